@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PACKAGES := cli federated models parties privacy protocol tables
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+EDITABLE := --config-settings editable_mode=strict
+
+.PHONY: demo test lint install stubs clean
+
+demo: install
+	$(BIN)/inpp demo
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy $(addprefix -p inpp.,$(PACKAGES))
+	$(BIN)/lint-imports
+
+# A strict editable install links file by file, so it is redone when the list of files changes.
+install: $(VENV)/dependencies
+	@find $(PACKAGES) -type f -not -path '*/__pycache__/*' | sort > $(VENV)/files.new
+	@test -d build && cmp -s $(VENV)/files.new $(VENV)/files || \
+		{ $(PIP) --no-deps --no-build-isolation --editable . $(EDITABLE) && \
+		  mv $(VENV)/files.new $(VENV)/files; }
+
+$(VENV)/dependencies: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"inpp needs Python 3.11 or newer. Name one: make PYTHON=python3.11")'
+	@echo "Installing inpp into $(VENV). The first time takes a few minutes."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@$(PIP) 'pip>=23.1'
+	@$(PIP) --editable '.[dev]' $(EDITABLE)
+	@touch $@
+
+# The oldest supported generator writes stubs that every supported runtime loads.
+stubs:
+	test -d .venv-stubs || $(PYTHON) -m venv .venv-stubs
+	.venv-stubs/bin/pip install --quiet grpcio-tools==1.70.0 mypy-protobuf==3.6.0
+	.venv-stubs/bin/python proto/generate.py
+
+clean:
+	rm -rf $(VENV) .venv-stubs build *.egg-info .*_cache .hypothesis

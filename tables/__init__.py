@@ -1,0 +1,22 @@
+"""Schemas, the two set types that all of inpp speaks, and the reader of users' files."""
+
+from inpp.tables.errors import InppError, InputError
+from inpp.tables.records import Records
+from inpp.tables.release import Encoding, Groups, Preset, Release
+from inpp.tables.schema import CategoryColumn, NumericColumn, Schema
+from inpp.tables.sets import Boxes, LabelSets
+
+__all__ = [
+    "Boxes",
+    "CategoryColumn",
+    "Encoding",
+    "Groups",
+    "InppError",
+    "InputError",
+    "LabelSets",
+    "NumericColumn",
+    "Preset",
+    "Records",
+    "Release",
+    "Schema",
+]

@@ -1,0 +1,72 @@
+"""The errors that users see. Each message names the cause and the fix, and never a cell's value."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from pydantic import ValidationError
+
+_MOST_PROBLEMS = 20
+_MOST_ITEMS = 6
+
+
+class InppError(Exception):
+    """A failure that can be explained without a traceback. Commands exit with 1."""
+
+
+class InputError(InppError, ValueError):
+    """Bad input or usage. Commands exit with 2."""
+
+
+class Problems:
+    """Gathers all that is wrong with one input, so that a user can fix it in one go."""
+
+    def __init__(self, subject: str) -> None:
+        self._subject = subject
+        self._found: list[str] = []
+
+    def add(self, problem: str) -> None:
+        self._found.append(problem)
+
+    def add_cells(self, rows: np.ndarray, column: str, problem: str) -> None:
+        """Record `problem` for the given row numbers of a column, if there are any."""
+        if len(rows):
+            self.add(f"{name_rows(rows)}, column {column!r}: {problem}")
+
+    def raise_if_any(self) -> None:
+        if len(self._found) == 1:
+            raise InputError(f"{self._subject}: {self._found[0]}")
+        if self._found:
+            lines = [f"{self._subject} has {len(self._found)} problems:"]
+            lines += [f"  - {problem}" for problem in self._found[:_MOST_PROBLEMS]]
+            if len(self._found) > _MOST_PROBLEMS:
+                lines.append(f"  - and {len(self._found) - _MOST_PROBLEMS} more")
+            raise InputError("\n".join(lines))
+
+
+def plural(count: int, noun: str, many: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+
+
+def name_rows(rows: Sequence[int] | np.ndarray) -> str:
+    return f"row{'s' * (len(rows) > 1)} {_first_few([str(r) for r in rows[:_MOST_ITEMS]], len(rows))}"
+
+
+def quoted(names: Iterable[str], most: int = _MOST_ITEMS) -> str:
+    names = list(names)
+    return _first_few([repr(name) for name in names[:most]], len(names))
+
+
+def _first_few(shown: list[str], total: int) -> str:
+    return ", ".join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
+
+
+def explain(error: ValidationError, subject: str) -> InputError:
+    """Turn pydantic's report into ours, which leaves the offending input out."""
+    lines = []
+    for item in error.errors(include_input=False)[:_MOST_PROBLEMS]:
+        place = ".".join(str(part) for part in item["loc"])
+        problem = item["msg"].removeprefix("Value error, ")
+        if item["type"] == "extra_forbidden":
+            problem = "no such setting; check its spelling"
+        lines.append(f"{place}: {problem}" if place else problem)
+    return InputError(f"{subject} is not valid:\n" + "\n".join(f"  - {line}" for line in lines))

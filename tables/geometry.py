@@ -1,0 +1,51 @@
+"""Where a column's cells lie on a well-behaved axis, and how to part a cloud of points."""
+
+import numpy as np
+
+from inpp.tables.schema import NumericColumn
+
+_EVENNESS = 3.0
+
+
+def even_axis(column: NumericColumn) -> tuple[np.ndarray, np.ndarray]:
+    """Knots `(values, positions)` of a rising, piecewise linear map, from the public grid alone.
+
+    It is linear where cells are alike, and gives no cell more than three times, or less than a
+    third of, the usual length. So one far outlier, or a long tail, cannot flatten a column.
+    """
+    values = np.array(column.grid) - 0.5 * (column.kind == "integer")
+    lengths = np.diff(values)
+    lengths = np.clip(lengths / np.median(lengths), 1 / _EVENNESS, _EVENNESS)
+    return values, np.concatenate([[0], np.cumsum(lengths)])
+
+
+def split_into_blocks(points: np.ndarray, largest: int, unit: int = 1) -> list[np.ndarray]:
+    """Halve along the principal axis until no block has more than `largest` rows.
+
+    Returns row numbers. Every block has at least `unit` rows, if there are that many, and at most
+    one block is not a whole number of units.
+    """
+    blocks, pending = [], [np.arange(len(points))]
+    while pending:
+        rows = pending.pop()
+        if len(rows) <= largest or len(rows) < 2 * unit:
+            blocks.append(rows)
+            continue
+        order = rows[np.argsort(_principal_scores(points[rows]), kind="stable")]
+        half = len(rows) // unit // 2 * unit
+        pending += [order[half:], order[:half]]
+    return blocks
+
+
+def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Between every row of `a` and every row of `b`."""
+    return np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0)
+
+
+def _principal_scores(points: np.ndarray) -> np.ndarray:
+    centred = points - points.mean(axis=0)
+    axis = centred[np.einsum("ij,ij->i", centred, centred).argmax()]
+    for _ in range(4):  # power iteration: a rough axis splits as well as an exact one
+        axis = (centred @ axis) @ centred
+        axis /= np.abs(axis).max() or 1
+    return centred @ axis

@@ -1,0 +1,28 @@
+"""The largest tables that inpp reads."""
+
+from inpp.tables.errors import InputError
+
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 2_000
+MAX_CLASSES = 1_000
+MAX_CATEGORIES = 1_000
+MAX_CELLS = 10_000
+
+# An interval column takes two of a file's columns, and labels and ids take a few more.
+MAX_FILE_COLUMNS = 2 * MAX_COLUMNS + 100
+# Titles, the header and empty lines are not rows.
+MAX_FILE_LINES = MAX_ROWS + 1_000
+
+
+def check_size(source: str, *, lines: int = 0, columns: int = 0) -> None:
+    """Refuse an oversized file, from counts that are known before it is parsed."""
+    if lines > MAX_FILE_LINES:
+        raise InputError(
+            f"{source} has more than the {MAX_ROWS:,} rows that inpp reads. "
+            "Use a sample, or split it between several input parties."
+        )
+    if columns > MAX_FILE_COLUMNS:
+        raise InputError(
+            f"{source} has {columns:,} columns, and inpp reads {MAX_COLUMNS:,} features. "
+            "Export only the columns that the study needs."
+        )

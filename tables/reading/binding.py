@@ -1,0 +1,209 @@
+"""Reading a table against a schema: columns and classes match by name, never by position."""
+
+from pathlib import Path
+
+import numpy as np
+
+from inpp.tables.errors import InputError, Problems, name_rows, plural, quoted
+from inpp.tables.reading.files import read_table
+from inpp.tables.reading.numbers import Ranges
+from inpp.tables.reading.options import ReadOptions
+from inpp.tables.reading.table import RawTable
+from inpp.tables.records import Records
+from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
+from inpp.tables.sets import Boxes, LabelSets
+from inpp.tables.spelling import Vocabulary, fold, is_gap
+
+
+def read_records(
+    path: Path,
+    schema: Schema,
+    options: ReadOptions | None = None,
+    *,
+    labelled: bool = True,
+    allow_absent: bool = True,
+) -> Records:
+    """Read a file in the schema's terms. See `bind`."""
+    table = read_table(path, [*schema.names, schema.label], options)
+    return bind(table, schema, options, labelled=labelled, allow_absent=allow_absent)
+
+
+def bind(
+    table: RawTable,
+    schema: Schema,
+    options: ReadOptions | None = None,
+    *,
+    labelled: bool = True,
+    allow_absent: bool = True,
+) -> Records:
+    """Parse every cell, and raise one error that lists all problems.
+
+    With `labelled`, rows without a label are left out; without it, labels are not read at all.
+    With `allow_absent`, a column that the file lacks is a gap in every row.
+    """
+    options = options or ReadOptions()
+    problems = Problems(table.source)
+    codes = np.full(len(table), -1)
+    if labelled:
+        table = labelled_rows(table, schema.label, options, schema.classes)
+        codes = _read_classes(table, schema, options, problems)
+    notes = list(table.notes)
+
+    domain = schema.domain()
+    lo, hi = (np.repeat(end, len(table), axis=0) for end in (domain.lo, domain.hi))
+    absent = []
+    for column, at in schema.layout():
+        boxes = _read_column(table, column, problems, notes)
+        if boxes is None:
+            absent.append(column.name)
+        else:
+            lo[:, at], hi[:, at] = boxes.lo, boxes.hi
+    if absent:
+        lack = _describe_absent(table, schema, absent)
+        if allow_absent and len(absent) < len(schema.columns):
+            notes.append(f"{table.source}: {lack} Its cells count as gaps.")
+        else:
+            problems.add(f"{lack} Add it, or pass --allow-missing-columns to predict without it.")
+
+    ids = _read_ids(table, options.id_column, problems) if options.id_column else None
+    problems.raise_if_any()
+    boxes = Boxes.exact(lo) if np.array_equal(lo, hi) else Boxes(lo, hi)
+    return Records(boxes, LabelSets.exact(codes, len(schema.classes)), ids, tuple(notes))
+
+
+def labelled_rows(
+    table: RawTable, label: str, options: ReadOptions, classes: tuple[str, ...] = ()
+) -> RawTable:
+    """Leave out the rows whose label is a gap, unless that spelling is known as a class."""
+    spellings, which = table.distinct(table.require(label, "for the label"))
+    known = Vocabulary([*classes, *options.class_map])
+    gaps = np.array([is_gap(text) and not known.matches(text) for text in spellings])
+    table = table.leave_out(gaps[which], "without a label")
+    if not len(table):
+        raise InputError(f"{table.source}: column {label!r} is empty. Name the label's column.")
+    return table
+
+
+def class_spellings(
+    table: RawTable, label: str, options: ReadOptions
+) -> tuple[list[str], np.ndarray]:
+    """As `RawTable.distinct` for the label, after the owner's own map of classes."""
+    spellings, which = table.distinct(table.require(label, "for the label"))
+    own, agreed = Vocabulary(options.class_map), list(options.class_map.values())
+    return [text if (i := own.find(text)) is None else agreed[i] for text in spellings], which
+
+
+def read_ranges(table: RawTable, name: str) -> Ranges | None:
+    """A numeric column, from one column of the file or from the two that hold its ends."""
+    if (position := table.find(name)) is not None:
+        return table.numbers.read(position)
+    if (ends := table.find_ends(name)) is None:
+        return None
+    lo, hi = map(table.numbers.read, ends)
+    units = lo.unit_dropped or hi.unit_dropped
+    return Ranges(lo.lo, hi.hi, lo.bad | hi.bad, lo.ambiguous | hi.ambiguous, units)
+
+
+def report_unread(table: RawTable, name: str, ranges: Ranges, problems: Problems) -> None:
+    for cells, problem in (
+        (ranges.bad, "not a number or a range. Correct it, or leave it empty for a gap."),
+        (ranges.lo > ranges.hi, "lo is above hi. Give the lower end first."),
+        (
+            ranges.ambiguous,
+            "a point or comma before three digits can mark decimals or thousands. "
+            "Give the decimal mark with --decimal . or --decimal ,",
+        ),
+    ):
+        problems.add_cells(table.rows[cells], name, problem)
+
+
+def _read_classes(
+    table: RawTable, schema: Schema, options: ReadOptions, problems: Problems
+) -> np.ndarray:
+    spellings, which = class_spellings(table, schema.label, options)
+    classes = Vocabulary(schema.classes)
+    codes = np.array([-1 if (i := classes.find(text)) is None else i for text in spellings])[which]
+    problems.add_cells(
+        table.rows[codes < 0],
+        schema.label,
+        f"unknown class. The schema has {quoted(schema.classes, 30)}. "
+        "Correct it, or translate it with --map-class YOURS=THEIRS.",
+    )
+    return np.asarray(codes)
+
+
+def _read_column(
+    table: RawTable, column: Column, problems: Problems, notes: list[str]
+) -> Boxes | None:
+    if isinstance(column, NumericColumn):
+        return _read_numeric(table, column, problems, notes)
+    return _read_categories(table, column, notes)
+
+
+def _read_numeric(
+    table: RawTable, column: NumericColumn, problems: Problems, notes: list[str]
+) -> Boxes | None:
+    if (ranges := read_ranges(table, column.name)) is None:
+        return None
+    report_unread(table, column.name, ranges, problems)
+    low, high = column.starts[0], column.ends[-1]
+    ends = np.stack([ranges.lo, ranges.hi])
+    if outside := int((np.isfinite(ends) & ((ends < low) | (ends > high))).any(axis=0).sum()):
+        notes.append(
+            f"{table.source}: clipped {plural(outside, 'value')} in {column.name!r} to the "
+            f"schema's ends, {low:g} and {high:g}."
+        )
+    if ranges.unit_dropped:
+        notes.append(f"{table.source}: ignored the unit in every cell of {column.name!r}.")
+    lo, hi = np.clip(ends, low, high)[:, :, None]
+    return Boxes(lo, np.maximum(lo, hi))
+
+
+def _read_categories(table: RawTable, column: CategoryColumn, notes: list[str]) -> Boxes | None:
+    if (position := table.find(column.name)) is None:
+        return None
+    spellings, which = table.distinct(position)
+    categories = Vocabulary(column.categories)
+    possible = np.zeros((len(spellings), column.features), bool)
+    for row, text in enumerate(spellings):
+        if found := categories.matches(text):
+            possible[row, found] = True
+        elif is_gap(text):
+            possible[row] = True
+        elif all(parts := [categories.matches(part) for part in text.split("|")]):
+            possible[row, np.concatenate(parts)] = True
+
+    unlisted = ~possible.any(axis=1)
+    if unlisted.any():
+        fate = "gaps" if column.other is None else repr(column.other)
+        possible[unlisted] = [column.other in (None, name) for name in column.categories]
+        rows = table.rows[unlisted[which]]
+        notes.append(
+            f"{table.source}: read {plural(len(rows), 'cell')} in {column.name!r} as {fate}, "
+            f"since the schema does not list the category ({name_rows(rows)})."
+        )
+    return Boxes.of_categories(possible)[which]
+
+
+def _describe_absent(table: RawTable, schema: Schema, absent: list[str]) -> str:
+    known = Vocabulary([schema.label, *schema.names], headers=True)
+    hint = table.suggest(absent[0], [name for name in table.names if not known.matches(name)])
+    return (
+        f"there is no column {quoted(absent)}. {hint}"
+        "If it has another name, use --map-column YOURS=THEIRS."
+    )
+
+
+def _read_ids(table: RawTable, name: str, problems: Problems) -> np.ndarray:
+    spellings, which = table.distinct(table.require(name, "for the ids"))
+    # A spreadsheet drops leading zeros, and that must not make a record look new.
+    folded = np.array([fold(text).lstrip("0") or text[:1] for text in spellings], object)
+    ids = folded[which]
+    _, same, counts = np.unique(ids, return_inverse=True, return_counts=True)
+    problems.add_cells(table.rows[ids == ""], name, "the id is empty. Give every record one.")
+    problems.add_cells(
+        table.rows[(counts[same] > 1) & (ids != "")],
+        name,
+        "the id is used more than once. Give every record its own.",
+    )
+    return np.asarray(ids)

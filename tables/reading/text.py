@@ -1,0 +1,124 @@
+"""Delimited text, in whatever encoding and with whatever separator it was saved."""
+
+import codecs
+import csv
+import gzip
+import io
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from inpp.tables import limits
+from inpp.tables.errors import InputError
+
+_SEPARATORS = "\t;,|"  # in order of preference: commas and bars also occur inside cells
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_BLOCK = 1 << 22
+_SNIFFED_LINES = 200
+
+
+class TextFile:
+    """The rows of a CSV or TSV file, gzipped or not."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            self._encoding = self._detect_encoding()
+            with self._open_text() as file:
+                self.separator = _sniff(list(islice(file, _SNIFFED_LINES)))
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise InputError(f"{path} is a damaged or cut-off gzip file. Copy it again.") from None
+        except UnicodeError:
+            raise self._undecodable() from None
+
+    def __iter__(self) -> Iterator[list[str]]:
+        with self._open_text() as file:
+            reader = csv.reader(file, delimiter=self.separator, skipinitialspace=True)
+            line = 0
+            try:
+                for row in reader:
+                    if reader.line_num > line + 1 and self._swallowed_a_row(row):
+                        raise csv.Error
+                    line = reader.line_num
+                    yield row
+            except csv.Error:
+                raise InputError(
+                    f"{self._path}: row {line + 1} opens a quotation mark that is not closed. "
+                    "Close it, or double it if it is part of the text."
+                ) from None
+            except UnicodeError:
+                raise self._undecodable() from None
+
+    def _swallowed_a_row(self, row: list[str]) -> bool:
+        """Whether a cell of several lines has a line that looks like a whole record."""
+        lines = (line for cell in row for line in cell.splitlines()[1:])
+        return any(line.count(self.separator) >= max(len(row) - 1, 2) for line in lines)
+
+    def _open_binary(self) -> io.BufferedReader | gzip.GzipFile:
+        with self._path.open("rb") as file:
+            gzipped = file.read(2) == b"\x1f\x8b"
+        return gzip.GzipFile(self._path) if gzipped else self._path.open("rb")
+
+    def _open_text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self._open_binary(), self._encoding, newline="")
+
+    def _detect_encoding(self) -> str:
+        """One quick pass over the bytes, which also refuses a file of too many lines."""
+        with self._open_binary() as file:
+            block = file.read(_BLOCK)
+            encoding = self._declared_encoding(block)
+            utf8, feeds, returns = codecs.getincrementaldecoder("utf-8")(), 0, 0
+            while block:
+                feeds, returns = feeds + block.count(b"\n"), returns + block.count(b"\r")
+                limits.check_size(str(self._path), lines=feeds or returns)
+                following = file.read(_BLOCK)
+                try:
+                    if encoding is None:
+                        utf8.decode(block, final=not following)
+                except UnicodeDecodeError:
+                    encoding = "cp1252"
+                block = following
+        return encoding or "utf-8"
+
+    def _declared_encoding(self, start: bytes) -> str | None:
+        for mark, encoding in _BYTE_ORDER_MARKS:
+            if start.startswith(mark):
+                return encoding
+        sample = start[:4096]
+        even, odd = sample[::2].count(0), sample[1::2].count(0)
+        if max(even, odd) > len(sample) / 4 and min(even, odd) < len(sample) / 50:
+            return "utf-16-le" if odd > even else "utf-16-be"
+        if even + odd > len(sample) / 50:
+            raise InputError(f"{self._path} is not a table. Give CSV, TSV, Parquet or Excel.")
+        return None
+
+    def _undecodable(self) -> InputError:
+        return InputError(
+            f"{self._path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8."
+        )
+
+
+def _sniff(lines: list[str]) -> str:
+    """The separator that gives the most lines one and the same number of cells."""
+    if lines and (first := lines[0].strip('\r\n"')).lower().startswith("sep=") and len(first) == 5:
+        return first[-1]
+
+    def agreement(separator: str) -> int:
+        try:
+            rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            return 0
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        # Some lines may end in a separator and others not, so neighbouring widths agree.
+        return max((widths[width] + widths[width + 1] for width in widths), default=0)
+
+    best = max(_SEPARATORS, key=agreement)
+    return best if agreement(best) else ","

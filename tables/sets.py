@@ -1,0 +1,134 @@
+"""Every value is a set: `Boxes` for features and `LabelSets` for classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from inpp.tables.errors import InputError
+
+Rows = np.ndarray | slice
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Boxes:
+    """A closed range for each row and feature. `lo` and `hi` have shape (rows, features).
+
+    An exact value has `lo == hi`, and a missing one spans the whole domain. A category column is
+    one 0/1 feature for each category, `[0, 1]` where that category is one of several possible.
+
+    >>> Boxes.exact(np.array([[1.0, 5.0], [3.0, 4.0]])).hulls(np.array([0, 0])).hi
+    array([[3., 5.]])
+    """
+
+    lo: np.ndarray
+    hi: np.ndarray
+
+    def __post_init__(self) -> None:
+        if self.lo.ndim != 2 or self.lo.shape != self.hi.shape:
+            raise InputError(
+                "lo and hi must both have shape (rows, features), "
+                f"not {self.lo.shape} and {self.hi.shape}."
+            )
+        if not (np.isfinite(self.lo).all() and np.isfinite(self.hi).all()):
+            raise InputError("A range holds NaN or infinity. Give a gap as the whole domain.")
+        if (self.lo > self.hi).any():
+            raise InputError("A range has lo above hi. Give the lower end first.")
+
+    @classmethod
+    def exact(cls, values: np.ndarray) -> Self:
+        return cls(values, values)
+
+    @classmethod
+    def of_categories(cls, possible: np.ndarray) -> Self:
+        """The features of one category column, from a (rows, categories) boolean array."""
+        certain = possible & (possible.sum(axis=1, keepdims=True) == 1)
+        return cls(certain.astype(np.float64), possible.astype(np.float64))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Boxes"]) -> Self:
+        return cls(np.concatenate([p.lo for p in parts]), np.concatenate([p.hi for p in parts]))
+
+    def __len__(self) -> int:
+        return len(self.lo)
+
+    def __getitem__(self, rows: Rows) -> "Boxes":
+        return Boxes(self.lo[rows], self.hi[rows])
+
+    def __repr__(self) -> str:
+        return f"Boxes({len(self)} rows, {self.features} features)"
+
+    @property
+    def features(self) -> int:
+        return int(self.lo.shape[1])
+
+    def contains(self, other: "Boxes") -> np.ndarray:
+        """Whether each row holds the same row of `other`."""
+        return np.asarray(((self.lo <= other.lo) & (other.hi <= self.hi)).all(axis=1))
+
+    def hulls(self, group: np.ndarray) -> "Boxes":
+        """The bounding box of each group, in rising order of the rows' group numbers."""
+        if not len(self):
+            return self
+        order = np.argsort(group, kind="stable")
+        starts = np.unique(group[order], return_index=True)[1]
+        return Boxes(
+            np.minimum.reduceat(self.lo[order], starts), np.maximum.reduceat(self.hi[order], starts)
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LabelSets:
+    """The classes that each row is not. `ruled_out` is boolean, with shape (rows, classes).
+
+    An exact label rules out all classes but one, and an unlabelled row rules out none.
+
+    >>> LabelSets.exact(np.array([2, -1]), classes=3).ruled_out
+    array([[ True,  True, False],
+           [False, False, False]])
+    """
+
+    ruled_out: np.ndarray
+
+    def __post_init__(self) -> None:
+        if self.ruled_out.ndim != 2 or self.ruled_out.dtype != np.bool_:
+            raise InputError("Label sets must be a boolean array of shape (rows, classes).")
+        if len(self) and self.ruled_out.all(axis=1).any():
+            raise InputError("A label set rules out every class. Leave at least one open.")
+
+    @classmethod
+    def exact(cls, codes: np.ndarray, classes: int) -> Self:
+        """From class numbers, where -1 is an unlabelled row."""
+        return cls((codes[:, None] != np.arange(classes)) & (codes[:, None] >= 0))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["LabelSets"]) -> Self:
+        return cls(np.concatenate([part.ruled_out for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.ruled_out)
+
+    def __getitem__(self, rows: Rows) -> "LabelSets":
+        return LabelSets(self.ruled_out[rows])
+
+    def __repr__(self) -> str:
+        return f"LabelSets({len(self)} rows, {self.classes} classes)"
+
+    @property
+    def classes(self) -> int:
+        return int(self.ruled_out.shape[1])
+
+    @property
+    def codes(self) -> np.ndarray:
+        """Each row's class number, or -1 where more than one class is open."""
+        is_exact = self.ruled_out.sum(axis=1) == self.classes - 1
+        return np.where(is_exact, self.ruled_out.argmin(axis=1), -1)
+
+
+def row_bytes(*parts: np.ndarray) -> np.ndarray:
+    """Each row of the stacked parts as one opaque value, to sort, compare or hash whole rows."""
+    stacked = np.ascontiguousarray(np.column_stack(parts))
+    if stacked.dtype.kind == "f":
+        stacked += 0.0  # -0.0 and 0.0 are one value
+    return stacked.view(f"V{stacked.shape[1] * stacked.itemsize}").ravel()

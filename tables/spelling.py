@@ -1,0 +1,66 @@
+"""When two spellings are the same name."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+
+
+def fold(text: str) -> str:
+    """Drop what varies between typists: case, spacing, a final full stop, `1.0` for `1`.
+
+    >>> fold(" Iris  Setosa."), fold("2.0")
+    ('iris setosa', '2')
+    """
+    text = " ".join(unicodedata.normalize("NFKC", text).translate(_INVISIBLE).casefold().split())
+    text = text.replace("\u2212", "-").replace("\u2019", "'")
+    if text[:2] in ("'=", "'+", "'-", "'@"):
+        text = text[1:]  # a spreadsheet's mark for "this is text"
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        return whole[1]
+    if _DECIMAL_COMMA.fullmatch(text):
+        return text.replace(",", ".")
+    return text.removesuffix(".") or text
+
+
+def fold_header(text: str) -> str:
+    """As `fold`, and `Petal Length`, `petal_length` and `petal-length` are one column."""
+    return re.sub(r"(?<=\w)[ _-]+(?=[\w(])", "_", fold(text))
+
+
+def is_gap(text: str) -> bool:
+    return fold(text) in _GAPS
+
+
+class Vocabulary:
+    """Finds a spelling among names: as written if it is there, or else folded."""
+
+    def __init__(self, names: Iterable[str], *, headers: bool = False) -> None:
+        self._fold = fold_header if headers else fold
+        self._exact: dict[str, list[int]] = {}
+        self._folded: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            self._exact.setdefault(name, []).append(position)
+            self._folded.setdefault(self._fold(name), []).append(position)
+
+    def matches(self, text: str) -> list[int]:
+        return self._exact.get(text) or self._folded.get(self._fold(text), [])
+
+    def find(self, text: str) -> int | None:
+        """The position of the one name that `text` spells, if there is just one."""
+        found = self.matches(text)
+        return found[0] if len(found) == 1 else None
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    """Sorted as a person would: 2 before 10, whatever the case."""
+
+    def key(name: str) -> list[tuple[str, int]]:
+        parts = re.findall(r"(\D*)(\d{0,18})", fold(name))
+        return [(text, int(digits or -1)) for text, digits in parts]
+
+    return sorted(sorted(names), key=key)
