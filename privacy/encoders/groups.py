@@ -1,0 +1,67 @@
+"""The `groups` encoder: each box stands for at least k similar records of one class."""
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from inpp.privacy.encoders.batch import Batch
+from inpp.privacy.encoders.clustering import centres_of, cluster
+from inpp.privacy.encoders.diversity import diversify, sensitive_values
+from inpp.privacy.encoders.likeness import embed
+from inpp.privacy.encoders.safeguards import Safeguards
+from inpp.privacy.randomness import Randomness
+from inpp.tables import Boxes, Encoding, Groups, LabelSets, Records, Schema
+
+
+def encode_groups(
+    records: Records,
+    schema: Schema,
+    encoding: Encoding,
+    safeguards: Safeguards,
+    randomness: Randomness,
+) -> Batch:
+    """Fine groups of at least k records, and D_EN boxes that each hull two or more of them.
+
+    A class of fewer than k records is withheld, and one of fewer than 2k forms a single box.
+    """
+    cells, codes = schema.to_cells(records.boxes), records.labels.codes
+    with threadpool_limits(1):  # the matrices are small, and threads only get in each other's way
+        home, parents = _group(cells, codes, schema, encoding.k, safeguards)
+
+    # Renumber at random, so that neither order nor refinement says how the groups were found.
+    released = home >= 0
+    order = randomness.permutation(len(parents))
+    home[released] = np.argsort(order)[home[released]]
+    parents = randomness.permutation(parents.max(initial=-1) + 1)[parents[order]]
+
+    fine = safeguards.widen(cells[released].hulls(home[released]), schema, randomness)
+
+    def as_groups(boxes: Boxes, member_of: np.ndarray) -> Groups:
+        _, first, counts = np.unique(member_of, return_index=True, return_counts=True)
+        labels = LabelSets.exact(codes[released][first], len(schema.classes))
+        return Groups(schema.from_cells(boxes), labels, counts)
+
+    coarse = as_groups(fine.hulls(parents), parents[home[released]])
+    return Batch(coarse, as_groups(fine, home[released]), parents, home)
+
+
+def _group(
+    cells: Boxes, codes: np.ndarray, schema: Schema, k: int, safeguards: Safeguards
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each record's fine group, or -1, and each fine group's box."""
+    points = embed(cells, codes, schema, ignored=safeguards.sensitive)
+    values = sensitive_values(cells, schema, safeguards.sensitive)
+    home = np.full(len(cells), -1)
+    parents = np.empty(0, np.int64)
+    for code in np.flatnonzero(np.bincount(codes[codes >= 0]) >= k):
+        rows = np.flatnonzero(codes == code)
+        group = cluster(points[rows], k)
+        if safeguards.sensitive:
+            least = list(safeguards.sensitive.values())
+            if (diverse := diversify(points[rows], group, values[rows], least)) is None:
+                continue
+            group = diverse
+        centres = centres_of(points[rows], group)
+        pairs = cluster(centres, min(2, len(centres)))
+        home[rows] = len(parents) + group
+        parents = np.concatenate([parents, parents.max(initial=-1) + 1 + pairs])
+    return home, parents

@@ -1,0 +1,51 @@
+"""What an owner adds to any encoding: wider ranges, hidden columns and varied groups."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from inpp.privacy.randomness import Randomness
+from inpp.tables import Boxes, NumericColumn, Schema
+from inpp.tables.storage import Value
+
+Width = Annotated[int, Field(ge=1, le=10_000, strict=True)]
+Diversity = Annotated[int, Field(ge=2, le=1_000, strict=True)]
+
+_FEW_CELLS = 4
+
+
+class Safeguards(Value):
+    """Columns are named as in the schema. `sensitive` gives each one's l."""
+
+    min_width: Width = 2
+    min_width_by_column: dict[str, Width] = {}
+    never_release: tuple[str, ...] = ()
+    sensitive: dict[str, Diversity] = {}
+
+    def width(self, column: NumericColumn) -> int:
+        """The fewest cells that a group's range may span."""
+        usual = self.min_width if column.cells > _FEW_CELLS else 1
+        return min(self.min_width_by_column.get(column.name, usual), column.cells)
+
+    def hide(self, boxes: Boxes, schema: Schema) -> Boxes:
+        """Replace the columns that are never released by their whole domain."""
+        if not self.never_release:
+            return boxes
+        hidden = np.zeros(schema.features, bool)
+        for column, at in schema.layout():
+            hidden[at] = column.name in self.never_release
+        domain = schema.domain()
+        return Boxes(np.where(hidden, domain.lo, boxes.lo), np.where(hidden, domain.hi, boxes.hi))
+
+    def widen(self, cells: Boxes, schema: Schema, randomness: Randomness) -> Boxes:
+        """Grow each narrow range to its least width, at a random one of the places that fit."""
+        lo, hi = cells.lo.copy(), cells.hi.copy()
+        for column, at in schema.numeric():
+            width = self.width(column)
+            narrow = np.flatnonzero(hi[:, at] - lo[:, at] + 1 < width)
+            earliest = np.maximum(hi[narrow, at] - width + 1, 0)
+            latest = np.minimum(lo[narrow, at], column.cells - width)
+            lo[narrow, at] = earliest + randomness.below(latest - earliest + 1)
+            hi[narrow, at] = lo[narrow, at] + width - 1
+        return Boxes(lo, hi)
