@@ -1,0 +1,1 @@
+"""The wire between parties: stubs, the array codec, identities and channels."""

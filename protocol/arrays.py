@@ -1,0 +1,108 @@
+"""Arrays and files as checksummed chunks. See proto/inpp/v1/arrays.proto."""
+
+import math
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from inpp.protocol.v1 import arrays_pb2
+from inpp.protocol.v1.arrays_pb2 import ArraySpec, Chunk
+from inpp.tables import InputError
+from inpp.tables.storage import Arrays
+
+CHUNK_BYTES = 1 << 20
+MAX_PAYLOAD_BYTES = 4 << 30
+
+_TYPES = {
+    np.dtype("<f8"): arrays_pb2.ELEMENT_TYPE_FLOAT64,
+    np.dtype("<i8"): arrays_pb2.ELEMENT_TYPE_INT64,
+    np.dtype("?"): arrays_pb2.ELEMENT_TYPE_BOOL,
+}
+
+Header = TypeVar("Header", covariant=True)
+
+
+class Part(Protocol[Header]):
+    """A message of a stream that is one header and then chunks."""
+
+    @property
+    def header(self) -> Header: ...
+
+    @property
+    def chunk(self) -> Chunk: ...
+
+
+
+def describe(arrays: Mapping[str, np.ndarray]) -> list[ArraySpec]:
+    return [ArraySpec(name=name, type=_TYPES[a.dtype], shape=a.shape) for name, a in arrays.items()]
+
+
+def to_chunks(buffers: Iterable[np.ndarray | bytes]) -> Iterator[Chunk]:
+    offset = 0
+    for buffer in buffers:
+        flat = buffer if isinstance(buffer, bytes) else buffer.reshape(-1).view(np.uint8).data
+        for start in range(0, len(flat), CHUNK_BYTES):
+            data = bytes(flat[start : start + CHUNK_BYTES])
+            yield Chunk(offset=offset, data=data, crc32=zlib.crc32(data))
+            offset += len(data)
+
+
+def open_stream(parts: Iterable[Part[Header]]) -> tuple[Header, Iterator[Chunk]]:
+    """A stream's header and its chunks. A misplaced part reads as an empty one, and is refused."""
+    remaining = iter(parts)
+    if (first := next(remaining, None)) is None:
+        raise InputError("The stream is empty. Send a header, then chunks.")
+    return first.header, (part.chunk for part in remaining)
+
+
+def receive_bytes(chunks: Iterable[Chunk], size: int) -> bytearray:
+    """Exactly `size` bytes. Memory grows with what arrives, not with what was declared."""
+    if size > MAX_PAYLOAD_BYTES:
+        raise InputError(
+            f"The payload of {size:,} bytes is over the limit of {MAX_PAYLOAD_BYTES:,}. "
+            "Send fewer rows or columns."
+        )
+    payload = bytearray()
+    for chunk in chunks:
+        data = chunk.data
+        if chunk.offset != len(payload) or not data or len(payload) + len(data) > size:
+            raise InputError(
+                f"The chunk at byte {len(payload):,} is out of order, empty, or past the "
+                "declared size. Send the stream again."
+            )
+        if zlib.crc32(data) != chunk.crc32:
+            raise InputError(f"The chunk at byte {len(payload):,} fails its checksum. Send again.")
+        payload += data
+    if len(payload) < size:
+        raise InputError(
+            f"The stream is truncated: {len(payload):,} of {size:,} bytes arrived. Send it again."
+        )
+    return payload
+
+
+def receive_arrays(
+    specs: Sequence[ArraySpec], chunks: Iterable[Chunk], expected: Mapping[str, np.dtype]
+) -> Arrays:
+    """The arrays named in `expected`, in that order and of those types."""
+    if [(s.name, s.type) for s in specs] != [(n, _TYPES[t]) for n, t in expected.items()]:
+        wanted = ", ".join(f"{name} ({kind})" for name, kind in expected.items())
+        raise InputError(f"The header declares the wrong arrays. It must declare {wanted}.")
+    if any(len(s.shape) not in (1, 2) or max(s.shape) >= 2**31 for s in specs):
+        raise InputError("An array has an impossible shape. Declare one or two dimensions.")
+    sizes = [math.prod(spec.shape) * expected[spec.name].itemsize for spec in specs]
+    payload = memoryview(receive_bytes(chunks, sum(sizes)))
+
+    arrays, start = {}, 0
+    for spec, size in zip(specs, sizes, strict=True):
+        array = np.frombuffer(payload[start : start + size], expected[spec.name])
+        if array.dtype == np.bool_ and (array.view(np.uint8) > 1).any():
+            raise InputError(f"Array {spec.name} holds a byte that is not 0 or 1.")
+        if array.dtype == np.float64 and not np.isfinite(array).all():
+            raise InputError(
+                f"Array {spec.name} holds NaN or infinity. Give a gap as the whole domain."
+            )
+        arrays[spec.name] = np.require(array.reshape(tuple(spec.shape)), requirements="A")
+        start += size
+    return arrays

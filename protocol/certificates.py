@@ -1,0 +1,174 @@
+"""Keys and X.509 certificates, all as PEM text. A study is its own certificate authority."""
+
+import hashlib
+import ipaddress
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Self
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from inpp.tables import InputError
+
+AUTHORITY_LIFETIME = timedelta(days=3650)
+PARTY_LIFETIME = timedelta(days=730)
+
+_PEM = serialization.Encoding.PEM
+_CLOCK_SKEW = timedelta(hours=1)
+_HOST_NAME = re.compile(r"\w[\w-]{0,62}(\.\w[\w-]{0,62})*", re.ASCII)
+
+
+def new_key() -> str:
+    return (
+        ec.generate_private_key(ec.SECP256R1())
+        .private_bytes(
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.PKCS8,
+            serialization.NoEncryption(),
+        )
+        .decode()
+    )
+
+
+def signing_request(key: str) -> str:
+    """Proof of holding `key`, which carries only its public half."""
+    builder = x509.CertificateSigningRequestBuilder().subject_name(_name("inpp party"))
+    return builder.sign(_private(key), hashes.SHA256()).public_bytes(_PEM).decode()
+
+
+def fingerprint(certificate: str | bytes) -> str:
+    return hashlib.sha256(_load(certificate).public_bytes(serialization.Encoding.DER)).hexdigest()
+
+
+def expiry(certificate: str) -> datetime:
+    return _load(certificate).not_valid_after_utc
+
+
+def same_key(certificate: str, other: str) -> bool:
+    return _load(certificate).public_key() == _load(other).public_key()
+
+
+def check_credentials(authority: str, certificate: str, key: str) -> None:
+    """Raise ValueError unless the three parse and the key is the certificate's."""
+    _load(authority)
+    if _load(certificate).public_key() != _private(key).public_key():
+        raise ValueError("the key does not belong to the certificate")
+
+
+@dataclass(frozen=True)
+class Authority:
+    certificate: str
+    key: str = field(repr=False)
+
+    @classmethod
+    def create(cls) -> Self:
+        key = new_key()
+        public = _private(key).public_key()
+        name = _name(f"inpp authority {x509.random_serial_number() % 16**12:012x}")
+        usage = x509.KeyUsage(
+            digital_signature=False,
+            content_commitment=False,
+            key_encipherment=False,
+            data_encipherment=False,
+            key_agreement=False,
+            key_cert_sign=True,
+            crl_sign=True,
+            encipher_only=False,
+            decipher_only=False,
+        )
+        builder = (
+            _builder(name, name, public, AUTHORITY_LIFETIME)
+            .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+            .add_extension(usage, critical=True)
+        )
+        return cls(builder.sign(_private(key), hashes.SHA256()).public_bytes(_PEM).decode(), key)
+
+    def issue_server(self, request: str, names: Sequence[str]) -> str:
+        alternatives = x509.SubjectAlternativeName([_host(name) for name in names])
+        purpose = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])
+        return self._issue(request, "inpp computation party", PARTY_LIFETIME, purpose, alternatives)
+
+    def issue_client(self, request: str, subject: str, lifetime: timedelta = PARTY_LIFETIME) -> str:
+        """For clients only, so that no party can pose as the server to another."""
+        purpose = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
+        return self._issue(request, subject, lifetime, purpose)
+
+    def _issue(
+        self, request: str, subject: str, lifetime: timedelta, *extensions: x509.ExtensionType
+    ) -> str:
+        key = _private(self.key)
+        builder = _builder(
+            _name(subject), _load(self.certificate).subject, _requested_key(request), lifetime
+        ).add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+        issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key())
+        for extension in (issuer, *extensions):
+            builder = builder.add_extension(extension, critical=False)
+        return builder.sign(key, hashes.SHA256()).public_bytes(_PEM).decode()
+
+
+def _builder(
+    subject: x509.Name, issuer: x509.Name, key: ec.EllipticCurvePublicKey, lifetime: timedelta
+) -> x509.CertificateBuilder:
+    now = datetime.now(UTC)
+    return (
+        x509.CertificateBuilder()
+        .subject_name(subject)
+        .issuer_name(issuer)
+        .public_key(key)
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - _CLOCK_SKEW)
+        .not_valid_after(now + lifetime)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
+    )
+
+
+def _requested_key(request: str) -> ec.EllipticCurvePublicKey:
+    try:
+        parsed = x509.load_pem_x509_csr(request.encode())
+        key = parsed.public_key()
+        if (
+            isinstance(key, ec.EllipticCurvePublicKey)
+            and isinstance(key.curve, ec.SECP256R1)
+            and parsed.is_signature_valid
+        ):
+            return key
+    except (ValueError, UnsupportedAlgorithm):
+        pass
+    raise InputError("The signing request is not valid. Send PEM, signed by its own P-256 key.")
+
+
+def _host(name: str) -> x509.GeneralName:
+    try:
+        address = ipaddress.ip_address(name)
+    except ValueError:
+        if _HOST_NAME.fullmatch(name):
+            return x509.DNSName(name)
+    else:
+        if not address.is_unspecified:
+            return x509.IPAddress(address)
+    raise InputError(
+        f"{name!r} is not a name that parties can dial. Give a DNS name or an IP address, "
+        "without a port."
+    )
+
+
+def _name(common: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common)])
+
+
+def _load(certificate: str | bytes) -> x509.Certificate:
+    pem = certificate.encode() if isinstance(certificate, str) else certificate
+    return x509.load_pem_x509_certificate(pem)
+
+
+def _private(key: str) -> ec.EllipticCurvePrivateKey:
+    private = serialization.load_pem_private_key(key.encode(), None)
+    if not isinstance(private, ec.EllipticCurvePrivateKey):
+        raise ValueError("the key is not an elliptic-curve key")
+    return private

@@ -1,0 +1,56 @@
+"""Trading an invite for a membership."""
+
+from pathlib import Path
+
+from inpp.protocol import certificates
+from inpp.protocol.channel import CALL_SECONDS, connect
+from inpp.protocol.identity import MEMBERSHIP_FILE, Invite, Membership
+from inpp.protocol.v1.enrolment_pb2 import EnrolRequest
+from inpp.protocol.v1.enrolment_pb2_grpc import EnrolmentServiceStub
+from inpp.tables import InputError
+from inpp.tables.storage import write_atomically
+
+
+def join(invite: Invite, home: Path, *, replace: bool = False) -> Membership:
+    """Enrol with a key that is made here and never leaves. The rest of `home` is kept."""
+    spent = certificates.fingerprint(invite.certificate)
+    if (home / MEMBERSHIP_FILE).exists():
+        _check_rejoin(Membership.of(home), invite, spent, home, replace)
+
+    # The key is on disk before the call, so that a lost reply can be asked for again.
+    pending = home / "joining.key"
+    if not pending.exists():
+        write_atomically(pending, certificates.new_key(), private=True)
+    key = pending.read_text()
+    try:
+        with connect(invite) as channel:
+            request = EnrolRequest(signing_request=certificates.signing_request(key))
+            reply = EnrolmentServiceStub(channel).Enrol(request, timeout=CALL_SECONDS)
+    except InputError:
+        pending.unlink()
+        raise
+
+    granted = {"name": reply.name, "role": reply.role, "certificate": reply.certificate}
+    membership = Membership.parse(
+        invite.model_dump() | granted | {"key": key, "signer": reply.signer, "invite": spent},
+        "The computation party's reply",
+    )
+    home.chmod(0o700)
+    membership.save(home / MEMBERSHIP_FILE, private=True)
+    pending.unlink()
+    return membership
+
+
+def _check_rejoin(old: Membership, invite: Invite, spent: str, home: Path, replace: bool) -> None:
+    if old.invite == spent:
+        raise InputError(f"This invite was already used: {home} joined with it. Nothing to do.")
+    if old.role != invite.role:
+        raise InputError(
+            f"{home} has the role {old.role}, and this invite is for {invite.role}. "
+            "Give each role its own --home."
+        )
+    if (old.authority, old.name) != (invite.authority, invite.name) and not replace:
+        raise InputError(
+            f"{home} is {old.name!r} in the study {old.study!r}. To leave that behind, pass "
+            "--replace; an owner should withdraw first, since it cannot afterwards."
+        )

@@ -1,0 +1,87 @@
+"""Between the values of `inpp.tables` and their messages."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, Self
+
+import numpy as np
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
+
+from inpp.protocol.arrays import describe, to_chunks
+from inpp.protocol.v1 import study_pb2
+from inpp.protocol.v1.releases_pb2 import ReleaseHeader, UploadRequest
+from inpp.tables import Encoding, InppError, Release, Schema
+
+QUERY_TYPES = {"lo": np.dtype("<f8"), "hi": np.dtype("<f8")}
+ANSWER_TYPES = {"probabilities": np.dtype("<f8")}
+MAX_REASON = 2_000
+
+
+class OwnerState(StrEnum):
+    PREPARING = "preparing"
+    AWAITING_APPROVAL = "awaiting-approval"
+    RELEASED = "released"
+    REFUSED = "refused"
+    BLOCKED = "blocked"
+    WITHDRAWN = "withdrawn"
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    schema: Schema
+    encoding: Encoding
+
+    @classmethod
+    def from_message(cls, message: study_pb2.Study) -> Self:
+        schema = Schema.from_toml(message.schema, "of the study")
+        if schema.hash != message.schema_hash:
+            raise InppError("The study's schema does not match its hash. Tell the operator.")
+        return cls(message.name, schema, read_encoding(message.encoding))
+
+    def to_message(self) -> study_pb2.Study:
+        return study_pb2.Study(
+            name=self.name,
+            schema=self.schema.to_toml(),
+            schema_hash=self.schema.hash,
+            encoding=encoding_message(self.encoding),
+        )
+
+
+def read_encoding(message: study_pb2.Encoding) -> Encoding:
+    return Encoding.of(message.preset, message.k, message.q)
+
+
+def encoding_message(encoding: Encoding) -> study_pb2.Encoding:
+    return study_pb2.Encoding(preset=encoding.preset, k=encoding.k, q=encoding.q)
+
+
+def upload_messages(release: Release, schema: Schema) -> Iterator[UploadRequest]:
+    arrays = release.to_arrays()
+    yield UploadRequest(
+        header=ReleaseHeader(
+            schema_hash=release.schema_hash,
+            encoding=encoding_message(release.encoding),
+            classes=schema.classes,
+            arrays=describe(arrays),
+        )
+    )
+    yield from (UploadRequest(chunk=chunk) for chunk in to_chunks(arrays.values()))
+
+
+def as_dict(message: Message) -> dict[str, Any]:
+    return MessageToDict(
+        message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+    )
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    return (moment or datetime.now(UTC)).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def printable(text: str) -> str:
+    """A peer's text without the control characters that would steer a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text)

@@ -1,0 +1,1 @@
+"""Stubs generated from proto/inpp/v1 by `make stubs`."""
