@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+END_SUFFIXES = (("_lo", "_hi"), ("_min", "_max"))
+
 _GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")

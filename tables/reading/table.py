@@ -11,9 +11,8 @@ import pyarrow.compute as pc
 
 from inpp.tables.errors import InputError, name_rows, plural, quoted
 from inpp.tables.reading.numbers import NumberReader
-from inpp.tables.spelling import Vocabulary, fold_header
+from inpp.tables.spelling import END_SUFFIXES, Vocabulary, fold_header
 
-_END_SUFFIXES = (("_lo", "_hi"), ("_min", "_max"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +62,7 @@ class RawTable:
 
     def find_ends(self, name: str) -> tuple[int, int] | None:
         """The positions of `NAME_lo` and `NAME_hi`, or of `NAME_min` and `NAME_max`."""
-        for low, high in _END_SUFFIXES:
+        for low, high in END_SUFFIXES:
             lo, hi = self.find(name + low), self.find(name + high)
             if lo is not None and hi is not None:
                 return lo, hi
@@ -96,7 +95,7 @@ class RawTable:
 
 def interval_name(header: str) -> str | None:
     """`NAME`, if the header is `NAME_lo` or `NAME_min`."""
-    for low, _ in _END_SUFFIXES:
+    for low, _ in END_SUFFIXES:
         if fold_header(header).endswith(low):
             return header[: -len(low)].rstrip(" _-") or None
     return None
@@ -104,4 +103,4 @@ def interval_name(header: str) -> str | None:
 
 def spellings_of(name: str) -> list[str]:
     """Every header under which a file may hold the column `name`."""
-    return [name, *(name + suffix for pair in _END_SUFFIXES for suffix in pair)]
+    return [name, *(name + suffix for pair in END_SUFFIXES for suffix in pair)]

@@ -1,0 +1,65 @@
+"""What a model says about itself. It travels in the bundle, under the signature."""
+
+from typing import Any
+
+from inpp.tables import Encoding
+from inpp.tables.storage import Value
+
+
+class Curve(Value):
+    name: str
+    x_label: str
+    y_label: str
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+
+
+class ViewReport(Value):
+    """A view that was tried, with its best setting and, if validated, that setting's accuracy."""
+
+    name: str
+    beta: float | None
+    learner: str
+    setting: dict[str, Any]
+    accuracy: float | None
+    chosen: bool
+
+
+class CalibrationBin(Value):
+    confidence: float
+    accuracy: float
+    share: float
+
+
+class FitReport(Value):
+    """How a fit went. The figures are out of fold; `recall` is None for a class never held out."""
+
+    device: str
+    views: tuple[ViewReport, ...]
+    curves: tuple[Curve, ...]
+    accuracy: float | None = None
+    balanced_accuracy: float | None = None
+    recall: tuple[float | None, ...] = ()
+    calibration: tuple[CalibrationBin, ...] = ()
+
+
+class Contribution(Value):
+    owner: str
+    encoding: Encoding
+    digest: str
+    en_boxes: int
+    in_boxes: int
+    min_group: int
+
+
+class Card(Value):
+    """`stage` is 1 or 2. `personalised_by` names the owner whose raw rows tuned it further."""
+
+    model: str
+    study: str
+    stage: int
+    created: str
+    training: dict[str, Any]
+    contributions: tuple[Contribution, ...]
+    fit: FitReport
+    personalised_by: str | None = None

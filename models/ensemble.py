@@ -1,0 +1,92 @@
+"""A trained Mv-IIIE model: a base classifier for each view, and their fusion."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from inpp.models.predictors import PREDICTORS, Predictor
+from inpp.models.space import Space
+from inpp.models.views import View
+from inpp.tables import Boxes, Schema
+from inpp.tables.storage import Arrays
+
+Setting = dict[str, Any]
+
+SMALLEST_SCORE = 1e-6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Member:
+    """One view's classifier. `mean` and `scale` standardise the view's inputs."""
+
+    view: View
+    setting: Setting
+    mean: np.ndarray
+    scale: np.ndarray
+    predictor: Predictor
+
+    def probabilities(self, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
+        return self.predictor.probabilities((self.view.apply(lo, hi) - self.mean) / self.scale)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ensemble:
+    """`fusion` has shape (members × classes, classes). See `fuse`.
+
+    A model of `measured` ranges reads a query's width. One of privacy boxes never learned from
+    widths, so it takes a query at its centre.
+    """
+
+    space: Space
+    members: list[Member]
+    fusion: np.ndarray
+    measured: bool
+
+    def predict_proba(self, boxes: Boxes) -> np.ndarray:
+        lo, hi = self.space.place(boxes)
+        if not self.measured:
+            lo = hi = (lo + hi) / 2
+        return fuse([member.probabilities(lo, hi) for member in self.members], self.fusion)
+
+    def to_parts(self) -> tuple[Arrays, dict[str, Any]]:
+        """Its arrays, and a JSON description that says how they fit together."""
+        arrays = {"fusion": self.fusion} | _prefixed("space", self.space.to_arrays())
+        for i, member in enumerate(self.members):
+            arrays |= {f"mean{i}": member.mean, f"scale{i}": member.scale}
+            arrays |= _prefixed(f"member{i}", member.predictor.to_arrays())
+        members = [
+            {"kind": m.predictor.kind, "view": m.view.model_dump(), "setting": m.setting}
+            for m in self.members
+        ]
+        return arrays, {"measured": self.measured, "members": members}
+
+    @classmethod
+    def from_parts(cls, schema: Schema, arrays: Arrays, description: dict[str, Any]) -> Self:
+        members = [
+            Member(
+                View.model_validate(member["view"]),
+                dict(member["setting"]),
+                arrays[f"mean{i}"],
+                arrays[f"scale{i}"],
+                PREDICTORS[member["kind"]].from_arrays(_under(f"member{i}", arrays)),
+            )
+            for i, member in enumerate(description["members"])
+        ]
+        space = Space.from_arrays(schema, _under("space", arrays))
+        return cls(space, members, arrays["fusion"], bool(description["measured"]))
+
+
+def fuse(probabilities: list[np.ndarray], fusion: np.ndarray) -> np.ndarray:
+    """Class q scores Σᵥ wᵥ^q · hᵥ, over the views' probabilities hᵥ; scores are made to sum to 1."""
+    scores = np.maximum(np.hstack(probabilities).astype(np.float64) @ fusion, SMALLEST_SCORE)
+    return scores / scores.sum(axis=1, keepdims=True)
+
+
+def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    start = f"{prefix}."
+    return {n.removeprefix(start): array for n, array in arrays.items() if n.startswith(start)}

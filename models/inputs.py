@@ -1,0 +1,122 @@
+"""From what a scikit-learn user passes as `X` to `Boxes`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from inpp.tables import Boxes, CategoryColumn, InputError, NumericColumn, Schema, limits
+from inpp.tables.grid import infer_grid
+from inpp.tables.spelling import END_SUFFIXES, natural_order
+
+# A column is its two ends, NaN for a gap; or the text of its categories, None for a gap.
+Ends = tuple[np.ndarray, np.ndarray]
+Columns = dict[str, Ends | np.ndarray]
+
+
+def read_columns(X: Any, schema: Schema | None, estimator: object) -> Columns:
+    """Exact values (n, p), intervals (n, p, 2), or a DataFrame."""
+    if isinstance(X, Boxes):
+        X = np.stack([X.lo, X.hi], axis=2)
+    if isinstance(X, pd.DataFrame) and X.size:
+        columns = _frame_columns(X, schema)
+        if schema is None or all(isinstance(name, str) for name in X.columns):
+            return columns
+        return _by_position(list(columns.values()), schema)
+
+    values = check_array(
+        X, dtype=np.float64, allow_nd=True, ensure_all_finite="allow-nan", estimator=estimator
+    )
+    if values.ndim > 2 and values.shape[2:] != (2,):
+        raise InputError(f"X has shape {values.shape}. Give (rows, columns) or (rows, columns, 2).")
+    lo, hi = (values, values) if values.ndim == 2 else (values[..., 0], values[..., 1])
+    return _by_position(list(zip(lo.T, hi.T, strict=True)), schema)
+
+
+def infer_columns(columns: Columns, rows: np.ndarray) -> Schema:
+    """A schema for the model's own use, which makes no promise of privacy, from some rows."""
+    inferred: list[NumericColumn | CategoryColumn] = []
+    for name, column in columns.items():
+        if isinstance(column, tuple):
+            values = np.unique([end[rows] for end in column])
+            values = values[~np.isnan(values)]
+            grid = infer_grid(values if len(values) else np.zeros(1), integer=False, k=1)
+            inferred.append(NumericColumn(name=name, kind="number", grid=grid))
+        else:
+            common = pd.Series(column[rows]).value_counts().index[: limits.MAX_CATEGORIES]
+            categories = tuple(natural_order(common)) or ("(none)",)
+            inferred.append(CategoryColumn(name=name, categories=categories))
+    return Schema.model_construct(label="", classes=(), columns=tuple(inferred))
+
+
+def to_boxes(columns: Columns, schema: Schema) -> Boxes:
+    """A gap, or an unseen category without an `other`, is the whole domain."""
+    lo, hi = [], []
+    for column in schema.columns:
+        if (given := columns.get(column.name)) is None:
+            raise InputError(f"X has no column {column.name!r}. Give every column of the schema.")
+        if isinstance(column, NumericColumn) != isinstance(given, tuple):
+            raise InputError(f"Column {column.name!r} of X must hold values of kind {column.kind}.")
+        if isinstance(column, NumericColumn):
+            if (given[0] > given[1]).any():
+                raise InputError(f"Column {column.name!r} has lo above hi. Give the lower first.")
+            low, high = column.starts[0], column.ends[-1]
+            lo.append(np.clip(np.nan_to_num(given[0], nan=low), low, high))
+            hi.append(np.clip(np.nan_to_num(given[1], nan=high), low, high))
+        else:
+            names = np.array(column.categories, object)
+            possible = np.asarray(given)[:, None] == names
+            unlisted = ~possible.any(axis=1)
+            possible[unlisted] = True
+            if column.other:
+                possible[unlisted & pd.notna(np.asarray(given))] = names == column.other
+            boxes = Boxes.of_categories(possible)
+            lo.append(boxes.lo)
+            hi.append(boxes.hi)
+    return Boxes(np.column_stack(lo), np.column_stack(hi))
+
+
+def _by_position(columns: list[Any], schema: Schema | None) -> Columns:
+    names = schema.names if schema else [f"x{position}" for position in range(len(columns))]
+    if len(names) != len(columns):
+        raise InputError(
+            f"X has {len(columns)} features, but MvIIIEClassifier is expecting {len(names)} "
+            "features as input."
+        )
+    return dict(zip(names, columns, strict=True))
+
+
+def _frame_columns(frame: pd.DataFrame, schema: Schema | None) -> Columns:
+    """`NAME_lo` with `NAME_hi`, and pandas intervals, are ranges. Text and bools are categories."""
+    named = {column.name for column, _ in schema.categorical()} if schema else set()
+    columns: Columns = {}
+    for name, series in frame.items():
+        if isinstance(series.dtype, pd.CategoricalDtype) and isinstance(
+            series.cat.categories, pd.IntervalIndex
+        ):
+            series = pd.Series(pd.IntervalIndex(series.astype(object)))
+        if isinstance(series.array, pd.arrays.IntervalArray):
+            columns[str(name)] = (_numbers(series.array.left), _numbers(series.array.right))
+        elif str(name) in named or series.infer_objects().dtype.kind not in "iufmM":
+            texts = [str(value).removesuffix(".0") or None for value in series]
+            columns[str(name)] = np.where(series.isna(), None, np.array(texts, object))
+        elif series.dtype.kind in "mM":
+            raise InputError(f"Column {name!r} holds dates or times. Derive a number from it.")
+        else:
+            columns[str(name)] = (_numbers(series),) * 2
+
+    for low, high in END_SUFFIXES:
+        for name in [name.removesuffix(low) for name in columns if name.endswith(low)]:
+            lo, hi = columns[name + low], columns.get(name + high)
+            is_pair = isinstance(lo, tuple) and isinstance(hi, tuple) and name not in columns
+            if is_pair and hi is not None and (schema is None or name in schema.names):
+                columns[name] = (columns.pop(name + low)[0], columns.pop(name + high)[1])
+    return columns
+
+
+def _numbers(values: Any) -> np.ndarray:
+    numbers = pd.Series(values).to_numpy(np.float64, na_value=np.nan)
+    if np.isinf(numbers).any():
+        raise InputError("X contains infinity. Use NaN for a gap or an open end.")
+    return numbers

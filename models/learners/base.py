@@ -1,0 +1,54 @@
+"""What Mv-IIIE needs of a base learner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+import torch
+
+from inpp.models.card import Curve
+from inpp.models.ensemble import Member, Setting
+from inpp.models.examples import Examples
+from inpp.models.validation import Validation
+from inpp.models.views import View
+
+Choice = tuple[View, Setting]
+Trial = tuple[View, Setting, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Context:
+    """`progress` hears the share of the current call that is done."""
+
+    rng: np.random.Generator
+    device: torch.device
+    jobs: int = -1
+    progress: Callable[[float], None] = lambda share: None
+    curves: list[Curve] = field(default_factory=list)
+
+
+class Learner(ABC):
+    name: ClassVar[str]
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    @abstractmethod
+    def settings(self, search: str, records: int) -> list[Setting]:
+        """The grid for the search `none`, `quick` or `paper`. The first is the default."""
+
+    @abstractmethod
+    def screen(
+        self, validation: Validation, views: Sequence[View], settings: Sequence[Setting]
+    ) -> Iterator[Trial]:
+        """For each view and setting, the probabilities of all folds' tests, in turn."""
+
+    @abstractmethod
+    def fit(self, examples: Examples, choices: Sequence[Choice]) -> list[Member]:
+        """A member for each choice, in order."""
+
+    def fine_tune(self, examples: Examples, members: Sequence[Member]) -> list[Member]:
+        """Unless a learner can go on from where it was, it refits with the same settings."""
+        return self.fit(examples, [(member.view, member.setting) for member in members])

@@ -1,0 +1,147 @@
+"""The neural network."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import torch
+
+from inpp.models.card import Curve
+from inpp.models.ensemble import Member, Setting
+from inpp.models.examples import Examples
+from inpp.models.learners.base import Choice, Learner, Trial
+from inpp.models.learners.stack import Feed, Recipe, Seat, Stack
+from inpp.models.predictors import Network
+from inpp.models.validation import Validation
+from inpp.models.views import View
+
+_RATE = 6e-3
+_DECAY = 0.03
+_FINE_TUNING_RATE = 0.7
+_EPOCHS = 80
+_STEPS = (400, 8_000)
+_MOST_SCREENED_STEPS = 1_200
+_CURVE_POINTS = 60
+
+
+class NetworkLearner(Learner):
+    """Two hidden layers of `hidden` units, trained for `steps` steps at a peak `rate`.
+
+    How long to train is the setting that matters: clean tables want many passes, and noisy ones
+    are memorised in a few. With `plain`, it is the paper's network and `epochs` replaces `steps`.
+    """
+
+    name = "network"
+
+    def settings(self, search: str, records: int) -> list[Setting]:
+        if search == "paper":
+            rates = (0.001, 0.01, 0.1)
+            return [{"plain": True, "hidden": 100, "epochs": 200, "rate": r} for r in rates]
+        longest = int(np.clip(_EPOCHS * records / _batch(records), *_STEPS))
+        lengths = [longest]
+        if search != "none":
+            lengths += [min(longest, 2 * _MOST_SCREENED_STEPS) // part for part in (4, 14)]
+        hidden = 256 if records >= 3_000 else 128
+        return [{"hidden": hidden, "steps": steps, "rate": _RATE} for steps in lengths]
+
+    def screen(
+        self, validation: Validation, views: Sequence[View], settings: Sequence[Setting]
+    ) -> Iterator[Trial]:
+        pool, folds = validation.pool, validation.folds
+        records = pool[folds[0].train].records
+        recipes = [_recipe(setting, records) for setting in settings]
+        # A long run is screened by a shorter one. If that already overfits, the long one would.
+        recipes = [r if r.plain else replace(r, steps=min(r.steps, _MOST_SCREENED_STEPS)) for r in recipes]
+        self._expect(len(views) * len(folds) * sum(recipe.steps for recipe in recipes))
+        for setting, recipe in zip(settings, recipes, strict=True):
+            seats = [self._seat(pool, f.train, view, setting) for view in views for f in folds]
+            trained = iter(self._train(pool, seats, [recipe] * len(seats), setting)[0])
+            for view in views:
+                parts = [next(trained).probabilities(f.test.lo, f.test.hi) for f in folds]
+                yield view, setting, np.concatenate(parts)
+
+    def fit(self, examples: Examples, choices: Sequence[Choice]) -> list[Member]:
+        rows = np.arange(len(examples))
+        seats = [self._seat(examples, rows, view, setting) for view, setting in choices]
+        return self._fit_seats(examples, seats, [setting for _, setting in choices], 1.0)
+
+    def fine_tune(self, examples: Examples, members: Sequence[Member]) -> list[Member]:
+        """Go on from the members' weights, at a lower rate."""
+        rows = np.arange(len(examples))
+        seats = [
+            Seat(member.view, rows, member.mean, member.scale, member.predictor)
+            for member in members
+            if isinstance(member.predictor, Network)
+        ]
+        return self._fit_seats(examples, seats, [m.setting for m in members], _FINE_TUNING_RATE)
+
+    def _fit_seats(
+        self, examples: Examples, seats: list[Seat], settings: list[Setting], pace: float
+    ) -> list[Member]:
+        recipes = [_recipe(setting, examples.records) for setting in settings]
+        recipes = [replace(recipe, rate=pace * recipe.rate) for recipe in recipes]
+        self._expect(sum(recipe.steps for recipe in recipes))
+        members, losses = self._train(examples, seats, recipes, {})
+        for seat, loss in zip(seats, losses, strict=True):
+            parts = np.array_split(loss, min(_CURVE_POINTS, len(loss)))
+            self._context.curves.append(
+                Curve(
+                    name=seat.view.name + (", fine-tuning" if pace < 1 else ""),
+                    x_label="step",
+                    y_label="training loss",
+                    x=np.cumsum([len(part) for part in parts]).tolist(),
+                    y=np.nan_to_num([part.mean() for part in parts]).tolist(),
+                )
+            )
+        return [replace(m, setting=setting) for m, setting in zip(members, settings, strict=True)]
+
+    def _seat(self, examples: Examples, rows: np.ndarray, view: View, setting: Setting) -> Seat:
+        mean, scale = examples[rows].standardiser(view)
+        sizes = (len(mean), setting["hidden"], setting["hidden"], examples.classes)
+
+        def initial(inputs: int, *shape: int) -> np.ndarray:
+            return (self._context.rng.uniform(-1, 1, shape) / math.sqrt(inputs)).astype(np.float32)
+
+        layers = [(initial(a, a, b), initial(a, b)) for a, b in pairwise(sizes)]
+        return Seat(view, rows, mean, scale, Network(layers, relu=setting.get("plain", False)))
+
+    def _train(
+        self, examples: Examples, seats: list[Seat], recipes: list[Recipe], setting: Setting
+    ) -> tuple[list[Member], list[np.ndarray]]:
+        """Train the seats that share a shape and a recipe as one stack."""
+        alike: dict[object, list[int]] = {}
+        for number, (seat, recipe) in enumerate(zip(seats, recipes, strict=True)):
+            alike.setdefault((seat.start.layers[0][0].shape, recipe), []).append(number)
+
+        device, members, losses = self._context.device, {}, {}
+        generator = torch.Generator(device).manual_seed(int(self._context.rng.integers(2**62)))
+        for numbers in alike.values():
+            together = [seats[number] for number in numbers]
+            stack = Stack([seat.start for seat in together], device)
+            with torch.enable_grad():
+                feed = Feed(examples, together, device)
+                history = stack.train(feed, recipes[numbers[0]], generator, self._advance)
+            for number, seat, network in zip(numbers, together, stack.networks(), strict=True):
+                members[number] = Member(seat.view, setting, seat.mean, seat.scale, network)
+            losses |= dict(zip(numbers, history.cpu().numpy().T, strict=True))
+        return [members[n] for n in range(len(seats))], [losses[n] for n in range(len(seats))]
+
+    def _expect(self, steps: int) -> None:
+        self._steps_done, self._steps_due = 0, steps
+
+    def _advance(self, steps: int) -> None:
+        self._steps_done += steps
+        self._context.progress(self._steps_done / self._steps_due)
+
+
+def _batch(records: int) -> int:
+    return int(np.clip(records // 400, 256, 1_024)) if records >= 3_000 else 128
+
+
+def _recipe(setting: Setting, records: int) -> Recipe:
+    if setting.get("plain"):
+        steps = setting["epochs"] * math.ceil(records / 200)
+        return Recipe(steps, min(200, records), setting["rate"], 1e-4, dropout=0.2, plain=True)
+    return Recipe(setting["steps"], _batch(records), setting["rate"], _DECAY)

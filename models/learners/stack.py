@@ -1,0 +1,165 @@
+"""Many small networks trained as one batched computation, entirely on one device."""
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from inpp.models.examples import Examples
+from inpp.models.predictors import Network
+from inpp.models.sampling import Sampler
+from inpp.models.views import View
+
+_STEPS_AT_ONCE = 16
+_FEED_ELEMENTS = 2_000_000
+_HALF_PRECISION_FROM = 2**28  # multiply-adds in a layer; below it a GPU waits on launches anyway
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a stack trains. `plain` is the paper's ReLU and Adam; otherwise GELU and one-cycle AdamW."""
+
+    steps: int
+    batch: int
+    rate: float
+    decay: float
+    dropout: float = 0.0
+    plain: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Seat:
+    """One network of a stack: its view, the rows it trains on, and where it starts from."""
+
+    view: View
+    rows: np.ndarray
+    mean: np.ndarray
+    scale: np.ndarray
+    start: Network
+
+
+class Feed:
+    """Standardised batches for every seat, drawn by weight."""
+
+    def __init__(self, examples: Examples, seats: Sequence[Seat], device: torch.device) -> None:
+        def tensor(array: np.ndarray) -> torch.Tensor:
+            return torch.as_tensor(array, device=device)
+
+        reach = np.zeros((len(seats), len(examples)))
+        for cumulative, seat in zip(reach, seats, strict=True):
+            cumulative[seat.rows] = examples.weights[seat.rows]
+            np.cumsum(cumulative, out=cumulative)
+            cumulative /= cumulative[-1]
+        self._reach = tensor(reach)
+        self._lo, self._hi, self._codes = map(tensor, (examples.lo, examples.hi, examples.codes))
+        self._views = [seat.view for seat in seats]
+        self._mean = tensor(np.stack([seat.mean for seat in seats])[:, None])
+        self._scale = tensor(np.stack([seat.scale for seat in seats])[:, None])
+        is_sampled = any(view.is_sampled for view in self._views)
+        self._sampler = Sampler(examples, device, jitter=True) if is_sampled else None
+
+    def take(
+        self, count: int, generator: torch.Generator | None
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Inputs of shape (seats, count, inputs), and classes of shape (seats, count)."""
+        shape, device = (len(self._views), count), self._reach.device
+        uniform = torch.rand(shape, dtype=torch.float64, device=device, generator=generator)
+        picked = torch.searchsorted(self._reach, uniform, right=True)
+        inputs = []
+        for view, rows in zip(self._views, picked, strict=True):
+            if view.is_sampled and self._sampler:
+                inputs.append(self._sampler.draw(rows, generator))
+            else:
+                lo, hi = self._lo[rows], self._hi[rows]
+                inputs.append(torch.cat([a * lo + b * hi for a, b in view.weights], dim=1))
+        return (torch.stack(inputs) - self._mean) / self._scale, self._codes[picked]
+
+
+class Stack:
+    """Networks of one shape. Their losses are summed, so each learns as it would alone."""
+
+    def __init__(self, networks: Sequence[Network], device: torch.device) -> None:
+        def stacked(layer: int, part: int) -> torch.Tensor:
+            arrays = [np.atleast_2d(network.layers[layer][part]) for network in networks]
+            return torch.tensor(np.stack(arrays), device=device, requires_grad=True)
+
+        self.weights = [stacked(layer, 0) for layer in range(len(networks[0].layers))]
+        self.biases = [stacked(layer, 1) for layer in range(len(networks[0].layers))]
+        self._relu = networks[0].relu
+        self._device = device
+
+    def train(
+        self,
+        feed: Feed,
+        recipe: Recipe,
+        generator: torch.Generator | None,
+        progress: Callable[[int], None],
+    ) -> torch.Tensor:
+        """Returns each step's loss for each network, still on the device."""
+        optimiser, schedule = self._optimiser(recipe)
+        seats, inputs, _ = self.weights[0].shape
+        at_once = int(np.clip(_FEED_ELEMENTS // (seats * recipe.batch * inputs), 1, _STEPS_AT_ONCE))
+        half = self._pays_to_halve(recipe.batch)
+        losses = torch.empty((recipe.steps, seats), device=self._device)
+        for first in range(0, recipe.steps, at_once):
+            steps = min(at_once, recipe.steps - first)
+            batches = (t.split(recipe.batch, dim=1) for t in feed.take(steps * recipe.batch, generator))
+            for step, (x, y) in enumerate(zip(*batches, strict=True), first):
+                with torch.autocast("cuda", torch.bfloat16) if half else nullcontext():
+                    logits = self._forward(x, recipe.dropout, generator)
+                each = functional.cross_entropy(
+                    logits.float().flatten(0, 1), y.flatten(), reduction="none"
+                )
+                loss = each.view(seats, -1).mean(dim=1)
+                optimiser.zero_grad()
+                loss.sum().backward()
+                optimiser.step()
+                schedule.step()
+                losses[step] = loss.detach()
+            progress(steps * seats)
+        return losses
+
+    def networks(self) -> list[Network]:
+        weights = [weight.detach().cpu().numpy() for weight in self.weights]
+        biases = [bias.detach().cpu().numpy()[:, 0] for bias in self.biases]
+        return [
+            Network([(w[seat], b[seat]) for w, b in zip(weights, biases, strict=True)], self._relu)
+            for seat in range(len(weights[0]))
+        ]
+
+    def _forward(
+        self, x: torch.Tensor, dropout: float, generator: torch.Generator | None
+    ) -> torch.Tensor:
+        for weight, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
+            x = torch.baddbmm(bias, x, weight)
+            x = functional.relu(x) if self._relu else functional.gelu(x, approximate="tanh")
+            if dropout:
+                kept = torch.rand(x.shape, device=x.device, generator=generator) >= dropout
+                x = x * kept / (1 - dropout)
+        return torch.baddbmm(self.biases[-1], x, self.weights[-1])
+
+    def _optimiser(
+        self, recipe: Recipe
+    ) -> tuple[torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler]:
+        kind = torch.optim.Adam if recipe.plain else torch.optim.AdamW
+        optimiser = kind(
+            [*self.weights, *self.biases],
+            lr=recipe.rate,
+            weight_decay=recipe.decay,
+            fused=self._device.type in ("cpu", "cuda"),
+        )
+        if recipe.plain:
+            return optimiser, torch.optim.lr_scheduler.ConstantLR(optimiser, factor=1.0)
+        return optimiser, torch.optim.lr_scheduler.OneCycleLR(
+            optimiser, recipe.rate, total_steps=recipe.steps, pct_start=0.15
+        )
+
+    def _pays_to_halve(self, batch: int) -> bool:
+        return (
+            self._device.type == "cuda"
+            and batch * max(weight.numel() for weight in self.weights) >= _HALF_PRECISION_FROM
+            and torch.cuda.is_bf16_supported(including_emulation=False)
+        )

@@ -1,0 +1,92 @@
+"""The sampled view: plausible records, drawn inside boxes."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from inpp.models.examples import Examples
+from inpp.tables.geometry import split_into_blocks, squared_distances
+
+NEIGHBOURS = 6
+_SPREAD = 0.7  # a draw's standard deviation, as a share of the box's half-width
+_SHAPED = 0.55  # the share of its variance that follows the neighbours
+_JITTER = 0.5  # an exact row's half-width, as a share of the distance to its neighbours
+_BLOCK = 2_000
+
+
+class Sampler:
+    """Draws points on one device, without ever reading a value back from it.
+
+    A box's corners are mostly empty, since columns move together within a class. The offsets to
+    the nearest boxes of the class show how they do, so part of the noise is a mix of those.
+    """
+
+    def __init__(self, examples: Examples, device: torch.device, *, jitter: bool = False) -> None:
+        """With `jitter`, exact rows are given a small box, to smooth what is learned from them."""
+
+        def tensor(array: np.ndarray) -> torch.Tensor:
+            return torch.as_tensor(array, device=device)
+
+        centres = (examples.lo + examples.hi) / 2
+        self._centres = tensor(centres)
+        self._half_widths = tensor((examples.hi - examples.lo) / 2)
+        self._neighbours = tensor(_nearest_in_class(centres, examples.codes))
+        self._is_exact = tensor((examples.lo == examples.hi).all(axis=1) & jitter)
+        self._is_numeric = tensor(examples.space.is_numeric)
+
+        # Category c is drawn when a uniform number falls in [reached − chance, reached).
+        self._category_columns = len(spans := examples.space.schema.categorical())
+        if spans:
+            reached, column_of = np.zeros_like(centres), np.zeros(centres.shape[1], np.int64)
+            for number, (_, span) in enumerate(spans):
+                reached[:, span], column_of[span] = centres[:, span].cumsum(axis=1), number
+            self._reached, self._column_of = tensor(reached), tensor(column_of)
+
+    def draw(self, rows: torch.Tensor, generator: torch.Generator | None) -> torch.Tensor:
+        """One fresh point for each of `rows`, of shape (len(rows), features)."""
+        centres = self._centres[rows]
+
+        def normal(*shape: int) -> torch.Tensor:
+            return torch.randn(shape, device=centres.device, generator=generator)
+
+        offsets = self._centres[self._neighbours[rows]] - centres[:, None]
+        lengths = offsets.square().sum(dim=1).sqrt()
+        shaped = (normal(len(rows), NEIGHBOURS, 1) * offsets).sum(dim=1) / (lengths + 1e-6)
+        noise = _SHAPED**0.5 * shaped + (1 - _SHAPED) ** 0.5 * normal(*centres.shape)
+        half_widths = torch.where(
+            self._is_exact[rows, None], _JITTER * lengths / NEIGHBOURS**0.5, self._half_widths[rows]
+        )
+        points = centres + (_SPREAD * noise).clamp(-1, 1) * half_widths
+        if not self._category_columns:
+            return points
+
+        shape = (len(rows), self._category_columns)
+        uniform = torch.rand(shape, device=centres.device, generator=generator)[:, self._column_of]
+        reached = self._reached[rows]
+        chosen = (reached - centres <= uniform) & (uniform < reached)
+        return torch.where(self._is_numeric, points, chosen.float())
+
+
+def draw_points(examples: Examples, rows: np.ndarray, rng: np.random.Generator) -> Examples:
+    """A point inside each of `rows`. Repeats of a row share its weight."""
+    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
+    sampler = Sampler(examples, torch.device("cpu"))
+    points = sampler.draw(torch.as_tensor(rows), generator).numpy()
+    picked = examples[rows]
+    return replace(picked, lo=points, hi=points, weights=picked.weights / np.bincount(rows)[rows])
+
+
+def _nearest_in_class(centres: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """(rows, NEIGHBOURS) row numbers. Searching block by block keeps it near-linear."""
+    nearest = np.empty((len(centres), NEIGHBOURS), np.int64)
+    for code in np.unique(codes):
+        members = np.flatnonzero(codes == code)
+        for block in split_into_blocks(centres[members], _BLOCK):
+            rows = members[block]
+            distances = squared_distances(centres[rows], centres[rows])
+            np.fill_diagonal(distances, np.inf)
+            count = max(min(NEIGHBOURS, len(rows) - 1), 1)
+            found = np.argpartition(distances, count - 1, axis=1)[:, np.arange(NEIGHBOURS) % count]
+            nearest[rows] = rows[found]
+    return nearest

@@ -1,0 +1,69 @@
+"""Choosing β, the views, and each view's base learner and settings."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from inpp.models.ensemble import Setting
+from inpp.models.learners.base import Learner
+from inpp.models.validation import Truth, Validation
+from inpp.models.views import View, distinct
+
+_MOST_VIEWS = 4
+_LEAST_GAIN = 0.002
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A view with a learner's best setting for it, and its out-of-fold probabilities."""
+
+    view: View
+    learner: str
+    setting: Setting
+    probabilities: np.ndarray
+    loss: float
+
+
+def screen(
+    learner: Learner, validation: Validation, views: Sequence[View], settings: Sequence[Setting]
+) -> list[Candidate]:
+    """Try every setting on each distinct view once, and keep each view's best."""
+    best: dict[object, Candidate] = {}
+    for view, setting, probabilities in learner.screen(validation, distinct(views), settings):
+        loss = validation.truth.loss(probabilities)
+        if view.identity not in best or loss < best[view.identity].loss:
+            best[view.identity] = Candidate(view, learner.name, setting, probabilities, loss)
+    return list(best.values())
+
+
+def choose(
+    candidates: Sequence[Candidate], menus: Iterable[Sequence[View]], truth: Truth
+) -> list[Candidate]:
+    """The best team that any one menu offers. A menu lists the views at one value of β."""
+    teams = []
+    for menu in menus:
+        offered = [
+            replace(candidate, view=view)
+            for view in distinct(menu)
+            for candidate in candidates
+            if candidate.view.identity == view.identity
+        ]
+        teams.append(_select_forward(offered, truth))
+    return min(teams, key=lambda team: _team_loss(team, truth))
+
+
+def _select_forward(offered: list[Candidate], truth: Truth) -> list[Candidate]:
+    """Start from the best view, and add whichever most improves the average, while one does."""
+    team = [min(offered, key=lambda candidate: candidate.loss)]
+    while len(team) < min(len(offered), _MOST_VIEWS):
+        larger = [[*team, candidate] for candidate in offered if candidate not in team]
+        best = min(larger, key=lambda option: _team_loss(option, truth))
+        if _team_loss(best, truth) >= (1 - _LEAST_GAIN) * _team_loss(team, truth):
+            break
+        team = best
+    return team
+
+
+def _team_loss(team: Sequence[Candidate], truth: Truth) -> float:
+    return truth.loss(np.mean([candidate.probabilities for candidate in team], axis=0))

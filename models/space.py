@@ -1,0 +1,95 @@
+"""The coordinates in which models see a table."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from inpp.tables import Boxes, NumericColumn, Schema
+from inpp.tables.geometry import even_axis
+from inpp.tables.storage import Arrays
+
+_SKEWED = 12  # a span of this many interquartile ranges
+_PRIOR_STEPS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Maps boxes in the user's units to standardised ones.
+
+    A numeric feature goes through the piecewise linear map from `values` to `positions`, which
+    hold every numeric column's knots in turn. The features of a category column become the
+    chance of each category, given the set of possible ones and the `prior` shares.
+    """
+
+    schema: Schema
+    values: np.ndarray
+    positions: np.ndarray
+    prior: np.ndarray
+
+    @classmethod
+    def fit(cls, schema: Schema, boxes: Boxes, weights: np.ndarray, *, measured: bool) -> Self:
+        """Measured ranges keep their true widths, unless their column is very skewed."""
+        values, positions = [np.empty(0)], [np.empty(0)]
+        for column, at in schema.numeric():
+            knots, places = even_axis(column)
+            if measured and not _is_skewed(column):
+                places = (knots - knots[0]) / (knots[-1] - knots[0])
+            lo, hi = (np.interp(end[:, at], knots, places) for end in (boxes.lo, boxes.hi))
+            centre = np.average((lo + hi) / 2, weights=weights)
+            spread = np.average(((lo + hi) / 2 - centre) ** 2 + (hi - lo) ** 2 / 12, weights=weights)
+            values.append(knots)
+            positions.append((places - centre) / (np.sqrt(spread) if spread > 1e-12 else np.inf))
+
+        prior = np.ones(schema.features)
+        for _, span in schema.categorical():
+            for _ in range(_PRIOR_STEPS):  # expectation-maximisation over the sets
+                chances = _chances(boxes.hi[:, span], prior[span])
+                prior[span] = np.average(chances, axis=0, weights=weights) + 1e-4
+        return cls(schema, np.concatenate(values), np.concatenate(positions), prior)
+
+    @classmethod
+    def from_arrays(cls, schema: Schema, arrays: Arrays) -> Self:
+        space = cls(schema, arrays["values"], arrays["positions"], arrays["prior"])
+        knots = sum(len(column.grid) for column, _ in schema.numeric())
+        if not space.values.shape == space.positions.shape == (knots,):
+            raise ValueError("the knots do not fit the schema")
+        return replace(space, prior=space.prior.reshape(schema.features))
+
+    def to_arrays(self) -> Arrays:
+        return {"values": self.values, "positions": self.positions, "prior": self.prior}
+
+    @property
+    def is_numeric(self) -> np.ndarray:
+        mask = np.zeros(self.schema.features, bool)
+        mask[[at for _, at in self.schema.numeric()]] = True
+        return mask
+
+    def axes(self) -> list[tuple[int, np.ndarray, np.ndarray]]:
+        """Each numeric feature with its knots."""
+        axes, start = [], 0
+        for column, at in self.schema.numeric():
+            knots = slice(start, start + len(column.grid))
+            axes.append((at, self.values[knots], self.positions[knots]))
+            start = knots.stop
+        return axes
+
+    def place(self, boxes: Boxes) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper ends, as float32 of shape (rows, features)."""
+        lo, hi = np.empty(boxes.lo.shape, np.float32), np.empty(boxes.lo.shape, np.float32)
+        for at, values, positions in self.axes():
+            lo[:, at] = np.interp(boxes.lo[:, at], values, positions)
+            hi[:, at] = np.interp(boxes.hi[:, at], values, positions)
+        for _, span in self.schema.categorical():
+            lo[:, span] = hi[:, span] = _chances(boxes.hi[:, span], self.prior[span])
+        return lo, hi
+
+
+def _chances(possible: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    shares = possible * prior
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def _is_skewed(column: NumericColumn) -> bool:
+    lower, upper = np.quantile(column.grid, [0.25, 0.75])
+    return bool(column.grid[-1] - column.grid[0] > _SKEWED * (upper - lower))
