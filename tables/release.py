@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -19,7 +18,6 @@ from inpp.tables.storage import (
     check_format,
     pack_arrays,
     unpack_arrays,
-    write_atomically,
 )
 
 FORMAT = 1
@@ -139,14 +137,13 @@ class Release:
         return {name: np.ascontiguousarray(arrays[name], kind) for name, kind in ARRAY_TYPES.items()}
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        arrays, header = unpack_arrays(path.read_bytes(), f"The release {path}")
-        check_format(header.get("format"), FORMAT, f"The release {path}")
+    def from_bytes(cls, content: bytes) -> Self:
+        arrays, header = unpack_arrays(content, "A stored release")
+        check_format(header.get("format"), FORMAT, "A stored release")
         return cls.from_arrays(header["schema"], Encoding(**header["encoding"]), arrays)
 
-    def save(self, path: Path) -> None:
-        content = pack_arrays(self.to_arrays(), {"format": FORMAT, **self._header()})
-        write_atomically(path, content, private=True)
+    def to_bytes(self) -> bytes:
+        return pack_arrays(self.to_arrays(), {"format": FORMAT, **self._header()})
 
     def digest(self) -> str:
         """SHA-256 of the content. It names the release in approvals, ledgers and receipts."""

@@ -167,6 +167,26 @@ class Schema(Document):
             lo[:, at], hi[:, at] = column.starts[cells.lo[:, at]], column.ends[cells.hi[:, at]]
         return Boxes(lo, hi)
 
+    def middle_cells(self, cells: Boxes) -> np.ndarray:
+        """(rows, columns): the cell or category at the middle of each value, or -1 for a gap."""
+        middles = np.empty((len(cells), len(self.columns)), np.int64)
+        for position, (column, at) in enumerate(self.layout()):
+            lo, hi = cells.lo[:, at], cells.hi[:, at]
+            if isinstance(column, NumericColumn):
+                is_gap = (hi - lo + 1 == column.cells) & (column.cells > 1)
+                middles[:, position] = np.where(is_gap, -1, (lo + hi) // 2)[:, 0]
+            else:
+                middles[:, position] = np.where(lo.any(axis=1), lo.argmax(axis=1), -1)
+        return middles
+
+    def select(self, boxes: Boxes, other: "Schema") -> Boxes:
+        """Our boxes as `other` lays them out. It must have only columns that we have."""
+        if other.names == self.names:
+            return boxes
+        spans = {column.name: at for column, at in self.layout()}
+        features = np.r_[tuple(spans[name] for name in other.names)]
+        return Boxes(boxes.lo[:, features], boxes.hi[:, features])
+
 
 def _refuse_repeats(names: Iterable[str], among: str) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:

@@ -132,3 +132,15 @@ def row_bytes(*parts: np.ndarray) -> np.ndarray:
     if stacked.dtype.kind == "f":
         stacked += 0.0  # -0.0 and 0.0 are one value
     return stacked.view(f"V{stacked.shape[1] * stacked.itemsize}").ravel()
+
+
+def rank_among_equals(values: np.ndarray) -> np.ndarray:
+    """How many equal values come before each one.
+
+    >>> rank_among_equals(np.array([7, 3, 7, 7]))
+    array([0, 0, 1, 2])
+    """
+    order = np.argsort(values, kind="stable")
+    rank = np.empty(len(values), np.int64)
+    rank[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
+    return rank

@@ -34,6 +34,19 @@ def fold_header(text: str) -> str:
     return re.sub(r"(?<=\w)[ _-]+(?=[\w(])", "_", fold(text))
 
 
+def spellings_of(name: str) -> list[str]:
+    """Every header under which a file may hold the column `name`."""
+    return [name, *(name + suffix for pair in END_SUFFIXES for suffix in pair)]
+
+
+def interval_name(header: str) -> str | None:
+    """`NAME`, if the header is one end of it, such as `NAME_lo` or `NAME_max`."""
+    for suffix in spellings_of("")[1:]:
+        if fold_header(header).endswith(suffix):
+            return header[: -len(suffix)].rstrip(" _-") or None
+    return None
+
+
 def is_gap(text: str) -> bool:
     return fold(text) in _GAPS
 

@@ -6,7 +6,7 @@ import secrets
 import sqlite3
 import tomllib
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -20,8 +20,13 @@ from inpp.tables.errors import InputError, explain
 Arrays = dict[str, np.ndarray]
 
 
-def write_atomically(path: Path, content: bytes | str, *, private: bool = False) -> None:
-    """Replace `path` in one step, so that a crash leaves either the old file or the new one."""
+def write_atomically(
+    path: Path, content: bytes | str, *, private: bool = False, keep_existing: bool = False
+) -> None:
+    """Replace `path` in one step, so that a crash leaves either the old file or the new one.
+
+    With `keep_existing`, the first of several writers wins.
+    """
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
@@ -30,16 +35,25 @@ def write_atomically(path: Path, content: bytes | str, *, private: bool = False)
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        if keep_existing:
+            with suppress(FileExistsError):
+                path.hardlink_to(partial)
+        else:
+            partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a rename in `folder` survive a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        os.fsync(descriptor)
     finally:
-        os.close(folder)
+        os.close(descriptor)
 
 
 def read_bytes(path: Path, what: str) -> bytes:

@@ -33,6 +33,14 @@ class Batch:
         """
         return self.parents < round(q * len(self.coarse))
 
+    def finest_rows(self, q: float) -> np.ndarray:
+        """Each released record's row in `Release.finest()`, for a release of this batch alone."""
+        shown = self.shown(q)
+        unrefined = ~np.isin(np.arange(len(self.coarse)), self.parents[shown])
+        rows = np.cumsum(np.concatenate([shown, unrefined])) - 1
+        rows[np.flatnonzero(~shown)] = rows[len(shown) + self.parents[~shown]]
+        return rows[self.home[self.released]]
+
 
 def assemble(batches: Sequence[Batch], schema: Schema, encoding: Encoding) -> Release:
     """One release of all the batches."""

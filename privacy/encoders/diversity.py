@@ -1,38 +1,21 @@
 """l-diversity: merging groups until each has enough distinct values in sensitive columns."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from inpp.privacy.encoders.clustering import centres_of
-from inpp.tables import Boxes, NumericColumn, Schema
 from inpp.tables.geometry import split_into_blocks, squared_distances
 
 _BLOCK = 500
 
 
-def sensitive_values(cells: Boxes, schema: Schema, sensitive: Mapping[str, int]) -> np.ndarray:
-    """(records, sensitive columns) of cell or category numbers, with -1 for a gap.
-
-    Two values in one cell give the same box as one value would, so they count as one.
-    """
-    spans = {column.name: (column, at) for column, at in schema.layout()}
-    values = np.empty((len(cells), len(sensitive)), np.int64)
-    for position, name in enumerate(sensitive):
-        column, at = spans[name]
-        lo, hi = cells.lo[:, at], cells.hi[:, at]
-        if isinstance(column, NumericColumn):
-            is_gap = (hi - lo + 1 == column.cells) & (column.cells > 1)
-            values[:, position] = np.where(is_gap, -1, (lo + hi) // 2)[:, 0]
-        else:
-            values[:, position] = np.where(lo.any(axis=1), lo.argmax(axis=1), -1)
-    return values
-
-
 def diversify(
     points: np.ndarray, group: np.ndarray, values: np.ndarray, least: list[int]
 ) -> np.ndarray | None:
-    """New group numbers, or None if all the rows together are not diverse enough."""
+    """New group numbers, or None if all the rows together are not diverse enough.
+
+    `values` holds each row's cell in each sensitive column, or -1 for a gap. Two values in one
+    cell give the same box as one value would, so they count as one.
+    """
     held: list[list[set[int]]] = [[set() for _ in least] for _ in range(group.max() + 1)]
     for number, row in zip(group.tolist(), values.tolist(), strict=True):
         for found, value in zip(held[number], row, strict=True):

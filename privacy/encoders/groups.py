@@ -5,7 +5,7 @@ from threadpoolctl import threadpool_limits
 
 from inpp.privacy.encoders.batch import Batch
 from inpp.privacy.encoders.clustering import centres_of, cluster
-from inpp.privacy.encoders.diversity import diversify, sensitive_values
+from inpp.privacy.encoders.diversity import diversify
 from inpp.privacy.encoders.likeness import embed
 from inpp.privacy.encoders.safeguards import Safeguards
 from inpp.privacy.randomness import Randomness
@@ -49,15 +49,16 @@ def _group(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each record's fine group, or -1, and each fine group's box."""
     points = embed(cells, codes, schema, ignored=safeguards.sensitive)
-    values = sensitive_values(cells, schema, safeguards.sensitive)
+    sensitive = [schema.names.index(name) for name in safeguards.sensitive]
     home = np.full(len(cells), -1)
     parents = np.empty(0, np.int64)
     for code in np.flatnonzero(np.bincount(codes[codes >= 0]) >= k):
         rows = np.flatnonzero(codes == code)
         group = cluster(points[rows], k)
-        if safeguards.sensitive:
+        if sensitive:
             least = list(safeguards.sensitive.values())
-            if (diverse := diversify(points[rows], group, values[rows], least)) is None:
+            values = schema.middle_cells(cells[rows])[:, sensitive]
+            if (diverse := diversify(points[rows], group, values, least)) is None:
                 continue
             group = diverse
         centres = centres_of(points[rows], group)

@@ -13,9 +13,10 @@ from inpp.tables import limits
 from inpp.tables.errors import InputError
 from inpp.tables.reading.layout import find_header, tabulate
 from inpp.tables.reading.options import ReadOptions
-from inpp.tables.reading.table import RawTable, spellings_of
+from inpp.tables.reading.table import RawTable
 from inpp.tables.reading.text import TextFile
 from inpp.tables.reading.workbook import read_sheet
+from inpp.tables.spelling import spellings_of
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 

@@ -13,9 +13,9 @@ from inpp.tables.grid import CELLS, infer_grid
 from inpp.tables.reading.binding import class_spellings, labelled_rows, read_ranges, report_unread
 from inpp.tables.reading.numbers import Ranges
 from inpp.tables.reading.options import ReadOptions
-from inpp.tables.reading.table import RawTable, interval_name
+from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
-from inpp.tables.spelling import Vocabulary, fold, fold_header, is_gap, natural_order
+from inpp.tables.spelling import Vocabulary, fold, fold_header, interval_name, is_gap, natural_order
 
 _MOST_CATEGORIES = 200
 _SAMPLE = 2_000
@@ -87,7 +87,7 @@ def _feature_names(tables: Sequence[RawTable], options: InferOptions, notes: lis
         taken = {table.find(name) for name in unwanted}
         taken.update(*(table.find_ends(name) or () for name in unwanted))
         merged = {}
-        for name in filter(None, map(interval_name, table.names)):
+        for name in dict.fromkeys(filter(None, map(interval_name, table.names))):
             if table.find(name) is None and (ends := table.find_ends(name)) and not taken & {*ends}:
                 merged[min(ends)] = name
                 taken.add(max(ends))

@@ -91,16 +91,3 @@ class RawTable:
     def keep(self, wanted: np.ndarray) -> "RawTable":
         mask = pa.array(wanted)
         return replace(self, columns=[c.filter(mask) for c in self.columns], rows=self.rows[wanted])
-
-
-def interval_name(header: str) -> str | None:
-    """`NAME`, if the header is `NAME_lo` or `NAME_min`."""
-    for low, _ in END_SUFFIXES:
-        if fold_header(header).endswith(low):
-            return header[: -len(low)].rstrip(" _-") or None
-    return None
-
-
-def spellings_of(name: str) -> list[str]:
-    """Every header under which a file may hold the column `name`."""
-    return [name, *(name + suffix for pair in END_SUFFIXES for suffix in pair)]

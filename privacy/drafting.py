@@ -1,0 +1,171 @@
+"""Working out the release that a request calls for, from the table and the earlier cohorts."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from inpp.privacy.encoders import Safeguards, assemble, encode
+from inpp.privacy.history import Cohort
+from inpp.privacy.holdout import choose_held_out
+from inpp.privacy.keys import RecordKeys
+from inpp.privacy.randomness import Randomness
+from inpp.tables import Encoding, InputError, Records, Release, Schema
+from inpp.tables.errors import plural
+from inpp.tables.storage import Value
+
+
+class Census(Value):
+    """What became of the table's rows.
+
+    `new` of the `released` rows leave for the first time. `waiting` rows need the owner's word,
+    since `vanished` recorded rows are no longer in the table; `waiting_digest` names them.
+    """
+
+    rows: int
+    released: int
+    new: int
+    held_out: int
+    withheld: int
+    vanished: int = 0
+    waiting: int = 0
+    waiting_digest: str | None = None
+
+    def sentences(self, k: int) -> list[str]:
+        said = []
+        if self.withheld:
+            said.append(
+                f"Withheld {plural(self.withheld, 'record')}: too few of a class to form a group "
+                f"of {k}, or too little variety in a sensitive column."
+            )
+        if self.vanished:
+            said.append(
+                f"{plural(self.vanished, 'recorded row')} can no longer be found in the table. "
+                "Boxes that were made for them stay as they are."
+            )
+        if self.waiting:
+            said.append(
+                f"{plural(self.waiting, 'new row')} must wait, since an edited row looks like one "
+                "that vanished and one that is new. If none is an edit of an earlier row, run "
+                "`inpp input approve --new-rows`."
+            )
+        return said
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A release that has not been recorded, and the cohort that recording it would add."""
+
+    release: Release
+    cohort: Cohort | None
+    census: Census
+
+
+@dataclass(frozen=True, eq=False)
+class Roll:
+    """An owner's table, matched against its history.
+
+    `schema` has the columns of the first cohort, whatever the study has, so keys stay comparable.
+    """
+
+    schema: Schema
+    records: Records
+    keys: RecordKeys
+    cohorts: Sequence[Cohort]
+
+    @staticmethod
+    def schema_for(study: Schema, cohorts: Sequence[Cohort]) -> Schema:
+        return study.model_copy(update={"columns": cohorts[0].schema.columns}) if cohorts else study
+
+    @classmethod
+    def of(cls, records: Records, schema: Schema, cohorts: Sequence[Cohort], secret: bytes) -> "Roll":
+        known = RecordKeys.concatenate(cohort.recorded for cohort in cohorts).given_ids
+        return cls(schema, records, RecordKeys.of(records, schema, secret, known), cohorts)
+
+    @property
+    def held_out_keys(self) -> RecordKeys:
+        return RecordKeys.concatenate(cohort.held_out for cohort in self.cohorts)
+
+    @property
+    def is_held_out(self) -> np.ndarray:
+        return self.keys.among(self.held_out_keys)
+
+    def in_terms_of(self, study: Schema) -> Records:
+        """The records with only the study's columns, in its order."""
+        return Records(self.schema.select(self.records.boxes, study), self.records.labels)
+
+
+def draft_release(
+    roll: Roll,
+    study: Schema,
+    encoding: Encoding,
+    safeguards: Safeguards,
+    *,
+    holdout_share: float = 0.0,
+    consents: Collection[str] = (),
+    randomness: Randomness | None = None,
+) -> Draft:
+    """The earlier cohorts as they were, and a new one if there are enough new rows."""
+    for earlier in roll.cohorts:
+        earlier.check_request(study, encoding)
+        earlier.check_safeguards(safeguards)
+    recorded = RecordKeys.concatenate(earlier.recorded for earlier in roll.cohorts)
+    offered = RecordKeys.concatenate(earlier.keys for earlier in roll.cohorts)
+    fresh = ~roll.keys.among(recorded)
+    is_gone = ~recorded.among(roll.keys)
+
+    # Under one id column, an edited row keeps its id. That holds only while ids are still found.
+    ids_hold = np.isin(recorded.ids, roll.keys.given_ids).any() and (recorded.ids[is_gone] != b"").all()
+    fresh_digest = roll.keys[fresh].digest()
+    must_wait = is_gone.any() and fresh.any() and not ids_hold and fresh_digest not in consents
+
+    cohort = None
+    # Withheld rows get another try only beside new ones, so that asking again changes nothing.
+    if not must_wait and not np.isin(roll.keys.content[fresh], offered.content).all():
+        share = 0.0 if roll.cohorts else holdout_share
+        cohort = _new_cohort(roll, fresh, encoding, safeguards, share, randomness or Randomness())
+    cohorts = [*roll.cohorts, *filter(None, [cohort])]
+    if not cohorts:
+        raise InputError(
+            f"Nothing can be released: no class has enough records for a group of {encoding.k}"
+            f"{' that is varied enough' if safeguards.sensitive else ''}. Add rows, or lower k."
+        )
+
+    new = int(cohort.batch.released.sum()) if cohort else 0
+    held_out = int(roll.is_held_out.sum()) + (len(cohort.held_out) if cohort else 0)
+    waiting = int(fresh.sum()) if must_wait else 0
+    released = int((~fresh & ~roll.is_held_out).sum()) + new
+    census = Census(
+        rows=len(fresh),
+        released=released,
+        new=new,
+        held_out=held_out,
+        withheld=len(fresh) - released - held_out - waiting,
+        vanished=int(is_gone.sum()),
+        waiting=waiting,
+        waiting_digest=fresh_digest if must_wait else None,
+    )
+    batches = [each.in_terms_of(study, safeguards) for each in cohorts]
+    return Draft(assemble(batches, study, encoding), cohort, census)
+
+
+def _new_cohort(
+    roll: Roll,
+    fresh: np.ndarray,
+    encoding: Encoding,
+    safeguards: Safeguards,
+    share: float,
+    randomness: Randomness,
+) -> Cohort | None:
+    rows = np.flatnonzero(fresh)
+    held = np.zeros(len(rows), bool)
+    if share:
+        held = choose_held_out(roll.records[rows], share, encoding.k, randomness)
+    batch = encode(
+        roll.records[rows[~held]], roll.schema, encoding, safeguards=safeguards, randomness=randomness
+    )
+    if not batch.released.any():
+        return None
+    return Cohort(
+        roll.schema, encoding, safeguards, batch, roll.keys[rows[~held]], roll.keys[rows[held]]
+    )

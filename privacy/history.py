@@ -1,0 +1,129 @@
+"""Release once: what was encoded before, and what a new request may do with it.
+
+Two different boxes around one record narrow it down. So a record is grouped only once, in a
+`Cohort`, and every later release is drawn from the stored cohorts.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from inpp.privacy.encoders import Batch, Safeguards
+from inpp.privacy.keys import RecordKeys, as_bytes, from_bytes
+from inpp.privacy.policy import Refusal
+from inpp.tables import Encoding, Groups, LabelSets, Preset, Schema
+from inpp.tables.errors import quoted
+from inpp.tables.storage import check_format, pack_arrays, unpack_arrays
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Records that were encoded together, and the terms on which they were.
+
+    `keys` are those of the records in `batch`, released or withheld. `held_out` were kept from it.
+    """
+
+    schema: Schema
+    encoding: Encoding
+    safeguards: Safeguards
+    batch: Batch
+    keys: RecordKeys
+    held_out: RecordKeys
+
+    @property
+    def recorded(self) -> RecordKeys:
+        """The records whose fate is fixed. A withheld one may still join a later cohort."""
+        return RecordKeys.concatenate([self.keys[self.batch.released], self.held_out])
+
+    def to_bytes(self) -> bytes:
+        arrays = self.batch.coarse.to_arrays("coarse") | self.batch.fine.to_arrays("fine")
+        arrays |= {"parents": self.batch.parents, "home": self.batch.home}
+        for name, keys in (("keys", self.keys), ("held_out", self.held_out)):
+            arrays |= {f"{name}.content": as_bytes(keys.content), f"{name}.ids": as_bytes(keys.ids)}
+        header = {
+            "format": FORMAT,
+            "schema": self.schema.to_toml(),
+            "encoding": self.encoding.model_dump(mode="json"),
+            "safeguards": self.safeguards.model_dump(mode="json"),
+        }
+        return pack_arrays(arrays, header)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        arrays, header = unpack_arrays(content, "A batch of the ledger")
+        check_format(header["format"], FORMAT, "A batch of the ledger")
+        coarse, fine = Groups.from_arrays(arrays, "coarse"), Groups.from_arrays(arrays, "fine")
+        return cls(
+            Schema.from_toml(header["schema"], "in the ledger"),
+            Encoding(**header["encoding"]),
+            Safeguards(**header["safeguards"]),
+            Batch(coarse, fine, arrays["parents"], arrays["home"]),
+            *(
+                RecordKeys(from_bytes(arrays[f"{name}.content"]), from_bytes(arrays[f"{name}.ids"]))
+                for name in ("keys", "held_out")
+            ),
+        )
+
+    def check_request(self, schema: Schema, encoding: Encoding) -> None:
+        """Refuse a study that these records could only serve by being grouped again."""
+        was, known = self.encoding, {column.name: column for column in self.schema.columns}
+        added = [column.name for column in schema.columns if column.name not in known]
+        changed = [c.name for c in schema.columns if known.get(c.name, c) != c]
+        codes = np.concatenate([self.batch.coarse.labels.codes, self.batch.fine.labels.codes])
+        lacks_class = not {self.schema.classes[code] for code in np.unique(codes)} <= {*schema.classes}
+        same_encoder = encoding.preset == was.preset or (
+            encoding.preset.is_grouped and was.preset.is_grouped
+        )
+        _refuse(
+            (added, f"it has new columns ({quoted(added)})"),
+            (changed, f"it has a new grid or new categories for {quoted(changed)}"),
+            (schema.label != self.schema.label or lacks_class, "it has another label or classes"),
+            (not same_encoder, f"it asks for the preset {encoding.preset}, not {was.preset}"),
+            (encoding.k != was.k, f"it asks for k = {encoding.k}, not {was.k}"),
+            (
+                was.preset == encoding.preset == Preset.PAPER and encoding.q != was.q,
+                f"under the preset paper, q must stay {was.q:g}",
+            ),
+        )
+
+    def check_safeguards(self, wanted: Safeguards) -> None:
+        """Refuse if the policy now asks more of a column than the stored boxes give."""
+        had = self.safeguards
+        blank = {*had.never_release, *wanted.never_release}
+        narrow = [
+            column.name
+            for column, _ in self.schema.numeric()
+            if column.name not in blank and had.width(column) < wanted.width(column)
+        ]
+        uniform = [
+            name
+            for name, least in wanted.sensitive.items()
+            if name not in blank and had.sensitive.get(name, 0) < least
+        ]
+        _refuse(
+            (narrow, f"the owner's policy now wants wider ranges in {quoted(narrow)}"),
+            (uniform, f"the owner's policy now wants more varied groups in {quoted(uniform)}"),
+        )
+
+    def in_terms_of(self, schema: Schema, safeguards: Safeguards) -> Batch:
+        """The same boxes under a study's own order of columns and classes, less what is hidden."""
+        position = {name: code for code, name in enumerate(schema.classes)}
+        codes = np.array([position.get(name, -1) for name in self.schema.classes])
+
+        def translate(groups: Groups) -> Groups:
+            boxes = self.schema.select(groups.boxes, schema)
+            labels = LabelSets.exact(codes[groups.labels.codes], len(schema.classes))
+            return Groups(safeguards.hide(boxes, schema), labels, groups.counts)
+
+        return replace(self.batch, coarse=translate(self.batch.coarse), fine=translate(self.batch.fine))
+
+
+def _refuse(*cases: tuple[object, str]) -> None:
+    if reasons := [reason for applies, reason in cases if applies]:
+        raise Refusal(
+            f"This request would regroup records that were already released: {'; '.join(reasons)}. "
+            "Two different boxes around one record narrow it down, so keep the earlier settings."
+        )

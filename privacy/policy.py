@@ -1,0 +1,118 @@
+"""An owner's policy: what may leave its machine. policy.toml explains each setting."""
+
+from collections.abc import Iterable, Mapping
+from importlib.resources import files
+from typing import Annotated, Literal
+
+from pydantic import Field, StrictBool
+
+from inpp.privacy.encoders import Safeguards
+from inpp.privacy.encoders.safeguards import Diversity, Width
+from inpp.tables import Encoding, InputError, Preset, Schema
+from inpp.tables.errors import Problems
+from inpp.tables.spelling import Vocabulary, interval_name
+from inpp.tables.storage import Document
+
+
+class Refusal(InputError):
+    """A request that the owner will not meet. The operator is told, so it speaks of settings only."""
+
+
+class Policy(Document):
+    WHAT = "policy"
+
+    approval: Literal["manual", "auto"] = "manual"
+    min_k: Annotated[int, Field(ge=2, strict=True)] = 5
+    max_q: Annotated[float, Field(ge=0, le=1, strict=True)] = 1.0
+    presets: tuple[Preset, ...] = (Preset.BALANCED, Preset.STRICT)
+    min_width: Width = 2
+    never_release: tuple[str, ...] = ()
+    labels: Literal["exact", "hidden"] = "exact"
+    holdout_share: Annotated[float, Field(ge=0, le=0.5, strict=True)] = 0.1
+    holdout_scoring: StrictBool = True
+    max_scores: Annotated[int, Field(ge=0, strict=True)] = 20
+    federated: StrictBool = False
+    min_width_by_column: dict[str, Width] = Field(default_factory=dict)
+    sensitive: dict[str, Diversity] = Field(default_factory=dict)
+
+    @staticmethod
+    def template() -> str:
+        """The default policy, with comments."""
+        return files("inpp.privacy").joinpath("policy.toml").read_text("utf-8")
+
+    @property
+    def allows_scoring(self) -> bool:
+        return self.holdout_scoring and self.labels == "exact"
+
+    def check(self, encoding: Encoding) -> None:
+        """Raise one `Refusal` with every way in which a request is outside the policy."""
+        preset, has_widths = encoding.preset, self.min_width > 2 or self.min_width_by_column
+        reasons = [
+            reason
+            for applies, reason in (
+                (preset not in self.presets, f"the preset {preset} is not among its `presets`"),
+                (encoding.k < self.min_k, f"k = {encoding.k} is below its `min_k` of {self.min_k}"),
+                (encoding.q > self.max_q, f"q = {encoding.q:g} is above its `max_q` of {self.max_q:g}"),
+                (self.labels == "hidden", "its `labels` are hidden, and this study asks for them"),
+                (
+                    self.sensitive and not preset.is_grouped,
+                    f"it has `sensitive` columns, which the preset {preset} cannot protect",
+                ),
+                (
+                    has_widths and preset == Preset.AS_IS,
+                    "it sets least widths, which the preset as-is cannot keep",
+                ),
+            )
+            if applies
+        ]
+        if reasons:
+            raise Refusal(f"The owner's policy refuses this request: {'; '.join(reasons)}.")
+
+    def safeguards(
+        self, schema: Schema, column_map: Mapping[str, str], own_columns: Iterable[str]
+    ) -> Safeguards:
+        """The policy's columns under the schema's names.
+
+        A name must be a column of the study or of the owner's file, since a slip of the pen
+        would otherwise leave the intended column unprotected.
+        """
+        problems = Problems("The policy")
+        agreed = Vocabulary(schema.names, headers=True)
+        mapped = Vocabulary(column_map, headers=True)
+        own = Vocabulary(own_columns, headers=True)
+
+        def resolve(name: str, setting: str) -> list[str]:
+            for spelling in (name, interval_name(name) or name):
+                if (position := mapped.find(spelling)) is not None:
+                    spelling = list(column_map.values())[position]
+                if found := agreed.matches(spelling):
+                    return [schema.names[position] for position in found]
+                if Vocabulary([schema.label], headers=True).matches(spelling):
+                    problems.add(f'`{setting}` names the label. To keep it, set labels = "hidden".')
+                    return []
+            if not own.matches(name):
+                problems.add(
+                    f"`{setting}` names {name!r}, which is a column of neither the study nor the "
+                    "table. Correct its spelling, or remove it."
+                )
+            return []
+
+        def by_column(setting: str) -> dict[str, int]:
+            pairs = sorted(getattr(self, setting).items(), key=lambda pair: pair[1])
+            return {column: least for name, least in pairs for column in resolve(name, setting)}
+
+        hidden = sorted({c for name in self.never_release for c in resolve(name, "never_release")})
+        widths, sensitive = by_column("min_width_by_column"), by_column("sensitive")
+        for column, _ in schema.categorical():
+            if column.name in widths:
+                problems.add(
+                    f"`min_width_by_column` names {column.name!r}, which holds categories. "
+                    "List it under `sensitive` instead."
+                )
+        problems.raise_if_any()
+        return Safeguards(
+            min_width=self.min_width,
+            min_width_by_column=widths,
+            never_release=tuple(hidden),
+            sensitive={name: least for name, least in sensitive.items() if name not in hidden},
+        )
