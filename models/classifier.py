@@ -15,8 +15,9 @@ from inpp.models.devices import resolve_device
 from inpp.models.examples import Examples
 from inpp.models.inputs import infer_columns, read_columns, to_boxes
 from inpp.models.learners import LEARNERS, Context
+from inpp.models.progress import Progress
 from inpp.models.space import Space
-from inpp.models.training import Plan, Progress, Trainer
+from inpp.models.training import Plan, Trainer
 from inpp.models.views import PAPER_VIEWS, View
 from inpp.tables import Boxes, InputError, Schema
 from inpp.tables.sets import row_bytes

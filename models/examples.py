@@ -8,6 +8,7 @@ import numpy as np
 
 from inpp.models.space import Space
 from inpp.models.views import View
+from inpp.tables.sets import rank_among_equals
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +54,7 @@ class Examples:
         if len(self) <= count:
             return self
         order = rng.permutation(len(self))
-        rank = rank_in_class(self.codes[order])
+        rank = rank_among_equals(self.codes[order])
         sizes = np.bincount(self.codes)
         quota = np.minimum(sizes, np.maximum(sizes * count // len(self), 10))
         subset = self[np.sort(order[rank < quota[self.codes[order]]])]
@@ -69,11 +70,3 @@ class Examples:
         is_scaled = np.tile(self.space.is_numeric, len(view.weights)) & (not view.is_sampled)
         scale = np.where(is_scaled & (spread > 1e-4), spread, 1)
         return mean.astype(np.float32), scale.astype(np.float32)
-
-
-def rank_in_class(codes: np.ndarray) -> np.ndarray:
-    """How many rows of the same class come before each row."""
-    order = np.argsort(codes, kind="stable")
-    rank = np.empty(len(codes), np.int64)
-    rank[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
-    return rank

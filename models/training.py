@@ -1,6 +1,6 @@
 """Mv-IIIE from end to end: search, selection, fusion, the final fit, and fine-tuning."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,12 +11,11 @@ from inpp.models.examples import Examples
 from inpp.models.fusion import fit_fusion, plain_average
 from inpp.models.learners import LEARNERS, Context, Learner
 from inpp.models.oversampling import synthetic_rows
+from inpp.models.progress import Progress
 from inpp.models.reporting import report_fit, size_curve
 from inpp.models.search import Candidate, choose, screen
 from inpp.models.validation import Validation, cross_validation, given_validation
 from inpp.models.views import View, distinct
-
-Progress = Callable[[str, float], None]
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,6 @@ class Plan:
 
 
 class Trainer:
-    """`progress` hears what is being done, and the share of the whole call that is behind it."""
-
     def __init__(self, plan: Plan, context: Context, progress: Progress | None = None) -> None:
         self._plan = plan
         self._context = context

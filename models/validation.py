@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from inpp.models.examples import Examples, rank_in_class
+from inpp.models.examples import Examples
 from inpp.models.sampling import draw_points
+from inpp.tables.sets import rank_among_equals
 
 _FOLDS = 3
 _ONE_FOLD_FROM = 2_500  # records; a quarter of as many is a steady enough judge
@@ -75,7 +76,7 @@ def cross_validation(examples: Examples, rng: np.random.Generator, *, draw: bool
     parts = 4 if is_large else _FOLDS
     order = rng.permutation(len(pool))
     part = np.empty(len(pool), np.int64)
-    part[order] = (rank_in_class(pool.codes[order]) + pool.codes[order]) % parts
+    part[order] = (rank_among_equals(pool.codes[order]) + pool.codes[order]) % parts
     part[np.bincount(pool.codes)[pool.codes] == 1] = -1
 
     folds = []

@@ -1,0 +1,52 @@
+"""The INPP recipe: Model 1 from the owners' D_EN, and Model 2 by fine-tuning it on D_IN."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from inpp.models.card import FitReport
+from inpp.models.classifier import MvIIIEClassifier
+from inpp.models.ensemble import Ensemble
+from inpp.models.progress import Progress, part_of
+from inpp.tables import Boxes, Groups, InputError, Preset, Release, Schema
+
+
+def train_jointly(
+    releases: Sequence[Release], schema: Schema, *, progress: Progress | None = None, **options: Any
+) -> Iterator[tuple[Ensemble, FitReport]]:
+    """Model 1, then Model 2. `options` are `MvIIIEClassifier`'s.
+
+    Where D_IN adds nothing, as when q is 0, Model 2 is Model 1.
+    """
+    coarse = Groups.concatenate([release.coarse for release in releases])
+    if len(np.unique(coarse.labels.codes)) < 2:
+        raise InputError(
+            "D_EN holds only one class, or none, so there is nothing to tell apart. "
+            "Wait for owners with other classes, or ask for a lower k or q."
+        )
+    measured = all(release.encoding.preset == Preset.AS_IS for release in releases)
+    adds_detail = not measured and any(len(release.fine) for release in releases)
+    classifier = MvIIIEClassifier(
+        intervals="measured" if measured else "private", schema=schema, **options
+    )
+
+    def rows(groups: Groups, weights: np.ndarray) -> tuple[Boxes, np.ndarray, np.ndarray]:
+        return groups.boxes, np.array(schema.classes, object)[groups.labels.codes], weights
+
+    first = part_of(progress, "Model 1", 0, 0.65 if adds_detail else 1)
+    weights = np.concatenate([_weights(release, release.coarse) for release in releases])
+    classifier.fit(*rows(coarse, weights), progress=first)
+    yield classifier.model_, classifier.report_
+
+    if adds_detail:
+        finest = [release.finest() for release in releases]
+        weights = np.concatenate([_weights(*pair) for pair in zip(releases, finest, strict=True)])
+        second = part_of(progress, "Model 2", 0.65, 1)
+        classifier.fine_tune(*rows(Groups.concatenate(finest), weights), progress=second)
+    yield classifier.model_, classifier.report_
+
+
+def _weights(release: Release, groups: Groups) -> np.ndarray:
+    """A box weighs its count. Boxes of `bins` overlap and are very wide, so each counts once."""
+    return np.ones(len(groups)) if release.encoding.preset == Preset.PAPER else groups.counts

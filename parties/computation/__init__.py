@@ -1,0 +1,1 @@
+"""The computation party: it enrols the others, keeps their releases, and trains."""

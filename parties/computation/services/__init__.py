@@ -1,0 +1,1 @@
+"""gRPC handlers. Each decodes, calls one plain function and encodes."""

@@ -1,0 +1,59 @@
+"""Where the study stands."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from inpp.parties.computation import catalogue, jobs, releases
+from inpp.parties.computation.home import ComputeHome
+from inpp.protocol.messages import encoding_message
+from inpp.protocol.v1.study_pb2 import Party, ReleaseSummary, Status
+
+
+class Attendance:
+    """Which owners' daemons are connected."""
+
+    def __init__(self) -> None:
+        self._streams: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def __contains__(self, name: str) -> bool:
+        return self._streams[name] > 0
+
+    @contextmanager
+    def of(self, name: str) -> Iterator[None]:
+        with self._lock:
+            self._streams[name] += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._streams[name] -= 1
+
+
+def status(home: ComputeHome, attendance: Attendance) -> Status:
+    study, held, parties = home.study, releases.held(home), []
+    latest = "SELECT * FROM parties WHERE id IN (SELECT max(id) FROM parties GROUP BY name)"
+    for row in home.database.query(latest):
+        party = Party(name=row["name"], role=row["role"], state="revoked")
+        if not row["revoked"]:
+            party.state, party.reason = row["state"], row["reason"]
+            party.connected = party.name in attendance
+        if party.name in held:
+            contribution, received = held[party.name]
+            party.release.CopyFrom(
+                ReleaseSummary(
+                    **contribution.model_dump(exclude={"owner", "encoding"}),
+                    encoding=encoding_message(contribution.encoding),
+                    received=received,
+                )
+            )
+        parties.append(party)
+    return Status(
+        study=study.name,
+        encoding=encoding_message(study.encoding),
+        parties=parties,
+        jobs=jobs.list_jobs(home),
+        models=catalogue.list_models(home),
+    )

@@ -1,0 +1,100 @@
+"""An owner's home folder: its membership, policy, table and ledger."""
+
+from pathlib import Path
+
+from filelock import FileLock
+
+from inpp.privacy.drafting import Roll
+from inpp.privacy.encoders import Safeguards
+from inpp.privacy.history import Cohort
+from inpp.privacy.ledger import Entry, Kind, Ledger
+from inpp.privacy.policy import Policy
+from inpp.protocol import certificates
+from inpp.protocol.identity import Membership, Role
+from inpp.protocol.messages import Study
+from inpp.tables import Encoding, InputError, Schema
+from inpp.tables.reading import ReadOptions, bind, read_table
+from inpp.tables.storage import Document, write_atomically
+
+POLICY_FILE = "policy.toml"
+
+
+class Source(Document):
+    """The owner's table, and how to read it."""
+
+    WHAT = "table settings"
+
+    path: str
+    reading: ReadOptions = ReadOptions()
+
+
+class _LastRequest(Document):
+    WHAT = "saved request"
+
+    study: str
+    encoding: Encoding
+    schema_toml: str
+
+
+class OwnerHome:
+    """`lock` keeps the daemon and the steward's commands from deciding at the same time."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.membership = Membership.of(folder, Role.INPUT)
+        self.policy_file = folder / POLICY_FILE
+        if not self.policy_file.exists():
+            write_atomically(self.policy_file, Policy.template(), private=True, keep_existing=True)
+        self.ledger = Ledger(folder / "ledger")
+        self.lock = FileLock(folder / "decisions.lock", mode=0o600)
+        # A study's name can be reused, and its authority cannot.
+        self.recipient = certificates.fingerprint(self.membership.authority)[:32]
+
+    @property
+    def policy(self) -> Policy:
+        return Policy.load(self.policy_file)
+
+    @property
+    def source(self) -> Source:
+        if not (self.folder / "table.toml").exists():
+            raise InputError(f"{self.folder} has no table yet. Run `inpp input serve FILE`.")
+        return Source.load(self.folder / "table.toml")
+
+    def set_source(self, source: Source) -> None:
+        source.save(self.folder / "table.toml", private=True)
+
+    @property
+    def study(self) -> Study:
+        """As the daemon last heard it."""
+        path = self.folder / f"request-{self.recipient}.toml"
+        if not path.exists():
+            raise InputError("The study has asked for nothing yet. Run `inpp input serve FILE`.")
+        saved = _LastRequest.load(path)
+        return Study(saved.study, Schema.from_toml(saved.schema_toml, str(path)), saved.encoding)
+
+    def set_study(self, study: Study) -> None:
+        saved = _LastRequest(
+            study=study.name, encoding=study.encoding, schema_toml=study.schema.to_toml()
+        )
+        saved.save(self.folder / f"request-{self.recipient}.toml", private=True)
+
+    def sent(self, *kinds: Kind) -> list[Entry]:
+        """The entries that concern the present study."""
+        return [e for e in self.ledger.entries(*kinds) if e.body["recipient"] == self.recipient]
+
+    def entry(self, kind: Kind, **body: object) -> tuple[Kind, dict[str, object]]:
+        return kind, {"study": self.membership.study, "recipient": self.recipient, **body}
+
+    def cohorts(self) -> list[Cohort]:
+        """Of all studies, since a record is released in one way to everyone."""
+        return [Cohort.from_bytes(self.ledger.attachment(e)) for e in self.ledger.entries("batch")]
+
+    def read_roll(
+        self, schema: Schema, policy: Policy, cohorts: list[Cohort]
+    ) -> tuple[Roll, Safeguards]:
+        """The table matched against the ledger, and what the policy asks of its columns."""
+        source, own = self.source, Roll.schema_for(schema, cohorts)
+        table = read_table(Path(source.path), [*own.names, own.label], source.reading)
+        safeguards = policy.safeguards(own, source.reading.column_map, table.names)
+        records = bind(table, own, source.reading)
+        return Roll.of(records, own, cohorts, self.ledger.derive("records")), safeguards

@@ -1,0 +1,149 @@
+"""From a study's request to a release in the ledger. Only what is in the ledger is ever sent."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from inpp.parties.input.home import OwnerHome
+from inpp.privacy.drafting import Census, Draft, Roll, draft_release
+from inpp.privacy.encoders import Safeguards
+from inpp.privacy.history import Cohort
+from inpp.privacy.ledger import Entry
+from inpp.privacy.policy import Policy
+from inpp.privacy.randomness import Randomness
+from inpp.protocol.messages import Study
+from inpp.tables import InputError, Release
+from inpp.tables.storage import Value, canonical_json, write_atomically
+
+_PENDING = "pending"
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """A draft, and all that it was made from. `basis` changes whenever any of that does."""
+
+    draft: Draft
+    digest: str
+    basis: str
+    study: Study
+    policy: Policy
+    roll: Roll
+    safeguards: Safeguards
+
+
+class _Pending(Value):
+    basis: str
+    census: Census
+
+
+def propose(home: OwnerHome, study: Study, seed: int | None = None) -> Proposal:
+    """What would leave now. Raises `Refusal` if the policy or the ledger forbids the request.
+
+    A draft is kept on disk until its basis changes, so the steward approves the very bytes that
+    were shown, whichever process drew them.
+    """
+    with home.lock:
+        policy, cohorts = home.policy, home.cohorts()
+        policy.check(study.encoding)
+        for cohort in cohorts:  # before the table is read, in terms that may not fit it
+            cohort.check_request(study.schema, study.encoding)
+        roll, safeguards = home.read_roll(study.schema, policy, cohorts)
+        consents = [entry.body["rows_digest"] for entry in home.ledger.entries("consent")]
+        parts = [
+            *(home.recipient, study.schema.hash, str(study.encoding), policy.model_dump_json()),
+            *(safeguards.model_dump_json(), roll.keys.digest(), len(cohorts), consents),
+        ]
+        basis = hashlib.sha256(canonical_json(parts)).hexdigest()
+
+        if (draft := _load_pending(home.folder / _PENDING, basis)) is None:
+            draft = draft_release(
+                roll,
+                study.schema,
+                study.encoding,
+                safeguards,
+                holdout_share=policy.holdout_share,
+                consents=consents,
+                randomness=Randomness(None if seed is None else f"{seed} {len(cohorts)}".encode()),
+            )
+            _save_pending(home.folder / _PENDING, basis, draft)
+        return Proposal(draft, draft.release.digest(), basis, study, policy, roll, safeguards)
+
+
+def standing_decision(home: OwnerHome) -> Entry | None:
+    """The latest release or withdrawal for this study."""
+    decisions = home.sent("release", "withdrawal")
+    return decisions[-1] if decisions else None
+
+
+def is_approved(home: OwnerHome, proposal: Proposal) -> bool:
+    decision = standing_decision(home)
+    return decision is not None and decision.body.get("digest") == proposal.digest
+
+
+def approve(home: OwnerHome, shown: Proposal) -> None:
+    """The steward's yes to what was shown. It lapses if anything has changed since."""
+    with home.lock:
+        current = propose(home, home.study)
+        if current.digest != shown.digest:
+            raise InputError(
+                "The table, the policy or the request changed while you were reading, so nothing "
+                "was approved. Run `inpp input approve` again."
+            )
+        record(home, current, approval="manual")
+
+
+def record(home: OwnerHome, proposal: Proposal, *, approval: str) -> None:
+    """Write a proposal to the ledger, and so fix its records' groups for good. Hold the lock."""
+    if is_approved(home, proposal):
+        return
+    draft, ledger, entries = proposal.draft, home.ledger, []
+    if draft.cohort is not None:
+        entries.append(
+            home.entry(
+                "batch",
+                file=ledger.attach(draft.cohort.to_bytes()),
+                records=draft.census.new,
+                held_out=len(draft.cohort.held_out),
+            )
+        )
+    entries.append(
+        home.entry(
+            "release",
+            file=ledger.attach(draft.release.to_bytes()),
+            digest=proposal.digest,
+            schema=proposal.study.schema.hash,
+            encoding=proposal.study.encoding.model_dump(mode="json"),
+            en_boxes=len(draft.release.coarse),
+            in_boxes=len(draft.release.fine),
+            approval=approval,
+        )
+    )
+    ledger.append(*entries)
+    shutil.rmtree(home.folder / _PENDING, ignore_errors=True)
+
+
+def consent_to_new_rows(home: OwnerHome, census: Census) -> None:
+    """The steward's word that the waiting rows, and only they, are not edits of earlier ones."""
+    with home.lock:
+        home.ledger.append(home.entry("consent", rows=census.waiting, rows_digest=census.waiting_digest))
+
+
+def _save_pending(folder: Path, basis: str, draft: Draft) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if draft.cohort is not None:  # without new records, drafting again gives the same bytes
+        write_atomically(folder / "batch", draft.cohort.to_bytes(), private=True)
+        write_atomically(folder / "release", draft.release.to_bytes(), private=True)
+        pending = _Pending(basis=basis, census=draft.census)
+        write_atomically(folder / "basis.json", pending.model_dump_json(), private=True)
+
+
+def _load_pending(folder: Path, basis: str) -> Draft | None:
+    try:
+        pending = _Pending.model_validate_json((folder / "basis.json").read_text())
+        if pending.basis != basis:
+            return None
+        release = Release.from_bytes((folder / "release").read_bytes())
+        return Draft(release, Cohort.from_bytes((folder / "batch").read_bytes()), pending.census)
+    except (OSError, ValueError):  # it was never sent, so drawing it again costs nothing
+        return None

@@ -1,0 +1,56 @@
+"""Scoring a model on the held-out rows, which never leave."""
+
+import hashlib
+
+import numpy as np
+
+from inpp.models import Bundle
+from inpp.parties.input.home import OwnerHome
+from inpp.privacy.holdout import HoldoutScore, tally
+from inpp.privacy.ledger import Entry
+from inpp.privacy.policy import Refusal
+from inpp.protocol.messages import Study
+
+
+def record_score(home: OwnerHome, study: Study, model: str, content: bytes) -> Entry:
+    """The ledger's answer for a bundle: counts, or why there are none. Asking again costs nothing."""
+    digest = hashlib.sha256(content).hexdigest()
+    with home.lock:
+        earlier = [entry for entry in home.ledger.entries("score") if "counts" in entry.body]
+        try:
+            policy = home.policy
+            if not policy.allows_scoring:
+                raise Refusal("The owner's policy does not allow scoring.")
+            for entry in earlier:
+                if entry.body["bundle"] == digest:
+                    return entry
+            if len(earlier) >= policy.max_scores:
+                raise Refusal(f"The owner's policy allows {policy.max_scores} scores, all used.")
+            bundle = Bundle.open(content, home.membership.signer, source=f"The model {model}")
+            answer: dict[str, object] = {"counts": _score(home, study, bundle).model_dump()}
+        except Refusal as refusal:
+            answer = {"declined": str(refusal)}
+        home.ledger.append(home.entry("score", model=model, bundle=digest, **answer))
+        return home.ledger.entries("score")[-1]
+
+
+def _score(home: OwnerHome, study: Study, bundle: Bundle) -> HoldoutScore:
+    policy, cohorts = home.policy, home.cohorts()
+    if bundle.schema.hash != study.schema.hash or not cohorts:
+        raise Refusal("The model is not of a study that this owner released to.")
+    for cohort in cohorts:
+        cohort.check_request(study.schema, cohort.encoding)
+    if not len(held_out := cohorts[0].held_out):
+        raise Refusal("The owner holds no rows out.")
+
+    roll, safeguards = home.read_roll(study.schema, policy, cohorts)
+    rows = np.isin(roll.keys.content, held_out.content)
+    if rows.sum() != len(held_out):
+        # Scores on two sets of rows would differ by a score on the few rows between them.
+        raise Refusal("The owner's held-out rows have changed, so it no longer scores.")
+    records = roll.in_terms_of(study.schema)[rows]
+    predicted = bundle.predict_proba(safeguards.hide(records.boxes, study.schema)).argmax(axis=1)
+    k = max(policy.min_k, cohorts[0].encoding.k)
+    if (score := tally(records.labels.codes, predicted, study.schema.classes, k)) is None:
+        raise Refusal(f"The owner holds out fewer than {k} rows.")
+    return score

@@ -1,0 +1,47 @@
+"""How a daemon starts and ends."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from inpp.tables import InppError
+
+
+@contextmanager
+def sole_daemon(home: Path) -> Iterator[None]:
+    """The kernel drops the lock when its holder dies, so a crash leaves none behind."""
+    try:
+        held = FileLock(home / "daemon.lock", mode=0o600).acquire(timeout=0)
+    except Timeout:
+        raise InppError(f"Another daemon is using {home}. Stop it, or use another --home.") from None
+    with held:
+        yield
+
+
+def when_stdin_closes(action: Callable[[], object]) -> None:
+    """A pipe from the parent closes however the parent ends, even by SIGKILL."""
+
+    def watch() -> None:
+        while os.read(0, 1024):
+            pass
+        action()
+
+    threading.Thread(target=watch, name="lifeline", daemon=True).start()
+
+
+@contextmanager
+def until_stopped(*, with_parent: bool = False) -> Iterator[None]:
+    """End the block quietly on Ctrl-C or SIGTERM, or when the parent's pipe closes."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if with_parent:
+        main = threading.get_ident()
+        when_stdin_closes(lambda: signal.pthread_kill(main, signal.SIGTERM))
+    try:
+        yield
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)

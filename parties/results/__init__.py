@@ -1,0 +1,1 @@
+"""The results party: it verifies models, and predicts with them."""

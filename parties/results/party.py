@@ -1,0 +1,77 @@
+"""Fetching models, and predicting locally or remotely."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from inpp.models import Bundle
+from inpp.privacy.encoders import encode_windows
+from inpp.privacy.randomness import Randomness
+from inpp.protocol.arrays import describe, open_stream, receive_arrays, to_chunks
+from inpp.protocol.channel import connect
+from inpp.protocol.client import download_bundle, get_study, list_models
+from inpp.protocol.identity import Membership
+from inpp.protocol.messages import ANSWER_TYPES
+from inpp.protocol.v1.models_pb2 import Model, PredictRequest, QueryHeader
+from inpp.protocol.v1.models_pb2_grpc import ModelServiceStub
+from inpp.tables import Boxes, InppError, Schema
+from inpp.tables.storage import write_atomically
+
+
+@dataclass(frozen=True, eq=False)
+class Fetched:
+    """A verified bundle, its bytes, and the computation party's present record of it."""
+
+    bundle: Bundle
+    content: bytes
+    record: Model
+
+
+class ResultsParty:
+    def __init__(self, home: Path, membership: Membership) -> None:
+        self._home = home
+        self._membership = membership
+
+    def models(self) -> list[Model]:
+        with connect(self._membership) as channel:
+            return list_models(channel)
+
+    def schema(self) -> Schema:
+        with connect(self._membership) as channel:
+            return get_study(channel).schema
+
+    def fetch(self, model: str = "") -> Fetched:
+        """Verified against the key pinned when this home joined. By default, the newest Model 2."""
+        with connect(self._membership) as channel:
+            record, content = download_bundle(channel, model)
+        bundle = Bundle.open(content, self._membership.signer)
+        if not bundle.card.model == record.id == (model or record.id):
+            raise InppError("The computation party sent another model than was asked for.")
+        return Fetched(bundle, content, record)
+
+    def predict_remotely(self, boxes: Boxes, schema: Schema, model: str = "") -> np.ndarray:
+        """Send only `window` ranges, and return probabilities in the order of the schema's classes."""
+        windows = encode_windows(boxes, schema, self._offsets(), shared_offsets=True)
+        query = {"lo": windows.lo, "hi": windows.hi}
+
+        def messages() -> Iterator[PredictRequest]:
+            header = QueryHeader(model=model, schema_hash=schema.hash, arrays=describe(query))
+            yield PredictRequest(header=header)
+            yield from (PredictRequest(chunk=chunk) for chunk in to_chunks(query.values()))
+
+        with connect(self._membership) as channel:
+            header, chunks = open_stream(ModelServiceStub(channel).Predict(messages()))
+            probabilities = receive_arrays(header.arrays, chunks, ANSWER_TYPES)["probabilities"]
+        if probabilities.shape != (len(boxes), len(schema.classes)):
+            raise InppError("The computation party's answer does not fit the query.")
+        return probabilities
+
+    def _offsets(self) -> Randomness:
+        """Fixed for this home: fresh offsets would let repeated queries be intersected."""
+        secret = self._home / "window.key"
+        if not secret.exists():
+            write_atomically(secret, os.urandom(32), private=True, keep_existing=True)
+        return Randomness(secret.read_bytes())
