@@ -56,7 +56,9 @@ class Bundle:
         with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             archive.writestr("schema.toml", self.schema.to_toml())
             archive.writestr("card.json", self.card.model_dump_json(indent=1))
-            archive.writestr("model.safetensors", pack_arrays(arrays, description | {"format": FORMAT}))
+            archive.writestr(
+                "model.safetensors", pack_arrays(arrays, description | {"format": FORMAT})
+            )
             archive.comment = bytes(_SEAL_BYTES)
         body = out.getvalue()[:-_SEAL_BYTES]
         return body + _seal(key.public_key(), key.sign(_statement(body)))

@@ -1,6 +1,8 @@
 """What a model says about itself. It travels in the bundle, under the signature."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from inpp.tables import Encoding
 from inpp.tables.storage import Value
@@ -43,6 +45,25 @@ class FitReport(Value):
     calibration: tuple[CalibrationBin, ...] = ()
 
 
+class Training(Value):
+    """What an operator may choose about a job."""
+
+    learner: Literal["network", "svm", "forest", "all"] = "network"
+    search: Literal["quick", "none", "paper"] = "quick"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    balance_classes: bool = False
+    oversample: bool = False
+    seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
+
+    def options(self) -> dict[str, Any]:
+        """As arguments of `MvIIIEClassifier`."""
+        return {
+            **self.model_dump(include={"learner", "search", "device", "oversample"}),
+            "class_weight": "balanced" if self.balance_classes else None,
+            "random_state": self.seed,
+        }
+
+
 class Contribution(Value):
     owner: str
     encoding: Encoding
@@ -59,7 +80,7 @@ class Card(Value):
     study: str
     stage: int
     created: str
-    training: dict[str, Any]
+    training: Training
     contributions: tuple[Contribution, ...]
     fit: FitReport
     personalised_by: str | None = None

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from inpp.models.devices import resolve_device
+from inpp.models.ensemble import Ensemble
 from inpp.models.examples import Examples
-from inpp.models.inputs import infer_columns, read_columns, to_boxes
+from inpp.models.inputs import infer_columns, read_columns, read_labels, read_weights, to_boxes
 from inpp.models.learners import LEARNERS, Context
 from inpp.models.progress import Progress
 from inpp.models.space import Space
@@ -29,6 +29,7 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A classifier for interval data: one base learner for each view of the boxes, fused.
 
     `X` is exact values `(n, p)`, intervals `(n, p, 2)`, `Boxes` or a DataFrame. NaN is a gap.
+    `y` is labels of any type, or exact `LabelSets` when there is a `schema`.
 
     Parameters
     ----------
@@ -93,6 +94,15 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @classmethod
+    def of(cls, model: Ensemble, **parameters: Any) -> Self:
+        """A fitted classifier around the model of a bundle, to predict with or to fine-tune."""
+        schema = model.space.schema
+        intervals = "measured" if model.measured else "private"
+        classifier = cls(intervals=intervals, schema=schema, **parameters)
+        classifier.model_, classifier.classes_ = model, np.array(schema.classes, object)
+        return classifier
+
     def fit(
         self,
         X: Any,
@@ -108,8 +118,8 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         schema = self.schema
         columns = None if schema and isinstance(X, Boxes) else read_columns(X, schema, self)
         self._check_features(X, reset=True)
-        labels = _labels(X, y)
-        weights = _weights(sample_weight, len(labels))
+        labels = read_labels(X, y, self.schema)
+        weights = read_weights(sample_weight, len(labels))
         if schema is None:
             self.classes_ = np.unique(labels)
             schema = infer_columns(columns or {}, weights > 0)
@@ -123,7 +133,7 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         examples = self._examples(space, boxes, codes, weights)
         held_out = None
         if X_val is not None:
-            codes = self._codes(_labels(X_val, y_val))
+            codes = self._codes(read_labels(X_val, y_val, self.schema))
             held_out = self._examples(space, self._boxes(X_val, schema), codes, np.ones(len(codes)))
         self.model_, self.report_ = self._trainer(examples, progress).fit(examples, held_out)
         return self
@@ -136,8 +146,8 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Networks go on from their weights. SVMs and forests refit with the same settings.
         """
         check_is_fitted(self)
-        space, labels = self.model_.space, _labels(X, y)
-        weights = _weights(sample_weight, len(labels))
+        space, labels = self.model_.space, read_labels(X, y, self.schema)
+        weights = read_weights(sample_weight, len(labels))
         merged = self._merge_repeats(self._boxes(X, space.schema), labels, weights)
         examples = self._examples(space, *merged)
         trainer = self._trainer(examples, progress)
@@ -171,7 +181,10 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 raise InputError(f"{name} is {getattr(self, name)!r}. Use one of {allowed}.")
         if self.intervals == "private" and "ends" in (self.views or ()):
             raise InputError("The view 'ends' learns from widths, so it is for measured ranges.")
-        if not isinstance(self.class_weight, Mapping) and self.class_weight not in (None, "balanced"):
+        if not isinstance(self.class_weight, Mapping) and self.class_weight not in (
+            None,
+            "balanced",
+        ):
             raise InputError("class_weight must be None, 'balanced' or a weight for each class.")
 
     def _trainer(self, examples: Examples, progress: Progress | None) -> Trainer:
@@ -196,7 +209,9 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         known = {key for n in learners for key in LEARNERS[n](context).settings(self.search, 1)[0]}
         if unknown := set(self.settings or ()) - known:
             raise InputError(f"settings has {sorted(unknown)}. This search has {sorted(known)}.")
-        plan = Plan(learners, menus, self.search, measured, self.oversample, dict(self.settings or {}))
+        plan = Plan(
+            learners, menus, self.search, measured, self.oversample, dict(self.settings or {})
+        )
         return Trainer(plan, context, progress)
 
     def _check_features(self, X: Any, *, reset: bool) -> None:
@@ -242,24 +257,3 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         scaled = weights * np.maximum(factors[codes], 1e-12 * factors.max())
         scaled *= max(weights.sum(), len(weights)) / scaled.sum()
         return Examples(space, len(self.classes_), *space.place(boxes), codes, scaled)
-
-
-def _labels(X: Any, y: Any) -> np.ndarray:
-    if y is None:
-        raise InputError("MvIIIEClassifier requires y to be passed, but the target y is None.")
-    labels = column_or_1d(y, warn=True)
-    check_consistent_length(range(len(X)) if isinstance(X, Boxes) else X, labels)
-    if pd.isna(labels).any():
-        raise InputError("y contains NaN or None. Leave out the rows without a label.")
-    # scikit-learn will not vouch for an object array unless it holds text.
-    check_classification_targets(labels.tolist() if labels.dtype == object else labels)
-    return labels
-
-
-def _weights(sample_weight: Any, rows: int) -> np.ndarray:
-    weights = np.ones(rows) if sample_weight is None else np.array(sample_weight, np.float64)
-    if weights.shape != (rows,) or not np.isfinite(weights).all() or (weights < 0).any():
-        raise InputError(f"sample_weight must hold {rows} finite weights, none negative.")
-    if not weights.any():
-        raise InputError("Every sample weight is zero. Give some rows a positive weight.")
-    return weights

@@ -78,7 +78,7 @@ class Ensemble:
 
 
 def fuse(probabilities: list[np.ndarray], fusion: np.ndarray) -> np.ndarray:
-    """Class q scores Σᵥ wᵥ^q · hᵥ, over the views' probabilities hᵥ; scores are made to sum to 1."""
+    """Class q scores Σᵥ wᵥ^q · hᵥ, over the views' probabilities hᵥ, scaled to sum to 1."""
     scores = np.maximum(np.hstack(probabilities).astype(np.float64) @ fusion, SMALLEST_SCORE)
     return scores / scores.sum(axis=1, keepdims=True)
 

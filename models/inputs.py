@@ -1,12 +1,13 @@
-"""From what a scikit-learn user passes as `X` to `Boxes`."""
+"""From what a scikit-learn user passes to boxes, labels and weights."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 
-from inpp.tables import Boxes, CategoryColumn, InputError, NumericColumn, Schema, limits
+from inpp.tables import Boxes, CategoryColumn, InputError, LabelSets, NumericColumn, Schema, limits
 from inpp.tables.grid import infer_grid
 from inpp.tables.spelling import END_SUFFIXES, natural_order
 
@@ -75,6 +76,29 @@ def to_boxes(columns: Columns, schema: Schema) -> Boxes:
             lo.append(boxes.lo)
             hi.append(boxes.hi)
     return Boxes(np.column_stack(lo), np.column_stack(hi))
+
+
+def read_labels(X: Any, y: Any, schema: Schema | None) -> np.ndarray:
+    if y is None:
+        raise InputError("MvIIIEClassifier requires y to be passed, but the target y is None.")
+    if isinstance(y, LabelSets):
+        y = np.array([*(schema.classes if schema else range(y.classes)), None], object)[y.codes]
+    labels = column_or_1d(y, warn=True)
+    check_consistent_length(range(len(X)) if isinstance(X, Boxes) else X, labels)
+    if pd.isna(labels).any():
+        raise InputError("y contains NaN or None. Leave out the rows without a label.")
+    if labels.dtype != object:  # scikit-learn's check would refuse dates, tuples and the like
+        check_classification_targets(labels)
+    return labels
+
+
+def read_weights(sample_weight: Any, rows: int) -> np.ndarray:
+    weights = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, np.float64)
+    if weights.shape != (rows,) or not np.isfinite(weights).all() or (weights < 0).any():
+        raise InputError(f"sample_weight must hold {rows} finite weights, none negative.")
+    if not weights.any():
+        raise InputError("Every sample weight is zero. Give some rows a positive weight.")
+    return weights
 
 
 def _by_position(columns: list[Any], schema: Schema | None) -> Columns:

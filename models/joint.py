@@ -9,7 +9,7 @@ from inpp.models.card import FitReport
 from inpp.models.classifier import MvIIIEClassifier
 from inpp.models.ensemble import Ensemble
 from inpp.models.progress import Progress, part_of
-from inpp.tables import Boxes, Groups, InputError, Preset, Release, Schema
+from inpp.tables import Groups, InputError, Preset, Release, Schema
 
 
 def train_jointly(
@@ -31,19 +31,17 @@ def train_jointly(
         intervals="measured" if measured else "private", schema=schema, **options
     )
 
-    def rows(groups: Groups, weights: np.ndarray) -> tuple[Boxes, np.ndarray, np.ndarray]:
-        return groups.boxes, np.array(schema.classes, object)[groups.labels.codes], weights
-
     first = part_of(progress, "Model 1", 0, 0.65 if adds_detail else 1)
     weights = np.concatenate([_weights(release, release.coarse) for release in releases])
-    classifier.fit(*rows(coarse, weights), progress=first)
+    classifier.fit(coarse.boxes, coarse.labels, weights, progress=first)
     yield classifier.model_, classifier.report_
 
     if adds_detail:
         finest = [release.finest() for release in releases]
         weights = np.concatenate([_weights(*pair) for pair in zip(releases, finest, strict=True)])
         second = part_of(progress, "Model 2", 0.65, 1)
-        classifier.fine_tune(*rows(Groups.concatenate(finest), weights), progress=second)
+        rows = Groups.concatenate(finest)
+        classifier.fine_tune(rows.boxes, rows.labels, weights, progress=second)
     yield classifier.model_, classifier.report_
 
 

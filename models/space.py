@@ -37,7 +37,9 @@ class Space:
                 places = (knots - knots[0]) / (knots[-1] - knots[0])
             lo, hi = (np.interp(end[:, at], knots, places) for end in (boxes.lo, boxes.hi))
             centre = np.average((lo + hi) / 2, weights=weights)
-            spread = np.average(((lo + hi) / 2 - centre) ** 2 + (hi - lo) ** 2 / 12, weights=weights)
+            spread = np.average(
+                ((lo + hi) / 2 - centre) ** 2 + (hi - lo) ** 2 / 12, weights=weights
+            )
             values.append(knots)
             positions.append((places - centre) / (np.sqrt(spread) if spread > 1e-12 else np.inf))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -36,13 +37,17 @@ class Trainer:
         self._context = context
         self._progress = progress or (lambda stage, share: None)
 
-    def fit(self, examples: Examples, held_out: Examples | None = None) -> tuple[Ensemble, FitReport]:
+    def fit(
+        self, examples: Examples, held_out: Examples | None = None
+    ) -> tuple[Ensemble, FitReport]:
         validation = self._validation(examples, held_out)
         if not validation.folds:
             return self._fit_unvalidated(examples)
         views = [view for menu in self._plan.menus for view in menu]
         tried: list[Candidate] = []
-        for name, span in zip(self._plan.learners, _spans(0, 0.55, self._plan.learners), strict=True):
+        for name, span in zip(
+            self._plan.learners, _spans(0, 0.55, self._plan.learners), strict=True
+        ):
             learner = self._learner(name, "choosing views and settings", *span)
             tried += screen(learner, validation, views, self._settings(learner, examples))
         team = choose(tried, self._plan.menus, validation.truth)
@@ -92,7 +97,9 @@ class Trainer:
             )
             for member in members
         )
-        report = FitReport(device=self._device(members), views=views, curves=(*self._context.curves,))
+        report = FitReport(
+            device=self._device(members), views=views, curves=(*self._context.curves,)
+        )
         return Ensemble(examples.space, members, fusion, self._plan.measured), report
 
     def _fuse(
@@ -106,7 +113,9 @@ class Trainer:
         probabilities = [candidate.probabilities for candidate in team]
         fusion = fit_fusion(probabilities, validation.truth)
         curves = self._context.curves or [
-            size_curve(LEARNERS[team[0].learner](self._context), validation, team[0], self._context.rng)
+            size_curve(
+                LEARNERS[team[0].learner](self._context), validation, team[0], self._context.rng
+            )
         ]
         fused = fuse(probabilities, fusion)
         report = report_fit(self._device(members), curves, tried, team, fused, validation.truth)
@@ -150,5 +159,4 @@ class Trainer:
 
 
 def _spans(start: float, end: float, parts: Sequence[object]) -> list[tuple[float, float]]:
-    edges = np.linspace(start, end, len(parts) + 1).tolist()
-    return list(zip(edges[:-1], edges[1:], strict=True))
+    return list(pairwise(np.linspace(start, end, len(parts) + 1).tolist()))

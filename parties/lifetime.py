@@ -18,7 +18,9 @@ def sole_daemon(home: Path) -> Iterator[None]:
     try:
         held = FileLock(home / "daemon.lock", mode=0o600).acquire(timeout=0)
     except Timeout:
-        raise InppError(f"Another daemon is using {home}. Stop it, or use another --home.") from None
+        raise InppError(
+            f"Another daemon is using {home}. Stop it, or use another --home."
+        ) from None
     with held:
         yield
 

@@ -78,7 +78,9 @@ class Roll:
         return study.model_copy(update={"columns": cohorts[0].schema.columns}) if cohorts else study
 
     @classmethod
-    def of(cls, records: Records, schema: Schema, cohorts: Sequence[Cohort], secret: bytes) -> "Roll":
+    def of(
+        cls, records: Records, schema: Schema, cohorts: Sequence[Cohort], secret: bytes
+    ) -> "Roll":
         known = RecordKeys.concatenate(cohort.recorded for cohort in cohorts).given_ids
         return cls(schema, records, RecordKeys.of(records, schema, secret, known), cohorts)
 
@@ -115,7 +117,9 @@ def draft_release(
     is_gone = ~recorded.among(roll.keys)
 
     # Under one id column, an edited row keeps its id. That holds only while ids are still found.
-    ids_hold = np.isin(recorded.ids, roll.keys.given_ids).any() and (recorded.ids[is_gone] != b"").all()
+    ids_hold = (
+        np.isin(recorded.ids, roll.keys.given_ids).any() and (recorded.ids[is_gone] != b"").all()
+    )
     fresh_digest = roll.keys[fresh].digest()
     must_wait = is_gone.any() and fresh.any() and not ids_hold and fresh_digest not in consents
 
@@ -162,7 +166,11 @@ def _new_cohort(
     if share:
         held = choose_held_out(roll.records[rows], share, encoding.k, randomness)
     batch = encode(
-        roll.records[rows[~held]], roll.schema, encoding, safeguards=safeguards, randomness=randomness
+        roll.records[rows[~held]],
+        roll.schema,
+        encoding,
+        safeguards=safeguards,
+        randomness=randomness,
     )
     if not batch.released.any():
         return None

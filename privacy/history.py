@@ -73,7 +73,9 @@ class Cohort:
         added = [column.name for column in schema.columns if column.name not in known]
         changed = [c.name for c in schema.columns if known.get(c.name, c) != c]
         codes = np.concatenate([self.batch.coarse.labels.codes, self.batch.fine.labels.codes])
-        lacks_class = not {self.schema.classes[code] for code in np.unique(codes)} <= {*schema.classes}
+        lacks_class = not {self.schema.classes[code] for code in np.unique(codes)} <= {
+            *schema.classes
+        }
         same_encoder = encoding.preset == was.preset or (
             encoding.preset.is_grouped and was.preset.is_grouped
         )
@@ -118,7 +120,9 @@ class Cohort:
             labels = LabelSets.exact(codes[groups.labels.codes], len(schema.classes))
             return Groups(safeguards.hide(boxes, schema), labels, groups.counts)
 
-        return replace(self.batch, coarse=translate(self.batch.coarse), fine=translate(self.batch.fine))
+        return replace(
+            self.batch, coarse=translate(self.batch.coarse), fine=translate(self.batch.fine)
+        )
 
 
 def _refuse(*cases: tuple[object, str]) -> None:

@@ -32,7 +32,9 @@ class RecordKeys:
         """Among equal rows, those with `known_ids` take the first occurrence numbers."""
         ids = np.zeros(len(records), KEY_TYPE)
         if records.ids is not None:
-            ids = _digests((b"id " + text.encode() for text in records.ids), secret).astype(KEY_TYPE)
+            ids = _digests((b"id " + text.encode() for text in records.ids), secret).astype(
+                KEY_TYPE
+            )
         digests = _digests(_contents(records, schema), secret)
         order = np.argsort(~np.isin(ids, known_ids), kind="stable")
         occurrence = np.empty(len(records), ">u4")
@@ -43,7 +45,9 @@ class RecordKeys:
     @classmethod
     def concatenate(cls, parts: Iterable["RecordKeys"]) -> "RecordKeys":
         parts = [cls(np.empty(0, KEY_TYPE), np.empty(0, KEY_TYPE)), *parts]
-        return cls(np.concatenate([p.content for p in parts]), np.concatenate([p.ids for p in parts]))
+        return cls(
+            np.concatenate([p.content for p in parts]), np.concatenate([p.ids for p in parts])
+        )
 
     def __len__(self) -> int:
         return len(self.content)
@@ -64,7 +68,9 @@ class RecordKeys:
 
     def digest(self) -> str:
         """Names this set of records, in whatever order."""
-        return hashlib.sha256(np.sort(self.content).tobytes() + np.sort(self.ids).tobytes()).hexdigest()
+        return hashlib.sha256(
+            np.sort(self.content).tobytes() + np.sort(self.ids).tobytes()
+        ).hexdigest()
 
 
 def as_bytes(keys: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +11,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from inpp.tables import InppError
-from inpp.tables.storage import Database, Value, canonical_json, write_atomically
+from inpp.tables.storage import Database, Value, canonical_json, timestamp, write_atomically
 
 FORMAT = 1
 
@@ -86,7 +85,7 @@ class Ledger:
 
     def append(self, *items: tuple[Kind, dict[str, Any]]) -> None:
         """Add entries, all or none. They are on disk when this returns."""
-        time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        time = timestamp()
         with self._database.transaction() as connection:
             entries = self.entries()
             previous = entries[-1].hash if entries else ""
@@ -108,7 +107,10 @@ class Ledger:
 
     def attachment(self, entry: Entry) -> bytes:
         path = self.folder / "files" / entry.body["file"]
-        if not path.exists() or hashlib.sha256(content := path.read_bytes()).hexdigest() != path.name:
+        if (
+            not path.exists()
+            or hashlib.sha256(content := path.read_bytes()).hexdigest() != path.name
+        ):
             raise BrokenLedger(self.folder, f"the file of entry {entry.number} is changed or gone")
         return content
 

@@ -15,7 +15,7 @@ from inpp.tables.storage import Document
 
 
 class Refusal(InputError):
-    """A request that the owner will not meet. The operator is told, so it speaks of settings only."""
+    """A request that the owner will not meet. The operator is told, so it names only settings."""
 
 
 class Policy(Document):
@@ -52,7 +52,10 @@ class Policy(Document):
             for applies, reason in (
                 (preset not in self.presets, f"the preset {preset} is not among its `presets`"),
                 (encoding.k < self.min_k, f"k = {encoding.k} is below its `min_k` of {self.min_k}"),
-                (encoding.q > self.max_q, f"q = {encoding.q:g} is above its `max_q` of {self.max_q:g}"),
+                (
+                    encoding.q > self.max_q,
+                    f"q = {encoding.q:g} is above its `max_q` of {self.max_q:g}",
+                ),
                 (self.labels == "hidden", "its `labels` are hidden, and this study asks for them"),
                 (
                     self.sensitive and not preset.is_grouped,

@@ -34,7 +34,6 @@ class Part(Protocol[Header]):
     def chunk(self) -> Chunk: ...
 
 
-
 def describe(arrays: Mapping[str, np.ndarray]) -> list[ArraySpec]:
     return [ArraySpec(name=name, type=_TYPES[a.dtype], shape=a.shape) for name, a in arrays.items()]
 

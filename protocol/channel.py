@@ -9,7 +9,6 @@ import grpc
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
 from inpp.protocol.identity import Credentials
-from inpp.protocol.messages import printable
 from inpp.tables import InppError, InputError
 
 CALL_SECONDS = 60
@@ -54,7 +53,7 @@ def connect(credentials: Credentials) -> Iterator[grpc.Channel]:
 
 
 def _explain(error: grpc.RpcError, address: Address) -> InppError:
-    code, details = error.code(), printable(error.details() or "")
+    code, details = error.code(), error.details() or ""
     if code == grpc.StatusCode.INVALID_ARGUMENT:
         return InputError(details)
     if code == grpc.StatusCode.PERMISSION_DENIED:

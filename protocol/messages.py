@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, Self
 
@@ -17,7 +16,7 @@ from inpp.tables import Encoding, InppError, Release, Schema
 
 QUERY_TYPES = {"lo": np.dtype("<f8"), "hi": np.dtype("<f8")}
 ANSWER_TYPES = {"probabilities": np.dtype("<f8")}
-MAX_REASON = 2_000
+_LONGEST_REASON = 2_000
 
 
 class OwnerState(StrEnum):
@@ -78,10 +77,6 @@ def as_dict(message: Message) -> dict[str, Any]:
     )
 
 
-def timestamp(moment: datetime | None = None) -> str:
-    return (moment or datetime.now(UTC)).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def printable(text: str) -> str:
-    """A peer's text without the control characters that would steer a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text)
+def reason_text(text: str) -> str:
+    """A peer's explanation as one bounded line, so that it cannot forge lines of a log."""
+    return "".join(c if c.isprintable() else " " for c in text[:_LONGEST_REASON])

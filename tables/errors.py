@@ -1,5 +1,7 @@
 """The errors that users see. Each message names the cause and the fix, and never a cell's value."""
 
+import sqlite3
+import traceback
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -48,7 +50,9 @@ def plural(count: int, noun: str, many: str = "") -> str:
 
 
 def name_rows(rows: Sequence[int] | np.ndarray) -> str:
-    return f"row{'s' * (len(rows) > 1)} {_first_few([str(r) for r in rows[:_MOST_ITEMS]], len(rows))}"
+    return (
+        f"row{'s' * (len(rows) > 1)} {_first_few([str(r) for r in rows[:_MOST_ITEMS]], len(rows))}"
+    )
 
 
 def quoted(names: Iterable[str], most: int = _MOST_ITEMS) -> str:
@@ -58,6 +62,24 @@ def quoted(names: Iterable[str], most: int = _MOST_ITEMS) -> str:
 
 def _first_few(shown: list[str], total: int) -> str:
     return ", ".join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
+
+
+def describe(error: Exception) -> str:
+    """Any failure in words. A library's message may quote a cell, so only its kind is given."""
+    if isinstance(error, InppError):
+        return str(error)
+    if isinstance(error, OSError):
+        place = f": {error.filename}" if error.filename else ""
+        return f"{error.strerror or error}{place}. Check the path, its permissions and free space."
+    if isinstance(error, sqlite3.Error):
+        return f"The database in the home folder failed: {error}. Check the disk's free space."
+    if isinstance(error, MemoryError):
+        return "The machine ran out of memory. Use fewer rows or columns, or a larger machine."
+    where = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"{type(error).__name__} in {where.filename}, line {where.lineno}. This is a bug in inpp. "
+        "INPP_DEBUG=1 shows the traceback, which may quote your data."
+    )
 
 
 def explain(error: ValidationError, subject: str) -> InputError:

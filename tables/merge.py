@@ -23,7 +23,9 @@ def merge_schemas(drafts: Sequence[Schema]) -> tuple[Schema, list[str]]:
         for column in draft.columns:
             versions[vocabulary.matches(column.name)[0]].append(column)
     if partial := [n for n, found in zip(names, versions, strict=True) if len(found) < len(drafts)]:
-        notes.append(f"Not every draft has {quoted(partial)}: those owners will release gaps there.")
+        notes.append(
+            f"Not every draft has {quoted(partial)}: those owners will release gaps there."
+        )
 
     problems = Problems("The set of drafts")
     columns = [_merge_column(found, problems) for found in versions]

@@ -59,7 +59,9 @@ class Encoding(Value):
     q: Annotated[float, Field(ge=0, le=1)]
 
     @classmethod
-    def of(cls, preset: str = Preset.BALANCED, k: int | None = None, q: float | None = None) -> Self:
+    def of(
+        cls, preset: str = Preset.BALANCED, k: int | None = None, q: float | None = None
+    ) -> Self:
         """A preset's own settings, except for those given."""
         if preset not in _DEFAULTS:
             raise InputError(f"There is no preset {preset!r}. Use {', '.join(Preset)}.")
@@ -134,7 +136,9 @@ class Release:
         """All of the release's arrays, in the order and types of `ARRAY_TYPES`."""
         arrays = self.coarse.to_arrays("en") | self.fine.to_arrays("in")
         arrays["in.parent"] = self.parents
-        return {name: np.ascontiguousarray(arrays[name], kind) for name, kind in ARRAY_TYPES.items()}
+        return {
+            name: np.ascontiguousarray(arrays[name], kind) for name, kind in ARRAY_TYPES.items()
+        }
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:

@@ -7,6 +7,7 @@ import sqlite3
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -31,7 +32,7 @@ def write_atomically(
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        with open(os.open(partial, flags, 0o600 if private else 0o666), "wb") as file:
+        with os.fdopen(os.open(partial, flags, 0o600 if private else 0o666), "wb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
@@ -63,6 +64,11 @@ def read_bytes(path: Path, what: str) -> bytes:
         raise InputError(f"Cannot read {what} {path}: {error.strerror}. Check the path.") from None
 
 
+def timestamp() -> str:
+    """Now, in RFC 3339 and UTC."""
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 def canonical_json(value: Any) -> bytes:
     """The one spelling of `value` that is hashed and signed."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
@@ -80,7 +86,9 @@ def unpack_arrays(content: bytes, what: str) -> tuple[Arrays, Any]:
         arrays = safetensors.numpy.load(content)
         return arrays, json.loads(arrays.pop("header.json").tobytes())
     except (safetensors.SafetensorError, KeyError, ValueError):
-        raise InputError(f"{what} is damaged. Restore it from a backup or fetch it again.") from None
+        raise InputError(
+            f"{what} is damaged. Restore it from a backup or fetch it again."
+        ) from None
 
 
 def check_format(found: object, known: int, what: str) -> None:

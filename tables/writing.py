@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from inpp.tables.release import Groups
-from inpp.tables.schema import NumericColumn, Schema
+from inpp.tables.schema import CategoryColumn, NumericColumn, Schema
 from inpp.tables.sets import Boxes
 
 TextColumns = dict[str, list[str]]
@@ -45,6 +45,12 @@ def format_numbers(values: np.ndarray) -> list[str]:
     return list(texts[which])
 
 
+def category_sets(possible: np.ndarray, column: CategoryColumn) -> list[str]:
+    sets, which = np.unique(possible > 0, axis=0, return_inverse=True)
+    names = np.array(column.categories, object)
+    return list(np.array(["|".join(names[chosen]) for chosen in sets], object)[which])
+
+
 def box_columns(boxes: Boxes, schema: Schema) -> TextColumns:
     """`NAME_lo` and `NAME_hi` for a numeric column, and `NAME` as `a|b` for a category column."""
     columns = {}
@@ -53,9 +59,7 @@ def box_columns(boxes: Boxes, schema: Schema) -> TextColumns:
             columns[f"{column.name}_lo"] = format_numbers(boxes.lo[:, at.start])
             columns[f"{column.name}_hi"] = format_numbers(boxes.hi[:, at.start])
         else:
-            sets, which = np.unique(boxes.hi[:, at] > 0, axis=0, return_inverse=True)
-            names = np.array(column.categories, object)
-            columns[column.name] = list(np.array(["|".join(names[s]) for s in sets], object)[which])
+            columns[column.name] = category_sets(boxes.hi[:, at], column)
     return columns
 
 

@@ -19,6 +19,7 @@ from inpp.models.views import View
 
 _RATE = 6e-3
 _DECAY = 0.03
+_DROPOUT = 0.1
 _FINE_TUNING_RATE = 0.7
 _EPOCHS = 80
 _STEPS = (400, 8_000)
@@ -53,7 +54,9 @@ class NetworkLearner(Learner):
         records = pool[folds[0].train].records
         recipes = [_recipe(setting, records) for setting in settings]
         # A long run is screened by a shorter one. If that already overfits, the long one would.
-        recipes = [r if r.plain else replace(r, steps=min(r.steps, _MOST_SCREENED_STEPS)) for r in recipes]
+        recipes = [
+            r if r.plain else replace(r, steps=min(r.steps, _MOST_SCREENED_STEPS)) for r in recipes
+        ]
         self._expect(len(views) * len(folds) * sum(recipe.steps for recipe in recipes))
         for setting, recipe in zip(settings, recipes, strict=True):
             seats = [self._seat(pool, f.train, view, setting) for view in views for f in folds]
@@ -144,4 +147,4 @@ def _recipe(setting: Setting, records: int) -> Recipe:
     if setting.get("plain"):
         steps = setting["epochs"] * math.ceil(records / 200)
         return Recipe(steps, min(200, records), setting["rate"], 1e-4, dropout=0.2, plain=True)
-    return Recipe(setting["steps"], _batch(records), setting["rate"], _DECAY)
+    return Recipe(setting["steps"], _batch(records), setting["rate"], _DECAY, _DROPOUT)

@@ -1,8 +1,9 @@
 """Many small networks trained as one batched computation, entirely on one device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import torch
@@ -14,19 +15,20 @@ from inpp.models.sampling import Sampler
 from inpp.models.views import View
 
 _STEPS_AT_ONCE = 16
+_MASKS = 4_096
 _FEED_ELEMENTS = 2_000_000
 _HALF_PRECISION_FROM = 2**28  # multiply-adds in a layer; below it a GPU waits on launches anyway
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a stack trains. `plain` is the paper's ReLU and Adam; otherwise GELU and one-cycle AdamW."""
+    """How a stack trains. `plain` is the paper's Adam at a fixed rate, else one-cycle AdamW."""
 
     steps: int
     batch: int
     rate: float
     decay: float
-    dropout: float = 0.0
+    dropout: float
     plain: bool = False
 
 
@@ -62,10 +64,10 @@ class Feed:
         self._sampler = Sampler(examples, device, jitter=True) if is_sampled else None
 
     def take(
-        self, count: int, generator: torch.Generator | None
+        self, size: int, generator: torch.Generator | None
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Inputs of shape (seats, count, inputs), and classes of shape (seats, count)."""
-        shape, device = (len(self._views), count), self._reach.device
+        """Inputs of shape (seats, size, inputs), and classes of shape (seats, size)."""
+        shape, device = (len(self._views), size), self._reach.device
         uniform = torch.rand(shape, dtype=torch.float64, device=device, generator=generator)
         picked = torch.searchsorted(self._reach, uniform, right=True)
         inputs = []
@@ -103,13 +105,16 @@ class Stack:
         seats, inputs, _ = self.weights[0].shape
         at_once = int(np.clip(_FEED_ELEMENTS // (seats * recipe.batch * inputs), 1, _STEPS_AT_ONCE))
         half = self._pays_to_halve(recipe.batch)
+        masks = self._dropout_masks(recipe, generator)
         losses = torch.empty((recipe.steps, seats), device=self._device)
         for first in range(0, recipe.steps, at_once):
             steps = min(at_once, recipe.steps - first)
-            batches = (t.split(recipe.batch, dim=1) for t in feed.take(steps * recipe.batch, generator))
+            batches = (
+                t.split(recipe.batch, dim=1) for t in feed.take(steps * recipe.batch, generator)
+            )
             for step, (x, y) in enumerate(zip(*batches, strict=True), first):
                 with torch.autocast("cuda", torch.bfloat16) if half else nullcontext():
-                    logits = self._forward(x, recipe.dropout, generator)
+                    logits = self._forward(x, masks)
                 each = functional.cross_entropy(
                     logits.float().flatten(0, 1), y.flatten(), reduction="none"
                 )
@@ -119,6 +124,7 @@ class Stack:
                 optimiser.step()
                 schedule.step()
                 losses[step] = loss.detach()
+            self._zero_the_tiny(optimiser)
             progress(steps * seats)
         return losses
 
@@ -130,16 +136,22 @@ class Stack:
             for seat in range(len(weights[0]))
         ]
 
-    def _forward(
-        self, x: torch.Tensor, dropout: float, generator: torch.Generator | None
-    ) -> torch.Tensor:
+    def _forward(self, x: torch.Tensor, masks: Iterator[torch.Tensor]) -> torch.Tensor:
         for weight, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
             x = torch.baddbmm(bias, x, weight)
             x = functional.relu(x) if self._relu else functional.gelu(x, approximate="tanh")
-            if dropout:
-                kept = torch.rand(x.shape, device=x.device, generator=generator) >= dropout
-                x = x * kept / (1 - dropout)
+            x = x * next(masks)
         return torch.baddbmm(self.biases[-1], x, self.weights[-1])
+
+    def _dropout_masks(
+        self, recipe: Recipe, generator: torch.Generator | None
+    ) -> Iterator[torch.Tensor]:
+        """Slices of one pool. Batches are random anyway, and fresh masks cost a fifth of a step."""
+        shape = (_MASKS + recipe.batch, self.weights[0].shape[2])
+        kept = torch.rand(shape, device=self._device, generator=generator) >= recipe.dropout
+        pool = kept / (1 - recipe.dropout)
+        for start in count(0, 1_009):
+            yield pool[start % _MASKS :][: recipe.batch]
 
     def _optimiser(
         self, recipe: Recipe
@@ -156,6 +168,14 @@ class Stack:
         return optimiser, torch.optim.lr_scheduler.OneCycleLR(
             optimiser, recipe.rate, total_steps=recipe.steps, pct_start=0.15
         )
+
+    @torch.no_grad()
+    def _zero_the_tiny(self, optimiser: torch.optim.Optimizer) -> None:
+        """Unused weights and moments decay into subnormal numbers, on which a CPU is slow."""
+        if self._device.type == "cpu":
+            for parameter, state in optimiser.state.items():
+                for tensor in (parameter, state["exp_avg"], state["exp_avg_sq"]):
+                    tensor.copy_(functional.hardshrink(tensor, 1e-25))
 
     def _pays_to_halve(self, batch: int) -> bool:
         return (

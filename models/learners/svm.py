@@ -26,8 +26,12 @@ class SvmLearner(TabularLearner):
 
     def settings(self, search: str, records: int) -> list[Setting]:
         if search == "paper":
-            return [{"kernel": k, "gamma": 1.0, "C": c} for k in KERNELS[::-1] for c in _PAPER_COSTS]
-        grid = [{"kernel": "rbf", "gamma": g, "C": c} for g in (1.0, 0.2, 3.0) for c in (3, 0.3, 20)]
+            return [
+                {"kernel": k, "gamma": 1.0, "C": c} for k in KERNELS[::-1] for c in _PAPER_COSTS
+            ]
+        grid = [
+            {"kernel": "rbf", "gamma": g, "C": c} for g in (1.0, 0.2, 3.0) for c in (3, 0.3, 20)
+        ]
         return grid[:1] if search == "none" else grid
 
     def _fit(self, table: Table, setting: Setting) -> SupportVectors:
@@ -40,7 +44,9 @@ class SvmLearner(TabularLearner):
         self, table: Table, settings: Sequence[Setting], queries: np.ndarray
     ) -> list[np.ndarray]:
         results = []
-        for (kernel, gamma), sharing in groupby(settings, lambda s: (s["kernel"], _gamma(table, s))):
+        for (kernel, gamma), sharing in groupby(
+            settings, lambda s: (s["kernel"], _gamma(table, s))
+        ):
             gram = kernel_matrix(table.inputs, table.inputs, kernel, gamma)
             to_queries = kernel_matrix(queries, table.inputs, kernel, gamma)
             for setting in sharing:

@@ -50,7 +50,9 @@ class Gate(grpc.ServerInterceptor):
         self._home = home
 
     def intercept_service(
-        self, continuation: Callable[[grpc.HandlerCallDetails], Any], details: grpc.HandlerCallDetails
+        self,
+        continuation: Callable[[grpc.HandlerCallDetails], Any],
+        details: grpc.HandlerCallDetails,
     ) -> Any:
         if (handler := continuation(details)) is None:
             return None

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from inpp.parties.computation.home import ComputeHome
-from inpp.protocol.messages import MAX_REASON, printable
+from inpp.protocol.messages import reason_text
 from inpp.protocol.v1.models_pb2 import Model, Score
 from inpp.tables import InppError, InputError
 from inpp.tables.errors import quoted
@@ -44,7 +44,9 @@ def find_model(home: ComputeHome, wanted: str) -> Model:
     usable = [model for model in models if not model.deleted]
     if not wanted:
         if not usable:
-            raise InppError("There is no model yet. The operator makes one with `inpp compute train`.")
+            raise InppError(
+                "There is no model yet. The operator makes one with `inpp compute train`."
+            )
         return usable[-1]
     for model in models:
         if model.id == wanted:
@@ -80,7 +82,7 @@ def record_score(home: ComputeHome, owner: str, score: Score) -> None:
         or sum(each.rows for each in score.classes) > score.rows
     ):
         raise InputError("The score's counts do not add up. Count the rows again.")
-    score.owner, score.declined = owner, printable(score.declined[:MAX_REASON])
+    score.owner, score.declined = owner, reason_text(score.declined)
     score.DiscardUnknownFields()
     with home.database.transaction() as connection:
         connection.execute(

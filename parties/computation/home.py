@@ -130,7 +130,9 @@ class ComputeHome:
 
     @cached_property
     def schema(self) -> Schema:
-        return Schema.from_toml(self.database.query("SELECT schema FROM study")[0][0], "of the study")
+        return Schema.from_toml(
+            self.database.query("SELECT schema FROM study")[0][0], "of the study"
+        )
 
     @property
     def study(self) -> Study:

@@ -83,7 +83,11 @@ def _outside_domain(boxes: Boxes, schema: Schema) -> np.ndarray:
 
 def _check_shapes(header: ReleaseHeader, schema: Schema) -> None:
     shapes = {spec.name: tuple(spec.shape) for spec in header.arrays}
-    widths = {"lo": (schema.features,), "hi": (schema.features,), "ruled_out": (len(schema.classes),)}
+    widths = {
+        "lo": (schema.features,),
+        "hi": (schema.features,),
+        "ruled_out": (len(schema.classes),),
+    }
     for name in ARRAY_TYPES:
         part, field = name.split(".")
         wanted = (*shapes.get(f"{part}.count", ())[:1], *widths.get(field, ()))
@@ -101,11 +105,16 @@ def _faults(
     yield groups.labels.codes < 0, "the label is not one class. Send exact labels."
     yield groups.counts < least, f"the box stands for fewer than {least} records. Withhold it."
     yield groups.counts > MAX_ROWS, "the count is larger than any table."
-    yield (strays := _outside_domain(boxes, schema)), "outside the schema's domain. Clip to its ends."
+    yield (
+        (strays := _outside_domain(boxes, schema)),
+        "outside the schema's domain. Clip to its ends.",
+    )
     if on_grid:
         off_grid = np.zeros(len(groups), bool)
         for column, at in schema.numeric():
-            off_grid |= ~np.isin(boxes.lo[:, at], column.starts) | ~np.isin(boxes.hi[:, at], column.ends)
+            off_grid |= ~np.isin(boxes.lo[:, at], column.starts) | ~np.isin(
+                boxes.hi[:, at], column.ends
+            )
         yield off_grid & ~strays, "an edge is not on the schema's grid. Snap it outward."
 
 

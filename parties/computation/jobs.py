@@ -6,30 +6,20 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
-from inpp.models.card import Contribution
+from inpp.models.card import Contribution, Training
 from inpp.parties.computation.catalogue import bundle_path, model_id
 from inpp.parties.computation.home import ComputeHome
-from inpp.protocol.messages import as_dict, timestamp
+from inpp.protocol.messages import as_dict
 from inpp.protocol.v1 import jobs_pb2
 from inpp.tables import InppError, InputError
-from inpp.tables.storage import Value, sync_folder, write_atomically
+from inpp.tables.storage import Value, sync_folder, timestamp, write_atomically
 
 ENDED = ("done", "failed", "cancelled")
 ORDER_FILE = "order.json"
 
 _MOST_ATTEMPTS = 3
 _NO_RELEASE = "No owner has a release here. `inpp compute status` shows what each is waiting for."
-
-
-class Training(Value):
-    learner: Literal["network", "svm", "forest", "all"] = "network"
-    search: Literal["quick", "none", "paper"] = "quick"
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    balance_classes: bool = False
-    oversample: bool = False
-    seed: int | None = None
 
 
 class Order(Value):
@@ -93,9 +83,14 @@ def claim(home: ComputeHome) -> tuple[int, Path] | None:
     with home.database.transaction() as connection:
         if not (row := connection.execute(unfinished).fetchone()):
             return None
-        job, held = row["id"], connection.execute("SELECT * FROM releases ORDER BY owner").fetchall()
+        job, held = (
+            row["id"],
+            connection.execute("SELECT * FROM releases ORDER BY owner").fetchall(),
+        )
         if not held or row["attempts"] >= _MOST_ATTEMPTS:
-            crashed = "Its worker died three times. Check the machine's memory and the server's log."
+            crashed = (
+                "Its worker died three times. Check the machine's memory and the server's log."
+            )
             _end(connection, job, "failed", crashed if held else _NO_RELEASE)
             return None
 

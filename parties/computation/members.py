@@ -9,9 +9,10 @@ from inpp.parties.computation.home import OPERATOR, ComputeHome
 from inpp.protocol import certificates
 from inpp.protocol.channel import Denied
 from inpp.protocol.identity import Invite, Role
-from inpp.protocol.messages import MAX_REASON, OwnerState, printable, timestamp
+from inpp.protocol.messages import OwnerState, reason_text
 from inpp.tables import InputError
 from inpp.tables.errors import quoted
+from inpp.tables.storage import timestamp
 
 INVITE_LIFETIME = timedelta(hours=48)
 
@@ -26,7 +27,9 @@ class Caller(NamedTuple):
     role: Role | None
 
 
-def invite(home: ComputeHome, name: str, role: Role, lifetime: timedelta = INVITE_LIFETIME) -> Invite:
+def invite(
+    home: ComputeHome, name: str, role: Role, lifetime: timedelta = INVITE_LIFETIME
+) -> Invite:
     """A new invite. It voids one of the same name that is still open."""
     if not _NAME.fullmatch(name) or name != name.strip():
         raise InputError(
@@ -36,14 +39,16 @@ def invite(home: ComputeHome, name: str, role: Role, lifetime: timedelta = INVIT
     certificate = authority.issue_client(certificates.signing_request(key), "invite", lifetime)
     with home.database.transaction() as connection:
         connection.execute(
-            "UPDATE parties SET revoked = ? WHERE name = ? AND state = 'invited'", (timestamp(), name)
+            "UPDATE parties SET revoked = ? WHERE name = ? AND state = 'invited'",
+            (timestamp(), name),
         )
         if connection.execute(
             "SELECT 1 FROM parties WHERE name = ? AND revoked IS NULL", (name,)
         ).fetchone():
             raise InputError(f"{name!r} has already joined. Use another name, or revoke it first.")
         connection.execute(
-            "INSERT INTO parties (name, role, invite_fingerprint, state) VALUES (?, ?, ?, 'invited')",
+            "INSERT INTO parties (name, role, invite_fingerprint, state) "
+"VALUES (?, ?, ?, 'invited')",
             (name, role, certificates.fingerprint(certificate)),
         )
     return Invite(
@@ -66,7 +71,8 @@ def enrol(home: ComputeHome, invited: Caller, request: str) -> tuple[str, Role]:
         ).fetchone()
         if earlier is None:
             connection.execute(
-                "UPDATE parties SET certificate = ?, fingerprint = ?, state = 'joined' WHERE id = ?",
+                "UPDATE parties SET certificate = ?, fingerprint = ?, state = 'joined' "
+"WHERE id = ?",
                 (certificate, certificates.fingerprint(certificate), invited.party),
             )
         elif not certificates.same_key(earlier, certificate):
@@ -118,5 +124,5 @@ def report_state(home: ComputeHome, owner: Caller, state: str, reason: str) -> N
     with home.database.transaction() as connection:
         connection.execute(
             "UPDATE parties SET state = ?, reason = ? WHERE id = ?",
-            (state, printable(reason[:MAX_REASON]), owner.party),
+            (state, reason_text(reason), owner.party),
         )

@@ -6,10 +6,10 @@ import sqlite3
 from inpp.models.card import Contribution
 from inpp.parties.computation.home import ComputeHome
 from inpp.protocol.channel import Denied
-from inpp.protocol.messages import OwnerState, timestamp
+from inpp.protocol.messages import OwnerState
 from inpp.protocol.v1.releases_pb2 import WithdrawResponse
 from inpp.tables import Release
-from inpp.tables.storage import sync_folder, write_atomically
+from inpp.tables.storage import sync_folder, timestamp, write_atomically
 
 
 def held(home: ComputeHome) -> dict[str, tuple[Contribution, str]]:

@@ -4,21 +4,20 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Callable
 from pathlib import Path
 
 from inpp.models import Bundle
 from inpp.models.card import Card
+from inpp.models.progress import Progress
 from inpp.parties.computation.catalogue import model_id
 from inpp.parties.computation.home import ComputeHome
 from inpp.parties.computation.jobs import ORDER_FILE, Order
 from inpp.parties.lifetime import when_stdin_closes
-from inpp.protocol.messages import timestamp
 from inpp.tables import InppError, Release
-from inpp.tables.storage import write_atomically
+from inpp.tables.storage import timestamp, write_atomically
 
 
-def train(home: ComputeHome, folder: Path, progress: Callable[[str, float], None]) -> bool:
+def train(home: ComputeHome, folder: Path, progress: Progress) -> bool:
     """Write both bundles into the job's folder, and say whether they contain released boxes."""
     from inpp.models.joint import train_jointly  # torch loads only once the lifeline is set
 
@@ -26,24 +25,14 @@ def train(home: ComputeHome, folder: Path, progress: Callable[[str, float], None
     paths = (folder / f"{number}.release" for number in range(len(order.contributions)))
     releases = [Release.from_bytes(path.read_bytes()) for path in paths]
     training, study = order.training, home.study
-    stages = train_jointly(
-        releases,
-        study.schema,
-        learner=training.learner,
-        search=training.search,
-        device=training.device,
-        class_weight="balanced" if training.balance_classes else None,
-        oversample=training.oversample,
-        random_state=training.seed,
-        progress=progress,
-    )
+    stages = train_jointly(releases, study.schema, progress=progress, **training.options())
     for stage, (model, report) in enumerate(stages, 1):
         card = Card(
             model=model_id(order.job, stage),
             study=study.name,
             stage=stage,
             created=timestamp(),
-            training=training.model_dump(),
+            training=training,
             contributions=order.contributions,
             fit=report,
         )

@@ -5,7 +5,6 @@ import queue
 import random
 import threading
 import time
-import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from inpp.protocol.messages import OwnerState, Study
 from inpp.protocol.v1.releases_pb2 import Assignment, AttendRequest
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
 from inpp.tables import InppError
+from inpp.tables.errors import describe
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +95,9 @@ class _Session:
                 self._score(study, unscored.pop(0))
 
     def _files(self) -> list[tuple[int, int, int] | None]:
-        stats = [path.stat() if path.exists() else None for path in (self._table, self._home.policy_file)]
+        stats = [
+            path.stat() if path.exists() else None for path in (self._table, self._home.policy_file)
+        ]
         return [stat and (stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats]
 
     def _decisions(self) -> int:
@@ -115,7 +117,7 @@ class _Session:
             except grpc.RpcError:
                 raise
             except Exception as error:
-                self._say(logging.ERROR, _describe(error))
+                self._say(logging.ERROR, describe(error))
                 state, reason = OwnerState.BLOCKED, _LOCAL_PROBLEM
             self._decided = self._decisions()
             if self._decided >= 0:
@@ -131,12 +133,17 @@ class _Session:
             self._say(logging.INFO, "Withdrawn. `inpp input approve` releases again.")
             return OwnerState.WITHDRAWN
         if self._held and self._held not in {e.body["digest"] for e in home.sent("release")}:
-            raise BrokenLedger(home.ledger.folder, "the study holds a release that it does not list")
+            raise BrokenLedger(
+                home.ledger.folder, "the study holds a release that it does not list"
+            )
 
         proposal = proposals.propose(home, study, self._seed)
         if self._files() != files:
             return OwnerState.PREPARING
-        for note in (*proposal.roll.records.notes, *proposal.draft.census.sentences(study.encoding.k)):
+        for note in (
+            *proposal.roll.records.notes,
+            *proposal.draft.census.sentences(study.encoding.k),
+        ):
             self._say(logging.WARNING, note)
         if proposal.policy.approval == "auto":
             proposals.record(home, proposal, approval="auto")
@@ -158,7 +165,7 @@ class _Session:
         try:
             entry = record_score(self._home, study, model, content)
         except Exception as error:
-            log.error("Cannot score %s: %s", model, _describe(error))
+            log.error("Cannot score %s: %s", model, describe(error))
             return
         self._outbox.score(model, entry)
         log.info("Answered for %s. %s", model, entry.body.get("declined", "Only counts left."))
@@ -176,11 +183,3 @@ def _relay(stream: Iterable[Assignment], inbox: queue.Queue[Assignment | Excepti
         inbox.put(InppError("The computation party closed the connection."))
     except grpc.RpcError as error:
         inbox.put(error)
-
-
-def _describe(error: Exception) -> str:
-    """A library's message may quote a cell, so only its kind and place are logged."""
-    if isinstance(error, InppError | OSError):
-        return str(error)
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__} in {place.filename}, line {place.lineno}. This is a bug in inpp."

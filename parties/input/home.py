@@ -12,8 +12,9 @@ from inpp.privacy.policy import Policy
 from inpp.protocol import certificates
 from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
-from inpp.tables import Encoding, InputError, Schema
+from inpp.tables import Encoding, InputError, Records, Schema
 from inpp.tables.reading import ReadOptions, bind, read_table
+from inpp.tables.reading.files import check_readable
 from inpp.tables.storage import Document, write_atomically
 
 POLICY_FILE = "policy.toml"
@@ -60,8 +61,17 @@ class OwnerHome:
             raise InputError(f"{self.folder} has no table yet. Run `inpp input serve FILE`.")
         return Source.load(self.folder / "table.toml")
 
-    def set_source(self, source: Source) -> None:
-        source.save(self.folder / "table.toml", private=True)
+    def use_table(self, path: Path | None, reading: ReadOptions) -> None:
+        """Remember a table. For the same table, options given earlier stand unless given anew."""
+        remembered = self.folder / "table.toml"
+        path = path.absolute() if path else Path(self.source.path)
+        check_readable(path)
+        if remembered.exists() and self.source.path == str(path):
+            reading = self.source.reading.model_copy(
+                update=reading.model_dump(exclude_defaults=True)
+            )
+        Policy.load(self.policy_file)  # a broken one should stop the daemon from starting
+        Source(path=str(path), reading=reading).save(remembered, private=True)
 
     @property
     def study(self) -> Study:
@@ -97,4 +107,7 @@ class OwnerHome:
         table = read_table(Path(source.path), [*own.names, own.label], source.reading)
         safeguards = policy.safeguards(own, source.reading.column_map, table.names)
         records = bind(table, own, source.reading)
-        return Roll.of(records, own, cohorts, self.ledger.derive("records")), safeguards
+        return self.match(records, own, cohorts), safeguards
+
+    def match(self, records: Records, schema: Schema, cohorts: list[Cohort]) -> Roll:
+        return Roll.of(records, schema, cohorts, self.ledger.derive("records"))

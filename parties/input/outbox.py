@@ -6,7 +6,7 @@ from inpp.parties.input.home import OwnerHome
 from inpp.privacy.holdout import HoldoutScore
 from inpp.privacy.ledger import Entry
 from inpp.protocol.channel import CALL_SECONDS
-from inpp.protocol.messages import MAX_REASON, OwnerState, upload_messages
+from inpp.protocol.messages import OwnerState, reason_text, upload_messages
 from inpp.protocol.v1.models_pb2 import ClassScore, Score
 from inpp.protocol.v1.models_pb2_grpc import ModelServiceStub
 from inpp.protocol.v1.releases_pb2 import ReportStateRequest, WithdrawRequest, WithdrawResponse
@@ -37,7 +37,7 @@ class Outbox:
 
     def notify(self, state: OwnerState, reason: str = "") -> None:
         """`reason` must speak of settings only."""
-        notice = {"state": str(state), "reason": reason[:MAX_REASON]}
+        notice = {"state": str(state), "reason": reason_text(reason)}
         earlier = self._home.sent("notice")
         if not earlier or not notice.items() <= earlier[-1].body.items():
             self._home.ledger.append(self._home.entry("notice", **notice))

@@ -21,11 +21,10 @@ _PENDING = "pending"
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """A draft, and all that it was made from. `basis` changes whenever any of that does."""
+    """A draft, and all that it was made from."""
 
     draft: Draft
     digest: str
-    basis: str
     study: Study
     policy: Policy
     roll: Roll
@@ -40,8 +39,8 @@ class _Pending(Value):
 def propose(home: OwnerHome, study: Study, seed: int | None = None) -> Proposal:
     """What would leave now. Raises `Refusal` if the policy or the ledger forbids the request.
 
-    A draft is kept on disk until its basis changes, so the steward approves the very bytes that
-    were shown, whichever process drew them.
+    A draft is kept on disk until anything that it was made from changes, so the steward approves
+    the very bytes that were shown, whichever process drew them.
     """
     with home.lock:
         policy, cohorts = home.policy, home.cohorts()
@@ -67,7 +66,7 @@ def propose(home: OwnerHome, study: Study, seed: int | None = None) -> Proposal:
                 randomness=Randomness(None if seed is None else f"{seed} {len(cohorts)}".encode()),
             )
             _save_pending(home.folder / _PENDING, basis, draft)
-        return Proposal(draft, draft.release.digest(), basis, study, policy, roll, safeguards)
+        return Proposal(draft, draft.release.digest(), study, policy, roll, safeguards)
 
 
 def standing_decision(home: OwnerHome) -> Entry | None:
@@ -112,7 +111,7 @@ def record(home: OwnerHome, proposal: Proposal, *, approval: str) -> None:
             "release",
             file=ledger.attach(draft.release.to_bytes()),
             digest=proposal.digest,
-            schema=proposal.study.schema.hash,
+            schema=proposal.study.schema.to_toml(),
             encoding=proposal.study.encoding.model_dump(mode="json"),
             en_boxes=len(draft.release.coarse),
             in_boxes=len(draft.release.fine),
@@ -126,7 +125,9 @@ def record(home: OwnerHome, proposal: Proposal, *, approval: str) -> None:
 def consent_to_new_rows(home: OwnerHome, census: Census) -> None:
     """The steward's word that the waiting rows, and only they, are not edits of earlier ones."""
     with home.lock:
-        home.ledger.append(home.entry("consent", rows=census.waiting, rows_digest=census.waiting_digest))
+        home.ledger.append(
+            home.entry("consent", rows=census.waiting, rows_digest=census.waiting_digest)
+        )
 
 
 def _save_pending(folder: Path, basis: str, draft: Draft) -> None:

@@ -13,7 +13,7 @@ from inpp.protocol.messages import Study
 
 
 def record_score(home: OwnerHome, study: Study, model: str, content: bytes) -> Entry:
-    """The ledger's answer for a bundle: counts, or why there are none. Asking again costs nothing."""
+    """The ledger's answer for a bundle: counts, or why there are none. Asking again is free."""
     digest = hashlib.sha256(content).hexdigest()
     with home.lock:
         earlier = [entry for entry in home.ledger.entries("score") if "counts" in entry.body]

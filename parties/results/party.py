@@ -53,7 +53,7 @@ class ResultsParty:
         return Fetched(bundle, content, record)
 
     def predict_remotely(self, boxes: Boxes, schema: Schema, model: str = "") -> np.ndarray:
-        """Send only `window` ranges, and return probabilities in the order of the schema's classes."""
+        """Send only `window` ranges. Probabilities come in the order of the schema's classes."""
         windows = encode_windows(boxes, schema, self._offsets(), shared_offsets=True)
         query = {"lo": windows.lo, "hi": windows.hi}
 

@@ -63,7 +63,9 @@ def encode_bins(
         counts.append(sizes[kept])
 
     widened = schema.from_cells(safeguards.widen(Boxes.concatenate(boxes), schema, randomness))
-    groups = Groups(widened, LabelSets.exact(np.concatenate(labels), classes), np.concatenate(counts))
+    groups = Groups(
+        widened, LabelSets.exact(np.concatenate(labels), classes), np.concatenate(counts)
+    )
     order = randomness.permutation(len(groups))
     box_of[box_of >= 0] = np.argsort(order)[box_of[box_of >= 0]]
     return groups[order], box_of

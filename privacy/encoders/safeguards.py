@@ -19,14 +19,19 @@ class Safeguards(Value):
     """Columns are named as in the schema. `sensitive` gives each one's l."""
 
     min_width: Width = 2
-    min_width_by_column: dict[str, Width] = {}
+    min_width_by_column: dict[str, Width] = Field(default_factory=dict)
     never_release: tuple[str, ...] = ()
-    sensitive: dict[str, Diversity] = {}
+    sensitive: dict[str, Diversity] = Field(default_factory=dict)
 
     def width(self, column: NumericColumn) -> int:
         """The fewest cells that a group's range may span."""
         usual = self.min_width if column.cells > _FEW_CELLS else 1
         return min(self.min_width_by_column.get(column.name, usual), column.cells)
+
+    def within(self, schema: Schema) -> "Safeguards":
+        """For a study that has only some of the columns."""
+        sensitive = {name: least for name, least in self.sensitive.items() if name in schema.names}
+        return self.model_copy(update={"sensitive": sensitive})
 
     def hide(self, boxes: Boxes, schema: Schema) -> Boxes:
         """Replace the columns that are never released by their whole domain."""

@@ -74,7 +74,9 @@ def attack(
         ]
         if all(map(len, tries)):
             found, control, blind = map(share, tries)
-            guessing[name] = Guessing(column=name, members=found, controls=control, without_release=blind)
+            guessing[name] = Guessing(
+                column=name, members=found, controls=control, without_release=blind
+            )
 
     class_sizes = np.bincount(groups.labels.codes, groups.counts, len(schema.classes))
     return Risk(
@@ -144,7 +146,9 @@ class _Attacker:
                 possible = (lo <= np.arange(column.cells)) & (np.arange(column.cells) <= hi)
             else:
                 possible = hi > 0
-            guesses.append(np.where(possible | (boxes[:, None] < 0), counts[codes], -1).argmax(axis=1))
+            guesses.append(
+                np.where(possible | (boxes[:, None] < 0), counts[codes], -1).argmax(axis=1)
+            )
         return np.column_stack(guesses)
 
     def _true_cells(self, records: Records) -> np.ndarray:

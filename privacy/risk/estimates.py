@@ -18,7 +18,9 @@ def share(outcomes: np.ndarray) -> Estimate:
     n, mean = len(outcomes), float(np.mean(outcomes))
     centre = (mean + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
     margin = _Z * np.sqrt(mean * (1 - mean) / n + _Z**2 / (4 * n * n)) / (1 + _Z**2 / n)
-    return Estimate(value=mean, low=min(max(centre - margin, 0), mean), high=max(min(centre + margin, 1), mean))
+    return Estimate(
+        value=mean, low=min(max(centre - margin, 0), mean), high=max(min(centre + margin, 1), mean)
+    )
 
 
 def win_rate(members: np.ndarray, controls: np.ndarray) -> Estimate:

@@ -31,7 +31,9 @@ def cells_spanned(boxes: Boxes, schema: Schema) -> np.ndarray:
     cells = schema.to_cells(boxes)
     return np.column_stack(
         [
-            (cells.hi[:, at] - isinstance(column, NumericColumn) * (cells.lo[:, at] - 1)).sum(axis=1)
+            (cells.hi[:, at] - isinstance(column, NumericColumn) * (cells.lo[:, at] - 1)).sum(
+                axis=1
+            )
             for column, at in schema.layout()
         ]
     )

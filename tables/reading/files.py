@@ -25,7 +25,7 @@ def read_table(path: Path, expected: Sequence[str], options: ReadOptions | None 
     """A file's cells as text. `expected` are some column names by which to know the header."""
     options = options or ReadOptions()
     headers = [s for name in (*expected, *options.column_map) for s in spellings_of(name)]
-    start = _first_bytes(path)
+    start = check_readable(path)
     if start in _WORKBOOK_STARTS:
         sheet = read_sheet(path, options.sheet, lambda rows: find_header(rows, headers) is not None)
         table = replace(tabulate(str(path), sheet, headers, options.columns), likely_decimal=".")
@@ -41,7 +41,8 @@ def read_table(path: Path, expected: Sequence[str], options: ReadOptions | None 
     return replace(table, names=_renamed(table, options), decimal=options.decimal or table.decimal)
 
 
-def _first_bytes(path: Path) -> bytes:
+def check_readable(path: Path) -> bytes:
+    """Returns the first bytes, which tell the format."""
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a regular file. Give the path of a saved table.")
@@ -56,11 +57,18 @@ def _read_parquet(path: Path) -> RawTable:
         with pq.ParquetFile(path) as file:
             rows, names = file.metadata.num_rows, file.schema_arrow.names
             limits.check_size(str(path), lines=rows, columns=len(names))
-            columns = [_as_text(column) for column in file.read().columns]
+            stored = file.read().columns
     except (pa.ArrowException, OSError):
         raise InputError(f"{path} is a damaged or cut-off Parquet file. Copy it again.") from None
-    names = [name.strip() for name in names]
-    return RawTable(str(path), names, columns, np.arange(1, rows + 1), likely_decimal=".")
+    is_number = (pa.types.is_floating(c.type) or pa.types.is_decimal(c.type) for c in stored)
+    return RawTable(
+        str(path),
+        [name.strip() for name in names],
+        [_as_text(column) for column in stored],
+        np.arange(1, rows + 1),
+        likely_decimal=".",
+        typed=frozenset(position for position, found in enumerate(is_number) if found),
+    )
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

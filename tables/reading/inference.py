@@ -32,7 +32,7 @@ _CODE = re.compile(r"0\d+")
 
 @dataclass(frozen=True)
 class InferOptions:
-    """`keep` overrules the guess that a column is an id or a date; `category`, that it is numeric."""
+    """`keep` overrules the guess that a column is an id or a date; `category`, a number."""
 
     label: str
     k: int = 5
@@ -49,7 +49,7 @@ class _LeftOut(Exception):
 def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Schema, list[str]]:
     """A schema in which k records stand behind each cell and named category, and notes on it."""
     tables = [labelled_rows(table, options.label, options.reading) for table in tables]
-    notes: list[str] = []
+    notes = [note for table in tables for note in table.notes]
     classes = _infer_classes(tables, options, notes)
     names = _feature_names(tables, options, notes)
     if len(names) > limits.MAX_COLUMNS:
@@ -70,10 +70,14 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
     if not columns:
         raise InputError(" ".join(["No column can serve as a feature.", *notes]))
     label = tables[0].names[tables[0].require(options.label, "for the label")]
-    return Schema.parse({"label": label, "classes": classes, "columns": columns}, "The schema"), notes
+    return Schema.parse(
+        {"label": label, "classes": classes, "columns": columns}, "The schema"
+    ), notes
 
 
-def _feature_names(tables: Sequence[RawTable], options: InferOptions, notes: list[str]) -> list[str]:
+def _feature_names(
+    tables: Sequence[RawTable], options: InferOptions, notes: list[str]
+) -> list[str]:
     """Every table's columns, with the two ends of an interval as one."""
     for flag in ("drop", "keep", "category"):
         for name in getattr(options, flag):
@@ -100,7 +104,9 @@ def _feature_names(tables: Sequence[RawTable], options: InferOptions, notes: lis
     return names
 
 
-def _infer_classes(tables: Sequence[RawTable], options: InferOptions, notes: list[str]) -> list[str]:
+def _infer_classes(
+    tables: Sequence[RawTable], options: InferOptions, notes: list[str]
+) -> list[str]:
     spelled = _count(class_spellings(table, options.label, options.reading) for table in tables)
     counts = _unify(spelled)
     if len(counts) > limits.MAX_CLASSES:

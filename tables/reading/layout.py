@@ -52,7 +52,9 @@ def tabulate(
     table = _collect(source, names, enumerate(chain(head[start:], remaining), start + 1))
     above = [number for number, row in enumerate(head[: start - 1], 1) if _filled(row)]
     if above and start:
-        note = f"{source}: skipped {plural(len(above), 'row')} above the table ({name_rows(above)})."
+        note = (
+            f"{source}: skipped {plural(len(above), 'row')} above the table ({name_rows(above)})."
+        )
         table = RawTable(source, table.names, table.columns, table.rows, notes=(note, *table.notes))
     return table
 

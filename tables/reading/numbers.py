@@ -25,7 +25,9 @@ _RANGES = (
     rf"^(?:>=?|≥)\s*(?P<lo>{_ANY})(?P<hi>)$",
     rf"^(?:<=?|≤)\s*(?P<lo>)(?P<hi>{_ANY})$",
 )
-_UNIT = r"^(?P<before>[$€£¥]?)\s*(?P<number>[+-]?[\d., ']*\d)\s*(?P<after>[%$€£°\pL][\pL/²³]{0,7})?$"
+_UNIT = (
+    r"^(?P<before>[$€£¥]?)\s*(?P<number>[+-]?[\d., ']*\d)\s*(?P<after>[%$€£°\pL][\pL/²³]{0,7})?$"
+)
 _LARGEST = 1e150  # squares of larger numbers overflow
 
 
@@ -48,16 +50,21 @@ class NumberReader:
     """Parses the columns of one file, which between them show which decimal mark it uses."""
 
     def __init__(
-        self, columns: Sequence[pa.ChunkedArray], decimal: str | None, likely: str | None
+        self,
+        columns: Sequence[pa.ChunkedArray],
+        decimal: str | None,
+        likely: str | None,
+        typed: frozenset[int],
     ) -> None:
         self._columns = columns
         self._decimal = decimal
         self._likely = likely
+        self._typed = typed
 
     def read(self, position: int) -> Ranges:
         cells = _normalise(self._columns[position])
         gap = _matches(cells, _GAP)
-        lo, ambiguous = self._parse(cells)
+        lo, ambiguous = self._parse(cells, "." if position in self._typed else None)
         hi, unit_dropped = lo, False
         if (np.isnan(lo) & ~gap).any():
             if (bare := _without_unit(cells, gap)) is not None:
@@ -87,11 +94,11 @@ class NumberReader:
         values[1, is_open[1] & ~is_open[0]] = np.inf
         return values[0], values[1], np.asarray(ambiguous.any(axis=0))
 
-    def _parse(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    def _parse(self, cells: pa.Array, mark: str | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Single numbers, NaN where a cell is not one; and the cells that have two readings."""
         point = _as_numbers(cells, ".")
         certain = np.zeros(len(cells), bool)
-        if self._decimal == ".":
+        if (mark or self._decimal) == ".":
             return point, certain
         comma = _as_numbers(cells, ",")
         if self._decimal == ",":
@@ -114,11 +121,11 @@ class NumberReader:
     def _marks(self) -> set[str]:
         """The decimal marks that some wholly numeric column proves."""
         marks = set()
-        for column in self._columns:
+        for position, column in enumerate(self._columns):
             cells = _normalise(column.slice(0, 10_000))
             cells = cells.filter(pa.array(~_matches(cells, _GAP)))
             fits = [mark for mark, style in _STYLES.items() if _matches(cells, style).all()]
-            if len(fits) == 1:
+            if len(fits) == 1 and position not in self._typed:
                 marks.add(fits[0])
         return marks
 

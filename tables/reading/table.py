@@ -14,13 +14,12 @@ from inpp.tables.reading.numbers import NumberReader
 from inpp.tables.spelling import END_SUFFIXES, Vocabulary, fold_header
 
 
-
 @dataclass(frozen=True, eq=False)
 class RawTable:
     """`rows` holds each record's row number as the user's editor shows it.
 
     `decimal` is the decimal mark if that is certain, and `likely_decimal` the one to assume when
-    no cell settles the matter.
+    no cell settles the matter. `typed` columns were stored as numbers, so have only one reading.
     """
 
     source: str
@@ -29,6 +28,7 @@ class RawTable:
     rows: np.ndarray = field(repr=False)
     decimal: str | None = None
     likely_decimal: str | None = None
+    typed: frozenset[int] = frozenset()
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -36,7 +36,7 @@ class RawTable:
 
     @cached_property
     def numbers(self) -> NumberReader:
-        return NumberReader(self.columns, self.decimal, self.likely_decimal)
+        return NumberReader(self.columns, self.decimal, self.likely_decimal, self.typed)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:

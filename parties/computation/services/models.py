@@ -36,6 +36,8 @@ class ModelService(Service, ModelServiceServicer):
         yield pb.PredictResponse(header=pb.AnswerHeader(model=model.id, arrays=describe(answer)))
         yield from (pb.PredictResponse(chunk=chunk) for chunk in to_chunks(answer.values()))
 
-    def ReportScore(self, request: pb.Score, context: grpc.ServicerContext) -> pb.ReportScoreResponse:
+    def ReportScore(
+        self, request: pb.Score, context: grpc.ServicerContext
+    ) -> pb.ReportScoreResponse:
         catalogue.record_score(self._home, self._caller(context).name, request)
         return pb.ReportScoreResponse()

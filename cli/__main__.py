@@ -1,0 +1,3 @@
+from inpp.cli.main import main
+
+main()

@@ -1,0 +1,70 @@
+"""The command tree, and how failures become messages and exit codes."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from inpp.cli import compute, join, owner, predict, preview, results, schema, simulate
+
+app = typer.Typer(
+    help="Train one classifier across organisations that release only intervals.",
+    epilog="New here? Run `inpp demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    simulate.demo,
+    simulate.simulate,
+    preview.preview,
+    predict.predict,
+    predict.card,
+    join.join,
+):
+    app.command()(command)
+for name, group in (
+    ("schema", schema.app),
+    ("compute", compute.app),
+    ("input", owner.app),
+    ("results", results.app),
+):
+    app.add_typer(group, name=name, no_args_is_help=True)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"inpp {version('inpp')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Exits with 0 when done, 2 on bad input or usage, and 1 on any other failure."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we explain failed calls ourselves
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # children always exec
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        app(prog_name="inpp")
+    except Exception as error:
+        if os.environ.get("INPP_DEBUG"):
+            raise
+        from inpp.cli.output import warn
+        from inpp.tables.errors import InputError, describe
+
+        warn(f"Error: {describe(error)}")
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,144 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import click
+import typer
+
+if TYPE_CHECKING:
+    from inpp.models.card import Training
+    from inpp.tables import Encoding
+    from inpp.tables.reading import ReadOptions
+
+DEFAULT_HOME = Path.home() / ".inpp"
+
+_PRESETS = ("balanced", "strict", "paper", "as-is")
+
+
+def _choice(help: str, *choices: str) -> Any:
+    return typer.Option(help=help, click_type=click.Choice(choices))
+
+
+Home = Annotated[
+    Path, typer.Option(envvar="INPP_HOME", show_default="~/.inpp", help="This party's own folder.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Seed = Annotated[int | None, typer.Option(min=0, max=2**31 - 1, help="Make a trial repeatable.")]
+Device = Annotated[str, _choice("Where networks train.", "auto", "cpu", "cuda")]
+OptionalDevice = Annotated[
+    str | None,
+    _choice(
+        "Where networks train. [default: auto, or as the server is set]", "auto", "cpu", "cuda"
+    ),
+]
+ModelId = Annotated[
+    str, typer.Option("--model", show_default="the newest Model 2", help="A model's id.")
+]
+Label = Annotated[str, typer.Option(metavar="COL", help="The column that holds the class.")]
+Drop = Annotated[list[str] | None, typer.Option(metavar="COL", help="Leave a column out.")]
+Keep = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="Keep a column that looks like an id.")
+]
+Category = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="Read a column's numbers as categories.")
+]
+# For the daemons that `simulate` starts: they end when their standard input closes.
+WithParent = Annotated[bool, typer.Option("--with-parent", hidden=True)]
+
+Command = Callable[..., None]
+
+
+def option_group(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
+    """Give a command the options of `build`, and pass it the result as its argument `name`."""
+    extra = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_group(**arguments: Any) -> None:
+            built = build(**{option: arguments.pop(option) for option in extra})
+            command(**arguments, **{name: built})
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *extra.values())]
+        vars(with_group)["__signature__"] = inspect.Signature(parameters)
+        with_group.__annotations__ = {p.name: p.annotation for p in parameters}
+        return with_group
+
+    return decorate
+
+
+def _reading(
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    columns: Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="Names for a file without a header.")
+    ] = None,
+    decimal: Annotated[str | None, _choice("The decimal mark, if it is unclear.", ".", ",")] = None,
+    map_column: Annotated[
+        list[str] | None, typer.Option(metavar="YOURS=THEIRS", help="Translate a column's name.")
+    ] = None,
+    map_class: Annotated[
+        list[str] | None, typer.Option(metavar="YOURS=THEIRS", help="Translate a class.")
+    ] = None,
+) -> "ReadOptions":
+    from inpp.tables.reading.options import ReadOptions, parse_names, parse_pairs
+
+    fields = {
+        "sheet": sheet,
+        "columns": parse_names(columns) if columns else None,
+        "decimal": decimal,
+        "column_map": parse_pairs(map_column or [], "--map-column"),
+        "class_map": parse_pairs(map_class or [], "--map-class"),
+    }
+    return ReadOptions.parse(fields, "The choice of options")
+
+
+PresetName = Annotated[str, _choice("How records become ranges.", *_PRESETS)]
+OptionalPreset = Annotated[str | None, _choice("[default: as it is]", *_PRESETS)]
+RoleName = Annotated[str, _choice("What the party may do.", "input", "results", "operator")]
+K = Annotated[
+    int | None, typer.Option("--k", help="The fewest records in a group. [default: the preset's]")
+]
+Q = Annotated[
+    float | None,
+    typer.Option("--q", metavar="SHARE", help="The share refined in D_IN. [default: the preset's]"),
+]
+
+
+def _encoding(preset: PresetName = "balanced", k: K = None, q: Q = None) -> "Encoding":
+    from inpp.tables import Encoding
+
+    return Encoding.of(preset, k, q)
+
+
+def _training(
+    learner: Annotated[
+        str, _choice("The base learner.", "network", "svm", "forest", "all")
+    ] = "network",
+    search: Annotated[
+        str, _choice("How widely to search β and settings.", "quick", "none", "paper")
+    ] = "quick",
+    balance_classes: Annotated[
+        bool, typer.Option("--balance-classes", help="Weigh all classes equally.")
+    ] = False,
+    oversample: Annotated[
+        bool, typer.Option("--oversample", help="Add KMeansSMOTE rows to small classes.")
+    ] = False,
+    device: OptionalDevice = None,
+    seed: Seed = None,
+) -> "Training":
+    from inpp.models.card import Training
+
+    fields = {"learner": learner, "search": search, "seed": seed} | (
+        {"device": device} if device else {}
+    )
+    flags = {"balance_classes": balance_classes, "oversample": oversample}
+    return Training.parse(fields | flags, "The choice of options")
+
+
+with_reading = option_group("reading", _reading)
+with_encoding = option_group("encoding", _encoding)
+with_training = option_group("training", _training)

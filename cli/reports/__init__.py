@@ -1,0 +1,1 @@
+"""Self-contained HTML pages: the risk report and the model card."""

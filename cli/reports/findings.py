@@ -1,0 +1,86 @@
+"""The risk report's opening sentences, for a steward who is no statistician."""
+
+from typing import NamedTuple
+
+from inpp.parties.input.assessment import Assessment
+from inpp.privacy.risk import Risk
+from inpp.tables import Preset
+from inpp.tables.errors import plural, quoted
+
+
+class Finding(NamedTuple):
+    question: str
+    answer: str
+    detail: str
+
+
+def what_leaves(assessment: Assessment) -> Finding:
+    shape, rows, preset = assessment.shape, assessment.rows, assessment.encoding.preset
+    boxes = plural(shape.en_boxes + shape.in_boxes, "box", "boxes")
+    answer = f"{boxes}, which describe {rows.released:,} of your {plural(rows.rows, 'record')}."
+    detail = "A box gives a range for each column, one class, and a count. "
+    if preset.is_grouped:
+        detail += f"Each stands for at least {shape.min_group} records."
+    elif preset == Preset.PAPER:
+        detail += "Under this preset some boxes stand for one record, so there is no anonymity."
+    else:
+        detail += "Under this preset each box is one record's own ranges, so there is no anonymity."
+    bare = [w.column for w in shape.widths if w.share_in_one_cell > 0.5 and w.cells > 1]
+    if bare and preset != Preset.AS_IS:
+        detail += f" In {quoted(bare)}, most boxes show one value, which the whole group shares."
+    return Finding("What leaves?", answer, detail)
+
+
+def what_it_reveals(risk: Risk) -> list[Finding]:
+    return [_linkage(risk), _membership(risk), _guessing(risk)]
+
+
+def _linkage(risk: Risk) -> Finding:
+    chance = risk.linkage.value
+    verdict = "Rarely" if chance < 0.1 else "Sometimes" if chance < 0.5 else "Usually"
+    return Finding(
+        "Could someone who knows a record exactly pick out its row?",
+        f"{verdict}: {_in_hundred(chance)}.",
+        f"By blind guessing they would succeed {_in_hundred(risk.linkage_by_chance)}.",
+    )
+
+
+def _membership(risk: Risk) -> Finding:
+    wins = risk.membership
+    verdict = "Often" if wins.value >= 0.75 else "To some degree"
+    if wins.low <= 0.5:
+        verdict = "Not that this trial could show"
+    return Finding(
+        "Could they tell that the record took part?",
+        f"{verdict}.",
+        f"Shown one record that took part and one that did not, they would point to the right one "
+        f"{_in_hundred(wins.value)}; a coin manages 50. No setting promises to hide this, so think "
+        "twice if being in the table is itself sensitive.",
+    )
+
+
+def _guessing(risk: Risk) -> Finding:
+    label = risk.label
+    detail = (
+        f"They would guess the class, {label.column!r}, {_in_hundred(label.members.value)}: "
+        f"{label.controls.value:.0%} for a record that did not take part, and "
+        f"{label.without_release.value:.0%} without the release."
+    )
+    question = "Could they guess a value that they do not know?"
+    if not risk.cells:
+        return Finding(question, "Only the class.", detail)
+    worst = max(risk.cells, key=lambda cell: cell.members.value - cell.without_release.value)
+    if worst.members.low <= worst.without_release.high:
+        return Finding(question, "No better than without the release, the class aside.", detail)
+    return Finding(
+        question,
+        f"Better than before. The release helps most with {worst.column!r}: "
+        f"{_in_hundred(worst.members.value)}, against {100 * worst.without_release.value:.0f} "
+        "without it.",
+        detail,
+    )
+
+
+def _in_hundred(share: float) -> str:
+    count = round(100 * share)
+    return f"about {plural(count, 'time')} in 100" if count else "less than once in 100"

@@ -1,0 +1,109 @@
+"""From the user's files to one table for each owner."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from inpp.tables import InputError, NumericColumn, Records, Schema
+from inpp.tables.reading import InferOptions, RawTable, bind, infer_schema, read_records, read_table
+from inpp.tables.reading.binding import labelled_rows
+from inpp.tables.spelling import fold
+from inpp.tables.storage import write_atomically
+from inpp.tables.writing import category_sets
+
+_MOST_OWNERS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class TrialInputs:
+    schema: Schema
+    owners: dict[str, Records]
+    test: Records | None
+    notes: Sequence[str] = ()
+
+
+def prepare(
+    files: Sequence[Path],
+    options: InferOptions,
+    *,
+    test: Path | None = None,
+    owners: int | None = None,
+    owner_column: str | None = None,
+    schema_file: Path | None = None,
+    seed: int | None = None,
+) -> TrialInputs:
+    """Read everything before any process starts. The schema never sees the test rows."""
+    if sum((owners not in (None, len(files)), owner_column is not None, len(files) > 1)) > 1:
+        raise InputError("Give several files, --owners or --owner-column, but only one of them.")
+    reading, notes = options.reading, []
+    tables = [read_table(file, [options.label], reading) for file in files]
+    if owner_column:
+        tables[0].require(owner_column, "for --owner-column")
+        options = replace(options, drop=[*options.drop, owner_column])
+    if schema_file:
+        schema = Schema.load(schema_file)
+    else:
+        schema, notes = infer_schema(tables, options)
+    parts = [bind(table, schema, reading) for table in tables]
+    if len(np.unique(np.concatenate([part.labels.codes for part in parts]))) < 2:
+        raise InputError(f"Column {schema.label!r} holds only one class. Give at least two.")
+    unseen = read_records(test, schema, reading, allow_absent=False) if test else None
+    notes += [note for part in (*parts, unseen) if part for note in part.notes]
+
+    if len(files) > 1:
+        names = [file.name.removesuffix(".gz").rpartition(".")[0] for file in files]
+    elif owner_column:
+        labelled = labelled_rows(tables[0], schema.label, reading, schema.classes)
+        names, parts = _split_by(labelled, owner_column, parts[0])
+    else:
+        count = _check_count(owners or 3, len(parts[0]))
+        dealt = np.random.default_rng(seed).permutation(len(parts[0])) % count
+        names, parts = [""] * count, [parts[0][dealt == owner] for owner in range(count)]
+    by_name = dict(zip(_party_names(names), parts, strict=True))
+    return TrialInputs(schema, by_name, unseen, list(dict.fromkeys(notes)))
+
+
+def write_table(path: Path, records: Records, schema: Schema) -> None:
+    """As Parquet, which the owner's daemon reads like any other table."""
+    boxes, columns = records.boxes, {}
+    for column, at in schema.layout():
+        if not isinstance(column, NumericColumn):
+            columns[column.name] = pa.array(category_sets(boxes.hi[:, at], column))
+        elif np.array_equal(boxes.lo[:, at], boxes.hi[:, at]):
+            columns[column.name] = pa.array(boxes.lo[:, at.start])
+        else:
+            columns[f"{column.name}_lo"] = pa.array(boxes.lo[:, at.start])
+            columns[f"{column.name}_hi"] = pa.array(boxes.hi[:, at.start])
+    columns[schema.label] = pa.array(schema.classes).take(records.labels.codes)
+    buffer = pa.BufferOutputStream()
+    pq.write_table(pa.table(columns), buffer)
+    write_atomically(path, buffer.getvalue().to_pybytes(), private=True)
+
+
+def _split_by(table: RawTable, column: str, records: Records) -> tuple[list[str], list[Records]]:
+    spellings, which = table.distinct(table.require(column, "for --owner-column"))
+    names, owner = np.unique([fold(text) for text in spellings], return_inverse=True)
+    count = _check_count(len(names), len(records))
+    return names.tolist(), [records[owner[which] == number] for number in range(count)]
+
+
+def _check_count(owners: int, rows: int) -> int:
+    if owners > min(_MOST_OWNERS, rows):
+        raise InputError(
+            f"That would make {owners:,} owners of {rows:,} rows. A trial runs at most "
+            f"{_MOST_OWNERS}, each with some rows. Ask for fewer."
+        )
+    return owners
+
+
+def _party_names(wishes: list[str]) -> list[str]:
+    """The wished names made safe for folders, if they stay distinct; or else numbered ones."""
+    names = [re.sub(r"[\W_]+", "-", wish).strip("-")[:40].lower() for wish in wishes]
+    if all(names) and len({*names, "operator", "analyst", "compute"}) == len(names) + 3:
+        return names
+    return [f"owner-{number}" for number in range(1, len(names) + 1)]
