@@ -99,9 +99,7 @@ def approve(
         report(as_json, fields, f"Nothing is pending: {proposal.digest[:12]} is already approved.")
         return
     if digest and (len(digest) < 12 or not proposal.digest.startswith(digest)):
-        raise InputError(
-            "The pending release has another digest. Review it without --digest."
-        )
+        raise InputError("The pending release has another digest. Review it again.")
 
     assessor = Assessor(
         roll.in_terms_of(study.schema), study.schema, proposal.safeguards.within(study.schema)
@@ -119,7 +117,7 @@ def approve(
         fields | {"approved": approved, "pending": not approved},
         f"Approved {proposal.digest[:12]}. It is in the ledger, and the daemon sends it."
         if approved
-        else f"Nothing was sent. To approve this very release, add --digest {proposal.digest[:12]}.",
+        else f"Nothing was sent. To approve this release, add --digest {proposal.digest[:12]}.",
     )
 
 

@@ -1,6 +1,7 @@
 """Mv-IIIE as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any, Self
 
@@ -22,7 +23,7 @@ from inpp.models.views import PAPER_VIEWS, View
 from inpp.tables import Boxes, InputError, Schema
 from inpp.tables.sets import row_bytes
 
-_BETAS = {"none": (0.5,), "quick": (0.0, 0.5, 1.0), "paper": tuple(n / 10 for n in range(11))}
+BETAS = {"none": (0.5,), "quick": (0.0, 0.5, 1.0), "paper": tuple(n / 10 for n in range(11))}
 
 
 class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -175,7 +176,7 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for name, allowed in (
             ("learner", (*LEARNERS, "all")),
             ("intervals", ("measured", "private")),
-            ("search", tuple(_BETAS)),
+            ("search", tuple(BETAS)),
         ):
             if getattr(self, name) not in allowed:
                 raise InputError(f"{name} is {getattr(self, name)!r}. Use one of {allowed}.")
@@ -194,7 +195,7 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if betas is None:
             # A record is no likelier near one end of its privacy box than near the other.
             is_symmetric = not has_width or (not measured and self.search != "paper")
-            betas = _BETAS["none" if is_symmetric else self.search]
+            betas = BETAS["none" if is_symmetric else self.search]
         betas = [betas] if isinstance(betas, Real) else list(betas)
         if not betas or not all(0 <= beta <= 1 for beta in betas):
             raise InputError(f"beta is {self.beta!r}. Give one or more values from 0 to 1.")
@@ -218,7 +219,8 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.schema is None and isinstance(X, pd.DataFrame):
             validate_data(self, X, reset=reset, skip_check_array=True)
         elif reset:
-            vars(self).pop("feature_names_in_", None)
+            with suppress(AttributeError):
+                delattr(self, "feature_names_in_")
             self.n_features_in_ = X.features if isinstance(X, Boxes) else np.asarray(X).shape[1]
 
     def _boxes(self, X: Any, schema: Schema) -> Boxes:

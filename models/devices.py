@@ -1,8 +1,13 @@
 """Where networks train."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from inpp.tables import InputError
+
+_WORK_FOR_A_THREAD = 2**26
 
 
 def resolve_device(name: str) -> torch.device:
@@ -15,3 +20,17 @@ def resolve_device(name: str) -> torch.device:
             "Use --device cpu or auto, or install a driver and a CUDA build of torch."
         )
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+@contextmanager
+def threads_for(work: int) -> Iterator[None]:
+    """As many CPU threads as a layer of `work` multiply-adds can keep busy.
+
+    More would gain nothing, and spin against the other processes of a busy machine.
+    """
+    before = torch.get_num_threads()
+    torch.set_num_threads(min(max(work // _WORK_FOR_A_THREAD, 1), before))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

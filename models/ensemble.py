@@ -25,9 +25,11 @@ class Member:
     mean: np.ndarray
     scale: np.ndarray
     predictor: Predictor
+    sharpness: float = 1.0
 
     def probabilities(self, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
-        return self.predictor.probabilities((self.view.apply(lo, hi) - self.mean) / self.scale)
+        inputs = (self.view.apply(lo, hi) - self.mean) / self.scale
+        return sharpen(self.predictor.probabilities(inputs), self.sharpness)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +58,12 @@ class Ensemble:
             arrays |= {f"mean{i}": member.mean, f"scale{i}": member.scale}
             arrays |= _prefixed(f"member{i}", member.predictor.to_arrays())
         members = [
-            {"kind": m.predictor.kind, "view": m.view.model_dump(), "setting": m.setting}
+            {
+                "kind": m.predictor.kind,
+                "view": m.view.model_dump(),
+                "setting": m.setting,
+                "sharpness": m.sharpness,
+            }
             for m in self.members
         ]
         return arrays, {"measured": self.measured, "members": members}
@@ -70,11 +77,18 @@ class Ensemble:
                 arrays[f"mean{i}"],
                 arrays[f"scale{i}"],
                 PREDICTORS[member["kind"]].from_arrays(_under(f"member{i}", arrays)),
+                float(member["sharpness"]),
             )
             for i, member in enumerate(description["members"])
         ]
         space = Space.from_arrays(schema, _under("space", arrays))
         return cls(space, members, arrays["fusion"], bool(description["measured"]))
+
+
+def sharpen(probabilities: np.ndarray, sharpness: float) -> np.ndarray:
+    """Temperature scaling: raise to a power, and scale to sum to 1."""
+    raised = probabilities.astype(np.float64) ** sharpness
+    return raised / raised.sum(axis=1, keepdims=True)
 
 
 def fuse(probabilities: list[np.ndarray], fusion: np.ndarray) -> np.ndarray:

@@ -83,7 +83,7 @@ def read_labels(X: Any, y: Any, schema: Schema | None) -> np.ndarray:
         raise InputError("MvIIIEClassifier requires y to be passed, but the target y is None.")
     if isinstance(y, LabelSets):
         y = np.array([*(schema.classes if schema else range(y.classes)), None], object)[y.codes]
-    labels = column_or_1d(y, warn=True)
+    labels = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
     check_consistent_length(range(len(X)) if isinstance(X, Boxes) else X, labels)
     if pd.isna(labels).any():
         raise InputError("y contains NaN or None. Leave out the rows without a label.")
@@ -119,12 +119,13 @@ def _frame_columns(frame: pd.DataFrame, schema: Schema | None) -> Columns:
         if isinstance(series.dtype, pd.CategoricalDtype) and isinstance(
             series.cat.categories, pd.IntervalIndex
         ):
-            series = pd.Series(pd.IntervalIndex(series.astype(object)))
+            series = pd.Series(pd.IntervalIndex(series.tolist()))
         if isinstance(series.array, pd.arrays.IntervalArray):
             columns[str(name)] = (_numbers(series.array.left), _numbers(series.array.right))
         elif str(name) in named or series.infer_objects().dtype.kind not in "iufmM":
-            texts = [str(value).removesuffix(".0") or None for value in series]
-            columns[str(name)] = np.where(series.isna(), None, np.array(texts, object))
+            texts = np.array([str(value).removesuffix(".0") or None for value in series], object)
+            texts[series.isna().to_numpy()] = None
+            columns[str(name)] = texts
         elif series.dtype.kind in "mM":
             raise InputError(f"Column {name!r} holds dates or times. Derive a number from it.")
         else:

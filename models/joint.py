@@ -11,6 +11,8 @@ from inpp.models.ensemble import Ensemble
 from inpp.models.progress import Progress, part_of
 from inpp.tables import Groups, InputError, Preset, Release, Schema
 
+_BIN_WEIGHT = 0.1  # against 1 for a window around one record
+
 
 def train_jointly(
     releases: Sequence[Release], schema: Schema, *, progress: Progress | None = None, **options: Any
@@ -46,5 +48,7 @@ def train_jointly(
 
 
 def _weights(release: Release, groups: Groups) -> np.ndarray:
-    """A box weighs its count. Boxes of `bins` overlap and are very wide, so each counts once."""
-    return np.ones(len(groups)) if release.encoding.preset == Preset.PAPER else groups.counts
+    """A box weighs its count, except that the boxes of `bins` overlap and are very wide."""
+    if release.encoding.preset == Preset.PAPER:
+        return np.where(groups.counts > 1, _BIN_WEIGHT, 1.0)
+    return groups.counts

@@ -8,22 +8,22 @@ from inpp.models.bundle import Bundle
 from inpp.models.classifier import MvIIIEClassifier
 from inpp.models.ensemble import Ensemble
 from inpp.models.progress import Progress
-from inpp.tables import Records
+from inpp.tables import Records, Schema
 
 _OWN_SHARE = 0.5
 
 
 def predict_from_rows(
-    own: Records, queries: Records, like: Bundle, progress: Progress | None = None, **options: Any
+    own: Records, queries: Records, schema: Schema, progress: Progress | None = None, **options: Any
 ) -> np.ndarray:
-    """The classes that a model of raw rows alone predicts, with `like`'s learner and search."""
+    """The classes that a model of raw rows alone predicts. `options` are its own."""
     if len(classes := np.unique(own.labels.codes)) == 1:
         return np.full(len(queries), classes[0])
-    has_ranges = any(column.kind == "interval" for column in like.schema.columns)
+    has_ranges = any(column.kind == "interval" for column in schema.columns)
     classifier = MvIIIEClassifier(
         intervals="measured" if has_ranges else "private",
-        schema=like.schema,
-        **like.card.training.options() | options,
+        schema=schema,
+        **options,
     )
     classifier.fit(own.boxes, own.labels, progress=progress)
     return classifier.predict_proba(queries.boxes).argmax(axis=1)
@@ -40,7 +40,7 @@ def personalise(
     is_own = np.bincount(own.labels.codes, minlength=len(joint.schema.classes)) > 0
     if is_own.sum() < 2:
         return model
-    copy = MvIIIEClassifier.of(model, **joint.card.training.options() | options)
+    copy = MvIIIEClassifier.of(model, **options)
     tuned = copy.fine_tune(own.boxes, own.labels, progress=progress).model_
     share = _OWN_SHARE * is_own
     fusion = np.vstack([model.fusion * (1 - share), tuned.fusion * share])

@@ -13,8 +13,8 @@ from inpp.models.predictors import Network
 from inpp.models.space import Space
 from inpp.tables import Boxes, InppError, InputError, NumericColumn, Schema
 
-_OPSET = 20
-_IR_VERSION = 9
+_OPSET = 17
+_IR_VERSION = 8
 _CHECKED_ROWS = 256
 _TOLERANCE = 1e-3
 
@@ -41,7 +41,7 @@ def export_onnx(bundle: Bundle) -> tuple[bytes, float]:
     best = graph.op("ArgMax", "probabilities", axis=1, keepdims=0)
     graph.op("Gather", np.array(schema.classes, object), best, output="prediction")
 
-    shape = ["rows", schema.features, *[2] * model.measured]
+    shape: list[str | int] = ["rows", schema.features, *[2] * model.measured]
     outputs = [
         helper.make_tensor_value_info(
             "probabilities", TensorProto.FLOAT, ["rows", len(schema.classes)]
@@ -87,7 +87,7 @@ class _Graph:
         kind: str,
         *inputs: str | np.ndarray | np.generic,
         output: str = "",
-        **attributes: int | str,
+        **attributes: int,
     ) -> str:
         """Add a node, with arrays as constants, and return the name of its output."""
         names = []
@@ -159,8 +159,9 @@ def _member(graph: _Graph, member: Member, lo: str, hi: str) -> str:
     )
     for weight, bias in network.layers[:-1]:
         x = graph.op("Gemm", x, weight, bias)
-        x = graph.op("Relu", x) if network.relu else graph.op("Gelu", x, approximate="tanh")
-    return graph.op("Softmax", graph.op("Gemm", x, *network.layers[-1]), axis=1)
+        x = graph.op("Relu", x) if network.relu else graph.op("Mul", x, graph.op("Sigmoid", x))
+    logits = graph.op("Gemm", x, *network.layers[-1])
+    return graph.op("Softmax", graph.op("Mul", logits, np.float32(member.sharpness)), axis=1)
 
 
 def _check(bundle: Bundle, content: bytes) -> float:

@@ -15,7 +15,6 @@ from inpp.tables.geometry import squared_distances
 from inpp.tables.storage import Arrays
 
 KERNELS = ("linear", "poly", "rbf")
-GELU_SCALE, GELU_CUBIC = 0.7978845608028654, 0.044715
 
 _MARGIN_ODDS = 3.0  # log-odds of a point on an SVM's margin
 _WORK = 4_000_000  # array elements for one slice of queries
@@ -23,7 +22,7 @@ _WORK = 4_000_000  # array elements for one slice of queries
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
-    """Dense layers, `x @ weight + bias`, with ReLU or GELU (in its tanh form) between them."""
+    """Dense layers, `x @ weight + bias`, with ReLU or SiLU between them."""
 
     kind: ClassVar[str] = "network"
     layers: list[tuple[np.ndarray, np.ndarray]]
@@ -46,10 +45,7 @@ class Network:
     def _forward(self, x: np.ndarray) -> np.ndarray:
         for weight, bias in self.layers[:-1]:
             x = x @ weight + bias
-            if self.relu:
-                x = np.maximum(x, 0)
-            else:
-                x *= 0.5 + 0.5 * np.tanh(x * (GELU_SCALE + GELU_SCALE * GELU_CUBIC * x * x))
+            x *= x > 0 if self.relu else 0.5 + 0.5 * np.tanh(0.5 * x)  # a sigmoid, but faster
         logits = x @ self.layers[-1][0] + self.layers[-1][1]
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
@@ -72,8 +68,8 @@ class SupportVectors:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        parts = (arrays[name] for name in ("vectors", "counts", "coefficients", "intercepts"))
-        return cls(*parts, KERNELS[arrays["kernel"].item()], arrays["gamma"].item())
+        parts = {n: arrays[n] for n in ("vectors", "counts", "coefficients", "intercepts")}
+        return cls(**parts, kernel=KERNELS[arrays["kernel"].item()], gamma=arrays["gamma"].item())
 
     def to_arrays(self) -> Arrays:
         return {

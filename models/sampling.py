@@ -11,7 +11,7 @@ from inpp.tables.geometry import split_into_blocks, squared_distances
 NEIGHBOURS = 6
 _SPREAD = 0.65  # a draw's standard deviation, as a share of the box's half-width
 _SHAPED = 0.55  # the share of its variance that follows the neighbours
-_JITTER = 0.5  # an exact row's half-width, as a share of the distance to its neighbours
+_JITTER = 0.9  # an exact row's half-width, as a share of the distance to its neighbours
 _BLOCK = 2_000
 
 

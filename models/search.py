@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inpp.models.ensemble import Setting
-from inpp.models.learners.base import Learner
+from inpp.models.ensemble import Setting, sharpen
+from inpp.models.learners.base import Learner, Trial
 from inpp.models.validation import Truth, Validation
 from inpp.models.views import View, distinct
 
+_SHARPNESS = (0.5, 1.0, 2.0, 4.0)
 _MOST_VIEWS = 4
 _LEAST_GAIN = 0.002
 
@@ -23,6 +24,14 @@ class Candidate:
     setting: Setting
     probabilities: np.ndarray
     loss: float
+    sharpness: float
+
+    @classmethod
+    def of(cls, learner: str, trial: Trial, truth: Truth) -> "Candidate":
+        """Calibrated first, or a timid setting that is usually right would lose to a bold one."""
+        view, setting, raw = trial
+        loss, sharpness = min((truth.loss(sharpen(raw, power)), power) for power in _SHARPNESS)
+        return cls(view, learner, setting, sharpen(raw, sharpness), loss, sharpness)
 
 
 def screen(
@@ -30,10 +39,10 @@ def screen(
 ) -> list[Candidate]:
     """Try every setting on each distinct view once, and keep each view's best."""
     best: dict[object, Candidate] = {}
-    for view, setting, probabilities in learner.screen(validation, distinct(views), settings):
-        loss = validation.truth.loss(probabilities)
-        if view.identity not in best or loss < best[view.identity].loss:
-            best[view.identity] = Candidate(view, learner.name, setting, probabilities, loss)
+    for trial in learner.screen(validation, distinct(views), settings):
+        new = Candidate.of(learner.name, trial, validation.truth)
+        if (old := best.get(new.view.identity)) is None or new.loss < old.loss:
+            best[new.view.identity] = new
     return list(best.values())
 
 

@@ -110,6 +110,7 @@ class Trainer:
         tried: list[Candidate],
         team: list[Candidate],
     ) -> tuple[Ensemble, FitReport]:
+        members = [replace(m, sharpness=c.sharpness) for m, c in zip(members, team, strict=True)]
         probabilities = [candidate.probabilities for candidate in team]
         fusion = fit_fusion(probabilities, validation.truth)
         curves = self._context.curves or [
@@ -129,7 +130,7 @@ class Trainer:
         else:
             validation = given_validation(examples, held_out)
         if self._plan.oversample:
-            return validation.with_more_rows(lambda rows: synthetic_rows(rows, rng))
+            return validation.rebalanced(lambda rows: synthetic_rows(rows, rng))
         return validation
 
     def _with_synthetic_rows(self, examples: Examples) -> Examples:

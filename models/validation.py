@@ -1,7 +1,7 @@
 """Held-out rows on which settings, views and the fusion are chosen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -54,14 +54,19 @@ class Validation:
         tests = Examples.concatenate([fold.test for fold in self.folds])
         return Truth(tests.codes, tests.weights, np.concatenate([f.boxes for f in self.folds]))
 
-    def with_more_rows(self, make: Callable[[Examples], Examples]) -> "Validation":
-        """Give each fold the rows that `make` derives from that fold's training rows alone."""
+    def rebalanced(self, make: Callable[[Examples], Examples]) -> "Validation":
+        """Give each fold the rows that `make` derives from that fold's training rows alone.
+
+        The tests weigh all classes equally, or the fusion would learn the imbalance back.
+        """
+        totals = np.bincount(self.truth.codes, self.truth.weights)
         parts, folds = [self.pool], []
         for fold in self.folds:
             start = sum(map(len, parts))
             parts.append(make(self.pool[fold.train]))
             train = np.concatenate([fold.train, start + np.arange(len(parts[-1]))])
-            folds.append(Fold(train, fold.test, fold.boxes))
+            test = replace(fold.test, weights=fold.test.weights / totals[fold.test.codes])
+            folds.append(Fold(train, test, fold.boxes))
         return Validation(Examples.concatenate(parts), folds)
 
 

@@ -37,7 +37,7 @@ def infer_grid(values: np.ndarray, *, integer: bool, k: int) -> tuple[float, ...
 def merge_grids(columns: Sequence[NumericColumn]) -> tuple[float, ...]:
     """One grid from several. Each of its cells holds a whole cell of some draft, so k records."""
     end = max(column.grid[-1] for column in columns)
-    cells = []
+    cells: list[tuple[float, float]] = []
     for column in columns:
         ends = list(column.grid[1:])
         if column.kind != "integer":

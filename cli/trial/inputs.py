@@ -40,7 +40,8 @@ def prepare(
     """Read everything before any process starts. The schema never sees the test rows."""
     if sum((owners not in (None, len(files)), owner_column is not None, len(files) > 1)) > 1:
         raise InputError("Give several files, --owners or --owner-column, but only one of them.")
-    reading, notes = options.reading, []
+    reading = options.reading
+    notes: list[str] = []
     tables = [read_table(file, [options.label], reading) for file in files]
     if owner_column:
         tables[0].require(owner_column, "for --owner-column")

@@ -7,13 +7,13 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tomlkit
 
 from inpp.cli.output import warn
 from inpp.cli.status import holdout_accuracy
 from inpp.cli.trial.inputs import TrialInputs, write_table
 from inpp.cli.trial.processes import Processes
+from inpp.cli.trial.scores import score_models, train_baselines
 from inpp.models import Bundle
 from inpp.models.card import Training
 from inpp.models.progress import Progress, part_of
@@ -27,11 +27,11 @@ from inpp.protocol.channel import Unreachable
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.messages import OwnerState, Study
-from inpp.protocol.v1.models_pb2 import Model
 from inpp.tables import Encoding, InputError, Records
 from inpp.tables.storage import write_atomically
 
-_OUTPUTS = ("model.inpp", "model.html", "model1.inpp", "model1.html", "result.json")
+_MODELS = ("model1.inpp", "model.inpp")
+_OUTPUTS = (*_MODELS, "model1.html", "model.html", "result.json")
 _SETTLED = (OwnerState.RELEASED, OwnerState.REFUSED, OwnerState.BLOCKED)
 _SCORE_SECONDS = 120
 
@@ -55,25 +55,25 @@ class Trial:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         shutil.rmtree(self._homes, ignore_errors=True)
         write_atomically(self._marker, "", private=True)
-        share = 0.5 if baselines else 1.0
         with Processes(self._homes / "logs") as processes:
-            record, own, test = self._conduct(inputs, processes, part_of(progress, "", 0, share))
+            console = self._convene(inputs, processes, progress)
+            own, test = self._split(inputs)
+            job, raw, reached = console.submit(self._training), {}, 0.1
+            if baselines:  # here, while the computation party's worker trains
+                step, reached = part_of(progress, "", reached, 0.8), 0.8
+                raw = train_baselines(own, test, inputs.schema, self._training, step)
+            job = console.follow(job, part_of(progress, "", reached, 0.95))
+            progress("The results party is fetching the models", 0.95)
+            record = console.await_scores(job.models[-1], _SCORE_SECONDS)
+            for name, file in zip(job.models, _MODELS, strict=True):
+                places = f"--home={self._homes / 'analyst'}", f"--out={self._out / file}"
+                processes.run("analyst", "results", "fetch", name, *places)
 
-        model, first = (Bundle.load(self._out / name) for name in ("model.inpp", "model1.inpp"))
-        truth, predicted = test.labels.codes, model.predict_proba(test.boxes).argmax(axis=1)
-        result: dict[str, Any] = {
-            "accuracy": float(np.mean(predicted == truth)),
-            "balanced_accuracy": float(
-                np.mean([np.mean(predicted[truth == code] == code) for code in np.unique(truth)])
-            ),
-            "model1_accuracy": float(
-                np.mean(first.predict_proba(test.boxes).argmax(axis=1) == truth)
-            ),
-        }
-        if baselines:
-            result |= _baselines(own, test, model, part_of(progress, "", share, 1))
+        first, model = (Bundle.load(self._out / file) for file in _MODELS)
         contributions = model.card.contributions
-        result |= {
+        result = {
+            **score_models(first, model, test),
+            **raw,
             "holdout_accuracy": holdout_accuracy(record),
             "test_rows": len(test),
             "min_group": min(contribution.min_group for contribution in contributions),
@@ -89,10 +89,8 @@ class Trial:
         write_atomically(self._out / "result.json", json.dumps(result, indent=2))
         return result
 
-    def _conduct(
-        self, inputs: TrialInputs, processes: Processes, progress: Progress
-    ) -> tuple[Model, dict[str, Records], Records]:
-        """What the operator, the owners and the analyst would each do. See also `_split`."""
+    def _convene(self, inputs: TrialInputs, processes: Processes, progress: Progress) -> Console:
+        """What the operator and the owners would each do, up to the releases."""
         progress("Starting the computation party", 0)
         study = Study("trial", inputs.schema, self._encoding)
         compute = ComputeHome.create(self._homes / "compute", study, listen="127.0.0.1:0")
@@ -102,21 +100,13 @@ class Trial:
         while not _answers(console):
             processes.check()
 
-        progress(f"{len(inputs.owners)} owners are grouping their records", 0.03)
+        progress("The owners are encoding their records", 0.03)
         join(members.invite(compute, "analyst", Role.RESULTS), self._homes / "analyst")
         for number, name in enumerate(inputs.owners):
             join(members.invite(compute, name, Role.INPUT), self._homes / name)
             self._start_owner(name, number, inputs, processes)
         self._await_releases(console, processes)
-        own, test = self._split(inputs)
-
-        job = console.follow(console.submit(self._training), part_of(progress, "", 0.1, 0.95))
-        progress("The results party is fetching the models", 0.95)
-        record = console.await_scores(job.models[-1], _SCORE_SECONDS)
-        for model, name in zip(job.models, ("model1.inpp", "model.inpp"), strict=True):
-            places = f"--home={self._homes / 'analyst'}", f"--out={self._out / name}"
-            processes.run("analyst", "results", "fetch", model, *places)
-        return record, own, test
+        return console
 
     def _start_owner(
         self, name: str, number: int, inputs: TrialInputs, processes: Processes
@@ -167,31 +157,3 @@ def _answers(console: Console) -> bool:
         time.sleep(0.1)
         return False
     return True
-
-
-def _baselines(
-    own: dict[str, Records], test: Records, like: Bundle, progress: Progress
-) -> dict[str, Any]:
-    """What the same learner, with the same search, makes of raw rows."""
-    from inpp.models.local import predict_from_rows  # loads torch
-
-    pooled = Records.concatenate(list(own.values()))
-
-    def accuracy(rows: Records, step: Progress) -> float:
-        return float(np.mean(predict_from_rows(rows, test, like, step) == test.labels.codes))
-
-    edges = np.linspace(0, 0.7, len(own) + 1)
-    alone = {
-        name: accuracy(rows, part_of(progress, f"Baseline, {name} alone", start, end))
-        for (name, rows), start, end in zip(own.items(), edges, edges[1:], strict=False)
-    }
-    best = max(alone.values())
-    return {
-        "best_owner_alone_accuracy": best,
-        "raw_pooled_accuracy": (
-            accuracy(pooled, part_of(progress, "Baseline, pooled", 0.7, 1))
-            if len(own) > 1
-            else best
-        ),
-        "owner_alone_accuracy": alone,
-    }

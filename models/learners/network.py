@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from inpp.models.card import Curve
+from inpp.models.devices import threads_for
 from inpp.models.ensemble import Member, Setting
 from inpp.models.examples import Examples
 from inpp.models.learners.base import Choice, Learner, Trial
@@ -17,10 +18,10 @@ from inpp.models.predictors import Network
 from inpp.models.validation import Validation
 from inpp.models.views import View
 
-_RATE = 6e-3
+_RATE = 0.012
 _DECAY = 0.03
 _DROPOUT = 0.1
-_FINE_TUNING_RATE = 0.7
+_FINE_TUNING_RATE = 0.6
 _EPOCHS = 80
 _STEPS = (400, 8_000)
 _MOST_SCREENED_STEPS = 1_200
@@ -118,14 +119,16 @@ class NetworkLearner(Learner):
         for number, (seat, recipe) in enumerate(zip(seats, recipes, strict=True)):
             alike.setdefault((seat.start.layers[0][0].shape, recipe), []).append(number)
 
-        device, members, losses = self._context.device, {}, {}
+        device, members = self._context.device, {}
+        losses: dict[int, np.ndarray] = {}
         generator = torch.Generator(device).manual_seed(int(self._context.rng.integers(2**62)))
         for numbers in alike.values():
             together = [seats[number] for number in numbers]
+            recipe = recipes[numbers[0]]
             stack = Stack([seat.start for seat in together], device)
-            with torch.enable_grad():
+            with torch.enable_grad(), threads_for(stack.work(recipe.batch)):
                 feed = Feed(examples, together, device)
-                history = stack.train(feed, recipes[numbers[0]], generator, self._advance)
+                history = stack.train(feed, recipe, generator, self._advance)
             for number, seat, network in zip(numbers, together, stack.networks(), strict=True):
                 members[number] = Member(seat.view, setting, seat.mean, seat.scale, network)
             losses |= dict(zip(numbers, history.cpu().numpy().T, strict=True))

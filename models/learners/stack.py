@@ -128,6 +128,10 @@ class Stack:
             progress(steps * seats)
         return losses
 
+    def work(self, batch: int) -> int:
+        """The multiply-adds of the largest layer, for one batch."""
+        return batch * max(weight.numel() for weight in self.weights)
+
     def networks(self) -> list[Network]:
         weights = [weight.detach().cpu().numpy() for weight in self.weights]
         biases = [bias.detach().cpu().numpy()[:, 0] for bias in self.biases]
@@ -139,7 +143,7 @@ class Stack:
     def _forward(self, x: torch.Tensor, masks: Iterator[torch.Tensor]) -> torch.Tensor:
         for weight, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
             x = torch.baddbmm(bias, x, weight)
-            x = functional.relu(x) if self._relu else functional.gelu(x, approximate="tanh")
+            x = functional.relu(x) if self._relu else functional.silu(x)
             x = x * next(masks)
         return torch.baddbmm(self.biases[-1], x, self.weights[-1])
 
@@ -180,6 +184,6 @@ class Stack:
     def _pays_to_halve(self, batch: int) -> bool:
         return (
             self._device.type == "cuda"
-            and batch * max(weight.numel() for weight in self.weights) >= _HALF_PRECISION_FROM
+            and self.work(batch) >= _HALF_PRECISION_FROM
             and torch.cuda.is_bf16_supported(including_emulation=False)
         )

@@ -40,7 +40,8 @@ ALLOWED: dict[str, tuple[Role | None, ...]] = {
 
 def caller_of(home: ComputeHome, context: grpc.ServicerContext) -> Caller:
     """Raises `Denied` once the caller is revoked, so a long stream calls it again and again."""
-    return identify(home, next(iter(context.auth_context()["x509_pem_cert"])))
+    properties: Any = context.auth_context()  # its stub says bytes, but each is a list of them
+    return identify(home, properties["x509_pem_cert"][0])
 
 
 class Gate(grpc.ServerInterceptor):

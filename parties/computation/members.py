@@ -48,7 +48,7 @@ def invite(
             raise InputError(f"{name!r} has already joined. Use another name, or revoke it first.")
         connection.execute(
             "INSERT INTO parties (name, role, invite_fingerprint, state) "
-"VALUES (?, ?, ?, 'invited')",
+            "VALUES (?, ?, ?, 'invited')",
             (name, role, certificates.fingerprint(certificate)),
         )
     return Invite(
@@ -72,7 +72,7 @@ def enrol(home: ComputeHome, invited: Caller, request: str) -> tuple[str, Role]:
         if earlier is None:
             connection.execute(
                 "UPDATE parties SET certificate = ?, fingerprint = ?, state = 'joined' "
-"WHERE id = ?",
+                "WHERE id = ?",
                 (certificate, certificates.fingerprint(certificate), invited.party),
             )
         elif not certificates.same_key(earlier, certificate):

@@ -47,9 +47,10 @@ def personalise(
     if not len(unseen):
         raise InputError("This owner holds no rows out to compare on. Give some with --test FILE.")
 
-    own, options = records[~held_out], {"device": device, "random_state": seed}
+    own = records[~held_out]
+    options = joint.card.training.options() | {"device": device, "random_state": seed}
     alone = local.predict_from_rows(
-        own, unseen, joint, part_of(progress, "Alone", 0, 0.6), **options
+        own, unseen, schema, part_of(progress, "Alone", 0, 0.6), **options
     )
     tuned = local.personalise(joint, own, part_of(progress, "Personalised", 0.6, 1), **options)
     changes = {"personalised_by": home.membership.name, "created": timestamp()}

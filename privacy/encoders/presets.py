@@ -39,5 +39,5 @@ def encode(
 
 def shuffled(records: Records, randomness: Randomness) -> np.ndarray:
     """A random order of the rows, which for one seed depends only on what they hold."""
-    content = row_bytes(records.boxes.lo + records.boxes.hi, records.labels.codes)
+    content = row_bytes(records.boxes.lo, records.boxes.hi, records.labels.codes)
     return np.argsort(content, kind="stable")[randomness.permutation(len(records))]

@@ -142,6 +142,9 @@ class _Attacker:
             picked.T, self._schema.layout(), self._commonness, strict=True
         ):
             lo, hi = self._cells.lo[boxes, at], self._cells.hi[boxes, at]
+            if column.kind == "interval":  # one record's own range gives its middle away
+                is_own = (self._groups.counts[boxes, None] == 1) & (hi - lo + 1 < column.cells)
+                lo, hi = (np.where(is_own, (lo + hi) // 2, end) for end in (lo, hi))
             if isinstance(column, NumericColumn):
                 possible = (lo <= np.arange(column.cells)) & (np.arange(column.cells) <= hi)
             else:

@@ -173,7 +173,7 @@ def _read_categories(table: RawTable, column: CategoryColumn, notes: list[str]) 
         elif all(parts := [categories.matches(part) for part in text.split("|")]):
             possible[row, np.concatenate(parts)] = True
 
-    unlisted = ~possible.any(axis=1)
+    unlisted = possible.sum(axis=1) == 0
     if unlisted.any():
         fate = "gaps" if column.other is None else repr(column.other)
         possible[unlisted] = [column.other in (None, name) for name in column.categories]

@@ -1,0 +1,42 @@
+"""What only a trial can measure, since only a trial has everyone's raw rows in one place."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from inpp.models import Bundle
+from inpp.models.card import Training
+from inpp.models.progress import Progress, part_of
+from inpp.tables import Records, Schema
+
+
+def score_models(first: Bundle, second: Bundle, test: Records) -> dict[str, float]:
+    truth = test.labels.codes
+    before, right = (m.predict_proba(test.boxes).argmax(axis=1) == truth for m in (first, second))
+    return {
+        "accuracy": float(right.mean()),
+        "balanced_accuracy": float(np.mean([right[truth == c].mean() for c in np.unique(truth)])),
+        "model1_accuracy": float(before.mean()),
+    }
+
+
+def train_baselines(
+    own: dict[str, Records], test: Records, schema: Schema, training: Training, progress: Progress
+) -> dict[str, Any]:
+    """What the same learner, with the same search, makes of raw rows."""
+    from inpp.models.local import predict_from_rows  # loads torch
+
+    def accuracy(rows: Records, title: str, span: tuple[float, float]) -> float:
+        step = part_of(progress, f"Baseline, {title}", *span)
+        predicted = predict_from_rows(rows, test, schema, step, **training.options())
+        return float(np.mean(predicted == test.labels.codes))
+
+    spans = pairwise(np.linspace(0, 0.7, len(own) + 1))
+    alone = {name: accuracy(rows, f"{name} alone", next(spans)) for name, rows in own.items()}
+    best, pooled = max(alone.values()), Records.concatenate(list(own.values()))
+    return {
+        "best_owner_alone_accuracy": best,
+        "raw_pooled_accuracy": accuracy(pooled, "pooled", (0.7, 1)) if len(own) > 1 else best,
+        "owner_alone_accuracy": alone,
+    }
