@@ -1,0 +1,44 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.processes import Daemons
+from tests.support.study import LocalStudy
+from tests.support.tables import clinic_records, clinic_schema
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    max_examples=40,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+os.environ.pop("INPP_HOME", None)
+
+
+@pytest.fixture(scope="session")
+def schema():
+    return clinic_schema()
+
+
+@pytest.fixture(scope="session")
+def records():
+    return clinic_records(300)
+
+
+@pytest.fixture
+def study(tmp_path):
+    """A computation party in this process, behind real TLS on loopback."""
+    with LocalStudy(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture
+def daemons(tmp_path):
+    with Daemons(tmp_path) as started:
+        yield started

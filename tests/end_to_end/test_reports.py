@@ -1,0 +1,130 @@
+import json
+from html.parser import HTMLParser
+
+import pandas as pd
+import pytest
+
+from inpp.cli.reports.card import write_card
+from inpp.protocol.v1.models_pb2 import ClassScore, Model, Score
+from tests.support.models import KEY, bundle_of, clinic_bundle
+from tests.support.processes import inpp, inpp_json
+from tests.support.tables import clinic, public, save
+
+SCRIPT = "<script>alert(1)</script>"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.addresses, self.text = [], [], ""
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+    def is_inert(self):
+        return "script" not in self.tags and all(
+            a.startswith("data:image/") for a in self.addresses
+        )
+
+
+def preview(tmp_path, file, label, *options, reading=()):
+    inferred = inpp(
+        "schema", "infer", file, "--label", label, "--out", "s.toml", *reading, cwd=tmp_path
+    )
+    assert "a schema is public" in inferred.stderr
+    arguments = ("preview", file, "--schema", "s.toml", "--out", "out", "--seed", 0)
+    return inpp_json(*arguments, *options, *(r for r in reading if "--drop" not in r), cwd=tmp_path)
+
+
+def test_preview_writes_what_would_leave_and_users_text_stays_text(tmp_path):
+    frame = (
+        clinic(300)
+        .rename(columns={"age": f"{SCRIPT} $x$"})
+        .replace({"flu": "=cmd()", "east": "@east"})
+    )
+    report = preview(tmp_path, save(frame, tmp_path / "t.csv"), "diagnosis", "--k", 6, "--q", 1)
+    coarse, fine = (pd.read_csv(tmp_path / "out" / name) for name in ("en.csv", "in.csv"))
+    assert list(coarse)[-5:] == ["pulse_lo", "pulse_hi", "ward", "label", "count"]
+    assert coarse["count"].sum() == fine["count"].sum() == 300
+    assert (coarse["count"].min(), fine["count"].min(), report["min_group"]) == (12, 6, 6)
+    assert set(fine["label"]) == {"asthma", "'=cmd()", "well"}
+    assert not fine["ward"].str.startswith("@").any()
+
+    page = Page(tmp_path / "out" / "report.html")
+    assert page.is_inert()
+    assert SCRIPT in page.text
+    assert page.text.index("What leaves?") < page.text.index("How this was measured")
+    saved = json.loads((tmp_path / "out" / "report.json").read_text())
+    assert saved["risk"] == report["risk"]
+    assert 0 < report["risk"]["linkage"]["value"] <= 1 / 6
+
+
+def test_the_sweep_shows_risk_falling_as_k_grows(tmp_path):
+    points = preview(tmp_path, save(clinic(300), tmp_path / "t.csv"), "diagnosis", "--sweep")[
+        "sweep"
+    ]
+    assert [point["k"] for point in points] == [2, 3, 5, 8, 11, 20]
+    risks = [point["linkage"]["value"] for point in points]
+    assert risks == sorted(risks, reverse=True)
+    assert points[0]["accuracy"]["value"] > 0.85
+    assert "Choosing k" in Page(tmp_path / "out" / "report.html").text
+
+
+ADULT = "age,work,weight,school,years,marital,job,relation,race,sex,gain,loss,hours,country,income"
+
+
+@pytest.mark.parametrize(
+    ("name", "label", "reading", "rows"),
+    [
+        ("CTG.xls", "NSP", ["--sheet=Raw Data"], 2_126),
+        ("adult-test-first-2000.csv", "income", [f"--columns={ADULT}"], 2_000),
+        ("bank-additional.csv", "y", [], 4_119),
+    ],
+)
+def test_published_files_run_without_being_edited(name, label, reading, rows, tmp_path):
+    report = preview(tmp_path, public(f"as-found/{name}"), label, reading=reading)
+    assert report["rows"]["released"] == rows
+
+
+@pytest.mark.parametrize("learner", ["network", "svm"])
+def test_the_card_is_one_inert_page_that_says_whether_boxes_are_inside(learner, tmp_path):
+    trained = clinic_bundle(learner)
+    score = Score(
+        owner="north", rows=40, correct=37, classes=[ClassScore(name="flu", rows=9, correct=8)]
+    )
+    bundle = bundle_of(trained.model, trained.card.fit, owner=SCRIPT)
+    write_card(tmp_path / "card.html", bundle, Model(scores=[score]))
+    page = Page(tmp_path / "card.html")
+    assert page.is_inert()
+    assert len(page.addresses) == 3
+    for words in (
+        SCRIPT,
+        "k = 5",
+        "chosen",
+        "92.5%",
+        "Learning curves",
+        "Recall by class",
+        "Calibration",
+    ):
+        assert words in page.text
+    assert ("contains released boxes" in page.text) == (learner == "svm")
+
+
+def test_predict_answers_in_the_users_own_names_and_refuses_a_tampered_model(tmp_path):
+    content = clinic_bundle().seal(KEY)
+    (tmp_path / "m.inpp").write_bytes(content)
+    (tmp_path / "t.csv").write_text(
+        "Ward;Alter;weight;Temperature (C);pulse\nEAST;40-49;?;37,5;66 to 78\n"
+    )
+    names = ("--map-column", "Alter=age", "--map-class", "Grippe=flu")
+    lines = inpp("predict", "m.inpp", "t.csv", *names, cwd=tmp_path).stdout.splitlines()
+    assert lines[0] == "prediction,p_asthma,p_Grippe,p_well"
+    assert lines[1].startswith("Grippe,")
+    (tmp_path / "m.inpp").write_bytes(content[:999] + b"x" + content[1000:])
+    refusal = inpp("predict", "m.inpp", "t.csv", *names, cwd=tmp_path, code=2)
+    assert ("no valid signature" in refusal.stderr, refusal.stdout) == (True, "")

@@ -1,0 +1,52 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from inpp.privacy.ledger import BrokenLedger, Ledger
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    book = Ledger(tmp_path / "ledger")
+    book.append(("release", {"file": book.attach(b"boxes")}), ("receipt", {"of": 1}))
+    book.append(("withdrawal", {}))
+    return book
+
+
+def test_entries_survive_reopening_and_verify(ledger):
+    entries = Ledger(ledger.folder).verify()
+    assert [entry.kind for entry in entries] == ["release", "receipt", "withdrawal"]
+    assert ledger.attachment(entries[0]) == b"boxes"
+
+
+@pytest.mark.parametrize(
+    ("tampering", "problem"),
+    [
+        ("UPDATE entries SET body = '{\"of\":2}' WHERE number = 2", "entry 2 was changed"),
+        ("UPDATE entries SET time = '2001' WHERE number = 1", "entry 1 was changed"),
+        ("DELETE FROM entries WHERE number = 2", "entry 2 was changed or removed"),
+        ("DELETE FROM entries WHERE number = 3", "latest entries were removed"),
+        ("UPDATE entries SET signature = hash || hash", "bad signature"),
+    ],
+)
+def test_tampering_is_found_and_stops_further_entries(ledger, tampering, problem):
+    with closing(sqlite3.connect(ledger.folder / "entries.db")) as connection, connection:
+        connection.execute(tampering)
+    with pytest.raises(BrokenLedger, match=problem):
+        ledger.verify()
+    with pytest.raises(BrokenLedger):
+        ledger.append(("notice", {}))
+
+
+def test_a_changed_attachment_or_a_lost_key_is_found(ledger):
+    next((ledger.folder / "files").iterdir()).write_bytes(b"other boxes")
+    with pytest.raises(BrokenLedger, match="file of entry 1"):
+        ledger.verify()
+    (ledger.folder / "secret.key").unlink()
+    with pytest.raises(BrokenLedger, match=r"secret\.key"):
+        Ledger(ledger.folder)
+
+
+def test_a_ledger_is_private_to_its_user(ledger):
+    assert all(path.stat().st_mode & 0o077 == 0 for path in ledger.folder.rglob("*"))

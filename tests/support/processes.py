@@ -1,0 +1,63 @@
+"""The installed command, run as a user would run it."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+INPP = str(Path(sys.executable).with_name("inpp"))
+
+
+def inpp(*arguments, cwd=None, code=0, answer=""):
+    done = subprocess.run(
+        [INPP, *map(str, arguments)], cwd=cwd, input=answer, capture_output=True, text=True
+    )
+    assert "Traceback" not in done.stderr
+    assert done.returncode == code, done.stderr
+    return done
+
+
+def inpp_json(*arguments, **options):
+    return json.loads(inpp(*arguments, "--json", **options).stdout)
+
+
+def eventually(condition, seconds=120):
+    """The condition's first true value. The limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.1)
+    return value
+
+
+class Daemons:
+    def __init__(self, folder):
+        self.folder = folder
+        self.running = {}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *failure):
+        for process in self.running.values():
+            process.kill()
+            process.wait()
+
+    def start(self, name, *arguments):
+        with (self.folder / f"{name}.log").open("ab") as log:
+            self.running[name] = subprocess.Popen(
+                [INPP, *map(str, arguments)],
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        return self.running[name]
+
+    def stop(self, name):
+        self.running[name].terminate()
+        return self.running[name].wait(60)
+
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text()

@@ -1,0 +1,102 @@
+"""A real server inside the test's process, so that a test can see what it receives."""
+
+import sqlite3
+from contextlib import ExitStack, closing
+
+import grpc
+import tomlkit
+
+from inpp.models.card import Training
+from inpp.parties.computation import members
+from inpp.parties.computation.console import Console
+from inpp.parties.computation.home import ComputeHome
+from inpp.parties.computation.server import serving
+from inpp.parties.input.home import OwnerHome
+from inpp.protocol.channel import connect
+from inpp.protocol.identity import Role
+from inpp.protocol.joining import join
+from inpp.protocol.messages import Study, upload_messages
+from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
+from inpp.tables import Encoding
+from inpp.tables.reading import ReadOptions
+from tests.support.processes import eventually
+from tests.support.tables import clinic_schema, save
+
+
+class Wiretap(grpc.ServerInterceptor):
+    """Keeps the bytes of every request, before they are parsed."""
+
+    def __init__(self):
+        self.received = []
+
+    def intercept_service(self, continuation, details):
+        handler = continuation(details)
+
+        def parse(content):
+            self.received.append((details.method.rpartition("/")[2], content))
+            return handler.request_deserializer(content)
+
+        return handler and handler._replace(request_deserializer=parse)
+
+    def of(self, method):
+        return [content for name, content in self.received if name == method]
+
+
+class LocalStudy(ExitStack):
+    def __init__(self, folder, schema=None, encoding=None):
+        super().__init__()
+        self.folder, self.schema, self.wiretap = folder, schema or clinic_schema(), Wiretap()
+        planned = Study("test", self.schema, encoding or Encoding.of())
+        self.home = ComputeHome.create(folder / "compute", planned, listen="127.0.0.1:0")
+        self.console = Console(self.home.operator())
+
+    def __enter__(self):
+        self.enter_context(serving(self.home, interceptors=[self.wiretap]))
+        return self
+
+    def restart(self):
+        self.close()
+        self.__enter__()
+
+    def join(self, name, role=Role.INPUT):
+        return join(members.invite(self.home, name, role), self.folder / name)
+
+    def owner(self, name, frame, reading=None, **policy):
+        """An owner's home, ready for `inpp input serve`."""
+        self.join(name)
+        home = OwnerHome(self.folder / name)
+        set_policy(home, **policy)
+        home.use_table(save(frame, self.folder / f"{name}.csv"), reading or ReadOptions())
+        home.set_study(self.home.study)
+        return home
+
+    def send(self, membership, messages):
+        with connect(membership) as channel:
+            return ReleaseServiceStub(channel).Upload(iter(messages))
+
+    def upload(self, membership, release):
+        return self.send(membership, upload_messages(release, self.schema))
+
+    def train(self, **options):
+        job = self.console.submit(Training(**{"search": "none", "seed": 0} | options))
+        return self.console.follow(job, lambda stage, share: None)
+
+    def party(self, name):
+        return next(party for party in self.console.status().parties if party.name == name)
+
+    def await_state(self, name, state):
+        eventually(lambda: self.party(name).state == state)
+        return self.party(name)
+
+    def stored(self):
+        """All that the computation party keeps, to compare before and after."""
+        with closing(sqlite3.connect(self.home.folder / "state.db")) as connection:
+            rows = list(connection.iterdump())
+        files = (p for p in self.home.folder.rglob("*") if p.is_file() and "state.db" not in p.name)
+        return rows, {path: path.read_bytes() for path in files}
+
+
+def set_policy(home, **settings):
+    policy = tomlkit.parse(home.policy_file.read_text())
+    policy.update(settings)
+    home.policy_file.write_text(tomlkit.dumps(policy))

@@ -1,0 +1,57 @@
+import doctest
+import importlib
+import pkgutil
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+FOLDERS = ("cli", "federated", "models", "parties", "privacy", "protocol", "tables")
+
+
+def test_the_wheel_holds_every_source_file_and_template(tmp_path):
+    for folder in FOLDERS:
+        shutil.copytree(
+            ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    expected = {f"inpp/{p.relative_to(tmp_path)}" for p in tmp_path.rglob("*") if p.is_file()}
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, tmp_path)
+    command = [sys.executable, "-m", "build", "--wheel", "--no-isolation"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    names = zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))).namelist()
+    assert {name for name in names if name.startswith("inpp/")} == expected
+    assert {f"inpp/{folder}/py.typed" for folder in FOLDERS} <= expected
+
+
+@pytest.mark.parametrize(
+    ("module", "absent"),
+    [
+        ("inpp.cli.main", {"torch", "numpy", "grpc"}),
+        ("inpp.parties.computation.server", {"torch", "pyarrow"}),
+        ("inpp.parties.input.daemon", {"torch"}),
+        ("inpp.parties.results.party", {"torch", "sklearn"}),
+    ],
+)
+def test_only_training_loads_the_heavy_libraries(module, absent):
+    script = f"import sys, {module}; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], check=True, capture_output=True, text=True
+    )
+    assert not absent & set(loaded.stdout.split())
+
+
+def test_the_examples_in_docstrings_run():
+    attempted = 0
+    for folder in FOLDERS:
+        package = importlib.import_module(f"inpp.{folder}")
+        for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            if not found.name.endswith("__main__"):
+                result = doctest.testmod(importlib.import_module(found.name))
+                assert not result.failed, found.name
+                attempted += result.attempted
+    assert attempted
