@@ -1,6 +1,7 @@
 """The sampled view: plausible records, drawn inside boxes."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,10 +10,22 @@ from inpp.models.examples import Examples
 from inpp.tables.geometry import split_into_blocks, squared_distances
 
 NEIGHBOURS = 6
-_SPREAD = 0.65  # a draw's standard deviation, as a share of the box's half-width
-_SHAPED = 0.55  # the share of its variance that follows the neighbours
 _JITTER = 0.9  # an exact row's half-width, as a share of the distance to its neighbours
 _BLOCK = 2_000
+
+
+class Noise(NamedTuple):
+    """`spread` is a draw's standard deviation, as a share of the box's half-width.
+
+    `shaped` is the share of its variance that follows the neighbouring boxes.
+    """
+
+    spread: float
+    shaped: float
+
+
+# A class with a clean shape is best drawn close to it. A noisy one is best smoothed.
+NOISES = {"close": Noise(0.65, 0.55), "broad": Noise(0.9, 0.3)}
 
 
 class Sampler:
@@ -43,7 +56,9 @@ class Sampler:
                 reached[:, span], column_of[span] = centres[:, span].cumsum(axis=1), number
             self._reached, self._column_of = tensor(reached), tensor(column_of)
 
-    def draw(self, rows: torch.Tensor, generator: torch.Generator | None) -> torch.Tensor:
+    def draw(
+        self, rows: torch.Tensor, noise: Noise, generator: torch.Generator | None
+    ) -> torch.Tensor:
         """One fresh point for each of `rows`, of shape (len(rows), features)."""
         centres = self._centres[rows]
 
@@ -53,11 +68,11 @@ class Sampler:
         offsets = self._centres[self._neighbours[rows]] - centres[:, None]
         lengths = offsets.square().sum(dim=1).sqrt()
         shaped = (normal(len(rows), NEIGHBOURS, 1) * offsets).sum(dim=1) / (lengths + 1e-6)
-        noise = _SHAPED**0.5 * shaped + (1 - _SHAPED) ** 0.5 * normal(*centres.shape)
+        mixed = noise.shaped**0.5 * shaped + (1 - noise.shaped) ** 0.5 * normal(*centres.shape)
         half_widths = torch.where(
             self._is_exact[rows, None], _JITTER * lengths / NEIGHBOURS**0.5, self._half_widths[rows]
         )
-        points = centres + (_SPREAD * noise).clamp(-1, 1) * half_widths
+        points = centres + (noise.spread * mixed).clamp(-1, 1) * half_widths
         if not self._category_columns:
             return points
 
@@ -72,7 +87,7 @@ def draw_points(examples: Examples, rows: np.ndarray, rng: np.random.Generator) 
     """A point inside each of `rows`. Repeats of a row share its weight."""
     generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
     sampler = Sampler(examples, torch.device("cpu"))
-    points = sampler.draw(torch.as_tensor(rows), generator).numpy()
+    points = sampler.draw(torch.as_tensor(rows), NOISES["close"], generator).numpy()
     picked = examples[rows]
     return replace(picked, lo=points, hi=points, weights=picked.weights / np.bincount(rows)[rows])
 

@@ -15,6 +15,7 @@ from inpp.models.examples import Examples
 from inpp.models.learners.base import Choice, Learner, Trial
 from inpp.models.learners.stack import Feed, Recipe, Seat, Stack
 from inpp.models.predictors import Network
+from inpp.models.sampling import NOISES
 from inpp.models.validation import Validation
 from inpp.models.views import View
 
@@ -32,7 +33,8 @@ class NetworkLearner(Learner):
     """Two hidden layers of `hidden` units, trained for `steps` steps at a peak `rate`.
 
     How long to train is the setting that matters: clean tables want many passes, and noisy ones
-    are memorised in a few. With `plain`, it is the paper's network and `epochs` replaces `steps`.
+    are memorised in a few, and want the sampled view's broad `noise` too. With `plain`, it is the
+    paper's network and `epochs` replaces `steps`.
     """
 
     name = "network"
@@ -46,7 +48,10 @@ class NetworkLearner(Learner):
         if search != "none":
             lengths += [min(longest, 2 * _MOST_SCREENED_STEPS) // part for part in (4, 14)]
         hidden = 256 if records >= 3_000 else 128
-        return [{"hidden": hidden, "steps": steps, "rate": _RATE} for steps in lengths]
+        return [
+            {"hidden": hidden, "steps": steps, "rate": _RATE, "noise": noise}
+            for steps, noise in zip(lengths, ("close", "broad", "broad"), strict=False)
+        ]
 
     def screen(
         self, validation: Validation, views: Sequence[View], settings: Sequence[Setting]
@@ -150,4 +155,11 @@ def _recipe(setting: Setting, records: int) -> Recipe:
     if setting.get("plain"):
         steps = setting["epochs"] * math.ceil(records / 200)
         return Recipe(steps, min(200, records), setting["rate"], 1e-4, dropout=0.2, plain=True)
-    return Recipe(setting["steps"], _batch(records), setting["rate"], _DECAY, _DROPOUT)
+    return Recipe(
+        setting["steps"],
+        _batch(records),
+        setting["rate"],
+        _DECAY,
+        _DROPOUT,
+        noise=NOISES[setting["noise"]],
+    )

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from inpp.models.examples import Examples
 from inpp.models.predictors import Network
-from inpp.models.sampling import Sampler
+from inpp.models.sampling import NOISES, Noise, Sampler
 from inpp.models.views import View
 
 _STEPS_AT_ONCE = 16
@@ -30,6 +30,7 @@ class Recipe:
     decay: float
     dropout: float
     plain: bool = False
+    noise: Noise = NOISES["close"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ class Feed:
         self._sampler = Sampler(examples, device, jitter=True) if is_sampled else None
 
     def take(
-        self, size: int, generator: torch.Generator | None
+        self, size: int, noise: Noise, generator: torch.Generator | None
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Inputs of shape (seats, size, inputs), and classes of shape (seats, size)."""
         shape, device = (len(self._views), size), self._reach.device
@@ -73,7 +74,7 @@ class Feed:
         inputs = []
         for view, rows in zip(self._views, picked, strict=True):
             if view.is_sampled and self._sampler:
-                inputs.append(self._sampler.draw(rows, generator))
+                inputs.append(self._sampler.draw(rows, noise, generator))
             else:
                 lo, hi = self._lo[rows], self._hi[rows]
                 inputs.append(torch.cat([a * lo + b * hi for a, b in view.weights], dim=1))
@@ -110,7 +111,8 @@ class Stack:
         for first in range(0, recipe.steps, at_once):
             steps = min(at_once, recipe.steps - first)
             batches = (
-                t.split(recipe.batch, dim=1) for t in feed.take(steps * recipe.batch, generator)
+                t.split(recipe.batch, dim=1)
+                for t in feed.take(steps * recipe.batch, recipe.noise, generator)
             )
             for step, (x, y) in enumerate(zip(*batches, strict=True), first):
                 with torch.autocast("cuda", torch.bfloat16) if half else nullcontext():

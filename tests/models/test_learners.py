@@ -15,7 +15,7 @@ from inpp.models.learners.network import NetworkLearner
 from inpp.models.learners.stack import Feed, Recipe, Stack
 from inpp.models.learners.svm import SvmLearner
 from inpp.models.learners.tabular import Table
-from inpp.models.sampling import draw_points
+from inpp.models.sampling import NOISES, draw_points
 from inpp.models.space import Space
 from inpp.models.validation import Truth, cross_validation
 from inpp.models.views import View
@@ -105,7 +105,7 @@ def test_a_feed_draws_a_seats_own_rows_by_their_weight():
         rows, np.flatnonzero(rows.codes < 2), View.of("mom"), {"hidden": 4}
     )
     _, codes = Feed(rows, [seat], torch.device("cpu")).take(
-        20_000, torch.Generator().manual_seed(0)
+        20_000, NOISES["close"], torch.Generator().manual_seed(0)
     )
     assert np.bincount(codes[0], minlength=3) / 20_000 == pytest.approx([0.75, 0.25, 0], abs=0.01)
 

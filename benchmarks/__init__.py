@@ -1,0 +1,1 @@
+"""Every figure in docs/benchmarks.md. Run one with `python -m benchmarks.NAME`."""
