@@ -98,6 +98,8 @@ def _reading(
 
 PresetName = Annotated[str, _choice("How records become ranges.", *_PRESETS)]
 OptionalPreset = Annotated[str | None, _choice("[default: as it is]", *_PRESETS)]
+LabelMode = Annotated[str, _choice("How labels leave an owner.", "exact")]
+Mode = Annotated[str, _choice("How the parties train.", "inpp")]
 RoleName = Annotated[str, _choice("What the party may do.", "input", "results", "operator")]
 K = Annotated[
     int | None, typer.Option("--k", help="The fewest records in a group. [default: the preset's]")

@@ -28,7 +28,7 @@ def infer(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
     label: Label,
     reading: "ReadOptions",
-    out: Out = Path("schema.toml"),
+    out: Out,
     drop: Drop = None,
     keep: Keep = None,
     category: Category = None,
@@ -50,7 +50,7 @@ def infer(
 @app.command()
 def merge(
     drafts: Annotated[list[Path], typer.Argument(metavar="DRAFT...")],
-    out: Out = Path("schema.toml"),
+    out: Out,
     as_json: Json = False,
 ) -> None:
     """Join several owners' drafts into one schema, without their data."""

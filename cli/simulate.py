@@ -12,6 +12,8 @@ from inpp.cli.options import (
     Json,
     Keep,
     Label,
+    LabelMode,
+    Mode,
     Seed,
     with_encoding,
     with_reading,
@@ -59,6 +61,8 @@ def simulate(
     drop: Drop = None,
     keep: Keep = None,
     category: Category = None,
+    labels: LabelMode = "exact",
+    mode: Mode = "inpp",
     baselines: Annotated[
         bool, typer.Option(help="Also train on raw rows: each owner alone, and pooled.")
     ] = True,

@@ -125,7 +125,6 @@ def _place(graph: _Graph, space: Space, lo: str, hi: str) -> tuple[str, str]:
         member_of = np.zeros((schema.features, len(schema.columns)))
         for position, (_, span) in enumerate(schema.layout()):
             member_of[span, position] = 1
-        # The tiny term makes a row with no category set count as a gap.
         shares = graph.op(
             "Mul", graph.op("Add", hi, np.float64(1e-12)), space.prior * ~space.is_numeric
         )

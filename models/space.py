@@ -88,7 +88,7 @@ class Space:
 
 
 def _chances(possible: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    shares = possible * prior
+    shares = (possible + 1e-12) * prior  # a row with no category set counts as a gap
     return shares / shares.sum(axis=1, keepdims=True)
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from inpp.parties.input.assessment import Assessment
 from inpp.privacy.risk import Risk
+from inpp.privacy.risk.attacks import Guessing
 from inpp.tables import Preset
 from inpp.tables.errors import plural, quoted
 
@@ -60,24 +61,26 @@ def _membership(risk: Risk) -> Finding:
 
 
 def _guessing(risk: Risk) -> Finding:
-    label = risk.label
-    detail = (
-        f"They would guess the class, {label.column!r}, {_in_hundred(label.members.value)}: "
-        f"{label.controls.value:.0%} for a record that did not take part, and "
-        f"{label.without_release.value:.0%} without the release."
-    )
     question = "Could they guess a value that they do not know?"
-    if not risk.cells:
-        return Finding(question, "Only the class.", detail)
-    worst = max(risk.cells, key=lambda cell: cell.members.value - cell.without_release.value)
-    if worst.members.low <= worst.without_release.high:
-        return Finding(question, "No better than without the release, the class aside.", detail)
+    about_class = f"They would guess the class, {risk.label.column!r}, {_compared(risk.label)}."
+    helped = [cell for cell in risk.cells if cell.members.low > cell.without_release.high]
+    if not helped:
+        return Finding(
+            question, "The class aside, no better than without the release.", about_class
+        )
+    worst = max(helped, key=lambda cell: cell.members.value - cell.without_release.value)
     return Finding(
         question,
-        f"Better than before. The release helps most with {worst.column!r}: "
-        f"{_in_hundred(worst.members.value)}, against {100 * worst.without_release.value:.0f} "
-        "without it.",
-        detail,
+        f"Better than without the release, in {len(helped)} of {plural(len(risk.cells), 'column')}.",
+        f"It helps most with {worst.column!r}, which they would guess {_compared(worst)}. "
+        + about_class,
+    )
+
+
+def _compared(guessing: Guessing) -> str:
+    return (
+        f"{_in_hundred(guessing.members.value)} ({100 * guessing.without_release.value:.0f} without "
+        f"the release; {100 * guessing.controls.value:.0f} for a record that did not take part)"
     )
 
 

@@ -48,6 +48,8 @@ def label_rows(axes: Axes, names: Sequence[str], x_label: str) -> None:
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="x", color="#e6e9ec")
     axes.tick_params(axis="y", length=0)
+    for row in range(0, len(labels), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="#f4f6f8", zorder=0, lw=0)
 
 
 def legend_above(axes: Axes) -> None:

@@ -10,13 +10,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from inpp.tables import InputError, NumericColumn, Records, Schema
-from inpp.tables.reading import InferOptions, RawTable, bind, infer_schema, read_records, read_table
-from inpp.tables.reading.binding import labelled_rows
-from inpp.tables.spelling import fold
+from inpp.tables.errors import plural
+from inpp.tables.reading import InferOptions, RawTable, ReadOptions, bind, infer_schema, read_table
+from inpp.tables.reading.binding import class_spellings, labelled_rows
+from inpp.tables.spelling import Vocabulary, fold
 from inpp.tables.storage import write_atomically
 from inpp.tables.writing import category_sets
 
 _MOST_OWNERS = 100
+_MOST_UNTRAINED = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,7 @@ def prepare(
     parts = [bind(table, schema, reading) for table in tables]
     if len(np.unique(np.concatenate([part.labels.codes for part in parts]))) < 2:
         raise InputError(f"Column {schema.label!r} holds only one class. Give at least two.")
-    unseen = read_records(test, schema, reading, allow_absent=False) if test else None
+    unseen = _read_test(test, schema, reading, notes) if test else None
     notes += [note for part in (*parts, unseen) if part for note in part.notes]
 
     if len(files) > 1:
@@ -84,6 +86,20 @@ def write_table(path: Path, records: Records, schema: Schema) -> None:
     buffer = pa.BufferOutputStream()
     pq.write_table(pa.table(columns), buffer)
     write_atomically(path, buffer.getvalue().to_pybytes(), private=True)
+
+
+def _read_test(path: Path, schema: Schema, reading: ReadOptions, notes: list[str]) -> Records:
+    """A rare class may turn up only here. Many such rows are a misspelling, and so an error."""
+    table = read_table(path, [*schema.names, schema.label], reading)
+    table = labelled_rows(table, schema.label, reading, schema.classes)
+    spellings, which = class_spellings(table, schema.label, reading)
+    known = Vocabulary(schema.classes)
+    is_new = np.array([not known.matches(text) for text in spellings])
+    if 0 < (rows := int(is_new[which].sum())) <= _MOST_UNTRAINED * len(table):
+        notes.append(f"{path}: {plural(rows, 'row')} of untrained classes will count as wrong.")
+        extra = dict.fromkeys(np.array(spellings, object)[is_new])
+        schema = schema.model_copy(update={"classes": (*schema.classes, *extra)})
+    return bind(table, schema, reading, allow_absent=False)
 
 
 def _split_by(table: RawTable, column: str, records: Records) -> tuple[list[str], list[Records]]:

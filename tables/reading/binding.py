@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from inpp.tables.errors import InputError, Problems, name_rows, plural, quoted
 from inpp.tables.reading.files import read_table
@@ -12,7 +13,7 @@ from inpp.tables.reading.table import RawTable
 from inpp.tables.records import Records
 from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
 from inpp.tables.sets import Boxes, LabelSets
-from inpp.tables.spelling import Vocabulary, fold, is_gap
+from inpp.tables.spelling import Vocabulary, is_gap
 
 
 def read_records(
@@ -61,9 +62,10 @@ def bind(
     if absent:
         lack = _describe_absent(table, schema, absent)
         if allow_absent and len(absent) < len(schema.columns):
-            notes.append(f"{table.source}: {lack} Its cells count as gaps.")
+            notes.append(f"{table.source}: {lack} Until then it is all gaps.")
         else:
-            problems.add(f"{lack} Add it, or pass --allow-missing-columns to predict without it.")
+            way_out = "" if labelled else " To predict without it, pass --allow-missing-columns."
+            problems.add(lack + way_out)
 
     ids = _read_ids(table, options.id_column, problems) if options.id_column else None
     problems.raise_if_any()
@@ -190,16 +192,16 @@ def _describe_absent(table: RawTable, schema: Schema, absent: list[str]) -> str:
     hint = table.suggest(absent[0], [name for name in table.names if not known.matches(name)])
     return (
         f"there is no column {quoted(absent)}. {hint}"
-        "If it has another name, use --map-column YOURS=THEIRS."
+        "Add it, or if it has another name, use --map-column YOURS=THEIRS."
     )
 
 
 def _read_ids(table: RawTable, name: str, problems: Problems) -> np.ndarray:
     spellings, which = table.distinct(table.require(name, "for the ids"))
     # A spreadsheet drops leading zeros, and that must not make a record look new.
-    folded = np.array([fold(text).lstrip("0") or text[:1] for text in spellings], object)
-    ids = folded[which]
-    _, same, counts = np.unique(ids, return_inverse=True, return_counts=True)
+    bare = np.array([text.removesuffix(".0").lstrip("0") or text[:1] for text in spellings], object)
+    ids, same = bare[which], pa.array(bare).dictionary_encode().indices.to_numpy()[which]
+    counts = np.bincount(same)
     problems.add_cells(table.rows[ids == ""], name, "the id is empty. Give every record one.")
     problems.add_cells(
         table.rows[(counts[same] > 1) & (ids != "")],

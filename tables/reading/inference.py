@@ -175,11 +175,14 @@ def _refuse_numeric_key(name: str, values: np.ndarray) -> None:
     distinct = np.unique(values[np.isfinite(values)])
     if len(distinct) <= min(CELLS, len(values) / 2) or len(distinct) < 8:
         return
-    if _DATE_NAME.search(name) and distinct[0] > 10_000:
+    low, high = distinct[0], distinct[-1]
+    # A spreadsheet counts days from 1900: these are some ten years between 2000 and 2040.
+    is_day_count = low >= 36_526 and high <= min(low + 3_700, 51_136) and not (distinct % 1).any()
+    if is_day_count or (_DATE_NAME.search(name) and low > 10_000):
         raise _LeftOut(f"it looks like a date. To use it, pass --keep {name!r}.")
     is_unique = len(distinct) == len(values) and bool((distinct % 1 == 0).all())
-    is_counter = distinct[-1] - distinct[0] < 1.2 * len(distinct)
-    is_serial = distinct[0] >= 1e7 and distinct[-1] < 10 * distinct[0]
+    is_counter = high - low < 1.2 * len(distinct)
+    is_serial = low >= 1e7 and high < 10 * low
     if _ID_NAME.search(name) or (is_unique and (is_counter or is_serial)):
         raise _LeftOut(f"it looks like an identifier. To use it, pass --keep {name!r}.")
 

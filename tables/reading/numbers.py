@@ -28,6 +28,8 @@ _RANGES = (
 _UNIT = (
     r"^(?P<before>[$€£¥]?)\s*(?P<number>[+-]?[\d., ']*\d)\s*(?P<after>[%$€£°\pL][\pL/²³]{0,7})?$"
 )
+# A negative number as (1.5) or 1.5-. With a bare comma, (1,5) is taken for a range.
+_ACCOUNTING = r"^\((\d+(?:\.\d+)?|\d{1,3}(?:,\d{3})+\.\d+)\)$|^([\d.,]*\d)-$"
 _LARGEST = 1e150  # squares of larger numbers overflow
 
 
@@ -149,6 +151,8 @@ def _normalise(column: pa.ChunkedArray) -> pa.Array:
             for text in spellings.to_pylist()
         ]
         cells = pa.array(plain, cells.type).take(pc.index_in(cells, spellings))
+    if pc.any(pc.match_substring_regex(cells, _ACCOUNTING)).as_py():
+        cells = pc.replace_substring_regex(cells, _ACCOUNTING, r"-\1\2")
     return cells
 
 

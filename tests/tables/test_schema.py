@@ -42,9 +42,10 @@ def test_identifiers_dates_and_free_text_are_left_out_with_a_note(tmp_path):
     frame["row"] = frame.index + 1
     frame["email"] = [f"p{n}@example.org" for n in frame.index]
     frame["seen"] = [f"2024-03-{n % 28 + 1:02}" for n in frame.index]
+    frame["left"] = 45_300 + frame.index % 90
     frame["remark"] = [f"felt unwell for {n} hours" for n in frame.index]
     schema, notes = infer(save(frame, tmp_path / "t.csv"))
-    for name in ("patient_id", "row", "email", "seen", "remark"):
+    for name in ("patient_id", "row", "email", "seen", "left", "remark"):
         assert name not in schema.names
         assert any(f"Left out column {name!r}" in note for note in notes)
     assert "row" in infer(tmp_path / "t.csv", keep=["row"])[0].names
