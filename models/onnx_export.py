@@ -1,10 +1,10 @@
 """A network model as one ONNX graph, from the user's units to class probabilities."""
 
 import json
+import os
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 from inpp.models.bundle import Bundle
@@ -180,7 +180,10 @@ def _check(bundle: Bundle, content: bytes) -> float:
         for side, gap in enumerate((domain.lo, domain.hi))
     )
 
-    onnxruntime.disable_telemetry_events()
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is on by default, and starts with the import
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # for releases that do not know the variable
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     (theirs,) = session.run(["probabilities"], {"X": x if bundle.model.measured else x[..., 0]})
     difference = float(np.abs(theirs - bundle.predict_proba(Boxes(lo, hi))).max())

@@ -39,9 +39,13 @@ def screen(
 ) -> list[Candidate]:
     """Try every setting on each distinct view once, and keep each view's best."""
     best: dict[object, Candidate] = {}
+
+    def standing(candidate: Candidate) -> float:
+        return candidate.loss * (1 + learner.handicap(candidate.setting))
+
     for trial in learner.screen(validation, distinct(views), settings):
         new = Candidate.of(learner.name, trial, validation.truth)
-        if (old := best.get(new.view.identity)) is None or new.loss < old.loss:
+        if (old := best.get(new.view.identity)) is None or standing(new) < standing(old):
             best[new.view.identity] = new
     return list(best.values())
 

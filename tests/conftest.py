@@ -18,6 +18,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.pop("INPP_HOME", None)
 
 

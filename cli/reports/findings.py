@@ -68,10 +68,11 @@ def _guessing(risk: Risk) -> Finding:
         return Finding(
             question, "The class aside, no better than without the release.", about_class
         )
+    columns = plural(len(risk.cells), "column")
     worst = max(helped, key=lambda cell: cell.members.value - cell.without_release.value)
     return Finding(
         question,
-        f"Better than without the release, in {len(helped)} of {plural(len(risk.cells), 'column')}.",
+        f"Better than without the release, in {len(helped)} of {columns}.",
         f"It helps most with {worst.column!r}, which they would guess {_compared(worst)}. "
         + about_class,
     )
@@ -79,8 +80,8 @@ def _guessing(risk: Risk) -> Finding:
 
 def _compared(guessing: Guessing) -> str:
     return (
-        f"{_in_hundred(guessing.members.value)} ({100 * guessing.without_release.value:.0f} without "
-        f"the release; {100 * guessing.controls.value:.0f} for a record that did not take part)"
+        f"{_in_hundred(guessing.members.value)} ({100 * guessing.without_release.value:.0f} "
+        f"without the release; {100 * guessing.controls.value:.0f} for a record that took no part)"
     )
 
 

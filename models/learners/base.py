@@ -39,6 +39,10 @@ class Learner(ABC):
     def settings(self, search: str, records: int) -> list[Setting]:
         """The grid for the search `none`, `quick` or `paper`. The first is the default."""
 
+    def handicap(self, setting: Setting) -> float:
+        """The share by which a setting's validation loss must beat the others' to be believed."""
+        return 0.0
+
     @abstractmethod
     def screen(
         self, validation: Validation, views: Sequence[View], settings: Sequence[Setting]

@@ -24,6 +24,7 @@ _DECAY = 0.03
 _DROPOUT = 0.1
 _FINE_TUNING_RATE = 0.6
 _EPOCHS = 80
+_HARMLESS_EPOCHS = 25  # a table so large that it is seen no more often is not memorised
 _STEPS = (400, 8_000)
 _MOST_SCREENED_STEPS = 1_200
 _CURVE_POINTS = 60
@@ -44,14 +45,19 @@ class NetworkLearner(Learner):
             rates = (0.001, 0.01, 0.1)
             return [{"plain": True, "hidden": 100, "epochs": 200, "rate": r} for r in rates]
         longest = int(np.clip(_EPOCHS * records / _batch(records), *_STEPS))
-        lengths = [longest]
-        if search != "none":
-            lengths += [min(longest, 2 * _MOST_SCREENED_STEPS) // part for part in (4, 14)]
+        shorter = [min(longest, 2 * _MOST_SCREENED_STEPS) // part for part in (4, 14)]
+        if longest * _batch(records) <= _HARMLESS_EPOCHS * records:
+            shorter = [longest]
+        lengths = [longest] if search == "none" else [longest, *shorter]
         hidden = 256 if records >= 3_000 else 128
         return [
             {"hidden": hidden, "steps": steps, "rate": _RATE, "noise": noise}
             for steps, noise in zip(lengths, ("close", "broad", "broad"), strict=False)
         ]
+
+    def handicap(self, setting: Setting) -> float:
+        """A long run is screened by a shorter one, which hides how much it would overfit."""
+        return 0.03 if setting.get("steps", 0) > _MOST_SCREENED_STEPS else 0.0
 
     def screen(
         self, validation: Validation, views: Sequence[View], settings: Sequence[Setting]
@@ -59,7 +65,6 @@ class NetworkLearner(Learner):
         pool, folds = validation.pool, validation.folds
         records = pool[folds[0].train].records
         recipes = [_recipe(setting, records) for setting in settings]
-        # A long run is screened by a shorter one. If that already overfits, the long one would.
         recipes = [
             r if r.plain else replace(r, steps=min(r.steps, _MOST_SCREENED_STEPS)) for r in recipes
         ]

@@ -1,5 +1,7 @@
 import io
 import json
+import os
+import subprocess
 import zipfile
 
 import numpy as np
@@ -14,6 +16,7 @@ from inpp.models import bundle as bundle_module
 from inpp.models.onnx_export import export_onnx
 from inpp.tables import InputError
 from tests.support.models import KEY, SIGNER, bundle_of, clinic_bundle
+from tests.support.processes import INPP
 from tests.support.tables import as_records, clinic
 
 FRAME = clinic(80, seed=3)
@@ -93,3 +96,11 @@ def test_onnx_of_measured_ranges_takes_both_ends(schema, records):
 def test_only_networks_export_to_onnx():
     with pytest.raises(InputError, match="Only networks"):
         export_onnx(clinic_bundle("forest"))
+
+
+def test_exporting_does_not_start_onnxruntimes_telemetry(sealed, tmp_path):
+    """When it starts, it keeps a device id and its events under the user's home."""
+    (tmp_path / "m.inpp").write_bytes(sealed)
+    environment = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
+    subprocess.run([INPP, "results", "export", "m.inpp"], cwd=tmp_path, env=environment, check=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m.inpp", "model.onnx"]
