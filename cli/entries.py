@@ -11,7 +11,8 @@ def describe_entry(entry: Entry) -> str:
     body = entry.body
     match entry.kind:
         case "batch":
-            return f"grouped {body['records']:,} records; held {body['held_out']:,} out"
+            vouched = "; the steward vouched that they are new" * body["vouched"]
+            return f"grouped {body['records']:,} records; held {body['held_out']:,} out{vouched}"
         case "release":
             return (
                 f"{body['digest'][:12]}: {body['en_boxes']:,} + {body['in_boxes']:,} boxes "
@@ -19,8 +20,6 @@ def describe_entry(entry: Entry) -> str:
             )
         case "receipt":
             return f"the computation party confirmed entry {body['of']}"
-        case "consent":
-            return f"the steward vouched for {body['rows']:,} new rows"
         case "score" if "counts" in body:
             return f"{body['model']}: {body['counts']['correct']} of {body['counts']['rows']} right"
         case "score":

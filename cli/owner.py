@@ -88,10 +88,7 @@ def approve(
 
     owner = OwnerHome(home)
     study = owner.study
-    proposal = proposals.propose(owner, study)
-    if new_rows and proposal.draft.census.waiting:
-        proposals.consent_to_new_rows(owner, proposal.draft.census)
-        proposal = proposals.propose(owner, study)
+    proposal = proposals.propose(owner, study, vouched=new_rows)
     draft, roll = proposal.draft, proposal.roll
     if proposals.is_approved(owner, proposal):
         warn(*draft.census.sentences(study.encoding.k))

@@ -14,7 +14,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from inpp.models.devices import resolve_device
 from inpp.models.ensemble import Ensemble
 from inpp.models.examples import Examples
-from inpp.models.inputs import infer_columns, read_columns, read_labels, read_weights, to_boxes
+from inpp.models.inputs import (
+    find_classes,
+    infer_columns,
+    read_columns,
+    read_labels,
+    read_weights,
+    to_boxes,
+)
 from inpp.models.learners import LEARNERS, Context
 from inpp.models.progress import Progress
 from inpp.models.space import Space
@@ -121,11 +128,8 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._check_features(X, reset=True)
         labels = read_labels(X, y, self.schema)
         weights = read_weights(sample_weight, len(labels))
-        if schema is None:
-            self.classes_ = np.unique(labels)
-            schema = infer_columns(columns or {}, weights > 0)
-        else:
-            self.classes_ = np.array(schema.classes, object)
+        self.classes_ = find_classes(labels, schema)
+        schema = schema or infer_columns(columns or {}, weights > 0)
 
         boxes, codes, weights = self._merge_repeats(
             X if columns is None else to_boxes(columns, schema), labels, weights
@@ -232,7 +236,10 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return to_boxes(read_columns(X, schema, self), schema)
 
     def _codes(self, labels: np.ndarray) -> np.ndarray:
-        codes = pd.Index(self.classes_).get_indexer(labels.astype(str) if self.schema else labels)
+        if self.schema:
+            codes = pd.Index(self.schema.classes).get_indexer(pd.Index(labels.astype(str)))
+        else:
+            codes = pd.Index(self.classes_).get_indexer(pd.Index(labels))
         if (codes < 0).any():
             raise InputError(f"y has a class that is not among {self.classes_.tolist()}.")
         return codes

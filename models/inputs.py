@@ -92,6 +92,19 @@ def read_labels(X: Any, y: Any, schema: Schema | None) -> np.ndarray:
     return labels
 
 
+def find_classes(labels: np.ndarray, schema: Schema | None) -> np.ndarray:
+    """The labels as they were given: in the schema's order, or else sorted if they can be."""
+    if schema is None:
+        try:
+            return np.unique(labels)
+        except TypeError:
+            return pd.unique(labels)
+    given = {str(label): label for label in pd.unique(labels)}
+    classes = np.array([given.get(name, name) for name in schema.classes], object)
+    is_complete = given.keys() >= set(schema.classes)
+    return classes.astype(labels.dtype) if is_complete else classes
+
+
 def read_weights(sample_weight: Any, rows: int) -> np.ndarray:
     weights = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, np.float64)
     if weights.shape != (rows,) or not np.isfinite(weights).all() or (weights < 0).any():
@@ -120,13 +133,17 @@ def _frame_columns(frame: pd.DataFrame, schema: Schema | None) -> Columns:
             series.cat.categories, pd.IntervalIndex
         ):
             series = pd.Series(pd.IntervalIndex(series.tolist()))
+        kind = series.dropna().infer_objects().dtype.kind
         if isinstance(series.array, pd.arrays.IntervalArray):
-            columns[str(name)] = (_numbers(series.array.left), _numbers(series.array.right))
-        elif str(name) in named or series.infer_objects().dtype.kind not in "iufmM":
+            columns[str(name)] = (
+                _numbers(pd.Series(series.array.left).replace(-np.inf, np.nan)),
+                _numbers(pd.Series(series.array.right).replace(np.inf, np.nan)),
+            )
+        elif str(name) in named or (series.notna().any() and kind not in "iufmM"):
             texts = np.array([str(value).removesuffix(".0") or None for value in series], object)
             texts[series.isna().to_numpy()] = None
             columns[str(name)] = texts
-        elif series.dtype.kind in "mM":
+        elif kind in "mM":
             raise InputError(f"Column {name!r} holds dates or times. Derive a number from it.")
         else:
             columns[str(name)] = (_numbers(series),) * 2

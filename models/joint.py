@@ -36,7 +36,8 @@ def train_jointly(
     first = part_of(progress, "Model 1", 0, 0.65 if adds_detail else 1)
     weights = np.concatenate([_weights(release, release.coarse) for release in releases])
     classifier.fit(coarse.boxes, coarse.labels, weights, progress=first)
-    yield classifier.model_, classifier.report_
+    report = classifier.report_
+    yield classifier.model_, report
 
     if adds_detail:
         finest = [release.finest() for release in releases]
@@ -44,7 +45,8 @@ def train_jointly(
         second = part_of(progress, "Model 2", 0.65, 1)
         rows = Groups.concatenate(finest)
         classifier.fine_tune(rows.boxes, rows.labels, weights, progress=second)
-    yield classifier.model_, classifier.report_
+        report = classifier.report_.after(report)
+    yield classifier.model_, report
 
 
 def _weights(release: Release, groups: Groups) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Working out the release that a request calls for, from the table and the earlier cohorts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,7 @@ class Census(Value):
     """What became of the table's rows.
 
     `new` of the `released` rows leave for the first time. `waiting` rows need the owner's word,
-    since `vanished` recorded rows are no longer in the table; `waiting_digest` names them.
+    since `vanished` recorded rows are no longer in the table. `vouched` says that it was given.
     """
 
     rows: int
@@ -29,7 +29,7 @@ class Census(Value):
     withheld: int
     vanished: int = 0
     waiting: int = 0
-    waiting_digest: str | None = None
+    vouched: bool = False
 
     def sentences(self, k: int) -> list[str]:
         said = []
@@ -46,8 +46,9 @@ class Census(Value):
         if self.waiting:
             said.append(
                 f"{plural(self.waiting, 'new row')} must wait, since an edited row looks like one "
-                "that vanished and one that is new. If none is an edit of an earlier row, run "
-                "`inpp input approve --new-rows`."
+                "that vanished and one that is new. So does a row that is now read differently, "
+                "as after a change of --map-class or --decimal. Only if every one is a record that "
+                "has never been released, run `inpp input approve --new-rows`."
             )
         return said
 
@@ -66,11 +67,13 @@ class Roll:
     """An owner's table, matched against its history.
 
     `schema` has the columns of the first cohort, whatever the study has, so keys stay comparable.
+    For the same reason `keyed` leaves out the columns that were empty then.
     """
 
     schema: Schema
     records: Records
     keys: RecordKeys
+    keyed: np.ndarray
     cohorts: Sequence[Cohort]
 
     @staticmethod
@@ -82,7 +85,12 @@ class Roll:
         cls, records: Records, schema: Schema, cohorts: Sequence[Cohort], secret: bytes
     ) -> "Roll":
         known = RecordKeys.concatenate(cohort.recorded for cohort in cohorts).given_ids
-        return cls(schema, records, RecordKeys.of(records, schema, secret, known), cohorts)
+        boxes, domain = records.boxes, schema.domain()
+        is_filled = ((boxes.lo != domain.lo) | (boxes.hi != domain.hi)).any(axis=0)
+        keyed = cohorts[0].keyed if cohorts else is_filled | ~is_filled.any()
+        return cls(
+            schema, records, RecordKeys.of(records, schema, keyed, secret, known), keyed, cohorts
+        )
 
     @property
     def held_out_keys(self) -> RecordKeys:
@@ -104,28 +112,27 @@ def draft_release(
     safeguards: Safeguards,
     *,
     holdout_share: float = 0.0,
-    consents: Collection[str] = (),
+    vouched: bool = False,
     randomness: Randomness | None = None,
 ) -> Draft:
-    """The earlier cohorts as they were, and a new one if there are enough new rows."""
+    """The earlier cohorts as they were, and a new one if there are enough new rows.
+
+    `vouched` is the owner's word that no new row is an edit of a recorded one.
+    """
     for earlier in roll.cohorts:
         earlier.check_request(study, encoding)
         earlier.check_safeguards(safeguards)
     recorded = RecordKeys.concatenate(earlier.recorded for earlier in roll.cohorts)
     offered = RecordKeys.concatenate(earlier.keys for earlier in roll.cohorts)
     fresh = ~roll.keys.among(recorded)
-    is_gone = ~recorded.among(roll.keys)
-
-    # Under one id column, an edited row keeps its id. That holds only while ids are still found.
-    ids_hold = (
-        np.isin(recorded.ids, roll.keys.given_ids).any() and (recorded.ids[is_gone] != b"").all()
-    )
-    fresh_digest = roll.keys[fresh].digest()
-    must_wait = is_gone.any() and fresh.any() and not ids_hold and fresh_digest not in consents
+    # Withheld rows get another try only beside new ones, so that asking again changes nothing.
+    has_news = not np.isin(roll.keys.content[fresh], offered.content).all()
+    vanished, ids_hold = _vanished(recorded, roll.keys)
+    is_doubtful = has_news and vanished > 0 and not ids_hold
+    must_wait = is_doubtful and not vouched
 
     cohort = None
-    # Withheld rows get another try only beside new ones, so that asking again changes nothing.
-    if not must_wait and not np.isin(roll.keys.content[fresh], offered.content).all():
+    if has_news and not must_wait:
         share = 0.0 if roll.cohorts else holdout_share
         cohort = _new_cohort(roll, fresh, encoding, safeguards, share, randomness or Randomness())
     cohorts = [*roll.cohorts, *filter(None, [cohort])]
@@ -145,12 +152,21 @@ def draft_release(
         new=new,
         held_out=held_out,
         withheld=len(fresh) - released - held_out - waiting,
-        vanished=int(is_gone.sum()),
+        vanished=vanished,
         waiting=waiting,
-        waiting_digest=fresh_digest if must_wait else None,
+        vouched=vouched and is_doubtful,
     )
     batches = [each.in_terms_of(study, safeguards) for each in cohorts]
     return Draft(assemble(batches, study, encoding), cohort, census)
+
+
+def _vanished(recorded: RecordKeys, present: RecordKeys) -> tuple[int, bool]:
+    """How many recorded rows are gone, and whether ids show that they were deleted, not edited."""
+    if present.were_renumbered(recorded):
+        return int((~np.isin(recorded.content, present.content)).sum()), False
+    is_gone = ~recorded.among(present)
+    some_id_is_found = np.isin(recorded.ids, present.given_ids).any()
+    return int(is_gone.sum()), bool(some_id_is_found and (recorded.ids[is_gone] != b"").all())
 
 
 def _new_cohort(
@@ -175,5 +191,11 @@ def _new_cohort(
     if not batch.released.any():
         return None
     return Cohort(
-        roll.schema, encoding, safeguards, batch, roll.keys[rows[~held]], roll.keys[rows[held]]
+        roll.schema,
+        encoding,
+        safeguards,
+        batch,
+        roll.keys[rows[~held]],
+        roll.keys[rows[held]],
+        roll.keyed,
     )

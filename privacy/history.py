@@ -24,6 +24,7 @@ class Cohort:
     """Records that were encoded together, and the terms on which they were.
 
     `keys` are those of the records in `batch`, released or withheld. `held_out` were kept from it.
+    `keyed` marks the features that went into the keys.
     """
 
     schema: Schema
@@ -32,6 +33,7 @@ class Cohort:
     batch: Batch
     keys: RecordKeys
     held_out: RecordKeys
+    keyed: np.ndarray
 
     @property
     def recorded(self) -> RecordKeys:
@@ -40,7 +42,7 @@ class Cohort:
 
     def to_bytes(self) -> bytes:
         arrays = self.batch.coarse.to_arrays("coarse") | self.batch.fine.to_arrays("fine")
-        arrays |= {"parents": self.batch.parents, "home": self.batch.home}
+        arrays |= {"parents": self.batch.parents, "home": self.batch.home, "keyed": self.keyed}
         for name, keys in (("keys", self.keys), ("held_out", self.held_out)):
             arrays |= {f"{name}.content": as_bytes(keys.content), f"{name}.ids": as_bytes(keys.ids)}
         header = {
@@ -56,15 +58,18 @@ class Cohort:
         arrays, header = unpack_arrays(content, "A batch of the ledger")
         check_format(header["format"], FORMAT, "A batch of the ledger")
         coarse, fine = Groups.from_arrays(arrays, "coarse"), Groups.from_arrays(arrays, "fine")
+        keys, held_out = (
+            RecordKeys(from_bytes(arrays[f"{name}.content"]), from_bytes(arrays[f"{name}.ids"]))
+            for name in ("keys", "held_out")
+        )
         return cls(
             Schema.from_toml(header["schema"], "in the ledger"),
             Encoding(**header["encoding"]),
             Safeguards(**header["safeguards"]),
             Batch(coarse, fine, arrays["parents"], arrays["home"]),
-            *(
-                RecordKeys(from_bytes(arrays[f"{name}.content"]), from_bytes(arrays[f"{name}.ids"]))
-                for name in ("keys", "held_out")
-            ),
+            keys,
+            held_out,
+            arrays["keyed"],
         )
 
     def check_request(self, schema: Schema, encoding: Encoding) -> None:

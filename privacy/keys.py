@@ -27,15 +27,23 @@ class RecordKeys:
 
     @classmethod
     def of(
-        cls, records: Records, schema: Schema, secret: bytes, known_ids: np.ndarray
+        cls,
+        records: Records,
+        schema: Schema,
+        keyed: np.ndarray,
+        secret: bytes,
+        known_ids: np.ndarray,
     ) -> "RecordKeys":
-        """Among equal rows, those with `known_ids` take the first occurrence numbers."""
+        """Content is the class and the `keyed` features.
+
+        Among equal rows, those with `known_ids` take the first occurrence numbers.
+        """
         ids = np.zeros(len(records), KEY_TYPE)
         if records.ids is not None:
             ids = _digests((b"id " + text.encode() for text in records.ids), secret).astype(
                 KEY_TYPE
             )
-        digests = _digests(_contents(records, schema), secret)
+        digests = _digests(_contents(records, schema, keyed), secret)
         order = np.argsort(~np.isin(ids, known_ids), kind="stable")
         occurrence = np.empty(len(records), ">u4")
         occurrence[order] = rank_among_equals(digests[order])
@@ -66,6 +74,18 @@ class RecordKeys:
         """
         return np.isin(self.ids, others.given_ids) | np.isin(self.content, others.content)
 
+    def were_renumbered(self, earlier: "RecordKeys") -> bool:
+        """Whether an earlier record's id is now on a row that was another's."""
+
+        def rows(keys: RecordKeys) -> np.ndarray:
+            return keys.content.astype(f"S{_DIGEST}")  # without the occurrence number
+
+        def pairs(keys: RecordKeys) -> np.ndarray:
+            return row_bytes(as_bytes(rows(keys)), as_bytes(keys.ids))
+
+        suspects = self[np.isin(self.ids, earlier.given_ids) & np.isin(rows(self), rows(earlier))]
+        return not np.isin(pairs(suspects), pairs(earlier)).all()
+
     def digest(self) -> str:
         """Names this set of records, in whatever order."""
         return hashlib.sha256(
@@ -81,11 +101,11 @@ def from_bytes(table: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(table).view(KEY_TYPE).ravel()
 
 
-def _contents(records: Records, schema: Schema) -> Iterable[bytes]:
+def _contents(records: Records, schema: Schema, keyed: np.ndarray) -> Iterable[bytes]:
     names = [name.encode() for name in schema.classes]
     for start in range(0, len(records), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        cells = row_bytes(records.boxes.lo[rows], records.boxes.hi[rows]).tolist()
+        cells = row_bytes(records.boxes.lo[rows, keyed], records.boxes.hi[rows, keyed]).tolist()
         codes = records.labels[rows].codes.tolist()
         yield from (row + names[code] for row, code in zip(cells, codes, strict=True))
 

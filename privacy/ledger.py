@@ -15,7 +15,7 @@ from inpp.tables.storage import Database, Value, canonical_json, timestamp, writ
 
 FORMAT = 1
 
-Kind = Literal["batch", "release", "receipt", "consent", "score", "notice", "withdrawal"]
+Kind = Literal["batch", "release", "receipt", "score", "notice", "withdrawal"]
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS entries (

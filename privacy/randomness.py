@@ -16,6 +16,10 @@ class Randomness:
         self._seed = str(seed).encode() if isinstance(seed, int) else seed
         self._draws = 0
 
+    def about(self, *subject: str) -> "Randomness":
+        """A source whose draws depend on the seed and `subject`, not on earlier draws."""
+        return self if self._seed is None else Randomness(repr((self._seed, subject)).encode())
+
     def uniform(self, count: int) -> np.ndarray:
         """Numbers in [0, 1)."""
         words = np.frombuffer(self._bytes(8 * count), "<u8")

@@ -19,7 +19,7 @@ def infer_grid(values: np.ndarray, *, integer: bool, k: int) -> tuple[float, ...
     """
     distinct, counts = np.unique(values.astype(np.float64), return_counts=True)
     cell_for_each = integer and len(distinct) <= CELLS
-    cuts = list(distinct[1:]) if cell_for_each else _quantile_cuts(distinct, counts)
+    cuts = _cuts_between(distinct, counts, k) if cell_for_each else _quantile_cuts(distinct, counts)
     cuts = _merge_thin_cells(cuts, distinct, counts, k)
 
     low, high = _round_outward(distinct[0], distinct[-1], integer)
@@ -52,6 +52,12 @@ def merge_grids(columns: Sequence[NumericColumn]) -> tuple[float, ...]:
     most = max(CELLS, *(column.cells for column in columns))
     kept = np.unique(np.linspace(0, len(cuts) - 1, most + 1).round().astype(int))
     return tuple(cuts[i] for i in kept)
+
+
+def _cuts_between(distinct: np.ndarray, counts: np.ndarray, k: int) -> list[float]:
+    """A cut at each value that k records share, and a round one just below each rarer value."""
+    steps = zip(distinct[:-1], distinct[1:], counts[1:], strict=True)
+    return [value if count >= k else _roundest(below, value) for below, value, count in steps]
 
 
 def _quantile_cuts(distinct: np.ndarray, counts: np.ndarray) -> list[float]:

@@ -36,7 +36,7 @@ def write_card(path: Path, bundle: Bundle, record: Model | None = None) -> None:
 def _paint_curves(axes: Axes, fit: FitReport) -> None:
     for curve in fit.curves:
         axes.plot(curve.x, curve.y, "o-" if len(curve.x) < 10 else "-", label=curve.name)
-    axes.set(xlabel=fit.curves[0].x_label, ylabel=fit.curves[0].y_label)
+    axes.set(xlabel=fit.curves[0].x_label, ylabel=fit.curves[0].y_label, ylim=(0, None))
     plots.legend_above(axes)
 
 

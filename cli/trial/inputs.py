@@ -50,6 +50,11 @@ def prepare(
         options = replace(options, drop=[*options.drop, owner_column])
     if schema_file:
         schema = Schema.load(schema_file)
+        listed = Vocabulary(schema.names, headers=True)
+        if options.keep or options.category or any(map(listed.matches, options.drop)):
+            raise InputError(
+                "With --schema, the schema alone decides the columns. Edit it instead."
+            )
     else:
         schema, notes = infer_schema(tables, options)
     parts = [bind(table, schema, reading) for table in tables]

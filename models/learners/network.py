@@ -27,7 +27,7 @@ _EPOCHS = 80
 _HARMLESS_EPOCHS = 25  # a table so large that it is seen no more often is not memorised
 _STEPS = (400, 8_000)
 _MOST_SCREENED_STEPS = 1_200
-_CURVE_POINTS = 60
+_CURVE_POINTS = 30
 
 
 class NetworkLearner(Learner):

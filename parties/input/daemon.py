@@ -102,7 +102,7 @@ class _Session:
 
     def _decisions(self) -> int:
         try:
-            return len(self._home.ledger.entries("release", "withdrawal", "consent"))
+            return len(self._home.ledger.entries("release", "withdrawal"))
         except BrokenLedger:
             return -1
 

@@ -62,14 +62,14 @@ class OwnerHome:
         return Source.load(self.folder / "table.toml")
 
     def use_table(self, path: Path | None, reading: ReadOptions) -> None:
-        """Remember a table. For the same table, options given earlier stand unless given anew."""
+        """Remember a table. Earlier options stand unless given anew: keys depend on them."""
         remembered = self.folder / "table.toml"
         path = path.absolute() if path else Path(self.source.path)
         check_readable(path)
-        if remembered.exists() and self.source.path == str(path):
-            reading = self.source.reading.model_copy(
-                update=reading.model_dump(exclude_defaults=True)
-            )
+        if remembered.exists():
+            of_one_file = set() if self.source.path == str(path) else {"sheet", "columns"}
+            earlier = self.source.reading.model_dump(exclude=of_one_file)
+            reading = ReadOptions(**earlier | reading.model_dump(exclude_defaults=True))
         Policy.load(self.policy_file)  # a broken one should stop the daemon from starting
         Source(path=str(path), reading=reading).save(remembered, private=True)
 
@@ -105,8 +105,10 @@ class OwnerHome:
         """The table matched against the ledger, and what the policy asks of its columns."""
         source, own = self.source, Roll.schema_for(schema, cohorts)
         table = read_table(Path(source.path), [*own.names, own.label], source.reading)
-        safeguards = policy.safeguards(own, source.reading.column_map, table.names)
         records = bind(table, own, source.reading)
+        if id_column := source.reading.id_column:  # even if the schema lists it as a feature
+            policy = policy.model_copy(update={"never_release": (*policy.never_release, id_column)})
+        safeguards = policy.safeguards(own, source.reading.column_map, table.names)
         return self.match(records, own, cohorts), safeguards
 
     def match(self, records: Records, schema: Schema, cohorts: list[Cohort]) -> Roll:

@@ -36,7 +36,9 @@ class _Pending(Value):
     census: Census
 
 
-def propose(home: OwnerHome, study: Study, seed: int | None = None) -> Proposal:
+def propose(
+    home: OwnerHome, study: Study, seed: int | None = None, *, vouched: bool = False
+) -> Proposal:
     """What would leave now. Raises `Refusal` if the policy or the ledger forbids the request.
 
     A draft is kept on disk until anything that it was made from changes, so the steward approves
@@ -48,21 +50,21 @@ def propose(home: OwnerHome, study: Study, seed: int | None = None) -> Proposal:
         for cohort in cohorts:  # before the table is read, in terms that may not fit it
             cohort.check_request(study.schema, study.encoding)
         roll, safeguards = home.read_roll(study.schema, policy, cohorts)
-        consents = [entry.body["rows_digest"] for entry in home.ledger.entries("consent")]
         parts = [
             *(home.recipient, study.schema.hash, str(study.encoding), policy.model_dump_json()),
-            *(safeguards.model_dump_json(), roll.keys.digest(), len(cohorts), consents),
+            *(safeguards.model_dump_json(), roll.keys.digest(), len(cohorts)),
         ]
         basis = hashlib.sha256(canonical_json(parts)).hexdigest()
 
-        if (draft := _load_pending(home.folder / _PENDING, basis)) is None:
+        draft = _load_pending(home.folder / _PENDING, basis)
+        if draft is None or (draft.census.vouched and not vouched):
             draft = draft_release(
                 roll,
                 study.schema,
                 study.encoding,
                 safeguards,
                 holdout_share=policy.holdout_share,
-                consents=consents,
+                vouched=vouched,
                 randomness=Randomness(None if seed is None else f"{seed} {len(cohorts)}".encode()),
             )
             _save_pending(home.folder / _PENDING, basis, draft)
@@ -83,7 +85,7 @@ def is_approved(home: OwnerHome, proposal: Proposal) -> bool:
 def approve(home: OwnerHome, shown: Proposal) -> None:
     """The steward's yes to what was shown. It lapses if anything has changed since."""
     with home.lock:
-        current = propose(home, home.study)
+        current = propose(home, home.study, vouched=shown.draft.census.vouched)
         if current.digest != shown.digest:
             raise InputError(
                 "The table, the policy or the request changed while you were reading, so nothing "
@@ -104,6 +106,7 @@ def record(home: OwnerHome, proposal: Proposal, *, approval: str) -> None:
                 file=ledger.attach(draft.cohort.to_bytes()),
                 records=draft.census.new,
                 held_out=len(draft.cohort.held_out),
+                vouched=draft.census.vouched,
             )
         )
     entries.append(
@@ -122,17 +125,9 @@ def record(home: OwnerHome, proposal: Proposal, *, approval: str) -> None:
     shutil.rmtree(home.folder / _PENDING, ignore_errors=True)
 
 
-def consent_to_new_rows(home: OwnerHome, census: Census) -> None:
-    """The steward's word that the waiting rows, and only they, are not edits of earlier ones."""
-    with home.lock:
-        home.ledger.append(
-            home.entry("consent", rows=census.waiting, rows_digest=census.waiting_digest)
-        )
-
-
 def _save_pending(folder: Path, basis: str, draft: Draft) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
     if draft.cohort is not None:  # without new records, drafting again gives the same bytes
+        shutil.rmtree(folder, ignore_errors=True)
         write_atomically(folder / "batch", draft.cohort.to_bytes(), private=True)
         write_atomically(folder / "release", draft.release.to_bytes(), private=True)
         pending = _Pending(basis=basis, census=draft.census)

@@ -6,16 +6,20 @@ import numpy as np
 
 from inpp.models import Bundle
 from inpp.parties.input.home import OwnerHome
+from inpp.parties.input.proposals import standing_decision
 from inpp.privacy.holdout import HoldoutScore, tally
 from inpp.privacy.ledger import Entry
 from inpp.privacy.policy import Refusal
 from inpp.protocol.messages import Study
+from inpp.tables import InppError
 
 
 def record_score(home: OwnerHome, study: Study, model: str, content: bytes) -> Entry:
     """The ledger's answer for a bundle: counts, or why there are none. Asking again is free."""
     digest = hashlib.sha256(content).hexdigest()
     with home.lock:
+        if (decision := standing_decision(home)) is None or decision.kind != "release":
+            raise InppError("This owner has no release in the study, so it answers nothing.")
         earlier = [entry for entry in home.ledger.entries("score") if "counts" in entry.body]
         try:
             policy = home.policy
@@ -36,8 +40,8 @@ def record_score(home: OwnerHome, study: Study, model: str, content: bytes) -> E
 
 def _score(home: OwnerHome, study: Study, bundle: Bundle) -> HoldoutScore:
     policy, cohorts = home.policy, home.cohorts()
-    if bundle.schema.hash != study.schema.hash or not cohorts:
-        raise Refusal("The model is not of a study that this owner released to.")
+    if bundle.schema.hash != study.schema.hash:
+        raise Refusal("The model is of another study.")
     for cohort in cohorts:
         cohort.check_request(study.schema, cohort.encoding)
     if not len(held_out := cohorts[0].held_out):

@@ -26,14 +26,16 @@ def encode_windows(
     cells = schema.to_cells(boxes)
     lo, hi = cells.lo.copy(), cells.hi.copy()
     draws = 1 if shared_offsets else len(boxes)
+    # Draws go by name, so that shared offsets stay put when a study orders its columns otherwise.
     for column, at in schema.numeric():
         width = max(WIDTH, safeguards.width(column) if safeguards else 0)
-        offsets = randomness.below(np.full(draws, width))
+        offsets = randomness.about(column.name).below(np.full(draws, width))
         lo[:, at] = _part(lo[:, at], offsets, width, column.cells)[0]
         hi[:, at] = _part(hi[:, at], offsets, width, column.cells)[1]
     for category, span in schema.categorical():
-        shuffled = randomness.uniform(draws * category.cells).reshape(draws, category.cells)
-        part = _part(shuffled.argsort(axis=1), np.zeros(1, int), WIDTH, category.cells)[0]
+        sources = (randomness.about(category.name, name) for name in category.categories)
+        places = np.column_stack([source.uniform(draws) for source in sources]).argsort().argsort()
+        part = _part(places, np.zeros(1, int), WIDTH, category.cells)[0]
         part = np.broadcast_to(part, hi[:, span].shape)
         touched = np.zeros(part.shape, bool)
         rows, held = np.nonzero(hi[:, span])

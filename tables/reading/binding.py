@@ -102,8 +102,9 @@ def read_ranges(table: RawTable, name: str) -> Ranges | None:
     if (ends := table.find_ends(name)) is None:
         return None
     lo, hi = map(table.numbers.read, ends)
-    units = lo.unit_dropped or hi.unit_dropped
-    return Ranges(lo.lo, hi.hi, lo.bad | hi.bad, lo.ambiguous | hi.ambiguous, units)
+    return Ranges(
+        lo.lo, hi.hi, lo.bad | hi.bad, lo.ambiguous | hi.ambiguous, lo.remark or hi.remark
+    )
 
 
 def report_unread(table: RawTable, name: str, ranges: Ranges, problems: Problems) -> None:
@@ -155,8 +156,8 @@ def _read_numeric(
             f"{table.source}: clipped {plural(outside, 'value')} in {column.name!r} to the "
             f"schema's ends, {low:g} and {high:g}."
         )
-    if ranges.unit_dropped:
-        notes.append(f"{table.source}: ignored the unit in every cell of {column.name!r}.")
+    if ranges.remark:
+        notes.append(f"{table.source}: {ranges.remark} in {column.name!r}.")
     lo, hi = np.clip(ends, low, high)[:, :, None]
     return Boxes(lo, np.maximum(lo, hi))
 

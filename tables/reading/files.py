@@ -15,9 +15,10 @@ from inpp.tables.reading.layout import find_header, tabulate
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.reading.text import TextFile
-from inpp.tables.reading.workbook import read_sheet
+from inpp.tables.reading.workbook import read_sheet, typed_columns
 from inpp.tables.spelling import spellings_of
 
+_PANDAS_INDEX = "__index_level_"
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -25,14 +26,19 @@ def read_table(path: Path, expected: Sequence[str], options: ReadOptions | None 
     """A file's cells as text. `expected` are some column names by which to know the header."""
     options = options or ReadOptions()
     headers = [s for name in (*expected, *options.column_map) for s in spellings_of(name)]
+
+    def has_header(rows: list[list[str]]) -> bool:
+        return find_header(rows, headers) is not None
+
     start = check_readable(path)
     if start in _WORKBOOK_STARTS:
-        sheet = read_sheet(path, options.sheet, lambda rows: find_header(rows, headers) is not None)
-        table = replace(tabulate(str(path), sheet, headers, options.columns), likely_decimal=".")
+        sheet = read_sheet(path, options.sheet, has_header)
+        table = tabulate(str(path), sheet, headers, options.columns)
+        table = replace(table, likely_decimal=".", typed=typed_columns(sheet, table.rows))
     elif start == b"PAR1":
         table = _read_parquet(path)
     else:
-        text = TextFile(path)
+        text = TextFile(path, has_header)
         table = tabulate(str(path), text, headers, options.columns)
         # Semicolons are the custom where the comma is decimal, so there 1.234 could be either.
         table = replace(table, likely_decimal=None if text.separator == ";" else ".")
@@ -57,7 +63,11 @@ def _read_parquet(path: Path) -> RawTable:
         with pq.ParquetFile(path) as file:
             rows, names = file.metadata.num_rows, file.schema_arrow.names
             limits.check_size(str(path), lines=rows, columns=len(names))
-            stored = file.read().columns
+            names = [name for name in names if not name.startswith(_PANDAS_INDEX)]
+            whole = file.read()
+            stored = [
+                c for n, c in zip(whole.column_names, whole.columns, strict=True) if n in names
+            ]
     except (pa.ArrowException, OSError):
         raise InputError(f"{path} is a damaged or cut-off Parquet file. Copy it again.") from None
     is_number = (pa.types.is_floating(c.type) or pa.types.is_decimal(c.type) for c in stored)

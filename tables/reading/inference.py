@@ -25,7 +25,10 @@ _DATE = re.compile(
     rf"|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}|(19|20)\d\d[01]\d[0-3]\d)([ T].*)?"
     r"|\d\d?:\d\d(:\d\d)?"
 )
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|mrn|ssn|nhs|phone)($|[\W_]))|[a-z]I[Dd]$")
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|mrn|ssn|nhs|phone|tel|unnamed)($|[\W_]))|[a-z]I[Dd]$"
+)
+_NUMBERING = re.compile(r"(?i:(^|[\W_])(no|nr|number|index)\W*$)|[a-z](No|Nr|Number)$")
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|dob|timestamp|datetime)($|[\W_])")
 _CODE = re.compile(r"0\d+")
 
@@ -108,16 +111,11 @@ def _infer_classes(
     tables: Sequence[RawTable], options: InferOptions, notes: list[str]
 ) -> list[str]:
     spelled = _count(class_spellings(table, options.label, options.reading) for table in tables)
-    counts = _unify(spelled)
+    counts = _unify(spelled, options.label, notes)
     if len(counts) > limits.MAX_CLASSES:
         raise InputError(
             f"Column {options.label!r} has {len(counts):,} distinct values, and a study holds "
             f"{limits.MAX_CLASSES:,} classes. Name a column of classes, or band this one first."
-        )
-    if len(counts) < len(spelled):
-        notes.append(
-            f"Read {len(spelled)} spellings in {options.label!r} as {len(counts)} classes, since "
-            "they differ only in case, spacing or a final point. To part them, edit the schema."
         )
     if rare := sum(count < options.k for count in counts.values()):
         notes.append(
@@ -150,13 +148,14 @@ def _infer_column(
         lo = np.concatenate([ranges.lo[ranges.given] for ranges in parsed.values()])
         hi = np.concatenate([ranges.hi[ranges.given] for ranges in parsed.values()])
         if not is_wanted:
-            _refuse_numeric_key(name, lo)
+            _refuse_numeric_key(name, lo, notes)
         return _numeric_column(name, lo, hi, options.k, is_pair=len(single) < len(parsed))
 
     spelled = _count(table.distinct(at) for table, at in single)
-    counts = _unify(Counter({text: n for text, n in spelled.items() if not is_gap(text)}))
+    spelled = Counter({text: n for text, n in spelled.items() if not is_gap(text)})
     if not is_wanted:
-        _refuse_free_text(name, counts, options.k)
+        _refuse_free_text(name, spelled, options.k)
+    counts = _unify(spelled, name, notes)
     return _category_column(name, counts, options.k, notes)
 
 
@@ -171,7 +170,7 @@ def _is_text(parsed: Iterable[Ranges], k: int) -> bool:
     return unread > len(numbers) or (is_scale and unread >= max(k, len(numbers) / 50))
 
 
-def _refuse_numeric_key(name: str, values: np.ndarray) -> None:
+def _refuse_numeric_key(name: str, values: np.ndarray, notes: list[str]) -> None:
     distinct = np.unique(values[np.isfinite(values)])
     if len(distinct) <= min(CELLS, len(values) / 2) or len(distinct) < 8:
         return
@@ -183,8 +182,12 @@ def _refuse_numeric_key(name: str, values: np.ndarray) -> None:
     is_unique = len(distinct) == len(values) and bool((distinct % 1 == 0).all())
     is_counter = high - low < 1.2 * len(distinct)
     is_serial = low >= 1e7 and high < 10 * low
-    if _ID_NAME.search(name) or (is_unique and (is_counter or is_serial)):
+    if _ID_NAME.search(name) or (
+        is_unique and (is_counter or is_serial or _NUMBERING.search(name))
+    ):
         raise _LeftOut(f"it looks like an identifier. To use it, pass --keep {name!r}.")
+    if is_unique and len(values) >= 50:
+        notes.append(f"Every value of {name!r} differs. If it is an identifier, --drop it.")
 
 
 def _refuse_free_text(name: str, counts: Counter[str], k: int) -> None:
@@ -234,10 +237,15 @@ def _count(columns: Iterable[tuple[list[str], np.ndarray]]) -> Counter[str]:
     return counts
 
 
-def _unify(spelled: Counter[str]) -> Counter[str]:
+def _unify(spelled: Counter[str], column: str, notes: list[str]) -> Counter[str]:
     """Count the spellings of one name together, under the commonest."""
     usual: dict[str, str] = {}
     counts: Counter[str] = Counter()
     for text, count in sorted(spelled.items(), key=lambda item: (-item[1], item[0])):
         counts[usual.setdefault(fold(text), text)] += count
+    if len(counts) < len(spelled):
+        notes.append(
+            f"Read {len(spelled)} spellings in {column!r} as {len(counts)} names, since they "
+            "differ only in case, spacing or a final point or zero. The schema can list each."
+        )
     return counts

@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 from inpp.tables import limits
 from inpp.tables.errors import InputError, Problems, name_rows, plural, quoted
 from inpp.tables.reading.table import RawTable
-from inpp.tables.spelling import fold_header
+from inpp.tables.spelling import fold_header, is_gap
 
 _HEAD = 100
 _BATCH_CELLS = 200_000
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d")
+_SENTENCE = re.compile(r"[^\W\d].* .*\w")
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
 
 
@@ -77,14 +78,17 @@ def _no_header(source: str, head: list[list[str]], expected: Sequence[str]) -> I
     usual = _usual([_filled(row) for row in head])
     first = [cell.strip() for cell in next(row for row in head if 2 * _filled(row) > usual)]
     # The first row may be a record, so it is quoted only when it plainly is not one.
-    is_header = not any(map(_NUMBER.fullmatch, first)) and any(
-        _NUMBER.fullmatch(cell.strip()) for cell in head[-1] + head[len(head) // 2]
+    is_named = not any(map(_NUMBER.fullmatch, first)) and not any(map(is_gap, filter(None, first)))
+    is_header = (
+        is_named
+        and all(first[1 : _reach(first)])
+        and any(_NUMBER.fullmatch(cell.strip()) for cell in head[-1] + head[len(head) // 2])
     )
     fix = (
         f"{RawTable.suggest(expected[0], first)}Its columns are {quoted(first, 30)}. Use one of "
         "these names, or translate them with --map-column."
         if is_header
-        else "If the file has no header, name its columns with --columns a,b,c."
+        else "Check the spelling. If the file has no header, name its columns with --columns a,b,c."
     )
     return InputError(f"{source} has no column {expected[0]!r}. {fix}")
 
@@ -134,9 +138,16 @@ def _drop_non_records(table: RawTable) -> RawTable:
             empty &= pc.equal(column, "").to_numpy()
         if repeats.any():
             repeats &= pc.equal(column, name).to_numpy()
-    if empty.any():
-        table = table.keep(~empty)
+    table = table.leave_out(empty, "with no cell filled")
     table = table.leave_out(repeats[~empty], "that repeat the header")
+
+    is_footer = np.zeros(len(table), bool)
+    for row in range(len(table) - 1, 0, -1):
+        first, *rest = (column[row].as_py() for column in table.columns)
+        if not rest or any(rest) or not _SENTENCE.search(first):
+            break
+        is_footer[row] = True
+    table = table.leave_out(is_footer, "of remarks under the table")
 
     if len(table) > 1 and _TOTAL.fullmatch(last := table.columns[0][-1].as_py()):
         table = table.leave_out(

@@ -41,7 +41,22 @@ class Ranges:
     hi: np.ndarray
     bad: np.ndarray
     ambiguous: np.ndarray
-    unit_dropped: bool = False
+    remark: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        lo: np.ndarray,
+        hi: np.ndarray,
+        bad: np.ndarray,
+        ambiguous: np.ndarray,
+        remark: str | None = None,
+    ) -> "Ranges":
+        """From ends that are NaN where there is no number."""
+        unread = np.isnan(lo) | np.isnan(hi)
+        return cls(
+            np.where(unread, -np.inf, lo), np.where(unread, np.inf, hi), bad, ambiguous, remark
+        )
 
     @property
     def given(self) -> np.ndarray:
@@ -64,24 +79,24 @@ class NumberReader:
         self._typed = typed
 
     def read(self, position: int) -> Ranges:
-        cells = _normalise(self._columns[position])
+        mark = "." if position in self._typed else self._decimal
+        if (plain := _as_plain(self._columns[position], mark)) is not None:
+            nowhere = np.zeros(len(plain), bool)
+            return Ranges.of(plain, plain, nowhere, nowhere)
+
+        cells, remark = _normalise(self._columns[position]), None
         gap = _matches(cells, _GAP)
-        lo, ambiguous = self._parse(cells, "." if position in self._typed else None)
-        hi, unit_dropped = lo, False
+        lo, ambiguous = self._parse(cells, mark)
+        hi = lo
+        if _matches(cells, "(?i)^none$").any():
+            remark = "read 'none' as a gap, not as zero,"
         if (np.isnan(lo) & ~gap).any():
             if (bare := _without_unit(cells, gap)) is not None:
-                lo, ambiguous = self._parse(bare)
-                hi, unit_dropped = lo, True
+                lo, ambiguous = self._parse(bare, mark)
+                hi, remark = lo, "ignored the unit of every cell"
             else:
                 lo, hi, ambiguous = self._parse_ranges(cells)
-        unread = np.isnan(lo) | np.isnan(hi)
-        return Ranges(
-            np.where(unread, -np.inf, lo),
-            np.where(unread, np.inf, hi),
-            unread & ~gap,
-            ambiguous,
-            unit_dropped,
-        )
+        return Ranges.of(lo, hi, (np.isnan(lo) | np.isnan(hi)) & ~gap, ambiguous, remark)
 
     def _parse_ranges(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         lo = hi = cells
@@ -90,20 +105,20 @@ class NumberReader:
             lo = pc.if_else(found.is_valid(), found.field("lo"), lo)
             hi = pc.if_else(found.is_valid(), found.field("hi"), hi)
         ends = pa.concat_arrays([lo, hi])
-        values, ambiguous = (part.reshape(2, -1) for part in self._parse(ends))
+        values, ambiguous = (part.reshape(2, -1) for part in self._parse(ends, self._decimal))
         is_open = _matches(ends, "^$").reshape(2, -1)
         values[0, is_open[0] & ~is_open[1]] = -np.inf
         values[1, is_open[1] & ~is_open[0]] = np.inf
         return values[0], values[1], np.asarray(ambiguous.any(axis=0))
 
-    def _parse(self, cells: pa.Array, mark: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def _parse(self, cells: pa.Array, mark: str | None) -> tuple[np.ndarray, np.ndarray]:
         """Single numbers, NaN where a cell is not one; and the cells that have two readings."""
         point = _as_numbers(cells, ".")
         certain = np.zeros(len(cells), bool)
-        if (mark or self._decimal) == ".":
+        if mark == ".":
             return point, certain
         comma = _as_numbers(cells, ",")
-        if self._decimal == ",":
+        if mark == ",":
             return comma, certain
 
         as_point, as_comma = ~np.isnan(point), ~np.isnan(comma)
@@ -113,10 +128,14 @@ class NumberReader:
         differs = as_point & (point != comma)
         if not differs.any():
             return point, certain
-        if len(self._marks) == 1:
-            return (point if "." in self._marks else comma), certain
-        if self._likely == "." and "," not in self._marks and not _matches(cells, ",").any():
-            return point, certain
+        # To read a mark as decimal, one sign will do: another column, or the file's custom.
+        # To read it as thousands, both must agree.
+        written, other = (",", ".") if _matches(cells, ",").any() else (".", ",")
+        readings = {".": point, ",": comma}
+        if self._marks == {written} or (self._likely == written and other not in self._marks):
+            return readings[written], certain
+        if self._marks == {other} and (self._likely or ",") == other:
+            return readings[other], certain
         return point, differs
 
     @cached_property
@@ -130,6 +149,20 @@ class NumberReader:
             if len(fits) == 1 and position not in self._typed:
                 marks.add(fits[0])
         return marks
+
+
+def _as_plain(column: pa.ChunkedArray, mark: str | None) -> np.ndarray | None:
+    """The quick way, for a column of machine-written numbers that have only one reading."""
+    try:
+        values = pc.cast(pc.if_else(pc.equal(column, ""), None, column), pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    if (np.abs(values) >= _LARGEST).any():
+        return None
+    start = column.slice(0, 1_000).combine_chunks()
+    shows_point = (_matches(start, r"\.") & ~_matches(start, _STYLES[","])).any()
+    has_point = pc.any(pc.match_substring(column, ".")).as_py()
+    return values if mark == "." or not has_point or (shows_point and mark is None) else None
 
 
 def _as_numbers(cells: pa.Array, mark: str) -> np.ndarray:

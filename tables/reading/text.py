@@ -6,9 +6,10 @@ import gzip
 import io
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from inpp.tables import limits
 from inpp.tables.errors import InputError
@@ -28,39 +29,42 @@ _SNIFFED_LINES = 200
 class TextFile:
     """The rows of a CSV or TSV file, gzipped or not."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, has_header: Callable[[list[list[str]]], bool]) -> None:
         self._path = path
         try:
             self._encoding = self._detect_encoding()
             with self._open_text() as file:
-                self.separator = _sniff(list(islice(file, _SNIFFED_LINES)))
+                self.separator = _sniff(list(islice(file, _SNIFFED_LINES)), has_header)
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise InputError(f"{path} is a damaged or cut-off gzip file. Copy it again.") from None
         except UnicodeError:
             raise self._undecodable() from None
 
     def __iter__(self) -> Iterator[list[str]]:
-        with self._open_text() as file:
-            reader = csv.reader(file, delimiter=self.separator, skipinitialspace=True)
-            line = 0
-            try:
-                for row in reader:
-                    if reader.line_num > line + 1 and self._swallowed_a_row(row):
-                        raise csv.Error
-                    line = reader.line_num
-                    yield row
-            except csv.Error:
-                raise InputError(
-                    f"{self._path}: row {line + 1} opens a quotation mark that is not closed. "
-                    "Close it, or double it if it is part of the text."
-                ) from None
-            except UnicodeError:
-                raise self._undecodable() from None
+        lines: list[str] = []  # of the row being read
 
-    def _swallowed_a_row(self, row: list[str]) -> bool:
-        """Whether a cell of several lines has a line that looks like a whole record."""
-        lines = (line for cell in row for line in cell.splitlines()[1:])
-        return any(line.count(self.separator) >= max(len(row) - 1, 2) for line in lines)
+        def remembered(line: str) -> str:
+            lines.append(line)
+            return line
+
+        dialect: dict[str, Any] = {"delimiter": self.separator, "skipinitialspace": True}
+        number = 1
+        try:
+            with self._open_text() as file:
+                for row in csv.reader(map(remembered, file), **dialect):
+                    # A stray space after a quote is harmless, but a stray quote swallows rows.
+                    if len(lines) > 1:
+                        list(csv.reader(lines, strict=True, **dialect))
+                    yield row
+                    lines.clear()
+                    number += 1
+        except csv.Error:
+            raise InputError(
+                f"{self._path}: row {number} opens a quotation mark that is not closed. "
+                "Close it, or double it if it is part of the text."
+            ) from None
+        except UnicodeError:
+            raise self._undecodable() from None
 
     def _open_binary(self) -> io.BufferedReader | gzip.GzipFile:
         with self._path.open("rb") as file:
@@ -106,19 +110,20 @@ class TextFile:
         )
 
 
-def _sniff(lines: list[str]) -> str:
-    """The separator that gives the most lines one and the same number of cells."""
+def _sniff(lines: list[str], has_header: Callable[[list[list[str]]], bool]) -> str:
+    """The separator that shows the header, and gives the most lines the same number of cells."""
     if lines and (first := lines[0].strip('\r\n"')).lower().startswith("sep=") and len(first) == 5:
         return first[-1]
 
-    def agreement(separator: str) -> int:
+    def merit(separator: str) -> tuple[bool, int]:
         try:
             rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
         except csv.Error:
-            return 0
+            return False, 0
         widths = Counter(len(row) for row in rows if len(row) > 1)
         # Some lines may end in a separator and others not, so neighbouring widths agree.
-        return max((widths[width] + widths[width + 1] for width in widths), default=0)
+        agreeing = max((widths[width] + widths[width + 1] for width in widths), default=0)
+        return has_header(rows), agreeing
 
-    best = max(_SEPARATORS, key=agreement)
-    return best if agreement(best) else ","
+    best = max(_SEPARATORS, key=merit)
+    return best if any(merit(best)) else ","

@@ -12,6 +12,20 @@ from inpp.tables.spelling import Vocabulary
 Sheet = list[list[str]]
 
 
+class _Number(str):
+    """The text of a cell that was stored as a number."""
+
+
+def typed_columns(sheet: Sheet, rows: Iterable[int]) -> frozenset[int]:
+    """The columns in which no cell of these row numbers has digits that were typed as text."""
+    columns = zip(*(sheet[row - 1] for row in rows), strict=True)
+    return frozenset(
+        position
+        for position, cells in enumerate(columns)
+        if all(isinstance(cell, _Number) or not any(map(str.isdigit, cell)) for cell in cells)
+    )
+
+
 def read_sheet(path: Path, sheet: str | None, has_header: Callable[[Sheet], bool]) -> Sheet:
     """The rows of the named sheet, or else of the only one that holds the table."""
     try:
@@ -46,12 +60,7 @@ def _rows(workbook: CalamineWorkbook, name: str, path: Path) -> Sheet:
 
 
 def _texts(row: Iterable[object]) -> list[str]:
-    return [_number_text(cell) if isinstance(cell, float) else str(cell) for cell in row]
-
-
-def _number_text(number: float) -> str:
-    if number.is_integer() and abs(number) < 2**53:
-        return str(int(number))
-    text = repr(number)
-    # A fourth decimal keeps 1.234 from being taken for 1234 beside text cells with commas.
-    return text + "0" if len(text.partition(".")[2]) == 3 and "e" not in text else text
+    return [
+        _Number(repr(cell).removesuffix(".0")) if isinstance(cell, float) else str(cell)
+        for cell in row
+    ]

@@ -1,3 +1,5 @@
+from enum import Enum
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,6 +119,26 @@ def test_labels_come_back_as_they_were_given(labels):
         predicted = quick().fit(X, y).predict(X)
         assert predicted.dtype == np.asarray(y).dtype
         assert np.mean(predicted == np.asarray(y)) > 0.95
+
+
+def test_labels_need_not_be_sortable_or_text(schema, records):
+    X, codes = blobs()
+    y = np.array([1, "a", Enum("Kind", "x").x], object)[codes]
+    assert np.mean(quick().fit(X, y).predict(X) == y) > 0.95
+    numbered = schema.model_copy(update={"classes": ("2", "0", "1")})
+    model = quick(schema=numbered).fit(records.boxes, records.labels.codes)
+    assert model.score(records.boxes, records.labels.codes) > 0.9
+
+
+def test_a_frame_may_hold_none_and_open_ended_bins():
+    X, y = blobs()
+    frame = pd.DataFrame(
+        {"a": pd.cut(X[:, 0], [-np.inf, 2.5, 7.5, np.inf]), "b": [None, *X[1:, 1]]}
+    )
+    model = quick().fit(frame.astype({"b": object}), y)
+    assert [column.kind for column in model.model_.space.schema.columns] == ["number"] * 2
+    assert model.score(frame, y) > 0.95
+    assert len(model.predict(frame[:1].assign(b=None))) == 1
 
 
 @pytest.mark.parametrize("learner", LEARNERS)

@@ -9,7 +9,8 @@ from inpp.parties.computation import members
 from inpp.parties.input import proposals
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.scoring import record_score
-from inpp.tables import Encoding, InputError, Release
+from inpp.tables import Encoding, InppError, InputError, Release
+from inpp.tables.reading import ReadOptions
 from tests.support.models import clinic_bundle
 from tests.support.processes import eventually, inpp, inpp_json
 from tests.support.study import set_policy
@@ -117,11 +118,23 @@ def test_waiting_rows_leave_only_with_the_stewards_word(study):
     proposals.approve(home, proposals.propose(home, home.study))
     save(pd.concat([FRAME[1:], clinic(60, seed=1)]), study.folder / "north.csv")
     assert "--new-rows" in inpp("input", "approve", "-y", "--home", home.folder).stderr
+    inpp("input", "approve", "--new-rows", "--home", home.folder, answer="n\n")
+    assert proposals.propose(home, home.study).draft.cohort is None
     assert len(home.cohorts()) == 1
     assert (
         inpp_json("input", "approve", "-y", "--new-rows", "--home", home.folder)["rows"]["new"]
         == 60
     )
+
+
+def test_the_id_column_leaves_blank_even_if_the_schema_lists_it_and_the_file_is_renamed(study):
+    frame = FRAME.assign(weight=np.linspace(50, 100, len(FRAME)))
+    home = study.owner("north", frame, ReadOptions(id_column="weight"))
+    home.use_table(save(frame, study.folder / "renamed.csv"), ReadOptions())
+    boxes = proposals.propose(home, home.study).draft.release.finest().boxes
+    assert set(boxes.lo[:, 2]) | set(boxes.hi[:, 2]) == {
+        *np.take(study.schema.columns[2].grid, [0, -1])
+    }
 
 
 class TestScoring:
@@ -163,3 +176,8 @@ class TestScoring:
         assert "have changed" in self.score(study, home, "a")["declined"]
         set_policy(home, holdout_scoring=False)
         assert "does not allow" in self.score(study, home, "b")["declined"]
+
+    def test_no_score_leaves_after_a_withdrawal(self, study, home):
+        home.ledger.append(home.entry("withdrawal"))
+        with pytest.raises(InppError, match="answers nothing"):
+            self.score(study, home, "a")

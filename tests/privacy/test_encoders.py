@@ -175,3 +175,12 @@ def test_as_is_releases_ranges_unchanged_and_refuses_exact_columns(records):
     assert sorted(coarse.boxes.hi[:, 0]) == sorted(ranges.boxes.hi[:, 0])
     with pytest.raises(InputError, match="exact values in 'age'"):
         release_of(records, encoding=Encoding.of("as-is"))
+
+
+def test_shared_offsets_do_not_depend_on_the_order_of_columns(records):
+    other = SCHEMA.model_copy(update={"columns": SCHEMA.columns[::-1]})
+    first, second = (
+        encode_windows(SCHEMA.select(records.boxes, s), s, Randomness(0), shared_offsets=True)
+        for s in (SCHEMA, other)
+    )
+    np.testing.assert_array_equal(SCHEMA.select(first, other).hi, second.hi)

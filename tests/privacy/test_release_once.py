@@ -19,9 +19,9 @@ class Owner:
     """Drafts and records at once, keeping its cohorts only as stored bytes."""
 
     def __init__(self, id_column=None):
-        self.stored, self.consents, self.reading = [], [], ReadOptions(id_column=id_column)
+        self.stored, self.reading = [], ReadOptions(id_column=id_column)
 
-    def ask(self, frame, schema=SCHEMA, safeguards=None, **encoding):
+    def ask(self, frame, schema=SCHEMA, safeguards=None, vouched=False, **encoding):
         cohorts = [Cohort.from_bytes(content) for content in self.stored]
         own = Roll.schema_for(schema, cohorts)
         roll = Roll.of(as_records(frame, own, self.reading), own, cohorts, b"secret")
@@ -31,7 +31,7 @@ class Owner:
             Encoding.of(**encoding),
             safeguards or Safeguards(),
             holdout_share=0.1,
-            consents=self.consents,
+            vouched=vouched,
         )
         self.stored += [draft.cohort.to_bytes()] if draft.cohort else []
         return draft
@@ -96,9 +96,22 @@ def test_without_ids_new_rows_wait_for_the_owners_word_once_a_row_has_vanished()
     held = owner.ask(table)
     assert (held.census.vanished, held.census.waiting) == (1, 60)
     assert held.release.digest() == first.release.digest()
-    owner.consents.append(held.census.waiting_digest)
-    assert owner.ask(pd.concat([table, clinic(1, seed=7)])).census.waiting == 61
-    assert owner.ask(table).census.new == 60
+    assert owner.ask(table, vouched=True).census.new == 60
+    assert owner.ask(pd.concat([table, clinic(1, seed=7)])).census.waiting == 1
+
+
+def test_edited_rows_under_shifted_ids_are_not_taken_for_new_ones():
+    owner = Owner("id")
+    owner.ask(FRAME)
+    edited = FRAME.assign(age=FRAME["age"] + (FRAME["id"] >= 140))
+    draft = owner.ask(pd.concat([MORE, edited]).assign(id=range(260)))
+    assert (draft.cohort, draft.census.waiting) == (None, 60)
+
+
+def test_filling_in_a_column_that_was_absent_does_not_make_rows_look_new():
+    owner = Owner()
+    first, filled = owner.ask(FRAME.drop(columns="ward")), owner.ask(FRAME)
+    assert (filled.release.digest(), filled.census.vanished) == (first.release.digest(), 0)
 
 
 def changed(**update):

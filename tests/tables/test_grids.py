@@ -51,3 +51,8 @@ def test_a_mostly_zero_column_keeps_the_detail_of_its_tail():
 def test_no_cut_point_or_end_is_one_records_value():
     values = np.random.default_rng(0).normal(50, 10, 400)
     assert not np.isin(column_of(values).grid, values).any()
+
+
+def test_a_small_table_of_integers_publishes_none_of_them():
+    salaries = np.random.default_rng(0).integers(20_000, 200_000, 30).astype(float)
+    assert not np.isin(column_of(salaries).grid, salaries).any()

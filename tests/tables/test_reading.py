@@ -46,13 +46,15 @@ SAVED_AS = {
     "a trailing separator below the header": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "stray spaces": text(quoting=csv.QUOTE_ALL).replace(",", " , "),
     "other letter case": CLEAN.upper(),
-    "reordered and extra columns": text(FRAME.assign(note="a,\nb").iloc[:, ::-1]),
+    "reordered and extra columns": text(FRAME.assign(note="a,\n" + "b, " * 9).iloc[:, ::-1]),
     "question marks": text(na_rep="?"),
     "NA": text(na_rep="NA"),
     "min and max": CLEAN.replace("_lo", "_min").replace("_hi", "_max"),
     "brackets": in_one_cell("[{}, {}]"),
     "dashes": in_one_cell("{}-{}"),
     "a final full stop": HEADER + "\n" + BODY.replace("\n", ".\n"),
+    "titles with commas": "North, ward 3\nMonday, 3 May\n" + text(sep=";", decimal=","),
+    "a padded footer": CLEAN + "Exported by the ward,,,,,,\n",
     "a footer": CLEAN + "\nSource: the ward's own register\n",
 }
 
@@ -104,7 +106,14 @@ def test_parquet_and_workbooks_read_like_text(schema, tmp_path):
         pd.DataFrame({"About": ["An export"]}).to_excel(workbook, sheet_name="Notes")
         FRAME.to_excel(workbook, sheet_name="Data", index=False, startrow=2, startcol=1)
     for name in ("t.parquet", "t.xlsx"):
-        assert_same(read_records(tmp_path / name, schema), as_records(FRAME))
+        assert_same(
+            read_records(tmp_path / name, schema, ReadOptions(decimal=",")), as_records(FRAME)
+        )
+
+
+def test_a_pandas_index_in_parquet_is_no_feature(schema, tmp_path):
+    FRAME.sample(frac=0.7, random_state=0).to_parquet(tmp_path / "t.parquet")
+    assert infer(tmp_path / "t.parquet")[0].names == schema.names
 
 
 def test_a_workbook_with_two_tables_needs_a_sheet(schema, tmp_path):
@@ -176,6 +185,8 @@ def test_prediction_refuses_a_missing_column_and_suggests_the_near_one(schema, t
         (b"x,y\ninf,a\n", "not a number"),
         (b"x;y\n1.234;a\n5.678;b\n", "--decimal"),
         (b'x,y\n"1,234",a\n"5,678",b\n', "--decimal"),
+        (b"x;y;code\n1,100;a;250.1\n", "--decimal"),
+        (b"Ann Smith,?,flu\nBo Li,4,well\nCy Wu,5,well\n", "no column 'x'. Check the spelling"),
         (b"x;y\n1,5;a\n2,5;a\n2.5;b\n", "row 4, column 'x'"),
         (gzip.compress(b"x,y\n" + b"1,a\n" * 999)[:-12], "cut-off gzip"),
         (b"PAR1 and no more", "cut-off Parquet"),
