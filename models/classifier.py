@@ -186,19 +186,16 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 raise InputError(f"{name} is {getattr(self, name)!r}. Use one of {allowed}.")
         if self.intervals == "private" and "ends" in (self.views or ()):
             raise InputError("The view 'ends' learns from widths, so it is for measured ranges.")
-        if not isinstance(self.class_weight, Mapping) and self.class_weight not in (
-            None,
-            "balanced",
-        ):
+        if not (isinstance(self.class_weight, Mapping) or self.class_weight in (None, "balanced")):
             raise InputError("class_weight must be None, 'balanced' or a weight for each class.")
 
     def _trainer(self, examples: Examples, progress: Progress | None) -> Trainer:
         measured = self.intervals == "measured"
-        has_width = bool((examples.lo != examples.hi).any())
+        has_width = examples.has_width
         betas: Any = self.beta
         if betas is None:
             # A record is no likelier near one end of its privacy box than near the other.
-            is_symmetric = not has_width or (not measured and self.search != "paper")
+            is_symmetric = not examples.has_ranges or (not measured and self.search != "paper")
             betas = BETAS["none" if is_symmetric else self.search]
         betas = [betas] if isinstance(betas, Real) else list(betas)
         if not betas or not all(0 <= beta <= 1 for beta in betas):

@@ -49,6 +49,16 @@ class Examples:
     def records(self) -> int:
         return max(len(self), round(float(self.weights.sum())))
 
+    @property
+    def has_width(self) -> bool:
+        return bool((self.lo != self.hi).any())
+
+    @property
+    def has_ranges(self) -> bool:
+        """Whether some width is more than a gap."""
+        lo, hi = self.space.place(self.space.schema.domain())
+        return bool(((self.lo != self.hi) & ((self.lo != lo) | (self.hi != hi))).any())
+
     def at_most(self, count: int, rng: np.random.Generator) -> "Examples":
         """A random subset, in which a small class loses rows last."""
         if len(self) <= count:

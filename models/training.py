@@ -125,7 +125,7 @@ class Trainer:
     def _validation(self, examples: Examples, held_out: Examples | None) -> Validation:
         rng = self._context.rng
         if held_out is None:
-            draw = not self._plan.measured and bool((examples.lo != examples.hi).any())
+            draw = not self._plan.measured and examples.has_width
             validation = cross_validation(examples, rng, draw=draw)
         else:
             validation = given_validation(examples, held_out)
