@@ -10,8 +10,10 @@ EDITABLE := --config-settings editable_mode=strict
 demo: install
 	$(BIN)/inpp demo
 
+# The tests start hundreds of processes, so bytecode is compiled first. The slowest files go first.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	@$(BIN)/python -m compileall -q build
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

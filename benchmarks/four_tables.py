@@ -27,9 +27,10 @@ def one_table(data: Path, name: str, seeds: int) -> tuple[str, ...]:
         ours = [
             simulate(files, seed, owners, "--no-baselines")["accuracy"] for seed in range(seeds)
         ]
+        drop = [site] if site else []
         raw = [
-            peer_accuracy(files, *peer, [site] if site else [])
-            for peer in (peers.SVM, peers.BOOSTING)
+            peer_accuracy(files, *peers.SVM, drop),
+            peer_accuracy(files, *peers.BOOSTING, drop, tuning_rows=None),
         ]
     return (
         name,

@@ -22,7 +22,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 ROOT = Path(__file__).resolve().parents[1]
 
 _LETTER_TRAINING_ROWS = 14_000
-_MOST_TUNING_ROWS = 6_000
 
 
 def arguments(description: str | None, seeds: int = 3) -> argparse.ArgumentParser:
@@ -80,8 +79,9 @@ def peer_accuracy(
     peer: ClassifierMixin,
     grid: dict[str, list[Any]],
     drop: Sequence[str] = (),
+    tuning_rows: int | None = 6_000,
 ) -> float:
-    """A scikit-learn model on the pooled raw rows, tuned on a sample of the training rows."""
+    """A scikit-learn model on the pooled raw rows, tuned on the first `tuning_rows` of them."""
     train, test = (pd.read_csv(file).drop(columns=list(drop)) for file in files)
     prepare = make_column_transformer(
         (
@@ -94,7 +94,7 @@ def peer_accuracy(
     x, x_test = prepare.fit_transform(train), prepare.transform(test)
     folds = ShuffleSplit(5 if len(x) < 2_000 else 1, test_size=0.25, random_state=0)
     search = GridSearchCV(peer, grid, cv=folds, refit=False)
-    search.fit(x[:_MOST_TUNING_ROWS], y[:_MOST_TUNING_ROWS])
+    search.fit(x[:tuning_rows], y[:tuning_rows])
     return peer.set_params(**search.best_params_).fit(x, y).score(x_test, y_test)
 
 
