@@ -1,6 +1,7 @@
 """Predicting LETTER's 6,000 test rows, against scikit-learn's RBF SVM. Both use one thread."""
 
 import tempfile
+import time
 import timeit
 from pathlib import Path
 
@@ -22,10 +23,21 @@ def main() -> None:
         train, test = (read_records(file, bundle.schema) for file in files)
     peer = make_pipeline(StandardScaler(), SVC(C=10)).fit(train.boxes.lo, train.labels.codes)
     with threadpool_limits(1):
-        theirs = min(timeit.repeat(lambda: peer.predict(test.boxes.lo), number=1, repeat=5))
-        ours = min(timeit.repeat(lambda: bundle.predict_proba(test.boxes), number=1, repeat=5))
+        theirs = min(
+            timeit.repeat(
+                lambda: peer.predict(test.boxes.lo), timer=time.process_time, number=1, repeat=5
+            )
+        )
+        ours = min(
+            timeit.repeat(
+                lambda: bundle.predict_proba(test.boxes),
+                timer=time.process_time,
+                number=1,
+                repeat=5,
+            )
+        )
     print_table(
-        ("Prediction", "Milliseconds, best of 5", "Speed"),
+        ("Prediction", "CPU milliseconds, best of 5", "Speed"),
         [
             ("RBF SVM", f"{1e3 * theirs:.0f}", "1"),
             ("inpp", f"{1e3 * ours:.0f}", f"{theirs / ours:.0f} ×"),
