@@ -53,12 +53,15 @@ class Bundle:
     def seal(self, key: Ed25519PrivateKey) -> bytes:
         arrays, description = self.model.to_parts()
         out = io.BytesIO()
-        with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            archive.writestr("schema.toml", self.schema.to_toml())
-            archive.writestr("card.json", self.card.model_dump_json(indent=1))
-            archive.writestr(
-                "model.safetensors", pack_arrays(arrays, description | {"format": FORMAT})
-            )
+        entries: dict[str, str | bytes] = {
+            "schema.toml": self.schema.to_toml(),
+            "card.json": self.card.model_dump_json(indent=1),
+            "model.safetensors": pack_arrays(arrays, description | {"format": FORMAT}),
+        }
+        with zipfile.ZipFile(out, "w") as archive:
+            for name, content in entries.items():
+                # A bare ZipInfo holds no time, so one model always seals to the same bytes.
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
             archive.comment = bytes(_SEAL_BYTES)
         body = out.getvalue()[:-_SEAL_BYTES]
         return body + _seal(key.public_key(), key.sign(_statement(body)))
