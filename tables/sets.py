@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from inpp.tables.errors import InputError
+from inpp.tables.errors import InputError, name_rows
 
 Rows = np.ndarray | slice
 
@@ -82,7 +82,9 @@ class Boxes:
 class LabelSets:
     """The classes that each row is not. `ruled_out` is boolean, with shape (rows, classes).
 
-    An exact label rules out all classes but one, and an unlabelled row rules out none.
+    An exact label rules out all classes but one, and an unlabelled row rules out none. A set that
+    was randomised may rule out the true class, and has its ε in `epsilon`, of shape (rows,).
+    A truthful set has 0 there, and None stands for all zeros.
 
     >>> LabelSets.exact(np.array([2, -1]), classes=3).ruled_out
     array([[ True,  True, False],
@@ -90,12 +92,20 @@ class LabelSets:
     """
 
     ruled_out: np.ndarray
+    epsilon: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.ruled_out.ndim != 2 or self.ruled_out.dtype != np.bool_:
             raise InputError("Label sets must be a boolean array of shape (rows, classes).")
-        if len(self) and self.ruled_out.all(axis=1).any():
-            raise InputError("A label set rules out every class. Leave at least one open.")
+        if len(self) and (is_void := self.ruled_out.all(axis=1)).any():
+            raise InputError(
+                f"The label set of {name_rows(np.flatnonzero(is_void))} (counted from 0) rules out "
+                "every class. Leave at least one open."
+            )
+        if (epsilon := self.epsilon) is not None and not (
+            epsilon.shape == (len(self),) and np.isfinite(epsilon).all() and (epsilon >= 0).all()
+        ):
+            raise InputError("epsilon must hold a finite number of 0 or more for each label set.")
 
     @classmethod
     def exact(cls, codes: np.ndarray, classes: int) -> Self:
@@ -103,14 +113,20 @@ class LabelSets:
         return cls((codes[:, None] != np.arange(classes)) & (codes[:, None] >= 0))
 
     @classmethod
+    def unlabelled(cls, rows: int, classes: int) -> Self:
+        return cls(np.zeros((rows, classes), bool))
+
+    @classmethod
     def concatenate(cls, parts: Sequence["LabelSets"]) -> Self:
-        return cls(np.concatenate([part.ruled_out for part in parts]))
+        epsilon = np.concatenate([part.epsilons for part in parts])
+        ruled_out = np.concatenate([part.ruled_out for part in parts])
+        return cls(ruled_out, epsilon if epsilon.any() else None)
 
     def __len__(self) -> int:
         return len(self.ruled_out)
 
     def __getitem__(self, rows: Rows) -> "LabelSets":
-        return LabelSets(self.ruled_out[rows])
+        return LabelSets(self.ruled_out[rows], None if self.epsilon is None else self.epsilon[rows])
 
     def __repr__(self) -> str:
         return f"LabelSets({len(self)} rows, {self.classes} classes)"
@@ -120,10 +136,31 @@ class LabelSets:
         return int(self.ruled_out.shape[1])
 
     @property
+    def epsilons(self) -> np.ndarray:
+        return np.zeros(len(self)) if self.epsilon is None else self.epsilon
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """How many classes each row rules out."""
+        return np.asarray(self.ruled_out.sum(axis=1))
+
+    @property
     def codes(self) -> np.ndarray:
-        """Each row's class number, or -1 where more than one class is open."""
-        is_exact = self.ruled_out.sum(axis=1) == self.classes - 1
+        """Each row's class number, or -1 where the class is not certain."""
+        is_exact = (self.sizes == self.classes - 1) & (self.epsilons == 0)
         return np.where(is_exact, self.ruled_out.argmin(axis=1), -1)
+
+    def log_likelihood(self) -> np.ndarray:
+        """log P(set | class) up to a constant for each row, as float32 (rows, classes).
+
+        It is 0 for an open class. For one that is ruled out it is −ε, or −∞ if the set is
+        truthful. Independent sets about one record merge by adding these.
+
+        >>> LabelSets(np.array([[True, False]] * 2), np.array([0, 2.0])).log_likelihood().tolist()
+        [[-inf, 0.0], [-2.0, 0.0]]
+        """
+        penalty = np.where(self.epsilons > 0, -self.epsilons, -np.inf).astype(np.float32)
+        return np.where(self.ruled_out, penalty[:, None], np.float32(0))
 
 
 def row_bytes(*parts: np.ndarray) -> np.ndarray:

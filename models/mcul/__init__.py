@@ -1,0 +1,1 @@
+"""Learning from the classes that a record is not: MCL and MCUL."""
