@@ -1,0 +1,130 @@
+"""What is known about the labels, and what can be measured with that alone."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from inpp.tables import InputError
+
+_PRIOR_STEPS = 200
+_PRIOR_ROWS = 50_000
+_DOUBT = 0.01  # share of a prediction spread evenly, so that no single row decides a comparison
+_SHARPNESSES = 2.0 ** np.arange(-4, 2.1, 0.5)
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float  # its standard error
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evidence:
+    """The records that say something about their label, in the order of their boxes.
+
+    `box_of` and `weights` have shape (records,). `log_likelihood` has shape (records, classes),
+    and a largest entry of 0 in each row.
+    """
+
+    box_of: np.ndarray
+    log_likelihood: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, box_of: np.ndarray, log_likelihood: np.ndarray, weights: np.ndarray) -> Self:
+        """Leaves out the unlabelled records, and refuses to leave none."""
+        largest = log_likelihood.max(axis=1)
+        kept = np.flatnonzero((largest > log_likelihood.min(axis=1)) & (weights > 0))
+        if not len(kept):
+            raise InputError(
+                f"There is no label information: all {len(box_of):,} rows are unlabelled or weigh "
+                "nothing. Give some of them a label, or classes that they are not."
+            )
+        kept = kept[np.argsort(box_of[kept], kind="stable")]
+        shifted = (log_likelihood[kept] - largest[kept, None]).astype(np.float32)
+        return cls(box_of[kept], shifted, weights[kept].astype(np.float64))
+
+    def __len__(self) -> int:
+        return len(self.box_of)
+
+    def __getitem__(self, rows: np.ndarray) -> "Evidence":
+        return Evidence(self.box_of[rows], self.log_likelihood[rows], self.weights[rows])
+
+    @property
+    def classes(self) -> int:
+        return int(self.log_likelihood.shape[1])
+
+    @property
+    def is_truthful(self) -> bool:
+        """Whether every class is plainly open or plainly ruled out."""
+        return bool(((self.log_likelihood == 0) | np.isinf(self.log_likelihood)).all())
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Each record's likelihoods, scaled to sum to 1."""
+        likelihood = np.exp(self.log_likelihood)
+        return likelihood / likelihood.sum(axis=1, keepdims=True)
+
+    def class_shares(self, extra: float) -> np.ndarray:
+        """How common each class is, by expectation-maximisation, with `extra` records of each."""
+        step = -(-len(self) // _PRIOR_ROWS)
+        likelihood, weights = np.exp(self.log_likelihood[::step], dtype=float), self.weights[::step]
+        prior = np.full(self.classes, 1 / self.classes)
+        for _ in range(_PRIOR_STEPS):
+            counts = prior * ((weights / (likelihood @ prior)) @ likelihood) + extra
+            prior = counts / counts.sum()
+        return prior
+
+    def accuracy(self, predicted: np.ndarray) -> Estimate:
+        """An unbiased estimate of the share of right class numbers. It may fall outside [0, 1].
+
+        With q a record's `shares` and s = Σ q², q at the predicted class averages s if that class
+        is right and (1 − s)/(K − 1) if it is wrong, whenever sets are drawn alike for all classes.
+        So (K − 1)q − 1 + s averages (Ks − 1) · accuracy. For labels this is the usual accuracy.
+        """
+        shares, classes = self.shares.astype(np.float64), self.classes
+        square = (shares**2).sum(axis=1)
+        hits = (classes - 1) * shares[np.arange(len(self)), predicted] - 1 + square
+        information = classes * square - 1
+        total = max(self.weights @ information, 1e-100)
+        value = self.weights @ hits / total
+        # Records of one box err together. A few that all agree must not pass for certainty.
+        misfits = np.bincount(self.box_of, self.weights * (hits - value * information))
+        largest = np.bincount(self.box_of, self.weights * information).max()
+        return Estimate(float(value), float(np.hypot(np.linalg.norm(misfits), largest) / total))
+
+    def losses(self, logits: np.ndarray, sharpness: float) -> np.ndarray:
+        """Each record's bounded log loss, for `logits` (records, classes) times `sharpness`."""
+        odds = np.exp(sharpness * (logits - logits.max(axis=1, keepdims=True)))
+        chances = (1 - _DOUBT) * odds / odds.sum(axis=1, keepdims=True) + _DOUBT / self.classes
+        return -np.log((chances * np.exp(self.log_likelihood)).sum(axis=1))
+
+    def judge(self, logits: np.ndarray) -> "Verdict":
+        """The loss at the best sharpness, so that mere overconfidence is not held against it."""
+        tried = [self.losses(logits, sharpness) for sharpness in _SHARPNESSES.tolist()]
+        weights = self.weights / self.weights.sum()
+        # A few records should not move it far from 1.
+        doubts = np.log(_SHARPNESSES) ** 2 * (weights @ weights)
+        best = int(np.argmin(np.array(tried) @ weights + doubts))
+        accuracy = self.accuracy(logits.argmax(axis=1))
+        return Verdict(tried[best], weights, float(_SHARPNESSES[best]), accuracy)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Verdict:
+    """How a model did on held-out records. `weights` sum to 1."""
+
+    losses: np.ndarray
+    weights: np.ndarray
+    sharpness: float
+    accuracy: Estimate
+
+    @property
+    def loss(self) -> float:
+        return float(self.weights @ self.losses)
+
+    def is_worse_than(self, other: "Verdict", margin: float) -> bool:
+        """Whether it is, by more than `margin` standard errors of the paired difference."""
+        gap = self.loss - other.loss
+        error = np.linalg.norm(self.weights * (self.losses - other.losses - gap))
+        return bool(gap > margin * error)

@@ -1,0 +1,152 @@
+"""Choosing a setting, and when to stop, by held-out label sets alone; then the final fit."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from torch import nn
+
+from inpp.models.card import Curve
+from inpp.models.ensemble import Setting
+from inpp.models.mcul.descent import Descent, Recipe, logits_of
+from inpp.models.mcul.evidence import Evidence, Verdict
+from inpp.models.mcul.propagation import Propagation
+from inpp.models.mcul.task import Task
+from inpp.models.progress import Progress
+from inpp.tables import InputError
+
+_CHECKS = 24
+_PATIENCE = 4
+_WARM_UP = 50
+_MEMORY = 0.15  # of the steps so far
+_SETTLING = 0.3  # the final fit's steps, as a share of those chosen
+_SETTLING_RATE = 0.6
+_CLEARLY = 1.0  # standard errors
+
+
+@dataclass(eq=False)
+class Trial:
+    """A setting at its best: `module` after `steps`. Without held-out sets it has no verdict."""
+
+    setting: Setting
+    module: nn.Module
+    steps: int = 0
+    verdict: Verdict | None = None
+    curves: list[Curve] = field(default_factory=list)
+
+
+class Fitter:
+    """Trains on `task`, holding out a part of its sets until the choices are made."""
+
+    def __init__(self, task: Task, rng: np.random.Generator, progress: Progress) -> None:
+        self._task, self._progress = task, progress
+        self._part, self._held_out = task.split(rng)
+        self._propagation = Propagation(
+            task.inputs.points,
+            task.box_weights,
+            np.unique(self._part.evidence.box_of),
+            int(rng.integers(2**62)),
+        )
+
+    def search(self, start: nn.Module, settings: Sequence[Setting], share: float) -> list[Trial]:
+        """A trial of each setting, the chosen one first. It takes `share` of the progress.
+
+        Settings come in order of preference, and only one that is clearly worse is passed over.
+        """
+        if self._held_out is None:
+            return [Trial(settings[0], copy.deepcopy(start))]
+        trials = [
+            self._try(copy.deepcopy(start), setting, self._held_out, span)
+            for setting, span in zip(
+                settings, pairwise(np.linspace(0, share, len(settings) + 1).tolist()), strict=True
+            )
+        ]
+        judged = [(trial.verdict, trial) for trial in trials if trial.verdict]
+        if not judged:
+            raise _diverged()
+        best = min((verdict for verdict, _ in judged), key=lambda verdict: verdict.loss)
+        chosen = next(t for verdict, t in judged if not verdict.is_worse_than(best, _CLEARLY))
+        return [chosen, *(trial for trial in trials if trial is not chosen)]
+
+    def finish(self, trial: Trial, share: float, start: nn.Module | None = None) -> None:
+        """Go on, on every set and at a falling rate: briefly from the trial's weights, or for the
+        trial's whole length from `start`. The paper's plain recipe stays as it was chosen."""
+        recipe = _recipe(trial.setting)
+        steps = trial.steps or recipe.steps
+        if start is not None:
+            trial.module = copy.deepcopy(start)
+        elif trial.steps and recipe.plain:
+            return
+        elif trial.steps:
+            steps = max(round(_SETTLING * steps), 1)
+        rates = np.full(steps, recipe.rate)
+        if not recipe.plain:
+            rates *= _SETTLING_RATE * np.linspace(1, 0, steps + 1)[:-1] * _warm_up(steps)
+
+        descent = Descent(trial.module, recipe)
+        objective = self._task.objective(trial.setting["unlabelled"], self._propagation)
+        done, points = 0, []
+        for part in np.array_split(rates, min(steps, _CHECKS // 2)):
+            loss = float(descent.advance(objective, part.tolist()))
+            if not np.isfinite(loss):
+                raise _diverged()
+            done += len(part)
+            points.append((done + (trial.steps if start is None else 0), loss))
+            self._progress("training", share + (1 - share) * done / steps)
+        trial.curves.append(_curve("all sets", "training loss", points))
+
+    def _try(
+        self, module: nn.Module, setting: Setting, held_out: Evidence, span: tuple[float, float]
+    ) -> Trial:
+        """Keep the latest weights that are not clearly worse than the best so far."""
+        recipe, trial = _recipe(setting), Trial(setting, module)
+        rates = recipe.rate * (np.ones(recipe.steps) if recipe.plain else _warm_up(recipe.steps))
+        descent = Descent(module, recipe, 0 if recipe.plain else _MEMORY)
+        objective = self._part.objective(setting["unlabelled"], self._propagation)
+        boxes, box_of = np.unique(held_out.box_of, return_inverse=True)
+        # Checks come thickest early on, where a noisy table is already being memorised.
+        ends = np.unique(np.ceil(recipe.steps * np.linspace(0, 1, _CHECKS + 1) ** 1.5).astype(int))
+        best, misses, training, validation = None, 0, [], []
+        for first, last in pairwise(ends.tolist()):
+            loss = float(descent.advance(objective, rates[first:last].tolist()))
+            logits = logits_of(descent.average, self._task.inputs, boxes)
+            self._progress("choosing", span[0] + (span[1] - span[0]) * last / recipe.steps)
+            if not (np.isfinite(loss) and np.isfinite(logits).all()):
+                break
+            verdict = held_out.judge(logits[box_of])
+            training.append((last, loss))
+            validation.append((last, verdict.loss))
+            if best is None or verdict.loss < best.loss:
+                best = verdict
+            if not verdict.is_worse_than(best, _CLEARLY):
+                trial.module, trial.steps = copy.deepcopy(descent.average), last
+                trial.verdict, misses = verdict, 0
+            elif (misses := misses + 1) >= _PATIENCE and not recipe.plain:
+                break
+        trial.curves += [
+            _curve("training sets", "training loss", training),
+            _curve("held-out sets", "validation loss", validation),
+        ]
+        return trial
+
+
+def _recipe(setting: Setting) -> Recipe:
+    return Recipe(*(setting[key] for key in ("steps", "batch", "rate", "decay", "plain")))
+
+
+def _warm_up(steps: int) -> np.ndarray:
+    return np.minimum(np.arange(1, steps + 1) / min(_WARM_UP, steps / 10), 1)
+
+
+def _curve(name: str, y_label: str, points: list[tuple[int, float]]) -> Curve:
+    x, y = tuple(x for x, _ in points), tuple(y for _, y in points)
+    return Curve(name=name, x_label="step", y_label=y_label, x=x, y=y)
+
+
+def _diverged() -> InputError:
+    return InputError(
+        "Training gave a loss or logits that are not finite. Scale the inputs, check the loss "
+        "function, or set a lower rate."
+    )

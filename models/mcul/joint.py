@@ -1,0 +1,53 @@
+"""The INPP recipe when labels are sets: Model 1 from D_EN, and Model 2 by fine-tuning it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from inpp.models.card import FitReport
+from inpp.models.devices import resolve_device
+from inpp.models.ensemble import Ensemble
+from inpp.models.mcul.objectives import Risk
+from inpp.models.mcul.plan import Plan
+from inpp.models.mcul.risk import GAMMA, cross_entropy
+from inpp.models.mcul.rows import SetRows
+from inpp.models.mcul.tabular import TabularTrainer
+from inpp.models.progress import Progress, part_of
+from inpp.tables import InputError, Schema
+
+
+def train_on_sets(
+    coarse: SetRows,
+    finest: SetRows | None,
+    schema: Schema,
+    *,
+    measured: bool,
+    loss: str = "log",
+    balance_classes: bool = False,
+    device: str = "auto",
+    seed: int | None = None,
+    progress: Progress | None = None,
+) -> Iterator[tuple[Ensemble, FitReport]]:
+    """Model 1, then Model 2, which is Model 1 if there is no `finest`.
+
+    A report's accuracy is estimated from the sets of held-out boxes, each taken at its centre. A
+    box that mixes classes gets one answer for them all, so exact queries usually do better.
+    """
+    if loss not in ("log", "unbiased"):
+        raise InputError(f"There is no loss {loss!r}. Use log or unbiased.")
+    risk = Risk(cross_entropy, GAMMA, None, absolute=True) if loss == "unbiased" else None
+    trainer = TabularTrainer(
+        Plan("mlp", risk, balance_classes),
+        schema,
+        measured=measured,
+        device=resolve_device(device),
+        rng=np.random.default_rng(seed),
+    )
+    share = 1 if finest is None else 0.4
+    model, report = trainer.fit(coarse, part_of(progress, "Model 1", 0, share))
+    yield model, report
+
+    if finest is not None:
+        model, tuning = trainer.fine_tune(finest, part_of(progress, "Model 2", share, 1))
+        report = tuning.after(report)
+    yield model, report

@@ -1,0 +1,119 @@
+"""What a step of training minimises. Each objective draws its own batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import nn
+
+from inpp.models.mcul.evidence import Evidence
+from inpp.models.mcul.feeds import EvidenceFeed, Inputs, Lottery
+from inpp.models.mcul.log_loss import log_losses
+from inpp.models.mcul.risk import (
+    ClassLoss,
+    class_losses,
+    log_probabilities,
+    record_risks,
+    risk_weights,
+)
+from inpp.tables import InputError
+
+_CONFIDENT = 0.9
+
+
+class Objective(Protocol):
+    def __call__(self, module: nn.Module, batch: int) -> torch.Tensor: ...
+
+
+@dataclass(frozen=True)
+class Risk:
+    """The settings of the unbiased estimator. See `mcul_risk`."""
+
+    loss: ClassLoss
+    gamma: float
+    alpha: Sequence[float] | None
+    absolute: bool
+
+
+class UnbiasedRisk:
+    """The paper's risk. Labelled and unlabelled boxes are drawn apart, so neither runs short."""
+
+    def __init__(
+        self, inputs: Inputs, evidence: Evidence, unlabelled: np.ndarray, risk: Risk
+    ) -> None:
+        """`unlabelled` is the weight of each box's unlabelled records."""
+        sizes = np.isinf(evidence.log_likelihood).sum(axis=1)
+        counts = np.bincount(sizes, evidence.weights, evidence.classes)
+        counts[0] = unlabelled.sum()
+        weights = risk_weights(torch.as_tensor(counts), gamma=risk.gamma, alpha=risk.alpha)
+        if not weights.any():
+            raise InputError("alpha is 0 for every set size in training. Weigh one that occurs.")
+        self._has_unlabelled = bool(weights[0, 0])
+        # A batch's mean stands for the mean over all the records that it was drawn from.
+        weights[0] *= counts[0]
+        weights[1:] *= counts[1:].sum()
+        self._inputs, self._risk, self._weights = inputs, risk, weights.to(inputs.device)
+        self._feed = EvidenceFeed(evidence, inputs.device)
+        if self._has_unlabelled:
+            self._unlabelled = Lottery(unlabelled, inputs.device)
+
+    def __call__(self, module: nn.Module, batch: int) -> torch.Tensor:
+        boxes, log_likelihood = self._feed.draw(batch)
+        if self._has_unlabelled:
+            boxes = torch.cat([boxes, self._unlabelled.draw(batch)])
+        losses = class_losses(self._risk.loss, module(self._inputs.draw(boxes)))
+        risk = record_risks(losses[:batch, None], log_likelihood.isinf(), self._weights).mean()
+        if self._has_unlabelled:
+            risk = risk + self._weights[0, 0].to(risk.dtype) * losses[batch:].sum(dim=1).mean()
+        return risk.abs() if self._risk.absolute else risk
+
+
+class Likelihood:
+    """The `log` loss. A record is somewhere in its box, so its chances average `draws` points.
+
+    Scoring each point alone would blur the classes of a mixed box over all of it.
+    """
+
+    def __init__(self, inputs: Inputs, evidence: Evidence, draws: int) -> None:
+        self._inputs, self._draws = inputs, draws
+        self._feed = EvidenceFeed(evidence, inputs.device)
+
+    def __call__(self, module: nn.Module, batch: int) -> torch.Tensor:
+        count = max(batch // self._draws, 1)
+        boxes, log_likelihood = self._feed.draw(count)
+        logits = module(self._inputs.draw(boxes.repeat(self._draws)))
+        if self._draws > 1:
+            logits = log_probabilities(logits).view(self._draws, count, -1).logsumexp(dim=0)
+        return log_losses(logits[:, None], log_likelihood).mean()
+
+
+class Imitation:
+    """Cross-entropy against `guesses` (boxes, classes), on boxes drawn by `weights`."""
+
+    def __init__(self, inputs: Inputs, guesses: np.ndarray, weights: np.ndarray) -> None:
+        self._inputs, self._lottery = inputs, Lottery(weights, inputs.device)
+        self._guesses = torch.as_tensor(guesses, dtype=torch.float32, device=inputs.device)
+
+    def __call__(self, module: nn.Module, batch: int) -> torch.Tensor:
+        boxes = self._lottery.draw(batch)
+        logits = module(self._inputs.draw(boxes))
+        return -(self._guesses[boxes] * log_probabilities(logits)).sum(dim=1).mean()
+
+
+class SelfTraining:
+    """`labelled`, and on unlabelled boxes the module's own confident guesses, to be kept to
+    under the noise of training."""
+
+    def __init__(self, labelled: Objective, inputs: Inputs, unlabelled: np.ndarray) -> None:
+        self._labelled, self._inputs = labelled, inputs
+        self._lottery = Lottery(unlabelled, inputs.device)
+
+    def __call__(self, module: nn.Module, batch: int) -> torch.Tensor:
+        boxes = self._lottery.draw(batch)
+        with torch.no_grad():
+            confidence, guess = module.eval()(self._inputs.plain(boxes)).softmax(dim=1).max(dim=1)
+        noisy = log_probabilities(module.train()(self._inputs.draw(boxes)))
+        losses = -noisy.gather(1, guess[:, None])[:, 0]
+        return self._labelled(module, batch) + (losses * (confidence > _CONFIDENT)).mean()

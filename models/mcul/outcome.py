@@ -1,0 +1,47 @@
+"""What follows training: honest probabilities, and the figures for the model card."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from inpp.models.card import FitReport, ViewReport
+from inpp.models.mcul.fitting import Trial
+from inpp.models.mcul.task import Task
+
+_LARGEST_ERROR = 0.05  # an accuracy with a larger standard error is not worth reporting
+
+
+def calibration(trial: Trial, task: Task, balance_classes: bool) -> tuple[float, np.ndarray]:
+    """A factor for the logits, and (classes,) offsets to add after it.
+
+    Sets do not say which rows to weigh up, so classes are balanced by dividing out their shares.
+    """
+    offsets = np.zeros(task.evidence.classes, np.float32)
+    if balance_classes:
+        offsets -= np.log(task.evidence.class_shares(1))
+    return (trial.verdict.sharpness if trial.verdict else 1.0), offsets
+
+
+def report_of(trials: Sequence[Trial], view: str, device: torch.device) -> FitReport:
+    """The first trial is the chosen one."""
+    views = tuple(
+        ViewReport(
+            name=view,
+            beta=None,
+            learner="network",
+            setting=trial.setting | {"steps": trial.steps or trial.setting["steps"]},
+            accuracy=_accuracy(trial),
+            chosen=trial is trials[0],
+        )
+        for trial in trials
+    )
+    return FitReport(
+        device=device.type, views=views, curves=(*trials[0].curves,), accuracy=views[0].accuracy
+    )
+
+
+def _accuracy(trial: Trial) -> float | None:
+    if trial.verdict is None or trial.verdict.accuracy.error > _LARGEST_ERROR:
+        return None
+    return min(max(trial.verdict.accuracy.value, 0.0), 1.0)

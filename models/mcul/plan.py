@@ -1,0 +1,92 @@
+"""What to train, and the settings that are worth trying."""
+
+import math
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+
+import numpy as np
+
+from inpp.models.ensemble import Setting
+from inpp.models.mcul.objectives import Risk
+from inpp.models.mcul.task import Task
+from inpp.tables import InputError
+
+USES_OF_UNLABELLED = ("propagation", "self-training", "none")
+
+_EPOCHS = 80
+_STEPS = (300, 8_000)
+_IMITATION_STEPS = (300, 1_200)
+_FEW_UNLABELLED = 0.05
+_FEW_RECORDS = 100  # for each class
+_RATES = {"mlp": (0.008,), "linear": (0.03,), "module": (0.001,)}
+_UNBIASED_RATES = {"mlp": (0.001,), "linear": (0.01, 0.1, 0.001), "module": (0.001, 0.0001)}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`model` is "mlp", "linear" or "module". `fixed` overrides entries of every setting."""
+
+    model: str = "mlp"
+    risk: Risk | None = None
+    balance_classes: bool = False
+    search: bool = True
+    fixed: Setting = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for key, value in self.fixed.items():
+            if key in ("steps", "epochs", "batch", "hidden"):
+                is_valid, wanted = isinstance(value, Integral) and int(value) > 0, "a count from 1"
+            elif key in ("rate", "decay"):
+                is_valid = isinstance(value, Real) and 0 <= float(value) < math.inf
+                wanted = "a number, not negative"
+            elif key == "plain":
+                is_valid, wanted = isinstance(value, bool), "True or False"
+            elif key == "unlabelled":
+                is_valid, wanted = value in USES_OF_UNLABELLED, f"one of {USES_OF_UNLABELLED}"
+            else:
+                raise InputError(
+                    f"settings has {key!r}. Use steps, epochs, batch, hidden, rate, decay, plain "
+                    "or unlabelled."
+                )
+            if not is_valid:
+                raise InputError(f"settings[{key!r}] is {value!r}. Give {wanted}.")
+        if self.risk and "unlabelled" in self.fixed:
+            raise InputError("settings['unlabelled'] is for the loss 'log'. Set gamma instead.")
+
+    def hidden(self, task: Task) -> list[int]:
+        """The sizes of a built-in model's hidden layers."""
+        usual = 256 if task.box_weights.sum() >= 3_000 else 128
+        return [] if self.model == "linear" else [self.fixed.get("hidden", usual)] * 2
+
+    def settings(self, task: Task) -> list[Setting]:
+        """In order of preference."""
+        settings: list[Setting] = []
+        for use in self._uses(task):
+            for rate in (_UNBIASED_RATES if self.risk else _RATES)[self.model]:
+                if (setting := self._setting(task, use, rate)) not in settings:
+                    settings.append(setting)
+        return settings if self.search else settings[:1]
+
+    def _uses(self, task: Task) -> list[str]:
+        """Propagation is the better bet while sets are few, and self-training after that."""
+        if "unlabelled" in self.fixed:
+            return [self.fixed["unlabelled"]]
+        if self.risk:
+            return ["gamma"]
+        if task.unlabelled_share < _FEW_UNLABELLED:
+            return ["none"]
+        if task.records < _FEW_RECORDS * task.evidence.classes:
+            return ["propagation", "self-training"]
+        return ["self-training", "propagation"]
+
+    def _setting(self, task: Task, use: str, rate: float) -> Setting:
+        records = round(task.box_weights.sum()) if use == "propagation" else task.records
+        usual = int(np.clip(records // 400, 256, 1_024)) if records >= 3_000 else 128
+        batch = self.fixed.get("batch", usual)
+        limits = _IMITATION_STEPS if use == "propagation" else _STEPS
+        steps = int(np.clip(_EPOCHS * records / batch, *limits))
+        if "epochs" in self.fixed:
+            steps = self.fixed["epochs"] * math.ceil(records / batch)
+        decay = 0.03 if self.model == "mlp" else 0.001
+        usual_setting = {"steps": steps, "batch": batch, "rate": rate, "decay": decay}
+        return usual_setting | {"plain": False, "unlabelled": use} | self.fixed

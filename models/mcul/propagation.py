@@ -1,0 +1,78 @@
+"""Spreading evidence over a neighbour graph, so that unlabelled rows show where classes lie."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import softmax
+
+from inpp.models.mcul.evidence import Evidence
+from inpp.models.mcul.graph import neighbour_graph
+
+_NEIGHBOURS = 10
+_REACH = 0.99
+_AMPLITUDE = 3.0
+_STEPS = 120
+_MOST_BOXES = 60_000  # the network that imitates the guesses carries them to all the others
+_PRIOR_RECORDS = 5  # of each class, added to the evidence on how common the classes are
+
+
+class Propagation:
+    """Guesses the class of every box. The graph is built once, when it is first needed."""
+
+    def __init__(
+        self, points: np.ndarray, weights: np.ndarray, labelled: np.ndarray, seed: int
+    ) -> None:
+        """`labelled` are the boxes with evidence. In a large table they get half of the graph."""
+        self._points, self._weights = points, weights
+        self._rng = np.random.default_rng(seed)
+        lots = self._rng.random(len(points))
+        lots[self._rng.permutation(labelled)[: _MOST_BOXES // 2]] = -1
+        self._boxes = np.sort(np.argsort(lots)[:_MOST_BOXES])
+
+    @cached_property
+    def _graph(self) -> csr_array:
+        return neighbour_graph(self._points[self._boxes], _NEIGHBOURS, self._rng)
+
+    def guess(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+        """Chances (boxes, classes), and the boxes' weights, which are 0 outside the graph."""
+        node_of = np.full(len(self._points), -1)
+        node_of[self._boxes] = np.arange(len(self._boxes))
+        evidence = evidence[node_of[evidence.box_of] >= 0]
+        nodes = node_of[evidence.box_of]
+        base = np.log(evidence.class_shares(_PRIOR_RECORDS)).astype(np.float32)
+        field = smooth_logits(self._graph, nodes, evidence, base)
+        # The field fades away from the evidence long before it changes its mind.
+        strength = np.linalg.norm(field, axis=1, keepdims=True)
+        field *= np.maximum(np.median(strength[nodes]) / (np.median(strength) + 1e-6), 1)
+
+        chances = np.zeros((len(self._points), evidence.classes), np.float32)
+        chances[self._boxes] = softmax(field + base, axis=1)
+        return chances, self._weights * (node_of >= 0)
+
+
+def smooth_logits(
+    graph: csr_array, nodes: np.ndarray, evidence: Evidence, base: np.ndarray
+) -> np.ndarray:
+    """The logits f (nodes, K), to be added to `base`, that are smooth and fit the evidence.
+
+    With the graph S, reach r and amplitude a, f minimises the log loss of the records, which sit
+    at `nodes`, plus fᵀ(I − rS)f / 2a². So the sets of neighbouring records intersect, where
+    averaging them would blur them. Each class's mean is held at 0: otherwise a class that chance
+    left open a little more often would flood the graph. The method is Nesterov's.
+    """
+    size = graph.shape[0]
+    gather = csr_array(
+        (_AMPLITUDE**2 * evidence.weights, (nodes, np.arange(len(nodes)))),
+        shape=(size, len(nodes)),
+        dtype=np.float32,
+    )
+    steps = 1 / (1 + _REACH + gather.sum(axis=1)[:, None] / 2)  # bounds on the curvature
+    field = ahead = np.zeros((size, evidence.classes), np.float32)
+    for step in range(_STEPS):
+        logits = ahead[nodes] + base
+        errors = softmax(logits, axis=1) - softmax(logits + evidence.log_likelihood, axis=1)
+        moved = ahead - steps * (ahead - _REACH * (graph @ ahead) + gather @ errors)
+        moved -= steps * (moved.sum(axis=0) / steps.sum())
+        field, ahead = moved, moved + min(step / (step + 3), 0.9) * (moved - field)
+    return field
