@@ -1,21 +1,30 @@
-"""Mv-IIIE, and the signed bundles in which its models travel.
+"""Mv-IIIE, MCUL, and the signed bundles in which their models travel.
 
 A trained model predicts with numpy alone, so only training imports torch and scikit-learn.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from inpp.models.bundle import Bundle
 
 if TYPE_CHECKING:
     from inpp.models.classifier import MvIIIEClassifier
+    from inpp.models.mcul.classifier import MCULClassifier
+    from inpp.models.mcul.log_loss import log_loss
+    from inpp.models.mcul.risk import mcul_risk
 
-__all__ = ["Bundle", "MvIIIEClassifier"]
+__all__ = ["Bundle", "MCULClassifier", "MvIIIEClassifier", "log_loss", "mcul_risk"]
+
+_HOMES = {
+    "MCULClassifier": "mcul.classifier",
+    "MvIIIEClassifier": "classifier",
+    "log_loss": "mcul.log_loss",
+    "mcul_risk": "mcul.risk",
+}
 
 
 def __getattr__(name: str) -> object:
-    if name == "MvIIIEClassifier":
-        from inpp.models.classifier import MvIIIEClassifier
-
-        return MvIIIEClassifier
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,7 +1,6 @@
 """Mv-IIIE as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from numbers import Real
 from typing import Any, Self
 
@@ -9,14 +8,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from inpp.models.devices import resolve_device
 from inpp.models.ensemble import Ensemble
 from inpp.models.examples import Examples
 from inpp.models.inputs import (
+    check_features,
     find_classes,
     infer_columns,
+    read_boxes,
     read_columns,
     read_labels,
     read_weights,
@@ -125,7 +126,7 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._check_parameters()
         schema = self.schema
         columns = None if schema and isinstance(X, Boxes) else read_columns(X, schema, self)
-        self._check_features(X, reset=True)
+        check_features(self, X, reset=True, by_schema=schema is not None)
         labels = read_labels(X, y, self.schema)
         weights = read_weights(sample_weight, len(labels))
         self.classes_ = find_classes(labels, schema)
@@ -216,21 +217,8 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         return Trainer(plan, context, progress)
 
-    def _check_features(self, X: Any, *, reset: bool) -> None:
-        if self.schema is None and isinstance(X, pd.DataFrame):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        elif reset:
-            with suppress(AttributeError):
-                delattr(self, "feature_names_in_")
-            self.n_features_in_ = X.features if isinstance(X, Boxes) else np.asarray(X).shape[1]
-
     def _boxes(self, X: Any, schema: Schema) -> Boxes:
-        if isinstance(X, Boxes) and X.features == schema.features:
-            return X
-        self._check_features(X, reset=False)
-        if isinstance(X, pd.DataFrame) and not (self.schema or hasattr(self, "feature_names_in_")):
-            X = X.set_axis(range(X.shape[1]), axis=1)
-        return to_boxes(read_columns(X, schema, self), schema)
+        return read_boxes(self, X, schema, by_schema=self.schema is not None)
 
     def _codes(self, labels: np.ndarray) -> np.ndarray:
         if self.schema:

@@ -1,11 +1,13 @@
 """From what a scikit-learn user passes to boxes, labels and weights."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
 
 from inpp.tables import Boxes, CategoryColumn, InputError, LabelSets, NumericColumn, Schema, limits
 from inpp.tables.grid import infer_grid
@@ -24,7 +26,7 @@ def read_columns(X: Any, schema: Schema | None, estimator: object) -> Columns:
         columns = _frame_columns(X, schema)
         if schema is None or all(isinstance(name, str) for name in X.columns):
             return columns
-        return _by_position(list(columns.values()), schema)
+        return _by_position(list(columns.values()), schema, estimator)
 
     values = check_array(
         X, dtype=np.float64, allow_nd=True, ensure_all_finite="allow-nan", estimator=estimator
@@ -32,7 +34,30 @@ def read_columns(X: Any, schema: Schema | None, estimator: object) -> Columns:
     if values.ndim > 2 and values.shape[2:] != (2,):
         raise InputError(f"X has shape {values.shape}. Give (rows, columns) or (rows, columns, 2).")
     lo, hi = (values, values) if values.ndim == 2 else (values[..., 0], values[..., 1])
-    return _by_position(list(zip(lo.T, hi.T, strict=True)), schema)
+    return _by_position(list(zip(lo.T, hi.T, strict=True)), schema, estimator)
+
+
+def check_features(estimator: Any, X: Any, *, reset: bool, by_schema: bool = False) -> None:
+    """Note the number and names of the features, or compare with those noted.
+
+    With `by_schema`, a study's schema matches the columns by name, and their order is free.
+    """
+    if not by_schema and isinstance(X, pd.DataFrame):
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    elif reset:
+        with suppress(AttributeError):
+            delattr(estimator, "feature_names_in_")
+        estimator.n_features_in_ = X.features if isinstance(X, Boxes) else np.asarray(X).shape[1]
+
+
+def read_boxes(estimator: Any, X: Any, schema: Schema, *, by_schema: bool = False) -> Boxes:
+    """Rows for an estimator that was fitted under `schema`."""
+    if isinstance(X, Boxes) and X.features == schema.features:
+        return X
+    check_features(estimator, X, reset=False, by_schema=by_schema)
+    if isinstance(X, pd.DataFrame) and not (by_schema or hasattr(estimator, "feature_names_in_")):
+        X = X.set_axis(range(X.shape[1]), axis=1)
+    return to_boxes(read_columns(X, schema, estimator), schema)
 
 
 def infer_columns(columns: Columns, rows: np.ndarray) -> Schema:
@@ -114,12 +139,12 @@ def read_weights(sample_weight: Any, rows: int) -> np.ndarray:
     return weights
 
 
-def _by_position(columns: list[Any], schema: Schema | None) -> Columns:
+def _by_position(columns: list[Any], schema: Schema | None, estimator: object) -> Columns:
     names = schema.names if schema else [f"x{position}" for position in range(len(columns))]
     if len(names) != len(columns):
         raise InputError(
-            f"X has {len(columns)} features, but MvIIIEClassifier is expecting {len(names)} "
-            "features as input."
+            f"X has {len(columns)} features, but {type(estimator).__name__} is expecting "
+            f"{len(names)} features as input."
         )
     return dict(zip(names, columns, strict=True))
 

@@ -27,8 +27,11 @@ def train_on_sets(
     device: str = "auto",
     seed: int | None = None,
     progress: Progress | None = None,
+    start: tuple[Ensemble, FitReport] | None = None,
 ) -> Iterator[tuple[Ensemble, FitReport]]:
     """Model 1, then Model 2, which is Model 1 if there is no `finest`.
+
+    `start` is a Model 1 that was already trained, from which a job resumes.
 
     A report's accuracy is estimated from the sets of held-out boxes, each taken at its centre. A
     box that mixes classes gets one answer for them all, so exact queries usually do better.
@@ -36,18 +39,16 @@ def train_on_sets(
     if loss not in ("log", "unbiased"):
         raise InputError(f"There is no loss {loss!r}. Use log or unbiased.")
     risk = Risk(cross_entropy, GAMMA, None, absolute=True) if loss == "unbiased" else None
-    trainer = TabularTrainer(
-        Plan("mlp", risk, balance_classes),
-        schema,
-        measured=measured,
-        device=resolve_device(device),
-        rng=np.random.default_rng(seed),
-    )
+    plan, place = Plan("mlp", risk, balance_classes), resolve_device(device)
+    # A stream for each model, so that a job that resumes ends as it would have.
+    first, second = np.random.default_rng(seed).spawn(2)
     share = 1 if finest is None else 0.4
-    model, report = trainer.fit(coarse, part_of(progress, "Model 1", 0, share))
+    trainer = TabularTrainer(plan, place, first, part_of(progress, "Model 1", 0, share))
+    model, report = start or trainer.fit(coarse, schema, measured=measured)
     yield model, report
 
     if finest is not None:
-        model, tuning = trainer.fine_tune(finest, part_of(progress, "Model 2", share, 1))
+        trainer = TabularTrainer(plan, place, second, part_of(progress, "Model 2", share, 1))
+        model, tuning = trainer.fine_tune(model, finest)
         report = tuning.after(report)
     yield model, report

@@ -7,20 +7,20 @@ import torch
 
 from inpp.models.card import FitReport, ViewReport
 from inpp.models.mcul.fitting import Trial
+from inpp.models.mcul.plan import Plan
 from inpp.models.mcul.task import Task
 
 _LARGEST_ERROR = 0.05  # an accuracy with a larger standard error is not worth reporting
 
 
-def calibration(trial: Trial, task: Task, balance_classes: bool) -> tuple[float, np.ndarray]:
-    """A factor for the logits, and (classes,) offsets to add after it.
+def calibration(trial: Trial, task: Task, plan: Plan) -> tuple[float, np.ndarray]:
+    """A factor for the logits, and one for each class's probability.
 
     Sets do not say which rows to weigh up, so classes are balanced by dividing out their shares.
     """
-    offsets = np.zeros(task.evidence.classes, np.float32)
-    if balance_classes:
-        offsets -= np.log(task.evidence.class_shares(1))
-    return (trial.verdict.sharpness if trial.verdict else 1.0), offsets
+    classes = task.evidence.classes
+    shares = task.evidence.class_shares(1) if plan.balance_classes else np.ones(classes) / classes
+    return (trial.verdict.sharpness if trial.verdict else 1.0), 1 / (classes * shares)
 
 
 def report_of(trials: Sequence[Trial], view: str, device: torch.device) -> FitReport:

@@ -1,10 +1,12 @@
 """What the computation party trains on when labels are sets. It needs no torch."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from inpp.tables import Boxes
+from inpp.tables.sets import row_bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,3 +17,18 @@ class SetRows:
     box_of: np.ndarray  # (n,) the box of each row below; several records share a box
     log_likelihood: np.ndarray  # (n, K) float32, merged evidence; all zeros is unlabelled
     weights: np.ndarray  # (n,) 1 for a record; its count for a box of one exact class
+
+    @classmethod
+    def merged(cls, boxes: Boxes, log_likelihood: np.ndarray, weights: np.ndarray) -> Self:
+        """From a box for each record. Equal boxes become one, so none is held out from its twin."""
+        kept = np.flatnonzero(weights > 0)
+        content = row_bytes(boxes.lo[kept], boxes.hi[kept])
+        _, firsts, box_of = np.unique(content, return_index=True, return_inverse=True)
+        content = row_bytes(box_of, log_likelihood[kept])
+        _, rows, same = np.unique(content, return_index=True, return_inverse=True)
+        totals = np.bincount(same, weights[kept])
+        return cls(boxes[kept[firsts]], box_of[rows], log_likelihood[kept[rows]], totals)
+
+    @property
+    def box_weights(self) -> np.ndarray:
+        return np.bincount(self.box_of, self.weights, len(self.boxes))

@@ -1,6 +1,6 @@
 """The built-in models: from boxes and evidence to an ordinary `Ensemble` of one network."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -9,7 +9,6 @@ from inpp.models.card import FitReport
 from inpp.models.devices import threads_for
 from inpp.models.ensemble import Ensemble, Member
 from inpp.models.examples import Examples
-from inpp.models.fusion import plain_average
 from inpp.models.mcul.dense import Dense
 from inpp.models.mcul.descent import seeded
 from inpp.models.mcul.feeds import FixedInputs, SampledInputs
@@ -22,81 +21,71 @@ from inpp.models.predictors import Network
 from inpp.models.progress import Progress
 from inpp.models.space import Space
 from inpp.models.views import View
-from inpp.tables import Schema
+from inpp.tables import InputError, Schema
 
 _DRAWS = 4
 
 
+@dataclass(frozen=True)
 class TabularTrainer:
-    """Fits a model, and can then fine-tune it on other rows."""
+    plan: Plan
+    device: torch.device
+    rng: np.random.Generator
+    progress: Progress
 
-    def __init__(
-        self,
-        plan: Plan,
-        schema: Schema,
-        *,
-        measured: bool,
-        device: torch.device,
-        rng: np.random.Generator,
-    ) -> None:
-        self._plan, self._schema, self._measured = plan, schema, measured
-        self._device, self._rng = device, rng
-
-    def fit(self, rows: SetRows, progress: Progress) -> tuple[Ensemble, FitReport]:
+    def fit(self, rows: SetRows, schema: Schema, *, measured: bool) -> tuple[Ensemble, FitReport]:
         """Measured ranges are learned from their ends, and all else from points inside boxes."""
-        weights = _box_weights(rows)
-        self._space = Space.fit(self._schema, rows.boxes, weights, measured=self._measured)
-        examples = self._examples(rows)
-        self._view = View.of("ends" if self._measured and examples.has_ranges else "sampled")
-        self._mean, self._scale = examples.standardiser(self._view)
-        self._trained: torch.nn.Module | None = None
-        return self._train(rows, examples, progress, 0.8)
+        space = Space.fit(schema, rows.boxes, rows.box_weights, measured=measured)
+        examples = _examples(rows, space)
+        view = View.of("ends" if measured and examples.has_ranges else "sampled")
+        mean, scale = examples.standardiser(view)
+        blank = Member(view, {}, mean, scale, Network([], relu=False))
+        member, fusion, report = self._train(rows, examples, blank)
+        return Ensemble(space, [member], fusion, measured), report
 
-    def fine_tune(self, rows: SetRows, progress: Progress) -> tuple[Ensemble, FitReport]:
-        """Go on from the fitted weights. They have seen every set, so a fresh network is what
+    def fine_tune(self, model: Ensemble, rows: SetRows) -> tuple[Ensemble, FitReport]:
+        """Go on from the model's weights. They have seen every set, so a fresh network is what
         finds the setting and the length, and gives the held-out figure."""
-        return self._train(rows, self._examples(rows), progress, 0.5)
+        member, fusion, report = self._train(rows, _examples(rows, model.space), model.members[0])
+        return replace(model, members=[member], fusion=fusion), report
 
     def _train(
-        self, rows: SetRows, examples: Examples, progress: Progress, searching: float
-    ) -> tuple[Ensemble, FitReport]:
-        task = self._task(rows, examples)
-        sizes = [len(self._mean), *self._plan.hidden(task), examples.classes]
-        settings = self._plan.settings(task)
+        self, rows: SetRows, examples: Examples, member: Member
+    ) -> tuple[Member, np.ndarray, FitReport]:
+        """`member` gives the view, and the weights to go on from, if it has any."""
+        if not isinstance(start := member.predictor, Network) or start.relu:
+            raise InputError("Model 1 was not trained on label sets. Start the job afresh.")
+        task = self._task(rows, examples, member)
+        sizes = [len(member.mean), *self.plan.hidden(task), examples.classes]
+        settings = self.plan.settings(task)
         work = settings[0]["batch"] * max(np.multiply(sizes[1:], sizes[:-1]).tolist())
-        with seeded(int(self._rng.integers(2**62)), self._device), threads_for(work):
-            fitter = Fitter(task, self._rng, progress)
-            trials = fitter.search(Dense(sizes).to(self._device), settings, searching)
-            fitter.finish(trials[0], searching, self._trained)
-        self._trained = trials[0].module
-        assert isinstance(self._trained, Dense)
+        share = 0.5 if start.layers else 0.8
+        with seeded(int(self.rng.integers(2**62)), self.device), threads_for(work):
+            fitter = Fitter(task, self.rng, self.progress)
+            trials = fitter.search(Dense(sizes).to(self.device), settings, share)
+            chosen = trials[0]
+            fitter.finish(chosen, share, Dense.of(start).to(self.device) if start.layers else None)
 
-        sharpness, offsets = calibration(trials[0], task, self._plan.balance_classes)
-        *hidden, (weight, bias) = self._trained.to_network().layers
-        network = Network([*hidden, (sharpness * weight, sharpness * bias + offsets)], relu=False)
-        report = report_of(trials, self._view.name, self._device)
-        member = Member(self._view, report.views[0].setting, self._mean, self._scale, network)
-        fusion = plain_average(1, examples.classes)
-        return Ensemble(self._space, [member], fusion, self._measured), report
+        assert isinstance(chosen.module, Dense)
+        sharpness, factors = calibration(chosen, task, self.plan)
+        report = report_of(trials, member.view.name, self.device)
+        network, setting = chosen.module.to_network(), report.views[0].setting
+        member = replace(member, setting=setting, predictor=network, sharpness=sharpness)
+        return member, np.diag(factors), report
 
-    def _examples(self, rows: SetRows) -> Examples:
-        """With classes unknown, all boxes count as one class, and so as one another's neighbours."""
-        classes, codes = rows.log_likelihood.shape[1], np.zeros(len(rows.boxes), np.int64)
-        lo, hi = self._space.place(rows.boxes)
-        return Examples(self._space, classes, lo, hi, codes, _box_weights(rows))
-
-    def _task(self, rows: SetRows, examples: Examples) -> Task:
+    def _task(self, rows: SetRows, examples: Examples, member: Member) -> Task:
         inputs: FixedInputs
-        if self._view.is_sampled and (examples.has_width or self._plan.model == "mlp"):
-            jitter = self._plan.model == "mlp"
-            inputs = SampledInputs(examples, self._mean, self._device, jitter=jitter)
+        is_sampled, jitter = member.view.is_sampled, self.plan.model == "mlp"
+        if is_sampled and (examples.has_width or jitter):
+            inputs = SampledInputs(examples, member.mean, self.device, jitter=jitter)
         else:
-            values = self._view.apply(examples.lo, examples.hi)
-            inputs = FixedInputs((values - self._mean) / self._scale, self._device)
-        task = Task.of(inputs, rows.box_of, rows.log_likelihood, rows.weights, self._plan.risk)
-        is_mixed = self._view.is_sampled and examples.has_ranges
-        return replace(task, draws=_DRAWS) if is_mixed else task
+            values = member.view.apply(examples.lo, examples.hi)
+            inputs = FixedInputs((values - member.mean) / member.scale, self.device)
+        task = Task.of(inputs, rows.box_of, rows.log_likelihood, rows.weights, self.plan.risk)
+        return replace(task, draws=_DRAWS) if is_sampled and examples.has_ranges else task
 
 
-def _box_weights(rows: SetRows) -> np.ndarray:
-    return np.bincount(rows.box_of, rows.weights, len(rows.boxes))
+def _examples(rows: SetRows, space: Space) -> Examples:
+    """With classes unknown, all boxes count as one class, and so as one another's neighbours."""
+    classes, codes = rows.log_likelihood.shape[1], np.zeros(len(rows.boxes), np.int64)
+    return Examples(space, classes, *space.place(rows.boxes), codes, rows.box_weights)

@@ -19,7 +19,7 @@ from inpp.models.mcul.propagation import Propagation
 from inpp.tables import InputError
 
 _HELD_OUT_SHARE = (0.1, 0.2)
-_HELD_OUT_BOXES = (4, 400, 5_000)  # the fewest worth judging by, enough, and the most
+_HELD_OUT_BOXES = (4, 400, 10_000)  # the fewest worth judging by, enough, and the most
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,95 @@
+"""Training a user's own torch module, on inputs of whatever shape it takes."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from sklearn.utils import check_array
+from torch import nn
+
+from inpp.models.card import FitReport
+from inpp.models.mcul.descent import logits_of, seeded
+from inpp.models.mcul.feeds import FixedInputs
+from inpp.models.mcul.fitting import Fitter
+from inpp.models.mcul.outcome import calibration, report_of
+from inpp.models.mcul.plan import Plan
+from inpp.models.mcul.task import Task
+from inpp.models.progress import Progress
+from inpp.tables import Boxes, InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainedModule:
+    """Its probabilities are softmax(`sharpness` · logits), times `factors` for each class."""
+
+    module: nn.Module
+    row_shape: tuple[int, ...]
+    sharpness: float
+    factors: np.ndarray
+
+    def predict_proba(self, values: np.ndarray) -> np.ndarray:
+        if values.shape[1:] != self.row_shape:
+            raise InputError(
+                f"X has rows of shape {values.shape[1:]}. The module was trained on rows of shape "
+                f"{self.row_shape}."
+            )
+        inputs = FixedInputs(values, next(self.module.parameters()).device)
+        logits = logits_of(self.module, inputs, np.arange(len(values))).astype(np.float64)
+        return softmax(self.sharpness * logits + np.log(self.factors), axis=1)
+
+
+def read_values(X: Any, module: nn.Module) -> np.ndarray:
+    """`X` unscaled and in the module's precision. Integers stay so for a module that embeds."""
+    if not any(parameter.requires_grad for parameter in module.parameters()):
+        raise InputError("The module has no parameter to train. Unfreeze some, or pass another.")
+    if isinstance(X, Boxes):
+        X = np.stack([X.lo, X.hi], axis=2)
+    if isinstance(X, torch.Tensor):
+        X = X.numpy(force=True)
+    dtypes = [np.float64 if next(module.parameters()).dtype == torch.float64 else np.float32]
+    embeds = any(isinstance(part, nn.Embedding | nn.EmbeddingBag) for part in module.modules())
+    dtype = [*dtypes, np.int64, np.int32] if embeds else dtypes
+    return check_array(X, dtype=dtype, order="C", allow_nd=True, force_writeable=True)
+
+
+def train_module(
+    module: nn.Module,
+    values: np.ndarray,
+    log_likelihood: np.ndarray,
+    weights: np.ndarray,
+    plan: Plan,
+    device: torch.device,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> tuple[TrainedModule, FitReport]:
+    """Trains a copy, starting from the module's own weights."""
+    inputs = FixedInputs(values, device)
+    task = Task.of(inputs, np.arange(len(values)), log_likelihood, weights, plan.risk)
+    with seeded(int(rng.integers(2**62)), device):
+        start = copy.deepcopy(module).to(device)
+        _check_fit(start, inputs, task.evidence.classes)
+        fitter = Fitter(task, rng, progress)
+        trials = fitter.search(start, plan.settings(task), 0.8)
+        fitter.finish(trials[0], 0.8)
+    trained = TrainedModule(
+        trials[0].module.eval(), values.shape[1:], *calibration(trials[0], task, plan)
+    )
+    return trained, report_of(trials, "module", device)
+
+
+@torch.no_grad()
+def _check_fit(module: nn.Module, inputs: FixedInputs, classes: int) -> None:
+    """One small pass, which also gives a lazy module its shapes."""
+    batch = inputs.plain(torch.zeros(2, dtype=torch.int64, device=inputs.device))
+    try:
+        logits = module.eval()(batch)
+    except (RuntimeError, ValueError) as error:
+        raise InputError(
+            f"The module fails on rows of shape {tuple(batch.shape[1:])}. X reaches it unchanged, "
+            "so give X the shape that the module takes."
+        ) from error
+    if not isinstance(logits, torch.Tensor) or logits.shape != (2, classes):
+        raise InputError(f"The module must return logits of shape (rows, {classes}), one a class.")
