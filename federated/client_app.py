@@ -1,0 +1,77 @@
+"""The ClientApp. It has one handler, so in a secure run nothing can leave unmasked."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+from flwr.app import Context, Error, Message
+from flwr.clientapp import ClientApp
+from flwr.clientapp.typing import ClientAppCallable
+
+from inpp.federated.flower.masking import masking_mod
+from inpp.federated.guard import Guard
+from inpp.federated.local import Holdings, train_round
+from inpp.federated.messages import read_task, vector_content
+from inpp.federated.network import flatten
+from inpp.federated.plan import Plan, Refused, Task
+from inpp.federated.vectors import STEP, check_contribution
+from inpp.federated.weighting import count_sizes
+from inpp.models.ensemble import Ensemble
+from inpp.tables import Schema
+from inpp.tables.errors import describe
+from inpp.tables.storage import Arrays
+
+log = logging.getLogger(__name__)
+
+
+def client_app(
+    plan: Plan, schema: Schema, holdings: Holdings, folder: Path, seed: int | None = None
+) -> ClientApp:
+    """The app for a plan that the owner has accepted. `folder` is its `Guard`'s."""
+    guard = Guard(plan, folder)
+    app = ClientApp(mods=[_discreet, *([masking_mod(guard)] if plan.secure else [])])
+
+    @app.train()
+    def contribute(message: Message, context: Context) -> Message:
+        task, arrays = read_task(message)
+        guard.admit(task)
+        if task.recipe is None:
+            vector, size = STEP * count_sizes(holdings.records.labels), len(schema.classes)
+        else:
+            model, weights = _read_model(task, arrays, plan, schema)
+            rng = np.random.default_rng(None if seed is None else (seed, task.number))
+            vector = train_round(holdings, model, weights, plan, task.recipe, rng)
+            size = plan.parameters + 1
+        check_contribution(vector, size)
+        return Message(vector_content(vector), reply_to=message)
+
+    return app
+
+
+def _read_model(
+    task: Task, arrays: Arrays, plan: Plan, schema: Schema
+) -> tuple[Ensemble, np.ndarray]:
+    classes = len(schema.classes)
+    try:
+        model, weights = Ensemble.from_parts(schema, arrays, task.model), arrays["record_weights"]
+        trial = model.predict_proba(schema.domain())
+        if len(flatten(model)) != plan.parameters or trial.shape != (1, classes):
+            raise ValueError("the wrong size")
+    except (LookupError, TypeError, ValueError):
+        raise Refused("The model is not the network that the owner accepted.") from None
+    if weights.shape != (classes, 2) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise Refused("The weights by set size are not valid.")
+    return model, weights
+
+
+def _discreet(message: Message, context: Context, call_next: ClientAppCallable) -> Message:
+    """Flower would send the server an exception's text, which may quote data."""
+    try:
+        return call_next(message, context)
+    except Refused as refusal:
+        log.warning("Refused a request of the federated run. %s", refusal)
+        reason = str(refusal)
+    except Exception as error:
+        log.error("A request of the federated run failed: %s", describe(error))
+        reason = "It has a local problem. The owner's log gives the cause."
+    return Message(Error(0, reason), reply_to=message)

@@ -1,0 +1,29 @@
+"""The app bundle (FAB) of a run. It holds no code, and only says which app is meant."""
+
+import io
+import zipfile
+
+from inpp.federated.plan import FORMAT
+
+_MANIFEST = f"""\
+[project]
+name = "inpp"
+version = "{FORMAT}.0.0"
+description = "MCUL, federated. Each party runs its own installed copy."
+license = "unspecified"
+
+[tool.flwr.app]
+publisher = "inpp"
+
+[tool.flwr.app.components]
+serverapp = "inpp.federated.server_app:server_app"
+clientapp = "inpp.federated.client_app:client_app"
+"""
+
+
+def app_bundle() -> bytes:
+    """The same bytes on every machine: no times, and no compression."""
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("pyproject.toml"), _MANIFEST)
+    return out.getvalue()

@@ -1,0 +1,80 @@
+"""The one network that a federation trains, and its parameters as a flat vector."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from inpp.models.ensemble import Ensemble, Member
+from inpp.models.predictors import Network
+from inpp.models.space import Space
+from inpp.models.views import View
+from inpp.tables import InputError, Schema
+from inpp.tables.geometry import even_axis
+
+HIDDEN = 256
+_SPAN = 10.0  # of a whole column; rows fill only part of it, and end up with a spread near 1
+
+
+def public_space(schema: Schema) -> Space:
+    """Coordinates that come from the schema alone, since nobody may pool the rows' moments."""
+    values, positions = [np.empty(0)], [np.empty(0)]
+    for column, _ in schema.numeric():
+        knots, places = even_axis(column)
+        values.append(knots)
+        positions.append(_SPAN * (places / places[-1] - 0.5))
+    prior = np.ones(schema.features)
+    return Space(schema, np.concatenate(values), np.concatenate(positions), prior)
+
+
+def new_model(schema: Schema, rng: np.random.Generator) -> Ensemble:
+    """An untrained network. It reads widths only if the study has measured ranges."""
+    measured = any(column.kind == "interval" for column in schema.columns)
+    view = View.of("ends" if measured else "midpoint")
+    inputs, classes = len(view.weights) * schema.features, len(schema.classes)
+
+    def initial(fan_in: int, *shape: int) -> np.ndarray:
+        return (rng.uniform(-1, 1, shape) * np.sqrt(3 / fan_in)).astype(np.float32)
+
+    sizes = pairwise((inputs, HIDDEN, HIDDEN, classes))
+    network = Network([(initial(a, a, b), initial(a, b)) for a, b in sizes], relu=False)
+    mean, scale = np.zeros(inputs, np.float32), np.ones(inputs, np.float32)
+    member = Member(view, {"hidden": HIDDEN}, mean, scale, network)
+    return Ensemble(public_space(schema), [member], np.eye(classes), measured)
+
+
+def leading_network(model: Ensemble, name: str) -> Ensemble:
+    """The network that has the most say in a fused model, as a model by itself."""
+    classes = model.fusion.shape[1]
+    says = [np.trace(block) for block in np.split(model.fusion, len(model.members))]
+    networks = [n for n, member in enumerate(model.members) if member.predictor.kind == "network"]
+    if not networks:
+        raise InputError(
+            f"{name} has no network to go on from. Train one with --learner network, "
+            "or leave --start-from out."
+        )
+    leader = model.members[max(networks, key=says.__getitem__)]
+    return replace(model, members=[replace(leader, sharpness=1.0)], fusion=np.eye(classes))
+
+
+def network_of(model: Ensemble) -> Network:
+    (member,) = model.members
+    if not isinstance(member.predictor, Network):
+        raise ValueError("the model is not a network")
+    return member.predictor
+
+
+def flatten(model: Ensemble) -> np.ndarray:
+    """Each layer's weights and then its biases, as float32."""
+    parts = [part.ravel() for layer in network_of(model).layers for part in layer]
+    return np.concatenate(parts, dtype=np.float32)
+
+
+def with_parameters(model: Ensemble, vector: np.ndarray) -> Ensemble:
+    network, layers, start = network_of(model), [], 0
+    for weight, bias in network.layers:
+        middle, end = start + weight.size, start + weight.size + bias.size
+        layers.append((vector[start:middle].reshape(weight.shape), vector[middle:end]))
+        start = end
+    member = replace(model.members[0], predictor=replace(network, layers=layers))
+    return replace(model, members=[member])

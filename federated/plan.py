@@ -1,0 +1,86 @@
+"""What a server asks of its nodes: a plan for the run, and a task for each sum."""
+
+import json
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
+
+from inpp.tables import InputError
+from inpp.tables.storage import Arrays, Value, check_format, pack_arrays, unpack_arrays
+
+FORMAT = 1
+MOST_PARAMETERS = 6_000_000  # at 8 bytes each, a masked update still fits one message
+
+Loss = Literal["log", "unbiased"]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Refused(InputError):
+    """A request that a node will not meet. The server is told, so it quotes no data."""
+
+
+class Plan(Value):
+    """All that an owner agrees to. `run` stays the same when a server resumes the run."""
+
+    format: int = FORMAT
+    run: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    job: Annotated[int, Field(ge=0, lt=2**32)]
+    schema_hash: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    loss: Loss
+    secure: bool
+    rounds: Annotated[int, Field(ge=1, le=1_000)]
+    local_epochs: Annotated[int, Field(ge=1, le=100)]
+    parameters: Annotated[int, Field(ge=1, le=MOST_PARAMETERS)]
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        try:
+            fields = dict(json.loads(text))
+        except (ValueError, TypeError):
+            raise InputError("The run's plan is not a JSON object. Tell the operator.") from None
+        check_format(fields.get("format"), FORMAT, "The run's plan")
+        return cls.parse(fields, "The run's plan")
+
+    @property
+    def last_sum(self) -> int:
+        """The counts are sum 0. A few sums are spare, to replace those lost while unmasking."""
+        return self.rounds + max(self.rounds // 4, 3)
+
+
+class Recipe(Value):
+    """One round's local training. An epoch is `batches` steps, however many rows a node has.
+
+    With `exact`, a step is plain gradient descent on the uncorrected risk of all the rows.
+    `noise` is in the model's standardised units.
+    """
+
+    rate: Annotated[float, Field(gt=0, le=1)]
+    batches: Annotated[int, Field(ge=1, le=1_000)] = 1
+    decay: Share = 0.0
+    dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.0
+    noise: Share = 0.0
+    exact: bool = False
+
+
+class Task(Value):
+    """Sum `number` of a run: the counts if there is no `recipe`, and else a round of training.
+
+    A round comes with the arrays of the model that `model` describes, and the global
+    `record_weights`.
+    """
+
+    run: str
+    number: Annotated[int, Field(ge=0)]
+    recipe: Recipe | None = None
+    model: dict[str, object] = Field(default_factory=dict)
+
+    def pack(self, arrays: Arrays) -> bytes:
+        return pack_arrays(arrays, self.model_dump(mode="json"))
+
+    @classmethod
+    def unpack(cls, content: bytes) -> tuple[Self, Arrays]:
+        try:
+            arrays, header = unpack_arrays(content, "The task")
+            return cls.parse(header, "The task"), arrays
+        except InputError:
+            raise Refused("The task is not one that this inpp knows.") from None

@@ -1,0 +1,31 @@
+"""How hard the clients train in each round."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from inpp.federated.plan import Plan, Recipe
+
+# From the plan, a round counted from 1 and the clients' mean number of rows.
+Schedule = Callable[[Plan, int, float], Recipe]
+
+_RATES = {"log": 0.01, "unbiased": 0.002}
+_WARM_START = 0.5  # of the rate, for a model that has already learned
+_LAST_RATE = 0.05
+_BATCH = 96
+_BATCHES = (8, 200)
+_DECAY = 0.03
+_NOISE = 0.2
+
+
+def cosine_recipe(plan: Plan, server_round: int, rows: float, *, warm: bool = False) -> Recipe:
+    """The rate falls along half a cosine over the run."""
+    left = (1 + math.cos(math.pi * (server_round - 1) / plan.rounds)) / 2
+    peak = _RATES[plan.loss] * (_WARM_START if warm else 1)
+    return Recipe(
+        rate=peak * (_LAST_RATE + (1 - _LAST_RATE) * left),
+        batches=int(np.clip(rows / _BATCH, *_BATCHES)),
+        decay=_DECAY,
+        noise=_NOISE,
+    )

@@ -1,0 +1,155 @@
+"""The ServerApp: the counts and then the rounds, each checkpointed, and retried if it fails."""
+
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from flwr.app import ArrayRecord, ConfigRecord, Message
+from flwr.serverapp import ServerApp
+
+from inpp.federated.checkpoint import Checkpoint
+from inpp.federated.flower.grid import PromptGrid
+from inpp.federated.flower.secure_sum import add_securely
+from inpp.federated.messages import read_vector
+from inpp.federated.plan import Refused
+from inpp.federated.roster import Roster
+from inpp.federated.strategy import MCULStrategy
+from inpp.federated.vectors import check_contribution
+from inpp.models.federation import Federation, RoundReport
+from inpp.models.progress import Progress
+from inpp.tables.errors import quoted
+
+_MOST_ATTEMPTS = 4
+
+
+class CountsLost(Exception):
+    """Unmasking the counts began and failed. No run asks for them twice."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rounds:
+    """`expected` are the owners to wait for at the start, beyond those who have answered."""
+
+    settings: Federation
+    strategy: MCULStrategy
+    checkpoint: Checkpoint
+    grid: PromptGrid
+    roster: Roster
+    expected: Collection[str]
+    progress: Progress
+
+    def run(self) -> None:
+        saved, strategy = self.checkpoint, self.strategy
+        self._gather(self.expected)
+        if not saved.standing.counts:
+            self._sum_counts()
+        strategy.counts, strategy.clients = saved.standing.counts, len(saved.standing.cohort)
+        strategy.velocity = saved.velocity
+        self.roster.close_to_all_but(saved.standing.cohort)
+        while len(saved.standing.rounds) < self.settings.rounds:
+            self._train(len(saved.standing.rounds) + 1)
+
+    def _sum_counts(self) -> None:
+        replies, _ = self._sum(
+            "summing the counts",
+            self.strategy.classes,
+            lambda number: self.strategy.configure_counts(self.grid),
+        )
+        self.strategy.aggregate_counts(replies.values())
+        self.checkpoint.save(
+            cohort=self.roster.names(replies), counts=self.strategy.counts, spent=0
+        )
+
+    def _train(self, server_round: int) -> None:
+        saved, strategy, started = self.checkpoint, self.strategy, time.monotonic()
+        replies, attempts = self._sum(
+            f"round {server_round} of {self.settings.rounds}",
+            len(saved.parameters) + 1,
+            lambda number: strategy.configure_train(
+                server_round,
+                ArrayRecord([saved.parameters]),
+                ConfigRecord({"sum": number}),
+                self.grid,
+            ),
+        )
+        arrays, metrics = strategy.aggregate_train(server_round, replies.values())
+        (saved.parameters,), saved.velocity = arrays.to_numpy_ndarrays(), strategy.velocity
+        if server_round == 1 and not self.settings.start_from:
+            saved.first = saved.parameters
+        report = {
+            "clients": self.roster.names(replies),
+            "loss": metrics["loss"],
+            "seconds": round(time.monotonic() - started, 3),
+            "attempts": attempts,
+        }
+        saved.save(
+            rounds=(*saved.standing.rounds, RoundReport.model_validate(report)),
+            spent=max(saved.standing.spent, server_round),
+        )
+
+    def _sum(
+        self, title: str, size: int, configure: Callable[[int], list[Message]]
+    ) -> tuple[dict[int, Message], int]:
+        """The replies of a quorum, by node, and how many attempts that took."""
+        answered: Collection[str] = ()
+        for attempt in range(1, _MOST_ATTEMPTS + 1):
+            if self.checkpoint.standing.has_lost_counts:
+                raise CountsLost
+            self._gather()
+            if (number := self.checkpoint.standing.spent + 1) > self.strategy.plan.last_sum:
+                problem = "Too many rounds were lost while unmasking. Check the owners' networks."
+                raise self.roster.shortfall(problem, self.roster.nodes)
+            self._say(title)
+            self.grid.faults.clear()
+            if len(messages := configure(number)) < self._quorum:
+                continue
+            add = self._add_securely if self.settings.secure else self._add_plainly
+            if len(replies := add(messages, size, number)) >= self._quorum:
+                return replies, attempt
+            answered = [n for n, node in self.roster.nodes.items() if node not in self.grid.faults]
+        raise self.roster.shortfall(
+            f"The run failed {_MOST_ATTEMPTS} times at {title}: it got no sound sum from "
+            f"{self._quorum} or more clients.",
+            answered,
+        )
+
+    def _add_securely(self, messages: list[Message], size: int, number: int) -> dict[int, Message]:
+        def may_unmask(survivors: set[int]) -> bool:
+            if len(survivors) < self._quorum:
+                return False
+            cohort = self.checkpoint.standing.cohort or self.roster.names(survivors)
+            self.checkpoint.save(spent=number, cohort=cohort)
+            return True
+
+        return add_securely(self.grid, messages, size, self.settings.round_seconds, may_unmask)
+
+    def _add_plainly(self, messages: list[Message], size: int, number: int) -> dict[int, Message]:
+        replies = {}
+        for reply in self.grid.send_and_receive(messages, timeout=self.settings.round_seconds):
+            try:
+                check_contribution(read_vector(reply), size)
+                replies[reply.metadata.src_node_id] = reply
+            except Refused as fault:
+                self.grid.faults[reply.metadata.src_node_id] = str(fault)
+        return replies
+
+    @property
+    def _quorum(self) -> int:
+        """Lost counts are summed again only over the same owners, which tells nothing new."""
+        standing = self.checkpoint.standing
+        return max(self.settings.quorum, 0 if standing.counts else len(standing.cohort))
+
+    def _gather(self, expected: Collection[str] | None = None) -> None:
+        def waiting(names: list[str]) -> None:
+            self._say(f"waiting for {quoted(names)}")
+
+        self.roster.gather(self._quorum, self.settings.wait_seconds, waiting, expected)
+
+    def _say(self, stage: str) -> None:
+        self.progress(stage, len(self.checkpoint.standing.rounds) / self.settings.rounds)
+
+
+def server_app(rounds: Rounds) -> ServerApp:
+    app = ServerApp()
+    app.main()(lambda grid, context: rounds.run())
+    return app

@@ -1,0 +1,120 @@
+"""Flower's Fleet calls, carried inside the study's own mutual TLS."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import NoReturn
+
+import grpc
+import httpx
+
+from inpp.protocol.channel import Denied
+from inpp.protocol.v1.federation_pb2 import FleetRequest, FleetResponse
+from inpp.protocol.v1.federation_pb2_grpc import FederationServiceStub
+from inpp.tables import InputError
+
+FLEET_CALLS = frozenset(
+    {
+        "activate-node",
+        "deactivate-node",
+        "send-node-heartbeat",
+        "pull-messages",
+        "push-messages",
+        "get-run",
+        "get-fab",
+        "push-object",
+        "pull-object",
+        "confirm-message-received",
+    }
+)
+KEY_HEADER = "flwr-public-key"
+CLOSED = FleetResponse(status=httpx.codes.GONE)
+
+_PREFIX = "/v1/fleet/"
+_PROTOBUF = "application/protobuf"
+_PART_BYTES = 1 << 20
+_CALL_SECONDS = 600
+_REGISTRATION_SECONDS = 60
+
+
+class Tunnel(httpx.BaseTransport):
+    """The node's end. `give_up` is told why the node can no longer be heard.
+
+    Nothing is retried, as a lost call may have been the delivery of a message. The node starts
+    afresh instead, and so its server knows at once not to wait for it.
+    """
+
+    def __init__(
+        self, channel: grpc.Channel, session: str, give_up: Callable[[str], NoReturn]
+    ) -> None:
+        self._stub, self._session, self._give_up = FederationServiceStub(channel), session, give_up
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        method, started = request.url.path.removeprefix(_PREFIX), time.monotonic()
+        response = self._call(method, request)
+        # The server registers a node's key a moment after it has heard of it.
+        while method == "activate-node" and response.status != httpx.codes.OK:
+            if time.monotonic() - started > _REGISTRATION_SECONDS:
+                self._give_up("The server did not register it.")
+            time.sleep(0.15)
+            response = self._call(method, request)
+        return httpx.Response(
+            response.status, headers=dict(response.headers), content=response.body
+        )
+
+    def _call(self, method: str, request: httpx.Request) -> FleetResponse:
+        body, headers = request.read(), _flower_headers(request.headers)
+        parts = [FleetRequest(session=self._session, method=method, headers=headers)]
+        parts[0].body = body[:_PART_BYTES]
+        starts = range(_PART_BYTES, len(body), _PART_BYTES)
+        parts += [FleetRequest(body=body[start : start + _PART_BYTES]) for start in starts]
+        try:
+            response = self._stub.Fleet(iter(parts), timeout=_CALL_SECONDS)
+        except grpc.RpcError as error:
+            self._give_up(f"A call to the server ended with {error.code().name}.")
+        if response.status == CLOSED.status:
+            self._give_up("")
+        if response.status == httpx.codes.UNAUTHORIZED and method != "activate-node":
+            self._give_up("The server refused its signature.")
+        if response.status == httpx.codes.UNAUTHORIZED:
+            self._give_up("Its clock is more than 5 s ahead of the server's, or 5 minutes behind.")
+        return response
+
+
+def open_call(parts: Iterator[FleetRequest]) -> FleetRequest:
+    """The first part of a call. Any name but a Fleet call's is refused, so no path can be made."""
+    first = next(parts, FleetRequest())
+    if first.method not in FLEET_CALLS:
+        raise Denied(
+            "Only Flower's Fleet calls pass through here. Its Control and Runtime calls are the "
+            "computation party's own."
+        )
+    return first
+
+
+def forward(
+    first: FleetRequest, rest: Iterator[FleetRequest], link: httpx.Client, most_bytes: int
+) -> FleetResponse:
+    """The server's end."""
+    body = bytearray(first.body)
+    while len(body) <= most_bytes and (part := next(rest, None)) is not None:
+        body += part.body
+    if len(body) > most_bytes:
+        raise InputError("The call is larger than any update of this run. Upgrade inpp.")
+    headers = _flower_headers(first.headers) | {"content-type": _PROTOBUF, "accept": _PROTOBUF}
+    try:
+        response = link.post(_PREFIX + first.method, content=bytes(body), headers=headers)
+    except httpx.TransportError:
+        return CLOSED
+    return FleetResponse(
+        status=response.status_code,
+        headers=_flower_headers(response.headers),
+        body=response.content,
+    )
+
+
+def _flower_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in headers.items()
+        if name.startswith("flwr-") and (name + value).isascii() and (name + value).isprintable()
+    }
