@@ -65,15 +65,22 @@ class Evidence:
         likelihood = np.exp(self.log_likelihood)
         return likelihood / likelihood.sum(axis=1, keepdims=True)
 
-    def class_shares(self, extra: float) -> np.ndarray:
-        """How common each class is, by expectation-maximisation, with `extra` records of each."""
-        step = -(-len(self) // _PRIOR_ROWS)
-        likelihood, weights = np.exp(self.log_likelihood[::step], dtype=float), self.weights[::step]
-        prior = np.full(self.classes, 1 / self.classes)
+    def class_shares(self) -> np.ndarray:
+        """How common each class is, by expectation-maximisation.
+
+        A few sets make even classes look uneven, so the shares are drawn toward 1/K by as much of
+        their spread as chance could explain.
+        """
+        sample, even = self[np.arange(0, len(self), -(-len(self) // _PRIOR_ROWS))], 1 / self.classes
+        likelihood, weights = sample.shares.astype(np.float64), sample.weights
+        shares = np.full(self.classes, even)
         for _ in range(_PRIOR_STEPS):
-            counts = prior * ((weights / (likelihood @ prior)) @ likelihood) + extra
-            prior = counts / counts.sum()
-        return prior
+            counts = shares * ((weights / (likelihood @ shares)) @ likelihood) + 0.5
+            shares = counts / counts.sum()
+        information = weights @ (self.classes * (likelihood**2).sum(axis=1) - 1)
+        by_chance = (self.classes - 1) ** 2 * even / max(information, 1e-100)
+        trust = 1 - (2 * by_chance / max(((shares - even) ** 2).sum(), 2 * by_chance)) ** 2
+        return even + trust * (shares - even)
 
     def accuracy(self, predicted: np.ndarray) -> Estimate:
         """An unbiased estimate of the share of right class numbers. It may fall outside [0, 1].

@@ -22,8 +22,10 @@ _PATIENCE = 4
 _WARM_UP = 50
 _MEMORY = 0.15  # of the steps so far
 _SETTLING = 0.3  # the final fit's steps, as a share of those chosen
+_RELEARNING = 0.6
 _SETTLING_RATE = 0.6
-_CLEARLY = 1.0  # standard errors
+_TOO_FEW = 60  # held-out records, with which to overrule propagation
+_SLIGHTLY, _CLEARLY = 0.5, 2.0  # standard errors
 
 
 @dataclass(eq=False)
@@ -53,9 +55,11 @@ class Fitter:
     def search(self, start: nn.Module, settings: Sequence[Setting], share: float) -> list[Trial]:
         """A trial of each setting, the chosen one first. It takes `share` of the progress.
 
-        Settings come in order of preference, and only one that is clearly worse is passed over.
+        The first setting's use of unlabelled rows is the better bet beforehand, and a few held-out
+        sets can mislead, so it gives way only if it is clearly worse.
         """
-        if self._held_out is None:
+        use = settings[0]["unlabelled"]
+        if self._held_out is None or (use == "propagation" and len(self._held_out) < _TOO_FEW):
             return [Trial(settings[0], copy.deepcopy(start))]
         trials = [
             self._try(copy.deepcopy(start), setting, self._held_out, span)
@@ -66,8 +70,10 @@ class Fitter:
         judged = [(trial.verdict, trial) for trial in trials if trial.verdict]
         if not judged:
             raise _diverged()
-        best = min((verdict for verdict, _ in judged), key=lambda verdict: verdict.loss)
-        chosen = next(t for verdict, t in judged if not verdict.is_worse_than(best, _CLEARLY))
+        judged.sort(key=lambda pair: pair[0].loss)
+        best = judged[0][0]
+        close = [trial for verdict, trial in judged if not verdict.is_worse_than(best, _CLEARLY)]
+        chosen = next((trial for trial in close if trial.setting["unlabelled"] == use), close[0])
         return [chosen, *(trial for trial in trials if trial is not chosen)]
 
     def finish(self, trial: Trial, share: float, start: nn.Module | None = None) -> None:
@@ -79,6 +85,8 @@ class Fitter:
             trial.module = copy.deepcopy(start)
         elif trial.steps and recipe.plain:
             return
+        elif trial.setting["unlabelled"] == "propagation":  # the held-out sets change the guesses
+            steps = max(round(_RELEARNING * recipe.steps), 1)
         elif trial.steps:
             steps = max(round(_SETTLING * steps), 1)
         rates = np.full(steps, recipe.rate)
@@ -100,7 +108,7 @@ class Fitter:
     def _try(
         self, module: nn.Module, setting: Setting, held_out: Evidence, span: tuple[float, float]
     ) -> Trial:
-        """Keep the latest weights that are not clearly worse than the best so far."""
+        """Keep the latest weights that are about as good as the best so far."""
         recipe, trial = _recipe(setting), Trial(setting, module)
         rates = recipe.rate * (np.ones(recipe.steps) if recipe.plain else _warm_up(recipe.steps))
         descent = Descent(module, recipe, 0 if recipe.plain else _MEMORY)
@@ -108,6 +116,8 @@ class Fitter:
         boxes, box_of = np.unique(held_out.box_of, return_inverse=True)
         # Checks come thickest early on, where a noisy table is already being memorised.
         ends = np.unique(np.ceil(recipe.steps * np.linspace(0, 1, _CHECKS + 1) ** 1.5).astype(int))
+        # Propagated guesses are smooth, so there is little in them to overfit.
+        margin = _CLEARLY if setting["unlabelled"] == "propagation" else _SLIGHTLY
         best, misses, training, validation = None, 0, [], []
         for first, last in pairwise(ends.tolist()):
             loss = float(descent.advance(objective, rates[first:last].tolist()))
@@ -120,10 +130,12 @@ class Fitter:
             validation.append((last, verdict.loss))
             if best is None or verdict.loss < best.loss:
                 best = verdict
-            if not verdict.is_worse_than(best, _CLEARLY):
+            if not verdict.is_worse_than(best, margin):
                 trial.module, trial.steps = copy.deepcopy(descent.average), last
                 trial.verdict, misses = verdict, 0
-            elif (misses := misses + 1) >= _PATIENCE and not recipe.plain:
+            elif verdict.is_worse_than(best, 2 * margin):
+                misses += 1
+            if misses >= _PATIENCE and not recipe.plain:
                 break
         trial.curves += [
             _curve("training sets", "training loss", training),

@@ -19,7 +19,7 @@ def calibration(trial: Trial, task: Task, plan: Plan) -> tuple[float, np.ndarray
     Sets do not say which rows to weigh up, so classes are balanced by dividing out their shares.
     """
     classes = task.evidence.classes
-    shares = task.evidence.class_shares(1) if plan.balance_classes else np.ones(classes) / classes
+    shares = task.evidence.class_shares() if plan.balance_classes else np.ones(classes) / classes
     return (trial.verdict.sharpness if trial.verdict else 1.0), 1 / (classes * shares)
 
 

@@ -15,7 +15,7 @@ USES_OF_UNLABELLED = ("propagation", "self-training", "none")
 
 _EPOCHS = 80
 _STEPS = (300, 8_000)
-_IMITATION_STEPS = (300, 1_200)
+_IMITATION_STEPS = (300, 800)
 _FEW_UNLABELLED = 0.05
 _FEW_RECORDS = 100  # for each class
 _RATES = {"mlp": (0.008,), "linear": (0.03,), "module": (0.001,)}

@@ -9,12 +9,13 @@ from scipy.special import softmax
 from inpp.models.mcul.evidence import Evidence
 from inpp.models.mcul.graph import neighbour_graph
 
-_NEIGHBOURS = 10
-_REACH = 0.99
-_AMPLITUDE = 3.0
-_STEPS = 120
+_NEIGHBOURS = 15
+_REACH = 0.995
+_AMPLITUDE = 2.5
+_STEPS = 150
+_CONFIDENCE = 4.0
+_BALANCING_STEPS = 30
 _MOST_BOXES = 60_000  # the network that imitates the guesses carries them to all the others
-_PRIOR_RECORDS = 5  # of each class, added to the evidence on how common the classes are
 
 
 class Propagation:
@@ -39,15 +40,17 @@ class Propagation:
         node_of = np.full(len(self._points), -1)
         node_of[self._boxes] = np.arange(len(self._boxes))
         evidence = evidence[node_of[evidence.box_of] >= 0]
-        nodes = node_of[evidence.box_of]
-        base = np.log(evidence.class_shares(_PRIOR_RECORDS)).astype(np.float32)
-        field = smooth_logits(self._graph, nodes, evidence, base)
-        # The field fades away from the evidence long before it changes its mind.
-        strength = np.linalg.norm(field, axis=1, keepdims=True)
-        field *= np.maximum(np.median(strength[nodes]) / (np.median(strength) + 1e-6), 1)
+        shares, weights = evidence.class_shares(), self._weights[self._boxes]
+        base = np.log(shares).astype(np.float32)
+        field = smooth_logits(self._graph, node_of[evidence.box_of], evidence, base)
+        # Away from the evidence the field fades long before it changes its mind.
+        strength = np.sqrt((field**2).mean(axis=1, keepdims=True))
+        logits = _CONFIDENCE * field / (strength + np.median(strength) + 1e-9) + base
+        for _ in range(_BALANCING_STEPS):  # until each class has its share of the rows
+            logits += np.log(shares * weights.sum() / (weights @ softmax(logits, axis=1)))
 
         chances = np.zeros((len(self._points), evidence.classes), np.float32)
-        chances[self._boxes] = softmax(field + base, axis=1)
+        chances[self._boxes] = softmax(logits, axis=1)
         return chances, self._weights * (node_of >= 0)
 
 
