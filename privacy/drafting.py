@@ -9,6 +9,8 @@ from inpp.privacy.encoders import Safeguards, assemble, encode
 from inpp.privacy.history import Cohort
 from inpp.privacy.holdout import choose_held_out
 from inpp.privacy.keys import RecordKeys
+from inpp.privacy.label_sets import LabelTerms
+from inpp.privacy.pseudonyms import LabellingKey
 from inpp.privacy.randomness import Randomness
 from inpp.tables import Encoding, InputError, Records, Release, Schema
 from inpp.tables.errors import plural
@@ -111,15 +113,20 @@ def draft_release(
     encoding: Encoding,
     safeguards: Safeguards,
     *,
+    terms: LabelTerms | None = None,
+    key: LabellingKey | None = None,
     holdout_share: float = 0.0,
     vouched: bool = False,
     randomness: Randomness | None = None,
 ) -> Draft:
     """The earlier cohorts as they were, and a new one if there are enough new rows.
 
-    `vouched` is the owner's word that no new row is an edit of a recorded one.
+    `vouched` is the owner's word that no new row is an edit of a recorded one. With `key`, records
+    that have a label set also get a pseudonym.
     """
+    terms, randomness = terms or LabelTerms(), randomness or Randomness()
     for earlier in roll.cohorts:
+        earlier.check_terms(terms)
         earlier.check_request(study, encoding)
         earlier.check_safeguards(safeguards)
     recorded = RecordKeys.concatenate(earlier.recorded for earlier in roll.cohorts)
@@ -134,7 +141,7 @@ def draft_release(
     cohort = None
     if has_news and not must_wait:
         share = 0.0 if roll.cohorts else holdout_share
-        cohort = _new_cohort(roll, fresh, encoding, safeguards, share, randomness or Randomness())
+        cohort = _new_cohort(roll, fresh, encoding, safeguards, terms, share, randomness)
     cohorts = [*roll.cohorts, *filter(None, [cohort])]
     if not cohorts:
         raise InputError(
@@ -157,7 +164,23 @@ def draft_release(
         vouched=vouched and is_doubtful,
     )
     batches = [each.in_terms_of(study, safeguards) for each in cohorts]
-    return Draft(assemble(batches, study, encoding), cohort, census)
+    pseudonyms = _pseudonyms(roll, cohorts, key) if key else None
+    return Draft(assemble(batches, study, encoding, pseudonyms), cohort, census)
+
+
+def _pseudonyms(roll: Roll, cohorts: Sequence[Cohort], key: LabellingKey) -> np.ndarray:
+    """The ledger keeps no ids, so a record that has left the table has no pseudonym."""
+    if roll.records.ids is None:
+        raise InputError(
+            "The policy asks for `pseudonyms`, which are made from record ids. "
+            "Name their column with --id-column."
+        )
+    rows = released_keys(cohorts).rows_in(roll.keys)
+    return key.pseudonyms(roll.records.ids[rows]) * (rows >= 0)[:, None]
+
+
+def released_keys(cohorts: Sequence[Cohort]) -> RecordKeys:
+    return RecordKeys.concatenate(cohort.keys[cohort.batch.released] for cohort in cohorts)
 
 
 def _vanished(recorded: RecordKeys, present: RecordKeys) -> tuple[int, bool]:
@@ -174,18 +197,22 @@ def _new_cohort(
     fresh: np.ndarray,
     encoding: Encoding,
     safeguards: Safeguards,
+    terms: LabelTerms,
     share: float,
     randomness: Randomness,
 ) -> Cohort | None:
     rows = np.flatnonzero(fresh)
     held = np.zeros(len(rows), bool)
     if share:
-        held = choose_held_out(roll.records[rows], share, encoding.k, randomness)
+        # Which rows stay behind shows in the boxes, so it must not depend on a hidden label.
+        seen = roll.records.without_labels() if terms.hidden else roll.records
+        held = choose_held_out(seen[rows], share, encoding.k, randomness)
     batch = encode(
         roll.records[rows[~held]],
         roll.schema,
         encoding,
         safeguards=safeguards,
+        terms=terms,
         randomness=randomness,
     )
     if not batch.released.any():
@@ -194,6 +221,7 @@ def _new_cohort(
         roll.schema,
         encoding,
         safeguards,
+        terms,
         batch,
         roll.keys[rows[~held]],
         roll.keys[rows[held]],

@@ -11,6 +11,7 @@ import numpy as np
 
 from inpp.privacy.encoders import Batch, Safeguards
 from inpp.privacy.keys import RecordKeys, as_bytes, from_bytes
+from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.policy import Refusal
 from inpp.tables import Encoding, Groups, LabelSets, Preset, Schema
 from inpp.tables.errors import quoted
@@ -30,6 +31,7 @@ class Cohort:
     schema: Schema
     encoding: Encoding
     safeguards: Safeguards
+    terms: LabelTerms
     batch: Batch
     keys: RecordKeys
     held_out: RecordKeys
@@ -43,6 +45,7 @@ class Cohort:
     def to_bytes(self) -> bytes:
         arrays = self.batch.coarse.to_arrays("coarse") | self.batch.fine.to_arrays("fine")
         arrays |= {"parents": self.batch.parents, "home": self.batch.home, "keyed": self.keyed}
+        arrays |= {"ruled_out": self.batch.labels.ruled_out, "epsilon": self.batch.labels.epsilons}
         for name, keys in (("keys", self.keys), ("held_out", self.held_out)):
             arrays |= {f"{name}.content": as_bytes(keys.content), f"{name}.ids": as_bytes(keys.ids)}
         header = {
@@ -50,6 +53,7 @@ class Cohort:
             "schema": self.schema.to_toml(),
             "encoding": self.encoding.model_dump(mode="json"),
             "safeguards": self.safeguards.model_dump(mode="json"),
+            "terms": self.terms.model_dump(mode="json"),
         }
         return pack_arrays(arrays, header)
 
@@ -58,6 +62,7 @@ class Cohort:
         arrays, header = unpack_arrays(content, "A batch of the ledger")
         check_format(header["format"], FORMAT, "A batch of the ledger")
         coarse, fine = Groups.from_arrays(arrays, "coarse"), Groups.from_arrays(arrays, "fine")
+        labels = LabelSets(arrays["ruled_out"], arrays["epsilon"])
         keys, held_out = (
             RecordKeys(from_bytes(arrays[f"{name}.content"]), from_bytes(arrays[f"{name}.ids"]))
             for name in ("keys", "held_out")
@@ -66,21 +71,26 @@ class Cohort:
             Schema.from_toml(header["schema"], "in the ledger"),
             Encoding(**header["encoding"]),
             Safeguards(**header["safeguards"]),
-            Batch(coarse, fine, arrays["parents"], arrays["home"]),
+            LabelTerms(**header["terms"]),
+            Batch(coarse, fine, arrays["parents"], arrays["home"], labels),
             keys,
             held_out,
             arrays["keyed"],
         )
 
-    def check_request(self, schema: Schema, encoding: Encoding) -> None:
+    def check_request(self, schema: Schema, encoding: Encoding | None = None) -> None:
         """Refuse a study that these records could only serve by being grouped again."""
+        encoding = encoding or self.encoding
         was, known = self.encoding, {column.name: column for column in self.schema.columns}
         added = [column.name for column in schema.columns if column.name not in known]
         changed = [c.name for c in schema.columns if known.get(c.name, c) != c]
         codes = np.concatenate([self.batch.coarse.labels.codes, self.batch.fine.labels.codes])
-        lacks_class = not {self.schema.classes[code] for code in np.unique(codes)} <= {
-            *schema.classes
-        }
+        if (codes < 0).any():  # among fewer classes a set tells more, and among more it is skewed
+            lacks_class = {*self.schema.classes} != {*schema.classes}
+        else:
+            lacks_class = not {self.schema.classes[c] for c in np.unique(codes)} <= {
+                *schema.classes
+            }
         same_encoder = encoding.preset == was.preset or (
             encoding.preset.is_grouped and was.preset.is_grouped
         )
@@ -95,6 +105,15 @@ class Cohort:
                 f"under the preset paper, q must stay {was.q:g}",
             ),
         )
+
+    def check_terms(self, wanted: LabelTerms) -> None:
+        """Refuse to let a label leave in a second way."""
+        if wanted != self.terms:
+            raise Refusal(
+                f"The owner's labels have already left as {self.terms}, and its policy now says "
+                f"{wanted}. What has left cannot be hidden again, and two draws of one label "
+                "narrow it down, so keep the earlier settings."
+            )
 
     def check_safeguards(self, wanted: Safeguards) -> None:
         """Refuse if the policy now asks more of a column than the stored boxes give."""
@@ -117,16 +136,26 @@ class Cohort:
 
     def in_terms_of(self, schema: Schema, safeguards: Safeguards) -> Batch:
         """The same boxes under a study's own order of columns and classes, less what is hidden."""
-        position = {name: code for code, name in enumerate(schema.classes)}
-        codes = np.array([position.get(name, -1) for name in self.schema.classes])
+        position = {name: code for code, name in enumerate(self.schema.classes)}
+        columns = np.array([position.get(name, -1) for name in schema.classes])
+
+        def relabel(labels: LabelSets) -> LabelSets:
+            # A class that the cohort never knew is ruled out by a label of one that it did.
+            ruled_out = np.where(
+                columns < 0, labels.codes[:, None] >= 0, labels.ruled_out[:, columns]
+            )
+            return LabelSets(ruled_out & ~ruled_out.all(axis=1, keepdims=True), labels.epsilon)
 
         def translate(groups: Groups) -> Groups:
-            boxes = self.schema.select(groups.boxes, schema)
-            labels = LabelSets.exact(codes[groups.labels.codes], len(schema.classes))
-            return Groups(safeguards.hide(boxes, schema), labels, groups.counts)
+            boxes = safeguards.hide(self.schema.select(groups.boxes, schema), schema)
+            return Groups(boxes, relabel(groups.labels), groups.counts)
 
+        batch = self.batch
         return replace(
-            self.batch, coarse=translate(self.batch.coarse), fine=translate(self.batch.fine)
+            batch,
+            coarse=translate(batch.coarse),
+            fine=translate(batch.fine),
+            labels=relabel(batch.labels),
         )
 
 

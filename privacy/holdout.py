@@ -19,8 +19,11 @@ class HoldoutScore(Tally):
 
 
 def choose_held_out(records: Records, share: float, k: int, randomness: Randomness) -> np.ndarray:
-    """A mask of about `share` of each class, which never leaves a class with fewer than k."""
-    codes = records.labels.codes
+    """A mask of about `share` of each class, which never leaves a class with fewer than k.
+
+    Rows of no certain class count as one class.
+    """
+    codes = records.labels.codes + 1
     sizes = np.bincount(codes)
     quota = np.minimum(np.round(share * sizes), np.maximum(sizes - k, 0))
     order = shuffled(records, randomness)

@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from inpp.tables import Records, Schema
-from inpp.tables.sets import rank_among_equals, row_bytes
+from inpp.tables.sets import locate, rank_among_equals, row_bytes
 
 _DIGEST = 16
 KEY_TYPE = np.dtype(f"S{_DIGEST + 4}")
@@ -34,7 +35,7 @@ class RecordKeys:
         secret: bytes,
         known_ids: np.ndarray,
     ) -> "RecordKeys":
-        """Content is the class and the `keyed` features.
+        """Content is the label and the `keyed` features.
 
         Among equal rows, those with `known_ids` take the first occurrence numbers.
         """
@@ -74,6 +75,12 @@ class RecordKeys:
         """
         return np.isin(self.ids, others.given_ids) | np.isin(self.content, others.content)
 
+    def rows_in(self, others: "RecordKeys") -> np.ndarray:
+        """Each record's row in `others`, by content or else by id, or -1. No row is given twice."""
+        rows = locate(self.content, others.content)
+        by_id = np.where(self.ids != b"", locate(self.ids, others.ids), -1)
+        return np.where((rows < 0) & ~np.isin(by_id, rows), by_id, rows)
+
     def were_renumbered(self, earlier: "RecordKeys") -> bool:
         """Whether an earlier record's id is now on a row that was another's."""
 
@@ -88,9 +95,8 @@ class RecordKeys:
 
     def digest(self) -> str:
         """Names this set of records, in whatever order."""
-        return hashlib.sha256(
-            np.sort(self.content).tobytes() + np.sort(self.ids).tobytes()
-        ).hexdigest()
+        order = np.argsort(self.content)
+        return hashlib.sha256(self.content[order].tobytes() + self.ids[order].tobytes()).hexdigest()
 
 
 def as_bytes(keys: np.ndarray) -> np.ndarray:
@@ -106,8 +112,14 @@ def _contents(records: Records, schema: Schema, keyed: np.ndarray) -> Iterable[b
     for start in range(0, len(records), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         cells = row_bytes(records.boxes.lo[rows, keyed], records.boxes.hi[rows, keyed]).tolist()
-        codes = records.labels[rows].codes.tolist()
-        yield from (row + names[code] for row, code in zip(cells, codes, strict=True))
+        labels = records.labels[rows]
+        for row, code, ruled_out in zip(
+            cells, labels.codes.tolist(), labels.ruled_out, strict=True
+        ):
+            if code >= 0:
+                yield row + names[code]
+            else:
+                yield row + b"\0" + b"\0".join(sorted(compress(names, ruled_out)))
 
 
 def _digests(texts: Iterable[bytes], secret: bytes) -> np.ndarray:

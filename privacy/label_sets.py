@@ -1,13 +1,67 @@
 """Hiding a label behind a set of classes that the record is not."""
 
 import math
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from inpp.privacy.randomness import Randomness
-from inpp.tables import LabelSets
+from inpp.tables import InputError, LabelSets
+from inpp.tables.limits import MAX_EPSILON
+from inpp.tables.storage import Value
+
+SetSize = Annotated[int, Field(ge=1, strict=True)]
+Epsilon = Annotated[float, Field(gt=0, le=MAX_EPSILON, strict=True)]
 
 _CELLS_AT_ONCE = 4_000_000
+
+
+class LabelTerms(Value):
+    """How labels leave: as they are, or `hidden` behind sets that are truthful or randomised.
+
+    Truthful sets rule out `set_size` classes, or by default about half of them.
+    """
+
+    hidden: bool = False
+    set_size: SetSize | None = None
+    epsilon: Epsilon | None = None
+
+    def __str__(self) -> str:
+        if self.epsilon:
+            return f"sets with epsilon = {self.epsilon:g}"
+        if self.set_size:
+            return f"sets of size {self.set_size}"
+        return "sets of the usual size" if self.hidden else "exact labels"
+
+    def objection(self, classes: int) -> str | None:
+        """Why labels cannot be hidden on these terms among so many classes."""
+        if not self.hidden or self.epsilon:
+            return None
+        if classes <= 2:
+            return (
+                "with two classes a truthful set is the label, so it cannot be called hidden; "
+                "set `epsilon` to randomise it"
+            )
+        if (self.set_size or 0) > classes - 2:
+            return (
+                f"a `set_size` of {self.set_size} would not leave two of the {classes} classes "
+                f"open; use at most {classes - 2}"
+            )
+        return None
+
+    def draw(self, labels: LabelSets, randomness: Randomness) -> LabelSets:
+        """What may leave for these labels. A record must be drawn for only once."""
+        if self.epsilon:
+            return select_subsets(labels, self.epsilon, randomness)
+        if not self.hidden:
+            return labels
+        if objection := self.objection(labels.classes):
+            raise InputError(f"These labels cannot be hidden: {objection}.")
+        if self.set_size:
+            return uniform_sets(labels, np.full(len(labels), self.set_size), randomness)
+        sizes = paper_sizes(len(labels), labels.classes, labels.classes - 2, randomness)
+        return uniform_sets(labels, sizes, randomness)
 
 
 def paper_sizes(rows: int, classes: int, largest: int, randomness: Randomness) -> np.ndarray:

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -15,7 +16,9 @@ from inpp.tables.storage import Database, Value, canonical_json, timestamp, writ
 
 FORMAT = 1
 
-Kind = Literal["batch", "release", "receipt", "score", "notice", "withdrawal"]
+Kind = Literal[
+    "batch", "release", "receipt", "score", "notice", "withdrawal", "return", "key", "run"
+]
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS entries (
@@ -105,21 +108,35 @@ class Ledger:
         write_atomically(self.folder / "files" / name, content, private=True)
         return name
 
+    def discard_partial_files(self) -> None:
+        """What a crash left half written. Nothing else may be attaching."""
+        for path in self.folder.glob("files/.*.partial"):
+            path.unlink()
+
     def attachment(self, entry: Entry) -> bytes:
+        with self.opened(entry) as file:
+            return file.read()
+
+    @contextmanager
+    def opened(self, entry: Entry) -> Iterator[IO[bytes]]:
+        """An entry's file, once it has been checked."""
         path = self.folder / "files" / entry.body["file"]
-        if (
-            not path.exists()
-            or hashlib.sha256(content := path.read_bytes()).hexdigest() != path.name
-        ):
-            raise BrokenLedger(self.folder, f"the file of entry {entry.number} is changed or gone")
-        return content
+        broken = BrokenLedger(self.folder, f"the file of entry {entry.number} is changed or gone")
+        if not path.exists():
+            raise broken
+        with path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != path.name:
+                raise broken
+            file.seek(0)
+            yield file
 
     def verify(self) -> Sequence[Entry]:
         """Check the chain, every signature and every attachment."""
         entries = self.entries()
         for entry in entries:
             if "file" in entry.body:
-                self.attachment(entry)
+                with self.opened(entry):
+                    pass
         return entries
 
     def _check_signature(self, number: int, digest: str, signature: str) -> None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool
+from pydantic import Field, StrictBool, model_validator
 
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.encoders.safeguards import Diversity, Width
+from inpp.privacy.label_sets import Epsilon, LabelTerms, SetSize
 from inpp.tables import Encoding, InputError, Preset, Schema
 from inpp.tables.errors import Problems
 from inpp.tables.spelling import Vocabulary, interval_name
@@ -28,25 +29,53 @@ class Policy(Document):
     min_width: Width = 2
     never_release: tuple[str, ...] = ()
     labels: Literal["exact", "hidden"] = "exact"
+    set_size: SetSize | None = None
+    epsilon: Epsilon | None = None
+    pseudonyms: StrictBool = False
     holdout_share: Annotated[float, Field(ge=0, le=0.5, strict=True)] = 0.1
     holdout_scoring: StrictBool = True
     max_scores: Annotated[int, Field(ge=0, strict=True)] = 20
     federated: StrictBool = False
+    federated_rows: Literal["intervals", "exact"] = "intervals"
+    plain_updates: StrictBool = False
     min_width_by_column: dict[str, Width] = Field(default_factory=dict)
     sensitive: dict[str, Diversity] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_labels(self) -> Self:
+        if self.labels == "exact" and (self.set_size or self.epsilon):
+            raise ValueError('`set_size` and `epsilon` hide labels, so set labels = "hidden" too')
+        if self.set_size and self.epsilon:
+            raise ValueError("`epsilon` decides the size of its sets, so remove `set_size`")
+        return self
 
     @staticmethod
     def template() -> str:
         """The default policy, with comments."""
         return files("inpp.privacy").joinpath("policy.toml").read_text("utf-8")
 
+    @staticmethod
+    def settings_for(terms: LabelTerms) -> dict[str, Any]:
+        given = terms.model_dump(exclude={"hidden"}, exclude_none=True)
+        return {"labels": "hidden" if terms.hidden else "exact", **given}
+
     @property
     def allows_scoring(self) -> bool:
         return self.holdout_scoring and self.labels == "exact"
 
-    def check(self, encoding: Encoding) -> None:
+    @property
+    def is_federated_only(self) -> bool:
+        return self.federated and not self.presets
+
+    @property
+    def terms(self) -> LabelTerms:
+        hidden = self.labels == "hidden"
+        return LabelTerms(hidden=hidden, set_size=self.set_size, epsilon=self.epsilon)
+
+    def check(self, encoding: Encoding, schema: Schema) -> None:
         """Raise one `Refusal` with every way in which a request is outside the policy."""
         preset, has_widths = encoding.preset, self.min_width > 2 or self.min_width_by_column
+        objection = self.terms.objection(len(schema.classes))
         reasons = [
             reason
             for applies, reason in (
@@ -56,7 +85,7 @@ class Policy(Document):
                     encoding.q > self.max_q,
                     f"q = {encoding.q:g} is above its `max_q` of {self.max_q:g}",
                 ),
-                (self.labels == "hidden", "its `labels` are hidden, and this study asks for them"),
+                (objection, f"it hides `labels`, and {objection}"),
                 (
                     self.sensitive and not preset.is_grouped,
                     f"it has `sensitive` columns, which the preset {preset} cannot protect",

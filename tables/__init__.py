@@ -2,7 +2,7 @@
 
 from inpp.tables.errors import InppError, InputError
 from inpp.tables.records import Records
-from inpp.tables.release import Encoding, Groups, Preset, Release
+from inpp.tables.release import Encoding, Groups, Preset, RecordSets, Release
 from inpp.tables.schema import CategoryColumn, NumericColumn, Schema
 from inpp.tables.sets import Boxes, LabelSets
 
@@ -16,6 +16,7 @@ __all__ = [
     "LabelSets",
     "NumericColumn",
     "Preset",
+    "RecordSets",
     "Records",
     "Release",
     "Schema",

@@ -1,5 +1,6 @@
 """The errors that users see. Each message names the cause and the fix, and never a cell's value."""
 
+import errno
 import sqlite3
 import traceback
 from collections.abc import Iterable, Sequence
@@ -64,10 +65,18 @@ def _first_few(shown: list[str], total: int) -> str:
     return ", ".join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
 
 
+def is_disk_full(error: Exception) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+
+
 def describe(error: Exception) -> str:
     """Any failure in words. A library's message may quote a cell, so only its kind is given."""
     if isinstance(error, InppError):
         return str(error)
+    if is_disk_full(error):
+        return "The disk is full, and nothing that was stored is lost. Free some space."
     if isinstance(error, OSError):
         place = f": {error.filename}" if error.filename else ""
         return f"{error.strerror or error}{place}. Check the path, its permissions and free space."

@@ -1,7 +1,7 @@
 """A user's table, read against a schema."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -27,6 +27,13 @@ class Records:
             Boxes.concatenate([part.boxes for part in parts]),
             LabelSets.concatenate([part.labels for part in parts]),
         )
+
+    def labelled(self) -> "Records":
+        """The rows whose class is certain."""
+        return self[self.labels.codes >= 0]
+
+    def without_labels(self) -> "Records":
+        return replace(self, labels=LabelSets.unlabelled(len(self), self.labels.classes))
 
     def __len__(self) -> int:
         return len(self.boxes)

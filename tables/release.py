@@ -1,33 +1,28 @@
 """What leaves an input party: the two interval data sets, D_EN and D_IN."""
 
-import hashlib
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated, Any, Self
+from typing import IO, Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
 
 from inpp.tables.errors import InputError
+from inpp.tables.packing import PackedFile, digest_of, pieces
 from inpp.tables.sets import Boxes, LabelSets, Rows
-from inpp.tables.storage import (
-    Arrays,
-    Value,
-    canonical_json,
-    check_format,
-    pack_arrays,
-    unpack_arrays,
-)
+from inpp.tables.storage import Arrays, Value, check_format
 
 FORMAT = 1
+PSEUDONYM_BYTES = 16
+
+# The wide types come first, so that every array is aligned.
 ARRAY_TYPES = {
-    **{
-        f"{part}.{name}": np.dtype(dtype)
-        for part in ("en", "in")
-        for name, dtype in (("lo", "<f8"), ("hi", "<f8"), ("ruled_out", "?"), ("count", "<i8"))
-    },
-    "in.parent": np.dtype("<i8"),
+    **dict.fromkeys(("en.lo", "en.hi", "in.lo", "in.hi", "sets.epsilon"), np.dtype("<f8")),
+    **dict.fromkeys(("en.count", "in.count", "in.parent", "sets.box"), np.dtype("<i8")),
+    **dict.fromkeys(("en.ruled_out", "in.ruled_out", "sets.ruled_out"), np.dtype("?")),
+    "sets.pseudonym": np.dtype("B"),
 }
 
 
@@ -114,11 +109,28 @@ class Groups:
 
 
 @dataclass(frozen=True, eq=False)
+class RecordSets:
+    """A label set for each record whose box has no class.
+
+    `boxes` gives its row in `Release.finest()`. `pseudonyms` has `PSEUDONYM_BYTES` bytes a row,
+    all zero for a record without one.
+    """
+
+    boxes: np.ndarray
+    labels: LabelSets
+    pseudonyms: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+
+@dataclass(frozen=True, eq=False)
 class Release:
     """An owner's whole contribution to a study.
 
     `coarse` is D_EN and `fine` is D_IN. `parents` gives, for each row of D_IN, the row of D_EN
-    that it refines, or -1 where it stands for other records.
+    that it refines, or -1 where it stands for other records. A box either has one class, or
+    rules nothing out and has its records' labels in `sets`.
     """
 
     schema_hash: str
@@ -126,47 +138,72 @@ class Release:
     coarse: Groups
     fine: Groups
     parents: np.ndarray
-
-    @classmethod
-    def from_arrays(cls, schema_hash: str, encoding: Encoding, arrays: Arrays) -> Self:
-        coarse, fine = Groups.from_arrays(arrays, "en"), Groups.from_arrays(arrays, "in")
-        return cls(schema_hash, encoding, coarse, fine, arrays["in.parent"])
+    sets: RecordSets
 
     def to_arrays(self) -> Arrays:
         """All of the release's arrays, in the order and types of `ARRAY_TYPES`."""
         arrays = self.coarse.to_arrays("en") | self.fine.to_arrays("in")
-        arrays["in.parent"] = self.parents
+        arrays |= {
+            "in.parent": self.parents,
+            "sets.box": self.sets.boxes,
+            "sets.ruled_out": self.sets.labels.ruled_out,
+            "sets.epsilon": self.sets.labels.epsilons,
+            "sets.pseudonym": self.sets.pseudonyms,
+        }
         return {
             name: np.ascontiguousarray(arrays[name], kind) for name, kind in ARRAY_TYPES.items()
         }
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> Self:
-        arrays, header = unpack_arrays(content, "A stored release")
+    def read(cls, file: IO[bytes]) -> Self:
+        packed = PackedFile(file, "A stored release")
+        header = packed.layout.header
         check_format(header.get("format"), FORMAT, "A stored release")
-        return cls.from_arrays(header["schema"], Encoding(**header["encoding"]), arrays)
+        arrays = packed.read_all()
+        labels = LabelSets(arrays["sets.ruled_out"], arrays["sets.epsilon"])
+        return cls(
+            header["schema"],
+            Encoding(**header["encoding"]),
+            Groups.from_arrays(arrays, "en"),
+            Groups.from_arrays(arrays, "in"),
+            arrays["in.parent"],
+            RecordSets(arrays["sets.box"], labels, arrays["sets.pseudonym"]),
+        )
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        return cls.read(io.BytesIO(content))
 
     def to_bytes(self) -> bytes:
-        return pack_arrays(self.to_arrays(), {"format": FORMAT, **self._header()})
+        return b"".join(pieces(self.to_arrays(), file_header(self.schema_hash, self.encoding)))
 
     def digest(self) -> str:
-        """SHA-256 of the content. It names the release in approvals, ledgers and receipts."""
-        arrays = self.to_arrays()
-        shapes = {name: array.shape for name, array in arrays.items()}
-        digest = hashlib.sha256(canonical_json({**self._header(), "shapes": shapes}))
-        for array in arrays.values():
-            digest.update(array.reshape(-1).view(np.uint8).data)
-        return digest.hexdigest()
+        """The SHA-256 of its file. It names the release in approvals, ledgers and receipts."""
+        return digest_of(self.to_arrays(), file_header(self.schema_hash, self.encoding))
 
     def finest(self) -> Groups:
         """D_IN, then the D_EN boxes that it does not refine: the most that the release tells."""
-        unrefined = np.ones(len(self.coarse), bool)
-        unrefined[self.parents[self.parents >= 0]] = False
-        return Groups.concatenate([self.fine, self.coarse[unrefined]])
+        return Groups.concatenate([self.fine, self.coarse[self._unrefined]])
+
+    def coarse_rows(self) -> np.ndarray:
+        """For each row of `finest()`, the row of D_EN that holds it, or -1."""
+        return np.concatenate([self.parents, np.flatnonzero(self._unrefined)])
 
     @property
     def min_group(self) -> int:
         return int(np.concatenate([self.coarse.counts, self.fine.counts]).min())
 
-    def _header(self) -> dict[str, Any]:
-        return {"schema": self.schema_hash, "encoding": self.encoding.model_dump(mode="json")}
+    @property
+    def _unrefined(self) -> np.ndarray:
+        return unrefined(len(self.coarse), self.parents)
+
+
+def unrefined(boxes: int, parents: np.ndarray) -> np.ndarray:
+    """Which of D_EN's boxes are nobody's parent."""
+    mask = np.ones(boxes, bool)
+    mask[parents[parents >= 0]] = False
+    return mask
+
+
+def file_header(schema_hash: str, encoding: Encoding) -> dict[str, Any]:
+    return {"format": FORMAT, "schema": schema_hash, "encoding": encoding.model_dump(mode="json")}

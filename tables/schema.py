@@ -12,6 +12,7 @@ from pydantic import Field, field_serializer, model_validator
 from inpp.tables import limits
 from inpp.tables.errors import quoted
 from inpp.tables.sets import Boxes
+from inpp.tables.spelling import SET_COLUMN, fold_header
 from inpp.tables.storage import Document, Value, canonical_json
 
 Name = Annotated[str, Field(min_length=1, max_length=500, coerce_numbers_to_str=True)]
@@ -110,6 +111,8 @@ class Schema(Document):
     def _check_names(self) -> Self:
         _refuse_repeats(self.classes, "the classes")
         _refuse_repeats([self.label, *self.names], "the label and the columns")
+        if SET_COLUMN in map(fold_header, [self.label, *self.names]):
+            raise ValueError(f"the name {SET_COLUMN!r} is kept for label sets; choose another")
         return self
 
     def to_toml(self) -> str:

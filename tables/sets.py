@@ -54,7 +54,8 @@ class Boxes:
         return len(self.lo)
 
     def __getitem__(self, rows: Rows) -> "Boxes":
-        return Boxes(self.lo[rows], self.hi[rows])
+        lo = self.lo[rows]
+        return Boxes(lo, lo if self.hi is self.lo else self.hi[rows])
 
     def __repr__(self) -> str:
         return f"Boxes({len(self)} rows, {self.features} features)"
@@ -181,3 +182,16 @@ def rank_among_equals(values: np.ndarray) -> np.ndarray:
     rank = np.empty(len(values), np.int64)
     rank[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
     return rank
+
+
+def locate(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Each value's position in `among`, or -1.
+
+    >>> locate(np.array([3, 9]), np.array([7, 3]))
+    array([ 1, -1])
+    """
+    if not len(among):
+        return np.full(len(values), -1)
+    order = np.argsort(among, kind="stable")
+    found = order[np.minimum(np.searchsorted(among[order], values), len(among) - 1)]
+    return np.where(among[found] == values, found, -1)

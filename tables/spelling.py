@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 
 END_SUFFIXES = (("_lo", "_hi"), ("_min", "_max"))
+SET_COLUMN = "not_label"  # holds the classes that a record is not, such as `cat|dog`
 
 _GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
@@ -61,6 +62,7 @@ class Vocabulary:
         for position, name in enumerate(names):
             self._exact.setdefault(name, []).append(position)
             self._folded.setdefault(self._fold(name), []).append(position)
+        self.has_bar = any("|" in name for name in self._exact)
 
     def matches(self, text: str) -> list[int]:
         return self._exact.get(text) or self._folded.get(self._fold(text), [])

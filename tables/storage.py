@@ -4,12 +4,13 @@ import json
 import os
 import secrets
 import sqlite3
+import threading
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import IO, Any, ClassVar, Self
 
 import numpy as np
 import safetensors.numpy
@@ -24,6 +25,15 @@ Arrays = dict[str, np.ndarray]
 def write_atomically(
     path: Path, content: bytes | str, *, private: bool = False, keep_existing: bool = False
 ) -> None:
+    """See `replacing`."""
+    with replacing(path, private=private, keep_existing=keep_existing) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def replacing(
+    path: Path, *, private: bool = False, keep_existing: bool = False
+) -> Iterator[IO[bytes]]:
     """Replace `path` in one step, so that a crash leaves either the old file or the new one.
 
     With `keep_existing`, the first of several writers wins.
@@ -33,7 +43,7 @@ def write_atomically(
     try:
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         with os.fdopen(os.open(partial, flags, 0o600 if private else 0o666), "wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         if keep_existing:
@@ -145,7 +155,8 @@ class Document(Value):
 class Database:
     """A versioned SQLite file in WAL mode, which threads and processes may share."""
 
-    def __init__(self, path: Path, tables: str, version: int) -> None:
+    def __init__(self, path: Path, tables: str, version: int, *, keep_open: bool = False) -> None:
+        """With `keep_open`, queries share one connection, which is many times quicker."""
         self._path = path
         if not path.exists():
             path.touch(mode=0o600)
@@ -158,8 +169,25 @@ class Database:
                 )
             else:
                 check_format(found, version, str(path))
+        self._reader = self._connect() if keep_open else None
+        self._reading = threading.Lock()
+
+    def close(self) -> None:
+        with self._reading:
+            if self._reader:
+                self._reader.close()
+            self._reader = None
+
+    def copy_to(self, path: Path) -> None:
+        """A consistent copy of what is committed, as one file."""
+        path.touch(mode=0o600)
+        with closing(self._connect()) as source, closing(sqlite3.connect(path)) as copy:
+            source.backup(copy)
 
     def query(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
+        with self._reading:
+            if self._reader:
+                return self._reader.execute(sql, parameters).fetchall()
         with closing(self._connect()) as connection:
             return connection.execute(sql, parameters).fetchall()
 
@@ -171,7 +199,9 @@ class Database:
             yield connection
 
     def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self._path, timeout=60, isolation_level=None)
+        connection = sqlite3.connect(
+            self._path, timeout=60, isolation_level=None, check_same_thread=False
+        )
         connection.row_factory = sqlite3.Row
         connection.execute("PRAGMA synchronous = FULL")
         return connection

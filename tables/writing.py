@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from inpp.tables.release import Groups
-from inpp.tables.schema import CategoryColumn, NumericColumn, Schema
-from inpp.tables.sets import Boxes
+from inpp.tables.release import Groups, RecordSets, Release
+from inpp.tables.schema import NumericColumn, Schema
+from inpp.tables.sets import Boxes, LabelSets
+from inpp.tables.spelling import SET_COLUMN
 
 TextColumns = dict[str, list[str]]
 
@@ -45,10 +46,11 @@ def format_numbers(values: np.ndarray) -> list[str]:
     return list(texts[which])
 
 
-def category_sets(possible: np.ndarray, column: CategoryColumn) -> list[str]:
-    sets, which = np.unique(possible > 0, axis=0, return_inverse=True)
-    names = np.array(column.categories, object)
-    return list(np.array(["|".join(names[chosen]) for chosen in sets], object)[which])
+def name_sets(members: np.ndarray, names: Sequence[str]) -> list[str]:
+    """Each row of a (rows, names) array as `a|b`."""
+    sets, which = np.unique(members > 0, axis=0, return_inverse=True)
+    spelled = np.array(names, object)
+    return list(np.array(["|".join(spelled[chosen]) for chosen in sets], object)[which])
 
 
 def box_columns(boxes: Boxes, schema: Schema) -> TextColumns:
@@ -59,19 +61,50 @@ def box_columns(boxes: Boxes, schema: Schema) -> TextColumns:
             columns[f"{column.name}_lo"] = format_numbers(boxes.lo[:, at.start])
             columns[f"{column.name}_hi"] = format_numbers(boxes.hi[:, at.start])
         else:
-            columns[column.name] = category_sets(boxes.hi[:, at], column)
+            columns[column.name] = name_sets(boxes.hi[:, at], column.categories)
     return columns
 
 
-def group_columns(groups: Groups, schema: Schema) -> TextColumns:
-    """A line for each group: its ranges, `label` and `count`."""
-    columns = {
-        f"{name}_set" if name in ("label", "count") else name: cells
-        for name, cells in box_columns(groups.boxes, schema).items()
-    }
+def release_columns(release: Release, schema: Schema) -> tuple[TextColumns, TextColumns]:
+    """D_EN and D_IN: a line for each group, or for each record if the release has label sets."""
+    sets, coarse, fine = release.sets, release.coarse, release.fine
+    if not len(sets):
+        return _group_columns(coarse, schema), _group_columns(fine, schema)
+    in_fine = np.where(sets.boxes < len(fine), sets.boxes, -1)
+    return (
+        _record_columns(coarse, release.coarse_rows()[sets.boxes], sets, schema),
+        _record_columns(fine, in_fine, sets, schema),
+    )
+
+
+def _group_columns(groups: Groups, schema: Schema) -> TextColumns:
+    columns = _apart(box_columns(groups.boxes, schema), "label", "count")
     columns["label"] = [schema.classes[code] for code in groups.labels.codes]
     columns["count"] = format_numbers(groups.counts)
     return columns
+
+
+def _record_columns(
+    groups: Groups, box_of: np.ndarray, sets: RecordSets, schema: Schema
+) -> TextColumns:
+    """`box_of` is each set's row of `groups`, or -1. A box of one class repeats for each record."""
+    classed = np.repeat(np.arange(len(groups)), groups.counts * (groups.labels.codes >= 0))
+    order = np.flatnonzero(box_of >= 0)
+    order = order[np.argsort(box_of[order], kind="stable")]
+    labels = LabelSets.concatenate([groups.labels[classed], sets.labels[order]])
+    boxes = groups.boxes[np.concatenate([classed, box_of[order]])]
+    columns = _apart(box_columns(boxes, schema), "epsilon", "pseudonym")
+    columns[SET_COLUMN] = name_sets(labels.ruled_out, schema.classes)
+    if labels.epsilon is not None:
+        columns["epsilon"] = format_numbers(labels.epsilon)
+    if sets.pseudonyms.any():
+        named = [row.tobytes().hex() if row.any() else "" for row in sets.pseudonyms[order]]
+        columns["pseudonym"] = [""] * len(classed) + named
+    return columns
+
+
+def _apart(columns: TextColumns, *ours: str) -> TextColumns:
+    return {f"{name}_set" if name in ours else name: cells for name, cells in columns.items()}
 
 
 def prediction_columns(probabilities: np.ndarray, classes: Sequence[str]) -> TextColumns:

@@ -44,4 +44,4 @@ def encode_as_is(
     groups = Groups(boxes, records.labels[rows], np.ones(len(rows), np.int64))
     home = np.full(len(records), -1)
     home[rows] = np.arange(len(rows))
-    return Batch(groups, groups, np.arange(len(rows)), home)
+    return Batch(groups, groups, np.arange(len(rows)), home, records.labels)

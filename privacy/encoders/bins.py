@@ -34,7 +34,7 @@ def encode_paper(
     home = np.full(len(records), -1)
     home[windowed] = np.arange(len(windowed))
     home[binned] = np.where(box_of < 0, -1, len(windowed) + box_of)
-    return Batch(coarse, fine, np.full(len(fine), -1), home)
+    return Batch(coarse, fine, np.full(len(fine), -1), home, records.labels)
 
 
 def encode_bins(

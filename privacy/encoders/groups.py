@@ -30,8 +30,9 @@ def encode_groups(
     # Renumber at random, so that neither order nor refinement says how the groups were found.
     released = home >= 0
     order = randomness.permutation(len(parents))
-    home[released] = np.argsort(order)[home[released]]
-    parents = randomness.permutation(parents.max(initial=-1) + 1)[parents[order]]
+    parents = randomness.permutation(parents.max(initial=-1) + 1)[parents]
+    order = order[np.argsort(parents[order], kind="stable")]
+    home[released], parents = np.argsort(order)[home[released]], parents[order]
 
     fine = safeguards.widen(cells[released].hulls(home[released]), schema, randomness)
 
@@ -41,7 +42,7 @@ def encode_groups(
         return Groups(schema.from_cells(boxes), labels, counts)
 
     coarse = as_groups(fine.hulls(parents), parents[home[released]])
-    return Batch(coarse, as_groups(fine, home[released]), parents, home)
+    return Batch(coarse, as_groups(fine, home[released]), parents, home, records.labels)
 
 
 def _group(

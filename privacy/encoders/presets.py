@@ -9,8 +9,9 @@ from inpp.privacy.encoders.batch import Batch
 from inpp.privacy.encoders.bins import encode_paper
 from inpp.privacy.encoders.groups import encode_groups
 from inpp.privacy.encoders.safeguards import Safeguards
+from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
-from inpp.tables import Encoding, Preset, Records, Schema
+from inpp.tables import Encoding, Groups, LabelSets, Preset, Records, Schema
 from inpp.tables.sets import row_bytes
 
 _ENCODERS = {
@@ -27,17 +28,38 @@ def encode(
     encoding: Encoding,
     *,
     safeguards: Safeguards | None = None,
+    terms: LabelTerms | None = None,
     randomness: Randomness | None = None,
 ) -> Batch:
-    """Encode records under a preset. The order of the records has no bearing on the result."""
-    safeguards, randomness = safeguards or Safeguards(), randomness or Randomness()
-    visible = Records(safeguards.hide(records.boxes, schema), records.labels)
+    """Encode records under a preset. The order of the records has no bearing on the result.
+
+    Records whose class is hidden or not known are grouped as if they had one more class, and
+    their boxes carry none. So under hidden `terms` no encoder ever sees a label.
+    """
+    safeguards, terms = safeguards or Safeguards(), terms or LabelTerms()
+    randomness, classes = randomness or Randomness(), len(schema.classes)
+    codes = np.full(len(records), -1) if terms.hidden else records.labels.codes
+    labels = LabelSets.exact(np.where(codes < 0, classes, codes), classes + 1)
+    visible = Records(safeguards.hide(records.boxes, schema), labels)
     order = shuffled(visible, randomness)
-    batch = _ENCODERS[encoding.preset](visible[order], schema, encoding, safeguards, randomness)
-    return replace(batch, home=batch.home[np.argsort(order)])
+    wider = schema.model_copy(update={"classes": (*schema.classes, "")})
+    visible = visible[order]
+    batch = _ENCODERS[encoding.preset](visible, wider, encoding, safeguards, randomness)
+
+    def narrowed(groups: Groups) -> Groups:
+        ruled_out = groups.labels.ruled_out
+        return replace(groups, labels=LabelSets(ruled_out[:, :-1] & ruled_out[:, -1:]))
+
+    back = np.argsort(order)
+    drawn = terms.draw(records.labels[order], randomness)[back]
+    return Batch(
+        narrowed(batch.coarse), narrowed(batch.fine), batch.parents, batch.home[back], drawn
+    )
 
 
 def shuffled(records: Records, randomness: Randomness) -> np.ndarray:
     """A random order of the rows, which for one seed depends only on what they hold."""
-    content = row_bytes(records.boxes.lo, records.boxes.hi, records.labels.codes)
+    boxes = records.boxes
+    ends = [boxes.lo] if boxes.lo is boxes.hi else [boxes.lo, boxes.hi]
+    content = row_bytes(*ends, records.labels.codes)
     return np.argsort(content, kind="stable")[randomness.permutation(len(records))]

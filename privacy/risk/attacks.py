@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inpp.privacy.risk.estimates import Estimate, share, win_rate
+from inpp.privacy.risk.labels import LabelInference
 from inpp.privacy.risk.shape import cells_spanned
 from inpp.tables import Groups, NumericColumn, Records, Schema
 from inpp.tables.storage import Value
@@ -29,7 +30,8 @@ class Risk(Value):
     """`linkage` is the chance of picking out a known record's row; `linkage_by_chance`, blindly.
 
     `membership` is how often a member looks more like one than a control does: 0.5 is a coin toss.
-    `members_inside` and `controls_inside` are the shares that fit some box of their class.
+    `members_inside` and `controls_inside` are the shares that fit some box of their class, or
+    of none. `label` is None if no record has a known class.
     """
 
     members: int
@@ -39,8 +41,9 @@ class Risk(Value):
     membership: Estimate
     members_inside: Estimate
     controls_inside: Estimate
-    label: Guessing
+    label: Guessing | None
     cells: tuple[Guessing, ...]
+    label_inference: LabelInference | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +63,13 @@ def attack(
     home: np.ndarray,
     controls: Records,
     population: Records,
+    mixes: np.ndarray,
 ) -> Risk:
-    """`home` is each member's row of `groups`. The attacker knows `population` only as totals."""
-    attacker = _Attacker(groups, schema, population)
+    """`home` is each member's row of `groups`, and `mixes` each box's likely shares of classes.
+
+    The attacker knows `population` only as totals.
+    """
+    attacker = _Attacker(groups, schema, population, mixes)
     on_members = attacker.run(members, home)
     on_controls = attacker.run(controls, np.full(len(controls), -1))
 
@@ -78,16 +85,18 @@ def attack(
                 column=name, members=found, controls=control, without_release=blind
             )
 
-    class_sizes = np.bincount(groups.labels.codes, groups.counts, len(schema.classes))
+    sizes = np.bincount(groups.labels.codes + 1, groups.counts, len(schema.classes) + 1)
+    codes = members.labels.codes
+    candidates = sizes[0] + np.where(codes < 0, 0, sizes[codes + 1])
     return Risk(
         members=len(members),
         controls=len(controls),
         linkage=share(on_members.linked),
-        linkage_by_chance=float(np.mean(1 / class_sizes[members.labels.codes])),
+        linkage_by_chance=float(np.mean(1 / candidates)),
         membership=win_rate(on_members.score, on_controls.score),
         members_inside=share(np.isfinite(on_members.score)),
         controls_inside=share(np.isfinite(on_controls.score)),
-        label=guessing.pop(schema.label),
+        label=guessing.pop(schema.label, None),
         cells=tuple(guessing.values()),
     )
 
@@ -95,16 +104,18 @@ def attack(
 class _Attacker:
     """Takes a record to be in the smallest box that it fits, or else in the one it misses least."""
 
-    def __init__(self, groups: Groups, schema: Schema, population: Records) -> None:
-        self._groups, self._schema = groups, schema
+    def __init__(
+        self, groups: Groups, schema: Schema, population: Records, mixes: np.ndarray
+    ) -> None:
+        self._groups, self._schema, self._mixes = groups, schema, mixes
         self._codes = groups.labels.codes
         self._cells = schema.to_cells(groups.boxes)
         self._log_spans = np.log(cells_spanned(groups.boxes, schema))
         self._starts = np.array([at.start for _, at in schema.layout()])
-        self._class_sizes = np.bincount(population.labels.codes, minlength=len(schema.classes))
-        self._commonness = []  # for each column, (classes, cells) counts
+        self._class_sizes = np.bincount(population.labels.codes + 1, minlength=2)[1:]
+        self._commonness = []  # for each column, counts by class, then for no class, and cell
         for column, cells in zip(schema.columns, self._true_cells(population).T, strict=True):
-            counts = np.zeros((len(schema.classes), column.cells))
+            counts = np.zeros((len(schema.classes) + 1, column.cells))
             np.add.at(counts, (population.labels.codes[cells >= 0], cells[cells >= 0]), 1)
             self._commonness.append(counts)
 
@@ -118,9 +129,9 @@ class _Attacker:
             costs = _MISS * misses + self._log_spans
             total = costs.sum(axis=1)
             closest = total <= total.min() + 1e-6
-            label_guess[row] = np.bincount(self._codes[closest], counts[closest]).argmax()
+            label_guess[row] = (counts[closest] @ self._mixes[closest]).argmax()
 
-            if not len(same := np.flatnonzero(self._codes == codes[row])):
+            if not len(same := np.flatnonzero((self._codes == codes[row]) | (self._codes < 0))):
                 continue
             picked[row] = same[(total[same, None] - costs[same]).argmin(axis=0)]
             if (least := total[same].min()) < _MISS:

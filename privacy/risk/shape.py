@@ -22,6 +22,8 @@ class Shape(Value):
     en_boxes: int
     in_boxes: int
     min_group: int
+    label_sets: int
+    pseudonyms: int
     group_sizes: dict[int, int]
     widths: tuple[ColumnWidth, ...]
 
@@ -63,6 +65,8 @@ def describe_release(release: Release, schema: Schema) -> Shape:
         en_boxes=len(release.coarse),
         in_boxes=len(release.fine),
         min_group=release.min_group,
+        label_sets=len(release.sets),
+        pseudonyms=int(release.sets.pseudonyms.any(axis=1).sum()),
         group_sizes=dict(zip(sizes.tolist(), boxes.tolist(), strict=True)),
         widths=widths,
     )

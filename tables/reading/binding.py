@@ -1,12 +1,14 @@
 """Reading a table against a schema: columns and classes match by name, never by position."""
 
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
-from inpp.tables.errors import InputError, Problems, name_rows, plural, quoted
+from inpp.tables.errors import Problems, name_rows, plural, quoted
 from inpp.tables.reading.files import read_table
+from inpp.tables.reading.labels import has_sets, labelled_rows, read_labels
 from inpp.tables.reading.numbers import Ranges
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
@@ -14,6 +16,8 @@ from inpp.tables.records import Records
 from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
 from inpp.tables.sets import Boxes, LabelSets
 from inpp.tables.spelling import Vocabulary, is_gap
+
+Unlabelled = Literal["leave out", "keep", "expect"]
 
 
 def read_records(
@@ -35,20 +39,27 @@ def bind(
     options: ReadOptions | None = None,
     *,
     labelled: bool = True,
+    unlabelled: Unlabelled = "leave out",
     allow_absent: bool = True,
 ) -> Records:
     """Parse every cell, and raise one error that lists all problems.
 
-    With `labelled`, rows without a label are left out; without it, labels are not read at all.
+    Without `labelled`, labels are not read at all. `unlabelled` says what becomes of rows that
+    have none; a table with a column `not_label` keeps them, and "expect" needs no label column.
     With `allow_absent`, a column that the file lacks is a gap in every row.
     """
     options = options or ReadOptions()
     problems = Problems(table.source)
-    codes = np.full(len(table), -1)
+    labels = LabelSets.unlabelled(len(table), len(schema.classes))
     if labelled:
-        table = labelled_rows(table, schema.label, options, schema.classes)
-        codes = _read_classes(table, schema, options, problems)
+        if unlabelled != "expect" and not has_sets(table):
+            table.require(schema.label, "for the label")
+            if unlabelled == "leave out":
+                table = labelled_rows(table, schema.label, options, schema.classes)
+        labels = read_labels(table, schema, options, problems)
     notes = list(table.notes)
+    if labelled and (bare := int((labels.sizes == 0).sum())) and len(schema.classes) > 1:
+        notes.append(f"{table.source}: kept {plural(bare, 'row')} without a label, as unlabelled.")
 
     domain = schema.domain()
     lo, hi = (np.repeat(end, len(table), axis=0) for end in (domain.lo, domain.hi))
@@ -67,32 +78,10 @@ def bind(
             way_out = "" if labelled else " To predict without it, pass --allow-missing-columns."
             problems.add(lack + way_out)
 
-    ids = _read_ids(table, options.id_column, problems) if options.id_column else None
+    ids = read_ids(table, options.id_column, problems) if options.id_column else None
     problems.raise_if_any()
     boxes = Boxes.exact(lo) if np.array_equal(lo, hi) else Boxes(lo, hi)
-    return Records(boxes, LabelSets.exact(codes, len(schema.classes)), ids, tuple(notes))
-
-
-def labelled_rows(
-    table: RawTable, label: str, options: ReadOptions, classes: tuple[str, ...] = ()
-) -> RawTable:
-    """Leave out the rows whose label is a gap, unless that spelling is known as a class."""
-    spellings, which = table.distinct(table.require(label, "for the label"))
-    known = Vocabulary([*classes, *options.class_map])
-    gaps = np.array([is_gap(text) and not known.matches(text) for text in spellings])
-    table = table.leave_out(gaps[which], "without a label")
-    if not len(table):
-        raise InputError(f"{table.source}: column {label!r} is empty. Name the label's column.")
-    return table
-
-
-def class_spellings(
-    table: RawTable, label: str, options: ReadOptions
-) -> tuple[list[str], np.ndarray]:
-    """As `RawTable.distinct` for the label, after the owner's own map of classes."""
-    spellings, which = table.distinct(table.require(label, "for the label"))
-    own, agreed = Vocabulary(options.class_map), list(options.class_map.values())
-    return [text if (i := own.find(text)) is None else agreed[i] for text in spellings], which
+    return Records(boxes, labels, ids, tuple(notes))
 
 
 def read_ranges(table: RawTable, name: str) -> Ranges | None:
@@ -118,21 +107,6 @@ def report_unread(table: RawTable, name: str, ranges: Ranges, problems: Problems
         ),
     ):
         problems.add_cells(table.rows[cells], name, problem)
-
-
-def _read_classes(
-    table: RawTable, schema: Schema, options: ReadOptions, problems: Problems
-) -> np.ndarray:
-    spellings, which = class_spellings(table, schema.label, options)
-    classes = Vocabulary(schema.classes)
-    codes = np.array([-1 if (i := classes.find(text)) is None else i for text in spellings])[which]
-    problems.add_cells(
-        table.rows[codes < 0],
-        schema.label,
-        f"unknown class. The schema has {quoted(schema.classes, 30)}. "
-        "Correct it, or translate it with --map-class YOURS=THEIRS.",
-    )
-    return np.asarray(codes)
 
 
 def _read_column(
@@ -197,7 +171,7 @@ def _describe_absent(table: RawTable, schema: Schema, absent: list[str]) -> str:
     )
 
 
-def _read_ids(table: RawTable, name: str, problems: Problems) -> np.ndarray:
+def read_ids(table: RawTable, name: str, problems: Problems) -> np.ndarray:
     spellings, which = table.distinct(table.require(name, "for the ids"))
     # A spreadsheet drops leading zeros, and that must not make a record look new.
     bare = np.array([text.removesuffix(".0").lstrip("0") or text[:1] for text in spellings], object)

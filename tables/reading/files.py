@@ -16,7 +16,7 @@ from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.reading.text import TextFile
 from inpp.tables.reading.workbook import read_sheet, typed_columns
-from inpp.tables.spelling import spellings_of
+from inpp.tables.spelling import SET_COLUMN, spellings_of
 
 _PANDAS_INDEX = "__index_level_"
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -26,6 +26,7 @@ def read_table(path: Path, expected: Sequence[str], options: ReadOptions | None 
     """A file's cells as text. `expected` are some column names by which to know the header."""
     options = options or ReadOptions()
     headers = [s for name in (*expected, *options.column_map) for s in spellings_of(name)]
+    headers.append(SET_COLUMN)
 
     def has_header(rows: list[list[str]]) -> bool:
         return find_header(rows, headers) is not None

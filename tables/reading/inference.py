@@ -10,12 +10,27 @@ import numpy as np
 from inpp.tables import limits
 from inpp.tables.errors import InputError, Problems, plural, quoted
 from inpp.tables.grid import CELLS, infer_grid
-from inpp.tables.reading.binding import class_spellings, labelled_rows, read_ranges, report_unread
+from inpp.tables.reading.binding import read_ranges, report_unread
+from inpp.tables.reading.labels import (
+    class_spellings,
+    has_sets,
+    labelled_rows,
+    lacks_label,
+    set_spellings,
+)
 from inpp.tables.reading.numbers import Ranges
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
-from inpp.tables.spelling import Vocabulary, fold, fold_header, interval_name, is_gap, natural_order
+from inpp.tables.spelling import (
+    SET_COLUMN,
+    Vocabulary,
+    fold,
+    fold_header,
+    interval_name,
+    is_gap,
+    natural_order,
+)
 
 _MOST_CATEGORIES = 200
 _SAMPLE = 2_000
@@ -51,7 +66,14 @@ class _LeftOut(Exception):
 
 def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Schema, list[str]]:
     """A schema in which k records stand behind each cell and named category, and notes on it."""
-    tables = [labelled_rows(table, options.label, options.reading) for table in tables]
+    if fold_header(options.label) == SET_COLUMN:
+        raise InputError(
+            f"A column {SET_COLUMN!r} is read by itself. Give --label the name of what is to be "
+            "predicted, such as diagnosis; the table need not have that column."
+        )
+    tables = [
+        t if has_sets(t) else labelled_rows(t, options.label, options.reading) for t in tables
+    ]
     notes = [note for table in tables for note in table.notes]
     classes = _infer_classes(tables, options, notes)
     names = _feature_names(tables, options, notes)
@@ -72,7 +94,7 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
         found.raise_if_any()
     if not columns:
         raise InputError(" ".join(["No column can serve as a feature.", *notes]))
-    label = tables[0].names[tables[0].require(options.label, "for the label")]
+    label = options.label if (at := tables[0].find(options.label)) is None else tables[0].names[at]
     return Schema.parse(
         {"label": label, "classes": classes, "columns": columns}, "The schema"
     ), notes
@@ -87,7 +109,12 @@ def _feature_names(
             if not any(t.find(name) is not None or t.find_ends(name) for t in tables):
                 tables[0].require(name, f"for --{flag}")
 
-    unwanted = [options.label, *options.drop, *filter(None, [options.reading.id_column])]
+    unwanted = [
+        options.label,
+        SET_COLUMN,
+        *options.drop,
+        *filter(None, [options.reading.id_column]),
+    ]
     names: list[str] = []
     for table in tables:
         earlier = Vocabulary(names, headers=True)
@@ -110,8 +137,20 @@ def _feature_names(
 def _infer_classes(
     tables: Sequence[RawTable], options: InferOptions, notes: list[str]
 ) -> list[str]:
-    spelled = _count(class_spellings(table, options.label, options.reading) for table in tables)
-    counts = _unify(spelled, options.label, notes)
+    label, reading = options.label, options.reading
+    labelled = [
+        t.keep(~lacks_label(t, label, reading)) for t in tables if t.find(label) is not None
+    ]
+    spelled = _count(class_spellings(table, label, reading) for table in labelled if len(table))
+    for table in filter(has_sets, tables):
+        cells, which = set_spellings(table, reading, list(spelled))
+        for names, count in zip(cells, np.bincount(which).tolist(), strict=True):
+            spelled.update(dict.fromkeys(names, count))
+    if not (counts := _unify(spelled, label, notes)):
+        raise InputError(
+            f"{tables[0].source}: no row has a label or rules a class out, so the classes are "
+            "unknown. Add a table that names them, or write them into the schema yourself."
+        )
     if len(counts) > limits.MAX_CLASSES:
         raise InputError(
             f"Column {options.label!r} has {len(counts):,} distinct values, and a study holds "

@@ -3,13 +3,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inpp.parties.computation.intake import check_release
 from inpp.privacy.encoders import Safeguards, assemble, encode, encode_windows
 from inpp.privacy.encoders.clustering import cluster
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk.shape import cells_spanned
 from inpp.tables import Boxes, Encoding, InputError, NumericColumn, Records, Schema
-from tests.support.tables import as_records, clinic, clinic_schema, infer, release_of, save
+from tests.support.tables import (
+    as_records,
+    check_release,
+    clinic,
+    clinic_schema,
+    infer,
+    release_of,
+    save,
+)
 
 SCHEMA = clinic_schema()
 LARGE = as_records(clinic(900).assign(age=lambda frame: 2 * frame["age"] - 40))  # some are clipped

@@ -17,14 +17,14 @@ def test_the_commented_template_is_the_default_policy_and_shows_every_setting():
         ({"max_q": 0.3}, {}, "max_q"),
         ({}, {"preset": "paper"}, "presets"),
         ({}, {"preset": "as-is"}, "presets"),
-        ({"labels": "hidden"}, {}, "labels"),
+        ({"labels": "hidden", "set_size": 2}, {}, "use at most 1"),
         ({"presets": ["paper"], "sensitive": {"ward": 2}}, {"preset": "paper"}, "sensitive"),
         ({"presets": ["as-is"], "min_width": 3}, {"preset": "as-is"}, "widths"),
     ],
 )
-def test_a_request_outside_the_policy_is_refused_by_name(policy, asked, reason):
+def test_a_request_outside_the_policy_is_refused_by_name(policy, asked, reason, schema):
     with pytest.raises(Refusal, match=reason):
-        Policy(**policy).check(Encoding.of(**asked))
+        Policy(**policy).check(Encoding.of(**asked), schema)
 
 
 def test_hidden_labels_switch_scoring_off():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from inpp.tables import CategoryColumn, InputError, NumericColumn, Schema, limits
 from inpp.tables.reading import ReadOptions, read_records
-from inpp.tables.writing import group_columns, to_csv
+from inpp.tables.writing import release_columns, to_csv
 from tests.support.tables import as_records, clinic, infer, release_of, save
 
 FRAME = clinic(60)
@@ -254,8 +254,8 @@ def test_any_text_gives_records_or_our_own_error(tmp_path, cells):
 
 
 def test_written_boxes_read_back_unchanged(schema, records, tmp_path):
-    groups = release_of(records).coarse
-    written = to_csv(group_columns(groups, schema))
+    release = release_of(records)
+    groups, written = release.coarse, to_csv(release_columns(release, schema)[0])
     assert_same(read(tmp_path, written, schema, column_map={"label": "diagnosis"}), groups)
 
 

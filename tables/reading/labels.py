@@ -1,0 +1,123 @@
+"""Reading what a table says of its records' classes: labels, and sets that are ruled out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from inpp.tables.errors import InputError, Problems, quoted
+from inpp.tables.reading.options import ReadOptions
+from inpp.tables.reading.table import RawTable
+from inpp.tables.schema import Schema
+from inpp.tables.sets import LabelSets
+from inpp.tables.spelling import SET_COLUMN, Vocabulary, is_gap
+
+
+def has_sets(table: RawTable) -> bool:
+    return table.find(SET_COLUMN) is not None
+
+
+def labelled_rows(
+    table: RawTable, label: str, options: ReadOptions, classes: Sequence[str] = ()
+) -> RawTable:
+    """Leave out the rows whose label is a gap, unless that spelling is known as a class."""
+    table = table.leave_out(lacks_label(table, label, options, classes), "without a label")
+    if not len(table):
+        raise InputError(f"{table.source}: column {label!r} is empty. Name the label's column.")
+    return table
+
+
+def lacks_label(
+    table: RawTable, label: str, options: ReadOptions, classes: Sequence[str] = ()
+) -> np.ndarray:
+    spellings, which = table.distinct(table.require(label, "for the label"))
+    known = Vocabulary([*classes, *options.class_map])
+    return np.array([is_gap(text) and not known.matches(text) for text in spellings])[which]
+
+
+def class_spellings(
+    table: RawTable, label: str, options: ReadOptions
+) -> tuple[list[str], np.ndarray]:
+    """As `RawTable.distinct` for the label, after the owner's own map of classes."""
+    spellings, which = table.distinct(table.require(label, "for the label"))
+    return _translated(spellings, options), which
+
+
+def set_spellings(
+    table: RawTable, options: ReadOptions, classes: Sequence[str] = ()
+) -> tuple[list[list[str]], np.ndarray]:
+    """The classes in each distinct cell of `not_label`, and which of the cells each row has."""
+    cells, which = table.distinct(table.require(SET_COLUMN, "for the classes that are ruled out"))
+    known = Vocabulary([*classes, *options.class_map])
+    parted = [[cell] if known.matches(cell) else _split(cell, known) for cell in cells]
+    names = list({name for parts in parted for name in parts})
+    agreed = dict(zip(names, _translated(names, options), strict=True))
+    return [[agreed[name] for name in parts] for parts in parted], which
+
+
+def read_labels(
+    table: RawTable, schema: Schema, options: ReadOptions, problems: Problems
+) -> LabelSets:
+    """The label and `not_label` together. A row with neither, or a table, is unlabelled."""
+    ruled_out = np.zeros((len(table), len(schema.classes)), bool)
+    if table.find(schema.label) is not None:
+        ruled_out = _read_classes(table, schema, options, problems).ruled_out
+    if has_sets(table):
+        sets = read_sets(table, schema, options, problems).ruled_out
+        clash = (ruled_out | sets).all(axis=1)
+        problems.add_cells(
+            table.rows[clash], SET_COLUMN, "it rules out the row's own label. Correct one of them."
+        )
+        ruled_out = (ruled_out | sets) & ~clash[:, None]
+    return LabelSets(ruled_out)
+
+
+def read_sets(
+    table: RawTable, schema: Schema, options: ReadOptions, problems: Problems
+) -> LabelSets:
+    cells, which = set_spellings(table, options, schema.classes)
+    classes = Vocabulary(schema.classes)
+    codes = {name: classes.find(name) for name in {name for names in cells for name in names}}
+    ruled_out = np.zeros((len(cells), len(schema.classes)), bool)
+    is_unknown = np.array([any(codes[name] is None for name in names) for names in cells])
+    for row in np.flatnonzero(~is_unknown):
+        ruled_out[row, np.array([codes[name] for name in cells[row]], np.intp)] = True
+    is_void = ruled_out.all(axis=1)
+    problems.add_cells(table.rows[is_unknown[which]], SET_COLUMN, _unknown_class(schema))
+    problems.add_cells(
+        table.rows[is_void[which]], SET_COLUMN, "it rules out every class. Leave some open."
+    )
+    return LabelSets((ruled_out & ~is_void[:, None])[which])
+
+
+def _read_classes(
+    table: RawTable, schema: Schema, options: ReadOptions, problems: Problems
+) -> LabelSets:
+    spellings, which = class_spellings(table, schema.label, options)
+    classes = Vocabulary(schema.classes)
+    codes = np.array([-1 if (i := classes.find(text)) is None else i for text in spellings])[which]
+    is_unknown = (codes < 0) & ~lacks_label(table, schema.label, options, schema.classes)
+    problems.add_cells(table.rows[is_unknown], schema.label, _unknown_class(schema))
+    return LabelSets.exact(codes, len(schema.classes))
+
+
+def _split(cell: str, known: Vocabulary) -> list[str]:
+    """At each `|`, except those inside the name of a known class."""
+    parts, names = [] if is_gap(cell) else cell.split("|"), []
+    while parts:
+        ends = range(min(len(parts), 4), 1, -1) if known.has_bar else ()
+        end = next((n for n in ends if known.matches("|".join(parts[:n]))), 1)
+        names.append("|".join(parts[:end]).strip())
+        del parts[:end]
+    return [name for name in names if name]
+
+
+def _translated(spellings: list[str], options: ReadOptions) -> list[str]:
+    own, agreed = Vocabulary(options.class_map), list(options.class_map.values())
+    return [text if (i := own.find(text)) is None else agreed[i] for text in spellings]
+
+
+def _unknown_class(schema: Schema) -> str:
+    return (
+        f"unknown class. The schema has {quoted(schema.classes, 30)}. "
+        "Correct it, or translate it with --map-class YOURS=THEIRS."
+    )
