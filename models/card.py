@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from inpp.tables import Encoding
+from inpp.models.federation import Federation, FederationReport
+from inpp.tables import Encoding, InputError
 from inpp.tables.storage import Value
 
 
@@ -62,6 +63,16 @@ class Training(Value):
     balance_classes: bool = False
     oversample: bool = False
     seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
+    loss: Literal["log", "unbiased"] = "log"
+    federation: Federation | None = None
+
+    def check_for_sets(self) -> None:
+        """Refuse the choices that need exact labels."""
+        if self.learner != "network" or self.oversample or self.search == "paper":
+            raise InputError(
+                "Label sets and federated runs train a network with MCUL. Leave out --learner, "
+                "--oversample and --search paper."
+            )
 
     def options(self) -> dict[str, Any]:
         """As arguments of `MvIIIEClassifier`."""
@@ -79,6 +90,21 @@ class Contribution(Value):
     en_boxes: int
     in_boxes: int
     min_group: int
+    label_sets: int = 0
+
+
+class LabelSummary(Value):
+    """What came of merging a job's label sets. proto/inpp/v1/labels.proto explains each count."""
+
+    records: int
+    unlabelled: int
+    randomised: int
+    matched: int
+    unmatched: int
+    contradictions: int
+    narrowed: int
+    labellers: tuple[str, ...]
+    warnings: tuple[str, ...]
 
 
 class Card(Value):
@@ -91,4 +117,6 @@ class Card(Value):
     training: Training
     contributions: tuple[Contribution, ...]
     fit: FitReport
+    labels: LabelSummary | None = None
+    federation: FederationReport | None = None
     personalised_by: str | None = None

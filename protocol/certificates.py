@@ -6,10 +6,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Self
 
 from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
@@ -50,15 +51,51 @@ def expiry(certificate: str) -> datetime:
     return _load(certificate).not_valid_after_utc
 
 
+def start(certificate: str) -> datetime:
+    return _load(certificate).not_valid_before_utc
+
+
+def is_due(certificate: str) -> bool:
+    """Whether half of its life is over, which leaves a party that is often away time to renew."""
+    issued = start(certificate) + _CLOCK_SKEW
+    return datetime.now(UTC) >= issued + (expiry(certificate) - issued) / 2
+
+
+@lru_cache(maxsize=4_096)
+def holder(certificate: str | bytes) -> str:
+    """Names a certificate's subject and key, and so stays the same when it is renewed."""
+    loaded = _load(certificate)
+    key = loaded.public_key().public_bytes(
+        serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
+    )
+    return hashlib.sha256(loaded.subject.public_bytes() + key).hexdigest()
+
+
+def host_names(certificate: str) -> list[str]:
+    names = _load(certificate).extensions.get_extension_for_class(x509.SubjectAlternativeName)
+    return [str(name.value) for name in names.value]
+
+
+def was_issued_by(certificate: str, authority: str) -> bool:
+    try:
+        _load(certificate).verify_directly_issued_by(_load(authority))
+    except (ValueError, TypeError, InvalidSignature):
+        return False
+    return True
+
+
 def same_key(certificate: str, other: str) -> bool:
     return _load(certificate).public_key() == _load(other).public_key()
 
 
 def check_credentials(authority: str, certificate: str, key: str) -> None:
     """Raise ValueError unless the three parse and the key is the certificate's."""
-    _load(authority)
-    if _load(certificate).public_key() != _private(key).public_key():
-        raise ValueError("the key does not belong to the certificate")
+    try:
+        _load(authority)
+        if _load(certificate).public_key() != _private(key).public_key():
+            raise ValueError("the key does not belong to the certificate")
+    except (UnsupportedAlgorithm, x509.InvalidVersion, TypeError) as error:
+        raise ValueError("a certificate or key is damaged") from error
 
 
 @dataclass(frozen=True)
@@ -99,6 +136,15 @@ class Authority:
         purpose = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
         return self._issue(request, subject, lifetime, purpose)
 
+    def renew(self, certificate: str | bytes) -> str:
+        """The same subject, key and extensions, for a whole new lifetime."""
+        old = _load(certificate)
+        builder = _builder(old.subject, old.issuer, _own_curve(old.public_key()), PARTY_LIFETIME)
+        for extension in old.extensions:
+            if not isinstance(extension.value, x509.SubjectKeyIdentifier):
+                builder = builder.add_extension(extension.value, extension.critical)
+        return builder.sign(_private(self.key), hashes.SHA256()).public_bytes(_PEM).decode()
+
     def _issue(
         self, request: str, subject: str, lifetime: timedelta, *extensions: x509.ExtensionType
     ) -> str:
@@ -131,16 +177,17 @@ def _builder(
 def _requested_key(request: str) -> ec.EllipticCurvePublicKey:
     try:
         parsed = x509.load_pem_x509_csr(request.encode())
-        key = parsed.public_key()
-        if (
-            isinstance(key, ec.EllipticCurvePublicKey)
-            and isinstance(key.curve, ec.SECP256R1)
-            and parsed.is_signature_valid
-        ):
-            return key
-    except (ValueError, UnsupportedAlgorithm):
+        if parsed.is_signature_valid:
+            return _own_curve(parsed.public_key())
+    except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
         pass
     raise InputError("The signing request is not valid. Send PEM, signed by its own P-256 key.")
+
+
+def _own_curve(key: object) -> ec.EllipticCurvePublicKey:
+    if not (isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP256R1)):
+        raise ValueError("the key is not on P-256")
+    return key
 
 
 def _host(name: str) -> x509.GeneralName:

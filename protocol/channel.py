@@ -23,6 +23,10 @@ class Unreachable(InppError):
     """The call did not get through. Trying again may help."""
 
 
+class Throttled(InppError):
+    """The caller makes too many calls. Trying again later will help."""
+
+
 @contextmanager
 def connect(credentials: Credentials) -> Iterator[grpc.Channel]:
     """A channel whose failures are raised as our own errors."""
@@ -60,6 +64,8 @@ def _explain(error: grpc.RpcError, address: Address) -> InppError:
         return Denied(details)
     if code == grpc.StatusCode.FAILED_PRECONDITION:
         return InppError(details)
+    if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
+        return Throttled(details)
     if code == grpc.StatusCode.INTERNAL:
         return InppError(f"The call to the computation party failed: {details}")
 

@@ -39,7 +39,7 @@ class Credentials(Document):
         Address.parse(self.address)
         try:
             certificates.check_credentials(self.authority, self.certificate, self.key)
-        except (ValueError, TypeError):
+        except ValueError:
             raise ValueError("its certificates or key are damaged; ask for a new invite") from None
         return self
 
@@ -57,6 +57,11 @@ class Membership(Credentials):
 
     signer: str
     invite: str | None = None
+
+    @property
+    def study_id(self) -> str:
+        """A study's name can be reused, and its authority cannot."""
+        return certificates.fingerprint(self.authority)[:32]
 
     @classmethod
     def of(cls, home: Path, *roles: Role) -> Self:

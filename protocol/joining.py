@@ -1,11 +1,11 @@
-"""Trading an invite for a membership."""
+"""Trading an invite for a membership, and keeping its certificate valid."""
 
 from pathlib import Path
 
 from inpp.protocol import certificates
 from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.identity import MEMBERSHIP_FILE, Invite, Membership
-from inpp.protocol.v1.enrolment_pb2 import EnrolRequest
+from inpp.protocol.v1.enrolment_pb2 import EnrolRequest, RenewRequest
 from inpp.protocol.v1.enrolment_pb2_grpc import EnrolmentServiceStub
 from inpp.tables import InputError
 from inpp.tables.storage import write_atomically
@@ -39,6 +39,20 @@ def join(invite: Invite, home: Path, *, replace: bool = False) -> Membership:
     membership.save(home / MEMBERSHIP_FILE, private=True)
     pending.unlink()
     return membership
+
+
+def renew_if_due(membership: Membership, home: Path) -> Membership:
+    """The key stays, so the old certificate works until it expires, whatever becomes of this."""
+    if not certificates.is_due(membership.certificate):
+        return membership
+    with connect(membership) as channel:
+        reply = EnrolmentServiceStub(channel).Renew(RenewRequest(), timeout=CALL_SECONDS)
+    renewed = Membership.parse(
+        membership.model_dump() | {"certificate": reply.certificate}, "The renewed certificate"
+    )
+    if Membership.of(home).key == membership.key:  # the home may have joined anew meanwhile
+        renewed.save(home / MEMBERSHIP_FILE, private=True)
+    return renewed
 
 
 def _check_rejoin(old: Membership, invite: Invite, spent: str, home: Path, replace: bool) -> None:

@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Self
+from itertools import chain
+from typing import IO, Any, Self
 
 import numpy as np
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
-from inpp.protocol.arrays import describe, to_chunks
+from inpp.protocol.arrays import CHUNK_BYTES, describe, to_chunks
 from inpp.protocol.v1 import study_pb2
+from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.releases_pb2 import ReleaseHeader, UploadRequest
-from inpp.tables import Encoding, InppError, Release, Schema
+from inpp.tables import Encoding, InppError, Schema
+from inpp.tables.packing import PackedFile
 
 QUERY_TYPES = {"lo": np.dtype("<f8"), "hi": np.dtype("<f8")}
 ANSWER_TYPES = {"probabilities": np.dtype("<f8")}
@@ -26,6 +29,7 @@ class OwnerState(StrEnum):
     REFUSED = "refused"
     BLOCKED = "blocked"
     WITHDRAWN = "withdrawn"
+    FEDERATED_ONLY = "federated-only"
 
 
 @dataclass(frozen=True)
@@ -58,17 +62,18 @@ def encoding_message(encoding: Encoding) -> study_pb2.Encoding:
     return study_pb2.Encoding(preset=encoding.preset, k=encoding.k, q=encoding.q)
 
 
-def upload_messages(release: Release, schema: Schema) -> Iterator[UploadRequest]:
-    arrays = release.to_arrays()
-    yield UploadRequest(
-        header=ReleaseHeader(
-            schema_hash=release.schema_hash,
-            encoding=encoding_message(release.encoding),
-            classes=schema.classes,
-            arrays=describe(arrays),
-        )
+def upload_messages(file: IO[bytes], transfer: Transfer, schema: Schema) -> Iterator[UploadRequest]:
+    """A release's file, of which only a chunk at a time is in memory."""
+    packed = PackedFile(file, "A stored release")
+    header = ReleaseHeader(
+        schema_hash=packed.layout.header["schema"],
+        encoding=encoding_message(Encoding(**packed.layout.header["encoding"])),
+        classes=schema.classes,
+        arrays=describe(packed.layout),
+        transfer=transfer,
     )
-    yield from (UploadRequest(chunk=chunk) for chunk in to_chunks(arrays.values()))
+    chunks = to_chunks(packed.payload(transfer.offset, CHUNK_BYTES), transfer.offset)
+    return chain([UploadRequest(header=header)], (UploadRequest(chunk=c) for c in chunks))
 
 
 def as_dict(message: Message) -> dict[str, Any]:

@@ -24,17 +24,19 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14inpp/v1/arrays.proto\x12\x07inpp.v1\"L\n\tArraySpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\"\n\x04type\x18\x02 \x01(\x0e\x32\x14.inpp.v1.ElementType\x12\r\n\x05shape\x18\x03 \x03(\x04\"4\n\x05\x43hunk\x12\x0e\n\x06offset\x18\x01 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\r\n\x05\x63rc32\x18\x03 \x01(\x07*t\n\x0b\x45lementType\x12\x1c\n\x18\x45LEMENT_TYPE_UNSPECIFIED\x10\x00\x12\x18\n\x14\x45LEMENT_TYPE_FLOAT64\x10\x01\x12\x16\n\x12\x45LEMENT_TYPE_INT64\x10\x02\x12\x15\n\x11\x45LEMENT_TYPE_BOOL\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14inpp/v1/arrays.proto\x12\x07inpp.v1\"L\n\tArraySpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\"\n\x04type\x18\x02 \x01(\x0e\x32\x14.inpp.v1.ElementType\x12\r\n\x05shape\x18\x03 \x03(\x04\"4\n\x05\x43hunk\x12\x0e\n\x06offset\x18\x01 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\r\n\x05\x63rc32\x18\x03 \x01(\x07\"*\n\x08Transfer\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04*\x8c\x01\n\x0b\x45lementType\x12\x1c\n\x18\x45LEMENT_TYPE_UNSPECIFIED\x10\x00\x12\x18\n\x14\x45LEMENT_TYPE_FLOAT64\x10\x01\x12\x16\n\x12\x45LEMENT_TYPE_INT64\x10\x02\x12\x15\n\x11\x45LEMENT_TYPE_BOOL\x10\x03\x12\x16\n\x12\x45LEMENT_TYPE_UINT8\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'inpp.protocol.v1.arrays_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ELEMENTTYPE']._serialized_start=165
-  _globals['_ELEMENTTYPE']._serialized_end=281
+  _globals['_ELEMENTTYPE']._serialized_start=210
+  _globals['_ELEMENTTYPE']._serialized_end=350
   _globals['_ARRAYSPEC']._serialized_start=33
   _globals['_ARRAYSPEC']._serialized_end=109
   _globals['_CHUNK']._serialized_start=111
   _globals['_CHUNK']._serialized_end=163
+  _globals['_TRANSFER']._serialized_start=165
+  _globals['_TRANSFER']._serialized_end=207
 # @@protoc_insertion_point(module_scope)

@@ -34,6 +34,7 @@ class _ElementTypeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     """Two's complement, little-endian."""
     ELEMENT_TYPE_BOOL: _ElementType.ValueType  # 3
     """One byte, 0 or 1."""
+    ELEMENT_TYPE_UINT8: _ElementType.ValueType  # 4
 
 class ElementType(_ElementType, metaclass=_ElementTypeEnumTypeWrapper): ...
 
@@ -44,6 +45,7 @@ ELEMENT_TYPE_INT64: ElementType.ValueType  # 2
 """Two's complement, little-endian."""
 ELEMENT_TYPE_BOOL: ElementType.ValueType  # 3
 """One byte, 0 or 1."""
+ELEMENT_TYPE_UINT8: ElementType.ValueType  # 4
 global___ElementType = ElementType
 
 @typing.final
@@ -94,3 +96,25 @@ class Chunk(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["crc32", b"crc32", "data", b"data", "offset", b"offset"]) -> None: ...
 
 global___Chunk = Chunk
+
+@typing.final
+class Transfer(google.protobuf.message.Message):
+    """Names a payload that is stored as a file, so that sending it can be resumed and repeated."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DIGEST_FIELD_NUMBER: builtins.int
+    OFFSET_FIELD_NUMBER: builtins.int
+    digest: builtins.str
+    """The SHA-256, in hex, of the file that the payload makes. tables/packing.py lays it out."""
+    offset: builtins.int
+    """Where this stream's first chunk starts: 0, or at most what the receiver said it has."""
+    def __init__(
+        self,
+        *,
+        digest: builtins.str = ...,
+        offset: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["digest", b"digest", "offset", b"offset"]) -> None: ...
+
+global___Transfer = Transfer

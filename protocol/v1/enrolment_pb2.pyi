@@ -7,6 +7,7 @@ caller's certificate decides its role. Refusals carry a message for people, with
   INVALID_ARGUMENT     the request is wrong; nothing was stored
   PERMISSION_DENIED    the certificate is unknown, revoked, spent or of another role
   FAILED_PRECONDITION  the request is sound, but the computation party cannot meet it now
+  RESOURCE_EXHAUSTED   the caller makes too many calls, or too many at once; try again later
 """
 
 import builtins
@@ -58,3 +59,29 @@ class EnrolResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["certificate", b"certificate", "name", b"name", "role", b"role", "signer", b"signer"]) -> None: ...
 
 global___EnrolResponse = EnrolResponse
+
+@typing.final
+class RenewRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___RenewRequest = RenewRequest
+
+@typing.final
+class RenewResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CERTIFICATE_FIELD_NUMBER: builtins.int
+    certificate: builtins.str
+    """PEM."""
+    def __init__(
+        self,
+        *,
+        certificate: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["certificate", b"certificate"]) -> None: ...
+
+global___RenewResponse = RenewResponse

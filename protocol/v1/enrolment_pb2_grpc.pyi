@@ -7,6 +7,7 @@ caller's certificate decides its role. Refusals carry a message for people, with
   INVALID_ARGUMENT     the request is wrong; nothing was stored
   PERMISSION_DENIED    the certificate is unknown, revoked, spent or of another role
   FAILED_PRECONDITION  the request is sound, but the computation party cannot meet it now
+  RESOURCE_EXHAUSTED   the caller makes too many calls, or too many at once; try again later
 """
 
 import abc
@@ -33,6 +34,12 @@ class EnrolmentServiceStub:
     other call. An invite works once; repeating the call with the same key repeats the answer.
     """
 
+    Renew: grpc.UnaryUnaryMultiCallable[
+        inpp.protocol.v1.enrolment_pb2.RenewRequest,
+        inpp.protocol.v1.enrolment_pb2.RenewResponse,
+    ]
+    """A certificate for the caller's own key, valid from now. Caller: any party."""
+
 class EnrolmentServiceAsyncStub:
     Enrol: grpc.aio.UnaryUnaryMultiCallable[
         inpp.protocol.v1.enrolment_pb2.EnrolRequest,
@@ -41,6 +48,12 @@ class EnrolmentServiceAsyncStub:
     """Trades an invite for a party's certificate. Caller: an invite's certificate, which can make no
     other call. An invite works once; repeating the call with the same key repeats the answer.
     """
+
+    Renew: grpc.aio.UnaryUnaryMultiCallable[
+        inpp.protocol.v1.enrolment_pb2.RenewRequest,
+        inpp.protocol.v1.enrolment_pb2.RenewResponse,
+    ]
+    """A certificate for the caller's own key, valid from now. Caller: any party."""
 
 class EnrolmentServiceServicer(metaclass=abc.ABCMeta):
     @abc.abstractmethod
@@ -52,5 +65,13 @@ class EnrolmentServiceServicer(metaclass=abc.ABCMeta):
         """Trades an invite for a party's certificate. Caller: an invite's certificate, which can make no
         other call. An invite works once; repeating the call with the same key repeats the answer.
         """
+
+    @abc.abstractmethod
+    def Renew(
+        self,
+        request: inpp.protocol.v1.enrolment_pb2.RenewRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[inpp.protocol.v1.enrolment_pb2.RenewResponse, collections.abc.Awaitable[inpp.protocol.v1.enrolment_pb2.RenewResponse]]:
+        """A certificate for the caller's own key, valid from now. Caller: any party."""
 
 def add_EnrolmentServiceServicer_to_server(servicer: EnrolmentServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -8,6 +8,8 @@ import collections.abc
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
+import inpp.protocol.v1.federation_pb2
+import inpp.protocol.v1.labels_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -24,8 +26,10 @@ class Training(google.protobuf.message.Message):
     BALANCE_CLASSES_FIELD_NUMBER: builtins.int
     OVERSAMPLE_FIELD_NUMBER: builtins.int
     SEED_FIELD_NUMBER: builtins.int
+    LOSS_FIELD_NUMBER: builtins.int
+    FEDERATION_FIELD_NUMBER: builtins.int
     learner: builtins.str
-    """"network", "svm" or "forest"."""
+    """"network", "svm", "forest" or "all"."""
     search: builtins.str
     """"quick", "none" or "paper"."""
     device: builtins.str
@@ -35,6 +39,12 @@ class Training(google.protobuf.message.Message):
     oversample: builtins.bool
     """Add KMeansSMOTE rows to small classes."""
     seed: builtins.int
+    loss: builtins.str
+    """"log" or "unbiased", for label sets and federated runs."""
+    @property
+    def federation(self) -> inpp.protocol.v1.federation_pb2.Federation:
+        """If present, the job is a federated run."""
+
     def __init__(
         self,
         *,
@@ -44,9 +54,11 @@ class Training(google.protobuf.message.Message):
         balance_classes: builtins.bool = ...,
         oversample: builtins.bool = ...,
         seed: builtins.int | None = ...,
+        loss: builtins.str = ...,
+        federation: inpp.protocol.v1.federation_pb2.Federation | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_seed", b"_seed", "seed", b"seed"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_seed", b"_seed", "balance_classes", b"balance_classes", "device", b"device", "learner", b"learner", "oversample", b"oversample", "search", b"search", "seed", b"seed"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_seed", b"_seed", "federation", b"federation", "seed", b"seed"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_seed", b"_seed", "balance_classes", b"balance_classes", "device", b"device", "federation", b"federation", "learner", b"learner", "loss", b"loss", "oversample", b"oversample", "search", b"search", "seed", b"seed"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_seed", b"_seed"]) -> typing.Literal["seed"] | None: ...
 
 global___Training = Training
@@ -78,6 +90,7 @@ class Job(google.protobuf.message.Message):
     REASON_FIELD_NUMBER: builtins.int
     MODELS_FIELD_NUMBER: builtins.int
     SUBMITTED_FIELD_NUMBER: builtins.int
+    LABELS_FIELD_NUMBER: builtins.int
     id: builtins.int
     state: builtins.str
     """"queued", "running", "done", "failed" or "cancelled"."""
@@ -93,6 +106,10 @@ class Job(google.protobuf.message.Message):
     def models(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Model 1 and Model 2, once it is done."""
 
+    @property
+    def labels(self) -> inpp.protocol.v1.labels_pb2.LabelSummary:
+        """Present once a job that trained on label sets is done."""
+
     def __init__(
         self,
         *,
@@ -104,8 +121,9 @@ class Job(google.protobuf.message.Message):
         reason: builtins.str = ...,
         models: collections.abc.Iterable[builtins.str] | None = ...,
         submitted: builtins.str = ...,
+        labels: inpp.protocol.v1.labels_pb2.LabelSummary | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["training", b"training"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["id", b"id", "models", b"models", "progress", b"progress", "reason", b"reason", "stage", b"stage", "state", b"state", "submitted", b"submitted", "training", b"training"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["labels", b"labels", "training", b"training"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["id", b"id", "labels", b"labels", "models", b"models", "progress", b"progress", "reason", b"reason", "stage", b"stage", "state", b"state", "submitted", b"submitted", "training", b"training"]) -> None: ...
 
 global___Job = Job

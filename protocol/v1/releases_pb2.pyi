@@ -31,8 +31,13 @@ class Assignment(google.protobuf.message.Message):
     STUDY_FIELD_NUMBER: builtins.int
     HELD_DIGEST_FIELD_NUMBER: builtins.int
     MODELS_TO_SCORE_FIELD_NUMBER: builtins.int
+    LAST_WITHDRAWAL_FIELD_NUMBER: builtins.int
     held_digest: builtins.str
     """The digest of the caller's release that the computation party holds; empty if none."""
+    last_withdrawal: builtins.str
+    """The `entry` of the caller's last withdrawal. A daemon that has a later one sends it again,
+    so that a restored backup does not revive what was taken back.
+    """
     @property
     def study(self) -> inpp.protocol.v1.study_pb2.Study: ...
     @property
@@ -45,9 +50,10 @@ class Assignment(google.protobuf.message.Message):
         study: inpp.protocol.v1.study_pb2.Study | None = ...,
         held_digest: builtins.str = ...,
         models_to_score: collections.abc.Iterable[builtins.str] | None = ...,
+        last_withdrawal: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["study", b"study"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["held_digest", b"held_digest", "models_to_score", b"models_to_score", "study", b"study"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["held_digest", b"held_digest", "last_withdrawal", b"last_withdrawal", "models_to_score", b"models_to_score", "study", b"study"]) -> None: ...
 
 global___Assignment = Assignment
 
@@ -58,7 +64,9 @@ class ReportStateRequest(google.protobuf.message.Message):
     STATE_FIELD_NUMBER: builtins.int
     REASON_FIELD_NUMBER: builtins.int
     state: builtins.str
-    """"preparing", "awaiting-approval", "released", "refused", "blocked" or "withdrawn"."""
+    """"preparing", "awaiting-approval", "released", "refused", "blocked", "withdrawn" or
+    "federated-only".
+    """
     reason: builtins.str
     """At most 2,000 characters. It speaks of settings, and never of records."""
     def __init__(
@@ -107,14 +115,19 @@ global___UploadRequest = UploadRequest
 
 @typing.final
 class ReleaseHeader(google.protobuf.message.Message):
-    """With n rows in D_EN, m in D_IN, F features and K classes, the arrays are, in this order:
+    """With n rows in D_EN, m in D_IN, r label sets, F features and K classes, the arrays are, in order:
 
-      en.lo, en.hi    FLOAT64 (n, F)  closed ranges, laid out as the schema lists its columns;
-                                      a category column takes one 0/1 feature for each category
-      en.ruled_out    BOOL    (n, K)  true for the classes that the box is not
-      en.count        INT64   (n)     how many records the box stands for
-      in.lo, in.hi, in.ruled_out, in.count   the same for D_IN
-      in.parent       INT64   (m)     the row of D_EN that this row refines, or -1
+      en.lo, en.hi    FLOAT64 (n, F)   closed ranges, laid out as the schema lists its columns;
+      in.lo, in.hi    FLOAT64 (m, F)   a category column takes one 0/1 feature for each category
+      sets.epsilon    FLOAT64 (r)      a randomised set's epsilon, or 0 for a truthful one
+      en.count        INT64   (n)      how many records the box stands for
+      in.count        INT64   (m)
+      in.parent       INT64   (m)      the row of D_EN that this row refines, or -1; in rising order
+      sets.box        INT64   (r)      the record's box, counting D_IN and then the unrefined of D_EN
+      en.ruled_out    BOOL    (n, K)   true for the classes that the box is not: all but one, or
+      in.ruled_out    BOOL    (m, K)   none if each of its records has a set
+      sets.ruled_out  BOOL    (r, K)
+      sets.pseudonym  UINT8   (r, 16)  all zero for none
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -123,15 +136,18 @@ class ReleaseHeader(google.protobuf.message.Message):
     ENCODING_FIELD_NUMBER: builtins.int
     CLASSES_FIELD_NUMBER: builtins.int
     ARRAYS_FIELD_NUMBER: builtins.int
+    TRANSFER_FIELD_NUMBER: builtins.int
     schema_hash: builtins.str
     @property
     def encoding(self) -> inpp.protocol.v1.study_pb2.Encoding: ...
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """The schema's classes, in the order of the columns of `ruled_out`."""
+        """The schema's classes, in its order."""
 
     @property
     def arrays(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[inpp.protocol.v1.arrays_pb2.ArraySpec]: ...
+    @property
+    def transfer(self) -> inpp.protocol.v1.arrays_pb2.Transfer: ...
     def __init__(
         self,
         *,
@@ -139,9 +155,10 @@ class ReleaseHeader(google.protobuf.message.Message):
         encoding: inpp.protocol.v1.study_pb2.Encoding | None = ...,
         classes: collections.abc.Iterable[builtins.str] | None = ...,
         arrays: collections.abc.Iterable[inpp.protocol.v1.arrays_pb2.ArraySpec] | None = ...,
+        transfer: inpp.protocol.v1.arrays_pb2.Transfer | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["encoding", b"encoding"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["arrays", b"arrays", "classes", b"classes", "encoding", b"encoding", "schema_hash", b"schema_hash"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["encoding", b"encoding", "transfer", b"transfer"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["arrays", b"arrays", "classes", b"classes", "encoding", b"encoding", "schema_hash", b"schema_hash", "transfer", b"transfer"]) -> None: ...
 
 global___ReleaseHeader = ReleaseHeader
 
@@ -165,9 +182,15 @@ global___Receipt = Receipt
 class WithdrawRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    ENTRY_FIELD_NUMBER: builtins.int
+    entry: builtins.str
+    """The hash of the withdrawal in the owner's ledger."""
     def __init__(
         self,
+        *,
+        entry: builtins.str = ...,
     ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["entry", b"entry"]) -> None: ...
 
 global___WithdrawRequest = WithdrawRequest
 

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from inpp.protocol.v1 import arrays_pb2 as inpp_dot_v1_dot_arrays__pb2
 from inpp.protocol.v1 import releases_pb2 as inpp_dot_v1_dot_releases__pb2
 
 GRPC_GENERATED_VERSION = '1.70.0'
@@ -50,6 +51,11 @@ class ReleaseServiceStub(object):
                 request_serializer=inpp_dot_v1_dot_releases__pb2.UploadRequest.SerializeToString,
                 response_deserializer=inpp_dot_v1_dot_releases__pb2.Receipt.FromString,
                 _registered_method=True)
+        self.Resume = channel.unary_unary(
+                '/inpp.v1.ReleaseService/Resume',
+                request_serializer=inpp_dot_v1_dot_arrays__pb2.Transfer.SerializeToString,
+                response_deserializer=inpp_dot_v1_dot_arrays__pb2.Transfer.FromString,
+                _registered_method=True)
         self.Withdraw = channel.unary_unary(
                 '/inpp.v1.ReleaseService/Withdraw',
                 request_serializer=inpp_dot_v1_dot_releases__pb2.WithdrawRequest.SerializeToString,
@@ -82,9 +88,16 @@ class ReleaseServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Resume(self, request, context):
+        """Where an upload of this digest can go on from, if an earlier one was cut off.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Withdraw(self, request, context):
-        """Deletes the caller's release and every bundle that holds its boxes, marks the other models
-        that used it, and cancels a job that is using it.
+        """Deletes the caller's release, labellers' sets for it and every bundle that holds its boxes,
+        marks the other models that used it, and cancels a job that is using it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -107,6 +120,11 @@ def add_ReleaseServiceServicer_to_server(servicer, server):
                     servicer.Upload,
                     request_deserializer=inpp_dot_v1_dot_releases__pb2.UploadRequest.FromString,
                     response_serializer=inpp_dot_v1_dot_releases__pb2.Receipt.SerializeToString,
+            ),
+            'Resume': grpc.unary_unary_rpc_method_handler(
+                    servicer.Resume,
+                    request_deserializer=inpp_dot_v1_dot_arrays__pb2.Transfer.FromString,
+                    response_serializer=inpp_dot_v1_dot_arrays__pb2.Transfer.SerializeToString,
             ),
             'Withdraw': grpc.unary_unary_rpc_method_handler(
                     servicer.Withdraw,
@@ -196,6 +214,33 @@ class ReleaseService(object):
             '/inpp.v1.ReleaseService/Upload',
             inpp_dot_v1_dot_releases__pb2.UploadRequest.SerializeToString,
             inpp_dot_v1_dot_releases__pb2.Receipt.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Resume(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/inpp.v1.ReleaseService/Resume',
+            inpp_dot_v1_dot_arrays__pb2.Transfer.SerializeToString,
+            inpp_dot_v1_dot_arrays__pb2.Transfer.FromString,
             options,
             channel_credentials,
             insecure,

@@ -7,6 +7,7 @@ import abc
 import collections.abc
 import grpc
 import grpc.aio
+import inpp.protocol.v1.arrays_pb2
 import inpp.protocol.v1.releases_pb2
 import typing
 
@@ -39,12 +40,18 @@ class ReleaseServiceStub:
     ]
     """Replaces the caller's release, whole or not at all. Repeating an upload changes nothing."""
 
+    Resume: grpc.UnaryUnaryMultiCallable[
+        inpp.protocol.v1.arrays_pb2.Transfer,
+        inpp.protocol.v1.arrays_pb2.Transfer,
+    ]
+    """Where an upload of this digest can go on from, if an earlier one was cut off."""
+
     Withdraw: grpc.UnaryUnaryMultiCallable[
         inpp.protocol.v1.releases_pb2.WithdrawRequest,
         inpp.protocol.v1.releases_pb2.WithdrawResponse,
     ]
-    """Deletes the caller's release and every bundle that holds its boxes, marks the other models
-    that used it, and cancels a job that is using it.
+    """Deletes the caller's release, labellers' sets for it and every bundle that holds its boxes,
+    marks the other models that used it, and cancels a job that is using it.
     """
 
 class ReleaseServiceAsyncStub:
@@ -68,12 +75,18 @@ class ReleaseServiceAsyncStub:
     ]
     """Replaces the caller's release, whole or not at all. Repeating an upload changes nothing."""
 
+    Resume: grpc.aio.UnaryUnaryMultiCallable[
+        inpp.protocol.v1.arrays_pb2.Transfer,
+        inpp.protocol.v1.arrays_pb2.Transfer,
+    ]
+    """Where an upload of this digest can go on from, if an earlier one was cut off."""
+
     Withdraw: grpc.aio.UnaryUnaryMultiCallable[
         inpp.protocol.v1.releases_pb2.WithdrawRequest,
         inpp.protocol.v1.releases_pb2.WithdrawResponse,
     ]
-    """Deletes the caller's release and every bundle that holds its boxes, marks the other models
-    that used it, and cancels a job that is using it.
+    """Deletes the caller's release, labellers' sets for it and every bundle that holds its boxes,
+    marks the other models that used it, and cancels a job that is using it.
     """
 
 class ReleaseServiceServicer(metaclass=abc.ABCMeta):
@@ -104,13 +117,21 @@ class ReleaseServiceServicer(metaclass=abc.ABCMeta):
         """Replaces the caller's release, whole or not at all. Repeating an upload changes nothing."""
 
     @abc.abstractmethod
+    def Resume(
+        self,
+        request: inpp.protocol.v1.arrays_pb2.Transfer,
+        context: _ServicerContext,
+    ) -> typing.Union[inpp.protocol.v1.arrays_pb2.Transfer, collections.abc.Awaitable[inpp.protocol.v1.arrays_pb2.Transfer]]:
+        """Where an upload of this digest can go on from, if an earlier one was cut off."""
+
+    @abc.abstractmethod
     def Withdraw(
         self,
         request: inpp.protocol.v1.releases_pb2.WithdrawRequest,
         context: _ServicerContext,
     ) -> typing.Union[inpp.protocol.v1.releases_pb2.WithdrawResponse, collections.abc.Awaitable[inpp.protocol.v1.releases_pb2.WithdrawResponse]]:
-        """Deletes the caller's release and every bundle that holds its boxes, marks the other models
-        that used it, and cancels a job that is using it.
+        """Deletes the caller's release, labellers' sets for it and every bundle that holds its boxes,
+        marks the other models that used it, and cancels a job that is using it.
         """
 
 def add_ReleaseServiceServicer_to_server(servicer: ReleaseServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -56,10 +56,13 @@ class Study(google.protobuf.message.Message):
     SCHEMA_FIELD_NUMBER: builtins.int
     SCHEMA_HASH_FIELD_NUMBER: builtins.int
     ENCODING_FIELD_NUMBER: builtins.int
+    NOW_FIELD_NUMBER: builtins.int
     name: builtins.str
     schema: builtins.str
     """The schema as TOML, and the hash that every upload must carry."""
     schema_hash: builtins.str
+    now: builtins.float
+    """The computation party's clock, in seconds since 1970. Only GetStudy sets it."""
     @property
     def encoding(self) -> global___Encoding: ...
     def __init__(
@@ -69,9 +72,10 @@ class Study(google.protobuf.message.Message):
         schema: builtins.str = ...,
         schema_hash: builtins.str = ...,
         encoding: global___Encoding | None = ...,
+        now: builtins.float = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["encoding", b"encoding"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["encoding", b"encoding", "name", b"name", "schema", b"schema", "schema_hash", b"schema_hash"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["encoding", b"encoding", "name", b"name", "now", b"now", "schema", b"schema", "schema_hash", b"schema_hash"]) -> None: ...
 
 global___Study = Study
 
@@ -127,14 +131,19 @@ class Party(google.protobuf.message.Message):
     REASON_FIELD_NUMBER: builtins.int
     CONNECTED_FIELD_NUMBER: builtins.int
     RELEASE_FIELD_NUMBER: builtins.int
+    LABEL_SETS_FIELD_NUMBER: builtins.int
     name: builtins.str
     role: builtins.str
     """"operator", "input", "labeller" or "results"."""
     state: builtins.str
-    """"invited", "joined" or "revoked"; or, from an owner's daemon, a state of ReportStateRequest."""
+    """"invited", "joined", "revoked" or, after a restore, "unconfirmed"; or, from an owner's
+    daemon, a state of ReportStateRequest.
+    """
     reason: builtins.str
     connected: builtins.bool
     """Whether the owner's daemon is attending now."""
+    label_sets: builtins.int
+    """How many label sets a labeller has submitted."""
     @property
     def release(self) -> global___ReleaseSummary:
         """Absent unless the party has a release in use."""
@@ -148,9 +157,10 @@ class Party(google.protobuf.message.Message):
         reason: builtins.str = ...,
         connected: builtins.bool = ...,
         release: global___ReleaseSummary | None = ...,
+        label_sets: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["release", b"release"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["connected", b"connected", "name", b"name", "reason", b"reason", "release", b"release", "role", b"role", "state", b"state"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["connected", b"connected", "label_sets", b"label_sets", "name", b"name", "reason", b"reason", "release", b"release", "role", b"role", "state", b"state"]) -> None: ...
 
 global___Party = Party
 
@@ -164,6 +174,7 @@ class ReleaseSummary(google.protobuf.message.Message):
     IN_BOXES_FIELD_NUMBER: builtins.int
     MIN_GROUP_FIELD_NUMBER: builtins.int
     RECEIVED_FIELD_NUMBER: builtins.int
+    LABEL_SETS_FIELD_NUMBER: builtins.int
     digest: builtins.str
     en_boxes: builtins.int
     """Rows of D_EN and of D_IN."""
@@ -172,6 +183,8 @@ class ReleaseSummary(google.protobuf.message.Message):
     """The fewest records behind any box."""
     received: builtins.str
     """RFC 3339, in UTC, like every time in inpp.v1."""
+    label_sets: builtins.int
+    """Records that have a label set in place of a class."""
     @property
     def encoding(self) -> global___Encoding: ...
     def __init__(
@@ -183,8 +196,9 @@ class ReleaseSummary(google.protobuf.message.Message):
         in_boxes: builtins.int = ...,
         min_group: builtins.int = ...,
         received: builtins.str = ...,
+        label_sets: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["encoding", b"encoding"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["digest", b"digest", "en_boxes", b"en_boxes", "encoding", b"encoding", "in_boxes", b"in_boxes", "min_group", b"min_group", "received", b"received"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["digest", b"digest", "en_boxes", b"en_boxes", "encoding", b"encoding", "in_boxes", b"in_boxes", "label_sets", b"label_sets", "min_group", b"min_group", "received", b"received"]) -> None: ...
 
 global___ReleaseSummary = ReleaseSummary
