@@ -1,1 +1,1 @@
-"""The three kinds of party. Each is its own process, and none imports another."""
+"""The kinds of party. Each is its own process, and none imports another."""

@@ -15,6 +15,8 @@ from inpp.tables import InppError
 @contextmanager
 def sole_daemon(home: Path) -> Iterator[None]:
     """The kernel drops the lock when its holder dies, so a crash leaves none behind."""
+    if home.stat().st_mode & 0o077:  # as after a copy, or on a volume that someone else made
+        home.chmod(0o700)
     try:
         held = FileLock(home / "daemon.lock", mode=0o600).acquire(timeout=0)
     except Timeout:
@@ -40,6 +42,7 @@ def when_stdin_closes(action: Callable[[], object]) -> None:
 def until_stopped(*, with_parent: bool = False) -> Iterator[None]:
     """End the block quietly on Ctrl-C or SIGTERM, or when the parent's pipe closes."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os.umask(0o077)  # all that a daemon and its children write is private
     if with_parent:
         main = threading.get_ident()
         when_stdin_closes(lambda: signal.pthread_kill(main, signal.SIGTERM))

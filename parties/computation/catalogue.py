@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from inpp.parties.computation import audit
 from inpp.parties.computation.home import ComputeHome
 from inpp.protocol.messages import reason_text
 from inpp.protocol.v1.models_pb2 import Model, Score
@@ -27,7 +28,8 @@ def list_models(home: ComputeHome) -> list[Model]:
         for row in query("SELECT * FROM models ORDER BY job, stage")
     }
     for model, owner, withdrawn in query(
-        "SELECT id, owner, withdrawn FROM models JOIN contributions USING (job) ORDER BY owner"
+        "SELECT id, owner, withdrawn FROM models JOIN contributions USING (job) "
+        "WHERE NOT is_labeller ORDER BY owner"
     ):
         if model in models:  # a job may have finished since the first query
             models[model].owners.append(owner)
@@ -47,7 +49,7 @@ def find_model(home: ComputeHome, wanted: str) -> Model:
             raise InppError(
                 "There is no model yet. The operator makes one with `inpp compute train`."
             )
-        return usable[-1]
+        return _unless_held_back(home, usable[-1])
     for model in models:
         if model.id == wanted:
             if model.deleted:
@@ -55,8 +57,23 @@ def find_model(home: ComputeHome, wanted: str) -> Model:
                     f"{wanted} was deleted: it held boxes of {quoted(model.withdrawn)}, who "
                     "withdrew. Ask the operator to train again."
                 )
-            return model
+            return _unless_held_back(home, model)
     raise InputError("There is no model with that id. `inpp results list` shows them.")
+
+
+def _unless_held_back(home: ComputeHome, model: Model) -> Model:
+    """A restored bundle may hold the boxes of an owner that has withdrawn since the backup."""
+    awaited = home.database.query(
+        "SELECT name FROM models JOIN contributions USING (job) JOIN parties ON name = owner "
+        "WHERE models.id = ? AND contains_boxes AND awaited AND revoked IS NULL",
+        model.id,
+    )
+    if awaited:
+        raise InppError(
+            f"{model.id} was restored from a backup, and holds boxes of "
+            f"{quoted(row[0] for row in awaited)}. It is held back until their daemons connect."
+        )
+    return model
 
 
 def unscored(home: ComputeHome, owner: str) -> list[str]:
@@ -85,7 +102,8 @@ def record_score(home: ComputeHome, owner: str, score: Score) -> None:
     score.owner, score.declined = owner, reason_text(score.declined)
     score.DiscardUnknownFields()
     with home.database.transaction() as connection:
-        connection.execute(
+        if connection.execute(
             "INSERT OR IGNORE INTO scores VALUES (?, ?, ?)",
             (score.model, owner, score.SerializeToString()),
-        )
+        ).rowcount:
+            audit.record(connection, owner, "answered for", score.model)

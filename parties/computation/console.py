@@ -1,11 +1,13 @@
 """The operator's side of the wire."""
 
+import math
 import time
 from typing import Any
 
 from inpp.models.card import Training
 from inpp.models.progress import Progress
-from inpp.protocol.channel import CALL_SECONDS, connect
+from inpp.parties.computation.jobs import ENDED
+from inpp.protocol.channel import CALL_SECONDS, Unreachable, connect
 from inpp.protocol.identity import Membership
 from inpp.protocol.messages import encoding_message
 from inpp.protocol.v1 import jobs_pb2
@@ -15,6 +17,8 @@ from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import GetStatusRequest, Status
 from inpp.protocol.v1.study_pb2_grpc import StudyServiceStub
 from inpp.tables import Encoding, InppError
+
+_PATIENCE_SECONDS = 120
 
 
 class Console:
@@ -40,11 +44,19 @@ class Console:
             return JobServiceStub(channel).Cancel(JobReference(id=job), timeout=CALL_SECONDS)
 
     def follow(self, job: Job, progress: Progress) -> Job:
-        """Wait for a job. Raises unless it ends as done."""
-        with connect(self._membership) as channel:
-            for update in JobServiceStub(channel).Watch(JobReference(id=job.id)):
-                progress(update.stage, update.progress)
-                job = update
+        """Wait for a job, through a restart of the server too. Raises unless it ends as done."""
+        heard = time.monotonic()
+        while job.state not in ENDED:
+            try:
+                with connect(self._membership) as channel:
+                    for update in JobServiceStub(channel).Watch(JobReference(id=job.id)):
+                        progress(update.stage, update.progress)
+                        job, heard = update, math.inf
+            except Unreachable:
+                if (heard := min(heard, time.monotonic())) < time.monotonic() - _PATIENCE_SECONDS:
+                    raise
+                progress("waiting for the server to come back", job.progress)
+                time.sleep(0.5)
         if job.state != "done":
             raise InppError(f"Job {job.id} ended as {job.state}. {job.reason}")
         return job

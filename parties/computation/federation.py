@@ -31,7 +31,7 @@ from inpp.tables import InppError
 from inpp.tables.errors import Problems, plural, quoted
 
 if TYPE_CHECKING:
-    from inpp.parties.computation.jobs import Order
+    from inpp.parties.computation.orders import Order
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,8 @@ import os
 import shutil
 import socket
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -12,6 +13,8 @@ from typing import Annotated, Literal, Self
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import Field
 
+from inpp.parties.computation import audit
+from inpp.parties.computation.limits import Limits
 from inpp.parties.computation.state import open_state
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
@@ -19,7 +22,7 @@ from inpp.protocol.certificates import Authority
 from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
 from inpp.tables import Encoding, InputError, Schema
-from inpp.tables.storage import Document, write_atomically
+from inpp.tables.storage import Document, sync_folder, write_atomically
 
 SETTINGS_FILE = "compute.toml"
 OPERATOR = "operator"
@@ -34,6 +37,7 @@ class Settings(Document):
     names: Annotated[tuple[str, ...], Field(min_length=1)]
     address: str
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    limits: Limits = Limits()
 
 
 class ComputeHome:
@@ -47,6 +51,7 @@ class ComputeHome:
         self.settings = Settings.load(folder / SETTINGS_FILE)
         self.database = open_state(folder)
         self.releases, self.models, self.jobs = (folder / n for n in ("releases", "models", "jobs"))
+        self.incoming = folder / "incoming"
 
     @staticmethod
     def exists(folder: Path) -> bool:
@@ -64,8 +69,6 @@ class ComputeHome:
         device: str = "auto",
     ) -> Self:
         """Make the authority, keys and state, whole or not at all. Port 0 picks a free one."""
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise InputError(f"{folder} is not empty. Give a new study a new --home.")
         if len(study.schema.classes) < 2:
             raise InputError(
                 "The schema has only one class, so there is nothing to learn. "
@@ -88,33 +91,40 @@ class ComputeHome:
             "signing.key": os.urandom(32).hex(),
         }
 
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        is_new = not folder.exists()
-        staging = Path(tempfile.mkdtemp(prefix=".init-", dir=folder.parent if is_new else folder))
-        try:
+        with filling(folder) as staging:
             for name, content in files.items():
                 write_atomically(staging / name, content, private=True)
-            with open_state(staging).transaction() as connection:
+            with closing(open_state(staging)) as database, database.transaction() as connection:
                 connection.execute(
                     "INSERT INTO study VALUES (?, ?, ?)",
                     (study.name, study.schema.to_toml(), study.encoding.model_dump_json()),
                 )
                 connection.execute(
-                    "INSERT INTO parties (name, role, certificate, fingerprint, state) "
+                    "INSERT INTO parties (name, role, certificate, holder, state) "
                     "VALUES (?, ?, ?, ?, 'joined')",
-                    (OPERATOR, Role.OPERATOR, operator, certificates.fingerprint(operator)),
+                    (OPERATOR, Role.OPERATOR, operator, certificates.holder(operator)),
                 )
-            # The folder may be a mount point, so it is filled and not replaced. Settings go last.
-            folder.mkdir(exist_ok=True)
-            folder.chmod(0o700)
-            for path in sorted(staging.iterdir(), key=lambda path: path.name == SETTINGS_FILE):
-                path.rename(folder / path.name)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+                audit.record(connection, audit.local_user(), "created", f"the study {study.name}")
         return cls(folder)
 
     def read(self, name: str) -> str:
         return (self.folder / name).read_text()
+
+    def certificate(self, of: Literal["server", "operator"]) -> str:
+        """One of this home's own two certificates, renewed first if it is due."""
+        certificate = self.read(f"{of}.crt")
+        if certificates.is_due(certificate):
+            certificate = self.authority.renew(certificate)
+            write_atomically(self.folder / f"{of}.crt", certificate, private=True)
+            audit.note(self.database, audit.SERVER, "renewed", f"the {of}'s certificate")
+        return certificate
+
+    def take_new_names(self) -> None:
+        """Reissue the server's certificate if `names` in the settings have been edited."""
+        request = certificates.signing_request(self.read("server.key"))
+        wanted = self.authority.issue_server(request, self.settings.names)
+        if certificates.host_names(wanted) != certificates.host_names(self.read("server.crt")):
+            write_atomically(self.folder / "server.crt", wanted, private=True)
 
     @property
     def authority(self) -> Authority:
@@ -139,8 +149,9 @@ class ComputeHome:
         name, encoding = self.database.query("SELECT name, encoding FROM study")[0]
         return Study(name, self.schema, Encoding.model_validate_json(encoding))
 
-    def set_encoding(self, encoding: Encoding) -> None:
+    def set_encoding(self, encoding: Encoding, by: str) -> None:
         with self.database.transaction() as connection:
+            audit.record(connection, by, "requested", str(encoding))
             connection.execute("UPDATE study SET encoding = ?", (encoding.model_dump_json(),))
 
     def operator(self) -> Membership:
@@ -152,10 +163,31 @@ class ComputeHome:
             address=str(Address.parse(self.settings.listen).from_same_machine()),
             server_name=self.settings.names[0],
             authority=self.read("ca.crt"),
-            certificate=self.read("operator.crt"),
+            certificate=self.certificate("operator"),
             key=self.read("operator.key"),
             signer=self.signer,
         )
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """A place to build a home in, whose content becomes that of `folder` if the block succeeds."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not empty. Give the study a new --home.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    staging = Path(
+        tempfile.mkdtemp(prefix=".init-", dir=folder if folder.exists() else folder.parent)
+    )
+    try:
+        yield staging
+        # The folder may be a mount point, so it is filled and not replaced. Settings go last.
+        folder.mkdir(exist_ok=True)
+        folder.chmod(0o700)
+        for path in sorted(staging.iterdir(), key=lambda path: path.name == SETTINGS_FILE):
+            path.rename(folder / path.name)
+        sync_folder(folder)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _settings(listen: Address, names: Sequence[str], address: str | None, device: str) -> Settings:

@@ -1,16 +1,17 @@
-"""Who belongs to the study: invites, enrolment and revocation."""
+"""Who belongs to the study: invites, enrolment, confirmation and revocation."""
 
 import re
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from inpp.parties.computation import releases
+from inpp.parties.computation import audit, releases
 from inpp.parties.computation.home import OPERATOR, ComputeHome
 from inpp.protocol import certificates
 from inpp.protocol.channel import Denied
 from inpp.protocol.identity import Invite, Role
 from inpp.protocol.messages import OwnerState, reason_text
-from inpp.tables import InputError
+from inpp.tables import InppError, InputError
 from inpp.tables.errors import quoted
 from inpp.tables.storage import timestamp
 
@@ -47,10 +48,10 @@ def invite(
         ).fetchone():
             raise InputError(f"{name!r} has already joined. Use another name, or revoke it first.")
         connection.execute(
-            "INSERT INTO parties (name, role, invite_fingerprint, state) "
-            "VALUES (?, ?, ?, 'invited')",
-            (name, role, certificates.fingerprint(certificate)),
+            "INSERT INTO parties (name, role, invite_holder, state) VALUES (?, ?, ?, 'invited')",
+            (name, role, certificates.holder(certificate)),
         )
+        audit.record(connection, audit.local_user(), "invited", f"{name}, as {role}")
     return Invite(
         study=home.study.name,
         name=name,
@@ -71,10 +72,10 @@ def enrol(home: ComputeHome, invited: Caller, request: str) -> tuple[str, Role]:
         ).fetchone()
         if earlier is None:
             connection.execute(
-                "UPDATE parties SET certificate = ?, fingerprint = ?, state = 'joined' "
-                "WHERE id = ?",
-                (certificate, certificates.fingerprint(certificate), invited.party),
+                "UPDATE parties SET certificate = ?, holder = ?, state = 'joined' WHERE id = ?",
+                (certificate, certificates.holder(certificate), invited.party),
             )
+            audit.record(connection, invited.name, "joined", f"as {role}")
         elif not certificates.same_key(earlier, certificate):
             raise Denied(
                 "This invite was already used. Ask the operator for a new one. If it was not you "
@@ -83,29 +84,54 @@ def enrol(home: ComputeHome, invited: Caller, request: str) -> tuple[str, Role]:
     return earlier or certificate, Role(role)
 
 
+def renew(home: ComputeHome, party: Caller, certificate: bytes) -> str:
+    audit.note(home.database, party.name, "renewed", "its certificate")
+    return home.authority.renew(certificate)
+
+
 def revoke(home: ComputeHome, name: str) -> None:
-    """Shut a party out from its next call. Its release is deleted; trained models stay."""
+    """Shut a party out from its next call. What it handed in is deleted; trained models stay."""
     if name == OPERATOR:
         raise InputError("This home's own operator cannot be revoked.")
     with home.database.transaction() as connection:
-        if not connection.execute(
-            "UPDATE parties SET revoked = ? WHERE name = ? AND revoked IS NULL", (timestamp(), name)
-        ).rowcount:
+        found = connection.execute(
+            "UPDATE parties SET revoked = ? WHERE name = ? AND revoked IS NULL RETURNING awaited",
+            (timestamp(), name),
+        ).fetchone()
+        if not found:
             others = connection.execute("SELECT name FROM parties WHERE revoked IS NULL").fetchall()
             raise InputError(
                 f"There is no party {name!r} to revoke. There are {quoted(r[0] for r in others)}."
             )
-        releases.drop(connection, name, "was revoked")
+        # An owner not heard from since a restore may have withdrawn, and now cannot say so.
+        (releases.take_back if found["awaited"] else releases.drop)(connection, name, "was revoked")
+        audit.record(connection, audit.local_user(), "revoked", name)
     releases.sweep(home)
+
+
+def unconfirmed(home: ComputeHome) -> dict[str, Role]:
+    rows = home.database.query("SELECT * FROM parties WHERE revoked IS NULL AND NOT confirmed")
+    return {row["name"]: Role(row["role"]) for row in rows}
+
+
+def confirm(home: ComputeHome, names: Sequence[str]) -> None:
+    """The operator's word that parties of a restored home were not revoked after its backup."""
+    waiting = unconfirmed(home)
+    if unknown := [name for name in names if name not in waiting]:
+        raise InputError(
+            f"{quoted(unknown)} needs no confirmation. Those that do: {quoted(waiting) or 'none'}."
+        )
+    with home.database.transaction() as connection:
+        for name in names:
+            connection.execute("UPDATE parties SET confirmed = 1 WHERE name = ?", (name,))
+            audit.record(connection, audit.local_user(), "confirmed", name)
 
 
 def identify(home: ComputeHome, certificate: bytes) -> Caller:
     """Who holds a certificate that TLS has verified. It is looked up anew on every call."""
-    fingerprint = certificates.fingerprint(certificate)
+    holder = certificates.holder(certificate)
     found = home.database.query(
-        "SELECT * FROM parties WHERE fingerprint = ? OR invite_fingerprint = ?",
-        fingerprint,
-        fingerprint,
+        "SELECT * FROM parties WHERE holder = ?1 OR invite_holder = ?1", holder
     )
     if not found:
         raise Denied("This study does not know the certificate. Ask the operator for an invite.")
@@ -114,15 +140,21 @@ def identify(home: ComputeHome, certificate: bytes) -> Caller:
         raise Denied(
             f"The certificate of {party['name']!r} was revoked. Ask the operator for a new invite."
         )
-    role = Role(party["role"]) if party["fingerprint"] == fingerprint else None
+    if not party["confirmed"]:
+        raise InppError(
+            "The computation party was restored from a backup, and has yet to confirm "
+            f"{party['name']!r}. Ask the operator to run `inpp compute confirm`."
+        )
+    role = Role(party["role"]) if party["holder"] == holder else None
     return Caller(party["id"], party["name"], role)
 
 
 def report_state(home: ComputeHome, owner: Caller, state: str, reason: str) -> None:
+    """A daemon reports only after it has sent any withdrawal that is missing here."""
     if state not in list(OwnerState):
         raise InputError(f"The state must be one of {', '.join(OwnerState)}.")
     with home.database.transaction() as connection:
         connection.execute(
-            "UPDATE parties SET state = ?, reason = ? WHERE id = ?",
+            "UPDATE parties SET state = ?, reason = ?, awaited = 0 WHERE id = ?",
             (state, reason_text(reason), owner.party),
         )

@@ -1,15 +1,16 @@
-"""The releases in use: one from each owner."""
+"""What the parties have handed in: one release from each owner, and labellers' submissions."""
 
 import secrets
 import sqlite3
+from pathlib import Path
 
 from inpp.models.card import Contribution
+from inpp.parties.computation import audit
 from inpp.parties.computation.home import ComputeHome
 from inpp.protocol.channel import Denied
 from inpp.protocol.messages import OwnerState
 from inpp.protocol.v1.releases_pb2 import WithdrawResponse
-from inpp.tables import Release
-from inpp.tables.storage import sync_folder, timestamp, write_atomically
+from inpp.tables.storage import sync_folder, timestamp
 
 
 def held(home: ComputeHome) -> dict[str, tuple[Contribution, str]]:
@@ -21,85 +22,118 @@ def held(home: ComputeHome) -> dict[str, tuple[Contribution, str]]:
 
 
 def held_digest(home: ComputeHome, owner: str) -> str:
-    found = home.database.query("SELECT contribution FROM releases WHERE owner = ?", owner)
-    return Contribution.model_validate_json(found[0][0]).digest if found else ""
-
-
-def store(home: ComputeHome, party: int, owner: str, release: Release) -> str:
-    """Replace the owner's release, and return the digest. It is on disk when this returns."""
-    contribution = Contribution(
-        owner=owner,
-        encoding=release.encoding,
-        digest=release.digest(),
-        en_boxes=len(release.coarse),
-        in_boxes=len(release.fine),
-        min_group=release.min_group,
+    found = home.database.query(
+        "SELECT contribution ->> 'digest' FROM releases WHERE owner = ?", owner
     )
-    if contribution.digest == held_digest(home, owner):
-        return contribution.digest
+    return found[0][0] if found else ""
 
-    # Written outside the lock under a name that `sweep` spares, and renamed inside it.
-    name = f"{secrets.token_hex(8)}.release"
-    incoming = home.releases / f".{name}"
-    write_atomically(incoming, release.to_bytes(), private=True)
-    try:
-        with home.database.transaction() as connection:
-            if not connection.execute(
-                "UPDATE parties SET state = ?, reason = '' WHERE id = ? AND revoked IS NULL",
-                (OwnerState.RELEASED, party),
-            ).rowcount:
-                raise Denied(f"{owner!r} was revoked during the upload, which was not stored.")
-            incoming.rename(home.releases / name)
-            sync_folder(home.releases)
-            connection.execute(
-                "REPLACE INTO releases VALUES (?, ?, ?, ?)",
-                (owner, name, contribution.model_dump_json(), timestamp()),
-            )
-    finally:
-        incoming.unlink(missing_ok=True)
+
+def last_withdrawal(home: ComputeHome, owner: str) -> str:
+    found = home.database.query("SELECT entry FROM withdrawals WHERE owner = ?", owner)
+    return found[0][0] if found else ""
+
+
+def store(home: ComputeHome, party: int, contribution: Contribution, file: Path) -> None:
+    """Replace the owner's release by `file`, which is moved. It is on disk when this returns."""
+    owner = contribution.owner
+    with home.database.transaction() as connection:
+        name = take_in(home, connection, party, file, ".release")
+        connection.execute(
+            "UPDATE parties SET state = ?, reason = '' WHERE id = ?", (OwnerState.RELEASED, party)
+        )
+        connection.execute(
+            "REPLACE INTO releases VALUES (?, ?, ?, ?)",
+            (owner, name, contribution.model_dump_json(), timestamp()),
+        )
+        audit.record(connection, owner, "released", contribution.digest)
     sweep(home)
-    return contribution.digest
 
 
-def withdraw(home: ComputeHome, owner: str) -> WithdrawResponse:
+def take_in(
+    home: ComputeHome, connection: sqlite3.Connection, party: int, file: Path, suffix: str
+) -> str:
+    """Move an upload among the stored files, inside the transaction that will name it."""
+    if connection.execute("SELECT revoked FROM parties WHERE id = ?", (party,)).fetchone()[0]:
+        raise Denied("This party was revoked during the upload, which was not stored.")
+    name = secrets.token_hex(8) + suffix
+    home.releases.mkdir(mode=0o700, exist_ok=True)
+    file.rename(home.releases / name)
+    sync_folder(home.releases)
+    return name
+
+
+def withdraw(home: ComputeHome, owner: str, entry: str = "") -> WithdrawResponse:
     """Delete the owner's release and the bundles that hold its boxes, and mark its other models."""
     with home.database.transaction() as connection:
-        reply = WithdrawResponse(release_deleted=drop(connection, owner, "withdrew its release"))
-        connection.execute("UPDATE contributions SET withdrawn = 1 WHERE owner = ?", (owner,))
+        reply = take_back(connection, owner, "withdrew its release")
         connection.execute(
             "UPDATE parties SET state = ?, reason = '' WHERE name = ? AND revoked IS NULL",
             (OwnerState.WITHDRAWN, owner),
         )
-        for model, contains_boxes in connection.execute(
-            "SELECT id, contains_boxes FROM models JOIN contributions USING (job) "
-            "WHERE owner = ? ORDER BY job, stage",
-            (owner,),
-        ).fetchall():
-            (reply.deleted_models if contains_boxes else reply.marked_models).append(model)
-            connection.execute("UPDATE models SET deleted = contains_boxes WHERE id = ?", (model,))
+        connection.execute("REPLACE INTO withdrawals VALUES (?, ?)", (owner, entry[:64]))
+        deleted = ", ".join(reply.deleted_models)
+        audit.record(connection, owner, "withdrew", deleted and f"deleting {deleted}")
     sweep(home)
     return reply
 
 
-def drop(connection: sqlite3.Connection, owner: str, event: str) -> bool:
-    """Stop using an owner's release, in the job that is running too. Call `sweep` afterwards."""
+def retract(home: ComputeHome, labeller: str) -> int:
+    """Delete a labeller's submissions, and say how many there were."""
+    with home.database.transaction() as connection:
+        count = "SELECT count(*) FROM submissions WHERE labeller = ?"
+        deleted = connection.execute(count, (labeller,)).fetchone()[0]
+        drop(connection, labeller, "retracted its sets")
+        audit.record(connection, labeller, "retracted")
+    sweep(home)
+    return deleted
+
+
+def take_back(connection: sqlite3.Connection, owner: str, event: str) -> WithdrawResponse:
+    """`drop`, and the same for the models that have learned from the owner."""
+    reply = WithdrawResponse(release_deleted=drop(connection, owner, event))
+    connection.execute("UPDATE contributions SET withdrawn = 1 WHERE owner = ?", (owner,))
+    for model, contains_boxes in connection.execute(
+        "SELECT id, contains_boxes FROM models JOIN contributions USING (job) "
+        "WHERE owner = ? ORDER BY job, stage",
+        (owner,),
+    ).fetchall():
+        (reply.deleted_models if contains_boxes else reply.marked_models).append(model)
+        connection.execute("UPDATE models SET deleted = contains_boxes WHERE id = ?", (model,))
+    return reply
+
+
+def drop(connection: sqlite3.Connection, party: str, event: str) -> bool:
+    """Stop using all that is from a party or about its records. Call `sweep` afterwards."""
     connection.execute(
-        "UPDATE jobs SET state = 'cancelled', reason = ? WHERE state = 'running' "
+        "UPDATE jobs SET state = 'cancelled', reason = ? WHERE state IN ('queued', 'running') "
         "AND id IN (SELECT job FROM contributions WHERE owner = ?)",
-        (f"{owner!r} {event} while the job ran. Train again.", owner),
+        (f"{party!r} {event} while the job ran. Train again.", party),
     )
-    return bool(connection.execute("DELETE FROM releases WHERE owner = ?", (owner,)).rowcount)
+    connection.execute("DELETE FROM submissions WHERE ?1 IN (labeller, owner)", (party,))
+    return bool(connection.execute("DELETE FROM releases WHERE owner = ?", (party,)).rowcount)
+
+
+def named_files(connection: sqlite3.Connection) -> set[str]:
+    """Every stored file that the database names, relative to the home."""
+    rows = connection.execute(
+        "SELECT 'releases/' || file FROM releases "
+        "UNION SELECT 'releases/' || file FROM submissions "
+        "UNION SELECT 'models/' || id || '.inpp' FROM models WHERE NOT deleted"
+    )
+    return {row[0] for row in rows}
 
 
 def sweep(home: ComputeHome) -> None:
-    """Delete the releases and bundles that the database no longer names."""
+    """Delete the files that the database no longer names, and the partial uploads of the gone."""
     with home.database.transaction() as connection:
-        named = {
-            row[0]
-            for row in connection.execute(
-                "SELECT file FROM releases UNION SELECT id || '.inpp' FROM models WHERE NOT deleted"
-            )
-        }
-        for path in (*home.releases.glob("[!.]*"), *home.models.glob("[!.]*")):
-            if path.name not in named:
+        named = named_files(connection)
+        for path in (*home.releases.glob("*"), *home.models.glob("*")):
+            if str(path.relative_to(home.folder)) not in named:
                 path.unlink()
+        for (party,) in connection.execute("SELECT id FROM parties WHERE revoked NOTNULL"):
+            discard_partial(home, party)
+
+
+def discard_partial(home: ComputeHome, party: int) -> None:
+    for path in home.incoming.glob(f"{party}-*"):
+        path.unlink(missing_ok=True)

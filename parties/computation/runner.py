@@ -2,15 +2,20 @@
 
 import json
 import logging
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 from inpp.parties.computation import jobs
 from inpp.parties.computation.home import ComputeHome
+from inpp.parties.computation.orders import Outcome
+from inpp.tables.errors import describe
 
 log = logging.getLogger(__name__)
 
@@ -24,45 +29,52 @@ class Runner(threading.Thread):
         self._stopping = stop
 
     def run(self) -> None:
-        shutil.rmtree(self._home.jobs, ignore_errors=True)
         while not self._stopping.wait(_POLL_SECONDS):
             try:
-                if claimed := jobs.claim(self._home):
-                    self._run(*claimed)
-            except Exception:
-                log.exception("The job runner failed, and will try again.")
+                waiting = self._tidy()
+                if waiting and (folder := jobs.claim(self._home, waiting[0])):
+                    self._run(waiting[0], folder)
+                    self._tidy()
+            except Exception as error:
+                log.error("The job runner will try again. %s", describe(error))
                 self._stopping.wait(5)
 
+    def _tidy(self) -> list[int]:
+        """Delete the folders of jobs that have ended, and list the jobs that have not."""
+        waiting = jobs.unfinished(self._home)
+        for folder in self._home.jobs.glob("*"):
+            if folder.name not in map(str, waiting):
+                shutil.rmtree(folder, ignore_errors=True)
+        return waiting
+
     def _run(self, job: int, folder: Path) -> None:
-        log.info("Job %d started.", job)
+        log.info("Job %d started.", job, extra={"job": job})
         command = [sys.executable, "-P", "-m", "inpp.parties.computation.worker"]
         latest: dict[str, Any] = {}
-        try:
-            # The worker exits when its standard input closes, so it cannot outlive the server.
-            with subprocess.Popen(
-                [*command, self._home.folder, folder],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                start_new_session=True,
-            ) as worker:
-                reader = threading.Thread(target=_follow, args=(worker.stdout, latest))
-                reader.start()
-                try:
-                    self._supervise(job, reader, latest)
-                finally:
-                    worker.kill()
-                    reader.join()
+        # The worker exits when its standard input closes, so it cannot outlive the server.
+        with subprocess.Popen(
+            [*command, self._home.folder, folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        ) as worker:
+            reader = threading.Thread(target=_follow, args=(worker.stdout, latest))
+            reader.start()
+            try:
+                self._supervise(job, reader, latest)
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(worker.pid, signal.SIGKILL)
+                reader.join()
 
-            if "contains_boxes" in latest:
-                jobs.finish(self._home, job, folder, contains_boxes=latest["contains_boxes"])
-            elif "error" in latest:
-                jobs.end(self._home, job, "failed", latest["error"])
-            elif self._stopping.is_set():
-                jobs.requeue(self._home, job)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-        state = jobs.get(self._home, job).state
-        log.info("Job %d %s.", job, "lost its worker" if state == "running" else f"is {state}")
+        if "outcome" in latest:
+            jobs.finish(self._home, job, folder, Outcome.model_validate(latest["outcome"]))
+        elif "error" in latest:
+            jobs.fail(self._home, job, latest["error"])
+        elif self._stopping.is_set():
+            jobs.requeue(self._home, job)
+        elif jobs.get(self._home, job).state == "running":
+            log.warning("Job %d lost its worker.", job, extra={"job": job})
 
     def _supervise(self, job: int, reader: threading.Thread, latest: dict[str, Any]) -> None:
         """Pass progress on until the worker ends, the job is cancelled or the server stops."""

@@ -4,35 +4,42 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from inpp.parties.computation import jobs, releases
+from inpp.parties.computation import audit, jobs, releases
 from inpp.parties.computation.access import Gate
 from inpp.parties.computation.home import ComputeHome
 from inpp.parties.computation.runner import Runner
 from inpp.parties.computation.services.enrolment import EnrolmentService
+from inpp.parties.computation.services.federation import FederationService
 from inpp.parties.computation.services.jobs import JobService
+from inpp.parties.computation.services.labels import LabelService
 from inpp.parties.computation.services.models import ModelService
 from inpp.parties.computation.services.releases import ReleaseService
 from inpp.parties.computation.services.study import StudyService
-from inpp.parties.computation.status import Attendance
+from inpp.parties.computation.spool import Spool
+from inpp.parties.computation.status import Attendance, status
 from inpp.parties.lifetime import sole_daemon
-from inpp.protocol.v1 import (
-    enrolment_pb2_grpc,
-    jobs_pb2_grpc,
-    models_pb2_grpc,
-    releases_pb2_grpc,
-    study_pb2_grpc,
-)
+from inpp.protocol.v1.enrolment_pb2_grpc import add_EnrolmentServiceServicer_to_server
+from inpp.protocol.v1.federation_pb2_grpc import add_FederationServiceServicer_to_server
+from inpp.protocol.v1.jobs_pb2_grpc import add_JobServiceServicer_to_server
+from inpp.protocol.v1.labels_pb2_grpc import add_LabelServiceServicer_to_server
+from inpp.protocol.v1.models_pb2_grpc import add_ModelServiceServicer_to_server
+from inpp.protocol.v1.releases_pb2_grpc import add_ReleaseServiceServicer_to_server
+from inpp.protocol.v1.study_pb2_grpc import add_StudyServiceServicer_to_server
 from inpp.tables import InppError
+from inpp.tables.errors import describe
 
 log = logging.getLogger(__name__)
 
-_THREADS = 512  # each connected owner holds one
+_THREADS = 1_024  # each open call holds one
 _OPTIONS = (
     ("grpc.so_reuseport", 0),  # or a second server would silently share the port
+    ("grpc.max_receive_message_length", 4 << 20),
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
@@ -41,44 +48,75 @@ _OPTIONS = (
 
 @contextmanager
 def serving(
-    home: ComputeHome, *, interceptors: Sequence[grpc.ServerInterceptor] = ()
+    home: ComputeHome,
+    *,
+    metrics_port: int | None = None,
+    interceptors: Sequence[grpc.ServerInterceptor] = (),
 ) -> Iterator[None]:
     """Answer calls and run jobs until the block ends. A job that is running is queued again."""
     jobs.check_device(home.settings.device)
-    stop, attendance = threading.Event(), Attendance()
-    with sole_daemon(home.folder), ThreadPoolExecutor(_THREADS) as threads:
-        for unfinished in home.releases.glob(".*"):
-            unfinished.unlink()
+    stop, attendance, observe = threading.Event(), Attendance(), None
+    with sole_daemon(home.folder), ThreadPoolExecutor(_THREADS) as threads, ExitStack() as extras:
         releases.sweep(home)
+        if metrics_port is not None:
+            from inpp.parties.computation.metrics import exposing
 
-        server = grpc.server(threads, interceptors=[*interceptors, Gate(home)], options=_OPTIONS)
-        enrolment_pb2_grpc.add_EnrolmentServiceServicer_to_server(EnrolmentService(home), server)
-        study_pb2_grpc.add_StudyServiceServicer_to_server(StudyService(home, attendance), server)
-        releases_pb2_grpc.add_ReleaseServiceServicer_to_server(
-            ReleaseService(home, attendance), server
-        )
-        jobs_pb2_grpc.add_JobServiceServicer_to_server(JobService(home), server)
-        models_pb2_grpc.add_ModelServiceServicer_to_server(ModelService(home), server)
+            observe = extras.enter_context(exposing(metrics_port, lambda: status(home, attendance)))
+
+        gate = Gate(home, observe)
+        server = grpc.server(threads, interceptors=[*interceptors, gate], options=_OPTIONS)
+        _add_services(server, home, attendance)
+        health_pb2_grpc.add_HealthServicer_to_server(vitals := health.HealthServicer(), server)
+        vitals.set("", health_pb2.HealthCheckResponse.SERVING)
         _listen(server, home)
 
         runner = Runner(home, stop)
         server.start()
         runner.start()
-        log.info("Serving the study %r on %s.", home.study.name, home.settings.listen)
         try:
+            audit.note(home.database, audit.SERVER, "started")
+            log.info("Serving the study %r on %s.", home.study.name, home.settings.listen)
             yield
         finally:
             stop.set()
+            vitals.enter_graceful_shutdown()
             server.stop(grace=0.5).wait()
             runner.join()
             log.info("Stopped.")
 
 
+def _add_services(server: grpc.Server, home: ComputeHome, attendance: Attendance) -> None:
+    spool = Spool(home)
+    add_EnrolmentServiceServicer_to_server(EnrolmentService(home), server)
+    add_StudyServiceServicer_to_server(StudyService(home, attendance), server)
+    add_ReleaseServiceServicer_to_server(ReleaseService(home, attendance, spool), server)
+    add_LabelServiceServicer_to_server(LabelService(home, spool), server)
+    add_JobServiceServicer_to_server(JobService(home), server)
+    add_ModelServiceServicer_to_server(ModelService(home), server)
+    add_FederationServiceServicer_to_server(FederationService(home), server)
+
+
 def _listen(server: grpc.Server, home: ComputeHome) -> None:
-    credentials = grpc.ssl_server_credentials(
-        [(home.read("server.key").encode(), home.read("server.crt").encode())],
-        root_certificates=home.read("ca.crt").encode(),
-        require_client_auth=True,
+    key, authority = home.read("server.key").encode(), home.read("ca.crt").encode()
+    home.take_new_names()
+    in_use = home.certificate("server")
+
+    def configuration() -> grpc.ServerCertificateConfiguration:
+        return grpc.ssl_server_certificate_configuration([(key, in_use.encode())], authority)
+
+    def renewed() -> grpc.ServerCertificateConfiguration | None:
+        """Asked before each handshake, so a server that runs for years needs no restart."""
+        nonlocal in_use
+        try:
+            before, in_use = in_use, home.certificate("server")
+        except OSError as error:
+            log.error("Cannot renew the server's certificate. %s", describe(error))
+            return None
+        return None if in_use == before else configuration()
+
+    fetcher: Any = renewed  # its stub forgets that None keeps the present certificate
+    credentials = grpc.dynamic_ssl_server_credentials(
+        configuration(), fetcher, require_client_authentication=True
     )
     try:
         server.add_secure_port(home.settings.listen, credentials)

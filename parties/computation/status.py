@@ -10,6 +10,9 @@ from inpp.parties.computation.home import ComputeHome
 from inpp.protocol.messages import encoding_message
 from inpp.protocol.v1.study_pb2 import Party, ReleaseSummary, Status
 
+_UNCONFIRMED = "Restored from a backup. Run `inpp compute confirm` or `inpp compute revoke`."
+_AWAITED = "Restored from a backup. Nothing of it is used until its daemon connects."
+
 
 class Attendance:
     """Which owners' daemons are connected."""
@@ -34,12 +37,18 @@ class Attendance:
 
 def status(home: ComputeHome, attendance: Attendance) -> Status:
     study, held, parties = home.study, releases.held(home), []
+    totals = home.database.query("SELECT labeller, sum(records) FROM submissions GROUP BY 1")
+    sets = {row[0]: row[1] for row in totals}
     latest = "SELECT * FROM parties WHERE id IN (SELECT max(id) FROM parties GROUP BY name)"
     for row in home.database.query(latest):
         party = Party(name=row["name"], role=row["role"], state="revoked")
         if not row["revoked"]:
             party.state, party.reason = row["state"], row["reason"]
-            party.connected = party.name in attendance
+            party.connected, party.label_sets = party.name in attendance, sets.get(party.name, 0)
+            if not row["confirmed"]:
+                party.state, party.reason = "unconfirmed", _UNCONFIRMED
+            elif row["awaited"]:
+                party.reason = _AWAITED
         if party.name in held:
             contribution, received = held[party.name]
             party.release.CopyFrom(

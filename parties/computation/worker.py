@@ -4,41 +4,105 @@ import json
 import os
 import sys
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from inpp.models import Bundle
-from inpp.models.card import Card
+from inpp.models.card import Card, FitReport
+from inpp.models.ensemble import Ensemble
 from inpp.models.progress import Progress
-from inpp.parties.computation.catalogue import model_id
+from inpp.parties.computation import federation
+from inpp.parties.computation.catalogue import bundle_path, model_id
 from inpp.parties.computation.home import ComputeHome
-from inpp.parties.computation.jobs import ORDER_FILE, Order
+from inpp.parties.computation.merging import merge
+from inpp.parties.computation.orders import ORDER_FILE, Order, Outcome
 from inpp.parties.lifetime import when_stdin_closes
-from inpp.tables import InppError, Release
+from inpp.tables import InppError, Preset, Release
+from inpp.tables.errors import describe
 from inpp.tables.storage import timestamp, write_atomically
+from inpp.tables.submission import Submission
+
+# A model, its report, and what else its card says.
+Stage = tuple[Ensemble, FitReport, dict[str, Any]]
 
 
-def train(home: ComputeHome, folder: Path, progress: Progress) -> bool:
-    """Write both bundles into the job's folder, and say whether they contain released boxes."""
-    from inpp.models.joint import train_jointly  # torch loads only once the lifeline is set
-
+def train(home: ComputeHome, folder: Path, progress: Progress) -> Outcome:
+    """Write both bundles into the job's folder. Those already there are its checkpoints."""
     order = Order.model_validate_json((folder / ORDER_FILE).read_text())
-    paths = (folder / f"{number}.release" for number in range(len(order.contributions)))
-    releases = [Release.from_bytes(path.read_bytes()) for path in paths]
-    training, study = order.training, home.study
-    stages = train_jointly(releases, study.schema, progress=progress, **training.options())
-    for stage, (model, report) in enumerate(stages, 1):
-        card = Card(
-            model=model_id(order.job, stage),
-            study=study.name,
-            stage=stage,
-            created=timestamp(),
-            training=training,
-            contributions=order.contributions,
-            fit=report,
-        )
-        bundle = Bundle(model, card)
-        write_atomically(folder / f"{stage}.inpp", bundle.seal(home.signing_key), private=True)
-    return bundle.contains_boxes
+    paths = [folder / f"{stage}.inpp" for stage in (1, 2)]
+    if not paths[1].exists():
+        run = _federated if order.training.federation else _on_releases
+        for stage, (model, report, about) in enumerate(run(home, folder, order, progress), 1):
+            card = Card(
+                model=model_id(order.job, stage),
+                study=home.study.name,
+                stage=stage,
+                created=timestamp(),
+                training=order.training,
+                fit=report,
+                **{"contributions": order.contributions} | about,
+            )
+            content = Bundle(model, card).seal(home.signing_key)
+            write_atomically(paths[stage - 1], content, private=True, keep_existing=True)
+    bundles = [Bundle.load(path, home.signer) for path in paths]
+    card = bundles[1].card
+    return Outcome(
+        contains_boxes=any(bundle.contains_boxes for bundle in bundles),
+        labels=None if card.federation else card.labels,
+        clients=card.federation.clients if card.federation else (),
+    )
+
+
+def _on_releases(
+    home: ComputeHome, folder: Path, order: Order, progress: Progress
+) -> Iterator[Stage]:
+    # Torch loads only now, once the lifeline is set.
+    from inpp.models.joint import train_jointly
+    from inpp.models.mcul.joint import train_on_sets
+
+    training, schema, start, releases = order.training, home.schema, None, {}
+    for number, contribution in enumerate(order.contributions):
+        with (folder / f"{number}.release").open("rb") as file:
+            releases[contribution.owner] = Release.read(file)
+    if (folder / "1.inpp").exists():
+        first = Bundle.load(folder / "1.inpp", home.signer)
+        start = first.model, first.card.fit
+    if not any(len(release.sets) for release in releases.values()):
+        given = list(releases.values())
+        stages = train_jointly(given, schema, progress=progress, **training.options())
+        return ((*stage, {}) for stage in stages)
+
+    training.check_for_sets()
+    submissions = []
+    for number, labeller in enumerate(order.labellers):
+        with (folder / f"{number}.sets").open("rb") as file:
+            submissions.append((labeller, Submission.read(file)))
+    coarse, finest, summary = merge(releases, submissions, schema)
+    stages = train_on_sets(
+        coarse,
+        finest,
+        schema,
+        measured=all(release.encoding.preset == Preset.AS_IS for release in releases.values()),
+        loss=training.loss,
+        balance_classes=training.balance_classes,
+        device=training.device,
+        seed=training.seed,
+        start=start,
+        progress=progress,
+    )
+    return ((*stage, {"labels": summary}) for stage in stages)
+
+
+def _federated(
+    home: ComputeHome, folder: Path, order: Order, progress: Progress
+) -> Iterator[Stage]:
+    first, last, report, run = federation.train(home, folder, order, progress)
+    about: dict[str, Any] = {"federation": run}
+    if run.started_from:
+        card = Bundle.load(bundle_path(home, run.started_from), home.signer).card
+        about |= {"contributions": card.contributions, "labels": card.labels}
+    return ((model, report, about) for model in (first, last))
 
 
 def main() -> None:
@@ -52,13 +116,10 @@ def main() -> None:
 
     home, folder = map(Path, sys.argv[1:])
     try:
-        report(
-            contains_boxes=train(
-                ComputeHome(home), folder, lambda *progress: report(progress=progress)
-            )
-        )
-    except (InppError, OSError) as error:
-        report(error=str(error))
+        outcome = train(ComputeHome(home), folder, lambda *progress: report(progress=progress))
+        report(outcome=outcome.model_dump(mode="json"))
+    except (InppError, OSError, MemoryError) as error:
+        report(error=describe(error))
     except Exception as error:
         traceback.print_exc()
         report(error=f"Training failed with {type(error).__name__}. The server's log has more.")

@@ -2,9 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from inpp.models.ensemble import Ensemble
+from inpp.models.mcul.rows import SetRows
 from inpp.models.progress import Progress, part_of
 from inpp.privacy.drafting import Census, Draft
 from inpp.privacy.encoders import Safeguards
+from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk import Risk, Shape, Trial, describe_release, measure_risk, run_trial
 from inpp.privacy.risk.estimates import Estimate, share
@@ -30,6 +35,7 @@ class Assessment(Value):
     digest: str
     encoding: Encoding
     safeguards: Safeguards
+    labels: LabelTerms
     rows: Census
     shape: Shape
     risk: Risk | None
@@ -42,6 +48,7 @@ class Assessor:
     records: Records
     schema: Schema
     safeguards: Safeguards
+    terms: LabelTerms
     seed: int | None = None
 
     def assess(self, draft: Draft, notes: tuple[str, ...]) -> Assessment:
@@ -51,6 +58,7 @@ class Assessor:
             digest=release.digest(),
             encoding=release.encoding,
             safeguards=self.safeguards,
+            labels=self.terms,
             rows=draft.census,
             shape=describe_release(release, self.schema),
             risk=measure_risk(trial, self.schema) if trial else None,
@@ -59,24 +67,20 @@ class Assessor:
 
     def sweep(self, encoding: Encoding, progress: Progress | None = None) -> tuple[SweepPoint, ...]:
         """Accuracy and risk at several k, on one and the same set of control rows."""
-        from inpp.models import MvIIIEClassifier  # torch is slow to load, and only this needs it
-
         if not encoding.preset.is_grouped:
             raise InputError("--sweep varies k, so it needs the preset balanced or strict.")
         sizes, points = sorted({*_SWEPT, encoding.k}), []
         seed = int(Randomness(self.seed).uniform(1)[0] * 2**31)
         for done, k in enumerate(sizes):
             trial = self._trial(encoding.model_copy(update={"k": k}), seed)
-            if trial is None or len(set(trial.members.labels.codes)) < 2:
+            if trial is None or len(set(trial.members.labelled().labels.codes)) < 2:
                 continue
-            groups = trial.release.finest()
-            model = MvIIIEClassifier(
-                intervals="private", views=["sampled"], schema=self.schema, random_state=seed
-            )
+            if not len(controls := trial.controls.labelled()):
+                continue
             step = part_of(progress, f"k = {k}", done / len(sizes), (done + 1) / len(sizes))
-            model.fit(groups.boxes, groups.labels, groups.counts, progress=step)
-            queries = self.safeguards.hide(trial.controls.boxes, self.schema)
-            right = model.predict_proba(queries).argmax(axis=1) == trial.controls.labels.codes
+            queries = self.safeguards.hide(controls.boxes, self.schema)
+            predicted = self._train(trial, seed, step).predict_proba(queries).argmax(axis=1)
+            right = predicted == controls.labels.codes
             risk = measure_risk(trial, self.schema)
             points.append(
                 SweepPoint(
@@ -87,6 +91,25 @@ class Assessor:
             raise InputError("--sweep needs two classes with enough rows to train on. Add rows.")
         return tuple(points)
 
+    def _train(self, trial: Trial, seed: int, progress: Progress) -> Ensemble:
+        from inpp.models import MvIIIEClassifier  # torch is slow to load, and only this needs it
+        from inpp.models.mcul.joint import train_on_sets
+
+        groups = trial.release.finest()
+        if len(trial.release.sets):
+            evidence = trial.drawn.log_likelihood()
+            rows = SetRows(groups.boxes, trial.home, evidence, np.ones(len(evidence)))
+            stages = train_on_sets(
+                rows, None, self.schema, measured=False, seed=seed, progress=progress
+            )
+            return next(stages)[0]
+        model = MvIIIEClassifier(
+            intervals="private", views=["sampled"], schema=self.schema, random_state=seed
+        )
+        return model.fit(groups.boxes, groups.labels, groups.counts, progress=progress).model_
+
     def _trial(self, encoding: Encoding, seed: int | None = None) -> Trial | None:
         randomness = Randomness(self.seed if seed is None else seed)
-        return run_trial(self.records, self.schema, encoding, self.safeguards, randomness)
+        return run_trial(
+            self.records, self.schema, encoding, self.safeguards, randomness, self.terms
+        )

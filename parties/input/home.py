@@ -4,16 +4,17 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from inpp.privacy.drafting import Roll
+from inpp.privacy.drafting import Draft, Roll
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.history import Cohort
 from inpp.privacy.ledger import Entry, Kind, Ledger
 from inpp.privacy.policy import Policy
-from inpp.protocol import certificates
+from inpp.privacy.pseudonyms import LabellingKey
 from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
 from inpp.tables import Encoding, InputError, Records, Schema
 from inpp.tables.reading import ReadOptions, bind, read_table
+from inpp.tables.reading.binding import Unlabelled
 from inpp.tables.reading.files import check_readable
 from inpp.tables.storage import Document, write_atomically
 
@@ -37,6 +38,13 @@ class _LastRequest(Document):
     schema_toml: str
 
 
+def unlabelled_rows(policy: Policy) -> Unlabelled:
+    """Rows without a label are of use only where training is on label sets."""
+    if policy.pseudonyms:
+        return "expect"
+    return "keep" if policy.labels == "hidden" or policy.is_federated_only else "leave out"
+
+
 class OwnerHome:
     """`lock` keeps the daemon and the steward's commands from deciding at the same time."""
 
@@ -48,8 +56,7 @@ class OwnerHome:
             write_atomically(self.policy_file, Policy.template(), private=True, keep_existing=True)
         self.ledger = Ledger(folder / "ledger")
         self.lock = FileLock(folder / "decisions.lock", mode=0o600)
-        # A study's name can be reused, and its authority cannot.
-        self.recipient = certificates.fingerprint(self.membership.authority)[:32]
+        self.recipient = self.membership.study_id
 
     @property
     def policy(self) -> Policy:
@@ -95,6 +102,35 @@ class OwnerHome:
     def entry(self, kind: Kind, **body: object) -> tuple[Kind, dict[str, object]]:
         return kind, {"study": self.membership.study, "recipient": self.recipient, **body}
 
+    @property
+    def decision(self) -> Entry | None:
+        """The latest release, withdrawal or return from one, in this study."""
+        decisions = self.sent("release", "withdrawal", "return")
+        return decisions[-1] if decisions else None
+
+    @property
+    def has_withdrawn(self) -> bool:
+        return (decision := self.decision) is not None and decision.kind == "withdrawal"
+
+    @property
+    def labelling_key(self) -> LabellingKey:
+        key = self.ledger.derive(f"pseudonyms {self.recipient}").hex()
+        return LabellingKey(study=self.recipient, owner=self.membership.name, key=key)
+
+    def batch_entry(self, draft: Draft) -> list[tuple[Kind, dict[str, object]]]:
+        """The entry that fixes the groups and label sets of a draft's new records, if any."""
+        if (cohort := draft.cohort) is None:
+            return []
+        entry = self.entry(
+            "batch",
+            file=self.ledger.attach(cohort.to_bytes()),
+            records=draft.census.new,
+            held_out=len(cohort.held_out),
+            vouched=draft.census.vouched,
+            labels=cohort.terms.model_dump(),
+        )
+        return [entry]
+
     def cohorts(self) -> list[Cohort]:
         """Of all studies, since a record is released in one way to everyone."""
         return [Cohort.from_bytes(self.ledger.attachment(e)) for e in self.ledger.entries("batch")]
@@ -103,9 +139,11 @@ class OwnerHome:
         self, schema: Schema, policy: Policy, cohorts: list[Cohort]
     ) -> tuple[Roll, Safeguards]:
         """The table matched against the ledger, and what the policy asks of its columns."""
+        for cohort in cohorts:  # before the table is read, in terms that may not fit it
+            cohort.check_request(schema)
         source, own = self.source, Roll.schema_for(schema, cohorts)
         table = read_table(Path(source.path), [*own.names, own.label], source.reading)
-        records = bind(table, own, source.reading)
+        records = bind(table, own, source.reading, unlabelled=unlabelled_rows(policy))
         if id_column := source.reading.id_column:  # even if the schema lists it as a feature
             policy = policy.model_copy(update={"never_release": (*policy.never_release, id_column)})
         safeguards = policy.safeguards(own, source.reading.column_map, table.names)

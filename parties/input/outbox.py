@@ -7,13 +7,12 @@ from inpp.privacy.holdout import HoldoutScore
 from inpp.privacy.ledger import Entry
 from inpp.protocol.channel import CALL_SECONDS
 from inpp.protocol.messages import OwnerState, reason_text, upload_messages
+from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.models_pb2 import ClassScore, Score
 from inpp.protocol.v1.models_pb2_grpc import ModelServiceStub
 from inpp.protocol.v1.releases_pb2 import ReportStateRequest, WithdrawRequest, WithdrawResponse
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
-from inpp.tables import InppError, Release, Schema
-
-_UPLOAD_SECONDS = 3_600
+from inpp.tables import InppError, Schema
 
 
 class Outbox:
@@ -23,17 +22,24 @@ class Outbox:
         self._models = ModelServiceStub(channel)
 
     def upload(self, recorded: Entry, schema: Schema) -> None:
-        """Send the bytes that the ledger holds for a release."""
-        release = Release.from_bytes(self._home.ledger.attachment(recorded))
-        receipt = self._releases.Upload(upload_messages(release, schema), timeout=_UPLOAD_SECONDS)
-        if receipt.digest != recorded.body["digest"]:
+        """Send the bytes that the ledger holds for a release, from where the last try ended."""
+        digest = recorded.body["digest"]
+        with self._home.ledger.opened(recorded) as file:
+            transfer = self._releases.Resume(Transfer(digest=digest), timeout=CALL_SECONDS)
+            receipt = self._releases.Upload(upload_messages(file, transfer, schema))
+        if receipt.digest != digest:
             raise InppError("The receipt is not for the release that was sent. Tell the operator.")
-        self._home.ledger.append(self._home.entry("receipt", of=recorded.number))
+        self.confirm(recorded)
 
     def withdraw(self, recorded: Entry) -> WithdrawResponse:
-        reply = self._releases.Withdraw(WithdrawRequest(), timeout=CALL_SECONDS)
-        self._home.ledger.append(self._home.entry("receipt", of=recorded.number))
+        reply = self._releases.Withdraw(WithdrawRequest(entry=recorded.hash), timeout=CALL_SECONDS)
+        self.confirm(recorded)
         return reply
+
+    def confirm(self, recorded: Entry) -> None:
+        """Note, once, that the computation party has what an entry sent."""
+        if all(receipt.body["of"] != recorded.number for receipt in self._home.sent("receipt")):
+            self._home.ledger.append(self._home.entry("receipt", of=recorded.number))
 
     def notify(self, state: OwnerState, reason: str = "") -> None:
         """`reason` must speak of settings only."""

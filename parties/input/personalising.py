@@ -39,15 +39,14 @@ def personalise(
     with connect(home.membership) as channel:
         joint = Bundle.open(download_bundle(channel, model)[1], home.membership.signer)
     schema, cohorts = joint.schema, home.cohorts()
-    for cohort in cohorts:
-        cohort.check_request(schema, cohort.encoding)
     roll, _ = home.read_roll(schema, home.policy, cohorts)
     records, held_out = roll.in_terms_of(schema), roll.is_held_out
     unseen = read_records(test, schema, home.source.reading) if test else records[held_out]
-    if not len(unseen):
+    if not len(unseen := unseen.labelled()):
         raise InputError("This owner holds no rows out to compare on. Give some with --test FILE.")
 
-    own = records[~held_out]
+    if not len(own := records[~held_out].labelled()):
+        raise InputError("Personalising needs rows with exact labels, and this table has none.")
     options = joint.card.training.options() | {"device": device, "random_state": seed}
     alone = local.predict_from_rows(
         own, unseen, schema, part_of(progress, "Alone", 0, 0.6), **options

@@ -9,7 +9,6 @@ from inpp.parties.input.home import OwnerHome
 from inpp.privacy.drafting import Census, Draft, Roll, draft_release
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.history import Cohort
-from inpp.privacy.ledger import Entry
 from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
 from inpp.protocol.messages import Study
@@ -46,13 +45,11 @@ def propose(
     """
     with home.lock:
         policy, cohorts = home.policy, home.cohorts()
-        policy.check(study.encoding)
-        for cohort in cohorts:  # before the table is read, in terms that may not fit it
-            cohort.check_request(study.schema, study.encoding)
+        policy.check(study.encoding, study.schema)
         roll, safeguards = home.read_roll(study.schema, policy, cohorts)
         parts = [
             *(home.recipient, study.schema.hash, str(study.encoding), policy.model_dump_json()),
-            *(safeguards.model_dump_json(), roll.keys.digest(), len(cohorts)),
+            *(safeguards.model_dump_json(), roll.keys.digest(), len(cohorts), home.membership.name),
         ]
         basis = hashlib.sha256(canonical_json(parts)).hexdigest()
 
@@ -63,6 +60,8 @@ def propose(
                 study.schema,
                 study.encoding,
                 safeguards,
+                terms=policy.terms,
+                key=home.labelling_key if policy.pseudonyms else None,
                 holdout_share=policy.holdout_share,
                 vouched=vouched,
                 randomness=Randomness(None if seed is None else f"{seed} {len(cohorts)}".encode()),
@@ -71,14 +70,8 @@ def propose(
         return Proposal(draft, draft.release.digest(), study, policy, roll, safeguards)
 
 
-def standing_decision(home: OwnerHome) -> Entry | None:
-    """The latest release or withdrawal for this study."""
-    decisions = home.sent("release", "withdrawal")
-    return decisions[-1] if decisions else None
-
-
 def is_approved(home: OwnerHome, proposal: Proposal) -> bool:
-    decision = standing_decision(home)
+    decision = home.decision
     return decision is not None and decision.body.get("digest") == proposal.digest
 
 
@@ -98,17 +91,7 @@ def record(home: OwnerHome, proposal: Proposal, *, approval: str) -> None:
     """Write a proposal to the ledger, and so fix its records' groups for good. Hold the lock."""
     if is_approved(home, proposal):
         return
-    draft, ledger, entries = proposal.draft, home.ledger, []
-    if draft.cohort is not None:
-        entries.append(
-            home.entry(
-                "batch",
-                file=ledger.attach(draft.cohort.to_bytes()),
-                records=draft.census.new,
-                held_out=len(draft.cohort.held_out),
-                vouched=draft.census.vouched,
-            )
-        )
+    draft, ledger, entries = proposal.draft, home.ledger, home.batch_entry(proposal.draft)
     entries.append(
         home.entry(
             "release",
@@ -118,6 +101,8 @@ def record(home: OwnerHome, proposal: Proposal, *, approval: str) -> None:
             encoding=proposal.study.encoding.model_dump(mode="json"),
             en_boxes=len(draft.release.coarse),
             in_boxes=len(draft.release.fine),
+            label_sets=len(draft.release.sets),
+            pseudonyms=bool(draft.release.sets.pseudonyms.any()),
             approval=approval,
         )
     )

@@ -6,7 +6,6 @@ import numpy as np
 
 from inpp.models import Bundle
 from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.proposals import standing_decision
 from inpp.privacy.holdout import HoldoutScore, tally
 from inpp.privacy.ledger import Entry
 from inpp.privacy.policy import Refusal
@@ -18,8 +17,9 @@ def record_score(home: OwnerHome, study: Study, model: str, content: bytes) -> E
     """The ledger's answer for a bundle: counts, or why there are none. Asking again is free."""
     digest = hashlib.sha256(content).hexdigest()
     with home.lock:
-        if (decision := standing_decision(home)) is None or decision.kind != "release":
-            raise InppError("This owner has no release in the study, so it answers nothing.")
+        took_part = any("declined" not in entry.body for entry in home.sent("release", "run"))
+        if home.has_withdrawn or not took_part:
+            raise InppError("This owner has no part in the study, so it answers nothing.")
         earlier = [entry for entry in home.ledger.entries("score") if "counts" in entry.body]
         try:
             policy = home.policy
@@ -42,9 +42,9 @@ def _score(home: OwnerHome, study: Study, bundle: Bundle) -> HoldoutScore:
     policy, cohorts = home.policy, home.cohorts()
     if bundle.schema.hash != study.schema.hash:
         raise Refusal("The model is of another study.")
-    for cohort in cohorts:
-        cohort.check_request(study.schema, cohort.encoding)
-    if not len(held_out := cohorts[0].held_out):
+    if any(cohort.terms.hidden for cohort in cohorts):
+        raise Refusal("The owner's labels have left as sets, so it does not score.")
+    if not cohorts or not len(held_out := cohorts[0].held_out):
         raise Refusal("The owner holds no rows out.")
 
     roll, safeguards = home.read_roll(study.schema, policy, cohorts)
@@ -52,7 +52,7 @@ def _score(home: OwnerHome, study: Study, bundle: Bundle) -> HoldoutScore:
     if rows.sum() != len(held_out):
         # Scores on two sets of rows would differ by a score on the few rows between them.
         raise Refusal("The owner's held-out rows have changed, so it no longer scores.")
-    records = roll.in_terms_of(study.schema)[rows]
+    records = roll.in_terms_of(study.schema)[rows].labelled()
     predicted = bundle.predict_proba(safeguards.hide(records.boxes, study.schema)).argmax(axis=1)
     k = max(policy.min_k, cohorts[0].encoding.k)
     if (score := tally(records.labels.codes, predicted, study.schema.classes, k)) is None:

@@ -2,7 +2,6 @@
 
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
-from inpp.parties.input.proposals import standing_decision
 from inpp.protocol.channel import Unreachable, connect
 from inpp.protocol.v1.releases_pb2 import WithdrawResponse
 
@@ -10,8 +9,7 @@ from inpp.protocol.v1.releases_pb2 import WithdrawResponse
 def withdraw(home: OwnerHome) -> WithdrawResponse:
     """Record the withdrawal, then send it. Nothing is released again without `approve`."""
     with home.lock:
-        decision = standing_decision(home)
-        if decision is None or decision.kind != "withdrawal":
+        if not home.has_withdrawn:
             home.ledger.append(home.entry("withdrawal"))
         try:
             with connect(home.membership) as channel:
@@ -20,3 +18,11 @@ def withdraw(home: OwnerHome) -> WithdrawResponse:
             raise Unreachable(
                 f"{error} The withdrawal is recorded: run this again, or leave it to the daemon."
             ) from None
+
+
+def come_back(home: OwnerHome) -> bool:
+    """End the withdrawal of an owner that has no release to approve. False if there was none."""
+    with home.lock:
+        if has_withdrawn := home.has_withdrawn:
+            home.ledger.append(home.entry("return"))
+    return has_withdrawn

@@ -1,10 +1,11 @@
 """Fetching models, and predicting locally or remotely."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
+import grpc
 import numpy as np
 
 from inpp.models import Bundle
@@ -19,6 +20,8 @@ from inpp.protocol.v1.models_pb2 import Model, PredictRequest, QueryHeader
 from inpp.protocol.v1.models_pb2_grpc import ModelServiceStub
 from inpp.tables import Boxes, InppError, Schema
 from inpp.tables.storage import write_atomically
+
+_QUERY_BYTES = 16_000_000  # with its answer; half of a server's usual limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,19 +58,14 @@ class ResultsParty:
     def predict_remotely(self, boxes: Boxes, schema: Schema, model: str = "") -> np.ndarray:
         """Send only `window` ranges. Probabilities come in the order of the schema's classes."""
         windows = encode_windows(boxes, schema, self._offsets(), shared_offsets=True)
-        query = {"lo": windows.lo, "hi": windows.hi}
-
-        def messages() -> Iterator[PredictRequest]:
-            header = QueryHeader(model=model, schema_hash=schema.hash, arrays=describe(query))
-            yield PredictRequest(header=header)
-            yield from (PredictRequest(chunk=chunk) for chunk in to_chunks(query.values()))
-
+        step = max(_QUERY_BYTES // (16 * schema.features + 8 * len(schema.classes)), 1)
         with connect(self._membership) as channel:
-            header, chunks = open_stream(ModelServiceStub(channel).Predict(messages()))
-            probabilities = receive_arrays(header.arrays, chunks, ANSWER_TYPES)["probabilities"]
-        if probabilities.shape != (len(boxes), len(schema.classes)):
-            raise InppError("The computation party's answer does not fit the query.")
-        return probabilities
+            answers = [np.empty((0, len(schema.classes)))]
+            for start in range(0, len(windows), step):
+                # The first answer names the model, so that a newer one cannot answer the rest.
+                model, answer = _ask(channel, windows[start : start + step], schema, model)
+                answers.append(answer)
+        return np.concatenate(answers)
 
     def _offsets(self) -> Randomness:
         """Fixed for this home: fresh offsets would let repeated queries be intersected."""
@@ -75,3 +73,15 @@ class ResultsParty:
         if not secret.exists():
             write_atomically(secret, os.urandom(32), private=True, keep_existing=True)
         return Randomness(secret.read_bytes())
+
+
+def _ask(channel: grpc.Channel, boxes: Boxes, schema: Schema, model: str) -> tuple[str, np.ndarray]:
+    query = {"lo": boxes.lo, "hi": boxes.hi}
+    first = QueryHeader(model=model, schema_hash=schema.hash, arrays=describe(query))
+    rest = (PredictRequest(chunk=chunk) for chunk in to_chunks(query.values()))
+    replies = ModelServiceStub(channel).Predict(chain([PredictRequest(header=first)], rest))
+    header, chunks = open_stream(replies)
+    probabilities = receive_arrays(header.arrays, chunks, ANSWER_TYPES)["probabilities"]
+    if probabilities.shape != (len(boxes), len(schema.classes)):
+        raise InppError("The computation party's answer does not fit the query.")
+    return header.model, probabilities

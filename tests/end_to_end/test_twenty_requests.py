@@ -2,16 +2,14 @@ import numpy as np
 import pandas as pd
 
 from inpp.parties.computation import members
-from inpp.parties.computation.intake import receive_release
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
-from inpp.protocol.messages import Study, read_encoding
-from inpp.protocol.v1.releases_pb2 import UploadRequest
+from inpp.protocol.messages import read_encoding
 from inpp.tables import Boxes, Encoding, Groups
 from inpp.tables.reading import ReadOptions
 from inpp.tables.sets import row_bytes
 from tests.support.processes import eventually
-from tests.support.study import LocalStudy, set_policy
+from tests.support.study import LocalStudy, releases_in, set_policy
 from tests.support.tables import as_records, clinic, save
 
 K = 5
@@ -40,19 +38,6 @@ REQUESTS = [
     ({"q": 0.3, "policy": {"holdout_share": 0.0}}, True),
     ({"q": 1.0, "shuffle": 4}, True),
 ]
-
-
-def received_releases(wiretap, schema):
-    streams = []
-    for part in map(UploadRequest.FromString, wiretap.of("Upload")):
-        if part.HasField("header"):
-            streams.append((part.header, []))
-        else:
-            streams[-1][1].append(part.chunk)
-    return [
-        receive_release(header, chunks, Study("", schema, read_encoding(header.encoding)))
-        for header, chunks in streams
-    ]
 
 
 def test_intersecting_all_that_twenty_requests_got_leaves_each_record_among_k(tmp_path, daemons):
@@ -96,7 +81,7 @@ def test_intersecting_all_that_twenty_requests_got_leaves_each_record_among_k(tm
             eventually(answered)
 
     schema = study.schema
-    releases = [r for each in (first, second) for r in received_releases(each.wiretap, schema)]
+    releases = [r for each in (first, second) for r in releases_in(each.wiretap, schema)]
     received = Groups.concatenate([part for r in releases for part in (r.coarse, r.fine)])
     assert len(releases) >= 12
 

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import grpc
 import pytest
+from grpc_health.v1 import health_pb2
 
 from inpp.parties.computation import members
 from inpp.parties.computation.access import ALLOWED
@@ -12,15 +13,16 @@ from inpp.protocol.channel import Denied, Unreachable, connect
 from inpp.protocol.client import get_study
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
-from inpp.protocol.v1 import enrolment_pb2, jobs_pb2, models_pb2, releases_pb2, study_pb2
+from inpp.protocol.v1 import releases_pb2
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
 from inpp.tables import InppError, InputError
+from tests.support.contract import contract_modules
 from tests.support.study import LocalStudy
 from tests.support.tables import release_of
 
 METHODS = [
     f"/{service.full_name}/{method.name}"
-    for module in (enrolment_pb2, jobs_pb2, models_pb2, releases_pb2, study_pb2)
+    for module in (*contract_modules(), health_pb2)
     for service in module.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 ]

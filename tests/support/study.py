@@ -1,5 +1,6 @@
 """A real server inside the test's process, so that a test can see what it receives."""
 
+import io
 import sqlite3
 from contextlib import ExitStack, closing
 
@@ -10,17 +11,38 @@ from inpp.models.card import Training
 from inpp.parties.computation import members
 from inpp.parties.computation.console import Console
 from inpp.parties.computation.home import ComputeHome
+from inpp.parties.computation.intake import release_layout
+from inpp.parties.computation.limits import Limits
 from inpp.parties.computation.server import serving
 from inpp.parties.input.home import OwnerHome
 from inpp.protocol.channel import connect
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
-from inpp.protocol.messages import Study, upload_messages
+from inpp.protocol.messages import Study, read_encoding, upload_messages
+from inpp.protocol.v1.arrays_pb2 import Transfer
+from inpp.protocol.v1.releases_pb2 import UploadRequest
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
-from inpp.tables import Encoding
+from inpp.tables import Encoding, Release
 from inpp.tables.reading import ReadOptions
 from tests.support.processes import eventually
 from tests.support.tables import clinic_schema, save
+
+
+def messages_of(release, schema, offset=0):
+    transfer = Transfer(digest=release.digest(), offset=offset)
+    return list(upload_messages(io.BytesIO(release.to_bytes()), transfer, schema))
+
+
+def releases_in(wiretap, schema):
+    """Every release that was uploaded, from the bytes on the wire."""
+    files = []
+    for part in map(UploadRequest.FromString, wiretap.of("Upload")):
+        if part.HasField("header"):
+            asked = Study("", schema, read_encoding(part.header.encoding))
+            files.append(release_layout(part.header, asked).preamble())
+        else:
+            files[-1] += part.chunk.data
+    return list(map(Release.from_bytes, files))
 
 
 class Wiretap(grpc.ServerInterceptor):
@@ -43,11 +65,12 @@ class Wiretap(grpc.ServerInterceptor):
 
 
 class LocalStudy(ExitStack):
-    def __init__(self, folder, schema=None, encoding=None):
+    def __init__(self, folder, schema=None, encoding=None, **limits):
         super().__init__()
         self.folder, self.schema, self.wiretap = folder, schema or clinic_schema(), Wiretap()
         planned = Study("test", self.schema, encoding or Encoding.of())
         self.home = ComputeHome.create(folder / "compute", planned, listen="127.0.0.1:0")
+        self.home.settings = self.home.settings.model_copy(update={"limits": Limits(**limits)})
         self.console = Console(self.home.operator())
 
     def __enter__(self):
@@ -75,7 +98,7 @@ class LocalStudy(ExitStack):
             return ReleaseServiceStub(channel).Upload(iter(messages))
 
     def upload(self, membership, release):
-        return self.send(membership, upload_messages(release, self.schema))
+        return self.send(membership, messages_of(release, self.schema))
 
     def train(self, **options):
         job = self.console.submit(Training(**{"search": "none", "seed": 0} | options))
@@ -89,11 +112,11 @@ class LocalStudy(ExitStack):
         return self.party(name)
 
     def stored(self):
-        """All that the computation party keeps, to compare before and after."""
+        """All that the computation party keeps, but for its audit log and partial uploads."""
         with closing(sqlite3.connect(self.home.folder / "state.db")) as connection:
-            rows = list(connection.iterdump())
+            rows = [row for row in connection.iterdump() if "audit" not in row]
         files = (p for p in self.home.folder.rglob("*") if p.is_file() and "state.db" not in p.name)
-        return rows, {path: path.read_bytes() for path in files}
+        return rows, {p: p.read_bytes() for p in files if p.parent != self.home.incoming}
 
 
 def set_policy(home, **settings):

@@ -1,5 +1,6 @@
 """A made-up clinic's table, with every kind of column."""
 
+import io
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -8,9 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from inpp.parties.computation.inspection import inspect_release
 from inpp.privacy.encoders import assemble, encode
 from inpp.privacy.randomness import Randomness
 from inpp.tables import Encoding
+from inpp.tables.packing import PackedFile
 from inpp.tables.reading import InferOptions, infer_schema, read_records, read_table
 
 PUBLIC_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
@@ -74,3 +77,9 @@ def release_of(records, schema=None, encoding=None, seed=0, **options):
     schema, encoding = schema or clinic_schema(), encoding or Encoding.of()
     batch = encode(records, schema, encoding, randomness=Randomness(seed), **options)
     return assemble([batch], schema, encoding)
+
+
+def check_release(release, schema):
+    """As the computation party would."""
+    file = PackedFile(io.BytesIO(release.to_bytes()), "The release")
+    return inspect_release(file, schema, "north", release.digest())

@@ -12,7 +12,7 @@ from inpp.protocol.v1.jobs_pb2_grpc import JobServiceServicer
 
 class JobService(Service, JobServiceServicer):
     def Submit(self, request: Training, context: grpc.ServicerContext) -> Job:
-        return jobs.get(self._home, jobs.submit(self._home, request))
+        return jobs.get(self._home, jobs.submit(self._home, request, self._caller(context).name))
 
     def Watch(self, request: JobReference, context: grpc.ServicerContext) -> Iterator[Job]:
         for job in self._changes(context, lambda: jobs.get(self._home, request.id), seconds=0.2):
@@ -21,5 +21,5 @@ class JobService(Service, JobServiceServicer):
                 return
 
     def Cancel(self, request: JobReference, context: grpc.ServicerContext) -> Job:
-        jobs.cancel(self._home, request.id)
+        jobs.cancel(self._home, request.id, self._caller(context).name)
         return jobs.get(self._home, request.id)

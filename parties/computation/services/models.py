@@ -1,14 +1,15 @@
 """See proto/inpp/v1/models.proto."""
 
+import os
 from collections.abc import Iterator
 
 import grpc
 
 from inpp.models import Bundle
-from inpp.parties.computation import catalogue
+from inpp.parties.computation import audit, catalogue
 from inpp.parties.computation.intake import receive_query
 from inpp.parties.computation.services.base import Service
-from inpp.protocol.arrays import describe, open_stream, to_chunks
+from inpp.protocol.arrays import CHUNK_BYTES, describe, open_stream, to_chunks
 from inpp.protocol.v1 import models_pb2 as pb
 from inpp.protocol.v1.models_pb2_grpc import ModelServiceServicer
 
@@ -21,16 +22,20 @@ class ModelService(Service, ModelServiceServicer):
         self, request: pb.ModelReference, context: grpc.ServicerContext
     ) -> Iterator[pb.FetchResponse]:
         model = catalogue.find_model(self._home, request.id)
-        content = catalogue.bundle_path(self._home, model.id).read_bytes()
-        yield pb.FetchResponse(header=pb.BundleHeader(model=model, size=len(content)))
-        yield from (pb.FetchResponse(chunk=chunk) for chunk in to_chunks([content]))
+        audit.note(self._home.database, self._caller(context).name, "fetched", model.id)
+        with catalogue.bundle_path(self._home, model.id).open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            yield pb.FetchResponse(header=pb.BundleHeader(model=model, size=size))
+            for chunk in to_chunks(iter(lambda: file.read(CHUNK_BYTES), b"")):
+                yield pb.FetchResponse(chunk=chunk)
 
     def Predict(
         self, request_iterator: Iterator[pb.PredictRequest], context: grpc.ServicerContext
     ) -> Iterator[pb.PredictResponse]:
         header, chunks = open_stream(request_iterator)
         model = catalogue.find_model(self._home, header.model)
-        boxes = receive_query(header, chunks, self._home.schema)
+        boxes = receive_query(header, chunks, self._home.schema, self._home.settings.limits)
+        audit.note(self._home.database, self._caller(context).name, "predicted with", model.id)
         bundle = Bundle.load(catalogue.bundle_path(self._home, model.id), self._home.signer)
         answer = {"probabilities": bundle.predict_proba(boxes)}
         yield pb.PredictResponse(header=pb.AnswerHeader(model=model.id, arrays=describe(answer)))

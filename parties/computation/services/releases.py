@@ -1,41 +1,43 @@
 """See proto/inpp/v1/releases.proto."""
 
-import logging
 from collections.abc import Iterator
 
 import grpc
 
-from inpp.parties.computation import catalogue, members, releases
+from inpp.parties.computation import catalogue, members, releases, uploads
 from inpp.parties.computation.home import ComputeHome
-from inpp.parties.computation.intake import receive_release
 from inpp.parties.computation.services.base import Service
+from inpp.parties.computation.spool import Spool
 from inpp.parties.computation.status import Attendance
 from inpp.protocol.arrays import open_stream
 from inpp.protocol.messages import Study
 from inpp.protocol.v1 import releases_pb2 as pb
+from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceServicer
-
-log = logging.getLogger(__name__)
 
 
 class ReleaseService(Service, ReleaseServiceServicer):
-    def __init__(self, home: ComputeHome, attendance: Attendance) -> None:
+    def __init__(self, home: ComputeHome, attendance: Attendance, spool: Spool) -> None:
         super().__init__(home)
-        self._attendance = attendance
+        self._attendance, self._spool = attendance, spool
 
     def Attend(
         self, request: pb.AttendRequest, context: grpc.ServicerContext
     ) -> Iterator[pb.Assignment]:
-        home, owner = self._home, self._caller(context).name
+        home, owner = self._home, self._caller(context)
 
-        def look() -> tuple[Study, str, list[str]]:
-            return home.study, releases.held_digest(home, owner), catalogue.unscored(home, owner)
+        def look() -> tuple[Study, pb.Assignment]:
+            return home.study, pb.Assignment(
+                held_digest=releases.held_digest(home, owner.name),
+                models_to_score=catalogue.unscored(home, owner.name),
+                last_withdrawal=releases.last_withdrawal(home, owner.name),
+            )
 
-        with self._attendance.of(owner):
-            for study, digest, models in self._changes(context, look, seconds=0.5):
-                yield pb.Assignment(
-                    study=study.to_message(), held_digest=digest, models_to_score=models
-                )
+        with self._attendance.of(owner.name):
+            for study, standing in self._changes(context, look, seconds=0.5):
+                assignment = pb.Assignment(study=study.to_message())
+                assignment.MergeFrom(standing)
+                yield assignment
 
     def ReportState(
         self, request: pb.ReportStateRequest, context: grpc.ServicerContext
@@ -46,17 +48,19 @@ class ReleaseService(Service, ReleaseServiceServicer):
     def Upload(
         self, request_iterator: Iterator[pb.UploadRequest], context: grpc.ServicerContext
     ) -> pb.Receipt:
-        owner = self._caller(context)
-        header, chunks = open_stream(request_iterator)
-        release = receive_release(header, chunks, self._home.study)
-        digest = releases.store(self._home, owner.party, owner.name, release)
-        log.info("Stored the release %s of %r.", digest[:12], owner.name)
-        return pb.Receipt(digest=digest)
+        owner, (header, chunks) = self._caller(context), open_stream(request_iterator)
+        with self._spool.turn(owner, context.cancel):
+            uploads.receive_release(self._home, self._spool, owner, header, chunks)
+        return pb.Receipt(digest=header.transfer.digest)
+
+    def Resume(self, request: Transfer, context: grpc.ServicerContext) -> Transfer:
+        offset = self._spool.offset(self._caller(context), request.digest)
+        return Transfer(digest=request.digest, offset=offset)
 
     def Withdraw(
         self, request: pb.WithdrawRequest, context: grpc.ServicerContext
     ) -> pb.WithdrawResponse:
-        owner = self._caller(context).name
-        reply = releases.withdraw(self._home, owner)
-        log.info("%r withdrew its release.", owner)
-        return reply
+        owner = self._caller(context)
+        with self._spool.turn(owner):  # or an upload that is still being checked could undo it
+            releases.discard_partial(self._home, owner.party)
+            return releases.withdraw(self._home, owner.name, request.entry)

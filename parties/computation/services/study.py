@@ -1,5 +1,7 @@
 """See proto/inpp/v1/study.proto."""
 
+import time
+
 import grpc
 
 from inpp.parties.computation.home import ComputeHome
@@ -16,10 +18,12 @@ class StudyService(Service, StudyServiceServicer):
         self._attendance = attendance
 
     def GetStudy(self, request: GetStudyRequest, context: grpc.ServicerContext) -> Study:
-        return self._home.study.to_message()
+        study = self._home.study.to_message()
+        study.now = time.time()
+        return study
 
     def SetEncoding(self, request: Encoding, context: grpc.ServicerContext) -> Study:
-        self._home.set_encoding(read_encoding(request))
+        self._home.set_encoding(read_encoding(request), self._caller(context).name)
         return self._home.study.to_message()
 
     def GetStatus(self, request: GetStatusRequest, context: grpc.ServicerContext) -> Status:

@@ -1,0 +1,33 @@
+"""See proto/inpp/v1/labels.proto."""
+
+from collections.abc import Iterator
+
+import grpc
+
+from inpp.parties.computation import releases, uploads
+from inpp.parties.computation.home import ComputeHome
+from inpp.parties.computation.services.base import Service
+from inpp.parties.computation.spool import Spool
+from inpp.protocol.arrays import open_stream
+from inpp.protocol.v1 import labels_pb2 as pb
+from inpp.protocol.v1.labels_pb2_grpc import LabelServiceServicer
+
+
+class LabelService(Service, LabelServiceServicer):
+    def __init__(self, home: ComputeHome, spool: Spool) -> None:
+        super().__init__(home)
+        self._spool = spool
+
+    def Submit(
+        self, request_iterator: Iterator[pb.SubmitRequest], context: grpc.ServicerContext
+    ) -> pb.SubmissionReceipt:
+        header, chunks = open_stream(request_iterator)
+        return uploads.receive_submission(
+            self._home, self._spool, self._caller(context), header, chunks
+        )
+
+    def Retract(
+        self, request: pb.RetractRequest, context: grpc.ServicerContext
+    ) -> pb.RetractResponse:
+        deleted = releases.retract(self._home, self._caller(context).name)
+        return pb.RetractResponse(submissions_deleted=deleted)

@@ -1,0 +1,73 @@
+"""What an owner hands to others than the computation party's store: its own node, and labellers."""
+
+from pathlib import Path
+
+import numpy as np
+
+from inpp.parties.input.home import OwnerHome
+from inpp.privacy.drafting import draft_release, released_keys
+from inpp.privacy.policy import Policy, Refusal
+from inpp.privacy.randomness import Randomness
+from inpp.protocol.messages import Study
+from inpp.tables import Encoding, InputError, Records
+
+
+def rows_for_federation(home: OwnerHome, study: Study, seed: int | None = None) -> Records:
+    """The rows that this owner's node may train on. Raises `Refusal` if there may be none.
+
+    New rows are first grouped and drawn for in the ledger, just as for a release, so that every
+    later run and release uses the same boxes and the same one draw of each label.
+    """
+    with home.lock:
+        policy, cohorts, schema = home.policy, home.cohorts(), study.schema
+        if not policy.federated:
+            raise Refusal("The owner's policy does not allow `federated` training.")
+        if home.has_withdrawn:
+            raise Refusal("The owner has withdrawn from the study.")
+        if objection := policy.terms.objection(len(schema.classes)):
+            raise Refusal(f"The owner's policy hides `labels`, and {objection}.")
+        roll, safeguards = home.read_roll(schema, policy, cohorts)
+        draft = draft_release(
+            roll,
+            schema,
+            cohorts[0].encoding if cohorts else _first_encoding(policy, study),
+            safeguards,
+            terms=policy.terms,
+            holdout_share=policy.holdout_share,
+            randomness=Randomness(None if seed is None else f"{seed} {len(cohorts)}".encode()),
+        )
+        if draft.cohort:
+            home.ledger.append(*home.batch_entry(draft))
+            cohorts = [*cohorts, draft.cohort]
+
+    batches = (cohort.in_terms_of(schema, safeguards) for cohort in cohorts)
+    boxed = Records.concatenate([batch.records(policy.max_q) for batch in batches])
+    if policy.federated_rows == "intervals":
+        return boxed
+    own = roll.in_terms_of(schema)
+    boxes = safeguards.hide(own.boxes, schema)
+    if not policy.terms.hidden:
+        return Records(boxes, own.labels)[~roll.keys.among(cohorts[0].held_out)]
+    rows = released_keys(cohorts).rows_in(roll.keys)
+    return Records(boxes[rows[rows >= 0]], boxed.labels[np.flatnonzero(rows >= 0)])
+
+
+def share_key(home: OwnerHome, out: Path) -> None:
+    """Write the key with which labellers name this owner's records in this study."""
+    if not home.policy.pseudonyms:
+        raise InputError(
+            f"No record leaves with a pseudonym, so labellers' sets could match none. "
+            f"Set `pseudonyms = true` in {home.policy_file}."
+        )
+    with home.lock:
+        home.ledger.append(home.entry("key"))
+    home.labelling_key.save(out, private=True)
+
+
+def _first_encoding(policy: Policy, study: Study) -> Encoding:
+    """The study's, if the owner could release under it later; or else groups that it allows."""
+    try:
+        policy.check(study.encoding, study.schema)
+    except Refusal:
+        return Encoding.of(k=max(policy.min_k, study.encoding.k))
+    return study.encoding

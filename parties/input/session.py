@@ -1,0 +1,195 @@
+"""One connection of an owner's daemon. It keeps the study's copy equal to what was approved."""
+
+import logging
+import math
+import queue
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import grpc
+
+from inpp.parties.input import proposals
+from inpp.parties.input.home import OwnerHome
+from inpp.parties.input.outbox import Outbox
+from inpp.parties.input.scoring import record_score
+from inpp.privacy.ledger import BrokenLedger
+from inpp.privacy.policy import Refusal
+from inpp.protocol import certificates
+from inpp.protocol.client import download_bundle
+from inpp.protocol.messages import OwnerState, Study
+from inpp.protocol.v1.releases_pb2 import Assignment, AttendRequest
+from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
+from inpp.tables import InppError
+from inpp.tables.errors import describe
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.5
+_RETRY_SECONDS = 30
+# A model that was deleted or held back since it was listed is no reason to dial again.
+_PASSING = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.FAILED_PRECONDITION)
+_LOCAL_PROBLEM = "The owner's daemon has a local problem. Its log gives the cause and the fix."
+
+
+class Session:
+    def __init__(self, home: OwnerHome, channel: grpc.Channel, seed: int | None) -> None:
+        self._home, self._channel, self._seed = home, channel, seed
+        self._outbox = Outbox(home, channel)
+        self._table = Path(home.source.path)
+        self._held = self._last_withdrawal = ""
+        self._decided = 0
+        self._retry_at = math.inf
+        self._said: set[str] = set()
+
+    def run(self) -> None:
+        """Returns only when the certificate is due for renewal."""
+        inbox: queue.Queue[Assignment | Exception] = queue.Queue()
+        stream = ReleaseServiceStub(self._channel).Attend(AttendRequest())
+        threading.Thread(target=_relay, args=(stream, inbox), daemon=True).start()
+
+        study: Study | None = None
+        unscored: list[str] = []
+        seen = settled = None
+        while True:
+            try:
+                news = inbox.get(timeout=_TICK_SECONDS)
+                if isinstance(news, Exception):
+                    raise news
+                if study is None:
+                    log.info("Connected to the study %r.", news.study.name)
+                if study != (asked := Study.from_message(news.study)):
+                    self._home.set_study(study := asked)
+                self._held, self._last_withdrawal = news.held_digest, news.last_withdrawal
+                unscored = list(news.models_to_score)
+                continue
+            except queue.Empty:
+                if study is None:
+                    continue
+
+            # Act only once the files have stood still for a tick: one may be half written.
+            files, before = self._files(), seen
+            seen = files
+            if files != before:
+                continue
+            now = (files, study, self._held, self._decisions())
+            if now != settled or time.monotonic() > self._retry_at:
+                self._settle(study, files)
+                settled = (files, study, self._held, self._decided)
+            while unscored:
+                self._score(study, unscored.pop(0))
+            if certificates.is_due(self._home.membership.certificate):
+                return
+
+    def _files(self) -> list[tuple[int, int, int] | None]:
+        stats = [
+            path.stat() if path.exists() else None for path in (self._table, self._home.policy_file)
+        ]
+        return [stat and (stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats]
+
+    def _decisions(self) -> int:
+        try:
+            return len(self._home.ledger.entries("release", "withdrawal", "return"))
+        except BrokenLedger:
+            return -1
+
+    def _settle(self, study: Study, files: object) -> None:
+        """Bring the computation party up to date, and tell the operator where things stand."""
+        self._retry_at = math.inf
+        with self._home.lock:
+            if self._decisions() >= 0:
+                self._deliver_withdrawal()  # no state may be reported before this has arrived
+            try:
+                state, reason = self._release(study, files), ""
+            except Refusal as refusal:
+                self._say(logging.WARNING, str(refusal))
+                state, reason = OwnerState.REFUSED, str(refusal)
+            except grpc.RpcError as error:
+                if error.code() != grpc.StatusCode.INVALID_ARGUMENT:
+                    raise
+                state, reason = OwnerState.BLOCKED, f"The upload was refused. {error.details()}"
+                self._say(logging.ERROR, reason)
+            except Exception as error:
+                self._say(logging.ERROR, describe(error))
+                state, reason = OwnerState.BLOCKED, _LOCAL_PROBLEM
+                if isinstance(error, OSError | sqlite3.Error | MemoryError):  # these may pass
+                    self._retry_at = time.monotonic() + _RETRY_SECONDS
+            self._decided = self._decisions()
+            if self._decided >= 0:
+                self._outbox.notify(state, reason)
+
+    def _deliver_withdrawal(self) -> None:
+        """Even one that a later release followed: it also deletes the models that hold boxes."""
+        for entry in self._home.sent("withdrawal")[-1:]:
+            if entry.hash != self._last_withdrawal or (self._held and self._home.has_withdrawn):
+                self._outbox.withdraw(entry)
+                self._held, self._last_withdrawal = "", entry.hash
+            self._outbox.confirm(entry)
+
+    def _release(self, study: Study, files: object) -> OwnerState:
+        home = self._home
+        if home.has_withdrawn:
+            self._say(logging.INFO, "Withdrawn. `inpp input approve` takes part again.")
+            return OwnerState.WITHDRAWN
+        if self._held and self._held not in {e.body["digest"] for e in home.sent("release")}:
+            raise BrokenLedger(
+                home.ledger.folder, "the study holds a release that it does not list"
+            )
+        if home.policy.is_federated_only:
+            self._say(logging.INFO, "No rows leave. This owner is ready for federated runs.")
+            return OwnerState.FEDERATED_ONLY
+
+        proposal = proposals.propose(home, study, self._seed)
+        if self._files() != files:
+            return OwnerState.PREPARING
+        for note in (
+            *proposal.roll.records.notes,
+            *proposal.draft.census.sentences(study.encoding.k),
+        ):
+            self._say(logging.WARNING, note)
+        if proposal.policy.approval == "auto":
+            proposals.record(home, proposal, approval="auto")
+        if not proposals.is_approved(home, proposal):
+            self._say(
+                logging.INFO,
+                f"Release {proposal.digest[:12]} is ready. "
+                f"Review it with `inpp input approve --home {home.folder}`.",
+            )
+            return OwnerState.AWAITING_APPROVAL
+        recorded = home.sent("release")[-1]
+        if self._held != proposal.digest:
+            self._outbox.upload(recorded, study.schema)
+            self._held = proposal.digest
+            log.info("Released %s (%s).", proposal.digest[:12], study.encoding)
+        self._outbox.confirm(recorded)  # the receipt may have been lost with a connection
+        return OwnerState.RELEASED
+
+    def _score(self, study: Study, model: str) -> None:
+        try:
+            _, content = download_bundle(self._channel, model)
+            entry = record_score(self._home, study, model, content)
+        except grpc.RpcError as error:
+            if error.code() not in _PASSING:
+                raise
+            return
+        except Exception as error:
+            log.error("Cannot score %s: %s", model, describe(error))
+            return
+        self._outbox.score(model, entry)
+        log.info("Answered for %s. %s", model, entry.body.get("declined", "Only counts left."))
+
+    def _say(self, level: int, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            log.log(level, "%s", message)
+
+
+def _relay(stream: Iterable[Assignment], inbox: queue.Queue[Assignment | Exception]) -> None:
+    try:
+        for assignment in stream:
+            inbox.put(assignment)
+        inbox.put(InppError("The computation party closed the connection."))
+    except grpc.RpcError as error:
+        inbox.put(error)
