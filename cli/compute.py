@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from inpp.cli.federation import with_federation
+from inpp.cli.logs import start_log
 from inpp.cli.options import (
     DEFAULT_HOME,
     Device,
     Home,
     Json,
     K,
+    LogFormat,
     OptionalDevice,
     OptionalPreset,
     Q,
@@ -21,10 +24,11 @@ from inpp.cli.options import (
     with_encoding,
     with_training,
 )
-from inpp.cli.output import progress_bar, report, start_log, warn
+from inpp.cli.output import progress_bar, report, warn
 
 if TYPE_CHECKING:
     from inpp.models.card import Training
+    from inpp.models.federation import Federation
     from inpp.parties.computation.console import Console
     from inpp.tables import Encoding
 
@@ -76,7 +80,13 @@ def init(
 
 @app.command()
 def serve(
-    home: Home = DEFAULT_HOME, device: OptionalDevice = None, with_parent: WithParent = False
+    home: Home = DEFAULT_HOME,
+    device: OptionalDevice = None,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=0, max=65_535, help="Serve Prometheus metrics on 127.0.0.1.")
+    ] = None,
+    log_format: LogFormat = "text",
+    with_parent: WithParent = False,
 ) -> None:
     """Answer the parties and run jobs, until stopped."""
     from inpp.parties.computation.home import ComputeHome
@@ -86,8 +96,8 @@ def serve(
     compute = ComputeHome(home)
     if device:
         compute.settings = compute.settings.model_copy(update={"device": device})
-    start_log()
-    with until_stopped(with_parent=with_parent), serving(compute):
+    start_log(log_format)
+    with until_stopped(with_parent=with_parent), serving(compute, metrics_port=metrics_port):
         while not threading.Event().wait(1):  # a signal may land on another thread
             pass
 
@@ -120,7 +130,7 @@ def invite(
 
 @app.command()
 def revoke(name: str, home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
-    """Shut a party or its invite out from its next call, and delete its release."""
+    """Shut a party or its invite out from its next call, and delete what it handed in."""
     from inpp.parties.computation import members
     from inpp.parties.computation.home import ComputeHome
 
@@ -152,24 +162,27 @@ def request(
 
 
 @app.command()
+@with_federation
 @with_training
 def train(
     training: "Training",
+    federation: "Federation | None",
     wait: Annotated[bool, typer.Option(help="Follow the job until it ends.")] = True,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
-    """Train Model 1 on D_EN, and fine-tune it on D_IN into Model 2."""
-    from inpp.cli.status import describe_scores, model_fields
+    """Train Model 1 on D_EN, and fine-tune it on D_IN into Model 2; or train federated."""
+    from inpp.cli.status import describe_labels, describe_scores, model_fields
     from inpp.protocol.messages import as_dict
 
     console = _console(home)
     for party in console.status().parties:
-        if party.role == "input" and party.state != "revoked" and not party.HasField("release"):
-            warn(
-                f"{party.name!r} has no release here ({party.state}), so will not be in the model."
-            )
-    job = console.submit(training)
+        if party.role == "input" and party.state != "revoked" and not federation:
+            if not party.HasField("release"):
+                warn(f"{party.name!r} has no release here ({party.state}), so is not in the model.")
+            elif party.reason:
+                warn(f"{party.name!r}: {party.reason}")
+    job = console.submit(training.model_copy(update={"federation": federation}))
     if not wait:
         report(as_json, as_dict(job), f"Queued job {job.id}.")
         return
@@ -181,17 +194,29 @@ def train(
     report(
         as_json,
         as_dict(job) | {"model": model.id} | model_fields(model, "scores", "holdout_accuracy"),
-        f"Trained {' and '.join(job.models)} on the releases of {', '.join(model.owners)}.",
+        f"Trained {' and '.join(job.models)} on the data of {', '.join(model.owners)}.",
+        *(describe_labels(job.labels) if job.HasField("labels") else ()),
         *describe_scores(model),
     )
 
 
 @app.command()
-def status(home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
-    """Show the parties, jobs and models."""
-    from inpp.cli.status import describe_status
+def status(
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Keep it up to date; with --json, a line a change.")
+    ] = False,
+    home: Home = DEFAULT_HOME,
+    as_json: Json = False,
+) -> None:
+    """Show the parties, pending approvals, jobs and models."""
+    from inpp.cli.status import describe_status, watch_status
+    from inpp.parties.lifetime import until_stopped
     from inpp.protocol.messages import as_dict
 
+    if watch:
+        with until_stopped():
+            watch_status(_console(home).status, as_json)
+        return
     found = _console(home).status()
     report(as_json, as_dict(found), *describe_status(found))
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from inpp.cli.reports.review import write_boxes
+from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.ledger import Entry, Ledger
 from inpp.tables import Encoding, InputError, Release, Schema
 
@@ -12,11 +13,16 @@ def describe_entry(entry: Entry) -> str:
     match entry.kind:
         case "batch":
             vouched = "; the steward vouched that they are new" * body["vouched"]
-            return f"grouped {body['records']:,} records; held {body['held_out']:,} out{vouched}"
+            return (
+                f"grouped {body['records']:,} records, with {LabelTerms(**body['labels'])}; "
+                f"held {body['held_out']:,} out{vouched}"
+            )
         case "release":
             return (
                 f"{body['digest'][:12]}: {body['en_boxes']:,} + {body['in_boxes']:,} boxes "
                 f"({Encoding(**body['encoding'])}), approval {body['approval']}"
+                + f"; {body['label_sets']:,} label sets" * bool(body["label_sets"])
+                + " with pseudonyms" * body["pseudonyms"]
             )
         case "receipt":
             return f"the computation party confirmed entry {body['of']}"
@@ -26,7 +32,11 @@ def describe_entry(entry: Entry) -> str:
             return f"{body['model']}: {body['declined']}"
         case "notice":
             return f"told the operator: {body['state']}. {body['reason']}".strip()
-    return ""
+        case "key":
+            return "wrote the key for labellers"
+        case "return":
+            return "took part again"
+    return str(body.get("summary", ""))
 
 
 def export_release(ledger: Ledger, number: int, out: Path) -> list[str]:

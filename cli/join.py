@@ -10,6 +10,7 @@ from inpp.cli.output import report
 
 _NEXT = {
     "input": "Read {home}/policy.toml, then run `inpp input serve FILE --home {home}`.",
+    "labeller": "Get an owner's key, then run `inpp labels submit FILE --key KEY --home {home}`.",
     "results": "Next: `inpp results list --home {home}`.",
     "operator": "Next: `inpp compute status --home {home}`.",
 }

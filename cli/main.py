@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from inpp.cli import compute, join, owner, predict, preview, results, schema, simulate
+from inpp.cli import (
+    compute,
+    doctor,
+    join,
+    labels,
+    owner,
+    predict,
+    preview,
+    results,
+    schema,
+    simulate,
+    upkeep,
+)
 
 app = typer.Typer(
     help="Train one classifier across organisations that release only intervals.",
@@ -24,12 +36,16 @@ for command in (
     predict.predict,
     predict.card,
     join.join,
+    doctor.doctor,
 ):
     app.command()(command)
+for command in (upkeep.audit, upkeep.backup, upkeep.restore, upkeep.confirm):
+    compute.app.command()(command)
 for name, group in (
     ("schema", schema.app),
     ("compute", compute.app),
     ("input", owner.app),
+    ("labels", labels.app),
     ("results", results.app),
 ):
     app.add_typer(group, name=name, no_args_is_help=True)

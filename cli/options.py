@@ -11,6 +11,7 @@ import typer
 
 if TYPE_CHECKING:
     from inpp.models.card import Training
+    from inpp.privacy.label_sets import LabelTerms
     from inpp.tables import Encoding
     from inpp.tables.reading import ReadOptions
 
@@ -98,9 +99,19 @@ def _reading(
 
 PresetName = Annotated[str, _choice("How records become ranges.", *_PRESETS)]
 OptionalPreset = Annotated[str | None, _choice("[default: as it is]", *_PRESETS)]
-LabelMode = Annotated[str, _choice("How labels leave an owner.", "exact")]
-Mode = Annotated[str, _choice("How the parties train.", "inpp")]
-RoleName = Annotated[str, _choice("What the party may do.", "input", "results", "operator")]
+LabelMode = Annotated[str, _choice("How labels leave an owner.", "exact", "sets")]
+LogFormat = Annotated[
+    str,
+    typer.Option(
+        envvar="INPP_LOG_FORMAT",
+        click_type=click.Choice(("text", "json")),
+        help="With json, each line of the log is an object.",
+    ),
+]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
+RoleName = Annotated[
+    str, _choice("What the party may do.", "input", "labeller", "results", "operator")
+]
 K = Annotated[
     int | None, typer.Option("--k", help="The fewest records in a group. [default: the preset's]")
 ]
@@ -116,6 +127,27 @@ def _encoding(preset: PresetName = "balanced", k: K = None, q: Q = None) -> "Enc
     return Encoding.of(preset, k, q)
 
 
+def _terms(
+    labels: LabelMode = "exact",
+    set_size: Annotated[
+        int | None,
+        typer.Option(min=1, help="How many classes a set rules out. [default: about half]"),
+    ] = None,
+    epsilon: Annotated[
+        float | None, typer.Option(help="Randomise the sets, for differential privacy of labels.")
+    ] = None,
+) -> "LabelTerms":
+    from inpp.privacy.label_sets import LabelTerms
+    from inpp.tables import InputError
+
+    if labels == "exact" and (set_size, epsilon) != (None, None):
+        raise InputError("--set-size and --epsilon are for label sets. Add --labels sets.")
+    if set_size and epsilon:
+        raise InputError("--epsilon decides the size of its sets. Leave out --set-size.")
+    fields = {"hidden": labels == "sets", "set_size": set_size, "epsilon": epsilon}
+    return LabelTerms.parse(fields, "The choice of options")
+
+
 def _training(
     learner: Annotated[
         str, _choice("The base learner.", "network", "svm", "forest", "all")
@@ -129,12 +161,13 @@ def _training(
     oversample: Annotated[
         bool, typer.Option("--oversample", help="Add KMeansSMOTE rows to small classes.")
     ] = False,
+    loss: Annotated[str, _choice("For label sets and federated runs.", "log", "unbiased")] = "log",
     device: OptionalDevice = None,
     seed: Seed = None,
 ) -> "Training":
     from inpp.models.card import Training
 
-    fields = {"learner": learner, "search": search, "seed": seed} | (
+    fields = {"learner": learner, "search": search, "loss": loss, "seed": seed} | (
         {"device": device} if device else {}
     )
     flags = {"balance_classes": balance_classes, "oversample": oversample}
@@ -143,4 +176,5 @@ def _training(
 
 with_reading = option_group("reading", _reading)
 with_encoding = option_group("encoding", _encoding)
+with_terms = option_group("terms", _terms)
 with_training = option_group("training", _training)

@@ -1,7 +1,6 @@
 """The terminal. Results go to standard output, and all else to standard error."""
 
 import json
-import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -75,18 +74,13 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
         yield lambda stage, share: bar.update(task, description=plain(stage), completed=share)
 
 
-class _PlainFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return plain(super().format(record))
-
-
-def start_log() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(
-        _PlainFormatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
-    )
-    logging.getLogger("inpp").addHandler(handler)
-    logging.getLogger("inpp").setLevel(logging.INFO)
+def confirm(question: str) -> bool:
+    """No answer, as in a script, is no."""
+    print(f"{plain(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not sys.stdin.isatty():
+        warn("")
+    return answer.strip().lower() in ("y", "yes")
 
 
 def refuse_overwriting(out: Path, inputs: Iterable[Path]) -> None:

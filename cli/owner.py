@@ -6,33 +6,34 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from inpp.cli.logs import start_log
 from inpp.cli.options import (
     DEFAULT_HOME,
     Device,
     Home,
     Json,
+    LogFormat,
     ModelId,
     Seed,
     WithParent,
+    Yes,
     with_reading,
 )
 from inpp.cli.output import (
+    confirm,
     percent,
-    plain,
     progress_bar,
     refuse_overwriting,
     report,
-    start_log,
     table,
     warn,
 )
 
 if TYPE_CHECKING:
+    from inpp.parties.input.home import OwnerHome
     from inpp.tables.reading import ReadOptions
 
 app = typer.Typer(help="Take part as a data owner.")
-
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 
 
 @app.command()
@@ -48,6 +49,7 @@ def serve(
     ] = None,
     home: Home = DEFAULT_HOME,
     seed: Annotated[int | None, typer.Option(hidden=True)] = None,
+    log_format: LogFormat = "text",
     with_parent: WithParent = False,
 ) -> None:
     """Dial the study, release what your policy allows, and stay connected."""
@@ -56,7 +58,7 @@ def serve(
     from inpp.parties.lifetime import sole_daemon, until_stopped
 
     owner = OwnerHome(home)
-    start_log()
+    start_log(log_format)
     if seed is not None:
         warn("Warning: whoever guesses --seed can redo the random choices. Use it only in trials.")
     with until_stopped(with_parent=with_parent), sole_daemon(home):
@@ -87,6 +89,9 @@ def approve(
     from inpp.tables import InputError
 
     owner = OwnerHome(home)
+    if owner.policy.is_federated_only:
+        _come_back(owner, yes, as_json)
+        return
     study = owner.study
     proposal = proposals.propose(owner, study, vouched=new_rows)
     draft, roll = proposal.draft, proposal.roll
@@ -98,15 +103,14 @@ def approve(
     if digest and (len(digest) < 12 or not proposal.digest.startswith(digest)):
         raise InputError("The pending release has another digest. Review it again.")
 
-    assessor = Assessor(
-        roll.in_terms_of(study.schema), study.schema, proposal.safeguards.within(study.schema)
-    )
+    schema, terms = study.schema, proposal.policy.terms
+    assessor = Assessor(roll.in_terms_of(schema), schema, proposal.safeguards.within(schema), terms)
     assessment = assessor.assess(draft, roll.records.notes)
     fields, lines = write_review(out or home / "review", assessment, draft.release, study.schema)
     recipient = f"The study {study.name!r} at {owner.membership.address} asks for {study.encoding}."
     warn(*assessment.notes, recipient, *lines)
 
-    approved = yes or bool(digest) or _confirm(f"Send release {proposal.digest[:12]}?")
+    approved = yes or bool(digest) or confirm(f"Send release {proposal.digest[:12]}?")
     if approved:
         proposals.approve(owner, proposal)
     report(
@@ -115,6 +119,41 @@ def approve(
         f"Approved {proposal.digest[:12]}. It is in the ledger, and the daemon sends it."
         if approved
         else f"Nothing was sent. To approve this release, add --digest {proposal.digest[:12]}.",
+    )
+
+
+def _come_back(owner: "OwnerHome", yes: bool, as_json: bool) -> None:
+    from inpp.parties.input.withdrawal import come_back
+
+    question = f"Take part in the federated runs of {owner.membership.study!r} again?"
+    if owner.has_withdrawn and (yes or confirm(question)):
+        come_back(owner)
+    approved = not owner.has_withdrawn
+    report(
+        as_json,
+        {"approved": approved, "pending": not approved},
+        f"The policy releases no rows. This owner {'takes' if approved else 'takes no'} part in "
+        "federated runs.",
+    )
+
+
+@app.command()
+def share_key(
+    out: Annotated[Path | None, typer.Option(help="[default: NAME.labelkey]")] = None,
+    home: Home = DEFAULT_HOME,
+    as_json: Json = False,
+) -> None:
+    """Write the key with which your labellers name your records. The file is a secret."""
+    from inpp.parties.input import disclosing
+    from inpp.parties.input.home import OwnerHome
+
+    owner = OwnerHome(home)
+    disclosing.share_key(owner, out := out or Path(f"{owner.membership.name}.labelkey"))
+    report(
+        as_json,
+        {"key": str(out)},
+        f"Wrote {out}. Send it privately to your labellers, and never to the operator: with it, "
+        "whoever knows an id can find that record in your release.",
     )
 
 
@@ -159,11 +198,7 @@ def withdraw(yes: Yes = False, home: Home = DEFAULT_HOME, as_json: Json = False)
     from inpp.protocol.messages import as_dict
 
     owner = OwnerHome(home)
-    if (
-        not yes
-        and sys.stdin.isatty()
-        and not _confirm(f"Withdraw from {owner.membership.study!r}?")
-    ):
+    if not yes and sys.stdin.isatty() and not confirm(f"Withdraw from {owner.membership.study!r}?"):
         raise typer.Abort
     reply = withdrawal.withdraw(owner)
     report(
@@ -211,12 +246,3 @@ def personalise(
         "",
         f"Wrote {out}. It has learned from raw rows, so guard it as you guard them.",
     )
-
-
-def _confirm(question: str) -> bool:
-    """No answer, as in a script, is no."""
-    print(f"{plain(question)} [y/N] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline()
-    if not sys.stdin.isatty():
-        warn("")
-    return answer.strip().lower() in ("y", "yes")

@@ -5,21 +5,24 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inpp.cli.options import Json, Seed, with_encoding, with_reading
+from inpp.cli.options import Json, Seed, with_encoding, with_reading, with_terms
 from inpp.cli.output import progress_bar, refuse_overwriting, report, warn
 
 if TYPE_CHECKING:
+    from inpp.privacy.label_sets import LabelTerms
     from inpp.tables import Encoding
     from inpp.tables.reading import ReadOptions
 
 
 @with_reading
+@with_terms
 @with_encoding
 def preview(
     file: Path,
     schema_file: Annotated[Path, typer.Option("--schema", help="The study's schema.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the files.")],
     encoding: "Encoding",
+    terms: "LabelTerms",
     reading: "ReadOptions",
     policy_file: Annotated[
         Path | None, typer.Option("--policy", help="Apply an owner's policy.toml.")
@@ -33,25 +36,31 @@ def preview(
     """See what would leave for a table, and how risky it is. Sends nothing."""
     from inpp.cli.reports.review import FILES, write_review
     from inpp.parties.input.assessment import Assessor
+    from inpp.parties.input.home import unlabelled_rows
     from inpp.privacy.drafting import Roll, draft_release
     from inpp.privacy.policy import Policy
     from inpp.privacy.randomness import Randomness
-    from inpp.tables import Schema
+    from inpp.tables import InputError, Schema
     from inpp.tables.reading import bind, read_table
 
     for name in FILES:
         refuse_overwriting(out / name, [file])
-    schema, policy = Schema.load(schema_file), Policy()
+    schema, policy = Schema.load(schema_file), Policy(**Policy.settings_for(terms))
     if policy_file:
+        if terms.hidden:
+            raise InputError("With --policy, the policy says how labels leave. Leave out --labels.")
         policy = Policy.load(policy_file)
-        policy.check(encoding)
+        policy.check(encoding, schema)
+        terms = policy.terms
     table = read_table(file, [*schema.names, schema.label], reading)
     safeguards = policy.safeguards(schema, reading.column_map, table.names)
-    records = bind(table, schema, reading)
+    records = bind(table, schema, reading, unlabelled=unlabelled_rows(policy))
 
     roll = Roll.of(records, schema, cohorts=[], secret=b"")
-    draft = draft_release(roll, schema, encoding, safeguards, randomness=Randomness(seed))
-    assessor = Assessor(records, schema, safeguards, seed)
+    draft = draft_release(
+        roll, schema, encoding, safeguards, terms=terms, randomness=Randomness(seed)
+    )
+    assessor = Assessor(records, schema, safeguards, terms, seed)
     assessment = assessor.assess(draft, records.notes)
     warn(*assessment.notes)
     if sweep:

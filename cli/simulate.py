@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from inpp.cli.federation import with_federation
 from inpp.cli.options import (
     Category,
     Device,
@@ -12,30 +13,33 @@ from inpp.cli.options import (
     Json,
     Keep,
     Label,
-    LabelMode,
-    Mode,
     Seed,
     with_encoding,
     with_reading,
+    with_terms,
     with_training,
 )
 from inpp.cli.output import percent, progress_bar, report, table, warn
 
 if TYPE_CHECKING:
     from inpp.models.card import Training
+    from inpp.models.federation import Federation
+    from inpp.privacy.label_sets import LabelTerms
     from inpp.tables import Encoding
     from inpp.tables.reading import ReadOptions
 
 _ROWS = {
     "model1_accuracy": "Model 1, on D_EN",
     "accuracy": "Model 2, fine-tuned on D_IN",
-    "best_owner_alone_accuracy": "The best owner alone, on its raw rows",
+    "best_owner_alone_accuracy": "The best owner alone, on its raw rows and labels",
     "raw_pooled_accuracy": "All raw rows pooled",
 }
 
 
 @with_reading
+@with_federation
 @with_training
+@with_terms
 @with_encoding
 def simulate(
     files: Annotated[list[Path], typer.Argument(metavar="TRAIN...")],
@@ -44,7 +48,9 @@ def simulate(
         Path, typer.Option(metavar="DIR", help="For the model, its card and the homes.")
     ],
     encoding: "Encoding",
+    terms: "LabelTerms",
     training: "Training",
+    federation: "Federation | None",
     reading: "ReadOptions",
     test: Annotated[
         Path | None, typer.Option(help="Rows to test on. [default: each owner holds 10% out]")
@@ -55,14 +61,24 @@ def simulate(
     owner_column: Annotated[
         str | None, typer.Option(metavar="COL", help="Make an owner of each of its values.")
     ] = None,
+    skew: Annotated[
+        float | None,
+        typer.Option(
+            metavar="ALPHA", help="Deal each class by Dirichlet(ALPHA); lower is more uneven."
+        ),
+    ] = None,
     schema_file: Annotated[
         Path | None, typer.Option("--schema", help="Use this schema instead of inferring one.")
     ] = None,
     drop: Drop = None,
     keep: Keep = None,
     category: Category = None,
-    labels: LabelMode = "exact",
-    mode: Mode = "inpp",
+    unlabelled: Annotated[
+        float, typer.Option(min=0, max=1, metavar="SHARE", help="Rows whose owners lack the label.")
+    ] = 0.0,
+    labellers: Annotated[
+        int, typer.Option(min=0, max=20, help="Parties that each give every record a set.")
+    ] = 0,
     baselines: Annotated[
         bool, typer.Option(help="Also train on raw rows: each owner alone, and pooled.")
     ] = True,
@@ -76,10 +92,13 @@ def simulate(
     Given several files, each is an owner.
     """
     from inpp.cli.trial.inputs import prepare
+    from inpp.cli.trial.labelling import Labelling
     from inpp.cli.trial.run import Trial
     from inpp.tables.reading import InferOptions
 
-    trial = Trial(out, encoding, training, overwrite=overwrite)
+    training = training.model_copy(update={"federation": federation})
+    labelling = Labelling(terms, unlabelled, labellers)
+    trial = Trial(out, encoding, training, labelling=labelling, overwrite=overwrite)
     options = InferOptions(label, encoding.k, drop or (), keep or (), category or (), reading)
     inputs = prepare(
         files,
@@ -88,6 +107,7 @@ def simulate(
         owners=owners,
         owner_column=owner_column,
         schema_file=schema_file,
+        skew=skew,
         seed=training.seed,
     )
     warn(*inputs.notes)
@@ -122,12 +142,15 @@ def demo(
 
 
 def _summary(result: dict[str, Any]) -> list[str]:
-    rows = ((title, percent(result[key])) for key, title in _ROWS.items() if key in result)
+    titles, left = _ROWS, f"Records in the smallest released group: {result['min_group']}."
+    if result["mode"] == "federated":
+        titles = _ROWS | {"model1_accuracy": "After one round", "accuracy": "The federated model"}
+        left = "No row left an owner."
+    rows = ((title, percent(result[key])) for key, title in titles.items() if key in result)
     return [
         table(("", f"Accuracy on {result['test_rows']:,} unseen rows"), rows),
         "",
-        f"Balanced accuracy {percent(result['balanced_accuracy'])}. "
-        f"Records in the smallest released group: {result['min_group']}.",
+        f"Balanced accuracy {percent(result['balanced_accuracy'])}. {left}",
         f"Trained on the {result['device'].replace('cuda', 'gpu').upper()}; "
         f"{result['seconds']:.0f} s in all.",
         f"Model  {result['model']}",

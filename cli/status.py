@@ -1,12 +1,24 @@
 """Parties, jobs and models, in words and tables."""
 
-from collections.abc import Sequence
+import json
+import time
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
-from inpp.cli.output import percent, table
-from inpp.protocol.messages import as_dict, read_encoding
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from inpp.cli.output import percent, plain, table
+from inpp.protocol.channel import Unreachable
+from inpp.protocol.messages import OwnerState, as_dict, read_encoding
+from inpp.protocol.v1.labels_pb2 import LabelSummary
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
+from inpp.tables.errors import plural
+
+_LATEST = 10  # jobs and models; --json has them all
 
 
 def holdout_accuracy(model: Model) -> float | None:
@@ -28,6 +40,21 @@ def describe_scores(model: Model) -> list[str]:
     ]
     total = ("all", sum(s.rows for s in model.scores), percent(holdout_accuracy(model)))
     return ["", table(("Owner", "Held-out rows", "Accuracy"), [*rows, total])]
+
+
+def describe_labels(summary: LabelSummary) -> list[str]:
+    lines = [
+        f"Label sets: {plural(summary.records, 'record')}, of which {summary.unlabelled:,} "
+        f"unlabelled and {summary.randomised:,} randomised."
+    ]
+    if summary.labellers:
+        lines.append(
+            f"Labellers ({', '.join(summary.labellers)}) added sets for {summary.matched:,}. "
+            f"Merging narrowed {summary.narrowed:,} to one class, and left "
+            f"{summary.contradictions:,} with none, which trained as unlabelled. "
+            f"{plural(summary.unmatched, 'pseudonym')} matched no record."
+        )
+    return [*lines, *(f"Warning: {warning}" for warning in summary.warnings)]
 
 
 def describe_models(models: Sequence[Model]) -> str:
@@ -53,18 +80,39 @@ def describe_status(status: Status) -> list[str]:
         table(("Party", "Role", "State", "Daemon", "Release"), map(_party, status.parties))
     )
     lines += [f"{party.name}: {party.reason}" for party in status.parties if party.reason]
+    if pending := [p.name for p in status.parties if p.state == OwnerState.AWAITING_APPROVAL]:
+        lines.append(f"Waiting for their stewards to approve: {', '.join(pending)}.")
     if status.jobs:
         rows = (
             (
                 j.id,
-                j.training.learner,
+                "federated" if j.training.HasField("federation") else j.training.learner,
                 j.state,
                 j.reason or (j.stage and f"{j.progress:.0%} {j.stage}"),
             )
-            for j in status.jobs
+            for j in status.jobs[-_LATEST:]
         )
         lines += ["", table(("Job", "Learner", "State", ""), rows)]
-    return [*lines, "", describe_models(status.models)]
+    return [*lines, "", describe_models(status.models[-_LATEST:])]
+
+
+def watch_status(ask: Callable[[], Status], as_json: bool) -> None:
+    """Until interrupted: redrawn on a terminal, and elsewhere printed whenever it changes."""
+    terminal, shown = Console(), None
+    redraws = terminal.is_terminal and not as_json
+    with Live(console=terminal, auto_refresh=False) if redraws else nullcontext() as live:
+        while True:
+            try:
+                status = ask()
+                fields, lines = as_dict(status), describe_status(status)
+            except Unreachable as error:
+                fields, lines = {"error": str(error)}, [str(error)]
+            text = json.dumps(fields) if as_json else plain("\n".join([*lines, ""]))
+            if live:
+                live.update(Text(text), refresh=True)
+            elif text != shown:
+                print(shown := text, flush=True)
+            time.sleep(1)
 
 
 def _party(party: Party) -> tuple[str, ...]:
@@ -74,4 +122,6 @@ def _party(party: Party) -> tuple[str, ...]:
         held = (
             f"{release.en_boxes:,} + {release.in_boxes:,} boxes ({read_encoding(release.encoding)})"
         )
+    if sets := release.label_sets or party.label_sets:
+        held = f"{held}, {sets:,} label sets".removeprefix(", ")
     return party.name, party.role, party.state, daemon, held

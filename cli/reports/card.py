@@ -7,9 +7,10 @@ from matplotlib.ticker import PercentFormatter
 
 from inpp.cli.reports import plots
 from inpp.cli.reports.pages import write_page
-from inpp.cli.status import holdout_accuracy
+from inpp.cli.status import describe_labels, holdout_accuracy
 from inpp.models import Bundle
 from inpp.models.card import FitReport
+from inpp.protocol.v1.labels_pb2 import LabelSummary
 from inpp.protocol.v1.models_pb2 import Model
 
 _MOST_CLASSES = 40
@@ -17,7 +18,7 @@ _MOST_CLASSES = 40
 
 def write_card(path: Path, bundle: Bundle, record: Model | None = None) -> None:
     """`record` adds what happened after signing: the owners' scores, and withdrawals."""
-    fit, record = bundle.card.fit, record or Model()
+    fit, labels, record = bundle.card.fit, bundle.card.labels, record or Model()
     write_page(
         path,
         "card.html",
@@ -25,6 +26,7 @@ def write_card(path: Path, bundle: Bundle, record: Model | None = None) -> None:
         card=bundle.card,
         record=record,
         holdout_accuracy=holdout_accuracy(record),
+        label_lines=describe_labels(LabelSummary(**labels.model_dump())) if labels else (),
         most_classes=_MOST_CLASSES,
         curves_plot=fit.curves and plots.draw(lambda axes: _paint_curves(axes, fit)),
         recall_plot=_recall_plot(bundle, record),

@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from inpp.parties.input.assessment import Assessment
+from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.risk import Risk
 from inpp.privacy.risk.attacks import Guessing
+from inpp.privacy.risk.labels import LabelInference
 from inpp.tables import Preset
 from inpp.tables.errors import plural, quoted
 
@@ -20,8 +22,15 @@ def what_leaves(assessment: Assessment) -> Finding:
     boxes = plural(shape.en_boxes + shape.in_boxes, "box", "boxes")
     answer = f"{boxes}, which describe {rows.released:,} of your {plural(rows.rows, 'record')}."
     detail = "A box gives a range for each column, one class, and a count. "
+    if shape.label_sets:
+        detail = (
+            f"A box gives a range for each column, and a count. "
+            f"{plural(shape.label_sets, 'record')} each add {_describe_sets(assessment.labels)}"
+            f"{', and a pseudonym' if shape.pseudonyms else ''}"
+            f"{'; the other boxes give their class' if shape.label_sets < rows.released else ''}. "
+        )
     if preset.is_grouped:
-        detail += f"Each stands for at least {shape.min_group} records."
+        detail += f"Each box stands for at least {shape.min_group} records."
     elif preset == Preset.PAPER:
         detail += "Under this preset some boxes stand for one record, so there is no anonymity."
     else:
@@ -32,8 +41,35 @@ def what_leaves(assessment: Assessment) -> Finding:
     return Finding("What leaves?", answer, detail)
 
 
-def what_it_reveals(risk: Risk) -> list[Finding]:
-    return [_linkage(risk), _membership(risk), _guessing(risk)]
+def what_it_reveals(risk: Risk, terms: LabelTerms) -> list[Finding]:
+    labels = [_labels(risk.label_inference, terms)] if risk.label_inference else []
+    return [*labels, _linkage(risk), _membership(risk), _guessing(risk)]
+
+
+def _describe_sets(terms: LabelTerms) -> str:
+    if terms.epsilon:
+        return f"a randomised set of classes (epsilon = {terms.epsilon:g})"
+    return "a set of classes that they are not"
+
+
+def _labels(inference: LabelInference, terms: LabelTerms) -> Finding:
+    chance = inference.best.value
+    verdict = "Usually" if chance >= 0.5 else "Sometimes"
+    if inference.best.low <= inference.without_release.high:
+        verdict = "No better than by always naming the commonest class"
+    bound = "Only `epsilon` in your policy bounds this."
+    if terms.epsilon:
+        bound = (
+            f"Epsilon = {terms.epsilon:g} bounds what a record's own label adds to this, and not "
+            "what its features and its neighbours tell."
+        )
+    return Finding(
+        "Could the true label be inferred from the release?",
+        f"{verdict}: {_in_hundred(chance)}.",
+        f"A record's own set gives it {_in_hundred(inference.own_set.value)}, and the commonest "
+        f"class is right {_in_hundred(inference.without_release.value)}. Similar records often "
+        f"share a class, so their sets together say more, as would labellers' sets. {bound}",
+    )
 
 
 def _linkage(risk: Risk) -> Finding:
@@ -62,7 +98,9 @@ def _membership(risk: Risk) -> Finding:
 
 def _guessing(risk: Risk) -> Finding:
     question = "Could they guess a value that they do not know?"
-    about_class = f"They would guess the class, {risk.label.column!r}, {_compared(risk.label)}."
+    about_class = ""
+    if risk.label and not risk.label_inference:
+        about_class = f"They would guess the class, {risk.label.column!r}, {_compared(risk.label)}."
     helped = [cell for cell in risk.cells if cell.members.low > cell.without_release.high]
     if not helped:
         return Finding(

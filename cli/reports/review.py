@@ -16,7 +16,7 @@ from inpp.parties.input.assessment import Assessment, SweepPoint
 from inpp.privacy.risk import Risk, Shape
 from inpp.tables import Release, Schema
 from inpp.tables.storage import write_atomically
-from inpp.tables.writing import group_columns, to_csv
+from inpp.tables.writing import release_columns, to_csv
 
 FILES = ("en.csv", "in.csv", "report.html", "report.json")
 
@@ -24,8 +24,8 @@ _MOST_COLUMNS = 24
 
 
 def write_boxes(out: Path, release: Release, schema: Schema) -> list[str]:
-    for name, groups in (("en.csv", release.coarse), ("in.csv", release.fine)):
-        write_atomically(out / name, to_csv(group_columns(groups, schema)))
+    for name, columns in zip(FILES, release_columns(release, schema), strict=False):
+        write_atomically(out / name, to_csv(columns))
     return [str(out / name) for name in FILES[:2]]
 
 
@@ -34,7 +34,10 @@ def write_review(
 ) -> tuple[dict[str, Any], list[str]]:
     """Write `FILES`. Returns the report's fields, and its findings as lines for a terminal."""
     risk, shape = assessment.risk, assessment.shape
-    findings = [what_leaves(assessment), *(what_it_reveals(risk) if risk else ())]
+    findings = [
+        what_leaves(assessment),
+        *(what_it_reveals(risk, assessment.labels) if risk else ()),
+    ]
     fields = assessment.model_dump(mode="json") | {
         "min_group": shape.min_group,
         "findings": [finding._asdict() for finding in findings],
@@ -69,7 +72,7 @@ def write_review(
 
 def _guessing_plot(risk: Risk) -> str:
     cells = sorted(risk.cells, key=lambda cell: cell.without_release.value - cell.members.value)
-    shown = [risk.label, *cells[:_MOST_COLUMNS]]
+    shown = [*filter(None, [risk.label]), *cells[:_MOST_COLUMNS]]
 
     def paint(axes: Axes) -> None:
         for field, title, colour, marker, shift in (
@@ -82,7 +85,7 @@ def _guessing_plot(risk: Risk) -> str:
             axes.errorbar(
                 values, rows, xerr=errors, fmt=marker, ms=4, lw=1, color=colour, label=title
             )
-        names = [f"{risk.label.column} (class)", *(cell.column for cell in shown[1:])]
+        names = [cell.column + " (class)" * (cell is risk.label) for cell in shown]
         plots.label_rows(axes, names, "guessed right")
         plots.legend_above(axes)
 

@@ -12,10 +12,12 @@ import pyarrow.parquet as pq
 from inpp.tables import InputError, NumericColumn, Records, Schema
 from inpp.tables.errors import plural
 from inpp.tables.reading import InferOptions, RawTable, ReadOptions, bind, infer_schema, read_table
-from inpp.tables.reading.binding import class_spellings, labelled_rows
-from inpp.tables.spelling import Vocabulary, fold
+from inpp.tables.reading.labels import class_spellings, has_sets, labelled_rows
+from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold
 from inpp.tables.storage import write_atomically
-from inpp.tables.writing import category_sets
+from inpp.tables.writing import name_sets
+
+ID_COLUMN = "inpp record id"
 
 _MOST_OWNERS = 100
 _MOST_UNTRAINED = 0.05
@@ -37,11 +39,14 @@ def prepare(
     owners: int | None = None,
     owner_column: str | None = None,
     schema_file: Path | None = None,
+    skew: float | None = None,
     seed: int | None = None,
 ) -> TrialInputs:
     """Read everything before any process starts. The schema never sees the test rows."""
     if sum((owners not in (None, len(files)), owner_column is not None, len(files) > 1)) > 1:
         raise InputError("Give several files, --owners or --owner-column, but only one of them.")
+    if skew is not None and (owner_column or len(files) > 1 or not 0 < skew < np.inf):
+        raise InputError("--skew deals one file's rows among --owners. Give it a value above 0.")
     reading = options.reading
     notes: list[str] = []
     tables = [read_table(file, [options.label], reading) for file in files]
@@ -58,7 +63,8 @@ def prepare(
     else:
         schema, notes = infer_schema(tables, options)
     parts = [bind(table, schema, reading) for table in tables]
-    if len(np.unique(np.concatenate([part.labels.codes for part in parts]))) < 2:
+    codes = np.concatenate([part.labels.codes for part in parts])
+    if len(schema.classes) < 2 or (len(np.unique(codes)) < 2 and codes[0] >= 0):
         raise InputError(f"Column {schema.label!r} holds only one class. Give at least two.")
     unseen = _read_test(test, schema, reading, notes) if test else None
     notes += [note for part in (*parts, unseen) if part for note in part.notes]
@@ -66,14 +72,30 @@ def prepare(
     if len(files) > 1:
         names = [file.name.removesuffix(".gz").rpartition(".")[0] for file in files]
     elif owner_column:
-        labelled = labelled_rows(tables[0], schema.label, reading, schema.classes)
-        names, parts = _split_by(labelled, owner_column, parts[0])
+        table = tables[0]
+        if not has_sets(table):
+            table = labelled_rows(table, schema.label, reading, schema.classes)
+        names, parts = _split_by(table, owner_column, parts[0])
     else:
         count = _check_count(owners or 3, len(parts[0]))
-        dealt = np.random.default_rng(seed).permutation(len(parts[0])) % count
+        dealt = deal(codes, count, skew, np.random.default_rng(seed))
         names, parts = [""] * count, [parts[0][dealt == owner] for owner in range(count)]
     by_name = dict(zip(_party_names(names), parts, strict=True))
     return TrialInputs(schema, by_name, unseen, list(dict.fromkeys(notes)))
+
+
+def deal(
+    codes: np.ndarray, owners: int, skew: float | None, rng: np.random.Generator
+) -> np.ndarray:
+    """Each row's owner: evenly, or with each class shared out by a draw from Dirichlet(`skew`)."""
+    turns = rng.permutation(len(codes))
+    if skew is None:
+        return turns % owners
+    dealt = np.empty(len(codes), np.int64)
+    for code in np.unique(codes):
+        rows = codes == code
+        dealt[rows] = rng.choice(owners, rows.sum(), p=rng.dirichlet(np.full(owners, skew)))
+    return np.where(turns < owners, turns, dealt)  # so that nobody is left without a row
 
 
 def write_table(path: Path, records: Records, schema: Schema) -> None:
@@ -81,13 +103,19 @@ def write_table(path: Path, records: Records, schema: Schema) -> None:
     boxes, columns = records.boxes, {}
     for column, at in schema.layout():
         if not isinstance(column, NumericColumn):
-            columns[column.name] = pa.array(category_sets(boxes.hi[:, at], column))
+            columns[column.name] = pa.array(name_sets(boxes.hi[:, at], column.categories))
         elif np.array_equal(boxes.lo[:, at], boxes.hi[:, at]):
             columns[column.name] = pa.array(boxes.lo[:, at.start])
         else:
             columns[f"{column.name}_lo"] = pa.array(boxes.lo[:, at.start])
             columns[f"{column.name}_hi"] = pa.array(boxes.hi[:, at.start])
-    columns[schema.label] = pa.array(schema.classes).take(records.labels.codes)
+    codes = records.labels.codes
+    columns[schema.label] = pa.array(schema.classes).take(pa.array(codes, mask=codes < 0))
+    if (codes < 0).any():
+        ruled_out = records.labels.ruled_out & (codes < 0)[:, None]
+        columns[SET_COLUMN] = pa.array(name_sets(ruled_out, schema.classes))
+    if records.ids is not None:
+        columns[ID_COLUMN] = pa.array(records.ids)
     buffer = pa.BufferOutputStream()
     pq.write_table(pa.table(columns), buffer)
     write_atomically(path, buffer.getvalue().to_pybytes(), private=True)
@@ -126,6 +154,7 @@ def _check_count(owners: int, rows: int) -> int:
 def _party_names(wishes: list[str]) -> list[str]:
     """The wished names made safe for folders, if they stay distinct; or else numbered ones."""
     names = [re.sub(r"[\W_]+", "-", wish).strip("-")[:40].lower() for wish in wishes]
-    if all(names) and len({*names, "operator", "analyst", "compute"}) == len(names) + 3:
+    is_taken = re.compile(r"|operator|analyst|compute|logs|labeller-\d+").fullmatch
+    if len(set(names)) == len(names) and not any(map(is_taken, names)):
         return names
     return [f"owner-{number}" for number in range(1, len(names) + 1)]

@@ -24,7 +24,7 @@ def score_models(first: Bundle, second: Bundle, test: Records) -> dict[str, floa
 def train_baselines(
     own: dict[str, Records], test: Records, schema: Schema, training: Training, progress: Progress
 ) -> dict[str, Any]:
-    """What the same learner, with the same search, makes of raw rows."""
+    """What the same learner, with the same search, makes of raw rows with their exact labels."""
     from inpp.models.local import predict_from_rows  # loads torch
 
     def accuracy(rows: Records, title: str, span: tuple[float, float]) -> float:
@@ -32,6 +32,9 @@ def train_baselines(
         predicted = predict_from_rows(rows, test, schema, step, **training.options())
         return float(np.mean(predicted == test.labels.codes))
 
+    own = {name: known for name, rows in own.items() if len(known := rows.labelled())}
+    if not own:
+        return {}
     spans = pairwise(np.linspace(0, 0.7, len(own) + 1))
     alone = {name: accuracy(rows, f"{name} alone", next(spans)) for name, rows in own.items()}
     best, pooled = max(alone.values()), Records.concatenate(list(own.values()))

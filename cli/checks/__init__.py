@@ -1,0 +1,26 @@
+"""What `inpp doctor` looks at."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from inpp.cli.checks import connection, machine, owner
+from inpp.cli.checks.check import Check
+from inpp.parties.computation.home import ComputeHome
+from inpp.protocol.identity import Membership, Role
+
+__all__ = ["Check", "examine"]
+
+
+def examine(folder: Path) -> Iterator[Check]:
+    compute = ComputeHome(folder) if ComputeHome.exists(folder) else None
+    membership = compute.operator() if compute else Membership.of(folder)
+    yield from (machine.privacy(folder), machine.disk(folder))
+    yield connection.validity("own certificate", membership.certificate)
+    yield connection.validity("authority", membership.authority, renews=False)
+    if compute:
+        yield connection.names(compute.read("server.crt"), compute.settings.address)
+    study = yield from connection.reach(membership)
+    if membership.role == Role.INPUT:
+        yield from owner.examine(folder, study)
+    if compute or membership.role == Role.INPUT:
+        yield machine.gpu(compute.settings.device if compute else "auto")

@@ -1,0 +1,113 @@
+"""Checks of the way to the computation party: its port, certificates and clock."""
+
+import socket
+import ssl
+import time
+from collections.abc import Generator
+from datetime import UTC, datetime, timedelta
+
+from inpp.cli.checks.check import Check
+from inpp.protocol import certificates
+from inpp.protocol.address import Address
+from inpp.protocol.channel import connect
+from inpp.protocol.identity import Membership
+from inpp.protocol.messages import Study
+from inpp.protocol.v1.study_pb2 import GetStudyRequest
+from inpp.protocol.v1.study_pb2_grpc import StudyServiceStub
+from inpp.tables import InppError
+
+_SECONDS = 10
+_SOON = timedelta(days=60)
+_TOLERABLE_SKEW_SECONDS = 30
+_SET_CLOCK = "Set the clock that is wrong, as with `timedatectl set-ntp true`."
+
+
+def validity(subject: str, certificate: str, *, renews: bool = True) -> Check:
+    now, end = datetime.now(UTC), certificates.expiry(certificate)
+    if now < certificates.start(certificate):
+        return Check("problem", subject, "By this machine's clock it is not valid yet.", _SET_CLOCK)
+    if now > end:
+        fix = "Ask the operator for a new invite." if renews else "Start a new study."
+        return Check(
+            "problem", subject, f"It expired on {end:%Y-%m-%d}.", f"Check the clock. {fix}"
+        )
+    if now > end - _SOON:
+        fix = (
+            "Connect to the study before then, which renews it." if renews else "Plan a new study."
+        )
+        return Check("warning", subject, f"It expires on {end:%Y-%m-%d}.", fix)
+    return Check("ok", subject, f"It is valid until {end:%Y-%m-%d}.")
+
+
+def names(certificate: str, address: str) -> Check:
+    host, named = Address.parse(address).host, certificates.host_names(certificate)
+    if host.lower() in map(str.lower, named):
+        return Check("ok", "server's names", f"Its certificate names {host}.")
+    return Check(
+        "problem",
+        "server's names",
+        f"Parties dial {host}, and the certificate names only {', '.join(named)}.",
+        f"Dial one of those, or add {host} to `names` in compute.toml and restart the server.",
+    )
+
+
+def reach(membership: Membership) -> Generator[Check, None, Study | None]:
+    """Step by step from the port to a call. Returns the study, if that call was answered."""
+    address = Address.parse(membership.address)
+    try:
+        shown = _certificate_at(address)
+    except OSError as error:
+        yield Check(
+            "warning" if _call(membership)[0] else "problem",  # a proxy may still get through
+            "reachability",
+            f"There is no direct connection to {address}: {error.strerror or error}.",
+            "Check that `inpp compute serve` is running, that the name resolves, and that a "
+            "firewall lets this machine dial that port.",
+        )
+    else:
+        yield Check("ok", "reachability", f"{address} answers.")
+        if not certificates.was_issued_by(shown, membership.authority):
+            found = f"The server at {address} belongs to another study, or a proxy opens its TLS."
+            fix = "Check the address with the operator. A proxy must pass TLS through."
+            yield Check("problem", "server certificate", found, fix)
+            return None
+        yield validity("server certificate", shown)
+        if not membership.server_name:
+            yield names(shown, membership.address)
+
+    study, skew, failure = _call(membership)
+    if study is None:
+        cause, _, fix = failure.partition(". ")
+        yield Check("problem", "study", f"{cause}.", fix or "Tell the operator.")
+        return None
+    yield Check("ok", "study", f"{study.name!r} knows this party as {membership.name!r}.")
+    if abs(skew) > _TOLERABLE_SKEW_SECONDS:
+        side = "ahead of" if skew > 0 else "behind"
+        yield Check(
+            "problem", "clock", f"It is {abs(skew):,.0f} s {side} the server's.", _SET_CLOCK
+        )
+    else:
+        yield Check("ok", "clock", f"It is within {abs(skew) + 0.5:.0f} s of the server's.")
+    return study
+
+
+def _call(membership: Membership) -> tuple[Study | None, float, str]:
+    """The study and how far our clock is ahead, or else why there is no answer."""
+    try:
+        with connect(membership) as channel:
+            reply = StudyServiceStub(channel).GetStudy(GetStudyRequest(), timeout=_SECONDS)
+        return Study.from_message(reply), time.time() - reply.now, ""
+    except InppError as error:
+        return None, 0, str(error)
+
+
+def _certificate_at(address: Address) -> str:
+    """Unverified, so that what is wrong with it can be told. Nothing is sent on this connection."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    context.set_alpn_protocols(["h2"])
+    with (
+        socket.create_connection(address, _SECONDS) as plain,
+        context.wrap_socket(plain, server_hostname=address.host) as tls,
+    ):
+        return ssl.DER_cert_to_PEM_cert(tls.getpeercert(binary_form=True) or b"")

@@ -1,0 +1,39 @@
+"""Checks of an owner's home: its ledger, and whether its table and policy fit the study."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from inpp.cli.checks.check import Check
+from inpp.parties.input.home import OwnerHome
+from inpp.privacy.policy import Refusal
+from inpp.protocol.messages import Study
+from inpp.tables import InppError
+
+
+def examine(folder: Path, study: Study | None) -> Iterator[Check]:
+    subject, fix = "ledger", "Restore the ledger's folder from a backup."
+    try:
+        home = OwnerHome(folder)
+        yield Check("ok", subject, f"Its {len(home.ledger.verify())} entries verify.")
+        subject, fix = "policy", f"Edit {home.policy_file}."
+        policy = home.policy
+        if study is None:
+            return
+        try:
+            if not policy.is_federated_only:
+                policy.check(study.encoding, study.schema)
+            yield Check("ok", subject, "It allows what the study asks for.")
+        except Refusal as refusal:
+            ask = "Ask the operator for other settings, or change the policy if you accept these."
+            yield Check("warning", subject, str(refusal), ask)
+
+        subject, fix = (
+            "schema match",
+            "Correct the table, or tell `inpp input serve` how to read it.",
+        )
+        records = home.read_roll(study.schema, policy, home.cohorts())[0].records
+        yield Check("ok", subject, f"The table's {len(records):,} rows fit the study's schema.")
+        for note in records.notes:
+            yield Check("warning", subject, note, f"Nothing, if that is intended. Or: {fix}")
+    except InppError as error:
+        yield Check("problem", subject, str(error), fix)

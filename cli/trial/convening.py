@@ -1,0 +1,125 @@
+"""What the operator, the owners and the labellers would each do, up to the start of training."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+
+from inpp.cli.output import warn
+from inpp.cli.trial.inputs import ID_COLUMN, TrialInputs, write_table
+from inpp.cli.trial.labelling import Labelling
+from inpp.cli.trial.processes import Processes
+from inpp.models.card import Training
+from inpp.models.progress import Progress
+from inpp.parties.computation import members
+from inpp.parties.computation.console import Console
+from inpp.parties.computation.home import ComputeHome
+from inpp.parties.input.disclosing import share_key
+from inpp.parties.input.home import POLICY_FILE, OwnerHome
+from inpp.privacy.policy import Policy
+from inpp.privacy.randomness import Randomness
+from inpp.protocol.channel import Unreachable
+from inpp.protocol.identity import Role
+from inpp.protocol.joining import join
+from inpp.protocol.messages import OwnerState, Study
+from inpp.tables import Encoding, InputError, Records
+from inpp.tables.storage import write_atomically
+
+_READY = (OwnerState.RELEASED, OwnerState.FEDERATED_ONLY)
+_SETTLED = (*_READY, OwnerState.REFUSED, OwnerState.BLOCKED)
+
+
+@dataclass(frozen=True)
+class Convener:
+    homes: Path
+    inputs: TrialInputs
+    encoding: Encoding
+    training: Training
+    labelling: Labelling
+    processes: Processes
+
+    def convene(self, progress: Progress) -> tuple[Console, dict[str, Records]]:
+        """Returns the operator's console, and each owner's rows as its table has them."""
+        progress("Starting the computation party", 0)
+        study = Study("trial", self.inputs.schema, self.encoding)
+        compute = ComputeHome.create(self.homes / "compute", study, listen="127.0.0.1:0")
+        study.schema.save(self.homes / "schema.toml")
+        serve = "compute", "serve", f"--home={compute.folder}", "--with-parent"
+        self.processes.start("compute", *serve)
+        console = Console(compute.operator())
+        while not _answers(console):
+            self.processes.check()
+
+        def admit(name: str, role: Role) -> str:
+            return join(members.invite(compute, name, role), self.homes / name).name
+
+        progress("The owners are reading their records", 0.03)
+        admit("analyst", Role.RESULTS)
+        owned = {
+            admit(name, Role.INPUT): self._start_owner(name, number)
+            for number, name in enumerate(self.inputs.owners)
+        }
+        self._await_owners(console)
+        for number in range(1, self.labelling.labellers + 1):
+            progress("The labellers are submitting their sets", 0.08)
+            self._label(admit(f"labeller-{number}", Role.LABELLER))
+        return console, owned
+
+    def _start_owner(self, name: str, number: int) -> Records:
+        home, federation = self.homes / name, self.training.federation
+        policy = tomlkit.parse(Policy.template())
+        policy.update(approval="auto", min_k=self.encoding.k, presets=[str(self.encoding.preset)])
+        policy.update(Policy.settings_for(self.labelling.terms))
+        policy.update(pseudonyms=self.labelling.labellers > 0)
+        if federation:
+            policy.update(federated=True, presets=[], federated_rows="exact")
+            policy.update(plain_updates=not federation.secure)
+        if self.inputs.test:
+            policy.update(holdout_share=0.0)
+        write_atomically(home / POLICY_FILE, tomlkit.dumps(policy), private=True)
+
+        table = (home / "table.parquet").resolve()
+        owned = self.labelling.as_owned(self.inputs.owners[name], self._randomness(name))
+        write_table(table, owned, self.inputs.schema)
+        options = [f"--home={home}", "--with-parent"]
+        if owned.ids is not None:
+            options.append(f"--id-column={ID_COLUMN}")
+        if (seed := self.training.seed) is not None:
+            options.append(f"--seed={1000 * seed + number}")
+        self.processes.start(name, "input", "serve", table, *options)
+        return owned
+
+    def _await_owners(self, console: Console) -> None:
+        while True:
+            self.processes.check()
+            owners = [party for party in console.status().parties if party.role == Role.INPUT]
+            if all(party.state in _SETTLED for party in owners):
+                break
+            time.sleep(0.2)
+        said = {p.name: self.processes.messages(p.name, "WARNING", "ERROR") for p in owners}
+        if not any(party.state in _READY for party in owners):
+            raise InputError(f"No owner could release. {' '.join(said[owners[0].name][-1:])}")
+        warn(*(f"{name}: {message}" for name, messages in said.items() for message in messages))
+
+    def _label(self, labeller: str) -> None:
+        home = self.homes / labeller
+        for owner, records in self.inputs.owners.items():
+            key, sets = home / f"{owner}.labelkey", home / f"{owner}.csv"
+            share_key(OwnerHome(self.homes / owner), key)
+            lots = self._randomness(labeller, owner)
+            self.labelling.write_sets(sets, records, self.inputs.schema, lots)
+            options = f"--key={key}", f"--id-column={ID_COLUMN}", f"--home={home}"
+            self.processes.run(labeller, "labels", "submit", sets, *options)
+
+    def _randomness(self, *subject: str) -> Randomness:
+        return Randomness(self.training.seed).about(*subject)
+
+
+def _answers(console: Console) -> bool:
+    try:
+        console.status()
+    except Unreachable:
+        time.sleep(0.1)
+        return False
+    return True

@@ -1,0 +1,62 @@
+"""Who knows what of the labels in a trial: the owners, and any labellers."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from inpp.cli.trial.inputs import ID_COLUMN
+from inpp.privacy.label_sets import LabelTerms
+from inpp.privacy.randomness import Randomness
+from inpp.tables import InputError, LabelSets, Records, Schema
+from inpp.tables.spelling import SET_COLUMN
+from inpp.tables.storage import write_atomically
+from inpp.tables.writing import name_sets, to_csv
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """Owners lack the labels of a share `unlabelled` of their rows, and release on `terms`.
+
+    Each of the `labellers` gives every record a uniform set of its own.
+    """
+
+    terms: LabelTerms = field(default_factory=LabelTerms)
+    unlabelled: float = 0.0
+    labellers: int = 0
+
+    def check(self, schema: Schema) -> None:
+        if self.labellers and not self.terms.hidden:
+            raise InputError("--labellers add label sets. Add --labels sets.")
+        if self.unlabelled == 1 and not self.labellers:
+            raise InputError("With --unlabelled 1 nobody knows a label. Add --labellers.")
+        for terms in (self.terms, *[self._labellers_terms] * bool(self.labellers)):
+            if objection := terms.objection(len(schema.classes)):
+                flags = objection.replace("set `epsilon`", "use --epsilon, without labellers,")
+                raise InputError(f"Labels cannot leave as sets: {flags}.")
+
+    def as_owned(self, records: Records, randomness: Randomness) -> Records:
+        """The rows as their owner's table has them."""
+        is_known = randomness.uniform(len(records)) >= self.unlabelled
+        return replace(
+            records,
+            labels=LabelSets(records.labels.ruled_out & is_known[:, None]),
+            ids=_ids(records) if self.labellers else None,
+        )
+
+    def write_sets(self, path: Path, records: Records, schema: Schema, lots: Randomness) -> None:
+        """One labeller's file for one owner's records."""
+        sets = self._labellers_terms.draw(records.labels, lots)
+        columns = {
+            ID_COLUMN: list(_ids(records)),
+            SET_COLUMN: name_sets(sets.ruled_out, schema.classes),
+        }
+        write_atomically(path, to_csv(columns), private=True)
+
+    @property
+    def _labellers_terms(self) -> LabelTerms:
+        return LabelTerms(hidden=True, set_size=self.terms.set_size)
+
+
+def _ids(records: Records) -> np.ndarray:
+    return np.array([f"r{number}" for number in range(len(records))], object)
