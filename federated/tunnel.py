@@ -1,6 +1,5 @@
 """Flower's Fleet calls, carried inside the study's own mutual TLS."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import NoReturn
 
@@ -33,7 +32,6 @@ _PREFIX = "/v1/fleet/"
 _PROTOBUF = "application/protobuf"
 _PART_BYTES = 1 << 20
 _CALL_SECONDS = 600
-_REGISTRATION_SECONDS = 60
 
 
 class Tunnel(httpx.BaseTransport):
@@ -49,14 +47,7 @@ class Tunnel(httpx.BaseTransport):
         self._stub, self._session, self._give_up = FederationServiceStub(channel), session, give_up
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        method, started = request.url.path.removeprefix(_PREFIX), time.monotonic()
-        response = self._call(method, request)
-        # The server registers a node's key a moment after it has heard of it.
-        while method == "activate-node" and response.status != httpx.codes.OK:
-            if time.monotonic() - started > _REGISTRATION_SECONDS:
-                self._give_up("The server did not register it.")
-            time.sleep(0.15)
-            response = self._call(method, request)
+        response = self._call(request.url.path.removeprefix(_PREFIX), request)
         return httpx.Response(
             response.status, headers=dict(response.headers), content=response.body
         )
@@ -73,10 +64,8 @@ class Tunnel(httpx.BaseTransport):
             self._give_up(f"A call to the server ended with {error.code().name}.")
         if response.status == CLOSED.status:
             self._give_up("")
-        if response.status == httpx.codes.UNAUTHORIZED and method != "activate-node":
-            self._give_up("The server refused its signature.")
         if response.status == httpx.codes.UNAUTHORIZED:
-            self._give_up("Its clock is more than 5 s ahead of the server's, or 5 minutes behind.")
+            self._give_up("The server refused its signature. Set both machines' clocks right.")
         return response
 
 

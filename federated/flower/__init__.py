@@ -14,6 +14,8 @@ def replace(owner: object, name: str, value: object) -> None:
 
 def quieten() -> None:
     """Flower logs several lines for each message. Call this once it has been imported."""
-    logger = logging.getLogger("flwr")
+    logger, handler = logging.getLogger("flwr"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s Flower: %(message)s"))
+    logger.handlers = [handler]
     logger.setLevel(logging.ERROR)
     logger.propagate = False

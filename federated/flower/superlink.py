@@ -28,6 +28,7 @@ Handler = Callable[..., Any]
 
 _NODE_WAIT_SECONDS = 5
 _SERVER_WAIT_SECONDS = 0.3  # between its pulls, the ServerApp looks for nodes that came or went
+_REGISTRATION_SECONDS = 60
 _THREADS = 2_048  # each waiting node holds one
 
 
@@ -35,6 +36,7 @@ def run_superlink(folder: Path, listener: socket.socket) -> None:
     """Serve until killed. Its state is in memory, since a run resumes from our own checkpoint."""
     quieten()
     _answer_promptly()
+    replace(fleet_handlers, "activate_node", _once_registered(fleet_handlers.activate_node))
     host, port = listener.getsockname()
     config = SuperLinkLifespanConfig(
         control_address="",
@@ -102,6 +104,20 @@ def _answer_promptly() -> None:
     replace(
         runtime_handlers, "pull_messages", _waiting(pull, up, has_message, _SERVER_WAIT_SECONDS)
     )
+
+
+def _once_registered(activate: Handler) -> Handler:
+    """A node calls as soon as it has sent its key, which the ServerApp registers a moment later."""
+
+    def wait(request: Any, state: Any) -> Any:
+        deadline = time.monotonic() + _REGISTRATION_SECONDS
+        while not state.get_node_id_by_public_key(request.public_key):
+            if time.monotonic() > deadline:
+                break
+            time.sleep(0.05)
+        return activate(request=request, state=state)
+
+    return wait
 
 
 def _announcing(push: Handler, pushed: threading.Condition) -> Handler:
