@@ -82,7 +82,7 @@ class _Follower:
                 policy = self._home.policy
                 if not (policy.federated or offer.session):
                     return
-                grounds = (offer, policy, offer.session and self._withdrawals())
+                grounds = (offer, policy, offer.session and self._home.has_withdrawn)
                 if grounds != judged or time.monotonic() > (self._retry_at or float("inf")):
                     judged, self._retry_at = grounds, None
                     self._end_node(offer)
@@ -100,7 +100,7 @@ class _Follower:
         study = get_study(self._channel)
         try:
             plan = Plan.from_json(offer.plan)
-            rows, policy = accept(self._home, study, plan)
+            rows, policy = accept(self._home, study, plan, self._seed)
         except Exception as error:
             is_refusal = isinstance(error, Refusal) or plan is None
             reason = describe(error) if is_refusal else _LOCAL_PROBLEM
@@ -120,9 +120,6 @@ class _Follower:
         self._reply(offer)
         self._node = start_node(brief, rows)
         log.info("Taking part in the federated run of job %d.", plan.job)
-
-    def _withdrawals(self) -> int:
-        return len(self._home.ledger.entries("withdrawal"))
 
     def _try_again_later(self) -> None:
         has_lasted = time.monotonic() - self._started > _LONGEST_REST_SECONDS

@@ -9,7 +9,9 @@ from inpp.tables import Records
 from inpp.tables.errors import plural
 
 
-def accept(home: OwnerHome, study: Study, plan: Plan) -> tuple[Records, Policy]:
+def accept(
+    home: OwnerHome, study: Study, plan: Plan, seed: int | None = None
+) -> tuple[Records, Policy]:
     """The rows to train on, and the policy that chose them. Raises `Refusal`."""
     policy = home.policy
     if not policy.federated:
@@ -28,7 +30,7 @@ def accept(home: OwnerHome, study: Study, plan: Plan) -> tuple[Records, Policy]:
     ):
         raise Refusal("The run's plan is not the one that the owner accepted for it.")
 
-    rows = rows_for_federation(home, study)
+    rows = rows_for_federation(home, study, seed)
     if not len(rows):
         raise Refusal("The owner's policy leaves it no rows to train on.")
     if plan.loss == "unbiased" and rows.labels.epsilons.any():
