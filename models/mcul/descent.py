@@ -70,8 +70,8 @@ class Descent:
     def _follow(self, pull: float) -> None:
         for mean, now in zip(self.average.parameters(), self._module.parameters(), strict=True):
             mean.lerp_(now, pull)
-        for mean, now in zip(self.average.buffers(), self._module.buffers(), strict=True):
-            mean.copy_(now)
+        for kept, current in zip(self.average.buffers(), self._module.buffers(), strict=True):
+            kept.copy_(current)
 
     @torch.no_grad()
     def _zero_the_tiny(self) -> None:

@@ -1,6 +1,7 @@
 """Choosing a setting, and when to stop, by held-out label sets alone; then the final fit."""
 
 import copy
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -11,7 +12,7 @@ from torch import nn
 from inpp.models.card import Curve
 from inpp.models.ensemble import Setting
 from inpp.models.mcul.descent import Descent, Recipe, logits_of
-from inpp.models.mcul.evidence import Evidence, Verdict
+from inpp.models.mcul.evidence import Verdict
 from inpp.models.mcul.propagation import Propagation
 from inpp.models.mcul.task import Task
 from inpp.models.progress import Progress
@@ -62,7 +63,7 @@ class Fitter:
         if self._held_out is None or (use == "propagation" and len(self._held_out) < _TOO_FEW):
             return [Trial(settings[0], copy.deepcopy(start))]
         trials = [
-            self._try(copy.deepcopy(start), setting, self._held_out, span)
+            self._try(copy.deepcopy(start), setting, span)
             for setting, span in zip(
                 settings, pairwise(np.linspace(0, share, len(settings) + 1).tolist()), strict=True
             )
@@ -77,43 +78,54 @@ class Fitter:
         return [chosen, *(trial for trial in trials if trial is not chosen)]
 
     def finish(self, trial: Trial, share: float, start: nn.Module | None = None) -> None:
-        """Go on, on every set and at a falling rate: briefly from the trial's weights, or for the
-        trial's whole length from `start`. The paper's plain recipe stays as it was chosen."""
+        """Go on with every set: briefly from the trial's weights, or for the trial's whole length
+        from `start`. The paper's plain recipe stays as it was chosen."""
         recipe = _recipe(trial.setting)
-        steps = trial.steps or recipe.steps
-        if start is not None:
-            trial.module = copy.deepcopy(start)
-        elif trial.steps and recipe.plain:
-            return
-        elif trial.setting["unlabelled"] == "propagation":  # the held-out sets change the guesses
-            steps = max(round(_RELEARNING * recipe.steps), 1)
-        elif trial.steps:
-            steps = max(round(_SETTLING * steps), 1)
-        rates = np.full(steps, recipe.rate)
+        if start is not None or trial.verdict is None:
+            trial.module = trial.module if start is None else start
+            self._settle(trial, trial.steps or recipe.steps, 0, share)
+        elif not recipe.plain:
+            steps = _SETTLING * trial.steps
+            if trial.setting["unlabelled"] == "propagation":  # the held-out sets change the guesses
+                steps = _RELEARNING * recipe.steps
+            chosen = copy.deepcopy(trial.module)
+            self._settle(trial, math.ceil(steps), trial.steps, share)
+            # Having now seen the held-out sets, it can only do worse on them if it went astray.
+            verdict = self._judge(trial.module)
+            if verdict is None or verdict.is_worse_than(trial.verdict, _SLIGHTLY):
+                trial.module = chosen
+        self._progress("training", 1)
+
+    def _settle(self, trial: Trial, steps: int, done: int, share: float) -> None:
+        """Train on every set, at a rate that falls to nothing. `done` steps came before."""
+        recipe = _recipe(trial.setting)
+        rates = np.full(steps, float(recipe.rate))
         if not recipe.plain:
             rates *= _SETTLING_RATE * np.linspace(1, 0, steps + 1)[:-1] * _warm_up(steps)
-
         descent = Descent(trial.module, recipe)
         objective = self._task.objective(trial.setting["unlabelled"], self._propagation)
-        done, points = 0, []
-        for part in np.array_split(rates, min(steps, _CHECKS // 2)):
-            loss = float(descent.advance(objective, part.tolist()))
-            if not np.isfinite(loss):
+        points = []
+        for part in np.array_split(np.arange(steps), min(steps, _CHECKS // 2)):
+            loss = float(descent.advance(objective, rates[part].tolist()))
+            if not math.isfinite(loss):
                 raise _diverged()
-            done += len(part)
-            points.append((done + (trial.steps if start is None else 0), loss))
-            self._progress("training", share + (1 - share) * done / steps)
+            points.append((done + int(part[-1]) + 1, loss))
+            self._progress("training", share + (1 - share) * int(part[0]) / steps)
         trial.curves.append(_curve("all sets", "training loss", points))
 
-    def _try(
-        self, module: nn.Module, setting: Setting, held_out: Evidence, span: tuple[float, float]
-    ) -> Trial:
+    def _judge(self, module: nn.Module) -> Verdict | None:
+        """None if its logits are not finite."""
+        assert self._held_out is not None
+        boxes, box_of = np.unique(self._held_out.box_of, return_inverse=True)
+        logits = logits_of(module, self._task.inputs, boxes)
+        return self._held_out.judge(logits[box_of]) if np.isfinite(logits).all() else None
+
+    def _try(self, module: nn.Module, setting: Setting, span: tuple[float, float]) -> Trial:
         """Keep the latest weights that are about as good as the best so far."""
         recipe, trial = _recipe(setting), Trial(setting, module)
         rates = recipe.rate * (np.ones(recipe.steps) if recipe.plain else _warm_up(recipe.steps))
         descent = Descent(module, recipe, 0 if recipe.plain else _MEMORY)
         objective = self._part.objective(setting["unlabelled"], self._propagation)
-        boxes, box_of = np.unique(held_out.box_of, return_inverse=True)
         # Checks come thickest early on, where a noisy table is already being memorised.
         ends = np.unique(np.ceil(recipe.steps * np.linspace(0, 1, _CHECKS + 1) ** 1.5).astype(int))
         # Propagated guesses are smooth, so there is little in them to overfit.
@@ -121,11 +133,10 @@ class Fitter:
         best, misses, training, validation = None, 0, [], []
         for first, last in pairwise(ends.tolist()):
             loss = float(descent.advance(objective, rates[first:last].tolist()))
-            logits = logits_of(descent.average, self._task.inputs, boxes)
+            verdict = self._judge(descent.average)
             self._progress("choosing", span[0] + (span[1] - span[0]) * last / recipe.steps)
-            if not (np.isfinite(loss) and np.isfinite(logits).all()):
+            if verdict is None or not math.isfinite(loss):
                 break
-            verdict = held_out.judge(logits[box_of])
             training.append((last, loss))
             validation.append((last, verdict.loss))
             if best is None or verdict.loss < best.loss:

@@ -17,7 +17,7 @@ _EPOCHS = 80
 _STEPS = (300, 8_000)
 _IMITATION_STEPS = (300, 800)
 _FEW_UNLABELLED = 0.05
-_FEW_RECORDS = 100  # for each class
+_FEW_RECORDS = 40  # for each class
 _RATES = {"mlp": (0.008,), "linear": (0.03,), "module": (0.001,)}
 _UNBIASED_RATES = {"mlp": (0.001,), "linear": (0.01, 0.1, 0.001), "module": (0.001, 0.0001)}
 
@@ -68,14 +68,14 @@ class Plan:
         return settings if self.search else settings[:1]
 
     def _uses(self, task: Task) -> list[str]:
-        """Propagation is the better bet while sets are few, and self-training after that."""
+        """Propagation is the better bet while sets are few and rare, and else self-training."""
         if "unlabelled" in self.fixed:
             return [self.fixed["unlabelled"]]
         if self.risk:
             return ["gamma"]
         if task.unlabelled_share < _FEW_UNLABELLED:
             return ["none"]
-        if task.records < _FEW_RECORDS * task.evidence.classes:
+        if task.unlabelled_share > 0.5 and task.records < _FEW_RECORDS * task.evidence.classes:
             return ["propagation", "self-training"]
         return ["self-training", "propagation"]
 
