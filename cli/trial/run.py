@@ -111,7 +111,7 @@ class Trial:
     def _split(
         self, inputs: TrialInputs, owned: dict[str, Records]
     ) -> tuple[dict[str, Records], Records]:
-        """Each owner's training rows and the rows to test on, with the labels that the user gave."""
+        """Each owner's training rows and the rows to test on, with the user's own labels."""
         if inputs.test:
             return inputs.owners, inputs.test
         own, held = {}, []

@@ -65,7 +65,7 @@ def merge(
     summary = LabelSummary(
         **counts,
         records=sum(len(release.sets) for release in releases.values()),
-        randomised=sum(np.count_nonzero(r.sets.labels.epsilons) for r in releases.values()),
+        randomised=sum(int((r.sets.labels.epsilons > 0).sum()) for r in releases.values()),
         unmatched=len(unmatched),
         labellers=tuple(sorted({labeller for labeller, _ in submissions})),
         warnings=tuple(filter(None, warnings)),

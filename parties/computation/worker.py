@@ -41,8 +41,8 @@ def train(home: ComputeHome, folder: Path, progress: Progress) -> Outcome:
                 created=timestamp(),
                 training=order.training,
                 fit=report,
-                **{"contributions": order.contributions} | about,
-            )
+                contributions=order.contributions,
+            ).model_copy(update=about)
             content = Bundle(model, card).seal(home.signing_key)
             write_atomically(paths[stage - 1], content, private=True, keep_existing=True)
     bundles = [Bundle.load(path, home.signer) for path in paths]

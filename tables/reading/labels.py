@@ -81,7 +81,7 @@ def read_sets(
     is_unknown = np.array([any(codes[name] is None for name in names) for names in cells])
     for row in np.flatnonzero(~is_unknown):
         ruled_out[row, np.array([codes[name] for name in cells[row]], np.intp)] = True
-    is_void = ruled_out.all(axis=1)
+    is_void = np.asarray(ruled_out.all(axis=1))
     problems.add_cells(table.rows[is_unknown[which]], SET_COLUMN, _unknown_class(schema))
     problems.add_cells(
         table.rows[is_void[which]], SET_COLUMN, "it rules out every class. Leave some open."

@@ -54,7 +54,7 @@ def test_planted_values_reach_no_message_file_or_log_of_the_computation_party(
         study.await_state("north", "blocked")
         members.revoke(study.home, "analyst")
 
-    calls = {method for method, _ in study.wiretap.received}
+    calls = {method.rpartition("/")[2] for method, _ in study.wiretap.received}
     assert {"Upload", "ReportScore", "ReportState", "Predict"} <= calls
     files = [path for path in study.home.folder.rglob("*") if path.is_file()]
     bundles = [zipfile.ZipFile(path) for path in files if path.suffix == ".inpp"]

@@ -7,6 +7,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from inpp.models import Bundle
 from inpp.models.card import Card, Contribution, Training
 from inpp.models.joint import train_jointly
+from inpp.parties.computation import jobs
+from inpp.parties.computation.catalogue import model_id
+from inpp.parties.computation.orders import Outcome
+from inpp.tables.storage import write_atomically
 from tests.support.tables import clinic_records, clinic_schema, release_of
 
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(32))
@@ -41,3 +45,24 @@ def clinic_bundle(learner="network"):
     releases = [release_of(clinic_records(300, seed)) for seed in (1, 2)]
     stages = train_jointly(releases, clinic_schema(), settings=settings, **training.options())
     return bundle_of(*list(stages)[-1], training=training)
+
+
+def publish(study, learner, owners=()):
+    """Give a study a finished job without the cost of a worker."""
+    home, bundle = study.home, clinic_bundle(learner)
+    study.close()  # or its runner would take the job
+    with home.database.transaction() as connection:
+        job = connection.execute(
+            "INSERT INTO jobs (training, submitted) VALUES (?, '') RETURNING id",
+            (bundle.card.training.model_dump_json(),),
+        ).fetchone()[0]
+        folder = study.folder / f"job{job}"
+        for stage in (1, 2):
+            card = bundle.card.model_copy(update={"model": model_id(job, stage)})
+            content = Bundle(bundle.model, card).seal(home.signing_key)
+            write_atomically(folder / f"{stage}.inpp", content, private=True)
+        for owner in owners:
+            connection.execute("INSERT INTO contributions (job, owner) VALUES (?, ?)", (job, owner))
+    jobs.finish(home, job, folder, Outcome(contains_boxes=bundle.contains_boxes))
+    study.restart()
+    return model_id(job, 2)

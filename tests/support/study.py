@@ -55,13 +55,13 @@ class Wiretap(grpc.ServerInterceptor):
         handler = continuation(details)
 
         def parse(content):
-            self.received.append((details.method.rpartition("/")[2], content))
+            self.received.append((details.method, content))
             return handler.request_deserializer(content)
 
         return handler and handler._replace(request_deserializer=parse)
 
     def of(self, method):
-        return [content for name, content in self.received if name == method]
+        return [content for name, content in self.received if name.endswith(method)]
 
 
 class LocalStudy(ExitStack):
@@ -79,6 +79,11 @@ class LocalStudy(ExitStack):
 
     def restart(self):
         self.close()
+        self.__enter__()
+
+    def move_to(self, folder):
+        self.close()
+        self.home = ComputeHome(folder)
         self.__enter__()
 
     def join(self, name, role=Role.INPUT):
