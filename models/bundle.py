@@ -8,7 +8,7 @@ verified before any of it is parsed.
 import hashlib
 import io
 import zipfile
-import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -48,7 +48,17 @@ class Bundle:
 
     def predict_proba(self, boxes: Boxes) -> np.ndarray:
         """Shape (rows, classes), in the order of `schema.classes`."""
-        return self.model.predict_proba(boxes)
+        if boxes.features != self.schema.features:
+            raise InputError(
+                f"The rows have {boxes.features} features, and the model takes "
+                f"{self.schema.features}. Read them with the model's schema."
+            )
+        # The arrays of a file that inpp did not make may point anywhere, and hold anything.
+        with suppress(IndexError), np.errstate(all="ignore"):
+            shares = self.model.predict_proba(boxes)
+            if shares.shape == (len(boxes), len(self.schema.classes)) and np.isfinite(shares).all():
+                return shares
+        raise InputError("The model is signed, but is not a model that inpp made. Fetch it again.")
 
     def seal(self, key: Ed25519PrivateKey) -> bytes:
         arrays, description = self.model.to_parts()
@@ -88,15 +98,13 @@ class Bundle:
                 check_format(description["format"], FORMAT, source)
                 schema = Schema.from_toml(archive.read("schema.toml"), f"in {source}")
                 card = Card.model_validate_json(archive.read("card.json"))
-            model = Ensemble.from_parts(schema, arrays, description)
-            trial = model.predict_proba(schema.domain())
-            if trial.shape != (1, len(schema.classes)) or not np.isfinite(trial).all():
-                raise ValueError("it does not predict")
+            bundle = cls(Ensemble.from_parts(schema, arrays, description), card, found)
+            bundle.predict_proba(schema.domain())
         except InputError:
             raise
-        except (zipfile.BadZipFile, zlib.error, LookupError, TypeError, ValueError, RuntimeError):
+        except Exception:  # zipfile alone raises a dozen kinds, and any signer may have made this
             raise InputError(f"{source} is signed, but is not a model that inpp made.") from None
-        return cls(model, card, found)
+        return bundle
 
 
 def _statement(body: bytes) -> bytes:

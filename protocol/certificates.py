@@ -91,7 +91,8 @@ def same_key(certificate: str, other: str) -> bool:
 def check_credentials(authority: str, certificate: str, key: str) -> None:
     """Raise ValueError unless the three parse and the key is the certificate's."""
     try:
-        _load(authority)
+        if not was_issued_by(certificate, authority):
+            raise ValueError("the certificate is not the authority's")
         if _load(certificate).public_key() != _private(key).public_key():
             raise ValueError("the key does not belong to the certificate")
     except (UnsupportedAlgorithm, x509.InvalidVersion, TypeError) as error:

@@ -68,7 +68,8 @@ def _first_few(shown: list[str], total: int) -> str:
 def is_disk_full(error: Exception) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+    # SQLite gives the second when there is no room for the index of its write-ahead log.
+    return getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
 
 
 def describe(error: Exception) -> str:

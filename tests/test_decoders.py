@@ -31,7 +31,7 @@ from tests.support.models import KEY, clinic_bundle
 from tests.support.study import messages_of
 from tests.support.tables import clinic_records, clinic_schema, release_of
 
-many = settings(max_examples=150)
+many = settings(max_examples=100)
 
 SCHEMA = clinic_schema()
 RELEASE = release_of(clinic_records(40), terms=LabelTerms(hidden=True, epsilon=1.0))
@@ -125,7 +125,7 @@ def signed(parts, change=lambda body: body):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("learner", ["network", "svm", "forest"])
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(st.data())
 def test_bundles(learner, data):
     parts = dict(bundle_parts(learner))

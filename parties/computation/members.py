@@ -110,7 +110,9 @@ def revoke(home: ComputeHome, name: str) -> None:
 
 
 def unconfirmed(home: ComputeHome) -> dict[str, Role]:
-    rows = home.database.query("SELECT * FROM parties WHERE revoked IS NULL AND NOT confirmed")
+    rows = home.database.query(
+        "SELECT * FROM parties WHERE revoked IS NULL AND NOT confirmed ORDER BY id"
+    )
     return {row["name"]: Role(row["role"]) for row in rows}
 
 

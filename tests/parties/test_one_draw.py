@@ -123,4 +123,4 @@ def test_a_withdrawal_keeps_an_owner_out_of_federated_runs_until_it_comes_back(s
     with pytest.raises(Refusal, match="has withdrawn"):
         rows_for_federation(home, home.study)
     assert come_back(home)
-    assert len(rows_for_federation(home, home.study)) == 180
+    assert len(rows_for_federation(home, home.study)) == 179

@@ -123,7 +123,7 @@ def test_the_risk_report_sees_groups_give_labels_away_and_epsilon_hold_them_back
         return measure_risk(trial, schema).label_inference
 
     truthful, randomised = inferred(HIDDEN), inferred(LabelTerms(hidden=True, epsilon=0.1))
-    assert truthful.own_set.low < 0.5 < truthful.own_set.high + 0.05
+    assert 0.45 < truthful.own_set.value < 0.6  # one of two open classes
     assert truthful.with_group.low > truthful.own_set.high
     assert truthful.best.value > 0.8
     assert randomised.best.value < 0.5

@@ -16,7 +16,15 @@ MEMBERS, CONTROLS = (as_records(clinic(300, seed).dropna()) for seed in (1, 2))
 def attack_on(boxes):
     groups = Groups(boxes, MEMBERS.labels, np.ones(len(MEMBERS), int))
     population = Records.concatenate([MEMBERS, CONTROLS])
-    return attack(groups, SCHEMA, MEMBERS, np.arange(len(MEMBERS)), CONTROLS, population)
+    return attack(
+        groups,
+        SCHEMA,
+        MEMBERS,
+        np.arange(len(MEMBERS)),
+        CONTROLS,
+        population,
+        ~groups.labels.ruled_out,
+    )
 
 
 def risk_of(**encoding):
