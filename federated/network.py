@@ -27,7 +27,7 @@ def public_space(schema: Schema) -> Space:
     return Space(schema, np.concatenate(values), np.concatenate(positions), prior)
 
 
-def new_model(schema: Schema, rng: np.random.Generator) -> Ensemble:
+def new_model(schema: Schema, rng: np.random.Generator, hidden: int = HIDDEN) -> Ensemble:
     """An untrained network. It reads widths only if the study has measured ranges."""
     measured = any(column.kind == "interval" for column in schema.columns)
     view = View.of("ends" if measured else "midpoint")
@@ -36,10 +36,10 @@ def new_model(schema: Schema, rng: np.random.Generator) -> Ensemble:
     def initial(fan_in: int, *shape: int) -> np.ndarray:
         return (rng.uniform(-1, 1, shape) * np.sqrt(3 / fan_in)).astype(np.float32)
 
-    sizes = pairwise((inputs, HIDDEN, HIDDEN, classes))
+    sizes = pairwise((inputs, hidden, hidden, classes))
     network = Network([(initial(a, a, b), initial(a, b)) for a, b in sizes], relu=False)
     mean, scale = np.zeros(inputs, np.float32), np.ones(inputs, np.float32)
-    member = Member(view, {"hidden": HIDDEN}, mean, scale, network)
+    member = Member(view, {"hidden": hidden}, mean, scale, network)
     return Ensemble(public_space(schema), [member], np.eye(classes), measured)
 
 

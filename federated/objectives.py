@@ -9,7 +9,7 @@ from inpp.models.mcul.log_loss import log_losses
 from inpp.models.mcul.risk import cross_entropy, record_risks
 from inpp.tables import LabelSets
 
-_CONFIDENT = 0.9
+_CONFIDENT = 0.97
 
 
 class Objective(Protocol):
@@ -20,7 +20,7 @@ class Objective(Protocol):
 class LogObjective:
     """The `log` loss. An unlabelled row is self-trained: it keeps open only the likeliest classes.
 
-    Those are the fewest to which the round's global model gives a probability of 0.9 together.
+    Those are the fewest to which the round's global model gives a probability of 0.97 together.
     A model that knows nothing thus rules out next to nothing.
     """
 

@@ -1,5 +1,6 @@
 """The ServerApp: the counts and then the rounds, each checkpointed, and retried if it fails."""
 
+import logging
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from inpp.federated.vectors import check_contribution
 from inpp.models.federation import Federation, RoundReport
 from inpp.models.progress import Progress
 from inpp.tables.errors import quoted
+
+log = logging.getLogger(__name__)
 
 _MOST_ATTEMPTS = 4
 
@@ -106,6 +109,7 @@ class Rounds:
             add = self._add_securely if self.settings.secure else self._add_plainly
             if len(replies := add(messages, size, number)) >= self._quorum:
                 return replies, attempt
+            log.warning("Job %d got no sum at %s.", self.strategy.plan.job, title)
             answered = [n for n, node in self.roster.nodes.items() if node not in self.grid.faults]
         raise self.roster.shortfall(
             f"The run failed {_MOST_ATTEMPTS} times at {title}: it got no sound sum from "

@@ -1,7 +1,8 @@
 """The Flower strategy that minimises the global MCUL risk."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import cast
 
 import numpy as np
 from flwr.app import ArrayRecord, ConfigRecord, Message, MessageType, MetricRecord
@@ -10,12 +11,12 @@ from flwr.serverapp.strategy import Strategy
 
 from inpp.federated.messages import read_vector, task_content
 from inpp.federated.network import flatten, with_parameters
-from inpp.federated.plan import Plan, Task
+from inpp.federated.plan import Plan, Recipe, Task
 from inpp.federated.schedule import Schedule, cosine_recipe
 from inpp.federated.vectors import STEP
-from inpp.federated.weighting import record_weights
+from inpp.federated.weighting import count_sizes, record_weights
 from inpp.models.ensemble import Ensemble
-from inpp.tables import InppError
+from inpp.tables import InppError, Records
 from inpp.tables.storage import Arrays
 
 
@@ -28,9 +29,17 @@ class MCULStrategy(Strategy):
     """
 
     def __init__(
-        self, plan: Plan, model: Ensemble, momentum: float, recipe: Schedule = cosine_recipe
+        self,
+        plan: Plan,
+        model: Ensemble,
+        momentum: float,
+        recipe: Schedule = cosine_recipe,
+        released: Callable[[], Records | None] = lambda: None,
     ) -> None:
+        """`released` gives rows that the server holds, and trains on as one more client."""
         self.plan, self._model, self._recipe, self._momentum = plan, model, recipe, momentum
+        self._released = released
+        self._own_part: Callable[[], np.ndarray | float] = float
         self.classes = len(model.space.schema.classes)
         self.counts: tuple[int, ...] = ()
         self.clients = 0
@@ -52,23 +61,24 @@ class MCULStrategy(Strategy):
     ) -> list[Message]:
         """`config["sum"]` numbers the sum, where lost ones have put it ahead of the round."""
         (self._parameters,) = arrays.to_numpy_ndarrays()
-        parts, description = with_parameters(self._model, self._parameters).to_parts()
-        task = Task.model_validate(
-            {
-                "run": self.plan.run,
-                "number": config.get("sum", server_round),
-                "recipe": self._recipe(self.plan, server_round, sum(self.counts) / self.clients),
-                "model": description,
-            }
-        )
-        weights = record_weights(np.array(self.counts), self.plan.loss)
+        model, own = with_parameters(self._model, self._parameters), self._released()
+        counts = np.array(self.counts) + (count_sizes(own.labels) if own else 0)
+        weights = record_weights(counts, self.plan.loss)
+        recipe = self._recipe(self.plan, server_round, sum(self.counts) / self.clients)
+        self._own_part = partial(self._train, own, model, weights, recipe) if own else float
+
+        parts, description = model.to_parts()
+        number = cast(int, config.get("sum", server_round))
+        task = Task(run=self.plan.run, number=number, recipe=recipe, model=description)
         return _to_all(grid, task, parts | {"record_weights": weights})
 
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord, MetricRecord]:
         """A step with Nesterov's momentum."""
-        total = _total(replies)
+        total = _total(replies) + self._own_part()
+        if not np.isfinite(total).all():
+            raise InppError("The sum of the updates is not finite. Try a lower --momentum.")
         change, loss = total[:-1], float(total[-1])
         self.velocity = self._momentum * self.velocity + change
         moved = self._parameters + change + self._momentum * self.velocity
@@ -86,6 +96,14 @@ class MCULStrategy(Strategy):
     def summary(self) -> None:
         """The card describes the run."""
 
+    def _train(
+        self, rows: Records, model: Ensemble, weights: np.ndarray, recipe: Recipe
+    ) -> np.ndarray:
+        from inpp.federated.local import Holdings, train_round  # loads torch
+
+        holdings = Holdings(rows, hides_points=not model.measured)
+        return train_round(holdings, model, weights, self.plan, recipe, np.random.default_rng())
+
 
 def _to_all(grid: Grid, task: Task, arrays: Arrays) -> list[Message]:
     content = task_content(task, arrays)
@@ -96,7 +114,4 @@ def _to_all(grid: Grid, task: Task, arrays: Arrays) -> list[Message]:
 
 
 def _total(replies: Iterable[Message]) -> np.ndarray:
-    total = np.sum([read_vector(reply) for reply in replies], axis=0)
-    if not math.isfinite(total.sum()):
-        raise InppError("The sum of the clients' updates is not finite. Try a lower --momentum.")
-    return total
+    return np.sum([read_vector(reply) for reply in replies], axis=0)

@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx
 from cryptography.hazmat.primitives.asymmetric import ec
-from flwr.app import Context, Error, Message, RecordDict
+from flwr.app import Context, Error, Message, MessageType, RecordDict
 from flwr.clientapp import ClientApp
 from flwr.common.constant import ISOLATION_MODE_PROCESS, ErrorCode, SubStatus
 from flwr.supercore.inflatable.inflatable_utils import pull_and_inflate_object_from_tree
@@ -73,7 +73,7 @@ def _answer_in_process(app: ClientApp) -> None:
         for header in state.get_messages_legacy(is_reply=False):
             identity, run = header.metadata.message_id, header.metadata.run_id
             state.record_message_processing_start(identity)
-            if _is_installed(state, run):
+            if _is_installed(state, run) and header.metadata.message_type == MessageType.TRAIN:
                 tree = object_store.get_object_tree(identity)
                 message = pull_and_inflate_object_from_tree(
                     tree, object_store.get, object_store.delete, return_type=Message

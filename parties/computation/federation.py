@@ -25,6 +25,7 @@ from inpp.models.federation import Federation, FederationReport
 from inpp.models.progress import Progress
 from inpp.parties.computation import catalogue
 from inpp.parties.computation.federation_link import superlink
+from inpp.parties.computation.federation_releases import ReleasedRows
 from inpp.parties.computation.home import ComputeHome
 from inpp.protocol.identity import Role
 from inpp.tables import InppError
@@ -119,7 +120,10 @@ def _hold_session(
         from inpp.federated.strategy import MCULStrategy
 
         recipe = partial(cosine_recipe, warm=bool(settings.start_from))
-        strategy = MCULStrategy(plan, model, settings.momentum, recipe)
+        released = ReleasedRows(home, _released_into(home, settings), plan.loss)
+        strategy = MCULStrategy(
+            plan, model, settings.momentum, recipe, lambda: released.besides(saved.standing.cohort)
+        )
         if standing.rounds:
             expected = standing.rounds[-1].clients
         try:
@@ -146,9 +150,20 @@ def _offering(folder: Path, plan: Plan, invited: tuple[str, ...]) -> Iterator[Po
 
 def _start(home: ComputeHome, training: Training) -> Ensemble:
     if name := _settings(training).start_from:
-        path = catalogue.bundle_path(home, catalogue.find_model(home, name).id)
-        return leading_network(Bundle.load(path, home.signer).model, name)
+        return leading_network(_bundle(home, name).model, name)
     return new_model(home.schema, np.random.default_rng(training.seed))
+
+
+def _released_into(home: ComputeHome, settings: Federation) -> list[str]:
+    """The owners whose releases the model to start from has learned."""
+    name = settings.start_from
+    return [each.owner for each in _bundle(home, name).card.contributions] if name else []
+
+
+def _bundle(home: ComputeHome, model: str) -> Bundle:
+    return Bundle.load(
+        catalogue.bundle_path(home, catalogue.find_model(home, model).id), home.signer
+    )
 
 
 def _settings(training: Training) -> Federation:

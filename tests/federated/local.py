@@ -1,0 +1,127 @@
+"""The real apps in one process, joined by a grid on which a test can watch and lose messages."""
+
+import copy
+
+import numpy as np
+
+from inpp.federated.board import Answer, Answers, Posting
+from inpp.federated.checkpoint import Checkpoint
+from inpp.federated.client_app import client_app
+from inpp.federated.local import Holdings
+from inpp.federated.network import flatten, new_model, with_parameters
+from inpp.federated.plan import Plan
+from inpp.federated.roster import Roster
+from inpp.federated.schedule import cosine_recipe
+from inpp.federated.server_app import Rounds
+from inpp.federated.strategy import MCULStrategy
+from inpp.models.federation import Federation
+from inpp.tables import Records
+from tests.support.tables import clinic_records, clinic_schema
+
+SECAGG = "secaggplus_configs"
+
+
+def stage_of(message):
+    return message.content[SECAGG]["stage"] if SECAGG in message.content else "plain"
+
+
+def accuracy(model):
+    test = clinic_records(300, seed=50)
+    return np.mean(model.predict_proba(test.boxes).argmax(axis=1) == test.labels.codes)
+
+
+class LocalGrid:
+    """`before` may change a message, or return False to lose it. `after` may change a reply."""
+
+    def __init__(self, apps):
+        from flwr.app import Context, RecordDict  # after inpp has switched its telemetry off
+        from flwr.supercore.task_identity import TaskIdentity
+
+        self.apps, self.faults, self.heard = apps, {}, []
+        self.contexts = {node: Context(1, node, {}, RecordDict(), {}) for node in apps}
+        self.connected = apps.keys
+        self.before = self.after = lambda message: None
+        TaskIdentity.run_id = TaskIdentity.node_id = TaskIdentity.task_id = 1
+
+    def register(self, key):
+        return int(key)
+
+    def pause(self):
+        pass
+
+    def get_node_ids(self):
+        return sorted(set(self.connected()) & set(self.apps))
+
+    def ask(self, message):
+        node = message.metadata.dst_node_id
+        return self.apps[node](copy.deepcopy(message), self.contexts[node])
+
+    def send_and_receive(self, messages, *, timeout=None):
+        replies = []
+        for message in map(copy.deepcopy, messages):
+            if self.before(message) is False:
+                self.faults[message.metadata.dst_node_id] = "It did not answer."
+            elif (reply := self.ask(message)).has_error():
+                self.faults[message.metadata.dst_node_id] = reply.error.reason
+            else:
+                self.after(reply)
+                self.heard.append((message, copy.deepcopy(reply)))
+                replies.append(reply)
+        return replies
+
+
+class LocalFederation:
+    """Client i is the node 10 + i, and is named after that."""
+
+    def __init__(
+        self, folder, clients, *, loss="log", model=None, recipe=cosine_recipe, **settings
+    ):
+        self.folder, self.schema, self._recipe = folder, clinic_schema(), recipe
+        self.settings = Federation(
+            **{"rounds": 2, "local_epochs": 1, "wait_seconds": 0.01} | settings
+        )
+        self.start = model or new_model(self.schema, np.random.default_rng(0), hidden=48)
+        self.saved = Checkpoint.open(folder / "checkpoint", flatten(self.start))
+        self.plan = Plan(
+            **self.settings.model_dump(include={"secure", "rounds", "local_epochs"}),
+            run=self.saved.standing.run,
+            job=1,
+            schema_hash=self.schema.hash,
+            loss=loss,
+            parameters=len(self.saved.parameters),
+        )
+        self.holdings = {
+            node: Holdings(rows) if isinstance(rows, Records) else rows
+            for node, rows in enumerate(clients, 10)
+        }
+        self.grid = LocalGrid({node: self.new_app(node) for node in self.holdings})
+
+    def new_app(self, node):
+        return client_app(
+            self.plan, self.schema, self.holdings[node], self.folder / str(node), node
+        )
+
+    def run(self, released=lambda: None):
+        standing = self.saved.standing
+        owners = {f"node {node}": Answer(node_key=str(node)) for node in self.grid.apps}
+        Answers(session="s", owners=owners).post(self.folder)
+        posting = Posting(session="s", port=1, plan=self.plan, invited=standing.cohort)
+        roster = Roster(self.grid, self.folder, posting, owners)
+        strategy = MCULStrategy(
+            self.plan, self.start, self.settings.momentum, self._recipe, released
+        )
+        Rounds(self.settings, strategy, self.saved, self.grid, roster, (), lambda *said: None).run()
+        return with_parameters(self.start, self.saved.parameters)
+
+    def lose(self, node, stage, number, *, for_good=False):
+        """Lose the node's first message of that stage and sum."""
+        earlier, lost = self.grid.before, []
+
+        def before(message):
+            place = message.metadata.dst_node_id, stage_of(message), int(message.metadata.group_id)
+            if place == (node, stage, number) and not lost:
+                lost.append(self.grid.apps.pop(node) if for_good else node)
+                return False
+            return earlier(message)
+
+        self.grid.before = before

@@ -1,0 +1,73 @@
+import json
+
+import pytest
+
+from inpp.cli.federation import with_federation
+from inpp.federated.plan import Plan
+from inpp.models.card import Training
+from inpp.models.federation import Federation
+from inpp.parties.input.federating_consent import accept
+from inpp.privacy.policy import Refusal
+from inpp.tables import InputError
+from tests.support.study import set_policy
+from tests.support.tables import clinic
+
+
+def plan_for(study, **fields):
+    usual = {"run": "0" * 32, "job": 7, "schema_hash": study.schema.hash, "loss": "log"}
+    sizes = {"secure": True, "rounds": 4, "local_epochs": 1, "parameters": 10}
+    return Plan(**usual | sizes | fields)
+
+
+def test_an_owner_accepts_only_what_its_policy_allows_and_records_the_run_once(study):
+    home, asked = study.owner("north", clinic(100)), study.home.study
+    with pytest.raises(Refusal, match="federated = true"):
+        accept(home, asked, plan_for(study))
+    set_policy(home, federated=True, federated_rows="exact", holdout_share=0.0)
+    with pytest.raises(Refusal, match="plain_updates = true"):
+        accept(home, asked, plan_for(study, secure=False))
+    with pytest.raises(Refusal, match="schema"):
+        accept(home, asked, plan_for(study, schema_hash="f" * 64))
+    assert not home.ledger.entries("run")
+
+    for _ in range(2):
+        assert len(accept(home, asked, plan_for(study))[0]) == 100
+    (entry,) = home.ledger.entries("run")
+    assert entry.body["summary"].startswith("Job 7: 4 rounds of the log loss on 100 exact rows")
+    with pytest.raises(Refusal, match="not the one that the owner accepted"):
+        accept(home, asked, plan_for(study, rounds=400))
+
+
+def test_a_plan_from_a_newer_inpp_or_out_of_bounds_is_refused(study):
+    fields = plan_for(study).model_dump()
+    for change, reason in (({"format": 2}, "Upgrade"), ({"run": "../x"}, "run: ")):
+        with pytest.raises(InputError, match=reason):
+            Plan.from_json(json.dumps(fields | change))
+
+
+def test_a_job_that_could_only_fail_is_refused_at_once(study):
+    study.join("north")
+    for settings, reason in (
+        ({}, r"needs 3 clients, and the study has 1 owner: 'north'"),
+        ({"secure": False, "clients": ("south",)}, "no owner 'south'"),
+        ({"secure": False, "start_from": "job9-model2"}, "no model with that id"),
+    ):
+        with pytest.raises(InputError, match=reason):
+            study.console.submit(Training(federation=Federation(**settings)))
+    assert not study.console.status().jobs
+
+
+def test_the_options_default_to_secure_and_explain_a_wrong_mix():
+    built = []
+    command = with_federation(lambda federation: built.append(federation))
+    defaults = {name: p.default for name, p in command.__signature__.parameters.items()}
+    for options in ({}, {"mode": "federated"}, {"mode": "federated", "aggregation": "plain"}):
+        command(**defaults | options)
+    assert built == [None, Federation(secure=True), Federation(secure=False)]
+    for options, reason in (
+        ({"rounds": 3}, "--rounds is for a federated run"),
+        ({"mode": "federated", "min_clients": 2}, "secure aggregation needs 3 clients"),
+        ({"mode": "federated", "clients": ["a", "b"]}, "needs 3 clients, and names 2"),
+    ):
+        with pytest.raises(InputError, match=reason):
+            command(**defaults | options)

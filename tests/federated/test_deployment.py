@@ -1,0 +1,262 @@
+"""Real daemons, SuperLinks and SuperNodes. Those are slow to start, so the tests share them."""
+
+import io
+import os
+import ssl
+import zipfile
+from types import SimpleNamespace
+
+import httpx
+import numpy as np
+import psutil
+import pytest
+
+from inpp.cli.reports.card import write_card
+from inpp.federated.board import OFFER_FILE, Posting
+from inpp.federated.checkpoint import Checkpoint
+from inpp.federated.flower.bundle import app_bundle
+from inpp.models import Bundle
+from inpp.models.card import Training
+from inpp.models.federation import Federation
+from inpp.parties.computation import catalogue, federation
+from inpp.parties.input.home import OwnerHome
+from inpp.protocol.channel import Denied, connect
+from inpp.protocol.identity import Role
+from inpp.protocol.v1.federation_pb2 import FleetRequest
+from inpp.protocol.v1.federation_pb2_grpc import FederationServiceStub
+from inpp.tables import InppError
+from tests.federated.local import accuracy
+from tests.support.processes import Daemons, eventually
+from tests.support.study import LocalStudy, set_policy
+from tests.support.tables import clinic
+
+OWNERS = ("east", "north", "south", "west")
+ROUNDS = 7
+
+
+class Deployment:
+    def __init__(self, folder, daemons):
+        self.study, self.daemons = LocalStudy(folder), daemons
+        self.home, self.console = self.study.home, self.study.console
+        self.hooks, self._starts = folder / "hooks", 0  # for code that only the server has
+        self.hooks.mkdir()
+        self.serve()
+
+    def serve(self):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PYTHONPATH", str(self.hooks), prepend=os.pathsep)
+            self.daemons.start("compute", "compute", "serve", "--home", self.home.folder)
+        self._starts += 1
+        eventually(lambda: self.daemons.log("compute").count("Serving") == self._starts)
+
+    def add(self, name, frame, **policy):
+        home = self.study.owner(name, frame, federated=True, presets=[], **policy)
+        self.daemons.start(name, "input", "serve", "--home", home.folder)
+
+    def owner(self, name):
+        return OwnerHome(self.study.folder / name)
+
+    def submit(self, **settings):
+        return self.console.submit(Training(federation=Federation(local_epochs=1, **settings)))
+
+    def finish(self, job):
+        return self.console.follow(job, lambda stage, share: None)
+
+    def files(self, job):
+        return self.home.jobs / str(job.id) / federation.FOLDER
+
+    def rounds(self, job):
+        path = self.files(job) / federation.CHECKPOINT_FILE
+        return Checkpoint.open(path, np.empty(0)).standing.rounds
+
+    def children(self, *names):
+        parents = (self.daemons.running[name] for name in names or self.daemons.running)
+        living = (psutil.Process(parent.pid) for parent in parents if parent.poll() is None)
+        return [child for parent in living for child in parent.children(recursive=True)]
+
+
+def have_ended(processes):
+    try:
+        return all(not p.is_running() or p.status() == psutil.STATUS_ZOMBIE for p in processes)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def fleet_call(membership, **fields):
+    try:
+        with connect(membership) as channel:
+            return FederationServiceStub(channel).Fleet(iter([FleetRequest(**fields)]))
+    except InppError as error:
+        return error
+
+
+def look_at_the_ports(deployment, job):
+    posting = Posting.load(deployment.files(job) / OFFER_FILE)
+    owner, analyst = deployment.owner("east").membership, deployment.study.join("a", Role.RESULTS)
+    tls = ssl.create_default_context(cafile=deployment.files(job) / "authority.pem")
+    try:
+        with httpx.Client(verify=tls, trust_env=False) as stranger:
+            direct = stranger.post(f"https://127.0.0.1:{posting.port}/v1/control/list-runs")
+    except httpx.TransportError as error:
+        direct = error
+    processes = {name: deployment.children(name) for name in deployment.daemons.running}
+    return SimpleNamespace(
+        port=posting.port,
+        direct=direct,
+        control=[
+            fleet_call(owner, session=posting.session, method=method)
+            for method in ("start-run", "../control/start-run", "register-node", "")
+        ],
+        as_another_node=fleet_call(owner, session=posting.session, method="pull-messages"),
+        as_analyst=fleet_call(analyst, session=posting.session, method="pull-messages"),
+        listening={
+            (name, *each.laddr)
+            for name, children in processes.items()
+            for child in children
+            for each in child.net_connections()
+            if each.status == psutil.CONN_LISTEN
+        },
+    )
+
+
+@pytest.fixture(scope="module")
+def deployment(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("federation")
+    with Daemons(folder) as daemons:
+        running = Deployment(folder, daemons)
+        running.add("east", clinic(200, 1), federated_rows="exact", plain_updates=True)
+        running.add("north", clinic(200, 2), federated_rows="intervals", plain_updates=True)
+        running.add("south", clinic(200, 3), federated_rows="exact", labels="hidden")
+        running.add("west", clinic(80, 4, classes=("flu", "well")), federated_rows="exact")
+        running.study.join("absent")
+        for name in OWNERS:
+            running.study.await_state(name, "federated-only")
+        yield running
+
+
+@pytest.fixture(scope="module")
+def eventful(deployment):
+    """One secure run, which loses an owner, then for a while a node, and then its server."""
+    job, seen = deployment.submit(rounds=ROUNDS), SimpleNamespace()
+    eventually(lambda: deployment.rounds(job))
+    (west,), (south,) = deployment.children("west"), deployment.children("south")
+    west.suspend()  # which holds the run in the middle of a round
+    seen.ports = look_at_the_ports(deployment, job)
+    deployment.daemons.running["west"].kill()
+    west.resume()
+    seen.orphans = [west]
+
+    eventually(lambda: "west" not in deployment.rounds(job)[-1].clients)
+    south.kill()
+    eventually(lambda: deployment.daemons.log("south").count("Taking part") == 2)
+    done = len(deployment.rounds(job))  # two cannot go on, so the next round has its new node
+    eventually(lambda: len(deployment.rounds(job)) > done)
+
+    seen.orphans += deployment.children()
+    deployment.daemons.running["compute"].kill()
+    eventually(lambda: have_ended(seen.orphans))
+    seen.before_restart = deployment.rounds(job)
+    deployment.serve()
+    seen.job = deployment.finish(job)
+    seen.record = deployment.console.await_scores(seen.job.models[1], 120)
+    first, last = (catalogue.bundle_path(deployment.home, name) for name in seen.job.models)
+    seen.first, seen.model = (Bundle.load(path, deployment.home.signer) for path in (first, last))
+    seen.report = seen.model.card.federation
+    return seen
+
+
+def test_a_secure_run_ends_in_a_signed_model_that_has_learned(eventful, tmp_path):
+    assert eventful.report.secure
+    assert eventful.report.clients == tuple(eventful.record.owners) == OWNERS
+    assert accuracy(eventful.model) > 0.85
+    assert eventful.report.counts[1] > 0  # south's sets, beside the others' exact labels
+    assert any(score.rows for score in eventful.record.scores)
+    write_card(tmp_path / "card.html", eventful.model, eventful.record)
+    assert "Aggregation was secure" in (tmp_path / "card.html").read_text()
+
+
+def test_a_client_killed_mid_round_is_left_out_and_one_that_returns_is_taken_back(
+    eventful, deployment
+):
+    rounds = eventful.report.rounds
+    assert len(rounds) == ROUNDS
+    assert rounds[0].clients == OWNERS
+    assert rounds[-1].clients == eventful.before_restart[-1].clients == OWNERS[:3]
+    assert max(each.attempts for each in rounds) <= 2
+    assert deployment.daemons.log("south").count("Taking part") == 3
+
+
+def test_a_killed_server_resumes_from_its_checkpoint(eventful):
+    done = len(eventful.before_restart)
+    assert 3 <= done < ROUNDS
+    assert eventful.report.rounds[:done] == eventful.before_restart
+
+
+def test_each_owner_s_ledger_has_the_run_once(eventful, deployment):
+    for name in OWNERS:
+        runs = deployment.owner(name).ledger.entries("run")
+        (entry,) = (each for each in runs if each.body["job"] == eventful.job.id)
+        assert "masked, in secure sums" in entry.body["summary"]
+
+
+def test_only_fleet_calls_of_an_owner_s_own_node_get_through(eventful):
+    ports = eventful.ports
+    assert all(isinstance(e, Denied) and "Only Flower's Fleet" in str(e) for e in ports.control)
+    assert "only as its own node" in str(ports.as_another_node)
+    assert "is for input" in str(ports.as_analyst)
+
+
+def test_the_superlink_alone_listens_on_loopback_and_wants_a_certificate(eventful):
+    assert eventful.ports.listening == {("compute", "127.0.0.1", eventful.ports.port)}
+    assert isinstance(eventful.ports.direct, httpx.TransportError)
+
+
+def test_a_foreign_app_is_refused_and_never_run(eventful, deployment, tmp_path):
+    marker, out = tmp_path / "ran", io.BytesIO()
+    manifest = zipfile.ZipFile(io.BytesIO(app_bundle())).read("pyproject.toml").decode()
+    with zipfile.ZipFile(out, "w") as foreign:
+        foreign.writestr("pyproject.toml", manifest.replace("inpp.federated.client_app", "other"))
+        foreign.writestr("other.py", f"open({str(marker)!r}, 'w')")
+    (hook := deployment.hooks / "sitecustomize.py").write_text(
+        f"from inpp.federated.flower import bundle\nbundle.app_bundle = lambda: {out.getvalue()}"
+    )
+    try:
+        with pytest.raises(InppError, match="'east' is missing: The run's app is not the inpp"):
+            deployment.finish(deployment.submit(secure=False, clients=("east",)))
+    finally:
+        hook.unlink()
+    assert not marker.exists()
+    assert not list(deployment.study.folder.rglob("other.py"))
+
+
+def test_too_few_clients_fail_the_job_by_its_deadline_with_their_names(eventful, deployment):
+    asked = ("absent", "south", "west")
+    job = deployment.submit(secure=False, clients=asked, wait_seconds=3)
+    with pytest.raises(InppError, match="The run needs 1 client, and has 0 after") as end:
+        deployment.finish(job)
+    assert "'absent' is missing: Its daemon is not running" in str(end.value)
+    assert "'south' is missing: The run would show the server each update" in str(end.value)
+    assert "declined" in deployment.owner("south").ledger.entries("run")[-1].body["summary"]
+
+
+def test_a_client_may_stall_return_and_leave_and_cancelling_ends_all(eventful, deployment):
+    settings = {"rounds": 1_000, "round_seconds": 4, "start_from": eventful.job.models[1]}
+    job = deployment.submit(secure=False, clients=("east", "north"), **settings)
+
+    def await_rounds(*clients):
+        eventually(lambda: [r.clients for r in deployment.rounds(job)[-2:]] == [clients] * 2)
+
+    await_rounds("east", "north")
+    assert deployment.rounds(job)[0].loss < eventful.report.rounds[0].loss
+    processes, (north,) = deployment.children(), deployment.children("north")
+    north.suspend()
+    await_rounds("east")
+    north.resume()
+    await_rounds("east", "north")
+    set_policy(deployment.owner("north"), plain_updates=False)
+    eventually(lambda: have_ended([north]))
+
+    assert len(processes) == 4  # the worker, the SuperLink and two nodes
+    deployment.console.cancel(job.id)
+    eventually(lambda: have_ended(processes) and not deployment.children())
+    eventually(lambda: not deployment.files(job).exists())
