@@ -2,12 +2,14 @@
 
 import ssl
 from pathlib import Path
-
-import httpx
+from typing import TYPE_CHECKING
 
 from inpp.protocol import certificates
 from inpp.protocol.certificates import Authority
 from inpp.tables.storage import write_atomically
+
+if TYPE_CHECKING:
+    import httpx
 
 HOST = "127.0.0.1"
 AUTHORITY_FILE, SERVER_FILE, _CALLER_FILE = "authority.pem", "superlink.pem", "caller.pem"
@@ -27,7 +29,9 @@ def issue_certificates(folder: Path) -> None:
         write_atomically(folder / name, content, private=True)
 
 
-def dial(folder: Path, port: int) -> httpx.Client:
+def dial(folder: Path, port: int) -> "httpx.Client":
+    import httpx  # slow to load, and most studies never federate
+
     tls = ssl.create_default_context(cafile=folder / AUTHORITY_FILE)
     tls.load_cert_chain(folder / _CALLER_FILE)
     return httpx.Client(

@@ -49,7 +49,9 @@ class Roster:
             is_late = time.monotonic() > deadline
             if len(ready) >= quorum and (is_late or not coming):
                 return
-            if is_late or len(self._invited() - declined) < quorum:
+            # In mid-run, an owner that declines is given the time to mend what is wrong.
+            is_hopeless = expected is not None and len(self._invited() - declined) < quorum
+            if is_late or is_hopeless:
                 raise self.shortfall(
                     f"The run needs {plural(quorum, 'client')}, and has {len(ready)}"
                     + (f" after waiting {seconds:g} s." if is_late else "."),

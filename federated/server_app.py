@@ -95,19 +95,23 @@ class Rounds:
     ) -> tuple[dict[int, Message], int]:
         """The replies of a quorum, by node, and how many attempts that took."""
         answered: Collection[str] = ()
+        asked: Collection[str] | None = None
         for attempt in range(1, _MOST_ATTEMPTS + 1):
             if self.checkpoint.standing.has_lost_counts:
                 raise CountsLost
-            self._gather()
+            self._gather(asked)
             if (number := self.checkpoint.standing.spent + 1) > self.strategy.plan.last_sum:
                 problem = "Too many rounds were lost while unmasking. Check the owners' networks."
                 raise self.roster.shortfall(problem, self.roster.nodes)
             self._say(title)
             self.grid.faults.clear()
-            if len(messages := configure(number)) < self._quorum:
-                continue
+            messages, needed, asked = configure(number), self._quorum, None
+            if number == 0 and attempt == 1:
+                # Whoever misses the counts misses the whole run, so gets one chance to return.
+                asked = self.roster.names(message.metadata.dst_node_id for message in messages)
+                needed = max(needed, len(asked))
             add = self._add_securely if self.settings.secure else self._add_plainly
-            if len(replies := add(messages, size, number)) >= self._quorum:
+            if len(messages) >= needed and (replies := add(messages, size, needed)):
                 return replies, attempt
             log.warning("Job %d got no sum at %s.", self.strategy.plan.job, title)
             answered = [n for n, node in self.roster.nodes.items() if node not in self.grid.faults]
@@ -117,17 +121,18 @@ class Rounds:
             answered,
         )
 
-    def _add_securely(self, messages: list[Message], size: int, number: int) -> dict[int, Message]:
+    def _add_securely(self, messages: list[Message], size: int, needed: int) -> dict[int, Message]:
         def may_unmask(survivors: set[int]) -> bool:
-            if len(survivors) < self._quorum:
+            if len(survivors) < needed:
                 return False
-            cohort = self.checkpoint.standing.cohort or self.roster.names(survivors)
-            self.checkpoint.save(spent=number, cohort=cohort)
+            standing = self.checkpoint.standing
+            cohort = standing.cohort or self.roster.names(survivors)
+            self.checkpoint.save(spent=standing.spent + 1, cohort=cohort)
             return True
 
         return add_securely(self.grid, messages, size, self.settings.round_seconds, may_unmask)
 
-    def _add_plainly(self, messages: list[Message], size: int, number: int) -> dict[int, Message]:
+    def _add_plainly(self, messages: list[Message], size: int, needed: int) -> dict[int, Message]:
         replies = {}
         for reply in self.grid.send_and_receive(messages, timeout=self.settings.round_seconds):
             try:
@@ -135,7 +140,7 @@ class Rounds:
                 replies[reply.metadata.src_node_id] = reply
             except Refused as fault:
                 self.grid.faults[reply.metadata.src_node_id] = str(fault)
-        return replies
+        return replies if len(replies) >= needed else {}
 
     @property
     def _quorum(self) -> int:

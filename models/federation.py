@@ -26,7 +26,7 @@ class Federation(Value):
     clients: tuple[str, ...] = ()
     min_clients: Annotated[int, Field(ge=1, le=1_000)] | None = None
     wait_seconds: Annotated[float, Field(gt=0, le=7 * 86_400)] = 120
-    round_seconds: Annotated[float, Field(gt=0, le=86_400)] = 300
+    round_seconds: Annotated[float, Field(gt=0, le=10 * 3_600)] = 300
 
     @model_validator(mode="after")
     def _check(self) -> Self:

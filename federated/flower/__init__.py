@@ -15,7 +15,9 @@ def replace(owner: object, name: str, value: object) -> None:
 def quieten() -> None:
     """Flower logs several lines for each message. Call this once it has been imported."""
     logger, handler = logging.getLogger("flwr"), logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s Flower: %(message)s"))
+    handler.setFormatter(
+        logging.Formatter("%(asctime)s %(levelname)s Flower: %(message)s", "%F %T")
+    )
     logger.handlers = [handler]
     logger.setLevel(logging.ERROR)
     logger.propagate = False

@@ -18,6 +18,7 @@ from flwr.supercore.protobuf.client import ProtobufClient
 from flwr.supercore.runtime import RuntimeHttpClient
 from flwr.supercore.task_identity import TaskIdentity
 from flwr.superlink.grid import HttpGrid
+from google.protobuf.message import DecodeError
 
 from inpp.federated.flower import bundle, quieten, replace
 from inpp.protocol.messages import reason_text
@@ -82,8 +83,11 @@ class PromptGrid(HttpGrid):
 
     def _collect(self, awaited: dict[str, int]) -> list[Message]:
         """The replies with content that have come. All that have come leave `awaited`."""
-        replies = []
-        for reply in self.pull_messages([*awaited, *self._overdue]):
+        try:
+            pulled, replies = self.pull_messages([*awaited, *self._overdue]), []
+        except (ValueError, LookupError, TypeError, DecodeError):
+            return []  # one was no message; the next pull gives an error for each of them
+        for reply in pulled:
             self._overdue.pop(reply.metadata.reply_to_message_id, None)
             if (node := awaited.pop(reply.metadata.reply_to_message_id, None)) is None:
                 continue

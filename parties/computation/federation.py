@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import httpx
 import numpy as np
 
 from inpp.federated import link
 from inpp.federated.board import OFFER_FILE, Posting
 from inpp.federated.checkpoint import Checkpoint, Standing
+from inpp.federated.loading import long_imports
 from inpp.federated.network import flatten, leading_network, new_model, with_parameters
 from inpp.federated.plan import MOST_PARAMETERS, Plan
 from inpp.federated.reporting import report_run
@@ -97,6 +97,8 @@ def _hold_session(
     progress: Progress,
 ) -> None:
     """Go on with the run for as long as one SuperLink can serve it."""
+    import httpx
+
     settings, owners = _settings(order.training), _owners(home)
     if saved.standing.has_lost_counts:  # nodes sum them once a run, so this is a new run
         saved.standing = Standing(cohort=saved.standing.cohort)
@@ -114,10 +116,11 @@ def _hold_session(
     progress("starting Flower", len(standing.rounds) / settings.rounds)
     with _offering(folder, plan, invited) as posting, link.dial(folder, posting.port) as http:
         # Only now, so that this process, the SuperLink and the nodes all load Flower at once.
-        from inpp.federated.flower.grid import open_run
-        from inpp.federated.roster import Roster
-        from inpp.federated.server_app import CountsLost, Rounds, server_app
-        from inpp.federated.strategy import MCULStrategy
+        with long_imports():
+            from inpp.federated.flower.grid import open_run
+            from inpp.federated.roster import Roster
+            from inpp.federated.server_app import CountsLost, Rounds, server_app
+            from inpp.federated.strategy import MCULStrategy
 
         recipe = partial(cosine_recipe, warm=bool(settings.start_from))
         released = ReleasedRows(home, _released_into(home, settings), plan.loss)

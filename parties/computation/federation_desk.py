@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import httpx
-
-from inpp.federated import link, tunnel
+from inpp.federated import link
 from inpp.federated.board import OFFER_FILE, Answer, Answers, Posting
 from inpp.parties.computation.federation import FOLDER
 from inpp.parties.computation.home import ComputeHome
@@ -17,6 +16,9 @@ from inpp.protocol.channel import Denied
 from inpp.protocol.messages import reason_text
 from inpp.protocol.v1.federation_pb2 import FleetRequest, FleetResponse, Offer, OfferReply
 from inpp.tables import InputError
+
+if TYPE_CHECKING:
+    import httpx
 
 _LONGEST_KEY = 1_000
 _ENVELOPE_BYTES = 2 << 20
@@ -68,6 +70,8 @@ class Desk:
                 self._note(found[0], owner, answer)
 
     def relay(self, owner: str, parts: Iterator[FleetRequest]) -> FleetResponse:
+        from inpp.federated import tunnel  # loads httpx
+
         first = tunnel.open_call(parts)
         with self._lock:
             found = self._open_to(owner)

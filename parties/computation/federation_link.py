@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from inpp.federated.link import HOST, issue_certificates
+from inpp.federated.loading import long_imports
 from inpp.parties.lifetime import when_stdin_closes
 
 
@@ -35,7 +36,8 @@ def superlink(folder: Path) -> Iterator[int]:
 
 def main() -> None:
     when_stdin_closes(lambda: os._exit(1))
-    from inpp.federated.flower.superlink import run_superlink
+    with long_imports():
+        from inpp.federated.flower.superlink import run_superlink
 
     run_superlink(Path(sys.argv[1]), socket.socket(fileno=int(sys.argv[2])))
 

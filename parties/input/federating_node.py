@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from inpp.federated.loading import long_imports
 from inpp.federated.plan import Plan
 from inpp.parties.lifetime import when_stdin_closes
 from inpp.protocol.channel import CALL_SECONDS, connect
@@ -59,12 +60,13 @@ def start_node(brief: Brief, rows: Records) -> subprocess.Popen[bytes]:
 
 
 def _serve(brief: Brief, rows: Records) -> None:
-    import torch
+    with long_imports():
+        import torch
 
-    from inpp.federated.client_app import client_app
-    from inpp.federated.flower.supernode import run_supernode
-    from inpp.federated.local import Holdings
-    from inpp.federated.tunnel import Tunnel
+        from inpp.federated.client_app import client_app
+        from inpp.federated.flower.supernode import run_supernode
+        from inpp.federated.local import Holdings
+        from inpp.federated.tunnel import Tunnel
 
     torch.set_flush_denormal(True)  # a well-fitted row's gradient is tiny, and those are slow
     schema = Schema.from_toml(brief.schema_toml, "of the study")
@@ -87,7 +89,7 @@ def _give_up(reason: str) -> NoReturn:
 
 
 def main() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%F %T")
     content = sys.stdin.buffer.read(int(sys.argv[1]))
     when_stdin_closes(lambda: os._exit(1))
     try:

@@ -80,6 +80,15 @@ def test_a_run_that_falls_below_three_fails_and_names_who_is_missing(tmp_path, c
     assert not heard(federation, "unmask", 1)
 
 
+@pytest.mark.parametrize("returns", [True, False])
+def test_a_client_that_misses_the_counts_has_one_chance_to_return(tmp_path, clients, returns):
+    federation = LocalFederation(tmp_path, clients, rounds=1)
+    federation.lose(13, "collect_masked_vectors", 0, for_good=not returns)
+    federation.run()
+    assert sum(federation.saved.standing.counts) == (186 if returns else 123)
+    assert len(heard(federation, "unmask", 0)) == (4 if returns else 3)
+
+
 def test_lost_counts_are_not_summed_again_in_the_run(tmp_path, clients):
     federation = LocalFederation(tmp_path, clients[:3])
     federation.lose(12, "unmask", 0)

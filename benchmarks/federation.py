@@ -1,0 +1,102 @@
+"""LETTER with five owners: federated beside centralised, secure beside plain, and intervals."""
+
+import resource
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness import arguments, print_table, run_all, simulate, split_files, spread
+from inpp.federated.network import flatten
+from inpp.models import Bundle, MCULClassifier
+from inpp.parties.input.disclosing import rows_for_federation
+from inpp.parties.input.home import OwnerHome
+from inpp.tables import Records
+from inpp.tables.reading import read_records
+
+FIVE = ("--owners=5", "--no-baselines")
+SETS, FEDERATED, PLAIN = "--labels=sets", "--mode=federated", "--aggregation=plain"
+SPLITS = {"even": (), "Dirichlet(0.5)": ("--skew=0.5",)}
+
+
+def trial(files: tuple[Path, Path], seed: int, *options: str) -> dict[str, Any]:
+    """A trial's result, with the processor time of all its parties."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    result = simulate(files, seed, *FIVE, *options)
+    return result | {"cpu": sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before}
+
+
+def held_rows(result: dict[str, Any]) -> list[Records]:
+    """The very rows and label sets that each of a trial's clients trained on."""
+    homes = [OwnerHome(Path(home)) for home in result["homes"]]
+    return [rows_for_federation(home, home.study) for home in homes]
+
+
+def centralised(result: dict[str, Any], test_file: Path, seed: int) -> float:
+    rows = Records.concatenate(held_rows(result))
+    test = read_records(test_file, Bundle.load(result["model"]).schema)
+    model = MCULClassifier(random_state=seed).fit(rows.boxes.lo, rows.labels.ruled_out)
+    return float(model.score(test.boxes.lo, test.labels.codes))
+
+
+def one_split(files: tuple[Path, Path], seed: int, split: str) -> dict[str, float]:
+    secure = trial(files, seed, SETS, FEDERATED, *SPLITS[split])
+    plain = trial(files, seed, SETS, FEDERATED, PLAIN, *SPLITS[split])
+    return {
+        "secure": secure["accuracy"],
+        "plain": plain["accuracy"],
+        "centralised": centralised(secure, files[1], seed),
+    }
+
+
+def megabytes_sent(result: dict[str, Any]) -> float:
+    """By one owner: its release's size, or 8 bytes for each parameter in each round."""
+    if run := result["federation"]:
+        return 8 * len(flatten(Bundle.load(result["model"]).model)) * len(run["rounds"]) / 1e6
+    releases = Path(result["homes"][0]).with_name("compute") / "releases"
+    return float(np.mean([path.stat().st_size for path in releases.iterdir()])) / 1e6
+
+
+def compare_accuracy(files: tuple[Path, Path], seeds: int, jobs: int) -> None:
+    rows = []
+    for split in SPLITS:
+        runs = run_all(one_split, [(files, seed, split) for seed in range(seeds)], jobs)
+        gap = max(abs(run["secure"] - run["plain"]) for run in runs)
+        rows.append((split, *(spread(r[key] for r in runs) for key in runs[0]), f"{100 * gap:.2f}"))
+    print_table(("Split", "Secure", "Plain", "Centralised", "Widest secure-plain gap"), rows)
+
+
+def compare_cost(files: tuple[Path, Path], jobs: int) -> None:
+    cases = {
+        "Intervals, exact labels": (),
+        "Federated, exact labels": (FEDERATED,),
+        "Intervals, label sets": (SETS,),
+        "Federated, label sets": (FEDERATED, SETS),
+        "Federated, label sets, unbiased loss": (FEDERATED, SETS, "--loss=unbiased"),
+    }
+    results = run_all(trial, [(files, 0, *options) for options in cases.values()], jobs)
+    print_table(
+        ("Training", "Accuracy", "Seconds", "CPU seconds", "MB from an owner"),
+        (
+            (name, spread([r["accuracy"]]), r["seconds"], f"{r['cpu']:.0f}", f"{size:.1f}")
+            for name, r, size in zip(cases, results, map(megabytes_sent, results), strict=True)
+        ),
+    )
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--only", choices=("accuracy", "cost"))
+    options = parser.parse_args()
+    if options.only != "cost":
+        with tempfile.TemporaryDirectory() as folder:
+            files = split_files(options.data, "letter", Path(folder))
+            compare_accuracy(files, options.seeds, options.jobs)
+    if options.only != "accuracy":
+        with tempfile.TemporaryDirectory() as folder:
+            compare_cost(split_files(options.data, "letter", Path(folder)), options.jobs)
+
+
+if __name__ == "__main__":
+    main()
