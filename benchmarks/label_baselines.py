@@ -22,11 +22,17 @@ def forward_correction(logits: torch.Tensor, ruled_out: torch.Tensor) -> torch.T
     return losses.mean(dim=-1) + torch.tensor(logits.shape[-1] - 1.0).log()
 
 
-def gradient_ascent(logits: torch.Tensor, ruled_out: torch.Tensor) -> torch.Tensor:
+def gradient_ascent(
+    logits: torch.Tensor, ruled_out: torch.Tensor, shares: torch.Tensor
+) -> torch.Tensor:
     """GA: the unbiased risk, whose part for class k is the mean of (1 − (K − 1)·[ȳ = k]) · ℓ_k.
 
-    While some parts are negative, it climbs those and leaves the others.
+    While some parts are negative, it climbs those and leaves the others. Each ȳ weighs its share
+    of the training set, `shares` (..., 1, K): its share of a batch would decide the signs by luck.
     """
-    parts = ((1 - (logits.shape[-1] - 1) * ruled_out) * cross_entropy(logits)).mean(dim=-2)
+    each = shares / ruled_out.sum(dim=-2, keepdim=True).clamp(min=1)
+    weights = (each * ruled_out).sum(dim=-1, keepdim=True)
+    factors = weights * (1 - (logits.shape[-1] - 1) * ruled_out)
+    parts = (factors * cross_entropy(logits)).sum(dim=-2)
     negative = parts.clamp(max=0).sum(dim=-1)
     return torch.where(negative < 0, -negative, parts.sum(dim=-1))

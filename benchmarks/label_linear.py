@@ -22,24 +22,33 @@ RATES = (1e-1, 1e-2, 1e-3, 1e-4)
 STEPS, BATCH, DECAY = 5_000, 100, 1e-4
 BASELINES = {"PC": pairwise_comparison, "Fwd": forward_correction, "GA": gradient_ascent}
 PAPER = {
-    0: {"MCL": (84.3, 45.8, 82.1, 82.3)},
+    0: {
+        "PC": (63.0, 9.2, 74.1, 41.8),
+        "Fwd": (77.9, 9.4, 77.5, 46.2),
+        "GA": (15.0, 4.7, 38.3, 14.2),
+        "MCL": (84.3, 45.8, 82.1, 82.3),
+    },
     UNLABELLED: {"MCL (γ = 0)": (11.4, 5.3, 21.1, 9.7), "MCUL": (28.0, 8.4, 51.4, 26.2)},
 }
 
-Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+Loss = Callable[..., torch.Tensor]
 
 
-def unbiased(weights: torch.Tensor, logits: torch.Tensor, ruled_out: torch.Tensor) -> torch.Tensor:
-    """`weights` are each trial's. The batch is labelled rows, then as many unlabelled, if any."""
-    parts = zip(cross_entropy(logits), ruled_out, weights, strict=True)
-    return torch.stack([record_risks(*part).sum(dim=-1) for part in parts]) / BATCH
+def risk_factors(ruled_out: torch.Tensor, training: torch.Tensor, gamma: float) -> torch.Tensor:
+    """(rows, K): what each class's loss counts in a batch's estimate of the risk on `training`.
+
+    The risk is linear in the losses, so these are its gradient. A batch has `BATCH` rows that
+    stand for all the labelled ones, and as many for the unlabelled.
+    """
+    counts = size_counts(ruled_out[training])
+    losses = torch.zeros(ruled_out.shape, requires_grad=True)
+    risks = record_risks(losses, ruled_out, risk_weights(counts, gamma=gamma))
+    stands_for = torch.where(ruled_out.any(dim=1), counts[1:].sum(), counts[0]) / BATCH
+    return torch.autograd.grad(risks, losses, stands_for)[0]
 
 
-def batch_weights(ruled_out: torch.Tensor, gamma: float) -> torch.Tensor:
-    """Scaled so that a row stands for all the labelled rows, or all the unlabelled ones."""
-    counts = size_counts(ruled_out)
-    scale = torch.where(torch.arange(len(counts)) == 0, counts[0], counts[1:].sum())
-    return (risk_weights(counts, gamma=gamma) * scale[:, None]).float()
+def unbiased(logits: torch.Tensor, factors: torch.Tensor) -> torch.Tensor:
+    return (factors * cross_entropy(logits)).sum(dim=(-2, -1))
 
 
 def accuracies(trials: list[Split], sets: list[LabelSets], method: Loss | float) -> np.ndarray:
@@ -52,12 +61,15 @@ def accuracies(trials: list[Split], sets: list[LabelSets], method: Loss | float)
     has_set = ruled_out[0].any(dim=1)  # the same rows in every trial
     labelled, unlabelled = has_set.nonzero()[:, 0], (~has_set).nonzero()[:, 0]
     training, validation = labelled.tensor_split([round(0.9 * len(labelled))])
-    pools, loss = [training], method
+    pools, targets, loss = [training], ruled_out, method
+    if method is gradient_ascent:
+        loss = partial(method, shares=ruled_out[:, None, training].float().mean(2, keepdim=True))
     if not callable(loss):
         pools += [unlabelled] * bool(loss and len(unlabelled))
-        weights = [batch_weights(trial[torch.cat(pools)], loss) for trial in ruled_out]
-        loss = partial(unbiased, torch.stack(weights))
+        targets = torch.stack([risk_factors(trial, torch.cat(pools), loss) for trial in ruled_out])
+        loss = unbiased
 
+    torch.set_flush_denormal(True)  # the highest rate saturates, and subnormal numbers are slow
     torch.manual_seed(0)
     classes, bound = sets[0].classes, x.shape[2] ** -0.5
     shapes = [(len(trials), rows, classes) for rows in (x.shape[2], 1)]
@@ -70,16 +82,19 @@ def accuracies(trials: list[Split], sets: list[LabelSets], method: Loss | float)
     def logits(inputs: torch.Tensor) -> torch.Tensor:
         """(trials, rates, rows, classes)"""
         weight, bias = (torch.cat(parts, dim=2) for parts in zip(*models, strict=True))
-        return (inputs @ weight + bias).unflatten(2, (len(RATES), classes)).transpose(1, 2)
+        stacked = torch.baddbmm(bias, inputs, weight)
+        return stacked.unflatten(2, (len(RATES), classes)).transpose(1, 2).contiguous()
 
     for _ in range(STEPS):
         rows = torch.cat([pool[torch.randint(len(pool), (BATCH,))] for pool in pools])
         optimiser.zero_grad()
-        loss(logits(x[:, rows]), ruled_out[:, None, rows]).sum().backward()
+        inputs, batch = x.index_select(1, rows), targets.index_select(1, rows)
+        loss(logits(inputs), batch[:, None]).sum().backward()
         optimiser.step()
 
     results, rows = [], validation.numpy()
-    guesses = (logits(inputs).argmax(dim=3).numpy() for inputs in (x[:, validation], x_test))
+    unseen = x[:, validation], x_test.expand(len(trials), -1, -1)
+    guesses = (logits(inputs).argmax(dim=3).numpy() for inputs in unseen)
     for trial_sets, on_validation, on_test in zip(sets, *guesses, strict=True):
         evidence = Evidence.of(rows, trial_sets[rows].log_likelihood(), np.ones(len(rows)))
         best = np.argmax([evidence.accuracy(guess).value for guess in on_validation])
@@ -90,13 +105,15 @@ def accuracies(trials: list[Split], sets: list[LabelSets], method: Loss | float)
 def one_table(folder: Path, name: str, unlabelled: float, seeds: int) -> dict[str, np.ndarray]:
     table = read_table(folder, name)
     trials = [split(*table, seed) for seed in range(seeds)]
-    single = [trial.sets(seed, unlabelled, size=1) for seed, trial in enumerate(trials)]
     several = [trial.sets(seed, unlabelled) for seed, trial in enumerate(trials)]
-    methods = {title: (single, loss) for title, loss in BASELINES.items()}
-    methods["MCL (γ = 0)" if unlabelled else "MCL"] = (several, 0.0)
+    methods: dict[str, tuple[list[LabelSets], Loss | float]]
     if unlabelled:
-        methods["MCUL"] = (several, GAMMA)
-    methods["Ordinary labels"] = ([trial.labels(unlabelled) for trial in trials], 0.0)
+        methods = {"MCL (γ = 0)": (several, 0.0), "MCUL": (several, GAMMA)}
+    else:
+        single = [trial.sets(seed, size=1) for seed, trial in enumerate(trials)]
+        methods = {title: (single, loss) for title, loss in BASELINES.items()}
+        methods["MCL"] = (several, 0.0)
+        methods["Ordinary labels"] = ([trial.labels() for trial in trials], 0.0)
     results = {title: accuracies(trials, *method) for title, method in methods.items()}
     print(name, unlabelled, {title: spread(r) for title, r in results.items()}, file=sys.stderr)
     return results

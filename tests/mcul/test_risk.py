@@ -142,6 +142,7 @@ def test_the_benchmarks_baselines_follow_their_definitions():
     logits, sets = torch.tensor([[0.2, 0.3, 0.5]]).log(), torch.tensor([[True, False, False]])
     assert pairwise_comparison(logits, sets).item() == pytest.approx(0.2 / 0.5 + 0.2 / 0.7)
     assert forward_correction(logits, sets).item() == pytest.approx(-math.log(0.8 / 2))
-    assert gradient_ascent(logits, sets).item() == pytest.approx(-math.log(0.2))
+    assert gradient_ascent(logits, sets, sets.float()).item() == pytest.approx(-math.log(0.2))
     logits, sets = torch.zeros(3, 3), torch.eye(3, dtype=bool)  # no part is negative
-    torch.testing.assert_close(gradient_ascent(logits, sets), mcul_risk(logits, sets))
+    shares = torch.full((1, 3), 1 / 3)
+    torch.testing.assert_close(gradient_ascent(logits, sets, shares), mcul_risk(logits, sets))
