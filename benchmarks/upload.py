@@ -55,7 +55,7 @@ def serve_bare(folder: Path, parent: Connection) -> None:
 def send_both(
     folder: Path, bare_port: int, runs: int
 ) -> tuple[list[float], list[float], float, float]:
-    """Seconds of the bare stream and of ours, in turns; and this process's memory before and after."""
+    """Seconds of the bare stream and of ours, in turns; and our memory before and after."""
     home, compute, idle = (
         OwnerHome(folder / "north"),
         ComputeHome(folder / "compute"),

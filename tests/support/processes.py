@@ -45,13 +45,12 @@ class Daemons:
             process.wait()
 
     def start(self, name, *arguments):
+        return self.start_any(name, args=[INPP, *map(str, arguments)], cwd=self.folder)
+
+    def start_any(self, name, **process):
         with (self.folder / f"{name}.log").open("ab") as log:
             self.running[name] = subprocess.Popen(
-                [INPP, *map(str, arguments)],
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                **process, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
         return self.running[name]
 

@@ -1,0 +1,116 @@
+"""The two promises: programs keep working, and stored files keep opening."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+
+from inpp.models import Bundle
+from inpp.parties.computation import audit, catalogue, jobs, members
+from inpp.parties.computation.backup import restore
+from inpp.parties.computation.home import ComputeHome
+from inpp.parties.computation.merging import merge
+from inpp.parties.input import proposals
+from inpp.parties.input.home import OwnerHome
+from inpp.privacy.pseudonyms import LabellingKey
+from inpp.protocol.v1 import jobs_pb2
+from inpp.tables import Release, Schema
+from inpp.tables.reading import read_records
+from inpp.tables.submission import Submission
+from tests.support import contract
+from tests.support.guides import DOCS
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def test_the_wire_the_commands_and_the_estimators_have_only_been_added_to():
+    recorded, present = set(contract.RECORD.read_text().splitlines()), contract.facts()
+    assert recorded - present == set(), "this change breaks programs"
+    assert present - recorded == set(), "run `python -m tests.support.contract`"
+
+
+def test_the_check_sees_a_renumbered_retyped_or_streamed_change():
+    def facts_after(change):
+        file = FileDescriptorProto.FromString(jobs_pb2.DESCRIPTOR.serialized_pb)
+        change(file)
+        return set(contract.wire_facts(file))
+
+    before = facts_after(lambda file: None)
+    assert before < facts_after(lambda file: file.message_type[0].field.add(name="x", number=99))
+    for change in (
+        lambda file: setattr(file.message_type[0].field[0], "number", 99),
+        lambda file: setattr(file.message_type[0].field[0], "type", 5),
+        lambda file: setattr(file.service[0].method[0], "server_streaming", True),
+    ):
+        assert before - facts_after(change)
+
+
+def test_the_stubs_were_made_from_the_proto_files_as_they_are():
+    text = "".join(path.read_text() for path in (DOCS.parent / "proto/inpp/v1").iterdir())
+    text = re.sub("//.*", "", text)
+    facts = "\n".join(f for f in contract.facts() if not re.search(r"Entry\.(key|value)", f))
+    assert sorted(re.findall(r"(\w+ = \d+);", text)) == sorted(re.findall(r"(\w+ = \d+)", facts))
+    assert sorted(re.findall(r"rpc (\w+)", text)) == sorted(re.findall(r"rpc \S+/(\w+)", facts))
+
+
+def test_the_page_of_commands_is_current():
+    assert (DOCS / "commands.md").read_text() == contract.reference()
+
+
+@pytest.fixture(params=sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)
+def expected(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
+    return json.loads(Path("expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["north", "south"])
+def test_a_stored_owners_ledger_verifies_and_gives_the_same_release_again(expected, name):
+    home = OwnerHome(Path(name))
+    assert home.ledger.verify()[-1].hash == expected["heads"][name]
+    proposal = proposals.propose(home, home.study)
+    assert (proposal.digest, proposal.draft.cohort) == (expected["releases"][name], None)
+    if name == "south":
+        assert LabellingKey.load(Path("south.labelkey")) == home.labelling_key
+
+
+@pytest.mark.parametrize("source", ["home", "backup"])
+def test_a_stored_study_opens_whole(expected, source):
+    home = (
+        ComputeHome(Path("compute"))
+        if source == "home"
+        else restore(Path("backup.tar"), Path("new"))
+    )
+    assert home.schema == Schema.load(Path("schema.toml"))
+    if source == "backup":
+        members.confirm(home, ["north"])
+    assert (
+        members.identify(home, OwnerHome(Path("north")).membership.certificate.encode()).name
+        == "north"
+    )
+    assert {job.state for job in jobs.list_jobs(home)} == {"done"}
+    assert audit.events(home.database)[0].action == "created"
+
+    def stored(kind, query):
+        for who, name in home.database.query(query):
+            with (home.releases / name).open("rb") as file:
+                yield who, kind.read(file)
+
+    held = dict(stored(Release, "SELECT owner, file FROM releases"))
+    assert {owner: release.digest() for owner, release in held.items()} == expected["releases"]
+    submissions = list(stored(Submission, "SELECT labeller, file FROM submissions"))
+    assert merge(held, submissions, home.schema).summary.matched == expected["matched"] > 0
+    for model in catalogue.list_models(home):
+        assert (
+            Bundle.load(catalogue.bundle_path(home, model.id), home.signer).card.model == model.id
+        )
+
+
+@pytest.mark.parametrize("learner", ["network", "svm", "forest"])
+def test_a_stored_model_predicts_as_it_did(expected, learner):
+    bundle = Bundle.load(f"{learner}.inpp")
+    found = bundle.predict_proba(read_records(Path("north.csv"), bundle.schema).boxes[:5])
+    np.testing.assert_allclose(found, expected["probabilities"][learner], atol=1e-5)
