@@ -5,7 +5,7 @@ PACKAGES := cli federated models parties privacy protocol tables
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 EDITABLE := --config-settings editable_mode=strict
 
-.PHONY: demo test lint install stubs clean
+.PHONY: demo test lint install stubs contract clean
 
 demo: install
 	$(BIN)/inpp demo
@@ -42,6 +42,9 @@ stubs:
 	test -d .venv-stubs || $(PYTHON) -m venv .venv-stubs
 	.venv-stubs/bin/pip install --quiet grpcio-tools==1.70.0 mypy-protobuf==3.6.0
 	.venv-stubs/bin/python proto/generate.py
+
+contract: install
+	$(BIN)/python -m tests.support.contract
 
 clean:
 	rm -rf $(VENV) .venv-stubs build *.egg-info .*_cache .hypothesis

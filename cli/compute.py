@@ -172,16 +172,12 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train Model 1 on D_EN, and fine-tune it on D_IN into Model 2; or train federated."""
-    from inpp.cli.status import describe_labels, describe_scores, model_fields
+    from inpp.cli.status import describe_absences, describe_labels, describe_scores, model_fields
     from inpp.protocol.messages import as_dict
 
     console = _console(home)
-    for party in console.status().parties:
-        if party.role == "input" and party.state != "revoked" and not federation:
-            if not party.HasField("release"):
-                warn(f"{party.name!r} has no release here ({party.state}), so is not in the model.")
-            elif party.reason:
-                warn(f"{party.name!r}: {party.reason}")
+    if not federation:
+        warn(*describe_absences(console.status()))
     job = console.submit(training.model_copy(update={"federation": federation}))
     if not wait:
         report(as_json, as_dict(job), f"Queued job {job.id}.")

@@ -58,4 +58,4 @@ def _labeller(home: Path) -> "Labeller":
     from inpp.parties.labeller.party import Labeller
     from inpp.protocol.identity import Role
 
-    return Labeller(membership_in(home, Role.LABELLER))
+    return Labeller(home, membership_in(home, Role.LABELLER))

@@ -207,6 +207,7 @@ def withdraw(yes: Yes = False, home: Home = DEFAULT_HOME, as_json: Json = False)
         "The release is deleted." if reply.release_deleted else "The study held no release.",
         f"Deleted, since they held its boxes: {', '.join(reply.deleted_models) or 'no model'}.",
         f"Marked, since they learned from it: {', '.join(reply.marked_models) or 'no model'}.",
+        *["Labellers' sets for your records are deleted too."] * bool(reply.submissions_deleted),
         "Copies of models that were already fetched remain. The ledger still remembers the groups.",
     )
 

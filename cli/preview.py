@@ -36,7 +36,6 @@ def preview(
     """See what would leave for a table, and how risky it is. Sends nothing."""
     from inpp.cli.reports.review import FILES, write_review
     from inpp.parties.input.assessment import Assessor
-    from inpp.parties.input.home import unlabelled_rows
     from inpp.privacy.drafting import Roll, draft_release
     from inpp.privacy.policy import Policy
     from inpp.privacy.randomness import Randomness
@@ -54,9 +53,9 @@ def preview(
         terms = policy.terms
     table = read_table(file, [*schema.names, schema.label], reading)
     safeguards = policy.safeguards(schema, reading.column_map, table.names)
-    records = bind(table, schema, reading, unlabelled=unlabelled_rows(policy))
+    records = bind(table, schema, reading, keep_unlabelled=policy.keeps_unlabelled)
 
-    roll = Roll.of(records, schema, cohorts=[], secret=b"")
+    roll = Roll.of(records, schema, cohorts=[], secret=b"", terms=terms)
     draft = draft_release(
         roll, schema, encoding, safeguards, terms=terms, randomness=Randomness(seed)
     )

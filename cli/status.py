@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -40,6 +40,21 @@ def describe_scores(model: Model) -> list[str]:
     ]
     total = ("all", sum(s.rows for s in model.scores), percent(holdout_accuracy(model)))
     return ["", table(("Owner", "Held-out rows", "Accuracy"), [*rows, total])]
+
+
+def describe_absences(status: Status) -> Iterator[str]:
+    """What a job that starts now would do without, or would take as it was."""
+    takes_sets = any(party.release.label_sets for party in status.parties)
+    for party in status.parties:
+        if party.role == "input" and party.state != "revoked" and not party.HasField("release"):
+            yield f"{party.name!r} has no release here ({party.state}), so is not in the model."
+        elif party.label_sets and not takes_sets:
+            yield (
+                f"None of the {party.label_sets:,} pseudonyms of {party.name!r} can match, since "
+                "every released record has an exact label."
+            )
+        elif party.reason:
+            yield f"{party.name!r}: {party.reason}"
 
 
 def describe_labels(summary: LabelSummary) -> list[str]:

@@ -10,8 +10,8 @@ from inpp.cli.options import DEFAULT_HOME, Home, Json
 from inpp.cli.output import report, table, warn
 
 _NEXT = (
-    "An owner's data stays unused until its daemon connects, and so can withdraw again. "
-    "Parties that joined after the backup need new invites."
+    "An owner's data stays unused until its daemon connects, and a labeller's until it submits any "
+    "file again. Parties that joined after the backup need new invites."
 )
 
 

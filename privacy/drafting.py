@@ -22,6 +22,7 @@ class Census(Value):
 
     `new` of the `released` rows leave for the first time. `waiting` rows need the owner's word,
     since `vanished` recorded rows are no longer in the table. `vouched` says that it was given.
+    `labelled_late` rows have a label now, but were released without one.
     """
 
     rows: int
@@ -32,6 +33,7 @@ class Census(Value):
     vanished: int = 0
     waiting: int = 0
     vouched: bool = False
+    labelled_late: int = 0
 
     def sentences(self, k: int) -> list[str]:
         said = []
@@ -51,6 +53,11 @@ class Census(Value):
                 "that vanished and one that is new. So does a row that is now read differently, "
                 "as after a change of --map-class or --decimal. Only if every one is a record that "
                 "has never been released, run `inpp input approve --new-rows`."
+            )
+        if self.labelled_late:
+            said.append(
+                f"{plural(self.labelled_late, 'record')} got a label after leaving unlabelled, and "
+                "will stay so. Labellers can still add sets, if the policy has `pseudonyms`."
             )
         return said
 
@@ -84,14 +91,22 @@ class Roll:
 
     @classmethod
     def of(
-        cls, records: Records, schema: Schema, cohorts: Sequence[Cohort], secret: bytes
+        cls,
+        records: Records,
+        schema: Schema,
+        cohorts: Sequence[Cohort],
+        secret: bytes,
+        terms: LabelTerms | None = None,
     ) -> "Roll":
+        """Which rows count as the same record shows in a release, so hidden labels play no part."""
+        terms = cohorts[0].terms if cohorts else terms or LabelTerms()
+        seen = records.without_labels() if terms.hidden else records
         known = RecordKeys.concatenate(cohort.recorded for cohort in cohorts).given_ids
         boxes, domain = records.boxes, schema.domain()
         is_filled = ((boxes.lo != domain.lo) | (boxes.hi != domain.hi)).any(axis=0)
         keyed = cohorts[0].keyed if cohorts else is_filled | ~is_filled.any()
         return cls(
-            schema, records, RecordKeys.of(records, schema, keyed, secret, known), keyed, cohorts
+            schema, records, RecordKeys.of(seen, schema, keyed, secret, known), keyed, cohorts
         )
 
     @property
@@ -162,10 +177,20 @@ def draft_release(
         vanished=vanished,
         waiting=waiting,
         vouched=vouched and is_doubtful,
+        labelled_late=_labelled_late(roll),
     )
     batches = [each.in_terms_of(study, safeguards) for each in cohorts]
     pseudonyms = _pseudonyms(roll, cohorts, key) if key else None
     return Draft(assemble(batches, study, encoding, pseudonyms), cohort, census)
+
+
+def _labelled_late(roll: Roll) -> int:
+    bare = RecordKeys.concatenate(
+        cohort.keys[cohort.batch.released & (cohort.batch.labels.sizes == 0)]
+        for cohort in roll.cohorts
+    )
+    rows = bare.rows_in(roll.keys) if len(bare) else np.arange(0)
+    return int((roll.records.labels[rows[rows >= 0]].sizes > 0).sum())
 
 
 def _pseudonyms(roll: Roll, cohorts: Sequence[Cohort], key: LabellingKey) -> np.ndarray:

@@ -75,11 +75,13 @@ class RecordKeys:
         """
         return np.isin(self.ids, others.given_ids) | np.isin(self.content, others.content)
 
-    def rows_in(self, others: "RecordKeys") -> np.ndarray:
-        """Each record's row in `others`, by content or else by id, or -1. No row is given twice."""
-        rows = locate(self.content, others.content)
-        by_id = np.where(self.ids != b"", locate(self.ids, others.ids), -1)
-        return np.where((rows < 0) & ~np.isin(by_id, rows), by_id, rows)
+    def rows_in(self, table: "RecordKeys") -> np.ndarray:
+        """Each record's row in `table`, by id or else by content, or -1. No row is given twice."""
+        rows = np.full(len(self), -1)
+        if not table.were_renumbered(self):
+            rows = np.where(self.ids != b"", locate(self.ids, table.ids), -1)
+        by_content = locate(self.content, table.content)
+        return np.where((rows < 0) & ~np.isin(by_content, rows), by_content, rows)
 
     def were_renumbered(self, earlier: "RecordKeys") -> bool:
         """Whether an earlier record's id is now on a row that was another's."""

@@ -68,6 +68,11 @@ class Policy(Document):
         return self.federated and not self.presets
 
     @property
+    def keeps_unlabelled(self) -> bool:
+        """Rows without a label are of use only where training is on label sets."""
+        return self.labels == "hidden" or self.pseudonyms or self.is_federated_only
+
+    @property
     def terms(self) -> LabelTerms:
         hidden = self.labels == "hidden"
         return LabelTerms(hidden=hidden, set_size=self.set_size, epsilon=self.epsilon)

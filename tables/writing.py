@@ -87,8 +87,14 @@ def _group_columns(groups: Groups, schema: Schema) -> TextColumns:
 def _record_columns(
     groups: Groups, box_of: np.ndarray, sets: RecordSets, schema: Schema
 ) -> TextColumns:
-    """`box_of` is each set's row of `groups`, or -1. A box of one class repeats for each record."""
-    classed = np.repeat(np.arange(len(groups)), groups.counts * (groups.labels.codes >= 0))
+    """`box_of` is each set's row of `groups`, or -1. A box of one class repeats for each record.
+
+    The boxes of `bins` overlap, and one that is no record's smallest still gets a line.
+    """
+    is_setless = ~np.isin(np.arange(len(groups)), box_of)
+    classed = np.repeat(
+        np.arange(len(groups)), np.where(groups.labels.codes < 0, is_setless, groups.counts)
+    )
     order = np.flatnonzero(box_of >= 0)
     order = order[np.argsort(box_of[order], kind="stable")]
     labels = LabelSets.concatenate([groups.labels[classed], sets.labels[order]])

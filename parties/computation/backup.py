@@ -31,7 +31,10 @@ def back_up(home: ComputeHome, out: Path) -> int:
     """Write a tar archive of the home as it was at one moment, and say how many files it has."""
     if out.resolve().is_relative_to(home.folder.resolve()):
         raise InputError(f"{out} is inside the home, and would be lost with it. Change --out.")
-    with tempfile.TemporaryDirectory(prefix=".backup-", dir=home.folder) as name:
+    with (
+        home.backup_lock(),
+        tempfile.TemporaryDirectory(prefix=".backup-", dir=home.folder) as name,
+    ):
         snapshot = Path(name)
         # Files are deleted only under the write lock. It is held just long enough to link them.
         with home.database.transaction() as connection:
@@ -55,8 +58,8 @@ def back_up(home: ComputeHome, out: Path) -> int:
 def restore(backup: Path, folder: Path) -> ComputeHome:
     """A new home from a backup, in which nothing is trusted that may have changed since.
 
-    Invites are void, parties wait for the operator's confirmation, and an owner's data is unused
-    until its daemon has connected and so had the chance to send a withdrawal again.
+    Invites are void, parties wait for the operator's confirmation, and what a party handed in is
+    unused until it has called, and so has had the chance to take it back again.
     """
     with filling(folder) as staging:
         made = _unpack(backup, staging)
@@ -66,9 +69,9 @@ def restore(backup: Path, folder: Path) -> ComputeHome:
                 (timestamp(),),
             )
             connection.execute(
-                "UPDATE parties SET confirmed = 0, awaited = role = ? "
+                "UPDATE parties SET confirmed = 0, awaited = role IN (?, ?) "
                 "WHERE revoked IS NULL AND name != ?",
-                (Role.INPUT, OPERATOR),
+                (Role.INPUT, Role.LABELLER, OPERATOR),
             )
             connection.execute(
                 "UPDATE jobs SET state = 'cancelled', reason = ? "

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from filelock import FileLock
 from pydantic import Field
 
 from inpp.parties.computation import audit
@@ -106,6 +107,9 @@ class ComputeHome:
                 )
                 audit.record(connection, audit.local_user(), "created", f"the study {study.name}")
         return cls(folder)
+
+    def backup_lock(self) -> FileLock:
+        return FileLock(self.folder / "backup.lock", mode=0o600)
 
     def read(self, name: str) -> str:
         return (self.folder / name).read_text()

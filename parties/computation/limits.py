@@ -24,6 +24,7 @@ class Limits(Value):
 
     upload_megabytes: Amount = 2_000
     storage_megabytes: Amount = 4_000
+    submissions: Annotated[int, Field(ge=2, strict=True)] = 1_000
     query_megabytes: Amount = 32
     calls_per_second: Amount = 40
     federation_calls_per_second: Amount = 2_000

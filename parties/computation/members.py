@@ -151,7 +151,9 @@ def identify(home: ComputeHome, certificate: bytes) -> Caller:
     return Caller(party["id"], party["name"], role)
 
 
-def report_state(home: ComputeHome, owner: Caller, state: str, reason: str) -> None:
+def report_state(
+    home: ComputeHome, owner: Caller, state: str, reason: str, superseded: str = ""
+) -> None:
     """A daemon reports only after it has sent any withdrawal that is missing here."""
     if state not in list(OwnerState):
         raise InputError(f"The state must be one of {', '.join(OwnerState)}.")
@@ -160,3 +162,8 @@ def report_state(home: ComputeHome, owner: Caller, state: str, reason: str) -> N
             "UPDATE parties SET state = ?, reason = ?, awaited = 0 WHERE id = ?",
             (state, reason_text(reason), owner.party),
         )
+        stale = "DELETE FROM releases WHERE owner = ? AND contribution ->> 'digest' = ?"
+        if was_stale := connection.execute(stale, (owner.name, superseded)).rowcount:
+            audit.record(connection, owner.name, "disowned", f"the superseded {superseded}")
+    if was_stale:
+        releases.sweep(home)

@@ -1,8 +1,12 @@
 """What the parties have handed in: one release from each owner, and labellers' submissions."""
 
 import secrets
+import shutil
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
+
+from filelock import Timeout
 
 from inpp.models.card import Contribution
 from inpp.parties.computation import audit
@@ -10,6 +14,7 @@ from inpp.parties.computation.home import ComputeHome
 from inpp.protocol.channel import Denied
 from inpp.protocol.messages import OwnerState
 from inpp.protocol.v1.releases_pb2 import WithdrawResponse
+from inpp.tables.errors import plural
 from inpp.tables.storage import sync_folder, timestamp
 
 
@@ -71,26 +76,27 @@ def withdraw(home: ComputeHome, owner: str, entry: str = "") -> WithdrawResponse
             (OwnerState.WITHDRAWN, owner),
         )
         connection.execute("REPLACE INTO withdrawals VALUES (?, ?)", (owner, entry[:64]))
-        deleted = ", ".join(reply.deleted_models)
+        sets = [plural(reply.submissions_deleted, "submission")] * bool(reply.submissions_deleted)
+        deleted = ", ".join([*reply.deleted_models, *sets])
         audit.record(connection, owner, "withdrew", deleted and f"deleting {deleted}")
     sweep(home)
     return reply
 
 
-def retract(home: ComputeHome, labeller: str) -> int:
+def retract(home: ComputeHome, labeller: str, mark: str) -> int:
     """Delete a labeller's submissions, and say how many there were."""
     with home.database.transaction() as connection:
-        count = "SELECT count(*) FROM submissions WHERE labeller = ?"
-        deleted = connection.execute(count, (labeller,)).fetchone()[0]
-        drop(connection, labeller, "retracted its sets")
-        audit.record(connection, labeller, "retracted")
+        deleted = drop(connection, labeller, "retracted its sets").submissions_deleted
+        connection.execute("REPLACE INTO withdrawals VALUES (?, ?)", (labeller, mark[:64]))
+        connection.execute("UPDATE parties SET awaited = 0 WHERE name = ?", (labeller,))
+        audit.record(connection, labeller, "retracted", plural(deleted, "submission"))
     sweep(home)
     return deleted
 
 
 def take_back(connection: sqlite3.Connection, owner: str, event: str) -> WithdrawResponse:
     """`drop`, and the same for the models that have learned from the owner."""
-    reply = WithdrawResponse(release_deleted=drop(connection, owner, event))
+    reply = drop(connection, owner, event)
     connection.execute("UPDATE contributions SET withdrawn = 1 WHERE owner = ?", (owner,))
     for model, contains_boxes in connection.execute(
         "SELECT id, contains_boxes FROM models JOIN contributions USING (job) "
@@ -102,15 +108,16 @@ def take_back(connection: sqlite3.Connection, owner: str, event: str) -> Withdra
     return reply
 
 
-def drop(connection: sqlite3.Connection, party: str, event: str) -> bool:
+def drop(connection: sqlite3.Connection, party: str, event: str) -> WithdrawResponse:
     """Stop using all that is from a party or about its records. Call `sweep` afterwards."""
     connection.execute(
         "UPDATE jobs SET state = 'cancelled', reason = ? WHERE state IN ('queued', 'running') "
         "AND id IN (SELECT job FROM contributions WHERE owner = ?)",
         (f"{party!r} {event} while the job ran. Train again.", party),
     )
-    connection.execute("DELETE FROM submissions WHERE ?1 IN (labeller, owner)", (party,))
-    return bool(connection.execute("DELETE FROM releases WHERE owner = ?", (party,)).rowcount)
+    sets = connection.execute("DELETE FROM submissions WHERE ?1 IN (labeller, owner)", (party,))
+    release = connection.execute("DELETE FROM releases WHERE owner = ?", (party,))
+    return WithdrawResponse(release_deleted=release.rowcount > 0, submissions_deleted=sets.rowcount)
 
 
 def named_files(connection: sqlite3.Connection) -> set[str]:
@@ -132,6 +139,10 @@ def sweep(home: ComputeHome) -> None:
                 path.unlink()
         for (party,) in connection.execute("SELECT id FROM parties WHERE revoked NOTNULL"):
             discard_partial(home, party)
+    # A backup that was killed leaves links to files that may since have been withdrawn.
+    with suppress(Timeout), home.backup_lock().acquire(timeout=0):
+        for snapshot in home.folder.glob(".backup-*"):
+            shutil.rmtree(snapshot)
 
 
 def discard_partial(home: ComputeHome, party: int) -> None:

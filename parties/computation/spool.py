@@ -90,6 +90,11 @@ class Spool:
             "UNION SELECT file FROM submissions WHERE labeller = ?1",
             party.name,
         )
+        if len(files) >= limits.submissions:
+            raise InputError(
+                f"This party has made the {limits.submissions:,} `submissions` that the study "
+                "allows. Retract them, and submit them as one file."
+            )
         stored = sum((home.releases / row[0]).stat().st_size for row in files)
         for setting, wanted in (("upload_megabytes", size), ("storage_megabytes", stored + size)):
             if wanted > getattr(limits, setting) * MEGABYTE:
@@ -116,6 +121,8 @@ class Spool:
                 digest.update(data)
                 file.write(data)
             if digest.hexdigest() != transfer.digest:
-                raise InputError("The upload does not match its digest. Send it from the start.")
+                path.unlink()  # a power cut may have damaged the part that was here already
+                kind = InppError if transfer.offset else InputError
+                raise kind("The upload does not match its digest. Send it from the start.")
             file.flush()
             os.fsync(file.fileno())

@@ -14,7 +14,7 @@ CREATE TABLE IF NOT EXISTS study (
 
 -- A caller is known by the `holder` of its certificate, or of its invite's. `certificate` is kept
 -- to repeat an enrolment's answer. After a restore, a party is not `confirmed` until the operator
--- says so, and an owner is `awaited` until its daemon has had the chance to resend a withdrawal.
+-- says so, and an owner or labeller is `awaited` until it has had the chance to withdraw again.
 CREATE TABLE IF NOT EXISTS parties (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL,
     invite_holder TEXT UNIQUE, certificate TEXT, holder TEXT UNIQUE,
@@ -34,7 +34,7 @@ CREATE TABLE IF NOT EXISTS submissions (
     records INTEGER NOT NULL, received TEXT NOT NULL, PRIMARY KEY (labeller, digest)
 ) STRICT;
 
--- Each owner's last withdrawal, by its hash in the owner's ledger.
+-- Each owner's last withdrawal, by its hash in its ledger, and each labeller's last retraction.
 CREATE TABLE IF NOT EXISTS withdrawals (owner TEXT PRIMARY KEY, entry TEXT NOT NULL) STRICT;
 
 -- A job that has `started` has its snapshot and checkpoints in jobs/ID. `attempts` counts its

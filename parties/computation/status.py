@@ -11,7 +11,7 @@ from inpp.protocol.messages import encoding_message
 from inpp.protocol.v1.study_pb2 import Party, ReleaseSummary, Status
 
 _UNCONFIRMED = "Restored from a backup. Run `inpp compute confirm` or `inpp compute revoke`."
-_AWAITED = "Restored from a backup. Nothing of it is used until its daemon connects."
+_AWAITED = "Restored from a backup. Nothing of it is used until its daemon connects, or it submits."
 
 
 class Attendance:

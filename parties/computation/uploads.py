@@ -12,6 +12,7 @@ from inpp.parties.computation.intake import release_layout, submission_layout
 from inpp.parties.computation.members import Caller
 from inpp.parties.computation.spool import Spool
 from inpp.protocol.identity import Role
+from inpp.protocol.messages import OwnerState
 from inpp.protocol.v1.arrays_pb2 import Chunk
 from inpp.protocol.v1.labels_pb2 import SubmissionHeader, SubmissionReceipt
 from inpp.protocol.v1.releases_pb2 import ReleaseHeader
@@ -42,13 +43,17 @@ def receive_submission(
     header: SubmissionHeader,
     chunks: Iterable[Chunk],
 ) -> SubmissionReceipt:
-    """Sets are kept as they came, and merged only when a job starts."""
+    """Sets are kept as they came, and merged only when a job starts. Hold the turn."""
     owner, digest = header.owner, header.transfer.digest
-    is_owner = "SELECT 1 FROM parties WHERE name = ? AND role = ? AND revoked IS NULL"
-    if not home.database.query(is_owner, owner, Role.INPUT):
+    state = "SELECT state FROM parties WHERE name = ? AND role = ? AND revoked IS NULL"
+    if not (found := home.database.query(state, owner, Role.INPUT)):
         raise InputError("The study has no owner of the key's name. Ask the owner for a new key.")
+    if found[0][0] == OwnerState.WITHDRAWN:
+        raise InputError(f"{owner!r} has withdrawn, so the study takes no sets for its records.")
     layout = submission_layout(header, home.schema)
-    with spool.turn(labeller), spool.receive(labeller, layout, header.transfer, chunks) as path:
+    if header.last_retraction not in ("", releases.last_withdrawal(home, labeller.name)):
+        releases.retract(home, labeller.name, header.last_retraction)
+    with spool.receive(labeller, layout, header.transfer, chunks) as path:
         with path.open("rb") as file:
             inspect_submission(packed := PackedFile(file, "The submission"), home.schema)
             pseudonyms = packed.read("pseudonym")
@@ -56,6 +61,7 @@ def receive_submission(
             digest=digest, records=len(pseudonyms), unmatched=_unmatched(home, owner, pseudonyms)
         )
         with home.database.transaction() as connection:
+            connection.execute("UPDATE parties SET awaited = 0 WHERE id = ?", (labeller.party,))
             receipt.repeated = bool(
                 connection.execute(
                     "SELECT 1 FROM submissions WHERE labeller = ? AND digest = ?",

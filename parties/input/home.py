@@ -14,7 +14,6 @@ from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
 from inpp.tables import Encoding, InputError, Records, Schema
 from inpp.tables.reading import ReadOptions, bind, read_table
-from inpp.tables.reading.binding import Unlabelled
 from inpp.tables.reading.files import check_readable
 from inpp.tables.storage import Document, write_atomically
 
@@ -36,13 +35,6 @@ class _LastRequest(Document):
     study: str
     encoding: Encoding
     schema_toml: str
-
-
-def unlabelled_rows(policy: Policy) -> Unlabelled:
-    """Rows without a label are of use only where training is on label sets."""
-    if policy.pseudonyms:
-        return "expect"
-    return "keep" if policy.labels == "hidden" or policy.is_federated_only else "leave out"
 
 
 class OwnerHome:
@@ -143,11 +135,14 @@ class OwnerHome:
             cohort.check_request(schema)
         source, own = self.source, Roll.schema_for(schema, cohorts)
         table = read_table(Path(source.path), [*own.names, own.label], source.reading)
-        records = bind(table, own, source.reading, unlabelled=unlabelled_rows(policy))
+        records = bind(table, own, source.reading, keep_unlabelled=policy.keeps_unlabelled)
         if id_column := source.reading.id_column:  # even if the schema lists it as a feature
             policy = policy.model_copy(update={"never_release": (*policy.never_release, id_column)})
         safeguards = policy.safeguards(own, source.reading.column_map, table.names)
-        return self.match(records, own, cohorts), safeguards
+        return self.match(records, own, cohorts, policy), safeguards
 
-    def match(self, records: Records, schema: Schema, cohorts: list[Cohort]) -> Roll:
-        return Roll.of(records, schema, cohorts, self.ledger.derive("records"))
+    def match(
+        self, records: Records, schema: Schema, cohorts: list[Cohort], policy: Policy | None = None
+    ) -> Roll:
+        terms = (policy or self.policy).terms
+        return Roll.of(records, schema, cohorts, self.ledger.derive("records"), terms)

@@ -41,13 +41,15 @@ class Outbox:
         if all(receipt.body["of"] != recorded.number for receipt in self._home.sent("receipt")):
             self._home.ledger.append(self._home.entry("receipt", of=recorded.number))
 
-    def notify(self, state: OwnerState, reason: str = "") -> None:
-        """`reason` must speak of settings only."""
+    def notify(self, state: OwnerState, reason: str = "", held: str = "") -> None:
+        """`reason` must speak of settings only. `held` is the digest that the study has."""
         notice = {"state": str(state), "reason": reason_text(reason)}
         earlier = self._home.sent("notice")
         if not earlier or not notice.items() <= earlier[-1].body.items():
             self._home.ledger.append(self._home.entry("notice", **notice))
         request = ReportStateRequest(state=state, reason=notice["reason"])
+        if self._is_superseded(held):
+            request.superseded_digest = held
         self._releases.ReportState(request, timeout=CALL_SECONDS)
 
     def score(self, model: str, recorded: Entry) -> None:
@@ -60,3 +62,10 @@ class Outbox:
                 for name, tally in counts.classes.items()
             )
         self._models.ReportScore(message, timeout=CALL_SECONDS)
+
+    def _is_superseded(self, digest: str) -> bool:
+        """Whether a later release was acknowledged, so that a restore must have revived this."""
+        acknowledged = {receipt.body["of"] for receipt in self._home.sent("receipt")}
+        sent = self._home.sent("release")
+        last = max((entry.number for entry in sent if entry.body["digest"] == digest), default=0)
+        return bool(last) and any(e.number > last and e.number in acknowledged for e in sent)

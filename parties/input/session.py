@@ -118,7 +118,7 @@ class Session:
                     self._retry_at = time.monotonic() + _RETRY_SECONDS
             self._decided = self._decisions()
             if self._decided >= 0:
-                self._outbox.notify(state, reason)
+                self._outbox.notify(state, reason, self._held)
 
     def _deliver_withdrawal(self) -> None:
         """Even one that a later release followed: it also deletes the models that hold boxes."""

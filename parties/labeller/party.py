@@ -1,6 +1,7 @@
 """From a labeller's file to a submission at the computation party."""
 
 import hashlib
+import secrets
 from itertools import chain
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from inpp.tables.reading import ReadOptions, read_table
 from inpp.tables.reading.binding import read_ids
 from inpp.tables.reading.labels import read_sets
 from inpp.tables.spelling import SET_COLUMN
+from inpp.tables.storage import Document
 from inpp.tables.submission import Submission, as_keys
 
 
@@ -53,9 +55,16 @@ def read_submission(
     return submission, table.leave_out(~says, "without a set").notes
 
 
+class _Retraction(Document):
+    WHAT = "saved retraction"
+
+    mark: str
+
+
 class Labeller:
-    def __init__(self, membership: Membership) -> None:
+    def __init__(self, home: Path, membership: Membership) -> None:
         self._membership = membership
+        self._retraction = home / f"retraction-{membership.study_id}.toml"
 
     def submit(
         self, path: Path, id_column: str, key: LabellingKey, options: ReadOptions
@@ -78,12 +87,19 @@ class Labeller:
                 classes=schema.classes,
                 arrays=describe(packed.layout),
                 transfer=Transfer(digest=digest),
+                last_retraction=self._last_retraction(),
             )
             chunks = (pb.SubmitRequest(chunk=c) for c in to_chunks(packed.payload(0, CHUNK_BYTES)))
             messages = chain([pb.SubmitRequest(header=header)], chunks)
             return LabelServiceStub(channel).Submit(messages), notes
 
     def retract(self) -> int:
+        """It is saved first, and every later submission repeats it."""
+        _Retraction(mark=secrets.token_hex(16)).save(self._retraction, private=True)
+        request = pb.RetractRequest(mark=self._last_retraction())
         with connect(self._membership) as channel:
-            reply = LabelServiceStub(channel).Retract(pb.RetractRequest(), timeout=CALL_SECONDS)
+            reply = LabelServiceStub(channel).Retract(request, timeout=CALL_SECONDS)
         return reply.submissions_deleted
+
+    def _last_retraction(self) -> str:
+        return _Retraction.load(self._retraction).mark if self._retraction.exists() else ""

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from inpp.protocol.v1 import arrays_pb2 as inpp_dot_v1_dot_arrays__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14inpp/v1/labels.proto\x12\x07inpp.v1\x1a\x14inpp/v1/arrays.proto\"e\n\rSubmitRequest\x12+\n\x06header\x18\x01 \x01(\x0b\x32\x19.inpp.v1.SubmissionHeaderH\x00\x12\x1f\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x0e.inpp.v1.ChunkH\x00\x42\x06\n\x04part\"\x90\x01\n\x10SubmissionHeader\x12\x13\n\x0bschema_hash\x18\x01 \x01(\t\x12\r\n\x05owner\x18\x02 \x01(\t\x12\x0f\n\x07\x63lasses\x18\x03 \x03(\t\x12\"\n\x06\x61rrays\x18\x04 \x03(\x0b\x32\x12.inpp.v1.ArraySpec\x12#\n\x08transfer\x18\x05 \x01(\x0b\x32\x11.inpp.v1.Transfer\"Y\n\x11SubmissionReceipt\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12\x0f\n\x07records\x18\x02 \x01(\r\x12\x11\n\tunmatched\x18\x03 \x01(\r\x12\x10\n\x08repeated\x18\x04 \x01(\x08\"\x10\n\x0eRetractRequest\".\n\x0fRetractResponse\x12\x1b\n\x13submissions_deleted\x18\x01 \x01(\r\"\xba\x01\n\x0cLabelSummary\x12\x0f\n\x07records\x18\x01 \x01(\r\x12\x12\n\nunlabelled\x18\x02 \x01(\r\x12\x12\n\nrandomised\x18\x03 \x01(\r\x12\x0f\n\x07matched\x18\x04 \x01(\r\x12\x11\n\tunmatched\x18\x05 \x01(\r\x12\x16\n\x0e\x63ontradictions\x18\x06 \x01(\r\x12\x10\n\x08narrowed\x18\x07 \x01(\r\x12\x11\n\tlabellers\x18\x08 \x03(\t\x12\x10\n\x08warnings\x18\t \x03(\t2\x8c\x01\n\x0cLabelService\x12>\n\x06Submit\x12\x16.inpp.v1.SubmitRequest\x1a\x1a.inpp.v1.SubmissionReceipt(\x01\x12<\n\x07Retract\x12\x17.inpp.v1.RetractRequest\x1a\x18.inpp.v1.RetractResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14inpp/v1/labels.proto\x12\x07inpp.v1\x1a\x14inpp/v1/arrays.proto\"e\n\rSubmitRequest\x12+\n\x06header\x18\x01 \x01(\x0b\x32\x19.inpp.v1.SubmissionHeaderH\x00\x12\x1f\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x0e.inpp.v1.ChunkH\x00\x42\x06\n\x04part\"\xa9\x01\n\x10SubmissionHeader\x12\x13\n\x0bschema_hash\x18\x01 \x01(\t\x12\r\n\x05owner\x18\x02 \x01(\t\x12\x0f\n\x07\x63lasses\x18\x03 \x03(\t\x12\"\n\x06\x61rrays\x18\x04 \x03(\x0b\x32\x12.inpp.v1.ArraySpec\x12#\n\x08transfer\x18\x05 \x01(\x0b\x32\x11.inpp.v1.Transfer\x12\x17\n\x0flast_retraction\x18\x06 \x01(\t\"Y\n\x11SubmissionReceipt\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12\x0f\n\x07records\x18\x02 \x01(\r\x12\x11\n\tunmatched\x18\x03 \x01(\r\x12\x10\n\x08repeated\x18\x04 \x01(\x08\"\x1e\n\x0eRetractRequest\x12\x0c\n\x04mark\x18\x01 \x01(\t\".\n\x0fRetractResponse\x12\x1b\n\x13submissions_deleted\x18\x01 \x01(\r\"\xba\x01\n\x0cLabelSummary\x12\x0f\n\x07records\x18\x01 \x01(\r\x12\x12\n\nunlabelled\x18\x02 \x01(\r\x12\x12\n\nrandomised\x18\x03 \x01(\r\x12\x0f\n\x07matched\x18\x04 \x01(\r\x12\x11\n\tunmatched\x18\x05 \x01(\r\x12\x16\n\x0e\x63ontradictions\x18\x06 \x01(\r\x12\x10\n\x08narrowed\x18\x07 \x01(\r\x12\x11\n\tlabellers\x18\x08 \x03(\t\x12\x10\n\x08warnings\x18\t \x03(\t2\x8c\x01\n\x0cLabelService\x12>\n\x06Submit\x12\x16.inpp.v1.SubmitRequest\x1a\x1a.inpp.v1.SubmissionReceipt(\x01\x12<\n\x07Retract\x12\x17.inpp.v1.RetractRequest\x1a\x18.inpp.v1.RetractResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,15 +35,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SUBMITREQUEST']._serialized_start=55
   _globals['_SUBMITREQUEST']._serialized_end=156
   _globals['_SUBMISSIONHEADER']._serialized_start=159
-  _globals['_SUBMISSIONHEADER']._serialized_end=303
-  _globals['_SUBMISSIONRECEIPT']._serialized_start=305
-  _globals['_SUBMISSIONRECEIPT']._serialized_end=394
-  _globals['_RETRACTREQUEST']._serialized_start=396
-  _globals['_RETRACTREQUEST']._serialized_end=412
-  _globals['_RETRACTRESPONSE']._serialized_start=414
-  _globals['_RETRACTRESPONSE']._serialized_end=460
-  _globals['_LABELSUMMARY']._serialized_start=463
-  _globals['_LABELSUMMARY']._serialized_end=649
-  _globals['_LABELSERVICE']._serialized_start=652
-  _globals['_LABELSERVICE']._serialized_end=792
+  _globals['_SUBMISSIONHEADER']._serialized_end=328
+  _globals['_SUBMISSIONRECEIPT']._serialized_start=330
+  _globals['_SUBMISSIONRECEIPT']._serialized_end=419
+  _globals['_RETRACTREQUEST']._serialized_start=421
+  _globals['_RETRACTREQUEST']._serialized_end=451
+  _globals['_RETRACTRESPONSE']._serialized_start=453
+  _globals['_RETRACTRESPONSE']._serialized_end=499
+  _globals['_LABELSUMMARY']._serialized_start=502
+  _globals['_LABELSUMMARY']._serialized_end=688
+  _globals['_LABELSERVICE']._serialized_start=691
+  _globals['_LABELSERVICE']._serialized_end=831
 # @@protoc_insertion_point(module_scope)

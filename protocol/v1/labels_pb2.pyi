@@ -52,9 +52,14 @@ class SubmissionHeader(google.protobuf.message.Message):
     CLASSES_FIELD_NUMBER: builtins.int
     ARRAYS_FIELD_NUMBER: builtins.int
     TRANSFER_FIELD_NUMBER: builtins.int
+    LAST_RETRACTION_FIELD_NUMBER: builtins.int
     schema_hash: builtins.str
     owner: builtins.str
     """The owner whose key made the pseudonyms."""
+    last_retraction: builtins.str
+    """The `mark` of the caller's last retraction. If that is news, it is carried out first, so that
+    neither a lost call nor a restored backup leaves retracted sets in use.
+    """
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The schema's classes, in its order."""
@@ -71,9 +76,10 @@ class SubmissionHeader(google.protobuf.message.Message):
         classes: collections.abc.Iterable[builtins.str] | None = ...,
         arrays: collections.abc.Iterable[inpp.protocol.v1.arrays_pb2.ArraySpec] | None = ...,
         transfer: inpp.protocol.v1.arrays_pb2.Transfer | None = ...,
+        last_retraction: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["transfer", b"transfer"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["arrays", b"arrays", "classes", b"classes", "owner", b"owner", "schema_hash", b"schema_hash", "transfer", b"transfer"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["arrays", b"arrays", "classes", b"classes", "last_retraction", b"last_retraction", "owner", b"owner", "schema_hash", b"schema_hash", "transfer", b"transfer"]) -> None: ...
 
 global___SubmissionHeader = SubmissionHeader
 
@@ -109,9 +115,15 @@ global___SubmissionReceipt = SubmissionReceipt
 class RetractRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    MARK_FIELD_NUMBER: builtins.int
+    mark: builtins.str
+    """Any text of up to 64 characters that the caller has not used before."""
     def __init__(
         self,
+        *,
+        mark: builtins.str = ...,
     ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["mark", b"mark"]) -> None: ...
 
 global___RetractRequest = RetractRequest
 

@@ -63,19 +63,23 @@ class ReportStateRequest(google.protobuf.message.Message):
 
     STATE_FIELD_NUMBER: builtins.int
     REASON_FIELD_NUMBER: builtins.int
+    SUPERSEDED_DIGEST_FIELD_NUMBER: builtins.int
     state: builtins.str
     """"preparing", "awaiting-approval", "released", "refused", "blocked", "withdrawn" or
     "federated-only".
     """
     reason: builtins.str
     """At most 2,000 characters. It speaks of settings, and never of records."""
+    superseded_digest: builtins.str
+    """The held release is older than one that was acknowledged, as after a restore. It is deleted."""
     def __init__(
         self,
         *,
         state: builtins.str = ...,
         reason: builtins.str = ...,
+        superseded_digest: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["reason", b"reason", "state", b"state"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["reason", b"reason", "state", b"state", "superseded_digest", b"superseded_digest"]) -> None: ...
 
 global___ReportStateRequest = ReportStateRequest
 
@@ -201,7 +205,10 @@ class WithdrawResponse(google.protobuf.message.Message):
     RELEASE_DELETED_FIELD_NUMBER: builtins.int
     DELETED_MODELS_FIELD_NUMBER: builtins.int
     MARKED_MODELS_FIELD_NUMBER: builtins.int
+    SUBMISSIONS_DELETED_FIELD_NUMBER: builtins.int
     release_deleted: builtins.bool
+    submissions_deleted: builtins.int
+    """Labellers' submissions for the caller's records."""
     @property
     def deleted_models(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
@@ -212,7 +219,8 @@ class WithdrawResponse(google.protobuf.message.Message):
         release_deleted: builtins.bool = ...,
         deleted_models: collections.abc.Iterable[builtins.str] | None = ...,
         marked_models: collections.abc.Iterable[builtins.str] | None = ...,
+        submissions_deleted: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["deleted_models", b"deleted_models", "marked_models", b"marked_models", "release_deleted", b"release_deleted"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["deleted_models", b"deleted_models", "marked_models", b"marked_models", "release_deleted", b"release_deleted", "submissions_deleted", b"submissions_deleted"]) -> None: ...
 
 global___WithdrawResponse = WithdrawResponse

@@ -1,7 +1,6 @@
 """Reading a table against a schema: columns and classes match by name, never by position."""
 
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +15,6 @@ from inpp.tables.records import Records
 from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
 from inpp.tables.sets import Boxes, LabelSets
 from inpp.tables.spelling import Vocabulary, is_gap
-
-Unlabelled = Literal["leave out", "keep", "expect"]
 
 
 def read_records(
@@ -39,23 +36,24 @@ def bind(
     options: ReadOptions | None = None,
     *,
     labelled: bool = True,
-    unlabelled: Unlabelled = "leave out",
+    keep_unlabelled: bool = False,
     allow_absent: bool = True,
 ) -> Records:
     """Parse every cell, and raise one error that lists all problems.
 
-    Without `labelled`, labels are not read at all. `unlabelled` says what becomes of rows that
-    have none; a table with a column `not_label` keeps them, and "expect" needs no label column.
+    Without `labelled`, labels are not read at all. Rows that have none are left out, unless
+    `keep_unlabelled` is set or the table has a column `not_label`.
     With `allow_absent`, a column that the file lacks is a gap in every row.
     """
     options = options or ReadOptions()
     problems = Problems(table.source)
     labels = LabelSets.unlabelled(len(table), len(schema.classes))
     if labelled:
-        if unlabelled != "expect" and not has_sets(table):
-            table.require(schema.label, "for the label")
-            if unlabelled == "leave out":
-                table = labelled_rows(table, schema.label, options, schema.classes)
+        if keep_unlabelled and not has_sets(table):
+            # A misspelt header must not pass for a table without labels: records leave only once.
+            table.require(schema.label, "for the label (if no row has one, add it empty)")
+        elif not has_sets(table):
+            table = labelled_rows(table, schema.label, options, schema.classes)
         labels = read_labels(table, schema, options, problems)
     notes = list(table.notes)
     if labelled and (bare := int((labels.sizes == 0).sum())) and len(schema.classes) > 1:

@@ -51,7 +51,7 @@ def test_a_model_is_trained_though_no_message_carries_an_exact_label(tmp_path, d
     with LocalStudy(tmp_path, schema) as study:
         # North has no labels at all, and south hides its own by epsilon.
         ids, usual = ReadOptions(id_column="id"), {"approval": "auto", "holdout_share": 0.0}
-        study.owner("north", north.drop(columns="pet"), ids, pseudonyms=True, **usual)
+        study.owner("north", north.assign(pet=""), ids, pseudonyms=True, **usual)
         study.owner("south", south, labels="hidden", epsilon=2.0, **usual)
         study.join("analyst", Role.RESULTS)
         study.join("bo", Role.LABELLER)

@@ -3,17 +3,20 @@ import tarfile
 
 import pytest
 
-from inpp.parties.computation import catalogue, members
+from inpp.parties.computation import catalogue, members, releases
 from inpp.parties.computation.backup import back_up, restore
 from inpp.parties.input import proposals
+from inpp.parties.input.outbox import Outbox
 from inpp.parties.input.withdrawal import withdraw
 from inpp.protocol.channel import Denied, connect
 from inpp.protocol.client import get_study
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
+from inpp.protocol.messages import OwnerState
 from inpp.tables import InppError, InputError
 from tests.support.models import publish
 from tests.support.processes import eventually, inpp, inpp_json
+from tests.support.study import set_policy
 from tests.support.tables import clinic, clinic_records, release_of
 
 
@@ -73,6 +76,30 @@ def test_a_restore_brings_all_back_and_revives_nothing_that_was_taken_back(study
     assert not study.party("analyst").connected
     inpp("compute", "confirm", "analyst", "--home", restored)
     assert study.party("analyst").state == "joined"
+
+
+def test_a_release_that_was_replaced_after_the_backup_is_not_used_again(study):
+    (north,) = stocked(study, "north")
+    back_up(study.home, study.folder / "b.tar")
+    old = releases.held_digest(study.home, "north")
+    set_policy(north, never_release=["age"])
+    proposals.approve(north, proposals.propose(north, north.study))
+    with connect(north.membership) as channel:
+        Outbox(north, channel).upload(north.decision, study.schema)
+    study.move_to(restore(study.folder / "b.tar", study.folder / "restored").folder)
+    members.confirm(study.home, ["north"])
+    with connect(north.membership) as channel:
+        Outbox(north, channel).notify(OwnerState.AWAITING_APPROVAL, held=old)
+    assert list(study.home.releases.iterdir()) == []
+
+
+def test_what_a_killed_backup_left_behind_goes_with_the_next_withdrawal(study):
+    (left := study.home.folder / ".backup-x").mkdir()
+    with study.home.backup_lock():
+        releases.withdraw(study.home, "north")
+        assert left.exists()
+    releases.withdraw(study.home, "north")
+    assert not left.exists()
 
 
 def test_a_damaged_or_foreign_archive_restores_nothing(study):

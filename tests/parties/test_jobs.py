@@ -9,6 +9,7 @@ from inpp.parties.results.party import ResultsParty
 from inpp.protocol.identity import Role
 from inpp.protocol.v1.models_pb2 import PredictRequest
 from inpp.tables import InppError, InputError
+from tests.support.models import publish
 from tests.support.processes import eventually
 from tests.support.study import LocalStudy
 from tests.support.tables import clinic_records, release_of
@@ -110,19 +111,37 @@ def test_cancelling_ends_the_worker_while_the_server_keeps_answering(study):
     assert not study.console.status().models
 
 
-def test_a_job_outlives_a_restart_and_a_killed_worker(study):
+def test_a_job_that_is_interrupted_resumes_from_model_1_on_the_same_snapshot(study):
     stock(study)
-    job = study.console.submit(Training(learner="svm", search="none"))
-    eventually(lambda: workers(study))
+    job = study.console.submit(Training(search="none"))
+    checkpoint = study.home.jobs / str(job.id) / "1.inpp"
+    first = eventually(lambda: checkpoint.exists() and checkpoint.read_bytes())
     study.restart()
-    eventually(lambda: workers(study))[0].kill()
-    assert study.console.follow(job, lambda stage, share: None).state == "done"
+    study.upload(study.join("late"), release_of(clinic_records(99)))
+    heard = []
+    study.console.follow(job, lambda stage, share: heard.append(stage))
+    assert not any(stage.startswith("Model 1") for stage in heard)
+    assert catalogue.bundle_path(study.home, "job1-model1").read_bytes() == first
+    assert list(study.console.status().models[1].owners) == ["north", "south"]
+
+
+def test_a_job_that_keeps_crashing_fails_and_the_next_one_runs(study):
+    stock(study)
+    doomed, following = (study.console.submit(Training(learner="svm", search="none")) for _ in "12")
+    killed = set()
+    while len(killed) < 3:
+        worker = eventually(lambda: [each for each in workers(study) if each not in killed])[0]
+        worker.kill()
+        killed.add(worker)
+    with pytest.raises(InppError, match="died three times"):
+        study.console.follow(doomed, lambda stage, share: None)
+    assert study.console.follow(following, lambda stage, share: None).state == "done"
 
 
 def test_withdrawing_deletes_bundles_that_hold_boxes_and_marks_the_others(study):
     stock(study)
     for learner in ("svm", "forest"):
-        study.train(learner=learner)
+        publish(study, learner, ["north", "south"])
     study.console.submit(Training(search="paper"))
     eventually(lambda: workers(study))
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from inpp.parties.computation import members, releases
+from inpp.parties.computation.backup import back_up, restore
 from inpp.parties.labeller import party
 from inpp.parties.labeller.party import Labeller
 from inpp.protocol.identity import Role
@@ -18,7 +19,7 @@ def key(study):
 
 @pytest.fixture
 def submit(study, key):
-    labeller = Labeller(study.join("ann", Role.LABELLER))
+    labeller = Labeller(study.folder / "ann", study.join("ann", Role.LABELLER))
 
     def send(text, key=key):
         (study.folder / "sets.csv").write_text(text)
@@ -55,6 +56,17 @@ def test_a_bad_file_is_refused_by_row_and_nothing_is_sent(study, submit, rows, c
     assert study.wiretap.of("Submit") == []
 
 
+def test_a_restore_does_not_revive_sets_that_were_retracted(study, submit):
+    submit("id,not_label\n1,flu\n2,flu\n")
+    back_up(study.home, study.folder / "b.tar")
+    submit.retract()
+    study.move_to(restore(study.folder / "b.tar", study.folder / "restored").folder)
+    members.confirm(study.home, ["ann", "north"])
+    assert "Nothing of it is used" in study.party("ann").reason
+    submit("id,not_label\n1,well\n")
+    assert (study.party("ann").label_sets, study.party("ann").reason) == (1, "")
+
+
 def test_a_key_of_another_study_or_of_no_owner_is_refused(submit, key):
     for change, cause in (({"study": "x"}, "another study"), ({"owner": "ann"}, "no owner")):
         with pytest.raises(InputError, match=cause):
@@ -82,5 +94,7 @@ def test_submissions_are_deleted_when_taken_back(study, submit, ending):
     elif ending == "revoke":
         members.revoke(study.home, "ann")
     else:
-        releases.withdraw(study.home, "north")
+        assert releases.withdraw(study.home, "north").submissions_deleted == 1
+        with pytest.raises(InputError, match="has withdrawn"):
+            submit("id,not_label\n1,flu\n")
     assert list(study.home.releases.iterdir()) == []

@@ -98,18 +98,38 @@ def test_a_label_that_has_left_cannot_leave_on_other_terms(study, before, after,
             way_out(home)
 
 
-def test_pseudonyms_need_the_owners_word_and_ids_and_need_no_label_column(study, tmp_path):
+def test_pseudonyms_need_the_owners_word_and_ids_but_no_labels(study, tmp_path):
     home = study.owner("north", FRAME.drop(columns="diagnosis"), labels="hidden")
     with pytest.raises(InputError, match="pseudonyms = true"):
         share_key(home, tmp_path / "key")
-    with pytest.raises(InputError, match="no column 'diagnosis'"):
-        release(home)
     set_policy(home, pseudonyms=True)
+    with pytest.raises(InputError, match=r"no column 'diagnosis'.*add it empty"):
+        release(home)
+    save(FRAME.assign(diagnosis=""), study.folder / "north.csv")
     with pytest.raises(InputError, match="--id-column"):
         release(home)
     home.use_table(None, BY_ID)
     sets = release(home).sets
     assert (sets.pseudonyms.any(axis=1).sum(), sets.labels.sizes.sum()) == (180, 0)
+
+    save(FRAME, study.folder / "north.csv")
+    said = proposals.propose(home, home.study).draft.census.sentences(5)
+    assert "180 records got a label after leaving unlabelled" in said[0]
+
+
+@pytest.mark.parametrize("twins_label", ["flu", "well"])
+def test_whether_two_equal_rows_share_a_hidden_label_changes_nothing_that_leaves(
+    study, twins_label
+):
+    firsts = FRAME[:40].assign(diagnosis="flu")
+    frame = pd.concat([firsts, firsts.assign(id=range(100, 140), diagnosis=twins_label)])
+    policy = {"labels": "hidden", "epsilon": 0.1, "pseudonyms": True, "holdout_share": 0.0}
+    home = study.owner("north", frame, BY_ID, **policy)
+    first = release(home)
+    save(frame[::-1], study.folder / "north.csv")
+    assert release(home).digest() == first.digest()
+    save(frame[40:].assign(id=range(200, 240)), study.folder / "north.csv")
+    assert release(home).sets.pseudonyms.any(axis=1).sum() == 40
 
 
 def test_ids_alone_send_no_pseudonyms(study):

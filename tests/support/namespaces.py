@@ -42,7 +42,17 @@ def hosts(addresses, closed):
         for name in ("switch", *addresses):
             ip("netns", "add", prefix + name)
             made.append(prefix + name)
-        ip("-n", switch := prefix + "switch", "link", "add", "name", "bridge0", "up", "type", "bridge")
+        ip(
+            "-n",
+            switch := prefix + "switch",
+            "link",
+            "add",
+            "name",
+            "bridge0",
+            "up",
+            "type",
+            "bridge",
+        )
         for name, address in addresses.items():
             own = prefix + name
             ip(

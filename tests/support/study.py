@@ -120,7 +120,11 @@ class LocalStudy(ExitStack):
         """All that the computation party keeps, but for its audit log and partial uploads."""
         with closing(sqlite3.connect(self.home.folder / "state.db")) as connection:
             rows = [row for row in connection.iterdump() if "audit" not in row]
-        files = (p for p in self.home.folder.rglob("*") if p.is_file() and "state.db" not in p.name)
+        files = (
+            p
+            for p in self.home.folder.rglob("*")
+            if p.is_file() and "state.db" not in p.name and p.suffix != ".lock"
+        )
         return rows, {p: p.read_bytes() for p in files if p.parent != self.home.incoming}
 
 

@@ -21,13 +21,13 @@ class LabelService(Service, LabelServiceServicer):
     def Submit(
         self, request_iterator: Iterator[pb.SubmitRequest], context: grpc.ServicerContext
     ) -> pb.SubmissionReceipt:
-        header, chunks = open_stream(request_iterator)
-        return uploads.receive_submission(
-            self._home, self._spool, self._caller(context), header, chunks
-        )
+        labeller, (header, chunks) = self._caller(context), open_stream(request_iterator)
+        with self._spool.turn(labeller, context.cancel):
+            return uploads.receive_submission(self._home, self._spool, labeller, header, chunks)
 
     def Retract(
         self, request: pb.RetractRequest, context: grpc.ServicerContext
     ) -> pb.RetractResponse:
-        deleted = releases.retract(self._home, self._caller(context).name)
+        with self._spool.turn(labeller := self._caller(context)):
+            deleted = releases.retract(self._home, labeller.name, request.mark)
         return pb.RetractResponse(submissions_deleted=deleted)

@@ -42,7 +42,8 @@ class ReleaseService(Service, ReleaseServiceServicer):
     def ReportState(
         self, request: pb.ReportStateRequest, context: grpc.ServicerContext
     ) -> pb.ReportStateResponse:
-        members.report_state(self._home, self._caller(context), request.state, request.reason)
+        said = request.state, request.reason, request.superseded_digest
+        members.report_state(self._home, self._caller(context), *said)
         return pb.ReportStateResponse()
 
     def Upload(

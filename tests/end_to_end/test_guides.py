@@ -1,0 +1,87 @@
+"""Every role runs its own commands from its own home, read straight from the guides."""
+
+import io
+import re
+
+import pandas as pd
+
+from inpp.tables import Schema
+from tests.support.guides import DOCS, blocks, commands
+from tests.support.processes import eventually, inpp
+from tests.support.tables import clinic, save
+
+PAGES = ("guides/operator.md", "guides/data-owner.md", "guides/analyst.md", "operations.md")
+# Each turn is a page, and the command at which the next role must take over.
+TURNS = [
+    ("guides/operator.md", "status"),
+    ("guides/data-owner.md", "personalise"),
+    ("guides/operator.md", "request"),
+    ("guides/analyst.md", None),
+    ("operations.md", None),
+    ("guides/data-owner.md", "withdraw"),
+    ("guides/operator.md", None),
+    ("guides/data-owner.md", None),
+]
+
+
+def in_turn():
+    left = {page: commands(page) for page in PAGES}
+    for page, end in TURNS:
+        while left[page] and left[page][0][1] != end:
+            yield left[page].pop(0)
+    assert not any(left.values())
+
+
+def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
+    save(clinic(400, seed=1), tmp_path / "north.csv", sep=";", decimal=",")
+    save(clinic(300, seed=2).iloc[:, ::-1], tmp_path / "south.csv")
+    new = clinic(200, seed=3)
+    save(new.drop(columns="diagnosis"), tmp_path / "new.csv")
+
+    said = {}
+    for words in in_turn():
+        if words[1] == "serve":
+            home = words[words.index("--home") + 1]
+            daemons.start(home, *words)
+            eventually(lambda home=home: re.search("Serving|is ready", daemons.log(home)))
+            continue
+        answer = "n\n" if words[1] == "restore" else "y\n"
+        said[" ".join(words[:2])] = inpp(*words, cwd=tmp_path, answer=answer).stdout
+        if words[1] == "approve":
+            eventually(lambda: "Released" in daemons.log("north"))
+
+    assert re.search(r"north +input +released +connected", said["compute status"])
+    assert re.search(r"all +\d+ +(8[5-9]|9\d|100)\.\d%", said["compute train"])
+    assert "job1-model2" in said["results list"]
+    for command, least in (("predict model.inpp", 0.9), ("results predict", 0.85)):
+        predictions = pd.read_csv(io.StringIO(said[command]))
+        assert list(predictions) == ["prediction", "p_asthma", "p_flu", "p_well"]
+        assert (predictions["prediction"] == new["diagnosis"]).mean() > least
+    assert all(model in said["input personalise"] for model in ("alone", "joint", "personalised"))
+    assert "Verified" in said["input ledger"]
+    assert re.search(r"analyst +fetched +job1-model2", said["compute audit"])
+    assert "The release is deleted" in said["input withdraw"]
+    written = ("model.html", "model.onnx", "preview/in.csv", "restored/models/job1-model2.inpp")
+    assert all((tmp_path / name).exists() for name in written)
+
+    inpp("predict", "north/personalised.inpp", "new.csv", cwd=tmp_path)
+    assert "revoked" in inpp("results", "list", "--home", "analyst", cwd=tmp_path, code=2).stderr
+    assert [daemons.stop(name) for name in ("north", "compute")] == [0, 0]
+
+
+def test_the_examples_in_the_docs_hold():
+    (example,) = blocks("models.md", "python")
+    exec(example)
+    assert Schema.from_toml(blocks("tables.md", "toml")[0], "tables.md").columns[0].ends[-1] == 110
+
+
+def test_every_link_in_the_manual_leads_to_a_page_and_heading():
+    for page in (*DOCS.rglob("*.md"), DOCS.parent / "README.md"):
+        text = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+        for name, anchor in re.findall(r"]\(([\w./-]*)(?:#([^)]+))?\)", text):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+                assert anchor in slugs, (page.name, name, anchor)
