@@ -70,6 +70,8 @@ class TabularTrainer:
         sharpness, factors = calibration(chosen, task, self.plan)
         report = report_of(trials, member.view.name, self.device)
         network, setting = chosen.module.to_network(), report.views[0].setting
+        if len(network.layers) > 1:  # what Mv-IIIE's learner needs to personalise it
+            setting = setting | {"hidden": len(network.layers[0][1]), "noise": "close"}
         member = replace(member, setting=setting, predictor=network, sharpness=sharpness)
         return member, np.diag(factors), report
 

@@ -6,6 +6,7 @@ import onnxruntime
 import pytest
 
 from inpp.models import Bundle
+from inpp.models.local import personalise
 from inpp.models.mcul import plan
 from inpp.models.mcul.joint import train_on_sets
 from inpp.models.mcul.rows import SetRows
@@ -76,6 +77,13 @@ def test_the_model_exports_to_onnx():
     session = onnxruntime.InferenceSession(export_onnx(bundle)[0])
     probabilities, _ = session.run(None, {"X": exact.lo.astype(np.float32)})
     np.testing.assert_allclose(probabilities, bundle.predict_proba(exact), atol=1e-4)
+
+
+def test_an_owner_can_personalise_the_model_on_its_exact_rows():
+    joint = bundle_of(*both_models()[0][1])
+    personal = personalise(joint, clinic_records(100, seed=2), device="cpu", random_state=0)
+    assert len(personal.members) == 2
+    assert accuracy(personal) > 0.85
 
 
 def test_labels_sets_randomised_sets_and_unlabelled_rows_mix_in_one_job():
