@@ -40,14 +40,10 @@ def centralised(result: dict[str, Any], test_file: Path, seed: int) -> float:
     return float(model.score(test.boxes.lo, test.labels.codes))
 
 
-def one_split(files: tuple[Path, Path], seed: int, split: str) -> dict[str, float]:
+def one_split(files: tuple[Path, Path], seed: int, split: str) -> dict[str, Any]:
     secure = trial(files, seed, SETS, FEDERATED, *SPLITS[split])
     plain = trial(files, seed, SETS, FEDERATED, PLAIN, *SPLITS[split])
-    return {
-        "secure": secure["accuracy"],
-        "plain": plain["accuracy"],
-        "centralised": centralised(secure, files[1], seed),
-    }
+    return secure | {"plain": plain["accuracy"], "pooled": centralised(secure, files[1], seed)}
 
 
 def megabytes_sent(result: dict[str, Any]) -> float:
@@ -58,44 +54,48 @@ def megabytes_sent(result: dict[str, Any]) -> float:
     return float(np.mean([path.stat().st_size for path in releases.iterdir()])) / 1e6
 
 
-def compare_accuracy(files: tuple[Path, Path], seeds: int, jobs: int) -> None:
-    rows = []
-    for split in SPLITS:
-        runs = run_all(one_split, [(files, seed, split) for seed in range(seeds)], jobs)
-        gap = max(abs(run["secure"] - run["plain"]) for run in runs)
-        rows.append((split, *(spread(r[key] for r in runs) for key in runs[0]), f"{100 * gap:.2f}"))
-    print_table(("Split", "Secure", "Plain", "Centralised", "Widest secure-plain gap"), rows)
+def compare_accuracy(runs: dict[str, list[dict[str, Any]]]) -> None:
+    print_table(
+        ("Split", "Secure", "Plain", "Centralised", "Widest gap of secure and plain"),
+        (
+            (
+                split,
+                *(spread(run[key] for run in each) for key in ("accuracy", "plain", "pooled")),
+                f"{100 * max(abs(run['accuracy'] - run['plain']) for run in each):.2f}",
+            )
+            for split, each in runs.items()
+        ),
+    )
 
 
-def compare_cost(files: tuple[Path, Path], jobs: int) -> None:
+def compare_cost(files: tuple[Path, Path], on_sets: dict[str, Any], jobs: int) -> None:
     cases = {
         "Intervals, exact labels": (),
         "Federated, exact labels": (FEDERATED,),
         "Intervals, label sets": (SETS,),
-        "Federated, label sets": (FEDERATED, SETS),
         "Federated, label sets, unbiased loss": (FEDERATED, SETS, "--loss=unbiased"),
     }
-    results = run_all(trial, [(files, 0, *options) for options in cases.values()], jobs)
+    results = [*run_all(trial, [(files, 0, *options) for options in cases.values()], jobs), on_sets]
+    names = (*cases, "Federated, label sets")
     print_table(
         ("Training", "Accuracy", "Seconds", "CPU seconds", "MB from an owner"),
         (
             (name, spread([r["accuracy"]]), r["seconds"], f"{r['cpu']:.0f}", f"{size:.1f}")
-            for name, r, size in zip(cases, results, map(megabytes_sent, results), strict=True)
+            for name, r, size in zip(names, results, map(megabytes_sent, results), strict=True)
         ),
     )
 
 
 def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--only", choices=("accuracy", "cost"))
-    options = parser.parse_args()
-    if options.only != "cost":
-        with tempfile.TemporaryDirectory() as folder:
-            files = split_files(options.data, "letter", Path(folder))
-            compare_accuracy(files, options.seeds, options.jobs)
-    if options.only != "accuracy":
-        with tempfile.TemporaryDirectory() as folder:
-            compare_cost(split_files(options.data, "letter", Path(folder)), options.jobs)
+    options = arguments(__doc__).parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        files, seeds = split_files(options.data, "letter", Path(folder)), range(options.seeds)
+        runs = {
+            split: run_all(one_split, [(files, seed, split) for seed in seeds], options.jobs)
+            for split in SPLITS
+        }
+        compare_accuracy(runs)
+        compare_cost(files, runs["even"][0], options.jobs)
 
 
 if __name__ == "__main__":

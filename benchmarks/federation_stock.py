@@ -44,7 +44,8 @@ folder = "{folder}"
 """
 _PATIENCE_SECONDS = 1_800
 
-client, server = ClientApp(), ServerApp()
+client = ClientApp()
+server = ServerApp()
 
 
 def _shared(context: Context) -> tuple[Path, Plan, Schema]:
@@ -56,7 +57,7 @@ def _shared(context: Context) -> tuple[Path, Plan, Schema]:
 @client.train()
 def train(message: Message, context: Context) -> Message:
     from inpp.federated.client_app import client_app
-    from inpp.federated.local import Holdings
+    from inpp.federated.feed import Holdings
 
     folder, plan, schema = _shared(context)
     arrays = np.load(folder / f"rows-{context.node_config['number']}.npz")

@@ -35,7 +35,7 @@ def _federation(
             click_type=click.Choice(("secure", "plain")),
         ),
     ] = None,
-    momentum: Annotated[float | None, _option("The server's momentum.", show_default="0.6")] = None,
+    momentum: Annotated[float | None, _option("The server's momentum.", show_default="0.4")] = None,
     start_from: Annotated[
         str | None, _option("Go on from a network of this study.", metavar="MODEL")
     ] = None,

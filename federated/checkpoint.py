@@ -36,13 +36,16 @@ class Checkpoint:
     standing: Standing
     parameters: np.ndarray
     velocity: np.ndarray
+    pace: np.ndarray
     first: np.ndarray
 
     @classmethod
     def open(cls, path: Path, initial: np.ndarray) -> Self:
         """The saved one, or else that of a new run which starts from `initial`."""
         if not path.exists():
-            return cls(path, Standing(), initial, np.zeros(len(initial)), initial)
+            return cls(
+                path, Standing(), initial, np.zeros(len(initial)), np.zeros(len(initial)), initial
+            )
         arrays, header = unpack_arrays(path.read_bytes(), f"The checkpoint {path}")
         check_format(header.pop("format", None), FORMAT, f"The checkpoint {path}")
         return cls(path, Standing.parse(header, f"The checkpoint {path}"), **arrays)
@@ -50,6 +53,6 @@ class Checkpoint:
     def save(self, **changes: object) -> None:
         """With these changes to its standing."""
         self.standing = self.standing.model_copy(update=changes)
-        arrays = {"parameters": self.parameters, "velocity": self.velocity, "first": self.first}
+        arrays = {name: getattr(self, name) for name in ("parameters", "velocity", "pace", "first")}
         header = self.standing.model_dump(mode="json") | {"format": FORMAT}
         write_atomically(self.path, pack_arrays(arrays, header), private=True)

@@ -4,13 +4,14 @@ import logging
 from pathlib import Path
 
 import numpy as np
-from flwr.app import Context, Error, Message
+from flwr.app import ConfigRecord, Context, Error, Message
 from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable
 
+from inpp.federated.feed import Holdings
 from inpp.federated.flower.masking import masking_mod
 from inpp.federated.guard import Guard
-from inpp.federated.local import Holdings, train_round
+from inpp.federated.local import train_round
 from inpp.federated.messages import read_task, vector_content
 from inpp.federated.network import flatten
 from inpp.federated.plan import Plan, Refused, Task
@@ -22,6 +23,8 @@ from inpp.tables.errors import describe
 from inpp.tables.storage import Arrays
 
 log = logging.getLogger(__name__)
+
+_PACE = "inpp-pace"
 
 
 def client_app(
@@ -40,7 +43,13 @@ def client_app(
         else:
             model, weights = _read_model(task, arrays, plan, schema)
             rng = np.random.default_rng(None if seed is None else (seed, task.number))
-            vector = train_round(holdings, model, weights, plan, task.recipe, rng)
+            own = context.state.config_records.get(_PACE, ConfigRecord()).get(str(task.round - 1))
+            correction = None
+            if isinstance(own, bytes):  # a node that missed the last round goes without
+                correction = arrays["pace"] - np.frombuffer(own, np.float32)
+            vector, pace = train_round(holdings, model, weights, plan, task.recipe, correction, rng)
+            earlier = {str(task.round - 1): own} if own else {}  # should this round be retried
+            context.state[_PACE] = ConfigRecord(earlier | {str(task.round): pace.tobytes()})
             size = plan.parameters + 1
         check_contribution(vector, size)
         return Message(vector_content(vector), reply_to=message)
@@ -55,7 +64,8 @@ def _read_model(
     try:
         model, weights = Ensemble.from_parts(schema, arrays, task.model), arrays["record_weights"]
         trial = model.predict_proba(schema.domain())
-        if len(flatten(model)) != plan.parameters or trial.shape != (1, classes):
+        shapes = flatten(model).shape, arrays["pace"].shape, trial.shape
+        if shapes != ((plan.parameters,), (plan.parameters,), (1, classes)):
             raise ValueError("the wrong size")
     except (LookupError, TypeError, ValueError):
         raise Refused("The model is not the network that the owner accepted.") from None

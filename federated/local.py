@@ -1,30 +1,29 @@
 """A client's round of training, on rows that never leave it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch.nn import functional
 
+from inpp.federated.feed import Feed, Holdings
 from inpp.federated.network import flatten, network_of
 from inpp.federated.objectives import LogObjective, Objective, UnbiasedObjective
 from inpp.federated.plan import Plan, Recipe
 from inpp.models.ensemble import Ensemble
-from inpp.tables import Records
 
-_SMALLEST_BATCH = 16
-_SPREAD = 0.65  # of a draw inside a box, as a share of its half-width
 _BETAS = (0.9, 0.99)
 _WARM_STEPS = 10
 
 
-@dataclass(frozen=True, eq=False)
-class Holdings:
-    """A client's rows. With `hides_points`, each box is a privacy range around a record."""
+class Update(NamedTuple):
+    """`vector` is the change in the parameters and then the mean loss, times the client's share.
 
-    records: Records
-    hides_points: bool = False
+    `pace` is its own part of that change, for one step at a rate of 1. It stays with the client.
+    """
+
+    vector: np.ndarray
+    pace: np.ndarray
 
 
 def train_round(
@@ -33,56 +32,38 @@ def train_round(
     weights: np.ndarray,
     plan: Plan,
     recipe: Recipe,
+    correction: np.ndarray | None,
     rng: np.random.Generator,
-) -> np.ndarray:
-    """The change in the parameters and then the mean loss, all times this client's share.
-
-    The global risk is Σ pᵢ Fᵢ, where the share pᵢ sums the `record_weights` of client i's rows,
+) -> Update:
+    """The global risk is Σ pᵢ Fᵢ, where the share pᵢ sums the `record_weights` of client i's rows,
     and Fᵢ is their weighted mean loss. Descending Fᵢ by Δᵢ, the server needs only Σ pᵢ Δᵢ.
+
+    Left alone, a client drifts toward its own classes. So each step adds `correction`, the
+    federation's pace in the last round less the client's own. These cancel in the sum.
     """
     labels, start = holdings.records.labels, flatten(model)
     if not (share := weights[labels.sizes, 0].sum()):
-        return np.zeros(len(start) + 1)
-    relative = weights * len(labels) / share
+        return Update(np.zeros(len(start) + 1), np.zeros_like(start))
+    relative, beliefs = weights * len(labels) / share, model.predict_proba(holdings.records.boxes)
     objective: Objective
     if plan.loss == "log":
-        beliefs = model.predict_proba(holdings.records.boxes[labels.sizes == 0])
-        objective = LogObjective(labels, relative, beliefs)
+        objective = LogObjective(labels, relative, beliefs[labels.sizes == 0])
     else:
         objective = UnbiasedObjective(labels, relative, corrected=not recipe.exact)
 
-    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
+    guesses = (np.log(beliefs) + labels.log_likelihood()).argmax(axis=1)
+    feed = Feed(holdings, model, guesses, torch.Generator().manual_seed(int(rng.integers(2**62))))
+    push = torch.zeros(len(start)) if correction is None else torch.tensor(correction).float()
     network, losses = _Network(model, recipe), []
     for _ in range(plan.local_epochs):
-        for inputs, rows in _epoch(holdings, model, recipe, generator):
-            loss = objective(network.logits(inputs, generator), rows)
+        for inputs, rows in feed.epoch(recipe):
+            loss = objective(network.logits(inputs), rows)
             network.descend(loss)
+            network.parameters.data.add_(push, alpha=recipe.rate)
             losses.append(loss.item())
     change = network.parameters.numpy().astype(np.float64) - start
-    return share * np.append(change, np.mean(losses))
-
-
-def _epoch(
-    holdings: Holdings, model: Ensemble, recipe: Recipe, generator: torch.Generator
-) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-    """Inputs with their row numbers. Equal steps for all keep a client's pull at its share."""
-    lo, hi = model.space.place(holdings.records.boxes)
-    if holdings.hides_points or not model.measured:
-        points = (lo + hi) / 2
-        if holdings.hides_points:
-            draws = _SPREAD * torch.randn(lo.shape, generator=generator)
-            points += draws.clamp(-1, 1).numpy() * (hi - lo) / 2
-        lo = hi = points
-    (member,) = model.members
-    inputs = torch.from_numpy((member.view.apply(lo, hi) - member.mean) / member.scale).float()
-    if recipe.exact:
-        yield inputs, torch.arange(len(inputs))
-        return
-    inputs += recipe.noise * torch.randn(inputs.shape, generator=generator)
-    passes = -(-_SMALLEST_BATCH * recipe.batches // len(inputs))
-    order = torch.cat([torch.randperm(len(inputs), generator=generator) for _ in range(passes)])
-    for rows in order.tensor_split(recipe.batches):
-        yield inputs[rows], rows
+    pace = change / recipe.reach(plan) - push.numpy()
+    return Update(share * np.append(change, np.mean(losses)), pace.astype(np.float32))
 
 
 class _Network:
@@ -101,12 +82,10 @@ class _Network:
         self._mean, self._square = torch.zeros((2, len(self.parameters)))
         self._steps = 0
 
-    def logits(self, x: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    def logits(self, x: torch.Tensor) -> torch.Tensor:
         *hidden, last = zip(self._parts[::2], self._parts[1::2], strict=True)
         for weight, bias in hidden:
             x = self._activate(torch.addmm(bias, x, weight))
-            if dropout := self._recipe.dropout:
-                x = x * ((torch.rand(x.shape, generator=generator) >= dropout) / (1 - dropout))
         return torch.addmm(last[1], x, last[0])
 
     def descend(self, loss: torch.Tensor) -> None:

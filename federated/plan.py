@@ -12,7 +12,6 @@ FORMAT = 1
 MOST_PARAMETERS = 6_000_000  # at 8 bytes each, a masked update still fits one message
 
 Loss = Literal["log", "unbiased"]
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Refused(InputError):
@@ -51,26 +50,28 @@ class Recipe(Value):
     """One round's local training. An epoch is `batches` steps, however many rows a node has.
 
     With `exact`, a step is plain gradient descent on the uncorrected risk of all the rows.
-    `noise` is in the model's standardised units.
     """
 
     rate: Annotated[float, Field(gt=0, le=1)]
     batches: Annotated[int, Field(ge=1, le=1_000)] = 1
-    decay: Share = 0.0
-    dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.0
-    noise: Share = 0.0
+    decay: Annotated[float, Field(ge=0, le=1)] = 0.0
     exact: bool = False
+
+    def reach(self, plan: Plan) -> float:
+        """The sum of the rates of a round's steps."""
+        return self.rate * self.batches * plan.local_epochs
 
 
 class Task(Value):
     """Sum `number` of a run: the counts if there is no `recipe`, and else a round of training.
 
-    A round comes with the arrays of the model that `model` describes, and the global
-    `record_weights`.
+    A round comes with the arrays of the model that `model` describes, the global
+    `record_weights`, and the federation's `pace` in the round before.
     """
 
     run: str
     number: Annotated[int, Field(ge=0)]
+    round: int = 0
     recipe: Recipe | None = None
     model: dict[str, object] = Field(default_factory=dict)
 

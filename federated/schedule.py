@@ -10,13 +10,12 @@ from inpp.federated.plan import Plan, Recipe
 # From the plan, a round counted from 1 and the clients' mean number of rows.
 Schedule = Callable[[Plan, int, float], Recipe]
 
-_RATES = {"log": 0.01, "unbiased": 0.003}
+_RATES = {"log": 0.007, "unbiased": 0.003}
 _WARM_START = 0.5  # of the rate, for a model that has already learned
 _LAST_RATE = 0.05
 _BATCH = 96
 _BATCHES = (8, 200)
 _DECAY = 0.03
-_NOISE = 0.25
 
 
 def cosine_recipe(plan: Plan, server_round: int, rows: float, *, warm: bool = False) -> Recipe:
@@ -27,5 +26,4 @@ def cosine_recipe(plan: Plan, server_round: int, rows: float, *, warm: bool = Fa
         rate=peak * (_LAST_RATE + (1 - _LAST_RATE) * left),
         batches=int(np.clip(rows / _BATCH, *_BATCHES)),
         decay=_DECAY,
-        noise=_NOISE,
     )

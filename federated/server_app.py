@@ -47,7 +47,7 @@ class Rounds:
         if not saved.standing.counts:
             self._sum_counts()
         strategy.counts, strategy.clients = saved.standing.counts, len(saved.standing.cohort)
-        strategy.velocity = saved.velocity
+        strategy.velocity, strategy.pace = saved.velocity, saved.pace
         self.roster.close_to_all_but(saved.standing.cohort)
         while len(saved.standing.rounds) < self.settings.rounds:
             self._train(len(saved.standing.rounds) + 1)
@@ -76,7 +76,8 @@ class Rounds:
             ),
         )
         arrays, metrics = strategy.aggregate_train(server_round, replies.values())
-        (saved.parameters,), saved.velocity = arrays.to_numpy_ndarrays(), strategy.velocity
+        (saved.parameters,) = arrays.to_numpy_ndarrays()
+        saved.velocity, saved.pace = strategy.velocity, strategy.pace
         if server_round == 1 and not self.settings.start_from:
             saved.first = saved.parameters
         report = {

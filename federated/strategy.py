@@ -43,7 +43,8 @@ class MCULStrategy(Strategy):
         self.classes = len(model.space.schema.classes)
         self.counts: tuple[int, ...] = ()
         self.clients = 0
-        self.velocity = np.zeros(plan.parameters)
+        self.velocity, self.pace = np.zeros((2, plan.parameters))
+        self._own_pace: np.ndarray | None = None
         self._parameters = flatten(model)
 
     def configure_counts(self, grid: Grid) -> list[Message]:
@@ -64,13 +65,17 @@ class MCULStrategy(Strategy):
         model, own = with_parameters(self._model, self._parameters), self._released()
         counts = np.array(self.counts) + (count_sizes(own.labels) if own else 0)
         weights = record_weights(counts, self.plan.loss)
-        recipe = self._recipe(self.plan, server_round, sum(self.counts) / self.clients)
+        recipe = self._recipe_of(server_round)
         self._own_part = partial(self._train, own, model, weights, recipe) if own else float
 
         parts, description = model.to_parts()
         number = cast(int, config.get("sum", server_round))
-        task = Task(run=self.plan.run, number=number, recipe=recipe, model=description)
-        return _to_all(grid, task, parts | {"record_weights": weights})
+        task = Task(
+            run=self.plan.run, number=number, round=server_round, recipe=recipe, model=description
+        )
+        return _to_all(
+            grid, task, parts | {"record_weights": weights, "pace": self.pace.astype(np.float32)}
+        )
 
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
@@ -80,6 +85,7 @@ class MCULStrategy(Strategy):
         if not np.isfinite(total).all():
             raise InppError("The sum of the updates is not finite. Try a lower --momentum.")
         change, loss = total[:-1], float(total[-1])
+        self.pace = change / self._recipe_of(server_round).reach(self.plan)
         self.velocity = self._momentum * self.velocity + change
         moved = self._parameters + change + self._momentum * self.velocity
         return ArrayRecord([moved.astype(np.float32)]), MetricRecord({"loss": loss})
@@ -96,13 +102,20 @@ class MCULStrategy(Strategy):
     def summary(self) -> None:
         """The card describes the run."""
 
+    def _recipe_of(self, server_round: int) -> Recipe:
+        return self._recipe(self.plan, server_round, sum(self.counts) / self.clients)
+
     def _train(
         self, rows: Records, model: Ensemble, weights: np.ndarray, recipe: Recipe
     ) -> np.ndarray:
-        from inpp.federated.local import Holdings, train_round  # loads torch
+        from inpp.federated.feed import Holdings  # loads torch
+        from inpp.federated.local import train_round
 
-        holdings = Holdings(rows, hides_points=not model.measured)
-        return train_round(holdings, model, weights, self.plan, recipe, np.random.default_rng())
+        holdings, rng = Holdings(rows, hides_points=not model.measured), np.random.default_rng()
+        correction = None if self._own_pace is None else self.pace - self._own_pace
+        update = train_round(holdings, model, weights, self.plan, recipe, correction, rng)
+        self._own_pace = update.pace
+        return update.vector
 
 
 def _to_all(grid: Grid, task: Task, arrays: Arrays) -> list[Message]:

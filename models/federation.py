@@ -21,7 +21,7 @@ class Federation(Value):
     rounds: Annotated[int, Field(ge=1, le=1_000)] = 20
     local_epochs: Annotated[int, Field(ge=1, le=100)] = 5
     secure: bool = True
-    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.6
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.4
     start_from: str | None = None
     clients: tuple[str, ...] = ()
     min_clients: Annotated[int, Field(ge=1, le=1_000)] | None = None

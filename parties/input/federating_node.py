@@ -64,8 +64,8 @@ def _serve(brief: Brief, rows: Records) -> None:
         import torch
 
         from inpp.federated.client_app import client_app
+        from inpp.federated.feed import Holdings
         from inpp.federated.flower.supernode import run_supernode
-        from inpp.federated.local import Holdings
         from inpp.federated.tunnel import Tunnel
 
     torch.set_flush_denormal(True)  # a well-fitted row's gradient is tiny, and those are slow

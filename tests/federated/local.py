@@ -7,7 +7,7 @@ import numpy as np
 from inpp.federated.board import Answer, Answers, Posting
 from inpp.federated.checkpoint import Checkpoint
 from inpp.federated.client_app import client_app
-from inpp.federated.local import Holdings
+from inpp.federated.feed import Holdings
 from inpp.federated.network import flatten, new_model, with_parameters
 from inpp.federated.plan import Plan
 from inpp.federated.roster import Roster

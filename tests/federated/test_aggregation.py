@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from inpp.federated.local import Holdings
+from inpp.federated.feed import Holdings
 from inpp.federated.network import flatten, leading_network, network_of, new_model
 from inpp.federated.plan import Recipe
 from inpp.federated.schedule import cosine_recipe
@@ -99,7 +99,7 @@ def test_the_clients_shares_add_up_to_one(unlike, loss):
 
 def test_clients_with_one_class_each_learn_to_tell_them_apart(tmp_path, schema):
     clients = [clinic_records(60, 1, classes=(name,)) for name in schema.classes]
-    assert accuracy(LocalFederation(tmp_path, clients, secure=False, rounds=8).run()) > 0.8
+    assert accuracy(LocalFederation(tmp_path, clients, secure=False, rounds=20).run()) > 0.8
 
 
 def test_clients_learn_from_intervals_and_from_randomised_sets(tmp_path):

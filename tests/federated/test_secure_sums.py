@@ -110,6 +110,7 @@ def test_a_resumed_run_ends_at_the_same_model(tmp_path, clients):
     with pytest.raises(KeyboardInterrupt):
         broken.run()
     resumed = LocalFederation(tmp_path / "broken", clients[:3])
+    resumed.grid.contexts = broken.grid.contexts
     whole = LocalFederation(tmp_path / "whole", clients[:3])
     assert np.array_equal(flatten(resumed.run()), flatten(whole.run()))
     assert {message.metadata.group_id for message, _ in resumed.grid.heard} == {"2"}
@@ -187,7 +188,7 @@ def test_a_bad_update_is_withheld_with_a_reason_that_quotes_nothing(
 ):
     def train_round(holdings, model, *rest):
         vector = np.zeros(len(flatten(model)) + 1)
-        return spoil(vector) if holdings.records is clients[3] else vector
+        return spoil(vector) if holdings.records is clients[3] else vector, vector[1:]
 
     monkeypatch.setattr(client_app, "train_round", train_round)
     federation = LocalFederation(tmp_path, clients, rounds=1)
