@@ -12,7 +12,6 @@ CASES = {
     "sets": (0, {}),
     "few": (UNLABELLED, {}),
     "few-ignoring": (UNLABELLED, {"settings": {"unlabelled": "none"}}),
-    "linear": (0, {"model": "linear", "loss": "unbiased"}),
 }
 
 
