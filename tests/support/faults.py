@@ -106,9 +106,7 @@ class FaultRun(ExitStack):
         if fault == "south":
             self._approve()
         elif fault == "worker":
-            if not any(job.state in ("queued", "running") for job in self.console.status().jobs):
-                self.console.submit(Training(search="none", seed=0))
-            eventually(lambda: self._workers() or self.console.status().jobs[-1].state == "done")
+            eventually(self._working)
         elif fault in ("steward", "labeller", "analyst"):
             self.daemons.start(fault, *COMMANDS[fault])
 
@@ -151,6 +149,14 @@ class FaultRun(ExitStack):
 
     def _workers(self):
         return psutil.Process(self.daemons.running["server"].pid).children()
+
+    def _working(self):
+        """A worker, for a new job if none is open."""
+        jobs = self.console.status().jobs
+        assert all(job.state != "failed" or "died three times" in job.reason for job in jobs), jobs
+        if not any(job.state in ("queued", "running") for job in jobs):
+            self.console.submit(Training(search="none", seed=0))
+        return self._workers()
 
     def _states(self):
         with suppress(Unreachable):
