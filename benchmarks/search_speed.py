@@ -49,11 +49,11 @@ def one_split(data: Path, seed: int) -> tuple[float, ...]:
     X, y, (train, validate, test) = chosen.X, chosen.y, chosen.split(seed)
     ours = MvIIIEClassifier("svm", search="paper", views=PAPER_VIEWS, n_jobs=1, random_state=seed)
     with threadpool_limits(1):
-        start = time.perf_counter()
+        start = time.process_time()
         ours.fit(X[train], y[train], X_val=X[validate], y_val=y[validate])
-        middle = time.perf_counter()
+        middle = time.process_time()
         theirs = plain_loop(X, y, train, validate)
-        end = time.perf_counter()
+        end = time.process_time()
     return (
         middle - start,
         end - middle,
@@ -67,7 +67,7 @@ def main() -> None:
     cases = [(options.data, seed) for seed in range(options.seeds)]
     ours, theirs, our_scores, their_scores = np.transpose(run_all(one_split, cases, options.jobs))
     print_table(
-        ("Search", "Seconds", "Accuracy", "Speed"),
+        ("Search", "CPU seconds", "Accuracy", "Speed"),
         [
             ("plain loop", f"{theirs.mean():.0f}", spread(their_scores), "1"),
             (

@@ -1,6 +1,6 @@
 """The support vector machine."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -12,6 +12,9 @@ from inpp.models.learners.tabular import Table, TabularLearner
 from inpp.models.predictors import KERNELS, SupportVectors, kernel_matrix
 
 _PAPER_COSTS = (*(tenths / 10 for tenths in range(1, 10)), *map(float, range(1, 11)))
+_TOLERANCE = 0.001  # libsvm's own, as a share of the margin
+_LOOSE_TOLERANCE = 0.03  # enough to rank many values of C; the chosen one is refitted
+_MANY_COSTS = 10
 
 
 class SvmLearner(TabularLearner):
@@ -43,19 +46,34 @@ class SvmLearner(TabularLearner):
     def _try_all(
         self, table: Table, settings: Sequence[Setting], queries: np.ndarray
     ) -> list[np.ndarray]:
-        results = []
+        results: list[np.ndarray] = []
         for (kernel, gamma), sharing in groupby(
             settings, lambda s: (s["kernel"], _gamma(table, s))
         ):
-            gram = kernel_matrix(table.inputs, table.inputs, kernel, gamma)
-            to_queries = kernel_matrix(queries, table.inputs, kernel, gamma)
-            for setting in sharing:
-                machine = SVC(C=setting["C"], kernel="precomputed")
-                with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-                    machine.fit(gram, table.codes, table.weights)
-                vectors = _export(machine, table, kernel, gamma)
-                results.append(vectors.from_kernel(to_queries[:, machine.support_]))
+            results += _try_costs(table, kernel, gamma, [s["C"] for s in sharing], queries)
         return results
+
+
+def _try_costs(
+    table: Table, kernel: str, gamma: float, costs: Sequence[float], queries: np.ndarray
+) -> Iterator[np.ndarray]:
+    """The probabilities of `queries` at each value of C, from one kernel matrix."""
+    gram = kernel_matrix(table.inputs, table.inputs, kernel, gamma)
+    to_queries = kernel_matrix(queries, table.inputs, kernel, gamma)
+    tolerance = _LOOSE_TOLERANCE if len(costs) >= _MANY_COSTS else _TOLERANCE
+    enough, shares = np.inf, np.empty(0)
+    for cost in costs:
+        # Once no multiplier is held at its bound, every larger C has the same solution.
+        if cost < enough:
+            machine = SVC(C=cost, kernel="precomputed", tol=tolerance)
+            with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+                machine.fit(gram, table.codes, table.weights)
+            kept = machine.support_
+            shares = _export(machine, table, kernel, gamma).from_kernel(to_queries[:, kept])
+            enough = (
+                cost if (abs(machine.dual_coef_) < cost * table.weights[kept]).all() else np.inf
+            )
+        yield shares
 
 
 def _gamma(table: Table, setting: Setting) -> float:
