@@ -5,7 +5,7 @@ the library's own selection and fusion. So each classifier is trained once a spl
 method.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +19,10 @@ from inpp.models.ensemble import fuse, sharpen
 from inpp.models.examples import Examples
 from inpp.models.fusion import fit_fusion
 from inpp.models.inputs import infer_columns, read_columns, to_boxes
-from inpp.models.learners import LEARNERS, Context
+from inpp.models.learners import LEARNERS, Context, Learner
+from inpp.models.learners.base import Trial
 from inpp.models.oversampling import synthetic_rows
-from inpp.models.search import Candidate, choose
+from inpp.models.search import Candidate, choose, keep_best
 from inpp.models.space import Space
 from inpp.models.validation import Truth, given_validation
 from inpp.models.views import ALL_VIEWS, PAPER_VIEWS, View, distinct
@@ -57,22 +58,28 @@ def one_split(data: Path, name: str, seed: int, search: str) -> dict[object, flo
     if name in IMBALANCED:
         fold = fold.rebalanced(lambda training: synthetic_rows(training, rng))
     judge, views = truth_of(validate), [View.of(v, b) for v in ALL_VIEWS for b in BETAS[search]]
-    best: dict[object, tuple[Candidate, np.ndarray]] = {}
-    for kind, make in LEARNERS.items():
-        learner = make(Context(rng, torch.device("cpu"), jobs=1))
+    unseen: dict[object, np.ndarray] = {}
+
+    def trials(learner: Learner) -> Iterator[Trial]:
         settings = learner.settings(search, len(train))
         for view, setting, shares in learner.screen(fold, distinct(views), settings):
-            seen, unseen = np.split(shares, [len(validate)])
-            candidate, key = Candidate.of(kind, (view, setting, seen), judge), (view.identity, kind)
-            if key not in best or candidate.loss < best[key][0].loss:
-                best[key] = candidate, sharpen(unseen, candidate.sharpness)
+            key = learner.name, view.identity, str(setting)
+            seen, unseen[key] = np.split(shares, [len(validate)])
+            yield view, setting, seen
+
+    tried: list[Candidate] = []
+    for make in LEARNERS.values():
+        learner = make(Context(rng, torch.device("cpu"), jobs=1))
+        tried += keep_best(learner, trials(learner), judge)
 
     def accuracy(names: Sequence[str], learners: Sequence[str]) -> float:
         menus = [[View.of(view, beta) for view in names] for beta in BETAS[search]]
-        team = choose([c for c, _ in best.values() if c.learner in learners], menus, judge)
+        team = choose([c for c in tried if c.learner in learners], menus, judge)
         fusion = fit_fusion([member.probabilities for member in team], judge)
-        unseen = [best[member.view.identity, member.learner][1] for member in team]
-        return truth_of(test).accuracy(fuse(unseen, fusion))
+        shares = [
+            sharpen(unseen[m.learner, m.view.identity, str(m.setting)], m.sharpness) for m in team
+        ]
+        return truth_of(test).accuracy(fuse(shares, fusion))
 
     scores: dict[object, float] = {method: accuracy(*spec) for method, spec in METHODS.items()}
     for kind in LEARNERS:

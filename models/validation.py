@@ -27,12 +27,15 @@ class Truth:
     def accuracy(self, probabilities: np.ndarray) -> float:
         return float(np.average(probabilities.argmax(axis=1) == self.codes, weights=self.weights))
 
+    def brier(self, probabilities: np.ndarray) -> float:
+        right = probabilities[np.arange(len(self.codes)), self.codes]
+        each = np.einsum("ij,ij->i", probabilities, probabilities) - 2 * right + 1
+        score = float(np.average(each, weights=self.weights))
+        return score if np.isfinite(score) else np.inf
+
     def loss(self, probabilities: np.ndarray) -> float:
         """Error rate plus Brier score. Error alone is too coarse to choose by on few rows."""
-        right = probabilities[np.arange(len(self.codes)), self.codes]
-        brier = np.einsum("ij,ij->i", probabilities, probabilities) - 2 * right + 1
-        loss = 1 - self.accuracy(probabilities) + float(np.average(brier, weights=self.weights))
-        return loss if np.isfinite(loss) else np.inf
+        return 1 - self.accuracy(probabilities) + self.brier(probabilities)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,11 @@ class Fold:
 class Validation:
     pool: Examples
     folds: list[Fold]
+
+    @property
+    def is_small(self) -> bool:
+        """Whether there are too few records to tell close candidates apart."""
+        return self.pool.records < _ONE_FOLD_FROM
 
     @cached_property
     def truth(self) -> Truth:

@@ -98,11 +98,13 @@ class NetworkLearner(Learner):
         recipes = [replace(recipe, rate=pace * recipe.rate) for recipe in recipes]
         self._expect(sum(recipe.steps for recipe in recipes))
         members, losses = self._train(examples, seats, recipes, {})
-        for seat, loss in zip(seats, losses, strict=True):
+        names = [seat.view.name for seat in seats]
+        for name, recipe, loss in zip(names, recipes, losses, strict=True):
+            length = f", {recipe.steps} steps" if names.count(name) > 1 else ""
             parts = np.array_split(loss, min(_CURVE_POINTS, len(loss)))
             self._context.curves.append(
                 Curve(
-                    name=seat.view.name + (", fine-tuning" if pace < 1 else ""),
+                    name=name + length + (", fine-tuning" if pace < 1 else ""),
                     x_label="step",
                     y_label="training loss",
                     x=np.cumsum([len(part) for part in parts]).tolist(),

@@ -16,6 +16,7 @@ from inpp.models.learners.stack import Feed, Recipe, Stack
 from inpp.models.learners.svm import SvmLearner
 from inpp.models.learners.tabular import Table
 from inpp.models.sampling import NOISES, draw_points
+from inpp.models.search import choose, keep_best
 from inpp.models.space import Space
 from inpp.models.validation import Truth, cross_validation
 from inpp.models.views import View
@@ -59,6 +60,31 @@ def test_an_svm_as_arrays_has_scikit_learns_margins(kernel, present):
     np.testing.assert_allclose(ours.probabilities(rows.inputs)[:, present], expected, atol=1e-6)
     (screened,) = SvmLearner(context())._try_all(rows, [setting], rows.inputs)
     np.testing.assert_allclose(screened[:, present], expected, atol=0.01)
+
+
+def test_sharing_work_among_values_of_c_gives_what_separate_fits_do():
+    """The larger of these leave no multiplier at its bound, and so are not fitted again."""
+    rows, learner = table([0, 4]), SvmLearner(context())
+    settings = [{"kernel": "rbf", "gamma": 3.0, "C": c} for c in (0.1, 1, 1e4, 1e5, 0.3)]
+    tried = learner._try_all(rows, settings, rows.inputs)
+    assert tried[3] is tried[2]
+    for setting, shares in zip(settings, tried, strict=True):
+        alone = learner._fit(rows, setting).probabilities(rows.inputs)
+        np.testing.assert_allclose(shares, alone, atol=0.01)
+
+
+def test_hedging_seats_the_close_runners_up_and_not_the_poor_ones():
+    rng, view = np.random.default_rng(0), View.of("mom")
+    truth = Truth(codes := rng.integers(2, size=200), np.ones(200), np.arange(200))
+
+    def trial(mistakes):
+        answers = codes ^ (np.arange(200) < mistakes)
+        return view, {"mistakes": mistakes}, 0.6 * np.eye(2)[answers] + 0.2
+
+    tried = keep_best(SvmLearner(context()), map(trial, (42, 90, 40, 70, 44, 80)), truth)
+    plain, hedged = (choose(tried, [[view]], truth, hedge=hedge) for hedge in (False, True))
+    assert [member.setting["mistakes"] for member in plain] == [40]
+    assert [member.setting["mistakes"] for member in hedged] == [40, 42, 44]
 
 
 def test_a_forest_as_arrays_gives_scikit_learns_probabilities():
