@@ -44,9 +44,21 @@ def train_jointly(
         weights = np.concatenate([_weights(*pair) for pair in zip(releases, finest, strict=True)])
         second = part_of(progress, "Model 2", 0.65, 1)
         rows = Groups.concatenate(finest)
-        classifier.fine_tune(rows.boxes, rows.labels, weights, progress=second)
-        report = classifier.report_.after(report)
+        if _must_search_again(releases, classifier.model_):
+            report = classifier.fit(rows.boxes, rows.labels, weights, progress=second).report_
+        else:
+            classifier.fine_tune(rows.boxes, rows.labels, weights, progress=second)
+            report = classifier.report_.after(report)
     yield classifier.model_, report
+
+
+def _must_search_again(releases: Sequence[Release], first: Ensemble) -> bool:
+    """A D_IN of other records is unlike D_EN, so settings chosen on D_EN may suit it badly.
+
+    Only networks have weights to go on from. The other learners refit anyway.
+    """
+    has_new_records = any((release.parents < 0).any() for release in releases)
+    return has_new_records and any(m.predictor.kind != "network" for m in first.members)
 
 
 def _weights(release: Release, groups: Groups) -> np.ndarray:

@@ -198,6 +198,28 @@ def test_with_an_empty_d_in_model_2_is_model_1(schema, records):
     assert second is first
 
 
+@pytest.mark.parametrize(("preset", "searches"), [("paper", 2), ("balanced", 1)])
+def test_an_svm_is_searched_again_only_when_d_in_holds_other_records(
+    schema, records, preset, searches
+):
+    stages = []
+    release = release_of(records, encoding=Encoding.of(preset=preset))
+    *_, (model, _) = train_jointly(
+        [release], schema, progress=lambda stage, _: stages.append(stage), learner="svm", n_jobs=1
+    )
+    assert len({stage for stage in stages if "choosing" in stage}) == searches
+    unseen = clinic_records(300, 6)
+    assert np.mean(model.predict_proba(unseen.boxes).argmax(axis=1) == unseen.labels.codes) > 0.8
+
+
+def test_a_small_table_of_records_averages_close_settings_of_a_view():
+    X, y = blobs(120)
+    X += np.random.default_rng(1).normal(size=X.shape) * 2
+    model = quick(intervals="private", search="quick", views=["mom"], n_jobs=1).fit(X, y)
+    settings = {str(member.setting) for member in model.model_.members}
+    assert len(settings) == len(model.model_.members) > 1
+
+
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_personalising_keeps_the_classes_that_the_owner_lacks(learner):
     own, unseen = clinic_records(150, 5, ("flu", "well")), clinic_records(300, 6)
