@@ -144,6 +144,7 @@ class FaultRun(ExitStack):
 
     def _approve(self):
         south = self.owners["south"]
+        eventually(lambda: south.study.encoding == self.asked)
         with south.lock:
             proposals.approve(south, proposals.propose(south, south.study))
 
@@ -172,7 +173,6 @@ class FaultRun(ExitStack):
             assert self.daemons.running[name].poll() is None, self.daemons.log(name)
 
     def _settle(self):
-        eventually(lambda: self.owners["south"].study.encoding == self.asked)
         self._approve()
         inpp(*COMMANDS["labeller"], cwd=self.folder)
 
