@@ -3,6 +3,7 @@
 Each step runs in a process of its own, on one thread. Times are CPU seconds.
 """
 
+import argparse
 import tempfile
 import time
 from collections.abc import Callable
@@ -23,6 +24,8 @@ Step = Callable[[OwnerHome], Callable[[], object]]
 
 
 def release(home: OwnerHome) -> Callable[[], object]:
+    import scipy.optimize  # noqa: F401 (so that loading it is not timed)
+
     return lambda: proposals.record(home, proposals.propose(home, home.study), approval="auto")
 
 
@@ -35,8 +38,16 @@ def report(home: OwnerHome) -> Callable[[], object]:
 def train(home: OwnerHome) -> Callable[[], object]:
     from inpp.models.joint import train_jointly
 
+    release(home)()
     released = Release.from_bytes(home.ledger.attachment(home.sent("release")[-1]))
     return lambda: list(train_jointly([released], home.study.schema, random_state=0))
+
+
+STEPS = {
+    "release": ("Read, encode and record", release),
+    "report": ("The risk report", report),
+    "train": ("Training", train),
+}
 
 
 def measure(step: Step, folder: Path) -> tuple[float, float]:
@@ -58,9 +69,11 @@ def main() -> None:
     from tests.support.study import LocalStudy
     from tests.support.tables import infer
 
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--step", choices=STEPS, action="append", help="by default, all")
+    chosen = parser.parse_args().step or STEPS
     x, y = make_classification(max(SIZES), 20, n_informative=12, n_classes=5, random_state=0)
     frame = pd.DataFrame(x.round(3)).add_prefix("x").assign(label=y)
-    steps = {"Read, encode and record": release, "The risk report": report, "Training": train}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         frame[:20_000].to_csv(folder / "sample.csv", index=False)
@@ -69,7 +82,7 @@ def main() -> None:
         for home, size in zip(homes, SIZES, strict=True):
             pyarrow.csv.write_csv(pa.table(frame[:size]), home.with_suffix(".csv"))
         rows = []
-        for title, step in steps.items():
+        for title, step in (STEPS[name] for name in STEPS if name in chosen):
             with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
                 (small, _), (large, peak) = fresh.map(measure, [step] * 2, homes)
             rows.append(

@@ -15,11 +15,17 @@ _BIN_WEIGHT = 0.1  # against 1 for a window around one record
 
 
 def train_jointly(
-    releases: Sequence[Release], schema: Schema, *, progress: Progress | None = None, **options: Any
+    releases: Sequence[Release],
+    schema: Schema,
+    *,
+    start: tuple[Ensemble, FitReport] | None = None,
+    progress: Progress | None = None,
+    **options: Any,
 ) -> Iterator[tuple[Ensemble, FitReport]]:
     """Model 1, then Model 2. `options` are `MvIIIEClassifier`'s.
 
-    Where D_IN adds nothing, as when q is 0, Model 2 is Model 1.
+    Where D_IN adds nothing, as when q is 0, Model 2 is Model 1. `start` is a Model 1 that was
+    already trained, from which a job resumes.
     """
     coarse = Groups.concatenate([release.coarse for release in releases])
     if len(np.unique(coarse.labels.codes)) < 2:
@@ -29,14 +35,14 @@ def train_jointly(
         )
     measured = all(release.encoding.preset == Preset.AS_IS for release in releases)
     adds_detail = not measured and any(len(release.fine) for release in releases)
-    classifier = MvIIIEClassifier(
-        intervals="measured" if measured else "private", schema=schema, **options
-    )
-
-    first = part_of(progress, "Model 1", 0, 0.65 if adds_detail else 1)
-    weights = np.concatenate([_weights(release, release.coarse) for release in releases])
-    classifier.fit(coarse.boxes, coarse.labels, weights, progress=first)
-    report = classifier.report_
+    if start:
+        classifier, report = MvIIIEClassifier.of(start[0], **options), start[1]
+    else:
+        intervals = "measured" if measured else "private"
+        classifier = MvIIIEClassifier(intervals=intervals, schema=schema, **options)
+        first = part_of(progress, "Model 1", 0, 0.65 if adds_detail else 1)
+        weights = np.concatenate([_weights(release, release.coarse) for release in releases])
+        report = classifier.fit(coarse.boxes, coarse.labels, weights, progress=first).report_
     yield classifier.model_, report
 
     if adds_detail:

@@ -89,7 +89,10 @@ class NetworkLearner(Learner):
             for member in members
             if isinstance(member.predictor, Network)
         ]
-        return self._fit_seats(examples, seats, [m.setting for m in members], _FINE_TUNING_RATE)
+        # A network that was trained federated has no setting of ours but its width.
+        (usual,) = self.settings("none", examples.records)
+        settings = [m.setting if "rate" in m.setting else usual | m.setting for m in members]
+        return self._fit_seats(examples, seats, settings, _FINE_TUNING_RATE)
 
     def _fit_seats(
         self, examples: Examples, seats: list[Seat], settings: list[Setting], pace: float

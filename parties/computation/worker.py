@@ -70,7 +70,7 @@ def _on_releases(
         start = first.model, first.card.fit
     if not any(len(release.sets) for release in releases.values()):
         given = list(releases.values())
-        stages = train_jointly(given, schema, progress=progress, **training.options())
+        stages = train_jointly(given, schema, start=start, progress=progress, **training.options())
         return ((*stage, {}) for stage in stages)
 
     training.check_for_sets()

@@ -1,7 +1,6 @@
 """Parting points into tight groups of at least k, and pairing those groups."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from inpp.tables.geometry import split_into_blocks, squared_distances
 
@@ -31,6 +30,8 @@ def centres_of(points: np.ndarray, group: np.ndarray) -> np.ndarray:
 
 
 def _cluster_block(points: np.ndarray, k: int) -> np.ndarray:
+    from scipy.optimize import linear_sum_assignment  # slow to load, and few commands group
+
     if len(points) < 2 * k:
         return np.zeros(len(points), np.int64)
     between = squared_distances(points, points)

@@ -11,8 +11,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inpp.models import Bundle, MvIIIEClassifier
+from inpp.federated.network import new_model
+from inpp.models import Bundle
 from inpp.models import bundle as bundle_module
+from inpp.models.local import MvIIIEClassifier, personalise
 from inpp.models.onnx_export import export_onnx
 from inpp.tables import InputError
 from tests.support.models import KEY, SIGNER, bundle_of, clinic_bundle
@@ -104,3 +106,9 @@ def test_exporting_does_not_start_onnxruntimes_telemetry(sealed, tmp_path):
     environment = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
     subprocess.run([INPP, "results", "export", "m.inpp"], cwd=tmp_path, env=environment, check=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.inpp", "model.onnx"]
+
+
+def test_a_federated_network_can_be_personalised(schema, records):
+    untrained = bundle_of(new_model(schema, np.random.default_rng(0), 16), clinic_bundle().card.fit)
+    predicted = personalise(untrained, records, random_state=0).predict_proba(records.boxes)
+    assert (predicted.argmax(axis=1) == records.labels.codes).mean() > 0.8

@@ -41,7 +41,7 @@ def bundle_of(model, report, owner="north", training=None):
 @cache
 def clinic_bundle(learner="network"):
     training = Training(learner=learner, search="none", device="cpu", seed=0)
-    settings = {"steps": 100} if learner == "network" else None
+    settings = {"network": {"steps": 100}, "forest": {"trees": 15}}.get(learner)
     releases = [release_of(clinic_records(300, seed)) for seed in (1, 2)]
     stages = train_jointly(releases, clinic_schema(), settings=settings, **training.options())
     return bundle_of(*list(stages)[-1], training=training)
