@@ -239,7 +239,7 @@ def test_too_few_clients_fail_the_job_by_its_deadline_with_their_names(eventful,
     assert "declined" in deployment.owner("south").ledger.entries("run")[-1].body["summary"]
 
 
-def test_a_client_may_stall_return_and_leave_and_cancelling_ends_all(eventful, deployment):
+def test_a_run_outlasts_a_stall_a_refusal_and_its_superlink_until_cancelled(eventful, deployment):
     settings = {"rounds": 1_000, "round_seconds": 4, "start_from": eventful.job.models[1]}
     job = deployment.submit(secure=False, clients=("east", "north"), **settings)
 
@@ -248,7 +248,7 @@ def test_a_client_may_stall_return_and_leave_and_cancelling_ends_all(eventful, d
 
     await_rounds("east", "north")
     assert deployment.rounds(job)[0].loss < eventful.report.rounds[0].loss
-    processes, (north,) = deployment.children(), deployment.children("north")
+    (north,) = deployment.children("north")
     north.suspend()
     await_rounds("east")
     north.resume()
@@ -256,7 +256,13 @@ def test_a_client_may_stall_return_and_leave_and_cancelling_ends_all(eventful, d
     set_policy(deployment.owner("north"), plain_updates=False)
     eventually(lambda: have_ended([north]))
 
-    assert len(processes) == 4  # the worker, the SuperLink and two nodes
+    worker, superlink = deployment.children("compute")
+    superlink.kill()
+    done = len(deployment.rounds(job)) + 1
+    eventually(lambda: len(deployment.rounds(job)) > done)
+
+    assert len(processes := deployment.children()) == 3  # the worker, a SuperLink and east's node
+    assert worker in processes
     deployment.console.cancel(job.id)
     eventually(lambda: have_ended(processes) and not deployment.children())
     eventually(lambda: not deployment.files(job).exists())
