@@ -5,15 +5,18 @@ PACKAGES := cli federated models parties privacy protocol tables
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 EDITABLE := --config-settings editable_mode=strict
 
-.PHONY: demo test lint install stubs contract clean
+.PHONY: demo test pytest lint install stubs contract clean
 
 demo: install
 	$(BIN)/inpp demo
 
-# The tests start hundreds of processes, so bytecode is compiled first. The slowest files go first.
-test: lint
+# The checks run beside the tests, which spend much of their time waiting on processes.
+test: install
 	@$(BIN)/python -m compileall -q build
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	@$(MAKE) --no-print-directory --jobs 2 --keep-going --old-file install lint pytest
+
+pytest: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .
@@ -34,7 +37,9 @@ $(VENV)/dependencies: pyproject.toml constraints.txt
 	@echo "Installing inpp into $(VENV). The first time takes a few minutes."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	@$(PIP) 'pip>=23.1'
-	@$(PIP) --editable '.[dev]' $(EDITABLE)
+	@$(PIP) --no-compile --editable '.[dev]' $(EDITABLE)
+	@# On every core, unlike pip. A few packages ship files that are not meant to compile.
+	@$(BIN)/python -m compileall -qq -j 0 -x '/tests/' $(VENV)/lib || true
 	@touch $@
 
 # The oldest supported generator writes stubs that every supported runtime loads.

@@ -80,12 +80,16 @@ def facts():
     return found
 
 
+def cell(text):
+    return " ".join(text.split()).replace("\\[", "[").replace("|", "\\|")
+
+
 def reference():
     """docs/commands.md. Options that many commands share are explained once."""
     pages = [(path, command, click.Context(command)) for path, command in commands()]
     rows = {
         path: [
-            (f"`{record[0]}`".replace("|", "\\|"), " ".join(record[1].split()).replace("|", "\\|"))
+            (cell(f"`{record[0]}`"), cell(record[1]))
             for option in command.params
             if isinstance(option, click.Option) and (record := option.get_help_record(context))
         ]
