@@ -4,12 +4,27 @@ Outside it, inpp uses only Flower's public app API.
 """
 
 import logging
+import sys
+from types import ModuleType
+
+_DATABASES = {
+    "flwr.supercore.object_store.sql_object_store": "SqlObjectStore",
+    "flwr.server.superlink.linkstate.sql_linkstate": "SqlLinkState",
+}
 
 
 def replace(owner: object, name: str, value: object) -> None:
     """Swap one of Flower's parts, and fail loudly if another version has moved it."""
     getattr(owner, name)
     setattr(owner, name, value)
+
+
+def leave_out_databases() -> None:
+    """Our state is in memory, and SQLAlchemy would add 30 MB and half again to Flower's start."""
+    for module, name in _DATABASES.items():
+        stand_in = ModuleType(module)
+        setattr(stand_in, name, None)
+        sys.modules.setdefault(module, stand_in)
 
 
 def quieten() -> None:
