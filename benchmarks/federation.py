@@ -73,7 +73,6 @@ def compare_cost(files: tuple[Path, Path], on_sets: dict[str, Any], jobs: int) -
         "Intervals, exact labels": (),
         "Federated, exact labels": (FEDERATED,),
         "Intervals, label sets": (SETS,),
-        "Federated, label sets, unbiased loss": (FEDERATED, SETS, "--loss=unbiased"),
     }
     results = [*run_all(trial, [(files, 0, *options) for options in cases.values()], jobs), on_sets]
     names = (*cases, "Federated, label sets")
