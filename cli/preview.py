@@ -36,9 +36,10 @@ def preview(
     """See what would leave for a table, and how risky it is. Sends nothing."""
     from inpp.cli.reports.review import FILES, write_review
     from inpp.parties.input.assessment import Assessor
-    from inpp.privacy.drafting import Roll, draft_release
+    from inpp.privacy.drafting import draft_release
     from inpp.privacy.policy import Policy
     from inpp.privacy.randomness import Randomness
+    from inpp.privacy.roll import Roll
     from inpp.tables import InputError, Schema
     from inpp.tables.reading import bind, read_table
 

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from inpp.privacy.drafting import Draft, Roll
+from inpp.privacy.drafting import Draft
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.history import Cohort
 from inpp.privacy.ledger import Entry, Kind, Ledger
 from inpp.privacy.policy import Policy
 from inpp.privacy.pseudonyms import LabellingKey
+from inpp.privacy.roll import Roll
 from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
 from inpp.tables import Encoding, InputError, Records, Schema

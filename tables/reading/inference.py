@@ -18,6 +18,13 @@ from inpp.tables.reading.labels import (
     lacks_label,
     set_spellings,
 )
+from inpp.tables.reading.non_features import (
+    MOST_CATEGORIES,
+    LeftOut,
+    refuse_dates,
+    refuse_free_text,
+    refuse_numeric_key,
+)
 from inpp.tables.reading.numbers import Ranges
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
@@ -32,19 +39,7 @@ from inpp.tables.spelling import (
     natural_order,
 )
 
-_MOST_CATEGORIES = 200
 _SAMPLE = 2_000
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    r"(?i)(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)|(19|20)\d\d[-/][01]\d"
-    rf"|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}|(19|20)\d\d[01]\d[0-3]\d)([ T].*)?"
-    r"|\d\d?:\d\d(:\d\d)?"
-)
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|mrn|ssn|nhs|phone|tel|unnamed)($|[\W_]))|[a-z]I[Dd]$"
-)
-_NUMBERING = re.compile(r"(?i:(^|[\W_])(no|nr|number|index)\W*$)|[a-z](No|Nr|Number)$")
-_DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|dob|timestamp|datetime)($|[\W_])")
 _CODE = re.compile(r"0\d+")
 
 
@@ -58,10 +53,6 @@ class InferOptions:
     keep: Sequence[str] = ()
     category: Sequence[str] = ()
     reading: ReadOptions = field(default_factory=ReadOptions)
-
-
-class _LeftOut(Exception):
-    """Why a column is no feature."""
 
 
 def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Schema, list[str]]:
@@ -88,7 +79,7 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
     for name in names:
         try:
             columns.append(_infer_column(name, problems, options, notes))
-        except _LeftOut as reason:
+        except LeftOut as reason:
             notes.append(f"Left out column {name!r}: {reason}")
     for found in problems.values():
         found.raise_if_any()
@@ -174,8 +165,8 @@ def _infer_column(
     sample = [text for table, at in single for text in table.columns[at][:_SAMPLE].to_pylist()]
     sample = [text for text in sample if not is_gap(text)]
     is_wanted = is_named([*options.keep, *options.category])
-    if not is_wanted and sum(bool(_DATE.fullmatch(text)) for text in sample) > 0.9 * len(sample):
-        raise _LeftOut("it holds dates or times. Derive a number from it, such as an age.")
+    if not is_wanted:
+        refuse_dates(sample)
 
     parsed = {table: ranges for table in problems if (ranges := read_ranges(table, name))}
     is_coded = bool(sample) and all(map(str.isdigit, sample)) and any(map(_CODE.fullmatch, sample))
@@ -187,13 +178,13 @@ def _infer_column(
         lo = np.concatenate([ranges.lo[ranges.given] for ranges in parsed.values()])
         hi = np.concatenate([ranges.hi[ranges.given] for ranges in parsed.values()])
         if not is_wanted:
-            _refuse_numeric_key(name, lo, notes)
+            refuse_numeric_key(name, lo, notes)
         return _numeric_column(name, lo, hi, options.k, is_pair=len(single) < len(parsed))
 
     spelled = _count(table.distinct(at) for table, at in single)
     spelled = Counter({text: n for text, n in spelled.items() if not is_gap(text)})
     if not is_wanted:
-        _refuse_free_text(name, spelled, options.k)
+        refuse_free_text(name, spelled, options.k)
     counts = _unify(spelled, name, notes)
     return _category_column(name, counts, options.k, notes)
 
@@ -209,39 +200,9 @@ def _is_text(parsed: Iterable[Ranges], k: int) -> bool:
     return unread > len(numbers) or (is_scale and unread >= max(k, len(numbers) / 50))
 
 
-def _refuse_numeric_key(name: str, values: np.ndarray, notes: list[str]) -> None:
-    distinct = np.unique(values[np.isfinite(values)])
-    if len(distinct) <= min(CELLS, len(values) / 2) or len(distinct) < 8:
-        return
-    low, high = distinct[0], distinct[-1]
-    # A spreadsheet counts days from 1900: these are some ten years between 2000 and 2040.
-    is_day_count = low >= 36_526 and high <= min(low + 3_700, 51_136) and not (distinct % 1).any()
-    if is_day_count or (_DATE_NAME.search(name) and low > 10_000):
-        raise _LeftOut(f"it looks like a date. To use it, pass --keep {name!r}.")
-    is_unique = len(distinct) == len(values) and bool((distinct % 1 == 0).all())
-    is_counter = high - low < 1.2 * len(distinct)
-    is_serial = low >= 1e7 and high < 10 * low
-    if _ID_NAME.search(name) or (
-        is_unique and (is_counter or is_serial or _NUMBERING.search(name))
-    ):
-        raise _LeftOut(f"it looks like an identifier. To use it, pass --keep {name!r}.")
-    if is_unique and len(values) >= 50:
-        notes.append(f"Every value of {name!r} differs. If it is an identifier, --drop it.")
-
-
-def _refuse_free_text(name: str, counts: Counter[str], k: int) -> None:
-    common = sum(count for _, count in counts.most_common(_MOST_CATEGORIES) if count >= k)
-    if (_ID_NAME.search(name) and len(counts) > CELLS) or 2 * common < counts.total():
-        kind = "free text" if sum(" " in t for t in counts) > len(counts) / 2 else "an identifier"
-        raise _LeftOut(
-            f"it looks like {kind}, or its values are too rare to name. "
-            f"To use its common values, pass --category {name!r}."
-        )
-
-
 def _numeric_column(name: str, lo: np.ndarray, hi: np.ndarray, k: int, *, is_pair: bool) -> Column:
     if len(lo) < k:
-        raise _LeftOut(f"it has fewer than {k} values.")
+        raise LeftOut(f"it has fewer than {k} values.")
     lo, hi = np.where(np.isfinite(lo), lo, hi), np.where(np.isfinite(hi), hi, lo)
     if is_pair or 2 * (lo < hi).sum() > len(lo):
         # A record has two ends, so 2k ends in a cell are at least k records.
@@ -253,9 +214,9 @@ def _numeric_column(name: str, lo: np.ndarray, hi: np.ndarray, k: int, *, is_pai
 
 
 def _category_column(name: str, counts: Counter[str], k: int, notes: list[str]) -> Column:
-    named = natural_order(text for text, n in counts.most_common(_MOST_CATEGORIES) if n >= k)
+    named = natural_order(text for text, n in counts.most_common(MOST_CATEGORIES) if n >= k)
     if not named:
-        raise _LeftOut(f"none of its values has {k} records.")
+        raise LeftOut(f"none of its values has {k} records.")
     other = None
     if rare := len(counts) - len(named):
         other = next((text for text in named if fold(text) == "other"), "other")
