@@ -13,7 +13,6 @@ import numpy as np
 from inpp.federated import link
 from inpp.federated.board import OFFER_FILE, Posting
 from inpp.federated.checkpoint import Checkpoint, Standing
-from inpp.federated.loading import long_imports
 from inpp.federated.network import flatten, leading_network, new_model, with_parameters
 from inpp.federated.plan import MOST_PARAMETERS, Plan
 from inpp.federated.reporting import report_run
@@ -27,6 +26,7 @@ from inpp.parties.computation import catalogue
 from inpp.parties.computation.federation_link import superlink
 from inpp.parties.computation.federation_releases import ReleasedRows
 from inpp.parties.computation.home import ComputeHome
+from inpp.parties.loading import long_imports
 from inpp.protocol.identity import Role
 from inpp.tables import InppError
 from inpp.tables.errors import Problems, plural, quoted

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from inpp.federated.link import HOST, issue_certificates
-from inpp.federated.loading import long_imports
 from inpp.parties.lifetime import when_stdin_closes
+from inpp.parties.loading import long_imports
 
 
 @contextmanager

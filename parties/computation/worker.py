@@ -18,6 +18,7 @@ from inpp.parties.computation.home import ComputeHome
 from inpp.parties.computation.merging import merge
 from inpp.parties.computation.orders import ORDER_FILE, Order, Outcome
 from inpp.parties.lifetime import when_stdin_closes
+from inpp.parties.loading import long_imports
 from inpp.tables import InppError, Preset, Release
 from inpp.tables.errors import describe
 from inpp.tables.storage import timestamp, write_atomically
@@ -57,10 +58,6 @@ def train(home: ComputeHome, folder: Path, progress: Progress) -> Outcome:
 def _on_releases(
     home: ComputeHome, folder: Path, order: Order, progress: Progress
 ) -> Iterator[Stage]:
-    # Torch loads only now, once the lifeline is set.
-    from inpp.models.joint import train_jointly
-    from inpp.models.mcul.joint import train_on_sets
-
     training, schema, start, releases = order.training, home.schema, None, {}
     for number, contribution in enumerate(order.contributions):
         with (folder / f"{number}.release").open("rb") as file:
@@ -69,6 +66,9 @@ def _on_releases(
         first = Bundle.load(folder / "1.inpp", home.signer)
         start = first.model, first.card.fit
     if not any(len(release.sets) for release in releases.values()):
+        with long_imports():  # torch loads only now, once the lifeline is set
+            from inpp.models.joint import train_jointly
+
         given = list(releases.values())
         stages = train_jointly(given, schema, start=start, progress=progress, **training.options())
         return ((*stage, {}) for stage in stages)
@@ -79,6 +79,9 @@ def _on_releases(
         with (folder / f"{number}.sets").open("rb") as file:
             submissions.append((labeller, Submission.read(file)))
     coarse, finest, summary = merge(releases, submissions, schema)
+    with long_imports():
+        from inpp.models.mcul.joint import train_on_sets
+
     stages = train_on_sets(
         coarse,
         finest,

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from inpp.federated.loading import long_imports
 from inpp.federated.plan import Plan
 from inpp.parties.lifetime import when_stdin_closes
+from inpp.parties.loading import long_imports
 from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.identity import Membership
 from inpp.protocol.v1.federation_pb2 import OfferReply

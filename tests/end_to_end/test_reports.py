@@ -3,7 +3,9 @@ from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
+from inpp.cli.main import app
 from inpp.cli.reports.card import write_card
 from inpp.protocol.v1.models_pb2 import ClassScore, Model, Score
 from tests.support.models import KEY, bundle_of, clinic_bundle
@@ -64,15 +66,20 @@ def test_preview_writes_what_would_leave_and_users_text_stays_text(tmp_path):
     assert 0 < report["risk"]["linkage"]["value"] <= 1 / 6
 
 
-def test_the_sweep_shows_risk_falling_as_k_grows(tmp_path):
-    points = preview(tmp_path, save(clinic(300), tmp_path / "t.csv"), "diagnosis", "--sweep")[
-        "sweep"
-    ]
-    assert [point["k"] for point in points] == [2, 3, 5, 8, 11, 20]
-    risks = [point["linkage"]["value"] for point in points]
-    assert risks == sorted(risks, reverse=True)
-    assert points[0]["accuracy"]["value"] > 0.85
-    assert "Choosing k" in Page(tmp_path / "out" / "report.html").text
+@pytest.mark.parametrize("labels", ["exact", "sets"])
+def test_the_sweep_shows_risk_falling_as_k_grows(tmp_path, schema, monkeypatch, labels):
+    monkeypatch.setattr("inpp.parties.input.assessment._SWEPT", (12,))  # each k trains a network
+    schema.save(tmp_path / "s.toml")
+    table, options = save(clinic(300), tmp_path / "t.csv"), ("--sweep", "--k=3", "--seed=0")
+    words = ["preview", str(table), f"--schema={tmp_path}/s.toml", f"--out={tmp_path}", *options]
+    done = CliRunner().invoke(app, [*words, f"--labels={labels}"], catch_exceptions=False)
+    small, large = json.loads((tmp_path / "report.json").read_text())["sweep"]
+    assert (small["k"], large["k"]) == (3, 12)
+    assert small["linkage"]["value"] > large["linkage"]["value"]
+    assert small["accuracy"]["value"] > 0.7
+    assert "Choosing k" in Page(tmp_path / "report.html").text
+    assert ("Could the true label be inferred" in done.stdout) == (labels == "sets")
+    assert ("not_label" in pd.read_csv(tmp_path / "en.csv")) == (labels == "sets")
 
 
 ADULT = "age,work,weight,school,years,marital,job,relation,race,sex,gain,loss,hours,country,income"

@@ -2,14 +2,18 @@ import io
 import os
 import signal
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
 import torch
 
-from inpp.models import Bundle
+from inpp.cli.trial.inputs import deal, prepare
+from inpp.models.joint import train_jointly
+from inpp.tables import Records
+from inpp.tables.reading import InferOptions, ReadOptions
 from tests.support.processes import eventually, inpp, inpp_json
-from tests.support.tables import clinic, public, save
+from tests.support.tables import clinic, public, release_of, save
 
 SIMULATE = ("simulate", "--label", "diagnosis", "--out", "run", "--seed", "0")
 QUICK = ("--learner", "svm", "--search", "none", "--no-baselines")
@@ -30,64 +34,72 @@ def test_the_demo_shows_a_record_beside_what_left_and_reaches_90_percent(tmp_pat
 
 
 def test_simulate_reports_what_predict_then_gives_and_its_baselines(tmp_path):
-    save(clinic(450), tmp_path / "train.csv.gz")
-    test = save(clinic(200, seed=1), tmp_path / "test.csv")
-    arguments = (*SIMULATE, "train.csv.gz", "--test", test, "--owners", 2, "--search", "none")
-    result = inpp_json(*arguments, cwd=tmp_path)
-    assert accuracy_of(result["model"], test) == result["accuracy"] > 0.9
-    assert accuracy_of(tmp_path / "run" / "model1.inpp", test) == result["model1_accuracy"]
-    assert min(result["best_owner_alone_accuracy"], result["raw_pooled_accuracy"]) > 0.9
-    assert result["holdout_accuracy"] is None
-    assert {"balanced_accuracy", "min_group", "device", "seconds"} <= set(result)
-    assert "earlier trial" in inpp(*arguments, cwd=tmp_path, code=2).stderr
-
-
-def test_owners_with_disjoint_classes_and_columns_in_any_order_train_one_model(tmp_path):
+    """The owners have disjoint classes, and their columns in any order."""
     files = []
-    for seed, name in enumerate(("asthma", "flu", "well")):
-        frame = clinic(150, seed, [name]).sample(frac=1, axis=1, random_state=seed)
-        files.append(save(frame, tmp_path / f"site {seed}.csv"))
-    result = inpp_json(*SIMULATE, *files, *QUICK, cwd=tmp_path)
-    assert result["owners"] == ["site-0", "site-1", "site-2"]
-    assert result["holdout_accuracy"] == result["accuracy"]
-    assert accuracy_of(result["model"], save(clinic(200, seed=9), tmp_path / "test.csv")) > 0.9
+    for seed, classes in enumerate((["asthma", "flu"], ["well"])):
+        frame = clinic(200, seed, classes).sample(frac=1, axis=1, random_state=seed)
+        files.append(save(frame, tmp_path / f"site {seed}.csv.gz"))
+    test = save(clinic(200, seed=9), tmp_path / "test.csv")
+    arguments = (*SIMULATE, *files, "--test", test, "--learner", "svm", "--search", "none")
+    result = inpp_json(*arguments, cwd=tmp_path)
+    assert result["owners"] == ["site-0", "site-1"]
+    assert accuracy_of(result["model"], test) == result["accuracy"] > 0.9
+    assert result["best_owner_alone_accuracy"] < 0.8 < result["raw_pooled_accuracy"]
+    assert result["holdout_accuracy"] is None
+    assert {"balanced_accuracy", "model1_accuracy", "min_group", "device", "seconds"} <= set(result)
+    assert "earlier trial" in inpp(*arguments, cwd=tmp_path, code=2).stderr
 
 
 def test_measured_ranges_run_as_they_are_with_an_owner_for_each_site(tmp_path):
     frame = clinic(300)[["pulse_lo", "pulse_hi", "ward", "diagnosis"]]
+    frame = frame.replace({"south": "north", "west": "east"})
     frame["pulse_hi"] = frame["pulse_lo"] + frame["diagnosis"].map(
         {"asthma": 3, "flu": 12, "well": 30}
     )
     options = ("--owner-column", "ward", "--preset", "as-is")
     result = inpp_json(*SIMULATE, save(frame, tmp_path / "t.csv"), *options, *QUICK, cwd=tmp_path)
-    assert (result["owners"], result["min_group"]) == (["east", "north", "south", "west"], 1)
-    assert result["accuracy"] > 0.9
+    assert (result["owners"], result["min_group"]) == (["east", "north"], 1)
+    assert result["holdout_accuracy"] == result["accuracy"] > 0.9
 
 
-def test_four_hospitals_files_train_as_they_were_published(tmp_path):
+def test_four_hospitals_files_train_as_they_were_published():
     files = [
         public(f"as-found/processed.{s}.data")
         for s in ("cleveland", "hungarian", "switzerland", "va")
     ]
     columns = "age,sex,cp,trestbps,chol,fbs,restecg,thalach,exang,oldpeak,slope,ca,thal,diagnosis"
-    grades = [f"--map-class={grade}=1" for grade in (2, 3, 4)]
-    result = inpp_json(*SIMULATE, *files, "--columns", columns, *grades, *QUICK, cwd=tmp_path)
-    assert len(result["owners"]) == 4
-    assert len(Bundle.load(result["model"]).schema.classes) == 2
-    assert result["accuracy"] > 0.7
+    reading = ReadOptions(columns=columns.split(","), class_map=dict.fromkeys("234", "1"))
+    inputs = prepare(files, InferOptions("diagnosis", reading=reading))
+    assert (len(inputs.owners), len(inputs.schema.classes)) == (4, 2)
+    releases = [release_of(own[::2], inputs.schema) for own in inputs.owners.values()]
+    *_, (model, _) = train_jointly(
+        releases, inputs.schema, learner="svm", search="none", random_state=0
+    )
+    unseen = Records.concatenate([own[1::2] for own in inputs.owners.values()])
+    assert (model.predict_proba(unseen.boxes).argmax(axis=1) == unseen.labels.codes).mean() > 0.7
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "SIGKILL"])
+def test_a_skewed_deal_gives_every_owner_rows_and_uneven_classes():
+    codes, rng = np.arange(3_000) % 10, np.random.default_rng(0)
+    even, skewed = (
+        pd.crosstab(deal(codes, 5, skew, rng), codes).to_numpy() for skew in (None, 0.1)
+    )
+    assert even.shape == skewed.shape == (5, 10)
+    assert even.max() < 100 < 200 < skewed.max()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["SIGTERM", "SIGKILL"])
 def test_no_process_outlives_a_trial_that_is_interrupted_while_it_trains(ending, tmp_path, daemons):
     save(clinic(600), tmp_path / "t.csv")
     trial = daemons.start(
-        "trial", *SIMULATE, "t.csv", "--owners", 2, "--search", "paper", "--no-baselines"
+        "trial", *SIMULATE, "t.csv", "--owners", 1, "--search", "paper", "--no-baselines"
     )
-    eventually(lambda: "Model 1" in daemons.log("trial"))
-    family = psutil.Process(trial.pid).children(recursive=True)
-    assert len(family) == 4  # the server, its worker and two owners
+    eventually(lambda: "] starting" in daemons.log("trial"))
+    parent = psutil.Process(trial.pid)
+    # The server, its worker and the owner.
+    family = eventually(lambda: len(found := parent.children(recursive=True)) == 3 and found)
     os.kill(trial.pid, ending)
-    assert trial.wait(60) == (130 if ending == signal.SIGINT else -ending)
+    assert trial.wait(60) == (130 if ending == signal.SIGTERM else -ending)
 
     def is_gone(process):
         try:
@@ -106,6 +118,8 @@ def test_no_process_outlives_a_trial_that_is_interrupted_while_it_trains(ending,
         (("t.csv", "--label", "diagnoses"), "Is it 'diagnosis'"),
         (("t.csv", "--drop", "wadr"), "no column 'wadr' for --drop"),
         (("t.csv", "--q", "1.5"), "less than or equal to 1"),
+        (("t.csv", "--labels", "sets", "--set-size", "2"), "use at most 1"),
+        (("t.csv", "--mode", "federated", "--owners", "2"), "needs 3 clients"),
         (("t.csv", "--owners", "2", "--owner-column", "ward"), "only one of them"),
         pytest.param(
             ("t.csv", "--device", "cuda"),

@@ -113,7 +113,7 @@ def test_cancelling_ends_the_worker_while_the_server_keeps_answering(study):
 
 def test_a_job_that_is_interrupted_resumes_from_model_1_on_the_same_snapshot(study):
     stock(study)
-    job = study.console.submit(Training(search="none"))
+    job = study.console.submit(Training(learner="forest"))
     checkpoint = study.home.jobs / str(job.id) / "1.inpp"
     first = eventually(lambda: checkpoint.exists() and checkpoint.read_bytes())
     study.restart()
