@@ -163,7 +163,9 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> np.ndarray:
         """Shape (n, classes), in the order of `classes_`."""
         check_is_fitted(self)
-        return self.model_.predict_proba(self._boxes(X, self.model_.space.schema))
+        return self.model_.in_double_precision().predict_proba(
+            self._boxes(X, self.model_.space.schema)
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(axis=1)

@@ -1,6 +1,6 @@
 """A trained Mv-IIIE model: a base classifier for each view, and their fusion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -50,6 +50,14 @@ class Ensemble:
         if not self.measured:
             lo = hi = (lo + hi) / 2
         return fuse([member.probabilities(lo, hi) for member in self.members], self.fusion)
+
+    def in_double_precision(self) -> "Ensemble":
+        """So that a row's probabilities do not depend, even by rounding, on its place in a batch."""
+        members = [
+            replace(m, scale=m.scale.astype(np.float64)) if m.predictor.kind == "network" else m
+            for m in self.members
+        ]
+        return replace(self, members=members)
 
     def to_parts(self) -> tuple[Arrays, dict[str, Any]]:
         """Its arrays, and a JSON description that says how they fit together."""

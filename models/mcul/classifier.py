@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -130,7 +129,7 @@ class MCULClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             rows = SetRows.merged(to_boxes(columns, schema), log_likelihood, weights)
             trainer = TabularTrainer(plan, device, rng, progress)
             model, report = trainer.fit(rows, schema, measured=self.intervals == "measured")
-            model = _in_double_precision(model)
+            model = model.in_double_precision()
         check_features(self, X, reset=True)
         self.model_, self.report_, self.classes_ = model, report, classes
         return self
@@ -204,12 +203,6 @@ class MCULClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # A weight counts records, so weights that are mere shares are scaled up.
         weights = weights * max(np.count_nonzero(weights) / weights.sum(), 1)
         return classes, sets.log_likelihood(), weights
-
-
-def _in_double_precision(model: Ensemble) -> Ensemble:
-    """So that a row's probabilities do not depend, even by rounding, on its place in a batch."""
-    members = [replace(member, scale=member.scale.astype(np.float64)) for member in model.members]
-    return replace(model, members=members)
 
 
 def _check_lengths(rows: int, labels: int) -> None:

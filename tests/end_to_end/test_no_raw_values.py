@@ -66,7 +66,7 @@ def test_planted_values_reach_no_message_file_or_log_of_the_computation_party(
         daemons.log("north").encode(),
     ]
     assert len(bundles) == 2
-    assert "Stored the release" in caplog.text
+    assert "north: released" in caplog.text
     assert [value for value in planted if any(value in content for content in seen)] == []
     # The search does find what really left.
     edge = struct.pack("<d", schema.columns[1].grid[0])

@@ -31,7 +31,7 @@ from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import clinic
 
 OWNERS = ("east", "north", "south", "west")
-ROUNDS = 7
+ROUNDS = 12  # enough that a quick machine does not finish before each fault has struck
 
 
 class Deployment:
@@ -261,7 +261,8 @@ def test_a_run_outlasts_a_stall_a_refusal_and_its_superlink_until_cancelled(even
     done = len(deployment.rounds(job)) + 1
     eventually(lambda: len(deployment.rounds(job)) > done)
 
-    assert len(processes := deployment.children()) == 3  # the worker, a SuperLink and east's node
+    processes = deployment.children()
+    assert len(processes) == 3  # the worker, a SuperLink and east's node
     assert worker in processes
     deployment.console.cancel(job.id)
     eventually(lambda: have_ended(processes) and not deployment.children())

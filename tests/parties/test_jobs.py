@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import psutil
 import pytest
@@ -23,8 +25,11 @@ def stock(study, classes=("asthma", "flu", "well")):
 
 
 def workers(study):
-    children = (child for child in psutil.Process().children() if child.status() != "zombie")
-    return [child for child in children if str(study.home.folder) in child.cmdline()]
+    found = []
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):  # it may end while we look
+            found += [child] * (str(study.home.folder) in child.cmdline())
+    return found
 
 
 def accuracy(probabilities):
