@@ -52,7 +52,7 @@ class Ensemble:
         return fuse([member.probabilities(lo, hi) for member in self.members], self.fusion)
 
     def in_double_precision(self) -> "Ensemble":
-        """So that a row's probabilities do not depend, even by rounding, on its place in a batch."""
+        """So that not even rounding makes a row's probabilities depend on its place in a batch."""
         members = [
             replace(m, scale=m.scale.astype(np.float64)) if m.predictor.kind == "network" else m
             for m in self.members

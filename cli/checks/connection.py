@@ -18,7 +18,7 @@ from inpp.tables import InppError
 
 _SECONDS = 10
 _SOON = timedelta(days=60)
-_TOLERABLE_SKEW_SECONDS = 30
+_TOLERABLE_SKEW_SECONDS = 5  # Flower refuses a node that is further ahead
 _SET_CLOCK = "Set the clock that is wrong, as with `timedatectl set-ntp true`."
 
 
