@@ -49,7 +49,7 @@ def serve_bare(folder: Path, parent: Connection) -> None:
     port = server.add_secure_port("127.0.0.1:0", tls)
     server.start()
     parent.send(port)
-    parent.recv()
+    server.wait_for_termination()
 
 
 def send_both(

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from inpp.models.card import Contribution
+from inpp.parties.computation.edges import Edges
 from inpp.protocol.arrays import check_values
 from inpp.tables import Boxes, Encoding, Groups, InputError, LabelSets, Preset, Schema
 from inpp.tables.errors import Problems, name_rows
@@ -16,7 +17,8 @@ from inpp.tables.limits import MAX_EPSILON, MAX_ROWS
 from inpp.tables.packing import PackedFile
 from inpp.tables.release import unrefined
 
-_BLOCK_CELLS = 100_000
+_BLOCK_CELLS = 60_000
+_OUTSIDE = "outside the schema's domain. Clip to its ends."
 _NO_NESTING = (
     "D_IN does not nest in D_EN. A refined box must be exactly its finer groups, which are listed "
     "in the order of their boxes."
@@ -30,6 +32,7 @@ def inspect_release(file: PackedFile, schema: Schema, owner: str, digest: str) -
     if not len(counts["en"]) + len(counts["in"]):
         raise InputError("The upload has no boxes. Send it once a group can be formed.")
 
+    edges = None if preset == Preset.AS_IS else Edges(schema)
     faults: defaultdict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
     codes = {part: np.empty(len(counts[part]), np.int16) for part in counts}
     for part, least in (
@@ -40,7 +43,7 @@ def inspect_release(file: PackedFile, schema: Schema, owner: str, digest: str) -
             labels = LabelSets(_read(file, f"{part}.ruled_out", rows))
             groups = Groups(_boxes(file, part, rows), labels, counts[part][rows])
             codes[part][rows] = labels.codes
-            for wrong, problem in _faults(groups, schema, least, on_grid=preset != Preset.AS_IS):
+            for wrong, problem in _faults(groups, schema, least, edges):
                 if wrong.any():
                     faults[part, problem].append(rows.start + np.flatnonzero(wrong) + 1)
     problems = Problems("The upload")
@@ -82,7 +85,11 @@ def inspect_submission(file: PackedFile, schema: Schema) -> None:
 
 def outside_domain(boxes: Boxes, schema: Schema) -> np.ndarray:
     """Which rows stray outside the schema's ends, or hold no proper set of categories."""
-    wrong = ~schema.domain().contains(boxes)
+    return ~schema.domain().contains(boxes) | _improper_categories(boxes, schema)
+
+
+def _improper_categories(boxes: Boxes, schema: Schema) -> np.ndarray:
+    wrong = np.zeros(len(boxes), bool)
     for _, at in schema.categorical():
         proper = Boxes.of_categories(boxes.hi[:, at] > 0)
         same = (proper.lo == boxes.lo[:, at]) & (proper.hi == boxes.hi[:, at])
@@ -91,19 +98,19 @@ def outside_domain(boxes: Boxes, schema: Schema) -> np.ndarray:
 
 
 def _faults(
-    groups: Groups, schema: Schema, least: int, *, on_grid: bool
+    groups: Groups, schema: Schema, least: int, edges: Edges | None
 ) -> Iterator[tuple[np.ndarray, str]]:
     boxes, labels = groups.boxes, groups.labels
-    yield (labels.codes < 0) & (labels.sizes > 0), "the label is not one class, or none."
+    sizes = labels.sizes
+    yield (sizes > 0) & (sizes < labels.classes - 1), "the label is not one class, or none."
     yield groups.counts < least, f"the box stands for fewer than {least} records. Withhold it."
     yield groups.counts > MAX_ROWS, "the count is larger than any table."
-    strays = outside_domain(boxes, schema)
-    yield strays, "outside the schema's domain. Clip to its ends."
-    if on_grid:
-        off_grid = np.zeros(len(groups), bool)
-        for column, at in schema.numeric():
-            for edges, cuts in ((boxes.lo[:, at], column.starts), (boxes.hi[:, at], column.ends)):
-                off_grid |= cuts.take(np.searchsorted(cuts, edges), mode="clip") != edges
+    off_grid = edges.are_off_grid(boxes) if edges else None
+    if off_grid is not None and not off_grid.any():  # so every number is within the ends too
+        yield _improper_categories(boxes, schema), _OUTSIDE
+        return
+    yield (strays := outside_domain(boxes, schema)), _OUTSIDE
+    if off_grid is not None:
         yield off_grid & ~strays, "an edge is not on the schema's grid. Snap it outward."
 
 
@@ -125,10 +132,12 @@ def _check_nesting(
     for rows in _blocks(boxes, schema):
         first, last = np.searchsorted(parents, [rows.start, rows.stop]).tolist()
         if first < last:
-            coarse = _boxes(file, "en", rows)
+            lo, hi = file.read("en.lo", rows), file.read("en.hi", rows)
             for inner in _blocks(last, schema, first):
-                around = coarse[parents[inner] - rows.start]
-                if not around.contains(_boxes(file, "in", inner)).all():
+                around = parents[inner] - rows.start
+                if (lo[around] > file.read("in.lo", inner)).any() or (
+                    hi[around] < file.read("in.hi", inner)
+                ).any():
                     raise InputError(_NO_NESTING)
 
 
@@ -161,4 +170,10 @@ def _read(file: PackedFile, name: str, rows: slice) -> np.ndarray:
 
 
 def _boxes(file: PackedFile, part: str, rows: slice) -> Boxes:
-    return Boxes(_read(file, f"{part}.lo", rows), _read(file, f"{part}.hi", rows))
+    lo, hi = file.read(f"{part}.lo", rows), file.read(f"{part}.hi", rows)
+    try:
+        return Boxes(lo, hi)
+    except InputError:  # name the array, if it is one that is not finite
+        check_values(f"{part}.lo", lo)
+        check_values(f"{part}.hi", hi)
+        raise

@@ -7,6 +7,7 @@ import shutil
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -112,7 +113,11 @@ class Spool:
     def _write(path: Path, layout: Layout, transfer: Transfer, chunks: Iterable[Chunk]) -> None:
         path.parent.mkdir(mode=0o700, exist_ok=True)
         digest = hashlib.sha256(preamble := layout.preamble())
-        with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
+        with (
+            os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file,
+            ThreadPoolExecutor(1) as disk,
+        ):
+            flushing = disk.submit(os.fsync, file.fileno())
             file.write(preamble)
             file.truncate(len(preamble) + transfer.offset)
             while earlier := file.read(CHUNK_BYTES):
@@ -120,9 +125,13 @@ class Spool:
             for data in checked(chunks, transfer.offset, layout.size):
                 digest.update(data)
                 file.write(data)
+                if flushing.done():  # so that the disk works while the network does
+                    flushing.result()
+                    flushing = disk.submit(os.fsync, file.fileno())
             if digest.hexdigest() != transfer.digest:
                 path.unlink()  # a power cut may have damaged the part that was here already
                 kind = InppError if transfer.offset else InputError
                 raise kind("The upload does not match its digest. Send it from the start.")
+            flushing.result()
             file.flush()
             os.fsync(file.fileno())

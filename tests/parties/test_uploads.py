@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from inpp.parties.computation.edges import Edges
 from inpp.parties.input.outbox import Outbox
 from inpp.protocol.arrays import CHUNK_BYTES, describe, to_chunks
 from inpp.protocol.channel import connect
 from inpp.protocol.v1.releases_pb2 import UploadRequest
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
-from inpp.tables import Groups, InppError, InputError, Release
+from inpp.tables import Boxes, Groups, InppError, InputError, Release, Schema
 from inpp.tables.packing import digest_of
 from inpp.tables.release import file_header
 from tests.support.processes import eventually
@@ -148,3 +149,15 @@ def test_a_release_far_over_the_message_limit_replaces_the_last_and_survives_a_r
     (stored,) = study.home.releases.iterdir()
     assert Release.from_bytes(stored.read_bytes()).digest() == large.digest()
     assert study.party("north").release.digest == large.digest()
+
+
+def test_edges_are_told_from_near_misses_even_in_a_grid_that_overfills_the_hash_table():
+    rng = np.random.default_rng(0)
+    grid = np.sort(rng.normal(size=5_000))
+    column = {"name": "x", "kind": "number", "grid": grid.tolist()}
+    edges = Edges(Schema(label="y", classes=("a", "b"), columns=[column]))
+    lo, hi = grid[:-1, None], grid[1:, None]
+    is_moved = rng.random(lo.shape) < 0.5
+    assert not edges.are_off_grid(Boxes(lo, hi)).any()
+    moved = Boxes(lo, np.where(is_moved, np.nextafter(hi, 9), hi))
+    assert (edges.are_off_grid(moved) == is_moved[:, 0]).all()
