@@ -73,6 +73,8 @@ class RecordKeys:
 
         Content counts even with ids, so that renumbering a file cannot release its rows again.
         """
+        if not len(self) or not len(others):  # numpy would sort the other all the same
+            return np.zeros(len(self), bool)
         return np.isin(self.ids, others.given_ids) | np.isin(self.content, others.content)
 
     def rows_in(self, table: "RecordKeys") -> np.ndarray:

@@ -16,6 +16,10 @@ class Randomness:
         self._seed = str(seed).encode() if isinstance(seed, int) else seed
         self._draws = 0
 
+    @property
+    def is_seeded(self) -> bool:
+        return self._seed is not None
+
     def about(self, *subject: str) -> "Randomness":
         """A source whose draws depend on the seed and `subject`, not on earlier draws."""
         return self if self._seed is None else Randomness(repr((self._seed, subject)).encode())

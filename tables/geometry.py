@@ -19,11 +19,14 @@ def even_axis(column: NumericColumn) -> tuple[np.ndarray, np.ndarray]:
     return values, np.concatenate([[0], np.cumsum(lengths)])
 
 
-def split_into_blocks(points: np.ndarray, largest: int, unit: int = 1) -> list[np.ndarray]:
+def split_into_blocks(
+    points: np.ndarray, largest: int, unit: int = 1, *, even: bool = False
+) -> list[np.ndarray]:
     """Halve along the principal axis until no block has more than `largest` rows.
 
     Returns row numbers. Every block has at least `unit` rows, if there are that many, and at most
-    one block is not a whole number of units.
+    one block is not a whole number of units. With `even`, cuts go off centre so that all blocks
+    come out near `largest`, and not anywhere from half of it up.
     """
     blocks, pending = [], [np.arange(len(points))]
     while pending:
@@ -32,7 +35,8 @@ def split_into_blocks(points: np.ndarray, largest: int, unit: int = 1) -> list[n
             blocks.append(rows)
             continue
         order = rows[np.argsort(_principal_scores(points[rows]), kind="stable")]
-        half = len(rows) // unit // 2 * unit
+        parts = -(-len(rows) // largest) if even else 2
+        half = max(len(rows) // unit * (parts // 2) // parts, 1) * unit
         pending += [order[half:], order[:half]]
     return blocks
 

@@ -5,6 +5,7 @@ import numpy as np
 from inpp.tables.geometry import split_into_blocks, squared_distances
 
 _BLOCK = 240
+_LARGE, _EVEN_BLOCK = 10_000, 160
 _ASSIGNMENTS = 3
 _SWEEPS = 12
 
@@ -17,7 +18,10 @@ def cluster(points: np.ndarray, k: int) -> np.ndarray:
     """
     group = np.empty(len(points), np.int64)
     taken = 0
-    for rows in split_into_blocks(points, max(_BLOCK, 4 * k), unit=k):
+    # A row's cost grows with its block, so where time matters all blocks get one modest size.
+    is_large = len(points) > _LARGE
+    largest = max(_EVEN_BLOCK if is_large else _BLOCK, 4 * k)
+    for rows in split_into_blocks(points, largest, unit=k, even=is_large):
         group[rows] = taken + _cluster_block(points[rows].astype(np.float64), k)
         taken += len(rows) // k
     return group

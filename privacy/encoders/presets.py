@@ -59,6 +59,8 @@ def encode(
 
 def shuffled(records: Records, randomness: Randomness) -> np.ndarray:
     """A random order of the rows, which for one seed depends only on what they hold."""
+    if not randomness.is_seeded:
+        return randomness.permutation(len(records))
     boxes = records.boxes
     ends = [boxes.lo] if boxes.lo is boxes.hi else [boxes.lo, boxes.hi]
     content = row_bytes(*ends, records.labels.codes)

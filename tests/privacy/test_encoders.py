@@ -8,6 +8,7 @@ from inpp.privacy.encoders.clustering import cluster
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk.shape import cells_spanned
 from inpp.tables import Boxes, Encoding, InputError, NumericColumn, Records, Schema
+from inpp.tables.geometry import split_into_blocks
 from tests.support.tables import (
     as_records,
     check_release,
@@ -191,3 +192,12 @@ def test_shared_offsets_do_not_depend_on_the_order_of_columns(records):
         for s in (SCHEMA, other)
     )
     np.testing.assert_array_equal(SCHEMA.select(first, other).hi, second.hi)
+
+
+@given(st.integers(2, 900), st.integers(2, 11), st.booleans())
+def test_blocks_cover_every_row_once_and_all_but_one_are_whole_groups(rows, k, even):
+    points = np.random.default_rng(rows).normal(size=(max(rows, k), 3))
+    blocks = split_into_blocks(points, 50, unit=k, even=even)
+    assert sorted(np.concatenate(blocks)) == list(range(len(points)))
+    assert all(k <= len(block) <= 50 for block in blocks)
+    assert sum(len(block) % k > 0 for block in blocks) <= 1
