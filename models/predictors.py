@@ -12,6 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from inpp.tables.geometry import squared_distances
+from inpp.tables.limits import MAX_CLASSES
 from inpp.tables.storage import Arrays
 
 KERNELS = ("linear", "poly", "rbf")
@@ -119,9 +120,22 @@ class Forest:
         if ((children >= 0) & (children <= np.arange(len(children))[:, None])).any():
             raise ValueError("a tree has a cycle")
         shape = (len(children), arrays["classes"].item())
-        shares = csr_array((arrays["shares"], arrays["indices"], arrays["starts"]), shape)
-        shares.check_format(full_check=True)
-        return cls(arrays["roots"], children, arrays["features"], arrays["thresholds"], shares)
+        roots, starts, indices = arrays["roots"], arrays["starts"], arrays["indices"]
+        # scipy's compiled loops trust every index, and so does its own check of them.
+        if not (
+            all(array.dtype.kind == "i" for array in (roots, children, starts, indices))
+            and _within(roots, 0, shape[0] - 1)
+            and _within(children, -1, shape[0] - 1)
+            and _within(indices, 0, shape[1] - 1)
+            and _within(starts, 0, len(indices))
+            and (np.diff(starts) >= 0).all()
+            and children.shape == (shape[0], 2)
+            and ((children[:, 0] < 0) == (children[:, 1] < 0)).all()
+            and shape[1] <= MAX_CLASSES
+        ):
+            raise ValueError("a tree points outside its arrays")
+        shares = csr_array((arrays["shares"], indices, starts), shape)
+        return cls(roots, children, arrays["features"], arrays["thresholds"], shares)
 
     def to_arrays(self) -> Arrays:
         return {
@@ -170,6 +184,10 @@ def kernel_matrix(a: np.ndarray, b: np.ndarray, kernel: str, gamma: float) -> np
         return np.exp(-gamma * squared_distances(a, b))
     products = a @ b.T
     return products if kernel == "linear" else gamma**3 * products * products * products
+
+
+def _within(array: np.ndarray, least: int, most: int) -> bool:
+    return bool(((least <= array) & (array <= most)).all())
 
 
 def _slices(x: np.ndarray, work_per_row: int) -> Iterator[np.ndarray]:

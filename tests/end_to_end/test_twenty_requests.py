@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 
 from inpp.parties.computation import members
+from inpp.parties.input.home import OwnerHome
+from inpp.parties.input.proposals import propose
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.messages import read_encoding
@@ -74,7 +76,10 @@ def test_intersecting_all_that_twenty_requests_got_leaves_each_record_among_k(tm
                 party = study.party("north")
                 if complies:
                     return (
-                        party.state == "released" and read_encoding(party.release.encoding) == asked
+                        party.state == "released"
+                        and read_encoding(party.release.encoding) == asked
+                        and party.release.digest
+                        == propose(OwnerHome(home.folder), study.home.study).digest
                     )
                 return party.state == "refused" and "regroup" in party.reason
 
