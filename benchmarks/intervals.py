@@ -74,7 +74,8 @@ def one_split(data: Path, name: str, seed: int, search: str) -> dict[object, flo
 
     def accuracy(names: Sequence[str], learners: Sequence[str]) -> float:
         menus = [[View.of(view, beta) for view in names] for beta in BETAS[search]]
-        team = choose([c for c in tried if c.learner in learners], menus, judge)
+        offered = [candidate for candidate in tried if candidate.learner in learners]
+        team = choose(offered, menus, judge, hedge=fold.is_small)
         fusion = fit_fusion([member.probabilities for member in team], judge)
         shares = [
             sharpen(unseen[m.learner, m.view.identity, str(m.setting)], m.sharpness) for m in team

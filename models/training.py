@@ -50,8 +50,7 @@ class Trainer:
         ):
             learner = self._learner(name, "choosing views and settings", *span)
             tried += screen(learner, validation, views, self._settings(learner, examples))
-        hedge = validation.is_small and not self._plan.measured
-        team = choose(tried, self._plan.menus, validation.truth, hedge=hedge)
+        team = choose(tried, self._plan.menus, validation.truth, hedge=validation.is_small)
 
         rows, members = self._with_synthetic_rows(examples), []
         names = list(dict.fromkeys(candidate.learner for candidate in team))
