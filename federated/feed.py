@@ -9,7 +9,7 @@ import torch
 from inpp.federated.plan import Recipe
 from inpp.models.ensemble import Ensemble
 from inpp.models.examples import Examples
-from inpp.models.sampling import NOISES, Sampler
+from inpp.models.sampling import LIFELIKE, Sampler
 from inpp.tables import Records
 from inpp.tables.sets import row_bytes
 
@@ -68,7 +68,7 @@ class Feed:
 
     def _draw(self, rows: torch.Tensor) -> torch.Tensor:
         if self._sampler:
-            points = self._sampler.draw(self._box[rows], NOISES["close"], self._generator)
+            points = self._sampler.draw(self._box[rows], LIFELIKE, self._generator)
             return self._inputs(points, points)
         inputs = self._inputs(self._lo[rows], self._hi[rows])
         return inputs + _NOISE * torch.randn(inputs.shape, generator=self._generator)

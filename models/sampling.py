@@ -10,22 +10,26 @@ from inpp.models.examples import Examples
 from inpp.tables.geometry import split_into_blocks, squared_distances
 
 NEIGHBOURS = 6
-_JITTER = 0.9  # an exact row's half-width, as a share of the distance to its neighbours
 _BLOCK = 2_000
 
 
 class Noise(NamedTuple):
     """`spread` is a draw's standard deviation, as a share of the box's half-width.
 
-    `shaped` is the share of its variance that follows the neighbouring boxes.
+    `shaped` is the share of its variance that follows the neighbouring boxes. `jitter` is an exact
+    row's half-width, as a share of the distance to its neighbours.
     """
 
     spread: float
     shaped: float
+    jitter: float = 0.9
 
 
-# A class with a clean shape is best drawn close to it. A noisy one is best smoothed.
-NOISES = {"close": Noise(0.65, 0.55), "broad": Noise(0.9, 0.3)}
+LIFELIKE = Noise(0.65, 0.55)
+
+# A network learns best from points that stray further than records do. A class with a clean shape
+# is still best drawn close to it, and a noisy one is best smoothed.
+NOISES = {"close": Noise(0.8, 0.55, 0.75), "broad": Noise(0.9, 0.3)}
 
 
 class Sampler:
@@ -69,9 +73,8 @@ class Sampler:
         lengths = offsets.square().sum(dim=1).sqrt()
         shaped = (normal(len(rows), NEIGHBOURS, 1) * offsets).sum(dim=1) / (lengths + 1e-6)
         mixed = noise.shaped**0.5 * shaped + (1 - noise.shaped) ** 0.5 * normal(*centres.shape)
-        half_widths = torch.where(
-            self._is_exact[rows, None], _JITTER * lengths / NEIGHBOURS**0.5, self._half_widths[rows]
-        )
+        jitter = noise.jitter * lengths / NEIGHBOURS**0.5
+        half_widths = torch.where(self._is_exact[rows, None], jitter, self._half_widths[rows])
         points = centres + (noise.spread * mixed).clamp(-1, 1) * half_widths
         if not self._category_columns:
             return points
@@ -87,7 +90,7 @@ def draw_points(examples: Examples, rows: np.ndarray, rng: np.random.Generator) 
     """A point inside each of `rows`. Repeats of a row share its weight."""
     generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
     sampler = Sampler(examples, torch.device("cpu"))
-    points = sampler.draw(torch.as_tensor(rows), NOISES["close"], generator).numpy()
+    points = sampler.draw(torch.as_tensor(rows), LIFELIKE, generator).numpy()
     picked = examples[rows]
     return replace(picked, lo=points, hi=points, weights=picked.weights / np.bincount(rows)[rows])
 

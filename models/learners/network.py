@@ -22,6 +22,7 @@ from inpp.models.views import View
 _RATE = 0.012
 _DECAY = 0.03
 _DROPOUT = 0.1
+_SMOOTHING = 0.1  # a point drawn in a box is not always of the box's class
 _FINE_TUNING_RATE = 0.6
 _EPOCHS = 80
 _HARMLESS_EPOCHS = 25  # a table so large that it is seen no more often is not memorised
@@ -172,4 +173,5 @@ def _recipe(setting: Setting, records: int) -> Recipe:
         _DECAY,
         _DROPOUT,
         noise=NOISES[setting["noise"]],
+        smoothing=_SMOOTHING,
     )

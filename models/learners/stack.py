@@ -31,6 +31,7 @@ class Recipe:
     dropout: float
     plain: bool = False
     noise: Noise = NOISES["close"]
+    smoothing: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +119,10 @@ class Stack:
                 with torch.autocast("cuda", torch.bfloat16) if half else nullcontext():
                     logits = self._forward(x, masks)
                 each = functional.cross_entropy(
-                    logits.float().flatten(0, 1), y.flatten(), reduction="none"
+                    logits.float().flatten(0, 1),
+                    y.flatten(),
+                    reduction="none",
+                    label_smoothing=recipe.smoothing,
                 )
                 loss = each.view(seats, -1).mean(dim=1)
                 optimiser.zero_grad()

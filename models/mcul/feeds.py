@@ -7,7 +7,7 @@ import torch
 
 from inpp.models.examples import Examples
 from inpp.models.mcul.evidence import Evidence
-from inpp.models.sampling import NOISES, Sampler
+from inpp.models.sampling import LIFELIKE, Sampler
 
 
 class Inputs(Protocol):
@@ -48,7 +48,7 @@ class SampledInputs(FixedInputs):
         self._mean = torch.as_tensor(mean, device=device)
 
     def draw(self, boxes: torch.Tensor) -> torch.Tensor:
-        return self._sampler.draw(boxes, NOISES["close"], None) - self._mean
+        return self._sampler.draw(boxes, LIFELIKE, None) - self._mean
 
 
 class Lottery:
