@@ -84,7 +84,8 @@ def test_fine_tuning_learns_what_the_coarse_boxes_could_not_show(learner):
     coarse = (
         np.stack([np.where(y, 3.0, 0.0), np.where(y, 10.0, 3.0)], axis=1)[:, None] + x[:, None] / 99
     )
-    model = quick(learner, intervals="private").fit(coarse, y)
+    longer = {"settings": {"steps": 200, "hidden": 32}} if learner == "network" else {}
+    model = quick(learner, intervals="private", **longer).fit(coarse, y)
     assert model.score(x, y) < 0.8
     assert model.fine_tune(np.stack([x - 0.1, x + 0.1], axis=2), y).score(x, y) > 0.95
 
