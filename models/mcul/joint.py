@@ -24,6 +24,7 @@ def train_on_sets(
     measured: bool,
     loss: str = "log",
     balance_classes: bool = False,
+    search: bool = True,
     device: str = "auto",
     seed: int | None = None,
     progress: Progress | None = None,
@@ -39,7 +40,7 @@ def train_on_sets(
     if loss not in ("log", "unbiased"):
         raise InputError(f"There is no loss {loss!r}. Use log or unbiased.")
     risk = Risk(cross_entropy, GAMMA, None, absolute=True) if loss == "unbiased" else None
-    plan, place = Plan("mlp", risk, balance_classes), resolve_device(device)
+    plan, place = Plan("mlp", risk, balance_classes, search), resolve_device(device)
     # A stream for each model, so that a job that resumes ends as it would have.
     first, second = np.random.default_rng(seed).spawn(2)
     share = 1 if finest is None else 0.4

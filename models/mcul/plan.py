@@ -19,6 +19,8 @@ _IMITATION_STEPS = (300, 800)
 _FEW_UNLABELLED = 0.05
 _FEW_RECORDS = 40  # for each class
 _RATES = {"mlp": (0.008,), "linear": (0.03,), "module": (0.001,)}
+_DECAYS = {"mlp": 0.03, "linear": 0.001, "module": 0.001}
+_DECAY_ON_BOXES = 0.3  # a network is free between the few boxes, where records lie too
 _UNBIASED_RATES = {"mlp": (0.001,), "linear": (0.01, 0.1, 0.001), "module": (0.001, 0.0001)}
 
 
@@ -87,6 +89,7 @@ class Plan:
         steps = int(np.clip(_EPOCHS * records / batch, *limits))
         if "epochs" in self.fixed:
             steps = self.fixed["epochs"] * math.ceil(records / batch)
-        decay = 0.03 if self.model == "mlp" else 0.001
+        on_boxes = task.draws > 1 and self.model == "mlp" and not self.risk
+        decay = _DECAY_ON_BOXES if on_boxes else _DECAYS[self.model]
         usual_setting = {"steps": steps, "batch": batch, "rate": rate, "decay": decay}
         return usual_setting | {"plain": False, "unlabelled": use} | self.fixed

@@ -89,6 +89,7 @@ def _on_releases(
         measured=all(release.encoding.preset == Preset.AS_IS for release in releases.values()),
         loss=training.loss,
         balance_classes=training.balance_classes,
+        search=training.search != "none",
         device=training.device,
         seed=training.seed,
         start=start,

@@ -116,3 +116,10 @@ def test_a_job_too_small_to_hold_any_box_out_claims_no_accuracy():
     model, report = train(grouped(100))[0]
     assert report.accuracy is None
     assert accuracy(model) > 0.7
+
+
+def test_without_a_search_only_the_first_use_of_unlabelled_rows_is_tried():
+    rows = grouped(5)
+    rows.log_likelihood[::2] = 0
+    tried = {search: len(train(rows, search=search)[0][1].views) for search in (True, False)}
+    assert tried == {True: 2, False: 1}
