@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def _option(help: str, *names: str, **details: Any) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel="With --mode federated", **details)
+    return typer.Option(*names, help=f"Federated: {help[0].lower()}{help[1:]}", **details)
 
 
 def _federation(
@@ -23,34 +23,34 @@ def _federation(
             click_type=click.Choice(("inpp", "federated")),
         ),
     ] = "inpp",
-    rounds: Annotated[int | None, _option("Rounds of training.", show_default="20")] = None,
+    rounds: Annotated[int | None, _option("Rounds of training. [default: 20]")] = None,
     local_epochs: Annotated[
-        int | None, _option("A client's passes over its rows in a round.", show_default="5")
+        int | None, _option("A client's passes over its rows in a round. [default: 5]")
     ] = None,
     aggregation: Annotated[
         str | None,
         _option(
-            "Plain shows each update to the server, and needs each owner's consent.",
-            show_default="secure",
+            "Plain shows each update to the server, and needs each owner's consent. "
+            "[default: secure]",
             click_type=click.Choice(("secure", "plain")),
         ),
     ] = None,
-    momentum: Annotated[float | None, _option("The server's momentum.", show_default="0.4")] = None,
+    momentum: Annotated[float | None, _option("The server's momentum. [default: 0.4]")] = None,
     start_from: Annotated[
         str | None, _option("Go on from a network of this study.", metavar="MODEL")
     ] = None,
     clients: Annotated[
         list[str] | None,
-        _option("An owner to ask.", "--client", metavar="NAME", show_default="all"),
+        _option("An owner to ask. [default: all]", "--client", metavar="NAME"),
     ] = None,
     min_clients: Annotated[
-        int | None, _option("The fewest clients in a round.", show_default="3, or 1 if plain")
+        int | None, _option("The fewest clients in a round. [default: 3, or 1 if plain]")
     ] = None,
     wait_seconds: Annotated[
-        float | None, _option("How long clients may take to join or return.", show_default="120")
+        float | None, _option("How long clients may take to join or return. [default: 120]")
     ] = None,
     round_seconds: Annotated[
-        float | None, _option("How long a client may take to answer.", show_default="300")
+        float | None, _option("How long a client may take to answer. [default: 300]")
     ] = None,
 ) -> "Federation | None":
     from inpp.models.federation import Federation

@@ -7,6 +7,7 @@ import sys
 from typing import Annotated
 
 import typer
+import typer.core
 
 from inpp.cli import (
     compute,
@@ -21,6 +22,9 @@ from inpp.cli import (
     simulate,
     upkeep,
 )
+
+# Help is plain text, but Typer 0.20 escapes it for Rich all the same, as in "\[required]".
+typer.core.HAS_RICH = False
 
 app = typer.Typer(
     help="Train one classifier across organisations that release only intervals.",

@@ -25,7 +25,10 @@ def _choice(help: str, *choices: str) -> Any:
 
 
 Home = Annotated[
-    Path, typer.Option(envvar="INPP_HOME", show_default="~/.inpp", help="This party's own folder.")
+    Path,
+    typer.Option(
+        envvar="INPP_HOME", show_default=False, help="This party's own folder. [default: ~/.inpp]"
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int | None, typer.Option(min=0, max=2**31 - 1, help="Make a trial repeatable.")]
@@ -37,7 +40,8 @@ OptionalDevice = Annotated[
     ),
 ]
 ModelId = Annotated[
-    str, typer.Option("--model", show_default="the newest Model 2", help="A model's id.")
+    str,
+    typer.Option("--model", show_default=False, help="A model's id. [default: the newest Model 2]"),
 ]
 Label = Annotated[str, typer.Option(metavar="COL", help="The column that holds the class.")]
 Drop = Annotated[list[str] | None, typer.Option(metavar="COL", help="Leave a column out.")]

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.processes import inpp
+
 ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = ("cli", "federated", "models", "parties", "privacy", "protocol", "tables")
 
@@ -43,6 +45,12 @@ def test_only_training_loads_the_heavy_libraries(module, absent):
         [sys.executable, "-c", script], check=True, capture_output=True, text=True
     )
     assert not absent & set(loaded.stdout.split())
+
+
+def test_help_is_plain_text():
+    shown = inpp("simulate", "--help").stdout
+    assert "[required]" in shown
+    assert "\\" not in shown
 
 
 def test_the_examples_in_docstrings_run():

@@ -62,6 +62,14 @@ def test_measured_ranges_run_as_they_are_with_an_owner_for_each_site(tmp_path):
     assert result["holdout_accuracy"] == result["accuracy"] > 0.9
 
 
+def test_a_federated_trial_on_label_sets_gives_an_ordinary_model(tmp_path):
+    train, test = (save(clinic(400, seed), tmp_path / f"{seed}.csv") for seed in (0, 1))
+    options = ("--mode", "federated", "--labels", "sets", "--rounds", 3, "--no-baselines")
+    result = inpp_json(*SIMULATE, train, "--test", test, *options, cwd=tmp_path)
+    assert len(result["federation"]["rounds"]) == 3
+    assert accuracy_of(result["model"], test) == result["accuracy"] > 0.8
+
+
 def test_four_hospitals_files_train_as_they_were_published():
     files = [
         public(f"as-found/processed.{s}.data")

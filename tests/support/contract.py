@@ -81,7 +81,7 @@ def facts():
 
 
 def cell(text):
-    return " ".join(text.split()).replace("\\[", "[").replace("|", "\\|")
+    return " ".join(text.split()).replace("|", "\\|")
 
 
 def reference():
