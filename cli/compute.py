@@ -130,7 +130,10 @@ def invite(
 
 @app.command()
 def revoke(name: str, home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
-    """Shut a party or its invite out from its next call, and delete what it handed in."""
+    """Shut a party out, and delete what it handed in.
+
+    It takes effect on the party's next call. An invite that is still open becomes void.
+    """
     from inpp.parties.computation import members
     from inpp.parties.computation.home import ComputeHome
 
@@ -171,7 +174,10 @@ def train(
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
-    """Train Model 1 on D_EN, and fine-tune it on D_IN into Model 2; or train federated."""
+    """Train a model on the releases, or federated.
+
+    Model 1 is trained on D_EN, and fine-tuned on D_IN into Model 2.
+    """
     from inpp.cli.status import describe_absences, describe_labels, describe_scores, model_fields
     from inpp.protocol.messages import as_dict
 
@@ -223,7 +229,10 @@ def cancel(
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
-    """End a job that is queued or running."""
+    """End a job that is queued or running.
+
+    JOB is its number, as `status` shows it.
+    """
     from inpp.protocol.messages import as_dict
 
     report(as_json, as_dict(_console(home).cancel(job)), f"Cancelled job {job}.")

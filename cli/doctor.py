@@ -9,7 +9,10 @@ from inpp.cli.output import report
 
 
 def doctor(home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
-    """Check this party's set-up, and print a fix for each problem. Exits with 1 if there is one."""
+    """Check this party's set-up, and print fixes.
+
+    Exits with 1 if there is a problem.
+    """
     from inpp.cli.checks import examine
 
     checks, lines = list(examine(home)), []

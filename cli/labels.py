@@ -18,14 +18,17 @@ app = typer.Typer(help="Say what an owner's records are not, as a labeller.")
 @app.command()
 @with_reading
 def submit(
-    file: Annotated[Path, typer.Argument(help="A table of ids, and a column `not_label`.")],
+    file: Path,
     key_file: Annotated[Path, typer.Option("--key", help="The key that the owner shared.")],
     reading: "ReadOptions",
     id_column: Annotated[str, typer.Option(metavar="COL", help="It never leaves.")] = "id",
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
-    """Send label sets for an owner's records, by pseudonym."""
+    """Send label sets for an owner's records, by pseudonym.
+
+    FILE is a table of ids, with a column `not_label` such as cat|dog.
+    """
     from inpp.privacy.pseudonyms import LabellingKey
     from inpp.protocol.messages import as_dict
     from inpp.tables.errors import plural

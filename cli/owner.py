@@ -40,9 +40,7 @@ app = typer.Typer(help="Take part as a data owner.")
 @with_reading
 def serve(
     reading: "ReadOptions",
-    file: Annotated[
-        Path | None, typer.Argument(help="Your table. It is remembered, with how to read it.")
-    ] = None,
+    file: Annotated[Path | None, typer.Argument()] = None,
     id_column: Annotated[
         str | None,
         typer.Option(metavar="COL", help="Identifies records across edits. It never leaves."),
@@ -52,7 +50,10 @@ def serve(
     log_format: LogFormat = "text",
     with_parent: WithParent = False,
 ) -> None:
-    """Dial the study, release what your policy allows, and stay connected."""
+    """Stay connected, and release what your policy allows.
+
+    FILE is your table. It is remembered, with how to read it, so you need name it only once.
+    """
     from inpp.parties.input import daemon
     from inpp.parties.input.home import OwnerHome
     from inpp.parties.lifetime import sole_daemon, until_stopped
@@ -81,7 +82,10 @@ def approve(
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
-    """Review the pending release and its risk report, and let it leave."""
+    """Review the pending release, and let it leave.
+
+    You see its risk report first. The bytes that you approve are the bytes that are sent.
+    """
     from inpp.cli.reports.review import write_review
     from inpp.parties.input import proposals
     from inpp.parties.input.assessment import Assessor
@@ -162,7 +166,7 @@ def ledger(
     export: Annotated[
         int | None, typer.Option(metavar="ENTRY", help="Write a release's boxes as CSV into --out.")
     ] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR")] = Path(),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where --export writes.")] = Path(),
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
@@ -192,7 +196,10 @@ def ledger(
 
 @app.command()
 def withdraw(yes: Yes = False, home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
-    """Delete your release at the computation party, with any model that holds its boxes."""
+    """Delete your release at the computation party.
+
+    Any model that holds its boxes is deleted too.
+    """
     from inpp.parties.input import withdrawal
     from inpp.parties.input.home import OwnerHome
     from inpp.protocol.messages import as_dict
@@ -224,7 +231,7 @@ def personalise(
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
-    """Tune the joint model on your raw rows, on this machine only."""
+    """Tune the joint model on your raw rows. Sends nothing."""
     from inpp.parties.input import personalising
     from inpp.parties.input.home import OwnerHome
     from inpp.tables.storage import write_atomically

@@ -37,7 +37,10 @@ def predict(
     allow_missing: AllowMissing = False,
     as_json: Json = False,
 ) -> None:
-    """Predict a table's exact or interval rows with a model's file. Sends nothing."""
+    """Predict a table with a model's file. Sends nothing.
+
+    FILE may hold exact values or intervals.
+    """
     from inpp.models import Bundle
 
     if out:

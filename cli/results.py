@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Use a study's models.")
 
-Which = Annotated[
-    str, typer.Argument(show_default=False, help="A model's id. [default: the newest Model 2]")
-]
+Which = Annotated[str, typer.Argument(show_default=False)]
 
 
 @app.command("list")
@@ -36,7 +34,10 @@ def fetch(
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
-    """Download a model, verify its signature, and write its card."""
+    """Download and verify a model, and write its card.
+
+    MODEL is an id. By default it is the newest Model 2.
+    """
     from inpp.cli.reports.card import write_card
     from inpp.tables.storage import write_atomically
 
@@ -83,15 +84,16 @@ def predict(
 
 @app.command()
 def export(
-    model: Annotated[
-        str,
-        typer.Argument(show_default=False, help="An id or a file. [default: the newest Model 2]"),
-    ] = "",
+    model: Which = "",
     out: Annotated[Path, typer.Option(help="Where to write it.")] = Path("model.onnx"),
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
-    """Write a network model as ONNX, checked against onnxruntime."""
+    """Write a network model as ONNX.
+
+    MODEL is an id or a file, by default the newest Model 2. The result is checked against
+    onnxruntime.
+    """
     from inpp.models import Bundle
     from inpp.models.onnx_export import export_onnx, feature_names
     from inpp.tables.storage import write_atomically

@@ -53,7 +53,7 @@ def merge(
     out: Out,
     as_json: Json = False,
 ) -> None:
-    """Join several owners' drafts into one schema, without their data."""
+    """Join owners' drafts into one schema, without their data."""
     from inpp.tables import Schema
     from inpp.tables.merge import merge_schemas
 

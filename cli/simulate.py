@@ -87,9 +87,9 @@ def simulate(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Try a study on your own table, with every party as a process on this machine.
+    """Try a study on your own table, on this machine.
 
-    Given several files, each is an owner.
+    Every party is a process of its own. Given several files, each is an owner.
     """
     from inpp.cli.trial.inputs import prepare
     from inpp.cli.trial.labelling import Labelling
@@ -124,7 +124,10 @@ def demo(
     seed: Seed = None,
     as_json: Json = False,
 ) -> None:
-    """Watch three owners train a digit reader without showing one another an image."""
+    """Watch three owners train a digit reader together.
+
+    None of them shows the others an image.
+    """
     import tempfile
 
     from inpp.cli.trial import digits

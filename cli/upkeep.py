@@ -51,7 +51,10 @@ def backup(
 
 
 def restore(archive: Path, home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
-    """Make a new home from a backup, and confirm its parties one by one."""
+    """Make a new home from a backup.
+
+    You are asked to confirm its parties one by one.
+    """
     from inpp.parties.computation import backup, members
 
     restored = backup.restore(archive, home)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.contract import commands
 from tests.support.processes import inpp
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -51,6 +52,10 @@ def test_help_is_plain_text():
     shown = inpp("simulate", "--help").stdout
     assert "[required]" in shown
     assert "\\" not in shown
+
+
+def test_no_summary_is_cut_short_in_a_list_of_commands():
+    assert not [path for path, command in commands() if "..." in command.get_short_help_str(58)]
 
 
 def test_the_examples_in_docstrings_run():
