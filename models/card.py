@@ -49,7 +49,12 @@ class FitReport(Value):
         """A fine-tuning's report, with the curves and the rejected views of the first fit."""
         earlier = [curve for curve in first.curves if curve.x_label == "step"]
         start = max((curve.x[-1] for curve in earlier), default=0)
-        later = [c.model_copy(update={"x": tuple(start + x for x in c.x)}) for c in self.curves]
+        later = [
+            c.model_copy(
+                update={"name": f"{c.name}, fine-tuning", "x": tuple(start + x for x in c.x)}
+            )
+            for c in self.curves
+        ]
         views = (*self.views, *(view for view in first.views if not view.chosen))
         return self.model_copy(update={"curves": (*earlier, *later), "views": views})
 

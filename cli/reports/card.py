@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from inpp.cli.reports import plots
 from inpp.cli.reports.pages import write_page
@@ -28,6 +28,7 @@ def write_card(path: Path, bundle: Bundle, record: Model | None = None) -> None:
         holdout_accuracy=holdout_accuracy(record),
         label_lines=describe_labels(LabelSummary(**labels.model_dump())) if labels else (),
         most_classes=_MOST_CLASSES,
+        curves_measure=_measure(fit),
         curves_plot=fit.curves and plots.draw(lambda axes: _paint_curves(axes, fit)),
         recall_plot=_recall_plot(bundle, record),
         calibration_plot=fit.calibration
@@ -35,10 +36,17 @@ def write_card(path: Path, bundle: Bundle, record: Model | None = None) -> None:
     )
 
 
+def _measure(fit: FitReport) -> str:
+    """What the curves show. They differ only as a training loss does from a validation loss."""
+    measures = {curve.y_label for curve in fit.curves}
+    return measures.pop() if len(measures) == 1 else "loss"
+
+
 def _paint_curves(axes: Axes, fit: FitReport) -> None:
     for curve in fit.curves:
         axes.plot(curve.x, curve.y, "o-" if len(curve.x) < 10 else "-", label=curve.name)
-    axes.set(xlabel=fit.curves[0].x_label, ylabel=fit.curves[0].y_label, ylim=(0, None))
+    axes.set(xlabel=fit.curves[0].x_label, ylabel=_measure(fit), ylim=(0, None))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     plots.legend_above(axes)
 
 

@@ -108,7 +108,7 @@ class NetworkLearner(Learner):
             parts = np.array_split(loss, min(_CURVE_POINTS, len(loss)))
             self._context.curves.append(
                 Curve(
-                    name=name + length + (", fine-tuning" if pace < 1 else ""),
+                    name=name + length,
                     x_label="step",
                     y_label="training loss",
                     x=np.cumsum([len(part) for part in parts]).tolist(),
