@@ -36,6 +36,9 @@ def _federation(
         ),
     ] = None,
     momentum: Annotated[float | None, _option("The server's momentum. [default: 0.4]")] = None,
+    weight_decay: Annotated[
+        float | None, _option("A fixed weight decay. [default: found during the run]")
+    ] = None,
     start_from: Annotated[
         str | None, _option("Go on from a network of this study.", metavar="MODEL")
     ] = None,
@@ -61,6 +64,7 @@ def _federation(
         "local_epochs": local_epochs,
         "secure": aggregation and aggregation == "secure",
         "momentum": momentum,
+        "weight_decay": weight_decay,
         "start_from": start_from,
         "clients": clients or None,
         "min_clients": min_clients,

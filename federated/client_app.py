@@ -14,7 +14,7 @@ from inpp.federated.guard import Guard
 from inpp.federated.local import train_round
 from inpp.federated.messages import read_task, vector_content
 from inpp.federated.network import flatten
-from inpp.federated.plan import Plan, Refused, Task
+from inpp.federated.plan import FIGURES, Plan, Refused, Task
 from inpp.federated.vectors import STEP, check_contribution
 from inpp.federated.weighting import count_sizes
 from inpp.models.ensemble import Ensemble
@@ -50,7 +50,7 @@ def client_app(
             vector, pace = train_round(holdings, model, weights, plan, task.recipe, correction, rng)
             earlier = {str(task.round - 1): own} if own else {}  # should this round be retried
             context.state[_PACE] = ConfigRecord(earlier | {str(task.round): pace.tobytes()})
-            size = plan.parameters + 1
+            size = plan.parameters + FIGURES
         check_contribution(vector, size)
         return Message(vector_content(vector), reply_to=message)
 

@@ -1,5 +1,6 @@
 """A client's round of training, on rows that never leave it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from torch.nn import functional
 from inpp.federated.feed import Feed, Holdings
 from inpp.federated.network import flatten, network_of
 from inpp.federated.objectives import LogObjective, Objective, UnbiasedObjective
-from inpp.federated.plan import Plan, Recipe
+from inpp.federated.overfitting import losses_aside, set_aside
+from inpp.federated.plan import FIGURES, Plan, Recipe
 from inpp.models.ensemble import Ensemble
 
 _BETAS = (0.9, 0.99)
@@ -17,7 +19,7 @@ _WARM_STEPS = 10
 
 
 class Update(NamedTuple):
-    """`vector` is the change in the parameters and then the mean loss, times the client's share.
+    """`vector` is the change in the parameters and then the `FIGURES`, times the client's share.
 
     `pace` is its own part of that change, for one step at a rate of 1. It stays with the client.
     """
@@ -43,8 +45,12 @@ def train_round(
     """
     labels, start = holdings.records.labels, flatten(model)
     if not (share := weights[labels.sizes, 0].sum()):
-        return Update(np.zeros(len(start) + 1), np.zeros_like(start))
+        return Update(np.zeros(len(start) + FIGURES), np.zeros_like(start))
     relative, beliefs = weights * len(labels) / share, model.predict_proba(holdings.records.boxes)
+    aside = set_aside(holdings.records) if recipe.checking else np.zeros(len(labels), bool)
+    checked = losses_aside(beliefs[aside], labels[aside].log_likelihood())
+    holdings = replace(holdings, records=holdings.records[~aside])
+    labels, beliefs = holdings.records.labels, beliefs[~aside]
     objective: Objective
     if plan.loss == "log":
         objective = LogObjective(labels, relative, beliefs[labels.sizes == 0])
@@ -63,7 +69,7 @@ def train_round(
             losses.append(loss.item())
     change = network.parameters.numpy().astype(np.float64) - start
     pace = change / recipe.reach(plan) - push.numpy()
-    return Update(share * np.append(change, np.mean(losses)), pace.astype(np.float32))
+    return Update(share * np.append(change, [np.mean(losses), *checked]), pace.astype(np.float32))
 
 
 class _Network:

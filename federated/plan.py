@@ -11,6 +11,8 @@ from inpp.tables.storage import Arrays, Value, check_format, pack_arrays, unpack
 FORMAT = 1
 MOST_PARAMETERS = 6_000_000  # at 8 bytes each, a masked update still fits one message
 
+FIGURES = 3  # that follow the parameters in an update: the training loss, and `losses_aside`
+
 Loss = Literal["log", "unbiased"]
 
 
@@ -49,12 +51,14 @@ class Plan(Value):
 class Recipe(Value):
     """One round's local training. An epoch is `batches` steps, however many rows a node has.
 
+    With `checking`, some rows are kept aside to measure overfitting.
     With `exact`, a step is plain gradient descent on the uncorrected risk of all the rows.
     """
 
     rate: Annotated[float, Field(gt=0, le=1)]
     batches: Annotated[int, Field(ge=1, le=1_000)] = 1
-    decay: Annotated[float, Field(ge=0, le=1)] = 0.0
+    decay: Annotated[float, Field(ge=0, le=10)] = 0.0
+    checking: bool = False
     exact: bool = False
 
     def reach(self, plan: Plan) -> float:

@@ -5,25 +5,34 @@ from collections.abc import Callable
 
 import numpy as np
 
+from inpp.federated.overfitting import is_checked
 from inpp.federated.plan import Plan, Recipe
 
-# From the plan, a round counted from 1 and the clients' mean number of rows.
-Schedule = Callable[[Plan, int, float], Recipe]
+# From the plan, a round counted from 1, the clients' mean number of rows and the weight decay.
+Schedule = Callable[[Plan, int, float, float], Recipe]
 
 _RATES = {"log": 0.007, "unbiased": 0.003}
 _WARM_START = 0.5  # of the rate, for a model that has already learned
 _LAST_RATE = 0.05
 _BATCH = 96
 _BATCHES = (8, 200)
-_DECAY = 0.03
 
 
-def cosine_recipe(plan: Plan, server_round: int, rows: float, *, warm: bool = False) -> Recipe:
+def cosine_recipe(
+    plan: Plan,
+    server_round: int,
+    rows: float,
+    decay: float,
+    *,
+    warm: bool = False,
+    fixed_decay: float | None = None,
+) -> Recipe:
     """The rate falls along half a cosine over the run."""
     left = (1 + math.cos(math.pi * (server_round - 1) / plan.rounds)) / 2
     peak = _RATES[plan.loss] * (_WARM_START if warm else 1)
     return Recipe(
         rate=peak * (_LAST_RATE + (1 - _LAST_RATE) * left),
         batches=int(np.clip(rows / _BATCH, *_BATCHES)),
-        decay=_DECAY,
+        decay=decay if fixed_decay is None else fixed_decay,
+        checking=fixed_decay is None and is_checked(server_round, plan.rounds),
     )

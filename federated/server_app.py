@@ -12,7 +12,7 @@ from inpp.federated.checkpoint import Checkpoint
 from inpp.federated.flower.grid import PromptGrid
 from inpp.federated.flower.secure_sum import add_securely
 from inpp.federated.messages import read_vector
-from inpp.federated.plan import Refused
+from inpp.federated.plan import FIGURES, Refused
 from inpp.federated.roster import Roster
 from inpp.federated.strategy import MCULStrategy
 from inpp.federated.vectors import check_contribution
@@ -48,6 +48,7 @@ class Rounds:
             self._sum_counts()
         strategy.counts, strategy.clients = saved.standing.counts, len(saved.standing.cohort)
         strategy.velocity, strategy.pace = saved.velocity, saved.pace
+        strategy.unexplained = [each.unexplained for each in saved.standing.rounds]
         self.roster.close_to_all_but(saved.standing.cohort)
         while len(saved.standing.rounds) < self.settings.rounds:
             self._train(len(saved.standing.rounds) + 1)
@@ -67,7 +68,7 @@ class Rounds:
         saved, strategy, started = self.checkpoint, self.strategy, time.monotonic()
         replies, attempts = self._sum(
             f"round {server_round} of {self.settings.rounds}",
-            len(saved.parameters) + 1,
+            len(saved.parameters) + FIGURES,
             lambda number: strategy.configure_train(
                 server_round,
                 ArrayRecord([saved.parameters]),
@@ -83,6 +84,7 @@ class Rounds:
         report = {
             "clients": self.roster.names(replies),
             "loss": metrics["loss"],
+            "unexplained": strategy.unexplained[-1],
             "seconds": round(time.monotonic() - started, 3),
             "attempts": attempts,
         }

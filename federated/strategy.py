@@ -11,7 +11,8 @@ from flwr.serverapp.strategy import Strategy
 
 from inpp.federated.messages import read_vector, task_content
 from inpp.federated.network import flatten, with_parameters
-from inpp.federated.plan import Plan, Recipe, Task
+from inpp.federated.overfitting import decay_after, unexplained
+from inpp.federated.plan import FIGURES, Plan, Recipe, Task
 from inpp.federated.schedule import Schedule, cosine_recipe
 from inpp.federated.vectors import STEP
 from inpp.federated.weighting import count_sizes, record_weights
@@ -43,6 +44,7 @@ class MCULStrategy(Strategy):
         self.classes = len(model.space.schema.classes)
         self.counts: tuple[int, ...] = ()
         self.clients = 0
+        self.unexplained: list[float | None] = []
         self.velocity, self.pace = np.zeros((2, plan.parameters))
         self._own_pace: np.ndarray | None = None
         self._parameters = flatten(model)
@@ -84,11 +86,12 @@ class MCULStrategy(Strategy):
         total = _total(replies) + self._own_part()
         if not np.isfinite(total).all():
             raise InppError("The sum of the updates is not finite. Try a lower --momentum.")
-        change, loss = total[:-1], float(total[-1])
+        change, figures = np.split(total, [-FIGURES])
         self.pace = change / self._recipe_of(server_round).reach(self.plan)
+        self.unexplained.append(unexplained(figures[1:]))
         self.velocity = self._momentum * self.velocity + change
         moved = self._parameters + change + self._momentum * self.velocity
-        return ArrayRecord([moved.astype(np.float32)]), MetricRecord({"loss": loss})
+        return ArrayRecord([moved.astype(np.float32)]), MetricRecord({"loss": float(figures[0])})
 
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
@@ -103,7 +106,8 @@ class MCULStrategy(Strategy):
         """The card describes the run."""
 
     def _recipe_of(self, server_round: int) -> Recipe:
-        return self._recipe(self.plan, server_round, sum(self.counts) / self.clients)
+        decay = decay_after(self.unexplained, sum(self.counts))
+        return self._recipe(self.plan, server_round, sum(self.counts) / self.clients, decay)
 
     def _train(
         self, rows: Records, model: Ensemble, weights: np.ndarray, recipe: Recipe

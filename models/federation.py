@@ -15,13 +15,14 @@ class Federation(Value):
 
     The run is offered to `clients`, or else to every owner. It starts when all of them have
     answered, or after `wait_seconds` if `min_clients` have. A client that is silent for
-    `round_seconds` is left out of that round.
+    `round_seconds` is left out of that round. Without a `weight_decay`, the run finds one.
     """
 
     rounds: Annotated[int, Field(ge=1, le=1_000)] = 20
     local_epochs: Annotated[int, Field(ge=1, le=100)] = 5
     secure: bool = True
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.4
+    weight_decay: Annotated[float, Field(ge=0, le=10)] | None = None
     start_from: str | None = None
     clients: tuple[str, ...] = ()
     min_clients: Annotated[int, Field(ge=1, le=1_000)] | None = None
@@ -51,12 +52,16 @@ class Federation(Value):
 
 
 class RoundReport(Value):
-    """`loss` is the clients' weighted training loss, and `attempts` is 1 unless it was retried."""
+    """`loss` is the clients' weighted training loss, and `attempts` is 1 unless it was retried.
+
+    `unexplained` is the loss on rows kept aside, as a share of that of guessing by class shares.
+    """
 
     clients: tuple[str, ...]
     loss: float
     seconds: float
     attempts: int
+    unexplained: float | None = None
 
 
 class FederationReport(Value):

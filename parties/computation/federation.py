@@ -122,7 +122,9 @@ def _hold_session(
             from inpp.federated.server_app import CountsLost, Rounds, server_app
             from inpp.federated.strategy import MCULStrategy
 
-        recipe = partial(cosine_recipe, warm=bool(settings.start_from))
+        recipe = partial(
+            cosine_recipe, warm=bool(settings.start_from), fixed_decay=settings.weight_decay
+        )
         released = ReleasedRows(home, _released_into(home, settings), plan.loss)
         strategy = MCULStrategy(
             plan, model, settings.momentum, recipe, lambda: released.besides(saved.standing.cohort)

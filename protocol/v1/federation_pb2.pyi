@@ -27,6 +27,7 @@ class Federation(google.protobuf.message.Message):
     MIN_CLIENTS_FIELD_NUMBER: builtins.int
     WAIT_SECONDS_FIELD_NUMBER: builtins.int
     ROUND_SECONDS_FIELD_NUMBER: builtins.int
+    WEIGHT_DECAY_FIELD_NUMBER: builtins.int
     rounds: builtins.int
     local_epochs: builtins.int
     secure: builtins.bool
@@ -41,6 +42,8 @@ class Federation(google.protobuf.message.Message):
     """How long to wait for clients to join or return."""
     round_seconds: builtins.float
     """How long to wait for a client's answer within a round."""
+    weight_decay: builtins.float
+    """The clients' weight decay. If it is not set, the run finds one."""
     @property
     def clients(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The owners to ask. None means all."""
@@ -57,9 +60,10 @@ class Federation(google.protobuf.message.Message):
         min_clients: builtins.int | None = ...,
         wait_seconds: builtins.float | None = ...,
         round_seconds: builtins.float | None = ...,
+        weight_decay: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_local_epochs", b"_local_epochs", "_min_clients", b"_min_clients", "_momentum", b"_momentum", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_secure", b"_secure", "_start_from", b"_start_from", "_wait_seconds", b"_wait_seconds", "local_epochs", b"local_epochs", "min_clients", b"min_clients", "momentum", b"momentum", "round_seconds", b"round_seconds", "rounds", b"rounds", "secure", b"secure", "start_from", b"start_from", "wait_seconds", b"wait_seconds"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_local_epochs", b"_local_epochs", "_min_clients", b"_min_clients", "_momentum", b"_momentum", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_secure", b"_secure", "_start_from", b"_start_from", "_wait_seconds", b"_wait_seconds", "clients", b"clients", "local_epochs", b"local_epochs", "min_clients", b"min_clients", "momentum", b"momentum", "round_seconds", b"round_seconds", "rounds", b"rounds", "secure", b"secure", "start_from", b"start_from", "wait_seconds", b"wait_seconds"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_local_epochs", b"_local_epochs", "_min_clients", b"_min_clients", "_momentum", b"_momentum", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_secure", b"_secure", "_start_from", b"_start_from", "_wait_seconds", b"_wait_seconds", "_weight_decay", b"_weight_decay", "local_epochs", b"local_epochs", "min_clients", b"min_clients", "momentum", b"momentum", "round_seconds", b"round_seconds", "rounds", b"rounds", "secure", b"secure", "start_from", b"start_from", "wait_seconds", b"wait_seconds", "weight_decay", b"weight_decay"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_local_epochs", b"_local_epochs", "_min_clients", b"_min_clients", "_momentum", b"_momentum", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_secure", b"_secure", "_start_from", b"_start_from", "_wait_seconds", b"_wait_seconds", "_weight_decay", b"_weight_decay", "clients", b"clients", "local_epochs", b"local_epochs", "min_clients", b"min_clients", "momentum", b"momentum", "round_seconds", b"round_seconds", "rounds", b"rounds", "secure", b"secure", "start_from", b"start_from", "wait_seconds", b"wait_seconds", "weight_decay", b"weight_decay"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_local_epochs", b"_local_epochs"]) -> typing.Literal["local_epochs"] | None: ...
     @typing.overload
@@ -76,6 +80,8 @@ class Federation(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_start_from", b"_start_from"]) -> typing.Literal["start_from"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_wait_seconds", b"_wait_seconds"]) -> typing.Literal["wait_seconds"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_weight_decay", b"_weight_decay"]) -> typing.Literal["weight_decay"] | None: ...
 
 global___Federation = Federation
 

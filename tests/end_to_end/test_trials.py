@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from inpp.cli.trial.inputs import deal, prepare
+from inpp.models import Bundle
 from inpp.models.joint import train_jointly
 from inpp.tables import Records
 from inpp.tables.reading import InferOptions, ReadOptions
@@ -65,8 +66,10 @@ def test_measured_ranges_run_as_they_are_with_an_owner_for_each_site(tmp_path):
 def test_a_federated_trial_on_label_sets_gives_an_ordinary_model(tmp_path):
     train, test = (save(clinic(400, seed), tmp_path / f"{seed}.csv") for seed in (0, 1))
     options = ("--mode", "federated", "--labels", "sets", "--rounds", 3, "--no-baselines")
+    options += ("--weight-decay", 0.1)
     result = inpp_json(*SIMULATE, train, "--test", test, *options, cwd=tmp_path)
     assert len(result["federation"]["rounds"]) == 3
+    assert Bundle.load(result["model"]).card.training.federation.weight_decay == 0.1
     assert accuracy_of(result["model"], test) == result["accuracy"] > 0.8
 
 

@@ -8,7 +8,7 @@ from inpp.federated.checkpoint import Checkpoint
 from inpp.federated.flower import masks
 from inpp.federated.messages import task_content
 from inpp.federated.network import flatten
-from inpp.federated.plan import Recipe, Task
+from inpp.federated.plan import FIGURES, Recipe, Task
 from inpp.federated.server_app import CountsLost
 from inpp.tables import InppError
 from tests.federated.local import SECAGG, LocalFederation, stage_of
@@ -187,7 +187,7 @@ def test_a_bad_update_is_withheld_with_a_reason_that_quotes_nothing(
     tmp_path, clients, monkeypatch, caplog, spoil, reason
 ):
     def train_round(holdings, model, *rest):
-        vector = np.zeros(len(flatten(model)) + 1)
+        vector = np.zeros(len(flatten(model)) + FIGURES)
         return spoil(vector) if holdings.records is clients[3] else vector, vector[1:]
 
     monkeypatch.setattr(client_app, "train_round", train_round)

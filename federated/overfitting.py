@@ -1,0 +1,59 @@
+"""Finding the weight decay that a table needs, in one run and without a row at the server.
+
+A noisy table wants a hundred times the decay of a clean one. So for most of a run each client keeps
+some rows aside, and adds two losses on them to its update: the model's, and that of guessing by
+class shares alone. Their ratio is how much the model leaves unexplained, and the decay follows it.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from inpp.tables import Records
+from inpp.tables.sets import row_bytes
+
+_ASIDE = 0.1
+_MOST_ASIDE = 2_000
+_DECAY = (0.03, 5.0)
+_DECAY_FOR_NOISE = 500
+_FREE_ROUNDS = 5
+_CHECKED_SHARE = 0.6  # of the rounds; the rest train on every row
+
+
+def is_checked(server_round: int, rounds: int) -> bool:
+    """Whether a round keeps rows aside. A run that ends within the free rounds has no need to."""
+    return rounds > _FREE_ROUNDS and server_round <= max(_CHECKED_SHARE * rounds, _FREE_ROUNDS)
+
+
+def set_aside(records: Records) -> np.ndarray:
+    """A mask, the same in every round. Rows that share a box stay on one side."""
+    boxes, box = np.unique(row_bytes(records.boxes.lo, records.boxes.hi), return_inverse=True)
+    places = np.random.default_rng(0).permutation(len(boxes))
+    is_chosen = places < min(int(_ASIDE * len(boxes)), _MOST_ASIDE)
+    return np.asarray(is_chosen[box] & (records.labels.sizes > 0))
+
+
+def losses_aside(beliefs: np.ndarray, log_likelihood: np.ndarray) -> np.ndarray:
+    """The log loss of the model's `beliefs`, and that of giving every row their mean."""
+    if not len(beliefs):
+        return np.zeros(2)
+    likelihood = np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True))
+    chances = [(likelihood * each).sum(axis=1) for each in (beliefs, beliefs.mean(axis=0))]
+    return np.asarray(-np.log(chances).mean(axis=1))
+
+
+def unexplained(summed: np.ndarray) -> float | None:
+    """From the sum of the clients' `losses_aside`. None if they kept no row aside."""
+    model, guessing = summed
+    return float(np.clip(model / guessing, 0, 1)) if guessing > 0 else None
+
+
+def decay_after(earlier: Sequence[float | None], rows: int) -> float:
+    """For the next round, from what the earlier ones left unexplained.
+
+    The first rounds are free, or an intricate table would be held back and then look noisy.
+    """
+    shares = [share for share in earlier if share is not None]
+    if len(shares) < _FREE_ROUNDS:
+        return _DECAY[0]
+    return float(np.clip(_DECAY_FOR_NOISE * min(shares) ** 4 / np.sqrt(rows), *_DECAY))

@@ -1,0 +1,64 @@
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+
+from inpp.federated.overfitting import decay_after, is_checked, losses_aside, set_aside, unexplained
+from inpp.federated.schedule import cosine_recipe
+from inpp.tables import LabelSets, Records
+from tests.federated.local import LocalFederation, accuracy
+from tests.support.tables import clinic_records
+
+
+def mislabelled(rows, seed):
+    """Half the labels are drawn at random."""
+    records, rng = clinic_records(rows, seed), np.random.default_rng(seed)
+    codes = np.where(rng.random(rows) < 0.5, rng.integers(3, size=rows), records.labels.codes)
+    return replace(records, labels=LabelSets.exact(codes, 3))
+
+
+def decays_of(federation):
+    shares = [each.unexplained for each in federation.saved.standing.rounds]
+    return [decay_after(shares[:done], 300) for done in range(len(shares))]
+
+
+def test_a_noisy_table_is_not_memorised(tmp_path):
+    fixed = partial(cosine_recipe, fixed_decay=0.03)
+    clients = [mislabelled(100, seed) for seed in range(3)]
+    options = {"secure": False, "rounds": 20, "local_epochs": 5}
+    adapted = LocalFederation(tmp_path / "adapted", clients, **options)
+    free = LocalFederation(tmp_path / "free", clients, recipe=fixed, **options)
+    assert accuracy(adapted.run()) > accuracy(free.run()) + 0.1
+    assert decays_of(adapted)[4] == 0.03 < 1 < decays_of(adapted)[5]
+
+
+def test_a_clean_table_keeps_the_least_decay_under_secure_sums(tmp_path):
+    clients = [clinic_records(100, seed) for seed in range(3)]
+    federation = LocalFederation(tmp_path, clients, rounds=7, local_epochs=2)
+    federation.run()
+    assert set(decays_of(federation)) == {0.03}
+    checked = [each.unexplained is not None for each in federation.saved.standing.rounds]
+    assert checked == [True] * 5 + [False] * 2
+
+
+def test_rows_that_share_a_box_are_kept_aside_together_and_unlabelled_ones_never(records):
+    twice = Records.concatenate([records, records, records.without_labels()])
+    first, second, blank = set_aside(twice).reshape(3, -1)
+    assert first.sum() == len(records) // 10
+    assert np.array_equal(first, second)
+    assert not blank.any()
+    assert not set_aside(records[np.arange(9)]).any()
+
+
+def test_a_perfect_model_explains_all_and_a_blind_one_nothing():
+    labels = LabelSets.exact(np.arange(30) % 3, 3)
+    evidence, perfect = labels.log_likelihood(), (~labels.ruled_out).astype(float)
+    assert unexplained(losses_aside(perfect, evidence)) == 0
+    assert unexplained(losses_aside(np.full((30, 3), 1 / 3), evidence)) == pytest.approx(1)
+    assert unexplained(losses_aside(perfect[:0], evidence[:0])) is None
+
+
+@pytest.mark.parametrize(("rounds", "checked"), [(1, 0), (5, 0), (6, 5), (20, 12)])
+def test_the_last_rounds_train_on_every_row(rounds, checked):
+    assert sum(is_checked(number, rounds) for number in range(1, rounds + 1)) == checked
