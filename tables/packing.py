@@ -10,6 +10,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO, Any, Self
 
 import numpy as np
@@ -37,7 +38,7 @@ class Layout:
     def of(cls, arrays: Arrays, header: Mapping[str, Any]) -> Self:
         return cls({name: (array.dtype, array.shape) for name, array in arrays.items()}, header)
 
-    @property
+    @cached_property
     def spans(self) -> dict[str, tuple[int, int]]:
         """Where each array starts and ends in the payload."""
         spans, start = {}, 0
