@@ -12,7 +12,7 @@ from inpp.tables import InputError
 from inpp.tables.packing import Layout
 from inpp.tables.storage import Arrays
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 2 << 20
 MAX_PAYLOAD_BYTES = 4 << 30
 
 _TYPES = {

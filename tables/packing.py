@@ -8,6 +8,7 @@ import hashlib
 import json
 import math
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -77,10 +78,10 @@ def digest_of(arrays: Arrays, header: Mapping[str, Any]) -> str:
 
 
 class PackedFile:
-    """An open file, of which only the rows asked for are in memory."""
+    """An open file, of which only the rows asked for are in memory. Threads may `read` it."""
 
     def __init__(self, file: IO[bytes], what: str) -> None:
-        self._file = file
+        self._file, self._turn = file, threading.Lock()
         kinds = {name: kind for kind, name in _NAMES.items()}
         try:
             file.seek(0)
@@ -103,8 +104,10 @@ class PackedFile:
         first, last, _ = rows.indices(length)
         array = np.empty((max(last - first, 0), *width), kind)
         before = self.layout.spans[name][0] + first * math.prod(width) * kind.itemsize
-        self._file.seek(self._start + before)
-        self._file.readinto(array.reshape(-1).view(np.uint8).data)  # type: ignore[attr-defined]
+        target = array.reshape(-1).view(np.uint8).data
+        with self._turn:
+            self._file.seek(self._start + before)
+            self._file.readinto(target)  # type: ignore[attr-defined]
         return array
 
     def read_all(self) -> Arrays:

@@ -4,7 +4,10 @@ Files are read a block at a time, so memory does not grow with the width of a ta
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +20,10 @@ from inpp.tables.limits import MAX_EPSILON, MAX_ROWS
 from inpp.tables.packing import PackedFile
 from inpp.tables.release import unrefined
 
+T = TypeVar("T")
+
 _BLOCK_CELLS = 60_000
+_THREADS = 2
 _OUTSIDE = "outside the schema's domain. Clip to its ends."
 _NO_NESTING = (
     "D_IN does not nest in D_EN. A refined box must be exactly its finer groups, which are listed "
@@ -32,25 +38,8 @@ def inspect_release(file: PackedFile, schema: Schema, owner: str, digest: str) -
     if not len(counts["en"]) + len(counts["in"]):
         raise InputError("The upload has no boxes. Send it once a group can be formed.")
 
-    edges = None if preset == Preset.AS_IS else Edges(schema)
-    faults: defaultdict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
-    codes = {part: np.empty(len(counts[part]), np.int16) for part in counts}
-    for part, least in (
-        ("en", 1 if preset == Preset.AS_IS else k),
-        ("in", k if preset.is_grouped else 1),
-    ):
-        for rows in _blocks(len(counts[part]), schema):
-            labels = LabelSets(_read(file, f"{part}.ruled_out", rows))
-            groups = Groups(_boxes(file, part, rows), labels, counts[part][rows])
-            codes[part][rows] = labels.codes
-            for wrong, problem in _faults(groups, schema, least, edges):
-                if wrong.any():
-                    faults[part, problem].append(rows.start + np.flatnonzero(wrong) + 1)
-    problems = Problems("The upload")
-    for (part, problem), found in faults.items():
-        problems.add(f"D_{part.upper()}, {name_rows(np.concatenate(found))}: {problem}")
-    problems.raise_if_any()
-
+    least = {"en": 1 if preset == Preset.AS_IS else k, "in": k if preset.is_grouped else 1}
+    codes = _check_groups(file, schema, counts, least, on_grid=preset != Preset.AS_IS)
     parents = file.read("in.parent")
     if preset == Preset.PAPER:
         if (parents != -1).any():
@@ -97,6 +86,40 @@ def _improper_categories(boxes: Boxes, schema: Schema) -> np.ndarray:
     return wrong
 
 
+def _check_groups(
+    file: PackedFile,
+    schema: Schema,
+    counts: dict[str, np.ndarray],
+    least: dict[str, int],
+    *,
+    on_grid: bool,
+) -> dict[str, np.ndarray]:
+    """Returns the class of each part's boxes."""
+    edges = Edges(schema) if on_grid else None
+    codes = {part: np.empty(len(counts[part]), np.int16) for part in counts}
+
+    def faults_in(part: str, rows: slice) -> list[tuple[str, np.ndarray]]:
+        labels = LabelSets(_read(file, f"{part}.ruled_out", rows))
+        groups = Groups(_boxes(file, part, rows), labels, counts[part][rows])
+        codes[part][rows] = labels.codes
+        return [
+            (problem, rows.start + np.flatnonzero(wrong) + 1)
+            for wrong, problem in _faults(groups, schema, least[part], edges)
+            if wrong.any()
+        ]
+
+    problems = Problems("The upload")
+    for part in counts:
+        faults: defaultdict[str, list[np.ndarray]] = defaultdict(list)
+        for block in _each_block(partial(faults_in, part), len(counts[part]), schema):
+            for problem, rows in block:
+                faults[problem].append(rows)
+        for problem, found in faults.items():
+            problems.add(f"D_{part.upper()}, {name_rows(np.concatenate(found))}: {problem}")
+    problems.raise_if_any()
+    return codes
+
+
 def _faults(
     groups: Groups, schema: Schema, least: int, edges: Edges | None
 ) -> Iterator[tuple[np.ndarray, str]]:
@@ -129,7 +152,8 @@ def _check_nesting(
         or (np.bincount(parents, counts["in"], boxes) != counts["en"])[parents].any()
     ):
         raise InputError(_NO_NESTING)
-    for rows in _blocks(boxes, schema):
+
+    def check_inside(rows: slice) -> None:
         first, last = np.searchsorted(parents, [rows.start, rows.stop]).tolist()
         if first < last:
             lo, hi = file.read("en.lo", rows), file.read("en.hi", rows)
@@ -139,6 +163,8 @@ def _check_nesting(
                     hi[around] < file.read("in.hi", inner)
                 ).any():
                     raise InputError(_NO_NESTING)
+
+    _each_block(check_inside, boxes, schema)
 
 
 def _check_sets(file: PackedFile, schema: Schema, due: np.ndarray, *, may_overlap: bool) -> None:
@@ -163,6 +189,12 @@ def _check_sets(file: PackedFile, schema: Schema, due: np.ndarray, *, may_overla
 def _blocks(end: int, schema: Schema, start: int = 0) -> Iterator[slice]:
     step = max(_BLOCK_CELLS // max(schema.features, len(schema.classes)), 256)
     return (slice(first, min(first + step, end)) for first in range(start, end, step))
+
+
+def _each_block(check: Callable[[slice], T], rows: int, schema: Schema) -> list[T]:
+    """The results in order. The first error cancels the blocks that have not begun."""
+    with ThreadPoolExecutor(_THREADS) as threads:
+        return list(threads.map(check, _blocks(rows, schema)))
 
 
 def _read(file: PackedFile, name: str, rows: slice) -> np.ndarray:

@@ -20,6 +20,7 @@ from inpp.tables import InppError, InputError
 from inpp.tables.packing import Layout
 
 _RESERVE_BYTES = 4 * MEGABYTE  # for the database, so that a withdrawal still works
+_FLUSH_BYTES = 32 * MEGABYTE
 
 
 class Spool:
@@ -117,7 +118,7 @@ class Spool:
             os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file,
             ThreadPoolExecutor(1) as disk,
         ):
-            flushing = disk.submit(os.fsync, file.fileno())
+            flushing, flushed = disk.submit(int), transfer.offset
             file.write(preamble)
             file.truncate(len(preamble) + transfer.offset)
             while earlier := file.read(CHUNK_BYTES):
@@ -125,9 +126,10 @@ class Spool:
             for data in checked(chunks, transfer.offset, layout.size):
                 digest.update(data)
                 file.write(data)
-                if flushing.done():  # so that the disk works while the network does
+                # So that the disk works while the network does.
+                if file.tell() > flushed + _FLUSH_BYTES and flushing.done():
                     flushing.result()
-                    flushing = disk.submit(os.fsync, file.fileno())
+                    flushing, flushed = disk.submit(os.fsync, file.fileno()), file.tell()
             if digest.hexdigest() != transfer.digest:
                 path.unlink()  # a power cut may have damaged the part that was here already
                 kind = InppError if transfer.offset else InputError

@@ -103,7 +103,7 @@ def test_repeating_an_upload_changes_nothing(running):
 
 def test_an_upload_that_was_cut_off_goes_on_after_a_restart_from_where_it_ended(study):
     home = study.owner("north", clinic(100))
-    large = replace(RELEASE, coarse=Groups.concatenate([RELEASE.coarse] * 2_000))
+    large = replace(RELEASE, coarse=Groups.concatenate([RELEASE.coarse] * 4_000))
     file = home.ledger.attach(large.to_bytes())
     home.ledger.append(home.entry("release", file=file, digest=large.digest()))
     with pytest.raises(InputError, match="truncated"):
