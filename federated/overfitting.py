@@ -6,6 +6,7 @@ class shares alone. Their ratio is how much the model leaves unexplained, and th
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +21,11 @@ _FREE_ROUNDS = 5
 _CHECKED_SHARE = 0.6  # of the rounds; the rest train on every row
 
 
-def is_checked(server_round: int, rounds: int) -> bool:
-    """Whether a round keeps rows aside. A run that ends within the free rounds has no need to."""
-    return rounds > _FREE_ROUNDS and server_round <= max(_CHECKED_SHARE * rounds, _FREE_ROUNDS)
+class Restraint(NamedTuple):
+    """A round's weight decay, and whether it keeps rows aside."""
+
+    decay: float
+    checking: bool
 
 
 def set_aside(records: Records) -> np.ndarray:
@@ -48,12 +51,16 @@ def unexplained(summed: np.ndarray) -> float | None:
     return float(np.clip(model / guessing, 0, 1)) if guessing > 0 else None
 
 
-def decay_after(earlier: Sequence[float | None], rows: int) -> float:
-    """For the next round, from what the earlier ones left unexplained.
+def restraint_after(earlier: Sequence[float | None], rows: int, rounds: int) -> Restraint:
+    """For the next round, from what each earlier one left unexplained.
 
-    The first rounds are free, or an intricate table would be held back and then look noisy.
+    The first rounds are free, or an intricate table would be held back and then look noisy. The
+    lowest share can only fall, so once it asks for the least decay there is no more to learn.
     """
     shares = [share for share in earlier if share is not None]
-    if len(shares) < _FREE_ROUNDS:
-        return _DECAY[0]
-    return float(np.clip(_DECAY_FOR_NOISE * min(shares) ** 4 / np.sqrt(rows), *_DECAY))
+    decay = float(np.clip(_DECAY_FOR_NOISE * min(shares, default=1) ** 4 / rows**0.5, *_DECAY))
+    last_checked = max(_CHECKED_SHARE * rounds, _FREE_ROUNDS) if rounds > _FREE_ROUNDS else 0
+    return Restraint(
+        decay if len(shares) >= _FREE_ROUNDS else _DECAY[0],
+        checking=decay > _DECAY[0] and len(earlier) + 1 <= last_checked,
+    )

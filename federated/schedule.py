@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from inpp.federated.overfitting import is_checked
+from inpp.federated.overfitting import Restraint
 from inpp.federated.plan import Plan, Recipe
 
-# From the plan, a round counted from 1, the clients' mean number of rows and the weight decay.
-Schedule = Callable[[Plan, int, float, float], Recipe]
+# From the plan, a round counted from 1, the clients' mean number of rows, and what overfitting asks.
+Schedule = Callable[[Plan, int, float, Restraint], Recipe]
 
 _RATES = {"log": 0.007, "unbiased": 0.003}
 _WARM_START = 0.5  # of the rate, for a model that has already learned
@@ -22,7 +22,7 @@ def cosine_recipe(
     plan: Plan,
     server_round: int,
     rows: float,
-    decay: float,
+    restraint: Restraint,
     *,
     warm: bool = False,
     fixed_decay: float | None = None,
@@ -33,6 +33,6 @@ def cosine_recipe(
     return Recipe(
         rate=peak * (_LAST_RATE + (1 - _LAST_RATE) * left),
         batches=int(np.clip(rows / _BATCH, *_BATCHES)),
-        decay=decay if fixed_decay is None else fixed_decay,
-        checking=fixed_decay is None and is_checked(server_round, plan.rounds),
+        decay=restraint.decay if fixed_decay is None else fixed_decay,
+        checking=fixed_decay is None and restraint.checking,
     )

@@ -11,7 +11,7 @@ from flwr.serverapp.strategy import Strategy
 
 from inpp.federated.messages import read_vector, task_content
 from inpp.federated.network import flatten, with_parameters
-from inpp.federated.overfitting import decay_after, unexplained
+from inpp.federated.overfitting import restraint_after, unexplained
 from inpp.federated.plan import FIGURES, Plan, Recipe, Task
 from inpp.federated.schedule import Schedule, cosine_recipe
 from inpp.federated.vectors import STEP
@@ -106,8 +106,9 @@ class MCULStrategy(Strategy):
         """The card describes the run."""
 
     def _recipe_of(self, server_round: int) -> Recipe:
-        decay = decay_after(self.unexplained, sum(self.counts))
-        return self._recipe(self.plan, server_round, sum(self.counts) / self.clients, decay)
+        rows = sum(self.counts)
+        restraint = restraint_after(self.unexplained, rows, self.plan.rounds)
+        return self._recipe(self.plan, server_round, rows / self.clients, restraint)
 
     def _train(
         self, rows: Records, model: Ensemble, weights: np.ndarray, recipe: Recipe

@@ -4,7 +4,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from inpp.federated.overfitting import decay_after, is_checked, losses_aside, set_aside, unexplained
+from inpp.federated.overfitting import losses_aside, restraint_after, set_aside, unexplained
 from inpp.federated.schedule import cosine_recipe
 from inpp.tables import LabelSets, Records
 from tests.federated.local import LocalFederation, accuracy
@@ -20,7 +20,7 @@ def mislabelled(rows, seed):
 
 def decays_of(federation):
     shares = [each.unexplained for each in federation.saved.standing.rounds]
-    return [decay_after(shares[:done], 300) for done in range(len(shares))]
+    return [restraint_after(shares[:done], 300, len(shares)).decay for done in range(len(shares))]
 
 
 def test_a_noisy_table_is_not_memorised(tmp_path):
@@ -33,13 +33,16 @@ def test_a_noisy_table_is_not_memorised(tmp_path):
     assert decays_of(adapted)[4] == 0.03 < 1 < decays_of(adapted)[5]
 
 
-def test_a_clean_table_keeps_the_least_decay_under_secure_sums(tmp_path):
+def test_a_clean_table_keeps_the_least_decay_and_soon_trains_on_every_row_under_secure_sums(
+    tmp_path,
+):
     clients = [clinic_records(100, seed) for seed in range(3)]
     federation = LocalFederation(tmp_path, clients, rounds=7, local_epochs=2)
     federation.run()
     assert set(decays_of(federation)) == {0.03}
     checked = [each.unexplained is not None for each in federation.saved.standing.rounds]
-    assert checked == [True] * 5 + [False] * 2
+    assert checked[0]
+    assert not any(checked[4:])
 
 
 def test_rows_that_share_a_box_are_kept_aside_together_and_unlabelled_ones_never(records):
@@ -61,4 +64,5 @@ def test_a_perfect_model_explains_all_and_a_blind_one_nothing():
 
 @pytest.mark.parametrize(("rounds", "checked"), [(1, 0), (5, 0), (6, 5), (20, 12)])
 def test_the_last_rounds_train_on_every_row(rounds, checked):
-    assert sum(is_checked(number, rounds) for number in range(1, rounds + 1)) == checked
+    noisy = [restraint_after([0.6] * done, 1_000, rounds) for done in range(rounds)]
+    assert sum(each.checking for each in noisy) == checked
