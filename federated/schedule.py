@@ -8,7 +8,7 @@ import numpy as np
 from inpp.federated.overfitting import Restraint
 from inpp.federated.plan import Plan, Recipe
 
-# From the plan, a round counted from 1, the clients' mean number of rows, and what overfitting asks.
+# From the plan, a round counted from 1, the clients' mean number of rows and the restraint.
 Schedule = Callable[[Plan, int, float, Restraint], Recipe]
 
 _RATES = {"log": 0.007, "unbiased": 0.003}

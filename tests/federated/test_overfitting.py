@@ -33,7 +33,7 @@ def test_a_noisy_table_is_not_memorised(tmp_path):
     assert decays_of(adapted)[4] == 0.03 < 1 < decays_of(adapted)[5]
 
 
-def test_a_clean_table_keeps_the_least_decay_and_soon_trains_on_every_row_under_secure_sums(
+def test_a_clean_table_keeps_the_least_decay_and_soon_trains_on_every_row(
     tmp_path,
 ):
     clients = [clinic_records(100, seed) for seed in range(3)]
