@@ -118,7 +118,7 @@ class Spool:
             os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file,
             ThreadPoolExecutor(1) as disk,
         ):
-            flushing, flushed = disk.submit(int), transfer.offset
+            flushing, flushed = disk.submit(os.fsync, file.fileno()), transfer.offset
             file.write(preamble)
             file.truncate(len(preamble) + transfer.offset)
             while earlier := file.read(CHUNK_BYTES):
