@@ -47,10 +47,12 @@ def train_round(
     if not (share := weights[labels.sizes, 0].sum()):
         return Update(np.zeros(len(start) + FIGURES), np.zeros_like(start))
     relative, beliefs = weights * len(labels) / share, model.predict_proba(holdings.records.boxes)
-    aside = set_aside(holdings.records) if recipe.checking else np.zeros(len(labels), bool)
-    checked = losses_aside(beliefs[aside], labels[aside].log_likelihood())
-    holdings = replace(holdings, records=holdings.records[~aside])
-    labels, beliefs = holdings.records.labels, beliefs[~aside]
+    checked = np.zeros(FIGURES - 1)
+    if recipe.checking:
+        aside = set_aside(holdings.records)
+        checked = losses_aside(beliefs[aside], labels[aside].log_likelihood())
+        holdings = replace(holdings, records=holdings.records[~aside])
+        labels, beliefs = holdings.records.labels, beliefs[~aside]
     objective: Objective
     if plan.loss == "log":
         objective = LogObjective(labels, relative, beliefs[labels.sizes == 0])
