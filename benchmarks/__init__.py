@@ -1,1 +1,1 @@
-"""Every figure in docs/benchmarks.md. Run one with `python -m benchmarks.NAME`."""
+"""Every figure in docs/benchmarks.md. Run one with `python -m benchmarks.GROUP.NAME`."""

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from inpp.cli.reports.review import write_boxes
 from inpp.privacy.label_sets import LabelTerms
-from inpp.privacy.ledger import Entry, Ledger
+from inpp.privacy.ledger.chain import Entry, Ledger
+from inpp.reports.review import write_boxes
 from inpp.tables import Encoding, InputError, Release, Schema
 
 

@@ -8,7 +8,7 @@ import typer
 from inpp.cli.options import option_group
 
 if TYPE_CHECKING:
-    from inpp.models.federation import Federation
+    from inpp.models.bundle.federation import Federation
 
 
 def _option(help: str, *names: str, **details: Any) -> Any:
@@ -56,7 +56,7 @@ def _federation(
         float | None, _option("How long a client may take to answer. [default: 300]")
     ] = None,
 ) -> "Federation | None":
-    from inpp.models.federation import Federation
+    from inpp.models.bundle.federation import Federation
     from inpp.tables import InputError
 
     fields = {

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from inpp.parties.computation.home import ComputeHome
+from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.identity import Membership, Role
 from inpp.protocol.joining import renew_if_due
 

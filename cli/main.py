@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 import typer.core
 
-from inpp.cli import (
+from inpp.cli.commands import (
     compute,
     doctor,
     join,
@@ -88,7 +88,7 @@ def main() -> None:
         if os.environ.get("INPP_DEBUG"):
             raise
         from inpp.cli.output import warn
-        from inpp.tables.errors import InputError, describe
+        from inpp.storage.errors import InputError, describe
 
         warn(f"Error: {describe(error)}")
         sys.exit(2 if isinstance(error, InputError) else 1)

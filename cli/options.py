@@ -10,7 +10,7 @@ import click
 import typer
 
 if TYPE_CHECKING:
-    from inpp.models.card import Training
+    from inpp.models.bundle.card import Training
     from inpp.privacy.label_sets import LabelTerms
     from inpp.tables import Encoding
     from inpp.tables.reading import ReadOptions
@@ -169,7 +169,7 @@ def _training(
     device: OptionalDevice = None,
     seed: Seed = None,
 ) -> "Training":
-    from inpp.models.card import Training
+    from inpp.models.bundle.card import Training
 
     fields = {"learner": learner, "search": search, "loss": loss, "seed": seed} | (
         {"device": device} if device else {}

@@ -49,10 +49,6 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{100 * share:.1f}%"
-
-
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
     """A live bar on a terminal, and elsewhere a line for each stage."""

@@ -10,20 +10,14 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from inpp.cli.output import percent, plain, table
+from inpp.cli.output import plain, table
 from inpp.protocol.channel import Unreachable
 from inpp.protocol.messages import OwnerState, as_dict, read_encoding
-from inpp.protocol.v1.labels_pb2 import LabelSummary
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
-from inpp.tables.errors import plural
+from inpp.reports.wording import holdout_accuracy, percent
 
 _LATEST = 10  # jobs and models; --json has them all
-
-
-def holdout_accuracy(model: Model) -> float | None:
-    rows = sum(score.rows for score in model.scores)
-    return sum(score.correct for score in model.scores) / rows if rows else None
 
 
 def model_fields(model: Model, *only: str) -> dict[str, Any]:
@@ -55,21 +49,6 @@ def describe_absences(status: Status) -> Iterator[str]:
             )
         elif party.reason:
             yield f"{party.name!r}: {party.reason}"
-
-
-def describe_labels(summary: LabelSummary) -> list[str]:
-    lines = [
-        f"Label sets: {plural(summary.records, 'record')}, of which {summary.unlabelled:,} "
-        f"unlabelled and {summary.randomised:,} randomised."
-    ]
-    if summary.labellers:
-        lines.append(
-            f"Labellers ({', '.join(summary.labellers)}) added sets for {summary.matched:,}. "
-            f"Merging narrowed {summary.narrowed:,} to one class, and left "
-            f"{summary.contradictions:,} with none, which trained as unlabelled. "
-            f"{plural(summary.unmatched, 'pseudonym')} matched no record."
-        )
-    return [*lines, *(f"Warning: {warning}" for warning in summary.warnings)]
 
 
 def describe_models(models: Sequence[Model]) -> str:

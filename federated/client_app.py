@@ -8,19 +8,19 @@ from flwr.app import ConfigRecord, Context, Error, Message
 from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable
 
-from inpp.federated.feed import Holdings
+from inpp.federated.client.feed import Holdings
+from inpp.federated.client.guard import Guard
+from inpp.federated.client.training import train_round
 from inpp.federated.flower.masking import masking_mod
-from inpp.federated.guard import Guard
-from inpp.federated.local import train_round
 from inpp.federated.messages import read_task, vector_content
 from inpp.federated.network import flatten
 from inpp.federated.plan import FIGURES, Plan, Refused, Task
 from inpp.federated.vectors import STEP, check_contribution
 from inpp.federated.weighting import count_sizes
 from inpp.models.ensemble import Ensemble
+from inpp.storage.arrays import Arrays
+from inpp.storage.errors import describe
 from inpp.tables import Schema
-from inpp.tables.errors import describe
-from inpp.tables.storage import Arrays
 
 log = logging.getLogger(__name__)
 

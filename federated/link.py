@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from inpp.protocol import certificates
 from inpp.protocol.certificates import Authority
-from inpp.tables.storage import write_atomically
+from inpp.storage.files import write_atomically
 
 if TYPE_CHECKING:
     import httpx

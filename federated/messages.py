@@ -4,7 +4,7 @@ import numpy as np
 from flwr.app import ConfigRecord, Message, RecordDict
 
 from inpp.federated.plan import Refused, Task
-from inpp.tables.storage import Arrays
+from inpp.storage.arrays import Arrays
 
 _RECORD = "inpp"
 

@@ -5,8 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
+from inpp.storage.arrays import Arrays, pack_arrays, unpack_arrays
+from inpp.storage.formats import check_format
+from inpp.storage.values import Value
 from inpp.tables import InputError
-from inpp.tables.storage import Arrays, Value, check_format, pack_arrays, unpack_arrays
 
 FORMAT = 1
 MOST_PARAMETERS = 6_000_000  # at 8 bytes each, a masked update still fits one message

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from flwr.app import ArrayRecord, ConfigRecord, Message
 from flwr.serverapp import ServerApp
 
-from inpp.federated.checkpoint import Checkpoint
 from inpp.federated.flower.grid import PromptGrid
 from inpp.federated.flower.secure_sum import add_securely
 from inpp.federated.messages import read_vector
 from inpp.federated.plan import FIGURES, Refused
-from inpp.federated.roster import Roster
-from inpp.federated.strategy import MCULStrategy
+from inpp.federated.server.checkpoint import Checkpoint
+from inpp.federated.server.roster import Roster
+from inpp.federated.server.strategy import MCULStrategy
 from inpp.federated.vectors import check_contribution
-from inpp.models.federation import Federation, RoundReport
+from inpp.models.bundle.federation import Federation, RoundReport
 from inpp.models.progress import Progress
-from inpp.tables.errors import quoted
+from inpp.storage.errors import quoted
 
 log = logging.getLogger(__name__)
 

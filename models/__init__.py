@@ -6,19 +6,19 @@ A trained model predicts with numpy alone, so only training imports torch and sc
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from inpp.models.bundle import Bundle
+from inpp.models.bundle.archive import Bundle
 
 if TYPE_CHECKING:
-    from inpp.models.classifier import MvIIIEClassifier
-    from inpp.models.mcul.classifier import MCULClassifier
+    from inpp.models.estimators.mcul import MCULClassifier
+    from inpp.models.estimators.mviiie import MvIIIEClassifier
     from inpp.models.mcul.log_loss import log_loss
     from inpp.models.mcul.risk import mcul_risk
 
 __all__ = ["Bundle", "MCULClassifier", "MvIIIEClassifier", "log_loss", "mcul_risk"]
 
 _HOMES = {
-    "MCULClassifier": "mcul.classifier",
-    "MvIIIEClassifier": "classifier",
+    "MCULClassifier": "estimators.mcul",
+    "MvIIIEClassifier": "estimators.mviiie",
     "log_loss": "mcul.log_loss",
     "mcul_risk": "mcul.risk",
 }

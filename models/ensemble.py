@@ -8,8 +8,8 @@ import numpy as np
 from inpp.models.predictors import PREDICTORS, Predictor
 from inpp.models.space import Space
 from inpp.models.views import View
+from inpp.storage.arrays import Arrays
 from inpp.tables import Boxes, Schema
-from inpp.tables.storage import Arrays
 
 Setting = dict[str, Any]
 

@@ -11,9 +11,9 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from inpp.storage.arrays import Arrays
 from inpp.tables.geometry import squared_distances
 from inpp.tables.limits import MAX_CLASSES
-from inpp.tables.storage import Arrays
 
 KERNELS = ("linear", "poly", "rbf")
 

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from inpp.storage.arrays import Arrays
 from inpp.tables import Boxes, NumericColumn, Schema
 from inpp.tables.geometry import even_axis
-from inpp.tables.storage import Arrays
 
 _SKEWED = 12  # a span of this many interquartile ranges
 _PRIOR_STEPS = 10

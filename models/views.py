@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inpp.storage.values import Value
 from inpp.tables import InputError
-from inpp.tables.storage import Value
 
 
 class _Form(NamedTuple):

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from inpp.privacy.encoders import Safeguards, assemble, encode
-from inpp.privacy.history import Cohort
 from inpp.privacy.holdout import choose_held_out
-from inpp.privacy.keys import RecordKeys
 from inpp.privacy.label_sets import LabelTerms
+from inpp.privacy.ledger.history import Cohort
+from inpp.privacy.ledger.keys import RecordKeys
+from inpp.privacy.ledger.matching import Roll
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.privacy.randomness import Randomness
-from inpp.privacy.roll import Roll
+from inpp.storage.errors import plural
+from inpp.storage.values import Value
 from inpp.tables import Encoding, InputError, Release, Schema
-from inpp.tables.errors import plural
-from inpp.tables.storage import Value
 
 
 class Census(Value):

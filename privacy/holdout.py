@@ -4,9 +4,9 @@ import numpy as np
 
 from inpp.privacy.encoders import shuffled
 from inpp.privacy.randomness import Randomness
+from inpp.storage.values import Value
 from inpp.tables import Records
 from inpp.tables.sets import rank_among_equals
-from inpp.tables.storage import Value
 
 
 class Tally(Value):

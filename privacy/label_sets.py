@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from inpp.privacy.randomness import Randomness
+from inpp.storage.values import Value
 from inpp.tables import InputError, LabelSets
 from inpp.tables.limits import MAX_EPSILON
-from inpp.tables.storage import Value
 
 SetSize = Annotated[int, Field(ge=1, strict=True)]
 Epsilon = Annotated[float, Field(gt=0, le=MAX_EPSILON, strict=True)]

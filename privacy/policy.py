@@ -9,10 +9,10 @@ from pydantic import Field, StrictBool, model_validator
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.encoders.safeguards import Diversity, Width
 from inpp.privacy.label_sets import Epsilon, LabelTerms, SetSize
+from inpp.storage.documents import Document
+from inpp.storage.errors import Problems
 from inpp.tables import Encoding, InputError, Preset, Schema
-from inpp.tables.errors import Problems
 from inpp.tables.spelling import Vocabulary, interval_name
-from inpp.tables.storage import Document
 
 
 class Refusal(InputError):

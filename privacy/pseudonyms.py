@@ -7,8 +7,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from inpp.storage.documents import Document
+from inpp.storage.values import canonical_json
 from inpp.tables.release import PSEUDONYM_BYTES
-from inpp.tables.storage import Document, canonical_json
 
 
 class LabellingKey(Document):

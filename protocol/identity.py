@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
+from inpp.storage.documents import Document
 from inpp.tables import InputError
-from inpp.tables.storage import Document
 
 MEMBERSHIP_FILE = "membership.toml"
 

@@ -7,8 +7,8 @@ from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.identity import MEMBERSHIP_FILE, Invite, Membership
 from inpp.protocol.v1.enrolment_pb2 import EnrolRequest, RenewRequest
 from inpp.protocol.v1.enrolment_pb2_grpc import EnrolmentServiceStub
+from inpp.storage.files import write_atomically
 from inpp.tables import InputError
-from inpp.tables.storage import write_atomically
 
 
 def join(invite: Invite, home: Path, *, replace: bool = False) -> Membership:

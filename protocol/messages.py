@@ -14,8 +14,8 @@ from inpp.protocol.arrays import CHUNK_BYTES, describe, to_chunks
 from inpp.protocol.v1 import study_pb2
 from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.releases_pb2 import ReleaseHeader, UploadRequest
+from inpp.storage.packing import PackedFile
 from inpp.tables import Encoding, InppError, Schema
-from inpp.tables.packing import PackedFile
 
 QUERY_TYPES = {"lo": np.dtype("<f8"), "hi": np.dtype("<f8")}
 ANSWER_TYPES = {"probabilities": np.dtype("<f8")}

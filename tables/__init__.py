@@ -1,6 +1,6 @@
 """Schemas, the two set types that all of inpp speaks, and the reader of users' files."""
 
-from inpp.tables.errors import InppError, InputError
+from inpp.storage.errors import InppError, InputError
 from inpp.tables.records import Records
 from inpp.tables.release import Encoding, Groups, Preset, RecordSets, Release
 from inpp.tables.schema import CategoryColumn, NumericColumn, Schema

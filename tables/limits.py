@@ -1,6 +1,6 @@
 """The largest tables that inpp reads."""
 
-from inpp.tables.errors import InputError
+from inpp.storage.errors import InputError
 
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 2_000

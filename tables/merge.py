@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from inpp.tables.errors import Problems, quoted
+from inpp.storage.errors import Problems, quoted
 from inpp.tables.grid import merge_grids
 from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
 from inpp.tables.spelling import Vocabulary, fold_header, natural_order

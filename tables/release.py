@@ -9,10 +9,12 @@ from typing import IO, Annotated, Any, Self
 import numpy as np
 from pydantic import Field
 
-from inpp.tables.errors import InputError
-from inpp.tables.packing import PackedFile, digest_of, pieces
+from inpp.storage.arrays import Arrays
+from inpp.storage.errors import InputError
+from inpp.storage.formats import check_format
+from inpp.storage.packing import PackedFile, digest_of, pieces
+from inpp.storage.values import Value
 from inpp.tables.sets import Boxes, LabelSets, Rows
-from inpp.tables.storage import Arrays, Value, check_format
 
 FORMAT = 1
 PSEUDONYM_BYTES = 16

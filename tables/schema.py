@@ -9,11 +9,12 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, field_serializer, model_validator
 
+from inpp.storage.documents import Document
+from inpp.storage.errors import quoted
+from inpp.storage.values import Value, canonical_json
 from inpp.tables import limits
-from inpp.tables.errors import quoted
 from inpp.tables.sets import Boxes
 from inpp.tables.spelling import SET_COLUMN, fold_header
-from inpp.tables.storage import Document, Value, canonical_json
 
 Name = Annotated[str, Field(min_length=1, max_length=500, coerce_numbers_to_str=True)]
 

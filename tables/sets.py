@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from inpp.tables.errors import InputError, name_rows
+from inpp.storage.errors import InputError, name_rows
 
 Rows = np.ndarray | slice
 

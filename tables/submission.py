@@ -6,9 +6,9 @@ from typing import IO, Any, Self
 
 import numpy as np
 
-from inpp.tables.packing import PackedFile, pieces
+from inpp.storage.formats import check_format
+from inpp.storage.packing import PackedFile, pieces
 from inpp.tables.sets import LabelSets
-from inpp.tables.storage import check_format
 
 FORMAT = 1
 ARRAY_TYPES = {"pseudonym": np.dtype("B"), "ruled_out": np.dtype("?")}

@@ -10,10 +10,11 @@ import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from inpp.models import Bundle
-from inpp.parties.computation import audit, catalogue, jobs, members
-from inpp.parties.computation.backup import restore
-from inpp.parties.computation.home import ComputeHome
-from inpp.parties.computation.merging import merge
+from inpp.parties.computation.jobs import queue
+from inpp.parties.computation.jobs.merging import merge
+from inpp.parties.computation.store import audit, catalogue, members
+from inpp.parties.computation.store.backup import restore
+from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input import proposals
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.pseudonyms import LabellingKey
@@ -91,7 +92,7 @@ def test_a_stored_study_opens_whole(expected, source):
         members.identify(home, OwnerHome(Path("north")).membership.certificate.encode()).name
         == "north"
     )
-    assert {job.state for job in jobs.list_jobs(home)} == {"done"}
+    assert {job.state for job in queue.list_jobs(home)} == {"done"}
     assert audit.events(home.database)[0].action == "created"
 
     def stored(kind, query):

@@ -13,19 +13,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inpp.models import Bundle
-from inpp.models import bundle as bundles
-from inpp.parties.computation.inspection import inspect_release
-from inpp.parties.computation.intake import release_layout
+from inpp.models.bundle import archive as bundles
+from inpp.parties.computation.intake.headers import release_layout
+from inpp.parties.computation.intake.inspection import inspect_release
 from inpp.privacy.label_sets import LabelTerms
 from inpp.protocol import certificates
 from inpp.protocol.arrays import receive_arrays, to_chunks
 from inpp.protocol.identity import Invite
 from inpp.protocol.messages import Study
 from inpp.protocol.v1.arrays_pb2 import ArraySpec
+from inpp.storage.arrays import pack_arrays, unpack_arrays
+from inpp.storage.packing import PackedFile
 from inpp.tables import Encoding, InppError, Release, Schema
-from inpp.tables.packing import PackedFile
 from inpp.tables.reading import read_records
-from inpp.tables.storage import pack_arrays, unpack_arrays
 from inpp.tables.writing import to_csv
 from tests.support.models import KEY, clinic_bundle
 from tests.support.study import messages_of

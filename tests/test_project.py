@@ -13,7 +13,17 @@ from tests.support.contract import commands
 from tests.support.processes import inpp
 
 ROOT = Path(__file__).resolve().parents[1]
-FOLDERS = ("cli", "federated", "models", "parties", "privacy", "protocol", "tables")
+FOLDERS = (
+    "cli",
+    "federated",
+    "models",
+    "parties",
+    "privacy",
+    "protocol",
+    "reports",
+    "storage",
+    "tables",
+)
 
 
 def test_the_wheel_holds_every_source_file_and_template(tmp_path):
@@ -35,7 +45,7 @@ def test_the_wheel_holds_every_source_file_and_template(tmp_path):
     ("module", "absent"),
     [
         ("inpp.cli.main", {"torch", "numpy", "grpc"}),
-        ("inpp.parties.computation.server", {"torch", "pyarrow"}),
+        ("inpp.parties.computation.server.serving", {"torch", "pyarrow"}),
         ("inpp.parties.input.daemon", {"torch"}),
         ("inpp.parties.results.party", {"torch", "sklearn"}),
     ],

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from inpp.cli.checks import connection, machine, owner
 from inpp.cli.checks.check import Check
-from inpp.parties.computation.home import ComputeHome
+from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.identity import Membership, Role
 
 __all__ = ["Check", "examine"]

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from inpp.cli.checks.check import Check
-from inpp.parties.computation.jobs import has_gpu
+from inpp.parties.computation.jobs.queue import has_gpu
 
 _GIGABYTE = 10**9
 

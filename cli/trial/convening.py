@@ -10,11 +10,11 @@ from inpp.cli.output import warn
 from inpp.cli.trial.inputs import ID_COLUMN, TrialInputs, write_table
 from inpp.cli.trial.labelling import Labelling
 from inpp.cli.trial.processes import Processes
-from inpp.models.card import Training
+from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress
-from inpp.parties.computation import members
-from inpp.parties.computation.console import Console
-from inpp.parties.computation.home import ComputeHome
+from inpp.parties.computation.operator_client import Console
+from inpp.parties.computation.store import members
+from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input.disclosing import share_key
 from inpp.parties.input.home import POLICY_FILE, OwnerHome
 from inpp.privacy.policy import Policy
@@ -23,8 +23,8 @@ from inpp.protocol.channel import Unreachable
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.messages import OwnerState, Study
+from inpp.storage.files import write_atomically
 from inpp.tables import Encoding, InputError, Records
-from inpp.tables.storage import write_atomically
 
 _READY = (OwnerState.RELEASED, OwnerState.FEDERATED_ONLY)
 _SETTLED = (*_READY, OwnerState.REFUSED, OwnerState.BLOCKED)

@@ -7,9 +7,9 @@ from sklearn.datasets import load_digits
 
 from inpp.cli.trial.inputs import TrialInputs, prepare
 from inpp.parties.input.home import OwnerHome
+from inpp.storage.files import write_atomically
 from inpp.tables import Release
 from inpp.tables.reading import InferOptions
-from inpp.tables.storage import write_atomically
 from inpp.tables.writing import format_numbers, to_csv
 
 _SIDE = 8

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from inpp.storage.errors import plural
+from inpp.storage.files import write_atomically
 from inpp.tables import InputError, NumericColumn, Records, Schema
-from inpp.tables.errors import plural
 from inpp.tables.reading import InferOptions, RawTable, ReadOptions, bind, infer_schema, read_table
 from inpp.tables.reading.labels import class_spellings, has_sets, labelled_rows
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold
-from inpp.tables.storage import write_atomically
 from inpp.tables.writing import name_sets
 
 ID_COLUMN = "inpp record id"

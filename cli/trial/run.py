@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from inpp.cli.output import warn
-from inpp.cli.status import describe_labels, holdout_accuracy
 from inpp.cli.trial.convening import Convener
 from inpp.cli.trial.inputs import TrialInputs
 from inpp.cli.trial.labelling import Labelling
 from inpp.cli.trial.processes import Processes
 from inpp.cli.trial.scores import score_models, train_baselines
 from inpp.models import Bundle
-from inpp.models.card import Training
+from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress, part_of
-from inpp.parties.computation.jobs import check_device
+from inpp.parties.computation.jobs.queue import check_device
 from inpp.parties.input.disclosing import rows_for_federation
 from inpp.parties.input.home import OwnerHome
+from inpp.reports.wording import describe_labels, holdout_accuracy
+from inpp.storage.files import write_atomically
 from inpp.tables import Encoding, InputError, Records
-from inpp.tables.storage import write_atomically
 
 _MODELS = ("model1.inpp", "model.inpp")
 _OUTPUTS = (*_MODELS, "model1.html", "model.html", "result.json")

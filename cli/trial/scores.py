@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from inpp.models import Bundle
-from inpp.models.card import Training
+from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress, part_of
 from inpp.tables import Records, Schema
 
@@ -25,7 +25,7 @@ def train_baselines(
     own: dict[str, Records], test: Records, schema: Schema, training: Training, progress: Progress
 ) -> dict[str, Any]:
     """What the same learner, with the same search, makes of raw rows with their exact labels."""
-    from inpp.models.local import predict_from_rows  # loads torch
+    from inpp.models.mviiie.local import predict_from_rows  # loads torch
 
     def accuracy(rows: Records, title: str, span: tuple[float, float]) -> float:
         step = part_of(progress, f"Baseline, {title}", *span)

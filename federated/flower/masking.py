@@ -15,8 +15,8 @@ from flwr.common.secure_aggregation.secaggplus_constants import (
 )
 from flwr.compat.common.recorddict_compat import fitres_to_recorddict
 
+from inpp.federated.client.guard import Guard
 from inpp.federated.flower import masks, replace
-from inpp.federated.guard import Guard
 from inpp.federated.messages import read_task, read_vector
 from inpp.federated.plan import Refused
 from inpp.federated.vectors import to_steps

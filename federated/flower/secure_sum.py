@@ -14,8 +14,8 @@ from flwr.server.workflow import constant
 from flwr.server.workflow.secure_aggregation import secaggplus_workflow
 from flwr.serverapp import Grid
 
+from inpp.federated.client.guard import threshold_for
 from inpp.federated.flower import masks, replace
-from inpp.federated.guard import threshold_for
 from inpp.federated.messages import vector_content
 from inpp.federated.vectors import from_steps
 

@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 import torch
 
-from inpp.models.card import Curve
+from inpp.models.bundle.card import Curve
 from inpp.models.ensemble import Member, Setting
 from inpp.models.examples import Examples
-from inpp.models.validation import Validation
+from inpp.models.mviiie.validation import Validation
 from inpp.models.views import View
 
 Choice = tuple[View, Setting]

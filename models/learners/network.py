@@ -8,15 +8,15 @@ from itertools import pairwise
 import numpy as np
 import torch
 
-from inpp.models.card import Curve
-from inpp.models.devices import threads_for
+from inpp.models.bundle.card import Curve
 from inpp.models.ensemble import Member, Setting
 from inpp.models.examples import Examples
 from inpp.models.learners.base import Choice, Learner, Trial
-from inpp.models.learners.stack import Feed, Recipe, Seat, Stack
+from inpp.models.mviiie.validation import Validation
+from inpp.models.nn.devices import threads_for
+from inpp.models.nn.stack import Feed, Recipe, Seat, Stack
 from inpp.models.predictors import Network
 from inpp.models.sampling import NOISES
-from inpp.models.validation import Validation
 from inpp.models.views import View
 
 _RATE = 0.012

@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_limits
 from inpp.models.ensemble import Member, Setting
 from inpp.models.examples import Examples
 from inpp.models.learners.base import Choice, Learner, Trial
+from inpp.models.mviiie.validation import Validation
 from inpp.models.predictors import Predictor
 from inpp.models.sampling import draw_points
-from inpp.models.validation import Validation
 from inpp.models.views import View
 
 _MOST_DRAWS = 10

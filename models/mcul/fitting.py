@@ -9,12 +9,12 @@ from itertools import pairwise
 import numpy as np
 from torch import nn
 
-from inpp.models.card import Curve
+from inpp.models.bundle.card import Curve
 from inpp.models.ensemble import Setting
-from inpp.models.mcul.descent import Descent, Recipe, logits_of
 from inpp.models.mcul.evidence import Verdict
 from inpp.models.mcul.propagation import Propagation
 from inpp.models.mcul.task import Task
+from inpp.models.nn.descent import Descent, Recipe, logits_of
 from inpp.models.progress import Progress
 from inpp.tables import InputError
 

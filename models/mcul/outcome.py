@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from inpp.models.card import FitReport, ViewReport
+from inpp.models.bundle.card import FitReport, ViewReport
 from inpp.models.mcul.fitting import Trial
 from inpp.models.mcul.plan import Plan
 from inpp.models.mcul.task import Task

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from inpp.models.card import FitReport
-from inpp.models.devices import threads_for
+from inpp.models.bundle.card import FitReport
 from inpp.models.ensemble import Ensemble, Member
 from inpp.models.examples import Examples
-from inpp.models.mcul.dense import Dense
-from inpp.models.mcul.descent import seeded
 from inpp.models.mcul.feeds import FixedInputs, SampledInputs
 from inpp.models.mcul.fitting import Fitter
 from inpp.models.mcul.outcome import calibration, report_of
 from inpp.models.mcul.plan import Plan
 from inpp.models.mcul.rows import SetRows
 from inpp.models.mcul.task import Task
+from inpp.models.nn.dense import Dense
+from inpp.models.nn.descent import seeded
+from inpp.models.nn.devices import threads_for
 from inpp.models.predictors import Network
 from inpp.models.progress import Progress
 from inpp.models.space import Space

@@ -5,13 +5,13 @@ import random
 import sqlite3
 import time
 
-from inpp.parties.input import federating
+from inpp.parties.input.federation import offers
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.session import Session
 from inpp.protocol.channel import Denied, connect
 from inpp.protocol.joining import renew_if_due
+from inpp.storage.errors import describe
 from inpp.tables import InppError
-from inpp.tables.errors import describe
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ def serve(home: OwnerHome, seed: int | None = None) -> None:
     with home.lock:
         home.ledger.discard_partial_files()
     failures = 0
-    with federating.taking_part(home, seed):
+    with offers.taking_part(home, seed):
         while True:
             started = time.monotonic()
             try:

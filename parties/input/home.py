@@ -6,17 +6,18 @@ from filelock import FileLock
 
 from inpp.privacy.drafting import Draft
 from inpp.privacy.encoders import Safeguards
-from inpp.privacy.history import Cohort
-from inpp.privacy.ledger import Entry, Kind, Ledger
+from inpp.privacy.ledger.chain import Entry, Kind, Ledger
+from inpp.privacy.ledger.history import Cohort
+from inpp.privacy.ledger.matching import Roll
 from inpp.privacy.policy import Policy
 from inpp.privacy.pseudonyms import LabellingKey
-from inpp.privacy.roll import Roll
 from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
+from inpp.storage.documents import Document
+from inpp.storage.files import write_atomically
 from inpp.tables import Encoding, InputError, Records, Schema
 from inpp.tables.reading import ReadOptions, bind, read_table
 from inpp.tables.reading.files import check_readable
-from inpp.tables.storage import Document, write_atomically
 
 POLICY_FILE = "policy.toml"
 

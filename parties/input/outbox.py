@@ -4,7 +4,7 @@ import grpc
 
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.holdout import HoldoutScore
-from inpp.privacy.ledger import Entry
+from inpp.privacy.ledger.chain import Entry
 from inpp.protocol.channel import CALL_SECONDS
 from inpp.protocol.messages import OwnerState, reason_text, upload_messages
 from inpp.protocol.v1.arrays_pb2 import Transfer

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from inpp.models import Bundle, local
-from inpp.models.devices import resolve_device
+from inpp.models import Bundle
+from inpp.models.mviiie import local
+from inpp.models.nn.devices import resolve_device
 from inpp.models.progress import Progress, part_of
 from inpp.parties.input.home import OwnerHome
 from inpp.protocol.channel import connect
 from inpp.protocol.client import download_bundle
+from inpp.storage.values import timestamp
 from inpp.tables import InputError
 from inpp.tables.reading import read_records
-from inpp.tables.storage import timestamp
 
 
 @dataclass(frozen=True, eq=False)

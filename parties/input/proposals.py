@@ -8,13 +8,14 @@ from pathlib import Path
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.drafting import Census, Draft, draft_release
 from inpp.privacy.encoders import Safeguards
-from inpp.privacy.history import Cohort
+from inpp.privacy.ledger.history import Cohort
+from inpp.privacy.ledger.matching import Roll
 from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
-from inpp.privacy.roll import Roll
 from inpp.protocol.messages import Study
+from inpp.storage.files import write_atomically
+from inpp.storage.values import Value, canonical_json
 from inpp.tables import InputError, Release
-from inpp.tables.storage import Value, canonical_json, write_atomically
 
 _PENDING = "pending"
 

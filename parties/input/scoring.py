@@ -7,7 +7,7 @@ import numpy as np
 from inpp.models import Bundle
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.holdout import HoldoutScore, tally
-from inpp.privacy.ledger import Entry
+from inpp.privacy.ledger.chain import Entry
 from inpp.privacy.policy import Refusal
 from inpp.protocol.messages import Study
 from inpp.tables import InppError

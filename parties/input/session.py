@@ -15,15 +15,15 @@ from inpp.parties.input import proposals
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
 from inpp.parties.input.scoring import record_score
-from inpp.privacy.ledger import BrokenLedger
+from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.policy import Refusal
 from inpp.protocol import certificates
 from inpp.protocol.client import download_bundle
 from inpp.protocol.messages import OwnerState, Study
 from inpp.protocol.v1.releases_pb2 import Assignment, AttendRequest
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
+from inpp.storage.errors import describe
 from inpp.tables import InppError
-from inpp.tables.errors import describe
 
 log = logging.getLogger(__name__)
 

@@ -15,14 +15,14 @@ from inpp.protocol.identity import Membership
 from inpp.protocol.v1 import labels_pb2 as pb
 from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.labels_pb2_grpc import LabelServiceStub
+from inpp.storage.documents import Document
+from inpp.storage.errors import Problems, name_rows
+from inpp.storage.packing import PackedFile
 from inpp.tables import InputError, Schema
-from inpp.tables.errors import Problems, name_rows
-from inpp.tables.packing import PackedFile
 from inpp.tables.reading import ReadOptions, read_table
 from inpp.tables.reading.binding import read_ids
 from inpp.tables.reading.labels import read_sets
 from inpp.tables.spelling import SET_COLUMN
-from inpp.tables.storage import Document
 from inpp.tables.submission import Submission, as_keys
 
 

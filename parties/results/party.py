@@ -18,8 +18,8 @@ from inpp.protocol.identity import Membership
 from inpp.protocol.messages import ANSWER_TYPES
 from inpp.protocol.v1.models_pb2 import Model, PredictRequest, QueryHeader
 from inpp.protocol.v1.models_pb2_grpc import ModelServiceStub
+from inpp.storage.files import write_atomically
 from inpp.tables import Boxes, InppError, Schema
-from inpp.tables.storage import write_atomically
 
 _QUERY_BYTES = 16_000_000  # with its answer; half of a server's usual limit
 

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from inpp.privacy.randomness import Randomness
+from inpp.storage.values import Value
 from inpp.tables import Boxes, NumericColumn, Schema
-from inpp.tables.storage import Value
 
 Width = Annotated[int, Field(ge=1, le=10_000, strict=True)]
 Diversity = Annotated[int, Field(ge=2, le=1_000, strict=True)]

@@ -11,8 +11,8 @@ import numpy as np
 from inpp.privacy.risk.estimates import Estimate, share, win_rate
 from inpp.privacy.risk.labels import LabelInference
 from inpp.privacy.risk.shape import cells_spanned
+from inpp.storage.values import Value
 from inpp.tables import Groups, NumericColumn, Records, Schema
-from inpp.tables.storage import Value
 
 _MISS = 1e6  # a column that does not fit outweighs any difference in volume
 

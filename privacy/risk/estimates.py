@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inpp.tables.storage import Value
+from inpp.storage.values import Value
 
 _Z = 1.959964
 

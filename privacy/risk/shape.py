@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from inpp.storage.values import Value
 from inpp.tables import Boxes, NumericColumn, Release, Schema
-from inpp.tables.storage import Value
 
 
 class ColumnWidth(Value):

@@ -106,7 +106,7 @@ class Transfer(google.protobuf.message.Message):
     DIGEST_FIELD_NUMBER: builtins.int
     OFFSET_FIELD_NUMBER: builtins.int
     digest: builtins.str
-    """The SHA-256, in hex, of the file that the payload makes. tables/packing.py lays it out."""
+    """The SHA-256, in hex, of the file that the payload makes. storage/packing.py lays it out."""
     offset: builtins.int
     """Where this stream's first chunk starts: 0, or at most what the receiver said it has."""
     def __init__(

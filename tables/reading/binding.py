@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from inpp.tables.errors import Problems, name_rows, plural, quoted
+from inpp.storage.errors import Problems, name_rows, plural, quoted
 from inpp.tables.reading.files import read_table
 from inpp.tables.reading.labels import has_sets, labelled_rows, read_labels
 from inpp.tables.reading.numbers import Ranges

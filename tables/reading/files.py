@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from inpp.storage.errors import InputError
 from inpp.tables import limits
-from inpp.tables.errors import InputError
 from inpp.tables.reading.layout import find_header, tabulate
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable

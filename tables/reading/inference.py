@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from inpp.storage.errors import InputError, Problems, plural, quoted
 from inpp.tables import limits
-from inpp.tables.errors import InputError, Problems, plural, quoted
 from inpp.tables.grid import CELLS, infer_grid
 from inpp.tables.reading.binding import read_ranges, report_unread
 from inpp.tables.reading.labels import (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inpp.tables.errors import InputError, Problems, quoted
+from inpp.storage.errors import InputError, Problems, quoted
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Schema

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from inpp.storage.errors import InputError, Problems, name_rows, plural, quoted
 from inpp.tables import limits
-from inpp.tables.errors import InputError, Problems, name_rows, plural, quoted
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import fold_header, is_gap
 

@@ -7,9 +7,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from inpp.tables.errors import InputError
+from inpp.storage.errors import InputError
+from inpp.storage.values import Value
 from inpp.tables.spelling import Vocabulary
-from inpp.tables.storage import Value
 
 
 class ReadOptions(Value):

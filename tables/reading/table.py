@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inpp.tables.errors import InputError, name_rows, plural, quoted
+from inpp.storage.errors import InputError, name_rows, plural, quoted
 from inpp.tables.reading.numbers import NumberReader
 from inpp.tables.spelling import END_SUFFIXES, Vocabulary, fold_header
 

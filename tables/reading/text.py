@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from inpp.storage.errors import InputError
 from inpp.tables import limits
-from inpp.tables.errors import InputError
 
 _SEPARATORS = "\t;,|"  # in order of preference: commas and bars also occur inside cells
 _BYTE_ORDER_MARKS = (

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook
 
+from inpp.storage.errors import InputError, quoted
 from inpp.tables import limits
-from inpp.tables.errors import InputError, quoted
 from inpp.tables.spelling import Vocabulary
 
 Sheet = list[list[str]]

@@ -3,7 +3,7 @@ import zipfile
 
 import numpy as np
 
-from inpp.parties.computation import members
+from inpp.parties.computation.store import members
 from inpp.protocol.identity import Role
 from inpp.tables.reading import ReadOptions
 from tests.support.processes import eventually, inpp

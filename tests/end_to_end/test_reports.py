@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from inpp.cli.main import app
-from inpp.cli.reports.card import write_card
 from inpp.protocol.v1.models_pb2 import ClassScore, Model, Score
+from inpp.reports.card import write_card
 from tests.support.models import KEY, bundle_of, clinic_bundle
 from tests.support.processes import inpp, inpp_json
 from tests.support.tables import clinic, public, save

@@ -10,7 +10,7 @@ import torch
 
 from inpp.cli.trial.inputs import deal, prepare
 from inpp.models import Bundle
-from inpp.models.joint import train_jointly
+from inpp.models.mviiie.joint import train_jointly
 from inpp.tables import Records
 from inpp.tables.reading import InferOptions, ReadOptions
 from tests.support.processes import eventually, inpp, inpp_json

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from inpp.parties.computation import members
+from inpp.parties.computation.store import members
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.proposals import propose
 from inpp.protocol.identity import Role

@@ -4,17 +4,17 @@ import copy
 
 import numpy as np
 
-from inpp.federated.board import Answer, Answers, Posting
-from inpp.federated.checkpoint import Checkpoint
+from inpp.federated.client.feed import Holdings
 from inpp.federated.client_app import client_app
-from inpp.federated.feed import Holdings
 from inpp.federated.network import flatten, new_model, with_parameters
 from inpp.federated.plan import Plan
-from inpp.federated.roster import Roster
-from inpp.federated.schedule import cosine_recipe
+from inpp.federated.server.board import Answer, Answers, Posting
+from inpp.federated.server.checkpoint import Checkpoint
+from inpp.federated.server.roster import Roster
+from inpp.federated.server.schedule import cosine_recipe
+from inpp.federated.server.strategy import MCULStrategy
 from inpp.federated.server_app import Rounds
-from inpp.federated.strategy import MCULStrategy
-from inpp.models.federation import Federation
+from inpp.models.bundle.federation import Federation
 from inpp.tables import Records
 from tests.support.tables import clinic_records, clinic_schema
 

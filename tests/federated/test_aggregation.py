@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 import torch
 
-from inpp.federated.feed import Holdings
+from inpp.federated.client.feed import Holdings
 from inpp.federated.network import flatten, leading_network, network_of, new_model
 from inpp.federated.plan import Recipe
-from inpp.federated.schedule import cosine_recipe
+from inpp.federated.server.schedule import cosine_recipe
 from inpp.federated.weighting import count_sizes, record_weights
-from inpp.models.joint import train_jointly
-from inpp.parties.computation import members
-from inpp.parties.computation.federation_releases import ReleasedRows, as_records
+from inpp.models.mviiie.joint import train_jointly
+from inpp.parties.computation.federation.releases import ReleasedRows, as_records
+from inpp.parties.computation.store import members
 from inpp.privacy.label_sets import select_subsets, uniform_sets
 from inpp.privacy.randomness import Randomness
 from inpp.tables import Boxes, InppError, LabelSets, Records

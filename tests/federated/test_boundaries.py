@@ -10,7 +10,17 @@ PUBLIC = ("flwr.app", "flwr.clientapp", "flwr.serverapp")
 
 def test_only_the_adapter_imports_flower_s_internals():
     importers = set()
-    for folder in ("cli", "federated", "models", "parties", "privacy", "protocol", "tables"):
+    for folder in (
+        "cli",
+        "federated",
+        "models",
+        "parties",
+        "privacy",
+        "protocol",
+        "reports",
+        "storage",
+        "tables",
+    ):
         for path in (path for path in (ROOT / folder).rglob("*.py") if "flwr" in path.read_text()):
             for node in ast.walk(ast.parse(path.read_text())):
                 modules = [node.module] if isinstance(node, ast.ImportFrom) else []
@@ -24,7 +34,8 @@ def test_only_the_adapter_imports_flower_s_internals():
 
 def test_daemons_load_no_flower_and_nothing_can_switch_its_telemetry_on():
     script = (
-        "import os, sys, inpp.parties.computation.server, inpp.parties.input.federating\n"
+        "import os, sys, inpp.parties.computation.server.serving\n"
+        "import inpp.parties.input.federation.offers\n"
         "print('flwr' in sys.modules, 'torch' in sys.modules)\n"
         "from flwr.supercore import telemetry\n"
         "print(telemetry.FLWR_TELEMETRY_ENABLED, os.environ['FLWR_DISABLE_UPDATE_CHECK'])"

@@ -4,9 +4,9 @@ import pytest
 
 from inpp.cli.federation import with_federation
 from inpp.federated.plan import Plan
-from inpp.models.card import Training
-from inpp.models.federation import Federation
-from inpp.parties.input.federating_consent import accept
+from inpp.models.bundle.card import Training
+from inpp.models.bundle.federation import Federation
+from inpp.parties.input.federation.consent import accept
 from inpp.privacy.policy import Refusal
 from inpp.tables import InputError
 from tests.support.study import set_policy

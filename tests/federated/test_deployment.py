@@ -11,19 +11,20 @@ import numpy as np
 import psutil
 import pytest
 
-from inpp.cli.reports.card import write_card
-from inpp.federated.board import OFFER_FILE, Posting
-from inpp.federated.checkpoint import Checkpoint
 from inpp.federated.flower.bundle import app_bundle
+from inpp.federated.server.board import OFFER_FILE, Posting
+from inpp.federated.server.checkpoint import Checkpoint
 from inpp.models import Bundle
-from inpp.models.card import Training
-from inpp.models.federation import Federation
-from inpp.parties.computation import catalogue, federation
+from inpp.models.bundle.card import Training
+from inpp.models.bundle.federation import Federation
+from inpp.parties.computation.federation import job as federated_job
+from inpp.parties.computation.store import catalogue
 from inpp.parties.input.home import OwnerHome
 from inpp.protocol.channel import Denied, connect
 from inpp.protocol.identity import Role
 from inpp.protocol.v1.federation_pb2 import FleetRequest
 from inpp.protocol.v1.federation_pb2_grpc import FederationServiceStub
+from inpp.reports.card import write_card
 from inpp.tables import InppError
 from tests.federated.local import accuracy
 from tests.support.processes import Daemons, eventually
@@ -63,10 +64,10 @@ class Deployment:
         return self.console.follow(job, lambda stage, share: None)
 
     def files(self, job):
-        return self.home.jobs / str(job.id) / federation.FOLDER
+        return self.home.jobs / str(job.id) / federated_job.FOLDER
 
     def rounds(self, job):
-        path = self.files(job) / federation.CHECKPOINT_FILE
+        path = self.files(job) / federated_job.CHECKPOINT_FILE
         return Checkpoint.open(path, np.empty(0)).standing.rounds
 
     def children(self, *names):

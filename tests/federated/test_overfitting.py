@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from inpp.federated.overfitting import losses_aside, restraint_after, set_aside, unexplained
-from inpp.federated.schedule import cosine_recipe
+from inpp.federated.server.schedule import cosine_recipe
 from inpp.tables import LabelSets, Records
 from tests.federated.local import LocalFederation, accuracy
 from tests.support.tables import clinic_records

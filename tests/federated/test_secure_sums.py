@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from inpp.federated import client_app, vectors
-from inpp.federated.checkpoint import Checkpoint
 from inpp.federated.flower import masks
 from inpp.federated.messages import task_content
 from inpp.federated.network import flatten
 from inpp.federated.plan import FIGURES, Recipe, Task
+from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server_app import CountsLost
 from inpp.tables import InppError
 from tests.federated.local import SECAGG, LocalFederation, stage_of

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from inpp.federated.network import new_model
 from inpp.models import Bundle
-from inpp.models import bundle as bundle_module
-from inpp.models.local import MvIIIEClassifier, personalise
-from inpp.models.onnx_export import export_onnx
+from inpp.models.bundle import archive as bundle_module
+from inpp.models.bundle.onnx_export import export_onnx
+from inpp.models.mviiie.local import MvIIIEClassifier, personalise
 from inpp.tables import InputError
 from tests.support.models import KEY, SIGNER, bundle_of, clinic_bundle
 from tests.support.processes import INPP

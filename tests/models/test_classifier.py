@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from inpp.models import MvIIIEClassifier
-from inpp.models.joint import train_jointly
-from inpp.models.local import personalise
+from inpp.models.mviiie.joint import train_jointly
+from inpp.models.mviiie.local import personalise
 from inpp.tables import Encoding, InputError
 from tests.support.models import clinic_bundle
 from tests.support.tables import clinic, clinic_records, release_of

@@ -5,20 +5,20 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
 from inpp.models import Bundle, MvIIIEClassifier
-from inpp.models.devices import resolve_device
 from inpp.models.ensemble import fuse
 from inpp.models.examples import Examples
-from inpp.models.fusion import fit_fusion, plain_average
 from inpp.models.learners import Context
 from inpp.models.learners.forest import ForestLearner
 from inpp.models.learners.network import NetworkLearner
-from inpp.models.learners.stack import Feed, Recipe, Stack
 from inpp.models.learners.svm import SvmLearner
 from inpp.models.learners.tabular import Table
+from inpp.models.mviiie.fusion import fit_fusion, plain_average
+from inpp.models.mviiie.search import choose, keep_best
+from inpp.models.mviiie.validation import Truth, cross_validation
+from inpp.models.nn.devices import resolve_device
+from inpp.models.nn.stack import Feed, Recipe, Stack
 from inpp.models.sampling import NOISES, draw_points
-from inpp.models.search import choose, keep_best
 from inpp.models.space import Space
-from inpp.models.validation import Truth, cross_validation
 from inpp.models.views import View
 from inpp.tables import InputError
 from tests.support.models import KEY, bundle_of

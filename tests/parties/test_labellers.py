@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from inpp.parties.computation import members, releases
-from inpp.parties.computation.backup import back_up, restore
+from inpp.parties.computation.store import members, releases
+from inpp.parties.computation.store.backup import back_up, restore
 from inpp.parties.labeller import party
 from inpp.parties.labeller.party import Labeller
 from inpp.protocol.identity import Role

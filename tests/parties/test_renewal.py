@@ -4,7 +4,7 @@ import pytest
 
 from inpp.cli.checks.connection import _certificate_at
 from inpp.cli.homes import membership_in
-from inpp.parties.computation import members
+from inpp.parties.computation.store import members
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
 from inpp.protocol.channel import Denied, connect

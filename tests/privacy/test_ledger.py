@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from inpp.privacy.ledger import BrokenLedger, Ledger
+from inpp.privacy.ledger.chain import BrokenLedger, Ledger
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@ import pytest
 
 from inpp.privacy.drafting import draft_release
 from inpp.privacy.encoders import Safeguards
-from inpp.privacy.history import Cohort
+from inpp.privacy.ledger.history import Cohort
+from inpp.privacy.ledger.matching import Roll
 from inpp.privacy.policy import Refusal
-from inpp.privacy.roll import Roll
 from inpp.tables import Encoding
 from inpp.tables.reading import ReadOptions
 from inpp.tables.sets import row_bytes

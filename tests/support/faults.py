@@ -14,10 +14,10 @@ import pandas as pd
 import psutil
 
 from inpp.models import Bundle
-from inpp.models.card import Training
-from inpp.parties.computation import audit, members, releases
-from inpp.parties.computation.console import Console
-from inpp.parties.computation.home import ComputeHome
+from inpp.models.bundle.card import Training
+from inpp.parties.computation.operator_client import Console
+from inpp.parties.computation.store import audit, members, releases
+from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input import proposals
 from inpp.parties.input.disclosing import share_key
 from inpp.parties.input.home import OwnerHome
@@ -26,10 +26,10 @@ from inpp.protocol.channel import Unreachable
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.messages import Study, read_encoding
+from inpp.storage.files import write_atomically
 from inpp.tables import Encoding, Groups, Release
 from inpp.tables.reading import ReadOptions
 from inpp.tables.sets import row_bytes
-from inpp.tables.storage import write_atomically
 from tests.support.processes import Daemons, eventually, inpp
 from tests.support.proxy import Proxy
 from tests.support.study import set_policy

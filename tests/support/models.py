@@ -5,12 +5,12 @@ from functools import cache
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from inpp.models import Bundle
-from inpp.models.card import Card, Contribution, Training
-from inpp.models.joint import train_jointly
-from inpp.parties.computation import jobs
-from inpp.parties.computation.catalogue import model_id
-from inpp.parties.computation.orders import Outcome
-from inpp.tables.storage import write_atomically
+from inpp.models.bundle.card import Card, Contribution, Training
+from inpp.models.mviiie.joint import train_jointly
+from inpp.parties.computation.jobs import queue
+from inpp.parties.computation.jobs.orders import Outcome
+from inpp.parties.computation.store.catalogue import model_id
+from inpp.storage.files import write_atomically
 from tests.support.tables import clinic_records, clinic_schema, release_of
 
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(32))
@@ -63,6 +63,6 @@ def publish(study, learner, owners=()):
             write_atomically(folder / f"{stage}.inpp", content, private=True)
         for owner in owners:
             connection.execute("INSERT INTO contributions (job, owner) VALUES (?, ?)", (job, owner))
-    jobs.finish(home, job, folder, Outcome(contains_boxes=bundle.contains_boxes))
+    queue.finish(home, job, folder, Outcome(contains_boxes=bundle.contains_boxes))
     study.restart()
     return model_id(job, 2)

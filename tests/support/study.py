@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing
 import grpc
 import tomlkit
 
-from inpp.models.card import Training
-from inpp.parties.computation import members
-from inpp.parties.computation.console import Console
-from inpp.parties.computation.home import ComputeHome
-from inpp.parties.computation.intake import release_layout
-from inpp.parties.computation.limits import Limits
-from inpp.parties.computation.server import serving
+from inpp.models.bundle.card import Training
+from inpp.parties.computation.intake.headers import release_layout
+from inpp.parties.computation.operator_client import Console
+from inpp.parties.computation.server.serving import serving
+from inpp.parties.computation.store import members
+from inpp.parties.computation.store.home import ComputeHome
+from inpp.parties.computation.store.limits import Limits
 from inpp.parties.input.home import OwnerHome
 from inpp.protocol.channel import connect
 from inpp.protocol.identity import Role

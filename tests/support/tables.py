@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inpp.parties.computation.inspection import inspect_release
+from inpp.parties.computation.intake.inspection import inspect_release
 from inpp.privacy.encoders import assemble, encode
 from inpp.privacy.randomness import Randomness
+from inpp.storage.packing import PackedFile
 from inpp.tables import Encoding
-from inpp.tables.packing import PackedFile
 from inpp.tables.reading import InferOptions, infer_schema, read_records, read_table
 
 PUBLIC_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"

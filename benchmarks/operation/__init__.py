@@ -1,0 +1,1 @@
+"""Scale, speed and faults of the running parties."""

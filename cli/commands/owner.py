@@ -1,0 +1,249 @@
+"""`inpp input`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from inpp.cli.logs import start_log
+from inpp.cli.options import (
+    DEFAULT_HOME,
+    Device,
+    Home,
+    Json,
+    LogFormat,
+    ModelId,
+    Seed,
+    WithParent,
+    Yes,
+    with_reading,
+)
+from inpp.cli.output import confirm, progress_bar, refuse_overwriting, report, table, warn
+from inpp.reports.wording import percent
+
+if TYPE_CHECKING:
+    from inpp.parties.input.home import OwnerHome
+    from inpp.tables.reading import ReadOptions
+
+app = typer.Typer(help="Take part as a data owner.")
+
+
+@app.command()
+@with_reading
+def serve(
+    reading: "ReadOptions",
+    file: Annotated[Path | None, typer.Argument()] = None,
+    id_column: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="Identifies records across edits. It never leaves."),
+    ] = None,
+    home: Home = DEFAULT_HOME,
+    seed: Annotated[int | None, typer.Option(hidden=True)] = None,
+    log_format: LogFormat = "text",
+    with_parent: WithParent = False,
+) -> None:
+    """Stay connected, and release what your policy allows.
+
+    FILE is your table. It is remembered, with how to read it, so you need name it only once.
+    """
+    from inpp.parties.input import daemon
+    from inpp.parties.input.home import OwnerHome
+    from inpp.parties.lifetime import sole_daemon, until_stopped
+
+    owner = OwnerHome(home)
+    start_log(log_format)
+    if seed is not None:
+        warn("Warning: whoever guesses --seed can redo the random choices. Use it only in trials.")
+    with until_stopped(with_parent=with_parent), sole_daemon(home):
+        owner.use_table(file, reading.model_copy(update={"id_column": id_column}))
+        daemon.serve(owner, seed)
+
+
+@app.command()
+def approve(
+    yes: Yes = False,
+    digest: Annotated[
+        str | None, typer.Option(help="Approve without asking, if this is the release's digest.")
+    ] = None,
+    new_rows: Annotated[
+        bool, typer.Option("--new-rows", help="Vouch that no waiting row is an edited one.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For the report. [default: HOME/review]")
+    ] = None,
+    home: Home = DEFAULT_HOME,
+    as_json: Json = False,
+) -> None:
+    """Review the pending release, and let it leave.
+
+    You see its risk report first. The bytes that you approve are the bytes that are sent.
+    """
+    from inpp.parties.input import proposals
+    from inpp.parties.input.assessment import Assessor
+    from inpp.parties.input.home import OwnerHome
+    from inpp.reports.review import write_review
+    from inpp.tables import InputError
+
+    owner = OwnerHome(home)
+    if owner.policy.is_federated_only:
+        _come_back(owner, yes, as_json)
+        return
+    study = owner.study
+    proposal = proposals.propose(owner, study, vouched=new_rows)
+    draft, roll = proposal.draft, proposal.roll
+    if proposals.is_approved(owner, proposal):
+        warn(*draft.census.sentences(study.encoding.k))
+        fields = {"approved": True, "pending": False, "digest": proposal.digest}
+        report(as_json, fields, f"Nothing is pending: {proposal.digest[:12]} is already approved.")
+        return
+    if digest and (len(digest) < 12 or not proposal.digest.startswith(digest)):
+        raise InputError("The pending release has another digest. Review it again.")
+
+    schema, terms = study.schema, proposal.policy.terms
+    assessor = Assessor(roll.in_terms_of(schema), schema, proposal.safeguards.within(schema), terms)
+    assessment = assessor.assess(draft, roll.records.notes)
+    fields, lines = write_review(out or home / "review", assessment, draft.release, study.schema)
+    recipient = f"The study {study.name!r} at {owner.membership.address} asks for {study.encoding}."
+    warn(*assessment.notes, recipient, *lines)
+
+    approved = yes or bool(digest) or confirm(f"Send release {proposal.digest[:12]}?")
+    if approved:
+        proposals.approve(owner, proposal)
+    report(
+        as_json,
+        fields | {"approved": approved, "pending": not approved},
+        f"Approved {proposal.digest[:12]}. It is in the ledger, and the daemon sends it."
+        if approved
+        else f"Nothing was sent. To approve this release, add --digest {proposal.digest[:12]}.",
+    )
+
+
+def _come_back(owner: "OwnerHome", yes: bool, as_json: bool) -> None:
+    from inpp.parties.input.withdrawal import come_back
+
+    question = f"Take part in the federated runs of {owner.membership.study!r} again?"
+    if owner.has_withdrawn and (yes or confirm(question)):
+        come_back(owner)
+    approved = not owner.has_withdrawn
+    report(
+        as_json,
+        {"approved": approved, "pending": not approved},
+        f"The policy releases no rows. This owner {'takes' if approved else 'takes no'} part in "
+        "federated runs.",
+    )
+
+
+@app.command()
+def share_key(
+    out: Annotated[Path | None, typer.Option(help="[default: NAME.labelkey]")] = None,
+    home: Home = DEFAULT_HOME,
+    as_json: Json = False,
+) -> None:
+    """Write the key with which your labellers name your records. The file is a secret."""
+    from inpp.parties.input import disclosing
+    from inpp.parties.input.home import OwnerHome
+
+    owner = OwnerHome(home)
+    disclosing.share_key(owner, out := out or Path(f"{owner.membership.name}.labelkey"))
+    report(
+        as_json,
+        {"key": str(out)},
+        f"Wrote {out}. Send it privately to your labellers, and never to the operator: with it, "
+        "whoever knows an id can find that record in your release.",
+    )
+
+
+@app.command()
+def ledger(
+    export: Annotated[
+        int | None, typer.Option(metavar="ENTRY", help="Write a release's boxes as CSV into --out.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where --export writes.")] = Path(),
+    home: Home = DEFAULT_HOME,
+    as_json: Json = False,
+) -> None:
+    """List and verify all that has left this home."""
+    from inpp.cli.entries import describe_entry, export_release
+    from inpp.parties.input.home import OwnerHome
+
+    book = OwnerHome(home).ledger
+    entries = book.verify()
+    if export is not None:
+        written = export_release(book, export, out)
+        report(as_json, {"files": written}, f"Wrote {' and '.join(written)}.")
+        return
+    head = entries[-1].hash if entries else None
+    rows = ((e.number, e.time, e.body["study"], e.kind, describe_entry(e)) for e in entries)
+    report(
+        as_json,
+        {"verified": True, "public_key": book.public_key, "head": head}
+        | {"entries": [entry.model_dump() for entry in entries]},
+        table(("Entry", "Time", "Study", "Kind", ""), rows),
+        "",
+        f"Verified: the chain of {len(entries)} entries, their signatures and their files.",
+        f"Key   {book.public_key}",
+        f"Head  {head or '-'}",
+    )
+
+
+@app.command()
+def withdraw(yes: Yes = False, home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
+    """Delete your release at the computation party.
+
+    Any model that holds its boxes is deleted too.
+    """
+    from inpp.parties.input import withdrawal
+    from inpp.parties.input.home import OwnerHome
+    from inpp.protocol.messages import as_dict
+
+    owner = OwnerHome(home)
+    if not yes and sys.stdin.isatty() and not confirm(f"Withdraw from {owner.membership.study!r}?"):
+        raise typer.Abort
+    reply = withdrawal.withdraw(owner)
+    report(
+        as_json,
+        as_dict(reply),
+        "The release is deleted." if reply.release_deleted else "The study held no release.",
+        f"Deleted, since they held its boxes: {', '.join(reply.deleted_models) or 'no model'}.",
+        f"Marked, since they learned from it: {', '.join(reply.marked_models) or 'no model'}.",
+        *["Labellers' sets for your records are deleted too."] * bool(reply.submissions_deleted),
+        "Copies of models that were already fetched remain. The ledger still remembers the groups.",
+    )
+
+
+@app.command()
+def personalise(
+    model: ModelId = "",
+    out: Annotated[Path | None, typer.Option(help="[default: HOME/personalised.inpp]")] = None,
+    test: Annotated[
+        Path | None, typer.Option(help="Compare on this table, not on the held-out rows.")
+    ] = None,
+    device: Device = "auto",
+    seed: Seed = None,
+    home: Home = DEFAULT_HOME,
+    as_json: Json = False,
+) -> None:
+    """Tune the joint model on your raw rows. Sends nothing."""
+    from inpp.parties.input import personalising
+    from inpp.parties.input.home import OwnerHome
+    from inpp.storage.files import write_atomically
+
+    owner, out = OwnerHome(home), out or home / "personalised.inpp"
+    refuse_overwriting(out, [Path(owner.source.path), *filter(None, [test])])
+    with progress_bar() as progress:
+        result = personalising.personalise(
+            owner, model, test=test, device=device, seed=seed, progress=progress
+        )
+    write_atomically(out, result.bundle.seal(owner.ledger.signing_key), private=True)
+    report(
+        as_json,
+        {f"{name}_accuracy": share for name, share in result.accuracies.items()}
+        | {"test_rows": result.test_rows, "model": str(out)},
+        table(
+            ("Model", f"Accuracy on {result.test_rows:,} held-out rows"),
+            ((name, percent(share)) for name, share in result.accuracies.items()),
+        ),
+        "",
+        f"Wrote {out}. It has learned from raw rows, so guard it as you guard them.",
+    )

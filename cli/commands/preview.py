@@ -1,0 +1,70 @@
+"""`inpp preview`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from inpp.cli.options import Json, Seed, with_encoding, with_reading, with_terms
+from inpp.cli.output import progress_bar, refuse_overwriting, report, warn
+
+if TYPE_CHECKING:
+    from inpp.privacy.label_sets import LabelTerms
+    from inpp.tables import Encoding
+    from inpp.tables.reading import ReadOptions
+
+
+@with_reading
+@with_terms
+@with_encoding
+def preview(
+    file: Path,
+    schema_file: Annotated[Path, typer.Option("--schema", help="The study's schema.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the files.")],
+    encoding: "Encoding",
+    terms: "LabelTerms",
+    reading: "ReadOptions",
+    policy_file: Annotated[
+        Path | None, typer.Option("--policy", help="Apply an owner's policy.toml.")
+    ] = None,
+    sweep: Annotated[
+        bool, typer.Option("--sweep", help="Also plot accuracy against risk over k. Takes minutes.")
+    ] = False,
+    seed: Seed = None,
+    as_json: Json = False,
+) -> None:
+    """See what would leave for a table, and how risky it is. Sends nothing."""
+    from inpp.parties.input.assessment import Assessor
+    from inpp.privacy.drafting import draft_release
+    from inpp.privacy.ledger.matching import Roll
+    from inpp.privacy.policy import Policy
+    from inpp.privacy.randomness import Randomness
+    from inpp.reports.review import FILES, write_review
+    from inpp.tables import InputError, Schema
+    from inpp.tables.reading import bind, read_table
+
+    for name in FILES:
+        refuse_overwriting(out / name, [file])
+    schema, policy = Schema.load(schema_file), Policy(**Policy.settings_for(terms))
+    if policy_file:
+        if terms.hidden:
+            raise InputError("With --policy, the policy says how labels leave. Leave out --labels.")
+        policy = Policy.load(policy_file)
+        policy.check(encoding, schema)
+        terms = policy.terms
+    table = read_table(file, [*schema.names, schema.label], reading)
+    safeguards = policy.safeguards(schema, reading.column_map, table.names)
+    records = bind(table, schema, reading, keep_unlabelled=policy.keeps_unlabelled)
+
+    roll = Roll.of(records, schema, cohorts=[], secret=b"", terms=terms)
+    draft = draft_release(
+        roll, schema, encoding, safeguards, terms=terms, randomness=Randomness(seed)
+    )
+    assessor = Assessor(records, schema, safeguards, terms, seed)
+    assessment = assessor.assess(draft, records.notes)
+    warn(*assessment.notes)
+    if sweep:
+        with progress_bar() as progress:
+            assessment = assessment.model_copy(update={"sweep": assessor.sweep(encoding, progress)})
+    fields, lines = write_review(out, assessment, draft.release, schema)
+    report(as_json, fields, *lines, "Nothing was sent.")

@@ -1,0 +1,126 @@
+"""`inpp results`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from inpp.cli.commands.predict import AllowMissing, PredictionsOut, print_predictions, read_queries
+from inpp.cli.options import DEFAULT_HOME, Home, Json, ModelId, with_reading
+from inpp.cli.output import refuse_overwriting, report, warn
+
+if TYPE_CHECKING:
+    from inpp.parties.results.party import Fetched, ResultsParty
+    from inpp.tables.reading import ReadOptions
+
+app = typer.Typer(help="Use a study's models.")
+
+Which = Annotated[str, typer.Argument(show_default=False)]
+
+
+@app.command("list")
+def list_models(home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
+    """List the study's models."""
+    from inpp.cli.status import describe_models, model_fields
+
+    models = _party(home).models()
+    report(as_json, {"models": [model_fields(model) for model in models]}, describe_models(models))
+
+
+@app.command()
+def fetch(
+    model: Which = "",
+    out: Annotated[Path, typer.Option(help="The card is written beside it.")] = Path("model.inpp"),
+    home: Home = DEFAULT_HOME,
+    as_json: Json = False,
+) -> None:
+    """Download and verify a model, and write its card.
+
+    MODEL is an id. By default it is the newest Model 2.
+    """
+    from inpp.reports.card import write_card
+    from inpp.storage.files import write_atomically
+
+    fetched = _fetch(home, model)
+    card = out.with_name(f"{out.name.removesuffix('.inpp')}.html")
+    write_atomically(out, fetched.content)
+    write_card(card, fetched.bundle, fetched.record)
+    report(
+        as_json,
+        {"id": fetched.record.id, "model": str(out), "card": str(card)},
+        f"Wrote {fetched.record.id} to {out}, and its card to {card}. The study signed it.",
+    )
+
+
+@app.command()
+@with_reading
+def predict(
+    file: Path,
+    reading: "ReadOptions",
+    model: ModelId = "",
+    remote: Annotated[
+        bool,
+        typer.Option("--remote", help="Ask the computation party, sending only `window` ranges."),
+    ] = False,
+    out: PredictionsOut = None,
+    allow_missing: AllowMissing = False,
+    home: Home = DEFAULT_HOME,
+    as_json: Json = False,
+) -> None:
+    """Predict a table's rows with the study's model. By default no row leaves."""
+    if out:
+        refuse_overwriting(out, [file])
+    if remote:
+        party = _party(home)
+        schema = party.schema()
+        boxes = read_queries(file, schema, reading, allow_missing)
+        probabilities = party.predict_remotely(boxes, schema, model)
+    else:
+        bundle = _fetch(home, model).bundle
+        schema = bundle.schema
+        probabilities = bundle.predict_proba(read_queries(file, schema, reading, allow_missing))
+    print_predictions(probabilities, schema, reading, out, as_json)
+
+
+@app.command()
+def export(
+    model: Which = "",
+    out: Annotated[Path, typer.Option(help="Where to write it.")] = Path("model.onnx"),
+    home: Home = DEFAULT_HOME,
+    as_json: Json = False,
+) -> None:
+    """Write a network model as ONNX.
+
+    MODEL is an id or a file, by default the newest Model 2. The result is checked against
+    onnxruntime.
+    """
+    from inpp.models import Bundle
+    from inpp.models.bundle.onnx_export import export_onnx, feature_names
+    from inpp.storage.files import write_atomically
+
+    is_file = Path(model).is_file() or model.endswith(".inpp")
+    refuse_overwriting(out, [Path(model)] * is_file)
+    bundle = Bundle.load(model) if is_file else _fetch(home, model).bundle
+    content, difference = export_onnx(bundle)
+    write_atomically(out, content)
+    report(
+        as_json,
+        {"out": str(out), "largest_difference": difference}
+        | {"features": feature_names(bundle.schema), "classes": bundle.schema.classes},
+        f"Wrote {out}. onnxruntime gives the same probabilities to within {difference:.1g}.",
+    )
+
+
+def _party(home: Path) -> "ResultsParty":
+    from inpp.cli.homes import membership_in
+    from inpp.parties.results.party import ResultsParty
+    from inpp.protocol.identity import Role
+
+    return ResultsParty(home, membership_in(home, Role.RESULTS, Role.OPERATOR, Role.INPUT))
+
+
+def _fetch(home: Path, model: str) -> "Fetched":
+    fetched = _party(home).fetch(model)
+    if withdrawn := fetched.record.withdrawn:
+        warn(f"Warning: {fetched.record.id} learned from {', '.join(withdrawn)}, who withdrew.")
+    return fetched

@@ -1,0 +1,162 @@
+"""`inpp simulate` and `inpp demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from inpp.cli.federation import with_federation
+from inpp.cli.options import (
+    Category,
+    Device,
+    Drop,
+    Json,
+    Keep,
+    Label,
+    Seed,
+    with_encoding,
+    with_reading,
+    with_terms,
+    with_training,
+)
+from inpp.cli.output import progress_bar, report, table, warn
+from inpp.reports.wording import percent
+
+if TYPE_CHECKING:
+    from inpp.models.bundle.card import Training
+    from inpp.models.bundle.federation import Federation
+    from inpp.privacy.label_sets import LabelTerms
+    from inpp.tables import Encoding
+    from inpp.tables.reading import ReadOptions
+
+_ROWS = {
+    "model1_accuracy": "Model 1, on D_EN",
+    "accuracy": "Model 2, fine-tuned on D_IN",
+    "best_owner_alone_accuracy": "The best owner alone, on its raw rows and labels",
+    "raw_pooled_accuracy": "All raw rows pooled",
+}
+
+
+@with_reading
+@with_federation
+@with_training
+@with_terms
+@with_encoding
+def simulate(
+    files: Annotated[list[Path], typer.Argument(metavar="TRAIN...")],
+    label: Label,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="For the model, its card and the homes.")
+    ],
+    encoding: "Encoding",
+    terms: "LabelTerms",
+    training: "Training",
+    federation: "Federation | None",
+    reading: "ReadOptions",
+    test: Annotated[
+        Path | None, typer.Option(help="Rows to test on. [default: each owner holds 10% out]")
+    ] = None,
+    owners: Annotated[
+        int | None, typer.Option(min=1, help="Deal one file's rows out at random. [default: 3]")
+    ] = None,
+    owner_column: Annotated[
+        str | None, typer.Option(metavar="COL", help="Make an owner of each of its values.")
+    ] = None,
+    skew: Annotated[
+        float | None,
+        typer.Option(
+            metavar="ALPHA", help="Deal each class by Dirichlet(ALPHA); lower is more uneven."
+        ),
+    ] = None,
+    schema_file: Annotated[
+        Path | None, typer.Option("--schema", help="Use this schema instead of inferring one.")
+    ] = None,
+    drop: Drop = None,
+    keep: Keep = None,
+    category: Category = None,
+    unlabelled: Annotated[
+        float, typer.Option(min=0, max=1, metavar="SHARE", help="Rows whose owners lack the label.")
+    ] = 0.0,
+    labellers: Annotated[
+        int, typer.Option(min=0, max=20, help="Parties that each give every record a set.")
+    ] = 0,
+    baselines: Annotated[
+        bool, typer.Option(help="Also train on raw rows: each owner alone, and pooled.")
+    ] = True,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an earlier trial in DIR.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Try a study on your own table, on this machine.
+
+    Every party is a process of its own. Given several files, each is an owner.
+    """
+    from inpp.cli.trial.inputs import prepare
+    from inpp.cli.trial.labelling import Labelling
+    from inpp.cli.trial.run import Trial
+    from inpp.tables.reading import InferOptions
+
+    training = training.model_copy(update={"federation": federation})
+    labelling = Labelling(terms, unlabelled, labellers)
+    trial = Trial(out, encoding, training, labelling=labelling, overwrite=overwrite)
+    options = InferOptions(label, encoding.k, drop or (), keep or (), category or (), reading)
+    inputs = prepare(
+        files,
+        options,
+        test=test,
+        owners=owners,
+        owner_column=owner_column,
+        schema_file=schema_file,
+        skew=skew,
+        seed=training.seed,
+    )
+    warn(*inputs.notes)
+    with progress_bar() as progress:
+        result = trial.run(inputs, progress, baselines=baselines)
+    report(as_json, result, *_summary(result))
+
+
+def demo(
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="[default: a new temporary folder]")
+    ] = None,
+    device: Device = "auto",
+    seed: Seed = None,
+    as_json: Json = False,
+) -> None:
+    """Watch three owners train a digit reader together.
+
+    None of them shows the others an image.
+    """
+    import tempfile
+
+    from inpp.cli.trial import digits
+    from inpp.cli.trial.run import Trial
+    from inpp.models.bundle.card import Training
+    from inpp.tables import Encoding
+
+    training = Training.parse({"device": device, "seed": seed}, "The choice of options")
+    out = out or Path(tempfile.mkdtemp(prefix="inpp-demo-"))
+    trial = Trial(out, Encoding.of(), training)
+    with progress_bar() as progress:
+        result = trial.run(digits.prepare_digits(out, seed), progress, baselines=False)
+    lines = digits.show_one_record(Path(result["homes"][0]))
+    report(as_json, result, *lines, "", *_summary(result))
+
+
+def _summary(result: dict[str, Any]) -> list[str]:
+    titles, left = _ROWS, f"Records in the smallest released group: {result['min_group']}."
+    if result["mode"] == "federated":
+        titles = _ROWS | {"model1_accuracy": "After one round", "accuracy": "The federated model"}
+        left = "No row left an owner."
+    rows = ((title, percent(result[key])) for key, title in titles.items() if key in result)
+    return [
+        table(("", f"Accuracy on {result['test_rows']:,} unseen rows"), rows),
+        "",
+        f"Balanced accuracy {percent(result['balanced_accuracy'])}. {left}",
+        f"Trained on the {result['device'].replace('cuda', 'gpu').upper()}; "
+        f"{result['seconds']:.0f} s in all.",
+        f"Model  {result['model']}",
+        f"Card   {result['card']}",
+    ]

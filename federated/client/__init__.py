@@ -1,0 +1,1 @@
+"""What the ClientApp does on a node."""

@@ -1,0 +1,66 @@
+"""What a node checks for itself, whatever its server says."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from inpp.federated.plan import Plan, Refused, Task
+from inpp.models.bundle.federation import FEWEST_SECURE
+from inpp.storage.documents import Document
+
+
+class _Spent(Document):
+    WHAT = "record of unmasked rounds"
+
+    number: int
+
+
+def threshold_for(clients: int) -> int:
+    """A majority, so that no two disjoint sets of survivors could each unmask a round."""
+    return max(FEWEST_SECURE, clients // 2 + 1)
+
+
+class Guard:
+    """Holds a server to the plan. `folder` keeps what it must remember across restarts."""
+
+    def __init__(self, plan: Plan, folder: Path) -> None:
+        self._plan = plan
+        self._file = folder / f"{plan.run}.toml"
+
+    def admit(self, task: Task) -> None:
+        if task.run != self._plan.run:
+            raise Refused("The task is not of the run that the owner accepted.")
+        if task.number > self._plan.last_sum:
+            raise Refused("The run has had all the rounds that the owner accepted.")
+        if (task.number == 0) != (task.recipe is None):
+            raise Refused("The counts are summed first, and only once.")
+        self._check_unspent(task.number)
+
+    def check_group(self, clients: int, shares: int, threshold: int) -> None:
+        if shares != clients or not threshold_for(clients) <= threshold <= clients:
+            raise Refused(
+                f"Secure aggregation must mask each client against all the others, and need a "
+                f"majority of them, and at least {FEWEST_SECURE}, to unmask."
+            )
+
+    def allow_unmasking(
+        self,
+        number: int,
+        survivors: Sequence[int],
+        lost: Sequence[int],
+        *,
+        own: int,
+        group: Collection[int],
+        threshold: int,
+    ) -> None:
+        """`group` are the nodes that this one masked against, and itself."""
+        # A node listed as both would have both of its masks removed.
+        if sorted([*survivors, *lost]) != sorted(group) or own not in survivors:
+            raise Refused("The survivors and the lost are not the nodes that shared keys.")
+        if len(survivors) < (fewest := max(threshold, FEWEST_SECURE)):
+            raise Refused(f"No round is unmasked with fewer than {fewest} survivors.")
+        self._check_unspent(number)
+        _Spent(number=number).save(self._file, private=True)
+
+    def _check_unspent(self, number: int) -> None:
+        if self._file.exists() and number <= _Spent.load(self._file).number:
+            raise Refused("No round is unmasked twice, and this one already was.")

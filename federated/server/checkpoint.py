@@ -1,0 +1,61 @@
+"""How far a run has come. It is saved before each unmasking and after each sum."""
+
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import Field
+
+from inpp.models.bundle.federation import RoundReport
+from inpp.storage.arrays import pack_arrays, unpack_arrays
+from inpp.storage.files import write_atomically
+from inpp.storage.formats import check_format
+from inpp.storage.values import Value
+
+FORMAT = 1
+
+
+class Standing(Value):
+    """`cohort` are the owners whose counts were summed, and `spent` is the last sum's number."""
+
+    run: str = Field(default_factory=lambda: secrets.token_hex(16))
+    cohort: tuple[str, ...] = ()
+    counts: tuple[int, ...] = ()
+    spent: int = -1
+    rounds: tuple[RoundReport, ...] = ()
+
+    @property
+    def has_lost_counts(self) -> bool:
+        return self.spent >= 0 and not self.counts
+
+
+@dataclass(eq=False)
+class Checkpoint:
+    """`first` are the parameters of Model 1."""
+
+    path: Path
+    standing: Standing
+    parameters: np.ndarray
+    velocity: np.ndarray
+    pace: np.ndarray
+    first: np.ndarray
+
+    @classmethod
+    def open(cls, path: Path, initial: np.ndarray) -> Self:
+        """The saved one, or else that of a new run which starts from `initial`."""
+        if not path.exists():
+            return cls(
+                path, Standing(), initial, np.zeros(len(initial)), np.zeros(len(initial)), initial
+            )
+        arrays, header = unpack_arrays(path.read_bytes(), f"The checkpoint {path}")
+        check_format(header.pop("format", None), FORMAT, f"The checkpoint {path}")
+        return cls(path, Standing.parse(header, f"The checkpoint {path}"), **arrays)
+
+    def save(self, **changes: object) -> None:
+        """With these changes to its standing."""
+        self.standing = self.standing.model_copy(update=changes)
+        arrays = {name: getattr(self, name) for name in ("parameters", "velocity", "pace", "first")}
+        header = self.standing.model_dump(mode="json") | {"format": FORMAT}
+        write_atomically(self.path, pack_arrays(arrays, header), private=True)

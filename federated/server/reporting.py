@@ -1,0 +1,42 @@
+"""What a finished run puts on its model's card."""
+
+from inpp.federated.server.checkpoint import Standing
+from inpp.models.bundle.card import Curve, FitReport, ViewReport
+from inpp.models.bundle.federation import Federation, FederationReport
+from inpp.models.ensemble import Ensemble
+
+
+def report_run(
+    model: Ensemble, settings: Federation, standing: Standing
+) -> tuple[FitReport, FederationReport]:
+    """The server holds no rows, so the fit has no accuracy. The owners' scores give that."""
+    (member,) = model.members
+    view = ViewReport(
+        name=member.view.name,
+        beta=member.view.beta,
+        learner=member.predictor.kind,
+        setting=settings.model_dump(include={"rounds", "local_epochs", "momentum"}),
+        accuracy=None,
+        chosen=True,
+    )
+    # Without one of the clients, a round's loss lacks that client's share.
+    losses = {
+        number: each.loss
+        for number, each in enumerate(standing.rounds, 1)
+        if each.clients == standing.cohort
+    }
+    curve = Curve(
+        name="all clients",
+        x_label="round",
+        y_label="training loss",
+        x=tuple(losses),
+        y=tuple(losses.values()),
+    )
+    report = FederationReport(
+        clients=tuple(sorted({name for each in standing.rounds for name in each.clients})),
+        secure=settings.secure,
+        started_from=settings.start_from,
+        counts=standing.counts,
+        rounds=standing.rounds,
+    )
+    return FitReport(device="cpu", views=(view,), curves=(curve,) if losses else ()), report

@@ -1,0 +1,94 @@
+"""Which owner is behind which node, and why the others are not there."""
+
+import time
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+
+from inpp.federated.flower.grid import PromptGrid
+from inpp.federated.server.board import Answer, Answers, Posting
+from inpp.storage.errors import plural
+from inpp.tables import InppError
+
+
+class Roster:
+    """`candidates` are all who may take part, and `nodes` those who have a node just now."""
+
+    def __init__(
+        self, grid: PromptGrid, folder: Path, posting: Posting, candidates: Collection[str]
+    ) -> None:
+        self._grid, self._folder, self._posting = grid, folder, posting
+        self._candidates = set(candidates)
+        self._answers: dict[str, Answer] = {}
+        self._registered: dict[tuple[str, str], int | None] = {}
+        self.nodes: dict[str, int] = {}
+        grid.connected = self._refresh
+
+    def names(self, nodes: Iterable[int]) -> tuple[str, ...]:
+        owners = {node: name for (name, _), node in self._registered.items()}
+        return tuple(sorted(owners[node] for node in nodes))
+
+    def close_to_all_but(self, cohort: Collection[str]) -> None:
+        """An owner whose rows were not counted cannot be weighed, so it cannot join later."""
+        self._posting = self._posting.model_copy(update={"invited": tuple(cohort)})
+        self._posting.post(self._folder)
+
+    def gather(
+        self,
+        quorum: int,
+        seconds: float,
+        waiting: Callable[[list[str]], None],
+        expected: Collection[str] | None = None,
+    ) -> None:
+        """Wait for a quorum. Given `expected`, also give them and all who answer time to come."""
+        deadline, said = time.monotonic() + seconds, None
+        while True:
+            ready = set(self.names(self._grid.get_node_ids()))
+            declined = {name for name, answer in self._answers.items() if answer.declined}
+            coming = set() if expected is None else {*expected, *self._answers}
+            coming = (coming & self._invited()) - ready - declined
+            is_late = time.monotonic() > deadline
+            if len(ready) >= quorum and (is_late or not coming):
+                return
+            # In mid-run, an owner that declines is given the time to mend what is wrong.
+            is_hopeless = expected is not None and len(self._invited() - declined) < quorum
+            if is_late or is_hopeless:
+                raise self.shortfall(
+                    f"The run needs {plural(quorum, 'client')}, and has {len(ready)}"
+                    + (f" after waiting {seconds:g} s." if is_late else "."),
+                    ready,
+                )
+            if (missing := sorted(coming or self._invited() - ready - declined)) != said:
+                waiting(said := missing)
+            self._grid.pause()
+
+    def shortfall(self, problem: str, present: Collection[str]) -> InppError:
+        absent = sorted(self._invited() - set(present))
+        return InppError(
+            " ".join([problem, *(f"{n!r} is missing: {self._why(n)}" for n in absent)])
+        )
+
+    def _invited(self) -> set[str]:
+        return set(self._posting.invited) or self._candidates
+
+    def _why(self, name: str) -> str:
+        if (answer := self._answers.get(name)) is None:
+            if any(owner == name for owner, _ in self._registered):
+                return "Its daemon lost the connection. Start it again."
+            return "Its daemon is not running, or its policy does not set `federated = true`."
+        if answer.declined:
+            return answer.declined
+        fault = self._grid.faults.get(self.nodes.get(name, 0))
+        return fault or "Its node is not running. The owner's log gives the cause."
+
+    def _refresh(self) -> Collection[int]:
+        answers = Answers.to(self._posting.session, self._folder).owners
+        self._answers = {n: answer for n, answer in answers.items() if self._posting.is_open_to(n)}
+        self._candidates.update(self._answers)
+        self.nodes = {}
+        for name, answer in self._answers.items():
+            if key := answer.node_key:
+                if (name, key) not in self._registered:
+                    self._registered[name, key] = self._grid.register(key.encode())
+                if node := self._registered[name, key]:
+                    self.nodes[name] = node
+        return self.nodes.values()

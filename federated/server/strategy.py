@@ -1,0 +1,135 @@
+"""The Flower strategy that minimises the global MCUL risk."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import cast
+
+import numpy as np
+from flwr.app import ArrayRecord, ConfigRecord, Message, MessageType, MetricRecord
+from flwr.serverapp import Grid
+from flwr.serverapp.strategy import Strategy
+
+from inpp.federated.messages import read_vector, task_content
+from inpp.federated.network import flatten, with_parameters
+from inpp.federated.overfitting import restraint_after, unexplained
+from inpp.federated.plan import FIGURES, Plan, Recipe, Task
+from inpp.federated.server.schedule import Schedule, cosine_recipe
+from inpp.federated.vectors import STEP
+from inpp.federated.weighting import count_sizes, record_weights
+from inpp.models.ensemble import Ensemble
+from inpp.storage.arrays import Arrays
+from inpp.tables import InppError, Records
+
+
+class MCULStrategy(Strategy):
+    """Sums the clients' counts by set size once, and then their updates in each round.
+
+    Clients weigh their own updates, by the global weights that the counts give, so the server
+    only ever adds. That is all that secure aggregation lets it do. A missing client's share is
+    not made up for, since learning it would expose that client's counts.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        model: Ensemble,
+        momentum: float,
+        recipe: Schedule = cosine_recipe,
+        released: Callable[[], Records | None] = lambda: None,
+    ) -> None:
+        """`released` gives rows that the server holds, and trains on as one more client."""
+        self.plan, self._model, self._recipe, self._momentum = plan, model, recipe, momentum
+        self._released = released
+        self._own_part: Callable[[], np.ndarray | float] = float
+        self.classes = len(model.space.schema.classes)
+        self.counts: tuple[int, ...] = ()
+        self.clients = 0
+        self.unexplained: list[float | None] = []
+        self.velocity, self.pace = np.zeros((2, plan.parameters))
+        self._own_pace: np.ndarray | None = None
+        self._parameters = flatten(model)
+
+    def configure_counts(self, grid: Grid) -> list[Message]:
+        return _to_all(grid, Task(run=self.plan.run, number=0), {})
+
+    def aggregate_counts(self, replies: Iterable[Message]) -> None:
+        replies = list(replies)
+        self.clients = len(replies)
+        self.counts = tuple(int(count) for count in np.rint(_total(replies) / STEP))
+        if min(self.counts) < 0:
+            raise InppError("The clients' counts add up to less than nothing. Check their logs.")
+
+    def configure_train(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> list[Message]:
+        """`config["sum"]` numbers the sum, where lost ones have put it ahead of the round."""
+        (self._parameters,) = arrays.to_numpy_ndarrays()
+        model, own = with_parameters(self._model, self._parameters), self._released()
+        counts = np.array(self.counts) + (count_sizes(own.labels) if own else 0)
+        weights = record_weights(counts, self.plan.loss)
+        recipe = self._recipe_of(server_round)
+        self._own_part = partial(self._train, own, model, weights, recipe) if own else float
+
+        parts, description = model.to_parts()
+        number = cast(int, config.get("sum", server_round))
+        task = Task(
+            run=self.plan.run, number=number, round=server_round, recipe=recipe, model=description
+        )
+        return _to_all(
+            grid, task, parts | {"record_weights": weights, "pace": self.pace.astype(np.float32)}
+        )
+
+    def aggregate_train(
+        self, server_round: int, replies: Iterable[Message]
+    ) -> tuple[ArrayRecord, MetricRecord]:
+        """A step with Nesterov's momentum."""
+        total = _total(replies) + self._own_part()
+        if not np.isfinite(total).all():
+            raise InppError("The sum of the updates is not finite. Try a lower --momentum.")
+        change, figures = np.split(total, [-FIGURES])
+        self.pace = change / self._recipe_of(server_round).reach(self.plan)
+        self.unexplained.append(unexplained(figures[1:]))
+        self.velocity = self._momentum * self.velocity + change
+        moved = self._parameters + change + self._momentum * self.velocity
+        return ArrayRecord([moved.astype(np.float32)]), MetricRecord({"loss": float(figures[0])})
+
+    def configure_evaluate(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> list[Message]:
+        """Nothing: owners score only a finished model, as often as their policies allow."""
+        return []
+
+    def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> None:
+        return None
+
+    def summary(self) -> None:
+        """The card describes the run."""
+
+    def _recipe_of(self, server_round: int) -> Recipe:
+        rows = sum(self.counts)
+        restraint = restraint_after(self.unexplained, rows, self.plan.rounds)
+        return self._recipe(self.plan, server_round, rows / self.clients, restraint)
+
+    def _train(
+        self, rows: Records, model: Ensemble, weights: np.ndarray, recipe: Recipe
+    ) -> np.ndarray:
+        from inpp.federated.client.feed import Holdings  # loads torch
+        from inpp.federated.client.training import train_round
+
+        holdings, rng = Holdings(rows, hides_points=not model.measured), np.random.default_rng()
+        correction = None if self._own_pace is None else self.pace - self._own_pace
+        update = train_round(holdings, model, weights, self.plan, recipe, correction, rng)
+        self._own_pace = update.pace
+        return update.vector
+
+
+def _to_all(grid: Grid, task: Task, arrays: Arrays) -> list[Message]:
+    content = task_content(task, arrays)
+    return [
+        Message(content, node, MessageType.TRAIN, group_id=str(task.number))
+        for node in grid.get_node_ids()
+    ]
+
+
+def _total(replies: Iterable[Message]) -> np.ndarray:
+    return np.sum([read_vector(reply) for reply in replies], axis=0)

@@ -1,0 +1,127 @@
+"""What a model says about itself. It travels in the bundle, under the signature."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from inpp.models.bundle.federation import Federation, FederationReport
+from inpp.storage.values import Value
+from inpp.tables import Encoding, InputError
+
+
+class Curve(Value):
+    name: str
+    x_label: str
+    y_label: str
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+
+
+class ViewReport(Value):
+    """A view that was tried, with its best setting and, if validated, that setting's accuracy."""
+
+    name: str
+    beta: float | None
+    learner: str
+    setting: dict[str, Any]
+    accuracy: float | None
+    chosen: bool
+
+
+class CalibrationBin(Value):
+    confidence: float
+    accuracy: float
+    share: float
+
+
+class FitReport(Value):
+    """How a fit went. The figures are out of fold; `recall` is None for a class never held out."""
+
+    device: str
+    views: tuple[ViewReport, ...]
+    curves: tuple[Curve, ...]
+    accuracy: float | None = None
+    balanced_accuracy: float | None = None
+    recall: tuple[float | None, ...] = ()
+    calibration: tuple[CalibrationBin, ...] = ()
+
+    def after(self, first: "FitReport") -> "FitReport":
+        """A fine-tuning's report, with the curves and the rejected views of the first fit."""
+        earlier = [curve for curve in first.curves if curve.x_label == "step"]
+        start = max((curve.x[-1] for curve in earlier), default=0)
+        later = [
+            c.model_copy(
+                update={"name": f"{c.name}, fine-tuning", "x": tuple(start + x for x in c.x)}
+            )
+            for c in self.curves
+        ]
+        views = (*self.views, *(view for view in first.views if not view.chosen))
+        return self.model_copy(update={"curves": (*earlier, *later), "views": views})
+
+
+class Training(Value):
+    """What an operator may choose about a job."""
+
+    learner: Literal["network", "svm", "forest", "all"] = "network"
+    search: Literal["quick", "none", "paper"] = "quick"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    balance_classes: bool = False
+    oversample: bool = False
+    seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
+    loss: Literal["log", "unbiased"] = "log"
+    federation: Federation | None = None
+
+    def check_for_sets(self) -> None:
+        """Refuse the choices that need exact labels."""
+        if self.learner != "network" or self.oversample or self.search == "paper":
+            raise InputError(
+                "Label sets and federated runs train a network with MCUL. Leave out --learner, "
+                "--oversample and --search paper."
+            )
+
+    def options(self) -> dict[str, Any]:
+        """As arguments of `MvIIIEClassifier`."""
+        return {
+            **self.model_dump(include={"learner", "search", "device", "oversample"}),
+            "class_weight": "balanced" if self.balance_classes else None,
+            "random_state": self.seed,
+        }
+
+
+class Contribution(Value):
+    owner: str
+    encoding: Encoding
+    digest: str
+    en_boxes: int
+    in_boxes: int
+    min_group: int
+    label_sets: int = 0
+
+
+class LabelSummary(Value):
+    """What came of merging a job's label sets. proto/inpp/v1/labels.proto explains each count."""
+
+    records: int
+    unlabelled: int
+    randomised: int
+    matched: int
+    unmatched: int
+    contradictions: int
+    narrowed: int
+    labellers: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+class Card(Value):
+    """`stage` is 1 or 2. `personalised_by` names the owner whose raw rows tuned it further."""
+
+    model: str
+    study: str
+    stage: int
+    created: str
+    training: Training
+    contributions: tuple[Contribution, ...]
+    fit: FitReport
+    labels: LabelSummary | None = None
+    federation: FederationReport | None = None
+    personalised_by: str | None = None

@@ -1,0 +1,1 @@
+"""Mv-IIIE: search, fusion and fine-tuning over views of boxes."""

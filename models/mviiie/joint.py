@@ -1,0 +1,74 @@
+"""The INPP recipe: Model 1 from the owners' D_EN, and Model 2 by fine-tuning it on D_IN."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from inpp.models.bundle.card import FitReport
+from inpp.models.ensemble import Ensemble
+from inpp.models.estimators.mviiie import MvIIIEClassifier
+from inpp.models.progress import Progress, part_of
+from inpp.tables import Groups, InputError, Preset, Release, Schema
+
+_BIN_WEIGHT = 0.1  # against 1 for a window around one record
+
+
+def train_jointly(
+    releases: Sequence[Release],
+    schema: Schema,
+    *,
+    start: tuple[Ensemble, FitReport] | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Iterator[tuple[Ensemble, FitReport]]:
+    """Model 1, then Model 2. `options` are `MvIIIEClassifier`'s.
+
+    Where D_IN adds nothing, as when q is 0, Model 2 is Model 1. `start` is a Model 1 that was
+    already trained, from which a job resumes.
+    """
+    coarse = Groups.concatenate([release.coarse for release in releases])
+    if len(np.unique(coarse.labels.codes)) < 2:
+        raise InputError(
+            "D_EN holds only one class, or none, so there is nothing to tell apart. "
+            "Wait for owners with other classes, or ask for a lower k or q."
+        )
+    measured = all(release.encoding.preset == Preset.AS_IS for release in releases)
+    adds_detail = not measured and any(len(release.fine) for release in releases)
+    if start:
+        classifier, report = MvIIIEClassifier.of(start[0], **options), start[1]
+    else:
+        intervals = "measured" if measured else "private"
+        classifier = MvIIIEClassifier(intervals=intervals, schema=schema, **options)
+        first = part_of(progress, "Model 1", 0, 0.65 if adds_detail else 1)
+        weights = np.concatenate([_weights(release, release.coarse) for release in releases])
+        report = classifier.fit(coarse.boxes, coarse.labels, weights, progress=first).report_
+    yield classifier.model_, report
+
+    if adds_detail:
+        finest = [release.finest() for release in releases]
+        weights = np.concatenate([_weights(*pair) for pair in zip(releases, finest, strict=True)])
+        second = part_of(progress, "Model 2", 0.65, 1)
+        rows = Groups.concatenate(finest)
+        if _must_search_again(releases, classifier.model_):
+            report = classifier.fit(rows.boxes, rows.labels, weights, progress=second).report_
+        else:
+            classifier.fine_tune(rows.boxes, rows.labels, weights, progress=second)
+            report = classifier.report_.after(report)
+    yield classifier.model_, report
+
+
+def _must_search_again(releases: Sequence[Release], first: Ensemble) -> bool:
+    """A D_IN of other records is unlike D_EN, so settings chosen on D_EN may suit it badly.
+
+    Only networks have weights to go on from. The other learners refit anyway.
+    """
+    has_new_records = any((release.parents < 0).any() for release in releases)
+    return has_new_records and any(m.predictor.kind != "network" for m in first.members)
+
+
+def _weights(release: Release, groups: Groups) -> np.ndarray:
+    """A box weighs its count, except that the boxes of `bins` overlap and are very wide."""
+    if release.encoding.preset == Preset.PAPER:
+        return np.where(groups.counts > 1, _BIN_WEIGHT, 1.0)
+    return groups.counts

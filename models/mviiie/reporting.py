@@ -1,0 +1,86 @@
+"""The figures of a fit, for the model card."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from inpp.models.bundle.card import CalibrationBin, Curve, FitReport, ViewReport
+from inpp.models.learners import Learner
+from inpp.models.mviiie.search import Candidate, screen
+from inpp.models.mviiie.validation import Truth, Validation
+
+_BINS = 10
+
+
+def report_fit(
+    device: str,
+    curves: Sequence[Curve],
+    tried: Sequence[Candidate],
+    team: Sequence[Candidate],
+    fused: np.ndarray,
+    truth: Truth,
+) -> FitReport:
+    """`fused` are the team's out-of-fold probabilities."""
+    chosen = {(candidate.view.identity, candidate.learner) for candidate in team}
+    others = [c for c in tried if (c.view.identity, c.learner) not in chosen]
+    views = tuple(
+        ViewReport(
+            name=candidate.view.name,
+            beta=candidate.view.beta,
+            learner=candidate.learner,
+            setting=candidate.setting,
+            accuracy=truth.accuracy(candidate.probabilities),
+            chosen=candidate in team,
+        )
+        for candidate in (*team, *sorted(others, key=lambda candidate: candidate.loss))
+    )
+
+    right, confidence = fused.argmax(axis=1) == truth.codes, fused.max(axis=1)
+
+    def mean(values: np.ndarray, rows: np.ndarray) -> float:
+        return float(np.average(values[rows], weights=truth.weights[rows]))
+
+    members = [truth.codes == code for code in range(fused.shape[1])]
+    recall = tuple(mean(right, rows) if rows.any() else None for rows in members)
+    bins = np.minimum(confidence * _BINS, _BINS - 1).astype(int)
+    calibration = tuple(
+        CalibrationBin(
+            confidence=mean(confidence, bins == number),
+            accuracy=mean(right, bins == number),
+            share=float(np.average(bins == number, weights=truth.weights)),
+        )
+        for number in np.unique(bins)
+    )
+    return FitReport(
+        device=device,
+        views=views,
+        curves=tuple(curves),
+        accuracy=truth.accuracy(fused),
+        balanced_accuracy=float(np.mean([share for share in recall if share is not None])),
+        recall=recall,
+        calibration=calibration,
+    )
+
+
+def size_curve(
+    learner: Learner, validation: Validation, candidate: Candidate, rng: np.random.Generator
+) -> Curve:
+    """Accuracy against the share of training rows, for a learner that has no steps to plot."""
+    shares, accuracies = (0.25, 0.5), []
+    for share in shares:
+        folds = []
+        for fold in validation.folds:
+            kept = rng.random(len(fold.train)) < share
+            kept[np.unique(validation.pool.codes[fold.train], return_index=True)[1]] = True
+            folds.append(replace(fold, train=fold.train[kept]))
+        smaller = Validation(validation.pool, folds)
+        (tried,) = screen(learner, smaller, [candidate.view], [candidate.setting])
+        accuracies.append(validation.truth.accuracy(tried.probabilities))
+    return Curve(
+        name=f"{candidate.view.name} ({candidate.learner})",
+        x_label="share of the training boxes",
+        y_label="validation accuracy",
+        x=(*shares, 1.0),
+        y=(*accuracies, validation.truth.accuracy(candidate.probabilities)),
+    )

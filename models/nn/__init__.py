@@ -1,0 +1,1 @@
+"""Networks: one definition, and one loop that trains it."""

@@ -1,0 +1,1 @@
+"""The computation party's side of a federated run."""

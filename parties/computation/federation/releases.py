@@ -1,0 +1,48 @@
+"""The releases that a run from an interval model goes on learning from.
+
+Rounds on the clients' rows alone would make the network forget what only the releases had, such
+as a class that no client holds. So the server trains on them, as one more client would.
+"""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from inpp.federated.plan import Loss
+from inpp.parties.computation.store.home import ComputeHome
+from inpp.tables import LabelSets, Preset, Records, Release
+
+
+class ReleasedRows:
+    """Those of `owners`. They are looked up for each round, so a withdrawal counts at once."""
+
+    def __init__(self, home: ComputeHome, owners: Collection[str], loss: Loss) -> None:
+        self._home, self._owners, self._loss = home, owners, loss
+        self._files: list[str] = []
+        self._rows: Records | None = None
+
+    def besides(self, clients: Collection[str]) -> Records | None:
+        """A client speaks for its own rows."""
+        held = self._home.database.query("SELECT * FROM releases WHERE owner IN usable")
+        wanted = set(self._owners) - set(clients)
+        if (files := sorted(row["file"] for row in held if row["owner"] in wanted)) != self._files:
+            parts = []
+            for name in files:
+                with (self._home.releases / name).open("rb") as file:
+                    parts.append(as_records(Release.read(file), self._loss))
+            self._files, self._rows = files, Records.concatenate(parts) if parts else None
+        return self._rows
+
+
+def as_records(release: Release, loss: Loss) -> Records:
+    """A row for each record, with its finest box. The overlapping boxes of `paper` count once."""
+    finest, sets = release.finest(), release.sets
+    counts = finest.counts if release.encoding.preset != Preset.PAPER else 1
+    rows = np.repeat(np.arange(len(finest)), counts * (finest.labels.sizes > 0))
+    labels = sets.labels
+    if loss == "unbiased":  # it has no use for a set that may be wrong
+        labels = LabelSets(labels.ruled_out & (labels.epsilons == 0)[:, None])
+    return Records(
+        finest.boxes[np.concatenate([rows, sets.boxes])],
+        LabelSets.concatenate([finest.labels[rows], labels]),
+    )

@@ -1,0 +1,1 @@
+"""Taking in uploads. Nothing is stored until all of it has passed."""

@@ -1,0 +1,1 @@
+"""Training jobs: the queue, the runner and the worker process."""

@@ -1,0 +1,65 @@
+"""What passes between the server and a job's worker: an order with its snapshot, and an outcome."""
+
+import shutil
+import sqlite3
+from pathlib import Path
+
+from inpp.models.bundle.card import Contribution, LabelSummary, Training
+from inpp.parties.computation.store.home import ComputeHome
+from inpp.storage.files import write_atomically
+from inpp.storage.values import Value
+
+ORDER_FILE = "order.json"
+
+
+class Order(Value):
+    """Its folder holds contribution i as `i.release`, and labeller i's submission as `i.sets`."""
+
+    format: int = 1
+    job: int
+    training: Training
+    contributions: tuple[Contribution, ...] = ()
+    labellers: tuple[str, ...] = ()
+
+
+class Outcome(Value):
+    """`clients` are the owners that took part in a federated run."""
+
+    contains_boxes: bool
+    labels: LabelSummary | None = None
+    clients: tuple[str, ...] = ()
+
+
+def write_order(
+    home: ComputeHome, connection: sqlite3.Connection, job: int, training: Training, folder: Path
+) -> Order:
+    """Fix what a job trains on. Stored files never change, so links to them are a snapshot."""
+    releases, submissions = (
+        [] if training.federation else connection.execute(query).fetchall()
+        for query in (
+            "SELECT * FROM releases WHERE owner IN usable ORDER BY owner",
+            "SELECT * FROM submissions WHERE labeller IN usable AND owner IN usable "
+            "ORDER BY labeller, digest",
+        )
+    )
+    order = Order(
+        job=job,
+        training=training,
+        contributions=tuple(Contribution.model_validate_json(r["contribution"]) for r in releases),
+        labellers=tuple(row["labeller"] for row in submissions),
+    )
+    shutil.rmtree(folder, ignore_errors=True)
+    home.jobs.mkdir(mode=0o700, exist_ok=True)
+    folder.mkdir(mode=0o700)
+    for suffix, rows in (("release", releases), ("sets", submissions)):
+        for number, row in enumerate(rows):
+            (folder / f"{number}.{suffix}").hardlink_to(home.releases / row["file"])
+    write_atomically(folder / ORDER_FILE, order.model_dump_json(), private=True)
+
+    connection.execute("DELETE FROM contributions WHERE job = ?", (job,))
+    connection.executemany(
+        "INSERT INTO contributions (job, owner, is_labeller) VALUES (?, ?, ?)",
+        [(job, row["owner"], False) for row in releases]
+        + [(job, name, True) for name in set(order.labellers)],
+    )
+    return order

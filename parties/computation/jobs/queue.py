@@ -1,0 +1,209 @@
+"""The durable queue of training jobs."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+from google.protobuf.json_format import MessageToDict
+
+from inpp.models.bundle.card import Training
+from inpp.parties.computation.federation import job as federated_job
+from inpp.parties.computation.jobs.orders import ORDER_FILE, Outcome, write_order
+from inpp.parties.computation.store import audit
+from inpp.parties.computation.store.catalogue import bundle_path, model_id
+from inpp.parties.computation.store.home import ComputeHome
+from inpp.protocol.v1 import jobs_pb2
+from inpp.storage.errors import describe
+from inpp.storage.files import sync_folder
+from inpp.storage.values import timestamp
+from inpp.tables import InppError, InputError
+
+ENDED = ("done", "failed", "cancelled")
+
+_MOST_ATTEMPTS = 3
+_HEADWAY = 0.02
+_NO_RELEASE = "No owner has a release here. `inpp compute status` shows what each is waiting for."
+_CRASHED = (
+    "Its worker died three times without getting further. Check the machine's memory and the "
+    "server's log."
+)
+
+
+def submit(home: ComputeHome, request: jobs_pb2.Training, by: str) -> int:
+    given = MessageToDict(request, preserving_proto_field_name=True)
+    training = Training.parse({"device": home.settings.device} | given, "The job")
+    check_device(training.device)
+    releases = home.database.query(
+        "SELECT contribution ->> 'label_sets' FROM releases WHERE owner IN usable"
+    )
+    if training.federation or any(row[0] for row in releases):
+        training.check_for_sets()
+    if training.federation:
+        federated_job.check(home, training)
+    elif not releases:
+        raise InppError(_NO_RELEASE)
+    with home.database.transaction() as connection:
+        job = connection.execute(
+            "INSERT INTO jobs (training, submitted) VALUES (?, ?) RETURNING id",
+            (training.model_dump_json(), timestamp()),
+        ).fetchone()[0]
+        audit.record(connection, by, "queued", f"job {job}")
+    return job
+
+
+def check_device(device: str) -> None:
+    if device == "cuda" and not has_gpu():
+        raise InputError(
+            "The device cuda was asked for, but torch finds no GPU at the computation party. "
+            "Use --device cpu or auto, or install a driver and a CUDA build of torch."
+        )
+
+
+def list_jobs(home: ComputeHome) -> list[jobs_pb2.Job]:
+    return [_message(row) for row in home.database.query("SELECT * FROM jobs ORDER BY id")]
+
+
+def get(home: ComputeHome, job: int) -> jobs_pb2.Job:
+    if not (found := home.database.query("SELECT * FROM jobs WHERE id = ?", job)):
+        raise InputError(f"There is no job {job}. `inpp compute status` lists them.")
+    return _message(found[0])
+
+
+def cancel(home: ComputeHome, job: int, by: str) -> None:
+    with home.database.transaction() as connection:
+        if not _end(connection, job, "cancelled", "The operator cancelled it.", by):
+            raise InputError(
+                f"Job {job} is already {get(home, job).state}, so cannot be cancelled."
+            )
+
+
+def fail(home: ComputeHome, job: int, reason: str) -> None:
+    with home.database.transaction() as connection:
+        _end(connection, job, "failed", reason)
+
+
+def unfinished(home: ComputeHome) -> list[int]:
+    rows = home.database.query(
+        "SELECT id FROM jobs WHERE state IN ('queued', 'running') ORDER BY 1"
+    )
+    return [row[0] for row in rows]
+
+
+def claim(home: ComputeHome, job: int) -> Path | None:
+    """Start a job, on the snapshot and checkpoints that it has or else on a new snapshot.
+
+    Returns its folder, or None if it has ended. One that is still marked as running was
+    interrupted, since only one runs at a time.
+    """
+    folder = home.jobs / str(job)
+    with home.database.transaction() as connection:
+        row = connection.execute("SELECT * FROM jobs WHERE id = ?", (job,)).fetchone()
+        if row["state"] in ENDED:
+            return None
+        attempts, furthest = row["attempts"], row["furthest"]
+        if row["progress"] > furthest + _HEADWAY:
+            attempts, furthest = min(attempts, 1), row["progress"]
+        problem = _CRASHED if attempts >= _MOST_ATTEMPTS else None
+        if not problem and not (row["started"] and (folder / ORDER_FILE).exists()):
+            training = Training.model_validate_json(row["training"])
+            try:
+                order = write_order(home, connection, job, training, folder)
+                problem = None if order.contributions or training.federation else _NO_RELEASE
+            except OSError as error:
+                problem = describe(error)
+        if problem:
+            _end(connection, job, "failed", problem)
+            return None
+        connection.execute(
+            "UPDATE jobs SET state = 'running', started = 1, attempts = ?, furthest = ?, "
+            "stage = 'starting', progress = 0 WHERE id = ?",
+            (attempts + 1, furthest, job),
+        )
+    return folder
+
+
+def requeue(home: ComputeHome, job: int) -> None:
+    """Put back a job that a clean shutdown interrupted, without counting the attempt."""
+    with home.database.transaction() as connection:
+        connection.execute(
+            "UPDATE jobs SET state = 'queued', attempts = attempts - 1, stage = '' "
+            "WHERE id = ? AND state = 'running'",
+            (job,),
+        )
+
+
+def note_progress(home: ComputeHome, job: int, stage: str, progress: float) -> None:
+    with home.database.transaction() as connection:
+        connection.execute(
+            "UPDATE jobs SET stage = ?, progress = ? WHERE id = ? AND state = 'running'",
+            (stage, progress, job),
+        )
+
+
+def finish(home: ComputeHome, job: int, folder: Path, outcome: Outcome) -> None:
+    """Publish the worker's bundles, unless the job was cancelled meanwhile."""
+    training = get(home, job).training
+    home.models.mkdir(mode=0o700, exist_ok=True)
+    with home.database.transaction() as connection:
+        if not _end(connection, job, "done", ""):
+            return
+        connection.execute(
+            "UPDATE jobs SET progress = 1, stage = '', labels = ? WHERE id = ?",
+            (outcome.labels and outcome.labels.model_dump_json(), job),
+        )
+        for client in outcome.clients:
+            connection.execute(
+                "INSERT INTO contributions (job, owner, withdrawn) "
+                "SELECT ?, name, state = 'withdrawn' FROM parties WHERE name = ? "
+                "ORDER BY id DESC LIMIT 1",
+                (job, client),
+            )
+        connection.execute(
+            "INSERT INTO contributions SELECT ?, owner, withdrawn, is_labeller "
+            "FROM contributions JOIN models USING (job) WHERE id = ? "
+            "ON CONFLICT DO UPDATE SET withdrawn = max(withdrawn, excluded.withdrawn)",
+            (job, training.federation.start_from),
+        )
+        for stage in (1, 2):
+            # A link, so that the checkpoint is still there should the commit never come.
+            path = bundle_path(home, model_id(job, stage))
+            path.unlink(missing_ok=True)
+            path.hardlink_to(folder / f"{stage}.inpp")
+            connection.execute(
+                "INSERT INTO models (id, job, stage, learner, created, contains_boxes) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
+                (path.stem, job, stage, training.learner, timestamp(), outcome.contains_boxes),
+            )
+        sync_folder(home.models)
+
+
+def _end(
+    connection: sqlite3.Connection, job: int, state: str, reason: str, by: str = audit.SERVER
+) -> bool:
+    """False if it had ended already."""
+    was_open = connection.execute(
+        "UPDATE jobs SET state = ?, reason = ? WHERE id = ? AND state IN ('queued', 'running')",
+        (state, reason, job),
+    ).rowcount
+    if was_open:
+        audit.record(connection, by, "ended", f"job {job} as {state}. {reason}".strip())
+    return bool(was_open)
+
+
+def _message(row: sqlite3.Row) -> jobs_pb2.Job:
+    return jobs_pb2.Job(
+        **{name: row[name] for name in ("id", "state", "stage", "progress", "reason", "submitted")},
+        training=jobs_pb2.Training(**json.loads(row["training"])),
+        models=[model_id(row["id"], stage) for stage in (1, 2) if row["state"] == "done"],
+        labels=row["labels"] and json.loads(row["labels"]),
+    )
+
+
+@cache
+def has_gpu() -> bool:
+    """Asked of a child, since the server itself never loads torch."""
+    probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
+    return subprocess.run([sys.executable, "-P", "-c", probe], check=False).returncode == 0

@@ -1,0 +1,135 @@
+"""The process that trains one job. It reports to the runner in lines of JSON."""
+
+import json
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from inpp.models import Bundle
+from inpp.models.bundle.card import Card, FitReport
+from inpp.models.ensemble import Ensemble
+from inpp.models.progress import Progress
+from inpp.parties.computation.federation import job as federated_job
+from inpp.parties.computation.jobs.merging import merge
+from inpp.parties.computation.jobs.orders import ORDER_FILE, Order, Outcome
+from inpp.parties.computation.store.catalogue import bundle_path, model_id
+from inpp.parties.computation.store.home import ComputeHome
+from inpp.parties.lifetime import when_stdin_closes
+from inpp.parties.loading import long_imports
+from inpp.storage.errors import describe
+from inpp.storage.files import write_atomically
+from inpp.storage.values import timestamp
+from inpp.tables import InppError, Preset, Release
+from inpp.tables.submission import Submission
+
+# A model, its report, and what else its card says.
+Stage = tuple[Ensemble, FitReport, dict[str, Any]]
+
+
+def train(home: ComputeHome, folder: Path, progress: Progress) -> Outcome:
+    """Write both bundles into the job's folder. Those already there are its checkpoints."""
+    order = Order.model_validate_json((folder / ORDER_FILE).read_text())
+    paths = [folder / f"{stage}.inpp" for stage in (1, 2)]
+    if not paths[1].exists():
+        run = _federated if order.training.federation else _on_releases
+        for stage, (model, report, about) in enumerate(run(home, folder, order, progress), 1):
+            card = Card(
+                model=model_id(order.job, stage),
+                study=home.study.name,
+                stage=stage,
+                created=timestamp(),
+                training=order.training,
+                fit=report,
+                contributions=order.contributions,
+            ).model_copy(update=about)
+            content = Bundle(model, card).seal(home.signing_key)
+            write_atomically(paths[stage - 1], content, private=True, keep_existing=True)
+    bundles = [Bundle.load(path, home.signer) for path in paths]
+    card = bundles[1].card
+    return Outcome(
+        contains_boxes=any(bundle.contains_boxes for bundle in bundles),
+        labels=None if card.federation else card.labels,
+        clients=card.federation.clients if card.federation else (),
+    )
+
+
+def _on_releases(
+    home: ComputeHome, folder: Path, order: Order, progress: Progress
+) -> Iterator[Stage]:
+    training, schema, start, releases = order.training, home.schema, None, {}
+    for number, contribution in enumerate(order.contributions):
+        with (folder / f"{number}.release").open("rb") as file:
+            releases[contribution.owner] = Release.read(file)
+    if (folder / "1.inpp").exists():
+        first = Bundle.load(folder / "1.inpp", home.signer)
+        start = first.model, first.card.fit
+    if not any(len(release.sets) for release in releases.values()):
+        with long_imports():  # torch loads only now, once the lifeline is set
+            from inpp.models.mviiie.joint import train_jointly
+
+        given = list(releases.values())
+        stages = train_jointly(given, schema, start=start, progress=progress, **training.options())
+        return ((*stage, {}) for stage in stages)
+
+    training.check_for_sets()
+    submissions = []
+    for number, labeller in enumerate(order.labellers):
+        with (folder / f"{number}.sets").open("rb") as file:
+            submissions.append((labeller, Submission.read(file)))
+    coarse, finest, summary = merge(releases, submissions, schema)
+    with long_imports():
+        from inpp.models.mcul.joint import train_on_sets
+
+    stages = train_on_sets(
+        coarse,
+        finest,
+        schema,
+        measured=all(release.encoding.preset == Preset.AS_IS for release in releases.values()),
+        loss=training.loss,
+        balance_classes=training.balance_classes,
+        search=training.search != "none",
+        device=training.device,
+        seed=training.seed,
+        start=start,
+        progress=progress,
+    )
+    return ((*stage, {"labels": summary}) for stage in stages)
+
+
+def _federated(
+    home: ComputeHome, folder: Path, order: Order, progress: Progress
+) -> Iterator[Stage]:
+    first, last, report, run = federated_job.train(home, folder, order, progress)
+    about: dict[str, Any] = {"federation": run}
+    if run.started_from:
+        card = Bundle.load(bundle_path(home, run.started_from), home.signer).card
+        about |= {"contributions": card.contributions, "labels": card.labels}
+    return ((model, report, about) for model in (first, last))
+
+
+def main() -> None:
+    when_stdin_closes(lambda: os._exit(1))
+    # Whatever a library prints goes to the log, and not into the reports.
+    reports = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+
+    def report(**fields: object) -> None:
+        print(json.dumps(fields), file=reports)
+
+    home, folder = map(Path, sys.argv[1:])
+    try:
+        outcome = train(ComputeHome(home), folder, lambda *progress: report(progress=progress))
+        report(outcome=outcome.model_dump(mode="json"))
+    except (InppError, OSError, MemoryError) as error:
+        report(error=describe(error))
+    except Exception as error:
+        traceback.print_exc()
+        report(error=f"Training failed with {type(error).__name__}. The server's log has more.")
+    os._exit(0)  # tearing torch down takes a second, and nothing is left to flush
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""The operator's side of the wire."""
+
+import math
+import time
+from typing import Any
+
+from inpp.models.bundle.card import Training
+from inpp.models.progress import Progress
+from inpp.parties.computation.jobs.queue import ENDED
+from inpp.protocol.channel import CALL_SECONDS, Unreachable, connect
+from inpp.protocol.identity import Membership
+from inpp.protocol.messages import encoding_message
+from inpp.protocol.v1 import jobs_pb2
+from inpp.protocol.v1.jobs_pb2 import Job, JobReference
+from inpp.protocol.v1.jobs_pb2_grpc import JobServiceStub
+from inpp.protocol.v1.models_pb2 import Model
+from inpp.protocol.v1.study_pb2 import GetStatusRequest, Status
+from inpp.protocol.v1.study_pb2_grpc import StudyServiceStub
+from inpp.tables import Encoding, InppError
+
+_PATIENCE_SECONDS = 120
+
+
+class Console:
+    def __init__(self, membership: Membership) -> None:
+        self._membership = membership
+
+    def status(self) -> Status:
+        with connect(self._membership) as channel:
+            return StudyServiceStub(channel).GetStatus(GetStatusRequest(), timeout=CALL_SECONDS)
+
+    def request(self, encoding: Encoding) -> None:
+        with connect(self._membership) as channel:
+            StudyServiceStub(channel).SetEncoding(encoding_message(encoding), timeout=CALL_SECONDS)
+
+    def submit(self, training: Training) -> Job:
+        """What was not set explicitly is left to the server."""
+        fields: dict[str, Any] = training.model_dump(exclude_unset=True)
+        with connect(self._membership) as channel:
+            return JobServiceStub(channel).Submit(jobs_pb2.Training(**fields), timeout=CALL_SECONDS)
+
+    def cancel(self, job: int) -> Job:
+        with connect(self._membership) as channel:
+            return JobServiceStub(channel).Cancel(JobReference(id=job), timeout=CALL_SECONDS)
+
+    def follow(self, job: Job, progress: Progress) -> Job:
+        """Wait for a job, through a restart of the server too. Raises unless it ends as done."""
+        heard = time.monotonic()
+        while job.state not in ENDED:
+            try:
+                with connect(self._membership) as channel:
+                    for update in JobServiceStub(channel).Watch(JobReference(id=job.id)):
+                        progress(update.stage, update.progress)
+                        job, heard = update, math.inf
+            except Unreachable:
+                if (heard := min(heard, time.monotonic())) < time.monotonic() - _PATIENCE_SECONDS:
+                    raise
+                progress("waiting for the server to come back", job.progress)
+                time.sleep(0.5)
+        if job.state != "done":
+            raise InppError(f"Job {job.id} ended as {job.state}. {job.reason}")
+        return job
+
+    def await_scores(self, model: str, seconds: float) -> Model:
+        """The model, once every contributor that is connected has answered or time is up."""
+        deadline = time.monotonic() + seconds
+        while True:
+            status = self.status()
+            record = next(each for each in status.models if each.id == model)
+            present = {party.name for party in status.parties if party.connected}
+            answered = {*(score.owner for score in record.scores), *record.withdrawn}
+            if not present & {*record.owners} - answered or time.monotonic() > deadline:
+                return record
+            time.sleep(0.3)

@@ -1,0 +1,1 @@
+"""The listening socket: who may call what, and the handlers that answer."""

@@ -1,0 +1,163 @@
+"""Who may call what. Every call passes here, and a method that is not listed is refused."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import grpc
+
+from inpp.parties.computation.store import audit
+from inpp.parties.computation.store.home import ComputeHome
+from inpp.parties.computation.store.limits import Turnstile
+from inpp.parties.computation.store.members import Caller, identify
+from inpp.protocol.channel import Denied, Throttled
+from inpp.protocol.identity import Role
+from inpp.protocol.v1 import federation_pb2
+from inpp.storage.errors import describe, is_disk_full
+from inpp.tables import InppError, InputError
+
+log = logging.getLogger(__name__)
+
+# Hears each call's method, status code and seconds.
+Observer = Callable[[str, str, float], None]
+
+_FEDERATION = [
+    f"/inpp.v1.FederationService/{method.name}"
+    for method in federation_pb2.DESCRIPTOR.services_by_name["FederationService"].methods
+]
+_MODEL_USERS = (Role.OPERATOR, Role.RESULTS, Role.INPUT)
+
+# None stands for an invite.
+ALLOWED: dict[str, tuple[Role | None, ...]] = {
+    "/inpp.v1.EnrolmentService/Enrol": (None,),
+    "/inpp.v1.EnrolmentService/Renew": tuple(Role),
+    "/inpp.v1.StudyService/GetStudy": tuple(Role),
+    "/inpp.v1.StudyService/SetEncoding": (Role.OPERATOR,),
+    "/inpp.v1.StudyService/GetStatus": (Role.OPERATOR,),
+    "/inpp.v1.ReleaseService/Attend": (Role.INPUT,),
+    "/inpp.v1.ReleaseService/ReportState": (Role.INPUT,),
+    "/inpp.v1.ReleaseService/Upload": (Role.INPUT,),
+    "/inpp.v1.ReleaseService/Withdraw": (Role.INPUT,),
+    "/inpp.v1.ReleaseService/Resume": (Role.INPUT,),
+    "/inpp.v1.LabelService/Submit": (Role.LABELLER,),
+    "/inpp.v1.LabelService/Retract": (Role.LABELLER,),
+    "/inpp.v1.JobService/Submit": (Role.OPERATOR,),
+    "/inpp.v1.JobService/Watch": (Role.OPERATOR,),
+    "/inpp.v1.JobService/Cancel": (Role.OPERATOR,),
+    "/inpp.v1.ModelService/List": _MODEL_USERS,
+    "/inpp.v1.ModelService/Fetch": _MODEL_USERS,
+    "/inpp.v1.ModelService/Predict": (Role.RESULTS,),
+    "/inpp.v1.ModelService/ReportScore": (Role.INPUT,),
+    "/grpc.health.v1.Health/Check": tuple(Role),
+    "/grpc.health.v1.Health/Watch": tuple(Role),
+    **dict.fromkeys(_FEDERATION, (Role.INPUT,)),
+}
+
+
+def certificate_of(context: grpc.ServicerContext) -> bytes:
+    properties: Any = context.auth_context()  # its stub says bytes, but each is a list of them
+    return properties["x509_pem_cert"][0]
+
+
+def caller_of(home: ComputeHome, context: grpc.ServicerContext) -> Caller:
+    """Raises `Denied` once the caller is revoked, so a long stream calls it again and again."""
+    return identify(home, certificate_of(context))
+
+
+class Gate(grpc.ServerInterceptor):
+    """Checks the caller's role and limits, and turns our errors into status codes."""
+
+    def __init__(self, home: ComputeHome, observe: Observer | None = None) -> None:
+        self._home, self._observe = home, observe
+        self._turnstile = Turnstile(home.settings.limits)
+        self._quiet_until: dict[str, float] = {}
+
+    def intercept_service(
+        self,
+        continuation: Callable[[grpc.HandlerCallDetails], Any],
+        details: grpc.HandlerCallDetails,
+    ) -> Any:
+        if (handler := continuation(details)) is None:
+            return None
+        arity = ("unary", "stream")
+        behaviour = getattr(
+            handler, f"{arity[handler.request_streaming]}_{arity[handler.response_streaming]}"
+        )
+
+        # Every request is taken as a stream, which is the same on the wire. gRPC would wait for a
+        # single one before calling us, so a caller that never sent it could hold threads uncounted.
+        def call(requests: Iterator[Any], context: grpc.ServicerContext) -> Any:
+            if handler.request_streaming:
+                return behaviour(requests, context)
+            if (request := next(requests, None)) is None:
+                raise InputError("The call has no request. Send one.")
+            return behaviour(request, context)
+
+        def reply(requests: Iterator[Any], context: grpc.ServicerContext) -> Any:
+            with self._guard(details.method, context):
+                return call(requests, context)
+
+        def stream(requests: Iterator[Any], context: grpc.ServicerContext) -> Iterator[Any]:
+            with self._guard(details.method, context):
+                yield from call(requests, context)
+
+        codecs = handler.request_deserializer, handler.response_serializer
+        if handler.response_streaming:
+            return grpc.stream_stream_rpc_method_handler(stream, *codecs)
+        return grpc.stream_unary_rpc_method_handler(reply, *codecs)
+
+    @contextmanager
+    def _guard(self, method: str, context: grpc.ServicerContext) -> Iterator[None]:
+        call, name, started = method.rpartition("/")[2], "a caller", time.monotonic()
+        code, details = grpc.StatusCode.OK, ""
+        try:
+            caller = caller_of(self._home, context)
+            name = caller.name
+            with self._turnstile.admit(caller.party, federation=method in _FEDERATION):
+                if caller.role not in (allowed := ALLOWED.get(method, ())):
+                    audit.note(self._home.database, name, "was refused", call)
+                    raise Denied(
+                        f"{call} is for {' or '.join(role or 'an invite' for role in allowed)}, "
+                        f"and the role of {name!r} is {caller.role or 'an invite'}. "
+                        "Use the right home."
+                    )
+                yield
+        except Exception as error:
+            code, details = _status(error)
+            self._log_failure(call, name, code, error)
+        finally:
+            if self._observe:
+                self._observe(method, code.name, time.monotonic() - started)
+        if code != grpc.StatusCode.OK:
+            context.abort(code, details)
+
+    def _log_failure(self, call: str, name: str, code: grpc.StatusCode, error: Exception) -> None:
+        fields = {"party": name, "call": call, "code": code.name}
+        if isinstance(error, grpc.RpcError):
+            log.warning("The connection of %r broke during %s.", name, call, extra=fields)
+        elif isinstance(error, OSError | sqlite3.Error):
+            log.error("%s from %r failed: %s", call, name, describe(error), extra=fields)
+        elif not isinstance(error, InppError):
+            log.exception("%s from %r failed.", call, name, extra=fields)
+        elif (now := time.monotonic()) >= self._quiet_until.get(name, 0):
+            self._quiet_until[name] = now + 1  # so that a noisy party cannot flood the log
+            log.warning("Refused %s from %r: %s", call, name, error, extra=fields)
+
+
+def _status(error: Exception) -> tuple[grpc.StatusCode, str]:
+    for kind, code in (
+        (Denied, grpc.StatusCode.PERMISSION_DENIED),
+        (Throttled, grpc.StatusCode.RESOURCE_EXHAUSTED),
+        (InputError, grpc.StatusCode.INVALID_ARGUMENT),
+        (InppError, grpc.StatusCode.FAILED_PRECONDITION),
+    ):
+        if isinstance(error, kind):
+            return code, str(error)[:2_000]
+    if isinstance(error, grpc.RpcError):
+        return grpc.StatusCode.CANCELLED, "The stream broke, and nothing was changed."
+    if is_disk_full(error):
+        return grpc.StatusCode.INTERNAL, "Its disk is full, and nothing changed. Tell the operator."
+    return grpc.StatusCode.INTERNAL, "The operator will find the cause in its log."

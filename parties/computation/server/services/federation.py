@@ -1,0 +1,33 @@
+"""See proto/inpp/v1/federation.proto."""
+
+from collections.abc import Iterator
+
+import grpc
+
+from inpp.parties.computation.federation.relay import Desk
+from inpp.parties.computation.server.services.base import Service
+from inpp.parties.computation.store.home import ComputeHome
+from inpp.protocol.v1 import federation_pb2 as pb
+from inpp.protocol.v1.federation_pb2_grpc import FederationServiceServicer
+
+
+class FederationService(Service, FederationServiceServicer):
+    def __init__(self, home: ComputeHome) -> None:
+        super().__init__(home)
+        self._desk = Desk(home)
+
+    def Follow(
+        self, request: pb.FollowRequest, context: grpc.ServicerContext
+    ) -> Iterator[pb.Offer]:
+        owner = self._caller(context).name
+        with self._desk.followed_by(owner):
+            yield from self._changes(context, lambda: self._desk.offer_to(owner), seconds=0.3)
+
+    def Reply(self, request: pb.OfferReply, context: grpc.ServicerContext) -> pb.ReplyResponse:
+        self._desk.take_reply(self._caller(context).name, request)
+        return pb.ReplyResponse()
+
+    def Fleet(
+        self, request_iterator: Iterator[pb.FleetRequest], context: grpc.ServicerContext
+    ) -> pb.FleetResponse:
+        return self._desk.relay(self._caller(context).name, request_iterator)

@@ -1,0 +1,68 @@
+"""See proto/inpp/v1/releases.proto."""
+
+from collections.abc import Iterator
+
+import grpc
+
+from inpp.parties.computation.intake import uploads
+from inpp.parties.computation.intake.spool import Spool
+from inpp.parties.computation.server.services.base import Service
+from inpp.parties.computation.server.status import Attendance
+from inpp.parties.computation.store import catalogue, members, releases
+from inpp.parties.computation.store.home import ComputeHome
+from inpp.protocol.arrays import open_stream
+from inpp.protocol.messages import Study
+from inpp.protocol.v1 import releases_pb2 as pb
+from inpp.protocol.v1.arrays_pb2 import Transfer
+from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceServicer
+
+
+class ReleaseService(Service, ReleaseServiceServicer):
+    def __init__(self, home: ComputeHome, attendance: Attendance, spool: Spool) -> None:
+        super().__init__(home)
+        self._attendance, self._spool = attendance, spool
+
+    def Attend(
+        self, request: pb.AttendRequest, context: grpc.ServicerContext
+    ) -> Iterator[pb.Assignment]:
+        home, owner = self._home, self._caller(context)
+
+        def look() -> tuple[Study, pb.Assignment]:
+            return home.study, pb.Assignment(
+                held_digest=releases.held_digest(home, owner.name),
+                models_to_score=catalogue.unscored(home, owner.name),
+                last_withdrawal=releases.last_withdrawal(home, owner.name),
+            )
+
+        with self._attendance.of(owner.name):
+            for study, standing in self._changes(context, look, seconds=0.5):
+                assignment = pb.Assignment(study=study.to_message())
+                assignment.MergeFrom(standing)
+                yield assignment
+
+    def ReportState(
+        self, request: pb.ReportStateRequest, context: grpc.ServicerContext
+    ) -> pb.ReportStateResponse:
+        said = request.state, request.reason, request.superseded_digest
+        members.report_state(self._home, self._caller(context), *said)
+        return pb.ReportStateResponse()
+
+    def Upload(
+        self, request_iterator: Iterator[pb.UploadRequest], context: grpc.ServicerContext
+    ) -> pb.Receipt:
+        owner, (header, chunks) = self._caller(context), open_stream(request_iterator)
+        with self._spool.turn(owner, context.cancel):
+            uploads.receive_release(self._home, self._spool, owner, header, chunks)
+        return pb.Receipt(digest=header.transfer.digest)
+
+    def Resume(self, request: Transfer, context: grpc.ServicerContext) -> Transfer:
+        offset = self._spool.offset(self._caller(context), request.digest)
+        return Transfer(digest=request.digest, offset=offset)
+
+    def Withdraw(
+        self, request: pb.WithdrawRequest, context: grpc.ServicerContext
+    ) -> pb.WithdrawResponse:
+        owner = self._caller(context)
+        with self._spool.turn(owner):  # or an upload that is still being checked could undo it
+            releases.discard_partial(self._home, owner.party)
+            return releases.withdraw(self._home, owner.name, request.entry)

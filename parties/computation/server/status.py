@@ -1,0 +1,69 @@
+"""Where the study stands."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from inpp.parties.computation.jobs import queue
+from inpp.parties.computation.store import catalogue, releases
+from inpp.parties.computation.store.home import ComputeHome
+from inpp.protocol.messages import encoding_message
+from inpp.protocol.v1.study_pb2 import Party, ReleaseSummary, Status
+
+_UNCONFIRMED = "Restored from a backup. Run `inpp compute confirm` or `inpp compute revoke`."
+_AWAITED = "Restored from a backup. Nothing of it is used until its daemon connects, or it submits."
+
+
+class Attendance:
+    """Which owners' daemons are connected."""
+
+    def __init__(self) -> None:
+        self._streams: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def __contains__(self, name: str) -> bool:
+        return self._streams[name] > 0
+
+    @contextmanager
+    def of(self, name: str) -> Iterator[None]:
+        with self._lock:
+            self._streams[name] += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._streams[name] -= 1
+
+
+def status(home: ComputeHome, attendance: Attendance) -> Status:
+    study, held, parties = home.study, releases.held(home), []
+    totals = home.database.query("SELECT labeller, sum(records) FROM submissions GROUP BY 1")
+    sets = {row[0]: row[1] for row in totals}
+    latest = "SELECT * FROM parties WHERE id IN (SELECT max(id) FROM parties GROUP BY name)"
+    for row in home.database.query(latest):
+        party = Party(name=row["name"], role=row["role"], state="revoked")
+        if not row["revoked"]:
+            party.state, party.reason = row["state"], row["reason"]
+            party.connected, party.label_sets = party.name in attendance, sets.get(party.name, 0)
+            if not row["confirmed"]:
+                party.state, party.reason = "unconfirmed", _UNCONFIRMED
+            elif row["awaited"]:
+                party.reason = _AWAITED
+        if party.name in held:
+            contribution, received = held[party.name]
+            party.release.CopyFrom(
+                ReleaseSummary(
+                    **contribution.model_dump(exclude={"owner", "encoding"}),
+                    encoding=encoding_message(contribution.encoding),
+                    received=received,
+                )
+            )
+        parties.append(party)
+    return Status(
+        study=study.name,
+        encoding=encoding_message(study.encoding),
+        parties=parties,
+        jobs=queue.list_jobs(home),
+        models=catalogue.list_models(home),
+    )

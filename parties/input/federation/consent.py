@@ -1,0 +1,63 @@
+"""Whether an owner takes part in a run. Either answer is in its ledger before it is given."""
+
+from inpp.federated.plan import Plan
+from inpp.parties.input.disclosing import rows_for_federation
+from inpp.parties.input.home import OwnerHome
+from inpp.privacy.policy import Policy, Refusal
+from inpp.protocol.messages import Study
+from inpp.storage.errors import plural
+from inpp.tables import Records
+
+
+def accept(
+    home: OwnerHome, study: Study, plan: Plan, seed: int | None = None
+) -> tuple[Records, Policy]:
+    """The rows to train on, and the policy that chose them. Raises `Refusal`."""
+    policy = home.policy
+    if not policy.federated:
+        raise Refusal("The owner's policy does not set `federated = true`.")
+    if not (plan.secure or policy.plain_updates):
+        raise Refusal(
+            "The run would show the server each update, and the owner's policy does not set "
+            "`plain_updates = true`. Use secure aggregation."
+        )
+    if plan.schema_hash != study.schema.hash:
+        raise Refusal("The run is not on the study's schema.")
+    if any(
+        entry.body["plan"] != plan.model_dump()
+        for entry in home.ledger.entries("run")
+        if entry.body["run"] == plan.run and "plan" in entry.body
+    ):
+        raise Refusal("The run's plan is not the one that the owner accepted for it.")
+
+    rows = rows_for_federation(home, study, seed)
+    if not len(rows):
+        raise Refusal("The owner's policy leaves it no rows to train on.")
+    if plan.loss == "unbiased" and rows.labels.epsilons.any():
+        raise Refusal(
+            "The owner's label sets are randomised, which would bias the unbiased loss. "
+            "Use --loss log."
+        )
+    kind = "exact row" if policy.federated_rows == "exact" else "interval row"
+    sent = "masked, in secure sums" if plan.secure else "unmasked"
+    summary = (
+        f"Job {plan.job}: {plural(plan.rounds, 'round')} of the {plan.loss} loss on "
+        f"{plural(len(rows), kind)}. Counts by set size and updates leave {sent}."
+    )
+    _record(home, job=plan.job, run=plan.run, summary=summary, plan=plan.model_dump())
+    return rows, policy
+
+
+def record_refusal(home: OwnerHome, plan: Plan | None, session: str, reason: str) -> bool:
+    """False if the ledger has it already. A plan that cannot be read goes by its session."""
+    job, run = (plan.job, plan.run) if plan else (None, session[:32])
+    summary = f"{f'Job {job}' if plan else 'A run'}: declined. {reason}"
+    return _record(home, job=job, run=run, summary=summary, declined=reason)
+
+
+def _record(home: OwnerHome, **body: object) -> bool:
+    entry = home.entry("run", **body)
+    earlier = [each.body for each in home.ledger.entries("run") if each.body["run"] == body["run"]]
+    if is_new := earlier[-1:] != [entry[1]]:
+        home.ledger.append(entry)
+    return is_new

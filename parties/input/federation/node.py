@@ -1,0 +1,107 @@
+"""The SuperNode's process. Its rows come through a pipe from the daemon, and it ends with that."""
+
+import logging
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from inpp.federated.plan import Plan
+from inpp.parties.lifetime import when_stdin_closes
+from inpp.parties.loading import long_imports
+from inpp.protocol.channel import CALL_SECONDS, connect
+from inpp.protocol.identity import Membership
+from inpp.protocol.v1.federation_pb2 import OfferReply
+from inpp.protocol.v1.federation_pb2_grpc import FederationServiceStub
+from inpp.storage.arrays import pack_arrays, unpack_arrays
+from inpp.storage.errors import describe
+from inpp.storage.values import Value
+from inpp.tables import Boxes, LabelSets, Records, Schema
+
+log = logging.getLogger(__name__)
+
+FOLDER = "federation"
+
+
+class Brief(Value):
+    """What a node needs beside its rows. `hides_points` says that those are privacy ranges."""
+
+    home: Path
+    session: str
+    plan: Plan
+    schema_toml: str
+    hides_points: bool
+    seed: int | None
+
+
+def start_node(brief: Brief, rows: Records) -> subprocess.Popen[bytes]:
+    arrays = {
+        "lo": rows.boxes.lo,
+        "hi": rows.boxes.hi,
+        "ruled_out": rows.labels.ruled_out,
+        "epsilon": rows.labels.epsilons,
+    }
+    content = pack_arrays(arrays, brief.model_dump(mode="json"))
+    environment = {n: value for n, value in os.environ.items() if not n.startswith("FLWR_")}
+    node = subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, str(len(content))],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        # The network is too small to gain from threads, and the machine is the owner's.
+        env={"OMP_NUM_THREADS": "1"} | environment | {"FLWR_HOME": str(brief.home / FOLDER)},
+        start_new_session=True,
+    )
+    assert node.stdin
+    with suppress(BrokenPipeError):  # the caller finds that it has ended
+        node.stdin.write(content)
+        node.stdin.flush()
+    return node
+
+
+def _serve(brief: Brief, rows: Records) -> None:
+    with long_imports():
+        import torch
+
+        from inpp.federated.client.feed import Holdings
+        from inpp.federated.client_app import client_app
+        from inpp.federated.flower.supernode import run_supernode
+        from inpp.federated.tunnel import Tunnel
+
+    torch.set_flush_denormal(True)  # a well-fitted row's gradient is tiny, and those are slow
+    schema = Schema.from_toml(brief.schema_toml, "of the study")
+    holdings = Holdings(rows, brief.hides_points)
+    app = client_app(brief.plan, schema, holdings, brief.home / FOLDER, brief.seed)
+    with connect(Membership.of(brief.home)) as channel:
+
+        def announce(key: bytes) -> None:
+            reply = OfferReply(session=brief.session, node_key=key)
+            FederationServiceStub(channel).Reply(reply, timeout=CALL_SECONDS)
+
+        run_supernode(app, Tunnel(channel, brief.session, _give_up), announce)
+
+
+def _give_up(reason: str) -> NoReturn:
+    """There is no reason when the run is simply over."""
+    if reason:
+        log.warning("The federated node stops. %s", reason)
+    os._exit(bool(reason))
+
+
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%F %T")
+    content = sys.stdin.buffer.read(int(sys.argv[1]))
+    when_stdin_closes(lambda: os._exit(1))
+    try:
+        arrays, header = unpack_arrays(content, "The node's rows")
+        del content
+        labels = LabelSets(arrays["ruled_out"], arrays["epsilon"])
+        _serve(Brief.model_validate(header), Records(Boxes(arrays["lo"], arrays["hi"]), labels))
+    except Exception as error:
+        _give_up(describe(error))
+    _give_up("Flower ended its connection.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What an owner remembers: all that has left, and the records that it stood for."""

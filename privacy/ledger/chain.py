@@ -1,0 +1,154 @@
+"""The owner's ledger: a hash-chained, signed record of all that it has sent."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, Literal
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from inpp.storage.database import Database
+from inpp.storage.files import write_atomically
+from inpp.storage.values import Value, canonical_json, timestamp
+from inpp.tables import InppError
+
+FORMAT = 1
+
+Kind = Literal[
+    "batch", "release", "receipt", "score", "notice", "withdrawal", "return", "key", "run"
+]
+
+_TABLES = """
+CREATE TABLE IF NOT EXISTS entries (
+    number INTEGER PRIMARY KEY, time TEXT NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL,
+    hash TEXT NOT NULL, signature TEXT NOT NULL
+) STRICT;
+"""
+
+
+class BrokenLedger(InppError):
+    def __init__(self, folder: Path, problem: str) -> None:
+        super().__init__(
+            f"The ledger in {folder} fails its check: {problem}. Nothing is released until it "
+            "is restored from a backup, since records could otherwise leave in two ways."
+        )
+
+
+class Entry(Value):
+    """`hash` covers this entry and the hash before it. `body["file"]` names an attachment."""
+
+    number: int
+    time: str
+    kind: str
+    body: dict[str, Any]
+    hash: str
+    signature: str
+
+
+class Ledger:
+    """Entries are only ever added, and are verified whenever they are read."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        key_file, database = folder / "secret.key", folder / "entries.db"
+        if not key_file.exists():
+            if database.exists():
+                raise BrokenLedger(folder, "secret.key is missing")
+            write_atomically(key_file, os.urandom(32), private=True, keep_existing=True)
+        self._secret = key_file.read_bytes()
+        self._database = Database(database, _TABLES, FORMAT)
+        self.signing_key = Ed25519PrivateKey.from_private_bytes(self.derive("signing"))
+        self._verified: set[tuple[str, str]] = set()
+
+    @property
+    def public_key(self) -> str:
+        return self.signing_key.public_key().public_bytes_raw().hex()
+
+    def derive(self, purpose: str) -> bytes:
+        """A key of this ledger's own for one purpose."""
+        return hashlib.blake2b(purpose.encode(), key=self._secret[:64], digest_size=32).digest()
+
+    def entries(self, *kinds: Kind) -> list[Entry]:
+        """All entries, oldest first, or only those of some kinds."""
+        # The head is read first, since it is written last: it may lag the entries but not lead.
+        head = self.folder / "head"
+        last_written = head.read_text() if head.exists() else None
+        entries, previous = [], ""
+        for number, row in enumerate(self._database.query("SELECT * FROM entries ORDER BY 1"), 1):
+            previous = _chain(previous, number, row["time"], row["kind"], row["body"])
+            if row["number"] != number or row["hash"] != previous:
+                raise BrokenLedger(self.folder, f"entry {number} was changed or removed")
+            self._check_signature(number, row["hash"], row["signature"])
+            entries.append(Entry(**dict(row) | {"body": json.loads(row["body"])}))
+        if last_written is not None and last_written not in {entry.hash for entry in entries}:
+            raise BrokenLedger(self.folder, "its latest entries were removed")
+        return [entry for entry in entries if not kinds or entry.kind in kinds]
+
+    def append(self, *items: tuple[Kind, dict[str, Any]]) -> None:
+        """Add entries, all or none. They are on disk when this returns."""
+        time = timestamp()
+        with self._database.transaction() as connection:
+            entries = self.entries()
+            previous = entries[-1].hash if entries else ""
+            for number, (kind, body) in enumerate(items, len(entries) + 1):
+                text = canonical_json(body).decode()
+                previous = _chain(previous, number, time, kind, text)
+                signature = self.signing_key.sign(previous.encode()).hex()
+                connection.execute(
+                    "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)",
+                    (number, time, kind, text, previous, signature),
+                )
+        write_atomically(self.folder / "head", previous, private=True)
+
+    def attach(self, content: bytes) -> str:
+        """Keep bulk data under its SHA-256, for an entry to name as its `file`."""
+        name = hashlib.sha256(content).hexdigest()
+        write_atomically(self.folder / "files" / name, content, private=True)
+        return name
+
+    def discard_partial_files(self) -> None:
+        """What a crash left half written. Nothing else may be attaching."""
+        for path in self.folder.glob("files/.*.partial"):
+            path.unlink()
+
+    def attachment(self, entry: Entry) -> bytes:
+        with self.opened(entry) as file:
+            return file.read()
+
+    @contextmanager
+    def opened(self, entry: Entry) -> Iterator[IO[bytes]]:
+        """An entry's file, once it has been checked."""
+        path = self.folder / "files" / entry.body["file"]
+        broken = BrokenLedger(self.folder, f"the file of entry {entry.number} is changed or gone")
+        if not path.exists():
+            raise broken
+        with path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != path.name:
+                raise broken
+            file.seek(0)
+            yield file
+
+    def verify(self) -> Sequence[Entry]:
+        """Check the chain, every signature and every attachment."""
+        entries = self.entries()
+        for entry in entries:
+            if "file" in entry.body:
+                with self.opened(entry):
+                    pass
+        return entries
+
+    def _check_signature(self, number: int, digest: str, signature: str) -> None:
+        if (digest, signature) not in self._verified:
+            try:
+                self.signing_key.public_key().verify(bytes.fromhex(signature), digest.encode())
+            except (InvalidSignature, ValueError):
+                raise BrokenLedger(self.folder, f"entry {number} has a bad signature") from None
+            self._verified.add((digest, signature))
+
+
+def _chain(previous: str, number: int, time: str, kind: str, body: str) -> str:
+    return hashlib.sha256(canonical_json([previous, number, time, kind, body])).hexdigest()

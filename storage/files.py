@@ -1,0 +1,62 @@
+"""Files that are written whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from inpp.storage.errors import InputError
+
+
+def write_atomically(
+    path: Path, content: bytes | str, *, private: bool = False, keep_existing: bool = False
+) -> None:
+    """See `replacing`."""
+    with replacing(path, private=private, keep_existing=keep_existing) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def replacing(
+    path: Path, *, private: bool = False, keep_existing: bool = False
+) -> Iterator[IO[bytes]]:
+    """Replace `path` in one step, so that a crash leaves either the old file or the new one.
+
+    With `keep_existing`, the first of several writers wins.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        with os.fdopen(os.open(partial, flags, 0o600 if private else 0o666), "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if keep_existing:
+            with suppress(FileExistsError):
+                path.hardlink_to(partial)
+        else:
+            partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a rename in `folder` survive a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def read_bytes(path: Path, what: str) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {what} {path}: {error.strerror}. Check the path.") from None

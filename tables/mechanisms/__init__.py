@@ -1,0 +1,1 @@
+"""The ways of releasing, one to a file."""
