@@ -10,7 +10,7 @@ from inpp.privacy.holdout import choose_held_out
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.keys import RecordKeys
-from inpp.privacy.ledger.matching import Roll
+from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.privacy.randomness import Randomness
 from inpp.storage.errors import plural
@@ -18,7 +18,7 @@ from inpp.storage.values import Value
 from inpp.tables import Encoding, InputError, Release, Schema
 
 
-class Census(Value):
+class RowCounts(Value):
     """What became of the table's rows.
 
     `new` of the `released` rows leave for the first time. `waiting` rows need the owner's word,
@@ -69,11 +69,11 @@ class Draft:
 
     release: Release
     cohort: Cohort | None
-    census: Census
+    census: RowCounts
 
 
 def draft_release(
-    roll: Roll,
+    matched: MatchedTable,
     study: Schema,
     encoding: Encoding,
     safeguards: Safeguards,
@@ -90,24 +90,24 @@ def draft_release(
     that have a label set also get a pseudonym.
     """
     terms, randomness = terms or LabelTerms(), randomness or Randomness()
-    for earlier in roll.cohorts:
+    for earlier in matched.cohorts:
         earlier.check_terms(terms)
         earlier.check_request(study, encoding)
         earlier.check_safeguards(safeguards)
-    recorded = RecordKeys.concatenate(earlier.recorded for earlier in roll.cohorts)
-    offered = RecordKeys.concatenate(earlier.keys for earlier in roll.cohorts)
-    fresh = ~roll.keys.among(recorded)
+    recorded = RecordKeys.concatenate(earlier.recorded for earlier in matched.cohorts)
+    offered = RecordKeys.concatenate(earlier.keys for earlier in matched.cohorts)
+    fresh = ~matched.keys.among(recorded)
     # Withheld rows get another try only beside new ones, so that asking again changes nothing.
-    has_news = not np.isin(roll.keys.content[fresh], offered.content).all()
-    vanished, ids_hold = _vanished(recorded, roll.keys)
+    has_news = not np.isin(matched.keys.content[fresh], offered.content).all()
+    vanished, ids_hold = _vanished(recorded, matched.keys)
     is_doubtful = has_news and vanished > 0 and not ids_hold
     must_wait = is_doubtful and not vouched
 
     cohort = None
     if has_news and not must_wait:
-        share = 0.0 if roll.cohorts else holdout_share
-        cohort = _new_cohort(roll, fresh, encoding, safeguards, terms, share, randomness)
-    cohorts = [*roll.cohorts, *filter(None, [cohort])]
+        share = 0.0 if matched.cohorts else holdout_share
+        cohort = _new_cohort(matched, fresh, encoding, safeguards, terms, share, randomness)
+    cohorts = [*matched.cohorts, *filter(None, [cohort])]
     if not cohorts:
         raise InputError(
             f"Nothing can be released: no class has enough records for a group of {encoding.k}"
@@ -115,10 +115,10 @@ def draft_release(
         )
 
     new = int(cohort.batch.released.sum()) if cohort else 0
-    held_out = int(roll.is_held_out.sum()) + (len(cohort.held_out) if cohort else 0)
+    held_out = int(matched.is_held_out.sum()) + (len(cohort.held_out) if cohort else 0)
     waiting = int(fresh.sum()) if must_wait else 0
-    released = int((~fresh & ~roll.is_held_out).sum()) + new
-    census = Census(
+    released = int((~fresh & ~matched.is_held_out).sum()) + new
+    census = RowCounts(
         rows=len(fresh),
         released=released,
         new=new,
@@ -127,31 +127,31 @@ def draft_release(
         vanished=vanished,
         waiting=waiting,
         vouched=vouched and is_doubtful,
-        labelled_late=_labelled_late(roll),
+        labelled_late=_labelled_late(matched),
     )
     batches = [each.in_terms_of(study, safeguards) for each in cohorts]
-    pseudonyms = _pseudonyms(roll, cohorts, key) if key else None
+    pseudonyms = _pseudonyms(matched, cohorts, key) if key else None
     return Draft(assemble(batches, study, encoding, pseudonyms), cohort, census)
 
 
-def _labelled_late(roll: Roll) -> int:
+def _labelled_late(matched: MatchedTable) -> int:
     bare = RecordKeys.concatenate(
         cohort.keys[cohort.batch.released & (cohort.batch.labels.sizes == 0)]
-        for cohort in roll.cohorts
+        for cohort in matched.cohorts
     )
-    rows = bare.rows_in(roll.keys) if len(bare) else np.arange(0)
-    return int((roll.records.labels[rows[rows >= 0]].sizes > 0).sum())
+    rows = bare.rows_in(matched.keys) if len(bare) else np.arange(0)
+    return int((matched.records.labels[rows[rows >= 0]].sizes > 0).sum())
 
 
-def _pseudonyms(roll: Roll, cohorts: Sequence[Cohort], key: LabellingKey) -> np.ndarray:
+def _pseudonyms(matched: MatchedTable, cohorts: Sequence[Cohort], key: LabellingKey) -> np.ndarray:
     """The ledger keeps no ids, so a record that has left the table has no pseudonym."""
-    if roll.records.ids is None:
+    if matched.records.ids is None:
         raise InputError(
             "The policy asks for `pseudonyms`, which are made from record ids. "
             "Name their column with --id-column."
         )
-    rows = released_keys(cohorts).rows_in(roll.keys)
-    return key.pseudonyms(roll.records.ids[rows]) * (rows >= 0)[:, None]
+    rows = released_keys(cohorts).rows_in(matched.keys)
+    return key.pseudonyms(matched.records.ids[rows]) * (rows >= 0)[:, None]
 
 
 def released_keys(cohorts: Sequence[Cohort]) -> RecordKeys:
@@ -168,7 +168,7 @@ def _vanished(recorded: RecordKeys, present: RecordKeys) -> tuple[int, bool]:
 
 
 def _new_cohort(
-    roll: Roll,
+    matched: MatchedTable,
     fresh: np.ndarray,
     encoding: Encoding,
     safeguards: Safeguards,
@@ -180,11 +180,11 @@ def _new_cohort(
     held = np.zeros(len(rows), bool)
     if share:
         # Which rows stay behind shows in the boxes, so it must not depend on a hidden label.
-        seen = roll.records.without_labels() if terms.hidden else roll.records
+        seen = matched.records.without_labels() if terms.hidden else matched.records
         held = choose_held_out(seen[rows], share, encoding.k, randomness)
     batch = encode(
-        roll.records[rows[~held]],
-        roll.schema,
+        matched.records[rows[~held]],
+        matched.schema,
         encoding,
         safeguards=safeguards,
         terms=terms,
@@ -193,12 +193,12 @@ def _new_cohort(
     if not batch.released.any():
         return None
     return Cohort(
-        roll.schema,
+        matched.schema,
         encoding,
         safeguards,
         terms,
         batch,
-        roll.keys[rows[~held]],
-        roll.keys[rows[held]],
-        roll.keyed,
+        matched.keys[rows[~held]],
+        matched.keys[rows[held]],
+        matched.keyed,
     )

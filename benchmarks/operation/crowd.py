@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.harness import print_table
 from inpp.models.bundle.card import Training
-from inpp.parties.computation.operator_client import Console
+from inpp.parties.computation.operator_client import OperatorClient
 from inpp.protocol.messages import read_encoding
 from inpp.protocol.v1.study_pb2 import Status
 from inpp.tables import Encoding
@@ -21,12 +21,12 @@ from tests.support.tables import clinic
 IDLE_CALLS = 300
 
 
-def latencies(console: Console, is_over: Callable[[Status, int], bool]) -> list[float]:
+def latencies(operator: OperatorClient, is_over: Callable[[Status, int], bool]) -> list[float]:
     """Milliseconds for each call, with a new connection each time, as the command makes."""
     found: list[float] = []
     while True:
         start = time.perf_counter()
-        status = console.status()
+        status = operator.status()
         found.append(1e3 * (time.perf_counter() - start))
         if is_over(status, len(found)):
             return found
@@ -48,22 +48,22 @@ def main() -> None:
         with LocalStudy(folder) as study:
             for seed, owner in enumerate(names):
                 study.owner(owner, clinic(options.rows, seed), approval="auto")
-        console = study.console
+        operator = study.operator
         daemons.start("server", "compute", "serve", "--home=compute")
         for owner in names:
             daemons.start(owner, "input", "serve", f"--home={owner}")
         eventually(lambda: "Serving" in daemons.log("server"), 600)
-        eventually(lambda: time.sleep(1) or all_hold(console.status(), 0.5), 1_800)
-        idle = latencies(console, lambda status, calls: calls == IDLE_CALLS)
+        eventually(lambda: time.sleep(1) or all_hold(operator.status(), 0.5), 1_800)
+        idle = latencies(operator, lambda status, calls: calls == IDLE_CALLS)
 
-        job = console.submit(Training())
-        eventually(lambda: "Model 1" in console.status().jobs[0].stage, 600)
+        job = operator.submit(Training())
+        eventually(lambda: "Model 1" in operator.status().jobs[0].stage, 600)
         busy = []
         for q in (0.7, 0.85, 1.0):  # each is a new upload from every owner
-            console.request(Encoding.of(q=q))
-            busy += latencies(console, lambda status, calls, q=q: all_hold(status, q))
-        assert console.status().jobs[0].state == "running", "the job ended before the uploads did"
-        console.follow(job, lambda stage, share: None)
+            operator.request(Encoding.of(q=q))
+            busy += latencies(operator, lambda status, calls, q=q: all_hold(status, q))
+        assert operator.status().jobs[0].state == "running", "the job ended before the uploads did"
+        operator.follow(job, lambda stage, share: None)
         logs = "".join(daemons.log(each) for each in ("server", *names))
         failures = logs.count(" ERROR ") + logs.count("Refused ") + logs.count(" broke ")
         failures += sum(process.poll() is not None for process in daemons.running.values())

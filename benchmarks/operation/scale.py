@@ -31,7 +31,7 @@ def release(home: OwnerHome) -> Callable[[], object]:
 
 def report(home: OwnerHome) -> Callable[[], object]:
     proposal, schema = proposals.propose(home, home.study), home.study.schema
-    assessor = Assessor(proposal.roll.records, schema, proposal.safeguards, home.policy.terms)
+    assessor = Assessor(proposal.matched.records, schema, proposal.safeguards, home.policy.terms)
     return lambda: assessor.assess(proposal.draft, ())
 
 

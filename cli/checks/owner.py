@@ -31,7 +31,7 @@ def examine(folder: Path, study: Study | None) -> Iterator[Check]:
             "schema match",
             "Correct the table, or tell `inpp input serve` how to read it.",
         )
-        records = home.read_roll(study.schema, policy, home.cohorts())[0].records
+        records = home.read_matched(study.schema, policy, home.cohorts())[0].records
         yield Check("ok", subject, f"The table's {len(records):,} rows fit the study's schema.")
         for note in records.notes:
             yield Check("warning", subject, note, f"Nothing, if that is intended. Or: {fix}")

@@ -29,7 +29,7 @@ from inpp.cli.output import progress_bar, report, warn
 if TYPE_CHECKING:
     from inpp.models.bundle.card import Training
     from inpp.models.bundle.federation import Federation
-    from inpp.parties.computation.operator_client import Console
+    from inpp.parties.computation.operator_client import OperatorClient
     from inpp.tables import Encoding
 
 app = typer.Typer(help="Run a study, as its operator.")
@@ -152,11 +152,11 @@ def request(
     """Change what owners are asked for, such as a higher q."""
     from inpp.tables import Encoding
 
-    console = _console(home)
+    operator = _operator(home)
     if preset is None:
-        now = console.status().encoding
+        now = operator.status().encoding
         preset, k, q = now.preset, now.k if k is None else k, now.q if q is None else q
-    console.request(encoding := Encoding.of(preset, k, q))
+    operator.request(encoding := Encoding.of(preset, k, q))
     report(
         as_json,
         encoding.model_dump(mode="json"),
@@ -182,18 +182,18 @@ def train(
     from inpp.protocol.messages import as_dict
     from inpp.reports.wording import describe_labels
 
-    console = _console(home)
+    operator = _operator(home)
     if not federation:
-        warn(*describe_absences(console.status()))
-    job = console.submit(training.model_copy(update={"federation": federation}))
+        warn(*describe_absences(operator.status()))
+    job = operator.submit(training.model_copy(update={"federation": federation}))
     if not wait:
         report(as_json, as_dict(job), f"Queued job {job.id}.")
         return
     warn(f"Queued job {job.id}. It goes on if you leave; `inpp compute cancel {job.id}` ends it.")
     with progress_bar() as progress:
-        job = console.follow(job, progress)
+        job = operator.follow(job, progress)
         progress("waiting for the owners' scores", 1)
-        model = console.await_scores(job.models[-1], _SCORE_SECONDS)
+        model = operator.await_scores(job.models[-1], _SCORE_SECONDS)
     report(
         as_json,
         as_dict(job) | {"model": model.id} | model_fields(model, "scores", "holdout_accuracy"),
@@ -218,9 +218,9 @@ def status(
 
     if watch:
         with until_stopped():
-            watch_status(_console(home).status, as_json)
+            watch_status(_operator(home).status, as_json)
         return
-    found = _console(home).status()
+    found = _operator(home).status()
     report(as_json, as_dict(found), *describe_status(found))
 
 
@@ -236,12 +236,12 @@ def cancel(
     """
     from inpp.protocol.messages import as_dict
 
-    report(as_json, as_dict(_console(home).cancel(job)), f"Cancelled job {job}.")
+    report(as_json, as_dict(_operator(home).cancel(job)), f"Cancelled job {job}.")
 
 
-def _console(home: Path) -> "Console":
+def _operator(home: Path) -> "OperatorClient":
     from inpp.cli.homes import membership_in
-    from inpp.parties.computation.operator_client import Console
+    from inpp.parties.computation.operator_client import OperatorClient
     from inpp.protocol.identity import Role
 
-    return Console(membership_in(home, Role.OPERATOR))
+    return OperatorClient(membership_in(home, Role.OPERATOR))

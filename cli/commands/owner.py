@@ -91,7 +91,7 @@ def approve(
         return
     study = owner.study
     proposal = proposals.propose(owner, study, vouched=new_rows)
-    draft, roll = proposal.draft, proposal.roll
+    draft, matched = proposal.draft, proposal.matched
     if proposals.is_approved(owner, proposal):
         warn(*draft.census.sentences(study.encoding.k))
         fields = {"approved": True, "pending": False, "digest": proposal.digest}
@@ -101,8 +101,10 @@ def approve(
         raise InputError("The pending release has another digest. Review it again.")
 
     schema, terms = study.schema, proposal.policy.terms
-    assessor = Assessor(roll.in_terms_of(schema), schema, proposal.safeguards.within(schema), terms)
-    assessment = assessor.assess(draft, roll.records.notes)
+    assessor = Assessor(
+        matched.in_terms_of(schema), schema, proposal.safeguards.within(schema), terms
+    )
+    assessment = assessor.assess(draft, matched.records.notes)
     fields, lines = write_review(out or home / "review", assessment, draft.release, study.schema)
     recipient = f"The study {study.name!r} at {owner.membership.address} asks for {study.encoding}."
     warn(*assessment.notes, recipient, *lines)

@@ -36,7 +36,7 @@ def preview(
     """See what would leave for a table, and how risky it is. Sends nothing."""
     from inpp.parties.input.assessment import Assessor
     from inpp.privacy.drafting import draft_release
-    from inpp.privacy.ledger.matching import Roll
+    from inpp.privacy.ledger.matching import MatchedTable
     from inpp.privacy.policy import Policy
     from inpp.privacy.randomness import Randomness
     from inpp.reports.review import FILES, write_review
@@ -56,9 +56,9 @@ def preview(
     safeguards = policy.safeguards(schema, reading.column_map, table.names)
     records = bind(table, schema, reading, keep_unlabelled=policy.keeps_unlabelled)
 
-    roll = Roll.of(records, schema, cohorts=[], secret=b"", terms=terms)
+    matched = MatchedTable.of(records, schema, cohorts=[], secret=b"", terms=terms)
     draft = draft_release(
-        roll, schema, encoding, safeguards, terms=terms, randomness=Randomness(seed)
+        matched, schema, encoding, safeguards, terms=terms, randomness=Randomness(seed)
     )
     assessor = Assessor(records, schema, safeguards, terms, seed)
     assessment = assessor.assess(draft, records.notes)

@@ -94,12 +94,12 @@ def simulate(
     """
     from inpp.cli.trial.inputs import prepare
     from inpp.cli.trial.labelling import Labelling
-    from inpp.cli.trial.run import Trial
+    from inpp.cli.trial.run import Simulation
     from inpp.tables.reading import InferOptions
 
     training = training.model_copy(update={"federation": federation})
     labelling = Labelling(terms, unlabelled, labellers)
-    trial = Trial(out, encoding, training, labelling=labelling, overwrite=overwrite)
+    trial = Simulation(out, encoding, training, labelling=labelling, overwrite=overwrite)
     options = InferOptions(label, encoding.k, drop or (), keep or (), category or (), reading)
     inputs = prepare(
         files,
@@ -132,13 +132,13 @@ def demo(
     import tempfile
 
     from inpp.cli.trial import digits
-    from inpp.cli.trial.run import Trial
+    from inpp.cli.trial.run import Simulation
     from inpp.models.bundle.card import Training
     from inpp.tables import Encoding
 
     training = Training.parse({"device": device, "seed": seed}, "The choice of options")
     out = out or Path(tempfile.mkdtemp(prefix="inpp-demo-"))
-    trial = Trial(out, Encoding.of(), training)
+    trial = Simulation(out, Encoding.of(), training)
     with progress_bar() as progress:
         result = trial.run(digits.prepare_digits(out, seed), progress, baselines=False)
     lines = digits.show_one_record(Path(result["homes"][0]))

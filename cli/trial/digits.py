@@ -32,10 +32,10 @@ def show_one_record(home: Path) -> list[str]:
     """One of an owner's records, beside its finest box in the release that the ledger holds."""
     owner = OwnerHome(home)
     schema, (cohort,) = owner.study.schema, owner.cohorts()
-    roll, _ = owner.read_roll(schema, owner.policy, [cohort])
+    matched, _ = owner.read_matched(schema, owner.policy, [cohort])
     sent = Release.from_bytes(owner.ledger.attachment(owner.sent("release")[-1]))
     key = cohort.keys[cohort.batch.released].content[0]
-    record = roll.records[roll.keys.content == key]
+    record = matched.records[matched.keys.content == key]
     box = sent.finest()[cohort.batch.finest_rows(sent.encoding.q)[:1]]
 
     pixels, lo, hi = (

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from inpp.cli.output import warn
-from inpp.cli.trial.convening import Convener
 from inpp.cli.trial.inputs import TrialInputs
 from inpp.cli.trial.labelling import Labelling
 from inpp.cli.trial.processes import Processes
 from inpp.cli.trial.scores import score_models, train_baselines
+from inpp.cli.trial.setup import Setup
 from inpp.models import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress, part_of
@@ -29,7 +29,7 @@ _OUTPUTS = (*_MODELS, "model1.html", "model.html", "result.json")
 _SCORE_SECONDS = 120
 
 
-class Trial:
+class Simulation:
     def __init__(
         self,
         out: Path,
@@ -70,16 +70,18 @@ class Trial:
         write_atomically(self._marker, "", private=True)
         with Processes(self._homes / "logs") as processes:
             choices = self._encoding, self._training, self._labelling
-            console, owned = Convener(self._homes, inputs, *choices, processes).convene(progress)
+            operator, owned = Setup(self._homes, inputs, *choices, processes).start_parties(
+                progress
+            )
             own, test = self._split(inputs, owned)
-            job, raw, reached = console.submit(self._training), {}, 0.1
+            job, raw, reached = operator.submit(self._training), {}, 0.1
             if baselines:  # here, while the computation party's worker trains
                 step, reached = part_of(progress, "", reached, 0.8), 0.8
                 raw = train_baselines(own, test, inputs.schema, self._training, step)
-            job = console.follow(job, part_of(progress, "", reached, 0.95))
+            job = operator.follow(job, part_of(progress, "", reached, 0.95))
             warn(*(describe_labels(job.labels) if job.HasField("labels") else ()))
             progress("The results party is fetching the models", 0.95)
-            record = console.await_scores(job.models[-1], _SCORE_SECONDS)
+            record = operator.await_scores(job.models[-1], _SCORE_SECONDS)
             for name, file in zip(job.models, _MODELS, strict=True):
                 places = f"--home={self._homes / 'analyst'}", f"--out={self._out / file}"
                 processes.run("analyst", "results", "fetch", name, *places)

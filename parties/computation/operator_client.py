@@ -21,7 +21,7 @@ from inpp.tables import Encoding, InppError
 _PATIENCE_SECONDS = 120
 
 
-class Console:
+class OperatorClient:
     def __init__(self, membership: Membership) -> None:
         self._membership = membership
 

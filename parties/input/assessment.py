@@ -7,7 +7,7 @@ import numpy as np
 from inpp.models.ensemble import Ensemble
 from inpp.models.mcul.rows import SetRows
 from inpp.models.progress import Progress, part_of
-from inpp.privacy.drafting import Census, Draft
+from inpp.privacy.drafting import Draft, RowCounts
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
@@ -36,7 +36,7 @@ class Assessment(Value):
     encoding: Encoding
     safeguards: Safeguards
     labels: LabelTerms
-    rows: Census
+    rows: RowCounts
     shape: Shape
     risk: Risk | None
     notes: tuple[str, ...]

@@ -26,9 +26,9 @@ def rows_for_federation(home: OwnerHome, study: Study, seed: int | None = None) 
             raise Refusal("The owner has withdrawn from the study.")
         if objection := policy.terms.objection(len(schema.classes)):
             raise Refusal(f"The owner's policy hides `labels`, and {objection}.")
-        roll, safeguards = home.read_roll(schema, policy, cohorts)
+        matched, safeguards = home.read_matched(schema, policy, cohorts)
         draft = draft_release(
-            roll,
+            matched,
             schema,
             cohorts[0].encoding if cohorts else _first_encoding(policy, study),
             safeguards,
@@ -44,11 +44,11 @@ def rows_for_federation(home: OwnerHome, study: Study, seed: int | None = None) 
     boxed = Records.concatenate([batch.records(policy.max_q) for batch in batches])
     if policy.federated_rows == "intervals":
         return boxed
-    own = roll.in_terms_of(schema)
+    own = matched.in_terms_of(schema)
     boxes = safeguards.hide(own.boxes, schema)
     if not policy.terms.hidden:
-        return Records(boxes, own.labels)[~roll.keys.among(cohorts[0].held_out)]
-    rows = released_keys(cohorts).rows_in(roll.keys)
+        return Records(boxes, own.labels)[~matched.keys.among(cohorts[0].held_out)]
+    rows = released_keys(cohorts).rows_in(matched.keys)
     return Records(boxes[rows[rows >= 0]], boxed.labels[np.flatnonzero(rows >= 0)])
 
 

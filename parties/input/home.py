@@ -8,7 +8,7 @@ from inpp.privacy.drafting import Draft
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.chain import Entry, Kind, Ledger
 from inpp.privacy.ledger.history import Cohort
-from inpp.privacy.ledger.matching import Roll
+from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.policy import Policy
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.protocol.identity import Membership, Role
@@ -129,13 +129,13 @@ class OwnerHome:
         """Of all studies, since a record is released in one way to everyone."""
         return [Cohort.from_bytes(self.ledger.attachment(e)) for e in self.ledger.entries("batch")]
 
-    def read_roll(
+    def read_matched(
         self, schema: Schema, policy: Policy, cohorts: list[Cohort]
-    ) -> tuple[Roll, Safeguards]:
+    ) -> tuple[MatchedTable, Safeguards]:
         """The table matched against the ledger, and what the policy asks of its columns."""
         for cohort in cohorts:  # before the table is read, in terms that may not fit it
             cohort.check_request(schema)
-        source, own = self.source, Roll.schema_for(schema, cohorts)
+        source, own = self.source, MatchedTable.schema_for(schema, cohorts)
         table = read_table(Path(source.path), [*own.names, own.label], source.reading)
         records = bind(table, own, source.reading, keep_unlabelled=policy.keeps_unlabelled)
         if id_column := source.reading.id_column:  # even if the schema lists it as a feature
@@ -145,6 +145,6 @@ class OwnerHome:
 
     def match(
         self, records: Records, schema: Schema, cohorts: list[Cohort], policy: Policy | None = None
-    ) -> Roll:
+    ) -> MatchedTable:
         terms = (policy or self.policy).terms
-        return Roll.of(records, schema, cohorts, self.ledger.derive("records"), terms)
+        return MatchedTable.of(records, schema, cohorts, self.ledger.derive("records"), terms)

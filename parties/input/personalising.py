@@ -40,8 +40,8 @@ def personalise(
     with connect(home.membership) as channel:
         joint = Bundle.open(download_bundle(channel, model)[1], home.membership.signer)
     schema, cohorts = joint.schema, home.cohorts()
-    roll, _ = home.read_roll(schema, home.policy, cohorts)
-    records, held_out = roll.in_terms_of(schema), roll.is_held_out
+    matched, _ = home.read_matched(schema, home.policy, cohorts)
+    records, held_out = matched.in_terms_of(schema), matched.is_held_out
     unseen = read_records(test, schema, home.source.reading) if test else records[held_out]
     if not len(unseen := unseen.labelled()):
         raise InputError("This owner holds no rows out to compare on. Give some with --test FILE.")

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inpp.parties.input.home import OwnerHome
-from inpp.privacy.drafting import Census, Draft, draft_release
+from inpp.privacy.drafting import Draft, RowCounts, draft_release
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.history import Cohort
-from inpp.privacy.ledger.matching import Roll
+from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
 from inpp.protocol.messages import Study
@@ -28,13 +28,13 @@ class Proposal:
     digest: str
     study: Study
     policy: Policy
-    roll: Roll
+    matched: MatchedTable
     safeguards: Safeguards
 
 
 class _Pending(Value):
     basis: str
-    census: Census
+    census: RowCounts
 
 
 def propose(
@@ -48,17 +48,22 @@ def propose(
     with home.lock:
         policy, cohorts = home.policy, home.cohorts()
         policy.check(study.encoding, study.schema)
-        roll, safeguards = home.read_roll(study.schema, policy, cohorts)
+        matched, safeguards = home.read_matched(study.schema, policy, cohorts)
         parts = [
             *(home.recipient, study.schema.hash, str(study.encoding), policy.model_dump_json()),
-            *(safeguards.model_dump_json(), roll.keys.digest(), len(cohorts), home.membership.name),
+            *(
+                safeguards.model_dump_json(),
+                matched.keys.digest(),
+                len(cohorts),
+                home.membership.name,
+            ),
         ]
         basis = hashlib.sha256(canonical_json(parts)).hexdigest()
 
         draft = _load_pending(home.folder / _PENDING, basis)
         if draft is None or (draft.census.vouched and not vouched):
             draft = draft_release(
-                roll,
+                matched,
                 study.schema,
                 study.encoding,
                 safeguards,
@@ -69,7 +74,7 @@ def propose(
                 randomness=Randomness(None if seed is None else f"{seed} {len(cohorts)}".encode()),
             )
             _save_pending(home.folder / _PENDING, basis, draft)
-        return Proposal(draft, draft.release.digest(), study, policy, roll, safeguards)
+        return Proposal(draft, draft.release.digest(), study, policy, matched, safeguards)
 
 
 def is_approved(home: OwnerHome, proposal: Proposal) -> bool:

@@ -47,12 +47,12 @@ def _score(home: OwnerHome, study: Study, bundle: Bundle) -> HoldoutScore:
     if not cohorts or not len(held_out := cohorts[0].held_out):
         raise Refusal("The owner holds no rows out.")
 
-    roll, safeguards = home.read_roll(study.schema, policy, cohorts)
-    rows = np.isin(roll.keys.content, held_out.content)
+    matched, safeguards = home.read_matched(study.schema, policy, cohorts)
+    rows = np.isin(matched.keys.content, held_out.content)
     if rows.sum() != len(held_out):
         # Scores on two sets of rows would differ by a score on the few rows between them.
         raise Refusal("The owner's held-out rows have changed, so it no longer scores.")
-    records = roll.in_terms_of(study.schema)[rows].labelled()
+    records = matched.in_terms_of(study.schema)[rows].labelled()
     predicted = bundle.predict_proba(safeguards.hide(records.boxes, study.schema)).argmax(axis=1)
     k = max(policy.min_k, cohorts[0].encoding.k)
     if (score := tally(records.labels.codes, predicted, study.schema.classes, k)) is None:

@@ -145,7 +145,7 @@ class Session:
         if self._files() != files:
             return OwnerState.PREPARING
         for note in (
-            *proposal.roll.records.notes,
+            *proposal.matched.records.notes,
             *proposal.draft.census.sentences(study.encoding.k),
         ):
             self._say(logging.WARNING, note)

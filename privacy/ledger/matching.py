@@ -12,7 +12,7 @@ from inpp.tables import Records, Schema
 
 
 @dataclass(frozen=True, eq=False)
-class Roll:
+class MatchedTable:
     """An owner's table, matched against its history.
 
     `schema` has the columns of the first cohort, whatever the study has, so keys stay comparable.
@@ -37,7 +37,7 @@ class Roll:
         cohorts: Sequence[Cohort],
         secret: bytes,
         terms: LabelTerms | None = None,
-    ) -> "Roll":
+    ) -> "MatchedTable":
         """Which rows count as the same record shows in a release, so hidden labels play no part."""
         terms = cohorts[0].terms if cohorts else terms or LabelTerms()
         seen = records.without_labels() if terms.hidden else records

@@ -70,7 +70,7 @@ def test_a_model_is_trained_though_no_message_carries_an_exact_label(tmp_path, d
             ).stderr
         )
         job = study.train()
-        eventually(lambda: len(study.console.status().models[-1].scores) == 2)
+        eventually(lambda: len(study.operator.status().models[-1].scores) == 2)
         inpp("results", "fetch", "--home", "analyst", cwd=tmp_path)
 
     predicted = inpp("predict", "model.inpp", "new.csv", cwd=tmp_path).stdout

@@ -44,7 +44,7 @@ def test_planted_values_reach_no_message_file_or_log_of_the_computation_party(
         daemons.start("north", "input", "serve", "--home", home.folder)
         study.await_state("north", "released")
         study.train(learner="svm")
-        eventually(lambda: any(score.rows for score in study.console.status().models[-1].scores))
+        eventually(lambda: any(score.rows for score in study.operator.status().models[-1].scores))
         study.join("analyst", Role.RESULTS)
         inpp("results", "predict", "all.csv", "--remote", "--home", "analyst", cwd=tmp_path)
 

@@ -68,7 +68,7 @@ def test_intersecting_all_that_twenty_requests_got_leaves_each_record_among_k(tm
             with study.home.database.transaction() as connection:  # to see the owner answer anew
                 connection.execute("UPDATE parties SET state = 'asked' WHERE role = 'input'")
             asked = Encoding.of(change.get("preset", "balanced"), change.get("k"), change.get("q"))
-            study.console.request(asked)
+            study.operator.request(asked)
             if "north" not in daemons.running:
                 daemons.start("north", "input", "serve", "--home", home.folder)
 

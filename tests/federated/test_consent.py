@@ -53,8 +53,8 @@ def test_a_job_that_could_only_fail_is_refused_at_once(study):
         ({"secure": False, "start_from": "job9-model2"}, "no model with that id"),
     ):
         with pytest.raises(InputError, match=reason):
-            study.console.submit(Training(federation=Federation(**settings)))
-    assert not study.console.status().jobs
+            study.operator.submit(Training(federation=Federation(**settings)))
+    assert not study.operator.status().jobs
 
 
 def test_the_options_default_to_secure_and_explain_a_wrong_mix():

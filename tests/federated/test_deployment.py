@@ -38,7 +38,7 @@ ROUNDS = 12  # enough that a quick machine does not finish before each fault has
 class Deployment:
     def __init__(self, folder, daemons):
         self.study, self.daemons = LocalStudy(folder), daemons
-        self.home, self.console = self.study.home, self.study.console
+        self.home, self.operator = self.study.home, self.study.operator
         self.hooks, self._starts = folder / "hooks", 0  # for code that only the server has
         self.hooks.mkdir()
         self.serve()
@@ -58,10 +58,10 @@ class Deployment:
         return OwnerHome(self.study.folder / name)
 
     def submit(self, **settings):
-        return self.console.submit(Training(federation=Federation(local_epochs=1, **settings)))
+        return self.operator.submit(Training(federation=Federation(local_epochs=1, **settings)))
 
     def finish(self, job):
-        return self.console.follow(job, lambda stage, share: None)
+        return self.operator.follow(job, lambda stage, share: None)
 
     def files(self, job):
         return self.home.jobs / str(job.id) / federated_job.FOLDER
@@ -159,7 +159,7 @@ def eventful(deployment):
     seen.before_restart = deployment.rounds(job)
     deployment.serve()
     seen.job = deployment.finish(job)
-    seen.record = deployment.console.await_scores(seen.job.models[1], 120)
+    seen.record = deployment.operator.await_scores(seen.job.models[1], 120)
     first, last = (catalogue.bundle_path(deployment.home, name) for name in seen.job.models)
     seen.first, seen.model = (Bundle.load(path, deployment.home.signer) for path in (first, last))
     seen.report = seen.model.card.federation
@@ -265,6 +265,6 @@ def test_a_run_outlasts_a_stall_a_refusal_and_its_superlink_until_cancelled(even
     processes = deployment.children()
     assert len(processes) == 3  # the worker, a SuperLink and east's node
     assert worker in processes
-    deployment.console.cancel(job.id)
+    deployment.operator.cancel(job.id)
     eventually(lambda: have_ended(processes) and not deployment.children())
     eventually(lambda: not deployment.files(job).exists())

@@ -4,7 +4,7 @@ import pytest
 from inpp.privacy.drafting import draft_release
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.history import Cohort
-from inpp.privacy.ledger.matching import Roll
+from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.policy import Refusal
 from inpp.tables import Encoding
 from inpp.tables.reading import ReadOptions
@@ -24,10 +24,10 @@ class Owner:
 
     def ask(self, frame, schema=SCHEMA, safeguards=None, vouched=False, **encoding):
         cohorts = [Cohort.from_bytes(content) for content in self.stored]
-        own = Roll.schema_for(schema, cohorts)
-        roll = Roll.of(as_records(frame, own, self.reading), own, cohorts, b"secret")
+        own = MatchedTable.schema_for(schema, cohorts)
+        matched = MatchedTable.of(as_records(frame, own, self.reading), own, cohorts, b"secret")
         draft = draft_release(
-            roll,
+            matched,
             schema,
             Encoding.of(**encoding),
             safeguards or Safeguards(),

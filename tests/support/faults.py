@@ -15,7 +15,7 @@ import psutil
 
 from inpp.models import Bundle
 from inpp.models.bundle.card import Training
-from inpp.parties.computation.operator_client import Console
+from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import audit, members, releases
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input import proposals
@@ -59,7 +59,7 @@ class FaultRun(ExitStack):
             folder / "compute", study, listen="127.0.0.1:0", address=self.proxy.address
         )
         self.proxy.target_port = int(self.home.settings.listen.rpartition(":")[2])
-        self.console = Console(self.home.operator())
+        self.operator = OperatorClient(self.home.operator())
 
     def run(self, rounds):
         """Returns counts of what happened. Raises AssertionError if a promise was broken."""
@@ -99,7 +99,7 @@ class FaultRun(ExitStack):
     def _round(self, fault):
         if self.rng.random() < 0.25:
             self.asked = Encoding.of(q=self.rng.choice([0.2, 0.5, 0.8, 1.0]))
-            self.console.request(self.asked)
+            self.operator.request(self.asked)
         self._add_rows(
             "south" if fault in ("south", "steward") else "north", self.rng.randint(1, 40)
         )
@@ -153,15 +153,15 @@ class FaultRun(ExitStack):
 
     def _working(self):
         """A worker, for a new job if none is open."""
-        jobs = self.console.status().jobs
+        jobs = self.operator.status().jobs
         assert all(job.state != "failed" or "died three times" in job.reason for job in jobs), jobs
         if not any(job.state in ("queued", "running") for job in jobs):
-            self.console.submit(Training(search="none", seed=0))
+            self.operator.submit(Training(search="none", seed=0))
         return self._workers()
 
     def _states(self):
         with suppress(Unreachable):
-            return {party.state for party in self.console.status().parties}
+            return {party.state for party in self.operator.status().parties}
         return set()
 
     def _check_nothing_acknowledged_is_lost(self):
@@ -177,7 +177,7 @@ class FaultRun(ExitStack):
         inpp(*COMMANDS["labeller"], cwd=self.folder)
 
         def is_settled():
-            status = self.console.status()
+            status = self.operator.status()
             held = {party.name: party.release for party in status.parties}
             return all(
                 held[name].digest == proposals.propose(home, home.study).digest
@@ -231,7 +231,7 @@ class FaultRun(ExitStack):
             assert approved in [path.read_bytes() for path in self.home.releases.iterdir()]
             assert contribution.min_group >= self.asked.k
 
-        for job in self.console.status().jobs:
+        for job in self.operator.status().jobs:
             assert job.state == "done" or "died three times" in job.reason, job.reason
             self.tally[f"jobs {job.state}"] += 1
         for path in (*self.home.models.glob("*"), *self.folder.glob("model.inpp")):

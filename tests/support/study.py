@@ -9,7 +9,7 @@ import tomlkit
 
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.intake.headers import release_layout
-from inpp.parties.computation.operator_client import Console
+from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.server.serving import serving
 from inpp.parties.computation.store import members
 from inpp.parties.computation.store.home import ComputeHome
@@ -71,7 +71,7 @@ class LocalStudy(ExitStack):
         planned = Study("test", self.schema, encoding or Encoding.of())
         self.home = ComputeHome.create(folder / "compute", planned, listen="127.0.0.1:0")
         self.home.settings = self.home.settings.model_copy(update={"limits": Limits(**limits)})
-        self.console = Console(self.home.operator())
+        self.operator = OperatorClient(self.home.operator())
 
     def __enter__(self):
         self.enter_context(serving(self.home, interceptors=[self.wiretap]))
@@ -106,11 +106,11 @@ class LocalStudy(ExitStack):
         return self.send(membership, messages_of(release, self.schema))
 
     def train(self, **options):
-        job = self.console.submit(Training(**{"search": "none", "seed": 0} | options))
-        return self.console.follow(job, lambda stage, share: None)
+        job = self.operator.submit(Training(**{"search": "none", "seed": 0} | options))
+        return self.operator.follow(job, lambda stage, share: None)
 
     def party(self, name):
-        return next(party for party in self.console.status().parties if party.name == name)
+        return next(party for party in self.operator.status().parties if party.name == name)
 
     def await_state(self, name, state):
         eventually(lambda: self.party(name).state == state)

@@ -24,7 +24,7 @@ _LONGEST_KEY = 1_000
 _ENVELOPE_BYTES = 2 << 20
 
 
-class Desk:
+class Relay:
     """An owner's answer stands only while its daemon follows the offers."""
 
     def __init__(self, home: ComputeHome) -> None:

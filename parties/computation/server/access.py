@@ -11,7 +11,7 @@ import grpc
 
 from inpp.parties.computation.store import audit
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.computation.store.limits import Turnstile
+from inpp.parties.computation.store.limits import RateLimiter
 from inpp.parties.computation.store.members import Caller, identify
 from inpp.protocol.channel import Denied, Throttled
 from inpp.protocol.identity import Role
@@ -67,12 +67,12 @@ def caller_of(home: ComputeHome, context: grpc.ServicerContext) -> Caller:
     return identify(home, certificate_of(context))
 
 
-class Gate(grpc.ServerInterceptor):
+class AccessInterceptor(grpc.ServerInterceptor):
     """Checks the caller's role and limits, and turns our errors into status codes."""
 
     def __init__(self, home: ComputeHome, observe: Observer | None = None) -> None:
         self._home, self._observe = home, observe
-        self._turnstile = Turnstile(home.settings.limits)
+        self._rate_limiter = RateLimiter(home.settings.limits)
         self._quiet_until: dict[str, float] = {}
 
     def intercept_service(
@@ -116,7 +116,7 @@ class Gate(grpc.ServerInterceptor):
         try:
             caller = caller_of(self._home, context)
             name = caller.name
-            with self._turnstile.admit(caller.party, federation=method in _FEDERATION):
+            with self._rate_limiter.admit(caller.party, federation=method in _FEDERATION):
                 if caller.role not in (allowed := ALLOWED.get(method, ())):
                     audit.note(self._home.database, name, "was refused", call)
                     raise Denied(

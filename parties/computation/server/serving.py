@@ -13,7 +13,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from inpp.parties.computation.intake.spool import Spool
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.jobs.runner import Runner
-from inpp.parties.computation.server.access import Gate
+from inpp.parties.computation.server.access import AccessInterceptor
 from inpp.parties.computation.server.services.enrolment import EnrolmentService
 from inpp.parties.computation.server.services.federation import FederationService
 from inpp.parties.computation.server.services.jobs import JobService
@@ -64,8 +64,8 @@ def serving(
 
             observe = extras.enter_context(exposing(metrics_port, lambda: status(home, attendance)))
 
-        gate = Gate(home, observe)
-        server = grpc.server(threads, interceptors=[*interceptors, gate], options=_OPTIONS)
+        access = AccessInterceptor(home, observe)
+        server = grpc.server(threads, interceptors=[*interceptors, access], options=_OPTIONS)
         _add_services(server, home, attendance)
         health_pb2_grpc.add_HealthServicer_to_server(vitals := health.HealthServicer(), server)
         vitals.set("", health_pb2.HealthCheckResponse.SERVING)

@@ -31,7 +31,7 @@ class Limits(Value):
     concurrent_calls: Amount = 32
 
 
-class Turnstile:
+class RateLimiter:
     """Counts each party's open calls, and its rate of calls with a token bucket."""
 
     def __init__(self, limits: Limits) -> None:

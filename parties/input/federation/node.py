@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 FOLDER = "federation"
 
 
-class Brief(Value):
+class NodeConfig(Value):
     """What a node needs beside its rows. `hides_points` says that those are privacy ranges."""
 
     home: Path
@@ -36,21 +36,21 @@ class Brief(Value):
     seed: int | None
 
 
-def start_node(brief: Brief, rows: Records) -> subprocess.Popen[bytes]:
+def start_node(config: NodeConfig, rows: Records) -> subprocess.Popen[bytes]:
     arrays = {
         "lo": rows.boxes.lo,
         "hi": rows.boxes.hi,
         "ruled_out": rows.labels.ruled_out,
         "epsilon": rows.labels.epsilons,
     }
-    content = pack_arrays(arrays, brief.model_dump(mode="json"))
+    content = pack_arrays(arrays, config.model_dump(mode="json"))
     environment = {n: value for n, value in os.environ.items() if not n.startswith("FLWR_")}
     node = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, str(len(content))],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         # The network is too small to gain from threads, and the machine is the owner's.
-        env={"OMP_NUM_THREADS": "1"} | environment | {"FLWR_HOME": str(brief.home / FOLDER)},
+        env={"OMP_NUM_THREADS": "1"} | environment | {"FLWR_HOME": str(config.home / FOLDER)},
         start_new_session=True,
     )
     assert node.stdin
@@ -60,7 +60,7 @@ def start_node(brief: Brief, rows: Records) -> subprocess.Popen[bytes]:
     return node
 
 
-def _serve(brief: Brief, rows: Records) -> None:
+def _serve(config: NodeConfig, rows: Records) -> None:
     with long_imports():
         import torch
 
@@ -70,16 +70,16 @@ def _serve(brief: Brief, rows: Records) -> None:
         from inpp.federated.tunnel import Tunnel
 
     torch.set_flush_denormal(True)  # a well-fitted row's gradient is tiny, and those are slow
-    schema = Schema.from_toml(brief.schema_toml, "of the study")
-    holdings = Holdings(rows, brief.hides_points)
-    app = client_app(brief.plan, schema, holdings, brief.home / FOLDER, brief.seed)
-    with connect(Membership.of(brief.home)) as channel:
+    schema = Schema.from_toml(config.schema_toml, "of the study")
+    holdings = Holdings(rows, config.hides_points)
+    app = client_app(config.plan, schema, holdings, config.home / FOLDER, config.seed)
+    with connect(Membership.of(config.home)) as channel:
 
         def announce(key: bytes) -> None:
-            reply = OfferReply(session=brief.session, node_key=key)
+            reply = OfferReply(session=config.session, node_key=key)
             FederationServiceStub(channel).Reply(reply, timeout=CALL_SECONDS)
 
-        run_supernode(app, Tunnel(channel, brief.session, _give_up), announce)
+        run_supernode(app, Tunnel(channel, config.session, _give_up), announce)
 
 
 def _give_up(reason: str) -> NoReturn:
@@ -97,7 +97,9 @@ def main() -> None:
         arrays, header = unpack_arrays(content, "The node's rows")
         del content
         labels = LabelSets(arrays["ruled_out"], arrays["epsilon"])
-        _serve(Brief.model_validate(header), Records(Boxes(arrays["lo"], arrays["hi"]), labels))
+        _serve(
+            NodeConfig.model_validate(header), Records(Boxes(arrays["lo"], arrays["hi"]), labels)
+        )
     except Exception as error:
         _give_up(describe(error))
     _give_up("Flower ended its connection.")

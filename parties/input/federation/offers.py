@@ -13,7 +13,7 @@ import grpc
 
 from inpp.federated.plan import Plan
 from inpp.parties.input.federation.consent import accept, record_refusal
-from inpp.parties.input.federation.node import Brief, start_node
+from inpp.parties.input.federation.node import NodeConfig, start_node
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.policy import Refusal
 from inpp.protocol.channel import CALL_SECONDS, connect
@@ -109,7 +109,7 @@ class _Follower:
             self._reply(offer, reason)
             self._try_again_later()  # the steward may mend the table, or approve again
             return
-        brief = Brief(
+        config = NodeConfig(
             home=self._home.folder,
             session=offer.session,
             plan=plan,
@@ -118,7 +118,7 @@ class _Follower:
             seed=self._seed,
         )
         self._reply(offer)
-        self._node = start_node(brief, rows)
+        self._node = start_node(config, rows)
         log.info("Taking part in the federated run of job %d.", plan.job)
 
     def _try_again_later(self) -> None:

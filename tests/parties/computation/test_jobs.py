@@ -41,8 +41,8 @@ def trained(tmp_path_factory):
     with LocalStudy(tmp_path_factory.mktemp("trained")) as study:
         stock(study)
         heard = []
-        job = study.console.submit(Training(search="none", seed=0))
-        study.console.follow(job, lambda stage, share: heard.append((stage, share)))
+        job = study.operator.submit(Training(search="none", seed=0))
+        study.operator.follow(job, lambda stage, share: heard.append((stage, share)))
         yield (
             study,
             ResultsParty(study.folder / "analyst", study.join("analyst", Role.RESULTS)),
@@ -94,7 +94,7 @@ def test_cuda_without_a_gpu_is_refused_before_a_job_is_queued(trained):
     study = trained[0]
     before = study.stored()
     with pytest.raises(InputError, match="no GPU"):
-        study.console.submit(Training(device="cuda"))
+        study.operator.submit(Training(device="cuda"))
     assert study.stored() == before
 
 
@@ -108,52 +108,54 @@ def test_training_needs_a_release_and_two_classes(study):
 
 def test_cancelling_ends_the_worker_while_the_server_keeps_answering(study):
     stock(study)
-    job = study.console.submit(Training(search="paper"))
+    job = study.operator.submit(Training(search="paper"))
     eventually(lambda: workers(study))
-    assert study.console.status().jobs[0].state == "running"
-    assert study.console.cancel(job.id).state == "cancelled"
+    assert study.operator.status().jobs[0].state == "running"
+    assert study.operator.cancel(job.id).state == "cancelled"
     eventually(lambda: not workers(study) and not list(study.home.jobs.iterdir()))
-    assert not study.console.status().models
+    assert not study.operator.status().models
 
 
 def test_a_job_that_is_interrupted_resumes_from_model_1_on_the_same_snapshot(study):
     stock(study)
-    job = study.console.submit(Training(learner="forest"))
+    job = study.operator.submit(Training(learner="forest"))
     checkpoint = study.home.jobs / str(job.id) / "1.inpp"
     first = eventually(lambda: checkpoint.exists() and checkpoint.read_bytes())
     study.restart()
     study.upload(study.join("late"), release_of(clinic_records(99)))
     heard = []
-    study.console.follow(job, lambda stage, share: heard.append(stage))
+    study.operator.follow(job, lambda stage, share: heard.append(stage))
     assert not any(stage.startswith("Model 1") for stage in heard)
     assert catalogue.bundle_path(study.home, "job1-model1").read_bytes() == first
-    assert list(study.console.status().models[1].owners) == ["north", "south"]
+    assert list(study.operator.status().models[1].owners) == ["north", "south"]
 
 
 def test_a_job_that_keeps_crashing_fails_and_the_next_one_runs(study):
     stock(study)
-    doomed, following = (study.console.submit(Training(learner="svm", search="none")) for _ in "12")
+    doomed, following = (
+        study.operator.submit(Training(learner="svm", search="none")) for _ in "12"
+    )
     killed = set()
     while len(killed) < 3:
         worker = eventually(lambda: [each for each in workers(study) if each not in killed])[0]
         worker.kill()
         killed.add(worker)
     with pytest.raises(InppError, match="died three times"):
-        study.console.follow(doomed, lambda stage, share: None)
-    assert study.console.follow(following, lambda stage, share: None).state == "done"
+        study.operator.follow(doomed, lambda stage, share: None)
+    assert study.operator.follow(following, lambda stage, share: None).state == "done"
 
 
 def test_withdrawing_deletes_bundles_that_hold_boxes_and_marks_the_others(study):
     stock(study)
     for learner in ("svm", "forest"):
         publish(study, learner, ["north", "south"])
-    study.console.submit(Training(search="paper"))
+    study.operator.submit(Training(search="paper"))
     eventually(lambda: workers(study))
 
     reply = releases.withdraw(study.home, "north")
     assert list(reply.deleted_models) == ["job1-model1", "job1-model2"]
     assert list(reply.marked_models) == ["job2-model1", "job2-model2"]
-    status = study.console.status()
+    status = study.operator.status()
     assert [list(model.withdrawn) for model in status.models] == [["north"]] * 4
     assert status.jobs[2].state == "cancelled"
     assert sorted(path.stem for path in study.home.models.iterdir()) == list(reply.marked_models)

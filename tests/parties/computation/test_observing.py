@@ -11,7 +11,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from inpp.cli.checks import connection, examine
-from inpp.parties.computation.operator_client import Console
+from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import audit, members, releases
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.channel import Denied, connect
@@ -28,10 +28,10 @@ def test_the_audit_log_says_who_did_what_and_repeats_do_not_flood_it(study, reco
     north = study.join("north")
     study.upload(north, release_of(records))
     model = publish(study, "svm", ["north"])
-    study.console.request(Encoding.of(q=1))
+    study.operator.request(Encoding.of(q=1))
     for _ in range(20):
         with pytest.raises(Denied):
-            Console(north).status()
+            OperatorClient(north).status()
     with connect(north) as channel:
         download_bundle(channel)
     releases.withdraw(study.home, "north")

@@ -64,7 +64,7 @@ def test_the_daemon_follows_its_policy_its_table_and_the_server(study, daemons):
         FRAME.astype(object).replace({"age": {FRAME["age"][0]: "secret"}}),
         study.folder / "north.csv",
     )
-    study.console.request(Encoding.of(k=8))
+    study.operator.request(Encoding.of(k=8))
     assert "age" not in study.await_state("north", "blocked").reason
     assert "column 'age': not a number" in daemons.log("north")
     assert "secret" not in daemons.log("north")
@@ -153,8 +153,8 @@ class TestScoring:
 
     def test_held_out_rows_are_in_no_box_and_are_scored_as_counts(self, study, home):
         release = Release.from_bytes(home.ledger.attachment(home.sent("release")[0]))
-        roll, _ = home.read_roll(study.schema, home.policy, home.cohorts())
-        held = roll.records[roll.is_held_out]
+        matched, _ = home.read_matched(study.schema, home.policy, home.cohorts())
+        held = matched.records[matched.is_held_out]
         assert release.coarse.counts.sum() + len(held) == len(FRAME)
         predicted = clinic_bundle("svm").predict_proba(held.boxes).argmax(axis=1)
         counts = self.score(study, home, "a")["counts"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import grpc
 
-from inpp.parties.computation.federation.relay import Desk
+from inpp.parties.computation.federation.relay import Relay
 from inpp.parties.computation.server.services.base import Service
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.v1 import federation_pb2 as pb
@@ -14,20 +14,20 @@ from inpp.protocol.v1.federation_pb2_grpc import FederationServiceServicer
 class FederationService(Service, FederationServiceServicer):
     def __init__(self, home: ComputeHome) -> None:
         super().__init__(home)
-        self._desk = Desk(home)
+        self._relay = Relay(home)
 
     def Follow(
         self, request: pb.FollowRequest, context: grpc.ServicerContext
     ) -> Iterator[pb.Offer]:
         owner = self._caller(context).name
-        with self._desk.followed_by(owner):
-            yield from self._changes(context, lambda: self._desk.offer_to(owner), seconds=0.3)
+        with self._relay.followed_by(owner):
+            yield from self._changes(context, lambda: self._relay.offer_to(owner), seconds=0.3)
 
     def Reply(self, request: pb.OfferReply, context: grpc.ServicerContext) -> pb.ReplyResponse:
-        self._desk.take_reply(self._caller(context).name, request)
+        self._relay.take_reply(self._caller(context).name, request)
         return pb.ReplyResponse()
 
     def Fleet(
         self, request_iterator: Iterator[pb.FleetRequest], context: grpc.ServicerContext
     ) -> pb.FleetResponse:
-        return self._desk.relay(self._caller(context).name, request_iterator)
+        return self._relay.relay(self._caller(context).name, request_iterator)

@@ -12,7 +12,7 @@ from inpp.cli.trial.labelling import Labelling
 from inpp.cli.trial.processes import Processes
 from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress
-from inpp.parties.computation.operator_client import Console
+from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import members
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input.disclosing import share_key
@@ -31,7 +31,7 @@ _SETTLED = (*_READY, OwnerState.REFUSED, OwnerState.BLOCKED)
 
 
 @dataclass(frozen=True)
-class Convener:
+class Setup:
     homes: Path
     inputs: TrialInputs
     encoding: Encoding
@@ -39,16 +39,16 @@ class Convener:
     labelling: Labelling
     processes: Processes
 
-    def convene(self, progress: Progress) -> tuple[Console, dict[str, Records]]:
-        """Returns the operator's console, and each owner's rows as its table has them."""
+    def start_parties(self, progress: Progress) -> tuple[OperatorClient, dict[str, Records]]:
+        """Returns the operator's client, and each owner's rows as its table has them."""
         progress("Starting the computation party", 0)
         study = Study("trial", self.inputs.schema, self.encoding)
         compute = ComputeHome.create(self.homes / "compute", study, listen="127.0.0.1:0")
         study.schema.save(self.homes / "schema.toml")
         serve = "compute", "serve", f"--home={compute.folder}", "--with-parent"
         self.processes.start("compute", *serve)
-        console = Console(compute.operator())
-        while not _answers(console):
+        operator = OperatorClient(compute.operator())
+        while not _answers(operator):
             self.processes.check()
 
         def admit(name: str, role: Role) -> str:
@@ -60,11 +60,11 @@ class Convener:
             admit(name, Role.INPUT): self._start_owner(name, number)
             for number, name in enumerate(self.inputs.owners)
         }
-        self._await_owners(console)
+        self._await_owners(operator)
         for number in range(1, self.labelling.labellers + 1):
             progress("The labellers are submitting their sets", 0.08)
             self._label(admit(f"labeller-{number}", Role.LABELLER))
-        return console, owned
+        return operator, owned
 
     def _start_owner(self, name: str, number: int) -> Records:
         home, federation = self.homes / name, self.training.federation
@@ -90,10 +90,10 @@ class Convener:
         self.processes.start(name, "input", "serve", table, *options)
         return owned
 
-    def _await_owners(self, console: Console) -> None:
+    def _await_owners(self, operator: OperatorClient) -> None:
         while True:
             self.processes.check()
-            owners = [party for party in console.status().parties if party.role == Role.INPUT]
+            owners = [party for party in operator.status().parties if party.role == Role.INPUT]
             if all(party.state in _SETTLED for party in owners):
                 break
             time.sleep(0.2)
@@ -116,9 +116,9 @@ class Convener:
         return Randomness(self.training.seed).about(*subject)
 
 
-def _answers(console: Console) -> bool:
+def _answers(operator: OperatorClient) -> bool:
     try:
-        console.status()
+        operator.status()
     except Unreachable:
         time.sleep(0.1)
         return False
