@@ -1,0 +1,72 @@
+"""The first release, installed from the repository's history beside today's code.
+
+    old = first_release.install(folder)
+    subprocess.run([old.inpp, "--help"]); subprocess.run([old.python, "script.py"])
+
+It gets a virtual environment of its own, so every process that it starts with `sys.executable`
+is the first release too. The dependencies are those of the present environment.
+"""
+
+import compileall
+import io
+import subprocess
+import sys
+import sysconfig
+import tarfile
+import tomllib
+import venv
+from dataclasses import dataclass
+from pathlib import Path
+
+COMMIT = "291d0ee8b97edb61d8068629b7e1bb761ef1d09d"
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class NoHistory(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Installation:
+    """The paths of an installation's Python and of its command."""
+
+    python: str
+    inpp: str
+
+
+TODAY = Installation(sys.executable, str(Path(sys.executable).with_name("inpp")))
+
+
+def install(folder):
+    folder = Path(folder).resolve()
+    project = tomllib.loads(_git("show", f"{COMMIT}:pyproject.toml").decode())
+    sources = _git("archive", COMMIT, *project["tool"]["setuptools"]["package-dir"].values())
+
+    venv.create(folder, symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
+    with tarfile.open(fileobj=io.BytesIO(sources)) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
+        archive.extractall(packages / "inpp")
+    # As a namespace package, it would take in every module of today's that is on the path.
+    (packages / "inpp/__init__.py").touch()
+    compileall.compile_dir(packages / "inpp", quiet=1)
+    version = project["project"]["version"]
+    (record := packages / f"inpp-{version}.dist-info").mkdir(exist_ok=True)
+    (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: inpp\nVersion: {version}\n")
+    dependencies = [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
+    (packages / "dependencies.pth").write_text("\n".join(dependencies))
+
+    python, command = folder / "bin/python", folder / "bin/inpp"
+    command.write_text(f'#!/bin/sh\nexec "{python}" -P -m inpp.cli "$@"\n')
+    command.chmod(0o755)
+    return Installation(str(python), str(command))
+
+
+def _git(*arguments):
+    done = subprocess.run(["git", "-C", ROOT, *arguments], capture_output=True)
+    if done.returncode:
+        raise NoHistory(
+            f"The first release is installed from commit {COMMIT[:7]}, which this checkout lacks. "
+            f"Use a full clone, or run `git fetch --unshallow`. Git said: {done.stderr.decode()}"
+        )
+    return done.stdout
