@@ -4,9 +4,9 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from inpp.privacy.risk.estimates import Estimate
 from inpp.reports.wording import percent
 from inpp.storage.files import write_atomically
+from inpp.tables.estimates import Estimate
 
 
 def with_interval(estimate: Estimate) -> str:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from inpp.privacy.risk.estimates import Estimate
+from inpp.tables.estimates import Estimate
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#c8571b", "#8a929b"
 

@@ -12,9 +12,9 @@ from inpp.privacy.encoders import Safeguards
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk import Risk, Shape, Trial, describe_release, measure_risk, run_trial
-from inpp.privacy.risk.estimates import Estimate, share
 from inpp.storage.values import Value
 from inpp.tables import Encoding, InputError, Records, Schema
+from inpp.tables.estimates import Estimate, share
 
 _SWEPT = (2, 3, 5, 8, 11, 20)
 

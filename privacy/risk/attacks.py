@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inpp.privacy.risk.estimates import Estimate, share, win_rate
 from inpp.privacy.risk.labels import LabelInference
 from inpp.privacy.risk.shape import cells_spanned
 from inpp.storage.values import Value
 from inpp.tables import Groups, NumericColumn, Records, Schema
+from inpp.tables.estimates import Estimate, share, win_rate
 
 _MISS = 1e6  # a column that does not fit outweighs any difference in volume
 

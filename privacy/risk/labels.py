@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inpp.privacy.risk.estimates import Estimate, share
 from inpp.storage.values import Value
 from inpp.tables import Groups, LabelSets, RecordSets, Schema
+from inpp.tables.estimates import Estimate, share
 from inpp.tables.geometry import split_into_blocks, squared_distances
 
 _NEIGHBOURS = 6

@@ -5,8 +5,8 @@ from scipy.stats import binomtest
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk import attack, describe_release, measure_risk, run_trial
-from inpp.privacy.risk.estimates import share
 from inpp.tables import Encoding, Groups, Records
+from inpp.tables.estimates import share
 from tests.support.tables import as_records, clinic, clinic_schema, release_of
 
 SCHEMA = clinic_schema()
