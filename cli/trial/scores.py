@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from inpp.models import Bundle
+from inpp.models import Bundle, evaluation
 from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress, part_of
 from inpp.tables import Records, Schema
@@ -13,11 +13,11 @@ from inpp.tables import Records, Schema
 
 def score_models(first: Bundle, second: Bundle, test: Records) -> dict[str, float]:
     truth = test.labels.codes
-    before, right = (m.predict_proba(test.boxes).argmax(axis=1) == truth for m in (first, second))
+    before, after = (model.predict_proba(test.boxes) for model in (first, second))
     return {
-        "accuracy": float(right.mean()),
-        "balanced_accuracy": float(np.mean([right[truth == c].mean() for c in np.unique(truth)])),
-        "model1_accuracy": float(before.mean()),
+        "accuracy": evaluation.accuracy(truth, after),
+        "balanced_accuracy": evaluation.balanced_accuracy(truth, after),
+        "model1_accuracy": evaluation.accuracy(truth, before),
     }
 
 
@@ -29,8 +29,8 @@ def train_baselines(
 
     def accuracy(rows: Records, title: str, span: tuple[float, float]) -> float:
         step = part_of(progress, f"Baseline, {title}", *span)
-        predicted = predict_from_rows(rows, test, schema, step, **training.options())
-        return float(np.mean(predicted == test.labels.codes))
+        answers = predict_from_rows(rows, test, schema, step, **training.options())
+        return evaluation.accuracy(test.labels.codes, answers)
 
     own = {name: known for name, rows in own.items() if len(known := rows.labelled())}
     if not own:

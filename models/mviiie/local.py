@@ -16,9 +16,9 @@ _OWN_SHARE = 0.5
 def predict_from_rows(
     own: Records, queries: Records, schema: Schema, progress: Progress | None = None, **options: Any
 ) -> np.ndarray:
-    """The classes that a model of raw rows alone predicts. `options` are its own."""
+    """The probabilities, (n, K), that a model of raw rows alone gives. `options` are its own."""
     if len(classes := np.unique(own.labels.codes)) == 1:
-        return np.full(len(queries), classes[0])
+        return np.eye(len(schema.classes))[np.full(len(queries), classes[0])]
     has_ranges = any(column.kind == "interval" for column in schema.columns)
     classifier = MvIIIEClassifier(
         intervals="measured" if has_ranges else "private",
@@ -26,7 +26,7 @@ def predict_from_rows(
         **options,
     )
     classifier.fit(own.boxes, own.labels, progress=progress)
-    return classifier.predict_proba(queries.boxes).argmax(axis=1)
+    return classifier.predict_proba(queries.boxes)
 
 
 def personalise(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inpp.models.ensemble import Ensemble
+from inpp.models.evaluation import is_right
 from inpp.models.mcul.rows import SetRows
 from inpp.models.progress import Progress, part_of
 from inpp.privacy.drafting import Draft, RowCounts
@@ -79,8 +80,8 @@ class Assessor:
                 continue
             step = part_of(progress, f"k = {k}", done / len(sizes), (done + 1) / len(sizes))
             queries = self.safeguards.hide(controls.boxes, self.schema)
-            predicted = self._train(trial, seed, step).predict_proba(queries).argmax(axis=1)
-            right = predicted == controls.labels.codes
+            answers = self._train(trial, seed, step).predict_proba(queries)
+            right = is_right(controls.labels.codes, answers)
             risk = measure_risk(trial, self.schema)
             points.append(
                 SweepPoint(

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from inpp.models import Bundle
+from inpp.models.evaluation import accuracy
 from inpp.models.mviiie import local
 from inpp.models.nn.devices import resolve_device
 from inpp.models.progress import Progress, part_of
@@ -56,11 +55,11 @@ def personalise(
     changes = {"personalised_by": home.membership.name, "created": timestamp()}
     predictions = {
         "alone": alone,
-        "joint": joint.predict_proba(unseen.boxes).argmax(axis=1),
-        "personalised": tuned.predict_proba(unseen.boxes).argmax(axis=1),
+        "joint": joint.predict_proba(unseen.boxes),
+        "personalised": tuned.predict_proba(unseen.boxes),
     }
     return Personalised(
         Bundle(tuned, joint.card.model_copy(update=changes)),
-        {name: float(np.mean(codes == unseen.labels.codes)) for name, codes in predictions.items()},
+        {name: accuracy(unseen.labels.codes, answers) for name, answers in predictions.items()},
         len(unseen),
     )
