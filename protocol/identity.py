@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
 from inpp.storage.documents import Document
+from inpp.storage.values import Stable
 from inpp.tables import InputError
 
 MEMBERSHIP_FILE = "membership.toml"
@@ -44,10 +45,14 @@ class Credentials(Document):
         return self
 
 
-class Invite(Credentials):
+class Invite(Credentials, Stable):
     """A short-lived certificate and a throwaway key, which can enrol once and do nothing else."""
 
     WHAT = "invite"
+    FIRST_FIELDS = (
+        *("study", "name", "role", "address"),
+        *("authority", "certificate", "key", "server_name"),
+    )
 
 
 class Membership(Credentials):

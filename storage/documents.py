@@ -8,14 +8,14 @@ import tomlkit
 
 from inpp.storage.errors import InputError
 from inpp.storage.files import read_bytes, write_atomically
-from inpp.storage.formats import check_format
-from inpp.storage.values import Value
+from inpp.storage.formats import Format
+from inpp.storage.values import Stable, Value
 
 
 class Document(Value):
     """A value that is stored as a TOML file with a format version."""
 
-    FORMAT: ClassVar[int] = 1
+    FORMAT: ClassVar[Format] = Format()
     WHAT: ClassVar[str]
 
     @classmethod
@@ -28,8 +28,7 @@ class Document(Value):
             raise InputError(f"{subject} is not UTF-8 text. Save it as UTF-8.") from None
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{subject} is not valid TOML: {error}. Fix that line.") from None
-        check_format(fields.pop("format", None), cls.FORMAT, subject)
-        return cls.parse(fields, subject)
+        return cls.parse(cls.FORMAT.upgrade(fields, subject), subject)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -37,7 +36,8 @@ class Document(Value):
 
     def to_toml(self) -> str:
         fields = self.model_dump(mode="json", exclude_none=True)
-        return tomlkit.dumps({"format": self.FORMAT, **fields})
+        version = self.version_in(self.FORMAT) if isinstance(self, Stable) else self.FORMAT.version
+        return tomlkit.dumps({"format": version, **fields})
 
     def save(self, path: Path, *, private: bool = False) -> None:
         write_atomically(path, self.to_toml(), private=private)

@@ -114,6 +114,10 @@ class PackedFile:
     def read_all(self) -> Arrays:
         return {name: self.read(name) for name in self.layout.arrays}
 
+    def fields(self) -> dict[str, Any]:
+        """The header with its `arrays`, as a format's upgrades take them."""
+        return {**self.layout.header, "arrays": self.read_all()}
+
     def payload(self, start: int, step: int) -> Iterator[bytes]:
         """From byte `start` of the payload on, in pieces of `step` bytes."""
         self._file.seek(self._start + start)

@@ -2,11 +2,18 @@
 
 import json
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+)
 
 from inpp.storage.errors import explain
+from inpp.storage.formats import Format
 
 
 def timestamp() -> str:
@@ -30,3 +37,36 @@ class Value(BaseModel):
             return cls.model_validate(fields)
         except ValidationError as error:
             raise explain(error, subject) from None
+
+
+class Stable(Value):
+    """A value that is hashed, or sent to parties that may be older.
+
+    A field that is not among `FIRST_FIELDS` is written only when it differs from its default. So
+    whatever version 1 could say is still spelled as it was, and keeps its digest.
+    """
+
+    FIRST_FIELDS: ClassVar[tuple[str, ...]] = ()
+
+    @model_serializer(mode="wrap")
+    def _leave_out_later_defaults(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in write(self).items() if self._is_written(name)}
+
+    def later_fields(self) -> set[str]:
+        """The fields in use, at any depth, that version 1 lacks."""
+        found = set(filter(self._is_written, type(self).model_fields)) - set(self.FIRST_FIELDS)
+        for _, value in self:
+            for part in value if isinstance(value, tuple) else (value,):
+                if isinstance(part, Stable):
+                    found |= part.later_fields()
+        return found
+
+    def version_in(self, format: Format) -> int:
+        """The version to write: the first, wherever that can hold this value."""
+        return format.version if self.later_fields() else 1
+
+    def _is_written(self, name: str) -> bool:
+        if name in self.FIRST_FIELDS:
+            return True
+        default = type(self).model_fields[name].get_default(call_default_factory=True)
+        return getattr(self, name) != default

@@ -11,7 +11,7 @@ from pydantic import Field, field_serializer, model_validator
 
 from inpp.storage.documents import Document
 from inpp.storage.errors import quoted
-from inpp.storage.values import Value, canonical_json
+from inpp.storage.values import Stable, canonical_json
 from inpp.tables import limits
 from inpp.tables.sets import Boxes
 from inpp.tables.spelling import SET_COLUMN, fold_header
@@ -25,8 +25,10 @@ _PREAMBLE = """\
 """
 
 
-class NumericColumn(Value):
+class NumericColumn(Stable):
     """A column of numbers, whole numbers or measured ranges, cut into cells by `grid`."""
+
+    FIRST_FIELDS = ("name", "kind", "grid")
 
     name: Name
     kind: Literal["number", "integer", "interval"]
@@ -69,8 +71,10 @@ class NumericColumn(Value):
         return first, last
 
 
-class CategoryColumn(Value):
+class CategoryColumn(Stable):
     """A column of named categories. `other` names the one that takes all unlisted values."""
+
+    FIRST_FIELDS = ("name", "kind", "categories", "other")
 
     name: Name
     kind: Literal["category"] = "category"
@@ -96,10 +100,11 @@ class CategoryColumn(Value):
 Column = NumericColumn | CategoryColumn
 
 
-class Schema(Document):
+class Schema(Document, Stable):
     """What all parties of a study agree on. It lays columns out as the features of `Boxes`."""
 
     WHAT = "schema"
+    FIRST_FIELDS = ("label", "classes", "columns")
 
     label: Name
     classes: Annotated[tuple[Name, ...], Field(min_length=1, max_length=limits.MAX_CLASSES)]

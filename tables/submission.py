@@ -6,11 +6,11 @@ from typing import IO, Any, Self
 
 import numpy as np
 
-from inpp.storage.formats import check_format
+from inpp.storage.formats import Format
 from inpp.storage.packing import PackedFile, pieces
 from inpp.tables.sets import LabelSets
 
-FORMAT = 1
+FORMAT = Format()
 ARRAY_TYPES = {"pseudonym": np.dtype("B"), "ruled_out": np.dtype("?")}
 
 
@@ -24,10 +24,10 @@ class Submission:
     @classmethod
     def read(cls, file: IO[bytes]) -> Self:
         packed = PackedFile(file, "A stored submission")
-        header = packed.layout.header
-        check_format(header.get("format"), FORMAT, "A stored submission")
-        labels = LabelSets(packed.read("ruled_out"))
-        return cls(header["schema"], header["owner"], packed.read("pseudonym"), labels)
+        header = FORMAT.upgrade(packed.fields(), "A stored submission")
+        arrays = header["arrays"]
+        labels = LabelSets(arrays["ruled_out"])
+        return cls(header["schema"], header["owner"], arrays["pseudonym"], labels)
 
     def to_file(self) -> io.BytesIO:
         arrays = {"pseudonym": self.pseudonyms, "ruled_out": self.labels.ruled_out}
@@ -36,7 +36,8 @@ class Submission:
 
 
 def file_header(schema_hash: str, owner: str) -> dict[str, Any]:
-    return {"format": FORMAT, "schema": schema_hash, "owner": owner}
+    # Version 1 holds every submission, and both ends hash this header.
+    return {"format": 1, "schema": schema_hash, "owner": owner}
 
 
 def as_keys(pseudonyms: np.ndarray) -> np.ndarray:

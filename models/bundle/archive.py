@@ -1,12 +1,13 @@
 """A model as a signed file, with its schema and card. It holds no pickle and no code.
 
-The file is a ZIP archive of `schema.toml`, `card.json` and `model.safetensors`. The archive's
-comment holds an Ed25519 key and its signature of every byte before the comment, so a bundle is
-verified before any of it is parsed.
+The file is a ZIP archive, whose entries docs/formats.md lists. The archive's comment holds an
+Ed25519 key and its signature of every byte before the comment, so a bundle is verified before any
+of it is parsed.
 """
 
 import hashlib
 import io
+import json
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,16 +17,19 @@ from typing import Self
 import numpy as np
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from pydantic import ValidationError
 
+from inpp.models.bundle import format_1
 from inpp.models.bundle.card import Card
 from inpp.models.ensemble import Ensemble
 from inpp.storage.arrays import pack_arrays, unpack_arrays
 from inpp.storage.files import read_bytes
-from inpp.storage.formats import check_format
+from inpp.storage.formats import Format, check_format, unchanged
 from inpp.tables import Boxes, InputError, Schema
 
-FORMAT = 1
+FORMAT = Format(unchanged)  # 2 has kinds of model that 1 lacks
 
+_WHOLE_CARD = "whole-card.json"
 _MARK = b"inpp-bundle-ed25519 "
 _SEAL_BYTES = len(_MARK) + 2 * (32 + 64)
 _MOST_UNPACKED_BYTES = 4 << 30
@@ -64,12 +68,18 @@ class Bundle:
 
     def seal(self, key: Ed25519PrivateKey) -> bytes:
         arrays, description = self.model.to_parts()
-        out = io.BytesIO()
+        version = 1 if format_1.holds(self.schema, arrays, description) else FORMAT.version
+        whole = self.card.model_dump_json(indent=1)
         entries: dict[str, str | bytes] = {
             "schema.toml": self.schema.to_toml(),
-            "card.json": self.card.model_dump_json(indent=1),
-            "model.safetensors": pack_arrays(arrays, description | {"format": FORMAT}),
+            "card.json": whole,
+            "model.safetensors": pack_arrays(arrays, description | {"format": version}),
         }
+        if version > 1:
+            entries["format"] = str(version)
+        elif (known := format_1.card(json.loads(whole), description)) != json.loads(whole):
+            entries |= {"card.json": json.dumps(known, indent=1), _WHOLE_CARD: whole}
+        out = io.BytesIO()
         with zipfile.ZipFile(out, "w") as archive:
             for name, content in entries.items():
                 # A bare ZipInfo holds no time, so one model always seals to the same bytes.
@@ -96,17 +106,36 @@ class Bundle:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 if sum(entry.file_size for entry in archive.infolist()) > _MOST_UNPACKED_BYTES:
                     raise ValueError("too large")
-                arrays, description = unpack_arrays(archive.read("model.safetensors"), source)
-                check_format(description["format"], FORMAT, source)
+                check_format(_version(archive), FORMAT.version, source)
+                arrays, header = unpack_arrays(archive.read("model.safetensors"), source)
+                description = FORMAT.upgrade(header | {"arrays": arrays}, source)
                 schema = Schema.from_toml(archive.read("schema.toml"), f"in {source}")
-                card = Card.model_validate_json(archive.read("card.json"))
-            bundle = cls(Ensemble.from_parts(schema, arrays, description), card, found)
+                card = _read_card(archive)
+            model = Ensemble.from_parts(schema, description.pop("arrays"), description)
+            bundle = cls(model, card, found)
             bundle.predict_proba(schema.domain())
         except InputError:
             raise
         except Exception:  # zipfile alone raises a dozen kinds, and any signer may have made this
             raise InputError(f"{source} is signed, but is not a model that inpp made.") from None
         return bundle
+
+
+def version_of(path: Path) -> int:
+    """The format of a bundle that is trusted, without the cost of opening it."""
+    with zipfile.ZipFile(path) as archive:
+        return _version(archive)
+
+
+def _version(archive: zipfile.ZipFile) -> int:
+    return int(archive.read("format")) if "format" in archive.namelist() else 1
+
+
+def _read_card(archive: zipfile.ZipFile) -> Card:
+    """A later inpp's fields are skipped. If it has values that we lack, the shorter card serves."""
+    with suppress(KeyError, ValidationError):
+        return Card.model_validate_json(archive.read(_WHOLE_CARD), extra="ignore")
+    return Card.model_validate_json(archive.read("card.json"), extra="ignore")
 
 
 def _statement(body: bytes) -> bytes:

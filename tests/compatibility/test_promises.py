@@ -25,7 +25,7 @@ from inpp.tables.submission import Submission
 from tests.support import contract
 from tests.support.guides import DOCS
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def test_the_wire_the_commands_and_the_estimators_have_only_been_added_to():
