@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,7 +17,18 @@ if TYPE_CHECKING:
 
 DEFAULT_HOME = Path.home() / ".inpp"
 
-_PRESETS = ("balanced", "strict", "paper", "as-is")
+
+class _Presets(click.Choice):  # type: ignore[type-arg]  # not generic before click 8.2
+    """Looked up on first use, since `inpp --help` must not wait for numpy."""
+
+    def __init__(self) -> None:
+        self.case_sensitive = True
+
+    @functools.cached_property
+    def choices(self) -> Sequence[str]:  # type: ignore[override]
+        from inpp.tables import Preset
+
+        return tuple(map(str, Preset))
 
 
 def _choice(help: str, *choices: str) -> Any:
@@ -101,8 +112,10 @@ def _reading(
     return ReadOptions.parse(fields, "The choice of options")
 
 
-PresetName = Annotated[str, _choice("How records become ranges.", *_PRESETS)]
-OptionalPreset = Annotated[str | None, _choice("[default: as it is]", *_PRESETS)]
+PresetName = Annotated[str, typer.Option(help="How records become ranges.", click_type=_Presets())]
+OptionalPreset = Annotated[
+    str | None, typer.Option(help="[default: as it is]", click_type=_Presets())
+]
 LabelMode = Annotated[str, _choice("How labels leave an owner.", "exact", "sets")]
 LogFormat = Annotated[
     str,

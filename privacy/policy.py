@@ -92,12 +92,12 @@ class Policy(Document):
                 ),
                 (objection, f"it hides `labels`, and {objection}"),
                 (
-                    self.sensitive and not preset.is_grouped,
+                    self.sensitive and not encoding.mechanism.keeps_diversity,
                     f"it has `sensitive` columns, which the preset {preset} cannot protect",
                 ),
                 (
-                    has_widths and preset == Preset.AS_IS,
-                    "it sets least widths, which the preset as-is cannot keep",
+                    has_widths and not encoding.mechanism.keeps_widths,
+                    f"it sets least widths, which the preset {preset} cannot keep",
                 ),
             )
             if applies

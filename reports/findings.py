@@ -8,7 +8,6 @@ from inpp.privacy.risk import Risk
 from inpp.privacy.risk.attacks import Guessing
 from inpp.privacy.risk.labels import LabelInference
 from inpp.storage.errors import plural, quoted
-from inpp.tables import Preset
 
 
 class Finding(NamedTuple):
@@ -18,7 +17,7 @@ class Finding(NamedTuple):
 
 
 def what_leaves(assessment: Assessment) -> Finding:
-    shape, rows, preset = assessment.shape, assessment.rows, assessment.encoding.preset
+    shape, rows, mechanism = assessment.shape, assessment.rows, assessment.encoding.mechanism
     boxes = plural(shape.en_boxes + shape.in_boxes, "box", "boxes")
     answer = f"{boxes}, which describe {rows.released:,} of your {plural(rows.rows, 'record')}."
     detail = "A box gives a range for each column, one class, and a count. "
@@ -29,14 +28,9 @@ def what_leaves(assessment: Assessment) -> Finding:
             f"{', and a pseudonym' if shape.pseudonyms else ''}"
             f"{'; the other boxes give their class' if shape.label_sets < rows.released else ''}. "
         )
-    if preset.is_grouped:
-        detail += f"Each box stands for at least {shape.min_group} records."
-    elif preset == Preset.PAPER:
-        detail += "Under this preset some boxes stand for one record, so there is no anonymity."
-    else:
-        detail += "Under this preset each box is one record's own ranges, so there is no anonymity."
+    detail += mechanism.promise.format(min_group=shape.min_group)
     bare = [w.column for w in shape.widths if w.share_in_one_cell > 0.5 and w.cells > 1]
-    if bare and preset != Preset.AS_IS:
+    if bare and not mechanism.measured:
         detail += f" In {quoted(bare)}, most boxes show one value, which the whole group shares."
     return Finding("What leaves?", answer, detail)
 

@@ -1,8 +1,9 @@
 """Schemas, the two set types that all of inpp speaks, and the reader of users' files."""
 
 from inpp.storage.errors import InppError, InputError
+from inpp.tables.mechanisms import Preset
 from inpp.tables.records import Records
-from inpp.tables.release import Encoding, Groups, Preset, RecordSets, Release
+from inpp.tables.release import Encoding, Groups, RecordSets, Release
 from inpp.tables.schema import CategoryColumn, NumericColumn, Schema
 from inpp.tables.sets import Boxes, LabelSets
 

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import IO, Annotated, Any, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from inpp.storage.errors import InputError
 from inpp.storage.formats import check_format
 from inpp.storage.packing import PackedFile, digest_of, pieces
 from inpp.storage.values import Value
+from inpp.tables.mechanisms import Mechanism, Preset
 from inpp.tables.sets import Boxes, LabelSets, Rows
 
 FORMAT = 1
@@ -25,26 +25,6 @@ ARRAY_TYPES = {
     **dict.fromkeys(("en.count", "in.count", "in.parent", "sets.box"), np.dtype("<i8")),
     **dict.fromkeys(("en.ruled_out", "in.ruled_out", "sets.ruled_out"), np.dtype("?")),
     "sets.pseudonym": np.dtype("B"),
-}
-
-
-class Preset(StrEnum):
-    BALANCED = "balanced"
-    STRICT = "strict"
-    PAPER = "paper"
-    AS_IS = "as-is"
-
-    @property
-    def is_grouped(self) -> bool:
-        """Whether it uses the `groups` encoder, and so promises k records to a box."""
-        return self in (Preset.BALANCED, Preset.STRICT)
-
-
-_DEFAULTS = {
-    Preset.BALANCED: (5, 0.5),
-    Preset.STRICT: (11, 0.5),
-    Preset.PAPER: (5, 0.3),
-    Preset.AS_IS: (5, 0.5),
 }
 
 
@@ -60,11 +40,15 @@ class Encoding(Value):
         cls, preset: str = Preset.BALANCED, k: int | None = None, q: float | None = None
     ) -> Self:
         """A preset's own settings, except for those given."""
-        if preset not in _DEFAULTS:
+        if preset not in list(Preset):
             raise InputError(f"There is no preset {preset!r}. Use {', '.join(Preset)}.")
-        usual_k, usual_q = _DEFAULTS[Preset(preset)]
-        k, q = usual_k if k is None else k, usual_q if q is None else q
+        named = Preset(preset)
+        k, q = named.usual_k if k is None else k, named.usual_q if q is None else q
         return cls.parse({"preset": preset, "k": k, "q": q}, "The choice of k and q")
+
+    @property
+    def mechanism(self) -> Mechanism:
+        return self.preset.mechanism
 
     def __str__(self) -> str:
         return f"{self.preset}, k = {self.k}, q = {self.q:g}"

@@ -9,9 +9,7 @@ from inpp.models.bundle.card import FitReport
 from inpp.models.ensemble import Ensemble
 from inpp.models.estimators.mviiie import MvIIIEClassifier
 from inpp.models.progress import Progress, part_of
-from inpp.tables import Groups, InputError, Preset, Release, Schema
-
-_BIN_WEIGHT = 0.1  # against 1 for a window around one record
+from inpp.tables import Groups, InputError, Release, Schema
 
 
 def train_jointly(
@@ -33,7 +31,7 @@ def train_jointly(
             "D_EN holds only one class, or none, so there is nothing to tell apart. "
             "Wait for owners with other classes, or ask for a lower k or q."
         )
-    measured = all(release.encoding.preset == Preset.AS_IS for release in releases)
+    measured = all(release.encoding.mechanism.measured for release in releases)
     adds_detail = not measured and any(len(release.fine) for release in releases)
     if start:
         classifier, report = MvIIIEClassifier.of(start[0], **options), start[1]
@@ -68,7 +66,4 @@ def _must_search_again(releases: Sequence[Release], first: Ensemble) -> bool:
 
 
 def _weights(release: Release, groups: Groups) -> np.ndarray:
-    """A box weighs its count, except that the boxes of `bins` overlap and are very wide."""
-    if release.encoding.preset == Preset.PAPER:
-        return np.where(groups.counts > 1, _BIN_WEIGHT, 1.0)
-    return groups.counts
+    return release.encoding.mechanism.weights(groups.counts)

@@ -1,25 +1,19 @@
 """The one way from records to boxes."""
 
+import pkgutil
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from inpp.privacy.encoders.as_is import encode_as_is
 from inpp.privacy.encoders.batch import Batch
-from inpp.privacy.encoders.bins import encode_paper
-from inpp.privacy.encoders.groups import encode_groups
 from inpp.privacy.encoders.safeguards import Safeguards
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
-from inpp.tables import Encoding, Groups, LabelSets, Preset, Records, Schema
+from inpp.tables import Encoding, Groups, LabelSets, Records, Schema
 from inpp.tables.sets import row_bytes
 
-_ENCODERS = {
-    Preset.BALANCED: encode_groups,
-    Preset.STRICT: encode_groups,
-    Preset.PAPER: encode_paper,
-    Preset.AS_IS: encode_as_is,
-}
+Encoder = Callable[[Records, Schema, Encoding, Safeguards, Randomness], Batch]
 
 
 def encode(
@@ -44,7 +38,8 @@ def encode(
     order = shuffled(visible, randomness)
     wider = schema.model_copy(update={"classes": (*schema.classes, "")})
     visible = visible[order]
-    batch = _ENCODERS[encoding.preset](visible, wider, encoding, safeguards, randomness)
+    encoder: Encoder = pkgutil.resolve_name(encoding.mechanism.encoder)
+    batch = encoder(visible, wider, encoding, safeguards, randomness)
 
     def narrowed(groups: Groups) -> Groups:
         ruled_out = groups.labels.ruled_out

@@ -16,7 +16,7 @@ from inpp.privacy.policy import Refusal
 from inpp.storage.arrays import pack_arrays, unpack_arrays
 from inpp.storage.errors import quoted
 from inpp.storage.formats import check_format
-from inpp.tables import Encoding, Groups, LabelSets, Preset, Schema
+from inpp.tables import Encoding, Groups, LabelSets, Schema
 
 FORMAT = 1
 
@@ -92,9 +92,7 @@ class Cohort:
             lacks_class = not {self.schema.classes[c] for c in np.unique(codes)} <= {
                 *schema.classes
             }
-        same_encoder = encoding.preset == was.preset or (
-            encoding.preset.is_grouped and was.preset.is_grouped
-        )
+        same_encoder = encoding.mechanism is was.mechanism
         _refuse(
             (added, f"it has new columns ({quoted(added)})"),
             (changed, f"it has a new grid or new categories for {quoted(changed)}"),
@@ -102,8 +100,8 @@ class Cohort:
             (not same_encoder, f"it asks for the preset {encoding.preset}, not {was.preset}"),
             (encoding.k != was.k, f"it asks for k = {encoding.k}, not {was.k}"),
             (
-                was.preset == encoding.preset == Preset.PAPER and encoding.q != was.q,
-                f"under the preset paper, q must stay {was.q:g}",
+                same_encoder and not was.mechanism.nests and encoding.q != was.q,
+                f"under the preset {was.preset}, q must stay {was.q:g}",
             ),
         )
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from inpp.federated.plan import Loss
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.tables import LabelSets, Preset, Records, Release
+from inpp.tables import LabelSets, Records, Release
 
 
 class ReleasedRows:
@@ -35,9 +35,9 @@ class ReleasedRows:
 
 
 def as_records(release: Release, loss: Loss) -> Records:
-    """A row for each record, with its finest box. The overlapping boxes of `paper` count once."""
+    """A row for each record, with its finest box. Boxes that overlap count once."""
     finest, sets = release.finest(), release.sets
-    counts = finest.counts if release.encoding.preset != Preset.PAPER else 1
+    counts = 1 if release.encoding.mechanism.overlaps else finest.counts
     rows = np.repeat(np.arange(len(finest)), counts * (finest.labels.sizes > 0))
     labels = sets.labels
     if loss == "unbiased":  # it has no use for a set that may be wrong

@@ -16,7 +16,7 @@ from inpp.parties.computation.intake.edges import Edges
 from inpp.protocol.arrays import check_values
 from inpp.storage.errors import Problems, name_rows
 from inpp.storage.packing import PackedFile
-from inpp.tables import Boxes, Encoding, Groups, InputError, LabelSets, Preset, Schema
+from inpp.tables import Boxes, Encoding, Groups, InputError, LabelSets, Schema
 from inpp.tables.limits import MAX_EPSILON, MAX_ROWS
 from inpp.tables.release import unrefined
 
@@ -33,22 +33,21 @@ _NO_NESTING = (
 
 def inspect_release(file: PackedFile, schema: Schema, owner: str, digest: str) -> Contribution:
     encoding = Encoding(**file.layout.header["encoding"])
-    preset, k = encoding.preset, encoding.k
+    mechanism = encoding.mechanism
     counts = {part: file.read(f"{part}.count") for part in ("en", "in")}
     if not len(counts["en"]) + len(counts["in"]):
         raise InputError("The upload has no boxes. Send it once a group can be formed.")
 
-    least = {"en": 1 if preset == Preset.AS_IS else k, "in": k if preset.is_grouped else 1}
-    codes = _check_groups(file, schema, counts, least, on_grid=preset != Preset.AS_IS)
+    least = dict(zip(counts, mechanism.least_counts(encoding.k), strict=True))
+    codes = _check_groups(file, schema, counts, least, on_grid=mechanism.on_grid)
     parents = file.read("in.parent")
-    if preset == Preset.PAPER:
-        if (parents != -1).any():
-            raise InputError(_NO_NESTING)
-    else:
+    if mechanism.nests:
         _check_nesting(file, schema, parents, counts, codes)
+    elif (parents != -1).any():
+        raise InputError(_NO_NESTING)
     whole = unrefined(len(counts["en"]), parents)
     due = [counts["in"] * (codes["in"] < 0), (counts["en"] * (codes["en"] < 0))[whole]]
-    _check_sets(file, schema, np.concatenate(due), may_overlap=preset == Preset.PAPER)
+    _check_sets(file, schema, np.concatenate(due), may_overlap=mechanism.overlaps)
     return Contribution(
         owner=owner,
         encoding=encoding,

@@ -7,7 +7,7 @@ import numpy as np
 
 from inpp.models.bundle.card import LabelSummary
 from inpp.models.mcul.rows import SetRows
-from inpp.tables import Boxes, Groups, InputError, LabelSets, Preset, Release, Schema
+from inpp.tables import Boxes, Groups, InputError, LabelSets, Release, Schema
 from inpp.tables.sets import locate
 from inpp.tables.submission import Submission, as_keys
 
@@ -80,7 +80,7 @@ def merge(
     coarse = _rows([(r.coarse, r.coarse_rows()[r.sets.boxes], merged) for r, merged in pairs])
     if not coarse.log_likelihood.any():  # under the preset paper, D_IN may hold all that is known
         return Merged(finest, None, summary)
-    adds_detail = any(len(r.fine) and r.encoding.preset != Preset.AS_IS for r, _ in pairs)
+    adds_detail = any(len(r.fine) and not r.encoding.mechanism.measured for r, _ in pairs)
     return Merged(coarse, finest if adds_detail else None, summary)
 
 

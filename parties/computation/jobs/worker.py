@@ -22,7 +22,7 @@ from inpp.parties.loading import long_imports
 from inpp.storage.errors import describe
 from inpp.storage.files import write_atomically
 from inpp.storage.values import timestamp
-from inpp.tables import InppError, Preset, Release
+from inpp.tables import InppError, Release
 from inpp.tables.submission import Submission
 
 # A model, its report, and what else its card says.
@@ -87,7 +87,7 @@ def _on_releases(
         coarse,
         finest,
         schema,
-        measured=all(release.encoding.preset == Preset.AS_IS for release in releases.values()),
+        measured=all(release.encoding.mechanism.measured for release in releases.values()),
         loss=training.loss,
         balance_classes=training.balance_classes,
         search=training.search != "none",
