@@ -6,11 +6,11 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from inpp.storage.arrays import Arrays, pack_arrays, unpack_arrays
-from inpp.storage.formats import check_format
-from inpp.storage.values import Value
+from inpp.storage.formats import Format
+from inpp.storage.values import Stable
 from inpp.tables import InputError
 
-FORMAT = 1
+FORMAT = Format()
 MOST_PARAMETERS = 6_000_000  # at 8 bytes each, a masked update still fits one message
 
 FIGURES = 3  # that follow the parameters in an update: the training loss, and `losses_aside`
@@ -22,10 +22,15 @@ class Refused(InputError):
     """A request that a node will not meet. The server is told, so it quotes no data."""
 
 
-class Plan(Value):
+class Plan(Stable):
     """All that an owner agrees to. `run` stays the same when a server resumes the run."""
 
-    format: int = FORMAT
+    FIRST_FIELDS = (
+        *("format", "run", "job", "schema_hash", "loss"),
+        *("secure", "rounds", "local_epochs", "parameters"),
+    )
+
+    format: Literal[1] = 1  # as the ledgers spell a plan; `to_json` gives the one that is sent
     run: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
     job: Annotated[int, Field(ge=0, lt=2**32)]
     schema_hash: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
@@ -41,8 +46,10 @@ class Plan(Value):
             fields = dict(json.loads(text))
         except (ValueError, TypeError):
             raise InputError("The run's plan is not a JSON object. Tell the operator.") from None
-        check_format(fields.get("format"), FORMAT, "The run's plan")
-        return cls.parse(fields, "The run's plan")
+        return cls.parse(FORMAT.upgrade(fields, "The run's plan"), "The run's plan")
+
+    def to_json(self) -> str:
+        return self.model_copy(update={"format": self.version_in(FORMAT)}).model_dump_json()
 
     @property
     def last_sum(self) -> int:
@@ -50,12 +57,14 @@ class Plan(Value):
         return self.rounds + max(self.rounds // 4, 3)
 
 
-class Recipe(Value):
+class Recipe(Stable):
     """One round's local training. An epoch is `batches` steps, however many rows a node has.
 
     With `checking`, some rows are kept aside to measure overfitting.
     With `exact`, a step is plain gradient descent on the uncorrected risk of all the rows.
     """
+
+    FIRST_FIELDS = ("rate", "batches", "decay", "checking", "exact")
 
     rate: Annotated[float, Field(gt=0, le=1)]
     batches: Annotated[int, Field(ge=1, le=1_000)] = 1
@@ -68,12 +77,14 @@ class Recipe(Value):
         return self.rate * self.batches * plan.local_epochs
 
 
-class Task(Value):
+class Task(Stable):
     """Sum `number` of a run: the counts if there is no `recipe`, and else a round of training.
 
     A round comes with the arrays of the model that `model` describes, the global
     `record_weights`, and the federation's `pace` in the round before.
     """
+
+    FIRST_FIELDS = ("run", "number", "round", "recipe", "model")
 
     run: str
     number: Annotated[int, Field(ge=0)]

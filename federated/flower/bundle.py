@@ -3,12 +3,11 @@
 import io
 import zipfile
 
-from inpp.federated.plan import FORMAT
-
-_MANIFEST = f"""\
+# A node knows the app by the hash of these bytes, so they are the same in every version of inpp.
+_MANIFEST = """\
 [project]
 name = "inpp"
-version = "{FORMAT}.0.0"
+version = "1.0.0"
 description = "MCUL, federated. Each party runs its own installed copy."
 license = "unspecified"
 

@@ -11,10 +11,10 @@ from pydantic import Field
 from inpp.models.bundle.federation import RoundReport
 from inpp.storage.arrays import pack_arrays, unpack_arrays
 from inpp.storage.files import write_atomically
-from inpp.storage.formats import check_format
+from inpp.storage.formats import Format
 from inpp.storage.values import Value
 
-FORMAT = 1
+FORMAT = Format()
 
 
 class Standing(Value):
@@ -50,12 +50,13 @@ class Checkpoint:
                 path, Standing(), initial, np.zeros(len(initial)), np.zeros(len(initial)), initial
             )
         arrays, header = unpack_arrays(path.read_bytes(), f"The checkpoint {path}")
-        check_format(header.pop("format", None), FORMAT, f"The checkpoint {path}")
+        header = FORMAT.upgrade(header | {"arrays": arrays}, f"The checkpoint {path}")
+        arrays = header.pop("arrays")
         return cls(path, Standing.parse(header, f"The checkpoint {path}"), **arrays)
 
     def save(self, **changes: object) -> None:
         """With these changes to its standing."""
         self.standing = self.standing.model_copy(update=changes)
         arrays = {name: getattr(self, name) for name in ("parameters", "velocity", "pace", "first")}
-        header = self.standing.model_dump(mode="json") | {"format": FORMAT}
+        header = self.standing.model_dump(mode="json") | {"format": FORMAT.version}
         write_atomically(self.path, pack_arrays(arrays, header), private=True)

@@ -55,7 +55,7 @@ class Relay:
             folder, posting = found
             if owner not in self._answers.owners:
                 self._note(folder, owner, Answer())
-        return Offer(session=posting.session, plan=posting.plan.model_dump_json())
+        return Offer(session=posting.session, plan=posting.plan.to_json())
 
     def take_reply(self, owner: str, reply: OfferReply) -> None:
         """A reply to an offer that has closed meanwhile is dropped."""

@@ -1,25 +1,34 @@
 """What passes between the server and a job's worker: an order with its snapshot, and an outcome."""
 
+import json
 import shutil
 import sqlite3
 from pathlib import Path
+from typing import Self
 
 from inpp.models.bundle.card import Contribution, LabelSummary, Training
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.storage.files import write_atomically
+from inpp.storage.formats import Format
 from inpp.storage.values import Value
 
+FORMAT = Format()
 ORDER_FILE = "order.json"
 
 
 class Order(Value):
     """Its folder holds contribution i as `i.release`, and labeller i's submission as `i.sets`."""
 
-    format: int = 1
+    format: int = FORMAT.version
     job: int
     training: Training
     contributions: tuple[Contribution, ...] = ()
     labellers: tuple[str, ...] = ()
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        stored = json.loads((folder / ORDER_FILE).read_bytes())
+        return cls.parse(FORMAT.upgrade(stored, "The job's order"), "The job's order")
 
 
 class Outcome(Value):

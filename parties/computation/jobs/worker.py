@@ -14,7 +14,7 @@ from inpp.models.ensemble import Ensemble
 from inpp.models.progress import Progress
 from inpp.parties.computation.federation import job as federated_job
 from inpp.parties.computation.jobs.merging import merge
-from inpp.parties.computation.jobs.orders import ORDER_FILE, Order, Outcome
+from inpp.parties.computation.jobs.orders import Order, Outcome
 from inpp.parties.computation.store.catalogue import bundle_path, model_id
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.lifetime import when_stdin_closes
@@ -31,7 +31,7 @@ Stage = tuple[Ensemble, FitReport, dict[str, Any]]
 
 def train(home: ComputeHome, folder: Path, progress: Progress) -> Outcome:
     """Write both bundles into the job's folder. Those already there are its checkpoints."""
-    order = Order.model_validate_json((folder / ORDER_FILE).read_text())
+    order = Order.read(folder)
     paths = [folder / f"{stage}.inpp" for stage in (1, 2)]
     if not paths[1].exists():
         run = _federated if order.training.federation else _on_releases

@@ -15,11 +15,11 @@ from inpp.parties.computation.store.home import OPERATOR, SETTINGS_FILE, Compute
 from inpp.parties.computation.store.state import STATE_FILE, open_state
 from inpp.protocol.identity import Role
 from inpp.storage.files import replacing
-from inpp.storage.formats import check_format
+from inpp.storage.formats import Format
 from inpp.storage.values import timestamp
 from inpp.tables import InputError
 
-FORMAT = 1
+FORMAT = Format()
 
 _MANIFEST = "manifest.json"
 _OWN_FILES = (
@@ -46,7 +46,9 @@ def back_up(home: ComputeHome, out: Path) -> int:
                 (snapshot / name).parent.mkdir(exist_ok=True)
                 (snapshot / name).hardlink_to(home.folder / name)
         digests = {name: _digest(snapshot / name) for name in (*names, STATE_FILE)}
-        manifest = json.dumps({"format": FORMAT, "time": timestamp(), "files": digests}).encode()
+        manifest = json.dumps(
+            {"format": FORMAT.version, "time": timestamp(), "files": digests}
+        ).encode()
         with replacing(out, private=True) as file, tarfile.open(fileobj=file, mode="w") as archive:
             entry = tarfile.TarInfo(_MANIFEST)
             entry.size = len(manifest)
@@ -89,7 +91,7 @@ def _unpack(backup: Path, folder: Path) -> str:
     try:
         with tarfile.open(backup, "r:*") as archive:
             manifest = json.load(archive.extractfile(_MANIFEST) or io.BytesIO())
-            check_format(manifest["format"], FORMAT, f"The backup {backup}")
+            manifest = FORMAT.upgrade(manifest, f"The backup {backup}")
             for name in {*_OWN_FILES, STATE_FILE, *manifest["files"]}:
                 is_ours = name in (*_OWN_FILES, STATE_FILE) or _STORED_FILE.fullmatch(name)
                 if not is_ours or not (source := archive.extractfile(name)):
