@@ -126,6 +126,9 @@ LogFormat = Annotated[
     ),
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Also replace a file that is not an earlier output.")
+]
 RoleName = Annotated[
     str, _choice("What the party may do.", "input", "labeller", "results", "operator")
 ]

@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from rich import box
@@ -70,17 +69,13 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
         yield lambda stage, share: bar.update(task, description=plain(stage), completed=share)
 
 
-def confirm(question: str) -> bool:
-    """No answer, as in a script, is no."""
+def confirm(question: str) -> bool | None:
+    """Yes or no, or None if nobody answers, as in a script. That counts as no."""
     print(f"{plain(question)} [y/N] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline()
+    answer = sys.stdin.readline() if sys.stdin else ""
+    if not answer:
+        warn("", "No answer came, which is a no. To say yes without being asked, add --yes.")
+        return None
     if not sys.stdin.isatty():
         warn("")
     return answer.strip().lower() in ("y", "yes")
-
-
-def refuse_overwriting(out: Path, inputs: Iterable[Path]) -> None:
-    from inpp.tables import InputError
-
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"{out} is one of the inputs, and would be overwritten. Change --out.")

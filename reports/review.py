@@ -18,21 +18,20 @@ from inpp.storage.files import write_atomically
 from inpp.tables import Release, Schema
 from inpp.tables.writing import release_columns, to_csv
 
-FILES = ("en.csv", "in.csv", "report.html", "report.json")
-
+_BOX_FILES = ("en.csv", "in.csv")
 _MOST_COLUMNS = 24
 
 
 def write_boxes(out: Path, release: Release, schema: Schema) -> list[str]:
-    for name, columns in zip(FILES, release_columns(release, schema), strict=False):
+    for name, columns in zip(_BOX_FILES, release_columns(release, schema), strict=True):
         write_atomically(out / name, to_csv(columns))
-    return [str(out / name) for name in FILES[:2]]
+    return [str(out / name) for name in _BOX_FILES]
 
 
 def write_review(
     out: Path, assessment: Assessment, release: Release, schema: Schema
 ) -> tuple[dict[str, Any], list[str]]:
-    """Write `FILES`. Returns the report's fields, and its findings as lines for a terminal."""
+    """Returns the report's fields, and its findings as lines for a terminal."""
     risk, shape = assessment.risk, assessment.shape
     findings = [
         what_leaves(assessment),

@@ -18,6 +18,7 @@ from inpp.cli.options import (
     LogFormat,
     OptionalDevice,
     OptionalPreset,
+    Overwrite,
     Q,
     RoleName,
     WithParent,
@@ -108,15 +109,18 @@ def invite(
     role: RoleName = "input",
     out: Annotated[Path | None, typer.Option(help="[default: NAME.invite]")] = None,
     hours: Annotated[float, typer.Option(min=0, max=720, help="How long it is valid.")] = 48,
+    overwrite: Overwrite = False,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
     """Write a single-use invite for a party. The file is a secret."""
+    from inpp.cli.destinations import check_outputs, kinds
     from inpp.parties.computation.store import members
     from inpp.parties.computation.store.home import ComputeHome
     from inpp.protocol.identity import Role
 
     out = out or Path(f"{name}.invite")
+    check_outputs({out: kinds.INVITE}, overwrite=overwrite)
     members.invite(ComputeHome(home), name, Role(role), timedelta(hours=hours)).save(
         out, private=True
     )

@@ -1,6 +1,5 @@
 """`inpp input`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,12 +13,13 @@ from inpp.cli.options import (
     Json,
     LogFormat,
     ModelId,
+    Overwrite,
     Seed,
     WithParent,
     Yes,
     with_reading,
 )
-from inpp.cli.output import confirm, progress_bar, refuse_overwriting, report, table, warn
+from inpp.cli.output import confirm, progress_bar, report, table, warn
 from inpp.reports.wording import percent
 
 if TYPE_CHECKING:
@@ -72,6 +72,7 @@ def approve(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For the report. [default: HOME/review]")
     ] = None,
+    overwrite: Overwrite = False,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
@@ -79,6 +80,7 @@ def approve(
 
     You see its risk report first. The bytes that you approve are the bytes that are sent.
     """
+    from inpp.cli.destinations import check_outputs, kinds
     from inpp.parties.input import proposals
     from inpp.parties.input.assessment import Assessor
     from inpp.parties.input.home import OwnerHome
@@ -89,6 +91,8 @@ def approve(
     if owner.policy.is_federated_only:
         _come_back(owner, yes, as_json)
         return
+    out = out or home / "review"
+    check_outputs(kinds.review_in(out), overwrite=overwrite, inputs=[owner.table_path])
     study = owner.study
     proposal = proposals.propose(owner, study, vouched=new_rows)
     draft, matched = proposal.draft, proposal.matched
@@ -105,11 +109,11 @@ def approve(
         matched.in_terms_of(schema), schema, proposal.safeguards.within(schema), terms
     )
     assessment = assessor.assess(draft, matched.records.notes)
-    fields, lines = write_review(out or home / "review", assessment, draft.release, study.schema)
+    fields, lines = write_review(out, assessment, draft.release, study.schema)
     recipient = f"The study {study.name!r} at {owner.membership.address} asks for {study.encoding}."
     warn(*assessment.notes, recipient, *lines)
 
-    approved = yes or bool(digest) or confirm(f"Send release {proposal.digest[:12]}?")
+    approved = yes or bool(digest or confirm(f"Send release {proposal.digest[:12]}?"))
     if approved:
         proposals.approve(owner, proposal)
     report(
@@ -139,15 +143,19 @@ def _come_back(owner: "OwnerHome", yes: bool, as_json: bool) -> None:
 @app.command()
 def share_key(
     out: Annotated[Path | None, typer.Option(help="[default: NAME.labelkey]")] = None,
+    overwrite: Overwrite = False,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
     """Write the key with which your labellers name your records. The file is a secret."""
+    from inpp.cli.destinations import check_outputs, kinds
     from inpp.parties.input import disclosing
     from inpp.parties.input.home import OwnerHome
 
     owner = OwnerHome(home)
-    disclosing.share_key(owner, out := out or Path(f"{owner.membership.name}.labelkey"))
+    out = out or Path(f"{owner.membership.name}.labelkey")
+    check_outputs({out: kinds.LABELLING_KEY}, overwrite=overwrite, inputs=[owner.table_path])
+    disclosing.share_key(owner, out)
     report(
         as_json,
         {"key": str(out)},
@@ -162,16 +170,20 @@ def ledger(
         int | None, typer.Option(metavar="ENTRY", help="Write a release's boxes as CSV into --out.")
     ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where --export writes.")] = Path(),
+    overwrite: Overwrite = False,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
     """List and verify all that has left this home."""
+    from inpp.cli.destinations import check_outputs, kinds
     from inpp.cli.entries import describe_entry, export_release
     from inpp.parties.input.home import OwnerHome
 
-    book = OwnerHome(home).ledger
+    owner = OwnerHome(home)
+    book = owner.ledger
     entries = book.verify()
     if export is not None:
+        check_outputs(kinds.boxes_in(out), overwrite=overwrite, inputs=[owner.table_path])
         written = export_release(book, export, out)
         report(as_json, {"files": written}, f"Wrote {' and '.join(written)}.")
         return
@@ -200,8 +212,9 @@ def withdraw(yes: Yes = False, home: Home = DEFAULT_HOME, as_json: Json = False)
     from inpp.protocol.messages import as_dict
 
     owner = OwnerHome(home)
-    if not yes and sys.stdin.isatty() and not confirm(f"Withdraw from {owner.membership.study!r}?"):
-        raise typer.Abort
+    if not (answer := yes or confirm(f"Withdraw from {owner.membership.study!r}?")):
+        warn("Nothing was withdrawn.")
+        raise typer.Exit(2 if answer is None else 1)
     reply = withdrawal.withdraw(owner)
     report(
         as_json,
@@ -218,6 +231,7 @@ def withdraw(yes: Yes = False, home: Home = DEFAULT_HOME, as_json: Json = False)
 def personalise(
     model: ModelId = "",
     out: Annotated[Path | None, typer.Option(help="[default: HOME/personalised.inpp]")] = None,
+    overwrite: Overwrite = False,
     test: Annotated[
         Path | None, typer.Option(help="Compare on this table, not on the held-out rows.")
     ] = None,
@@ -227,12 +241,13 @@ def personalise(
     as_json: Json = False,
 ) -> None:
     """Tune the joint model on your raw rows. Sends nothing."""
+    from inpp.cli.destinations import check_outputs, kinds
     from inpp.parties.input import personalising
     from inpp.parties.input.home import OwnerHome
     from inpp.storage.files import write_atomically
 
     owner, out = OwnerHome(home), out or home / "personalised.inpp"
-    refuse_overwriting(out, [Path(owner.source.path), *filter(None, [test])])
+    check_outputs({out: kinds.MODEL}, overwrite=overwrite, inputs=[owner.table_path, test])
     with progress_bar() as progress:
         result = personalising.personalise(
             owner, model, test=test, device=device, seed=seed, progress=progress

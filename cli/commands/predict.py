@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inpp.cli.options import Json, with_reading
-from inpp.cli.output import refuse_overwriting, report, warn
+from inpp.cli.options import Json, Overwrite, with_reading
+from inpp.cli.output import report, warn
 
 if TYPE_CHECKING:
     import numpy as np
@@ -33,6 +33,7 @@ def predict(
     file: Path,
     reading: "ReadOptions",
     out: PredictionsOut = None,
+    overwrite: Overwrite = False,
     signer: Signer = None,
     allow_missing: AllowMissing = False,
     as_json: Json = False,
@@ -41,10 +42,11 @@ def predict(
 
     FILE may hold exact values or intervals.
     """
+    from inpp.cli.destinations import check_outputs, kinds
     from inpp.models import Bundle
 
     if out:
-        refuse_overwriting(out, [model, file])
+        check_outputs({out: kinds.predictions(())}, overwrite=overwrite, inputs=[model, file])
     bundle = Bundle.load(model, signer)
     boxes = read_queries(file, bundle.schema, reading, allow_missing)
     print_predictions(bundle.predict_proba(boxes), bundle.schema, reading, out, as_json)
@@ -55,15 +57,17 @@ def card(
     out: Annotated[
         Path | None, typer.Option(help="Where to write it. [default: beside the model]")
     ] = None,
+    overwrite: Overwrite = False,
     signer: Signer = None,
     as_json: Json = False,
 ) -> None:
     """Write a model's card as one HTML page."""
+    from inpp.cli.destinations import check_outputs, kinds
     from inpp.models import Bundle
     from inpp.reports.card import write_card
 
     out = out or model.with_suffix(".html")
-    refuse_overwriting(out, [model])
+    check_outputs({out: kinds.CARD}, overwrite=overwrite, inputs=[model])
     bundle = Bundle.load(model, signer)
     write_card(out, bundle)
     fields = bundle.card.model_dump(mode="json") | {"card": str(out), "signer": bundle.signer}

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inpp.cli.options import Json, Seed, with_encoding, with_reading, with_terms
-from inpp.cli.output import progress_bar, refuse_overwriting, report, warn
+from inpp.cli.options import Json, Overwrite, Seed, with_encoding, with_reading, with_terms
+from inpp.cli.output import progress_bar, report, warn
 
 if TYPE_CHECKING:
     from inpp.privacy.label_sets import LabelTerms
@@ -31,20 +31,22 @@ def preview(
         bool, typer.Option("--sweep", help="Also plot accuracy against risk over k. Takes minutes.")
     ] = False,
     seed: Seed = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """See what would leave for a table, and how risky it is. Sends nothing."""
+    from inpp.cli.destinations import check_outputs, kinds
     from inpp.parties.input.assessment import Assessor
     from inpp.privacy.drafting import draft_release
     from inpp.privacy.ledger.matching import MatchedTable
     from inpp.privacy.policy import Policy
     from inpp.privacy.randomness import Randomness
-    from inpp.reports.review import FILES, write_review
+    from inpp.reports.review import write_review
     from inpp.tables import InputError, Schema
     from inpp.tables.reading import bind, read_table
 
-    for name in FILES:
-        refuse_overwriting(out / name, [file])
+    inputs = file, schema_file, policy_file
+    check_outputs(kinds.review_in(out), overwrite=overwrite, inputs=inputs)
     schema, policy = Schema.load(schema_file), Policy(**Policy.settings_for(terms))
     if policy_file:
         if terms.hidden:

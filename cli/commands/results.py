@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inpp.cli.commands.predict import AllowMissing, PredictionsOut, print_predictions, read_queries
-from inpp.cli.options import DEFAULT_HOME, Home, Json, ModelId, with_reading
-from inpp.cli.output import refuse_overwriting, report, warn
+from inpp.cli.options import DEFAULT_HOME, Home, Json, ModelId, Overwrite, with_reading
+from inpp.cli.output import report, warn
 
 if TYPE_CHECKING:
     from inpp.parties.results.party import Fetched, ResultsParty
@@ -31,6 +31,7 @@ def list_models(home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
 def fetch(
     model: Which = "",
     out: Annotated[Path, typer.Option(help="The card is written beside it.")] = Path("model.inpp"),
+    overwrite: Overwrite = False,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
@@ -38,11 +39,13 @@ def fetch(
 
     MODEL is an id. By default it is the newest Model 2.
     """
+    from inpp.cli.destinations import check_outputs, kinds
     from inpp.reports.card import write_card
     from inpp.storage.files import write_atomically
 
+    card = out.parent / f"{out.name.removesuffix('.inpp')}.html"
+    check_outputs({out: kinds.MODEL, card: kinds.CARD}, overwrite=overwrite)
     fetched = _fetch(home, model)
-    card = out.with_name(f"{out.name.removesuffix('.inpp')}.html")
     write_atomically(out, fetched.content)
     write_card(card, fetched.bundle, fetched.record)
     report(
@@ -63,13 +66,16 @@ def predict(
         typer.Option("--remote", help="Ask the computation party, sending only `window` ranges."),
     ] = False,
     out: PredictionsOut = None,
+    overwrite: Overwrite = False,
     allow_missing: AllowMissing = False,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
     """Predict a table's rows with the study's model. By default no row leaves."""
+    from inpp.cli.destinations import check_outputs, kinds
+
     if out:
-        refuse_overwriting(out, [file])
+        check_outputs({out: kinds.predictions(())}, overwrite=overwrite, inputs=[file])
     if remote:
         party = _party(home)
         schema = party.schema()
@@ -86,6 +92,7 @@ def predict(
 def export(
     model: Which = "",
     out: Annotated[Path, typer.Option(help="Where to write it.")] = Path("model.onnx"),
+    overwrite: Overwrite = False,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
@@ -94,12 +101,13 @@ def export(
     MODEL is an id or a file, by default the newest Model 2. The result is checked against
     onnxruntime.
     """
+    from inpp.cli.destinations import check_outputs, kinds
     from inpp.models import Bundle
     from inpp.models.bundle.onnx_export import export_onnx, feature_names
     from inpp.storage.files import write_atomically
 
     is_file = Path(model).is_file() or model.endswith(".inpp")
-    refuse_overwriting(out, [Path(model)] * is_file)
+    check_outputs({out: kinds.ONNX}, overwrite=overwrite, inputs=[Path(model)] * is_file)
     bundle = Bundle.load(model) if is_file else _fetch(home, model).bundle
     content, difference = export_onnx(bundle)
     write_atomically(out, content)

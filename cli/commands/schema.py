@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inpp.cli.options import Category, Drop, Json, Keep, Label, with_reading
-from inpp.cli.output import refuse_overwriting, report, warn
+from inpp.cli.options import Category, Drop, Json, Keep, Label, Overwrite, with_reading
+from inpp.cli.output import report, warn
 
 if TYPE_CHECKING:
     from inpp.tables import Schema
@@ -35,12 +35,14 @@ def infer(
     k: Annotated[
         int, typer.Option("--k", min=2, help="The fewest records behind a cell or category.")
     ] = 5,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Draft a schema from your own tables."""
+    from inpp.cli.destinations import check_outputs, kinds
     from inpp.tables.reading import InferOptions, infer_schema, read_table
 
-    refuse_overwriting(out, files)
+    check_outputs({out: kinds.SCHEMA}, overwrite=overwrite, inputs=files)
     tables = [read_table(file, [label], reading) for file in files]
     options = InferOptions(label, k, drop or (), keep or (), category or (), reading)
     schema, notes = infer_schema(tables, options)
@@ -51,13 +53,15 @@ def infer(
 def merge(
     drafts: Annotated[list[Path], typer.Argument(metavar="DRAFT...")],
     out: Out,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Join owners' drafts into one schema, without their data."""
+    from inpp.cli.destinations import check_outputs, kinds
     from inpp.tables import Schema
     from inpp.tables.merge import merge_schemas
 
-    refuse_overwriting(out, drafts)
+    check_outputs({out: kinds.SCHEMA}, overwrite=overwrite, inputs=drafts)
     schema, notes = merge_schemas([Schema.load(draft) for draft in drafts])
     _save(schema, out, notes, as_json)
 

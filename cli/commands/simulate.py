@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from inpp.tables import Encoding
     from inpp.tables.reading import ReadOptions
 
+ReplaceTrial = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier trial in DIR.")]
+
 _ROWS = {
     "model1_accuracy": "Model 1, on D_EN",
     "accuracy": "Model 2, fine-tuned on D_IN",
@@ -83,9 +85,7 @@ def simulate(
     baselines: Annotated[
         bool, typer.Option(help="Also train on raw rows: each owner alone, and pooled.")
     ] = True,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace an earlier trial in DIR.")
-    ] = False,
+    overwrite: ReplaceTrial = False,
     as_json: Json = False,
 ) -> None:
     """Try a study on your own table, on this machine.
@@ -99,7 +99,8 @@ def simulate(
 
     training = training.model_copy(update={"federation": federation})
     labelling = Labelling(terms, unlabelled, labellers)
-    trial = Simulation(out, encoding, training, labelling=labelling, overwrite=overwrite)
+    read = *files, test, schema_file
+    trial = Simulation(out, encoding, training, labelling=labelling, overwrite=overwrite, read=read)
     options = InferOptions(label, encoding.k, drop or (), keep or (), category or (), reading)
     inputs = prepare(
         files,
@@ -123,6 +124,7 @@ def demo(
     ] = None,
     device: Device = "auto",
     seed: Seed = None,
+    overwrite: ReplaceTrial = False,
     as_json: Json = False,
 ) -> None:
     """Watch three owners train a digit reader together.
@@ -138,9 +140,9 @@ def demo(
 
     training = Training.parse({"device": device, "seed": seed}, "The choice of options")
     out = out or Path(tempfile.mkdtemp(prefix="inpp-demo-"))
-    trial = Simulation(out, Encoding.of(), training)
+    trial = Simulation(out, Encoding.of(), training, overwrite=overwrite)
     with progress_bar() as progress:
-        result = trial.run(digits.prepare_digits(out, seed), progress, baselines=False)
+        result = trial.run(digits.prepare_digits(out, seed, overwrite), progress, baselines=False)
     lines = digits.show_one_record(Path(result["homes"][0]))
     report(as_json, result, *lines, "", *_summary(result))
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from inpp.cli import output
-from inpp.cli.options import DEFAULT_HOME, Home, Json
+from inpp.cli.options import DEFAULT_HOME, Home, Json, Overwrite
 from inpp.cli.output import report, table, warn
 
 _NEXT = (
@@ -35,13 +35,16 @@ def audit(
 
 def backup(
     out: Annotated[Path, typer.Option(help="Where to write the archive.")],
+    overwrite: Overwrite = False,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
     """Save the study in one file, even while it serves. The file is a secret."""
+    from inpp.cli.destinations import check_outputs, kinds
     from inpp.parties.computation.store.backup import back_up
     from inpp.parties.computation.store.home import ComputeHome
 
+    check_outputs({out: kinds.BACKUP}, overwrite=overwrite)
     files = back_up(ComputeHome(home), out)
     report(
         as_json,
@@ -50,7 +53,14 @@ def backup(
     )
 
 
-def restore(archive: Path, home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
+def restore(
+    archive: Path,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Confirm every party: none was revoked since.")
+    ] = False,
+    home: Home = DEFAULT_HOME,
+    as_json: Json = False,
+) -> None:
     """Make a new home from a backup.
 
     You are asked to confirm its parties one by one.
@@ -61,7 +71,7 @@ def restore(archive: Path, home: Home = DEFAULT_HOME, as_json: Json = False) -> 
     warn(f"Restored {restored.study.name!r}. Confirm only parties not revoked since the backup.")
     confirmed = []
     for name, role in members.unconfirmed(restored).items():
-        if output.confirm(f"Is {name!r} ({role}) still a party?"):
+        if yes or output.confirm(f"Is {name!r} ({role}) still a party?"):
             members.confirm(restored, [name])
             confirmed.append(name)
     waiting = list(members.unconfirmed(restored))

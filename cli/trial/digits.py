@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.datasets import load_digits
 
+from inpp.cli.destinations import check_outputs, kinds
 from inpp.cli.trial.inputs import TrialInputs, prepare
 from inpp.parties.input.home import OwnerHome
 from inpp.storage.files import write_atomically
@@ -16,14 +17,18 @@ _SIDE = 8
 _TEST_SHARE = 0.2
 
 
-def prepare_digits(out: Path, seed: int | None) -> TrialInputs:
+def prepare_digits(out: Path, seed: int | None, overwrite: bool = False) -> TrialInputs:
     """Write the images as two CSV files, and read them as any user's files are read."""
     digits = load_digits()
     is_test = np.random.default_rng(seed).random(len(digits.target)) < _TEST_SHARE
     train, test = out / "digits-train.csv", out / "digits-test.csv"
+    names = [*digits.feature_names, "digit"]
+    header = to_csv(dict.fromkeys(names, ())).encode()
+    kind = kinds.Kind("a table of digits", lambda path: kinds.head(path).startswith(header))
+    check_outputs({train: kind, test: kind}, overwrite=overwrite)
     for path, rows in ((train, ~is_test), (test, is_test)):
         values = (*digits.data[rows].T, digits.target[rows])
-        columns = zip([*digits.feature_names, "digit"], map(format_numbers, values), strict=True)
+        columns = zip(names, map(format_numbers, values), strict=True)
         write_atomically(path, to_csv(dict(columns)))
     return prepare([train], InferOptions("digit"), test=test, seed=seed)
 

@@ -1,14 +1,16 @@
 """One trial, from empty homes to a scored model."""
 
 import json
-import shutil
 import signal
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from inpp.cli.destinations import kinds
 from inpp.cli.output import warn
+from inpp.cli.trial.folder import TrialFolder
 from inpp.cli.trial.inputs import TrialInputs
 from inpp.cli.trial.labelling import Labelling
 from inpp.cli.trial.processes import Processes
@@ -25,7 +27,11 @@ from inpp.storage.files import write_atomically
 from inpp.tables import Encoding, InputError, Records
 
 _MODELS = ("model1.inpp", "model.inpp")
-_OUTPUTS = (*_MODELS, "model1.html", "model.html", "result.json")
+_OUTPUTS = {
+    **dict.fromkeys(_MODELS, kinds.MODEL),
+    **dict.fromkeys(("model1.html", "model.html"), kinds.CARD),
+    "result.json": kinds.json_object("a trial's result", "test_rows", "min_group", "homes"),
+}
 _SCORE_SECONDS = 120
 
 
@@ -38,12 +44,13 @@ class Simulation:
         *,
         labelling: Labelling | None = None,
         overwrite: bool = False,
+        read: Sequence[Path | None] = (),
     ) -> None:
-        """Refuses what it can before anything is read or written."""
+        """Refuses what it can before anything is read or written. `read` are the user's files."""
         self._started = time.monotonic()
         self._out, self._encoding, self._training = out, encoding, training
-        self._homes = out / "parties"
-        self._marker = self._homes / ".inpp-trial"
+        self._folder = TrialFolder(out, _OUTPUTS, read, overwrite)
+        self._homes = self._folder.homes
         self._labelling = labelling = labelling or Labelling()
         check_device(training.device)
         if training.federation or labelling.terms.hidden or labelling.unlabelled:
@@ -53,10 +60,7 @@ class Simulation:
                 "In a federated trial no owner releases rows, so there is nothing for --labellers "
                 "to label and no model for --start-from. Leave them out."
             )
-        if out.is_file() or (self._homes.exists() and not self._marker.exists()):
-            raise InputError(f"{out} is in use for something else. Choose another --out.")
-        if not overwrite and any((out / name).exists() for name in _OUTPUTS):
-            raise InputError(f"{out} holds an earlier trial. Choose another --out, or --overwrite.")
+        self._folder.check()
 
     def run(self, inputs: TrialInputs, progress: Progress, *, baselines: bool) -> dict[str, Any]:
         self._labelling.check(inputs.schema)
@@ -66,13 +70,12 @@ class Simulation:
                 "--aggregation plain."
             )
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        shutil.rmtree(self._homes, ignore_errors=True)
-        write_atomically(self._marker, "", private=True)
-        with Processes(self._homes / "logs") as processes:
-            choices = self._encoding, self._training, self._labelling
-            operator, owned = Setup(self._homes, inputs, *choices, processes).start_parties(
-                progress
-            )
+        processes = Processes(self._homes / "logs")
+        choices = self._encoding, self._training, self._labelling
+        setup = Setup(self._homes, inputs, *choices, processes)
+        self._folder.clear(setup.parties)
+        with processes:
+            operator, owned = setup.start_parties(progress)
             own, test = self._split(inputs, owned)
             job, raw, reached = operator.submit(self._training), {}, 0.1
             if baselines:  # here, while the computation party's worker trains
@@ -84,7 +87,7 @@ class Simulation:
             record = operator.await_scores(job.models[-1], _SCORE_SECONDS)
             for name, file in zip(job.models, _MODELS, strict=True):
                 places = f"--home={self._homes / 'analyst'}", f"--out={self._out / file}"
-                processes.run("analyst", "results", "fetch", name, *places)
+                processes.run("analyst", "results", "fetch", name, *places, "--overwrite")
 
         first, model = (Bundle.load(self._out / file) for file in _MODELS)
         card, groups = model.card, [each.min_group for each in model.card.contributions]

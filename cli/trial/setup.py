@@ -7,6 +7,7 @@ from pathlib import Path
 import tomlkit
 
 from inpp.cli.output import warn
+from inpp.cli.trial.folder import STUDY, TABLE_FILE
 from inpp.cli.trial.inputs import ID_COLUMN, TrialInputs, write_table
 from inpp.cli.trial.labelling import Labelling
 from inpp.cli.trial.processes import Processes
@@ -39,10 +40,18 @@ class Setup:
     labelling: Labelling
     processes: Processes
 
+    @property
+    def labellers(self) -> list[str]:
+        return [f"labeller-{number}" for number in range(1, self.labelling.labellers + 1)]
+
+    @property
+    def parties(self) -> list[str]:
+        return ["compute", "analyst", *self.inputs.owners, *self.labellers]
+
     def start_parties(self, progress: Progress) -> tuple[OperatorClient, dict[str, Records]]:
         """Returns the operator's client, and each owner's rows as its table has them."""
         progress("Starting the computation party", 0)
-        study = Study("trial", self.inputs.schema, self.encoding)
+        study = Study(STUDY, self.inputs.schema, self.encoding)
         compute = ComputeHome.create(self.homes / "compute", study, listen="127.0.0.1:0")
         study.schema.save(self.homes / "schema.toml")
         serve = "compute", "serve", f"--home={compute.folder}", "--with-parent"
@@ -61,9 +70,9 @@ class Setup:
             for number, name in enumerate(self.inputs.owners)
         }
         self._await_owners(operator)
-        for number in range(1, self.labelling.labellers + 1):
+        for name in self.labellers:
             progress("The labellers are submitting their sets", 0.08)
-            self._label(admit(f"labeller-{number}", Role.LABELLER))
+            self._label(admit(name, Role.LABELLER))
         return operator, owned
 
     def _start_owner(self, name: str, number: int) -> Records:
@@ -79,7 +88,7 @@ class Setup:
             policy.update(holdout_share=0.0)
         write_atomically(home / POLICY_FILE, tomlkit.dumps(policy), private=True)
 
-        table = (home / "table.parquet").resolve()
+        table = (home / TABLE_FILE).resolve()
         owned = self.labelling.as_owned(self.inputs.owners[name], self._randomness(name))
         write_table(table, owned, self.inputs.schema)
         options = [f"--home={home}", "--with-parent"]

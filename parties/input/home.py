@@ -62,6 +62,10 @@ class OwnerHome:
             raise InputError(f"{self.folder} has no table yet. Run `inpp input serve FILE`.")
         return Source.load(self.folder / "table.toml")
 
+    @property
+    def table_path(self) -> Path | None:
+        return Path(self.source.path) if (self.folder / "table.toml").exists() else None
+
     def use_table(self, path: Path | None, reading: ReadOptions) -> None:
         """Remember a table. Earlier options stand unless given anew: keys depend on them."""
         remembered = self.folder / "table.toml"

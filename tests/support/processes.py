@@ -6,6 +6,10 @@ import sys
 import time
 from pathlib import Path
 
+from typer.testing import CliRunner
+
+from inpp.cli.main import app
+
 INPP = str(Path(sys.executable).with_name("inpp"))
 
 
@@ -15,6 +19,13 @@ def inpp(*arguments, cwd=None, code=0, answer=""):
     )
     assert "Traceback" not in done.stderr
     assert done.returncode == code, done.stderr
+    return done
+
+
+def invoke(*arguments):
+    """In this process, which saves the imports. A failure is raised, and not printed."""
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.stderr
     return done
 
 

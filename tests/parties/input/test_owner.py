@@ -85,7 +85,7 @@ def test_a_withdrawn_release_returns_only_by_approval_and_then_unchanged(study, 
     home = study.owner("north", FRAME, approval="auto")
     serve(daemons, home)
     digest = study.await_state("north", "released").release.digest
-    assert inpp_json("input", "withdraw", "--home", home.folder)["release_deleted"]
+    assert inpp_json("input", "withdraw", "--yes", "--home", home.folder)["release_deleted"]
     eventually(lambda: home.sent("notice")[-1].body["state"] == "withdrawn")
     assert list(study.home.releases.iterdir()) == []
     inpp("input", "approve", "--yes", "--home", home.folder)
@@ -97,7 +97,7 @@ def test_a_withdrawal_made_while_the_server_is_down_is_delivered_later(study, da
     serve(daemons, home)
     study.await_state("north", "released")
     study.close()
-    assert "is recorded" in inpp("input", "withdraw", "--home", home.folder, code=1).stderr
+    assert "is recorded" in inpp("input", "withdraw", "-y", "--home", home.folder, code=1).stderr
     study.restart()
     assert not study.await_state("north", "withdrawn").HasField("release")
 

@@ -1,0 +1,85 @@
+"""Telling the tables that `writing` made from a user's tables that look like them.
+
+A header proves little, so the cells must be spelled as we spell them, too. A file that a
+spreadsheet has saved again may have been edited, and fails.
+"""
+
+import csv
+import math
+import re
+from collections.abc import Collection
+from itertools import islice, pairwise
+from pathlib import Path
+
+from inpp.tables.spelling import SET_COLUMN
+
+_CHECKED_ROWS = 10_000
+_LONGEST_HEADER = 1 << 22
+_BOX_ENDINGS = (
+    ["label", "count"],
+    [SET_COLUMN],
+    [SET_COLUMN, "epsilon"],
+    [SET_COLUMN, "pseudonym"],
+    [SET_COLUMN, "epsilon", "pseudonym"],
+)
+
+
+def holds_predictions(path: Path, keepable: Collection[str] | None = None) -> bool:
+    """`keepable` are the names that may stand before `prediction`. By default, any may."""
+    header, rows = _read(path)
+    first = header.index("prediction")
+    shares = slice(first + 1, len(header) - (header[-1] == "notes"))
+    classes = [name.removeprefix("p_") for name in header[shares]]
+    if not rows or not classes or not all(name.startswith("p_") for name in header[shares]):
+        return False
+    if keepable is not None and not set(header[:first]) <= set(keepable):
+        return False
+    return all(
+        (row[first] in classes or row[first].removeprefix("'") in classes)
+        and all(f"{float(cell):.6g}" == cell for cell in row[shares])
+        and math.isclose(sum(map(float, row[shares])), 1, abs_tol=1e-4)
+        for row in rows
+    )
+
+
+def holds_boxes(path: Path, twin: Path | None = None) -> bool:
+    """With the same columns as `twin`, or else with at least one range."""
+    header, rows = _read(path)
+    if not (features := _features(header)):
+        return False
+    ranges = [
+        position
+        for position, (low, high) in enumerate(pairwise(features))
+        if low.endswith("_lo") and high == f"{low[:-3]}_hi"
+    ]
+    for row in rows:
+        ends = [cell for position in ranges for cell in row[position : position + 2]]
+        if any(repr(float(cell)).removesuffix(".0") != cell for cell in ends):
+            return False
+        if header[-1] == "count" and not re.fullmatch(r"[1-9]\d*", row[-1]):
+            return False
+    if twin is None:
+        return bool(ranges)
+    return twin.is_file() and _features(_header(twin)) == features
+
+
+def _features(header: list[str]) -> list[str]:
+    return next((header[: -len(end)] for end in _BOX_ENDINGS if header[-len(end) :] == end), [])
+
+
+def _header(path: Path) -> list[str]:
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        return next(csv.reader(file), [])
+
+
+def _read(path: Path) -> tuple[list[str], list[list[str]]]:
+    """The header and the first rows. Raises `ValueError` unless `to_csv` could have made them."""
+    with path.open(encoding="utf-8", newline="") as file:
+        line = file.readline(_LONGEST_HEADER)
+        if line.startswith("\ufeff") or line.endswith("\r\n") or len(line) == _LONGEST_HEADER:
+            raise ValueError("another program saved it")
+        file.seek(0)
+        header, *rows = islice(csv.reader(file), _CHECKED_ROWS)
+    if any(len(row) != len(header) for row in rows):
+        raise ValueError("its rows differ in length")
+    return header, rows
