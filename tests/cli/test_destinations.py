@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,18 @@ def test_a_users_file_needs_overwrite_and_an_earlier_output_does_not(stored, com
     first = path.stat().st_ino
     invoke(*words)
     assert path.stat().st_ino != first
+
+
+def test_what_the_first_release_wrote_is_replaced_without_a_flag(stored, old):
+    release = 2  # not looked up, since today's code would upgrade the home
+    commands = [
+        command.format(release=release).replace("--out x", f"--out x{number}").split()
+        for number, (command, _) in enumerate(COMMANDS)
+    ]
+    script = f"from inpp.cli.main import app\nfor w in {commands}: app(w, standalone_mode=False)"
+    subprocess.run([old.python, "-P", "-c", script], check=True, capture_output=True)
+    for words in commands:
+        invoke(*words)
 
 
 def test_a_refusal_exits_with_2(stored):
