@@ -4,7 +4,6 @@ import grpc
 import pytest
 from grpc_health.v1 import health_pb2
 
-from inpp.parties.computation.server.access import ALLOWED
 from inpp.parties.computation.server.serving import serving
 from inpp.parties.computation.store import members
 from inpp.parties.computation.store.home import ComputeHome
@@ -28,21 +27,67 @@ METHODS = [
 ]
 
 
+PARTIES = {"operator", "input", "labeller", "results"}
+MAY_CALL = {
+    "EnrolmentService/Enrol": {"invite"},
+    "EnrolmentService/Renew": PARTIES,
+    "StudyService/GetStudy": PARTIES,
+    "StudyService/SetEncoding": {"operator"},
+    "StudyService/GetStatus": {"operator"},
+    "ReleaseService/Attend": {"input"},
+    "ReleaseService/ReportState": {"input"},
+    "ReleaseService/Upload": {"input"},
+    "ReleaseService/Resume": {"input"},
+    "ReleaseService/Withdraw": {"input"},
+    "LabelService/Submit": {"labeller"},
+    "LabelService/Retract": {"labeller"},
+    "JobService/Submit": {"operator"},
+    "JobService/Watch": {"operator"},
+    "JobService/Cancel": {"operator"},
+    "ModelService/List": {"operator", "input", "results"},
+    "ModelService/Fetch": {"operator", "input", "results"},
+    "ModelService/Predict": {"results"},
+    "ModelService/ReportScore": {"input"},
+    "FederationService/Follow": {"input"},
+    "FederationService/Reply": {"input"},
+    "FederationService/Fleet": {"input"},
+    "Health/Check": PARTIES,
+    "Health/Watch": PARTIES,
+}
+
+
+def may_call(method):
+    return MAY_CALL[method.rpartition(".")[2]]
+
+
 def study_name(credentials):
     with connect(credentials) as channel:
         return get_study(channel).name
 
 
-def test_every_method_of_the_contract_has_its_roles_listed():
-    assert sorted(ALLOWED) == sorted(METHODS)
+@pytest.fixture
+def callers(study):
+    invite = members.invite(study.home, "invited", Role.OPERATOR)
+    return {role: study.join(f"the {role}", role) for role in Role} | {"invite": invite}
 
 
-def test_every_method_refuses_every_other_role_and_stores_nothing(study):
-    callers = {role: study.join(f"the {role}", role) for role in Role}
-    callers[None] = members.invite(study.home, "invited", Role.OPERATOR)
+def test_every_method_of_the_contract_has_its_roles_stated():
+    assert sorted(MAY_CALL) == sorted(method.rpartition(".")[2] for method in METHODS)
+
+
+def test_every_method_admits_its_own_roles(callers):
+    """A call with no request gets past the roles, and is then refused for what it lacks."""
+    for method in METHODS:
+        for role in may_call(method):
+            with pytest.raises(InputError) as refusal, connect(callers[role]) as channel:
+                list(channel.stream_stream(method)(iter([])))
+            assert "the role of" not in str(refusal.value)
+
+
+def test_every_method_refuses_every_other_role_and_stores_nothing(study, callers):
     before = study.stored()
     for role, credentials in callers.items():
-        for method in (method for method in METHODS if role not in ALLOWED[method]):
+        for method in (method for method in METHODS if role not in may_call(method)):
             with pytest.raises(Denied, match="the role of"), connect(credentials) as channel:
                 list(channel.stream_stream(method)(iter([b""])))
     assert study.stored() == before
