@@ -11,6 +11,7 @@ from inpp.privacy.encoders.safeguards import Diversity, Width
 from inpp.privacy.label_sets import Epsilon, LabelTerms, SetSize
 from inpp.storage.documents import Document
 from inpp.storage.errors import Problems
+from inpp.storage.values import Stable
 from inpp.tables import Encoding, InputError, Preset, Schema
 from inpp.tables.spelling import Vocabulary, interval_name
 
@@ -19,8 +20,14 @@ class Refusal(InputError):
     """A request that the owner will not meet. The operator is told, so it names only settings."""
 
 
-class Policy(Document):
+class Policy(Document, Stable):
     WHAT = "policy"
+    FIRST_FIELDS = (
+        *("approval", "min_k", "max_q", "presets", "min_width", "never_release"),
+        *("labels", "set_size", "epsilon", "pseudonyms"),
+        *("holdout_share", "holdout_scoring", "max_scores"),
+        *("federated", "federated_rows", "plain_updates", "min_width_by_column", "sensitive"),
+    )
 
     approval: Literal["manual", "auto"] = "manual"
     min_k: Annotated[int, Field(ge=2, strict=True)] = 5

@@ -10,13 +10,13 @@ from pydantic import Field
 
 from inpp.storage.arrays import Arrays
 from inpp.storage.errors import InputError
-from inpp.storage.formats import check_format
+from inpp.storage.formats import Format
 from inpp.storage.packing import PackedFile, digest_of, pieces
-from inpp.storage.values import Value
+from inpp.storage.values import Stable
 from inpp.tables.mechanisms import Mechanism, Preset
 from inpp.tables.sets import Boxes, LabelSets, Rows
 
-FORMAT = 1
+FORMAT = Format()
 PSEUDONYM_BYTES = 16
 
 # The wide types come first, so that every array is aligned.
@@ -28,8 +28,10 @@ ARRAY_TYPES = {
 }
 
 
-class Encoding(Value):
+class Encoding(Stable):
     """What a study asks of its owners: a preset, the smallest group k, and D_IN's share q."""
+
+    FIRST_FIELDS = ("preset", "k", "q")
 
     preset: Preset
     k: Annotated[int, Field(ge=2, le=1_000)]
@@ -142,10 +144,8 @@ class Release:
 
     @classmethod
     def read(cls, file: IO[bytes]) -> Self:
-        packed = PackedFile(file, "A stored release")
-        header = packed.layout.header
-        check_format(header.get("format"), FORMAT, "A stored release")
-        arrays = packed.read_all()
+        header = FORMAT.upgrade(PackedFile(file, "A stored release").fields(), "A stored release")
+        arrays = header["arrays"]
         labels = LabelSets(arrays["sets.ruled_out"], arrays["sets.epsilon"])
         return cls(
             header["schema"],
@@ -192,4 +192,8 @@ def unrefined(boxes: int, parents: np.ndarray) -> np.ndarray:
 
 
 def file_header(schema_hash: str, encoding: Encoding) -> dict[str, Any]:
-    return {"format": FORMAT, "schema": schema_hash, "encoding": encoding.model_dump(mode="json")}
+    return {
+        "format": encoding.version_in(FORMAT),
+        "schema": schema_hash,
+        "encoding": encoding.model_dump(mode="json"),
+    }

@@ -15,10 +15,10 @@ from inpp.privacy.ledger.keys import RecordKeys, as_bytes, from_bytes
 from inpp.privacy.policy import Refusal
 from inpp.storage.arrays import pack_arrays, unpack_arrays
 from inpp.storage.errors import quoted
-from inpp.storage.formats import check_format
+from inpp.storage.formats import Format
 from inpp.tables import Encoding, Groups, LabelSets, Schema
 
-FORMAT = 1
+FORMAT = Format()
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Cohort:
         for name, keys in (("keys", self.keys), ("held_out", self.held_out)):
             arrays |= {f"{name}.content": as_bytes(keys.content), f"{name}.ids": as_bytes(keys.ids)}
         header = {
-            "format": FORMAT,
+            "format": FORMAT.version,
             "schema": self.schema.to_toml(),
             "encoding": self.encoding.model_dump(mode="json"),
             "safeguards": self.safeguards.model_dump(mode="json"),
@@ -61,7 +61,8 @@ class Cohort:
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         arrays, header = unpack_arrays(content, "A batch of the ledger")
-        check_format(header["format"], FORMAT, "A batch of the ledger")
+        header = FORMAT.upgrade(header | {"arrays": arrays}, "A batch of the ledger")
+        arrays = header["arrays"]
         coarse, fine = Groups.from_arrays(arrays, "coarse"), Groups.from_arrays(arrays, "fine")
         labels = LabelSets(arrays["ruled_out"], arrays["epsilon"])
         keys, held_out = (

@@ -1,5 +1,6 @@
 """The two promises: programs keep working, and stored files keep opening."""
 
+import importlib
 import json
 import re
 import shutil
@@ -26,12 +27,30 @@ from tests.support import contract
 from tests.support.guides import DOCS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIRST_NAMES = {
+    "inpp.models": "Bundle MCULClassifier MvIIIEClassifier log_loss mcul_risk",
+    "inpp.models.learners": "LEARNERS Context Learner",
+    "inpp.models.views": "ALL_VIEWS",
+    "inpp.tables": "Boxes CategoryColumn Encoding Groups InppError InputError LabelSets "
+    "NumericColumn Preset RecordSets Records Release Schema",
+    "inpp.tables.reading": "InferOptions RawTable ReadOptions bind infer_schema read_records "
+    "read_table",
+    "inpp.privacy.encoders": "Batch Safeguards assemble encode encode_windows shuffled",
+    "inpp.privacy.risk": "Risk Shape Trial attack describe_release measure_risk run_trial",
+}
 
 
 def test_the_wire_the_commands_and_the_estimators_have_only_been_added_to():
     recorded, present = set(contract.RECORD.read_text().splitlines()), contract.facts()
     assert recorded - present == set(), "this change breaks programs"
     assert present - recorded == set(), "run `python -m tests.support.contract`"
+
+
+@pytest.mark.parametrize("module", FIRST_NAMES)
+def test_the_public_names_of_the_first_release_import_from_where_they_were(module):
+    found, names = importlib.import_module(module), FIRST_NAMES[module].split()
+    assert [name for name in names if not hasattr(found, name)] == []
+    assert set(names) <= set(getattr(found, "__all__", names))
 
 
 def test_the_check_sees_a_renumbered_retyped_or_streamed_change():
