@@ -1,11 +1,11 @@
 """The one network that a federation trains, and its parameters as a flat vector."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
 from inpp.models.ensemble import Ensemble, Member
+from inpp.models.nn.initial import random_network
 from inpp.models.predictors import Network
 from inpp.models.space import Space
 from inpp.models.views import View
@@ -32,12 +32,7 @@ def new_model(schema: Schema, rng: np.random.Generator, hidden: int = HIDDEN) ->
     measured = any(column.kind == "interval" for column in schema.columns)
     view = View.of("ends" if measured else "midpoint")
     inputs, classes = len(view.weights) * schema.features, len(schema.classes)
-
-    def initial(fan_in: int, *shape: int) -> np.ndarray:
-        return (rng.uniform(-1, 1, shape) * np.sqrt(3 / fan_in)).astype(np.float32)
-
-    sizes = pairwise((inputs, hidden, hidden, classes))
-    network = Network([(initial(a, a, b), initial(a, b)) for a, b in sizes], relu=False)
+    network = random_network((inputs, hidden, hidden, classes), rng, gain=3**0.5)
     mean, scale = np.zeros(inputs, np.float32), np.ones(inputs, np.float32)
     member = Member(view, {"hidden": hidden}, mean, scale, network)
     return Ensemble(public_space(schema), [member], np.eye(classes), measured)

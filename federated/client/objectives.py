@@ -1,6 +1,7 @@
-"""A client's part of the global risk, scaled to be a mean over its own rows."""
+"""A client's part of the global risk, scaled to be a mean over its own rows.
 
-from typing import Protocol
+Each estimates it from one batch: `logits` (b, K) for the row numbers `rows` (b,).
+"""
 
 import numpy as np
 import torch
@@ -10,11 +11,6 @@ from inpp.models.mcul.risk import cross_entropy, record_risks
 from inpp.tables import LabelSets
 
 _CONFIDENT = 0.97
-
-
-class Objective(Protocol):
-    def __call__(self, logits: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
-        """An estimate from one batch: `logits` (b, K) for the row numbers `rows` (b,)."""
 
 
 class LogObjective:

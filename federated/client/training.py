@@ -1,20 +1,25 @@
 """A client's round of training, on rows that never leave it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch.nn import functional
+from torch.nn.utils import parameters_to_vector
 
 from inpp.federated.client.feed import Feed, Holdings
-from inpp.federated.client.objectives import LogObjective, Objective, UnbiasedObjective
+from inpp.federated.client.objectives import LogObjective, UnbiasedObjective
 from inpp.federated.network import flatten, network_of
 from inpp.federated.overfitting import losses_aside, set_aside
 from inpp.federated.plan import FIGURES, Plan, Recipe
 from inpp.models.ensemble import Ensemble
+from inpp.models.nn.mlp import MLP
+from inpp.models.nn.optimisers import Adam, GradientDescent, Step
+from inpp.models.nn.training import Objective, Trainer
 
-_BETAS = (0.9, 0.99)
+_BETA2 = 0.99
 _WARM_STEPS = 10
 
 
@@ -53,7 +58,7 @@ def train_round(
         checked = losses_aside(beliefs[aside], labels[aside].log_likelihood())
         holdings = replace(holdings, records=holdings.records[~aside])
         labels, beliefs = holdings.records.labels, beliefs[~aside]
-    objective: Objective
+    objective: Objective[torch.Tensor]
     if plan.loss == "log":
         objective = LogObjective(labels, relative, beliefs[labels.sizes == 0])
     else:
@@ -61,52 +66,34 @@ def train_round(
 
     guesses = (np.log(beliefs) + labels.log_likelihood()).argmax(axis=1)
     feed = Feed(holdings, model, guesses, torch.Generator().manual_seed(int(rng.integers(2**62))))
-    push = torch.zeros(len(start)) if correction is None else torch.tensor(correction).float()
-    network, losses = _Network(model, recipe), []
-    for _ in range(plan.local_epochs):
-        for inputs, rows in feed.epoch(recipe):
-            loss = objective(network.logits(inputs), rows)
-            network.descend(loss)
-            network.parameters.data.add_(push, alpha=recipe.rate)
-            losses.append(loss.item())
-    change = network.parameters.numpy().astype(np.float64) - start
-    pace = change / recipe.reach(plan) - push.numpy()
-    return Update(share * np.append(change, [np.mean(losses), *checked]), pace.astype(np.float32))
+    network = MLP([network_of(model)])
+    push = np.zeros_like(start) if correction is None else correction.astype(np.float32)
+    trainer = Trainer(network, _CorrectedOptimiser(network, recipe, push))
+    batches = (batch for _ in range(plan.local_epochs) for batch in feed.epoch(recipe))
+    loss = trainer.train(batches, objective, _schedule(recipe)).double().mean().item()
+    change = parameters_to_vector(network.parameters()).detach().double().numpy() - start
+    pace = change / recipe.reach(plan) - push
+    return Update(share * np.append(change, [loss, *checked]), pace.astype(np.float32))
 
 
-class _Network:
-    """Layers that are views of one vector, with AdamW on that vector.
+class _CorrectedOptimiser:
+    """Adds `correction`, times the round's rate, to each step."""
 
-    torch.optim is avoided because its first use imports a compiler, which doubles a node's start.
-    """
-
-    def __init__(self, model: Ensemble, recipe: Recipe) -> None:
-        network, self._recipe = network_of(model), recipe
-        self.parameters = torch.from_numpy(flatten(model))
-        shapes = [part.shape for layer in network.layers for part in layer]
-        pieces = self.parameters.split([int(np.prod(shape)) for shape in shapes])
-        self._parts = [p.view(s).requires_grad_() for p, s in zip(pieces, shapes, strict=True)]
-        self._activate = torch.relu if network.relu else functional.silu
-        self._mean, self._square = torch.zeros((2, len(self.parameters)))
-        self._steps = 0
-
-    def logits(self, x: torch.Tensor) -> torch.Tensor:
-        *hidden, last = zip(self._parts[::2], self._parts[1::2], strict=True)
-        for weight, bias in hidden:
-            x = self._activate(torch.addmm(bias, x, weight))
-        return torch.addmm(last[1], x, last[0])
-
-    def descend(self, loss: torch.Tensor) -> None:
-        gradient = torch.cat([part.ravel() for part in torch.autograd.grad(loss, self._parts)])
-        recipe, self._steps = self._recipe, self._steps + 1
-        if recipe.exact:
-            self.parameters.data.sub_(gradient, alpha=recipe.rate)
-            return
-        # The moments start afresh each round, so the first steps are taken gently.
-        rate = recipe.rate * min(self._steps / _WARM_STEPS, 1)
-        first, second = (1 - beta**self._steps for beta in _BETAS)
-        self._mean.lerp_(gradient, 1 - _BETAS[0])
-        self._square.lerp_(gradient.square_(), 1 - _BETAS[1])
-        self.parameters.data.mul_(1 - rate * recipe.decay).addcdiv_(
-            self._mean, self._square.sqrt().add_(1e-8), value=-rate * second**0.5 / first
+    def __init__(self, network: MLP, recipe: Recipe, correction: np.ndarray) -> None:
+        self._plain = (
+            GradientDescent(network) if recipe.exact else Adam(network, recipe.decay, beta2=_BETA2)
         )
+        parameters = list(network.parameters())
+        pieces = torch.tensor(recipe.rate * correction).split([p.numel() for p in parameters])
+        self._shifts = [(p, piece.view_as(p)) for p, piece in zip(parameters, pieces, strict=True)]
+
+    def step(self, step: Step) -> None:
+        self._plain.step(step)
+        for parameter, shift in self._shifts:
+            parameter.add_(shift)
+
+
+def _schedule(recipe: Recipe) -> Iterator[Step]:
+    """Adam's moments start afresh each round, so its first steps are taken gently."""
+    warm_steps = 1 if recipe.exact else _WARM_STEPS
+    return (Step(recipe.rate * min(number / warm_steps, 1)) for number in count(1))

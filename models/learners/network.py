@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import torch
@@ -13,8 +12,8 @@ from inpp.models.ensemble import Member, Setting
 from inpp.models.examples import Examples
 from inpp.models.learners.base import Choice, Learner, Trial
 from inpp.models.mviiie.validation import Validation
-from inpp.models.nn.devices import threads_for
-from inpp.models.nn.stack import Feed, Recipe, Seat, Stack
+from inpp.models.nn.initial import random_network
+from inpp.models.nn.stack import Recipe, Seat, train_stack
 from inpp.models.predictors import Network
 from inpp.models.sampling import NOISES
 from inpp.models.views import View
@@ -120,12 +119,8 @@ class NetworkLearner(Learner):
     def _seat(self, examples: Examples, rows: np.ndarray, view: View, setting: Setting) -> Seat:
         mean, scale = examples[rows].standardiser(view)
         sizes = (len(mean), setting["hidden"], setting["hidden"], examples.classes)
-
-        def initial(inputs: int, *shape: int) -> np.ndarray:
-            return (self._context.rng.uniform(-1, 1, shape) / math.sqrt(inputs)).astype(np.float32)
-
-        layers = [(initial(a, a, b), initial(a, b)) for a, b in pairwise(sizes)]
-        return Seat(view, rows, mean, scale, Network(layers, relu=setting.get("plain", False)))
+        start = random_network(sizes, self._context.rng, relu=setting.get("plain", False))
+        return Seat(view, rows, mean, scale, start)
 
     def _train(
         self, examples: Examples, seats: list[Seat], recipes: list[Recipe], setting: Setting
@@ -140,11 +135,9 @@ class NetworkLearner(Learner):
         generator = torch.Generator(device).manual_seed(int(self._context.rng.integers(2**62)))
         for numbers in alike.values():
             together = [seats[number] for number in numbers]
-            recipe = recipes[numbers[0]]
-            stack = Stack([seat.start for seat in together], device)
-            with torch.enable_grad(), threads_for(stack.work(recipe.batch)):
-                feed = Feed(examples, together, device)
-                history = stack.train(feed, recipe, generator, self._advance)
+            stack, history = train_stack(
+                examples, together, recipes[numbers[0]], device, generator, self._advance
+            )
             for number, seat, network in zip(numbers, together, stack.networks(), strict=True):
                 members[number] = Member(seat.view, setting, seat.mean, seat.scale, network)
             losses |= dict(zip(numbers, history.cpu().numpy().T, strict=True))

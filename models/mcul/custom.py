@@ -11,12 +11,12 @@ from sklearn.utils import check_array
 from torch import nn
 
 from inpp.models.bundle.card import FitReport
-from inpp.models.mcul.feeds import FixedInputs
+from inpp.models.mcul.feeds import FixedInputs, logits_of
 from inpp.models.mcul.fitting import Fitter
 from inpp.models.mcul.outcome import calibration, report_of
 from inpp.models.mcul.plan import Plan
 from inpp.models.mcul.task import Task
-from inpp.models.nn.descent import logits_of, seeded
+from inpp.models.nn.devices import seeded
 from inpp.models.progress import Progress
 from inpp.tables import Boxes, InputError
 

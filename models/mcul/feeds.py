@@ -4,10 +4,13 @@ from typing import Protocol
 
 import numpy as np
 import torch
+from torch import nn
 
 from inpp.models.examples import Examples
 from inpp.models.mcul.evidence import Evidence
 from inpp.models.sampling import LIFELIKE, Sampler
+
+_INPUTS_AT_ONCE = 2**18
 
 
 class Inputs(Protocol):
@@ -49,6 +52,15 @@ class SampledInputs(FixedInputs):
 
     def draw(self, boxes: torch.Tensor) -> torch.Tensor:
         return self._sampler.draw(boxes, LIFELIKE, None) - self._mean
+
+
+@torch.no_grad()
+def logits_of(module: nn.Module, inputs: Inputs, boxes: np.ndarray) -> np.ndarray:
+    """(boxes, classes), as at prediction."""
+    module.eval()
+    at_once = max(_INPUTS_AT_ONCE // inputs.points.shape[1], 1)
+    parts = torch.as_tensor(boxes, device=inputs.device).split(at_once)
+    return torch.cat([module(inputs.plain(part)).float() for part in parts]).cpu().numpy()
 
 
 class Lottery:

@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 from torch import nn
@@ -12,9 +12,12 @@ from torch import nn
 from inpp.models.bundle.card import Curve
 from inpp.models.ensemble import Setting
 from inpp.models.mcul.evidence import Verdict
+from inpp.models.mcul.feeds import logits_of
+from inpp.models.mcul.objectives import Method
 from inpp.models.mcul.propagation import Propagation
 from inpp.models.mcul.task import Task
-from inpp.models.nn.descent import Descent, Recipe, logits_of
+from inpp.models.nn.optimisers import Adam, Step
+from inpp.models.nn.training import Trainer
 from inpp.models.progress import Progress
 from inpp.tables import InputError
 
@@ -80,14 +83,14 @@ class Fitter:
     def finish(self, trial: Trial, share: float, start: nn.Module | None = None) -> None:
         """Go on with every set: briefly from the trial's weights, or for the trial's whole length
         from `start`. The paper's plain recipe stays as it was chosen."""
-        recipe = _recipe(trial.setting)
+        setting = trial.setting
         if start is not None or trial.verdict is None:
             trial.module = trial.module if start is None else start
-            self._settle(trial, trial.steps or recipe.steps, 0, share)
-        elif not recipe.plain:
+            self._settle(trial, trial.steps or setting["steps"], 0, share)
+        elif not setting["plain"]:
             steps = _SETTLING * trial.steps
-            if trial.setting["unlabelled"] == "propagation":  # the held-out sets change the guesses
-                steps = _RELEARNING * recipe.steps
+            if setting["unlabelled"] == "propagation":  # the held-out sets change the guesses
+                steps = _RELEARNING * setting["steps"]
             chosen = copy.deepcopy(trial.module)
             self._settle(trial, math.ceil(steps), trial.steps, share)
             # Having now seen the held-out sets, it can only do worse on them if it went astray.
@@ -98,15 +101,14 @@ class Fitter:
 
     def _settle(self, trial: Trial, steps: int, done: int, share: float) -> None:
         """Train on every set, at a rate that falls to nothing. `done` steps came before."""
-        recipe = _recipe(trial.setting)
-        rates = np.full(steps, float(recipe.rate))
-        if not recipe.plain:
+        setting = trial.setting
+        rates = np.full(steps, float(setting["rate"]))
+        if not setting["plain"]:
             rates *= _SETTLING_RATE * np.linspace(1, 0, steps + 1)[:-1] * _warm_up(steps)
-        descent = Descent(trial.module, recipe)
-        objective = self._task.objective(trial.setting["unlabelled"], self._propagation)
-        points = []
+        method = self._task.method(setting["unlabelled"], self._propagation)
+        run, points = _Run(trial.module, method, setting, memory=0), []
         for part in np.array_split(np.arange(steps), min(steps, _CHECKS // 2)):
-            loss = float(descent.advance(objective, rates[part].tolist()))
+            loss = run.advance(rates[part])
             if not math.isfinite(loss):
                 raise _diverged()
             points.append((done + int(part[-1]) + 1, loss))
@@ -122,19 +124,19 @@ class Fitter:
 
     def _try(self, module: nn.Module, setting: Setting, span: tuple[float, float]) -> Trial:
         """Keep the latest weights that are about as good as the best so far."""
-        recipe, trial = _recipe(setting), Trial(setting, module)
-        rates = recipe.rate * (np.ones(recipe.steps) if recipe.plain else _warm_up(recipe.steps))
-        descent = Descent(module, recipe, 0 if recipe.plain else _MEMORY)
-        objective = self._part.objective(setting["unlabelled"], self._propagation)
+        trial, steps, is_plain = Trial(setting, module), setting["steps"], setting["plain"]
+        rates = setting["rate"] * (np.ones(steps) if is_plain else _warm_up(steps))
+        method = self._part.method(setting["unlabelled"], self._propagation)
+        run = _Run(module, method, setting, _MEMORY)
         # Checks come thickest early on, where a noisy table is already being memorised.
-        ends = np.unique(np.ceil(recipe.steps * np.linspace(0, 1, _CHECKS + 1) ** 1.5).astype(int))
+        ends = np.unique(np.ceil(steps * np.linspace(0, 1, _CHECKS + 1) ** 1.5).astype(int))
         # Propagated guesses are smooth, so there is little in them to overfit.
         margin = _CLEARLY if setting["unlabelled"] == "propagation" else _SLIGHTLY
         best, misses, training, validation = None, 0, [], []
         for first, last in pairwise(ends.tolist()):
-            loss = float(descent.advance(objective, rates[first:last].tolist()))
-            verdict = self._judge(descent.average)
-            self._progress("choosing", span[0] + (span[1] - span[0]) * last / recipe.steps)
+            loss = run.advance(rates[first:last])
+            verdict = self._judge(run.trainer.average)
+            self._progress("choosing", span[0] + (span[1] - span[0]) * last / steps)
             if verdict is None or not math.isfinite(loss):
                 break
             training.append((last, loss))
@@ -142,11 +144,11 @@ class Fitter:
             if best is None or verdict.loss < best.loss:
                 best = verdict
             if not verdict.is_worse_than(best, margin):
-                trial.module, trial.steps = copy.deepcopy(descent.average), last
+                trial.module, trial.steps = copy.deepcopy(run.trainer.average), last
                 trial.verdict, misses = verdict, 0
             elif verdict.is_worse_than(best, 2 * margin):
                 misses += 1
-            if misses >= _PATIENCE and not recipe.plain:
+            if misses >= _PATIENCE and not is_plain:
                 break
         trial.curves += [
             _curve("training sets", "training loss", training),
@@ -155,8 +157,20 @@ class Fitter:
         return trial
 
 
-def _recipe(setting: Setting) -> Recipe:
-    return Recipe(*(setting[key] for key in ("steps", "batch", "rate", "decay", "plain")))
+class _Run:
+    """`module`, trained by `method` as `setting` says. Its `plain` is the paper's Adam: a fixed
+    rate, weight decay as a penalty, and no averaging."""
+
+    def __init__(self, module: nn.Module, method: Method, setting: Setting, memory: float) -> None:
+        optimiser = Adam(module, setting["decay"], decoupled=not setting["plain"])
+        self.trainer = Trainer(module, optimiser, 0 if setting["plain"] else memory)
+        self._batches = (method.draw(module, setting["batch"]) for _ in count())
+        self._objective = method.loss
+
+    def advance(self, rates: np.ndarray) -> float:
+        """One step at each rate. Returns their mean loss."""
+        schedule = map(Step, rates.tolist())
+        return float(self.trainer.train(self._batches, self._objective, schedule).mean())
 
 
 def _warm_up(steps: int) -> np.ndarray:

@@ -1,8 +1,8 @@
-"""What a step of training minimises. Each objective draws its own batch."""
+"""What a step of training minimises. Each loss comes with the batches that it needs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -23,8 +23,11 @@ from inpp.tables import InputError
 _CONFIDENT = 0.9
 
 
-class Objective(Protocol):
-    def __call__(self, module: nn.Module, batch: int) -> torch.Tensor: ...
+class Method(Protocol):
+    def draw(self, module: nn.Module, size: int) -> tuple[torch.Tensor, Any]:
+        """A batch of inputs, and its targets."""
+
+    def loss(self, logits: torch.Tensor, targets: Any, /) -> torch.Tensor: ...
 
 
 @dataclass(frozen=True)
@@ -59,14 +62,17 @@ class UnbiasedRisk:
         if self._has_unlabelled:
             self._unlabelled = Lottery(unlabelled, inputs.device)
 
-    def __call__(self, module: nn.Module, batch: int) -> torch.Tensor:
-        boxes, log_likelihood = self._feed.draw(batch)
+    def draw(self, module: nn.Module, size: int) -> tuple[torch.Tensor, torch.Tensor]:
+        boxes, log_likelihood = self._feed.draw(size)
         if self._has_unlabelled:
-            boxes = torch.cat([boxes, self._unlabelled.draw(batch)])
-        losses = class_losses(self._risk.loss, module(self._inputs.draw(boxes)))
-        risk = record_risks(losses[:batch, None], log_likelihood.isinf(), self._weights).mean()
+            boxes = torch.cat([boxes, self._unlabelled.draw(size)])
+        return self._inputs.draw(boxes), log_likelihood.isinf()
+
+    def loss(self, logits: torch.Tensor, ruled_out: torch.Tensor) -> torch.Tensor:
+        losses, size = class_losses(self._risk.loss, logits), len(ruled_out)
+        risk = record_risks(losses[:size, None], ruled_out, self._weights).mean()
         if self._has_unlabelled:
-            risk = risk + self._weights[0, 0].to(risk.dtype) * losses[batch:].sum(dim=1).mean()
+            risk = risk + self._weights[0, 0].to(risk.dtype) * losses[size:].sum(dim=1).mean()
         return risk.abs() if self._risk.absolute else risk
 
 
@@ -80,12 +86,13 @@ class Likelihood:
         self._inputs, self._draws = inputs, draws
         self._feed = EvidenceFeed(evidence, inputs.device)
 
-    def __call__(self, module: nn.Module, batch: int) -> torch.Tensor:
-        count = max(batch // self._draws, 1)
-        boxes, log_likelihood = self._feed.draw(count)
-        logits = module(self._inputs.draw(boxes.repeat(self._draws)))
+    def draw(self, module: nn.Module, size: int) -> tuple[torch.Tensor, torch.Tensor]:
+        boxes, log_likelihood = self._feed.draw(max(size // self._draws, 1))
+        return self._inputs.draw(boxes.repeat(self._draws)), log_likelihood
+
+    def loss(self, logits: torch.Tensor, log_likelihood: torch.Tensor) -> torch.Tensor:
         if self._draws > 1:
-            logits = log_probabilities(logits).view(self._draws, count, -1).logsumexp(dim=0)
+            logits = log_probabilities(logits).unflatten(0, (self._draws, -1)).logsumexp(dim=0)
         return log_losses(logits[:, None], log_likelihood).mean()
 
 
@@ -96,24 +103,31 @@ class Imitation:
         self._inputs, self._lottery = inputs, Lottery(weights, inputs.device)
         self._guesses = torch.as_tensor(guesses, dtype=torch.float32, device=inputs.device)
 
-    def __call__(self, module: nn.Module, batch: int) -> torch.Tensor:
-        boxes = self._lottery.draw(batch)
-        logits = module(self._inputs.draw(boxes))
-        return -(self._guesses[boxes] * log_probabilities(logits)).sum(dim=1).mean()
+    def draw(self, module: nn.Module, size: int) -> tuple[torch.Tensor, torch.Tensor]:
+        boxes = self._lottery.draw(size)
+        return self._inputs.draw(boxes), self._guesses[boxes]
+
+    def loss(self, logits: torch.Tensor, guesses: torch.Tensor) -> torch.Tensor:
+        return -(guesses * log_probabilities(logits)).sum(dim=1).mean()
 
 
 class SelfTraining:
     """`labelled`, and on unlabelled boxes the module's own confident guesses, to be kept to
     under the noise of training."""
 
-    def __init__(self, labelled: Objective, inputs: Inputs, unlabelled: np.ndarray) -> None:
+    def __init__(self, labelled: Method, inputs: Inputs, unlabelled: np.ndarray) -> None:
         self._labelled, self._inputs = labelled, inputs
         self._lottery = Lottery(unlabelled, inputs.device)
 
-    def __call__(self, module: nn.Module, batch: int) -> torch.Tensor:
-        boxes = self._lottery.draw(batch)
+    def draw(self, module: nn.Module, size: int) -> tuple[torch.Tensor, Any]:
+        boxes = self._lottery.draw(size)
         with torch.no_grad():
             confidence, guess = module.eval()(self._inputs.plain(boxes)).softmax(dim=1).max(dim=1)
-        noisy = log_probabilities(module.train()(self._inputs.draw(boxes)))
-        losses = -noisy.gather(1, guess[:, None])[:, 0]
-        return self._labelled(module, batch) + (losses * (confidence > _CONFIDENT)).mean()
+        noisy = self._inputs.draw(boxes)
+        labelled, targets = self._labelled.draw(module.train(), size)
+        return torch.cat([noisy, labelled]), (guess, confidence > _CONFIDENT, targets)
+
+    def loss(self, logits: torch.Tensor, targets: Any) -> torch.Tensor:
+        guess, is_confident, labelled = targets
+        losses = -log_probabilities(logits[: len(guess)]).gather(1, guess[:, None])[:, 0]
+        return self._labelled.loss(logits[len(guess) :], labelled) + (losses * is_confident).mean()

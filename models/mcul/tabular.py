@@ -14,9 +14,9 @@ from inpp.models.mcul.outcome import calibration, report_of
 from inpp.models.mcul.plan import Plan
 from inpp.models.mcul.rows import SetRows
 from inpp.models.mcul.task import Task
-from inpp.models.nn.dense import Dense
-from inpp.models.nn.descent import seeded
-from inpp.models.nn.devices import threads_for
+from inpp.models.nn.devices import seeded, threads_for
+from inpp.models.nn.initial import random_network
+from inpp.models.nn.mlp import MLP
 from inpp.models.predictors import Network
 from inpp.models.progress import Progress
 from inpp.models.space import Space
@@ -24,6 +24,7 @@ from inpp.models.views import View
 from inpp.tables import InputError, Schema
 
 _DRAWS = 4
+_DROPOUT = 0.1
 
 
 @dataclass(frozen=True)
@@ -58,22 +59,26 @@ class TabularTrainer:
         task = self._task(rows, examples, member)
         sizes = [len(member.mean), *self.plan.hidden(task), examples.classes]
         settings = self.plan.settings(task)
-        work = settings[0]["batch"] * max(np.multiply(sizes[1:], sizes[:-1]).tolist())
+        fresh = self._module(random_network(sizes, self.rng))
+        work = fresh.work(settings[0]["batch"])
         share = 0.5 if start.layers else 0.8
         with seeded(int(self.rng.integers(2**62)), self.device), threads_for(work):
             fitter = Fitter(task, self.rng, self.progress)
-            trials = fitter.search(Dense(sizes).to(self.device), settings, share)
+            trials = fitter.search(fresh, settings, share)
             chosen = trials[0]
-            fitter.finish(chosen, share, Dense.of(start).to(self.device) if start.layers else None)
+            fitter.finish(chosen, share, self._module(start) if start.layers else None)
 
-        assert isinstance(chosen.module, Dense)
+        assert isinstance(chosen.module, MLP)
         sharpness, factors = calibration(chosen, task, self.plan)
         report = report_of(trials, member.view.name, self.device)
-        network, setting = chosen.module.to_network(), report.views[0].setting
+        (network,), setting = chosen.module.networks(), report.views[0].setting
         if len(network.layers) > 1:  # what Mv-IIIE's learner needs to personalise it
             setting = setting | {"hidden": len(network.layers[0][1]), "noise": "close"}
         member = replace(member, setting=setting, predictor=network, sharpness=sharpness)
         return member, np.diag(factors), report
+
+    def _module(self, network: Network) -> MLP:
+        return MLP([network], _DROPOUT).to(self.device)
 
     def _task(self, rows: SetRows, examples: Examples, member: Member) -> Task:
         inputs: FixedInputs

@@ -10,7 +10,7 @@ from inpp.models.mcul.feeds import Inputs
 from inpp.models.mcul.objectives import (
     Imitation,
     Likelihood,
-    Objective,
+    Method,
     Risk,
     SelfTraining,
     UnbiasedRisk,
@@ -80,7 +80,7 @@ class Task:
         is_held = np.isin(self.evidence.box_of, rng.choice(boxes, count, replace=False))
         return replace(self, evidence=self.evidence[~is_held]), self.evidence[is_held]
 
-    def objective(self, unlabelled: str, propagation: Propagation) -> Objective:
+    def method(self, unlabelled: str, propagation: Propagation) -> Method:
         """`unlabelled` names the use to which the `log` loss puts unlabelled rows."""
         if self.risk:
             return UnbiasedRisk(self.inputs, self.evidence, self.unlabelled, self.risk)

@@ -9,15 +9,13 @@ from inpp.models.ensemble import fuse
 from inpp.models.examples import Examples
 from inpp.models.learners import Context
 from inpp.models.learners.forest import ForestLearner
-from inpp.models.learners.network import NetworkLearner
 from inpp.models.learners.svm import SvmLearner
 from inpp.models.learners.tabular import Table
 from inpp.models.mviiie.fusion import fit_fusion, plain_average
 from inpp.models.mviiie.search import choose, keep_best
 from inpp.models.mviiie.validation import Truth, cross_validation
 from inpp.models.nn.devices import resolve_device
-from inpp.models.nn.stack import Feed, Recipe, Stack
-from inpp.models.sampling import NOISES, draw_points
+from inpp.models.sampling import draw_points
 from inpp.models.space import Space
 from inpp.models.views import View
 from inpp.tables import InputError
@@ -95,45 +93,6 @@ def test_a_forest_as_arrays_gives_scikit_learns_probabilities():
         theirs = RandomForestClassifier(setting["trees"], min_samples_leaf=3, random_state=0)
         expected = theirs.fit(rows.inputs, rows.codes, rows.weights).predict_proba(queries)
         np.testing.assert_allclose(ours[:, [0, 2, 4]], expected, atol=1e-6)
-
-
-def seats_of(rows, *views):
-    learner, everything = NetworkLearner(context()), np.arange(len(rows))
-    return [learner._seat(rows, everything, View.of(view), {"hidden": 16}) for view in views]
-
-
-def test_a_network_as_arrays_gives_what_torch_computes():
-    seats, x = seats_of(examples(), "mom", "sampled"), torch.randn(2, 9, 8)
-    stack = Stack([seat.start for seat in seats], torch.device("cpu"))
-    expected = stack._forward(x, iter([1, 1])).softmax(dim=2).detach().numpy()
-    for network, inputs, shares in zip(stack.networks(), x.numpy(), expected, strict=True):
-        np.testing.assert_allclose(network.probabilities(inputs), shares, atol=1e-6)
-
-
-@pytest.mark.parametrize("plain", [False, True])
-def test_training_keeps_every_tensor_on_its_device_and_reads_none_back(plain):
-    """The meta device holds no data, so a stray CPU tensor or an `.item()` raises."""
-    meta, rows = torch.device("meta"), examples()
-    seats = seats_of(rows, "mom", "sampled")
-    stack, recipe = (
-        Stack([seat.start for seat in seats], meta),
-        Recipe(20, 8, 0.01, 0.1, 0.1, plain),
-    )
-    losses = stack.train(Feed(rows, seats, meta), recipe, None, lambda steps: None)
-    assert (losses.device, losses.shape) == (meta, (20, 2))
-    assert all(weight.grad.device == meta for weight in stack.weights)
-
-
-def test_a_feed_draws_a_seats_own_rows_by_their_weight():
-    rows = examples()
-    rows.weights[:] = np.where(rows.codes == 0, 3, 1) / np.bincount(rows.codes)[rows.codes]
-    seat = NetworkLearner(context())._seat(
-        rows, np.flatnonzero(rows.codes < 2), View.of("mom"), {"hidden": 4}
-    )
-    _, codes = Feed(rows, [seat], torch.device("cpu")).take(
-        20_000, NOISES["close"], torch.Generator().manual_seed(0)
-    )
-    assert np.bincount(codes[0], minlength=3) / 20_000 == pytest.approx([0.75, 0.25, 0], abs=0.01)
 
 
 def test_sampled_points_lie_in_their_boxes_and_take_one_possible_category():

@@ -9,8 +9,10 @@ from inpp.models.mcul.objectives import Risk
 from inpp.models.mcul.propagation import Propagation
 from inpp.models.mcul.risk import cross_entropy
 from inpp.models.mcul.task import Task
-from inpp.models.nn.dense import Dense
-from inpp.models.nn.descent import Descent, Recipe
+from inpp.models.nn.initial import random_network
+from inpp.models.nn.mlp import MLP
+from inpp.models.nn.optimisers import Adam, Step
+from inpp.models.nn.training import Trainer
 from inpp.models.space import Space
 from inpp.tables import LabelSets
 from tests.support.tables import clinic_records, clinic_schema
@@ -34,11 +36,12 @@ def test_training_steps_stay_on_the_device(use):
     labels = LabelSets.exact(np.arange(120) % 4 - 1, 3).log_likelihood()
     risk = Risk(cross_entropy, 0.1, None, absolute=True) if use == "gamma" else None
     task = Task.of(inputs, np.arange(120) // 4, labels, np.ones(120), risk)
-    objective = task.objective(use, Propagation(inputs.points, weights, np.arange(30), seed=0))
+    method = task.method(use, Propagation(inputs.points, weights, np.arange(30), seed=0))
 
-    descent = Descent(Dense([boxes.features, 8, 3]).to(META), Recipe(1, 16, 0.1, 0.1), memory=0.1)
-    assert descent.advance(objective, [0.1]).device == META
-    assert {parameter.device for parameter in descent.average.parameters()} == {META}
+    network = MLP([random_network([boxes.features, 8, 3], np.random.default_rng(0))], 0.1).to(META)
+    trainer, batch = Trainer(network, Adam(network, 0.1), memory=0.1), method.draw(network, 16)
+    assert trainer.train(iter([batch]), method.loss, [Step(0.1)]).device == META
+    assert {parameter.device for parameter in trainer.average.parameters()} == {META}
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

@@ -63,7 +63,8 @@ def test_batches_of_the_unbiased_objective_estimate_the_whole_risk():
         FixedInputs(logits, CPU), np.arange(40), sets.log_likelihood(), np.ones(40), risk
     )
     torch.manual_seed(0)
-    estimate = task.objective("gamma", None)(torch.nn.Identity(), 100_000)
+    method = task.method("gamma", None)
+    estimate = method.loss(*method.draw(torch.nn.Identity(), 100_000))
     whole = mcul_risk(torch.tensor(logits), torch.tensor(sets.ruled_out), gamma=0.4)
     assert estimate.item() == pytest.approx(whole.item(), abs=0.02)
 
