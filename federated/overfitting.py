@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inpp.models.evaluation.label_sets import set_log_losses
 from inpp.tables import Records
 from inpp.tables.sets import row_bytes
 
@@ -41,8 +42,8 @@ def losses_aside(beliefs: np.ndarray, log_likelihood: np.ndarray) -> np.ndarray:
     if not len(beliefs):
         return np.zeros(2)
     likelihood = np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True))
-    chances = [(likelihood * each).sum(axis=1) for each in (beliefs, beliefs.mean(axis=0))]
-    return np.asarray(-np.log(chances).mean(axis=1))
+    answers = beliefs, beliefs.mean(axis=0)
+    return np.array([set_log_losses(likelihood, each).mean() for each in answers])
 
 
 def unexplained(summed: np.ndarray) -> float | None:

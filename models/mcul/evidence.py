@@ -1,21 +1,18 @@
 """What is known about the labels, and what can be measured with that alone."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
+from inpp.models.evaluation.label_sets import set_accuracy, set_log_losses
 from inpp.tables import InputError
+from inpp.tables.estimates import Estimate
 
 _PRIOR_STEPS = 200
 _PRIOR_ROWS = 50_000
 _DOUBT = 0.01  # share of a prediction spread evenly, so that no single row decides a comparison
 _SHARPNESSES = 2.0 ** np.arange(-4, 2.1, 0.5)
-
-
-class Estimate(NamedTuple):
-    value: float
-    error: float  # its standard error
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,28 +80,13 @@ class Evidence:
         return even + trust * (shares - even)
 
     def accuracy(self, predicted: np.ndarray) -> Estimate:
-        """An unbiased estimate of the share of right class numbers. It may fall outside [0, 1].
-
-        With q a record's `shares` and s = Σ q², q at the predicted class averages s if that class
-        is right and (1 − s)/(K − 1) if it is wrong, whenever sets are drawn alike for all classes.
-        So (K − 1)q − 1 + s averages (Ks − 1) · accuracy. For labels this is the usual accuracy.
-        """
-        shares, classes = self.shares.astype(np.float64), self.classes
-        square = (shares**2).sum(axis=1)
-        hits = (classes - 1) * shares[np.arange(len(self)), predicted] - 1 + square
-        information = classes * square - 1
-        total = max(self.weights @ information, 1e-100)
-        value = self.weights @ hits / total
-        # Records of one box err together. A few that all agree must not pass for certainty.
-        misfits = np.bincount(self.box_of, self.weights * (hits - value * information))
-        largest = np.bincount(self.box_of, self.weights * information).max()
-        return Estimate(float(value), float(np.hypot(np.linalg.norm(misfits), largest) / total))
+        return set_accuracy(np.exp(self.log_likelihood), predicted, self.weights, self.box_of)
 
     def losses(self, logits: np.ndarray, sharpness: float) -> np.ndarray:
         """Each record's bounded log loss, for `logits` (records, classes) times `sharpness`."""
         odds = np.exp(sharpness * (logits - logits.max(axis=1, keepdims=True)))
         chances = (1 - _DOUBT) * odds / odds.sum(axis=1, keepdims=True) + _DOUBT / self.classes
-        return -np.log((chances * np.exp(self.log_likelihood)).sum(axis=1))
+        return set_log_losses(np.exp(self.log_likelihood), chances)
 
     def judge(self, logits: np.ndarray) -> "Verdict":
         """The loss at the best sharpness, so that mere overconfidence is not held against it."""

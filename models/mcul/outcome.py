@@ -10,7 +10,7 @@ from inpp.models.mcul.fitting import Trial
 from inpp.models.mcul.plan import Plan
 from inpp.models.mcul.task import Task
 
-_LARGEST_ERROR = 0.05  # an accuracy with a larger standard error is not worth reporting
+_WIDEST_INTERVAL = 0.196  # a standard error of 0.05; a vaguer accuracy is not worth reporting
 
 
 def calibration(trial: Trial, task: Task, plan: Plan) -> tuple[float, np.ndarray]:
@@ -42,6 +42,7 @@ def report_of(trials: Sequence[Trial], view: str, device: torch.device) -> FitRe
 
 
 def _accuracy(trial: Trial) -> float | None:
-    if trial.verdict is None or trial.verdict.accuracy.error > _LARGEST_ERROR:
+    estimate = trial.verdict and trial.verdict.accuracy
+    if not estimate or estimate.high - estimate.low > _WIDEST_INTERVAL:
         return None
-    return min(max(trial.verdict.accuracy.value, 0.0), 1.0)
+    return min(max(estimate.value, 0.0), 1.0)
