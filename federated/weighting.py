@@ -28,7 +28,7 @@ def record_weights(counts: np.ndarray, loss: Loss) -> np.ndarray:
     if loss == "unbiased":
         import torch  # no other part of the server needs it
 
-        from inpp.models.mcul.risk import risk_weights
+        from inpp.models.mcul.losses import risk_weights
 
         return risk_weights(torch.as_tensor(counts)).numpy()
     guessed = _SELF_TRAINING * counts[0]

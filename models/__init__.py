@@ -11,16 +11,15 @@ from inpp.models.bundle.archive import Bundle
 if TYPE_CHECKING:
     from inpp.models.estimators.mcul import MCULClassifier
     from inpp.models.estimators.mviiie import MvIIIEClassifier
-    from inpp.models.mcul.log_loss import log_loss
-    from inpp.models.mcul.risk import mcul_risk
+    from inpp.models.mcul.losses import log_loss, mcul_risk
 
 __all__ = ["Bundle", "MCULClassifier", "MvIIIEClassifier", "log_loss", "mcul_risk"]
 
 _HOMES = {
     "MCULClassifier": "estimators.mcul",
     "MvIIIEClassifier": "estimators.mviiie",
-    "log_loss": "mcul.log_loss",
-    "mcul_risk": "mcul.risk",
+    "log_loss": "mcul.losses",
+    "mcul_risk": "mcul.losses",
 }
 
 

@@ -6,8 +6,7 @@ has the shape of the leading axes, so many models can train as one stack.
 
 import torch
 
-from inpp.models.mcul.log_loss import log_losses
-from inpp.models.mcul.risk import cross_entropy
+from inpp.models.mcul.losses import cross_entropy, log_losses
 
 
 def pairwise_comparison(logits: torch.Tensor, ruled_out: torch.Tensor) -> torch.Tensor:

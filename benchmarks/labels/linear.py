@@ -15,7 +15,7 @@ from benchmarks.harness import arguments, print_table, run_all, spread
 from benchmarks.labels.baselines import forward_correction, gradient_ascent, pairwise_comparison
 from benchmarks.labels.protocol import TABLES, UNLABELLED, Split, read_table, split
 from inpp.models.mcul.evidence import Evidence
-from inpp.models.mcul.risk import GAMMA, cross_entropy, record_risks, risk_weights, size_counts
+from inpp.models.mcul.losses import GAMMA, cross_entropy, record_risks, risk_weights, size_counts
 from inpp.tables import LabelSets
 
 RATES = (1e-1, 1e-2, 1e-3, 1e-4)

@@ -6,8 +6,7 @@ Each estimates it from one batch: `logits` (b, K) for the row numbers `rows` (b,
 import numpy as np
 import torch
 
-from inpp.models.mcul.log_loss import log_losses
-from inpp.models.mcul.risk import cross_entropy, record_risks
+from inpp.models.mcul.losses import cross_entropy, log_losses, record_risks
 from inpp.tables import LabelSets
 
 _CONFIDENT = 0.97

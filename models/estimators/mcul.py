@@ -24,9 +24,9 @@ from inpp.models.estimators.inputs import (
 from inpp.models.estimators.targets import holds_sets, read_labels, read_targets
 from inpp.models.mcul.custom import TrainedModule, read_values, train_module
 from inpp.models.mcul.evidence import Evidence
+from inpp.models.mcul.losses import GAMMA, ClassLoss, cross_entropy
 from inpp.models.mcul.objectives import Risk
 from inpp.models.mcul.plan import Plan
-from inpp.models.mcul.risk import GAMMA, ClassLoss, cross_entropy
 from inpp.models.mcul.rows import SetRows
 from inpp.models.mcul.tabular import TabularTrainer
 from inpp.models.nn.devices import resolve_device

@@ -6,9 +6,9 @@ import numpy as np
 
 from inpp.models.bundle.card import FitReport
 from inpp.models.ensemble import Ensemble
+from inpp.models.mcul.losses import GAMMA, cross_entropy
 from inpp.models.mcul.objectives import Risk
 from inpp.models.mcul.plan import Plan
-from inpp.models.mcul.risk import GAMMA, cross_entropy
 from inpp.models.mcul.rows import SetRows
 from inpp.models.mcul.tabular import TabularTrainer
 from inpp.models.nn.devices import resolve_device

@@ -10,10 +10,10 @@ from torch import nn
 
 from inpp.models.mcul.evidence import Evidence
 from inpp.models.mcul.feeds import EvidenceFeed, Inputs, Lottery
-from inpp.models.mcul.log_loss import log_losses
-from inpp.models.mcul.risk import (
+from inpp.models.mcul.losses import (
     ClassLoss,
     class_losses,
+    log_losses,
     log_probabilities,
     record_risks,
     risk_weights,

@@ -5,9 +5,9 @@ import torch
 from inpp.models import MCULClassifier, log_loss, mcul_risk
 from inpp.models.examples import Examples
 from inpp.models.mcul.feeds import SampledInputs
+from inpp.models.mcul.losses import cross_entropy
 from inpp.models.mcul.objectives import Risk
 from inpp.models.mcul.propagation import Propagation
-from inpp.models.mcul.risk import cross_entropy
 from inpp.models.mcul.task import Task
 from inpp.models.nn.initial import random_network
 from inpp.models.nn.mlp import MLP

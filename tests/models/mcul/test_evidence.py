@@ -7,9 +7,8 @@ import torch
 from inpp.models.mcul import propagation
 from inpp.models.mcul.evidence import Evidence
 from inpp.models.mcul.feeds import EvidenceFeed, FixedInputs
-from inpp.models.mcul.graph import nearest
+from inpp.models.mcul.losses import cross_entropy, mcul_risk
 from inpp.models.mcul.objectives import Risk
-from inpp.models.mcul.risk import cross_entropy, mcul_risk
 from inpp.models.mcul.task import Task
 from inpp.privacy.label_sets import uniform_sets
 from inpp.privacy.randomness import Randomness
@@ -80,7 +79,7 @@ def test_whole_boxes_are_held_out():
 
 def test_the_search_by_blocks_finds_nearly_all_the_nearest_rows():
     points = np.random.default_rng(0).normal(size=(1_800, 6)).astype(np.float32)
-    found, _ = nearest(points, 5, np.random.default_rng(0))
+    found, _ = propagation.nearest(points, 5, np.random.default_rng(0))
     true = squared_distances(points[:300], points).argsort(axis=1)[:, 1:6]
     assert (true[:, :, None] == found[:300, None]).any(axis=2).mean() > 0.95
     assert (np.diff(np.sort(found, axis=1), axis=1) > 0).all()

@@ -8,8 +8,13 @@ from torch.nn import functional
 
 from benchmarks.labels.baselines import forward_correction, gradient_ascent, pairwise_comparison
 from inpp.models import log_loss, mcul_risk
-from inpp.models.mcul.log_loss import log_losses
-from inpp.models.mcul.risk import cross_entropy, record_risks, risk_weights, size_counts
+from inpp.models.mcul.losses import (
+    cross_entropy,
+    log_losses,
+    record_risks,
+    risk_weights,
+    size_counts,
+)
 from inpp.tables import InputError, LabelSets
 
 LOSSES = {
