@@ -8,13 +8,13 @@ from flwr.app import ConfigRecord, Context, Error, Message
 from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable
 
-from inpp.federated.client.feed import Holdings
+from inpp.federated.client.batches import LocalRows
 from inpp.federated.client.guard import Guard
 from inpp.federated.client.training import train_round
 from inpp.federated.flower.masking import masking_mod
 from inpp.federated.messages import read_task, vector_content
 from inpp.federated.network import flatten
-from inpp.federated.plan import FIGURES, Plan, Refused, Task
+from inpp.federated.plan import FIGURES, Refused, RunPlan, SumTask
 from inpp.federated.vectors import STEP, check_contribution
 from inpp.federated.weighting import count_sizes
 from inpp.models.ensemble import Ensemble
@@ -24,32 +24,38 @@ from inpp.tables import Schema
 
 log = logging.getLogger(__name__)
 
-_PACE = "inpp-pace"
+_CONTROL_VARIATE = "inpp-control-variate"
 
 
 def client_app(
-    plan: Plan, schema: Schema, holdings: Holdings, folder: Path, seed: int | None = None
+    plan: RunPlan, schema: Schema, local: LocalRows, folder: Path, seed: int | None = None
 ) -> ClientApp:
     """The app for a plan that the owner has accepted. `folder` is its `Guard`'s."""
     guard = Guard(plan, folder)
-    app = ClientApp(mods=[_discreet, *([masking_mod(guard)] if plan.secure else [])])
+    app = ClientApp(mods=[_hide_errors, *([masking_mod(guard)] if plan.secure else [])])
 
     @app.train()
     def contribute(message: Message, context: Context) -> Message:
         task, arrays = read_task(message)
         guard.admit(task)
         if task.recipe is None:
-            vector, size = STEP * count_sizes(holdings.records.labels), len(schema.classes)
+            vector, size = STEP * count_sizes(local.records.labels), len(schema.classes)
         else:
             model, weights = _read_model(task, arrays, plan, schema)
             rng = np.random.default_rng(None if seed is None else (seed, task.number))
-            own = context.state.config_records.get(_PACE, ConfigRecord()).get(str(task.round - 1))
+            own = context.state.config_records.get(_CONTROL_VARIATE, ConfigRecord()).get(
+                str(task.round - 1)
+            )
             correction = None
             if isinstance(own, bytes):  # a node that missed the last round goes without
                 correction = arrays["pace"] - np.frombuffer(own, np.float32)
-            vector, pace = train_round(holdings, model, weights, plan, task.recipe, correction, rng)
+            vector, control_variate = train_round(
+                local, model, weights, plan, task.recipe, correction, rng
+            )
             earlier = {str(task.round - 1): own} if own else {}  # should this round be retried
-            context.state[_PACE] = ConfigRecord(earlier | {str(task.round): pace.tobytes()})
+            context.state[_CONTROL_VARIATE] = ConfigRecord(
+                earlier | {str(task.round): control_variate.tobytes()}
+            )
             size = plan.parameters + FIGURES
         check_contribution(vector, size)
         return Message(vector_content(vector), reply_to=message)
@@ -58,7 +64,7 @@ def client_app(
 
 
 def _read_model(
-    task: Task, arrays: Arrays, plan: Plan, schema: Schema
+    task: SumTask, arrays: Arrays, plan: RunPlan, schema: Schema
 ) -> tuple[Ensemble, np.ndarray]:
     classes = len(schema.classes)
     try:
@@ -74,7 +80,7 @@ def _read_model(
     return model, weights
 
 
-def _discreet(message: Message, context: Context, call_next: ClientAppCallable) -> Message:
+def _hide_errors(message: Message, context: Context, call_next: ClientAppCallable) -> Message:
     """Flower would send the server an exception's text, which may quote data."""
     try:
         return call_next(message, context)

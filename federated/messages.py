@@ -3,18 +3,18 @@
 import numpy as np
 from flwr.app import ConfigRecord, Message, RecordDict
 
-from inpp.federated.plan import Refused, Task
+from inpp.federated.plan import Refused, SumTask
 from inpp.storage.arrays import Arrays
 
 _RECORD = "inpp"
 
 
-def task_content(task: Task, arrays: Arrays) -> RecordDict:
+def task_content(task: SumTask, arrays: Arrays) -> RecordDict:
     return RecordDict({_RECORD: ConfigRecord({"task": task.pack(arrays)})})
 
 
-def read_task(message: Message) -> tuple[Task, Arrays]:
-    return Task.unpack(_field(message, "task"))
+def read_task(message: Message) -> tuple[SumTask, Arrays]:
+    return SumTask.unpack(_field(message, "task"))
 
 
 def vector_content(vector: np.ndarray) -> RecordDict:

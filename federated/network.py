@@ -39,16 +39,16 @@ def new_model(schema: Schema, rng: np.random.Generator, hidden: int = HIDDEN) ->
 
 
 def leading_network(model: Ensemble, name: str) -> Ensemble:
-    """The network that has the most say in a fused model, as a model by itself."""
+    """The network that weighs most in a fused model, as a model by itself."""
     classes = model.fusion.shape[1]
-    says = [np.trace(block) for block in np.split(model.fusion, len(model.members))]
+    weights = [np.trace(block) for block in np.split(model.fusion, len(model.members))]
     networks = [n for n, member in enumerate(model.members) if member.predictor.kind == "network"]
     if not networks:
         raise InputError(
             f"{name} has no network to go on from. Train one with --learner network, "
             "or leave --start-from out."
         )
-    leader = model.members[max(networks, key=says.__getitem__)]
+    leader = model.members[max(networks, key=weights.__getitem__)]
     return replace(model, members=[replace(leader, sharpness=1.0)], fusion=np.eye(classes))
 
 

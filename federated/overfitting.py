@@ -22,7 +22,7 @@ _FREE_ROUNDS = 5
 _CHECKED_SHARE = 0.6  # of the rounds; the rest train on every row
 
 
-class Restraint(NamedTuple):
+class Regularisation(NamedTuple):
     """A round's weight decay, and whether it keeps rows aside."""
 
     decay: float
@@ -37,12 +37,12 @@ def set_aside(records: Records) -> np.ndarray:
     return np.asarray(is_chosen[box] & (records.labels.sizes > 0))
 
 
-def losses_aside(beliefs: np.ndarray, log_likelihood: np.ndarray) -> np.ndarray:
-    """The log loss of the model's `beliefs`, and that of giving every row their mean."""
-    if not len(beliefs):
+def losses_aside(probabilities: np.ndarray, log_likelihood: np.ndarray) -> np.ndarray:
+    """The log loss of the model's `probabilities`, and that of giving every row their mean."""
+    if not len(probabilities):
         return np.zeros(2)
     likelihood = np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True))
-    answers = beliefs, beliefs.mean(axis=0)
+    answers = probabilities, probabilities.mean(axis=0)
     return np.array([set_log_losses(likelihood, each).mean() for each in answers])
 
 
@@ -52,7 +52,7 @@ def unexplained(summed: np.ndarray) -> float | None:
     return float(np.clip(model / guessing, 0, 1)) if guessing > 0 else None
 
 
-def restraint_after(earlier: Sequence[float | None], rows: int, rounds: int) -> Restraint:
+def regularisation_after(earlier: Sequence[float | None], rows: int, rounds: int) -> Regularisation:
     """For the next round, from what each earlier one left unexplained.
 
     The first rounds are free, or an intricate table would be held back and then look noisy. The
@@ -61,7 +61,7 @@ def restraint_after(earlier: Sequence[float | None], rows: int, rounds: int) -> 
     shares = [share for share in earlier if share is not None]
     decay = float(np.clip(_DECAY_FOR_NOISE * min(shares, default=1) ** 4 / rows**0.5, *_DECAY))
     last_checked = max(_CHECKED_SHARE * rounds, _FREE_ROUNDS) if rounds > _FREE_ROUNDS else 0
-    return Restraint(
+    return Regularisation(
         decay if len(shares) >= _FREE_ROUNDS else _DECAY[0],
         checking=decay > _DECAY[0] and len(earlier) + 1 <= last_checked,
     )

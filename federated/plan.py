@@ -22,7 +22,7 @@ class Refused(InputError):
     """A request that a node will not meet. The server is told, so it quotes no data."""
 
 
-class Plan(Stable):
+class RunPlan(Stable):
     """All that an owner agrees to. `run` stays the same when a server resumes the run."""
 
     FIRST_FIELDS = (
@@ -57,7 +57,7 @@ class Plan(Stable):
         return self.rounds + max(self.rounds // 4, 3)
 
 
-class Recipe(Stable):
+class RoundRecipe(Stable):
     """One round's local training. An epoch is `batches` steps, however many rows a node has.
 
     With `checking`, some rows are kept aside to measure overfitting.
@@ -72,16 +72,16 @@ class Recipe(Stable):
     checking: bool = False
     exact: bool = False
 
-    def reach(self, plan: Plan) -> float:
+    def total_rate(self, plan: RunPlan) -> float:
         """The sum of the rates of a round's steps."""
         return self.rate * self.batches * plan.local_epochs
 
 
-class Task(Stable):
+class SumTask(Stable):
     """Sum `number` of a run: the counts if there is no `recipe`, and else a round of training.
 
     A round comes with the arrays of the model that `model` describes, the global
-    `record_weights`, and the federation's `pace` in the round before.
+    `record_weights`, and as `pace` the federation's control variate from the round before.
     """
 
     FIRST_FIELDS = ("run", "number", "round", "recipe", "model")
@@ -89,7 +89,7 @@ class Task(Stable):
     run: str
     number: Annotated[int, Field(ge=0)]
     round: int = 0
-    recipe: Recipe | None = None
+    recipe: RoundRecipe | None = None
     model: dict[str, object] = Field(default_factory=dict)
 
     def pack(self, arrays: Arrays) -> bytes:

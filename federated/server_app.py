@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from flwr.app import ArrayRecord, ConfigRecord, Message
 from flwr.serverapp import ServerApp
 
-from inpp.federated.flower.grid import PromptGrid
+from inpp.federated.flower.grid import LongPollingGrid
 from inpp.federated.flower.secure_sum import add_securely
 from inpp.federated.messages import read_vector
 from inpp.federated.plan import FIGURES, Refused
 from inpp.federated.server.checkpoint import Checkpoint
-from inpp.federated.server.roster import Roster
+from inpp.federated.server.participants import Participants
 from inpp.federated.server.strategy import MCULStrategy
 from inpp.federated.vectors import check_contribution
 from inpp.models.bundle.federation import Federation, RoundReport
@@ -36,22 +36,22 @@ class Rounds:
     settings: Federation
     strategy: MCULStrategy
     checkpoint: Checkpoint
-    grid: PromptGrid
-    roster: Roster
+    grid: LongPollingGrid
+    participants: Participants
     expected: Collection[str]
     progress: Progress
 
     def run(self) -> None:
         saved, strategy = self.checkpoint, self.strategy
         self._gather(self.expected)
-        if not saved.standing.counts:
+        if not saved.state.counts:
             self._sum_counts()
-        strategy.counts, strategy.clients = saved.standing.counts, len(saved.standing.cohort)
-        strategy.velocity, strategy.pace = saved.velocity, saved.pace
-        strategy.unexplained = [each.unexplained for each in saved.standing.rounds]
-        self.roster.close_to_all_but(saved.standing.cohort)
-        while len(saved.standing.rounds) < self.settings.rounds:
-            self._train(len(saved.standing.rounds) + 1)
+        strategy.counts, strategy.clients = saved.state.counts, len(saved.state.cohort)
+        strategy.velocity, strategy.control_variate = saved.velocity, saved.control_variate
+        strategy.unexplained = [each.unexplained for each in saved.state.rounds]
+        self.participants.close_to_all_but(saved.state.cohort)
+        while len(saved.state.rounds) < self.settings.rounds:
+            self._train(len(saved.state.rounds) + 1)
 
     def _sum_counts(self) -> None:
         replies, _ = self._sum(
@@ -61,7 +61,7 @@ class Rounds:
         )
         self.strategy.aggregate_counts(replies.values())
         self.checkpoint.save(
-            cohort=self.roster.names(replies), counts=self.strategy.counts, spent=0
+            cohort=self.participants.names(replies), counts=self.strategy.counts, spent=0
         )
 
     def _train(self, server_round: int) -> None:
@@ -78,19 +78,19 @@ class Rounds:
         )
         arrays, metrics = strategy.aggregate_train(server_round, replies.values())
         (saved.parameters,) = arrays.to_numpy_ndarrays()
-        saved.velocity, saved.pace = strategy.velocity, strategy.pace
+        saved.velocity, saved.control_variate = strategy.velocity, strategy.control_variate
         if server_round == 1 and not self.settings.start_from:
             saved.first = saved.parameters
         report = {
-            "clients": self.roster.names(replies),
+            "clients": self.participants.names(replies),
             "loss": metrics["loss"],
             "unexplained": strategy.unexplained[-1],
             "seconds": round(time.monotonic() - started, 3),
             "attempts": attempts,
         }
         saved.save(
-            rounds=(*saved.standing.rounds, RoundReport.model_validate(report)),
-            spent=max(saved.standing.spent, server_round),
+            rounds=(*saved.state.rounds, RoundReport.model_validate(report)),
+            spent=max(saved.state.spent, server_round),
         )
 
     def _sum(
@@ -100,25 +100,29 @@ class Rounds:
         answered: Collection[str] = ()
         asked: Collection[str] | None = None
         for attempt in range(1, _MOST_ATTEMPTS + 1):
-            if self.checkpoint.standing.has_lost_counts:
+            if self.checkpoint.state.has_lost_counts:
                 raise CountsLost
             self._gather(asked)
-            if (number := self.checkpoint.standing.spent + 1) > self.strategy.plan.last_sum:
+            if (number := self.checkpoint.state.spent + 1) > self.strategy.plan.last_sum:
                 problem = "Too many rounds were lost while unmasking. Check the owners' networks."
-                raise self.roster.shortfall(problem, self.roster.nodes)
+                raise self.participants.shortfall(problem, self.participants.nodes)
             self._say(title)
             self.grid.faults.clear()
             messages, needed, asked = configure(number), self._quorum, None
             if number == 0 and attempt == 1:
                 # Whoever misses the counts misses the whole run, so gets one chance to return.
-                asked = self.roster.names(message.metadata.dst_node_id for message in messages)
+                asked = self.participants.names(
+                    message.metadata.dst_node_id for message in messages
+                )
                 needed = max(needed, len(asked))
             add = self._add_securely if self.settings.secure else self._add_plainly
             if len(messages) >= needed and (replies := add(messages, size, needed)):
                 return replies, attempt
             log.warning("Job %d got no sum at %s.", self.strategy.plan.job, title)
-            answered = [n for n, node in self.roster.nodes.items() if node not in self.grid.faults]
-        raise self.roster.shortfall(
+            answered = [
+                n for n, node in self.participants.nodes.items() if node not in self.grid.faults
+            ]
+        raise self.participants.shortfall(
             f"The run failed {_MOST_ATTEMPTS} times at {title}: it got no sound sum from "
             f"{self._quorum} or more clients.",
             answered,
@@ -128,9 +132,9 @@ class Rounds:
         def may_unmask(survivors: set[int]) -> bool:
             if len(survivors) < needed:
                 return False
-            standing = self.checkpoint.standing
-            cohort = standing.cohort or self.roster.names(survivors)
-            self.checkpoint.save(spent=standing.spent + 1, cohort=cohort)
+            state = self.checkpoint.state
+            cohort = state.cohort or self.participants.names(survivors)
+            self.checkpoint.save(spent=state.spent + 1, cohort=cohort)
             return True
 
         return add_securely(self.grid, messages, size, self.settings.round_seconds, may_unmask)
@@ -148,17 +152,17 @@ class Rounds:
     @property
     def _quorum(self) -> int:
         """Lost counts are summed again only over the same owners, which tells nothing new."""
-        standing = self.checkpoint.standing
-        return max(self.settings.quorum, 0 if standing.counts else len(standing.cohort))
+        state = self.checkpoint.state
+        return max(self.settings.quorum, 0 if state.counts else len(state.cohort))
 
     def _gather(self, expected: Collection[str] | None = None) -> None:
         def waiting(names: list[str]) -> None:
             self._say(f"waiting for {quoted(names)}")
 
-        self.roster.gather(self._quorum, self.settings.wait_seconds, waiting, expected)
+        self.participants.gather(self._quorum, self.settings.wait_seconds, waiting, expected)
 
     def _say(self, stage: str) -> None:
-        self.progress(stage, len(self.checkpoint.standing.rounds) / self.settings.rounds)
+        self.progress(stage, len(self.checkpoint.state.rounds) / self.settings.rounds)
 
 
 def server_app(rounds: Rounds) -> ServerApp:

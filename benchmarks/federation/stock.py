@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from inpp.federated.network import flatten, new_model  # switches Flower's telemetry off
-from inpp.federated.plan import Plan
+from inpp.federated.plan import RunPlan
 from inpp.federated.server.strategy import MCULStrategy
 from inpp.models.bundle.federation import Federation
 from inpp.tables import Boxes, LabelSets, Records, Schema
@@ -48,21 +48,21 @@ client = ClientApp()
 server = ServerApp()
 
 
-def _shared(context: Context) -> tuple[Path, Plan, Schema]:
+def _shared(context: Context) -> tuple[Path, RunPlan, Schema]:
     folder = Path(str(context.run_config["folder"]))
-    plan = Plan.from_json((folder / "plan.json").read_text())
+    plan = RunPlan.from_json((folder / "plan.json").read_text())
     return folder, plan, Schema.load(folder / "schema.toml")
 
 
 @client.train()
 def train(message: Message, context: Context) -> Message:
-    from inpp.federated.client.feed import Holdings
+    from inpp.federated.client.batches import LocalRows
     from inpp.federated.client_app import client_app
 
     folder, plan, schema = _shared(context)
     arrays = np.load(folder / f"rows-{context.node_config['number']}.npz")
     rows = Records(Boxes.exact(arrays["values"]), LabelSets(arrays["ruled_out"]))
-    return client_app(plan, schema, Holdings(rows), folder)(message, context)
+    return client_app(plan, schema, LocalRows(rows), folder)(message, context)
 
 
 @server.main()
@@ -83,7 +83,7 @@ def seconds_a_round(folder: Path, schema: Schema, rows: list[Records], rounds: i
     (app := folder / "app").mkdir(parents=True)
     (app / "pyproject.toml").write_text(_MANIFEST.format(folder=folder))
     schema.save(folder / "schema.toml")
-    plan = Plan(
+    plan = RunPlan(
         run="0" * 32,
         job=0,
         schema_hash=schema.hash,

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from inpp.federated.plan import Plan, Refused, Task
+from inpp.federated.plan import Refused, RunPlan, SumTask
 from inpp.models.bundle.federation import FEWEST_SECURE
 from inpp.storage.documents import Document
 
@@ -22,11 +22,11 @@ def threshold_for(clients: int) -> int:
 class Guard:
     """Holds a server to the plan. `folder` keeps what it must remember across restarts."""
 
-    def __init__(self, plan: Plan, folder: Path) -> None:
+    def __init__(self, plan: RunPlan, folder: Path) -> None:
         self._plan = plan
         self._file = folder / f"{plan.run}.toml"
 
-    def admit(self, task: Task) -> None:
+    def admit(self, task: SumTask) -> None:
         if task.run != self._plan.run:
             raise Refused("The task is not of the run that the owner accepted.")
         if task.number > self._plan.last_sum:

@@ -19,12 +19,12 @@ class LogObjective:
     A model that knows nothing thus rules out next to nothing.
     """
 
-    def __init__(self, labels: LabelSets, weights: np.ndarray, beliefs: np.ndarray) -> None:
-        """`beliefs` are the global model's probabilities for the unlabelled rows."""
+    def __init__(self, labels: LabelSets, weights: np.ndarray, probabilities: np.ndarray) -> None:
+        """`probabilities` are the global model's probabilities for the unlabelled rows."""
         evidence = labels.log_likelihood()
-        order = np.argsort(-beliefs, axis=1)
-        ranked = np.take_along_axis(beliefs, order, axis=1)
-        guesses = np.zeros(beliefs.shape, np.float32)
+        order = np.argsort(-probabilities, axis=1)
+        ranked = np.take_along_axis(probabilities, order, axis=1)
+        guesses = np.zeros(probabilities.shape, np.float32)
         is_surplus = ranked.cumsum(axis=1) - ranked >= _CONFIDENT
         np.put_along_axis(guesses, order, np.where(is_surplus, -np.inf, 0), axis=1)
         evidence[labels.sizes == 0] = guesses

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch.nn.utils import parameters_to_vector
 
-from inpp.federated.client.feed import Feed, Holdings
+from inpp.federated.client.batches import LocalBatches, LocalRows
 from inpp.federated.client.objectives import LogObjective, UnbiasedObjective
 from inpp.federated.network import flatten, network_of
 from inpp.federated.overfitting import losses_aside, set_aside
-from inpp.federated.plan import FIGURES, Plan, Recipe
+from inpp.federated.plan import FIGURES, RoundRecipe, RunPlan
 from inpp.models.ensemble import Ensemble
 from inpp.models.nn.mlp import MLP
 from inpp.models.nn.optimisers import Adam, GradientDescent, Step
@@ -26,19 +26,20 @@ _WARM_STEPS = 10
 class Update(NamedTuple):
     """`vector` is the change in the parameters and then the `FIGURES`, times the client's share.
 
-    `pace` is its own part of that change, for one step at a rate of 1. It stays with the client.
+    `control_variate` is its own part of that change, for one step at a rate of 1. It stays with
+    the client.
     """
 
     vector: np.ndarray
-    pace: np.ndarray
+    control_variate: np.ndarray
 
 
 def train_round(
-    holdings: Holdings,
+    local: LocalRows,
     model: Ensemble,
     weights: np.ndarray,
-    plan: Plan,
-    recipe: Recipe,
+    plan: RunPlan,
+    recipe: RoundRecipe,
     correction: np.ndarray | None,
     rng: np.random.Generator,
 ) -> Update:
@@ -46,40 +47,45 @@ def train_round(
     and Fᵢ is their weighted mean loss. Descending Fᵢ by Δᵢ, the server needs only Σ pᵢ Δᵢ.
 
     Left alone, a client drifts toward its own classes. So each step adds `correction`, the
-    federation's pace in the last round less the client's own. These cancel in the sum.
+    federation's control variate less the client's own, as in SCAFFOLD. These cancel in the sum.
     """
-    labels, start = holdings.records.labels, flatten(model)
+    labels, start = local.records.labels, flatten(model)
     if not (share := weights[labels.sizes, 0].sum()):
         return Update(np.zeros(len(start) + FIGURES), np.zeros_like(start))
-    relative, beliefs = weights * len(labels) / share, model.predict_proba(holdings.records.boxes)
+    relative, probabilities = (
+        weights * len(labels) / share,
+        model.predict_proba(local.records.boxes),
+    )
     checked = np.zeros(FIGURES - 1)
     if recipe.checking:
-        aside = set_aside(holdings.records)
-        checked = losses_aside(beliefs[aside], labels[aside].log_likelihood())
-        holdings = replace(holdings, records=holdings.records[~aside])
-        labels, beliefs = holdings.records.labels, beliefs[~aside]
+        aside = set_aside(local.records)
+        checked = losses_aside(probabilities[aside], labels[aside].log_likelihood())
+        local = replace(local, records=local.records[~aside])
+        labels, probabilities = local.records.labels, probabilities[~aside]
     objective: Objective[torch.Tensor]
     if plan.loss == "log":
-        objective = LogObjective(labels, relative, beliefs[labels.sizes == 0])
+        objective = LogObjective(labels, relative, probabilities[labels.sizes == 0])
     else:
         objective = UnbiasedObjective(labels, relative, corrected=not recipe.exact)
 
-    guesses = (np.log(beliefs) + labels.log_likelihood()).argmax(axis=1)
-    feed = Feed(holdings, model, guesses, torch.Generator().manual_seed(int(rng.integers(2**62))))
+    guesses = (np.log(probabilities) + labels.log_likelihood()).argmax(axis=1)
+    source = LocalBatches(
+        local, model, guesses, torch.Generator().manual_seed(int(rng.integers(2**62)))
+    )
     network = MLP([network_of(model)])
-    push = np.zeros_like(start) if correction is None else correction.astype(np.float32)
-    trainer = Trainer(network, _CorrectedOptimiser(network, recipe, push))
-    batches = (batch for _ in range(plan.local_epochs) for batch in feed.epoch(recipe))
+    shift = np.zeros_like(start) if correction is None else correction.astype(np.float32)
+    trainer = Trainer(network, _CorrectedOptimiser(network, recipe, shift))
+    batches = (batch for _ in range(plan.local_epochs) for batch in source.epoch(recipe))
     loss = trainer.train(batches, objective, _schedule(recipe)).double().mean().item()
     change = parameters_to_vector(network.parameters()).detach().double().numpy() - start
-    pace = change / recipe.reach(plan) - push
-    return Update(share * np.append(change, [loss, *checked]), pace.astype(np.float32))
+    control_variate = change / recipe.total_rate(plan) - shift
+    return Update(share * np.append(change, [loss, *checked]), control_variate.astype(np.float32))
 
 
 class _CorrectedOptimiser:
     """Adds `correction`, times the round's rate, to each step."""
 
-    def __init__(self, network: MLP, recipe: Recipe, correction: np.ndarray) -> None:
+    def __init__(self, network: MLP, recipe: RoundRecipe, correction: np.ndarray) -> None:
         self._plain = (
             GradientDescent(network) if recipe.exact else Adam(network, recipe.decay, beta2=_BETA2)
         )
@@ -93,7 +99,7 @@ class _CorrectedOptimiser:
             parameter.add_(shift)
 
 
-def _schedule(recipe: Recipe) -> Iterator[Step]:
+def _schedule(recipe: RoundRecipe) -> Iterator[Step]:
     """Adam's moments start afresh each round, so its first steps are taken gently."""
     warm_steps = 1 if recipe.exact else _WARM_STEPS
     return (Step(recipe.rate * min(number / warm_steps, 1)) for number in count(1))

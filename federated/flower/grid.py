@@ -28,7 +28,7 @@ Client = TypeVar("Client", bound=ProtobufClient)
 _PAUSE_SECONDS = 0.1
 
 
-class PromptGrid(HttpGrid):
+class LongPollingGrid(HttpGrid):
     """A grid that waits only as long as an answer can still come.
 
     `connected` gives the nodes whose owners are still there, which Flower would take a minute to
@@ -99,14 +99,14 @@ class PromptGrid(HttpGrid):
 
 
 @contextmanager
-def open_run(http: httpx.Client) -> Iterator[tuple[PromptGrid, Context]]:
+def open_run(http: httpx.Client) -> Iterator[tuple[LongPollingGrid, Context]]:
     """Start a run on the SuperLink that `http` reaches, and take up its ServerApp's task."""
     quieten()
     content = bundle.app_bundle()
     fab = fab_pb2.Fab(hash_str=hashlib.sha256(content).hexdigest(), content=content)
     _client(ControlHttpClient, http).StartRun(control_pb2.StartRunRequest(fab=fab))
     wanted = runtime_pb2.AcquireTaskRequest(supported_task_types=[TaskType.SERVER_APP])
-    grid = PromptGrid(http, _client(RuntimeHttpClient, http).AcquireTask(wanted).token)
+    grid = LongPollingGrid(http, _client(RuntimeHttpClient, http).AcquireTask(wanted).token)
 
     runtime = grid._runtime_client
     task = runtime.PullTaskInput(runtime_pb2.PullTaskInputRequest())

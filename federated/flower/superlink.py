@@ -12,7 +12,7 @@ from flwr.superlink.config_loader import SuperLinkLifespanConfig, load_control_a
 from flwr.superlink.main import create_app
 
 from inpp.federated.flower import quieten
-from inpp.federated.flower.express import Express
+from inpp.federated.flower.long_polling import LongPolling
 from inpp.federated.link import AUTHORITY_FILE, SERVER_FILE
 
 
@@ -46,7 +46,7 @@ def run_superlink(folder: Path, listener: socket.socket) -> None:
     )
     # The Control API has no authentication of its own, so TLS keeps other local users out.
     settings = uvicorn.Config(
-        Express(create_app(config, SuperLinkLifespan)),
+        LongPolling(create_app(config, SuperLinkLifespan)),
         ssl_certfile=folder / SERVER_FILE,
         ssl_ca_certs=str(folder / AUTHORITY_FILE),
         ssl_cert_reqs=ssl.CERT_REQUIRED,

@@ -16,8 +16,16 @@ from inpp.storage.values import Value
 
 FORMAT = Format()
 
+# From each array's name in the file to its field.
+_ARRAYS = {
+    "parameters": "parameters",
+    "velocity": "velocity",
+    "pace": "control_variate",
+    "first": "first",
+}
 
-class Standing(Value):
+
+class RunState(Value):
     """`cohort` are the owners whose counts were summed, and `spent` is the last sum's number."""
 
     run: str = Field(default_factory=lambda: secrets.token_hex(16))
@@ -36,10 +44,10 @@ class Checkpoint:
     """`first` are the parameters of Model 1."""
 
     path: Path
-    standing: Standing
+    state: RunState
     parameters: np.ndarray
     velocity: np.ndarray
-    pace: np.ndarray
+    control_variate: np.ndarray
     first: np.ndarray
 
     @classmethod
@@ -47,16 +55,17 @@ class Checkpoint:
         """The saved one, or else that of a new run which starts from `initial`."""
         if not path.exists():
             return cls(
-                path, Standing(), initial, np.zeros(len(initial)), np.zeros(len(initial)), initial
+                path, RunState(), initial, np.zeros(len(initial)), np.zeros(len(initial)), initial
             )
         arrays, header = unpack_arrays(path.read_bytes(), f"The checkpoint {path}")
         header = FORMAT.upgrade(header | {"arrays": arrays}, f"The checkpoint {path}")
         arrays = header.pop("arrays")
-        return cls(path, Standing.parse(header, f"The checkpoint {path}"), **arrays)
+        state = RunState.parse(header, f"The checkpoint {path}")
+        return cls(path, state, **{field: arrays[name] for name, field in _ARRAYS.items()})
 
     def save(self, **changes: object) -> None:
-        """With these changes to its standing."""
-        self.standing = self.standing.model_copy(update=changes)
-        arrays = {name: getattr(self, name) for name in ("parameters", "velocity", "pace", "first")}
-        header = self.standing.model_dump(mode="json") | {"format": FORMAT.version}
+        """With these changes to its state."""
+        self.state = self.state.model_copy(update=changes)
+        arrays = {name: getattr(self, field) for name, field in _ARRAYS.items()}
+        header = self.state.model_dump(mode="json") | {"format": FORMAT.version}
         write_atomically(self.path, pack_arrays(arrays, header), private=True)

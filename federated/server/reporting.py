@@ -1,13 +1,13 @@
 """What a finished run puts on its model's card."""
 
-from inpp.federated.server.checkpoint import Standing
+from inpp.federated.server.checkpoint import RunState
 from inpp.models.bundle.card import Curve, FitReport, ViewReport
 from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.ensemble import Ensemble
 
 
 def report_run(
-    model: Ensemble, settings: Federation, standing: Standing
+    model: Ensemble, settings: Federation, state: RunState
 ) -> tuple[FitReport, FederationReport]:
     """The server holds no rows, so the fit has no accuracy. The owners' scores give that."""
     (member,) = model.members
@@ -22,8 +22,8 @@ def report_run(
     # Without one of the clients, a round's loss lacks that client's share.
     losses = {
         number: each.loss
-        for number, each in enumerate(standing.rounds, 1)
-        if each.clients == standing.cohort
+        for number, each in enumerate(state.rounds, 1)
+        if each.clients == state.cohort
     }
     curve = Curve(
         name="all clients",
@@ -33,10 +33,10 @@ def report_run(
         y=tuple(losses.values()),
     )
     report = FederationReport(
-        clients=tuple(sorted({name for each in standing.rounds for name in each.clients})),
+        clients=tuple(sorted({name for each in state.rounds for name in each.clients})),
         secure=settings.secure,
         started_from=settings.start_from,
-        counts=standing.counts,
-        rounds=standing.rounds,
+        counts=state.counts,
+        rounds=state.rounds,
     )
     return FitReport(device="cpu", views=(view,), curves=(curve,) if losses else ()), report

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from inpp.federated.overfitting import Restraint
-from inpp.federated.plan import Plan, Recipe
+from inpp.federated.overfitting import Regularisation
+from inpp.federated.plan import RoundRecipe, RunPlan
 
-# From the plan, a round counted from 1, the clients' mean number of rows and the restraint.
-Schedule = Callable[[Plan, int, float, Restraint], Recipe]
+# From the plan, a round counted from 1, the clients' mean number of rows and the regularisation.
+Schedule = Callable[[RunPlan, int, float, Regularisation], RoundRecipe]
 
 _RATES = {"log": 0.007, "unbiased": 0.003}
 _WARM_START = 0.5  # of the rate, for a model that has already learned
@@ -19,20 +19,20 @@ _BATCHES = (8, 200)
 
 
 def cosine_recipe(
-    plan: Plan,
+    plan: RunPlan,
     server_round: int,
     rows: float,
-    restraint: Restraint,
+    regularisation: Regularisation,
     *,
     warm: bool = False,
     fixed_decay: float | None = None,
-) -> Recipe:
+) -> RoundRecipe:
     """The rate falls along half a cosine over the run."""
     left = (1 + math.cos(math.pi * (server_round - 1) / plan.rounds)) / 2
     peak = _RATES[plan.loss] * (_WARM_START if warm else 1)
-    return Recipe(
+    return RoundRecipe(
         rate=peak * (_LAST_RATE + (1 - _LAST_RATE) * left),
         batches=int(np.clip(rows / _BATCH, *_BATCHES)),
-        decay=restraint.decay if fixed_decay is None else fixed_decay,
-        checking=fixed_decay is None and restraint.checking,
+        decay=regularisation.decay if fixed_decay is None else fixed_decay,
+        checking=fixed_decay is None and regularisation.checking,
     )

@@ -11,8 +11,8 @@ from flwr.serverapp.strategy import Strategy
 
 from inpp.federated.messages import read_vector, task_content
 from inpp.federated.network import flatten, with_parameters
-from inpp.federated.overfitting import restraint_after, unexplained
-from inpp.federated.plan import FIGURES, Plan, Recipe, Task
+from inpp.federated.overfitting import regularisation_after, unexplained
+from inpp.federated.plan import FIGURES, RoundRecipe, RunPlan, SumTask
 from inpp.federated.server.schedule import Schedule, cosine_recipe
 from inpp.federated.vectors import STEP
 from inpp.federated.weighting import count_sizes, record_weights
@@ -31,7 +31,7 @@ class MCULStrategy(Strategy):
 
     def __init__(
         self,
-        plan: Plan,
+        plan: RunPlan,
         model: Ensemble,
         momentum: float,
         recipe: Schedule = cosine_recipe,
@@ -45,12 +45,12 @@ class MCULStrategy(Strategy):
         self.counts: tuple[int, ...] = ()
         self.clients = 0
         self.unexplained: list[float | None] = []
-        self.velocity, self.pace = np.zeros((2, plan.parameters))
-        self._own_pace: np.ndarray | None = None
+        self.velocity, self.control_variate = np.zeros((2, plan.parameters))
+        self._own_variate: np.ndarray | None = None
         self._parameters = flatten(model)
 
     def configure_counts(self, grid: Grid) -> list[Message]:
-        return _to_all(grid, Task(run=self.plan.run, number=0), {})
+        return _to_all(grid, SumTask(run=self.plan.run, number=0), {})
 
     def aggregate_counts(self, replies: Iterable[Message]) -> None:
         replies = list(replies)
@@ -72,11 +72,13 @@ class MCULStrategy(Strategy):
 
         parts, description = model.to_parts()
         number = cast(int, config.get("sum", server_round))
-        task = Task(
+        task = SumTask(
             run=self.plan.run, number=number, round=server_round, recipe=recipe, model=description
         )
         return _to_all(
-            grid, task, parts | {"record_weights": weights, "pace": self.pace.astype(np.float32)}
+            grid,
+            task,
+            parts | {"record_weights": weights, "pace": self.control_variate.astype(np.float32)},
         )
 
     def aggregate_train(
@@ -87,7 +89,7 @@ class MCULStrategy(Strategy):
         if not np.isfinite(total).all():
             raise InppError("The sum of the updates is not finite. Try a lower --momentum.")
         change, figures = np.split(total, [-FIGURES])
-        self.pace = change / self._recipe_of(server_round).reach(self.plan)
+        self.control_variate = change / self._recipe_of(server_round).total_rate(self.plan)
         self.unexplained.append(unexplained(figures[1:]))
         self.velocity = self._momentum * self.velocity + change
         moved = self._parameters + change + self._momentum * self.velocity
@@ -105,25 +107,25 @@ class MCULStrategy(Strategy):
     def summary(self) -> None:
         """The card describes the run."""
 
-    def _recipe_of(self, server_round: int) -> Recipe:
+    def _recipe_of(self, server_round: int) -> RoundRecipe:
         rows = sum(self.counts)
-        restraint = restraint_after(self.unexplained, rows, self.plan.rounds)
-        return self._recipe(self.plan, server_round, rows / self.clients, restraint)
+        regularisation = regularisation_after(self.unexplained, rows, self.plan.rounds)
+        return self._recipe(self.plan, server_round, rows / self.clients, regularisation)
 
     def _train(
-        self, rows: Records, model: Ensemble, weights: np.ndarray, recipe: Recipe
+        self, rows: Records, model: Ensemble, weights: np.ndarray, recipe: RoundRecipe
     ) -> np.ndarray:
-        from inpp.federated.client.feed import Holdings  # loads torch
+        from inpp.federated.client.batches import LocalRows  # loads torch
         from inpp.federated.client.training import train_round
 
-        holdings, rng = Holdings(rows, hides_points=not model.measured), np.random.default_rng()
-        correction = None if self._own_pace is None else self.pace - self._own_pace
-        update = train_round(holdings, model, weights, self.plan, recipe, correction, rng)
-        self._own_pace = update.pace
+        local, rng = LocalRows(rows, hides_points=not model.measured), np.random.default_rng()
+        correction = None if self._own_variate is None else self.control_variate - self._own_variate
+        update = train_round(local, model, weights, self.plan, recipe, correction, rng)
+        self._own_variate = update.control_variate
         return update.vector
 
 
-def _to_all(grid: Grid, task: Task, arrays: Arrays) -> list[Message]:
+def _to_all(grid: Grid, task: SumTask, arrays: Arrays) -> list[Message]:
     content = task_content(task, arrays)
     return [
         Message(content, node, MessageType.TRAIN, group_id=str(task.number))

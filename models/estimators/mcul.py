@@ -25,8 +25,8 @@ from inpp.models.estimators.targets import holds_sets, read_labels, read_targets
 from inpp.models.mcul.custom import TrainedModule, read_values, train_module
 from inpp.models.mcul.evidence import Evidence
 from inpp.models.mcul.losses import GAMMA, ClassLoss, cross_entropy
-from inpp.models.mcul.objectives import Risk
-from inpp.models.mcul.plan import Plan
+from inpp.models.mcul.methods import Risk
+from inpp.models.mcul.options import FitOptions
 from inpp.models.mcul.rows import SetRows
 from inpp.models.mcul.tabular import TabularTrainer
 from inpp.models.nn.devices import resolve_device
@@ -110,7 +110,7 @@ class MCULClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, progress: Progress | None = None
     ) -> Self:
-        plan, device = self._plan(), resolve_device(self.device)
+        options, device = self._options(), resolve_device(self.device)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         progress = part_of(progress, "", 0, 1)
         model: Ensemble | TrainedModule
@@ -118,7 +118,7 @@ class MCULClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             values = read_values(X, self.model)
             classes, log_likelihood, weights = self._read_evidence(len(values), y, sample_weight)
             model, report = train_module(
-                self.model, values, log_likelihood, weights, plan, device, rng, progress
+                self.model, values, log_likelihood, weights, options, device, rng, progress
             )
             X = X if isinstance(X, pd.DataFrame) else values
         else:
@@ -127,7 +127,7 @@ class MCULClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             classes, log_likelihood, weights = self._read_evidence(count, y, sample_weight)
             schema = infer_columns(columns, weights > 0)
             rows = SetRows.merged(to_boxes(columns, schema), log_likelihood, weights)
-            trainer = TabularTrainer(plan, device, rng, progress)
+            trainer = TabularTrainer(options, device, rng, progress)
             model, report = trainer.fit(rows, schema, measured=self.intervals == "measured")
             model = model.in_double_precision()
         check_features(self, X, reset=True)
@@ -172,7 +172,7 @@ class MCULClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = not isinstance(self.model, nn.Module)
         return tags
 
-    def _plan(self) -> Plan:
+    def _options(self) -> FitOptions:
         for name, allowed, other, is_other in (
             ("model", ("mlp", "linear"), " or a torch module", isinstance(self.model, nn.Module)),
             ("loss", ("log", "unbiased"), " or a function of the logits", callable(self.loss)),
@@ -191,7 +191,7 @@ class MCULClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             loss = cross_entropy if isinstance(self.loss, str) else self.loss
             risk = Risk(loss, self.gamma, self.alpha, absolute)
         fixed = dict(self.settings or {})
-        return Plan(model, risk, self.balance_classes, self.search == "quick", fixed)
+        return FitOptions(model, risk, self.balance_classes, self.search == "quick", fixed)
 
     def _read_evidence(
         self, rows: int, y: Any, sample_weight: Any

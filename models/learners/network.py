@@ -13,7 +13,7 @@ from inpp.models.examples import Examples
 from inpp.models.learners.base import Choice, Learner, Trial
 from inpp.models.mviiie.validation import Validation
 from inpp.models.nn.initial import random_network
-from inpp.models.nn.stack import Recipe, Seat, train_stack
+from inpp.models.nn.stack import StackConfig, StackedNetwork, train_stack
 from inpp.models.predictors import Network
 from inpp.models.sampling import NOISES
 from inpp.models.views import View
@@ -64,46 +64,52 @@ class NetworkLearner(Learner):
     ) -> Iterator[Trial]:
         pool, folds = validation.pool, validation.folds
         records = pool[folds[0].train].records
-        recipes = [_recipe(setting, records) for setting in settings]
-        recipes = [
-            r if r.plain else replace(r, steps=min(r.steps, _MOST_SCREENED_STEPS)) for r in recipes
+        configs = [_config(setting, records) for setting in settings]
+        configs = [
+            r if r.plain else replace(r, steps=min(r.steps, _MOST_SCREENED_STEPS)) for r in configs
         ]
-        self._expect(len(views) * len(folds) * sum(recipe.steps for recipe in recipes))
-        for setting, recipe in zip(settings, recipes, strict=True):
-            seats = [self._seat(pool, f.train, view, setting) for view in views for f in folds]
-            trained = iter(self._train(pool, seats, [recipe] * len(seats), setting)[0])
+        self._expect(len(views) * len(folds) * sum(config.steps for config in configs))
+        for setting, config in zip(settings, configs, strict=True):
+            nets = [
+                self._new_network(pool, f.train, view, setting) for view in views for f in folds
+            ]
+            trained = iter(self._train(pool, nets, [config] * len(nets), setting)[0])
             for view in views:
                 parts = [next(trained).probabilities(f.test.lo, f.test.hi) for f in folds]
                 yield view, setting, np.concatenate(parts)
 
     def fit(self, examples: Examples, choices: Sequence[Choice]) -> list[Member]:
         rows = np.arange(len(examples))
-        seats = [self._seat(examples, rows, view, setting) for view, setting in choices]
-        return self._fit_seats(examples, seats, [setting for _, setting in choices], 1.0)
+        nets = [self._new_network(examples, rows, view, setting) for view, setting in choices]
+        return self._fit_networks(examples, nets, [setting for _, setting in choices], 1.0)
 
     def fine_tune(self, examples: Examples, members: Sequence[Member]) -> list[Member]:
         """Go on from the members' weights, at a lower rate."""
         rows = np.arange(len(examples))
-        seats = [
-            Seat(member.view, rows, member.mean, member.scale, member.predictor)
+        nets = [
+            StackedNetwork(member.view, rows, member.mean, member.scale, member.predictor)
             for member in members
             if isinstance(member.predictor, Network)
         ]
         # A network that was trained federated has no setting of ours but its width.
         (usual,) = self.settings("none", examples.records)
         settings = [m.setting if "rate" in m.setting else usual | m.setting for m in members]
-        return self._fit_seats(examples, seats, settings, _FINE_TUNING_RATE)
+        return self._fit_networks(examples, nets, settings, _FINE_TUNING_RATE)
 
-    def _fit_seats(
-        self, examples: Examples, seats: list[Seat], settings: list[Setting], pace: float
+    def _fit_networks(
+        self,
+        examples: Examples,
+        nets: list[StackedNetwork],
+        settings: list[Setting],
+        rate_factor: float,
     ) -> list[Member]:
-        recipes = [_recipe(setting, examples.records) for setting in settings]
-        recipes = [replace(recipe, rate=pace * recipe.rate) for recipe in recipes]
-        self._expect(sum(recipe.steps for recipe in recipes))
-        members, losses = self._train(examples, seats, recipes, {})
-        names = [seat.view.name for seat in seats]
-        for name, recipe, loss in zip(names, recipes, losses, strict=True):
-            length = f", {recipe.steps} steps" if names.count(name) > 1 else ""
+        configs = [_config(setting, examples.records) for setting in settings]
+        configs = [replace(config, rate=rate_factor * config.rate) for config in configs]
+        self._expect(sum(config.steps for config in configs))
+        members, losses = self._train(examples, nets, configs, {})
+        names = [net.view.name for net in nets]
+        for name, config, loss in zip(names, configs, losses, strict=True):
+            length = f", {config.steps} steps" if names.count(name) > 1 else ""
             parts = np.array_split(loss, min(_CURVE_POINTS, len(loss)))
             self._context.curves.append(
                 Curve(
@@ -116,32 +122,38 @@ class NetworkLearner(Learner):
             )
         return [replace(m, setting=setting) for m, setting in zip(members, settings, strict=True)]
 
-    def _seat(self, examples: Examples, rows: np.ndarray, view: View, setting: Setting) -> Seat:
+    def _new_network(
+        self, examples: Examples, rows: np.ndarray, view: View, setting: Setting
+    ) -> StackedNetwork:
         mean, scale = examples[rows].standardiser(view)
         sizes = (len(mean), setting["hidden"], setting["hidden"], examples.classes)
         start = random_network(sizes, self._context.rng, relu=setting.get("plain", False))
-        return Seat(view, rows, mean, scale, start)
+        return StackedNetwork(view, rows, mean, scale, start)
 
     def _train(
-        self, examples: Examples, seats: list[Seat], recipes: list[Recipe], setting: Setting
+        self,
+        examples: Examples,
+        nets: list[StackedNetwork],
+        configs: list[StackConfig],
+        setting: Setting,
     ) -> tuple[list[Member], list[np.ndarray]]:
-        """Train the seats that share a shape and a recipe as one stack."""
+        """Train the networks that share a shape and a config as one stack."""
         alike: dict[object, list[int]] = {}
-        for number, (seat, recipe) in enumerate(zip(seats, recipes, strict=True)):
-            alike.setdefault((seat.start.layers[0][0].shape, recipe), []).append(number)
+        for number, (net, config) in enumerate(zip(nets, configs, strict=True)):
+            alike.setdefault((net.start.layers[0][0].shape, config), []).append(number)
 
         device, members = self._context.device, {}
         losses: dict[int, np.ndarray] = {}
         generator = torch.Generator(device).manual_seed(int(self._context.rng.integers(2**62)))
         for numbers in alike.values():
-            together = [seats[number] for number in numbers]
+            together = [nets[number] for number in numbers]
             stack, history = train_stack(
-                examples, together, recipes[numbers[0]], device, generator, self._advance
+                examples, together, configs[numbers[0]], device, generator, self._advance
             )
-            for number, seat, network in zip(numbers, together, stack.networks(), strict=True):
-                members[number] = Member(seat.view, setting, seat.mean, seat.scale, network)
+            for number, net, network in zip(numbers, together, stack.networks(), strict=True):
+                members[number] = Member(net.view, setting, net.mean, net.scale, network)
             losses |= dict(zip(numbers, history.cpu().numpy().T, strict=True))
-        return [members[n] for n in range(len(seats))], [losses[n] for n in range(len(seats))]
+        return [members[n] for n in range(len(nets))], [losses[n] for n in range(len(nets))]
 
     def _expect(self, steps: int) -> None:
         self._steps_done, self._steps_due = 0, steps
@@ -155,11 +167,11 @@ def _batch(records: int) -> int:
     return int(np.clip(records // 400, 256, 1_024)) if records >= 3_000 else 128
 
 
-def _recipe(setting: Setting, records: int) -> Recipe:
+def _config(setting: Setting, records: int) -> StackConfig:
     if setting.get("plain"):
         steps = setting["epochs"] * math.ceil(records / 200)
-        return Recipe(steps, min(200, records), setting["rate"], 1e-4, dropout=0.2, plain=True)
-    return Recipe(
+        return StackConfig(steps, min(200, records), setting["rate"], 1e-4, dropout=0.2, plain=True)
+    return StackConfig(
         setting["steps"],
         _batch(records),
         setting["rate"],

@@ -11,11 +11,11 @@ from sklearn.utils import check_array
 from torch import nn
 
 from inpp.models.bundle.card import FitReport
-from inpp.models.mcul.feeds import FixedInputs, logits_of
+from inpp.models.mcul.batches import FixedInputs, logits_of
 from inpp.models.mcul.fitting import Fitter
+from inpp.models.mcul.options import FitOptions
 from inpp.models.mcul.outcome import calibration, report_of
-from inpp.models.mcul.plan import Plan
-from inpp.models.mcul.task import Task
+from inpp.models.mcul.problem import LearningProblem
 from inpp.models.nn.devices import seeded
 from inpp.models.progress import Progress
 from inpp.tables import Boxes, InputError
@@ -23,11 +23,11 @@ from inpp.tables import Boxes, InputError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrainedModule:
-    """Its probabilities are softmax(`sharpness` · logits), times `factors` for each class."""
+    """Its probabilities are softmax(`inverse_temperature` · logits), times each class's factor."""
 
     module: nn.Module
     row_shape: tuple[int, ...]
-    sharpness: float
+    inverse_temperature: float
     factors: np.ndarray
 
     def predict_proba(self, values: np.ndarray) -> np.ndarray:
@@ -38,7 +38,7 @@ class TrainedModule:
             )
         inputs = FixedInputs(values, next(self.module.parameters()).device)
         logits = logits_of(self.module, inputs, np.arange(len(values))).astype(np.float64)
-        return softmax(self.sharpness * logits + np.log(self.factors), axis=1)
+        return softmax(self.inverse_temperature * logits + np.log(self.factors), axis=1)
 
 
 def read_values(X: Any, module: nn.Module) -> np.ndarray:
@@ -60,22 +60,24 @@ def train_module(
     values: np.ndarray,
     log_likelihood: np.ndarray,
     weights: np.ndarray,
-    plan: Plan,
+    options: FitOptions,
     device: torch.device,
     rng: np.random.Generator,
     progress: Progress,
 ) -> tuple[TrainedModule, FitReport]:
     """Trains a copy, starting from the module's own weights."""
     inputs = FixedInputs(values, device)
-    task = Task.of(inputs, np.arange(len(values)), log_likelihood, weights, plan.risk)
+    problem = LearningProblem.of(
+        inputs, np.arange(len(values)), log_likelihood, weights, options.risk
+    )
     with seeded(int(rng.integers(2**62)), device):
         start = copy.deepcopy(module).to(device)
-        _check_fit(start, inputs, task.evidence.classes)
-        fitter = Fitter(task, rng, progress)
-        trials = fitter.search(start, plan.settings(task), 0.8)
+        _check_fit(start, inputs, problem.evidence.classes)
+        fitter = Fitter(problem, rng, progress)
+        trials = fitter.search(start, options.settings(problem), 0.8)
         fitter.finish(trials[0], 0.8)
     trained = TrainedModule(
-        trials[0].module.eval(), values.shape[1:], *calibration(trials[0], task, plan)
+        trials[0].module.eval(), values.shape[1:], *calibration(trials[0], problem, options)
     )
     return trained, report_of(trials, "module", device)
 

@@ -11,8 +11,8 @@ from inpp.tables.estimates import Estimate
 
 _PRIOR_STEPS = 200
 _PRIOR_ROWS = 50_000
-_DOUBT = 0.01  # share of a prediction spread evenly, so that no single row decides a comparison
-_SHARPNESSES = 2.0 ** np.arange(-4, 2.1, 0.5)
+_SMOOTHING = 0.01  # share of a prediction spread evenly, so that no single row decides a comparison
+_INVERSE_TEMPERATURES = 2.0 ** np.arange(-4, 2.1, 0.5)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,37 +82,42 @@ class Evidence:
     def accuracy(self, predicted: np.ndarray) -> Estimate:
         return set_accuracy(np.exp(self.log_likelihood), predicted, self.weights, self.box_of)
 
-    def losses(self, logits: np.ndarray, sharpness: float) -> np.ndarray:
-        """Each record's bounded log loss, for `logits` (records, classes) times `sharpness`."""
-        odds = np.exp(sharpness * (logits - logits.max(axis=1, keepdims=True)))
-        chances = (1 - _DOUBT) * odds / odds.sum(axis=1, keepdims=True) + _DOUBT / self.classes
+    def losses(self, logits: np.ndarray, inverse_temperature: float) -> np.ndarray:
+        """Each record's bounded log loss, for `logits` (records, classes)."""
+        odds = np.exp(inverse_temperature * (logits - logits.max(axis=1, keepdims=True)))
+        chances = (1 - _SMOOTHING) * odds / odds.sum(
+            axis=1, keepdims=True
+        ) + _SMOOTHING / self.classes
         return set_log_losses(np.exp(self.log_likelihood), chances)
 
-    def judge(self, logits: np.ndarray) -> "Verdict":
-        """The loss at the best sharpness, so that mere overconfidence is not held against it."""
-        tried = [self.losses(logits, sharpness) for sharpness in _SHARPNESSES.tolist()]
+    def score(self, logits: np.ndarray) -> "HeldOutScore":
+        """The loss at the best temperature, so that mere overconfidence is not held against it."""
+        tried = [
+            self.losses(logits, inverse_temperature)
+            for inverse_temperature in _INVERSE_TEMPERATURES.tolist()
+        ]
         weights = self.weights / self.weights.sum()
         # A few records should not move it far from 1.
-        doubts = np.log(_SHARPNESSES) ** 2 * (weights @ weights)
-        best = int(np.argmin(np.array(tried) @ weights + doubts))
+        penalties = np.log(_INVERSE_TEMPERATURES) ** 2 * (weights @ weights)
+        best = int(np.argmin(np.array(tried) @ weights + penalties))
         accuracy = self.accuracy(logits.argmax(axis=1))
-        return Verdict(tried[best], weights, float(_SHARPNESSES[best]), accuracy)
+        return HeldOutScore(tried[best], weights, float(_INVERSE_TEMPERATURES[best]), accuracy)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Verdict:
+class HeldOutScore:
     """How a model did on held-out records. `weights` sum to 1."""
 
     losses: np.ndarray
     weights: np.ndarray
-    sharpness: float
+    inverse_temperature: float
     accuracy: Estimate
 
     @property
     def loss(self) -> float:
         return float(self.weights @ self.losses)
 
-    def is_worse_than(self, other: "Verdict", margin: float) -> bool:
+    def is_worse_than(self, other: "HeldOutScore", margin: float) -> bool:
         """Whether it is, by more than `margin` standard errors of the paired difference."""
         gap = self.loss - other.loss
         error = np.linalg.norm(self.weights * (self.losses - other.losses - gap))

@@ -11,11 +11,11 @@ from torch import nn
 
 from inpp.models.bundle.card import Curve
 from inpp.models.ensemble import Setting
-from inpp.models.mcul.evidence import Verdict
-from inpp.models.mcul.feeds import logits_of
-from inpp.models.mcul.objectives import Method
+from inpp.models.mcul.batches import logits_of
+from inpp.models.mcul.evidence import HeldOutScore
+from inpp.models.mcul.methods import Method
+from inpp.models.mcul.problem import LearningProblem
 from inpp.models.mcul.propagation import Propagation
-from inpp.models.mcul.task import Task
 from inpp.models.nn.optimisers import Adam, Step
 from inpp.models.nn.training import Trainer
 from inpp.models.progress import Progress
@@ -33,30 +33,34 @@ _SLIGHTLY, _CLEARLY = 0.5, 2.0  # standard errors
 
 
 @dataclass(eq=False)
-class Trial:
-    """A setting at its best: `module` after `steps`. Without held-out sets it has no verdict."""
+class SettingTrial:
+    """A setting at its best: `module` after `steps`. Without held-out sets it has no score."""
 
     setting: Setting
     module: nn.Module
     steps: int = 0
-    verdict: Verdict | None = None
+    score: HeldOutScore | None = None
     curves: list[Curve] = field(default_factory=list)
 
 
 class Fitter:
-    """Trains on `task`, holding out a part of its sets until the choices are made."""
+    """Trains on `problem`, holding out a part of its sets until the choices are made."""
 
-    def __init__(self, task: Task, rng: np.random.Generator, progress: Progress) -> None:
-        self._task, self._progress = task, progress
-        self._part, self._held_out = task.split(rng)
+    def __init__(
+        self, problem: LearningProblem, rng: np.random.Generator, progress: Progress
+    ) -> None:
+        self._problem, self._progress = problem, progress
+        self._part, self._held_out = problem.split(rng)
         self._propagation = Propagation(
-            task.inputs.points,
-            task.box_weights,
+            problem.inputs.points,
+            problem.box_weights,
             np.unique(self._part.evidence.box_of),
             int(rng.integers(2**62)),
         )
 
-    def search(self, start: nn.Module, settings: Sequence[Setting], share: float) -> list[Trial]:
+    def search(
+        self, start: nn.Module, settings: Sequence[Setting], share: float
+    ) -> list[SettingTrial]:
         """A trial of each setting, the chosen one first. It takes `share` of the progress.
 
         The first setting's use of unlabelled rows is the better bet beforehand, and a few held-out
@@ -64,27 +68,27 @@ class Fitter:
         """
         use = settings[0]["unlabelled"]
         if self._held_out is None or (use == "propagation" and len(self._held_out) < _TOO_FEW):
-            return [Trial(settings[0], copy.deepcopy(start))]
+            return [SettingTrial(settings[0], copy.deepcopy(start))]
         trials = [
             self._try(copy.deepcopy(start), setting, span)
             for setting, span in zip(
                 settings, pairwise(np.linspace(0, share, len(settings) + 1).tolist()), strict=True
             )
         ]
-        judged = [(trial.verdict, trial) for trial in trials if trial.verdict]
-        if not judged:
+        scored = [(trial.score, trial) for trial in trials if trial.score]
+        if not scored:
             raise _diverged()
-        judged.sort(key=lambda pair: pair[0].loss)
-        best = judged[0][0]
-        close = [trial for verdict, trial in judged if not verdict.is_worse_than(best, _CLEARLY)]
+        scored.sort(key=lambda pair: pair[0].loss)
+        best = scored[0][0]
+        close = [trial for score, trial in scored if not score.is_worse_than(best, _CLEARLY)]
         chosen = next((trial for trial in close if trial.setting["unlabelled"] == use), close[0])
         return [chosen, *(trial for trial in trials if trial is not chosen)]
 
-    def finish(self, trial: Trial, share: float, start: nn.Module | None = None) -> None:
+    def finish(self, trial: SettingTrial, share: float, start: nn.Module | None = None) -> None:
         """Go on with every set: briefly from the trial's weights, or for the trial's whole length
         from `start`. The paper's plain recipe stays as it was chosen."""
         setting = trial.setting
-        if start is not None or trial.verdict is None:
+        if start is not None or trial.score is None:
             trial.module = trial.module if start is None else start
             self._settle(trial, trial.steps or setting["steps"], 0, share)
         elif not setting["plain"]:
@@ -94,18 +98,18 @@ class Fitter:
             chosen = copy.deepcopy(trial.module)
             self._settle(trial, math.ceil(steps), trial.steps, share)
             # Having now seen the held-out sets, it can only do worse on them if it went astray.
-            verdict = self._judge(trial.module)
-            if verdict is None or verdict.is_worse_than(trial.verdict, _SLIGHTLY):
+            score = self._score(trial.module)
+            if score is None or score.is_worse_than(trial.score, _SLIGHTLY):
                 trial.module = chosen
         self._progress("training", 1)
 
-    def _settle(self, trial: Trial, steps: int, done: int, share: float) -> None:
+    def _settle(self, trial: SettingTrial, steps: int, done: int, share: float) -> None:
         """Train on every set, at a rate that falls to nothing. `done` steps came before."""
         setting = trial.setting
         rates = np.full(steps, float(setting["rate"]))
         if not setting["plain"]:
             rates *= _SETTLING_RATE * np.linspace(1, 0, steps + 1)[:-1] * _warm_up(steps)
-        method = self._task.method(setting["unlabelled"], self._propagation)
+        method = self._problem.method(setting["unlabelled"], self._propagation)
         run, points = _Run(trial.module, method, setting, memory=0), []
         for part in np.array_split(np.arange(steps), min(steps, _CHECKS // 2)):
             loss = run.advance(rates[part])
@@ -115,16 +119,16 @@ class Fitter:
             self._progress("training", share + (1 - share) * int(part[0]) / steps)
         trial.curves.append(_curve("all sets", "training loss", points))
 
-    def _judge(self, module: nn.Module) -> Verdict | None:
+    def _score(self, module: nn.Module) -> HeldOutScore | None:
         """None if its logits are not finite."""
         assert self._held_out is not None
         boxes, box_of = np.unique(self._held_out.box_of, return_inverse=True)
-        logits = logits_of(module, self._task.inputs, boxes)
-        return self._held_out.judge(logits[box_of]) if np.isfinite(logits).all() else None
+        logits = logits_of(module, self._problem.inputs, boxes)
+        return self._held_out.score(logits[box_of]) if np.isfinite(logits).all() else None
 
-    def _try(self, module: nn.Module, setting: Setting, span: tuple[float, float]) -> Trial:
+    def _try(self, module: nn.Module, setting: Setting, span: tuple[float, float]) -> SettingTrial:
         """Keep the latest weights that are about as good as the best so far."""
-        trial, steps, is_plain = Trial(setting, module), setting["steps"], setting["plain"]
+        trial, steps, is_plain = SettingTrial(setting, module), setting["steps"], setting["plain"]
         rates = setting["rate"] * (np.ones(steps) if is_plain else _warm_up(steps))
         method = self._part.method(setting["unlabelled"], self._propagation)
         run = _Run(module, method, setting, _MEMORY)
@@ -135,18 +139,18 @@ class Fitter:
         best, misses, training, validation = None, 0, [], []
         for first, last in pairwise(ends.tolist()):
             loss = run.advance(rates[first:last])
-            verdict = self._judge(run.trainer.average)
+            score = self._score(run.trainer.average)
             self._progress("choosing", span[0] + (span[1] - span[0]) * last / steps)
-            if verdict is None or not math.isfinite(loss):
+            if score is None or not math.isfinite(loss):
                 break
             training.append((last, loss))
-            validation.append((last, verdict.loss))
-            if best is None or verdict.loss < best.loss:
-                best = verdict
-            if not verdict.is_worse_than(best, margin):
+            validation.append((last, score.loss))
+            if best is None or score.loss < best.loss:
+                best = score
+            if not score.is_worse_than(best, margin):
                 trial.module, trial.steps = copy.deepcopy(run.trainer.average), last
-                trial.verdict, misses = verdict, 0
-            elif verdict.is_worse_than(best, 2 * margin):
+                trial.score, misses = score, 0
+            elif score.is_worse_than(best, 2 * margin):
                 misses += 1
             if misses >= _PATIENCE and not is_plain:
                 break

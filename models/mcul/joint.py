@@ -7,8 +7,8 @@ import numpy as np
 from inpp.models.bundle.card import FitReport
 from inpp.models.ensemble import Ensemble
 from inpp.models.mcul.losses import GAMMA, cross_entropy
-from inpp.models.mcul.objectives import Risk
-from inpp.models.mcul.plan import Plan
+from inpp.models.mcul.methods import Risk
+from inpp.models.mcul.options import FitOptions
 from inpp.models.mcul.rows import SetRows
 from inpp.models.mcul.tabular import TabularTrainer
 from inpp.models.nn.devices import resolve_device
@@ -40,16 +40,16 @@ def train_on_sets(
     if loss not in ("log", "unbiased"):
         raise InputError(f"There is no loss {loss!r}. Use log or unbiased.")
     risk = Risk(cross_entropy, GAMMA, None, absolute=True) if loss == "unbiased" else None
-    plan, place = Plan("mlp", risk, balance_classes, search), resolve_device(device)
+    options, place = FitOptions("mlp", risk, balance_classes, search), resolve_device(device)
     # A stream for each model, so that a job that resumes ends as it would have.
     first, second = np.random.default_rng(seed).spawn(2)
     share = 1 if finest is None else 0.4
-    trainer = TabularTrainer(plan, place, first, part_of(progress, "Model 1", 0, share))
+    trainer = TabularTrainer(options, place, first, part_of(progress, "Model 1", 0, share))
     model, report = start or trainer.fit(coarse, schema, measured=measured)
     yield model, report
 
     if finest is not None:
-        trainer = TabularTrainer(plan, place, second, part_of(progress, "Model 2", share, 1))
+        trainer = TabularTrainer(options, place, second, part_of(progress, "Model 2", share, 1))
         model, tuning = trainer.fine_tune(model, finest)
         report = tuning.after(report)
     yield model, report

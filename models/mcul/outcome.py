@@ -6,24 +6,28 @@ import numpy as np
 import torch
 
 from inpp.models.bundle.card import FitReport, ViewReport
-from inpp.models.mcul.fitting import Trial
-from inpp.models.mcul.plan import Plan
-from inpp.models.mcul.task import Task
+from inpp.models.mcul.fitting import SettingTrial
+from inpp.models.mcul.options import FitOptions
+from inpp.models.mcul.problem import LearningProblem
 
 _WIDEST_INTERVAL = 0.196  # a standard error of 0.05; a vaguer accuracy is not worth reporting
 
 
-def calibration(trial: Trial, task: Task, plan: Plan) -> tuple[float, np.ndarray]:
+def calibration(
+    trial: SettingTrial, problem: LearningProblem, options: FitOptions
+) -> tuple[float, np.ndarray]:
     """A factor for the logits, and one for each class's probability.
 
     Sets do not say which rows to weigh up, so classes are balanced by dividing out their shares.
     """
-    classes = task.evidence.classes
-    shares = task.evidence.class_shares() if plan.balance_classes else np.ones(classes) / classes
-    return (trial.verdict.sharpness if trial.verdict else 1.0), 1 / (classes * shares)
+    classes = problem.evidence.classes
+    shares = (
+        problem.evidence.class_shares() if options.balance_classes else np.ones(classes) / classes
+    )
+    return (trial.score.inverse_temperature if trial.score else 1.0), 1 / (classes * shares)
 
 
-def report_of(trials: Sequence[Trial], view: str, device: torch.device) -> FitReport:
+def report_of(trials: Sequence[SettingTrial], view: str, device: torch.device) -> FitReport:
     """The first trial is the chosen one."""
     views = tuple(
         ViewReport(
@@ -41,8 +45,8 @@ def report_of(trials: Sequence[Trial], view: str, device: torch.device) -> FitRe
     )
 
 
-def _accuracy(trial: Trial) -> float | None:
-    estimate = trial.verdict and trial.verdict.accuracy
+def _accuracy(trial: SettingTrial) -> float | None:
+    estimate = trial.score and trial.score.accuracy
     if not estimate or estimate.high - estimate.low > _WIDEST_INTERVAL:
         return None
     return min(max(estimate.value, 0.0), 1.0)

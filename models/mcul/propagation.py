@@ -30,9 +30,9 @@ class Propagation:
         """`labelled` are the boxes with evidence. In a large table they get half of the graph."""
         self._points, self._weights = points, weights
         self._rng = np.random.default_rng(seed)
-        lots = self._rng.random(len(points))
-        lots[self._rng.permutation(labelled)[: _MOST_BOXES // 2]] = -1
-        self._boxes = np.sort(np.argsort(lots)[:_MOST_BOXES])
+        keys = self._rng.random(len(points))
+        keys[self._rng.permutation(labelled)[: _MOST_BOXES // 2]] = -1
+        self._boxes = np.sort(np.argsort(keys)[:_MOST_BOXES])
 
     @cached_property
     def _graph(self) -> csr_array:

@@ -8,12 +8,12 @@ import torch
 from inpp.models.bundle.card import FitReport
 from inpp.models.ensemble import Ensemble, Member
 from inpp.models.examples import Examples
-from inpp.models.mcul.feeds import FixedInputs, SampledInputs
+from inpp.models.mcul.batches import FixedInputs, SampledInputs
 from inpp.models.mcul.fitting import Fitter
+from inpp.models.mcul.options import FitOptions
 from inpp.models.mcul.outcome import calibration, report_of
-from inpp.models.mcul.plan import Plan
+from inpp.models.mcul.problem import LearningProblem
 from inpp.models.mcul.rows import SetRows
-from inpp.models.mcul.task import Task
 from inpp.models.nn.devices import seeded, threads_for
 from inpp.models.nn.initial import random_network
 from inpp.models.nn.mlp import MLP
@@ -29,7 +29,7 @@ _DROPOUT = 0.1
 
 @dataclass(frozen=True)
 class TabularTrainer:
-    plan: Plan
+    options: FitOptions
     device: torch.device
     rng: np.random.Generator
     progress: Progress
@@ -56,40 +56,42 @@ class TabularTrainer:
         """`member` gives the view, and the weights to go on from, if it has any."""
         if not isinstance(start := member.predictor, Network) or start.relu:
             raise InputError("Model 1 was not trained on label sets. Start the job afresh.")
-        task = self._task(rows, examples, member)
-        sizes = [len(member.mean), *self.plan.hidden(task), examples.classes]
-        settings = self.plan.settings(task)
+        problem = self._problem(rows, examples, member)
+        sizes = [len(member.mean), *self.options.hidden(problem), examples.classes]
+        settings = self.options.settings(problem)
         fresh = self._module(random_network(sizes, self.rng))
         work = fresh.work(settings[0]["batch"])
         share = 0.5 if start.layers else 0.8
         with seeded(int(self.rng.integers(2**62)), self.device), threads_for(work):
-            fitter = Fitter(task, self.rng, self.progress)
+            fitter = Fitter(problem, self.rng, self.progress)
             trials = fitter.search(fresh, settings, share)
             chosen = trials[0]
             fitter.finish(chosen, share, self._module(start) if start.layers else None)
 
         assert isinstance(chosen.module, MLP)
-        sharpness, factors = calibration(chosen, task, self.plan)
+        inverse_temperature, factors = calibration(chosen, problem, self.options)
         report = report_of(trials, member.view.name, self.device)
         (network,), setting = chosen.module.networks(), report.views[0].setting
         if len(network.layers) > 1:  # what Mv-IIIE's learner needs to personalise it
             setting = setting | {"hidden": len(network.layers[0][1]), "noise": "close"}
-        member = replace(member, setting=setting, predictor=network, sharpness=sharpness)
+        member = replace(member, setting=setting, predictor=network, sharpness=inverse_temperature)
         return member, np.diag(factors), report
 
     def _module(self, network: Network) -> MLP:
         return MLP([network], _DROPOUT).to(self.device)
 
-    def _task(self, rows: SetRows, examples: Examples, member: Member) -> Task:
+    def _problem(self, rows: SetRows, examples: Examples, member: Member) -> LearningProblem:
         inputs: FixedInputs
-        is_sampled, jitter = member.view.is_sampled, self.plan.model == "mlp"
+        is_sampled, jitter = member.view.is_sampled, self.options.model == "mlp"
         if is_sampled and (examples.has_width or jitter):
             inputs = SampledInputs(examples, member.mean, self.device, jitter=jitter)
         else:
             values = member.view.apply(examples.lo, examples.hi)
             inputs = FixedInputs((values - member.mean) / member.scale, self.device)
-        task = Task.of(inputs, rows.box_of, rows.log_likelihood, rows.weights, self.plan.risk)
-        return replace(task, draws=_DRAWS) if is_sampled and examples.has_ranges else task
+        problem = LearningProblem.of(
+            inputs, rows.box_of, rows.log_likelihood, rows.weights, self.options.risk
+        )
+        return replace(problem, draws=_DRAWS) if is_sampled and examples.has_ranges else problem
 
 
 def _examples(rows: SetRows, space: Space) -> Examples:

@@ -17,11 +17,11 @@ from inpp.models.sampling import NOISES, Noise, Sampler
 from inpp.models.views import View
 
 _STEPS_AT_ONCE = 16
-_FEED_ELEMENTS = 2_000_000
+_ELEMENTS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
-class Recipe:
+class StackConfig:
     """How a stack trains. `plain` is the paper's Adam at a fixed rate, else one-cycle AdamW."""
 
     steps: int
@@ -35,7 +35,7 @@ class Recipe:
 
 
 @dataclass(frozen=True, eq=False)
-class Seat:
+class StackedNetwork:
     """One network of a stack: its view, the rows it trains on, and where it starts from."""
 
     view: View
@@ -45,33 +45,35 @@ class Seat:
     start: Network
 
 
-class Feed:
-    """Standardised batches for every seat, drawn by weight."""
+class StackSampler:
+    """Standardised batches for every network, drawn by weight."""
 
-    def __init__(self, examples: Examples, seats: Sequence[Seat], device: torch.device) -> None:
+    def __init__(
+        self, examples: Examples, nets: Sequence[StackedNetwork], device: torch.device
+    ) -> None:
         def tensor(array: np.ndarray) -> torch.Tensor:
             return torch.as_tensor(array, device=device)
 
-        reach = np.zeros((len(seats), len(examples)))
-        for cumulative, seat in zip(reach, seats, strict=True):
-            cumulative[seat.rows] = examples.weights[seat.rows]
+        sums = np.zeros((len(nets), len(examples)))
+        for cumulative, net in zip(sums, nets, strict=True):
+            cumulative[net.rows] = examples.weights[net.rows]
             np.cumsum(cumulative, out=cumulative)
             cumulative /= cumulative[-1]
-        self._reach = tensor(reach)
+        self._cumulative = tensor(sums)
         self._lo, self._hi, self._codes = map(tensor, (examples.lo, examples.hi, examples.codes))
-        self._views = [seat.view for seat in seats]
-        self._mean = tensor(np.stack([seat.mean for seat in seats])[:, None])
-        self._scale = tensor(np.stack([seat.scale for seat in seats])[:, None])
+        self._views = [net.view for net in nets]
+        self._mean = tensor(np.stack([net.mean for net in nets])[:, None])
+        self._scale = tensor(np.stack([net.scale for net in nets])[:, None])
         is_sampled = any(view.is_sampled for view in self._views)
         self._sampler = Sampler(examples, device, jitter=True) if is_sampled else None
 
     def take(
         self, size: int, noise: Noise, generator: torch.Generator | None
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Inputs of shape (seats, size, inputs), and classes of shape (seats, size)."""
-        shape, device = (len(self._views), size), self._reach.device
+        """Inputs of shape (networks, size, inputs), and classes of shape (networks, size)."""
+        shape, device = (len(self._views), size), self._cumulative.device
         uniform = torch.rand(shape, dtype=torch.float64, device=device, generator=generator)
-        picked = torch.searchsorted(self._reach, uniform, right=True)
+        picked = torch.searchsorted(self._cumulative, uniform, right=True)
         inputs = []
         for view, rows in zip(self._views, picked, strict=True):
             if view.is_sampled and self._sampler:
@@ -84,8 +86,8 @@ class Feed:
 
 def train_stack(
     examples: Examples,
-    seats: Sequence[Seat],
-    recipe: Recipe,
+    nets: Sequence[StackedNetwork],
+    config: StackConfig,
     device: torch.device,
     generator: torch.Generator | None,
     progress: Callable[[int], None],
@@ -97,23 +99,23 @@ def train_stack(
 
     def cross_entropy(logits: torch.Tensor, codes: torch.Tensor) -> torch.Tensor:
         losses = functional.cross_entropy(
-            logits.flatten(0, 1), codes.ravel(), reduction="none", label_smoothing=recipe.smoothing
+            logits.flatten(0, 1), codes.ravel(), reduction="none", label_smoothing=config.smoothing
         )
         return losses.view(codes.shape).mean(dim=1)
 
-    stack = MLP([seat.start for seat in seats], recipe.dropout, generator).to(device)
-    trainer = Trainer(stack, Adam(stack, recipe.decay, decoupled=not recipe.plain))
+    stack = MLP([net.start for net in nets], config.dropout, generator).to(device)
+    trainer = Trainer(stack, Adam(stack, config.decay, decoupled=not config.plain))
     schedule = (
-        [Step(recipe.rate)] * recipe.steps if recipe.plain else one_cycle(recipe.steps, recipe.rate)
+        [Step(config.rate)] * config.steps if config.plain else one_cycle(config.steps, config.rate)
     )
-    elements = len(seats) * recipe.batch * len(seats[0].mean)
-    at_once, losses = int(np.clip(_FEED_ELEMENTS // elements, 1, _STEPS_AT_ONCE)), []
-    with threads_for(stack.work(recipe.batch)):
-        feed = Feed(examples, seats, device)
-        for first in range(0, recipe.steps, at_once):
+    elements = len(nets) * config.batch * len(nets[0].mean)
+    at_once, losses = int(np.clip(_ELEMENTS_AT_ONCE // elements, 1, _STEPS_AT_ONCE)), []
+    with threads_for(stack.work(config.batch)):
+        sampler = StackSampler(examples, nets, device)
+        for first in range(0, config.steps, at_once):
             steps = schedule[first : first + at_once]
-            inputs, codes = feed.take(len(steps) * recipe.batch, recipe.noise, generator)
-            batches = zip(inputs.split(recipe.batch, 1), codes.split(recipe.batch, 1), strict=True)
+            inputs, codes = sampler.take(len(steps) * config.batch, config.noise, generator)
+            batches = zip(inputs.split(config.batch, 1), codes.split(config.batch, 1), strict=True)
             losses.append(trainer.train(batches, cross_entropy, steps))
-            progress(len(steps) * len(seats))
+            progress(len(steps) * len(nets))
     return stack, torch.cat(losses)

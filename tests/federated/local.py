@@ -4,13 +4,13 @@ import copy
 
 import numpy as np
 
-from inpp.federated.client.feed import Holdings
+from inpp.federated.client.batches import LocalRows
 from inpp.federated.client_app import client_app
 from inpp.federated.network import flatten, new_model, with_parameters
-from inpp.federated.plan import Plan
-from inpp.federated.server.board import Answer, Answers, Posting
+from inpp.federated.plan import RunPlan
 from inpp.federated.server.checkpoint import Checkpoint
-from inpp.federated.server.roster import Roster
+from inpp.federated.server.offers import Answer, Answers, RunOffer
+from inpp.federated.server.participants import Participants
 from inpp.federated.server.schedule import cosine_recipe
 from inpp.federated.server.strategy import MCULStrategy
 from inpp.federated.server_app import Rounds
@@ -82,35 +82,35 @@ class LocalFederation:
         )
         self.start = model or new_model(self.schema, np.random.default_rng(0), hidden=48)
         self.saved = Checkpoint.open(folder / "checkpoint", flatten(self.start))
-        self.plan = Plan(
+        self.plan = RunPlan(
             **self.settings.model_dump(include={"secure", "rounds", "local_epochs"}),
-            run=self.saved.standing.run,
+            run=self.saved.state.run,
             job=1,
             schema_hash=self.schema.hash,
             loss=loss,
             parameters=len(self.saved.parameters),
         )
-        self.holdings = {
-            node: Holdings(rows) if isinstance(rows, Records) else rows
+        self.local = {
+            node: LocalRows(rows) if isinstance(rows, Records) else rows
             for node, rows in enumerate(clients, 10)
         }
-        self.grid = LocalGrid({node: self.new_app(node) for node in self.holdings})
+        self.grid = LocalGrid({node: self.new_app(node) for node in self.local})
 
     def new_app(self, node):
-        return client_app(
-            self.plan, self.schema, self.holdings[node], self.folder / str(node), node
-        )
+        return client_app(self.plan, self.schema, self.local[node], self.folder / str(node), node)
 
     def run(self, released=lambda: None):
-        standing = self.saved.standing
+        state = self.saved.state
         owners = {f"node {node}": Answer(node_key=str(node)) for node in self.grid.apps}
         Answers(session="s", owners=owners).post(self.folder)
-        posting = Posting(session="s", port=1, plan=self.plan, invited=standing.cohort)
-        roster = Roster(self.grid, self.folder, posting, owners)
+        offer = RunOffer(session="s", port=1, plan=self.plan, invited=state.cohort)
+        participants = Participants(self.grid, self.folder, offer, owners)
         strategy = MCULStrategy(
             self.plan, self.start, self.settings.momentum, self._recipe, released
         )
-        Rounds(self.settings, strategy, self.saved, self.grid, roster, (), lambda *said: None).run()
+        Rounds(
+            self.settings, strategy, self.saved, self.grid, participants, (), lambda *said: None
+        ).run()
         return with_parameters(self.start, self.saved.parameters)
 
     def lose(self, node, stage, number, *, for_good=False):

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import torch
 
-from inpp.federated.client.feed import Holdings
+from inpp.federated.client.batches import LocalRows
 from inpp.federated.network import flatten, leading_network, network_of, new_model
-from inpp.federated.plan import Recipe
+from inpp.federated.plan import RoundRecipe
 from inpp.federated.server.schedule import cosine_recipe
 from inpp.federated.weighting import count_sizes, record_weights
 from inpp.models.mviiie.joint import train_jointly
@@ -73,20 +73,20 @@ def test_one_full_batch_round_is_a_step_down_the_central_gradient(
     tmp_path, unlike, loss, risk, secure
 ):
     clients = unlike if loss == "unbiased" else unlike[::2]
-    options = {"rounds": 1, "momentum": 0, "recipe": lambda *_: Recipe(rate=1, exact=True)}
+    options = {"rounds": 1, "momentum": 0, "recipe": lambda *_: RoundRecipe(rate=1, exact=True)}
     federation = LocalFederation(tmp_path, clients, loss=loss, secure=secure, **options)
     step = flatten(federation.start) - flatten(federation.run())
     gradient, value = central_gradient(federation.start, Records.concatenate(clients), risk)
     assert np.abs(gradient).max() > 0.1
     assert np.abs(step - gradient).max() < 1e-5
-    assert federation.saved.standing.rounds[0].loss == pytest.approx(value.item(), abs=1e-5)
+    assert federation.saved.state.rounds[0].loss == pytest.approx(value.item(), abs=1e-5)
 
 
 @pytest.mark.parametrize("loss", ["log", "unbiased"])
 def test_clients_that_are_nothing_alike_learn_one_model(tmp_path, unlike, loss):
     federation = LocalFederation(tmp_path, unlike, loss=loss, secure=False, rounds=10)
     assert accuracy(federation.run()) > 0.85
-    assert federation.saved.standing.counts == (90, 180, 70)
+    assert federation.saved.state.counts == (90, 180, 70)
 
 
 @pytest.mark.parametrize("loss", ["log", "unbiased"])
@@ -105,7 +105,7 @@ def test_clients_with_one_class_each_learn_to_tell_them_apart(tmp_path, schema):
 def test_clients_learn_from_intervals_and_from_randomised_sets(tmp_path):
     exact, other = clinic_records(200, 1), clinic_records(200, 2)
     clients = [
-        Holdings(as_records(release_of(exact), "log"), hides_points=True),
+        LocalRows(as_records(release_of(exact), "log"), hides_points=True),
         Records(other.boxes, select_subsets(other.labels, 3.0, Randomness(0))),
     ]
     assert accuracy(LocalFederation(tmp_path, clients, secure=False, rounds=4).run()) > 0.8

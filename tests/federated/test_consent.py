@@ -3,7 +3,7 @@ import json
 import pytest
 
 from inpp.cli.federation import with_federation
-from inpp.federated.plan import Plan
+from inpp.federated.plan import RunPlan
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.parties.input.federation.consent import accept
@@ -16,7 +16,7 @@ from tests.support.tables import clinic
 def plan_for(study, **fields):
     usual = {"run": "0" * 32, "job": 7, "schema_hash": study.schema.hash, "loss": "log"}
     sizes = {"secure": True, "rounds": 4, "local_epochs": 1, "parameters": 10}
-    return Plan(**usual | sizes | fields)
+    return RunPlan(**usual | sizes | fields)
 
 
 def test_an_owner_accepts_only_what_its_policy_allows_and_records_the_run_once(study):
@@ -42,7 +42,7 @@ def test_a_plan_from_a_newer_inpp_or_out_of_bounds_is_refused(study):
     fields = plan_for(study).model_dump()
     for change, reason in (({"format": 2}, "Upgrade"), ({"run": "../x"}, "run: ")):
         with pytest.raises(InputError, match=reason):
-            Plan.from_json(json.dumps(fields | change))
+            RunPlan.from_json(json.dumps(fields | change))
 
 
 def test_a_job_that_could_only_fail_is_refused_at_once(study):

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from inpp.federated.flower.bundle import app_bundle
-from inpp.federated.server.board import OFFER_FILE, Posting
 from inpp.federated.server.checkpoint import Checkpoint
+from inpp.federated.server.offers import OFFER_FILE, RunOffer
 from inpp.models import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
@@ -68,7 +68,7 @@ class Deployment:
 
     def rounds(self, job):
         path = self.files(job) / federated_job.CHECKPOINT_FILE
-        return Checkpoint.open(path, np.empty(0)).standing.rounds
+        return Checkpoint.open(path, np.empty(0)).state.rounds
 
     def children(self, *names):
         parents = (self.daemons.running[name] for name in names or self.daemons.running)
@@ -92,24 +92,24 @@ def fleet_call(membership, **fields):
 
 
 def look_at_the_ports(deployment, job):
-    posting = Posting.load(deployment.files(job) / OFFER_FILE)
+    offer = RunOffer.load(deployment.files(job) / OFFER_FILE)
     owner, analyst = deployment.owner("east").membership, deployment.study.join("a", Role.RESULTS)
     tls = ssl.create_default_context(cafile=deployment.files(job) / "authority.pem")
     try:
         with httpx.Client(verify=tls, trust_env=False) as stranger:
-            direct = stranger.post(f"https://127.0.0.1:{posting.port}/v1/control/list-runs")
+            direct = stranger.post(f"https://127.0.0.1:{offer.port}/v1/control/list-runs")
     except httpx.TransportError as error:
         direct = error
     processes = {name: deployment.children(name) for name in deployment.daemons.running}
     return SimpleNamespace(
-        port=posting.port,
+        port=offer.port,
         direct=direct,
         control=[
-            fleet_call(owner, session=posting.session, method=method)
+            fleet_call(owner, session=offer.session, method=method)
             for method in ("start-run", "../control/start-run", "register-node", "")
         ],
-        as_another_node=fleet_call(owner, session=posting.session, method="pull-messages"),
-        as_analyst=fleet_call(analyst, session=posting.session, method="pull-messages"),
+        as_another_node=fleet_call(owner, session=offer.session, method="pull-messages"),
+        as_analyst=fleet_call(analyst, session=offer.session, method="pull-messages"),
         listening={
             (name, *each.laddr)
             for name, children in processes.items()

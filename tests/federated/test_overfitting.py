@@ -4,7 +4,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from inpp.federated.overfitting import losses_aside, restraint_after, set_aside, unexplained
+from inpp.federated.overfitting import losses_aside, regularisation_after, set_aside, unexplained
 from inpp.federated.server.schedule import cosine_recipe
 from inpp.tables import LabelSets, Records
 from tests.federated.local import LocalFederation, accuracy
@@ -19,8 +19,10 @@ def mislabelled(rows, seed):
 
 
 def decays_of(federation):
-    shares = [each.unexplained for each in federation.saved.standing.rounds]
-    return [restraint_after(shares[:done], 300, len(shares)).decay for done in range(len(shares))]
+    shares = [each.unexplained for each in federation.saved.state.rounds]
+    return [
+        regularisation_after(shares[:done], 300, len(shares)).decay for done in range(len(shares))
+    ]
 
 
 def test_a_noisy_table_is_not_memorised(tmp_path):
@@ -40,7 +42,7 @@ def test_a_clean_table_keeps_the_least_decay_and_soon_trains_on_every_row(
     federation = LocalFederation(tmp_path, clients, rounds=7, local_epochs=2)
     federation.run()
     assert set(decays_of(federation)) == {0.03}
-    checked = [each.unexplained is not None for each in federation.saved.standing.rounds]
+    checked = [each.unexplained is not None for each in federation.saved.state.rounds]
     assert checked[0]
     assert not any(checked[4:])
 
@@ -64,5 +66,5 @@ def test_a_perfect_model_explains_all_and_a_blind_one_nothing():
 
 @pytest.mark.parametrize(("rounds", "checked"), [(1, 0), (5, 0), (6, 5), (20, 12)])
 def test_the_last_rounds_train_on_every_row(rounds, checked):
-    noisy = [restraint_after([0.6] * done, 1_000, rounds) for done in range(rounds)]
+    noisy = [regularisation_after([0.6] * done, 1_000, rounds) for done in range(rounds)]
     assert sum(each.checking for each in noisy) == checked

@@ -7,7 +7,7 @@ from inpp.federated import client_app, vectors
 from inpp.federated.flower import masks
 from inpp.federated.messages import task_content
 from inpp.federated.network import flatten
-from inpp.federated.plan import FIGURES, Recipe, Task
+from inpp.federated.plan import FIGURES, RoundRecipe, SumTask
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server_app import CountsLost
 from inpp.tables import InppError
@@ -34,7 +34,7 @@ def test_a_secure_run_gives_exact_counts_and_the_plain_run_s_model(tmp_path, cli
     secure = LocalFederation(tmp_path / "secure", clients, rounds=1)
     plain = LocalFederation(tmp_path / "plain", clients, rounds=1, secure=False)
     assert np.abs(flatten(secure.run()) - flatten(plain.run())).max() < 5 * vectors.STEP
-    assert secure.saved.standing.counts == (0, 0, 186)
+    assert secure.saved.state.counts == (0, 0, 186)
 
     assert all(list(reply.content) == [SECAGG] for _, reply in secure.grid.heard)
     for _, reply in heard(secure, "collect_masked_vectors", 1):
@@ -54,7 +54,7 @@ def test_a_client_lost_at_any_stage_does_not_cost_the_round(tmp_path, clients, s
     federation = LocalFederation(tmp_path, clients, rounds=1)
     federation.lose(13, stage, 1)
     federation.run()
-    (report,) = federation.saved.standing.rounds
+    (report,) = federation.saved.state.rounds
     assert report.attempts == 1
     assert ("node 13" in report.clients) == (stage == "unmask")
 
@@ -64,8 +64,8 @@ def test_a_round_left_with_two_is_retried_and_never_unmasked_again(tmp_path, cli
     federation = LocalFederation(tmp_path, clients[:3], rounds=1)
     federation.lose(12, stage, 1)
     federation.run()
-    assert [report.attempts for report in federation.saved.standing.rounds] == [2]
-    assert federation.saved.standing.spent == spent
+    assert [report.attempts for report in federation.saved.state.rounds] == [2]
+    assert federation.saved.state.spent == spent
     asked = [
         (m.metadata.dst_node_id, m.metadata.group_id) for m, _ in heard(federation, "unmask", 1)
     ]
@@ -85,7 +85,7 @@ def test_a_client_that_misses_the_counts_has_one_chance_to_return(tmp_path, clie
     federation = LocalFederation(tmp_path, clients, rounds=1)
     federation.lose(13, "collect_masked_vectors", 0, for_good=not returns)
     federation.run()
-    assert sum(federation.saved.standing.counts) == (186 if returns else 123)
+    assert sum(federation.saved.state.counts) == (186 if returns else 123)
     assert len(heard(federation, "unmask", 0)) == (4 if returns else 3)
 
 
@@ -95,7 +95,7 @@ def test_lost_counts_are_not_summed_again_in_the_run(tmp_path, clients):
     with pytest.raises(CountsLost):
         federation.run()
     assert len(heard(federation, "collect_masked_vectors", 0)) == 3
-    saved = Checkpoint.open(tmp_path / "checkpoint", np.empty(0)).standing
+    saved = Checkpoint.open(tmp_path / "checkpoint", np.empty(0)).state
     assert saved.has_lost_counts
     assert saved.cohort == ("node 10", "node 11", "node 12")
 
@@ -158,16 +158,16 @@ def test_a_node_refuses_what_it_has_unmasked_even_after_a_restart(tmp_path, clie
     [
         (True, {}, "sends nothing unmasked"),
         (False, {"run": "another"}, "not of the run"),
-        (False, {"number": 99, "recipe": Recipe(rate=1)}, "all the rounds"),
+        (False, {"number": 99, "recipe": RoundRecipe(rate=1)}, "all the rounds"),
         (False, {"number": 1}, "only once"),
-        (False, {"number": 1, "recipe": Recipe(rate=1)}, "not the network"),
+        (False, {"number": 1, "recipe": RoundRecipe(rate=1)}, "not the network"),
     ],
 )
 def test_a_node_refuses_a_task_outside_its_plan(tmp_path, clients, secure, fields, reason):
     from flwr.app import Message
 
     federation = LocalFederation(tmp_path, clients[:1], secure=secure)
-    content = task_content(Task(**{"run": federation.plan.run, "number": 0} | fields), {})
+    content = task_content(SumTask(**{"run": federation.plan.run, "number": 0} | fields), {})
     assert reason in federation.grid.ask(Message(content, 10, "train")).error.reason
     for kind in ("query", "evaluate", "train.other"):
         with pytest.raises(ValueError, match="function registered"):
@@ -186,14 +186,14 @@ def test_a_node_refuses_a_task_outside_its_plan(tmp_path, clients, secure, field
 def test_a_bad_update_is_withheld_with_a_reason_that_quotes_nothing(
     tmp_path, clients, monkeypatch, caplog, spoil, reason
 ):
-    def train_round(holdings, model, *rest):
+    def train_round(local, model, *rest):
         vector = np.zeros(len(flatten(model)) + FIGURES)
-        return spoil(vector) if holdings.records is clients[3] else vector, vector[1:]
+        return spoil(vector) if local.records is clients[3] else vector, vector[1:]
 
     monkeypatch.setattr(client_app, "train_round", train_round)
     federation = LocalFederation(tmp_path, clients, rounds=1)
     federation.run()
-    assert "node 13" not in federation.saved.standing.rounds[0].clients
+    assert "node 13" not in federation.saved.state.rounds[0].clients
     assert reason in federation.grid.faults[13]
     assert "Lovelace" not in federation.grid.faults[13] + caplog.text
 
@@ -209,6 +209,6 @@ def test_the_server_checks_each_masked_vector_and_the_sum(tmp_path, clients, cut
     federation = LocalFederation(tmp_path, clients, rounds=1)
     federation.grid.after = corrupt
     moved = flatten(federation.run()) - flatten(federation.start)
-    (report,) = federation.saved.standing.rounds
+    (report,) = federation.saved.state.rounds
     assert (report.attempts, len(report.clients)) == (attempts, left)
     assert 0 < np.abs(moved).max() < 1

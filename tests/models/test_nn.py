@@ -13,7 +13,7 @@ from inpp.models.examples import Examples
 from inpp.models.nn.initial import random_network
 from inpp.models.nn.mlp import MLP
 from inpp.models.nn.optimisers import Adam, one_cycle
-from inpp.models.nn.stack import Feed, Recipe, Seat, train_stack
+from inpp.models.nn.stack import StackConfig, StackedNetwork, StackSampler, train_stack
 from inpp.models.nn.training import Trainer
 from inpp.models.sampling import NOISES
 from inpp.models.space import Space
@@ -28,9 +28,9 @@ def examples():
     return Examples(space, 3, *space.place(groups.boxes), groups.labels.codes, groups.counts * 1.0)
 
 
-def seat_of(examples, view, rows):
+def network_of(examples, view, rows):
     start = random_network([8, 16, 16, 3], np.random.default_rng(0))
-    return Seat(View.of(view), rows, *examples.standardiser(View.of(view)), start)
+    return StackedNetwork(View.of(view), rows, *examples.standardiser(View.of(view)), start)
 
 
 @pytest.mark.parametrize("relu", [False, True])
@@ -86,9 +86,9 @@ print("torch._dynamo" in sys.modules)
 def test_a_stack_keeps_every_tensor_on_its_device_and_reads_none_back(examples, plain):
     """The meta device holds no data, so a stray CPU tensor or an `.item()` raises."""
     meta, rows = torch.device("meta"), np.arange(len(examples))
-    seats = [seat_of(examples, view, rows) for view in ("mom", "sampled")]
-    recipe = Recipe(20, 8, 0.01, 0.1, 0.1, plain)
-    stack, losses = train_stack(examples, seats, recipe, meta, None, lambda steps: None)
+    nets = [network_of(examples, view, rows) for view in ("mom", "sampled")]
+    config = StackConfig(20, 8, 0.01, 0.1, 0.1, plain)
+    stack, losses = train_stack(examples, nets, config, meta, None, lambda steps: None)
     assert (losses.device, losses.shape) == (meta, (20, 2))
     assert all(part.grad.device == meta for part in stack.parameters())
 
@@ -96,8 +96,8 @@ def test_a_stack_keeps_every_tensor_on_its_device_and_reads_none_back(examples, 
 def test_each_network_of_a_stack_draws_its_own_rows_by_their_weight(examples):
     codes = examples.codes
     examples.weights[:] = np.where(codes == 0, 3, 1) / np.bincount(codes)[codes]
-    seat = seat_of(examples, "mom", np.flatnonzero(codes < 2))
-    _, drawn = Feed(examples, [seat], torch.device("cpu")).take(
+    net = network_of(examples, "mom", np.flatnonzero(codes < 2))
+    _, drawn = StackSampler(examples, [net], torch.device("cpu")).take(
         20_000, NOISES["close"], torch.Generator().manual_seed(0)
     )
     assert np.bincount(drawn[0], minlength=3) / 20_000 == pytest.approx([0.75, 0.25, 0], abs=0.01)

@@ -12,9 +12,9 @@ import numpy as np
 
 from inpp.federated import link
 from inpp.federated.network import flatten, leading_network, new_model, with_parameters
-from inpp.federated.plan import MOST_PARAMETERS, Plan
-from inpp.federated.server.board import OFFER_FILE, Posting
-from inpp.federated.server.checkpoint import Checkpoint, Standing
+from inpp.federated.plan import MOST_PARAMETERS, RunPlan
+from inpp.federated.server.checkpoint import Checkpoint, RunState
+from inpp.federated.server.offers import OFFER_FILE, RunOffer
 from inpp.federated.server.reporting import report_run
 from inpp.federated.server.schedule import cosine_recipe
 from inpp.models import Bundle
@@ -77,15 +77,15 @@ def train(
     model = _start(home, order.training)
     saved = Checkpoint.open(folder / CHECKPOINT_FILE, flatten(model))
     for _ in range(_MOST_SESSIONS):
-        if len(saved.standing.rounds) < settings.rounds:
+        if len(saved.state.rounds) < settings.rounds:
             _hold_session(home, folder, order, model, saved, progress)
-    if len(saved.standing.rounds) < settings.rounds:
+    if len(saved.state.rounds) < settings.rounds:
         raise InppError(
             f"The run broke off {_MOST_SESSIONS} times. Check the machine's memory, the owners' "
             "connections and the server's log."
         )
     first, last = (with_parameters(model, vector) for vector in (saved.first, saved.parameters))
-    return first, last, *report_run(last, settings, saved.standing)
+    return first, last, *report_run(last, settings, saved.state)
 
 
 def _hold_session(
@@ -100,25 +100,25 @@ def _hold_session(
     import httpx
 
     settings, owners = _settings(order.training), _owners(home)
-    if saved.standing.has_lost_counts:  # nodes sum them once a run, so this is a new run
-        saved.standing = Standing(cohort=saved.standing.cohort)
-    standing = saved.standing
-    plan = Plan(
+    if saved.state.has_lost_counts:  # nodes sum them once a run, so this is a new run
+        saved.state = RunState(cohort=saved.state.cohort)
+    state = saved.state
+    plan = RunPlan(
         **settings.model_dump(include={"secure", "rounds", "local_epochs"}),
-        run=standing.run,
+        run=state.run,
         job=order.job,
         schema_hash=home.schema.hash,
         loss=order.training.loss,
         parameters=len(saved.parameters),
     )
-    invited = standing.cohort or settings.clients
+    invited = state.cohort or settings.clients
     expected = invited or [name for name, state in owners.items() if state == "federated-only"]
-    progress("starting Flower", len(standing.rounds) / settings.rounds)
-    with _offering(folder, plan, invited) as posting, link.dial(folder, posting.port) as http:
+    progress("starting Flower", len(state.rounds) / settings.rounds)
+    with _offering(folder, plan, invited) as offer, link.dial(folder, offer.port) as http:
         # Only now, so that this process, the SuperLink and the nodes all load Flower at once.
         with long_imports():
             from inpp.federated.flower.grid import open_run
-            from inpp.federated.server.roster import Roster
+            from inpp.federated.server.participants import Participants
             from inpp.federated.server.strategy import MCULStrategy
             from inpp.federated.server_app import CountsLost, Rounds, server_app
 
@@ -127,14 +127,14 @@ def _hold_session(
         )
         released = ReleasedRows(home, _released_into(home, settings), plan.loss)
         strategy = MCULStrategy(
-            plan, model, settings.momentum, recipe, lambda: released.besides(saved.standing.cohort)
+            plan, model, settings.momentum, recipe, lambda: released.besides(saved.state.cohort)
         )
-        if standing.rounds:
-            expected = standing.rounds[-1].clients
+        if state.rounds:
+            expected = state.rounds[-1].clients
         try:
             with open_run(http) as (grid, context):
-                roster = Roster(grid, folder, posting, owners)
-                rounds = Rounds(settings, strategy, saved, grid, roster, expected, progress)
+                participants = Participants(grid, folder, offer, owners)
+                rounds = Rounds(settings, strategy, saved, grid, participants, expected, progress)
                 server_app(rounds)(grid, context)
         except CountsLost:
             log.warning("Job %d lost its counts while unmasking, and starts again.", order.job)
@@ -143,12 +143,12 @@ def _hold_session(
 
 
 @contextmanager
-def _offering(folder: Path, plan: Plan, invited: tuple[str, ...]) -> Iterator[Posting]:
+def _offering(folder: Path, plan: RunPlan, invited: tuple[str, ...]) -> Iterator[RunOffer]:
     with superlink(folder) as port:
-        posting = Posting(session=secrets.token_hex(16), port=port, plan=plan, invited=invited)
-        posting.post(folder)
+        offer = RunOffer(session=secrets.token_hex(16), port=port, plan=plan, invited=invited)
+        offer.post(folder)
         try:
-            yield posting
+            yield offer
         finally:
             (folder / OFFER_FILE).unlink(missing_ok=True)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inpp.federated import link
-from inpp.federated.server.board import OFFER_FILE, Answer, Answers, Posting
+from inpp.federated.server.offers import OFFER_FILE, Answer, Answers, RunOffer
 from inpp.parties.computation.federation.job import FOLDER
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.channel import Denied
@@ -52,10 +52,10 @@ class Relay:
         with self._lock:
             if (found := self._open_to(owner)) is None:
                 return Offer()
-            folder, posting = found
+            folder, offer = found
             if owner not in self._answers.owners:
                 self._note(folder, owner, Answer())
-        return Offer(session=posting.session, plan=posting.plan.to_json())
+        return Offer(session=offer.session, plan=offer.plan.to_json())
 
     def take_reply(self, owner: str, reply: OfferReply) -> None:
         """A reply to an offer that has closed meanwhile is dropped."""
@@ -78,21 +78,21 @@ class Relay:
             key = self._answers.owners.get(owner, Answer()).node_key
             if not found or found[1].session != first.session or not key:
                 return tunnel.CLOSED
-            folder, posting = found
-            self._link = http = self._link or link.dial(folder, posting.port)
+            folder, offer = found
+            self._link = http = self._link or link.dial(folder, offer.port)
         if first.headers.get(tunnel.KEY_HEADER) != base64.b64encode(key.encode()).decode():
             raise Denied("An owner may call only as its own node. Send that node's key.")
-        return tunnel.forward(first, parts, http, 8 * posting.plan.parameters + _ENVELOPE_BYTES)
+        return tunnel.forward(first, parts, http, 8 * offer.plan.parameters + _ENVELOPE_BYTES)
 
-    def _open_to(self, owner: str) -> tuple[Path, Posting] | None:
+    def _open_to(self, owner: str) -> tuple[Path, RunOffer] | None:
         for path in self._offer_files():
             try:
-                posting = Posting.from_toml(path.read_bytes(), str(path))
+                offer = RunOffer.from_toml(path.read_bytes(), str(path))
             except FileNotFoundError:
                 continue
-            if posting.session != self._answers.session:
-                self._answers, self._link = Answers(session=posting.session), None
-            return (path.parent, posting) if posting.is_open_to(owner) else None
+            if offer.session != self._answers.session:
+                self._answers, self._link = Answers(session=offer.session), None
+            return (path.parent, offer) if offer.is_open_to(owner) else None
         return None
 
     def _offer_files(self) -> list[Path]:

@@ -1,6 +1,6 @@
 """Whether an owner takes part in a run. Either answer is in its ledger before it is given."""
 
-from inpp.federated.plan import Plan
+from inpp.federated.plan import RunPlan
 from inpp.parties.input.disclosing import rows_for_federation
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.policy import Policy, Refusal
@@ -10,7 +10,7 @@ from inpp.tables import Records
 
 
 def accept(
-    home: OwnerHome, study: Study, plan: Plan, seed: int | None = None
+    home: OwnerHome, study: Study, plan: RunPlan, seed: int | None = None
 ) -> tuple[Records, Policy]:
     """The rows to train on, and the policy that chose them. Raises `Refusal`."""
     policy = home.policy
@@ -48,7 +48,7 @@ def accept(
     return rows, policy
 
 
-def record_refusal(home: OwnerHome, plan: Plan | None, session: str, reason: str) -> bool:
+def record_refusal(home: OwnerHome, plan: RunPlan | None, session: str, reason: str) -> bool:
     """False if the ledger has it already. A plan that cannot be read goes by its session."""
     job, run = (plan.job, plan.run) if plan else (None, session[:32])
     summary = f"{f'Job {job}' if plan else 'A run'}: declined. {reason}"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from inpp.federated.plan import Plan
+from inpp.federated.plan import RunPlan
 from inpp.parties.lifetime import when_stdin_closes
 from inpp.parties.loading import long_imports
 from inpp.protocol.channel import CALL_SECONDS, connect
@@ -30,7 +30,7 @@ class NodeConfig(Value):
 
     home: Path
     session: str
-    plan: Plan
+    plan: RunPlan
     schema_toml: str
     hides_points: bool
     seed: int | None
@@ -64,15 +64,15 @@ def _serve(config: NodeConfig, rows: Records) -> None:
     with long_imports():
         import torch
 
-        from inpp.federated.client.feed import Holdings
+        from inpp.federated.client.batches import LocalRows
         from inpp.federated.client_app import client_app
         from inpp.federated.flower.supernode import run_supernode
         from inpp.federated.tunnel import Tunnel
 
     torch.set_flush_denormal(True)  # a well-fitted row's gradient is tiny, and those are slow
     schema = Schema.from_toml(config.schema_toml, "of the study")
-    holdings = Holdings(rows, config.hides_points)
-    app = client_app(config.plan, schema, holdings, config.home / FOLDER, config.seed)
+    local = LocalRows(rows, config.hides_points)
+    app = client_app(config.plan, schema, local, config.home / FOLDER, config.seed)
     with connect(Membership.of(config.home)) as channel:
 
         def announce(key: bytes) -> None:

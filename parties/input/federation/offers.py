@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 import grpc
 
-from inpp.federated.plan import Plan
+from inpp.federated.plan import RunPlan
 from inpp.parties.input.federation.consent import accept, record_refusal
 from inpp.parties.input.federation.node import NodeConfig, start_node
 from inpp.parties.input.home import OwnerHome
@@ -99,7 +99,7 @@ class _Follower:
         self._started, plan = time.monotonic(), None
         study = get_study(self._channel)
         try:
-            plan = Plan.from_json(offer.plan)
+            plan = RunPlan.from_json(offer.plan)
             rows, policy = accept(self._home, study, plan, self._seed)
         except Exception as error:
             is_refusal = isinstance(error, Refusal) or plan is None

@@ -4,11 +4,11 @@ import torch
 
 from inpp.models import MCULClassifier, log_loss, mcul_risk
 from inpp.models.examples import Examples
-from inpp.models.mcul.feeds import SampledInputs
+from inpp.models.mcul.batches import SampledInputs
 from inpp.models.mcul.losses import cross_entropy
-from inpp.models.mcul.objectives import Risk
+from inpp.models.mcul.methods import Risk
+from inpp.models.mcul.problem import LearningProblem
 from inpp.models.mcul.propagation import Propagation
-from inpp.models.mcul.task import Task
 from inpp.models.nn.initial import random_network
 from inpp.models.nn.mlp import MLP
 from inpp.models.nn.optimisers import Adam, Step
@@ -35,8 +35,8 @@ def test_training_steps_stay_on_the_device(use):
     inputs = SampledInputs(examples, np.zeros(boxes.features, np.float32), META, jitter=True)
     labels = LabelSets.exact(np.arange(120) % 4 - 1, 3).log_likelihood()
     risk = Risk(cross_entropy, 0.1, None, absolute=True) if use == "gamma" else None
-    task = Task.of(inputs, np.arange(120) // 4, labels, np.ones(120), risk)
-    method = task.method(use, Propagation(inputs.points, weights, np.arange(30), seed=0))
+    problem = LearningProblem.of(inputs, np.arange(120) // 4, labels, np.ones(120), risk)
+    method = problem.method(use, Propagation(inputs.points, weights, np.arange(30), seed=0))
 
     network = MLP([random_network([boxes.features, 8, 3], np.random.default_rng(0))], 0.1).to(META)
     trainer, batch = Trainer(network, Adam(network, 0.1), memory=0.1), method.draw(network, 16)

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from inpp.models.mcul import propagation
+from inpp.models.mcul.batches import EvidenceSampler, FixedInputs
 from inpp.models.mcul.evidence import Evidence
-from inpp.models.mcul.feeds import EvidenceFeed, FixedInputs
 from inpp.models.mcul.losses import cross_entropy, mcul_risk
-from inpp.models.mcul.objectives import Risk
-from inpp.models.mcul.task import Task
+from inpp.models.mcul.methods import Risk
+from inpp.models.mcul.problem import LearningProblem
 from inpp.privacy.label_sets import uniform_sets
 from inpp.privacy.randomness import Randomness
 from inpp.tables import LabelSets
@@ -47,7 +47,7 @@ def test_records_are_drawn_by_weight_and_together_with_their_own_box():
     box_of, weights = np.array([0, 0, 0, 2, 2, 5]), np.array([1.0, 2, 1, 3, 1, 2])
     evidence = Evidence.of(box_of, LabelSets.exact(np.arange(6), 6).log_likelihood(), weights)
     torch.manual_seed(0)
-    boxes, drawn = EvidenceFeed(evidence, CPU).draw(5_000)
+    boxes, drawn = EvidenceSampler(evidence, CPU).draw(5_000)
     records = drawn.argmax(dim=2).numpy()
     assert (box_of[records] == boxes.numpy()[:, None]).all()
     np.testing.assert_allclose(np.bincount(records.ravel()) / records.size, weights / 10, atol=0.02)
@@ -58,11 +58,11 @@ def test_batches_of_the_unbiased_objective_estimate_the_whole_risk():
     logits = rng.normal(size=(40, 4)).astype(np.float32)
     sets = LabelSets(rng.random((40, 4)).argsort(axis=1) < np.arange(40)[:, None] % 4)
     risk = Risk(cross_entropy, 0.4, None, absolute=False)
-    task = Task.of(
+    problem = LearningProblem.of(
         FixedInputs(logits, CPU), np.arange(40), sets.log_likelihood(), np.ones(40), risk
     )
     torch.manual_seed(0)
-    method = task.method("gamma", None)
+    method = problem.method("gamma", None)
     estimate = method.loss(*method.draw(torch.nn.Identity(), 100_000))
     whole = mcul_risk(torch.tensor(logits), torch.tensor(sets.ruled_out), gamma=0.4)
     assert estimate.item() == pytest.approx(whole.item(), abs=0.02)
@@ -71,8 +71,8 @@ def test_batches_of_the_unbiased_objective_estimate_the_whole_risk():
 def test_whole_boxes_are_held_out():
     labels = LabelSets.exact(np.arange(500) % 3, 3).log_likelihood()
     inputs = FixedInputs(np.zeros((100, 1), np.float32), CPU)
-    task = Task.of(inputs, np.arange(500) % 100, labels, np.ones(500), None)
-    part, held_out = task.split(np.random.default_rng(0))
+    problem = LearningProblem.of(inputs, np.arange(500) % 100, labels, np.ones(500), None)
+    part, held_out = problem.split(np.random.default_rng(0))
     assert (len(part.evidence), len(held_out)) == (400, 100)
     assert not set(part.evidence.box_of) & set(held_out.box_of)
 

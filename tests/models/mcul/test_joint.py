@@ -7,7 +7,7 @@ import pytest
 
 from inpp.models import Bundle
 from inpp.models.bundle.onnx_export import export_onnx
-from inpp.models.mcul import plan
+from inpp.models.mcul import options
 from inpp.models.mcul.joint import train_on_sets
 from inpp.models.mcul.rows import SetRows
 from inpp.models.mviiie.local import personalise
@@ -22,8 +22,8 @@ RECORDS, UNSEEN = clinic_records(600), clinic_records(300, seed=1)
 
 @pytest.fixture(autouse=True)
 def _short_training(monkeypatch):
-    monkeypatch.setattr(plan, "_STEPS", (50, 50))
-    monkeypatch.setattr(plan, "_IMITATION_STEPS", (50, 50))
+    monkeypatch.setattr(options, "_STEPS", (50, 50))
+    monkeypatch.setattr(options, "_DISTILLATION_STEPS", (50, 50))
 
 
 def grouped(size, log_likelihood=None):

@@ -7,15 +7,15 @@ from numbers import Integral, Real
 import numpy as np
 
 from inpp.models.ensemble import Setting
-from inpp.models.mcul.objectives import Risk
-from inpp.models.mcul.task import Task
+from inpp.models.mcul.methods import Risk
+from inpp.models.mcul.problem import LearningProblem
 from inpp.tables import InputError
 
 USES_OF_UNLABELLED = ("propagation", "self-training", "none")
 
 _EPOCHS = 80
 _STEPS = (300, 8_000)
-_IMITATION_STEPS = (300, 800)
+_DISTILLATION_STEPS = (300, 800)
 _FEW_UNLABELLED = 0.05
 _FEW_RECORDS = 40  # for each class
 _RATES = {"mlp": (0.008,), "linear": (0.03,), "module": (0.001,)}
@@ -25,7 +25,7 @@ _UNBIASED_RATES = {"mlp": (0.001,), "linear": (0.01, 0.1, 0.001), "module": (0.0
 
 
 @dataclass(frozen=True)
-class Plan:
+class FitOptions:
     """`model` is "mlp", "linear" or "module". `fixed` overrides entries of every setting."""
 
     model: str = "mlp"
@@ -55,41 +55,44 @@ class Plan:
         if self.risk and "unlabelled" in self.fixed:
             raise InputError("settings['unlabelled'] is for the loss 'log'. Set gamma instead.")
 
-    def hidden(self, task: Task) -> list[int]:
+    def hidden(self, problem: LearningProblem) -> list[int]:
         """The sizes of a built-in model's hidden layers."""
-        usual = 256 if task.box_weights.sum() >= 3_000 else 128
+        usual = 256 if problem.box_weights.sum() >= 3_000 else 128
         return [] if self.model == "linear" else [self.fixed.get("hidden", usual)] * 2
 
-    def settings(self, task: Task) -> list[Setting]:
+    def settings(self, problem: LearningProblem) -> list[Setting]:
         """In order of preference."""
         settings: list[Setting] = []
-        for use in self._uses(task):
+        for use in self._uses(problem):
             for rate in (_UNBIASED_RATES if self.risk else _RATES)[self.model]:
-                if (setting := self._setting(task, use, rate)) not in settings:
+                if (setting := self._setting(problem, use, rate)) not in settings:
                     settings.append(setting)
         return settings if self.search else settings[:1]
 
-    def _uses(self, task: Task) -> list[str]:
+    def _uses(self, problem: LearningProblem) -> list[str]:
         """Propagation is the better bet while sets are few and rare, and else self-training."""
         if "unlabelled" in self.fixed:
             return [self.fixed["unlabelled"]]
         if self.risk:
             return ["gamma"]
-        if task.unlabelled_share < _FEW_UNLABELLED:
+        if problem.unlabelled_share < _FEW_UNLABELLED:
             return ["none"]
-        if task.unlabelled_share > 0.5 and task.records < _FEW_RECORDS * task.evidence.classes:
+        if (
+            problem.unlabelled_share > 0.5
+            and problem.records < _FEW_RECORDS * problem.evidence.classes
+        ):
             return ["propagation", "self-training"]
         return ["self-training", "propagation"]
 
-    def _setting(self, task: Task, use: str, rate: float) -> Setting:
-        records = round(task.box_weights.sum()) if use == "propagation" else task.records
+    def _setting(self, problem: LearningProblem, use: str, rate: float) -> Setting:
+        records = round(problem.box_weights.sum()) if use == "propagation" else problem.records
         usual = int(np.clip(records // 400, 256, 1_024)) if records >= 3_000 else 128
         batch = self.fixed.get("batch", usual)
-        limits = _IMITATION_STEPS if use == "propagation" else _STEPS
+        limits = _DISTILLATION_STEPS if use == "propagation" else _STEPS
         steps = int(np.clip(_EPOCHS * records / batch, *limits))
         if "epochs" in self.fixed:
             steps = self.fixed["epochs"] * math.ceil(records / batch)
-        on_boxes = task.draws > 1 and self.model == "mlp" and not self.risk
+        on_boxes = problem.draws > 1 and self.model == "mlp" and not self.risk
         decay = _DECAY_ON_BOXES if on_boxes else _DECAYS[self.model]
         usual_setting = {"steps": steps, "batch": batch, "rate": rate, "decay": decay}
         return usual_setting | {"plain": False, "unlabelled": use} | self.fixed

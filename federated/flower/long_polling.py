@@ -1,4 +1,4 @@
-"""A short lane through the SuperLink for the calls that carry messages.
+"""Direct, long-polling answers to the calls that carry messages through the SuperLink.
 
 A stock call passes eight middlewares and several threads, at ten times the cost of its handler,
 and a stock pull returns at once, after which its caller sleeps for seconds. Here Flower's own
@@ -37,7 +37,7 @@ _PATHS = {f"/v1/{api}/{call}" for api in ("fleet", "runtime") for call in _CALLS
 _ACTIVATION = "/v1/fleet/activate-node"
 
 
-class Express:
+class LongPolling:
     """An ASGI app in front of Flower's. Its handlers run one at a time, on the event loop."""
 
     def __init__(self, app: FastAPI) -> None:
@@ -78,7 +78,7 @@ class Express:
                     break
                 await asyncio.sleep(1 / 20)
         if name.startswith("pull"):
-            return await self._patiently(call, "runtime", _NODE_WAIT_SECONDS)
+            return await self._long_poll(call, "runtime", _NODE_WAIT_SECONDS)
         return call()
 
     async def _for_server(self, name: str, asked: Any, task: Any) -> Any:
@@ -88,10 +88,10 @@ class Express:
             return runtime.pull_messages(type(asked)(message_ids=wanted), self._state, task)
 
         if name == "pull_messages":
-            return await self._patiently(pull_whole, "fleet", _SERVER_WAIT_SECONDS)
+            return await self._long_poll(pull_whole, "fleet", _SERVER_WAIT_SECONDS)
         return getattr(runtime, name)(asked, self._state, task)
 
-    async def _patiently(self, pull: Callable[[], Any], source: str, seconds: float) -> Any:
+    async def _long_poll(self, pull: Callable[[], Any], source: str, seconds: float) -> Any:
         """Pull again after each push from `source`, until there is an answer or time is up."""
         answer = pull()
         with suppress(TimeoutError):

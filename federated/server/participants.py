@@ -4,19 +4,19 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
-from inpp.federated.flower.grid import PromptGrid
-from inpp.federated.server.board import Answer, Answers, Posting
+from inpp.federated.flower.grid import LongPollingGrid
+from inpp.federated.server.offers import Answer, Answers, RunOffer
 from inpp.storage.errors import plural
 from inpp.tables import InppError
 
 
-class Roster:
+class Participants:
     """`candidates` are all who may take part, and `nodes` those who have a node just now."""
 
     def __init__(
-        self, grid: PromptGrid, folder: Path, posting: Posting, candidates: Collection[str]
+        self, grid: LongPollingGrid, folder: Path, offer: RunOffer, candidates: Collection[str]
     ) -> None:
-        self._grid, self._folder, self._posting = grid, folder, posting
+        self._grid, self._folder, self._offer = grid, folder, offer
         self._candidates = set(candidates)
         self._answers: dict[str, Answer] = {}
         self._registered: dict[tuple[str, str], int | None] = {}
@@ -29,8 +29,8 @@ class Roster:
 
     def close_to_all_but(self, cohort: Collection[str]) -> None:
         """An owner whose rows were not counted cannot be weighed, so it cannot join later."""
-        self._posting = self._posting.model_copy(update={"invited": tuple(cohort)})
-        self._posting.post(self._folder)
+        self._offer = self._offer.model_copy(update={"invited": tuple(cohort)})
+        self._offer.post(self._folder)
 
     def gather(
         self,
@@ -68,7 +68,7 @@ class Roster:
         )
 
     def _invited(self) -> set[str]:
-        return set(self._posting.invited) or self._candidates
+        return set(self._offer.invited) or self._candidates
 
     def _why(self, name: str) -> str:
         if (answer := self._answers.get(name)) is None:
@@ -81,8 +81,8 @@ class Roster:
         return fault or "Its node is not running. The owner's log gives the cause."
 
     def _refresh(self) -> Collection[int]:
-        answers = Answers.to(self._posting.session, self._folder).owners
-        self._answers = {n: answer for n, answer in answers.items() if self._posting.is_open_to(n)}
+        answers = Answers.to(self._offer.session, self._folder).owners
+        self._answers = {n: answer for n, answer in answers.items() if self._offer.is_open_to(n)}
         self._candidates.update(self._answers)
         self.nodes = {}
         for name, answer in self._answers.items():

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field
 
-from inpp.federated.plan import Plan
+from inpp.federated.plan import RunPlan
 from inpp.storage.documents import Document
 from inpp.storage.values import Value
 
@@ -13,14 +13,14 @@ OFFER_FILE = "offer.toml"
 _ANSWERS_FILE = "answers.toml"
 
 
-class Posting(Document):
+class RunOffer(Document):
     """The worker's offer. It is open to the `invited`, or to every owner if there are none."""
 
     WHAT = "offer"
 
     session: str
     port: int
-    plan: Plan
+    plan: RunPlan
     invited: tuple[str, ...] = ()
 
     def post(self, folder: Path) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from inpp.models.mcul.batches import EvidenceSampler, Inputs, WeightedSampler
 from inpp.models.mcul.evidence import Evidence
-from inpp.models.mcul.feeds import EvidenceFeed, Inputs, Lottery
 from inpp.models.mcul.losses import (
     ClassLoss,
     class_losses,
@@ -58,12 +58,12 @@ class UnbiasedRisk:
         weights[0] *= counts[0]
         weights[1:] *= counts[1:].sum()
         self._inputs, self._risk, self._weights = inputs, risk, weights.to(inputs.device)
-        self._feed = EvidenceFeed(evidence, inputs.device)
+        self._records = EvidenceSampler(evidence, inputs.device)
         if self._has_unlabelled:
-            self._unlabelled = Lottery(unlabelled, inputs.device)
+            self._unlabelled = WeightedSampler(unlabelled, inputs.device)
 
     def draw(self, module: nn.Module, size: int) -> tuple[torch.Tensor, torch.Tensor]:
-        boxes, log_likelihood = self._feed.draw(size)
+        boxes, log_likelihood = self._records.draw(size)
         if self._has_unlabelled:
             boxes = torch.cat([boxes, self._unlabelled.draw(size)])
         return self._inputs.draw(boxes), log_likelihood.isinf()
@@ -84,10 +84,10 @@ class Likelihood:
 
     def __init__(self, inputs: Inputs, evidence: Evidence, draws: int) -> None:
         self._inputs, self._draws = inputs, draws
-        self._feed = EvidenceFeed(evidence, inputs.device)
+        self._records = EvidenceSampler(evidence, inputs.device)
 
     def draw(self, module: nn.Module, size: int) -> tuple[torch.Tensor, torch.Tensor]:
-        boxes, log_likelihood = self._feed.draw(max(size // self._draws, 1))
+        boxes, log_likelihood = self._records.draw(max(size // self._draws, 1))
         return self._inputs.draw(boxes.repeat(self._draws)), log_likelihood
 
     def loss(self, logits: torch.Tensor, log_likelihood: torch.Tensor) -> torch.Tensor:
@@ -96,15 +96,15 @@ class Likelihood:
         return log_losses(logits[:, None], log_likelihood).mean()
 
 
-class Imitation:
+class Distillation:
     """Cross-entropy against `guesses` (boxes, classes), on boxes drawn by `weights`."""
 
     def __init__(self, inputs: Inputs, guesses: np.ndarray, weights: np.ndarray) -> None:
-        self._inputs, self._lottery = inputs, Lottery(weights, inputs.device)
+        self._inputs, self._weighted = inputs, WeightedSampler(weights, inputs.device)
         self._guesses = torch.as_tensor(guesses, dtype=torch.float32, device=inputs.device)
 
     def draw(self, module: nn.Module, size: int) -> tuple[torch.Tensor, torch.Tensor]:
-        boxes = self._lottery.draw(size)
+        boxes = self._weighted.draw(size)
         return self._inputs.draw(boxes), self._guesses[boxes]
 
     def loss(self, logits: torch.Tensor, guesses: torch.Tensor) -> torch.Tensor:
@@ -117,10 +117,10 @@ class SelfTraining:
 
     def __init__(self, labelled: Method, inputs: Inputs, unlabelled: np.ndarray) -> None:
         self._labelled, self._inputs = labelled, inputs
-        self._lottery = Lottery(unlabelled, inputs.device)
+        self._weighted = WeightedSampler(unlabelled, inputs.device)
 
     def draw(self, module: nn.Module, size: int) -> tuple[torch.Tensor, Any]:
-        boxes = self._lottery.draw(size)
+        boxes = self._weighted.draw(size)
         with torch.no_grad():
             confidence, guess = module.eval()(self._inputs.plain(boxes)).softmax(dim=1).max(dim=1)
         noisy = self._inputs.draw(boxes)

@@ -63,21 +63,23 @@ def logits_of(module: nn.Module, inputs: Inputs, boxes: np.ndarray) -> np.ndarra
     return torch.cat([module(inputs.plain(part)).float() for part in parts]).cpu().numpy()
 
 
-class Lottery:
+class WeightedSampler:
     """Draws row numbers in proportion to their weights."""
 
     def __init__(self, weights: np.ndarray, device: torch.device) -> None:
-        reach = np.cumsum(weights, dtype=np.float64)
-        self.reach = torch.as_tensor(reach / reach[-1], device=device)
+        cumulative = np.cumsum(weights, dtype=np.float64)
+        self.cumulative = torch.as_tensor(cumulative / cumulative[-1], device=device)
 
     def draw(self, count: int) -> torch.Tensor:
-        return self.at(torch.rand(count, dtype=torch.float64, device=self.reach.device))
+        return self.at(torch.rand(count, dtype=torch.float64, device=self.cumulative.device))
 
     def at(self, shares: torch.Tensor) -> torch.Tensor:
-        return torch.searchsorted(self.reach, shares, right=True).clamp(max=len(self.reach) - 1)
+        return torch.searchsorted(self.cumulative, shares, right=True).clamp(
+            max=len(self.cumulative) - 1
+        )
 
 
-class EvidenceFeed:
+class EvidenceSampler:
     """Draws boxes by the weight of their evidence, and several records from each.
 
     A pass through the module costs far more than a loss, so one pass serves a box's records.
@@ -86,21 +88,23 @@ class EvidenceFeed:
     _MOST_RECORDS = 8
 
     def __init__(self, evidence: Evidence, device: torch.device) -> None:
-        self._lottery = Lottery(evidence.weights, device)
+        self._weighted = WeightedSampler(evidence.weights, device)
         self._box_of = torch.as_tensor(evidence.box_of, device=device)
         self._log_likelihood = torch.as_tensor(evidence.log_likelihood, device=device)
         _, firsts, counts = np.unique(evidence.box_of, return_index=True, return_counts=True)
         self._each = min(round(len(evidence) / len(firsts)), self._MOST_RECORDS)
-        reach = np.concatenate([[0], np.cumsum(evidence.weights)]) / evidence.weights.sum()
-        spans = np.stack([reach[firsts], reach[firsts + counts] - reach[firsts]], axis=1)
+        cumulative = np.concatenate([[0], np.cumsum(evidence.weights)]) / evidence.weights.sum()
+        spans = np.stack(
+            [cumulative[firsts], cumulative[firsts + counts] - cumulative[firsts]], axis=1
+        )
         self._spans = torch.as_tensor(np.repeat(spans, counts, axis=0), device=device)
 
     def draw(self, count: int) -> tuple[torch.Tensor, torch.Tensor]:
         """Box numbers (count,), and their records' log-likelihoods (count, records, classes)."""
-        first = self._lottery.draw(count)
+        first = self._weighted.draw(count)
         records = first[:, None]
         if self._each > 1:
             start, length = self._spans[first].split(1, dim=1)
             places = torch.rand_like(start) + torch.arange(self._each, device=start.device)
-            records = self._lottery.at(start + length * places / self._each)
+            records = self._weighted.at(start + length * places / self._each)
         return self._box_of[first], self._log_likelihood[records]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from inpp.federated.plan import Recipe
+from inpp.federated.plan import RoundRecipe
 from inpp.models.ensemble import Ensemble
 from inpp.models.examples import Examples
 from inpp.models.sampling import LIFELIKE, Sampler
@@ -19,14 +19,14 @@ _ELEMENTS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Holdings:
+class LocalRows:
     """A client's rows. With `hides_points`, each box is a privacy range around a record."""
 
     records: Records
     hides_points: bool = False
 
 
-class Feed:
+class LocalBatches:
     """Fresh points inside privacy ranges, and exact rows nudged toward their like.
 
     `guesses` are the rows' likeliest classes, which say which rows are alike. Only measured
@@ -34,14 +34,14 @@ class Feed:
     """
 
     def __init__(
-        self, holdings: Holdings, model: Ensemble, guesses: np.ndarray, generator: torch.Generator
+        self, local: LocalRows, model: Ensemble, guesses: np.ndarray, generator: torch.Generator
     ) -> None:
         (member,), self._generator = model.members, generator
         self._view = member.view.weights
         self._mean, self._scale = (torch.tensor(a).float() for a in (member.mean, member.scale))
-        lo, hi = model.space.place(holdings.records.boxes)
+        lo, hi = model.space.place(local.records.boxes)
         self._sampler = None
-        if holdings.hides_points or not model.measured:
+        if local.hides_points or not model.measured:
             # Records that share a box would be one another's nearest neighbours.
             _, first, box = np.unique(row_bytes(lo, hi, guesses), True, True)
             boxes = lo[first], hi[first], guesses[first], np.bincount(box)
@@ -51,7 +51,7 @@ class Feed:
             lo = hi = (lo + hi) / 2
         self._lo, self._hi = torch.from_numpy(lo), torch.from_numpy(hi)
 
-    def epoch(self, recipe: Recipe) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    def epoch(self, recipe: RoundRecipe) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         """Inputs with their row numbers. Equal steps for all keep a client's pull at its share."""
         count, features = self._lo.shape
         if recipe.exact:

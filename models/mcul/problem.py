@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from inpp.models.mcul.batches import Inputs
 from inpp.models.mcul.evidence import Evidence
-from inpp.models.mcul.feeds import Inputs
-from inpp.models.mcul.objectives import (
-    Imitation,
+from inpp.models.mcul.methods import (
+    Distillation,
     Likelihood,
     Method,
     Risk,
@@ -23,7 +23,7 @@ _HELD_OUT_BOXES = (4, 400, 10_000)  # the fewest worth judging by, enough, and t
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Task:
+class LearningProblem:
     """`unlabelled` (boxes,) is the weight of each box's records that are not in `evidence`.
 
     Without a `risk` the loss is `log`, on `draws` points from each box.
@@ -43,7 +43,7 @@ class Task:
         log_likelihood: np.ndarray,
         weights: np.ndarray,
         risk: Risk | None,
-    ) -> "Task":
+    ) -> "LearningProblem":
         evidence = Evidence.of(box_of, log_likelihood, weights)
         if risk and not evidence.is_truthful:
             raise InputError(
@@ -69,8 +69,8 @@ class Task:
     def unlabelled_share(self) -> float:
         return float(self.unlabelled.sum() / self.box_weights.sum())
 
-    def split(self, rng: np.random.Generator) -> tuple["Task", Evidence | None]:
-        """The task without the evidence of some whole boxes, and that evidence, if any is spare."""
+    def split(self, rng: np.random.Generator) -> tuple["LearningProblem", Evidence | None]:
+        """Itself without the evidence of some whole boxes, and that evidence, if any is spare."""
         boxes = np.unique(self.evidence.box_of)
         fewest, enough, most = _HELD_OUT_BOXES
         least, largest = (round(share * len(boxes)) for share in _HELD_OUT_SHARE)
@@ -85,7 +85,7 @@ class Task:
         if self.risk:
             return UnbiasedRisk(self.inputs, self.evidence, self.unlabelled, self.risk)
         if unlabelled == "propagation":
-            return Imitation(self.inputs, *propagation.guess(self.evidence))
+            return Distillation(self.inputs, *propagation.guess(self.evidence))
         likelihood = Likelihood(self.inputs, self.evidence, self.draws)
         if unlabelled == "self-training" and self.unlabelled.any():
             return SelfTraining(likelihood, self.inputs, self.unlabelled)
