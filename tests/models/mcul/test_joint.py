@@ -103,7 +103,8 @@ def test_labels_sets_randomised_sets_and_unlabelled_rows_mix_in_one_job():
         train(rows, loss="unbiased")
 
 
-def test_the_unbiased_risk_trains_too():
+def test_the_unbiased_risk_trains_too(monkeypatch):
+    monkeypatch.setattr(options, "_STEPS", (200, 200))  # its rate is lower
     assert accuracy(train(grouped(5), loss="unbiased")[1][0]) > 0.75
 
 
