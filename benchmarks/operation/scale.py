@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from inpp.parties.input import proposals
 from inpp.parties.input.assessment import Assessor
 from inpp.parties.input.home import OwnerHome
+from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.tables import Release
 
 SIZES = (100_000, 1_000_000)
@@ -39,7 +40,7 @@ def train(home: OwnerHome) -> Callable[[], object]:
     from inpp.models.mviiie.joint import train_jointly
 
     release(home)()
-    released = Release.from_bytes(home.ledger.attachment(home.sent("release")[-1]))
+    released = Release.from_bytes(home.ledger.attachment(home.sent(ReleaseEntry)[-1]))
     return lambda: list(train_jointly([released], home.study.schema, random_state=0))
 
 

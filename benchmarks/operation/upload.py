@@ -22,6 +22,7 @@ from inpp.parties.computation.store import releases
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
+from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.protocol.arrays import CHUNK_BYTES
 from inpp.protocol.channel import connect
 from inpp.tables import Groups, Release
@@ -61,13 +62,13 @@ def send_both(
         ComputeHome(folder / "compute"),
         peak_megabytes("self"),
     )
-    (entry,) = home.sent("release")
+    (entry,) = home.sent(ReleaseEntry)
 
     def bare() -> None:
         elsewhere = home.membership.model_copy(update={"address": f"127.0.0.1:{bare_port}"})
         with (
             connect(elsewhere) as channel,
-            (home.ledger.folder / "files" / entry.body["file"]).open("rb") as file,
+            (home.ledger.folder / "files" / entry.file).open("rb") as file,
         ):
             assert (
                 int(channel.stream_unary("/Bare/Count")(iter(lambda: file.read(CHUNK_BYTES), b"")))
@@ -113,11 +114,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, Daemons(folder := Path(name)) as daemons:
         schema, _ = infer(save(frame, folder / "sample.csv"), "y")
         small = release_of(as_records(frame, schema), schema)
-        content = repeated(small, BYTES // len(small.to_bytes()) + 2).to_bytes()
+        large = repeated(small, BYTES // len(small.to_bytes()) + 2)
+        content = large.to_bytes()
         with LocalStudy(folder, schema) as study:
             home = study.owner("north", frame[:1])
         digest = home.ledger.attach(content)
-        home.ledger.append(home.entry("release", file=digest, digest=digest))
+        home.record(ReleaseEntry.of(large, digest, schema, "auto"))
 
         server = daemons.start("server", "compute", "serve", "--home=compute")
         eventually(lambda: "Serving" in daemons.log("server"))

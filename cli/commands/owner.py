@@ -176,7 +176,7 @@ def ledger(
 ) -> None:
     """List and verify all that has left this home."""
     from inpp.cli.destinations import check_outputs, kinds
-    from inpp.cli.entries import describe_entry, export_release
+    from inpp.cli.entries import export_release
     from inpp.parties.input.home import OwnerHome
 
     owner = OwnerHome(home)
@@ -188,11 +188,11 @@ def ledger(
         report(as_json, {"files": written}, f"Wrote {' and '.join(written)}.")
         return
     head = entries[-1].hash if entries else None
-    rows = ((e.number, e.time, e.body["study"], e.kind, describe_entry(e)) for e in entries)
+    rows = ((e.number, e.time, e.study, e.KIND, e.describe()) for e in entries)
     report(
         as_json,
         {"verified": True, "public_key": book.public_key, "head": head}
-        | {"entries": [entry.model_dump() for entry in entries]},
+        | {"entries": [entry.as_stored() for entry in entries]},
         table(("Entry", "Time", "Study", "Kind", ""), rows),
         "",
         f"Verified: the chain of {len(entries)} entries, their signatures and their files.",

@@ -8,6 +8,7 @@ from sklearn.datasets import load_digits
 from inpp.cli.destinations import check_outputs, kinds
 from inpp.cli.trial.inputs import TrialInputs, prepare
 from inpp.parties.input.home import OwnerHome
+from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.storage.files import write_atomically
 from inpp.tables import Release
 from inpp.tables.reading import InferOptions
@@ -38,7 +39,7 @@ def show_one_record(home: Path) -> list[str]:
     owner = OwnerHome(home)
     schema, (cohort,) = owner.study.schema, owner.cohorts()
     matched, _ = owner.read_matched(schema, owner.policy, [cohort])
-    sent = Release.from_bytes(owner.ledger.attachment(owner.sent("release")[-1]))
+    sent = Release.from_bytes(owner.ledger.attachment(owner.sent(ReleaseEntry)[-1]))
     key = cohort.keys[cohort.batch.released].content[0]
     record = matched.records[matched.keys.content == key]
     box = sent.finest()[cohort.batch.finest_rows(sent.encoding.q)[:1]]

@@ -6,6 +6,7 @@ import numpy as np
 
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.drafting import draft_release, released_keys
+from inpp.privacy.ledger.entries import KeyEntry
 from inpp.privacy.policy import Policy, Refusal
 from inpp.privacy.randomness import Randomness
 from inpp.protocol.messages import Study
@@ -37,7 +38,7 @@ def rows_for_federation(home: OwnerHome, study: Study, seed: int | None = None) 
             randomness=Randomness(None if seed is None else f"{seed} {len(cohorts)}".encode()),
         )
         if draft.cohort:
-            home.ledger.append(*home.batch_entry(draft))
+            home.record(*home.batch_entry(draft))
             cohorts = [*cohorts, draft.cohort]
 
     batches = (cohort.in_terms_of(schema, safeguards) for cohort in cohorts)
@@ -60,7 +61,7 @@ def share_key(home: OwnerHome, out: Path) -> None:
             f"Set `pseudonyms = true` in {home.policy_file}."
         )
     with home.lock:
-        home.ledger.append(home.entry("key"))
+        home.record(KeyEntry())
     home.labelling_key.save(out, private=True)
 
 

@@ -6,7 +6,8 @@ from filelock import FileLock
 
 from inpp.privacy.drafting import Draft
 from inpp.privacy.encoders import Safeguards
-from inpp.privacy.ledger.chain import Entry, Kind, Ledger
+from inpp.privacy.ledger.chain import E, Ledger
+from inpp.privacy.ledger.entries import DECISIONS, BatchEntry, Entry, WithdrawalEntry
 from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.policy import Policy
@@ -93,45 +94,48 @@ class OwnerHome:
         )
         saved.save(self.folder / f"request-{self.recipient}.toml", private=True)
 
-    def sent(self, *kinds: Kind) -> list[Entry]:
+    def sent(self, *kinds: type[E]) -> list[E]:
         """The entries that concern the present study."""
-        return [e for e in self.ledger.entries(*kinds) if e.body["recipient"] == self.recipient]
+        return [e for e in self.ledger.entries(*kinds) if e.recipient == self.recipient]
 
-    def entry(self, kind: Kind, **body: object) -> tuple[Kind, dict[str, object]]:
-        return kind, {"study": self.membership.study, "recipient": self.recipient, **body}
+    def record(self, *entries: Entry) -> None:
+        """Add entries about the present study, all or none."""
+        about = {"study": self.membership.study, "recipient": self.recipient}
+        self.ledger.append(*(entry.model_copy(update=about) for entry in entries))
 
     @property
     def decision(self) -> Entry | None:
         """The latest release, withdrawal or return from one, in this study."""
-        decisions = self.sent("release", "withdrawal", "return")
+        decisions = self.sent(*DECISIONS)
         return decisions[-1] if decisions else None
 
     @property
     def has_withdrawn(self) -> bool:
-        return (decision := self.decision) is not None and decision.kind == "withdrawal"
+        return isinstance(self.decision, WithdrawalEntry)
 
     @property
     def labelling_key(self) -> LabellingKey:
         key = self.ledger.derive(f"pseudonyms {self.recipient}").hex()
         return LabellingKey(study=self.recipient, owner=self.membership.name, key=key)
 
-    def batch_entry(self, draft: Draft) -> list[tuple[Kind, dict[str, object]]]:
+    def batch_entry(self, draft: Draft) -> list[BatchEntry]:
         """The entry that fixes the groups and label sets of a draft's new records, if any."""
         if (cohort := draft.cohort) is None:
             return []
-        entry = self.entry(
-            "batch",
+        entry = BatchEntry(
             file=self.ledger.attach(cohort.to_bytes()),
             records=draft.census.new,
             held_out=len(cohort.held_out),
             vouched=draft.census.vouched,
-            labels=cohort.terms.model_dump(),
+            labels=cohort.terms,
         )
         return [entry]
 
     def cohorts(self) -> list[Cohort]:
         """Of all studies, since a record is released in one way to everyone."""
-        return [Cohort.from_bytes(self.ledger.attachment(e)) for e in self.ledger.entries("batch")]
+        return [
+            Cohort.from_bytes(self.ledger.attachment(e)) for e in self.ledger.entries(BatchEntry)
+        ]
 
     def read_matched(
         self, schema: Schema, policy: Policy, cohorts: list[Cohort]

@@ -3,8 +3,14 @@
 import grpc
 
 from inpp.parties.input.home import OwnerHome
-from inpp.privacy.holdout import HoldoutScore
-from inpp.privacy.ledger.chain import Entry
+from inpp.privacy.ledger.entries import (
+    Entry,
+    NoticeEntry,
+    ReceiptEntry,
+    ReleaseEntry,
+    ScoreEntry,
+    WithdrawalEntry,
+)
 from inpp.protocol.channel import CALL_SECONDS
 from inpp.protocol.messages import OwnerState, reason_text, upload_messages
 from inpp.protocol.v1.arrays_pb2 import Transfer
@@ -21,9 +27,9 @@ class Outbox:
         self._releases = ReleaseServiceStub(channel)
         self._models = ModelServiceStub(channel)
 
-    def upload(self, recorded: Entry, schema: Schema) -> None:
+    def upload(self, recorded: ReleaseEntry, schema: Schema) -> None:
         """Send the bytes that the ledger holds for a release, from where the last try ended."""
-        digest = recorded.body["digest"]
+        digest = recorded.digest
         with self._home.ledger.opened(recorded) as file:
             transfer = self._releases.Resume(Transfer(digest=digest), timeout=CALL_SECONDS)
             receipt = self._releases.Upload(upload_messages(file, transfer, schema))
@@ -31,31 +37,30 @@ class Outbox:
             raise InppError("The receipt is not for the release that was sent. Tell the operator.")
         self.confirm(recorded)
 
-    def withdraw(self, recorded: Entry) -> WithdrawResponse:
-        reply = self._releases.Withdraw(WithdrawRequest(entry=recorded.hash), timeout=CALL_SECONDS)
+    def withdraw(self, recorded: WithdrawalEntry) -> WithdrawResponse:
+        reply = self._releases.Withdraw(WithdrawRequest(entry=recorded.mark), timeout=CALL_SECONDS)
         self.confirm(recorded)
         return reply
 
     def confirm(self, recorded: Entry) -> None:
         """Note, once, that the computation party has what an entry sent."""
-        if all(receipt.body["of"] != recorded.number for receipt in self._home.sent("receipt")):
-            self._home.ledger.append(self._home.entry("receipt", of=recorded.number))
+        if all(receipt.of != recorded.number for receipt in self._home.sent(ReceiptEntry)):
+            self._home.record(ReceiptEntry(of=recorded.number))
 
     def notify(self, state: OwnerState, reason: str = "", held: str = "") -> None:
         """`reason` must speak of settings only. `held` is the digest that the study has."""
-        notice = {"state": str(state), "reason": reason_text(reason)}
-        earlier = self._home.sent("notice")
-        if not earlier or not notice.items() <= earlier[-1].body.items():
-            self._home.ledger.append(self._home.entry("notice", **notice))
-        request = ReportStateRequest(state=state, reason=notice["reason"])
+        notice = NoticeEntry(state=str(state), reason=reason_text(reason))
+        earlier = [(each.state, each.reason) for each in self._home.sent(NoticeEntry)]
+        if earlier[-1:] != [(notice.state, notice.reason)]:
+            self._home.record(notice)
+        request = ReportStateRequest(state=state, reason=notice.reason)
         if self._is_superseded(held):
             request.superseded_digest = held
         self._releases.ReportState(request, timeout=CALL_SECONDS)
 
-    def score(self, model: str, recorded: Entry) -> None:
-        message = Score(model=model, declined=recorded.body.get("declined", ""))
-        if "counts" in recorded.body:
-            counts = HoldoutScore(**recorded.body["counts"])
+    def score(self, model: str, recorded: ScoreEntry) -> None:
+        message = Score(model=model, declined=recorded.declined)
+        if counts := recorded.counts:
             message.rows, message.correct = counts.rows, counts.correct
             message.classes.extend(
                 ClassScore(name=name, rows=tally.rows, correct=tally.correct)
@@ -65,7 +70,7 @@ class Outbox:
 
     def _is_superseded(self, digest: str) -> bool:
         """Whether a later release was acknowledged, so that a restore must have revived this."""
-        acknowledged = {receipt.body["of"] for receipt in self._home.sent("receipt")}
-        sent = self._home.sent("release")
-        last = max((entry.number for entry in sent if entry.body["digest"] == digest), default=0)
+        acknowledged = {receipt.of for receipt in self._home.sent(ReceiptEntry)}
+        sent = self._home.sent(ReleaseEntry)
+        last = max((entry.number for entry in sent if entry.digest == digest), default=0)
         return bool(last) and any(e.number > last and e.number in acknowledged for e in sent)

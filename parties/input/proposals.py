@@ -4,10 +4,12 @@ import hashlib
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.drafting import Draft, RowCounts, draft_release
 from inpp.privacy.encoders import Safeguards
+from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.policy import Policy
@@ -79,7 +81,7 @@ def propose(
 
 def is_approved(home: OwnerHome, proposal: Proposal) -> bool:
     decision = home.decision
-    return decision is not None and decision.body.get("digest") == proposal.digest
+    return isinstance(decision, ReleaseEntry) and decision.digest == proposal.digest
 
 
 def approve(home: OwnerHome, shown: Proposal) -> None:
@@ -94,26 +96,13 @@ def approve(home: OwnerHome, shown: Proposal) -> None:
         record(home, current, approval="manual")
 
 
-def record(home: OwnerHome, proposal: Proposal, *, approval: str) -> None:
+def record(home: OwnerHome, proposal: Proposal, *, approval: Literal["manual", "auto"]) -> None:
     """Write a proposal to the ledger, and so fix its records' groups for good. Hold the lock."""
     if is_approved(home, proposal):
         return
-    draft, ledger, entries = proposal.draft, home.ledger, home.batch_entry(proposal.draft)
-    entries.append(
-        home.entry(
-            "release",
-            file=ledger.attach(draft.release.to_bytes()),
-            digest=proposal.digest,
-            schema=proposal.study.schema.to_toml(),
-            encoding=proposal.study.encoding.model_dump(mode="json"),
-            en_boxes=len(draft.release.coarse),
-            in_boxes=len(draft.release.fine),
-            label_sets=len(draft.release.sets),
-            pseudonyms=bool(draft.release.sets.pseudonyms.any()),
-            approval=approval,
-        )
-    )
-    ledger.append(*entries)
+    batches, release = home.batch_entry(proposal.draft), proposal.draft.release
+    file = home.ledger.attach(release.to_bytes())
+    home.record(*batches, ReleaseEntry.of(release, file, proposal.study.schema, approval))
     shutil.rmtree(home.folder / _PENDING, ignore_errors=True)
 
 

@@ -7,35 +7,35 @@ import numpy as np
 from inpp.models import Bundle
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.holdout import HoldoutScore, tally
-from inpp.privacy.ledger.chain import Entry
+from inpp.privacy.ledger.entries import ReleaseEntry, RunEntry, ScoreEntry
 from inpp.privacy.policy import Refusal
 from inpp.protocol.messages import Study
 from inpp.tables import InppError
 
 
-def record_score(home: OwnerHome, study: Study, model: str, content: bytes) -> Entry:
+def record_score(home: OwnerHome, study: Study, model: str, content: bytes) -> ScoreEntry:
     """The ledger's answer for a bundle: counts, or why there are none. Asking again is free."""
     digest = hashlib.sha256(content).hexdigest()
     with home.lock:
-        took_part = any("declined" not in entry.body for entry in home.sent("release", "run"))
+        took_part = home.sent(ReleaseEntry) or any(run.plan for run in home.sent(RunEntry))
         if home.has_withdrawn or not took_part:
             raise InppError("This owner has no part in the study, so it answers nothing.")
-        earlier = [entry for entry in home.ledger.entries("score") if "counts" in entry.body]
+        earlier = [entry for entry in home.ledger.entries(ScoreEntry) if entry.counts]
         try:
             policy = home.policy
             if not policy.allows_scoring:
                 raise Refusal("The owner's policy does not allow scoring.")
             for entry in earlier:
-                if entry.body["bundle"] == digest:
+                if entry.bundle == digest:
                     return entry
             if len(earlier) >= policy.max_scores:
                 raise Refusal(f"The owner's policy allows {policy.max_scores} scores, all used.")
             bundle = Bundle.open(content, home.membership.signer, source=f"The model {model}")
-            answer: dict[str, object] = {"counts": _score(home, study, bundle).model_dump()}
+            answer = ScoreEntry(model=model, bundle=digest, counts=_score(home, study, bundle))
         except Refusal as refusal:
-            answer = {"declined": str(refusal)}
-        home.ledger.append(home.entry("score", model=model, bundle=digest, **answer))
-        return home.ledger.entries("score")[-1]
+            answer = ScoreEntry(model=model, bundle=digest, declined=str(refusal))
+        home.record(answer)
+        return answer
 
 
 def _score(home: OwnerHome, study: Study, bundle: Bundle) -> HoldoutScore:

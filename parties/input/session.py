@@ -16,6 +16,7 @@ from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
 from inpp.parties.input.scoring import record_score
 from inpp.privacy.ledger.chain import BrokenLedger
+from inpp.privacy.ledger.entries import DECISIONS, ReleaseEntry, WithdrawalEntry
 from inpp.privacy.policy import Refusal
 from inpp.protocol import certificates
 from inpp.protocol.client import download_bundle
@@ -91,7 +92,7 @@ class Session:
 
     def _decisions(self) -> int:
         try:
-            return len(self._home.ledger.entries("release", "withdrawal", "return"))
+            return len(self._home.ledger.entries(*DECISIONS))
         except BrokenLedger:
             return -1
 
@@ -122,10 +123,10 @@ class Session:
 
     def _deliver_withdrawal(self) -> None:
         """Even one that a later release followed: it also deletes the models that hold boxes."""
-        for entry in self._home.sent("withdrawal")[-1:]:
-            if entry.hash != self._last_withdrawal or (self._held and self._home.has_withdrawn):
+        for entry in self._home.sent(WithdrawalEntry)[-1:]:
+            if entry.mark != self._last_withdrawal or (self._held and self._home.has_withdrawn):
                 self._outbox.withdraw(entry)
-                self._held, self._last_withdrawal = "", entry.hash
+                self._held, self._last_withdrawal = "", entry.mark
             self._outbox.confirm(entry)
 
     def _release(self, study: Study, files: object) -> OwnerState:
@@ -133,7 +134,7 @@ class Session:
         if home.has_withdrawn:
             self._say(logging.INFO, "Withdrawn. `inpp input approve` takes part again.")
             return OwnerState.WITHDRAWN
-        if self._held and self._held not in {e.body["digest"] for e in home.sent("release")}:
+        if self._held and self._held not in {e.digest for e in home.sent(ReleaseEntry)}:
             raise BrokenLedger(
                 home.ledger.folder, "the study holds a release that it does not list"
             )
@@ -158,7 +159,7 @@ class Session:
                 f"Review it with `inpp input approve --home {home.folder}`.",
             )
             return OwnerState.AWAITING_APPROVAL
-        recorded = home.sent("release")[-1]
+        recorded = home.sent(ReleaseEntry)[-1]
         if self._held != proposal.digest:
             self._outbox.upload(recorded, study.schema)
             self._held = proposal.digest
@@ -178,7 +179,7 @@ class Session:
             log.error("Cannot score %s: %s", model, describe(error))
             return
         self._outbox.score(model, entry)
-        log.info("Answered for %s. %s", model, entry.body.get("declined", "Only counts left."))
+        log.info("Answered for %s. %s", model, entry.declined or "Only counts left.")
 
     def _say(self, level: int, message: str) -> None:
         if message not in self._said:

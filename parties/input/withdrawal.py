@@ -2,6 +2,7 @@
 
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
+from inpp.privacy.ledger.entries import ReturnEntry, WithdrawalEntry
 from inpp.protocol.channel import Unreachable, connect
 from inpp.protocol.v1.releases_pb2 import WithdrawResponse
 
@@ -10,10 +11,10 @@ def withdraw(home: OwnerHome) -> WithdrawResponse:
     """Record the withdrawal, then send it. Nothing is released again without `approve`."""
     with home.lock:
         if not home.has_withdrawn:
-            home.ledger.append(home.entry("withdrawal"))
+            home.record(WithdrawalEntry())
         try:
             with connect(home.membership) as channel:
-                return Outbox(home, channel).withdraw(home.sent("withdrawal")[-1])
+                return Outbox(home, channel).withdraw(home.sent(WithdrawalEntry)[-1])
         except Unreachable as error:
             raise Unreachable(
                 f"{error} The withdrawal is recorded: run this again, or leave it to the daemon."
@@ -24,5 +25,5 @@ def come_back(home: OwnerHome) -> bool:
     """End the withdrawal of an owner that has no release to approve. False if there was none."""
     with home.lock:
         if has_withdrawn := home.has_withdrawn:
-            home.ledger.append(home.entry("return"))
+            home.record(ReturnEntry())
     return has_withdrawn

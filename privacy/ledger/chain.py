@@ -6,21 +6,22 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, TypeVar
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from pydantic import ValidationError
 
+from inpp.privacy.ledger.entries import KINDS, BatchEntry, Entry, ReleaseEntry
 from inpp.storage.database import Database
 from inpp.storage.files import write_atomically
-from inpp.storage.values import Value, canonical_json, timestamp
+from inpp.storage.values import canonical_json, timestamp
 from inpp.tables import InppError
 
 FORMAT = 1
 
-Kind = Literal[
-    "batch", "release", "receipt", "score", "notice", "withdrawal", "return", "key", "run"
-]
+E = TypeVar("E", bound=Entry)
+WithFile = BatchEntry | ReleaseEntry
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS entries (
@@ -36,17 +37,6 @@ class BrokenLedger(InppError):
             f"The ledger in {folder} fails its check: {problem}. Nothing is released until it "
             "is restored from a backup, since records could otherwise leave in two ways."
         )
-
-
-class Entry(Value):
-    """`hash` covers this entry and the hash before it. `body["file"]` names an attachment."""
-
-    number: int
-    time: str
-    kind: str
-    body: dict[str, Any]
-    hash: str
-    signature: str
 
 
 class Ledger:
@@ -72,7 +62,7 @@ class Ledger:
         """A key of this ledger's own for one purpose."""
         return hashlib.blake2b(purpose.encode(), key=self._secret[:64], digest_size=32).digest()
 
-    def entries(self, *kinds: Kind) -> list[Entry]:
+    def entries(self, *kinds: type[E]) -> list[E]:
         """All entries, oldest first, or only those of some kinds."""
         # The head is read first, since it is written last: it may lag the entries but not lead.
         head = self.folder / "head"
@@ -83,19 +73,19 @@ class Ledger:
             if row["number"] != number or row["hash"] != previous:
                 raise BrokenLedger(self.folder, f"entry {number} was changed or removed")
             self._check_signature(number, row["hash"], row["signature"])
-            entries.append(Entry(**dict(row) | {"body": json.loads(row["body"])}))
+            entries.append(self._parse(dict(row)))
         if last_written is not None and last_written not in {entry.hash for entry in entries}:
             raise BrokenLedger(self.folder, "its latest entries were removed")
-        return [entry for entry in entries if not kinds or entry.kind in kinds]
+        return [entry for entry in entries if isinstance(entry, kinds or Entry)]  # type: ignore[misc]
 
-    def append(self, *items: tuple[Kind, dict[str, Any]]) -> None:
+    def append(self, *items: Entry) -> None:
         """Add entries, all or none. They are on disk when this returns."""
         time = timestamp()
         with self._database.transaction() as connection:
-            entries = self.entries()
+            entries = self.entries(Entry)
             previous = entries[-1].hash if entries else ""
-            for number, (kind, body) in enumerate(items, len(entries) + 1):
-                text = canonical_json(body).decode()
+            for number, item in enumerate(items, len(entries) + 1):
+                kind, text = item.KIND, canonical_json(item.body()).decode()
                 previous = _chain(previous, number, time, kind, text)
                 signature = self.signing_key.sign(previous.encode()).hex()
                 connection.execute(
@@ -115,14 +105,14 @@ class Ledger:
         for path in self.folder.glob("files/.*.partial"):
             path.unlink()
 
-    def attachment(self, entry: Entry) -> bytes:
+    def attachment(self, entry: WithFile) -> bytes:
         with self.opened(entry) as file:
             return file.read()
 
     @contextmanager
-    def opened(self, entry: Entry) -> Iterator[IO[bytes]]:
+    def opened(self, entry: WithFile) -> Iterator[IO[bytes]]:
         """An entry's file, once it has been checked."""
-        path = self.folder / "files" / entry.body["file"]
+        path = self.folder / "files" / entry.file
         broken = BrokenLedger(self.folder, f"the file of entry {entry.number} is changed or gone")
         if not path.exists():
             raise broken
@@ -134,12 +124,23 @@ class Ledger:
 
     def verify(self) -> Sequence[Entry]:
         """Check the chain, every signature and every attachment."""
-        entries = self.entries()
+        entries = self.entries(Entry)
         for entry in entries:
-            if "file" in entry.body:
+            if isinstance(entry, WithFile):
                 with self.opened(entry):
                     pass
         return entries
+
+    def _parse(self, row: dict[str, Any]) -> Entry:
+        """An entry that is not understood may limit what can leave, so none is passed over."""
+        kind, body = row.pop("kind"), json.loads(row.pop("body"))
+        try:
+            return KINDS[kind].model_validate(body | row)
+        except (KeyError, ValidationError):
+            raise InppError(
+                f"Entry {row['number']} of the ledger in {self.folder} was written by a later "
+                "inpp. Upgrade inpp."
+            ) from None
 
     def _check_signature(self, number: int, digest: str, signature: str) -> None:
         if (digest, signature) not in self._verified:

@@ -10,6 +10,7 @@ import pytest
 from inpp.cli.destinations import check_outputs, kinds
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input.home import OwnerHome
+from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.protocol.identity import Role
 from inpp.tables import InputError
 from tests.support.models import publish
@@ -59,7 +60,7 @@ def put(path, text=TABLE):
 
 @pytest.mark.parametrize(("command", "name"), COMMANDS)
 def test_a_users_file_needs_overwrite_and_an_earlier_output_does_not(stored, command, name):
-    words = command.format(release=OwnerHome(Path("south")).sent("release")[0].number).split()
+    words = command.format(release=OwnerHome(Path("south")).sent(ReleaseEntry)[0].number).split()
     path = put(name)
     before = history(), files()
     with pytest.raises(InputError, match=f"{name} exists.*--overwrite"):
@@ -101,7 +102,7 @@ def test_approve_and_personalise_refuse_before_they_read_or_record(study):
     assert (mine.read_text(), home.ledger.entries()) == (TABLE, [])
     invoke("input", "approve", "--overwrite", "--home", home.folder)
     invoke("input", "approve", "--yes", "--home", home.folder)
-    assert home.sent("release")
+    assert home.sent(ReleaseEntry)
 
 
 def test_fetch_writes_neither_file_if_the_cards_place_is_taken(study, monkeypatch):

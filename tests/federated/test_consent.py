@@ -7,6 +7,9 @@ from inpp.federated.plan import RunPlan
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.parties.input.federation.consent import accept
+from inpp.privacy.ledger.entries import (
+    RunEntry,
+)
 from inpp.privacy.policy import Refusal
 from inpp.tables import InputError
 from tests.support.study import set_policy
@@ -28,12 +31,12 @@ def test_an_owner_accepts_only_what_its_policy_allows_and_records_the_run_once(s
         accept(home, asked, plan_for(study, secure=False))
     with pytest.raises(Refusal, match="schema"):
         accept(home, asked, plan_for(study, schema_hash="f" * 64))
-    assert not home.ledger.entries("run")
+    assert not home.ledger.entries(RunEntry)
 
     for _ in range(2):
         assert len(accept(home, asked, plan_for(study))[0]) == 100
-    (entry,) = home.ledger.entries("run")
-    assert entry.body["summary"].startswith("Job 7: 4 rounds of the log loss on 100 exact rows")
+    (entry,) = home.ledger.entries(RunEntry)
+    assert entry.summary.startswith("Job 7: 4 rounds of the log loss on 100 exact rows")
     with pytest.raises(Refusal, match="not the one that the owner accepted"):
         accept(home, asked, plan_for(study, rounds=400))
 

@@ -20,6 +20,7 @@ from inpp.models.bundle.federation import Federation
 from inpp.parties.computation.federation import job as federated_job
 from inpp.parties.computation.store import catalogue
 from inpp.parties.input.home import OwnerHome
+from inpp.privacy.ledger.entries import RunEntry
 from inpp.protocol.channel import Denied, connect
 from inpp.protocol.identity import Role
 from inpp.protocol.v1.federation_pb2 import FleetRequest
@@ -195,9 +196,9 @@ def test_a_killed_server_resumes_from_its_checkpoint(eventful):
 
 def test_each_owner_s_ledger_has_the_run_once(eventful, deployment):
     for name in OWNERS:
-        runs = deployment.owner(name).ledger.entries("run")
-        (entry,) = (each for each in runs if each.body["job"] == eventful.job.id)
-        assert "masked, in secure sums" in entry.body["summary"]
+        runs = deployment.owner(name).ledger.entries(RunEntry)
+        (entry,) = (each for each in runs if each.job == eventful.job.id)
+        assert "masked, in secure sums" in entry.summary
 
 
 def test_only_fleet_calls_of_an_owner_s_own_node_get_through(eventful):
@@ -237,7 +238,7 @@ def test_too_few_clients_fail_the_job_by_its_deadline_with_their_names(eventful,
         deployment.finish(job)
     assert "'absent' is missing: Its daemon is not running" in str(end.value)
     assert "'south' is missing: The run would show the server each update" in str(end.value)
-    assert "declined" in deployment.owner("south").ledger.entries("run")[-1].body["summary"]
+    assert "declined" in deployment.owner("south").ledger.entries(RunEntry)[-1].summary
 
 
 def test_a_run_outlasts_a_stall_a_refusal_and_its_superlink_until_cancelled(eventful, deployment):

@@ -4,19 +4,31 @@ from contextlib import closing
 import pytest
 
 from inpp.privacy.ledger.chain import BrokenLedger, Ledger
+from inpp.privacy.ledger.entries import (
+    Entry,
+    KeyEntry,
+    ReceiptEntry,
+    ReleaseEntry,
+    WithdrawalEntry,
+)
+from inpp.tables import InppError
+from tests.support.tables import clinic_records, clinic_schema, release_of
 
 
 @pytest.fixture
 def ledger(tmp_path):
     book = Ledger(tmp_path / "ledger")
-    book.append(("release", {"file": book.attach(b"boxes")}), ("receipt", {"of": 1}))
-    book.append(("withdrawal", {}))
+    release = ReleaseEntry.of(
+        release_of(clinic_records(60)), book.attach(b"boxes"), clinic_schema(), "auto"
+    )
+    book.append(release, ReceiptEntry(of=1))
+    book.append(WithdrawalEntry())
     return book
 
 
 def test_entries_survive_reopening_and_verify(ledger):
     entries = Ledger(ledger.folder).verify()
-    assert [entry.kind for entry in entries] == ["release", "receipt", "withdrawal"]
+    assert [entry.KIND for entry in entries] == ["release", "receipt", "withdrawal"]
     assert ledger.attachment(entries[0]) == b"boxes"
 
 
@@ -36,7 +48,7 @@ def test_tampering_is_found_and_stops_further_entries(ledger, tampering, problem
     with pytest.raises(BrokenLedger, match=problem):
         ledger.verify()
     with pytest.raises(BrokenLedger):
-        ledger.append(("notice", {}))
+        ledger.append(KeyEntry())
 
 
 def test_a_changed_attachment_or_a_lost_key_is_found(ledger):
@@ -50,3 +62,12 @@ def test_a_changed_attachment_or_a_lost_key_is_found(ledger):
 
 def test_a_ledger_is_private_to_its_user(ledger):
     assert all(path.stat().st_mode & 0o077 == 0 for path in ledger.folder.rglob("*"))
+
+
+def test_an_entry_from_a_later_version_is_not_passed_over(ledger):
+    class Later(Entry):
+        KIND = "later"
+
+    ledger.append(Later())
+    with pytest.raises(InppError, match=r"Entry 4 .* Upgrade inpp"):
+        ledger.entries(ReleaseEntry)

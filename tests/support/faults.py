@@ -22,6 +22,7 @@ from inpp.parties.input import proposals
 from inpp.parties.input.disclosing import share_key
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.drafting import released_keys
+from inpp.privacy.ledger.entries import ReceiptEntry, ReleaseEntry
 from inpp.protocol.channel import Unreachable
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
@@ -166,9 +167,9 @@ class FaultRun(ExitStack):
 
     def _check_nothing_acknowledged_is_lost(self):
         for name, home in self.owners.items():
-            acknowledged = max((entry.body["of"] for entry in home.sent("receipt")), default=0)
+            acknowledged = max((entry.of for entry in home.sent(ReceiptEntry)), default=0)
             held = releases.held_digest(self.home, name)
-            since = [e.body["digest"] for e in home.sent("release") if e.number >= acknowledged]
+            since = [e.digest for e in home.sent(ReleaseEntry) if e.number >= acknowledged]
             assert held in since if acknowledged else held in ("", *since)
             assert self.daemons.running[name].poll() is None, self.daemons.log(name)
 
@@ -182,7 +183,7 @@ class FaultRun(ExitStack):
             return all(
                 held[name].digest == proposals.propose(home, home.study).digest
                 and read_encoding(held[name].encoding) == self.asked
-                and home.sent("receipt")[-1].body["of"] == home.decision.number
+                and home.sent(ReceiptEntry)[-1].of == home.decision.number
                 for name, home in self.owners.items()
             ) and not any(job.state in ("queued", "running") for job in status.jobs)
 
@@ -191,7 +192,7 @@ class FaultRun(ExitStack):
     def _check_released_once(self, name):
         home = self.owners[name]
         home.ledger.verify()
-        sent = [Release.from_bytes(home.ledger.attachment(e)) for e in home.sent("release")]
+        sent = [Release.from_bytes(home.ledger.attachment(e)) for e in home.sent(ReleaseEntry)]
         events = audit.events(self.home.database, who=name)
         stored = [event.detail for event in events if event.action == "released"]
         in_order = iter(release.digest() for release in sent)

@@ -3,6 +3,7 @@
 from inpp.federated.plan import RunPlan
 from inpp.parties.input.disclosing import rows_for_federation
 from inpp.parties.input.home import OwnerHome
+from inpp.privacy.ledger.entries import RunEntry
 from inpp.privacy.policy import Policy, Refusal
 from inpp.protocol.messages import Study
 from inpp.storage.errors import plural
@@ -24,9 +25,8 @@ def accept(
     if plan.schema_hash != study.schema.hash:
         raise Refusal("The run is not on the study's schema.")
     if any(
-        entry.body["plan"] != plan.model_dump()
-        for entry in home.ledger.entries("run")
-        if entry.body["run"] == plan.run and "plan" in entry.body
+        entry.run == plan.run and entry.plan and entry.plan != plan.model_dump(mode="json")
+        for entry in home.ledger.entries(RunEntry)
     ):
         raise Refusal("The run's plan is not the one that the owner accepted for it.")
 
@@ -44,7 +44,7 @@ def accept(
         f"Job {plan.job}: {plural(plan.rounds, 'round')} of the {plan.loss} loss on "
         f"{plural(len(rows), kind)}. Counts by set size and updates leave {sent}."
     )
-    _record(home, job=plan.job, run=plan.run, summary=summary, plan=plan.model_dump())
+    _record(home, RunEntry(job=plan.job, run=plan.run, summary=summary, plan=plan.model_dump()))
     return rows, policy
 
 
@@ -52,12 +52,11 @@ def record_refusal(home: OwnerHome, plan: RunPlan | None, session: str, reason: 
     """False if the ledger has it already. A plan that cannot be read goes by its session."""
     job, run = (plan.job, plan.run) if plan else (None, session[:32])
     summary = f"{f'Job {job}' if plan else 'A run'}: declined. {reason}"
-    return _record(home, job=job, run=run, summary=summary, declined=reason)
+    return _record(home, RunEntry(job=job, run=run, summary=summary, declined=reason))
 
 
-def _record(home: OwnerHome, **body: object) -> bool:
-    entry = home.entry("run", **body)
-    earlier = [each.body for each in home.ledger.entries("run") if each.body["run"] == body["run"]]
-    if is_new := earlier[-1:] != [entry[1]]:
-        home.ledger.append(entry)
+def _record(home: OwnerHome, answer: RunEntry) -> bool:
+    earlier = [each.summary for each in home.sent(RunEntry) if each.run == answer.run]
+    if is_new := earlier[-1:] != [answer.summary]:
+        home.record(answer)
     return is_new

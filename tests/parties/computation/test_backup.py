@@ -68,7 +68,7 @@ def test_a_restore_brings_all_back_and_revives_nothing_that_was_taken_back(study
     eventually(lambda: not study.party("north").reason + study.party("south").reason)
     assert study.await_state("south", "released").release.digest
     members.revoke(study.home, "west")
-    assert study.party("north").release.digest == north.decision.body["digest"]
+    assert study.party("north").release.digest == north.decision.digest
     assert catalogue.find_model(study.home, lasting).id == lasting
     for model in (with_boxes, of_west):
         with pytest.raises(InputError, match="was deleted"):

@@ -74,4 +74,4 @@ def test_an_owner_whose_disk_is_full_records_nothing_and_can_approve_later(small
         ballast.unlink()
         assert home.ledger.verify() == []
         proposals.approve(home, shown)
-        assert home.decision.body["digest"] == shown.digest
+        assert home.decision.digest == shown.digest

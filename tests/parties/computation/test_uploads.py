@@ -8,6 +8,9 @@ import safetensors.numpy
 
 from inpp.parties.computation.intake.edges import Edges
 from inpp.parties.input.outbox import Outbox
+from inpp.privacy.ledger.entries import (
+    ReleaseEntry,
+)
 from inpp.protocol.arrays import CHUNK_BYTES, describe, to_chunks
 from inpp.protocol.channel import connect
 from inpp.protocol.v1.releases_pb2 import UploadRequest
@@ -105,14 +108,14 @@ def test_an_upload_that_was_cut_off_goes_on_after_a_restart_from_where_it_ended(
     home = study.owner("north", clinic(100))
     large = replace(RELEASE, coarse=Groups.concatenate([RELEASE.coarse] * 4_000))
     file = home.ledger.attach(large.to_bytes())
-    home.ledger.append(home.entry("release", file=file, digest=large.digest()))
+    home.record(ReleaseEntry.of(large, file, study.schema, "auto"))
     with pytest.raises(InputError, match="truncated"):
         study.send(home.membership, messages_of(large, study.schema)[:4])
     study.restart()
     study.wiretap.received.clear()
 
     with connect(home.membership) as channel:
-        Outbox(home, channel).upload(home.sent("release")[0], study.schema)
+        Outbox(home, channel).upload(home.sent(ReleaseEntry)[0], study.schema)
     parts = [UploadRequest.FromString(part) for part in study.wiretap.of("Upload")]
     assert parts[1].chunk.offset == 3 * CHUNK_BYTES
     assert [path.read_bytes() for path in study.home.releases.iterdir()] == [large.to_bytes()]

@@ -7,6 +7,7 @@ import pytest
 from inpp.parties.input import proposals
 from inpp.parties.input.disclosing import rows_for_federation, share_key
 from inpp.parties.input.withdrawal import come_back
+from inpp.privacy.ledger.entries import BatchEntry, WithdrawalEntry
 from inpp.privacy.policy import Refusal
 from inpp.tables import Encoding, InputError
 from inpp.tables.reading import ReadOptions
@@ -61,8 +62,8 @@ def test_federated_runs_and_a_later_release_all_use_the_one_draw(study, rows):
     assert (first.boxes.lo[:, 1] == first.boxes.hi[:, 1]).all() == (rows == "exact")
 
     released = release(home, q=1)
-    (batch,) = home.sent("batch")
-    assert batch.body["labels"]["epsilon"] == 1
+    (batch,) = home.sent(BatchEntry)
+    assert batch.labels.epsilon == 1
     pairs = (
         (released.finest().boxes[released.sets.boxes], released.sets.labels),
         (
@@ -139,7 +140,7 @@ def test_ids_alone_send_no_pseudonyms(study):
 
 def test_a_withdrawal_keeps_an_owner_out_of_federated_runs_until_it_comes_back(study):
     home = study.owner("north", FRAME, federated=True, presets=[])
-    home.ledger.append(home.entry("withdrawal"))
+    home.record(WithdrawalEntry())
     with pytest.raises(Refusal, match="has withdrawn"):
         rows_for_federation(home, home.study)
     assert come_back(home)

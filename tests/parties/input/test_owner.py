@@ -9,6 +9,13 @@ from inpp.parties.computation.store import members
 from inpp.parties.input import proposals
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.scoring import record_score
+from inpp.privacy.ledger.entries import (
+    Entry,
+    NoticeEntry,
+    ReceiptEntry,
+    ReleaseEntry,
+    WithdrawalEntry,
+)
 from inpp.tables import Encoding, InppError, InputError, Release
 from inpp.tables.reading import ReadOptions
 from tests.support.models import clinic_bundle
@@ -34,11 +41,11 @@ def test_nothing_leaves_before_approval_and_the_approved_bytes_are_the_bytes_sen
 
     inpp("input", "approve", "--home", home.folder, "--digest", "0" * 12, code=2)
     inpp("input", "approve", "--home", home.folder, "--digest", shown["digest"])
-    assert [entry.kind for entry in home.ledger.entries("release", "receipt")] == ["release"]
+    assert [entry.KIND for entry in home.ledger.entries(ReleaseEntry, ReceiptEntry)] == ["release"]
     serve(daemons, home)
     assert study.await_state("north", "released").release.digest == shown["digest"]
     (stored,) = study.home.releases.iterdir()
-    assert stored.read_bytes() == home.ledger.attachment(home.sent("release")[0])
+    assert stored.read_bytes() == home.ledger.attachment(home.sent(ReleaseEntry)[0])
 
     listed = inpp_json("input", "ledger", "--home", home.folder)["entries"]
     number = next(entry["number"] for entry in listed if entry["kind"] == "release")
@@ -52,7 +59,7 @@ def test_an_approval_lapses_if_the_table_changed_after_it_was_shown(study):
     save(FRAME[5:], study.folder / "north.csv")
     with pytest.raises(InputError, match="nothing was approved"):
         proposals.approve(home, shown)
-    assert home.ledger.entries() == []
+    assert home.ledger.entries(Entry) == []
 
 
 def test_the_daemon_follows_its_policy_its_table_and_the_server(study, daemons):
@@ -86,7 +93,7 @@ def test_a_withdrawn_release_returns_only_by_approval_and_then_unchanged(study, 
     serve(daemons, home)
     digest = study.await_state("north", "released").release.digest
     assert inpp_json("input", "withdraw", "--yes", "--home", home.folder)["release_deleted"]
-    eventually(lambda: home.sent("notice")[-1].body["state"] == "withdrawn")
+    eventually(lambda: home.sent(NoticeEntry)[-1].state == "withdrawn")
     assert list(study.home.releases.iterdir()) == []
     inpp("input", "approve", "--yes", "--home", home.folder)
     assert study.await_state("north", "released").release.digest == digest
@@ -149,10 +156,10 @@ class TestScoring:
         bundle = clinic_bundle("svm")
         renamed = Bundle(bundle.model, bundle.card.model_copy(update={"model": name}))
         content = renamed.seal(study.home.signing_key)
-        return record_score(OwnerHome(home.folder), home.study, name, content).body
+        return record_score(OwnerHome(home.folder), home.study, name, content).body()
 
     def test_held_out_rows_are_in_no_box_and_are_scored_as_counts(self, study, home):
-        release = Release.from_bytes(home.ledger.attachment(home.sent("release")[0]))
+        release = Release.from_bytes(home.ledger.attachment(home.sent(ReleaseEntry)[0]))
         matched, _ = home.read_matched(study.schema, home.policy, home.cohorts())
         held = matched.records[matched.is_held_out]
         assert release.coarse.counts.sum() + len(held) == len(FRAME)
@@ -178,6 +185,6 @@ class TestScoring:
         assert "does not allow" in self.score(study, home, "b")["declined"]
 
     def test_no_score_leaves_after_a_withdrawal(self, study, home):
-        home.ledger.append(home.entry("withdrawal"))
+        home.record(WithdrawalEntry())
         with pytest.raises(InppError, match="answers nothing"):
             self.score(study, home, "a")

@@ -1,0 +1,186 @@
+"""The kinds of entry in a ledger. To add one, subclass `Entry` here."""
+
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field
+
+from inpp.privacy.holdout import HoldoutScore
+from inpp.privacy.label_sets import LabelTerms
+from inpp.storage.values import Value
+from inpp.tables import Encoding, Release, Schema
+
+_STAMP = ("number", "time", "hash", "signature")
+
+
+class Entry(Value):
+    """`recipient` is the id of the study. The ledger sets the four fields before it.
+
+    `hash` covers the entry and the hash before it. A field that is added later needs a default,
+    since what is stored is never written again.
+    """
+
+    KIND: ClassVar[str]
+
+    number: int = 0
+    time: str = ""
+    hash: str = ""
+    signature: str = ""
+    study: str = ""
+    recipient: str = ""
+
+    def body(self) -> dict[str, Any]:
+        """What is stored and signed."""
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude={*_STAMP})
+
+    def as_stored(self) -> dict[str, Any]:
+        stamp = {name: getattr(self, name) for name in _STAMP}
+        return stamp | {"kind": self.KIND, "body": self.body()}
+
+    def describe(self) -> str:
+        """For a steward."""
+        raise NotImplementedError
+
+
+class BatchEntry(Entry):
+    """Fixes the groups and label sets of new records for good. Its file is their `Cohort`."""
+
+    KIND = "batch"
+
+    file: str
+    records: int
+    held_out: int
+    vouched: bool
+    labels: LabelTerms
+
+    def describe(self) -> str:
+        vouched = "; the steward vouched that they are new" * self.vouched
+        return (
+            f"grouped {self.records:,} records, with {self.labels}; "
+            f"held {self.held_out:,} out{vouched}"
+        )
+
+
+class ReleaseEntry(Entry):
+    """An approved release. Its file is the very bytes that are sent."""
+
+    KIND = "release"
+
+    file: str
+    digest: str
+    schema_toml: str = Field(alias="schema")
+    encoding: Encoding
+    en_boxes: int
+    in_boxes: int
+    label_sets: int
+    pseudonyms: bool
+    approval: Literal["manual", "auto"]
+
+    @classmethod
+    def of(
+        cls, release: Release, file: str, schema: Schema, approval: Literal["manual", "auto"]
+    ) -> Self:
+        return cls(
+            file=file,
+            digest=file,
+            schema=schema.to_toml(),
+            encoding=release.encoding,
+            en_boxes=len(release.coarse),
+            in_boxes=len(release.fine),
+            label_sets=len(release.sets),
+            pseudonyms=bool(release.sets.pseudonyms.any()),
+            approval=approval,
+        )
+
+    def describe(self) -> str:
+        return (
+            f"{self.digest[:12]}: {self.en_boxes:,} + {self.in_boxes:,} boxes "
+            f"({self.encoding}), approval {self.approval}"
+            + f"; {self.label_sets:,} label sets" * bool(self.label_sets)
+            + " with pseudonyms" * self.pseudonyms
+        )
+
+
+class ReceiptEntry(Entry):
+    KIND = "receipt"
+
+    of: int
+
+    def describe(self) -> str:
+        return f"the computation party confirmed entry {self.of}"
+
+
+class ScoreEntry(Entry):
+    """The answer for the bundle with the SHA-256 `bundle`: counts, or why there are none."""
+
+    KIND = "score"
+
+    model: str
+    bundle: str
+    counts: HoldoutScore | None = None
+    declined: str = ""
+
+    def describe(self) -> str:
+        if self.counts:
+            return f"{self.model}: {self.counts.correct} of {self.counts.rows} right"
+        return f"{self.model}: {self.declined}"
+
+
+class NoticeEntry(Entry):
+    KIND = "notice"
+
+    state: str
+    reason: str
+
+    def describe(self) -> str:
+        return f"told the operator: {self.state}. {self.reason}".strip()
+
+
+class WithdrawalEntry(Entry):
+    """`reported` is the study's mark for a withdrawal that this ledger learned of from it."""
+
+    KIND = "withdrawal"
+
+    reported: str = ""
+
+    @property
+    def mark(self) -> str:
+        """What the study knows it by."""
+        return self.reported or self.hash
+
+    def describe(self) -> str:
+        return "the study had it, and this ledger did not" if self.reported else ""
+
+
+class ReturnEntry(Entry):
+    """Ends a withdrawal without a new release."""
+
+    KIND = "return"
+
+    def describe(self) -> str:
+        return "took part again"
+
+
+class KeyEntry(Entry):
+    KIND = "key"
+
+    def describe(self) -> str:
+        return "wrote the key for labellers"
+
+
+class RunEntry(Entry):
+    """The answer to the offer of a federated run: its `plan` if accepted, or else why not."""
+
+    KIND = "run"
+
+    job: int | None
+    run: str
+    summary: str
+    plan: dict[str, Any] | None = None
+    declined: str = ""
+
+    def describe(self) -> str:
+        return self.summary
+
+
+KINDS = {kind.KIND: kind for kind in Entry.__subclasses__()}
+DECISIONS = (ReleaseEntry, WithdrawalEntry, ReturnEntry)
