@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from inpp.cli.destinations.csv_files import holds_boxes, holds_predictions
 from inpp.tables import Schema
-from inpp.tables.recognising import holds_boxes, holds_predictions
 
 _HEAD_BYTES = 4096
 _UNREADABLE = (OSError, ValueError, LookupError, TypeError, EOFError, RecursionError)

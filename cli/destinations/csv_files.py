@@ -1,4 +1,4 @@
-"""Telling the tables that `writing` made from a user's tables that look like them.
+"""Telling the tables that `tables.writing` made from a user's tables that look like them.
 
 A header proves little, so the cells must be spelled as we spell them, too. A file that a
 spreadsheet has saved again may have been edited, and fails.
