@@ -14,6 +14,9 @@ from inpp.tables.spelling import SET_COLUMN
 
 TextColumns = dict[str, list[str]]
 
+# In a table of predictions. The prefix goes before a kept column whose name is one of the table's.
+ROW_COLUMN, NOTES_COLUMN, KEPT_PREFIX = "row", "notes", "input_"
+
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -113,9 +116,11 @@ def _apart(columns: TextColumns, *ours: str) -> TextColumns:
     return {f"{name}_set" if name in ours else name: cells for name, cells in columns.items()}
 
 
-def prediction_columns(probabilities: np.ndarray, classes: Sequence[str]) -> TextColumns:
-    """`prediction`, and `p_CLASS` for each class."""
-    columns = {"prediction": [classes[code] for code in probabilities.argmax(axis=1)]}
+def prediction_columns(
+    probabilities: np.ndarray, classes: Sequence[str], calls: np.ndarray
+) -> TextColumns:
+    """`prediction`, from the codes in `calls`, and `p_CLASS` for each class."""
+    columns = {"prediction": [classes[code] for code in calls]}
     for name, shares in zip(classes, probabilities.T, strict=True):
         columns[f"p_{name}"] = [f"{share:.6g}" for share in shares.tolist()]
     return columns

@@ -5,17 +5,23 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inpp.cli.commands.predict import AllowMissing, PredictionsOut, print_predictions, read_queries
+from inpp.cli.commands.predicting import Predicting, with_predicting
 from inpp.cli.options import DEFAULT_HOME, Home, Json, ModelId, Overwrite, with_reading
 from inpp.cli.output import report, warn
 
 if TYPE_CHECKING:
     from inpp.parties.results.party import Fetched, ResultsParty
+    from inpp.protocol.v1.models_pb2 import Model
     from inpp.tables.reading import ReadOptions
 
 app = typer.Typer(help="Use a study's models.")
 
 Which = Annotated[str, typer.Argument(show_default=False)]
+
+_FOR_A_BOX = (
+    "With --remote, each answer is for a box of ranges around the row, and not for the patient's "
+    "own values, so it can differ widely. Leave out --remote for the patient's own answer."
+)
 
 
 @app.command("list")
@@ -57,35 +63,33 @@ def fetch(
 
 @app.command()
 @with_reading
+@with_predicting
 def predict(
     file: Path,
+    predicting: Predicting,
     reading: "ReadOptions",
     model: ModelId = "",
     remote: Annotated[
         bool,
         typer.Option("--remote", help="Ask the computation party, sending only `window` ranges."),
     ] = False,
-    out: PredictionsOut = None,
-    overwrite: Overwrite = False,
-    allow_missing: AllowMissing = False,
     home: Home = DEFAULT_HOME,
-    as_json: Json = False,
 ) -> None:
     """Predict a table's rows with the study's model. By default no row leaves."""
-    from inpp.cli.destinations import check_outputs, kinds
-
-    if out:
-        check_outputs({out: kinds.predictions(())}, overwrite=overwrite, inputs=[file])
+    predicting.check_out(file)
+    party = _party(home)
     if remote:
-        party = _party(home)
-        schema = party.schema()
-        boxes = read_queries(file, schema, reading, allow_missing)
-        probabilities = party.predict_remotely(boxes, schema, model)
+        schema, record = party.schema(), party.record(model)
+        boxes, table = predicting.read(file, schema, reading, lambda: party.fetch(record.id).bundle)
+        probabilities = party.predict_remotely(boxes, schema, record.id)
     else:
-        bundle = _fetch(home, model).bundle
-        schema = bundle.schema
-        probabilities = bundle.predict_proba(read_queries(file, schema, reading, allow_missing))
-    print_predictions(probabilities, schema, reading, out, as_json)
+        fetched = party.fetch(model)
+        bundle, record = fetched.bundle, fetched.record
+        boxes, table = predicting.read(file, bundle.schema, reading, lambda: bundle)
+        probabilities = bundle.predict_proba(boxes)
+    warn(f"Predicted with {record.id}.", *[_FOR_A_BOX] * remote)
+    _warn_of_withdrawals(record)
+    predicting.write(table, probabilities, model=record.id, remote=remote)
 
 
 @app.command()
@@ -129,6 +133,10 @@ def _party(home: Path) -> "ResultsParty":
 
 def _fetch(home: Path, model: str) -> "Fetched":
     fetched = _party(home).fetch(model)
-    if withdrawn := fetched.record.withdrawn:
-        warn(f"Warning: {fetched.record.id} learned from {', '.join(withdrawn)}, who withdrew.")
+    _warn_of_withdrawals(fetched.record)
     return fetched
+
+
+def _warn_of_withdrawals(record: "Model") -> None:
+    if record.withdrawn:
+        warn(f"Warning: {record.id} learned from {', '.join(record.withdrawn)}, who withdrew.")

@@ -11,7 +11,8 @@ from collections.abc import Collection
 from itertools import islice, pairwise
 from pathlib import Path
 
-from inpp.tables.spelling import SET_COLUMN
+from inpp.tables.spelling import SET_COLUMN, fold_header
+from inpp.tables.writing import KEPT_PREFIX, NOTES_COLUMN, ROW_COLUMN
 
 _CHECKED_ROWS = 10_000
 _LONGEST_HEADER = 1 << 22
@@ -25,14 +26,14 @@ _BOX_ENDINGS = (
 
 
 def holds_predictions(path: Path, keepable: Collection[str] | None = None) -> bool:
-    """`keepable` are the names that may stand before `prediction`. By default, any may."""
+    """`keepable` are the columns that --keep could have copied. By default, any could."""
     header, rows = _read(path)
     first = header.index("prediction")
-    shares = slice(first + 1, len(header) - (header[-1] == "notes"))
+    shares = slice(first + 1, len(header) - (header[-1] == NOTES_COLUMN))
     classes = [name.removeprefix("p_") for name in header[shares]]
     if not rows or not classes or not all(name.startswith("p_") for name in header[shares]):
         return False
-    if keepable is not None and not set(header[:first]) <= set(keepable):
+    if keepable is not None and not _bare(header[:first]) <= _bare([ROW_COLUMN, *keepable]):
         return False
     return all(
         (row[first] in classes or row[first].removeprefix("'") in classes)
@@ -61,6 +62,10 @@ def holds_boxes(path: Path, twin: Path | None = None) -> bool:
     if twin is None:
         return bool(ranges)
     return twin.is_file() and _features(_header(twin)) == features
+
+
+def _bare(names: list[str]) -> set[str]:
+    return {re.sub(f"^({KEPT_PREFIX})*", "", fold_header(name)) for name in names}
 
 
 def _features(header: list[str]) -> list[str]:

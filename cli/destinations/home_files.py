@@ -16,6 +16,7 @@ _KEPT = {
         *("daemon.lock", "decisions.lock"),
         *("ledger/entries.db*", "ledger/head", "ledger/secret.key", "ledger/files/*"),
         *("pending/*/batch", "pending/*/release", "pending/*/basis.json"),
+        "federation/*.toml",
     ),
 }
 MARKS = tuple(_KEPT)

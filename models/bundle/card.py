@@ -113,7 +113,10 @@ class LabelSummary(Value):
 
 
 class Card(Value):
-    """`stage` is 1 or 2. `personalised_by` names the owner whose raw rows tuned it further."""
+    """`stage` is 1 or 2. `personalised_by` names the owner whose raw rows tuned it further.
+
+    `rarer_class` is that of two which had fewer records, where exact labels were released.
+    """
 
     model: str
     study: str
@@ -125,3 +128,4 @@ class Card(Value):
     labels: LabelSummary | None = None
     federation: FederationReport | None = None
     personalised_by: str | None = None
+    rarer_class: str | None = None

@@ -42,6 +42,11 @@ class ResultsParty:
         with connect(self._membership) as channel:
             return list_models(channel)
 
+    def record(self, model: str = "") -> Model:
+        """By default, of the newest Model 2. It is bare if there is none: asking then says why."""
+        usable = [each for each in self.models() if not each.deleted and model in ("", each.id)]
+        return usable[-1] if usable else Model(id=model)
+
     def schema(self) -> Schema:
         with connect(self._membership) as channel:
             return get_study(channel).schema

@@ -1,5 +1,7 @@
 """Reading a table against a schema: columns and classes match by name, never by position."""
 
+from collections.abc import Callable
+from enum import StrEnum
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,19 @@ from inpp.tables.records import Records
 from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
 from inpp.tables.sets import Boxes, LabelSets
 from inpp.tables.spelling import Vocabulary, is_gap
+
+
+class Finding(StrEnum):
+    """Why a cell was not taken as it stands."""
+
+    BLANK = "blank"
+    HALF_BLANK = "one end blank"
+    UNKNOWN = "unknown category"
+    BEYOND = "beyond the range"
+
+
+# Is told a finding, a column's name, and for each row whether the finding concerns it.
+OnFinding = Callable[[Finding, str, np.ndarray], None]
 
 
 def read_records(
@@ -38,6 +53,7 @@ def bind(
     labelled: bool = True,
     keep_unlabelled: bool = False,
     allow_absent: bool = True,
+    on_finding: OnFinding = lambda *_: None,
 ) -> Records:
     """Parse every cell, and raise one error that lists all problems.
 
@@ -63,9 +79,10 @@ def bind(
     lo, hi = (np.repeat(end, len(table), axis=0) for end in (domain.lo, domain.hi))
     absent = []
     for column, at in schema.layout():
-        boxes = _read_column(table, column, problems, notes)
+        boxes = _read_column(table, column, problems, notes, on_finding)
         if boxes is None:
             absent.append(column.name)
+            on_finding(Finding.BLANK, column.name, np.ones(len(table), bool))
         else:
             lo[:, at], hi[:, at] = boxes.lo, boxes.hi
     if absent:
@@ -108,22 +125,27 @@ def report_unread(table: RawTable, name: str, ranges: Ranges, problems: Problems
 
 
 def _read_column(
-    table: RawTable, column: Column, problems: Problems, notes: list[str]
+    table: RawTable, column: Column, problems: Problems, notes: list[str], tell: OnFinding
 ) -> Boxes | None:
     if isinstance(column, NumericColumn):
-        return _read_numeric(table, column, problems, notes)
-    return _read_categories(table, column, notes)
+        return _read_numeric(table, column, problems, notes, tell)
+    return _read_categories(table, column, notes, tell)
 
 
 def _read_numeric(
-    table: RawTable, column: NumericColumn, problems: Problems, notes: list[str]
+    table: RawTable, column: NumericColumn, problems: Problems, notes: list[str], tell: OnFinding
 ) -> Boxes | None:
     if (ranges := read_ranges(table, column.name)) is None:
         return None
     report_unread(table, column.name, ranges, problems)
     low, high = column.starts[0], column.ends[-1]
     ends = np.stack([ranges.lo, ranges.hi])
-    if outside := int((np.isfinite(ends) & ((ends < low) | (ends > high))).any(axis=0).sum()):
+    is_beyond = (np.isfinite(ends) & ((ends < low) | (ends > high))).any(axis=0)
+    tell(Finding.BLANK, column.name, ~ranges.given)
+    if table.find(column.name) is None:  # in one cell, an open end is meant, as in `65+`
+        tell(Finding.HALF_BLANK, column.name, ranges.given & np.isinf(ends).any(axis=0))
+    tell(Finding.BEYOND, column.name, is_beyond)
+    if outside := int(is_beyond.sum()):
         notes.append(
             f"{table.source}: clipped {plural(outside, 'value')} in {column.name!r} to the "
             f"schema's ends, {low:g} and {high:g}."
@@ -134,21 +156,26 @@ def _read_numeric(
     return Boxes(lo, np.maximum(lo, hi))
 
 
-def _read_categories(table: RawTable, column: CategoryColumn, notes: list[str]) -> Boxes | None:
+def _read_categories(
+    table: RawTable, column: CategoryColumn, notes: list[str], tell: OnFinding
+) -> Boxes | None:
     if (position := table.find(column.name)) is None:
         return None
     spellings, which = table.distinct(position)
     categories = Vocabulary(column.categories)
     possible = np.zeros((len(spellings), column.features), bool)
+    is_blank = np.zeros(len(spellings), bool)
     for row, text in enumerate(spellings):
         if found := categories.matches(text):
             possible[row, found] = True
         elif is_gap(text):
-            possible[row] = True
+            possible[row] = is_blank[row] = True
         elif all(parts := [categories.matches(part) for part in text.split("|")]):
             possible[row, np.concatenate(parts)] = True
 
     unlisted = possible.sum(axis=1) == 0
+    tell(Finding.BLANK, column.name, is_blank[which])
+    tell(Finding.UNKNOWN, column.name, unlisted[which])
     if unlisted.any():
         fate = "gaps" if column.other is None else repr(column.other)
         possible[unlisted] = [column.other in (None, name) for name in column.categories]

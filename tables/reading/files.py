@@ -22,8 +22,17 @@ _PANDAS_INDEX = "__index_level_"
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_table(path: Path, expected: Sequence[str], options: ReadOptions | None = None) -> RawTable:
-    """A file's cells as text. `expected` are some column names by which to know the header."""
+def read_table(
+    path: Path,
+    expected: Sequence[str],
+    options: ReadOptions | None = None,
+    *,
+    keep_lone_ids: bool = False,
+) -> RawTable:
+    """A file's cells as text. `expected` are some column names by which to know the header.
+
+    With `keep_lone_ids`, a line that holds only an id is a record, and empty lines are counted.
+    """
     options = options or ReadOptions()
     headers = [s for name in (*expected, *options.column_map) for s in spellings_of(name)]
     headers.append(SET_COLUMN)
@@ -34,13 +43,13 @@ def read_table(path: Path, expected: Sequence[str], options: ReadOptions | None 
     start = check_readable(path)
     if start in _WORKBOOK_STARTS:
         sheet = read_sheet(path, options.sheet, has_header)
-        table = tabulate(str(path), sheet, headers, options.columns)
+        table = tabulate(str(path), sheet, headers, options.columns, keep_lone_ids=keep_lone_ids)
         table = replace(table, likely_decimal=".", typed=typed_columns(sheet, table.rows))
     elif start == b"PAR1":
         table = _read_parquet(path)
     else:
         text = TextFile(path, has_header)
-        table = tabulate(str(path), text, headers, options.columns)
+        table = tabulate(str(path), text, headers, options.columns, keep_lone_ids=keep_lone_ids)
         # Semicolons are the custom where the comma is decimal, so there 1.234 could be either.
         table = replace(table, likely_decimal=None if text.separator == ";" else ".")
     if not len(table):

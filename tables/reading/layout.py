@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
@@ -11,10 +12,12 @@ import pyarrow.compute as pc
 
 from inpp.storage.errors import InputError, Problems, name_rows, plural, quoted
 from inpp.tables import limits
+from inpp.tables.reading.ids import IdStyle
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import fold_header, is_gap
 
 _HEAD = 100
+_STYLE_ROWS = 10_000
 _BATCH_CELLS = 200_000
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d")
 _SENTENCE = re.compile(r"[^\W\d].* .*\w")
@@ -34,7 +37,12 @@ def find_header(head: Sequence[Sequence[str]], expected: Iterable[str]) -> int |
 
 
 def tabulate(
-    source: str, lines: Iterable[list[str]], expected: Sequence[str], columns: Sequence[str] | None
+    source: str,
+    lines: Iterable[list[str]],
+    expected: Sequence[str],
+    columns: Sequence[str] | None,
+    *,
+    keep_lone_ids: bool = False,
 ) -> RawTable:
     """The table under the header that names `expected`, or under the given `columns`."""
     remaining = iter(lines)
@@ -50,7 +58,11 @@ def tabulate(
     else:
         raise _no_header(source, head, expected)
 
-    table = _collect(source, names, enumerate(chain(head[start:], remaining), start + 1))
+    numbered = enumerate(chain(head[start:], remaining), start + 1)
+    if keep_lone_ids:
+        table = _collect_with_lone_ids(source, names, numbered, expected)
+    else:
+        table = _drop_non_records(_collect(source, names, numbered))
     above = [number for number, row in enumerate(head[: start - 1], 1) if _filled(row)]
     if above and start:
         note = (
@@ -128,10 +140,46 @@ def _collect(source: str, names: list[str], lines: Iterator[tuple[int, list[str]
     ] * bool(remarks)
     columns = [pa.chunked_array(chunk, pa.large_string()) for chunk in chunks]
     rows = np.concatenate([np.empty(0, np.int64), *numbers])
-    return _drop_non_records(RawTable(source, names, columns, rows, notes=tuple(notes)))
+    return RawTable(source, names, columns, rows, notes=tuple(notes))
 
 
-def _drop_non_records(table: RawTable) -> RawTable:
+def _collect_with_lone_ids(
+    source: str, names: list[str], lines: Iterator[tuple[int, list[str]]], expected: Sequence[str]
+) -> RawTable:
+    """A line's only cell is an id if its column is not `expected`, and has cells like it."""
+    wanted = {fold_header(name) for name in expected}
+    spare = {position for position, name in enumerate(names) if fold_header(name) not in wanted}
+    lone: dict[int, tuple[int, str]] = {}
+    short, empty = [], []
+
+    def padded() -> Iterator[tuple[int, list[str]]]:
+        for number, row in lines:
+            filled = list(islice((at for at, cell in enumerate(row) if cell.strip()), 2))
+            if len(filled) == 1 and filled[0] in spare:
+                lone[number] = filled[0], row[filled[0]].strip()
+                if len(row) < _reach(names):
+                    short.append(number)
+                    row = row + [""] * (len(names) - len(row))
+            elif not filled and len(row) != len(names):
+                empty.append(number)
+            yield number, row
+
+    table = _collect(source, names, padded())
+    if empty:
+        note = f"{source}: skipped {plural(len(empty), 'empty line')} ({name_rows(empty)})."
+        table = replace(table, notes=(*table.notes, note))
+    others = pa.array(~np.isin(table.rows, list(lone)))
+    styles = {
+        position: IdStyle(table.columns[position].filter(others)[:_STYLE_ROWS].to_pylist())
+        for position in {position for position, _ in lone.values()}
+    }
+    ids = {number for number, (position, cell) in lone.items() if styles[position].fits(cell)}
+    table = table.leave_out(np.isin(table.rows, list(set(short) - ids)), "of remarks")
+    return _drop_non_records(table, ids)
+
+
+def _drop_non_records(table: RawTable, ids: Container[int] = ()) -> RawTable:
+    """`ids` are the numbers of rows that are no footers, though only one cell is filled."""
     empty, repeats = np.ones(len(table), bool), np.ones(len(table), bool)
     for name, column in zip(table.names, table.columns, strict=True):
         if empty.any():
@@ -144,7 +192,7 @@ def _drop_non_records(table: RawTable) -> RawTable:
     is_footer = np.zeros(len(table), bool)
     for row in range(len(table) - 1, 0, -1):
         first, *rest = (column[row].as_py() for column in table.columns)
-        if not rest or any(rest) or not _SENTENCE.search(first):
+        if not rest or any(rest) or not _SENTENCE.search(first) or table.rows[row] in ids:
             break
         is_footer[row] = True
     table = table.leave_out(is_footer, "of remarks under the table")

@@ -36,7 +36,8 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
     save(clinic(400, seed=1), tmp_path / "north.csv", sep=";", decimal=",")
     save(clinic(300, seed=2).iloc[:, ::-1], tmp_path / "south.csv")
     new = clinic(200, seed=3)
-    save(new.drop(columns="diagnosis"), tmp_path / "new.csv")
+    ids = [f"{number:05}" for number in range(len(new))]
+    save(new.drop(columns="diagnosis").assign(id=ids), tmp_path / "new.csv")
 
     said = {}
     for words in in_turn():
@@ -46,7 +47,9 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
             eventually(lambda home=home: re.search("Serving|is ready", daemons.log(home)))
             continue
         answer = "n\n" if words[1] == "restore" else "y\n"
-        said[" ".join(words[:2])] = inpp(*words, cwd=tmp_path, answer=answer).stdout
+        printed = inpp(*words, cwd=tmp_path, answer=answer).stdout
+        if "--keep" not in words:
+            said[" ".join(words[:2])] = printed
         if words[1] == "approve":
             eventually(lambda: "Released" in daemons.log("north"))
 
@@ -57,6 +60,7 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
         predictions = pd.read_csv(io.StringIO(said[command]))
         assert list(predictions) == ["prediction", "p_asthma", "p_flu", "p_well"]
         assert (predictions["prediction"] == new["diagnosis"]).mean() > least
+    assert list(pd.read_csv(tmp_path / "predictions.csv", dtype=str)["id"]) == ids
     assert all(model in said["input personalise"] for model in ("alone", "joint", "personalised"))
     assert "Verified" in said["input ledger"]
     assert re.search(r"analyst +fetched +job1-model2", said["compute audit"])

@@ -22,7 +22,7 @@ from inpp.parties.loading import long_imports
 from inpp.storage.errors import describe
 from inpp.storage.files import write_atomically
 from inpp.storage.values import timestamp
-from inpp.tables import InppError, Release
+from inpp.tables import InppError, Release, Schema
 from inpp.tables.submission import Submission
 
 # A model, its report, and what else its card says.
@@ -72,7 +72,8 @@ def _on_releases(
 
         given = list(releases.values())
         stages = train_jointly(given, schema, start=start, progress=progress, **training.options())
-        return ((*stage, {}) for stage in stages)
+        about = {"rarer_class": _rarer_class(given, schema)}
+        return ((*stage, about) for stage in stages)
 
     training.check_for_sets()
     submissions = []
@@ -97,6 +98,15 @@ def _on_releases(
         progress=progress,
     )
     return ((*stage, {"labels": summary}) for stage in stages)
+
+
+def _rarer_class(releases: list[Release], schema: Schema) -> str | None:
+    """Of two. With a tie it is the second, as in an evaluation."""
+    if len(schema.classes) != 2:
+        return None
+    counts = [each.coarse.counts @ ~each.coarse.labels.ruled_out for each in releases]
+    first, second = map(sum, zip(*counts, strict=True))
+    return schema.classes[int(second <= first)]
 
 
 def _federated(
