@@ -4,7 +4,7 @@ import numpy as np
 
 from inpp.storage.values import Value
 
-_Z = 1.959964
+Z = 1.959964
 
 
 class Estimate(Value):
@@ -15,8 +15,8 @@ class Estimate(Value):
 
 def wilson(mean: float, n: float) -> Estimate:
     """A share of `n` trials, with Wilson's interval."""
-    centre = (mean + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-    margin = _Z * np.sqrt(mean * (1 - mean) / n + _Z**2 / (4 * n * n)) / (1 + _Z**2 / n)
+    centre = (mean + Z**2 / (2 * n)) / (1 + Z**2 / n)
+    margin = Z * np.sqrt(mean * (1 - mean) / n + Z**2 / (4 * n * n)) / (1 + Z**2 / n)
     return Estimate(
         value=mean, low=min(max(centre - margin, 0), mean), high=max(min(centre + margin, 1), mean)
     )
@@ -24,7 +24,7 @@ def wilson(mean: float, n: float) -> Estimate:
 
 def wald(value: float, variance: float, least: float = -np.inf, most: float = np.inf) -> Estimate:
     """The normal interval, cut to the values that the figure can take."""
-    margin = _Z * float(np.sqrt(variance))
+    margin = Z * float(np.sqrt(variance))
     return Estimate(value=value, low=max(value - margin, least), high=min(value + margin, most))
 
 

@@ -1,9 +1,14 @@
 """Whether probabilities mean what they say: Cox's regression of the outcome on their log odds."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from inpp.models.evaluation.figures import Measure
 from inpp.models.evaluation.metrics import LEAST_PROBABILITY, Undefined, require_both
+from inpp.tables.estimates import wald
 
+_BINS = 2**14
 _MOST_STEPS = 100
 
 
@@ -11,52 +16,67 @@ def calibration_slope(
     is_positive: np.ndarray, chances: np.ndarray, weights: np.ndarray | None = None
 ) -> float:
     """1 is ideal. Below 1 the probabilities are too extreme, and above 1 too timid."""
-    return fit_slope(is_positive, chances, weights)[0]
+    return Calibration(is_positive, chances, weights).slope().estimate.value
 
 
-def fit_slope(
-    is_positive: np.ndarray, chances: np.ndarray, weights: np.ndarray | None = None
-) -> tuple[float, float]:
-    """b and its variance, in logit P(positive) = a + b · logit(chance)."""
-    require_both(is_positive)
-    odds = _log_odds(chances)
-    ones, others = odds[is_positive], odds[~is_positive]
-    if np.ptp(odds) < 1e-6:
-        raise Undefined("every row has the same probability")
-    if ones.min() >= others.max() or ones.max() <= others.min():
-        raise Undefined("the probabilities separate the classes perfectly")
-    return _regress(is_positive, np.stack([np.ones(len(odds)), odds - odds.mean()]), 0.0, weights)
+class Calibration:
+    """The regression logit P(positive) = a + b · logit(chance).
 
-
-def fit_intercept(is_positive: np.ndarray, chances: np.ndarray) -> tuple[float, float]:
-    """a and its variance, with b held at 1. Above 0, the class is commoner than the model says."""
-    require_both(is_positive)
-    return _regress(is_positive, np.ones((1, len(chances))), _log_odds(chances), None)
-
-
-def _log_odds(chances: np.ndarray) -> np.ndarray:
-    chances = np.clip(chances.astype(float), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-    return np.log(chances / (1 - chances))
-
-
-def _regress(
-    outcomes: np.ndarray, terms: np.ndarray, offset: np.ndarray | float, weights: np.ndarray | None
-) -> tuple[float, float]:
-    """Logistic regression on `terms` (d, n): the last coefficient, and its variance.
-
-    Newton's method overshoots where probabilities are extreme, so a step is halved until it helps.
+    Rows with one outcome and nearly the same log odds are fitted as one, at their mean. That moves
+    a coefficient by about a millionth, and a million rows then cost little more than reading them.
     """
-    weights = np.ones(len(outcomes)) if weights is None else weights
-    best, step, least = np.zeros(len(terms)), np.zeros(len(terms)), np.inf
-    for _ in range(_MOST_STEPS):
-        odds = (best + step) @ terms + offset
-        softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
-        if (loss := weights @ (softplus - outcomes * odds)) > least * (1 + 1e-12):
-            step /= 2
-            continue
-        best, least, fitted = best + step, loss, np.exp(odds - softplus)
-        covariance = np.linalg.pinv((terms * (weights * fitted * np.exp(-softplus))) @ terms.T)
-        step = covariance @ (terms @ (weights * (outcomes - fitted)))
-        if np.abs(step).max() < 1e-5:
-            return float((best + step)[-1]), float(covariance[-1, -1])
-    raise Undefined("the regression on the probabilities does not converge")
+
+    def __init__(
+        self, is_positive: np.ndarray, chances: np.ndarray, weights: np.ndarray | None = None
+    ) -> None:
+        chances = np.clip(chances.astype(float), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        odds = np.log(chances / (1 - chances))
+        bins = ((odds - odds.min()) * (_BINS / (np.ptp(odds) or 1))).astype(np.intp)
+        self._cells = 2 * bins + is_positive
+        totals = np.bincount(self._cells, weights)
+        sums = np.bincount(self._cells, odds if weights is None else odds * weights)
+        self._used = np.flatnonzero(totals)
+        self._weights, self._outcomes = totals[self._used], self._used % 2 == 1
+        self._odds = sums[self._used] / self._weights
+
+    def slope(self) -> Measure:
+        require_both(self._outcomes)
+        ones, others = self._odds[self._outcomes], self._odds[~self._outcomes]
+        if np.ptp(self._odds) < 1e-6:
+            raise Undefined("every row has the same probability")
+        if ones.min() >= others.max() - 1e-9 or ones.max() <= others.min() + 1e-9:
+            raise Undefined("the probabilities separate the classes perfectly")
+        centred = self._odds - np.average(self._odds, weights=self._weights)
+        return self._regress(np.stack([np.ones(len(centred)), centred]), 0.0)
+
+    def intercept(self) -> Measure:
+        """a, with b held at 1. Above 0, the class is commoner than the model says.
+
+        If b is below 1, the regression understates a's variance. So it is at least the sandwich's.
+        """
+        require_both(self._outcomes)
+        fit = self._regress(np.ones((1, len(self._odds))), self._odds)
+        variance = fit.influence @ fit.influence + fit.unseen_variance
+        return replace(fit, estimate=wald(fit.estimate.value, variance))
+
+    def _regress(self, terms: np.ndarray, offset: np.ndarray | float) -> Measure:
+        """The last coefficient of a logistic regression on `terms` (d, cells).
+
+        Newton's method overshoots where probabilities are extreme, so steps halve until they help.
+        """
+        weights, outcomes = self._weights, self._outcomes
+        best, step, least = np.zeros(len(terms)), np.zeros(len(terms)), np.inf
+        for _ in range(_MOST_STEPS):
+            odds = (best + step) @ terms + offset
+            softplus = np.logaddexp(0, odds)
+            if (loss := weights @ (softplus - outcomes * odds)) > least * (1 + 1e-12):
+                step /= 2
+                continue
+            best, least, fitted = best + step, loss, np.exp(odds - softplus)
+            covariance = np.linalg.pinv((terms * (weights * fitted * np.exp(-softplus))) @ terms.T)
+            pulls = covariance @ terms * (outcomes - fitted)
+            if np.abs(step := pulls @ weights).max() < 1e-7:
+                influence = np.bincount(self._used, pulls[-1], 2 * _BINS + 2)[self._cells]
+                estimate = wald(float(best[-1]), covariance[-1, -1])
+                return Measure(estimate, influence, (-np.inf, np.inf))
+        raise Undefined("the regression on the probabilities does not converge")

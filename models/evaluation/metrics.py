@@ -12,6 +12,9 @@ from inpp.tables.estimates import placements
 # A model that gives a class 0 is taken to mean this, so that no logarithm is infinite.
 LEAST_PROBABILITY = 1e-15
 
+NO_POSITIVES = "no row is of the positive class"
+NO_NEGATIVES = "every row is of the positive class"
+
 
 class Undefined(ValueError):
     """These rows do not define the figure. The message says why."""
@@ -57,9 +60,13 @@ def brier(codes: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | No
     return float(np.average(squared_errors(codes, probabilities), weights=weights))
 
 
+def surprise(chances: np.ndarray) -> np.ndarray:
+    return -np.log(np.maximum(chances, LEAST_PROBABILITY))
+
+
 def log_losses(codes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     """Each row's −ln of the probability that its own class was given."""
-    return -np.log(np.maximum(probabilities[np.arange(len(codes)), codes], LEAST_PROBABILITY))
+    return surprise(probabilities[np.arange(len(codes)), codes])
 
 
 def log_loss(
@@ -70,9 +77,9 @@ def log_loss(
 
 def require_both(is_positive: np.ndarray) -> None:
     if not is_positive.any():
-        raise Undefined("no row is of the class")
+        raise Undefined(NO_POSITIVES)
     if is_positive.all():
-        raise Undefined("every row is of the class")
+        raise Undefined(NO_NEGATIVES)
 
 
 def auroc(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> float:

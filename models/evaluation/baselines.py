@@ -1,0 +1,47 @@
+"""What a statistician would fit to raw rows: logistic regression, and gradient boosting."""
+
+import warnings
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+from inpp.models.space import Space
+from inpp.tables import Boxes, Records, Schema
+
+
+def fit_baselines(
+    own: Records, queries: Boxes, schema: Schema, seed: int | None = None
+) -> dict[str, np.ndarray]:
+    """Each baseline's probabilities for the queries, (n, K), after a fit to labelled rows."""
+    space = Space.fit(schema, own.boxes, np.ones(len(own)), measured=True)
+    (lo, hi), codes = space.place(own.boxes), own.labels.codes
+    has_width = (lo < hi).any(axis=0)  # it marks a gap, or is the size of a measured range
+
+    def inputs(lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
+        return np.hstack([(lo + hi) / 2, (hi - lo)[:, has_width]])
+
+    classes, sizes = np.unique(codes, return_counts=True)
+    learners = {
+        "logistic regression": LogisticRegression(max_iter=300),
+        "boosting": HistGradientBoostingClassifier(
+            l2_regularization=1.0,  # without it, the leaves of a rare class diverge
+            max_bins=64,
+            early_stopping=bool(sizes.min() >= 10),  # its split needs rows of every class
+            random_state=seed,
+        ),
+    }
+    known, asked = inputs(lo, hi), inputs(*space.place(queries))
+    answers = {name: np.zeros((len(queries), len(schema.classes))) for name in learners}
+    # Boosting's threads spin while they wait, which is ruinous beside a job that is training.
+    with (
+        threadpool_limits(1),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        for name, learner in learners.items():
+            answers[name][:, classes] = (
+                learner.fit(known, codes).predict_proba(asked) if len(classes) > 1 else 1
+            )
+    return answers

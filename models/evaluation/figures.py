@@ -1,0 +1,119 @@
+"""A figure with its 95% interval, the mean of several, and the difference between two."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from inpp.models.evaluation.metrics import Undefined
+from inpp.storage.values import Value
+from inpp.tables.estimates import Estimate, Z, wald, wilson
+
+
+class NoEstimate(Value):
+    """Stands where an `Estimate` would, and says why there is none."""
+
+    value: None = None
+    low: None = None
+    high: None = None
+    undefined: str
+
+
+Figure = Estimate | NoEstimate
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """`influence` (n,) is how far each row moves the figure. Its squares sum to the variance.
+
+    Figures on the same rows err together. Their influences add and subtract as they do, which
+    gives a mean or a difference its interval without resampling.
+    """
+
+    estimate: Estimate
+    influence: np.ndarray
+    limits: tuple[float, float] = (0, 1)
+
+    @property
+    def unseen_variance(self) -> float:
+        """A class of one row, or a perfect score, is uncertain though no row moves the figure."""
+        stated = ((self.estimate.high - self.estimate.low) / (2 * Z)) ** 2
+        return max(stated - float(self.influence @ self.influence), 0)
+
+
+def attempt(measure: Callable[..., Measure], *arguments: Any) -> Measure | NoEstimate:
+    try:
+        return measure(*arguments)
+    except Undefined as cause:
+        return NoEstimate(undefined=str(cause))
+
+
+def figure_of(measure: Measure | NoEstimate) -> Figure:
+    return measure.estimate if isinstance(measure, Measure) else measure
+
+
+def proportion(hits: np.ndarray, among: np.ndarray, if_none: str) -> Measure:
+    if not (n := int(among.sum())):
+        raise Undefined(if_none)
+    value = np.count_nonzero(hits & among) / n
+    return Measure(wilson(value, n), (hits - value) * among / n)
+
+
+def area(value: float, influence: np.ndarray, fewest: int) -> Measure:
+    """An area under a curve, with Wilson's interval for a share that has the same variance.
+
+    Unlike the normal interval, that stays wide for a perfect score. `fewest` rows are in the
+    rarer class. A handful cannot show their own variance, so they count as at most fewest² trials.
+    """
+    value, variance = min(value, 1.0), influence @ influence
+    trials = value * (1 - value) / variance if variance > 1e-20 else fewest
+    return Measure(wilson(value, min(trials, fewest**2)), influence)
+
+
+def mean_loss(losses: np.ndarray) -> Measure:
+    """Losses are skewed, so the interval is the normal one for the logarithm of their mean."""
+    if (n := len(losses)) < 2:
+        raise Undefined("one row gives no interval")
+    value = float(losses.mean())
+    influence = (losses - value) / np.sqrt(n * (n - 1))
+    factor = np.exp(Z * np.linalg.norm(influence) / value) if value else 1.0
+    estimate = Estimate(value=value, low=value / factor, high=value * factor)
+    return Measure(estimate, influence, (0, np.inf))
+
+
+class Mean:
+    """A running mean of figures on the same rows. It passes over those that are undefined."""
+
+    def __init__(self) -> None:
+        self._sum = self._weight = 0.0
+        self._influence: Any = 0.0
+        self._unseen_variance = 0.0
+        self._limits = (0.0, 1.0)
+
+    def add(self, measure: Measure | NoEstimate, weight: float = 1) -> None:
+        if isinstance(measure, Measure):
+            self._weight += weight
+            self._sum += weight * measure.estimate.value
+            self._influence += weight * measure.influence
+            self._unseen_variance += weight**2 * measure.unseen_variance
+            self._limits = measure.limits
+
+    def figure(self, of: str) -> Figure:
+        if not self._weight:
+            return NoEstimate(undefined=f"it is undefined for every {of}")
+        variance = self._influence @ self._influence + self._unseen_variance
+        return wald(self._sum / self._weight, variance / self._weight**2, *self._limits)
+
+
+def difference(first: Measure, second: Measure) -> Measure:
+    """first − second, for two shares, paired by row. For two AUROCs this is DeLong's test."""
+    influence = first.influence - second.influence
+    variance = influence @ influence + first.unseen_variance + second.unseen_variance
+    value = first.estimate.value - second.estimate.value
+    return Measure(wald(value, variance, -1, 1), influence, (-1, 1))
+
+
+def covers_both(first: Estimate, second: Estimate) -> bool:
+    """Whether either's interval holds both values, so that they cannot be told apart."""
+    return first.low <= second.value <= first.high or second.low <= first.value <= second.high

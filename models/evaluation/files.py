@@ -1,0 +1,147 @@
+"""Evaluating a model on a user's table. Nothing leaves."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from inpp.models.bundle.archive import Bundle
+from inpp.models.evaluation.scores import Scores, rarer_class, score
+from inpp.storage.errors import InputError, name_rows, plural, quoted
+from inpp.tables import Records, Schema
+from inpp.tables.reading import RawTable, ReadOptions, bind, read_table
+from inpp.tables.reading.labels import class_spellings, labelled_rows
+from inpp.tables.spelling import Vocabulary, fold, natural_order
+
+BLANK = "(blank)"
+
+_MOST_GROUPS = 1_000
+_MOST_UNKNOWN = 0.05
+
+
+class Group(Scores):
+    name: str
+
+
+class Evaluation(Scores):
+    """`groups` repeat the scores for each value of the column `by`."""
+
+    model: str
+    label: str
+    class_names: tuple[str, ...]
+    positive: str | None
+    threshold: float | None
+    by: str | None
+    groups: tuple[Group, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """A model's probabilities beside the true classes, and each row's group, if any."""
+
+    bundle: Bundle
+    class_names: tuple[str, ...]
+    codes: np.ndarray
+    probabilities: np.ndarray
+    by: str | None
+    groups: dict[str, np.ndarray]
+    notes: tuple[str, ...]
+
+    def evaluate(self, positive: str | None = None, threshold: float | None = None) -> Evaluation:
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError("--threshold is a probability. Give one from 0 to 1, such as 0.1.")
+        names = self.class_names
+        code = rarer_class(self.codes, len(names)) if positive is None else self._find(positive)
+
+        def scores(rows: np.ndarray | slice) -> dict[str, Any]:
+            return dict(score(self.codes[rows], self.probabilities[rows], names, code, threshold))
+
+        return Evaluation(
+            **scores(slice(None)),
+            model=self.bundle.card.model,
+            label=self.bundle.schema.label,
+            class_names=names,
+            positive=None if code is None else names[code],
+            threshold=threshold,
+            by=self.by,
+            groups=tuple(Group(name=name, **scores(rows)) for name, rows in self.groups.items()),
+            notes=self.notes,
+        )
+
+    def _find(self, name: str) -> int:
+        for names in (self.class_names, self.bundle.schema.classes):
+            if (code := Vocabulary(names).find(name)) is not None:
+                return code
+        raise InputError(
+            f"--positive {name!r} is not a class of this model. "
+            f"Use one of {quoted(self.class_names, 30)}."
+        )
+
+
+def answer_file(
+    bundle: Bundle, path: Path, reading: ReadOptions | None = None, by: str | None = None
+) -> Answers:
+    """Predict the rows that have labels. `notes` counts and names the others."""
+    schema, reading = bundle.schema, reading or ReadOptions()
+    table = read_table(path, [*schema.names, schema.label], reading)
+    # Beside two classes, a third is a misspelling or "unknown", and would pass for a negative.
+    table, records = bind_test_rows(table, schema, reading, allow_unknown=len(schema.classes) > 2)
+    groups = rows_by_value(table, by, "for --by") if by else {}
+    if len(groups) > _MOST_GROUPS:
+        raise InputError(
+            f"--by {by!r} would make {len(groups):,} groups, and the most is {_MOST_GROUPS:,}. "
+            "Name a column of sites or subgroups."
+        )
+    names, codes = tuple(reading.own_spellings(schema.classes)), known_codes(records, schema)
+    notes = records.notes
+    if (codes == codes[0]).all():
+        notes += (
+            f"{table.source}: every row is of the class {names[codes[0]]!r}, so the figures that "
+            "compare classes are undefined.",
+        )
+    return Answers(bundle, names, codes, bundle.predict_proba(records.boxes), by, groups, notes)
+
+
+def bind_test_rows(
+    table: RawTable, schema: Schema, reading: ReadOptions, *, allow_unknown: bool
+) -> tuple[RawTable, Records]:
+    """The rows that have labels, as a table and as records.
+
+    A rare class may turn up only in a test. Many such rows are a misspelling, and so an error.
+    """
+    table = labelled_rows(table, schema.label, reading, schema.classes)
+    spellings, which = class_spellings(table, schema.label, reading)
+    known = Vocabulary(schema.classes)
+    is_new = np.array([not known.matches(text) for text in spellings])
+    rows = table.rows[is_new[which]]
+    if allow_unknown and 0 < len(rows) <= _MOST_UNKNOWN * len(table):
+        note = (
+            f"{table.source}: {plural(len(rows), 'row')} of untrained classes will count as wrong "
+            f"({name_rows(rows)}). If one is misspelt, use --map-class YOURS=THEIRS."
+        )
+        table = replace(table, notes=(*table.notes, note))
+        extra = dict.fromkeys(np.array(spellings, object)[is_new])
+        schema = schema.model_copy(update={"classes": (*schema.classes, *extra)})
+    return table, bind(table, schema, reading, allow_absent=False)
+
+
+def known_codes(records: Records, schema: Schema) -> np.ndarray:
+    """The records' classes, with one code for all that the schema lacks."""
+    return np.minimum(records.labels.codes, len(schema.classes))
+
+
+def rows_by_value(table: RawTable, column: str, purpose: str) -> dict[str, np.ndarray]:
+    """The rows that share each value, in any spelling, under its commonest. Blanks are a group."""
+    spellings, which = table.distinct(table.require(column, purpose))
+    # `NA` may be North America, so each way of writing a gap stays a group of its own.
+    keys = [fold(text) for text in spellings]
+    names: dict[str, str] = {}
+    for number in np.argsort(-np.bincount(which), kind="stable"):
+        names.setdefault(keys[number], spellings[number].strip() if keys[number] else BLANK)
+    ordered = natural_order(names.values())
+    place = {name: number for number, name in enumerate(ordered)}
+    group = np.array([place[names[key]] for key in keys])[which]
+    parts = np.split(np.argsort(group, kind="stable"), np.bincount(group).cumsum()[:-1])
+    return dict(zip(ordered, parts, strict=True))

@@ -1,0 +1,139 @@
+"""Whether joining paid: the joint model beside what each site could fit alone, on the same rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from inpp.models.evaluation.figures import (
+    Figure,
+    Mean,
+    Measure,
+    NoEstimate,
+    attempt,
+    difference,
+    figure_of,
+    proportion,
+)
+from inpp.models.evaluation.metrics import is_right
+from inpp.models.evaluation.ranking import Ranking
+from inpp.models.evaluation.scores import Scores, rarer_class, score
+from inpp.storage.values import Value
+
+Verdict = Literal["paid", "did not pay", "cannot be told apart"]
+
+
+class Comparison(Value):
+    """`gain` is joint − alone, in AUROC for two classes and in accuracy for more."""
+
+    auroc: float | None
+    accuracy: float
+    alone_auroc: float | None = None
+    alone_accuracy: float | None = None
+    gain: Figure | None = None
+    verdict: Verdict | None = None
+
+
+class OwnRows(Comparison):
+    rows: int
+
+
+class Site(Comparison):
+    """Compared on every site's test rows, and in `own` on its own. It trained on `rows` rows."""
+
+    name: str
+    rows: int
+    alone_learner: str | None = None
+    own: OwnRows | None = None
+
+
+class Joining(Value):
+    """The gains are means over the sites. On its own rows, a site weighs as many as it has."""
+
+    sites: tuple[Site, ...]
+    mean_gain: Figure | None
+    mean_own_gain: Figure | None
+
+
+def verdict_on(gain: Figure | None) -> Verdict | None:
+    if gain is None or isinstance(gain, NoEstimate):
+        return None
+    return "paid" if gain.low > 0 else "did not pay" if gain.high < 0 else "cannot be told apart"
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """Scores models' probabilities for the test rows, whose true classes are `codes`."""
+
+    codes: np.ndarray
+    classes: Sequence[str]
+    positive: int | None
+
+    @classmethod
+    def of(cls, codes: np.ndarray, classes: Sequence[str]) -> "Judge":
+        return cls(codes, classes, rarer_class(codes, len(classes)))
+
+    def scores(self, answers: np.ndarray) -> Scores:
+        return score(self.codes, answers, self.classes, self.positive)
+
+    def best(self, candidates: Mapping[str, np.ndarray]) -> str:
+        """Chosen on the test rows themselves, which can only favour the baselines."""
+        merits = {name: attempt(self._merit, answers) for name, answers in candidates.items()}
+        return max(merits, key=lambda name: figure_of(merits[name]).value or 0)
+
+    def compare_sites(
+        self,
+        joint: np.ndarray,
+        sizes: Mapping[str, int],
+        alone: Mapping[str, Mapping[str, np.ndarray]],
+        own_rows: Mapping[str, np.ndarray],
+    ) -> Joining:
+        """By site: its number of training rows, its baselines' answers, and its own test rows."""
+        sites, gains, own_gains = [], Mean(), Mean()
+        together = self.scores(joint)
+        for name, size in sizes.items():
+            learner = self.best(alone[name]) if name in alone else None
+            answers = alone[name][learner] if learner else None
+            everywhere, gain = self._compare(together, joint, answers)
+            own = None
+            if len(rows := own_rows.get(name, np.empty(0, int))):
+                local, theirs = replace(self, codes=self.codes[rows]), joint[rows]
+                here, own_gain = local._compare(
+                    local.scores(theirs), theirs, None if answers is None else answers[rows]
+                )
+                own = OwnRows(rows=len(rows), **dict(here))
+                if own_gain:
+                    influence = np.bincount(rows, own_gain.influence, len(self.codes))
+                    own_gains.add(replace(own_gain, influence=influence), weight=len(rows))
+            if gain:
+                gains.add(gain)
+            sites.append(
+                Site(name=name, rows=size, alone_learner=learner, own=own, **dict(everywhere))
+            )
+        return Joining(
+            sites=tuple(sites),
+            mean_gain=gains.figure(of="site") if alone else None,
+            mean_own_gain=own_gains.figure(of="site") if alone and own_rows else None,
+        )
+
+    def _compare(
+        self, together: Scores, joint: np.ndarray, alone: np.ndarray | None
+    ) -> tuple[Comparison, Measure | None]:
+        known = Comparison(auroc=together.auroc.value, accuracy=together.accuracy.value)
+        if alone is None:
+            return known, None
+        apart = self.scores(alone)
+        gain = attempt(lambda: difference(self._merit(joint), self._merit(alone)))
+        more = {
+            "alone_auroc": apart.auroc.value,
+            "alone_accuracy": apart.accuracy.value,
+            "gain": figure_of(gain),
+            "verdict": verdict_on(figure_of(gain)),
+        }
+        return known.model_copy(update=more), gain if isinstance(gain, Measure) else None
+
+    def _merit(self, answers: np.ndarray) -> Measure:
+        if self.positive is not None:
+            return Ranking.of(self.codes == self.positive, answers[:, self.positive]).auroc()
+        return proportion(is_right(self.codes, answers), np.ones(len(answers), bool), "no rows")

@@ -1,0 +1,142 @@
+"""Every figure of a model's answers on one set of rows, each with its interval.
+
+A code of K, for K columns of probabilities, is a class that the model does not know. Such a row is
+always wrong, and is among "the rest" for every class.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from inpp.models.evaluation import metrics
+from inpp.models.evaluation.calibration import Calibration
+from inpp.models.evaluation.figures import (
+    Figure,
+    Mean,
+    Measure,
+    NoEstimate,
+    attempt,
+    figure_of,
+    mean_loss,
+    proportion,
+)
+from inpp.models.evaluation.ranking import Ranking
+from inpp.storage.values import Value
+from inpp.tables.estimates import Estimate, share
+
+
+class Figures(Value):
+    """Of one class against the rest, or the mean of those over the classes."""
+
+    auroc: Figure
+    auprc: Figure
+    calibration_slope: Figure
+    calibration_intercept: Figure
+    brier: Figure
+    log_loss: Figure
+    sensitivity: Figure
+    specificity: Figure
+    ppv: Figure
+    npv: Figure
+
+
+class ClassFigures(Figures):
+    name: str
+    rows: int
+
+
+class Scores(Figures):
+    """The figures are the positive class's, or else the `mean`. Only `accuracy`, `brier` and
+    `log_loss` are always of all classes at once. Two classes have no `classes` and no `mean`.
+
+    `confusion[i][j]` counts the rows of class i that were called j. Its last line is the
+    classes that the model does not know, if there are such rows.
+    """
+
+    rows: int
+    accuracy: Estimate
+    guessing_accuracy: float
+    confusion: tuple[tuple[int, ...], ...]
+    classes: tuple[ClassFigures, ...]
+    mean: Figures | None
+
+    @property
+    def class_rows(self) -> list[int]:
+        return [sum(line) for line in self.confusion]
+
+
+def rarer_class(codes: np.ndarray, classes: int) -> int | None:
+    """The positive class of two: the one with fewer rows, or the second. More classes have none."""
+    return int(np.sum(codes == 1) <= np.sum(codes == 0)) if classes == 2 else None
+
+
+def score(
+    codes: np.ndarray,
+    probabilities: np.ndarray,
+    names: Sequence[str],
+    positive: int | None,
+    threshold: float | None = None,
+) -> Scores:
+    """A row is called a class from a probability of `threshold`, or else if that is likeliest."""
+    count, predicted = len(names), probabilities.argmax(axis=1)
+    if count == 2 and positive is not None and threshold is not None:
+        predicted = np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+
+    by_class: dict[int, dict[str, Any]] = {}
+    means: dict[str, Mean] = defaultdict(Mean)
+    for code in [positive] if count == 2 and positive is not None else range(count):
+        chances = np.ascontiguousarray(probabilities[:, code], float)
+        is_called = predicted == code if threshold is None else chances >= threshold
+        measures = _against_the_rest(codes == code, chances, is_called)
+        by_class[code] = {name: figure_of(measure) for name, measure in measures.items()}
+        for name, measure in measures.items():
+            means[name].add(measure)
+    mean: dict[str, Any] = {name: each.figure(of="class") for name, each in means.items()}
+
+    sizes = np.bincount(codes, minlength=count)
+    confusion = np.bincount(codes * count + predicted, minlength=len(sizes) * count)
+    leading = mean if positive is None else by_class[positive]
+    return Scores(
+        **leading | _losses(codes, probabilities),
+        rows=len(codes),
+        accuracy=share(predicted == codes),
+        guessing_accuracy=sizes[:count].max() / len(codes),
+        confusion=tuple(map(tuple, confusion.reshape(-1, count).tolist())),
+        classes=tuple(
+            ClassFigures(name=names[code], rows=sizes[code], **figures)
+            for code, figures in by_class.items()
+            if count > 2
+        ),
+        mean=Figures(**mean) if count > 2 else None,
+    )
+
+
+def _against_the_rest(
+    is_positive: np.ndarray, chances: np.ndarray, is_called: np.ndarray
+) -> dict[str, Measure | NoEstimate]:
+    ranking, calibration = Ranking.of(is_positive, chances), Calibration(is_positive, chances)
+    is_right, errors = is_called == is_positive, np.abs(is_positive - chances)
+    return {
+        "auroc": attempt(ranking.auroc),
+        "auprc": attempt(ranking.auprc),
+        "calibration_slope": attempt(calibration.slope),
+        "calibration_intercept": attempt(calibration.intercept),
+        "brier": attempt(mean_loss, errors**2),
+        "log_loss": attempt(mean_loss, metrics.surprise(1 - errors)),
+        "sensitivity": attempt(proportion, is_right, is_positive, metrics.NO_POSITIVES),
+        "specificity": attempt(proportion, is_right, ~is_positive, metrics.NO_NEGATIVES),
+        "ppv": attempt(proportion, is_right, is_called, "no row was called positive"),
+        "npv": attempt(proportion, is_right, ~is_called, "every row was called positive"),
+    }
+
+
+def _losses(codes: np.ndarray, probabilities: np.ndarray) -> dict[str, Any]:
+    if codes.max() == probabilities.shape[1]:
+        unknown = NoEstimate(undefined="some rows are of a class that the model does not know")
+        return {"brier": unknown, "log_loss": unknown}
+    return {
+        "brier": figure_of(attempt(mean_loss, metrics.squared_errors(codes, probabilities))),
+        "log_loss": figure_of(attempt(mean_loss, metrics.log_losses(codes, probabilities))),
+    }
