@@ -12,6 +12,7 @@ import typer.core
 from inpp.cli.commands import (
     compute,
     doctor,
+    evaluate,
     join,
     labels,
     owner,
@@ -40,6 +41,7 @@ for command in (
     simulate.simulate,
     preview.preview,
     predict.predict,
+    evaluate.evaluate,
     predict.card,
     join.join,
     doctor.doctor,

@@ -4,13 +4,16 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
+
+if TYPE_CHECKING:
+    from inpp.reports.scores.figures import Grid
 
 
 def plain(text: str) -> str:
@@ -46,6 +49,11 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     with console.capture() as captured:
         console.print(grid)
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
+
+
+def grid_lines(grid: "Grid") -> list[str]:
+    """A table between blank lines, with its footnotes. One without rows is left out."""
+    return ["", table(grid.headers, grid.rows), *grid.footnotes, ""] if grid.rows else []
 
 
 @contextmanager

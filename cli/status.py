@@ -10,30 +10,32 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from inpp.cli.output import plain, table
+from inpp.cli.output import grid_lines, plain, table
 from inpp.protocol.channel import Unreachable
 from inpp.protocol.messages import OwnerState, as_dict, read_encoding
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
-from inpp.reports.wording import holdout_accuracy, percent
+from inpp.reports.scores import owners
+from inpp.reports.scores.figures import people
 
 _LATEST = 10  # jobs and models; --json has them all
 
 
 def model_fields(model: Model, *only: str) -> dict[str, Any]:
-    fields = as_dict(model) | {"holdout_accuracy": holdout_accuracy(model)}
+    fields = as_dict(model) | owners.score_fields(model)
     return {name: fields[name] for name in only or fields}
 
 
+def describe_contributors(model: Model, status: Status | None) -> str:
+    """The owners, with the people in their releases where every one of those is counted."""
+    counts = {party.name: party.release.people for party in status.parties} if status else {}
+    sizes, names = [counts.get(owner, 0) for owner in model.owners], ", ".join(model.owners)
+    return f"{people(sum(sizes))} from {names}" if all(sizes) else f"the data of {names}"
+
+
 def describe_scores(model: Model) -> list[str]:
-    if not model.scores:
-        return ["No owner has scored it yet."]
-    rows = [
-        (s.owner, s.rows or "-", percent(s.correct / s.rows) if s.rows else s.declined)
-        for s in model.scores
-    ]
-    total = ("all", sum(s.rows for s in model.scores), percent(holdout_accuracy(model)))
-    return ["", table(("Owner", "Held-out rows", "Accuracy"), [*rows, total])]
+    lines = grid_lines(owners.owner_grid(model)) or ["No owner has scored it yet."]
+    return [*lines, *owners.describe_total(model), *owners.describe_absent(model)]
 
 
 def describe_absences(status: Status) -> Iterator[str]:
@@ -59,13 +61,22 @@ def describe_models(models: Sequence[Model]) -> str:
         withdrew = f"{', '.join(model.withdrawn)} withdrew" if model.withdrawn else ""
         return f"deleted: {withdrew}" if model.deleted else withdrew
 
-    return table(
-        ("Model", "Learner", "Created", "Owners", "Held-out accuracy", ""),
+    rows = (
         (
-            (m.id, m.learner, m.created, len(m.owners), percent(holdout_accuracy(m)), remark(m))
-            for m in models
-        ),
+            m.id,
+            m.learner,
+            m.created,
+            len(m.owners),
+            *owners.cells(owners.pooled(m.scores)),
+            remark(m),
+        )
+        for m in models
     )
+    lines = [table(("Model", "Learner", "Created", "Owners", *owners.HEADERS, ""), rows)]
+    if any(score.rows for model in models for score in model.scores):
+        lines += ["Scores are on the people that owners held out.", *owners.LEGEND]
+    lines += [f"{m.id}: {line}" for m in models for line in owners.describe_absent(m)]
+    return "\n".join(lines)
 
 
 def describe_status(status: Status) -> list[str]:
@@ -113,9 +124,9 @@ def _party(party: Party) -> tuple[str, ...]:
     daemon = "connected" if party.connected else "away" if party.role == "input" else ""
     held, release = "", party.release
     if party.HasField("release"):
-        held = (
-            f"{release.en_boxes:,} + {release.in_boxes:,} boxes ({read_encoding(release.encoding)})"
-        )
+        boxes = f"{release.en_boxes:,} + {release.in_boxes:,} boxes"
+        held = f"{people(release.people)} in {boxes}" if release.people else boxes
+        held += f" ({read_encoding(release.encoding)})"
     if sets := release.label_sets or party.label_sets:
         held = f"{held}, {sets:,} label sets".removeprefix(", ")
     return party.name, party.role, party.state, daemon, held

@@ -11,7 +11,8 @@ from inpp.protocol.v1.labels_pb2 import LabelSummary
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.reports import plots
 from inpp.reports.pages import write_page
-from inpp.reports.wording import describe_labels, holdout_accuracy
+from inpp.reports.scores import owners
+from inpp.reports.wording import describe_labels
 
 _MOST_CLASSES = 40
 
@@ -25,7 +26,7 @@ def write_card(path: Path, bundle: Bundle, record: Model | None = None) -> None:
         bundle=bundle,
         card=bundle.card,
         record=record,
-        holdout_accuracy=holdout_accuracy(record),
+        owners=owners,
         label_lines=describe_labels(LabelSummary(**labels.model_dump())) if labels else (),
         most_classes=_MOST_CLASSES,
         curves_measure=_measure(fit),
@@ -52,12 +53,8 @@ def _paint_curves(axes: Axes, fit: FitReport) -> None:
 
 def _recall_plot(bundle: Bundle, record: Model) -> str | None:
     on_boxes = dict(zip(bundle.schema.classes, bundle.card.fit.recall, strict=False))
-    tallies = [tally for score in record.scores for tally in score.classes if tally.rows]
-    held_out = {
-        name: sum(t.correct for t in tallies if t.name == name)
-        / sum(t.rows for t in tallies if t.name == name)
-        for name in {tally.name for tally in tallies}
-    }
+    total = owners.pooled(record.scores)
+    held_out = {name: each.recall.value for name, each in total.classes.items()} if total else {}
     known = {name: recall for name, recall in on_boxes.items() if recall is not None}
     worst_first = sorted(known | held_out, key=(known | held_out).__getitem__)[:_MOST_CLASSES]
     if not worst_first:

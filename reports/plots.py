@@ -39,10 +39,14 @@ def rows_height(rows: int) -> float:
     return 1.0 + 0.24 * rows
 
 
+def shortened(name: str) -> str:
+    name = "".join(filter(str.isprintable, name))
+    return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"
+
+
 def label_rows(axes: Axes, names: Sequence[str], x_label: str) -> None:
     """One row for each name, top to bottom, against shares from 0 to 100%."""
-    labels = ["".join(filter(str.isprintable, name)) for name in names]
-    labels = [n if len(n) <= _LONGEST_LABEL else n[: _LONGEST_LABEL - 1] + "…" for n in labels]
+    labels = list(map(shortened, names))
     axes.set_yticks(range(len(labels)), labels)
     axes.set(ylim=(len(labels) - 0.4, -0.6), xlim=(0, 1.01), xlabel=x_label)
     axes.xaxis.set_major_formatter(PercentFormatter(1))

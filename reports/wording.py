@@ -1,17 +1,11 @@
 """Figures in words, the same on a page as on a terminal."""
 
 from inpp.protocol.v1.labels_pb2 import LabelSummary
-from inpp.protocol.v1.models_pb2 import Model
 from inpp.storage.errors import plural
 
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{100 * share:.1f}%"
-
-
-def holdout_accuracy(model: Model) -> float | None:
-    rows = sum(score.rows for score in model.scores)
-    return sum(score.correct for score in model.scores) / rows if rows else None
 
 
 def describe_labels(summary: LabelSummary) -> list[str]:

@@ -182,13 +182,19 @@ def train(
 
     Model 1 is trained on D_EN, and fine-tuned on D_IN into Model 2.
     """
-    from inpp.cli.status import describe_absences, describe_scores, model_fields
+    from inpp.cli.status import (
+        describe_absences,
+        describe_contributors,
+        describe_scores,
+        model_fields,
+    )
     from inpp.protocol.messages import as_dict
     from inpp.reports.wording import describe_labels
 
     operator = _operator(home)
-    if not federation:
-        warn(*describe_absences(operator.status()))
+    released = None if federation else operator.status()
+    if released:
+        warn(*describe_absences(released))
     job = operator.submit(training.model_copy(update={"federation": federation}))
     if not wait:
         report(as_json, as_dict(job), f"Queued job {job.id}.")
@@ -200,8 +206,10 @@ def train(
         model = operator.await_scores(job.models[-1], _SCORE_SECONDS)
     report(
         as_json,
-        as_dict(job) | {"model": model.id} | model_fields(model, "scores", "holdout_accuracy"),
-        f"Trained {' and '.join(job.models)} on the data of {', '.join(model.owners)}.",
+        as_dict(job)
+        | {"model": model.id}
+        | model_fields(model, "scores", "holdout_accuracy", "holdout", "not_scored"),
+        f"Trained {' and '.join(job.models)} on {describe_contributors(model, released)}.",
         *(describe_labels(job.labels) if job.HasField("labels") else ()),
         *describe_scores(model),
     )

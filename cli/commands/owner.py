@@ -19,8 +19,7 @@ from inpp.cli.options import (
     Yes,
     with_reading,
 )
-from inpp.cli.output import confirm, progress_bar, report, table, warn
-from inpp.reports.wording import percent
+from inpp.cli.output import confirm, grid_lines, progress_bar, report, table, warn
 
 if TYPE_CHECKING:
     from inpp.parties.input.home import OwnerHome
@@ -244,6 +243,8 @@ def personalise(
     from inpp.cli.destinations import check_outputs, kinds
     from inpp.parties.input import personalising
     from inpp.parties.input.home import OwnerHome
+    from inpp.reports.scores import comparisons
+    from inpp.reports.scores.evaluation import describe_guessing
     from inpp.storage.files import write_atomically
 
     owner, out = OwnerHome(home), out or home / "personalised.inpp"
@@ -253,14 +254,14 @@ def personalise(
             owner, model, test=test, device=device, seed=seed, progress=progress
         )
     write_atomically(out, result.bundle.seal(owner.ledger.signing_key), private=True)
+    warn(*result.notes)
+    joint, tuned = result.scores["joint"], result.scores["personalised"]
     report(
         as_json,
-        {f"{name}_accuracy": share for name, share in result.accuracies.items()}
-        | {"test_rows": result.test_rows, "model": str(out)},
-        table(
-            ("Model", f"Accuracy on {result.test_rows:,} held-out rows"),
-            ((name, percent(share)) for name, share in result.accuracies.items()),
-        ),
-        "",
+        result.summary | {"model": str(out)},
+        *comparisons.describe_test(joint),
+        *grid_lines(comparisons.model_grid(result.scores)),
+        describe_guessing(joint),
+        *comparisons.describe_loss(tuned, joint, result.worse_by),
         f"Wrote {out}. It has learned from raw rows, so guard it as you guard them.",
     )

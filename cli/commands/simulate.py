@@ -1,7 +1,7 @@
 """`inpp simulate` and `inpp demo`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,8 +19,7 @@ from inpp.cli.options import (
     with_terms,
     with_training,
 )
-from inpp.cli.output import progress_bar, report, table, warn
-from inpp.reports.wording import percent
+from inpp.cli.output import progress_bar, report, warn
 
 if TYPE_CHECKING:
     from inpp.models.bundle.card import Training
@@ -30,13 +29,6 @@ if TYPE_CHECKING:
     from inpp.tables.reading import ReadOptions
 
 ReplaceTrial = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier trial in DIR.")]
-
-_ROWS = {
-    "model1_accuracy": "Model 1, on D_EN",
-    "accuracy": "Model 2, fine-tuned on D_IN",
-    "best_owner_alone_accuracy": "The best owner alone, on its raw rows and labels",
-    "raw_pooled_accuracy": "All raw rows pooled",
-}
 
 
 @with_reading
@@ -95,6 +87,7 @@ def simulate(
     from inpp.cli.trial.inputs import prepare
     from inpp.cli.trial.labelling import Labelling
     from inpp.cli.trial.run import Simulation
+    from inpp.cli.trial.summary import describe_trial
     from inpp.tables.reading import InferOptions
 
     training = training.model_copy(update={"federation": federation})
@@ -115,7 +108,7 @@ def simulate(
     warn(*inputs.notes)
     with progress_bar() as progress:
         result = trial.run(inputs, progress, baselines=baselines)
-    report(as_json, result, *_summary(result))
+    report(as_json, result.summary, *describe_trial(result))
 
 
 def demo(
@@ -135,6 +128,7 @@ def demo(
 
     from inpp.cli.trial import digits
     from inpp.cli.trial.run import Simulation
+    from inpp.cli.trial.summary import describe_trial
     from inpp.models.bundle.card import Training
     from inpp.tables import Encoding
 
@@ -143,22 +137,5 @@ def demo(
     trial = Simulation(out, Encoding.of(), training, overwrite=overwrite)
     with progress_bar() as progress:
         result = trial.run(digits.prepare_digits(out, seed, overwrite), progress, baselines=False)
-    lines = digits.show_one_record(Path(result["homes"][0]))
-    report(as_json, result, *lines, "", *_summary(result))
-
-
-def _summary(result: dict[str, Any]) -> list[str]:
-    titles, left = _ROWS, f"Records in the smallest released group: {result['min_group']}."
-    if result["mode"] == "federated":
-        titles = _ROWS | {"model1_accuracy": "After one round", "accuracy": "The federated model"}
-        left = "No row left an owner."
-    rows = ((title, percent(result[key])) for key, title in titles.items() if key in result)
-    return [
-        table(("", f"Accuracy on {result['test_rows']:,} unseen rows"), rows),
-        "",
-        f"Balanced accuracy {percent(result['balanced_accuracy'])}. {left}",
-        f"Trained on the {result['device'].replace('cuda', 'gpu').upper()}; "
-        f"{result['seconds']:.0f} s in all.",
-        f"Model  {result['model']}",
-        f"Card   {result['card']}",
-    ]
+    lines = digits.show_one_record(Path(result.summary["homes"][0]))
+    report(as_json, result.summary, *lines, "", *describe_trial(result))

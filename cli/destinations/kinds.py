@@ -98,6 +98,7 @@ def _is_labelling_key(path: Path) -> object:
 
 MODEL = Kind("a model", _is_model)
 CARD = page("a model's card", "Model card: ")
+EVALUATION = page("an evaluation", "Evaluation of ")
 # An ONNX file begins with its version in two bytes, and then its producer's name.
 ONNX = Kind("an exported model", lambda path: head(path).startswith(b"\x12\x04inpp", 2))
 BACKUP = Kind("a backup", _is_backup)

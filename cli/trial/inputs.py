@@ -2,33 +2,35 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from inpp.storage.errors import plural
+from inpp.models.evaluation.files import bind_test_rows, rows_by_value
 from inpp.storage.files import write_atomically
 from inpp.tables import InputError, NumericColumn, Records, Schema
-from inpp.tables.reading import InferOptions, RawTable, ReadOptions, bind, infer_schema, read_table
-from inpp.tables.reading.labels import class_spellings, has_sets, labelled_rows
+from inpp.tables.reading import InferOptions, RawTable, bind, infer_schema, read_table
+from inpp.tables.reading.labels import has_sets, labelled_rows
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold
 from inpp.tables.writing import name_sets
 
 ID_COLUMN = "inpp record id"
 
 _MOST_OWNERS = 100
-_MOST_UNTRAINED = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class TrialInputs:
+    """`test_rows` says which rows of `test` are each owner's, if its file has the owner column."""
+
     schema: Schema
     owners: dict[str, Records]
     test: Records | None
     notes: Sequence[str] = ()
+    test_rows: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def prepare(
@@ -66,7 +68,13 @@ def prepare(
     codes = np.concatenate([part.labels.codes for part in parts])
     if len(schema.classes) < 2 or (len(np.unique(codes)) < 2 and codes[0] >= 0):
         raise InputError(f"Column {schema.label!r} holds only one class. Give at least two.")
-    unseen = _read_test(test, schema, reading, notes) if test else None
+    unseen, sites = None, {}
+    if test:
+        table = read_table(test, [*schema.names, schema.label], reading)
+        table, unseen = bind_test_rows(table, schema, reading, allow_unknown=True)
+        if owner_column and table.find(owner_column) is not None:
+            found = rows_by_value(table, owner_column, "for --owner-column")
+            sites = {fold(site): rows for site, rows in found.items()}
     notes += [note for part in (*parts, unseen) if part for note in part.notes]
 
     if len(files) > 1:
@@ -81,7 +89,8 @@ def prepare(
         dealt = deal(codes, count, skew, np.random.default_rng(seed))
         names, parts = [""] * count, [parts[0][dealt == owner] for owner in range(count)]
     by_name = dict(zip(_party_names(names), parts, strict=True))
-    return TrialInputs(schema, by_name, unseen, list(dict.fromkeys(notes)))
+    test_rows = {o: sites[name] for o, name in zip(by_name, names, strict=True) if name in sites}
+    return TrialInputs(schema, by_name, unseen, list(dict.fromkeys(notes)), test_rows)
 
 
 def deal(
@@ -119,20 +128,6 @@ def write_table(path: Path, records: Records, schema: Schema) -> None:
     buffer = pa.BufferOutputStream()
     pq.write_table(pa.table(columns), buffer)
     write_atomically(path, buffer.getvalue().to_pybytes(), private=True)
-
-
-def _read_test(path: Path, schema: Schema, reading: ReadOptions, notes: list[str]) -> Records:
-    """A rare class may turn up only here. Many such rows are a misspelling, and so an error."""
-    table = read_table(path, [*schema.names, schema.label], reading)
-    table = labelled_rows(table, schema.label, reading, schema.classes)
-    spellings, which = class_spellings(table, schema.label, reading)
-    known = Vocabulary(schema.classes)
-    is_new = np.array([not known.matches(text) for text in spellings])
-    if 0 < (rows := int(is_new[which].sum())) <= _MOST_UNTRAINED * len(table):
-        notes.append(f"{path}: {plural(rows, 'row')} of untrained classes will count as wrong.")
-        extra = dict.fromkeys(np.array(spellings, object)[is_new])
-        schema = schema.model_copy(update={"classes": (*schema.classes, *extra)})
-    return bind(table, schema, reading, allow_absent=False)
 
 
 def _split_by(table: RawTable, column: str, records: Records) -> tuple[list[str], list[Records]]:

@@ -6,7 +6,8 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from inpp.cli.destinations import kinds
 from inpp.cli.output import warn
@@ -14,15 +15,17 @@ from inpp.cli.trial.folder import TrialFolder
 from inpp.cli.trial.inputs import TrialInputs
 from inpp.cli.trial.labelling import Labelling
 from inpp.cli.trial.processes import Processes
-from inpp.cli.trial.scores import score_models, train_baselines
+from inpp.cli.trial.scores import Baselines, Split, score_trial, train_baselines
 from inpp.cli.trial.setup import Setup
+from inpp.cli.trial.summary import TrialResult
 from inpp.models import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.jobs.queue import check_device
 from inpp.parties.input.disclosing import rows_for_federation
 from inpp.parties.input.home import OwnerHome
-from inpp.reports.wording import describe_labels, holdout_accuracy
+from inpp.reports.scores.owners import score_fields
+from inpp.reports.wording import describe_labels
 from inpp.storage.files import write_atomically
 from inpp.tables import Encoding, InputError, Records
 
@@ -62,7 +65,7 @@ class Simulation:
             )
         self._folder.check()
 
-    def run(self, inputs: TrialInputs, progress: Progress, *, baselines: bool) -> dict[str, Any]:
+    def run(self, inputs: TrialInputs, progress: Progress, *, baselines: bool) -> TrialResult:
         self._labelling.check(inputs.schema)
         if (federation := self._training.federation) and len(inputs.owners) < federation.quorum:
             raise InputError(
@@ -76,11 +79,11 @@ class Simulation:
         self._folder.clear(setup.parties)
         with processes:
             operator, owned = setup.start_parties(progress)
-            own, test = self._split(inputs, owned)
-            job, raw, reached = operator.submit(self._training), {}, 0.1
+            split = self._split(inputs, owned)
+            job, raw, reached = operator.submit(self._training), Baselines(), 0.1
             if baselines:  # here, while the computation party's worker trains
                 step, reached = part_of(progress, "", reached, 0.8), 0.8
-                raw = train_baselines(own, test, inputs.schema, self._training, step)
+                raw = train_baselines(split, inputs.schema, self._training, step)
             job = operator.follow(job, part_of(progress, "", reached, 0.95))
             warn(*(describe_labels(job.labels) if job.HasField("labels") else ()))
             progress("The results party is fetching the models", 0.95)
@@ -91,11 +94,10 @@ class Simulation:
 
         first, model = (Bundle.load(self._out / file) for file in _MODELS)
         card, groups = model.card, [each.min_group for each in model.card.contributions]
+        scores = score_trial(first, model, split, raw)
         result = {
-            **score_models(first, model, test),
-            **raw,
-            "holdout_accuracy": holdout_accuracy(record),
-            "test_rows": len(test),
+            **scores.fields,
+            **score_fields(record),
             "min_group": min(groups, default=None),
             "owners": list(record.owners),
             "mode": "federated" if card.federation else "inpp",
@@ -111,14 +113,12 @@ class Simulation:
             "homes": [str((self._homes / name).resolve()) for name in record.owners],
         }
         write_atomically(self._out / "result.json", json.dumps(result, indent=2))
-        return result
+        return TrialResult(result, scores)
 
-    def _split(
-        self, inputs: TrialInputs, owned: dict[str, Records]
-    ) -> tuple[dict[str, Records], Records]:
-        """Each owner's training rows and the rows to test on, with the user's own labels."""
+    def _split(self, inputs: TrialInputs, owned: dict[str, Records]) -> Split:
+        """The rows keep the user's own labels, whatever the owners were given."""
         if inputs.test:
-            return inputs.owners, inputs.test
+            return Split(inputs.owners, inputs.test, inputs.test_rows)
         own, held = {}, []
         for name, records in inputs.owners.items():
             home = OwnerHome(self._homes / name)
@@ -130,4 +130,6 @@ class Simulation:
             held.append(records[is_held_out].labelled())
         if not sum(map(len, held)):
             raise InputError("Too few rows have labels to hold any out. Give --test FILE.")
-        return own, Records.concatenate(held)
+        holders = np.repeat(np.arange(len(held)), [len(rows) for rows in held])
+        test_rows = {name: np.flatnonzero(holders == number) for number, name in enumerate(own)}
+        return Split(own, Records.concatenate(held), test_rows)

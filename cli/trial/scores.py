@@ -1,45 +1,115 @@
 """What only a trial can measure, since only a trial has everyone's raw rows in one place."""
 
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from inpp.models import Bundle, evaluation
+from inpp.models import Bundle
 from inpp.models.bundle.card import Training
+from inpp.models.evaluation import accuracy, balanced_accuracy
+from inpp.models.evaluation.files import known_codes
+from inpp.models.evaluation.joining import Joining, Judge
+from inpp.models.evaluation.scores import Scores
 from inpp.models.progress import Progress, part_of
 from inpp.tables import Records, Schema
 
+_REPORTED = {"accuracy", "auroc", "brier", "calibration_slope", "calibration_intercept"}
 
-def score_models(first: Bundle, second: Bundle, test: Records) -> dict[str, float]:
-    truth = test.labels.codes
-    before, after = (model.predict_proba(test.boxes) for model in (first, second))
-    return {
-        "accuracy": evaluation.accuracy(truth, after),
-        "balanced_accuracy": evaluation.balanced_accuracy(truth, after),
-        "model1_accuracy": evaluation.accuracy(truth, before),
-    }
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Each owner's training rows, the rows to test on, and which of those are each owner's."""
+
+    own: dict[str, Records]
+    test: Records
+    test_rows: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Baselines:
+    """Probabilities for the test rows, from fits to raw rows with their exact labels.
+
+    `alone` and `pooled` hold those of logistic regression and of boosting. The `same` ones are
+    of the trial's own learner, with its search.
+    """
+
+    alone: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+    pooled: dict[str, np.ndarray] = field(default_factory=dict)
+    same_alone: dict[str, np.ndarray] = field(default_factory=dict)
+    same_pooled: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class TrialScores:
+    """`models` has `joint` and `model1`. Baselines add `pooled` (the better of logistic regression
+    and boosting), `same_pooled` and `same_best_alone`. `fields` are for the JSON."""
+
+    models: dict[str, Scores]
+    joining: Joining
+    fields: dict[str, Any]
 
 
 def train_baselines(
-    own: dict[str, Records], test: Records, schema: Schema, training: Training, progress: Progress
-) -> dict[str, Any]:
-    """What the same learner, with the same search, makes of raw rows with their exact labels."""
+    split: Split, schema: Schema, training: Training, progress: Progress
+) -> Baselines:
+    from inpp.models.evaluation.baselines import fit_baselines  # loads scikit-learn
     from inpp.models.mviiie.local import predict_from_rows  # loads torch
 
-    def accuracy(rows: Records, title: str, span: tuple[float, float]) -> float:
+    def fit(rows: Records, title: str, span: tuple[float, float]) -> tuple[Any, np.ndarray]:
         step = part_of(progress, f"Baseline, {title}", *span)
-        answers = predict_from_rows(rows, test, schema, step, **training.options())
-        return evaluation.accuracy(test.labels.codes, answers)
+        same = predict_from_rows(rows, split.test, schema, step, **training.options())
+        return fit_baselines(rows, split.test.boxes, schema, training.seed), same
 
-    own = {name: known for name, rows in own.items() if len(known := rows.labelled())}
+    own = {name: known for name, rows in split.own.items() if len(known := rows.labelled())}
     if not own:
-        return {}
-    spans = pairwise(np.linspace(0, 0.7, len(own) + 1))
-    alone = {name: accuracy(rows, f"{name} alone", next(spans)) for name, rows in own.items()}
-    best, pooled = max(alone.values()), Records.concatenate(list(own.values()))
-    return {
-        "best_owner_alone_accuracy": best,
-        "raw_pooled_accuracy": accuracy(pooled, "pooled", (0.7, 1)) if len(own) > 1 else best,
-        "owner_alone_accuracy": alone,
+        return Baselines()
+    alone, same_alone = {}, {}
+    for name, span in zip(own, pairwise(np.linspace(0, 0.7, len(own) + 1)), strict=True):
+        alone[name], same_alone[name] = pooled, same = fit(own[name], f"{name} alone", span)
+    if len(own) > 1:
+        pooled, same = fit(Records.concatenate(list(own.values())), "pooled", (0.7, 1))
+    return Baselines(alone, pooled, same_alone, same)
+
+
+def score_trial(first: Bundle, second: Bundle, split: Split, raw: Baselines) -> TrialScores:
+    classes = second.schema.classes
+    judge = Judge.of(codes := known_codes(split.test, second.schema), classes)
+    answers = {
+        "joint": second.predict_proba(split.test.boxes),
+        "model1": first.predict_proba(split.test.boxes),
     }
+    baselines: dict[str, Any] = {}
+    if raw.same_pooled is not None:
+        learner = judge.best(raw.pooled)
+        alone = {name: accuracy(codes, each) for name, each in raw.same_alone.items()}
+        answers |= {
+            "pooled": raw.pooled[learner],
+            "same_pooled": raw.same_pooled,
+            "same_best_alone": raw.same_alone[judge.best(raw.same_alone)],
+        }
+        baselines = {
+            "pooled_learner": learner,
+            "best_owner_alone_accuracy": max(alone.values()),
+            "raw_pooled_accuracy": accuracy(codes, raw.same_pooled),
+            "owner_alone_accuracy": alone,
+        }
+    models = {name: judge.scores(each) for name, each in answers.items()}
+    sizes = {name: len(rows) for name, rows in split.own.items()}
+    joining = judge.compare_sites(answers["joint"], sizes, raw.alone, split.test_rows)
+    joint = models["joint"]
+    fields = {
+        "auroc": joint.auroc.value,
+        "calibration_slope": joint.calibration_slope.value,
+        "positive": None if judge.positive is None else classes[judge.positive],
+        "accuracy": joint.accuracy.value,
+        "guessing_accuracy": joint.guessing_accuracy,
+        "balanced_accuracy": balanced_accuracy(split.test.labels.codes, answers["joint"]),
+        "model1_accuracy": models["model1"].accuracy.value,
+        **baselines,
+        "scores": {name: each.model_dump(include=_REPORTED) for name, each in models.items()},
+        **joining.model_dump(mode="json"),
+        "test_rows": joint.rows,
+    }
+    return TrialScores(models, joining, fields)

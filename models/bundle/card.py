@@ -89,6 +89,8 @@ class Training(Value):
 
 
 class Contribution(Value):
+    """`people` counts each record as one. It is None where a record may be in several boxes."""
+
     owner: str
     encoding: Encoding
     digest: str
@@ -96,6 +98,7 @@ class Contribution(Value):
     in_boxes: int
     min_group: int
     label_sets: int = 0
+    people: int | None = None
 
 
 class LabelSummary(Value):

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from inpp.models import Bundle
-from inpp.models.evaluation import accuracy
+from inpp.models.evaluation.joining import Judge
+from inpp.models.evaluation.scores import Scores
 from inpp.models.mviiie import local
 from inpp.models.nn.devices import resolve_device
 from inpp.models.progress import Progress, part_of
@@ -15,14 +17,37 @@ from inpp.storage.values import timestamp
 from inpp.tables import InputError
 from inpp.tables.reading import read_records
 
+_SLIGHT = 5e-4  # too little to show in a printed figure
+
 
 @dataclass(frozen=True, eq=False)
 class Personalised:
-    """`accuracies` are of the models `alone`, `joint` and `personalised`, on `test_rows` rows."""
+    """`scores` are of the models `alone`, `joint` and `personalised`, on the same rows."""
 
     bundle: Bundle
-    accuracies: dict[str, float]
-    test_rows: int
+    scores: dict[str, Scores]
+    notes: tuple[str, ...]
+
+    @property
+    def worse_by(self) -> tuple[str, ...]:
+        """The figures in which the personalised model is behind the joint one."""
+        ours, theirs = self.scores["personalised"], self.scores["joint"]
+        return tuple(
+            name
+            for name in ("auroc", "accuracy")
+            if (getattr(ours, name).value or 0) < (getattr(theirs, name).value or 0) - _SLIGHT
+        )
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        joint, shown = self.scores["joint"], {"accuracy", "auroc", "calibration_slope"}
+        return {
+            **{f"{name}_accuracy": each.accuracy.value for name, each in self.scores.items()},
+            "guessing_accuracy": joint.guessing_accuracy,
+            "scores": {name: each.model_dump(include=shown) for name, each in self.scores.items()},
+            "worse_than_joint": bool(self.worse_by),
+            "test_rows": joint.rows,
+        }
 
 
 def personalise(
@@ -58,8 +83,9 @@ def personalise(
         "joint": joint.predict_proba(unseen.boxes),
         "personalised": tuned.predict_proba(unseen.boxes),
     }
+    judge = Judge.of(unseen.labels.codes, schema.classes)
     return Personalised(
         Bundle(tuned, joint.card.model_copy(update=changes)),
-        {name: accuracy(unseen.labels.codes, answers) for name, answers in predictions.items()},
-        len(unseen),
+        {name: judge.scores(answers) for name, answers in predictions.items()},
+        unseen.notes if test else (),
     )

@@ -29,6 +29,7 @@ COMMANDS = [
     ("input ledger --home south --export {release}", "in.csv"),
     ("input ledger --home south --export {release} --out x", "x/en.csv"),
     ("card svm.inpp", "svm.html"),
+    ("evaluate svm.inpp north.csv --out x", "x"),
     ("predict svm.inpp north.csv --out x", "x"),
     ("results export network.inpp", "model.onnx"),
     ("schema infer north.csv --label diagnosis --out x", "x"),

@@ -1,5 +1,4 @@
 import json
-from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
@@ -9,29 +8,9 @@ from inpp.cli.main import app
 from inpp.protocol.v1.models_pb2 import ClassScore, Model, Score
 from inpp.reports.card import write_card
 from tests.support.models import KEY, bundle_of, clinic_bundle
+from tests.support.pages import SCRIPT, Page
 from tests.support.processes import inpp, inpp_json
 from tests.support.tables import clinic, public, save
-
-SCRIPT = "<script>alert(1)</script>"
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.addresses, self.text = [], [], ""
-        self.feed(path.read_text())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.addresses += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
-
-    def is_inert(self):
-        return "script" not in self.tags and all(
-            a.startswith("data:image/") for a in self.addresses
-        )
 
 
 def preview(tmp_path, file, label, *options, reading=()):

@@ -46,6 +46,14 @@ def test_simulate_reports_what_predict_then_gives_and_its_baselines(tmp_path):
     assert result["owners"] == ["site-0", "site-1"]
     assert accuracy_of(result["model"], test) == result["accuracy"] > 0.9
     assert result["best_owner_alone_accuracy"] < 0.8 < result["raw_pooled_accuracy"]
+    assert [(site["name"], site["rows"], site["verdict"]) for site in result["sites"]] == [
+        ("site-0", 200, "paid"),
+        ("site-1", 200, "paid"),
+    ]
+    assert result["sites"][1]["alone_auroc"] == 0.5  # it knows one class
+    assert result["auroc"] == inpp_json("evaluate", result["model"], test)["auroc"]["value"]
+    assert result["scores"]["pooled"]["accuracy"]["low"] > 0.9
+    assert list(result["not_scored"]) == ["site-0", "site-1"]
     assert result["holdout_accuracy"] is None
     assert {"balanced_accuracy", "model1_accuracy", "min_group", "device", "seconds"} <= set(result)
     assert "earlier trial" in inpp(*arguments, cwd=tmp_path, code=2).stderr
@@ -61,6 +69,9 @@ def test_measured_ranges_run_as_they_are_with_an_owner_for_each_site(tmp_path):
     result = inpp_json(*SIMULATE, save(frame, tmp_path / "t.csv"), *options, *QUICK, cwd=tmp_path)
     assert (result["owners"], result["min_group"]) == (["east", "north"], 1)
     assert result["holdout_accuracy"] == result["accuracy"] > 0.9
+    assert sum(site["rows"] + site["own"]["rows"] for site in result["sites"]) == 300
+    people = [each.people for each in Bundle.load(result["model"]).card.contributions]
+    assert people == [site["rows"] for site in result["sites"]]
 
 
 def test_a_federated_trial_on_label_sets_gives_an_ordinary_model(tmp_path):

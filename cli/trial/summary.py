@@ -1,0 +1,56 @@
+"""A trial's result, for people."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from inpp.cli.output import grid_lines
+from inpp.cli.trial.scores import TrialScores
+from inpp.reports.scores import comparisons
+from inpp.reports.scores.evaluation import describe_guessing
+from inpp.reports.wording import percent
+
+
+@dataclass(frozen=True, eq=False)
+class TrialResult:
+    """`summary` is what `--json` prints."""
+
+    summary: dict[str, Any]
+    scores: TrialScores
+
+
+def describe_trial(result: TrialResult) -> list[str]:
+    summary, models, joining = result.summary, result.scores.models, result.scores.joining
+    is_federated, joint = summary["mode"] == "federated", models["joint"]
+    titles = {
+        "joint": "The federated model" if is_federated else "The joint model (Model 2)",
+        "model1": "After one round" if is_federated else "Model 1, on D_EN only",
+        "pooled": f"Raw rows pooled, {summary.get('pooled_learner')}",
+        "same_pooled": "Raw rows pooled, same learner",
+        "same_best_alone": "Best owner alone, same learner",
+    }
+    lines = [
+        *comparisons.describe_test(joint),
+        *[f"The positive class is {summary['positive']!r}."] * (summary["positive"] is not None),
+        *grid_lines(comparisons.model_grid({titles[name]: models[name] for name in models})),
+        f"{describe_guessing(joint)} Balanced accuracy {percent(summary['balanced_accuracy'])}.",
+    ]
+    if "pooled" in models:
+        rival = f"{summary['pooled_learner']} on pooled raw rows"
+        lines += [
+            *comparisons.describe_rival(joint, models["pooled"], rival),
+            *grid_lines(comparisons.site_grid(joining, joint)),
+            "Alone is the better of logistic regression and boosting on a site's raw rows.",
+            "It meets the joint model on all the test rows, so the gain's interval is paired.",
+            *comparisons.describe_joining(joining, joint),
+        ]
+    return [
+        *lines,
+        "",
+        "No row left an owner."
+        if is_federated
+        else f"Records in the smallest released group: {summary['min_group']}.",
+        f"Trained on the {summary['device'].replace('cuda', 'gpu').upper()}; "
+        f"{summary['seconds']:.0f} s in all.",
+        f"Model  {summary['model']}",
+        f"Card   {summary['card']}",
+    ]

@@ -1,0 +1,98 @@
+"""Models side by side on the same rows: a trial's, and an owner's personalised one."""
+
+from collections.abc import Mapping
+
+from inpp.models.evaluation.figures import Figure, covers_both
+from inpp.models.evaluation.joining import Joining, verdict_on
+from inpp.models.evaluation.scores import Scores
+from inpp.reports.scores.figures import FIGURES, ROWS_ARE_PEOPLE, Grid, people, titles, written
+from inpp.storage.errors import plural
+from inpp.tables.estimates import Estimate
+
+
+def leading_figures(scores: Scores) -> tuple[str, ...]:
+    """Accuracy says little of a rare outcome, so with two classes AUROC comes first."""
+    return ("accuracy", "auroc") if scores.classes else ("auroc", "calibration_slope", "accuracy")
+
+
+def describe_test(scores: Scores) -> list[str]:
+    return [
+        f"Tested on {people(scores.rows)} whom no model saw, with 95% intervals in brackets.",
+        ROWS_ARE_PEOPLE,
+    ]
+
+
+def model_grid(models: Mapping[str, Scores]) -> Grid:
+    names = leading_figures(next(iter(models.values())))
+    grid = Grid(["", *titles(names)])
+    for title, scores in models.items():
+        grid.add(title, *grid.cells(scores, names))
+    return grid
+
+
+def describe_rival(joint: Scores, rival: Scores, name: str) -> list[str]:
+    figure = leading_figures(joint)[0]
+    ours, theirs = getattr(joint, figure), getattr(rival, figure)
+    if not (isinstance(ours, Estimate) and isinstance(theirs, Estimate)):
+        return []
+    if covers_both(ours, theirs):
+        return [f"By {_noun(figure)}, the joint model and {name} cannot be told apart."]
+    standing = "better" if ours.value > theirs.value else "worse"
+    return [f"By {_noun(figure)}, the joint model is {standing} than {name}."]
+
+
+def site_grid(joining: Joining, joint: Scores) -> Grid:
+    figure = leading_figures(joint)[0]
+    title, spec, _ = FIGURES[figure]
+    grid = Grid(["Site", "People", f"{title} alone", "Gain from joining", "Joining"])
+    for site in joining.sites:
+        alone = getattr(site, f"alone_{figure}")
+        grid.add(
+            site.name,
+            f"{site.rows:,}",
+            "-" if alone is None else format(alone, spec),
+            grid.cell(site.gain, f"+{spec}") if site.gain else "it has no labels",
+            site.verdict or "-",
+        )
+    return grid
+
+
+def describe_joining(joining: Joining, joint: Scores) -> list[str]:
+    figure = leading_figures(joint)[0]
+
+    def mean(gain: Figure) -> str:
+        verdict = verdict_on(gain)
+        ending = {
+            "paid": ", so joining pays",
+            "did not pay": ", so joining does not pay",
+            "cannot be told apart": ", so joining and staying alone cannot be told apart",
+        }
+        return f"{written(gain, f'+{FIGURES[figure].spec}')}{ending[verdict] if verdict else ''}."
+
+    paid = sum(site.verdict == "paid" for site in joining.sites)
+    lines = [f"Joining paid for {paid} of {plural(len(joining.sites), 'site')}."]
+    if joining.mean_gain:
+        lines.append(f"The mean gain in {_noun(figure)} is {mean(joining.mean_gain)}")
+    if joining.mean_own_gain:
+        lines.append(f"On each site's own test rows it is {mean(joining.mean_own_gain)}")
+    if lost := [s.name for s in joining.sites if s.own and s.own.verdict == "did not pay"]:
+        lines.append(f"On their own test rows, these did better alone: {', '.join(lost)}.")
+    return lines
+
+
+def describe_loss(personalised: Scores, joint: Scores, worse_by: tuple[str, ...]) -> list[str]:
+    """`worse_by` names the figures in which the personalised model is behind."""
+    if not worse_by:
+        return []
+    is_noise = all(covers_both(getattr(personalised, n), getattr(joint, n)) for n in worse_by)
+    advice = (
+        "An interval covers both, so on these rows they cannot be told apart."
+        if is_noise
+        else "Use the joint model."
+    )
+    figures = " and ".join(map(_noun, worse_by))
+    return [f"The personalised model is worse than the joint model in {figures}. {advice}"]
+
+
+def _noun(figure: str) -> str:
+    return FIGURES[figure].title.replace("Accuracy", "accuracy")

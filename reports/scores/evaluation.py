@@ -1,0 +1,100 @@
+"""An evaluation in sentences and tables."""
+
+from inpp.models.evaluation.figures import NoEstimate
+from inpp.models.evaluation.files import Evaluation
+from inpp.models.evaluation.scores import Scores
+from inpp.reports.scores.figures import FIGURES, ROWS_ARE_PEOPLE, Grid, people, titles
+from inpp.reports.wording import percent
+from inpp.storage.errors import plural, quoted
+
+_BRIEF = ("auroc", "calibration_slope", "calibration_intercept", "sensitivity", "specificity")
+_FEW = 10
+
+
+def describe_rows(evaluation: Evaluation) -> str:
+    text, names = f"Tested on {people(evaluation.rows)}", evaluation.class_names
+    if (positive := evaluation.positive) is None:
+        return (
+            f"{text}. Figures of one class against the rest are means over the {len(names)} "
+            f"classes of {evaluation.label!r}. {ROWS_ARE_PEOPLE}"
+        )
+    rows = evaluation.class_rows[names.index(positive)]
+    return (
+        f"{text}, of whom {rows:,} ({percent(rows / evaluation.rows)}) are of the positive class, "
+        f"{evaluation.label} = {positive}. {ROWS_ARE_PEOPLE}"
+    )
+
+
+def describe_calls(evaluation: Evaluation) -> str:
+    if evaluation.threshold is not None:
+        return f"A row is called positive from a probability of {evaluation.threshold:g}."
+    if len(evaluation.class_names) == 2:
+        return "A row is called positive above a probability of 0.5; --threshold changes that."
+    return "A row is called its likeliest class."
+
+
+def describe_guessing(scores: Scores) -> str:
+    return f"Always guessing the commonest class would get {percent(scores.guessing_accuracy)}."
+
+
+def cautions(evaluation: Evaluation) -> list[str]:
+    """What a reader could miss in the tables."""
+    lines = []
+    partial = {
+        name: sum(isinstance(getattr(each, name), NoEstimate) for each in evaluation.classes)
+        for name in FIGURES
+        if name != "accuracy" and evaluation.positive is None
+    }
+    if left_out := [
+        f"{FIGURES[name].title} ({plural(count, 'class', 'classes')})"
+        for name, count in partial.items()
+        if 0 < count < len(evaluation.classes)
+    ]:
+        lines.append(f"A mean leaves out the classes where it is undefined: {', '.join(left_out)}.")
+
+    def is_thin(scores: Scores) -> bool:
+        if evaluation.positive is None:
+            return scores.rows < _FEW
+        rows = scores.class_rows[evaluation.class_names.index(evaluation.positive)]
+        return min(rows, scores.rows - rows) < _FEW
+
+    few = f"Fewer than {_FEW} people" + (
+        " are positive, or negative" if evaluation.positive else ""
+    )
+    if is_thin(evaluation):
+        lines.append(f"{few}, so even the intervals are rough.")
+    elif thin := [group.name for group in evaluation.groups if is_thin(group)]:
+        lines.append(f"{few}, in {quoted(thin)}. Even the intervals are rough there.")
+    return lines
+
+
+def figure_grid(scores: Scores, *, explained: bool = False) -> Grid:
+    grid = Grid(["Figure", "Value (95% interval)", *["What it is"] * explained])
+    for name, wording in FIGURES.items():
+        grid.add(wording.title, *grid.cells(scores, [name]), *[wording.meaning] * explained)
+    return grid
+
+
+def class_grid(evaluation: Evaluation, names: tuple[str, ...] = _BRIEF) -> Grid:
+    grid = Grid(["Class", "People", *titles(names)])
+    for each in evaluation.classes:
+        grid.add(each.name, f"{each.rows:,}", *grid.cells(each, names))
+    grid.add("Mean", "", *grid.cells(evaluation.mean, names))
+    return grid
+
+
+def group_grid(evaluation: Evaluation) -> Grid:
+    positive = evaluation.positive
+    names = _BRIEF if positive else ("auroc", "calibration_slope", "sensitivity", "accuracy")
+    grid = Grid(
+        [evaluation.by or "", "People", *["Positive"] * bool(positive), *titles(names)]
+        + ["Guessing"] * (not positive)
+    )
+    for group in evaluation.groups:
+        figures = grid.cells(group, names)
+        if positive:
+            rows = group.class_rows[evaluation.class_names.index(positive)]
+            grid.add(group.name, f"{group.rows:,}", f"{rows:,}", *figures)
+        else:
+            grid.add(group.name, f"{group.rows:,}", *figures, percent(group.guessing_accuracy))
+    return grid
