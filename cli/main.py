@@ -10,6 +10,7 @@ import typer
 import typer.core
 
 from inpp.cli.commands import (
+    afresh,
     compute,
     doctor,
     evaluate,
@@ -49,6 +50,7 @@ for command in (
     app.command()(command)
 for command in (upkeep.audit, upkeep.backup, upkeep.restore, upkeep.confirm):
     compute.app.command()(command)
+owner.app.command()(afresh.start_afresh)
 for name, group in (
     ("schema", schema.app),
     ("compute", compute.app),

@@ -40,6 +40,7 @@ def describe_scores(model: Model) -> list[str]:
 
 def describe_absences(status: Status) -> Iterator[str]:
     """What a job that starts now would do without, or would take as it was."""
+    yield from status.warnings
     takes_sets = any(party.release.label_sets for party in status.parties)
     for party in status.parties:
         if party.role == "input" and party.state != "revoked" and not party.HasField("release"):
@@ -84,6 +85,7 @@ def describe_status(status: Status) -> list[str]:
     lines.append(
         table(("Party", "Role", "State", "Daemon", "Release"), map(_party, status.parties))
     )
+    lines += [f"Warning: {warning}" for warning in status.warnings]
     lines += [f"{party.name}: {party.reason}" for party in status.parties if party.reason]
     if pending := [p.name for p in status.parties if p.state == OwnerState.AWAITING_APPROVAL]:
         lines.append(f"Waiting for their stewards to approve: {', '.join(pending)}.")

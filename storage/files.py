@@ -24,13 +24,13 @@ def replacing(
 ) -> Iterator[IO[bytes]]:
     """Replace `path` in one step, so that a crash leaves either the old file or the new one.
 
-    With `keep_existing`, the first of several writers wins.
+    With `keep_existing`, the first of several writers wins. The file can be read back.
     """
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
-        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        with os.fdopen(os.open(partial, flags, 0o600 if private else 0o666), "wb") as file:
+        flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
+        with os.fdopen(os.open(partial, flags, 0o600 if private else 0o666), "w+b") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -5,19 +5,27 @@ from pathlib import Path
 
 from inpp.cli.checks import connection, machine, owner
 from inpp.cli.checks.check import Check
+from inpp.parties.computation.store import files
 from inpp.parties.computation.store.home import ComputeHome
+from inpp.parties.computation.store.state import LostState
 from inpp.protocol.identity import Membership, Role
 
 __all__ = ["Check", "examine"]
 
 
 def examine(folder: Path) -> Iterator[Check]:
-    compute = ComputeHome(folder) if ComputeHome.exists(folder) else None
+    try:
+        compute = ComputeHome(folder) if ComputeHome.exists(folder) else None
+    except LostState as error:
+        yield Check("problem", "database", error.cause, error.FIX)
+        return
     membership = compute.operator() if compute else Membership.of(folder)
     yield from (machine.privacy(folder), machine.disk(folder))
     yield connection.validity("own certificate", membership.certificate)
     yield connection.validity("authority", membership.authority, renews=False)
     if compute:
+        for found in files.disagreements(compute):
+            yield Check("warning", "stored files", *found)
         yield connection.names(compute.read("server.crt"), compute.settings.address)
     study = yield from connection.reach(membership)
     if membership.role == Role.INPUT:

@@ -1,11 +1,14 @@
 """Checks of an owner's home: its ledger, and whether its table and policy fit the study."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from inpp.cli.checks.check import Check
+from inpp.parties.input.continuity import ask_study, marks_in
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.policy import Refusal
+from inpp.protocol.channel import Unreachable, connect
 from inpp.protocol.messages import Study
 from inpp.tables import InppError
 
@@ -14,6 +17,11 @@ def examine(folder: Path, study: Study | None) -> Iterator[Check]:
     subject, fix = "ledger", "Restore the ledger's folder from a backup."
     try:
         home = OwnerHome(folder)
+        remembered = []
+        if study:
+            with suppress(Unreachable), connect(home.membership) as channel:
+                remembered = marks_in(home, ask_study(channel))
+        home.check_ledger(also=remembered)
         yield Check("ok", subject, f"Its {len(home.ledger.verify())} entries verify.")
         subject, fix = "policy", f"Edit {home.policy_file}."
         policy = home.policy

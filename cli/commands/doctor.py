@@ -18,7 +18,9 @@ def doctor(home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
     checks, lines = list(examine(home)), []
     for check in checks:
         said = f"{check.verdict:<8} {check.subject:<19} {check.found}"
-        lines += textwrap.wrap(said, 100, subsequent_indent=" " * 29, break_on_hyphens=False)
+        lines += textwrap.wrap(
+            said, 100, subsequent_indent=" " * 29, break_on_hyphens=False, break_long_words=False
+        )
         if check.fix:
             lines += textwrap.wrap(
                 f"Fix: {check.fix}", 100, initial_indent=" " * 29, subsequent_indent=" " * 34

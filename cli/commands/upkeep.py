@@ -45,10 +45,11 @@ def backup(
     from inpp.parties.computation.store.home import ComputeHome
 
     check_outputs({out: kinds.BACKUP}, overwrite=overwrite)
-    files = back_up(ComputeHome(home), out)
+    files, warnings = back_up(ComputeHome(home), out, overwrite=overwrite)
+    warn(*(f"Warning: {warning} The backup lacks it." for warning in warnings))
     report(
         as_json,
-        {"backup": str(out), "files": files},
+        {"backup": str(out), "files": files, "warnings": warnings},
         f"Wrote {out}. It holds the study's keys and every release, so guard it like the home.",
     )
 

@@ -9,11 +9,11 @@ _KEPT = {
         *("ca.crt", "ca.key", "server.crt", "server.key", "operator.crt", "operator.key"),
         *("signing.key", "window.key", "state.db*", "daemon.lock", "backup.lock"),
         *("releases/*.release", "releases/*.sets", "models/job*-model?.inpp"),
-        *("jobs/*", "incoming/*", ".backup-*"),
+        *("jobs/*", "incoming/*", "set-aside/*", ".backup-*"),
     ),
     "membership.toml": (
         *("policy.toml", "table.toml", "request-*.toml", "joining.key", "window.key"),
-        *("daemon.lock", "decisions.lock"),
+        *("daemon.lock", "decisions.lock", "ledger.toml"),
         *("ledger/entries.db*", "ledger/head", "ledger/secret.key", "ledger/files/*"),
         *("pending/*/batch", "pending/*/release", "pending/*/basis.json"),
         "federation/*.toml",

@@ -61,6 +61,7 @@ def share_key(home: OwnerHome, out: Path) -> None:
             f"Set `pseudonyms = true` in {home.policy_file}."
         )
     with home.lock:
+        home.check_ledger()
         home.record(KeyEntry())
     home.labelling_key.save(out, private=True)
 

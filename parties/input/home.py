@@ -1,13 +1,16 @@
 """An owner's home folder: its membership, policy, table and ledger."""
 
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock
 
 from inpp.privacy.drafting import Draft
 from inpp.privacy.encoders import Safeguards
-from inpp.privacy.ledger.chain import E, Ledger
+from inpp.privacy.ledger.chain import BrokenLedger, E, Ledger
 from inpp.privacy.ledger.entries import DECISIONS, BatchEntry, Entry, WithdrawalEntry
+from inpp.privacy.ledger.expected import Expected, name_marks
 from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.policy import Policy
@@ -47,14 +50,58 @@ class OwnerHome:
         self.folder = folder
         self.membership = Membership.of(folder, Role.INPUT)
         self.policy_file = folder / POLICY_FILE
-        if not self.policy_file.exists():
-            write_atomically(self.policy_file, Policy.template(), private=True, keep_existing=True)
-        self.ledger = Ledger(folder / "ledger")
+        self.ledger_folder, self._expected_file = folder / "ledger", folder / "ledger.toml"
         self.lock = FileLock(folder / "decisions.lock", mode=0o600)
         self.recipient = self.membership.study_id
+        if self._is_new():
+            with self.lock:
+                policy = Policy.template()
+                write_atomically(self.policy_file, policy, private=True, keep_existing=True)
+                Ledger.create(self.ledger_folder)
+                write_atomically(
+                    self._expected_file, Expected().to_toml(), private=True, keep_existing=True
+                )
+
+    def _is_new(self) -> bool:
+        """In a home that has been used, a ledger or policy that is missing is not made anew."""
+        signs = ("ledger.toml", "ledger/head", f"request-{'[0-9a-f]' * 32}.toml")
+        return not any(any(self.folder.glob(sign)) for sign in signs)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.ledger_folder)
+
+    @property
+    def expected(self) -> set[str]:
+        """The marks of all that is known, apart from the ledger, to have left."""
+        return set(Expected.load(self._expected_file).marks if self._expected_file.exists() else ())
+
+    def expect(self, marks: Iterable[str]) -> None:
+        if not (marks := set(marks)) <= self.expected:
+            with self.lock:
+                Expected(marks=(*sorted(self.expected | marks),)).save(
+                    self._expected_file, private=True
+                )
+
+    def unaccounted(self, also: Iterable[str] = ()) -> list[str]:
+        """The marks of what has left without this ledger's knowing, of `expected` and `also`."""
+        expected = {*self.expected, *also}  # first, since it is written last
+        entries = self.ledger.entries(Entry)
+        return sorted(expected - {mark for entry in entries for mark in entry.accounts_for()})
+
+    def check_ledger(self, also: Iterable[str] = ()) -> None:
+        """The one check before anything leaves: the ledger is whole, and knows all that left."""
+        if unaccounted := self.unaccounted(also):
+            raise BrokenLedger(self.ledger_folder, f"it does not know of {name_marks(unaccounted)}")
 
     @property
     def policy(self) -> Policy:
+        if not self.policy_file.exists():
+            raise InputError(
+                f"{self.policy_file} is missing, and the defaults may let more leave than it did. "
+                "Restore it from a backup, or write a new one: the line `format = 1` alone gives "
+                "the defaults."
+            )
         return Policy.load(self.policy_file)
 
     @property
@@ -76,7 +123,7 @@ class OwnerHome:
             of_one_file = set() if self.source.path == str(path) else {"sheet", "columns"}
             earlier = self.source.reading.model_dump(exclude=of_one_file)
             reading = ReadOptions(**earlier | reading.model_dump(exclude_defaults=True))
-        Policy.load(self.policy_file)  # a broken one should stop the daemon from starting
+        _ = self.policy  # a broken one should stop the daemon from starting
         Source(path=str(path), reading=reading).save(remembered, private=True)
 
     @property
@@ -102,6 +149,7 @@ class OwnerHome:
         """Add entries about the present study, all or none."""
         about = {"study": self.membership.study, "recipient": self.recipient}
         self.ledger.append(*(entry.model_copy(update=about) for entry in entries))
+        self.expect(mark for e in self.ledger.entries(BatchEntry) for mark in e.accounts_for())
 
     @property
     def decision(self) -> Entry | None:
@@ -133,6 +181,7 @@ class OwnerHome:
 
     def cohorts(self) -> list[Cohort]:
         """Of all studies, since a record is released in one way to everyone."""
+        self.check_ledger()
         return [
             Cohort.from_bytes(self.ledger.attachment(e)) for e in self.ledger.entries(BatchEntry)
         ]

@@ -1,25 +1,20 @@
 """From a study's request to a release in the ledger. Only what is in the ledger is ever sent."""
 
 import hashlib
-import shutil
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from inpp.parties.input.home import OwnerHome
-from inpp.privacy.drafting import Draft, RowCounts, draft_release
+from inpp.parties.input.pending import PendingDraft
+from inpp.privacy.drafting import Draft, draft_release
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.entries import ReleaseEntry
-from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
 from inpp.protocol.messages import Study
-from inpp.storage.files import write_atomically
-from inpp.storage.values import Value, canonical_json
-from inpp.tables import InputError, Release
-
-_PENDING = "pending"
+from inpp.storage.values import canonical_json
+from inpp.tables import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +27,6 @@ class Proposal:
     policy: Policy
     matched: MatchedTable
     safeguards: Safeguards
-
-
-class _Pending(Value):
-    basis: str
-    census: RowCounts
 
 
 def propose(
@@ -62,7 +52,7 @@ def propose(
         ]
         basis = hashlib.sha256(canonical_json(parts)).hexdigest()
 
-        draft = _load_pending(home.folder / _PENDING, basis)
+        draft = PendingDraft(home.folder).load(basis)
         if draft is None or (draft.census.vouched and not vouched):
             draft = draft_release(
                 matched,
@@ -75,7 +65,7 @@ def propose(
                 vouched=vouched,
                 randomness=Randomness(None if seed is None else f"{seed} {len(cohorts)}".encode()),
             )
-            _save_pending(home.folder / _PENDING, basis, draft)
+            PendingDraft(home.folder).save(basis, draft)
         return Proposal(draft, draft.release.digest(), study, policy, matched, safeguards)
 
 
@@ -103,24 +93,4 @@ def record(home: OwnerHome, proposal: Proposal, *, approval: Literal["manual", "
     batches, release = home.batch_entry(proposal.draft), proposal.draft.release
     file = home.ledger.attach(release.to_bytes())
     home.record(*batches, ReleaseEntry.of(release, file, proposal.study.schema, approval))
-    shutil.rmtree(home.folder / _PENDING, ignore_errors=True)
-
-
-def _save_pending(folder: Path, basis: str, draft: Draft) -> None:
-    if draft.cohort is not None:  # without new records, drafting again gives the same bytes
-        shutil.rmtree(folder, ignore_errors=True)
-        write_atomically(folder / "batch", draft.cohort.to_bytes(), private=True)
-        write_atomically(folder / "release", draft.release.to_bytes(), private=True)
-        pending = _Pending(basis=basis, census=draft.census)
-        write_atomically(folder / "basis.json", pending.model_dump_json(), private=True)
-
-
-def _load_pending(folder: Path, basis: str) -> Draft | None:
-    try:
-        pending = _Pending.model_validate_json((folder / "basis.json").read_text())
-        if pending.basis != basis:
-            return None
-        release = Release.from_bytes((folder / "release").read_bytes())
-        return Draft(release, Cohort.from_bytes((folder / "batch").read_bytes()), pending.census)
-    except (OSError, ValueError):  # it was never sent, so drawing it again costs nothing
-        return None
+    PendingDraft(home.folder).discard()

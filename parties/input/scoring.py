@@ -17,6 +17,7 @@ def record_score(home: OwnerHome, study: Study, model: str, content: bytes) -> S
     """The ledger's answer for a bundle: counts, or why there are none. Asking again is free."""
     digest = hashlib.sha256(content).hexdigest()
     with home.lock:
+        home.check_ledger()
         took_part = home.sent(ReleaseEntry) or any(run.plan for run in home.sent(RunEntry))
         if home.has_withdrawn or not took_part:
             raise InppError("This owner has no part in the study, so it answers nothing.")

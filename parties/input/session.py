@@ -12,6 +12,7 @@ from pathlib import Path
 import grpc
 
 from inpp.parties.input import proposals
+from inpp.parties.input.continuity import reconcile
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
 from inpp.parties.input.scoring import record_score
@@ -40,6 +41,7 @@ class Session:
         self._home, self._channel, self._seed = home, channel, seed
         self._outbox = Outbox(home, channel)
         self._table = Path(home.source.path)
+        self._remembered = Assignment()
         self._held = self._last_withdrawal = ""
         self._decided = 0
         self._retry_at = math.inf
@@ -64,7 +66,7 @@ class Session:
                 if study != (asked := Study.from_message(news.study)):
                     self._home.set_study(study := asked)
                 self._held, self._last_withdrawal = news.held_digest, news.last_withdrawal
-                unscored = list(news.models_to_score)
+                self._remembered, unscored = news, list(news.models_to_score)
                 continue
             except queue.Empty:
                 if study is None:
@@ -75,10 +77,10 @@ class Session:
             seen = files
             if files != before:
                 continue
-            now = (files, study, self._held, self._decisions())
+            now = (files, study, self._held, self._last_withdrawal, self._decisions())
             if now != settled or time.monotonic() > self._retry_at:
                 self._settle(study, files)
-                settled = (files, study, self._held, self._decided)
+                settled = (files, study, self._held, self._last_withdrawal, self._decided)
             while unscored:
                 self._score(study, unscored.pop(0))
             if certificates.is_due(self._home.membership.certificate):
@@ -101,6 +103,7 @@ class Session:
         self._retry_at = math.inf
         with self._home.lock:
             if self._decisions() >= 0:
+                reconcile(self._home, self._remembered)
                 self._deliver_withdrawal()  # no state may be reported before this has arrived
             try:
                 state, reason = self._release(study, files), ""
@@ -134,10 +137,7 @@ class Session:
         if home.has_withdrawn:
             self._say(logging.INFO, "Withdrawn. `inpp input approve` takes part again.")
             return OwnerState.WITHDRAWN
-        if self._held and self._held not in {e.digest for e in home.sent(ReleaseEntry)}:
-            raise BrokenLedger(
-                home.ledger.folder, "the study holds a release that it does not list"
-            )
+        home.check_ledger()
         if home.policy.is_federated_only:
             self._say(logging.INFO, "No rows leave. This owner is ready for federated runs.")
             return OwnerState.FEDERATED_ONLY

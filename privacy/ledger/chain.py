@@ -13,29 +13,29 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import ValidationError
 
 from inpp.privacy.ledger.entries import KINDS, BatchEntry, Entry, ReleaseEntry
-from inpp.storage.database import Database
+from inpp.storage.database import Database, NoDatabase
 from inpp.storage.files import write_atomically
 from inpp.storage.values import canonical_json, timestamp
 from inpp.tables import InppError
 
-FORMAT = 1
-
 E = TypeVar("E", bound=Entry)
 WithFile = BatchEntry | ReleaseEntry
 
-_TABLES = """
-CREATE TABLE IF NOT EXISTS entries (
+_FORMAT_1 = """
+CREATE TABLE entries (
     number INTEGER PRIMARY KEY, time TEXT NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL,
     hash TEXT NOT NULL, signature TEXT NOT NULL
 ) STRICT;
 """
+_MIGRATIONS = (_FORMAT_1,)
 
 
 class BrokenLedger(InppError):
     def __init__(self, folder: Path, problem: str) -> None:
         super().__init__(
-            f"The ledger in {folder} fails its check: {problem}. Nothing is released until it "
-            "is restored from a backup, since records could otherwise leave in two ways."
+            f"The ledger in {folder} fails its check: {problem}. Nothing leaves until it is "
+            "restored from a backup, since records could otherwise leave in two ways. If there is "
+            "none that is recent enough, `inpp input start-afresh` says what going on would risk."
         )
 
 
@@ -44,15 +44,22 @@ class Ledger:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        key_file, database = folder / "secret.key", folder / "entries.db"
-        if not key_file.exists():
-            if database.exists():
-                raise BrokenLedger(folder, "secret.key is missing")
-            write_atomically(key_file, os.urandom(32), private=True, keep_existing=True)
-        self._secret = key_file.read_bytes()
-        self._database = Database(database, _TABLES, FORMAT)
+        if not (folder / "secret.key").exists():
+            raise BrokenLedger(folder, f"{'secret.key' if folder.exists() else 'it'} is missing")
+        self._secret = (folder / "secret.key").read_bytes()
+        with self._failing_as_broken():
+            self._database = Database(folder / "entries.db", _MIGRATIONS)
         self.signing_key = Ed25519PrivateKey.from_private_bytes(self.derive("signing"))
         self._verified: set[tuple[str, str]] = set()
+
+    @staticmethod
+    def create(folder: Path) -> None:
+        """Make an empty ledger, or finish making one. Nothing else may be doing so."""
+        if not (folder / "entries.db").exists():
+            write_atomically(
+                folder / "secret.key", os.urandom(32), private=True, keep_existing=True
+            )
+            Database.create(folder / "entries.db", _MIGRATIONS)
 
     @property
     def public_key(self) -> str:
@@ -68,7 +75,9 @@ class Ledger:
         head = self.folder / "head"
         last_written = head.read_text() if head.exists() else None
         entries, previous = [], ""
-        for number, row in enumerate(self._database.query("SELECT * FROM entries ORDER BY 1"), 1):
+        with self._failing_as_broken():
+            rows = self._database.query("SELECT * FROM entries ORDER BY 1")
+        for number, row in enumerate(rows, 1):
             previous = _chain(previous, number, row["time"], row["kind"], row["body"])
             if row["number"] != number or row["hash"] != previous:
                 raise BrokenLedger(self.folder, f"entry {number} was changed or removed")
@@ -81,7 +90,7 @@ class Ledger:
     def append(self, *items: Entry) -> None:
         """Add entries, all or none. They are on disk when this returns."""
         time = timestamp()
-        with self._database.transaction() as connection:
+        with self._failing_as_broken(), self._database.transaction() as connection:
             entries = self.entries(Entry)
             previous = entries[-1].hash if entries else ""
             for number, item in enumerate(items, len(entries) + 1):
@@ -130,6 +139,13 @@ class Ledger:
                 with self.opened(entry):
                     pass
         return entries
+
+    @contextmanager
+    def _failing_as_broken(self) -> Iterator[None]:
+        try:
+            yield
+        except NoDatabase as error:
+            raise BrokenLedger(self.folder, str(error)) from None
 
     def _parse(self, row: dict[str, Any]) -> Entry:
         """An entry that is not understood may limit what can leave, so none is passed over."""

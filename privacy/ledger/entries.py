@@ -6,6 +6,13 @@ from pydantic import Field
 
 from inpp.privacy.holdout import HoldoutScore
 from inpp.privacy.label_sets import LabelTerms
+from inpp.privacy.ledger.expected import (
+    batch_mark,
+    name_marks,
+    release_mark,
+    run_mark,
+    withdrawal_mark,
+)
 from inpp.storage.values import Value
 from inpp.tables import Encoding, Release, Schema
 
@@ -36,6 +43,10 @@ class Entry(Value):
         stamp = {name: getattr(self, name) for name in _STAMP}
         return stamp | {"kind": self.KIND, "body": self.body()}
 
+    def accounts_for(self) -> tuple[str, ...]:
+        """What it shows the ledger to know, of all that `privacy.ledger.expected` may ask about."""
+        return ()
+
     def describe(self) -> str:
         """For a steward."""
         raise NotImplementedError
@@ -51,6 +62,9 @@ class BatchEntry(Entry):
     held_out: int
     vouched: bool
     labels: LabelTerms
+
+    def accounts_for(self) -> tuple[str, ...]:
+        return (batch_mark(self.file),)
 
     def describe(self) -> str:
         vouched = "; the steward vouched that they are new" * self.vouched
@@ -90,6 +104,9 @@ class ReleaseEntry(Entry):
             pseudonyms=bool(release.sets.pseudonyms.any()),
             approval=approval,
         )
+
+    def accounts_for(self) -> tuple[str, ...]:
+        return (release_mark(self.digest),)
 
     def describe(self) -> str:
         return (
@@ -147,6 +164,9 @@ class WithdrawalEntry(Entry):
         """What the study knows it by."""
         return self.reported or self.hash
 
+    def accounts_for(self) -> tuple[str, ...]:
+        return (withdrawal_mark(self.mark),)
+
     def describe(self) -> str:
         return "the study had it, and this ledger did not" if self.reported else ""
 
@@ -178,8 +198,25 @@ class RunEntry(Entry):
     plan: dict[str, Any] | None = None
     declined: str = ""
 
+    def accounts_for(self) -> tuple[str, ...]:
+        return (run_mark(self.job, self.recipient),) if self.plan else ()
+
     def describe(self) -> str:
         return self.summary
+
+
+class FreshStartEntry(Entry):
+    """The steward went on without knowing what `forgone` held. It lists those marks."""
+
+    KIND = "fresh-start"
+
+    forgone: tuple[str, ...]
+
+    def accounts_for(self) -> tuple[str, ...]:
+        return self.forgone
+
+    def describe(self) -> str:
+        return f"the steward started afresh, without {name_marks(self.forgone) or 'the old ledger'}"
 
 
 KINDS = {kind.KIND: kind for kind in Entry.__subclasses__()}

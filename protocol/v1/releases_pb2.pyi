@@ -32,11 +32,14 @@ class Assignment(google.protobuf.message.Message):
     HELD_DIGEST_FIELD_NUMBER: builtins.int
     MODELS_TO_SCORE_FIELD_NUMBER: builtins.int
     LAST_WITHDRAWAL_FIELD_NUMBER: builtins.int
+    ONCE_HELD_FIELD_NUMBER: builtins.int
+    RUNS_JOINED_FIELD_NUMBER: builtins.int
     held_digest: builtins.str
     """The digest of the caller's release that the computation party holds; empty if none."""
     last_withdrawal: builtins.str
     """The `entry` of the caller's last withdrawal. A daemon that has a later one sends it again,
-    so that a restored backup does not revive what was taken back.
+    so that a restored backup does not revive what was taken back. A daemon that does not know
+    this one has been restored itself, and treats it as its own.
     """
     @property
     def study(self) -> inpp.protocol.v1.study_pb2.Study: ...
@@ -44,6 +47,14 @@ class Assignment(google.protobuf.message.Message):
     def models_to_score(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Models that the caller contributed to and has not yet scored or declined to score."""
 
+    @property
+    def once_held(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The digests of all releases that were ever stored under the caller's name, and the jobs of the
+        federated runs that it joined. A ledger that lacks one does not know all that has left.
+        """
+
+    @property
+    def runs_joined(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
     def __init__(
         self,
         *,
@@ -51,9 +62,11 @@ class Assignment(google.protobuf.message.Message):
         held_digest: builtins.str = ...,
         models_to_score: collections.abc.Iterable[builtins.str] | None = ...,
         last_withdrawal: builtins.str = ...,
+        once_held: collections.abc.Iterable[builtins.str] | None = ...,
+        runs_joined: collections.abc.Iterable[builtins.int] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["study", b"study"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["held_digest", b"held_digest", "last_withdrawal", b"last_withdrawal", "models_to_score", b"models_to_score", "study", b"study"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["held_digest", b"held_digest", "last_withdrawal", b"last_withdrawal", "models_to_score", b"models_to_score", "once_held", b"once_held", "runs_joined", b"runs_joined", "study", b"study"]) -> None: ...
 
 global___Assignment = Assignment
 

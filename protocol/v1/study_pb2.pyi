@@ -98,6 +98,7 @@ class Status(google.protobuf.message.Message):
     PARTIES_FIELD_NUMBER: builtins.int
     JOBS_FIELD_NUMBER: builtins.int
     MODELS_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
     study: builtins.str
     @property
     def encoding(self) -> global___Encoding: ...
@@ -107,6 +108,10 @@ class Status(google.protobuf.message.Message):
     def jobs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[inpp.protocol.v1.jobs_pb2.Job]: ...
     @property
     def models(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[inpp.protocol.v1.models_pb2.Model]: ...
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Where the stored files and the database disagree, and what to do."""
+
     def __init__(
         self,
         *,
@@ -115,9 +120,10 @@ class Status(google.protobuf.message.Message):
         parties: collections.abc.Iterable[global___Party] | None = ...,
         jobs: collections.abc.Iterable[inpp.protocol.v1.jobs_pb2.Job] | None = ...,
         models: collections.abc.Iterable[inpp.protocol.v1.models_pb2.Model] | None = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["encoding", b"encoding"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["encoding", b"encoding", "jobs", b"jobs", "models", b"models", "parties", b"parties", "study", b"study"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["encoding", b"encoding", "jobs", b"jobs", "models", b"models", "parties", b"parties", "study", b"study", "warnings", b"warnings"]) -> None: ...
 
 global___Status = Status
 

@@ -67,6 +67,24 @@ def test_a_restore_does_not_revive_sets_that_were_retracted(study, submit):
     assert (study.party("ann").label_sets, study.party("ann").reason) == (1, "")
 
 
+def test_an_older_copy_of_a_labellers_home_does_not_repeat_its_retraction(study, submit):
+    submit.retract()
+    (mark,) = (study.folder / "ann").glob("retraction-*")
+    older = mark.read_bytes()
+    submit.retract()
+    submit("id,not_label\n1,flu\n2,flu\n")
+    mark.write_bytes(older)
+    submit("id,not_label\n3,flu\n")
+    assert study.party("ann").label_sets == 3
+
+
+def test_sets_whose_file_was_lost_are_stored_when_they_are_submitted_again(study, submit):
+    submit("id,not_label\n1,flu\n")
+    next(study.home.releases.iterdir()).unlink()
+    assert not submit("id,not_label\n1,flu\n")[0].repeated
+    assert (study.party("ann").label_sets, study.operator.status().warnings) == (1, [])
+
+
 def test_a_key_of_another_study_or_of_no_owner_is_refused(submit, key):
     for change, cause in (({"study": "x"}, "another study"), ({"owner": "ann"}, "no owner")):
         with pytest.raises(InputError, match=cause):

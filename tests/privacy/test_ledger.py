@@ -17,6 +17,7 @@ from tests.support.tables import clinic_records, clinic_schema, release_of
 
 @pytest.fixture
 def ledger(tmp_path):
+    Ledger.create(tmp_path / "ledger")
     book = Ledger(tmp_path / "ledger")
     release = ReleaseEntry.of(
         release_of(clinic_records(60)), book.attach(b"boxes"), clinic_schema(), "auto"

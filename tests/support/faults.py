@@ -17,6 +17,7 @@ from inpp.models import Bundle
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import audit, members, releases
+from inpp.parties.computation.store.files import named as named_files
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input import proposals
 from inpp.parties.input.disclosing import share_key
@@ -222,7 +223,7 @@ class FaultRun(ExitStack):
 
     def _check_the_rest(self):
         with self.home.database.transaction() as connection:
-            named = releases.named_files(connection)
+            named = named_files(connection)
             assert connection.execute("PRAGMA integrity_check").fetchone()[0] == "ok"
             assert connection.execute("SELECT count(*) FROM submissions").fetchone()[0] == 1
         files = self.home.folder.glob("[rm]*s/*")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from inpp.federated import link
 from inpp.federated.server.offers import OFFER_FILE, Answer, Answers, RunOffer
 from inpp.parties.computation.federation.job import FOLDER
+from inpp.parties.computation.store import history
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.channel import Denied
 from inpp.protocol.messages import reason_text
@@ -67,6 +68,9 @@ class Relay:
         with self._lock:
             found = self._open_to(owner)
             if found and found[1].session == reply.session and self._followers[owner]:
+                if answer.node_key:
+                    with self._home.database.transaction() as connection:
+                        history.add(connection, owner, "run", str(found[1].plan.job))
                 self._note(found[0], owner, answer)
 
     def relay(self, owner: str, parts: Iterator[FleetRequest]) -> FleetResponse:

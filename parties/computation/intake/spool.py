@@ -97,7 +97,8 @@ class Spool:
                 f"This party has made the {limits.submissions:,} `submissions` that the study "
                 "allows. Retract them, and submit them as one file."
             )
-        stored = sum((home.releases / row[0]).stat().st_size for row in files)
+        paths = (home.releases / row[0] for row in files)
+        stored = sum(path.stat().st_size for path in paths if path.exists())
         for setting, wanted in (("upload_megabytes", size), ("storage_megabytes", stored + size)):
             if wanted > getattr(limits, setting) * MEGABYTE:
                 raise InputError(

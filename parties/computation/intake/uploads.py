@@ -8,7 +8,7 @@ import numpy as np
 from inpp.parties.computation.intake.headers import release_layout, submission_layout
 from inpp.parties.computation.intake.inspection import inspect_release, inspect_submission
 from inpp.parties.computation.intake.spool import Spool
-from inpp.parties.computation.store import audit, releases
+from inpp.parties.computation.store import audit, files, history, releases
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.members import Caller
 from inpp.protocol.identity import Role
@@ -51,7 +51,7 @@ def receive_submission(
     if found[0][0] == OwnerState.WITHDRAWN:
         raise InputError(f"{owner!r} has withdrawn, so the study takes no sets for its records.")
     layout = submission_layout(header, home.schema)
-    if header.last_retraction not in ("", releases.last_withdrawal(home, labeller.name)):
+    if header.last_retraction not in ("", *history.marks(home, labeller.name, "withdrawal")):
         releases.retract(home, labeller.name, header.last_retraction)
     with spool.receive(labeller, layout, header.transfer, chunks) as path:
         with path.open("rb") as file:
@@ -60,22 +60,21 @@ def receive_submission(
         receipt = SubmissionReceipt(
             digest=digest, records=len(pseudonyms), unmatched=_unmatched(home, owner, pseudonyms)
         )
-        with home.database.transaction() as connection:
-            connection.execute("UPDATE parties SET awaited = 0 WHERE id = ?", (labeller.party,))
-            receipt.repeated = bool(
-                connection.execute(
-                    "SELECT 1 FROM submissions WHERE labeller = ? AND digest = ?",
-                    (labeller.name, digest),
-                ).fetchone()
-            )
-            if not receipt.repeated:
-                name = releases.take_in(home, connection, labeller.party, path, ".sets")
+        same = "FROM submissions WHERE labeller = ? AND digest = ?"
+        earlier = home.database.query(f"SELECT file {same}", labeller.name, digest)
+        receipt.repeated = any((home.releases / row[0]).exists() for row in earlier)
+        if not receipt.repeated:
+            name = files.new_name(".sets", owner, labeller.name)
+            with files.taking_in(home, labeller.party, path, name) as connection:
+                connection.execute(f"DELETE {same}", (labeller.name, digest))
                 connection.execute(
                     "INSERT INTO submissions VALUES (?, ?, ?, ?, ?, ?)",
                     (labeller.name, digest, owner, name, receipt.records, timestamp()),
                 )
                 detail = f"{receipt.records:,} sets for {owner}, {digest}"
                 audit.record(connection, labeller.name, "submitted", detail)
+    with home.database.transaction() as connection:
+        connection.execute("UPDATE parties SET awaited = 0 WHERE id = ?", (labeller.party,))
     return receipt
 
 

@@ -8,6 +8,7 @@ from typing import Self
 
 from inpp.models.bundle.card import Contribution, LabelSummary, Training
 from inpp.parties.computation.store.home import ComputeHome
+from inpp.storage.errors import InppError
 from inpp.storage.files import write_atomically
 from inpp.storage.formats import Format
 from inpp.storage.values import Value
@@ -51,6 +52,12 @@ def write_order(
             "ORDER BY labeller, digest",
         )
     )
+    for row in (*releases, *submissions):
+        if not (home.releases / row["file"]).exists():
+            raise InppError(
+                f"A stored file with data of {row['owner']!r} is missing. "
+                "`inpp compute status` says what to do."
+            )
     order = Order(
         job=job,
         training=training,

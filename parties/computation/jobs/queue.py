@@ -112,7 +112,7 @@ def claim(home: ComputeHome, job: int) -> Path | None:
             try:
                 order = write_order(home, connection, job, training, folder)
                 problem = None if order.contributions or training.federation else _NO_RELEASE
-            except OSError as error:
+            except (InppError, OSError) as error:
                 problem = describe(error)
         if problem:
             _end(connection, job, "failed", problem)

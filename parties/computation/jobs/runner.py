@@ -43,7 +43,7 @@ class Runner(threading.Thread):
         """Delete the folders of jobs that have ended, and list the jobs that have not."""
         waiting = queue.unfinished(self._home)
         for folder in self._home.jobs.glob("*"):
-            if folder.name not in map(str, waiting):
+            if folder.name.isdecimal() and folder.name not in map(str, waiting):
                 shutil.rmtree(folder, ignore_errors=True)
         return waiting
 

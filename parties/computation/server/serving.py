@@ -22,7 +22,7 @@ from inpp.parties.computation.server.services.models import ModelService
 from inpp.parties.computation.server.services.releases import ReleaseService
 from inpp.parties.computation.server.services.study import StudyService
 from inpp.parties.computation.server.status import Attendance, status
-from inpp.parties.computation.store import audit, releases
+from inpp.parties.computation.store import audit, files
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.lifetime import sole_daemon
 from inpp.protocol.v1.enrolment_pb2_grpc import add_EnrolmentServiceServicer_to_server
@@ -58,7 +58,9 @@ def serving(
     queue.check_device(home.settings.device)
     stop, attendance, observe = threading.Event(), Attendance(), None
     with sole_daemon(home.folder), ThreadPoolExecutor(_THREADS) as threads, ExitStack() as extras:
-        releases.sweep(home)
+        files.sweep(home)
+        for warning in files.disagreements(home):
+            log.warning("%s", warning)
         if metrics_port is not None:
             from inpp.parties.computation.server.metrics import exposing
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from inpp.parties.computation.jobs import queue
-from inpp.parties.computation.store import catalogue, releases
+from inpp.parties.computation.store import catalogue, files, releases
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.messages import encoding_message
 from inpp.protocol.v1.study_pb2 import Party, ReleaseSummary, Status
@@ -66,4 +66,5 @@ def status(home: ComputeHome, attendance: Attendance) -> Status:
         parties=parties,
         jobs=queue.list_jobs(home),
         models=catalogue.list_models(home),
+        warnings=map(str, files.disagreements(home)),
     )

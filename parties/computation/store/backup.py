@@ -1,36 +1,40 @@
 """Saving a home while it serves, and bringing it back without reviving what was taken back."""
 
 import hashlib
-import io
-import json
-import re
-import shutil
-import tarfile
 import tempfile
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
-from inpp.parties.computation.store import audit, releases
-from inpp.parties.computation.store.home import OPERATOR, SETTINGS_FILE, ComputeHome, filling
-from inpp.parties.computation.store.state import STATE_FILE, open_state
+from inpp.models import Bundle
+from inpp.parties.computation.store import audit, files
+from inpp.parties.computation.store.archive import OWN_FILES, pack, unpack
+from inpp.parties.computation.store.home import OPERATOR, ComputeHome, filling
+from inpp.parties.computation.store.state import STATE_FILE, LostState, open_state
 from inpp.protocol.identity import Role
-from inpp.storage.files import replacing
-from inpp.storage.formats import Format
+from inpp.storage.database import Database
+from inpp.storage.errors import InppError, quoted
 from inpp.storage.values import timestamp
 from inpp.tables import InputError
 
-FORMAT = Format()
-
-_MANIFEST = "manifest.json"
-_OWN_FILES = (
-    *(SETTINGS_FILE, "ca.crt", "ca.key", "signing.key"),
-    *("server.crt", "server.key", "operator.crt", "operator.key"),
-)
-_STORED_FILE = re.compile(r"(releases|models)/\w[\w.-]*", re.ASCII)
+_LACKING = "This home's copy of {} is missing or damaged."
+_UNKNOWN = "This home's database does not know {}, so may be older than its files."
 
 
-def back_up(home: ComputeHome, out: Path) -> int:
-    """Write a tar archive of the home as it was at one moment, and say how many files it has."""
+class Saved(NamedTuple):
+    """How many files a backup has, and what of the home it lacks."""
+
+    files: int
+    warnings: list[str]
+
+
+def back_up(home: ComputeHome, out: Path, *, overwrite: bool = False) -> Saved:
+    """Write a tar archive of the home as it was at one moment.
+
+    It takes the place of a file at `out` only once it has been read back, and, without
+    `overwrite`, only if that loses nothing.
+    """
     if out.resolve().is_relative_to(home.folder.resolve()):
         raise InputError(f"{out} is inside the home, and would be lost with it. Change --out.")
     with (
@@ -41,22 +45,67 @@ def back_up(home: ComputeHome, out: Path) -> int:
         # Files are deleted only under the write lock. It is held just long enough to link them.
         with home.database.transaction() as connection:
             home.database.copy_to(snapshot / STATE_FILE)
-            names = [*_OWN_FILES, *sorted(releases.named_files(connection))]
-            for name in names:
+            stored, unknown = sorted(files.named(connection)), files.unknown(home, connection)
+            present = [name for name in stored if (home.folder / name).exists()]
+            for name in (*OWN_FILES, *present):
                 (snapshot / name).parent.mkdir(exist_ok=True)
                 (snapshot / name).hardlink_to(home.folder / name)
-        digests = {name: _digest(snapshot / name) for name in (*names, STATE_FILE)}
-        manifest = json.dumps(
-            {"format": FORMAT.version, "time": timestamp(), "files": digests}
-        ).encode()
-        with replacing(out, private=True) as file, tarfile.open(fileobj=file, mode="w") as archive:
-            entry = tarfile.TarInfo(_MANIFEST)
-            entry.size = len(manifest)
-            archive.addfile(entry, io.BytesIO(manifest))
-            for name in digests:
-                archive.add(snapshot / name, name)
+        digests = {name: _digest(snapshot / name) for name in (*OWN_FILES, *present, STATE_FILE)}
+        with closing(open_state(snapshot)) as database:
+            if database.query("PRAGMA integrity_check")[0][0] != "ok":
+                raise LostState(home.folder, f"{STATE_FILE} is damaged")
+            for name in _damaged(home, snapshot, database, {n: digests[n] for n in present}):
+                del digests[name]
+            lacking = [name for name in stored if name not in digests]
+            unknown = [path for path in unknown if path.suffix in (".release", ".sets", ".inpp")]
+            warnings = [_UNKNOWN.format(quoted(path.name for path in unknown))] * bool(unknown)
+            if not overwrite and out.exists():
+                losses = [*_losses(out, snapshot, database, digests, lacking), *warnings]
+                if losses:
+                    raise InppError(
+                        f"{out} is kept as it is. {' '.join(losses)} Save this home under another "
+                        "--out, or add --overwrite."
+                    )
+        pack(out, snapshot, digests)
     audit.note(home.database, audit.local_user(), "backed up", f"to {out.resolve()}")
-    return len(digests)
+    return Saved(len(digests), warnings + [_LACKING.format(quoted(lacking))] * bool(lacking))
+
+
+def _damaged(
+    home: ComputeHome, snapshot: Path, database: Database, digests: dict[str, str]
+) -> Iterator[str]:
+    """The stored files that are no longer what arrived, or what was signed."""
+    arrived = database.query(
+        "SELECT 'releases/' || file, json_extract(contribution, '$.digest') FROM releases "
+        "UNION SELECT 'releases/' || file, digest FROM submissions"
+    )
+    yield from (name for name, digest in arrived if digests.get(name, digest) != digest)
+    for name in (name for name in digests if name.endswith(".inpp")):
+        try:
+            Bundle.load(snapshot / name, home.signer)
+        except InputError:
+            yield name
+
+
+def _losses(
+    earlier: Path, snapshot: Path, database: Database, digests: dict[str, str], lacking: list[str]
+) -> list[str]:
+    """What an earlier backup of this study has, and the snapshot does not."""
+    try:
+        with earlier.open("rb") as file:
+            manifest = unpack(file, earlier, snapshot / "earlier", only={STATE_FILE})
+        with closing(open_state(snapshot / "earlier")) as state:
+            last = audit.events(state, last=1)
+    except (InputError, LostState):  # it could not be restored
+        return []
+    if manifest["files"]["ca.crt"] != digests["ca.crt"]:
+        return []
+    losses = []
+    if last and last[0] not in audit.events(database, who=last[0].who):
+        losses.append(f"It knows of events that this home's database lacks, up to {last[0].time}.")
+    if lost := [name for name in lacking if name in manifest["files"]]:
+        losses.append(_LACKING.format(quoted(lost)))
+    return losses
 
 
 def restore(backup: Path, folder: Path) -> ComputeHome:
@@ -66,8 +115,17 @@ def restore(backup: Path, folder: Path) -> ComputeHome:
     unused until it has called, and so has had the chance to take it back again.
     """
     with filling(folder) as staging:
-        made = _unpack(backup, staging)
-        with closing(open_state(staging)) as database, database.transaction() as connection:
+        try:
+            with backup.open("rb") as file:
+                made = unpack(file, backup, staging)["time"]
+            database = open_state(staging)
+        except FileNotFoundError:
+            raise InputError(f"There is no file {backup}. Check the path.") from None
+        except LostState:
+            raise InputError(
+                f"{backup} holds no study: its home had lost {STATE_FILE}. Use an earlier backup."
+            ) from None
+        with closing(database), database.transaction() as connection:
             connection.execute(
                 "UPDATE parties SET revoked = ? WHERE state = 'invited' AND revoked IS NULL",
                 (timestamp(),),
@@ -84,31 +142,6 @@ def restore(backup: Path, folder: Path) -> ComputeHome:
             )
             audit.record(connection, audit.local_user(), "restored", f"the backup of {made}")
     return ComputeHome(folder)
-
-
-def _unpack(backup: Path, folder: Path) -> str:
-    """Only files that a home has are written, whatever the archive names. Returns its time."""
-    try:
-        with tarfile.open(backup, "r:*") as archive:
-            manifest = json.load(archive.extractfile(_MANIFEST) or io.BytesIO())
-            manifest = FORMAT.upgrade(manifest, f"The backup {backup}")
-            for name in {*_OWN_FILES, STATE_FILE, *manifest["files"]}:
-                is_ours = name in (*_OWN_FILES, STATE_FILE) or _STORED_FILE.fullmatch(name)
-                if not is_ours or not (source := archive.extractfile(name)):
-                    raise ValueError(name)
-                with replacing(folder / name, private=True) as file:
-                    shutil.copyfileobj(source, file)
-                if _digest(folder / name) != manifest["files"][name]:
-                    raise ValueError(name)
-            return str(manifest["time"])
-    except InputError:
-        raise
-    except FileNotFoundError:
-        raise InputError(f"There is no file {backup}. Check the path.") from None
-    except (tarfile.TarError, EOFError, LookupError, TypeError, ValueError):
-        raise InputError(
-            f"{backup} is damaged, or was not made by `inpp compute backup`. Use another backup."
-        ) from None
 
 
 def _digest(path: Path) -> str:

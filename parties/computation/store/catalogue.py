@@ -49,7 +49,7 @@ def find_model(home: ComputeHome, wanted: str) -> Model:
             raise InppError(
                 "There is no model yet. The operator makes one with `inpp compute train`."
             )
-        return _unless_held_back(home, usable[-1])
+        return _unless_unavailable(home, usable[-1])
     for model in models:
         if model.id == wanted:
             if model.deleted:
@@ -57,12 +57,17 @@ def find_model(home: ComputeHome, wanted: str) -> Model:
                     f"{wanted} was deleted: it held boxes of {quoted(model.withdrawn)}, who "
                     "withdrew. Ask the operator to train again."
                 )
-            return _unless_held_back(home, model)
+            return _unless_unavailable(home, model)
     raise InputError("There is no model with that id. `inpp results list` shows them.")
 
 
-def _unless_held_back(home: ComputeHome, model: Model) -> Model:
+def _unless_unavailable(home: ComputeHome, model: Model) -> Model:
     """A restored bundle may hold the boxes of an owner that has withdrawn since the backup."""
+    if not bundle_path(home, model.id).exists():
+        raise InppError(
+            f"The file of {model.id} is missing at the computation party. Ask the operator to "
+            "put it back, or to train again."
+        )
     awaited = home.database.query(
         "SELECT name FROM models JOIN contributions USING (job) JOIN parties ON name = owner "
         "WHERE models.id = ? AND contains_boxes AND awaited AND revoked IS NULL",

@@ -5,7 +5,7 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -16,7 +16,7 @@ from pydantic import Field
 
 from inpp.parties.computation.store import audit
 from inpp.parties.computation.store.limits import Limits
-from inpp.parties.computation.store.state import open_state
+from inpp.parties.computation.store.state import create_state, open_state
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
 from inpp.protocol.certificates import Authority
@@ -53,7 +53,7 @@ class ComputeHome:
         self.settings = Settings.load(folder / SETTINGS_FILE)
         self.database = open_state(folder)
         self.releases, self.models, self.jobs = (folder / n for n in ("releases", "models", "jobs"))
-        self.incoming = folder / "incoming"
+        self.incoming, self.set_aside = folder / "incoming", folder / "set-aside"
 
     @staticmethod
     def exists(folder: Path) -> bool:
@@ -96,7 +96,7 @@ class ComputeHome:
         with filling(folder) as staging:
             for name, content in files.items():
                 write_atomically(staging / name, content, private=True)
-            with closing(open_state(staging)) as database, database.transaction() as connection:
+            with create_state(staging).transaction() as connection:
                 connection.execute(
                     "INSERT INTO study VALUES (?, ?, ?)",
                     (study.name, study.schema.to_toml(), study.encoding.model_dump_json()),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from inpp.parties.computation.store import audit, releases
+from inpp.parties.computation.store import audit, files, releases
 from inpp.parties.computation.store.home import OPERATOR, ComputeHome
 from inpp.protocol import certificates
 from inpp.protocol.channel import Denied
@@ -104,9 +104,10 @@ def revoke(home: ComputeHome, name: str) -> None:
                 f"There is no party {name!r} to revoke. There are {quoted(r[0] for r in others)}."
             )
         # An owner not heard from since a restore may have withdrawn, and now cannot say so.
-        (releases.take_back if found["awaited"] else releases.drop)(connection, name, "was revoked")
+        stop_using = releases.take_back if found["awaited"] else releases.drop
+        stop_using(home, connection, name, "was revoked")
         audit.record(connection, audit.local_user(), "revoked", name)
-    releases.sweep(home)
+    files.sweep(home)
 
 
 def unconfirmed(home: ComputeHome) -> dict[str, Role]:
@@ -166,4 +167,4 @@ def report_state(
         if was_stale := connection.execute(stale, (owner.name, superseded)).rowcount:
             audit.record(connection, owner.name, "disowned", f"the superseded {superseded}")
     if was_stale:
-        releases.sweep(home)
+        files.sweep(home)

@@ -2,44 +2,44 @@
 
 from pathlib import Path
 
-from inpp.storage.database import Database
+from inpp.storage.database import Database, NoDatabase
+from inpp.storage.errors import InppError
 
-FORMAT = 1
 STATE_FILE = "state.db"
 
-_TABLES = """
-CREATE TABLE IF NOT EXISTS study (
+_FORMAT_1 = """
+CREATE TABLE study (
     name TEXT NOT NULL, schema TEXT NOT NULL, encoding TEXT NOT NULL
 ) STRICT;
 
 -- A caller is known by the `holder` of its certificate, or of its invite's. `certificate` is kept
 -- to repeat an enrolment's answer. After a restore, a party is not `confirmed` until the operator
 -- says so, and an owner or labeller is `awaited` until it has had the chance to withdraw again.
-CREATE TABLE IF NOT EXISTS parties (
+CREATE TABLE parties (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL,
     invite_holder TEXT UNIQUE, certificate TEXT, holder TEXT UNIQUE,
     state TEXT NOT NULL, reason TEXT NOT NULL DEFAULT '', revoked TEXT,
     confirmed INTEGER NOT NULL DEFAULT 1, awaited INTEGER NOT NULL DEFAULT 0
 ) STRICT;
-CREATE UNIQUE INDEX IF NOT EXISTS one_party_to_a_name ON parties (name) WHERE revoked IS NULL;
+CREATE UNIQUE INDEX one_party_to_a_name ON parties (name) WHERE revoked IS NULL;
 
 -- The release in use from each owner. `file` is in releases/.
-CREATE TABLE IF NOT EXISTS releases (
+CREATE TABLE releases (
     owner TEXT PRIMARY KEY, file TEXT NOT NULL, contribution TEXT NOT NULL, received TEXT NOT NULL
 ) STRICT;
 
 -- Labellers' sets. `file` is in releases/.
-CREATE TABLE IF NOT EXISTS submissions (
+CREATE TABLE submissions (
     labeller TEXT NOT NULL, digest TEXT NOT NULL, owner TEXT NOT NULL, file TEXT NOT NULL,
     records INTEGER NOT NULL, received TEXT NOT NULL, PRIMARY KEY (labeller, digest)
 ) STRICT;
 
 -- Each owner's last withdrawal, by its hash in its ledger, and each labeller's last retraction.
-CREATE TABLE IF NOT EXISTS withdrawals (owner TEXT PRIMARY KEY, entry TEXT NOT NULL) STRICT;
+CREATE TABLE withdrawals (owner TEXT PRIMARY KEY, entry TEXT NOT NULL) STRICT;
 
 -- A job that has `started` has its snapshot and checkpoints in jobs/ID. `attempts` counts its
 -- starts since it last got beyond `furthest`.
-CREATE TABLE IF NOT EXISTS jobs (
+CREATE TABLE jobs (
     id INTEGER PRIMARY KEY AUTOINCREMENT, training TEXT NOT NULL, submitted TEXT NOT NULL,
     state TEXT NOT NULL DEFAULT 'queued', started INTEGER NOT NULL DEFAULT 0,
     attempts INTEGER NOT NULL DEFAULT 0, furthest REAL NOT NULL DEFAULT 0,
@@ -48,32 +48,80 @@ CREATE TABLE IF NOT EXISTS jobs (
 ) STRICT;
 
 -- Whose data a job learns from. `owner` names a labeller where `is_labeller`.
-CREATE TABLE IF NOT EXISTS contributions (
+CREATE TABLE contributions (
     job INTEGER NOT NULL, owner TEXT NOT NULL, withdrawn INTEGER NOT NULL DEFAULT 0,
     is_labeller INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (job, owner)
 ) STRICT;
 
 -- A model's bundle is models/ID.inpp, unless it is `deleted`.
-CREATE TABLE IF NOT EXISTS models (
+CREATE TABLE models (
     id TEXT PRIMARY KEY, job INTEGER NOT NULL, stage INTEGER NOT NULL, learner TEXT NOT NULL,
     created TEXT NOT NULL, contains_boxes INTEGER NOT NULL, deleted INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
-CREATE TABLE IF NOT EXISTS scores (
+CREATE TABLE scores (
     model TEXT NOT NULL, owner TEXT NOT NULL, score BLOB NOT NULL, PRIMARY KEY (model, owner)
 ) STRICT;
 
-CREATE TABLE IF NOT EXISTS audit (
+CREATE TABLE audit (
     number INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT NOT NULL, who TEXT NOT NULL,
     action TEXT NOT NULL, detail TEXT NOT NULL
 ) STRICT;
-CREATE INDEX IF NOT EXISTS audit_by_actor ON audit (who, action, time);
+CREATE INDEX audit_by_actor ON audit (who, action, time);
 
 -- The parties whose data may be used now.
-CREATE VIEW IF NOT EXISTS usable AS
+CREATE VIEW usable AS
     SELECT name FROM parties WHERE revoked IS NULL AND confirmed AND NOT awaited;
 """
 
+_FORMAT_2 = """
+-- All that was ever held from a party, so that it can tell if its own records are behind.
+-- `mark` is a release's digest, a withdrawal's or retraction's mark, or a federated run's job.
+CREATE TABLE history (
+    party TEXT NOT NULL, kind TEXT NOT NULL, mark TEXT NOT NULL, PRIMARY KEY (party, kind, mark)
+) STRICT;
+INSERT INTO history
+    SELECT who, 'release', detail FROM audit WHERE action = 'released'
+    UNION SELECT owner, 'withdrawal', entry FROM withdrawals
+    UNION SELECT owner, 'run', CAST(job AS TEXT) FROM contributions JOIN jobs ON id = job
+        WHERE json_type(training, '$.federation') = 'object'
+        AND json_extract(training, '$.federation.start_from') IS NULL;
+
+-- The stored files that are to be deleted, relative to the home. No other ever is.
+CREATE TABLE discarded (file TEXT NOT NULL) STRICT;
+INSERT INTO discarded SELECT 'models/' || id || '.inpp' FROM models WHERE deleted;
+CREATE TRIGGER discard_release AFTER DELETE ON releases
+    BEGIN INSERT INTO discarded VALUES ('releases/' || old.file); END;
+CREATE TRIGGER discard_submission AFTER DELETE ON submissions
+    BEGIN INSERT INTO discarded VALUES ('releases/' || old.file); END;
+CREATE TRIGGER discard_model AFTER UPDATE OF deleted ON models WHEN new.deleted
+    BEGIN INSERT INTO discarded VALUES ('models/' || new.id || '.inpp'); END;
+"""
+MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+
+
+class LostState(InppError):
+    FIX = (
+        f"Put {STATE_FILE} back, with {STATE_FILE}-wal if there is one, or make a new home from a "
+        "backup with `inpp compute restore ARCHIVE --home NEW`."
+    )
+
+    def __init__(self, folder: Path, problem: str) -> None:
+        self.cause = f"The study's database in {folder} cannot be used: {problem}."
+        super().__init__(f"{self.cause} No release or model was touched. {self.FIX}")
+
+
+def create_state(folder: Path) -> Database:
+    Database.create(folder / STATE_FILE, MIGRATIONS)
+    return Database(folder / STATE_FILE, MIGRATIONS)
+
 
 def open_state(folder: Path) -> Database:
-    return Database(folder / STATE_FILE, _TABLES, FORMAT, keep_open=True)
+    try:
+        database = Database(folder / STATE_FILE, MIGRATIONS, keep_open=True)
+    except NoDatabase as error:
+        raise LostState(folder, str(error)) from None
+    if not database.query("SELECT 1 FROM study"):
+        database.close()
+        raise LostState(folder, f"{STATE_FILE} holds no study")
+    return database

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 import grpc
 
 from inpp.federated.plan import RunPlan
+from inpp.parties.input.continuity import ask_study, reconcile
 from inpp.parties.input.federation.consent import accept, record_refusal
 from inpp.parties.input.federation.node import NodeConfig, start_node
 from inpp.parties.input.home import OwnerHome
@@ -98,6 +99,7 @@ class _Follower:
     def _judge(self, offer: Offer) -> None:
         self._started, plan = time.monotonic(), None
         study = get_study(self._channel)
+        reconcile(self._home, ask_study(self._channel))
         try:
             plan = RunPlan.from_json(offer.plan)
             rows, policy = accept(self._home, study, plan, self._seed)

@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -107,17 +105,6 @@ def test_a_withdrawal_made_while_the_server_is_down_is_delivered_later(study, da
     assert "is recorded" in inpp("input", "withdraw", "-y", "--home", home.folder, code=1).stderr
     study.restart()
     assert not study.await_state("north", "withdrawn").HasField("release")
-
-
-def test_a_daemon_that_has_lost_its_ledger_does_not_release_again(study, daemons):
-    home = study.owner("north", FRAME, approval="auto")
-    serve(daemons, home)
-    digest = study.await_state("north", "released").release.digest
-    daemons.stop("north")
-    shutil.rmtree(home.ledger.folder)
-    serve(daemons, home)
-    assert study.await_state("north", "blocked").release.digest == digest
-    assert "restored from a backup" in daemons.log("north")
 
 
 def test_waiting_rows_leave_only_with_the_stewards_word(study):

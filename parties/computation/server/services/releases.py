@@ -8,7 +8,7 @@ from inpp.parties.computation.intake import uploads
 from inpp.parties.computation.intake.spool import Spool
 from inpp.parties.computation.server.services.base import Service
 from inpp.parties.computation.server.status import Attendance
-from inpp.parties.computation.store import catalogue, members, releases
+from inpp.parties.computation.store import catalogue, files, history, members, releases
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.arrays import open_stream
 from inpp.protocol.messages import Study
@@ -32,6 +32,8 @@ class ReleaseService(Service, ReleaseServiceServicer):
                 held_digest=releases.held_digest(home, owner.name),
                 models_to_score=catalogue.unscored(home, owner.name),
                 last_withdrawal=releases.last_withdrawal(home, owner.name),
+                once_held=history.marks(home, owner.name, "release"),
+                runs_joined=map(int, history.marks(home, owner.name, "run")),
             )
 
         with self._attendance.of(owner.name):
@@ -64,5 +66,5 @@ class ReleaseService(Service, ReleaseServiceServicer):
     ) -> pb.WithdrawResponse:
         owner = self._caller(context)
         with self._spool.turn(owner):  # or an upload that is still being checked could undo it
-            releases.discard_partial(self._home, owner.party)
+            files.discard_partial(self._home, owner.party)
             return releases.withdraw(self._home, owner.name, request.entry)

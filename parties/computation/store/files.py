@@ -1,0 +1,170 @@
+"""Keeping releases/ and models/ in step with the database, which may be older than they are.
+
+A file is deleted only if the database says so, or if it is known to be unfinished. Any other that
+the database does not name may be the only copy of something acknowledged, and is set aside.
+"""
+
+import hashlib
+import re
+import secrets
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import Timeout
+
+from inpp.models import Bundle
+from inpp.parties.computation.store import audit
+from inpp.parties.computation.store.home import ComputeHome
+from inpp.protocol.channel import Denied
+from inpp.storage.errors import InputError, plural, quoted
+from inpp.storage.files import sync_folder
+
+_NAMED = (
+    "SELECT 'releases/' || file FROM releases UNION SELECT 'releases/' || file FROM submissions "
+    "UNION SELECT 'models/' || id || '.inpp' FROM models WHERE NOT deleted"
+)
+_BUNDLE = re.compile(r"job(\d{1,9})-model(\d)\.inpp")
+
+
+def new_name(suffix: str, *parties: str) -> str:
+    """It shows whose data the file holds, so that it can be withdrawn even once set aside."""
+    return "-".join([*map(_tag, parties), secrets.token_hex(8)]) + suffix
+
+
+@contextmanager
+def taking_in(home: ComputeHome, party: int, file: Path, name: str) -> Iterator[sqlite3.Connection]:
+    """Move an upload among the stored files, inside the transaction that must name it."""
+    try:
+        with home.database.transaction() as connection:
+            found = connection.execute("SELECT revoked FROM parties WHERE id = ?", (party,))
+            if found.fetchone()[0]:
+                raise Denied("This party was revoked during the upload, which was not stored.")
+            home.releases.mkdir(mode=0o700, exist_ok=True)
+            file.rename(home.releases / name)
+            sync_folder(home.releases)
+            yield connection
+    except Exception:
+        (home.releases / name).unlink(missing_ok=True)
+        raise
+
+
+def named(connection: sqlite3.Connection) -> set[str]:
+    """Every stored file that the database names, relative to the home."""
+    return {row[0] for row in connection.execute(_NAMED)}
+
+
+def unknown(home: ComputeHome, connection: sqlite3.Connection) -> list[Path]:
+    """What lies among the stored files, and the database knows nothing of."""
+    known = named(connection) | {row[0] for row in connection.execute("SELECT * FROM discarded")}
+    paths = (*home.releases.glob("*"), *home.models.glob("*"))
+    return sorted(path for path in paths if str(path.relative_to(home.folder)) not in known)
+
+
+def sweep(home: ComputeHome) -> None:
+    """Carry out the deletions that were decided, and set aside what nothing accounts for."""
+    with home.database.transaction() as connection:
+        for (name,) in connection.execute("SELECT file FROM discarded"):
+            (home.folder / name).unlink(missing_ok=True)
+        for folder in filter(Path.exists, (home.releases, home.models)):
+            sync_folder(folder)
+        connection.execute("DELETE FROM discarded")
+        for path in unknown(home, connection):
+            if _is_unpublished(home, path):
+                path.unlink()
+            else:
+                _set_aside(home, connection, path)
+        for (party,) in connection.execute("SELECT id FROM parties WHERE revoked NOTNULL"):
+            discard_partial(home, party)
+    # A backup that was killed leaves links to files that may since have been withdrawn.
+    with suppress(Timeout), home.backup_lock().acquire(timeout=0):
+        for snapshot in home.folder.glob(".backup-*"):
+            shutil.rmtree(snapshot)
+
+
+def discard_partial(home: ComputeHome, party: int) -> None:
+    for path in home.incoming.glob(f"{party}-*"):
+        path.unlink(missing_ok=True)
+
+
+def discard_uploads_set_aside(
+    home: ComputeHome, connection: sqlite3.Connection, party: str
+) -> None:
+    """Those that are from a party or about its records. The next sweep deletes them."""
+    for path in filter(Path.is_file, home.set_aside.glob(f"*{_tag(party)}-*")):
+        _discard(home, connection, path)
+
+
+def discard_bundles_set_aside(
+    home: ComputeHome, connection: sqlite3.Connection, owner: str
+) -> None:
+    """Those that hold an owner's boxes. The next sweep deletes them."""
+    for path in home.set_aside.glob("*.inpp"):
+        with suppress(InputError):  # then it is no model of this study
+            bundle = Bundle.load(path, home.signer)
+            if bundle.contains_boxes and any(c.owner == owner for c in bundle.card.contributions):
+                _discard(home, connection, path)
+
+
+class Disagreement(NamedTuple):
+    found: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"{self.found} {self.fix}"
+
+
+def disagreements(home: ComputeHome) -> Iterator[Disagreement]:
+    """Between the files and the database, for the operator."""
+    if aside := sorted(path.name for path in home.set_aside.glob("*")):
+        yield Disagreement(
+            f"The database did not know {plural(len(aside), 'file')}, now set aside in "
+            f"{home.set_aside}: {quoted(aside)}. Unless the server was killed as they arrived, "
+            "state.db is older than the files, and may lack invites and revocations too.",
+            "Put back the right state.db and these files, or delete them once owners and "
+            "labellers have sent theirs again.",
+        )
+    if gone := [name for (name,) in home.database.query(_NAMED) if _is_lost(home, name)]:
+        yield Disagreement(
+            f"The database names {plural(len(gone), 'file')} that the home lacks: {quoted(gone)}.",
+            "Put them back if you can. Otherwise an owner's daemon sends its release again, a "
+            "labeller must submit again, and a model must be trained again.",
+        )
+
+
+def _discard(home: ComputeHome, connection: sqlite3.Connection, path: Path) -> None:
+    connection.execute("INSERT INTO discarded VALUES (?)", (str(path.relative_to(home.folder)),))
+
+
+def _is_lost(home: ComputeHome, name: str) -> bool:
+    """Asked twice, since a file may be replaced or withdrawn between a query and a look."""
+    return not (home.folder / name).exists() and name in (r[0] for r in home.database.query(_NAMED))
+
+
+def _is_unpublished(home: ComputeHome, path: Path) -> bool:
+    """A bundle whose job still has it as a checkpoint, and so will publish it again."""
+    found = _BUNDLE.fullmatch(path.name)
+    checkpoint = found and home.jobs / found[1] / f"{found[2]}.inpp"
+    return bool(checkpoint and checkpoint.exists() and checkpoint.samefile(path))
+
+
+def _set_aside(home: ComputeHome, connection: sqlite3.Connection, path: Path) -> None:
+    home.set_aside.mkdir(mode=0o700, exist_ok=True)
+    target = home.set_aside / path.name
+    if target.exists():
+        target = target.with_stem(f"{target.stem}-{secrets.token_hex(4)}")
+    path.rename(target)
+    sync_folder(home.set_aside)
+    if found := _BUNDLE.fullmatch(path.name):  # analysts may have it, so its id is not used again
+        last = connection.execute("SELECT max(seq) FROM sqlite_sequence WHERE name = 'jobs'")
+        job = max(last.fetchone()[0] or 0, int(found[1]))
+        connection.execute("DELETE FROM sqlite_sequence WHERE name = 'jobs'")
+        connection.execute("INSERT INTO sqlite_sequence VALUES ('jobs', ?)", (job,))
+    audit.record(connection, audit.SERVER, "set aside", str(path.relative_to(home.folder)))
+
+
+def _tag(party: str) -> str:
+    return hashlib.sha256(party.encode()).hexdigest()[:12]

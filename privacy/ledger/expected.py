@@ -1,0 +1,51 @@
+"""What a ledger ought to know. A ledger that is lost, or an older copy, cannot tell that itself.
+
+Each thing that left has a mark, whose first word is its kind. The home keeps the marks outside the
+ledger's folder, and adds those that a computation party remembers.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from inpp.storage.documents import Document
+from inpp.storage.errors import plural
+
+_NOUNS = {
+    "batch": ("batch of grouped rows", "batches of grouped rows"),
+    "release": ("release", "releases"),
+    "run": ("federated run", "federated runs"),
+    "withdrawal": ("withdrawal", "withdrawals"),
+}
+
+
+class Expected(Document):
+    """That the file exists says that the home has had a ledger."""
+
+    WHAT = "list of what the ledger must know"
+
+    marks: tuple[str, ...] = ()
+
+
+def batch_mark(file: str) -> str:
+    return f"batch {file}"
+
+
+def release_mark(digest: str) -> str:
+    return f"release {digest}"
+
+
+def run_mark(job: int | None, study: str) -> str:
+    return f"run {job} {study}"
+
+
+def withdrawal_mark(mark: str) -> str:
+    return f"withdrawal {mark}"
+
+
+def name_marks(marks: Iterable[str]) -> str:
+    """
+    >>> name_marks([release_mark("ab"), run_mark(1, "s"), release_mark("cd")])
+    '2 releases and 1 federated run'
+    """
+    kinds = Counter(mark.partition(" ")[0] for mark in marks)
+    return " and ".join(plural(n, *_NOUNS.get(kind, (kind,))) for kind, n in kinds.items())
