@@ -15,7 +15,7 @@ _KEPT = {
         *("policy.toml", "table.toml", "request-*.toml", "joining.key", "window.key"),
         *("daemon.lock", "decisions.lock", "ledger.toml"),
         *("ledger/entries.db*", "ledger/head", "ledger/secret.key", "ledger/files/*"),
-        *("pending/*/batch", "pending/*/release", "pending/*/basis.json"),
+        *("pending/batch", "pending/release", "pending/basis.json"),
         "federation/*.toml",
     ),
 }
