@@ -62,6 +62,10 @@ Keep = Annotated[
 Category = Annotated[
     list[str] | None, typer.Option(metavar="COL", help="Read a column's numbers as categories.")
 ]
+PersonColumn = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="Rows that share it are one person's. It never leaves."),
+]
 # For the daemons that `simulate` starts: they end when their standard input closes.
 WithParent = Annotated[bool, typer.Option("--with-parent", hidden=True)]
 

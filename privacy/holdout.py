@@ -6,7 +6,7 @@ from inpp.privacy.encoders import shuffled
 from inpp.privacy.randomness import Randomness
 from inpp.storage.values import Value
 from inpp.tables import Records
-from inpp.tables.sets import rank_among_equals
+from inpp.tables.sets import count_distinct, number_in_order, rank_among_equals
 
 
 class Tally(Value):
@@ -19,23 +19,34 @@ class HoldoutScore(Tally):
 
 
 def choose_held_out(records: Records, share: float, k: int, randomness: Randomness) -> np.ndarray:
-    """A mask of about `share` of each class, which never leaves a class with fewer than k.
+    """A mask of about `share` of each class's people, which never leaves a class with fewer than k.
 
-    Rows of no certain class count as one class.
+    A person's rows all go the same way, and one with several classes counts in the rarest. Rows of
+    no certain class count as one class.
     """
-    codes = records.labels.codes + 1
-    sizes = np.bincount(codes)
-    quota = np.minimum(np.round(share * sizes), np.maximum(sizes - k, 0))
     order = shuffled(records, randomness)
+    codes, person = (
+        records.labels.codes[order] + 1,
+        number_in_order(records.person_numbers()[order]),
+    )
+    sizes = count_distinct(codes, person)
+    rarest_first = np.argsort(sizes[codes], kind="stable")
+    stratum = codes[rarest_first[np.unique(person[rarest_first], return_index=True)[1]]]
+    spare = np.maximum(sizes - k, 0)
+    quota = np.minimum(np.round(share * np.bincount(stratum, minlength=len(sizes))), spare)
+    is_held = rank_among_equals(stratum) < quota[stratum]
+    for code in np.flatnonzero(sizes):  # people of other strata may have taken too many of it
+        taken = np.unique(person[(codes == code) & is_held[person]])
+        is_held[taken[spare[code] :]] = False
     held = np.empty(len(records), bool)
-    held[order] = rank_among_equals(codes[order]) < quota[codes[order]]
+    held[order] = is_held[person]
     return held
 
 
 def tally(
     codes: np.ndarray, predicted: np.ndarray, classes: tuple[str, ...], k: int
 ) -> HoldoutScore | None:
-    """Counts that each cover at least k rows, as does every difference of them; None if none do."""
+    """Of one row for each person. Every count covers k, as does every difference; or else None."""
     right = predicted == codes
 
     def count(rows: np.ndarray) -> Tally:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from inpp.tables.sets import Boxes, LabelSets
+from inpp.tables.sets import Boxes, LabelSets, number_in_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,19 +14,30 @@ class Records:
     """Raw rows. They never leave the machine that read them.
 
     `notes` tells the user, in sentences without values, of all that was left out or clipped.
+    `people` names each row's person, as bytes. Without it, every row counts as a person.
     """
 
     boxes: Boxes
     labels: LabelSets
     ids: np.ndarray | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
+    people: np.ndarray | None = field(default=None, repr=False)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Records"]) -> Self:
+        people = [part.people for part in parts if part.people is not None]
         return cls(
             Boxes.concatenate([part.boxes for part in parts]),
             LabelSets.concatenate([part.labels for part in parts]),
+            people=np.concatenate(people) if len(people) == len(parts) else None,
         )
+
+    def person_numbers(self) -> np.ndarray:
+        """Each row's person, numbered from 0 in the order in which they first appear."""
+        return np.arange(len(self)) if self.people is None else number_in_order(self.people)
+
+    def count_people(self) -> int:
+        return len(self) if self.people is None else len(np.unique(self.people))
 
     def labelled(self) -> "Records":
         """The rows whose class is certain."""
@@ -40,4 +51,5 @@ class Records:
 
     def __getitem__(self, rows: np.ndarray) -> "Records":
         ids = None if self.ids is None else self.ids[rows]
-        return Records(self.boxes[rows], self.labels[rows], ids, self.notes)
+        people = None if self.people is None else self.people[rows]
+        return Records(self.boxes[rows], self.labels[rows], ids, self.notes, people)

@@ -195,3 +195,23 @@ def locate(values: np.ndarray, among: np.ndarray) -> np.ndarray:
     order = np.argsort(among, kind="stable")
     found = order[np.minimum(np.searchsorted(among[order], values), len(among) - 1)]
     return np.where(among[found] == values, found, -1)
+
+
+def number_in_order(values: np.ndarray) -> np.ndarray:
+    """A number for each distinct value, from 0 in the order of their first appearance.
+
+    >>> number_in_order(np.array([7, 3, 7, 9]))
+    array([0, 1, 0, 2])
+    """
+    _, first, which = np.unique(values, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[which]
+
+
+def count_distinct(groups: np.ndarray, members: np.ndarray, least: int = 0) -> np.ndarray:
+    """How many distinct members each of at `least` so many groups has. Both are numbered from 0.
+
+    >>> count_distinct(np.array([0, 0, 0, 2]), np.array([5, 5, 1, 5]))
+    array([2, 0, 1])
+    """
+    span = int(members.max(initial=0)) + 1
+    return np.bincount(np.unique(groups.astype(np.int64) * span + members) // span, minlength=least)

@@ -14,6 +14,7 @@ from inpp.cli.options import (
     LogFormat,
     ModelId,
     Overwrite,
+    PersonColumn,
     Seed,
     WithParent,
     Yes,
@@ -37,6 +38,7 @@ def serve(
         str | None,
         typer.Option(metavar="COL", help="Identifies records across edits. It never leaves."),
     ] = None,
+    person_column: PersonColumn = None,
     home: Home = DEFAULT_HOME,
     seed: Annotated[int | None, typer.Option(hidden=True)] = None,
     log_format: LogFormat = "text",
@@ -55,7 +57,8 @@ def serve(
     if seed is not None:
         warn("Warning: whoever guesses --seed can redo the random choices. Use it only in trials.")
     with until_stopped(with_parent=with_parent), sole_daemon(home):
-        owner.use_table(file, reading.model_copy(update={"id_column": id_column}))
+        columns = {"id_column": id_column, "person_column": person_column}
+        owner.use_table(file, reading.model_copy(update=columns))
         daemon.serve(owner, seed)
 
 

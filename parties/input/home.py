@@ -195,8 +195,9 @@ class OwnerHome:
         source, own = self.source, MatchedTable.schema_for(schema, cohorts)
         table = read_table(Path(source.path), [*own.names, own.label], source.reading)
         records = bind(table, own, source.reading, keep_unlabelled=policy.keeps_unlabelled)
-        if id_column := source.reading.id_column:  # even if the schema lists it as a feature
-            policy = policy.model_copy(update={"never_release": (*policy.never_release, id_column)})
+        # These never leave, even if the schema lists them as features.
+        keys = filter(None, (source.reading.id_column, source.reading.person_column))
+        policy = policy.model_copy(update={"never_release": (*policy.never_release, *keys)})
         safeguards = policy.safeguards(own, source.reading.column_map, table.names)
         return self.match(records, own, cohorts, policy), safeguards
 

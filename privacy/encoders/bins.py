@@ -9,6 +9,7 @@ from inpp.privacy.encoders.safeguards import Safeguards
 from inpp.privacy.encoders.window import encode_windows
 from inpp.privacy.randomness import Randomness
 from inpp.tables import Boxes, Encoding, Groups, LabelSets, NumericColumn, Records, Schema
+from inpp.tables.sets import count_distinct, number_in_order
 
 COLUMNS = 6  # the paper's L
 BINS = 15  # the paper's T
@@ -21,12 +22,18 @@ def encode_paper(
     safeguards: Safeguards,
     randomness: Randomness,
 ) -> Batch:
-    """D_IN is a window around each of a share q of the records, and D_EN bins the others."""
-    codes = records.labels.codes
-    eligible = np.flatnonzero((codes >= 0) & (np.bincount(codes + 1)[codes + 1] >= encoding.k))
+    """D_IN is a window around each record of a share q of the people, and D_EN bins the others."""
+    codes, people = records.labels.codes, records.person_numbers()
+    sizes = count_distinct(codes + 1, people)[codes + 1]
+    eligible = np.flatnonzero((codes >= 0) & (sizes >= encoding.k))
+    person = number_in_order(people[eligible])
+    place = np.argsort(randomness.permutation(person.max(initial=-1) + 1))[person]
+    in_window = round(encoding.q * (person.max(initial=-1) + 1))
     windowed, binned = np.split(
-        eligible[randomness.permutation(len(eligible))], [round(encoding.q * len(eligible))]
+        eligible[np.argsort(place, kind="stable")], [int((place < in_window).sum())]
     )
+    if records.people is not None:  # or one person's windows would lie side by side
+        windowed = windowed[randomness.permutation(len(windowed))]
     windows = encode_windows(records.boxes[windowed], schema, randomness, safeguards)
     fine = Groups(windows, records.labels[windowed], np.ones(len(windowed), np.int64))
     coarse, box_of = encode_bins(records[binned], schema, encoding.k, safeguards, randomness)
@@ -40,20 +47,20 @@ def encode_paper(
 def encode_bins(
     records: Records, schema: Schema, k: int, safeguards: Safeguards, randomness: Randomness
 ) -> tuple[Groups, np.ndarray]:
-    """For each of the first L columns, the bounding box of each bin and class of k or more records.
+    """For each of the first L columns, the bounding box of each bin and class of k or more people.
 
     Also returns each record's smallest box, or -1. The boxes overlap, so their differences can
     single a record out: this encoder gives no anonymity.
     """
     cells, codes = schema.to_cells(records.boxes), records.labels.codes
-    classes = len(schema.classes)
+    classes, people = len(schema.classes), records.person_numbers()
     boxes, labels, counts = [cells[:0]], [codes[:0]], [codes[:0]]
     box_of, smallest = np.full(len(records), -1), np.full(len(records), np.inf)
     for bins in _bin_columns(records.boxes, schema):
         keys, key_of, sizes = np.unique(
             bins * classes + codes, return_inverse=True, return_counts=True
         )
-        kept = (sizes >= k) & (keys >= 0)
+        kept = (count_distinct(key_of, people) >= k) & (keys >= 0)
         members = kept[key_of]
         better = members & (sizes[key_of] < smallest)
         box_of[better] = sum(map(len, boxes)) + (np.cumsum(kept) - 1)[key_of[better]]

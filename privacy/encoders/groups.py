@@ -1,4 +1,4 @@
-"""The `groups` encoder: each box stands for at least k similar records of one class."""
+"""The `groups` encoder: each box stands for at least k similar people of one class."""
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -10,6 +10,7 @@ from inpp.privacy.encoders.likeness import embed
 from inpp.privacy.encoders.safeguards import Safeguards
 from inpp.privacy.randomness import Randomness
 from inpp.tables import Boxes, Encoding, Groups, LabelSets, Records, Schema
+from inpp.tables.sets import number_in_order
 
 
 def encode_groups(
@@ -19,13 +20,16 @@ def encode_groups(
     safeguards: Safeguards,
     randomness: Randomness,
 ) -> Batch:
-    """Fine groups of at least k records, and D_EN boxes that each hull two or more of them.
+    """Fine groups of at least k people, and D_EN boxes that each hull two or more of them.
 
-    A class of fewer than k records is withheld, and one of fewer than 2k forms a single box.
+    A class of fewer than k people is withheld, and one of fewer than 2k forms a single box. All of
+    a person's rows of one class share a group: in several, they could be intersected.
     """
     cells, codes = schema.to_cells(records.boxes), records.labels.codes
     with threadpool_limits(1):  # the matrices are small, and threads only get in each other's way
-        home, parents = _group(cells, codes, schema, encoding.k, safeguards)
+        home, parents = _group(
+            cells, codes, records.person_numbers(), schema, encoding.k, safeguards
+        )
 
     # Renumber at random, so that neither order nor refinement says how the groups were found.
     released = home >= 0
@@ -46,7 +50,12 @@ def encode_groups(
 
 
 def _group(
-    cells: Boxes, codes: np.ndarray, schema: Schema, k: int, safeguards: Safeguards
+    cells: Boxes,
+    codes: np.ndarray,
+    people: np.ndarray,
+    schema: Schema,
+    k: int,
+    safeguards: Safeguards,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each record's fine group, or -1, and each fine group's box."""
     points = embed(cells, codes, schema, ignored=safeguards.sensitive)
@@ -55,15 +64,29 @@ def _group(
     parents = np.empty(0, np.int64)
     for code in np.flatnonzero(np.bincount(codes[codes >= 0]) >= k):
         rows = np.flatnonzero(codes == code)
-        group = cluster(points[rows], k)
+        person = number_in_order(people[rows])
+        if (count := person.max() + 1) < k:
+            continue
+        own = points[rows] if count == len(rows) else centres_of(points[rows], person)
+        group = cluster(own, k)
         if sensitive:
             least = list(safeguards.sensitive.values())
-            values = schema.middle_cells(cells[rows])[:, sensitive]
-            if (diverse := diversify(points[rows], group, values, least)) is None:
+            values = _one_value_each(schema.middle_cells(cells[rows])[:, sensitive], person)
+            if (diverse := diversify(own, group, values, least)) is None:
                 continue
             group = diverse
-        centres = centres_of(points[rows], group)
+        centres = centres_of(own, group)
         pairs = cluster(centres, min(2, len(centres)))
-        home[rows] = len(parents) + group
+        home[rows] = len(parents) + group[person]
         parents = np.concatenate([parents, parents.max(initial=-1) + 1 + pairs])
     return home, parents
+
+
+def _one_value_each(values: np.ndarray, person: np.ndarray) -> np.ndarray:
+    """(people, columns): each one's first value that is no gap, so that l values take l people."""
+    first = np.full((person.max() + 1, values.shape[1]), -1)
+    for column, cells in enumerate(values.T):
+        given = np.flatnonzero(cells >= 0)
+        who, at = np.unique(person[given], return_index=True)
+        first[who, column] = cells[given[at]]
+    return first

@@ -34,7 +34,7 @@ def encode(
     randomness, classes = randomness or Randomness(), len(schema.classes)
     codes = np.full(len(records), -1) if terms.hidden else records.labels.codes
     labels = LabelSets.exact(np.where(codes < 0, classes, codes), classes + 1)
-    visible = Records(safeguards.hide(records.boxes, schema), labels)
+    visible = Records(safeguards.hide(records.boxes, schema), labels, people=records.people)
     order = shuffled(visible, randomness)
     wider = schema.model_copy(update={"classes": (*schema.classes, "")})
     visible = visible[order]
@@ -59,4 +59,7 @@ def shuffled(records: Records, randomness: Randomness) -> np.ndarray:
     boxes = records.boxes
     ends = [boxes.lo] if boxes.lo is boxes.hi else [boxes.lo, boxes.hi]
     content = row_bytes(*ends, records.labels.codes)
-    return np.argsort(content, kind="stable")[randomness.permutation(len(records))]
+    order = np.arange(len(records))
+    if records.people is not None:
+        order = np.argsort(records.people, kind="stable")
+    return order[np.argsort(content[order], kind="stable")][randomness.permutation(len(records))]

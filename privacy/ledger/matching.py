@@ -59,4 +59,5 @@ class MatchedTable:
 
     def in_terms_of(self, study: Schema) -> Records:
         """The records with only the study's columns, in its order."""
-        return Records(self.schema.select(self.records.boxes, study), self.records.labels)
+        boxes = self.schema.select(self.records.boxes, study)
+        return Records(boxes, self.records.labels, people=self.records.people)

@@ -1,4 +1,4 @@
-"""k-anonymous groups: each box stands for at least k similar records of one class."""
+"""k-anonymous groups: each box stands for at least k similar people of one class."""
 
 from inpp.tables.mechanisms.base import Mechanism
 

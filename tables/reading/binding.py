@@ -12,6 +12,7 @@ from inpp.tables.reading.files import read_table
 from inpp.tables.reading.labels import has_sets, labelled_rows, read_labels
 from inpp.tables.reading.numbers import Ranges
 from inpp.tables.reading.options import ReadOptions
+from inpp.tables.reading.people import read_people
 from inpp.tables.reading.table import RawTable
 from inpp.tables.records import Records
 from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
@@ -94,9 +95,11 @@ def bind(
             problems.add(lack + way_out)
 
     ids = read_ids(table, options.id_column, problems) if options.id_column else None
+    person = options.person_column
+    people = read_people(table, person, problems, notes) if person else None
     problems.raise_if_any()
     boxes = Boxes.exact(lo) if np.array_equal(lo, hi) else Boxes(lo, hi)
-    return Records(boxes, labels, ids, tuple(notes))
+    return Records(boxes, labels, ids, tuple(notes), people)
 
 
 def read_ranges(table: RawTable, name: str) -> Ranges | None:

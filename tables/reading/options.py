@@ -19,6 +19,7 @@ class ReadOptions(Value):
     columns: tuple[str, ...] | None = None
     decimal: Literal[".", ","] | None = None
     id_column: str | None = None
+    person_column: str | None = None
     column_map: dict[str, str] = Field(default_factory=dict)
     class_map: dict[str, str] = Field(default_factory=dict)
 

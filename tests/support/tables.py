@@ -14,7 +14,7 @@ from inpp.privacy.encoders import assemble, encode
 from inpp.privacy.randomness import Randomness
 from inpp.storage.packing import PackedFile
 from inpp.tables import Encoding
-from inpp.tables.reading import InferOptions, infer_schema, read_records, read_table
+from inpp.tables.reading import InferOptions, ReadOptions, infer_schema, read_records, read_table
 
 PUBLIC_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 CLASSES = ("asthma", "flu", "well")
@@ -83,3 +83,19 @@ def check_release(release, schema):
     """As the computation party would."""
     file = PackedFile(io.BytesIO(release.to_bytes()), "The release")
     return inspect_release(file, schema, "north", release.digest())
+
+
+PEOPLE = ReadOptions(person_column="patient")
+
+
+def visits(people, each=4, seed=0, first=0):
+    """`each` rows for every patient, or a list of how many. A patient's rows are much alike."""
+    rng = np.random.default_rng(seed)
+    frame = clinic(people, seed).assign(patient=[f"P{first + n}" for n in range(people)])
+    frame = frame.loc[frame.index.repeat(each)].reset_index(drop=True)
+    frame["temperature (C)"] = np.round(
+        frame["temperature (C)"] + rng.normal(0, 0.1, len(frame)), 3
+    )
+    changes = rng.random(len(frame)) < 0.1
+    frame.loc[changes, "diagnosis"] = rng.choice(CLASSES, changes.sum())
+    return frame
