@@ -9,6 +9,7 @@ is the first release too. The dependencies are those of the present environment.
 
 import compileall
 import io
+import json
 import subprocess
 import sys
 import sysconfig
@@ -18,8 +19,17 @@ import venv
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support.processes import INPP
+
 COMMIT = "291d0ee8b97edb61d8068629b7e1bb761ef1d09d"
 ROOT = Path(__file__).resolve().parents[2]
+
+_RUN_ALL = """
+import json, sys
+from inpp.cli.main import app
+for arguments in json.loads(sys.argv[1]):
+    assert not app(arguments, standalone_mode=False)
+"""
 
 
 class NoHistory(Exception):
@@ -33,8 +43,15 @@ class Installation:
     python: str
     inpp: str
 
+    def run_all(self, lines, cwd):
+        """Commands in one process, which saves their imports. Returns all that they printed."""
+        script = [self.python, "-c", _RUN_ALL, json.dumps([line.split() for line in lines])]
+        done = subprocess.run(script, cwd=cwd, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
 
-TODAY = Installation(sys.executable, str(Path(sys.executable).with_name("inpp")))
+
+TODAY = Installation(sys.executable, INPP)
 
 
 def install(folder):

@@ -13,9 +13,9 @@ from inpp.cli.main import app
 INPP = str(Path(sys.executable).with_name("inpp"))
 
 
-def inpp(*arguments, cwd=None, code=0, answer=""):
+def inpp(*arguments, cwd=None, code=0, answer="", command=INPP):
     done = subprocess.run(
-        [INPP, *map(str, arguments)], cwd=cwd, input=answer, capture_output=True, text=True
+        [command, *map(str, arguments)], cwd=cwd, input=answer, capture_output=True, text=True
     )
     assert "Traceback" not in done.stderr
     assert done.returncode == code, done.stderr
@@ -55,8 +55,8 @@ class Daemons:
             process.kill()
             process.wait()
 
-    def start(self, name, *arguments):
-        return self.start_any(name, args=[INPP, *map(str, arguments)], cwd=self.folder)
+    def start(self, name, *arguments, command=INPP):
+        return self.start_any(name, args=[command, *map(str, arguments)], cwd=self.folder)
 
     def start_any(self, name, **process):
         with (self.folder / f"{name}.log").open("ab") as log:
