@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import grpc
 
-from inpp.protocol import certificates
+from inpp.protocol import certificates, versions
 from inpp.protocol.address import Address
 from inpp.protocol.identity import Credentials
 from inpp.tables import InppError, InputError
@@ -38,6 +38,7 @@ def connect(credentials: Credentials) -> Iterator[grpc.Channel]:
     address = Address.parse(credentials.address)
     options: dict[str, int | str] = {
         "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
+        "grpc.primary_user_agent": versions.USER_AGENT,
         "grpc.keepalive_time_ms": 30_000,
         "grpc.http2.max_pings_without_data": 0,
         "grpc.enable_http_proxy": int(not address.is_loopback),
@@ -66,6 +67,8 @@ def _explain(error: grpc.RpcError, address: Address) -> InppError:
         return InppError(details)
     if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
         return Throttled(details)
+    if code == grpc.StatusCode.UNIMPLEMENTED:
+        return versions.server_lacks("a call that this command needs")
     if code == grpc.StatusCode.INTERNAL:
         return InppError(f"The call to the computation party failed: {details}")
 

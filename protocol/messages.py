@@ -10,12 +10,13 @@ import numpy as np
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
+from inpp.protocol import versions
 from inpp.protocol.arrays import CHUNK_BYTES, describe, to_chunks
 from inpp.protocol.v1 import study_pb2
 from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.releases_pb2 import ReleaseHeader, UploadRequest
 from inpp.storage.packing import PackedFile
-from inpp.tables import Encoding, InppError, Schema
+from inpp.tables import Encoding, InppError, Preset, Schema
 
 QUERY_TYPES = {"lo": np.dtype("<f8"), "hi": np.dtype("<f8")}
 ANSWER_TYPES = {"probabilities": np.dtype("<f8")}
@@ -40,6 +41,8 @@ class Study:
 
     @classmethod
     def from_message(cls, message: study_pb2.Study) -> Self:
+        if message.encoding.preset not in list(Preset):
+            raise versions.caller_lacks(f"the preset {reason_text(message.encoding.preset)}")
         schema = Schema.from_toml(message.schema, "of the study")
         if schema.hash != message.schema_hash:
             raise InppError("The study's schema does not match its hash. Tell the operator.")
@@ -51,6 +54,7 @@ class Study:
             schema=self.schema.to_toml(),
             schema_hash=self.schema.hash,
             encoding=encoding_message(self.encoding),
+            protocol=versions.PROTOCOL,
         )
 
 

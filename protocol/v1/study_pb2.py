@@ -26,7 +26,7 @@ from inpp.protocol.v1 import jobs_pb2 as inpp_dot_v1_dot_jobs__pb2
 from inpp.protocol.v1 import models_pb2 as inpp_dot_v1_dot_models__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13inpp/v1/study.proto\x12\x07inpp.v1\x1a\x12inpp/v1/jobs.proto\x1a\x14inpp/v1/models.proto\"0\n\x08\x45ncoding\x12\x0e\n\x06preset\x18\x01 \x01(\t\x12\t\n\x01k\x18\x02 \x01(\r\x12\t\n\x01q\x18\x03 \x01(\x01\"\x11\n\x0fGetStudyRequest\"l\n\x05Study\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06schema\x18\x02 \x01(\t\x12\x13\n\x0bschema_hash\x18\x03 \x01(\t\x12#\n\x08\x65ncoding\x18\x04 \x01(\x0b\x32\x11.inpp.v1.Encoding\x12\x0b\n\x03now\x18\x05 \x01(\x01\"\x12\n\x10GetStatusRequest\"\xab\x01\n\x06Status\x12\r\n\x05study\x18\x01 \x01(\t\x12#\n\x08\x65ncoding\x18\x02 \x01(\x0b\x32\x11.inpp.v1.Encoding\x12\x1f\n\x07parties\x18\x03 \x03(\x0b\x32\x0e.inpp.v1.Party\x12\x1a\n\x04jobs\x18\x04 \x03(\x0b\x32\x0c.inpp.v1.Job\x12\x1e\n\x06models\x18\x05 \x03(\x0b\x32\x0e.inpp.v1.Model\x12\x10\n\x08warnings\x18\x06 \x03(\t\"\x93\x01\n\x05Party\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x11\n\tconnected\x18\x05 \x01(\x08\x12(\n\x07release\x18\x06 \x01(\x0b\x32\x17.inpp.v1.ReleaseSummary\x12\x12\n\nlabel_sets\x18\x07 \x01(\x04\"\xb2\x01\n\x0eReleaseSummary\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12#\n\x08\x65ncoding\x18\x02 \x01(\x0b\x32\x11.inpp.v1.Encoding\x12\x10\n\x08\x65n_boxes\x18\x03 \x01(\r\x12\x10\n\x08in_boxes\x18\x04 \x01(\r\x12\x11\n\tmin_group\x18\x05 \x01(\r\x12\x10\n\x08received\x18\x06 \x01(\t\x12\x12\n\nlabel_sets\x18\x07 \x01(\r\x12\x0e\n\x06people\x18\x08 \x01(\r2\xaf\x01\n\x0cStudyService\x12\x34\n\x08GetStudy\x12\x18.inpp.v1.GetStudyRequest\x1a\x0e.inpp.v1.Study\x12\x30\n\x0bSetEncoding\x12\x11.inpp.v1.Encoding\x1a\x0e.inpp.v1.Study\x12\x37\n\tGetStatus\x12\x19.inpp.v1.GetStatusRequest\x1a\x0f.inpp.v1.Statusb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13inpp/v1/study.proto\x12\x07inpp.v1\x1a\x12inpp/v1/jobs.proto\x1a\x14inpp/v1/models.proto\"0\n\x08\x45ncoding\x12\x0e\n\x06preset\x18\x01 \x01(\t\x12\t\n\x01k\x18\x02 \x01(\r\x12\t\n\x01q\x18\x03 \x01(\x01\"\x11\n\x0fGetStudyRequest\"~\n\x05Study\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06schema\x18\x02 \x01(\t\x12\x13\n\x0bschema_hash\x18\x03 \x01(\t\x12#\n\x08\x65ncoding\x18\x04 \x01(\x0b\x32\x11.inpp.v1.Encoding\x12\x0b\n\x03now\x18\x05 \x01(\x01\x12\x10\n\x08protocol\x18\x06 \x01(\r\"\x12\n\x10GetStatusRequest\"\xbd\x01\n\x06Status\x12\r\n\x05study\x18\x01 \x01(\t\x12#\n\x08\x65ncoding\x18\x02 \x01(\x0b\x32\x11.inpp.v1.Encoding\x12\x1f\n\x07parties\x18\x03 \x03(\x0b\x32\x0e.inpp.v1.Party\x12\x1a\n\x04jobs\x18\x04 \x03(\x0b\x32\x0c.inpp.v1.Job\x12\x1e\n\x06models\x18\x05 \x03(\x0b\x32\x0e.inpp.v1.Model\x12\x10\n\x08warnings\x18\x06 \x03(\t\x12\x10\n\x08protocol\x18\x07 \x01(\r\"\xa5\x01\n\x05Party\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x11\n\tconnected\x18\x05 \x01(\x08\x12(\n\x07release\x18\x06 \x01(\x0b\x32\x17.inpp.v1.ReleaseSummary\x12\x12\n\nlabel_sets\x18\x07 \x01(\x04\x12\x10\n\x08protocol\x18\x08 \x01(\r\"\xb2\x01\n\x0eReleaseSummary\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12#\n\x08\x65ncoding\x18\x02 \x01(\x0b\x32\x11.inpp.v1.Encoding\x12\x10\n\x08\x65n_boxes\x18\x03 \x01(\r\x12\x10\n\x08in_boxes\x18\x04 \x01(\r\x12\x11\n\tmin_group\x18\x05 \x01(\r\x12\x10\n\x08received\x18\x06 \x01(\t\x12\x12\n\nlabel_sets\x18\x07 \x01(\r\x12\x0e\n\x06people\x18\x08 \x01(\r2\xaf\x01\n\x0cStudyService\x12\x34\n\x08GetStudy\x12\x18.inpp.v1.GetStudyRequest\x1a\x0e.inpp.v1.Study\x12\x30\n\x0bSetEncoding\x12\x11.inpp.v1.Encoding\x1a\x0e.inpp.v1.Study\x12\x37\n\tGetStatus\x12\x19.inpp.v1.GetStatusRequest\x1a\x0f.inpp.v1.Statusb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,15 +38,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETSTUDYREQUEST']._serialized_start=124
   _globals['_GETSTUDYREQUEST']._serialized_end=141
   _globals['_STUDY']._serialized_start=143
-  _globals['_STUDY']._serialized_end=251
-  _globals['_GETSTATUSREQUEST']._serialized_start=253
-  _globals['_GETSTATUSREQUEST']._serialized_end=271
-  _globals['_STATUS']._serialized_start=274
-  _globals['_STATUS']._serialized_end=445
-  _globals['_PARTY']._serialized_start=448
-  _globals['_PARTY']._serialized_end=595
-  _globals['_RELEASESUMMARY']._serialized_start=598
-  _globals['_RELEASESUMMARY']._serialized_end=776
-  _globals['_STUDYSERVICE']._serialized_start=779
-  _globals['_STUDYSERVICE']._serialized_end=954
+  _globals['_STUDY']._serialized_end=269
+  _globals['_GETSTATUSREQUEST']._serialized_start=271
+  _globals['_GETSTATUSREQUEST']._serialized_end=289
+  _globals['_STATUS']._serialized_start=292
+  _globals['_STATUS']._serialized_end=481
+  _globals['_PARTY']._serialized_start=484
+  _globals['_PARTY']._serialized_end=649
+  _globals['_RELEASESUMMARY']._serialized_start=652
+  _globals['_RELEASESUMMARY']._serialized_end=830
+  _globals['_STUDYSERVICE']._serialized_start=833
+  _globals['_STUDYSERVICE']._serialized_end=1008
 # @@protoc_insertion_point(module_scope)

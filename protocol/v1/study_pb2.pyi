@@ -57,12 +57,17 @@ class Study(google.protobuf.message.Message):
     SCHEMA_HASH_FIELD_NUMBER: builtins.int
     ENCODING_FIELD_NUMBER: builtins.int
     NOW_FIELD_NUMBER: builtins.int
+    PROTOCOL_FIELD_NUMBER: builtins.int
     name: builtins.str
     schema: builtins.str
     """The schema as TOML, and the hash that every upload must carry."""
     schema_hash: builtins.str
     now: builtins.float
     """The computation party's clock, in seconds since 1970. Only GetStudy sets it."""
+    protocol: builtins.int
+    """The protocol that the computation party speaks. The first release leaves it out, and speaks 1.
+    A caller gives its own as "inpp-protocol/N" in its user agent, and without that speaks 1.
+    """
     @property
     def encoding(self) -> global___Encoding: ...
     def __init__(
@@ -73,9 +78,10 @@ class Study(google.protobuf.message.Message):
         schema_hash: builtins.str = ...,
         encoding: global___Encoding | None = ...,
         now: builtins.float = ...,
+        protocol: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["encoding", b"encoding"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["encoding", b"encoding", "name", b"name", "now", b"now", "schema", b"schema", "schema_hash", b"schema_hash"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["encoding", b"encoding", "name", b"name", "now", b"now", "protocol", b"protocol", "schema", b"schema", "schema_hash", b"schema_hash"]) -> None: ...
 
 global___Study = Study
 
@@ -99,7 +105,10 @@ class Status(google.protobuf.message.Message):
     JOBS_FIELD_NUMBER: builtins.int
     MODELS_FIELD_NUMBER: builtins.int
     WARNINGS_FIELD_NUMBER: builtins.int
+    PROTOCOL_FIELD_NUMBER: builtins.int
     study: builtins.str
+    protocol: builtins.int
+    """As in Study."""
     @property
     def encoding(self) -> global___Encoding: ...
     @property
@@ -121,9 +130,10 @@ class Status(google.protobuf.message.Message):
         jobs: collections.abc.Iterable[inpp.protocol.v1.jobs_pb2.Job] | None = ...,
         models: collections.abc.Iterable[inpp.protocol.v1.models_pb2.Model] | None = ...,
         warnings: collections.abc.Iterable[builtins.str] | None = ...,
+        protocol: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["encoding", b"encoding"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["encoding", b"encoding", "jobs", b"jobs", "models", b"models", "parties", b"parties", "study", b"study", "warnings", b"warnings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["encoding", b"encoding", "jobs", b"jobs", "models", b"models", "parties", b"parties", "protocol", b"protocol", "study", b"study", "warnings", b"warnings"]) -> None: ...
 
 global___Status = Status
 
@@ -138,6 +148,7 @@ class Party(google.protobuf.message.Message):
     CONNECTED_FIELD_NUMBER: builtins.int
     RELEASE_FIELD_NUMBER: builtins.int
     LABEL_SETS_FIELD_NUMBER: builtins.int
+    PROTOCOL_FIELD_NUMBER: builtins.int
     name: builtins.str
     role: builtins.str
     """"operator", "input", "labeller" or "results"."""
@@ -146,10 +157,13 @@ class Party(google.protobuf.message.Message):
     daemon, a state of ReportStateRequest.
     """
     reason: builtins.str
+    """Why it is in that state, and whether it must upgrade."""
     connected: builtins.bool
     """Whether the owner's daemon is attending now."""
     label_sets: builtins.int
     """How many label sets a labeller has submitted."""
+    protocol: builtins.int
+    """The protocol of its last call. It is 0 for a party that is only invited, or revoked."""
     @property
     def release(self) -> global___ReleaseSummary:
         """Absent unless the party has a release in use."""
@@ -164,9 +178,10 @@ class Party(google.protobuf.message.Message):
         connected: builtins.bool = ...,
         release: global___ReleaseSummary | None = ...,
         label_sets: builtins.int = ...,
+        protocol: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["release", b"release"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["connected", b"connected", "label_sets", b"label_sets", "name", b"name", "reason", b"reason", "release", b"release", "role", b"role", "state", b"state"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["connected", b"connected", "label_sets", b"label_sets", "name", b"name", "protocol", b"protocol", "reason", b"reason", "release", b"release", "role", b"role", "state", b"state"]) -> None: ...
 
 global___Party = Party
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import grpc
 
+from inpp.parties.computation.server import upgrades
 from inpp.parties.computation.store import audit
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.limits import RateLimiter
@@ -16,6 +17,7 @@ from inpp.parties.computation.store.members import Caller, identify
 from inpp.protocol.channel import Denied, Throttled
 from inpp.protocol.identity import Role
 from inpp.protocol.v1 import federation_pb2
+from inpp.protocol.versions import PROTOCOL
 from inpp.storage.errors import describe, is_disk_full
 from inpp.tables import InppError, InputError
 
@@ -28,6 +30,10 @@ _FEDERATION = [
     f"/inpp.v1.FederationService/{method.name}"
     for method in federation_pb2.DESCRIPTOR.services_by_name["FederationService"].methods
 ]
+_PERHAPS_TOO_OLD = (
+    "\nThe computation party runs an older inpp than this party. If the request is right, its "
+    "operator must upgrade inpp there."
+)
 _MODEL_USERS = (Role.OPERATOR, Role.RESULTS, Role.INPUT)
 
 # None stands for an invite.
@@ -124,9 +130,16 @@ class AccessInterceptor(grpc.ServerInterceptor):
                         f"and the role of {name!r} is {caller.role or 'an invite'}. "
                         "Use the right home."
                     )
+                if caller.role:
+                    upgrades.remember(self._home, caller, upgrades.protocol_of(context))
                 yield
         except Exception as error:
             code, details = _status(error)
+            if (
+                code == grpc.StatusCode.INVALID_ARGUMENT
+                and upgrades.protocol_of(context) > PROTOCOL
+            ):
+                details += _PERHAPS_TOO_OLD
             self._log_failure(call, name, code, error)
         finally:
             if self._observe:

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from inpp.parties.computation.jobs import queue
+from inpp.parties.computation.server import upgrades
 from inpp.parties.computation.store import catalogue, files, releases
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.messages import encoding_message
 from inpp.protocol.v1.study_pb2 import Party, ReleaseSummary, Status
+from inpp.protocol.versions import PROTOCOL
 
 _UNCONFIRMED = "Restored from a backup. Run `inpp compute confirm` or `inpp compute revoke`."
 _AWAITED = "Restored from a backup. Nothing of it is used until its daemon connects, or it submits."
@@ -46,6 +48,7 @@ def status(home: ComputeHome, attendance: Attendance) -> Status:
         if not row["revoked"]:
             party.state, party.reason = row["state"], row["reason"]
             party.connected, party.label_sets = party.name in attendance, sets.get(party.name, 0)
+            party.protocol = row["protocol"] if row["holder"] else 0
             if not row["confirmed"]:
                 party.state, party.reason = "unconfirmed", _UNCONFIRMED
             elif row["awaited"]:
@@ -60,11 +63,14 @@ def status(home: ComputeHome, attendance: Attendance) -> Status:
                 )
             )
         parties.append(party)
-    return Status(
+    found = Status(
         study=study.name,
         encoding=encoding_message(study.encoding),
         parties=parties,
         jobs=queue.list_jobs(home),
         models=catalogue.list_models(home),
         warnings=map(str, files.disagreements(home)),
+        protocol=PROTOCOL,
     )
+    upgrades.point_out(home, found)
+    return found

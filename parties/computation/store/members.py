@@ -26,6 +26,7 @@ class Caller(NamedTuple):
     party: int
     name: str
     role: Role | None
+    protocol: int = 1
 
 
 def invite(
@@ -149,7 +150,7 @@ def identify(home: ComputeHome, certificate: bytes) -> Caller:
             f"{party['name']!r}. Ask the operator to run `inpp compute confirm`."
         )
     role = Role(party["role"]) if party["holder"] == holder else None
-    return Caller(party["id"], party["name"], role)
+    return Caller(party["id"], party["name"], role, party["protocol"])
 
 
 def report_state(

@@ -6,6 +6,7 @@ import grpc
 
 from inpp.parties.computation.intake import uploads
 from inpp.parties.computation.intake.spool import Spool
+from inpp.parties.computation.server import upgrades
 from inpp.parties.computation.server.services.base import Service
 from inpp.parties.computation.server.status import Attendance
 from inpp.parties.computation.store import catalogue, files, history, members, releases
@@ -38,6 +39,7 @@ class ReleaseService(Service, ReleaseServiceServicer):
 
         with self._attendance.of(owner.name):
             for study, standing in self._changes(context, look, seconds=0.5):
+                upgrades.check_caller(context, study)
                 assignment = pb.Assignment(study=study.to_message())
                 assignment.MergeFrom(standing)
                 yield assignment
