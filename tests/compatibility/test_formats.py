@@ -109,7 +109,7 @@ OPENINGS = {
     "backup": (backup, restored, SCHEMA_HASH),
     "order": (orders, order, 7),
     "checkpoint": (checkpoint, run, 4),
-    "plan": (plan, lambda _: plan.Plan.from_json(PLAN).to_json(), PLAN),
+    "plan": (plan, lambda _: plan.RunPlan.from_json(PLAN).to_json(), PLAN),
 }
 
 
@@ -142,7 +142,7 @@ class LaterSchema(Schema):
     remark: str = "none"
 
 
-class LaterPlan(plan.Plan):
+class LaterPlan(plan.RunPlan):
     clip: float = 0
 
 
@@ -187,7 +187,7 @@ def test_a_node_is_sent_what_the_first_release_sent_unless_the_run_needs_more(mo
     [
         *((Schema, kind) for kind in (Schema, NumericColumn, CategoryColumn)),
         (release, Encoding),
-        (plan, plan.Plan),
+        (plan, plan.RunPlan),
         (Invite, Invite),
         (LabellingKey, LabellingKey),
     ],
