@@ -5,7 +5,6 @@ The digests and spellings here were recorded from the first release.
 
 import hashlib
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ from inpp.federated.server import checkpoint
 from inpp.models import Bundle
 from inpp.models.bundle import archive
 from inpp.parties.computation.jobs import orders
+from inpp.parties.computation.store import archive as backup_archive
 from inpp.parties.computation.store import backup
 from inpp.privacy.ledger import history
 from inpp.privacy.policy import Policy
@@ -84,7 +84,7 @@ def order(folder):
 def run(folder):
     arrays = dict.fromkeys(("parameters", "velocity", "pace", "first"), np.ones(2))
     (folder / "run").write_bytes(pack_arrays(arrays, {"format": 1, "spent": 4}))
-    return checkpoint.Checkpoint.open(folder / "run", np.empty(0)).standing.spent
+    return checkpoint.Checkpoint.open(folder / "run", np.empty(0)).state.spent
 
 
 def submitted(folder):
@@ -93,7 +93,7 @@ def submitted(folder):
 
 
 def restored(folder):
-    return backup.restore(shutil.copy(STORED / "backup.tar", folder), folder / "home").schema.hash
+    return backup.restore(STORED / "backup.tar", folder / "home").schema.hash
 
 
 # What holds the format, how to open a file of version 1, and what that must give.
@@ -106,7 +106,7 @@ OPENINGS = {
     "submission": (submission, submitted, SUBMISSION.read_bytes()),
     "batch": (history, lambda _: history.Cohort.from_bytes(BATCH.read_bytes()).encoding.k, 5),
     "bundle": (archive, lambda _: Bundle.load(STORED / "svm.inpp").schema.hash, SCHEMA_HASH),
-    "backup": (backup, restored, SCHEMA_HASH),
+    "backup": (backup_archive, restored, SCHEMA_HASH),
     "order": (orders, order, 7),
     "checkpoint": (checkpoint, run, 4),
     "plan": (plan, lambda _: plan.RunPlan.from_json(PLAN).to_json(), PLAN),
@@ -178,7 +178,7 @@ def test_a_node_is_sent_what_the_first_release_sent_unless_the_run_needs_more(mo
     assert later.to_json() == PLAN
     clipped = later.model_copy(update={"clip": 1.0}).to_json()
     assert json.loads(clipped) == json.loads(PLAN) | {"format": 2, "clip": 1.0}
-    assert plan.Task.model_validate_json(TASK).model_dump_json() == TASK
+    assert plan.SumTask.model_validate_json(TASK).model_dump_json() == TASK
     assert hashlib.sha256(app_bundle()).hexdigest() == APP_HASH
 
 

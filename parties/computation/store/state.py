@@ -75,6 +75,9 @@ CREATE VIEW usable AS
 """
 
 _FORMAT_2 = """
+-- That of the party's last call.
+ALTER TABLE parties ADD COLUMN protocol INTEGER NOT NULL DEFAULT 1;
+
 -- All that was ever held from a party, so that it can tell if its own records are behind.
 -- `mark` is a release's digest, a withdrawal's or retraction's mark, or a federated run's job.
 CREATE TABLE history (
