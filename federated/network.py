@@ -9,7 +9,7 @@ from inpp.models.nn.initial import random_network
 from inpp.models.predictors import Network
 from inpp.models.space import Space
 from inpp.models.views import View
-from inpp.tables import InputError, Schema
+from inpp.tables import Schema
 from inpp.tables.geometry import even_axis
 
 HIDDEN = 256
@@ -30,26 +30,32 @@ def public_space(schema: Schema) -> Space:
 def new_model(schema: Schema, rng: np.random.Generator, hidden: int = HIDDEN) -> Ensemble:
     """An untrained network. It reads widths only if the study has measured ranges."""
     measured = any(column.kind == "interval" for column in schema.columns)
+    return untrained_model(public_space(schema), measured, rng, hidden)
+
+
+def untrained_model(
+    space: Space, measured: bool, rng: np.random.Generator, hidden: int = HIDDEN
+) -> Ensemble:
     view = View.of("ends" if measured else "midpoint")
-    inputs, classes = len(view.weights) * schema.features, len(schema.classes)
+    inputs, classes = len(view.weights) * space.schema.features, len(space.schema.classes)
     network = random_network((inputs, hidden, hidden, classes), rng, gain=3**0.5)
     mean, scale = np.zeros(inputs, np.float32), np.ones(inputs, np.float32)
     member = Member(view, {"hidden": hidden}, mean, scale, network)
-    return Ensemble(public_space(schema), [member], np.eye(classes), measured)
+    return Ensemble(space, [member], np.eye(classes), measured)
 
 
-def leading_network(model: Ensemble, name: str) -> Ensemble:
-    """The network that weighs most in a fused model, as a model by itself."""
-    classes = model.fusion.shape[1]
-    weights = [np.trace(block) for block in np.split(model.fusion, len(model.members))]
-    networks = [n for n, member in enumerate(model.members) if member.predictor.kind == "network"]
-    if not networks:
-        raise InputError(
-            f"{name} has no network to go on from. Train one with --learner network, "
-            "or leave --start-from out."
-        )
-    leader = model.members[max(networks, key=weights.__getitem__)]
-    return replace(model, members=[replace(leader, sharpness=1.0)], fusion=np.eye(classes))
+def leading_network(model: Ensemble) -> Ensemble | None:
+    """The member that weighs most in a fused model, as a model by itself, if it is a network."""
+    leader = model.members[int(model.shares.argmax())]
+    if not isinstance(leader.predictor, Network):
+        return None
+    alone = replace(model, members=[leader], fusion=np.eye(model.fusion.shape[1]))
+    return with_inverse_temperature(alone, 1.0)
+
+
+def with_inverse_temperature(model: Ensemble, value: float) -> Ensemble:
+    (member,) = model.members
+    return replace(model, members=[replace(member, sharpness=value)])
 
 
 def network_of(model: Ensemble) -> Network:

@@ -27,9 +27,11 @@ class Member:
     predictor: Predictor
     sharpness: float = 1.0
 
+    def inputs(self, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
+        return (self.view.apply(lo, hi) - self.mean) / self.scale
+
     def probabilities(self, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
-        inputs = (self.view.apply(lo, hi) - self.mean) / self.scale
-        return sharpen(self.predictor.probabilities(inputs), self.sharpness)
+        return sharpen(self.predictor.probabilities(self.inputs(lo, hi)), self.sharpness)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +51,17 @@ class Ensemble:
         lo, hi = self.space.place(boxes)
         if not self.measured:
             lo = hi = (lo + hi) / 2
+        return self.predict_placed(lo, hi)
+
+    def predict_placed(self, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
+        """For ends that are already in the model's `space`."""
         return fuse([member.probabilities(lo, hi) for member in self.members], self.fusion)
+
+    @property
+    def shares(self) -> np.ndarray:
+        """How much each member weighs in the fusion. They sum to 1."""
+        traces = np.array([np.trace(block) for block in np.split(self.fusion, len(self.members))])
+        return traces / traces.sum()
 
     def in_double_precision(self) -> "Ensemble":
         """So that not even rounding makes a row's probabilities depend on its place in a batch."""

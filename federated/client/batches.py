@@ -63,14 +63,20 @@ class LocalBatches:
         at_once = max(_ELEMENTS_AT_ONCE // (len(batches[0]) * features), 1)
         for start in range(0, len(batches), at_once):
             some = batches[start : start + at_once]
-            inputs = self._draw(torch.cat(some)).split([len(rows) for rows in some])
+            inputs = self._noisy_inputs(torch.cat(some)).split([len(rows) for rows in some])
             yield from zip(inputs, some, strict=True)
 
-    def _draw(self, rows: torch.Tensor) -> torch.Tensor:
+    def draw(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Both ends of a fresh point in the box of each of `rows`, or of its measured range."""
+        if not self._sampler:
+            return self._lo[rows], self._hi[rows]
+        points = self._sampler.draw(self._box[rows], LIFELIKE, self._generator)
+        return points, points
+
+    def _noisy_inputs(self, rows: torch.Tensor) -> torch.Tensor:
+        inputs = self._inputs(*self.draw(rows))
         if self._sampler:
-            points = self._sampler.draw(self._box[rows], LIFELIKE, self._generator)
-            return self._inputs(points, points)
-        inputs = self._inputs(self._lo[rows], self._hi[rows])
+            return inputs
         return inputs + _NOISE * torch.randn(inputs.shape, generator=self._generator)
 
     def _inputs(self, lo: torch.Tensor, hi: torch.Tensor) -> torch.Tensor:

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -6,8 +5,9 @@ import pytest
 import torch
 
 from inpp.federated.client.batches import LocalRows
-from inpp.federated.network import flatten, leading_network, network_of, new_model
+from inpp.federated.network import flatten, leading_network, network_of, new_model, untrained_model
 from inpp.federated.plan import RoundRecipe
+from inpp.federated.server.distillation import distil
 from inpp.federated.server.schedule import cosine_recipe
 from inpp.federated.weighting import count_sizes, record_weights
 from inpp.models.mviiie.joint import train_jointly
@@ -17,6 +17,7 @@ from inpp.privacy.label_sets import select_subsets, uniform_sets
 from inpp.privacy.randomness import Randomness
 from inpp.tables import Boxes, InppError, LabelSets, Records
 from tests.federated.local import LocalFederation, accuracy
+from tests.support.models import clinic_bundle
 from tests.support.tables import clinic_records, release_of
 
 
@@ -129,8 +130,10 @@ def test_features_are_scaled_by_the_schema_alone(schema):
 def test_a_run_from_an_interval_model_keeps_the_class_that_only_a_release_has(tmp_path, study):
     release = release_of(clinic_records(300, 1))
     study.upload(study.join("north"), release)
-    trained, _ = next(train_jointly([release], study.schema, search="none", random_state=0))
-    start, released = leading_network(trained, "it"), ReleasedRows(study.home, ["north"], "log")
+    trained, _ = next(
+        train_jointly([release], study.schema, learner="network", search="none", random_state=0)
+    )
+    start, released = leading_network(trained), ReleasedRows(study.home, ["north"], "log")
     clients = [clinic_records(80, seed, classes=("asthma", "flu")) for seed in (2, 3)]
     options = {"model": start, "recipe": partial(cosine_recipe, warm=True), "start_from": "it"}
     federation = LocalFederation(tmp_path, clients, secure=False, rounds=6, **options)
@@ -142,6 +145,13 @@ def test_a_run_from_an_interval_model_keeps_the_class_that_only_a_release_has(tm
     members.revoke(study.home, "north")
     assert released.besides([]) is None
 
-    forest = replace(trained.members[0], predictor=type("Forest", (), {"kind": "forest"}))
-    with pytest.raises(InppError, match="no network"):
-        leading_network(replace(start, members=[forest]), "it")
+
+@pytest.mark.parametrize("has_releases", [True, False])
+def test_a_model_that_is_no_network_is_distilled_into_one_that_answers_alike(has_releases):
+    teacher, rng = clinic_bundle("forest").model, np.random.default_rng(0)
+    assert leading_network(teacher) is None
+    released = as_records(release_of(clinic_records(300, 1)), "log") if has_releases else None
+    student = distil(teacher, untrained_model(teacher.space, False, rng, 32), released, rng)
+    unseen = clinic_records(300, 50).boxes
+    taught, learned = (each.predict_proba(unseen).argmax(axis=1) for each in (teacher, student))
+    assert np.mean(taught == learned) > 0.9

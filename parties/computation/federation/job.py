@@ -11,7 +11,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from inpp.federated import link
-from inpp.federated.network import flatten, leading_network, new_model, with_parameters
+from inpp.federated.network import (
+    flatten,
+    leading_network,
+    new_model,
+    untrained_model,
+    with_parameters,
+)
 from inpp.federated.plan import MOST_PARAMETERS, RunPlan
 from inpp.federated.server.checkpoint import Checkpoint, RunState
 from inpp.federated.server.offers import OFFER_FILE, RunOffer
@@ -45,7 +51,7 @@ _MOST_SESSIONS = 4
 def check(home: ComputeHome, training: Training) -> None:
     """Refuse at once a job that could only fail later."""
     settings, owners, problems = _settings(training), _owners(home), Problems("The federated job")
-    if training.learner != "network":
+    if training.learner not in ("auto", "network"):
         problems.add("only a network can be federated. Leave --learner out.")
     if training.balance_classes or training.oversample:
         problems.add(
@@ -60,7 +66,7 @@ def check(home: ComputeHome, training: Training) -> None:
             f"{plural(len(owners), 'owner')}{': ' * bool(owners)}{quoted(owners)}. "
             f"Invite more{other_way * settings.secure}."
         )
-    if (parameters := len(flatten(_start(home, training)))) > MOST_PARAMETERS:
+    if (parameters := len(flatten(_start(home, training)[0]))) > MOST_PARAMETERS:
         problems.add(
             f"its network would have {parameters:,} parameters, and {MOST_PARAMETERS:,} is the "
             "most. Use a schema with fewer columns or categories."
@@ -74,7 +80,10 @@ def train(
     """Model 1 and Model 2, going on from the checkpoint in `folder` if there is one."""
     folder, settings = folder / FOLDER, _settings(order.training)
     (folder / OFFER_FILE).unlink(missing_ok=True)
-    model = _start(home, order.training)
+    model, teacher = _start(home, order.training)
+    if teacher and not (folder / CHECKPOINT_FILE).exists():
+        progress(f"teaching a network to answer as {settings.start_from} does", 0)
+        model = _distil(home, order.training, teacher, model)
     saved = Checkpoint.open(folder / CHECKPOINT_FILE, flatten(model))
     for _ in range(_MOST_SESSIONS):
         if len(saved.state.rounds) < settings.rounds:
@@ -153,10 +162,23 @@ def _offering(folder: Path, plan: RunPlan, invited: tuple[str, ...]) -> Iterator
             (folder / OFFER_FILE).unlink(missing_ok=True)
 
 
-def _start(home: ComputeHome, training: Training) -> Ensemble:
-    if name := _settings(training).start_from:
-        return leading_network(_bundle(home, name).model, name)
-    return new_model(home.schema, np.random.default_rng(training.seed))
+def _start(home: ComputeHome, training: Training) -> tuple[Ensemble, Ensemble | None]:
+    """The network that the run trains, and the model that it must first learn to imitate."""
+    rng = np.random.default_rng(training.seed)
+    if not (name := _settings(training).start_from):
+        return new_model(home.schema, rng), None
+    given = _bundle(home, name).model
+    if network := leading_network(given):
+        return network, None
+    return untrained_model(given.space, given.measured, rng), given
+
+
+def _distil(home: ComputeHome, training: Training, teacher: Ensemble, model: Ensemble) -> Ensemble:
+    with long_imports():
+        from inpp.federated.server.distillation import distil
+
+    released = ReleasedRows(home, _released_into(home, _settings(training)), "log").besides(())
+    return distil(teacher, model, released, np.random.default_rng(training.seed))
 
 
 def _released_into(home: ComputeHome, settings: Federation) -> list[str]:
