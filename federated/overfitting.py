@@ -19,7 +19,7 @@ _MOST_ASIDE = 2_000
 _DECAY = (0.03, 5.0)
 _DECAY_FOR_NOISE = 500
 _FREE_ROUNDS = 5
-_CHECKED_SHARE = 0.6  # of the rounds; the rest train on every row
+_CHECKED_SHARE = 0.6  # of the rounds; after them the decay is settled
 
 
 class Regularisation(NamedTuple):
@@ -29,11 +29,15 @@ class Regularisation(NamedTuple):
     checking: bool
 
 
+def count_aside(boxes: int) -> int:
+    return min(int(_ASIDE * boxes), _MOST_ASIDE)
+
+
 def set_aside(records: Records) -> np.ndarray:
     """A mask, the same in every round. Rows that share a box stay on one side."""
     boxes, box = np.unique(row_bytes(records.boxes.lo, records.boxes.hi), return_inverse=True)
     places = np.random.default_rng(0).permutation(len(boxes))
-    is_chosen = places < min(int(_ASIDE * len(boxes)), _MOST_ASIDE)
+    is_chosen = places < count_aside(len(boxes))
     return np.asarray(is_chosen[box] & (records.labels.sizes > 0))
 
 

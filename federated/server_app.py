@@ -48,7 +48,6 @@ class Rounds:
             self._sum_counts()
         strategy.counts, strategy.clients = saved.state.counts, len(saved.state.cohort)
         strategy.velocity, strategy.control_variate = saved.velocity, saved.control_variate
-        strategy.unexplained = [each.unexplained for each in saved.state.rounds]
         self.participants.close_to_all_but(saved.state.cohort)
         while len(saved.state.rounds) < self.settings.rounds:
             self._train(len(saved.state.rounds) + 1)
@@ -66,6 +65,7 @@ class Rounds:
 
     def _train(self, server_round: int) -> None:
         saved, strategy, started = self.checkpoint, self.strategy, time.monotonic()
+        strategy.done = saved.state.rounds
         replies, attempts = self._sum(
             f"round {server_round} of {self.settings.rounds}",
             len(saved.parameters) + FIGURES,
@@ -83,8 +83,7 @@ class Rounds:
             saved.first = saved.parameters
         report = {
             "clients": self.participants.names(replies),
-            "loss": metrics["loss"],
-            "unexplained": strategy.unexplained[-1],
+            **metrics,
             "seconds": round(time.monotonic() - started, 3),
             "attempts": attempts,
         }

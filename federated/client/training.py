@@ -10,8 +10,9 @@ import torch
 from torch.nn.utils import parameters_to_vector
 
 from inpp.federated.client.batches import LocalBatches, LocalRows
+from inpp.federated.client.intercepts import intercepts, with_intercepts
 from inpp.federated.client.objectives import LogObjective, UnbiasedObjective
-from inpp.federated.network import flatten, network_of
+from inpp.federated.network import flatten, network_of, with_inverse_temperature
 from inpp.federated.overfitting import losses_aside, set_aside
 from inpp.federated.plan import FIGURES, RoundRecipe, RunPlan
 from inpp.models.ensemble import Ensemble
@@ -48,18 +49,21 @@ def train_round(
 
     Left alone, a client drifts toward its own classes. So each step adds `correction`, the
     federation's control variate less the client's own, as in SCAFFOLD. These cancel in the sum.
+
+    A model that comes with a temperature is checked with the `intercepts` that suit it. Unless
+    rows are kept aside, that temperature is the final one, and the update includes them.
     """
     labels, start = local.records.labels, flatten(model)
     if not (share := weights[labels.sizes, 0].sum()):
         return Update(np.zeros(len(start) + FIGURES), np.zeros_like(start))
-    relative, probabilities = (
-        weights * len(labels) / share,
-        model.predict_proba(local.records.boxes),
-    )
+    relative = weights * len(labels) / share
+    probabilities = with_inverse_temperature(model, 1).predict_proba(local.records.boxes)
+    added = intercepts(probabilities, model.members[0].sharpness)
     checked = np.zeros(FIGURES - 1)
-    if recipe.checking:
-        aside = set_aside(local.records)
-        checked = losses_aside(probabilities[aside], labels[aside].log_likelihood())
+    if recipe.checking and (aside := set_aside(local.records)).any():
+        checked = _check(
+            replace(local, records=local.records[aside]), with_intercepts(model, added)
+        )
         local = replace(local, records=local.records[~aside])
         labels, probabilities = local.records.labels, probabilities[~aside]
     objective: Objective[torch.Tensor]
@@ -69,9 +73,8 @@ def train_round(
         objective = UnbiasedObjective(labels, relative, corrected=not recipe.exact)
 
     guesses = (np.log(probabilities) + labels.log_likelihood()).argmax(axis=1)
-    source = LocalBatches(
-        local, model, guesses, torch.Generator().manual_seed(int(rng.integers(2**62)))
-    )
+    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
+    source = LocalBatches(local, model, guesses, generator)
     network = MLP([network_of(model)])
     shift = np.zeros_like(start) if correction is None else correction.astype(np.float32)
     trainer = Trainer(network, _CorrectedOptimiser(network, recipe, shift))
@@ -79,7 +82,20 @@ def train_round(
     loss = trainer.train(batches, objective, _schedule(recipe)).double().mean().item()
     change = parameters_to_vector(network.parameters()).detach().double().numpy() - start
     control_variate = change / recipe.total_rate(plan) - shift
+    if not recipe.checking:
+        change[-len(added) :] += added
     return Update(share * np.append(change, [loss, *checked]), control_variate.astype(np.float32))
+
+
+def _check(aside: LocalRows, model: Ensemble) -> np.ndarray:
+    """`losses_aside`. The centre of a privacy box is easier to classify than its records are, so
+    there they are taken on points drawn inside it, which are the same in every round."""
+    evidence = aside.records.labels.log_likelihood()
+    if not aside.hides_points:
+        return losses_aside(model.predict_proba(aside.records.boxes), evidence)
+    source = LocalBatches(aside, model, evidence.argmax(axis=1), torch.Generator().manual_seed(0))
+    lo, hi = (end.numpy() for end in source.draw(torch.arange(len(evidence))))
+    return losses_aside(model.predict_placed(lo, hi), evidence)
 
 
 class _CorrectedOptimiser:

@@ -1,5 +1,6 @@
 """What a finished run puts on its model's card."""
 
+from inpp.federated.server.calibration import Calibration
 from inpp.federated.server.checkpoint import RunState
 from inpp.models.bundle.card import Curve, FitReport, ViewReport
 from inpp.models.bundle.federation import Federation, FederationReport
@@ -32,11 +33,13 @@ def report_run(
         x=tuple(losses),
         y=tuple(losses.values()),
     )
+    calibration = Calibration(state.rounds, settings.rounds, sum(state.counts))
     report = FederationReport(
         clients=tuple(sorted({name for each in state.rounds for name in each.clients})),
         secure=settings.secure,
         started_from=settings.start_from,
         counts=state.counts,
         rounds=state.rounds,
+        inverse_temperature=calibration.inverse_temperature,
     )
     return FitReport(device="cpu", views=(view,), curves=(curve,) if losses else ()), report

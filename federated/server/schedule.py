@@ -8,8 +8,8 @@ import numpy as np
 from inpp.federated.overfitting import Regularisation
 from inpp.federated.plan import RoundRecipe, RunPlan
 
-# From the plan, a round counted from 1, the clients' mean number of rows and the regularisation.
-Schedule = Callable[[RunPlan, int, float, Regularisation], RoundRecipe]
+# From the plan, the share of it that is done, the mean rows of a client, and the regularisation.
+Schedule = Callable[[RunPlan, float, float, Regularisation], RoundRecipe]
 
 _RATES = {"log": 0.007, "unbiased": 0.003}
 _WARM_START = 0.5  # of the rate, for a model that has already learned
@@ -20,7 +20,7 @@ _BATCHES = (8, 200)
 
 def cosine_recipe(
     plan: RunPlan,
-    server_round: int,
+    done: float,
     rows: float,
     regularisation: Regularisation,
     *,
@@ -28,7 +28,7 @@ def cosine_recipe(
     fixed_decay: float | None = None,
 ) -> RoundRecipe:
     """The rate falls along half a cosine over the run."""
-    left = (1 + math.cos(math.pi * (server_round - 1) / plan.rounds)) / 2
+    left = (1 + math.cos(math.pi * done)) / 2
     peak = _RATES[plan.loss] * (_WARM_START if warm else 1)
     return RoundRecipe(
         rate=peak * (_LAST_RATE + (1 - _LAST_RATE) * left),

@@ -1,6 +1,6 @@
 """The Flower strategy that minimises the global MCUL risk."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import cast
 
@@ -10,12 +10,14 @@ from flwr.serverapp import Grid
 from flwr.serverapp.strategy import Strategy
 
 from inpp.federated.messages import read_vector, task_content
-from inpp.federated.network import flatten, with_parameters
-from inpp.federated.overfitting import regularisation_after, unexplained
+from inpp.federated.network import flatten, with_inverse_temperature, with_parameters
+from inpp.federated.overfitting import Regularisation, regularisation_after, unexplained
 from inpp.federated.plan import FIGURES, RoundRecipe, RunPlan, SumTask
+from inpp.federated.server.calibration import Calibration
 from inpp.federated.server.schedule import Schedule, cosine_recipe
 from inpp.federated.vectors import STEP
 from inpp.federated.weighting import count_sizes, record_weights
+from inpp.models.bundle.federation import RoundReport
 from inpp.models.ensemble import Ensemble
 from inpp.storage.arrays import Arrays
 from inpp.tables import InppError, Records
@@ -27,6 +29,8 @@ class MCULStrategy(Strategy):
     Clients weigh their own updates, by the global weights that the counts give, so the server
     only ever adds. That is all that secure aggregation lets it do. A missing client's share is
     not made up for, since learning it would expose that client's counts.
+
+    Its caller keeps `done` up to date, with a report of each round so far.
     """
 
     def __init__(
@@ -44,7 +48,7 @@ class MCULStrategy(Strategy):
         self.classes = len(model.space.schema.classes)
         self.counts: tuple[int, ...] = ()
         self.clients = 0
-        self.unexplained: list[float | None] = []
+        self.done: Sequence[RoundReport] = ()
         self.velocity, self.control_variate = np.zeros((2, plan.parameters))
         self._own_variate: np.ndarray | None = None
         self._parameters = flatten(model)
@@ -65,9 +69,10 @@ class MCULStrategy(Strategy):
         """`config["sum"]` numbers the sum, where lost ones have put it ahead of the round."""
         (self._parameters,) = arrays.to_numpy_ndarrays()
         model, own = with_parameters(self._model, self._parameters), self._released()
+        model = with_inverse_temperature(model, self._calibration.to_send)
         counts = np.array(self.counts) + (count_sizes(own.labels) if own else 0)
         weights = record_weights(counts, self.plan.loss)
-        recipe = self._recipe_of(server_round)
+        recipe = self._next_recipe()
         self._own_part = partial(self._train, own, model, weights, recipe) if own else float
 
         parts, description = model.to_parts()
@@ -84,16 +89,24 @@ class MCULStrategy(Strategy):
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord, MetricRecord]:
-        """A step with Nesterov's momentum."""
+        """A step with Nesterov's momentum. The metrics are fields of a `RoundReport`."""
         total = _total(replies) + self._own_part()
         if not np.isfinite(total).all():
             raise InppError("The sum of the updates is not finite. Try a lower --momentum.")
         change, figures = np.split(total, [-FIGURES])
-        self.control_variate = change / self._recipe_of(server_round).total_rate(self.plan)
-        self.unexplained.append(unexplained(figures[1:]))
-        self.velocity = self._momentum * self.velocity + change
-        moved = self._parameters + change + self._momentum * self.velocity
-        return ArrayRecord([moved.astype(np.float32)]), MetricRecord({"loss": float(figures[0])})
+        self.control_variate = change / self._next_recipe().total_rate(self.plan)
+        moved = self._parameters
+        if self._calibration.fits_intercepts:
+            moved = moved + change
+        elif not self._calibration.holds_weights:
+            self.velocity = self._momentum * self.velocity + change
+            moved = moved + change + self._momentum * self.velocity
+        metrics = {"loss": float(figures[0]), "inverse_temperature": self._calibration.to_send}
+        if (share := unexplained(figures[1:])) is not None:
+            metrics["loss_aside"] = float(figures[1])
+            if self._regularisation.checking:
+                metrics["unexplained"] = share
+        return ArrayRecord([moved.astype(np.float32)]), MetricRecord({**metrics})
 
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
@@ -107,10 +120,20 @@ class MCULStrategy(Strategy):
     def summary(self) -> None:
         """The card describes the run."""
 
-    def _recipe_of(self, server_round: int) -> RoundRecipe:
-        rows = sum(self.counts)
-        regularisation = regularisation_after(self.unexplained, rows, self.plan.rounds)
-        return self._recipe(self.plan, server_round, rows / self.clients, regularisation)
+    @property
+    def _calibration(self) -> Calibration:
+        return Calibration(self.done, self.plan.rounds, sum(self.counts))
+
+    @property
+    def _regularisation(self) -> Regularisation:
+        shares = [each.unexplained for each in self.done]
+        return regularisation_after(shares, sum(self.counts), self.plan.rounds)
+
+    def _next_recipe(self) -> RoundRecipe:
+        (number, last), (decay, checking) = self._calibration.steps, self._regularisation
+        regularisation = Regularisation(decay, checking or self._calibration.keeps_rows_aside)
+        rows = sum(self.counts) / self.clients
+        return self._recipe(self.plan, (number - 1) / last, rows, regularisation)
 
     def _train(
         self, rows: Records, model: Ensemble, weights: np.ndarray, recipe: RoundRecipe

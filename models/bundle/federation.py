@@ -54,7 +54,9 @@ class Federation(Value):
 class RoundReport(Value):
     """`loss` is the clients' weighted training loss, and `attempts` is 1 unless it was retried.
 
-    `unexplained` is the loss on rows kept aside, as a share of that of guessing by class shares.
+    `loss_aside` is the loss on rows kept aside, of the model as it was sent, at
+    `inverse_temperature`. While the weight decay is sought, `unexplained` is that loss as a share
+    of the loss of guessing by class shares.
     """
 
     clients: tuple[str, ...]
@@ -62,12 +64,15 @@ class RoundReport(Value):
     seconds: float
     attempts: int
     unexplained: float | None = None
+    loss_aside: float | None = None
+    inverse_temperature: float = 1.0
 
 
 class FederationReport(Value):
     """`clients` are those whose rows the model has learned from.
 
-    `counts[c]` is the number of their rows that rule out c classes.
+    `counts[c]` is the number of their rows that rule out c classes. `inverse_temperature` scales
+    the logits of Model 2, and is None if the run did not calibrate it.
     """
 
     clients: tuple[str, ...]
@@ -75,3 +80,4 @@ class FederationReport(Value):
     started_from: str | None = None
     counts: tuple[int, ...] = ()
     rounds: tuple[RoundReport, ...] = ()
+    inverse_temperature: float | None = None

@@ -1,21 +1,23 @@
 """The real apps in one process, joined by a grid on which a test can watch and lose messages."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 
 from inpp.federated.client.batches import LocalRows
 from inpp.federated.client_app import client_app
-from inpp.federated.network import flatten, new_model, with_parameters
+from inpp.federated.network import flatten, new_model, with_inverse_temperature, with_parameters
 from inpp.federated.plan import RunPlan
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.offers import Answer, Answers, RunOffer
 from inpp.federated.server.participants import Participants
+from inpp.federated.server.reporting import report_run
 from inpp.federated.server.schedule import cosine_recipe
 from inpp.federated.server.strategy import MCULStrategy
 from inpp.federated.server_app import Rounds
 from inpp.models.bundle.federation import Federation
-from inpp.tables import Records
+from inpp.tables import LabelSets, Records
 from tests.support.tables import clinic_records, clinic_schema
 
 SECAGG = "secaggplus_configs"
@@ -28,6 +30,13 @@ def stage_of(message):
 def accuracy(model):
     test = clinic_records(300, seed=50)
     return np.mean(model.predict_proba(test.boxes).argmax(axis=1) == test.labels.codes)
+
+
+def mislabelled(rows, seed):
+    """Half the labels are drawn at random."""
+    records, rng = clinic_records(rows, seed), np.random.default_rng(seed)
+    codes = np.where(rng.random(rows) < 0.5, rng.integers(3, size=rows), records.labels.codes)
+    return replace(records, labels=LabelSets.exact(codes, 3))
 
 
 class LocalGrid:
@@ -76,7 +85,8 @@ class LocalFederation:
     def __init__(
         self, folder, clients, *, loss="log", model=None, recipe=cosine_recipe, **settings
     ):
-        self.folder, self.schema, self._recipe = folder, clinic_schema(), recipe
+        self.folder, self._recipe = folder, recipe
+        self.schema = model.space.schema if model else clinic_schema()
         self.settings = Federation(
             **{"rounds": 2, "local_epochs": 1, "wait_seconds": 0.01} | settings
         )
@@ -111,7 +121,9 @@ class LocalFederation:
         Rounds(
             self.settings, strategy, self.saved, self.grid, participants, (), lambda *said: None
         ).run()
-        return with_parameters(self.start, self.saved.parameters)
+        model = with_parameters(self.start, self.saved.parameters)
+        _, self.report = report_run(model, self.settings, self.saved.state)
+        return with_inverse_temperature(model, self.report.inverse_temperature or 1.0)
 
     def lose(self, node, stage, number, *, for_good=False):
         """Lose the node's first message of that stage and sum."""

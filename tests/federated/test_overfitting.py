@@ -1,4 +1,3 @@
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,15 +6,8 @@ import pytest
 from inpp.federated.overfitting import losses_aside, regularisation_after, set_aside, unexplained
 from inpp.federated.server.schedule import cosine_recipe
 from inpp.tables import LabelSets, Records
-from tests.federated.local import LocalFederation, accuracy
+from tests.federated.local import LocalFederation, accuracy, mislabelled
 from tests.support.tables import clinic_records
-
-
-def mislabelled(rows, seed):
-    """Half the labels are drawn at random."""
-    records, rng = clinic_records(rows, seed), np.random.default_rng(seed)
-    codes = np.where(rng.random(rows) < 0.5, rng.integers(3, size=rows), records.labels.codes)
-    return replace(records, labels=LabelSets.exact(codes, 3))
 
 
 def decays_of(federation):

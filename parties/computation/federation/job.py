@@ -16,6 +16,7 @@ from inpp.federated.network import (
     leading_network,
     new_model,
     untrained_model,
+    with_inverse_temperature,
     with_parameters,
 )
 from inpp.federated.plan import MOST_PARAMETERS, RunPlan
@@ -94,7 +95,8 @@ def train(
             "connections and the server's log."
         )
     first, last = (with_parameters(model, vector) for vector in (saved.first, saved.parameters))
-    return first, last, *report_run(last, settings, saved.state)
+    report, run = report_run(last, settings, saved.state)
+    return first, with_inverse_temperature(last, run.inverse_temperature or 1.0), report, run
 
 
 def _hold_session(
