@@ -75,7 +75,7 @@ def train_baselines(
 
 def score_trial(first: Bundle, second: Bundle, split: Split, raw: Baselines) -> TrialScores:
     classes = second.schema.classes
-    judge = Judge.of(codes := known_codes(split.test, second.schema), classes)
+    judge = Judge.of(second, codes := known_codes(split.test, second.schema))
     answers = {
         "joint": second.predict_proba(split.test.boxes),
         "model1": first.predict_proba(split.test.boxes),

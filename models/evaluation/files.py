@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from inpp.models.bundle.archive import Bundle
-from inpp.models.evaluation.scores import Scores, rarer_class, score
-from inpp.storage.errors import InputError, name_rows, plural, quoted
+from inpp.models.evaluation.positive import check_threshold, find_positive, rarer_class
+from inpp.models.evaluation.scores import Scores, score
+from inpp.storage.errors import InputError, name_rows, plural
 from inpp.tables import Records, Schema
 from inpp.tables.reading import RawTable, ReadOptions, bind, read_table
 from inpp.tables.reading.labels import class_spellings, labelled_rows
@@ -50,10 +51,11 @@ class Answers:
     notes: tuple[str, ...]
 
     def evaluate(self, positive: str | None = None, threshold: float | None = None) -> Evaluation:
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise InputError("--threshold is a probability. Give one from 0 to 1, such as 0.1.")
-        names = self.class_names
-        code = rarer_class(self.codes, len(names)) if positive is None else self._find(positive)
+        if threshold is not None:
+            check_threshold(threshold)
+        names, code = self.class_names, rarer_class(self.bundle, self.codes)
+        if positive is not None:
+            code = find_positive(positive, names, self.bundle.schema)
 
         def scores(rows: np.ndarray | slice) -> dict[str, Any]:
             return dict(score(self.codes[rows], self.probabilities[rows], names, code, threshold))
@@ -68,15 +70,6 @@ class Answers:
             by=self.by,
             groups=tuple(Group(name=name, **scores(rows)) for name, rows in self.groups.items()),
             notes=self.notes,
-        )
-
-    def _find(self, name: str) -> int:
-        for names in (self.class_names, self.bundle.schema.classes):
-            if (code := Vocabulary(names).find(name)) is not None:
-                return code
-        raise InputError(
-            f"--positive {name!r} is not a class of this model. "
-            f"Use one of {quoted(self.class_names, 30)}."
         )
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from inpp.models.bundle.archive import Bundle
 from inpp.models.evaluation.figures import (
     Figure,
     Mean,
@@ -17,8 +18,9 @@ from inpp.models.evaluation.figures import (
     proportion,
 )
 from inpp.models.evaluation.metrics import is_right
+from inpp.models.evaluation.positive import rarer_class
 from inpp.models.evaluation.ranking import Ranking
-from inpp.models.evaluation.scores import Scores, rarer_class, score
+from inpp.models.evaluation.scores import Scores, score
 from inpp.storage.values import Value
 
 Verdict = Literal["paid", "did not pay", "cannot be told apart"]
@@ -71,8 +73,8 @@ class Judge:
     positive: int | None
 
     @classmethod
-    def of(cls, codes: np.ndarray, classes: Sequence[str]) -> "Judge":
-        return cls(codes, classes, rarer_class(codes, len(classes)))
+    def of(cls, bundle: Bundle, codes: np.ndarray) -> "Judge":
+        return cls(codes, bundle.schema.classes, rarer_class(bundle, codes))
 
     def scores(self, answers: np.ndarray) -> Scores:
         return score(self.codes, answers, self.classes, self.positive)

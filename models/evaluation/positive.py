@@ -1,13 +1,39 @@
-"""Which of two classes is the positive one, where there are no labels to count."""
+"""Which class is the positive one."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from inpp.models.bundle.archive import Bundle
 from inpp.models.space import Space
-from inpp.tables import Boxes
+from inpp.storage.errors import InputError, quoted
+from inpp.tables import Boxes, Schema
+from inpp.tables.spelling import Vocabulary
 
 _DRAWS = 2_000
 _CLEARLY_RARER = 0.4
+
+
+def find_positive(name: str, own: Sequence[str], schema: Schema) -> int:
+    """The code of a class, in the user's `own` spelling or in the schema's."""
+    for names in (own, schema.classes):
+        if (code := Vocabulary(names).find(name)) is not None:
+            return code
+    raise InputError(f"--positive {name!r} is not a class of this model. Use one of {quoted(own)}.")
+
+
+def check_threshold(value: float) -> None:
+    if not 0 <= value <= 1:
+        raise InputError("--threshold is a probability. Give one from 0 to 1, such as 0.1.")
+
+
+def rarer_class(bundle: Bundle, codes: np.ndarray) -> int | None:
+    """Of two: the rarer in training if the card says, or else in `codes`. Of more, None."""
+    if len(classes := bundle.schema.classes) != 2:
+        return None
+    if bundle.card.rarer_class in classes:
+        return classes.index(bundle.card.rarer_class)
+    return int(np.sum(codes == 1) <= np.sum(codes == 0))
 
 
 def rarer_in_training(bundle: Bundle) -> int | None:

@@ -67,11 +67,6 @@ class Scores(Figures):
         return [sum(line) for line in self.confusion]
 
 
-def rarer_class(codes: np.ndarray, classes: int) -> int | None:
-    """The positive class of two: the one with fewer rows, or the second. More classes have none."""
-    return int(np.sum(codes == 1) <= np.sum(codes == 0)) if classes == 2 else None
-
-
 def score(
     codes: np.ndarray,
     probabilities: np.ndarray,

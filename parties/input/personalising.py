@@ -83,7 +83,7 @@ def personalise(
         "joint": joint.predict_proba(unseen.boxes),
         "personalised": tuned.predict_proba(unseen.boxes),
     }
-    judge = Judge.of(unseen.labels.codes, schema.classes)
+    judge = Judge.of(joint, unseen.labels.codes)
     return Personalised(
         Bundle(tuned, joint.card.model_copy(update=changes)),
         {name: judge.scores(answers) for name, answers in predictions.items()},

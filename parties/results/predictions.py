@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from inpp.models import Bundle
-from inpp.models.evaluation.positive import rarer_in_training
+from inpp.models.evaluation.positive import check_threshold, find_positive, rarer_in_training
 from inpp.storage.errors import InputError, quoted
 from inpp.tables import Schema
 from inpp.tables.reading import ReadOptions
 from inpp.tables.reading.queries import Queries
-from inpp.tables.spelling import Vocabulary, fold_header
+from inpp.tables.spelling import fold_header
 from inpp.tables.writing import (
     KEPT_PREFIX,
     NOTES_COLUMN,
@@ -44,8 +44,7 @@ class Threshold:
             if positive is not None:
                 raise InputError("--positive names the class for --threshold. Add --threshold P.")
             return None
-        if not 0 <= value <= 1:
-            raise InputError("--threshold is a probability. Give one from 0 to 1, such as 0.1.")
+        check_threshold(value)
         names = reading.own_spellings(schema.classes)
         if len(names) != 2:
             raise InputError(
@@ -53,20 +52,13 @@ class Threshold:
                 "and cut the column p_CLASS that you need."
             )
         if positive is not None:
-            return cls(value, _find(positive, names, schema))
+            return cls(value, find_positive(positive, names, schema))
         if (rarer := rarer_in_training(bundle())) is None:
             raise InputError(
                 f"This model does not show which of {quoted(names)} is rarer. Name the class that "
                 "--threshold is for with --positive CLASS."
             )
         return cls(value, rarer)
-
-
-def _find(name: str, own: Sequence[str], schema: Schema) -> int:
-    for names in (own, schema.classes):
-        if (code := Vocabulary(names).find(name)) is not None:
-            return code
-    raise InputError(f"--positive {name!r} is not a class of this model. Use one of {quoted(own)}.")
 
 
 class PredictionTable:

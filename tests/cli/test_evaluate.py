@@ -2,6 +2,7 @@
 
 import io
 import json
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -68,6 +69,13 @@ def test_the_rarer_class_is_positive_and_each_group_has_its_own_figures():
         }.items():
             assert list(scores[name]) == ["value", "low", "high"]
             assert scores[name]["value"] == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_file_of_mostly_sick_people_keeps_the_positive_class_of_training(tmp_path):
+    bundle = two_classes()
+    told = replace(bundle, card=bundle.card.model_copy(update={"rarer_class": "asthma"}))
+    (tmp_path / "told.inpp").write_bytes(told.seal(KEY))
+    assert evaluate("told.inpp", clinic(60, 1, ["asthma"] * 3 + ["flu"]))["positive"] == "asthma"
 
 
 def test_the_positive_class_may_be_named_in_the_users_own_spelling():

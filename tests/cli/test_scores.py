@@ -44,7 +44,7 @@ def test_a_score_comes_with_people_an_interval_guessing_and_who_is_missing(tmp_p
 def scores_with(wrong):
     """Of 200 rows, of which the first `wrong` get the other class."""
     codes = np.arange(200) % 2
-    return Judge.of(codes, "ab").scores(np.eye(2)[codes ^ (np.arange(200) < wrong)] * 0.8 + 0.1)
+    return Judge(codes, "ab", 1).scores(np.eye(2)[codes ^ (np.arange(200) < wrong)] * 0.8 + 0.1)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from inpp.models.evaluation.curves import THRESHOLDS, Curves
 from inpp.models.evaluation.figures import difference
 from inpp.models.evaluation.joining import Judge
 from inpp.models.evaluation.ranking import Ranking
-from inpp.models.evaluation.scores import Figures, rarer_class, score
+from inpp.models.evaluation.scores import Figures, score
 
 
 def draw(rng, rows, classes=2, boldness=1.5):
@@ -109,7 +109,7 @@ def test_any_few_rows_give_numbers_or_causes_and_never_nan(classes):
         stated /= stated.sum(axis=1, keepdims=True)
         codes = rng.integers(0, classes + 1, rows)
         with np.errstate(all="raise", under="ignore"):
-            ours = score(codes, stated, "abc"[:classes], rarer_class(codes, classes))
+            ours = score(codes, stated, "abc"[:classes], 1 if classes == 2 else None)
         json.dumps(ours.model_dump(), allow_nan=False)
         assert sum(ours.class_rows) == rows
         for figure in (getattr(ours, name) for name in Figures.model_fields):
@@ -144,7 +144,7 @@ def test_joining_pays_only_where_the_gain_is_clear():
     }
     sizes = {"small": 1, "equal": 2, "large": 3, "unlabelled": 4}
     own = {"small": np.arange(500), "large": np.flatnonzero(codes == 0)[-9:]}
-    found = Judge.of(codes, "ab").compare_sites(joint, sizes, alone, own)
+    found = Judge(codes, "ab", 1).compare_sites(joint, sizes, alone, own)
     verdicts = [site.verdict for site in found.sites]
     assert verdicts == ["paid", "cannot be told apart", "did not pay", None]
     small, _, large, _ = found.sites
