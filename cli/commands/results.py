@@ -96,30 +96,42 @@ def predict(
 def export(
     model: Which = "",
     out: Annotated[Path, typer.Option(help="Where to write it.")] = Path("model.onnx"),
+    double: Annotated[
+        bool, typer.Option("--double", help="Take float64 input, for values that float32 rounds.")
+    ] = False,
     overwrite: Overwrite = False,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
-    """Write a network model as ONNX.
+    """Write a model as ONNX.
 
-    MODEL is an id or a file, by default the newest Model 2. The result is checked against
-    onnxruntime.
+    MODEL is an id or a file, by default the newest Model 2. The result is run in onnxruntime, and
+    checked against `inpp predict`.
     """
     from inpp.cli.destinations import check_outputs, kinds
     from inpp.models import Bundle
-    from inpp.models.bundle.onnx_export import export_onnx, feature_names
+    from inpp.models.bundle.onnx_export import TOLERANCE, export_onnx, feature_names
+    from inpp.storage.errors import quoted
     from inpp.storage.files import write_atomically
 
     is_file = Path(model).is_file() or model.endswith(".inpp")
     check_outputs({out: kinds.ONNX}, overwrite=overwrite, inputs=[Path(model)] * is_file)
     bundle = Bundle.load(model) if is_file else _fetch(home, model).bundle
-    content, difference = export_onnx(bundle)
-    write_atomically(out, content)
+    made = export_onnx(bundle, double=double)
+    write_atomically(out, made.content)
+    agreement = f" onnxruntime gives the same probabilities to within {made.difference:.1g}."
+    if made.difference > TOLERANCE:
+        agreement = ""
+        warn(
+            f"The file takes float32, which rounds {quoted(made.rounded) or 'some values'} too "
+            f"coarsely for this model: its probabilities differ from those of `inpp predict` by up "
+            f"to {made.difference:.2g}. Export it again with --double, and feed it float64."
+        )
     report(
         as_json,
-        {"out": str(out), "largest_difference": difference}
+        {"out": str(out), "largest_difference": made.difference, "rounded_columns": made.rounded}
         | {"features": feature_names(bundle.schema), "classes": bundle.schema.classes},
-        f"Wrote {out}. onnxruntime gives the same probabilities to within {difference:.1g}.",
+        f"Wrote {out}.{agreement}",
     )
 
 

@@ -74,7 +74,7 @@ def test_a_job_resumed_from_a_sealed_model_1_ends_as_it_would_have():
 def test_the_model_exports_to_onnx():
     bundle = bundle_of(*both_models()[0][1])
     exact = replace(UNSEEN.boxes, hi=UNSEEN.boxes.lo)
-    session = onnxruntime.InferenceSession(export_onnx(bundle)[0])
+    session = onnxruntime.InferenceSession(export_onnx(bundle).content)
     probabilities, _ = session.run(None, {"X": exact.lo.astype(np.float32)})
     np.testing.assert_allclose(probabilities, bundle.predict_proba(exact), atol=1e-4)
 

@@ -1,0 +1,148 @@
+"""A model's arithmetic as ONNX nodes."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from inpp.models.ensemble import SMALLEST_SCORE, Ensemble, Member
+from inpp.models.predictors import BoostedTrees, Linear, Network
+from inpp.models.space import Space
+from inpp.tables import InputError
+
+TREE_DOMAIN = "ai.onnx.ml"
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def op(
+        self,
+        kind: str,
+        *inputs: str | np.ndarray | np.generic,
+        output: str = "",
+        domain: str = "",
+        **attributes: Any,
+    ) -> str:
+        """Add a node, with arrays as constants, and return the name of its output."""
+        names = []
+        for value in inputs:
+            if not isinstance(value, str):
+                self.constants.append(
+                    numpy_helper.from_array(np.asarray(value), f"c{len(self.constants)}")
+                )
+            names.append(value if isinstance(value, str) else self.constants[-1].name)
+        node = helper.make_node(kind, names, [output or f"n{len(self.nodes)}"], domain=domain)
+        node.attribute.extend(helper.make_attribute(*pair) for pair in attributes.items())
+        self.nodes.append(node)
+        return node.output[0]
+
+
+def add_model(graph: Graph, model: Ensemble, x: str) -> None:
+    """From `x`, in double precision, to the outputs `probabilities` and `prediction`."""
+    if model.measured:
+        given = [graph.op("Gather", x, np.array(end), axis=2) for end in (0, 1)]
+    else:
+        given = [x, x]
+    lo, hi = _place(graph, model.space, *given)
+    if not model.measured:
+        lo = hi = graph.op("Mean", lo, hi)
+    joined = graph.op("Concat", *(_member(graph, m, lo, hi) for m in model.members), axis=1)
+    scores = graph.op("MatMul", joined, model.fusion.astype(np.float32))
+    scores = graph.op("Max", scores, np.float32(SMALLEST_SCORE))
+    graph.op("Div", scores, graph.op("ReduceSum", scores, np.array([1])), output="probabilities")
+    best = graph.op("ArgMax", "probabilities", axis=1, keepdims=0)
+    graph.op("Gather", np.array(model.space.schema.classes, object), best, output="prediction")
+
+
+def _place(graph: Graph, space: Space, lo: str, hi: str) -> tuple[str, str]:
+    """`Space.place`. A piecewise linear map is a sum of ramps, one for each cell."""
+    schema, domain = space.schema, space.schema.domain()
+    cells = max((column.cells for column, _ in schema.numeric()), default=1)
+    starts, lengths, slopes = (np.zeros((schema.features, cells)) for _ in range(3))
+    first = np.zeros(schema.features)
+    for at, values, positions in space.axes():
+        used = slice(len(values) - 1)
+        starts[at, used], lengths[at, used] = values[:-1], np.diff(values)
+        slopes[at, used], first[at] = np.diff(positions) / np.diff(values), positions[0]
+
+    def clean(end: str, gap: np.ndarray) -> str:
+        end = graph.op("Where", graph.op("IsNaN", end), gap, end)
+        return graph.op("Min", graph.op("Max", end, domain.lo), domain.hi)
+
+    lo, hi = clean(lo, domain.lo), clean(hi, domain.hi)
+    chances = None
+    if schema.categorical():
+        member_of = np.zeros((schema.features, len(schema.columns)))
+        for position, (_, span) in enumerate(schema.layout()):
+            member_of[span, position] = 1
+        shares = graph.op(
+            "Mul", graph.op("Add", hi, np.float64(1e-12)), space.prior * ~space.is_numeric
+        )
+        totals = graph.op("MatMul", graph.op("MatMul", shares, member_of), member_of.T)
+        chances = graph.op("Div", shares, graph.op("Add", totals, space.is_numeric * 1.0))
+
+    def place(end: str) -> str:
+        ramps = graph.op("Sub", graph.op("Unsqueeze", end, np.array([2])), starts)
+        ramps = graph.op("Min", graph.op("Max", ramps, np.float64(0)), lengths)
+        total = graph.op("ReduceSum", graph.op("Mul", ramps, slopes), np.array([2]), keepdims=0)
+        total = graph.op("Add", total, first)
+        return graph.op(
+            "Cast", graph.op("Add", total, chances) if chances else total, to=TensorProto.FLOAT
+        )
+
+    return place(lo), place(hi)
+
+
+def _member(graph: Graph, member: Member, lo: str, hi: str) -> str:
+    blocks = (
+        graph.op("Add", graph.op("Mul", lo, np.float32(a)), graph.op("Mul", hi, np.float32(b)))
+        for a, b in member.view.weights
+    )
+    x = graph.op(
+        "Div", graph.op("Sub", graph.op("Concat", *blocks, axis=1), member.mean), member.scale
+    )
+    match member.predictor:
+        case Network(layers=layers, relu=relu):
+            for weight, bias in layers[:-1]:
+                x = graph.op("Gemm", x, weight, bias)
+                x = graph.op("Relu", x) if relu else graph.op("Mul", x, graph.op("Sigmoid", x))
+            logits = graph.op("Gemm", x, *layers[-1])
+        case Linear(weight=weight, bias=bias):
+            logits = graph.op("Gemm", x, weight.astype(np.float32), bias.astype(np.float32))
+        case BoostedTrees() as trees:
+            logits = _boosted_trees(graph, trees, x)
+        case other:
+            raise InputError(
+                f"A model of the learner {other.kind} does not export to ONNX. Use `inpp predict`, "
+                "or ask the operator to train without --learner."
+            )
+    return graph.op("Softmax", graph.op("Mul", logits, np.float32(member.sharpness)), axis=1)
+
+
+def _boosted_trees(graph: Graph, trees: BoostedTrees, x: str) -> str:
+    nodes, is_leaf = np.arange(len(trees.children)), trees.children[:, 0] < 0
+    tree_of = np.searchsorted(trees.roots, nodes, side="right") - 1
+    # Rounded down, a threshold parts the numbers of single precision just as it did.
+    nearest = trees.thresholds.astype(np.float32)
+    thresholds = np.where(nearest > trees.thresholds, np.nextafter(nearest, -np.inf), nearest)
+    attributes = {
+        "nodes_treeids": tree_of,
+        "nodes_nodeids": nodes,
+        "nodes_modes": np.where(is_leaf, "LEAF", "BRANCH_LEQ"),
+        "nodes_featureids": np.where(is_leaf, 0, trees.features),
+        "nodes_values": thresholds,
+        "nodes_truenodeids": trees.children[:, 0].clip(0),
+        "nodes_falsenodeids": trees.children[:, 1].clip(0),
+        "target_treeids": tree_of[is_leaf],
+        "target_nodeids": nodes[is_leaf],
+        "target_ids": trees.targets[tree_of[is_leaf]],
+        "target_weights": trees.values[is_leaf],
+        "base_values": trees.bias,
+        "n_targets": np.array(len(trees.bias)),
+    }
+    lists = {name: array.tolist() for name, array in attributes.items()}
+    return graph.op("TreeEnsembleRegressor", x, domain=TREE_DOMAIN, **lists)
