@@ -16,7 +16,7 @@ from inpp.protocol.messages import OwnerState, as_dict, read_encoding
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
 from inpp.reports.scores import owners
-from inpp.reports.scores.figures import people
+from inpp.storage.errors import plural
 
 _LATEST = 10  # jobs and models; --json has them all
 
@@ -27,10 +27,10 @@ def model_fields(model: Model, *only: str) -> dict[str, Any]:
 
 
 def describe_contributors(model: Model, status: Status | None) -> str:
-    """The owners, with the people in their releases where every one of those is counted."""
-    counts = {party.name: party.release.people for party in status.parties} if status else {}
+    """The owners, with the rows in their releases where every one of those is counted."""
+    counts = {party.name: party.release.rows for party in status.parties} if status else {}
     sizes, names = [counts.get(owner, 0) for owner in model.owners], ", ".join(model.owners)
-    return f"{people(sum(sizes))} from {names}" if all(sizes) else f"the data of {names}"
+    return f"{plural(sum(sizes), 'row')} from {names}" if all(sizes) else f"the data of {names}"
 
 
 def describe_scores(model: Model) -> list[str]:
@@ -75,7 +75,7 @@ def describe_models(models: Sequence[Model]) -> str:
     )
     lines = [table(("Model", "Learner", "Created", "Owners", *owners.HEADERS, ""), rows)]
     if any(score.rows for model in models for score in model.scores):
-        lines += ["Scores are on the people that owners held out.", *owners.LEGEND]
+        lines += ["Scores are on the rows that owners held out.", *owners.LEGEND]
     lines += [f"{m.id}: {line}" for m in models for line in owners.describe_absent(m)]
     return "\n".join(lines)
 
@@ -127,7 +127,7 @@ def _party(party: Party) -> tuple[str, ...]:
     held, release = "", party.release
     if party.HasField("release"):
         boxes = f"{release.en_boxes:,} + {release.in_boxes:,} boxes"
-        held = f"{people(release.people)} in {boxes}" if release.people else boxes
+        held = f"{plural(release.rows, 'row')} in {boxes}" if release.rows else boxes
         held += f" ({read_encoding(release.encoding)})"
     if sets := release.label_sets or party.label_sets:
         held = f"{held}, {sets:,} label sets".removeprefix(", ")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inpp.cli.commands.predict import Signer
-from inpp.cli.options import Json, Overwrite, with_reading
+from inpp.cli.options import Json, Overwrite, PersonColumn, with_reading
 from inpp.cli.output import grid_lines, report, warn
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def evaluate(
             help="Call a row positive from this probability. [default: the likeliest class]",
         ),
     ] = None,
+    person_column: PersonColumn = None,
     out: Annotated[
         Path | None, typer.Option(help="Also write one HTML page, with the curves.")
     ] = None,
@@ -47,9 +48,11 @@ def evaluate(
     from inpp.models import Bundle
     from inpp.models.evaluation.files import answer_file
     from inpp.reports.scores import evaluation as words
+    from inpp.reports.scores.figures import describe_independence
 
     if out:
         check_outputs({out: kinds.EVALUATION}, overwrite=overwrite, inputs=[model, file])
+    reading = reading.model_copy(update={"person_column": person_column})
     answers = answer_file(Bundle.load(model, signer), file, reading, by)
     result = answers.evaluate(positive, threshold)
     warn(*result.notes)
@@ -64,6 +67,7 @@ def evaluate(
         *grid_lines(words.figure_grid(result)),
         words.describe_guessing(result),
         words.describe_calls(result),
+        *describe_independence(result),
         *(grid_lines(words.class_grid(result)) if result.classes else ()),
         *grid_lines(words.group_grid(result)),
         *words.cautions(result),

@@ -9,7 +9,6 @@ import numpy as np
 from inpp.models import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.evaluation import accuracy, balanced_accuracy
-from inpp.models.evaluation.files import known_codes
 from inpp.models.evaluation.joining import Joining, Judge
 from inpp.models.evaluation.scores import Scores
 from inpp.models.progress import Progress, part_of
@@ -75,7 +74,7 @@ def train_baselines(
 
 def score_trial(first: Bundle, second: Bundle, split: Split, raw: Baselines) -> TrialScores:
     classes = second.schema.classes
-    judge = Judge.of(second, codes := known_codes(split.test, second.schema))
+    judge = Judge.of(second, split.test)
     answers = {
         "joint": second.predict_proba(split.test.boxes),
         "model1": first.predict_proba(split.test.boxes),
@@ -83,7 +82,7 @@ def score_trial(first: Bundle, second: Bundle, split: Split, raw: Baselines) -> 
     baselines: dict[str, Any] = {}
     if raw.same_pooled is not None:
         learner = judge.best(raw.pooled)
-        alone = {name: accuracy(codes, each) for name, each in raw.same_alone.items()}
+        alone = {name: accuracy(judge.codes, each) for name, each in raw.same_alone.items()}
         answers |= {
             "pooled": raw.pooled[learner],
             "same_pooled": raw.same_pooled,
@@ -92,7 +91,7 @@ def score_trial(first: Bundle, second: Bundle, split: Split, raw: Baselines) -> 
         baselines = {
             "pooled_learner": learner,
             "best_owner_alone_accuracy": max(alone.values()),
-            "raw_pooled_accuracy": accuracy(codes, raw.same_pooled),
+            "raw_pooled_accuracy": accuracy(judge.codes, raw.same_pooled),
             "owner_alone_accuracy": alone,
         }
     models = {name: judge.scores(each) for name, each in answers.items()}
@@ -111,5 +110,6 @@ def score_trial(first: Bundle, second: Bundle, split: Split, raw: Baselines) -> 
         "scores": {name: each.model_dump(include=_REPORTED) for name, each in models.items()},
         **joining.model_dump(mode="json"),
         "test_rows": joint.rows,
+        "test_people": joint.people,
     }
     return TrialScores(models, joining, fields)

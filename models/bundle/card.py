@@ -89,7 +89,7 @@ class Training(Value):
 
 
 class Contribution(Value):
-    """`people` counts each record as one. It is None where a record may be in several boxes."""
+    """`rows` are those behind the boxes. It is None where a row may be in several boxes."""
 
     owner: str
     encoding: Encoding
@@ -98,7 +98,7 @@ class Contribution(Value):
     in_boxes: int
     min_group: int
     label_sets: int = 0
-    people: int | None = None
+    rows: int | None = None
 
 
 class LabelSummary(Value):

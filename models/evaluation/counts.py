@@ -25,7 +25,7 @@ class CountedScore(Value):
     """`guessing_accuracy` is the share of the commonest class. Owners do not report a class with
     few rows, so it may be only a lower bound, or not known at all."""
 
-    people: int
+    rows: int
     accuracy: Estimate
     guessing_accuracy: float | None
     guessing_is_exact: bool
@@ -34,7 +34,7 @@ class CountedScore(Value):
 
 def pool(owners: Sequence[Counts]) -> CountedScore | None:
     """The owners' counts as one score, or None if they cover no rows."""
-    if not (people := sum(owner.rows for owner in owners)):
+    if not (total := sum(owner.rows for owner in owners)):
         return None
     classes, most = {}, 0
     unnamed = [owner.rows - sum(rows for rows, _ in owner.classes.values()) for owner in owners]
@@ -47,9 +47,9 @@ def pool(owners: Sequence[Counts]) -> CountedScore | None:
         most = max(most, rows + hidden)
     commonest = max((each.rows for each in classes.values()), default=0)
     return CountedScore(
-        people=people,
-        accuracy=wilson(sum(owner.correct for owner in owners) / people, people),
-        guessing_accuracy=commonest / people or None,
+        rows=total,
+        accuracy=wilson(sum(owner.correct for owner in owners) / total, total),
+        guessing_accuracy=commonest / total or None,
         guessing_is_exact=commonest >= max(most, sum(unnamed)),
         classes=classes,
     )

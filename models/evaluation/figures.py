@@ -49,8 +49,27 @@ def attempt(measure: Callable[..., Measure], *arguments: Any) -> Measure | NoEst
         return NoEstimate(undefined=str(cause))
 
 
-def figure_of(measure: Measure | NoEstimate) -> Figure:
-    return measure.estimate if isinstance(measure, Measure) else measure
+def figure_of(measure: Measure | NoEstimate, people: np.ndarray | None = None) -> Figure:
+    """`people` (n,) numbers each row's person. Without it, the rows are taken as independent.
+
+    One person's rows err together, so the interval grows by the root of the design effect: the
+    variance with influences summed by person, over that without. It never shrinks.
+    """
+    if isinstance(measure, NoEstimate):
+        return measure
+    if people is None:
+        return measure.estimate
+    influence, plain, (least, most) = measure.influence, measure.estimate, measure.limits
+    if (by_row := influence @ influence) > 1e-20:
+        effect = np.square(np.bincount(people, influence)).sum() / by_row
+    else:  # no row moves a perfect score, so take a person's rows for copies
+        effect = np.square(np.bincount(people)).sum() / len(people)
+    value, stretch = plain.value, np.sqrt(max(effect, 1))
+    return Estimate(
+        value=value,
+        low=max(value - stretch * (value - plain.low), least),
+        high=min(value + stretch * (plain.high - value), most),
+    )
 
 
 def proportion(hits: np.ndarray, among: np.ndarray, if_none: str) -> Measure:
@@ -58,6 +77,10 @@ def proportion(hits: np.ndarray, among: np.ndarray, if_none: str) -> Measure:
         raise Undefined(if_none)
     value = np.count_nonzero(hits & among) / n
     return Measure(wilson(value, n), (hits - value) * among / n)
+
+
+def share_right(is_right: np.ndarray) -> Measure:
+    return proportion(is_right, np.ones(len(is_right), bool), "there are no rows")
 
 
 def area(value: float, influence: np.ndarray, fewest: int) -> Measure:
@@ -99,11 +122,12 @@ class Mean:
             self._unseen_variance += weight**2 * measure.unseen_variance
             self._limits = measure.limits
 
-    def figure(self, of: str) -> Figure:
+    def measure(self, of: str) -> Measure | NoEstimate:
         if not self._weight:
             return NoEstimate(undefined=f"it is undefined for every {of}")
         variance = self._influence @ self._influence + self._unseen_variance
-        return wald(self._sum / self._weight, variance / self._weight**2, *self._limits)
+        estimate = wald(self._sum / self._weight, variance / self._weight**2, *self._limits)
+        return Measure(estimate, self._influence / self._weight, self._limits)
 
 
 def difference(first: Measure, second: Measure) -> Measure:

@@ -8,7 +8,7 @@ import numpy as np
 
 from inpp.models.bundle.archive import Bundle
 from inpp.models.evaluation.positive import check_threshold, find_positive, rarer_class
-from inpp.models.evaluation.scores import Scores, score
+from inpp.models.evaluation.scores import Scores, known_codes, known_people, score
 from inpp.storage.errors import InputError, name_rows, plural
 from inpp.tables import Records, Schema
 from inpp.tables.reading import RawTable, ReadOptions, bind, read_table
@@ -46,6 +46,7 @@ class Answers:
     class_names: tuple[str, ...]
     codes: np.ndarray
     probabilities: np.ndarray
+    people: np.ndarray | None
     by: str | None
     groups: dict[str, np.ndarray]
     notes: tuple[str, ...]
@@ -58,7 +59,9 @@ class Answers:
             code = find_positive(positive, names, self.bundle.schema)
 
         def scores(rows: np.ndarray | slice) -> dict[str, Any]:
-            return dict(score(self.codes[rows], self.probabilities[rows], names, code, threshold))
+            people = None if self.people is None else self.people[rows]
+            given = self.codes[rows], self.probabilities[rows]
+            return dict(score(*given, names, code, threshold, people))
 
         return Evaluation(
             **scores(slice(None)),
@@ -94,7 +97,8 @@ def answer_file(
             f"{table.source}: every row is of the class {names[codes[0]]!r}, so the figures that "
             "compare classes are undefined.",
         )
-    return Answers(bundle, names, codes, bundle.predict_proba(records.boxes), by, groups, notes)
+    probabilities = bundle.predict_proba(records.boxes)
+    return Answers(bundle, names, codes, probabilities, known_people(records), by, groups, notes)
 
 
 def bind_test_rows(
@@ -118,11 +122,6 @@ def bind_test_rows(
         extra = dict.fromkeys(np.array(spellings, object)[is_new])
         schema = schema.model_copy(update={"classes": (*schema.classes, *extra)})
     return table, bind(table, schema, reading, allow_absent=False)
-
-
-def known_codes(records: Records, schema: Schema) -> np.ndarray:
-    """The records' classes, with one code for all that the schema lacks."""
-    return np.minimum(records.labels.codes, len(schema.classes))
 
 
 def rows_by_value(table: RawTable, column: str, purpose: str) -> dict[str, np.ndarray]:

@@ -15,13 +15,14 @@ from inpp.models.evaluation.figures import (
     attempt,
     difference,
     figure_of,
-    proportion,
+    share_right,
 )
 from inpp.models.evaluation.metrics import is_right
 from inpp.models.evaluation.positive import rarer_class
 from inpp.models.evaluation.ranking import Ranking
-from inpp.models.evaluation.scores import Scores, score
+from inpp.models.evaluation.scores import Scores, known_codes, known_people, score
 from inpp.storage.values import Value
+from inpp.tables import Records
 
 Verdict = Literal["paid", "did not pay", "cannot be told apart"]
 
@@ -71,13 +72,15 @@ class Judge:
     codes: np.ndarray
     classes: Sequence[str]
     positive: int | None
+    people: np.ndarray | None = None
 
     @classmethod
-    def of(cls, bundle: Bundle, codes: np.ndarray) -> "Judge":
-        return cls(codes, bundle.schema.classes, rarer_class(bundle, codes))
+    def of(cls, bundle: Bundle, test: Records) -> "Judge":
+        codes = known_codes(test, bundle.schema)
+        return cls(codes, bundle.schema.classes, rarer_class(bundle, codes), known_people(test))
 
     def scores(self, answers: np.ndarray) -> Scores:
-        return score(self.codes, answers, self.classes, self.positive)
+        return score(self.codes, answers, self.classes, self.positive, people=self.people)
 
     def best(self, candidates: Mapping[str, np.ndarray]) -> str:
         """Chosen on the test rows themselves, which can only favour the baselines."""
@@ -100,7 +103,8 @@ class Judge:
             everywhere, gain = self._compare(together, joint, answers)
             own = None
             if len(rows := own_rows.get(name, np.empty(0, int))):
-                local, theirs = replace(self, codes=self.codes[rows]), joint[rows]
+                people = None if self.people is None else self.people[rows]
+                local, theirs = replace(self, codes=self.codes[rows], people=people), joint[rows]
                 here, own_gain = local._compare(
                     local.scores(theirs), theirs, None if answers is None else answers[rows]
                 )
@@ -113,10 +117,13 @@ class Judge:
             sites.append(
                 Site(name=name, rows=size, alone_learner=learner, own=own, **dict(everywhere))
             )
+        mean, own_mean = (
+            figure_of(each.measure("site"), self.people) for each in (gains, own_gains)
+        )
         return Joining(
             sites=tuple(sites),
-            mean_gain=gains.figure(of="site") if alone else None,
-            mean_own_gain=own_gains.figure(of="site") if alone and own_rows else None,
+            mean_gain=mean if alone else None,
+            mean_own_gain=own_mean if alone and own_rows else None,
         )
 
     def _compare(
@@ -127,15 +134,16 @@ class Judge:
             return known, None
         apart = self.scores(alone)
         gain = attempt(lambda: difference(self._merit(joint), self._merit(alone)))
+        figure = figure_of(gain, self.people)
         more = {
             "alone_auroc": apart.auroc.value,
             "alone_accuracy": apart.accuracy.value,
-            "gain": figure_of(gain),
-            "verdict": verdict_on(figure_of(gain)),
+            "gain": figure,
+            "verdict": verdict_on(figure),
         }
         return known.model_copy(update=more), gain if isinstance(gain, Measure) else None
 
     def _merit(self, answers: np.ndarray) -> Measure:
         if self.positive is not None:
             return Ranking.of(self.codes == self.positive, answers[:, self.positive]).auroc()
-        return proportion(is_right(self.codes, answers), np.ones(len(answers), bool), "no rows")
+        return share_right(is_right(self.codes, answers))

@@ -5,7 +5,7 @@ always wrong, and is among "the rest" for every class.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,10 +21,12 @@ from inpp.models.evaluation.figures import (
     figure_of,
     mean_loss,
     proportion,
+    share_right,
 )
 from inpp.models.evaluation.ranking import Ranking
 from inpp.storage.values import Value
-from inpp.tables.estimates import Estimate, share
+from inpp.tables import Records, Schema
+from inpp.tables.estimates import Estimate
 
 
 class Figures(Value):
@@ -52,10 +54,12 @@ class Scores(Figures):
     `log_loss` are always of all classes at once. Two classes have no `classes` and no `mean`.
 
     `confusion[i][j]` counts the rows of class i that were called j. Its last line is the
-    classes that the model does not know, if there are such rows.
+    classes that the model does not know, if there are such rows. `people` is None
+    where nothing says whose each row is.
     """
 
     rows: int
+    people: int | None
     accuracy: Estimate
     guessing_accuracy: float
     confusion: tuple[tuple[int, ...], ...]
@@ -67,14 +71,31 @@ class Scores(Figures):
         return [sum(line) for line in self.confusion]
 
 
+def known_codes(records: Records, schema: Schema) -> np.ndarray:
+    """The records' classes, with one code for all that the schema lacks."""
+    return np.minimum(records.labels.codes, len(schema.classes))
+
+
+def known_people(records: Records) -> np.ndarray | None:
+    return None if records.people is None else records.person_numbers()
+
+
 def score(
     codes: np.ndarray,
     probabilities: np.ndarray,
     names: Sequence[str],
     positive: int | None,
     threshold: float | None = None,
+    people: np.ndarray | None = None,
 ) -> Scores:
-    """A row is called a class from a probability of `threshold`, or else if that is likeliest."""
+    """A row is called a class from a probability of `threshold`, or else if that is likeliest.
+
+    `people` (n,) numbers each row's person.
+    """
+
+    def figures(measures: Mapping[str, Measure | NoEstimate]) -> dict[str, Any]:
+        return {name: figure_of(measure, people) for name, measure in measures.items()}
+
     count, predicted = len(names), probabilities.argmax(axis=1)
     if count == 2 and positive is not None and threshold is not None:
         predicted = np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
@@ -85,23 +106,24 @@ def score(
         chances = np.ascontiguousarray(probabilities[:, code], float)
         is_called = predicted == code if threshold is None else chances >= threshold
         measures = _against_the_rest(codes == code, chances, is_called)
-        by_class[code] = {name: figure_of(measure) for name, measure in measures.items()}
+        by_class[code] = figures(measures)
         for name, measure in measures.items():
             means[name].add(measure)
-    mean: dict[str, Any] = {name: each.figure(of="class") for name, each in means.items()}
+    mean = figures({name: each.measure(of="class") for name, each in means.items()})
 
     sizes = np.bincount(codes, minlength=count)
     confusion = np.bincount(codes * count + predicted, minlength=len(sizes) * count)
     leading = mean if positive is None else by_class[positive]
+    overall = {"accuracy": share_right(predicted == codes), **_losses(codes, probabilities)}
     return Scores(
-        **leading | _losses(codes, probabilities),
+        **leading | figures(overall),
         rows=len(codes),
-        accuracy=share(predicted == codes),
+        people=None if people is None else len(np.unique(people)),
         guessing_accuracy=sizes[:count].max() / len(codes),
         confusion=tuple(map(tuple, confusion.reshape(-1, count).tolist())),
         classes=tuple(
-            ClassFigures(name=names[code], rows=sizes[code], **figures)
-            for code, figures in by_class.items()
+            ClassFigures(name=names[code], rows=sizes[code], **each)
+            for code, each in by_class.items()
             if count > 2
         ),
         mean=Figures(**mean) if count > 2 else None,
@@ -127,11 +149,11 @@ def _against_the_rest(
     }
 
 
-def _losses(codes: np.ndarray, probabilities: np.ndarray) -> dict[str, Any]:
+def _losses(codes: np.ndarray, probabilities: np.ndarray) -> dict[str, Measure | NoEstimate]:
     if codes.max() == probabilities.shape[1]:
         unknown = NoEstimate(undefined="some rows are of a class that the model does not know")
         return {"brier": unknown, "log_loss": unknown}
     return {
-        "brier": figure_of(attempt(mean_loss, metrics.squared_errors(codes, probabilities))),
-        "log_loss": figure_of(attempt(mean_loss, metrics.log_losses(codes, probabilities))),
+        "brier": attempt(mean_loss, metrics.squared_errors(codes, probabilities)),
+        "log_loss": attempt(mean_loss, metrics.log_losses(codes, probabilities)),
     }

@@ -47,6 +47,7 @@ class Personalised:
             "scores": {name: each.model_dump(include=shown) for name, each in self.scores.items()},
             "worse_than_joint": bool(self.worse_by),
             "test_rows": joint.rows,
+            "test_people": joint.people,
         }
 
 
@@ -83,7 +84,7 @@ def personalise(
         "joint": joint.predict_proba(unseen.boxes),
         "personalised": tuned.predict_proba(unseen.boxes),
     }
-    judge = Judge.of(joint, unseen.labels.codes)
+    judge = Judge.of(joint, unseen)
     return Personalised(
         Bundle(tuned, joint.card.model_copy(update=changes)),
         {name: judge.scores(answers) for name, answers in predictions.items()},

@@ -196,7 +196,7 @@ class ReleaseSummary(google.protobuf.message.Message):
     MIN_GROUP_FIELD_NUMBER: builtins.int
     RECEIVED_FIELD_NUMBER: builtins.int
     LABEL_SETS_FIELD_NUMBER: builtins.int
-    PEOPLE_FIELD_NUMBER: builtins.int
+    ROWS_FIELD_NUMBER: builtins.int
     digest: builtins.str
     en_boxes: builtins.int
     """Rows of D_EN and of D_IN."""
@@ -207,10 +207,8 @@ class ReleaseSummary(google.protobuf.message.Message):
     """RFC 3339, in UTC, like every time in inpp.v1."""
     label_sets: builtins.int
     """Records that have a label set in place of a class."""
-    people: builtins.int
-    """The records behind the boxes, each counted as a person. 0 if that is not known, as where one
-    record may be in several boxes.
-    """
+    rows: builtins.int
+    """The rows behind the boxes. 0 if that is not known, as where one may be in several boxes."""
     @property
     def encoding(self) -> global___Encoding: ...
     def __init__(
@@ -223,9 +221,9 @@ class ReleaseSummary(google.protobuf.message.Message):
         min_group: builtins.int = ...,
         received: builtins.str = ...,
         label_sets: builtins.int = ...,
-        people: builtins.int = ...,
+        rows: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["encoding", b"encoding"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["digest", b"digest", "en_boxes", b"en_boxes", "encoding", b"encoding", "in_boxes", b"in_boxes", "label_sets", b"label_sets", "min_group", b"min_group", "people", b"people", "received", b"received"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["digest", b"digest", "en_boxes", b"en_boxes", "encoding", b"encoding", "in_boxes", b"in_boxes", "label_sets", b"label_sets", "min_group", b"min_group", "received", b"received", "rows", b"rows"]) -> None: ...
 
 global___ReleaseSummary = ReleaseSummary

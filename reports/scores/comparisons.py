@@ -5,7 +5,14 @@ from collections.abc import Mapping
 from inpp.models.evaluation.figures import Figure, covers_both
 from inpp.models.evaluation.joining import Joining, verdict_on
 from inpp.models.evaluation.scores import Scores
-from inpp.reports.scores.figures import FIGURES, ROWS_ARE_PEOPLE, Grid, people, titles, written
+from inpp.reports.scores.figures import (
+    FIGURES,
+    Grid,
+    describe_independence,
+    describe_size,
+    titles,
+    written,
+)
 from inpp.storage.errors import plural
 from inpp.tables.estimates import Estimate
 
@@ -17,8 +24,8 @@ def leading_figures(scores: Scores) -> tuple[str, ...]:
 
 def describe_test(scores: Scores) -> list[str]:
     return [
-        f"Tested on {people(scores.rows)} whom no model saw, with 95% intervals in brackets.",
-        ROWS_ARE_PEOPLE,
+        f"Tested on {describe_size(scores)} that no model saw, with 95% intervals in brackets.",
+        *describe_independence(scores),
     ]
 
 
@@ -44,7 +51,7 @@ def describe_rival(joint: Scores, rival: Scores, name: str) -> list[str]:
 def site_grid(joining: Joining, joint: Scores) -> Grid:
     figure = leading_figures(joint)[0]
     title, spec, _ = FIGURES[figure]
-    grid = Grid(["Site", "People", f"{title} alone", "Gain from joining", "Joining"])
+    grid = Grid(["Site", "Rows", f"{title} alone", "Gain from joining", "Joining"])
     for site in joining.sites:
         alone = getattr(site, f"alone_{figure}")
         grid.add(

@@ -64,7 +64,7 @@ def decision_plot(curves: Mapping[str, Curves]) -> str:
         axes.axhline(0, color="black", lw=0.8, label="act on no one")
         top = 100 * max(curve.prevalence for curve in curves.values())
         axes.set(xlim=(0, min(last, 1)), ylim=(-0.15 * top, 1.05 * top))
-        axes.set(xlabel="probability from which one acts", ylabel="net benefit per 100 people")
+        axes.set(xlabel="probability from which one acts", ylabel="net benefit per 100 rows")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 

@@ -3,7 +3,7 @@
 from inpp.models.evaluation.figures import NoEstimate
 from inpp.models.evaluation.files import Evaluation
 from inpp.models.evaluation.scores import Scores
-from inpp.reports.scores.figures import FIGURES, ROWS_ARE_PEOPLE, Grid, people, titles
+from inpp.reports.scores.figures import FIGURES, Grid, describe_size, titles
 from inpp.reports.wording import percent
 from inpp.storage.errors import plural, quoted
 
@@ -12,16 +12,16 @@ _FEW = 10
 
 
 def describe_rows(evaluation: Evaluation) -> str:
-    text, names = f"Tested on {people(evaluation.rows)}", evaluation.class_names
+    text, names = f"Tested on {describe_size(evaluation)}", evaluation.class_names
     if (positive := evaluation.positive) is None:
         return (
             f"{text}. Figures of one class against the rest are means over the {len(names)} "
-            f"classes of {evaluation.label!r}. {ROWS_ARE_PEOPLE}"
+            f"classes of {evaluation.label!r}."
         )
     rows = evaluation.class_rows[names.index(positive)]
     return (
-        f"{text}, of whom {rows:,} ({percent(rows / evaluation.rows)}) are of the positive class, "
-        f"{evaluation.label} = {positive}. {ROWS_ARE_PEOPLE}"
+        f"{text}. The positive class is {evaluation.label} = {positive}, with "
+        f"{plural(rows, 'row')} ({percent(rows / evaluation.rows)})."
     )
 
 
@@ -58,9 +58,7 @@ def cautions(evaluation: Evaluation) -> list[str]:
         rows = scores.class_rows[evaluation.class_names.index(evaluation.positive)]
         return min(rows, scores.rows - rows) < _FEW
 
-    few = f"Fewer than {_FEW} people" + (
-        " are positive, or negative" if evaluation.positive else ""
-    )
+    few = f"Fewer than {_FEW} rows" + (" are positive, or negative" if evaluation.positive else "")
     if is_thin(evaluation):
         lines.append(f"{few}, so even the intervals are rough.")
     elif thin := [group.name for group in evaluation.groups if is_thin(group)]:
@@ -76,7 +74,7 @@ def figure_grid(scores: Scores, *, explained: bool = False) -> Grid:
 
 
 def class_grid(evaluation: Evaluation, names: tuple[str, ...] = _BRIEF) -> Grid:
-    grid = Grid(["Class", "People", *titles(names)])
+    grid = Grid(["Class", "Rows", *titles(names)])
     for each in evaluation.classes:
         grid.add(each.name, f"{each.rows:,}", *grid.cells(each, names))
     grid.add("Mean", "", *grid.cells(evaluation.mean, names))
@@ -87,7 +85,7 @@ def group_grid(evaluation: Evaluation) -> Grid:
     positive = evaluation.positive
     names = _BRIEF if positive else ("auroc", "calibration_slope", "sensitivity", "accuracy")
     grid = Grid(
-        [evaluation.by or "", "People", *["Positive"] * bool(positive), *titles(names)]
+        [evaluation.by or "", "Rows", *["Positive"] * bool(positive), *titles(names)]
         + ["Guessing"] * (not positive)
     )
     for group in evaluation.groups:

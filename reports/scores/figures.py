@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from inpp.models.evaluation.figures import Figure, NoEstimate
+from inpp.models.evaluation.scores import Scores
 from inpp.storage.errors import plural
 
 
@@ -36,8 +37,6 @@ FIGURES = {
     "accuracy": Wording("Accuracy", ".1%", "Rows given their own class."),
 }
 
-ROWS_ARE_PEOPLE = "Each row counts as one person."
-
 
 class Cell(NamedTuple):
     """A page sets the interval apart from the value."""
@@ -49,8 +48,19 @@ class Cell(NamedTuple):
         return f"{self.value} {self.interval}".strip()
 
 
-def people(count: int) -> str:
-    return plural(count, "person", "people")
+def describe_size(scores: Scores) -> str:
+    """Rows are called people only where a column said whose they are."""
+    rows = plural(scores.rows, "row")
+    if scores.people is None:
+        return rows
+    people = plural(scores.people, "person", "people")
+    return people if scores.people == scores.rows else f"{rows} of {people}"
+
+
+def describe_independence(scores: Scores) -> list[str]:
+    if scores.people is None:
+        return ["The intervals take rows for different people, since no --person-column is named."]
+    return ["The intervals allow for people with several rows."] * (scores.people < scores.rows)
 
 
 def written(figure: Figure, spec: str) -> Cell:

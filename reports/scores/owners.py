@@ -5,11 +5,15 @@ from typing import Any
 
 from inpp.models.evaluation.counts import CountedScore, Counts, pool
 from inpp.protocol.v1.models_pb2 import Model, Score
-from inpp.reports.scores.figures import ROWS_ARE_PEOPLE, Grid, people, written
+from inpp.reports.scores.figures import Grid, written
 from inpp.reports.wording import percent
+from inpp.storage.errors import plural
 
-HEADERS = ("People", "Accuracy (95% interval)", "Guessing")
-LEGEND = (f"Guessing is the accuracy of always naming the commonest class. {ROWS_ARE_PEOPLE}",)
+HEADERS = ("Rows", "Accuracy (95% interval)", "Guessing")
+LEGEND = (
+    "Guessing is the accuracy of always naming the commonest class.",
+    "The rows are as many people, unless an owner has several rows a person and no person column.",
+)
 
 
 def pooled(scores: Sequence[Score]) -> CountedScore | None:
@@ -49,7 +53,7 @@ def cells(score: CountedScore | None) -> tuple[object, ...]:
     guessing = "unknown"
     if score.guessing_accuracy is not None:
         guessing = "at least " * (not score.guessing_is_exact) + percent(score.guessing_accuracy)
-    return f"{score.people:,}", written(score.accuracy, ".1%"), guessing
+    return f"{score.rows:,}", written(score.accuracy, ".1%"), guessing
 
 
 def owner_grid(model: Model) -> Grid:
@@ -83,5 +87,5 @@ def describe_total(model: Model) -> list[str]:
     if len(total.classes) == 2:
         name, rarer = min(total.classes.items(), key=lambda item: item[1].rows)
         found = written(rarer.recall, ".1%")
-        lines.append(f"Of the {people(rarer.rows)} reported as {name!r}, it found {found}.")
+        lines.append(f"Of the {plural(rarer.rows, 'row')} reported as {name!r}, it found {found}.")
     return lines

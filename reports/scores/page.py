@@ -9,7 +9,7 @@ from inpp.models.evaluation.files import Answers, Evaluation
 from inpp.reports.pages import write_page
 from inpp.reports.scores import curves as plots
 from inpp.reports.scores import evaluation as words
-from inpp.reports.scores.figures import FIGURES, Grid, written
+from inpp.reports.scores.figures import FIGURES, Grid, describe_independence, written
 from inpp.reports.wording import percent
 
 _MOST_IN_TABLE = 6
@@ -38,6 +38,7 @@ def write_evaluation(path: Path, answers: Answers, evaluation: Evaluation) -> No
         private=True,  # a small group's figures tell of its few people
         evaluation=evaluation,
         words=words,
+        independence=describe_independence(evaluation),
         leading={
             FIGURES[name].title: written(getattr(evaluation, name), FIGURES[name].spec)
             for name in ("auroc", "calibration_slope", "accuracy")
@@ -71,7 +72,7 @@ def _confusion_grid(confusion: np.ndarray, truths: list[str], names: tuple[str, 
 
 
 def _mistakes_grid(confusion: np.ndarray, truths: list[str]) -> Grid:
-    grid = Grid(["True class", "Called", "People", "Share of the true class"])
+    grid = Grid(["True class", "Called", "Rows", "Share of the true class"])
     wrong = confusion.copy()
     np.fill_diagonal(wrong, 0)
     for flat in np.argsort(-wrong, axis=None, kind="stable")[:_MISTAKES]:

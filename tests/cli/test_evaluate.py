@@ -78,6 +78,21 @@ def test_a_file_of_mostly_sick_people_keeps_the_positive_class_of_training(tmp_p
     assert evaluate("told.inpp", clinic(60, 1, ["asthma"] * 3 + ["flu"]))["positive"] == "asthma"
 
 
+def test_visits_of_the_same_people_do_not_narrow_the_intervals():
+    frame = patients(300, 1).reset_index(names="patient")
+    once, visits = evaluate("two.inpp", frame), pd.concat([frame] * 4)
+    rows = evaluate("two.inpp", visits)
+    people = evaluate("two.inpp", visits, "--person-column=patient", "--by=ward")
+    assert (rows["people"], people["rows"], people["people"]) == (None, 1_200, 300)
+    assert [group["people"] for group in people["groups"]] == [*frame.groupby("ward").size()]
+    for name in ("auroc", "accuracy", "brier", "calibration_slope", "specificity"):
+        widths = [each[name]["high"] - each[name]["low"] for each in (people, rows, once)]
+        assert widths[:2] == pytest.approx([widths[2], widths[2] / 2], rel=0.05)
+    said = invoke("evaluate", "two.inpp", "t.csv", "--person-column=patient").stdout
+    assert "Tested on 1,200 rows of 300 people." in said
+    assert "people." not in invoke("evaluate", "two.inpp", "t.csv").stdout
+
+
 def test_the_positive_class_may_be_named_in_the_users_own_spelling():
     frame = patients(200, 2)
     usual = evaluate("two.inpp", frame)

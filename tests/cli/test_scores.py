@@ -27,7 +27,7 @@ MODEL = Model(
 )
 
 
-def test_a_score_comes_with_people_an_interval_guessing_and_who_is_missing(tmp_path):
+def test_a_score_comes_with_its_rows_an_interval_guessing_and_who_is_missing(tmp_path):
     write_card(tmp_path / "card.html", clinic_bundle("svm"), MODEL)
     trained = "\n".join(describe_scores(MODEL))
     for text in (trained, describe_models([MODEL]), Page(tmp_path / "card.html").text):
@@ -36,9 +36,9 @@ def test_a_score_comes_with_people_an_interval_guessing_and_who_is_missing(tmp_p
         assert "Not scored by south. The owner holds no rows out." in text
         assert "Not scored by west. It withdrew." in text
     assert "cannot be told apart from guessing" in trained
-    assert "Of the 7 people reported as 'flu', it found 14.3%" in trained
+    assert "Of the 7 rows reported as 'flu', it found 14.3%" in trained
     fields = model_fields(MODEL)
-    assert (fields["holdout_accuracy"], fields["holdout"]["people"]) == (0.93, 100)
+    assert (fields["holdout_accuracy"], fields["holdout"]["rows"]) == (0.93, 100)
 
 
 def scores_with(wrong):

@@ -70,7 +70,7 @@ def test_measured_ranges_run_as_they_are_with_an_owner_for_each_site(tmp_path):
     assert (result["owners"], result["min_group"]) == (["east", "north"], 1)
     assert result["holdout_accuracy"] == result["accuracy"] > 0.9
     assert sum(site["rows"] + site["own"]["rows"] for site in result["sites"]) == 300
-    people = [each.people for each in Bundle.load(result["model"]).card.contributions]
+    people = [each.rows for each in Bundle.load(result["model"]).card.contributions]
     assert people == [site["rows"] for site in result["sites"]]
 
 

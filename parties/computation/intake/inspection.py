@@ -56,7 +56,7 @@ def inspect_release(file: PackedFile, schema: Schema, owner: str, digest: str) -
         in_boxes=len(counts["in"]),
         min_group=int(min(each.min(initial=MAX_ROWS) for each in counts.values())),
         label_sets=file.rows("sets.box"),
-        people=None if mechanism.overlaps else int(counts["in"].sum() + counts["en"][whole].sum()),
+        rows=None if mechanism.overlaps else int(counts["in"].sum() + counts["en"][whole].sum()),
     )
 
 

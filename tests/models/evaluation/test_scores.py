@@ -93,6 +93,20 @@ def test_a_difference_of_aurocs_has_delongs_paired_variance():
     assert gain.high - gain.value == pytest.approx(1.96 * variance**0.5, rel=0.03)
 
 
+def test_the_interval_for_people_with_several_rows_is_statsmodels_cluster_robust_one():
+    rng = np.random.default_rng(0)
+    people = np.repeat(np.arange(1_500), rng.integers(1, 8, 1_500))
+    odds = rng.normal(size=1_500)[people] + rng.normal(0, 0.3, len(people))
+    codes = (rng.logistic(size=1_500)[people] < odds).astype(int)
+    chances = 1 / (1 + np.exp(-odds))
+    ours = score(codes, np.c_[1 - chances, chances], "ab", 1, people=people)
+    robust = {"cov_type": "cluster", "cov_kwds": {"groups": people}}
+    slope = sm.Logit(codes, sm.add_constant(odds)).fit(disp=0, **robust)
+    right = sm.OLS(1.0 * ((odds > 0) == codes), np.ones(len(codes))).fit(**robust)
+    assert ends(ours.calibration_slope)[1:] == pytest.approx(slope.conf_int()[1], abs=0.005)
+    assert ends(ours.accuracy)[1:] == pytest.approx(right.conf_int()[0], abs=0.001)
+
+
 def test_a_perfect_score_on_three_rows_keeps_a_wide_interval():
     ours = score(np.array([0, 0, 1]), np.array([[0.9, 0.1], [0.8, 0.2], [0.3, 0.7]]), "ab", 1)
     assert (ours.auroc.value, ours.auroc.low < 0.5) == (1, True)
@@ -165,7 +179,7 @@ def test_joining_pays_only_where_the_gain_is_clear():
 )
 def test_guessing_is_a_lower_bound_where_an_owner_did_not_name_a_class(other, guessing, is_exact):
     total = pool([Counts(100, 80, {"well": (80, 75), "ill": (20, 5)}), other])
-    assert (total.people, total.guessing_accuracy) == (120, guessing)
+    assert (total.rows, total.guessing_accuracy) == (120, guessing)
     assert total.guessing_is_exact == is_exact
     expected = (0.75, *proportion_confint(90, 120, method="wilson"))
     assert ends(total.accuracy) == pytest.approx(expected)
