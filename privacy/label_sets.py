@@ -10,6 +10,7 @@ from inpp.privacy.randomness import Randomness
 from inpp.storage.values import Value
 from inpp.tables import InputError, LabelSets
 from inpp.tables.limits import MAX_EPSILON
+from inpp.tables.sets import number_in_order, row_bytes
 
 SetSize = Annotated[int, Field(ge=1, strict=True)]
 Epsilon = Annotated[float, Field(gt=0, le=MAX_EPSILON, strict=True)]
@@ -50,8 +51,16 @@ class LabelTerms(Value):
             )
         return None
 
-    def draw(self, labels: LabelSets, randomness: Randomness) -> LabelSets:
-        """What may leave for these labels. A record must be drawn for only once."""
+    def draw(
+        self, labels: LabelSets, randomness: Randomness, people: np.ndarray | None = None
+    ) -> LabelSets:
+        """What may leave for these labels. A person, or else a row, must be drawn for only once.
+
+        Fresh sets for each of a person's rows would add up to the label, so those rows share one.
+        """
+        if people is not None and (self.hidden or self.epsilon):
+            drawn_for, source = self._one_draw_each(labels, people, randomness)
+            return self.draw(labels[drawn_for], randomness)[source]
         if self.epsilon:
             return select_subsets(labels, self.epsilon, randomness)
         if not self.hidden:
@@ -62,6 +71,20 @@ class LabelTerms(Value):
             return uniform_sets(labels, np.full(len(labels), self.set_size), randomness)
         sizes = paper_sizes(len(labels), labels.classes, labels.classes - 2, randomness)
         return uniform_sets(labels, sizes, randomness)
+
+    def _one_draw_each(
+        self, labels: LabelSets, people: np.ndarray, randomness: Randomness
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that are drawn for, and for every row which of those draws it gets.
+
+        A truthful set must fit its row, so each of a person's labels has its own. Under ε, one
+        labelled row, chosen blindly, speaks for all: ε then covers all the person's labels.
+        """
+        kind = labels.sizes > 0 if self.epsilon else row_bytes(labels.ruled_out)
+        pairs = number_in_order(kind) * len(labels) + number_in_order(people)
+        order = randomness.permutation(len(labels))
+        _, first, source = np.unique(pairs[order], return_index=True, return_inverse=True)
+        return order[first], source[np.argsort(order)]
 
 
 def paper_sizes(rows: int, classes: int, largest: int, randomness: Randomness) -> np.ndarray:

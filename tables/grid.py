@@ -7,30 +7,52 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 import numpy as np
 
 from inpp.tables.schema import NumericColumn
+from inpp.tables.sets import first_of_pairs
 
 CELLS = 32
 
 
-def infer_grid(values: np.ndarray, *, integer: bool, k: int) -> tuple[float, ...]:
+def infer_grid(
+    values: np.ndarray, *, integer: bool, k: int, people: np.ndarray | None = None
+) -> tuple[float, ...]:
     """Cut points for finite `values`, with at least `k` of them in every cell.
+
+    Given each value's person, numbered from 0, every cell has k people instead. The ends are then
+    rounded from the k-th most extreme person, so some values may lie beyond them.
 
     >>> infer_grid(np.repeat([0, 1, 2, 7], [9, 9, 9, 1]), integer=True, k=5)
     (0.0, 1.0, 2.0, 9.0)
+    >>> infer_grid(np.array([0, 0, 1, 1, 7, 7]), integer=True, k=2, people=np.r_[0:5, 4])
+    (0.0, 1.0, 2.0)
     """
-    distinct, counts = np.unique(values.astype(np.float64), return_counts=True)
+    values = values.astype(np.float64)
+    if people is None:
+        values = np.sort(values)
+        distinct, counts = np.unique(values, return_counts=True)
+        weights, least, most = counts.astype(np.float64), distinct[0], distinct[-1]
+    else:
+        once_each = first_of_pairs(values, people)
+        values, people = values[once_each], people[once_each]
+        distinct, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+        weights = np.bincount(which, 1 / np.bincount(people)[people])  # each person weighs 1
+        least, most = values[_reach(people, k) - 1], values[-_reach(people[::-1], k)]
+        if least > most:  # there are fewer than 2k people
+            least = most = least / 2 + most / 2
     cell_for_each = integer and len(distinct) <= CELLS
-    cuts = _cuts_between(distinct, counts, k) if cell_for_each else _quantile_cuts(distinct, counts)
-    cuts = _merge_thin_cells(cuts, distinct, counts, k)
+    cuts = (
+        _cuts_between(distinct, counts, k) if cell_for_each else _quantile_cuts(distinct, weights)
+    )
+    cuts = _merge_thin_cells(cuts, values, people, k)
 
-    low, high = _round_outward(distinct[0], distinct[-1], integer)
+    low, high = _round_outward(least, most, integer)
     if cell_for_each:
         # A value that k records share is a cell like any other, and hides behind them.
-        low = distinct[0] if counts[0] >= k else low
-        high = distinct[-1] if counts[-1] >= k else high
+        low = least if counts[distinct == least].sum() >= k else low
+        high = most if counts[distinct == most].sum() >= k else high
     if integer:
         high += 1
     elif cuts and cuts[-1] == high:
-        high = _round_outward(distinct[0], np.nextafter(high, np.inf), integer)[1]
+        high = _round_outward(least, np.nextafter(high, np.inf), integer)[1]
     return tuple(float(cut) + 0.0 for cut in (low, *cuts, high))
 
 
@@ -60,12 +82,12 @@ def _cuts_between(distinct: np.ndarray, counts: np.ndarray, k: int) -> list[floa
     return [value if count >= k else _roundest(below, value) for below, value, count in steps]
 
 
-def _quantile_cuts(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
+def _quantile_cuts(distinct: np.ndarray, weights: np.ndarray) -> list[float]:
     # A value that fills many cells' worth of records (the zeros of a skewed column) counts as one
     # cell, which leaves the other cells for the rest of the column.
-    mass = counts.astype(np.float64)
+    mass = weights
     for _ in range(CELLS):
-        mass = np.minimum(counts, max(mass.sum() / CELLS, 1))
+        mass = np.minimum(weights, max(mass.sum() / CELLS, 1))
     reached = np.cumsum(mass)
     step = reached[-1] / CELLS
     cuts = set()
@@ -78,16 +100,22 @@ def _quantile_cuts(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
 
 
 def _merge_thin_cells(
-    cuts: list[float], distinct: np.ndarray, counts: np.ndarray, k: int
+    cuts: list[float], values: np.ndarray, people: np.ndarray | None, k: int
 ) -> list[float]:
-    below = np.concatenate([[0], np.cumsum(counts)])
+    """`values` are sorted."""
+    last = len(values) - (k if people is None else _reach(people[::-1], k))
     kept, taken = [], 0
-    for cut in cuts:
-        records = below[np.searchsorted(distinct, cut)]
-        if records - taken >= k and below[-1] - records >= k:
+    for cut, below in zip(cuts, np.searchsorted(values, cuts).tolist(), strict=True):
+        inside = below - taken if people is None else len(np.unique(people[taken:below]))
+        if inside >= k and below <= last:
             kept.append(cut)
-            taken = records
+            taken = below
     return kept
+
+
+def _reach(people: np.ndarray, k: int) -> int:
+    """How many entries, from the first on, it takes to meet k people. There must be so many."""
+    return int(np.sort(np.unique(people, return_index=True)[1])[k - 1]) + 1
 
 
 def _roundest(above: float, upto: float) -> float:

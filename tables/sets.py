@@ -215,3 +215,13 @@ def count_distinct(groups: np.ndarray, members: np.ndarray, least: int = 0) -> n
     """
     span = int(members.max(initial=0)) + 1
     return np.bincount(np.unique(groups.astype(np.int64) * span + members) // span, minlength=least)
+
+
+def first_of_pairs(values: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """Where each person, numbered from 0, first has each of their values; in the values' order.
+
+    >>> first_of_pairs(np.array([2.5, 2.5, 1.0, 2.5]), np.array([0, 0, 0, 1]))
+    array([2, 0, 3])
+    """
+    ranks = np.unique(values, return_inverse=True)[1]
+    return np.unique(ranks * (people.max(initial=0) + 1) + people, return_index=True)[1]

@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inpp.cli.options import Category, Drop, Json, Keep, Label, Overwrite, with_reading
+from inpp.cli.options import (
+    Category,
+    Drop,
+    Json,
+    Keep,
+    Label,
+    Overwrite,
+    PersonColumn,
+    with_reading,
+)
 from inpp.cli.output import report, warn
 
 if TYPE_CHECKING:
@@ -32,8 +41,10 @@ def infer(
     drop: Drop = None,
     keep: Keep = None,
     category: Category = None,
+    person_column: PersonColumn = None,
     k: Annotated[
-        int, typer.Option("--k", min=2, help="The fewest records behind a cell or category.")
+        int,
+        typer.Option("--k", min=2, help="The fewest people (or rows) behind a cell or category."),
     ] = 5,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -43,6 +54,7 @@ def infer(
     from inpp.tables.reading import InferOptions, infer_schema, read_table
 
     check_outputs({out: kinds.SCHEMA}, overwrite=overwrite, inputs=files)
+    reading = reading.model_copy(update={"person_column": person_column})
     tables = [read_table(file, [label], reading) for file in files]
     options = InferOptions(label, k, drop or (), keep or (), category or (), reading)
     schema, notes = infer_schema(tables, options)

@@ -13,6 +13,7 @@ from inpp.cli.options import (
     Json,
     Keep,
     Label,
+    PersonColumn,
     Seed,
     with_encoding,
     with_reading,
@@ -51,7 +52,8 @@ def simulate(
         Path | None, typer.Option(help="Rows to test on. [default: each owner holds 10% out]")
     ] = None,
     owners: Annotated[
-        int | None, typer.Option(min=1, help="Deal one file's rows out at random. [default: 3]")
+        int | None,
+        typer.Option(min=1, help="Deal one file's people (or rows) out at random. [default: 3]"),
     ] = None,
     owner_column: Annotated[
         str | None, typer.Option(metavar="COL", help="Make an owner of each of its values.")
@@ -68,6 +70,7 @@ def simulate(
     drop: Drop = None,
     keep: Keep = None,
     category: Category = None,
+    person_column: PersonColumn = None,
     unlabelled: Annotated[
         float, typer.Option(min=0, max=1, metavar="SHARE", help="Rows whose owners lack the label.")
     ] = 0.0,
@@ -94,6 +97,7 @@ def simulate(
     labelling = Labelling(terms, unlabelled, labellers)
     read = *files, test, schema_file
     trial = Simulation(out, encoding, training, labelling=labelling, overwrite=overwrite, read=read)
+    reading = reading.model_copy(update={"person_column": person_column})
     options = InferOptions(label, encoding.k, drop or (), keep or (), category or (), reading)
     inputs = prepare(
         files,

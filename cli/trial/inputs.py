@@ -9,15 +9,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from inpp.cli.trial.people import count_shared, hold_out_together, renumbered, strangers
 from inpp.models.evaluation.files import bind_test_rows, rows_by_value
+from inpp.storage.errors import plural
 from inpp.storage.files import write_atomically
 from inpp.tables import InputError, NumericColumn, Records, Schema
 from inpp.tables.reading import InferOptions, RawTable, bind, infer_schema, read_table
 from inpp.tables.reading.labels import has_sets, labelled_rows
+from inpp.tables.reading.people import require_k_people
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold
 from inpp.tables.writing import name_sets
 
 ID_COLUMN = "inpp record id"
+PERSON_COLUMN = "inpp person"
 
 _MOST_OWNERS = 100
 
@@ -62,16 +66,27 @@ def prepare(
             raise InputError(
                 "With --schema, the schema alone decides the columns. Edit it instead."
             )
+        if (person := reading.person_column) and listed.matches(person):
+            raise InputError(
+                f"{schema_file} lists {person!r} as a feature, and the person column never leaves. "
+                "Take it out of the schema."
+            )
     else:
         schema, notes = infer_schema(tables, options)
     parts = [bind(table, schema, reading) for table in tables]
-    codes = np.concatenate([part.labels.codes for part in parts])
+    everyone = Records.concatenate(parts)
+    codes = everyone.labels.codes
+    if reading.person_column:
+        require_k_people(everyone.count_people(), options.k, reading.person_column)
     if len(schema.classes) < 2 or (len(np.unique(codes)) < 2 and codes[0] >= 0):
         raise InputError(f"Column {schema.label!r} holds only one class. Give at least two.")
     unseen, sites = None, {}
     if test:
         table = read_table(test, [*schema.names, schema.label], reading)
         table, unseen = bind_test_rows(table, schema, reading, allow_unknown=True)
+        if reading.person_column:
+            is_new = strangers(table, unseen, everyone, notes)
+            table, unseen = table.keep(is_new), unseen[is_new]
         if owner_column and table.find(owner_column) is not None:
             found = rows_by_value(table, owner_column, "for --owner-column")
             sites = {fold(site): rows for site, rows in found.items()}
@@ -85,18 +100,30 @@ def prepare(
             table = labelled_rows(table, schema.label, reading, schema.classes)
         names, parts = _split_by(table, owner_column, parts[0])
     else:
-        count = _check_count(owners or 3, len(parts[0]))
-        dealt = deal(codes, count, skew, np.random.default_rng(seed))
+        people = everyone.person_numbers()
+        first_rows = np.unique(people, return_index=True)[1]
+        count = _check_count(
+            owners or 3, len(first_rows), "people" if reading.person_column else "rows"
+        )
+        dealt = deal(codes[first_rows], count, skew, np.random.default_rng(seed))[people]
         names, parts = [""] * count, [parts[0][dealt == owner] for owner in range(count)]
     by_name = dict(zip(_party_names(names), parts, strict=True))
     test_rows = {o: sites[name] for o, name in zip(by_name, names, strict=True) if name in sites}
-    return TrialInputs(schema, by_name, unseen, list(dict.fromkeys(notes)), test_rows)
+    if shared := count_shared(by_name):
+        notes.append(
+            f"Several owners have rows of {plural(shared, 'person', 'people')}, going by the ids. "
+            "Each owner groups its own rows of such a person, as in a real study."
+        )
+        if unseen is None:
+            by_name, unseen, test_rows = hold_out_together(by_name, options.k, seed)
+            notes[-1] += " The trial holds the same people out at all of them."
+    return TrialInputs(schema, renumbered(by_name), unseen, list(dict.fromkeys(notes)), test_rows)
 
 
 def deal(
     codes: np.ndarray, owners: int, skew: float | None, rng: np.random.Generator
 ) -> np.ndarray:
-    """Each row's owner: evenly, or with each class shared out by a draw from Dirichlet(`skew`)."""
+    """Each person's owner: evenly, or each class shared out by a draw from Dirichlet(`skew`)."""
     turns = rng.permutation(len(codes))
     if skew is None:
         return turns % owners
@@ -125,6 +152,8 @@ def write_table(path: Path, records: Records, schema: Schema) -> None:
         columns[SET_COLUMN] = pa.array(name_sets(ruled_out, schema.classes))
     if records.ids is not None:
         columns[ID_COLUMN] = pa.array(records.ids)
+    if records.people is not None:
+        columns[PERSON_COLUMN] = pa.array(records.people.astype(str))
     buffer = pa.BufferOutputStream()
     pq.write_table(pa.table(columns), buffer)
     write_atomically(path, buffer.getvalue().to_pybytes(), private=True)
@@ -133,14 +162,14 @@ def write_table(path: Path, records: Records, schema: Schema) -> None:
 def _split_by(table: RawTable, column: str, records: Records) -> tuple[list[str], list[Records]]:
     spellings, which = table.distinct(table.require(column, "for --owner-column"))
     names, owner = np.unique([fold(text) for text in spellings], return_inverse=True)
-    count = _check_count(len(names), len(records))
+    count = _check_count(len(names), len(records), "rows")
     return names.tolist(), [records[owner[which] == number] for number in range(count)]
 
 
-def _check_count(owners: int, rows: int) -> int:
-    if owners > min(_MOST_OWNERS, rows):
+def _check_count(owners: int, size: int, unit: str) -> int:
+    if owners > min(_MOST_OWNERS, size):
         raise InputError(
-            f"That would make {owners:,} owners of {rows:,} rows. A trial runs at most "
+            f"That would make {owners:,} owners of {size:,} {unit}. A trial runs at most "
             f"{_MOST_OWNERS}, each with some rows. Ask for fewer."
         )
     return owners

@@ -8,7 +8,7 @@ import tomlkit
 
 from inpp.cli.output import warn
 from inpp.cli.trial.folder import STUDY, TABLE_FILE
-from inpp.cli.trial.inputs import ID_COLUMN, TrialInputs, write_table
+from inpp.cli.trial.inputs import ID_COLUMN, PERSON_COLUMN, TrialInputs, write_table
 from inpp.cli.trial.labelling import Labelling
 from inpp.cli.trial.processes import Processes
 from inpp.models.bundle.card import Training
@@ -94,6 +94,8 @@ class Setup:
         options = [f"--home={home}", "--with-parent"]
         if owned.ids is not None:
             options.append(f"--id-column={ID_COLUMN}")
+        if owned.people is not None:
+            options.append(f"--person-column={PERSON_COLUMN}")
         if (seed := self.training.seed) is not None:
             options.append(f"--seed={1000 * seed + number}")
         self.processes.start(name, "input", "serve", table, *options)

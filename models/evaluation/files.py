@@ -121,7 +121,7 @@ def bind_test_rows(
         table = replace(table, notes=(*table.notes, note))
         extra = dict.fromkeys(np.array(spellings, object)[is_new])
         schema = schema.model_copy(update={"classes": (*schema.classes, *extra)})
-    return table, bind(table, schema, reading, allow_absent=False)
+    return table, bind(table, schema, reading, allow_absent=False, to_release=False)
 
 
 def rows_by_value(table: RawTable, column: str, purpose: str) -> dict[str, np.ndarray]:

@@ -46,7 +46,7 @@ def encode(
         return replace(groups, labels=LabelSets(ruled_out[:, :-1] & ruled_out[:, -1:]))
 
     back = np.argsort(order)
-    drawn = terms.draw(records.labels[order], randomness)[back]
+    drawn = terms.draw(records.labels[order], randomness, visible.people)[back]
     return Batch(
         narrowed(batch.coarse), narrowed(batch.fine), batch.parents, batch.home[back], drawn
     )

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from inpp.storage.errors import Problems, name_rows, plural, quoted
 from inpp.tables.reading.files import read_table
+from inpp.tables.reading.identifiers import find_identifiers, warn_of_people
 from inpp.tables.reading.labels import has_sets, labelled_rows, read_labels
 from inpp.tables.reading.numbers import Ranges
 from inpp.tables.reading.options import ReadOptions
@@ -54,13 +55,15 @@ def bind(
     labelled: bool = True,
     keep_unlabelled: bool = False,
     allow_absent: bool = True,
+    to_release: bool = True,
     on_finding: OnFinding = lambda *_: None,
 ) -> Records:
     """Parse every cell, and raise one error that lists all problems.
 
     Without `labelled`, labels are not read at all. Rows that have none are left out, unless
     `keep_unlabelled` is set or the table has a column `not_label`.
-    With `allow_absent`, a column that the file lacks is a gap in every row.
+    With `allow_absent`, a column that the file lacks is a gap in every row. Labelled rows that are
+    `to_release` get a warning if several of them seem to be one person's.
     """
     options = options or ReadOptions()
     problems = Problems(table.source)
@@ -96,8 +99,10 @@ def bind(
 
     ids = read_ids(table, options.id_column, problems) if options.id_column else None
     person = options.person_column
-    people = read_people(table, person, problems, notes) if person else None
+    people = read_people(table, person, schema.label, problems, notes) if person else None
     problems.raise_if_any()
+    if labelled and to_release and not person:
+        notes += warn_of_people(table, find_identifiers(table, schema.label, options), schema.names)
     boxes = Boxes.exact(lo) if np.array_equal(lo, hi) else Boxes(lo, hi)
     return Records(boxes, labels, ids, tuple(notes), people)
 
@@ -209,6 +214,7 @@ def read_ids(table: RawTable, name: str, problems: Problems) -> np.ndarray:
     problems.add_cells(
         table.rows[(counts[same] > 1) & (ids != "")],
         name,
-        "the id is used more than once. Give every record its own.",
+        "the id is used more than once. Give every record its own. A patient's id, which "
+        "repeats, is for --person-column.",
     )
     return np.asarray(ids)

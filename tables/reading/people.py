@@ -1,32 +1,91 @@
 """Reading the column that says whose each row is."""
 
+import re
+from decimal import Decimal
+
 import numpy as np
 
-from inpp.storage.errors import Problems, name_rows
+from inpp.storage.errors import InputError, Problems, name_rows, plural
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import fold, is_gap
 
+_NOBODY = frozenset({"none", "unknown", "missing"})
+_AS_TEXT = re.compile(r"""'(.+)|="(.+)\"""")  # how a spreadsheet is told to keep leading zeros
+_GROUPED = re.compile(r"\d{1,3}([,.'\u2019]\d{3})+")
+_SCIENTIFIC = re.compile(r"\d(\.\d+)?e\+\d\d?|0e-\d+")
+_SHORTEST_ROUNDED = 5  # R writes 1.2e+07 for that very number; a spreadsheet shows six digits
 
-def read_people(table: RawTable, name: str, problems: Problems, notes: list[str]) -> np.ndarray:
+
+def read_people(
+    table: RawTable, name: str, label: str, problems: Problems, notes: list[str]
+) -> np.ndarray:
     """Each row's person, as bytes. Ledgers hold their keyed hashes, so the spelling is fixed.
 
-    Ids that differ only in case, spaces or leading zeros are one person's: to take one for two
-    would break the promise of k, and to take two for one does not.
+    Ids that differ only in case, spaces or the way a number is written are one person's: to take
+    one for two would break the promise of k, and to take two for one does not.
     """
-    spellings, which = table.distinct(table.require(name, "for --person-column"))
-    is_blank = np.array([is_gap(text) for text in spellings], bool)
-    problems.add_cells(
-        table.rows[is_blank[which]],
-        name,
-        "the person's id is blank. Fill it in on every row, or leave those rows out.",
-    )
-    ids = np.array(
-        [("".join(fold(text).split()).lstrip("0") or "0").encode() for text in spellings], bytes
-    )
+    position = table.require(name, "for --person-column")
+    if position == table.find(label):
+        raise InputError(
+            f"--person-column {name!r} is the label. Name the column that says whose each row is."
+        )
+    spellings, which = table.distinct(position)
+    # In a column where no other id has a mark, 42.000 is 42 with three decimals.
+    is_grouped = any(_GROUPED.fullmatch(text) and text[-3:] != "000" for text in spellings)
+    texts = [_plain(text, is_grouped) for text in spellings]
+
+    is_blank = np.array([_names_nobody(text) for text in texts], bool)
+    is_rounded = np.zeros(len(texts), bool)
+    for number, text in enumerate(texts):
+        if _SCIENTIFIC.fullmatch(text):
+            is_rounded[number] = _lost_digits(Decimal(text), position in table.typed)
+            texts[number] = f"{Decimal(text).normalize():f}"
+    for is_wrong, problem in (
+        (is_blank, "the person's id is blank. Fill it in on every row, or leave those rows out."),
+        (
+            is_rounded,
+            "the person's id was saved as a rounded number, so different people may share it. "
+            "Export the column again, as text.",
+        ),
+    ):
+        problems.add_cells(table.rows[is_wrong[which]], name, problem)
+
+    ids = np.array([(text.lstrip("0") or "0").encode() for text in texts], bytes)
     _, person, variants = np.unique(ids, return_inverse=True, return_counts=True)
     if (is_varied := variants[person] > 1).any():
         notes.append(
-            f"{table.source}: in {name!r}, ids that differ only in case, spaces or leading zeros "
-            f"are taken as one person's ({name_rows(table.rows[is_varied[which]])})."
+            f"{table.source}: in {name!r}, ids that differ only in case, spaces, leading zeros or "
+            f"the way a number is written are taken as one person's "
+            f"({name_rows(table.rows[is_varied[which]])})."
         )
     return ids[which]
+
+
+def require_k_people(people: int, k: int, column: str) -> None:
+    if people < k:
+        raise InputError(
+            f"Column {column!r} names {plural(people, 'person', 'people')}, fewer than k = {k}. "
+            "Add other people's rows, or check that --person-column names the column of their ids."
+        )
+
+
+def _plain(text: str, is_grouped: bool) -> str:
+    if text.isascii() and text.isalnum():  # as nearly all ids are, and there may be millions
+        return text.lower()
+    if marked := _AS_TEXT.fullmatch(text):
+        text = marked[1] or marked[2]
+    if is_grouped and _GROUPED.fullmatch(text):
+        return re.sub(r"\D", "", text)
+    return fold("".join(fold(text).split()).replace(",", "."))
+
+
+def _names_nobody(text: str) -> bool:
+    could_be_gap = len(text) <= 4 and not text.isdigit()
+    return text in _NOBODY or (could_be_gap and (is_gap(text) or not any(map(str.isalnum, text))))
+
+
+def _lost_digits(number: Decimal, is_typed: bool) -> bool:
+    """Of a number in scientific notation, which a file `is_typed` to store as a float, or shows."""
+    _, digits, exponent = number.as_tuple()
+    is_cut = not is_typed and int(exponent) > 0 and len(digits) >= _SHORTEST_ROUNDED
+    return is_cut or number > 2**53

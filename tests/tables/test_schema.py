@@ -53,7 +53,7 @@ def test_identifiers_dates_and_free_text_are_left_out_with_a_note(tmp_path):
 
 def test_rare_categories_are_folded_into_other_and_never_named(tmp_path):
     frame = clinic(200)
-    frame.loc[:3, "ward"] = "isolation"
+    frame.loc[:4, "ward"] = ["isolation"] * 4 + ["annex"]
     schema, notes = infer(save(frame, tmp_path / "t.csv"))
     assert schema.columns[-1].categories == ("east", "north", "south", "west", "other")
     assert "isolation" not in schema.to_toml() + " ".join(notes)

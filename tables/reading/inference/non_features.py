@@ -26,6 +26,10 @@ class LeftOut(Exception):
     """Why a column is no feature."""
 
 
+def as_identifier(name: str) -> LeftOut:
+    return LeftOut(f"it looks like an identifier. To use it, pass --keep {name!r}.")
+
+
 def refuse_dates(sample: list[str]) -> None:
     if sum(bool(_DATE.fullmatch(text)) for text in sample) > 0.9 * len(sample):
         raise LeftOut("it holds dates or times. Derive a number from it, such as an age.")
@@ -46,7 +50,7 @@ def refuse_numeric_key(name: str, values: np.ndarray, notes: list[str]) -> None:
     if _ID_NAME.search(name) or (
         is_unique and (is_counter or is_serial or _NUMBERING.search(name))
     ):
-        raise LeftOut(f"it looks like an identifier. To use it, pass --keep {name!r}.")
+        raise as_identifier(name)
     if is_unique and len(values) >= 50:
         notes.append(f"Every value of {name!r} differs. If it is an identifier, --drop it.")
 

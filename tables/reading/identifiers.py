@@ -1,0 +1,150 @@
+"""Guessing that a column says whose a row is, where nobody has named the person column."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inpp.storage.errors import quoted
+from inpp.tables.reading.options import ReadOptions
+from inpp.tables.reading.table import RawTable
+from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold, is_gap
+
+# Headers are matched in lower case, without their separators.
+_PERSON = (
+    "(pat|pt|patient|patienten|paciente|paziente|subj|subject|participant|person|individual|member"
+    "|client|customer|user|student|employee|donor|child|mother|respondent|beneficiary|resident)"
+)
+_KEY = "(id|identifier|no|nr|num|number|nummer|code|key|ref|hash|uuid|guid|pseudonym|name|initials)"
+_SURE = re.compile(
+    rf"(unique|hashed|anon|pseudo)?({_PERSON}_?{_KEY}|(id|nom|nombre){_PERSON}"
+    r"|(mrn|ssn|nhs|nhi|chi|bsn|cpr|medicalrecord|socialsecurity)(no|nr|num|number)"
+    r"|mrn|ssn|usubjid|nationalid"
+    r"|(first|last|full|given|family|middle|maiden|sur|fore|vor|nach)name)\d?"
+    rf"|{_PERSON}(first|last|full|sur)name"
+)
+_LIKELY = re.compile(
+    rf"{_PERSON}|(record|study|case|p|e)?id|name|nom|nombre|naam|initials|pseudonym|email(address)?"
+)
+_NO_PERSON = re.compile(
+    r"site|hospital|ward|cent(er|re)|clinic|practice|school|region|zip|post|town|city|count[ry]"
+    r"|state|district|drug|product|diagnos|icd|date|day|week|month|year|time"
+)
+_WHOLE = re.compile(r"(\d+)([.,]0+)?")
+_QUANTITY = re.compile(r"[-+<>=$€£ ]*\d*[.,/:-]\d[\d.,/: -]*\D*|[-+<>=$€£ ]*\d+\W?\D*")
+
+_SAMPLE, _PAIRS = 30_000, 1_000
+_FEWEST = 8  # values; any fewer are categories
+_MOST_ROWS_EACH = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Column:
+    """The distinct `texts` of a column's first rows, and each row's among them, or -1 for a gap."""
+
+    texts: list[str]
+    which: np.ndarray
+
+
+def find_identifiers(table: RawTable, label: str, options: ReadOptions) -> list[str]:
+    """The columns that look like people's ids or names, and in which some value repeats.
+
+    Either the header says so and the values fit, or rows that share a value look like one person's.
+    """
+    named = Vocabulary(
+        filter(None, (label, SET_COLUMN, options.id_column, options.person_column)), headers=True
+    )
+    columns = [_encode(column[:_SAMPLE]) for column in table.columns]
+    found = []
+    for position, (name, column) in enumerate(zip(table.names, columns, strict=True)):
+        if not name or named.matches(name) or len(column.texts) < 2:
+            continue
+        header = re.sub(r"[\W_]", "", fold(name).replace("#", "no"))
+        is_many = len(column.texts) >= _FEWEST
+        if _SURE.fullmatch(header) or (is_many and _LIKELY.fullmatch(header)):
+            whole = _encode(table.columns[position])
+            is_found = _are_keys(column.texts) and (whole.which >= 0).sum() > len(whole.texts)
+        else:
+            is_found = is_many and not _NO_PERSON.search(header) and _binds_rows(column, columns)
+        found += [name] * bool(is_found)
+    return found
+
+
+def warn_of_people(table: RawTable, found: list[str], features: Sequence[str] = ()) -> list[str]:
+    """What to tell a user who gave no person column, about the columns that were `found`."""
+    if not found:
+        return []
+    which = f"column {found[0]!r} looks" if len(found) == 1 else f"columns {quoted(found)} look"
+    notes = [
+        f"{table.source}: {which} like people's ids or names, and some values repeat. k counts "
+        "rows, so one person with several rows can fill a box or a category alone. To count "
+        f"people, pass --person-column {found[0]!r}."
+    ]
+    if listed := list(filter(Vocabulary(features, headers=True).matches, found)):
+        notes.append(
+            f"The schema lists {quoted(listed)} as a feature. If it identifies people, take it out "
+            "of the schema, or name it under `never_release` in the policy."
+        )
+    return notes
+
+
+def _encode(cells: pa.ChunkedArray) -> _Column:
+    texts = pc.unique(cells)
+    is_short = pc.less_equal(pc.utf8_length(texts), 4)  # as every way of writing a gap is
+    may_be_gap = texts.filter(pc.and_not(is_short, pc.match_substring_regex(texts, "[0-9]")))
+    gaps = pa.array(filter(is_gap, may_be_gap.to_pylist()), texts.type)
+    texts = texts.filter(pc.invert(pc.is_in(texts, gaps)))
+    return _Column(texts.to_pylist(), pc.index_in(cells, texts).fill_null(-1).to_numpy())
+
+
+def _are_keys(texts: list[str]) -> bool:
+    """Whether they could be: no measurements, and no answers such as yes and no."""
+    fractions = sum(bool(re.fullmatch(r"-?\d*[.,]\d?[1-9]0?", text)) for text in texts[:200])
+    return fractions <= min(len(texts), 200) / 2 and not {*map(fold, texts[:3])} & {"yes", "true"}
+
+
+def _binds_rows(column: _Column, columns: list[_Column]) -> bool:
+    """Whether rows that share a value are like one person's: two facts stay, and another changes.
+
+    A fact counts if it is unlikely to stay by chance, and is not just the column in other words or
+    in bands.
+    """
+    rows = np.flatnonzero(column.which >= 0)
+    repeated = np.count_nonzero(np.bincount(column.which[rows]) > 1)
+    if repeated < _FEWEST or len(rows) > _MOST_ROWS_EACH * len(column.texts):
+        return False
+    if (ranks := _ranks_as_ids(column.texts)) is None:
+        return False
+    # Each value's first row against its last, since neighbours in a file are often alike anyway.
+    rows = rows[np.argsort(ranks[column.which[rows]], kind="stable")]
+    is_new = np.diff(column.which[rows]) != 0
+    starts, ends = rows[np.append(True, is_new)], rows[np.append(is_new, True)]
+    first, last = starts[starts != ends][:_PAIRS], ends[starts != ends][:_PAIRS]
+
+    facts = changes = 0
+    for other in columns:
+        stays = (other.which[first] == other.which[last]).mean()
+        changes += stays < 0.9
+        if stays >= 0.95:
+            values = other.which[first]
+            sizes = np.unique(values, return_counts=True)[1]
+            by_chance = ((sizes / len(values)) ** 2).sum()
+            runs = 1 + np.count_nonzero(np.diff(values))
+            facts += by_chance < 0.7 and runs > len(sizes) + 1
+    return facts >= 2 and changes > 0
+
+
+def _ranks_as_ids(texts: list[str]) -> np.ndarray | None:
+    """The order of texts that could be ids or names. Numbers must count up, or be of one length."""
+    some = texts[:200]
+    if not all(map(_WHOLE.fullmatch, some)):
+        is_quantity = sum(bool(_QUANTITY.fullmatch(text)) and len(text) < 9 for text in some)
+        return None if is_quantity > len(some) / 2 else np.argsort(np.argsort(texts))
+    digits = [whole[1] if (whole := _WHOLE.fullmatch(text)) else "0" for text in texts]
+    numbers, lengths = np.array(digits, float), np.array([*map(len, digits)])
+    counts_up = np.ptp(numbers) < 1.2 * len(texts)
+    is_serial = np.median(lengths) >= 5 and (lengths == lengths.max()).mean() >= 0.85
+    return np.argsort(np.argsort(numbers)) if counts_up or is_serial else None

@@ -1,0 +1,109 @@
+"""Drafting a whole schema: whose the rows are, the classes, and which columns are features."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from inpp.storage.errors import InputError, Problems
+from inpp.tables import limits
+from inpp.tables.reading.identifiers import find_identifiers, warn_of_people
+from inpp.tables.reading.inference.classes import infer_classes
+from inpp.tables.reading.inference.columns import ColumnDrafter
+from inpp.tables.reading.inference.non_features import LeftOut
+from inpp.tables.reading.inference.options import InferOptions
+from inpp.tables.reading.labels import has_sets, labelled_rows
+from inpp.tables.reading.people import read_people, require_k_people
+from inpp.tables.reading.table import RawTable
+from inpp.tables.schema import Schema
+from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold_header, interval_name
+
+
+def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Schema, list[str]]:
+    """A schema in which k people (or rows) stand behind each cell and category, and notes on it."""
+    if fold_header(options.label) == SET_COLUMN:
+        raise InputError(
+            f"A column {SET_COLUMN!r} is read by itself. Give --label the name of what is to be "
+            "predicted, such as diagnosis; the table need not have that column."
+        )
+    tables = [
+        t if has_sets(t) else labelled_rows(t, options.label, options.reading) for t in tables
+    ]
+    notes = [note for table in tables for note in table.notes]
+    people = _number_people(tables, options, notes)
+    classes = infer_classes(people, options, notes)
+    names = _feature_names(tables, options, notes)
+    if len(names) > limits.MAX_COLUMNS:
+        raise InputError(
+            f"There are {len(names):,} columns, and a schema holds {limits.MAX_COLUMNS:,}. "
+            "Export only those that the study needs."
+        )
+
+    problems = {table: Problems(table.source) for table in tables}
+    found = {table: find_identifiers(table, options.label, options.reading) for table in tables}
+    if not options.reading.person_column:
+        notes += [note for table in tables for note in warn_of_people(table, found[table])]
+    identifiers = Vocabulary((name for names in found.values() for name in names), headers=True)
+    drafter, columns = ColumnDrafter(people, problems, identifiers, options, notes), []
+    for name in names:
+        try:
+            columns.append(drafter.draft(name))
+        except LeftOut as reason:
+            notes.append(f"Left out column {name!r}: {reason}")
+    for each in problems.values():
+        each.raise_if_any()
+    if not columns:
+        raise InputError(" ".join(["No column can serve as a feature.", *notes]))
+    label = options.label if (at := tables[0].find(options.label)) is None else tables[0].names[at]
+    return Schema.parse(
+        {"label": label, "classes": classes, "columns": columns}, "The schema"
+    ), notes
+
+
+def _number_people(
+    tables: Sequence[RawTable], options: InferOptions, notes: list[str]
+) -> dict[RawTable, np.ndarray | None]:
+    """An id that several tables have is one person's, since that never counts anybody twice."""
+    if not (column := options.reading.person_column):
+        return dict.fromkeys(tables)
+    ids = []
+    for table in tables:
+        problems = Problems(table.source)
+        ids.append(read_people(table, column, options.label, problems, notes))
+        problems.raise_if_any()
+    distinct, numbers = np.unique(np.concatenate(ids), return_inverse=True)
+    require_k_people(len(distinct), options.k, column)
+    return dict(zip(tables, np.split(numbers, np.cumsum([*map(len, tables)])[:-1]), strict=True))
+
+
+def _feature_names(
+    tables: Sequence[RawTable], options: InferOptions, notes: list[str]
+) -> list[str]:
+    """Every table's columns, with the two ends of an interval as one."""
+    for flag in ("drop", "keep", "category"):
+        for name in getattr(options, flag):
+            if not any(t.find(name) is not None or t.find_ends(name) for t in tables):
+                tables[0].require(name, f"for --{flag}")
+
+    unwanted = [
+        options.label,
+        SET_COLUMN,
+        *options.drop,
+        *filter(None, [options.reading.id_column, options.reading.person_column]),
+    ]
+    names: list[str] = []
+    for table in tables:
+        earlier = Vocabulary(names, headers=True)
+        taken = {table.find(name) for name in unwanted}
+        taken.update(*(table.find_ends(name) or () for name in unwanted))
+        merged = {}
+        for name in dict.fromkeys(filter(None, map(interval_name, table.names))):
+            if table.find(name) is None and (ends := table.find_ends(name)) and not taken & {*ends}:
+                merged[min(ends)] = name
+                taken.add(max(ends))
+        for position, header in enumerate(table.names):
+            if not header and any(table.distinct(position)[0]):
+                notes.append(f"{table.source}: left out column {position + 1}, which has no name.")
+            name = merged.get(position, header)
+            if name and position not in taken and not earlier.matches(name):
+                names.append(name)
+    return names

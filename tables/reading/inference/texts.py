@@ -1,0 +1,70 @@
+"""Counting how many people stand behind each name in a column."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from inpp.tables.sets import count_distinct
+from inpp.tables.spelling import fold, is_gap
+
+# A table's distinct spellings, which of them each cell has, and each cell's person, if known.
+Part = tuple[list[str], np.ndarray, np.ndarray | None]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Texts:
+    """The cells of one column, from all tables. Without `people`, each counts as a person."""
+
+    names: list[str]
+    which: np.ndarray
+    people: np.ndarray | None
+
+    @classmethod
+    def gather(cls, parts: Iterable[Part]) -> Self:
+        numbers: dict[str, int] = {}
+        cells, people = [np.empty(0, np.int64)], []
+        for spellings, which, persons in parts:
+            own = [numbers.setdefault(text, len(numbers)) for text in spellings]
+            cells.append(np.array(own, np.int64)[which])
+            people += [] if persons is None else [persons]
+        return cls(list(numbers), np.concatenate(cells), np.concatenate(people) if people else None)
+
+    def counts(self) -> Counter[str]:
+        if self.people is None:
+            counts = np.bincount(self.which, minlength=len(self.names))
+        else:
+            counts = count_distinct(self.which, self.people, len(self.names))
+        return Counter(dict(zip(self.names, counts.tolist(), strict=True)))
+
+    def count_outside(self, names: Collection[str]) -> int:
+        """How many people have a cell that is none of these."""
+        outside = np.array([name not in names for name in self.names])[self.which]
+        return int(outside.sum()) if self.people is None else len(np.unique(self.people[outside]))
+
+    def without_gaps(self) -> "Texts":
+        is_name = np.array([not is_gap(text) for text in self.names])
+        kept = is_name[self.which]
+        return Texts(
+            [self.names[number] for number in np.flatnonzero(is_name)],
+            (np.cumsum(is_name) - 1)[self.which[kept]],
+            None if self.people is None else self.people[kept],
+        )
+
+    def unified(self, column: str, notes: list[str]) -> "Texts":
+        """With the spellings of one name together, under the commonest."""
+        usual: dict[str, str] = {}
+        named = {
+            text: usual.setdefault(fold(text), text)
+            for text, _ in sorted(self.counts().items(), key=lambda item: (-item[1], item[0]))
+        }
+        if len(usual) < len(named):
+            notes.append(
+                f"Read {len(named)} spellings in {column!r} as {len(usual)} names, since they "
+                "differ only in case, spacing or a final point or zero. The schema can list each."
+            )
+        numbers = {name: number for number, name in enumerate(usual.values())}
+        renamed = np.array([numbers[named[text]] for text in self.names], np.int64)
+        return Texts(list(numbers), renamed[self.which], self.people)
