@@ -174,8 +174,13 @@ def _terms(
 
 def _training(
     learner: Annotated[
-        str, _choice("The base learner.", "network", "svm", "forest", "all")
-    ] = "network",
+        str,
+        _choice(
+            "The base learner. auto mixes the best of linear, boosting and network; all, of "
+            "network, svm and forest.",
+            *("auto", "linear", "boosting", "network", "svm", "forest", "all"),
+        ),
+    ] = "auto",
     search: Annotated[
         str, _choice("How widely to search β and settings.", "quick", "none", "paper")
     ] = "quick",

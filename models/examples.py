@@ -16,6 +16,7 @@ class Examples:
     """Boxes placed in `space`, with their class numbers and weights.
 
     The weights add up to about the number of records, so a box weighs what its records would.
+    `counts` are the records of which each box is the hull, whatever they weigh; by default one.
     """
 
     space: Space
@@ -24,12 +25,13 @@ class Examples:
     hi: np.ndarray
     codes: np.ndarray
     weights: np.ndarray
+    counts: np.ndarray | None = None
 
     @classmethod
     def concatenate(cls, parts: Sequence["Examples"]) -> Self:
         arrays = (
             np.concatenate([getattr(part, name) for part in parts])
-            for name in ("lo", "hi", "codes", "weights")
+            for name in ("lo", "hi", "codes", "weights", "sizes")
         )
         return cls(parts[0].space, parts[0].classes, *arrays)
 
@@ -43,7 +45,12 @@ class Examples:
             hi=self.hi[rows],
             codes=self.codes[rows],
             weights=self.weights[rows],
+            counts=self.sizes[rows],
         )
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.ones(len(self), np.int64) if self.counts is None else self.counts
 
     @property
     def records(self) -> int:

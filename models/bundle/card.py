@@ -26,6 +26,7 @@ class ViewReport(Value):
     setting: dict[str, Any]
     accuracy: float | None
     chosen: bool
+    log_loss: float | None = None
 
 
 class CalibrationBin(Value):
@@ -62,7 +63,7 @@ class FitReport(Value):
 class Training(Value):
     """What an operator may choose about a job."""
 
-    learner: Literal["network", "svm", "forest", "all"] = "network"
+    learner: Literal["auto", "linear", "boosting", "network", "svm", "forest", "all"] = "auto"
     search: Literal["quick", "none", "paper"] = "quick"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     balance_classes: bool = False
@@ -73,7 +74,7 @@ class Training(Value):
 
     def check_for_sets(self) -> None:
         """Refuse the choices that need exact labels."""
-        if self.learner != "network" or self.oversample or self.search == "paper":
+        if self.learner not in ("auto", "network") or self.oversample or self.search == "paper":
             raise InputError(
                 "Label sets and federated runs train a network with MCUL. Leave out --learner, "
                 "--oversample and --search paper."

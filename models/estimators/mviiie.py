@@ -22,8 +22,8 @@ from inpp.models.estimators.inputs import (
     to_boxes,
 )
 from inpp.models.examples import Examples
-from inpp.models.learners import LEARNERS, Context
-from inpp.models.mviiie.training import Plan, Trainer
+from inpp.models.learners import LEARNERS, MIXES, Context, by_log_loss
+from inpp.models.mviiie.training import SearchSpace, Trainer
 from inpp.models.nn.devices import resolve_device
 from inpp.models.progress import Progress
 from inpp.models.space import Space
@@ -32,6 +32,7 @@ from inpp.tables import Boxes, InputError, Schema
 from inpp.tables.sets import row_bytes
 
 BETAS = {"none": (0.5,), "quick": (0.0, 0.5, 1.0), "paper": tuple(n / 10 for n in range(11))}
+_LARGEST_GROUP = 100
 
 
 class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -43,6 +44,8 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     learner : "network", "svm", "forest", or "all" to let the search choose among and mix them.
+        "linear", "boosting", or "auto" for the best mix of those two and "network". These three
+        choose by log loss, and calibrate their probabilities.
     intervals : "measured" for ranges whose width means something, such as a day's low and high.
         "private" for boxes that hide exact records: widths are then never learned from, and
         `sample_weight` should give each box's count.
@@ -132,11 +135,11 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_ = find_classes(labels, schema)
         schema = schema or infer_columns(columns or {}, weights > 0)
 
-        boxes, codes, weights = self._merge_repeats(
+        boxes, codes, weights, counts = self._merge_repeats(
             X if columns is None else to_boxes(columns, schema), labels, weights
         )
         space = Space.fit(schema, boxes, weights, measured=self.intervals == "measured")
-        examples = self._examples(space, boxes, codes, weights)
+        examples = self._examples(space, boxes, codes, weights, counts)
         held_out = None
         if X_val is not None:
             codes = self._codes(read_labels(X_val, y_val, self.schema))
@@ -149,7 +152,8 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Turn Model 1 into Model 2, given D_IN together with the boxes that it does not refine.
 
-        Networks go on from their weights. SVMs and forests refit with the same settings.
+        Networks and linear models go on from their weights, and boosting adds trees. SVMs and
+        forests refit with the same settings.
         """
         check_is_fitted(self)
         space, labels = self.model_.space, read_labels(X, y, self.schema)
@@ -181,7 +185,7 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _check_parameters(self) -> None:
         for name, allowed in (
-            ("learner", (*LEARNERS, "all")),
+            ("learner", (*LEARNERS, *MIXES)),
             ("intervals", ("measured", "private")),
             ("search", tuple(BETAS)),
         ):
@@ -203,10 +207,13 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         betas = [betas] if isinstance(betas, Real) else list(betas)
         if not betas or not all(0 <= beta <= 1 for beta in betas):
             raise InputError(f"beta is {self.beta!r}. Give one or more values from 0 to 1.")
-        learners = list(LEARNERS) if self.learner == "all" else [self.learner]
+        learners = MIXES.get(self.learner, (self.learner,))
         # On exact rows the sampled view is only a network's jitter.
         extras = ["sampled"] * (has_width or "network" in learners)
         names = self.views or (*PAPER_VIEWS, *extras, *["ends"] * (measured and has_width))
+        is_open = not self.views and self.beta is None and self.search != "paper"
+        if is_open and not measured and by_log_loss(learners):
+            names = ["sampled"]  # centres vary less than records do, so their odds are too bold
         menus = [[View.of(name, float(beta)) for name in names] for beta in betas]
 
         seed = check_random_state(self.random_state).randint(2**31)
@@ -214,10 +221,9 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         known = {key for n in learners for key in LEARNERS[n](context).settings(self.search, 1)[0]}
         if unknown := set(self.settings or ()) - known:
             raise InputError(f"settings has {sorted(unknown)}. This search has {sorted(known)}.")
-        plan = Plan(
-            learners, menus, self.search, measured, self.oversample, dict(self.settings or {})
-        )
-        return Trainer(plan, context, progress)
+        fixed = dict(self.settings or {})
+        space = SearchSpace(learners, menus, self.search, measured, self.oversample, fixed)
+        return Trainer(space, context, progress)
 
     def _boxes(self, X: Any, schema: Schema) -> Boxes:
         return read_boxes(self, X, schema, by_schema=self.schema is not None)
@@ -233,17 +239,29 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _merge_repeats(
         self, boxes: Boxes, labels: np.ndarray, weights: np.ndarray
-    ) -> tuple[Boxes, np.ndarray, np.ndarray]:
-        """One row for each distinct one, sorted, so that no row is validated against its twin."""
+    ) -> tuple[Boxes, np.ndarray, np.ndarray, np.ndarray]:
+        """One row for each distinct one, sorted, so that no row is validated against its twin.
+
+        Repeats add up their weights. The last array is how many records each was the hull of.
+        """
         codes, kept = self._codes(labels), np.flatnonzero(weights > 0)
         content = row_bytes(boxes.lo[kept], boxes.hi[kept], codes[kept])
         _, first, same = np.unique(content, return_index=True, return_inverse=True)
         if len(np.unique(codes[kept])) < 2:
             raise InputError("The training rows hold only one class. Give at least two.")
-        return boxes[kept[first]], codes[kept[first]], np.bincount(same, weights[kept])
+        totals = np.bincount(same, weights[kept])
+        counts = np.clip(np.round(totals / np.bincount(same)), 1, _LARGEST_GROUP).astype(np.int64)
+        if self.intervals == "measured":
+            counts[:] = 1
+        return boxes[kept[first]], codes[kept[first]], totals, counts
 
     def _examples(
-        self, space: Space, boxes: Boxes, codes: np.ndarray, weights: np.ndarray
+        self,
+        space: Space,
+        boxes: Boxes,
+        codes: np.ndarray,
+        weights: np.ndarray,
+        counts: np.ndarray | None = None,
     ) -> Examples:
         totals = np.bincount(codes, weights, len(self.classes_))
         if isinstance(self.class_weight, Mapping):
@@ -252,4 +270,4 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             factors = 1 / np.where(totals > 0, totals, 1) if self.class_weight else totals**0
         scaled = weights * np.maximum(factors[codes], 1e-12 * factors.max())
         scaled *= max(weights.sum(), len(weights)) / scaled.sum()
-        return Examples(space, len(self.classes_), *space.place(boxes), codes, scaled)
+        return Examples(space, len(self.classes_), *space.place(boxes), codes, scaled, counts)

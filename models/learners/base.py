@@ -15,18 +15,22 @@ from inpp.models.mviiie.validation import Validation
 from inpp.models.views import View
 
 Choice = tuple[View, Setting]
-Trial = tuple[View, Setting, np.ndarray]
+Screened = tuple[View, Setting, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Context:
-    """`progress` hears the share of the current call that is done."""
+    """`progress` hears the share of the current call that is done.
+
+    `imputed` keeps the records drawn for some boxes, so that the learners share them.
+    """
 
     rng: np.random.Generator
     device: torch.device
     jobs: int = -1
     progress: Callable[[float], None] = lambda share: None
     curves: list[Curve] = field(default_factory=list)
+    imputed: dict[Examples, Examples] = field(default_factory=dict)
 
 
 class Learner(ABC):
@@ -39,6 +43,10 @@ class Learner(ABC):
     def settings(self, search: str, records: int) -> list[Setting]:
         """The grid for the search `none`, `quick` or `paper`. The first is the default."""
 
+    def probe(self, records: int) -> Setting:
+        """A cheap setting that shows whether the learner suits a table."""
+        return self.settings("none", records)[0]
+
     def handicap(self, setting: Setting) -> float:
         """The share by which a setting's validation loss must beat the others' to be believed."""
         return 0.0
@@ -46,7 +54,7 @@ class Learner(ABC):
     @abstractmethod
     def screen(
         self, validation: Validation, views: Sequence[View], settings: Sequence[Setting]
-    ) -> Iterator[Trial]:
+    ) -> Iterator[Screened]:
         """For each view and setting, the probabilities of all folds' tests, in turn."""
 
     @abstractmethod

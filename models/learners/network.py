@@ -10,7 +10,7 @@ import torch
 from inpp.models.bundle.card import Curve
 from inpp.models.ensemble import Member, Setting
 from inpp.models.examples import Examples
-from inpp.models.learners.base import Choice, Learner, Trial
+from inpp.models.learners.base import Choice, Learner, Screened
 from inpp.models.mviiie.validation import Validation
 from inpp.models.nn.initial import random_network
 from inpp.models.nn.stack import StackConfig, StackedNetwork, train_stack
@@ -27,6 +27,7 @@ _EPOCHS = 80
 _HARMLESS_EPOCHS = 25  # a table so large that it is seen no more often is not memorised
 _STEPS = (400, 8_000)
 _MOST_SCREENED_STEPS = 1_200
+_PROBE = {"hidden": 96, "steps": 200}
 _CURVE_POINTS = 30
 
 
@@ -55,13 +56,16 @@ class NetworkLearner(Learner):
             for steps, noise in zip(lengths, ("close", "broad", "broad"), strict=False)
         ]
 
+    def probe(self, records: int) -> Setting:
+        return super().probe(records) | _PROBE
+
     def handicap(self, setting: Setting) -> float:
         """A long run is screened by a shorter one, which hides how much it would overfit."""
         return 0.03 if setting.get("steps", 0) > _MOST_SCREENED_STEPS else 0.0
 
     def screen(
         self, validation: Validation, views: Sequence[View], settings: Sequence[Setting]
-    ) -> Iterator[Trial]:
+    ) -> Iterator[Screened]:
         pool, folds = validation.pool, validation.folds
         records = pool[folds[0].train].records
         configs = [_config(setting, records) for setting in settings]

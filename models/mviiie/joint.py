@@ -8,6 +8,7 @@ import numpy as np
 from inpp.models.bundle.card import FitReport
 from inpp.models.ensemble import Ensemble
 from inpp.models.estimators.mviiie import MvIIIEClassifier
+from inpp.models.learners import by_log_loss
 from inpp.models.progress import Progress, part_of
 from inpp.tables import Groups, InputError, Release, Schema
 
@@ -59,10 +60,12 @@ def train_jointly(
 def _must_search_again(releases: Sequence[Release], first: Ensemble) -> bool:
     """A D_IN of other records is unlike D_EN, so settings chosen on D_EN may suit it badly.
 
-    Only networks have weights to go on from. The other learners refit anyway.
+    Only a network is dear enough to go on from its weights. Linear and boosted members are always
+    searched again: finer boxes want less shrinkage, and another calibration.
     """
+    kinds = {member.predictor.kind for member in first.members}
     has_new_records = any((release.parents < 0).any() for release in releases)
-    return has_new_records and any(m.predictor.kind != "network" for m in first.members)
+    return by_log_loss(kinds) or (has_new_records and kinds != {"network"})
 
 
 def _weights(release: Release, groups: Groups) -> np.ndarray:

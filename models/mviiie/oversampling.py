@@ -1,7 +1,6 @@
 """KMeansSMOTE, for training rows only."""
 
 import warnings
-from dataclasses import replace
 
 import numpy as np
 from imblearn.over_sampling import SMOTE, KMeansSMOTE
@@ -31,7 +30,8 @@ def synthetic_rows(examples: Examples, rng: np.random.Generator) -> Examples:
             except (RuntimeError, ValueError):
                 new = SMOTE(**options).fit_resample(ends, examples.codes)[0][len(ends) :]
         lo, hi = np.hsplit(new.astype(np.float32), 2)
-        weight = examples.weights[examples.codes == code].mean()
-        codes, weights = np.full(len(new), code), np.full(len(new), weight)
-        parts.append(replace(examples, lo=lo, hi=np.maximum(lo, hi), codes=codes, weights=weights))
+        own = examples[examples.codes == code]
+        usual = code, own.weights.mean(), round(own.sizes.mean())
+        alike = (np.full(len(new), value) for value in usual)
+        parts.append(Examples(own.space, own.classes, lo, np.maximum(lo, hi), *alike))
     return Examples.concatenate(parts)

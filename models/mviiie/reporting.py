@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from inpp.models.bundle.card import CalibrationBin, Curve, FitReport, ViewReport
+from inpp.models.evaluation import metrics
 from inpp.models.learners import Learner
 from inpp.models.mviiie.search import Candidate, screen
 from inpp.models.mviiie.validation import Truth, Validation
@@ -30,19 +31,18 @@ def report_fit(
             beta=candidate.view.beta,
             learner=candidate.learner,
             setting=candidate.setting,
-            accuracy=truth.accuracy(candidate.probabilities),
+            accuracy=candidate.accuracy,
+            log_loss=candidate.loss if truth.by_log_loss else None,
             chosen=candidate in team,
         )
         for candidate in (*team, *sorted(others, key=lambda candidate: candidate.loss))
     )
 
-    right, confidence = fused.argmax(axis=1) == truth.codes, fused.max(axis=1)
+    right, confidence = metrics.is_right(truth.codes, fused), fused.max(axis=1)
 
     def mean(values: np.ndarray, rows: np.ndarray) -> float:
         return float(np.average(values[rows], weights=truth.weights[rows]))
 
-    members = [truth.codes == code for code in range(fused.shape[1])]
-    recall = tuple(mean(right, rows) if rows.any() else None for rows in members)
     bins = np.minimum(confidence * _BINS, _BINS - 1).astype(int)
     calibration = tuple(
         CalibrationBin(
@@ -57,8 +57,8 @@ def report_fit(
         views=views,
         curves=tuple(curves),
         accuracy=truth.accuracy(fused),
-        balanced_accuracy=float(np.mean([share for share in recall if share is not None])),
-        recall=recall,
+        balanced_accuracy=metrics.balanced_accuracy(truth.codes, fused, truth.weights),
+        recall=metrics.recalls(truth.codes, fused, truth.weights),
         calibration=calibration,
     )
 
@@ -66,21 +66,22 @@ def report_fit(
 def size_curve(
     learner: Learner, validation: Validation, candidate: Candidate, rng: np.random.Generator
 ) -> Curve:
-    """Accuracy against the share of training rows, for a learner that has no steps to plot."""
-    shares, accuracies = (0.25, 0.5), []
+    """How more training rows help, for a learner that has no steps to plot."""
+    shares, tried, truth = (0.25, 0.5), [], validation.truth
     for share in shares:
         folds = []
         for fold in validation.folds:
             kept = rng.random(len(fold.train)) < share
             kept[np.unique(validation.pool.codes[fold.train], return_index=True)[1]] = True
             folds.append(replace(fold, train=fold.train[kept]))
-        smaller = Validation(validation.pool, folds)
-        (tried,) = screen(learner, smaller, [candidate.view], [candidate.setting])
-        accuracies.append(validation.truth.accuracy(tried.probabilities))
+        tried += screen(
+            learner, replace(validation, folds=folds), [candidate.view], [candidate.setting]
+        )
+    measure = truth.log_loss if truth.by_log_loss else truth.accuracy
     return Curve(
         name=f"{candidate.view.name} ({candidate.learner})",
         x_label="share of the training boxes",
-        y_label="validation accuracy",
+        y_label="validation log loss" if truth.by_log_loss else "validation accuracy",
         x=(*shares, 1.0),
-        y=(*accuracies, validation.truth.accuracy(candidate.probabilities)),
+        y=tuple(measure(each.probabilities) for each in (*tried, candidate)),
     )

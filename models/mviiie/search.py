@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inpp.models.ensemble import Setting, sharpen
-from inpp.models.learners.base import Learner, Trial
+from inpp.models.ensemble import Setting, fuse, sharpen
+from inpp.models.learners.base import Learner, Screened
+from inpp.models.mviiie.mixture import Mixture
 from inpp.models.mviiie.validation import Truth, Validation
 from inpp.models.views import View, distinct
 
 _SHARPNESS = (0.5, 1.0, 2.0, 4.0)
 _MOST_VIEWS = 4
 _LEAST_GAIN = 0.002
+_LEAST_WEIGHT = 0.15  # of the heaviest member's
+_BEHIND = 1.15  # a probe's log loss, against the best one's
 _CLOSE = 1.15  # a Brier score within this factor of the best may be behind only by chance
 
 
@@ -30,34 +33,41 @@ class Candidate:
     loss: float
     sharpness: float
     brier: float
+    accuracy: float
     rivals: tuple["Candidate", ...] = ()
 
     @classmethod
-    def of(cls, learner: str, trial: Trial, truth: Truth) -> "Candidate":
+    def of(cls, learner: str, screened: Screened, truth: Truth) -> "Candidate":
         """Calibrated first, or a timid setting that is usually right would lose to a bold one."""
-        view, setting, raw = trial
-        loss, sharpness = min((truth.loss(sharpen(raw, power)), power) for power in _SHARPNESS)
-        shares = sharpen(raw, sharpness)
-        return cls(view, learner, setting, shares, loss, sharpness, truth.brier(shares))
+        view, setting, raw = screened
+        if truth.by_log_loss:
+            mixture = Mixture.fit([raw], truth)
+            shares = sharpen(raw, sharpness := float(mixture.sharpness[0]))
+            loss = truth.loss(fuse([shares], mixture.fusion))
+        else:
+            loss, sharpness = min((truth.loss(sharpen(raw, power)), power) for power in _SHARPNESS)
+            shares = sharpen(raw, sharpness)
+        figures = truth.brier(shares), truth.accuracy(shares)
+        return cls(view, learner, setting, shares, loss, sharpness, *figures)
 
 
 def screen(
     learner: Learner, validation: Validation, views: Sequence[View], settings: Sequence[Setting]
 ) -> list[Candidate]:
     """Try every setting on each distinct view once, and keep each view's best."""
-    trials = learner.screen(validation, distinct(views), settings)
-    return keep_best(learner, trials, validation.truth)
+    screened = learner.screen(validation, distinct(views), settings)
+    return keep_best(learner, screened, validation.truth)
 
 
-def keep_best(learner: Learner, trials: Iterable[Trial], truth: Truth) -> list[Candidate]:
+def keep_best(learner: Learner, screened: Iterable[Screened], truth: Truth) -> list[Candidate]:
     """Each view's best setting, with its rivals."""
 
     def standing(candidate: Candidate) -> float:
         return candidate.loss * (1 + learner.handicap(candidate.setting))
 
     kept: dict[object, list[Candidate]] = {}
-    for trial in trials:
-        new = Candidate.of(learner.name, trial, truth)
+    for each in screened:
+        new = Candidate.of(learner.name, each, truth)
         known = [*kept.get(new.view.identity, ()), new]
         known.remove(best := min(known, key=standing))
         kept[new.view.identity] = [best, *_by_brier(known)[: _MOST_VIEWS - 1]]
@@ -74,7 +84,7 @@ def choose(
     """The best team that any one menu offers. A menu lists the views at one value of β.
 
     On few rows the winner is largely luck, and an average of the front runners does better. So
-    `hedge` fills the team's free seats with them, whatever their β and setting.
+    `hedge` fills the team's free places with them, whatever their β and setting.
     """
     teams = [_select_forward(_offered(candidates, menu), truth) for menu in menus]
     team = min(teams, key=lambda team: _team_loss(team, truth))
@@ -82,14 +92,39 @@ def choose(
         return team
     offered = _offered(candidates, [view for menu in menus for view in menu])
     field = _by_brier(replace(c, view=best.view) for best in offered for c in (best, *best.rivals))
-    seated = [(c.view.identity, c.learner, c.setting) for c in team]
+    taken = [(c.view.identity, c.learner, c.setting) for c in team]
     close = [
         c
         for c in field
         if c.brier <= _CLOSE * field[0].brier
-        and (c.view.identity, c.learner, c.setting) not in seated
+        and (c.view.identity, c.learner, c.setting) not in taken
     ]
     return [*team, *close][:_MOST_VIEWS]
+
+
+def choose_by_learner(
+    candidates: Sequence[Candidate], menus: Sequence[Sequence[View]], truth: Truth
+) -> list[Candidate]:
+    """Each learner's best team, less the members that would hardly weigh in their mixture."""
+    team = []
+    for learner in dict.fromkeys(candidate.learner for candidate in candidates):
+        team += choose([c for c in candidates if c.learner == learner], menus, truth)
+    weights = Mixture.fit([candidate.probabilities for candidate in team], truth).weights
+    least = _LEAST_WEIGHT * weights.max()
+    return [candidate for candidate, weight in zip(team, weights, strict=True) if weight >= least]
+
+
+def contenders(probes: Sequence[Candidate]) -> list[str]:
+    """The learners that are worth a search, going by one cheap fit of each.
+
+    A network costs many times what the others do, so it has to be ahead of them.
+    """
+    best = min(probe.loss for probe in probes)
+    return [
+        probe.learner
+        for probe in probes
+        if probe.loss <= best * (1 if probe.learner == "network" else _BEHIND)
+    ]
 
 
 def _offered(candidates: Sequence[Candidate], menu: Sequence[View]) -> list[Candidate]:

@@ -6,7 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from inpp.models.evaluation import metrics
 from inpp.models.examples import Examples
+from inpp.models.imputation import Imputed, impute
 from inpp.models.sampling import draw_points
 from inpp.tables.sets import rank_among_equals
 
@@ -14,27 +16,41 @@ _FOLDS = 3
 _ONE_FOLD_FROM = 2_500  # records; a quarter of as many is a steady enough judge
 _MOST_ROWS = 30_000
 _POINTS = 4_000
+_IMPUTED = 24_000
+_IMPUTATIONS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """The right answers of all folds in turn. `boxes` numbers the box that each came from."""
+    """The right answers of all folds in turn. `boxes` numbers the box that each came from.
+
+    `cases` counts the held-out boxes, since the points inside one are not independent.
+    """
 
     codes: np.ndarray
     weights: np.ndarray
     boxes: np.ndarray
+    by_log_loss: bool = False
+    cases: int = 1
 
     def accuracy(self, probabilities: np.ndarray) -> float:
-        return float(np.average(probabilities.argmax(axis=1) == self.codes, weights=self.weights))
+        return metrics.accuracy(self.codes, probabilities, self.weights)
 
     def brier(self, probabilities: np.ndarray) -> float:
-        right = probabilities[np.arange(len(self.codes)), self.codes]
-        each = np.einsum("ij,ij->i", probabilities, probabilities) - 2 * right + 1
-        score = float(np.average(each, weights=self.weights))
-        return score if np.isfinite(score) else np.inf
+        """Summed over the classes, even where there are two."""
+        score = metrics.brier(self.codes, probabilities, self.weights)
+        return _worst_if_undefined(score * (2 if probabilities.shape[1] == 2 else 1))
+
+    def log_loss(self, probabilities: np.ndarray) -> float:
+        return _worst_if_undefined(metrics.log_loss(self.codes, probabilities, self.weights))
 
     def loss(self, probabilities: np.ndarray) -> float:
-        """Error rate plus Brier score. Error alone is too coarse to choose by on few rows."""
+        """What choices are made by: the log loss, or else the error rate plus the Brier score.
+
+        Error alone is too coarse to choose by on few rows.
+        """
+        if self.by_log_loss:
+            return self.log_loss(probabilities)
         return 1 - self.accuracy(probabilities) + self.brier(probabilities)
 
 
@@ -49,8 +65,12 @@ class Fold:
 
 @dataclass(frozen=True, eq=False)
 class Validation:
+    """`imputed`, where there is one, fills every box of the pool, once for all learners."""
+
     pool: Examples
     folds: list[Fold]
+    by_log_loss: bool = False
+    imputed: Imputed | None = None
 
     @property
     def is_small(self) -> bool:
@@ -60,7 +80,14 @@ class Validation:
     @cached_property
     def truth(self) -> Truth:
         tests = Examples.concatenate([fold.test for fold in self.folds])
-        return Truth(tests.codes, tests.weights, np.concatenate([f.boxes for f in self.folds]))
+        boxes = np.concatenate([fold.boxes for fold in self.folds])
+        cases = sum(len(np.unique(fold.boxes)) for fold in self.folds)
+        return Truth(tests.codes, tests.weights, boxes, self.by_log_loss, cases)
+
+    def shortened(self) -> "Validation":
+        """Only the first fold, if that is a steady enough judge."""
+        is_enough = len(self.folds) > 1 and _is_large(self.pool)
+        return replace(self, folds=self.folds[:1]) if is_enough else self
 
     def rebalanced(self, make: Callable[[Examples], Examples]) -> "Validation":
         """Give each fold the rows that `make` derives from that fold's training rows alone.
@@ -68,6 +95,7 @@ class Validation:
         The tests weigh all classes equally, or the fusion would learn the imbalance back.
         """
         totals = np.bincount(self.truth.codes, self.truth.weights)
+        totals *= np.count_nonzero(totals) / totals.sum()
         parts, folds = [self.pool], []
         for fold in self.folds:
             start = sum(map(len, parts))
@@ -75,34 +103,62 @@ class Validation:
             train = np.concatenate([fold.train, start + np.arange(len(parts[-1]))])
             test = replace(fold.test, weights=fold.test.weights / totals[fold.test.codes])
             folds.append(Fold(train, test, fold.boxes))
-        return Validation(Examples.concatenate(parts), folds)
+        return Validation(Examples.concatenate(parts), folds, self.by_log_loss)
 
 
-def cross_validation(examples: Examples, rng: np.random.Generator, *, draw: bool) -> Validation:
+def cross_validation(
+    examples: Examples, rng: np.random.Generator, *, private: bool, by_log_loss: bool = False
+) -> Validation:
     """Stratified folds, which may be none if there are too few rows. A lone box only trains.
 
-    With `draw`, the tests are points inside the held-out boxes: a privacy box is asked about its
-    records, and its centre would flatter the midpoint view.
+    The tests of `private` boxes are points inside them: such a box is asked about its records, and
+    its centre would flatter the midpoint view.
     """
     pool = examples.at_most(_MOST_ROWS, rng)
-    is_large = pool.records >= _ONE_FOLD_FROM and len(pool) >= 400
-    parts = 4 if is_large else _FOLDS
+    parts = 4 if _is_large(pool) else _FOLDS
     order = rng.permutation(len(pool))
     part = np.empty(len(pool), np.int64)
     part[order] = (rank_among_equals(pool.codes[order]) + pool.codes[order]) % parts
     part[np.bincount(pool.codes)[pool.codes] == 1] = -1
+    tested = range(1 if _is_large(pool) and not by_log_loss else parts)
+    held_out = [held for number in tested if len(held := order[part[order] == number])]
 
-    folds = []
-    for number in range(1 if is_large else parts):
-        if len(held := order[part[order] == number]):
-            repeats = int(np.clip(_POINTS // (len(held) * (1 if is_large else parts)), 1, 16))
-            rows = np.repeat(held, repeats if draw else 1)
-            test = draw_points(pool, rows, rng) if draw else pool[rows]
-            boxes = np.repeat(np.arange(len(held)), len(rows) // len(held))
-            folds.append(Fold(np.flatnonzero(part != number), test, boxes))
-    return Validation(pool, folds)
+    def fold(held: np.ndarray, test: Examples, boxes: np.ndarray) -> Fold:
+        return Fold(np.setdiff1d(np.arange(len(pool)), held), test, boxes)
+
+    if private and by_log_loss and held_out:
+        # Each part is filled by itself, so that no test is drawn from what its training rows show.
+        filled = [_fill(pool, rows, rng) for rows in held_out]
+        folds = [fold(h, f.records, f.boxes) for h, f in zip(held_out, filled, strict=True)]
+        if len(lone := np.flatnonzero(part < 0)):
+            filled.append(_fill(pool, lone, rng))
+        return Validation(pool, folds, by_log_loss, Imputed.concatenate(filled))
+
+    folds, draw = [], private and pool.has_width
+    for held in held_out:
+        repeats = int(np.clip(_POINTS // (len(held) * len(tested)), 1, 16)) if draw else 1
+        test = draw_points(pool, np.repeat(held, repeats), rng) if draw else pool[held]
+        folds.append(fold(held, test, np.repeat(np.arange(len(held)), repeats)))
+    return Validation(pool, folds, by_log_loss)
 
 
-def given_validation(examples: Examples, test: Examples) -> Validation:
+def given_validation(
+    examples: Examples, test: Examples, *, by_log_loss: bool = False
+) -> Validation:
     """One fold: all the training rows against the user's own validation rows."""
-    return Validation(examples, [Fold(np.arange(len(examples)), test, np.arange(len(test)))])
+    fold = Fold(np.arange(len(examples)), test, np.arange(len(test)))
+    return Validation(examples, [fold], by_log_loss)
+
+
+def _fill(pool: Examples, rows: np.ndarray, rng: np.random.Generator) -> Imputed:
+    points = min(_IMPUTED, _IMPUTATIONS * pool.records) * len(rows) // len(pool)
+    filled = impute(pool[rows], points, rng)
+    return replace(filled, boxes=rows[filled.boxes])
+
+
+def _is_large(pool: Examples) -> bool:
+    return pool.records >= _ONE_FOLD_FROM and len(pool) >= 400
+
+
+def _worst_if_undefined(loss: float) -> float:
+    return loss if np.isfinite(loss) else np.inf

@@ -45,7 +45,7 @@ class Trainer:
                 parameter.grad = None
             with torch.enable_grad():
                 loss = objective(self._module(inputs), targets)
-                loss.backward(torch.ones_like(loss))
+                loss.sum().backward()  # given a gradient, it would import sympy
             with torch.no_grad():
                 self._optimiser.step(step)
                 self._update_average()

@@ -106,7 +106,7 @@ def test_sampled_points_lie_in_their_boxes_and_take_one_possible_category():
 
 
 def test_privacy_boxes_are_validated_on_points_of_boxes_that_did_not_train():
-    validation = cross_validation(examples(), np.random.default_rng(0), draw=True)
+    validation = cross_validation(examples(), np.random.default_rng(0), private=True)
     for fold in validation.folds:
         assert (fold.test.lo == fold.test.hi).all()
         held_out = len(validation.pool) - len(fold.train)
