@@ -5,7 +5,7 @@ from typing import NamedTuple
 from inpp.parties.input.assessment import Assessment
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.risk import Risk
-from inpp.privacy.risk.attacks import Guessing
+from inpp.privacy.risk.guessing import Guessing
 from inpp.privacy.risk.labels import LabelInference
 from inpp.storage.errors import plural, quoted
 

@@ -1,37 +1,40 @@
-"""Three attacks by someone who holds a release and knows a record.
+"""Running every attack, and keeping the strongest figure for each risk.
 
-Each runs on members, whose records are in the release, and on controls, whose records are not.
+Each runs on members, people who are in the release, and on controls, other people who are not.
 What works on controls too is knowledge of the population, not a leak about a person.
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field
 
+from inpp.privacy.encoders import Safeguards
+from inpp.privacy.risk.attacker import Attacker
+from inpp.privacy.risk.guessing import Guessing, guess
 from inpp.privacy.risk.labels import LabelInference
-from inpp.privacy.risk.shape import cells_spanned
+from inpp.privacy.risk.search import Search, class_is_certain, search
+from inpp.privacy.risk.singling_out import single_out
 from inpp.storage.values import Value
-from inpp.tables import Groups, NumericColumn, Records, Schema
-from inpp.tables.estimates import Estimate, share, win_rate
+from inpp.tables import Groups, Preset, Records, Schema
+from inpp.tables.estimates import Estimate, share, wilson, win_rate
 
-_MISS = 1e6  # a column that does not fit outweighs any difference in volume
+FALSE_ALARMS = 0.05
 
-
-class Guessing(Value):
-    """How often one hidden cell is guessed right, given all the others."""
-
-    column: str
-    members: Estimate
-    controls: Estimate
-    without_release: Estimate
+_NOT_MEASURED = Estimate(value=1, low=0, high=1)  # in a report of the first release
 
 
 class Risk(Value):
-    """`linkage` is the chance of picking out a known record's row; `linkage_by_chance`, blindly.
+    """Shares of people, or of rows where a table has no person column.
 
-    `membership` is how often a member looks more like one than a control does: 0.5 is a coin toss.
-    `members_inside` and `controls_inside` are the shares that fit some box of their class, or
-    of none. `label` is None if no record has a known class.
+    `membership` is how often a member looks more like one than a control does, by the best of
+    `membership_by_attack`: 0.5 is a coin toss. `caught` is the share of members who are recognised
+    when 5% of controls are taken for members. `box_found` is the chance of naming a member's box,
+    and `linkage` of picking out a row of theirs; `linkage_by_chance`, blindly. `class_certain` is
+    the share for whom every box that fits has their class. `singling_out` is the share of boxes
+    that yield a description of exactly one member. `members_inside` and `controls_inside` fit some
+    box of their class, or of none. `label` is None if no record has a known class.
     """
 
     members: int
@@ -44,14 +47,23 @@ class Risk(Value):
     label: Guessing | None
     cells: tuple[Guessing, ...]
     label_inference: LabelInference | None = None
+    membership_by_attack: dict[str, Estimate] = Field(default_factory=dict)
+    caught: Estimate = _NOT_MEASURED
+    box_found: Estimate = _NOT_MEASURED
+    class_certain: Estimate = _NOT_MEASURED
+    class_certain_controls: Estimate = _NOT_MEASURED
+    singling_out: Estimate = _NOT_MEASURED
+    singling_out_controls: Estimate = _NOT_MEASURED
 
 
 @dataclass(frozen=True, eq=False)
-class _Outcomes:
-    """For each target. `guessed` and `blind` have a last column for the label, and NaN for gaps."""
+class Outcomes:
+    """Of the attacks on one release, for each person."""
 
-    linked: np.ndarray
-    score: np.ndarray
+    is_member: np.ndarray
+    searches: dict[str, Search]
+    is_certain: np.ndarray
+    by_chance: np.ndarray
     guessed: np.ndarray
     blind: np.ndarray
 
@@ -69,101 +81,99 @@ def attack(
 
     The attacker knows `population` only as totals.
     """
-    attacker = _Attacker(groups, schema, population, mixes)
-    on_members = attacker.run(members, home)
-    on_controls = attacker.run(controls, np.full(len(controls), -1))
+    attacker = Attacker(groups, schema, population, mixes, Preset.BALANCED.mechanism, Safeguards())
+    outcomes = attack_people(attacker, members, home, controls)
+    return summarise([outcomes], single_out(attacker, members, controls), schema)
 
-    guessing = {}
+
+def attack_people(
+    attacker: Attacker, members: Records, home: np.ndarray, controls: Records
+) -> Outcomes:
+    targets = Records.concatenate([members, controls])
+    home = np.concatenate([home, np.full(len(controls), -1)])
+    _, first, rows = np.unique(targets.person_numbers(), return_index=True, return_counts=True)
+    fits = attacker.misses(targets.boxes) == 0
+    candidates = attacker.may_hold(targets.labels.codes[first, None], slice(None))
+    return Outcomes(
+        home[first] >= 0,
+        search(attacker, targets, home, fits),
+        class_is_certain(attacker, targets, fits),
+        np.minimum(rows / np.maximum(candidates @ attacker.groups.counts, 1), 1),
+        *guess(attacker, targets[first]),
+    )
+
+
+def summarise(
+    outcomes: Sequence[Outcomes], singled_out: tuple[Estimate, Estimate], schema: Schema
+) -> Risk:
+    """Pools releases in which no one was attacked twice as a member, or twice as a control."""
+
+    def pooled(field: str, parts: Sequence[object] = outcomes) -> np.ndarray:
+        return np.concatenate([getattr(part, field) for part in parts])
+
+    def by_attack(field: str) -> dict[str, np.ndarray]:
+        names = outcomes[0].searches
+        return {name: pooled(field, [each.searches[name] for each in outcomes]) for name in names}
+
+    def best_share(field: str) -> Estimate:
+        return _strongest(share(values[member]) for values in by_attack(field).values())
+
+    member, scores, is_certain = pooled("is_member"), by_attack("score"), pooled("is_certain")
+    wins = {name: win_rate(each[member], each[~member]) for name, each in scores.items()}
+    is_inside = np.isfinite(scores["smallest_box"])
+
+    guessing, guessed, blind = {}, pooled("guessed"), pooled("blind")
     for position, name in enumerate([*schema.names, schema.label]):
         tries = [
-            outcomes[~np.isnan(outcomes[:, position]), position]
-            for outcomes in (on_members.guessed, on_controls.guessed, on_members.blind)
+            right[~np.isnan(right[:, position]), position]
+            for right in (guessed[member], guessed[~member], blind[member])
         ]
         if all(map(len, tries)):
-            found, control, blind = map(share, tries)
+            found, control, without = map(share, tries)
             guessing[name] = Guessing(
-                column=name, members=found, controls=control, without_release=blind
+                column=name, members=found, controls=control, without_release=without
             )
 
-    sizes = np.bincount(groups.labels.codes + 1, groups.counts, len(schema.classes) + 1)
-    codes = members.labels.codes
-    candidates = sizes[0] + np.where(codes < 0, 0, sizes[codes + 1])
     return Risk(
-        members=len(members),
-        controls=len(controls),
-        linkage=share(on_members.linked),
-        linkage_by_chance=float(np.mean(1 / candidates)),
-        membership=win_rate(on_members.score, on_controls.score),
-        members_inside=share(np.isfinite(on_members.score)),
-        controls_inside=share(np.isfinite(on_controls.score)),
+        members=int(member.sum()),
+        controls=int((~member).sum()),
+        linkage=best_share("linked"),
+        linkage_by_chance=float(pooled("by_chance")[member].mean()),
+        membership=_strongest(wins.values()),
+        membership_by_attack=wins,
+        caught=_strongest(share_caught(each[member], each[~member]) for each in scores.values()),
+        box_found=best_share("found"),
+        class_certain=share(is_certain[member]),
+        class_certain_controls=share(is_certain[~member]),
+        singling_out=singled_out[0],
+        singling_out_controls=singled_out[1],
+        members_inside=share(is_inside[member]),
+        controls_inside=share(is_inside[~member]),
         label=guessing.pop(schema.label, None),
         cells=tuple(guessing.values()),
     )
 
 
-class _Attacker:
-    """Takes a record to be in the smallest box that it fits, or else in the one it misses least."""
+def share_caught(members: np.ndarray, controls: np.ndarray) -> Estimate:
+    """The share of members above the score that 5% of controls pass, with ties drawn by lot.
 
-    def __init__(
-        self, groups: Groups, schema: Schema, population: Records, mixes: np.ndarray
-    ) -> None:
-        self._groups, self._schema, self._mixes = groups, schema, mixes
-        self._codes = groups.labels.codes
-        self._cells = schema.to_cells(groups.boxes)
-        self._log_spans = np.log(cells_spanned(groups.boxes, schema))
-        self._starts = np.array([at.start for _, at in schema.layout()])
-        self._class_sizes = np.bincount(population.labels.codes + 1, minlength=2)[1:]
-        self._commonness = []  # for each column, counts by class, then for no class, and cell
-        for column, cells in zip(schema.columns, self._true_cells(population).T, strict=True):
-            counts = np.zeros((len(schema.classes) + 1, column.cells))
-            np.add.at(counts, (population.labels.codes[cells >= 0], cells[cells >= 0]), 1)
-            self._commonness.append(counts)
+    Its interval adds, in squares, the errors of that share and of the threshold.
+    """
+    ranked = np.sort(controls)[::-1]
 
-    def run(self, targets: Records, home: np.ndarray) -> _Outcomes:
-        boxes, counts, codes = self._groups.boxes, self._groups.counts, targets.labels.codes
-        linked, score = np.zeros(len(targets)), np.full(len(targets), -np.inf)
-        picked = np.full((len(targets), len(self._starts)), -1)
-        label_guess = np.empty(len(targets), np.int64)
-        for row, (lo, hi) in enumerate(zip(targets.boxes.lo, targets.boxes.hi, strict=True)):
-            misses = np.logical_or.reduceat((lo < boxes.lo) | (hi > boxes.hi), self._starts, axis=1)
-            costs = _MISS * misses + self._log_spans
-            total = costs.sum(axis=1)
-            closest = total <= total.min() + 1e-6
-            label_guess[row] = (counts[closest] @ self._mixes[closest]).argmax()
+    def at(alarms: float) -> float:
+        threshold = ranked[min(int(alarms * len(ranked)), len(ranked) - 1)]
+        of_ties = (alarms - np.mean(controls > threshold)) / np.mean(controls == threshold)
+        return float(np.mean(members > threshold) + of_ties * np.mean(members == threshold))
 
-            if not len(same := np.flatnonzero((self._codes == codes[row]) | (self._codes < 0))):
-                continue
-            picked[row] = same[(total[same, None] - costs[same]).argmin(axis=0)]
-            if (least := total[same].min()) < _MISS:
-                best = same[total[same] <= least + 1e-6]
-                linked[row] = (home[row] in best) / counts[best].sum()
-                score[row] = -least
+    value = min(max(at(FALSE_ALARMS), 0), 1)
+    own, alarms = wilson(value, len(members)), wilson(FALSE_ALARMS, len(controls))
+    return Estimate(
+        value=value,
+        low=max(value - float(np.hypot(value - own.low, value - at(alarms.low))), 0),
+        high=min(value + float(np.hypot(own.high - value, at(alarms.high) - value)), 1),
+    )
 
-        truth = np.column_stack([self._true_cells(targets), codes])
-        guessed = np.column_stack([self._guess_cells(picked, codes), label_guess])
-        majority = np.full(len(targets), self._class_sizes.argmax())
-        blind = np.column_stack([self._guess_cells(np.full_like(picked, -1), codes), majority])
-        right = (np.where(truth < 0, np.nan, guess == truth) for guess in (guessed, blind))
-        return _Outcomes(linked, score, *right)
 
-    def _guess_cells(self, picked: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """The class's commonest cell within each picked box, or within all where none is picked."""
-        guesses = []
-        for boxes, (column, at), counts in zip(
-            picked.T, self._schema.layout(), self._commonness, strict=True
-        ):
-            lo, hi = self._cells.lo[boxes, at], self._cells.hi[boxes, at]
-            if column.kind == "interval":  # one record's own range gives its middle away
-                is_own = (self._groups.counts[boxes, None] == 1) & (hi - lo + 1 < column.cells)
-                lo, hi = (np.where(is_own, (lo + hi) // 2, end) for end in (lo, hi))
-            if isinstance(column, NumericColumn):
-                possible = (lo <= np.arange(column.cells)) & (np.arange(column.cells) <= hi)
-            else:
-                possible = hi > 0
-            guesses.append(
-                np.where(possible | (boxes[:, None] < 0), counts[codes], -1).argmax(axis=1)
-            )
-        return np.column_stack(guesses)
-
-    def _true_cells(self, records: Records) -> np.ndarray:
-        return self._schema.middle_cells(self._schema.to_cells(records.boxes))
+def _strongest(estimates: Iterable[Estimate]) -> Estimate:
+    return max(estimates, key=lambda estimate: estimate.value)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inpp.storage.values import Value
-from inpp.tables import Groups, LabelSets, RecordSets, Schema
+from inpp.tables import Groups, LabelSets, Records, RecordSets, Schema
 from inpp.tables.estimates import Estimate, share
 from inpp.tables.geometry import split_into_blocks, squared_distances
 
@@ -60,12 +60,14 @@ def box_posteriors(groups: Groups, sets: RecordSets, schema: Schema) -> Posterio
 
 
 def infer_labels(
-    groups: Groups, posteriors: Posteriors, home: np.ndarray, drawn: LabelSets, truth: LabelSets
+    groups: Groups, posteriors: Posteriors, home: np.ndarray, drawn: LabelSets, members: Records
 ) -> LabelInference | None:
-    """On the records that left with a set, and whose class the owner knows. None if none did."""
-    rows = (groups.labels.codes[home] < 0) & (truth.codes >= 0)
-    if not rows.any():
+    """On one row of each person who left with a set, and whose class the owner knows, if any."""
+    truth = members.labels
+    rows = np.flatnonzero((groups.labels.codes[home] < 0) & (truth.codes >= 0))
+    if not len(rows):
         return None
+    rows = rows[np.unique(members.person_numbers()[rows], return_index=True)[1]]
     codes, boxes, likelihood = truth.codes[rows], home[rows], np.exp(drawn[rows].log_likelihood())
 
     def right(prior: np.ndarray) -> Estimate:
