@@ -15,6 +15,10 @@ from inpp.storage.values import Stable
 from inpp.tables import Encoding, InputError, Preset, Schema
 from inpp.tables.spelling import Vocabulary, interval_name
 
+Ceiling = Annotated[float, Field(ge=0, le=1, strict=True)]
+
+_CAPPED = ("membership", "box_found", "class_certain", "singling_out", "label_inferred")
+
 
 class Refusal(InputError):
     """A request that the owner will not meet. The operator is told, so it names only settings."""
@@ -47,6 +51,11 @@ class Policy(Document, Stable):
     plain_updates: StrictBool = False
     min_width_by_column: dict[str, Width] = Field(default_factory=dict)
     sensitive: dict[str, Diversity] = Field(default_factory=dict)
+    max_membership: Annotated[Ceiling, Field(ge=0.5)] | None = None
+    max_box_found: Ceiling | None = None
+    max_class_certain: Ceiling | None = None
+    max_singling_out: Ceiling | None = None
+    max_label_inferred: Ceiling | None = None
 
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
@@ -69,6 +78,15 @@ class Policy(Document, Stable):
     @property
     def allows_scoring(self) -> bool:
         return self.holdout_scoring and self.labels == "exact"
+
+    @property
+    def ceilings(self) -> dict[str, float]:
+        """Those that are set, by the names of the risk report's figures."""
+        given = {name: getattr(self, f"max_{name}") for name in _CAPPED}
+        return {name: ceiling for name, ceiling in given.items() if ceiling is not None}
+
+    def without_ceilings(self) -> Self:
+        return self.model_copy(update={f"max_{name}": None for name in _CAPPED})
 
     @property
     def is_federated_only(self) -> bool:

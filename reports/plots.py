@@ -23,6 +23,7 @@ def draw(paint: Callable[[Axes], object], width: float = 7.4, height: float = 3.
         matplotlib.rc("text", parse_math=False)  # a dollar sign in a name is a dollar sign
         matplotlib.rc("font", size=9.5)
         matplotlib.rc("svg", fonttype="none")  # the browser has fonts for every script
+        matplotlib.rc("svg", hashsalt="inpp")  # so that the same figures give the same bytes
         matplotlib.rc("legend", frameon=False)
         matplotlib.rc("axes", edgecolor=GREY, axisbelow=True)
         matplotlib.rc("axes.spines", top=False, right=False)

@@ -83,10 +83,12 @@ def approve(
     You see its risk report first. The bytes that you approve are the bytes that are sent.
     """
     from inpp.cli.destinations import check_outputs, kinds
+    from inpp.cli.entries import set_page_aside
     from inpp.parties.input import proposals
-    from inpp.parties.input.assessment import Assessor
     from inpp.parties.input.home import OwnerHome
-    from inpp.reports.review import write_review
+    from inpp.parties.input.reviews import keep, review_of
+    from inpp.reports.review import describe_review, write_review
+    from inpp.reports.risk.page import risk_page
     from inpp.tables import InputError
 
     owner = OwnerHome(home)
@@ -106,14 +108,14 @@ def approve(
     if digest and (len(digest) < 12 or not proposal.digest.startswith(digest)):
         raise InputError("The pending release has another digest. Review it again.")
 
-    schema, terms = study.schema, proposal.policy.terms
-    assessor = Assessor(
-        matched.in_terms_of(schema), schema, proposal.safeguards.within(schema), terms
-    )
-    assessment = assessor.assess(draft, matched.records.notes)
-    fields, lines = write_review(out, assessment, draft.release, study.schema)
+    review = review_of(owner, proposal)
+    assessment, page = review.assessment, review.page or risk_page(review.assessment)
+    keep(owner, review.model_copy(update={"page": page}))
+    notes = [*matched.records.notes, *draft.census.sentences(study.encoding.k)]
+    notes += set_page_aside(out, page)
+    fields = write_review(out, assessment, page, draft.release, study.schema)
     recipient = f"The study {study.name!r} at {owner.membership.address} asks for {study.encoding}."
-    warn(*assessment.notes, recipient, *lines)
+    warn(*notes, recipient, *describe_review(out, assessment, proposal.policy.ceilings))
 
     approved = yes or bool(digest or confirm(f"Send release {proposal.digest[:12]}?"))
     if approved:
@@ -169,7 +171,8 @@ def share_key(
 @app.command()
 def ledger(
     export: Annotated[
-        int | None, typer.Option(metavar="ENTRY", help="Write a release's boxes as CSV into --out.")
+        int | None,
+        typer.Option(metavar="ENTRY", help="Write a release's boxes and report into --out."),
     ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where --export writes.")] = Path(),
     overwrite: Overwrite = False,
@@ -177,7 +180,6 @@ def ledger(
     as_json: Json = False,
 ) -> None:
     """List and verify all that has left this home."""
-    from inpp.cli.destinations import check_outputs, kinds
     from inpp.cli.entries import export_release
     from inpp.parties.input.home import OwnerHome
 
@@ -185,9 +187,10 @@ def ledger(
     book = owner.ledger
     entries = book.verify()
     if export is not None:
-        check_outputs(kinds.boxes_in(out), overwrite=overwrite, inputs=[owner.table_path])
-        written = export_release(book, export, out)
-        report(as_json, {"files": written}, f"Wrote {' and '.join(written)}.")
+        inputs = [owner.table_path]
+        written, notes = export_release(book, export, out, overwrite=overwrite, inputs=inputs)
+        warn(*notes)
+        report(as_json, {"files": written}, f"Wrote {', '.join(written)}.")
         return
     head = entries[-1].hash if entries else None
     rows = ((e.number, e.time, e.study, e.KIND, e.describe()) for e in entries)

@@ -16,6 +16,7 @@ _KEPT = {
         *("daemon.lock", "decisions.lock", "ledger.toml"),
         *("ledger/entries.db*", "ledger/head", "ledger/secret.key", "ledger/files/*"),
         *("pending/batch", "pending/release", "pending/basis.json"),
+        f"pending/{'[0-9a-f]' * 64}.report",
         "federation/*.toml",
     ),
 }

@@ -64,3 +64,23 @@ class PendingDraft:
             return _Basis.model_validate_json((self._folder / _BASIS).read_bytes())
         except (OSError, ValueError):
             return None
+
+
+class PendingReports:
+    """The risk reports of releases that wait. A user's own file is never named for a digest."""
+
+    def __init__(self, home: Path) -> None:
+        self._folder = home / "pending"
+
+    def save(self, digest: str, content: str) -> None:
+        write_atomically(self._folder / f"{digest}.report", content, private=True)
+
+    def load(self, digest: str) -> bytes | None:
+        path = self._folder / f"{digest}.report"
+        return path.read_bytes() if path.exists() else None
+
+    def discard(self) -> None:
+        for path in list(self._folder.glob(f"{'[0-9a-f]' * 64}.report")):
+            path.unlink()
+            with suppress(OSError):
+                self._folder.rmdir()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.pending import PendingDraft
+from inpp.parties.input.pending import PendingDraft, PendingReports
 from inpp.privacy.drafting import Draft, draft_release
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.entries import ReleaseEntry
@@ -42,7 +42,8 @@ def propose(
         policy.check(study.encoding, study.schema)
         matched, safeguards = home.read_matched(study.schema, policy, cohorts)
         parts = [
-            *(home.recipient, study.schema.hash, str(study.encoding), policy.model_dump_json()),
+            *(home.recipient, study.schema.hash, str(study.encoding)),
+            policy.without_ceilings().model_dump_json(),  # or moving one would draw new figures
             *(
                 safeguards.model_dump_json(),
                 matched.keys.digest(),
@@ -92,5 +93,9 @@ def record(home: OwnerHome, proposal: Proposal, *, approval: Literal["manual", "
         return
     batches, release = home.batch_entry(proposal.draft), proposal.draft.release
     file = home.ledger.attach(release.to_bytes())
-    home.record(*batches, ReleaseEntry.of(release, file, proposal.study.schema, approval))
+    entry = ReleaseEntry.of(release, file, proposal.study.schema, approval)
+    if report := PendingReports(home.folder).load(proposal.digest):
+        entry = entry.model_copy(update={"report": home.ledger.attach(report)})
+    home.record(*batches, entry)
     PendingDraft(home.folder).discard()
+    PendingReports(home.folder).discard()

@@ -15,6 +15,7 @@ from inpp.parties.input import proposals
 from inpp.parties.input.continuity import reconcile
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
+from inpp.parties.input.reviews import review_objections
 from inpp.parties.input.scoring import record_score
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.entries import DECISIONS, ReleaseEntry, WithdrawalEntry
@@ -151,7 +152,10 @@ class Session:
         ):
             self._say(logging.WARNING, note)
         if proposal.policy.approval == "auto":
-            proposals.record(home, proposal, approval="auto")
+            if objections := review_objections(home, proposal):
+                self._say(logging.WARNING, " ".join([*objections, "It waits for the steward."]))
+            else:
+                proposals.record(home, proposal, approval="auto")
         if not proposals.is_approved(home, proposal):
             self._say(
                 logging.INFO,

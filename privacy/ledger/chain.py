@@ -119,9 +119,9 @@ class Ledger:
             return file.read()
 
     @contextmanager
-    def opened(self, entry: WithFile) -> Iterator[IO[bytes]]:
-        """An entry's file, once it has been checked."""
-        path = self.folder / "files" / entry.file
+    def opened(self, entry: WithFile, name: str = "") -> Iterator[IO[bytes]]:
+        """An entry's file, or another that it names, once it has been checked."""
+        path = self.folder / "files" / (name or entry.file)
         broken = BrokenLedger(self.folder, f"the file of entry {entry.number} is changed or gone")
         if not path.exists():
             raise broken
@@ -137,6 +137,9 @@ class Ledger:
         for entry in entries:
             if isinstance(entry, WithFile):
                 with self.opened(entry):
+                    pass
+            if isinstance(entry, ReleaseEntry) and entry.report:
+                with self.opened(entry, entry.report):
                     pass
         return entries
 

@@ -81,6 +81,7 @@ class ReleaseEntry(Entry):
 
     file: str
     digest: str
+    report: str = ""  # the file of its risk report, if one was made
     schema_toml: str = Field(alias="schema")
     encoding: Encoding
     en_boxes: int
@@ -114,6 +115,7 @@ class ReleaseEntry(Entry):
             f"({self.encoding}), approval {self.approval}"
             + f"; {self.label_sets:,} label sets" * bool(self.label_sets)
             + " with pseudonyms" * self.pseudonyms
+            + "; its risk report is kept" * bool(self.report)
         )
 
 

@@ -55,6 +55,12 @@ class Risk(Value):
     singling_out: Estimate = _NOT_MEASURED
     singling_out_controls: Estimate = _NOT_MEASURED
 
+    def figures(self) -> dict[str, Estimate]:
+        """Those that a policy can cap. Only label sets have `label_inferred`."""
+        names = ("membership", "box_found", "class_certain", "singling_out")
+        inferred = {"label_inferred": self.label_inference.best} if self.label_inference else {}
+        return {name: getattr(self, name) for name in names} | inferred
+
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
@@ -168,9 +174,10 @@ def share_caught(members: np.ndarray, controls: np.ndarray) -> Estimate:
 
     value = min(max(at(FALSE_ALARMS), 0), 1)
     own, alarms = wilson(value, len(members)), wilson(FALSE_ALARMS, len(controls))
+    least = at(max(alarms.low - 1 / len(controls), 0))  # the control on the threshold counts too
     return Estimate(
         value=value,
-        low=max(value - float(np.hypot(value - own.low, value - at(alarms.low))), 0),
+        low=max(value - float(np.hypot(value - own.low, value - least)), 0),
         high=min(value + float(np.hypot(own.high - value, at(alarms.high) - value)), 1),
     )
 

@@ -17,7 +17,7 @@ from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.policy import Policy, Refusal
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk.shape import cells_spanned
-from inpp.reports.findings import what_leaves
+from inpp.reports.risk.findings import what_leaves
 from inpp.tables import Boxes, Encoding, LabelSets, Preset, Records, Release, Schema
 from tests.support.processes import inpp
 from tests.support.tables import as_records, check_release, clinic, clinic_schema, release_of
@@ -169,7 +169,10 @@ def test_a_model_learns_from_it(preset):
 
 def test_the_steward_is_told_whether_there_is_anonymity(preset):
     (records, schema), draft = table(preset, rows=300), drafted(preset)
-    said = what_leaves(Assessor(records, schema, Safeguards(), LabelTerms()).assess(draft, ()))
+    assessment = Assessor(records, schema, Safeguards(), LabelTerms()).assess(draft, ())
+    assert assessment.risk.members_inside.value == 1
+    assert assessment.risk.membership.low > 0.5
+    said = what_leaves(assessment)
     assert ("no anonymity" in said.detail) != preset.mechanism.is_k_anonymous
 
 

@@ -1,0 +1,1 @@
+"""The risk report: its sentences, figures and page."""
