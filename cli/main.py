@@ -13,6 +13,7 @@ from inpp.cli.commands import (
     afresh,
     compute,
     doctor,
+    erase,
     evaluate,
     join,
     labels,
@@ -50,7 +51,8 @@ for command in (
     app.command()(command)
 for command in (upkeep.audit, upkeep.backup, upkeep.restore, upkeep.confirm):
     compute.app.command()(command)
-owner.app.command()(afresh.start_afresh)
+for command in (erase.erase, afresh.start_afresh):
+    owner.app.command()(command)
 for name, group in (
     ("schema", schema.app),
     ("compute", compute.app),

@@ -59,8 +59,10 @@ def describe_models(models: Sequence[Model]) -> str:
         return "There is no model yet."
 
     def remark(model: Model) -> str:
-        withdrew = f"{', '.join(model.withdrawn)} withdrew" if model.withdrawn else ""
-        return f"deleted: {withdrew}" if model.deleted else withdrew
+        events = [f"{', '.join(model.withdrawn)} withdrew"] * bool(model.withdrawn)
+        events += [f"{', '.join(model.erased)} erased people"] * bool(model.erased)
+        outcome = "deleted: " if model.deleted else "needs retraining: " * bool(model.erased)
+        return outcome + "; ".join(events)
 
     rows = (
         (

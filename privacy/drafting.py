@@ -1,6 +1,6 @@
 """Working out the release that a request calls for, from the table and the earlier cohorts."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from inpp.privacy.encoders import Safeguards, assemble, encode
 from inpp.privacy.holdout import choose_held_out
 from inpp.privacy.label_sets import LabelTerms
+from inpp.privacy.ledger.boxes import Families
 from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.keys import RecordKeys
 from inpp.privacy.ledger.matching import MatchedTable
@@ -23,7 +24,8 @@ class RowCounts(Value):
 
     `new` of the `released` rows leave for the first time. `waiting` rows need the owner's word,
     since `vanished` recorded rows are no longer in the table. `vouched` says that it was given.
-    `labelled_late` rows have a label now, but were released without one.
+    `labelled_late` rows have a label now, but were released without one. `later` rows are of
+    people who were grouped before, and `left_out` rows were in boxes that no longer leave.
     """
 
     rows: int
@@ -35,6 +37,8 @@ class RowCounts(Value):
     waiting: int = 0
     vouched: bool = False
     labelled_late: int = 0
+    later: int = 0
+    left_out: int = 0
 
     def sentences(self, k: int) -> list[str]:
         said = []
@@ -43,15 +47,23 @@ class RowCounts(Value):
                 f"Withheld {plural(self.withheld, 'record')}: too few of a class to form a group "
                 f"of {k}, or too little variety in a sensitive column."
             )
-        if self.vanished:
+        if self.later:
             said.append(
-                f"{plural(self.vanished, 'recorded row')} can no longer be found in the table. "
-                "Boxes that were made for them stay as they are."
+                f"Kept back {plural(self.later, 'new or changed row')} of people who were grouped "
+                "before. A person is grouped only once, since two boxes could be intersected."
+            )
+        if self.left_out:
+            said.append(
+                f"Left out {plural(self.left_out, 'row')}, whose boxes were erased, stood for "
+                "someone who is no longer in the table, or hold too few people. Such rows are not "
+                "grouped again."
             )
         if self.waiting:
             said.append(
-                f"{plural(self.waiting, 'new row')} must wait, since an edited row looks like one "
-                "that vanished and one that is new. So does a row that is now read differently, "
+                f"{plural(self.waiting, 'new row')} must wait, since "
+                f"{plural(self.vanished, 'recorded row')} can no longer be found, and an edited "
+                "row looks like one that vanished and one that is new. "
+                "So does a row that is now read differently, "
                 "as after a change of --map-class or --decimal. Only if every one is a record that "
                 "has never been released, run `inpp input approve --new-rows`."
             )
@@ -82,19 +94,20 @@ def draft_release(
     key: LabellingKey | None = None,
     holdout_share: float = 0.0,
     vouched: bool = False,
+    left_out: Collection[int] = (),
     randomness: Randomness | None = None,
 ) -> Draft:
     """The earlier cohorts as they were, and a new one if there are enough new rows.
 
     `vouched` is the owner's word that no new row is an edit of a recorded one. With `key`, records
-    that have a label set also get a pseudonym.
+    that have a label set also get a pseudonym. The families `left_out` do not leave.
     """
     terms, randomness = terms or LabelTerms(), randomness or Randomness()
     for earlier in matched.cohorts:
         earlier.check_terms(terms)
         earlier.check_request(study, encoding)
         earlier.check_safeguards(safeguards)
-    recorded = RecordKeys.concatenate(earlier.recorded for earlier in matched.cohorts)
+    recorded = matched.recorded
     offered = RecordKeys.concatenate(earlier.keys for earlier in matched.cohorts)
     fresh = ~matched.keys.among(recorded)
     # Withheld rows get another try only beside new ones, so that asking again changes nothing.
@@ -115,23 +128,42 @@ def draft_release(
         )
 
     new = int(cohort.batch.released.sum()) if cohort else 0
-    held_out = int(matched.is_held_out.sum()) + (len(cohort.held_out) if cohort else 0)
     waiting = int(fresh.sum()) if must_wait else 0
-    released = int((~fresh & ~matched.is_held_out).sum()) + new
+    held_out, later, dropped = _count_unreleased(matched, ~fresh, left_out)
+    released = int((~fresh).sum()) - held_out - later - dropped + new
+    held_out += len(cohort.held_out) if cohort else 0
     census = RowCounts(
         rows=len(fresh),
         released=released,
         new=new,
         held_out=held_out,
-        withheld=len(fresh) - released - held_out - waiting,
+        withheld=len(fresh) - released - held_out - waiting - later - dropped,
         vanished=vanished,
         waiting=waiting,
         vouched=vouched and is_doubtful,
         labelled_late=_labelled_late(matched),
+        later=later,
+        left_out=dropped,
     )
     batches = [each.in_terms_of(study, safeguards) for each in cohorts]
     pseudonyms = _pseudonyms(matched, cohorts, key) if key else None
-    return Draft(assemble(batches, study, encoding, pseudonyms), cohort, census)
+    release = Families.of(cohorts).take_out(
+        assemble(batches, study, encoding, pseudonyms), left_out
+    )
+    return Draft(release, cohort, census)
+
+
+def _count_unreleased(
+    matched: MatchedTable, is_known: np.ndarray, left_out: Collection[int]
+) -> tuple[int, int, int]:
+    """Of the rows of known people: how many are held out, are in no box, or in one left out."""
+    if not matched.keys.has_people and not left_out:
+        return int(matched.is_held_out.sum()), 0, 0
+    rows, family = matched.found, np.full(len(is_known), -1)
+    family[rows[rows >= 0]] = matched.families.of_rows[rows >= 0]
+    is_held_out = matched.is_held_out & (family < 0)
+    is_later = is_known & (family < 0) & ~is_held_out
+    return int(is_held_out.sum()), int(is_later.sum()), int(np.isin(family, [*left_out]).sum())
 
 
 def _labelled_late(matched: MatchedTable) -> int:
@@ -160,11 +192,13 @@ def released_keys(cohorts: Sequence[Cohort]) -> RecordKeys:
 
 def _vanished(recorded: RecordKeys, present: RecordKeys) -> tuple[int, bool]:
     """How many recorded rows are gone, and whether ids show that they were deleted, not edited."""
-    if present.were_renumbered(recorded):
+    renamed = recorded.has_people and not present.keeps_people(recorded)
+    if renamed or present.were_renumbered(recorded):
         return int((~np.isin(recorded.content, present.content)).sum()), False
     is_gone = ~recorded.among(present)
-    some_id_is_found = np.isin(recorded.ids, present.given_ids).any()
-    return int(is_gone.sum()), bool(some_id_is_found and (recorded.ids[is_gone] != b"").all())
+    is_named = (recorded.ids != b"") & present.keeps_ids(recorded)
+    is_named |= recorded.people != b""
+    return int(is_gone.sum()), bool(is_named[is_gone].all())
 
 
 def _new_cohort(

@@ -104,9 +104,13 @@ class Policy(Document, Stable):
 
     def check(self, encoding: Encoding, schema: Schema) -> None:
         """Raise one `Refusal` with every way in which a request is outside the policy."""
+        if reasons := self.objections(encoding, schema):
+            raise Refusal(f"The owner's policy refuses this request: {'; '.join(reasons)}.")
+
+    def objections(self, encoding: Encoding, schema: Schema) -> list[str]:
         preset, has_widths = encoding.preset, self.min_width > 2 or self.min_width_by_column
         objection = self.terms.objection(len(schema.classes))
-        reasons = [
+        return [
             reason
             for applies, reason in (
                 (preset not in self.presets, f"the preset {preset} is not among its `presets`"),
@@ -127,8 +131,6 @@ class Policy(Document, Stable):
             )
             if applies
         ]
-        if reasons:
-            raise Refusal(f"The owner's policy refuses this request: {'; '.join(reasons)}.")
 
     def safeguards(
         self, schema: Schema, column_map: Mapping[str, str], own_columns: Iterable[str]

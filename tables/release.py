@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Annotated, Any, Self
 
 import numpy as np
@@ -171,9 +171,28 @@ class Release:
         """D_IN, then the D_EN boxes that it does not refine: the most that the release tells."""
         return Groups.concatenate([self.fine, self.coarse[self._unrefined]])
 
+    def only(self, coarse: np.ndarray, fine: np.ndarray) -> "Release":
+        """The boxes that two masks keep, with their sets. A box and its finer groups go alike."""
+        parents = self.parents[fine]
+        renumbered = np.append(np.cumsum(coarse) - 1, -1)[parents]
+        finest = np.concatenate([fine, coarse[self._unrefined]])
+        sets, stays = self.sets, np.flatnonzero(finest[self.sets.boxes])
+        boxes = (np.cumsum(finest) - 1)[sets.boxes[stays]]
+        return replace(
+            self,
+            coarse=self.coarse[coarse],
+            fine=self.fine[fine],
+            parents=renumbered,
+            sets=RecordSets(boxes, sets.labels[stays], sets.pseudonyms[stays]),
+        )
+
     def coarse_rows(self) -> np.ndarray:
         """For each row of `finest()`, the row of D_EN that holds it, or -1."""
         return np.concatenate([self.parents, np.flatnonzero(self._unrefined)])
+
+    @property
+    def is_empty(self) -> bool:
+        return not len(self.coarse) + len(self.fine)
 
     @property
     def min_group(self) -> int:

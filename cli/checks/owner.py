@@ -5,8 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from inpp.cli.checks.check import Check
+from inpp.parties.input.advice import advise
 from inpp.parties.input.continuity import ask_study, marks_in
 from inpp.parties.input.home import OwnerHome
+from inpp.privacy.ledger.changes import Changes
 from inpp.privacy.policy import Refusal
 from inpp.protocol.channel import Unreachable, connect
 from inpp.protocol.messages import Study
@@ -39,9 +41,12 @@ def examine(folder: Path, study: Study | None) -> Iterator[Check]:
             "schema match",
             "Correct the table, or tell `inpp input serve` how to read it.",
         )
-        records = home.read_matched(study.schema, policy, home.cohorts())[0].records
+        matched, safeguards = home.read_matched(study.schema, policy, home.cohorts())
+        records = matched.records
         yield Check("ok", subject, f"The table's {len(records):,} rows fit the study's schema.")
         for note in records.notes:
             yield Check("warning", subject, note, f"Nothing, if that is intended. Or: {fix}")
+        for sentence in advise(home, study, (Changes.of(matched), safeguards)):
+            yield Check("warning", "what has left", sentence, "Nothing, if that may stand.")
     except InppError as error:
         yield Check("problem", subject, str(error), fix)

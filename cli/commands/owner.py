@@ -85,6 +85,7 @@ def approve(
     from inpp.cli.destinations import check_outputs, kinds
     from inpp.cli.entries import set_page_aside
     from inpp.parties.input import proposals
+    from inpp.parties.input.advice import advise
     from inpp.parties.input.home import OwnerHome
     from inpp.parties.input.reviews import keep, review_of
     from inpp.reports.review import describe_review, write_review
@@ -100,6 +101,7 @@ def approve(
     study = owner.study
     proposal = proposals.propose(owner, study, vouched=new_rows)
     draft, matched = proposal.draft, proposal.matched
+    warn(*advise(owner, study, (proposal.changes, proposal.safeguards)))
     if proposals.is_approved(owner, proposal):
         warn(*draft.census.sentences(study.encoding.k))
         fields = {"approved": True, "pending": False, "digest": proposal.digest}

@@ -152,3 +152,8 @@ def _fetch(home: Path, model: str) -> "Fetched":
 def _warn_of_withdrawals(record: "Model") -> None:
     if record.withdrawn:
         warn(f"Warning: {record.id} learned from {', '.join(record.withdrawn)}, who withdrew.")
+    if record.erased:
+        warn(
+            f"Warning: {record.id} needs retraining. It learned from {', '.join(record.erased)}, "
+            "who erased people since."
+        )

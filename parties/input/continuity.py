@@ -16,7 +16,7 @@ from inpp.privacy.ledger.entries import (
     ReturnEntry,
     WithdrawalEntry,
 )
-from inpp.privacy.ledger.expected import release_mark, run_mark, withdrawal_mark
+from inpp.privacy.ledger.expected import erasure_mark, release_mark, run_mark, withdrawal_mark
 from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.v1.releases_pb2 import Assignment, AttendRequest
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
@@ -44,7 +44,7 @@ def marks_in(home: OwnerHome, remembered: Assignment) -> list[str]:
 def _disclosures(home: OwnerHome, remembered: Assignment) -> list[str]:
     digests = filter(None, (*remembered.once_held, remembered.held_digest))
     runs = (run_mark(job, home.recipient) for job in remembered.runs_joined)
-    return [*map(release_mark, digests), *runs]
+    return [*map(release_mark, digests), *runs, *map(erasure_mark, remembered.erasures)]
 
 
 def reconcile(home: OwnerHome, remembered: Assignment) -> None:

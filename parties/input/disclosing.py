@@ -1,11 +1,13 @@
 """What an owner hands to others than the computation party's store: its own node, and labellers."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from inpp.parties.input.home import OwnerHome
-from inpp.privacy.drafting import draft_release, released_keys
+from inpp.privacy.drafting import draft_release
+from inpp.privacy.ledger.changes import Changes
 from inpp.privacy.ledger.entries import KeyEntry
 from inpp.privacy.policy import Policy, Refusal
 from inpp.privacy.randomness import Randomness
@@ -40,17 +42,31 @@ def rows_for_federation(home: OwnerHome, study: Study, seed: int | None = None) 
         if draft.cohort:
             home.record(*home.batch_entry(draft))
             cohorts = [*cohorts, draft.cohort]
+            matched = home.match(matched.records, matched.schema, cohorts, policy)
+        standing = home.standing(cohorts)
+
+    changes, own = Changes.of(matched), matched.in_terms_of(schema)
+    own = replace(own, boxes=safeguards.hide(own.boxes, schema))
+    is_released, is_erased = matched.families.of_rows >= 0, standing.erased_rows
+    if policy.federated_rows == "exact" and not policy.terms.hidden:
+        return own[~(matched.is_held_out | matched.rows_of(is_erased))]
 
     batches = (cohort.in_terms_of(schema, safeguards) for cohort in cohorts)
     boxed = Records.concatenate([batch.records(policy.max_q) for batch in batches])
     if policy.federated_rows == "intervals":
-        return boxed
-    own = matched.in_terms_of(schema)
-    boxes = safeguards.hide(own.boxes, schema)
-    if not policy.terms.hidden:
-        return Records(boxes, own.labels)[~matched.keys.among(cohorts[0].held_out)]
-    rows = released_keys(cohorts).rows_in(matched.keys)
-    return Records(boxes[rows[rows >= 0]], boxed.labels[np.flatnonzero(rows >= 0)])
+        unfit = matched.families.rows_of(standing.erased_families | changes.unfit(policy.max_q))
+        people = changes.people[is_released].astype(bytes) if own.people is not None else None
+        return replace(boxed, people=people)[~unfit[is_released]]
+    rows = np.where(is_erased | changes.gone, -1, matched.found)[is_released]
+    return replace(own[rows[rows >= 0]], labels=boxed.labels[np.flatnonzero(rows >= 0)])
+
+
+def departures(home: OwnerHome) -> list[int]:
+    """The recorded rows that are gone from the table or erased, on which no run may go on."""
+    if not (cohorts := home.cohorts()):
+        return []
+    gone = home.read_changes(cohorts)[0].gone
+    return np.flatnonzero(gone | home.standing(cohorts).erased_rows).tolist()
 
 
 def share_key(home: OwnerHome, out: Path) -> None:

@@ -9,11 +9,13 @@ from filelock import FileLock
 from inpp.privacy.drafting import Draft
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.chain import BrokenLedger, E, Ledger
-from inpp.privacy.ledger.entries import DECISIONS, BatchEntry, Entry, WithdrawalEntry
+from inpp.privacy.ledger.changes import Changes
+from inpp.privacy.ledger.entries import DECISIONS, BatchEntry, Entry, ErasureEntry, WithdrawalEntry
 from inpp.privacy.ledger.expected import Expected, name_marks
 from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.matching import MatchedTable
-from inpp.privacy.policy import Policy
+from inpp.privacy.ledger.standing import Standing
+from inpp.privacy.policy import Policy, Refusal
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
@@ -114,6 +116,12 @@ class OwnerHome:
     def table_path(self) -> Path | None:
         return Path(self.source.path) if (self.folder / "table.toml").exists() else None
 
+    def stamps(self) -> list[tuple[int, int, int] | None]:
+        """They change whenever the table or the policy is written."""
+        paths = (Path(self.source.path), self.policy_file)
+        stats = [path.stat() if path.exists() else None for path in paths]
+        return [stat and (stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats]
+
     def use_table(self, path: Path | None, reading: ReadOptions) -> None:
         """Remember a table. Earlier options stand unless given anew: keys depend on them."""
         remembered = self.folder / "table.toml"
@@ -149,7 +157,8 @@ class OwnerHome:
         """Add entries about the present study, all or none."""
         about = {"study": self.membership.study, "recipient": self.recipient}
         self.ledger.append(*(entry.model_copy(update=about) for entry in entries))
-        self.expect(mark for e in self.ledger.entries(BatchEntry) for mark in e.accounts_for())
+        lasting = self.ledger.entries(BatchEntry, ErasureEntry)
+        self.expect(mark for entry in lasting for mark in entry.accounts_for())
 
     @property
     def decision(self) -> Entry | None:
@@ -186,6 +195,9 @@ class OwnerHome:
             Cohort.from_bytes(self.ledger.attachment(e)) for e in self.ledger.entries(BatchEntry)
         ]
 
+    def standing(self, cohorts: list[Cohort]) -> Standing:
+        return Standing(self.ledger.entries(Entry), cohorts, self.recipient)
+
     def read_matched(
         self, schema: Schema, policy: Policy, cohorts: list[Cohort]
     ) -> tuple[MatchedTable, Safeguards]:
@@ -200,6 +212,17 @@ class OwnerHome:
         policy = policy.model_copy(update={"never_release": (*policy.never_release, *keys)})
         safeguards = policy.safeguards(own, source.reading.column_map, table.names)
         return self.match(records, own, cohorts, policy), safeguards
+
+    def read_changes(self, cohorts: list[Cohort]) -> tuple[Changes, Safeguards]:
+        """The table against the ledger, even while the study asks for what it must refuse."""
+        schema = self.study.schema
+        try:
+            for cohort in cohorts:
+                cohort.check_request(schema)
+        except Refusal:
+            schema = cohorts[-1].schema
+        matched, safeguards = self.read_matched(schema, self.policy, cohorts)
+        return Changes.of(matched), safeguards
 
     def match(
         self, records: Records, schema: Schema, cohorts: list[Cohort], policy: Policy | None = None

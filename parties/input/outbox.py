@@ -1,22 +1,31 @@
 """Every message that an owner sends. Each is written to the ledger before it leaves."""
 
 import grpc
+import numpy as np
 
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import (
     Entry,
+    ErasureEntry,
     NoticeEntry,
     ReceiptEntry,
     ReleaseEntry,
     ScoreEntry,
     WithdrawalEntry,
 )
+from inpp.protocol.arrays import CHUNK_BYTES
 from inpp.protocol.channel import CALL_SECONDS
 from inpp.protocol.messages import OwnerState, reason_text, upload_messages
 from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.models_pb2 import ClassScore, Score
 from inpp.protocol.v1.models_pb2_grpc import ModelServiceStub
-from inpp.protocol.v1.releases_pb2 import ReportStateRequest, WithdrawRequest, WithdrawResponse
+from inpp.protocol.v1.releases_pb2 import (
+    EraseRequest,
+    EraseResponse,
+    ReportStateRequest,
+    WithdrawRequest,
+    WithdrawResponse,
+)
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
 from inpp.tables import InppError, Schema
 
@@ -39,6 +48,13 @@ class Outbox:
 
     def withdraw(self, recorded: WithdrawalEntry) -> WithdrawResponse:
         reply = self._releases.Withdraw(WithdrawRequest(entry=recorded.mark), timeout=CALL_SECONDS)
+        self.confirm(recorded)
+        return reply
+
+    def erase(self, recorded: ErasureEntry, pseudonyms: np.ndarray) -> EraseResponse:
+        parts = np.array_split(pseudonyms, 1 + pseudonyms.nbytes // CHUNK_BYTES)
+        requests = (EraseRequest(entry=recorded.hash, pseudonyms=part.tobytes()) for part in parts)
+        reply = self._releases.Erase(requests)
         self.confirm(recorded)
         return reply
 

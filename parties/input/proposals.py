@@ -8,6 +8,7 @@ from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.pending import PendingDraft, PendingReports
 from inpp.privacy.drafting import Draft, draft_release
 from inpp.privacy.encoders import Safeguards
+from inpp.privacy.ledger.changes import Changes
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.policy import Policy
@@ -27,6 +28,8 @@ class Proposal:
     policy: Policy
     matched: MatchedTable
     safeguards: Safeguards
+    changes: Changes
+    left_out: frozenset[int]
 
 
 def propose(
@@ -41,6 +44,8 @@ def propose(
         policy, cohorts = home.policy, home.cohorts()
         policy.check(study.encoding, study.schema)
         matched, safeguards = home.read_matched(study.schema, policy, cohorts)
+        changes = Changes.of(matched)
+        left_out = home.standing(cohorts).left_out(changes, study.encoding.q)
         parts = [
             *(home.recipient, study.schema.hash, str(study.encoding)),
             policy.without_ceilings().model_dump_json(),  # or moving one would draw new figures
@@ -50,6 +55,7 @@ def propose(
                 len(cohorts),
                 home.membership.name,
             ),
+            *sorted(left_out),
         ]
         basis = hashlib.sha256(canonical_json(parts)).hexdigest()
 
@@ -64,10 +70,17 @@ def propose(
                 key=home.labelling_key if policy.pseudonyms else None,
                 holdout_share=policy.holdout_share,
                 vouched=vouched,
+                left_out=left_out,
                 randomness=Randomness(None if seed is None else f"{seed} {len(cohorts)}".encode()),
             )
             PendingDraft(home.folder).save(basis, draft)
-        return Proposal(draft, draft.release.digest(), study, policy, matched, safeguards)
+        if draft.release.is_empty:
+            raise InputError(
+                "Nothing can be released: every box was erased, or stands for someone who is no "
+                "longer in the table. Check that the table is whole. New people can still be added."
+            )
+        digest = draft.release.digest()
+        return Proposal(draft, digest, study, policy, matched, safeguards, changes, left_out)
 
 
 def is_approved(home: OwnerHome, proposal: Proposal) -> bool:
@@ -96,6 +109,6 @@ def record(home: OwnerHome, proposal: Proposal, *, approval: Literal["manual", "
     entry = ReleaseEntry.of(release, file, proposal.study.schema, approval)
     if report := PendingReports(home.folder).load(proposal.digest):
         entry = entry.model_copy(update={"report": home.ledger.attach(report)})
-    home.record(*batches, entry)
+    home.record(*batches, entry.without(proposal.left_out))
     PendingDraft(home.folder).discard()
     PendingReports(home.folder).discard()

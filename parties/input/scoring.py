@@ -2,11 +2,10 @@
 
 import hashlib
 
-import numpy as np
-
 from inpp.models import Bundle
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.holdout import HoldoutScore, tally
+from inpp.privacy.ledger.changes import Changes
 from inpp.privacy.ledger.entries import ReleaseEntry, RunEntry, ScoreEntry
 from inpp.privacy.policy import Refusal
 from inpp.protocol.messages import Study
@@ -45,17 +44,16 @@ def _score(home: OwnerHome, study: Study, bundle: Bundle) -> HoldoutScore:
         raise Refusal("The model is of another study.")
     if any(cohort.terms.hidden for cohort in cohorts):
         raise Refusal("The owner's labels have left as sets, so it does not score.")
-    if not cohorts or not len(held_out := cohorts[0].held_out):
+    if not cohorts or not len(cohorts[0].held_out):
         raise Refusal("The owner holds no rows out.")
 
     matched, safeguards = home.read_matched(study.schema, policy, cohorts)
-    rows = np.isin(matched.keys.content, held_out.content)
-    if rows.sum() != len(held_out):
-        # Scores on two sets of rows would differ by a score on the few rows between them.
-        raise Refusal("The owner's held-out rows have changed, so it no longer scores.")
-    records = matched.in_terms_of(study.schema)[rows].labelled()
+    changes = Changes.of(matched)
+    if reason := changes.why_no_scores(home.standing(cohorts).erased_rows):
+        raise Refusal(reason)
+    records = matched.in_terms_of(study.schema)[changes.rows_to_score()]
     predicted = bundle.predict_proba(safeguards.hide(records.boxes, study.schema)).argmax(axis=1)
     k = max(policy.min_k, cohorts[0].encoding.k)
     if (score := tally(records.labels.codes, predicted, study.schema.classes, k)) is None:
-        raise Refusal(f"The owner holds out fewer than {k} rows.")
+        raise Refusal(f"The owner holds out fewer than {k} {changes.nouns[1]}.")
     return score

@@ -7,18 +7,21 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable
-from pathlib import Path
+from contextlib import suppress
 
 import grpc
 
-from inpp.parties.input import proposals
+from inpp.parties.input import erasure, proposals
+from inpp.parties.input.advice import advise
 from inpp.parties.input.continuity import reconcile
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
 from inpp.parties.input.reviews import review_objections
 from inpp.parties.input.scoring import record_score
+from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.chain import BrokenLedger
-from inpp.privacy.ledger.entries import DECISIONS, ReleaseEntry, WithdrawalEntry
+from inpp.privacy.ledger.changes import Changes
+from inpp.privacy.ledger.entries import DECISIONS, ErasureEntry, ReleaseEntry, WithdrawalEntry
 from inpp.privacy.policy import Refusal
 from inpp.protocol import certificates
 from inpp.protocol.client import download_bundle
@@ -41,11 +44,11 @@ class Session:
     def __init__(self, home: OwnerHome, channel: grpc.Channel, seed: int | None) -> None:
         self._home, self._channel, self._seed = home, channel, seed
         self._outbox = Outbox(home, channel)
-        self._table = Path(home.source.path)
         self._remembered = Assignment()
         self._held = self._last_withdrawal = ""
         self._decided = 0
         self._retry_at = math.inf
+        self._read: tuple[Changes, Safeguards] | None = None
         self._said: set[str] = set()
 
     def run(self) -> None:
@@ -74,7 +77,7 @@ class Session:
                     continue
 
             # Act only once the files have stood still for a tick: one may be half written.
-            files, before = self._files(), seen
+            files, before = self._home.stamps(), seen
             seen = files
             if files != before:
                 continue
@@ -87,15 +90,9 @@ class Session:
             if certificates.is_due(self._home.membership.certificate):
                 return
 
-    def _files(self) -> list[tuple[int, int, int] | None]:
-        stats = [
-            path.stat() if path.exists() else None for path in (self._table, self._home.policy_file)
-        ]
-        return [stat and (stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats]
-
     def _decisions(self) -> int:
         try:
-            return len(self._home.ledger.entries(*DECISIONS))
+            return len(self._home.ledger.entries(*DECISIONS, ErasureEntry))
         except BrokenLedger:
             return -1
 
@@ -105,7 +102,8 @@ class Session:
         with self._home.lock:
             if self._decisions() >= 0:
                 reconcile(self._home, self._remembered)
-                self._deliver_withdrawal()  # no state may be reported before this has arrived
+                self._deliver_withdrawal()  # no state may be reported before these have arrived
+                self._deliver_erasures()
             try:
                 state, reason = self._release(study, files), ""
             except Refusal as refusal:
@@ -121,7 +119,10 @@ class Session:
                 state, reason = OwnerState.BLOCKED, _LOCAL_PROBLEM
                 if isinstance(error, OSError | sqlite3.Error | MemoryError):  # these may pass
                     self._retry_at = time.monotonic() + _RETRY_SECONDS
-            self._decided = self._decisions()
+            with suppress(InppError, OSError):  # what is wrong with the table has been said above
+                for sentence in advise(self._home, study, self._read):
+                    self._say(logging.WARNING, sentence)
+            self._decided, self._read = self._decisions(), None
             if self._decided >= 0:
                 self._outbox.notify(state, reason, self._held)
 
@@ -132,6 +133,13 @@ class Session:
                 self._outbox.withdraw(entry)
                 self._held, self._last_withdrawal = "", entry.mark
             self._outbox.confirm(entry)
+
+    def _deliver_erasures(self) -> None:
+        if erasure.due(self._home):
+            delivery = erasure.deliver_erasures(self._home, self._channel)
+            self._held = delivery.held
+            for warning in delivery.warnings:
+                self._say(logging.WARNING, warning)
 
     def _release(self, study: Study, files: object) -> OwnerState:
         home = self._home
@@ -144,8 +152,9 @@ class Session:
             return OwnerState.FEDERATED_ONLY
 
         proposal = proposals.propose(home, study, self._seed)
-        if self._files() != files:
+        if self._home.stamps() != files:
             return OwnerState.PREPARING
+        self._read = proposal.changes, proposal.safeguards
         for note in (
             *proposal.matched.records.notes,
             *proposal.draft.census.sentences(study.encoding.k),

@@ -1,5 +1,6 @@
 """The kinds of entry in a ledger. To add one, subclass `Entry` here."""
 
+from collections.abc import Collection
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
@@ -8,11 +9,13 @@ from inpp.privacy.holdout import HoldoutScore
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.ledger.expected import (
     batch_mark,
+    erasure_mark,
     name_marks,
     release_mark,
     run_mark,
     withdrawal_mark,
 )
+from inpp.storage.errors import plural
 from inpp.storage.values import Value
 from inpp.tables import Encoding, Release, Schema
 
@@ -75,7 +78,10 @@ class BatchEntry(Entry):
 
 
 class ReleaseEntry(Entry):
-    """An approved release. Its file is the very bytes that are sent."""
+    """An approved release. Its file is the very bytes that are sent.
+
+    It has every family of boxes that the ledger had by then, except those `left_out`.
+    """
 
     KIND = "release"
 
@@ -89,6 +95,7 @@ class ReleaseEntry(Entry):
     label_sets: int
     pseudonyms: bool
     approval: Literal["manual", "auto"]
+    left_out: tuple[int, ...] = ()
 
     @classmethod
     def of(
@@ -105,6 +112,13 @@ class ReleaseEntry(Entry):
             pseudonyms=bool(release.sets.pseudonyms.any()),
             approval=approval,
         )
+
+    @property
+    def study_schema(self) -> Schema:
+        return Schema.from_toml(self.schema_toml, "in the ledger")
+
+    def without(self, families: Collection[int]) -> Self:
+        return self.model_copy(update={"left_out": (*sorted(families),)}) if families else self
 
     def accounts_for(self) -> tuple[str, ...]:
         return (release_mark(self.digest),)
@@ -171,6 +185,31 @@ class WithdrawalEntry(Entry):
 
     def describe(self) -> str:
         return "the study had it, and this ledger did not" if self.reported else ""
+
+
+class ErasureEntry(Entry):
+    """Takes `families` of boxes out of every release for good, and the recorded `rows` out of use.
+
+    `privacy.ledger.boxes` numbers both. `boxes` counts those of D_EN and D_IN. It is sent only if
+    it `concerns_study`: the study has had those boxes, or a federated run has.
+    """
+
+    KIND = "erasure"
+
+    rows: tuple[int, ...]
+    families: tuple[int, ...]
+    people: int
+    boxes: int
+    concerns_study: bool
+
+    def accounts_for(self) -> tuple[str, ...]:
+        return (erasure_mark(self.hash),)
+
+    def describe(self) -> str:
+        return (
+            f"erased {plural(self.people, 'person', 'people')} "
+            f"({plural(len(self.rows), 'row')}), and {plural(self.boxes, 'box', 'boxes')}"
+        )
 
 
 class ReturnEntry(Entry):

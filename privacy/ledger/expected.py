@@ -12,6 +12,7 @@ from inpp.storage.errors import plural
 
 _NOUNS = {
     "batch": ("batch of grouped rows", "batches of grouped rows"),
+    "erasure": ("erasure", "erasures"),
     "release": ("release", "releases"),
     "run": ("federated run", "federated runs"),
     "withdrawal": ("withdrawal", "withdrawals"),
@@ -28,6 +29,10 @@ class Expected(Document):
 
 def batch_mark(file: str) -> str:
     return f"batch {file}"
+
+
+def erasure_mark(mark: str) -> str:
+    return f"erasure {mark}"
 
 
 def release_mark(digest: str) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from inpp.privacy.encoders import Batch, Safeguards
 from inpp.privacy.label_sets import LabelTerms
-from inpp.privacy.ledger.keys import RecordKeys, as_bytes, from_bytes
+from inpp.privacy.ledger.keys import RecordKeys
 from inpp.privacy.policy import Refusal
 from inpp.storage.arrays import pack_arrays, unpack_arrays
 from inpp.storage.errors import quoted
@@ -47,8 +47,7 @@ class Cohort:
         arrays = self.batch.coarse.to_arrays("coarse") | self.batch.fine.to_arrays("fine")
         arrays |= {"parents": self.batch.parents, "home": self.batch.home, "keyed": self.keyed}
         arrays |= {"ruled_out": self.batch.labels.ruled_out, "epsilon": self.batch.labels.epsilons}
-        for name, keys in (("keys", self.keys), ("held_out", self.held_out)):
-            arrays |= {f"{name}.content": as_bytes(keys.content), f"{name}.ids": as_bytes(keys.ids)}
+        arrays |= self.keys.to_arrays("keys") | self.held_out.to_arrays("held_out")
         header = {
             "format": FORMAT.version,
             "schema": self.schema.to_toml(),
@@ -65,18 +64,14 @@ class Cohort:
         arrays = header["arrays"]
         coarse, fine = Groups.from_arrays(arrays, "coarse"), Groups.from_arrays(arrays, "fine")
         labels = LabelSets(arrays["ruled_out"], arrays["epsilon"])
-        keys, held_out = (
-            RecordKeys(from_bytes(arrays[f"{name}.content"]), from_bytes(arrays[f"{name}.ids"]))
-            for name in ("keys", "held_out")
-        )
         return cls(
             Schema.from_toml(header["schema"], "in the ledger"),
             Encoding(**header["encoding"]),
             Safeguards(**header["safeguards"]),
             LabelTerms(**header["terms"]),
             Batch(coarse, fine, arrays["parents"], arrays["home"], labels),
-            keys,
-            held_out,
+            RecordKeys.from_arrays(arrays, "keys"),
+            RecordKeys.from_arrays(arrays, "held_out"),
             arrays["keyed"],
         )
 
@@ -117,6 +112,9 @@ class Cohort:
 
     def check_safeguards(self, wanted: Safeguards) -> None:
         """Refuse if the policy now asks more of a column than the stored boxes give."""
+        _refuse(*((True, reason) for reason in self.shortfalls(wanted)))
+
+    def shortfalls(self, wanted: Safeguards) -> list[str]:
         had = self.safeguards
         blank = {*had.never_release, *wanted.never_release}
         narrow = [
@@ -129,10 +127,8 @@ class Cohort:
             for name, least in wanted.sensitive.items()
             if name not in blank and had.sensitive.get(name, 0) < least
         ]
-        _refuse(
-            (narrow, f"the owner's policy now wants wider ranges in {quoted(narrow)}"),
-            (uniform, f"the owner's policy now wants more varied groups in {quoted(uniform)}"),
-        )
+        wants = (("wider ranges", narrow), ("more varied groups", uniform))
+        return [f"the owner's policy now wants {what} in {quoted(at)}" for what, at in wants if at]
 
     def in_terms_of(self, schema: Schema, safeguards: Safeguards) -> Batch:
         """The same boxes under a study's own order of columns and classes, less what is hidden."""

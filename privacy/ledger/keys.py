@@ -1,30 +1,36 @@
-"""Knowing a record again, without keeping it: keyed hashes of its content and its id."""
+"""Knowing a record again, without keeping it: keyed hashes of its content, id and person."""
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import compress
 
 import numpy as np
 
+from inpp.storage.arrays import Arrays
 from inpp.tables import Records, Schema
 from inpp.tables.sets import locate, rank_among_equals, row_bytes
 
 _DIGEST = 16
 KEY_TYPE = np.dtype(f"S{_DIGEST + 4}")
 _ROWS_AT_ONCE = 50_000
+_FIRST_KEYS = ("content", "ids")
+_MOVED_BY_CHANCE = 4  # a new person's row may happen to equal that of one who was deleted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RecordKeys:
-    """Two keys for each record, each of `KEY_TYPE`.
+    """Keys for each record, each of `KEY_TYPE`, and empty where it does not apply.
 
     `content` is of the parsed row and its occurrence number among equal rows. `ids` is of the id
-    column, and empty if there is none.
+    column, and `people` of the person column. Where `content` leaves a hidden label out,
+    `labelled` is of the row with it.
     """
 
     content: np.ndarray
     ids: np.ndarray
+    people: np.ndarray
+    labelled: np.ndarray
 
     @classmethod
     def of(
@@ -33,81 +39,145 @@ class RecordKeys:
         schema: Schema,
         keyed: np.ndarray,
         secret: bytes,
-        known_ids: np.ndarray,
+        known: "RecordKeys",
+        *,
+        hides_labels: bool = False,
     ) -> "RecordKeys":
-        """Content is the label and the `keyed` features.
+        """Content is the label, unless it is hidden, and the `keyed` features.
 
-        Among equal rows, those with `known_ids` take the first occurrence numbers.
+        Among equal rows, those of `known` ids and people take the first occurrence numbers.
         """
-        ids = np.zeros(len(records), KEY_TYPE)
+        ids, people, labelled = np.zeros((3, len(records)), KEY_TYPE)
         if records.ids is not None:
-            ids = _digests((b"id " + text.encode() for text in records.ids), secret).astype(
-                KEY_TYPE
-            )
+            ids[:] = _digests((b"id " + text.encode() for text in records.ids), secret)
+        if records.people is not None:
+            names, person = np.unique(records.people, return_inverse=True)
+            people[:] = _digests((b"person " + name for name in names.tolist()), secret)[person]
         digests = _digests(_contents(records, schema, keyed), secret)
-        order = np.argsort(~np.isin(ids, known_ids), kind="stable")
+        if hides_labels:
+            labelled[:] = digests
+            digests = _digests(_contents(records.without_labels(), schema, keyed), secret)
+        order = np.argsort(~(_shared(ids, known.ids) | _shared(people, known.people)), stable=True)
         occurrence = np.empty(len(records), ">u4")
         occurrence[order] = rank_among_equals(digests[order])
-        content = np.hstack([as_bytes(digests), as_bytes(occurrence)])
-        return cls(from_bytes(content), ids)
+        content = _from_bytes(np.hstack([_as_bytes(digests), _as_bytes(occurrence)]))
+        return cls(content, ids, people, labelled)
 
     @classmethod
     def concatenate(cls, parts: Iterable["RecordKeys"]) -> "RecordKeys":
-        parts = [cls(np.empty(0, KEY_TYPE), np.empty(0, KEY_TYPE)), *parts]
+        parts, nothing = list(parts), np.empty(0, KEY_TYPE)
         return cls(
-            np.concatenate([p.content for p in parts]), np.concatenate([p.ids for p in parts])
+            *(np.concatenate([nothing, *(getattr(p, f.name) for p in parts)]) for f in fields(cls))
         )
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, part: str) -> "RecordKeys":
+        absent = np.zeros_like(arrays[f"{part}.content"])
+        return cls(*(_from_bytes(arrays.get(f"{part}.{f.name}", absent)) for f in fields(cls)))
+
+    def to_arrays(self, part: str) -> Arrays:
+        arrays = {f.name: _as_bytes(getattr(self, f.name)) for f in fields(self)}
+        return {f"{part}.{name}": a for name, a in arrays.items() if name in _FIRST_KEYS or a.any()}
 
     def __len__(self) -> int:
         return len(self.content)
 
     def __getitem__(self, rows: np.ndarray) -> "RecordKeys":
-        return RecordKeys(self.content[rows], self.ids[rows])
+        return RecordKeys(*(getattr(self, f.name)[rows] for f in fields(self)))
 
     @property
-    def given_ids(self) -> np.ndarray:
-        return self.ids[self.ids != b""]
+    def rows(self) -> np.ndarray:
+        """`content` without the occurrence number."""
+        return self.content.astype(f"S{_DIGEST}")
+
+    @property
+    def has_people(self) -> bool:
+        return bool((self.people != b"").any())
+
+    @property
+    def persons(self) -> np.ndarray:
+        """A row whose person is not known counts as one of its own."""
+        return np.where(self.people != b"", self.people, self.content)
+
+    def whole_people(self, rows: np.ndarray) -> np.ndarray:
+        """A mask of rows, widened to all the rows of their people."""
+        return rows | _shared(self.people, self.people[rows])
 
     def among(self, others: "RecordKeys") -> np.ndarray:
-        """Which records `others` has too, by id or by content.
+        """The rows of the people that `others` has too, by person, by id or by content.
 
         Content counts even with ids, so that renumbering a file cannot release its rows again.
         """
-        if not len(self) or not len(others):  # numpy would sort the other all the same
-            return np.zeros(len(self), bool)
-        return np.isin(self.ids, others.given_ids) | np.isin(self.content, others.content)
+        found = _shared(self.content, others.content) | _shared(self.ids, others.ids)
+        return self.whole_people(found | _shared(self.people, others.people))
 
     def rows_in(self, table: "RecordKeys") -> np.ndarray:
-        """Each record's row in `table`, by id or else by content, or -1. No row is given twice."""
-        rows = np.full(len(self), -1)
+        """Each record's row in `table`, or -1. No row is given twice.
+
+        It is sought by id, then among the rows of its person, and then by content alone.
+        """
+        rows, searches = np.full(len(self), -1), []
         if not table.were_renumbered(self):
-            rows = np.where(self.ids != b"", locate(self.ids, table.ids), -1)
-        by_content = locate(self.content, table.content)
-        return np.where((rows < 0) & ~np.isin(by_content, rows), by_content, rows)
+            searches.append(np.where(self.ids != b"", locate(self.ids, table.ids), -1))
+        if self.has_people:
+            searches.append(locate(self._visits(), table._visits()))
+        for found in (*searches, locate(self.content, table.content)):
+            rows = np.where((rows < 0) & ~np.isin(found, rows), found, rows)
+        return rows
 
     def were_renumbered(self, earlier: "RecordKeys") -> bool:
         """Whether an earlier record's id is now on a row that was another's."""
 
-        def rows(keys: RecordKeys) -> np.ndarray:
-            return keys.content.astype(f"S{_DIGEST}")  # without the occurrence number
-
         def pairs(keys: RecordKeys) -> np.ndarray:
-            return row_bytes(as_bytes(rows(keys)), as_bytes(keys.ids))
+            return row_bytes(_as_bytes(keys.rows), _as_bytes(keys.ids))
 
-        suspects = self[np.isin(self.ids, earlier.given_ids) & np.isin(rows(self), rows(earlier))]
+        if not (has_known_id := _shared(self.ids, earlier.ids)).any():
+            return False
+        suspects = self[has_known_id & np.isin(self.rows, earlier.rows)]
         return not np.isin(pairs(suspects), pairs(earlier)).all()
+
+    def keeps_ids(self, earlier: "RecordKeys") -> bool:
+        """Whether this table's ids still name the records that they named."""
+        return bool(_shared(self.ids, earlier.ids).any()) and not self.were_renumbered(earlier)
+
+    def keeps_people(self, earlier: "RecordKeys") -> bool:
+        """The same for people, whom some systems number anew in each export."""
+        if not _shared(self.people, earlier.people).any():
+            return False
+        lost = (earlier.people != b"") & ~np.isin(earlier._visits(), self._visits())
+        strangers = self.rows[~np.isin(self._visits(), earlier._visits())]
+        moved = lost & np.isin(earlier.rows, strangers)
+        moved &= ~np.isin(earlier.rows, earlier.rows[~lost])  # a common row proves nothing
+        return len(np.unique(earlier.people[moved])) <= _MOVED_BY_CHANCE
 
     def digest(self) -> str:
         """Names this set of records, in whatever order."""
         order = np.argsort(self.content)
-        return hashlib.sha256(self.content[order].tobytes() + self.ids[order].tobytes()).hexdigest()
+        digest = hashlib.sha256(self.content[order].tobytes() + self.ids[order].tobytes())
+        if self.has_people:
+            digest.update(np.sort(self._visits()).tobytes())
+        return digest.hexdigest()
+
+    def _visits(self) -> np.ndarray:
+        """As `content`, but of the person too, and so not moved by another's equal row."""
+        pairs = np.hstack([_as_bytes(self.rows), _as_bytes(self.people)])
+        occurrence = rank_among_equals(row_bytes(pairs)).astype(">u4")
+        return row_bytes(pairs, _as_bytes(occurrence))
 
 
-def as_bytes(keys: np.ndarray) -> np.ndarray:
+def _shared(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which keys are among `others`. An empty one never is."""
+    others = others[others != b""]
+    if not len(keys) or not len(others):  # numpy would sort the other all the same
+        return np.zeros(len(keys), bool)
+    return np.isin(keys, others)
+
+
+def _as_bytes(keys: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(keys).view(np.uint8).reshape(len(keys), keys.itemsize)
 
 
-def from_bytes(table: np.ndarray) -> np.ndarray:
+def _from_bytes(table: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(table).view(KEY_TYPE).ravel()
 
 

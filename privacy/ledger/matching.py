@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from inpp.privacy.label_sets import LabelTerms
+from inpp.privacy.ledger.boxes import Families
 from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.keys import RecordKeys
-from inpp.tables import Records, Schema
+from inpp.tables import InputError, Records, Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,22 +42,42 @@ class MatchedTable:
     ) -> "MatchedTable":
         """Which rows count as the same record shows in a release, so hidden labels play no part."""
         terms = cohorts[0].terms if cohorts else terms or LabelTerms()
-        seen = records.without_labels() if terms.hidden else records
-        known = RecordKeys.concatenate(cohort.recorded for cohort in cohorts).given_ids
+        known = RecordKeys.concatenate(cohort.recorded for cohort in cohorts)
+        if known.has_people and records.people is None:
+            raise InputError(
+                "The ledger knows this table's rows by person, and no person column is named now. "
+                "Name it with `inpp input serve --person-column`."
+            )
         boxes, domain = records.boxes, schema.domain()
         is_filled = ((boxes.lo != domain.lo) | (boxes.hi != domain.hi)).any(axis=0)
         keyed = cohorts[0].keyed if cohorts else is_filled | ~is_filled.any()
-        return cls(
-            schema, records, RecordKeys.of(seen, schema, keyed, secret, known), keyed, cohorts
-        )
+        keys = RecordKeys.of(records, schema, keyed, secret, known, hides_labels=terms.hidden)
+        return cls(schema, records, keys, keyed, cohorts)
 
-    @property
-    def held_out_keys(self) -> RecordKeys:
-        return RecordKeys.concatenate(cohort.held_out for cohort in self.cohorts)
+    @cached_property
+    def recorded(self) -> RecordKeys:
+        """Cohort by cohort, the released rows and then those held out."""
+        return RecordKeys.concatenate(cohort.recorded for cohort in self.cohorts)
 
-    @property
+    @cached_property
+    def found(self) -> np.ndarray:
+        """Each recorded row's place in the table, or -1."""
+        return self.recorded.rows_in(self.keys)
+
+    @cached_property
+    def families(self) -> Families:
+        return Families.of(self.cohorts)
+
+    @cached_property
     def is_held_out(self) -> np.ndarray:
-        return self.keys.among(self.held_out_keys)
+        return self.rows_of(self.families.of_rows < 0)
+
+    def rows_of(self, recorded: np.ndarray) -> np.ndarray:
+        """Which of the table's rows are these recorded ones, or else of the same people."""
+        wanted = self.recorded[recorded]
+        if (wanted.people != b"").all() and self.keys.keeps_people(self.recorded):
+            return np.isin(self.keys.people, wanted.people)
+        return self.keys.among(wanted)
 
     def in_terms_of(self, study: Schema) -> Records:
         """The records with only the study's columns, in its order."""

@@ -68,6 +68,7 @@ class Model(google.protobuf.message.Message):
     WITHDRAWN_FIELD_NUMBER: builtins.int
     DELETED_FIELD_NUMBER: builtins.int
     SCORES_FIELD_NUMBER: builtins.int
+    ERASED_FIELD_NUMBER: builtins.int
     id: builtins.str
     job: builtins.int
     stage: builtins.int
@@ -75,7 +76,7 @@ class Model(google.protobuf.message.Message):
     learner: builtins.str
     created: builtins.str
     deleted: builtins.bool
-    """The bundle was deleted, since it held boxes of an owner who withdrew."""
+    """The bundle was deleted, since it held boxes of an owner who withdrew or erased."""
     @property
     def owners(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
@@ -84,6 +85,10 @@ class Model(google.protobuf.message.Message):
 
     @property
     def scores(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Score]: ...
+    @property
+    def erased(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Owners who have erased people since. It may have learned from them, and needs retraining."""
+
     def __init__(
         self,
         *,
@@ -96,8 +101,9 @@ class Model(google.protobuf.message.Message):
         withdrawn: collections.abc.Iterable[builtins.str] | None = ...,
         deleted: builtins.bool = ...,
         scores: collections.abc.Iterable[global___Score] | None = ...,
+        erased: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["created", b"created", "deleted", b"deleted", "id", b"id", "job", b"job", "learner", b"learner", "owners", b"owners", "scores", b"scores", "stage", b"stage", "withdrawn", b"withdrawn"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["created", b"created", "deleted", b"deleted", "erased", b"erased", "id", b"id", "job", b"job", "learner", b"learner", "owners", b"owners", "scores", b"scores", "stage", b"stage", "withdrawn", b"withdrawn"]) -> None: ...
 
 global___Model = Model
 

@@ -34,6 +34,7 @@ class Assignment(google.protobuf.message.Message):
     LAST_WITHDRAWAL_FIELD_NUMBER: builtins.int
     ONCE_HELD_FIELD_NUMBER: builtins.int
     RUNS_JOINED_FIELD_NUMBER: builtins.int
+    ERASURES_FIELD_NUMBER: builtins.int
     held_digest: builtins.str
     """The digest of the caller's release that the computation party holds; empty if none."""
     last_withdrawal: builtins.str
@@ -55,6 +56,10 @@ class Assignment(google.protobuf.message.Message):
 
     @property
     def runs_joined(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
+    @property
+    def erasures(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The `entry` of each erasure that was carried out. A daemon sends any that is missing again."""
+
     def __init__(
         self,
         *,
@@ -64,9 +69,10 @@ class Assignment(google.protobuf.message.Message):
         last_withdrawal: builtins.str = ...,
         once_held: collections.abc.Iterable[builtins.str] | None = ...,
         runs_joined: collections.abc.Iterable[builtins.int] | None = ...,
+        erasures: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["study", b"study"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["held_digest", b"held_digest", "last_withdrawal", b"last_withdrawal", "models_to_score", b"models_to_score", "once_held", b"once_held", "runs_joined", b"runs_joined", "study", b"study"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["erasures", b"erasures", "held_digest", b"held_digest", "last_withdrawal", b"last_withdrawal", "models_to_score", b"models_to_score", "once_held", b"once_held", "runs_joined", b"runs_joined", "study", b"study"]) -> None: ...
 
 global___Assignment = Assignment
 
@@ -237,3 +243,47 @@ class WithdrawResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["deleted_models", b"deleted_models", "marked_models", b"marked_models", "release_deleted", b"release_deleted", "submissions_deleted", b"submissions_deleted"]) -> None: ...
 
 global___WithdrawResponse = WithdrawResponse
+
+@typing.final
+class EraseRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ENTRY_FIELD_NUMBER: builtins.int
+    PSEUDONYMS_FIELD_NUMBER: builtins.int
+    entry: builtins.str
+    """The hash of the erasure in the owner's ledger, the same in each message."""
+    pseudonyms: builtins.bytes
+    """Of records whose boxes go, 16 bytes each."""
+    def __init__(
+        self,
+        *,
+        entry: builtins.str = ...,
+        pseudonyms: builtins.bytes = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["entry", b"entry", "pseudonyms", b"pseudonyms"]) -> None: ...
+
+global___EraseRequest = EraseRequest
+
+@typing.final
+class EraseResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DELETED_MODELS_FIELD_NUMBER: builtins.int
+    MARKED_MODELS_FIELD_NUMBER: builtins.int
+    SETS_DELETED_FIELD_NUMBER: builtins.int
+    sets_deleted: builtins.int
+    """Labellers' sets for the records whose boxes went."""
+    @property
+    def deleted_models(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    @property
+    def marked_models(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        deleted_models: collections.abc.Iterable[builtins.str] | None = ...,
+        marked_models: collections.abc.Iterable[builtins.str] | None = ...,
+        sets_deleted: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["deleted_models", b"deleted_models", "marked_models", b"marked_models", "sets_deleted", b"sets_deleted"]) -> None: ...
+
+global___EraseResponse = EraseResponse

@@ -61,6 +61,11 @@ class ReleaseServiceStub(object):
                 request_serializer=inpp_dot_v1_dot_releases__pb2.WithdrawRequest.SerializeToString,
                 response_deserializer=inpp_dot_v1_dot_releases__pb2.WithdrawResponse.FromString,
                 _registered_method=True)
+        self.Erase = channel.stream_unary(
+                '/inpp.v1.ReleaseService/Erase',
+                request_serializer=inpp_dot_v1_dot_releases__pb2.EraseRequest.SerializeToString,
+                response_deserializer=inpp_dot_v1_dot_releases__pb2.EraseResponse.FromString,
+                _registered_method=True)
 
 
 class ReleaseServiceServicer(object):
@@ -98,6 +103,15 @@ class ReleaseServiceServicer(object):
     def Withdraw(self, request, context):
         """Deletes the caller's release, labellers' sets for it and every bundle that holds its boxes,
         marks the other models that used it, and cancels a job that is using it.
+        An owner may call it even once revoked, until another party joins under its name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Erase(self, request_iterator, context):
+        """As Withdraw, but the owner stays, uploads what remains, and only the named records lose their
+        labellers' sets. The other models are marked as needing retraining. Repeating it changes nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -130,6 +144,11 @@ def add_ReleaseServiceServicer_to_server(servicer, server):
                     servicer.Withdraw,
                     request_deserializer=inpp_dot_v1_dot_releases__pb2.WithdrawRequest.FromString,
                     response_serializer=inpp_dot_v1_dot_releases__pb2.WithdrawResponse.SerializeToString,
+            ),
+            'Erase': grpc.stream_unary_rpc_method_handler(
+                    servicer.Erase,
+                    request_deserializer=inpp_dot_v1_dot_releases__pb2.EraseRequest.FromString,
+                    response_serializer=inpp_dot_v1_dot_releases__pb2.EraseResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -268,6 +287,33 @@ class ReleaseService(object):
             '/inpp.v1.ReleaseService/Withdraw',
             inpp_dot_v1_dot_releases__pb2.WithdrawRequest.SerializeToString,
             inpp_dot_v1_dot_releases__pb2.WithdrawResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Erase(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/inpp.v1.ReleaseService/Erase',
+            inpp_dot_v1_dot_releases__pb2.EraseRequest.SerializeToString,
+            inpp_dot_v1_dot_releases__pb2.EraseResponse.FromString,
             options,
             channel_credentials,
             insecure,

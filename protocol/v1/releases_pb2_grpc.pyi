@@ -52,6 +52,15 @@ class ReleaseServiceStub:
     ]
     """Deletes the caller's release, labellers' sets for it and every bundle that holds its boxes,
     marks the other models that used it, and cancels a job that is using it.
+    An owner may call it even once revoked, until another party joins under its name.
+    """
+
+    Erase: grpc.StreamUnaryMultiCallable[
+        inpp.protocol.v1.releases_pb2.EraseRequest,
+        inpp.protocol.v1.releases_pb2.EraseResponse,
+    ]
+    """As Withdraw, but the owner stays, uploads what remains, and only the named records lose their
+    labellers' sets. The other models are marked as needing retraining. Repeating it changes nothing.
     """
 
 class ReleaseServiceAsyncStub:
@@ -87,6 +96,15 @@ class ReleaseServiceAsyncStub:
     ]
     """Deletes the caller's release, labellers' sets for it and every bundle that holds its boxes,
     marks the other models that used it, and cancels a job that is using it.
+    An owner may call it even once revoked, until another party joins under its name.
+    """
+
+    Erase: grpc.aio.StreamUnaryMultiCallable[
+        inpp.protocol.v1.releases_pb2.EraseRequest,
+        inpp.protocol.v1.releases_pb2.EraseResponse,
+    ]
+    """As Withdraw, but the owner stays, uploads what remains, and only the named records lose their
+    labellers' sets. The other models are marked as needing retraining. Repeating it changes nothing.
     """
 
 class ReleaseServiceServicer(metaclass=abc.ABCMeta):
@@ -132,6 +150,17 @@ class ReleaseServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[inpp.protocol.v1.releases_pb2.WithdrawResponse, collections.abc.Awaitable[inpp.protocol.v1.releases_pb2.WithdrawResponse]]:
         """Deletes the caller's release, labellers' sets for it and every bundle that holds its boxes,
         marks the other models that used it, and cancels a job that is using it.
+        An owner may call it even once revoked, until another party joins under its name.
+        """
+
+    @abc.abstractmethod
+    def Erase(
+        self,
+        request_iterator: _MaybeAsyncIterator[inpp.protocol.v1.releases_pb2.EraseRequest],
+        context: _ServicerContext,
+    ) -> typing.Union[inpp.protocol.v1.releases_pb2.EraseResponse, collections.abc.Awaitable[inpp.protocol.v1.releases_pb2.EraseResponse]]:
+        """As Withdraw, but the owner stays, uploads what remains, and only the named records lose their
+        labellers' sets. The other models are marked as needing retraining. Repeating it changes nothing.
         """
 
 def add_ReleaseServiceServicer_to_server(servicer: ReleaseServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

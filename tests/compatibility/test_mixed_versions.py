@@ -154,6 +154,14 @@ class TestNewPartiesWithAnOldServer(BothWays):
     def test_a_labellers_sets_meet_new_rows(self, mixed):
         self.check_a_labellers_sets_meet_new_rows(mixed)
 
+    def test_an_erasure_replaces_the_release_and_is_finished_after_the_upgrade(self, mixed):
+        before = mixed.party("north").release
+        mixed.write_table("north", TABLES["north"][:-10])
+        done = mixed.run("north", "input erase --yes")
+        assert (done["gone"], done["delivered"]) == (10, False)
+        assert mixed.party("north").release.en_boxes < before.en_boxes
+        eventually(lambda: "cannot erase" in mixed.daemons.log("north"))
+
     def test_homes_of_the_first_release_open_whole_and_release_the_same_bytes(self, mixed):
         before = mixed.run("compute", "compute status")
         digest, entries = mixed.party("twin").release.digest, mixed.run("twin", "input ledger")
@@ -170,3 +178,4 @@ class TestNewPartiesWithAnOldServer(BothWays):
         assert mixed.run("twin", "input withdraw --yes")["release_deleted"]
         assert mixed.run("twin", "input approve --yes")["digest"] == digest
         eventually(lambda: mixed.party("twin").release.digest == digest)
+        eventually(lambda: mixed.operator.status().models[0].erased == ["north"])

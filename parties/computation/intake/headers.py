@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
 from inpp.parties.computation.intake.inspection import outside_domain
 from inpp.parties.computation.store.limits import MEGABYTE, Limits
 from inpp.protocol.arrays import declared, receive_arrays
@@ -9,11 +11,12 @@ from inpp.protocol.messages import QUERY_TYPES, Study, read_encoding
 from inpp.protocol.v1.arrays_pb2 import Chunk
 from inpp.protocol.v1.labels_pb2 import SubmissionHeader
 from inpp.protocol.v1.models_pb2 import QueryHeader
-from inpp.protocol.v1.releases_pb2 import ReleaseHeader
+from inpp.protocol.v1.releases_pb2 import EraseRequest, ReleaseHeader
 from inpp.storage.errors import quoted
 from inpp.storage.packing import Layout
 from inpp.tables import Boxes, InputError, Schema, release, submission
 from inpp.tables.limits import MAX_ROWS
+from inpp.tables.release import PSEUDONYM_BYTES
 
 
 def release_layout(header: ReleaseHeader, study: Study) -> Layout:
@@ -87,3 +90,16 @@ def _shaped(layout: Layout, schema: Schema) -> Layout:
         if shape[0] > MAX_ROWS:
             raise InputError(f"Array {name} declares more than {MAX_ROWS:,} rows. Send fewer.")
     return layout
+
+
+def receive_erasure(requests: Iterable[EraseRequest], limits: Limits) -> tuple[str, np.ndarray]:
+    """An erasure's mark, and the pseudonyms whose sets go."""
+    mark, pseudonyms = "", bytearray()
+    for request in requests:
+        mark = request.entry
+        pseudonyms += request.pseudonyms
+        if len(pseudonyms) > limits.upload_megabytes * MEGABYTE:
+            raise InputError("The erasure names more records than a release can hold. Withdraw.")
+    if not 0 < len(mark) <= 64 or len(pseudonyms) % PSEUDONYM_BYTES:
+        raise InputError("An erasure needs its entry's hash, and whole pseudonyms. Send both.")
+    return mark, np.frombuffer(pseudonyms, f"S{PSEUDONYM_BYTES}")

@@ -162,9 +162,10 @@ def finish(home: ComputeHome, job: int, folder: Path, outcome: Outcome) -> None:
                 (job, client),
             )
         connection.execute(
-            "INSERT INTO contributions SELECT ?, owner, withdrawn, is_labeller "
+            "INSERT INTO contributions SELECT ?, owner, withdrawn, is_labeller, erased "
             "FROM contributions JOIN models USING (job) WHERE id = ? "
-            "ON CONFLICT DO UPDATE SET withdrawn = max(withdrawn, excluded.withdrawn)",
+            "ON CONFLICT DO UPDATE SET withdrawn = max(withdrawn, excluded.withdrawn), "
+            "erased = excluded.erased",
             (job, training.federation.start_from),
         )
         for stage in (1, 2):

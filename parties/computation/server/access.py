@@ -34,6 +34,7 @@ _PERHAPS_TOO_OLD = (
     "\nThe computation party runs an older inpp than this party. If the request is right, its "
     "operator must upgrade inpp there."
 )
+_WITHDRAW = "/inpp.v1.ReleaseService/Withdraw"
 _MODEL_USERS = (Role.OPERATOR, Role.RESULTS, Role.INPUT)
 
 # None stands for an invite.
@@ -46,7 +47,8 @@ ALLOWED: dict[str, tuple[Role | None, ...]] = {
     "/inpp.v1.ReleaseService/Attend": (Role.INPUT,),
     "/inpp.v1.ReleaseService/ReportState": (Role.INPUT,),
     "/inpp.v1.ReleaseService/Upload": (Role.INPUT,),
-    "/inpp.v1.ReleaseService/Withdraw": (Role.INPUT,),
+    _WITHDRAW: (Role.INPUT,),
+    "/inpp.v1.ReleaseService/Erase": (Role.INPUT,),
     "/inpp.v1.ReleaseService/Resume": (Role.INPUT,),
     "/inpp.v1.LabelService/Submit": (Role.LABELLER,),
     "/inpp.v1.LabelService/Retract": (Role.LABELLER,),
@@ -68,9 +70,11 @@ def certificate_of(context: grpc.ServicerContext) -> bytes:
     return properties["x509_pem_cert"][0]
 
 
-def caller_of(home: ComputeHome, context: grpc.ServicerContext) -> Caller:
+def caller_of(
+    home: ComputeHome, context: grpc.ServicerContext, *, even_revoked: bool = False
+) -> Caller:
     """Raises `Denied` once the caller is revoked, so a long stream calls it again and again."""
-    return identify(home, certificate_of(context))
+    return identify(home, certificate_of(context), even_revoked=even_revoked)
 
 
 class AccessInterceptor(grpc.ServerInterceptor):
@@ -120,7 +124,7 @@ class AccessInterceptor(grpc.ServerInterceptor):
         call, name, started = method.rpartition("/")[2], "a caller", time.monotonic()
         code, details = grpc.StatusCode.OK, ""
         try:
-            caller = caller_of(self._home, context)
+            caller = caller_of(self._home, context, even_revoked=method == _WITHDRAW)
             name = caller.name
             with self._rate_limiter.admit(caller.party, federation=method in _FEDERATION):
                 if caller.role not in (allowed := ALLOWED.get(method, ())):

@@ -27,13 +27,14 @@ def list_models(home: ComputeHome) -> list[Model]:
         )
         for row in query("SELECT * FROM models ORDER BY job, stage")
     }
-    for model, owner, withdrawn in query(
-        "SELECT id, owner, withdrawn FROM models JOIN contributions USING (job) "
+    for model, owner, withdrawn, erased in query(
+        "SELECT id, owner, withdrawn, erased FROM models JOIN contributions USING (job) "
         "WHERE NOT is_labeller ORDER BY owner"
     ):
         if model in models:  # a job may have finished since the first query
             models[model].owners.append(owner)
             models[model].withdrawn.extend([owner] * withdrawn)
+            models[model].erased.extend([owner] * erased)
     for model, score in query("SELECT model, score FROM scores ORDER BY owner"):
         if model in models:
             models[model].scores.append(Score.FromString(score))
@@ -53,9 +54,11 @@ def find_model(home: ComputeHome, wanted: str) -> Model:
     for model in models:
         if model.id == wanted:
             if model.deleted:
+                event = "withdrew" if model.withdrawn else "erased people"
                 raise InputError(
-                    f"{wanted} was deleted: it held boxes of {quoted(model.withdrawn)}, who "
-                    "withdrew. Ask the operator to train again."
+                    f"{wanted} was deleted: it held boxes of "
+                    f"{quoted(model.withdrawn or model.erased)}, who {event}. "
+                    "Ask the operator to train again."
                 )
             return _unless_unavailable(home, model)
     raise InputError("There is no model with that id. `inpp results list` shows them.")

@@ -95,7 +95,7 @@ def discard_uploads_set_aside(
 ) -> None:
     """Those that are from a party or about its records. The next sweep deletes them."""
     for path in filter(Path.is_file, home.set_aside.glob(f"*{_tag(party)}-*")):
-        _discard(home, connection, path)
+        discard(home, connection, path)
 
 
 def discard_bundles_set_aside(
@@ -106,7 +106,7 @@ def discard_bundles_set_aside(
         with suppress(InputError):  # then it is no model of this study
             bundle = Bundle.load(path, home.signer)
             if bundle.contains_boxes and any(c.owner == owner for c in bundle.card.contributions):
-                _discard(home, connection, path)
+                discard(home, connection, path)
 
 
 class Disagreement(NamedTuple):
@@ -135,7 +135,7 @@ def disagreements(home: ComputeHome) -> Iterator[Disagreement]:
         )
 
 
-def _discard(home: ComputeHome, connection: sqlite3.Connection, path: Path) -> None:
+def discard(home: ComputeHome, connection: sqlite3.Connection, path: Path) -> None:
     connection.execute("INSERT INTO discarded VALUES (?)", (str(path.relative_to(home.folder)),))
 
 

@@ -131,8 +131,11 @@ def confirm(home: ComputeHome, names: Sequence[str]) -> None:
             audit.record(connection, audit.local_user(), "confirmed", name)
 
 
-def identify(home: ComputeHome, certificate: bytes) -> Caller:
-    """Who holds a certificate that TLS has verified. It is looked up anew on every call."""
+def identify(home: ComputeHome, certificate: bytes, *, even_revoked: bool = False) -> Caller:
+    """Who holds a certificate that TLS has verified. It is looked up anew on every call.
+
+    `even_revoked` lets in a revoked party, unless another has joined under its name since.
+    """
     holder = certificates.holder(certificate)
     found = home.database.query(
         "SELECT * FROM parties WHERE holder = ?1 OR invite_holder = ?1", holder
@@ -140,11 +143,14 @@ def identify(home: ComputeHome, certificate: bytes) -> Caller:
     if not found:
         raise Denied("This study does not know the certificate. Ask the operator for an invite.")
     party = found[0]
-    if party["revoked"]:
+    successors = "SELECT 1 FROM parties WHERE name = ? AND id > ? AND holder NOTNULL"
+    if party["revoked"] and (
+        not even_revoked or home.database.query(successors, party["name"], party["id"])
+    ):
         raise Denied(
             f"The certificate of {party['name']!r} was revoked. Ask the operator for a new invite."
         )
-    if not party["confirmed"]:
+    if not (party["confirmed"] or party["revoked"]):
         raise InppError(
             "The computation party was restored from a backup, and has yet to confirm "
             f"{party['name']!r}. Ask the operator to run `inpp compute confirm`."
@@ -156,7 +162,7 @@ def identify(home: ComputeHome, certificate: bytes) -> Caller:
 def report_state(
     home: ComputeHome, owner: Caller, state: str, reason: str, superseded: str = ""
 ) -> None:
-    """A daemon reports only after it has sent any withdrawal that is missing here."""
+    """A daemon reports only after it has sent any withdrawal or erasure that is missing here."""
     if state not in list(OwnerState):
         raise InputError(f"The state must be one of {', '.join(OwnerState)}.")
     with home.database.transaction() as connection:

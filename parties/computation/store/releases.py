@@ -7,7 +7,7 @@ from inpp.models.bundle.card import Contribution
 from inpp.parties.computation.store import audit, files, history
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.messages import OwnerState
-from inpp.protocol.v1.releases_pb2 import WithdrawResponse
+from inpp.protocol.v1.releases_pb2 import EraseResponse, WithdrawResponse
 from inpp.storage.errors import plural
 from inpp.storage.values import timestamp
 
@@ -55,7 +55,8 @@ def withdraw(home: ComputeHome, owner: str, entry: str = "") -> WithdrawResponse
     with home.database.transaction() as connection:
         reply = take_back(home, connection, owner, "withdrew its release")
         connection.execute(
-            "UPDATE parties SET state = ?, reason = '' WHERE name = ? AND revoked IS NULL",
+            "UPDATE parties SET state = ?, reason = '' "
+            "WHERE name = ? AND revoked IS NULL AND holder NOTNULL",
             (OwnerState.WITHDRAWN, owner),
         )
         _note_withdrawal(connection, owner, entry)
@@ -82,8 +83,19 @@ def take_back(
 ) -> WithdrawResponse:
     """`drop`, and the same for the models that have learned from the owner."""
     reply = drop(home, connection, owner, event)
-    files.discard_bundles_set_aside(home, connection, owner)
     connection.execute("UPDATE contributions SET withdrawn = 1 WHERE owner = ?", (owner,))
+    delete_bundles(home, connection, owner, reply)
+    return reply
+
+
+def delete_bundles(
+    home: ComputeHome,
+    connection: sqlite3.Connection,
+    owner: str,
+    reply: WithdrawResponse | EraseResponse,
+) -> None:
+    """Those that hold the owner's boxes. They are listed in `reply`, as are its other models."""
+    files.discard_bundles_set_aside(home, connection, owner)
     for model, contains_boxes in connection.execute(
         "SELECT id, contains_boxes FROM models JOIN contributions USING (job) "
         "WHERE owner = ? ORDER BY job, stage",
@@ -91,22 +103,26 @@ def take_back(
     ).fetchall():
         (reply.deleted_models if contains_boxes else reply.marked_models).append(model)
         connection.execute("UPDATE models SET deleted = contains_boxes WHERE id = ?", (model,))
-    return reply
 
 
 def drop(
     home: ComputeHome, connection: sqlite3.Connection, party: str, event: str
 ) -> WithdrawResponse:
     """Stop using all that is from a party or about its records. Then `files.sweep`."""
+    sets = connection.execute("DELETE FROM submissions WHERE ?1 IN (labeller, owner)", (party,))
+    deleted = drop_release(home, connection, party, event)
+    return WithdrawResponse(release_deleted=deleted, submissions_deleted=sets.rowcount)
+
+
+def drop_release(home: ComputeHome, connection: sqlite3.Connection, party: str, event: str) -> bool:
+    """With its copies that were set aside, and any job that has one. False if there was none."""
     connection.execute(
         "UPDATE jobs SET state = 'cancelled', reason = ? WHERE state IN ('queued', 'running') "
         "AND id IN (SELECT job FROM contributions WHERE owner = ?)",
         (f"{party!r} {event} while the job ran. Train again.", party),
     )
     files.discard_uploads_set_aside(home, connection, party)
-    sets = connection.execute("DELETE FROM submissions WHERE ?1 IN (labeller, owner)", (party,))
-    release = connection.execute("DELETE FROM releases WHERE owner = ?", (party,))
-    return WithdrawResponse(release_deleted=release.rowcount > 0, submissions_deleted=sets.rowcount)
+    return connection.execute("DELETE FROM releases WHERE owner = ?", (party,)).rowcount > 0
 
 
 def _note_withdrawal(connection: sqlite3.Connection, party: str, mark: str) -> None:

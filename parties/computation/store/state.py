@@ -79,7 +79,7 @@ _FORMAT_2 = """
 ALTER TABLE parties ADD COLUMN protocol INTEGER NOT NULL DEFAULT 1;
 
 -- All that was ever held from a party, so that it can tell if its own records are behind.
--- `mark` is a release's digest, a withdrawal's or retraction's mark, or a federated run's job.
+-- `mark` is a release's digest, the mark of a withdrawal, retraction or erasure, or a run's job.
 CREATE TABLE history (
     party TEXT NOT NULL, kind TEXT NOT NULL, mark TEXT NOT NULL, PRIMARY KEY (party, kind, mark)
 ) STRICT;
@@ -89,6 +89,9 @@ INSERT INTO history
     UNION SELECT owner, 'run', CAST(job AS TEXT) FROM contributions JOIN jobs ON id = job
         WHERE json_type(training, '$.federation') = 'object'
         AND json_extract(training, '$.federation.start_from') IS NULL;
+
+-- Whether the owner has erased people since.
+ALTER TABLE contributions ADD erased INTEGER NOT NULL DEFAULT 0;
 
 -- The stored files that are to be deleted, relative to the home. No other ever is.
 CREATE TABLE discarded (file TEXT NOT NULL) STRICT;

@@ -13,9 +13,11 @@ import grpc
 
 from inpp.federated.plan import RunPlan
 from inpp.parties.input.continuity import ask_study, reconcile
+from inpp.parties.input.disclosing import departures
 from inpp.parties.input.federation.consent import accept, record_refusal
 from inpp.parties.input.federation.node import NodeConfig, start_node
 from inpp.parties.input.home import OwnerHome
+from inpp.privacy.ledger.entries import ErasureEntry
 from inpp.privacy.policy import Refusal
 from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.client import get_study
@@ -68,6 +70,8 @@ class _Follower:
         self._node: subprocess.Popen[bytes] | None = None
         self._started = self._rest = 0.0
         self._retry_at: float | None = None
+        self._looked_at: object = None
+        self._departed: list[int] = []
 
     def follow(self, stop: threading.Event) -> None:
         inbox: queue.Queue[Offer | None] = queue.Queue()
@@ -83,7 +87,8 @@ class _Follower:
                 policy = self._home.policy
                 if not (policy.federated or offer.session):
                     return
-                grounds = (offer, policy, offer.session and self._home.has_withdrawn)
+                rows = offer.session and (self._home.has_withdrawn, self._departures())
+                grounds = (offer, policy, rows)
                 if grounds != judged or time.monotonic() > (self._retry_at or float("inf")):
                     judged, self._retry_at = grounds, None
                     self._end_node(offer)
@@ -95,6 +100,15 @@ class _Follower:
         finally:
             self._end_node(Offer())
             stream.cancel()
+
+    def _departures(self) -> list[int]:
+        """Sought again only when the table, the policy or the erasures have changed."""
+        with suppress(InppError, OSError):  # judging the offer says what is wrong
+            stamps = self._home.stamps(), len(self._home.ledger.entries(ErasureEntry))
+            if stamps != self._looked_at:
+                self._looked_at = stamps
+                self._departed = departures(self._home)
+        return self._departed
 
     def _judge(self, offer: Offer) -> None:
         self._started, plan = time.monotonic(), None

@@ -39,6 +39,7 @@ MAY_CALL = {
     "ReleaseService/Upload": {"input"},
     "ReleaseService/Resume": {"input"},
     "ReleaseService/Withdraw": {"input"},
+    "ReleaseService/Erase": {"input"},
     "LabelService/Submit": {"labeller"},
     "LabelService/Retract": {"labeller"},
     "JobService/Submit": {"operator"},

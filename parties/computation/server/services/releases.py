@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import grpc
 
 from inpp.parties.computation.intake import uploads
+from inpp.parties.computation.intake.headers import receive_erasure
 from inpp.parties.computation.intake.spool import Spool
 from inpp.parties.computation.server import upgrades
+from inpp.parties.computation.server.access import caller_of
 from inpp.parties.computation.server.services.base import Service
 from inpp.parties.computation.server.status import Attendance
-from inpp.parties.computation.store import catalogue, files, history, members, releases
+from inpp.parties.computation.store import catalogue, erasures, files, history, members, releases
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.arrays import open_stream
 from inpp.protocol.messages import Study
@@ -35,6 +37,7 @@ class ReleaseService(Service, ReleaseServiceServicer):
                 last_withdrawal=releases.last_withdrawal(home, owner.name),
                 once_held=history.marks(home, owner.name, "release"),
                 runs_joined=map(int, history.marks(home, owner.name, "run")),
+                erasures=history.marks(home, owner.name, "erasure"),
             )
 
         with self._attendance.of(owner.name):
@@ -66,7 +69,15 @@ class ReleaseService(Service, ReleaseServiceServicer):
     def Withdraw(
         self, request: pb.WithdrawRequest, context: grpc.ServicerContext
     ) -> pb.WithdrawResponse:
-        owner = self._caller(context)
+        owner = caller_of(self._home, context, even_revoked=True)
         with self._spool.turn(owner):  # or an upload that is still being checked could undo it
             files.discard_partial(self._home, owner.party)
             return releases.withdraw(self._home, owner.name, request.entry)
+
+    def Erase(
+        self, request_iterator: Iterator[pb.EraseRequest], context: grpc.ServicerContext
+    ) -> pb.EraseResponse:
+        owner = self._caller(context)
+        mark, pseudonyms = receive_erasure(request_iterator, self._home.settings.limits)
+        with self._spool.turn(owner):
+            return erasures.erase(self._home, owner, mark, pseudonyms)
