@@ -15,7 +15,8 @@ _SHARPNESS = (0.5, 1.0, 2.0, 4.0)
 _MOST_VIEWS = 4
 _LEAST_GAIN = 0.002
 _LEAST_WEIGHT = 0.15  # of the heaviest member's
-_BEHIND = 1.15  # a probe's log loss, against the best one's
+# How far a probe's log loss may be behind the best one's, and behind a network's.
+_BEHIND, _BEHIND_NETWORK = 1.15, 1.05
 _CLOSE = 1.15  # a Brier score within this factor of the best may be behind only by chance
 
 
@@ -119,12 +120,11 @@ def contenders(probes: Sequence[Candidate]) -> list[str]:
 
     A network costs many times what the others do, so it has to be ahead of them.
     """
-    best = min(probe.loss for probe in probes)
-    return [
-        probe.learner
-        for probe in probes
-        if probe.loss <= best * (1 if probe.learner == "network" else _BEHIND)
-    ]
+    best = min(probes, key=lambda probe: probe.loss)
+    if best.learner == "network":
+        return [probe.learner for probe in probes if probe.loss <= _BEHIND_NETWORK * best.loss]
+    close = [probe.learner for probe in probes if probe.loss <= _BEHIND * best.loss]
+    return [name for name in close if name != "network"]
 
 
 def _offered(candidates: Sequence[Candidate], menu: Sequence[View]) -> list[Candidate]:

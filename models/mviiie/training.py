@@ -53,6 +53,9 @@ class Trainer:
         judge, learners, menus = validation.shortened(), self._space.learners, self._space.menus
         probes = self._probe(judge) if self._space.by_log_loss and len(learners) > 1 else []
         learners = contenders(probes) if probes else learners
+        if "network" in learners:
+            validation = judge
+            judge = judge.near_neighbours(self._context.rng)
 
         views = [view for menu in menus for view in menu]
         tried: list[Candidate] = []
@@ -70,8 +73,7 @@ class Trainer:
         for name, span in zip(names, _spans(0.55, 0.9, names), strict=True):
             choices = [(c.view, c.setting) for c in team if c.learner == name]
             members += self._learner(name, "training", *span).fit(rows, choices)
-        # One fold is enough to choose by. A rare class needs all of them for its calibration.
-        if judge is not validation and "network" not in names:
+        if judge is not validation:  # good enough to choose by, but not to calibrate on
             judge, team = validation, self._validate(members, validation, 0.9)
         tried += [probe for probe in probes if probe.learner not in learners]
         return self._fuse(examples, members, judge, tried, team)

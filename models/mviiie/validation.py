@@ -89,6 +89,17 @@ class Validation:
         is_enough = len(self.folds) > 1 and _is_large(self.pool)
         return replace(self, folds=self.folds[:1]) if is_enough else self
 
+    def near_neighbours(self, rng: np.random.Generator) -> "Validation":
+        """The same folds, tested on points that follow the neighbouring boxes.
+
+        Imputed records fill a box's corners. Where classes have clean shapes those are empty, and
+        testing in them would favour a blurred model.
+        """
+        if not self.imputed:
+            return self
+        held_out = [np.setdiff1d(np.arange(len(self.pool)), fold.train) for fold in self.folds]
+        return replace(self, folds=_drawn_folds(self.pool, held_out, rng))
+
     def rebalanced(self, make: Callable[[Examples], Examples]) -> "Validation":
         """Give each fold the rows that `make` derives from that fold's training rows alone.
 
@@ -123,22 +134,17 @@ def cross_validation(
     tested = range(1 if _is_large(pool) and not by_log_loss else parts)
     held_out = [held for number in tested if len(held := order[part[order] == number])]
 
-    def fold(held: np.ndarray, test: Examples, boxes: np.ndarray) -> Fold:
-        return Fold(np.setdiff1d(np.arange(len(pool)), held), test, boxes)
-
     if private and by_log_loss and held_out:
         # Each part is filled by itself, so that no test is drawn from what its training rows show.
         filled = [_fill(pool, rows, rng) for rows in held_out]
-        folds = [fold(h, f.records, f.boxes) for h, f in zip(held_out, filled, strict=True)]
+        folds = [_fold(pool, h, f.records, f.boxes) for h, f in zip(held_out, filled, strict=True)]
         if len(lone := np.flatnonzero(part < 0)):
             filled.append(_fill(pool, lone, rng))
         return Validation(pool, folds, by_log_loss, Imputed.concatenate(filled))
 
-    folds, draw = [], private and pool.has_width
-    for held in held_out:
-        repeats = int(np.clip(_POINTS // (len(held) * len(tested)), 1, 16)) if draw else 1
-        test = draw_points(pool, np.repeat(held, repeats), rng) if draw else pool[held]
-        folds.append(fold(held, test, np.repeat(np.arange(len(held)), repeats)))
+    if private and pool.has_width:
+        return Validation(pool, _drawn_folds(pool, held_out, rng), by_log_loss)
+    folds = [_fold(pool, held, pool[held], np.arange(len(held))) for held in held_out]
     return Validation(pool, folds, by_log_loss)
 
 
@@ -148,6 +154,21 @@ def given_validation(
     """One fold: all the training rows against the user's own validation rows."""
     fold = Fold(np.arange(len(examples)), test, np.arange(len(test)))
     return Validation(examples, [fold], by_log_loss)
+
+
+def _fold(pool: Examples, held: np.ndarray, test: Examples, boxes: np.ndarray) -> Fold:
+    return Fold(np.setdiff1d(np.arange(len(pool)), held), test, boxes)
+
+
+def _drawn_folds(
+    pool: Examples, held_out: list[np.ndarray], rng: np.random.Generator
+) -> list[Fold]:
+    folds = []
+    for held in held_out:
+        repeats = int(np.clip(_POINTS // (len(held) * len(held_out)), 1, 16))
+        test = draw_points(pool, np.repeat(held, repeats), rng)
+        folds.append(_fold(pool, held, test, np.repeat(np.arange(len(held)), repeats)))
+    return folds
 
 
 def _fill(pool: Examples, rows: np.ndarray, rng: np.random.Generator) -> Imputed:
