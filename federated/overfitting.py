@@ -16,6 +16,7 @@ from inpp.tables.sets import row_bytes
 
 _ASIDE = 0.1
 _MOST_ASIDE = 2_000
+_LARGE_PART = 0.25
 _DECAY = (0.03, 5.0)
 _DECAY_FOR_NOISE = 500
 _FREE_ROUNDS = 5
@@ -34,11 +35,18 @@ def count_aside(boxes: int) -> int:
 
 
 def set_aside(records: Records) -> np.ndarray:
-    """A mask, the same in every round. Rows that share a box stay on one side."""
-    boxes, box = np.unique(row_bytes(records.boxes.lo, records.boxes.hi), return_inverse=True)
+    """A mask, the same in every round, of labelled rows.
+
+    A person's rows stay on one side, and so do people whose first rows share a box. Someone who
+    has a large part of the rows always trains.
+    """
+    person = records.person_numbers()
+    _, first, sizes = np.unique(person, return_index=True, return_counts=True)
+    firsts = records.boxes[first]
+    boxes, box = np.unique(row_bytes(firsts.lo, firsts.hi), return_inverse=True)
     places = np.random.default_rng(0).permutation(len(boxes))
-    is_chosen = places < count_aside(len(boxes))
-    return np.asarray(is_chosen[box] & (records.labels.sizes > 0))
+    is_chosen = (places < count_aside(len(boxes)))[box] & (sizes <= _LARGE_PART * len(records))
+    return np.asarray(is_chosen[person] & (records.labels.sizes > 0))
 
 
 def losses_aside(probabilities: np.ndarray, log_likelihood: np.ndarray) -> np.ndarray:

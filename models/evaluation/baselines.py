@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupShuffleSplit
 from threadpoolctl import threadpool_limits
 
 from inpp.models.space import Space
@@ -40,8 +41,27 @@ def fit_baselines(
         threadpool_limits(1),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
+        if own.people is not None and sizes.min() >= 10:  # its own split would part a person
+            boosting = learners["boosting"].set_params(early_stopping=False)
+            boosting.set_params(max_iter=_best_rounds(boosting, known, own, seed))
         for name, learner in learners.items():
             answers[name][:, classes] = (
                 learner.fit(known, codes).predict_proba(asked) if len(classes) > 1 else 1
             )
     return answers
+
+
+def _best_rounds(
+    boosting: HistGradientBoostingClassifier, inputs: np.ndarray, own: Records, seed: int | None
+) -> int:
+    """How many rounds give the least log loss on a fifth of the people."""
+    if own.count_people() < 2:
+        return int(boosting.max_iter)
+    codes, splitter = own.labels.codes, GroupShuffleSplit(1, test_size=0.2, random_state=seed)
+    train, test = next(splitter.split(inputs, groups=own.person_numbers()))
+    test = test[np.isin(codes[test], codes[train])]
+    if len(np.unique(codes[train])) < 2 or not len(test):
+        return int(boosting.max_iter)
+    stages = boosting.fit(inputs[train], codes[train]).staged_predict_proba(inputs[test])
+    right = np.arange(len(test)), np.searchsorted(boosting.classes_, codes[test])
+    return 1 + int(np.argmax([np.log(stage[right] + 1e-15).mean() for stage in stages]))

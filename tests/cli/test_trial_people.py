@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from inpp.cli.trial.inputs import prepare
+from inpp.models.evaluation.baselines import fit_baselines
 from inpp.tables import InputError
 from inpp.tables.reading import InferOptions
-from tests.support.tables import PEOPLE, infer, save, visits
+from tests.support.tables import CLASSES, PEOPLE, as_records, clinic_schema, infer, save, visits
 
 OPTIONS = InferOptions("diagnosis", reading=PEOPLE)
 
@@ -75,3 +76,11 @@ def test_a_schema_that_lists_the_person_column_is_refused(tmp_path):
     infer(file, keep=["patient"])[0].save(tmp_path / "schema.toml")
     with pytest.raises(InputError, match="lists 'patient' as a feature"):
         prepare([file], OPTIONS, schema_file=tmp_path / "schema.toml")
+
+
+def test_the_boosting_baseline_does_not_take_knowing_a_patient_for_knowing_the_class():
+    frame = visits(80, 8)
+    frame["diagnosis"] = np.random.default_rng(1).choice(CLASSES[:2], 80).repeat(8)  # mere chance
+    own, new = as_records(frame, options=PEOPLE), as_records(visits(100, 1, seed=1))
+    chances = fit_baselines(own, new.boxes, clinic_schema(), seed=0)["boosting"]
+    assert chances.max(axis=1).mean() < 0.7

@@ -7,7 +7,7 @@ from inpp.federated.overfitting import losses_aside, regularisation_after, set_a
 from inpp.federated.server.schedule import cosine_recipe
 from inpp.tables import LabelSets, Records
 from tests.federated.local import LocalFederation, accuracy, mislabelled
-from tests.support.tables import clinic_records
+from tests.support.tables import PEOPLE, as_records, clinic_records, visits
 
 
 def decays_of(federation):
@@ -46,6 +46,18 @@ def test_rows_that_share_a_box_are_kept_aside_together_and_unlabelled_ones_never
     assert np.array_equal(first, second)
     assert not blank.any()
     assert not set_aside(records[np.arange(9)]).any()
+
+
+def test_a_tenth_of_the_people_is_kept_aside_each_with_all_their_rows():
+    frame = visits(60, 6).sample(frac=1, random_state=0)
+    shares = frame.assign(aside=set_aside(as_records(frame, options=PEOPLE)))
+    assert sorted(shares.groupby("patient")["aside"].mean()) == [0] * 54 + [1] * 6
+    assert not set_aside(as_records(visits(9, 20), options=PEOPLE)).any()
+
+
+def test_whoever_has_most_of_the_rows_is_never_kept_aside():
+    for each in np.eye(10, dtype=int) * 100 + 1:
+        assert set_aside(as_records(visits(10, each), options=PEOPLE)).sum() <= 1
 
 
 def test_a_perfect_model_explains_all_and_a_blind_one_nothing():

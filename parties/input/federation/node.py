@@ -43,6 +43,8 @@ def start_node(config: NodeConfig, rows: Records) -> subprocess.Popen[bytes]:
         "ruled_out": rows.labels.ruled_out,
         "epsilon": rows.labels.epsilons,
     }
+    if rows.people is not None:
+        arrays["people"] = rows.person_numbers()
     content = pack_arrays(arrays, config.model_dump(mode="json"))
     environment = {n: value for n, value in os.environ.items() if not n.startswith("FLWR_")}
     node = subprocess.Popen(
@@ -97,9 +99,9 @@ def main() -> None:
         arrays, header = unpack_arrays(content, "The node's rows")
         del content
         labels = LabelSets(arrays["ruled_out"], arrays["epsilon"])
-        _serve(
-            NodeConfig.model_validate(header), Records(Boxes(arrays["lo"], arrays["hi"]), labels)
-        )
+        people = arrays["people"].astype(bytes) if "people" in arrays else None
+        rows = Records(Boxes(arrays["lo"], arrays["hi"]), labels, people=people)
+        _serve(NodeConfig.model_validate(header), rows)
     except Exception as error:
         _give_up(describe(error))
     _give_up("Flower ended its connection.")
