@@ -45,8 +45,11 @@ _MOST_ROWS_EACH = 100
 class _Column:
     """The distinct `texts` of a column's first rows, and each row's among them, or -1 for a gap."""
 
-    texts: list[str]
+    texts: pa.Array
     which: np.ndarray
+
+    def some(self) -> list[str]:
+        return list(self.texts[:200].to_pylist())
 
 
 def find_identifiers(table: RawTable, label: str, options: ReadOptions) -> list[str]:
@@ -58,7 +61,7 @@ def find_identifiers(table: RawTable, label: str, options: ReadOptions) -> list[
         filter(None, (label, SET_COLUMN, options.id_column, options.person_column)), headers=True
     )
     columns = [_encode(column[:_SAMPLE]) for column in table.columns]
-    found = []
+    cells, found = np.column_stack([column.which for column in columns]), []
     for position, (name, column) in enumerate(zip(table.names, columns, strict=True)):
         if not name or named.matches(name) or len(column.texts) < 2:
             continue
@@ -66,9 +69,9 @@ def find_identifiers(table: RawTable, label: str, options: ReadOptions) -> list[
         is_many = len(column.texts) >= _FEWEST
         if _SURE.fullmatch(header) or (is_many and _LIKELY.fullmatch(header)):
             whole = _encode(table.columns[position])
-            is_found = _are_keys(column.texts) and (whole.which >= 0).sum() > len(whole.texts)
+            is_found = _are_keys(column.some()) and (whole.which >= 0).sum() > len(whole.texts)
         else:
-            is_found = is_many and not _NO_PERSON.search(header) and _binds_rows(column, columns)
+            is_found = is_many and not _NO_PERSON.search(header) and _binds_rows(column, cells)
         found += [name] * bool(is_found)
     return found
 
@@ -97,26 +100,26 @@ def _encode(cells: pa.ChunkedArray) -> _Column:
     may_be_gap = texts.filter(pc.and_not(is_short, pc.match_substring_regex(texts, "[0-9]")))
     gaps = pa.array(filter(is_gap, may_be_gap.to_pylist()), texts.type)
     texts = texts.filter(pc.invert(pc.is_in(texts, gaps)))
-    return _Column(texts.to_pylist(), pc.index_in(cells, texts).fill_null(-1).to_numpy())
+    return _Column(texts, pc.index_in(cells, texts).fill_null(-1).to_numpy())
 
 
 def _are_keys(texts: list[str]) -> bool:
     """Whether they could be: no measurements, and no answers such as yes and no."""
-    fractions = sum(bool(re.fullmatch(r"-?\d*[.,]\d?[1-9]0?", text)) for text in texts[:200])
-    return fractions <= min(len(texts), 200) / 2 and not {*map(fold, texts[:3])} & {"yes", "true"}
+    fractions = sum(bool(re.fullmatch(r"-?\d*[.,]\d?[1-9]0?", text)) for text in texts)
+    return fractions <= len(texts) / 2 and not {*map(fold, texts[:3])} & {"yes", "true"}
 
 
-def _binds_rows(column: _Column, columns: list[_Column]) -> bool:
+def _binds_rows(column: _Column, cells: np.ndarray) -> bool:
     """Whether rows that share a value are like one person's: two facts stay, and another changes.
 
-    A fact counts if it is unlikely to stay by chance, and is not just the column in other words or
-    in bands.
+    `cells` has every column's `which`, as (rows, columns). A fact counts if it is unlikely to stay
+    by chance, and is not just the column in other words or in bands.
     """
     rows = np.flatnonzero(column.which >= 0)
     repeated = np.count_nonzero(np.bincount(column.which[rows]) > 1)
     if repeated < _FEWEST or len(rows) > _MOST_ROWS_EACH * len(column.texts):
         return False
-    if (ranks := _ranks_as_ids(column.texts)) is None:
+    if (ranks := _ranks_as_ids(column)) is None:
         return False
     # Each value's first row against its last, since neighbours in a file are often alike anyway.
     rows = rows[np.argsort(ranks[column.which[rows]], kind="stable")]
@@ -124,25 +127,22 @@ def _binds_rows(column: _Column, columns: list[_Column]) -> bool:
     starts, ends = rows[np.append(True, is_new)], rows[np.append(is_new, True)]
     first, last = starts[starts != ends][:_PAIRS], ends[starts != ends][:_PAIRS]
 
-    facts = changes = 0
-    for other in columns:
-        stays = (other.which[first] == other.which[last]).mean()
-        changes += stays < 0.9
-        if stays >= 0.95:
-            values = other.which[first]
-            sizes = np.unique(values, return_counts=True)[1]
-            by_chance = ((sizes / len(values)) ** 2).sum()
-            runs = 1 + np.count_nonzero(np.diff(values))
-            facts += by_chance < 0.7 and runs > len(sizes) + 1
-    return facts >= 2 and changes > 0
+    stays, facts = (cells[first] == cells[last]).mean(axis=0), 0
+    for values in cells[np.ix_(first, stays >= 0.95)].T:
+        sizes = np.unique(values, return_counts=True)[1]
+        by_chance = ((sizes / len(values)) ** 2).sum()
+        runs = 1 + np.count_nonzero(np.diff(values))
+        facts += by_chance < 0.7 and runs > len(sizes) + 1
+    return bool(facts >= 2 and (stays < 0.9).any())
 
 
-def _ranks_as_ids(texts: list[str]) -> np.ndarray | None:
+def _ranks_as_ids(column: _Column) -> np.ndarray | None:
     """The order of texts that could be ids or names. Numbers must count up, or be of one length."""
-    some = texts[:200]
+    some = column.some()
     if not all(map(_WHOLE.fullmatch, some)):
         is_quantity = sum(bool(_QUANTITY.fullmatch(text)) and len(text) < 9 for text in some)
-        return None if is_quantity > len(some) / 2 else np.argsort(np.argsort(texts))
+        return None if is_quantity > len(some) / 2 else np.asarray(pc.rank(column.texts))
+    texts = column.texts.to_pylist()
     digits = [whole[1] if (whole := _WHOLE.fullmatch(text)) else "0" for text in texts]
     numbers, lengths = np.array(digits, float), np.array([*map(len, digits)])
     counts_up = np.ptp(numbers) < 1.2 * len(texts)
