@@ -17,6 +17,7 @@ class Examples:
 
     The weights add up to about the number of records, so a box weighs what its records would.
     `counts` are the records of which each box is the hull, whatever they weigh; by default one.
+    `people` numbers each row's person, where rows of one person must not test each other.
     """
 
     space: Space
@@ -26,6 +27,7 @@ class Examples:
     codes: np.ndarray
     weights: np.ndarray
     counts: np.ndarray | None = None
+    people: np.ndarray | None = None
 
     @classmethod
     def concatenate(cls, parts: Sequence["Examples"]) -> Self:
@@ -46,6 +48,7 @@ class Examples:
             codes=self.codes[rows],
             weights=self.weights[rows],
             counts=self.sizes[rows],
+            people=None if self.people is None else self.people[rows],
         )
 
     @property

@@ -122,8 +122,13 @@ def draft_release(
         cohort = _new_cohort(matched, fresh, encoding, safeguards, terms, share, randomness)
     cohorts = [*matched.cohorts, *filter(None, [cohort])]
     if not cohorts:
+        units, total = "records", ""
+        if matched.records.people is not None:
+            people = plural(matched.records.count_people(), "person", "people")
+            units, total = "people", f"the person column names {people}, and "
         raise InputError(
-            f"Nothing can be released: no class has enough records for a group of {encoding.k}"
+            f"Nothing can be released: {total}no class has enough {units} for a group of "
+            f"{encoding.k}"
             f"{' that is varied enough' if safeguards.sensitive else ''}. Add rows, or lower k."
         )
 

@@ -34,7 +34,8 @@ def infer_grid(
         once_each = first_of_pairs(values, people)
         values, people = values[once_each], people[once_each]
         distinct, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-        weights = np.bincount(which, 1 / np.bincount(people)[people])  # each person weighs 1
+        # Each person weighs 1, so that a frequent visitor does not draw the cuts their way.
+        weights = np.bincount(which, 1 / np.bincount(people)[people]).astype(float)
         least, most = values[_reach(people, k) - 1], values[-_reach(people[::-1], k)]
         if least > most:  # there are fewer than 2k people
             least = most = least / 2 + most / 2

@@ -123,9 +123,13 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         X_val: Any = None,
         y_val: Any = None,
+        people: Any = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Train Model 1. Choices are made on `X_val` and `y_val` if given, or else out of fold."""
+        """Train Model 1. Choices are made on `X_val` and `y_val` if given, or else out of fold.
+
+        `people` names each row's person, whose rows then lie in one fold.
+        """
         self._check_parameters()
         schema = self.schema
         columns = None if schema and isinstance(X, Boxes) else read_columns(X, schema, self)
@@ -135,11 +139,11 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_ = find_classes(labels, schema)
         schema = schema or infer_columns(columns or {}, weights > 0)
 
-        boxes, codes, weights, counts = self._merge_repeats(
-            X if columns is None else to_boxes(columns, schema), labels, weights
+        boxes, codes, weights, counts, people = self._merge_repeats(
+            X if columns is None else to_boxes(columns, schema), labels, weights, people
         )
         space = Space.fit(schema, boxes, weights, measured=self.intervals == "measured")
-        examples = self._examples(space, boxes, codes, weights, counts)
+        examples = self._examples(space, boxes, codes, weights, counts, people)
         held_out = None
         if X_val is not None:
             codes = self._codes(read_labels(X_val, y_val, self.schema))
@@ -148,7 +152,13 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fine_tune(
-        self, X: Any, y: Any, sample_weight: Any = None, *, progress: Progress | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        people: Any = None,
+        progress: Progress | None = None,
     ) -> Self:
         """Turn Model 1 into Model 2, given D_IN together with the boxes that it does not refine.
 
@@ -158,7 +168,7 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         space, labels = self.model_.space, read_labels(X, y, self.schema)
         weights = read_weights(sample_weight, len(labels))
-        merged = self._merge_repeats(self._boxes(X, space.schema), labels, weights)
+        merged = self._merge_repeats(self._boxes(X, space.schema), labels, weights, people)
         examples = self._examples(space, *merged)
         trainer = self._trainer(examples, progress)
         self.model_, self.report_ = trainer.fine_tune(self.model_, examples)
@@ -238,11 +248,11 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return codes
 
     def _merge_repeats(
-        self, boxes: Boxes, labels: np.ndarray, weights: np.ndarray
-    ) -> tuple[Boxes, np.ndarray, np.ndarray, np.ndarray]:
+        self, boxes: Boxes, labels: np.ndarray, weights: np.ndarray, people: Any
+    ) -> tuple[Boxes, np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
         """One row for each distinct one, sorted, so that no row is validated against its twin.
 
-        Repeats add up their weights. The last array is how many records each was the hull of.
+        Repeats add up their weights. Then come how many records each was the hull of, and whose.
         """
         codes, kept = self._codes(labels), np.flatnonzero(weights > 0)
         content = row_bytes(boxes.lo[kept], boxes.hi[kept], codes[kept])
@@ -253,7 +263,11 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         counts = np.clip(np.round(totals / np.bincount(same)), 1, _LARGEST_GROUP).astype(np.int64)
         if self.intervals == "measured":
             counts[:] = 1
-        return boxes[kept[first]], codes[kept[first]], totals, counts
+        if people is not None:
+            if np.shape(people) != (len(labels),):
+                raise InputError("people must name one person for each row.")
+            people = np.unique(people, return_inverse=True)[1][kept[first]]
+        return boxes[kept[first]], codes[kept[first]], totals, counts, people
 
     def _examples(
         self,
@@ -262,6 +276,7 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         codes: np.ndarray,
         weights: np.ndarray,
         counts: np.ndarray | None = None,
+        people: np.ndarray | None = None,
     ) -> Examples:
         totals = np.bincount(codes, weights, len(self.classes_))
         if isinstance(self.class_weight, Mapping):
@@ -270,4 +285,6 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             factors = 1 / np.where(totals > 0, totals, 1) if self.class_weight else totals**0
         scaled = weights * np.maximum(factors[codes], 1e-12 * factors.max())
         scaled *= max(weights.sum(), len(weights)) / scaled.sum()
-        return Examples(space, len(self.classes_), *space.place(boxes), codes, scaled, counts)
+        return Examples(
+            space, len(self.classes_), *space.place(boxes), codes, scaled, counts, people
+        )

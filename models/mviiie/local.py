@@ -25,7 +25,7 @@ def predict_from_rows(
         schema=schema,
         **options,
     )
-    classifier.fit(own.boxes, own.labels, progress=progress)
+    classifier.fit(own.boxes, own.labels, people=own.people, progress=progress)
     return classifier.predict_proba(queries.boxes)
 
 
@@ -41,7 +41,7 @@ def personalise(
     if is_own.sum() < 2:
         return model
     copy = MvIIIEClassifier.of(model, **options)
-    tuned = copy.fine_tune(own.boxes, own.labels, progress=progress).model_
+    tuned = copy.fine_tune(own.boxes, own.labels, people=own.people, progress=progress).model_
     share = _OWN_SHARE * is_own
     fusion = np.vstack([model.fusion * (1 - share), tuned.fusion * share])
     return Ensemble(model.space, [*model.members, *tuned.members], fusion, model.measured)

@@ -10,7 +10,7 @@ from inpp.models.evaluation import metrics
 from inpp.models.examples import Examples
 from inpp.models.imputation import Imputed, impute
 from inpp.models.sampling import draw_points
-from inpp.tables.sets import rank_among_equals
+from inpp.tables.sets import count_distinct, number_in_order, rank_among_equals
 
 _FOLDS = 3
 _ONE_FOLD_FROM = 2_500  # records; a quarter of as many is a steady enough judge
@@ -128,9 +128,7 @@ def cross_validation(
     pool = examples.at_most(_MOST_ROWS, rng)
     parts = 4 if _is_large(pool) else _FOLDS
     order = rng.permutation(len(pool))
-    part = np.empty(len(pool), np.int64)
-    part[order] = (rank_among_equals(pool.codes[order]) + pool.codes[order]) % parts
-    part[np.bincount(pool.codes)[pool.codes] == 1] = -1
+    part = _parts(pool, order, parts)
     tested = range(1 if _is_large(pool) and not by_log_loss else parts)
     held_out = [held for number in tested if len(held := order[part[order] == number])]
 
@@ -146,6 +144,17 @@ def cross_validation(
         return Validation(pool, _drawn_folds(pool, held_out, rng), by_log_loss)
     folds = [_fold(pool, held, pool[held], np.arange(len(held))) for held in held_out]
     return Validation(pool, folds, by_log_loss)
+
+
+def _parts(pool: Examples, order: np.ndarray, parts: int) -> np.ndarray:
+    """Each row's fold, by person. It is -1 for people of a class that only one fold would have."""
+    people = np.arange(len(pool)) if pool.people is None else pool.people
+    person = np.empty(len(pool), np.int64)
+    person[order] = number_in_order(people[order])
+    codes = pool.codes[order[np.unique(person[order], return_index=True)[1]]]
+    part = ((rank_among_equals(codes) + codes) % parts)[person]
+    is_lone = count_distinct(pool.codes, part)[pool.codes] == 1
+    return np.where(np.isin(person, person[is_lone]), -1, part)
 
 
 def given_validation(

@@ -132,7 +132,7 @@ def _binds_rows(column: _Column, cells: np.ndarray) -> bool:
         sizes = np.unique(values, return_counts=True)[1]
         by_chance = ((sizes / len(values)) ** 2).sum()
         runs = 1 + np.count_nonzero(np.diff(values))
-        facts += by_chance < 0.7 and runs > len(sizes) + 1
+        facts += bool(by_chance < 0.7 and runs > len(sizes) + 1)
     return bool(facts >= 2 and (stays < 0.9).any())
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from inpp.cli.trial.inputs import prepare
+from inpp.models import MvIIIEClassifier
 from inpp.models.evaluation.baselines import fit_baselines
 from inpp.tables import InputError
 from inpp.tables.reading import InferOptions
@@ -84,3 +85,16 @@ def test_the_boosting_baseline_does_not_take_knowing_a_patient_for_knowing_the_c
     own, new = as_records(frame, options=PEOPLE), as_records(visits(100, 1, seed=1))
     chances = fit_baselines(own, new.boxes, clinic_schema(), seed=0)["boosting"]
     assert chances.max(axis=1).mean() < 0.7
+
+
+def test_folds_by_person_do_not_reward_a_learner_for_knowing_the_patient():
+    frame = visits(60, 6)
+    frame["diagnosis"] = np.random.default_rng(1).choice(CLASSES[:2], 60).repeat(6)
+    own, new = as_records(frame, options=PEOPLE), as_records(visits(100, 1, seed=1))
+
+    def confidence(people):
+        options = {"search": "none", "schema": clinic_schema(), "random_state": 0, "n_jobs": 1}
+        model = MvIIIEClassifier("forest", **options).fit(own.boxes, own.labels, people=people)
+        return model.predict_proba(new.boxes).max(axis=1).mean()
+
+    assert confidence(own.people) < 0.68 < confidence(None)

@@ -8,11 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inpp.privacy.drafting import draft_release
 from inpp.privacy.encoders import Safeguards, assemble, encode
 from inpp.privacy.holdout import choose_held_out
 from inpp.privacy.label_sets import LabelTerms
+from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.randomness import Randomness
-from inpp.tables import Encoding, LabelSets
+from inpp.tables import Encoding, InputError, LabelSets
 from tests.support.tables import PEOPLE, as_records, check_release, clinic_schema, visits
 
 SCHEMA = clinic_schema()
@@ -75,6 +77,13 @@ def test_a_class_of_many_rows_and_few_people_is_withheld(preset):
     assert not batch.released[:24].any()
     assert batch.released[24:].any()
     assert set(batch.coarse.labels.codes) == {1}
+
+
+def test_many_rows_of_fewer_than_k_people_release_nothing():
+    records = as_records(visits(4, 50), options=PEOPLE)
+    matched = MatchedTable.of(records, SCHEMA, cohorts=[], secret=b"", terms=LabelTerms())
+    with pytest.raises(InputError, match="names 4 people, and no class has enough people"):
+        draft_release(matched, SCHEMA, Encoding.of(), Safeguards())
 
 
 def test_the_paper_preset_gives_a_person_windows_or_bins_and_never_both():
