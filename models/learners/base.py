@@ -47,6 +47,10 @@ class Learner(ABC):
         """A cheap setting that shows whether the learner suits a table."""
         return self.settings("none", records)[0]
 
+    def for_groups(self, setting: Setting) -> Setting:
+        """The setting as it suits boxes that are each the hull of several records."""
+        return setting
+
     def handicap(self, setting: Setting) -> float:
         """The share by which a setting's validation loss must beat the others' to be believed."""
         return 0.0

@@ -33,7 +33,7 @@ class BoostingLearner(LikelihoodLearner):
             return [{"depth": 3, "rounds": longest}]
         return [
             {"depth": depth, "rounds": round(share * longest)}
-            for depth in ((2, 5) if records >= 3_000 else (3,))
+            for depth in ((3, 5) if records >= 3_000 else (3,))
             for share in (1, 0.65, 0.4, 0.25)
         ]
 

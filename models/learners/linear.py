@@ -12,6 +12,7 @@ from inpp.models.predictors import Linear
 _COSTS = (0.1, 0.002, 0.007, 0.025, 0.5, 5.0)
 _FINE_TUNING_COST = 0.02
 _BIAS_COST = 100.0
+_FINE_TUNING_BIAS_COST = 0.04
 _MOST_STEPS = 200
 
 
@@ -68,8 +69,9 @@ def _regress(
 
     options = {"maxiter": _MOST_STEPS, "gtol": 1e-4}
     flat = np.zeros(centre.size)
+    bias_cost = _BIAS_COST if prior is None else _FINE_TUNING_BIAS_COST
     for cost in costs:
-        penalties = 1 / (total * np.r_[np.full(len(centre) - 1, cost), _BIAS_COST][:, None])
+        penalties = 1 / (total * np.r_[np.full(len(centre) - 1, cost), bias_cost][:, None])
         flat = minimize(objective, flat, (penalties,), "L-BFGS-B", jac=True, options=options).x
         coefficients = centre + flat.reshape(centre.shape)
         yield Linear(coefficients[:-1], coefficients[-1])

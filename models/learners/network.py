@@ -28,6 +28,7 @@ _HARMLESS_EPOCHS = 25  # a table so large that it is seen no more often is not m
 _STEPS = (400, 8_000)
 _MOST_SCREENED_STEPS = 1_200
 _PROBE = {"hidden": 96, "steps": 200}
+_FOR_GROUPS = {"spread": 1.25, "shaped": 0.8}
 _CURVE_POINTS = 30
 
 
@@ -58,6 +59,13 @@ class NetworkLearner(Learner):
 
     def probe(self, records: int) -> Setting:
         return super().probe(records) | _PROBE
+
+    def for_groups(self, setting: Setting) -> Setting:
+        """A group's records reach its box's faces, and lie mostly along the class's own shape.
+
+        The name of the noise stays, so that the first release can still fine-tune the model.
+        """
+        return setting | _FOR_GROUPS if setting.get("noise") == "close" else setting
 
     def handicap(self, setting: Setting) -> float:
         """A long run is screened by a shorter one, which hides how much it would overfit."""
@@ -181,6 +189,8 @@ def _config(setting: Setting, records: int) -> StackConfig:
         setting["rate"],
         _DECAY,
         _DROPOUT,
-        noise=NOISES[setting["noise"]],
+        noise=NOISES[setting["noise"]]._replace(
+            **{n: setting[n] for n in _FOR_GROUPS if n in setting}
+        ),
         smoothing=_SMOOTHING,
     )

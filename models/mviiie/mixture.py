@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -29,7 +28,7 @@ class Mixture:
     factors: np.ndarray
 
     @classmethod
-    def fit(cls, probabilities: Sequence[np.ndarray], truth: Truth) -> Self:
+    def fit(cls, probabilities: Sequence[np.ndarray], truth: Truth) -> "Mixture":
         """The most probable mixture, under priors that centre on the plain average."""
         logs = np.log(np.nan_to_num(np.stack([p.T for p in probabilities])).clip(1e-20))
         logs = (logs - logs.max(axis=1, keepdims=True)).astype(np.float32)
@@ -38,7 +37,7 @@ class Mixture:
         spreads = (_SHARPNESS_SPREAD, _WEIGHT_SPREAD, _FACTOR_SPREAD)
         penalties = 1 / (truth.cases * np.repeat(spreads, (members, members, classes)) ** 2)
 
-        def unpack(flat: np.ndarray) -> Self:
+        def unpack(flat: np.ndarray) -> "Mixture":
             sharpness, odds, factors = np.split(np.exp(flat), [members, 2 * members])
             return cls(sharpness, odds / odds.sum(), factors)
 

@@ -192,7 +192,10 @@ class Trainer:
 
     def _settings(self, learner: Learner, examples: Examples) -> list[Setting]:
         settings: list[Setting] = []
-        for usual in learner.settings(self._space.search, examples.records):
+        usuals = learner.settings(self._space.search, examples.records)
+        if self._space.by_log_loss and np.median(examples.sizes) > 1:
+            usuals = list(map(learner.for_groups, usuals))
+        for usual in usuals:
             if (setting := self._fixed(usual)) not in settings:
                 settings.append(setting)
         return settings
