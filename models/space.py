@@ -86,6 +86,18 @@ class Space:
             lo[:, span] = hi[:, span] = _chances(boxes.hi[:, span], self.prior[span])
         return lo, hi
 
+    def typical_rows(self, count: int, *, ranges: bool = False) -> Boxes:
+        """Made-up rows, in which each column is spread about as it was in training."""
+        rng, rows = np.random.default_rng(0), np.zeros((count, self.schema.features))
+        for at, values, positions in self.axes():
+            rows[:, at] = np.interp(rng.normal(size=count), positions, values)
+        for _, span in self.schema.categorical():
+            rows[:, span] = rng.multinomial(1, self.prior[span] / self.prior[span].sum(), count)
+        if not ranges:
+            return Boxes.exact(rows)
+        others = np.where(self.is_numeric, rng.permutation(rows), rows)
+        return Boxes(np.minimum(rows, others), np.maximum(rows, others))
+
 
 def _chances(possible: np.ndarray, prior: np.ndarray) -> np.ndarray:
     shares = (possible + 1e-12) * prior  # a row with no category set counts as a gap

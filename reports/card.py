@@ -10,6 +10,7 @@ from inpp.models.bundle.card import FitReport
 from inpp.protocol.v1.labels_pb2 import LabelSummary
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.reports import plots
+from inpp.reports.explanation import explain
 from inpp.reports.pages import write_page
 from inpp.reports.scores import owners
 from inpp.reports.wording import describe_labels
@@ -27,6 +28,7 @@ def write_card(path: Path, bundle: Bundle, record: Model | None = None) -> None:
         card=bundle.card,
         record=record,
         owners=owners,
+        explanation=explain(bundle),
         label_lines=describe_labels(LabelSummary(**labels.model_dump())) if labels else (),
         most_classes=_MOST_CLASSES,
         curves_measure=_measure(fit),

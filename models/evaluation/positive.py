@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from inpp.models.bundle.archive import Bundle
-from inpp.models.space import Space
 from inpp.storage.errors import InputError, quoted
-from inpp.tables import Boxes, Schema
+from inpp.tables import Schema
 from inpp.tables.spelling import Vocabulary
 
 _DRAWS = 2_000
@@ -47,15 +46,5 @@ def rarer_in_training(bundle: Bundle) -> int | None:
         return classes.index(card.rarer_class)
     if card.training.balance_classes or card.training.oversample:
         return None
-    shares = bundle.predict_proba(_typical_rows(bundle.model.space)).mean(axis=0)
+    shares = bundle.predict_proba(bundle.model.space.typical_rows(_DRAWS)).mean(axis=0)
     return int(shares.argmin()) if shares.min() < _CLEARLY_RARER else None
-
-
-def _typical_rows(space: Space) -> Boxes:
-    """Made-up rows, in which each column is spread about as it was in training."""
-    rng, rows = np.random.default_rng(0), np.zeros((_DRAWS, space.schema.features))
-    for at, values, positions in space.axes():
-        rows[:, at] = np.interp(rng.normal(size=_DRAWS), positions, values)
-    for _, span in space.schema.categorical():
-        rows[:, span] = rng.multinomial(1, space.prior[span] / space.prior[span].sum(), _DRAWS)
-    return Boxes.exact(rows)

@@ -89,7 +89,7 @@ def test_the_card_is_one_inert_page_that_says_whether_boxes_are_inside(learner, 
     write_card(tmp_path / "card.html", bundle, Model(scores=[score]))
     page = Page(tmp_path / "card.html")
     assert page.is_inert()
-    assert len(page.addresses) == 3
+    assert len(page.addresses) == 4
     for words in (
         SCRIPT,
         "k = 5",
