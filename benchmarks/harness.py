@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
@@ -74,14 +74,24 @@ def run_all(function: Callable[..., Any], cases: Iterable[Sequence[Any]], jobs: 
     return Parallel(jobs)(delayed(function)(*case) for case in cases)
 
 
-def peer_accuracy(
+def peer_accuracy(*peer: Any, **options: Any) -> float:
+    """Of `fit_peer`."""
+    model, x, y = fit_peer(*peer, **options)
+    return model.score(x, y)
+
+
+def fit_peer(
     files: tuple[Path, Path],
     peer: ClassifierMixin,
     grid: dict[str, list[Any]],
     drop: Sequence[str] = (),
     tuning_rows: int | None = 6_000,
-) -> float:
-    """A scikit-learn model on the pooled raw rows, tuned on the first `tuning_rows` of them."""
+    scoring: str = "accuracy",
+) -> tuple[Any, np.ndarray, pd.Series]:
+    """A scikit-learn model of the pooled raw rows, and the test rows' inputs and labels.
+
+    It is tuned on the first `tuning_rows`.
+    """
     train, test = (pd.read_csv(file).drop(columns=list(drop)) for file in files)
     prepare = make_column_transformer(
         (
@@ -93,9 +103,9 @@ def peer_accuracy(
     y, y_test = train.pop("label"), test.pop("label")
     x, x_test = prepare.fit_transform(train), prepare.transform(test)
     folds = ShuffleSplit(5 if len(x) < 2_000 else 1, test_size=0.25, random_state=0)
-    search = GridSearchCV(peer, grid, cv=folds, refit=False)
+    search = GridSearchCV(peer, grid, scoring=scoring, cv=folds, refit=False)
     search.fit(x[:tuning_rows], y[:tuning_rows])
-    return peer.set_params(**search.best_params_).fit(x, y).score(x_test, y_test)
+    return clone(peer).set_params(**search.best_params_).fit(x, y), x_test, y_test
 
 
 def spread(shares: Iterable[float]) -> str:

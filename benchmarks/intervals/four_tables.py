@@ -11,10 +11,10 @@ from benchmarks.harness import (
     peer_accuracy,
     print_table,
     run_all,
-    simulate,
     split_files,
     spread,
 )
+from benchmarks.intervals.in_process import Study
 
 OWNER_COLUMN = {"adult": None, "pendigits": None, "satimage": None, "heart_4sites": "site"}
 
@@ -23,10 +23,7 @@ def one_table(data: Path, name: str, seeds: int) -> tuple[str, ...]:
     site = OWNER_COLUMN[name]
     with tempfile.TemporaryDirectory() as folder:
         files = split_files(data, name, Path(folder))
-        owners = f"--owner-column={site}" if site else "--owners=3"
-        ours = [
-            simulate(files, seed, owners, "--no-baselines")["accuracy"] for seed in range(seeds)
-        ]
+        ours = [Study.of(files, seed, site).accuracy() for seed in range(seeds)]
         drop = [site] if site else []
         raw = [
             peer_accuracy(files, *peers.SVM, drop),

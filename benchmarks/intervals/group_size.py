@@ -19,7 +19,7 @@ SIZES = (2, 5, 11, 20)
 
 
 def one_run(files: tuple[Path, Path], k: int, seed: int) -> tuple[float, ...]:
-    result = simulate(files, seed, f"--k={k}", "--no-baselines")
+    result = simulate(files, seed, f"--k={k}", "--learner=network", "--no-baselines")
     schema = Bundle.load(result["model"]).schema
     own = read_records(Path(result["homes"][0]) / "table.parquet", schema)
     trial = run_trial(own, schema, Encoding.of(k=k), Safeguards(), Randomness(seed))

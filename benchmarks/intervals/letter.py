@@ -1,38 +1,44 @@
 """LETTER with three owners: the joint model, beside training alone and pooling raw rows."""
 
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import arguments, print_table, run_all, simulate, split_files, spread
-from inpp.models import Bundle
-from inpp.models.mviiie.local import personalise
-from inpp.tables.reading import read_records
+from benchmarks.harness import arguments, print_table, run_all, split_files, spread
+from benchmarks.intervals.in_process import Study
+from inpp.models.evaluation import accuracy
+from inpp.models.mviiie.local import personalise, predict_from_rows
+from inpp.tables import Records
+from tests.support.models import bundle_of
 
 
 def one_seed(files: tuple[Path, Path], seed: int) -> dict[str, float]:
-    usual = simulate(files, seed)
-    refined = simulate(files, seed, "--q=1", "--no-baselines")
+    study = Study.of(files, seed)
+    first, usual = study.train()
+    _, refined = study.train(q=1, start=first)
+    owners = list(study.inputs.owners.values())
 
-    # What `inpp input personalise` does, for the first owner.
-    own_file, alone = Path(usual["homes"][0]) / "table.parquet", usual["owner_alone_accuracy"]
-    personalised = []
-    for result in (usual, refined):
-        joint = Bundle.load(result["model"])
-        own, test = (read_records(file, joint.schema) for file in (own_file, files[1]))
-        predicted = personalise(joint, own, random_state=seed).predict_proba(test.boxes)
-        personalised.append(float(np.mean(predicted.argmax(axis=1) == test.labels.codes)))
-    return {
-        "Model 1": usual["model1_accuracy"],
-        "Model 2, default preset": usual["accuracy"],
-        "Model 2, `--q 1`": refined["accuracy"],
-        "The best owner alone, raw rows": usual["best_owner_alone_accuracy"],
-        "The first owner alone, raw rows": alone[usual["owners"][0]],
-        "The first owner, personalised from the default": personalised[0],
-        "The first owner, personalised from `--q 1`": personalised[1],
-        "All raw rows pooled": usual["raw_pooled_accuracy"],
+    def from_raw(rows: Records) -> float:
+        answers = predict_from_rows(rows, study.test, study.inputs.schema, **study.options)
+        return accuracy(study.test.labels.codes, answers)
+
+    alone = list(map(from_raw, owners))
+    joint = bundle_of(*usual), bundle_of(*refined)
+    tuned = [study.accuracy(personalise(each, owners[0], **study.options)) for each in joint]
+    run = {
+        "Model 1": study.accuracy(first[0]),
+        "Model 2, default preset": study.accuracy(usual[0]),
+        "Model 2, `--q 1`": study.accuracy(refined[0]),
+        "The best owner alone, raw rows": max(alone),
+        "The first owner alone, raw rows": alone[0],
+        "The first owner, personalised from the default": tuned[0],
+        "The first owner, personalised from `--q 1`": tuned[1],
+        "All raw rows pooled": from_raw(Records.concatenate(owners)),
     }
+    print(seed, np.round(list(run.values()), 4), file=sys.stderr)
+    return run
 
 
 def main() -> None:
