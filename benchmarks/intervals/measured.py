@@ -19,7 +19,7 @@ from inpp.models.estimators.inputs import infer_columns, read_columns, to_boxes
 from inpp.models.estimators.mviiie import BETAS
 from inpp.models.examples import Examples
 from inpp.models.learners import LEARNERS, Context, Learner
-from inpp.models.learners.base import Trial
+from inpp.models.learners.base import Screened
 from inpp.models.mviiie.fusion import fit_fusion
 from inpp.models.mviiie.oversampling import synthetic_rows
 from inpp.models.mviiie.search import Candidate, choose, keep_best
@@ -60,7 +60,7 @@ def one_split(data: Path, name: str, seed: int, search: str) -> dict[object, flo
     judge, views = truth_of(validate), [View.of(v, b) for v in ALL_VIEWS for b in BETAS[search]]
     unseen: dict[object, np.ndarray] = {}
 
-    def trials(learner: Learner) -> Iterator[Trial]:
+    def trials(learner: Learner) -> Iterator[Screened]:
         settings = learner.settings(search, len(train))
         for view, setting, shares in learner.screen(fold, distinct(views), settings):
             key = learner.name, view.identity, str(setting)

@@ -25,7 +25,7 @@ _TRUST = 0.5  # what a row counts for: some share a box, and the weights move on
 
 
 @dataclass(frozen=True)
-class Calibration:
+class TemperatureSearch:
     """What the next round does for it, when some of the `rounds` on `rows` rows are `done`."""
 
     done: Sequence[RoundReport]

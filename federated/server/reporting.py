@@ -1,6 +1,6 @@
 """What a finished run puts on its model's card."""
 
-from inpp.federated.server.calibration import Calibration
+from inpp.federated.server.calibration import TemperatureSearch
 from inpp.federated.server.checkpoint import RunState
 from inpp.models.bundle.card import Curve, FitReport, ViewReport
 from inpp.models.bundle.federation import Federation, FederationReport
@@ -33,7 +33,7 @@ def report_run(
         x=tuple(losses),
         y=tuple(losses.values()),
     )
-    calibration = Calibration(state.rounds, settings.rounds, sum(state.counts))
+    calibration = TemperatureSearch(state.rounds, settings.rounds, sum(state.counts))
     report = FederationReport(
         clients=tuple(sorted({name for each in state.rounds for name in each.clients})),
         secure=settings.secure,

@@ -13,7 +13,7 @@ from inpp.federated.messages import read_vector, task_content
 from inpp.federated.network import flatten, with_inverse_temperature, with_parameters
 from inpp.federated.overfitting import Regularisation, regularisation_after, unexplained
 from inpp.federated.plan import FIGURES, RoundRecipe, RunPlan, SumTask
-from inpp.federated.server.calibration import Calibration
+from inpp.federated.server.calibration import TemperatureSearch
 from inpp.federated.server.schedule import Schedule, cosine_recipe
 from inpp.federated.vectors import STEP
 from inpp.federated.weighting import count_sizes, record_weights
@@ -121,8 +121,8 @@ class MCULStrategy(Strategy):
         """The card describes the run."""
 
     @property
-    def _calibration(self) -> Calibration:
-        return Calibration(self.done, self.plan.rounds, sum(self.counts))
+    def _calibration(self) -> TemperatureSearch:
+        return TemperatureSearch(self.done, self.plan.rounds, sum(self.counts))
 
     @property
     def _regularisation(self) -> Regularisation:

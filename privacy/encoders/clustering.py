@@ -41,12 +41,12 @@ def _cluster_block(points: np.ndarray, k: int) -> np.ndarray:
     between = squared_distances(points, points)
     group = _peel(between, k)
     for _ in range(_ASSIGNMENTS):
-        # Each group keeps its seats, and all rows are seated afresh at the least total distance.
+        # Each group keeps its size, and all rows are assigned afresh at the least total distance.
         to_centres = squared_distances(points, centres_of(points, group))
-        seated = group[linear_sum_assignment(to_centres[:, group])[1]]
-        if (seated == group).all():
+        assigned = group[linear_sum_assignment(to_centres[:, group])[1]]
+        if (assigned == group).all():
             break
-        group = seated
+        group = assigned
     for _ in range(_SWEEPS):
         if not _swap_pairs(points, between, group):
             break

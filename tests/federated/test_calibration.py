@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 from inpp.federated.client.intercepts import intercepts
 from inpp.federated.messages import read_task
 from inpp.federated.network import with_inverse_temperature
-from inpp.federated.server.calibration import Calibration
+from inpp.federated.server.calibration import TemperatureSearch
 from inpp.federated.server.schedule import cosine_recipe
 from inpp.models.bundle.federation import RoundReport
 from tests.federated.local import LocalFederation, mislabelled
@@ -26,7 +26,7 @@ def rounds_of(too_sure, rounds=20):
     """The reports of a run whose model's log odds are `too_sure` times the true ones."""
     done = []
     while len(done) < rounds:
-        step = Calibration(done, rounds, 20_000)
+        step = TemperatureSearch(done, rounds, 20_000)
         done.append(
             RoundReport(
                 **{"clients": ("a", "b", "c"), "loss": 1, "seconds": 1, "attempts": 1},
@@ -40,7 +40,7 @@ def rounds_of(too_sure, rounds=20):
 @pytest.mark.parametrize("too_sure", [0.7, 1, 1.5, 2.5])
 def test_three_losses_find_nearly_as_good_a_temperature_as_a_full_search(too_sure):
     best = minimize_scalar(lambda b: loss_at(too_sure * b), bounds=(0.1, 3)).fun
-    found = Calibration(rounds_of(too_sure), 20, 20_000).inverse_temperature
+    found = TemperatureSearch(rounds_of(too_sure), 20, 20_000).inverse_temperature
     assert loss_at(too_sure * found) < best + 0.005
 
 
@@ -54,13 +54,13 @@ def test_the_intercepts_keep_a_rare_class_as_rare():
 def test_losses_over_unlike_sets_of_clients_are_not_compared():
     done = rounds_of(2)
     done[15] = done[15].model_copy(update={"clients": ("a", "b")})
-    assert Calibration(done, 20, 20_000).inverse_temperature is None
+    assert TemperatureSearch(done, 20, 20_000).inverse_temperature is None
 
 
 def test_a_run_that_has_trained_on_every_row_goes_on_uncalibrated():
     """As one does that the first release began."""
     done = [each.model_copy(update={"loss_aside": None}) for each in rounds_of(2)]
-    steps = [Calibration(done[:count], 20, 20_000) for count in range(1, 21)]
+    steps = [TemperatureSearch(done[:count], 20, 20_000) for count in range(1, 21)]
     assert not any(step.keeps_rows_aside or step.holds_weights for step in steps)
     assert steps[-1].inverse_temperature is None
 

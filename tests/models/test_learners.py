@@ -71,7 +71,7 @@ def test_sharing_work_among_values_of_c_gives_what_separate_fits_do():
         np.testing.assert_allclose(shares, alone, atol=0.01)
 
 
-def test_hedging_seats_the_close_runners_up_and_not_the_poor_ones():
+def test_hedging_takes_the_close_runners_up_and_not_the_poor_ones():
     rng, view = np.random.default_rng(0), View.of("mom")
     truth = Truth(codes := rng.integers(2, size=200), np.ones(200), np.arange(200))
 
