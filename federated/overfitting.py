@@ -71,9 +71,19 @@ def regularisation_after(earlier: Sequence[float | None], rows: int, rounds: int
     lowest share can only fall, so once it asks for the least decay there is no more to learn.
     """
     shares = [share for share in earlier if share is not None]
-    decay = float(np.clip(_DECAY_FOR_NOISE * min(shares, default=1) ** 4 / rows**0.5, *_DECAY))
+    decay = _decay(earlier, rows)
     last_checked = max(_CHECKED_SHARE * rounds, _FREE_ROUNDS) if rounds > _FREE_ROUNDS else 0
     return Regularisation(
         decay if len(shares) >= _FREE_ROUNDS else _DECAY[0],
-        checking=decay > _DECAY[0] and len(earlier) + 1 <= last_checked,
+        checking=not is_clean(earlier, rows) and len(earlier) + 1 <= last_checked,
     )
+
+
+def is_clean(earlier: Sequence[float | None], rows: int) -> bool:
+    """Whether the model explains so much that the least decay will do."""
+    return _decay(earlier, rows) == _DECAY[0]
+
+
+def _decay(earlier: Sequence[float | None], rows: int) -> float:
+    least = min((share for share in earlier if share is not None), default=1)
+    return float(np.clip(_DECAY_FOR_NOISE * least**4 / rows**0.5, *_DECAY))

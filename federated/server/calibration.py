@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inpp.federated.overfitting import count_aside, regularisation_after
+from inpp.federated.overfitting import count_aside, is_clean, regularisation_after
 from inpp.models.bundle.federation import RoundReport
 
 _FEWEST_ROUNDS = 10
@@ -19,7 +19,7 @@ _PROBES = 3
 _LAST_SHARE = 0.15  # of the rounds; they follow the probes, and train on every row
 _RATIO = 0.6  # between the inverse temperatures of neighbouring probes
 # The less decay a network trained with, the more it is too sure: decays, and the usual answers.
-_PRIOR = ((0.3, 5.0), (0.55, 0.88))
+_PRIOR = ((0.3, 5.0), (0.75, 0.92))
 _PRIOR_SPREAD = 0.2  # of the inverse temperature's logarithm
 _TRUST = 0.5  # what a row counts for: some share a box, and the weights move on after the probes
 
@@ -88,8 +88,11 @@ class TemperatureSearch:
 
     @property
     def _is_possible(self) -> bool:
-        """Once a round has trained on every row, none is left to calibrate on."""
+        """Once a round has trained on every row, none is left to calibrate on. A clean table gains
+        from every row and round, and would lose more in accuracy than its probabilities gain."""
         so_far = self.done[: self._before_probes + _PROBES]
+        if is_clean([each.unexplained for each in so_far], self.rows):
+            return False
         return self.rounds >= _FEWEST_ROUNDS and all(r.loss_aside is not None for r in so_far)
 
     @property

@@ -65,6 +65,13 @@ def test_a_run_that_has_trained_on_every_row_goes_on_uncalibrated():
     assert steps[-1].inverse_temperature is None
 
 
+def test_a_clean_table_gives_up_no_row_or_round():
+    first = rounds_of(2)[0].model_copy(update={"unexplained": 0.1})
+    search = TemperatureSearch([first], 20, 20_000)
+    assert not search.keeps_rows_aside
+    assert search.steps == (2, 20)
+
+
 @pytest.fixture(scope="module")
 def overfitted(tmp_path_factory):
     def without_decay(*arguments):
