@@ -29,7 +29,7 @@ def session_of(bundle):
     return onnxruntime.InferenceSession(export_onnx(bundle).content)
 
 
-@pytest.mark.parametrize("learner", ["network"])
+@pytest.mark.parametrize("learner", ["network", "linear", "boosting", "auto"])
 def test_onnx_takes_the_users_units_with_nan_for_gaps(learner):
     session = session_of(bundle := clinic_bundle(learner))
     frame = FRAME.assign(pulse_hi=FRAME["pulse_lo"])
