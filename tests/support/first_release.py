@@ -57,13 +57,10 @@ TODAY = Installation(sys.executable, INPP)
 def install(folder):
     folder = Path(folder).resolve()
     project = tomllib.loads(_git("show", f"{COMMIT}:pyproject.toml").decode())
-    sources = _git("archive", COMMIT, *project["tool"]["setuptools"]["package-dir"].values())
 
     venv.create(folder, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
-    with tarfile.open(fileobj=io.BytesIO(sources)) as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
-        archive.extractall(packages / "inpp")
+    extract(project["tool"]["setuptools"]["package-dir"].values(), packages / "inpp")
     # As a namespace package, it would take in every module of today's that is on the path.
     (packages / "inpp/__init__.py").touch()
     compileall.compile_dir(packages / "inpp", quiet=1)
@@ -77,6 +74,12 @@ def install(folder):
     command.write_text(f'#!/bin/sh\nexec "{python}" -P -m inpp.cli "$@"\n')
     command.chmod(0o755)
     return Installation(str(python), str(command))
+
+
+def extract(paths, folder):
+    with tarfile.open(fileobj=io.BytesIO(_git("archive", COMMIT, *paths))) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
+        archive.extractall(folder)
 
 
 def _git(*arguments):

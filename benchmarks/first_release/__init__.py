@@ -1,0 +1,1 @@
+"""Today's speed beside that of the first release."""
