@@ -25,7 +25,7 @@ def one_run(files: tuple[Path, Path], k: int, seed: int) -> tuple[float, ...]:
     trial = run_trial(own, schema, Encoding.of(k=k), Safeguards(), Randomness(seed))
     assert trial is not None
     risk = measure_risk(trial, schema)
-    return result["model1_accuracy"], result["accuracy"], risk.linkage.value, risk.membership.value
+    return result["model1_accuracy"], result["accuracy"], risk.linkage.value
 
 
 def plot(means: np.ndarray) -> None:
@@ -50,7 +50,7 @@ def main() -> None:
         cases = [(files, k, seed) for k in SIZES for seed in range(options.seeds)]
         runs = np.reshape(run_all(one_run, cases, options.jobs), (len(SIZES), options.seeds, -1))
     print_table(
-        ("k", "Model 1", "Model 2", "Linkage", "Membership AUC"),
+        ("k", "Model 1", "Model 2", "Linkage"),
         ((k, *map(spread, figures.T)) for k, figures in zip(SIZES, runs, strict=True)),
     )
     plot(100 * runs.mean(axis=1))

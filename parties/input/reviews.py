@@ -29,7 +29,11 @@ def review_of(home: OwnerHome, proposal: Proposal) -> Review:
             review = earlier
         else:
             safeguards, policy = proposal.safeguards.within(schema), proposal.policy
-            assessor = Assessor(matched.in_terms_of(schema), schema, safeguards, policy.terms)
+            by_rows = matched.keys.has_people and not all(
+                cohort.keys.has_people for cohort in matched.cohorts
+            )
+            records = matched.in_terms_of(schema)
+            assessor = Assessor(records, schema, safeguards, policy.terms, by_rows=by_rows)
             assessment = assessor.assess(
                 proposal.draft, matched.records.notes, earlier.assessment if earlier else None
             )

@@ -114,7 +114,8 @@ def log_ratios(
         total += model.log_ratios(cells, sizes, rows, boxes)
 
     own = attacker.known_codes(targets)[rows]
-    overall = (np.bincount(codes + 1, minlength=len(schema.classes) + 1)[1:] + 1) / len(codes)
+    # From the release: against the trial's exact totals, its class counts alone would seem to leak.
+    overall = np.maximum(sizes @ attacker.mixes / sizes.sum(), _ROUNDING)
     by_class = np.maximum(attacker.mixes[boxes, own], _ROUNDING) / overall[own]
     return total + np.log(np.where(own < 0, 1, by_class))
 

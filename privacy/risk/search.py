@@ -9,7 +9,7 @@ from inpp.privacy.risk.likelihood import log_ratios
 from inpp.tables import Records
 from inpp.tables.sets import number_in_order
 
-_TIE = 1e-6
+_DECIMALS = 6  # scores that differ by less are tied
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,9 @@ def search(
 
 def class_is_certain(attacker: Attacker, targets: Records, fits: np.ndarray) -> np.ndarray:
     """For each person, whether for some row of theirs every box that fits has that row's class."""
+    if attacker.mechanism.overlaps:  # bins fit nearly anyone, and tell nothing beside a window
+        in_window = fits & (attacker.groups.counts == 1)
+        fits = np.where(in_window.any(axis=1, keepdims=True), in_window, fits)
     codes, (rows, boxes) = targets.labels.codes, np.nonzero(fits)
     differs = attacker.codes[boxes] != codes[rows]
     is_certain = (codes >= 0) & fits.any(axis=1)
@@ -72,7 +75,7 @@ def _search(
 
     def outcome(scores: np.ndarray, *, summed: bool) -> Search:
         best = _largest(rows, scores, len(targets))
-        is_first = scores >= best[rows] - _TIE
+        is_first = scores >= best[rows] - 0.1**_DECIMALS
         hits = by_row(is_first & is_own)
         if summed:
             best += np.log(np.maximum(by_row(np.exp(scores - best[rows])), 1))
@@ -80,7 +83,7 @@ def _search(
         linked = hits * in_home / np.maximum(by_row(is_first * counts[boxes]), 1)
         people = person.max() + 1
         return Search(
-            np.bincount(person, best),
+            np.bincount(person, best).round(_DECIMALS),
             _largest(person, found, people),
             np.minimum(_largest(person, linked, people), 1),
         )

@@ -123,7 +123,11 @@ def _sample(records: Records, schema: Schema, randomness: Randomness) -> Records
     """Whole people in random order, but for the rows of one who has very many."""
     most = min(_MOST_ROWS, max(_MOST_CELLS // schema.features, 2_000))
     if records.people is None:
-        return records[shuffled(records, randomness)[:most]]
+        if len(records) > most:  # sorting by one weighted sum is far quicker than by whole rows
+            weights = randomness.uniform(schema.features)
+            sums = np.einsum("ij,j->i", records.boxes.lo, weights) + records.labels.codes
+            records = records[np.argsort(sums)[randomness.permutation(len(records))[:most]]]
+        return records[shuffled(records, randomness)]
     _, person, rows = np.unique(records.people, return_inverse=True, return_counts=True)
     order = randomness.permutation(len(rows))
     chosen = order[np.cumsum(np.minimum(rows[order], _MOST_ROWS_EACH)) <= most]

@@ -10,6 +10,10 @@ from inpp.privacy.risk.labels import LabelInference
 from inpp.reports.risk.summary import how_often
 from inpp.storage.errors import plural, quoted
 
+_BY_WIDER_BOXES = (
+    "To lower it: a higher k, a lower q, a wider `min_width`, or more columns in `never_release`."
+)
+
 
 class Finding(NamedTuple):
     """`remedy` names the settings that lower the risk."""
@@ -75,7 +79,7 @@ def _membership(risk: Risk) -> Finding:
         "Shown one person who took part and one who did not, they point to the right one "
         f"{_in_hundred(risk.membership.value)}; a coin manages 50. No setting promises to hide "
         "this, so think twice if being in the table is itself sensitive.",
-        "To lower it: a higher k, a lower q, or more columns in `never_release`.",
+        _BY_WIDER_BOXES,
     )
 
 
@@ -85,8 +89,8 @@ def _class(risk: Risk, label: Guessing) -> Finding:
         f"For certain, for {_of_hundred(risk.class_certain.value)}.",
         "Every box that fits those people has the same class, so it is enough to know that they "
         f"took part. Certain or not, they guess it {_compared(label)}.",
-        'To lower it: a higher k, or more columns in `never_release`. With `labels = "hidden"` no '
-        "box gives a class, and `epsilon` bounds what is told of it.",
+        f'{_BY_WIDER_BOXES} With `labels = "hidden"` no box gives a class, and `epsilon` bounds '
+        "what is told of it.",
     )
 
 
@@ -119,8 +123,7 @@ def _box(risk: Risk) -> Finding:
         f"{_verdict(chance)}: {_in_hundred(chance)}.",
         "They then know the person's range in every column. Picking one of the box's rows, they "
         f"hit the person's own {_in_hundred(risk.linkage.value)}.",
-        "To lower it: more columns in `never_release`. A higher k does less for this, but leaves "
-        "the person among more others.",
+        _BY_WIDER_BOXES,
     )
 
 
@@ -132,7 +135,7 @@ def _singling_out(risk: Risk) -> Finding:
         "Someone in a box lies at each end of its ranges, and often only one person does. So "
         '"in this box, and at the top of that range" can fit one person alone, though it does not '
         "name them.",
-        "To lower it: a higher k or `min_width`, or more columns in `never_release`.",
+        _BY_WIDER_BOXES,
     )
 
 

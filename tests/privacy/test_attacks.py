@@ -133,6 +133,14 @@ def test_each_person_is_a_control_once_with_all_their_rows_and_never_also_a_memb
     assert risk.members == risk.controls == 60
 
 
+def test_a_large_table_gives_the_same_sample_in_any_order(monkeypatch):
+    monkeypatch.setattr("inpp.privacy.risk.trial._MOST_ROWS", 50)
+    records = as_records(clinic(300))
+    (first,), (second,) = (trials_of(records[np.arange(300)[::by]], most=1) for by in (1, -1))
+    assert len(first.members) + len(first.controls) == 50
+    assert first.release.digest() == second.release.digest()
+
+
 def test_groups_that_count_rows_give_people_with_several_rows_away():
     records = as_records(visits(300, each=6), options=PEOPLE)
     people, rows = (measure_risk(trials_of(records, by_rows=by), CLINIC) for by in (False, True))
@@ -146,6 +154,11 @@ def test_ranges_that_leave_as_they_are_give_everyone_away_however_they_overlap()
     schema = schema_of(NumericColumn(name="x", kind="interval", grid=(0, 1, 5)))
     risk = measure_risk(trials_of(records, Encoding.of("as-is"), schema), schema)
     assert {figure.value for figure in risk.figures().values()} == {1}
+
+
+def test_the_papers_wide_bins_do_not_hide_what_its_windows_give_away():
+    risk = measure_risk(trials_of(as_records(clinic(800)), Encoding.of("paper", q=0.3)), CLINIC)
+    assert min(risk.class_certain.high, risk.caught.high, risk.linkage.high) > 0.3
 
 
 def test_hidden_labels_make_no_class_certain_and_do_not_hide_who_took_part():

@@ -43,7 +43,7 @@ def test_exact_rows_score_as_fully_exposed():
 def test_whole_domain_ranges_score_as_not_exposed_at_all():
     risk = attack_on(SCHEMA.domain()[np.zeros(len(MEMBERS), int)])
     assert risk.linkage.value == pytest.approx(risk.linkage_by_chance)
-    assert risk.membership.low < 0.5 < risk.membership.high
+    assert risk.membership.value == 0.5
     assert risk.class_certain.value == risk.singling_out.value == 0
     assert all(cell.members == cell.without_release for cell in risk.cells)
     assert risk.label.members.low < 1 / 3 + 0.05

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from inpp.parties.input import proposals
-from inpp.parties.input.reviews import recorded_review, review_objections
+from inpp.parties.input.reviews import recorded_review, review_objections, review_of
 from inpp.parties.input.withdrawal import withdraw
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.entries import ReleaseEntry
@@ -12,7 +12,7 @@ from inpp.tables import Encoding, InputError
 from tests.support.pages import Page
 from tests.support.processes import invoke
 from tests.support.study import set_policy
-from tests.support.tables import clinic, save, visits
+from tests.support.tables import PEOPLE, clinic, save, visits
 
 FRAME = clinic(240)
 
@@ -106,6 +106,15 @@ def test_a_release_above_a_ceiling_waits_even_under_automatic_approval(study, da
     study.await_state("north", "awaiting-approval")
     finer = approve(home, "--yes")["digest"]
     assert study.await_state("north", "released").release.digest == finer != shown["digest"]
+
+
+def test_boxes_that_were_made_of_rows_are_measured_as_such_once_people_are_named(study):
+    home = study.owner("north", visits(60, each=2))
+    proposals.approve(home, proposals.propose(home, home.study))
+    home.use_table(save(visits(60, each=2), home.table_path), PEOPLE)
+    assessment = review_of(home, proposals.propose(home, home.study)).assessment
+    assert (assessment.by_rows, assessment.people, assessment.risk.controls) == (True, 60, 60)
+    assert assessment.risk.linkage.value > 1 / 5  # what groups of five alike people would allow
 
 
 def test_a_risk_that_cannot_be_measured_counts_as_above_any_ceiling(study):

@@ -1,0 +1,1 @@
+"""What releases give away, and what measuring that costs."""
