@@ -13,6 +13,7 @@ from inpp.reports import plots
 from inpp.reports.explanation import explain
 from inpp.reports.pages import write_page
 from inpp.reports.scores import owners
+from inpp.reports.scores.fit import describe_fit
 from inpp.reports.wording import describe_labels
 
 _MOST_CLASSES = 40
@@ -29,6 +30,7 @@ def write_card(path: Path, bundle: Bundle, record: Model | None = None) -> None:
         record=record,
         owners=owners,
         explanation=explain(bundle),
+        describe_fit=describe_fit,
         label_lines=describe_labels(LabelSummary(**labels.model_dump())) if labels else (),
         most_classes=_MOST_CLASSES,
         curves_measure=_measure(fit),

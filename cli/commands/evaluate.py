@@ -65,6 +65,7 @@ def evaluate(
         result.model_dump(mode="json") | {"out": out and str(out)},
         words.describe_rows(result),
         *grid_lines(words.figure_grid(result)),
+        *words.describe_calibration(result),
         words.describe_guessing(result),
         words.describe_calls(result),
         *describe_independence(result),

@@ -45,6 +45,9 @@ class FitReport(Value):
     balanced_accuracy: float | None = None
     recall: tuple[float | None, ...] = ()
     calibration: tuple[CalibrationBin, ...] = ()
+    accuracy_interval: tuple[float, float] | None = None
+    guessing_accuracy: float | None = None
+    held_out_boxes: int | None = None
 
     def after(self, first: "FitReport") -> "FitReport":
         """A fine-tuning's report, with the curves and the rejected views of the first fit."""

@@ -40,8 +40,13 @@ def report_of(trials: Sequence[SettingTrial], view: str, device: torch.device) -
         )
         for trial in trials
     )
+    estimate = views[0].accuracy is not None and trials[0].score and trials[0].score.accuracy
     return FitReport(
-        device=device.type, views=views, curves=(*trials[0].curves,), accuracy=views[0].accuracy
+        device=device.type,
+        views=views,
+        curves=(*trials[0].curves,),
+        accuracy=views[0].accuracy,
+        accuracy_interval=(_share(estimate.low), _share(estimate.high)) if estimate else None,
     )
 
 
@@ -49,4 +54,8 @@ def _accuracy(trial: SettingTrial) -> float | None:
     estimate = trial.score and trial.score.accuracy
     if not estimate or estimate.high - estimate.low > _WIDEST_INTERVAL:
         return None
-    return min(max(estimate.value, 0.0), 1.0)
+    return _share(estimate.value)
+
+
+def _share(value: float) -> float:
+    return min(max(value, 0.0), 1.0)

@@ -10,6 +10,7 @@ from inpp.models.evaluation import metrics
 from inpp.models.learners import Learner
 from inpp.models.mviiie.search import Candidate, screen
 from inpp.models.mviiie.validation import Truth, Validation
+from inpp.tables.estimates import wilson
 
 _BINS = 10
 
@@ -52,11 +53,16 @@ def report_fit(
         )
         for number in np.unique(bins)
     )
+    accuracy = truth.accuracy(fused)
+    interval = wilson(accuracy, truth.cases)
     return FitReport(
         device=device,
         views=views,
         curves=tuple(curves),
-        accuracy=truth.accuracy(fused),
+        accuracy=accuracy,
+        accuracy_interval=(interval.low, interval.high),
+        guessing_accuracy=np.bincount(truth.codes, truth.weights).max() / truth.weights.sum(),
+        held_out_boxes=truth.cases,
         balanced_accuracy=metrics.balanced_accuracy(truth.codes, fused, truth.weights),
         recall=metrics.recalls(truth.codes, fused, truth.weights),
         calibration=calibration,

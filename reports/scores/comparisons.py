@@ -83,7 +83,10 @@ def describe_joining(joining: Joining, joint: Scores) -> list[str]:
     if joining.mean_own_gain:
         lines.append(f"On each site's own test rows it is {mean(joining.mean_own_gain)}")
     if lost := [s.name for s in joining.sites if s.own and s.own.verdict == "did not pay"]:
-        lines.append(f"On their own test rows, these did better alone: {', '.join(lost)}.")
+        lines.append(
+            f"On their own test rows, these did better alone: {', '.join(lost)}. "
+            "Between equal models, one site in 40 would by chance."
+        )
     return lines
 
 

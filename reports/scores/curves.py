@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.ticker import PercentFormatter, ScalarFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter, ScalarFormatter
 
 from inpp.models.evaluation.curves import THRESHOLDS, Curves
 from inpp.models.evaluation.figures import Figure
@@ -65,7 +65,8 @@ def decision_plot(curves: Mapping[str, Curves]) -> str:
         top = 100 * max(curve.prevalence for curve in curves.values())
         axes.set(xlim=(0, min(last, 1)), ylim=(-0.15 * top, 1.05 * top))
         axes.set(xlabel="probability from which one acts", ylabel="net benefit per 100 rows")
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
     return plots.draw(paint)

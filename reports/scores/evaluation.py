@@ -6,6 +6,7 @@ from inpp.models.evaluation.scores import Scores
 from inpp.reports.scores.figures import FIGURES, Grid, describe_size, titles
 from inpp.reports.wording import percent
 from inpp.storage.errors import plural, quoted
+from inpp.tables.estimates import Estimate
 
 _BRIEF = ("auroc", "calibration_slope", "calibration_intercept", "sensitivity", "specificity")
 _FEW = 10
@@ -31,6 +32,24 @@ def describe_calls(evaluation: Evaluation) -> str:
     if len(evaluation.class_names) == 2:
         return "A row is called positive above a probability of 0.5; --threshold changes that."
     return "A row is called its likeliest class."
+
+
+def describe_calibration(evaluation: Evaluation) -> list[str]:
+    """For the positive class: each way in which an interval leaves out the ideal."""
+    slope, intercept = evaluation.calibration_slope, evaluation.calibration_intercept
+    if evaluation.positive is None or NoEstimate in (type(slope), type(intercept)):
+        return []
+    faults = [
+        below if figure.high < ideal else above
+        for figure, ideal, below, above in (
+            (slope, 1, "too extreme", "too timid"),
+            (intercept, 0, "too high on average", "too low on average"),
+        )
+        if isinstance(figure, Estimate) and not figure.low <= ideal <= figure.high
+    ]
+    if faults:
+        return [f"On these rows its probabilities are {' and '.join(faults)}."]
+    return ["On these rows its calibration cannot be told apart from the ideal."]
 
 
 def describe_guessing(scores: Scores) -> str:

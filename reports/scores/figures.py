@@ -23,10 +23,14 @@ FIGURES = {
         "Precision-recall area", ".3f", "Average precision. Chance is the positives' share."
     ),
     "calibration_slope": Wording(
-        "Calibration slope", ".2f", "1 is ideal. Below 1, probabilities are too extreme."
+        "Calibration slope",
+        ".2f",
+        "1 is ideal. Below, probabilities are too extreme; above, too timid.",
     ),
     "calibration_intercept": Wording(
-        "Calibration intercept", ".2f", "0 is ideal. Below 0, probabilities are too high."
+        "Calibration intercept",
+        ".2f",
+        "0 is ideal. Below, probabilities are too high; above, too low.",
     ),
     "brier": Wording("Brier score", ".3f", "Mean squared error of the probabilities. 0 is ideal."),
     "log_loss": Wording("Log loss", ".3f", "It punishes confident mistakes most. 0 is ideal."),
@@ -59,7 +63,9 @@ def describe_size(scores: Scores) -> str:
 
 def describe_independence(scores: Scores) -> list[str]:
     if scores.people is None:
-        return ["The intervals take rows for different people, since no --person-column is named."]
+        return [
+            "Each row is taken for a different person. If some have several, give --person-column."
+        ]
     return ["The intervals allow for people with several rows."] * (scores.people < scores.rows)
 
 

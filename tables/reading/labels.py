@@ -22,7 +22,9 @@ def labelled_rows(
     """Leave out the rows whose label is a gap, unless that spelling is known as a class."""
     table = table.leave_out(lacks_label(table, label, options, classes), "without a label")
     if not len(table):
-        raise InputError(f"{table.source}: column {label!r} is empty. Name the label's column.")
+        raise InputError(
+            f"{table.source}: column {label!r} is empty. Fill it in, or name the label's column."
+        )
     return table
 
 

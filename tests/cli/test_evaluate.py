@@ -78,6 +78,14 @@ def test_a_file_of_mostly_sick_people_keeps_the_positive_class_of_training(tmp_p
     assert evaluate("told.inpp", clinic(60, 1, ["asthma"] * 3 + ["flu"]))["positive"] == "asthma"
 
 
+def test_a_file_with_far_more_cases_is_told_that_the_probabilities_are_too_low():
+    frame = patients(600, 1)
+    save(pd.concat([frame, *[frame[frame["diagnosis"] == "asthma"]] * 3]), "t.csv")
+    said = invoke("evaluate", "two.inpp", "t.csv", "--positive=asthma").stdout
+    assert "too low on average" in said
+    assert "too high on" in invoke("evaluate", "two.inpp", "t.csv", "--positive=flu").stdout
+
+
 def test_visits_of_the_same_people_do_not_narrow_the_intervals():
     frame = patients(300, 1).reset_index(names="patient")
     once, visits = evaluate("two.inpp", frame), pd.concat([frame] * 4)

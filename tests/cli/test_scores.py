@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from statsmodels.stats.proportion import proportion_confint
 
 from inpp.cli.status import describe_models, describe_scores, model_fields
 from inpp.models.evaluation.joining import Judge
@@ -39,6 +40,18 @@ def test_a_score_comes_with_its_rows_an_interval_guessing_and_who_is_missing(tmp
     assert "Of the 7 rows reported as 'flu', it found 14.3%" in trained
     fields = model_fields(MODEL)
     assert (fields["holdout_accuracy"], fields["holdout"]["rows"]) == (0.93, 100)
+
+
+def test_the_cards_own_score_has_its_boxes_an_interval_and_guessing(tmp_path):
+    bundle = clinic_bundle("svm")
+    write_card(tmp_path / "card.html", bundle)
+    said = r"On (\d+) held-out boxes: (.+?)% \((.+?) to (.+?)\)\. Guessing .*? get (.+?)%"
+    boxes, value, low, high, guessing = map(
+        float, re.search(said, Page(tmp_path / "card.html").text).groups()
+    )
+    expected = proportion_confint(value / 100 * boxes, boxes, method="wilson")
+    assert (low / 100, high / 100) == pytest.approx(expected, abs=0.002)
+    assert 100 / 3 <= guessing < 45
 
 
 def scores_with(wrong):

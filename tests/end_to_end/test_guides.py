@@ -38,6 +38,7 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
     new = clinic(200, seed=3)
     ids = [f"{number:05}" for number in range(len(new))]
     save(new.drop(columns="diagnosis").assign(id=ids), tmp_path / "new.csv")
+    save(new, tmp_path / "labelled.csv")
 
     said = {}
     for words in in_turn():
