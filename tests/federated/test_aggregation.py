@@ -10,14 +10,17 @@ from inpp.federated.plan import RoundRecipe
 from inpp.federated.server.distillation import distil
 from inpp.federated.server.schedule import cosine_recipe
 from inpp.federated.weighting import count_sizes, record_weights
+from inpp.models.bundle.card import Training
+from inpp.models.bundle.federation import Federation
 from inpp.models.mviiie.joint import train_jointly
+from inpp.parties.computation.federation import job
 from inpp.parties.computation.federation.releases import ReleasedRows, as_records
 from inpp.parties.computation.store import members
 from inpp.privacy.label_sets import select_subsets, uniform_sets
 from inpp.privacy.randomness import Randomness
 from inpp.tables import Boxes, InppError, LabelSets, Records
 from tests.federated.local import LocalFederation, accuracy
-from tests.support.models import clinic_bundle
+from tests.support.models import clinic_bundle, publish
 from tests.support.tables import clinic_records, release_of
 
 
@@ -155,3 +158,12 @@ def test_a_model_that_is_no_network_is_distilled_into_one_that_answers_alike(has
     unseen = clinic_records(300, 50).boxes
     taught, learned = (each.predict_proba(unseen).argmax(axis=1) for each in (teacher, student))
     assert np.mean(taught == learned) > 0.9
+
+
+def test_a_job_from_boosted_trees_starts_with_a_network_that_is_as_accurate(study):
+    study.upload(study.join("north"), release_of(clinic_records(300, 1)))
+    training = Training(seed=0, federation=Federation(start_from=publish(study, "boosting")))
+    model, teacher = job._start(study.home, training)
+    model = job._distil(study.home, training, teacher, model)
+    assert [member.predictor.kind for member in model.members] == ["network"]
+    assert accuracy(model) > accuracy(clinic_bundle("boosting")) - 0.05
