@@ -33,8 +33,8 @@ def headline(assessment: Assessment) -> str:
     said = f"Someone who knows {facts} {told}."
     if risk.label_inference and (assessment.labels.hidden or not risk.label):
         return (
-            f"{said} Although {label!r} is hidden, the release lets them guess it for "
-            f"{in_ten(risk.label_inference.best)} (without it, "
+            f"{said} Although {label!r} is hidden, whoever finds a person's set guesses it for "
+            f"{in_ten(risk.label_inference.best)} (without the release, "
             f"{in_ten(risk.label_inference.without_release)})."
         )
     if not risk.label or label in (known or ()):
