@@ -55,7 +55,7 @@ def leading_network(model: Ensemble) -> Ensemble | None:
 
 def with_inverse_temperature(model: Ensemble, value: float) -> Ensemble:
     (member,) = model.members
-    return replace(model, members=[replace(member, sharpness=value)])
+    return replace(model, members=[replace(member, inverse_temperature=value)])
 
 
 def network_of(model: Ensemble) -> Network:

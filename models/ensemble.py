@@ -25,13 +25,13 @@ class Member:
     mean: np.ndarray
     scale: np.ndarray
     predictor: Predictor
-    sharpness: float = 1.0
+    inverse_temperature: float = 1.0
 
     def inputs(self, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
         return (self.view.apply(lo, hi) - self.mean) / self.scale
 
     def probabilities(self, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
-        return sharpen(self.predictor.probabilities(self.inputs(lo, hi)), self.sharpness)
+        return temper(self.predictor.probabilities(self.inputs(lo, hi)), self.inverse_temperature)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,7 +82,7 @@ class Ensemble:
                 "kind": m.predictor.kind,
                 "view": m.view.model_dump(),
                 "setting": m.setting,
-                "sharpness": m.sharpness,
+                "sharpness": m.inverse_temperature,
             }
             for m in self.members
         ]
@@ -105,9 +105,9 @@ class Ensemble:
         return cls(space, members, arrays["fusion"], bool(description["measured"]))
 
 
-def sharpen(probabilities: np.ndarray, sharpness: float) -> np.ndarray:
+def temper(probabilities: np.ndarray, inverse_temperature: float) -> np.ndarray:
     """Temperature scaling: raise to a power, and scale to sum to 1."""
-    raised = probabilities.astype(np.float64) ** sharpness
+    raised = probabilities.astype(np.float64) ** inverse_temperature
     return raised / raised.sum(axis=1, keepdims=True)
 
 

@@ -65,7 +65,7 @@ def contrasts(model: Ensemble, member: Member) -> list[Contrast]:
             names, ends = [column.categories[n] for n in order], np.eye(column.cells)[order]
         rows = np.zeros((len(ends), space.schema.features))
         rows[:, at] = ends
-        logits = member.sharpness * member.inputs(rows, rows) @ member.predictor.weight
+        logits = member.inverse_temperature * member.inputs(rows, rows) @ member.predictor.weight
         found += [
             Contrast(column.name, names[0], name, each - logits[0])
             for name, each in zip(names[1:], logits[1:], strict=True)

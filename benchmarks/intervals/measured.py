@@ -14,7 +14,7 @@ from scipy.stats import ranksums
 
 from benchmarks.harness import arguments, print_table, run_all, spread
 from benchmarks.intervals import synthetic
-from inpp.models.ensemble import fuse, sharpen
+from inpp.models.ensemble import fuse, temper
 from inpp.models.estimators.inputs import infer_columns, read_columns, to_boxes
 from inpp.models.estimators.mviiie import BETAS
 from inpp.models.examples import Examples
@@ -78,7 +78,8 @@ def one_split(data: Path, name: str, seed: int, search: str) -> dict[object, flo
         team = choose(offered, menus, judge, hedge=fold.is_small)
         fusion = fit_fusion([member.probabilities for member in team], judge)
         shares = [
-            sharpen(unseen[m.learner, m.view.identity, str(m.setting)], m.sharpness) for m in team
+            temper(unseen[m.learner, m.view.identity, str(m.setting)], m.inverse_temperature)
+            for m in team
         ]
         return truth_of(test).accuracy(fuse(shares, fusion))
 

@@ -58,7 +58,7 @@ def train_round(
         return Update(np.zeros(len(start) + FIGURES), np.zeros_like(start))
     relative = weights * len(labels) / share
     probabilities = with_inverse_temperature(model, 1).predict_proba(local.records.boxes)
-    added = intercepts(probabilities, model.members[0].sharpness)
+    added = intercepts(probabilities, model.members[0].inverse_temperature)
     checked = np.zeros(FIGURES - 1)
     if recipe.checking and (aside := set_aside(local.records)).any():
         checked = _check(

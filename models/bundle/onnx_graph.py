@@ -120,7 +120,9 @@ def _member(graph: Graph, member: Member, lo: str, hi: str) -> str:
                 f"A model of the learner {other.kind} does not export to ONNX. Use `inpp predict`, "
                 "or ask the operator to train without --learner."
             )
-    return graph.op("Softmax", graph.op("Mul", logits, np.float32(member.sharpness)), axis=1)
+    return graph.op(
+        "Softmax", graph.op("Mul", logits, np.float32(member.inverse_temperature)), axis=1
+    )
 
 
 def _boosted_trees(graph: Graph, trees: BoostedTrees, x: str) -> str:

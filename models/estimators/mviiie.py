@@ -23,7 +23,7 @@ from inpp.models.estimators.inputs import (
 )
 from inpp.models.examples import Examples
 from inpp.models.learners import LEARNERS, MIXES, Context, by_log_loss
-from inpp.models.mviiie.training import SearchSpace, Trainer
+from inpp.models.mviiie.training import EnsembleTrainer, SearchSpace
 from inpp.models.nn.devices import resolve_device
 from inpp.models.progress import Progress
 from inpp.models.space import Space
@@ -206,7 +206,7 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not (isinstance(self.class_weight, Mapping) or self.class_weight in (None, "balanced")):
             raise InputError("class_weight must be None, 'balanced' or a weight for each class.")
 
-    def _trainer(self, examples: Examples, progress: Progress | None) -> Trainer:
+    def _trainer(self, examples: Examples, progress: Progress | None) -> EnsembleTrainer:
         measured = self.intervals == "measured"
         has_width = examples.has_width
         betas: Any = self.beta
@@ -233,7 +233,7 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"settings has {sorted(unknown)}. This search has {sorted(known)}.")
         fixed = dict(self.settings or {})
         space = SearchSpace(learners, menus, self.search, measured, self.oversample, fixed)
-        return Trainer(space, context, progress)
+        return EnsembleTrainer(space, context, progress)
 
     def _boxes(self, X: Any, schema: Schema) -> Boxes:
         return read_boxes(self, X, schema, by_schema=self.schema is not None)

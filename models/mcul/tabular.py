@@ -74,7 +74,9 @@ class TabularTrainer:
         (network,), setting = chosen.module.networks(), report.views[0].setting
         if len(network.layers) > 1:  # what Mv-IIIE's learner needs to personalise it
             setting = setting | {"hidden": len(network.layers[0][1]), "noise": "close"}
-        member = replace(member, setting=setting, predictor=network, sharpness=inverse_temperature)
+        member = replace(
+            member, setting=setting, predictor=network, inverse_temperature=inverse_temperature
+        )
         return member, np.diag(factors), report
 
     def _module(self, network: Network) -> MLP:

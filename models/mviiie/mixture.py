@@ -10,20 +10,20 @@ from inpp.models.ensemble import SMALLEST_SCORE
 from inpp.models.mviiie.validation import Truth
 
 # Standard deviations of the priors on the logarithms, which keep few rows from being overfitted.
-_SHARPNESS_SPREAD = 0.2
+_TEMPERATURE_SPREAD = 0.2
 _WEIGHT_SPREAD = 0.7
 _FACTOR_SPREAD = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """Class c scores d_c · Σᵥ wᵥ · qᵥ_c, where qᵥ is member v's probabilities sharpened by sᵥ.
+    """Class c scores d_c · Σᵥ wᵥ · qᵥ_c, where qᵥ is member v's probabilities tempered by sᵥ.
 
-    s is `sharpness`, an inverse temperature; w is `weights`, which sum to 1; and d is `factors`,
-    which put right how common each class is said to be.
+    s is `inverse_temperature`; w is `weights`, which sum to 1; and d is `factors`, which put
+    right how common each class is said to be.
     """
 
-    sharpness: np.ndarray
+    inverse_temperature: np.ndarray
     weights: np.ndarray
     factors: np.ndarray
 
@@ -34,16 +34,16 @@ class Mixture:
         logs = (logs - logs.max(axis=1, keepdims=True)).astype(np.float32)
         members, classes, _ = logs.shape
         shares, given = truth.weights / truth.weights.sum(), (truth.codes, np.arange(len(logs.T)))
-        spreads = (_SHARPNESS_SPREAD, _WEIGHT_SPREAD, _FACTOR_SPREAD)
+        spreads = (_TEMPERATURE_SPREAD, _WEIGHT_SPREAD, _FACTOR_SPREAD)
         penalties = 1 / (truth.cases * np.repeat(spreads, (members, members, classes)) ** 2)
 
         def unpack(flat: np.ndarray) -> "Mixture":
-            sharpness, odds, factors = np.split(np.exp(flat), [members, 2 * members])
-            return cls(sharpness, odds / odds.sum(), factors)
+            inverse_temperature, odds, factors = np.split(np.exp(flat), [members, 2 * members])
+            return cls(inverse_temperature, odds / odds.sum(), factors)
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
             mixture = unpack(flat)
-            s, w, d = mixture.sharpness, mixture.weights, mixture.factors
+            s, w, d = mixture.inverse_temperature, mixture.weights, mixture.factors
             each = np.exp(s.astype(np.float32)[:, None, None] * logs)
             each /= each.sum(axis=1, keepdims=True)
             mean = np.tensordot(w, each, 1) + SMALLEST_SCORE

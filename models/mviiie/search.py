@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inpp.models.ensemble import Setting, fuse, sharpen
+from inpp.models.ensemble import Setting, fuse, temper
 from inpp.models.learners.base import Learner, Screened
 from inpp.models.mviiie.mixture import Mixture
 from inpp.models.mviiie.validation import Truth, Validation
 from inpp.models.views import View, distinct
 
-_SHARPNESS = (0.5, 1.0, 2.0, 4.0)
+_INVERSE_TEMPERATURES = (0.5, 1.0, 2.0, 4.0)
 _MOST_VIEWS = 4
 _LEAST_GAIN = 0.002
 _LEAST_WEIGHT = 0.15  # of the heaviest member's
@@ -32,7 +32,7 @@ class Candidate:
     setting: Setting
     probabilities: np.ndarray
     loss: float
-    sharpness: float
+    inverse_temperature: float
     brier: float
     accuracy: float
     rivals: tuple["Candidate", ...] = ()
@@ -43,13 +43,15 @@ class Candidate:
         view, setting, raw = screened
         if truth.by_log_loss:
             mixture = Mixture.fit([raw], truth)
-            shares = sharpen(raw, sharpness := float(mixture.sharpness[0]))
+            shares = temper(raw, inverse_temperature := float(mixture.inverse_temperature[0]))
             loss = truth.loss(fuse([shares], mixture.fusion))
         else:
-            loss, sharpness = min((truth.loss(sharpen(raw, power)), power) for power in _SHARPNESS)
-            shares = sharpen(raw, sharpness)
+            loss, inverse_temperature = min(
+                (truth.loss(temper(raw, power)), power) for power in _INVERSE_TEMPERATURES
+            )
+            shares = temper(raw, inverse_temperature)
         figures = truth.brier(shares), truth.accuracy(shares)
-        return cls(view, learner, setting, shares, loss, sharpness, *figures)
+        return cls(view, learner, setting, shares, loss, inverse_temperature, *figures)
 
 
 def screen(

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from inpp.models.bundle.card import FitReport, ViewReport
-from inpp.models.ensemble import Ensemble, Member, Setting, fuse, sharpen
+from inpp.models.ensemble import Ensemble, Member, Setting, fuse, temper
 from inpp.models.examples import Examples
 from inpp.models.learners import LEARNERS, Context, Learner, by_log_loss
 from inpp.models.mviiie.fusion import fit_fusion, plain_average
@@ -36,7 +36,7 @@ class SearchSpace:
         return by_log_loss(self.learners)
 
 
-class Trainer:
+class EnsembleTrainer:
     def __init__(
         self, space: SearchSpace, context: Context, progress: Progress | None = None
     ) -> None:
@@ -157,14 +157,20 @@ class Trainer:
         team: list[Candidate],
     ) -> tuple[Ensemble, FitReport]:
         probabilities = [candidate.probabilities for candidate in team]
-        sharpness = np.array([candidate.sharpness for candidate in team])
+        inverse_temperature = np.array([candidate.inverse_temperature for candidate in team])
         if validation.by_log_loss:
             mixture = Mixture.fit(probabilities, validation.truth)
-            probabilities = list(map(sharpen, probabilities, mixture.sharpness))
-            fusion, sharpness = mixture.fusion, sharpness * mixture.sharpness
+            probabilities = list(map(temper, probabilities, mixture.inverse_temperature))
+            fusion, inverse_temperature = (
+                mixture.fusion,
+                inverse_temperature * mixture.inverse_temperature,
+            )
         else:
             fusion = fit_fusion(probabilities, validation.truth)
-        members = [replace(m, sharpness=float(s)) for m, s in zip(members, sharpness, strict=True)]
+        members = [
+            replace(m, inverse_temperature=float(s))
+            for m, s in zip(members, inverse_temperature, strict=True)
+        ]
         curves = self._context.curves or [
             size_curve(
                 LEARNERS[team[0].learner](self._context), validation, team[0], self._context.rng

@@ -5,7 +5,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from inpp.models.ensemble import Member, fuse, sharpen
+from inpp.models.ensemble import Member, fuse, temper
 from inpp.models.learners import Context
 from inpp.models.learners.boosting import BoostingLearner
 from inpp.models.learners.linear import LinearLearner
@@ -88,9 +88,9 @@ def test_fine_tuning_follows_many_new_rows_and_hardly_a_few(kind, setting):
 def test_a_mixture_undoes_overconfidence_and_drops_a_useless_member():
     rows = table(3, 6_000)
     true = chances(rows.inputs, 3)
-    bold, useless = sharpen(true, 2), np.random.default_rng(0).dirichlet([0.3] * 3, 6_000)
+    bold, useless = temper(true, 2), np.random.default_rng(0).dirichlet([0.3] * 3, 6_000)
     truth = Truth(rows.codes, np.ones(6_000), np.arange(6_000), by_log_loss=True, cases=6_000)
-    assert Mixture.fit([bold], truth).sharpness == pytest.approx([0.5], abs=0.03)
+    assert Mixture.fit([bold], truth).inverse_temperature == pytest.approx([0.5], abs=0.03)
     mixture = Mixture.fit([bold, useless], truth)
-    fused = fuse(list(map(sharpen, (bold, useless), mixture.sharpness)), mixture.fusion)
+    fused = fuse(list(map(temper, (bold, useless), mixture.inverse_temperature)), mixture.fusion)
     assert np.abs(fused - true).mean() < 0.02
