@@ -78,4 +78,5 @@ def _ratio(contrast: Contrast, code: int, against: int) -> str:
         return f"{np.exp(log_ratio):.3g}"
     span = contrast.after - contrast.before
     step = 10 ** np.floor(np.log10(span))
-    return f"{np.exp(log_ratio):.3g} ({np.exp(log_ratio * step / span):.3g} per {step:,.12g})"
+    whole, each = (f"{np.exp(log_ratio * share):.3g}" for share in (1, step / span))
+    return whole if step == span else f"{whole} ({each} per {step:,.12g})"

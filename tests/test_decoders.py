@@ -124,7 +124,7 @@ def signed(parts, change=lambda body: body):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("learner", ["network", "svm", "forest"])
+@pytest.mark.parametrize("learner", ["network", "svm", "forest", "linear", "boosting"])
 @settings(max_examples=50)
 @given(st.data())
 def test_bundles(learner, data):

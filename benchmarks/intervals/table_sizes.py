@@ -8,7 +8,8 @@ import pandas as pd
 from sklearn.datasets import make_classification
 
 from benchmarks import peers
-from benchmarks.harness import arguments, peer_accuracy, print_table, simulate, spread
+from benchmarks.harness import arguments, peer_accuracy, print_table, spread
+from benchmarks.intervals.in_process import Study
 
 SIZES = (200, 10_000, 1_000_000)
 TEST_ROWS = 10_000
@@ -27,20 +28,19 @@ def made_up_table(rows: int) -> pd.DataFrame:
 
 
 def main() -> None:
-    options, rows = arguments(__doc__, seeds=1).parse_args(), []
+    parser = arguments(__doc__)
+    parser.add_argument("--sizes", nargs="+", type=int, default=SIZES)
+    options, rows = parser.parse_args(), []
     frame = made_up_table(max(SIZES) + TEST_ROWS)
-    for size in SIZES:
+    for size in options.sizes:
         with tempfile.TemporaryDirectory() as folder:
             files = Path(folder) / "train.csv", Path(folder) / "test.csv"
             for file, part in zip(files, (frame[:size], frame[-TEST_ROWS:]), strict=True):
                 part.to_csv(file, index=False, float_format="%.5g")
-            runs = [simulate(files, seed, "--no-baselines") for seed in range(options.seeds)]
+            ours = [Study.of(files, seed).accuracy() for seed in range(options.seeds)]
             raw = peer_accuracy(files, *peers.BOOSTING)
-        seconds = np.mean([run["seconds"] for run in runs])
-        rows.append(
-            (f"{size:,}", spread(r["accuracy"] for r in runs), spread([raw]), f"{seconds:.0f}")
-        )
-    print_table(("Rows", "inpp", "Boosting, raw", "Seconds for the trial"), rows)
+        rows.append((f"{size:,}", spread(ours), spread([raw])))
+    print_table(("Rows", "inpp", "Boosting, raw"), rows)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from inpp.tables.sets import count_distinct, number_in_order, rank_among_equals
 
 _FOLDS = 3
 _ONE_FOLD_FROM = 2_500  # records; a quarter of as many is a steady enough judge
+_ONE_FOLD_CASES = 1_000  # records outside the commonest class
 _MOST_ROWS = 30_000
 _POINTS = 4_000
 _IMPUTED = 24_000
@@ -85,8 +86,10 @@ class Validation:
         return Truth(tests.codes, tests.weights, boxes, self.by_log_loss, cases)
 
     def shortened(self) -> "Validation":
-        """Only the first fold, if that is a steady enough judge."""
-        is_enough = len(self.folds) > 1 and _is_large(self.pool)
+        """Only the first fold, if that is a steady enough judge. Its rarer classes decide that."""
+        records = np.bincount(self.pool.codes, self.pool.sizes)
+        has_cases = records.sum() - records.max() >= _ONE_FOLD_CASES
+        is_enough = len(self.folds) > 1 and _is_large(self.pool) and has_cases
         return replace(self, folds=self.folds[:1]) if is_enough else self
 
     def near_neighbours(self, rng: np.random.Generator) -> "Validation":

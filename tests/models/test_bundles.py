@@ -23,7 +23,7 @@ def sealed():
     return clinic_bundle().seal(KEY)
 
 
-@pytest.mark.parametrize("learner", ["network", "svm", "forest"])
+@pytest.mark.parametrize("learner", ["network", "svm", "forest", "linear", "boosting"])
 def test_a_bundle_predicts_as_the_model_did_and_holds_only_data(learner):
     original = clinic_bundle(learner)
     content = original.seal(KEY)
