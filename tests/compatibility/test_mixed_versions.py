@@ -131,6 +131,23 @@ class TestOldPartiesWithANewServer(BothWays):
         assert mixed.federate(*TABLES, aggregation="secure") == set(TABLES)
         assert mixed.accuracy() > 0.7
 
+    def test_a_newer_kind_of_model_names_who_must_upgrade_and_is_scored_once_they_do(self, mixed):
+        trained = mixed.run("compute", "compute train --learner linear", *QUICK)
+        scores = {score["owner"]: score for score in trained["scores"]}
+        assert scores["twin"]["rows"]
+        assert all("must upgrade" in scores[name]["declined"] for name in ("north", "south"))
+        for operator in ("compute", "remote"):
+            parties = mixed.run(operator, "compute status")["parties"]
+            told = {party["name"] for party in parties if "must upgrade" in party["reason"]}
+            assert told == {"north", "south", "analyst", "remote"}
+        assert "Upgrade inpp" in mixed.run("analyst", "results fetch --out new.inpp", code=2)
+        eventually(lambda: "Upgrade inpp" in mixed.daemons.log("north"))
+        assert mixed.accuracy("--remote") > 0.7
+
+        mixed.upgrade("north", "input serve")
+        eventually(lambda: sum(bool(s.rows) for s in mixed.operator.status().models[-1].scores) > 1)
+        assert not mixed.party("north").reason
+
     def test_a_labellers_sets_meet_new_rows(self, mixed):
         self.check_a_labellers_sets_meet_new_rows(mixed)
 
@@ -147,6 +164,10 @@ class TestNewPartiesWithAnOldServer(BothWays):
         assert mixed.accuracy() > 0.7
 
     def test_what_the_server_lacks_is_refused_with_who_must_upgrade(self, mixed):
+        jobs = len(mixed.operator.status().jobs)
+        refusal = mixed.run("remote", "compute train --learner boosting", code=1)
+        assert "lacks --learner boosting. Its operator must upgrade" in refusal
+        assert len(mixed.operator.status().jobs) == jobs
         with pytest.raises(MustUpgrade, match="Its operator must upgrade"):  # noqa: SIM117
             with connect(Membership.of(mixed.folder / "remote")) as channel:
                 channel.unary_unary("/inpp.v1.StudyService/AddedLater")(b"")
