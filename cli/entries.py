@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from inpp.cli.destinations import check_outputs, kinds
-from inpp.parties.input.reviews import recorded_review
+from inpp.parties.input.approval.reviews import recorded_review
 from inpp.privacy.ledger.chain import Ledger
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.reports.review import write_boxes, write_review

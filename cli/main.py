@@ -10,10 +10,8 @@ import typer
 import typer.core
 
 from inpp.cli.commands import (
-    afresh,
     compute,
     doctor,
-    erase,
     evaluate,
     join,
     labels,
@@ -51,8 +49,6 @@ for command in (
     app.command()(command)
 for command in (upkeep.audit, upkeep.backup, upkeep.restore, upkeep.confirm):
     compute.app.command()(command)
-for command in (erase.erase, afresh.start_afresh):
-    owner.app.command()(command)
 for name, group in (
     ("schema", schema.app),
     ("compute", compute.app),

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from inpp.parties.input.assessment import Assessment
+from inpp.parties.input.approval.assessment import Assessment
 from inpp.privacy.risk.ceilings import above_ceilings, describe_excess
 from inpp.reports.risk.findings import findings_of
 from inpp.reports.risk.summary import headline

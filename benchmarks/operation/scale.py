@@ -13,8 +13,8 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from inpp.parties.input import proposals
-from inpp.parties.input.assessment import Assessor
+from inpp.parties.input.approval import proposals
+from inpp.parties.input.approval.assessment import Assessor
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.tables import Release

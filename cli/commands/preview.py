@@ -49,7 +49,7 @@ def preview(
 ) -> None:
     """See what would leave for a table, and how risky it is. Sends nothing."""
     from inpp.cli.destinations import check_outputs, kinds
-    from inpp.parties.input.assessment import Assessor, known_columns
+    from inpp.parties.input.approval.assessment import Assessor, known_columns
     from inpp.privacy.drafting import draft_release
     from inpp.privacy.ledger.matching import MatchedTable
     from inpp.privacy.policy import Policy

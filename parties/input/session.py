@@ -11,12 +11,13 @@ from contextlib import suppress
 
 import grpc
 
-from inpp.parties.input import erasure, proposals
+from inpp.parties.input import erasure
 from inpp.parties.input.advice import advise
+from inpp.parties.input.approval import proposals
+from inpp.parties.input.approval.reviews import review_objections
 from inpp.parties.input.continuity import reconcile
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
-from inpp.parties.input.reviews import review_objections
 from inpp.parties.input.scoring import record_score
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.chain import BrokenLedger

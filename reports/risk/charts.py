@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from inpp.parties.input.assessment import SweepPoint
+from inpp.parties.input.approval.assessment import SweepPoint
 from inpp.privacy.risk import Risk, Shape
 from inpp.reports import plots
 

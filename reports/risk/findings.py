@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from inpp.parties.input.assessment import Assessment
+from inpp.parties.input.approval.assessment import Assessment
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.risk import Risk
 from inpp.privacy.risk.guessing import Guessing

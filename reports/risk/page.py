@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from inpp.parties.input.assessment import Assessment
+from inpp.parties.input.approval.assessment import Assessment
 from inpp.privacy.risk.ceilings import above_ceilings, describe_excess
 from inpp.reports.pages import render_page
 from inpp.reports.risk import charts

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from inpp.parties.input.assessment import Assessment
+from inpp.parties.input.approval.assessment import Assessment
 from inpp.privacy.risk import Risk
 from inpp.storage.errors import quoted
 from inpp.tables.estimates import Estimate

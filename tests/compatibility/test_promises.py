@@ -16,7 +16,7 @@ from inpp.parties.computation.jobs.merging import merge
 from inpp.parties.computation.store import audit, catalogue, members
 from inpp.parties.computation.store.backup import restore
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input import proposals
+from inpp.parties.input.approval import proposals
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.protocol.v1 import jobs_pb2

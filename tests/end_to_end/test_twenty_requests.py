@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 
 from inpp.parties.computation.store import members
+from inpp.parties.input.approval.proposals import propose
 from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.proposals import propose
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.messages import read_encoding

@@ -109,7 +109,11 @@ def test_odds_ratios_are_in_the_users_units(tmp_path):
     assert np.diff(logit(stated[:, 0])) == pytest.approx(age.log_odds_ratio(0, 1), abs=1e-4)
     write_card(tmp_path / "card.html", bundle)
     page = (tmp_path / "card.html").read_text()
-    for words in ("Against the class <b>lived</b>", "&lt;b&gt;yes against no", "no confidence intervals"):
+    for words in (
+        "Against the class <b>lived</b>",
+        "&lt;b&gt;yes against no",
+        "no confidence intervals",
+    ):
         assert words in page
 
 

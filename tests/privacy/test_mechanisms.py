@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inpp.models.mviiie.joint import train_jointly
-from inpp.parties.input.assessment import Assessor
+from inpp.parties.input.approval.assessment import Assessor
 from inpp.privacy.drafting import draft_release
 from inpp.privacy.encoders import Safeguards, assemble, encode
 from inpp.privacy.label_sets import LabelTerms

@@ -19,7 +19,7 @@ from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import audit, members, releases
 from inpp.parties.computation.store.files import named as named_files
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input import proposals
+from inpp.parties.input.approval import proposals
 from inpp.parties.input.disclosing import share_key
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.drafting import released_keys

@@ -6,7 +6,7 @@ import pytest
 
 from inpp.parties.computation.store import members, releases
 from inpp.parties.computation.store.backup import back_up
-from inpp.parties.input import proposals
+from inpp.parties.input.approval import proposals
 from inpp.protocol.identity import Role
 from inpp.storage.errors import describe
 from inpp.tables import Groups, InppError

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from inpp.parties.computation.store import backup, members
-from inpp.parties.input import erasure, proposals
+from inpp.parties.input import erasure
 from inpp.parties.input.advice import advise
+from inpp.parties.input.approval import proposals
 from inpp.parties.input.continuity import ask_study, reconcile
 from inpp.parties.input.disclosing import departures, rows_for_federation
 from inpp.parties.input.home import OwnerHome

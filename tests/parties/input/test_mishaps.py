@@ -8,7 +8,8 @@ import pytest
 
 from inpp.federated.plan import RunPlan
 from inpp.parties.computation.store import history, members
-from inpp.parties.input import continuity, proposals
+from inpp.parties.input import continuity
+from inpp.parties.input.approval import proposals
 from inpp.parties.input.disclosing import share_key
 from inpp.parties.input.federation.consent import accept
 from inpp.parties.input.home import OwnerHome

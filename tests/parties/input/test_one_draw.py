@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inpp.parties.input import proposals
+from inpp.parties.input.approval import proposals
 from inpp.parties.input.disclosing import rows_for_federation, share_key
 from inpp.parties.input.withdrawal import come_back
 from inpp.privacy.ledger.entries import BatchEntry, WithdrawalEntry

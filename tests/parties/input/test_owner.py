@@ -4,7 +4,7 @@ import pytest
 
 from inpp.models import Bundle
 from inpp.parties.computation.store import members
-from inpp.parties.input import proposals
+from inpp.parties.input.approval import proposals
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.scoring import record_score
 from inpp.privacy.ledger.entries import (

@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
+from inpp.parties.input.approval.pending import PendingDraft, PendingReports
 from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.pending import PendingDraft, PendingReports
 from inpp.privacy.drafting import Draft, draft_release
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.changes import Changes

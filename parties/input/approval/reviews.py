@@ -1,9 +1,9 @@
 """One release gets one report: it is measured once, kept while it waits, and then in the ledger."""
 
-from inpp.parties.input.assessment import Assessment, Assessor, Recipient
+from inpp.parties.input.approval.assessment import Assessment, Assessor, Recipient
+from inpp.parties.input.approval.pending import PendingReports
+from inpp.parties.input.approval.proposals import Proposal, is_approved
 from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.pending import PendingReports
-from inpp.parties.input.proposals import Proposal, is_approved
 from inpp.privacy.ledger.chain import Ledger
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.privacy.risk.ceilings import describe_excess

@@ -1,0 +1,101 @@
+"""`inpp input approve`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from inpp.cli.options import (
+    DEFAULT_HOME,
+    Home,
+    Json,
+    Overwrite,
+    Yes,
+)
+from inpp.cli.output import confirm, report, warn
+
+if TYPE_CHECKING:
+    from inpp.parties.input.home import OwnerHome
+
+
+def approve(
+    yes: Yes = False,
+    digest: Annotated[
+        str | None, typer.Option(help="Approve without asking, if this is the release's digest.")
+    ] = None,
+    new_rows: Annotated[
+        bool, typer.Option("--new-rows", help="Vouch that no waiting row is an edited one.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For the report. [default: HOME/review]")
+    ] = None,
+    overwrite: Overwrite = False,
+    home: Home = DEFAULT_HOME,
+    as_json: Json = False,
+) -> None:
+    """Review the pending release, and let it leave.
+
+    You see its risk report first. The bytes that you approve are the bytes that are sent.
+    """
+    from inpp.cli.destinations import check_outputs, kinds
+    from inpp.cli.entries import set_page_aside
+    from inpp.parties.input.advice import advise
+    from inpp.parties.input.approval import proposals
+    from inpp.parties.input.approval.reviews import keep, review_of
+    from inpp.parties.input.home import OwnerHome
+    from inpp.reports.review import describe_review, write_review
+    from inpp.reports.risk.page import risk_page
+    from inpp.tables import InputError
+
+    owner = OwnerHome(home)
+    if owner.policy.is_federated_only:
+        _come_back(owner, yes, as_json)
+        return
+    out = out or home / "review"
+    check_outputs(kinds.review_in(out), overwrite=overwrite, inputs=[owner.table_path])
+    study = owner.study
+    proposal = proposals.propose(owner, study, vouched=new_rows)
+    draft, matched = proposal.draft, proposal.matched
+    warn(*advise(owner, study, (proposal.changes, proposal.safeguards)))
+    if proposals.is_approved(owner, proposal):
+        warn(*draft.census.sentences(study.encoding.k))
+        fields = {"approved": True, "pending": False, "digest": proposal.digest}
+        report(as_json, fields, f"Nothing is pending: {proposal.digest[:12]} is already approved.")
+        return
+    if digest and (len(digest) < 12 or not proposal.digest.startswith(digest)):
+        raise InputError("The pending release has another digest. Review it again.")
+
+    review = review_of(owner, proposal)
+    assessment, page = review.assessment, review.page or risk_page(review.assessment)
+    keep(owner, review.model_copy(update={"page": page}))
+    notes = [*matched.records.notes, *draft.census.sentences(study.encoding.k)]
+    notes += set_page_aside(out, page)
+    fields = write_review(out, assessment, page, draft.release, study.schema)
+    recipient = f"The study {study.name!r} at {owner.membership.address} asks for {study.encoding}."
+    warn(*notes, recipient, *describe_review(out, assessment, proposal.policy.ceilings))
+
+    approved = yes or bool(digest or confirm(f"Send release {proposal.digest[:12]}?"))
+    if approved:
+        proposals.approve(owner, proposal)
+    report(
+        as_json,
+        fields | {"approved": approved, "pending": not approved},
+        f"Approved {proposal.digest[:12]}. It is in the ledger, and the daemon sends it."
+        if approved
+        else f"Nothing was sent. To approve this release, add --digest {proposal.digest[:12]}.",
+    )
+
+
+def _come_back(owner: "OwnerHome", yes: bool, as_json: bool) -> None:
+    from inpp.parties.input.withdrawal import come_back
+
+    question = f"Take part in the federated runs of {owner.membership.study!r} again?"
+    if owner.has_withdrawn and (yes or confirm(question)):
+        come_back(owner)
+    approved = not owner.has_withdrawn
+    report(
+        as_json,
+        {"approved": approved, "pending": not approved},
+        f"The policy releases no rows. This owner {'takes' if approved else 'takes no'} part in "
+        "federated runs.",
+    )

@@ -1,0 +1,77 @@
+"""`inpp input ledger` and `share-key`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from inpp.cli.options import (
+    DEFAULT_HOME,
+    Home,
+    Json,
+    Overwrite,
+)
+from inpp.cli.output import report, table, warn
+
+if TYPE_CHECKING:
+    pass
+
+
+def ledger(
+    export: Annotated[
+        int | None,
+        typer.Option(metavar="ENTRY", help="Write a release's boxes and report into --out."),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where --export writes.")] = Path(),
+    overwrite: Overwrite = False,
+    home: Home = DEFAULT_HOME,
+    as_json: Json = False,
+) -> None:
+    """List and verify all that has left this home."""
+    from inpp.cli.entries import export_release
+    from inpp.parties.input.home import OwnerHome
+
+    owner = OwnerHome(home)
+    book = owner.ledger
+    entries = book.verify()
+    if export is not None:
+        inputs = [owner.table_path]
+        written, notes = export_release(book, export, out, overwrite=overwrite, inputs=inputs)
+        warn(*notes)
+        report(as_json, {"files": written}, f"Wrote {', '.join(written)}.")
+        return
+    head = entries[-1].hash if entries else None
+    rows = ((e.number, e.time, e.study, e.KIND, e.describe()) for e in entries)
+    report(
+        as_json,
+        {"verified": True, "public_key": book.public_key, "head": head}
+        | {"entries": [entry.as_stored() for entry in entries]},
+        table(("Entry", "Time", "Study", "Kind", ""), rows),
+        "",
+        f"Verified: the chain of {len(entries)} entries, their signatures and their files.",
+        f"Key   {book.public_key}",
+        f"Head  {head or '-'}",
+    )
+
+
+def share_key(
+    out: Annotated[Path | None, typer.Option(help="[default: NAME.labelkey]")] = None,
+    overwrite: Overwrite = False,
+    home: Home = DEFAULT_HOME,
+    as_json: Json = False,
+) -> None:
+    """Write the key with which your labellers name your records. The file is a secret."""
+    from inpp.cli.destinations import check_outputs, kinds
+    from inpp.parties.input import disclosing
+    from inpp.parties.input.home import OwnerHome
+
+    owner = OwnerHome(home)
+    out = out or Path(f"{owner.membership.name}.labelkey")
+    check_outputs({out: kinds.LABELLING_KEY}, overwrite=overwrite, inputs=[owner.table_path])
+    disclosing.share_key(owner, out)
+    report(
+        as_json,
+        {"key": str(out)},
+        f"Wrote {out}. Send it privately to your labellers, and never to the operator: with it, "
+        "whoever knows an id can find that record in your release.",
+    )

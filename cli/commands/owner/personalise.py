@@ -1,0 +1,60 @@
+"""`inpp input personalise`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from inpp.cli.options import (
+    DEFAULT_HOME,
+    Device,
+    Home,
+    Json,
+    ModelId,
+    Overwrite,
+    Seed,
+)
+from inpp.cli.output import grid_lines, progress_bar, report, warn
+
+if TYPE_CHECKING:
+    pass
+
+
+def personalise(
+    model: ModelId = "",
+    out: Annotated[Path | None, typer.Option(help="[default: HOME/personalised.inpp]")] = None,
+    overwrite: Overwrite = False,
+    test: Annotated[
+        Path | None, typer.Option(help="Compare on this table, not on the held-out rows.")
+    ] = None,
+    device: Device = "auto",
+    seed: Seed = None,
+    home: Home = DEFAULT_HOME,
+    as_json: Json = False,
+) -> None:
+    """Tune the joint model on your raw rows. Sends nothing."""
+    from inpp.cli.destinations import check_outputs, kinds
+    from inpp.parties.input import personalising
+    from inpp.parties.input.home import OwnerHome
+    from inpp.reports.scores import comparisons
+    from inpp.reports.scores.evaluation import describe_guessing
+    from inpp.storage.files import write_atomically
+
+    owner, out = OwnerHome(home), out or home / "personalised.inpp"
+    check_outputs({out: kinds.MODEL}, overwrite=overwrite, inputs=[owner.table_path, test])
+    with progress_bar() as progress:
+        result = personalising.personalise(
+            owner, model, test=test, device=device, seed=seed, progress=progress
+        )
+    write_atomically(out, result.bundle.seal(owner.ledger.signing_key), private=True)
+    warn(*result.notes)
+    joint, tuned = result.scores["joint"], result.scores["personalised"]
+    report(
+        as_json,
+        result.summary | {"model": str(out)},
+        *comparisons.describe_test(joint),
+        *grid_lines(comparisons.model_grid(result.scores)),
+        describe_guessing(joint),
+        *comparisons.describe_loss(tuned, joint, result.worse_by),
+        f"Wrote {out}. It has learned from raw rows, so guard it as you guard them.",
+    )

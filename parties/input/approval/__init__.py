@@ -1,0 +1,1 @@
+"""From a study's request to a release in the ledger: the draft, its report, and the yes."""
