@@ -1,6 +1,6 @@
 """What a model uses. It is worked out from the model alone, so it discloses nothing more."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,7 +56,7 @@ def contrasts(model: Ensemble, member: Member) -> list[Contrast]:
     assert isinstance(member.predictor, Linear)
     axes = {at: (positions, values) for at, values, positions in space.axes()}
     for column, at in space.schema.layout():
-        names: list[float] | list[str]
+        names: list[Any]
         if isinstance(column, NumericColumn):
             names = _low_and_high(column, np.interp([-_QUARTILE, _QUARTILE], *axes[at.start]))
             ends = np.interp(names, *axes[at.start][::-1])[:, None]
@@ -77,7 +77,7 @@ def contrasts(model: Ensemble, member: Member) -> list[Contrast]:
 def _low_and_high(column: NumericColumn, quartiles: np.ndarray) -> list[float]:
     """Round values near the quartiles, or the column's ends if those are one value."""
     ends = [float(column.starts[0]), float(column.ends[-1])]
-    low, high = np.clip(quartiles, *ends)
+    low, high = quartiles.clip(ends[0], ends[1])
     if low == high:
         return ends
     digits = 1 - int(np.floor(np.log10(high - low)))

@@ -43,9 +43,9 @@ class BoostingLearner(LikelihoodLearner):
     def _fit(self, table: Table, setting: Setting) -> BoostedTrees:
         trees = list(islice(_from_scratch(table, setting["depth"]), setting["rounds"]))
         rows = slice(None, None, math.ceil(len(table.inputs) / _CURVE_ROWS))
-        steps = range(len(trees), 0, -math.ceil(len(trees) / _CURVE_POINTS))[::-1]
+        steps = tuple(range(len(trees), 0, -math.ceil(len(trees) / _CURVE_POINTS)))[::-1]
         stages = _stages(table, trees, table.inputs[rows], steps).values()
-        losses = [log_loss(table.codes[rows], each, table.weights[rows]) for each in stages]
+        losses = tuple(log_loss(table.codes[rows], each, table.weights[rows]) for each in stages)
         self._context.curves.append(
             Curve(name=self.name, x_label="step", y_label="training loss", x=steps, y=losses)
         )
