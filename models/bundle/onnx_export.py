@@ -85,7 +85,7 @@ def _check(bundle: Bundle, content: bytes, precision: type) -> Export:
     ends = _random_rows(bundle.schema)
     x = ends if bundle.model.measured else ends[..., 0]
     with np.errstate(over="ignore"):
-        fed = x.astype(precision)
+        fed: np.ndarray = x.astype(precision)
     parts = np.array_split(fed, 8)  # the graph holds rows × features × cells numbers
     theirs = np.vstack([session.run(["probabilities"], {"X": part})[0] for part in parts])
 

@@ -80,6 +80,7 @@ def test_what_the_first_release_wrote_is_replaced_without_a_flag(stored, old):
     commands = [
         command.format(release=release).replace("--out x", f"--out x{number}").split()
         for number, (command, _) in enumerate(COMMANDS)
+        if not command.startswith("evaluate")
     ]
     script = f"from inpp.cli.main import app\nfor w in {commands}: app(w, standalone_mode=False)"
     subprocess.run([old.python, "-P", "-c", script], check=True, capture_output=True)

@@ -87,14 +87,13 @@ def expected(request, tmp_path, monkeypatch):
     return json.loads(Path("expected.json").read_text())
 
 
-@pytest.mark.parametrize("name", ["north", "south"])
-def test_a_stored_owners_ledger_verifies_and_gives_the_same_release_again(expected, name):
-    home = OwnerHome(Path(name))
-    assert home.ledger.verify()[-1].hash == expected["heads"][name]
-    proposal = proposals.propose(home, home.study)
-    assert (proposal.digest, proposal.draft.cohort) == (expected["releases"][name], None)
-    if name == "south":
-        assert LabellingKey.load(Path("south.labelkey")) == home.labelling_key
+def test_a_stored_owners_ledger_verifies_and_gives_the_same_release_again(expected):
+    for name, head in expected["heads"].items():
+        home = OwnerHome(Path(name))
+        assert home.ledger.verify()[-1].hash == head
+        proposal = proposals.propose(home, home.study)
+        assert (proposal.digest, proposal.draft.cohort) == (expected["releases"][name], None)
+    assert LabellingKey.load(Path("south.labelkey")) == OwnerHome(Path("south")).labelling_key
 
 
 @pytest.mark.parametrize("source", ["home", "backup"])
@@ -129,8 +128,8 @@ def test_a_stored_study_opens_whole(expected, source):
         )
 
 
-@pytest.mark.parametrize("learner", ["network", "svm", "forest"])
-def test_a_stored_model_predicts_as_it_did(expected, learner):
-    bundle = Bundle.load(f"{learner}.inpp")
-    found = bundle.predict_proba(read_records(Path("north.csv"), bundle.schema).boxes[:5])
-    np.testing.assert_allclose(found, expected["probabilities"][learner], atol=1e-5)
+def test_a_stored_model_predicts_as_it_did(expected):
+    for learner, probabilities in expected["probabilities"].items():
+        bundle = Bundle.load(f"{learner}.inpp")
+        found = bundle.predict_proba(read_records(Path("north.csv"), bundle.schema).boxes[:5])
+        np.testing.assert_allclose(found, probabilities, atol=1e-5)
