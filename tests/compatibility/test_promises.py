@@ -78,7 +78,7 @@ def test_the_stubs_were_made_from_the_proto_files_as_they_are():
 
 
 def test_the_page_of_commands_is_current():
-    assert (DOCS / "commands.md").read_text() == contract.reference()
+    assert (DOCS / "reference/commands.md").read_text() == contract.reference()
 
 
 @pytest.fixture(params=sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)

@@ -1,7 +1,7 @@
 """What programs may rely on: the wire contract, the commands and the Python interface.
 
 Each is a set of facts, and a compatible change only adds to them. To record the present ones, run
-`python -m tests.support.contract`. It also rewrites docs/commands.md.
+`python -m tests.support.contract`. It also rewrites docs/reference/commands.md.
 """
 
 import importlib
@@ -85,7 +85,7 @@ def cell(text):
 
 
 def reference():
-    """docs/commands.md. Options that many commands share are explained once."""
+    """docs/reference/commands.md. Options that many commands share are explained once."""
     pages = [(path, command, click.Context(command)) for path, command in commands()]
     rows = {
         path: [
@@ -115,4 +115,4 @@ def reference():
 if __name__ == "__main__":
     recorded = set(RECORD.read_text().splitlines()) if RECORD.exists() else set()
     RECORD.write_text("".join(f"{fact}\n" for fact in sorted(recorded | facts())))
-    (DOCS / "commands.md").write_text(reference())
+    (DOCS / "reference/commands.md").write_text(reference())

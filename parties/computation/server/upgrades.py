@@ -1,4 +1,4 @@
-"""Who must upgrade, and for what. docs/formats.md has the cases."""
+"""Who must upgrade, and for what. docs/reference/formats.md has the cases."""
 
 import logging
 import sqlite3
