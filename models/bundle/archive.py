@@ -1,8 +1,8 @@
 """A model as a signed file, with its schema and card. It holds no pickle and no code.
 
-The file is a ZIP archive, whose entries docs/reference/formats.md lists. The archive's comment holds an
-Ed25519 key and its signature of every byte before the comment, so a bundle is verified before any
-of it is parsed.
+The file is a ZIP archive, whose entries docs/reference/formats.md lists. The archive's comment
+holds an Ed25519 key and its signature of every byte before the comment, so a bundle is verified
+before any of it is parsed.
 """
 
 import hashlib

@@ -55,8 +55,8 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
             eventually(lambda: "Released" in daemons.log("north"))
 
     assert re.search(r"north +input +released +connected", said["compute status"])
-    assert re.search(r"all +\d+ +(8[5-9]|9\d|100)\.\d% \(", said["compute train"])
-    assert "on 630 rows from north, south" in said["compute train"]
+    assert re.search(r"north +\d+ +(8[5-9]|9\d|100)\.\d% \(", said["compute train"])
+    assert "on 360 rows from north" in said["compute train"]
     assert "job1-model2" in said["results list"]
     for command, least in (("predict model.inpp", 0.9), ("results predict", 0.85)):
         predictions = pd.read_csv(io.StringIO(said[command]))

@@ -34,7 +34,11 @@ def test_a_bundle_predicts_as_the_model_did_and_holds_only_data(learner):
     assert opened.card == original.card
     assert opened.contains_boxes == (learner == "svm")
     names = zipfile.ZipFile(io.BytesIO(content)).namelist()
-    assert set(names) - {"whole-card.json"} == {"schema.toml", "card.json", "model.safetensors"}
+    assert set(names) - {"whole-card.json", "format"} == {
+        "schema.toml",
+        "card.json",
+        "model.safetensors",
+    }
 
 
 @given(st.data())

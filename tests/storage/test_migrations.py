@@ -57,7 +57,8 @@ def test_a_kill_at_each_step_of_a_migration_leaves_the_old_or_the_new(tmp_path):
     folders = sorted(tmp_path.glob("[0-9]*"), key=lambda folder: int(folder.name))
     old, new = content(source), content(folders[-1] / "state.db")
     assert (old[0], new[0]) == (1, len(MIGRATIONS))
-    assert old[1] < new[1]
+    rows = [line.removesuffix(");") for line in old[1] if line.startswith("INSERT")]
+    assert all(any(line.startswith(row) for line in new[1]) for row in rows)  # columns may be added
 
     found = [content(folder / "state.db") for folder in folders]
     assert found.count(old) + found.count(new) == len(folders)

@@ -7,7 +7,6 @@ import typer
 
 from inpp.cli.options import DEFAULT_HOME, Home, Json, Yes
 from inpp.cli.output import confirm, report, warn
-from inpp.storage.errors import InputError, plural, quoted
 
 if TYPE_CHECKING:
     from inpp.parties.input.erasure import Erasure
@@ -32,6 +31,7 @@ def erase(
     from inpp.parties.input import erasure
     from inpp.parties.input.advice import describe_shrinking
     from inpp.parties.input.home import OwnerHome
+    from inpp.storage.errors import InputError, plural
 
     owner = OwnerHome(home)
     plan = erasure.plan_erasure(owner, edited=edited)
@@ -53,6 +53,8 @@ def erase(
 
 
 def _describe(plan: "Erasure") -> Iterator[str]:
+    from inpp.storage.errors import plural, quoted
+
     counts, nouns = plan.counts, plan.nouns
     for count, line in (
         (counts.gone, f"No longer in the table: {plural(counts.gone, *nouns)}."),
@@ -89,7 +91,7 @@ def _deliver(owner: "OwnerHome") -> tuple[dict[str, Any], list[str]]:
     from inpp.parties.input import erasure
     from inpp.protocol.channel import Denied, connect
     from inpp.protocol.messages import as_dict
-    from inpp.tables import InppError
+    from inpp.storage.errors import InppError, plural
 
     if not erasure.due(owner):
         return {"delivered": True}, []

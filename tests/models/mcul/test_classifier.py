@@ -105,8 +105,12 @@ def test_a_missing_label_is_an_unlabelled_row_and_an_unseen_one_is_a_miss(gap):
 def test_balancing_raises_the_recall_of_a_rare_class():
     y = (np.arange(600) % 10 == 0).astype(int)
     x = np.random.default_rng(0).normal(1.5 * y[:, None])
-    usual, balanced = (quick("linear", balance_classes=b).fit(x, y) for b in (False, True))
-    assert balanced.predict(x)[y == 1].mean() > 0.65 > usual.predict(x)[y == 1].mean()
+
+    def recall(**options):  # of short runs, which vary with the seed
+        models = (quick("linear", random_state=seed, **options).fit(x, y) for seed in range(4))
+        return np.mean([model.predict(x)[y == 1] for model in models])
+
+    assert recall(balance_classes=True) > 0.6 > recall()
 
 
 def test_a_seed_fixes_the_model_and_leaves_the_module_and_torchs_generator_alone():

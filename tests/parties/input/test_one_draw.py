@@ -7,7 +7,7 @@ import pytest
 from inpp.parties.input.approval import proposals
 from inpp.parties.input.disclosing import rows_for_federation, share_key
 from inpp.parties.input.withdrawal import come_back
-from inpp.privacy.ledger.entries import BatchEntry, WithdrawalEntry
+from inpp.privacy.ledger.entries import BatchEntry, ReceiptEntry, WithdrawalEntry
 from inpp.privacy.policy import Refusal
 from inpp.tables import Encoding, InputError
 from inpp.tables.reading import ReadOptions
@@ -23,6 +23,7 @@ def release(home, **encoding):
     home.set_study(type(home.study)(home.study.name, home.study.schema, Encoding.of(**encoding)))
     proposal = proposals.propose(home, home.study)
     proposals.approve(home, proposal)
+    home.record(ReceiptEntry(of=home.decision.number))
     return proposal.draft.release
 
 
