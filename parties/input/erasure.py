@@ -166,6 +166,8 @@ def _send_remainder(home: OwnerHome, outbox: Outbox, study: Study, delivery: Del
     """It does not wait for new rows to be approved, since it only takes away."""
     if not isinstance(last := home.decision, ReleaseEntry) or last.digest == delivery.held:
         return
+    if last.number - 1 not in (entry.number for entry in due(home)):  # it is a later release
+        return
     standing = home.standing(cohorts := home.cohorts())
     if standing.in_use is None or standing.families_in(last) & standing.erased_families:
         return

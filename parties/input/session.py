@@ -7,7 +7,6 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 
 import grpc
 
@@ -50,6 +49,7 @@ class Session:
         self._decided = 0
         self._retry_at = math.inf
         self._read: tuple[Changes, Safeguards] | None = None
+        self._advice: list[str] = []
         self._said: set[str] = set()
 
     def run(self) -> None:
@@ -120,12 +120,22 @@ class Session:
                 state, reason = OwnerState.BLOCKED, _LOCAL_PROBLEM
                 if isinstance(error, OSError | sqlite3.Error | MemoryError):  # these may pass
                     self._retry_at = time.monotonic() + _RETRY_SECONDS
-            with suppress(InppError, OSError):  # what is wrong with the table has been said above
-                for sentence in advise(self._home, study, self._read):
-                    self._say(logging.WARNING, sentence)
+            self._advise(study)
             self._decided, self._read = self._decisions(), None
             if self._decided >= 0:
                 self._outbox.notify(state, reason, self._held)
+
+    def _advise(self, study: Study) -> None:
+        """The same sentence is said again if it ceased to be true in between."""
+        try:
+            advice = advise(self._home, study, self._read)
+        except Exception as error:  # as a rule, the very one that stopped the release
+            self._say(logging.ERROR, describe(error))
+            return
+        for sentence in advice:
+            if sentence not in self._advice:
+                log.warning("%s", sentence)
+        self._advice = advice
 
     def _deliver_withdrawal(self) -> None:
         """Even one that a later release followed: it also deletes the models that hold boxes."""

@@ -1,5 +1,6 @@
 """`inpp input approve`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,6 +44,7 @@ def approve(
     from inpp.parties.input.approval import proposals
     from inpp.parties.input.approval.reviews import keep, review_of
     from inpp.parties.input.home import OwnerHome
+    from inpp.privacy.policy import Refusal
     from inpp.reports.review import describe_review, write_review
     from inpp.reports.risk.page import risk_page
     from inpp.tables import InputError
@@ -54,7 +56,12 @@ def approve(
     out = out or home / "review"
     check_outputs(kinds.review_in(out), overwrite=overwrite, inputs=[owner.table_path])
     study = owner.study
-    proposal = proposals.propose(owner, study, vouched=new_rows)
+    try:
+        proposal = proposals.propose(owner, study, vouched=new_rows)
+    except Refusal:
+        with suppress(InputError):
+            warn(*advise(owner, study))
+        raise
     draft, matched = proposal.draft, proposal.matched
     warn(*advise(owner, study, (proposal.changes, proposal.safeguards)))
     if proposals.is_approved(owner, proposal):

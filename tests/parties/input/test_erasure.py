@@ -145,6 +145,8 @@ def test_a_deleted_patient_is_in_no_box_at_the_server_and_the_others_stay_among_
     assert re.search("job2-model2 .* needs retraining", status)
     assert patient not in daemons.log("north") + daemons.log("compute")
     assert not erase(home)["erased"]
+    put(home, without(patient, min(people[edges(after.fine)[0]])))
+    eventually(lambda: daemons.log("north").count("No longer in the table: 1 person") == 2)
 
     put(home, FRAME)  # an old export brings nobody back
     assert proposals.propose(home, home.study).digest == after.digest()
@@ -350,3 +352,8 @@ def test_an_older_copy_of_the_home_does_not_undo_an_erasure(study):
         reconcile(older, ask_study(channel))
     with pytest.raises(BrokenLedger, match="1 erasure"):
         proposals.propose(older, older.study)
+
+
+def test_approve_says_what_stands_even_while_the_policy_refuses(study):
+    set_policy(home := release(study), min_k=8)
+    assert "still has release" in inpp("input", "approve", "--home", home.folder, code=2).stderr
