@@ -45,8 +45,8 @@ def test_the_wheel_holds_every_source_file_and_template(tmp_path):
     ("module", "absent"),
     [
         ("inpp.cli.main", {"torch", "numpy", "grpc"}),
-        ("inpp.parties.computation.server.serving", {"torch", "pyarrow"}),
-        ("inpp.parties.input.daemon", {"torch"}),
+        ("inpp.parties.computation.server.serving", {"torch", "pyarrow", "scipy"}),
+        ("inpp.parties.input.daemon", {"torch", "scipy"}),
         ("inpp.parties.results.party", {"torch", "sklearn"}),
     ],
 )

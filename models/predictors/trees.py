@@ -1,14 +1,16 @@
 """Trained decision trees: a random forest, and gradient boosting."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from inpp.models.predictors.numerics import slices, softmax
 from inpp.storage.arrays import Arrays
 from inpp.tables.limits import MAX_CLASSES
+
+if TYPE_CHECKING:  # scipy is slow to load, and only a forest needs it
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,10 +44,12 @@ class Forest(Trees):
     """The mean over the trees of their leaves' rows of `shares`, of shape (nodes, classes)."""
 
     kind: ClassVar[str] = "forest"
-    shares: csr_array
+    shares: "csr_array"
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
+        from scipy.sparse import csr_array
+
         nodes = _read_nodes(arrays)
         shape = (len(arrays["children"]), arrays["classes"].item())
         starts, indices = arrays["starts"], arrays["indices"]
@@ -72,6 +76,8 @@ class Forest(Trees):
         return np.concatenate([self.from_leaves(self.leaves(part)) for part in parts])
 
     def from_leaves(self, leaves: np.ndarray) -> np.ndarray:
+        from scipy.sparse import csr_array
+
         rows, trees = leaves.shape
         votes = (np.full(leaves.size, 1 / trees), leaves.ravel(), np.arange(rows + 1) * trees)
         return (csr_array(votes, (rows, len(self.children))) @ self.shares).toarray()

@@ -94,7 +94,9 @@ def test_folds_by_person_do_not_reward_a_learner_for_knowing_the_patient():
 
     def confidence(people):
         options = {"search": "none", "schema": clinic_schema(), "random_state": 0, "n_jobs": 1}
-        model = MvIIIEClassifier("forest", **options).fit(own.boxes, own.labels, people=people)
+        model = MvIIIEClassifier("forest", views=["mom"], **options).fit(
+            own.boxes, own.labels, people=people
+        )
         return model.predict_proba(new.boxes).max(axis=1).mean()
 
     assert confidence(own.people) < 0.68 < confidence(None)

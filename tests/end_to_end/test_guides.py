@@ -47,6 +47,7 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
             daemons.start(home, *words)
             eventually(lambda home=home: re.search("Serving|is ready", daemons.log(home)))
             continue
+        words += ["--search=none"] * (words[1] == "train")  # the demo's test has the default
         answer = "n\n" if words[1] == "restore" else "y\n"
         printed = inpp(*words, cwd=tmp_path, answer=answer).stdout
         if "--keep" not in words:

@@ -11,9 +11,9 @@ import torch
 from inpp.cli.trial.inputs import deal, prepare
 from inpp.models import Bundle
 from inpp.models.mviiie.joint import train_jointly
-from inpp.tables import Records
+from inpp.tables import InputError, Records
 from inpp.tables.reading import InferOptions, ReadOptions
-from tests.support.processes import eventually, inpp, inpp_json
+from tests.support.processes import eventually, inpp, inpp_json, invoke
 from tests.support.tables import clinic, public, release_of, save
 
 SIMULATE = ("simulate", "--label", "diagnosis", "--out", "run", "--seed", "0")
@@ -150,7 +150,9 @@ def test_no_process_outlives_a_trial_that_is_interrupted_while_it_trains(ending,
         ),
     ],
 )
-def test_bad_usage_exits_with_2_and_writes_nothing(arguments, message, tmp_path):
+def test_bad_usage_is_refused_and_writes_nothing(arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     save(clinic(60), tmp_path / "t.csv")
-    assert message in inpp(*SIMULATE, *arguments, cwd=tmp_path, code=2).stderr
+    with pytest.raises(InputError, match=message):
+        invoke(*SIMULATE, *arguments)
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]

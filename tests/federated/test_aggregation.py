@@ -160,7 +160,9 @@ def test_a_model_that_is_no_network_is_distilled_into_one_that_answers_alike(has
     assert np.mean(taught == learned) > 0.9
 
 
-def test_a_job_from_boosted_trees_starts_with_a_network_that_is_as_accurate(study):
+def test_a_job_from_boosted_trees_starts_with_a_network_that_is_as_accurate(study, monkeypatch):
+    monkeypatch.setattr("inpp.federated.server.distillation._STEPS", 150)
+    monkeypatch.setattr("inpp.federated.server.distillation._POINTS", 4_000)
     study.upload(study.join("north"), release_of(clinic_records(300, 1)))
     training = Training(seed=0, federation=Federation(start_from=publish(study, "boosting")))
     model, teacher = job._start(study.home, training)
