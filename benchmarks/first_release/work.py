@@ -18,7 +18,7 @@ from tests.federated import local
 from tests.support.tables import infer
 
 CLIENTS = 5
-SEARCHED_ROWS = 2_000
+SEARCHED_ROWS = 400
 
 
 def main(table: Path) -> None:
