@@ -11,7 +11,7 @@ from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.reports.review import write_boxes, write_review
 from inpp.reports.risk.page import risk_page
 from inpp.storage.files import write_atomically
-from inpp.tables import InputError, Release, Schema
+from inpp.tables import InputError, Release
 
 
 def export_release(
@@ -25,7 +25,7 @@ def export_release(
     review = recorded_review(ledger, entry.digest, number)
     outputs = kinds.review_in(out) if review else kinds.boxes_in(out)
     check_outputs(outputs, overwrite=overwrite, inputs=inputs)
-    schema = Schema.from_toml(entry.schema_toml, "in the ledger")
+    schema = entry.study_schema
     release = Release.from_bytes(ledger.attachment(entry))
     if review is None:
         note = (

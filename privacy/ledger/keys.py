@@ -144,8 +144,9 @@ class RecordKeys:
         """The same for people, whom some systems number anew in each export."""
         if not _shared(self.people, earlier.people).any():
             return False
-        lost = (earlier.people != b"") & ~np.isin(earlier._visits(), self._visits())
-        strangers = self.rows[~np.isin(self._visits(), earlier._visits())]
+        then, now = earlier._visits(), self._visits()
+        lost = (earlier.people != b"") & ~np.isin(then, now)
+        strangers = self.rows[~np.isin(now, then)]
         moved = lost & np.isin(earlier.rows, strangers)
         moved &= ~np.isin(earlier.rows, earlier.rows[~lost])  # a common row proves nothing
         return len(np.unique(earlier.people[moved])) <= _MOVED_BY_CHANCE

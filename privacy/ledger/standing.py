@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class Standing:
     cohorts: Sequence[Cohort]
     recipient: str
 
-    @property
+    @cached_property
     def erased_families(self) -> frozenset[int]:
         return frozenset(family for erasure in self._erasures for family in erasure.families)
 

@@ -1,7 +1,7 @@
 """`inpp input ledger` and `share-key`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,6 @@ from inpp.cli.options import (
     Overwrite,
 )
 from inpp.cli.output import report, table, warn
-
-if TYPE_CHECKING:
-    pass
 
 
 def ledger(

@@ -1,7 +1,7 @@
 """`inpp input personalise`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -15,9 +15,6 @@ from inpp.cli.options import (
     Seed,
 )
 from inpp.cli.output import grid_lines, progress_bar, report, warn
-
-if TYPE_CHECKING:
-    pass
 
 
 def personalise(

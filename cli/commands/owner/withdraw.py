@@ -1,7 +1,5 @@
 """`inpp input withdraw`."""
 
-from typing import TYPE_CHECKING
-
 import typer
 
 from inpp.cli.options import (
@@ -11,9 +9,6 @@ from inpp.cli.options import (
     Yes,
 )
 from inpp.cli.output import confirm, report, warn
-
-if TYPE_CHECKING:
-    pass
 
 
 def withdraw(yes: Yes = False, home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
