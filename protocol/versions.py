@@ -34,8 +34,10 @@ def lacking(protocol: int, encoding: Encoding, schema: Schema | None = None) -> 
         return ""
     if encoding.preset not in _FIRST_PRESETS:
         return f"the preset {encoding.preset}"
-    settings = encoding.later_fields() | (schema.later_fields() if schema else set())
-    return ", ".join(f"the setting {name}" for name in sorted(settings))
+    lacked = [f"the setting {name}" for name in sorted(encoding.later_fields())]
+    if schema and (fields := schema.later_fields()):
+        lacked.append(f"a schema with {', '.join(sorted(fields))}")
+    return ", ".join(lacked)
 
 
 def server_lacks(what: str) -> MustUpgrade:

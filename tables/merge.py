@@ -32,6 +32,7 @@ def merge_schemas(drafts: Sequence[Schema]) -> tuple[Schema, list[str]]:
     problems.raise_if_any()
     classes = natural_order(_union(draft.classes for draft in drafts))
     fields = {"label": drafts[0].label, "classes": classes, "columns": columns}
+    fields["declared"] = all(draft.declared for draft in drafts)
     return Schema.parse(fields, "The merged schema"), notes
 
 

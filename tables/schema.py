@@ -1,22 +1,31 @@
 """A study's public schema: its columns, their grids and the classes."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterator
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, field_serializer, model_validator
+from pydantic import Field, model_validator
 
 from inpp.storage.documents import Document
-from inpp.storage.errors import quoted
+from inpp.storage.formats import Format, unchanged
 from inpp.storage.values import Stable, canonical_json
 from inpp.tables import limits
+from inpp.tables.columns import (
+    CategoryColumn,
+    Codes,
+    Column,
+    Description,
+    Missing,
+    Name,
+    NumericColumn,
+    check_codes,
+    refuse_repeats,
+)
 from inpp.tables.sets import Boxes
 from inpp.tables.spelling import SET_COLUMN, fold_header
 
-Name = Annotated[str, Field(min_length=1, max_length=500, coerce_numbers_to_str=True)]
+__all__ = ["CategoryColumn", "Column", "NumericColumn", "Schema"]
 
 _PREAMBLE = """\
 # An inpp schema. Every party of a study sees it: treat it as public.
@@ -25,98 +34,37 @@ _PREAMBLE = """\
 """
 
 
-class NumericColumn(Stable):
-    """A column of numbers, whole numbers or measured ranges, cut into cells by `grid`."""
-
-    FIRST_FIELDS = ("name", "kind", "grid")
-
-    name: Name
-    kind: Literal["number", "integer", "interval"]
-    grid: Annotated[tuple[float, ...], Field(min_length=2, max_length=limits.MAX_CELLS + 1)]
-
-    @model_validator(mode="after")
-    def _check_grid(self) -> Self:
-        if any(a >= b for a, b in pairwise(self.grid)):
-            raise ValueError(f"the grid of {self.name!r} must rise from each cut point to the next")
-        if self.kind == "integer" and not all(cut.is_integer() for cut in self.grid):
-            raise ValueError(f"the grid of integer column {self.name!r} must hold whole numbers")
-        return self
-
-    @field_serializer("grid")
-    def _write_grid(self, grid: tuple[float, ...]) -> list[Any]:
-        return [int(cut) if cut.is_integer() and abs(cut) < 2**53 else cut for cut in grid]
-
-    @property
-    def features(self) -> int:
-        return 1
-
-    @property
-    def cells(self) -> int:
-        return len(self.grid) - 1
-
-    @property
-    def starts(self) -> np.ndarray:
-        """The lower end of each cell's closed range."""
-        return np.array(self.grid[:-1])
-
-    @property
-    def ends(self) -> np.ndarray:
-        """The upper end of each cell's closed range."""
-        return np.array(self.grid[1:]) - (self.kind == "integer")
-
-    def cells_of(self, lo: np.ndarray, hi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The first and last cell of the smallest run of cells that holds each range."""
-        first = np.clip(np.searchsorted(self.starts, lo, side="right") - 1, 0, self.cells - 1)
-        last = np.clip(np.searchsorted(self.ends, hi, side="left"), first, self.cells - 1)
-        return first, last
-
-
-class CategoryColumn(Stable):
-    """A column of named categories. `other` names the one that takes all unlisted values."""
-
-    FIRST_FIELDS = ("name", "kind", "categories", "other")
-
-    name: Name
-    kind: Literal["category"] = "category"
-    categories: Annotated[tuple[Name, ...], Field(min_length=1, max_length=limits.MAX_CATEGORIES)]
-    other: Name | None = None
-
-    @model_validator(mode="after")
-    def _check_categories(self) -> Self:
-        _refuse_repeats(self.categories, f"the categories of {self.name!r}")
-        if self.other is not None and self.other not in self.categories:
-            raise ValueError(f"`other` must be one of the categories of {self.name!r}")
-        return self
-
-    @property
-    def features(self) -> int:
-        return len(self.categories)
-
-    @property
-    def cells(self) -> int:
-        return len(self.categories)
-
-
-Column = NumericColumn | CategoryColumn
-
-
 class Schema(Document, Stable):
-    """What all parties of a study agree on. It lays columns out as the features of `Boxes`."""
+    """What all parties of a study agree on. It lays columns out as the features of `Boxes`.
+
+    It is `declared` if no record was read to make it, so that it tells nothing of anyone.
+    `label_description`, `label_missing` and `class_codes` are to the label what `description`,
+    `missing` and `codes` are to a column.
+    """
 
     WHAT = "schema"
+    FORMAT = Format(unchanged)
     FIRST_FIELDS = ("label", "classes", "columns")
 
+    declared: bool = False
     label: Name
+    label_description: Description = ""
+    label_missing: Missing = ()
     classes: Annotated[tuple[Name, ...], Field(min_length=1, max_length=limits.MAX_CLASSES)]
+    class_codes: Codes = Field(default_factory=dict)
     columns: Annotated[
         tuple[Annotated[Column, Field(discriminator="kind")], ...],
         Field(min_length=1, max_length=limits.MAX_COLUMNS),
     ]
 
+    def __hash__(self) -> int:
+        return hash((self.label, self.classes, self.columns))
+
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        _refuse_repeats(self.classes, "the classes")
-        _refuse_repeats([self.label, *self.names], "the label and the columns")
+        refuse_repeats(self.classes, "the classes")
+        check_codes(self.class_codes, self.label_missing, self.classes, "the classes")
+        refuse_repeats([self.label, *self.names], "the label and the columns")
         if SET_COLUMN in map(fold_header, [self.label, *self.names]):
             raise ValueError(f"the name {SET_COLUMN!r} is kept for label sets; choose another")
         return self
@@ -195,8 +143,3 @@ class Schema(Document, Stable):
         spans = {column.name: at for column, at in self.layout()}
         features = np.r_[tuple(spans[name] for name in other.names)]
         return Boxes(boxes.lo[:, features], boxes.hi[:, features])
-
-
-def _refuse_repeats(names: Iterable[str], among: str) -> None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"{quoted(repeated)} appears twice among {among}; keep one")

@@ -35,6 +35,15 @@ def fold_header(text: str) -> str:
     return re.sub(r"(?<=\w)[ _-]+(?=[\w(])", "_", fold(text))
 
 
+def fold_unit(text: str) -> str:
+    """As `fold`, and without the spellings of a unit that keyboards force on people.
+
+    >>> fold_unit("µmol / L"), fold_unit("kg/m^2") == fold_unit("kg/m²")
+    ('umol/l', True)
+    """
+    return re.sub(r"[ ^°]", "", fold(text)).replace("\u03bc", "u").replace("mcg", "ug")
+
+
 def spellings_of(name: str) -> list[str]:
     """Every header under which a file may hold the column `name`."""
     return [name, *(name + suffix for pair in END_SUFFIXES for suffix in pair)]

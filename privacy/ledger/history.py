@@ -80,7 +80,7 @@ class Cohort:
         encoding = encoding or self.encoding
         was, known = self.encoding, {column.name: column for column in self.schema.columns}
         added = [column.name for column in schema.columns if column.name not in known]
-        changed = [c.name for c in schema.columns if known.get(c.name, c) != c]
+        changed = [c.name for c in schema.columns if not known.get(c.name, c).has_cells_of(c)]
         codes = np.concatenate([self.batch.coarse.labels.codes, self.batch.fine.labels.codes])
         if (codes < 0).any():  # among fewer classes a set tells more, and among more it is skewed
             lacks_class = {*self.schema.classes} != {*schema.classes}

@@ -136,7 +136,7 @@ class LaterColumn(NumericColumn):
 
 
 class LaterSchema(Schema):
-    FORMAT = Format(unchanged)
+    FORMAT = Format(unchanged, unchanged)
 
     columns: tuple[LaterColumn | CategoryColumn, ...]
     remark: str = "none"

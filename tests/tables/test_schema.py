@@ -1,8 +1,13 @@
+from pathlib import Path
+
 import pytest
 
-from inpp.tables import InputError, Schema
+from inpp.protocol.versions import lacking
+from inpp.tables import Encoding, InputError, Schema
 from inpp.tables.merge import merge_schemas
 from tests.support.tables import as_records, clinic, infer, save
+
+DICTIONARY = (Path(__file__).parents[1] / "fixtures/schema-2.toml").read_text()
 
 
 def test_a_schema_survives_its_file_and_comments_do_not_change_its_hash(schema, tmp_path):
@@ -13,7 +18,7 @@ def test_a_schema_survives_its_file_and_comments_do_not_change_its_hash(schema, 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 2", "Upgrade inpp"),
+        ("format = 1", "format = 3", "Upgrade inpp"),
         ("format = 1", "", "format version"),
         ('"flu"', '"well"', "appears twice"),
         ("grid = [", "grid = [1000, ", "must rise"),
@@ -24,6 +29,65 @@ def test_a_schema_survives_its_file_and_comments_do_not_change_its_hash(schema, 
 def test_a_bad_schema_is_explained(schema, old, new, message):
     with pytest.raises(InputError, match=message):
         Schema.from_toml(schema.to_toml().replace(old, new, 1), "s.toml")
+
+
+def test_a_stored_schema_of_format_2_opens_whole_and_keeps_its_hash():
+    schema = Schema.from_toml(DICTIONARY, "s.toml")
+    glucose, pain = schema.columns
+    assert (schema.declared, schema.class_codes) == (True, {"0": "alive", "1": "dead"})
+    assert (glucose.unit, glucose.range, glucose.missing) == ("mmol/L", (1, 40), ("-9", "999"))
+    assert (pain.ordered, pain.codes["2"], pain.description) == (True, "severe", "Worst pain")
+    assert schema.hash == "06cfe1fc1d813e6717f8538f7c4882e86d7cdaa0eba12d3acd96794e24eca870"
+    assert {Schema.from_toml(schema.to_toml(), "s.toml")} == {schema}
+    assert "format = 2" in schema.to_toml()
+
+
+def test_only_a_schema_that_uses_a_later_field_asks_the_first_release_to_upgrade(schema):
+    balanced = Encoding.of("balanced")
+    assert "format = 1" in schema.to_toml()
+    assert not lacking(1, balanced, schema)
+    declared = schema.model_copy(update={"declared": True})
+    assert lacking(1, balanced, declared) == "a schema with declared"
+    assert not lacking(2, balanced, declared)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("range = [1, 40]", "range = [40, 1]", "lower end first"),
+        ('2 = "severe"', '2 = "grave"', "stands for 'grave', which is not among the categories"),
+        ('1 = "dead"', '1 = "gone"', "not among the classes"),
+        ("missing = [8]", "missing = [2]", "'2' cannot be both missing and"),
+    ],
+)
+def test_a_dictionary_that_contradicts_itself_is_explained(old, new, message):
+    with pytest.raises(InputError, match=message):
+        Schema.from_toml(DICTIONARY.replace(old, new), "s.toml")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_same"),
+    [
+        ("Worst pain", "Pain at its worst", True),
+        ('unit = "mmol/L"', "", True),
+        ("mmol/L", "mmol / l", True),
+        ("ordered = true", "", True),
+        ("mmol/L", "mg/dL", False),
+        ("[1, 5, 10, 40]", "[1, 6, 10, 40]", False),
+        ('"none", "mild"', '"mild", "none"', False),
+    ],
+)
+def test_describing_a_column_leaves_its_cells_as_they_were(old, new, is_same):
+    before, after = (Schema.from_toml(t, "s") for t in (DICTIONARY, DICTIONARY.replace(old, new)))
+    pairs = zip(before.columns, after.columns, strict=True)
+    assert before != after
+    assert all(was.has_cells_of(now) for was, now in pairs) == is_same
+
+
+def test_a_merge_is_declared_only_if_every_draft_is(schema):
+    declared = schema.model_copy(update={"declared": True})
+    assert merge_schemas([declared, declared])[0].declared
+    assert not merge_schemas([declared, schema])[0].declared
 
 
 def test_inference_finds_each_kind_of_column(schema):
