@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PACKAGES := cli federated models parties privacy protocol reports storage tables
+PACKAGES := cli federated models parties privacy protocol reports storage study tables
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 EDITABLE := --config-settings editable_mode=strict
 

@@ -4,13 +4,13 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from inpp.cli.destinations import check_outputs, kinds
 from inpp.parties.input.approval.reviews import recorded_review
 from inpp.privacy.ledger.chain import Ledger
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.reports.review import write_boxes, write_review
 from inpp.reports.risk.page import risk_page
 from inpp.storage.files import write_atomically
+from inpp.study.destinations import check_outputs, kinds
 from inpp.tables import InputError, Release
 
 

@@ -1,32 +1,29 @@
 """The options of a federated run."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import click
 import typer
 
-from inpp.cli.options import option_group
 
-if TYPE_CHECKING:
-    from inpp.models.bundle.federation import Federation
-
-
-def _option(help: str, *names: str, **details: Any) -> Any:
-    return typer.Option(*names, help=f"Federated: {help[0].lower()}{help[1:]}", **details)
+def _option(help: str, **details: Any) -> Any:
+    return typer.Option(help=f"Federated: {help[0].lower()}{help[1:]}", **details)
 
 
-def _federation(
+@dataclass
+class FederationFlags:
     mode: Annotated[
         str,
         typer.Option(
             help="Train on released intervals, or on rows that stay with their owners.",
             click_type=click.Choice(("inpp", "federated")),
         ),
-    ] = "inpp",
-    rounds: Annotated[int | None, _option("Rounds of training. [default: 20]")] = None,
+    ] = "inpp"
+    rounds: Annotated[int | None, _option("Rounds of training. [default: 20]")] = None
     local_epochs: Annotated[
         int | None, _option("A client's passes over its rows in a round. [default: 5]")
-    ] = None,
+    ] = None
     aggregation: Annotated[
         str | None,
         _option(
@@ -34,51 +31,24 @@ def _federation(
             "[default: secure]",
             click_type=click.Choice(("secure", "plain")),
         ),
-    ] = None,
-    momentum: Annotated[float | None, _option("The server's momentum. [default: 0.4]")] = None,
+    ] = None
+    momentum: Annotated[float | None, _option("The server's momentum. [default: 0.4]")] = None
     weight_decay: Annotated[
         float | None, _option("A fixed weight decay. [default: found during the run]")
-    ] = None,
+    ] = None
     start_from: Annotated[
         str | None, _option("Go on from a network of this study.", metavar="MODEL")
-    ] = None,
-    clients: Annotated[
+    ] = None
+    client: Annotated[
         list[str] | None,
-        _option("An owner to ask. [default: all]", "--client", metavar="NAME"),
-    ] = None,
+        _option("An owner to ask. [default: all]", metavar="NAME"),
+    ] = None
     min_clients: Annotated[
         int | None, _option("The fewest clients in a round. [default: 3, or 1 if plain]")
-    ] = None,
+    ] = None
     wait_seconds: Annotated[
         float | None, _option("How long clients may take to join or return. [default: 120]")
-    ] = None,
+    ] = None
     round_seconds: Annotated[
         float | None, _option("How long a client may take to answer. [default: 300]")
-    ] = None,
-) -> "Federation | None":
-    from inpp.models.bundle.federation import Federation
-    from inpp.tables import InputError
-
-    fields = {
-        "rounds": rounds,
-        "local_epochs": local_epochs,
-        "secure": aggregation and aggregation == "secure",
-        "momentum": momentum,
-        "weight_decay": weight_decay,
-        "start_from": start_from,
-        "clients": clients or None,
-        "min_clients": min_clients,
-        "wait_seconds": wait_seconds,
-        "round_seconds": round_seconds,
-    }
-    given = {name: value for name, value in fields.items() if value is not None}
-    if mode == "federated":
-        return Federation.parse(given, "The choice of options")
-    if given:
-        name = next(iter(given))
-        flag = {"secure": "aggregation", "clients": "client"}.get(name, name.replace("_", "-"))
-        raise InputError(f"--{flag} is for a federated run. Add --mode federated, or leave it out.")
-    return None
-
-
-with_federation = option_group("federation", _federation)
+    ] = None

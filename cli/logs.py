@@ -4,7 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from inpp.cli.output import plain
+from inpp.reports.text import plain
 
 _FIELDS = ("party", "action", "job", "call", "code")
 

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,8 +11,7 @@ import click
 import typer
 
 if TYPE_CHECKING:
-    from inpp.models.bundle.card import Training
-    from inpp.privacy.label_sets import LabelTerms
+    from inpp.study.options import EncodingKeywords, ReadingKeywords
     from inpp.tables import Encoding
     from inpp.tables.reading import ReadOptions
 
@@ -72,14 +72,20 @@ WithParent = Annotated[bool, typer.Option("--with-parent", hidden=True)]
 Command = Callable[..., None]
 
 
-def option_group(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
-    """Give a command the options of `build`, and pass it the result as its argument `name`."""
-    extra = inspect.signature(build).parameters
+def option_group(
+    name: str, *groups: type, build: Callable[[Any], object] = dict
+) -> Callable[[Command], Command]:
+    """Give a command the fields of `groups` as options.
+
+    Its argument `name` gets what `build` makes of their values: by default, keywords for a call of
+    `inpp.study`. An option that two groups have is taken once.
+    """
+    extra = {n: p for group in groups for n, p in inspect.signature(group).parameters.items()}
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_group(**arguments: Any) -> None:
-            built = build(**{option: arguments.pop(option) for option in extra})
+            built = build({option: arguments.pop(option) for option in extra})
             command(**arguments, **{name: built})
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
@@ -91,29 +97,19 @@ def option_group(name: str, build: Callable[..., object]) -> Callable[[Command],
     return decorate
 
 
-def _reading(
-    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+@dataclass
+class ReadingFlags:
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None
     columns: Annotated[
         str | None, typer.Option(metavar="A,B,C", help="Names for a file without a header.")
-    ] = None,
-    decimal: Annotated[str | None, _choice("The decimal mark, if it is unclear.", ".", ",")] = None,
+    ] = None
+    decimal: Annotated[str | None, _choice("The decimal mark, if it is unclear.", ".", ",")] = None
     map_column: Annotated[
         list[str] | None, typer.Option(metavar="YOURS=THEIRS", help="Translate a column's name.")
-    ] = None,
+    ] = None
     map_class: Annotated[
         list[str] | None, typer.Option(metavar="YOURS=THEIRS", help="Translate a class.")
-    ] = None,
-) -> "ReadOptions":
-    from inpp.tables.reading.options import ReadOptions, parse_names, parse_pairs
-
-    fields = {
-        "sheet": sheet,
-        "columns": parse_names(columns) if columns else None,
-        "decimal": decimal,
-        "column_map": parse_pairs(map_column or [], "--map-column"),
-        "class_map": parse_pairs(map_class or [], "--map-class"),
-    }
-    return ReadOptions.parse(fields, "The choice of options")
+    ] = None
 
 
 PresetName = Annotated[str, typer.Option(help="How records become ranges.", click_type=_Presets())]
@@ -145,34 +141,27 @@ Q = Annotated[
 ]
 
 
-def _encoding(preset: PresetName = "balanced", k: K = None, q: Q = None) -> "Encoding":
-    from inpp.tables import Encoding
+@dataclass
+class EncodingFlags:
+    preset: PresetName = "balanced"
+    k: K = None
+    q: Q = None
 
-    return Encoding.of(preset, k, q)
 
-
-def _terms(
-    labels: LabelMode = "exact",
+@dataclass
+class LabelFlags:
+    labels: LabelMode = "exact"
     set_size: Annotated[
         int | None,
         typer.Option(min=1, help="How many classes a set rules out. [default: about half]"),
-    ] = None,
+    ] = None
     epsilon: Annotated[
         float | None, typer.Option(help="Randomise the sets, for differential privacy of labels.")
-    ] = None,
-) -> "LabelTerms":
-    from inpp.privacy.label_sets import LabelTerms
-    from inpp.tables import InputError
-
-    if labels == "exact" and (set_size, epsilon) != (None, None):
-        raise InputError("--set-size and --epsilon are for label sets. Add --labels sets.")
-    if set_size and epsilon:
-        raise InputError("--epsilon decides the size of its sets. Leave out --set-size.")
-    fields = {"hidden": labels == "sets", "set_size": set_size, "epsilon": epsilon}
-    return LabelTerms.parse(fields, "The choice of options")
+    ] = None
 
 
-def _training(
+@dataclass
+class TrainingFlags:
     learner: Annotated[
         str,
         _choice(
@@ -180,30 +169,32 @@ def _training(
             "network, svm and forest.",
             *("auto", "linear", "boosting", "network", "svm", "forest", "all"),
         ),
-    ] = "auto",
+    ] = "auto"
     search: Annotated[
         str, _choice("How widely to search β and settings.", "quick", "none", "paper")
-    ] = "quick",
+    ] = "quick"
     balance_classes: Annotated[
         bool, typer.Option("--balance-classes", help="Weigh all classes equally.")
-    ] = False,
+    ] = False
     oversample: Annotated[
         bool, typer.Option("--oversample", help="Add KMeansSMOTE rows to small classes.")
-    ] = False,
-    loss: Annotated[str, _choice("For label sets and federated runs.", "log", "unbiased")] = "log",
-    device: OptionalDevice = None,
-    seed: Seed = None,
-) -> "Training":
-    from inpp.models.bundle.card import Training
-
-    fields = {"learner": learner, "search": search, "loss": loss, "seed": seed} | (
-        {"device": device} if device else {}
-    )
-    flags = {"balance_classes": balance_classes, "oversample": oversample}
-    return Training.parse(fields | flags, "The choice of options")
+    ] = False
+    loss: Annotated[str, _choice("For label sets and federated runs.", "log", "unbiased")] = "log"
+    device: OptionalDevice = None
+    seed: Seed = None
 
 
-with_reading = option_group("reading", _reading)
-with_encoding = option_group("encoding", _encoding)
-with_terms = option_group("terms", _terms)
-with_training = option_group("training", _training)
+def _reading(given: "ReadingKeywords") -> "ReadOptions":
+    from inpp.study.options import reading_of
+
+    return reading_of(given)
+
+
+def _encoding(given: "EncodingKeywords") -> "Encoding":
+    from inpp.study.options import encoding_of
+
+    return encoding_of(given)
+
+
+with_reading = option_group("reading", ReadingFlags, build=_reading)
+with_encoding = option_group("encoding", EncodingFlags, build=_encoding)

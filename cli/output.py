@@ -2,23 +2,14 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-from rich.table import Table
-from rich.text import Text
 
-if TYPE_CHECKING:
-    from inpp.reports.scores.figures import Grid
-
-
-def plain(text: str) -> str:
-    """Text from a file or a peer, without the control characters that would steer a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text)
+from inpp.reports.text import Part, lines_of, plain
 
 
 def say(*lines: str) -> None:
@@ -31,29 +22,12 @@ def warn(*lines: str) -> None:
         print(plain(line), file=sys.stderr)
 
 
-def report(as_json: bool, fields: dict[str, Any], *lines: str) -> None:
-    """One JSON object, or else lines for people."""
+def report(as_json: bool, fields: dict[str, Any], *parts: Part) -> None:
+    """One JSON object, or else lines and tables for people."""
     if as_json:
         print(json.dumps(fields, indent=2))
     else:
-        say(*lines)
-
-
-def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    grid = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for row in rows:
-        grid.add_row(*(Text(plain(str(cell))) for cell in row))
-    for column in grid.columns:
-        column.overflow = "fold"
-    console = Console(color_system=None, width=None if sys.stdout.isatty() else 160)
-    with console.capture() as captured:
-        console.print(grid)
-    return "\n".join(line.rstrip() for line in captured.get().splitlines())
-
-
-def grid_lines(grid: "Grid") -> list[str]:
-    """A table between blank lines, with its footnotes. One without rows is left out."""
-    return ["", table(grid.headers, grid.rows), *grid.footnotes, ""] if grid.rows else []
+        say(*lines_of(parts))
 
 
 @contextmanager

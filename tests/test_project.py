@@ -22,6 +22,7 @@ FOLDERS = (
     "protocol",
     "reports",
     "storage",
+    "study",
     "tables",
 )
 

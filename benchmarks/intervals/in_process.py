@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from inpp.cli.trial.inputs import TrialInputs, prepare
 from inpp.models.bundle.card import FitReport, Training
 from inpp.models.ensemble import Ensemble
 from inpp.models.evaluation import accuracy
 from inpp.models.mviiie.joint import train_jointly
 from inpp.privacy.encoders import Batch, assemble, encode
 from inpp.privacy.randomness import Randomness
+from inpp.study.trial.inputs import TrialInputs, prepare
 from inpp.tables import Encoding, Records, Release
 from inpp.tables.reading import InferOptions
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inpp.cli.federation import with_federation
+from inpp.cli.federation import FederationFlags
 from inpp.cli.logs import start_log
 from inpp.cli.options import (
     DEFAULT_HOME,
@@ -21,21 +21,19 @@ from inpp.cli.options import (
     Overwrite,
     Q,
     RoleName,
+    TrainingFlags,
     WithParent,
+    option_group,
     with_encoding,
-    with_training,
 )
 from inpp.cli.output import progress_bar, report, warn
 
 if TYPE_CHECKING:
-    from inpp.models.bundle.card import Training
-    from inpp.models.bundle.federation import Federation
     from inpp.parties.computation.operator_client import OperatorClient
+    from inpp.study.options import TrainingKeywords
     from inpp.tables import Encoding
 
 app = typer.Typer(help="Run a study, as its operator.")
-
-_SCORE_SECONDS = 30
 
 
 @app.command()
@@ -114,10 +112,10 @@ def invite(
     as_json: Json = False,
 ) -> None:
     """Write a single-use invite for a party. The file is a secret."""
-    from inpp.cli.destinations import check_outputs, kinds
     from inpp.parties.computation.store import members
     from inpp.parties.computation.store.home import ComputeHome
     from inpp.protocol.identity import Role
+    from inpp.study.destinations import check_outputs, kinds
 
     out = out or Path(f"{name}.invite")
     check_outputs({out: kinds.INVITE}, overwrite=overwrite)
@@ -169,11 +167,9 @@ def request(
 
 
 @app.command()
-@with_federation
-@with_training
+@option_group("options", TrainingFlags, FederationFlags)
 def train(
-    training: "Training",
-    federation: "Federation | None",
+    options: "TrainingKeywords",
     wait: Annotated[bool, typer.Option(help="Follow the job until it ends.")] = True,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
@@ -182,37 +178,11 @@ def train(
 
     Model 1 is trained on D_EN, and fine-tuned on D_IN into Model 2.
     """
-    from inpp.cli.status import (
-        describe_absences,
-        describe_contributors,
-        describe_scores,
-        model_fields,
-    )
-    from inpp.protocol.messages import as_dict
-    from inpp.reports.wording import describe_labels
+    from inpp.study import Operator
 
-    operator = _operator(home)
-    released = None if federation else operator.status()
-    if released:
-        warn(*describe_absences(released))
-    job = operator.submit(training.model_copy(update={"federation": federation}))
-    if not wait:
-        report(as_json, as_dict(job), f"Queued job {job.id}.")
-        return
-    warn(f"Queued job {job.id}. It goes on if you leave; `inpp compute cancel {job.id}` ends it.")
     with progress_bar() as progress:
-        job = operator.follow(job, progress)
-        progress("waiting for the owners' scores", 1)
-        model = operator.await_scores(job.models[-1], _SCORE_SECONDS)
-    report(
-        as_json,
-        as_dict(job)
-        | {"model": model.id}
-        | model_fields(model, "scores", "holdout_accuracy", "holdout", "not_scored"),
-        f"Trained {' and '.join(job.models)} on {describe_contributors(model, released)}.",
-        *(describe_labels(job.labels) if job.HasField("labels") else ()),
-        *describe_scores(model),
-    )
+        result = Operator(home).train(wait=wait, progress=progress, on_note=warn, **options)
+    report(as_json, result.summary, *result.parts)
 
 
 @app.command()
@@ -224,9 +194,10 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show the parties, pending approvals, jobs and models."""
-    from inpp.cli.status import describe_status, watch_status
+    from inpp.cli.watching import watch_status
     from inpp.parties.lifetime import until_stopped
     from inpp.protocol.messages import as_dict
+    from inpp.reports.status import describe_status
 
     if watch:
         with until_stopped():
@@ -252,8 +223,8 @@ def cancel(
 
 
 def _operator(home: Path) -> "OperatorClient":
-    from inpp.cli.homes import membership_in
     from inpp.parties.computation.operator_client import OperatorClient
     from inpp.protocol.identity import Role
+    from inpp.study.homes import membership_in
 
     return OperatorClient(membership_in(home, Role.OPERATOR))

@@ -5,19 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from inpp import study
 from inpp.cli.commands.predict import Signer
-from inpp.cli.options import Json, Overwrite, PersonColumn, with_reading
-from inpp.cli.output import grid_lines, report, warn
+from inpp.cli.options import Json, Overwrite, PersonColumn, ReadingFlags, option_group
+from inpp.cli.output import report, warn
 
 if TYPE_CHECKING:
-    from inpp.tables.reading import ReadOptions
+    from inpp.study.options import ReadingKeywords
 
 
-@with_reading
+@option_group("options", ReadingFlags)
 def evaluate(
     model: Path,
     file: Path,
-    reading: "ReadOptions",
+    options: "ReadingKeywords",
     by: Annotated[
         str | None, typer.Option(metavar="COL", help="Repeat it for each site or subgroup.")
     ] = None,
@@ -44,33 +45,17 @@ def evaluate(
 
     Every figure has a 95% interval. Use rows that the model did not learn from.
     """
-    from inpp.cli.destinations import check_outputs, kinds
-    from inpp.models import Bundle
-    from inpp.models.evaluation.files import answer_file
-    from inpp.reports.scores import evaluation as words
-    from inpp.reports.scores.figures import describe_independence
-
-    if out:
-        check_outputs({out: kinds.EVALUATION}, overwrite=overwrite, inputs=[model, file])
-    reading = reading.model_copy(update={"person_column": person_column})
-    answers = answer_file(Bundle.load(model, signer), file, reading, by)
-    result = answers.evaluate(positive, threshold)
-    warn(*result.notes)
-    if out:
-        from inpp.reports.scores.page import write_evaluation  # loads matplotlib
-
-        write_evaluation(out, answers, result)
-    report(
-        as_json,
-        result.model_dump(mode="json") | {"out": out and str(out)},
-        words.describe_rows(result),
-        *grid_lines(words.figure_grid(result)),
-        *words.describe_calibration(result),
-        words.describe_guessing(result),
-        words.describe_calls(result),
-        *describe_independence(result),
-        *(grid_lines(words.class_grid(result)) if result.classes else ()),
-        *grid_lines(words.group_grid(result)),
-        *words.cautions(result),
-        *[f"Wrote {out}."] * bool(out),
+    result = study.evaluate(
+        model,
+        file,
+        by=by,
+        positive=positive,
+        threshold=threshold,
+        person_column=person_column,
+        out=out,
+        overwrite=overwrite,
+        signer=signer,
+        **options,
     )
+    warn(*result.notes)
+    report(as_json, result.summary, *result.parts)

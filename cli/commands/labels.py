@@ -57,8 +57,8 @@ def retract(home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
 
 
 def _labeller(home: Path) -> "Labeller":
-    from inpp.cli.homes import membership_in
     from inpp.parties.labeller.party import Labeller
     from inpp.protocol.identity import Role
+    from inpp.study.homes import membership_in
 
     return Labeller(home, membership_in(home, Role.LABELLER))

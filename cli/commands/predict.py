@@ -45,9 +45,9 @@ def card(
     as_json: Json = False,
 ) -> None:
     """Write a model's card as one HTML page."""
-    from inpp.cli.destinations import check_outputs, kinds
     from inpp.models import Bundle
     from inpp.reports.card import write_card
+    from inpp.study.destinations import check_outputs, kinds
 
     out = out or model.with_suffix(".html")
     check_outputs({out: kinds.CARD}, overwrite=overwrite, inputs=[model])

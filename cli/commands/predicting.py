@@ -55,7 +55,7 @@ class Predicting:
     as_json: Json = False
 
     def check_out(self, *inputs: Path, keepable: list[str] | None = None) -> None:
-        from inpp.cli.destinations import check_outputs, kinds
+        from inpp.study.destinations import check_outputs, kinds
 
         if self.out:
             outputs = {self.out: kinds.predictions(keepable)}
@@ -100,4 +100,4 @@ class Predicting:
             sys.stdout.write(to_csv(table.columns(probabilities)))
 
 
-with_predicting = option_group("predicting", Predicting)
+with_predicting = option_group("predicting", Predicting, build=lambda given: Predicting(**given))

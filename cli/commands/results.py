@@ -27,7 +27,7 @@ _FOR_A_BOX = (
 @app.command("list")
 def list_models(home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
     """List the study's models."""
-    from inpp.cli.status import describe_models, model_fields
+    from inpp.reports.status import describe_models, model_fields
 
     models = _party(home).models()
     report(as_json, {"models": [model_fields(model) for model in models]}, describe_models(models))
@@ -45,9 +45,9 @@ def fetch(
 
     MODEL is an id. By default it is the newest Model 2.
     """
-    from inpp.cli.destinations import check_outputs, kinds
     from inpp.reports.card import write_card
     from inpp.storage.files import write_atomically
+    from inpp.study.destinations import check_outputs, kinds
 
     card = out.parent / f"{out.name.removesuffix('.inpp')}.html"
     check_outputs({out: kinds.MODEL, card: kinds.CARD}, overwrite=overwrite)
@@ -108,11 +108,11 @@ def export(
     MODEL is an id or a file, by default the newest Model 2. The result is run in onnxruntime, and
     checked against `inpp predict`.
     """
-    from inpp.cli.destinations import check_outputs, kinds
     from inpp.models import Bundle
     from inpp.models.bundle.onnx_export import TOLERANCE, export_onnx, feature_names
     from inpp.storage.errors import quoted
     from inpp.storage.files import write_atomically
+    from inpp.study.destinations import check_outputs, kinds
 
     is_file = Path(model).is_file() or model.endswith(".inpp")
     check_outputs({out: kinds.ONNX}, overwrite=overwrite, inputs=[Path(model)] * is_file)
@@ -136,9 +136,9 @@ def export(
 
 
 def _party(home: Path) -> "ResultsParty":
-    from inpp.cli.homes import membership_in
     from inpp.parties.results.party import ResultsParty
     from inpp.protocol.identity import Role
+    from inpp.study.homes import membership_in
 
     return ResultsParty(home, membership_in(home, Role.RESULTS, Role.OPERATOR, Role.INPUT))
 

@@ -50,7 +50,7 @@ def infer(
     as_json: Json = False,
 ) -> None:
     """Draft a schema from your own tables."""
-    from inpp.cli.destinations import check_outputs, kinds
+    from inpp.study.destinations import check_outputs, kinds
     from inpp.tables.reading import InferOptions, infer_schema, read_table
 
     check_outputs({out: kinds.SCHEMA}, overwrite=overwrite, inputs=files)
@@ -69,7 +69,7 @@ def merge(
     as_json: Json = False,
 ) -> None:
     """Join owners' drafts into one schema, without their data."""
-    from inpp.cli.destinations import check_outputs, kinds
+    from inpp.study.destinations import check_outputs, kinds
     from inpp.tables import Schema
     from inpp.tables.merge import merge_schemas
 

@@ -1,53 +1,44 @@
 """`inpp simulate` and `inpp demo`."""
 
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inpp.cli.federation import with_federation
+from inpp import study
+from inpp.cli.federation import FederationFlags
 from inpp.cli.options import (
     Category,
     Device,
     Drop,
+    EncodingFlags,
     Json,
     Keep,
     Label,
+    LabelFlags,
     PersonColumn,
+    ReadingFlags,
     Seed,
-    with_encoding,
-    with_reading,
-    with_terms,
-    with_training,
+    TrainingFlags,
+    option_group,
 )
 from inpp.cli.output import progress_bar, report, warn
 
 if TYPE_CHECKING:
-    from inpp.models.bundle.card import Training
-    from inpp.models.bundle.federation import Federation
-    from inpp.privacy.label_sets import LabelTerms
-    from inpp.tables import Encoding
-    from inpp.tables.reading import ReadOptions
+    from inpp.study.simulating import SimulateKeywords
 
 ReplaceTrial = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier trial in DIR.")]
 
 
-@with_reading
-@with_federation
-@with_training
-@with_terms
-@with_encoding
+@option_group("options", EncodingFlags, LabelFlags, TrainingFlags, FederationFlags, ReadingFlags)
 def simulate(
     files: Annotated[list[Path], typer.Argument(metavar="TRAIN...")],
     label: Label,
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="For the model, its card and the homes.")
     ],
-    encoding: "Encoding",
-    terms: "LabelTerms",
-    training: "Training",
-    federation: "Federation | None",
-    reading: "ReadOptions",
+    options: "SimulateKeywords",
     test: Annotated[
         Path | None, typer.Option(help="Rows to test on. [default: each owner holds 10% out]")
     ] = None,
@@ -64,8 +55,8 @@ def simulate(
             metavar="ALPHA", help="Deal each class by Dirichlet(ALPHA); lower is more uneven."
         ),
     ] = None,
-    schema_file: Annotated[
-        Path | None, typer.Option("--schema", help="Use this schema instead of inferring one.")
+    schema: Annotated[
+        Path | None, typer.Option(help="Use this schema instead of inferring one.")
     ] = None,
     drop: Drop = None,
     keep: Keep = None,
@@ -87,32 +78,30 @@ def simulate(
 
     Every party is a process of its own. Given several files, each is an owner.
     """
-    from inpp.cli.trial.inputs import prepare
-    from inpp.cli.trial.labelling import Labelling
-    from inpp.cli.trial.run import Simulation
-    from inpp.cli.trial.summary import describe_trial
-    from inpp.tables.reading import InferOptions
-
-    training = training.model_copy(update={"federation": federation})
-    labelling = Labelling(terms, unlabelled, labellers)
-    read = *files, test, schema_file
-    trial = Simulation(out, encoding, training, labelling=labelling, overwrite=overwrite, read=read)
-    reading = reading.model_copy(update={"person_column": person_column})
-    options = InferOptions(label, encoding.k, drop or (), keep or (), category or (), reading)
-    inputs = prepare(
-        files,
-        options,
-        test=test,
-        owners=owners,
-        owner_column=owner_column,
-        schema_file=schema_file,
-        skew=skew,
-        seed=training.seed,
-    )
-    warn(*inputs.notes)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress_bar() as progress:
-        result = trial.run(inputs, progress, baselines=baselines)
-    report(as_json, result.summary, *describe_trial(result))
+        result = study.simulate(
+            files,
+            label=label,
+            out=out,
+            test=test,
+            owners=owners,
+            owner_column=owner_column,
+            skew=skew,
+            schema=schema,
+            drop=drop,
+            keep=keep,
+            category=category,
+            person_column=person_column,
+            unlabelled=unlabelled,
+            labellers=labellers,
+            baselines=baselines,
+            overwrite=overwrite,
+            progress=progress,
+            on_note=warn,
+            **options,
+        )
+    report(as_json, result.summary, *result.parts)
 
 
 def demo(
@@ -130,16 +119,19 @@ def demo(
     """
     import tempfile
 
-    from inpp.cli.trial import digits
-    from inpp.cli.trial.run import Simulation
-    from inpp.cli.trial.summary import describe_trial
     from inpp.models.bundle.card import Training
+    from inpp.study.results import Notes
+    from inpp.study.trial import digits
+    from inpp.study.trial.run import Simulation
     from inpp.tables import Encoding
 
     training = Training.parse({"device": device, "seed": seed}, "The choice of options")
     out = out or Path(tempfile.mkdtemp(prefix="inpp-demo-"))
     trial = Simulation(out, Encoding.of(), training, overwrite=overwrite)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress_bar() as progress:
-        result = trial.run(digits.prepare_digits(out, seed, overwrite), progress, baselines=False)
+        result = trial.run(
+            digits.prepare_digits(out, seed, overwrite), progress, Notes(warn), baselines=False
+        )
     lines = digits.show_one_record(Path(result.summary["homes"][0]))
-    report(as_json, result.summary, *lines, "", *describe_trial(result))
+    report(as_json, result.summary, *lines, "", *result.parts)

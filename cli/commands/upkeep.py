@@ -7,7 +7,8 @@ import typer
 
 from inpp.cli import output
 from inpp.cli.options import DEFAULT_HOME, Home, Json, Overwrite
-from inpp.cli.output import report, table, warn
+from inpp.cli.output import report, warn
+from inpp.reports.text import table
 
 _NEXT = (
     "An owner's data stays unused until its daemon connects, and a labeller's until it submits any "
@@ -40,9 +41,9 @@ def backup(
     as_json: Json = False,
 ) -> None:
     """Save the study in one file, even while it serves. The file is a secret."""
-    from inpp.cli.destinations import check_outputs, kinds
     from inpp.parties.computation.store.backup import back_up
     from inpp.parties.computation.store.home import ComputeHome
+    from inpp.study.destinations import check_outputs, kinds
 
     check_outputs({out: kinds.BACKUP}, overwrite=overwrite)
     files, warnings = back_up(ComputeHome(home), out, overwrite=overwrite)

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
-from inpp.cli.status import describe_models, describe_scores, model_fields
 from inpp.models.evaluation.joining import Judge
 from inpp.parties.input.personalising import Personalised
 from inpp.protocol.v1.models_pb2 import ClassScore, Model, Score
 from inpp.reports.card import write_card
 from inpp.reports.scores.comparisons import describe_loss, describe_rival
+from inpp.reports.status import describe_models, describe_scores, model_fields
 from tests.support.models import clinic_bundle
 from tests.support.pages import Page
 

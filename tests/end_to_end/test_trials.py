@@ -8,9 +8,9 @@ import psutil
 import pytest
 import torch
 
-from inpp.cli.trial.inputs import deal, prepare
 from inpp.models import Bundle
 from inpp.models.mviiie.joint import train_jointly
+from inpp.study.trial.inputs import deal, prepare
 from inpp.tables import InputError, Records
 from inpp.tables.reading import InferOptions, ReadOptions
 from tests.support.processes import eventually, inpp, inpp_json, invoke

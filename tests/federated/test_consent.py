@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from inpp.cli.federation import with_federation
 from inpp.federated.plan import RunPlan
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
@@ -11,6 +10,7 @@ from inpp.privacy.ledger.entries import (
     RunEntry,
 )
 from inpp.privacy.policy import Refusal
+from inpp.study.options import federation_of
 from inpp.tables import InputError
 from tests.support.study import set_policy
 from tests.support.tables import clinic
@@ -61,16 +61,13 @@ def test_a_job_that_could_only_fail_is_refused_at_once(study):
 
 
 def test_the_options_default_to_secure_and_explain_a_wrong_mix():
-    built = []
-    command = with_federation(lambda federation: built.append(federation))
-    defaults = {name: p.default for name, p in command.__signature__.parameters.items()}
-    for options in ({}, {"mode": "federated"}, {"mode": "federated", "aggregation": "plain"}):
-        command(**defaults | options)
+    given = {}, {"mode": "federated"}, {"mode": "federated", "aggregation": "plain"}
+    built = list(map(federation_of, given))
     assert built == [None, Federation(secure=True), Federation(secure=False)]
     for options, reason in (
         ({"rounds": 3}, "--rounds is for a federated run"),
         ({"mode": "federated", "min_clients": 2}, "secure aggregation needs 3 clients"),
-        ({"mode": "federated", "clients": ["a", "b"]}, "needs 3 clients, and names 2"),
+        ({"mode": "federated", "client": ["a", "b"]}, "needs 3 clients, and names 2"),
     ):
         with pytest.raises(InputError, match=reason):
-            command(**defaults | options)
+            federation_of(options)

@@ -3,13 +3,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from inpp.cli.checks.connection import _certificate_at
-from inpp.cli.homes import membership_in
 from inpp.parties.computation.store import members
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
 from inpp.protocol.channel import Denied, connect
 from inpp.protocol.client import get_study
 from inpp.protocol.identity import MEMBERSHIP_FILE, Membership, Role
+from inpp.study.homes import membership_in
 from tests.support.processes import eventually
 from tests.support.tables import clinic
 

@@ -38,7 +38,6 @@ def approve(
 
     You see its risk report first. The bytes that you approve are the bytes that are sent.
     """
-    from inpp.cli.destinations import check_outputs, kinds
     from inpp.cli.entries import set_page_aside
     from inpp.parties.input.advice import advise
     from inpp.parties.input.approval import proposals
@@ -47,6 +46,7 @@ def approve(
     from inpp.privacy.policy import Refusal
     from inpp.reports.review import describe_review, write_review
     from inpp.reports.risk.page import risk_page
+    from inpp.study.destinations import check_outputs, kinds
     from inpp.tables import InputError
 
     owner = OwnerHome(home)

@@ -11,7 +11,8 @@ from inpp.cli.options import (
     Json,
     Overwrite,
 )
-from inpp.cli.output import report, table, warn
+from inpp.cli.output import report, warn
+from inpp.reports.text import table
 
 
 def ledger(
@@ -58,9 +59,9 @@ def share_key(
     as_json: Json = False,
 ) -> None:
     """Write the key with which your labellers name your records. The file is a secret."""
-    from inpp.cli.destinations import check_outputs, kinds
     from inpp.parties.input import disclosing
     from inpp.parties.input.home import OwnerHome
+    from inpp.study.destinations import check_outputs, kinds
 
     owner = OwnerHome(home)
     out = out or Path(f"{owner.membership.name}.labelkey")

@@ -14,7 +14,8 @@ from inpp.cli.options import (
     Overwrite,
     Seed,
 )
-from inpp.cli.output import grid_lines, progress_bar, report, warn
+from inpp.cli.output import progress_bar, report, warn
+from inpp.reports.text import grid_lines
 
 
 def personalise(
@@ -30,12 +31,12 @@ def personalise(
     as_json: Json = False,
 ) -> None:
     """Tune the joint model on your raw rows. Sends nothing."""
-    from inpp.cli.destinations import check_outputs, kinds
     from inpp.parties.input import personalising
     from inpp.parties.input.home import OwnerHome
     from inpp.reports.scores import comparisons
     from inpp.reports.scores.evaluation import describe_guessing
     from inpp.storage.files import write_atomically
+    from inpp.study.destinations import check_outputs, kinds
 
     owner, out = OwnerHome(home), out or home / "personalised.inpp"
     check_outputs({out: kinds.MODEL}, overwrite=overwrite, inputs=[owner.table_path, test])

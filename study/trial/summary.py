@@ -3,23 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 
-from inpp.cli.output import grid_lines
-from inpp.cli.trial.scores import TrialScores
 from inpp.reports.scores import comparisons
 from inpp.reports.scores.evaluation import describe_guessing
+from inpp.reports.text import Part
 from inpp.reports.wording import percent
+from inpp.study.results import Result
+from inpp.study.trial.scores import TrialScores
 
 
-@dataclass(frozen=True, eq=False)
-class TrialResult:
-    """`summary` is what `--json` prints."""
-
-    summary: dict[str, Any]
+@dataclass(frozen=True, eq=False, repr=False)
+class TrialResult(Result):
     scores: TrialScores
 
 
-def describe_trial(result: TrialResult) -> list[str]:
-    summary, models, joining = result.summary, result.scores.models, result.scores.joining
+def describe_trial(summary: dict[str, Any], scores: TrialScores) -> list[Part]:
+    models, joining = scores.models, scores.joining
     is_federated, joint = summary["mode"] == "federated", models["joint"]
     titles = {
         "joint": "The federated model" if is_federated else "The joint model (Model 2)",
@@ -28,17 +26,17 @@ def describe_trial(result: TrialResult) -> list[str]:
         "same_pooled": "Raw rows pooled, same learner",
         "same_best_alone": "Best owner alone, same learner",
     }
-    lines = [
+    lines: list[Part] = [
         *comparisons.describe_test(joint),
         *[f"The positive class is {summary['positive']!r}."] * (summary["positive"] is not None),
-        *grid_lines(comparisons.model_grid({titles[name]: models[name] for name in models})),
+        comparisons.model_grid({titles[name]: models[name] for name in models}),
         f"{describe_guessing(joint)} Balanced accuracy {percent(summary['balanced_accuracy'])}.",
     ]
     if "pooled" in models:
         rival = f"{summary['pooled_learner']} on pooled raw rows"
         lines += [
             *comparisons.describe_rival(joint, models["pooled"], rival),
-            *grid_lines(comparisons.site_grid(joining, joint)),
+            comparisons.site_grid(joining, joint),
             "Alone is the better of logistic regression and boosting on a site's raw rows.",
             "It meets the joint model on all the test rows, so the gain's interval is paired.",
             *comparisons.describe_joining(joining, joint),

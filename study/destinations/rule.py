@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from inpp.cli.destinations.home_files import home_that_keeps
-from inpp.cli.destinations.kinds import Kind
 from inpp.storage.errors import InputError
+from inpp.study.destinations.home_files import home_that_keeps
+from inpp.study.destinations.kinds import Kind
 
 
 def check_outputs(

@@ -1,7 +1,6 @@
 """One trial, from empty homes to a scored model."""
 
 import json
-import signal
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,15 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from inpp.cli.destinations import kinds
-from inpp.cli.output import warn
-from inpp.cli.trial.folder import TrialFolder
-from inpp.cli.trial.inputs import TrialInputs
-from inpp.cli.trial.labelling import Labelling
-from inpp.cli.trial.processes import Processes
-from inpp.cli.trial.scores import Baselines, Split, score_trial, train_baselines
-from inpp.cli.trial.setup import Setup
-from inpp.cli.trial.summary import TrialResult
 from inpp.models import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress, part_of
@@ -27,6 +17,15 @@ from inpp.parties.input.home import OwnerHome
 from inpp.reports.scores.owners import score_fields
 from inpp.reports.wording import describe_labels
 from inpp.storage.files import write_atomically
+from inpp.study.destinations import kinds
+from inpp.study.results import Notes
+from inpp.study.trial.folder import TrialFolder
+from inpp.study.trial.inputs import TrialInputs
+from inpp.study.trial.labelling import Labelling
+from inpp.study.trial.processes import Processes
+from inpp.study.trial.scores import Baselines, Split, score_trial, train_baselines
+from inpp.study.trial.setup import Setup
+from inpp.study.trial.summary import TrialResult, describe_trial
 from inpp.tables import Encoding, InputError, Records
 
 _MODELS = ("model1.inpp", "model.inpp")
@@ -65,17 +64,18 @@ class Simulation:
             )
         self._folder.check()
 
-    def run(self, inputs: TrialInputs, progress: Progress, *, baselines: bool) -> TrialResult:
+    def run(
+        self, inputs: TrialInputs, progress: Progress, notes: Notes, *, baselines: bool
+    ) -> TrialResult:
         self._labelling.check(inputs.schema)
         if (federation := self._training.federation) and len(inputs.owners) < federation.quorum:
             raise InputError(
                 f"The run needs {federation.quorum} clients. Use more --owners, or "
                 "--aggregation plain."
             )
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         processes = Processes(self._homes / "logs")
         choices = self._encoding, self._training, self._labelling
-        setup = Setup(self._homes, inputs, *choices, processes)
+        setup = Setup(self._homes, inputs, *choices, processes, notes)
         self._folder.clear(setup.parties)
         with processes:
             operator, owned = setup.start_parties(progress)
@@ -85,7 +85,7 @@ class Simulation:
                 step, reached = part_of(progress, "", reached, 0.8), 0.8
                 raw = train_baselines(split, inputs.schema, self._training, step)
             job = operator.follow(job, part_of(progress, "", reached, 0.95))
-            warn(*(describe_labels(job.labels) if job.HasField("labels") else ()))
+            notes.add(*(describe_labels(job.labels) if job.HasField("labels") else ()))
             progress("The results party is fetching the models", 0.95)
             record = operator.await_scores(job.models[-1], _SCORE_SECONDS)
             for name, file in zip(job.models, _MODELS, strict=True):
@@ -113,7 +113,7 @@ class Simulation:
             "homes": [str((self._homes / name).resolve()) for name in record.owners],
         }
         write_atomically(self._out / "result.json", json.dumps(result, indent=2))
-        return TrialResult(result, scores)
+        return TrialResult(result, describe_trial(result, scores), notes, scores)
 
     def _split(self, inputs: TrialInputs, owned: dict[str, Records]) -> Split:
         """The rows keep the user's own labels, whatever the owners were given."""

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from inpp.cli.trial.inputs import ID_COLUMN
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
 from inpp.storage.files import write_atomically
+from inpp.study.trial.inputs import ID_COLUMN
 from inpp.tables import InputError, LabelSets, Records, Schema
 from inpp.tables.spelling import SET_COLUMN
 from inpp.tables.writing import name_sets, to_csv

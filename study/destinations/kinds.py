@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from inpp.cli.destinations.csv_files import holds_boxes, holds_predictions
+from inpp.study.destinations.csv_files import holds_boxes, holds_predictions
 from inpp.tables import Schema
 
 _HEAD_BYTES = 4096

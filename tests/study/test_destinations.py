@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from inpp.cli.destinations import check_outputs, kinds
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.protocol.identity import Role
+from inpp.study.destinations import check_outputs, kinds
 from inpp.tables import InputError
 from tests.support.models import publish
 from tests.support.processes import inpp, invoke

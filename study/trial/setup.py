@@ -6,11 +6,6 @@ from pathlib import Path
 
 import tomlkit
 
-from inpp.cli.output import warn
-from inpp.cli.trial.folder import STUDY, TABLE_FILE
-from inpp.cli.trial.inputs import ID_COLUMN, PERSON_COLUMN, TrialInputs, write_table
-from inpp.cli.trial.labelling import Labelling
-from inpp.cli.trial.processes import Processes
 from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress
 from inpp.parties.computation.operator_client import OperatorClient
@@ -25,6 +20,11 @@ from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.messages import OwnerState, Study
 from inpp.storage.files import write_atomically
+from inpp.study.results import Notes
+from inpp.study.trial.folder import STUDY, TABLE_FILE
+from inpp.study.trial.inputs import ID_COLUMN, PERSON_COLUMN, TrialInputs, write_table
+from inpp.study.trial.labelling import Labelling
+from inpp.study.trial.processes import Processes
 from inpp.tables import Encoding, InputError, Records
 
 _READY = (OwnerState.RELEASED, OwnerState.FEDERATED_ONLY)
@@ -39,6 +39,7 @@ class Setup:
     training: Training
     labelling: Labelling
     processes: Processes
+    notes: Notes
 
     @property
     def labellers(self) -> list[str]:
@@ -111,7 +112,9 @@ class Setup:
         said = {p.name: self.processes.messages(p.name, "WARNING", "ERROR") for p in owners}
         if not any(party.state in _READY for party in owners):
             raise InputError(f"No owner could release. {' '.join(said[owners[0].name][-1:])}")
-        warn(*(f"{name}: {message}" for name, messages in said.items() for message in messages))
+        self.notes.add(
+            *(f"{name}: {message}" for name, messages in said.items() for message in messages)
+        )
 
     def _label(self, labeller: str) -> None:
         home = self.homes / labeller

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from inpp.cli.destinations import check_outputs
-from inpp.cli.destinations.home_files import MARKS, is_home, is_home_file
-from inpp.cli.destinations.kinds import Kind
 from inpp.parties.computation.store.home import OPERATOR, ComputeHome
 from inpp.parties.input.home import Source
 from inpp.protocol.identity import Membership
 from inpp.storage.errors import InputError, quoted
 from inpp.storage.files import write_atomically
+from inpp.study.destinations import check_outputs
+from inpp.study.destinations.home_files import MARKS, is_home, is_home_file
+from inpp.study.destinations.kinds import Kind
 
 STUDY = "trial"
 TABLE_FILE = "table.parquet"

@@ -1,21 +1,13 @@
 """Parties, jobs and models, in words and tables."""
 
-import json
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rich.console import Console
-from rich.live import Live
-from rich.text import Text
-
-from inpp.cli.output import grid_lines, plain, table
-from inpp.protocol.channel import Unreachable
 from inpp.protocol.messages import OwnerState, as_dict, read_encoding
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
 from inpp.reports.scores import owners
+from inpp.reports.text import grid_lines, table
 from inpp.storage.errors import plural
 
 _LATEST = 10  # jobs and models; --json has them all
@@ -103,25 +95,6 @@ def describe_status(status: Status) -> list[str]:
         )
         lines += ["", table(("Job", "Learner", "State", ""), rows)]
     return [*lines, "", describe_models(status.models[-_LATEST:])]
-
-
-def watch_status(ask: Callable[[], Status], as_json: bool) -> None:
-    """Until interrupted: redrawn on a terminal, and elsewhere printed whenever it changes."""
-    terminal, shown = Console(), None
-    redraws = terminal.is_terminal and not as_json
-    with Live(console=terminal, auto_refresh=False) if redraws else nullcontext() as live:
-        while True:
-            try:
-                status = ask()
-                fields, lines = as_dict(status), describe_status(status)
-            except Unreachable as error:
-                fields, lines = {"error": str(error)}, [str(error)]
-            text = json.dumps(fields) if as_json else plain("\n".join([*lines, ""]))
-            if live:
-                live.update(Text(text), refresh=True)
-            elif text != shown:
-                print(shown := text, flush=True)
-            time.sleep(1)
 
 
 def _party(party: Party) -> tuple[str, ...]:

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.datasets import load_digits
 
-from inpp.cli.destinations import check_outputs, kinds
-from inpp.cli.trial.inputs import TrialInputs, prepare
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.storage.files import write_atomically
+from inpp.study.destinations import check_outputs, kinds
+from inpp.study.trial.inputs import TrialInputs, prepare
 from inpp.tables import Release
 from inpp.tables.reading import InferOptions
 from inpp.tables.writing import format_numbers, to_csv

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from inpp.cli.trial.folder import TrialFolder
 from inpp.parties.computation.store import members
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.lifetime import sole_daemon
 from inpp.protocol.identity import Role
+from inpp.study.trial.folder import TrialFolder
 from inpp.tables import InputError
 from inpp.tables.reading import ReadOptions
 from tests.support.processes import inpp, invoke

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from inpp.cli.trial.inputs import prepare
 from inpp.models import MvIIIEClassifier
 from inpp.models.evaluation.baselines import fit_baselines
+from inpp.study.trial.inputs import prepare
 from inpp.tables import InputError
 from inpp.tables.reading import InferOptions
 from tests.support.tables import CLASSES, PEOPLE, as_records, clinic_schema, infer, save, visits

@@ -1,0 +1,35 @@
+"""A study's status, kept up to date."""
+
+import json
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from inpp.protocol.channel import Unreachable
+from inpp.protocol.messages import as_dict
+from inpp.protocol.v1.study_pb2 import Status
+from inpp.reports.status import describe_status
+from inpp.reports.text import plain
+
+
+def watch_status(ask: Callable[[], Status], as_json: bool) -> None:
+    """Until interrupted: redrawn on a terminal, and elsewhere printed whenever it changes."""
+    terminal, shown = Console(), None
+    redraws = terminal.is_terminal and not as_json
+    with Live(console=terminal, auto_refresh=False) if redraws else nullcontext() as live:
+        while True:
+            try:
+                status = ask()
+                fields, lines = as_dict(status), describe_status(status)
+            except Unreachable as error:
+                fields, lines = {"error": str(error)}, [str(error)]
+            text = json.dumps(fields) if as_json else plain("\n".join([*lines, ""]))
+            if live:
+                live.update(Text(text), refresh=True)
+            elif text != shown:
+                print(shown := text, flush=True)
+            time.sleep(1)

@@ -1,0 +1,65 @@
+"""What the operator of a study does."""
+
+from pathlib import Path
+from typing import Unpack
+
+from inpp.models.progress import Progress, part_of
+from inpp.parties.computation.operator_client import OperatorClient
+from inpp.protocol.identity import Role
+from inpp.protocol.messages import as_dict
+from inpp.reports.status import (
+    describe_absences,
+    describe_contributors,
+    describe_scores,
+    model_fields,
+)
+from inpp.reports.wording import describe_labels
+from inpp.study.homes import membership_in
+from inpp.study.options import TrainingKeywords, training_of
+from inpp.study.results import Notes, OnNote, Result
+
+_SCORE_SECONDS = 30
+
+
+class Operator:
+    """`home` is the computation party's own, or that of a party invited as an operator."""
+
+    def __init__(self, home: Path) -> None:
+        self.home = home
+
+    def train(
+        self,
+        *,
+        wait: bool = True,
+        progress: Progress | None = None,
+        on_note: OnNote | None = None,
+        **options: Unpack[TrainingKeywords],
+    ) -> Result:
+        """Train a model on the releases, or federated. The job goes on if this is interrupted."""
+        training, notes = training_of(options), Notes(on_note)
+        client = self._client()
+        released = None if training.federation else client.status()
+        if released:
+            notes.add(*describe_absences(released))
+        job = client.submit(training)
+        if not wait:
+            return Result(as_dict(job), [f"Queued job {job.id}."], notes)
+        if on_note:
+            on_note(
+                f"Queued job {job.id}. It goes on if you leave; "
+                f"`inpp compute cancel {job.id}` ends it."
+            )
+        progress = part_of(progress, "", 0, 1)
+        job = client.follow(job, progress)
+        progress("waiting for the owners' scores", 1)
+        model = client.await_scores(job.models[-1], _SCORE_SECONDS)
+        scores = model_fields(model, "scores", "holdout_accuracy", "holdout", "not_scored")
+        parts = [
+            f"Trained {' and '.join(job.models)} on {describe_contributors(model, released)}.",
+            *(describe_labels(job.labels) if job.HasField("labels") else ()),
+            *describe_scores(model),
+        ]
+        return Result(as_dict(job) | {"model": model.id} | scores, parts, notes)
+
+    def _client(self) -> OperatorClient:
+        return OperatorClient(membership_in(self.home, Role.OPERATOR))
