@@ -13,7 +13,7 @@ from inpp.protocol.channel import Unreachable
 from inpp.protocol.messages import as_dict
 from inpp.protocol.v1.study_pb2 import Status
 from inpp.reports.status import describe_status
-from inpp.reports.text import plain
+from inpp.reports.text import lines_of, plain
 
 
 def watch_status(ask: Callable[[], Status], as_json: bool) -> None:
@@ -24,7 +24,7 @@ def watch_status(ask: Callable[[], Status], as_json: bool) -> None:
         while True:
             try:
                 status = ask()
-                fields, lines = as_dict(status), describe_status(status)
+                fields, lines = as_dict(status), lines_of(describe_status(status))
             except Unreachable as error:
                 fields, lines = {"error": str(error)}, [str(error)]
             text = json.dumps(fields) if as_json else plain("\n".join([*lines, ""]))

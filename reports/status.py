@@ -7,7 +7,8 @@ from inpp.protocol.messages import OwnerState, as_dict, read_encoding
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
 from inpp.reports.scores import owners
-from inpp.reports.text import grid_lines, table
+from inpp.reports.scores.figures import Grid
+from inpp.reports.text import Part
 from inpp.storage.errors import plural
 
 _LATEST = 10  # jobs and models; --json has them all
@@ -25,9 +26,10 @@ def describe_contributors(model: Model, status: Status | None) -> str:
     return f"{plural(sum(sizes), 'row')} from {names}" if all(sizes) else f"the data of {names}"
 
 
-def describe_scores(model: Model) -> list[str]:
-    lines = grid_lines(owners.owner_grid(model)) or ["No owner has scored it yet."]
-    return [*lines, *owners.describe_total(model), *owners.describe_absent(model)]
+def describe_scores(model: Model) -> list[Part]:
+    grid = owners.owner_grid(model)
+    scores = grid if grid.rows else "No owner has scored it yet."
+    return [scores, *owners.describe_total(model), *owners.describe_absent(model)]
 
 
 def describe_absences(status: Status) -> Iterator[str]:
@@ -46,9 +48,9 @@ def describe_absences(status: Status) -> Iterator[str]:
             yield f"{party.name!r}: {party.reason}"
 
 
-def describe_models(models: Sequence[Model]) -> str:
+def describe_models(models: Sequence[Model]) -> list[Part]:
     if not models:
-        return "There is no model yet."
+        return ["There is no model yet."]
 
     def remark(model: Model) -> str:
         events = [f"{', '.join(model.withdrawn)} withdrew"] * bool(model.withdrawn)
@@ -67,18 +69,19 @@ def describe_models(models: Sequence[Model]) -> str:
         )
         for m in models
     )
-    lines = [table(("Model", "Learner", "Created", "Owners", *owners.HEADERS, ""), rows)]
+    headers = "Model", "Learner", "Created", "Owners", *owners.HEADERS, ""
+    lines: list[Part] = [Grid(headers, list(rows))]
     if any(score.rows for model in models for score in model.scores):
         lines += ["Scores are on the rows that owners held out.", *owners.LEGEND]
     lines += [f"{m.id}: {line}" for m in models for line in owners.describe_absent(m)]
-    return "\n".join(lines)
+    return lines
 
 
-def describe_status(status: Status) -> list[str]:
-    lines = [f"The study {status.study!r} asks for {read_encoding(status.encoding)}.", ""]
-    lines.append(
-        table(("Party", "Role", "State", "Daemon", "Release"), map(_party, status.parties))
-    )
+def describe_status(status: Status) -> list[Part]:
+    lines: list[Part] = [
+        f"The study {status.study!r} asks for {read_encoding(status.encoding)}.",
+        Grid(("Party", "Role", "State", "Daemon", "Release"), list(map(_party, status.parties))),
+    ]
     lines += [f"Warning: {warning}" for warning in status.warnings]
     lines += [f"{party.name}: {party.reason}" for party in status.parties if party.reason]
     if pending := [p.name for p in status.parties if p.state == OwnerState.AWAITING_APPROVAL]:
@@ -93,8 +96,8 @@ def describe_status(status: Status) -> list[str]:
             )
             for j in status.jobs[-_LATEST:]
         )
-        lines += ["", table(("Job", "Learner", "State", ""), rows)]
-    return [*lines, "", describe_models(status.models[-_LATEST:])]
+        lines.append(Grid(("Job", "Learner", "State", ""), list(rows)))
+    return [*lines, "", *describe_models(status.models[-_LATEST:])]
 
 
 def _party(party: Party) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Sentences and tables as plain text."""
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
@@ -39,5 +40,6 @@ def grid_lines(grid: "Grid") -> list[str]:
 
 
 def lines_of(parts: Iterable[Part]) -> list[str]:
+    """With no blank line at either end, and never two in a row."""
     lines = (line for p in parts for line in ([p] if isinstance(p, str) else grid_lines(p)))
-    return list(map(plain, lines))
+    return re.sub(r"\n{3,}", "\n\n", plain("\n".join(lines))).strip("\n").splitlines()

@@ -30,7 +30,7 @@ def list_models(home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
     from inpp.reports.status import describe_models, model_fields
 
     models = _party(home).models()
-    report(as_json, {"models": [model_fields(model) for model in models]}, describe_models(models))
+    report(as_json, {"models": [model_fields(model) for model in models]}, *describe_models(models))
 
 
 @app.command()

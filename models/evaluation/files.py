@@ -77,7 +77,7 @@ class Answers:
 
 
 def answer_file(
-    bundle: Bundle, path: Path, reading: ReadOptions | None = None, by: str | None = None
+    bundle: Bundle, path: Path | RawTable, reading: ReadOptions | None = None, by: str | None = None
 ) -> Answers:
     """Predict the rows that have labels. `notes` counts and names the others."""
     schema, reading = bundle.schema, reading or ReadOptions()

@@ -23,7 +23,7 @@ _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(
-    path: Path,
+    path: Path | RawTable,
     expected: Sequence[str],
     options: ReadOptions | None = None,
     *,
@@ -40,8 +40,9 @@ def read_table(
     def has_header(rows: list[list[str]]) -> bool:
         return find_header(rows, headers) is not None
 
-    start = check_readable(path)
-    if start in _WORKBOOK_STARTS:
+    if isinstance(path, RawTable):  # a DataFrame's cells
+        table = path
+    elif (start := check_readable(path)) in _WORKBOOK_STARTS:
         sheet = read_sheet(path, options.sheet, has_header)
         table = tabulate(str(path), sheet, headers, options.columns, keep_lone_ids=keep_lone_ids)
         table = replace(table, likely_decimal=".", typed=typed_columns(sheet, table.rows))

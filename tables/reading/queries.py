@@ -54,7 +54,7 @@ class Queries:
 
 
 def read_queries(
-    path: Path, schema: Schema, options: ReadOptions, *, allow_absent: bool = False
+    path: Path | RawTable, schema: Schema, options: ReadOptions, *, allow_absent: bool = False
 ) -> Queries:
     """Labels are not read. A record that has only its id is kept, and each other line counted."""
     table = read_table(path, [*schema.names, schema.label], options, keep_lone_ids=True)

@@ -12,6 +12,7 @@ from inpp.protocol.v1.models_pb2 import ClassScore, Model, Score
 from inpp.reports.card import write_card
 from inpp.reports.scores.comparisons import describe_loss, describe_rival
 from inpp.reports.status import describe_models, describe_scores, model_fields
+from inpp.reports.text import lines_of
 from tests.support.models import clinic_bundle
 from tests.support.pages import Page
 
@@ -30,8 +31,9 @@ MODEL = Model(
 
 def test_a_score_comes_with_its_rows_an_interval_guessing_and_who_is_missing(tmp_path):
     write_card(tmp_path / "card.html", clinic_bundle("svm"), MODEL)
-    trained = "\n".join(describe_scores(MODEL))
-    for text in (trained, describe_models([MODEL]), Page(tmp_path / "card.html").text):
+    trained = "\n".join(lines_of(describe_scores(MODEL)))
+    listed = "\n".join(lines_of(describe_models([MODEL])))
+    for text in (trained, listed, Page(tmp_path / "card.html").text):
         assert re.search(r"100\s*93.0% \(86.3 to 96.6\)\s*93.0%", text)
         assert "Not scored by east. It has not answered." in text
         assert "Not scored by south. The owner holds no rows out." in text
