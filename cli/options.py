@@ -141,6 +141,17 @@ Q = Annotated[
 ]
 
 
+RecordEpsilon = Annotated[
+    float | None,
+    typer.Option(
+        metavar="E",
+        help="Differential privacy for each person: what this request costs. "
+        "[default: 3 for the preset private]",
+    ),
+]
+Delta = Annotated[float | None, typer.Option(metavar="D", help="Its δ. [default: 1e-6]")]
+
+
 @dataclass
 class EncodingFlags:
     preset: PresetName = "balanced"

@@ -13,6 +13,7 @@ from inpp.storage.documents import Document
 from inpp.storage.errors import Problems
 from inpp.storage.values import Stable
 from inpp.tables import Encoding, InputError, Preset, Schema
+from inpp.tables.guarantee import USUAL_DELTA, Delta, Guarantee, RecordEpsilon
 from inpp.tables.spelling import Vocabulary, interval_name
 
 Ceiling = Annotated[float, Field(ge=0, le=1, strict=True)]
@@ -56,6 +57,8 @@ class Policy(Document, Stable):
     max_class_certain: Ceiling | None = None
     max_singling_out: Ceiling | None = None
     max_label_inferred: Ceiling | None = None
+    record_epsilon: Annotated[RecordEpsilon, Field(strict=True)] | None = None
+    delta: Annotated[Delta, Field(strict=True)] = USUAL_DELTA
 
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
@@ -76,8 +79,17 @@ class Policy(Document, Stable):
         return {"labels": "hidden" if terms.hidden else "exact", **given}
 
     @property
+    def cap(self) -> Guarantee | None:
+        """On all that the home ever computes from rows and sends."""
+        return Guarantee.of(self.record_epsilon, self.delta) if self.record_epsilon else None
+
+    @property
+    def is_capped(self) -> bool:
+        return self.record_epsilon is not None
+
+    @property
     def allows_scoring(self) -> bool:
-        return self.holdout_scoring and self.labels == "exact"
+        return self.holdout_scoring and self.labels == "exact" and not self.is_capped
 
     @property
     def ceilings(self) -> dict[str, float]:

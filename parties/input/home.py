@@ -10,7 +10,14 @@ from inpp.privacy.drafting import Draft
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.chain import BrokenLedger, E, Ledger
 from inpp.privacy.ledger.changes import Changes
-from inpp.privacy.ledger.entries import DECISIONS, BatchEntry, Entry, ErasureEntry, WithdrawalEntry
+from inpp.privacy.ledger.entries import (
+    DECISIONS,
+    BatchEntry,
+    ChargeEntry,
+    Entry,
+    ErasureEntry,
+    WithdrawalEntry,
+)
 from inpp.privacy.ledger.expected import Expected, name_marks
 from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.matching import MatchedTable
@@ -157,7 +164,7 @@ class OwnerHome:
         """Add entries about the present study, all or none."""
         about = {"study": self.membership.study, "recipient": self.recipient}
         self.ledger.append(*(entry.model_copy(update=about) for entry in entries))
-        lasting = self.ledger.entries(BatchEntry, ErasureEntry)
+        lasting = self.ledger.entries(BatchEntry, ChargeEntry, ErasureEntry)
         self.expect(mark for entry in lasting for mark in entry.accounts_for())
 
     @property
@@ -207,11 +214,14 @@ class OwnerHome:
         source, own = self.source, MatchedTable.schema_for(schema, cohorts)
         table = read_table(Path(source.path), [*own.names, own.label], source.reading)
         records = bind(table, own, source.reading, keep_unlabelled=policy.keeps_unlabelled)
-        # These never leave, even if the schema lists them as features.
-        keys = filter(None, (source.reading.id_column, source.reading.person_column))
+        return self.match(records, own, cohorts, policy), self.safeguards(policy, own, table.names)
+
+    def safeguards(self, policy: Policy, schema: Schema, own_columns: Iterable[str]) -> Safeguards:
+        """Ids never leave, even if the schema lists them as features."""
+        reading = self.source.reading
+        keys = filter(None, (reading.id_column, reading.person_column))
         policy = policy.model_copy(update={"never_release": (*policy.never_release, *keys)})
-        safeguards = policy.safeguards(own, source.reading.column_map, table.names)
-        return self.match(records, own, cohorts, policy), safeguards
+        return policy.safeguards(schema, reading.column_map, own_columns)
 
     def read_changes(self, cohorts: list[Cohort]) -> tuple[Changes, Safeguards]:
         """The table against the ledger, even while the study asks for what it must refuse."""

@@ -12,14 +12,21 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import ValidationError
 
-from inpp.privacy.ledger.entries import KINDS, BatchEntry, Entry, ReleaseEntry
+from inpp.privacy.ledger.entries import (
+    KINDS,
+    BatchEntry,
+    ChargeEntry,
+    Entry,
+    PeopleEntry,
+    ReleaseEntry,
+)
 from inpp.storage.database import Database, NoDatabase
 from inpp.storage.files import write_atomically
 from inpp.storage.values import canonical_json, timestamp
 from inpp.tables import InppError
 
 E = TypeVar("E", bound=Entry)
-WithFile = BatchEntry | ReleaseEntry
+WithFile = BatchEntry | ReleaseEntry | PeopleEntry | ChargeEntry
 
 _FORMAT_1 = """
 CREATE TABLE entries (
@@ -135,7 +142,7 @@ class Ledger:
         """Check the chain, every signature and every attachment."""
         entries = self.entries(Entry)
         for entry in entries:
-            if isinstance(entry, WithFile):
+            if isinstance(entry, WithFile) and entry.file:
                 with self.opened(entry):
                     pass
             if isinstance(entry, ReleaseEntry) and entry.report:

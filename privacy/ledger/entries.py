@@ -9,6 +9,7 @@ from inpp.privacy.holdout import HoldoutScore
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.ledger.expected import (
     batch_mark,
+    charge_mark,
     erasure_mark,
     name_marks,
     release_mark,
@@ -18,6 +19,8 @@ from inpp.privacy.ledger.expected import (
 from inpp.storage.errors import plural
 from inpp.storage.values import Value
 from inpp.tables import Encoding, Release, Schema
+
+KnownBy = Literal["person", "id", "content"]
 
 _STAMP = ("number", "time", "hash", "signature")
 
@@ -49,6 +52,10 @@ class Entry(Value):
     def accounts_for(self) -> tuple[str, ...]:
         """What it shows the ledger to know, of all that `privacy.ledger.expected` may ask about."""
         return ()
+
+    def unprotected(self) -> str:
+        """What it let leave that was computed from rows without noise, in a few plain words."""
+        return ""
 
     def describe(self) -> str:
         """For a steward."""
@@ -123,6 +130,9 @@ class ReleaseEntry(Entry):
     def accounts_for(self) -> tuple[str, ...]:
         return (release_mark(self.digest),)
 
+    def unprotected(self) -> str:
+        return "boxes and label sets" if self.label_sets else "boxes"
+
     def describe(self) -> str:
         return (
             f"{self.digest[:12]}: {self.en_boxes:,} + {self.in_boxes:,} boxes "
@@ -131,6 +141,59 @@ class ReleaseEntry(Entry):
             + " with pseudonyms" * self.pseudonyms
             + "; its risk report is kept" * bool(self.report)
         )
+
+
+class PeopleEntry(Entry):
+    """A batch: people who are charged together from now on. Its file is their `PeopleKeys`.
+
+    They start at the cost `inherited`. If it `replaces` the earlier batches, those are read no
+    more. `salt` keeps the hashes of later entries, which a server sees, from telling of rows.
+    """
+
+    KIND = "people"
+
+    file: str
+    rows: int
+    people: int
+    known_by: KnownBy
+    schema_hash: str
+    inherited: float
+    replaces: bool
+    salt: str
+
+    def can_find(self, known_by: KnownBy, schema_hash: str) -> bool:
+        """Whether a table that is read so has the same keys for the same people."""
+        is_alike = known_by != "content" or schema_hash == self.schema_hash
+        return known_by == self.known_by and is_alike
+
+    def describe(self) -> str:
+        nouns = ("person", "people") if self.known_by == "person" else ("row", "rows")
+        before = "; they may have been counted before, and start from what was spent"
+        return f"a batch of {plural(self.people, *nouns)}" + before * bool(self.inherited)
+
+
+class ChargeEntry(Entry):
+    """Each of `batches`, which count from 0, pays `rho` for the noise that answers `question`.
+
+    Its file is the noisy values. There is none for a federated run, which is paid for ahead.
+    """
+
+    KIND = "charge"
+
+    question: str
+    purpose: str
+    rho: float
+    batches: tuple[int, ...]
+    seeded: bool
+    file: str = ""
+
+    def accounts_for(self) -> tuple[str, ...]:
+        return (charge_mark(self.hash, self.rho),)
+
+    def describe(self) -> str:
+        batches = ", ".join(str(batch + 1) for batch in self.batches)
+        seeded = "; seeded, so no guarantee holds" * self.seeded
+        return f"{self.purpose}: ρ = {self.rho:.4g} from batch {batches}{seeded}"
 
 
 class ReceiptEntry(Entry):
@@ -151,6 +214,9 @@ class ScoreEntry(Entry):
     bundle: str
     counts: HoldoutScore | None = None
     declined: str = ""
+
+    def unprotected(self) -> str:
+        return "scores on held-out rows" * bool(self.counts)
 
     def describe(self) -> str:
         if self.counts:
@@ -192,6 +258,9 @@ class ErasureEntry(Entry):
 
     `privacy.ledger.boxes` numbers both. `boxes` counts those of D_EN and D_IN. It is sent only if
     it `concerns_study`: the study has had those boxes, or a federated run has.
+
+    `counted_rows` are of the batches of people, numbered through them all. Every tally that read
+    one of their `batches` goes.
     """
 
     KIND = "erasure"
@@ -201,6 +270,8 @@ class ErasureEntry(Entry):
     people: int
     boxes: int
     concerns_study: bool
+    counted_rows: tuple[int, ...] = ()
+    batches: tuple[int, ...] = ()
 
     def accounts_for(self) -> tuple[str, ...]:
         return (erasure_mark(self.hash),)
@@ -242,6 +313,9 @@ class RunEntry(Entry):
     def accounts_for(self) -> tuple[str, ...]:
         return (run_mark(self.job, self.recipient),) if self.plan else ()
 
+    def unprotected(self) -> str:
+        return "federated updates" * bool(self.plan)
+
     def describe(self) -> str:
         return self.summary
 
@@ -255,6 +329,9 @@ class FreshStartEntry(Entry):
 
     def accounts_for(self) -> tuple[str, ...]:
         return self.forgone
+
+    def unprotected(self) -> str:
+        return "whatever a lost ledger held"
 
     def describe(self) -> str:
         return f"the steward started afresh, without {name_marks(self.forgone) or 'the old ledger'}"

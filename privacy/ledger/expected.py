@@ -12,6 +12,7 @@ from inpp.storage.errors import plural
 
 _NOUNS = {
     "batch": ("batch of grouped rows", "batches of grouped rows"),
+    "charge": ("charge to the budget", "charges to the budget"),
     "erasure": ("erasure", "erasures"),
     "release": ("release", "releases"),
     "run": ("federated run", "federated runs"),
@@ -29,6 +30,19 @@ class Expected(Document):
 
 def batch_mark(file: str) -> str:
     return f"batch {file}"
+
+
+def charge_mark(mark: str, rho: float) -> str:
+    return f"charge {mark} {rho!r}"
+
+
+def cost_in(mark: str) -> float:
+    """So that losing a ledger does not fill the budget again.
+
+    >>> cost_in(charge_mark("ab", 0.25)), cost_in(release_mark("cd"))
+    (0.25, 0.0)
+    """
+    return float(mark.split()[2]) if mark.startswith("charge ") else 0.0
 
 
 def erasure_mark(mark: str) -> str:

@@ -28,6 +28,7 @@ def read_table(
     options: ReadOptions | None = None,
     *,
     keep_lone_ids: bool = False,
+    row_by_row: bool = False,
 ) -> RawTable:
     """A file's cells as text. `expected` are some column names by which to know the header.
 

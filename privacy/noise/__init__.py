@@ -1,0 +1,1 @@
+"""Differential privacy: the noise, what it costs, and the budget that pays for it."""

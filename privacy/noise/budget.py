@@ -1,0 +1,93 @@
+"""What each batch of people has been charged, by the ledger, and what a policy's cap leaves."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from inpp.privacy.ledger.entries import ChargeEntry, Entry, FreshStartEntry, PeopleEntry, RunEntry
+from inpp.privacy.ledger.expected import cost_in
+from inpp.privacy.noise.cost import epsilon_of, rho_of
+from inpp.privacy.policy import Policy, Refusal
+from inpp.tables.guarantee import Spending
+
+_DECIMALS = 1e4
+_CRUMB = 1e-6  # of the cap: what rounding leaves when all is spent
+
+
+def run_question(run: str) -> str:
+    """What a private federated run is charged under."""
+    return f"run {run}"
+
+
+@dataclass(frozen=True, eq=False)
+class Budget:
+    """`entries` are the whole ledger's, of every study. Costs are ρ, and so add."""
+
+    entries: Sequence[Entry]
+    policy: Policy
+
+    @property
+    def batches(self) -> list[PeopleEntry]:
+        return [entry for entry in self.entries if isinstance(entry, PeopleEntry)]
+
+    @property
+    def charges(self) -> list[ChargeEntry]:
+        return [entry for entry in self.entries if isinstance(entry, ChargeEntry)]
+
+    def dearest(self, batches: Iterable[int] | None = None) -> float:
+        """The most that this ledger has charged anyone in these batches, or in any."""
+        costs = [batch.inherited for batch in self.batches]
+        for charge in self.charges:
+            for batch in charge.batches:
+                costs[batch] += charge.rho
+        return max(costs if batches is None else (costs[batch] for batch in batches), default=0)
+
+    def spent(self, batches: Iterable[int] | None = None) -> float:
+        """Whom a lost ledger had charged is not known, so everyone bears that too."""
+        starts = (entry for entry in self.entries if isinstance(entry, FreshStartEntry))
+        lost = {mark for start in starts for mark in start.forgone}
+        return self.dearest(batches) + sum(map(cost_in, lost))
+
+    def left(self, batches: Iterable[int] | None = None) -> float:
+        if (cap := self.policy.cap) is None:
+            return math.inf
+        left = rho_of(cap) - self.spent(batches)
+        return left if left > _CRUMB * rho_of(cap) else 0.0
+
+    def check(self, rho: float, batches: Iterable[int]) -> None:
+        """Refuse a cost that would take anyone in these batches beyond the cap."""
+        cap, batches = self.policy.cap, list(batches)
+        if cap and self.spent(batches) + rho > rho_of(cap):
+            left = self.epsilon(self.left(batches), up=False)
+            fix = f"Ask for --record-epsilon {left:g} or less, or ask" if left else "Ask"
+            raise Refusal(
+                f"The request costs ε = {self.epsilon(rho):g}, which is beyond the owner's budget: "
+                f"ε = {self.epsilon(self.spent(batches)):g} of its `record_epsilon` of "
+                f"{cap.epsilon:g} is spent, at δ = {cap.delta:g}. Nothing was charged. "
+                f"{fix} the steward to raise the cap."
+            )
+
+    def epsilon(self, rho: float, *, up: bool = True) -> float:
+        """At the policy's δ, and rounded to the safe side."""
+        exact = epsilon_of(rho, self.policy.delta) * _DECIMALS
+        return (math.ceil(exact) if up else math.floor(exact)) / _DECIMALS
+
+    def spending(self) -> Spending | None:
+        """None for a home that has nothing to do with differential privacy."""
+        if not (self.policy.is_capped or self.charges):
+            return None
+        paid = {charge.question for charge in self.charges}
+        outside = (
+            entry.unprotected()
+            for entry in self.entries
+            if not (isinstance(entry, RunEntry) and run_question(entry.run) in paid)
+        )
+        return Spending(
+            epsilon=self.epsilon(self.spent()),
+            delta=self.policy.delta,
+            cap=self.policy.record_epsilon,
+            left=self.epsilon(self.left(), up=False) if self.policy.is_capped else None,
+            per_row=any(batch.known_by != "person" for batch in self.batches),
+            seeded=any(charge.seeded for charge in self.charges),
+            outside=tuple(dict.fromkeys(filter(None, outside))),
+        )
