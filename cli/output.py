@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
@@ -49,6 +50,14 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     with Progress(*columns, description, console=console, transient=True) as bar:
         task = bar.add_task("", total=1)
         yield lambda stage, share: bar.update(task, description=plain(stage), completed=share)
+
+
+def ask(question: str) -> str:
+    """One line from the user. The end of input aborts the command."""
+    print(f"{plain(question)} ", end="", file=sys.stderr, flush=True)
+    if not (answer := sys.stdin.readline()):
+        raise click.Abort
+    return answer
 
 
 def confirm(question: str) -> bool | None:

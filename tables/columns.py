@@ -11,7 +11,7 @@ from pydantic import Field, field_serializer, model_validator
 from inpp.storage.errors import quoted
 from inpp.storage.values import Stable
 from inpp.tables import limits
-from inpp.tables.spelling import fold_unit
+from inpp.tables.units import usual_unit
 
 Name = Annotated[str, Field(min_length=1, max_length=500, coerce_numbers_to_str=True)]
 Description = Annotated[str, Field(max_length=2_000)]
@@ -62,7 +62,7 @@ class NumericColumn(_Described):
         return (
             isinstance(other, NumericColumn)
             and (self.kind, self.grid) == (other.kind, other.grid)
-            and len({fold_unit(self.unit), fold_unit(other.unit)} - {""}) < 2
+            and len({usual_unit(self.unit), usual_unit(other.unit)} - {""}) < 2
         )
 
     @property

@@ -1,13 +1,19 @@
 """When two spellings are the same name."""
 
+import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 END_SUFFIXES = (("_lo", "_hi"), ("_min", "_max"))
 SET_COLUMN = "not_label"  # holds the classes that a record is not, such as `cat|dog`
 
 _GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
+_TRUTHS = {
+    **dict.fromkeys(("yes", "y", "true", "t", "1", "checked", "ja", "oui", "si", "sí", "sì"), True),
+    **dict.fromkeys(("no", "n", "false", "f", "0", "unchecked", "nein", "nee", "non"), False),
+}
+_NUMERAL = re.compile(r"[ivx]+")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
@@ -55,6 +61,38 @@ def interval_name(header: str) -> str | None:
         if fold_header(header).endswith(suffix):
             return header[: -len(suffix)].rstrip(" _-") or None
     return None
+
+
+def truth(text: str) -> bool | None:
+    """Whether it is a way of writing yes or no, and which."""
+    return _TRUTHS.get(fold(text))
+
+
+def likely_meant(text: str, names: Sequence[str]) -> str | None:
+    """The one name that `text` shortens, lengthens or misspells. It is only fit to suggest.
+
+    >>> likely_meant("F", ["female", "male"]), likely_meant("Nroth", ["north", "south"])
+    ('female', 'north')
+    >>> likely_meant("II", ["I", "IV"]), likely_meant("type 1", ["type 2"])
+    (None, None)
+    """
+    own = re.sub(r"[\W_]", "", fold(text))
+    found = []
+    for name in names:
+        other = re.sub(r"[\W_]", "", fold(name))
+        short, long = sorted((own, other), key=len)
+        if (
+            not short
+            or _NUMERAL.fullmatch(long)
+            or re.sub(r"\D", "", own) != re.sub(r"\D", "", other)
+        ):
+            continue
+        is_slip = len(short) > 3 and len(long) - len(short) < 2 and short[0] == long[0]
+        if (long.startswith(short) and not short.isdigit()) or (
+            is_slip and difflib.SequenceMatcher(None, own, other).ratio() >= 0.8
+        ):
+            found.append(name)
+    return found[0] if len(found) == 1 else None
 
 
 def is_gap(text: str) -> bool:

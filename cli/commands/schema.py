@@ -1,5 +1,6 @@
 """`inpp schema`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +16,7 @@ from inpp.cli.options import (
     PersonColumn,
     with_reading,
 )
-from inpp.cli.output import report, warn
+from inpp.cli.output import ask, report, warn
 
 if TYPE_CHECKING:
     from inpp.tables import Schema
@@ -28,6 +29,11 @@ Out = Annotated[Path, typer.Option(help="Where to write the schema.")]
 _PUBLIC = (
     "Warning: the cut points, categories and classes come from your data, and a schema is public: "
     "every party will see them. Read the file before you share it."
+)
+_DECLARED = (
+    "No patient's row was read, so this schema tells nothing of anyone, provided that the "
+    "dictionary and your ranges were not taken from patients. That makes it the schema for a "
+    "private study. Each owner can try its table with `inpp schema check`."
 )
 
 
@@ -61,24 +67,66 @@ def infer(
     _save(schema, out, [*notes, _PUBLIC], as_json)
 
 
+@app.command("import")
+@with_reading
+def import_(
+    dictionary: Path,
+    label: Label,
+    reading: "ReadOptions",
+    out: Out,
+    ranges: Annotated[
+        list[str] | None,
+        typer.Option("--range", metavar="COL=LOW:HIGH", help="A column's plausible values."),
+    ] = None,
+    drop: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="Leave out a column, or a whole form.")
+    ] = None,
+    keep: Keep = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Make a schema from a data dictionary, without reading any record.
+
+    DICTIONARY is REDCap's, or a sheet with a row for each column.
+    """
+    from inpp.study.destinations import check_outputs, kinds
+    from inpp.tables.reading.dictionary.importing import ImportOptions, import_schema
+
+    check_outputs({out: kinds.SCHEMA}, overwrite=overwrite, inputs=[dictionary])
+    options = ImportOptions(label, ranges or (), drop or (), keep or (), reading)
+    is_attended = bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+    schema, notes = import_schema(dictionary, options, ask if is_attended else None)
+    _save(schema, out, [*notes, _DECLARED], as_json)
+
+
 @app.command()
 def merge(
     drafts: Annotated[list[Path], typer.Argument(metavar="DRAFT...")],
     out: Out,
+    map_value: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL:ONE=OTHER", help="One category or class means another."),
+    ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Join owners' drafts into one schema, without their data."""
+    """Join owners' drafts into one schema, without their data, and list where they disagree."""
     from inpp.study.destinations import check_outputs, kinds
     from inpp.tables import Schema
-    from inpp.tables.merge import merge_schemas
+    from inpp.tables.merge import merge_drafts
+    from inpp.tables.reading.options import parse_pairs
 
     check_outputs({out: kinds.SCHEMA}, overwrite=overwrite, inputs=drafts)
-    schema, notes = merge_schemas([Schema.load(draft) for draft in drafts])
-    _save(schema, out, notes, as_json)
+    translations: dict[str, dict[str, str]] = {}
+    for own, agreed in parse_pairs(map_value or [], "--map-value").items():
+        column, _, name = own.partition(":")
+        translations.setdefault(column, {})[name] = agreed
+    merged = merge_drafts({str(draft): Schema.load(draft) for draft in drafts}, translations)
+    found = [{"column": name, "message": text} for name, text in merged.disagreements]
+    _save(merged.schema, out, merged.sentences(), as_json, disagreements=found)
 
 
-def _save(schema: "Schema", out: Path, notes: list[str], as_json: bool) -> None:
+def _save(schema: "Schema", out: Path, notes: list[str], as_json: bool, **more: object) -> None:
     from inpp.storage.errors import plural
 
     schema.save(out)
@@ -87,7 +135,7 @@ def _save(schema: "Schema", out: Path, notes: list[str], as_json: bool) -> None:
     report(
         as_json,
         {"schema": str(out), "hash": schema.hash, "columns": columns}
-        | {"classes": schema.classes, "notes": notes},
+        | {"classes": schema.classes, "notes": notes, **more},
         f"Wrote {out}: {plural(len(columns), 'column')} and "
         f"{plural(len(schema.classes), 'class', 'classes')}.",
     )

@@ -1,0 +1,159 @@
+"""Matching the drafts' columns, and listing where they disagree."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from inpp.storage.errors import Problems, quoted
+from inpp.tables.merge.categories import Names, merge_names, union
+from inpp.tables.merge.numbers import check_units, is_zero_or_one, merge_numbers
+from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
+from inpp.tables.spelling import Vocabulary, fold_header, truth
+from inpp.tables.units import advise_conversion, unit_in
+
+Translations = Mapping[str, Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class Merged:
+    """`disagreements` has a column and a sentence for each doubt about what was joined."""
+
+    schema: Schema
+    notes: list[str] = field(default_factory=list)
+    disagreements: list[tuple[str, str]] = field(default_factory=list)
+
+    def sentences(self) -> list[str]:
+        said = (f"The drafts disagree on {name!r}: {text}" for name, text in self.disagreements)
+        return [*self.notes, *said]
+
+
+def merge_schemas(drafts: Sequence[Schema]) -> tuple[Schema, list[str]]:
+    """A schema with every draft's columns and classes, and notes on where the drafts differ."""
+    merged = merge_drafts({f"draft {number}": draft for number, draft in enumerate(drafts, 1)})
+    return merged.schema, merged.sentences()
+
+
+def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None = None) -> Merged:
+    """`drafts` are by name. `translations` say, by column, which category another one means.
+
+    Drafts that differ on a column's kind or unit are refused, since no grid could serve both.
+    """
+    first, notes = next(iter(drafts.values())), []
+    if len({fold_header(draft.label) for draft in drafts.values()}) > 1:
+        notes.append(
+            f"The drafts name the label differently. It is {first.label!r} here; "
+            "the other owners can use --map-column."
+        )
+    versions = _versions(drafts)
+    if partial := [name for name, found in versions.items() if len(found) < len(drafts)]:
+        notes.append(
+            f"Not every draft has {quoted(partial)}: those owners will release gaps there."
+        )
+    problems = Problems("The set of drafts")
+    wanted = _by_column(translations or {}, [first.label, *versions], problems)
+    disagreements, columns = _units_in_names(partial), []
+    for name, found in versions.items():
+        doubts: list[str] = []
+        columns.append(_merge_column(name, found, wanted.get(name, {}), problems, notes, doubts))
+        disagreements += [(name, doubt) for doubt in doubts]
+
+    labels = {
+        source: Names(draft.classes, draft.class_codes, draft.label_missing)
+        for source, draft in drafts.items()
+    }
+    doubts = []
+    classes = merge_names(first.label, labels, wanted.get(first.label, {}), problems, notes, doubts)
+    disagreements += [(first.label, doubt) for doubt in doubts]
+    problems.raise_if_any()
+    fields = {
+        "declared": all(draft.declared for draft in drafts.values()),
+        "label": first.label,
+        "label_description": _first([draft.label_description for draft in drafts.values()]),
+        "label_missing": classes.missing,
+        "classes": classes.names,
+        "class_codes": classes.codes,
+        "columns": columns,
+    }
+    return Merged(Schema.parse(fields, "The merged schema"), notes, disagreements)
+
+
+def _versions(drafts: Mapping[str, Schema]) -> dict[str, dict[str, Column]]:
+    """Each column, as each draft has it."""
+    names = union((draft.names for draft in drafts.values()), headers=True)
+    vocabulary = Vocabulary(names, headers=True)
+    versions: dict[str, dict[str, Column]] = {name: {} for name in names}
+    for source, draft in drafts.items():
+        for column in draft.columns:
+            versions[names[vocabulary.matches(column.name)[0]]][source] = column
+    return versions
+
+
+def _by_column(translations: Translations, names: list[str], problems: Problems) -> Translations:
+    known = Vocabulary(names, headers=True)
+    for name in translations:
+        if not known.matches(name):
+            problems.add(f"no draft has the column {name!r} that --map-value names. Correct it.")
+    return {names[at]: pairs for name, pairs in translations.items() for at in known.matches(name)}
+
+
+def _merge_column(
+    name: str,
+    versions: dict[str, Column],
+    translations: Mapping[str, str],
+    problems: Problems,
+    notes: list[str],
+    doubts: list[str],
+) -> Column:
+    numeric = {s: c for s, c in versions.items() if isinstance(c, NumericColumn)}
+    named = {s: c for s, c in versions.items() if isinstance(c, CategoryColumn)}
+    fields: dict[str, Any] = {"name": name}
+    fields["description"] = _first([column.description for column in versions.values()])
+    if not named:
+        if translations:
+            problems.add(f"{name!r} has no categories for --map-value. Its owner can pass that.")
+        check_units(name, numeric, problems)
+        return NumericColumn.parse(
+            fields | merge_numbers(name, numeric, doubts), f"Column {name!r}"
+        )
+
+    lists = {s: Names(c.categories, c.codes, c.missing, c.ordered) for s, c in named.items()}
+    is_yes_or_no = all(truth(text) is not None for each in lists.values() for text in each.names)
+    if is_yes_or_no and all(map(is_zero_or_one, numeric.values())):
+        lists |= {source: Names(("0", "1"), {}, c.missing) for source, c in numeric.items()}
+    elif numeric:
+        problems.add(
+            f"{name!r} holds numbers in {next(iter(numeric))} and categories in "
+            f"{next(iter(named))}. If the numbers are codes, infer that draft with "
+            f"--category {name!r}. If the others are numbers, correct their odd cells, or name "
+            "them with --missing."
+        )
+    merged = merge_names(name, lists, translations, problems, notes, doubts)
+    if other := _first([column.other or "" for column in named.values()]):
+        found = Vocabulary(merged.names).matches(merged.codes.get(other, other))
+        fields["other"] = merged.names[found[0]]
+    fields |= {"categories": merged.names, "codes": merged.codes, "missing": merged.missing}
+    return CategoryColumn.parse(fields | {"ordered": merged.ordered}, f"Column {name!r}")
+
+
+def _units_in_names(partial: list[str]) -> list[tuple[str, str]]:
+    """Columns such as `weight (kg)` and `weight (lb)`, of which each draft has one."""
+    seen: dict[str, str] = {}
+    found = []
+    for name in filter(unit_in, partial):
+        earlier = seen.setdefault(fold_header(re.split(r"[(\[]", name)[0]), name)
+        if earlier != name:
+            scale = advise_conversion(earlier, unit_in(name), unit_in(earlier))
+            found.append(
+                (
+                    name,
+                    f"it looks like {earlier!r} in another unit, and stays a column of its own. "
+                    f"To join them, infer its draft with --map-column {f'{name}={earlier}'!r} "
+                    f"{scale}.",
+                )
+            )
+    return found
+
+
+def _first(texts: list[str]) -> str:
+    return next(filter(None, texts), "")

@@ -1,0 +1,95 @@
+"""Joining the drafts' versions of a numeric column."""
+
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from inpp.storage.errors import Problems
+from inpp.tables.grid import merge_grids
+from inpp.tables.schema import NumericColumn
+from inpp.tables.units import advise_conversion, usual_unit
+
+_KINDS = ("integer", "number", "interval")
+_MOST_CODES = 12
+
+
+def merge_numbers(
+    name: str, versions: Mapping[str, NumericColumn], doubts: list[str]
+) -> dict[str, Any]:
+    """The merged column's fields."""
+    columns = list(versions.values())
+    ranges = [column.range for column in columns if column.range]
+    codes = dict.fromkeys(code for column in columns for code in column.missing)
+    if unsure := [code for code in codes if any(_is_value(code, column) for column in columns)]:
+        doubts.append(
+            f"{', '.join(unsure)} means missing in one draft and may be a value in another, so it "
+            "is a value here. An owner who means missing can pass "
+            f"--missing {shlex.quote(f'{name}={unsure[0]}')}."
+        )
+    doubts += _compare_ranges(name, versions)
+    return {
+        "kind": max((column.kind for column in columns), key=_KINDS.index),
+        "grid": merge_grids(columns),
+        "unit": next((column.unit for column in columns if column.unit), ""),
+        "range": (np.min(ranges), np.max(ranges)) if len(ranges) == len(columns) else None,
+        "missing": [code for code in codes if code not in unsure],
+    }
+
+
+def check_units(name: str, versions: Mapping[str, NumericColumn], problems: Problems) -> None:
+    units = [(source, column.unit) for source, column in versions.items() if column.unit]
+    for source, unit in units[1:]:
+        if usual_unit(unit) != usual_unit(units[0][1]):
+            problems.add(
+                f"{name!r} is in {units[0][1]} in {units[0][0]}, and in {unit} in {source}. "
+                f"Convert the second: infer it again with "
+                f"{advise_conversion(name, unit, units[0][1])}, and read its table in the same way."
+            )
+
+
+def is_zero_or_one(column: NumericColumn) -> bool:
+    """The last grid is that of a column with so few ones that its end was rounded up."""
+    return column.kind == "integer" and ({*column.grid} <= {0, 1, 2} or column.grid == (0, 3))
+
+
+def _is_value(code: str, column: NumericColumn) -> bool:
+    with suppress(ValueError):
+        return code not in column.missing and column.starts[0] <= float(code) <= column.ends[-1]
+    return False
+
+
+def _compare_ranges(name: str, versions: Mapping[str, NumericColumn]) -> list[str]:
+    bulks = {source: _bulk(column) for source, column in versions.items()}
+    lowest = min(bulks, key=lambda source: bulks[source][1])
+    highest = max(bulks, key=lambda source: bulks[source][0])
+    spans = " and ".join(
+        f"from {bulks[source][0]:g} to {bulks[source][1]:g} in {source}"
+        for source in (lowest, highest)
+    )
+    low, high = versions[lowest], versions[highest]
+    if _is_codes(low) and low.cells == high.cells and _is_codes(high) and low.grid != high.grid:
+        return [
+            f"it looks like codes that start from different numbers: {spans}. If so, infer one "
+            f"draft again with --map-value {shlex.quote(f'{name}:YOURS=THEIRS')} for each code."
+        ]
+    if bulks[lowest][1] - bulks[highest][0] < min(np.ptp(bulks[s]) for s in (lowest, highest)) / 10:
+        return [
+            f"the ranges hardly overlap. Most values lie {spans}. If that is another unit, infer "
+            f"one draft again with --scale {shlex.quote(f'{name}=FACTOR')}; if it is a code for "
+            "missing, with --missing. If the sites' patients differ so much, the schema can stand."
+        ]
+    return []
+
+
+def _bulk(column: NumericColumn) -> tuple[float, float]:
+    """Where most values lie. The cells of an inferred grid hold about equal shares."""
+    spare = 0 if column.range else column.cells // 8
+    return column.starts[spare], column.ends[-1 - spare]
+
+
+def _is_codes(column: NumericColumn) -> bool:
+    is_one_each = column.kind == "integer" and column.grid[-1] - column.grid[0] == column.cells
+    return is_one_each and 2 <= column.cells <= _MOST_CODES

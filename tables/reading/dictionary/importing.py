@@ -1,0 +1,238 @@
+"""From a data dictionary to a schema. No record is read, so the schema tells nothing of anyone."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from inpp.storage.errors import InputError, Problems, plural, quoted
+from inpp.tables.reading.dictionary import redcap, sheet
+from inpp.tables.reading.dictionary.entries import Entry, parse_range
+from inpp.tables.reading.dictionary.grids import declared_grid
+from inpp.tables.reading.dictionary.rows import Rows
+from inpp.tables.reading.files import read_table
+from inpp.tables.reading.options import ReadOptions, parse_pairs
+from inpp.tables.reading.table import RawTable
+from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
+from inpp.tables.spelling import Vocabulary, fold
+
+# Is given a question, and returns the answer. An empty one leaves the column out.
+Ask = Callable[[str], str]
+
+_MOST_CLASSES = 12
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """Each of `ranges` is `COL=LOW:HIGH`. `drop` may also name a form or a checkbox.
+
+    `keep` overrules the reason to leave a column out. The missing codes of `reading` go into the
+    schema.
+    """
+
+    label: str
+    ranges: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    reading: ReadOptions = field(default_factory=ReadOptions)
+
+
+def import_schema(
+    path: Path, options: ImportOptions, ask: Ask | None = None
+) -> tuple[Schema, list[str]]:
+    """The schema and notes on it. Without `ask`, a range that is lacking is an error."""
+    problems = Problems(str(path))
+    entries, notes = _read(path, options.reading, problems)
+    problems.raise_if_any()
+    label, features = _choose(_amend(entries, options, problems), options, problems, notes)
+    problems.raise_if_any()
+    if ask:
+        features = [found for entry in features if (found := _ask_for_range(entry, ask, notes))]
+    if lacking := [entry.name for entry in features if _lacks_range(entry)]:
+        raise InputError(
+            f"{path} gives no range for {quoted(lacking, len(lacking))}. A grid needs one that "
+            "does not come from patients. For each, pass the plausible ends, as in "
+            f"--range {f'{lacking[0]}=LOW:HIGH'!r}, or leave it out with --drop."
+        )
+    if not features:
+        raise InputError(" ".join(["No column can serve as a feature.", *notes]))
+    classes = _named(label)
+    fields = {
+        "declared": True,
+        "label": label.name,
+        "label_description": label.description[:2_000],
+        "label_missing": label.missing,
+        "classes": classes["categories"],
+        "class_codes": classes["codes"],
+        "columns": [_column(entry) for entry in features],
+    }
+    return Schema.parse(fields, f"The schema from {path}"), notes
+
+
+def _read(path: Path, reading: ReadOptions, problems: Problems) -> tuple[list[Entry], list[str]]:
+    known = (sheet.HEADERS, redcap.HEADERS)
+    table = read_table(path, [h for kind in known for each in kind.values() for h in each], reading)
+    if all(Rows.has(table, redcap.HEADERS[key]) for key in ("name", "form", "type")):
+        entries = redcap.read_redcap(Rows(table, redcap.HEADERS), problems)
+    elif Rows.has(table, sheet.HEADERS["name"]) and any(
+        Rows.has(table, sheet.HEADERS[key]) for key in ("type", "choices")
+    ):
+        entries = sheet.read_sheet_entries(Rows(table, sheet.HEADERS), problems)
+    else:
+        raise InputError(
+            f"{path} is not a data dictionary. Give REDCap's, or a sheet with a row for each "
+            "column under the headers name, type, min, max and values; --map-column translates "
+            "others. For a table of records, use `inpp schema infer`."
+        )
+    return list(entries), list(table.notes)
+
+
+def _amend(entries: list[Entry], options: ImportOptions, problems: Problems) -> list[Entry]:
+    """With what the user said beside the dictionary."""
+    names = Vocabulary((entry.name for entry in entries), headers=True)
+    groups = Vocabulary((group for entry in entries for group in entry.groups), headers=True)
+    ranges, missing = (
+        parse_pairs(list(options.ranges), "--range"),
+        getattr(options.reading, "missing", {}),
+    )
+    for flag, given in (
+        ("label", [options.label]),
+        ("range", ranges),
+        ("keep", options.keep),
+        ("missing", filter(None, missing)),
+        ("drop", [name for name in options.drop if not groups.matches(name)]),
+    ):
+        for name in (name for name in given if not names.matches(name)):
+            hint = RawTable.suggest(name, [entry.name for entry in entries])
+            problems.add(f"there is no column {name!r} for --{flag}. {hint}Correct its spelling.")
+
+    entries = list(entries)
+    for name in options.keep:
+        for at in names.matches(name):
+            entries[at] = replace(entries[at], unfit="")
+    for name, text in ranges.items():
+        for at in names.matches(name):
+            is_identifier = entries[at].unfit == "an identifier"
+            entry = _with_range(entries[at], text)
+            entries[at] = entry if is_identifier else replace(entry, unfit="")
+    for name, codes in missing.items():
+        for at in names.matches(name) if name else range(len(entries)):
+            entries[at] = replace(entries[at], missing=(*entries[at].missing, *codes))
+    return list(map(_without_missing, entries))
+
+
+def _without_missing(entry: Entry) -> Entry:
+    """A choice that means missing, by its code or its label, is no category."""
+    missing = Vocabulary(entry.missing)
+    gone = {
+        c: name for c, name in entry.choices.items() if missing.matches(c) or missing.matches(name)
+    }
+    choices = {code: name for code, name in entry.choices.items() if code not in gone}
+    labels = [name for name in gone.values() if name not in {*choices, *choices.values()}]
+    codes = tuple(dict.fromkeys((*entry.missing, *gone, *labels)))
+    return replace(entry, choices=choices, missing=codes)
+
+
+def _choose(
+    entries: list[Entry], options: ImportOptions, problems: Problems, notes: list[str]
+) -> tuple[Entry, list[Entry]]:
+    problems.raise_if_any()
+    label = entries[Vocabulary([e.name for e in entries], headers=True).matches(options.label)[0]]
+    dropped, left_out, features = Vocabulary(options.drop, headers=True), defaultdict(list), []
+    for entry in entries:
+        if entry is label or any(map(dropped.matches, (entry.name, *entry.groups))):
+            continue
+        if entry.unfit:
+            left_out[entry.unfit].append(entry.name)
+        elif entry.kind == "category" and not entry.choices:
+            problems.add(f"{entry.name!r} lists no values. List them, or leave it out with --drop.")
+        elif entry.kind != "category" and not _lacks_range(entry) and _is_reversed(entry):
+            problems.add(
+                f"the least value of {entry.name!r} is not below its greatest. Correct it."
+            )
+        else:
+            features.append(entry)
+    for reason, names in left_out.items():
+        way = " If one holds numbers, give its --range." * ("text" in reason or "type" in reason)
+        notes.append(
+            f"Left out {plural(len(names), 'column')}, each {reason}: {quoted(names, 50)}.{way}"
+        )
+    low, high = label.low, label.high
+    if (
+        label.kind == "integer"
+        and low is not None
+        and high is not None
+        and high - low < _MOST_CLASSES
+    ):
+        label = replace(label, choices={str(n): str(n) for n in range(int(low), int(high) + 1)})
+    if len({*label.choices.values()}) < 2:
+        problems.add(
+            f"it lists no classes for the label {label.name!r}. Name a column that has two or more "
+            "choices, or list its values in the dictionary."
+        )
+    return label, features
+
+
+def _lacks_range(entry: Entry) -> bool:
+    return entry.kind != "category" and (entry.low is None or entry.high is None)
+
+
+def _is_reversed(entry: Entry) -> bool:
+    return entry.low is not None and entry.high is not None and entry.low >= entry.high
+
+
+def _with_range(entry: Entry, text: str) -> Entry:
+    if entry.kind == "category":
+        raise InputError(f"{entry.name!r} holds categories, which have no range. Leave it out.")
+    low, high = parse_range(text) or (None, None)
+    found = replace(
+        entry, low=entry.low if low is None else low, high=entry.high if high is None else high
+    )
+    if (low, high) == (None, None) or _lacks_range(found) or _is_reversed(found):
+        raise InputError(
+            f"{text!r} is no range for {entry.name!r}. Give the least and the greatest plausible "
+            "value, such as 0:120."
+        )
+    return found
+
+
+def _ask_for_range(entry: Entry, ask: Ask, notes: list[str]) -> Entry | None:
+    about = f" ({entry.description})" * bool(entry.description)
+    question, trouble = f"Range of {entry.name!r}{about} as LOW:HIGH, or Enter to leave it out:", ""
+    while _lacks_range(entry):
+        if not (answer := ask(trouble + question).strip()):
+            notes.append(f"Left out {entry.name!r}, which has no range.")
+            return None
+        try:
+            entry = _with_range(entry, answer)
+        except InputError as error:
+            trouble = f"{error}\n"
+    return entry
+
+
+def _column(entry: Entry) -> Column:
+    fields = {
+        "name": entry.name,
+        "description": entry.description[:2_000],
+        "missing": entry.missing,
+    }
+    subject = f"Column {entry.name!r}"
+    if entry.kind == "category" or entry.low is None or entry.high is None:
+        return CategoryColumn.parse(fields | _named(entry) | {"ordered": entry.ordered}, subject)
+    is_whole = entry.kind == "integer" and not (entry.low % 1 or entry.high % 1)
+    numeric = {
+        "kind": "number" if entry.kind == "integer" and not is_whole else entry.kind,
+        "unit": entry.unit,
+        "range": (entry.low, entry.high),
+        "grid": declared_grid(entry.low, entry.high, integer=is_whole),
+    }
+    return NumericColumn.parse(fields | numeric, subject)
+
+
+def _named(entry: Entry) -> dict[str, Any]:
+    """Choices with one label are one category."""
+    usual: dict[str, str] = {}
+    codes = {code: usual.setdefault(fold(name), name[:500]) for code, name in entry.choices.items()}
+    has_codes = any(code != name for code, name in codes.items())
+    return {"categories": list(usual.values()), "codes": codes if has_codes else {}}

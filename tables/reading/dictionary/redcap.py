@@ -1,0 +1,90 @@
+"""Reading a REDCap data dictionary, as it is downloaded or as the API gives it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from inpp.storage.errors import Problems
+from inpp.tables.reading.dictionary.entries import YES_OR_NO, Entry, plain_text
+from inpp.tables.reading.dictionary.rows import Rows
+from inpp.tables.spelling import truth
+from inpp.tables.units import is_unit, unit_in
+
+HEADERS = {
+    "name": ("Variable / Field Name", "field_name"),
+    "form": ("Form Name",),
+    "type": ("Field Type",),
+    "label": ("Field Label",),
+    "choices": ("Choices, Calculations, OR Slider Labels", "select_choices_or_calculations"),
+    "note": ("Field Note",),
+    "validation": ("Text Validation Type OR Show Slider Number",),
+    "low": ("Text Validation Min",),
+    "high": ("Text Validation Max",),
+    "identifier": ("Identifier?", "identifier"),
+}
+CHECKED, UNCHECKED = "Checked", "Unchecked"
+
+_FIXED_CHOICES = {"yesno": YES_OR_NO, "truefalse": {"0": "False", "1": "True"}}
+_UNFIT = {"notes": "free text", "file": "a file", "sql": "looked up in a database"}
+
+
+def read_redcap(rows: Rows, problems: Problems) -> Iterator[Entry]:
+    """The first field is the record's id. A checkbox is a column for each choice, as in exports."""
+    kinds = [_numeric_kind(row) for row in rows]
+    limits = rows.limits([kind is not None for kind in kinds], problems)
+    for position, (row, kind, (low, high)) in enumerate(zip(rows, kinds, limits, strict=True)):
+        name, label, shape = row["name"], plain_text(row["label"]), row["type"].lower()
+        if not name or shape == "descriptive":
+            continue
+        is_identifier = position == 0 or truth(row["identifier"])
+        unfit = "an identifier" if is_identifier else ""
+        entry = Entry(name, description=label, unfit=unfit, groups=(row["form"],))
+        if shape in ("radio", "dropdown", "checkbox", *_FIXED_CHOICES):
+            choices = _FIXED_CHOICES.get(shape) or _choices(row["choices"])
+            entry = replace(entry, kind="category", choices=choices)
+            yield from _boxes(entry) if shape == "checkbox" and choices else [entry]
+            continue
+        if shape == "slider":
+            low, high = low or 0, 100 if high is None else high
+        note = plain_text(row["note"])
+        unit = unit_in(label) or unit_in(note) or (note if is_unit(note) else "")
+        unfit = unfit or ("" if kind else _why_unfit(shape, row["validation"]))
+        entry = replace(entry, unit=unit, low=low, high=high, unfit=unfit)
+        yield replace(entry, kind="integer") if kind == "integer" else entry
+
+
+def _numeric_kind(row: dict[str, str]) -> str | None:
+    shape, validation = row["type"].lower(), row["validation"].lower()
+    if shape == "slider" or (shape == "text" and validation in ("integer", "int")):
+        return "integer"
+    if shape == "calc" or (shape == "text" and validation.startswith(("number", "float"))):
+        return "number"
+    return None
+
+
+def _why_unfit(shape: str, validation: str) -> str:
+    if shape != "text":
+        return _UNFIT.get(shape, "of a type that inpp does not know")
+    if validation.lower().startswith(("date", "time")):
+        return "a date or a time"
+    return "text that is not validated as a number"
+
+
+def _choices(text: str) -> dict[str, str]:
+    """
+    >>> _choices("0, No | 1, Yes, <b>twice</b>")
+    {'0': 'No', '1': 'Yes, twice'}
+    """
+    parts = (part.partition(",") for part in re.split(r"\||\\n|\n", text) if part.strip())
+    return {code.strip(): plain_text(label) or code.strip() for code, _, label in parts}
+
+
+def _boxes(checkbox: Entry) -> Iterator[Entry]:
+    for code, label in checkbox.choices.items():
+        yield replace(
+            checkbox,
+            name=f"{checkbox.name}___{re.sub(r'[^a-z0-9]', '_', code.lower())}",
+            description=f"{checkbox.description} (choice={label})",
+            choices=YES_OR_NO | {UNCHECKED: "No", CHECKED: "Yes"},
+            groups=(*checkbox.groups, checkbox.name),
+        )
