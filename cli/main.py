@@ -78,7 +78,6 @@ def _options(
 
 def main() -> None:
     """Exits with 0 when done, 2 on bad input or usage, and 1 on any other failure."""
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we explain failed calls ourselves
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # children always exec
     gc.set_threshold(50_000)  # commands import much, and imports leave no garbage to look for
     atexit.register(gc.freeze)  # nor is it worth looking for on the way out

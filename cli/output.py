@@ -4,13 +4,16 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from inpp.reports.text import Part, lines_of, plain
+
+if TYPE_CHECKING:
+    from inpp.study.results import Result
 
 
 def say(*lines: str) -> None:
@@ -29,6 +32,12 @@ def report(as_json: bool, fields: dict[str, Any], *parts: Part) -> None:
         print(json.dumps(fields, indent=2))
     else:
         say(*lines_of(parts))
+
+
+def show(as_json: bool, result: "Result") -> None:
+    """For a call that had nobody to pass its notes to."""
+    warn(*result.notes)
+    report(as_json, result.summary, *result.parts)
 
 
 @contextmanager

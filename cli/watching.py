@@ -10,13 +10,11 @@ from rich.live import Live
 from rich.text import Text
 
 from inpp.protocol.channel import Unreachable
-from inpp.protocol.messages import as_dict
-from inpp.protocol.v1.study_pb2 import Status
-from inpp.reports.status import describe_status
 from inpp.reports.text import lines_of, plain
+from inpp.study.results import Result
 
 
-def watch_status(ask: Callable[[], Status], as_json: bool) -> None:
+def watch_status(ask: Callable[[], Result], as_json: bool) -> None:
     """Until interrupted: redrawn on a terminal, and elsewhere printed whenever it changes."""
     terminal, shown = Console(), None
     redraws = terminal.is_terminal and not as_json
@@ -24,7 +22,7 @@ def watch_status(ask: Callable[[], Status], as_json: bool) -> None:
         while True:
             try:
                 status = ask()
-                fields, lines = as_dict(status), lines_of(describe_status(status))
+                fields, lines = status.summary, lines_of(status.parts)
             except Unreachable as error:
                 fields, lines = {"error": str(error)}, [str(error)]
             text = json.dumps(fields) if as_json else plain("\n".join([*lines, ""]))

@@ -17,29 +17,45 @@ from inpp.tables.writing import release_columns, to_csv
 _BOX_FILES = ("en.csv", "in.csv")
 
 
+def box_files(release: Release, schema: Schema) -> dict[str, str]:
+    return dict(zip(_BOX_FILES, map(to_csv, release_columns(release, schema)), strict=True))
+
+
+def review_fields(assessment: Assessment) -> dict[str, Any]:
+    return assessment.model_dump(mode="json") | {
+        "min_group": assessment.shape.min_group,
+        "summary": headline(assessment),
+        "above_ceilings": list(above_ceilings(assessment.risk, assessment.policy.ceilings)),
+        "findings": [finding._asdict() for finding in findings_of(assessment)],
+    }
+
+
+def review_files(
+    assessment: Assessment, page: str, release: Release, schema: Schema
+) -> dict[str, str]:
+    """The text of each file, by its name."""
+    fields = json.dumps(review_fields(assessment), indent=2)
+    return box_files(release, schema) | {"report.json": fields, "report.html": page}
+
+
 def write_boxes(out: Path, release: Release, schema: Schema) -> list[str]:
-    for name, columns in zip(_BOX_FILES, release_columns(release, schema), strict=True):
-        write_atomically(out / name, to_csv(columns))
-    return [str(out / name) for name in _BOX_FILES]
+    for name, text in (files := box_files(release, schema)).items():
+        write_atomically(out / name, text)
+    return [str(out / name) for name in files]
 
 
 def write_review(
     out: Path, assessment: Assessment, page: str, release: Release, schema: Schema
 ) -> dict[str, Any]:
     """Returns the fields of report.json, and the page's path."""
-    fields = assessment.model_dump(mode="json") | {
-        "min_group": assessment.shape.min_group,
-        "summary": headline(assessment),
-        "above_ceilings": list(above_ceilings(assessment.risk, assessment.policy.ceilings)),
-        "findings": [finding._asdict() for finding in findings_of(assessment)],
-    }
-    write_boxes(out, release, schema)
-    write_atomically(out / "report.json", json.dumps(fields, indent=2))
-    write_atomically(out / "report.html", page)
-    return fields | {"report": str(out / "report.html")}
+    for name, text in review_files(assessment, page, release, schema).items():
+        write_atomically(out / name, text)
+    return review_fields(assessment) | {"report": str(out / "report.html")}
 
 
-def describe_review(out: Path, assessment: Assessment, ceilings: Mapping[str, float]) -> list[str]:
+def describe_review(
+    out: Path | None, assessment: Assessment, ceilings: Mapping[str, float]
+) -> list[str]:
     """For a terminal, where what is read last is what stays in sight."""
     lines = []
     for question, *sentences in (
@@ -54,5 +70,7 @@ def describe_review(out: Path, assessment: Assessment, ceilings: Mapping[str, fl
                 text, 96, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
             ),
         ]
+    if out is None:
+        return lines
     where = f"The report is {out / 'report.html'}; the boxes are in en.csv and in.csv beside it."
     return [*lines, "", where]

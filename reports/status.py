@@ -32,6 +32,15 @@ def describe_scores(model: Model) -> list[Part]:
     return [scores, *owners.describe_total(model), *owners.describe_absent(model)]
 
 
+def describe_withdrawals(model: Model) -> list[str]:
+    withdrew = f"Warning: {model.id} learned from {', '.join(model.withdrawn)}, who withdrew."
+    erased = (
+        f"Warning: {model.id} needs retraining. It learned from {', '.join(model.erased)}, "
+        "who erased people since."
+    )
+    return [withdrew] * bool(model.withdrawn) + [erased] * bool(model.erased)
+
+
 def describe_absences(status: Status) -> Iterator[str]:
     """What a job that starts now would do without, or would take as it was."""
     yield from status.warnings

@@ -1,29 +1,59 @@
 """inpp from Python. Options are the commands' flags, as keywords, and the commands call these."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from inpp.storage.errors import InppError, InputError
+    from inpp.study.analyst import Analyst
+    from inpp.study.classifier import Classifier, load_model
     from inpp.study.evaluating import evaluate
+    from inpp.study.homes import join
     from inpp.study.operator import Operator
+    from inpp.study.predicting import predict
     from inpp.study.previewing import preview
+    from inpp.study.results import Result
     from inpp.study.simulating import simulate
 
-__all__ = ["Operator", "evaluate", "preview", "simulate"]
+__all__ = [
+    "Analyst",
+    "Classifier",
+    "InppError",
+    "InputError",
+    "Operator",
+    "Result",
+    "evaluate",
+    "join",
+    "load_model",
+    "predict",
+    "preview",
+    "simulate",
+]
 
 _MODULES = {
-    "Operator": "operator",
-    "evaluate": "evaluating",
-    "preview": "previewing",
-    "simulate": "simulating",
+    "Analyst": "study.analyst",
+    "Classifier": "study.classifier",
+    "InppError": "storage.errors",
+    "InputError": "storage.errors",
+    "Operator": "study.operator",
+    "Result": "study.results",
+    "evaluate": "study.evaluating",
+    "join": "study.homes",
+    "load_model": "study.classifier",
+    "predict": "study.predicting",
+    "preview": "study.previewing",
+    "simulate": "study.simulating",
 }
+
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we explain failed calls ourselves
 
 
 def __getattr__(name: str) -> Any:
     """Each name loads on first use, so that nobody waits for libraries that they do not need."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(import_module(f"inpp.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

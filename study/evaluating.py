@@ -1,36 +1,59 @@
 """`evaluate`: a model's figures on a table with labels."""
 
-from pathlib import Path
-from typing import Unpack
+from dataclasses import dataclass
+from typing import Any, Unpack
 
-from inpp.models import Bundle
-from inpp.models.evaluation.files import answer_file
+from inpp.models.evaluation.files import Evaluation, answer_file
 from inpp.reports.scores import evaluation as words
 from inpp.reports.scores.figures import describe_independence
 from inpp.reports.text import Part
+from inpp.study.arguments import AnyPath, Name, path_or_none, public
+from inpp.study.data import Data, files_among, source_of
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.options import ReadingKeywords, reading_of
 from inpp.study.results import Result
+from inpp.study.signed import AnyModel, SignedModel
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class EvaluationResult(Result):
+    """Each of the `figures` is also an attribute, as in `result.auroc.value`."""
+
+    figures: Evaluation
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Evaluation.model_fields:
+            raise AttributeError(f"An evaluation has no {name!r}.")
+        return getattr(self.figures, name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *Evaluation.model_fields]
+
+
+@public
 def evaluate(
-    model: Path,
-    data: Path,
+    model: "AnyModel",
+    data: "Data",
     *,
-    by: str | None = None,
-    positive: str | None = None,
+    by: Name | None = None,
+    positive: Name | None = None,
     threshold: float | None = None,
-    person_column: str | None = None,
-    out: Path | None = None,
+    person_column: Name | None = None,
+    out: AnyPath | None = None,
     overwrite: bool = False,
     signer: str | None = None,
     **options: Unpack[ReadingKeywords],
-) -> Result:
+) -> EvaluationResult:
     """Measure a model on a table with labels. Every figure has a 95% interval. Sends nothing."""
-    reading = reading_of(options).model_copy(update={"person_column": person_column})
+    signed, out = SignedModel.of(model, signer), path_or_none(out)
+    reading = reading_of(signed.reading_with(options))
+    reading = reading.model_copy(update={"person_column": person_column})
+    schema = signed.bundle.schema
+    source = source_of(data, reading, [*schema.names, schema.label, by])
     if out:
-        check_outputs({out: kinds.EVALUATION}, overwrite=overwrite, inputs=[model, data])
-    answers = answer_file(Bundle.load(model, signer), data, reading, by)
+        inputs = files_among(signed.path, source)
+        check_outputs({out: kinds.EVALUATION}, overwrite=overwrite, inputs=inputs)
+    answers = answer_file(signed.bundle, source, reading, by)
     result = answers.evaluate(positive, threshold)
     if out:
         from inpp.reports.scores.page import write_evaluation  # loads matplotlib
@@ -48,4 +71,5 @@ def evaluate(
         *words.cautions(result),
         *[f"Wrote {out}."] * bool(out),
     ]
-    return Result(result.model_dump(mode="json") | {"out": out and str(out)}, parts, result.notes)
+    summary = result.model_dump(mode="json") | {"out": out and str(out)}
+    return EvaluationResult(summary, parts, result.notes, result)

@@ -1,32 +1,59 @@
 """What the operator of a study does."""
 
-from pathlib import Path
-from typing import Unpack
+from typing import Annotated, Unpack, cast
+
+from pydantic import Field
 
 from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.protocol.identity import Role
-from inpp.protocol.messages import as_dict
+from inpp.protocol.messages import as_dict, read_encoding
 from inpp.reports.status import (
     describe_absences,
     describe_contributors,
     describe_scores,
+    describe_status,
     model_fields,
 )
 from inpp.reports.wording import describe_labels
+from inpp.study.arguments import public
 from inpp.study.homes import membership_in
-from inpp.study.options import TrainingKeywords, training_of
+from inpp.study.options import EncodingKeywords, TrainingKeywords, chosen, encoding_of, training_of
 from inpp.study.results import Notes, OnNote, Result
+from inpp.study.upkeep import Upkeep
 
 _SCORE_SECONDS = 30
 
 
-class Operator:
-    """`home` is the computation party's own, or that of a party invited as an operator."""
+class Operator(Upkeep):
+    """`home` is the computation party's own, or that of a party invited as an operator.
 
-    def __init__(self, home: Path) -> None:
-        self.home = home
+    `Analyst(home)` fetches the models with the same home.
+    """
 
+    @public
+    def status(self) -> Result:
+        """The parties, pending approvals, jobs and models."""
+        found = self._client().status()
+        return Result(as_dict(found), describe_status(found), ())
+
+    @public
+    def request(self, **options: Unpack[EncodingKeywords]) -> Result:
+        """Change what owners are asked for. Without a `preset`, what is left out stays as it is."""
+        client = self._client()
+        if options.get("preset") is None:
+            now = read_encoding(client.status().encoding).model_dump(mode="json")
+            options = cast(EncodingKeywords, now) | chosen(options)
+        client.request(encoding := encoding_of(options))
+        said = f"Asked owners for {encoding}. `inpp compute status` shows their answers."
+        return Result(encoding.model_dump(mode="json"), [said], ())
+
+    @public
+    def cancel(self, job: Annotated[int, Field(ge=0, le=2**31)]) -> Result:
+        """End a job that is queued or running."""
+        return Result(as_dict(self._client().cancel(job)), [f"Cancelled job {job}."], ())
+
+    @public
     def train(
         self,
         *,

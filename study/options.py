@@ -4,36 +4,66 @@ A keyword that is left out, or None, has its default.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from typing_extensions import TypedDict
 
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
-from inpp.privacy.label_sets import LabelTerms
+from inpp.study.arguments import AnyPath, Name, Names, Pairs, Seed
 from inpp.tables import Encoding, InputError
-from inpp.tables.reading.options import ReadOptions, parse_names, parse_pairs
+
+if TYPE_CHECKING:
+    from inpp.privacy.label_sets import LabelTerms
+    from inpp.tables.reading import ReadOptions
 
 _SUBJECT = "The choice of options"
+_OF_ONE_FILE = {"sheet", "columns", "encoding", "skip_rows"}
+
+_Keywords = TypeVar("_Keywords", bound=Mapping[str, object])
 
 
 class ReadingKeywords(TypedDict, total=False):
     sheet: str | None
-    columns: str | None
+    columns: Sequence[str] | str | None
     decimal: str | None
-    map_column: Sequence[str] | None
-    map_class: Sequence[str] | None
+    map_column: Pairs | None
+    map_class: Pairs | None
 
 
-def reading_of(given: ReadingKeywords) -> ReadOptions:
+def reading_of(given: ReadingKeywords) -> "ReadOptions":
+    from inpp.tables.reading.options import ReadOptions, parse_names, parse_pairs  # loads pyarrow
+
+    def pairs(given: Pairs | None, flag: str) -> Mapping[str, str]:
+        return given if isinstance(given, Mapping) else parse_pairs(list(given or ()), flag)
+
     columns = given.get("columns")
     fields = {
         **_chosen(given, "sheet", "decimal"),
-        "columns": parse_names(columns) if columns else None,
-        "column_map": parse_pairs(list(given.get("map_column") or ()), "--map-column"),
-        "class_map": parse_pairs(list(given.get("map_class") or ()), "--map-class"),
+        "columns": (parse_names(columns) if isinstance(columns, str) else columns)
+        if columns
+        else None,
+        "column_map": pairs(given.get("map_column"), "--map-column"),
+        "class_map": pairs(given.get("map_class"), "--map-class"),
     }
     return ReadOptions.parse(fields, _SUBJECT)
+
+
+def translations_in(given: ReadingKeywords) -> ReadingKeywords:
+    """What holds for all of a user's tables: names, codes and units, but not one file's layout."""
+    names = ReadingKeywords.__annotations__.keys() - _OF_ONE_FILE
+    return cast(ReadingKeywords, _chosen(given, *names))
+
+
+class PredictKeywords(ReadingKeywords, total=False):
+    keep: Names | None
+    row_numbers: bool | None
+    notes: bool | None
+    threshold: float | None
+    positive: Name | None
+    out: AnyPath | None
+    overwrite: bool | None
+    allow_missing_columns: bool | None
 
 
 class EncodingKeywords(TypedDict, total=False):
@@ -52,7 +82,9 @@ class LabelKeywords(TypedDict, total=False):
     epsilon: float | None
 
 
-def terms_of(given: LabelKeywords) -> LabelTerms:
+def terms_of(given: LabelKeywords) -> "LabelTerms":
+    from inpp.privacy.label_sets import LabelTerms
+
     hidden, fields = given.get("labels") == "sets", _chosen(given, "set_size", "epsilon")
     if fields and not hidden:
         raise InputError("--set-size and --epsilon are for label sets. Add --labels sets.")
@@ -69,7 +101,7 @@ class FederationKeywords(TypedDict, total=False):
     momentum: float | None
     weight_decay: float | None
     start_from: str | None
-    client: Sequence[str] | None
+    client: Names | None
     min_clients: int | None
     wait_seconds: float | None
     round_seconds: float | None
@@ -98,13 +130,18 @@ class TrainingKeywords(FederationKeywords, total=False):
     oversample: bool | None
     loss: str | None
     device: str | None
-    seed: int | None
+    seed: Seed | None
 
 
 def training_of(given: TrainingKeywords) -> Training:
     names = "learner", "search", "balance_classes", "oversample", "loss", "device", "seed"
     fields = _chosen(given, *names) | {"federation": federation_of(given)}
     return Training.parse(fields, _SUBJECT)
+
+
+def chosen(given: _Keywords) -> _Keywords:
+    """Without those that are left to their defaults."""
+    return cast(_Keywords, _chosen(given, *given))
 
 
 def _chosen(given: Mapping[str, object], *names: str) -> dict[str, Any]:

@@ -1,8 +1,11 @@
 """`preview`: what would leave for a table, and how risky it is."""
 
-from collections.abc import Sequence
+import io
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
+
+import pandas as pd
 
 from inpp.models.progress import Progress, part_of
 from inpp.parties.input.approval.assessment import Assessor, known_columns
@@ -10,8 +13,11 @@ from inpp.privacy.drafting import draft_release
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
-from inpp.reports.review import describe_review, write_review
+from inpp.reports.review import describe_review, review_fields, review_files
 from inpp.reports.risk.page import risk_page
+from inpp.storage.files import write_atomically
+from inpp.study.arguments import AnyPath, Name, Names, Seed, path_or_none, public
+from inpp.study.data import Data, files_among, source_of
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.options import (
     EncodingKeywords,
@@ -30,25 +36,46 @@ class PreviewKeywords(EncodingKeywords, LabelKeywords, ReadingKeywords):
     pass
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class PreviewResult(Result):
+    """`files` has the text of each file that `out` gets, by its name."""
+
+    files: dict[str, str]
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What would leave: each CSV file, under its name without the ending."""
+        return {
+            name.removesuffix(".csv"): pd.read_csv(io.StringIO(text), keep_default_na=False)
+            for name, text in self.files.items()
+            if name.endswith(".csv")
+        }
+
+
+@public
 def preview(
-    data: Path,
+    data: "Data",
     *,
-    schema: Path,
-    out: Path,
-    policy: Path | None = None,
-    person_column: str | None = None,
-    known: Sequence[str] | None = None,
+    schema: AnyPath,
+    out: AnyPath | None = None,
+    policy: AnyPath | None = None,
+    person_column: Name | None = None,
+    known: Names | None = None,
     sweep: bool = False,
-    seed: int | None = None,
+    seed: Seed | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
     on_note: OnNote | None = None,
     **options: Unpack[PreviewKeywords],
-) -> Result:
+) -> PreviewResult:
     """See what would leave for a table, and how risky it is. Sends nothing."""
     encoding, terms, reading = encoding_of(options), terms_of(options), reading_of(options)
-    check_outputs(kinds.review_in(out), overwrite=overwrite, inputs=(data, schema, policy))
+    schema, policy, out = Path(schema), path_or_none(policy), path_or_none(out)
     agreed, rules = Schema.load(schema), Policy(**Policy.settings_for(terms))
+    source = source_of(data, reading, [*agreed.names, agreed.label, person_column])
+    if out:
+        inputs = files_among(source, schema, policy)
+        check_outputs(kinds.review_in(out), overwrite=overwrite, inputs=inputs)
     if policy:
         if terms.hidden:
             raise InputError("With --policy, the policy says how labels leave. Leave out --labels.")
@@ -63,7 +90,7 @@ def preview(
     if seed is not None and not policy:  # a seed gives the boxes that it always has
         rules = rules.model_copy(update={"holdout_share": 0.0})
         remarks.append("With --seed, rows are held out as `approve` does only if you add --policy.")
-    table = read_table(data, [*agreed.names, agreed.label], reading)
+    table = read_table(source, [*agreed.names, agreed.label], reading)
     records = bind(table, agreed, reading, keep_unlabelled=rules.keeps_unlabelled)
     safeguards = rules.safeguards(agreed, reading.column_map, table.names)
 
@@ -85,6 +112,10 @@ def preview(
     if sweep:
         swept = assessor.sweep(encoding, part_of(progress, "", 0, 1))
         assessment = assessment.model_copy(update={"sweep": swept})
-    fields = write_review(out, assessment, risk_page(assessment), draft.release, agreed)
+    files = review_files(assessment, risk_page(assessment), draft.release, agreed)
+    if out:
+        for name, text in files.items():
+            write_atomically(out / name, text)
+    fields = review_fields(assessment) | {"report": out and str(out / "report.html")}
     lines = describe_review(out, assessment, rules.ceilings)
-    return Result(fields, [*lines, "Nothing was sent."], notes)
+    return PreviewResult(fields, [*lines, "Nothing was sent."], notes, files)

@@ -4,18 +4,30 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from inpp.reports.text import Part
+from inpp.reports.text import Part, lines_of
 
 # Hears each note as it arises.
 OnNote = Callable[[str], None]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Result:
-    """`summary` is what the command prints with `--json`, and `parts` what it prints without.
+class Shown:
+    """`parts` are sentences and tables, and `notes` are warnings. A notebook shows both."""
 
-    `notes` are its warnings.
-    """
+    parts: Sequence[Part]
+    notes: Sequence[str]
+
+    def __repr__(self) -> str:
+        return "\n".join(lines_of([*self.parts, "", *(f"Note: {note}" for note in self.notes)]))
+
+    def _repr_html_(self) -> str:
+        from inpp.reports.pages import render_page
+
+        return render_page("notebook.html", parts=self.parts, notes=self.notes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Shown):
+    """`summary` is what the command prints with `--json`, and `parts` what it prints without."""
 
     summary: dict[str, Any]
     parts: Sequence[Part]

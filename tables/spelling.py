@@ -50,6 +50,15 @@ def fold_unit(text: str) -> str:
     return re.sub(r"[ ^°]", "", fold(text)).replace("\u03bc", "u").replace("mcg", "ug")
 
 
+def as_name(label: object) -> str:
+    """A DataFrame's name for a column or a class, as text.
+
+    >>> as_name(7), as_name(("pressure", "mean"))
+    ('7', 'pressure mean')
+    """
+    return " ".join(map(str, label if isinstance(label, tuple) else [label])).strip()
+
+
 def spellings_of(name: str) -> list[str]:
     """Every header under which a file may hold the column `name`."""
     return [name, *(name + suffix for pair in END_SUFFIXES for suffix in pair)]

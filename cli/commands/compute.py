@@ -1,17 +1,18 @@
 """`inpp compute`."""
 
 import threading
-from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from inpp import study
 from inpp.cli.federation import FederationFlags
 from inpp.cli.logs import start_log
 from inpp.cli.options import (
     DEFAULT_HOME,
     Device,
+    EncodingFlags,
     Home,
     Json,
     K,
@@ -24,25 +25,22 @@ from inpp.cli.options import (
     TrainingFlags,
     WithParent,
     option_group,
-    with_encoding,
 )
-from inpp.cli.output import progress_bar, report, warn
+from inpp.cli.output import progress_bar, report, show, warn
 
 if TYPE_CHECKING:
-    from inpp.parties.computation.operator_client import OperatorClient
-    from inpp.study.options import TrainingKeywords
-    from inpp.tables import Encoding
+    from inpp.study.options import EncodingKeywords, TrainingKeywords
 
 app = typer.Typer(help="Run a study, as its operator.")
 
 
 @app.command()
-@with_encoding
+@option_group("options", EncodingFlags)
 def init(
     schema_file: Annotated[Path, typer.Option("--schema", help="The study's schema.")],
-    encoding: "Encoding",
+    options: "EncodingKeywords",
     home: Home = DEFAULT_HOME,
-    study: Annotated[str, typer.Option(help="The study's name.")] = "study",
+    title: Annotated[str, typer.Option("--study", help="The study's name.")] = "study",
     listen: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="The address to bind. Port 0 picks one.")
     ] = "127.0.0.1:7443",
@@ -58,23 +56,16 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Create a study: its certificate authority, keys and state."""
-    from inpp.parties.computation.jobs.queue import check_device
-    from inpp.parties.computation.store.home import ComputeHome
-    from inpp.protocol.messages import Study
-    from inpp.tables import Schema
-
-    check_device(device)
-    planned = Study(study, Schema.load(schema_file), encoding)
-    created = ComputeHome.create(
-        home, planned, listen=listen, names=names or (), address=address, device=device
+    result = study.Operator(home).init(
+        schema=schema_file,
+        study=title,
+        listen=listen,
+        name=names,
+        address=address,
+        device=device,
+        **options,
     )
-    report(
-        as_json,
-        created.settings.model_dump() | {"study": study, "signer": created.signer},
-        f"Created the study {study!r} in {home}. It asks owners for {encoding}.",
-        f"It will listen on {created.settings.listen}; parties dial {created.settings.address}.",
-        f"Next: `inpp compute serve --home {home}`.",
-    )
+    show(as_json, result)
 
 
 @app.command()
@@ -112,22 +103,8 @@ def invite(
     as_json: Json = False,
 ) -> None:
     """Write a single-use invite for a party. The file is a secret."""
-    from inpp.parties.computation.store import members
-    from inpp.parties.computation.store.home import ComputeHome
-    from inpp.protocol.identity import Role
-    from inpp.study.destinations import check_outputs, kinds
-
-    out = out or Path(f"{name}.invite")
-    check_outputs({out: kinds.INVITE}, overwrite=overwrite)
-    members.invite(ComputeHome(home), name, Role(role), timedelta(hours=hours)).save(
-        out, private=True
-    )
-    report(
-        as_json,
-        {"invite": str(out), "name": name, "role": role, "hours": hours},
-        f"Wrote {out}. Whoever holds it can join as {name!r} once, within {hours:g} hours, "
-        "so send it privately.",
-    )
+    result = study.Operator(home).invite(name, role=role, out=out, hours=hours, overwrite=overwrite)
+    show(as_json, result)
 
 
 @app.command()
@@ -136,11 +113,7 @@ def revoke(name: str, home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
 
     It takes effect on the party's next call. An invite that is still open becomes void.
     """
-    from inpp.parties.computation.store import members
-    from inpp.parties.computation.store.home import ComputeHome
-
-    members.revoke(ComputeHome(home), name)
-    report(as_json, {"revoked": name}, f"Revoked {name!r}.")
+    show(as_json, study.Operator(home).revoke(name))
 
 
 @app.command()
@@ -152,18 +125,7 @@ def request(
     as_json: Json = False,
 ) -> None:
     """Change what owners are asked for, such as a higher q."""
-    from inpp.tables import Encoding
-
-    operator = _operator(home)
-    if preset is None:
-        now = operator.status().encoding
-        preset, k, q = now.preset, now.k if k is None else k, now.q if q is None else q
-    operator.request(encoding := Encoding.of(preset, k, q))
-    report(
-        as_json,
-        encoding.model_dump(mode="json"),
-        f"Asked owners for {encoding}. `inpp compute status` shows their answers.",
-    )
+    show(as_json, study.Operator(home).request(preset=preset, k=k, q=q))
 
 
 @app.command()
@@ -178,10 +140,8 @@ def train(
 
     Model 1 is trained on D_EN, and fine-tuned on D_IN into Model 2.
     """
-    from inpp.study import Operator
-
     with progress_bar() as progress:
-        result = Operator(home).train(wait=wait, progress=progress, on_note=warn, **options)
+        result = study.Operator(home).train(wait=wait, progress=progress, on_note=warn, **options)
     report(as_json, result.summary, *result.parts)
 
 
@@ -196,15 +156,12 @@ def status(
     """Show the parties, pending approvals, jobs and models."""
     from inpp.cli.watching import watch_status
     from inpp.parties.lifetime import until_stopped
-    from inpp.protocol.messages import as_dict
-    from inpp.reports.status import describe_status
 
     if watch:
         with until_stopped():
-            watch_status(_operator(home).status, as_json)
-        return
-    found = _operator(home).status()
-    report(as_json, as_dict(found), *describe_status(found))
+            watch_status(study.Operator(home).status, as_json)
+    else:
+        show(as_json, study.Operator(home).status())
 
 
 @app.command()
@@ -217,14 +174,4 @@ def cancel(
 
     JOB is its number, as `status` shows it.
     """
-    from inpp.protocol.messages import as_dict
-
-    report(as_json, as_dict(_operator(home).cancel(job)), f"Cancelled job {job}.")
-
-
-def _operator(home: Path) -> "OperatorClient":
-    from inpp.parties.computation.operator_client import OperatorClient
-    from inpp.protocol.identity import Role
-    from inpp.study.homes import membership_in
-
-    return OperatorClient(membership_in(home, Role.OPERATOR))
+    show(as_json, study.Operator(home).cancel(job))

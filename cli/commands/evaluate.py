@@ -8,7 +8,7 @@ import typer
 from inpp import study
 from inpp.cli.commands.predict import Signer
 from inpp.cli.options import Json, Overwrite, PersonColumn, ReadingFlags, option_group
-from inpp.cli.output import report, warn
+from inpp.cli.output import show
 
 if TYPE_CHECKING:
     from inpp.study.options import ReadingKeywords
@@ -57,5 +57,4 @@ def evaluate(
         signer=signer,
         **options,
     )
-    warn(*result.notes)
-    report(as_json, result.summary, *result.parts)
+    show(as_json, result)

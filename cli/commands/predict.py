@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inpp.cli.commands.predicting import Predicting, with_predicting
-from inpp.cli.options import Json, Overwrite, with_reading
-from inpp.cli.output import report
+from inpp import study
+from inpp.cli.commands.predicting import show_predictions, with_predicting
+from inpp.cli.options import Json, Overwrite
+from inpp.cli.output import report, warn
 
 if TYPE_CHECKING:
-    from inpp.tables.reading import ReadOptions
+    from inpp.study.options import PredictKeywords
 
 Signer = Annotated[
     str | None,
@@ -18,21 +19,19 @@ Signer = Annotated[
 ]
 
 
-@with_reading
 @with_predicting
 def predict(
-    model: Path, file: Path, predicting: Predicting, reading: "ReadOptions", signer: Signer = None
+    model: Path,
+    file: Path,
+    options: "PredictKeywords",
+    signer: Signer = None,
+    as_json: Json = False,
 ) -> None:
     """Predict a table with a model's file. Sends nothing.
 
     FILE may hold exact values or intervals.
     """
-    from inpp.models import Bundle
-
-    predicting.check_out(model, file)
-    bundle = Bundle.load(model, signer)
-    boxes, table = predicting.read(file, bundle.schema, reading, lambda: bundle)
-    predicting.write(table, bundle.predict_proba(boxes))
+    show_predictions(as_json, study.predict(model, file, signer=signer, on_note=warn, **options))
 
 
 def card(

@@ -5,15 +5,10 @@ from typing import Annotated
 
 import typer
 
+from inpp import study
 from inpp.cli import output
 from inpp.cli.options import DEFAULT_HOME, Home, Json, Overwrite
-from inpp.cli.output import report, warn
-from inpp.reports.text import table
-
-_NEXT = (
-    "An owner's data stays unused until its daemon connects, and a labeller's until it submits any "
-    "file again. Parties that joined after the backup need new invites."
-)
+from inpp.cli.output import report, show, warn
 
 
 def audit(
@@ -23,15 +18,7 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """Show who did what, and when."""
-    from inpp.parties.computation.store.audit import events
-    from inpp.parties.computation.store.home import ComputeHome
-
-    found = events(ComputeHome(home).database, who=party, last=last)
-    report(
-        as_json,
-        {"events": [event.model_dump() for event in found]},
-        table(("Time", "Who", "Did", ""), ((e.time, e.who, e.action, e.detail) for e in found)),
-    )
+    show(as_json, study.Operator(home).audit(party=party, last=last))
 
 
 def backup(
@@ -41,18 +28,7 @@ def backup(
     as_json: Json = False,
 ) -> None:
     """Save the study in one file, even while it serves. The file is a secret."""
-    from inpp.parties.computation.store.backup import back_up
-    from inpp.parties.computation.store.home import ComputeHome
-    from inpp.study.destinations import check_outputs, kinds
-
-    check_outputs({out: kinds.BACKUP}, overwrite=overwrite)
-    files, warnings = back_up(ComputeHome(home), out, overwrite=overwrite)
-    warn(*(f"Warning: {warning} The backup lacks it." for warning in warnings))
-    report(
-        as_json,
-        {"backup": str(out), "files": files, "warnings": warnings},
-        f"Wrote {out}. It holds the study's keys and every release, so guard it like the home.",
-    )
+    show(as_json, study.Operator(home).backup(out=out, overwrite=overwrite))
 
 
 def restore(
@@ -67,24 +43,8 @@ def restore(
 
     You are asked to confirm its parties one by one.
     """
-    from inpp.parties.computation.store import backup, members
-
-    restored = backup.restore(archive, home)
-    warn(f"Restored {restored.study.name!r}. Confirm only parties not revoked since the backup.")
-    confirmed = []
-    for name, role in members.unconfirmed(restored).items():
-        if yes or output.confirm(f"Is {name!r} ({role}) still a party?"):
-            members.confirm(restored, [name])
-            confirmed.append(name)
-    waiting = list(members.unconfirmed(restored))
-    report(
-        as_json,
-        {"study": restored.study.name, "confirmed": confirmed, "unconfirmed": waiting},
-        "Open invites are void. " + _NEXT,
-        *[f"Shut out until `inpp compute confirm` or `revoke`: {', '.join(waiting)}."]
-        * bool(waiting),
-        f"Next: `inpp compute serve --home {home}`.",
-    )
+    result = study.Operator(home).restore(archive, yes=yes, ask=output.confirm, on_note=warn)
+    report(as_json, result.summary, *result.parts)
 
 
 def confirm(
@@ -93,8 +53,4 @@ def confirm(
     as_json: Json = False,
 ) -> None:
     """Let parties of a restored study back in."""
-    from inpp.parties.computation.store import members
-    from inpp.parties.computation.store.home import ComputeHome
-
-    members.confirm(ComputeHome(home), names)
-    report(as_json, {"confirmed": names}, f"Confirmed {', '.join(names)}. {_NEXT}")
+    show(as_json, study.Operator(home).confirm(names))

@@ -75,16 +75,16 @@ class PredictionTable:
         threshold: Threshold | None = None,
     ) -> None:
         self._queries, self._threshold = queries, threshold
-        self._classes = queries.options.own_spellings(schema.classes)
+        self.classes = queries.options.own_spellings(schema.classes)
         self._kept = dict(map(queries.column, keep))
-        self._rows = queries.table.rows.tolist() if row_numbers else None
+        self.rows = queries.table.rows.tolist() if row_numbers else None
         self._notes = queries.row_notes() if notes else None
 
     @cached_property
     def _headers(self) -> dict[str, str]:
         """Each kept column's header. Ours never change, since programs read them."""
-        ours = ["prediction", *(f"p_{name}" for name in self._classes)]
-        ours += [ROW_COLUMN] * bool(self._rows) + [NOTES_COLUMN] * bool(self._notes)
+        ours = ["prediction", *(f"p_{name}" for name in self.classes)]
+        ours += [ROW_COLUMN] * bool(self.rows) + [NOTES_COLUMN] * bool(self._notes)
         reserved = set(map(fold_header, ours))
         headers, taken = {}, reserved | set(map(fold_header, self._kept))
         for name in self._kept:
@@ -104,31 +104,31 @@ class PredictionTable:
             if header != name
         ]
         if cut := self._threshold:
-            name = self._classes[cut.positive]
+            name = self.classes[cut.positive]
             lines.append(f"A row is called {name!r} from a probability of {cut.value:g}.")
         return lines
 
     def columns(self, probabilities: np.ndarray) -> TextColumns:
-        columns = {ROW_COLUMN: list(map(str, self._rows))} if self._rows else {}
+        columns = {ROW_COLUMN: list(map(str, self.rows))} if self.rows else {}
         columns |= {self._headers[name]: cells for name, cells in self._kept.items()}
-        columns |= prediction_columns(probabilities, self._classes, self._calls(probabilities))
+        columns |= prediction_columns(probabilities, self.classes, self.calls(probabilities))
         return columns | ({NOTES_COLUMN: self._notes} if self._notes else {})
 
     def fields(self, probabilities: np.ndarray) -> dict[str, Any]:
         """For JSON. Each list has an item for each row."""
-        asked = {"row_numbers": self._rows, "kept": self._kept, "notes": self._notes}
+        asked = {"row_numbers": self.rows, "kept": self._kept, "notes": self._notes}
         return {
-            "classes": self._classes,
-            "predictions": [self._classes[code] for code in self._calls(probabilities)],
+            "classes": self.classes,
+            "predictions": [self.classes[code] for code in self.calls(probabilities)],
             "probabilities": probabilities.tolist(),
             **{key: value for key, value in asked.items() if value},
         }
 
     def threshold_fields(self) -> dict[str, Any]:
         cut = self._threshold
-        return {"threshold": cut.value, "positive": self._classes[cut.positive]} if cut else {}
+        return {"threshold": cut.value, "positive": self.classes[cut.positive]} if cut else {}
 
-    def _calls(self, probabilities: np.ndarray) -> np.ndarray:
+    def calls(self, probabilities: np.ndarray) -> np.ndarray:
         if (cut := self._threshold) is None:
             return np.asarray(probabilities.argmax(axis=1))
         return np.where(probabilities[:, cut.positive] >= cut.value, cut.positive, 1 - cut.positive)

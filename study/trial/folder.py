@@ -88,6 +88,11 @@ class TrialFolder:
                 with suppress(OSError):  # it holds a user's file
                     Path(folder).rmdir()
 
+    def remove_tables(self, owners: Iterable[str]) -> None:
+        """The owners' raw rows."""
+        for owner in owners:
+            (self.homes / owner / TABLE_FILE).unlink(missing_ok=True)
+
     def _files(self) -> list[Path]:
         """Links are listed, and not followed."""
         return [path for path in self.homes.rglob("*") if path.is_symlink() or not path.is_dir()]

@@ -38,17 +38,21 @@ class TrialInputs:
 
 
 def prepare(
-    files: Sequence[Path],
+    files: Sequence[Path | RawTable],
     options: InferOptions,
     *,
-    test: Path | None = None,
+    names: Sequence[str] | None = None,
+    test: Path | RawTable | None = None,
     owners: int | None = None,
     owner_column: str | None = None,
     schema_file: Path | None = None,
     skew: float | None = None,
     seed: int | None = None,
 ) -> TrialInputs:
-    """Read everything before any process starts. The schema never sees the test rows."""
+    """Read everything before any process starts. The schema never sees the test rows.
+
+    Several `files` are the owners `names`, or else are named after the files.
+    """
     if sum((owners not in (None, len(files)), owner_column is not None, len(files) > 1)) > 1:
         raise InputError("Give several files, --owners or --owner-column, but only one of them.")
     if skew is not None and (owner_column or len(files) > 1 or not 0 < skew < np.inf):
@@ -93,7 +97,7 @@ def prepare(
     notes += [note for part in (*parts, unseen) if part for note in part.notes]
 
     if len(files) > 1:
-        names = [file.name.removesuffix(".gz").rpartition(".")[0] for file in files]
+        names = names or list(map(_stem, files))
     elif owner_column:
         table = tables[0]
         if not has_sets(table):
@@ -159,6 +163,10 @@ def write_table(path: Path, records: Records, schema: Schema) -> None:
     write_atomically(path, buffer.getvalue().to_pybytes(), private=True)
 
 
+def _stem(file: Path | RawTable) -> str:
+    return file.name.removesuffix(".gz").rpartition(".")[0] if isinstance(file, Path) else ""
+
+
 def _split_by(table: RawTable, column: str, records: Records) -> tuple[list[str], list[Records]]:
     spellings, which = table.distinct(table.require(column, "for --owner-column"))
     names, owner = np.unique([fold(text) for text in spellings], return_inverse=True)
@@ -175,7 +183,7 @@ def _check_count(owners: int, size: int, unit: str) -> int:
     return owners
 
 
-def _party_names(wishes: list[str]) -> list[str]:
+def _party_names(wishes: Sequence[str]) -> list[str]:
     """The wished names made safe for folders, if they stay distinct; or else numbered ones."""
     names = [re.sub(r"[\W_]+", "-", wish).strip("-")[:40].lower() for wish in wishes]
     is_taken = re.compile(r"|operator|analyst|compute|logs|labeller-\d+").fullmatch

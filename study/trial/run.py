@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from inpp.reports.wording import describe_labels
 from inpp.storage.files import write_atomically
 from inpp.study.destinations import kinds
 from inpp.study.results import Notes
+from inpp.study.signed import SignedModel
 from inpp.study.trial.folder import TrialFolder
 from inpp.study.trial.inputs import TrialInputs
 from inpp.study.trial.labelling import Labelling
@@ -47,8 +48,14 @@ class Simulation:
         labelling: Labelling | None = None,
         overwrite: bool = False,
         read: Sequence[Path | None] = (),
+        temporary: bool = False,
+        keeps_rows: bool = True,
     ) -> None:
-        """Refuses what it can before anything is read or written. `read` are the user's files."""
+        """Refuses what it can before anything is read or written. `read` are the user's files.
+
+        A `temporary` folder is about to be removed, so the result names nothing in it.
+        """
+        self._temporary, self._keeps_rows = temporary, keeps_rows
         self._started = time.monotonic()
         self._out, self._encoding, self._training = out, encoding, training
         self._folder = TrialFolder(out, _OUTPUTS, read, overwrite)
@@ -77,7 +84,10 @@ class Simulation:
         choices = self._encoding, self._training, self._labelling
         setup = Setup(self._homes, inputs, *choices, processes, notes)
         self._folder.clear(setup.parties)
-        with processes:
+        with ExitStack() as stack:
+            if not self._keeps_rows:
+                stack.callback(self._folder.remove_tables, inputs.owners)
+            stack.enter_context(processes)
             operator, owned = setup.start_parties(progress)
             split = self._split(inputs, owned)
             job, raw, reached = operator.submit(self._training), Baselines(), 0.1
@@ -92,7 +102,8 @@ class Simulation:
                 places = f"--home={self._homes / 'analyst'}", f"--out={self._out / file}"
                 processes.run("analyst", "results", "fetch", name, *places, "--overwrite")
 
-        first, model = (Bundle.load(self._out / file) for file in _MODELS)
+        signed = SignedModel.of(self._out / _MODELS[1])
+        first, model = Bundle.load(self._out / _MODELS[0]), signed.bundle
         card, groups = model.card, [each.min_group for each in model.card.contributions]
         scores = score_trial(first, model, split, raw)
         result = {
@@ -112,8 +123,10 @@ class Simulation:
             "card": str((self._out / "model.html").resolve()),
             "homes": [str((self._homes / name).resolve()) for name in record.owners],
         }
+        if self._temporary:
+            result |= {"model": None, "card": None, "homes": []}
         write_atomically(self._out / "result.json", json.dumps(result, indent=2))
-        return TrialResult(result, describe_trial(result, scores), notes, scores)
+        return TrialResult(result, describe_trial(result, scores), notes, scores, signed)
 
     def _split(self, inputs: TrialInputs, owned: dict[str, Records]) -> Split:
         """The rows keep the user's own labels, whatever the owners were given."""

@@ -1,19 +1,30 @@
 """A trial's result, for people."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from inpp.reports.scores import comparisons
 from inpp.reports.scores.evaluation import describe_guessing
 from inpp.reports.text import Part
 from inpp.reports.wording import percent
 from inpp.study.results import Result
+from inpp.study.signed import SignedModel
 from inpp.study.trial.scores import TrialScores
+
+if TYPE_CHECKING:
+    from inpp.study.classifier import Classifier
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrialResult(Result):
     scores: TrialScores
+    signed: SignedModel
+
+    @cached_property
+    def model(self) -> "Classifier":
+        """The joint model, as a fitted scikit-learn classifier."""
+        return self.signed.classifier()
 
 
 def describe_trial(summary: dict[str, Any], scores: TrialScores) -> list[Part]:
@@ -49,6 +60,5 @@ def describe_trial(summary: dict[str, Any], scores: TrialScores) -> list[Part]:
         else f"Records in the smallest released group: {summary['min_group']}.",
         f"Trained on the {summary['device'].replace('cuda', 'gpu').upper()}; "
         f"{summary['seconds']:.0f} s in all.",
-        f"Model  {summary['model']}",
-        f"Card   {summary['card']}",
+        *[f"Model  {summary['model']}", f"Card   {summary['card']}"] * bool(summary["model"]),
     ]

@@ -15,6 +15,7 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorP
 
 import inpp.models
 import inpp.protocol.v1
+from inpp import study
 from inpp.cli.main import app
 from tests.support.guides import DOCS
 
@@ -72,12 +73,25 @@ def facts():
             for flag in (*option.opts, *option.secondary_opts):
                 choices = getattr(option.type, "choices", [""])
                 found.update(f"command {path} {flag} {choice}".strip() for choice in choices)
-    for name in inpp.models.__all__:
-        parameters = inspect.signature(getattr(inpp.models, name)).parameters.values()
+    for name, call in python_calls():
+        found.add(f"python {name}")
+        parameters = inspect.signature(call).parameters.values() if call else ()
         for place, each in enumerate(parameters):
             position = "" if each.kind == each.KEYWORD_ONLY else f" at {place}"
-            found.add(f"python inpp.models.{name}({each.name}){position}")
+            found.add(f"python {name}({each.name}){position}")
     return found
+
+
+def python_calls():
+    """Each public name, with what it takes if users call it."""
+    yield from ((f"inpp.models.{n}", getattr(inpp.models, n)) for n in inpp.models.__all__)
+    for name in study.__all__:
+        value = getattr(study, name)
+        is_party = name in ("Analyst", "Operator")
+        yield f"inpp.study.{name}", value if is_party or inspect.isfunction(value) else None
+        for method, call in inspect.getmembers(value, inspect.isfunction) if is_party else ():
+            if not method.startswith("_"):
+                yield f"inpp.study.{name}.{method}", call
 
 
 def cell(text):

@@ -1,0 +1,151 @@
+"""Using a study's models."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from inpp.parties.results.party import ResultsParty
+from inpp.protocol.identity import Role
+from inpp.protocol.v1.models_pb2 import Model
+from inpp.reports.status import describe_models, describe_withdrawals, model_fields
+from inpp.storage.errors import quoted
+from inpp.storage.files import write_atomically
+from inpp.study.arguments import AnyPath, public
+from inpp.study.destinations import check_outputs, kinds
+from inpp.study.homes import home_at, membership_in
+from inpp.study.options import PredictKeywords
+from inpp.study.results import OnNote, Result
+from inpp.study.signed import SignedModel
+
+if TYPE_CHECKING:
+    from inpp.study.classifier import Classifier
+    from inpp.study.data import Data
+    from inpp.study.predicting import Predictions
+
+_FOR_A_BOX = (
+    "With --remote, each answer is for a box of ranges around the row, and not for the patient's "
+    "own values, so it can differ widely. Leave out --remote for the patient's own answer."
+)
+
+
+class Analyst:
+    """`home` is a results party's, an operator's or an owner's.
+
+    A `model` is an id, and by default the newest Model 2.
+    """
+
+    @public
+    def __init__(self, home: AnyPath | None = None) -> None:
+        self.home = home_at(home)
+
+    def __repr__(self) -> str:
+        return f"Analyst({str(self.home)!r})"
+
+    @public
+    def models(self) -> Result:
+        """The study's models, and the owners' scores of them."""
+        models = self._party().models()
+        return Result({"models": list(map(model_fields, models))}, describe_models(models), ())
+
+    @public
+    def fetch(
+        self, model: str = "", *, out: AnyPath | None = None, overwrite: bool = False
+    ) -> "Classifier":
+        """Download and verify a model. With `out`, also `download` it there."""
+        if out is None:
+            return self._fetch(model)[0].classifier()
+        return self._download(model, Path(out), overwrite)[0].classifier()
+
+    @public
+    def download(
+        self, model: str = "", *, out: AnyPath = "model.inpp", overwrite: bool = False
+    ) -> Result:
+        """Write a verified model's file, and its card beside it."""
+        signed, card = self._download(model, Path(out), overwrite)
+        name = signed.bundle.card.model
+        return Result(
+            {"id": name, "model": str(out), "card": str(card)},
+            [f"Wrote {name} to {out}, and its card to {card}. The study signed it."],
+            signed.notes,
+        )
+
+    @public
+    def predict(
+        self,
+        data: "Data",
+        *,
+        model: str = "",
+        remote: bool = False,
+        on_note: OnNote | None = None,
+        **options: Unpack[PredictKeywords],
+    ) -> "Predictions":
+        """Predict a table's rows. No row leaves, and with `remote` only ranges around each."""
+        from inpp.study.predicting import Query  # loads pandas
+
+        query, party = Query(data, options, on_note), self._party()
+        if remote:
+            schema, record = party.schema(), party.record(model)
+            boxes = query.read(schema, lambda: party.fetch(record.id).bundle)
+            probabilities = party.predict_remotely(boxes, schema, record.id)
+        else:
+            fetched = party.fetch(model)
+            bundle, record = fetched.bundle, fetched.record
+            probabilities = bundle.predict_proba(query.read(bundle.schema, lambda: bundle))
+        query.notes.add(f"Predicted with {record.id}.", *[_FOR_A_BOX] * remote)
+        query.notes.add(*describe_withdrawals(record))
+        return query.answer(probabilities, model=record.id, remote=remote)
+
+    @public
+    def export(
+        self,
+        model: "str | Path | Classifier" = "",
+        *,
+        out: AnyPath = "model.onnx",
+        double: bool = False,
+        overwrite: bool = False,
+    ) -> Result:
+        """Write a model as ONNX, checked in onnxruntime. It may also be a file, or a loaded one."""
+        from inpp.models.bundle.onnx_export import TOLERANCE, export_onnx, feature_names
+
+        is_id = isinstance(model, str) and not (Path(model).is_file() or model.endswith(".inpp"))
+        own = None if is_id else SignedModel.of(model)
+        out = Path(out)
+        check_outputs({out: kinds.ONNX}, overwrite=overwrite, inputs=[own.path] if own else [])
+        signed = own or self._fetch(str(model))[0]
+        made, schema = export_onnx(signed.bundle, double=double), signed.bundle.schema
+        write_atomically(out, made.content)
+        notes = list(signed.notes)
+        agreement = f" onnxruntime gives the same probabilities to within {made.difference:.1g}."
+        if made.difference > TOLERANCE:
+            agreement = ""
+            notes.append(
+                f"The file takes float32, which rounds {quoted(made.rounded) or 'some values'} too "
+                "coarsely for this model: its probabilities differ from those of `inpp predict` by "
+                f"up to {made.difference:.2g}. Export it again with --double, and feed it float64."
+            )
+        fields = {
+            "out": str(out),
+            "largest_difference": made.difference,
+            "rounded_columns": made.rounded,
+            "features": feature_names(schema),
+            "classes": schema.classes,
+        }
+        return Result(fields, [f"Wrote {out}.{agreement}"], notes)
+
+    def _party(self) -> ResultsParty:
+        roles = Role.RESULTS, Role.OPERATOR, Role.INPUT
+        return ResultsParty(self.home, membership_in(self.home, *roles))
+
+    def _fetch(self, model: str) -> tuple[SignedModel, Model]:
+        fetched = self._party().fetch(model)
+        notes = describe_withdrawals(fetched.record)
+        return SignedModel(fetched.bundle, fetched.content, notes=notes), fetched.record
+
+    def _download(self, model: str, out: Path, overwrite: bool) -> tuple[SignedModel, Path]:
+        from inpp.reports.card import write_card  # loads matplotlib
+
+        card = out.parent / f"{out.name.removesuffix('.inpp')}.html"
+        check_outputs({out: kinds.MODEL, card: kinds.CARD}, overwrite=overwrite)
+        signed, record = self._fetch(model)
+        write_atomically(out, signed.content)
+        write_card(card, signed.bundle, record)
+        return signed, card

@@ -1,0 +1,134 @@
+"""A study's model as a fitted scikit-learn classifier."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn, Self, Unpack
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+
+from inpp.models.bundle.card import Card
+from inpp.reports.scores.figures import Grid
+from inpp.storage.errors import InputError, plural, quoted
+from inpp.storage.files import write_atomically
+from inpp.study.arguments import AnyPath, public
+from inpp.study.data import source_of, typed_labels
+from inpp.study.destinations import check_outputs, kinds
+from inpp.study.options import ReadingKeywords, reading_of
+from inpp.study.results import Result
+from inpp.study.signed import SignedModel
+from inpp.tables.reading.queries import read_queries
+
+
+class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """It takes a DataFrame's columns by name, and reads them as `inpp predict` reads a file's.
+
+    An array's columns are those of `feature_names_in_`. `classes_` is sorted, as scikit-learn's
+    metrics expect, and gives the order of the probabilities.
+    """
+
+    def __init__(self, signed: SignedModel) -> None:
+        self.signed = signed
+
+    @property
+    def card(self) -> Card:
+        return self.signed.bundle.card
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.sort(self._labels)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return np.array(self.signed.bundle.schema.names, object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.feature_names_in_)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Shape (rows, classes). `study.predict` also says which cells were blank or clipped."""
+        bundle, reading = self.signed.bundle, reading_of(self.signed.reading)
+        table = source_of(self._named(X), reading, bundle.schema.names, "X")
+        boxes = read_queries(table, bundle.schema, reading).boxes
+        return bundle.predict_proba(boxes)[:, np.argsort(self._labels)]
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def fit(self, X: Any, y: Any = None) -> NoReturn:
+        """Refused, so that a cross-validation cannot seem to have retrained it."""
+        raise InputError(
+            "A study's model is trained by the study, and cannot be fitted again. Where "
+            "scikit-learn must only use it, wrap it in `sklearn.frozen.FrozenEstimator`."
+        )
+
+    @public
+    def save(self, out: AnyPath, *, overwrite: bool = False) -> None:
+        """Write the model's signed file."""
+        check_outputs({Path(out): kinds.MODEL}, overwrite=overwrite)
+        write_atomically(Path(out), self.signed.content)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    def _repr_html_(self) -> str:
+        schema = self.signed.bundle.schema
+        rows = {
+            "Trained": self.card.created,
+            "Predicts": f"{schema.label}: {quoted(schema.classes)}",
+            "From": f"{plural(len(schema.names), 'column')}: {quoted(schema.names)}",
+            "Signed by": self.signed.bundle.signer,
+        }
+        grid = Grid(("Model", f"{self.card.model} of {self.card.study}"), list(rows.items()))
+        return Result({}, [grid], self.signed.notes)._repr_html_()
+
+    @cached_property
+    def _labels(self) -> np.ndarray:
+        """In the schema's order."""
+        names = reading_of(self.signed.reading).own_spellings(self.signed.bundle.schema.classes)
+        return typed_labels(names, self.signed.labels)
+
+    def _named(self, X: Any) -> Any:
+        if not isinstance(X, np.ndarray | list | tuple):
+            return X
+        rows = X if isinstance(X, np.ndarray) else np.array(X, object)
+        if rows.shape[1:] != (self.n_features_in_,):
+            raise InputError(
+                f"X has the shape {rows.shape}. Give a DataFrame, or rows with the columns "
+                f"{quoted(self.feature_names_in_, 30)} in this order."
+            )
+        return pd.DataFrame(rows, columns=self.feature_names_in_)
+
+
+@public
+def load_model(
+    model: AnyPath,
+    *,
+    signer: str | None = None,
+    classes: Iterable[Hashable] = (),
+    **options: Unpack[ReadingKeywords],
+) -> Classifier:
+    """Verify a model's file. `options` say how your tables are read whenever it predicts.
+
+    A file holds its classes as text. They become numbers or booleans if all of them spell such.
+    Where your labels are otherwise, such as the strings "0" and "1", give them as `classes`.
+    """
+    reading_of(options)  # so that a mistake shows now
+    labels = tuple(dict.fromkeys(classes))
+    return Classifier(replace(SignedModel.of(model, signer), reading=options, labels=labels))

@@ -1,0 +1,78 @@
+"""A user's table, as a path or a DataFrame, and the user's own labels for its classes."""
+
+import json
+import os
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from inpp.storage.errors import InputError
+from inpp.study.arguments import as_path
+from inpp.tables.reading import RawTable, ReadOptions
+from inpp.tables.reading.frames import frame_table
+from inpp.tables.spelling import Vocabulary, as_name
+
+Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = Path | RawTable
+
+
+def source_of(
+    data: Data, reading: ReadOptions, wanted: Iterable[str | None], name: str = "data"
+) -> Source:
+    """`wanted` are the columns that the call names, which may be levels of an index."""
+    if isinstance(data, pd.DataFrame):
+        return frame_table(data, name, [*wanted, reading.person_column, *reading.column_map])
+    if not isinstance(data, str | os.PathLike):
+        raise InputError(
+            f"{name} is of type {type(data).__name__}. Give a pandas DataFrame, or a path."
+        )
+    return as_path(data)
+
+
+def tables_in(data: Data | Sequence[Data] | Mapping[str, Data]) -> dict[str, Data]:
+    """Each table, under the name that messages give it."""
+    if isinstance(data, Mapping):
+        tables = {f"data[{as_name(key)!r}]": each for key, each in data.items()}
+    elif isinstance(data, Iterable) and not isinstance(data, str) and not hasattr(data, "shape"):
+        tables = {f"data[{number}]": each for number, each in enumerate(data)}
+    else:
+        return {"data": data}  # `source_of` refuses what is no table
+    if not tables:
+        raise InputError("data holds no table. Give a DataFrame or a path, or several.")
+    return tables
+
+
+def files_among(*sources: object) -> list[Path]:
+    return [each for each in sources if isinstance(each, Path)]
+
+
+def typed_labels(names: Sequence[str], own: Iterable[Hashable] = ()) -> np.ndarray:
+    """The classes as values that equal the user's labels. A model holds only their text.
+
+    They are the user's `own` where those spell them, and else what `pandas.read_csv` would make
+    of them: numbers or booleans, if all are.
+    """
+    vocabulary, found = Vocabulary(names), dict[int, Hashable]()
+    for label in own:
+        if (code := vocabulary.find(as_name(label))) is not None:
+            found.setdefault(code, label)
+    is_text = any(isinstance(label, str) for label in found.values())
+    rest = list(names) if is_text else _literals(names)
+    labels = pd.Series([found.get(code, each) for code, each in enumerate(rest)], dtype=object)
+    if labels.map(type).nunique() > 1 and labels.infer_objects().dtype == object:
+        return np.array(names, object)  # scikit-learn takes no mixed labels
+    return labels.infer_objects().to_numpy()
+
+
+def _literals(names: Sequence[str]) -> list[Hashable]:
+    """JSON's numbers have no leading zeros, so a code such as 007 stays text."""
+    with suppress(ValueError):
+        values = [json.loads(name.lower()) for name in names]
+        kinds = set(map(type, values))
+        if (kinds == {bool} or kinds <= {int, float}) and len(set(values)) == len(names):
+            return values
+    return list(names)

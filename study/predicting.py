@@ -1,0 +1,139 @@
+"""`predict`: a model's answers for a table."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from inpp.models import Bundle
+from inpp.parties.results.predictions import PredictionTable, Threshold
+from inpp.reports.scores.figures import Grid
+from inpp.reports.text import Part
+from inpp.storage.errors import plural
+from inpp.storage.files import write_atomically
+from inpp.study.arguments import path_or_none, public
+from inpp.study.data import Data, files_among, source_of, typed_labels
+from inpp.study.destinations import check_outputs, kinds
+from inpp.study.options import PredictKeywords, reading_of
+from inpp.study.results import Notes, OnNote, Shown
+from inpp.study.signed import AnyModel, SignedModel
+from inpp.tables import Boxes, Schema
+from inpp.tables.reading.queries import read_queries
+from inpp.tables.writing import ROW_COLUMN, to_csv
+
+_SHOWN_ROWS = 10
+
+
+@dataclass(eq=False, repr=False)
+class Predictions(Shown):
+    """`frame` has the columns of the command's CSV file, under the index of a DataFrame given."""
+
+    _table: PredictionTable
+    _probabilities: np.ndarray
+    _labels: Sequence[Hashable]
+    _index: "pd.Index[Any] | None"
+    _about: dict[str, Any]
+    out: Path | None
+    notes: Sequence[str]
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        table, shares = self._table, self._probabilities
+        columns: dict[str, Any] = dict(table.columns(shares))
+        columns["prediction"] = typed_labels(table.classes, self._labels)[table.calls(shares)]
+        columns |= {f"p_{name}": each for name, each in zip(table.classes, shares.T, strict=True)}
+        if table.rows:
+            columns[ROW_COLUMN] = table.rows
+        return pd.DataFrame(columns, self._index)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What the command prints with `--json`."""
+        if self.out:
+            return {"rows": len(self._probabilities), "out": str(self.out)} | self._about
+        return self._table.fields(self._probabilities) | self._about
+
+    @property
+    def parts(self) -> Sequence[Part]:  # type: ignore[override]
+        rows = plural(len(self._probabilities), "prediction")
+        if self.out:
+            return [f"Wrote {rows} to {self.out}."]
+        first = self.frame.head(_SHOWN_ROWS).round(3)
+        return [
+            Grid(list(first.columns), list(first.itertuples(index=False))),
+            f"`frame` has {rows}.",
+        ]
+
+    def to_csv(self) -> str:
+        return to_csv(self._table.columns(self._probabilities))
+
+
+class Query:
+    """The steps of a prediction. Each refuses what it can before a row is sent anywhere."""
+
+    def __init__(
+        self, data: Data, options: PredictKeywords, on_note: OnNote | None, *inputs: Path | None
+    ) -> None:
+        self.notes, self._data, self._options = Notes(on_note), data, options
+        self._reading, self._out = reading_of(options), path_or_none(options.get("out"))
+        is_frame = isinstance(data, pd.DataFrame)
+        file = None if is_frame else source_of(data, self._reading, ())
+        self._check_out(files_among(file, *inputs))
+
+    def read(self, schema: Schema, bundle: Callable[[], Bundle]) -> Boxes:
+        """All that a model may be given of the table."""
+        options, reading, keep = self._options, self._reading, self._options.get("keep") or ()
+        cut = Threshold.of(
+            options.get("threshold"), options.get("positive"), schema, reading, bundle
+        )
+        source = source_of(self._data, reading, [*schema.names, *keep])
+        allow_absent = bool(options.get("allow_missing_columns"))
+        queries = read_queries(source, schema, reading, allow_absent=allow_absent)
+        # Only now is it known which columns of an earlier output could have been kept.
+        self._check_out([], keepable=[*queries.table.names, *reading.column_map])
+        self._table = PredictionTable(
+            queries,
+            schema,
+            keep=keep,
+            row_numbers=bool(options.get("row_numbers")),
+            notes=bool(options.get("notes")),
+            threshold=cut,
+        )
+        self.notes.add(*self._table.remarks())
+        return queries.boxes
+
+    def answer(
+        self, probabilities: np.ndarray, labels: Sequence[Hashable] = (), **about: Any
+    ) -> Predictions:
+        index = self._data.index if isinstance(self._data, pd.DataFrame) else None
+        about |= self._table.threshold_fields()
+        made = Predictions(self._table, probabilities, labels, index, about, self._out, self.notes)
+        if self._out:
+            write_atomically(self._out, made.to_csv())
+        return made
+
+    def _check_out(self, inputs: list[Path], keepable: list[str] | None = None) -> None:
+        if self._out:
+            outputs = {self._out: kinds.predictions(keepable)}
+            check_outputs(outputs, overwrite=bool(self._options.get("overwrite")), inputs=inputs)
+
+
+@public
+def predict(
+    model: "AnyModel",
+    data: "Data",
+    *,
+    signer: str | None = None,
+    on_note: OnNote | None = None,
+    **options: Unpack[PredictKeywords],
+) -> Predictions:
+    """Predict a table of exact values or intervals. Sends nothing."""
+    signed = SignedModel.of(model, signer)
+    options.update(signed.reading_with(options))  # type: ignore[typeddict-item]
+    query = Query(data, options, on_note, signed.path)
+    boxes = query.read(signed.bundle.schema, lambda: signed.bundle)
+    return query.answer(signed.bundle.predict_proba(boxes), signed.labels)
