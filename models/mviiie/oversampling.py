@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-from imblearn.over_sampling import SMOTE, KMeansSMOTE
 
 from inpp.models.examples import Examples
 
@@ -14,6 +13,8 @@ def synthetic_rows(examples: Examples, rng: np.random.Generator) -> Examples:
     KMeansSMOTE needs a cluster that the class dominates. A class without one gets plain SMOTE,
     and a class of one row gets nothing.
     """
+    from imblearn.over_sampling import SMOTE, KMeansSMOTE  # slow to load, and seldom asked for
+
     ends = np.hstack([examples.lo, examples.hi])
     sizes = np.bincount(examples.codes)
     parts = [examples[np.arange(0)]]
