@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -21,6 +22,8 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.pop("INPP_HOME", None)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each new process would compile inpp again
+gc.set_threshold(50_000)  # as the command does: with torch loaded, each collection is slow
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +43,13 @@ def old(tmp_path_factory):
         return first_release.install(tmp_path_factory.mktemp("first-release"))
     except first_release.NoHistory as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture
+def brief_networks(monkeypatch):
+    """Searches as by default, but trains each network for fewer steps."""
+    monkeypatch.setattr("inpp.models.learners.network._STEPS", (80, 80))
+    monkeypatch.setattr("inpp.models.learners.network._PROBE", {"hidden": 32, "steps": 40})
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from inpp.protocol.identity import Invite, Membership
 from inpp.protocol.joining import join
 from inpp.protocol.versions import MustUpgrade
 from tests.support.first_release import TODAY
-from tests.support.processes import Daemons, eventually, inpp
+from tests.support.processes import Daemons, eventually, inpp, invoke
 from tests.support.tables import clinic, clinic_schema, save
 
 QUICK = ("--search", "none", "--seed", "0")
@@ -60,9 +60,11 @@ class MixedStudy:
         eventually(lambda: all(self.party(name).state == "released" for name in TABLES))
 
     def run(self, home, line, *more, code=0):
-        command = self.versions[home].inpp
-        arguments = (*line.split(), *more, "--home", home, "--json")
-        done = inpp(*arguments, cwd=self.folder, code=code, command=command)
+        version, arguments = self.versions[home], (*line.split(), *more, "--home", home, "--json")
+        if version is TODAY and not code:
+            done = invoke(*arguments, cwd=self.folder)
+        else:
+            done = inpp(*arguments, cwd=self.folder, code=code, command=version.inpp)
         return done.stderr if code else json.loads(done.stdout)
 
     def start(self, home, line):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from inpp.tables import Schema
 from tests.support.guides import DOCS, blocks, commands
-from tests.support.processes import eventually, inpp
+from tests.support.processes import eventually, inpp, invoke
 from tests.support.tables import clinic, save
 
 PAGES = ("guides/operator.md", "guides/data-owner.md", "guides/analyst.md", "operations.md")
@@ -47,9 +47,10 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
             daemons.start(home, *words)
             eventually(lambda home=home: re.search("Serving|is ready", daemons.log(home)))
             continue
-        words += ["--search=none"] * (words[1] == "train")  # the demo's test has the default
+        if words[1] == "train":  # the demo's test has the defaults
+            words += ["--learner=linear", "--search=none"]
         answer = "n\n" if words[1] == "restore" else "y\n"
-        printed = inpp(*words, cwd=tmp_path, answer=answer).stdout
+        printed = invoke(*words, cwd=tmp_path, answer=answer).stdout
         if "--keep" not in words:
             said[" ".join(words[:2])] = printed
         if words[1] == "approve":
@@ -71,12 +72,12 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
     written = ("model.html", "model.onnx", "preview/in.csv", "restored/models/job1-model2.inpp")
     assert all((tmp_path / name).exists() for name in written)
 
-    inpp("predict", "north/personalised.inpp", "new.csv", cwd=tmp_path)
+    invoke("predict", "north/personalised.inpp", "new.csv", cwd=tmp_path)
     assert "revoked" in inpp("results", "list", "--home", "analyst", cwd=tmp_path, code=2).stderr
     assert [daemons.stop(name) for name in ("north", "compute")] == [0, 0]
 
 
-def test_the_examples_in_the_docs_hold():
+def test_the_examples_in_the_docs_hold(brief_networks):
     (example,) = blocks("models.md", "python")
     exec(example)
     assert Schema.from_toml(blocks("tables.md", "toml")[0], "tables.md").columns[0].ends[-1] == 110

@@ -15,7 +15,7 @@ from inpp.protocol.v1.models_pb2 import Score
 from inpp.tables.reading import ReadOptions
 from inpp.tables.submission import ARRAY_TYPES
 from tests.support.guides import commands
-from tests.support.processes import eventually, inpp, inpp_json
+from tests.support.processes import eventually, inpp, invoke, invoke_json
 from tests.support.study import LocalStudy, releases_in
 from tests.support.tables import infer, save
 
@@ -59,10 +59,10 @@ def test_a_model_is_trained_though_no_message_carries_an_exact_label(tmp_path, d
             daemons.start(name, "input", "serve", "--home", name)
             study.await_state(name, "released")
 
-        said = [inpp(*words, cwd=tmp_path).stdout for words in commands("guides/labeller.md")]
+        said = [invoke(*words, cwd=tmp_path).stdout for words in commands("guides/labeller.md")]
         assert "Submitted 300 sets" in said[-1]
         submit = ("labels", "submit", "bo.csv", "--key", "north.labelkey", "--home", "bo")
-        assert inpp_json(*submit, cwd=tmp_path)["unmatched"] == 7
+        assert invoke_json(*submit, cwd=tmp_path)["unmatched"] == 7
         assert (
             "--learner"
             in inpp(
@@ -71,9 +71,9 @@ def test_a_model_is_trained_though_no_message_carries_an_exact_label(tmp_path, d
         )
         job = study.train()
         eventually(lambda: len(study.operator.status().models[-1].scores) == 2)
-        inpp("results", "fetch", "--home", "analyst", cwd=tmp_path)
+        invoke("results", "fetch", "--home", "analyst", cwd=tmp_path)
 
-    predicted = inpp("predict", "model.inpp", "new.csv", cwd=tmp_path).stdout
+    predicted = invoke("predict", "model.inpp", "new.csv", cwd=tmp_path).stdout
     assert (pd.read_csv(io.StringIO(predicted))["prediction"] == new["pet"]).mean() > 0.9
     summary = Bundle.load(tmp_path / "model.inpp").card.labels
     assert (summary.records, summary.matched, summary.randomised) == (600, 300, 300)

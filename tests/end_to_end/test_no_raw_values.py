@@ -6,7 +6,7 @@ import numpy as np
 from inpp.parties.computation.store import members
 from inpp.protocol.identity import Role
 from inpp.tables.reading import ReadOptions
-from tests.support.processes import eventually, inpp
+from tests.support.processes import eventually, invoke
 from tests.support.study import LocalStudy
 from tests.support.tables import clinic, infer, save
 
@@ -46,7 +46,7 @@ def test_planted_values_reach_no_message_file_or_log_of_the_computation_party(
         study.train(learner="svm")
         eventually(lambda: any(score.rows for score in study.operator.status().models[-1].scores))
         study.join("analyst", Role.RESULTS)
-        inpp("results", "predict", "all.csv", "--remote", "--home", "analyst", cwd=tmp_path)
+        invoke("results", "predict", "all.csv", "--remote", "--home", "analyst", cwd=tmp_path)
 
         broken = frame.astype(object)
         broken.loc[9, ["age", "diagnosis"]] = WORDS[:2]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from inpp.parties.input.home import OwnerHome
-from tests.support.processes import inpp, inpp_json
+from tests.support.processes import invoke, invoke_json
 from tests.support.tables import save, visits
 
 QUICK = ("--learner", "svm", "--search", "none", "--no-baselines", "--owners", "2", "--seed", "0")
@@ -16,7 +16,7 @@ def test_in_a_trial_each_owners_boxes_hold_k_people_and_no_id_is_kept(tmp_path):
     frame = visits(100, 6)
     file = save(frame.assign(patient="secret" + frame["patient"]), tmp_path / "visits.csv")
     options = "--label", "diagnosis", "--person-column", "patient", "--out", tmp_path / "run"
-    result = inpp_json("simulate", file, *options, *QUICK)
+    result = invoke_json("simulate", file, *options, *QUICK)
     assert result["test_rows"] % 6 == 0
     for folder in map(Path, result["homes"]):
         home, table = OwnerHome(folder), pd.read_parquet(folder / "table.parquet")
@@ -34,7 +34,7 @@ def test_schema_infer_warns_until_it_is_given_the_person_column(tmp_path):
     frame.loc[:5, "ward"] = "hamlet"
     schema = tmp_path / "schema.toml"
     infer = "schema", "infer", save(frame, tmp_path / "t.csv"), "--label=diagnosis", "--out", schema
-    assert "--person-column 'patient'" in inpp(*infer).stderr
+    assert "--person-column 'patient'" in invoke(*infer).stderr
     assert "hamlet" in schema.read_text()
-    assert "--person-column" not in inpp(*infer, "--person-column", "patient").stderr
+    assert "--person-column" not in invoke(*infer, "--person-column", "patient").stderr
     assert "hamlet" not in schema.read_text()

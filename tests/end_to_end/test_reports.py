@@ -2,24 +2,24 @@ import json
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
-from inpp.cli.main import app
 from inpp.protocol.v1.models_pb2 import ClassScore, Model, Score
 from inpp.reports.card import write_card
 from tests.support.models import KEY, bundle_of, clinic_bundle
 from tests.support.pages import SCRIPT, Page
-from tests.support.processes import inpp, inpp_json
+from tests.support.processes import inpp, invoke, invoke_json
 from tests.support.tables import clinic, public, save
 
 
 def preview(tmp_path, file, label, *options, reading=()):
-    inferred = inpp(
+    inferred = invoke(
         "schema", "infer", file, "--label", label, "--out", "s.toml", *reading, cwd=tmp_path
     )
     assert "a schema is public" in inferred.stderr
     arguments = ("preview", file, "--schema", "s.toml", "--out", "out", "--seed", 0)
-    return inpp_json(*arguments, *options, *(r for r in reading if "--drop" not in r), cwd=tmp_path)
+    return invoke_json(
+        *arguments, *options, *(r for r in reading if "--drop" not in r), cwd=tmp_path
+    )
 
 
 def test_preview_writes_what_would_leave_and_users_text_stays_text(tmp_path):
@@ -47,6 +47,7 @@ def test_preview_writes_what_would_leave_and_users_text_stays_text(tmp_path):
     assert 0 < report["risk"]["linkage"]["value"] <= 1 / 6
 
 
+@pytest.mark.usefixtures("brief_networks")
 @pytest.mark.parametrize("labels", ["exact", "sets"])
 def test_the_sweep_shows_risk_falling_as_k_grows(tmp_path, schema, monkeypatch, labels):
     monkeypatch.setattr(
@@ -54,8 +55,8 @@ def test_the_sweep_shows_risk_falling_as_k_grows(tmp_path, schema, monkeypatch, 
     )  # each k trains a network
     schema.save(tmp_path / "s.toml")
     table, options = save(clinic(300), tmp_path / "t.csv"), ("--sweep", "--k=3", "--seed=0")
-    words = ["preview", str(table), f"--schema={tmp_path}/s.toml", f"--out={tmp_path}", *options]
-    done = CliRunner().invoke(app, [*words, f"--labels={labels}"], catch_exceptions=False)
+    places = f"--schema={tmp_path}/s.toml", f"--out={tmp_path}"
+    done = invoke("preview", table, *places, *options, f"--labels={labels}")
     small, large = json.loads((tmp_path / "report.json").read_text())["sweep"]
     assert (small["k"], large["k"]) == (3, 12)
     assert small["linkage"]["value"] > large["linkage"]["value"]
@@ -112,7 +113,7 @@ def test_predict_answers_in_the_users_own_names_and_refuses_a_tampered_model(tmp
         "Ward;Alter;weight;Temperature (C);pulse\nEAST;40-49;?;37,5;66 to 78\n"
     )
     names = ("--map-column", "Alter=age", "--map-class", "Grippe=flu")
-    lines = inpp("predict", "m.inpp", "t.csv", *names, cwd=tmp_path).stdout.splitlines()
+    lines = invoke("predict", "m.inpp", "t.csv", *names, cwd=tmp_path).stdout.splitlines()
     assert lines[0] == "prediction,p_asthma,p_Grippe,p_well"
     assert lines[1].startswith("Grippe,")
     (tmp_path / "m.inpp").write_bytes(content[:999] + b"x" + content[1000:])

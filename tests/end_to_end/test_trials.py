@@ -13,7 +13,7 @@ from inpp.models.mviiie.joint import train_jointly
 from inpp.study.trial.inputs import deal, prepare
 from inpp.tables import InputError, Records
 from inpp.tables.reading import InferOptions, ReadOptions
-from tests.support.processes import eventually, inpp, inpp_json, invoke
+from tests.support.processes import eventually, inpp, invoke, invoke_json
 from tests.support.tables import clinic, public, release_of, save
 
 SIMULATE = ("simulate", "--label", "diagnosis", "--out", "run", "--seed", "0")
@@ -21,7 +21,7 @@ QUICK = ("--learner", "svm", "--search", "none", "--no-baselines")
 
 
 def accuracy_of(model, path, *options):
-    predictions = pd.read_csv(io.StringIO(inpp("predict", model, path, *options).stdout))
+    predictions = pd.read_csv(io.StringIO(invoke("predict", model, path, *options).stdout))
     return (predictions["prediction"] == pd.read_csv(path)["diagnosis"]).mean()
 
 
@@ -42,7 +42,7 @@ def test_simulate_reports_what_predict_then_gives_and_its_baselines(tmp_path):
         files.append(save(frame, tmp_path / f"site {seed}.csv.gz"))
     test = save(clinic(200, seed=9), tmp_path / "test.csv")
     arguments = (*SIMULATE, *files, "--test", test, "--learner", "svm", "--search", "none")
-    result = inpp_json(*arguments, cwd=tmp_path)
+    result = invoke_json(*arguments, cwd=tmp_path)
     assert result["owners"] == ["site-0", "site-1"]
     assert accuracy_of(result["model"], test) == result["accuracy"] > 0.9
     assert result["best_owner_alone_accuracy"] < 0.8 < result["raw_pooled_accuracy"]
@@ -51,7 +51,7 @@ def test_simulate_reports_what_predict_then_gives_and_its_baselines(tmp_path):
         ("site-1", 200, "paid"),
     ]
     assert result["sites"][1]["alone_auroc"] == 0.5  # it knows one class
-    assert result["auroc"] == inpp_json("evaluate", result["model"], test)["auroc"]["value"]
+    assert result["auroc"] == invoke_json("evaluate", result["model"], test)["auroc"]["value"]
     assert result["scores"]["pooled"]["accuracy"]["low"] > 0.9
     assert list(result["not_scored"]) == ["site-0", "site-1"]
     assert result["holdout_accuracy"] is None
@@ -66,7 +66,7 @@ def test_measured_ranges_run_as_they_are_with_an_owner_for_each_site(tmp_path):
         {"asthma": 3, "flu": 12, "well": 30}
     )
     options = ("--owner-column", "ward", "--preset", "as-is")
-    result = inpp_json(*SIMULATE, save(frame, tmp_path / "t.csv"), *options, *QUICK, cwd=tmp_path)
+    result = invoke_json(*SIMULATE, save(frame, tmp_path / "t.csv"), *options, *QUICK, cwd=tmp_path)
     assert (result["owners"], result["min_group"]) == (["east", "north"], 1)
     assert result["holdout_accuracy"] == result["accuracy"] > 0.9
     assert sum(site["rows"] + site["own"]["rows"] for site in result["sites"]) == 300
@@ -78,7 +78,7 @@ def test_a_federated_trial_on_label_sets_gives_an_ordinary_model(tmp_path):
     train, test = (save(clinic(400, seed), tmp_path / f"{seed}.csv") for seed in (0, 1))
     options = ("--mode", "federated", "--labels", "sets", "--rounds", 3, "--no-baselines")
     options += ("--weight-decay", 0.1)
-    result = inpp_json(*SIMULATE, train, "--test", test, *options, cwd=tmp_path)
+    result = invoke_json(*SIMULATE, train, "--test", test, *options, cwd=tmp_path)
     assert len(result["federation"]["rounds"]) == 3
     assert Bundle.load(result["model"]).card.training.federation.weight_decay == 0.1
     assert accuracy_of(result["model"], test) == result["accuracy"] > 0.8

@@ -19,7 +19,7 @@ from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk.shape import cells_spanned
 from inpp.reports.risk.findings import what_leaves
 from inpp.tables import Boxes, Encoding, LabelSets, Preset, Records, Release, Schema
-from tests.support.processes import inpp
+from tests.support.processes import invoke
 from tests.support.tables import as_records, check_release, clinic, clinic_schema, release_of
 
 pytestmark = pytest.mark.parametrize("preset", list(Preset), ids=str)
@@ -177,7 +177,7 @@ def test_the_steward_is_told_whether_there_is_anonymity(preset):
 
 
 def test_the_commands_offer_it(preset):
-    assert preset in inpp("compute", "request", "--help").stdout
+    assert preset in invoke("compute", "request", "--help").stdout
 
 
 def test_the_computation_party_knows_it_without_loading_a_built_in_encoder(preset):

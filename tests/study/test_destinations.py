@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -78,14 +77,13 @@ def test_a_users_file_needs_overwrite_and_an_earlier_output_does_not(stored, com
 def test_what_the_first_release_wrote_is_replaced_without_a_flag(stored, old):
     release = 2  # not looked up, since today's code would upgrade the home
     commands = [
-        command.format(release=release).replace("--out x", f"--out x{number}").split()
+        command.format(release=release).replace("--out x", f"--out x{number}")
         for number, (command, _) in enumerate(COMMANDS)
         if not command.startswith("evaluate")
     ]
-    script = f"from inpp.cli.main import app\nfor w in {commands}: app(w, standalone_mode=False)"
-    subprocess.run([old.python, "-P", "-c", script], check=True, capture_output=True)
-    for words in commands:
-        invoke(*words)
+    old.run_all(commands, ".")
+    for command in commands:
+        invoke(*command.split())
 
 
 def test_a_refusal_exits_with_2(stored):

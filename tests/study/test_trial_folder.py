@@ -13,7 +13,7 @@ from inpp.protocol.identity import Role
 from inpp.study.trial.folder import TrialFolder
 from inpp.tables import InputError
 from inpp.tables.reading import ReadOptions
-from tests.support.processes import inpp, invoke
+from tests.support.processes import invoke
 from tests.support.tables import clinic, save
 
 SIMULATE = ("simulate", "--label=diagnosis", "--out=run", "--owners=1", "--seed=0")
@@ -25,7 +25,7 @@ STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trial")
-    inpp(*SIMULATE, save(clinic(150), folder / "t.csv"), cwd=folder)
+    invoke(*SIMULATE, save(clinic(150), folder / "t.csv"), cwd=folder)
     return folder
 
 
@@ -60,7 +60,7 @@ def test_a_users_files_need_overwrite_and_outlive_it():
         path.write_text("mine")
     assert_refused("no trial wrote.*--overwrite", "t.csv")
     earlier = (PARTIES / "compute/ca.key").read_text()
-    inpp(*SIMULATE, "t.csv", "--overwrite")
+    invoke(*SIMULATE, "t.csv", "--overwrite")
     assert [path.read_text() for path in mine] == ["mine"] * 3
     assert (PARTIES / "compute/ca.key").read_text() != earlier
 

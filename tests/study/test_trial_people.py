@@ -94,7 +94,7 @@ def test_folds_by_person_do_not_reward_a_learner_for_knowing_the_patient():
 
     def confidence(people):
         options = {"search": "none", "schema": clinic_schema(), "random_state": 0, "n_jobs": 1}
-        model = MvIIIEClassifier("forest", views=["mom"], **options).fit(
+        model = MvIIIEClassifier("forest", views=["mom"], settings={"trees": 40}, **options).fit(
             own.boxes, own.labels, people=people
         )
         return model.predict_proba(new.boxes).max(axis=1).mean()

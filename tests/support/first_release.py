@@ -7,7 +7,6 @@ It gets a virtual environment of its own, so every process that it starts with `
 is the first release too. The dependencies are those of the present environment.
 """
 
-import compileall
 import io
 import json
 import subprocess
@@ -25,7 +24,8 @@ COMMIT = "291d0ee8b97edb61d8068629b7e1bb761ef1d09d"
 ROOT = Path(__file__).resolve().parents[2]
 
 _RUN_ALL = """
-import json, sys
+import gc, json, sys
+gc.disable()
 from inpp.cli.main import app
 for arguments in json.loads(sys.argv[1]):
     assert not app(arguments, standalone_mode=False)
@@ -43,9 +43,10 @@ class Installation:
     python: str
     inpp: str
 
-    def run_all(self, lines, cwd):
+    def run_all(self, lines, cwd, prelude=""):
         """Commands in one process, which saves their imports. Returns all that they printed."""
-        script = [self.python, "-c", _RUN_ALL, json.dumps([line.split() for line in lines])]
+        words = json.dumps([line.split() for line in lines])
+        script = [self.python, "-P", "-c", prelude + _RUN_ALL, words]
         done = subprocess.run(script, cwd=cwd, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
@@ -63,7 +64,6 @@ def install(folder):
     extract(project["tool"]["setuptools"]["package-dir"].values(), packages / "inpp")
     # As a namespace package, it would take in every module of today's that is on the path.
     (packages / "inpp/__init__.py").touch()
-    compileall.compile_dir(packages / "inpp", quiet=1)
     version = project["project"]["version"]
     (record := packages / f"inpp-{version}.dist-info").mkdir(exist_ok=True)
     (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: inpp\nVersion: {version}\n")

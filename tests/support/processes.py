@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import chdir
 from pathlib import Path
 
 from typer.testing import CliRunner
@@ -22,15 +23,20 @@ def inpp(*arguments, cwd=None, code=0, answer="", command=INPP):
     return done
 
 
-def invoke(*arguments):
-    """In this process, which saves the imports. A failure is raised, and not printed."""
-    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+def invoke(*arguments, cwd=".", answer=""):
+    """In this process, which saves seconds of imports. A failure is raised, and not printed."""
+    with chdir(cwd):
+        done = CliRunner().invoke(app, list(map(str, arguments)), answer, catch_exceptions=False)
     assert done.exit_code == 0, done.stderr
     return done
 
 
 def inpp_json(*arguments, **options):
     return json.loads(inpp(*arguments, "--json", **options).stdout)
+
+
+def invoke_json(*arguments, **options):
+    return json.loads(invoke(*arguments, "--json", **options).stdout)
 
 
 def eventually(condition, seconds=120):

@@ -15,7 +15,7 @@ from inpp.protocol.joining import join
 from inpp.protocol.messages import OwnerState
 from inpp.tables import InppError, InputError
 from tests.support.models import publish
-from tests.support.processes import eventually, inpp, inpp_json
+from tests.support.processes import eventually, invoke, invoke_json
 from tests.support.study import set_policy
 from tests.support.tables import clinic, clinic_records, release_of
 
@@ -38,7 +38,7 @@ def test_a_restore_brings_all_back_and_revives_nothing_that_was_taken_back(study
     with_boxes, of_west = publish(study, "svm", ["north", "south"]), publish(study, "svm", ["west"])
     lasting = publish(study, "svm", ["north"])
     files = {p.name: p.read_bytes() for p in study.home.folder.glob("[rm]*s/*")}
-    inpp(
+    invoke(
         "compute", "backup", "--home", study.home.folder, "--out", archive := study.folder / "b.tar"
     )
     assert archive.stat().st_mode & 0o077 == 0
@@ -48,7 +48,7 @@ def test_a_restore_brings_all_back_and_revives_nothing_that_was_taken_back(study
     withdraw(south)
     proposals.approve(south, proposals.propose(south, south.study))
     restored = study.folder / "restored"
-    said = inpp_json("compute", "restore", archive, "--home", restored, answer="y\ny\nn\nn\n")
+    said = invoke_json("compute", "restore", archive, "--home", restored, answer="y\ny\nn\nn\n")
     assert (said["confirmed"], said["unconfirmed"]) == (["north", "south"], ["west", "analyst"])
     assert {p.name: p.read_bytes() for p in restored.glob("[rm]*s/*")} == files
     assert all(path.stat().st_mode & 0o077 == 0 for path in (restored, *restored.rglob("*")))
@@ -74,7 +74,7 @@ def test_a_restore_brings_all_back_and_revives_nothing_that_was_taken_back(study
         with pytest.raises(InputError, match="was deleted"):
             catalogue.find_model(study.home, model)
     assert not study.party("analyst").connected
-    inpp("compute", "confirm", "analyst", "--home", restored)
+    invoke("compute", "confirm", "analyst", "--home", restored)
     assert study.party("analyst").state == "joined"
 
 

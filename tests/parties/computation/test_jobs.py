@@ -118,7 +118,7 @@ def test_cancelling_ends_the_worker_while_the_server_keeps_answering(study):
 
 def test_a_job_that_is_interrupted_resumes_from_model_1_on_the_same_snapshot(study):
     stock(study)
-    job = study.operator.submit(Training(learner="forest"))
+    job = study.operator.submit(Training(learner="forest", search="none"))
     checkpoint = study.home.jobs / str(job.id) / "1.inpp"
     first = eventually(lambda: checkpoint.exists() and checkpoint.read_bytes())
     study.restart()

@@ -15,7 +15,7 @@ from inpp.parties.computation.store.state import MIGRATIONS
 from inpp.storage.database import Database
 from inpp.tables import InppError, InputError
 from tests.support.models import publish
-from tests.support.processes import eventually, inpp, inpp_json
+from tests.support.processes import eventually, inpp, inpp_json, invoke
 from tests.support.tables import clinic, clinic_records, release_of
 
 FIRST = Path(__file__).parents[2] / "fixtures" / "format-1"
@@ -87,8 +87,8 @@ def test_a_release_that_only_an_uncopied_wal_knew_is_set_aside_and_reported(stud
     (kept,) = (copy / "set-aside").iterdir()
     assert kept.read_bytes() == RELEASE.to_bytes()
     assert kept.name in caplog.text
-    assert kept.name in inpp("compute", "status", "--home", copy).stdout
-    assert "set-aside" in inpp("doctor", "--home", copy).stdout
+    assert kept.name in invoke("compute", "status", "--home", copy).stdout
+    assert "set-aside" in invoke("doctor", "--home", copy).stdout
     study.restart()
     assert kept.exists()
 
@@ -150,7 +150,7 @@ def test_the_backup_of_an_older_database_does_not_replace_a_good_one(study, star
     command = "compute", "backup", "--home", study.home.folder, "--out", out
     assert "is kept as it is" in inpp(*command, code=1).stderr
     assert out.read_bytes() == good
-    inpp(*command, "--overwrite")
+    invoke(*command, "--overwrite")
     assert RELEASE.to_bytes() not in out.read_bytes()
 
 

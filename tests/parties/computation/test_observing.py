@@ -19,7 +19,7 @@ from inpp.protocol.client import download_bundle
 from inpp.protocol.identity import MEMBERSHIP_FILE, Role
 from inpp.tables import Encoding
 from tests.support.models import publish
-from tests.support.processes import eventually, inpp
+from tests.support.processes import eventually, inpp, invoke
 from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import clinic, release_of, save
 
@@ -51,7 +51,7 @@ def test_the_audit_log_says_who_did_what_and_repeats_do_not_flood_it(study, reco
         (user, "revoked"),
     ]
     assert events.count(("north", "was refused")) <= 2  # a minute may have ended in between
-    shown = inpp("compute", "audit", "--home", study.home.folder, "--party", "north", "--last", 2)
+    shown = invoke("compute", "audit", "--home", study.home.folder, "--party", "north", "--last", 2)
     assert re.search(f"fetched +{model}\n.*withdrew +deleting", shown.stdout)
 
 
@@ -104,7 +104,7 @@ class TestDoctor:
         assert self.problems(study.owner("north", clinic(50)).folder) == {}
         assert self.problems(study.home.folder) == {}
         study.join("analyst", Role.RESULTS)
-        assert "ok       clock" in inpp("doctor", "--home", study.folder / "analyst").stdout
+        assert "ok       clock" in invoke("doctor", "--home", study.folder / "analyst").stdout
         study.close()
         assert (
             "Fix: Check that" in inpp("doctor", "--home", study.folder / "analyst", code=1).stdout

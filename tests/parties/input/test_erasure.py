@@ -25,7 +25,7 @@ from inpp.tables import Encoding, InputError, Release
 from inpp.tables.reading import ReadOptions
 from inpp.tables.submission import Submission
 from tests.support.models import clinic_bundle
-from tests.support.processes import eventually, inpp, inpp_json, invoke
+from tests.support.processes import eventually, inpp, invoke, invoke_json
 from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import PEOPLE, as_records, save, visits
 
@@ -123,7 +123,7 @@ def test_a_deleted_patient_is_in_no_box_at_the_server_and_the_others_stay_among_
     refused = inpp("input", "erase", *north, code=2)
     assert stored(tmp_path / "compute").digest() == before.digest()
 
-    done = inpp_json("input", "erase", *north, answer="y\n")
+    done = invoke_json("input", "erase", *north, answer="y\n")
     after = stored(tmp_path / "compute")
     gone = boxes_in(before) - boxes_in(after)
     others = set().union(*(people[box] for box in gone)) - {patient}

@@ -21,7 +21,7 @@ from inpp.privacy.ledger.entries import FreshStartEntry, ReleaseEntry
 from inpp.protocol.channel import connect
 from inpp.protocol.v1.releases_pb2 import Assignment
 from inpp.tables import InputError
-from tests.support.processes import eventually, inpp, inpp_json
+from tests.support.processes import eventually, inpp, inpp_json, invoke, invoke_json
 from tests.support.study import set_policy
 from tests.support.tables import clinic, save
 
@@ -161,7 +161,7 @@ def test_starting_afresh_says_what_it_risks_and_takes_a_yes(study, daemons):
     assert "narrow a record down" in said
     assert not (home.ledger_folder / "secret.key").exists()
 
-    aside = Path(inpp_json(*command, "--yes")["set_aside"])
+    aside = Path(invoke_json(*command, "--yes")["set_aside"])
     assert (aside / "files" / digest).exists()
     (entry,) = OwnerHome(home.folder).ledger.entries(FreshStartEntry)
     assert f"release {digest}" in entry.forgone
@@ -208,7 +208,7 @@ def test_a_withdrawal_stands_in_an_older_copy_until_a_steward_approves(
     eventually(lambda: study.wiretap.of("ReportState"))
     assert not study.await_state("north", "withdrawn").HasField("release")
     assert len(study.wiretap.of("Upload")) == uploads
-    inpp("input", "approve", "--yes", "--home", home.folder)
+    invoke("input", "approve", "--yes", "--home", home.folder)
     assert study.await_state("north", "released").release.digest == digest
 
 

@@ -17,7 +17,7 @@ from inpp.privacy.ledger.entries import (
 from inpp.tables import Encoding, InppError, InputError, Release
 from inpp.tables.reading import ReadOptions
 from tests.support.models import clinic_bundle
-from tests.support.processes import eventually, inpp, inpp_json
+from tests.support.processes import eventually, inpp, invoke, invoke_json
 from tests.support.study import set_policy
 from tests.support.tables import clinic, save
 
@@ -32,22 +32,22 @@ def test_nothing_leaves_before_approval_and_the_approved_bytes_are_the_bytes_sen
     home = study.owner("north", FRAME)
     serve(daemons, home)
     assert study.await_state("north", "awaiting-approval").connected
-    shown = inpp_json("input", "approve", "--home", home.folder, answer="n\n")
+    shown = invoke_json("input", "approve", "--home", home.folder, answer="n\n")
     assert not shown["approved"]
     assert daemons.stop("north") == 0
     assert study.wiretap.of("Upload") == []
 
     inpp("input", "approve", "--home", home.folder, "--digest", "0" * 12, code=2)
-    inpp("input", "approve", "--home", home.folder, "--digest", shown["digest"])
+    invoke("input", "approve", "--home", home.folder, "--digest", shown["digest"])
     assert [entry.KIND for entry in home.ledger.entries(ReleaseEntry, ReceiptEntry)] == ["release"]
     serve(daemons, home)
     assert study.await_state("north", "released").release.digest == shown["digest"]
     (stored,) = study.home.releases.iterdir()
     assert stored.read_bytes() == home.ledger.attachment(home.sent(ReleaseEntry)[0])
 
-    listed = inpp_json("input", "ledger", "--home", home.folder)["entries"]
+    listed = invoke_json("input", "ledger", "--home", home.folder)["entries"]
     number = next(entry["number"] for entry in listed if entry["kind"] == "release")
-    inpp("input", "ledger", "--home", home.folder, "--export", number, "--out", study.folder)
+    invoke("input", "ledger", "--home", home.folder, "--export", number, "--out", study.folder)
     assert (study.folder / "en.csv").read_text() == (home.folder / "review" / "en.csv").read_text()
 
 
@@ -90,10 +90,10 @@ def test_a_withdrawn_release_returns_only_by_approval_and_then_unchanged(study, 
     home = study.owner("north", FRAME, approval="auto")
     serve(daemons, home)
     digest = study.await_state("north", "released").release.digest
-    assert inpp_json("input", "withdraw", "--yes", "--home", home.folder)["release_deleted"]
+    assert invoke_json("input", "withdraw", "--yes", "--home", home.folder)["release_deleted"]
     eventually(lambda: home.sent(NoticeEntry)[-1].state == "withdrawn")
     assert list(study.home.releases.iterdir()) == []
-    inpp("input", "approve", "--yes", "--home", home.folder)
+    invoke("input", "approve", "--yes", "--home", home.folder)
     assert study.await_state("north", "released").release.digest == digest
 
 
@@ -111,12 +111,12 @@ def test_waiting_rows_leave_only_with_the_stewards_word(study):
     home = study.owner("north", FRAME)
     proposals.approve(home, proposals.propose(home, home.study))
     save(pd.concat([FRAME[1:], clinic(60, seed=1)]), study.folder / "north.csv")
-    assert "--new-rows" in inpp("input", "approve", "-y", "--home", home.folder).stderr
-    inpp("input", "approve", "--new-rows", "--home", home.folder, answer="n\n")
+    assert "--new-rows" in invoke("input", "approve", "-y", "--home", home.folder).stderr
+    invoke("input", "approve", "--new-rows", "--home", home.folder, answer="n\n")
     assert proposals.propose(home, home.study).draft.cohort is None
     assert len(home.cohorts()) == 1
     assert (
-        inpp_json("input", "approve", "-y", "--new-rows", "--home", home.folder)["rows"]["new"]
+        invoke_json("input", "approve", "-y", "--new-rows", "--home", home.folder)["rows"]["new"]
         == 60
     )
 
