@@ -7,6 +7,7 @@ MAX_COLUMNS = 2_000
 MAX_CLASSES = 1_000
 MAX_CATEGORIES = 1_000
 MAX_CELLS = 10_000
+MAX_TALLIES = 25_000
 MAX_EPSILON = 20  # beyond it a randomised label is all but certain to be true
 
 # An interval column takes two of a file's columns, and labels and ids take a few more.

@@ -1,0 +1,1 @@
+"""Learning from noisy tallies, with numpy and scipy alone."""
