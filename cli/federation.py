@@ -47,7 +47,10 @@ class FederationFlags:
         int | None, _option("The fewest clients in a round. [default: 3, or 1 if plain]")
     ] = None
     wait_seconds: Annotated[
-        float | None, _option("How long clients may take to join or return. [default: 120]")
+        float | None,
+        typer.Option(
+            help="How long to wait for federated clients, or for tallies of scores. [default: 120]"
+        ),
     ] = None
     round_seconds: Annotated[
         float | None, _option("How long a client may take to answer. [default: 300]")

@@ -157,6 +157,8 @@ class EncodingFlags:
     preset: PresetName = "balanced"
     k: K = None
     q: Q = None
+    record_epsilon: RecordEpsilon = None
+    delta: Delta = None
 
 
 @dataclass

@@ -120,29 +120,34 @@ class Policy(Document, Stable):
             raise Refusal(f"The owner's policy refuses this request: {'; '.join(reasons)}.")
 
     def objections(self, encoding: Encoding, schema: Schema) -> list[str]:
-        preset, has_widths = encoding.preset, self.min_width > 2 or self.min_width_by_column
-        objection = self.terms.objection(len(schema.classes))
-        return [
-            reason
-            for applies, reason in (
-                (preset not in self.presets, f"the preset {preset} is not among its `presets`"),
-                (encoding.k < self.min_k, f"k = {encoding.k} is below its `min_k` of {self.min_k}"),
-                (
-                    encoding.q > self.max_q,
-                    f"q = {encoding.q:g} is above its `max_q` of {self.max_q:g}",
-                ),
-                (objection, f"it hides `labels`, and {objection}"),
-                (
-                    self.sensitive and not encoding.mechanism.keeps_diversity,
-                    f"it has `sensitive` columns, which the preset {preset} cannot protect",
-                ),
-                (
-                    has_widths and not encoding.mechanism.keeps_widths,
-                    f"it sets least widths, which the preset {preset} cannot keep",
-                ),
-            )
-            if applies
+        preset, mechanism = encoding.preset, encoding.mechanism
+        cases: list[tuple[object, str]] = [
+            (preset not in self.presets, f"the preset {preset} is not among its `presets`")
         ]
+        if mechanism.is_tallied:
+            cases.append((self.terms.hidden, "it hides `labels`, and tallies count each class"))
+            return [reason for applies, reason in cases if applies]
+        has_widths = self.min_width > 2 or self.min_width_by_column
+        objection = self.terms.objection(len(schema.classes))
+        cases += [
+            (
+                self.is_capped,
+                f"it sets `record_epsilon`, and the preset {preset} has no differential privacy "
+                "(the preset private has)",
+            ),
+            (encoding.k < self.min_k, f"k = {encoding.k} is below its `min_k` of {self.min_k}"),
+            (encoding.q > self.max_q, f"q = {encoding.q:g} is above its `max_q` of {self.max_q:g}"),
+            (objection, f"it hides `labels`, and {objection}"),
+            (
+                self.sensitive and not mechanism.keeps_diversity,
+                f"it has `sensitive` columns, which the preset {preset} cannot protect",
+            ),
+            (
+                has_widths and not mechanism.keeps_widths,
+                f"it sets least widths, which the preset {preset} cannot keep",
+            ),
+        ]
+        return [reason for applies, reason in cases if applies]
 
     def safeguards(
         self, schema: Schema, column_map: Mapping[str, str], own_columns: Iterable[str]

@@ -17,6 +17,8 @@ from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.releases_pb2 import ReleaseHeader, UploadRequest
 from inpp.storage.packing import PackedFile
 from inpp.tables import Encoding, InppError, Preset, Schema
+from inpp.tables.guarantee import Spending
+from inpp.tables.tallies import TallyLayout
 
 QUERY_TYPES = {"lo": np.dtype("<f8"), "hi": np.dtype("<f8")}
 ANSWER_TYPES = {"probabilities": np.dtype("<f8")}
@@ -39,6 +41,10 @@ class Study:
     schema: Schema
     encoding: Encoding
 
+    def __post_init__(self) -> None:
+        if self.encoding.mechanism.is_tallied:
+            TallyLayout(self.schema).check_size()
+
     @classmethod
     def from_message(cls, message: study_pb2.Study) -> Self:
         if message.encoding.preset not in list(Preset):
@@ -59,14 +65,25 @@ class Study:
 
 
 def read_encoding(message: study_pb2.Encoding) -> Encoding:
-    return Encoding.of(message.preset, message.k, message.q)
+    cost = {n: getattr(message, n) for n in ("record_epsilon", "delta") if message.HasField(n)}
+    return Encoding.of(message.preset, message.k, message.q, **cost)
 
 
 def encoding_message(encoding: Encoding) -> study_pb2.Encoding:
-    return study_pb2.Encoding(preset=encoding.preset, k=encoding.k, q=encoding.q)
+    return study_pb2.Encoding(**encoding.model_dump())
 
 
-def upload_messages(file: IO[bytes], transfer: Transfer, schema: Schema) -> Iterator[UploadRequest]:
+def read_spending(message: study_pb2.Spending) -> Spending | None:
+    return Spending.parse(as_dict(message), "The spending") if message.ByteSize() else None
+
+
+def spending_message(spending: Spending | None) -> study_pb2.Spending | None:
+    return study_pb2.Spending(**spending.model_dump()) if spending else None
+
+
+def upload_messages(
+    file: IO[bytes], transfer: Transfer, schema: Schema, spending: Spending | None = None
+) -> Iterator[UploadRequest]:
     """A release's file, of which only a chunk at a time is in memory."""
     packed = PackedFile(file, "A stored release")
     header = ReleaseHeader(
@@ -75,6 +92,7 @@ def upload_messages(file: IO[bytes], transfer: Transfer, schema: Schema) -> Iter
         classes=schema.classes,
         arrays=describe(packed.layout),
         transfer=transfer,
+        spending=spending_message(spending),
     )
     chunks = to_chunks(packed.payload(transfer.offset, CHUNK_BYTES), transfer.offset)
     return chain([UploadRequest(header=header)], (UploadRequest(chunk=c) for c in chunks))

@@ -12,6 +12,7 @@ from inpp.protocol.v1.models_pb2 import Model
 from inpp.reports import plots
 from inpp.reports.explanation import explain
 from inpp.reports.pages import write_page
+from inpp.reports.privacy import spending
 from inpp.reports.scores import owners
 from inpp.reports.scores.fit import describe_fit
 from inpp.reports.wording import describe_labels
@@ -29,6 +30,7 @@ def write_card(path: Path, bundle: Bundle, record: Model | None = None) -> None:
         card=bundle.card,
         record=record,
         owners=owners,
+        spending=spending,
         explanation=explain(bundle),
         describe_fit=describe_fit,
         label_lines=describe_labels(LabelSummary(**labels.model_dump())) if labels else (),

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from inpp.protocol.messages import OwnerState, as_dict, read_encoding
+from inpp.models.bundle.privacy import FROM_TALLIES
+from inpp.protocol.messages import OwnerState, as_dict, read_encoding, read_spending
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
+from inpp.reports.privacy.spending import exceptions, spending_grid
 from inpp.reports.scores import owners
 from inpp.reports.scores.figures import Grid
 from inpp.reports.text import Part
@@ -27,6 +29,8 @@ def describe_contributors(model: Model, status: Status | None) -> str:
 
 
 def describe_scores(model: Model) -> list[Part]:
+    if model.learner == FROM_TALLIES:
+        return ["Tallies hold nobody out. `inpp compute validate` measures it at each site."]
     grid = owners.owner_grid(model)
     scores = grid if grid.rows else "No owner has scored it yet."
     return [scores, *owners.describe_total(model), *owners.describe_absent(model)]
@@ -45,9 +49,19 @@ def describe_absences(status: Status) -> Iterator[str]:
     """What a job that starts now would do without, or would take as it was."""
     yield from status.warnings
     takes_sets = any(party.release.label_sets for party in status.parties)
+
+    def is_tallied(party: Party) -> bool:
+        return read_encoding(party.release.encoding).mechanism.is_tallied
+
+    kinds = {is_tallied(party) for party in status.parties if party.HasField("release")}
+    by_tallies = (
+        kinds.pop() if len(kinds) == 1 else read_encoding(status.encoding).mechanism.is_tallied
+    )
     for party in status.parties:
         if party.role == "input" and party.state != "revoked" and not party.HasField("release"):
             yield f"{party.name!r} has no release here ({party.state}), so is not in the model."
+        elif party.HasField("release") and is_tallied(party) != by_tallies:
+            yield f"{party.name!r} has only a release of an earlier kind, so is not in the model."
         elif party.label_sets and not takes_sets:
             yield (
                 f"None of the {party.label_sets:,} pseudonyms of {party.name!r} can match, since "
@@ -95,6 +109,8 @@ def describe_status(status: Status) -> list[Part]:
     lines += [f"{party.name}: {party.reason}" for party in status.parties if party.reason]
     if pending := [p.name for p in status.parties if p.state == OwnerState.AWAITING_APPROVAL]:
         lines.append(f"Waiting for their stewards to approve: {', '.join(pending)}.")
+    if spent := {p.name: said for p in status.parties if (said := read_spending(p.spending))}:
+        lines += [spending_grid(spent), *exceptions(spent)]
     if status.jobs:
         rows = (
             (
@@ -113,7 +129,8 @@ def _party(party: Party) -> tuple[str, ...]:
     daemon = "connected" if party.connected else "away" if party.role == "input" else ""
     held, release = "", party.release
     if party.HasField("release"):
-        boxes = f"{release.en_boxes:,} + {release.in_boxes:,} boxes"
+        kind = "tallies" if read_encoding(release.encoding).mechanism.is_tallied else "boxes"
+        boxes = f"{release.en_boxes:,} + {release.in_boxes:,} {kind}"
         held = f"{plural(release.rows, 'row')} in {boxes}" if release.rows else boxes
         held += f" ({read_encoding(release.encoding)})"
     if sets := release.label_sets or party.label_sets:

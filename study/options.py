@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from inpp.tables.reading import ReadOptions
 
 _SUBJECT = "The choice of options"
+_ALSO_FOR_TALLIES = {"wait_seconds"}
 _OF_ONE_FILE = {"sheet", "columns", "encoding", "skip_rows"}
 
 _Keywords = TypeVar("_Keywords", bound=Mapping[str, object])
@@ -70,10 +71,14 @@ class EncodingKeywords(TypedDict, total=False):
     preset: str | None
     k: int | None
     q: float | None
+    record_epsilon: float | None
+    delta: float | None
 
 
 def encoding_of(given: EncodingKeywords) -> Encoding:
-    return Encoding.of(**_chosen(given, "preset", "k", "q"))
+    """With `mode="federated"` the cost is that of the run."""
+    cost = () if dict(given).get("mode") == "federated" else ("record_epsilon", "delta")
+    return Encoding.of(**_chosen(given, "preset", "k", "q", *cost))
 
 
 class LabelKeywords(TypedDict, total=False):
@@ -110,8 +115,8 @@ class FederationKeywords(TypedDict, total=False):
 def federation_of(given: FederationKeywords) -> Federation | None:
     fields = _chosen(given, *FederationKeywords.__annotations__)
     if fields.pop("mode", "inpp") != "federated":
-        if fields:
-            flag = next(iter(fields)).replace("_", "-")
+        if misplaced := [name for name in fields if name not in _ALSO_FOR_TALLIES]:
+            flag = misplaced[0].replace("_", "-")
             raise InputError(
                 f"--{flag} is for a federated run. Add --mode federated, or leave it out."
             )
@@ -136,6 +141,7 @@ class TrainingKeywords(FederationKeywords, total=False):
 def training_of(given: TrainingKeywords) -> Training:
     names = "learner", "search", "balance_classes", "oversample", "loss", "device", "seed"
     fields = _chosen(given, *names) | {"federation": federation_of(given)}
+    fields |= {} if fields["federation"] else _chosen(given, "wait_seconds")
     return Training.parse(fields, _SUBJECT)
 
 

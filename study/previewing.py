@@ -3,7 +3,7 @@
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import pandas as pd
 
@@ -28,6 +28,7 @@ from inpp.study.options import (
     terms_of,
 )
 from inpp.study.results import Notes, OnNote, Result
+from inpp.study.tally_preview import preview_tallies
 from inpp.tables import InputError, Schema
 from inpp.tables.reading import bind, read_table
 
@@ -73,9 +74,15 @@ def preview(
     schema, policy, out = Path(schema), path_or_none(policy), path_or_none(out)
     agreed, rules = Schema.load(schema), Policy(**Policy.settings_for(terms))
     source = source_of(data, reading, [*agreed.names, agreed.label, person_column])
+    is_tallied = encoding.mechanism.is_tallied
+    if is_tallied and (known or terms.hidden):
+        raise InputError(
+            "Tallies count each class, and their guarantee holds whatever an attacker knows. "
+            "Leave out --labels and --known."
+        )
     if out:
-        inputs = files_among(source, schema, policy)
-        check_outputs(kinds.review_in(out), overwrite=overwrite, inputs=inputs)
+        outputs = kinds.report_in(out) | (kinds.tallies_in if is_tallied else kinds.boxes_in)(out)
+        check_outputs(outputs, overwrite=overwrite, inputs=files_among(source, schema, policy))
     if policy:
         if terms.hidden:
             raise InputError("With --policy, the policy says how labels leave. Leave out --labels.")
@@ -90,9 +97,22 @@ def preview(
     if seed is not None and not policy:  # a seed gives the boxes that it always has
         rules = rules.model_copy(update={"holdout_share": 0.0})
         remarks.append("With --seed, rows are held out as `approve` does only if you add --policy.")
-    table = read_table(source, [*agreed.names, agreed.label], reading)
+    table = read_table(source, [*agreed.names, agreed.label], reading, row_by_row=is_tallied)
     records = bind(table, agreed, reading, keep_unlabelled=rules.keeps_unlabelled)
     safeguards = rules.safeguards(agreed, reading.column_map, table.names)
+    notes, sweeping = Notes(on_note), part_of(progress, "", 0, 1) if sweep else None
+
+    def result(fields: dict[str, Any], lines: list[str], files: dict[str, str]) -> PreviewResult:
+        if out:
+            for name, text in files.items():
+                write_atomically(out / name, text)
+        fields |= {"report": out and str(out / "report.html")}
+        return PreviewResult(fields, [*lines, "Nothing was sent."], notes, files)
+
+    if is_tallied:
+        notes.add(*records.notes)
+        table_and_terms = records, agreed, encoding, rules, safeguards
+        return result(*preview_tallies(*table_and_terms, out=out, sweep=sweeping, seed=seed))
 
     matched = MatchedTable.of(records, agreed, cohorts=[], secret=b"", terms=terms)
     draft = draft_release(
@@ -107,15 +127,10 @@ def preview(
     assessor = Assessor(records, agreed, safeguards, terms, seed, columns)
     assessment = assessor.assess(draft, (*records.notes, *remarks))
     assessment = assessment.model_copy(update={"policy": rules})
-    notes = Notes(on_note)
     notes.add(*assessment.notes)
-    if sweep:
-        swept = assessor.sweep(encoding, part_of(progress, "", 0, 1))
-        assessment = assessment.model_copy(update={"sweep": swept})
+    if sweeping:
+        assessment = assessment.model_copy(update={"sweep": assessor.sweep(encoding, sweeping)})
     files = review_files(assessment, risk_page(assessment), draft.release, agreed)
-    if out:
-        for name, text in files.items():
-            write_atomically(out / name, text)
-    fields = review_fields(assessment) | {"report": out and str(out / "report.html")}
-    lines = describe_review(out, assessment, rules.ceilings)
-    return PreviewResult(fields, [*lines, "Nothing was sent."], notes, files)
+    return result(
+        review_fields(assessment), describe_review(out, assessment, rules.ceilings), files
+    )

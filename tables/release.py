@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 from typing import IO, Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from inpp.storage.arrays import Arrays
 from inpp.storage.errors import InputError
-from inpp.storage.formats import Format
+from inpp.storage.formats import Format, unchanged
 from inpp.storage.packing import PackedFile, digest_of, pieces
 from inpp.storage.values import Stable
+from inpp.tables.guarantee import USUAL_EPSILON, Delta, Guarantee, RecordEpsilon
 from inpp.tables.mechanisms import Mechanism, Preset
 from inpp.tables.sets import Boxes, LabelSets, Rows
 
-FORMAT = Format()
+FORMAT = Format(unchanged)  # 2 may hold tallies
 PSEUDONYM_BYTES = 16
 
 # The wide types come first, so that every array is aligned.
@@ -29,31 +30,64 @@ ARRAY_TYPES = {
 
 
 class Encoding(Stable):
-    """What a study asks of its owners: a preset, the smallest group k, and D_IN's share q."""
+    """What a study asks of its owners: a preset, the smallest group k, and D_IN's share q.
+
+    Tallies have no use for k and q, and come with the `record_epsilon` and `delta` that they cost.
+    """
 
     FIRST_FIELDS = ("preset", "k", "q")
 
     preset: Preset
     k: Annotated[int, Field(ge=2, le=1_000)]
     q: Annotated[float, Field(ge=0, le=1)]
+    record_epsilon: RecordEpsilon | None = None
+    delta: Delta | None = None
+
+    @model_validator(mode="after")
+    def _check_cost(self) -> Self:
+        if {self.record_epsilon is None, self.delta is None} != {not self.mechanism.is_tallied}:
+            raise ValueError("`record_epsilon` and `delta` go with tallies, and only with them")
+        return self
 
     @classmethod
     def of(
-        cls, preset: str = Preset.BALANCED, k: int | None = None, q: float | None = None
+        cls,
+        preset: str = Preset.BALANCED,
+        k: int | None = None,
+        q: float | None = None,
+        record_epsilon: float | None = None,
+        delta: float | None = None,
     ) -> Self:
         """A preset's own settings, except for those given."""
         if preset not in list(Preset):
             raise InputError(f"There is no preset {preset!r}. Use {', '.join(Preset)}.")
         named = Preset(preset)
         k, q = named.usual_k if k is None else k, named.usual_q if q is None else q
-        return cls.parse({"preset": preset, "k": k, "q": q}, "The choice of k and q")
+        fields = {"preset": preset, "k": k, "q": q}
+        if named.mechanism.is_tallied:
+            if q != named.usual_q:
+                raise InputError(f"The preset {preset} has no boxes to refine. Leave out --q.")
+            cost = Guarantee.of(USUAL_EPSILON if record_epsilon is None else record_epsilon, delta)
+            fields |= {"record_epsilon": cost.epsilon, "delta": cost.delta}
+        elif (record_epsilon, delta) != (None, None):
+            raise InputError(
+                f"The preset {preset} releases boxes, which have no differential privacy. With "
+                "--record-epsilon or --delta, use --preset private, or train with --mode federated."
+            )
+        return cls.parse(fields, "The choice of k and q")
 
     @property
     def mechanism(self) -> Mechanism:
         return self.preset.mechanism
 
+    @property
+    def cost(self) -> Guarantee:
+        assert self.record_epsilon, "only tallies have one"
+        return Guarantee.of(self.record_epsilon, self.delta)
+
     def __str__(self) -> str:
-        return f"{self.preset}, k = {self.k}, q = {self.q:g}"
+        terms = self.cost if self.mechanism.is_tallied else f"k = {self.k}, q = {self.q:g}"
+        return f"{self.preset}, {terms}"
 
 
 @dataclass(frozen=True, eq=False)

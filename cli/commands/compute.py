@@ -11,6 +11,7 @@ from inpp.cli.federation import FederationFlags
 from inpp.cli.logs import start_log
 from inpp.cli.options import (
     DEFAULT_HOME,
+    Delta,
     Device,
     EncodingFlags,
     Home,
@@ -21,6 +22,7 @@ from inpp.cli.options import (
     OptionalPreset,
     Overwrite,
     Q,
+    RecordEpsilon,
     RoleName,
     TrainingFlags,
     WithParent,
@@ -121,11 +123,18 @@ def request(
     preset: OptionalPreset = None,
     k: K = None,
     q: Q = None,
+    record_epsilon: RecordEpsilon = None,
+    delta: Delta = None,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
     """Change what owners are asked for, such as a higher q."""
-    show(as_json, study.Operator(home).request(preset=preset, k=k, q=q))
+    show(
+        as_json,
+        study.Operator(home).request(
+            preset=preset, k=k, q=q, record_epsilon=record_epsilon, delta=delta
+        ),
+    )
 
 
 @app.command()

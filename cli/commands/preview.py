@@ -35,7 +35,8 @@ def preview(
         typer.Option(metavar="COL", help="A column that the attacker knows. [default: all]"),
     ] = None,
     sweep: Annotated[
-        bool, typer.Option("--sweep", help="Also plot accuracy against risk over k. Takes minutes.")
+        bool,
+        typer.Option("--sweep", help="Also plot accuracy against k, or ε. It can take minutes."),
     ] = False,
     seed: Seed = None,
     overwrite: Overwrite = False,

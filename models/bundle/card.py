@@ -5,8 +5,10 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from inpp.models.bundle.federation import Federation, FederationReport
+from inpp.models.bundle.privacy import TallyReport
 from inpp.storage.values import Value
 from inpp.tables import Encoding, InputError
+from inpp.tables.guarantee import Spending
 
 
 class Curve(Value):
@@ -74,6 +76,14 @@ class Training(Value):
     seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
     loss: Literal["log", "unbiased"] = "log"
     federation: Federation | None = None
+    wait_seconds: Annotated[float, Field(ge=0, le=7 * 86_400)] | None = None
+
+    def check_for_tallies(self) -> None:
+        if self.learner != "auto" or self.oversample or self.search == "paper":
+            raise InputError(
+                "Tallies have no rows for a learner to fit, and give one kind of model. Leave out "
+                "--learner, --oversample and --search paper."
+            )
 
     def check_for_sets(self) -> None:
         """Refuse the choices that need exact labels."""
@@ -93,7 +103,10 @@ class Training(Value):
 
 
 class Contribution(Value):
-    """`rows` are those behind the boxes. It is None where a row may be in several boxes."""
+    """`rows` are those behind the boxes. It is None where a row may be in several boxes.
+
+    Of tallies, `en_boxes` and `in_boxes` are the numbers of noisy counts, and `min_group` is 0.
+    """
 
     owner: str
     encoding: Encoding
@@ -123,6 +136,7 @@ class Card(Value):
     """`stage` is 1 or 2. `personalised_by` names the owner whose raw rows tuned it further.
 
     `rarer_class` is that of two which had fewer records, where exact labels were released.
+    `privacy` is what each owner that has a budget had said of it, when the model was made.
     """
 
     model: str
@@ -136,3 +150,5 @@ class Card(Value):
     federation: FederationReport | None = None
     personalised_by: str | None = None
     rarer_class: str | None = None
+    tallies: TallyReport | None = None
+    privacy: dict[str, Spending] = Field(default_factory=dict)

@@ -8,6 +8,7 @@ from typing import Any
 
 from inpp.models.bundle import format_1
 from inpp.models.bundle.card import Training
+from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.models.progress import Progress
 from inpp.parties.computation.jobs.queue import ENDED
 from inpp.protocol import versions
@@ -80,7 +81,8 @@ class OperatorClient:
             record = next(each for each in status.models if each.id == model)
             present = {party.name for party in status.parties if party.connected}
             answered = {*(score.owner for score in record.scores), *record.withdrawn}
-            if not present & {*record.owners} - answered or time.monotonic() > deadline:
+            awaited = record.learner != FROM_TALLIES and present & {*record.owners} - answered
+            if not awaited or time.monotonic() > deadline:
                 return record
             time.sleep(0.3)
 

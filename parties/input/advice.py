@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from inpp.parties.input.home import OwnerHome
+from inpp.parties.input.private.advice import advise_on_counted
+from inpp.parties.input.private.people import Population
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.changes import SUSPICIOUS_SHARE, Changes
 from inpp.privacy.ledger.entries import ReleaseEntry
@@ -19,9 +21,19 @@ from inpp.tables import Release
 
 
 def advise(
-    home: OwnerHome, study: Study, read: tuple[Changes, Safeguards] | None = None
+    home: OwnerHome,
+    study: Study,
+    read: tuple[Changes, Safeguards] | None = None,
+    population: Population | None = None,
+    *,
+    is_approving: bool = False,
 ) -> list[str]:
-    """`read` saves reading the table again."""
+    """`read` and `population` save reading the table again."""
+    on_counted = advise_on_counted(home, study.schema, population, is_approving)
+    return [*_on_boxes(home, study, read), *on_counted]
+
+
+def _on_boxes(home: OwnerHome, study: Study, read: tuple[Changes, Safeguards] | None) -> list[str]:
     if not (cohorts := home.cohorts()):
         return []
     standing, (changes, safeguards) = home.standing(cohorts), read or home.read_changes(cohorts)

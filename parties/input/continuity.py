@@ -12,6 +12,7 @@ from inpp.privacy.ledger.chain import BrokenLedger, Ledger
 from inpp.privacy.ledger.entries import (
     BatchEntry,
     FreshStartEntry,
+    PeopleEntry,
     ReceiptEntry,
     ReturnEntry,
     WithdrawalEntry,
@@ -35,7 +36,9 @@ def ask_study(channel: grpc.Channel) -> Assignment:
 def marks_in(home: OwnerHome, remembered: Assignment) -> list[str]:
     """What the study remembers, and so the ledger must know."""
     marks = _disclosures(home, remembered)
-    if remembered.last_withdrawal and not home.ledger.entries(BatchEntry, FreshStartEntry):
+    if remembered.last_withdrawal and not home.ledger.entries(
+        BatchEntry, PeopleEntry, FreshStartEntry
+    ):
         # Something was withdrawn. A server of the first release does not say what.
         marks.append(withdrawal_mark(remembered.last_withdrawal))
     return marks

@@ -1,9 +1,12 @@
 """Every message that an owner sends. Each is written to the ledger before it leaves."""
 
+from contextlib import suppress
+
 import grpc
 import numpy as np
 
 from inpp.parties.input.home import OwnerHome
+from inpp.parties.input.private.spending import budget_of
 from inpp.privacy.ledger.entries import (
     Entry,
     ErasureEntry,
@@ -11,11 +14,12 @@ from inpp.privacy.ledger.entries import (
     ReceiptEntry,
     ReleaseEntry,
     ScoreEntry,
+    TalliesEntry,
     WithdrawalEntry,
 )
 from inpp.protocol.arrays import CHUNK_BYTES
 from inpp.protocol.channel import CALL_SECONDS
-from inpp.protocol.messages import OwnerState, reason_text, upload_messages
+from inpp.protocol.messages import OwnerState, reason_text, spending_message, upload_messages
 from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.models_pb2 import ClassScore, Score
 from inpp.protocol.v1.models_pb2_grpc import ModelServiceStub
@@ -28,6 +32,7 @@ from inpp.protocol.v1.releases_pb2 import (
 )
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
 from inpp.tables import InppError, Schema
+from inpp.tables.guarantee import Spending
 
 
 class Outbox:
@@ -36,12 +41,14 @@ class Outbox:
         self._releases = ReleaseServiceStub(channel)
         self._models = ModelServiceStub(channel)
 
-    def upload(self, recorded: ReleaseEntry, schema: Schema) -> None:
+    def upload(self, recorded: ReleaseEntry | TalliesEntry, schema: Schema) -> None:
         """Send the bytes that the ledger holds for a release, from where the last try ended."""
         digest = recorded.digest
         with self._home.ledger.opened(recorded) as file:
             transfer = self._releases.Resume(Transfer(digest=digest), timeout=CALL_SECONDS)
-            receipt = self._releases.Upload(upload_messages(file, transfer, schema))
+            receipt = self._releases.Upload(
+                upload_messages(file, transfer, schema, self._spending())
+            )
         if receipt.digest != digest:
             raise InppError("The receipt is not for the release that was sent. Tell the operator.")
         self.confirm(recorded)
@@ -69,7 +76,9 @@ class Outbox:
         earlier = [(each.state, each.reason) for each in self._home.sent(NoticeEntry)]
         if earlier[-1:] != [(notice.state, notice.reason)]:
             self._home.record(notice)
-        request = ReportStateRequest(state=state, reason=notice.reason)
+        request = ReportStateRequest(
+            state=state, reason=notice.reason, spending=spending_message(self._spending())
+        )
         if self._is_superseded(held):
             request.superseded_digest = held
         self._releases.ReportState(request, timeout=CALL_SECONDS)
@@ -84,9 +93,17 @@ class Outbox:
             )
         self._models.ReportScore(message, timeout=CALL_SECONDS)
 
+    def _spending(self) -> Spending | None:
+        with suppress(InppError):  # a broken policy is reported as a state
+            return budget_of(self._home).spending()
+        return None
+
+    def _releases_sent(self) -> list[ReleaseEntry | TalliesEntry]:
+        return [e for e in self._home.sent(Entry) if isinstance(e, ReleaseEntry | TalliesEntry)]
+
     def _is_superseded(self, digest: str) -> bool:
         """Whether a later release was acknowledged, so that a restore must have revived this."""
         acknowledged = {receipt.of for receipt in self._home.sent(ReceiptEntry)}
-        sent = self._home.sent(ReleaseEntry)
+        sent = self._releases_sent()
         last = max((entry.number for entry in sent if entry.digest == digest), default=0)
         return bool(last) and any(e.number > last and e.number in acknowledged for e in sent)

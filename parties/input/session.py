@@ -17,11 +17,20 @@ from inpp.parties.input.approval.reviews import review_objections
 from inpp.parties.input.continuity import reconcile
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
+from inpp.parties.input.private import proposals as tally_proposals
+from inpp.parties.input.private.people import Population
+from inpp.parties.input.private.releasing import TallySender
 from inpp.parties.input.scoring import record_score
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.changes import Changes
-from inpp.privacy.ledger.entries import DECISIONS, ErasureEntry, ReleaseEntry, WithdrawalEntry
+from inpp.privacy.ledger.entries import (
+    DECISIONS,
+    ChargeEntry,
+    ErasureEntry,
+    ReleaseEntry,
+    WithdrawalEntry,
+)
 from inpp.privacy.policy import Refusal
 from inpp.protocol import certificates
 from inpp.protocol.client import download_bundle
@@ -49,6 +58,7 @@ class Session:
         self._decided = 0
         self._retry_at = math.inf
         self._read: tuple[Changes, Safeguards] | None = None
+        self._population: Population | None = None
         self._advice: list[str] = []
         self._said: set[str] = set()
 
@@ -68,8 +78,8 @@ class Session:
                     raise news
                 if study is None:
                     log.info("Connected to the study %r.", news.study.name)
-                if study != (asked := Study.from_message(news.study)):
-                    self._home.set_study(study := asked)
+                if study != (wanted := Study.from_message(news.study)):
+                    self._home.set_study(study := wanted)
                 self._held, self._last_withdrawal = news.held_digest, news.last_withdrawal
                 self._remembered, unscored = news, list(news.models_to_score)
                 continue
@@ -82,10 +92,11 @@ class Session:
             seen = files
             if files != before:
                 continue
-            now = (files, study, self._held, self._last_withdrawal, self._decisions())
+            asked = study, tuple(self._remembered.score_question)
+            now = (files, asked, self._held, self._last_withdrawal, self._decisions())
             if now != settled or time.monotonic() > self._retry_at:
                 self._settle(study, files)
-                settled = (files, study, self._held, self._last_withdrawal, self._decided)
+                settled = (files, asked, self._held, self._last_withdrawal, self._decided)
             while unscored:
                 self._score(study, unscored.pop(0))
             if certificates.is_due(self._home.membership.certificate):
@@ -93,7 +104,7 @@ class Session:
 
     def _decisions(self) -> int:
         try:
-            return len(self._home.ledger.entries(*DECISIONS, ErasureEntry))
+            return len(self._home.ledger.entries(*DECISIONS, ErasureEntry, ChargeEntry))
         except BrokenLedger:
             return -1
 
@@ -121,14 +132,14 @@ class Session:
                 if isinstance(error, OSError | sqlite3.Error | MemoryError):  # these may pass
                     self._retry_at = time.monotonic() + _RETRY_SECONDS
             self._advise(study)
-            self._decided, self._read = self._decisions(), None
+            self._decided, self._read, self._population = self._decisions(), None, None
             if self._decided >= 0:
                 self._outbox.notify(state, reason, self._held)
 
     def _advise(self, study: Study) -> None:
         """The same sentence is said again if it ceased to be true in between."""
         try:
-            advice = advise(self._home, study, self._read)
+            advice = advise(self._home, study, self._read, self._population)
         except Exception as error:  # as a rule, the very one that stopped the release
             self._say(logging.ERROR, describe(error))
             return
@@ -161,6 +172,8 @@ class Session:
         if home.policy.is_federated_only:
             self._say(logging.INFO, "No rows leave. This owner is ready for federated runs.")
             return OwnerState.FEDERATED_ONLY
+        if study.encoding.mechanism.is_tallied:
+            return self._tally(study, files)
 
         proposal = proposals.propose(home, study, self._seed)
         if self._home.stamps() != files:
@@ -190,6 +203,19 @@ class Session:
             log.info("Released %s (%s).", proposal.digest[:12], study.encoding)
         self._outbox.confirm(recorded)  # the receipt may have been lost with a connection
         return OwnerState.RELEASED
+
+    def _tally(self, study: Study, files: object) -> OwnerState:
+        proposal = tally_proposals.propose(self._home, study)
+        if self._home.stamps() != files:
+            return OwnerState.PREPARING
+        self._population = proposal.population
+        for note in proposal.population.records.notes:
+            self._say(logging.WARNING, note)
+        sender = TallySender(self._home, self._outbox, proposal, self._held, self._say, self._seed)
+        try:
+            return sender.settle(self._remembered.score_question)
+        finally:
+            self._held = sender.held
 
     def _score(self, study: Study, model: str) -> None:
         try:

@@ -10,7 +10,7 @@ from inpp.privacy.encoders.batch import Batch
 from inpp.privacy.encoders.safeguards import Safeguards
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
-from inpp.tables import Encoding, Groups, LabelSets, Records, Schema
+from inpp.tables import Encoding, Groups, InputError, LabelSets, Records, Schema
 from inpp.tables.sets import row_bytes
 
 Encoder = Callable[[Records, Schema, Encoding, Safeguards, Randomness], Batch]
@@ -30,6 +30,8 @@ def encode(
     Records whose class is hidden or not known are grouped as if they had one more class, and
     their boxes carry none. So under hidden `terms` no encoder ever sees a label.
     """
+    if encoding.mechanism.is_tallied:
+        raise InputError(f"The preset {encoding.preset} makes no boxes. Use `study.preview`.")
     safeguards, terms = safeguards or Safeguards(), terms or LabelTerms()
     randomness, classes = randomness or Randomness(), len(schema.classes)
     codes = np.full(len(records), -1) if terms.hidden else records.labels.codes

@@ -19,6 +19,7 @@ from inpp.privacy.ledger.entries import (
     Entry,
     PeopleEntry,
     ReleaseEntry,
+    TalliesEntry,
 )
 from inpp.storage.database import Database, NoDatabase
 from inpp.storage.files import write_atomically
@@ -26,7 +27,7 @@ from inpp.storage.values import canonical_json, timestamp
 from inpp.tables import InppError
 
 E = TypeVar("E", bound=Entry)
-WithFile = BatchEntry | ReleaseEntry | PeopleEntry | ChargeEntry
+WithFile = BatchEntry | ReleaseEntry | PeopleEntry | ChargeEntry | TalliesEntry
 
 _FORMAT_1 = """
 CREATE TABLE entries (
@@ -145,7 +146,7 @@ class Ledger:
             if isinstance(entry, WithFile) and entry.file:
                 with self.opened(entry):
                     pass
-            if isinstance(entry, ReleaseEntry) and entry.report:
+            if isinstance(entry, ReleaseEntry | TalliesEntry) and entry.report:
                 with self.opened(entry, entry.report):
                     pass
         return entries

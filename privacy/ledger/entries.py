@@ -196,6 +196,39 @@ class ChargeEntry(Entry):
         return f"{self.purpose}: ρ = {self.rho:.4g} from batch {batches}{seeded}"
 
 
+class TalliesEntry(Entry):
+    """Approved tallies. Its file is the very bytes that are sent, and `report` the page shown.
+
+    `draws` are the places of their D_EN among the charges, from 0. The approval also covers one
+    answer about Model 1 for each, with which the entry is made again.
+    """
+
+    KIND = "tallies"
+
+    file: str
+    report: str = ""
+    schema_toml: str = Field(alias="schema")
+    encoding: Encoding
+    draws: tuple[int, ...]
+    answers: int
+    approval: Literal["manual", "auto"]
+
+    @property
+    def digest(self) -> str:
+        return self.file
+
+    @property
+    def study_schema(self) -> Schema:
+        return Schema.from_toml(self.schema_toml, "in the ledger")
+
+    def accounts_for(self) -> tuple[str, ...]:
+        return (release_mark(self.digest),)
+
+    def describe(self) -> str:
+        steps = "D_EN and D_IN" if self.answers else "D_EN"
+        return f"{self.digest[:12]}: {steps} ({self.encoding}), approval {self.approval}"
+
+
 class ReceiptEntry(Entry):
     KIND = "receipt"
 
@@ -277,10 +310,11 @@ class ErasureEntry(Entry):
         return (erasure_mark(self.hash),)
 
     def describe(self) -> str:
-        return (
-            f"erased {plural(self.people, 'person', 'people')} "
-            f"({plural(len(self.rows), 'row')}), and {plural(self.boxes, 'box', 'boxes')}"
-        )
+        rows = max(len(self.rows), len(self.counted_rows))
+        gone = [plural(self.boxes, "box", "boxes")] * bool(self.boxes or not self.batches)
+        gone += [f"the tallies of batch {batch + 1}" for batch in self.batches]
+        people = plural(self.people, "person", "people")
+        return f"erased {people} ({plural(rows, 'row')}), and {' and '.join(gone)}"
 
 
 class ReturnEntry(Entry):
@@ -338,4 +372,4 @@ class FreshStartEntry(Entry):
 
 
 KINDS = {kind.KIND: kind for kind in Entry.__subclasses__()}
-DECISIONS = (ReleaseEntry, WithdrawalEntry, ReturnEntry)
+DECISIONS = (ReleaseEntry, TalliesEntry, WithdrawalEntry, ReturnEntry)

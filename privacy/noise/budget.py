@@ -11,7 +11,7 @@ from inpp.privacy.policy import Policy, Refusal
 from inpp.tables.guarantee import Spending
 
 _DECIMALS = 1e4
-_CRUMB = 1e-6  # of the cap: what rounding leaves when all is spent
+_LEAST_USEFUL = 0.002
 
 
 def run_question(run: str) -> str:
@@ -25,6 +25,12 @@ class Budget:
 
     entries: Sequence[Entry]
     policy: Policy
+    asked_delta: float | None = None
+
+    @property
+    def delta(self) -> float:
+        """That at which costs are stated: the cap's, or without a cap the request's."""
+        return self.policy.delta if self.policy.is_capped else self.asked_delta or self.policy.delta
 
     @property
     def batches(self) -> list[PeopleEntry]:
@@ -49,14 +55,16 @@ class Budget:
         return self.dearest(batches) + sum(map(cost_in, lost))
 
     def left(self, batches: Iterable[int] | None = None) -> float:
-        if (cap := self.policy.cap) is None:
-            return math.inf
-        left = rho_of(cap) - self.spent(batches)
-        return left if left > _CRUMB * rho_of(cap) else 0.0
+        cap = self.policy.cap
+        return self.usable(rho_of(cap) - self.spent(batches)) if cap else math.inf
+
+    def usable(self, rho: float) -> float:
+        """Nothing, if it is only what rounding leaves when all is spent."""
+        return rho if self.epsilon(rho) >= _LEAST_USEFUL else 0.0
 
     def check(self, rho: float, batches: Iterable[int]) -> None:
         """Refuse a cost that would take anyone in these batches beyond the cap."""
-        cap, batches = self.policy.cap, list(batches)
+        cap, batches = self.policy.cap, [*batches]
         if cap and self.spent(batches) + rho > rho_of(cap):
             left = self.epsilon(self.left(batches), up=False)
             fix = f"Ask for --record-epsilon {left:g} or less, or ask" if left else "Ask"
@@ -68,26 +76,30 @@ class Budget:
             )
 
     def epsilon(self, rho: float, *, up: bool = True) -> float:
-        """At the policy's δ, and rounded to the safe side."""
-        exact = epsilon_of(rho, self.policy.delta) * _DECIMALS
+        """Rounded to the safe side."""
+        exact = epsilon_of(rho, self.delta) * _DECIMALS
         return (math.ceil(exact) if up else math.floor(exact)) / _DECIMALS
 
     def spending(self) -> Spending | None:
         """None for a home that has nothing to do with differential privacy."""
         if not (self.policy.is_capped or self.charges):
             return None
-        paid = {charge.question for charge in self.charges}
-        outside = (
-            entry.unprotected()
-            for entry in self.entries
-            if not (isinstance(entry, RunEntry) and run_question(entry.run) in paid)
-        )
         return Spending(
             epsilon=self.epsilon(self.spent()),
-            delta=self.policy.delta,
+            delta=self.delta,
             cap=self.policy.record_epsilon,
             left=self.epsilon(self.left(), up=False) if self.policy.is_capped else None,
             per_row=any(batch.known_by != "person" for batch in self.batches),
             seeded=any(charge.seeded for charge in self.charges),
-            outside=tuple(dict.fromkeys(filter(None, outside))),
+            outside=self.outside(),
         )
+
+    def outside(self) -> tuple[str, ...]:
+        """The kinds of thing that have left without noise."""
+        paid = {charge.question for charge in self.charges}
+        kinds = (
+            entry.unprotected()
+            for entry in self.entries
+            if not (isinstance(entry, RunEntry) and run_question(entry.run) in paid)
+        )
+        return tuple(dict.fromkeys(filter(None, kinds)))

@@ -13,9 +13,8 @@ from inpp.privacy.noise.gaussian import Gaussian
 from inpp.tables import Records
 from inpp.tables.guarantee import Guarantee
 from inpp.tables.tallies import STEPS, ScoreQuestion, TallyLayout
+from inpp.tables.tallies.layout import SECOND_SHARE
 from inpp.tables.tallies.question import SCORE_RANGES
-
-SECOND_SHARE = 0.25  # of a request's cost, for D_IN
 
 _ROWS_AT_ONCE = 4_096
 _INSIDE = 1 - 1e-9  # so that rounding in floating point cannot lengthen a row

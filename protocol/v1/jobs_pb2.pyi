@@ -28,6 +28,7 @@ class Training(google.protobuf.message.Message):
     SEED_FIELD_NUMBER: builtins.int
     LOSS_FIELD_NUMBER: builtins.int
     FEDERATION_FIELD_NUMBER: builtins.int
+    WAIT_SECONDS_FIELD_NUMBER: builtins.int
     learner: builtins.str
     """"network", "svm", "forest" or "all"."""
     search: builtins.str
@@ -41,6 +42,8 @@ class Training(google.protobuf.message.Message):
     seed: builtins.int
     loss: builtins.str
     """"log" or "unbiased", for label sets and federated runs."""
+    wait_seconds: builtins.float
+    """How long a job on tallies waits for owners' D_IN before it goes on without them."""
     @property
     def federation(self) -> inpp.protocol.v1.federation_pb2.Federation:
         """If present, the job is a federated run."""
@@ -56,10 +59,14 @@ class Training(google.protobuf.message.Message):
         seed: builtins.int | None = ...,
         loss: builtins.str = ...,
         federation: inpp.protocol.v1.federation_pb2.Federation | None = ...,
+        wait_seconds: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_seed", b"_seed", "federation", b"federation", "seed", b"seed"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_seed", b"_seed", "balance_classes", b"balance_classes", "device", b"device", "federation", b"federation", "learner", b"learner", "loss", b"loss", "oversample", b"oversample", "search", b"search", "seed", b"seed"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_seed", b"_seed", "_wait_seconds", b"_wait_seconds", "federation", b"federation", "seed", b"seed", "wait_seconds", b"wait_seconds"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_seed", b"_seed", "_wait_seconds", b"_wait_seconds", "balance_classes", b"balance_classes", "device", b"device", "federation", b"federation", "learner", b"learner", "loss", b"loss", "oversample", b"oversample", "search", b"search", "seed", b"seed", "wait_seconds", b"wait_seconds"]) -> None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_seed", b"_seed"]) -> typing.Literal["seed"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_wait_seconds", b"_wait_seconds"]) -> typing.Literal["wait_seconds"] | None: ...
 
 global___Training = Training
 

@@ -35,6 +35,7 @@ class Assignment(google.protobuf.message.Message):
     ONCE_HELD_FIELD_NUMBER: builtins.int
     RUNS_JOINED_FIELD_NUMBER: builtins.int
     ERASURES_FIELD_NUMBER: builtins.int
+    SCORE_QUESTION_FIELD_NUMBER: builtins.int
     held_digest: builtins.str
     """The digest of the caller's release that the computation party holds; empty if none."""
     last_withdrawal: builtins.str
@@ -60,6 +61,12 @@ class Assignment(google.protobuf.message.Message):
     def erasures(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The `entry` of each erasure that was carried out. A daemon sends any that is missing again."""
 
+    @property
+    def score_question(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """D_IN's question, while the caller's tallies lack an answer: Model 1 as a table of numbers.
+        tables/tallies/question.py lays it out.
+        """
+
     def __init__(
         self,
         *,
@@ -70,9 +77,10 @@ class Assignment(google.protobuf.message.Message):
         once_held: collections.abc.Iterable[builtins.str] | None = ...,
         runs_joined: collections.abc.Iterable[builtins.int] | None = ...,
         erasures: collections.abc.Iterable[builtins.str] | None = ...,
+        score_question: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["study", b"study"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["erasures", b"erasures", "held_digest", b"held_digest", "last_withdrawal", b"last_withdrawal", "models_to_score", b"models_to_score", "once_held", b"once_held", "runs_joined", b"runs_joined", "study", b"study"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["erasures", b"erasures", "held_digest", b"held_digest", "last_withdrawal", b"last_withdrawal", "models_to_score", b"models_to_score", "once_held", b"once_held", "runs_joined", b"runs_joined", "score_question", b"score_question", "study", b"study"]) -> None: ...
 
 global___Assignment = Assignment
 
@@ -83,6 +91,7 @@ class ReportStateRequest(google.protobuf.message.Message):
     STATE_FIELD_NUMBER: builtins.int
     REASON_FIELD_NUMBER: builtins.int
     SUPERSEDED_DIGEST_FIELD_NUMBER: builtins.int
+    SPENDING_FIELD_NUMBER: builtins.int
     state: builtins.str
     """"preparing", "awaiting-approval", "released", "refused", "blocked", "withdrawn" or
     "federated-only".
@@ -91,14 +100,18 @@ class ReportStateRequest(google.protobuf.message.Message):
     """At most 2,000 characters. It speaks of settings, and never of records."""
     superseded_digest: builtins.str
     """The held release is older than one that was acknowledged, as after a restore. It is deleted."""
+    @property
+    def spending(self) -> inpp.protocol.v1.study_pb2.Spending: ...
     def __init__(
         self,
         *,
         state: builtins.str = ...,
         reason: builtins.str = ...,
         superseded_digest: builtins.str = ...,
+        spending: inpp.protocol.v1.study_pb2.Spending | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["reason", b"reason", "state", b"state", "superseded_digest", b"superseded_digest"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["spending", b"spending"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["reason", b"reason", "spending", b"spending", "state", b"state", "superseded_digest", b"superseded_digest"]) -> None: ...
 
 global___ReportStateRequest = ReportStateRequest
 
@@ -151,6 +164,15 @@ class ReleaseHeader(google.protobuf.message.Message):
       in.ruled_out    BOOL    (m, K)   none if each of its records has a set
       sets.ruled_out  BOOL    (r, K)
       sets.pseudonym  UINT8   (r, 16)  all zero for none
+
+    Tallies have other arrays, with d draws of D_EN, a answers of D_IN, and L lines for the ranges,
+    categories and gaps of all columns. Counts and scales are in 65,536ths of a person.
+
+      en.scale     FLOAT64 (d)          the standard deviation of each draw's noise
+      in.scale     FLOAT64 (a)
+      in.question  FLOAT64 (a, ...)     the `score_question` that was answered
+      en.tally     INT64   (d, L × K)   noisy counts
+      in.tally     INT64   (a, ...)     noisy counts by score, and noisy sums of products
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -160,6 +182,7 @@ class ReleaseHeader(google.protobuf.message.Message):
     CLASSES_FIELD_NUMBER: builtins.int
     ARRAYS_FIELD_NUMBER: builtins.int
     TRANSFER_FIELD_NUMBER: builtins.int
+    SPENDING_FIELD_NUMBER: builtins.int
     schema_hash: builtins.str
     @property
     def encoding(self) -> inpp.protocol.v1.study_pb2.Encoding: ...
@@ -171,6 +194,10 @@ class ReleaseHeader(google.protobuf.message.Message):
     def arrays(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[inpp.protocol.v1.arrays_pb2.ArraySpec]: ...
     @property
     def transfer(self) -> inpp.protocol.v1.arrays_pb2.Transfer: ...
+    @property
+    def spending(self) -> inpp.protocol.v1.study_pb2.Spending:
+        """With these tallies paid for."""
+
     def __init__(
         self,
         *,
@@ -179,9 +206,10 @@ class ReleaseHeader(google.protobuf.message.Message):
         classes: collections.abc.Iterable[builtins.str] | None = ...,
         arrays: collections.abc.Iterable[inpp.protocol.v1.arrays_pb2.ArraySpec] | None = ...,
         transfer: inpp.protocol.v1.arrays_pb2.Transfer | None = ...,
+        spending: inpp.protocol.v1.study_pb2.Spending | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["encoding", b"encoding", "transfer", b"transfer"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["arrays", b"arrays", "classes", b"classes", "encoding", b"encoding", "schema_hash", b"schema_hash", "transfer", b"transfer"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["encoding", b"encoding", "spending", b"spending", "transfer", b"transfer"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["arrays", b"arrays", "classes", b"classes", "encoding", b"encoding", "schema_hash", b"schema_hash", "spending", b"spending", "transfer", b"transfer"]) -> None: ...
 
 global___ReleaseHeader = ReleaseHeader
 

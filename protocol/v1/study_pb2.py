@@ -26,7 +26,7 @@ from inpp.protocol.v1 import jobs_pb2 as inpp_dot_v1_dot_jobs__pb2
 from inpp.protocol.v1 import models_pb2 as inpp_dot_v1_dot_models__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13inpp/v1/study.proto\x12\x07inpp.v1\x1a\x12inpp/v1/jobs.proto\x1a\x14inpp/v1/models.proto\"0\n\x08\x45ncoding\x12\x0e\n\x06preset\x18\x01 \x01(\t\x12\t\n\x01k\x18\x02 \x01(\r\x12\t\n\x01q\x18\x03 \x01(\x01\"\x11\n\x0fGetStudyRequest\"~\n\x05Study\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06schema\x18\x02 \x01(\t\x12\x13\n\x0bschema_hash\x18\x03 \x01(\t\x12#\n\x08\x65ncoding\x18\x04 \x01(\x0b\x32\x11.inpp.v1.Encoding\x12\x0b\n\x03now\x18\x05 \x01(\x01\x12\x10\n\x08protocol\x18\x06 \x01(\r\"\x12\n\x10GetStatusRequest\"\xbd\x01\n\x06Status\x12\r\n\x05study\x18\x01 \x01(\t\x12#\n\x08\x65ncoding\x18\x02 \x01(\x0b\x32\x11.inpp.v1.Encoding\x12\x1f\n\x07parties\x18\x03 \x03(\x0b\x32\x0e.inpp.v1.Party\x12\x1a\n\x04jobs\x18\x04 \x03(\x0b\x32\x0c.inpp.v1.Job\x12\x1e\n\x06models\x18\x05 \x03(\x0b\x32\x0e.inpp.v1.Model\x12\x10\n\x08warnings\x18\x06 \x03(\t\x12\x10\n\x08protocol\x18\x07 \x01(\r\"\xa5\x01\n\x05Party\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x11\n\tconnected\x18\x05 \x01(\x08\x12(\n\x07release\x18\x06 \x01(\x0b\x32\x17.inpp.v1.ReleaseSummary\x12\x12\n\nlabel_sets\x18\x07 \x01(\x04\x12\x10\n\x08protocol\x18\x08 \x01(\r\"\xb0\x01\n\x0eReleaseSummary\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12#\n\x08\x65ncoding\x18\x02 \x01(\x0b\x32\x11.inpp.v1.Encoding\x12\x10\n\x08\x65n_boxes\x18\x03 \x01(\r\x12\x10\n\x08in_boxes\x18\x04 \x01(\r\x12\x11\n\tmin_group\x18\x05 \x01(\r\x12\x10\n\x08received\x18\x06 \x01(\t\x12\x12\n\nlabel_sets\x18\x07 \x01(\r\x12\x0c\n\x04rows\x18\x08 \x01(\r2\xaf\x01\n\x0cStudyService\x12\x34\n\x08GetStudy\x12\x18.inpp.v1.GetStudyRequest\x1a\x0e.inpp.v1.Study\x12\x30\n\x0bSetEncoding\x12\x11.inpp.v1.Encoding\x1a\x0e.inpp.v1.Study\x12\x37\n\tGetStatus\x12\x19.inpp.v1.GetStatusRequest\x1a\x0f.inpp.v1.Statusb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13inpp/v1/study.proto\x12\x07inpp.v1\x1a\x12inpp/v1/jobs.proto\x1a\x14inpp/v1/models.proto\"~\n\x08\x45ncoding\x12\x0e\n\x06preset\x18\x01 \x01(\t\x12\t\n\x01k\x18\x02 \x01(\r\x12\t\n\x01q\x18\x03 \x01(\x01\x12\x1b\n\x0erecord_epsilon\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05\x64\x65lta\x18\x05 \x01(\x01H\x01\x88\x01\x01\x42\x11\n\x0f_record_epsilonB\x08\n\x06_delta\"\x92\x01\n\x08Spending\x12\x0f\n\x07\x65psilon\x18\x01 \x01(\x01\x12\r\n\x05\x64\x65lta\x18\x02 \x01(\x01\x12\x10\n\x03\x63\x61p\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04left\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x07per_row\x18\x05 \x01(\x08\x12\x0e\n\x06seeded\x18\x06 \x01(\x08\x12\x0f\n\x07outside\x18\x07 \x03(\tB\x06\n\x04_capB\x07\n\x05_left\"\x11\n\x0fGetStudyRequest\"~\n\x05Study\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06schema\x18\x02 \x01(\t\x12\x13\n\x0bschema_hash\x18\x03 \x01(\t\x12#\n\x08\x65ncoding\x18\x04 \x01(\x0b\x32\x11.inpp.v1.Encoding\x12\x0b\n\x03now\x18\x05 \x01(\x01\x12\x10\n\x08protocol\x18\x06 \x01(\r\"\x12\n\x10GetStatusRequest\"\xbd\x01\n\x06Status\x12\r\n\x05study\x18\x01 \x01(\t\x12#\n\x08\x65ncoding\x18\x02 \x01(\x0b\x32\x11.inpp.v1.Encoding\x12\x1f\n\x07parties\x18\x03 \x03(\x0b\x32\x0e.inpp.v1.Party\x12\x1a\n\x04jobs\x18\x04 \x03(\x0b\x32\x0c.inpp.v1.Job\x12\x1e\n\x06models\x18\x05 \x03(\x0b\x32\x0e.inpp.v1.Model\x12\x10\n\x08warnings\x18\x06 \x03(\t\x12\x10\n\x08protocol\x18\x07 \x01(\r\"\xca\x01\n\x05Party\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x11\n\tconnected\x18\x05 \x01(\x08\x12(\n\x07release\x18\x06 \x01(\x0b\x32\x17.inpp.v1.ReleaseSummary\x12\x12\n\nlabel_sets\x18\x07 \x01(\x04\x12\x10\n\x08protocol\x18\x08 \x01(\r\x12#\n\x08spending\x18\t \x01(\x0b\x32\x11.inpp.v1.Spending\"\xb0\x01\n\x0eReleaseSummary\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12#\n\x08\x65ncoding\x18\x02 \x01(\x0b\x32\x11.inpp.v1.Encoding\x12\x10\n\x08\x65n_boxes\x18\x03 \x01(\r\x12\x10\n\x08in_boxes\x18\x04 \x01(\r\x12\x11\n\tmin_group\x18\x05 \x01(\r\x12\x10\n\x08received\x18\x06 \x01(\t\x12\x12\n\nlabel_sets\x18\x07 \x01(\r\x12\x0c\n\x04rows\x18\x08 \x01(\r2\xaf\x01\n\x0cStudyService\x12\x34\n\x08GetStudy\x12\x18.inpp.v1.GetStudyRequest\x1a\x0e.inpp.v1.Study\x12\x30\n\x0bSetEncoding\x12\x11.inpp.v1.Encoding\x1a\x0e.inpp.v1.Study\x12\x37\n\tGetStatus\x12\x19.inpp.v1.GetStatusRequest\x1a\x0f.inpp.v1.Statusb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,19 +34,21 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'inpp.protocol.v1.study_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ENCODING']._serialized_start=74
-  _globals['_ENCODING']._serialized_end=122
-  _globals['_GETSTUDYREQUEST']._serialized_start=124
-  _globals['_GETSTUDYREQUEST']._serialized_end=141
-  _globals['_STUDY']._serialized_start=143
-  _globals['_STUDY']._serialized_end=269
-  _globals['_GETSTATUSREQUEST']._serialized_start=271
-  _globals['_GETSTATUSREQUEST']._serialized_end=289
-  _globals['_STATUS']._serialized_start=292
-  _globals['_STATUS']._serialized_end=481
-  _globals['_PARTY']._serialized_start=484
-  _globals['_PARTY']._serialized_end=649
-  _globals['_RELEASESUMMARY']._serialized_start=652
-  _globals['_RELEASESUMMARY']._serialized_end=828
-  _globals['_STUDYSERVICE']._serialized_start=831
-  _globals['_STUDYSERVICE']._serialized_end=1006
+  _globals['_ENCODING']._serialized_end=200
+  _globals['_SPENDING']._serialized_start=203
+  _globals['_SPENDING']._serialized_end=349
+  _globals['_GETSTUDYREQUEST']._serialized_start=351
+  _globals['_GETSTUDYREQUEST']._serialized_end=368
+  _globals['_STUDY']._serialized_start=370
+  _globals['_STUDY']._serialized_end=496
+  _globals['_GETSTATUSREQUEST']._serialized_start=498
+  _globals['_GETSTATUSREQUEST']._serialized_end=516
+  _globals['_STATUS']._serialized_start=519
+  _globals['_STATUS']._serialized_end=708
+  _globals['_PARTY']._serialized_start=711
+  _globals['_PARTY']._serialized_end=913
+  _globals['_RELEASESUMMARY']._serialized_start=916
+  _globals['_RELEASESUMMARY']._serialized_end=1092
+  _globals['_STUDYSERVICE']._serialized_start=1095
+  _globals['_STUDYSERVICE']._serialized_end=1270
 # @@protoc_insertion_point(module_scope)

@@ -21,22 +21,81 @@ class Encoding(google.protobuf.message.Message):
     PRESET_FIELD_NUMBER: builtins.int
     K_FIELD_NUMBER: builtins.int
     Q_FIELD_NUMBER: builtins.int
+    RECORD_EPSILON_FIELD_NUMBER: builtins.int
+    DELTA_FIELD_NUMBER: builtins.int
     preset: builtins.str
-    """"balanced", "strict", "paper" or "as-is"."""
+    """"balanced", "strict", "paper", "as-is" or "private"."""
     k: builtins.int
     """The fewest records in a group."""
     q: builtins.float
     """The share of D_EN that D_IN refines, from 0 to 1."""
+    record_epsilon: builtins.float
+    """What the request costs each person. Only "private" has them."""
+    delta: builtins.float
     def __init__(
         self,
         *,
         preset: builtins.str = ...,
         k: builtins.int = ...,
         q: builtins.float = ...,
+        record_epsilon: builtins.float | None = ...,
+        delta: builtins.float | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["k", b"k", "preset", b"preset", "q", b"q"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_delta", b"_delta", "_record_epsilon", b"_record_epsilon", "delta", b"delta", "record_epsilon", b"record_epsilon"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_delta", b"_delta", "_record_epsilon", b"_record_epsilon", "delta", b"delta", "k", b"k", "preset", b"preset", "q", b"q", "record_epsilon", b"record_epsilon"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_delta", b"_delta"]) -> typing.Literal["delta"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_record_epsilon", b"_record_epsilon"]) -> typing.Literal["record_epsilon"] | None: ...
 
 global___Encoding = Encoding
+
+@typing.final
+class Spending(google.protobuf.message.Message):
+    """An owner's budget for differential privacy, over all its studies. Every ε is at `delta`."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    EPSILON_FIELD_NUMBER: builtins.int
+    DELTA_FIELD_NUMBER: builtins.int
+    CAP_FIELD_NUMBER: builtins.int
+    LEFT_FIELD_NUMBER: builtins.int
+    PER_ROW_FIELD_NUMBER: builtins.int
+    SEEDED_FIELD_NUMBER: builtins.int
+    OUTSIDE_FIELD_NUMBER: builtins.int
+    epsilon: builtins.float
+    """The most that any one of its people has been charged."""
+    delta: builtins.float
+    cap: builtins.float
+    """The policy's `record_epsilon`, and the dearest request that still fits under it."""
+    left: builtins.float
+    per_row: builtins.bool
+    """The unit was a row, for lack of a person column."""
+    seeded: builtins.bool
+    """Some noise came from a seed, as in a trial, so no guarantee holds."""
+    @property
+    def outside(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The kinds of thing that it has sent without noise, and that lie outside the guarantee."""
+
+    def __init__(
+        self,
+        *,
+        epsilon: builtins.float = ...,
+        delta: builtins.float = ...,
+        cap: builtins.float | None = ...,
+        left: builtins.float | None = ...,
+        per_row: builtins.bool = ...,
+        seeded: builtins.bool = ...,
+        outside: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_cap", b"_cap", "_left", b"_left", "cap", b"cap", "left", b"left"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_cap", b"_cap", "_left", b"_left", "cap", b"cap", "delta", b"delta", "epsilon", b"epsilon", "left", b"left", "outside", b"outside", "per_row", b"per_row", "seeded", b"seeded"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_cap", b"_cap"]) -> typing.Literal["cap"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_left", b"_left"]) -> typing.Literal["left"] | None: ...
+
+global___Spending = Spending
 
 @typing.final
 class GetStudyRequest(google.protobuf.message.Message):
@@ -149,6 +208,7 @@ class Party(google.protobuf.message.Message):
     RELEASE_FIELD_NUMBER: builtins.int
     LABEL_SETS_FIELD_NUMBER: builtins.int
     PROTOCOL_FIELD_NUMBER: builtins.int
+    SPENDING_FIELD_NUMBER: builtins.int
     name: builtins.str
     role: builtins.str
     """"operator", "input", "labeller" or "results"."""
@@ -168,6 +228,10 @@ class Party(google.protobuf.message.Message):
     def release(self) -> global___ReleaseSummary:
         """Absent unless the party has a release in use."""
 
+    @property
+    def spending(self) -> global___Spending:
+        """Absent unless the owner has a cap, or has been charged."""
+
     def __init__(
         self,
         *,
@@ -179,9 +243,10 @@ class Party(google.protobuf.message.Message):
         release: global___ReleaseSummary | None = ...,
         label_sets: builtins.int = ...,
         protocol: builtins.int = ...,
+        spending: global___Spending | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["release", b"release"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["connected", b"connected", "label_sets", b"label_sets", "name", b"name", "protocol", b"protocol", "reason", b"reason", "release", b"release", "role", b"role", "state", b"state"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["release", b"release", "spending", b"spending"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["connected", b"connected", "label_sets", b"label_sets", "name", b"name", "protocol", b"protocol", "reason", b"reason", "release", b"release", "role", b"role", "spending", b"spending", "state", b"state"]) -> None: ...
 
 global___Party = Party
 
@@ -199,7 +264,7 @@ class ReleaseSummary(google.protobuf.message.Message):
     ROWS_FIELD_NUMBER: builtins.int
     digest: builtins.str
     en_boxes: builtins.int
-    """Rows of D_EN and of D_IN."""
+    """Rows of D_EN and of D_IN, or how many noisy counts they have."""
     in_boxes: builtins.int
     min_group: builtins.int
     """The fewest records behind any box."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.models.evaluation.counts import CountedScore, Counts, pool
 from inpp.protocol.v1.models_pb2 import Model, Score
 from inpp.reports.scores.figures import Grid, written
@@ -26,10 +27,10 @@ def pooled(scores: Sequence[Score]) -> CountedScore | None:
 
 
 def not_scored(model: Model) -> dict[str, str]:
-    """Each contributor that sent no counts, and why. Owners score only a Model 2."""
+    """Each contributor that sent no counts, and why. Owners score a Model 2, unless of tallies."""
     answers = {score.owner: score for score in model.scores}
-    reasons = {}
-    for owner in dict.fromkeys([*(model.owners if model.stage == 2 else ()), *answers]):
+    reasons, is_asked = {}, model.stage == 2 and model.learner != FROM_TALLIES
+    for owner in dict.fromkeys([*(model.owners if is_asked else ()), *answers]):
         if owner not in answers:
             reasons[owner] = "It withdrew." if owner in model.withdrawn else "It has not answered."
         elif not answers[owner].rows:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from inpp.study.destinations.csv_files import holds_boxes, holds_predictions
 from inpp.tables import Schema
+from inpp.tables.tallies.writing import HEADER as TALLIES_HEADER
 
 _HEAD_BYTES = 4096
 _UNREADABLE = (OSError, ValueError, LookupError, TypeError, EOFError, RecursionError)
@@ -64,12 +65,25 @@ def boxes_in(folder: Path) -> dict[Path, Kind]:
     }
 
 
-def review_in(folder: Path) -> dict[Path, Kind]:
-    """All that a steward reviews."""
-    return boxes_in(folder) | {
-        folder / "report.html": page("a risk report", "What this release gives away"),
-        folder / "report.json": json_object("a risk report", "digest", "min_group", "findings"),
+def tallies_in(folder: Path) -> dict[Path, Kind]:
+    header = f"{','.join(TALLIES_HEADER)}\n".encode()
+    return {
+        folder / "tallies.csv": Kind("a table of tallies", lambda p: head(p).startswith(header))
     }
+
+
+def page_in(folder: Path) -> dict[Path, Kind]:
+    return {folder / "report.html": page("a risk report", "What this release gives away")}
+
+
+def report_in(folder: Path) -> dict[Path, Kind]:
+    fields = json_object("a risk report", "digest", "min_group", "findings")
+    return page_in(folder) | {folder / "report.json": fields}
+
+
+def review_in(folder: Path) -> dict[Path, Kind]:
+    """All that a steward reviews of boxes."""
+    return boxes_in(folder) | report_in(folder)
 
 
 def _is_model(path: Path) -> bool:

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.jobs.queue import check_device
 from inpp.parties.input.disclosing import rows_for_federation
 from inpp.parties.input.home import OwnerHome
+from inpp.reports.privacy.spending import describe_guarantee, most_spent
 from inpp.reports.scores.owners import score_fields
 from inpp.reports.wording import describe_labels
 from inpp.storage.files import write_atomically
@@ -23,11 +25,13 @@ from inpp.study.signed import SignedModel
 from inpp.study.trial.folder import TrialFolder
 from inpp.study.trial.inputs import TrialInputs
 from inpp.study.trial.labelling import Labelling
+from inpp.study.trial.people import hold_out_together
 from inpp.study.trial.processes import Processes
 from inpp.study.trial.scores import Baselines, Split, score_trial, train_baselines
 from inpp.study.trial.setup import Setup
 from inpp.study.trial.summary import TrialResult, describe_trial
 from inpp.tables import Encoding, InputError, Records
+from inpp.tables.tallies import TallyLayout
 
 _MODELS = ("model1.inpp", "model.inpp")
 _OUTPUTS = {
@@ -64,12 +68,23 @@ class Simulation:
         check_device(training.device)
         if training.federation or labelling.terms.hidden or labelling.unlabelled:
             training.check_for_sets()
+        if self._is_tallied:
+            training.check_for_tallies()
+            if labelling.terms.hidden or labelling.labellers:
+                raise InputError(
+                    "Tallies count each class, and already hide every label. Leave out --labels "
+                    "and --labellers, or train on label sets with --mode federated."
+                )
         if training.federation and (labelling.labellers or training.federation.start_from):
             raise InputError(
                 "In a federated trial no owner releases rows, so there is nothing for --labellers "
                 "to label and no model for --start-from. Leave them out."
             )
         self._folder.check()
+
+    @property
+    def _is_tallied(self) -> bool:
+        return self._encoding.mechanism.is_tallied and not self._training.federation
 
     def run(
         self, inputs: TrialInputs, progress: Progress, notes: Notes, *, baselines: bool
@@ -80,6 +95,11 @@ class Simulation:
                 f"The run needs {federation.quorum} clients. Use more --owners, or "
                 "--aggregation plain."
             )
+        if self._is_tallied:
+            TallyLayout(inputs.schema).check_size()
+            if not inputs.test:  # owners tally everyone, so the trial keeps people back itself
+                held = hold_out_together(inputs.owners, self._encoding.k, self._training.seed)
+                inputs = replace(inputs, **held._asdict())
         processes = Processes(self._homes / "logs")
         choices = self._encoding, self._training, self._labelling
         setup = Setup(self._homes, inputs, *choices, processes, notes)
@@ -109,14 +129,15 @@ class Simulation:
         result = {
             **scores.fields,
             **score_fields(record),
-            "min_group": min(groups, default=None),
+            "min_group": min(groups, default=0) or None,
             "owners": list(record.owners),
             "mode": "federated" if card.federation else "inpp",
             "labels": "sets" if self._labelling.terms.hidden else "exact",
             "label_sets": card.labels and card.labels.model_dump(),
             "federation": card.federation and card.federation.model_dump(),
             **self._encoding.model_dump(mode="json"),
-            "learner": self._training.learner,
+            **most_spent(card.privacy),
+            "learner": record.learner,
             "device": model.card.fit.device,
             "seconds": round(time.monotonic() - self._started, 1),
             "model": str((self._out / "model.inpp").resolve()),
@@ -126,7 +147,8 @@ class Simulation:
         if self._temporary:
             result |= {"model": None, "card": None, "homes": []}
         write_atomically(self._out / "result.json", json.dumps(result, indent=2))
-        return TrialResult(result, describe_trial(result, scores), notes, scores, signed)
+        parts = describe_trial(result, scores, describe_guarantee(card, model.schema))
+        return TrialResult(result, parts, notes, scores, signed)
 
     def _split(self, inputs: TrialInputs, owned: dict[str, Records]) -> Split:
         """The rows keep the user's own labels, whatever the owners were given."""

@@ -82,6 +82,7 @@ class Setup:
         policy.update(approval="auto", min_k=self.encoding.k, presets=[str(self.encoding.preset)])
         policy.update(Policy.settings_for(self.labelling.terms))
         policy.update(pseudonyms=self.labelling.labellers > 0)
+        policy.update(self.encoding.model_dump(include={"record_epsilon", "delta"}))
         if federation:
             policy.update(federated=True, presets=[], federated_rows="exact")
             policy.update(plain_updates=not federation.secure)

@@ -27,7 +27,9 @@ class TrialResult(Result):
         return self.signed.classifier()
 
 
-def describe_trial(summary: dict[str, Any], scores: TrialScores) -> list[Part]:
+def describe_trial(
+    summary: dict[str, Any], scores: TrialScores, guarantee: list[str]
+) -> list[Part]:
     models, joining = scores.models, scores.joining
     is_federated, joint = summary["mode"] == "federated", models["joint"]
     titles = {
@@ -55,9 +57,10 @@ def describe_trial(summary: dict[str, Any], scores: TrialScores) -> list[Part]:
     return [
         *lines,
         "",
-        "No row left an owner."
-        if is_federated
-        else f"Records in the smallest released group: {summary['min_group']}.",
+        f"Records in the smallest released group: {summary['min_group']}."
+        if summary["min_group"]
+        else "No row left an owner.",
+        *guarantee,
         f"Trained on the {summary['device'].replace('cuda', 'gpu').upper()}; "
         f"{summary['seconds']:.0f} s in all.",
         *[f"Model  {summary['model']}", f"Card   {summary['card']}"] * bool(summary["model"]),

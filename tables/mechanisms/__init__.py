@@ -20,6 +20,7 @@ class Preset(StrEnum):
     STRICT = "strict", "groups", 11, 0.5
     PAPER = "paper", "paper", 5, 0.3
     AS_IS = "as-is", "as_is", 5, 0.5
+    PRIVATE = "private", "private", 5, 1.0
 
     _file: str
     usual_k: int

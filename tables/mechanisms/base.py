@@ -12,6 +12,8 @@ class Mechanism:
 
     # How it encodes: `module:function`, a `privacy.encoders.presets.Encoder`.
     encoder: str
+    # Or it releases `Tallies` in place of boxes, is charged to the budget, and names its counter.
+    is_tallied: bool = False
 
     # What the computation party checks. The fewest records behind a box of D_EN and of D_IN, by k.
     least_counts: Callable[[int], tuple[int, int]]

@@ -12,6 +12,7 @@ from inpp.tables.schema import Column, NumericColumn, Schema
 from inpp.tables.sets import Boxes
 
 STEPS = 2**16  # to one person. Counts are whole numbers of these.
+SECOND_SHARE = 0.25  # of a request's cost, for D_IN
 
 _RANGES = 8
 _ROWS_AT_ONCE = 4_096  # so that a column is read from the cache
@@ -71,5 +72,6 @@ class TallyLayout:
         return lines
 
     def _cuts(self, column: Column) -> np.ndarray:
-        is_numeric = isinstance(column, NumericColumn)
-        return column.starts[self.first_cells(column)[1:]] if is_numeric else np.empty(0)
+        if not isinstance(column, NumericColumn):
+            return np.empty(0)
+        return column.starts[self.first_cells(column)[1:]]

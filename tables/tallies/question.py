@@ -86,7 +86,7 @@ class ScoreQuestion:
         """(rows, pairs): each row's products of two deviations, as a vector of length at most 1."""
         odds = self.ratios[:, -1] - self.ratios[:, 0]
         deviations = (odds[lines[:, self.paired]] - self.centres[codes]) * self.gains
-        reach = _REACH * max(np.count_nonzero(self.gains), 1)
+        reach = _REACH * max(int(np.count_nonzero(self.gains)), 1)
         deviations /= np.sqrt(np.maximum((deviations**2).sum(axis=1, keepdims=True), reach))
         first, second = np.triu_indices(len(self.paired))
         return deviations[:, first] * deviations[:, second] * self.pair_factors

@@ -1,4 +1,4 @@
-"""The contract of a way of releasing. Every preset is held to what its mechanism declares."""
+"""The contract of a way of releasing boxes. Each preset is held to what its mechanism declares."""
 
 import subprocess
 import sys
@@ -22,7 +22,8 @@ from inpp.tables import Boxes, Encoding, LabelSets, Preset, Records, Release, Sc
 from tests.support.processes import invoke
 from tests.support.tables import as_records, check_release, clinic, clinic_schema, release_of
 
-pytestmark = pytest.mark.parametrize("preset", list(Preset), ids=str)
+OF_BOXES = [preset for preset in Preset if not preset.mechanism.is_tallied]
+pytestmark = pytest.mark.parametrize("preset", OF_BOXES, ids=str)
 draws = given(seed=st.integers(0, 999), k=st.integers(2, 12), q=st.floats(0.05, 1))
 few = settings(max_examples=12)
 

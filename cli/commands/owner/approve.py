@@ -37,6 +37,7 @@ def approve(
     """Review the pending release, and let it leave.
 
     You see its risk report first. The bytes that you approve are the bytes that are sent.
+    Of tallies you approve the questions and their cost, and the noise is drawn afterwards.
     """
     from inpp.cli.entries import set_page_aside
     from inpp.parties.input.advice import advise
@@ -54,8 +55,14 @@ def approve(
         _come_back(owner, yes, as_json)
         return
     out = out or home / "review"
-    check_outputs(kinds.review_in(out), overwrite=overwrite, inputs=[owner.table_path])
     study = owner.study
+    if study.encoding.mechanism.is_tallied:
+        from inpp.cli.commands.owner.approve_tallies import approve_tallies
+
+        check_outputs(kinds.report_in(out), overwrite=overwrite, inputs=[owner.table_path])
+        approve_tallies(owner, out, yes=yes, digest=digest, as_json=as_json)
+        return
+    check_outputs(kinds.review_in(out), overwrite=overwrite, inputs=[owner.table_path])
     try:
         proposal = proposals.propose(owner, study, vouched=new_rows)
     except Refusal:

@@ -27,6 +27,7 @@ def erase(
     """Take out the people who have left your table.
 
     Delete their rows first. Every box that stood for one of them goes, and is not made again.
+    So do the tallies of their batch, whose other people can be counted again at a new cost.
     """
     from inpp.parties.input import erasure
     from inpp.parties.input.advice import describe_shrinking
@@ -71,7 +72,19 @@ def _describe(plan: "Erasure") -> Iterator[str]:
             "not be grouped again.",
         ),
         (
-            plan.entry.concerns_study,
+            counts.batches,
+            f"The tallies of {plural(counts.batches, 'batch', 'batches')} will go. They also count "
+            f"{plural(counts.to_count_again, *(f'other {noun}' for noun in nouns))}, who are "
+            "counted again only after a new approval, and if their budget allows.",
+        ),
+        (
+            plan.entry.concerns_study and not counts.boxes,
+            "The study deletes your release, gets any that remains from the daemon, and marks its "
+            "models for retraining. It learns that someone was erased, and models that were "
+            "already fetched remain.",
+        ),
+        (
+            plan.entry.concerns_study and counts.boxes,
             "The study deletes your release and any model that holds its boxes, gets the rest "
             "again, and marks its other models for retraining. It can see which boxes went, and "
             "models that were already fetched remain.",
@@ -108,7 +121,7 @@ def _deliver(owner: "OwnerHome") -> tuple[dict[str, Any], list[str]]:
     reply, lines = delivery.reply, []
     if delivery.is_complete:
         holds = f"release {delivery.held[:12]}" if delivery.held else "no release of yours"
-        lines.append(f"The study has no erased box any more, and holds {holds}.")
+        lines.append(f"The study has nothing of them any more, and holds {holds}.")
     if reply.deleted_models:
         lines.append(f"Deleted, since they held boxes: {', '.join(reply.deleted_models)}.")
     if reply.marked_models:

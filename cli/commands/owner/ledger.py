@@ -18,7 +18,9 @@ from inpp.reports.text import table
 def ledger(
     export: Annotated[
         int | None,
-        typer.Option(metavar="ENTRY", help="Write a release's boxes and report into --out."),
+        typer.Option(
+            metavar="ENTRY", help="Write a release's boxes or tallies, and its report, into --out."
+        ),
     ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where --export writes.")] = Path(),
     overwrite: Overwrite = False,
@@ -28,6 +30,8 @@ def ledger(
     """List and verify all that has left this home."""
     from inpp.cli.entries import export_release
     from inpp.parties.input.home import OwnerHome
+    from inpp.parties.input.private.spending import budget_of
+    from inpp.reports.privacy.spending import exceptions
 
     owner = OwnerHome(home)
     book = owner.ledger
@@ -38,14 +42,18 @@ def ledger(
         warn(*notes)
         report(as_json, {"files": written}, f"Wrote {', '.join(written)}.")
         return
+    spending = budget_of(owner).spending() if owner.policy_file.exists() else None
+    budget = [f"Budget: {spending}.", *exceptions({"this home": spending}), ""] if spending else []
     head = entries[-1].hash if entries else None
     rows = ((e.number, e.time, e.study, e.KIND, e.describe()) for e in entries)
     report(
         as_json,
         {"verified": True, "public_key": book.public_key, "head": head}
+        | {"spending": spending and spending.model_dump(mode="json")}
         | {"entries": [entry.as_stored() for entry in entries]},
         table(("Entry", "Time", "Study", "Kind", ""), rows),
         "",
+        *budget,
         f"Verified: the chain of {len(entries)} entries, their signatures and their files.",
         f"Key   {book.public_key}",
         f"Head  {head or '-'}",

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from inpp.parties.computation.intake.inspection import outside_domain
+from inpp.parties.computation.intake.tallies import tallies_layout
 from inpp.parties.computation.store.limits import MEGABYTE, Limits
 from inpp.protocol.arrays import declared, receive_arrays
 from inpp.protocol.messages import QUERY_TYPES, Study, read_encoding
@@ -25,6 +26,8 @@ def release_layout(header: ReleaseHeader, study: Study) -> Layout:
     if (encoding := read_encoding(header.encoding)) != study.encoding:
         raise InputError(f"The upload is {encoding}, and the study asks for {study.encoding}.")
     _check_classes(header.classes, schema)
+    if encoding.mechanism.is_tallied:
+        return tallies_layout(header, study)
     return _shaped(
         declared(header.arrays, release.ARRAY_TYPES, release.file_header(schema.hash, encoding)),
         schema,

@@ -8,7 +8,8 @@ import numpy as np
 from inpp.parties.computation.intake.headers import release_layout, submission_layout
 from inpp.parties.computation.intake.inspection import inspect_release, inspect_submission
 from inpp.parties.computation.intake.spool import Spool
-from inpp.parties.computation.store import audit, files, history, releases
+from inpp.parties.computation.intake.tallies import inspect_tallies
+from inpp.parties.computation.store import audit, files, history, releases, spending
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.members import Caller
 from inpp.protocol.identity import Role
@@ -27,12 +28,15 @@ def receive_release(
     home: ComputeHome, spool: Spool, owner: Caller, header: ReleaseHeader, chunks: Iterable[Chunk]
 ) -> None:
     """Hold the owner's turn at the spool."""
-    layout, digest = release_layout(header, home.study), header.transfer.digest
+    layout, digest = release_layout(header, study := home.study), header.transfer.digest
     if digest and digest == releases.held_digest(home, owner.name):
         return
     with spool.receive(owner, layout, header.transfer, chunks) as path:
         with path.open("rb") as file:
-            found = inspect_release(PackedFile(file, "The upload"), home.schema, owner.name, digest)
+            inspect = inspect_tallies if study.encoding.mechanism.is_tallied else inspect_release
+            found = inspect(PackedFile(file, "The upload"), home.schema, owner.name, digest)
+        if header.HasField("spending"):  # now, since a waiting job writes its card at once
+            spending.note(home, owner.party, header.spending)
         releases.store(home, owner.party, found, path)
 
 
@@ -79,7 +83,8 @@ def receive_submission(
 
 
 def _unmatched(home: ComputeHome, owner: str, pseudonyms: np.ndarray) -> int:
-    for (name,) in home.database.query("SELECT file FROM releases WHERE owner = ?", owner):
+    with_sets = "SELECT file FROM releases WHERE owner = ? AND contribution ->> 'label_sets'"
+    for (name,) in home.database.query(with_sets, owner):
         with suppress(FileNotFoundError), (home.releases / name).open("rb") as file:
             released = PackedFile(file, "A stored release").read("sets.pseudonym")
             return int((locate(as_keys(pseudonyms), as_keys(released)) < 0).sum())

@@ -26,6 +26,10 @@ class Order(Value):
     contributions: tuple[Contribution, ...] = ()
     labellers: tuple[str, ...] = ()
 
+    @property
+    def is_tallied(self) -> bool:
+        return any(each.encoding.mechanism.is_tallied for each in self.contributions)
+
     @classmethod
     def read(cls, folder: Path) -> Self:
         stored = json.loads((folder / ORDER_FILE).read_bytes())
@@ -33,11 +37,12 @@ class Order(Value):
 
 
 class Outcome(Value):
-    """`clients` are the owners that took part in a federated run."""
+    """`clients` took part in a federated run. `learner` is set if it is not the job's own."""
 
     contains_boxes: bool
     labels: LabelSummary | None = None
     clients: tuple[str, ...] = ()
+    learner: str = ""
 
 
 def write_order(
@@ -52,6 +57,12 @@ def write_order(
             "ORDER BY labeller, digest",
         )
     )
+    # A model learns from boxes or from tallies: from the kind that is asked for, if there is any.
+    is_tallied = home.study.encoding.mechanism.is_tallied
+    releases = [row for row in releases if _is_tallied(row) == is_tallied] or releases
+    if any(map(_is_tallied, releases)):
+        training.check_for_tallies()
+        submissions = []
     for row in (*releases, *submissions):
         if not (home.releases / row["file"]).exists():
             raise InppError(
@@ -79,3 +90,7 @@ def write_order(
         + [(job, name, True) for name in set(order.labellers)],
     )
     return order
+
+
+def _is_tallied(release: sqlite3.Row) -> bool:
+    return Contribution.model_validate_json(release["contribution"]).encoding.mechanism.is_tallied

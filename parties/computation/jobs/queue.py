@@ -45,6 +45,8 @@ def submit(home: ComputeHome, request: jobs_pb2.Training, by: str) -> int:
         federated_job.check(home, training)
     elif not releases:
         raise InppError(_NO_RELEASE)
+    elif home.study.encoding.mechanism.is_tallied:
+        training.check_for_tallies()
     with home.database.transaction() as connection:
         job = connection.execute(
             "INSERT INTO jobs (training, submitted) VALUES (?, ?) RETURNING id",
@@ -176,7 +178,14 @@ def finish(home: ComputeHome, job: int, folder: Path, outcome: Outcome) -> None:
             connection.execute(
                 "INSERT INTO models (id, job, stage, learner, created, contains_boxes) "
                 "VALUES (?, ?, ?, ?, ?, ?)",
-                (path.stem, job, stage, training.learner, timestamp(), outcome.contains_boxes),
+                (
+                    path.stem,
+                    job,
+                    stage,
+                    outcome.learner or training.learner,
+                    timestamp(),
+                    outcome.contains_boxes,
+                ),
             )
         sync_folder(home.models)
 

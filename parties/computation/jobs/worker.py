@@ -10,11 +10,13 @@ from typing import Any
 
 from inpp.models import Bundle
 from inpp.models.bundle.card import Card, FitReport
+from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.models.ensemble import Ensemble
 from inpp.models.progress import Progress
 from inpp.parties.computation.federation import job as federated_job
 from inpp.parties.computation.jobs.merging import merge
 from inpp.parties.computation.jobs.orders import Order, Outcome
+from inpp.parties.computation.store import spending
 from inpp.parties.computation.store.catalogue import bundle_path, model_id
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.lifetime import when_stdin_closes
@@ -45,6 +47,10 @@ def train(home: ComputeHome, folder: Path, progress: Progress) -> Outcome:
                 fit=report,
                 contributions=order.contributions,
             ).model_copy(update=about)
+            owners = {each.owner for each in card.contributions}
+            owners |= {*(card.federation.clients if card.federation else ())}
+            spent = {name: each for name, each in spending.by_owner(home).items() if name in owners}
+            card = card.model_copy(update={"privacy": spent})
             content = Bundle(model, card).seal(home.signing_key)
             write_atomically(paths[stage - 1], content, private=True, keep_existing=True)
     bundles = [Bundle.load(path, home.signer) for path in paths]
@@ -53,12 +59,17 @@ def train(home: ComputeHome, folder: Path, progress: Progress) -> Outcome:
         contains_boxes=any(bundle.contains_boxes for bundle in bundles),
         labels=None if card.federation else card.labels,
         clients=card.federation.clients if card.federation else (),
+        learner=FROM_TALLIES if card.tallies else "",
     )
 
 
 def _on_releases(
     home: ComputeHome, folder: Path, order: Order, progress: Progress
 ) -> Iterator[Stage]:
+    if order.is_tallied:
+        from inpp.parties.computation.jobs.tallying import on_tallies  # loads scipy
+
+        return on_tallies(home, folder, order, progress)
     training, schema, start, releases = order.training, home.schema, None, {}
     for number, contribution in enumerate(order.contributions):
         with (folder / f"{number}.release").open("rb") as file:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.parties.computation.store import audit
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.messages import reason_text
@@ -85,12 +86,16 @@ def _unless_unavailable(home: ComputeHome, model: Model) -> Model:
 
 
 def unscored(home: ComputeHome, owner: str) -> list[str]:
-    """The Model 2s that an owner contributed to and has not answered for."""
+    """The Model 2s that an owner contributed to and has not answered for.
+
+    Tallies count everyone, so nobody is left to score their models on.
+    """
     rows = home.database.query(
         "SELECT id FROM models JOIN contributions USING (job) "
-        "WHERE owner = ?1 AND stage = 2 AND NOT withdrawn AND NOT deleted "
+        "WHERE owner = ?1 AND stage = 2 AND NOT withdrawn AND NOT deleted AND learner != ?2 "
         "AND id NOT IN (SELECT model FROM scores WHERE owner = ?1) ORDER BY job",
         owner,
+        FROM_TALLIES,
     )
     return [row[0] for row in rows]
 

@@ -6,6 +6,7 @@ import socket
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -155,6 +156,7 @@ class ComputeHome:
         return Study(name, self.schema, Encoding.model_validate_json(encoding))
 
     def set_encoding(self, encoding: Encoding, by: str) -> None:
+        replace(self.study, encoding=encoding)  # which refuses what the schema is too large for
         with self.database.transaction() as connection:
             audit.record(connection, by, "requested", str(encoding))
             connection.execute("UPDATE study SET encoding = ?", (encoding.model_dump_json(),))

@@ -3,6 +3,8 @@
 import sqlite3
 from pathlib import Path
 
+import numpy as np
+
 from inpp.models.bundle.card import Contribution
 from inpp.parties.computation.store import audit, files, history
 from inpp.parties.computation.store.home import ComputeHome
@@ -122,9 +124,16 @@ def drop_release(home: ComputeHome, connection: sqlite3.Connection, party: str, 
         (f"{party!r} {event} while the job ran. Train again.", party),
     )
     files.discard_uploads_set_aside(home, connection, party)
+    if connection.execute("SELECT 1 FROM releases WHERE owner = ?", (party,)).fetchone():
+        connection.execute("DELETE FROM score_questions")  # they were made from its tallies too
     return connection.execute("DELETE FROM releases WHERE owner = ?", (party,)).rowcount > 0
 
 
 def _note_withdrawal(connection: sqlite3.Connection, party: str, mark: str) -> None:
     connection.execute("REPLACE INTO withdrawals VALUES (?, ?)", (party, mark[:64]))
     history.add(connection, party, "withdrawal", mark[:64])
+
+
+def open_question(home: ComputeHome, owner: str) -> list[float]:
+    found = home.database.query("SELECT question FROM score_questions WHERE owner = ?", owner)
+    return np.frombuffer(found[0][0], "<f8").tolist() if found else []

@@ -93,6 +93,15 @@ INSERT INTO history
 -- Whether the owner has erased people since.
 ALTER TABLE contributions ADD erased INTEGER NOT NULL DEFAULT 0;
 
+-- What the owner last said of its budget for differential privacy.
+ALTER TABLE parties ADD spending TEXT;
+
+-- The question about Model 1 that an owner's tallies are yet to answer, as float64. It stays open
+-- after its job, so that a late answer serves the next.
+CREATE TABLE score_questions (owner TEXT PRIMARY KEY, question BLOB NOT NULL) STRICT;
+CREATE TRIGGER close_question AFTER DELETE ON releases
+    BEGIN DELETE FROM score_questions WHERE owner = old.owner; END;
+
 -- The stored files that are to be deleted, relative to the home. No other ever is.
 CREATE TABLE discarded (file TEXT NOT NULL) STRICT;
 INSERT INTO discarded SELECT 'models/' || id || '.inpp' FROM models WHERE deleted;

@@ -38,6 +38,11 @@ class Counted:
         """Each person's rows weigh 1 together."""
         return 1 / np.bincount(self.person)[self.person]
 
+    def digest(self) -> str:
+        """Names the people and their rows, in whatever order. It stays at home."""
+        words = self.keys.view(np.uint64).reshape(-1, 2)
+        return words.sum(axis=0).tobytes().hex()
+
 
 @dataclass(frozen=True, eq=False)
 class Newcomers:
@@ -86,6 +91,15 @@ class Population:
         differs = self.same_schema & ~self.recorded.unchanged_in(self.keys)
         people = np.isin(self.recorded.people, self.recorded.people[differs])
         return people & ~self.gone & ~self.is_erased
+
+    @property
+    def nouns(self) -> tuple[str, str]:
+        return ("row", "rows") if self.records.people is None else ("person", "people")
+
+    @property
+    def batches_left(self) -> list[int]:
+        """Those in which someone has not been erased."""
+        return np.unique(self.recorded_batch[~self.is_erased]).tolist()
 
     @property
     def uncounted(self) -> int:

@@ -13,7 +13,7 @@ from inpp.parties.input.private.people import Counted
 from inpp.privacy.ledger.entries import ChargeEntry, Entry, PeopleEntry
 from inpp.privacy.noise.budget import Budget
 from inpp.privacy.noise.gaussian import Gaussian
-from inpp.storage.arrays import pack_arrays, unpack_arrays
+from inpp.storage.arrays import Arrays, pack_arrays, unpack_arrays
 from inpp.storage.formats import Format
 
 FORMAT = Format()
@@ -75,7 +75,7 @@ def draw(
         payment = prepare(home, counted, question, purpose, exact, noise, seed)
         home.record(*payment.entries)
         paid = payment.charge
-    return values_of(home, paid)
+    return stored(home, paid)["values"]
 
 
 def prepare(
@@ -86,8 +86,12 @@ def prepare(
     exact: np.ndarray,
     noise: Gaussian,
     seed: int | None = None,
+    **asked: np.ndarray,
 ) -> Payment:
-    """A draw for the caller to record. Until then nothing names its file, so it cannot leave."""
+    """A draw for the caller to record, and kept with what was `asked`.
+
+    Until it is recorded nothing names its file, so it cannot leave.
+    """
     (budget := budget_for(home, counted)).check(noise.rho, counted.batches)
     values = noise.add(exact, None if seed is None else (seed, len(budget.charges)))
     entry = ChargeEntry(
@@ -96,14 +100,17 @@ def prepare(
         rho=noise.rho,
         batches=counted.batches,
         seeded=seed is not None,
-        file=home.ledger.attach(pack_arrays({"values": values}, {"format": FORMAT.version})),
+        file=home.ledger.attach(
+            pack_arrays({"values": values, **asked}, {"format": FORMAT.version})
+        ),
     )
     return Payment(_batch_entry(home, counted, keep=True), entry)
 
 
-def values_of(home: OwnerHome, paid: ChargeEntry) -> np.ndarray:
+def stored(home: OwnerHome, paid: ChargeEntry) -> Arrays:
+    """A draw's noisy `values`, and what was kept with them."""
     arrays, header = unpack_arrays(home.ledger.attachment(paid), "A draw of the ledger")
-    return FORMAT.upgrade(header | arrays, "A draw of the ledger")["values"]
+    return FORMAT.upgrade(header | arrays, "A draw of the ledger")
 
 
 def _paid(home: OwnerHome, question: str) -> ChargeEntry | None:

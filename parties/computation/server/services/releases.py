@@ -11,7 +11,15 @@ from inpp.parties.computation.server import upgrades
 from inpp.parties.computation.server.access import caller_of
 from inpp.parties.computation.server.services.base import Service
 from inpp.parties.computation.server.status import Attendance
-from inpp.parties.computation.store import catalogue, erasures, files, history, members, releases
+from inpp.parties.computation.store import (
+    catalogue,
+    erasures,
+    files,
+    history,
+    members,
+    releases,
+    spending,
+)
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.arrays import open_stream
 from inpp.protocol.messages import Study
@@ -38,6 +46,7 @@ class ReleaseService(Service, ReleaseServiceServicer):
                 once_held=history.marks(home, owner.name, "release"),
                 runs_joined=map(int, history.marks(home, owner.name, "run")),
                 erasures=history.marks(home, owner.name, "erasure"),
+                score_question=releases.open_question(home, owner.name),
             )
 
         with self._attendance.of(owner.name):
@@ -51,7 +60,8 @@ class ReleaseService(Service, ReleaseServiceServicer):
         self, request: pb.ReportStateRequest, context: grpc.ServicerContext
     ) -> pb.ReportStateResponse:
         said = request.state, request.reason, request.superseded_digest
-        members.report_state(self._home, self._caller(context), *said)
+        spending.note(self._home, (owner := self._caller(context)).party, request.spending)
+        members.report_state(self._home, owner, *said)
         return pb.ReportStateResponse()
 
     def Upload(

@@ -1,0 +1,24 @@
+"""What a card says of a model that learned from tallies."""
+
+from inpp.storage.values import Value
+
+FROM_TALLIES = "tallies"  # in place of a learner's name
+
+
+class TallyReport(Value):
+    """`people` is a noisy count, and `noise` the standard deviation of a summed count of D_EN.
+
+    The owners that `answered` sent D_IN about this job's Model 1. Those of `earlier` had answered
+    about another, and the `silent` not at all. `paired` columns were weighed against each other.
+
+    The figures are of Model 1, on the very people that it learned from, by D_IN's noisy counts.
+    """
+
+    people: int
+    noise: float
+    answered: tuple[str, ...] = ()
+    earlier: tuple[str, ...] = ()
+    silent: tuple[str, ...] = ()
+    paired: int = 0
+    in_sample_auroc: float | None = None
+    in_sample_accuracy: float | None = None

@@ -1,0 +1,6 @@
+"""Taking people out of the study."""
+
+from inpp.parties.input.erasure.delivery import deliver_erasures, due
+from inpp.parties.input.erasure.planning import Erasure, plan_erasure, record_erasure
+
+__all__ = ["Erasure", "deliver_erasures", "due", "plan_erasure", "record_erasure"]

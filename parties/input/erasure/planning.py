@@ -1,0 +1,183 @@
+"""Finding who is to be erased, and every box or tally that goes with them, whole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from inpp.parties.input.home import OwnerHome
+from inpp.parties.input.private.people import read_population
+from inpp.privacy.ledger.boxes import Families
+from inpp.privacy.ledger.changes import SUSPICIOUS_SHARE
+from inpp.privacy.ledger.entries import (
+    ChargeEntry,
+    Entry,
+    ErasureEntry,
+    PeopleEntry,
+    ReleaseEntry,
+    RunEntry,
+    TalliesEntry,
+)
+from inpp.privacy.ledger.standing import Standing
+from inpp.storage.values import Value
+from inpp.tables import InputError, Release
+
+
+class ErasureCounts(Value):
+    """In people, or in rows where they are not known.
+
+    `gone` and `edited` are erased, of the `recorded`; `held_out` of them were in no box.
+    `small_boxes` hold fewer than k people. `others` lose a box, which they shared.
+    `batches` lose their tallies, and `to_count_again` are the other people in those.
+    """
+
+    recorded: int
+    gone: int
+    edited: int
+    held_out: int
+    small_boxes: int
+    boxes: int
+    others: int
+    batches: int = 0
+    to_count_again: int = 0
+
+    @property
+    def is_suspicious(self) -> bool:
+        return self.gone + self.edited >= SUSPICIOUS_SHARE * self.recorded
+
+
+@dataclass(frozen=True, eq=False)
+class Erasure:
+    """`edits_left` are the people whose rows changed, and who were not asked for."""
+
+    entry: ErasureEntry
+    counts: ErasureCounts
+    nouns: tuple[str, str]
+    edits_left: int
+    earlier_studies: tuple[str, ...]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.entry.rows or self.entry.families or self.entry.batches)
+
+
+def plan_erasure(home: OwnerHome, *, edited: bool = False) -> Erasure:
+    with home.lock:
+        plans = [_of_boxes(home, edited)] if home.cohorts() else []
+        plans += [_of_counted(home, edited)] if home.ledger.entries(PeopleEntry) else []
+    if not plans:
+        raise InputError("No row has left this home, so there is nobody to erase.")
+    return plans[0] if len(plans) == 1 else _joined(*plans)
+
+
+def _joined(boxes: Erasure, counted: Erasure) -> Erasure:
+    """They are mostly the same people."""
+    both = zip(boxes.counts, counted.counts, strict=True)
+    counts = ErasureCounts(**{name: max(one, other) for (name, one), (_, other) in both})
+    changes = counted.entry.model_dump(include={"counted_rows", "batches"}) | {
+        "people": counts.gone + counts.edited,
+        "concerns_study": boxes.entry.concerns_study or counted.entry.concerns_study,
+    }
+    studies = tuple(dict.fromkeys((*boxes.earlier_studies, *counted.earlier_studies)))
+    edits = max(boxes.edits_left, counted.edits_left)
+    return Erasure(boxes.entry.model_copy(update=changes), counts, boxes.nouns, edits, studies)
+
+
+def _of_counted(home: OwnerHome, edited: bool) -> Erasure:
+    """A noisy count cannot be corrected without telling by how much, so a batch goes whole."""
+    found = read_population(home, home.study.schema)
+    if not found.batches:
+        raise InputError(
+            "The people who were counted cannot be found in the table, since the person column or "
+            "the schema changed. Read it as before, or take all back with `inpp input withdraw`."
+        )
+    rows, recorded = found.gone | (found.edited & edited), found.recorded
+    batches = np.unique(found.recorded_batch[rows]).tolist()
+    charges = dict(enumerate(home.ledger.entries(ChargeEntry)))
+    touched = {place for place, charge in charges.items() if {*charge.batches} & {*batches}}
+    reached = {charges[place].recipient: charges[place].study for place in touched}
+    sent = home.ledger.entries(TalliesEntry)
+    reached |= {entry.recipient: entry.study for entry in sent if touched & {*entry.draws}}
+    lost = [batch for place in touched for batch in charges[place].batches]
+    counts = ErasureCounts(
+        recorded=recorded[~found.is_erased].count(),
+        gone=recorded[found.gone].count(),
+        edited=recorded[rows & found.edited].count(),
+        **dict.fromkeys(("held_out", "small_boxes", "boxes", "others"), 0),
+        batches=len(batches),
+        to_count_again=recorded[
+            np.isin(found.recorded_batch, lost) & ~rows & ~found.is_erased
+        ].count(),
+    )
+    entry = ErasureEntry(
+        rows=(),
+        families=(),
+        people=counts.gone + counts.edited,
+        boxes=0,
+        concerns_study=reached.pop(home.recipient, None) is not None,
+        counted_rows=tuple((found.offset + np.flatnonzero(rows)).tolist()),
+        batches=tuple(batches),
+    )
+    edits_left = recorded[found.edited & ~rows].count()
+    return Erasure(entry, counts, found.nouns, edits_left, tuple(reached.values()))
+
+
+def _of_boxes(home: OwnerHome, edited: bool) -> Erasure:
+    cohorts = home.cohorts()
+    standing, (changes, _) = home.standing(cohorts), home.read_changes(cohorts)
+    families, in_use = changes.matched.families, standing.in_use
+    q = max(home.study.encoding.q, in_use.encoding.q if in_use else 0)
+    remaining = ~standing.erased_rows
+    rows = (changes.gone | (changes.edited & edited)) & remaining
+    small = [f for f in changes.too_small(q).tolist() if f not in standing.erased_families]
+    going = (families.holding(rows) | {*small}) - standing.erased_families
+    counts = ErasureCounts(
+        recorded=changes.count(remaining),
+        gone=changes.count(rows & changes.gone),
+        edited=changes.count(rows & changes.edited),
+        held_out=changes.count(rows & (families.of_rows < 0)),
+        small_boxes=len(small),
+        boxes=families.count_boxes(going, in_use.encoding.q if in_use else q),
+        others=changes.count(families.rows_of(going) & ~rows),
+    )
+    reached = _reached(standing, going, has_rows=bool((families.of_rows[rows] >= 0).any()))
+    entry = ErasureEntry(
+        rows=tuple(np.flatnonzero(rows).tolist()),
+        families=tuple(sorted(going)),
+        people=counts.gone + counts.edited,
+        boxes=counts.boxes,
+        concerns_study=reached.pop(home.recipient, None) is not None,
+    )
+    edits_left = changes.count(changes.edited & remaining & ~rows)
+    return Erasure(entry, counts, changes.nouns, edits_left, tuple(reached.values()))
+
+
+def _reached(standing: Standing, going: frozenset[int], *, has_rows: bool) -> dict[str, str]:
+    """The names, by id, of the studies that had any of these boxes or may have trained on them."""
+    return {
+        entry.recipient: entry.study
+        for entry in standing.entries
+        if (isinstance(entry, RunEntry) and entry.plan and (going or has_rows))
+        or (isinstance(entry, ReleaseEntry) and going & standing.families_in(entry))
+    }
+
+
+def record_erasure(home: OwnerHome, shown: Erasure, *, edited: bool = False) -> None:
+    """The steward's yes. What remains of the release in use is approved in the same stroke."""
+    with home.lock:
+        if plan_erasure(home, edited=edited).entry != shown.entry:
+            raise InputError(
+                "The table changed while you were reading, so nothing was erased. "
+                "Run `inpp input erase` again."
+            )
+        standing, entries = home.standing(home.cohorts()), list[Entry]([shown.entry])
+        going = {*shown.entry.families}
+        # Under a cap the whole release goes, since what remains would show who went.
+        if (last := standing.in_use) and shown.entry.concerns_study and not home.policy.is_capped:
+            release = Release.from_bytes(home.ledger.attachment(last))
+            rest = standing.families_at(last).take_out(release, going, last.left_out)
+            if not rest.is_empty:
+                file = home.ledger.attach(rest.to_bytes())
+                entry = ReleaseEntry.of(rest, file, last.study_schema, "manual")
+                stay = standing.families_in(last) - going
+                entries.append(entry.without(Families.of(standing.cohorts).all() - stay))
+        home.record(*entries)

@@ -1,0 +1,138 @@
+"""What a steward weighs before tallies are drawn. It holds no noisy count, and stays at home."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from inpp.privacy.noise.budget import Budget
+from inpp.privacy.noise.cost import best_auc, rho_of
+from inpp.privacy.noise.tallies import noise_for
+from inpp.storage.errors import plural, quoted
+from inpp.storage.values import Value
+from inpp.tables import Encoding, Records, Schema
+from inpp.tables.guarantee import Guarantee
+from inpp.tables.tallies import STEPS, TallyLayout
+
+_VALIDATION = Guarantee(epsilon=1)  # with less, a site's AUROC is mostly noise
+_USUAL_LINES = 4
+
+
+class SweepPoint(Value):
+    """The AUROC to expect from this table alone, and among `sites` like it."""
+
+    epsilon: float
+    best_auc: float
+    alone: float
+    together: float
+    sites: int
+
+
+class TallyAssessment(Value):
+    """`noise` is the standard deviation of a count, in people.
+
+    `spent` is the ε of this request together with all before it, and `best_auc` belongs to that.
+    `left` is the dearest request that the `cap` then still allows. Unless noise `is_drawn`,
+    tallies that were drawn before are sent again at no cost.
+    """
+
+    digest: str
+    study: str = ""
+    encoding: Encoding
+    is_drawn: bool
+    rows: int
+    people: int
+    has_person_column: bool
+    tallies: int
+    hidden: tuple[str, ...]
+    noise: float
+    spent_before: float
+    spent: float
+    cap: float | None
+    left: float | None
+    delta: float
+    best_auc: float
+    is_schema_declared: bool
+    outside: tuple[str, ...]
+    size_warnings: tuple[str, ...]
+    budget_warnings: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    sweep: tuple[SweepPoint, ...] = ()
+
+
+def assess(
+    records: Records | None,
+    schema: Schema,
+    encoding: Encoding,
+    budget: Budget,
+    batches: Sequence[int] | None = None,
+    **about: object,
+) -> TallyAssessment:
+    """`records` are to be counted, and are of the `batches` of a `budget` that has yet to pay."""
+    layout, policy = TallyLayout(schema), budget.policy
+    budget = replace(budget, asked_delta=encoding.cost.delta)
+    noises = noise_for(encoding.cost, layout)
+    rho = 0 if records is None else sum(noise.rho for noise in noises)
+    before, left, noise = budget.spent(batches), budget.left(batches) - rho, noises[0].scale / STEPS
+    warnings = []
+    if records is not None and policy.is_capped:
+        lacks = ["to validate a model here"] * (left < rho_of(_VALIDATION))
+        lacks += ["to count the others again if someone is erased"] * (left < rho)
+        if lacks:
+            roomy = budget.epsilon(before + 2 * rho + rho_of(_VALIDATION))
+            warnings.append(
+                f"Too little of the budget would be left {', or '.join(lacks)}. A `record_epsilon` "
+                f"of {np.ceil(10 * roomy) / 10:g} leaves room for both, or the operator can ask "
+                "for less."
+            )
+    return TallyAssessment.model_validate(
+        {
+            "encoding": encoding,
+            "is_drawn": records is not None,
+            "rows": 0 if records is None else len(records),
+            "people": 0 if records is None else records.count_people(),
+            "has_person_column": records.people is not None
+            if records is not None
+            else all(b.known_by == "person" for b in budget.batches),
+            "tallies": layout.shape[0] * layout.shape[1],
+            "noise": noise,
+            "spent_before": budget.epsilon(before),
+            "spent": budget.epsilon(before + rho),
+            "cap": policy.record_epsilon,
+            "left": budget.epsilon(budget.usable(left), up=False) if policy.is_capped else None,
+            "delta": budget.delta,
+            "best_auc": best_auc(before + rho),
+            "is_schema_declared": schema.declared,
+            "outside": budget.outside(),
+            "size_warnings": ()
+            if records is None
+            else _of_size(records, schema, noise, encoding.cost),
+            "budget_warnings": warnings,
+            **about,
+        }
+    )
+
+
+def _of_size(records: Records, schema: Schema, noise: float, cost: Guarantee) -> list[str]:
+    labelled = records.labelled()
+    person = labelled.person_numbers()
+    sizes = np.bincount(labelled.labels.codes, 1 / np.bincount(person)[person], len(schema.classes))
+    people, warnings = round(sizes.sum()), []
+    if people < noise * _USUAL_LINES * len(sizes):
+        warnings.append(
+            f"The table is too small for its noise: each count gets noise of about "
+            f"{noise:.0f} people, and its {plural(people, 'person', 'people')} fill a usual count "
+            "with fewer. It would add little to the model, and could make it worse. Wait for more "
+            "people, or ask for fewer columns or a higher --record-epsilon."
+        )
+    elif rare := [name for name, size in zip(schema.classes, sizes, strict=True) if size < noise]:
+        warnings.append(
+            f"The table has too few people of {quoted(rare)} to show through noise of about "
+            f"{noise:.0f} in each count. The model must learn them from other owners."
+        )
+    if people * cost.delta >= 1:
+        warnings.append(
+            f"δ = {cost.delta:g} is large for {people:,} people: it should be well below one in "
+            "so many. Ask the operator for a smaller --delta."
+        )
+    return warnings

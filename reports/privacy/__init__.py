@@ -1,0 +1,1 @@
+"""Differential privacy in words: a request, a budget, and a model's guarantee."""

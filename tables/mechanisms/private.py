@@ -1,0 +1,10 @@
+"""Differential privacy for each person: only noisy counts of the schema's own ranges leave."""
+
+from inpp.tables.mechanisms.base import Mechanism
+
+MECHANISM = Mechanism(
+    encoder="inpp.privacy.noise.tallies:Counter",
+    least_counts=lambda k: (0, 0),
+    is_tallied=True,
+    promise="Only noisy counts leave, and no one person changes their chances by much.",
+)

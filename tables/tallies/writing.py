@@ -1,0 +1,26 @@
+"""D_EN as a table that people can open."""
+
+import numpy as np
+
+from inpp.tables.schema import NumericColumn
+from inpp.tables.tallies.layout import STEPS, TallyLayout
+from inpp.tables.writing import format_numbers, to_csv
+
+HEADER = ("column", "lo", "hi", "category", "label", "count")
+
+
+def tallies_csv(counts: np.ndarray, layout: TallyLayout) -> str:
+    """A line for each count, in people. That of a column's gaps has no range and no category."""
+    lines: list[tuple[str, ...]] = []
+    for column, _ in layout.columns():
+        if isinstance(column, NumericColumn):
+            first = layout.first_cells(column)
+            ends = column.starts[first], column.ends[np.append(first[1:], column.cells) - 1]
+            ranges = zip(*map(format_numbers, ends), strict=True)
+            lines += [(column.name, lo, hi, "") for lo, hi in ranges]
+        else:
+            lines += [(column.name, "", "", category) for category in column.categories]
+        lines.append((column.name, "", "", ""))
+    cells = [(*line, name) for line in lines for name in layout.schema.classes]
+    people = [f"{count / STEPS:.3f}" for count in counts.ravel().tolist()]
+    return to_csv(dict(zip(HEADER, (*zip(*cells, strict=True), people), strict=True)))
