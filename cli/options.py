@@ -110,6 +110,25 @@ class ReadingFlags:
     map_class: Annotated[
         list[str] | None, typer.Option(metavar="YOURS=THEIRS", help="Translate a class.")
     ] = None
+    missing: Annotated[
+        list[str] | None, typer.Option(metavar="[COL=]CODE", help="Read a code as a gap.")
+    ] = None
+    map_value: Annotated[
+        list[str] | None, typer.Option(metavar="COL:YOURS=THEIRS", help="Translate a value.")
+    ] = None
+    scale: Annotated[
+        list[str] | None, typer.Option(metavar="COL=FACTOR", help="Convert a column's unit.")
+    ] = None
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of text that is not Unicode, as cp1250.")
+    ] = None
+    skip_rows: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="Leave out the first N rows besides the header."),
+    ] = None
+    read_options: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A TOML file that keeps these options.")
+    ] = None
 
 
 PresetName = Annotated[str, typer.Option(help="How records become ranges.", click_type=_Presets())]

@@ -36,12 +36,20 @@ def as_pairs(pairs: Any) -> dict[str, str] | list[str]:
     return as_names(pairs)
 
 
+def as_by_column(given: Any) -> dict[str, dict[str, str] | list[str]] | list[str]:
+    if isinstance(given, Mapping):
+        return {as_name(column): as_pairs(said) for column, said in given.items()}
+    return as_names(given)
+
+
 AnyPath: TypeAlias = Annotated[str | os.PathLike[str], PlainValidator(as_path)]
 # Of a column or a class. A DataFrame's may be a number, a boolean or a tuple.
 Name: TypeAlias = Annotated[str, BeforeValidator(as_name)]
 Names: TypeAlias = Annotated[Sequence[str], PlainValidator(as_names)]
 # A mapping, or each pair as its flag spells it: YOURS=THEIRS.
 Pairs: TypeAlias = Annotated[Mapping[Any, Any] | Sequence[str], PlainValidator(as_pairs)]
+# From each column to its codes or pairs, or else as the flag spells them.
+ByColumn: TypeAlias = Annotated[Mapping[Any, Any] | Sequence[Any], PlainValidator(as_by_column)]
 Seed: TypeAlias = Annotated[int, Field(ge=0, lt=2**31)]
 
 

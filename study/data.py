@@ -13,7 +13,7 @@ import pandas as pd
 from inpp.storage.errors import InputError
 from inpp.study.arguments import as_path
 from inpp.tables.reading import RawTable, ReadOptions
-from inpp.tables.reading.frames import frame_table
+from inpp.tables.reading.formats.frames import frame_table
 from inpp.tables.spelling import Vocabulary, as_name
 
 Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
-from inpp.study.arguments import AnyPath, Name, Names, Pairs, Seed
+from inpp.study.arguments import AnyPath, ByColumn, Name, Names, Pairs, Seed
 from inpp.tables import Encoding, InputError
 
 if TYPE_CHECKING:
@@ -30,24 +30,18 @@ class ReadingKeywords(TypedDict, total=False):
     decimal: str | None
     map_column: Pairs | None
     map_class: Pairs | None
+    missing: ByColumn | None
+    map_value: ByColumn | None
+    scale: Pairs | None
+    encoding: str | None
+    skip_rows: int | None
+    read_options: AnyPath | None
 
 
 def reading_of(given: ReadingKeywords) -> "ReadOptions":
-    from inpp.tables.reading.options import ReadOptions, parse_names, parse_pairs  # loads pyarrow
+    from inpp.tables.reading.flags import options_of  # loads pyarrow
 
-    def pairs(given: Pairs | None, flag: str) -> Mapping[str, str]:
-        return given if isinstance(given, Mapping) else parse_pairs(list(given or ()), flag)
-
-    columns = given.get("columns")
-    fields = {
-        **_chosen(given, "sheet", "decimal"),
-        "columns": (parse_names(columns) if isinstance(columns, str) else columns)
-        if columns
-        else None,
-        "column_map": pairs(given.get("map_column"), "--map-column"),
-        "class_map": pairs(given.get("map_class"), "--map-class"),
-    }
-    return ReadOptions.parse(fields, _SUBJECT)
+    return options_of(given)
 
 
 def translations_in(given: ReadingKeywords) -> ReadingKeywords:

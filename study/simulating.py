@@ -31,7 +31,7 @@ from inpp.study.trial.labelling import Labelling
 from inpp.study.trial.run import Simulation
 from inpp.study.trial.summary import TrialResult
 from inpp.tables.reading import InferOptions
-from inpp.tables.reading.frames import coded_columns, values_of
+from inpp.tables.reading.formats.frames import coded_columns, values_of
 from inpp.tables.spelling import Vocabulary, as_name
 
 

@@ -3,12 +3,17 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Context, Decimal
 
 END_SUFFIXES = (("_lo", "_hi"), ("_min", "_max"))
 SET_COLUMN = "not_label"  # holds the classes that a record is not, such as `cat|dog`
 
-_GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
+# With a spreadsheet's errors in any language, such as #DIV/0!, and Stata's .a to .z.
+GAP_PATTERN = r"|\?|na|n/a|nan|null|#n/[abd]|#nv|#[¡¿]?[a-z/0]{3,8}[!?]|\.[a-z]"
+
+_GAP = re.compile(GAP_PATTERN)
+_NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})(e[+-]\d\d?)?")
 _TRUTHS = {
     **dict.fromkeys(("yes", "y", "true", "t", "1", "checked", "ja", "oui", "si", "sí", "sì"), True),
     **dict.fromkeys(("no", "n", "false", "f", "0", "unchecked", "nein", "nee", "non"), False),
@@ -34,6 +39,17 @@ def fold(text: str) -> str:
     if _DECIMAL_COMMA.fullmatch(text):
         return text.replace(",", ".")
     return text.removesuffix(".") or text
+
+
+def fold_code(text: str) -> str:
+    """As `fold`, and a number is the same however a spreadsheet saved it.
+
+    >>> fold_code("008.450"), fold_code("0E-10"), fold_code("1e+05")
+    ('8.45', '0', '100000')
+    """
+    if not _NUMBER.fullmatch(text := fold(text)):
+        return text
+    return f"{Decimal(text).normalize(Context(prec=60)):zf}"
 
 
 def fold_header(text: str) -> str:
@@ -105,23 +121,29 @@ def likely_meant(text: str, names: Sequence[str]) -> str | None:
 
 
 def is_gap(text: str) -> bool:
-    return fold(text) in _GAPS
+    return bool(_GAP.fullmatch(fold(text)))
 
 
 class Vocabulary:
-    """Finds a spelling among names: as written if it is there, or else folded."""
+    """Finds a spelling among names: as written if it is there, or else folded.
 
-    def __init__(self, names: Iterable[str], *, headers: bool = False) -> None:
-        self._fold = fold_header if headers else fold
-        self._exact: dict[str, list[int]] = {}
-        self._folded: dict[str, list[int]] = {}
+    Among `codes`, it is then sought as a number, so that `8.45` finds `008.45`.
+    """
+
+    def __init__(self, names: Iterable[str], *, headers: bool = False, codes: bool = False) -> None:
+        folds: list[Callable[[str], str]] = [str, fold_header if headers else fold]
+        folds += [fold_code] * codes
+        self._by_fold: dict[Callable[[str], str], dict[str, list[int]]] = {f: {} for f in folds}
         for position, name in enumerate(names):
-            self._exact.setdefault(name, []).append(position)
-            self._folded.setdefault(self._fold(name), []).append(position)
-        self.has_bar = any("|" in name for name in self._exact)
+            for spell, positions in self._by_fold.items():
+                positions.setdefault(spell(name), []).append(position)
+        self.has_bar = any("|" in name for name in self._by_fold[str])
 
     def matches(self, text: str) -> list[int]:
-        return self._exact.get(text) or self._folded.get(self._fold(text), [])
+        for spell, positions in self._by_fold.items():
+            if positions and (found := positions.get(spell(text))):
+                return found
+        return []
 
     def find(self, text: str) -> int | None:
         """The position of the one name that `text` spells, if there is just one."""

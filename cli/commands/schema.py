@@ -114,13 +114,10 @@ def merge(
     from inpp.study.destinations import check_outputs, kinds
     from inpp.tables import Schema
     from inpp.tables.merge import merge_drafts
-    from inpp.tables.reading.options import parse_pairs
+    from inpp.tables.reading.flags import parse_values
 
     check_outputs({out: kinds.SCHEMA}, overwrite=overwrite, inputs=drafts)
-    translations: dict[str, dict[str, str]] = {}
-    for own, agreed in parse_pairs(map_value or [], "--map-value").items():
-        column, _, name = own.partition(":")
-        translations.setdefault(column, {})[name] = agreed
+    translations = parse_values(map_value or [])
     merged = merge_drafts({str(draft): Schema.load(draft) for draft in drafts}, translations)
     found = [{"column": name, "message": text} for name, text in merged.disagreements]
     _save(merged.schema, out, merged.sentences(), as_json, disagreements=found)

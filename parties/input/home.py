@@ -1,6 +1,6 @@
 """An owner's home folder: its membership, policy, table and ledger."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -31,6 +31,7 @@ from inpp.storage.files import write_atomically
 from inpp.tables import Encoding, InputError, Records, Schema
 from inpp.tables.reading import ReadOptions, bind, read_table
 from inpp.tables.reading.files import check_readable
+from inpp.tables.reading.flags import forget
 
 POLICY_FILE = "policy.toml"
 
@@ -129,15 +130,16 @@ class OwnerHome:
         stats = [path.stat() if path.exists() else None for path in paths]
         return [stat and (stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats]
 
-    def use_table(self, path: Path | None, reading: ReadOptions) -> None:
-        """Remember a table. Earlier options stand unless given anew: keys depend on them."""
+    def use_table(
+        self, path: Path | None, reading: ReadOptions, unsaid: Sequence[str] = ()
+    ) -> None:
+        """Remember a table. Earlier options stand unless given anew or `unsaid`: keys need them."""
         remembered = self.folder / "table.toml"
         path = path.absolute() if path else Path(self.source.path)
         check_readable(path)
         if remembered.exists():
-            of_one_file = set() if self.source.path == str(path) else {"sheet", "columns"}
-            earlier = self.source.reading.model_dump(exclude=of_one_file)
-            reading = ReadOptions(**earlier | reading.model_dump(exclude_defaults=True))
+            of_one_file = [] if self.source.path == str(path) else ["sheet", "columns"]
+            reading = reading.over(forget(self.source.reading, [*unsaid, *of_one_file]))
         _ = self.policy  # a broken one should stop the daemon from starting
         Source(path=str(path), reading=reading).save(remembered, private=True)
 

@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from inpp.storage.errors import Problems, name_rows, plural, quoted
 from inpp.tables.reading.files import read_table
+from inpp.tables.reading.formats.header import NUMBER
 from inpp.tables.reading.identifiers import find_identifiers, warn_of_people
 from inpp.tables.reading.labels import has_sets, labelled_rows, read_labels
-from inpp.tables.reading.numbers import Ranges
+from inpp.tables.reading.measures import read_numeric
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.people import read_people
 from inpp.tables.reading.table import RawTable
@@ -67,6 +68,8 @@ def bind(
     """
     options = options or ReadOptions()
     problems = Problems(table.source)
+    if table.row_by_row:
+        _refuse_skipped_records(table, schema, options, problems)
     labels = LabelSets.unlabelled(len(table), len(schema.classes))
     if labelled:
         if keep_unlabelled and not has_sets(table):
@@ -107,29 +110,21 @@ def bind(
     return Records(boxes, labels, ids, tuple(notes), people)
 
 
-def read_ranges(table: RawTable, name: str) -> Ranges | None:
-    """A numeric column, from one column of the file or from the two that hold its ends."""
-    if (position := table.find(name)) is not None:
-        return table.numbers.read(position)
-    if (ends := table.find_ends(name)) is None:
-        return None
-    lo, hi = map(table.numbers.read, ends)
-    return Ranges(
-        lo.lo, hi.hi, lo.bad | hi.bad, lo.ambiguous | hi.ambiguous, lo.remark or hi.remark
-    )
-
-
-def report_unread(table: RawTable, name: str, ranges: Ranges, problems: Problems) -> None:
-    for cells, problem in (
-        (ranges.bad, "not a number or a range. Correct it, or leave it empty for a gap."),
-        (ranges.lo > ranges.hi, "lo is above hi. Give the lower end first."),
-        (
-            ranges.ambiguous,
-            "a point or comma before three digits can mark decimals or thousands. "
-            "Give the decimal mark with --decimal . or --decimal ,",
-        ),
-    ):
-        problems.add_cells(table.rows[cells], name, problem)
+def _refuse_skipped_records(
+    table: RawTable, schema: Schema, options: ReadOptions, problems: Problems
+) -> None:
+    """Without the one that is skipped, another would be."""
+    named = [name for column, _ in schema.categorical() for name in column.categories]
+    known = Vocabulary([*schema.classes, *schema.class_codes, *options.class_map, *named])
+    if rows := [
+        number
+        for number, row in table.skipped.items()
+        if any(NUMBER.fullmatch(cell.strip()) or (cell and known.matches(cell)) for cell in row)
+    ]:
+        problems.add(
+            f"{name_rows(rows)}: --skip-rows leaves out what may be a record, and under "
+            "differential privacy a row's place may not decide that. Delete such rows instead."
+        )
 
 
 def _read_column(
@@ -143,9 +138,8 @@ def _read_column(
 def _read_numeric(
     table: RawTable, column: NumericColumn, problems: Problems, notes: list[str], tell: OnFinding
 ) -> Boxes | None:
-    if (ranges := read_ranges(table, column.name)) is None:
+    if (ranges := read_numeric(table, column, problems, notes)) is None:
         return None
-    report_unread(table, column.name, ranges, problems)
     low, high = column.starts[0], column.ends[-1]
     ends = np.stack([ranges.lo, ranges.hi])
     is_beyond = (np.isfinite(ends) & ((ends < low) | (ends > high))).any(axis=0)
@@ -158,8 +152,6 @@ def _read_numeric(
             f"{table.source}: clipped {plural(outside, 'value')} in {column.name!r} to the "
             f"schema's ends, {low:g} and {high:g}."
         )
-    if ranges.remark:
-        notes.append(f"{table.source}: {ranges.remark} in {column.name!r}.")
     lo, hi = np.clip(ends, low, high)[:, :, None]
     return Boxes(lo, np.maximum(lo, hi))
 
@@ -205,7 +197,7 @@ def _describe_absent(table: RawTable, schema: Schema, absent: list[str]) -> str:
 
 
 def read_ids(table: RawTable, name: str, problems: Problems) -> np.ndarray:
-    spellings, which = table.distinct(table.require(name, "for the ids"))
+    spellings, which = table.distinct(table.require(name, "for the ids"), as_written=True)
     # A spreadsheet drops leading zeros, and that must not make a record look new.
     bare = np.array([text.removesuffix(".0").lstrip("0") or text[:1] for text in spellings], object)
     ids, same = bare[which], pa.array(bare).dictionary_encode().indices.to_numpy()[which]

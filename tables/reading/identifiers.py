@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from inpp.storage.errors import quoted
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
-from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold, is_gap
+from inpp.tables.spelling import GAP_PATTERN, SET_COLUMN, Vocabulary, fold
 
 # Headers are matched in lower case, without their separators.
 _PERSON = (
@@ -96,10 +96,7 @@ def warn_of_people(table: RawTable, found: list[str], features: Sequence[str] = 
 
 def _encode(cells: pa.ChunkedArray) -> _Column:
     texts = pc.unique(cells)
-    is_short = pc.less_equal(pc.utf8_length(texts), 4)  # as every way of writing a gap is
-    may_be_gap = texts.filter(pc.and_not(is_short, pc.match_substring_regex(texts, "[0-9]")))
-    gaps = pa.array(filter(is_gap, may_be_gap.to_pylist()), texts.type)
-    texts = texts.filter(pc.invert(pc.is_in(texts, gaps)))
+    texts = texts.filter(pc.invert(pc.match_substring_regex(texts, f"(?i)^({GAP_PATTERN})$")))
     return _Column(texts, pc.index_in(cells, texts).fill_null(-1).to_numpy())
 
 

@@ -29,16 +29,18 @@ def read_people(
         raise InputError(
             f"--person-column {name!r} is the label. Name the column that says whose each row is."
         )
-    spellings, which = table.distinct(position)
+    spellings, which = table.distinct(position, as_written=True)
     # In a column where no other id has a mark, 42.000 is 42 with three decimals.
     is_grouped = any(_GROUPED.fullmatch(text) and text[-3:] != "000" for text in spellings)
     texts = [_plain(text, is_grouped) for text in spellings]
+    if table.row_by_row:
+        texts = _each_alone(table, name, spellings, texts, which, problems)
 
     is_blank = np.array([_names_nobody(text) for text in texts], bool)
     is_rounded = np.zeros(len(texts), bool)
     for number, text in enumerate(texts):
         if _SCIENTIFIC.fullmatch(text):
-            is_rounded[number] = _lost_digits(Decimal(text), position in table.typed)
+            is_rounded[number] = _lost_digits(Decimal(text))
             texts[number] = f"{Decimal(text).normalize():f}"
     for is_wrong, problem in (
         (is_blank, "the person's id is blank. Fill it in on every row, or leave those rows out."),
@@ -69,23 +71,50 @@ def require_k_people(people: int, k: int, column: str) -> None:
         )
 
 
+def _each_alone(
+    table: RawTable,
+    name: str,
+    spellings: list[str],
+    texts: list[str],
+    which: np.ndarray,
+    problems: Problems,
+) -> list[str]:
+    """The file's decimal mark settles `42.000`, and the other ids must not speak against it."""
+    mark, alone = table.decimal or table.likely_decimal or ",", list(texts)
+    for number, text in enumerate(spellings):
+        if not text.isalnum() and _GROUPED.fullmatch(text := _unmarked(text)):
+            is_fraction = text[-4:] == f"{mark}000" and text[:-4].isdigit()
+            alone[number] = _plain(text, is_grouped=not is_fraction)
+    if not table.decimal and alone != texts:
+        problems.add_cells(
+            table.rows[(np.array(alone, object) != np.array(texts, object))[which]],
+            name,
+            "a point or comma in the id can mark decimals or thousands. "
+            "Give the decimal mark with --decimal . or --decimal ,",
+        )
+    return alone
+
+
+def _unmarked(text: str) -> str:
+    return marked[1] or marked[2] if (marked := _AS_TEXT.fullmatch(text)) else text
+
+
 def _plain(text: str, is_grouped: bool) -> str:
     if text.isascii() and text.isalnum():  # as nearly all ids are, and there may be millions
         return text.lower()
-    if marked := _AS_TEXT.fullmatch(text):
-        text = marked[1] or marked[2]
+    text = _unmarked(text)
     if is_grouped and _GROUPED.fullmatch(text):
         return re.sub(r"\D", "", text)
     return fold("".join(fold(text).split()).replace(",", "."))
 
 
 def _names_nobody(text: str) -> bool:
-    could_be_gap = len(text) <= 4 and not text.isdigit()
+    could_be_gap = (len(text) <= 4 and not text.isdigit()) or text[0] == "#"
     return text in _NOBODY or (could_be_gap and (is_gap(text) or not any(map(str.isalnum, text))))
 
 
-def _lost_digits(number: Decimal, is_typed: bool) -> bool:
-    """Of a number in scientific notation, which a file `is_typed` to store as a float, or shows."""
+def _lost_digits(number: Decimal) -> bool:
+    """Of a number in scientific notation, as a spreadsheet shows it or a float holds it."""
     _, digits, exponent = number.as_tuple()
-    is_cut = not is_typed and int(exponent) > 0 and len(digits) >= _SHORTEST_ROUNDED
+    is_cut = int(exponent) > 0 and len(digits) >= _SHORTEST_ROUNDED
     return is_cut or number > 2**53

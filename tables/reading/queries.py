@@ -1,9 +1,7 @@
 """Reading rows to predict, with all that it takes to join the answers back to the file."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
-from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +14,6 @@ from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Schema
 from inpp.tables.sets import Boxes
 from inpp.tables.spelling import Vocabulary
-
-_LONG_WHOLE_NUMBER = re.compile(r"\d(\.\d+)?e\+(1\d|20)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +32,6 @@ class Queries:
         mapped = Vocabulary(own, headers=True).find(name)
         position = self.table.require(name if mapped is None else agreed[mapped], "for --keep")
         cells = self.table.columns[position].to_pylist()
-        if position in self.table.typed:  # an id that was stored as a float
-            cells = [f"{Decimal(c):f}" if _LONG_WHOLE_NUMBER.fullmatch(c) else c for c in cells]
         return self.table.names[position] if mapped is None else own[mapped], cells
 
     def row_notes(self) -> list[str]:

@@ -1,17 +1,19 @@
 """A file's cells as text, under their column names."""
 
 import difflib
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from inpp.storage.errors import InputError, name_rows, plural, quoted
-from inpp.tables.reading.numbers import NumberReader
+from inpp.tables.reading.cells.numbers import NumberReader
+from inpp.tables.reading.cells.recoding import Recoding, recode
 from inpp.tables.spelling import END_SUFFIXES, Vocabulary, fold_header
+from inpp.tables.units import unit_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +21,16 @@ class RawTable:
     """`rows` holds each record's row number as the user's editor shows it.
 
     `decimal` is the decimal mark if that is certain, and `likely_decimal` the one to assume when
-    no cell settles the matter. `typed` columns were stored as numbers, so have only one reading.
+    no cell settles the matter. `typed` columns were stored as numbers, so have only one reading,
+    except in their `text_rows`.
+
+    `columns` are as written, and `cells` as the `recodings` have them. Like the `units` of
+    headers and a statistics file's `value_labels`, these go by position.
+    `preamble` counts the rows above the
+    first record, other than the header, and `skipped` has those that lay under the header.
+
+    If it was read `row_by_row`, then of two files that differ by some rows, either one is refused
+    or all other rows read the same. Differential privacy rests on that.
     """
 
     source: str
@@ -30,13 +41,30 @@ class RawTable:
     likely_decimal: str | None = None
     typed: frozenset[int] = frozenset()
     notes: tuple[str, ...] = ()
+    row_by_row: bool = False
+    recodings: Mapping[int, Recoding] = field(default_factory=dict)
+    value_labels: Mapping[int, Mapping[str, str]] = field(default_factory=dict, repr=False)
+    units: Mapping[int, str] = field(default_factory=dict)
+    text_rows: Mapping[int, np.ndarray] = field(default_factory=dict, repr=False)
+    preamble: int = 0
+    skipped: Mapping[int, Sequence[str]] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @cached_property
+    def cells(self) -> list[pa.ChunkedArray]:
+        return [recode(column, self.recoding(at).values) for at, column in enumerate(self.columns)]
+
+    @cached_property
     def numbers(self) -> NumberReader:
-        return NumberReader(self.columns, self.decimal, self.likely_decimal, self.typed)
+        typed = dict.fromkeys(self.typed) | {
+            position: np.isin(self.rows, rows) for position, rows in self.text_rows.items()
+        }
+        return NumberReader(self.cells, self.decimal, self.likely_decimal, typed, self.row_by_row)
+
+    def recoding(self, position: int) -> Recoding:
+        return self.recodings.get(position, Recoding())
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
@@ -68,17 +96,25 @@ class RawTable:
                 return lo, hi
         return None
 
+    def find_all(self, name: str) -> Sequence[int]:
+        """Every column of this name, or else its two ends."""
+        return self._vocabulary.matches(name) or self.find_ends(name) or ()
+
+    def find_measure(self, name: str) -> int | None:
+        """The one column that has this name but for a unit, as `Weight (lb)` has `weight`."""
+        return Vocabulary(map(_without_unit, self.names), headers=True).find(_without_unit(name))
+
     @staticmethod
     def suggest(name: str, among: Iterable[str]) -> str:
         by_spelling = {fold_header(other): other for other in among}
         close = difflib.get_close_matches(fold_header(name), by_spelling, n=1, cutoff=0.75)
         return f"Is it {by_spelling[close[0]]!r}? " if close else ""
 
-    def distinct(self, position: int) -> tuple[list[str], np.ndarray]:
+    def distinct(self, position: int, *, as_written: bool = False) -> tuple[list[str], np.ndarray]:
         """A column's distinct spellings, and which of them each row has."""
-        spellings = pc.unique(self.columns[position])
-        which = pc.index_in(self.columns[position], spellings).to_numpy()
-        return spellings.to_pylist(), which
+        column = (self.columns if as_written else self.cells)[position]
+        encoded = column.combine_chunks().dictionary_encode()
+        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
     def leave_out(self, unwanted: np.ndarray, reason: str) -> "RawTable":
         """Drop rows, with a note that counts and names them."""
@@ -91,3 +127,7 @@ class RawTable:
     def keep(self, wanted: np.ndarray) -> "RawTable":
         mask = pa.array(wanted)
         return replace(self, columns=[c.filter(mask) for c in self.columns], rows=self.rows[wanted])
+
+
+def _without_unit(header: str) -> str:
+    return re.sub(r"[ _]*[(\[][^(\[]*$", "", header) if unit_in(header) else header

@@ -10,7 +10,7 @@ from inpp import study
 from inpp.study.data import typed_labels
 from inpp.tables import InputError
 from inpp.tables.reading import InferOptions, bind, infer_schema, read_table
-from inpp.tables.reading.frames import coded_columns, frame_table
+from inpp.tables.reading.formats.frames import coded_columns, frame_table
 from tests.support.pages import SCRIPT, Page
 from tests.support.processes import invoke
 from tests.support.tables import clinic, clinic_schema, save

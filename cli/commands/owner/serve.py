@@ -29,6 +29,10 @@ def serve(
         typer.Option(metavar="COL", help="Identifies records across edits. It never leaves."),
     ] = None,
     person_column: PersonColumn = None,
+    forget: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OPTION[:NAME]", help="Take back a remembered reading option."),
+    ] = None,
     home: Home = DEFAULT_HOME,
     seed: Annotated[int | None, typer.Option(hidden=True)] = None,
     log_format: LogFormat = "text",
@@ -48,5 +52,5 @@ def serve(
         warn("Warning: whoever guesses --seed can redo the random choices. Use it only in trials.")
     with until_stopped(with_parent=with_parent), sole_daemon(home):
         columns = {"id_column": id_column, "person_column": person_column}
-        owner.use_table(file, reading.model_copy(update=columns))
+        owner.use_table(file, reading.model_copy(update=columns), forget or ())
         daemon.serve(owner, seed)

@@ -12,7 +12,8 @@ from inpp.tables.reading.dictionary.entries import Entry, parse_range
 from inpp.tables.reading.dictionary.grids import declared_grid
 from inpp.tables.reading.dictionary.rows import Rows
 from inpp.tables.reading.files import read_table
-from inpp.tables.reading.options import ReadOptions, parse_pairs
+from inpp.tables.reading.flags import parse_pairs
+from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
 from inpp.tables.spelling import Vocabulary, fold

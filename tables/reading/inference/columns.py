@@ -8,7 +8,7 @@ import numpy as np
 
 from inpp.storage.errors import Problems, plural, quoted
 from inpp.tables.grid import CELLS, infer_grid
-from inpp.tables.reading.binding import read_ranges, report_unread
+from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.inference.non_features import (
     MOST_CATEGORIES,
     LeftOut,
@@ -19,7 +19,7 @@ from inpp.tables.reading.inference.non_features import (
 )
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import Texts
-from inpp.tables.reading.numbers import Ranges
+from inpp.tables.reading.measures import read_ranges, report_unread
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import CategoryColumn, Column, NumericColumn
 from inpp.tables.sets import first_of_pairs
@@ -50,7 +50,7 @@ class ColumnDrafter:
 
         options = self.options
         single = [(table, at) for table in self.people if (at := table.find(name)) is not None]
-        sample = [text for table, at in single for text in table.columns[at][:_SAMPLE].to_pylist()]
+        sample = [text for table, at in single for text in table.cells[at][:_SAMPLE].to_pylist()]
         sample = [text for text in sample if not is_gap(text)]
         is_wanted = is_named([*options.keep, *options.category])
         if not is_wanted:

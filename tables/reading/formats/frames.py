@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from inpp.storage.errors import InputError
 from inpp.tables import limits
+from inpp.tables.reading.formats.arrow import as_text
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import Vocabulary, as_name
 
@@ -73,5 +73,4 @@ def _as_text(cells: pd.Series, name: str, source: str) -> pa.ChunkedArray:
             f"{source}: column {name!r} holds values that are neither numbers nor text. "
             "Convert it, or drop it from the DataFrame."
         ) from None
-    text = pa.table([stored], ["cells"])["cells"].cast(pa.large_string())
-    return pc.utf8_trim_whitespace(pc.fill_null(text, ""))
+    return as_text(pa.table([stored], ["cells"])["cells"])

@@ -187,7 +187,7 @@ def test_prediction_refuses_a_missing_column_and_suggests_the_near_one(schema, t
         (b'x,y\n"1,234",a\n"5,678",b\n', "--decimal"),
         (b"x;y;code\n1,100;a;250.1\n", "--decimal"),
         (b"Ann Smith,?,flu\nBo Li,4,well\nCy Wu,5,well\n", "no column 'x'. Check the spelling"),
-        (b"x;y\n1,5;a\n2,5;a\n2.5;b\n", "row 4, column 'x'"),
+        (b"x;y\n1,5;a\n2.5;a\n2.500;b\n", "row 4, column 'x'.*--decimal"),
         (gzip.compress(b"x,y\n" + b"1,a\n" * 999)[:-12], "cut-off gzip"),
         (b"PAR1 and no more", "cut-off Parquet"),
         (b"PK\x03\x04 and no more", "not a workbook"),

@@ -1,0 +1,77 @@
+"""Settling a number that has two readings, such as `1,234`. Any other is read by itself."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inpp.tables.spelling import GAP_PATTERN
+
+_EXPONENT = r"([eE][+-]?\d+)?"
+STYLES = {
+    ".": rf"^[+-]?((\d+|[1-9]\d{{0,2}}([, ']\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}$",
+    ",": rf"^[+-]?((\d+|[1-9]\d{{0,2}}([. ']\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}$",
+}
+OTHER = {".": ",", ",": "."}
+NO_NUMBER = rf"(?i)^({GAP_PATTERN}|none|-+|\.)$"
+
+_ENOUGH = 3  # cells, for a column to settle the matter by itself
+_SAMPLE = 10_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Marks:
+    """`columns` are those of a file that were written as text. `likely` is its kind's custom.
+
+    No single cell can turn one reading of another into the other: at most it makes it an error.
+    With `row_by_row` no number of cells can, since only the custom's reading is ever accepted.
+    """
+
+    columns: Sequence[pa.ChunkedArray]
+    likely: str | None
+    row_by_row: bool
+
+    def settle(self, written: str, shown: Counter[str]) -> str | None:
+        """The decimal mark of a column's doubtful cells, which have the mark `written`.
+
+        `shown` counts its other cells that can be read with only one of the marks.
+        """
+        mark = self._by_evidence(written, shown)
+        return None if self.row_by_row and not mark == written == (self.likely or ",") else mark
+
+    def _by_evidence(self, written: str, shown: Counter[str]) -> str | None:
+        own = next((mark for mark in STYLES if shown[mark] > 10 * shown[OTHER[mark]]), None)
+        if shown.total() >= _ENOUGH:
+            return own
+        wider = self._by_file(written)
+        if not shown.total() or (shown.total() == 1 and wider == written):
+            return wider
+        return own if own == wider or (own == written and wider is None) else None
+
+    def _by_file(self, written: str) -> str | None:
+        """To read a mark as decimal, one sign will do: a column, or the custom. Else, both."""
+        other, proven = OTHER[written], {mark for mark, cells in self._proofs.items() if cells > 1}
+        if other not in proven and (self.likely == written or self._proofs.keys() == {written}):
+            return written
+        if proven == {written}:
+            return written
+        return other if proven == {other} and (self.likely or ",") == other else None
+
+    @cached_property
+    def _proofs(self) -> Counter[str]:
+        """For each mark, how many cells prove it, in columns that are wholly numbers with it."""
+        proofs: Counter[str] = Counter()
+        for column in self.columns:
+            cells = column.slice(0, _SAMPLE)
+            cells = cells.filter(~matches(cells, NO_NUMBER))
+            fits = {mark: matches(cells, style) for mark, style in STYLES.items()}
+            proofs += {m: int((~fits[OTHER[m]]).sum()) for m in STYLES if fits[m].all()}
+        return proofs
+
+
+def matches(cells: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False), bool)

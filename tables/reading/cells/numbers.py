@@ -1,0 +1,199 @@
+"""Numbers and ranges as people write them: `1,5`, `1 200`, `[1.5, 3]`, `40-49`, `<10 IU/mL`."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inpp.tables.reading.cells.marks import NO_NUMBER, STYLES, Marks, matches
+from inpp.tables.reading.cells.recoding import as_gaps, recode
+
+_THOUSANDS = {".": "[, ']", ",": "[. ']"}
+_ANY = r"[+-]?[\d.,]*\d(?:[eE][+-]?\d+)?"
+_TO = r"\s*(?:-|\x{2013}|\x{2014}|to)\s*"
+_RANGES = (
+    rf"^[\[(]\s*(?P<lo>{_ANY})\s*(?:;|,\s)\s*(?P<hi>{_ANY})\s*[\])]$",
+    r"^[\[(]\s*(?P<lo>[^,;\s]+)\s*,(?P<hi>[^,;\s]+)\s*[\])]$",
+    rf"^(?P<lo>{_ANY}){_TO}(?P<hi>{_ANY})$",
+    rf"^(?P<lo>{_ANY})\s*\+(?P<hi>)$",
+    rf"^(?:>=?|≥)\s*(?P<lo>{_ANY})(?P<hi>)$",
+    rf"^(?:<=?|≤)\s*(?P<lo>)(?P<hi>{_ANY})$",
+)
+_BOUND = r"(?:(?:[<>]=?|[≤≥])\s*)?"
+_AMOUNT = rf"[+-]?[\d., ']*\d(?:[eE][+-]?\d+)?(?:{_TO}{_ANY}|\+)?"
+_UNIT = r"(?:[%‰$€£¥°/*\x{d7}\pL]|10[\^*])\S{0,19}(?: [/\pL]\S{0,9}){0,2}"
+_WITH_UNIT = (
+    rf"^(?P<sign>{_BOUND}[+-]?)(?P<before>[$€£¥]?)\s*(?P<number>{_AMOUNT})\s*(?P<after>{_UNIT})?$"
+)
+# A negative number as (1.5) or 1.5-. With a bare comma, (1,5) is taken for a range.
+_ACCOUNTING = r"^\((\d+(?:\.\d+)?|\d{1,3}(?:,\d{3})+\.\d+|[$€£¥][\d.,]*\d)\)$|^([\d.,]*\d)-$"
+LARGEST = 1e150  # squares of larger numbers overflow
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranges:
+    """A parsed column. A gap, or an open end, is infinite. `bad` cells could not be read.
+
+    `units` has each cell's unit, or "", if any cell has one. `unit` is the column's.
+    """
+
+    lo: np.ndarray
+    hi: np.ndarray
+    bad: np.ndarray
+    ambiguous: np.ndarray
+    remarks: tuple[str, ...] = ()
+    units: pa.Array | None = None
+    unit: str = ""
+
+    @property
+    def given(self) -> np.ndarray:
+        return np.asarray(np.isfinite(self.lo) | np.isfinite(self.hi))
+
+
+class NumberReader:
+    """Parses the columns of one file, each cell by itself.
+
+    `typed` has the columns that were stored as numbers, each with a mask of those of its cells that
+    were written as text all the same, if there are any.
+    """
+
+    def __init__(
+        self,
+        columns: Sequence[pa.ChunkedArray],
+        decimal: str | None,
+        likely: str | None,
+        typed: Mapping[int, np.ndarray | None],
+        row_by_row: bool,
+    ) -> None:
+        self._columns = columns
+        self._decimal = decimal
+        self._typed = typed
+        written = [column for position, column in enumerate(columns) if position not in typed]
+        self._marks = Marks(written, likely, row_by_row)
+
+    def read(self, position: int, missing: Iterable[str] = ()) -> Ranges:
+        column = recode(self._columns[position], as_gaps(missing))
+        if position not in self._typed:
+            return self._read(column, self._decimal)
+        if (is_text := self._typed[position]) is None:
+            return self._read(column, ".")
+        text = self._read(pc.if_else(is_text, column, ""), self._decimal)
+        stored = self._read(pc.if_else(is_text, "", column), ".")
+        units = None
+        if text.units is not None or stored.units is not None:
+            units = pc.if_else(is_text, text.units or "", stored.units or "")
+        lo, hi = np.where(is_text, [text.lo, text.hi], [stored.lo, stored.hi])
+        return Ranges(lo, hi, text.bad | stored.bad, text.ambiguous, text.remarks, units)
+
+    def _read(self, column: pa.ChunkedArray, mark: str | None) -> Ranges:
+        if (plain := self._as_plain(column, mark)) is not None:
+            nowhere = np.zeros(len(plain), bool)
+            return Ranges(*_closed(plain, plain), nowhere, nowhere)
+
+        encoded = column.combine_chunks().dictionary_encode()
+        cells, which = _normalise(encoded.dictionary), encoded.indices.to_numpy()
+        gap = matches(cells, NO_NUMBER)
+        ends, units = _split(cells, ~gap)
+        weights = np.bincount(which, minlength=len(cells))
+        values, ambiguous, remarks = self._parse(pa.concat_arrays(ends), weights, mark)
+        if len(ends) > 1:
+            is_open = np.stack([matches(end, "^$") for end in ends])
+            values[0, is_open[0] & ~is_open[1]] = -np.inf
+            values[1, is_open[1] & ~is_open[0]] = np.inf
+        if matches(cells.filter(gap), "(?i)^none$").any():
+            remarks += ("read 'none' as a gap, not as zero,",)
+        bad = np.isnan(values).any(axis=0) & ~gap
+        lo, hi = _closed(values[0], values[-1])
+        units = None if units is None else units.take(which)
+        return Ranges(lo[which], hi[which], bad[which], ambiguous[which], remarks, units)
+
+    def _parse(
+        self, ends: pa.Array, weights: np.ndarray, mark: str | None
+    ) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
+        """(ends, cells) of numbers or NaN; the cells that have two readings; and remarks."""
+        shape, remarks = (-1, len(weights)), ("read both points and commas as decimal marks",)
+        doubtful = np.zeros(len(ends), bool)
+        if mark is not None:
+            return _as_numbers(ends, mark).reshape(shape), doubtful[: len(weights)], ()
+        readings = {mark: _as_numbers(ends, mark) for mark in STYLES}
+        point, comma = (~np.isnan(reading) for reading in readings.values())
+        values = np.where(point, readings["."], readings[","])
+        only = {".": point & ~comma, ",": comma & ~point}
+        shown = Counter({m: int(weights[only[m].reshape(shape).any(axis=0)].sum()) for m in only})
+        differs = point & comma & (readings["."] != readings[","])
+        for written in STYLES if differs.any() else ():
+            if (cells := differs & matches(ends, f"[{written}]")).any():
+                if settled := self._marks.settle(written, shown):
+                    values[cells] = readings[settled][cells]
+                    only[settled] |= cells
+                else:
+                    doubtful |= cells
+        is_mixed = only["."].any() and only[","].any()
+        return values.reshape(shape), doubtful.reshape(shape).any(axis=0), remarks * bool(is_mixed)
+
+    def _as_plain(self, column: pa.ChunkedArray, mark: str | None) -> np.ndarray | None:
+        """The quick way, for a column of machine-written numbers. It gives what `_parse` would."""
+        try:
+            cells = pc.if_else(pc.equal(column, ""), None, column)
+            values: np.ndarray = pc.cast(cells, pa.float64()).to_numpy()
+        except pa.ArrowInvalid:
+            return None
+        if (np.abs(values) >= LARGEST).any():
+            return None
+        if mark == "." or not pc.any(pc.match_substring(column, ".")).as_py():
+            return values
+        start = column.slice(0, 1_000)
+        shown = Counter({".": int((matches(start, r"\.") & ~matches(start, STYLES[","])).sum())})
+        is_sure = mark is None and shown["."] and self._marks.settle(".", shown) == "."
+        return values if is_sure else None
+
+
+def _closed(lo: np.ndarray, hi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From ends that are NaN where there is no number."""
+    unread = np.isnan(lo) | np.isnan(hi)
+    return np.where(unread, -np.inf, lo), np.where(unread, np.inf, hi)
+
+
+def _split(cells: pa.Array, filled: np.ndarray) -> tuple[list[pa.Array], pa.Array | None]:
+    """The text of each cell's number, or of its two ends if any is a range; and its unit."""
+    odd = filled & ~matches(cells, "|".join(STYLES.values()))
+    if not odd.any():
+        return [cells], None
+    found = pc.extract_regex(pc.if_else(odd, cells, None), _WITH_UNIT)
+    sign, before, number, after = found.flatten()
+    nothing = pa.scalar("", cells.type)
+    units = pc.fill_null(pc.binary_join_element_wise(before, after, nothing), nothing)
+    has_unit = pc.not_equal(units, nothing)
+    lo = hi = cells = pc.if_else(
+        has_unit, pc.binary_join_element_wise(sign, number, nothing), cells
+    )
+    for pattern in reversed(_RANGES):
+        low, high = pc.extract_regex(pc.if_else(odd, cells, None), pattern).flatten()
+        lo, hi = pc.coalesce(low, lo), pc.coalesce(high, hi)
+    return [lo, hi], units if pc.any(has_unit).as_py() else None
+
+
+def _as_numbers(cells: pa.Array, mark: str) -> np.ndarray:
+    valid = pc.if_else(pc.match_substring_regex(cells, STYLES[mark]), cells, None)
+    if pc.any(pc.match_substring_regex(valid, _THOUSANDS[mark])).as_py():
+        valid = pc.replace_substring_regex(valid, _THOUSANDS[mark], "")
+    if mark == ",":
+        valid = pc.replace_substring(valid, ",", ".")
+    values = pc.cast(valid, pa.float64()).to_numpy(zero_copy_only=False)
+    return np.where(np.abs(values) < LARGEST, values, np.nan)
+
+
+def _normalise(cells: pa.Array) -> pa.Array:
+    if pc.all(pc.string_is_ascii(cells)).as_py() is False:
+        plain = [
+            unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2019", "'")
+            for text in cells.to_pylist()
+        ]
+        cells = pa.array(plain, cells.type)
+    if pc.any(pc.match_substring_regex(cells, _ACCOUNTING)).as_py():
+        cells = pc.replace_substring_regex(cells, _ACCOUNTING, r"-\1\2")
+    return cells

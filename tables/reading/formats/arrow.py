@@ -1,0 +1,85 @@
+"""Parquet files, and any other table of typed columns."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from inpp.storage.errors import InputError
+from inpp.tables import limits
+from inpp.tables.reading.formats.stored import spell
+from inpp.tables.reading.table import RawTable
+
+_PANDAS_INDEX = "__index_level_"
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def read_parquet(path: Path) -> RawTable:
+    try:
+        with pq.ParquetFile(path) as file:
+            columns = len(file.schema_arrow.names)
+            limits.check_size(str(path), lines=file.metadata.num_rows, columns=columns)
+            stored = file.read()
+    except (pa.ArrowException, OSError):
+        raise InputError(f"{path} is a damaged or cut-off Parquet file. Copy it again.") from None
+    return from_arrow(stored, str(path))
+
+
+def from_arrow(stored: pa.Table, source: str) -> RawTable:
+    """Its rows count from 1. Give the result to `read_table`, for the options to apply."""
+    kept = [at for at, name in enumerate(stored.column_names) if not name.startswith(_PANDAS_INDEX)]
+    stored = stored.select(kept)
+    columns = [_plain(column) for column in stored.columns]
+    return RawTable(
+        source,
+        [name.strip() for name in stored.column_names],
+        [as_text(column) for column in columns],
+        np.arange(1, stored.num_rows + 1),
+        likely_decimal=".",
+        typed=frozenset(at for at, column in enumerate(columns) if _is_number(column.type)),
+    )
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    types = pa.types
+    return bool(types.is_floating(kind) or types.is_decimal(kind) or types.is_duration(kind))
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_timestamp(column.type):  # in UTC, since a zone may have any system's name
+        column = column.cast(pa.timestamp(column.type.unit))
+    return column
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    kind, types, text = column.type, pa.types, pa.large_string()
+    if types.is_floating(kind):
+        cells = _spell_floats(column)
+    elif types.is_duration(kind):
+        seconds = pc.cast(column.cast(pa.int64()), pa.float64(), safe=False)
+        seconds = _spell_floats(pc.divide(seconds, _PER_SECOND[kind.unit]))
+        cells = pc.replace_substring_regex(seconds, "$", " s", max_replacements=1)
+    elif types.is_boolean(kind):
+        cells = pc.if_else(column, "True", "False")
+    elif types.is_temporal(kind) and not types.is_interval(kind):
+        cells = pc.replace_substring_regex(column.cast(text), r"( 00:00:00)?(\.0+)?$", "")
+    elif types.is_integer(kind) or types.is_string(kind) or types.is_large_string(kind):
+        cells = column
+    else:
+        cells = pa.chunked_array([[spell(cell) for cell in column.to_pylist()]], text)
+    return pc.utf8_trim_whitespace(pc.fill_null(cells.cast(text), ""))
+
+
+def _spell_floats(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow's shortest spelling, except where that has an exponent or is no number."""
+    cells = column.cast(pa.large_string()).combine_chunks()
+    if pc.any(odd := pc.fill_null(pc.match_substring_regex(cells, "[en]|^-0$"), False)).as_py():
+        # A float32's own digits stand for its value, unless it is whole.
+        values = zip(column.filter(odd).to_pylist(), cells.filter(odd).to_pylist(), strict=True)
+        spelled = [spell(v if abs(v) < 2**53 and v % 1 == 0 else float(t)) for v, t in values]
+        cells = pc.replace_with_mask(cells, odd, pa.array(spelled, cells.type))
+    return pa.chunked_array([cells])
