@@ -35,6 +35,7 @@ class Policy(Document, Stable):
     )
 
     approval: Literal["manual", "auto"] = "manual"
+    accept_misfits: tuple[str, ...] = ()
     min_k: Annotated[int, Field(ge=2, strict=True)] = 5
     max_q: Annotated[float, Field(ge=0, le=1, strict=True)] = 1.0
     presets: tuple[Preset, ...] = (Preset.BALANCED, Preset.STRICT)

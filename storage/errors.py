@@ -20,30 +20,39 @@ class InputError(InppError, ValueError):
     """Bad input or usage. Commands exit with 2."""
 
 
+class ManyProblems(InputError):
+    """What `Problems` raises. `found` has each problem, with its column if it has one."""
+
+    found: Sequence[tuple[str | None, str]] = ()
+
+
 class Problems:
     """Gathers all that is wrong with one input, so that a user can fix it in one go."""
 
     def __init__(self, subject: str) -> None:
         self._subject = subject
-        self._found: list[str] = []
+        self._found: list[tuple[str | None, str]] = []
 
-    def add(self, problem: str) -> None:
-        self._found.append(problem)
+    def add(self, problem: str, column: str | None = None) -> None:
+        self._found.append((column, problem))
 
     def add_cells(self, rows: np.ndarray, column: str, problem: str) -> None:
         """Record `problem` for the given row numbers of a column, if there are any."""
         if len(rows):
-            self.add(f"{name_rows(rows)}, column {column!r}: {problem}")
+            self.add(f"{name_rows(rows)}, column {column!r}: {problem}", column)
 
     def raise_if_any(self) -> None:
-        if len(self._found) == 1:
-            raise InputError(f"{self._subject}: {self._found[0]}")
-        if self._found:
-            lines = [f"{self._subject} has {len(self._found)} problems:"]
-            lines += [f"  - {problem}" for problem in self._found[:_MOST_PROBLEMS]]
-            if len(self._found) > _MOST_PROBLEMS:
-                lines.append(f"  - and {len(self._found) - _MOST_PROBLEMS} more")
-            raise InputError("\n".join(lines))
+        if not (problems := [problem for _, problem in self._found]):
+            return
+        lines = [f"{self._subject} has {len(problems)} problems:"]
+        lines += [f"  - {problem}" for problem in problems[:_MOST_PROBLEMS]]
+        if len(problems) > _MOST_PROBLEMS:
+            lines.append(f"  - and {len(problems) - _MOST_PROBLEMS} more")
+        error = ManyProblems(
+            "\n".join(lines) if problems[1:] else f"{self._subject}: {problems[0]}"
+        )
+        error.found = self._found
+        raise error
 
 
 def plural(count: int, noun: str, many: str = "") -> str:

@@ -31,6 +31,7 @@ from inpp.study.results import Notes, OnNote, Result
 from inpp.study.tally_preview import preview_tallies
 from inpp.tables import InputError, Schema
 from inpp.tables.reading import bind, read_table
+from inpp.tables.records import misfit_fields
 
 
 class PreviewKeywords(EncodingKeywords, LabelKeywords, ReadingKeywords):
@@ -97,7 +98,7 @@ def preview(
     if seed is not None and not policy:  # a seed gives the boxes that it always has
         rules = rules.model_copy(update={"holdout_share": 0.0})
         remarks.append("With --seed, rows are held out as `approve` does only if you add --policy.")
-    table = read_table(source, [*agreed.names, agreed.label], reading, row_by_row=is_tallied)
+    table = read_table(source, agreed, reading, row_by_row=is_tallied)
     records = bind(table, agreed, reading, keep_unlabelled=rules.keeps_unlabelled)
     safeguards = rules.safeguards(agreed, reading.column_map, table.names)
     notes, sweeping = Notes(on_note), part_of(progress, "", 0, 1) if sweep else None
@@ -106,7 +107,8 @@ def preview(
         if out:
             for name, text in files.items():
                 write_atomically(out / name, text)
-        fields |= {"report": out and str(out / "report.html")}
+        notes.add(*map(str, records.misfits))
+        fields |= {"report": out and str(out / "report.html")} | misfit_fields(records.misfits)
         return PreviewResult(fields, [*lines, "Nothing was sent."], notes, files)
 
     if is_tallied:

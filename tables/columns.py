@@ -124,6 +124,15 @@ class CategoryColumn(_Described):
         )
 
     @property
+    def spellings(self) -> list[str]:
+        """For each category, a text that reads as it: its name, unless that is another's code."""
+        own = {name: code for code, name in self.codes.items()}
+        return [
+            name if self.codes.get(name, name) == name else own.get(name, name)
+            for name in self.categories
+        ]
+
+    @property
     def features(self) -> int:
         return len(self.categories)
 

@@ -1,12 +1,33 @@
 """A user's table, read against a schema."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from inpp.tables.sets import Boxes, LabelSets, number_in_order
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """A way in which a table is not what its schema means, with the option that mends it.
+
+    It may name a value that several rows share, so it is for the owner's eyes, and not for a log.
+    """
+
+    column: str | None
+    message: str
+
+    def __str__(self) -> str:
+        if self.column is None:
+            return self.message
+        return f"Column {self.column!r} does not fit the schema. {self.message}"
+
+
+def misfit_fields(misfits: Sequence[Misfit]) -> dict[str, object]:
+    """As the commands' JSON has them."""
+    return {"fits": not misfits, "problems": list(map(asdict, misfits))}
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +36,7 @@ class Records:
 
     `notes` tells the user, in sentences without values, of all that was left out or clipped.
     `people` names each row's person, as bytes. Without it, every row counts as a person.
+    `misfits` are what the check against the schema found in the whole table.
     """
 
     boxes: Boxes
@@ -22,6 +44,7 @@ class Records:
     ids: np.ndarray | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
     people: np.ndarray | None = field(default=None, repr=False)
+    misfits: tuple[Misfit, ...] = field(default=(), repr=False)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Records"]) -> Self:
@@ -52,4 +75,4 @@ class Records:
     def __getitem__(self, rows: np.ndarray) -> "Records":
         ids = None if self.ids is None else self.ids[rows]
         people = None if self.people is None else self.people[rows]
-        return Records(self.boxes[rows], self.labels[rows], ids, self.notes, people)
+        return Records(self.boxes[rows], self.labels[rows], ids, self.notes, people, self.misfits)

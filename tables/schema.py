@@ -83,6 +83,17 @@ class Schema(Document, Stable):
         return [column.name for column in self.columns]
 
     @property
+    def label_column(self) -> CategoryColumn:
+        """The label, as a column whose categories are the classes."""
+        return CategoryColumn(
+            name=self.label,
+            description=self.label_description,
+            missing=self.label_missing,
+            categories=self.classes,
+            codes=self.class_codes,
+        )
+
+    @property
     def features(self) -> int:
         return sum(column.features for column in self.columns)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from inpp.cli.checks.check import Check
 from inpp.parties.input.advice import advise
+from inpp.parties.input.approval.fit import leaving_misfits
 from inpp.parties.input.continuity import ask_study, marks_in
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.changes import Changes
@@ -43,7 +44,11 @@ def examine(folder: Path, study: Study | None) -> Iterator[Check]:
         )
         matched, safeguards = home.read_matched(study.schema, policy, home.cohorts())
         records = matched.records
-        yield Check("ok", subject, f"The table's {len(records):,} rows fit the study's schema.")
+        misfits = leaving_misfits(records, study.schema, safeguards.never_release)
+        for misfit in misfits:
+            yield Check("warning", subject, str(misfit), "Pass its option to `inpp input serve`.")
+        if not misfits:
+            yield Check("ok", subject, f"The table's {len(records):,} rows fit the study's schema.")
         for note in records.notes:
             yield Check("warning", subject, note, f"Nothing, if that is intended. Or: {fix}")
         for sentence in advise(home, study, (Changes.of(matched), safeguards)):

@@ -123,6 +123,35 @@ def merge(
     _save(merged.schema, out, merged.sentences(), as_json, disagreements=found)
 
 
+@app.command()
+@with_reading
+def check(
+    file: Path,
+    schema_file: Annotated[Path, typer.Option("--schema", help="The study's schema.")],
+    reading: "ReadOptions",
+    person_column: PersonColumn = None,
+    as_json: Json = False,
+) -> None:
+    """See whether a table fits a schema, and how to mend it. Sends nothing.
+
+    It exits with 2 if the table does not fit.
+    """
+    from inpp.storage.errors import plural
+    from inpp.tables import Schema
+    from inpp.tables.reading.checking.files import check_file
+    from inpp.tables.records import misfit_fields
+
+    reading = reading.model_copy(update={"person_column": person_column})
+    checked = check_file(file, Schema.load(schema_file), reading)
+    warn(*checked.notes)
+    lines = [f"{file} fits the schema: {plural(checked.rows, 'row')}."]
+    if misfits := checked.misfits:
+        lines = [f"{file} does not fit the schema: {plural(len(misfits), 'problem')}."]
+        lines += [f"  - {f'{m.column}: ' if m.column else ''}{m.message}" for m in misfits]
+    report(as_json, misfit_fields(misfits) | {"notes": checked.notes}, *lines)
+    raise typer.Exit(2 if misfits else 0)
+
+
 def _save(schema: "Schema", out: Path, notes: list[str], as_json: bool, **more: object) -> None:
     from inpp.storage.errors import plural
 

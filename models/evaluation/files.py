@@ -81,7 +81,7 @@ def answer_file(
 ) -> Answers:
     """Predict the rows that have labels. `notes` counts and names the others."""
     schema, reading = bundle.schema, reading or ReadOptions()
-    table = read_table(path, [*schema.names, schema.label], reading)
+    table = read_table(path, schema, reading)
     # Beside two classes, a third is a misspelling or "unknown", and would pass for a negative.
     table, records = bind_test_rows(table, schema, reading, allow_unknown=len(schema.classes) > 2)
     groups = rows_by_value(table, by, "for --by") if by else {}
@@ -91,7 +91,7 @@ def answer_file(
             "Name a column of sites or subgroups."
         )
     names, codes = tuple(reading.own_spellings(schema.classes)), known_codes(records, schema)
-    notes = records.notes
+    notes = (*records.notes, *map(str, records.misfits))
     if (codes == codes[0]).all():
         notes += (
             f"{table.source}: every row is of the class {names[codes[0]]!r}, so the figures that "

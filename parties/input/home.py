@@ -214,7 +214,7 @@ class OwnerHome:
         for cohort in cohorts:  # before the table is read, in terms that may not fit it
             cohort.check_request(schema)
         source, own = self.source, MatchedTable.schema_for(schema, cohorts)
-        table = read_table(Path(source.path), [*own.names, own.label], source.reading)
+        table = read_table(Path(source.path), own, source.reading)
         records = bind(table, own, source.reading, keep_unlabelled=policy.keeps_unlabelled)
         return self.match(records, own, cohorts, policy), self.safeguards(policy, own, table.names)
 

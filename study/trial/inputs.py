@@ -16,7 +16,7 @@ from inpp.study.trial.people import count_shared, hold_out_together, renumbered,
 from inpp.tables import InputError, NumericColumn, Records, Schema
 from inpp.tables.reading import InferOptions, RawTable, bind, infer_schema, read_table
 from inpp.tables.reading.labels import has_sets, labelled_rows
-from inpp.tables.reading.people import require_k_people
+from inpp.tables.reading.people import require_k_people, with_people_of
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold
 from inpp.tables.writing import name_sets
 
@@ -57,14 +57,14 @@ def prepare(
         raise InputError("Give several files, --owners or --owner-column, but only one of them.")
     if skew is not None and (owner_column or len(files) > 1 or not 0 < skew < np.inf):
         raise InputError("--skew deals one file's rows among --owners. Give it a value above 0.")
-    reading = options.reading
     notes: list[str] = []
-    tables = [read_table(file, [options.label], reading) for file in files]
+    schema = Schema.load(schema_file) if schema_file else None
+    tables = [read_table(file, schema or [options.label], options.reading) for file in files]
+    options = replace(options, reading=(reading := with_people_of(tables, options.reading)))
     if owner_column:
         tables[0].require(owner_column, "for --owner-column")
         options = replace(options, drop=[*options.drop, owner_column])
-    if schema_file:
-        schema = Schema.load(schema_file)
+    if schema:
         listed = Vocabulary(schema.names, headers=True)
         if options.keep or options.category or any(map(listed.matches, options.drop)):
             raise InputError(
@@ -86,7 +86,7 @@ def prepare(
         raise InputError(f"Column {schema.label!r} holds only one class. Give at least two.")
     unseen, sites = None, {}
     if test:
-        table = read_table(test, [*schema.names, schema.label], reading)
+        table = read_table(test, schema, reading)
         table, unseen = bind_test_rows(table, schema, reading, allow_unknown=True)
         if reading.person_column:
             is_new = strangers(table, unseen, everyone, notes)
@@ -96,13 +96,19 @@ def prepare(
             sites = {fold(site): rows for site, rows in found.items()}
     notes += [note for part in (*parts, unseen) if part for note in part.notes]
 
+    checked = {table.source: part.misfits for table, part in zip(tables, parts, strict=True)}
     if len(files) > 1:
         names = names or list(map(_stem, files))
     elif owner_column:
         table = tables[0]
         if not has_sets(table):
             table = labelled_rows(table, schema.label, reading, schema.classes)
-        names, parts = _split_by(table, owner_column, parts[0])
+        sites_rows = _split_by(table, owner_column)
+        names, parts = list(sites_rows), [parts[0][rows] for rows in sites_rows.values()]
+        checked = {
+            name: bind(table.keep(rows), schema, reading, labelled=False).misfits
+            for name, rows in sites_rows.items()
+        }
     else:
         people = everyone.person_numbers()
         first_rows = np.unique(people, return_index=True)[1]
@@ -111,6 +117,8 @@ def prepare(
         )
         dealt = deal(codes[first_rows], count, skew, np.random.default_rng(seed))[people]
         names, parts = [""] * count, [parts[0][dealt == owner] for owner in range(count)]
+    checked |= {"The test table": unseen.misfits} if unseen else {}
+    notes += [f"{source}: {misfit}" for source, found in checked.items() for misfit in found]
     by_name = dict(zip(_party_names(names), parts, strict=True))
     test_rows = {o: sites[name] for o, name in zip(by_name, names, strict=True) if name in sites}
     if shared := count_shared(by_name):
@@ -143,17 +151,17 @@ def write_table(path: Path, records: Records, schema: Schema) -> None:
     boxes, columns = records.boxes, {}
     for column, at in schema.layout():
         if not isinstance(column, NumericColumn):
-            columns[column.name] = pa.array(name_sets(boxes.hi[:, at], column.categories))
+            columns[column.name] = pa.array(name_sets(boxes.hi[:, at], column.spellings))
         elif np.array_equal(boxes.lo[:, at], boxes.hi[:, at]):
             columns[column.name] = pa.array(boxes.lo[:, at.start])
         else:
             columns[f"{column.name}_lo"] = pa.array(boxes.lo[:, at.start])
             columns[f"{column.name}_hi"] = pa.array(boxes.hi[:, at.start])
-    codes = records.labels.codes
-    columns[schema.label] = pa.array(schema.classes).take(pa.array(codes, mask=codes < 0))
+    codes, classes = records.labels.codes, schema.label_column.spellings
+    columns[schema.label] = pa.array(classes).take(pa.array(codes, mask=codes < 0))
     if (codes < 0).any():
         ruled_out = records.labels.ruled_out & (codes < 0)[:, None]
-        columns[SET_COLUMN] = pa.array(name_sets(ruled_out, schema.classes))
+        columns[SET_COLUMN] = pa.array(name_sets(ruled_out, classes))
     if records.ids is not None:
         columns[ID_COLUMN] = pa.array(records.ids)
     if records.people is not None:
@@ -167,11 +175,12 @@ def _stem(file: Path | RawTable) -> str:
     return file.name.removesuffix(".gz").rpartition(".")[0] if isinstance(file, Path) else ""
 
 
-def _split_by(table: RawTable, column: str, records: Records) -> tuple[list[str], list[Records]]:
+def _split_by(table: RawTable, column: str) -> dict[str, np.ndarray]:
+    """For each owner, whether each row is its own."""
     spellings, which = table.distinct(table.require(column, "for --owner-column"))
     names, owner = np.unique([fold(text) for text in spellings], return_inverse=True)
-    count = _check_count(len(names), len(records), "rows")
-    return names.tolist(), [records[owner[which] == number] for number in range(count)]
+    _check_count(len(names), len(table), "rows")
+    return {name: owner[which] == number for number, name in enumerate(names.tolist())}
 
 
 def _check_count(owners: int, size: int, unit: str) -> int:

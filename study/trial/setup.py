@@ -80,6 +80,7 @@ class Setup:
         home, federation = self.homes / name, self.training.federation
         policy = tomlkit.parse(Policy.template())
         policy.update(approval="auto", min_k=self.encoding.k, presets=[str(self.encoding.preset)])
+        policy.update(accept_misfits=self.inputs.schema.names)  # the trial has warned of them
         policy.update(Policy.settings_for(self.labelling.terms))
         policy.update(pseudonyms=self.labelling.labellers > 0)
         policy.update(self.encoding.model_dump(include={"record_epsilon", "delta"}))

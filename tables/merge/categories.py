@@ -87,7 +87,7 @@ def union(lists: Iterable[Sequence[str]], *, headers: bool = False) -> list[str]
 
 def _answers(lists: list[Names]) -> list[dict[str, str]]:
     """For each list, its yes and no in the first spelling of each. Words go before digits."""
-    answers, usual = [each.answers() for each in lists], {}
+    answers, usual = [each.answers() for each in lists], dict[bool, str]()
     for own in sorted(answers, key=lambda own: (any(map(str.isdigit, own)), -len(own))):
         for name, said in own.items():
             usual.setdefault(said, name)

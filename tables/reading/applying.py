@@ -5,19 +5,24 @@ from dataclasses import replace
 
 from inpp.storage.errors import InputError, quoted
 from inpp.tables.reading.cells.recoding import Recoding, as_gaps
+from inpp.tables.reading.dictionary.headers import by_description
 from inpp.tables.reading.options import EVERY_COLUMN, ReadOptions
 from inpp.tables.reading.table import RawTable
+from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary, spellings_of
 from inpp.tables.units import unit_in
 
 
-def apply_options(table: RawTable, options: ReadOptions, expected: Sequence[str]) -> RawTable:
+def apply_options(
+    table: RawTable, options: ReadOptions, expected: Sequence[str], schema: Schema | None = None
+) -> RawTable:
     """The table under the schema's names. A file may lack an `expected` column that they name."""
     names = list(table.names)
     for own, agreed in options.column_map.items():
         for old, new in zip(spellings_of(own), spellings_of(agreed), strict=True):
             if (position := table.find(old)) is not None:
                 names[position] = new
+    names, meant = by_description(replace(table, names=names), schema) if schema else (names, {})
     units = {at: unit for at, name in enumerate(table.names) if (unit := unit_in(name))}
     renamed = replace(table, names=names, units=units | dict(table.units))
 
@@ -42,5 +47,8 @@ def apply_options(table: RawTable, options: ReadOptions, expected: Sequence[str]
         for position in positions(name, "--map-value"):
             values[position] = pairs | values[position] | pairs  # first, and so found first
     scales = {at: by for name, by in options.scale.items() for at in positions(name, "--scale")}
-    recodings = {at: Recoding(values[at], scales.get(at)) for at in range(len(names))}
+    recodings = {
+        at: Recoding(values[at] | meant.get(at, {}) | values[at], scales.get(at))
+        for at in range(len(names))
+    }
     return replace(renamed, recodings=recodings, decimal=options.decimal or table.decimal)

@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from inpp.storage.errors import Problems, name_rows, plural, quoted
+from inpp.tables.reading.checking.columns import ColumnCheck
 from inpp.tables.reading.files import read_table
 from inpp.tables.reading.formats.header import NUMBER
 from inpp.tables.reading.identifiers import find_identifiers, warn_of_people
 from inpp.tables.reading.labels import has_sets, labelled_rows, read_labels
 from inpp.tables.reading.measures import read_numeric
 from inpp.tables.reading.options import ReadOptions
-from inpp.tables.reading.people import read_people
+from inpp.tables.reading.people import read_people, with_people_of
 from inpp.tables.reading.table import RawTable
 from inpp.tables.records import Records
 from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
@@ -44,7 +45,7 @@ def read_records(
     allow_absent: bool = True,
 ) -> Records:
     """Read a file in the schema's terms. See `bind`."""
-    table = read_table(path, [*schema.names, schema.label], options)
+    table = read_table(path, schema, options)
     return bind(table, schema, options, labelled=labelled, allow_absent=allow_absent)
 
 
@@ -58,15 +59,17 @@ def bind(
     allow_absent: bool = True,
     to_release: bool = True,
     on_finding: OnFinding = lambda *_: None,
+    check: ColumnCheck | None = None,
 ) -> Records:
     """Parse every cell, and raise one error that lists all problems.
 
     Without `labelled`, labels are not read at all. Rows that have none are left out, unless
     `keep_unlabelled` is set or the table has a column `not_label`.
     With `allow_absent`, a column that the file lacks is a gap in every row. Labelled rows that are
-    `to_release` get a warning if several of them seem to be one person's.
+    `to_release` get a warning if several of them seem to be one person's. What `check` finds of
+    each column becomes the records' `misfits`.
     """
-    options = options or ReadOptions()
+    options, check = with_people_of([table], options or ReadOptions()), check or ColumnCheck(schema)
     problems = Problems(table.source)
     if table.row_by_row:
         _refuse_skipped_records(table, schema, options, problems)
@@ -86,9 +89,10 @@ def bind(
     lo, hi = (np.repeat(end, len(table), axis=0) for end in (domain.lo, domain.hi))
     absent = []
     for column, at in schema.layout():
-        boxes = _read_column(table, column, problems, notes, on_finding)
+        boxes = _read_column(table, column, problems, notes, on_finding, check)
         if boxes is None:
             absent.append(column.name)
+            check.absent(column.name, table.names)
             on_finding(Finding.BLANK, column.name, np.ones(len(table), bool))
         else:
             lo[:, at], hi[:, at] = boxes.lo, boxes.hi
@@ -107,7 +111,7 @@ def bind(
     if labelled and to_release and not person:
         notes += warn_of_people(table, find_identifiers(table, schema.label, options), schema.names)
     boxes = Boxes.exact(lo) if np.array_equal(lo, hi) else Boxes(lo, hi)
-    return Records(boxes, labels, ids, tuple(notes), people)
+    return Records(boxes, labels, ids, tuple(notes), people, tuple(check.misfits))
 
 
 def _refuse_skipped_records(
@@ -128,18 +132,29 @@ def _refuse_skipped_records(
 
 
 def _read_column(
-    table: RawTable, column: Column, problems: Problems, notes: list[str], tell: OnFinding
+    table: RawTable,
+    column: Column,
+    problems: Problems,
+    notes: list[str],
+    tell: OnFinding,
+    check: ColumnCheck,
 ) -> Boxes | None:
     if isinstance(column, NumericColumn):
-        return _read_numeric(table, column, problems, notes, tell)
-    return _read_categories(table, column, notes, tell)
+        return _read_numeric(table, column, problems, notes, tell, check)
+    return _read_categories(table, column, notes, tell, check)
 
 
 def _read_numeric(
-    table: RawTable, column: NumericColumn, problems: Problems, notes: list[str], tell: OnFinding
+    table: RawTable,
+    column: NumericColumn,
+    problems: Problems,
+    notes: list[str],
+    tell: OnFinding,
+    check: ColumnCheck,
 ) -> Boxes | None:
     if (ranges := read_numeric(table, column, problems, notes)) is None:
         return None
+    check.numbers(column, ranges.lo, ranges.hi)
     low, high = column.starts[0], column.ends[-1]
     ends = np.stack([ranges.lo, ranges.hi])
     is_beyond = (np.isfinite(ends) & ((ends < low) | (ends > high))).any(axis=0)
@@ -157,7 +172,7 @@ def _read_numeric(
 
 
 def _read_categories(
-    table: RawTable, column: CategoryColumn, notes: list[str], tell: OnFinding
+    table: RawTable, column: CategoryColumn, notes: list[str], tell: OnFinding, check: ColumnCheck
 ) -> Boxes | None:
     if (position := table.find(column.name)) is None:
         return None
@@ -173,6 +188,7 @@ def _read_categories(
         elif all(parts := [categories.matches(part) for part in text.split("|")]):
             possible[row, np.concatenate(parts)] = True
 
+    check.categories(column, spellings, which, possible, is_blank)
     unlisted = possible.sum(axis=1) == 0
     tell(Finding.BLANK, column.name, is_blank[which])
     tell(Finding.UNKNOWN, column.name, unlisted[which])

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from inpp.storage.errors import InputError
 from inpp.tables.reading.applying import apply_options
+from inpp.tables.reading.dictionary.events import join_events
+from inpp.tables.reading.dictionary.headers import descriptions
 from inpp.tables.reading.formats.arrow import read_parquet
 from inpp.tables.reading.formats.header import Wanted
 from inpp.tables.reading.formats.layout import tabulate
@@ -13,6 +15,7 @@ from inpp.tables.reading.formats.text import TextFile
 from inpp.tables.reading.formats.workbook import read_workbook
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
+from inpp.tables.schema import Schema
 from inpp.tables.spelling import SET_COLUMN, spellings_of
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -20,7 +23,7 @@ _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 def read_table(
     path: Path | RawTable,
-    expected: Sequence[str],
+    expected: Sequence[str] | Schema,
     options: ReadOptions | None = None,
     *,
     keep_lone_ids: bool = False,
@@ -28,12 +31,16 @@ def read_table(
 ) -> RawTable:
     """A file's cells as text. `expected` are some column names by which to know the header.
 
+    Given a schema instead, a column may also be headed by its description.
     With `keep_lone_ids`, a line that holds only an id is a record, and empty lines are counted.
     With `row_by_row`, no row has a say in how another is read, here or in `bind`: what only other
     rows could settle is an error that names the option which does.
     """
     options = options or ReadOptions()
+    schema = expected if isinstance(expected, Schema) else None
+    expected = [*expected.names, expected.label] if isinstance(expected, Schema) else expected
     headers = [s for name in (*expected, *options.column_map) for s in spellings_of(name)]
+    headers += filter(None, descriptions(schema).values()) if schema else ()
     wanted = Wanted(
         [*headers, SET_COLUMN], options.columns, options.skip_rows, row_by_row, keep_lone_ids
     )
@@ -42,7 +49,8 @@ def read_table(
         raise InputError(
             f"{table.source} has a header but no rows. Export it again with its records."
         )
-    return apply_options(replace(table, row_by_row=row_by_row), options, expected)
+    table = apply_options(replace(table, row_by_row=row_by_row), options, expected, schema)
+    return join_events(table, schema, options.id_column, keep_all=keep_lone_ids)
 
 
 def check_readable(path: Path) -> bytes:

@@ -31,7 +31,8 @@ def read_numeric(
         problems.add(
             f"column {column.name!r} is in {ranges.unit}, and the schema's unit is {wanted}. "
             f"Convert it with {advise_conversion(column.name, ranges.unit, wanted)}; "
-            "the factor is 1 if they are the same."
+            "the factor is 1 if they are the same.",
+            column.name,
         )
     return ranges
 

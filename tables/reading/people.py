@@ -1,11 +1,13 @@
 """Reading the column that says whose each row is."""
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
 
 from inpp.storage.errors import InputError, Problems, name_rows, plural
+from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import fold, is_gap
 
@@ -61,6 +63,12 @@ def read_people(
             f"({name_rows(table.rows[is_varied[which]])})."
         )
     return ids[which]
+
+
+def with_people_of(tables: Sequence[RawTable], options: ReadOptions) -> ReadOptions:
+    """With the person column that the tables bring themselves, unless the user names one."""
+    own = next((table.person_column for table in tables if table.person_column), None)
+    return options.model_copy(update={"person_column": options.person_column or own})
 
 
 def require_k_people(people: int, k: int, column: str) -> None:

@@ -51,7 +51,7 @@ def read_queries(
     path: Path | RawTable, schema: Schema, options: ReadOptions, *, allow_absent: bool = False
 ) -> Queries:
     """Labels are not read. A record that has only its id is kept, and each other line counted."""
-    table = read_table(path, [*schema.names, schema.label], options, keep_lone_ids=True)
+    table = read_table(path, schema, options, keep_lone_ids=True)
     found: dict[Finding, dict[str, np.ndarray]] = defaultdict(dict)
 
     def remember(finding: Finding, column: str, rows: np.ndarray) -> None:
@@ -60,7 +60,7 @@ def read_queries(
     records = bind(
         table, schema, options, labelled=False, allow_absent=allow_absent, on_finding=remember
     )
-    notes = records.notes
+    notes = (*records.notes, *map(str, records.misfits))
     if len(blank := table.rows[_wholly_blank(found)]):
         notes += (
             f"{table.source}: every value is blank in {plural(len(blank), 'row')} "

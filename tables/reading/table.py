@@ -42,6 +42,7 @@ class RawTable:
     typed: frozenset[int] = frozenset()
     notes: tuple[str, ...] = ()
     row_by_row: bool = False
+    person_column: str | None = None  # if the file itself says whose each row is
     recodings: Mapping[int, Recoding] = field(default_factory=dict)
     value_labels: Mapping[int, Mapping[str, str]] = field(default_factory=dict, repr=False)
     units: Mapping[int, str] = field(default_factory=dict)

@@ -49,6 +49,7 @@ def approve(
     from inpp.reports.risk.page import risk_page
     from inpp.study.destinations import check_outputs, kinds
     from inpp.tables import InputError
+    from inpp.tables.records import misfit_fields
 
     owner = OwnerHome(home)
     if owner.policy.is_federated_only:
@@ -87,6 +88,8 @@ def approve(
     fields = write_review(out, assessment, page, draft.release, study.schema)
     recipient = f"The study {study.name!r} at {owner.membership.address} asks for {study.encoding}."
     warn(*notes, recipient, *describe_review(out, assessment, proposal.policy.ceilings))
+    warn(*map(str, proposal.misfits))
+    fields |= misfit_fields(proposal.misfits)
 
     approved = yes or bool(digest or confirm(f"Send release {proposal.digest[:12]}?"))
     if approved:

@@ -5,6 +5,7 @@ from pathlib import Path
 from inpp.cli.entries import set_page_aside
 from inpp.cli.output import confirm, report, warn
 from inpp.parties.input.advice import advise
+from inpp.parties.input.approval.fit import leaving_misfits
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.private import proposals, tallying
 from inpp.parties.input.private.assessment import assess
@@ -17,6 +18,7 @@ from inpp.reports.privacy.request import (
 )
 from inpp.storage.files import write_atomically
 from inpp.tables import InputError
+from inpp.tables.records import misfit_fields
 
 
 def approve_tallies(
@@ -52,6 +54,8 @@ def approve_tallies(
     fields = request_fields(found) | {"report": str(out / "report.html")}
     recipient = f"The study {study.name!r} at {owner.membership.address} asks for {study.encoding}."
     warn(*notes, recipient, *describe_request(out, found))
+    warn(*map(str, misfits := leaving_misfits(population.records, study.schema, population.hidden)))
+    fields |= misfit_fields(misfits)
 
     short = proposal.digest[:12]
     approved = yes or bool(digest or confirm(f"Draw the noise for request {short}, and send it?"))

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
+from inpp.parties.input.approval.fit import leaving_misfits
 from inpp.parties.input.approval.pending import PendingDraft, PendingReports
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.drafting import Draft, draft_release
@@ -16,6 +17,7 @@ from inpp.privacy.randomness import Randomness
 from inpp.protocol.messages import Study
 from inpp.storage.values import canonical_json
 from inpp.tables import InputError
+from inpp.tables.records import Misfit
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,11 @@ class Proposal:
     safeguards: Safeguards
     changes: Changes
     left_out: frozenset[int]
+
+    @property
+    def misfits(self) -> list[Misfit]:
+        hidden = self.safeguards.never_release
+        return leaving_misfits(self.matched.records, self.study.schema, hidden)
 
 
 def propose(

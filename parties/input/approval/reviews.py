@@ -1,6 +1,7 @@
 """One release gets one report: it is measured once, kept while it waits, and then in the ledger."""
 
 from inpp.parties.input.approval.assessment import Assessment, Assessor, Recipient
+from inpp.parties.input.approval.fit import fit_objections
 from inpp.parties.input.approval.pending import PendingReports
 from inpp.parties.input.approval.proposals import Proposal, is_approved
 from inpp.parties.input.home import OwnerHome
@@ -51,9 +52,13 @@ def keep(home: OwnerHome, review: Review) -> None:
 
 def review_objections(home: OwnerHome, proposal: Proposal) -> list[str]:
     """Why a release may not be approved automatically. Without ceilings, nothing is measured."""
-    if not proposal.policy.ceilings or is_approved(home, proposal):
-        return []
-    return describe_excess(review_of(home, proposal).assessment.risk, proposal.policy.ceilings)
+    policy = proposal.policy
+    objections = (
+        fit_objections(proposal.misfits, policy, home.folder) if proposal.draft.cohort else []
+    )
+    if policy.ceilings and not is_approved(home, proposal):
+        objections += describe_excess(review_of(home, proposal).assessment.risk, policy.ceilings)
+    return objections
 
 
 def recorded_review(ledger: Ledger, digest: str, before: int | None = None) -> Review | None:

@@ -134,8 +134,7 @@ def read_population(home: OwnerHome, schema: Schema, *, anew: bool = False) -> P
     """Each row is read without regard to any other. With `anew`, changed ids end the batches."""
     home.check_ledger()
     source, policy = home.source, home.policy
-    expected = [*schema.names, schema.label]
-    table = read_table(Path(source.path), expected, source.reading, row_by_row=True)
+    table = read_table(Path(source.path), schema, source.reading, row_by_row=True)
     records = bind(table, schema, source.reading, keep_unlabelled=policy.keeps_unlabelled)
     safeguards = home.safeguards(policy, schema, table.names)
     keys = PeopleKeys.of(records, schema, home.ledger.derive("counted people"))

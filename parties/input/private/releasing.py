@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from inpp.parties.input.approval.fit import fit_objections, leaving_misfits
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
 from inpp.parties.input.private import proposals, tallying
@@ -60,6 +61,9 @@ class TallySender:
         objections = ["The policy sets no `record_epsilon` to bound the cost."] * (not found.cap)
         if found.best_auc > policy.ceilings.get("membership", 1):
             objections.append("An attacker could do better than the policy's `max_membership`.")
+        population = self.proposal.population
+        misfits = leaving_misfits(population.records, study.schema, population.hidden)
+        objections += fit_objections(misfits if counted else (), policy, self.home.folder)
         if objections:
             self.say(logging.WARNING, " ".join([*objections, "It waits for the steward."]))
         return not objections

@@ -44,8 +44,8 @@ def likely_missing(values: np.ndarray, ends: tuple[float, float] | None = None) 
             is_code |= is_spike
         else:
             is_far = gap >= max(0.75 * width, 3) and is_common
-            is_code = is_far or (gap >= 3 * width + 3 and counts[at] >= _FEWEST_ROWS)
-            is_code |= is_spike and not is_low
+            is_remote = gap >= 3 * width + 3 and counts[at] >= max(_FEWEST_ROWS, len(values) / 100)
+            is_code = is_far or is_remote or (is_spike and not is_low)
         found += [float(distinct[at])] * bool(is_code)
     others = values[~np.isin(values, found)]
     return sorted(found + [0.0] * _is_zero_a_code(others, is_expected=low <= 0))

@@ -13,7 +13,7 @@ from inpp.tables.reading.dictionary.grids import declared_grid
 from inpp.tables.reading.dictionary.rows import Rows
 from inpp.tables.reading.files import read_table
 from inpp.tables.reading.flags import parse_pairs
-from inpp.tables.reading.options import ReadOptions
+from inpp.tables.reading.options import EVERY_COLUMN, ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
 from inpp.tables.spelling import Vocabulary, fold
@@ -72,6 +72,11 @@ def import_schema(
 
 
 def _read(path: Path, reading: ReadOptions, problems: Problems) -> tuple[list[Entry], list[str]]:
+    if reading.scale or reading.value_map or reading.class_map:
+        raise InputError(
+            "--scale, --map-value and --map-class are for an owner's table. Leave them out here."
+        )
+    reading = reading.model_copy(update={"missing": {}})
     known = (sheet.HEADERS, redcap.HEADERS)
     table = read_table(path, [h for kind in known for each in kind.values() for h in each], reading)
     if all(Rows.has(table, redcap.HEADERS[key]) for key in ("name", "form", "type")):
@@ -95,13 +100,13 @@ def _amend(entries: list[Entry], options: ImportOptions, problems: Problems) -> 
     groups = Vocabulary((group for entry in entries for group in entry.groups), headers=True)
     ranges, missing = (
         parse_pairs(list(options.ranges), "--range"),
-        getattr(options.reading, "missing", {}),
+        options.reading.missing,
     )
     for flag, given in (
         ("label", [options.label]),
         ("range", ranges),
         ("keep", options.keep),
-        ("missing", filter(None, missing)),
+        ("missing", [name for name in missing if name != EVERY_COLUMN]),
         ("drop", [name for name in options.drop if not groups.matches(name)]),
     ):
         for name in (name for name in given if not names.matches(name)):
@@ -118,7 +123,7 @@ def _amend(entries: list[Entry], options: ImportOptions, problems: Problems) -> 
             entry = _with_range(entries[at], text)
             entries[at] = entry if is_identifier else replace(entry, unfit="")
     for name, codes in missing.items():
-        for at in names.matches(name) if name else range(len(entries)):
+        for at in range(len(entries)) if name == EVERY_COLUMN else names.matches(name):
             entries[at] = replace(entries[at], missing=(*entries[at].missing, *codes))
     return list(map(_without_missing, entries))
 

@@ -1,18 +1,20 @@
 """Drafting a whole schema: whose the rows are, the classes, and which columns are features."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from inpp.storage.errors import InputError, Problems
 from inpp.tables import limits
+from inpp.tables.reading.dictionary.events import bookkeeping
 from inpp.tables.reading.identifiers import find_identifiers, warn_of_people
 from inpp.tables.reading.inference.classes import infer_classes
 from inpp.tables.reading.inference.columns import ColumnDrafter
 from inpp.tables.reading.inference.non_features import LeftOut
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.labels import has_sets, labelled_rows
-from inpp.tables.reading.people import read_people, require_k_people
+from inpp.tables.reading.people import read_people, require_k_people, with_people_of
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold_header, interval_name
@@ -25,6 +27,7 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
             f"A column {SET_COLUMN!r} is read by itself. Give --label the name of what is to be "
             "predicted, such as diagnosis; the table need not have that column."
         )
+    options = replace(options, reading=with_people_of(tables, options.reading))
     tables = [
         t if has_sets(t) else labelled_rows(t, options.label, options.reading) for t in tables
     ]
@@ -95,6 +98,7 @@ def _feature_names(
         earlier = Vocabulary(names, headers=True)
         taken = {table.find(name) for name in unwanted}
         taken.update(*(table.find_ends(name) or () for name in unwanted))
+        taken.update(at for at in bookkeeping(table) if table.names[at] not in options.keep)
         merged = {}
         for name in dict.fromkeys(filter(None, map(interval_name, table.names))):
             if table.find(name) is None and (ends := table.find_ends(name)) and not taken & {*ends}:

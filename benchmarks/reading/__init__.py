@@ -1,0 +1,1 @@
+"""Reading tables, and checking them against a schema."""

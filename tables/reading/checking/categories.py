@@ -1,0 +1,78 @@
+"""Whether a site's categories are those that a schema lists."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from inpp.storage.errors import quoted
+from inpp.tables.reading.checking.wording import option, share
+from inpp.tables.schema import CategoryColumn
+from inpp.tables.spelling import fold, likely_meant, natural_order
+
+_FEWEST_ROWS = 5  # a rarer spelling is a slip, and may be one person's own
+_FEW_CATEGORIES = 6
+_MOST_NAMED = 12
+_FOR_MISSING = re.compile(
+    r"unk|unknown|missing|refused|declined|n/?[dkr]|not (known|recorded|done|stated)|-\d+|9{2,}|-+"
+)
+
+
+def check_categories(
+    column: CategoryColumn,
+    known: Mapping[str, int],
+    unknown: Mapping[str, int],
+    unused: Sequence[str],
+    *,
+    declared: bool,
+) -> Iterator[str]:
+    """`known` and `unknown` count the rows of each spelling. No row has an `unused` category.
+
+    An inferred schema names no rare category, so some unknown ones are to be expected.
+    """
+    filled, strange = sum(known.values()) + sum(unknown.values()), sum(unknown.values())
+    least = min(_FEWEST_ROWS, filled / 2)
+    unused = [name for name in unused if name != column.other]
+    common = natural_order(text for text, rows in unknown.items() if rows >= _FEWEST_ROWS)
+    guesses = {text: likely_meant(text, unused) for text in common[:100]}
+    # As many spellings as categories, of which one is unknown and one is not found: 1, 2 for 0, 1.
+    is_swap = len(known) + len(unknown) <= column.cells <= _FEW_CATEGORIES and not column.other
+    is_recoded = any(guesses.values()) or bool(unused and is_swap and strange >= min(3, least))
+    if column.other:
+        is_many = (
+            sum(rows for rows in unknown.values() if rows >= max(5, filled / 50)) >= filled / 10
+        )
+        is_many |= strange > 0.6 * filled
+    else:
+        is_many = strange >= max(least, filled * (0.01 if declared else 0.05))
+    if not strange or not (is_many or is_recoded):
+        return
+
+    named = common if len(common) <= _MOST_NAMED else []
+    fixes = [_fix(column.name, text, guesses[text]) for text in named]
+    fixes = fixes or [option("map-value", f"{column.name}:YOURS=THEIRS")]
+    fate = repr(column.other) if column.other else "gaps"
+    said = [
+        f"{share(strange / filled)} of its cells hold {quoted(named, _MOST_NAMED) or 'values'}, "
+        f"which the schema does not list, and are read as {fate}.",
+        f"It lists {_listing(column)}.",
+    ]
+    if is_recoded or not known:
+        said.append("That is likely another coding of the same thing.")
+    if unused and any(fold(text).isdigit() for text in known):
+        said.append("The numbers that do match may mean something else here, so map them too.")
+    said.append(f"Say what each means with {' '.join(fixes)}, or ask the operator to list it.")
+    yield " ".join(said)
+
+
+def _fix(column: str, text: str, guess: str | None) -> str:
+    if not guess and _FOR_MISSING.fullmatch(fold(text)):
+        return option("missing", f"{column}={text}")
+    return option("map-value", f"{column}:{text}={guess or 'THEIRS'}")
+
+
+def _listing(column: CategoryColumn) -> str:
+    codes = {name: code for code, name in reversed(column.codes.items()) if code.isdigit()}
+    shown = [
+        repr(name) + (f" ({codes[name]})" if name in codes else "") for name in column.categories
+    ]
+    more = len(shown) - _MOST_NAMED
+    return ", ".join(shown[:_MOST_NAMED]) + f" and {more} more" * (more > 0)

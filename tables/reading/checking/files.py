@@ -1,0 +1,46 @@
+"""Checking a file against a schema, with what stops it from being read among the findings."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from inpp.storage.errors import InputError, ManyProblems
+from inpp.tables.reading.binding import bind
+from inpp.tables.reading.checking.columns import ColumnCheck
+from inpp.tables.reading.checking.wording import renaming
+from inpp.tables.reading.files import check_readable, read_table
+from inpp.tables.reading.labels import has_sets
+from inpp.tables.reading.options import ReadOptions
+from inpp.tables.records import Misfit
+from inpp.tables.schema import Schema
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The file fits if there are no `misfits`. `rows` are those that a release would draw on."""
+
+    misfits: list[Misfit]
+    rows: int = 0
+    notes: tuple[str, ...] = ()
+
+
+def check_file(path: Path, schema: Schema, options: ReadOptions | None = None) -> Checked:
+    check_readable(path)
+    check = ColumnCheck(schema)
+    try:
+        table = read_table(path, schema, options)
+        if table.find(schema.label) is None and not has_sets(table):
+            way = renaming(schema.label, table.names)
+            lack = Misfit(
+                schema.label, f"The table lacks the label. If it has another name, pass {way}."
+            )
+            check.misfits.append(lack)
+        records = bind(table, schema, options, labelled=not check.misfits, check=check)
+    except ManyProblems as error:
+        unread = [
+            Misfit(column, problem[:1].upper() + problem[1:]) for column, problem in error.found
+        ]
+        named = {misfit.column for misfit in unread}
+        return Checked(unread + [each for each in check.misfits if each.column not in named])
+    except InputError as error:
+        return Checked([*check.misfits, Misfit(None, str(error))])
+    return Checked(check.misfits, len(records), records.notes)

@@ -1,0 +1,12 @@
+"""Following a message as a user would: by pasting the options that it spells out."""
+
+import re
+import shlex
+
+_OPTION = re.compile(r"(--(?:scale|missing|map-value|map-column)) ('[^']*'|\S*[^\s.,;])")
+
+
+def options_in(message):
+    found = [[flag, *shlex.split(value)] for flag, value in _OPTION.findall(message)]
+    complete = [pair for pair in found if not re.search("YOURS|THEIRS|FACTOR|CODE", pair[1])]
+    return [word for pair in complete for word in pair]
