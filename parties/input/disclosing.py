@@ -1,10 +1,12 @@
 """What an owner hands to others than the computation party's store: its own node, and labellers."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from inpp.parties.input.approval.fit import fit_objections, leaving_misfits
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.drafting import draft_release
 from inpp.privacy.ledger.changes import Changes
@@ -13,6 +15,8 @@ from inpp.privacy.policy import Policy, Refusal
 from inpp.privacy.randomness import Randomness
 from inpp.protocol.messages import Study
 from inpp.tables import Encoding, InputError, Records
+
+log = logging.getLogger(__name__)
 
 
 def rows_for_federation(home: OwnerHome, study: Study, seed: int | None = None) -> Records:
@@ -30,6 +34,9 @@ def rows_for_federation(home: OwnerHome, study: Study, seed: int | None = None) 
         if objection := policy.terms.objection(len(schema.classes)):
             raise Refusal(f"The owner's policy hides `labels`, and {objection}.")
         matched, safeguards = home.read_matched(schema, policy, cohorts)
+        misfits = leaving_misfits(matched.records, schema, safeguards.never_release)
+        for warning in fit_objections(misfits, policy, home.folder):
+            log.warning("%s", warning)
         draft = draft_release(
             matched,
             schema,

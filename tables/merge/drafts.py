@@ -75,7 +75,10 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
         "class_codes": classes.codes,
         "columns": columns,
     }
-    return Merged(Schema.parse(fields, "The merged schema"), notes, disagreements)
+    schema = Schema.parse(fields, "The merged schema")
+    if schema.later_fields() and not any(draft.later_fields() for draft in drafts.values()):
+        notes.append("The schema has codes, so parties that run the first release must upgrade.")
+    return Merged(schema, notes, disagreements)
 
 
 def _versions(drafts: Mapping[str, Schema]) -> dict[str, dict[str, Column]]:

@@ -1,9 +1,9 @@
 """Whether a site's categories are those that a schema lists."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from inpp.storage.errors import quoted
+from inpp.tables.reading.checking.missing import means_missing
 from inpp.tables.reading.checking.wording import option, share
 from inpp.tables.schema import CategoryColumn
 from inpp.tables.spelling import fold, likely_meant, natural_order
@@ -11,9 +11,6 @@ from inpp.tables.spelling import fold, likely_meant, natural_order
 _FEWEST_ROWS = 5  # a rarer spelling is a slip, and may be one person's own
 _FEW_CATEGORIES = 6
 _MOST_NAMED = 12
-_FOR_MISSING = re.compile(
-    r"unk|unknown|missing|refused|declined|n/?[dkr]|not (known|recorded|done|stated)|-\d+|9{2,}|-+"
-)
 
 
 def check_categories(
@@ -64,7 +61,7 @@ def check_categories(
 
 
 def _fix(column: str, text: str, guess: str | None) -> str:
-    if not guess and _FOR_MISSING.fullmatch(fold(text)):
+    if not guess and means_missing(text):
         return option("missing", f"{column}={text}")
     return option("map-value", f"{column}:{text}={guess or 'THEIRS'}")
 

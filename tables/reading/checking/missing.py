@@ -4,9 +4,20 @@ import re
 
 import numpy as np
 
+from inpp.tables.spelling import fold
+
 _CODE = re.compile(r"-[1-9]|[89]|-?(9+[6-9]|99+0|77+|88+)(\.9+)?|-?9+\.9+|-10{2,}")
+_WORDS = re.compile(
+    r"unk|unknown|missing|refused|declined|don't know|n/?[dkr]|-\d+|9{2,}|-+"
+    r"|not (known|recorded|done|stated|measured|applicable|available)"
+)
 _MANY_VALUES = 12  # with fewer, a column is a scale, on which no value stands out by its count
 _FEWEST_ROWS = 3
+
+
+def means_missing(text: str) -> bool:
+    """Whether a cell or a code's label says so, as `UNK` does."""
+    return bool(_WORDS.fullmatch(fold(text)))
 
 
 def likely_missing(values: np.ndarray, ends: tuple[float, float] | None = None) -> list[float]:
@@ -28,27 +39,35 @@ def likely_missing(values: np.ndarray, ends: tuple[float, float] | None = None) 
     if start == stop:
         return list(distinct[is_outside].tolist())
 
-    rest, found = np.repeat(distinct[start:stop], counts[start:stop]), []
-    width = float(np.ptp(np.quantile(rest, [0.01, 0.99])))
-    is_fine = stop - start >= _MANY_VALUES
-    for at in (*range(start), *range(stop, len(distinct))):
-        is_low = at < start
-        gap = rest[0] - distinct[at] if is_low else distinct[at] - rest[-1]
-        nearest = counts[start:stop][:3] if is_low else counts[start:stop][-3:]
-        is_common = counts[at] >= max(5, len(values) / 50)
-        is_spike = is_fine and counts[at] >= max(len(values) / 20, 5 * nearest.max())
-        if is_low and rest[0] >= 0 and (is_outside[at] or is_fine or gap >= 3):
-            is_code = counts[at] >= _FEWEST_ROWS or distinct[at] <= -7
-        elif is_outside[at]:
-            is_code = gap >= 3 * width + 3 or (gap >= 0.75 * width and counts[at] >= _FEWEST_ROWS)
-            is_code |= is_spike
+    is_true, found = np.zeros(len(distinct), bool), []
+    is_true[start:stop] = True
+    for at in (*reversed(range(start)), *range(stop, len(distinct))):  # outward from the rest
+        rest = np.repeat(distinct[is_true], counts[is_true])
+        if _stands_apart(distinct[at], counts[at], rest, len(values), is_outside=is_outside[at]):
+            found.append(float(distinct[at]))
         else:
-            is_far = gap >= max(0.75 * width, 3) and is_common
-            is_remote = gap >= 3 * width + 3 and counts[at] >= max(_FEWEST_ROWS, len(values) / 100)
-            is_code = is_far or is_remote or (is_spike and not is_low)
-        found += [float(distinct[at])] * bool(is_code)
+            is_true[at] = True
     others = values[~np.isin(values, found)]
     return sorted(found + [0.0] * _is_zero_a_code(others, is_expected=low <= 0))
+
+
+def _stands_apart(
+    code: float, rows: int, rest: np.ndarray, total: int, *, is_outside: bool
+) -> bool:
+    """`rest` is sorted. A code that `is_outside` what a schema expects needs fewer `rows`."""
+    is_low, counts = code < rest[0], np.unique(rest, return_counts=True)[1]
+    gap = rest[0] - code if is_low else code - rest[-1]
+    width = float(np.ptp(np.quantile(rest, [0.01, 0.99])))
+    is_fine, is_common = len(counts) >= _MANY_VALUES, rows >= max(5, total / 50)
+    if is_low and rest[0] >= 0:  # nothing else is negative
+        is_clear = is_outside or gap >= 3
+        return bool((is_clear and (rows >= _FEWEST_ROWS or code <= -7)) or (is_fine and is_common))
+    is_spike = is_fine and not is_low and rows >= max(total / 20, 5 * counts[-3:].max())
+    is_far, is_remote = gap >= max(0.75 * width, 3), gap >= 3 * width + 3
+    if is_outside:
+        return bool(is_spike or is_remote or (is_far and rows >= _FEWEST_ROWS))
+    is_frequent = rows >= max(_FEWEST_ROWS, total / 100)  # a rarer one may be a true ceiling
+    return bool(is_spike or (is_far and is_common) or (is_remote and is_frequent))
 
 
 def _is_written_so(value: float) -> bool:

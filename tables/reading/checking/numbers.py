@@ -94,7 +94,7 @@ def _other_codes(column: NumericColumn, values: np.ndarray) -> str | None:
     is_outside = (values < low) | (values > high)
     shift = low - own[0] if own[0] < low else high - own[-1]
     is_shifted = own[-1] - own[0] == high - low
-    if is_outside.sum() < max(3, 0 if is_shifted else len(values) / 20):
+    if is_outside.sum() < max(3, 0 if is_shifted and len(own) <= 5 else len(values) / 5):
         return None
     pairs = [f"{code:g}={code + shift:g}" for code in own] if is_shifted else ["YOURS=THEIRS"]
     options = " ".join(f"{option('map-value', f'{column.name}:{pair}')}" for pair in pairs)

@@ -7,6 +7,8 @@ from typing import Literal
 
 from inpp.storage.errors import InputError
 
+Ends = tuple[float | None, float | None]
+
 YES_OR_NO = {"0": "No", "1": "Yes"}
 
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[-+]?\d+)?"
@@ -42,7 +44,7 @@ def plain_text(text: str) -> str:
     return " ".join(html.unescape(_TAG.sub(" ", text)).split())
 
 
-def parse_range(text: str) -> tuple[float | None, float | None] | None:
+def parse_range(text: str) -> Ends | None:
     """Its ends, of which either may be left out, or None if it is no range.
 
     >>> parse_range("-5:5"), parse_range("0,5 to 12"), parse_range("18-"), parse_range("wide")

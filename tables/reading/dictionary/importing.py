@@ -79,10 +79,11 @@ def _read(path: Path, reading: ReadOptions, problems: Problems) -> tuple[list[En
     reading = reading.model_copy(update={"missing": {}})
     known = (sheet.HEADERS, redcap.HEADERS)
     table = read_table(path, [h for kind in known for each in kind.values() for h in each], reading)
-    if all(Rows.has(table, redcap.HEADERS[key]) for key in ("name", "form", "type")):
+    has = {key for key, spellings in redcap.HEADERS.items() if Rows.has(table, spellings)}
+    if {"name", "type"} <= has and has & {"form", "choices"}:
         entries = redcap.read_redcap(Rows(table, redcap.HEADERS), problems)
     elif Rows.has(table, sheet.HEADERS["name"]) and any(
-        Rows.has(table, sheet.HEADERS[key]) for key in ("type", "choices")
+        Rows.has(table, sheet.HEADERS[key]) for key in ("type", "choices", "meaning")
     ):
         entries = sheet.read_sheet_entries(Rows(table, sheet.HEADERS), problems)
     else:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 
 from inpp.storage.errors import Problems
+from inpp.tables.reading.dictionary.entries import Ends
 from inpp.tables.reading.table import RawTable
 
 
@@ -21,14 +23,14 @@ class Rows:
 
     def __iter__(self) -> Iterator[dict[str, str]]:
         columns = [
-            [""] * len(self._table) if at is None else self._table.columns[at].to_pylist()
+            [""] * len(self._table)
+            if at is None
+            else pc.utf8_normalize(self._table.columns[at], "NFC").to_pylist()
             for at in self._positions.values()
         ]
         return (dict(zip(self._positions, row, strict=True)) for row in zip(*columns, strict=True))
 
-    def limits(
-        self, is_numeric: Sequence[bool], problems: Problems
-    ) -> list[tuple[float | None, float | None]]:
+    def limits(self, is_numeric: Sequence[bool], problems: Problems) -> list[Ends]:
         """Each row's least and greatest value. Other rows, which may have dates, have none."""
         rows, ends = np.flatnonzero(is_numeric), np.full((len(self._table), 2), None)
         table = self._table.keep(np.array(is_numeric, bool))

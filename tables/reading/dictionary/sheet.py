@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from inpp.storage.errors import InputError, Problems
-from inpp.tables.reading.dictionary.entries import YES_OR_NO, Entry, parse_range, plain_text
+from inpp.tables.reading.checking.missing import means_missing
+from inpp.tables.reading.dictionary.entries import YES_OR_NO, Ends, Entry, parse_range, plain_text
 from inpp.tables.reading.dictionary.rows import Rows
 from inpp.tables.spelling import fold, is_gap, truth
 from inpp.tables.units import unit_in
@@ -20,9 +20,10 @@ HEADERS = {
     "high": ("max", "maximum", "high", "upper", "max value", "upper limit"),
     "range": ("range", "plausible range", "valid range", "allowed range"),
     "choices": (
-        *("values", "categories", "choices", "codes", "coding", "levels", "value labels"),
+        *("values", "categories", "choices", "codes", "coding", "levels", "code", "value"),
         *("allowed values", "possible values", "options"),
     ),
+    "meaning": ("value labels", "value label", "code label", "meaning"),
     "missing": ("missing", "missing codes", "missing code", "missing values", "missing value"),
     "ordered": ("ordered", "ordinal"),
     "identifier": ("identifier", "identifier?"),
@@ -44,85 +45,76 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|mrn|ssn|uuid)$)|[a-z]I[Dd]$")
 _CODED = re.compile(
     r"\s*([^\s=:<>]{1,12})\s*(?:=|:\s)\s*(.+)|\s*(-?\d+)(?:,|:|\s-\s|\)|\.\s)\s*(\D.*)"
 )
-_FOR_MISSING = ("missing", "missing value", "not recorded")
+_NUMERIC = ("integer", "number", "interval")
+_NAMED = ("category", "ordinal")
 
 
 def read_sheet_entries(rows: Rows, problems: Problems) -> Iterator[Entry]:
-    """A row without a name lists further values of the column above it."""
+    """A row without a name, or with the name above it, lists further values of that column."""
     types = [_type(row["type"]) for row in rows]
-    is_numeric = [each in ("", "integer", "number", "interval") for each in types]
-    columns: list[tuple[int, dict[str, str], str | None, Any]] = []
-    for number, row, kind, ends in zip(
-        rows.numbers, rows, types, rows.limits(is_numeric, problems), strict=True
-    ):
-        if row["name"]:
-            columns.append((number, dict(row), kind, ends))
-        elif columns and row["choices"]:
+    limits = rows.limits([each in ("", *_NUMERIC, *_NAMED) for each in types], problems)
+    columns: list[tuple[int, dict[str, str], str | None, Ends]] = []
+    for number, cells, kind, ends in zip(rows.numbers, rows, types, limits, strict=True):
+        row = {key: "" if is_gap(text) or text == "-" else text for key, text in cells.items()}
+        row["name"] = cells["name"]
+        if row["choices"] and cells["meaning"]:
+            row["choices"] += f" = {cells['meaning']}\n"
+        row["choices"] = row["choices"] or row["meaning"]
+        if columns and row["choices"] and row["name"] in ("", columns[-1][1]["name"]):
             columns[-1][1]["choices"] += f"\n{row['choices']}"
+        elif row["name"]:
+            columns.append((number, row, kind, ends))
     for number, row, kind, ends in columns:
         try:
-            yield _entry(row, kind, *ends)
+            yield _entry(row, kind, ends)
         except InputError as error:
             problems.add(f"row {number}: {error}")
 
 
-def _entry(row: dict[str, str], kind: str | None, low: float | None, high: float | None) -> Entry:
+def _entry(row: dict[str, str], kind: str | None, limits: Ends) -> Entry:
     name, description = row["name"], plain_text(row["description"])
     if kind is None:
         raise InputError(
             f"the type of {name!r} is unknown. Write number, integer, interval, category, ordinal, "
             "yes/no, text, date or identifier."
         )
-    given = {key: "" if is_gap(row[key]) or row[key] == "-" else row[key] for key in row}
-    ends, choices = parse_range(given["range"]), _choices(given["choices"])
-    if kind not in ("category", "ordinal") and (listed := parse_range(given["choices"])):
-        ends, choices = ends or listed, {}
-    if given["range"] and not ends and kind in ("integer", "number", "interval"):
+    stated, listed = parse_range(row["range"]), parse_range(row["choices"])
+    if row["range"] and not stated and kind in _NUMERIC:
         raise InputError(f"the range of {name!r} is not two numbers. Write it as 0 to 120.")
-    low, high = (
-        own if own is not None else end
-        for own, end in zip((low, high), ends or (None, None), strict=True)
-    )
-    missing = [*_choices(given["missing"])]
+    pairs = zip(limits, stated or listed or (None, None), strict=True)
+    low, high = (end if own is None else own for own, end in pairs)
+
+    choices, missing = {} if listed else _choices(row["choices"]), [*_choices(row["missing"])]
+    # Among categories "unknown" is an answer, but among numbers it can only be a gap.
     missing += [
-        code for code, label in choices.items() if code != label and fold(label) in _FOR_MISSING
+        code
+        for code, label in choices.items()
+        if code != label
+        and (means_missing(label) if kind in _NUMERIC else fold(label) == "missing")
     ]
     choices = {code: label for code, label in choices.items() if code not in missing}
-    unit = given["unit"] or unit_in(description)
-    entry = Entry(name, "number", description, unit, low, high, missing=tuple(missing))
+    is_identifier = truth(row["identifier"]) or (_ID_NAME.search(name) and not choices)
+    unfit = "an identifier" if is_identifier or kind == "an identifier" else ""
+    unit = row["unit"] or unit_in(description)
+    entry = Entry(name, "number", description, unit, low, high, missing=(*missing,), unfit=unfit)
 
-    has_ends = low is not None and high is not None
-    if (
-        truth(row["identifier"])
-        or kind == "an identifier"
-        or (_ID_NAME.search(name) and not choices)
-    ):
-        entry = replace(entry, unfit="an identifier")
-    if kind == "yes or no":
-        choices = (
-            choices
-            if len(choices) > 1 and not all(map(str.isdigit, choices.values()))
-            else YES_OR_NO
-        )
-    elif kind in ("category", "ordinal") and (
-        span := parse_range(given["choices"]) or (not choices and (low, high))
-    ):
-        choices = _whole_numbers(*span) or choices
-    is_measured = kind in ("integer", "number", "interval") and (has_ends or len(choices) < 2)
-    if kind in ("category", "ordinal") or (
-        choices and not is_measured and kind != "a date or a time"
-    ):
+    if kind == "yes or no" and (len(choices) < 2 or all(map(str.isdigit, choices.values()))):
+        choices = YES_OR_NO
+    elif kind in _NAMED:
+        choices = choices or _whole_numbers(low, high)
+    elif kind in _NUMERIC:  # a few of a scale's values may have names, such as its two ends
+        scale = {*_whole_numbers(low, high)} if None not in (low, high) else {*choices}
+        choices = choices if len(choices) > 1 and scale and scale <= {*choices} else {}
+    if kind in _NAMED or (choices and kind != "a date or a time"):
         is_ordered = kind == "ordinal" or bool(truth(row["ordered"]))
         return replace(entry, kind="category", choices=choices, ordered=is_ordered)
     if kind == "integer":
         return replace(entry, kind="integer")
     if kind == "interval":
         return replace(entry, kind="interval")
-    if kind in ("free text", "a date or a time"):
-        return replace(entry, unfit=entry.unfit or kind)
-    if not kind and low is None and high is None and not unit:
-        return replace(entry, unfit=entry.unfit or "without a type, a range or values")
-    return entry
+    if kind == "number" or (not kind and (unit or (low, high) != (None, None))):
+        return entry
+    return replace(entry, unfit=unfit or kind or "without a type, a range or values")
 
 
 def _whole_numbers(low: float | None, high: float | None) -> dict[str, str]:

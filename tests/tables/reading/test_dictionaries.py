@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inpp.tables import InputError, Schema
+from inpp.tables.reading import ReadOptions
 from inpp.tables.reading.dictionary.grids import declared_grid
 from inpp.tables.reading.dictionary.importing import ImportOptions, import_schema
 from tests.support.processes import invoke
@@ -142,6 +143,33 @@ def test_a_plain_sheet_is_read_as_people_write_it(tmp_path):
     assert found["grade"].categories == ("1", "2", "3")
     assert schema.class_codes == {"0": "alive", "1": "dead"}
     assert "an identifier: 'patient_id'" in notes
+
+
+def test_a_codebook_with_a_row_for_each_code_is_read(tmp_path):
+    rows = [
+        ["Column name", "Data type", "Range", "Code", "Value label"],
+        ["sex", "numeric", "1-2", "1", "Male"],
+        ["sex", "numeric", "", "2", "Female, or other"],
+        ["bmi", "float", "10-80", "998", "Refused"],
+        ["", "", "", "999", "Unknown"],
+        ["pain", "int", "0-10", "0", "None"],
+        ["", "", "", "10", "Worst"],
+        ["died", "int", "0-1", "", ""],
+    ]
+    found, schema, _ = columns_of(write(tmp_path / "d.csv", rows))
+    assert found["sex"].codes == {"1": "Male", "2": "Female, or other"}
+    assert (found["bmi"].range, found["bmi"].missing) == ((10, 80), ("998", "999"))
+    assert (found["pain"].grid, schema.classes) == (tuple(range(12)), ("0", "1"))
+
+
+def test_a_code_that_is_said_to_be_missing_is_no_category(tmp_path):
+    reading = ReadOptions(missing={"*": ["-9"], "falls": ["3"]})
+    found, schema, _ = columns_of(dictionary(tmp_path), reading=reading)
+    assert (found["falls"].categories, found["falls"].missing) == (
+        ("0", "1"),
+        ("-9", "3", "2 or more"),
+    )
+    assert found["age"].missing == schema.label_missing == ("-9",)
 
 
 def test_a_sheet_gives_one_schema_in_any_format(tmp_path):
