@@ -64,7 +64,7 @@ class RowCounts(Value):
                 f"{plural(self.vanished, 'recorded row')} can no longer be found, and an edited "
                 "row looks like one that vanished and one that is new. "
                 "So does a row that is now read differently, "
-                "as after a change of --map-class or --decimal. Only if every one is a record that "
+                "as after an upgrade or a new reading option. Only if every one is a record that "
                 "has never been released, run `inpp input approve --new-rows`."
             )
         if self.labelled_late:

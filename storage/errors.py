@@ -33,6 +33,9 @@ class Problems:
         self._subject = subject
         self._found: list[tuple[str | None, str]] = []
 
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
     def add(self, problem: str, column: str | None = None) -> None:
         self._found.append((column, problem))
 
@@ -41,7 +44,9 @@ class Problems:
         if len(rows):
             self.add(f"{name_rows(rows)}, column {column!r}: {problem}", column)
 
-    def raise_if_any(self) -> None:
+    def raise_if_any(self, likely_cause: str = "") -> None:
+        if self._found and likely_cause:
+            self._found.insert(0, (None, likely_cause))
         if not (problems := [problem for _, problem in self._found]):
             return
         lines = [f"{self._subject} has {len(problems)} problems:"]

@@ -36,6 +36,7 @@ class Records:
 
     `notes` tells the user, in sentences without values, of all that was left out or clipped.
     `people` names each row's person, as bytes. Without it, every row counts as a person.
+    `former_ids` and `former_people` are spellings under which a ledger may know the same rows.
     `misfits` are what the check against the schema found in the whole table.
     """
 
@@ -45,6 +46,8 @@ class Records:
     notes: tuple[str, ...] = ()
     people: np.ndarray | None = field(default=None, repr=False)
     misfits: tuple[Misfit, ...] = field(default=(), repr=False)
+    former_ids: np.ndarray | None = field(default=None, repr=False)
+    former_people: np.ndarray | None = field(default=None, repr=False)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Records"]) -> Self:

@@ -13,7 +13,9 @@ SET_COLUMN = "not_label"  # holds the classes that a record is not, such as `cat
 GAP_PATTERN = r"|\?|na|n/a|nan|null|#n/[abd]|#nv|#[¡¿]?[a-z/0]{3,8}[!?]|\.[a-z]"
 
 _GAP = re.compile(GAP_PATTERN)
-_NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})(e[+-]\d\d?)?")
+_NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})(e[+-]?\d\d?)?")
+_TIME = re.compile(r"0?(\d\d?:\d\d)(:00)?")  # a titre of 1:20 becomes 01:20:00
+_AS_TEXT = re.compile(r"""'(.+)|="(.+)\"""")
 _TRUTHS = {
     **dict.fromkeys(("yes", "y", "true", "t", "1", "checked", "ja", "oui", "si", "sí", "sì"), True),
     **dict.fromkeys(("no", "n", "false", "f", "0", "unchecked", "nein", "nee", "non"), False),
@@ -41,13 +43,20 @@ def fold(text: str) -> str:
     return text.removesuffix(".") or text
 
 
+def unmarked(text: str) -> str:
+    """Without the marks that tell a spreadsheet to keep leading zeros: `'007` or `="007"`."""
+    return marked[1] or marked[2] if (marked := _AS_TEXT.fullmatch(text)) else text
+
+
 def fold_code(text: str) -> str:
     """As `fold`, and a number is the same however a spreadsheet saved it.
 
     >>> fold_code("008.450"), fold_code("0E-10"), fold_code("1e+05")
     ('8.45', '0', '100000')
     """
-    if not _NUMBER.fullmatch(text := fold(text)):
+    if time := _TIME.fullmatch(text := fold(unmarked(text))):
+        return time[1]
+    if not _NUMBER.fullmatch(text):
         return text
     return f"{Decimal(text).normalize(Context(prec=60)):zf}"
 

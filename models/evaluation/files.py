@@ -108,8 +108,8 @@ def bind_test_rows(
 
     A rare class may turn up only in a test. Many such rows are a misspelling, and so an error.
     """
-    table = labelled_rows(table, schema.label, reading, schema.classes)
-    spellings, which = class_spellings(table, schema.label, reading)
+    table = labelled_rows(table, schema.label, reading, schema)
+    spellings, which = class_spellings(table, schema.label, reading, schema)
     known = Vocabulary(schema.classes)
     is_new = np.array([not known.matches(text) for text in spellings])
     rows = table.rows[is_new[which]]

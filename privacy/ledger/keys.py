@@ -48,11 +48,16 @@ class RecordKeys:
         Among equal rows, those of `known` ids and people take the first occurrence numbers.
         """
         ids, people, labelled = np.zeros((3, len(records)), KEY_TYPE)
-        if records.ids is not None:
-            ids[:] = _digests((b"id " + text.encode() for text in records.ids), secret)
-        if records.people is not None:
-            names, person = np.unique(records.people, return_inverse=True)
-            people[:] = _digests((b"person " + name for name in names.tolist()), secret)[person]
+        for keys, keys_of, spellings, former, recorded in (
+            (ids, _id_keys, records.ids, records.former_ids, known.ids),
+            (people, _person_keys, records.people, records.former_people, known.people),
+        ):
+            if spellings is not None:
+                keys[:] = keys_of(spellings, secret)
+            if former is not None and len(recorded):  # a record keeps the key that it left under
+                rows = np.flatnonzero((former != spellings) & ~_shared(keys, recorded))
+                earlier = keys_of(former[rows], secret).astype(KEY_TYPE)
+                keys[rows] = np.where(_shared(earlier, recorded), earlier, keys[rows])
         digests = _digests(_contents(records, schema, keyed), secret)
         if hides_labels:
             labelled[:] = digests
@@ -164,6 +169,15 @@ class RecordKeys:
         pairs = np.hstack([_as_bytes(self.rows), _as_bytes(self.people)])
         occurrence = rank_among_equals(row_bytes(pairs)).astype(">u4")
         return row_bytes(pairs, _as_bytes(occurrence))
+
+
+def _id_keys(ids: np.ndarray, secret: bytes) -> np.ndarray:
+    return _digests((b"id " + text.encode() for text in ids), secret)
+
+
+def _person_keys(people: np.ndarray, secret: bytes) -> np.ndarray:
+    names, person = np.unique(people, return_inverse=True)
+    return _digests((b"person " + name for name in names.tolist()), secret)[person]
 
 
 def _shared(keys: np.ndarray, others: np.ndarray) -> np.ndarray:

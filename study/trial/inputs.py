@@ -102,7 +102,7 @@ def prepare(
     elif owner_column:
         table = tables[0]
         if not has_sets(table):
-            table = labelled_rows(table, schema.label, reading, schema.classes)
+            table = labelled_rows(table, schema.label, reading, schema)
         sites_rows = _split_by(table, owner_column)
         names, parts = list(sites_rows), [parts[0][rows] for rows in sites_rows.values()]
         checked = {

@@ -5,22 +5,23 @@ from enum import StrEnum
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
-from inpp.storage.errors import Problems, name_rows, plural, quoted
+from inpp.storage.errors import Problems, plural, quoted
+from inpp.tables.reading.categories import read_categories
 from inpp.tables.reading.checking.columns import ColumnCheck
 from inpp.tables.reading.files import read_table
-from inpp.tables.reading.formats.header import NUMBER
+from inpp.tables.reading.formats.preamble import describe_extra_headers, refuse_skipped_records
 from inpp.tables.reading.identifiers import find_identifiers, warn_of_people
+from inpp.tables.reading.ids import as_first_read, former_ids, read_ids
 from inpp.tables.reading.labels import has_sets, labelled_rows, read_labels
 from inpp.tables.reading.measures import read_numeric
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.people import read_people, with_people_of
 from inpp.tables.reading.table import RawTable
 from inpp.tables.records import Records
-from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
+from inpp.tables.schema import Column, NumericColumn, Schema
 from inpp.tables.sets import Boxes, LabelSets
-from inpp.tables.spelling import Vocabulary, is_gap
+from inpp.tables.spelling import Vocabulary
 
 
 class Finding(StrEnum):
@@ -72,14 +73,17 @@ def bind(
     options, check = with_people_of([table], options or ReadOptions()), check or ColumnCheck(schema)
     problems = Problems(table.source)
     if table.row_by_row:
-        _refuse_skipped_records(table, schema, options, problems)
+        named = [name for column, _ in schema.categorical() for name in column.categories]
+        named += [*schema.classes, *schema.class_codes, *options.class_map]
+        refuse_skipped_records(table, named, problems)
+    whole = table
     labels = LabelSets.unlabelled(len(table), len(schema.classes))
     if labelled:
         if keep_unlabelled and not has_sets(table):
             # A misspelt header must not pass for a table without labels: records leave only once.
             table.require(schema.label, "for the label (if no row has one, add it empty)")
         elif not has_sets(table):
-            table = labelled_rows(table, schema.label, options, schema.classes)
+            table = labelled_rows(table, schema.label, options, schema)
         labels = read_labels(table, schema, options, problems)
     notes = list(table.notes)
     if labelled and (bare := int((labels.sizes == 0).sum())) and len(schema.classes) > 1:
@@ -107,28 +111,23 @@ def bind(
     ids = read_ids(table, options.id_column, problems) if options.id_column else None
     person = options.person_column
     people = read_people(table, person, schema.label, problems, notes) if person else None
-    problems.raise_if_any()
+    problems.raise_if_any(describe_extra_headers(whole) if problems else "")
     if labelled and to_release and not person:
         notes += warn_of_people(table, find_identifiers(table, schema.label, options), schema.names)
     boxes = Boxes.exact(lo) if np.array_equal(lo, hi) else Boxes(lo, hi)
-    return Records(boxes, labels, ids, tuple(notes), people, tuple(check.misfits))
+    former = _former(table, schema, options)
+    return Records(boxes, labels, ids, tuple(notes), people, tuple(check.misfits), *former)
 
 
-def _refuse_skipped_records(
-    table: RawTable, schema: Schema, options: ReadOptions, problems: Problems
-) -> None:
-    """Without the one that is skipped, another would be."""
-    named = [name for column, _ in schema.categorical() for name in column.categories]
-    known = Vocabulary([*schema.classes, *schema.class_codes, *options.class_map, *named])
-    if rows := [
-        number
-        for number, row in table.skipped.items()
-        if any(NUMBER.fullmatch(cell.strip()) or (cell and known.matches(cell)) for cell in row)
-    ]:
-        problems.add(
-            f"{name_rows(rows)}: --skip-rows leaves out what may be a record, and under "
-            "differential privacy a row's place may not decide that. Delete such rows instead."
-        )
+def _former(
+    table: RawTable, schema: Schema, options: ReadOptions
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The ids and the people as they may have been read before."""
+    ids, people = former_ids(table, options.id_column) if options.id_column else None, None
+    if (person := options.person_column) and table.encoding:
+        former = as_first_read(table, table.require(person, "for --person-column"))
+        people = read_people(former, person, schema.label, Problems(table.source), [])
+    return ids, people
 
 
 def _read_column(
@@ -141,7 +140,11 @@ def _read_column(
 ) -> Boxes | None:
     if isinstance(column, NumericColumn):
         return _read_numeric(table, column, problems, notes, tell, check)
-    return _read_categories(table, column, notes, tell, check)
+    if (found := read_categories(table, column, notes, check)) is None:
+        return None
+    tell(Finding.BLANK, column.name, found.blank)
+    tell(Finding.UNKNOWN, column.name, found.unlisted)
+    return found.boxes
 
 
 def _read_numeric(
@@ -171,38 +174,6 @@ def _read_numeric(
     return Boxes(lo, np.maximum(lo, hi))
 
 
-def _read_categories(
-    table: RawTable, column: CategoryColumn, notes: list[str], tell: OnFinding, check: ColumnCheck
-) -> Boxes | None:
-    if (position := table.find(column.name)) is None:
-        return None
-    spellings, which = table.distinct(position)
-    categories = Vocabulary(column.categories)
-    possible = np.zeros((len(spellings), column.features), bool)
-    is_blank = np.zeros(len(spellings), bool)
-    for row, text in enumerate(spellings):
-        if found := categories.matches(text):
-            possible[row, found] = True
-        elif is_gap(text):
-            possible[row] = is_blank[row] = True
-        elif all(parts := [categories.matches(part) for part in text.split("|")]):
-            possible[row, np.concatenate(parts)] = True
-
-    check.categories(column, spellings, which, possible, is_blank)
-    unlisted = possible.sum(axis=1) == 0
-    tell(Finding.BLANK, column.name, is_blank[which])
-    tell(Finding.UNKNOWN, column.name, unlisted[which])
-    if unlisted.any():
-        fate = "gaps" if column.other is None else repr(column.other)
-        possible[unlisted] = [column.other in (None, name) for name in column.categories]
-        rows = table.rows[unlisted[which]]
-        notes.append(
-            f"{table.source}: read {plural(len(rows), 'cell')} in {column.name!r} as {fate}, "
-            f"since the schema does not list the category ({name_rows(rows)})."
-        )
-    return Boxes.of_categories(possible)[which]
-
-
 def _describe_absent(table: RawTable, schema: Schema, absent: list[str]) -> str:
     known = Vocabulary([schema.label, *schema.names], headers=True)
     hint = table.suggest(absent[0], [name for name in table.names if not known.matches(name)])
@@ -210,19 +181,3 @@ def _describe_absent(table: RawTable, schema: Schema, absent: list[str]) -> str:
         f"there is no column {quoted(absent)}. {hint}"
         "Add it, or if it has another name, use --map-column YOURS=THEIRS."
     )
-
-
-def read_ids(table: RawTable, name: str, problems: Problems) -> np.ndarray:
-    spellings, which = table.distinct(table.require(name, "for the ids"), as_written=True)
-    # A spreadsheet drops leading zeros, and that must not make a record look new.
-    bare = np.array([text.removesuffix(".0").lstrip("0") or text[:1] for text in spellings], object)
-    ids, same = bare[which], pa.array(bare).dictionary_encode().indices.to_numpy()[which]
-    counts = np.bincount(same)
-    problems.add_cells(table.rows[ids == ""], name, "the id is empty. Give every record one.")
-    problems.add_cells(
-        table.rows[(counts[same] > 1) & (ids != "")],
-        name,
-        "the id is used more than once. Give every record its own. A patient's id, which "
-        "repeats, is for --person-column.",
-    )
-    return np.asarray(ids)

@@ -11,6 +11,7 @@ from inpp.tables.reading.dictionary.headers import descriptions
 from inpp.tables.reading.formats.arrow import read_parquet
 from inpp.tables.reading.formats.header import Wanted
 from inpp.tables.reading.formats.layout import tabulate
+from inpp.tables.reading.formats.statistics import kind_of, read_statistics
 from inpp.tables.reading.formats.text import TextFile
 from inpp.tables.reading.formats.workbook import read_workbook
 from inpp.tables.reading.options import ReadOptions
@@ -70,8 +71,12 @@ def _open(path: Path, wanted: Wanted, options: ReadOptions) -> RawTable:
         return read_workbook(path, wanted, options)
     if start.startswith(b"PAR1"):
         return read_parquet(path)
+    if kind := kind_of(start):
+        return read_statistics(path, kind, options.encoding)
     text = TextFile(path, wanted, options.encoding)
     table = tabulate(str(path), text, wanted)
     # Semicolons are the custom where the comma is decimal, so there 1.234 could be either.
     likely = None if text.separator == ";" else "."
-    return replace(table, likely_decimal=likely, notes=text.notes + table.notes)
+    return replace(
+        table, likely_decimal=likely, encoding=text.legacy_encoding, notes=text.notes + table.notes
+    )

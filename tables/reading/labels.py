@@ -1,10 +1,11 @@
 """Reading what a table says of its records' classes: labels, and sets that are ruled out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from inpp.storage.errors import InputError, Problems, quoted
+from inpp.tables.reading.cells.names import Names
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Schema
@@ -17,10 +18,10 @@ def has_sets(table: RawTable) -> bool:
 
 
 def labelled_rows(
-    table: RawTable, label: str, options: ReadOptions, classes: Sequence[str] = ()
+    table: RawTable, label: str, options: ReadOptions, schema: Schema | None = None
 ) -> RawTable:
     """Leave out the rows whose label is a gap, unless that spelling is known as a class."""
-    table = table.leave_out(lacks_label(table, label, options, classes), "without a label")
+    table = table.leave_out(lacks_label(table, label, options, schema), "without a label")
     if not len(table):
         raise InputError(
             f"{table.source}: column {label!r} is empty. Fill it in, or name the label's column."
@@ -29,31 +30,34 @@ def labelled_rows(
 
 
 def lacks_label(
-    table: RawTable, label: str, options: ReadOptions, classes: Sequence[str] = ()
+    table: RawTable, label: str, options: ReadOptions, schema: Schema | None = None
 ) -> np.ndarray:
-    spellings, which = table.distinct(table.require(label, "for the label"))
-    known = Vocabulary([*classes, *options.class_map])
-    return np.array([is_gap(text) and not known.matches(text) for text in spellings])[which]
+    spellings, which = class_spellings(table, label, options, schema)
+    return np.array([not text for text in spellings], bool)[which]
 
 
 def class_spellings(
-    table: RawTable, label: str, options: ReadOptions
+    table: RawTable, label: str, options: ReadOptions, schema: Schema | None = None
 ) -> tuple[list[str], np.ndarray]:
-    """As `RawTable.distinct` for the label, after the owner's own map of classes."""
-    spellings, which = table.distinct(table.require(label, "for the label"))
-    return _translated(spellings, options), which
+    """As `RawTable.distinct` for the label, after the owner's own map of classes.
+
+    A gap is "", and whatever means one of the schema's classes is spelled as it is there.
+    """
+    position = table.require(label, "for the label")
+    spellings, which = table.distinct(position)
+    return _as_classes(spellings, options, schema, table.value_labels.get(position, {})), which
 
 
 def set_spellings(
-    table: RawTable, options: ReadOptions, classes: Sequence[str] = ()
+    table: RawTable, options: ReadOptions, classes: Sequence[str] = (), schema: Schema | None = None
 ) -> tuple[list[list[str]], np.ndarray]:
     """The classes in each distinct cell of `not_label`, and which of the cells each row has."""
     cells, which = table.distinct(table.require(SET_COLUMN, "for the classes that are ruled out"))
     known = Vocabulary([*classes, *options.class_map])
     parted = [[cell] if known.matches(cell) else _split(cell, known) for cell in cells]
     names = list({name for parts in parted for name in parts})
-    agreed = dict(zip(names, _translated(names, options), strict=True))
-    return [[agreed[name] for name in parts] for parts in parted], which
+    agreed = dict(zip(names, _as_classes(names, options, schema, {}), strict=True))
+    return [[agreed[name] or name for name in parts] for parts in parted], which
 
 
 def read_labels(
@@ -76,7 +80,7 @@ def read_labels(
 def read_sets(
     table: RawTable, schema: Schema, options: ReadOptions, problems: Problems
 ) -> LabelSets:
-    cells, which = set_spellings(table, options, schema.classes)
+    cells, which = set_spellings(table, options, schema.classes, schema)
     classes = Vocabulary(schema.classes)
     codes = {name: classes.find(name) for name in {name for names in cells for name in names}}
     ruled_out = np.zeros((len(cells), len(schema.classes)), bool)
@@ -94,10 +98,10 @@ def read_sets(
 def _read_classes(
     table: RawTable, schema: Schema, options: ReadOptions, problems: Problems
 ) -> LabelSets:
-    spellings, which = class_spellings(table, schema.label, options)
+    spellings, which = class_spellings(table, schema.label, options, schema)
     classes = Vocabulary(schema.classes)
     codes = np.array([-1 if (i := classes.find(text)) is None else i for text in spellings])[which]
-    is_unknown = (codes < 0) & ~lacks_label(table, schema.label, options, schema.classes)
+    is_unknown = (codes < 0) & np.array([*map(bool, spellings)])[which]
     problems.add_cells(table.rows[is_unknown], schema.label, _unknown_class(schema))
     return LabelSets.exact(codes, len(schema.classes))
 
@@ -113,9 +117,24 @@ def _split(cell: str, known: Vocabulary) -> list[str]:
     return [name for name in names if name]
 
 
-def _translated(spellings: list[str], options: ReadOptions) -> list[str]:
-    own, agreed = Vocabulary(options.class_map), list(options.class_map.values())
-    return [text if (i := own.find(text)) is None else agreed[i] for text in spellings]
+def _as_classes(
+    spellings: list[str], options: ReadOptions, schema: Schema | None, labels: Mapping[str, str]
+) -> list[str]:
+    own = Names(list(options.class_map), labels=labels, truths=False)
+    agreed = list(options.class_map.values())
+    classes = schema.classes if schema else ()
+    known = (
+        Names(classes, schema.class_codes, schema.label_missing, labels) if schema else Names(())
+    )
+
+    def as_class(text: str) -> str:
+        if is_mapped := len(mapped := own.matches(text) or ()) == 1:
+            text = agreed[mapped[0]]
+        if (found := known.matches(text)) is None:
+            return text if is_mapped and not schema else ""
+        return classes[found[0]] if len(found) == 1 else text
+
+    return [as_class(text) for text in spellings]
 
 
 def _unknown_class(schema: Schema) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from inpp.storage.errors import Problems
 from inpp.tables.reading.cells.numbers import LARGEST, Ranges
@@ -11,6 +12,8 @@ from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import NumericColumn
 from inpp.tables.units import advise_conversion, is_unit, unit_in, usual_unit
 
+_NARROWEST = 1e-300  # a model divides by a cell's width, and that must not overflow
+_MOST_SHARE = 2
 _DIGITS = 12  # of a converted value, so that 73600 g is 73.6 kg and not a hair more
 
 
@@ -21,6 +24,12 @@ def read_numeric(
     if (ranges := read_ranges(table, column.name, column)) is None:
         return None
     report_unread(table, column.name, ranges, problems)
+    if is_too_fine(column.grid):
+        problems.add(
+            f"the schema's cells for {column.name!r} are too narrow to compute with. Give the "
+            "column a larger unit there, and convert it with --scale.",
+            column.name,
+        )
     notes += [f"{table.source}: {remark} in {column.name!r}." for remark in ranges.remarks]
     if ranges.unit and not column.unit and not unit_in(column.name) and ranges.units is not None:
         notes.append(
@@ -79,6 +88,10 @@ def report_unread(table: RawTable, name: str, ranges: Ranges, problems: Problems
         problems.add_cells(table.rows[cells], name, problem)
 
 
+def is_too_fine(grid: tuple[float, ...]) -> bool:
+    return bool(np.diff(grid).min() < _NARROWEST)
+
+
 def _unit_of(column: NumericColumn | None) -> str:
     return (column.unit or unit_in(column.name)) if column else ""
 
@@ -93,7 +106,12 @@ def _read(table: RawTable, position: int, column: NumericColumn | None) -> Range
     if ranges.units is not None:
         stated, is_wanted, is_stray = _sort_units(ranges.units, ranges.given, wanted)
         unit, ranges = stated or unit, _unread(ranges, is_stray)
-    if scale := table.recoding(position).scale:
+    scale = table.recoding(position).scale
+    is_share = column is not None and not wanted and column.grid[-1] <= _MOST_SHARE
+    if is_share and not scale and unit == "%" and ranges.units and position in table.typed:
+        # A workbook stores 64% as 0.64, and the first release drafted its schemas from that.
+        return _scaled(ranges, np.asarray(pc.equal(ranges.units, "%")), 0.01, 0, whole=False)
+    if scale:
         return _scaled(ranges, ~is_wanted, *scale, column is not None and column.kind == "integer")
     is_foreign = (
         unit and usual_unit(unit) != usual_unit(wanted) and (ranges.given & ~is_wanted).any()

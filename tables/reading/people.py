@@ -9,12 +9,11 @@ import numpy as np
 from inpp.storage.errors import InputError, Problems, name_rows, plural
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
-from inpp.tables.spelling import fold, is_gap
+from inpp.tables.spelling import fold, is_gap, unmarked
 
 _NOBODY = frozenset({"none", "unknown", "missing"})
-_AS_TEXT = re.compile(r"""'(.+)|="(.+)\"""")  # how a spreadsheet is told to keep leading zeros
 _GROUPED = re.compile(r"\d{1,3}([,.'\u2019]\d{3})+")
-_SCIENTIFIC = re.compile(r"\d(\.\d+)?e\+\d\d?|0e-\d+")
+SCIENTIFIC = re.compile(r"\d(\.\d+)?e\+\d\d?|0e-\d+")
 _SHORTEST_ROUNDED = 5  # R writes 1.2e+07 for that very number; a spreadsheet shows six digits
 
 
@@ -41,8 +40,8 @@ def read_people(
     is_blank = np.array([_names_nobody(text) for text in texts], bool)
     is_rounded = np.zeros(len(texts), bool)
     for number, text in enumerate(texts):
-        if _SCIENTIFIC.fullmatch(text):
-            is_rounded[number] = _lost_digits(Decimal(text))
+        if SCIENTIFIC.fullmatch(text):
+            is_rounded[number] = lost_digits(Decimal(text))
             texts[number] = f"{Decimal(text).normalize():f}"
     for is_wrong, problem in (
         (is_blank, "the person's id is blank. Fill it in on every row, or leave those rows out."),
@@ -90,7 +89,7 @@ def _each_alone(
     """The file's decimal mark settles `42.000`, and the other ids must not speak against it."""
     mark, alone = table.decimal or table.likely_decimal or ",", list(texts)
     for number, text in enumerate(spellings):
-        if not text.isalnum() and _GROUPED.fullmatch(text := _unmarked(text)):
+        if not text.isalnum() and _GROUPED.fullmatch(text := unmarked(text)):
             is_fraction = text[-4:] == f"{mark}000" and text[:-4].isdigit()
             alone[number] = _plain(text, is_grouped=not is_fraction)
     if not table.decimal and alone != texts:
@@ -103,14 +102,10 @@ def _each_alone(
     return alone
 
 
-def _unmarked(text: str) -> str:
-    return marked[1] or marked[2] if (marked := _AS_TEXT.fullmatch(text)) else text
-
-
 def _plain(text: str, is_grouped: bool) -> str:
     if text.isascii() and text.isalnum():  # as nearly all ids are, and there may be millions
         return text.lower()
-    text = _unmarked(text)
+    text = unmarked(text)
     if is_grouped and _GROUPED.fullmatch(text):
         return re.sub(r"\D", "", text)
     return fold("".join(fold(text).split()).replace(",", "."))
@@ -121,7 +116,7 @@ def _names_nobody(text: str) -> bool:
     return text in _NOBODY or (could_be_gap and (is_gap(text) or not any(map(str.isalnum, text))))
 
 
-def _lost_digits(number: Decimal) -> bool:
+def lost_digits(number: Decimal) -> bool:
     """Of a number in scientific notation, as a spreadsheet shows it or a float holds it."""
     _, digits, exponent = number.as_tuple()
     is_cut = int(exponent) > 0 and len(digits) >= _SHORTEST_ROUNDED

@@ -24,10 +24,10 @@ class RawTable:
     no cell settles the matter. `typed` columns were stored as numbers, so have only one reading,
     except in their `text_rows`.
 
-    `columns` are as written, and `cells` as the `recodings` have them. Like the `units` of
-    headers and a statistics file's `value_labels`, these go by position.
-    `preamble` counts the rows above the
-    first record, other than the header, and `skipped` has those that lay under the header.
+    `columns` are as written, and `cells` as the `recodings` have them. These go by position, as do
+    the `units` of headers, a statistics file's `value_labels` and `ordinal` columns, and what a
+    Parquet file `stored`. `encoding` is that of text which is not Unicode. `skipped` has the rows
+    under the header that --skip-rows left out.
 
     If it was read `row_by_row`, then of two files that differ by some rows, either one is refused
     or all other rows read the same. Differential privacy rests on that.
@@ -47,7 +47,10 @@ class RawTable:
     value_labels: Mapping[int, Mapping[str, str]] = field(default_factory=dict, repr=False)
     units: Mapping[int, str] = field(default_factory=dict)
     text_rows: Mapping[int, np.ndarray] = field(default_factory=dict, repr=False)
-    preamble: int = 0
+    ordinal: frozenset[int] = frozenset()
+    has_header: bool = False
+    encoding: str | None = None
+    stored: Mapping[int, pa.ChunkedArray] = field(default_factory=dict, repr=False)
     skipped: Mapping[int, Sequence[str]] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -77,7 +80,7 @@ class RawTable:
         if len(found) > 1:
             raise InputError(
                 f"{self.source}: columns {' and '.join(str(i + 1) for i in found)} are both "
-                f"named {name!r}. Rename or remove one."
+                f"named {name!r}. Rename or remove one, or leave both out of a draft with --drop."
             )
         return found[0] if found else None
 
@@ -112,10 +115,13 @@ class RawTable:
         return f"Is it {by_spelling[close[0]]!r}? " if close else ""
 
     def distinct(self, position: int, *, as_written: bool = False) -> tuple[list[str], np.ndarray]:
-        """A column's distinct spellings, and which of them each row has."""
+        """A column's distinct spellings, and which of them each row has. A code has its label."""
         column = (self.columns if as_written else self.cells)[position]
         encoded = column.combine_chunks().dictionary_encode()
-        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+        spellings = encoded.dictionary.to_pylist()
+        if not as_written and (labels := self.value_labels.get(position)):
+            spellings = [labels.get(text, text) for text in spellings]
+        return spellings, encoded.indices.to_numpy()
 
     def leave_out(self, unwanted: np.ndarray, reason: str) -> "RawTable":
         """Drop rows, with a note that counts and names them."""

@@ -31,6 +31,7 @@ _WITH_UNIT = (
 )
 # A negative number as (1.5) or 1.5-. With a bare comma, (1,5) is taken for a range.
 _ACCOUNTING = r"^\((\d+(?:\.\d+)?|\d{1,3}(?:,\d{3})+\.\d+|[$€£¥][\d.,]*\d)\)$|^([\d.,]*\d)-$"
+_DURATION = r"^(?P<d>-?\d{1,9}) days?,? \+?(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d(?:\.\d+)?)$"
 LARGEST = 1e150  # squares of larger numbers overflow
 
 
@@ -194,6 +195,11 @@ def _normalise(cells: pa.Array) -> pa.Array:
             for text in cells.to_pylist()
         ]
         cells = pa.array(plain, cells.type)
+    if (is_duration := matches(cells, _DURATION)).any():
+        spans = pc.extract_regex(cells.filter(is_duration), _DURATION).flatten()
+        seconds = np.dot([86_400, 3_600, 60, 1], [span.cast(pa.float64()) for span in spans])
+        spelled = pa.array([f"{each:.15g} seconds" for each in seconds], cells.type)
+        cells = pc.replace_with_mask(cells, pa.array(is_duration), spelled)
     if pc.any(pc.match_substring_regex(cells, _ACCOUNTING)).as_py():
         cells = pc.replace_substring_regex(cells, _ACCOUNTING, r"-\1\2")
     return cells

@@ -67,7 +67,10 @@ class ColumnCheck:
     def _empty(self, name: str, rows: int) -> None:
         if rows >= _FEWEST_ROWS:
             way = option("map-column", f"YOURS={name}")
-            said = f"It is empty. Export it with its values, or name their column with {way}."
+            said = (
+                "It is empty, as formulas are that were saved without their values. "
+                f"Export it with its values, or name their column with {way}."
+            )
             self._add(name, [f"{said} {_IF_LACKING}"])
 
     def _add(self, name: str, messages: Iterable[str]) -> None:

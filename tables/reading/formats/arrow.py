@@ -1,5 +1,6 @@
 """Parquet files, and any other table of typed columns."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,13 +25,20 @@ def read_parquet(path: Path) -> RawTable:
             stored = file.read()
     except (pa.ArrowException, OSError):
         raise InputError(f"{path} is a damaged or cut-off Parquet file. Copy it again.") from None
-    return from_arrow(stored, str(path))
+    stored = stored.select(
+        [n for n, name in enumerate(stored.column_names) if not name.startswith(_PANDAS_INDEX)]
+    )
+    is_plain = (pa.types.is_integer, pa.types.is_string, pa.types.is_large_string)
+    respelled = {
+        position: column
+        for position, column in enumerate(stored.columns)
+        if not any(holds(column.type) for holds in is_plain)
+    }
+    return replace(from_arrow(stored, str(path)), stored=respelled)
 
 
 def from_arrow(stored: pa.Table, source: str) -> RawTable:
     """Its rows count from 1. Give the result to `read_table`, for the options to apply."""
-    kept = [at for at, name in enumerate(stored.column_names) if not name.startswith(_PANDAS_INDEX)]
-    stored = stored.select(kept)
     columns = [_plain(column) for column in stored.columns]
     return RawTable(
         source,
@@ -62,7 +70,7 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     elif types.is_duration(kind):
         seconds = pc.cast(column.cast(pa.int64()), pa.float64(), safe=False)
         seconds = _spell_floats(pc.divide(seconds, _PER_SECOND[kind.unit]))
-        cells = pc.replace_substring_regex(seconds, "$", " s", max_replacements=1)
+        cells = pc.replace_substring_regex(seconds, "$", " seconds", max_replacements=1)
     elif types.is_boolean(kind):
         cells = pc.if_else(column, "True", "False")
     elif types.is_temporal(kind) and not types.is_interval(kind):

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from inpp.storage.errors import InputError, Problems, name_rows, plural
 from inpp.tables import limits
 from inpp.tables.reading.formats.header import NUMBER, Wanted, filled, reach
-from inpp.tables.reading.formats.ids import IdStyle
+from inpp.tables.reading.formats.lone_ids import IdStyle
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import fold_header
 
@@ -45,7 +45,7 @@ def tabulate(source: str, lines: Iterable[list[str]], wanted: Wanted) -> RawTabl
         note = f"skipped {plural(len(above), 'row')} above the table ({name_rows(above)})."
         table = replace(table, notes=(f"{source}: {note}", *table.notes))
     skipped = {number: head[number - 1] for number in above if number > header}
-    return replace(table, skipped=skipped, preamble=start - bool(header))
+    return replace(table, skipped=skipped, has_header=bool(header))
 
 
 def _collect(

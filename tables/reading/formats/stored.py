@@ -12,7 +12,7 @@ def spell(value: object) -> str:
     >>> [spell(each) for each in (198001011234.0, Decimal("0E-10"), b"ok", 1.5e-7, None)]
     ['198001011234', '0', 'ok', '1.5e-07', '']
     >>> spell(datetime.datetime(2024, 3, 1)), spell(datetime.timedelta(hours=36))
-    ('2024-03-01', '129600 s')
+    ('2024-03-01', '129600 seconds')
     """
     match value:
         case str():
@@ -30,7 +30,7 @@ def spell(value: object) -> str:
         case datetime.datetime():
             return str(value).removesuffix(" 00:00:00")
         case datetime.timedelta():
-            return f"{spell(value.total_seconds())} s"
+            return f"{spell(value.total_seconds())} seconds"
     return str(value)
 
 

@@ -1,5 +1,6 @@
 """Delimited text, in whatever encoding and with whatever separator it was saved."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -45,6 +46,10 @@ class TextFile:
             )
         self._header_lines = wanted.lines_to_header(lines, _SEPARATORS)
         self.separator = _declared(lines) or self._find_separator(lines)
+
+    @property
+    def legacy_encoding(self) -> str | None:
+        return None if codecs.lookup(self._encoding).name.startswith("utf") else self._encoding
 
     def __iter__(self) -> Iterator[list[str]]:
         dialect: dict[str, Any] = {"delimiter": self.separator, "skipinitialspace": True}

@@ -3,13 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from inpp.storage.errors import InputError, quoted
 from inpp.tables import limits
 from inpp.tables.reading.formats.header import Wanted
 from inpp.tables.reading.formats.layout import tabulate
+from inpp.tables.reading.formats.markup import DAMAGED, read_markup
+from inpp.tables.reading.formats.sheet import Sheet
 from inpp.tables.reading.formats.stored import spell
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
@@ -23,24 +24,14 @@ def read_workbook(path: Path, wanted: Wanted, options: ReadOptions) -> RawTable:
         with path.open("rb") as file:
             sheet = _choose(CalamineWorkbook.from_filelike(file), path, wanted, options.sheet)
         cells = _cells(sheet, path)
-    except CalamineError:
+        markup = read_markup(path, sheet.name, len(cells))
+    except (CalamineError, *DAMAGED):
         raise InputError(
             f"{path} is not a workbook that can be opened. If it has a password, save a copy "
             "without one; if it is an archive, unpack it."
         ) from None
-    table = tabulate(str(path), map(_texts, cells), wanted)
-    return _with_types(replace(table, likely_decimal="."), cells)
-
-
-def _with_types(table: RawTable, cells: Cells) -> RawTable:
-    """A stored number is never parsed as text, whatever stands above or below it."""
-    typed, text_rows = set(), {}
-    for position, column in enumerate(zip(*(cells[row - 1] for row in table.rows), strict=True)):
-        is_text = np.array([isinstance(cell, str) and cell != "" for cell in column])
-        if any(not isinstance(cell, str) for cell in column):
-            typed.add(position)
-            text_rows |= {position: table.rows[is_text]} if is_text.any() else {}
-    return replace(table, typed=frozenset(typed), text_rows=text_rows)
+    table = replace(tabulate(str(path), map(_texts, cells), wanted), likely_decimal=".")
+    return Sheet(cells, sheet.merged_cell_ranges or (), markup).as_shown(table, wanted.row_by_row)
 
 
 def _choose(

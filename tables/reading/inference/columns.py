@@ -1,16 +1,20 @@
 """Drafting one column: its kind, and its grid or categories."""
 
-import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow.compute as pc
 
-from inpp.storage.errors import Problems, plural, quoted
-from inpp.tables.grid import CELLS, infer_grid
+from inpp.storage.errors import Problems
+from inpp.tables.grid import infer_grid
 from inpp.tables.reading.cells.numbers import Ranges
+from inpp.tables.reading.cells.recoding import GAP
+from inpp.tables.reading.inference.categories import CategoryDrafter
+from inpp.tables.reading.inference.doubts import Doubts
+from inpp.tables.reading.inference.kinds import are_codes, are_grades, grade_of, is_text
 from inpp.tables.reading.inference.non_features import (
-    MOST_CATEGORIES,
     LeftOut,
     as_identifier,
     refuse_dates,
@@ -18,15 +22,17 @@ from inpp.tables.reading.inference.non_features import (
     refuse_numeric_key,
 )
 from inpp.tables.reading.inference.options import InferOptions
-from inpp.tables.reading.inference.texts import Texts
-from inpp.tables.reading.measures import read_ranges, report_unread
+from inpp.tables.reading.inference.texts import Texts, shared_labels
+from inpp.tables.reading.measures import is_too_fine, read_ranges, report_unread
 from inpp.tables.reading.table import RawTable
-from inpp.tables.schema import CategoryColumn, Column, NumericColumn
+from inpp.tables.schema import Column, NumericColumn
 from inpp.tables.sets import first_of_pairs
-from inpp.tables.spelling import Vocabulary, fold, fold_header, is_gap, natural_order
+from inpp.tables.spelling import Vocabulary, fold, fold_header, is_gap
+from inpp.tables.units import advise_conversion, unit_in, usual_unit
 
 _SAMPLE = 2_000
-_CODE = re.compile(r"0\d+")
+
+Places = Sequence[tuple[RawTable, int]]  # each table that has a column, and where
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +47,7 @@ class ColumnDrafter:
     identifiers: Vocabulary
     options: InferOptions
     notes: list[str]
+    doubts: Doubts = field(default_factory=Doubts)
 
     def draft(self, name: str) -> Column:
         """Raises `LeftOut` if the column is no feature."""
@@ -49,27 +56,80 @@ class ColumnDrafter:
             return fold_header(name) in map(fold_header, names)
 
         options = self.options
-        single = [(table, at) for table in self.people if (at := table.find(name)) is not None]
-        sample = [text for table, at in single for text in table.cells[at][:_SAMPLE].to_pylist()]
-        sample = [text for text in sample if not is_gap(text)]
-        is_wanted = is_named([*options.keep, *options.category])
+        places = [(table, at) for table in self.people if (at := table.find(name)) is not None]
+        sample = [text for table, at in places for text in table.cells[at][:_SAMPLE].to_pylist()]
+        gaps = set(filter(is_gap, set(sample)))
+        sample = [text for text in sample if text not in gaps]
+        is_scaled = any(table.recoding(at).scale for table, at in places)
+        is_wanted = is_scaled or is_named([*options.keep, *options.category])
         if not is_wanted:
-            refuse_dates(sample)
+            refuse_dates(name, sample)
             if self.identifiers.matches(name):
                 raise as_identifier(name)
 
         parsed = {table: ranges for table in self.people if (ranges := read_ranges(table, name))}
-        is_pair = len(single) < len(parsed)
-        is_coded = all(map(str.isdigit, sample)) and any(map(_CODE.fullmatch, sample))
+        is_pair, drafter = len(places) < len(parsed), CategoryDrafter(name, options, self.notes)
+        may_be_ticks = not is_pair and not is_scaled and len({*map(fold, {*sample})}) <= 1
+        if may_be_ticks and (ticked := drafter.ticked(self._texts(places).counts())):
+            return ticked
         if is_pair or not (
-            is_named(options.category) or is_coded or _is_text(parsed.values(), options.k)
+            is_named(options.category)
+            or (not is_scaled and self._holds_categories(name, places, sample, parsed))
         ):
             return self._numeric(name, parsed, is_pair=is_pair, is_wanted=is_wanted)
 
-        texts = Texts.gather((*t.distinct(at), self.people[t]) for t, at in single).without_gaps()
+        texts = self._texts(places)
+        kept = {
+            fold(own) for t, at in places for own, to in t.recoding(at).values.items() if own == to
+        }
+        gaps = {text for text in texts.names if is_gap(text) and fold(text) not in kept}
+        words = {t: n for t, n in texts.counts().items() if t in gaps - {GAP} and t[:1].isalpha()}
+        texts = texts.without(gaps)
         if not is_wanted:
             refuse_free_text(name, texts.counts(), options.k)
-        return self._categories(name, texts.unified(name, self.notes))
+        is_ordinal = all(at in table.ordinal for table, at in places)
+        column = drafter.named(
+            texts.unified(name, self.notes), shared_labels(places), is_ordinal=is_ordinal
+        )
+        self.doubts.of_gaps(name, Counter(words))
+        return column
+
+    def _texts(self, places: Places) -> Texts:
+        return Texts.gather((*table.distinct(at), self.people[table]) for table, at in places)
+
+    def _holds_categories(
+        self, name: str, places: Places, sample: list[str], parsed: dict[RawTable, Ranges]
+    ) -> bool:
+        """With a note, wherever the cells could also have been read as numbers."""
+        spellings, labelled = (
+            set(sample),
+            {c for t, at in places for c in t.value_labels.get(at, ())},
+        )
+        if spellings and spellings <= labelled:
+            return True
+        as_numbers = f"If they are amounts, pass --scale {f'{name}=1'!r}."
+        if are_codes(name, sample):
+            self.notes.append(f"Read the codes in {name!r} as categories. {as_numbers}")
+            return True
+        if are_grades(spellings) and 10 * sum(grade_of(text) is None for text in sample) < len(
+            sample
+        ):
+            self.notes.append(f"Read the grades in {name!r} as categories. {as_numbers}")
+            return True
+        words = {
+            word
+            for table, at in places
+            for word in pc.unique(table.cells[at].filter(parsed[table].bad))[:_SAMPLE].to_pylist()
+        }
+        if not is_text(parsed.values(), list(words), self.options.k):
+            return False
+        if sum(int(r.given.sum()) - int(r.bad.sum()) for r in parsed.values()) > 0:
+            self.notes.append(
+                f"Read {name!r} as categories, since words and numbers are mixed in it. For "
+                f"numbers, say what each word means: --missing {f'{name}=WORD'!r} for a gap, or "
+                f"--map-value {f'{name}:WORD=0'!r}."
+            )
+        return True
 
     def _numeric(
         self, name: str, parsed: dict[RawTable, Ranges], *, is_pair: bool, is_wanted: bool
@@ -83,11 +143,14 @@ class ColumnDrafter:
         if not is_wanted:
             once_each = lo if people is None else lo[first_of_pairs(lo, people)]
             refuse_numeric_key(name, once_each, self.notes)
+        if not len(lo):
+            raise LeftOut("it is empty. If it holds formulas, save it with their values.")
         if len(lo) < k:
             raise LeftOut(f"it has fewer than {k} values.")
         if people is not None and len(np.unique(people)) < k:
             raise LeftOut(f"fewer than {k} people have a value in it.")
 
+        unit = self._unit(name, parsed)
         lo, hi = np.where(np.isfinite(lo), lo, hi), np.where(np.isfinite(hi), hi, lo)
         if is_pair or 2 * (lo < hi).sum() > len(lo):
             ends = np.concatenate([lo, hi])
@@ -95,38 +158,29 @@ class ColumnDrafter:
                 grid = infer_grid(ends, integer=False, k=2 * k)
             else:
                 grid = infer_grid(ends, integer=False, k=k, people=np.tile(people, 2))
-            return NumericColumn(name=name, kind="interval", grid=grid)
-        integer = bool(((lo % 1 == 0) & (np.abs(lo) < 2**50)).all())
-        grid = infer_grid(lo, integer=integer, k=k, people=people)
-        return NumericColumn(name=name, kind="integer" if integer else "number", grid=grid)
-
-    def _categories(self, name: str, texts: Texts) -> Column:
-        counts, k, enough = texts.counts(), self.options.k, self.options.k_in_words
-        named = natural_order(text for text, n in counts.most_common(MOST_CATEGORIES) if n >= k)
-        if not named:
-            raise LeftOut(f"none of its values has {enough}.")
-        other = None
-        if len(counts) > len(named):
-            rare = plural(len(counts) - len(named), "rare category", "rare categories")
-            other = next((text for text in named if fold(text) == "other"), None)
-            if other is None and texts.count_outside(set(named)) >= k:
-                named.append(other := "other")
-            self.notes.append(
-                f"Folded {rare} of {quoted([name])} into {other!r}."
-                if other
-                else f"Left {rare} of {quoted([name])} unnamed, to be read as gaps: a category "
-                f"'other' would stand for fewer than {enough}."
+            kind = "interval"
+        else:
+            integer = bool(((lo % 1 == 0) & (np.abs(lo) < 2**50)).all())
+            self.doubts.of_numbers(name, lo, integer=integer)
+            grid = infer_grid(lo, integer=integer, k=k, people=people)
+            kind = "integer" if integer else "number"
+        if is_too_fine(grid):
+            raise LeftOut(
+                f"its numbers are too small to compute with. To use it, pass --scale "
+                f"{f'{name}=1e100'!r}."
             )
-        fields = {"name": name, "categories": named, "other": other}
-        return CategoryColumn.parse(fields, f"Column {name!r}")
+        fields = {"name": name, "kind": kind, "unit": unit, "grid": grid}
+        return NumericColumn.parse(fields, f"Column {name!r}")
 
-
-def _is_text(parsed: Iterable[Ranges], k: int) -> bool:
-    """Whether a column is words or codes, rather than numbers with a few slips."""
-    parsed = list(parsed)
-    unread = sum(int((ranges.bad | (ranges.lo > ranges.hi)).sum()) for ranges in parsed)
-    if not unread:
-        return False
-    numbers = np.concatenate([r.lo[r.given & (r.lo <= r.hi)] for r in parsed])
-    is_scale = len(np.unique(numbers)) <= CELLS // 2  # such as 1, 2, 3, "more"
-    return unread > len(numbers) or (is_scale and unread >= max(k, len(numbers) / 50))
+    def _unit(self, name: str, parsed: dict[RawTable, Ranges]) -> str:
+        """The one that the tables state, unless the column's name says it already."""
+        stated = {table: ranges.unit for table, ranges in parsed.items() if ranges.unit}
+        first, unit = next(iter(stated.items()), (None, ""))
+        for table, own in stated.items():
+            if first and usual_unit(own) != usual_unit(unit):
+                self.problems[table].add(
+                    f"column {name!r} is in {own}, and in {first.source} it is in {unit}. Draft a "
+                    f"schema from each, this one with {advise_conversion(name, own, unit)}, and "
+                    "merge them."
+                )
+        return "" if usual_unit(unit) == usual_unit(unit_in(name)) else unit

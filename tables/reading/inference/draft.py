@@ -8,16 +8,21 @@ import numpy as np
 from inpp.storage.errors import InputError, Problems
 from inpp.tables import limits
 from inpp.tables.reading.dictionary.events import bookkeeping
+from inpp.tables.reading.formats.preamble import describe_extra_headers
 from inpp.tables.reading.identifiers import find_identifiers, warn_of_people
+from inpp.tables.reading.inference.categories import codes_for
 from inpp.tables.reading.inference.classes import infer_classes
 from inpp.tables.reading.inference.columns import ColumnDrafter
 from inpp.tables.reading.inference.non_features import LeftOut
 from inpp.tables.reading.inference.options import InferOptions
+from inpp.tables.reading.inference.texts import shared_labels
 from inpp.tables.reading.labels import has_sets, labelled_rows
 from inpp.tables.reading.people import read_people, require_k_people, with_people_of
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold_header, interval_name
+
+_SLIPS = 0.05
 
 
 def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Schema, list[str]]:
@@ -28,6 +33,7 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
             "predicted, such as diagnosis; the table need not have that column."
         )
     options = replace(options, reading=with_people_of(tables, options.reading))
+    extra = {table.source: found for table in tables if (found := describe_extra_headers(table))}
     tables = [
         t if has_sets(t) else labelled_rows(t, options.label, options.reading) for t in tables
     ]
@@ -52,14 +58,16 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
             columns.append(drafter.draft(name))
         except LeftOut as reason:
             notes.append(f"Left out column {name!r}: {reason}")
-    for each in problems.values():
-        each.raise_if_any()
+    for table, each in problems.items():
+        each.raise_if_any(extra.get(table.source, ""))
+    notes += [f"{source}: {found}" for source, found in extra.items()] + drafter.doubts.notes()
     if not columns:
         raise InputError(" ".join(["No column can serve as a feature.", *notes]))
     label = options.label if (at := tables[0].find(options.label)) is None else tables[0].names[at]
-    return Schema.parse(
-        {"label": label, "classes": classes, "columns": columns}, "The schema"
-    ), notes
+    places = [(table, at) for table in tables if (at := table.find(label)) is not None]
+    fields = {"label": label, "classes": classes, "columns": columns}
+    fields["class_codes"] = codes_for(classes, shared_labels(places))
+    return Schema.parse(fields, "The schema"), notes
 
 
 def _number_people(
@@ -84,7 +92,7 @@ def _feature_names(
     """Every table's columns, with the two ends of an interval as one."""
     for flag in ("drop", "keep", "category"):
         for name in getattr(options, flag):
-            if not any(t.find(name) is not None or t.find_ends(name) for t in tables):
+            if not any(table.find_all(name) for table in tables):
                 tables[0].require(name, f"for --{flag}")
 
     unwanted = [
@@ -96,12 +104,14 @@ def _feature_names(
     names: list[str] = []
     for table in tables:
         earlier = Vocabulary(names, headers=True)
-        taken = {table.find(name) for name in unwanted}
+        taken = {position for name in unwanted for position in table.find_all(name)}
         taken.update(*(table.find_ends(name) or () for name in unwanted))
+        apart = taken | {table.find(name) for name in (*options.keep, *options.category)}
         taken.update(at for at in bookkeeping(table) if table.names[at] not in options.keep)
         merged = {}
         for name in dict.fromkeys(filter(None, map(interval_name, table.names))):
-            if table.find(name) is None and (ends := table.find_ends(name)) and not taken & {*ends}:
+            ends = table.find_ends(name) if table.find(name) is None else None
+            if ends and not apart & {*ends} and _are_one_range(table, name, ends, notes):
                 merged[min(ends)] = name
                 taken.add(max(ends))
         for position, header in enumerate(table.names):
@@ -111,3 +121,18 @@ def _feature_names(
             if name and position not in taken and not earlier.matches(name):
                 names.append(name)
     return names
+
+
+def _are_one_range(table: RawTable, name: str, ends: tuple[int, int], notes: list[str]) -> bool:
+    """`_lo` and `_hi` say so. `_min` and `_max` may be two features, or the first one minutes."""
+    low, high = (table.names[position] for position in ends)
+    if fold_header(low).endswith("_lo"):
+        return True
+    lo, hi = map(table.numbers.read, ends)
+    if (lo.bad | hi.bad | (lo.lo > hi.hi)).mean() > _SLIPS:
+        return False
+    notes.append(
+        f"Joined {low!r} and {high!r} into one range, {name!r}. If they are two features, pass "
+        f"--keep {low!r}."
+    )
+    return True

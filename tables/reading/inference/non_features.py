@@ -13,13 +13,20 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     r"(?i)(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)|(19|20)\d\d[-/][01]\d"
     rf"|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}|(19|20)\d\d[01]\d[0-3]\d)([ T].*)?"
-    r"|\d\d?:\d\d(:\d\d)?"
+    r"|[0-2]?\d:[0-5]\d(:\d\d)?"
 )
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|mrn|ssn|nhs|phone|tel|unnamed)($|[\W_]))|[a-z]I[Dd]$"
-)
+_TITRE = re.compile(r"1:\d+")
+_TWO_NUMBERS = re.compile(r"\d+ ?/ ?\d+")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|mrn|ssn)[\W\d_]*$|^id[\W_])|[a-z]I[Dd]$")
+_MAYBE_ID_NAME = re.compile(r"(?i)(^|[\W_])(id|uuid|guid|mrn|ssn|nhs|phone|tel|unnamed)($|[\W_])")
 _NUMBERING = re.compile(r"(?i:(^|[\W_])(no|nr|number|index)\W*$)|[a-z](No|Nr|Number)$")
-_DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|dob|timestamp|datetime)($|[\W_])")
+_DATE_NAME = re.compile(r"(?i)(^|[\W_])(?<!to[\W_])(date|dob|timestamp|datetime)($|[\W_])")
+_EVENT_NAME = re.compile(
+    r"(?i)dat[eu]|day|admi|discharg|visit|seen|born|start|end|[\W_](dt|on|at)$"
+)
+_AMOUNT_NAME = re.compile(
+    r"(?i)salar|income|wage|pay|earn|cost|price|charge|amount|sales|revenue|balance|count|total|[$€£]"
+)
 
 
 class LeftOut(Exception):
@@ -30,24 +37,35 @@ def as_identifier(name: str) -> LeftOut:
     return LeftOut(f"it looks like an identifier. To use it, pass --keep {name!r}.")
 
 
-def refuse_dates(sample: list[str]) -> None:
-    if sum(bool(_DATE.fullmatch(text)) for text in sample) > 0.9 * len(sample):
-        raise LeftOut("it holds dates or times. Derive a number from it, such as an age.")
+def refuse_dates(name: str, sample: list[str]) -> None:
+    is_dated = sum(bool(_DATE.fullmatch(text)) for text in sample) > 0.9 * len(sample)
+    if is_dated and not all(map(_TITRE.fullmatch, sample)):
+        raise LeftOut(
+            "it holds dates or times. Derive a number from it, such as an age, or to use it as it "
+            f"is, pass --keep {name!r}."
+        )
 
 
 def refuse_numeric_key(name: str, values: np.ndarray, notes: list[str]) -> None:
+    """A name alone decides nothing: `phone_minutes` and `sales_to_date` are amounts."""
     distinct = np.unique(values[np.isfinite(values)])
     if len(distinct) <= min(CELLS, len(values) / 2) or len(distinct) < 8:
         return
-    low, high = distinct[0], distinct[-1]
+    low, high, is_whole = distinct[0], distinct[-1], not (distinct % 1).any()
     # A spreadsheet counts days from 1900: these are some ten years between 2000 and 2040.
-    is_day_count = low >= 36_526 and high <= min(low + 3_700, 51_136) and not (distinct % 1).any()
-    if is_day_count or (_DATE_NAME.search(name) and low > 10_000):
-        raise LeftOut(f"it looks like a date. To use it, pass --keep {name!r}.")
-    is_unique = len(distinct) == len(values) and bool((distinct % 1 == 0).all())
+    is_day_count = is_whole and low >= 36_526 and high <= min(low + 3_700, 51_136)
+    if is_day_count and not _AMOUNT_NAME.search(name):
+        if low >= 42_005 or _EVENT_NAME.search(name):  # from 2015 on
+            raise _as_date(name)
+        notes.append(f"{name!r} could be dates, as a spreadsheet counts them. If so, --drop it.")
+    # Days up to 2050, or else of about one length, as 240301 and a clock's seconds are.
+    if _DATE_NAME.search(name) and low > 10_000 and (high < 55_000 or 1e5 <= low > high / 32):
+        raise _as_date(name)
+    is_unique = len(distinct) == len(values) and is_whole
     is_counter = high - low < 1.2 * len(distinct)
     is_serial = low >= 1e7 and high < 10 * low
-    if _ID_NAME.search(name) or (
+    is_named = _ID_NAME.search(name) or (_MAYBE_ID_NAME.search(name) and (is_unique or low >= 1e5))
+    if (is_whole and is_named) or (
         is_unique and (is_counter or is_serial or _NUMBERING.search(name))
     ):
         raise as_identifier(name)
@@ -58,8 +76,14 @@ def refuse_numeric_key(name: str, values: np.ndarray, notes: list[str]) -> None:
 def refuse_free_text(name: str, counts: Counter[str], k: int) -> None:
     common = sum(count for _, count in counts.most_common(MOST_CATEGORIES) if count >= k)
     if (_ID_NAME.search(name) and len(counts) > CELLS) or 2 * common < counts.total():
+        if all(map(_TWO_NUMBERS.fullmatch, counts)):
+            raise LeftOut("each cell holds two numbers. Give each a column of its own.")
         kind = "free text" if sum(" " in t for t in counts) > len(counts) / 2 else "an identifier"
         raise LeftOut(
             f"it looks like {kind}, or its values are too rare to name. "
             f"To use its common values, pass --category {name!r}."
         )
+
+
+def _as_date(name: str) -> LeftOut:
+    return LeftOut(f"it looks like a date. To use it, pass --keep {name!r}.")

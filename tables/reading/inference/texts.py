@@ -7,8 +7,9 @@ from typing import Self
 
 import numpy as np
 
+from inpp.tables.reading.table import RawTable
 from inpp.tables.sets import count_distinct
-from inpp.tables.spelling import fold, is_gap
+from inpp.tables.spelling import fold
 
 # A table's distinct spellings, which of them each cell has, and each cell's person, if known.
 Part = tuple[list[str], np.ndarray, np.ndarray | None]
@@ -44,8 +45,8 @@ class Texts:
         outside = np.array([name not in names for name in self.names])[self.which]
         return int(outside.sum()) if self.people is None else len(np.unique(self.people[outside]))
 
-    def without_gaps(self) -> "Texts":
-        is_name = np.array([not is_gap(text) for text in self.names])
+    def without(self, gaps: Collection[str]) -> "Texts":
+        is_name = np.array([text not in gaps for text in self.names])
         kept = is_name[self.which]
         return Texts(
             [self.names[number] for number in np.flatnonzero(is_name)],
@@ -68,3 +69,13 @@ class Texts:
         numbers = {name: number for number, name in enumerate(usual.values())}
         renamed = np.array([numbers[named[text]] for text in self.names], np.int64)
         return Texts(list(numbers), renamed[self.which], self.people)
+
+
+def shared_labels(places: Iterable[tuple[RawTable, int]]) -> dict[str, str]:
+    """The value labels of a column in these tables, or none if they disagree on a code."""
+    labels: dict[str, str] = {}
+    for table, position in places:
+        for code, label in table.value_labels.get(position, {}).items():
+            if fold(labels.setdefault(code, label)) != fold(label):
+                return {}
+    return labels

@@ -1,0 +1,59 @@
+"""A category column's cells, as the sets of the schema's categories that they may be."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from inpp.storage.errors import name_rows, plural
+from inpp.tables.reading.cells.names import Names
+from inpp.tables.reading.checking.columns import ColumnCheck
+from inpp.tables.reading.table import RawTable
+from inpp.tables.schema import CategoryColumn
+from inpp.tables.sets import Boxes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Categories:
+    """Each row's box, and whether its cell is a gap, or one that the schema does not list."""
+
+    boxes: Boxes
+    blank: np.ndarray
+    unlisted: np.ndarray
+
+
+def read_categories(
+    table: RawTable, column: CategoryColumn, notes: list[str], check: ColumnCheck
+) -> Categories | None:
+    if (position := table.find(column.name)) is None:
+        return None
+    if table.recoding(position).scale:
+        notes.append(f"{table.source}: ignored --scale for {column.name!r}, which has categories.")
+    spellings, which = table.distinct(position)
+    names = Names(column.categories, column.codes, column.missing, table.value_labels.get(position))
+    possible = np.zeros((len(spellings), column.features), bool)
+    is_blank = np.zeros(len(spellings), bool)
+    for row, text in enumerate(spellings):
+        if (found := names.matches(text)) is None:
+            possible[row] = is_blank[row] = True
+        elif found:
+            possible[row, found] = True
+        elif "|" in text and all(parts := [names.matches(part) or [] for part in text.split("|")]):
+            possible[row, np.concatenate(parts)] = True
+
+    if any(map(names.is_known_only_by_code, spellings)):
+        notes.append(
+            f"{table.source}: matched {column.name!r} by its codes, since its labels are not the "
+            "schema's. If the codes mean something else here, translate them with --map-value."
+        )
+    check.categories(column, spellings, which, possible, is_blank)
+    unlisted = possible.sum(axis=1) == 0
+    if unlisted.any():
+        fate = "gaps" if column.other is None else repr(column.other)
+        possible[unlisted] = [column.other in (None, name) for name in column.categories]
+        rows = table.rows[unlisted[which]]
+        notes.append(
+            f"{table.source}: read {plural(len(rows), 'cell')} in {column.name!r} as {fate}, "
+            f"since the schema does not list the category ({name_rows(rows)}). If it has another "
+            f"name for it, use --map-value {f'{column.name}:YOURS=THEIRS'!r}."
+        )
+    return Categories(Boxes.of_categories(possible)[which], is_blank[which], unlisted[which])

@@ -1,0 +1,74 @@
+"""Drafting a column of categories: named ones, grades, labelled codes or a ticked box."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from inpp.storage.errors import plural, quoted
+from inpp.tables.reading.inference.kinds import are_grades, grade_of, is_tick
+from inpp.tables.reading.inference.non_features import MOST_CATEGORIES, LeftOut
+from inpp.tables.reading.inference.options import InferOptions
+from inpp.tables.reading.inference.texts import Texts
+from inpp.tables.schema import CategoryColumn
+from inpp.tables.spelling import Vocabulary, fold, is_gap, natural_order, truth
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CategoryDrafter:
+    name: str
+    options: InferOptions
+    notes: list[str]
+
+    def ticked(self, counts: Counter[str]) -> CategoryColumn | None:
+        """A box that is ticked or left empty, if that is what all the cells' `counts` show."""
+        ticks, k = [text for text in counts if not is_gap(text)], self.options.k
+        if len({*map(fold, ticks)}) != 1 or not is_tick(self.name, ticks[0]):
+            return None
+        if min(counts[""], max(counts[tick] for tick in ticks)) < k:
+            return None
+        self.notes.append(
+            f"Read {self.name!r} as a box that is ticked or left empty, so an empty cell is 'No'. "
+            f"If it is unknown instead, pass --missing {f'{self.name}='!r}."
+        )
+        codes = {"": "No"} | (
+            {} if truth(ticks[0]) and fold(ticks[0]) != "t" else {ticks[0]: "Yes"}
+        )
+        return CategoryColumn(name=self.name, categories=("No", "Yes"), codes=codes)
+
+    def named(self, texts: Texts, labels: Mapping[str, str], *, is_ordinal: bool) -> CategoryColumn:
+        """`labels` are those that statistics files give the column's codes."""
+        name, counts, k, enough = self.name, texts.counts(), self.options.k, self.options.k_in_words
+        named = natural_order(text for text, n in counts.most_common(MOST_CATEGORIES) if n >= k)
+        if not named:
+            raise LeftOut(f"none of its values has {enough}.")
+        codes = codes_for(named, labels)
+        is_ordered = is_ordinal and {*codes.values()} == {*named}
+        if is_ordered:
+            named = list(dict.fromkeys(codes.values()))
+        elif are_grades(named) and None not in map(grade_of, named):
+            named, is_ordered = sorted(named, key=lambda text: grade_of(text) or 0), True
+        other = None
+        if len(counts) > len(named):
+            rare = plural(len(counts) - len(named), "rare category", "rare categories")
+            other = next((text for text in named if fold(text) == "other"), None)
+            if other is None and texts.count_outside(set(named)) >= k:
+                named.append(other := "other")
+            self.notes.append(
+                f"Folded {rare} of {quoted([name])} into {other!r}."
+                if other
+                else f"Left {rare} of {quoted([name])} unnamed, to be read as gaps: a category "
+                f"'other' would stand for fewer than {enough}."
+            )
+        fields = {"name": name, "categories": named, "other": other, "codes": codes}
+        return CategoryColumn.parse(
+            fields | {"ordered": is_ordered and not other}, f"Column {name!r}"
+        )
+
+
+def codes_for(names: list[str], labels: Mapping[str, str]) -> dict[str, str]:
+    """The codes whose labels are among the names, in the file's order. None is itself a name."""
+    known = Vocabulary(names)
+    codes = {
+        code: names[at] for code, text in labels.items() if (at := known.find(text)) is not None
+    }
+    return {} if any(map(known.matches, codes)) else codes
