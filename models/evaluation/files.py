@@ -12,7 +12,7 @@ from inpp.models.evaluation.scores import Scores, known_codes, known_people, sco
 from inpp.storage.errors import InputError, name_rows, plural
 from inpp.tables import Records, Schema
 from inpp.tables.reading import RawTable, ReadOptions, bind, read_table
-from inpp.tables.reading.labels import class_spellings, labelled_rows
+from inpp.tables.reading.columns.labels import class_spellings, labelled_rows
 from inpp.tables.spelling import Vocabulary, fold, natural_order
 
 BLANK = "(blank)"

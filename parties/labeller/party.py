@@ -20,8 +20,8 @@ from inpp.storage.errors import Problems, name_rows
 from inpp.storage.packing import PackedFile
 from inpp.tables import InputError, Schema
 from inpp.tables.reading import ReadOptions, read_table
-from inpp.tables.reading.ids import read_ids
-from inpp.tables.reading.labels import read_sets
+from inpp.tables.reading.columns.labels import read_sets
+from inpp.tables.reading.whose.ids import read_ids
 from inpp.tables.spelling import SET_COLUMN
 from inpp.tables.submission import Submission, as_keys
 

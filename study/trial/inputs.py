@@ -15,8 +15,8 @@ from inpp.storage.files import write_atomically
 from inpp.study.trial.people import count_shared, hold_out_together, renumbered, strangers
 from inpp.tables import InputError, NumericColumn, Records, Schema
 from inpp.tables.reading import InferOptions, RawTable, bind, infer_schema, read_table
-from inpp.tables.reading.labels import has_sets, labelled_rows
-from inpp.tables.reading.people import require_k_people, with_people_of
+from inpp.tables.reading.columns.labels import has_sets, labelled_rows
+from inpp.tables.reading.whose.people import require_k_people, with_people_of
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold
 from inpp.tables.writing import name_sets
 

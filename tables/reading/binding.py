@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from inpp.storage.errors import Problems, plural, quoted
-from inpp.tables.reading.categories import read_categories
 from inpp.tables.reading.checking.columns import ColumnCheck
+from inpp.tables.reading.columns.categories import read_categories
+from inpp.tables.reading.columns.labels import has_sets, labelled_rows, read_labels
+from inpp.tables.reading.columns.measures import read_numeric
 from inpp.tables.reading.files import read_table
 from inpp.tables.reading.formats.preamble import describe_extra_headers, refuse_skipped_records
-from inpp.tables.reading.identifiers import find_identifiers, warn_of_people
-from inpp.tables.reading.ids import as_first_read, former_ids, read_ids
-from inpp.tables.reading.labels import has_sets, labelled_rows, read_labels
-from inpp.tables.reading.measures import read_numeric
 from inpp.tables.reading.options import ReadOptions
-from inpp.tables.reading.people import read_people, with_people_of
 from inpp.tables.reading.table import RawTable
+from inpp.tables.reading.whose.identifiers import find_identifiers, warn_of_people
+from inpp.tables.reading.whose.ids import as_first_read, former_ids, read_ids
+from inpp.tables.reading.whose.people import read_people, with_people_of
 from inpp.tables.records import Records
 from inpp.tables.schema import Column, NumericColumn, Schema
 from inpp.tables.sets import Boxes, LabelSets

@@ -8,9 +8,9 @@ import numpy as np
 from inpp.storage.errors import InputError, plural
 from inpp.tables import limits
 from inpp.tables.grid import CELLS
+from inpp.tables.reading.columns.labels import class_spellings, has_sets, lacks_label, set_spellings
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import Part, Texts
-from inpp.tables.reading.labels import class_spellings, has_sets, lacks_label, set_spellings
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import Vocabulary, fold, natural_order
 

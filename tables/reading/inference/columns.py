@@ -11,6 +11,7 @@ from inpp.storage.errors import Problems
 from inpp.tables.grid import infer_grid
 from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.cells.recoding import GAP
+from inpp.tables.reading.columns.measures import is_too_fine, read_ranges, report_unread
 from inpp.tables.reading.inference.categories import CategoryDrafter
 from inpp.tables.reading.inference.doubts import Doubts
 from inpp.tables.reading.inference.kinds import are_codes, are_grades, grade_of, is_text
@@ -23,7 +24,6 @@ from inpp.tables.reading.inference.non_features import (
 )
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import Texts, shared_labels
-from inpp.tables.reading.measures import is_too_fine, read_ranges, report_unread
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Column, NumericColumn
 from inpp.tables.sets import first_of_pairs

@@ -7,18 +7,18 @@ import numpy as np
 
 from inpp.storage.errors import InputError, Problems
 from inpp.tables import limits
+from inpp.tables.reading.columns.labels import has_sets, labelled_rows
 from inpp.tables.reading.dictionary.events import bookkeeping
 from inpp.tables.reading.formats.preamble import describe_extra_headers
-from inpp.tables.reading.identifiers import find_identifiers, warn_of_people
 from inpp.tables.reading.inference.categories import codes_for
 from inpp.tables.reading.inference.classes import infer_classes
 from inpp.tables.reading.inference.columns import ColumnDrafter
 from inpp.tables.reading.inference.non_features import LeftOut
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import shared_labels
-from inpp.tables.reading.labels import has_sets, labelled_rows
-from inpp.tables.reading.people import read_people, require_k_people, with_people_of
 from inpp.tables.reading.table import RawTable
+from inpp.tables.reading.whose.identifiers import find_identifiers, warn_of_people
+from inpp.tables.reading.whose.people import read_people, require_k_people, with_people_of
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold_header, interval_name
 

@@ -5,7 +5,7 @@ import pytest
 
 from inpp.tables import InputError
 from inpp.tables.reading import ReadOptions, read_table
-from inpp.tables.reading.identifiers import find_identifiers
+from inpp.tables.reading.whose.identifiers import find_identifiers
 from tests.support.tables import (
     PEOPLE,
     as_records,

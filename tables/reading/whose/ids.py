@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inpp.storage.errors import Problems
-from inpp.tables.reading.people import SCIENTIFIC, lost_digits
 from inpp.tables.reading.table import RawTable
+from inpp.tables.reading.whose.people import SCIENTIFIC, lost_digits
 from inpp.tables.spelling import unmarked
 
 _WHOLE = re.compile(r"(?!\d{1,3}\.000$)(\d+)\.0+")  # 1.000 may be a thousand

@@ -1,0 +1,1 @@
+"""A table's columns in a schema's terms: numbers, categories and labels."""

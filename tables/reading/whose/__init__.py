@@ -1,0 +1,1 @@
+"""Which record a row is, and whose."""
