@@ -13,6 +13,7 @@ from inpp.cli.commands import (
     compute,
     doctor,
     evaluate,
+    evidence,
     join,
     labels,
     owner,
@@ -47,6 +48,8 @@ for command in (
     doctor.doctor,
 ):
     app.command()(command)
+for command in (evidence.describe, evidence.validate):
+    compute.app.command()(command)
 for command in (upkeep.audit, upkeep.backup, upkeep.restore, upkeep.confirm):
     compute.app.command()(command)
 for name, group in (

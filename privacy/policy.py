@@ -13,6 +13,7 @@ from inpp.storage.documents import Document
 from inpp.storage.errors import Problems
 from inpp.storage.values import Stable
 from inpp.tables import Encoding, InputError, Preset, Schema
+from inpp.tables.answers import OwnerSettings
 from inpp.tables.guarantee import USUAL_DELTA, Delta, Guarantee, RecordEpsilon
 from inpp.tables.spelling import Vocabulary, interval_name
 
@@ -58,6 +59,10 @@ class Policy(Document, Stable):
     max_class_certain: Ceiling | None = None
     max_singling_out: Ceiling | None = None
     max_label_inferred: Ceiling | None = None
+    summaries: StrictBool = False
+    max_summaries: Annotated[int, Field(ge=0, strict=True)] = 3
+    validation: StrictBool = False
+    max_validations: Annotated[int, Field(ge=0, strict=True)] = 10
     record_epsilon: Annotated[RecordEpsilon, Field(strict=True)] | None = None
     delta: Annotated[Delta, Field(strict=True)] = USUAL_DELTA
 
@@ -104,6 +109,18 @@ class Policy(Document, Stable):
     @property
     def is_federated_only(self) -> bool:
         return self.federated and not self.presets
+
+    @property
+    def is_validation_only(self) -> bool:
+        return (self.validation or self.summaries) and not (self.presets or self.federated)
+
+    def disclosed(self, never_release: Iterable[str], *, by_person: bool) -> OwnerSettings:
+        """`never_release` are the study's own names, since the others are not its business."""
+        shared = self.model_dump(mode="json")
+        return OwnerSettings.model_validate(
+            {name: shared[name] for name in OwnerSettings.model_fields if name in shared}
+            | {"never_release": (*never_release,), "by_person": by_person, "delta": self.delta}
+        )
 
     @property
     def keeps_unlabelled(self) -> bool:

@@ -25,7 +25,7 @@ def main() -> None:
         for stale in TARGET.glob("*_pb2*"):
             stale.unlink()
         for stub in Path(out).glob("inpp/v1/*"):
-            if not stub.name.startswith("arrays_pb2_grpc"):  # it has no service
+            if not stub.name.startswith(("arrays_pb2_grpc", "questions_pb2_grpc")):  # no service
                 # The wire's package is inpp.v1, and Python's is inpp.protocol.v1.
                 text = re.sub(
                     r"inpp\.v1(?= import|\.\w+_pb2)", "inpp.protocol.v1", stub.read_text()

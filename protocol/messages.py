@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import chain
-from typing import IO, Any, Self
+from typing import IO, Any, Self, TypeVar
 
 import numpy as np
 from google.protobuf.json_format import MessageToDict
@@ -16,6 +16,7 @@ from inpp.protocol.v1 import study_pb2
 from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.releases_pb2 import ReleaseHeader, UploadRequest
 from inpp.storage.packing import PackedFile
+from inpp.storage.values import Value
 from inpp.tables import Encoding, InppError, Preset, Schema
 from inpp.tables.guarantee import Spending
 from inpp.tables.tallies import TallyLayout
@@ -23,6 +24,8 @@ from inpp.tables.tallies import TallyLayout
 QUERY_TYPES = {"lo": np.dtype("<f8"), "hi": np.dtype("<f8")}
 ANSWER_TYPES = {"probabilities": np.dtype("<f8")}
 _LONGEST_REASON = 2_000
+
+_V = TypeVar("_V", bound=Value)
 
 
 class OwnerState(StrEnum):
@@ -33,6 +36,7 @@ class OwnerState(StrEnum):
     BLOCKED = "blocked"
     WITHDRAWN = "withdrawn"
     FEDERATED_ONLY = "federated-only"
+    VALIDATION_ONLY = "validation-only"
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,11 @@ def as_dict(message: Message) -> dict[str, Any]:
     return MessageToDict(
         message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
     )
+
+
+def read_value(kind: type[_V], message: Message, subject: str) -> _V:
+    """For a value whose fields are the message's."""
+    return kind.parse(as_dict(message), subject)
 
 
 def reason_text(text: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.protocol.messages import OwnerState, as_dict, read_encoding, read_spending
+from inpp.protocol.v1.jobs_pb2 import Job
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
 from inpp.reports.privacy.spending import exceptions, spending_grid
@@ -115,7 +116,7 @@ def describe_status(status: Status) -> list[Part]:
         rows = (
             (
                 j.id,
-                "federated" if j.training.HasField("federation") else j.training.learner,
+                _work(j),
                 j.state,
                 j.reason or (j.stage and f"{j.progress:.0%} {j.stage}"),
             )
@@ -123,6 +124,12 @@ def describe_status(status: Status) -> list[Part]:
         )
         lines.append(Grid(("Job", "Learner", "State", ""), list(rows)))
     return [*lines, "", *describe_models(status.models[-_LATEST:])]
+
+
+def _work(job: Job) -> str:
+    if job.HasField("validation"):
+        return f"validating {job.validation.model}"
+    return "federated" if job.training.HasField("federation") else job.training.learner
 
 
 def _party(party: Party) -> tuple[str, ...]:

@@ -16,7 +16,8 @@ from inpp.reports.status import (
     model_fields,
 )
 from inpp.reports.wording import describe_labels
-from inpp.study.arguments import public
+from inpp.study import describing, validating
+from inpp.study.arguments import AnyPath, Name, path_or_none, public
 from inpp.study.homes import membership_in
 from inpp.study.options import EncodingKeywords, TrainingKeywords, chosen, encoding_of, training_of
 from inpp.study.results import Notes, OnNote, Result
@@ -87,6 +88,56 @@ class Operator(Upkeep):
             *describe_scores(model),
         ]
         return Result(as_dict(job) | {"model": model.id} | scores, parts, notes)
+
+    @public
+    def describe(
+        self,
+        *,
+        out: AnyPath | None = None,
+        record_epsilon: float | None = None,
+        delta: float | None = None,
+        wait_seconds: Annotated[float, Field(ge=0)] = 300.0,
+        overwrite: bool = False,
+        progress: Progress | None = None,
+    ) -> describing.DescriptionResult:
+        """Ask each site who its people are. `out` is a folder for the page, CSV and JSON."""
+        return describing.describe(
+            self._client(),
+            part_of(progress, "", 0, 1),
+            cost=describing.cost_of(record_epsilon, delta),
+            wait_seconds=wait_seconds,
+            out=path_or_none(out),
+            overwrite=overwrite,
+        )
+
+    @public
+    def validate(
+        self,
+        model: str | None = None,
+        *,
+        out: AnyPath | None = None,
+        positive: Name | None = None,
+        groups: Annotated[int, Field(ge=2, le=10_000)] | None = None,
+        record_epsilon: float | None = None,
+        delta: float | None = None,
+        wait_seconds: Annotated[float, Field(ge=0)] = 300.0,
+        overwrite: bool = False,
+        progress: Progress | None = None,
+        on_note: OnNote | None = None,
+    ) -> validating.ValidationResult:
+        """Leave each site out in turn, and pool their figures. By default, of the newest model."""
+        return validating.validate(
+            self._client(),
+            part_of(progress, "", 0, 1),
+            cost=describing.cost_of(record_epsilon, delta),
+            wait_seconds=wait_seconds,
+            model=model or "",
+            groups=groups or 0,
+            positive=positive or "",
+            out=path_or_none(out),
+            overwrite=overwrite,
+            on_note=on_note,
+        )
 
     def _client(self) -> OperatorClient:
         return OperatorClient(membership_in(self.home, Role.OPERATOR))

@@ -57,6 +57,7 @@ def simulate(
     unlabelled: Annotated[float, Field(ge=0, le=1)] = 0.0,
     labellers: Annotated[int, Field(ge=0, le=20)] = 0,
     baselines: bool = True,
+    validate: bool = False,
     overwrite: bool = False,
     progress: Progress | None = None,
     on_note: OnNote | None = None,
@@ -93,6 +94,7 @@ def simulate(
             read=files_among(*sources, unseen, schema),
             temporary=out is None,
             keeps_rows=not frames,
+            validate=validate,
         )
         inputs = prepare(
             sources,

@@ -71,6 +71,10 @@ def simulate(
     baselines: Annotated[
         bool, typer.Option(help="Also train on raw rows: each owner alone, and pooled.")
     ] = True,
+    validate: Annotated[
+        bool,
+        typer.Option("--validate", help="Also describe the sites, and leave each out in turn."),
+    ] = False,
     overwrite: ReplaceTrial = False,
     as_json: Json = False,
 ) -> None:
@@ -96,6 +100,7 @@ def simulate(
             unlabelled=unlabelled,
             labellers=labellers,
             baselines=baselines,
+            validate=validate,
             overwrite=overwrite,
             progress=progress,
             on_note=warn,

@@ -124,11 +124,13 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X_val: Any = None,
         y_val: Any = None,
         people: Any = None,
+        like: Ensemble | None = None,
         progress: Progress | None = None,
     ) -> Self:
         """Train Model 1. Choices are made on `X_val` and `y_val` if given, or else out of fold.
 
-        `people` names each row's person, whose rows then lie in one fold.
+        `people` names each row's person, whose rows then lie in one fold. `like` is a model whose
+        views and settings are taken in place of a search.
         """
         self._check_parameters()
         schema = self.schema
@@ -148,7 +150,9 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if X_val is not None:
             codes = self._codes(read_labels(X_val, y_val, self.schema))
             held_out = self._examples(space, self._boxes(X_val, schema), codes, np.ones(len(codes)))
-        self.model_, self.report_ = self._trainer(examples, progress).fit(examples, held_out)
+        trainer = self._trainer(examples, progress)
+        fitted = trainer.refit(like, examples) if like else trainer.fit(examples, held_out)
+        self.model_, self.report_ = fitted
         return self
 
     def fine_tune(

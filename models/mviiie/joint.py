@@ -57,6 +57,26 @@ def train_jointly(
     yield classifier.model_, report
 
 
+def retrain(
+    releases: Sequence[Release], like: Ensemble, **options: Any
+) -> tuple[Ensemble, FitReport]:
+    """A Model 2 of other releases, with the views and settings that `like` was given."""
+    intervals = "measured" if like.measured else "private"
+    classifier = MvIIIEClassifier(intervals=intervals, schema=like.space.schema, **options)
+    steps = [[release.coarse for release in releases]]
+    if not like.measured and any(len(release.fine) for release in releases):
+        steps = steps * (not _must_search_again(releases, like))
+        steps.append([release.finest() for release in releases])
+    for number, parts in enumerate(steps):
+        rows = Groups.concatenate(parts)
+        weights = np.concatenate([_weights(*pair) for pair in zip(releases, parts, strict=True)])
+        if number:
+            classifier.fine_tune(rows.boxes, rows.labels, weights)
+        else:
+            classifier.fit(rows.boxes, rows.labels, weights, like=like)
+    return classifier.model_, classifier.report_
+
+
 def _must_search_again(releases: Sequence[Release], first: Ensemble) -> bool:
     """A D_IN of other records is unlike D_EN, so settings chosen on D_EN may suit it badly.
 

@@ -78,6 +78,19 @@ class EnsembleTrainer:
         tried += [probe for probe in probes if probe.learner not in learners]
         return self._fuse(examples, members, judge, tried, team)
 
+    def refit(self, like: Ensemble, examples: Examples) -> tuple[Ensemble, FitReport]:
+        """Without a search: the views and settings are `like`'s, and all else is fitted anew."""
+        rows, members = self._with_synthetic_rows(examples), []
+        names = list(dict.fromkeys(member.predictor.kind for member in like.members))
+        for name, span in zip(names, _spans(0, 0.6, names), strict=True):
+            choices = [(m.view, m.setting) for m in like.members if m.predictor.kind == name]
+            members += self._learner(name, "training", *span).fit(rows, choices)
+        validation = self._validation(examples, None).shortened()
+        if not validation.folds:
+            return self._unvalidated(examples, members)
+        team = self._validate(members, validation, 0.6)
+        return self._fuse(examples, members, validation, team, team, with_curve=False)
+
     def fine_tune(self, model: Ensemble, examples: Examples) -> tuple[Ensemble, FitReport]:
         """Keep the views and settings. The fusion is fitted anew, out of fold on the new rows.
 
@@ -155,6 +168,8 @@ class EnsembleTrainer:
         validation: Validation,
         tried: list[Candidate],
         team: list[Candidate],
+        *,
+        with_curve: bool = True,
     ) -> tuple[Ensemble, FitReport]:
         probabilities = [candidate.probabilities for candidate in team]
         inverse_temperature = np.array([candidate.inverse_temperature for candidate in team])
@@ -171,11 +186,10 @@ class EnsembleTrainer:
             replace(m, inverse_temperature=float(s))
             for m, s in zip(members, inverse_temperature, strict=True)
         ]
-        curves = self._context.curves or [
-            size_curve(
-                LEARNERS[team[0].learner](self._context), validation, team[0], self._context.rng
-            )
-        ]
+        curves = self._context.curves
+        if with_curve and not curves:
+            learner = LEARNERS[team[0].learner](self._context)
+            curves = [size_curve(learner, validation, team[0], self._context.rng)]
         fused = fuse(probabilities, fusion)
         report = report_fit(self._device(members), curves, tried, team, fused, validation.truth)
         return Ensemble(examples.space, members, fusion, self._space.measured), report

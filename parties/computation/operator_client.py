@@ -10,6 +10,7 @@ from inpp.models.bundle import format_1
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.models.progress import Progress
+from inpp.parties.computation.evidence.client import EvidenceClient
 from inpp.parties.computation.jobs.queue import ENDED
 from inpp.protocol import versions
 from inpp.protocol.channel import CALL_SECONDS, Unreachable, connect
@@ -31,6 +32,7 @@ _PATIENCE_SECONDS = 120
 class OperatorClient:
     def __init__(self, membership: Membership) -> None:
         self._membership = membership
+        self.evidence = EvidenceClient(membership)
 
     def status(self) -> Status:
         with connect(self._membership) as channel:

@@ -10,6 +10,7 @@ import grpc
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.chain import BrokenLedger, Ledger
 from inpp.privacy.ledger.entries import (
+    AnswerEntry,
     BatchEntry,
     FreshStartEntry,
     PeopleEntry,
@@ -17,7 +18,13 @@ from inpp.privacy.ledger.entries import (
     ReturnEntry,
     WithdrawalEntry,
 )
-from inpp.privacy.ledger.expected import erasure_mark, release_mark, run_mark, withdrawal_mark
+from inpp.privacy.ledger.expected import (
+    answer_mark,
+    erasure_mark,
+    release_mark,
+    run_mark,
+    withdrawal_mark,
+)
 from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.v1.releases_pb2 import Assignment, AttendRequest
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
@@ -37,7 +44,7 @@ def marks_in(home: OwnerHome, remembered: Assignment) -> list[str]:
     """What the study remembers, and so the ledger must know."""
     marks = _disclosures(home, remembered)
     if remembered.last_withdrawal and not home.ledger.entries(
-        BatchEntry, PeopleEntry, FreshStartEntry
+        AnswerEntry, BatchEntry, PeopleEntry, FreshStartEntry
     ):
         # Something was withdrawn. A server of the first release does not say what.
         marks.append(withdrawal_mark(remembered.last_withdrawal))
@@ -47,7 +54,8 @@ def marks_in(home: OwnerHome, remembered: Assignment) -> list[str]:
 def _disclosures(home: OwnerHome, remembered: Assignment) -> list[str]:
     digests = filter(None, (*remembered.once_held, remembered.held_digest))
     runs = (run_mark(job, home.recipient) for job in remembered.runs_joined)
-    return [*map(release_mark, digests), *runs, *map(erasure_mark, remembered.erasures)]
+    others = *map(erasure_mark, remembered.erasures), *map(answer_mark, remembered.answers)
+    return [*map(release_mark, digests), *runs, *others]
 
 
 def reconcile(home: OwnerHome, remembered: Assignment) -> None:

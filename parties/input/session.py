@@ -15,6 +15,7 @@ from inpp.parties.input.advice import advise
 from inpp.parties.input.approval import proposals
 from inpp.parties.input.approval.reviews import review_objections
 from inpp.parties.input.continuity import reconcile
+from inpp.parties.input.evidence.respondent import Respondent
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
 from inpp.parties.input.private import proposals as tally_proposals
@@ -53,6 +54,7 @@ class Session:
     def __init__(self, home: OwnerHome, channel: grpc.Channel, seed: int | None) -> None:
         self._home, self._channel, self._seed = home, channel, seed
         self._outbox = Outbox(home, channel)
+        self._respondent = Respondent(home, channel, seed)
         self._remembered = Assignment()
         self._held = self._last_withdrawal = ""
         self._decided = 0
@@ -99,6 +101,7 @@ class Session:
                 settled = (files, asked, self._held, self._last_withdrawal, self._decided)
             while unscored:
                 self._score(study, unscored.pop(0))
+            self._respondent.attend(study, self._remembered.questions)
             if certificates.is_due(self._home.membership.certificate):
                 return
 
@@ -172,6 +175,9 @@ class Session:
         if home.policy.is_federated_only:
             self._say(logging.INFO, "No rows leave. This owner is ready for federated runs.")
             return OwnerState.FEDERATED_ONLY
+        if home.policy.is_validation_only and self._remembered.study.protocol > 1:
+            self._say(logging.INFO, "No rows leave. This owner is ready to validate models.")
+            return OwnerState.VALIDATION_ONLY
         if study.encoding.mechanism.is_tallied:
             return self._tally(study, files)
 

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from inpp.privacy.ledger.entries import (
     KINDS,
+    AnswerEntry,
     BatchEntry,
     ChargeEntry,
     Entry,
@@ -27,7 +28,7 @@ from inpp.storage.values import canonical_json, timestamp
 from inpp.tables import InppError
 
 E = TypeVar("E", bound=Entry)
-WithFile = BatchEntry | ReleaseEntry | PeopleEntry | ChargeEntry | TalliesEntry
+WithFile = AnswerEntry | BatchEntry | ReleaseEntry | PeopleEntry | ChargeEntry | TalliesEntry
 
 _FORMAT_1 = """
 CREATE TABLE entries (

@@ -8,6 +8,7 @@ from pydantic import Field
 from inpp.privacy.holdout import HoldoutScore
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.ledger.expected import (
+    answer_mark,
     batch_mark,
     charge_mark,
     erasure_mark,
@@ -19,6 +20,7 @@ from inpp.privacy.ledger.expected import (
 from inpp.storage.errors import plural
 from inpp.storage.values import Value
 from inpp.tables import Encoding, Release, Schema
+from inpp.tables.answers import Answer, Kind
 
 KnownBy = Literal["person", "id", "content"]
 
@@ -352,6 +354,44 @@ class RunEntry(Entry):
 
     def describe(self) -> str:
         return self.summary
+
+
+class AnswerEntry(Entry):
+    """What the owner says to a `topic` of question: figures, a yes, or why there are none.
+
+    Equal `subject`s are one disclosure, which is counted and approved once. Without noise, its
+    file has the fingerprints of the people covered, and `grids` a hash of each column's cells.
+    `mark` is what the study knows it by.
+    """
+
+    KIND = "answer"
+
+    topic: Kind
+    model: str = ""
+    answer: Answer
+    subject: str = ""
+    mark: str = ""
+    file: str = ""
+    grids: dict[str, str] = Field(default_factory=dict)
+
+    def accounts_for(self) -> tuple[str, ...]:
+        return (answer_mark(self.mark),) if self.mark else ()
+
+    def unprotected(self) -> str:
+        what = "summaries of the table" if self.answer.summary else "validation figures"
+        return what * bool(self.file)
+
+    def describe(self) -> str:
+        answer = self.answer
+        said = answer.declined or "it waits for the steward" * answer.awaits_approval or "agreed"
+        if summary := answer.summary:
+            of = "with noise" if summary.noise else f"of {summary.people:,} people"
+            said = f"{plural(len(summary.histograms), 'histogram')}, {of}"
+        elif answer.performance:
+            said = f"figures of {answer.performance.people:,} people"
+        elif answer.tally:
+            said = "a tally of its scores, with noise"
+        return f"{self.topic} {self.model}".strip() + f": {said}"
 
 
 class FreshStartEntry(Entry):

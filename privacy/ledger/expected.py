@@ -11,6 +11,7 @@ from inpp.storage.documents import Document
 from inpp.storage.errors import plural
 
 _NOUNS = {
+    "answer": ("answer to a question", "answers to questions"),
     "batch": ("batch of grouped rows", "batches of grouped rows"),
     "charge": ("charge to the budget", "charges to the budget"),
     "erasure": ("erasure", "erasures"),
@@ -26,6 +27,10 @@ class Expected(Document):
     WHAT = "list of what the ledger must know"
 
     marks: tuple[str, ...] = ()
+
+
+def answer_mark(mark: str) -> str:
+    return f"answer {mark}"
 
 
 def batch_mark(file: str) -> str:

@@ -71,6 +71,39 @@ class Training(google.protobuf.message.Message):
 global___Training = Training
 
 @typing.final
+class Validation(google.protobuf.message.Message):
+    """Leaving each site out in turn. evidence.proto has the call that queues it."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: builtins.int
+    GROUPS_FIELD_NUMBER: builtins.int
+    POSITIVE_FIELD_NUMBER: builtins.int
+    RECORD_EPSILON_FIELD_NUMBER: builtins.int
+    DELTA_FIELD_NUMBER: builtins.int
+    model: builtins.str
+    """Empty for the newest Model 2."""
+    groups: builtins.int
+    """Into how many groups to deal the sites. 0 leaves that to the server."""
+    positive: builtins.str
+    """Empty for the rarer of two classes, or the mean over more."""
+    record_epsilon: builtins.float
+    """What an answer costs an owner that adds noise."""
+    delta: builtins.float
+    def __init__(
+        self,
+        *,
+        model: builtins.str = ...,
+        groups: builtins.int = ...,
+        positive: builtins.str = ...,
+        record_epsilon: builtins.float = ...,
+        delta: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["delta", b"delta", "groups", b"groups", "model", b"model", "positive", b"positive", "record_epsilon", b"record_epsilon"]) -> None: ...
+
+global___Validation = Validation
+
+@typing.final
 class JobReference(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -98,6 +131,7 @@ class Job(google.protobuf.message.Message):
     MODELS_FIELD_NUMBER: builtins.int
     SUBMITTED_FIELD_NUMBER: builtins.int
     LABELS_FIELD_NUMBER: builtins.int
+    VALIDATION_FIELD_NUMBER: builtins.int
     id: builtins.int
     state: builtins.str
     """"queued", "running", "done", "failed" or "cancelled"."""
@@ -117,6 +151,10 @@ class Job(google.protobuf.message.Message):
     def labels(self) -> inpp.protocol.v1.labels_pb2.LabelSummary:
         """Present once a job that trained on label sets is done."""
 
+    @property
+    def validation(self) -> global___Validation:
+        """Present if the job validates a model. It then makes no `models`."""
+
     def __init__(
         self,
         *,
@@ -129,8 +167,9 @@ class Job(google.protobuf.message.Message):
         models: collections.abc.Iterable[builtins.str] | None = ...,
         submitted: builtins.str = ...,
         labels: inpp.protocol.v1.labels_pb2.LabelSummary | None = ...,
+        validation: global___Validation | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["labels", b"labels", "training", b"training"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["id", b"id", "labels", b"labels", "models", b"models", "progress", b"progress", "reason", b"reason", "stage", b"stage", "state", b"state", "submitted", b"submitted", "training", b"training"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["labels", b"labels", "training", b"training", "validation", b"validation"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["id", b"id", "labels", b"labels", "models", b"models", "progress", b"progress", "reason", b"reason", "stage", b"stage", "state", b"state", "submitted", b"submitted", "training", b"training", "validation", b"validation"]) -> None: ...
 
 global___Job = Job

@@ -9,6 +9,7 @@ import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
 import inpp.protocol.v1.arrays_pb2
+import inpp.protocol.v1.questions_pb2
 import inpp.protocol.v1.study_pb2
 import typing
 
@@ -36,6 +37,8 @@ class Assignment(google.protobuf.message.Message):
     RUNS_JOINED_FIELD_NUMBER: builtins.int
     ERASURES_FIELD_NUMBER: builtins.int
     SCORE_QUESTION_FIELD_NUMBER: builtins.int
+    QUESTIONS_FIELD_NUMBER: builtins.int
+    ANSWERS_FIELD_NUMBER: builtins.int
     held_digest: builtins.str
     """The digest of the caller's release that the computation party holds; empty if none."""
     last_withdrawal: builtins.str
@@ -67,6 +70,12 @@ class Assignment(google.protobuf.message.Message):
         tables/tallies/question.py lays it out.
         """
 
+    @property
+    def questions(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[inpp.protocol.v1.questions_pb2.Question]:
+        """Those that the caller has yet to answer, and the marks of all the answers that it ever gave."""
+
+    @property
+    def answers(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
         self,
         *,
@@ -78,9 +87,11 @@ class Assignment(google.protobuf.message.Message):
         runs_joined: collections.abc.Iterable[builtins.int] | None = ...,
         erasures: collections.abc.Iterable[builtins.str] | None = ...,
         score_question: collections.abc.Iterable[builtins.float] | None = ...,
+        questions: collections.abc.Iterable[inpp.protocol.v1.questions_pb2.Question] | None = ...,
+        answers: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["study", b"study"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["erasures", b"erasures", "held_digest", b"held_digest", "last_withdrawal", b"last_withdrawal", "models_to_score", b"models_to_score", "once_held", b"once_held", "runs_joined", b"runs_joined", "score_question", b"score_question", "study", b"study"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["answers", b"answers", "erasures", b"erasures", "held_digest", b"held_digest", "last_withdrawal", b"last_withdrawal", "models_to_score", b"models_to_score", "once_held", b"once_held", "questions", b"questions", "runs_joined", b"runs_joined", "score_question", b"score_question", "study", b"study"]) -> None: ...
 
 global___Assignment = Assignment
 
@@ -93,8 +104,8 @@ class ReportStateRequest(google.protobuf.message.Message):
     SUPERSEDED_DIGEST_FIELD_NUMBER: builtins.int
     SPENDING_FIELD_NUMBER: builtins.int
     state: builtins.str
-    """"preparing", "awaiting-approval", "released", "refused", "blocked", "withdrawn" or
-    "federated-only".
+    """"preparing", "awaiting-approval", "released", "refused", "blocked", "withdrawn",
+    "federated-only" or "validation-only".
     """
     reason: builtins.str
     """At most 2,000 characters. It speaks of settings, and never of records."""

@@ -17,6 +17,7 @@ _KEPT = {
         *("ledger/entries.db*", "ledger/head", "ledger/secret.key", "ledger/files/*"),
         *("pending/batch", "pending/release", "pending/basis.json"),
         f"pending/{'[0-9a-f]' * 64}.report",
+        *("pending/asked-to-*.question", "pending/asked-to-*.bundle"),
         "federation/*.toml",
     ),
 }

@@ -4,7 +4,7 @@ import csv
 import json
 import tarfile
 import zipfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +47,14 @@ def json_object(name: str, *keys: str) -> Kind:
         return head(path).startswith(b"{") and set(keys) <= set(json.loads(path.read_bytes()))
 
     return Kind(name, test)
+
+
+def csv_table(name: str, header: Sequence[str]) -> Kind:
+    return Kind(name, lambda path: head(path).replace(b'"', b"").startswith(_line(header)))
+
+
+def _line(cells: Sequence[str]) -> bytes:
+    return ",".join(cells).encode() + b"\n"
 
 
 def predictions(keepable: Collection[str] | None = None) -> Kind:

@@ -15,6 +15,7 @@ from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.jobs.queue import check_device
 from inpp.parties.input.disclosing import rows_for_federation
 from inpp.parties.input.home import OwnerHome
+from inpp.parties.input.private.spending import budget_of
 from inpp.reports.privacy.spending import describe_guarantee, most_spent
 from inpp.reports.scores.owners import score_fields
 from inpp.reports.wording import describe_labels
@@ -22,6 +23,7 @@ from inpp.storage.files import write_atomically
 from inpp.study.destinations import kinds
 from inpp.study.results import Notes
 from inpp.study.signed import SignedModel
+from inpp.study.trial import evidence
 from inpp.study.trial.folder import TrialFolder
 from inpp.study.trial.inputs import TrialInputs
 from inpp.study.trial.labelling import Labelling
@@ -54,15 +56,17 @@ class Simulation:
         read: Sequence[Path | None] = (),
         temporary: bool = False,
         keeps_rows: bool = True,
+        validate: bool = False,
     ) -> None:
         """Refuses what it can before anything is read or written. `read` are the user's files.
 
         A `temporary` folder is about to be removed, so the result names nothing in it.
         """
-        self._temporary, self._keeps_rows = temporary, keeps_rows
+        self._temporary, self._keeps_rows, self._validate = temporary, keeps_rows, validate
         self._started = time.monotonic()
         self._out, self._encoding, self._training = out, encoding, training
-        self._folder = TrialFolder(out, _OUTPUTS, read, overwrite)
+        outputs = _OUTPUTS | (evidence.OUTPUTS if validate else {})
+        self._folder = TrialFolder(out, outputs, read, overwrite)
         self._homes = self._folder.homes
         self._labelling = labelling = labelling or Labelling()
         check_device(training.device)
@@ -95,6 +99,8 @@ class Simulation:
                 f"The run needs {federation.quorum} clients. Use more --owners, or "
                 "--aggregation plain."
             )
+        if self._validate:
+            evidence.check_validation(self._training, self._labelling, len(inputs.owners))
         if self._is_tallied:
             TallyLayout(inputs.schema).check_size()
             if not inputs.test:  # owners tally everyone, so the trial keeps people back itself
@@ -102,7 +108,7 @@ class Simulation:
                 inputs = replace(inputs, **held._asdict())
         processes = Processes(self._homes / "logs")
         choices = self._encoding, self._training, self._labelling
-        setup = Setup(self._homes, inputs, *choices, processes, notes)
+        setup = Setup(self._homes, inputs, *choices, processes, notes, self._validate)
         self._folder.clear(setup.parties)
         with ExitStack() as stack:
             if not self._keeps_rows:
@@ -121,6 +127,10 @@ class Simulation:
             for name, file in zip(job.models, _MODELS, strict=True):
                 places = f"--home={self._homes / 'analyst'}", f"--out={self._out / file}"
                 processes.run("analyst", "results", "fetch", name, *places, "--overwrite")
+            found = evidence.TrialEvidence()
+            if self._validate:
+                out = None if self._temporary else self._out
+                found = evidence.gather(operator, out, part_of(progress, "", 0.95, 1), notes)
 
         signed = SignedModel.of(self._out / _MODELS[1])
         first, model = Bundle.load(self._out / _MODELS[0]), signed.bundle
@@ -144,11 +154,15 @@ class Simulation:
             "card": str((self._out / "model.html").resolve()),
             "homes": [str((self._homes / name).resolve()) for name in record.owners],
         }
+        if self._validate:  # the answers were charged after the card was signed
+            spent = {name: budget_of(OwnerHome(self._homes / name)).spending() for name in owned}
+            result |= found.fields | most_spent({name: s for name, s in spent.items() if s})
         if self._temporary:
             result |= {"model": None, "card": None, "homes": []}
         write_atomically(self._out / "result.json", json.dumps(result, indent=2))
         parts = describe_trial(result, scores, describe_guarantee(card, model.schema))
-        return TrialResult(result, parts, notes, scores, signed)
+        both = found.description, found.validation
+        return TrialResult(result, [*parts, *found.parts], notes, scores, signed, *both)
 
     def _split(self, inputs: TrialInputs, owned: dict[str, Records]) -> Split:
         """The rows keep the user's own labels, whatever the owners were given."""

@@ -21,6 +21,7 @@ from inpp.protocol.joining import join
 from inpp.protocol.messages import OwnerState, Study
 from inpp.storage.files import write_atomically
 from inpp.study.results import Notes
+from inpp.study.trial.evidence import cap_with_answers
 from inpp.study.trial.folder import STUDY, TABLE_FILE
 from inpp.study.trial.inputs import ID_COLUMN, PERSON_COLUMN, TrialInputs, write_table
 from inpp.study.trial.labelling import Labelling
@@ -40,6 +41,7 @@ class Setup:
     labelling: Labelling
     processes: Processes
     notes: Notes
+    validate: bool = False
 
     @property
     def labellers(self) -> list[str]:
@@ -87,6 +89,10 @@ class Setup:
         if federation:
             policy.update(federated=True, presets=[], federated_rows="exact")
             policy.update(plain_updates=not federation.secure)
+        if self.validate:
+            policy.update(plain_updates=bool(federation))
+            if cap := Policy.parse(policy.unwrap(), "The trial's policy").cap:
+                policy.update(record_epsilon=cap_with_answers(cap, 2))
         if self.inputs.test:
             policy.update(holdout_share=0.0)
         write_atomically(home / POLICY_FILE, tomlkit.dumps(policy), private=True)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from inpp.models.evaluation.sites.description import Description
+from inpp.models.evaluation.sites.validation import Validation
 from inpp.reports.scores import comparisons
 from inpp.reports.scores.evaluation import describe_guessing
 from inpp.reports.text import Part
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 class TrialResult(Result):
     scores: TrialScores
     signed: SignedModel
+    description: Description | None = None
+    validation: Validation | None = None
 
     @cached_property
     def model(self) -> "Classifier":

@@ -5,7 +5,9 @@ from inpp.tables import Encoding, InputError
 
 
 def test_the_commented_template_is_the_default_policy_and_shows_every_setting():
-    assert Policy.from_toml(Policy.template(), "policy.toml") == Policy()
+    # A file that lacks these has them off, so that an upgrade lets no more leave.
+    later = {"presets": (*Policy().presets, "private"), "summaries": True, "validation": True}
+    assert Policy.from_toml(Policy.template(), "policy.toml") == Policy(**later)
     assert all(name in Policy.template() for name in Policy.model_fields)
     assert Policy().approval == "manual"
 

@@ -38,7 +38,9 @@ def approve(
 
     You see its risk report first. The bytes that you approve are the bytes that are sent.
     Of tallies you approve the questions and their cost, and the noise is drawn afterwards.
+    A summary or a validation that waits is shown first, unless you give --digest.
     """
+    from inpp.cli.commands.owner.questions import review_questions
     from inpp.cli.entries import set_page_aside
     from inpp.parties.input.advice import advise
     from inpp.parties.input.approval import proposals
@@ -52,7 +54,9 @@ def approve(
     from inpp.tables.records import misfit_fields
 
     owner = OwnerHome(home)
-    if owner.policy.is_federated_only:
+    if not digest:
+        review_questions(owner, yes=yes)
+    if owner.policy.is_federated_only or owner.policy.is_validation_only:
         _come_back(owner, yes, as_json)
         return
     out = out or home / "review"
@@ -106,7 +110,8 @@ def approve(
 def _come_back(owner: "OwnerHome", yes: bool, as_json: bool) -> None:
     from inpp.parties.input.withdrawal import come_back
 
-    question = f"Take part in the federated runs of {owner.membership.study!r} again?"
+    work = "federated runs" if owner.policy.federated else "validation"
+    question = f"Take part in the {work} of {owner.membership.study!r} again?"
     if owner.has_withdrawn and (yes or confirm(question)):
         come_back(owner)
     approved = not owner.has_withdrawn
@@ -114,5 +119,5 @@ def _come_back(owner: "OwnerHome", yes: bool, as_json: bool) -> None:
         as_json,
         {"approved": approved, "pending": not approved},
         f"The policy releases no rows. This owner {'takes' if approved else 'takes no'} part in "
-        "federated runs.",
+        f"{work}.",
     )

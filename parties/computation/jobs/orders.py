@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from inpp.models.bundle.card import Contribution, LabelSummary, Training
+from inpp.parties.computation.evidence.requests import ValidationRequest
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.storage.errors import InppError
 from inpp.storage.files import write_atomically
@@ -25,6 +26,7 @@ class Order(Value):
     training: Training
     contributions: tuple[Contribution, ...] = ()
     labellers: tuple[str, ...] = ()
+    validation: ValidationRequest | None = None
 
     @property
     def is_tallied(self) -> bool:
@@ -69,8 +71,12 @@ def write_order(
                 f"A stored file with data of {row['owner']!r} is missing. "
                 "`inpp compute status` says what to do."
             )
+    (validation,) = connection.execute(
+        "SELECT validation FROM jobs WHERE id = ?", (job,)
+    ).fetchone()
     order = Order(
         job=job,
+        validation=validation and ValidationRequest.model_validate_json(validation),
         training=training,
         contributions=tuple(Contribution.model_validate_json(r["contribution"]) for r in releases),
         labellers=tuple(row["labeller"] for row in submissions),

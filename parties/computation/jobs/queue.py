@@ -10,6 +10,7 @@ from pathlib import Path
 from google.protobuf.json_format import MessageToDict
 
 from inpp.models.bundle.card import Training
+from inpp.parties.computation.evidence.requests import ValidationRequest
 from inpp.parties.computation.federation import job as federated_job
 from inpp.parties.computation.jobs.orders import ORDER_FILE, Outcome, write_order
 from inpp.parties.computation.store import audit
@@ -47,10 +48,16 @@ def submit(home: ComputeHome, request: jobs_pb2.Training, by: str) -> int:
         raise InppError(_NO_RELEASE)
     elif home.study.encoding.mechanism.is_tallied:
         training.check_for_tallies()
+    return add(home, training, by)
+
+
+def add(
+    home: ComputeHome, training: Training, by: str, validation: ValidationRequest | None = None
+) -> int:
     with home.database.transaction() as connection:
         job = connection.execute(
-            "INSERT INTO jobs (training, submitted) VALUES (?, ?) RETURNING id",
-            (training.model_dump_json(), timestamp()),
+            "INSERT INTO jobs (training, submitted, validation) VALUES (?, ?, ?) RETURNING id",
+            (training.model_dump_json(), timestamp(), validation and validation.model_dump_json()),
         ).fetchone()[0]
         audit.record(connection, by, "queued", f"job {job}")
     return job
@@ -147,7 +154,7 @@ def note_progress(home: ComputeHome, job: int, stage: str, progress: float) -> N
 
 def finish(home: ComputeHome, job: int, folder: Path, outcome: Outcome) -> None:
     """Publish the worker's bundles, unless the job was cancelled meanwhile."""
-    training = get(home, job).training
+    training = (found := get(home, job)).training
     home.models.mkdir(mode=0o700, exist_ok=True)
     with home.database.transaction() as connection:
         if not _end(connection, job, "done", ""):
@@ -156,6 +163,8 @@ def finish(home: ComputeHome, job: int, folder: Path, outcome: Outcome) -> None:
             "UPDATE jobs SET progress = 1, stage = '', labels = ? WHERE id = ?",
             (outcome.labels and outcome.labels.model_dump_json(), job),
         )
+        if found.HasField("validation"):
+            return
         for client in outcome.clients:
             connection.execute(
                 "INSERT INTO contributions (job, owner, withdrawn) "
@@ -204,10 +213,12 @@ def _end(
 
 
 def _message(row: sqlite3.Row) -> jobs_pb2.Job:
+    has_models = row["state"] == "done" and not row["validation"]
     return jobs_pb2.Job(
         **{name: row[name] for name in ("id", "state", "stage", "progress", "reason", "submitted")},
         training=jobs_pb2.Training(**json.loads(row["training"])),
-        models=[model_id(row["id"], stage) for stage in (1, 2) if row["state"] == "done"],
+        models=[model_id(row["id"], stage) for stage in (1, 2) if has_models],
+        validation=row["validation"] and json.loads(row["validation"]),
         labels=row["labels"] and json.loads(row["labels"]),
     )
 

@@ -13,6 +13,7 @@ from inpp.models.bundle.card import Card, FitReport
 from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.models.ensemble import Ensemble
 from inpp.models.progress import Progress
+from inpp.parties.computation.evidence.job import validate
 from inpp.parties.computation.federation import job as federated_job
 from inpp.parties.computation.jobs.merging import merge
 from inpp.parties.computation.jobs.orders import Order, Outcome
@@ -34,6 +35,9 @@ Stage = tuple[Ensemble, FitReport, dict[str, Any]]
 def train(home: ComputeHome, folder: Path, progress: Progress) -> Outcome:
     """Write both bundles into the job's folder. Those already there are its checkpoints."""
     order = Order.read(folder)
+    if order.validation:
+        validate(home, folder, order, order.validation, progress)
+        return Outcome(contains_boxes=False)
     paths = [folder / f"{stage}.inpp" for stage in (1, 2)]
     if not paths[1].exists():
         run = _federated if order.training.federation else _on_releases

@@ -15,6 +15,7 @@ from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.jobs.runner import Runner
 from inpp.parties.computation.server.access import AccessInterceptor
 from inpp.parties.computation.server.services.enrolment import EnrolmentService
+from inpp.parties.computation.server.services.evidence import EvidenceService
 from inpp.parties.computation.server.services.federation import FederationService
 from inpp.parties.computation.server.services.jobs import JobService
 from inpp.parties.computation.server.services.labels import LabelService
@@ -26,6 +27,7 @@ from inpp.parties.computation.store import audit, files
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.lifetime import sole_daemon
 from inpp.protocol.v1.enrolment_pb2_grpc import add_EnrolmentServiceServicer_to_server
+from inpp.protocol.v1.evidence_pb2_grpc import add_EvidenceServiceServicer_to_server
 from inpp.protocol.v1.federation_pb2_grpc import add_FederationServiceServicer_to_server
 from inpp.protocol.v1.jobs_pb2_grpc import add_JobServiceServicer_to_server
 from inpp.protocol.v1.labels_pb2_grpc import add_LabelServiceServicer_to_server
@@ -96,6 +98,7 @@ def _add_services(server: grpc.Server, home: ComputeHome, attendance: Attendance
     add_LabelServiceServicer_to_server(LabelService(home, spool), server)
     add_JobServiceServicer_to_server(JobService(home), server)
     add_ModelServiceServicer_to_server(ModelService(home), server)
+    add_EvidenceServiceServicer_to_server(EvidenceService(home, attendance), server)
     add_FederationServiceServicer_to_server(FederationService(home), server)
 
 

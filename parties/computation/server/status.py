@@ -24,8 +24,8 @@ class Attendance:
         self._streams: Counter[str] = Counter()
         self._lock = threading.Lock()
 
-    def __contains__(self, name: str) -> bool:
-        return self._streams[name] > 0
+    def __contains__(self, name: object) -> bool:
+        return self._streams[str(name)] > 0
 
     @contextmanager
     def of(self, name: str) -> Iterator[None]:

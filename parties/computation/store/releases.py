@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from inpp.models.bundle.card import Contribution
-from inpp.parties.computation.store import audit, files, history
+from inpp.parties.computation.store import audit, files, history, questions
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.messages import OwnerState
 from inpp.protocol.v1.releases_pb2 import EraseResponse, WithdrawResponse
@@ -124,6 +124,7 @@ def drop_release(home: ComputeHome, connection: sqlite3.Connection, party: str, 
         (f"{party!r} {event} while the job ran. Train again.", party),
     )
     files.discard_uploads_set_aside(home, connection, party)
+    questions.forget(connection, party)
     if connection.execute("SELECT 1 FROM releases WHERE owner = ?", (party,)).fetchone():
         connection.execute("DELETE FROM score_questions")  # they were made from its tallies too
     return connection.execute("DELETE FROM releases WHERE owner = ?", (party,)).rowcount > 0

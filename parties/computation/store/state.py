@@ -102,6 +102,26 @@ CREATE TABLE score_questions (owner TEXT PRIMARY KEY, question BLOB NOT NULL) ST
 CREATE TRIGGER close_question AFTER DELETE ON releases
     BEGIN DELETE FROM score_questions WHERE owner = old.owner; END;
 
+-- What a job validates, if it does not train.
+ALTER TABLE jobs ADD validation TEXT;
+
+-- When the operator last asked for summaries, or for a `model` to be validated.
+CREATE TABLE inquiries (
+    kind TEXT NOT NULL, model TEXT NOT NULL, asked TEXT NOT NULL, positive TEXT NOT NULL,
+    notes TEXT NOT NULL, PRIMARY KEY (kind, model)
+) STRICT;
+
+-- The latest such question to each owner, its answer, and the last summary that it gave, as JSON.
+-- `basis` is a digest of all that a validation's bundle was made from, by `job`.
+CREATE TABLE questions (
+    kind TEXT NOT NULL, model TEXT NOT NULL, owner TEXT NOT NULL, question TEXT NOT NULL,
+    is_open INTEGER NOT NULL, basis TEXT NOT NULL, job INTEGER NOT NULL, answer TEXT, summary TEXT,
+    PRIMARY KEY (owner, kind, model)
+) STRICT;
+
+-- The bundles that open questions ask about. `sources` lists the parties that each learned from.
+CREATE TABLE folds (digest TEXT PRIMARY KEY, sources TEXT NOT NULL, bundle BLOB NOT NULL) STRICT;
+
 -- The stored files that are to be deleted, relative to the home. No other ever is.
 CREATE TABLE discarded (file TEXT NOT NULL) STRICT;
 INSERT INTO discarded SELECT 'models/' || id || '.inpp' FROM models WHERE deleted;

@@ -9,6 +9,7 @@ from inpp.parties.input.private.people import read_population
 from inpp.privacy.ledger.boxes import Families
 from inpp.privacy.ledger.changes import SUSPICIOUS_SHARE
 from inpp.privacy.ledger.entries import (
+    AnswerEntry,
     ChargeEntry,
     Entry,
     ErasureEntry,
@@ -64,6 +65,11 @@ def plan_erasure(home: OwnerHome, *, edited: bool = False) -> Erasure:
     with home.lock:
         plans = [_of_boxes(home, edited)] if home.cohorts() else []
         plans += [_of_counted(home, edited)] if home.ledger.entries(PeopleEntry) else []
+    if not plans and any(entry.file for entry in home.ledger.entries(AnswerEntry)):
+        raise InputError(
+            "No row has left this home, but summaries or validation figures have. Delete the "
+            "people from the table, and run `inpp input withdraw` to have those deleted."
+        )
     if not plans:
         raise InputError("No row has left this home, so there is nobody to erase.")
     return plans[0] if len(plans) == 1 else _joined(*plans)
@@ -140,6 +146,8 @@ def _of_boxes(home: OwnerHome, edited: bool) -> Erasure:
         others=changes.count(families.rows_of(going) & ~rows),
     )
     reached = _reached(standing, going, has_rows=bool((families.of_rows[rows] >= 0).any()))
+    if rows.any():  # a summary or a validation covers the held-out people too
+        reached |= {e.recipient: e.study for e in home.ledger.entries(AnswerEntry) if e.file}
     entry = ErasureEntry(
         rows=tuple(np.flatnonzero(rows).tolist()),
         families=tuple(sorted(going)),

@@ -52,6 +52,11 @@ MAY_CALL = {
     "FederationService/Follow": {"input"},
     "FederationService/Reply": {"input"},
     "FederationService/Fleet": {"input"},
+    "EvidenceService/Describe": {"operator"},
+    "EvidenceService/Validate": {"operator"},
+    "EvidenceService/GetInquiry": {"operator"},
+    "EvidenceService/FetchFold": {"input"},
+    "EvidenceService/SendAnswer": {"input"},
     "Health/Check": PARTIES,
     "Health/Watch": PARTIES,
 }

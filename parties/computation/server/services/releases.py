@@ -17,6 +17,7 @@ from inpp.parties.computation.store import (
     files,
     history,
     members,
+    questions,
     releases,
     spending,
 )
@@ -46,6 +47,8 @@ class ReleaseService(Service, ReleaseServiceServicer):
                 once_held=history.marks(home, owner.name, "release"),
                 runs_joined=map(int, history.marks(home, owner.name, "run")),
                 erasures=history.marks(home, owner.name, "erasure"),
+                questions=questions.open_to(home, owner.name),
+                answers=history.marks(home, owner.name, "answer"),
                 score_question=releases.open_question(home, owner.name),
             )
 

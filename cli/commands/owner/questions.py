@@ -1,0 +1,36 @@
+"""The part of `inpp input approve` that reviews a summary or a validation."""
+
+from inpp.cli.output import confirm, warn
+from inpp.parties.input.evidence import answering, waiting
+from inpp.parties.input.home import OwnerHome
+from inpp.privacy.policy import Refusal
+from inpp.reports.evidence.review import describe_figures
+from inpp.reports.text import lines_of
+from inpp.tables import InputError
+
+
+def review_questions(owner: OwnerHome, *, yes: bool) -> None:
+    """All of it goes to standard error, since the release's result follows."""
+    for asked in waiting.questions(owner):
+        study, question = owner.study, asked.question
+        wish = f"to validate {question.model}" if question.model else "for a summary of the table"
+        try:
+            with owner.lock:
+                plan = answering.plan_answer(owner, study, asked)
+        except Refusal as refusal:
+            warn(f"The study {study.name!r} asks {wish}, which is declined. {refusal}", "")
+            continue
+        if not answering.awaits_steward(owner, plan):
+            continue
+        figures = describe_figures(question, plan.figures, study.schema) if plan.figures else []
+        warn(*lines_of([f"The study {study.name!r} asks {wish}.", *plan.sentences, *figures]))
+        if not (yes or confirm("Send it?")):
+            warn("It was not sent, and still waits.", "")
+            continue
+        entry = answering.answer(owner, study, asked, approved=plan.subject)
+        if not entry.answer.has_figures:
+            raise InputError(
+                "The table or the policy changed while you were reading, so nothing was approved. "
+                "Run `inpp input approve` again."
+            )
+        warn("Approved. It is in the ledger, and the daemon sends it.", "")

@@ -1,0 +1,1 @@
+"""Evidence across sites: what each says of its people and of a model, and all of them pooled."""

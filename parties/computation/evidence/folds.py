@@ -1,0 +1,140 @@
+"""Models like a given one that lack some sites, trained on the releases that the server holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from inpp.models import Bundle
+from inpp.models.bundle.card import Card, Contribution, FitReport
+from inpp.models.ensemble import Ensemble
+from inpp.models.progress import Progress
+from inpp.parties.computation.jobs.merging import merge
+from inpp.parties.computation.jobs.orders import Order
+from inpp.parties.loading import long_imports
+from inpp.storage.errors import quoted
+from inpp.tables import Release
+from inpp.tables.submission import Submission
+from inpp.tables.tallies import Tallies
+
+# So that validating takes at most about eight trainings. A search is most of one.
+FOLDS_WITH_SEARCH = 7
+_FOLDS_OF_NETWORKS = 10
+_FOLDS_WITHOUT_SEARCH = 20
+_FOLDS_OF_TALLIES = 100
+
+
+def deal(sites: Sequence[str], groups: int) -> list[tuple[str, ...]]:
+    """
+    >>> deal(["a", "b", "c"], 2)
+    [('a', 'c'), ('b',)]
+    """
+    return [tuple(sites[start::groups]) for start in range(min(groups, len(sites)))]
+
+
+@dataclass(frozen=True, eq=False)
+class ReleaseFolds:
+    """`folder` and `order` are the job's snapshot."""
+
+    bundle: Bundle
+    folder: Path
+    order: Order
+
+    @cached_property
+    def sources(self) -> dict[str, tuple[int, Contribution]]:
+        """The model's owners who still have a release of its kind, with its place in the order."""
+        kinds = {c.owner: c.encoding.mechanism.is_tallied for c in self.bundle.card.contributions}
+        return {
+            each.owner: (number, each)
+            for number, each in enumerate(self.order.contributions)
+            if kinds.get(each.owner) == each.encoding.mechanism.is_tallied
+        }
+
+    @property
+    def sites(self) -> list[str]:
+        """The largest first, so that dealing them out gives groups of much the same size."""
+        return sorted(self.sources, key=lambda name: -(self.sources[name][1].rows or 0))
+
+    @property
+    def usual_groups(self) -> int:
+        if self.bundle.card.tallies:
+            return _FOLDS_OF_TALLIES
+        if self._has_sets:
+            return FOLDS_WITH_SEARCH
+        has_network = any(m.predictor.kind == "network" for m in self.bundle.model.members)
+        return _FOLDS_OF_NETWORKS if has_network else _FOLDS_WITHOUT_SEARCH
+
+    @property
+    def notes(self) -> list[str]:
+        card = self.bundle.card
+        if card.tallies:
+            how = "stored tallies. Their D_IN answered a Model 1 that all the sites had a part in."
+        elif self._has_sets:
+            how = "stored releases and label sets, with a search of its own."
+        else:
+            how = "stored releases. Only its views and settings were chosen with all the sites."
+        now = {name: each.digest for name, (_, each) in self.sources.items()}
+        changed = [each.owner for each in card.contributions if now.get(each.owner) != each.digest]
+        since = f"The releases of {quoted(changed)} have changed or gone since the training."
+        return [f"Each such model was trained anew on the {how}", *[since] * bool(changed)]
+
+    def basis(self, rest: Sequence[str]) -> object:
+        return [self.sources[name][1].digest for name in rest], self.order.labellers
+
+    def train(self, rest: Sequence[str], card: Card, progress: Progress) -> Bundle:
+        """`card` lacks only what is learned here."""
+        with long_imports():
+            if card.tallies:
+                model, report = self._on_tallies(rest, card)
+            elif self._has_sets:
+                model, report = self._on_sets(rest, card, progress)
+            else:
+                from inpp.models.mviiie.joint import retrain
+
+                releases = [self._releases[name] for name in rest]
+                model, report = retrain(releases, self.bundle.model, **card.training.options())
+        contributions = tuple(self.sources[name][1] for name in rest)
+        learned = {"fit": report, "contributions": contributions, "tallies": None, "labels": None}
+        return Bundle(model, card.model_copy(update=learned))
+
+    @property
+    def _has_sets(self) -> bool:
+        return any(each.label_sets for _, each in self.sources.values())
+
+    @cached_property
+    def _releases(self) -> dict[str, Release]:
+        return {name: Release.from_bytes(self._path(name).read_bytes()) for name in self.sources}
+
+    def _path(self, site: str) -> Path:
+        return self.folder / f"{self.sources[site][0]}.release"
+
+    def _on_tallies(self, rest: Sequence[str], card: Card) -> tuple[Ensemble, FitReport]:
+        from inpp.models.tallies.joint import train_on_tallies
+
+        tallies = []
+        for name in rest:
+            with self._path(name).open("rb") as file:
+                tallies.append(Tallies.read(file))
+        balanced = card.training.balance_classes
+        return list(train_on_tallies(tallies, self.bundle.schema, balanced=balanced))[-1]
+
+    def _on_sets(
+        self, rest: Sequence[str], card: Card, progress: Progress
+    ) -> tuple[Ensemble, FitReport]:
+        from inpp.models.mcul.joint import train_on_sets
+
+        training, schema, submissions = card.training, self.bundle.schema, []
+        for number, labeller in enumerate(self.order.labellers):
+            with (self.folder / f"{number}.sets").open("rb") as file:
+                submissions.append((labeller, Submission.read(file)))
+        coarse, finest, _ = merge({n: self._releases[n] for n in rest}, submissions, schema)
+        stages = train_on_sets(
+            coarse,
+            finest,
+            schema,
+            measured=self.bundle.model.measured,
+            progress=progress,
+            search=training.search != "none",
+            **training.model_dump(include={"loss", "balance_classes", "device", "seed"}),
+        )
+        return list(stages)[-1]

@@ -1,0 +1,155 @@
+"""The job that validates a model. Each question that it has put is a checkpoint."""
+
+import hashlib
+import sqlite3
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from inpp.models import Bundle
+from inpp.models.progress import Progress, part_of
+from inpp.parties.computation.evidence import inquiries
+from inpp.parties.computation.evidence.folds import ReleaseFolds, deal
+from inpp.parties.computation.evidence.requests import ValidationRequest
+from inpp.parties.computation.evidence.runs import FederatedFolds, federated_folds
+from inpp.parties.computation.jobs.orders import Order
+from inpp.parties.computation.store import catalogue, questions
+from inpp.parties.computation.store.home import ComputeHome
+from inpp.storage.errors import plural, quoted
+from inpp.storage.values import canonical_json
+from inpp.tables import InppError, InputError
+from inpp.tables.answers import Answer
+
+
+def validate(
+    home: ComputeHome, folder: Path, order: Order, wanted: ValidationRequest, progress: Progress
+) -> None:
+    """A site that trained scores a model that lacks it, and any other site the model itself."""
+    record = catalogue.find_model(home, wanted.model)
+    content = catalogue.bundle_path(home, record.id).read_bytes()
+    bundle, present = Bundle.open(content, home.signer), inquiries.owners(home)
+    folds: ReleaseFolds | FederatedFolds = ReleaseFolds(bundle, folder, order)
+    if bundle.card.federation:
+        folds = federated_folds(home, folder, order, bundle.card, wanted.cost, progress)
+    sites = [name for name in folds.sites if name in present]
+    groups = deal(sites, wanted.groups or folds.usual_groups) if len(sites) > 1 else []
+    others = [name for name in present if name not in record.owners]
+    notes = [*_describe(groups, others, record.id), *(folds.notes if groups or not sites else ())]
+    if not (groups or others):
+        raise InppError(
+            f"No site can validate {record.id}. "
+            + (" ".join(notes) or "It has only one site, which leaves none to train on.")
+            + " Invite a site that did not train: with `presets = []` it releases nothing."
+        )
+
+    rests = {group: [name for name in sites if name not in group] for group in groups}
+    asked = wanted.model_dump(exclude={"groups"})
+    bases = dict.fromkeys(others, _digest(canonical_json(asked)))
+    for group, rest in rests.items():
+        bases |= dict.fromkeys(group, _digest(canonical_json([asked, folds.basis(rest)])))
+    job = _Job(home, order.job, wanted, bases)
+    due = job.begin(notes)
+    job.ask([name for name in others if name in due], content, {*record.owners} & {*present})
+
+    # The same seed for the same model, so that a site that is asked again is asked the same.
+    seed = bundle.card.training.seed
+    training = order.training.model_copy(
+        update={"seed": int(_digest(content)[:7], 16) if seed is None else seed}
+    )
+    card = bundle.card.model_copy(update={"training": training, "privacy": {}})
+    for number, (group, rest) in enumerate(rests.items()):
+        span = number / len(groups), (number + 1) / len(groups)
+        step = part_of(progress, f"training without {quoted(group, 3)}", *span)
+        if waiting := [name for name in group if name in due]:
+            step("", 0)
+            try:
+                fold = folds.train(rest, card, step).seal(home.signing_key)
+            except InppError as error:
+                job.give_up(waiting, f"No model could be trained without it. {error}")
+            else:
+                job.ask(waiting, fold, [*rest, *order.labellers], left_out=group)
+
+
+class _Job:
+    """`bases` has each site that is to be asked, with a digest of all that decides its question."""
+
+    def __init__(
+        self, home: ComputeHome, number: int, wanted: ValidationRequest, bases: Mapping[str, str]
+    ) -> None:
+        self._home, self._number, self._wanted, self._bases = home, number, wanted, bases
+
+    def begin(self, notes: Sequence[str]) -> set[str]:
+        """The sites that are still due. Figures that answer the very same question are kept."""
+        model, due = self._wanted.model, {*self._bases}
+        with self._writing() as connection:
+            inquiries.note(connection, "validate", model, self._wanted.positive, notes)
+            connection.execute(
+                "DELETE FROM questions WHERE kind = 'validate' AND is_open AND model != ?", (model,)
+            )
+            rows = "SELECT rowid, * FROM questions WHERE kind = 'validate' AND model = ?"
+            for row in connection.execute(rows, (model,)).fetchall():
+                has_figures = (
+                    row["answer"] and Answer.model_validate_json(row["answer"]).has_figures
+                )
+                is_settled = has_figures or row["is_open"] or row["job"] == self._number
+                if is_settled and row["basis"] == self._bases.get(row["owner"]):
+                    due.remove(row["owner"])
+                else:
+                    connection.execute("DELETE FROM questions WHERE rowid = ?", (row["rowid"],))
+            questions.discard_folds(connection)
+        return due
+
+    def ask(
+        self,
+        sites: Sequence[str],
+        bundle: bytes,
+        sources: Collection[str],
+        left_out: Sequence[str] = (),
+    ) -> None:
+        with self._writing() as connection:
+            for site in sites:
+                self._put(connection, site, bundle=_digest(bundle), left_out=left_out)
+            if sites:
+                questions.keep_fold(connection, _digest(bundle), bundle, sources)
+
+    def give_up(self, sites: Sequence[str], reason: str) -> None:
+        with self._writing() as connection:
+            for site in sites:
+                self._put(connection, site)
+                connection.execute(
+                    "UPDATE questions SET is_open = 0, answer = ? "
+                    "WHERE kind = 'validate' AND model = ? AND owner = ?",
+                    (Answer(declined=reason).model_dump_json(), self._wanted.model, site),
+                )
+
+    def _put(self, connection: sqlite3.Connection, site: str, **about: object) -> None:
+        wanted = self._wanted
+        question = inquiries.new_question(
+            "validate", wanted.cost, model=wanted.model, positive=wanted.positive, **about
+        )
+        questions.ask(connection, site, question, self._bases[site], self._number)
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        """A withdrawal cancels the job, and nothing that it learned may be stored after that."""
+        with self._home.database.transaction() as connection:
+            state = connection.execute("SELECT state FROM jobs WHERE id = ?", (self._number,))
+            if state.fetchone()[0] != "running":
+                raise InputError("The job has been cancelled.")
+            yield connection
+
+
+def _describe(groups: Sequence[Sequence[str]], others: Sequence[str], model: str) -> Iterator[str]:
+    if groups:
+        sites = sum(map(len, groups))
+        how = "in turn" if sites == len(groups) else f"in {plural(len(groups), 'group')}"
+        yield (
+            f"The {sites} sites that trained {model} were left out {how}, and each scored a model "
+            "that had not learned from it."
+        )
+    if others:
+        yield f"{quoted(others)} took no part in training, and scored {model} itself."
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

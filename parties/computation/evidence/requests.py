@@ -1,0 +1,57 @@
+"""The operator's request to validate a model, checked before it is queued."""
+
+from inpp.models import Bundle
+from inpp.models.bundle.card import Training
+from inpp.models.evaluation.positive import find_positive, rarer_in_training
+from inpp.parties.computation.store import catalogue
+from inpp.parties.computation.store.home import ComputeHome
+from inpp.protocol.v1 import jobs_pb2
+from inpp.protocol.v1.evidence_pb2 import DescribeRequest
+from inpp.storage.values import Value
+from inpp.tables import InputError
+from inpp.tables.answers import ANSWER_EPSILON
+from inpp.tables.guarantee import Guarantee
+
+
+class ValidationRequest(Value):
+    """As `Validation` in jobs.proto, with the model and the class settled."""
+
+    model: str
+    groups: int
+    positive: str
+    record_epsilon: float
+    delta: float
+
+    @property
+    def cost(self) -> Guarantee:
+        return Guarantee(epsilon=self.record_epsilon, delta=self.delta)
+
+
+def cost_of(request: DescribeRequest | jobs_pb2.Validation) -> Guarantee:
+    return Guarantee.of(request.record_epsilon or ANSWER_EPSILON, request.delta or None)
+
+
+def check(home: ComputeHome, request: jobs_pb2.Validation) -> tuple[Training, ValidationRequest]:
+    """How the model was trained, and what to do."""
+    cost, model = cost_of(request), catalogue.find_model(home, request.model)
+    if model.stage != 2:
+        final = catalogue.model_id(model.job, 2)
+        raise InputError(f"Only a job's final model is validated. Name {final}.")
+    if request.groups == 1:
+        raise InputError(
+            "With one group there would be no site to train on. Give --groups 2 or more."
+        )
+    bundle = Bundle.load(catalogue.bundle_path(home, model.id), home.signer)
+    classes, positive = bundle.schema.classes, ""
+    if request.positive:
+        positive = classes[find_positive(request.positive, classes, bundle.schema)]
+    elif len(classes) == 2:
+        positive = classes[rarer_in_training(bundle) != 0]
+    wanted = ValidationRequest(
+        model=model.id,
+        groups=request.groups,
+        positive=positive,
+        record_epsilon=cost.epsilon,
+        delta=cost.delta,
+    )
+    return bundle.card.training, wanted

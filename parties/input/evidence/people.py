@@ -1,0 +1,103 @@
+"""The rows that an answer without noise may read, and what became of their people."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from inpp.parties.input.evidence.plans import FORMAT
+from inpp.parties.input.home import OwnerHome
+from inpp.privacy.encoders import Safeguards
+from inpp.privacy.evidence.cells import suppress
+from inpp.privacy.evidence.coverage import choose_people, fingerprints
+from inpp.privacy.ledger.entries import AnswerEntry, ErasureEntry
+from inpp.privacy.ledger.history import Cohort
+from inpp.privacy.ledger.keys import RecordKeys
+from inpp.privacy.policy import Refusal
+from inpp.storage.arrays import unpack_arrays
+from inpp.tables import Boxes, Records, Schema
+from inpp.tables.answers import Flow
+from inpp.tables.sets import count_distinct
+
+
+@dataclass(frozen=True, eq=False)
+class Covered:
+    """`people` are fingerprints. The `never_release` columns are blank in `records`."""
+
+    records: Records
+    people: np.ndarray
+    flow: Flow
+    safeguards: Safeguards
+
+
+def read_covered(home: OwnerHome, schema: Schema, k: int) -> Covered:
+    """Unless labels are hidden, only rows that have one are read."""
+    policy, cohorts = home.policy, home.cohorts()
+    matched, safeguards = home.read_matched(schema, policy, cohorts)
+    standing, person = home.standing(cohorts), fingerprints(matched.keys)
+    # A column that was empty when the rows were grouped is in no key, so an edit would go unseen.
+    boxes, domain = matched.records.boxes, matched.schema.domain()
+    lo, hi = np.where(matched.keyed, [boxes.lo, boxes.hi], [domain.lo, domain.hi])
+    keyed = Boxes(lo, hi)
+    boxes = safeguards.hide(matched.schema.select(keyed, schema), schema)
+    records = replace(matched.records, boxes=boxes, ids=None)
+
+    may_read = np.ones(len(records), bool)
+    if standing.erased_rows.any():
+        may_read = ~matched.rows_of(standing.erased_rows)
+    if not hides_labels(home, cohorts):
+        may_read &= records.labels.codes >= 0
+    present = np.unique(person[may_read])
+
+    recorded = np.concatenate([person[:0], *map(_recorded_people, cohorts)])
+    family = matched.families.of_rows
+    held_out = np.unique(recorded[family < 0])
+    batch = np.repeat(np.arange(len(cohorts)), [len(cohort.recorded) for cohort in cohorts])
+    erasures = home.ledger.entries(ErasureEntry)
+    known = [recorded[(batch == number) & (family >= 0)] for number in range(len(cohorts))]
+    known += [recorded[np.isin(family, erasure.families)] for erasure in erasures]
+    known += [held_out] * (len(held_out) >= k)  # fewer are never scored
+    if policy.presets and not (cohorts or policy.terms.hidden):
+        # A release may follow, which withholds the people of small classes.
+        codes = records.labels.codes[may_read]
+        sizes = count_distinct(codes, records.person_numbers()[may_read])
+        known.append(person[may_read][sizes[codes] >= k])
+
+    people = choose_people(present, _answered(home), known, k)
+    if not len(people):
+        raise Refusal(f"It gives no figure: the owner has fewer than {k} people to cover.")
+    erased = sum(erasure.people for erasure in erasures)
+    flow = Flow(
+        erased=None if 0 < erased < k else erased // k * k, is_partial=len(people) < len(present)
+    )
+    if release := standing.in_use:
+        in_boxes = np.isin(family, [*standing.families_in(release) - standing.erased_families])
+        fate = np.where(np.isin(people, recorded[in_boxes]), 0, 2 - np.isin(people, held_out))
+        shown, hidden, host = suppress(np.bincount(fate, minlength=3), k)
+        flow = flow.model_copy(
+            update={
+                name: int(shown[at])
+                for at, name in enumerate(("released", "held_out", "withheld"))
+                if not hidden[at] and at != host
+            }
+        )
+    return Covered(records[may_read & np.isin(person, people)], people, flow, safeguards)
+
+
+def hides_labels(home: OwnerHome, cohorts: list[Cohort]) -> bool:
+    """Labels that once left as sets stay hidden, whatever the policy says now."""
+    return home.policy.terms.hidden or any(cohort.terms.hidden for cohort in cohorts)
+
+
+def _recorded_people(cohort: Cohort) -> np.ndarray:
+    """Of its released rows and then those held out. A person's withheld rows count in it too."""
+    everyone = fingerprints(RecordKeys.concatenate([cohort.keys, cohort.held_out]))
+    return everyone[np.r_[cohort.batch.released, np.ones(len(cohort.held_out), bool)]]
+
+
+def _answered(home: OwnerHome) -> list[np.ndarray]:
+    found = []
+    for entry in {e.file: e for e in home.ledger.entries(AnswerEntry) if e.file}.values():
+        arrays, header = unpack_arrays(home.ledger.attachment(entry), "An answer of the ledger")
+        people = FORMAT.upgrade(header | arrays, "An answer of the ledger")["people"]
+        found.append(people.view(np.uint64))
+    return found

@@ -1,0 +1,104 @@
+"""Histograms in which no count is of fewer than k people, and no smaller one can be worked out."""
+
+import numpy as np
+
+from inpp.tables import NumericColumn, Records, Schema
+from inpp.tables.answers import Histogram, described_columns, median_cell
+from inpp.tables.schema import Column
+
+LEAST_K = 3  # or "some, and fewer than k" would mean one
+
+
+def count_cells(records: Records, schema: Schema) -> dict[str, np.ndarray]:
+    """For the label and each column: people by the cell of their first row, and last by gaps."""
+    first = records[np.unique(records.person_numbers(), return_index=True)[1]]
+    cells = [first.labels.codes, *schema.middle_cells(schema.to_cells(first.boxes)).T]
+    return {
+        column.name: np.bincount(found % (column.cells + 1), minlength=column.cells + 1)
+        for column, found in zip(described_columns(schema), cells, strict=True)
+    }
+
+
+def histogram(column: Column, counts: np.ndarray, k: int) -> Histogram:
+    """`counts` are of k people or more in all."""
+    if isinstance(column, NumericColumn):
+        shown, hidden, host = _hide_on_grid(counts, k)
+    else:
+        shown, hidden, host = suppress(counts, k)
+    places = tuple(np.flatnonzero(hidden).tolist())
+    return Histogram(column=column.name, counts=shown.tolist(), hidden=places, host=host)
+
+
+def suppress(counts: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, int | None]:
+    """The counts to show, which of them are hidden, and the one that takes in the hidden people.
+
+    The total is known. So where the hidden cells have fewer than k people together, those are
+    counted in the first cell that is shown. The largest would not do: being largest bounds it.
+    Cells of 0 and of k are hidden beside the small ones, or their sum could fix every one.
+
+    >>> suppress(np.array([2, 40, 30, 0]), k=5)
+    (array([ 0, 42, 30,  0]), array([ True, False, False,  True]), 1)
+    >>> suppress(np.array([2, 40, 4, 0]), k=5)
+    (array([ 0, 40,  0,  0]), array([ True, False,  True,  True]), None)
+    """
+    hidden = counts <= k
+    host, rest = int(hidden.argmin()), counts[hidden].sum()
+    has_small = ((counts > 0) & (counts < k)).any()
+    # A host that shows k + 2 would hold exactly one hidden person, if it could not hold none.
+    is_decoy = hidden.any() and not rest and counts[host] == k + 2
+    if not (has_small or is_decoy):
+        return counts, np.zeros_like(hidden), None
+    shown = np.where(hidden, 0, counts)
+    if rest >= k:
+        return shown, hidden, None
+    shown[host] += rest
+    return shown, hidden, host
+
+
+def gather(counts: np.ndarray, k: int) -> np.ndarray:
+    """Move the people of small cells towards the median, until they are part of k.
+
+    So the cut on the inner side of each count is exact, and k people reach each end. The result is
+    what a table without small cells would give, and so cannot show that there was one.
+
+    >>> gather(np.array([1, 0, 6, 20, 3, 3, 0, 1]), k=5)
+    array([ 0,  0,  7, 20,  7,  0,  0,  0])
+    """
+    middle, moved = median_cell(counts), counts.copy()
+    for cells, step in ((range(middle), 1), (range(len(counts) - 1, middle, -1), -1)):
+        for cell in cells:
+            if moved[cell] < k:
+                moved[cell + step] += moved[cell]
+                moved[cell] = 0
+    if (few := moved[middle]) < k:
+        moved[middle] = 0
+        others = np.flatnonzero(moved)
+        moved[others[np.abs(others - middle).argmin()]] += few
+    return moved
+
+
+def _hide_on_grid(counts: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, int | None]:
+    values = counts[:-1].copy()
+    (present, gaps), (hides_values, hides_gaps), _ = suppress(np.r_[values.sum(), counts[-1]], k)
+    hidden = np.r_[np.full(len(values), hides_values), hides_gaps]
+    if not present:
+        return np.r_[0 * values, gaps], hidden, len(values) if hides_values and gaps else None
+    # A few gaps count as values. Putting them in the median's cell would bound their number.
+    host = len(values) // 2
+    values[host] += present - values.sum()
+    values = gather(values, k)
+    if not counts[-1] and _could_hide_just_one(values, host, k):
+        hidden[-1] = True  # a decoy, as in `suppress`
+    return np.r_[values, gaps], hidden, host if hidden[-1] else None
+
+
+def _could_hide_just_one(gathered: np.ndarray, host: int, k: int) -> bool:
+    """Whether one gap in `host` could have given these counts, and two could not."""
+    filled, cells = np.flatnonzero(gathered), np.arange(len(gathered))
+    nearest = {*filled[filled <= host][-1:], *filled[filled >= host][:1]}
+    steps = [(cells == host).astype(int) - (cells == cell) for cell in nearest]
+    one, two = (
+        any((gather(gathered + gaps * step, k) == gathered).all() for step in steps)
+        for gaps in (1, 2)
+    )
+    return one and not two

@@ -1,0 +1,124 @@
+"""A model's validation across sites, in words, a table and CSV."""
+
+from typing import NamedTuple
+
+from inpp.models.evaluation.sites.meta_analysis import FEWEST_FOR_INTERVAL, Pooled
+from inpp.models.evaluation.sites.validation import Validation
+from inpp.reports.scores.figures import Cell, Grid, written
+from inpp.storage.errors import plural
+from inpp.tables.estimates import Estimate
+from inpp.tables.writing import to_csv
+
+CSV_HEADER = ("site", "rows", "figure", "value", "low", "high", "standard_error")
+
+
+class Wording(NamedTuple):
+    """`ideal` is marked in a plot."""
+
+    title: str
+    spec: str
+    ideal: float | None
+    meaning: str
+
+
+FIGURES = {
+    "auroc": Wording("AUROC", ".3f", None, "How often a case outranks a non-case. 0.5 is chance."),
+    "calibration_slope": Wording(
+        "Calibration slope",
+        ".2f",
+        1,
+        "Below 1 the probabilities are too extreme; above, too timid.",
+    ),
+    "observed_expected": Wording(
+        "Observed / expected", ".2f", 1, "Above 1 the site has more cases than the model expects."
+    ),
+}
+
+
+def figures_in(validation: Validation) -> dict[str, Wording]:
+    return {name: each for name, each in FIGURES.items() if getattr(validation, name)}
+
+
+def pooled_cell(pooled: Pooled, spec: str) -> Cell:
+    if pooled.low is None or pooled.high is None:
+        return Cell(format(pooled.value, spec), "")
+    return written(Estimate(value=pooled.value, low=pooled.low, high=pooled.high), spec)
+
+
+def new_site_range(pooled: Pooled, spec: str) -> str:
+    if pooled.new_site_low is None:
+        return "-"
+    return f"{pooled.new_site_low:z{spec}} to {pooled.new_site_high:z{spec}}"
+
+
+def describe_subject(validation: Validation) -> str:
+    if not validation.sites:
+        return f"No site has given figures for {validation.model}."
+    about = "about " * any(site.record_epsilon for site in validation.sites)
+    rows = plural(sum(site.rows for site in validation.sites), "row")
+    classes = (
+        f"The figures are of the class {validation.positive!r}."
+        if validation.positive
+        else "The figures are means over the classes, each against the rest. `--positive CLASS` "
+        "gives those of one, with its ratio of observed to expected."
+    )
+    sites = plural(len(validation.sites), "site")
+    return f"{validation.model} was validated on {about}{rows} at {sites}. {classes}"
+
+
+def describe_method(validation: Validation) -> list[str]:
+    said = list(validation.notes)
+    if len(validation.sites) >= FEWEST_FOR_INTERVAL:
+        said.append(
+            "Brackets hold 95% intervals. The sites are pooled by random-effects meta-analysis "
+            "(Paule-Mandel, with Student's t), on the logit scale for the AUROC and the log scale "
+            "for the ratio. A new site like these would fall in its range 19 times in 20."
+        )
+    elif validation.sites:
+        said.append("With fewer than three sites there is no pooled interval.")
+    if any(site.people < site.rows for site in validation.sites):
+        said.append("The standard errors allow for people with several rows.")
+    if noisy := [site.record_epsilon for site in validation.sites if site.record_epsilon]:
+        said.append(
+            f"{plural(len(noisy), 'site')} sent only a tally of the scores, with noise at "
+            f"ε = {max(noisy):g}. Their intervals include the noise, and people weigh the same."
+        )
+    return said
+
+
+def site_grid(validation: Validation) -> Grid:
+    figures = figures_in(validation)
+    grid = Grid(["Site", "Rows", *(each.title for each in figures.values())])
+    for site in validation.sites:
+        cells = (
+            written(own, each.spec) if (own := getattr(site, name)) else "undefined"
+            for name, each in figures.items()
+        )
+        grid.add(site.name, f"{'about ' * bool(site.record_epsilon)}{site.rows:,}", *cells)
+    pooled = [(getattr(validation, name), each.spec) for name, each in figures.items()]
+    if len(validation.sites) > 1:
+        grid.add("Pooled", "", *(pooled_cell(*pair) for pair in pooled))
+    if len(validation.sites) >= FEWEST_FOR_INTERVAL:
+        grid.add("A new site", "", *(new_site_range(*pair) for pair in pooled))
+        grid.add(
+            "I²", "", *("-" if p.i_squared is None else f"{p.i_squared:.0%}" for p, _ in pooled)
+        )
+    return grid
+
+
+def validation_csv(validation: Validation) -> str:
+    """A line for each figure. The site is empty for what is pooled."""
+    lines: list[tuple[object, ...]] = []
+    for name in figures_in(validation):
+        for site in validation.sites:
+            if own := getattr(site, name):
+                lines.append((site.name, site.rows, name, *own.model_dump().values()))
+        pooled = getattr(validation, name)
+        lines.append(("", None, name, pooled.value, pooled.low, pooled.high, None))
+        ends = pooled.new_site_low, pooled.new_site_high
+        lines.append(("", None, f"{name}_at_new_site", pooled.value, *ends, None))
+    return to_csv({name: [_text(line[at]) for line in lines] for at, name in enumerate(CSV_HEADER)})
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)

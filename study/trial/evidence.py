@@ -1,0 +1,71 @@
+"""A trial's summaries and validation, asked for as its operator would."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from inpp.models.bundle.card import Training
+from inpp.models.evaluation.sites.description import Description
+from inpp.models.evaluation.sites.validation import Validation
+from inpp.models.progress import Progress, part_of
+from inpp.parties.computation.operator_client import OperatorClient
+from inpp.privacy.noise.cost import epsilon_of, rho_of
+from inpp.reports.text import Part
+from inpp.storage.errors import InppError, InputError
+from inpp.study import describing, validating
+from inpp.study.results import Notes
+from inpp.study.trial.labelling import Labelling
+from inpp.tables.guarantee import Guarantee
+
+OUTPUTS = describing.OUTPUTS | validating.OUTPUTS
+
+_COST = describing.cost_of(None, None)
+_ANSWER_SECONDS = 600
+
+
+@dataclass
+class TrialEvidence:
+    """`fields` go into the trial's result, and `parts` after its text."""
+
+    description: Description | None = None
+    validation: Validation | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
+    parts: list[Part] = field(default_factory=list)
+
+
+def check_validation(training: Training, labelling: Labelling, owners: int) -> None:
+    if owners < 2:
+        raise InputError("--validate leaves each site out in turn, so it needs two or more owners.")
+    if labelling.terms.hidden:
+        raise InputError("Owners that hide their labels score no model. Leave out --validate.")
+    if (run := training.federation) and run.model_dump().get("record_epsilon"):
+        raise InputError(
+            "A private federated model is validated only at sites that did not train, and a trial "
+            "has none. Leave out --validate, or use --preset private."
+        )
+
+
+def cap_with_answers(training: Guarantee, answers: int) -> float:
+    """The least ε, rounded up, that pays for training and so many answers besides."""
+    rho = rho_of(training) + answers * rho_of(_COST)
+    return round(epsilon_of(rho, training.delta) + 0.01, 2)
+
+
+def gather(
+    operator: OperatorClient, out: Path | None, progress: Progress, notes: Notes
+) -> TrialEvidence:
+    """The trial has its model by now, so a question that no site answers is only noted."""
+    found, asked = TrialEvidence(), {"cost": _COST, "wait_seconds": _ANSWER_SECONDS}
+    options: dict[str, Any] = asked | {"out": out, "overwrite": True}
+    try:
+        step = part_of(progress, "Describing", 0, 0.1)
+        found.description = describing.describe(operator, step, **options).description
+    except InppError as error:
+        notes.add(str(error))
+    try:
+        result = validating.validate(operator, part_of(progress, "Validating", 0.1, 1), **options)
+        found.validation, found.parts = result.validation, ["", *result.parts]
+    except InppError as error:
+        notes.add(str(error))
+    found.fields = validating.trial_fields(found.validation or operator.evidence.validation())
+    return found

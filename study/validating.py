@@ -1,0 +1,92 @@
+"""`compute validate`: a model's figures at sites that it never saw."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from inpp.models.evaluation.sites.validation import Validation
+from inpp.models.progress import Progress, part_of
+from inpp.parties.computation.operator_client import OperatorClient
+from inpp.reports.evidence import validation as words
+from inpp.reports.evidence.description import describe_absent
+from inpp.reports.text import Part
+from inpp.storage.errors import InppError
+from inpp.storage.files import write_atomically
+from inpp.study.destinations import check_outputs, kinds
+from inpp.study.results import OnNote, Result
+from inpp.tables.guarantee import Guarantee
+
+OUTPUTS = {
+    "validation.html": kinds.page("a validation", "Validation of "),
+    "validation.csv": kinds.csv_table("a validation", words.CSV_HEADER),
+    "validation.json": kinds.json_object("a validation", "model", "observed_expected", "absent"),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ValidationResult(Result):
+    validation: Validation
+
+
+def validate(
+    client: OperatorClient,
+    progress: Progress,
+    *,
+    cost: Guarantee,
+    wait_seconds: float,
+    model: str = "",
+    groups: int = 0,
+    positive: str = "",
+    out: Path | None = None,
+    overwrite: bool = False,
+    on_note: OnNote | None = None,
+) -> ValidationResult:
+    if out:
+        check_outputs({out / name: kind for name, kind in OUTPUTS.items()}, overwrite=overwrite)
+    job = client.evidence.submit(model, groups, positive, cost)
+    if on_note:
+        on_note(
+            f"Queued job {job.id}. It goes on if you leave; `inpp compute cancel {job.id}` ends it."
+        )
+    model = client.follow(job, part_of(progress, "", 0, 0.95)).validation.model
+    client.evidence.await_answers("validate", model, wait_seconds, part_of(progress, "", 0.95, 1))
+    found = client.evidence.validation(model)
+    assert found is not None
+    absent = describe_absent(found.absent)
+    if not found.sites:
+        raise InppError("\n".join([words.describe_subject(found), *absent]))
+    summary = found.model_dump(mode="json")
+    parts: list[Part] = [
+        words.describe_subject(found),
+        words.site_grid(found),
+        *words.describe_method(found),
+        *absent,
+    ]
+    files = []
+    if out:
+        from inpp.reports.evidence.pages import validation_page  # loads matplotlib
+
+        texts = validation_page(found), words.validation_csv(found), json.dumps(summary, indent=2)
+        for name, text in zip(OUTPUTS, texts, strict=True):
+            write_atomically(out / name, text)
+            files.append(str(out / name))
+        parts.append(f"Wrote {', '.join(files)}, with forest plots.")
+    return ValidationResult(summary | {"job": job.id, "files": files}, parts, (), found)
+
+
+def trial_fields(found: Validation | None) -> dict[str, Any]:
+    """For a trial's result. A site that gave no figure has only its name and the reason."""
+    if found is None:
+        return {"validation": [], "validation_pooled": None}
+    figures = words.FIGURES
+    sites = [
+        {"name": site.name, "rows": site.rows}
+        | {name: (own := getattr(site, name)) and own.value for name in figures}
+        for site in found.sites
+    ]
+    sites += [
+        {"name": name, "rows": None, **dict.fromkeys(figures), "reason": reason}
+        for name, reason in found.absent.items()
+    ]
+    return {"validation": sites, "validation_pooled": found.model_dump(include={*figures})}

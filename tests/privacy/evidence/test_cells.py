@@ -1,0 +1,57 @@
+from collections import defaultdict
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inpp.privacy.evidence.cells import gather, histogram, suppress
+from inpp.tables import NumericColumn
+
+
+def tables(cells, people):
+    for counts in product(range(people + 1), repeat=cells - 1):
+        if sum(counts) <= people:
+            yield np.array([*counts, people - sum(counts)])
+
+
+def pinned(tell, cells, people, k):
+    """What a reader who knows the rule and the total can work out: the small cells that are the
+    same in every table that gives an answer."""
+    alike = defaultdict(list)
+    for counts in tables(cells, people):
+        alike[repr(tell(counts))].append(counts)
+    for found in map(np.array, alike.values()):
+        is_fixed = (found == found[0]).all(axis=0)
+        if (is_fixed & (found[0] > 0) & (found[0] < k)).any():
+            yield found[0].tolist()
+
+
+@pytest.mark.parametrize(("cells", "k"), [(2, 5), (3, 3), (3, 5), (4, 3)])
+def test_no_small_count_of_a_category_follows_from_the_answer_and_the_total(cells, k):
+    def tell(counts):
+        shown, hidden, host = suppress(counts, k)
+        assert not ((shown > 0) & (shown < k)).any()
+        return shown.tolist(), hidden.tolist(), host
+
+    assert not [each for people in range(k, 3 * k + 4) for each in pinned(tell, cells, people, k)]
+
+
+def test_no_small_cell_of_a_grid_and_no_small_count_of_gaps_follows_either():
+    column = NumericColumn(name="x", kind="number", grid=(0, 1, 2, 3))
+    for people in range(3, 13):
+        assert not list(pinned(lambda counts: histogram(column, counts, 3), 4, people, 3))
+
+
+@given(st.lists(st.integers(0, 12), min_size=1, max_size=12).map(np.array), st.integers(3, 6))
+def test_gathering_moves_fewer_than_k_across_any_cut_and_leaves_k_at_each_end(counts, k):
+    counts[0] += k * (counts.sum() < k)
+    moved = gather(counts, k)
+    assert moved.sum() == counts.sum()
+    assert moved[moved > 0].min() >= k
+    assert np.abs(moved.cumsum() - counts.cumsum()).max() < k
+    assert (gather(moved, k) == moved).all()
+    if counts.sum() >= 2 * k:
+        first, last = np.flatnonzero(moved)[[0, -1]]
+        assert min(counts[: first + 1].sum(), counts[last:].sum()) >= k

@@ -1,0 +1,43 @@
+"""Owners that answer a study's questions in this process, over the real wire."""
+
+import pandas as pd
+
+from inpp.parties.input.approval import proposals
+from inpp.parties.input.continuity import ask_study
+from inpp.parties.input.evidence.respondent import Respondent
+from inpp.parties.input.outbox import Outbox
+from inpp.protocol.channel import connect
+from inpp.tables.guarantee import Guarantee
+from tests.support.tables import clinic, save
+
+
+def release(home):
+    proposals.record(home, proposals.propose(home, home.study, seed=1), approval="manual")
+    with connect(home.membership) as channel:
+        Outbox(home, channel).upload(home.decision, home.study.schema)
+    return home
+
+
+def respond(*homes):
+    for home in homes:
+        with connect(home.membership) as channel:
+            Respondent(home, channel, None).attend(home.study, ask_study(channel).questions)
+
+
+def describe(study, *homes, epsilon=1):
+    study.operator.evidence.ask_for_summaries(Guarantee.of(epsilon))
+    respond(*homes)
+    return study.operator.evidence.description()
+
+
+def put(home, *frames):
+    save(pd.concat(frames), home.table_path)
+
+
+def noisy_clinic(rows, seed):
+    """One whose classes overlap, so that no model separates them."""
+    frame = clinic(rows, seed)
+    frame.loc[::3, "diagnosis"] = (
+        frame["diagnosis"].sample(frac=1, random_state=seed).to_numpy()[::3]
+    )
+    return frame
