@@ -91,7 +91,7 @@ class Setup:
             policy.update(plain_updates=not federation.secure)
         if self.validate:
             policy.update(plain_updates=bool(federation))
-            if cap := Policy.parse(policy.unwrap(), "The trial's policy").cap:
+            if cap := Policy.from_toml(tomlkit.dumps(policy), POLICY_FILE).cap:
                 policy.update(record_epsilon=cap_with_answers(cap, 2))
         if self.inputs.test:
             policy.update(holdout_share=0.0)
