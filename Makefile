@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 PACKAGES := cli federated models parties privacy protocol reports storage study tables
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 EDITABLE := --config-settings editable_mode=strict
+SELDOM_IMPORTED := /tests/|-packages/(mypyc?|networkx|pip|sympy|torch/(_dynamo|_inductor|testing/_internal))/
 
 .PHONY: demo test pytest lint install stubs contract clean
 
@@ -12,7 +13,6 @@ demo: install
 
 # The checks run beside the tests, which spend much of their time waiting on processes.
 test: install
-	@$(BIN)/python -m compileall -q build
 	@$(MAKE) --no-print-directory --jobs 2 --keep-going --old-file install lint pytest
 
 pytest: install
@@ -30,6 +30,7 @@ install: $(VENV)/dependencies
 	@test -d build && cmp -s $(VENV)/files.new $(VENV)/files || \
 		{ $(PIP) --no-deps --no-build-isolation --editable . $(EDITABLE) && \
 		  mv $(VENV)/files.new $(VENV)/files; }
+	@$(BIN)/python -m compileall -q build
 
 $(VENV)/dependencies: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
@@ -39,7 +40,7 @@ $(VENV)/dependencies: pyproject.toml constraints.txt
 	@$(PIP) 'pip>=23.1'
 	@$(PIP) --no-compile --editable '.[dev]' $(EDITABLE)
 	@# On every core, unlike pip. A few packages ship files that are not meant to compile.
-	@$(BIN)/python -m compileall -qq -j 0 -x '/tests/' $(VENV)/lib || true
+	@$(BIN)/python -m compileall -qq -j 0 -x '$(SELDOM_IMPORTED)' $(VENV)/lib || true
 	@touch $@
 
 # The oldest supported generator writes stubs that every supported runtime loads.

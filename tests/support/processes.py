@@ -42,10 +42,13 @@ def invoke_json(*arguments, **options):
 def eventually(condition, seconds=120):
     """The condition's first true value. The limit only keeps a failure from hanging."""
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.1)
-    return value
+    while True:
+        asked = time.monotonic()
+        if value := condition():
+            return value
+        assert asked < deadline, "the condition never came true"
+        # A costly question, such as a call over TLS, is asked less often.
+        time.sleep(min(0.1 + 8 * (time.monotonic() - asked), 0.5))
 
 
 class Daemons:
