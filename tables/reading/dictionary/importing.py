@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from inpp.storage.errors import InputError, Problems, plural, quoted
+from inpp.storage.errors import InputError, Problems, quoted
 from inpp.tables.reading.dictionary import redcap, sheet
 from inpp.tables.reading.dictionary.entries import Entry, parse_range
 from inpp.tables.reading.dictionary.grids import declared_grid
@@ -162,9 +162,7 @@ def _choose(
             features.append(entry)
     for reason, names in left_out.items():
         way = " If one holds numbers, give its --range." * ("text" in reason or "type" in reason)
-        notes.append(
-            f"Left out {plural(len(names), 'column')}, each {reason}: {quoted(names, 50)}.{way}"
-        )
+        notes.append(f"Left out as {reason}: {quoted(names, 50)}.{way}")
     low, high = label.low, label.high
     if (
         label.kind == "integer"

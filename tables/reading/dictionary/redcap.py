@@ -64,7 +64,7 @@ def _numeric_kind(row: dict[str, str]) -> str | None:
 
 def _why_unfit(shape: str, validation: str) -> str:
     if shape != "text":
-        return _UNFIT.get(shape, "of a type that inpp does not know")
+        return _UNFIT.get(shape, "a type that inpp does not know")
     if validation.lower().startswith(("date", "time")):
         return "a date or a time"
     return "text that is not validated as a number"

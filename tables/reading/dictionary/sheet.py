@@ -114,7 +114,7 @@ def _entry(row: dict[str, str], kind: str | None, limits: Ends) -> Entry:
         return replace(entry, kind="interval")
     if kind == "number" or (not kind and (unit or (low, high) != (None, None))):
         return entry
-    return replace(entry, unfit=unfit or kind or "without a type, a range or values")
+    return replace(entry, unfit=unfit or kind or "having no type, range or values")
 
 
 def _whole_numbers(low: float | None, high: float | None) -> dict[str, str]:

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from inpp.cli.main import app
-from inpp.tables import NumericColumn, Schema
+from inpp.tables import CategoryColumn, NumericColumn, Schema
 from inpp.tables.reading.checking.files import check_file
 from inpp.tables.reading.checking.missing import likely_missing
 from inpp.tables.reading.dictionary.grids import declared_grid
@@ -125,6 +125,14 @@ def test_a_column_or_a_label_under_another_name_is_pointed_out(found):
     assert not problems
 
 
+def test_one_and_two_for_zero_and_one_are_found_though_few_rows_have_a_two(found):
+    column = CategoryColumn(name="hiv", categories=("No", "Yes"), codes={"0": "No", "1": "Yes"})
+    agreed = Schema(label="diagnosis", classes=("flu", "well"), columns=(column,))
+    message = found(every(site().assign(hiv=1), 90, hiv=2), agreed)["hiv"]
+    assert "another coding" in message
+    assert "map them too" in message
+
+
 def test_a_grid_typed_in_equal_steps_is_not_taken_for_the_shares_of_other_sites(found):
     column = NumericColumn(name="weight", kind="number", grid=range(0, 1_501, 50))
     assert not found(site(), Schema(label="diagnosis", classes=("flu", "well"), columns=(column,)))
@@ -143,9 +151,10 @@ def test_a_spelling_that_few_rows_share_is_never_quoted(found):
         np.repeat(np.arange(10), 30),
         np.r_[[0] * 950, 1_700:2_200:10],
         np.r_[[0] * 100, np.geomspace(1, 900, 200).round()],
+        np.repeat([94, 95, 96, 97, 98, 99], [3, 5, 10, 20, 40, 30]),
         np.r_[[-1] * 300, np.linspace(-0.99, 1, 200)],
     ],
-    ids=["signs", "a scale to 9", "mostly nothing", "amounts", "pixels"],
+    ids=["signs", "a scale to 9", "mostly nothing", "amounts", "saturations", "pixels"],
 )
 def test_true_values_that_are_written_like_codes_are_left_alone(values):
     assert likely_missing(values) == []
