@@ -62,10 +62,12 @@ class RawTable:
 
     @cached_property
     def numbers(self) -> NumberReader:
-        typed = dict.fromkeys(self.typed) | {
-            position: np.isin(self.rows, rows) for position, rows in self.text_rows.items()
-        }
+        typed = {at: ~self.is_stored(at) if at in self.text_rows else None for at in self.typed}
         return NumberReader(self.cells, self.decimal, self.likely_decimal, typed, self.row_by_row)
+
+    def is_stored(self, position: int) -> np.ndarray:
+        """Which cells of a column were stored as numbers."""
+        return ~np.isin(self.rows, self.text_rows.get(position, [])) & (position in self.typed)
 
     def recoding(self, position: int) -> Recoding:
         return self.recodings.get(position, Recoding())

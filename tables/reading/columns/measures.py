@@ -108,9 +108,10 @@ def _read(table: RawTable, position: int, column: NumericColumn | None) -> Range
         unit, ranges = stated or unit, _unread(ranges, is_stray)
     scale = table.recoding(position).scale
     is_share = column is not None and not wanted and column.grid[-1] <= _MOST_SHARE
-    if is_share and not scale and unit == "%" and ranges.units and position in table.typed:
+    if is_share and not scale and unit == "%" and ranges.units:
         # A workbook stores 64% as 0.64, and the first release drafted its schemas from that.
-        return _scaled(ranges, np.asarray(pc.equal(ranges.units, "%")), 0.01, 0, whole=False)
+        is_shown = np.asarray(pc.equal(ranges.units, "%")) & table.is_stored(position)
+        ranges = _scaled(ranges, is_shown, 0.01, 0, whole=False)
     if scale:
         return _scaled(ranges, ~is_wanted, *scale, column is not None and column.kind == "integer")
     is_foreign = (

@@ -42,7 +42,7 @@ class Sheet:
             # A stored number is never parsed as text, whatever stands above or below it.
             if any(not isinstance(cell, str) for cell in cells):
                 typed.add(position)
-                is_text = np.array([isinstance(cell, str) and cell != "" for cell in cells])
+                is_text = np.array([isinstance(cell, str) for cell in cells])
                 text_rows |= {position: table.rows[is_text]} if is_text.any() else {}
         said.problems.raise_if_any()
         if len(hidden := table.rows[np.isin(rows, list(self.markup.hidden))]):

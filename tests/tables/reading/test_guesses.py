@@ -1,0 +1,197 @@
+"""A draft's guesses fit the values, and each comes with the way to overrule it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from inpp.tables import InputError, NumericColumn
+from inpp.tables.reading import InferOptions, infer_schema, read_records, read_table
+from inpp.tables.reading.flags import options_of
+from tests.support.tables import as_records, infer, save
+
+ROWS = 120
+RNG = np.random.default_rng(0)
+BASE = pd.DataFrame({"age": RNG.integers(20, 90, ROWS), "y": ["ill", "well"] * (ROWS // 2)})
+
+
+def repeated(*cells):
+    return np.resize(np.array(cells, object), ROWS)
+
+
+def amounts(low, high):
+    return np.random.default_rng(high).integers(low, high, ROWS)
+
+
+@pytest.fixture
+def draft(tmp_path):
+    """The columns other than `age` by name, and all the notes."""
+
+    def drafting(flags=None, told=None, **columns):
+        path = save(BASE.assign(**columns), tmp_path / "t.csv")
+        schema, notes = infer(path, "y", reading=options_of(flags or {}), **told or {})
+        return {column.name: column for column in schema.columns[1:]}, " ".join(notes)
+
+    return drafting
+
+
+@pytest.mark.parametrize("tick", ["Yes", "x", "1", "Checked", "asthma"])
+def test_a_box_that_is_ticked_or_empty_has_two_categories(draft, tmp_path, tick):
+    columns, notes = draft(asthma=repeated(tick, "", ""))
+    assert columns["asthma"].categories == ("No", "Yes")
+    assert "--missing 'asthma='" in notes
+    boxes = read_records(tmp_path / "t.csv", infer(tmp_path / "t.csv", "y")[0]).boxes
+    assert boxes.lo[:3, 1:].tolist() == [[0, 1], [1, 0], [1, 0]]
+    assert draft({"missing": "asthma="}, asthma=repeated(tick, ""))[0]["asthma"].cells == 1
+
+
+def test_numbers_that_stand_for_missing_are_named(draft):
+    cells = np.r_[amounts(90, 180)[:-14], [-9] * 8, [999] * 6]
+    assert "--missing 'pressure=-9' --missing 'pressure=999'" in draft(pressure=cells)[1]
+    columns, notes = draft({"missing": [-9, 999]}, pressure=cells)
+    assert 80 <= columns["pressure"].grid[0] < columns["pressure"].grid[-1] <= 201
+    assert "--missing" not in notes
+
+
+def test_the_schema_keeps_a_unit_unless_it_was_converted(draft, tmp_path):
+    cells = [f"{n} µmol/L" for n in amounts(50, 140)]
+    assert draft({"scale": "crea=1/88.4"}, crea=cells)[0]["crea"].unit == ""
+    assert draft(**{"crea (µmol/L)": cells})[0]["crea (µmol/L)"].unit == ""
+    assert draft(crea=cells)[0]["crea"].unit == "\u03bcmol/L"
+    other = save(BASE.assign(crea="1.2 mg/dL"), tmp_path / "other.csv")
+    tables = [read_table(path, ["y"]) for path in (tmp_path / "t.csv", other)]
+    with pytest.raises(InputError, match="--scale crea=88.4"):
+        infer_schema(tables, InferOptions("y"))
+
+
+def test_na_is_counted_and_can_be_kept(draft):
+    cells = repeated("NA", "EU", "APAC")
+    columns, notes = draft(region=cells)
+    assert columns["region"].categories == ("APAC", "EU")
+    assert "40 cells of 'NA' in 'region'" in notes
+    assert "--map-value 'region:NA=NA'" in notes
+    assert "NA" in draft({"map_value": "region:NA=NA"}, region=cells)[0]["region"].categories
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "ordered"),
+    [
+        ("cause", ("003.0", "410.1", "410.10", "V45.1"), False),
+        ("icd9", ("250.01", "428.0"), False),
+        ("urine", ("neg", "trace", "1+", "2+", "3+"), True),
+        ("urine", ("0", "1+", "2+"), True),
+        ("urine", ("-", "+", "++"), True),
+        ("stage", ("1", "2a", "3a", "4a"), False),
+        ("titre", ("1:10", "1:20", "1:40"), False),
+    ],
+)
+def test_codes_and_grades_are_categories(draft, name, cells, ordered):
+    column = draft(**{name: repeated(*cells)})[0][name]
+    assert (column.categories, column.ordered) == (cells, ordered)
+
+
+def test_amounts_that_only_look_like_codes_or_grades_stay_numbers(draft):
+    padded = [f"{n / 10:05.1f}" for n in amounts(350, 1200)]
+    columns, notes = draft(
+        weight=padded,
+        children=repeated(0, 1, 2, "3+"),
+        dose=repeated("01", "02"),
+        flags={"scale": "dose=1"},
+    )
+    assert [isinstance(column, NumericColumn) for column in columns.values()] == [True] * 3
+    assert "few whole numbers in 'children' as amounts" in notes
+    assert "--category 'children'" in notes
+
+
+def test_min_and_max_are_one_range_only_if_they_fit_and_until_kept_apart(draft):
+    pair = {"pulse_min": amounts(50, 80), "pulse_max": amounts(90, 150)}
+    columns, notes = draft(**pair)
+    assert list(columns) == ["pulse"]
+    assert "--keep 'pulse_min'" in notes
+    assert list(draft(told={"keep": ["pulse_min"]}, **pair)[0]) == list(pair)
+    assert len(draft(walk_min=amounts(5, 90), walk_max=amounts(2, 12))[0]) == 2
+
+
+def test_a_name_alone_makes_no_identifier_and_a_range_alone_no_date(draft):
+    kept = {
+        "phone_minutes": amounts(5, 400),
+        "nhs_wait_days": amounts(1, 300),
+        "sales_to_date": amounts(11_000, 50_000),
+        "id_score": amounts(0, 999) / 100,
+        "salary": amounts(44_000, 47_000),
+        "platelets": amounts(37_000, 40_000),
+    }
+    left = {
+        "phone": amounts(2_000_000, 9_000_000),
+        "bed_id": amounts(1, 90),
+        "birth_date": amounts(15_000, 38_000),
+        "admitted": amounts(38_000, 40_001),
+        "bp": [f"{n}/{n - 40}" for n in range(100, 100 + ROWS)],
+    }
+    columns, notes = draft(**kept, **left)
+    assert list(columns) == list(kept)
+    assert "'bp': each cell holds two numbers" in notes
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        np.r_[["NEG"] * 80, amounts(50, 900)[:40]],
+        repeated(*range(11), "UNK"),
+        repeated(1, 2, 3, 4, "not done"),
+    ],
+)
+def test_words_among_numbers_stop_a_draft_with_the_ways_to_explain_them(draft, cells):
+    with pytest.raises(InputError, match=r"words and numbers are mixed.*--missing.*--map-value"):
+        draft(found=cells)
+    flags = {"missing": ["UNK", "Not done"], "map_value": "found:NEG=0"}
+    assert draft(flags, found=cells)[0]["found"].kind == "integer"
+
+
+def test_a_scale_that_ends_in_a_word_is_categories_with_a_note(draft):
+    columns, notes = draft(doors=repeated(2, 3, 4, "more"))
+    assert columns["doors"].categories == ("2", "3", "4", "more")
+    assert "--map-value 'doors:WORD=0'" in notes
+
+
+@pytest.mark.parametrize(("title", "count"), [("", 2), ("A survey\n\n", 4)])
+def test_further_header_rows_are_named_with_the_number_to_skip(tmp_path, title, count):
+    header, body = BASE.to_csv(index=False).split("\n", 1)
+    (path := tmp_path / "t").write_text(f"{title}{header}\nHow old?,How are you?\nQ1,Q2\n{body}")
+    schema = infer(path, "y", reading=options_of({"skip_rows": count}))[0]
+    assert len(read_records(path, schema, options_of({"skip_rows": count}))) == ROWS
+    for reading in (lambda: infer(path, "y"), lambda: read_records(path, schema)):
+        with pytest.raises(InputError, match=f"rows {count}, {count + 1}: .*--skip-rows {count}"):
+            reading()
+
+
+def test_skipping_only_the_titles_loses_no_record(tmp_path):
+    (path := tmp_path / "t").write_text("y,by age\n\n" + BASE.to_csv(index=False))
+    assert len(read_table(path, ["y"], options_of({"skip_rows": 2}))) == ROWS
+
+
+def test_drop_takes_every_column_of_a_repeated_name(tmp_path):
+    path = save(
+        BASE.assign(a="done", b="open").set_axis([*BASE, "OK?", "OK?"], axis=1), tmp_path / "t"
+    )
+    with pytest.raises(InputError, match=r"both named 'OK\?'.*--drop"):
+        infer(path, "y")
+    assert infer(path, "y", drop=["OK?"])[0].names == ["age"]
+
+
+def test_numbers_too_small_to_compute_with_never_reach_a_model(draft, tmp_path):
+    cells = amounts(-90, 90) * 1e-320
+    columns, notes = draft(trace=cells, empty="")
+    assert not columns
+    assert "'trace': its numbers are too small" in notes
+    assert "'empty': it is empty. If it holds formulas" in notes
+    schema = infer(tmp_path / "t.csv", "y")[0]
+    by_hand = NumericColumn(name="trace", kind="number", grid=(-1e-318, 0, 1e-318))
+    with pytest.raises(InputError, match="too narrow to compute with"):
+        as_records(BASE.assign(trace=cells), schema.model_copy(update={"columns": (by_hand,)}))
+
+
+def test_a_code_page_is_offered_and_then_obeyed(tmp_path):
+    path = save(BASE.assign(town=repeated("Łódź", "Brno")), tmp_path / "t", encoding="cp1250")
+    assert "--encoding cp1250" in infer(path, "y")[1][0]
+    schema, notes = infer(path, "y", reading=options_of({"encoding": "windows-1250"}))
+    assert (schema.columns[1].categories, notes) == (("Brno", "Łódź"), [])
