@@ -8,7 +8,7 @@ import pytest
 
 from inpp.parties.input.approval import proposals
 from inpp.parties.input.home import OwnerHome
-from inpp.tables import CategoryColumn, NumericColumn, Schema
+from inpp.tables import CategoryColumn, InputError, NumericColumn, Schema
 from inpp.tables.reading import read_records
 from inpp.tables.reading.flags import options_of
 from tests.support.sheets import save_csv, save_parquet, save_xls
@@ -78,16 +78,27 @@ def folder(old, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(
-    ("name", "new", "waiting"), [("sheet", 0, 40), ("floats", 20, 0), ("polish", 20, 0)]
-)
-def test_only_rows_that_are_known_to_be_new_form_new_boxes(folder, name, new, waiting):
+def upgraded(folder, name, **flags):
     home = OwnerHome(folder / name)
-    home.use_table(None, options_of({"encoding": "cp1250"} if name == "polish" else {}))
+    home.use_table(None, options_of(flags))
     boxes = read_records(home.table_path, SCHEMA, home.source.reading).boxes
     assert boxes.lo[2].tolist() == [3.125, name != "polish", name == "polish"]
-    assert proposals.propose(home, home.study).draft.cohort is None
+    return home
 
+
+@pytest.mark.parametrize(("name", "encoding"), [("floats", None), ("polish", "cp1250")])
+def test_a_row_is_known_again_though_its_id_and_its_values_read_differently(folder, name, encoding):
+    home = upgraded(folder, name, encoding=encoding)
+    again = proposals.propose(home, home.study)
+    assert (again.draft.cohort, again.digest) == (None, home.decision.digest)
     write(name, folder, ROWS + 20)
-    census = proposals.propose(home, home.study).draft.census
-    assert (census.new, census.waiting) == (new, waiting)
+    assert proposals.propose(home, home.study).draft.census.new == 20
+
+
+def test_without_ids_a_row_that_reads_differently_forms_no_new_box(folder):
+    home = upgraded(folder, "sheet")
+    for rows in (ROWS, ROWS + 20):
+        write("sheet", folder, rows)
+        with pytest.raises(InputError, match="read differently since an upgrade"):
+            proposals.propose(home, home.study)
+    assert len(home.cohorts()) == 1

@@ -84,7 +84,9 @@ def propose(
         if draft.release.is_empty:
             raise InputError(
                 "Nothing can be released: every box was erased, or stands for someone who is no "
-                "longer in the table. Check that the table is whole. New people can still be added."
+                "longer in the table. Check that the table is whole. New people can still be "
+                "added. Without ids, a row that is read differently since an upgrade or a new "
+                "reading option counts as gone too: it has left once, and is not grouped again."
             )
         digest = draft.release.digest()
         return Proposal(draft, digest, study, policy, matched, safeguards, changes, left_out)

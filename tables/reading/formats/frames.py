@@ -25,13 +25,21 @@ def frame_table(frame: pd.DataFrame, source: str, wanted: Iterable[str | None] =
     present = Vocabulary((name for name, _ in columns), headers=True)
     lacking = Vocabulary((n for n in wanted if n and not present.matches(n)), headers=True)
     columns += [(name, cells) for name, cells in _levels(frame) if lacking.matches(name)]
+    # A column of objects, as read_excel gives, may hold numbers beside text.
+    text_rows = {
+        at: np.flatnonzero(is_text)
+        for at, (_, cells) in enumerate(columns)
+        if cells.dtype == object and not all(is_text := [isinstance(c, str) for c in cells])
+    }
+    floats = [at for at, (_, cells) in enumerate(columns) if cells.dtype.kind == "f"]
     return RawTable(
         source,
         [name for name, _ in columns],
         [_as_text(cells, name, source) for name, cells in columns],
         np.arange(len(frame)),
         likely_decimal=".",
-        typed=frozenset(at for at, (_, cells) in enumerate(columns) if cells.dtype.kind == "f"),
+        typed=frozenset((*floats, *text_rows)),
+        text_rows=text_rows,
     )
 
 

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.tables import CategoryColumn, InputError, NumericColumn, Schema
 from inpp.tables.reading import ReadOptions, bind, read_records, read_table
+from inpp.tables.reading.formats.frames import frame_table
 from tests.support.sheets import save_csv, save_parquet, save_xls, save_xlsx
 from tests.support.tables import infer
 
@@ -90,7 +91,9 @@ def test_values_ids_and_pseudonyms_are_the_same_in_every_format(tmp_path, record
 def test_a_stored_number_is_never_parsed_as_text(tmp_path, save, decimal):
     cells = [1.125, "2,5", "3,5", "4,5", "1.125"]
     path = save([("x", "y"), *((cell, 0) for cell in cells)], tmp_path / "t")
-    assert values(path, decimal=decimal) == [1.125, 2.5, 3.5, 4.5, 1125]
+    frame = frame_table(pd.DataFrame({"x": cells, "y": 0}), "The frame")
+    for table in (path, frame):
+        assert values(table, decimal=decimal) == [1.125, 2.5, 3.5, 4.5, 1125]
 
 
 @WORKBOOKS

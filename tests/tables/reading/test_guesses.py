@@ -59,7 +59,7 @@ def test_the_schema_keeps_a_unit_unless_it_was_converted(draft, tmp_path):
     assert draft(crea=cells)[0]["crea"].unit == "\u03bcmol/L"
     other = save(BASE.assign(crea="1.2 mg/dL"), tmp_path / "other.csv")
     tables = [read_table(path, ["y"]) for path in (tmp_path / "t.csv", other)]
-    with pytest.raises(InputError, match="--scale crea=88.4"):
+    with pytest.raises(InputError, match=r"--scale crea=88\.4"):
         infer_schema(tables, InferOptions("y"))
 
 
