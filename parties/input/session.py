@@ -80,10 +80,7 @@ class Session:
                     raise news
                 if study is None:
                     log.info("Connected to the study %r.", news.study.name)
-                if study != (wanted := Study.from_message(news.study)):
-                    self._home.set_study(study := wanted)
-                self._held, self._last_withdrawal = news.held_digest, news.last_withdrawal
-                self._remembered, unscored = news, list(news.models_to_score)
+                study, unscored = self.hear(news), list(news.models_to_score)
                 continue
             except queue.Empty:
                 if study is None:
@@ -97,7 +94,7 @@ class Session:
             asked = study, tuple(self._remembered.score_question)
             now = (files, asked, self._held, self._last_withdrawal, self._decisions())
             if now != settled or time.monotonic() > self._retry_at:
-                self._settle(study, files)
+                self.settle(study, files)
                 settled = (files, asked, self._held, self._last_withdrawal, self._decided)
             while unscored:
                 self._score(study, unscored.pop(0))
@@ -105,13 +102,21 @@ class Session:
             if certificates.is_due(self._home.membership.certificate):
                 return
 
+    def hear(self, news: Assignment) -> Study:
+        study = Study.from_message(news.study)
+        if news.study != self._remembered.study:
+            self._home.set_study(study)
+        self._held, self._last_withdrawal = news.held_digest, news.last_withdrawal
+        self._remembered = news
+        return study
+
     def _decisions(self) -> int:
         try:
             return len(self._home.ledger.entries(*DECISIONS, ErasureEntry, ChargeEntry))
         except BrokenLedger:
             return -1
 
-    def _settle(self, study: Study, files: object) -> None:
+    def settle(self, study: Study, files: object) -> None:
         """Bring the computation party up to date, and tell the operator where things stand."""
         self._retry_at = math.inf
         with self._home.lock:

@@ -1,0 +1,90 @@
+"""Models from tallies, on made-up tables whose truth is known."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from inpp.models.bundle.onnx_export import export_onnx
+from inpp.models.tallies.joint import REPORT, TallyFit, train_on_tallies
+from inpp.study.tally_preview import trial_fit
+from inpp.tables import Boxes, Encoding, LabelSets, Records, Schema
+from inpp.tables.tallies import TallyLayout
+from tests.support.models import bundle_of
+from tests.support.tables import clinic_records, clinic_schema
+
+GRID = np.linspace(-4, 4, 33).tolist()
+SCHEMA = Schema.model_validate(
+    {
+        "label": "y",
+        "classes": ["no", "yes"],
+        "columns": [{"name": name, "kind": "number", "grid": GRID} for name in "abcdef"],
+    }
+)
+
+
+def people(count, seed):
+    """Four columns are all but copies of one weak sign. The fifth is strong, the last nothing."""
+    rng = np.random.default_rng(seed)
+    y = (rng.random(count) < 0.25).astype(int)
+    weak, strong = rng.normal(0.7 * y, 1), rng.normal(1.1 * y, 1)
+    copies = weak[:, None] + rng.normal(0, 0.25, (count, 4))
+    x = np.column_stack([copies, strong, rng.normal(size=count)]).clip(-3.99, 3.99)
+    return Records(Boxes.exact(x), LabelSets.exact(y, 2))
+
+
+OWNERS, TEST = [people(1_500, seed) for seed in range(4)], people(20_000, 9)
+TRUTH = TEST.labels.codes
+
+
+@pytest.fixture(scope="module")
+def sent():
+    return trial_fit(OWNERS, SCHEMA, Encoding.of("private"), seed=0)[1]
+
+
+def judged(model):
+    """AUROC, calibration slope, and expected over observed."""
+    risk = model.predict_proba(TEST.boxes)[:, 1]
+    slope = LogisticRegression(C=1e9).fit(np.log(risk / (1 - risk))[:, None], TRUTH).coef_[0, 0]
+    return roc_auc_score(TRUTH, risk), slope, risk.mean() / TRUTH.mean()
+
+
+def test_the_second_step_stops_counting_copies_twice_and_calibrates(sent):
+    pooled = Records.concatenate(OWNERS)
+    peer = LogisticRegression().fit(pooled.boxes.lo, pooled.labels.codes)
+    best = roc_auc_score(TRUTH, peer.decision_function(TEST.boxes.lo))
+    first, second = (judged(model) for model, _ in train_on_tallies(sent, SCHEMA))
+    assert first[0] < best - 0.025
+    assert first[1] < 0.6
+    assert second == pytest.approx((best, 1, 1), rel=0.12)
+    assert second[0] > best - 0.01
+
+
+def test_answers_about_an_earlier_model_still_calibrate_and_are_named_as_such(sent):
+    *_, (model, _) = train_on_tallies(sent[:3], SCHEMA)
+    assert judged(model)[1:] == pytest.approx((1, 1), rel=0.15)
+    everyone, rest = dict(zip("nesw", sent, strict=True)), dict(zip("nes", sent, strict=False))
+    report = TallyFit.of(sent[:3], SCHEMA).report(rest)
+    assert (report.answered, report.earlier, report.in_sample_auroc) == ((), (*"nes",), None)
+    report = TallyFit.of(sent, SCHEMA).report(everyone)
+    assert (report.answered, report.earlier) == ((*"nesw",), ())
+    assert report.people == pytest.approx(6_000, abs=100)
+    assert report.in_sample_auroc == pytest.approx(0.76, abs=0.03)
+
+
+def test_any_number_of_classes_and_kind_of_column_gives_an_ordinary_bundle():
+    schema, test = clinic_schema(), clinic_records(300, seed=1)
+    fit, sent = trial_fit([clinic_records(600)], schema, Encoding.of("private"), seed=0)
+    bundle = bundle_of(fit.ensemble(model := fit.second(sent)), REPORT)
+    chances = bundle.predict_proba(test.boxes)
+    assert (chances.argmax(axis=1) == test.labels.codes).mean() > 0.9
+    assert export_onnx(bundle).difference < 1e-3
+    odds = np.exp(model.logits(TallyLayout(schema).lines_of(schema.domain())))
+    assert bundle.predict_proba(schema.domain()) == pytest.approx(odds / odds.sum(), abs=0.01)
+
+
+@pytest.mark.parametrize(("count", "epsilon"), [(1, 0.001), (3, 3), (3, 1e9), (2_000, 1e9)])
+def test_a_table_of_any_size_under_any_noise_gives_probabilities(count, epsilon):
+    asked = Encoding.of("private", record_epsilon=epsilon)
+    fit, sent = trial_fit([people(count, 0)], SCHEMA, asked, seed=1)
+    assert fit.ensemble(fit.second(sent)).predict_proba(TEST.boxes).sum(axis=1) == pytest.approx(1)

@@ -1,0 +1,99 @@
+"""From a file's bytes to the sums before noise, one person moves them only as far as is charged."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from inpp.privacy.noise.tallies import Counter, noise_for
+from inpp.tables import InputError, Schema
+from inpp.tables.guarantee import Guarantee
+from inpp.tables.reading import ReadOptions, bind, read_table
+from inpp.tables.tallies import ScoreQuestion, TallyLayout
+
+COLUMNS = [
+    {"name": "dose", "kind": "number", "grid": [0, 1, 2, 5, 50, 500, 1_000, 5_000]},
+    {"name": "age", "kind": "integer", "grid": [*range(0, 120, 5)]},
+    {"name": "ward", "kind": "category", "categories": ["east", "west", "other"], "other": "other"},
+    {"name": "smokes", "kind": "category", "categories": ["no", "yes"]},
+]
+NUMBERS = ["1.1", "2,5", "1.100", "1,100", "", "NA", "-3", "1e9", "40-49", "65+", "5 mg", "7%", "0"]
+WORDS = ["east", "WEST ", "", "east|west", "Łódź", "yes", "x", "1", "0", "TRUE", "?", "Total"]
+OTHERS = [
+    (
+        f"{n % 17}.000" if n % 2 else f"P{n % 17}",
+        *("1.1" if n % 3 else "2.25", str(20 + n)),
+        *(("east", "west")[n % 2], ("yes", "")[n % 4 == 0], "ab"[n % 3 == 0]),
+    )
+    for n in range(40)
+]
+rows = st.tuples(*[st.sampled_from(cells) for cells in (NUMBERS, NUMBERS[4:], WORDS, WORDS, "abc")])
+
+
+def schema_of(classes):
+    return Schema.model_validate({"label": "y", "classes": [*classes], "columns": COLUMNS})
+
+
+def sums(path, lines, schema, separator, question):
+    text = "".join(
+        separator.join(f'"{cell}"' if separator in cell else cell for cell in line) + "\n"
+        for line in [("patient", *schema.names, "y"), *lines]
+    )
+    path.write_bytes(text.encode())
+    options = ReadOptions(person_column="patient")
+    table = read_table(path, [*schema.names, "y"], options, row_by_row=True)
+    counter = Counter.of(bind(table, schema, options), TallyLayout(schema))
+    return counter.columns(), counter.scores(question)
+
+
+def any_question(layout, seed):
+    """As a server might send, with no care for what it means."""
+    rng, (ratios, bias, edges, paired, centres, gains, _) = (
+        np.random.default_rng(seed),
+        ScoreQuestion.shapes(layout),
+    )
+    size = 10.0 ** rng.integers(-2, 6)
+    parts = [rng.uniform(-size, size, shape) for shape in (ratios, bias, edges, centres, gains)]
+    columns = rng.integers(len(COLUMNS), size=paired)
+    question = ScoreQuestion(*parts[:2], np.sort(parts[2]), columns, *parts[3:], rng.random())
+    return ScoreQuestion.from_vector(question.to_vector(), layout)
+
+
+@pytest.mark.parametrize("classes", ["ab", "abc"])
+def test_one_person_with_many_odd_rows_moves_each_step_within_its_sensitivity(tmp_path, classes):
+    schema, moved = schema_of(classes), []
+    layout = TallyLayout(schema)
+    bounds = [noise.sensitivity for noise in noise_for(Guarantee.of(1), layout)]
+
+    @settings(max_examples=40)
+    @given(
+        own=st.lists(rows, min_size=1, max_size=3),
+        times=st.sampled_from([1, 7, 60]),
+        patient=st.sampled_from(["Q", "1.234", "99,5"]),
+        at=st.integers(0, len(OTHERS)),
+        separator=st.sampled_from(",;\t"),
+    )
+    def check(own, times, patient, at, separator):
+        person = [(patient, *row[:-1], min(row[-1], classes[-1])) for row in own] * times
+        question, path = any_question(layout, at), tmp_path / "table.csv"
+        without = sums(path, OTHERS, schema, separator, question)
+        try:
+            within = sums(path, OTHERS[:at] + person + OTHERS[at:], schema, separator, question)
+        except InputError:  # whether an owner fails is not promised
+            return
+        moved.append([np.linalg.norm(a - b) for a, b in zip(within, without, strict=True)])
+        assert (np.array(moved[-1]) <= bounds).all()
+
+    check()
+    assert len(moved) >= 10
+    assert max(first for first, _ in moved) == pytest.approx(bounds[0], rel=1e-3)
+
+
+@pytest.mark.parametrize("change", ["short", "nan", "column", "share"])
+def test_a_question_that_does_not_fit_is_refused(change):
+    layout = TallyLayout(schema_of("ab"))
+    vector = any_question(layout, 0).to_vector()
+    place, value = {"nan": (0, np.nan), "column": (-14, 4), "share": (-1, 1.5)}.get(change, (0, 0))
+    vector[place] = value
+    with pytest.raises(InputError, match="does not fit"):
+        ScoreQuestion.from_vector(vector[: len(vector) - (change == "short")], layout)
