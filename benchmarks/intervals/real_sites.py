@@ -12,6 +12,7 @@ from benchmarks.harness import arguments, data_file, fit_peer, print_table, run_
 from benchmarks.intervals.in_process import Study
 from inpp.models.evaluation import auroc, calibration_slope
 from inpp.models.evaluation.baselines import fit_baselines
+from inpp.study.trial.inputs import TrialInputs
 
 TABLES = ("ist_hospitals", "ist", "gusto", "covid_mx", "acs_gov", "heart_4sites")
 RARE = "ist, 7% class"
@@ -31,21 +32,29 @@ def split(data: Path, name: str, seed: int, out: Path) -> tuple[Path, Path]:
     return files
 
 
-def one_run(data: Path, name: str, seed: int) -> tuple[float, ...]:
-    """Our slope and AUROC; then the AUROC of each peer, pooled and as the mean site alone."""
-    with tempfile.TemporaryDirectory() as folder:
-        files = split(data, name, seed, Path(folder))
-        study, pooled = Study.of(files, seed, "site"), []
-        for peer in (peers.LOGISTIC, peers.BOOSTING):
-            model, x, y = fit_peer(files, *peer, ["site"], None, "neg_log_loss")
-            pooled.append(auroc(np.asarray(y == model.classes_[1]), model.predict_proba(x)[:, 1]))
-    is_positive, chances = study.test.labels.codes == 1, study.answers()[:, 1]
+def peer_aurocs(files: tuple[Path, Path], inputs: TrialInputs, seed: int) -> list[float]:
+    """Of logistic regression and of boosting: pooled, and then as the mean site alone."""
+    assert inputs.test
+    pooled, is_positive = [], inputs.test.labels.codes == 1
+    for peer in (peers.LOGISTIC, peers.BOOSTING):
+        model, x, y = fit_peer(files, *peer, ["site"], None, "neg_log_loss")
+        pooled.append(auroc(np.asarray(y == model.classes_[1]), model.predict_proba(x)[:, 1]))
     sites = [
-        fit_baselines(own, study.test.boxes, study.inputs.schema, seed).values()
-        for own in study.inputs.owners.values()
+        fit_baselines(own, inputs.test.boxes, inputs.schema, seed).values()
+        for own in inputs.owners.values()
     ]
     alone = np.mean([[auroc(is_positive, each[:, 1]) for each in site] for site in sites], axis=0)
-    run = calibration_slope(is_positive, chances), auroc(is_positive, chances), *pooled, *alone
+    return [*pooled, *alone]
+
+
+def one_run(data: Path, name: str, seed: int) -> tuple[float, ...]:
+    """Our slope and AUROC, and then the peers'."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = split(data, name, seed, Path(folder))
+        study = Study.of(files, seed, "site")
+        others = peer_aurocs(files, study.inputs, seed)
+    is_positive, chances = study.test.labels.codes == 1, study.answers()[:, 1]
+    run = calibration_slope(is_positive, chances), auroc(is_positive, chances), *others
     print(name, seed, np.round(run, 4), file=sys.stderr)
     return run
 

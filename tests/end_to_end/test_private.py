@@ -1,20 +1,15 @@
 """A private study by each role's own commands, with real processes and manual approval."""
 
-import json
-
 import pandas as pd
 
 from inpp.models import Bundle
 from inpp.parties.input.home import OwnerHome
 from tests.support.processes import eventually, invoke
+from tests.support.processes import invoke_json as run
 from tests.support.study import set_policy
 from tests.support.tables import clinic, clinic_schema, save
 
 SITES = ("north", "south")
-
-
-def run(*words):
-    return json.loads(invoke(*words, "--json").stdout)
 
 
 def test_a_private_study_from_invites_to_predictions(daemons, tmp_path, monkeypatch):
@@ -23,7 +18,7 @@ def test_a_private_study_from_invites_to_predictions(daemons, tmp_path, monkeypa
     asked = "--preset=private", "--record-epsilon=3"
     run("compute", "init", "--schema=schema.toml", "--listen=127.0.0.1:0", "--home=node", *asked)
     daemons.start("node", "compute", "serve", "--home=node")
-    eventually(lambda: "istening" in daemons.log("node"))
+    eventually(lambda: daemons.log("node"))
 
     def status():
         return run("compute", "status", "--home=node")

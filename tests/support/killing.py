@@ -15,7 +15,6 @@ from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
 from inpp.privacy.ledger import chain
 from inpp.privacy.noise.cost import rho_of
-from inpp.privacy.noise.gaussian import Gaussian
 from inpp.tables.guarantee import Guarantee
 from tests.support.tallies import settle
 

@@ -1,0 +1,1 @@
+"""Differential privacy: what tallies cost in accuracy and time, and whether the claim holds."""

@@ -1,0 +1,102 @@
+"""An audit: plant a worst-case person, and bound ε from below by telling the two tables apart.
+
+The attacker knows every other row, and so the sums without noise. It projects what leaves on the
+person's effect, and says "took part" above a threshold, which it chooses on other draws. Any
+(ε, δ)-private release has e^ε ≥ (hits − δ) / false alarms, here at their 99% limits.
+"""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.stats import beta
+
+from benchmarks.harness import arguments, print_table
+from inpp.privacy.noise.gaussian import Gaussian
+from inpp.privacy.noise.tallies import Counter, noise_for
+from inpp.study.tally_preview import trial_fit
+from inpp.tables import Encoding, Records, Schema
+from inpp.tables.guarantee import Guarantee
+from inpp.tables.reading import ReadOptions, bind, read_table
+from inpp.tables.tallies import TallyLayout
+
+CLAIM = Guarantee(epsilon=3)
+SCHEMA = Schema.model_validate(
+    {
+        "label": "y",
+        "classes": ["no", "yes"],
+        "columns": [{"name": name, "kind": "number", "grid": [0, 1, 2, 9]} for name in "ab"],
+    }
+)
+_DOUBT = 0.005  # for each of the two limits
+
+# The noise of one sum, and what the planted person adds to it.
+Effect = tuple[Gaussian, np.ndarray]
+
+
+def tables() -> Iterator[Records]:
+    """Without and with a person whose 64 rows are all far beyond the schema's ends."""
+    rng = np.random.default_rng(0)
+    others = pd.DataFrame(rng.uniform(0, 2, (200, 2)), columns=[*"ab"]).round(2)
+    others = others.assign(y=rng.choice(SCHEMA.classes, 200), patient=range(200))
+    planted = pd.DataFrame({"a": [1e9] * 64, "b": 1e9, "y": "yes", "patient": 999})
+    options = ReadOptions(person_column="patient")
+    with tempfile.TemporaryDirectory() as folder:
+        for frame in (others, pd.concat([others, planted])):
+            frame.to_csv(path := Path(folder) / "table.csv", index=False)
+            yield bind(read_table(path, SCHEMA.names, options, row_by_row=True), SCHEMA, options)
+
+
+def of_tallies(without: Records, within: Records) -> list[Effect]:
+    layout = TallyLayout(SCHEMA)
+    question = trial_fit([without], SCHEMA, Encoding.of("private"), 0)[0].question
+    before, after = (Counter.of(records, layout) for records in (without, within))
+    moved = after.columns() - before.columns(), after.scores(question) - before.scores(question)
+    return list(zip(noise_for(CLAIM, layout), moved, strict=True))
+
+
+def statistics(effects: list[Effect], draws: int, share: float, took_part: bool) -> np.ndarray:
+    """The log likelihood ratio. Sums that the person does not move tell nothing, so are not drawn."""
+    total = np.zeros(draws)
+    for noise, effect in effects:
+        effect, used = effect[effect != 0], replace(noise, scale=share * noise.scale)
+        total += used.add(np.tile(effect * took_part, (draws, 1))) @ (effect / used.scale**2)
+    return total
+
+
+def lower_bound(outside: np.ndarray, inside: np.ndarray) -> float:
+    def at(threshold: float, part: slice) -> float:
+        hits, alarms = ((each[part] > threshold).sum() for each in (inside, outside))
+        count = len(inside[part])
+        least = beta.ppf(_DOUBT, max(hits, 1e-9), count - hits + 1)
+        most = beta.ppf(1 - _DOUBT, alarms + 1, max(count - alarms, 1e-9))
+        return float(np.log(max(least - CLAIM.delta, 1e-300) / most))
+
+    choosing, testing = slice(len(inside) // 4), slice(len(inside) // 4, None)
+    thresholds = np.quantile(outside[choosing], 1 - np.geomspace(1e-4, 0.5, 30))
+    return max(at(max(thresholds, key=lambda each: at(each, choosing)), testing), 0)
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--draws", type=int, default=20_000)
+    draws, neighbours, rows = parser.parse_args().draws, list(tables()), []
+    for title, effects in {"Tallies, both steps": of_tallies(*neighbours)}.items():
+        reached = sum((effect**2.0).sum() / noise.scale**2 / 2 for noise, effect in effects)
+        bounds = [
+            lower_bound(*(statistics(effects, draws, share, each) for each in (False, True)))
+            for share in (1, 0.25)
+        ]
+        rows.append((title, f"{reached:.3f}", *(f"{bound:.2f}" for bound in bounds)))
+        if not bounds[0] <= CLAIM.epsilon < bounds[1]:
+            sys.exit(f"The audit fails: {rows[-1]}")
+    headers = "Release", "The planted person's ρ", "ε is at least", "With a quarter of the noise"
+    print_table(headers, rows)
+
+
+if __name__ == "__main__":
+    main()
