@@ -1,0 +1,1 @@
+"""Describing a study, and validating its model across sites."""
