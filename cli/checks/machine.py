@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from inpp.cli.checks.check import Check
-from inpp.parties.computation.jobs.queue import has_gpu
+from inpp.models.nn.gpu import try_gpu_in_child
 
 _GIGABYTE = 10**9
 
@@ -29,14 +29,18 @@ def disk(home: Path) -> Check:
 
 
 def gpu(device: str) -> Check:
-    if has_gpu():
-        return Check("ok", "GPU", "torch finds a GPU.")
-    fix = "Install a CUDA build of torch that fits the driver"
+    if device == "cpu":
+        return Check("ok", "GPU", "The device is set to cpu, so none is used.")
+    tried = try_gpu_in_child()
+    if tried.name:
+        return Check("ok", "GPU", f"A small kernel ran on the {tried.name}.")
+    found = f"The GPU cannot be used: {tried.fault}." if tried.fault else "torch finds no GPU."
     if device == "cuda":
-        found = "The device is set to cuda, and torch finds no GPU."
-        return Check("problem", "GPU", found, f'{fix}, or set device = "auto" in compute.toml.')
+        fix = f'{tried.fix}, or set device = "auto" in compute.toml.'
+        return Check("problem", "GPU", f"The device is set to cuda. {found}", fix)
+    if tried.fault:
+        return Check("warning", "GPU", f"{found} Networks train on the CPU.", f"{tried.fix}.")
     if shutil.which("nvidia-smi"):
-        return Check(
-            "warning", "GPU", "There is an NVIDIA driver, but torch finds no GPU.", f"{fix}."
-        )
+        fix = "Install a CUDA build of torch that fits the driver."
+        return Check("warning", "GPU", f"There is an NVIDIA driver, but {found}", fix)
     return Check("ok", "GPU", "There is none, so networks train on the CPU.")

@@ -1,25 +1,33 @@
 """Where networks train."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
+from inpp.models.nn.gpu import try_gpu
 from inpp.tables import InputError
+
+log = logging.getLogger(__name__)
 
 _WORK_FOR_A_THREAD = 2**26
 
 
 def resolve_device(name: str) -> torch.device:
-    """`auto` is the GPU when there is one. `cuda` is refused when there is not."""
+    """`auto` is the GPU when there is one that works. `cuda` is refused when there is not."""
     if name not in ("auto", "cpu", "cuda"):
         raise InputError(f"There is no device {name!r}. Use auto, cpu or cuda.")
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError(
-            "The device cuda was asked for, but torch finds no GPU here. "
-            "Use --device cpu or auto, or install a driver and a CUDA build of torch."
+    if name == "cpu":
+        return torch.device("cpu")
+    gpu = try_gpu()
+    if name == "cuda":
+        gpu.require("here")
+    if gpu.fault:
+        log.warning(
+            "Training on the CPU, since the GPU cannot be used: %s. %s.", gpu.fault, gpu.fix
         )
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    return torch.device("cuda" if gpu.name else "cpu")
 
 
 @contextmanager

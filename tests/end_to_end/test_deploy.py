@@ -99,7 +99,7 @@ def test_systemd_finds_no_fault_in_the_units(tmp_path):
 
 def test_the_units_commands_serve_back_up_and_stop_cleanly(tmp_path, daemons):
     def command(name):
-        unit = configparser.ConfigParser(interpolation=None)
+        unit = configparser.ConfigParser(interpolation=None, strict=False)
         unit.read(DEPLOY / "systemd" / f"inpp-{name}.service")
         program, *words = shlex.split(unit["Service"]["ExecStart"])
         assert program == "/opt/inpp/bin/inpp"

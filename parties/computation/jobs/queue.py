@@ -2,14 +2,13 @@
 
 import json
 import sqlite3
-import subprocess
-import sys
 from functools import cache
 from pathlib import Path
 
 from google.protobuf.json_format import MessageToDict
 
 from inpp.models.bundle.card import Training
+from inpp.models.nn.gpu import try_gpu_in_child
 from inpp.parties.computation.evidence.requests import ValidationRequest
 from inpp.parties.computation.federation import job as federated_job
 from inpp.parties.computation.jobs.orders import ORDER_FILE, Outcome, write_order
@@ -63,12 +62,10 @@ def add(
     return job
 
 
+@cache  # a refusal is not kept, so a GPU that has been mended needs no restart
 def check_device(device: str) -> None:
-    if device == "cuda" and not has_gpu():
-        raise InputError(
-            "The device cuda was asked for, but torch finds no GPU at the computation party. "
-            "Use --device cpu or auto, or install a driver and a CUDA build of torch."
-        )
+    if device == "cuda":
+        try_gpu_in_child().require("at the computation party")
 
 
 def list_jobs(home: ComputeHome) -> list[jobs_pb2.Job]:
@@ -221,10 +218,3 @@ def _message(row: sqlite3.Row) -> jobs_pb2.Job:
         validation=row["validation"] and json.loads(row["validation"]),
         labels=row["labels"] and json.loads(row["labels"]),
     )
-
-
-@cache
-def has_gpu() -> bool:
-    """Asked of a child, since the server itself never loads torch."""
-    probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
-    return subprocess.run([sys.executable, "-P", "-c", probe], check=False).returncode == 0

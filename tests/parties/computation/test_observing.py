@@ -11,6 +11,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from inpp.cli.checks import connection, examine
+from inpp.models.nn.gpu import Gpu
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import audit, members, releases
 from inpp.parties.computation.store.home import ComputeHome
@@ -92,7 +93,7 @@ def test_a_server_logs_json_answers_health_checks_and_has_metrics_on_loopback(tm
 class TestDoctor:
     @pytest.fixture(autouse=True)
     def without_a_gpu(self, monkeypatch):
-        monkeypatch.setattr("inpp.cli.checks.machine.has_gpu", lambda: False)
+        monkeypatch.setattr("inpp.cli.checks.machine.try_gpu_in_child", Gpu)
 
     @staticmethod
     def problems(folder):
