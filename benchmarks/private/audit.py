@@ -60,7 +60,7 @@ def of_tallies(without: Records, within: Records) -> list[Effect]:
 
 
 def statistics(effects: list[Effect], draws: int, share: float, took_part: bool) -> np.ndarray:
-    """The log likelihood ratio. Sums that the person does not move tell nothing, so are not drawn."""
+    """The log likelihood ratio. Sums that the person does not move are not drawn."""
     total = np.zeros(draws)
     for noise, effect in effects:
         effect, used = effect[effect != 0], replace(noise, scale=share * noise.scale)

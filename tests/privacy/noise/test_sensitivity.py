@@ -21,7 +21,7 @@ NUMBERS = ["1.1", "2,5", "1.100", "1,100", "", "NA", "-3", "1e9", "40-49", "65+"
 WORDS = ["east", "WEST ", "", "east|west", "Łódź", "yes", "x", "1", "0", "TRUE", "?", "Total"]
 OTHERS = [
     (
-        f"{n % 17}.000" if n % 2 else f"P{n % 17}",
+        str(n % 17) if n % 2 else f"P{n % 17}",
         *("1.1" if n % 3 else "2.25", str(20 + n)),
         *(("east", "west")[n % 2], ("yes", "")[n % 4 == 0], "ab"[n % 3 == 0]),
     )
