@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -25,6 +25,12 @@ def sole_daemon(home: Path) -> Iterator[None]:
         ) from None
     with held:
         yield
+
+
+def kill_group(leader: int) -> None:
+    """Kill what is left of a child's process group. macOS gives EPERM if all of it has ended."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
 
 
 def when_stdin_closes(action: Callable[[], object]) -> None:

@@ -1,5 +1,6 @@
 """SQLite files with a format version, which are migrated as they are opened."""
 
+import re
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -9,14 +10,40 @@ from pathlib import Path
 from inpp.storage.errors import InppError
 from inpp.storage.files import sync_folder
 from inpp.storage.formats import check_format
+from inpp.storage.platform import network_file_system
+
+OLDEST_SQLITE = (3, 34)
+_FIRST_WITH_STRICT = (3, 37)
+_STRICT = re.compile(r"\) STRICT$")
 
 
 class NoDatabase(InppError):
     """The file is missing, empty or no database. Only its owner knows what that means."""
 
 
+class UnfitSqlite(InppError):
+    FIX = "Use a Python that brings a newer SQLite, as those of uv and conda-forge do."
+
+    def __init__(self, lack: str) -> None:
+        self.cause = f"This Python uses SQLite {sqlite3.sqlite_version}, {lack}."
+        super().__init__(f"{self.cause} {self.FIX}")
+
+
+def check_sqlite() -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise UnfitSqlite("and inpp needs {}.{} or newer".format(*OLDEST_SQLITE))
+    try:
+        with closing(sqlite3.connect(":memory:")) as connection:
+            connection.execute("SELECT json_extract('{}', '$')")
+    except sqlite3.OperationalError:
+        raise UnfitSqlite("which was built without its JSON functions") from None
+
+
 class Database:
-    """A versioned SQLite file in WAL mode, which threads and processes may share.
+    """A versioned SQLite file, which threads and processes may share.
+
+    It is in WAL mode, except on a network file system: that mode shares memory through a file,
+    which is safe only on a local disk. There it has a rollback journal.
 
     `migrations[0]` makes version 1, and each later script leads to the next version. In a script,
     a statement ends where a line ends with a semicolon. A released script never changes.
@@ -27,7 +54,10 @@ class Database:
         self._path = path.absolute()
         self._reader: sqlite3.Connection | None = None
         self._reading = threading.Lock()
+        check_sqlite()
         try:
+            if sqlite3.sqlite_version_info < _FIRST_WITH_STRICT:
+                self._drop_strict()
             found = self.query("PRAGMA user_version")[0][0]
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
@@ -35,7 +65,10 @@ class Database:
             raise NoDatabase(f"{path.name} is damaged") from None
         if not found:
             raise NoDatabase(f"{path.name} is empty")
-        if check_format(found, len(migrations), str(path)) < len(migrations):
+        check_format(found, len(migrations), str(path))
+        if network_file_system(path.parent):
+            self.query("PRAGMA journal_mode = DELETE")
+        if found < len(migrations):
             self._migrate(migrations)
         if keep_open:
             self._reader = self._connect()
@@ -43,8 +76,10 @@ class Database:
     @staticmethod
     def create(path: Path, migrations: Sequence[str]) -> None:
         """The only way in which a database comes to be. Nothing else may be creating it."""
+        check_sqlite()
         with _building(path) as connection:
-            connection.execute("PRAGMA journal_mode = WAL")
+            if not network_file_system(path.parent):
+                connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("BEGIN")
             _apply(connection, migrations, 0)
             connection.commit()
@@ -82,7 +117,28 @@ class Database:
                 self.copy_to(self._path.with_name(f"{self._path.name}.format-{found}"))
                 _apply(connection, migrations, found)
 
+    def _drop_strict(self) -> None:
+        """Let a SQLite that cannot parse STRICT open what a newer one made. No row changes."""
+        with closing(self._open()) as connection, connection:
+            connection.execute("PRAGMA writable_schema = ON")  # which passes over such tables
+            tables = connection.execute("SELECT sql, name FROM sqlite_master WHERE type = 'table'")
+            if plain := [
+                (_STRICT.sub(")", sql), name) for sql, name in tables if _STRICT.search(sql)
+            ]:
+                connection.execute("BEGIN IMMEDIATE")
+                connection.executemany("UPDATE sqlite_master SET sql = ? WHERE name = ?", plain)
+
     def _connect(self) -> sqlite3.Connection:
+        connection = self._open()
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute(
+            "PRAGMA fullfsync = ON"
+        )  # on macOS, fsync alone ends in the disk's cache
+        # With a rollback journal, a spill would shut out the reads made during a transaction.
+        connection.execute("PRAGMA cache_spill = OFF")
+        return connection
+
+    def _open(self) -> sqlite3.Connection:
         # SQLite would make a missing file, and delete the write-ahead log of an empty one.
         if not self._path.is_file():
             raise NoDatabase(f"{self._path.name} is missing")
@@ -96,14 +152,14 @@ class Database:
             check_same_thread=False,
         )
         connection.row_factory = sqlite3.Row
-        connection.execute("PRAGMA synchronous = FULL")
         return connection
 
 
 def _apply(connection: sqlite3.Connection, migrations: Sequence[str], version: int) -> None:
     for script in migrations[version:]:
         for statement in script.split(";\n"):  # `executescript` would commit first
-            connection.execute(statement)
+            knows_strict = sqlite3.sqlite_version_info >= _FIRST_WITH_STRICT
+            connection.execute(statement if knows_strict else _STRICT.sub(")", statement))
     connection.execute(f"PRAGMA user_version = {len(migrations)}")
 
 

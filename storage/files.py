@@ -2,8 +2,9 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -35,8 +36,7 @@ def replacing(
             file.flush()
             os.fsync(file.fileno())
         if keep_existing:
-            with suppress(FileExistsError):
-                path.hardlink_to(partial)
+            _place_if_absent(partial, path)
         else:
             partial.replace(path)
     except OSError as error:
@@ -44,6 +44,30 @@ def replacing(
     finally:
         partial.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def _place_if_absent(partial: Path, path: Path) -> None:
+    """Under a lock on the folder, since not every file system has hard links."""
+    import fcntl  # the estimators also run on Windows, which lacks it
+
+    descriptor = os.open(path.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        if not os.path.lexists(path):
+            partial.replace(path)
+    finally:
+        os.close(descriptor)
+
+
+def link_or_copy(source: Path, path: Path) -> None:
+    """Give a private file that never changes a second name, or else a copy."""
+    try:
+        path.hardlink_to(source)
+    except (FileExistsError, FileNotFoundError):
+        raise
+    except OSError:  # file systems without hard links say so in five ways
+        with source.open("rb") as original, replacing(path, private=True) as copy:
+            shutil.copyfileobj(original, copy)
 
 
 def sync_folder(folder: Path) -> None:

@@ -1,7 +1,5 @@
 """The trial's child processes. None outlives the trial, however it ends."""
 
-import os
-import signal
 import subprocess
 import sys
 import time
@@ -9,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from inpp.parties.lifetime import kill_group
 from inpp.tables import InppError
 
 _GRACE_SECONDS = 5
@@ -40,7 +39,7 @@ class Processes:
         finally:
             for child in children:
                 if child.poll() is None:
-                    os.killpg(child.pid, signal.SIGKILL)
+                    kill_group(child.pid)
                 child.communicate()
 
     def start(self, name: str, *arguments: object) -> None:

@@ -53,9 +53,9 @@ def publish(study, learner, owners=()):
     study.close()  # or its runner would take the job
     with home.database.transaction() as connection:
         job = connection.execute(
-            "INSERT INTO jobs (training, submitted) VALUES (?, '') RETURNING id",
+            "INSERT INTO jobs (training, submitted) VALUES (?, '')",
             (bundle.card.training.model_dump_json(),),
-        ).fetchone()[0]
+        ).lastrowid
         folder = study.folder / f"job{job}"
         for stage in (1, 2):
             card = bundle.card.model_copy(update={"model": model_id(job, stage)})

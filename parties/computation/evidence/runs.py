@@ -91,7 +91,8 @@ def _ask_all(
     progress("asking whether each site may be left out", 0)
     deadline = time.monotonic() + (card.training.federation or Federation()).wait_seconds
     query = (
-        "SELECT owner, answer ->> 'agrees' FROM questions WHERE kind = 'leave-out' AND model = ?"
+        "SELECT owner, json_extract(answer, '$.agrees') FROM questions "
+        "WHERE kind = 'leave-out' AND model = ?"
     )
     while True:
         said = {row[0]: row[1] for row in home.database.query(query, card.model)}

@@ -24,7 +24,8 @@ class ReleasedRows:
     def besides(self, clients: Collection[str]) -> Records | None:
         """A client speaks for its own rows."""
         held = self._home.database.query(
-            "SELECT * FROM releases WHERE owner IN usable AND contribution ->> 'min_group'"
+            "SELECT * FROM releases WHERE owner IN usable "
+            "AND json_extract(contribution, '$.min_group')"
         )  # tallies have no groups, and no rows to go on learning from
         wanted = set(self._owners) - set(clients)
         if (files := sorted(row["file"] for row in held if row["owner"] in wanted)) != self._files:

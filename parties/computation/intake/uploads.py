@@ -83,7 +83,9 @@ def receive_submission(
 
 
 def _unmatched(home: ComputeHome, owner: str, pseudonyms: np.ndarray) -> int:
-    with_sets = "SELECT file FROM releases WHERE owner = ? AND contribution ->> 'label_sets'"
+    with_sets = (
+        "SELECT file FROM releases WHERE owner = ? AND json_extract(contribution, '$.label_sets')"
+    )
     for (name,) in home.database.query(with_sets, owner):
         with suppress(FileNotFoundError), (home.releases / name).open("rb") as file:
             released = PackedFile(file, "A stored release").read("sets.pseudonym")

@@ -10,7 +10,7 @@ from inpp.models.bundle.card import Contribution, LabelSummary, Training
 from inpp.parties.computation.evidence.requests import ValidationRequest
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.storage.errors import InppError
-from inpp.storage.files import write_atomically
+from inpp.storage.files import link_or_copy, write_atomically
 from inpp.storage.formats import Format
 from inpp.storage.values import Value
 
@@ -86,7 +86,7 @@ def write_order(
     folder.mkdir(mode=0o700)
     for suffix, rows in (("release", releases), ("sets", submissions)):
         for number, row in enumerate(rows):
-            (folder / f"{number}.{suffix}").hardlink_to(home.releases / row["file"])
+            link_or_copy(home.releases / row["file"], folder / f"{number}.{suffix}")
     write_atomically(folder / ORDER_FILE, order.model_dump_json(), private=True)
 
     connection.execute("DELETE FROM contributions WHERE job = ?", (job,))

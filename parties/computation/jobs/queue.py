@@ -17,7 +17,7 @@ from inpp.parties.computation.store.catalogue import bundle_path, model_id
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.v1 import jobs_pb2
 from inpp.storage.errors import describe
-from inpp.storage.files import sync_folder
+from inpp.storage.files import link_or_copy, sync_folder
 from inpp.storage.values import timestamp
 from inpp.tables import InppError, InputError
 
@@ -37,7 +37,7 @@ def submit(home: ComputeHome, request: jobs_pb2.Training, by: str) -> int:
     training = Training.parse({"device": home.settings.device} | given, "The job")
     check_device(training.device)
     releases = home.database.query(
-        "SELECT contribution ->> 'label_sets' FROM releases WHERE owner IN usable"
+        "SELECT json_extract(contribution, '$.label_sets') FROM releases WHERE owner IN usable"
     )
     if training.federation or any(row[0] for row in releases):
         training.check_for_sets()
@@ -55,9 +55,10 @@ def add(
 ) -> int:
     with home.database.transaction() as connection:
         job = connection.execute(
-            "INSERT INTO jobs (training, submitted, validation) VALUES (?, ?, ?) RETURNING id",
+            "INSERT INTO jobs (training, submitted, validation) VALUES (?, ?, ?)",
             (training.model_dump_json(), timestamp(), validation and validation.model_dump_json()),
-        ).fetchone()[0]
+        ).lastrowid
+        assert job
         audit.record(connection, by, "queued", f"job {job}")
     return job
 
@@ -172,15 +173,15 @@ def finish(home: ComputeHome, job: int, folder: Path, outcome: Outcome) -> None:
         connection.execute(
             "INSERT INTO contributions SELECT ?, owner, withdrawn, is_labeller, erased "
             "FROM contributions JOIN models USING (job) WHERE id = ? "
-            "ON CONFLICT DO UPDATE SET withdrawn = max(withdrawn, excluded.withdrawn), "
-            "erased = excluded.erased",
+            "ON CONFLICT (job, owner) DO UPDATE "
+            "SET withdrawn = max(withdrawn, excluded.withdrawn), erased = excluded.erased",
             (job, training.federation.start_from),
         )
         for stage in (1, 2):
             # A link, so that the checkpoint is still there should the commit never come.
             path = bundle_path(home, model_id(job, stage))
             path.unlink(missing_ok=True)
-            path.hardlink_to(folder / f"{stage}.inpp")
+            link_or_copy(folder / f"{stage}.inpp", path)
             connection.execute(
                 "INSERT INTO models (id, job, stage, learner, created, contains_boxes) "
                 "VALUES (?, ?, ?, ?, ?, ?)",

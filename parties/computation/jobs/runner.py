@@ -2,19 +2,17 @@
 
 import json
 import logging
-import os
 import shutil
-import signal
 import subprocess
 import sys
 import threading
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.jobs.orders import Outcome
 from inpp.parties.computation.store.home import ComputeHome
+from inpp.parties.lifetime import kill_group
 from inpp.storage.errors import describe
 
 log = logging.getLogger(__name__)
@@ -63,8 +61,7 @@ class Runner(threading.Thread):
             try:
                 self._supervise(job, reader, latest)
             finally:
-                with suppress(ProcessLookupError):
-                    os.killpg(worker.pid, signal.SIGKILL)
+                kill_group(worker.pid)
                 reader.join()
 
         if "outcome" in latest:

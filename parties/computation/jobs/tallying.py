@@ -57,7 +57,7 @@ def _ask(home: ComputeHome, contributions: list[Contribution], question: np.ndar
     with home.database.transaction() as connection:
         connection.executemany(
             "REPLACE INTO score_questions SELECT owner, ? FROM releases "
-            "WHERE owner = ? AND contribution ->> 'digest' = ?",
+            "WHERE owner = ? AND json_extract(contribution, '$.digest') = ?",
             [(question.astype("<f8").tobytes(), c.owner, c.digest) for c in contributions],
         )
 

@@ -15,6 +15,7 @@ from inpp.parties.computation.store.state import STATE_FILE, LostState, open_sta
 from inpp.protocol.identity import Role
 from inpp.storage.database import Database
 from inpp.storage.errors import InppError, quoted
+from inpp.storage.files import link_or_copy
 from inpp.storage.values import timestamp
 from inpp.tables import InputError
 
@@ -49,7 +50,7 @@ def back_up(home: ComputeHome, out: Path, *, overwrite: bool = False) -> Saved:
             present = [name for name in stored if (home.folder / name).exists()]
             for name in (*OWN_FILES, *present):
                 (snapshot / name).parent.mkdir(exist_ok=True)
-                (snapshot / name).hardlink_to(home.folder / name)
+                link_or_copy(home.folder / name, snapshot / name)
         digests = {name: _digest(snapshot / name) for name in (*OWN_FILES, *present, STATE_FILE)}
         with closing(open_state(snapshot)) as database:
             if database.query("PRAGMA integrity_check")[0][0] != "ok":

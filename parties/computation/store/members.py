@@ -96,14 +96,16 @@ def revoke(home: ComputeHome, name: str) -> None:
         raise InputError("This home's own operator cannot be revoked.")
     with home.database.transaction() as connection:
         found = connection.execute(
-            "UPDATE parties SET revoked = ? WHERE name = ? AND revoked IS NULL RETURNING awaited",
-            (timestamp(), name),
+            "SELECT id, awaited FROM parties WHERE name = ? AND revoked IS NULL", (name,)
         ).fetchone()
         if not found:
             others = connection.execute("SELECT name FROM parties WHERE revoked IS NULL").fetchall()
             raise InputError(
                 f"There is no party {name!r} to revoke. There are {quoted(r[0] for r in others)}."
             )
+        connection.execute(
+            "UPDATE parties SET revoked = ? WHERE id = ?", (timestamp(), found["id"])
+        )
         # An owner not heard from since a restore may have withdrawn, and now cannot say so.
         stop_using = releases.take_back if found["awaited"] else releases.drop
         stop_using(home, connection, name, "was revoked")
@@ -170,7 +172,9 @@ def report_state(
             "UPDATE parties SET state = ?, reason = ?, awaited = 0 WHERE id = ?",
             (state, reason_text(reason), owner.party),
         )
-        stale = "DELETE FROM releases WHERE owner = ? AND contribution ->> 'digest' = ?"
+        stale = (
+            "DELETE FROM releases WHERE owner = ? AND json_extract(contribution, '$.digest') = ?"
+        )
         if was_stale := connection.execute(stale, (owner.name, superseded)).rowcount:
             audit.record(connection, owner.name, "disowned", f"the superseded {superseded}")
     if was_stale:

@@ -17,7 +17,8 @@ from inpp.tables.answers import Answer, Question
 
 _UNUSED_FOLDS = (
     "DELETE FROM folds WHERE digest NOT IN "
-    "(SELECT question ->> 'bundle' FROM questions WHERE is_open AND question ->> 'bundle' NOTNULL)"
+    "(SELECT json_extract(question, '$.bundle') FROM questions "
+    "WHERE is_open AND json_extract(question, '$.bundle') NOTNULL)"
 )
 
 
@@ -27,8 +28,8 @@ def ask(
     """An earlier summary stands until the owner gives another."""
     connection.execute(
         "INSERT INTO questions VALUES (?, ?, ?, ?, 1, ?, ?, NULL, NULL) "
-        "ON CONFLICT DO UPDATE SET question = excluded.question, is_open = 1, job = excluded.job, "
-        "basis = excluded.basis, answer = NULL",
+        "ON CONFLICT (owner, kind, model) DO UPDATE SET question = excluded.question, "
+        "is_open = 1, job = excluded.job, basis = excluded.basis, answer = NULL",
         (question.kind, question.model, owner, question.model_dump_json(), basis, job),
     )
 
@@ -49,8 +50,8 @@ def open_to(home: ComputeHome, owner: str) -> list[questions_pb2.Question]:
 def fold_for(home: ComputeHome, owner: str, question: str) -> bytes:
     found = home.database.query(
         "SELECT bundle, EXISTS (SELECT 1 FROM json_each(sources) WHERE value NOT IN usable) "
-        "FROM questions JOIN folds ON digest = question ->> 'bundle' "
-        "WHERE owner = ? AND is_open AND question ->> 'id' = ?",
+        "FROM questions JOIN folds ON digest = json_extract(question, '$.bundle') "
+        "WHERE owner = ? AND is_open AND json_extract(question, '$.id') = ?",
         owner,
         question,
     )
@@ -67,7 +68,7 @@ def take_answer(home: ComputeHome, owner: str, request: SendAnswerRequest) -> No
     with home.database.transaction() as connection:
         row = connection.execute(
             "SELECT rowid, kind, model FROM questions "
-            "WHERE owner = ? AND is_open AND question ->> 'id' = ?",
+            "WHERE owner = ? AND is_open AND json_extract(question, '$.id') = ?",
             (owner, request.question),
         ).fetchone()
         if row is None:
@@ -75,8 +76,8 @@ def take_answer(home: ComputeHome, owner: str, request: SendAnswerRequest) -> No
         if not answer.fits(row["kind"], home.schema):
             raise InputError("The answer does not fit the question or the schema. Answer again.")
         connection.execute(
-            "UPDATE questions SET answer = ?1, summary = coalesce(?1 ->> 'summary', summary), "
-            "is_open = ?2 WHERE rowid = ?3",
+            "UPDATE questions SET answer = ?1, is_open = ?2, "
+            "summary = coalesce(json_extract(?1, '$.summary'), summary) WHERE rowid = ?3",
             (answer.model_dump_json(), answer.awaits_approval, row["rowid"]),
         )
         if answer.has_figures and request.mark:
@@ -96,7 +97,8 @@ def forget(connection: sqlite3.Connection, party: str) -> None:
     """Its answers, and the bundles that have learned from it, with the questions about those."""
     connection.execute("PRAGMA secure_delete = ON")
     connection.execute(
-        "DELETE FROM questions WHERE owner = ?1 OR is_open AND question ->> 'bundle' IN "
+        "DELETE FROM questions WHERE owner = ?1 "
+        "OR is_open AND json_extract(question, '$.bundle') IN "
         "(SELECT digest FROM folds, json_each(sources) WHERE value = ?1)",
         (party,),
     )

@@ -25,7 +25,7 @@ def held(home: ComputeHome) -> dict[str, tuple[Contribution, str]]:
 def held_digest(home: ComputeHome, owner: str) -> str:
     """Empty if there is none, or if its file is lost, so that the owner sends it again."""
     found = home.database.query(
-        "SELECT contribution ->> 'digest', file FROM releases WHERE owner = ?", owner
+        "SELECT json_extract(contribution, '$.digest'), file FROM releases WHERE owner = ?", owner
     )
     return found[0][0] if found and (home.releases / found[0][1]).exists() else ""
 
