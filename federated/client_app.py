@@ -1,28 +1,21 @@
-"""The ClientApp. It has one handler, so in a secure run nothing can leave unmasked."""
+"""The ClientApp of an ordinary run, which trains the network on the node."""
 
-import logging
 from pathlib import Path
 
 import numpy as np
-from flwr.app import ConfigRecord, Context, Error, Message
+from flwr.app import ConfigRecord, Context
 from flwr.clientapp import ClientApp
-from flwr.clientapp.typing import ClientAppCallable
 
 from inpp.federated.client.batches import LocalRows
-from inpp.federated.client.guard import Guard
+from inpp.federated.client.handler import guarded_app
 from inpp.federated.client.training import train_round
-from inpp.federated.flower.masking import masking_mod
-from inpp.federated.messages import read_task, vector_content
 from inpp.federated.network import flatten
 from inpp.federated.plan import FIGURES, Refused, RunPlan, SumTask
 from inpp.federated.vectors import STEP, check_contribution
 from inpp.federated.weighting import count_sizes
 from inpp.models.ensemble import Ensemble
 from inpp.storage.arrays import Arrays
-from inpp.storage.errors import describe
 from inpp.tables import Schema
-
-log = logging.getLogger(__name__)
 
 _CONTROL_VARIATE = "inpp-control-variate"
 
@@ -31,13 +24,8 @@ def client_app(
     plan: RunPlan, schema: Schema, local: LocalRows, folder: Path, seed: int | None = None
 ) -> ClientApp:
     """The app for a plan that the owner has accepted. `folder` is its `Guard`'s."""
-    guard = Guard(plan, folder)
-    app = ClientApp(mods=[_hide_errors, *([masking_mod(guard)] if plan.secure else [])])
 
-    @app.train()
-    def contribute(message: Message, context: Context) -> Message:
-        task, arrays = read_task(message)
-        guard.admit(task)
+    def answer(task: SumTask, arrays: Arrays, context: Context) -> np.ndarray:
         if task.recipe is None:
             vector, size = STEP * count_sizes(local.records.labels), len(schema.classes)
         else:
@@ -58,9 +46,9 @@ def client_app(
             )
             size = plan.parameters + FIGURES
         check_contribution(vector, size)
-        return Message(vector_content(vector), reply_to=message)
+        return vector
 
-    return app
+    return guarded_app(plan, folder, answer)
 
 
 def _read_model(
@@ -78,16 +66,3 @@ def _read_model(
     if weights.shape != (classes, 2) or not (np.isfinite(weights) & (weights >= 0)).all():
         raise Refused("The weights by set size are not valid.")
     return model, weights
-
-
-def _hide_errors(message: Message, context: Context, call_next: ClientAppCallable) -> Message:
-    """Flower would send the server an exception's text, which may quote data."""
-    try:
-        return call_next(message, context)
-    except Refused as refusal:
-        log.warning("Refused a request of the federated run. %s", refusal)
-        reason = str(refusal)
-    except Exception as error:
-        log.error("A request of the federated run failed: %s", describe(error))
-        reason = "It has a local problem. The owner's log gives the cause."
-    return Message(Error(0, reason), reply_to=message)

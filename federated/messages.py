@@ -1,10 +1,18 @@
-"""The content of the apps' messages. Each is one record, as Flower makes a call for each."""
+"""The apps' messages. Each is one record, as Flower makes a call for each."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
-from flwr.app import ConfigRecord, Message, RecordDict
+from flwr.app import ConfigRecord, Message, MessageType, RecordDict
 
-from inpp.federated.plan import Refused, SumTask
+from inpp.federated.plan import Refused, RunPlan, SumTask
+from inpp.federated.vectors import check_contribution
 from inpp.storage.arrays import Arrays
+
+if TYPE_CHECKING:
+    from flwr.serverapp import Grid
+
+    from inpp.federated.flower.grid import LongPollingGrid
 
 _RECORD = "inpp"
 
@@ -24,6 +32,28 @@ def vector_content(vector: np.ndarray) -> RecordDict:
 def read_vector(message: Message) -> np.ndarray:
     content = _field(message, "vector")
     return np.frombuffer(content, "<f8", len(content) // 8)
+
+
+def to_all(grid: "Grid", task: SumTask, arrays: Arrays) -> list[Message]:
+    content = task_content(task, arrays)
+    return [
+        Message(content, node, MessageType.TRAIN, group_id=str(task.number))
+        for node in grid.get_node_ids()
+    ]
+
+
+def ask_plainly(
+    grid: "LongPollingGrid", messages: list[Message], size: int, timeout: float, plan: RunPlan
+) -> dict[int, Message]:
+    """The sound replies, by node."""
+    replies = {}
+    for reply in grid.send_and_receive(messages, timeout=timeout):
+        try:
+            check_contribution(read_vector(reply), size, plan.ranges)
+            replies[reply.metadata.src_node_id] = reply
+        except Refused as fault:
+            grid.faults[reply.metadata.src_node_id] = str(fault)
+    return replies
 
 
 def _field(message: Message, name: str) -> bytes:

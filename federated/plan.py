@@ -1,25 +1,63 @@
 """What a server asks of its nodes: a plan for the run, and a task for each sum."""
 
 import json
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from inpp.models.bundle.federation import FEWEST_SECURE
 from inpp.storage.arrays import Arrays, pack_arrays, unpack_arrays
-from inpp.storage.formats import Format
-from inpp.storage.values import Stable
+from inpp.storage.formats import Format, unchanged
+from inpp.storage.values import Stable, Value
 from inpp.tables import InputError
+from inpp.tables.guarantee import Guarantee
 
-FORMAT = Format()
+FORMAT = Format(unchanged)  # 2 has private runs and regressions, which 1 must not take for its own
 MOST_PARAMETERS = 6_000_000  # at 8 bytes each, a masked update still fits one message
 
 FIGURES = 3  # that follow the parameters in an update: the training loss, and `losses_aside`
 
 Loss = Literal["log", "unbiased"]
+Learner = Literal["linear", "network"]
+PrivateSum = Literal["means", "spreads", "gradient", "scores"]
+SumKind = PrivateSum | Literal["moments", "newton"]
+
+# How a private run's cost is shared: among its rounds together, and for each other sum.
+_PARTS = {"gradient": 165, "means": 12, "spreads": 3, "scores": 10}
+_ALL_PARTS = 200  # with two tallies of scores
+
+
+class Ranges(NamedTuple):
+    """The most steps that a client may add to a number, and the modulus of a secure sum."""
+
+    most_steps: int
+    modulus: int
+
+
+# Either holds a thousand clients' sum, and does so exactly in double precision.
+NARROW, WIDE = Ranges(2**29, 2**48), Ranges(2**42, 2**54)
 
 
 class Refused(InputError):
     """A request that a node will not meet. The server is told, so it quotes no data."""
+
+
+class PrivateTerms(Guarantee):
+    """The noise of any `least_clients` gives the guarantee, so no sum of fewer is opened."""
+
+    learner: Learner
+    least_clients: Annotated[int, Field(ge=FEWEST_SECURE, le=1_000)]
+
+    @property
+    def guarantee(self) -> Guarantee:
+        return Guarantee(epsilon=self.epsilon, delta=self.delta)
+
+
+class RegressionTerms(Value):
+    """Every sum is over all the `clients`, since two that differ by one would give it away."""
+
+    clients: Annotated[tuple[str, ...], Field(min_length=1, max_length=1_000)]
+    leave_out: tuple[str, ...] = ()
 
 
 class RunPlan(Stable):
@@ -39,6 +77,14 @@ class RunPlan(Stable):
     rounds: Annotated[int, Field(ge=1, le=1_000)]
     local_epochs: Annotated[int, Field(ge=1, le=100)]
     parameters: Annotated[int, Field(ge=1, le=MOST_PARAMETERS)]
+    private: PrivateTerms | None = None
+    regression: RegressionTerms | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.private and (self.regression or not self.secure):
+            raise ValueError("a private run needs secure aggregation, and is no pooled regression")
+        return self
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -54,7 +100,29 @@ class RunPlan(Stable):
     @property
     def last_sum(self) -> int:
         """The counts are sum 0. A few sums are spare, to replace those lost while unmasking."""
+        if self.private:  # which is held to its `parts` instead
+            return self.parts
         return self.rounds + max(self.rounds // 4, 3)
+
+    @property
+    def least_clients(self) -> int:
+        """The fewest over which a sum may be opened."""
+        if self.private:
+            return self.private.least_clients
+        named = len(self.regression.clients) if self.regression else 1
+        return max(named, FEWEST_SECURE * self.secure)
+
+    @property
+    def ranges(self) -> Ranges:
+        return WIDE if self.private or self.regression else NARROW
+
+    @property
+    def parts(self) -> int:
+        """The equal parts into which a private run's cost is cut."""
+        return _ALL_PARTS * self.rounds
+
+    def parts_for(self, kind: PrivateSum) -> int:
+        return _PARTS[kind] * (1 if kind == "gradient" else self.rounds)
 
 
 class RoundRecipe(Stable):
@@ -82,6 +150,7 @@ class SumTask(Stable):
 
     A round comes with the arrays of the model that `model` describes, the global
     `record_weights`, and as `pace` the federation's control variate from the round before.
+    The sums of a private run and of a regression have a `kind` instead.
     """
 
     FIRST_FIELDS = ("run", "number", "round", "recipe", "model")
@@ -91,6 +160,7 @@ class SumTask(Stable):
     round: int = 0
     recipe: RoundRecipe | None = None
     model: dict[str, object] = Field(default_factory=dict)
+    kind: SumKind | None = None
 
     def pack(self, arrays: Arrays) -> bytes:
         return pack_arrays(arrays, self.model_dump(mode="json"))

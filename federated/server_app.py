@@ -9,13 +9,12 @@ from flwr.app import ArrayRecord, ConfigRecord, Message
 from flwr.serverapp import ServerApp
 
 from inpp.federated.flower.grid import LongPollingGrid
-from inpp.federated.flower.secure_sum import add_securely
-from inpp.federated.messages import read_vector
-from inpp.federated.plan import FIGURES, Refused
+from inpp.federated.flower.secure_sum import secure_total
+from inpp.federated.messages import ask_plainly, vector_content
+from inpp.federated.plan import FIGURES
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.participants import Participants
 from inpp.federated.server.strategy import MCULStrategy
-from inpp.federated.vectors import check_contribution
 from inpp.models.bundle.federation import Federation, RoundReport
 from inpp.models.progress import Progress
 from inpp.storage.errors import quoted
@@ -136,16 +135,20 @@ class Rounds:
             self.checkpoint.save(spent=state.spent + 1, cohort=cohort)
             return True
 
-        return add_securely(self.grid, messages, size, self.settings.round_seconds, may_unmask)
+        seconds, plan = self.settings.round_seconds, self.strategy.plan
+        total, survivors = secure_total(
+            self.grid, messages, size, seconds, plan, may_unmask=may_unmask
+        )
+        if total is None:
+            return {}
+        # The strategy adds up one reply for each client, so each holds the mean.
+        mean = vector_content(total / len(survivors))
+        asked = {message.metadata.dst_node_id: message for message in messages}
+        return {node: Message(mean, reply_to=asked[node]) for node in survivors}
 
     def _add_plainly(self, messages: list[Message], size: int, needed: int) -> dict[int, Message]:
-        replies = {}
-        for reply in self.grid.send_and_receive(messages, timeout=self.settings.round_seconds):
-            try:
-                check_contribution(read_vector(reply), size)
-                replies[reply.metadata.src_node_id] = reply
-            except Refused as fault:
-                self.grid.faults[reply.metadata.src_node_id] = str(fault)
+        seconds, plan = self.settings.round_seconds, self.strategy.plan
+        replies = ask_plainly(self.grid, messages, size, seconds, plan)
         return replies if len(replies) >= needed else {}
 
     @property

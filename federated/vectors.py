@@ -2,21 +2,19 @@
 
 import numpy as np
 
-from inpp.federated.plan import Refused
+from inpp.federated.plan import NARROW, Ranges, Refused
 
 STEP = 2.0**-20  # the fixed point of a secure sum
-MOST_STEPS = 2**29
-LIMIT = STEP * MOST_STEPS
 
 
-def check_contribution(vector: np.ndarray, size: int) -> None:
+def check_contribution(vector: np.ndarray, size: int, ranges: Ranges = NARROW) -> None:
     if vector.shape != (size,):
         raise Refused("Its update has the wrong shape.")
     if not np.isfinite(vector).all():
         raise Refused("Its update is not finite. Try a lower --momentum.")
-    if np.abs(vector).max() > LIMIT:
+    if np.abs(vector).max() > (limit := STEP * ranges.most_steps):
         raise Refused(
-            f"Its update leaves the range of ±{LIMIT:g}, and is not clipped. Try a lower "
+            f"Its update leaves the range of ±{limit:g}, and is not clipped. Try a lower "
             "--momentum or fewer --local-epochs."
         )
 
@@ -26,12 +24,12 @@ def to_steps(vector: np.ndarray) -> np.ndarray:
     return np.append(np.rint(vector / STEP), 1)
 
 
-def from_steps(total: np.ndarray, clients: int) -> np.ndarray | None:
+def from_steps(total: np.ndarray, clients: int, ranges: Ranges) -> np.ndarray | None:
     """The sum of the clients' vectors, or None if `total` cannot be that."""
     whole = np.rint(total)
     is_sound = (
         whole[-1] == clients
-        and np.abs(total - whole).max() < 1e-3
-        and np.abs(whole).max() <= clients * MOST_STEPS
+        and np.allclose(total, whole, rtol=2**-50, atol=1e-3)
+        and np.abs(whole).max() <= clients * ranges.most_steps
     )
     return whole[:-1] * STEP if is_sound else None

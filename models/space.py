@@ -20,12 +20,14 @@ class Space:
     A numeric feature goes through the piecewise linear map from `values` to `positions`, which
     hold every numeric column's knots in turn. The features of a category column become the
     chance of each category, given the set of possible ones and the `prior` shares.
+    If there are `gaps`, a missing number lies at its feature's, and does not span the column.
     """
 
     schema: Schema
     values: np.ndarray
     positions: np.ndarray
     prior: np.ndarray
+    gaps: np.ndarray | None = None
 
     @classmethod
     def fit(cls, schema: Schema, boxes: Boxes, weights: np.ndarray, *, measured: bool) -> Self:
@@ -46,7 +48,7 @@ class Space:
         prior = np.ones(schema.features)
         for _, span in schema.categorical():
             for _ in range(_PRIOR_STEPS):  # expectation-maximisation over the sets
-                chances = _chances(boxes.hi[:, span], prior[span])
+                chances = chances_of(boxes.hi[:, span], prior[span])
                 prior[span] = np.average(chances, axis=0, weights=weights) + 1e-4
         return cls(schema, np.concatenate(values), np.concatenate(positions), prior)
 
@@ -56,10 +58,12 @@ class Space:
         knots = sum(len(column.grid) for column, _ in schema.numeric())
         if not space.values.shape == space.positions.shape == (knots,):
             raise ValueError("the knots do not fit the schema")
-        return replace(space, prior=space.prior.reshape(schema.features))
+        gaps = arrays["gaps"].reshape(schema.features) if "gaps" in arrays else None
+        return replace(space, prior=space.prior.reshape(schema.features), gaps=gaps)
 
     def to_arrays(self) -> Arrays:
-        return {"values": self.values, "positions": self.positions, "prior": self.prior}
+        arrays = {"values": self.values, "positions": self.positions, "prior": self.prior}
+        return arrays if self.gaps is None else arrays | {"gaps": self.gaps}
 
     @property
     def is_numeric(self) -> np.ndarray:
@@ -83,7 +87,12 @@ class Space:
             lo[:, at] = np.interp(boxes.lo[:, at], values, positions)
             hi[:, at] = np.interp(boxes.hi[:, at], values, positions)
         for _, span in self.schema.categorical():
-            lo[:, span] = hi[:, span] = _chances(boxes.hi[:, span], self.prior[span])
+            lo[:, span] = hi[:, span] = chances_of(boxes.hi[:, span], self.prior[span])
+        if self.gaps is not None:
+            domain = self.schema.domain()
+            is_gap = (boxes.lo <= domain.lo) & (boxes.hi >= domain.hi) & self.is_numeric
+            for end in (lo, hi):
+                np.copyto(end, self.gaps, where=is_gap)
         return lo, hi
 
     def typical_rows(self, count: int, *, ranges: bool = False) -> Boxes:
@@ -99,7 +108,7 @@ class Space:
         return Boxes(np.minimum(rows, others), np.maximum(rows, others))
 
 
-def _chances(possible: np.ndarray, prior: np.ndarray) -> np.ndarray:
+def chances_of(possible: np.ndarray, prior: np.ndarray) -> np.ndarray:
     shares = (possible + 1e-12) * prior  # a row with no category set counts as a gap
     return shares / shares.sum(axis=1, keepdims=True)
 

@@ -52,6 +52,8 @@ class Policy(Document, Stable):
     federated: StrictBool = False
     federated_rows: Literal["intervals", "exact"] = "intervals"
     plain_updates: StrictBool = False
+    pooled_regression: StrictBool = False
+    max_regressions: Annotated[int, Field(ge=0, strict=True)] = 10
     min_width_by_column: dict[str, Width] = Field(default_factory=dict)
     sensitive: dict[str, Diversity] = Field(default_factory=dict)
     max_membership: Annotated[Ceiling, Field(ge=0.5)] | None = None

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from inpp.federated.plan import Refused, RunPlan, SumTask
-from inpp.models.bundle.federation import FEWEST_SECURE
 from inpp.storage.documents import Document
 
 
@@ -14,33 +13,37 @@ class _Spent(Document):
     number: int
 
 
-def threshold_for(clients: int) -> int:
+def threshold_for(clients: int, plan: RunPlan) -> int:
     """A majority, so that no two disjoint sets of survivors could each unmask a round."""
-    return max(FEWEST_SECURE, clients // 2 + 1)
+    return max(plan.least_clients, clients // 2 + 1)
 
 
 class Guard:
     """Holds a server to the plan. `folder` keeps what it must remember across restarts."""
 
     def __init__(self, plan: RunPlan, folder: Path) -> None:
-        self._plan = plan
+        self.plan = plan
         self._file = folder / f"{plan.run}.toml"
 
     def admit(self, task: SumTask) -> None:
-        if task.run != self._plan.run:
+        if task.run != self.plan.run:
             raise Refused("The task is not of the run that the owner accepted.")
-        if task.number > self._plan.last_sum:
+        if task.number > self.plan.last_sum:
             raise Refused("The run has had all the rounds that the owner accepted.")
-        if (task.number == 0) != (task.recipe is None):
+        if (task.kind is None) == bool(self.plan.private or self.plan.regression):
+            raise Refused("The task is not of the kind of run that the owner accepted.")
+        if not task.kind and (task.number == 0) != (task.recipe is None):
             raise Refused("The counts are summed first, and only once.")
         self._check_unspent(task.number)
 
     def check_group(self, clients: int, shares: int, threshold: int) -> None:
-        if shares != clients or not threshold_for(clients) <= threshold <= clients:
+        if shares != clients or not threshold_for(clients, self.plan) <= threshold <= clients:
             raise Refused(
                 f"Secure aggregation must mask each client against all the others, and need a "
-                f"majority of them, and at least {FEWEST_SECURE}, to unmask."
+                f"majority of them, and at least {self.plan.least_clients}, to unmask."
             )
+        if self.plan.regression and clients != len(self.plan.regression.clients):
+            raise Refused("A regression's sums must be over the clients that its plan names.")
 
     def allow_unmasking(
         self,
@@ -56,7 +59,7 @@ class Guard:
         # A node listed as both would have both of its masks removed.
         if sorted([*survivors, *lost]) != sorted(group) or own not in survivors:
             raise Refused("The survivors and the lost are not the nodes that shared keys.")
-        if len(survivors) < (fewest := max(threshold, FEWEST_SECURE)):
+        if len(survivors) < (fewest := max(threshold, self.plan.least_clients)):
             raise Refused(f"No round is unmasked with fewer than {fewest} survivors.")
         self._check_unspent(number)
         _Spent(number=number).save(self._file, private=True)

@@ -22,14 +22,9 @@ from inpp.federated.plan import Refused
 from inpp.federated.vectors import to_steps
 
 replace(import_module(secaggplus_mod.__module__), "pseudo_rand_gen", masks.expand_mask)
+replace(import_module(secaggplus_mod.__module__), "quantize", masks.quantise)
 
 _MASKED = "inpp-masked"
-_RANGES = {
-    Key.CLIPPING_RANGE: masks.CLIPPING_RANGE,
-    Key.TARGET_RANGE: masks.TARGET_RANGE,
-    Key.MOD_RANGE: masks.MODULUS,
-    Key.MAX_WEIGHT: masks.MAX_WEIGHT,
-}
 
 
 def masking_mod(guard: Guard) -> Mod:
@@ -56,7 +51,9 @@ def _check(guard: Guard, message: Message, context: Context) -> None:
     if asked[Key.STAGE] == Stage.SETUP:
         context.state.pop(_MASKED, None)
         guard.check_group(asked[Key.SAMPLE_NUMBER], asked[Key.SHARE_NUMBER], asked[Key.THRESHOLD])
-        if any(asked[key] != value for key, value in _RANGES.items()):
+        most, modulus = guard.plan.ranges
+        keys = Key.CLIPPING_RANGE, Key.TARGET_RANGE, Key.MOD_RANGE, Key.MAX_WEIGHT
+        if [asked[key] for key in keys] != [most, 2 * most, modulus, masks.MAX_WEIGHT]:
             raise Refused("Secure aggregation must use the ranges that inpp fixes.")
     elif asked[Key.STAGE] == Stage.UNMASK:
         if _MASKED not in context.state:

@@ -5,13 +5,14 @@ import math
 
 import numpy as np
 
-from inpp.federated.vectors import MOST_STEPS
-
-# One step of Flower's quantiser is 1, so whole numbers pass through it exactly and unclipped.
-CLIPPING_RANGE = float(MOST_STEPS)
-TARGET_RANGE = 2 * MOST_STEPS
-MODULUS = 2**48
 MAX_WEIGHT = 1.0
+
+
+def quantise(vectors: list[np.ndarray], most_steps: float, steps: int) -> list[np.ndarray]:
+    """Whole numbers, moved to start at 0. Flower's own holds them in 32 bits."""
+    return [
+        vector.clip(-most_steps, most_steps).astype(np.int64) + steps // 2 for vector in vectors
+    ]
 
 
 def expand_mask(key: bytes, modulus: int, shapes: list[tuple[int, ...]]) -> list[np.ndarray]:

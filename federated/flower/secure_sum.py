@@ -16,7 +16,7 @@ from flwr.serverapp import Grid
 
 from inpp.federated.client.guard import threshold_for
 from inpp.federated.flower import masks, replace
-from inpp.federated.messages import vector_content
+from inpp.federated.plan import RunPlan
 from inpp.federated.vectors import from_steps
 
 replace(secaggplus_workflow, "pseudo_rand_gen", masks.expand_mask)
@@ -25,25 +25,30 @@ _NOTHING = Parameters([], "")
 _MALFORMED = (LookupError, TypeError, ValueError)
 
 
-def add_securely(
+def secure_total(
     grid: Grid,
     messages: Sequence[Message],
     size: int,
     timeout: float,
-    may_unmask: Callable[[set[int]], bool],
-) -> dict[int, Message]:
-    """A reply for each survivor, all holding their mean vector; or none, if the sum was lost.
+    plan: RunPlan,
+    *,
+    on_asking: Callable[[], None] = lambda: None,
+    may_unmask: Callable[[set[int]], bool] = lambda survivors: True,
+) -> tuple[np.ndarray | None, set[int]]:
+    """The sum of the survivors' vectors, or None if it was lost; and who they are.
 
-    `may_unmask` hears who the survivors are, before anyone is asked for a share of a key.
+    `on_asking` is called before anyone is asked for a vector. `may_unmask` hears who the survivors
+    are, before anyone is asked for a share of a key.
     """
-    asked = {message.metadata.dst_node_id: message for message in messages}
+    asked, lost = {message.metadata.dst_node_id: message for message in messages}, set[int]()
     workflow = secaggplus_workflow.SecAggPlusWorkflow(
         num_shares=1.0,
-        reconstruction_threshold=threshold_for(len(asked)) / len(asked),
+        reconstruction_threshold=threshold_for(len(asked), plan) / len(asked),
         max_weight=masks.MAX_WEIGHT,
-        clipping_range=masks.CLIPPING_RANGE,
-        quantization_range=masks.TARGET_RANGE,
-        modulus_range=masks.MODULUS,
+        # One step of Flower's quantiser is then 1, so whole numbers pass through it exactly.
+        clipping_range=float(plan.ranges.most_steps),
+        quantization_range=2 * plan.ranges.most_steps,
+        modulus_range=plan.ranges.modulus,
         timeout=timeout,
     )
     state = secaggplus_workflow.WorkflowState()
@@ -53,22 +58,20 @@ def add_securely(
             workflow.setup_stage(legacy, legacy, state)
             and workflow.share_keys_stage(legacy, legacy, state)
         ):
-            return {}
+            return None, lost
         # Flower would ask for the keys of nodes that never shared any, and so lose the round.
         group = state.sampled_node_ids = set(state.active_node_ids)
         state.nid_to_neighbours = {node: set(group) for node in group}
         state.nid_to_fitins = {node: RecordDict(dict(asked[node].content)) for node in group}
+        on_asking()
         if not workflow.collect_masked_vectors_stage(legacy, legacy, state):
-            return {}
+            return None, lost
         survivors = set(state.active_node_ids)
         if not (may_unmask(survivors) and workflow.unmask_stage(legacy, legacy, state)):
-            return {}
+            return None, lost
     except _MALFORMED:  # a node sent keys or shares that are none
-        return {}
-    if (total := from_steps(legacy.mean * len(survivors), len(survivors))) is None:
-        return {}
-    mean = vector_content(total / len(survivors))
-    return {node: Message(mean, reply_to=asked[node]) for node in survivors}
+        return None, lost
+    return from_steps(legacy.mean * len(survivors), len(survivors), plan.ranges), survivors
 
 
 class _Legacy:

@@ -1,7 +1,7 @@
 """How far a run has come. It is saved before each unmasking and after each sum."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from inpp.models.bundle.federation import RoundReport
-from inpp.storage.arrays import pack_arrays, unpack_arrays
+from inpp.storage.arrays import Arrays, pack_arrays, unpack_arrays
 from inpp.storage.files import write_atomically
 from inpp.storage.formats import Format
 from inpp.storage.values import Value
@@ -26,13 +26,18 @@ _ARRAYS = {
 
 
 class RunState(Value):
-    """`cohort` are the owners whose counts were summed, and `spent` is the last sum's number."""
+    """`cohort` are the owners whose counts were summed, and `spent` is the last sum's number.
+
+    A private run has `used` so many parts of its cost, for which it has `opened` so many sums.
+    """
 
     run: str = Field(default_factory=lambda: secrets.token_hex(16))
     cohort: tuple[str, ...] = ()
     counts: tuple[int, ...] = ()
     spent: int = -1
     rounds: tuple[RoundReport, ...] = ()
+    used: int = 0
+    opened: int = 0
 
     @property
     def has_lost_counts(self) -> bool:
@@ -41,7 +46,7 @@ class RunState(Value):
 
 @dataclass(eq=False)
 class Checkpoint:
-    """`first` are the parameters of Model 1."""
+    """`first` are the parameters of Model 1. `arrays` are whatever else a kind of run keeps."""
 
     path: Path
     state: RunState
@@ -49,6 +54,7 @@ class Checkpoint:
     velocity: np.ndarray
     control_variate: np.ndarray
     first: np.ndarray
+    arrays: Arrays = field(default_factory=dict)
 
     @classmethod
     def open(cls, path: Path, initial: np.ndarray) -> Self:
@@ -61,11 +67,12 @@ class Checkpoint:
         header = FORMAT.upgrade(header | {"arrays": arrays}, f"The checkpoint {path}")
         arrays = header.pop("arrays")
         state = RunState.parse(header, f"The checkpoint {path}")
-        return cls(path, state, **{field: arrays[name] for name, field in _ARRAYS.items()})
+        known = {kept: arrays.pop(name) for name, kept in _ARRAYS.items()}
+        return cls(path, state, **known, arrays=arrays)
 
     def save(self, **changes: object) -> None:
         """With these changes to its state."""
         self.state = self.state.model_copy(update=changes)
-        arrays = {name: getattr(self, field) for name, field in _ARRAYS.items()}
+        arrays = self.arrays | {name: getattr(self, kept) for name, kept in _ARRAYS.items()}
         header = self.state.model_dump(mode="json") | {"format": FORMAT.version}
         write_atomically(self.path, pack_arrays(arrays, header), private=True)

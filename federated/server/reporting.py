@@ -4,27 +4,32 @@ from inpp.federated.server.calibration import TemperatureSearch
 from inpp.federated.server.checkpoint import RunState
 from inpp.models.bundle.card import Curve, FitReport, ViewReport
 from inpp.models.bundle.federation import Federation, FederationReport
-from inpp.models.ensemble import Ensemble
+from inpp.models.ensemble import Ensemble, Setting
 
 
-def report_run(
-    model: Ensemble, settings: Federation, state: RunState
-) -> tuple[FitReport, FederationReport]:
+def bare_fit(model: Ensemble, setting: Setting) -> FitReport:
     """The server holds no rows, so the fit has no accuracy. The owners' scores give that."""
     (member,) = model.members
     view = ViewReport(
         name=member.view.name,
         beta=member.view.beta,
         learner=member.predictor.kind,
-        setting=settings.model_dump(include={"rounds", "local_epochs", "momentum"}),
+        setting=setting,
         accuracy=None,
         chosen=True,
     )
+    return FitReport(device="cpu", views=(view,), curves=())
+
+
+def report_run(
+    model: Ensemble, settings: Federation, state: RunState
+) -> tuple[FitReport, FederationReport]:
+    fit = bare_fit(model, settings.model_dump(include={"rounds", "local_epochs", "momentum"}))
     # Without one of the clients, a round's loss lacks that client's share.
     losses = {
         number: each.loss
         for number, each in enumerate(state.rounds, 1)
-        if each.clients == state.cohort
+        if each.clients == state.cohort and each.loss is not None
     }
     curve = Curve(
         name="all clients",
@@ -42,4 +47,4 @@ def report_run(
         rounds=state.rounds,
         inverse_temperature=calibration.inverse_temperature,
     )
-    return FitReport(device="cpu", views=(view,), curves=(curve,) if losses else ()), report
+    return fit.model_copy(update={"curves": (curve,) if losses else ()}), report

@@ -5,11 +5,11 @@ from functools import partial
 from typing import cast
 
 import numpy as np
-from flwr.app import ArrayRecord, ConfigRecord, Message, MessageType, MetricRecord
+from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import Strategy
 
-from inpp.federated.messages import read_vector, task_content
+from inpp.federated.messages import read_vector, to_all
 from inpp.federated.network import flatten, with_inverse_temperature, with_parameters
 from inpp.federated.overfitting import Regularisation, regularisation_after, unexplained
 from inpp.federated.plan import FIGURES, RoundRecipe, RunPlan, SumTask
@@ -19,7 +19,6 @@ from inpp.federated.vectors import STEP
 from inpp.federated.weighting import count_sizes, record_weights
 from inpp.models.bundle.federation import RoundReport
 from inpp.models.ensemble import Ensemble
-from inpp.storage.arrays import Arrays
 from inpp.tables import InppError, Records
 
 
@@ -54,7 +53,7 @@ class MCULStrategy(Strategy):
         self._parameters = flatten(model)
 
     def configure_counts(self, grid: Grid) -> list[Message]:
-        return _to_all(grid, SumTask(run=self.plan.run, number=0), {})
+        return to_all(grid, SumTask(run=self.plan.run, number=0), {})
 
     def aggregate_counts(self, replies: Iterable[Message]) -> None:
         replies = list(replies)
@@ -80,7 +79,7 @@ class MCULStrategy(Strategy):
         task = SumTask(
             run=self.plan.run, number=number, round=server_round, recipe=recipe, model=description
         )
-        return _to_all(
+        return to_all(
             grid,
             task,
             parts | {"record_weights": weights, "pace": self.control_variate.astype(np.float32)},
@@ -146,14 +145,6 @@ class MCULStrategy(Strategy):
         update = train_round(local, model, weights, self.plan, recipe, correction, rng)
         self._own_variate = update.control_variate
         return update.vector
-
-
-def _to_all(grid: Grid, task: SumTask, arrays: Arrays) -> list[Message]:
-    content = task_content(task, arrays)
-    return [
-        Message(content, node, MessageType.TRAIN, group_id=str(task.number))
-        for node in grid.get_node_ids()
-    ]
 
 
 def _total(replies: Iterable[Message]) -> np.ndarray:

@@ -85,13 +85,47 @@ class Training(Value):
                 "--learner, --oversample and --search paper."
             )
 
+    @property
+    def is_regression(self) -> bool:
+        """Whether it is a pooled regression."""
+        return self.learner == "linear" and bool(self.federation and not self.federation.guarantee)
+
     def check_for_sets(self) -> None:
-        """Refuse the choices that need exact labels."""
-        if self.learner not in ("auto", "network") or self.oversample or self.search == "paper":
+        """Refuse the choices that need exact labels, or that a federated run would ignore."""
+        if self.federation:
+            self._check_federated(self.federation)
+        elif self.learner not in ("auto", "network") or self.oversample or self.search == "paper":
             raise InputError(
-                "Label sets and federated runs train a network with MCUL. Leave out --learner, "
+                "Label sets train a network with MCUL. Leave out --learner, "
                 "--oversample and --search paper."
             )
+
+    def _check_federated(self, settings: Federation) -> None:
+        if self.learner not in ("auto", "network", "linear"):
+            raise InputError(
+                "Only a network or a linear model can be federated. Leave --learner out, or use "
+                "--learner linear."
+            )
+        if settings.leave_out and not self.is_regression:
+            raise InputError(
+                "--leave-out is for a pooled regression: --learner linear, without --record-epsilon."
+            )
+        kind, unused = (
+            "A federated run",
+            {
+                "--oversample": self.oversample,
+                "--search paper": self.search == "paper",
+            },
+        )
+        if settings.guarantee or self.is_regression:
+            kind = "A pooled regression" if self.is_regression else "A private run"
+            unused |= dict.fromkeys(settings.local_training, True)
+            unused |= {
+                "--loss unbiased": self.loss != "log",
+                "--start-from": bool(settings.start_from),
+            }
+        if flags := [flag for flag, is_given in unused.items() if is_given]:
+            raise InputError(f"{kind} has no use for {' or '.join(flags)}. Leave that out.")
 
     def options(self) -> dict[str, Any]:
         """As arguments of `MvIIIEClassifier`."""

@@ -1,13 +1,17 @@
 """A federated run as plain values: what the operator chooses, and what the card says of it."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from inpp.models.bundle.regression import RegressionReport
 from inpp.storage.values import Value
+from inpp.tables.guarantee import Delta, Guarantee, RecordEpsilon
 
 # With two, each could subtract its own update from the sum, and so could a server that has one.
 FEWEST_SECURE = 3
+
+_PRIVATE_ROUNDS = 40
 
 
 class Federation(Value):
@@ -16,6 +20,7 @@ class Federation(Value):
     The run is offered to `clients`, or else to every owner. It starts when all of them have
     answered, or after `wait_seconds` if `min_clients` have. A client that is silent for
     `round_seconds` is left out of that round. Without a `weight_decay`, the run finds one.
+    With a `record_epsilon` it is private. A pooled regression does without the columns `leave_out`.
     """
 
     rounds: Annotated[int, Field(ge=1, le=1_000)] = 20
@@ -28,22 +33,60 @@ class Federation(Value):
     min_clients: Annotated[int, Field(ge=1, le=1_000)] | None = None
     wait_seconds: Annotated[float, Field(gt=0, le=7 * 86_400)] = 120
     round_seconds: Annotated[float, Field(gt=0, le=10 * 3_600)] = 300
+    record_epsilon: RecordEpsilon | None = None
+    delta: Delta | None = None
+    leave_out: tuple[str, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_rounds(cls, fields: Any) -> Any:
+        is_private = isinstance(fields, dict) and fields.get("record_epsilon") is not None
+        return {"rounds": _PRIVATE_ROUNDS} | fields if is_private else fields
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.delta and not self.record_epsilon:
+            raise ValueError("--delta is for a private run; add --record-epsilon, or leave it out")
+        if self.record_epsilon and not self.secure:
+            raise ValueError(
+                "a private run needs secure aggregation, since each client adds only a share of "
+                "the noise; leave --aggregation out"
+            )
+        if self.record_epsilon and self.start_from:
+            raise ValueError(
+                "a private run starts afresh, since its guarantee would not cover what an earlier "
+                "model has learned; leave --start-from out"
+            )
         if len(set(self.clients)) < len(self.clients):
             raise ValueError("a client is named twice; name each once")
         if self.secure and (self.min_clients or FEWEST_SECURE) < FEWEST_SECURE:
             raise ValueError(
-                f"secure aggregation needs {FEWEST_SECURE} clients; raise --min-clients, or use "
-                "--aggregation plain with owners who consent to it"
+                f"secure aggregation needs {FEWEST_SECURE} clients; raise --min-clients"
+                f"{self.other_way}"
             )
         if 0 < len(self.clients) < self.quorum:
             raise ValueError(
-                f"the run needs {self.quorum} clients, and names {len(self.clients)}; name more, "
-                "or use --aggregation plain with owners who consent to it"
+                f"the run needs {self.quorum} clients, and names {len(self.clients)}; name more"
+                f"{self.other_way}"
             )
         return self
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        return Guarantee.of(self.record_epsilon, self.delta) if self.record_epsilon else None
+
+    @property
+    def other_way(self) -> str:
+        """For a run with too few clients, as the end of a sentence."""
+        is_open = self.secure and not self.record_epsilon
+        return ", or use --aggregation plain with owners who consent to it" * is_open
+
+    @property
+    def local_training(self) -> list[str]:
+        """The flags in use that only an ordinary run of the network has."""
+        names = "local_epochs", "momentum", "weight_decay"
+        fields = type(self).model_fields
+        return [f"--{n.replace('_', '-')}" for n in names if getattr(self, n) != fields[n].default]
 
     @property
     def quorum(self) -> int:
@@ -52,7 +95,7 @@ class Federation(Value):
 
 
 class RoundReport(Value):
-    """`loss` is the clients' weighted training loss, and `attempts` is 1 unless it was retried.
+    """`loss` is the clients' training loss, if they send it. `attempts` is 1 unless it was retried.
 
     `loss_aside` is the loss on rows kept aside, of the model as it was sent, at
     `inverse_temperature`. While the weight decay is sought, `unexplained` is that loss as a share
@@ -60,12 +103,23 @@ class RoundReport(Value):
     """
 
     clients: tuple[str, ...]
-    loss: float
+    loss: float | None = None
     seconds: float
     attempts: int
     unexplained: float | None = None
     loss_aside: float | None = None
     inverse_temperature: float = 1.0
+
+
+class PrivateReport(Guarantee):
+    """The guarantee holds for each sum that had the noise of `least_clients`, and none had fewer.
+
+    `people` is a noisy count. `lost_sums` were charged, and never opened.
+    """
+
+    least_clients: int
+    people: int
+    lost_sums: int
 
 
 class FederationReport(Value):
@@ -81,3 +135,5 @@ class FederationReport(Value):
     counts: tuple[int, ...] = ()
     rounds: tuple[RoundReport, ...] = ()
     inverse_temperature: float | None = None
+    private: PrivateReport | None = None
+    regression: RegressionReport | None = None

@@ -90,6 +90,10 @@ def _place(graph: Graph, space: Space, lo: str, hi: str) -> tuple[str, str]:
         ramps = graph.op("Min", graph.op("Max", ramps, np.float64(0)), lengths)
         total = graph.op("ReduceSum", graph.op("Mul", ramps, slopes), np.array([2]), keepdims=0)
         total = graph.op("Add", total, first)
+        if space.gaps is not None:
+            ends = graph.op("Equal", lo, domain.lo), graph.op("Equal", hi, domain.hi)
+            is_gap = graph.op("And", graph.op("And", *ends), space.is_numeric)
+            total = graph.op("Where", is_gap, space.gaps, total)
         return graph.op(
             "Cast", graph.op("Add", total, chances) if chances else total, to=TensorProto.FLOAT
         )

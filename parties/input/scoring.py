@@ -42,6 +42,8 @@ def _score(home: OwnerHome, study: Study, bundle: Bundle) -> HoldoutScore:
     policy, cohorts = home.policy, home.cohorts()
     if bundle.schema.hash != study.schema.hash:
         raise Refusal("The model is of another study.")
+    if (run := bundle.card.federation) and (run.private or run.regression):
+        raise Refusal("The model has learned from all of the owner's rows, so none can test it.")
     if any(cohort.terms.hidden for cohort in cohorts):
         raise Refusal("The owner's labels have left as sets, so it does not score.")
     if not cohorts or not len(cohorts[0].held_out):

@@ -350,7 +350,7 @@ class RunEntry(Entry):
         return (run_mark(self.job, self.recipient),) if self.plan else ()
 
     def unprotected(self) -> str:
-        return "federated updates" * bool(self.plan)
+        return "federated updates" * bool(self.plan and "private" not in self.plan)
 
     def describe(self) -> str:
         return self.summary
@@ -392,6 +392,25 @@ class AnswerEntry(Entry):
         elif answer.tally:
             said = "a tally of its scores, with noise"
         return f"{self.topic} {self.model}".strip() + f": {said}"
+
+
+class RegressionEntry(Entry):
+    """A pooled regression that the owner began to answer. Its file has a digest of each person."""
+
+    KIND = "regression"
+
+    job: int
+    run: str
+    clients: tuple[str, ...]
+    people: int
+    file: str
+
+    def unprotected(self) -> str:
+        return "sums for pooled regressions"
+
+    def describe(self) -> str:
+        people = plural(self.people, "person", "people")
+        return f"Job {self.job}: sums over {people}, added up among {', '.join(self.clients)}"
 
 
 class FreshStartEntry(Entry):

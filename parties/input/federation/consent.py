@@ -2,6 +2,8 @@
 
 from inpp.federated.plan import RunPlan
 from inpp.parties.input.disclosing import rows_for_federation
+from inpp.parties.input.federation import private, regression
+from inpp.parties.input.federation.node import FOLDER
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import RunEntry
 from inpp.privacy.policy import Policy, Refusal
@@ -12,11 +14,21 @@ from inpp.tables import Records
 
 def accept(
     home: OwnerHome, study: Study, plan: RunPlan, seed: int | None = None
-) -> tuple[Records, Policy]:
-    """The rows to train on, and the policy that chose them. Raises `Refusal`."""
+) -> tuple[Records | None, Policy]:
+    """The rows to train on, and the policy that chose them. Raises `Refusal`.
+
+    The node of a private run or a regression reads its own rows, as it records what they cost.
+    """
     policy = home.policy
     if not policy.federated:
         raise Refusal("The owner's policy does not set `federated = true`.")
+    if policy.is_capped and not plan.private:
+        raise Refusal(
+            "The owner's policy sets `record_epsilon`, so it takes part only in private runs. "
+            "Add --record-epsilon."
+        )
+    if home.has_withdrawn:
+        raise Refusal("The owner has withdrawn from the study.")
     if not (plan.secure or policy.plain_updates):
         raise Refusal(
             "The run would show the server each update, and the owner's policy does not set "
@@ -30,7 +42,21 @@ def accept(
     ):
         raise Refusal("The run's plan is not the one that the owner accepted for it.")
 
-    rows = rows_for_federation(home, study, seed)
+    rows = None
+    if plan.private:
+        summary = private.admit(home, study.schema, plan, home.folder / FOLDER)
+    elif plan.regression:
+        summary = regression.admit(home, study, plan, seed)
+    else:
+        rows = rows_for_federation(home, study, seed)
+        summary = _admit(rows, plan, policy)
+    summary = f"Job {plan.job}: {summary}"
+    fields = plan.model_dump(mode="json")
+    _record(home, RunEntry(job=plan.job, run=plan.run, summary=summary, plan=fields))
+    return rows, policy
+
+
+def _admit(rows: Records, plan: RunPlan, policy: Policy) -> str:
     if not len(rows):
         raise Refusal("The owner's policy leaves it no rows to train on.")
     if plan.loss == "unbiased" and rows.labels.epsilons.any():
@@ -40,12 +66,10 @@ def accept(
         )
     kind = "exact row" if policy.federated_rows == "exact" else "interval row"
     sent = "masked, in secure sums" if plan.secure else "unmasked"
-    summary = (
-        f"Job {plan.job}: {plural(plan.rounds, 'round')} of the {plan.loss} loss on "
+    return (
+        f"{plural(plan.rounds, 'round')} of the {plan.loss} loss on "
         f"{plural(len(rows), kind)}. Counts by set size and updates leave {sent}."
     )
-    _record(home, RunEntry(job=plan.job, run=plan.run, summary=summary, plan=plan.model_dump()))
-    return rows, policy
 
 
 def record_refusal(home: OwnerHome, plan: RunPlan | None, session: str, reason: str) -> bool:

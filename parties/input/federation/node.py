@@ -1,24 +1,33 @@
-"""The SuperNode's process. Its rows come through a pipe from the daemon, and it ends with that."""
+"""The SuperNode's process. It ends with the pipe through which the daemon says what to do."""
 
 import logging
 import os
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from inpp.federated.plan import RunPlan
+from inpp.federated.private.noising import NoisySums
+from inpp.federated.regression.sums import RegressionSums
+from inpp.parties.input.federation import private, regression
+from inpp.parties.input.home import OwnerHome
 from inpp.parties.lifetime import when_stdin_closes
 from inpp.parties.loading import long_imports
 from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.identity import Membership
 from inpp.protocol.v1.federation_pb2 import OfferReply
 from inpp.protocol.v1.federation_pb2_grpc import FederationServiceStub
-from inpp.storage.arrays import pack_arrays, unpack_arrays
+from inpp.storage.arrays import Arrays, pack_arrays, unpack_arrays
 from inpp.storage.errors import describe
 from inpp.storage.values import Value
 from inpp.tables import Boxes, LabelSets, Records, Schema
+
+if TYPE_CHECKING:
+    from flwr.clientapp import ClientApp
 
 log = logging.getLogger(__name__)
 
@@ -36,15 +45,13 @@ class NodeConfig(Value):
     seed: int | None
 
 
-def start_node(config: NodeConfig, rows: Records) -> subprocess.Popen[bytes]:
-    arrays = {
-        "lo": rows.boxes.lo,
-        "hi": rows.boxes.hi,
-        "ruled_out": rows.labels.ruled_out,
-        "epsilon": rows.labels.epsilons,
-    }
-    if rows.people is not None:
-        arrays["people"] = rows.person_numbers()
+def start_node(config: NodeConfig, rows: Records | None) -> subprocess.Popen[bytes]:
+    arrays = {}
+    if rows is not None:
+        arrays = {"lo": rows.boxes.lo, "hi": rows.boxes.hi, "ruled_out": rows.labels.ruled_out}
+        arrays["epsilon"] = rows.labels.epsilons
+        if rows.people is not None:
+            arrays["people"] = rows.person_numbers()
     content = pack_arrays(arrays, config.model_dump(mode="json"))
     environment = {n: value for n, value in os.environ.items() if not n.startswith("FLWR_")}
     node = subprocess.Popen(
@@ -62,19 +69,42 @@ def start_node(config: NodeConfig, rows: Records) -> subprocess.Popen[bytes]:
     return node
 
 
-def _serve(config: NodeConfig, rows: Records) -> None:
-    with long_imports():
-        import torch
+def _training_app(config: NodeConfig, schema: Schema, arrays: Arrays) -> "ClientApp":
+    import torch
 
-        from inpp.federated.client.batches import LocalRows
-        from inpp.federated.client_app import client_app
+    from inpp.federated.client.batches import LocalRows
+    from inpp.federated.client_app import client_app
+
+    torch.set_flush_denormal(True)  # a well-fitted row's gradient is tiny, and those are slow
+    labels = LabelSets(arrays["ruled_out"], arrays["epsilon"])
+    people = arrays["people"].astype(bytes) if "people" in arrays else None
+    rows = Records(Boxes(arrays["lo"], arrays["hi"]), labels, people=people)
+    local = LocalRows(rows, config.hides_points)
+    return client_app(config.plan, schema, local, config.home / FOLDER, config.seed)
+
+
+def app_at_home(home: OwnerHome, schema: Schema, plan: RunPlan, seed: int | None) -> "ClientApp":
+    """For a private run or a regression. It reads the table when the first sum is asked for."""
+    from inpp.federated.client.handler import summing_app
+
+    folder = home.folder / FOLDER
+    if plan.private:
+        pay = partial(private.pay, home, schema, plan, seeded=seed is not None)
+        return summing_app(plan, folder, NoisySums(plan, schema, folder, pay, seed))
+    disclose = partial(regression.disclose, home, replace(home.study, schema=schema), plan)
+    return summing_app(plan, folder, RegressionSums(schema, disclose))
+
+
+def _serve(config: NodeConfig, arrays: Arrays) -> None:
+    schema = Schema.from_toml(config.schema_toml, "of the study")
+    with long_imports():
         from inpp.federated.flower.supernode import run_supernode
         from inpp.federated.tunnel import Tunnel
 
-    torch.set_flush_denormal(True)  # a well-fitted row's gradient is tiny, and those are slow
-    schema = Schema.from_toml(config.schema_toml, "of the study")
-    local = LocalRows(rows, config.hides_points)
-    app = client_app(config.plan, schema, local, config.home / FOLDER, config.seed)
+        if arrays:
+            app = _training_app(config, schema, arrays)
+        else:
+            app = app_at_home(OwnerHome(config.home), schema, config.plan, config.seed)
     with connect(Membership.of(config.home)) as channel:
 
         def announce(key: bytes) -> None:
@@ -98,10 +128,7 @@ def main() -> None:
     try:
         arrays, header = unpack_arrays(content, "The node's rows")
         del content
-        labels = LabelSets(arrays["ruled_out"], arrays["epsilon"])
-        people = arrays["people"].astype(bytes) if "people" in arrays else None
-        rows = Records(Boxes(arrays["lo"], arrays["hi"]), labels, people=people)
-        _serve(NodeConfig.model_validate(header), rows)
+        _serve(NodeConfig.model_validate(header), arrays)
     except Exception as error:
         _give_up(describe(error))
     _give_up("Flower ended its connection.")

@@ -87,7 +87,7 @@ class _Follower:
                 policy = self._home.policy
                 if not (policy.federated or offer.session):
                     return
-                rows = offer.session and (self._home.has_withdrawn, self._departures())
+                rows = offer.session and (self._home.has_withdrawn, self._departures(offer))
                 grounds = (offer, policy, rows)
                 if grounds != judged or time.monotonic() > (self._retry_at or float("inf")):
                     judged, self._retry_at = grounds, None
@@ -101,10 +101,15 @@ class _Follower:
             self._end_node(Offer())
             stream.cancel()
 
-    def _departures(self) -> list[int]:
-        """Sought again only when the table, the policy or the erasures have changed."""
+    def _departures(self, offer: Offer) -> object:
+        """Sought again only when the table, the policy or the erasures have changed.
+
+        A private run takes any such change for one, and so what it does depends on no row.
+        """
         with suppress(InppError, OSError):  # judging the offer says what is wrong
             stamps = self._home.stamps(), len(self._home.ledger.entries(ErasureEntry))
+            if RunPlan.from_json(offer.plan).private:
+                return stamps
             if stamps != self._looked_at:
                 self._looked_at = stamps
                 self._departed = departures(self._home)

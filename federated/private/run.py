@@ -1,0 +1,190 @@
+"""The server's side of a private run: centre the inputs, descend, and calibrate.
+
+All that it computes comes from noisy sums, and so costs nothing more.
+"""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from inpp.federated.plan import Learner, PrivateSum, PrivateTerms, RunPlan
+from inpp.federated.private.calibration import fit_tally
+from inpp.federated.private.model import PrivateModel
+from inpp.federated.private.sums import PERSON, SCORE_CELLS, read_means, size_of
+from inpp.federated.server.checkpoint import Checkpoint
+from inpp.models.bundle.federation import FEWEST_SECURE, Federation, FederationReport, PrivateReport
+from inpp.models.ensemble import Ensemble
+from inpp.tables import InppError, Schema
+
+if TYPE_CHECKING:
+    from inpp.federated.server.sums import Sums
+
+_NEEDED = 0.75  # of the clients that start; so a quarter may be lost, for 15% more noise
+_TALLIES = 2  # of half the cost each, so that one may be lost
+_MOMENTUM, _DECAY_OF_SQUARES = 0.8, 0.99
+_RATES = {"linear": 0.1, "network": 0.07}  # at 40 rounds, and a signal of ten times the noise
+_AVERAGED = {"linear": 0.5, "network": 0.25}  # of the rounds: the last, whose mean is the model
+_MEAN_PRIOR, _SPREAD_PRIOR, _USUAL_DISTANCE = 0.1, 0.05, 0.7  # two variances, and a mean
+
+
+class PrivateRun:
+    """A sum's cost is in the checkpoint before any client is asked for it, and is never returned.
+
+    So a lost sum leaves fewer rounds, and the run costs what its plan says.
+    """
+
+    def __init__(
+        self, settings: Federation, schema: Schema, model: PrivateModel, saved: Checkpoint
+    ) -> None:
+        """`model` is the untrained one, from which `saved` was opened."""
+        self._settings, self._schema, self._untrained, self._saved = settings, schema, model, saved
+        self._learner: Learner = "network" if len(model.layers) > 1 else "linear"
+        self._kept = saved.arrays
+
+    def plan(self, job: int) -> RunPlan:
+        settings, state = self._settings, self._saved.state
+        assert settings.guarantee
+        needed = settings.min_clients or max(math.ceil(_NEEDED * len(state.cohort)), FEWEST_SECURE)
+        return RunPlan(
+            run=state.run,
+            job=job,
+            schema_hash=self._schema.hash,
+            loss="log",
+            secure=True,
+            rounds=settings.rounds,
+            local_epochs=1,
+            parameters=len(self._saved.parameters),
+            private=PrivateTerms(
+                **settings.guarantee.model_dump(), learner=self._learner, least_clients=needed
+            ),
+        )
+
+    @property
+    def is_done(self) -> bool:
+        return self._next(self.plan(0)) is None
+
+    def go_on(self, sums: "Sums") -> None:
+        plan, saved = sums.plan, self._saved
+        while kind := self._next(plan):
+            model = self._averaged() if kind == "scores" else self._model(saved.parameters)
+            title = {"gradient": f"round {len(saved.state.rounds) + 1} of {plan.rounds}"}
+            added = sums.add(
+                kind,
+                model.to_arrays(),
+                size_of(kind, self._schema, model),
+                title.get(kind, f"summing the {kind}"),
+                saved.state.used / plan.parts,
+                cost=plan.parts_for(kind),
+            )
+            if not added:
+                continue
+            total, noise = added.total / PERSON, _noise(plan, kind, len(added.report.clients))
+            if kind == "means":
+                self._centre(total, noise)
+            elif kind == "spreads":
+                self._scale(total, noise)
+            elif kind == "gradient":
+                self._descend(plan, total, noise)
+            else:
+                self._accumulate(tally=total, tally_variance=noise**2)
+            rounds = (*saved.state.rounds, *[added.report] * (kind == "gradient"))
+            saved.save(rounds=rounds, opened=saved.state.opened + 1)
+
+    def result(self) -> tuple[Ensemble, Ensemble, FederationReport]:
+        """The model after one round, the final one, and what their cards say."""
+        state, terms, fit = self._saved.state, self.plan(0).private, None
+        assert terms
+        if not state.rounds:
+            raise InppError(
+                "The run's budget went on sums that were lost, and it has no model. Check the "
+                "owners' connections before spending more."
+            )
+        if "tally" in self._kept:
+            tally, variance = self._kept["tally"], self._kept["tally_variance"].item()
+            is_binary = len(self._schema.classes) == 2
+            fit = fit_tally(tally.reshape(2, SCORE_CELLS), variance**0.5, intercept=is_binary)
+        last = self._averaged().calibrated(*fit or (1, 0))
+        report = FederationReport(
+            clients=state.cohort,
+            rounds=state.rounds,
+            inverse_temperature=fit and fit[0],
+            private=PrivateReport(
+                **terms.model_dump(exclude={"learner"}),
+                people=round(self._kept["people"].item()),
+                lost_sums=state.spent + 1 - state.opened,
+            ),
+        )
+        first = self._model(self._saved.first)
+        return first.as_ensemble(self._schema), last.as_ensemble(self._schema), report
+
+    def _next(self, plan: RunPlan) -> PrivateSum | None:
+        left = plan.parts - self._saved.state.used
+        if self._rounds_left(plan) < 1:
+            can_tally = self._saved.state.rounds and left >= plan.parts_for("scores")
+            return "scores" if can_tally else None
+        if "centre" not in self._kept:
+            return "means"
+        return "spreads" if self._schema.numeric() and "scale" not in self._kept else "gradient"
+
+    def _rounds_left(self, plan: RunPlan) -> int:
+        left = plan.parts - self._saved.state.used - _TALLIES * plan.parts_for("scores")
+        return min(left // plan.parts_for("gradient"), plan.rounds - len(self._saved.state.rounds))
+
+    def _centre(self, total: np.ndarray, noise: float) -> None:
+        """The noisier a mean is, the more it is drawn toward the middle of its column."""
+        people, inputs, factor = read_means(total, self._schema)
+        people = max(people, factor * noise, 1)
+        trust = _MEAN_PRIOR / (_MEAN_PRIOR + (factor * noise / people) ** 2)
+        centre = self._untrained.centre + self._untrained.scale * trust * inputs / people
+        self._kept.update(centre=centre, people=np.array([people]))
+
+    def _scale(self, total: np.ndarray, noise: float) -> None:
+        factor = math.sqrt(len(total)) / self._kept["people"].item()
+        trust = _SPREAD_PRIOR / (_SPREAD_PRIOR + (factor * noise) ** 2)
+        distances = _USUAL_DISTANCE + trust * (factor * total + 1 - _USUAL_DISTANCE)
+        scale = self._untrained.scale.copy()
+        # A normal variable lies 0.8 standard deviations from its mean, on average.
+        scale[[at for _, at in self._schema.numeric()]] *= distances.clip(0.3, 2) / 0.8
+        self._kept["scale"] = scale
+
+    def _descend(self, plan: RunPlan, gradient: np.ndarray, noise: float) -> None:
+        """Adam, with one second moment for all weights, so that pure noise is not scaled up.
+
+        The rate grows with the square root of the ratio of the largest possible sum to its noise.
+        """
+        saved, number = self._saved, len(self._saved.state.rounds) + 1
+        signal = self._kept["people"].item() / (noise * math.sqrt(len(gradient)))
+        rate = _RATES[self._learner] * min(math.sqrt(signal / 10 * 40 / plan.rounds), 2)
+        saved.velocity = _MOMENTUM * saved.velocity + (1 - _MOMENTUM) * gradient
+        square = _DECAY_OF_SQUARES * self._kept.get("square", np.zeros(1))
+        self._kept["square"] = square = square + (1 - _DECAY_OF_SQUARES) * np.mean(gradient**2)
+        size = np.sqrt(square / (1 - _DECAY_OF_SQUARES**number)) + 1e-12
+        saved.parameters = saved.parameters - rate * saved.velocity / (1 - _MOMENTUM**number) / size
+        if number == 1:
+            saved.first = saved.parameters
+        if self._rounds_left(plan) < _AVERAGED[self._learner] * plan.rounds:
+            self._accumulate(summed=saved.parameters, averaged=1)
+
+    def _accumulate(self, **terms: np.ndarray | float) -> None:
+        for name, term in terms.items():
+            self._kept[name] = self._kept.get(name, 0.0) + np.atleast_1d(term)
+
+    def _averaged(self) -> PrivateModel:
+        summed = self._kept.get("summed", self._saved.parameters)
+        return self._model(summed / self._kept.get("averaged", 1))
+
+    def _model(self, parameters: np.ndarray) -> PrivateModel:
+        arrays = self._untrained.to_arrays() | self._kept | {"parameters": parameters}
+        return self._untrained.with_arrays(arrays)
+
+
+def _noise(plan: RunPlan, kind: PrivateSum, clients: int) -> float:
+    """About the standard deviation of an opened sum's noise, in people. It only steers the fit.
+
+    The clients work out the true one. Their conversion allows some 1.3 times the textbook's ρ.
+    """
+    assert (terms := plan.private)
+    log = math.log(1 / terms.delta)
+    rho = 1.3 * (math.sqrt(log + terms.epsilon) - math.sqrt(log)) ** 2
+    return math.sqrt(clients / terms.least_clients * plan.parts / plan.parts_for(kind) / (2 * rho))

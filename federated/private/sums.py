@@ -1,0 +1,134 @@
+"""A client's sums before noise. Each row adds a vector of length at most 1, times its weight.
+
+A person's weights sum to 1, so all their rows together move a sum by at most 1. Nothing that a
+row adds depends on another person's row.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from inpp.federated.plan import WIDE, PrivateSum
+from inpp.federated.private.model import PrivateModel, public_inputs
+from inpp.models.predictors.numerics import softmax
+from inpp.tables import Records, Schema
+
+PERSON = 2**18  # in steps: the most by which one person moves a sum
+SCORE_CELLS = 24  # each one unit of log odds wide, about 0
+
+# For the means: what a row adds to the count, and the length of its inputs, for each √column.
+_COUNT, _REACH = np.array([1 / 3, 1.2]) / math.hypot(1 / 3, 1.2), 1.2
+_ROWS_AT_ONCE = 1_024  # which stay in the processor's cache
+
+
+@dataclass(frozen=True, eq=False)
+class PrivateRows:
+    """`evidence` is `LabelSets.log_likelihood`. Each person's `weights` sum to 1."""
+
+    schema: Schema
+    inputs: np.ndarray
+    evidence: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, schema: Schema, records: Records) -> Self:
+        """A row that says nothing of its class teaches nothing, so it takes none of the weight."""
+        records = records[records.labels.sizes > 0]
+        person = records.person_numbers()
+        inputs, evidence = public_inputs(schema, records.boxes), records.labels.log_likelihood()
+        return cls(schema, inputs, evidence, 1 / np.bincount(person)[person])
+
+    def __getitem__(self, rows: slice) -> Self:
+        return replace(
+            self, inputs=self.inputs[rows], evidence=self.evidence[rows], weights=self.weights[rows]
+        )
+
+
+def sum_before_noise(kind: PrivateSum, rows: PrivateRows, model: PrivateModel) -> np.ndarray:
+    """In whole steps. Adding or removing a person moves it by at most its `sensitivity`.
+
+    It is clamped, which moves two sums no further apart, so no client ever has to withhold one.
+    """
+    total = np.zeros(size_of(kind, rows.schema, model))
+    for start in range(0, len(rows.weights), _ROWS_AT_ONCE):
+        total += _SUMS[kind](rows[start : start + _ROWS_AT_ONCE], model)
+    room = WIDE.most_steps // 2  # the rest is for the noise
+    return np.rint(PERSON * total).clip(-room, room).astype(np.int64)
+
+
+def sensitivity(size: int) -> float:
+    """In steps. Rounding moves each number of each of two sums by half a step at most.
+
+    One step more covers the error of adding in double precision.
+    """
+    return PERSON + math.sqrt(size) + 1
+
+
+def size_of(kind: PrivateSum, schema: Schema, model: PrivateModel) -> int:
+    return {
+        "means": 1 + schema.features,
+        "spreads": len(schema.numeric()),
+        "gradient": len(model.parameters),
+        "scores": 2 * SCORE_CELLS,
+    }[kind]
+
+
+def read_means(total: np.ndarray, schema: Schema) -> tuple[float, np.ndarray, float]:
+    """The people, the sum of their standardised inputs, and the factor by which that was scaled."""
+    factor = _REACH * math.sqrt(len(schema.columns)) / _COUNT[1]
+    return total[0] / _COUNT[0], total[1:] * factor, factor
+
+
+def _means(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
+    x = model.standardise(rows.inputs) / (_REACH * math.sqrt(len(rows.schema.columns)))
+    clipped = (rows.weights / np.sqrt(np.maximum(_squares(x), 1))) @ x
+    return np.append(_COUNT[0] * rows.weights.sum(), _COUNT[1] * clipped)
+
+
+def _spreads(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
+    """Of each numeric input, its distance from the centre, up to 2, less 1."""
+    x = model.standardise(rows.inputs)[:, [at for _, at in rows.schema.numeric()]]
+    return rows.weights @ (np.minimum(np.abs(x), 2) - 1) / math.sqrt(x.shape[1])
+
+
+def _gradient(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
+    """Of the `log` loss, which for an exact label is the cross-entropy.
+
+    A row's gradient in a layer is the outer product of the layer's input and the gradient at its
+    output. So its length is the product of theirs, and it need never be formed.
+    """
+    inputs, outputs = model.forward(rows.inputs)
+    slopes = [softmax(outputs[-1]) - softmax(outputs[-1] + rows.evidence)]
+    for layer, output in zip(model.layers[:0:-1], outputs[-2::-1], strict=True):
+        slopes.insert(0, (slopes[0] @ layer[:-1].T) * np.sign(output))
+    layers = list(zip(inputs, slopes, strict=True))
+    squares = sum((_squares(x) + 1) * _squares(slope) for x, slope in layers)
+    weights = rows.weights / np.sqrt(np.maximum(squares, 1))
+    parts = ((x.T @ (slope * weights[:, None]), weights @ slope) for x, slope in layers)
+    return np.concatenate([part.ravel() for layer in parts for part in layer])
+
+
+def _scores(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
+    """By the log odds of one class against another, the people in the other and in the one.
+
+    Of two classes that is the second against the first, and of more, the likeliest against the
+    next. A row with a label set is shared among the classes by its posterior.
+    """
+    logits = model.forward(rows.inputs)[1][-1]
+    pair, shares = logits, softmax(logits + rows.evidence)
+    if logits.shape[1] > 2:
+        likeliest = np.argsort(logits, axis=1)[:, -2:]
+        pair, shares = (np.take_along_axis(each, likeliest, axis=1) for each in (logits, shares))
+    cells = np.floor(pair[:, -1] - pair[:, 0] + SCORE_CELLS // 2).clip(0, SCORE_CELLS - 1)
+    return np.concatenate(
+        [np.bincount(cells.astype(int), rows.weights * share, SCORE_CELLS) for share in shares.T]
+    )
+
+
+def _squares(x: np.ndarray) -> np.ndarray:
+    return np.asarray(np.einsum("ij,ij->i", x, x))
+
+
+_SUMS = {"means": _means, "spreads": _spreads, "gradient": _gradient, "scores": _scores}

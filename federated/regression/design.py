@@ -1,0 +1,105 @@
+"""The terms of a regression, and how rows become its inputs."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from inpp.models.ensemble import Ensemble, Member
+from inpp.models.predictors import Linear
+from inpp.models.space import Space, chances_of
+from inpp.models.views import View
+from inpp.storage.arrays import Arrays
+from inpp.tables import Boxes, CategoryColumn, Column, NumericColumn, Schema
+from inpp.tables.geometry import even_axis
+
+MOST_COEFFICIENTS = 1_000  # a sum holds two matrices of them
+
+
+def count_coefficients(schema: Schema, leave_out: Collection[str]) -> int:
+    """At most."""
+    used = (column for column in schema.columns if column.name not in leave_out)
+    terms = sum(column.features - isinstance(column, CategoryColumn) for column in used)
+    return (1 + terms) * max(len(schema.classes) - 1, 1)
+
+
+def name_features(schema: Schema) -> list[tuple[Column, str | None]]:
+    """Each feature's column, and its category if it has one."""
+    return [
+        (column, name)
+        for column in schema.columns
+        for name in ([None] if isinstance(column, NumericColumn) else column.categories)
+    ]
+
+
+def numbers_in(schema: Schema, boxes: Boxes) -> np.ndarray:
+    """(rows, features): a value or the middle of a range, and NaN for a gap."""
+    domain = schema.domain()
+    is_gap = (boxes.lo == domain.lo) & (boxes.hi == domain.hi)
+    return np.where(is_gap, np.nan, (boxes.lo + boxes.hi) / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The inputs are a constant and then the features `terms`, standardised to keep sums in range.
+
+    `centre` is each feature's pooled mean, which for a category is its share. A gap takes it.
+    `classes` are those that have rows, the reference first. `sizes` are all the rows and people.
+    """
+
+    centre: np.ndarray
+    scale: np.ndarray
+    terms: np.ndarray
+    classes: np.ndarray
+    sizes: np.ndarray
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        return cls(**{each.name: arrays[each.name] for each in fields(cls)})
+
+    def to_arrays(self) -> Arrays:
+        return dict(vars(self))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of the coefficients: a row for each class but the reference."""
+        return len(self.classes) - 1, len(self.terms) + 1
+
+    @property
+    def is_clustered(self) -> bool:
+        return bool(self.sizes[1] < self.sizes[0])
+
+    def inputs(self, schema: Schema, boxes: Boxes) -> np.ndarray:
+        x = numbers_in(schema, boxes)
+        for _, at in schema.categorical():
+            x[:, at] = chances_of(boxes.hi[:, at], self._prior[at])
+        standard = np.nan_to_num((x - self.centre) / self.scale)[:, self.terms]
+        return np.column_stack([np.ones(len(x)), standard])
+
+    def to_own_units(self) -> np.ndarray:
+        """The matrix that turns the flat coefficients into those of the unscaled features."""
+        one_class = np.diag(np.append(1, 1 / self.scale[self.terms]))
+        one_class[0, 1:] = -(self.centre / self.scale)[self.terms]
+        return np.kron(np.eye(self.shape[0]), one_class)
+
+    def as_ensemble(self, schema: Schema, coefficients: np.ndarray) -> Ensemble:
+        values, positions = [np.empty(0)], [np.empty(0)]
+        for column, at in schema.numeric():
+            values.append(even_axis(column)[0])
+            positions.append((values[-1] - self.centre[at]) / self.scale[at])
+        space = Space(schema, np.concatenate(values), np.concatenate(positions), self._prior)
+        space = replace(space, gaps=np.zeros(schema.features))
+        rows, classes = coefficients.reshape(self.shape), len(schema.classes)
+        weight, bias = np.zeros((schema.features, classes)), np.full(classes, -50.0)
+        weight[np.ix_(self.terms, self.classes[1:])] = rows[:, 1:].T
+        bias[self.classes] = np.append(0, rows[:, 0])
+        mean = np.where(space.is_numeric, 0, self.centre).astype(np.float32)
+        scale = np.where(space.is_numeric, 1, self.scale).astype(np.float32)
+        member = Member(View.of("midpoint"), {}, mean, scale, Linear(weight, bias))
+        return Ensemble(space, [member], np.eye(classes), measured=False)
+
+    @property
+    def _prior(self) -> np.ndarray:
+        """Of each category. One that has no rows must still be possible."""
+        return np.clip(self.centre, 1e-9, 1)
