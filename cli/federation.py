@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import click
 import typer
 
+from inpp.cli.options import Delta, RecordEpsilon
+
 
 def _option(help: str, **details: Any) -> Any:
     return typer.Option(help=f"Federated: {help[0].lower()}{help[1:]}", **details)
@@ -20,7 +22,9 @@ class FederationFlags:
             click_type=click.Choice(("inpp", "federated")),
         ),
     ] = "inpp"
-    rounds: Annotated[int | None, _option("Rounds of training. [default: 20]")] = None
+    rounds: Annotated[
+        int | None, _option("Rounds of training. [default: 20, or 40 if private]")
+    ] = None
     local_epochs: Annotated[
         int | None, _option("A client's passes over its rows in a round. [default: 5]")
     ] = None
@@ -44,7 +48,11 @@ class FederationFlags:
         _option("An owner to ask. [default: all]", metavar="NAME"),
     ] = None
     min_clients: Annotated[
-        int | None, _option("The fewest clients in a round. [default: 3, or 1 if plain]")
+        int | None,
+        _option(
+            "The fewest clients in a round. [default: 3, or 1 if plain; "
+            "if private, three quarters of those that start]"
+        ),
     ] = None
     wait_seconds: Annotated[
         float | None,
@@ -55,3 +63,8 @@ class FederationFlags:
     round_seconds: Annotated[
         float | None, _option("How long a client may take to answer. [default: 300]")
     ] = None
+    leave_out: Annotated[
+        list[str] | None, _option("A column for a pooled regression to do without.", metavar="COL")
+    ] = None
+    record_epsilon: RecordEpsilon = None
+    delta: Delta = None

@@ -11,6 +11,7 @@ from inpp.protocol.v1.labels_pb2 import LabelSummary
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.reports import plots
 from inpp.reports.explanation import explain
+from inpp.reports.federation import regression
 from inpp.reports.pages import write_page
 from inpp.reports.privacy import spending
 from inpp.reports.scores import owners
@@ -30,6 +31,7 @@ def write_card(path: Path, bundle: Bundle, record: Model | None = None) -> None:
         card=bundle.card,
         record=record,
         owners=owners,
+        regression=regression,
         spending=spending,
         explanation=explain(bundle),
         describe_fit=describe_fit,

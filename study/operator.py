@@ -4,10 +4,14 @@ from typing import Annotated, Unpack, cast
 
 from pydantic import Field
 
+from inpp.models import Bundle
 from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.operator_client import OperatorClient
+from inpp.protocol.channel import connect
+from inpp.protocol.client import download_bundle
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import as_dict, read_encoding
+from inpp.reports.federation.regression import describe_regression
 from inpp.reports.status import (
     describe_absences,
     describe_contributors,
@@ -15,7 +19,9 @@ from inpp.reports.status import (
     describe_status,
     model_fields,
 )
+from inpp.reports.text import Part
 from inpp.reports.wording import describe_labels
+from inpp.storage.errors import InputError
 from inpp.study import describing, validating
 from inpp.study.arguments import AnyPath, Name, path_or_none, public
 from inpp.study.homes import membership_in
@@ -65,6 +71,11 @@ class Operator(Upkeep):
     ) -> Result:
         """Train a model on the releases, or federated. The job goes on if this is interrupted."""
         training, notes = training_of(options), Notes(on_note)
+        if not training.federation and {"record_epsilon", "delta"} & {*chosen(options)}:
+            raise InputError(
+                "Here --record-epsilon and --delta are for a private federated run: add --mode "
+                "federated. For tallies, give them to `inpp compute request --preset private`."
+            )
         client = self._client()
         released = None if training.federation else client.status()
         if released:
@@ -82,11 +93,13 @@ class Operator(Upkeep):
         progress("waiting for the owners' scores", 1)
         model = client.await_scores(job.models[-1], _SCORE_SECONDS)
         scores = model_fields(model, "scores", "holdout_accuracy", "holdout", "not_scored")
-        parts = [
+        parts: list[Part] = [
             f"Trained {' and '.join(job.models)} on {describe_contributors(model, released)}.",
             *(describe_labels(job.labels) if job.HasField("labels") else ()),
             *describe_scores(model),
         ]
+        if training.is_regression:
+            parts += self._describe_regression(model.id)
         return Result(as_dict(job) | {"model": model.id} | scores, parts, notes)
 
     @public
@@ -138,6 +151,13 @@ class Operator(Upkeep):
             overwrite=overwrite,
             on_note=on_note,
         )
+
+    def _describe_regression(self, model: str) -> list[Part]:
+        membership = membership_in(self.home, Role.OPERATOR)
+        with connect(membership) as channel:
+            bundle = Bundle.open(download_bundle(channel, model)[1], membership.signer)
+        run = bundle.card.federation
+        return describe_regression(run.regression, bundle.schema) if run and run.regression else []
 
     def _client(self) -> OperatorClient:
         return OperatorClient(membership_in(self.home, Role.OPERATOR))

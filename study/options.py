@@ -12,13 +12,14 @@ from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.study.arguments import AnyPath, ByColumn, Name, Names, Pairs, Seed
 from inpp.tables import Encoding, InputError
+from inpp.tables.guarantee import Guarantee
 
 if TYPE_CHECKING:
     from inpp.privacy.label_sets import LabelTerms
     from inpp.tables.reading import ReadOptions
 
 _SUBJECT = "The choice of options"
-_ALSO_FOR_TALLIES = {"wait_seconds"}
+_ALSO_FOR_TALLIES = {"wait_seconds", "record_epsilon", "delta"}
 _OF_ONE_FILE = {"sheet", "columns", "encoding", "skip_rows"}
 
 _Keywords = TypeVar("_Keywords", bound=Mapping[str, object])
@@ -61,12 +62,15 @@ class PredictKeywords(ReadingKeywords, total=False):
     allow_missing_columns: bool | None
 
 
-class EncodingKeywords(TypedDict, total=False):
+class CostKeywords(TypedDict, total=False):
+    record_epsilon: float | None
+    delta: float | None
+
+
+class EncodingKeywords(CostKeywords, total=False):
     preset: str | None
     k: int | None
     q: float | None
-    record_epsilon: float | None
-    delta: float | None
 
 
 def encoding_of(given: EncodingKeywords) -> Encoding:
@@ -92,7 +96,7 @@ def terms_of(given: LabelKeywords) -> "LabelTerms":
     return LabelTerms.parse({"hidden": hidden, **fields}, _SUBJECT)
 
 
-class FederationKeywords(TypedDict, total=False):
+class FederationKeywords(CostKeywords, total=False):
     mode: Literal["inpp", "federated"] | None
     rounds: int | None
     local_epochs: int | None
@@ -104,6 +108,7 @@ class FederationKeywords(TypedDict, total=False):
     min_clients: int | None
     wait_seconds: float | None
     round_seconds: float | None
+    leave_out: Names | None
 
 
 def federation_of(given: FederationKeywords) -> Federation | None:
@@ -115,6 +120,8 @@ def federation_of(given: FederationKeywords) -> Federation | None:
                 f"--{flag} is for a federated run. Add --mode federated, or leave it out."
             )
         return None
+    if "record_epsilon" in fields:
+        Guarantee.of(fields["record_epsilon"], fields.get("delta"))  # for its advice
     if "aggregation" in fields:
         fields["secure"] = fields.pop("aggregation") == "secure"
     if "client" in fields:

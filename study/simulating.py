@@ -106,6 +106,7 @@ def simulate(
             schema_file=path_or_none(schema),
             skew=skew,
             seed=training.seed,
+            clip=not training.is_regression,
         )
         notes.add(*inputs.notes)
         result = trial.run(inputs, part_of(progress, "", 0, 1), notes, baselines=baselines)

@@ -4,7 +4,8 @@ import numpy as np
 
 _SLOPES = np.geomspace(1 / 8, 8, 161)
 _INTERCEPTS = np.linspace(-6, 6, 481)
-_PRIOR_SPREADS = 0.5, 2.0  # of the slope's logarithm, and of the intercept
+_USUAL_SLOPE = 0.7  # clipping makes a model too sure
+_PRIOR_SPREADS = 0.4, 2.0  # of the slope's logarithm, and of the intercept
 _ABOVE_NOISE = 2  # standard deviations; a cell with fewer people may well be empty
 
 
@@ -28,5 +29,5 @@ def fit_tally(tally: np.ndarray, noise: float, *, intercept: bool) -> tuple[floa
     p = 1 / (1 + np.exp(-(slopes[..., None] * scores + intercepts[..., None])))
     variances = people * p * (1 - p) + (noise**2 + 1e-3) * (p**2 + (1 - p) ** 2)
     costs = ((are * (1 - p) - are_not * p) ** 2 / variances).sum(axis=-1)
-    costs += (np.log(slopes) / _PRIOR_SPREADS[0]) ** 2 + (intercepts / _PRIOR_SPREADS[1]) ** 2
+    costs += (np.log(slopes / _USUAL_SLOPE) / _PRIOR_SPREADS[0]) ** 2 + (intercepts / _PRIOR_SPREADS[1]) ** 2
     return float(slopes.flat[costs.argmin()]), float(intercepts.flat[costs.argmin()])

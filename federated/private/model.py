@@ -1,4 +1,4 @@
-"""What a private run trains: a linear model, or a network that is small, as each weight is noised."""
+"""What a private run trains: a linear model, or a small network, as each weight is noised."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise

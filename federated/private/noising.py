@@ -1,4 +1,4 @@
-"""A client's answer in a private run: a sum with its share of the noise, within what it has paid."""
+"""A client's answer in a private run: a sum with its share of the noise, within what it paid."""
 
 from collections.abc import Callable
 from functools import cache

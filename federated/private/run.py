@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _NEEDED = 0.75  # of the clients that start; so a quarter may be lost, for 15% more noise
 _TALLIES = 2  # of half the cost each, so that one may be lost
 _MOMENTUM, _DECAY_OF_SQUARES = 0.8, 0.99
-_RATES = {"linear": 0.1, "network": 0.07}  # at 40 rounds, and a signal of ten times the noise
+_RATES = {"linear": 0.08, "network": 0.07}  # at 40 rounds, and a signal of ten times the noise
 _AVERAGED = {"linear": 0.5, "network": 0.25}  # of the rounds: the last, whose mean is the model
 _MEAN_PRIOR, _SPREAD_PRIOR, _USUAL_DISTANCE = 0.1, 0.05, 0.7  # two variances, and a mean
 
@@ -125,7 +125,8 @@ class PrivateRun:
             return "scores" if can_tally else None
         if "centre" not in self._kept:
             return "means"
-        return "spreads" if self._schema.numeric() and "scale" not in self._kept else "gradient"
+        needs_scale = self._learner == "network" and self._schema.numeric()
+        return "spreads" if needs_scale and "scale" not in self._kept else "gradient"
 
     def _rounds_left(self, plan: RunPlan) -> int:
         left = plan.parts - self._saved.state.used - _TALLIES * plan.parts_for("scores")
@@ -184,7 +185,8 @@ def _noise(plan: RunPlan, kind: PrivateSum, clients: int) -> float:
 
     The clients work out the true one. Their conversion allows some 1.3 times the textbook's ρ.
     """
-    assert (terms := plan.private)
+    terms = plan.private
+    assert terms
     log = math.log(1 / terms.delta)
     rho = 1.3 * (math.sqrt(log + terms.epsilon) - math.sqrt(log)) ** 2
     return math.sqrt(clients / terms.least_clients * plan.parts / plan.parts_for(kind) / (2 * rho))

@@ -1,1 +1,1 @@
-"""Pooled regression: the logistic regression of all clients' rows, by Newton steps on their sums."""
+"""Pooled regression: logistic regression on all clients' rows, by Newton steps on their sums."""

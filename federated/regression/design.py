@@ -11,10 +11,13 @@ from inpp.models.predictors import Linear
 from inpp.models.space import Space, chances_of
 from inpp.models.views import View
 from inpp.storage.arrays import Arrays
-from inpp.tables import Boxes, CategoryColumn, Column, NumericColumn, Schema
+from inpp.tables import Boxes, CategoryColumn, NumericColumn, Schema
+from inpp.tables.columns import Column
 from inpp.tables.geometry import even_axis
 
 MOST_COEFFICIENTS = 1_000  # a sum holds two matrices of them
+
+_FIRST_MOVE = 2.0
 
 
 def count_coefficients(schema: Schema, leave_out: Collection[str]) -> int:
@@ -46,6 +49,9 @@ class Design:
 
     `centre` is each feature's pooled mean, which for a category is its share. A gap takes it.
     `classes` are those that have rows, the reference first. `sizes` are all the rows and people.
+
+    Of two classes, a category that has only one `is_separated`. Its coefficient is infinite, so its
+    rows add nothing to the others' fit. It has no term, and a finite log odds ratio in `stand_ins`.
     """
 
     centre: np.ndarray
@@ -53,6 +59,8 @@ class Design:
     terms: np.ndarray
     classes: np.ndarray
     sizes: np.ndarray
+    is_separated: np.ndarray
+    stand_ins: np.ndarray
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
@@ -77,6 +85,16 @@ class Design:
         standard = np.nan_to_num((x - self.centre) / self.scale)[:, self.terms]
         return np.column_stack([np.ones(len(x)), standard])
 
+    def tempered(self, schema: Schema, step: np.ndarray) -> np.ndarray:
+        """A first Newton step, which overstates the effect of a rare term on a rare class.
+
+        So no category, and no standard deviation of a number, may move the log odds by much.
+        """
+        is_category = [category is not None for _, category in name_features(schema)]
+        most = _FIRST_MOVE * np.where(is_category, self.scale, 1)[self.terms]
+        rows = step.reshape(self.shape)
+        return np.column_stack([rows[:, 0], rows[:, 1:].clip(-most, most)]).ravel()
+
     def to_own_units(self) -> np.ndarray:
         """The matrix that turns the flat coefficients into those of the unscaled features."""
         one_class = np.diag(np.append(1, 1 / self.scale[self.terms]))
@@ -93,6 +111,7 @@ class Design:
         rows, classes = coefficients.reshape(self.shape), len(schema.classes)
         weight, bias = np.zeros((schema.features, classes)), np.full(classes, -50.0)
         weight[np.ix_(self.terms, self.classes[1:])] = rows[:, 1:].T
+        weight[:, self.classes[1]] += self.stand_ins
         bias[self.classes] = np.append(0, rows[:, 0])
         mean = np.where(space.is_numeric, 0, self.centre).astype(np.float32)
         scale = np.where(space.is_numeric, 1, self.scale).astype(np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 
 from inpp.federated.regression.design import Design, name_features
 from inpp.federated.regression.sums import Derivatives, Moments
-from inpp.federated.regression.terms import reference_of
+from inpp.federated.regression.terms import reference_of, without_estimates
 from inpp.models.bundle.regression import Coefficient, OmittedTerm, RegressionReport
 from inpp.tables import Schema
 
@@ -48,7 +48,7 @@ def report_fit(
             for n, (column, category) in enumerate(terms)
         ),
         gaps=_gaps(schema, moments, leave_out),
-        omitted=(*aliased, *_without_rows(schema, design, leave_out)),
+        omitted=(*aliased, *without_estimates(schema, moments, design, leave_out)),
     )
 
 
@@ -71,12 +71,3 @@ def _gaps(schema: Schema, moments: Moments, leave_out: Collection[str]) -> dict[
         for name in schema.names
         if given[name] < rows and name not in leave_out
     }
-
-
-def _without_rows(schema: Schema, design: Design, leave_out: Collection[str]) -> list[OmittedTerm]:
-    remedy = "The model answers for it as for the reference. Add an owner that has such rows."
-    return [
-        OmittedTerm(column=column.name, category=category, cause="No row has it.", remedy=remedy)
-        for (column, category), share in zip(name_features(schema), design.centre, strict=True)
-        if category is not None and not share and column.name not in leave_out
-    ]

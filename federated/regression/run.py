@@ -129,10 +129,11 @@ class RegressionRun:
             np.linalg.solve(found.information, found.gradient),
             self._kept["first_information"],
         )
-        # Under separation each step moves some rows' log odds by about 1, and gains next to nothing.
+        # Under separation a step moves some rows' log odds by about 1, and gains next to nothing.
         gain, moved = step @ found.information @ step, step @ first @ step
         if gain < _CERTAIN * moved and moved > 0.25 * first[0, 0] / design.sizes[0] and gain < 0.01:
             raise separation(self._schema, design, step)
+        step = design.tempered(self._schema, step) if is_first else step
         saved.parameters, saved.velocity = tried, step
         saved.first = tried + step if is_first else saved.first
         self._kept["best"] = np.array([found.log_likelihood])

@@ -104,7 +104,7 @@ def sum_derivatives(
         np.zeros(size),
         np.zeros((2, size, size)),
     )
-    for part in _whole_people(records):
+    for part in _whole_people(records[~records.boxes.lo[:, design.is_separated].any(axis=1)]):
         x, is_class = design.inputs(schema, part.boxes), ~part.labels.ruled_out[:, design.classes]
         logits = np.column_stack([np.zeros(len(x)), x @ coefficients.reshape(design.shape).T])
         logs = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
@@ -119,7 +119,7 @@ def sum_derivatives(
             scatter += own.T @ own
     (rows, people), upper = design.sizes, np.triu_indices(size)
     # A step that overshoots may be far worse than this, and needs only to be seen as worse.
-    parts = [[max(log_likelihood, -32 * rows)], gradient, information[upper]]
+    parts = [np.array([max(log_likelihood, -32 * rows)]), gradient, information[upper]]
     parts += [scatter[upper] * people / rows] * design.is_clustered
     return np.asarray(np.concatenate(parts) * (_MEAN_STEPS / rows))
 
@@ -153,4 +153,4 @@ def _whole_people(records: Records) -> Iterator[Records]:
     person = records.person_numbers()
     order = np.argsort(person, kind="stable")
     starts = np.searchsorted(person[order], np.unique(person[order][::_ROWS_AT_ONCE]))
-    return (records[rows] for rows in np.split(order, starts[1:]))
+    return (records[rows] for rows in np.split(order, starts[1:]) if len(rows))

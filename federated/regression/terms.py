@@ -1,6 +1,6 @@
 """Which terms a regression can estimate, and why it cannot estimate the others."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,31 +16,39 @@ _OTHER_WAYS = "or train a model that needs no finite odds ratios, with --learner
 
 
 def design_for(schema: Schema, moments: Moments, leave_out: Collection[str]) -> Design:
-    """The commonest class is the reference. Raises if some category separates the classes."""
+    """The commonest class is the reference. Raises if categories leave no fit to be found."""
     classes = np.flatnonzero(moments.classes)
     if len(classes) < 2:
         raise InppError(
             "The clients' rows are all of one class, so there is nothing to fit. "
             "Add an owner that has another."
         )
+    reference = int(moments.classes.argmax())
+    classes = np.append(reference, classes[classes != reference])
     centre, scale, terms = np.zeros(schema.features), np.ones(schema.features), list[int]()
     numeric = [at for _, at in schema.numeric()]
     centre[numeric], scale[numeric] = moments.means, moments.spreads
+    cells = moments.by_class[classes]
+    is_used = np.array([column.name not in leave_out for column, _ in name_features(schema)])
+    is_separated = is_used & cells.any(axis=0) & ~cells.all(axis=0)
     for column, at in schema.layout():
         used = [at.start]
         if isinstance(column, CategoryColumn):
-            counts = moments.by_class[:, at].sum(axis=0)
+            counts = cells[:, at].sum(axis=0) * ~is_separated[at]
+            if is_separated[at].any() and (len(classes) > 2 or not counts.any()):
+                raise _empty_cell(schema, column, classes, cells[:, at])
             centre[at] = shares = counts / max(counts.sum(), 1)
             scale[at] = np.sqrt(shares * (1 - shares)) + (shares * (1 - shares) == 0)
             reference = reference_of(schema, column, shares)
             used = [at.start + n for n in np.flatnonzero(counts) if n != reference]
         terms += used * (column.name not in leave_out)
-    reference = int(moments.classes.argmax())
-    order = np.append(reference, classes[classes != reference])
+    # The crude ratio with half a row in each cell (Haldane's), unless that points the wrong way.
+    crude = np.log(
+        (cells[1] + 0.5) / (cells[0] + 0.5) / np.divide(*moments.classes[classes[1::-1]])
+    )
+    stand_ins = np.where(is_separated & ((crude > 0) == (cells[1] > 0)), crude, 0)
     sizes = np.array([moments.classes.sum(), moments.people])
-    design = Design(centre, scale, np.array(terms, np.int64), order, sizes)
-    _refuse_empty_cells(schema, moments, design)
-    return design
+    return Design(centre, scale, np.array(terms, np.int64), classes, sizes, is_separated, stand_ins)
 
 
 def reference_of(schema: Schema, column: CategoryColumn, shares: np.ndarray) -> int:
@@ -89,20 +97,37 @@ def separation(schema: Schema, design: Design, step: np.ndarray) -> InppError:
     )
 
 
-def _refuse_empty_cells(schema: Schema, moments: Moments, design: Design) -> None:
-    names, used, found = name_features(schema), _columns(schema, design.terms), []
-    for feature, counts in enumerate(moments.by_class[design.classes].T):
-        column, category = names[feature]
-        if column.name in used and counts.any() and not counts.all():
-            lacked = schema.classes[design.classes[counts.argmin()]]
-            found.append(f"no row with {category!r} in {column.name!r} is of the class {lacked!r}")
-    if found:
-        more = f"; and {len(found) - 5} more" * (len(found) > 5)
-        raise InppError(
-            f"The regression has no finite fit, because of separation: {'; '.join(found[:5])}{more}"
-            ". Name such a column with --leave-out, or merge its rare categories in the schema, "
-            f"{_OTHER_WAYS}"
-        )
+def without_estimates(
+    schema: Schema, moments: Moments, design: Design, leave_out: Collection[str]
+) -> Iterator[OmittedTerm]:
+    """The categories that have no rows, or rows of only one class."""
+    for feature, (column, category) in enumerate(name_features(schema)):
+        counts = moments.by_class[:, feature]
+        if design.is_separated[feature]:
+            only = schema.classes[counts.argmax()]
+            cause = f"It shows separation: all its rows are {only!r}, so the ratio has no bound."
+            remedy = (
+                "The other ratios hold, and predictions use its crude ratio with half a row added "
+                "to each cell. To estimate it, merge it with another category in the schema."
+            )
+        elif category is not None and not counts.any() and column.name not in leave_out:
+            cause = "No row has it."
+            remedy = "The model answers as for the reference. Add an owner that has such rows."
+        else:
+            continue
+        yield OmittedTerm(column=column.name, category=category, cause=cause, remedy=remedy)
+
+
+def _empty_cell(
+    schema: Schema, column: CategoryColumn, classes: np.ndarray, cells: np.ndarray
+) -> InppError:
+    lacked, category = np.argwhere((cells == 0) & cells.any(axis=0))[0]
+    return InppError(
+        "The regression has no finite fit, because of separation: no row with "
+        f"{column.categories[category]!r} in {column.name!r} is of the class "
+        f"{schema.classes[classes[lacked]]!r}. Name that column with --leave-out, or merge its "
+        f"rare categories in the schema, {_OTHER_WAYS}"
+    )
 
 
 def _columns(schema: Schema, features: Iterable[int]) -> list[str]:

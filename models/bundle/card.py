@@ -108,7 +108,7 @@ class Training(Value):
             )
         if settings.leave_out and not self.is_regression:
             raise InputError(
-                "--leave-out is for a pooled regression: --learner linear, without --record-epsilon."
+                "--leave-out is for a pooled regression: --learner linear, and no --record-epsilon."
             )
         kind, unused = (
             "A federated run",

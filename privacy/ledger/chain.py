@@ -19,6 +19,7 @@ from inpp.privacy.ledger.entries import (
     ChargeEntry,
     Entry,
     PeopleEntry,
+    RegressionEntry,
     ReleaseEntry,
     TalliesEntry,
 )
@@ -28,7 +29,7 @@ from inpp.storage.values import canonical_json, timestamp
 from inpp.tables import InppError
 
 E = TypeVar("E", bound=Entry)
-WithFile = AnswerEntry | BatchEntry | ReleaseEntry | PeopleEntry | ChargeEntry | TalliesEntry
+WithFile = AnswerEntry | BatchEntry | ReleaseEntry | PeopleEntry | ChargeEntry | TalliesEntry | RegressionEntry
 
 _FORMAT_1 = """
 CREATE TABLE entries (

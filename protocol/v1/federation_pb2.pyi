@@ -28,6 +28,9 @@ class Federation(google.protobuf.message.Message):
     WAIT_SECONDS_FIELD_NUMBER: builtins.int
     ROUND_SECONDS_FIELD_NUMBER: builtins.int
     WEIGHT_DECAY_FIELD_NUMBER: builtins.int
+    RECORD_EPSILON_FIELD_NUMBER: builtins.int
+    DELTA_FIELD_NUMBER: builtins.int
+    LEAVE_OUT_FIELD_NUMBER: builtins.int
     rounds: builtins.int
     local_epochs: builtins.int
     secure: builtins.bool
@@ -44,9 +47,16 @@ class Federation(google.protobuf.message.Message):
     """How long to wait for a client's answer within a round."""
     weight_decay: builtins.float
     """The clients' weight decay. If it is not set, the run finds one."""
+    record_epsilon: builtins.float
+    """What a private run costs each person, with differential privacy at `delta`."""
+    delta: builtins.float
     @property
     def clients(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The owners to ask. None means all."""
+
+    @property
+    def leave_out(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The columns that a pooled regression does without."""
 
     def __init__(
         self,
@@ -61,15 +71,22 @@ class Federation(google.protobuf.message.Message):
         wait_seconds: builtins.float | None = ...,
         round_seconds: builtins.float | None = ...,
         weight_decay: builtins.float | None = ...,
+        record_epsilon: builtins.float | None = ...,
+        delta: builtins.float | None = ...,
+        leave_out: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_local_epochs", b"_local_epochs", "_min_clients", b"_min_clients", "_momentum", b"_momentum", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_secure", b"_secure", "_start_from", b"_start_from", "_wait_seconds", b"_wait_seconds", "_weight_decay", b"_weight_decay", "local_epochs", b"local_epochs", "min_clients", b"min_clients", "momentum", b"momentum", "round_seconds", b"round_seconds", "rounds", b"rounds", "secure", b"secure", "start_from", b"start_from", "wait_seconds", b"wait_seconds", "weight_decay", b"weight_decay"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_local_epochs", b"_local_epochs", "_min_clients", b"_min_clients", "_momentum", b"_momentum", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_secure", b"_secure", "_start_from", b"_start_from", "_wait_seconds", b"_wait_seconds", "_weight_decay", b"_weight_decay", "clients", b"clients", "local_epochs", b"local_epochs", "min_clients", b"min_clients", "momentum", b"momentum", "round_seconds", b"round_seconds", "rounds", b"rounds", "secure", b"secure", "start_from", b"start_from", "wait_seconds", b"wait_seconds", "weight_decay", b"weight_decay"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_delta", b"_delta", "_local_epochs", b"_local_epochs", "_min_clients", b"_min_clients", "_momentum", b"_momentum", "_record_epsilon", b"_record_epsilon", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_secure", b"_secure", "_start_from", b"_start_from", "_wait_seconds", b"_wait_seconds", "_weight_decay", b"_weight_decay", "delta", b"delta", "local_epochs", b"local_epochs", "min_clients", b"min_clients", "momentum", b"momentum", "record_epsilon", b"record_epsilon", "round_seconds", b"round_seconds", "rounds", b"rounds", "secure", b"secure", "start_from", b"start_from", "wait_seconds", b"wait_seconds", "weight_decay", b"weight_decay"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_delta", b"_delta", "_local_epochs", b"_local_epochs", "_min_clients", b"_min_clients", "_momentum", b"_momentum", "_record_epsilon", b"_record_epsilon", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_secure", b"_secure", "_start_from", b"_start_from", "_wait_seconds", b"_wait_seconds", "_weight_decay", b"_weight_decay", "clients", b"clients", "delta", b"delta", "leave_out", b"leave_out", "local_epochs", b"local_epochs", "min_clients", b"min_clients", "momentum", b"momentum", "record_epsilon", b"record_epsilon", "round_seconds", b"round_seconds", "rounds", b"rounds", "secure", b"secure", "start_from", b"start_from", "wait_seconds", b"wait_seconds", "weight_decay", b"weight_decay"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_delta", b"_delta"]) -> typing.Literal["delta"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_local_epochs", b"_local_epochs"]) -> typing.Literal["local_epochs"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_min_clients", b"_min_clients"]) -> typing.Literal["min_clients"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_momentum", b"_momentum"]) -> typing.Literal["momentum"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_record_epsilon", b"_record_epsilon"]) -> typing.Literal["record_epsilon"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_round_seconds", b"_round_seconds"]) -> typing.Literal["round_seconds"] | None: ...
     @typing.overload

@@ -48,10 +48,12 @@ def prepare(
     schema_file: Path | None = None,
     skew: float | None = None,
     seed: int | None = None,
+    clip: bool = True,
 ) -> TrialInputs:
     """Read everything before any process starts. The schema never sees the test rows.
 
-    Several `files` are the owners `names`, or else are named after the files.
+    Several `files` are the owners `names`, or else are named after the files. Without `clip`, the
+    owners keep their numbers that lie beyond the schema's ends.
     """
     if sum((owners not in (None, len(files)), owner_column is not None, len(files) > 1)) > 1:
         raise InputError("Give several files, --owners or --owner-column, but only one of them.")
@@ -77,7 +79,7 @@ def prepare(
             )
     else:
         schema, notes = infer_schema(tables, options)
-    parts = [bind(table, schema, reading) for table in tables]
+    parts = [bind(table, schema, reading, clip=clip) for table in tables]
     everyone = Records.concatenate(parts)
     codes = everyone.labels.codes
     if reading.person_column:

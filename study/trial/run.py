@@ -16,6 +16,7 @@ from inpp.parties.computation.jobs.queue import check_device
 from inpp.parties.input.disclosing import rows_for_federation
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.private.spending import budget_of
+from inpp.reports.federation.regression import describe_regression
 from inpp.reports.privacy.spending import describe_guarantee, most_spent
 from inpp.reports.scores.owners import score_fields
 from inpp.reports.wording import describe_labels
@@ -42,6 +43,10 @@ _OUTPUTS = {
     "result.json": kinds.json_object("a trial's result", "test_rows", "min_group", "homes"),
 }
 _SCORE_SECONDS = 120
+_FITS_FEWER = (
+    "The trial keeps a tenth of the people back to test on, and fits the regression on the rest. "
+    "With --test FILE it fits on all, as a real study does."
+)
 
 
 class Simulation:
@@ -79,6 +84,11 @@ class Simulation:
                     "Tallies count each class, and already hide every label. Leave out --labels "
                     "and --labellers, or train on label sets with --mode federated."
                 )
+        if training.is_regression and labelling.terms.hidden:
+            raise InputError(
+                "A pooled regression needs exact labels. Leave --labels out, or add "
+                "--record-epsilon to train a linear model on label sets."
+            )
         if training.federation and (labelling.labellers or training.federation.start_from):
             raise InputError(
                 "In a federated trial no owner releases rows, so there is nothing for --labellers "
@@ -103,9 +113,12 @@ class Simulation:
             evidence.check_validation(self._training, self._labelling, len(inputs.owners))
         if self._is_tallied:
             TallyLayout(inputs.schema).check_size()
-            if not inputs.test:  # owners tally everyone, so the trial keeps people back itself
-                held = hold_out_together(inputs.owners, self._encoding.k, self._training.seed)
-                inputs = replace(inputs, **held._asdict())
+        is_regression = self._training.is_regression
+        reads_everyone = self._is_tallied or is_regression or (federation and federation.guarantee)
+        if reads_everyone and not inputs.test:  # so the trial keeps people back itself
+            held = hold_out_together(inputs.owners, self._encoding.k, self._training.seed)
+            inputs = replace(inputs, **held._asdict())
+            notes.add(*[_FITS_FEWER] * is_regression)
         processes = Processes(self._homes / "logs")
         choices = self._encoding, self._training, self._labelling
         setup = Setup(self._homes, inputs, *choices, processes, notes, self._validate)
@@ -161,6 +174,8 @@ class Simulation:
             result |= {"model": None, "card": None, "homes": []}
         write_atomically(self._out / "result.json", json.dumps(result, indent=2))
         parts = describe_trial(result, scores, describe_guarantee(card, model.schema))
+        if card.federation and card.federation.regression:
+            parts = [*describe_regression(card.federation.regression, model.schema), "", *parts]
         both = found.description, found.validation
         return TrialResult(result, [*parts, *found.parts], notes, scores, signed, *both)
 

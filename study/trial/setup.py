@@ -89,6 +89,10 @@ class Setup:
         if federation:
             policy.update(federated=True, presets=[], federated_rows="exact")
             policy.update(plain_updates=not federation.secure)
+            policy.update(
+                federation.model_dump(include={"record_epsilon", "delta"}, exclude_none=True)
+            )
+            policy.update({"pooled_regression": True} if self.training.is_regression else {})
         if self.validate:
             policy.update(plain_updates=bool(federation))
             if cap := Policy.from_toml(tomlkit.dumps(policy), POLICY_FILE).cap:

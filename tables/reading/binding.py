@@ -59,6 +59,7 @@ def bind(
     keep_unlabelled: bool = False,
     allow_absent: bool = True,
     to_release: bool = True,
+    clip: bool = True,
     on_finding: OnFinding = lambda *_: None,
     check: ColumnCheck | None = None,
 ) -> Records:
@@ -68,7 +69,8 @@ def bind(
     `keep_unlabelled` is set or the table has a column `not_label`.
     With `allow_absent`, a column that the file lacks is a gap in every row. Labelled rows that are
     `to_release` get a warning if several of them seem to be one person's. What `check` finds of
-    each column becomes the records' `misfits`.
+    each column becomes the records' `misfits`. Without `clip`, numbers beyond the schema's ends
+    stay as they are.
     """
     options, check = with_people_of([table], options or ReadOptions()), check or ColumnCheck(schema)
     problems = Problems(table.source)
@@ -93,7 +95,7 @@ def bind(
     lo, hi = (np.repeat(end, len(table), axis=0) for end in (domain.lo, domain.hi))
     absent = []
     for column, at in schema.layout():
-        boxes = _read_column(table, column, problems, notes, on_finding, check)
+        boxes = _read_column(table, column, problems, notes, on_finding, check, clip)
         if boxes is None:
             absent.append(column.name)
             check.absent(column.name, table.names)
@@ -137,9 +139,10 @@ def _read_column(
     notes: list[str],
     tell: OnFinding,
     check: ColumnCheck,
+    clip: bool,
 ) -> Boxes | None:
     if isinstance(column, NumericColumn):
-        return _read_numeric(table, column, problems, notes, tell, check)
+        return _read_numeric(table, column, problems, notes, tell, check, clip)
     if (found := read_categories(table, column, notes, check)) is None:
         return None
     tell(Finding.BLANK, column.name, found.blank)
@@ -154,6 +157,7 @@ def _read_numeric(
     notes: list[str],
     tell: OnFinding,
     check: ColumnCheck,
+    clip: bool,
 ) -> Boxes | None:
     if (ranges := read_numeric(table, column, problems, notes)) is None:
         return None
@@ -165,6 +169,10 @@ def _read_numeric(
     if table.find(column.name) is None:  # in one cell, an open end is meant, as in `65+`
         tell(Finding.HALF_BLANK, column.name, ranges.given & np.isinf(ends).any(axis=0))
     tell(Finding.BEYOND, column.name, is_beyond)
+    if not clip:  # an open end is still the schema's, unless the other end lies beyond that
+        lo, hi = np.where(np.isfinite(ends), ends, np.clip(ends, low, high))
+        lo = np.where(np.isfinite(ends[0]), lo, np.minimum(lo, hi))
+        return Boxes(lo[:, None], np.maximum(lo, hi)[:, None])
     if outside := int(is_beyond.sum()):
         notes.append(
             f"{table.source}: clipped {plural(outside, 'value')} in {column.name!r} to the "

@@ -7,7 +7,7 @@ from inpp.federated import client_app, vectors
 from inpp.federated.flower import masks
 from inpp.federated.messages import task_content
 from inpp.federated.network import flatten
-from inpp.federated.plan import FIGURES, RoundRecipe, SumTask
+from inpp.federated.plan import FIGURES, NARROW, RoundRecipe, SumTask
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server_app import CountsLost
 from inpp.tables import InppError
@@ -38,14 +38,14 @@ def test_a_secure_run_gives_exact_counts_and_the_plain_run_s_model(tmp_path, cli
 
     assert all(list(reply.content) == [SECAGG] for _, reply in secure.grid.heard)
     for _, reply in heard(secure, "collect_masked_vectors", 1):
-        masked = np.load(io.BytesIO(reply.content[SECAGG]["masked_params"][1])) / masks.MODULUS
+        masked = np.load(io.BytesIO(reply.content[SECAGG]["masked_params"][1])) / NARROW.modulus
         assert masked.mean() == pytest.approx(0.5, abs=0.03)
         assert masked.std() == pytest.approx(12**-0.5, abs=0.03)
 
 
 def test_a_mask_depends_on_the_whole_of_its_key():
     key, folds_alike = bytes(range(32)), bytes([*range(4, 8), *range(4), *range(8, 32)])
-    first, second = (masks.expand_mask(k, masks.MODULUS, [(50,)])[0] for k in (key, folds_alike))
+    first, second = (masks.expand_mask(k, NARROW.modulus, [(50,)])[0] for k in (key, folds_alike))
     assert not (first == second).any()
 
 
@@ -179,7 +179,7 @@ def test_a_node_refuses_a_task_outside_its_plan(tmp_path, clients, secure, field
     [
         (lambda vector: vector * np.nan, "not finite"),
         (lambda vector: vector[1:], "wrong shape"),
-        (lambda vector: vector + 2 * vectors.LIMIT, "is not clipped"),
+        (lambda vector: vector + 2 * 512, "is not clipped"),
         (lambda vector: float("Ada Lovelace"), "local problem"),
     ],
 )

@@ -14,6 +14,7 @@ from inpp.privacy.ledger.entries import (
     Entry,
     ErasureEntry,
     PeopleEntry,
+    RegressionEntry,
     ReleaseEntry,
     RunEntry,
     TalliesEntry,
@@ -146,8 +147,9 @@ def _of_boxes(home: OwnerHome, edited: bool) -> Erasure:
         others=changes.count(families.rows_of(going) & ~rows),
     )
     reached = _reached(standing, going, has_rows=bool((families.of_rows[rows] >= 0).any()))
-    if rows.any():  # a summary or a validation covers the held-out people too
-        reached |= {e.recipient: e.study for e in home.ledger.entries(AnswerEntry) if e.file}
+    if rows.any():  # a summary, a validation or a regression covers the held-out people too
+        answers = [*home.ledger.entries(AnswerEntry), *home.ledger.entries(RegressionEntry)]
+        reached |= {e.recipient: e.study for e in answers if e.file}
     entry = ErasureEntry(
         rows=tuple(np.flatnonzero(rows).tolist()),
         families=tuple(sorted(going)),

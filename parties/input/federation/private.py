@@ -23,7 +23,8 @@ def admit(home: OwnerHome, schema: Schema, plan: RunPlan, folder: Path) -> str:
 
     Nothing is charged yet, since too few others may take part.
     """
-    assert (terms := plan.private)
+    terms = plan.private
+    assert terms
     with home.lock:
         counted = _read(home, schema)
         if all(
@@ -44,7 +45,8 @@ def admit(home: OwnerHome, schema: Schema, plan: RunPlan, folder: Path) -> str:
 
 def pay(home: OwnerHome, schema: Schema, plan: RunPlan, *, seeded: bool) -> PrivateRows:
     """Charge the whole run, unless it has been, and give the rows of the people who paid."""
-    assert (terms := plan.private)
+    terms = plan.private
+    assert terms
     with home.lock:
         counted, purpose = _read(home, schema), f"the federated run of job {plan.job}"
         rho = rho_of(terms.guarantee)

@@ -67,9 +67,7 @@ def _check_policy(policy: Policy) -> None:
         '`labels = "exact"`': not policy.terms.hidden,
     }
     if lacks := [setting for setting, is_set in needs.items() if not is_set]:
-        raise Refusal(
-            f"A pooled regression needs {' and '.join(lacks)}, which the owner's policy does not set."
-        )
+        raise Refusal(f"A pooled regression needs {' and '.join(lacks)} in the owner's policy.")
 
 
 def _read(home: OwnerHome, study: Study, plan: RunPlan) -> tuple[Records, np.ndarray]:

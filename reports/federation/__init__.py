@@ -1,0 +1,1 @@
+"""What a model's card says of the federated run that made it."""
