@@ -29,5 +29,7 @@ def fit_tally(tally: np.ndarray, noise: float, *, intercept: bool) -> tuple[floa
     p = 1 / (1 + np.exp(-(slopes[..., None] * scores + intercepts[..., None])))
     variances = people * p * (1 - p) + (noise**2 + 1e-3) * (p**2 + (1 - p) ** 2)
     costs = ((are * (1 - p) - are_not * p) ** 2 / variances).sum(axis=-1)
-    costs += (np.log(slopes / _USUAL_SLOPE) / _PRIOR_SPREADS[0]) ** 2 + (intercepts / _PRIOR_SPREADS[1]) ** 2
+    costs += (np.log(slopes / _USUAL_SLOPE) / _PRIOR_SPREADS[0]) ** 2 + (
+        intercepts / _PRIOR_SPREADS[1]
+    ) ** 2
     return float(slopes.flat[costs.argmin()]), float(intercepts.flat[costs.argmin()])

@@ -125,10 +125,8 @@ class RegressionRun:
             np.linalg.cholesky(found.information)
         except np.linalg.LinAlgError:  # along the last step, no row is in doubt any more
             raise separation(self._schema, design, saved.velocity) from None
-        step, first = (
-            np.linalg.solve(found.information, found.gradient),
-            self._kept["first_information"],
-        )
+        step = np.linalg.solve(found.information, found.gradient)
+        first = self._kept["first_information"]
         # Under separation a step moves some rows' log odds by about 1, and gains next to nothing.
         gain, moved = step @ found.information @ step, step @ first @ step
         if gain < _CERTAIN * moved and moved > 0.25 * first[0, 0] / design.sizes[0] and gain < 0.01:

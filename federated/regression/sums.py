@@ -99,12 +99,10 @@ def sum_derivatives(
 ) -> np.ndarray:
     """In steps, at the flat `coefficients`. Of each matrix only the upper triangle is sent."""
     (others, width), size = design.shape, len(coefficients)
-    log_likelihood, gradient, (information, scatter) = (
-        0.0,
-        np.zeros(size),
-        np.zeros((2, size, size)),
-    )
-    for part in _whole_people(records[~records.boxes.lo[:, design.is_separated].any(axis=1)]):
+    log_likelihood, gradient = 0.0, np.zeros(size)
+    information, scatter = np.zeros((2, size, size))
+    in_doubt = records.boxes.lo[:, design.is_separated].sum(axis=1) == 0
+    for part in _whole_people(records[in_doubt]):
         x, is_class = design.inputs(schema, part.boxes), ~part.labels.ruled_out[:, design.classes]
         logits = np.column_stack([np.zeros(len(x)), x @ coefficients.reshape(design.shape).T])
         logs = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)

@@ -110,13 +110,8 @@ class Training(Value):
             raise InputError(
                 "--leave-out is for a pooled regression: --learner linear, and no --record-epsilon."
             )
-        kind, unused = (
-            "A federated run",
-            {
-                "--oversample": self.oversample,
-                "--search paper": self.search == "paper",
-            },
-        )
+        kind = "A federated run"
+        unused = {"--oversample": self.oversample, "--search paper": self.search == "paper"}
         if settings.guarantee or self.is_regression:
             kind = "A pooled regression" if self.is_regression else "A private run"
             unused |= dict.fromkeys(settings.local_training, True)

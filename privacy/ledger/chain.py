@@ -29,7 +29,15 @@ from inpp.storage.values import canonical_json, timestamp
 from inpp.tables import InppError
 
 E = TypeVar("E", bound=Entry)
-WithFile = AnswerEntry | BatchEntry | ReleaseEntry | PeopleEntry | ChargeEntry | TalliesEntry | RegressionEntry
+WithFile = (
+    AnswerEntry
+    | BatchEntry
+    | ReleaseEntry
+    | PeopleEntry
+    | ChargeEntry
+    | TalliesEntry
+    | RegressionEntry
+)
 
 _FORMAT_1 = """
 CREATE TABLE entries (

@@ -43,7 +43,7 @@ def test_an_owner_accepts_only_what_its_policy_allows_and_records_the_run_once(s
 
 def test_a_plan_from_a_newer_inpp_or_out_of_bounds_is_refused(study):
     fields = plan_for(study).model_dump()
-    for change, reason in (({"format": 2}, "Upgrade"), ({"run": "../x"}, "run: ")):
+    for change, reason in (({"format": 3}, "Upgrade"), ({"run": "../x"}, "run: ")):
         with pytest.raises(InputError, match=reason):
             RunPlan.from_json(json.dumps(fields | change))
 

@@ -148,8 +148,8 @@ def _of_boxes(home: OwnerHome, edited: bool) -> Erasure:
     )
     reached = _reached(standing, going, has_rows=bool((families.of_rows[rows] >= 0).any()))
     if rows.any():  # a summary, a validation or a regression covers the held-out people too
-        answers = [*home.ledger.entries(AnswerEntry), *home.ledger.entries(RegressionEntry)]
-        reached |= {e.recipient: e.study for e in answers if e.file}
+        reached |= {e.recipient: e.study for e in home.ledger.entries(AnswerEntry) if e.file}
+        reached |= {e.recipient: e.study for e in home.ledger.entries(RegressionEntry)}
     entry = ErasureEntry(
         rows=tuple(np.flatnonzero(rows).tolist()),
         families=tuple(sorted(going)),

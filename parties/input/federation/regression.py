@@ -23,9 +23,7 @@ from inpp.tables.sets import rank_among_equals
 def admit(home: OwnerHome, study: Study, plan: RunPlan, seed: int | None) -> str:
     """Raises `Refusal`. Returns the run in words, for the ledger. It is not yet counted."""
     _check_policy(home.policy)
-    rows_for_federation(
-        home, study, seed
-    )  # puts new rows in the ledger, so that `erase` finds them
+    rows_for_federation(home, study, seed)  # enters new rows, so that `erase` finds them
     with home.lock:
         rows, _ = _read(home, study, plan)
     sent = "masked, in secure sums" if plan.secure else "unmasked"
