@@ -13,7 +13,7 @@ from inpp.federated.weighting import count_sizes, record_weights
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.models.mviiie.joint import train_jointly
-from inpp.parties.computation.federation import job
+from inpp.parties.computation.federation import network
 from inpp.parties.computation.federation.releases import ReleasedRows, as_records
 from inpp.parties.computation.store import members
 from inpp.privacy.label_sets import select_subsets, uniform_sets
@@ -165,7 +165,7 @@ def test_a_job_from_boosted_trees_starts_with_a_network_that_is_as_accurate(stud
     monkeypatch.setattr("inpp.federated.server.distillation._POINTS", 4_000)
     study.upload(study.join("north"), release_of(clinic_records(300, 1)))
     training = Training(seed=0, federation=Federation(start_from=publish(study, "boosting")))
-    model, teacher = job._start(study.home, training)
-    model = job._distil(study.home, training, teacher, model)
+    model, teacher = network._start(study.home, training)
+    model = network._distil(study.home, training, teacher, model)
     assert [member.predictor.kind for member in model.members] == ["network"]
     assert accuracy(model) > accuracy(clinic_bundle("boosting")) - 0.05
