@@ -2,12 +2,13 @@
 
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import peers
-from benchmarks.federation.in_process import train_privately
+from benchmarks.federation.in_process import regress, train_privately
 from benchmarks.harness import arguments, fit_peer, print_table, run_all, split_files, spread
 from benchmarks.intervals.real_sites import split
 from inpp.models.evaluation import accuracy, auroc, calibration_slope
@@ -16,21 +17,28 @@ from inpp.tables.reading import InferOptions
 
 LINEAR = ("ist_hospitals", "gusto", "heart_4sites")
 NETWORK = ("letter", "pendigits")
-EPSILONS = (1, 3, 8)
+LINEAR_EPSILONS, NETWORK_EPSILONS = (0.3, 1, 3, 8), (1, 3, 8)
+DRAWS = 3  # of the noise, for each split of a linear model
 
 
 def linear_scores(
-    data: Path, name: str, seed: int, epsilons: tuple[float, ...] = EPSILONS
-) -> list[tuple[float, float]]:
-    """The AUROC and calibration slope at each ε, on that seed's split. Each site is an owner."""
+    data: Path, name: str, seed: int, epsilons: Sequence[float | None] = LINEAR_EPSILONS
+) -> list[np.ndarray]:
+    """The AUROC and calibration slope at each ε, on that seed's split. Each site is an owner.
+
+    For an ε of None they are those of the pooled regression, which has no noise.
+    """
     with tempfile.TemporaryDirectory() as folder:
         train, test = split(data, name, seed, Path(folder))
         inputs = prepare([train], InferOptions("label"), test=test, owner_column="site", seed=seed)
     is_positive, scores = inputs.test.labels.codes == 1, []
     for epsilon in epsilons:
-        model, _ = train_privately(inputs, "linear", epsilon, seed)
-        chances = model.predict_proba(inputs.test.boxes)[:, 1]
-        scores.append((auroc(is_positive, chances), calibration_slope(is_positive, chances)))
+        seeds = range(DRAWS * seed, DRAWS * seed + DRAWS)
+        runs = (train_privately(inputs, "linear", epsilon, each) for each in seeds)
+        models = [model for model, _ in (runs if epsilon else [regress(inputs)])]
+        chances = [model.predict_proba(inputs.test.boxes)[:, 1] for model in models]
+        figures = [(auroc(is_positive, p), calibration_slope(is_positive, p)) for p in chances]
+        scores.append(np.mean(figures, axis=0))
     print(name, seed, np.round(scores, 4).tolist(), file=sys.stderr)
     return scores
 
@@ -47,7 +55,7 @@ def network_accuracies(data: Path, name: str, seed: int) -> list[float]:
     with tempfile.TemporaryDirectory() as folder:
         train, test = split_files(data, name, Path(folder))
         inputs = prepare([train], InferOptions("label"), test=test, owners=5, seed=seed)
-    models = (train_privately(inputs, "network", epsilon, seed)[0] for epsilon in EPSILONS)
+    models = (train_privately(inputs, "network", epsilon, seed)[0] for epsilon in NETWORK_EPSILONS)
     shares = [
         accuracy(inputs.test.labels.codes, m.predict_proba(inputs.test.boxes)) for m in models
     ]
@@ -56,21 +64,24 @@ def network_accuracies(data: Path, name: str, seed: int) -> list[float]:
 
 
 def main() -> None:
-    options, titles = arguments(__doc__).parse_args(), [f"ε = {each}" for each in EPSILONS]
+    parser = arguments(__doc__)
+    parser.add_argument("--tables", nargs="+", default=(*LINEAR, *NETWORK))
+    options, linear, network = parser.parse_args(), [], []
 
-    def over_seeds(function: object, name: str) -> np.ndarray:
-        cases = [(options.data, name, seed) for seed in range(options.seeds)]
+    def over_seeds(function: Callable[..., object], name: str, *more: object) -> np.ndarray:
+        cases = [(options.data, name, seed, *more) for seed in range(options.seeds)]
         return np.array(run_all(function, cases, options.jobs))
 
-    rows = []
-    for name in LINEAR:
-        (aurocs, slopes), pooled = over_seeds(linear_scores, name).T, over_seeds(pooled_auroc, name)
-        rows.append((name, spread(pooled), *map(spread, aurocs), f"{slopes[0].mean():.2f}"))
-    print_table(("Table", "Pooled, no noise", *titles, f"Slope at {titles[0]}"), rows)
-    print_table(
-        ("Table", *titles),
-        [(name, *map(spread, over_seeds(network_accuracies, name).T)) for name in NETWORK],
-    )
+    for name in options.tables:
+        if name in NETWORK:
+            network.append((name, *map(spread, over_seeds(network_accuracies, name).T)))
+            continue
+        aurocs, slopes = over_seeds(linear_scores, name, (None, *LINEAR_EPSILONS)).T
+        cells = (f"{spread(a)} ({s.mean():.2f})" for a, s in zip(aurocs, slopes, strict=True))
+        linear.append((name, spread(over_seeds(pooled_auroc, name)), *cells))
+    titles = (f"ε = {each}" for each in LINEAR_EPSILONS)
+    print_table(("Table", "scikit-learn, pooled", "Pooled regression", *titles), linear)
+    print_table(("Table", *(f"ε = {each}" for each in NETWORK_EPSILONS)), network)
 
 
 if __name__ == "__main__":
