@@ -18,13 +18,27 @@ def sole_daemon(home: Path) -> Iterator[None]:
     if home.stat().st_mode & 0o077:  # as after a copy, or on a volume that someone else made
         home.chmod(0o700)
     try:
-        held = FileLock(home / "daemon.lock", mode=0o600).acquire(timeout=0)
+        held = _daemon_lock(home).acquire(timeout=0.5)  # `has_daemon` holds it for an instant
     except Timeout:
         raise InppError(
             f"Another daemon is using {home}. Stop it, or use another --home."
         ) from None
     with held:
         yield
+
+
+def has_daemon(home: Path) -> bool:
+    if not Path((lock := _daemon_lock(home)).lock_file).exists():
+        return False
+    try:
+        with lock.acquire(timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
+def _daemon_lock(home: Path) -> FileLock:
+    return FileLock(home / "daemon.lock", mode=0o600)
 
 
 def kill_group(leader: int) -> None:

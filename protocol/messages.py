@@ -23,6 +23,7 @@ from inpp.tables.tallies import TallyLayout
 
 QUERY_TYPES = {"lo": np.dtype("<f8"), "hi": np.dtype("<f8")}
 ANSWER_TYPES = {"probabilities": np.dtype("<f8")}
+NO_TO_RUNS = "Its steward declined federated runs"  # in an owner's reason, whatever its state
 _LONGEST_REASON = 2_000
 
 _V = TypeVar("_V", bound=Value)
@@ -33,6 +34,7 @@ class OwnerState(StrEnum):
     AWAITING_APPROVAL = "awaiting-approval"
     RELEASED = "released"
     REFUSED = "refused"
+    DECLINED = "declined"
     BLOCKED = "blocked"
     WITHDRAWN = "withdrawn"
     FEDERATED_ONLY = "federated-only"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from inpp.models.bundle.privacy import FROM_TALLIES
-from inpp.protocol.messages import OwnerState, as_dict, read_encoding, read_spending
+from inpp.protocol.messages import NO_TO_RUNS, OwnerState, as_dict, read_encoding, read_spending
 from inpp.protocol.v1.jobs_pb2 import Job
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
@@ -15,6 +15,10 @@ from inpp.reports.text import Part
 from inpp.storage.errors import plural
 
 _LATEST = 10  # jobs and models; --json has them all
+_WHY_OLDER: dict[str, str] = {
+    OwnerState.AWAITING_APPROVAL: "a newer one waits for its steward's approval",
+    OwnerState.DECLINED: "a newer one was declined",
+}
 
 
 def model_fields(model: Model, *only: str) -> dict[str, Any]:
@@ -60,7 +64,8 @@ def describe_absences(status: Status) -> Iterator[str]:
     )
     for party in status.parties:
         if party.role == "input" and party.state != "revoked" and not party.HasField("release"):
-            yield f"{party.name!r} has no release here ({party.state}), so is not in the model."
+            absent = f"{party.name!r} has no release here ({party.state}), so is not in the model."
+            yield f"{absent} {party.reason}".rstrip()
         elif party.HasField("release") and is_tallied(party) != by_tallies:
             yield f"{party.name!r} has only a release of an earlier kind, so is not in the model."
         elif party.label_sets and not takes_sets:
@@ -68,8 +73,27 @@ def describe_absences(status: Status) -> Iterator[str]:
                 f"None of the {party.label_sets:,} pseudonyms of {party.name!r} can match, since "
                 "every released record has an exact label."
             )
+        elif stale := _describe_older_release(party, status):
+            yield stale
         elif party.reason:
             yield f"{party.name!r}: {party.reason}"
+
+
+def describe_declines(status: Status) -> list[str]:
+    """For a federated run, to which what an owner has released makes no difference."""
+    return [f"{p.name!r}: {p.reason}" for p in status.parties if NO_TO_RUNS in p.reason]
+
+
+def _describe_older_release(party: Party, status: Status) -> str:
+    """From the owner's state alone: how many rows wait is its own business."""
+    if not ((why := _WHY_OLDER.get(party.state)) and party.HasField("release")):
+        return ""
+    held, asked = read_encoding(party.release.encoding), read_encoding(status.encoding)
+    terms = f" It is {held}, and the study now asks for {asked}." * (held != asked)
+    return (
+        f"Warning: the release of {party.name!r} from {party.release.received} is used, since "
+        f"{why}.{terms} {party.reason}"
+    ).rstrip()
 
 
 def describe_models(models: Sequence[Model]) -> list[Part]:

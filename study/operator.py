@@ -15,6 +15,7 @@ from inpp.reports.federation.regression import describe_regression
 from inpp.reports.status import (
     describe_absences,
     describe_contributors,
+    describe_declines,
     describe_scores,
     describe_status,
     model_fields,
@@ -77,9 +78,9 @@ class Operator(Upkeep):
                 "federated. For tallies, give them to `inpp compute request --preset private`."
             )
         client = self._client()
-        released = None if training.federation else client.status()
-        if released:
-            notes.add(*describe_absences(released))
+        status = client.status()
+        released = None if training.federation else status
+        notes.add(*(describe_absences(status) if released else describe_declines(status)))
         job = client.submit(training)
         if not wait:
             return Result(as_dict(job), [f"Queued job {job.id}."], notes)

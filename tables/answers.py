@@ -138,6 +138,8 @@ class Answer(Value):
     def fits(self, kind: Kind, schema: Schema) -> bool:
         """Whether it says one thing, and that is what was asked."""
         said = [name for name, value in self if value]
+        if said == ["declined", "awaits_approval"]:  # a steward's no, which is not final
+            return True
         asked = {"describe": ["summary"], "validate": ["performance", "tally"]}.get(
             kind, ["agrees"]
         )

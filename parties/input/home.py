@@ -63,6 +63,7 @@ class OwnerHome:
         self.ledger_folder, self._expected_file = folder / "ledger", folder / "ledger.toml"
         self.lock = FileLock(folder / "decisions.lock", mode=0o600)
         self.recipient = self.membership.study_id
+        self._request_file = folder / f"request-{self.recipient}.toml"
         if self._is_new():
             with self.lock:
                 policy = Policy.template()
@@ -144,10 +145,13 @@ class OwnerHome:
         Source(path=str(path), reading=reading).save(remembered, private=True)
 
     @property
+    def has_heard_of_study(self) -> bool:
+        return self._request_file.exists()
+
+    @property
     def study(self) -> Study:
         """As the daemon last heard it."""
-        path = self.folder / f"request-{self.recipient}.toml"
-        if not path.exists():
+        if not (path := self._request_file).exists():
             raise InputError("The study has asked for nothing yet. Run `inpp input serve FILE`.")
         saved = _LastRequest.load(path)
         return Study(saved.study, Schema.from_toml(saved.schema_toml, str(path)), saved.encoding)
@@ -156,7 +160,7 @@ class OwnerHome:
         saved = _LastRequest(
             study=study.name, encoding=study.encoding, schema_toml=study.schema.to_toml()
         )
-        saved.save(self.folder / f"request-{self.recipient}.toml", private=True)
+        saved.save(self._request_file, private=True)
 
     def sent(self, *kinds: type[E]) -> list[E]:
         """The entries that concern the present study."""

@@ -12,7 +12,7 @@ import grpc
 
 from inpp.parties.input import erasure
 from inpp.parties.input.advice import advise
-from inpp.parties.input.approval import proposals
+from inpp.parties.input.approval import declines, proposals
 from inpp.parties.input.approval.reviews import review_objections
 from inpp.parties.input.continuity import reconcile
 from inpp.parties.input.evidence.respondent import Respondent
@@ -28,6 +28,7 @@ from inpp.privacy.ledger.changes import Changes
 from inpp.privacy.ledger.entries import (
     DECISIONS,
     ChargeEntry,
+    DeclineEntry,
     ErasureEntry,
     ReleaseEntry,
     WithdrawalEntry,
@@ -112,7 +113,9 @@ class Session:
 
     def _decisions(self) -> int:
         try:
-            return len(self._home.ledger.entries(*DECISIONS, ErasureEntry, ChargeEntry))
+            return len(
+                self._home.ledger.entries(*DECISIONS, ErasureEntry, ChargeEntry, DeclineEntry)
+            )
         except BrokenLedger:
             return -1
 
@@ -142,6 +145,8 @@ class Session:
             self._advise(study)
             self._decided, self._read, self._population = self._decisions(), None, None
             if self._decided >= 0:
+                protocol = self._remembered.study.protocol
+                state, reason = declines.as_reported(self._home, study, protocol, state, reason)
                 self._outbox.notify(state, reason, self._held)
 
     def _advise(self, study: Study) -> None:

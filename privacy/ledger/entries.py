@@ -23,6 +23,7 @@ from inpp.tables import Encoding, Release, Schema
 from inpp.tables.answers import Answer, Kind
 
 KnownBy = Literal["person", "id", "content"]
+Topic = Literal["release", "describe", "validate", "federated"]
 
 _STAMP = ("number", "time", "hash", "signature")
 
@@ -326,6 +327,19 @@ class ReturnEntry(Entry):
 
     def describe(self) -> str:
         return "took part again"
+
+
+class DeclineEntry(Entry):
+    """The steward's no to one `request` of a `topic`. Without a `reason`, it takes that back."""
+
+    KIND = "decline"
+
+    topic: Topic
+    request: str = ""
+    reason: str = ""
+
+    def describe(self) -> str:
+        return f"{self.topic}: {f'“{self.reason}”' if self.reason else 'the no was taken back'}"
 
 
 class KeyEntry(Entry):

@@ -57,7 +57,9 @@ global___Question = Question
 
 @typing.final
 class Answer(google.protobuf.message.Message):
-    """Of `declined`, `awaits_approval`, `summary`, `performance`, `tally` and `agrees`, one is set."""
+    """Of `declined`, `awaits_approval`, `summary`, `performance`, `tally` and `agrees`, one is set.
+    A steward's no sets the first two, and so leaves the question open for a change of mind.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

@@ -105,10 +105,10 @@ class ReportStateRequest(google.protobuf.message.Message):
     SPENDING_FIELD_NUMBER: builtins.int
     state: builtins.str
     """"preparing", "awaiting-approval", "released", "refused", "blocked", "withdrawn",
-    "federated-only" or "validation-only".
+    "federated-only", "validation-only" or, if its steward has said no, "declined".
     """
     reason: builtins.str
-    """At most 2,000 characters. It speaks of settings, and never of records."""
+    """At most 2,000 characters. It speaks of settings or quotes the steward, and never of records."""
     superseded_digest: builtins.str
     """The held release is older than one that was acknowledged, as after a restore. It is deleted."""
     @property

@@ -3,6 +3,7 @@
 import json
 import math
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,10 +53,13 @@ def findings_of(found: TallyAssessment) -> list[Finding]:
     ]
 
 
-def request_page(found: TallyAssessment, *, throwaway: bool = False) -> str:
+def request_page(
+    found: TallyAssessment, *, throwaway: bool = False, changes: Sequence[str] = ()
+) -> str:
     return render_page(
         "privacy/request.html",
         found=found,
+        changes=changes,
         findings=findings_of(found),
         throwaway=THROWAWAY * throwaway,
         plot=found.sweep and plots.draw(lambda axes: _paint_sweep(axes, found), height=3.4),

@@ -1,5 +1,6 @@
 """The risk report as one page, which can go into an ethics application as it is."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from inpp.parties.input.approval.assessment import Assessment
@@ -17,12 +18,13 @@ _ATTACKS = {
 }
 
 
-def risk_page(assessment: Assessment) -> str:
+def risk_page(assessment: Assessment, changes: Sequence[str] = ()) -> str:
     risk, ceilings = assessment.risk, assessment.policy.ceilings
     leaves, *findings = findings_of(assessment)
     return render_page(
         "risk/page.html",
         assessment=assessment,
+        changes=changes,
         version=version("inpp"),
         headline=headline(assessment),
         figures=figures_of(risk) if risk else [],

@@ -8,10 +8,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from inpp.parties.computation.store.home import OPERATOR, ComputeHome
 from inpp.parties.input.home import Source
+from inpp.parties.lifetime import has_daemon
 from inpp.protocol.identity import Membership
 from inpp.storage.errors import InputError, quoted
 from inpp.storage.files import write_atomically
@@ -50,7 +49,7 @@ class TrialFolder:
         files, is_marked = self._files(), (self.homes / _MARKER).exists()
         homes = sorted({path.parent for path in files if path.name in MARKS})
         for home in homes:
-            if _has_daemon(home):
+            if has_daemon(home):
                 raise InputError(f"A daemon is using {home}. Stop it, or choose another --out.")
             if not is_marked or home.parent != self.homes or not self._served_only_a_trial(home):
                 raise _refusal(f"The home {home} has served more than a trial, so it is kept")
@@ -137,16 +136,6 @@ class TrialFolder:
 def _table_in(home: Path) -> str:
     """Without the folders above, since a trial may have been moved."""
     return f"{home.name}/{TABLE_FILE}"
-
-
-def _has_daemon(home: Path) -> bool:
-    if not (lock := home / "daemon.lock").exists():
-        return False
-    try:
-        with FileLock(lock, timeout=0, mode=0o600):
-            return False
-    except Timeout:
-        return True
 
 
 def _query(database: Path, statement: str) -> list[tuple[str, ...]]:

@@ -2,12 +2,24 @@
 
 import typer
 
-from inpp.cli.commands.owner import afresh, approve, erase, ledger, personalise, serve, withdraw
+from inpp.cli.commands.owner import (
+    afresh,
+    approve,
+    decline,
+    erase,
+    ledger,
+    personalise,
+    serve,
+    status,
+    withdraw,
+)
 
 app = typer.Typer(help="Take part as a data owner.")
 for command in (
     serve.serve,
+    status.status,
     approve.approve,
+    decline.decline,
     ledger.share_key,
     ledger.ledger,
     erase.erase,

@@ -39,14 +39,17 @@ def approve(
     You see its risk report first. The bytes that you approve are the bytes that are sent.
     Of tallies you approve the questions and their cost, and the noise is drawn afterwards.
     A summary or a validation that waits is shown first, unless you give --digest.
+    --yes passes over a request that you have declined.
     """
+    from inpp.cli.commands.owner.asking import is_approved
     from inpp.cli.commands.owner.questions import review_questions
     from inpp.cli.entries import set_page_aside
     from inpp.parties.input.advice import advise
-    from inpp.parties.input.approval import proposals
+    from inpp.parties.input.approval import comparison, declines, proposals, requests
     from inpp.parties.input.approval.reviews import keep, review_of
     from inpp.parties.input.home import OwnerHome
     from inpp.privacy.policy import Refusal
+    from inpp.reports.comparison import changes_since, comparison_fields, describe_changes
     from inpp.reports.review import describe_review, write_review
     from inpp.reports.risk.page import risk_page
     from inpp.study.destinations import check_outputs, kinds
@@ -85,19 +88,23 @@ def approve(
         raise InputError("The pending release has another digest. Review it again.")
 
     review = review_of(owner, proposal)
-    assessment, page = review.assessment, review.page or risk_page(review.assessment)
+    assessment = review.assessment
+    last = comparison.of_boxes(owner, proposal)
+    changes = changes_since(last, assessment.risk)
+    page = review.page or risk_page(assessment, changes)
     keep(owner, review.model_copy(update={"page": page}))
     notes = [*matched.records.notes, *draft.census.sentences(study.encoding.k)]
     notes += set_page_aside(out, page)
     fields = write_review(out, assessment, page, draft.release, study.schema)
     recipient = f"The study {study.name!r} at {owner.membership.address} asks for {study.encoding}."
     warn(*notes, recipient, *describe_review(out, assessment, proposal.policy.ceilings))
-    warn(*map(str, proposal.misfits))
-    fields |= misfit_fields(proposal.misfits)
+    warn(*map(str, proposal.misfits), *describe_changes(changes))
+    fields |= misfit_fields(proposal.misfits) | comparison_fields(last, changes)
 
-    approved = yes or bool(digest or confirm(f"Send release {proposal.digest[:12]}?"))
-    if approved:
+    question, request = f"Send release {proposal.digest[:12]}?", requests.release_request(study)
+    if approved := is_approved(owner, request, question, yes=yes, digest=digest):
         proposals.approve(owner, proposal)
+        declines.take_back(owner, "release")
     report(
         as_json,
         fields | {"approved": approved, "pending": not approved},

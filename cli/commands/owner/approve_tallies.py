@@ -2,14 +2,17 @@
 
 from pathlib import Path
 
+from inpp.cli.commands.owner.asking import is_approved
 from inpp.cli.entries import set_page_aside
-from inpp.cli.output import confirm, report, warn
+from inpp.cli.output import report, warn
 from inpp.parties.input.advice import advise
+from inpp.parties.input.approval import comparison, declines, requests
 from inpp.parties.input.approval.fit import leaving_misfits
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.private import proposals, tallying
 from inpp.parties.input.private.assessment import assess
 from inpp.privacy.ledger.entries import TalliesEntry
+from inpp.reports.comparison import changes_since, comparison_fields, describe_changes
 from inpp.reports.privacy.request import (
     describe_request,
     request_fields,
@@ -48,19 +51,24 @@ def approve_tallies(
         hidden=population.hidden,
         notes=population.records.notes,
     )
-    notes = [*found.notes, *set_page_aside(out, page := request_page(found))]
+    changes = changes_since(last := comparison.of_tallies(owner, proposal))
+    notes = [*found.notes, *set_page_aside(out, page := request_page(found, changes=changes))]
     for name, text in request_files(found, page).items():
         write_atomically(out / name, text)
     fields = request_fields(found) | {"report": str(out / "report.html")}
     recipient = f"The study {study.name!r} at {owner.membership.address} asks for {study.encoding}."
     warn(*notes, recipient, *describe_request(out, found))
     warn(*map(str, misfits := leaving_misfits(population.records, study.schema, population.hidden)))
-    fields |= misfit_fields(misfits)
+    warn(*describe_changes(changes))
+    fields |= misfit_fields(misfits) | comparison_fields(last, changes)
 
     short = proposal.digest[:12]
-    approved = yes or bool(digest or confirm(f"Draw the noise for request {short}, and send it?"))
-    if approved:
+    question = f"Draw the noise for request {short}, and send it?"
+    if approved := is_approved(
+        owner, requests.release_request(study), question, yes=yes, digest=digest
+    ):
         fields["release"] = tallying.approve(owner, proposal, page).digest
+        declines.take_back(owner, "release")
     report(
         as_json,
         fields | {"approved": approved, "pending": not approved},

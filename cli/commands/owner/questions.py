@@ -1,8 +1,11 @@
 """The part of `inpp input approve` that reviews a summary or a validation."""
 
-from inpp.cli.output import confirm, warn
+from inpp.cli.commands.owner.asking import is_approved
+from inpp.cli.output import warn
+from inpp.parties.input.approval import declines, requests
 from inpp.parties.input.evidence import answering, waiting
 from inpp.parties.input.home import OwnerHome
+from inpp.privacy.ledger.entries import AnswerEntry
 from inpp.privacy.policy import Refusal
 from inpp.reports.evidence.review import describe_figures
 from inpp.reports.text import lines_of
@@ -20,14 +23,22 @@ def review_questions(owner: OwnerHome, *, yes: bool) -> None:
         except Refusal as refusal:
             warn(f"The study {study.name!r} asks {wish}, which is declined. {refusal}", "")
             continue
-        if not answering.awaits_steward(owner, plan):
+        request = requests.request_in(question)
+        if not (declines.to_question(owner, question) or answering.awaits_steward(owner, plan)):
             continue
         figures = describe_figures(question, plan.figures, study.schema) if plan.figures else []
         warn(*lines_of([f"The study {study.name!r} asks {wish}.", *plan.sentences, *figures]))
-        if not (yes or confirm("Send it?")):
-            warn("It was not sent, and still waits.", "")
+        if earlier := [
+            e for e in owner.sent(AnswerEntry) if e.topic == question.kind and e.subject
+        ]:
+            warn(f"Last sent at {earlier[-1].time}: {earlier[-1].describe()}.")
+        if not is_approved(owner, request, "Send it?", yes=yes):
+            warn("It was not sent.", "")
             continue
-        entry = answering.answer(owner, study, asked, approved=plan.subject)
+        with owner.lock:
+            entry = answering.answer(owner, study, asked, approved=plan.subject)
+            if entry.answer.has_figures:
+                declines.take_back(owner, request.topic)
         if not entry.answer.has_figures:
             raise InputError(
                 "The table or the policy changed while you were reading, so nothing was approved. "

@@ -87,7 +87,7 @@ def _why_none(site: Site) -> str:
         return "It must upgrade inpp, since its version cannot answer."
     if not site.HasField("question"):
         return "It was not asked, or has withdrawn or erased people since."
-    if not site.is_open:
+    if not site.is_open or site.answer.declined:
         return site.answer.declined or "It did not answer while the question was open."
     if site.answer.awaits_approval:
         return "It waits for its steward to run `inpp input approve`."

@@ -67,10 +67,12 @@ def _wait(home: ComputeHome, owners: list[str], seconds: float, progress: Progre
     deadline, shown = time.monotonic() + seconds, None
     silent = (
         "SELECT owner FROM score_questions JOIN parties ON name = owner "
-        "WHERE revoked IS NULL AND state NOT IN (?, ?) ORDER BY owner"
+        "WHERE revoked IS NULL AND state NOT IN (?, ?, ?) ORDER BY owner"
     )
     while time.monotonic() < deadline:
-        rows = home.database.query(silent, OwnerState.REFUSED, OwnerState.BLOCKED)
+        rows = home.database.query(
+            silent, OwnerState.REFUSED, OwnerState.BLOCKED, OwnerState.DECLINED
+        )
         if not (waiting := [row[0] for row in rows if row[0] in owners]):
             return
         if waiting != shown:

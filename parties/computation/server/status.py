@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.server import upgrades
-from inpp.parties.computation.store import catalogue, files, releases, spending
+from inpp.parties.computation.store import catalogue, declines, files, releases, spending
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.messages import encoding_message, spending_message
 from inpp.protocol.v1.study_pb2 import Party, ReleaseSummary, Status
@@ -42,7 +42,7 @@ def status(home: ComputeHome, attendance: Attendance) -> Status:
     study, held, parties = home.study, releases.held(home), []
     totals = home.database.query("SELECT labeller, sum(records) FROM submissions GROUP BY 1")
     sets = {row[0]: row[1] for row in totals}
-    spent = spending.by_owner(home)
+    spent, declined = spending.by_owner(home), declines.of_questions(home)
     latest = "SELECT * FROM parties WHERE id IN (SELECT max(id) FROM parties GROUP BY name)"
     for row in home.database.query(latest):
         party = Party(
@@ -52,7 +52,8 @@ def status(home: ComputeHome, attendance: Attendance) -> Status:
             spending=spending_message(spent.get(row["name"])),
         )
         if not row["revoked"]:
-            party.state, party.reason = row["state"], row["reason"]
+            party.state = row["state"]
+            party.reason = " ".join([row["reason"], *declined.get(party.name, ())]).strip()
             party.connected, party.label_sets = party.name in attendance, sets.get(party.name, 0)
             party.protocol = row["protocol"] if row["holder"] else 0
             if not row["confirmed"]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from inpp.parties.computation.store import audit, files, releases
+from inpp.parties.computation.store import audit, declines, files, releases
 from inpp.parties.computation.store.home import OPERATOR, ComputeHome
 from inpp.protocol import certificates
 from inpp.protocol.channel import Denied
@@ -168,6 +168,7 @@ def report_state(
     if state not in list(OwnerState):
         raise InputError(f"The state must be one of {', '.join(OwnerState)}.")
     with home.database.transaction() as connection:
+        declines.note(connection, owner.party, state, reason_text(reason))
         connection.execute(
             "UPDATE parties SET state = ?, reason = ?, awaited = 0 WHERE id = ?",
             (state, reason_text(reason), owner.party),

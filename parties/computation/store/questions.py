@@ -67,7 +67,7 @@ def take_answer(home: ComputeHome, owner: str, request: SendAnswerRequest) -> No
     answer = read_value(Answer, request.answer, "The answer")
     with home.database.transaction() as connection:
         row = connection.execute(
-            "SELECT rowid, kind, model FROM questions "
+            "SELECT rowid, kind, model, answer FROM questions "
             "WHERE owner = ? AND is_open AND json_extract(question, '$.id') = ?",
             (owner, request.question),
         ).fetchone()
@@ -82,7 +82,8 @@ def take_answer(home: ComputeHome, owner: str, request: SendAnswerRequest) -> No
         )
         if answer.has_figures and request.mark:
             history.add(connection, owner, "answer", request.mark[:64])
-        if not answer.awaits_approval:
+        is_news = row["answer"] != answer.model_dump_json()
+        if is_news and (answer.declined or not answer.awaits_approval):
             action = "declined to" if answer.declined else "answered"
             audit.record(connection, owner, action, f"{row['kind']} {row['model']}".strip())
             discard_folds(connection)

@@ -1,5 +1,6 @@
 """One release gets one report: it is measured once, kept while it waits, and then in the ledger."""
 
+from inpp.parties.input.approval import declines
 from inpp.parties.input.approval.assessment import Assessment, Assessor, Recipient
 from inpp.parties.input.approval.fit import fit_objections
 from inpp.parties.input.approval.pending import PendingReports
@@ -56,6 +57,8 @@ def review_objections(home: OwnerHome, proposal: Proposal) -> list[str]:
     objections = (
         fit_objections(proposal.misfits, policy, home.folder) if proposal.draft.cohort else []
     )
+    if not is_approved(home, proposal) and (declined := declines.objections(home)):
+        return objections + declined
     if policy.ceilings and not is_approved(home, proposal):
         objections += describe_excess(review_of(home, proposal).assessment.risk, policy.ceilings)
     return objections

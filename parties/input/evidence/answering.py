@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 
 from inpp.models import Bundle
+from inpp.parties.input.approval import declines
 from inpp.parties.input.evidence import exact, noisy
 from inpp.parties.input.evidence.people import hides_labels
 from inpp.parties.input.evidence.plans import Plan, check_limit, record
@@ -40,8 +41,9 @@ def answer(
                 _check_leaving_out(home)
                 return record(home, question, Answer(agrees=True))
             plan = plan_answer(home, study, asked, seed)
-            if plan.subject != approved and awaits_steward(home, plan):
-                return record(home, question, Answer(awaits_approval=True))
+            declined = declines.to_question(home, question)
+            if plan.subject != approved and (declined or awaits_steward(home, plan)):
+                return record(home, question, Answer(declined=declined, awaits_approval=True))
             return record(home, question, plan.give(), plan)
         except Refusal as refusal:
             return record(home, question, Answer(declined=str(refusal)))

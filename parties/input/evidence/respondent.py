@@ -78,7 +78,9 @@ class Respondent:
             message = questions_pb2.Answer(**entry.answer.model_dump(exclude_none=True))
             request = SendAnswerRequest(question=question.id, answer=message, mark=entry.mark)
             self._stub.SendAnswer(request, timeout=CALL_SECONDS)
-        if entry.answer.awaits_approval:
+        if entry.answer.awaits_approval and entry.answer.declined:
+            log.info("Told the study: %s", entry.describe())
+        elif entry.answer.awaits_approval:
             log.info(
                 "A question waits. Review it with `inpp input approve --home %s`.", home.folder
             )

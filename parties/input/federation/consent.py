@@ -1,6 +1,7 @@
 """Whether an owner takes part in a run. Either answer is in its ledger before it is given."""
 
 from inpp.federated.plan import RunPlan
+from inpp.parties.input.approval import declines
 from inpp.parties.input.disclosing import rows_for_federation
 from inpp.parties.input.federation import private, regression
 from inpp.parties.input.federation.node import FOLDER
@@ -22,6 +23,7 @@ def accept(
     policy = home.policy
     if not policy.federated:
         raise Refusal("The owner's policy does not set `federated = true`.")
+    declines.check_runs(home)
     if policy.is_capped and not plan.private:
         raise Refusal(
             "The owner's policy sets `record_epsilon`, so it takes part only in private runs. "

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 import grpc
 
 from inpp.federated.plan import RunPlan
+from inpp.parties.input.approval import declines
 from inpp.parties.input.continuity import ask_study, reconcile
 from inpp.parties.input.disclosing import departures
 from inpp.parties.input.federation.consent import accept, record_refusal
@@ -88,7 +89,8 @@ class _Follower:
                 if not (policy.federated or offer.session):
                     return
                 rows = offer.session and (self._home.has_withdrawn, self._departures(offer))
-                grounds = (offer, policy, rows)
+                declined = offer.session and declines.latest(self._home, "federated")
+                grounds = (offer, policy, rows, declined)
                 if grounds != judged or time.monotonic() > (self._retry_at or float("inf")):
                     judged, self._retry_at = grounds, None
                     self._end_node(offer)

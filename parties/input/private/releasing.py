@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from inpp.parties.input.approval import declines
 from inpp.parties.input.approval.fit import fit_objections, leaving_misfits
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
@@ -64,6 +65,7 @@ class TallySender:
         population = self.proposal.population
         misfits = leaving_misfits(population.records, study.schema, population.hidden)
         objections += fit_objections(misfits if counted else (), policy, self.home.folder)
+        objections += declines.objections(self.home)
         if objections:
             self.say(logging.WARNING, " ".join([*objections, "It waits for the steward."]))
         return not objections
