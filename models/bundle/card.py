@@ -166,6 +166,7 @@ class Card(Value):
 
     `rarer_class` is that of two which had fewer records, where exact labels were released.
     `privacy` is what each owner that has a budget had said of it, when the model was made.
+    `software` has the versions of inpp and of the libraries that fit models, at the server.
     """
 
     model: str
@@ -181,3 +182,4 @@ class Card(Value):
     rarer_class: str | None = None
     tallies: TallyReport | None = None
     privacy: dict[str, Spending] = Field(default_factory=dict)
+    software: dict[str, str] = Field(default_factory=dict)

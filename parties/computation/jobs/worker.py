@@ -5,6 +5,7 @@ import os
 import sys
 import traceback
 from collections.abc import Iterator
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ from inpp.tables.submission import Submission
 # A model, its report, and what else its card says.
 Stage = tuple[Ensemble, FitReport, dict[str, Any]]
 
+_SOFTWARE = "inpp", "numpy", "scipy", "scikit-learn", "torch", "flwr"
+
 
 def train(home: ComputeHome, folder: Path, progress: Progress) -> Outcome:
     """Write both bundles into the job's folder. Those already there are its checkpoints."""
@@ -50,6 +53,7 @@ def train(home: ComputeHome, folder: Path, progress: Progress) -> Outcome:
                 training=order.training,
                 fit=report,
                 contributions=order.contributions,
+                software={name: version(name) for name in _SOFTWARE},
             ).model_copy(update=about)
             owners = {each.owner for each in card.contributions}
             owners |= {*(card.federation.clients if card.federation else ())}
