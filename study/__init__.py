@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from inpp.study.predicting import predict
     from inpp.study.previewing import preview
     from inpp.study.results import Result
+    from inpp.study.schemas import infer_schema
     from inpp.study.simulating import simulate
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "Operator",
     "Result",
     "evaluate",
+    "infer_schema",
     "join",
     "load_model",
     "predict",
@@ -39,6 +41,7 @@ _MODULES = {
     "Operator": "study.operator",
     "Result": "study.results",
     "evaluate": "study.evaluating",
+    "infer_schema": "study.schemas",
     "join": "study.homes",
     "load_model": "study.classifier",
     "predict": "study.predicting",

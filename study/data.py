@@ -5,7 +5,7 @@ import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ import pandas as pd
 from inpp.storage.errors import InputError
 from inpp.study.arguments import as_path
 from inpp.tables.reading import RawTable, ReadOptions
-from inpp.tables.reading.formats.frames import frame_table
+from inpp.tables.reading.formats.frames import coded_columns, frame_table
 from inpp.tables.spelling import Vocabulary, as_name
 
 Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -35,15 +35,25 @@ def source_of(
 
 def tables_in(data: Data | Sequence[Data] | Mapping[str, Data]) -> dict[str, Data]:
     """Each table, under the name that messages give it."""
+    if isinstance(data, str) or hasattr(data, "shape") or not isinstance(data, Iterable):
+        return {"data": cast(Data, data)}  # `source_of` refuses what is no table
     if isinstance(data, Mapping):
         tables = {f"data[{as_name(key)!r}]": each for key, each in data.items()}
-    elif isinstance(data, Iterable) and not isinstance(data, str) and not hasattr(data, "shape"):
-        tables = {f"data[{number}]": each for number, each in enumerate(data)}
     else:
-        return {"data": data}  # `source_of` refuses what is no table
+        tables = {f"data[{number}]": each for number, each in enumerate(data)}
     if not tables:
         raise InputError("data holds no table. Give a DataFrame or a path, or several.")
     return tables
+
+
+def coded_in(
+    tables: Iterable[Data], reading: ReadOptions, unused: Iterable[str | None]
+) -> list[str]:
+    """The features that DataFrames hold as categoricals of numbers, by the study's names."""
+    left = Vocabulary(filter(None, (reading.person_column, *unused)), headers=True)
+    frames = (table for table in tables if isinstance(table, pd.DataFrame))
+    coded = (name for frame in frames for name in coded_columns(frame))
+    return [reading.column_map.get(name, name) for name in coded if not left.matches(name)]
 
 
 def files_among(*sources: object) -> list[Path]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from inpp import study
 from inpp.cli.options import (
     Category,
     Drop,
@@ -14,11 +15,14 @@ from inpp.cli.options import (
     Label,
     Overwrite,
     PersonColumn,
+    ReadingFlags,
+    option_group,
     with_reading,
 )
-from inpp.cli.output import ask, report, warn
+from inpp.cli.output import ask, report, show, warn
 
 if TYPE_CHECKING:
+    from inpp.study.options import ReadingKeywords
     from inpp.tables import Schema
     from inpp.tables.reading import ReadOptions
 
@@ -26,10 +30,6 @@ app = typer.Typer(help="Agree on a study's columns, grids and classes.")
 
 Out = Annotated[Path, typer.Option(help="Where to write the schema.")]
 
-_PUBLIC = (
-    "Warning: the cut points, categories and classes come from your data, and a schema is public: "
-    "every party will see them. Read the file before you share it."
-)
 _DECLARED = (
     "No patient's row was read, so this schema tells nothing of anyone, provided that the "
     "dictionary and your ranges were not taken from patients. That makes it the schema for a "
@@ -38,11 +38,11 @@ _DECLARED = (
 
 
 @app.command()
-@with_reading
+@option_group("options", ReadingFlags)
 def infer(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
     label: Label,
-    reading: "ReadOptions",
+    options: "ReadingKeywords",
     out: Out,
     drop: Drop = None,
     keep: Keep = None,
@@ -56,15 +56,19 @@ def infer(
     as_json: Json = False,
 ) -> None:
     """Draft a schema from your own tables."""
-    from inpp.study.destinations import check_outputs, kinds
-    from inpp.tables.reading import InferOptions, infer_schema, read_table
-
-    check_outputs({out: kinds.SCHEMA}, overwrite=overwrite, inputs=files)
-    reading = reading.model_copy(update={"person_column": person_column})
-    tables = [read_table(file, [label], reading) for file in files]
-    options = InferOptions(label, k, drop or (), keep or (), category or (), reading)
-    schema, notes = infer_schema(tables, options)
-    _save(schema, out, [*notes, _PUBLIC], as_json)
+    result = study.infer_schema(
+        files,
+        label=label,
+        out=out,
+        drop=drop,
+        keep=keep,
+        category=category,
+        person_column=person_column,
+        k=k,
+        overwrite=overwrite,
+        **options,
+    )
+    show(as_json, result)
 
 
 @app.command("import")
@@ -153,15 +157,6 @@ def check(
 
 
 def _save(schema: "Schema", out: Path, notes: list[str], as_json: bool, **more: object) -> None:
-    from inpp.storage.errors import plural
+    from inpp.study.schemas import save_schema
 
-    schema.save(out)
-    warn(*notes)
-    columns = [{"name": c.name, "kind": c.kind, "cells": c.cells} for c in schema.columns]
-    report(
-        as_json,
-        {"schema": str(out), "hash": schema.hash, "columns": columns}
-        | {"classes": schema.classes, "notes": notes, **more},
-        f"Wrote {out}: {plural(len(columns), 'column')} and "
-        f"{plural(len(schema.classes), 'class', 'classes')}.",
-    )
+    show(as_json, save_schema(schema, out, notes, **more))

@@ -105,3 +105,14 @@ def test_a_preview_of_a_frame_writes_nothing_and_gives_what_the_command_does(
     printed = json.loads(invoke("preview", save(clinic(60), "t.csv"), *options).stdout)
     assert printed["risk"] == result.summary["risk"]
     assert (tmp_path / "out" / "en.csv").read_text() == result.files["en.csv"]
+
+
+def test_a_schema_of_a_frame_is_that_of_the_command_but_keeps_its_categoricals(tmp_path):
+    frame = clinic(60).assign(grade=[1, 2, 3] * 20)
+    options = "--label", "diagnosis", "--category", "grade", "--out", tmp_path / "saved.toml"
+    invoke("schema", "infer", save(frame, tmp_path / "t.csv"), *options)
+    coded = frame.astype({"grade": "category"})
+    result = study.infer_schema(coded, label="diagnosis", out=str(tmp_path / "own.toml"))
+    assert result.schema.columns[-1].categories == ("1", "2", "3")
+    assert (tmp_path / "own.toml").read_text() == (tmp_path / "saved.toml").read_text()
+    assert "a schema is public" in repr(result)

@@ -1,0 +1,70 @@
+"""`schema infer`: the schema that `preview` and a study's `init` need, from the user's tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Unpack
+
+from pydantic import Field
+
+from inpp.storage.errors import plural
+from inpp.study.arguments import AnyPath, Name, Names, public
+from inpp.study.destinations import check_outputs, kinds
+from inpp.study.options import ReadingKeywords, reading_of
+from inpp.study.results import Result
+from inpp.tables import Schema
+
+if TYPE_CHECKING:
+    from inpp.study.data import Data
+
+_PUBLIC = (
+    "Warning: the cut points, categories and classes come from your data, and a schema is public: "
+    "every party will see them. Read the file before you share it."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SchemaResult(Result):
+    schema: Schema
+
+
+@public
+def infer_schema(
+    data: "Data | Sequence[Data] | Mapping[str, Data]",
+    *,
+    label: Name,
+    out: AnyPath,
+    drop: Names | None = None,
+    keep: Names | None = None,
+    category: Names | None = None,
+    person_column: Name | None = None,
+    k: Annotated[int, Field(ge=2)] = 5,
+    overwrite: bool = False,
+    **options: Unpack[ReadingKeywords],
+) -> SchemaResult:
+    """Draft a schema from your own tables, and write it to `out`."""
+    from inpp.study.data import coded_in, files_among, source_of, tables_in  # loads pandas
+    from inpp.tables import reading as read
+
+    reading = reading_of(options).model_copy(update={"person_column": person_column})
+    given, wanted = tables_in(data), [label, *(keep or ())]
+    sources = [source_of(table, reading, wanted, name) for name, table in given.items()]
+    check_outputs({Path(out): kinds.SCHEMA}, overwrite=overwrite, inputs=files_among(*sources))
+    category = [*(category or ()), *coded_in(given.values(), reading, [label, *(drop or ())])]
+    schema, notes = read.infer_schema(
+        [read.read_table(source, [label], reading) for source in sources],
+        read.InferOptions(label, k, drop or (), keep or (), category, reading),
+    )
+    return save_schema(schema, Path(out), [*notes, _PUBLIC])
+
+
+def save_schema(schema: Schema, out: Path, notes: list[str], **more: object) -> SchemaResult:
+    schema.save(out)
+    columns = [{"name": c.name, "kind": c.kind, "cells": c.cells} for c in schema.columns]
+    fields: dict[str, object] = {"schema": str(out), "hash": schema.hash, "columns": columns}
+    said = (
+        f"Wrote {out}: {plural(len(columns), 'column')} and "
+        f"{plural(len(schema.classes), 'class', 'classes')}."
+    )
+    fields |= {"classes": schema.classes, "notes": notes, **more}
+    return SchemaResult(fields, [said], notes, schema)
