@@ -19,6 +19,7 @@ from inpp.cli.commands import (
     owner,
     predict,
     preview,
+    report,
     results,
     schema,
     simulate,
@@ -48,7 +49,7 @@ for command in (
     doctor.doctor,
 ):
     app.command()(command)
-for command in (evidence.describe, evidence.validate):
+for command in (evidence.describe, evidence.validate, report.report):
     compute.app.command()(command)
 for command in (upkeep.audit, upkeep.backup, upkeep.restore, upkeep.confirm):
     compute.app.command()(command)

@@ -12,7 +12,7 @@ from inpp.reports.text import Part
 from inpp.storage.errors import InppError
 from inpp.storage.files import write_atomically
 from inpp.study.destinations import check_outputs, kinds
-from inpp.study.results import Result
+from inpp.study.results import Figures
 from inpp.tables.answers import ANSWER_EPSILON
 from inpp.tables.guarantee import Guarantee
 
@@ -24,7 +24,8 @@ OUTPUTS = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DescriptionResult(Result):
+class DescriptionResult(Figures):
+    _FIGURES = "description"
     description: Description
 
 

@@ -1,7 +1,7 @@
 """`evaluate`: a model's figures on a table with labels."""
 
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Unpack
 
 from inpp.models.evaluation.files import Evaluation, answer_file
 from inpp.reports.scores import evaluation as words
@@ -11,23 +11,16 @@ from inpp.study.arguments import AnyPath, Name, path_or_none, public
 from inpp.study.data import Data, files_among, source_of
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.options import ReadingKeywords, reading_of
-from inpp.study.results import Result
+from inpp.study.results import Figures
 from inpp.study.signed import AnyModel, SignedModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EvaluationResult(Result):
+class EvaluationResult(Figures):
     """Each of the `figures` is also an attribute, as in `result.auroc.value`."""
 
+    _FIGURES = "figures"
     figures: Evaluation
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in Evaluation.model_fields:
-            raise AttributeError(f"An evaluation has no {name!r}.")
-        return getattr(self.figures, name)
-
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *Evaluation.model_fields]
 
 
 @public

@@ -4,11 +4,9 @@ from typing import Annotated, Unpack, cast
 
 from pydantic import Field
 
-from inpp.models import Bundle
 from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.operator_client import OperatorClient
-from inpp.protocol.channel import connect
-from inpp.protocol.client import download_bundle
+from inpp.parties.results.party import ResultsParty
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import as_dict, read_encoding
 from inpp.reports.federation.regression import describe_regression
@@ -23,11 +21,12 @@ from inpp.reports.status import (
 from inpp.reports.text import Part
 from inpp.reports.wording import describe_labels
 from inpp.storage.errors import InputError
-from inpp.study import describing, validating
+from inpp.study import describing, reporting, validating
 from inpp.study.arguments import AnyPath, Name, path_or_none, public
 from inpp.study.homes import membership_in
 from inpp.study.options import EncodingKeywords, TrainingKeywords, chosen, encoding_of, training_of
 from inpp.study.results import Notes, OnNote, Result
+from inpp.study.signed import SignedModel
 from inpp.study.upkeep import Upkeep
 
 _SCORE_SECONDS = 30
@@ -153,10 +152,23 @@ class Operator(Upkeep):
             on_note=on_note,
         )
 
+    @public
+    def report(
+        self, model: str | None = None, *, out: AnyPath | None = None, overwrite: bool = False
+    ) -> reporting.ReportResult:
+        """One page for a paper, by default of the newest model. It asks nothing of any site."""
+        from inpp.study.trial.folder import is_in_a_trial  # loads pyarrow
+
+        signed, is_trial = self._fetch(model or ""), is_in_a_trial(self.home)
+        facts = reporting.gather(self._client(), signed, is_trial=is_trial)
+        return reporting.report(facts, path_or_none(out), overwrite)
+
+    def _fetch(self, model: str) -> SignedModel:
+        fetched = ResultsParty(self.home, membership_in(self.home, Role.OPERATOR)).fetch(model)
+        return SignedModel(fetched.bundle, fetched.content)
+
     def _describe_regression(self, model: str) -> list[Part]:
-        membership = membership_in(self.home, Role.OPERATOR)
-        with connect(membership) as channel:
-            bundle = Bundle.open(download_bundle(channel, model)[1], membership.signer)
+        bundle = self._fetch(model).bundle
         run = bundle.card.federation
         return describe_regression(run.regression, bundle.schema) if run and run.regression else []
 

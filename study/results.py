@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from inpp.reports.text import Part, lines_of
 
@@ -32,6 +32,24 @@ class Result(Shown):
     summary: dict[str, Any]
     parts: Sequence[Part]
     notes: Sequence[str]
+
+
+class Figures(Result):
+    """The fields of the value that is named in `_FIGURES` are also attributes of the result."""
+
+    _FIGURES: ClassVar[str]
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._names():
+            raise AttributeError(f"This result has no {name!r}.")
+        return getattr(vars(self)[self._FIGURES], name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._names()]
+
+    def _names(self) -> list[str]:
+        """None while it is being unpickled."""
+        return list(getattr(type(vars(self).get(self._FIGURES)), "model_fields", ()))
 
 
 class Notes(list[str]):

@@ -10,10 +10,11 @@ from typing import Annotated, Unpack
 import pandas as pd
 from pydantic import Field
 
+from inpp.models.evaluation.positive import find_positive
 from inpp.models.progress import Progress, part_of
 from inpp.storage.errors import InppError
 from inpp.study.arguments import AnyPath, Name, Names, path_or_none, public
-from inpp.study.data import Data, files_among, source_of, tables_in
+from inpp.study.data import Data, coded_in, files_among, source_of, tables_in
 from inpp.study.options import (
     EncodingKeywords,
     LabelKeywords,
@@ -31,8 +32,8 @@ from inpp.study.trial.labelling import Labelling
 from inpp.study.trial.run import Simulation
 from inpp.study.trial.summary import TrialResult
 from inpp.tables.reading import InferOptions
-from inpp.tables.reading.formats.frames import coded_columns, values_of
-from inpp.tables.spelling import Vocabulary, as_name
+from inpp.tables.reading.formats.frames import values_of
+from inpp.tables.spelling import as_name
 
 
 class SimulateKeywords(EncodingKeywords, LabelKeywords, TrainingKeywords, ReadingKeywords):
@@ -58,6 +59,7 @@ def simulate(
     labellers: Annotated[int, Field(ge=0, le=20)] = 0,
     baselines: bool = True,
     validate: bool = False,
+    positive: Name | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
     on_note: OnNote | None = None,
@@ -78,11 +80,7 @@ def simulate(
     frames = [table for table in tables.values() if isinstance(table, pd.DataFrame)]
     category = list(category or ())
     if schema is None:
-        left = Vocabulary(
-            filter(None, (label, owner_column, person_column, *(drop or ()))), headers=True
-        )
-        coded = (name for frame in frames for name in coded_columns(frame))
-        category += [reading.column_map.get(n, n) for n in coded if not left.matches(n)]
+        category += coded_in(frames, reading, [label, owner_column, *(drop or ())])
 
     with _folder(path_or_none(out)) as folder:
         trial = Simulation(
@@ -108,6 +106,9 @@ def simulate(
             seed=training.seed,
             clip=not training.is_regression,
         )
+        if positive is not None:
+            names = reading.own_spellings(inputs.schema.classes)
+            inputs = replace(inputs, positive=find_positive(positive, names, inputs.schema))
         notes.add(*inputs.notes)
         result = trial.run(inputs, part_of(progress, "", 0, 1), notes, baselines=baselines)
     own = next((yours for yours, theirs in reading.column_map.items() if theirs == label), label)

@@ -14,7 +14,7 @@ from inpp.reports.text import Part
 from inpp.storage.errors import InppError
 from inpp.storage.files import write_atomically
 from inpp.study.destinations import check_outputs, kinds
-from inpp.study.results import OnNote, Result
+from inpp.study.results import Figures, OnNote
 from inpp.tables.guarantee import Guarantee
 
 OUTPUTS = {
@@ -25,7 +25,8 @@ OUTPUTS = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ValidationResult(Result):
+class ValidationResult(Figures):
+    _FIGURES = "validation"
     validation: Validation
 
 

@@ -73,8 +73,15 @@ def simulate(
     ] = True,
     validate: Annotated[
         bool,
-        typer.Option("--validate", help="Also describe the sites, and leave each out in turn."),
+        typer.Option(
+            "--validate",
+            help="Also describe the sites, leave each out in turn, and write a report.",
+        ),
     ] = False,
+    positive: Annotated[
+        str | None,
+        typer.Option(metavar="CLASS", help="The class to report on. [default: the rarer of two]"),
+    ] = None,
     overwrite: ReplaceTrial = False,
     as_json: Json = False,
 ) -> None:
@@ -101,6 +108,7 @@ def simulate(
             labellers=labellers,
             baselines=baselines,
             validate=validate,
+            positive=positive,
             overwrite=overwrite,
             progress=progress,
             on_note=warn,

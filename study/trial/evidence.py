@@ -5,8 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from inpp.models.bundle.card import Training
-from inpp.models.evaluation.sites.description import Description
-from inpp.models.evaluation.sites.validation import Validation
 from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.privacy.noise.cost import epsilon_of, rho_of
@@ -27,8 +25,8 @@ _ANSWER_SECONDS = 600
 class TrialEvidence:
     """`fields` go into the trial's result, and `parts` after its text."""
 
-    description: Description | None = None
-    validation: Validation | None = None
+    description: describing.DescriptionResult | None = None
+    validation: validating.ValidationResult | None = None
     fields: dict[str, Any] = field(default_factory=dict)
     parts: list[Part] = field(default_factory=list)
 
@@ -52,20 +50,21 @@ def cap_with_answers(training: Guarantee, answers: int) -> float:
 
 
 def gather(
-    operator: OperatorClient, out: Path | None, progress: Progress, notes: Notes
+    operator: OperatorClient, out: Path | None, progress: Progress, notes: Notes, positive: str = ""
 ) -> TrialEvidence:
     """The trial has its model by now, so a question that no site answers is only noted."""
     found, asked = TrialEvidence(), {"cost": _COST, "wait_seconds": _ANSWER_SECONDS}
     options: dict[str, Any] = asked | {"out": out, "overwrite": True}
     try:
         step = part_of(progress, "Describing", 0, 0.1)
-        found.description = describing.describe(operator, step, **options).description
+        found.description = describing.describe(operator, step, **options)
     except InppError as error:
         notes.add(str(error))
     try:
-        result = validating.validate(operator, part_of(progress, "Validating", 0.1, 1), **options)
-        found.validation, found.parts = result.validation, ["", *result.parts]
+        step = part_of(progress, "Validating", 0.1, 1)
+        found.validation = validating.validate(operator, step, positive=positive, **options)
+        found.parts = ["", *found.validation.parts]
     except InppError as error:
         notes.add(str(error))
-    found.fields = validating.trial_fields(found.validation or operator.evidence.validation())
+    found.fields = validating.trial_fields(operator.evidence.validation())
     return found

@@ -133,6 +133,10 @@ class TrialFolder:
         return party in (OPERATOR, "analyst") or log.exists() or is_home(self.homes / party)
 
 
+def is_in_a_trial(home: Path) -> bool:
+    return (home.resolve().parent / _MARKER).exists()
+
+
 def _table_in(home: Path) -> str:
     """Without the folders above, since a trial may have been moved."""
     return f"{home.name}/{TABLE_FILE}"

@@ -19,8 +19,11 @@ from inpp.parties.input.private.spending import budget_of
 from inpp.reports.federation.regression import describe_regression
 from inpp.reports.privacy.spending import describe_guarantee, most_spent
 from inpp.reports.scores.owners import score_fields
+from inpp.reports.study.facts import TrialFacts
 from inpp.reports.wording import describe_labels
 from inpp.storage.files import write_atomically
+from inpp.study import reporting
+from inpp.study.analyst import Analyst
 from inpp.study.destinations import kinds
 from inpp.study.results import Notes
 from inpp.study.signed import SignedModel
@@ -30,13 +33,14 @@ from inpp.study.trial.inputs import TrialInputs
 from inpp.study.trial.labelling import Labelling
 from inpp.study.trial.people import hold_out_together
 from inpp.study.trial.processes import Processes
-from inpp.study.trial.scores import Baselines, Split, score_trial, train_baselines
+from inpp.study.trial.scores import Baselines, Split, TrialScores, score_trial, train_baselines
 from inpp.study.trial.setup import Setup
 from inpp.study.trial.summary import TrialResult, describe_trial
 from inpp.tables import Encoding, InputError, Records
 from inpp.tables.tallies import TallyLayout
 
 _MODELS = ("model1.inpp", "model.inpp")
+_REPORT = "report.html"
 _OUTPUTS = {
     **dict.fromkeys(_MODELS, kinds.MODEL),
     **dict.fromkeys(("model1.html", "model.html"), kinds.CARD),
@@ -70,7 +74,7 @@ class Simulation:
         self._temporary, self._keeps_rows, self._validate = temporary, keeps_rows, validate
         self._started = time.monotonic()
         self._out, self._encoding, self._training = out, encoding, training
-        outputs = _OUTPUTS | (evidence.OUTPUTS if validate else {})
+        outputs = _OUTPUTS | (evidence.OUTPUTS | {_REPORT: reporting.REPORT} if validate else {})
         self._folder = TrialFolder(out, outputs, read, overwrite)
         self._homes = self._folder.homes
         self._labelling = labelling = labelling or Labelling()
@@ -138,17 +142,21 @@ class Simulation:
             progress("The results party is fetching the models", 0.95)
             record = operator.await_scores(job.models[-1], _SCORE_SECONDS)
             for name, file in zip(job.models, _MODELS, strict=True):
-                places = f"--home={self._homes / 'analyst'}", f"--out={self._out / file}"
-                processes.run("analyst", "results", "fetch", name, *places, "--overwrite")
+                Analyst(self._homes / "analyst").download(
+                    name, out=self._out / file, overwrite=True
+                )
             found = evidence.TrialEvidence()
             if self._validate:
                 out = None if self._temporary else self._out
-                found = evidence.gather(operator, out, part_of(progress, "", 0.95, 1), notes)
+                code, step = inputs.positive, part_of(progress, "", 0.95, 1)
+                positive = "" if code is None else inputs.schema.classes[code]
+                found = evidence.gather(operator, out, step, notes, positive)
+            signed = SignedModel.of(self._out / _MODELS[1])
+            facts = reporting.gather(operator, signed, is_trial=True)
 
-        signed = SignedModel.of(self._out / _MODELS[1])
         first, model = Bundle.load(self._out / _MODELS[0]), signed.bundle
         card, groups = model.card, [each.min_group for each in model.card.contributions]
-        scores = score_trial(first, model, split, raw)
+        scores = score_trial(first, model, split, raw, inputs.positive)
         result = {
             **scores.fields,
             **score_fields(record),
@@ -176,8 +184,28 @@ class Simulation:
         parts = describe_trial(result, scores, describe_guarantee(card, model.schema))
         if card.federation and card.federation.regression:
             parts = [*describe_regression(card.federation.regression, model.schema), "", *parts]
-        both = found.description, found.validation
-        return TrialResult(result, [*parts, *found.parts], notes, scores, signed, *both)
+        facts = replace(facts, trial=self._facts(inputs, scores))
+        parts += found.parts
+        if self._validate and not self._temporary:
+            parts += reporting.report(facts, self._out / _REPORT, overwrite=True).parts[-1:]
+        return TrialResult(
+            result, parts, notes, scores, signed, facts, found.description, found.validation
+        )
+
+    def _facts(self, inputs: TrialInputs, scores: TrialScores) -> TrialFacts:
+        settings = {
+            name: OwnerHome(self._homes / name).policy.disclosed(
+                (), by_person=own.people is not None
+            )
+            for name, own in inputs.owners.items()
+        }
+        titles = {
+            "joint": "This model",
+            "pooled": f"Raw records pooled, {scores.fields.get('pooled_learner')}",
+            "same_best_alone": "The best site alone",
+        }
+        models = {title: scores.models[n] for n, title in titles.items() if n in scores.models}
+        return TrialFacts(settings, models, scores.joining, scores.curves, bool(inputs.test))
 
     def _split(self, inputs: TrialInputs, owned: dict[str, Records]) -> Split:
         """The rows keep the user's own labels, whatever the owners were given."""

@@ -1,6 +1,6 @@
 """What only a trial can measure, since only a trial has everyone's raw rows in one place."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from inpp.models import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.evaluation import accuracy, balanced_accuracy
+from inpp.models.evaluation.curves import Curves
 from inpp.models.evaluation.joining import Joining, Judge
 from inpp.models.evaluation.scores import Scores
 from inpp.models.progress import Progress, part_of
@@ -43,11 +44,13 @@ class Baselines:
 @dataclass(frozen=True, eq=False)
 class TrialScores:
     """`models` has `joint` and `model1`. Baselines add `pooled` (the better of logistic regression
-    and boosting), `same_pooled` and `same_best_alone`. `fields` are for the JSON."""
+    and boosting), `same_pooled` and `same_best_alone`. `fields` are for the JSON. `curves` are
+    the joint model's, by the name of the positive class."""
 
     models: dict[str, Scores]
     joining: Joining
     fields: dict[str, Any]
+    curves: dict[str, Curves]
 
 
 def train_baselines(
@@ -72,9 +75,12 @@ def train_baselines(
     return Baselines(alone, pooled, same_alone, same)
 
 
-def score_trial(first: Bundle, second: Bundle, split: Split, raw: Baselines) -> TrialScores:
+def score_trial(
+    first: Bundle, second: Bundle, split: Split, raw: Baselines, positive: int | None = None
+) -> TrialScores:
     classes = second.schema.classes
     judge = Judge.of(second, split.test)
+    judge = judge if positive is None else replace(judge, positive=positive)
     answers = {
         "joint": second.predict_proba(split.test.boxes),
         "model1": first.predict_proba(split.test.boxes),
@@ -112,4 +118,7 @@ def score_trial(first: Bundle, second: Bundle, split: Split, raw: Baselines) -> 
         "test_rows": joint.rows,
         "test_people": joint.people,
     }
-    return TrialScores(models, joining, fields)
+    curves = {}
+    if (code := judge.positive) is not None and joint.auroc.value is not None:
+        curves[classes[code]] = Curves.of(judge.codes == code, answers["joint"][:, code])
+    return TrialScores(models, joining, fields, curves)

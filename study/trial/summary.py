@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from inpp.models.evaluation.sites.description import Description
-from inpp.models.evaluation.sites.validation import Validation
 from inpp.reports.scores import comparisons
 from inpp.reports.scores.evaluation import describe_guessing
+from inpp.reports.study.facts import StudyFacts
 from inpp.reports.text import Part
 from inpp.reports.wording import percent
+from inpp.study import reporting
+from inpp.study.arguments import AnyPath, path_or_none, public
+from inpp.study.describing import DescriptionResult
 from inpp.study.results import Result
 from inpp.study.signed import SignedModel
 from inpp.study.trial.scores import TrialScores
+from inpp.study.validating import ValidationResult
 
 if TYPE_CHECKING:
     from inpp.study.classifier import Classifier
@@ -20,15 +23,25 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrialResult(Result):
+    """With `validate=True`, it also has what the operator's `describe` and `validate` return."""
+
     scores: TrialScores
     signed: SignedModel
-    description: Description | None = None
-    validation: Validation | None = None
+    facts: StudyFacts
+    description: DescriptionResult | None = None
+    validation: ValidationResult | None = None
 
     @cached_property
     def model(self) -> "Classifier":
         """The joint model, as a fitted scikit-learn classifier."""
         return self.signed.classifier()
+
+    @public
+    def report(
+        self, out: AnyPath | None = None, *, overwrite: bool = False
+    ) -> reporting.ReportResult:
+        """The study's report, as `inpp compute report` makes it, with the trial's own tests."""
+        return reporting.report(self.facts, path_or_none(out), overwrite)
 
 
 def describe_trial(

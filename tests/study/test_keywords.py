@@ -52,6 +52,7 @@ def test_every_flag_is_a_keyword_with_the_same_default():
         ({"learner": "xgboost"}, "learner.*'boosting'"),
         ({"preset": "secret"}, "no preset 'secret'"),
         ({"seed": -1}, "seed="),
+        ({"positive": "cold"}, "--positive .cold. is not a class"),
         ({"out": 7}, "it must be a path, and is of type int"),
         ({"rounds": np.int64(3)}, "--rounds is for a federated run"),
         ({"drop": "no such"}, "no column 'no such'"),

@@ -1,0 +1,129 @@
+"""What a report lacks: figures that a command can supply, and what only the authors know."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from inpp.protocol.versions import PROTOCOL
+from inpp.reports.study.facts import StudyFacts
+from inpp.reports.study.phrases import listed
+
+_DESCRIPTION = "The table of participants, and how many were read, withheld and erased"
+_VALIDATION = "Discrimination and calibration at sites that the model did not learn from"
+
+
+class Missing(NamedTuple):
+    """`remedy` has commands between backticks, and no text of a user's."""
+
+    what: str
+    remedy: str
+
+
+class ToSupply(NamedTuple):
+    item: str
+    topic: str
+    what: str
+
+
+def missing(facts: StudyFacts) -> Iterator[Missing]:
+    description, validation = facts.description, facts.validation
+    describe, validate = _remedies(facts)
+    if not facts.described:
+        yield Missing(_DESCRIPTION + ", with each site's settings" * (not facts.settings), describe)
+    elif description and description.absent:
+        yield Missing(f"The summaries of {listed(description.absent)}", _again("describe", facts))
+    if not facts.validated:
+        yield Missing(_VALIDATION, validate)
+    elif validation and validation.absent:
+        again = _again(f"validate {facts.card.model}", facts)
+        yield Missing(f"Validation at {listed(validation.absent)}", again)
+    if facts.record.erased:
+        yield Missing("A model without the people who were erased", "Run `inpp compute train`.")
+
+
+def _again(command: str, facts: StudyFacts) -> str:
+    retry = f" Once that is mended, run `inpp compute {command}` again." * (not facts.is_trial)
+    return f"The results below give each site's reason.{retry}"
+
+
+def _remedies(facts: StudyFacts) -> tuple[str, str]:
+    """For a description and for a validation that no site has given."""
+    run, command = facts.card.federation, f"validate {facts.card.model}"
+    describe, validate = "Run `inpp compute describe`.", f"Run `inpp compute {command}`."
+    outsider = f"a site that did not train, and run `inpp compute {command}`."
+    known = [facts.settings[site] for site in facts.sites if site in facts.settings]
+    hides = bool(known) and all(each.labels == "hidden" for each in known)
+    is_closed = hides or len(facts.sites) < 2 or bool(run and (run.private or run.started_from))
+    if is_closed:
+        validate = f"The sites that trained it cannot validate it. Invite {outsider}"
+    elif run and not facts.is_trial:
+        validate = f"If every site allows `plain_updates`, run `inpp compute {command}`. "
+        validate += "Otherwise first invite a site that did not train."
+    if facts.is_trial and is_closed:
+        describe = (
+            "A simulation of this kind does not ask for it. A study runs `inpp compute describe`."
+        )
+        validate = f"A simulation of this kind has no site for it. A study would invite {outsider}"
+    elif facts.is_trial:
+        describe = validate = "Simulate again with `--validate`, or in Python with `validate=True`."
+    elif facts.status.protocol < PROTOCOL:
+        describe, validate = (f"First upgrade the server. {said}" for said in (describe, validate))
+    return (
+        _again("describe", facts) if facts.description else describe,
+        _again(command, facts) if facts.validation and not is_closed else validate,
+    )
+
+
+def to_supply(facts: StudyFacts) -> list[ToSupply]:
+    shared = "Whether and how others can get the data, the code and the model's file."
+    if facts.bundle.contains_boxes:
+        shared += " This model's file holds released ranges, so the sites must agree."
+    return [
+        ToSupply(*row)
+        for row in (
+            ("1, 2", "Title and abstract", "Name the population and the outcome."),
+            (
+                "3, 4",
+                "Background and objectives",
+                "The clinical context, existing models, who would use this one and for what, and "
+                "known health inequalities.",
+            ),
+            (
+                "5, 6",
+                "Data and participants",
+                "Where the records come from, their dates, the setting, who was eligible, and any "
+                "treatments.",
+            ),
+            ("7", "Data preparation", "Any cleaning or selection before inpp read the tables."),
+            (
+                "8, 9",
+                "Outcome and predictors",
+                "How and when each was measured, by whom, whether blind, and why these predictors.",
+            ),
+            ("10", "Sample size", "Why this many participants and outcomes are enough."),
+            (
+                "14, 23",
+                "Fairness",
+                "How it was addressed, and performance in subgroups. Each site can measure that "
+                "on records which the model has not seen, with `inpp evaluate --by COLUMN`.",
+            ),
+            ("15", "Model output", "Any threshold or risk groups, and the reasons for them."),
+            (
+                "17",
+                "Ethical approval",
+                "The board that approved it, and the consent or its waiver.",
+            ),
+            ("18", "Open science", f"Funding, conflicts, protocol and registration. {shared}"),
+            ("19", "Patients and the public", "How they were involved, or that they were not."),
+            (
+                "20",
+                "Participants",
+                "How many were excluded before the tables were made, and the time of follow-up.",
+            ),
+            (
+                "25 to 27",
+                "Discussion",
+                "What the results mean, further limitations, what a user of the model needs, and "
+                "the next steps.",
+            ),
+        )
+    ]

@@ -1,0 +1,50 @@
+"""Lists and ranges as a paper writes them."""
+
+from collections.abc import Collection, Iterable
+
+from inpp.storage.errors import plural
+
+
+def listed(items: Iterable[str], most: int = 8) -> str:
+    """
+    >>> listed("abc"), listed("a"), listed("abcd", most=2)
+    ('a, b and c', 'a', 'a, b and 2 more')
+    """
+    *first, last = shown = list(items)
+    if len(shown) > most + 1:
+        first, last = shown[:most], f"{len(shown) - most:,} more"
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def named(name: str) -> str:
+    """A user's name for a column or a class, inside a sentence."""
+    return f"“{name}”"
+
+
+def spanning(values: Collection[float], spec: str = "g") -> str:
+    """
+    >>> spanning([5, 5]), spanning([11, 5])
+    ('5', '5 to 11')
+    """
+    return " to ".join(dict.fromkeys(format(end(values), spec) for end in (min, max)))
+
+
+def chance(delta: float) -> str:
+    """
+    >>> chance(1e-6), chance(2.5e-7)
+    ('10⁻⁶', '2.5 × 10⁻⁷')
+    """
+    digits, power = f"{delta:.2e}".split("e")
+    raised = str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return f"{float(digits):g} × 10{raised}".removeprefix("1 × ")
+
+
+def some_sites(count: int, total: int) -> str:
+    """The subject of a sentence in the past tense."""
+    if count < total:
+        return f"Of the {total} sites, {count}"
+    return "Each site" if total > 1 else "The site"
+
+
+def sites(names: Collection[str]) -> str:
+    return plural(len(names), "site")

@@ -1,0 +1,26 @@
+"""One way of making a model, in the words that the report needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Account:
+    """Each is true of the very run. Plain strings are phrases, and sequences are sentences."""
+
+    # The model, as "a neural network", and what it learned from, as "noisy counts".
+    model: str
+    source: str
+    # How many it learned from, as "about 300 people". Empty if nobody has disclosed that.
+    size: str
+    # For the methods: what left the sites, what became of missing values, and the fit.
+    sharing: Sequence[str]
+    gaps: Sequence[str]
+    fitting: Sequence[str]
+    # How a model without one site was made, if any was.
+    refitting: Sequence[str] = ()
+    # For an ethics board.
+    promised: Sequence[str]
+    not_promised: Sequence[str]
+    # For the discussion.
+    limitations: Sequence[str] = ()

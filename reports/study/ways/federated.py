@@ -1,0 +1,124 @@
+"""A network that the sites trained together, without noise, and what all federated runs share."""
+
+from collections.abc import Iterator
+
+from inpp.models.bundle.federation import FEWEST_SECURE, Federation, FederationReport
+from inpp.reports.study.facts import StudyFacts
+from inpp.reports.study.phrases import sites, some_sites, spanning
+from inpp.reports.study.ways import boxes
+from inpp.reports.study.ways.account import Account
+from inpp.storage.errors import plural
+
+PLAIN_REFITS = (
+    "Each refit was a federated run of its own. In those, with every site's consent, the server "
+    "saw what each single site sent."
+)
+CHEATING = "Nothing is promised against a server that departs from the protocol."
+
+
+def account(facts: StudyFacts, run: FederationReport) -> Account:
+    is_mixed = bool(run.started_from and facts.card.contributions)
+    who = some_sites(len(run.clients), len(facts.sites))
+    sharing = [
+        *(boxes.sharing(facts) if is_mixed else ()),
+        f"{who} trained the model on its own machine, and sent the server changes to the model's "
+        "weights, with losses and counts of records (federated learning).",
+        aggregation(run),
+        *_rows(facts, run),
+    ]
+    return Account(
+        model="a neural network",
+        source="records that stayed at the sites" + ", and from released ranges" * is_mixed,
+        size=plural(sum(run.counts), "record") + " at the sites that trained it" * is_mixed,
+        sharing=sharing,
+        gaps=[boxes.WHOLE_RANGE, *_unlabelled(run)],
+        fitting=list(_fitting(facts, run)),
+        refitting=[PLAIN_REFITS],
+        promised=[*promised(facts, run), *(boxes.promised(facts) if is_mixed else ())],
+        not_promised=[
+            "This is not differential privacy: the sums and the model can reveal something of "
+            "single records.",
+            *not_promised(facts, run),
+            *(boxes.not_promised(facts) if is_mixed else ()),
+        ],
+        limitations=uncalibrated(run),
+    )
+
+
+def aggregation(run: FederationReport) -> str:
+    if run.secure:
+        return (
+            f"Under secure aggregation, the server saw only sums over at least {FEWEST_SECURE} "
+            "sites."
+        )
+    return "Aggregation was plain, with every site's consent, so the server saw what each one sent."
+
+
+def promised(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
+    yield "No record left a site for the federated run."
+    if run.secure and not facts.left_out:
+        yield f"Of that run, the server saw only sums over at least {FEWEST_SECURE} sites."
+
+
+def not_promised(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
+    if not run.secure or facts.left_out:
+        when = "in the runs that validated the model" if run.secure else "in training"
+        yield f"The server saw what each single site sent {when}, with the sites' consent."
+    yield CHEATING
+
+
+def rounds(run: FederationReport) -> Iterator[str]:
+    if short := sum(len(each.clients) < len(run.clients) for each in run.rounds):
+        yield f"In {plural(short, 'round')}, at least one site was absent."
+
+
+def hidden_labels(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
+    known = (facts.settings.get(name) for name in run.clients)
+    if hiding := sum(bool(each and each.labels == "hidden") for each in known):
+        epsilons = boxes.label_epsilons(facts)
+        yield (
+            f"{some_sites(hiding, len(run.clients))} trained on random sets of classes to rule "
+            "out, in place of exact outcomes (complementary labels"
+            + (f", randomised with ε = {spanning(epsilons)})." if epsilons else ").")
+        )
+    elif sets := sum(run.counts[1:-1]):
+        yield f"For {plural(sets, 'record')}, the outcome was known only as classes to rule out."
+
+
+def uncalibrated(run: FederationReport) -> list[str]:
+    said = "The model is not calibrated, so check its risks before anyone acts on them."
+    return [said] * (not run.inverse_temperature)
+
+
+def _rows(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
+    known = {name: each for name in run.clients if (each := facts.settings.get(name))}
+    if boxed := [name for name, each in known.items() if each.federated_rows == "intervals"]:
+        yield f"At {sites(boxed)}, it trained on the ranges of groups in place of exact values."
+    yield from hidden_labels(facts, run)
+
+
+def _unlabelled(run: FederationReport) -> Iterator[str]:
+    if run.counts and run.counts[0]:
+        yield f"{plural(run.counts[0], 'record')} without an outcome took part as unlabelled."
+
+
+def _fitting(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
+    training = facts.card.training
+    chosen = training.federation or Federation()
+    start = f", starting from the earlier model {run.started_from}" if run.started_from else ""
+    yield (
+        f"It was trained on {boxes.LOSSES[training.loss]}, for {plural(len(run.rounds), 'round')} "
+        f"of {plural(chosen.local_epochs, 'pass', 'passes')} over each site's records{start}."
+    )
+    yield from rounds(run)
+    if chosen.weight_decay is not None:
+        yield f"The weight decay was fixed at {chosen.weight_decay:g}."
+    elif any(each.unexplained is not None for each in run.rounds):
+        yield "Its weight decay followed the loss on a tenth of the records, kept aside for a time."
+    if run.inverse_temperature:
+        yield (
+            "The probabilities were calibrated on records kept aside, by multiplying the log odds "
+            f"by {run.inverse_temperature:.2f}."
+        )
+    else:
+        yield "The probabilities were not calibrated."

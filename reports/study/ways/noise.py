@@ -1,0 +1,44 @@
+"""What is said of differential privacy, whichever way the noise was added."""
+
+from collections.abc import Collection, Iterator
+
+from inpp.reports.study.facts import StudyFacts
+from inpp.reports.study.phrases import chance, listed, spanning
+
+
+def terms(epsilons: Collection[float], deltas: Collection[float]) -> str:
+    return f"ε = {spanning(epsilons, '.3g')} and δ = {chance(max(deltas))}"
+
+
+def guarantee(facts: StudyFacts, cost: str) -> str:
+    """For the methods. `cost` gives the `terms` of training."""
+    if facts.is_seeded:
+        return (
+            f"The noise was as large as differential privacy needs for {cost}, but was drawn from "
+            "a known seed, so no guarantee holds."
+        )
+    return f"This gave each {facts.unit[0]} differential privacy with {cost}."
+
+
+def promised(facts: StudyFacts, cost: str) -> Iterator[str]:
+    if not facts.is_seeded:
+        yield (
+            f"Training had differential privacy with {cost}. Adding or removing any one "
+            f"{facts.unit[0]} changes the chance of whatever the server saw in it, and so of this "
+            "model, by a factor of at most exp(ε), apart from a chance of δ. That holds whatever "
+            "else an attacker knows."
+        )
+
+
+def not_promised(facts: StudyFacts) -> Iterator[str]:
+    if not facts.schema.declared:
+        yield "The schema's ranges and categories came from records, and lie outside the guarantee."
+    if kinds := outside(facts):
+        yield f"The guarantee does not cover what was sent without noise: {kinds}."
+    yield "A person whom two sites hold is charged at both, and the costs add up."
+    yield "When a site sends, and whether it fails to, is not hidden."
+
+
+def outside(facts: StudyFacts) -> str:
+    kinds = dict.fromkeys(kind for each in facts.spending.values() for kind in each.outside)
+    return listed(kinds) if kinds else ""

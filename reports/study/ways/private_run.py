@@ -1,0 +1,65 @@
+"""A model from a federated run with differential privacy."""
+
+from collections.abc import Iterator
+
+from inpp.models.bundle.federation import FederationReport, PrivateReport
+from inpp.reports.study.facts import StudyFacts
+from inpp.reports.study.ways import federated, noise
+from inpp.reports.study.ways.account import Account
+from inpp.storage.errors import plural
+
+
+def account(facts: StudyFacts, run: FederationReport, private: PrivateReport) -> Account:
+    cost, (one, many) = noise.terms([private.epsilon], [private.delta]), facts.unit
+    is_linear = facts.bundle.model.members[0].predictor.kind == "linear"
+    condition = (
+        f"that secure aggregation held, and that at least {private.least_clients} sites added "
+        "their share of the noise to each sum"
+    )
+    return Account(
+        model="a logistic regression" if is_linear else "a neural network with one hidden layer",
+        source="noisy sums over records that stayed at the sites",
+        size=f"about {private.people:,} {many}",
+        sharing=[
+            f"Each site contributed only sums over its own records, in which each {one}'s part "
+            "was clipped, and to which it added discrete Gaussian noise (private federated "
+            "learning).",
+            "Under secure aggregation, the server saw only totals over at least "
+            f"{private.least_clients} sites.",
+            noise.guarantee(facts, cost),
+            *federated.hidden_labels(facts, run),
+        ],
+        gaps=[
+            "No record was dropped for a missing predictor: a missing value was replaced by a "
+            "fixed one that depended on the schema alone.",
+            "Records without an outcome were not used.",
+        ],
+        fitting=list(_fitting(run)),
+        promised=[*federated.promised(facts, run), *noise.promised(facts, cost)],
+        not_promised=[
+            f"The guarantee assumes {condition}. It is weaker against sites that tell the server "
+            "their noise.",
+            federated.CHEATING,
+            *noise.not_promised(facts),
+        ],
+        limitations=[
+            "Clipping and noise bias the model's weights, so they are no estimates of effects.",
+            *federated.uncalibrated(run),
+        ],
+    )
+
+
+def _fitting(run: FederationReport) -> Iterator[str]:
+    yield (
+        "Predictors were centred on noisy means, and the model was fitted by "
+        f"{plural(len(run.rounds), 'step')} of gradient descent (Adam) on the log loss, of which "
+        "the last were averaged."
+    )
+    yield from federated.rounds(run)
+    if run.inverse_temperature:
+        yield (
+            "The probabilities were calibrated by a noisy tally of the scores of the training "
+            f"records, which multiplied the log odds by {run.inverse_temperature:.2f}."
+        )
+    else:
+        yield "The probabilities were not calibrated."

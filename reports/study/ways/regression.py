@@ -1,0 +1,69 @@
+"""A pooled regression."""
+
+from collections.abc import Iterator
+
+from inpp.models.bundle.federation import Federation, FederationReport
+from inpp.models.bundle.regression import RegressionReport
+from inpp.reports.study.facts import StudyFacts
+from inpp.reports.study.phrases import listed, named, some_sites
+from inpp.reports.study.ways import federated
+from inpp.reports.study.ways.account import Account
+from inpp.storage.errors import plural
+
+
+def account(facts: StudyFacts, run: FederationReport, fit: RegressionReport) -> Account:
+    is_binary = len({each.outcome for each in fit.coefficients}) == 1
+    total = len(facts.sites)
+    return Account(
+        model=f"a {'' if is_binary else 'multinomial '}logistic regression",
+        source="sums over records that stayed at the sites",
+        size=plural(fit.rows, "record") + f" of {fit.people:,} people" * fit.clustered,
+        sharing=[
+            f"{some_sites(total, total)} contributed only sums over its own records: counts, "
+            "means, and the gradient and Hessian of the log-likelihood.",
+            federated.aggregation(run),
+        ],
+        gaps=[*_gaps(fit), "Records without an outcome were not used."],
+        fitting=list(_fitting(facts, run, fit)),
+        refitting=[federated.PLAIN_REFITS],
+        promised=list(federated.promised(facts, run)),
+        not_promised=[
+            "This is not differential privacy: a Hessian can reveal the one holder of a rare "
+            "category.",
+            *federated.not_promised(facts, run),
+        ],
+        limitations=[
+            "Numeric predictors enter linearly, there are no interactions, and sites have no term "
+            "of their own, so the intervals do not allow for differences between sites.",
+            *["The intervals take filled-in values as measured, and so are too narrow."]
+            * bool(fit.gaps),
+        ],
+    )
+
+
+def _gaps(fit: RegressionReport) -> Iterator[str]:
+    if not fit.gaps:
+        yield "No predictor in the model had a missing value."
+        return
+    worst = max(fit.gaps, key=fit.gaps.__getitem__)
+    yield (
+        f"Values were missing in {plural(len(fit.gaps), 'predictor')}, most often in "
+        f"{named(worst)} (up to {fit.gaps[worst]:.0%} of records). A missing number was filled "
+        "with the pooled mean, and a missing category with the pooled shares."
+    )
+
+
+def _fitting(facts: StudyFacts, run: FederationReport, fit: RegressionReport) -> Iterator[str]:
+    yield (
+        "It was fitted by maximum likelihood, without a penalty and linear in each numeric "
+        "predictor, by Newton steps on the summed gradients and Hessians. This gives the fit that "
+        "pooling the records would."
+    )
+    yield (
+        f"Odds ratios are against {named(fit.reference_class)}, with Wald 95% intervals"
+        f"{' from standard errors that are clustered by person' * fit.clustered}."
+    )
+    if left_out := (facts.card.training.federation or Federation()).leave_out:
+        yield f"The analysts left out {listed(map(named, left_out))}."
+    if omitted := dict.fromkeys(term.column for term in fit.omitted):
+        yield f"No odds ratio could be estimated for all or part of {listed(map(named, omitted))}."

@@ -1,0 +1,58 @@
+"""A model that learned from noisy tallies."""
+
+from collections.abc import Iterator
+
+from inpp.models.bundle.privacy import TallyReport
+from inpp.reports.study.facts import StudyFacts
+from inpp.reports.study.phrases import sites, some_sites
+from inpp.reports.study.ways import noise
+from inpp.reports.study.ways.account import Account
+
+
+def account(facts: StudyFacts, tallies: TallyReport) -> Account:
+    costs = [each.encoding.cost for each in facts.card.contributions]
+    cost = noise.terms([each.epsilon for each in costs], [each.delta for each in costs])
+    total, answered = len(facts.sites), len(tallies.answered) + len(tallies.earlier)
+    sharing = [
+        f"{some_sites(total, total)} contributed only counts of each outcome in each range or "
+        "category of every predictor, to which it had added discrete Gaussian noise.",
+        *[f"{some_sites(answered, total)} later sent a second set, by range of a first score."]
+        * bool(answered),
+        noise.guarantee(facts, cost),
+    ]
+    return Account(
+        model="an additive score, to which each predictor adds a part of its own",
+        source="noisy counts",
+        size=f"about {tallies.people:,} {facts.unit[1]}",
+        sharing=sharing,
+        gaps=["No record was dropped for a missing predictor: missing values were counted apart."],
+        fitting=list(_fitting(tallies)),
+        refitting=[
+            "Each refit used the stored counts of the other sites.",
+            *["Their second counts were by a score to which every site had contributed."]
+            * bool(answered),
+        ],
+        promised=["No record and no range of one left a site.", *noise.promised(facts, cost)],
+        not_promised=list(noise.not_promised(facts)),
+        limitations=[
+            "The model has no interactions between predictors, and the noise in its counts (a "
+            f"standard deviation of {tallies.noise:.3g} in each sum) blurs rare values.",
+            *["The model is not calibrated, so its risks are probably too extreme."]
+            * (not answered),
+        ],
+    )
+
+
+def _fitting(tallies: TallyReport) -> Iterator[str]:
+    yield "The counts were summed and smoothed, and their log ratios added up as in naive Bayes."
+    if not (tallies.answered or tallies.earlier):
+        yield "No site sent the second counts, so the score was not calibrated."
+        return
+    yield "The second set of counts then calibrated that score."
+    if tallies.paired:
+        yield (
+            f"With it came noisy sums of products of the {tallies.paired} strongest predictors, "
+            "so that related ones were not counted twice."
+        )
+    if tallies.earlier:
+        yield f"Those of {sites(tallies.earlier)} had been taken for an earlier score."

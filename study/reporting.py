@@ -1,0 +1,60 @@
+"""`compute report`: one page for a whole study, from what its sites have disclosed already."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from inpp.parties.computation.operator_client import OperatorClient
+from inpp.parties.computation.store.catalogue import model_id
+from inpp.reports.study.facts import StudyFacts
+from inpp.reports.text import Part
+from inpp.storage.errors import InputError
+from inpp.storage.files import write_atomically
+from inpp.study.destinations import check_outputs, kinds
+from inpp.study.results import Result
+from inpp.study.signed import SignedModel
+
+REPORT = kinds.page("a study's report", "Study report: ")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReportResult(Result):
+    """`html` is the page, and `methods` its methods as plain text."""
+
+    html: str
+
+    @property
+    def methods(self) -> str:
+        return self.summary["methods"]
+
+
+def gather(client: OperatorClient, model: SignedModel, *, is_trial: bool) -> StudyFacts:
+    """It asks the server for what it keeps, and no site for anything."""
+    card, status = model.bundle.card, client.status()
+    if card.stage != 2:
+        job = next(each.job for each in status.models if each.id == card.model)
+        raise InputError(f"A report is of a job's final model. Name {model_id(job, 2)}.")
+    keeps_answers = bool(status.protocol)  # the first release does not
+    return StudyFacts(
+        model.bundle,
+        hashlib.sha256(model.content).hexdigest(),
+        status,
+        description=client.evidence.description() if keeps_answers else None,
+        validation=client.evidence.validation(card.model) if keeps_answers else None,
+        is_trial=is_trial,
+    )
+
+
+def report(facts: StudyFacts, out: Path | None, overwrite: bool) -> ReportResult:
+    from inpp.reports.study.page import StudyReport  # loads matplotlib
+
+    if out:
+        check_outputs({out: REPORT}, overwrite=overwrite)
+    made = StudyReport(facts)
+    fields, html = made.fields(), made.page()
+    parts: list[Part] = [*fields["warnings"], fields["summary"], ""]
+    parts += [f"Missing: {each['what']}. {each['remedy']}" for each in fields["missing"]]
+    if out:
+        write_atomically(out, html)
+        parts.append(f"Wrote {out}. It ends with what the authors must still supply.")
+    return ReportResult(fields | {"out": out and str(out)}, parts, (), html)

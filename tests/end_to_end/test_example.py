@@ -1,0 +1,48 @@
+"""The manual's worked example, as it is written."""
+
+import numpy as np
+import psutil
+
+from inpp import study
+from tests.support.evidence import noisy_clinic
+from tests.support.guides import blocks
+from tests.support.pages import Page
+
+
+def test_the_example_goes_from_a_table_to_a_report_and_leaves_nothing_else(
+    tmp_path, monkeypatch, capfd, brief_networks
+):
+    (code,) = blocks("example.md", "python")
+    assert len(code.splitlines()) < 30
+    frame = noisy_clinic(240, seed=0)[["age", "temperature (C)", "diagnosis"]]
+    is_ill = frame.pop("diagnosis") != "asthma"
+    frame["label"] = np.where(is_ill, "dead_or_dependent", "independent")
+    frame["site"] = ["St Anne's", "Mercy", "General"] * 80
+    frame.to_csv(tmp_path / "ist_hospitals.csv.gz", index=False)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    children, names = set(psutil.Process().children(recursive=True)), {"__name__": "__main__"}
+    exec(code, names)
+
+    assert set(psutil.Process().children(recursive=True)) <= children
+    assert {p.name for p in tmp_path.iterdir()} == {
+        "ist_hospitals.csv.gz",
+        "stroke.inpp",
+        "report.html",
+    }
+    result, page, printed = names["result"], Page(tmp_path / "report.html"), capfd.readouterr().out
+    assert study.evaluate("stroke.inpp", frame).auroc.value > 0.7
+    assert result.summary["positive"] == result.validation.positive == "dead_or_dependent"
+    assert all("<table" in r._repr_html_() for r in (result, result.description, result.validation))
+    assert page.is_inert()
+    assert not names["report"].summary["missing"]
+    assert printed.split()[1] in page.text  # the pooled AUROC
+    for phrase in (
+        f"“dead_or_dependent” in {is_ill.mean():.1%} of participants",
+        "Read at 3 sites240 records",
+        "groups of at least 5 similar records",
+        "each site was left out in turn",
+        "came from the random seed 0",
+        "a simulation on one machine",
+    ):
+        assert phrase in page.text
