@@ -24,19 +24,29 @@ class Study:
     inputs: TrialInputs
     test: Records
     batches: list[Batch]
+    encoding: Encoding
     seed: int
 
     @classmethod
-    def of(cls, files: tuple[Path, Path], seed: int, owner_column: str | None = None) -> Self:
-        """Three owners, or one for each value of `owner_column`, under the default preset."""
+    def of(
+        cls,
+        files: tuple[Path, Path],
+        seed: int,
+        owner_column: str | None = None,
+        encoding: Encoding | None = None,
+    ) -> Self:
+        """Three owners, or one for each value of `owner_column`; by default, the default preset."""
+        encoding = encoding or Encoding.of()
         options = InferOptions(label="label")
         inputs = prepare(files[:1], options, test=files[1], owner_column=owner_column, seed=seed)
         batches = [
-            encode(own, inputs.schema, Encoding.of(), randomness=Randomness(1000 * seed + number))
+            encode(own, inputs.schema, encoding, randomness=Randomness(1000 * seed + number))
             for number, own in enumerate(inputs.owners.values())
         ]
         assert inputs.test is not None
-        return cls(inputs, inputs.test, [batch for batch in batches if len(batch.coarse)], seed)
+        return cls(
+            inputs, inputs.test, [batch for batch in batches if len(batch.coarse)], encoding, seed
+        )
 
     @property
     def options(self) -> dict[str, object]:
@@ -44,7 +54,8 @@ class Study:
         return Training(seed=self.seed).options()
 
     def releases(self, q: float | None = None) -> list[Release]:
-        return [assemble([batch], self.inputs.schema, Encoding.of(q=q)) for batch in self.batches]
+        asked = Encoding.of(k=self.encoding.k, q=q)
+        return [assemble([batch], self.inputs.schema, asked) for batch in self.batches]
 
     def train(self, q: float | None = None, start: Stage | None = None) -> list[Stage]:
         """Model 1 and Model 2."""

@@ -77,8 +77,9 @@ def _membership(risk: Risk) -> Finding:
         verdict if risk.membership.low > 0.5 else "Not that this trial could show.",
         "To recognise people, they accept being wrong about 5 in 100 of those who took no part. "
         "Shown one person who took part and one who did not, they point to the right one "
-        f"{_in_hundred(risk.membership.value)}; a coin manages 50. No setting promises to hide "
-        "this, so think twice if being in the table is itself sensitive.",
+        f"{_in_hundred(risk.membership.value)}; a coin manages 50. No setting of boxes promises to "
+        "hide this. If being in the table is itself sensitive, ask for the preset private, "
+        "which does.",
         _BY_WIDER_BOXES,
     )
 
