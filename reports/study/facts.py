@@ -90,6 +90,11 @@ class StudyFacts:
         return [site for site in self.validation.sites if site.left_out] if self.validation else []
 
     @property
+    def was_refitted(self) -> bool:
+        """Whether models were trained without some sites, even if no site then gave figures."""
+        return bool(self.left_out or (self.validation and self.validation.notes))
+
+    @property
     def settings(self) -> Mapping[str, OwnerSettings]:
         if self.trial:
             return self.trial.settings

@@ -56,12 +56,12 @@ def aggregation(run: FederationReport) -> str:
 
 def promised(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
     yield "No record left a site for the federated run."
-    if run.secure and not facts.left_out:
+    if run.secure and not facts.was_refitted:
         yield f"Of that run, the server saw only sums over at least {FEWEST_SECURE} sites."
 
 
 def not_promised(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
-    if not run.secure or facts.left_out:
+    if not run.secure or facts.was_refitted:
         when = "in the runs that validated the model" if run.secure else "in training"
         yield f"The server saw what each single site sent {when}, with the sites' consent."
     yield CHEATING
