@@ -9,16 +9,17 @@ from pydantic import AfterValidator, Field
 
 from inpp.parties.computation.jobs.queue import check_device
 from inpp.parties.computation.store import audit, backup, members
+from inpp.parties.computation.store.audit.verifying import AuditLog
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import Study
-from inpp.reports.scores.figures import Grid
-from inpp.study.arguments import AnyPath, Names, public
+from inpp.study import auditing
+from inpp.study.arguments import AnyPath, Names, path_or_none, public
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.homes import home_at
 from inpp.study.options import EncodingKeywords, encoding_of
 from inpp.study.results import Notes, OnNote, Result
-from inpp.tables import Schema
+from inpp.tables import InputError, Schema
 
 _AFTER_A_RESTORE = (
     "An owner's data stays unused until its daemon connects, and a labeller's until it submits any "
@@ -92,15 +93,34 @@ class Upkeep:
 
     @public
     def audit(
-        self, *, party: str | None = None, last: Annotated[int, Field(ge=1)] | None = None
+        self,
+        *,
+        party: str | None = None,
+        last: Annotated[int, Field(ge=1)] | None = None,
+        verify: bool = False,
+        out: AnyPath | None = None,
+        file: AnyPath | None = None,
+        head: str | None = None,
+        signer: str | None = None,
+        overwrite: bool = False,
     ) -> Result:
-        """Who did what, and when."""
-        found = audit.events(ComputeHome(self.home).database, who=party, last=last)
-        grid = Grid(
-            ("Time", "Who", "Did", ""), [(e.time, e.who, e.action, e.detail) for e in found]
-        )
-        shown = grid if found else "The audit log has no such entry."
-        return Result({"events": [event.model_dump() for event in found]}, [shown], ())
+        """Who did what, and when. Or else verify the log, or the exported `file`; `out` exports."""
+        if not (verify or out or file or head or signer):
+            return auditing.listed(
+                audit.events(ComputeHome(self.home).database, who=party, last=last)
+            )
+        if party or last:
+            raise InputError(
+                "Only the whole log is verified or exported. Leave out --party and --last."
+            )
+        head, signer = auditing.hex_of(head, "--head"), auditing.hex_of(signer, "--signer")
+        if out:
+            check_outputs(
+                auditing.outputs_in(Path(out)), overwrite=overwrite, inputs=[path_or_none(file)]
+            )
+        log = AuditLog.load(Path(file)) if file else AuditLog.of(ComputeHome(self.home))
+        files = auditing.exported(log, Path(out)) if out else []
+        return auditing.verified(log, head=head, signer=signer, is_export=bool(file), files=files)
 
     @public
     def backup(self, *, out: AnyPath, overwrite: bool = False) -> Result:

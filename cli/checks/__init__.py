@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from inpp.cli.checks import connection, machine, owner
+from inpp.cli.checks import audit, connection, machine, owner
 from inpp.cli.checks.check import Check
 from inpp.parties.computation.store import files
 from inpp.parties.computation.store.home import ComputeHome
@@ -26,6 +26,7 @@ def examine(folder: Path) -> Iterator[Check]:
     if compute:
         for found in files.disagreements(compute):
             yield Check("warning", "stored files", *found)
+        yield audit.examine(compute)
         yield connection.names(compute.read("server.crt"), compute.settings.address)
     study = yield from connection.reach(membership)
     if membership.role == Role.INPUT:

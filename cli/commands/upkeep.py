@@ -14,11 +14,40 @@ from inpp.cli.output import report, show, warn
 def audit(
     party: Annotated[str | None, typer.Option(help="Only what this party did.")] = None,
     last: Annotated[int | None, typer.Option(min=1, help="Only the latest entries.")] = None,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Check its hash chain and signatures.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Export it, as audit.json and audit.csv.")
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option(help="Verify an exported audit.json. No home is needed.")
+    ] = None,
+    head: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HASH", help="A head from an earlier check, which it must still have."
+        ),
+    ] = None,
+    signer: Annotated[
+        str | None, typer.Option(metavar="KEY", help="The key that must have signed it.")
+    ] = None,
+    overwrite: Overwrite = False,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
-    """Show who did what, and when."""
-    show(as_json, study.Operator(home).audit(party=party, last=last))
+    """Show, verify or export the log of who did what."""
+    result = study.Operator(home).audit(
+        party=party,
+        last=last,
+        verify=verify,
+        out=out,
+        file=file,
+        head=head,
+        signer=signer,
+        overwrite=overwrite,
+    )
+    show(as_json, result)
 
 
 def backup(

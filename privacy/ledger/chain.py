@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import ValidationError
 
@@ -23,6 +22,7 @@ from inpp.privacy.ledger.entries import (
     ReleaseEntry,
     TalliesEntry,
 )
+from inpp.storage import chain
 from inpp.storage.database import Database, NoDatabase
 from inpp.storage.files import write_atomically
 from inpp.storage.values import canonical_json, timestamp
@@ -96,7 +96,7 @@ class Ledger:
         with self._failing_as_broken():
             rows = self._database.query("SELECT * FROM entries ORDER BY 1")
         for number, row in enumerate(rows, 1):
-            previous = _chain(previous, number, row["time"], row["kind"], row["body"])
+            previous = chain.link(previous, number, row["time"], row["kind"], row["body"])
             if row["number"] != number or row["hash"] != previous:
                 raise BrokenLedger(self.folder, f"entry {number} was changed or removed")
             self._check_signature(number, row["hash"], row["signature"])
@@ -113,8 +113,8 @@ class Ledger:
             previous = entries[-1].hash if entries else ""
             for number, item in enumerate(items, len(entries) + 1):
                 kind, text = item.KIND, canonical_json(item.body()).decode()
-                previous = _chain(previous, number, time, kind, text)
-                signature = self.signing_key.sign(previous.encode()).hex()
+                previous = chain.link(previous, number, time, kind, text)
+                signature = chain.sign(self.signing_key, previous)
                 connection.execute(
                     "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)",
                     (number, time, kind, text, previous, signature),
@@ -181,12 +181,6 @@ class Ledger:
 
     def _check_signature(self, number: int, digest: str, signature: str) -> None:
         if (digest, signature) not in self._verified:
-            try:
-                self.signing_key.public_key().verify(bytes.fromhex(signature), digest.encode())
-            except (InvalidSignature, ValueError):
-                raise BrokenLedger(self.folder, f"entry {number} has a bad signature") from None
+            if not chain.is_signed(self.signing_key.public_key(), digest, signature):
+                raise BrokenLedger(self.folder, f"entry {number} has a bad signature")
             self._verified.add((digest, signature))
-
-
-def _chain(previous: str, number: int, time: str, kind: str, body: str) -> str:
-    return hashlib.sha256(canonical_json([previous, number, time, kind, body])).hexdigest()

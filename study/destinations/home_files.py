@@ -7,7 +7,7 @@ from pathlib import Path
 _KEPT = {
     "compute.toml": (
         *("ca.crt", "ca.key", "server.crt", "server.key", "operator.crt", "operator.key"),
-        *("signing.key", "window.key", "state.db*", "daemon.lock", "backup.lock"),
+        *("signing.key", "window.key", "state.db*", "audit.head", "daemon.lock", "backup.lock"),
         *("releases/*.release", "releases/*.sets", "models/job*-model?.inpp"),
         *("jobs/*", "incoming/*", "set-aside/*", ".backup-*"),
     ),

@@ -123,7 +123,7 @@ class LocalStudy(ExitStack):
         files = (
             p
             for p in self.home.folder.rglob("*")
-            if p.is_file() and "state.db" not in p.name and p.suffix != ".lock"
+            if p.is_file() and "state.db" not in p.name and p.suffix not in (".lock", ".head")
         )
         return rows, {p: p.read_bytes() for p in files if p.parent != self.home.incoming}
 

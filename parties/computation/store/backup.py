@@ -102,7 +102,8 @@ def _losses(
     if manifest["files"]["ca.crt"] != digests["ca.crt"]:
         return []
     losses = []
-    if last and last[0] not in audit.events(database, who=last[0].who):
+    known = (event.signed_fields for each in last for event in audit.events(database, who=each.who))
+    if last and last[0].signed_fields not in known:
         losses.append(f"It knows of events that this home's database lacks, up to {last[0].time}.")
     if lost := [name for name in lacking if name in manifest["files"]]:
         losses.append(_LACKING.format(quoted(lost)))

@@ -16,6 +16,7 @@ from filelock import FileLock
 from pydantic import Field
 
 from inpp.parties.computation.store import audit
+from inpp.parties.computation.store.audit.signing import signing_key
 from inpp.parties.computation.store.limits import Limits
 from inpp.parties.computation.store.state import create_state, open_state
 from inpp.protocol import certificates
@@ -138,7 +139,7 @@ class ComputeHome:
 
     @cached_property
     def signing_key(self) -> Ed25519PrivateKey:
-        return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(self.read("signing.key")))
+        return signing_key(self.folder)
 
     @property
     def signer(self) -> str:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from inpp.parties.computation.store.audit.signing import AuditedDatabase
 from inpp.storage.database import Database, NoDatabase
 from inpp.storage.errors import InppError
 
@@ -122,6 +123,10 @@ CREATE TABLE questions (
 -- The bundles that open questions ask about. `sources` lists the parties that each learned from.
 CREATE TABLE folds (digest TEXT PRIMARY KEY, sources TEXT NOT NULL, bundle BLOB NOT NULL) STRICT;
 
+-- The audit log's chain. Earlier entries are signed when the next one is added.
+ALTER TABLE audit ADD hash TEXT NOT NULL DEFAULT '';
+ALTER TABLE audit ADD signature TEXT NOT NULL DEFAULT '';
+
 -- The stored files that are to be deleted, relative to the home. No other ever is.
 CREATE TABLE discarded (file TEXT NOT NULL) STRICT;
 INSERT INTO discarded SELECT 'models/' || id || '.inpp' FROM models WHERE deleted;
@@ -148,12 +153,12 @@ class LostState(InppError):
 
 def create_state(folder: Path) -> Database:
     Database.create(folder / STATE_FILE, MIGRATIONS)
-    return Database(folder / STATE_FILE, MIGRATIONS)
+    return AuditedDatabase(folder / STATE_FILE, MIGRATIONS)
 
 
 def open_state(folder: Path) -> Database:
     try:
-        database = Database(folder / STATE_FILE, MIGRATIONS, keep_open=True)
+        database = AuditedDatabase(folder / STATE_FILE, MIGRATIONS, keep_open=True)
     except NoDatabase as error:
         raise LostState(folder, str(error)) from None
     if not database.query("SELECT 1 FROM study"):

@@ -14,11 +14,19 @@ SERVER = "(server)"
 
 
 class Event(Value):
+    """`hash` covers the five fields before it, and the hash of the entry before."""
+
     number: int
     time: str
     who: str
     action: str
     detail: str
+    hash: str
+    signature: str
+
+    @property
+    def signed_fields(self) -> tuple[int, str, str, str, str]:
+        return self.number, self.time, self.who, self.action, self.detail
 
 
 def local_user() -> str:

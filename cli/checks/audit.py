@@ -1,0 +1,13 @@
+"""The check of the computation party's audit log."""
+
+from inpp.cli.checks.check import Check
+from inpp.parties.computation.store.audit.verifying import ADVICE, AuditLog
+from inpp.parties.computation.store.home import ComputeHome
+
+
+def examine(home: ComputeHome) -> Check:
+    """Only a warning, since the study can go on."""
+    log = AuditLog.of(home)
+    if problems := log.problems():
+        return Check("warning", "audit log", " ".join(problems), ADVICE)
+    return Check("ok", "audit log", f"Its {len(log.events):,} entries verify.")
