@@ -9,6 +9,8 @@ from inpp.parties.input.advice import advise
 from inpp.parties.input.approval.fit import leaving_misfits
 from inpp.parties.input.continuity import ask_study, marks_in
 from inpp.parties.input.home import OwnerHome
+from inpp.parties.input.private import proposals as tallies
+from inpp.parties.input.private.people import read_population
 from inpp.privacy.ledger.changes import Changes
 from inpp.privacy.policy import Refusal
 from inpp.protocol.channel import Unreachable, connect
@@ -30,9 +32,12 @@ def examine(folder: Path, study: Study | None) -> Iterator[Check]:
         policy = home.policy
         if study is None:
             return
+        is_tallied = study.encoding.mechanism.is_tallied
         try:
             if not policy.is_federated_only:
                 policy.check(study.encoding, study.schema)
+                if is_tallied and tallies.is_pending(home, asked := tallies.propose(home, study)):
+                    tallies.check(home, asked)
             yield Check("ok", subject, "It allows what the study asks for.")
         except Refusal as refusal:
             ask = "Ask the operator for other settings, or change the policy if you accept these."
@@ -42,16 +47,21 @@ def examine(folder: Path, study: Study | None) -> Iterator[Check]:
             "schema match",
             "Correct the table, or tell `inpp input serve` how to read it.",
         )
-        matched, safeguards = home.read_matched(study.schema, policy, home.cohorts())
-        records = matched.records
-        misfits = leaving_misfits(records, study.schema, safeguards.never_release)
+        if is_tallied:
+            found = read_population(home, study.schema)
+            records, hidden, advice = found.records, found.hidden, advise(home, study, None, found)
+        else:
+            matched, safeguards = home.read_matched(study.schema, policy, home.cohorts())
+            records, hidden = matched.records, safeguards.never_release
+            advice = advise(home, study, (Changes.of(matched), safeguards))
+        misfits = leaving_misfits(records, study.schema, hidden)
         for misfit in misfits:
             yield Check("warning", subject, str(misfit), "Pass its option to `inpp input serve`.")
         if not misfits:
             yield Check("ok", subject, f"The table's {len(records):,} rows fit the study's schema.")
         for note in records.notes:
             yield Check("warning", subject, note, f"Nothing, if that is intended. Or: {fix}")
-        for sentence in advise(home, study, (Changes.of(matched), safeguards)):
+        for sentence in advice:
             yield Check("warning", "what has left", sentence, "Nothing, if that may stand.")
     except InppError as error:
         yield Check("problem", subject, str(error), fix)

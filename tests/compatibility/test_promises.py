@@ -18,11 +18,15 @@ from inpp.parties.computation.store.backup import restore
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input.approval import proposals
 from inpp.parties.input.home import OwnerHome
+from inpp.parties.input.private import proposals as tally_proposals
+from inpp.parties.input.private import tallying
+from inpp.parties.input.private.spending import budget_of
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.protocol.v1 import jobs_pb2
 from inpp.tables import Release, Schema
 from inpp.tables.reading import read_records
 from inpp.tables.submission import Submission
+from inpp.tables.tallies import Tallies
 from tests.support import contract
 from tests.support.guides import DOCS
 
@@ -133,3 +137,20 @@ def test_a_stored_model_predicts_as_it_did(expected):
         bundle = Bundle.load(f"{learner}.inpp")
         found = bundle.predict_proba(read_records(Path("north.csv"), bundle.schema).boxes[:5])
         np.testing.assert_allclose(found, probabilities, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "expected", sorted(FIXTURES.glob("format-[!1]")), indirect=True, ids=lambda path: path.name
+)
+def test_a_stored_private_study_keeps_its_draws_and_what_they_cost(expected):
+    home, node = OwnerHome(Path("private/west")), ComputeHome(Path("private/compute"))
+    assert home.ledger.verify()
+    proposal = tally_proposals.propose(home, home.study)
+    assert not tally_proposals.is_pending(home, proposal)
+    assert tallying.in_force(home, proposal).digest == expected["tallies"]
+    assert budget_of(home).spending().epsilon == pytest.approx(3.212, abs=1e-3)  # of 3 and of 1
+    ((name,),) = node.database.query("SELECT file FROM releases")
+    with (node.releases / name).open("rb") as file:
+        assert Tallies.read(file).digest() == expected["tallies"]
+    newest = catalogue.list_models(node)[-1]
+    assert Bundle.load(catalogue.bundle_path(node, newest.id)).card.tallies.answered == ("west",)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from inpp.cli.checks import examine
 from inpp.parties.computation.store.members import invite
 from inpp.parties.input.continuity import find_loss, start_afresh
 from inpp.parties.input.home import OwnerHome
@@ -84,6 +85,7 @@ def test_asking_again_is_free_and_beyond_the_cap_is_refused_with_nothing_spent(s
     party = study.party("north")
     assert party.state == "refused"
     assert "beyond the owner's budget" in party.reason
+    assert party.reason in [check.found for check in examine(home.folder)]
     assert len(charges(home)) == 1
 
     study.operator.request(asking(party.spending.left))  # which the refusal says still fits
