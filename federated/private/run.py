@@ -93,8 +93,8 @@ class PrivateRun:
 
     def result(self) -> tuple[Ensemble, Ensemble, FederationReport]:
         """The model after one round, the final one, and what their cards say."""
-        state, terms, fit = self._saved.state, self.plan(0).private, None
-        assert terms
+        state, plan, fit = self._saved.state, self.plan(0), None
+        assert plan.private
         if not state.rounds:
             raise InppError(
                 "The run's budget went on sums that were lost, and it has no model. Check the "
@@ -110,9 +110,10 @@ class PrivateRun:
             rounds=state.rounds,
             inverse_temperature=fit and fit[0],
             private=PrivateReport(
-                **terms.model_dump(exclude={"learner"}),
+                **plan.private.model_dump(exclude={"learner"}),
                 people=round(self._kept["people"].item()),
                 lost_sums=state.spent + 1 - state.opened,
+                signal=round(self._signal(_noise(plan, "gradient", len(state.cohort))), 3),
             ),
         )
         first = self._model(self._saved.first)
@@ -155,8 +156,9 @@ class PrivateRun:
         The rate grows with the square root of the ratio of the largest possible sum to its noise.
         """
         saved, number = self._saved, len(self._saved.state.rounds) + 1
-        signal = self._kept["people"].item() / (noise * math.sqrt(len(gradient)))
-        rate = _RATES[self._learner] * min(math.sqrt(signal / 10 * 40 / plan.rounds), 2)
+        rate = _RATES[self._learner] * min(
+            math.sqrt(self._signal(noise) / 10 * 40 / plan.rounds), 2
+        )
         saved.velocity = _MOMENTUM * saved.velocity + (1 - _MOMENTUM) * gradient
         square = _DECAY_OF_SQUARES * self._kept.get("square", np.zeros(1))
         self._kept["square"] = square = square + (1 - _DECAY_OF_SQUARES) * np.mean(gradient**2)
@@ -166,6 +168,9 @@ class PrivateRun:
             saved.first = saved.parameters
         if self._rounds_left(plan) < _AVERAGED[self._learner] * plan.rounds:
             self._accumulate(summed=saved.parameters, averaged=1)
+
+    def _signal(self, noise: float) -> float:
+        return float(self._kept["people"].item() / (noise * len(self._saved.parameters) ** 0.5))
 
     def _accumulate(self, **terms: np.ndarray | float) -> None:
         for name, term in terms.items():

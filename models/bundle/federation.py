@@ -114,12 +114,14 @@ class RoundReport(Value):
 class PrivateReport(Guarantee):
     """The guarantee holds for each sum that had the noise of `least_clients`, and none had fewer.
 
-    `people` is a noisy count. `lost_sums` were charged, and never opened.
+    `people` is a noisy count. `lost_sums` were charged, and never opened. `signal` is the
+    length of the largest gradient that so many people could give, over that of a round's noise.
     """
 
     least_clients: int
     people: int
     lost_sums: int
+    signal: float
 
 
 class FederationReport(Value):

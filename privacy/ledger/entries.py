@@ -364,7 +364,9 @@ class RunEntry(Entry):
         return (run_mark(self.job, self.recipient),) if self.plan else ()
 
     def unprotected(self) -> str:
-        return "federated updates" * bool(self.plan and "private" not in self.plan)
+        return "federated updates" * bool(
+            self.plan and not {"private", "regression"} & {*self.plan}
+        )
 
     def describe(self) -> str:
         return self.summary

@@ -36,6 +36,8 @@ def describe_fit(report: RegressionReport) -> str:
         f"Logistic regression of {' and of '.join(outcomes)} against {report.reference_class!r}, "
         f"on {plural(report.rows, 'row')}, without a penalty. Each odds ratio is adjusted for all "
         f"other columns, and has a Wald interval. {errors}"
+        + f" For the odds of {report.reference_class!r}, take reciprocals."
+        * (len(outcomes) == 1)
     )
 
 

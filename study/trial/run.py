@@ -110,8 +110,8 @@ class Simulation:
         self._labelling.check(inputs.schema)
         if (federation := self._training.federation) and len(inputs.owners) < federation.quorum:
             raise InputError(
-                f"The run needs {federation.quorum} clients. Use more --owners, or "
-                "--aggregation plain."
+                f"The run needs {federation.quorum} clients. Use more --owners"
+                f"{'' if federation.guarantee else ', or --aggregation plain'}."
             )
         if self._validate:
             evidence.check_validation(self._training, self._labelling, len(inputs.owners))

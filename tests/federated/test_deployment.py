@@ -18,6 +18,7 @@ from inpp.models import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.parties.computation.federation import job as federated_job
+from inpp.parties.computation.federation.sessions import CHECKPOINT_FILE
 from inpp.parties.computation.store import catalogue
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import RunEntry
@@ -28,6 +29,7 @@ from inpp.protocol.v1.federation_pb2_grpc import FederationServiceStub
 from inpp.reports.card import write_card
 from inpp.tables import InppError
 from tests.federated.local import accuracy
+from tests.support.pages import Page
 from tests.support.processes import Daemons, eventually
 from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import clinic
@@ -68,7 +70,7 @@ class Deployment:
         return self.home.jobs / str(job.id) / federated_job.FOLDER
 
     def rounds(self, job):
-        path = self.files(job) / federated_job.CHECKPOINT_FILE
+        path = self.files(job) / CHECKPOINT_FILE
         return Checkpoint.open(path, np.empty(0)).state.rounds
 
     def children(self, *names):
@@ -269,3 +271,25 @@ def test_a_run_outlasts_a_stall_a_refusal_and_its_superlink_until_cancelled(even
     deployment.operator.cancel(job.id)
     eventually(lambda: have_ended(processes) and not deployment.children())
     eventually(lambda: not deployment.files(job).exists())
+
+
+def test_a_private_run_is_charged_and_the_operator_s_seed_is_no_owner_s(
+    eventful, deployment, tmp_path
+):
+    for name in OWNERS[:3]:
+        set_policy(deployment.owner(name), record_epsilon=3.0)
+    settings = Federation(record_epsilon=2, rounds=1, clients=OWNERS[:3])
+    job = deployment.operator.submit(Training(learner="linear", seed=0, federation=settings))
+    path = catalogue.bundle_path(deployment.home, deployment.finish(job).models[1])
+    bundle = Bundle.load(path, deployment.home.signer)
+    assert tuple(bundle.card.privacy) == OWNERS[:3]
+    for spent in bundle.card.privacy.values():
+        assert (spent.epsilon, spent.cap, spent.seeded) == (pytest.approx(2, abs=1e-3), 3, False)
+        assert "federated updates" in spent.outside  # of the earlier runs
+
+    write_card(card := tmp_path / "card.html", bundle)
+    assert "differential privacy with ε = 2, δ = 1e-06" in Page(card).text
+    seeded = {"east": bundle.card.privacy["east"].model_copy(update={"seeded": True})}
+    write_card(card, Bundle(bundle.model, bundle.card.model_copy(update={"privacy": seeded})))
+    assert "no guarantee holds" in Page(card).text
+    assert "differential privacy with ε" not in Page(card).text

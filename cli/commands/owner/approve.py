@@ -42,6 +42,7 @@ def approve(
     --yes passes over a request that you have declined.
     """
     from inpp.cli.commands.owner.asking import is_approved
+    from inpp.cli.commands.owner.newcomers import review_newcomers
     from inpp.cli.commands.owner.questions import review_questions
     from inpp.cli.entries import set_page_aside
     from inpp.parties.input.advice import advise
@@ -59,6 +60,7 @@ def approve(
     owner = OwnerHome(home)
     if not digest:
         review_questions(owner, yes=yes)
+        review_newcomers(owner, yes=yes)
     if owner.policy.is_federated_only or owner.policy.is_validation_only:
         _come_back(owner, yes, as_json)
         return

@@ -16,6 +16,7 @@ from inpp.models.bundle.federation import Federation
 from inpp.models.progress import Progress
 from inpp.parties.computation.evidence.folds import FOLDS_WITH_SEARCH
 from inpp.parties.computation.evidence.inquiries import new_question
+from inpp.parties.computation.federation import cohorts
 from inpp.parties.computation.federation import job as federated_job
 from inpp.parties.computation.jobs.orders import Order
 from inpp.parties.computation.store import questions
@@ -67,6 +68,7 @@ def federated_folds(
     else:
         objectors = _ask_all(home, card, clients, cost, progress)
         if not objectors:
+            cohorts.note_consent(home, clients)
             note = "Each such model came from a federated run of its own, with plain aggregation."
             return FederatedFolds(home, folder, order, clients, [note])
         why = (

@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
+import grpc
+
 from inpp.federated.plan import RunPlan
 from inpp.federated.private.noising import NoisySums
 from inpp.federated.regression.sums import RegressionSums
@@ -83,13 +85,15 @@ def _training_app(config: NodeConfig, schema: Schema, arrays: Arrays) -> "Client
     return client_app(config.plan, schema, local, config.home / FOLDER, config.seed)
 
 
-def app_at_home(home: OwnerHome, schema: Schema, plan: RunPlan, seed: int | None) -> "ClientApp":
+def app_at_home(
+    home: OwnerHome, channel: grpc.Channel, schema: Schema, plan: RunPlan, seed: int | None
+) -> "ClientApp":
     """For a private run or a regression. It reads the table when the first sum is asked for."""
     from inpp.federated.client.handler import summing_app
 
     folder = home.folder / FOLDER
     if plan.private:
-        pay = partial(private.pay, home, schema, plan, seeded=seed is not None)
+        pay = partial(private.pay, home, channel, schema, plan, seeded=seed is not None)
         return summing_app(plan, folder, NoisySums(plan, schema, folder, pay, seed))
     disclose = partial(regression.disclose, home, replace(home.study, schema=schema), plan)
     return summing_app(plan, folder, RegressionSums(schema, disclose))
@@ -101,11 +105,9 @@ def _serve(config: NodeConfig, arrays: Arrays) -> None:
         from inpp.federated.flower.supernode import run_supernode
         from inpp.federated.tunnel import Tunnel
 
-        if arrays:
-            app = _training_app(config, schema, arrays)
-        else:
-            app = app_at_home(OwnerHome(config.home), schema, config.plan, config.seed)
+        app = _training_app(config, schema, arrays) if arrays else None
     with connect(Membership.of(config.home)) as channel:
+        app = app or app_at_home(OwnerHome(config.home), channel, schema, config.plan, config.seed)
 
         def announce(key: bytes) -> None:
             reply = OfferReply(session=config.session, node_key=key)

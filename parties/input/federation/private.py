@@ -3,17 +3,21 @@
 from dataclasses import replace
 from pathlib import Path
 
+import grpc
+
 from inpp.federated.plan import RunPlan
 from inpp.federated.private.noising import draws_file
 from inpp.federated.private.sums import PrivateRows
 from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private.people import Counted, read_counted
+from inpp.parties.input.outbox import Outbox
+from inpp.parties.input.private.people import Counted, read_counted, read_population
 from inpp.parties.input.private.spending import budget_for, charge
 from inpp.privacy.keyed_sets import draw_keyed
-from inpp.privacy.ledger.entries import ChargeEntry
+from inpp.privacy.ledger.entries import ChargeEntry, NoticeEntry, PeopleEntry
 from inpp.privacy.noise.budget import run_question
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Refusal
+from inpp.protocol.messages import OwnerState
 from inpp.storage.errors import plural
 from inpp.tables import Schema
 
@@ -26,10 +30,8 @@ def admit(home: OwnerHome, schema: Schema, plan: RunPlan, folder: Path) -> str:
     terms = plan.private
     assert terms
     with home.lock:
-        counted = _read(home, schema)
-        if all(
-            each.question != run_question(plan.run) for each in home.ledger.entries(ChargeEntry)
-        ):
+        counted = _read(home, schema, plan)
+        if not _paid_for(home, plan):
             budget_for(home, counted).check(rho_of(terms.guarantee), counted.batches)
         elif not draws_file(folder, plan).exists():
             raise Refusal(
@@ -43,20 +45,42 @@ def admit(home: OwnerHome, schema: Schema, plan: RunPlan, folder: Path) -> str:
     )
 
 
-def pay(home: OwnerHome, schema: Schema, plan: RunPlan, *, seeded: bool) -> PrivateRows:
-    """Charge the whole run, unless it has been, and give the rows of the people who paid."""
+def pay(
+    home: OwnerHome, channel: grpc.Channel, schema: Schema, plan: RunPlan, *, seeded: bool
+) -> PrivateRows:
+    """Charge the whole run, unless it has been, and give the rows of the people who paid.
+
+    The study hears of the charge before any sum leaves, so no card can be signed without it.
+    """
     terms = plan.private
     assert terms
     with home.lock:
-        counted, purpose = _read(home, schema), f"the federated run of job {plan.job}"
+        counted, purpose = _read(home, schema, plan), f"the federated run of job {plan.job}"
         rho = rho_of(terms.guarantee)
         charge(home, counted, run_question(plan.run), rho, purpose, seeded=seeded)
+        for notice in home.sent(NoticeEntry)[-1:]:
+            Outbox(home, channel).notify(OwnerState(notice.state), notice.reason)
     secret = home.ledger.derive("label sets of private runs")
     labels = draw_keyed(home.policy.terms, counted.records, counted.keys, secret)
     return PrivateRows.of(schema, replace(counted.records, labels=labels))
 
 
-def _read(home: OwnerHome, schema: Schema) -> Counted:
+def find_newcomers(home: OwnerHome) -> Counted | None:
+    """The people who came after the first private run. Only a steward makes a batch of them."""
+    if not (home.policy.federated and home.ledger.entries(PeopleEntry)):
+        return None
+    population = read_population(home, home.study.schema, anew=True)
+    return population.counted((), newcomers=True) if population.uncounted else None
+
+
+def _paid_for(home: OwnerHome, plan: RunPlan) -> tuple[int, ...]:
+    """The batches that were last charged for this run."""
+    paid = [e for e in home.ledger.entries(ChargeEntry) if e.question == run_question(plan.run)]
+    return paid[-1].batches if paid else ()
+
+
+def _read(home: OwnerHome, schema: Schema, plan: RunPlan) -> Counted:
+    """A node that starts again keeps to the batches that paid."""
     policy = home.policy
     if not (policy.is_capped or policy.federated_rows == "exact"):
         raise Refusal(
@@ -70,4 +94,4 @@ def _read(home: OwnerHome, schema: Schema) -> Counted:
         )
     if objection := policy.terms.objection(len(schema.classes)):
         raise Refusal(f"The owner's policy hides `labels`, and {objection}.")
-    return read_counted(home, schema)
+    return read_counted(home, schema, _paid_for(home, plan) or None)

@@ -125,9 +125,11 @@ class Population:
         return Counted(records, self.keys.people[rows], chosen, new)
 
 
-def read_counted(home: OwnerHome, schema: Schema) -> Counted:
+def read_counted(
+    home: OwnerHome, schema: Schema, batches: Collection[int] | None = None
+) -> Counted:
     """Everyone who is in a batch. Later arrivals wait until the steward makes one of them."""
-    return read_population(home, schema).counted()
+    return read_population(home, schema).counted(batches)
 
 
 def read_population(home: OwnerHome, schema: Schema, *, anew: bool = False) -> Population:

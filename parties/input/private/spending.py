@@ -59,6 +59,11 @@ def charge(
     home.record(*_batch_entry(home, counted, keep=True), entry)
 
 
+def make_batch(home: OwnerHome, counted: Counted) -> None:
+    """Of the newcomers, whom later questions then read and charge."""
+    home.record(*_batch_entry(home, counted, keep=True))
+
+
 def draw(
     home: OwnerHome,
     counted: Counted,

@@ -1,0 +1,116 @@
+"""From a file's bytes to a client's sums before noise, one person moves them only so far."""
+
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from inpp.federated.plan import PrivateSum, Refused
+from inpp.federated.private.model import PrivateModel
+from inpp.federated.private.sums import PERSON, PrivateRows, sensitivity, sum_before_noise
+from inpp.privacy.keyed_sets import draw_keyed
+from inpp.privacy.label_sets import LabelTerms
+from inpp.privacy.noise.people import PeopleKeys
+from inpp.tables import InputError
+from inpp.tables.reading import ReadOptions, bind, read_table
+from tests.privacy.noise.test_sensitivity import OTHERS, rows, schema_of
+from tests.support.tables import clinic_records
+
+KINDS = get_args(PrivateSum)
+
+
+def any_model(schema, learner, seed):
+    """As a server might send, with no care for what it means."""
+    rng = np.random.default_rng(seed)
+    model, size = PrivateModel.new(schema, learner, rng), (0.3, 0.3, 1e5)[seed % 3]
+    arrays = {name: rng.uniform(-size, size, a.shape) for name, a in model.to_arrays().items()}
+    return model.with_arrays(arrays | {"scale": rng.uniform(0.1, 0.3, schema.features) / size})
+
+
+def sums(path, lines, schema, separator, terms, model):
+    text = "".join(
+        separator.join(f'"{cell}"' if separator in cell else cell for cell in line) + "\n"
+        for line in [("patient", *schema.names, "y"), *lines]
+    )
+    path.write_bytes(text.encode())
+    options = ReadOptions(person_column="patient")
+    records = bind(read_table(path, schema, options, row_by_row=True), schema, options)
+    labels = draw_keyed(terms, records, PeopleKeys.of(records, schema, b"k").people, b"secret")
+    own = PrivateRows.of(schema, replace(records, labels=labels))
+    return [sum_before_noise(kind, own, model) for kind in KINDS]
+
+
+@pytest.mark.parametrize(
+    ("classes", "learner", "terms"),
+    [
+        ("ab", "linear", LabelTerms()),
+        ("abc", "network", LabelTerms(hidden=True)),
+        ("abc", "linear", LabelTerms(hidden=True, epsilon=1.0)),
+    ],
+)
+def test_one_person_with_many_odd_rows_moves_each_sum_within_its_sensitivity(
+    tmp_path, classes, learner, terms
+):
+    schema, path, moved = schema_of(classes), tmp_path / "table.csv", []
+
+    @settings(max_examples=20)
+    @given(
+        own=st.lists(rows, min_size=1, max_size=3),
+        times=st.sampled_from([1, 7, 60]),
+        at=st.integers(0, len(OTHERS)),
+        separator=st.sampled_from(",;\t"),
+    )
+    def check(own, times, at, separator):
+        person = [("Q", *row[:-1], min(row[-1], classes[-1])) for row in own] * times
+        how = schema, separator, terms, any_model(schema, learner, at)
+        without = sums(path, OTHERS, *how)
+        try:
+            within = sums(path, OTHERS[:at] + person + OTHERS[at:], *how)
+        except InputError:  # whether an owner fails is not promised
+            return
+        moved.append([np.linalg.norm(a - b) for a, b in zip(within, without, strict=True)])
+        assert (np.array(moved[-1]) <= [sensitivity(len(each)) for each in within]).all()
+
+    check()
+    assert len(moved) >= 5
+    assert np.max(moved, axis=0)[:3] == pytest.approx(PERSON, rel=1e-3)
+
+
+def test_the_sum_of_gradients_is_that_of_each_row_s_own_clipped_gradient(schema):
+    own, rng = PrivateRows.of(schema, clinic_records(12)), np.random.default_rng(0)
+    model = PrivateModel.new(schema, "network", rng)
+    model = model.with_parameters(rng.normal(0, 0.2, len(model.parameters)))
+    first, last = layers = [torch.tensor(layer, requires_grad=True) for layer in model.layers]
+    expected = 0
+    for x, code in zip(model.standardise(own.inputs), own.evidence.argmax(axis=1), strict=True):
+        hidden = (torch.tensor(x) @ first[:-1] + first[-1]).abs() - 1
+        loss = -torch.log_softmax(hidden @ last[:-1] + last[-1], 0)[code]
+        gradient = torch.cat([part.ravel() for part in torch.autograd.grad(loss, layers)]).numpy()
+        expected += gradient / max(np.linalg.norm(gradient), 1)
+    assert sum_before_noise("gradient", own, model) / PERSON == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("learner", ["linear", "network"])
+def test_the_bundled_model_answers_as_the_one_that_was_trained(schema, records, learner):
+    rng = np.random.default_rng(1)
+    model = PrivateModel.new(schema, learner, rng)
+    arrays = {name: rng.uniform(0.5, 1, a.shape) for name, a in model.to_arrays().items()}
+    model = model.with_arrays(arrays | {"parameters": rng.normal(0, 0.1, len(model.parameters))})
+    logits = torch.tensor(model.forward(PrivateRows.of(schema, records).inputs)[1][-1])
+    answers = model.as_ensemble(schema).predict_proba(records.boxes)
+    assert answers == pytest.approx(torch.softmax(logits, 1).numpy(), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("parameters", np.nan), ("centre", 1e300), ("scale", 0), ("scale", None)]
+)
+def test_a_model_that_could_make_a_row_overflow_is_refused(schema, name, value):
+    model = PrivateModel.new(schema, "linear", np.random.default_rng(0))
+    arrays = model.to_arrays()
+    arrays[name] = arrays[name][:-1] if value is None else np.full_like(arrays[name], value)
+    with pytest.raises(Refused, match="not the one that the owner accepted"):
+        model.with_arrays(arrays)
