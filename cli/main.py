@@ -25,6 +25,7 @@ from inpp.cli.commands import (
     simulate,
     upkeep,
 )
+from inpp.storage.platform import refuse_windows
 
 # Help is plain text, but Typer 0.20 escapes it for Rich all the same, as in "\[required]".
 typer.core.HAS_RICH = False
@@ -88,6 +89,7 @@ def main() -> None:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
+        refuse_windows()
         app(prog_name="inpp")
     except Exception as error:
         if os.environ.get("INPP_DEBUG"):

@@ -1,4 +1,8 @@
-"""Keys and X.509 certificates, all as PEM text. A study is its own certificate authority."""
+"""Keys and X.509 certificates, all as PEM text. A study is its own certificate authority.
+
+An authority's text is its first certificate, which names the study for good, and then its latest
+renewal if it has one. Both have the same subject and key, so each vouches for what the other does.
+"""
 
 import hashlib
 import ipaddress
@@ -55,6 +59,11 @@ def start(certificate: str) -> datetime:
     return _load(certificate).not_valid_before_utc
 
 
+def latest(authority: str) -> str:
+    """The authority's certificate to trust. TLS might otherwise pick the one that has expired."""
+    return x509.load_pem_x509_certificates(authority.encode())[-1].public_bytes(_PEM).decode()
+
+
 def is_due(certificate: str) -> bool:
     """Whether half of its life is over, which leaves a party that is often away time to renew."""
     issued = start(certificate) + _CLOCK_SKEW
@@ -93,6 +102,8 @@ def check_credentials(authority: str, certificate: str, key: str) -> None:
     try:
         if not was_issued_by(certificate, authority):
             raise ValueError("the certificate is not the authority's")
+        if holder(latest(authority)) != holder(authority):
+            raise ValueError("the renewal is another authority's")
         if _load(certificate).public_key() != _private(key).public_key():
             raise ValueError("the key does not belong to the certificate")
     except (UnsupportedAlgorithm, x509.InvalidVersion, TypeError) as error:
@@ -137,10 +148,17 @@ class Authority:
         purpose = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
         return self._issue(request, subject, lifetime, purpose)
 
-    def renew(self, certificate: str | bytes) -> str:
+    def renewed(self) -> "Authority":
+        """Itself, or with a renewal once half of its life is over."""
+        if not is_due(latest(self.certificate)):
+            return self
+        first = _load(self.certificate).public_bytes(_PEM).decode()
+        return Authority(first + self.renew(first, AUTHORITY_LIFETIME), self.key)
+
+    def renew(self, certificate: str | bytes, lifetime: timedelta = PARTY_LIFETIME) -> str:
         """The same subject, key and extensions, for a whole new lifetime."""
         old = _load(certificate)
-        builder = _builder(old.subject, old.issuer, _own_curve(old.public_key()), PARTY_LIFETIME)
+        builder = _builder(old.subject, old.issuer, _own_curve(old.public_key()), lifetime)
         for extension in old.extensions:
             if not isinstance(extension.value, x509.SubjectKeyIdentifier):
                 builder = builder.add_extension(extension.value, extension.critical)

@@ -8,11 +8,21 @@ import grpc
 
 from inpp.protocol import certificates, versions
 from inpp.protocol.address import Address
-from inpp.protocol.identity import Credentials
+from inpp.protocol.failures import why_unreachable
+from inpp.protocol.identity import Credentials, Role
+from inpp.protocol.proxies import Proxy, proxy_for
 from inpp.tables import InppError, InputError
 
 CALL_SECONDS = 60
 MAX_MESSAGE_BYTES = 64 << 20  # bulk data is chunked; the largest whole message is a schema
+
+# A ping waits behind all that is on its way, some 6 MiB, which takes three minutes at 32 kB/s. It
+# has two time limits, of 20 s and a minute by default. Both ends set these.
+_PING_MS = 300_000
+PATIENCE = {
+    "grpc.keepalive_timeout_ms": _PING_MS,
+    "grpc.http2.ping_timeout_ms": 2 * _PING_MS,
+}
 
 
 class Denied(InputError):
@@ -27,6 +37,13 @@ class Throttled(InppError):
     """The caller makes too many calls. Trying again later will help."""
 
 
+def proxy_of(credentials: Credentials) -> Proxy | None:
+    """The operator's calls from the server's own home, which name the server, need none."""
+    if credentials.role == Role.OPERATOR and credentials.server_name:
+        return None
+    return proxy_for(Address.parse(credentials.address))
+
+
 @contextmanager
 def connect(credentials: Credentials) -> Iterator[grpc.Channel]:
     """A channel whose failures are raised as our own errors."""
@@ -35,29 +52,32 @@ def connect(credentials: Credentials) -> Iterator[grpc.Channel]:
             f"The certificate of {credentials.name!r} expired on {end:%Y-%m-%d at %H:%M} UTC. "
             "Ask the operator for a new invite."
         )
-    address = Address.parse(credentials.address)
+    address, proxy = Address.parse(credentials.address), proxy_of(credentials)
     options: dict[str, int | str] = {
         "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
         "grpc.primary_user_agent": versions.USER_AGENT,
         "grpc.keepalive_time_ms": 30_000,
         "grpc.http2.max_pings_without_data": 0,
-        "grpc.enable_http_proxy": int(not address.is_loopback),
+        **PATIENCE,
+        "grpc.enable_http_proxy": int(bool(proxy)),
+        **(proxy.channel_options if proxy else {}),
         # Without this, a new channel inherits the back-off of one that has just failed.
         "grpc.use_local_subchannel_pool": 1,
     }
     if credentials.server_name:
         options["grpc.ssl_target_name_override"] = credentials.server_name
+    authority = certificates.latest(credentials.authority)
     tls = grpc.ssl_channel_credentials(
-        credentials.authority.encode(), credentials.key.encode(), credentials.certificate.encode()
+        authority.encode(), credentials.key.encode(), credentials.certificate.encode()
     )
     with grpc.secure_channel(f"dns:///{address}", tls, list(options.items())) as channel:
         try:
             yield channel
         except grpc.RpcError as error:
-            raise _explain(error, address) from None
+            raise _explain(error, address, proxy) from None
 
 
-def _explain(error: grpc.RpcError, address: Address) -> InppError:
+def _explain(error: grpc.RpcError, address: Address, proxy: Proxy | None) -> InppError:
     code, details = error.code(), error.details() or ""
     if code == grpc.StatusCode.INVALID_ARGUMENT:
         return InputError(details)
@@ -71,20 +91,5 @@ def _explain(error: grpc.RpcError, address: Address) -> InppError:
         return versions.server_lacks("a call that this command needs")
     if code == grpc.StatusCode.INTERNAL:
         return InppError(f"The call to the computation party failed: {details}")
-
-    cause = details.lower()
-    if "hostname" in cause or "peer name" in cause:
-        fix = f"Its certificate does not name {address.host}. Ask the operator for a new invite."
-    elif "handshake" in cause or "certificate" in cause:
-        fix = (
-            "The TLS handshake failed, so the server there belongs to another study or a "
-            "certificate has expired. Check the clock, or ask the operator for a new invite."
-        )
-    elif "refused" in cause or "resolv" in cause or "timed out" in cause or "timeout" in cause:
-        fix = "Check that `inpp compute serve` is running, and that this machine can reach it."
-    else:
-        fix = (
-            "The connection was closed. Check that `inpp compute serve` is running, and that "
-            "this home joined that very study."
-        )
-    return Unreachable(f"Cannot reach the computation party at {address}. {fix}")
+    why = why_unreachable(details, address, proxy)
+    return Unreachable(f"Cannot reach the computation party at {address}. {why}")

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
 from inpp.storage.documents import Document
+from inpp.storage.ownership import check_user
 from inpp.storage.values import Stable
 from inpp.tables import InputError
 
@@ -44,6 +45,11 @@ class Credentials(Document):
             raise ValueError("its certificates or key are damaged; ask for a new invite") from None
         return self
 
+    @property
+    def study_id(self) -> str:
+        """A study's name can be reused, and its authority cannot."""
+        return certificates.fingerprint(self.authority)[:32]
+
 
 class Invite(Credentials, Stable):
     """A short-lived certificate and a throwaway key, which can enrol once and do nothing else."""
@@ -63,14 +69,10 @@ class Membership(Credentials):
     signer: str
     invite: str | None = None
 
-    @property
-    def study_id(self) -> str:
-        """A study's name can be reused, and its authority cannot."""
-        return certificates.fingerprint(self.authority)[:32]
-
     @classmethod
     def of(cls, home: Path, *roles: Role) -> Self:
         """The membership kept in `home`, which must have one of `roles` if any are given."""
+        check_user(home / MEMBERSHIP_FILE)
         if not (home / MEMBERSHIP_FILE).exists():
             raise InputError(
                 f"{home} has not joined a study. Run `inpp join INVITE --home {home}`, "

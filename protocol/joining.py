@@ -8,7 +8,7 @@ from inpp.protocol.identity import MEMBERSHIP_FILE, Invite, Membership
 from inpp.protocol.v1.enrolment_pb2 import EnrolRequest, RenewRequest
 from inpp.protocol.v1.enrolment_pb2_grpc import EnrolmentServiceStub
 from inpp.storage.files import write_atomically
-from inpp.tables import InputError
+from inpp.tables import InppError, InputError
 
 
 def join(invite: Invite, home: Path, *, replace: bool = False) -> Membership:
@@ -43,13 +43,19 @@ def join(invite: Invite, home: Path, *, replace: bool = False) -> Membership:
 
 def renew_if_due(membership: Membership, home: Path) -> Membership:
     """The key stays, so the old certificate works until it expires, whatever becomes of this."""
-    if not certificates.is_due(membership.certificate):
+    certificate, authority = membership.certificate, certificates.latest(membership.authority)
+    outlives_authority = certificates.expiry(certificate) > certificates.expiry(authority)
+    if not (certificates.is_due(certificate) or outlives_authority):
         return membership
     with connect(membership) as channel:
         reply = EnrolmentServiceStub(channel).Renew(RenewRequest(), timeout=CALL_SECONDS)
-    renewed = Membership.parse(
-        membership.model_dump() | {"certificate": reply.certificate}, "The renewed certificate"
-    )
+    granted = {
+        "certificate": reply.certificate,
+        "authority": reply.authority or membership.authority,
+    }
+    renewed = Membership.parse(membership.model_dump() | granted, "The renewed certificate")
+    if renewed.study_id != membership.study_id:
+        raise InppError("The renewal is under another study's authority. Tell the operator.")
     if Membership.of(home).key == membership.key:  # the home may have joined anew meanwhile
         renewed.save(home / MEMBERSHIP_FILE, private=True)
     return renewed
@@ -63,7 +69,7 @@ def _check_rejoin(old: Membership, invite: Invite, spent: str, home: Path, repla
             f"{home} has the role {old.role}, and this invite is for {invite.role}. "
             "Give each role its own --home."
         )
-    if (old.authority, old.name) != (invite.authority, invite.name) and not replace:
+    if (old.study_id, old.name) != (invite.study_id, invite.name) and not replace:
         raise InputError(
             f"{home} is {old.name!r} in the study {old.study!r}. To leave that behind, pass "
             "--replace; an owner should withdraw first, since it cannot afterwards."

@@ -4,6 +4,8 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from inpp.storage.platform import refuse_windows
+
 if TYPE_CHECKING:
     from inpp.storage.errors import InppError, InputError
     from inpp.study.analyst import Analyst
@@ -56,6 +58,8 @@ def __getattr__(name: str) -> Any:
     """Each name loads on first use, so that nobody waits for libraries that they do not need."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if _MODULES[name].startswith("study."):
+        refuse_windows()
     return getattr(import_module(f"inpp.{_MODULES[name]}"), name)
 
 

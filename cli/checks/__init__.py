@@ -14,6 +14,9 @@ __all__ = ["Check", "examine"]
 
 
 def examine(folder: Path) -> Iterator[Check]:
+    if problem := machine.users(folder) or machine.sqlite(folder):
+        yield problem
+        return
     try:
         compute = ComputeHome(folder) if ComputeHome.exists(folder) else None
     except LostState as error:
@@ -21,14 +24,18 @@ def examine(folder: Path) -> Iterator[Check]:
         return
     membership = compute.operator() if compute else Membership.of(folder)
     yield from (machine.privacy(folder), machine.disk(folder))
+    yield from machine.keeping(folder)
     yield connection.validity("own certificate", membership.certificate)
-    yield connection.validity("authority", membership.authority, renews=False)
+    yield connection.authority(membership.authority)
     if compute:
         for found in files.disagreements(compute):
             yield Check("warning", "stored files", *found)
         yield audit.examine(compute)
         yield connection.names(compute.read("server.crt"), compute.settings.address)
+        yield from connection.public_name(compute.settings.address)
     study = yield from connection.reach(membership)
+    if compute and study is None:
+        yield from connection.port(compute.settings.listen)
     if membership.role == Role.INPUT:
         yield from owner.examine(folder, study)
     if compute or membership.role == Role.INPUT:

@@ -3,13 +3,14 @@
 import socket
 import ssl
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from datetime import UTC, datetime, timedelta
 
 from inpp.cli.checks.check import Check
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
-from inpp.protocol.channel import connect
+from inpp.protocol.channel import connect, proxy_of
+from inpp.protocol.failures import unresolved, why_unbindable
 from inpp.protocol.identity import Membership
 from inpp.protocol.messages import Study
 from inpp.protocol.v1.study_pb2 import GetStudyRequest
@@ -22,21 +23,45 @@ _TOLERABLE_SKEW_SECONDS = 5  # Flower refuses a node that is further ahead
 _SET_CLOCK = "Set the clock that is wrong, as with `timedatectl set-ntp true`."
 
 
-def validity(subject: str, certificate: str, *, renews: bool = True) -> Check:
+def validity(
+    subject: str,
+    certificate: str,
+    renewal: str = "Connect to the study before then, which renews it.",
+) -> Check:
     now, end = datetime.now(UTC), certificates.expiry(certificate)
     if now < certificates.start(certificate):
         return Check("problem", subject, "By this machine's clock it is not valid yet.", _SET_CLOCK)
     if now > end:
-        fix = "Ask the operator for a new invite." if renews else "Start a new study."
-        return Check(
-            "problem", subject, f"It expired on {end:%Y-%m-%d}.", f"Check the clock. {fix}"
-        )
+        fix = "Check the clock. Ask the operator for a new invite."
+        return Check("problem", subject, f"It expired on {end:%Y-%m-%d}.", fix)
     if now > end - _SOON:
-        fix = (
-            "Connect to the study before then, which renews it." if renews else "Plan a new study."
-        )
-        return Check("warning", subject, f"It expires on {end:%Y-%m-%d}.", fix)
+        return Check("warning", subject, f"It expires on {end:%Y-%m-%d}.", renewal)
     return Check("ok", subject, f"It is valid until {end:%Y-%m-%d}.")
+
+
+def authority(text: str) -> Check:
+    renewal = (
+        "Connect to the study before then. If that does not renew it, the operator must upgrade "
+        "inpp."
+    )
+    return validity("authority", certificates.latest(text), renewal)
+
+
+def public_name(address: str) -> Iterator[Check]:
+    """The operator's own calls do not use it, so would not notice."""
+    host = Address.parse(address).host
+    try:
+        socket.getaddrinfo(host, None)
+    except socket.gaierror:
+        found = f"Parties dial {host}, which does not resolve on this machine."
+        fix = "Nothing, if it does on theirs. Or correct `address` and `names` in compute.toml."
+        yield Check("warning", "server's address", found, fix)
+
+
+def port(listen: str) -> Iterator[Check]:
+    """For a server that does not answer: whether it could start."""
+    if why := why_unbindable(Address.parse(listen)):
+        yield Check("problem", "port", *why)
 
 
 def names(certificate: str, address: str) -> Check:
@@ -53,32 +78,19 @@ def names(certificate: str, address: str) -> Check:
 
 def reach(membership: Membership) -> Generator[Check, None, Study | None]:
     """Step by step from the port to a call. Returns the study, if that call was answered."""
-    address = Address.parse(membership.address)
     try:
-        shown = _certificate_at(address)
-    except OSError as error:
-        yield Check(
-            "warning" if _call(membership)[0] else "problem",  # a proxy may still get through
-            "reachability",
-            f"There is no direct connection to {address}: {error.strerror or error}.",
-            "Check that `inpp compute serve` is running, that the name resolves, and that a "
-            "firewall lets this machine dial that port.",
-        )
-    else:
-        yield Check("ok", "reachability", f"{address} answers.")
-        if not certificates.was_issued_by(shown, membership.authority):
-            found = f"The server at {address} belongs to another study, or a proxy opens its TLS."
-            fix = "Check the address with the operator. A proxy must pass TLS through."
-            yield Check("problem", "server certificate", found, fix)
-            return None
-        yield validity("server certificate", shown)
-        if not membership.server_name:
-            yield names(shown, membership.address)
+        proxy = proxy_of(membership)
+    except InppError as error:
+        yield _problem("proxy", str(error))
+        return None
+    if proxy:
+        yield Check("ok", "proxy", f"Calls go through {proxy}.")
+    elif not (yield from _directly(membership)):
+        return None
 
     study, skew, failure = _call(membership)
     if study is None:
-        cause, _, fix = failure.partition(". ")
-        yield Check("problem", "study", f"{cause}.", fix or "Tell the operator.")
+        yield _problem("study", failure)
         return None
     yield Check("ok", "study", f"{study.name!r} knows this party as {membership.name!r}.")
     if abs(skew) > _TOLERABLE_SKEW_SECONDS:
@@ -89,6 +101,40 @@ def reach(membership: Membership) -> Generator[Check, None, Study | None]:
     else:
         yield Check("ok", "clock", f"It is within {abs(skew) + 0.5:.0f} s of the server's.")
     return study
+
+
+def _directly(membership: Membership) -> Generator[Check, None, bool]:
+    """Returns whether a call is worth trying."""
+    address = Address.parse(membership.address)
+    try:
+        shown = _certificate_at(address)
+    except socket.gaierror:
+        yield Check("problem", "reachability", *unresolved(address.host))
+        return False
+    except OSError as error:
+        yield Check(
+            "problem",
+            "reachability",
+            f"There is no connection to {address}: {error.strerror or error}.",
+            "Check that `inpp compute serve` is running, and that a firewall lets this machine "
+            "dial that port. If only a proxy leads there, set https_proxy.",
+        )
+        return False
+    yield Check("ok", "reachability", f"{address} answers.")
+    if not certificates.was_issued_by(shown, membership.authority):
+        found = f"The server at {address} belongs to another study, or a proxy opens its TLS."
+        fix = "Check the address with the operator. A proxy must pass TLS through."
+        yield Check("problem", "server certificate", found, fix)
+        return False
+    yield validity("server certificate", shown)
+    if not membership.server_name:
+        yield names(shown, membership.address)
+    return True
+
+
+def _problem(subject: str, message: str) -> Check:
+    cause, _, fix = message.partition(". ")
+    return Check("problem", subject, f"{cause}.", fix or "Tell the operator.")
 
 
 def _call(membership: Membership) -> tuple[Study | None, float, str]:

@@ -1,13 +1,61 @@
-"""Checks of this machine: the home's permissions, the disk and the GPU."""
+"""Checks of this machine: the home's user and permissions, SQLite, the disk and the GPU."""
 
 import shlex
 import shutil
+import sqlite3
+from collections.abc import Iterator
 from pathlib import Path
 
 from inpp.cli.checks.check import Check
 from inpp.models.nn.gpu import try_gpu_in_child
+from inpp.storage.database import UnfitSqlite, check_sqlite
+from inpp.storage.ownership import WrongUser, foreign_file
+from inpp.storage.platform import network_file_system
+from inpp.study.destinations.home_files import MARKS
+from inpp.study.ownership import check_files
 
 _GIGABYTE = 10**9
+
+
+def users(home: Path) -> Check | None:
+    """A problem that would make the other checks fail, or do harm."""
+    try:
+        check_files(home)
+    except WrongUser as error:
+        return Check("problem", "user", error.cause, error.fix)
+    return None
+
+
+def sqlite(home: Path) -> Check | None:
+    try:
+        if _has_database(home):
+            check_sqlite()
+    except UnfitSqlite as error:
+        return Check("problem", "SQLite", error.cause, error.FIX)
+    return None
+
+
+def keeping(home: Path) -> Iterator[Check]:
+    """Whose the home is, and what its database stands on."""
+    user = home.stat().st_uid
+    for mark in (home / name for name in MARKS):
+        if user and mark.exists() and mark.stat().st_uid != user:  # root alone has used it so far
+            error = foreign_file(mark, home, user)
+            yield Check("warning", "user", error.cause, f"{error.fix} Or let root run it.")
+    if not _has_database(home):
+        return
+    yield Check("ok", "SQLite", f"Version {sqlite3.sqlite_version} will do.")
+    if kind := network_file_system(home):
+        yield Check(
+            "warning",
+            "file system",
+            f"The home is on {kind}, where its database is slower and needs working locks.",
+            "Move it to a local disk, or use it from this machine only.",
+        )
+
+
+def _has_database(home: Path) -> bool:
+    return (home / "compute.toml").exists() or (home / "policy.toml").exists()
 
 
 def privacy(home: Path) -> Check:

@@ -84,7 +84,9 @@ def serve(
     from inpp.parties.computation.server.serving import serving
     from inpp.parties.computation.store.home import ComputeHome
     from inpp.parties.lifetime import until_stopped
+    from inpp.study.ownership import check_files
 
+    check_files(home)
     compute = ComputeHome(home)
     if device:
         compute.settings = compute.settings.model_copy(update={"device": device})

@@ -5,7 +5,8 @@ Outside it, inpp uses only Flower's public app API.
 
 import logging
 import sys
-from types import ModuleType
+from functools import partial
+from types import ModuleType, SimpleNamespace
 
 _DATABASES = {
     "flwr.supercore.object_store.sql_object_store": "SqlObjectStore",
@@ -25,6 +26,18 @@ def leave_out_databases() -> None:
         stand_in = ModuleType(module)
         setattr(stand_in, name, None)
         sys.modules.setdefault(module, stand_in)
+
+
+def ignore_proxies() -> None:
+    """Flower's clients read the proxy settings as they are made, and fail on some that are sound.
+
+    None of them is used: each is given a connection of ours.
+    """
+    import httpx
+    from flwr.supercore.protobuf import client
+
+    direct = {"Client": partial(httpx.Client, trust_env=False)}
+    replace(client, "httpx", SimpleNamespace(**vars(httpx) | direct))
 
 
 def quieten() -> None:

@@ -20,7 +20,7 @@ from flwr.supercore.task_identity import TaskIdentity
 from flwr.superlink.grid import HttpGrid
 from google.protobuf.message import DecodeError
 
-from inpp.federated.flower import bundle, quieten, replace
+from inpp.federated.flower import bundle, ignore_proxies, quieten, replace
 from inpp.protocol.messages import reason_text
 
 Client = TypeVar("Client", bound=ProtobufClient)
@@ -129,7 +129,8 @@ def open_run(http: httpx.Client) -> Iterator[tuple[LongPollingGrid, Context]]:
 
 
 def _client(kind: type[Client], http: httpx.Client, *interceptors: Any) -> Client:
-    """Flower's own connection has no client certificate, and would follow a proxy setting."""
+    """Flower's own connection has no client certificate."""
+    ignore_proxies()
     client = kind(str(http.base_url), interceptors=interceptors, verify=False)
     replace(client, "_client", http)
     return client

@@ -20,7 +20,7 @@ from flwr.supernode import start_client_internal as node_loop
 from flwr.supernode.fleet_http_client import FleetHttpClient
 from flwr.supernode.nodestate import NodeState, NodeStateFactory
 
-from inpp.federated.flower import quieten, replace
+from inpp.federated.flower import ignore_proxies, quieten, replace
 from inpp.federated.flower.bundle import app_bundle
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ def run_supernode(
     """
     quieten()
     key = ec.generate_private_key(ec.SECP384R1())
+    ignore_proxies()
     _dial_through(transport)
     _answer_in_process(app)
     # The SuperLink holds each pull until it has a message, so there is no need to pause.

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17inpp/v1/enrolment.proto\x12\x07inpp.v1\"\'\n\x0c\x45nrolRequest\x12\x17\n\x0fsigning_request\x18\x01 \x01(\t\"P\n\rEnrolResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\x0e\n\x06signer\x18\x04 \x01(\t\"\x0e\n\x0cRenewRequest\"$\n\rRenewResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\t2\x82\x01\n\x10\x45nrolmentService\x12\x36\n\x05\x45nrol\x12\x15.inpp.v1.EnrolRequest\x1a\x16.inpp.v1.EnrolResponse\x12\x36\n\x05Renew\x12\x15.inpp.v1.RenewRequest\x1a\x16.inpp.v1.RenewResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17inpp/v1/enrolment.proto\x12\x07inpp.v1\"\'\n\x0c\x45nrolRequest\x12\x17\n\x0fsigning_request\x18\x01 \x01(\t\"P\n\rEnrolResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\x0e\n\x06signer\x18\x04 \x01(\t\"\x0e\n\x0cRenewRequest\"7\n\rRenewResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\t\x12\x11\n\tauthority\x18\x02 \x01(\t2\x82\x01\n\x10\x45nrolmentService\x12\x36\n\x05\x45nrol\x12\x15.inpp.v1.EnrolRequest\x1a\x16.inpp.v1.EnrolResponse\x12\x36\n\x05Renew\x12\x15.inpp.v1.RenewRequest\x1a\x16.inpp.v1.RenewResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,7 +38,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RENEWREQUEST']._serialized_start=159
   _globals['_RENEWREQUEST']._serialized_end=173
   _globals['_RENEWRESPONSE']._serialized_start=175
-  _globals['_RENEWRESPONSE']._serialized_end=211
-  _globals['_ENROLMENTSERVICE']._serialized_start=214
-  _globals['_ENROLMENTSERVICE']._serialized_end=344
+  _globals['_RENEWRESPONSE']._serialized_end=230
+  _globals['_ENROLMENTSERVICE']._serialized_start=233
+  _globals['_ENROLMENTSERVICE']._serialized_end=363
 # @@protoc_insertion_point(module_scope)

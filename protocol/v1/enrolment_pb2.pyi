@@ -75,13 +75,17 @@ class RenewResponse(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     CERTIFICATE_FIELD_NUMBER: builtins.int
+    AUTHORITY_FIELD_NUMBER: builtins.int
     certificate: builtins.str
     """PEM."""
+    authority: builtins.str
+    """PEM: the authority's first certificate, and then its latest renewal if it has one."""
     def __init__(
         self,
         *,
         certificate: builtins.str = ...,
+        authority: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["certificate", b"certificate"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["authority", b"authority", "certificate", b"certificate"]) -> None: ...
 
 global___RenewResponse = RenewResponse

@@ -126,7 +126,8 @@ def look_at_the_ports(deployment, job):
 @pytest.fixture(scope="module")
 def deployment(tmp_path_factory):
     folder = tmp_path_factory.mktemp("federation")
-    with Daemons(folder) as daemons:
+    with Daemons(folder) as daemons, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("no_proxy", "fd00::/8,[::1]")  # which httpx cannot parse
         running = Deployment(folder, daemons)
         running.add("east", clinic(200, 1), federated_rows="exact", plain_updates=True)
         running.add("north", clinic(200, 2), federated_rows="intervals", plain_updates=True)

@@ -2,15 +2,17 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from inpp.cli.checks.connection import _certificate_at
+from inpp.cli.checks.connection import _certificate_at, authority
 from inpp.parties.computation.store import members
+from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
-from inpp.protocol.channel import Denied, connect
+from inpp.protocol.channel import Denied, Unreachable, connect
 from inpp.protocol.client import get_study
 from inpp.protocol.identity import MEMBERSHIP_FILE, Membership, Role
 from inpp.study.homes import membership_in
-from tests.support.processes import eventually
+from tests.support.processes import eventually, inpp
+from tests.support.study import LocalStudy
 from tests.support.tables import clinic
 
 
@@ -72,3 +74,62 @@ def test_a_running_server_renews_its_own_and_its_operators(study, aged):
     with connect(operator := study.home.operator()) as channel:
         assert get_study(channel).name == "test"
     assert is_fresh(operator.certificate)
+
+
+def study_whose_authority_ends(folder, monkeypatch, within, *joined):
+    """`joined` are analysts who know only the authority's first certificate."""
+
+    class LongAgo(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) - certificates.AUTHORITY_LIFETIME + within
+
+    with monkeypatch.context() as patch:
+        patch.setattr(certificates, "datetime", LongAgo)
+        aged = certificates.Authority.create()
+    with monkeypatch.context() as patch:
+        patch.setattr(certificates.Authority, "create", lambda: aged)
+        patch.setattr(certificates.Authority, "renewed", lambda self: self)
+        with LocalStudy(folder) as study:
+            for name in joined:
+                study.join(name, Role.RESULTS)
+    study.home = ComputeHome(study.home.folder)
+    return study
+
+
+def test_a_party_takes_up_the_authoritys_renewal_without_a_new_invite(tmp_path, monkeypatch):
+    with study_whose_authority_ends(tmp_path, monkeypatch, timedelta(days=30), "analyst"):
+        before = Membership.of(tmp_path / "analyst")
+        assert authority(before.authority).verdict == "warning"
+        after = membership_in(tmp_path / "analyst", Role.RESULTS)
+        assert authority(after.authority).verdict == "ok"
+        assert membership_in(tmp_path / "analyst", Role.RESULTS) == after
+        assert after.study_id == before.study_id  # which ledgers know the study by
+
+
+def test_a_study_outlives_its_authoritys_first_certificate(tmp_path, monkeypatch):
+    with study_whose_authority_ends(tmp_path, monkeypatch, timedelta(days=-1)) as study:
+        north = study.join("north")
+        for party in (north, study.home.operator()):
+            with connect(party) as channel:
+                assert get_study(channel).name == "test"
+        unrenewed = north.model_copy(update={"authority": study.home.read("ca.crt")})
+        with pytest.raises(Unreachable, match="expired"), connect(unrenewed) as channel:
+            get_study(channel)
+
+
+def test_the_first_release_works_and_joins_under_a_renewed_authority(tmp_path, monkeypatch, old):
+    with study_whose_authority_ends(tmp_path, monkeypatch, timedelta(days=900), "early") as study:
+        invite = members.invite(study.home, "late", Role.RESULTS)
+        assert invite.authority.count("BEGIN CERTIFICATE") == 2
+        invite.save(tmp_path / "late.invite")
+        inpp("join", tmp_path / "late.invite", "--home", tmp_path / "late", command=old.inpp)
+        inpp("results", "list", "--home", tmp_path / "early", command=old.inpp)
+
+
+def test_a_renewal_of_another_authority_is_refused(study):
+    party, other = study.join("north"), certificates.Authority.create()
+    with pytest.raises(ValueError, match="damaged"):
+        Membership.parse(
+            party.model_dump() | {"authority": party.authority + other.certificate}, ""
+        )

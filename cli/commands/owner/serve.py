@@ -45,7 +45,9 @@ def serve(
     from inpp.parties.input import daemon
     from inpp.parties.input.home import OwnerHome
     from inpp.parties.lifetime import sole_daemon, until_stopped
+    from inpp.study.ownership import check_files
 
+    check_files(home)
     owner = OwnerHome(home)
     start_log(log_format)
     if seed is not None:

@@ -26,6 +26,10 @@ from inpp.parties.computation.server.status import Attendance, status
 from inpp.parties.computation.store import audit, files
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.lifetime import sole_daemon
+from inpp.protocol import certificates
+from inpp.protocol.address import Address
+from inpp.protocol.channel import PATIENCE
+from inpp.protocol.failures import why_unbindable
 from inpp.protocol.v1.enrolment_pb2_grpc import add_EnrolmentServiceServicer_to_server
 from inpp.protocol.v1.evidence_pb2_grpc import add_EvidenceServiceServicer_to_server
 from inpp.protocol.v1.federation_pb2_grpc import add_FederationServiceServicer_to_server
@@ -46,6 +50,7 @@ _OPTIONS = (
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+    *PATIENCE.items(),
 )
 
 
@@ -103,18 +108,19 @@ def _add_services(server: grpc.Server, home: ComputeHome, attendance: Attendance
 
 
 def _listen(server: grpc.Server, home: ComputeHome) -> None:
-    key, authority = home.read("server.key").encode(), home.read("ca.crt").encode()
+    key = home.read("server.key").encode()
     home.take_new_names()
-    in_use = home.certificate("server")
+    in_use = home.certificate("server"), home.authority.certificate
 
     def configuration() -> grpc.ServerCertificateConfiguration:
-        return grpc.ssl_server_certificate_configuration([(key, in_use.encode())], authority)
+        own, authority = in_use[0].encode(), certificates.latest(in_use[1]).encode()
+        return grpc.ssl_server_certificate_configuration([(key, own)], authority)
 
     def renewed() -> grpc.ServerCertificateConfiguration | None:
         """Asked before each handshake, so a server that runs for years needs no restart."""
         nonlocal in_use
         try:
-            before, in_use = in_use, home.certificate("server")
+            before, in_use = in_use, (home.certificate("server"), home.authority.certificate)
         except OSError as error:
             log.error("Cannot renew the server's certificate. %s", describe(error))
             return None
@@ -127,7 +133,5 @@ def _listen(server: grpc.Server, home: ComputeHome) -> None:
     try:
         server.add_secure_port(home.settings.listen, credentials)
     except RuntimeError:
-        raise InppError(
-            f"Cannot listen on {home.settings.listen}: the port is taken, or the address is not "
-            "this machine's. Free the port, or change `listen` in compute.toml."
-        ) from None
+        why = why_unbindable(Address.parse(home.settings.listen)) or ("It was busy.", "Try again.")
+        raise InppError(f"Cannot listen on {home.settings.listen}. {' '.join(why)}") from None

@@ -26,6 +26,7 @@ from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
 from inpp.storage.documents import Document
 from inpp.storage.files import sync_folder, write_atomically
+from inpp.storage.ownership import check_user
 from inpp.tables import Encoding, InputError, Schema
 
 SETTINGS_FILE = "compute.toml"
@@ -46,6 +47,7 @@ class Settings(Document):
 
 class ComputeHome:
     def __init__(self, folder: Path) -> None:
+        check_user(folder / SETTINGS_FILE)
         if not self.exists(folder):
             raise InputError(
                 f"{folder} is not a computation party's home. Create one with `inpp compute "
@@ -56,6 +58,7 @@ class ComputeHome:
         self.database = open_state(folder)
         self.releases, self.models, self.jobs = (folder / n for n in ("releases", "models", "jobs"))
         self.incoming, self.set_aside = folder / "incoming", folder / "set-aside"
+        self._authority: Authority | None = None
 
     @staticmethod
     def exists(folder: Path) -> bool:
@@ -135,7 +138,10 @@ class ComputeHome:
 
     @property
     def authority(self) -> Authority:
-        return Authority(self.read("ca.crt"), self.read("ca.key"))
+        """Renewed if it is due. A renewal is not stored, since the key can make another."""
+        known = self._authority or Authority(self.read("ca.crt"), self.read("ca.key"))
+        self._authority = known.renewed()
+        return self._authority
 
     @cached_property
     def signing_key(self) -> Ed25519PrivateKey:
@@ -170,7 +176,7 @@ class ComputeHome:
             role=Role.OPERATOR,
             address=str(Address.parse(self.settings.listen).from_same_machine()),
             server_name=self.settings.names[0],
-            authority=self.read("ca.crt"),
+            authority=self.authority.certificate,
             certificate=self.certificate("operator"),
             key=self.read("operator.key"),
             signer=self.signer,

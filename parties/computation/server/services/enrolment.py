@@ -21,4 +21,4 @@ class EnrolmentService(Service, EnrolmentServiceServicer):
 
     def Renew(self, request: pb.RenewRequest, context: grpc.ServicerContext) -> pb.RenewResponse:
         renewed = members.renew(self._home, self._caller(context), certificate_of(context))
-        return pb.RenewResponse(certificate=renewed)
+        return pb.RenewResponse(certificate=renewed, authority=self._home.authority.certificate)
