@@ -136,6 +136,8 @@ def _calibration(found: Validation) -> Iterator[str]:
     ]
     if said:
         yield f"In calibration, where 1 is ideal, {listed(said)}."
+    if (ratio := found.observed_expected) and ratio.new_site_low is not None:
+        yield f"At a new site, that ratio may be {new_site_range(ratio, '.2f')}."
 
 
 def _spread(found: Validation) -> Iterator[str]:

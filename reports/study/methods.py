@@ -61,8 +61,8 @@ def _summaries(facts: StudyFacts) -> Iterator[str]:
     found = facts.described.sites if facts.described else ()
     if exact := [site.k for site in found if site.k]:
         yield (
-            f"To describe the participants, {plural(len(exact), 'site')} sent histograms with no "
-            f"count from 1 to {min(exact) - 1}."
+            f"To describe the participants, {plural(len(exact), 'site')} sent histograms in which "
+            f"counts below {min(exact)} were suppressed."
         )
     if noisy := sum(bool(site.noise) for site in found):
         yield f"To describe the participants, {plural(noisy, 'site')} sent noisy histograms."

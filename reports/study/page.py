@@ -29,6 +29,7 @@ class StudyReport:
             "performance": list(findings.performance(facts)),
             "missing": list(lacking.missing(facts)),
             "methods": write_methods(facts, account),
+            "sent": privacy.sent_grid(facts, account),
             "promised": list(privacy.promised(facts, account)),
             "not_promised": list(privacy.not_promised(facts, account)),
             "steps": flow.flow_steps(facts, account),

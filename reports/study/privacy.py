@@ -1,6 +1,6 @@
 """For an ethics board: what is and is not promised, and each site's own settings."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from inpp.reports.scores.figures import Grid
@@ -10,6 +10,19 @@ from inpp.reports.study.ways import Account
 from inpp.storage.errors import plural
 from inpp.tables import Preset
 from inpp.tables.answers import OwnerSettings
+
+
+def sent_grid(facts: StudyFacts, account: Account) -> Grid:
+    sent = Counter(account.sent)
+    for site in facts.described.sites if facts.described else ():
+        kind = "Noisy histograms" if site.noise else "Histograms without small counts"
+        sent[f"{kind}, and the site's privacy settings"] += 1
+    for each in facts.validated.sites if facts.validated else ():
+        noisy = "Noisy counts of each outcome, by range of a model's score"
+        sent[noisy if each.record_epsilon else "A model's AUROC and calibration at the site"] += 1
+    scored = sum(bool(score.rows) for score in facts.record.scores)
+    sent["Counts of right answers on held-out records"] += scored
+    return Grid(["What", "From"], [(what, plural(n, "site")) for what, n in sent.items() if n])
 
 
 def promised(facts: StudyFacts, account: Account) -> Iterator[str]:
@@ -40,10 +53,12 @@ def not_promised(facts: StudyFacts, account: Account) -> Iterator[str]:
         if all(site in facts.settings for site in facts.sites):
             lacking = sum(not facts.settings[site].by_person for site in facts.sites)
             where = f"At {plural(lacking, 'site')}, no column says whose each record is. There"
+            if lacking == len(facts.sites):
+                where = "No site has a column that says whose each record is. Therefore"
         yield f"{where}, a promise is for a record, and not for a person who has several."
     yield (
         "When a site withdraws or erases a person, the server deletes its copy. Nothing proves "
-        "that it kept no other, and a model that was already made is not changed."
+        "that it kept no other, and a model that was already fetched keeps what it has learned."
     )
     yield "Nothing checks that a site's data are true."
 

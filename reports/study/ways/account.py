@@ -1,6 +1,6 @@
 """One way of making a model, in the words that the report needs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -19,7 +19,8 @@ class Account:
     fitting: Sequence[str]
     # How a model without one site was made, if any was.
     refitting: Sequence[str] = ()
-    # For an ethics board.
+    # For an ethics board. `sent` has each kind of thing that left for training, and from how many.
+    sent: Mapping[str, int]
     promised: Sequence[str]
     not_promised: Sequence[str]
     # For the discussion.

@@ -1,6 +1,6 @@
 """A model that learned from released boxes, with exact labels or with label sets."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from inpp.models.bundle.card import Contribution, LabelSummary
@@ -31,10 +31,12 @@ _LEARNERS = {
 def account(facts: StudyFacts) -> Account:
     card, given = facts.card, facts.card.contributions
     is_grouped = all(each.encoding.mechanism.is_k_anonymous for each in given)
-    rows = [each.rows or 0 for each in given]
+    rows, k = [each.rows or 0 for each in given], min(each.encoding.k for each in given)
     return Account(
         model=_model(facts),
-        source="ranges that each stood for a group" if is_grouped else "ranges of values",
+        source=f"ranges of values in groups of at least {k} {facts.unit[1]}"
+        if is_grouped
+        else "ranges of values",
         size=plural(sum(rows), "record") if all(rows) else "",
         sharing=list(sharing(facts)),
         gaps=[WHOLE_RANGE, *["Records without an outcome were not used."] * (not card.labels)],
@@ -51,6 +53,7 @@ def account(facts: StudyFacts) -> Account:
                 else "with the learners and settings that had been chosen with all sites."
             )
         ],
+        sent=sent(facts),
         promised=list(promised(facts)),
         not_promised=list(not_promised(facts)),
         limitations=[
@@ -79,6 +82,15 @@ def sharing(facts: StudyFacts) -> Iterator[str]:
             yield f"{who} sent the server ranges in place of exact values{alone}."
     if labels:
         yield from _label_sets(facts, labels)
+
+
+def sent(facts: StudyFacts) -> dict[str, int]:
+    outcomes = "outcomes or sets of them" if facts.card.labels else "their outcomes"
+    found = Counter[str]()
+    for each in facts.card.contributions:
+        what = "groups" if each.encoding.mechanism.is_k_anonymous else "records"
+        found[f"Ranges of the predictors of {what}, with {outcomes}"] += 1
+    return found
 
 
 def promised(facts: StudyFacts) -> Iterator[str]:

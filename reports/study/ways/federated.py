@@ -34,6 +34,8 @@ def account(facts: StudyFacts, run: FederationReport) -> Account:
         gaps=[boxes.WHOLE_RANGE, *_unlabelled(run)],
         fitting=list(_fitting(facts, run)),
         refitting=[PLAIN_REFITS],
+        sent={"Changes to the model's weights, with losses and counts": len(run.clients)}
+        | (boxes.sent(facts) if is_mixed else {}),
         promised=[*promised(facts, run), *(boxes.promised(facts) if is_mixed else ())],
         not_promised=[
             "This is not differential privacy: the sums and the model can reveal something of "

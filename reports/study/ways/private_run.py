@@ -35,6 +35,7 @@ def account(facts: StudyFacts, run: FederationReport, private: PrivateReport) ->
             "Records without an outcome were not used.",
         ],
         fitting=list(_fitting(run)),
+        sent={"Noisy sums for training, under a mask": len(run.clients)},
         promised=[*federated.promised(facts, run), *noise.promised(facts, cost)],
         not_promised=[
             f"The guarantee assumes {condition}. It is weaker against sites that tell the server "

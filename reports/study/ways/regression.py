@@ -26,6 +26,7 @@ def account(facts: StudyFacts, run: FederationReport, fit: RegressionReport) -> 
         gaps=[*_gaps(fit), "Records without an outcome were not used."],
         fitting=list(_fitting(facts, run, fit)),
         refitting=[federated.PLAIN_REFITS],
+        sent={"Sums for the regression: counts, means, gradients and Hessians": total},
         promised=list(federated.promised(facts, run)),
         not_promised=[
             "This is not differential privacy: a Hessian can reveal the one holder of a rare "

@@ -32,6 +32,7 @@ def account(facts: StudyFacts, tallies: TallyReport) -> Account:
             *["Their second counts were by a score to which every site had contributed."]
             * bool(answered),
         ],
+        sent={"Noisy counts of each outcome, by range or category": total},
         promised=["No record and no range of one left a site.", *noise.promised(facts, cost)],
         not_promised=list(noise.not_promised(facts)),
         limitations=[
