@@ -25,6 +25,8 @@ def histogram(column: Column, counts: np.ndarray, k: int) -> Histogram:
         shown, hidden, host = _hide_on_grid(counts, k)
     else:
         shown, hidden, host = suppress(counts, k)
+        # That a column has no gap pins no other cell, unless the gaps must stand as the decoy.
+        hidden[-1] &= bool(counts[-1]) or (host is not None and shown[host] == k + 2)
     places = tuple(np.flatnonzero(hidden).tolist())
     return Histogram(column=column.name, counts=shown.tolist(), hidden=places, host=host)
 

@@ -1,7 +1,7 @@
 """Who was in a study: each column's figures by site and overall, and the sites that stand out."""
 
 from collections.abc import Iterator, Mapping
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from inpp.tables.schema import Column
 _SHARP = 0.4
 
 Part = Literal["values", "gaps"]
+_T = TypeVar("_T")
 
 
 class ColumnFigures(Value):
@@ -121,7 +122,7 @@ class Description(Value):
         )
         return cls(
             asked=asked,
-            people=round(sum(map(people_in, summaries.values()))),
+            people=sum(site.people for site in sites),
             sites=sites,
             outcome=columns[0],
             columns=tuple(columns[1:]),
@@ -173,30 +174,42 @@ def _estimate(value: float, low: float, high: float) -> Estimate:
 
 
 def _differences(column: Column, counts: Mapping[str, Counts]) -> Iterator[Difference]:
-    """Against the median of the other sites, so that one odd site does not make the rest look odd.
+    """Against the median site, so that one odd site does not make the rest look odd.
 
-    The distance is Kolmogorov's on a grid, and the total variation among categories. What chance
-    and noise could explain does not count towards the threshold.
+    Of two sites, either may be the odd one. The distance is Kolmogorov's on a grid, and the total
+    variation among categories. What chance and noise could explain, at that site or at the others,
+    does not count towards the threshold.
     """
     present = {s: c.people - c.value[-1] for s, c in counts.items() if c.ends[1][-1] < c.people}
-    shares: dict[Part, dict[str, np.ndarray]] = {
-        "values": {site: counts[site].value[:-1] / present[site] for site in present},
-        "gaps": {site: each.value[-1:] / each.people for site, each in counts.items()},
+    sizes: dict[Part, dict[str, float]] = {
+        "values": present,
+        "gaps": {site: each.people for site, each in counts.items()},
     }
-    for part, by_site in shares.items():
+    for part, people in sizes.items():
+        if len(people) < 2:
+            continue
+        cells = slice(-1) if part == "values" else slice(-1, None)
         is_sum = part == "values" and not isinstance(column, NumericColumn)
-        for site, own in by_site.items() if len(by_site) > 1 else ():
-            by = np.abs(own - np.median([v for s, v in by_site.items() if s != site], axis=0))
-            share = by.sum() / 2 if is_sum else by.max()
-            people = present[site] if part == "values" else counts[site].people
-            # Half the absolute noise of a cell is 0.4 of its standard deviation, on average.
-            noise = np.sqrt(counts[site].variance.max()) * (Z + 0.4 * column.cells * is_sum)
-            if share - people**-0.5 - noise / people >= _SHARP:
-                others = Counts.sum([each for name, each in counts.items() if name != site])
+        # Half the absolute noise of a cell is 0.4 of its standard deviation, on average.
+        reach = Z + 0.4 * column.cells * is_sum
+        shares = {site: counts[site].value[cells] / n for site, n in people.items()}
+        chance = {
+            site: n**-0.5 + reach * np.sqrt(counts[site].variance.max()) / n
+            for site, n in people.items()
+        }
+        middle = np.median([*shares.values()], axis=0)
+        for site, own in shares.items():
+            by = np.abs(own - middle) * (2 if len(shares) == 2 else 1)
+            share, theirs = by.sum() / 2 if is_sum else by.max(), _but(chance, site)
+            if share - np.hypot(chance[site], np.median(theirs) / len(theirs) ** 0.5) >= _SHARP:
                 yield Difference(
                     column=column.name,
                     site=site,
                     in_their=part,
                     share=min(share, 1),
-                    other_sites=_figures(column, others),
+                    other_sites=_figures(column, Counts.sum(_but(counts, site))),
                 )
+
+
+def _but(by_site: Mapping[str, _T], site: str) -> list[_T]:
+    return [each for name, each in by_site.items() if name != site]

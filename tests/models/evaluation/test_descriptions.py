@@ -78,6 +78,15 @@ def test_a_wrong_unit_a_wrong_code_and_a_lost_column_are_pointed_out_at_that_sit
     }
 
 
+def test_of_three_sites_only_the_odd_one_is_named_and_a_tiny_site_is_no_yardstick():
+    frames = [clinic(500, seed) for seed in range(3)]
+    frames[0]["weight"] *= 2.2
+    assert [each.site for each in described(*frames)[0].differences] == ["s0"]
+    assert [each.site for each in described(*frames[:2])[0].differences] == ["s0", "s1"]
+    for seed in range(10):
+        assert not described(frames[1], clinic(6, seed))[0].differences
+
+
 def test_the_intervals_of_noisy_summaries_cover_the_truth_and_raise_no_alarm():
     frames, rng, covered = [clinic(400, seed) for seed in range(3)], np.random.default_rng(0), []
     counts, pooled = [count_cells(as_records(f), SCHEMA) for f in frames], pd.concat(frames)

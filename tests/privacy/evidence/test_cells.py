@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inpp.privacy.evidence.cells import gather, histogram, suppress
-from inpp.tables import NumericColumn
+from inpp.tables import CategoryColumn, NumericColumn
 
 
 def tables(cells, people):
@@ -36,6 +36,15 @@ def test_no_small_count_of_a_category_follows_from_the_answer_and_the_total(cell
         return shown.tolist(), hidden.tolist(), host
 
     assert not [each for people in range(k, 3 * k + 4) for each in pinned(tell, cells, people, k)]
+
+
+@pytest.mark.parametrize(("categories", "k"), [("ab", 3), ("ab", 5), ("abc", 3)])
+def test_a_column_without_gaps_says_so_and_that_pins_no_small_count(categories, k):
+    column = CategoryColumn(name="x", categories=(*categories,))
+    for people in range(k, 3 * k + 4):
+        cells = len(categories) + 1
+        assert not list(pinned(lambda counts: histogram(column, counts, k), cells, people, k))
+    assert histogram(column, np.array([40] * (cells - 2) + [2, 0]), k).hidden == (cells - 2,)
 
 
 def test_no_small_cell_of_a_grid_and_no_small_count_of_gaps_follows_either():
