@@ -1,4 +1,4 @@
-"""Leaving each site out in turn, beside the same procedure on pooled raw rows, and what it costs."""
+"""Leaving each site out in turn, beside the same on pooled raw rows, and what it costs."""
 
 import sys
 import tempfile
@@ -31,7 +31,7 @@ from inpp.tables.guarantee import Guarantee
 from inpp.tables.reading import InferOptions
 from inpp.tables.tallies import STEPS
 
-POSITIVE = 0  # the first class
+POSITIVE = 1  # the rarer class
 DRAWS = 20
 
 
@@ -115,10 +115,8 @@ def mean_row(name: str, runs: list[Validation]) -> tuple[str, ...]:
 
 
 def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--table", default="ist_hospitals")
-    options = parser.parse_args()
-    path = data_file(options.data, options.table)
+    options = arguments(__doc__).parse_args()
+    path = data_file(options.data, "ist_hospitals")
     found, draws, training, validating = zip(
         *(ours(path, s) for s in range(options.seeds)), strict=True
     )
@@ -131,9 +129,7 @@ def main() -> None:
     titles = (each.title for each in FIGURES.values())
     print_table(("", "Sites with figures", *titles, "AUROC at a new site"), rows)
     for seed, (one, every) in enumerate(zip(training, validating, strict=True)):
-        print(
-            f"Seed {seed}: training {one:.1f} CPU s, validating {every:.1f}: {every / one:.1f} times"
-        )
+        print(f"Seed {seed}: training {one:.1f} CPU s, validating {every / one:.1f} times that")
 
 
 if __name__ == "__main__":

@@ -33,6 +33,8 @@ def _onto_logit(value: float, error: float) -> tuple[float, float]:
 PLAIN = Scale("plain", lambda value, error: (value, error), float)
 LOG = Scale("log", lambda value, error: (float(np.log(value)), error / value), np.exp)
 LOGIT = Scale("logit", _onto_logit, lambda odds: 1 / (1 + np.exp(-odds)))
+SHARE = PLAIN._replace(back=lambda value: min(max(value, 0), 1))
+BY_NAME = {scale.name: scale for scale in (PLAIN, LOG, LOGIT)}
 
 
 class SiteFigure(Estimate):

@@ -13,6 +13,8 @@ _TYPICAL_ROWS = 2_000
 _REACH = 2.8  # standard deviations of the score, on each side of its mean
 _NARROWEST = 0.01
 _FEWEST_PEOPLE, _CLEAR_OF_NOISE = 5, 2.0
+_TRUSTED_AT = 50  # times the noise: a site with a class this large half trusts its own spread
+_LEAST_COUNT = 0.1
 _MOST_STEPS = 50
 _NUDGE = 1e-3
 
@@ -39,49 +41,70 @@ def count_scores(
     return counts
 
 
-def performance_of(tally: ScoreTally) -> Performance:
+def performance_of(tally: ScoreTally, everyone: Sequence[ScoreTally] = ()) -> Performance:
     """Raises `Undefined` if no class can be told from the noise. `rows` are people, estimated.
 
-    Over several classes the figures are means. Their errors are averaged too, which is exact if
-    the classes err alike, and otherwise too large.
+    `everyone` are the tallies of all the sites that were asked the same, this one's too. Over
+    several classes the figures are means. Their errors are averaged too, which is exact if the
+    classes err alike, and otherwise too large.
     """
     least = max(_FEWEST_PEOPLE, _CLEAR_OF_NOISE * tally.noise * math.sqrt(SCORE_RANGES))
-    clear = [c for c in tally.classes if min(sum(c.positives), sum(c.negatives)) >= least]
+    alike = [each for each in everyone or [tally] if len(each.classes) == len(tally.classes)]
+    together = np.sum([list(map(_counts, each.classes)) for each in alike], axis=0)
+    clear = [
+        (own, usual)
+        for own, usual in zip(tally.classes, together, strict=True)
+        if _counts(own).sum(axis=1).min() >= least
+    ]
     if not clear:
         raise Undefined("a class has too few people to stand out from the noise, or none")
 
-    def mean(statistic: Statistic, most: float = math.inf, low: float = 0.0) -> Measurement | None:
-        found = [each for c in clear if (each := _measure(statistic, c, tally.noise))]
+    def mean(statistic: Statistic, low: float = -math.inf) -> Measurement | None:
+        found = [each for pair in clear if (each := _measure(statistic, *pair, tally.noise))]
         if not found:
             return None
         value, error = np.mean(found, axis=0)
-        if most < math.inf:  # noise may carry an area beyond its ends
-            value = np.clip(value, min(error, 0.5), most - min(error, 0.5))
         return Measurement(value=value, standard_error=error) if value > low else None
 
-    people = round(np.mean([sum(c.positives) + sum(c.negatives) for c in clear]))
+    people = round(np.mean([_counts(own).sum() for own, _ in clear]))
+    area = mean(_auroc)  # noise may carry it beyond its ends
     return Performance(
         rows=people,
         people=people,
-        auroc=mean(_auroc, most=1),
-        calibration_slope=mean(_slope, low=-math.inf),
-        observed_expected=mean(_observed_expected) if len(tally.classes) == 1 else None,
+        auroc=area and area.model_copy(update={"value": min(max(area.value, 0.0), 1.0)}),
+        calibration_slope=mean(_slope),
+        observed_expected=mean(_observed_expected, low=0) if len(tally.classes) == 1 else None,
     )
 
 
-def _measure(statistic: Statistic, tally: ClassTally, noise: float) -> tuple[float, float] | None:
-    """By the delta method. A count varies as Poisson's does, and by its noise besides.
+def _measure(
+    statistic: Statistic, tally: ClassTally, usual: np.ndarray, noise: float
+) -> tuple[float, float] | None:
+    """One Newton step from a table that the noise hardly moves, and the delta method there.
 
-    Counts are not cut off at 0, since that would push every figure one way.
+    At the noisy counts themselves, a figure that noise has raised also gets a larger error, and so
+    less weight: twenty small sites would pool to a slope a third too low. So a small site starts
+    from the `usual` spread of each class over the ranges, and a large one from its own.
+    A count varies as Poisson's does, and by its noise besides.
     """
-    counts = np.array([tally.positives, tally.negatives])
+    counts = _counts(tally)
+    totals, usual = counts.sum(axis=1, keepdims=True), np.maximum(usual, _LEAST_COUNT)
+    own = 1 / (1 + (_TRUSTED_AT * noise / totals.min()) ** 2)
+    start = own * counts + (1 - own) * totals * usual / usual.sum(axis=1, keepdims=True)
+    start = np.maximum(start, _LEAST_COUNT)
+
     middles = np.linspace(tally.low, tally.high, 2 * SCORE_RANGES + 1)[1::2]
-    nudges = _NUDGE * np.eye(counts.size).reshape(-1, *counts.shape)
+    nudges = _NUDGE * np.eye(start.size).reshape(-1, *start.shape)
     with np.errstate(all="ignore"):
-        value = statistic(counts, middles)
-        slopes = (np.array([statistic(counts + each, middles) for each in nudges]) - value) / _NUDGE
-        error = float(np.sqrt(slopes**2 @ (np.maximum(counts.ravel(), 0) + noise**2)))
+        value = statistic(start, middles)
+        slopes = (np.array([statistic(start + each, middles) for each in nudges]) - value) / _NUDGE
+        value += float(slopes @ (counts - start).ravel())
+        error = float(np.sqrt(slopes**2 @ (start.ravel() + noise**2)))
     return (value, error) if abs(value) < 1e6 and 1e-9 < error < 1e6 else None
+
+
+def _counts(tally: ClassTally) -> np.ndarray:
+    return np.array([tally.positives, tally.negatives])
 
 
 def _auroc(counts: np.ndarray, middles: np.ndarray) -> float:
@@ -101,7 +124,7 @@ def _auroc(counts: np.ndarray, middles: np.ndarray) -> float:
 
 
 def _slope(counts: np.ndarray, middles: np.ndarray) -> float:
-    """Logistic regression on the ranges' middles. NaN where noise leaves it no maximum."""
+    """Logistic regression on the ranges' middles. NaN where it has no maximum."""
     totals, terms = counts.sum(axis=0), np.vander(middles - middles.mean(), 2)
     fit = np.array([0, np.log(counts[0].sum() / counts[1].sum())])
     for _ in range(_MOST_STEPS):

@@ -15,6 +15,8 @@ SCALES = {
     "calibration_slope": meta_analysis.PLAIN,
     "observed_expected": meta_analysis.LOG,
 }
+# Noise is even about an AUROC, and not about its logit.
+_NOISY_SCALES = SCALES | {"auroc": meta_analysis.SHARE}
 
 
 class SiteValidation(Value):
@@ -36,7 +38,7 @@ class SiteValidation(Value):
 class Validation(Value):
     """The figures are of the class `positive` against the rest, or else means over the classes.
 
-    `absent` says why each other site has none, and `notes` how the models were made.
+    `absent` says why each other site has none, and `notes` how the models without a site were made.
     """
 
     model: str
@@ -61,9 +63,11 @@ class Validation(Value):
         notes: Sequence[str] = (),
     ) -> Self:
         absent, sites, measured = dict(absent), [], list[Performance]()
+        tallies = [answer.tally for _, answer in answers.values() if answer.tally]
         for name, (question, answer) in answers.items():
+            tally, figures = answer.tally, answer.performance
             try:
-                figures = performance_of(answer.tally) if answer.tally else answer.performance
+                figures = performance_of(tally, tallies) if tally else figures
             except Undefined as cause:
                 absent[name] = f"It gives no figure: {cause}."
                 continue
@@ -75,16 +79,17 @@ class Validation(Value):
                     rows=figures.rows,
                     people=figures.people,
                     left_out=question.left_out,
-                    record_epsilon=question.record_epsilon if answer.tally else None,
+                    record_epsilon=question.record_epsilon if tally else None,
                     **{
                         figure: (own := getattr(figures, figure)) and with_interval(own, scale)
-                        for figure, scale in SCALES.items()
+                        for figure, scale in (_NOISY_SCALES if tally else SCALES).items()
                     },
                 )
             )
+        is_noisy = 2 * sum(bool(site.record_epsilon) for site in sites) > len(sites)
         pooled = {
             figure: meta_analysis.pool([m for p in measured if (m := getattr(p, figure))], scale)
-            for figure, scale in SCALES.items()
+            for figure, scale in (_NOISY_SCALES if is_noisy else SCALES).items()
         }
         return cls(
             model=model,

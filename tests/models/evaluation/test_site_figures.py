@@ -10,7 +10,8 @@ from inpp.models.evaluation.metrics import Undefined
 from inpp.models.evaluation.sites import meta_analysis
 from inpp.models.evaluation.sites.performance import measure
 from inpp.models.evaluation.sites.score_tallies import count_scores, performance_of
-from inpp.tables.answers import ClassTally, Measurement, ScoreTally
+from inpp.models.evaluation.sites.validation import Validation
+from inpp.tables.answers import Answer, ClassTally, Measurement, Question, ScoreTally
 
 FIGURES = ("auroc", "calibration_slope", "observed_expected")
 
@@ -124,6 +125,22 @@ def test_the_errors_of_a_noisy_tally_are_as_large_as_its_figures_vary():
         values, errors = np.transpose(found)
         assert len(found) > 110
         assert np.sqrt(np.mean(errors**2)) == pytest.approx(values.std(), rel=0.25)
+
+
+def test_many_small_noisy_sites_pool_to_the_figures_of_their_rows():
+    """Weighed by errors that their own noise sets, the AUROC and the slope would fall short."""
+    rng, question = np.random.default_rng(0), Question(id="0" * 32, kind="validate")
+    sites = [site(200, rng) for _ in range(150)]
+    answers = {
+        str(n): (question, Answer(tally=tally_of(*s, 4.6, rng))) for n, s in enumerate(sites)
+    }
+    ours = Validation.of(answers, {}, model="")
+    exact = figures_of(*np.concatenate(sites, axis=1))
+    for figure, within in zip(FIGURES, (0.012, 0.07, 0.06), strict=True):
+        assert getattr(ours, figure).value == pytest.approx(
+            getattr(exact, figure).value, abs=within
+        )
+    assert np.mean([s.auroc.low < exact.auroc.value < s.auroc.high for s in ours.sites]) > 0.9
 
 
 def test_a_noisy_tally_of_one_class_gives_no_figure():
