@@ -49,6 +49,7 @@ def describe(
     found = client.evidence.description()
     assert found is not None
     absent = words.describe_absent(found.absent)
+    absent += [words.ASK_AGAIN] * bool(found.absent or found.earlier)
     if not found.sites:
         raise InppError("\n".join(["No site has sent a summary.", *absent]))
     summary = found.model_dump(mode="json")
@@ -56,7 +57,7 @@ def describe(
         words.describe_size(found),
         words.overall_grid(found),
         *words.describe_method(found),
-        "",
+        words.outcome_grid(found),
         words.describe_differences(found),
         words.difference_grid(found),
         *absent,

@@ -9,7 +9,7 @@ from inpp.models.evaluation.sites.validation import Validation
 from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.reports.evidence import validation as words
-from inpp.reports.evidence.description import describe_absent
+from inpp.reports.evidence.description import ASK_AGAIN, describe_absent
 from inpp.reports.text import Part
 from inpp.storage.errors import InppError
 from inpp.storage.files import write_atomically
@@ -54,7 +54,7 @@ def validate(
     client.evidence.await_answers("validate", model, wait_seconds, part_of(progress, "", 0.95, 1))
     found = client.evidence.validation(model)
     assert found is not None
-    absent = describe_absent(found.absent)
+    absent = describe_absent(found.absent) + [ASK_AGAIN] * bool(found.absent)
     if not found.sites:
         raise InppError("\n".join([words.describe_subject(found), *absent]))
     summary = found.model_dump(mode="json")
@@ -62,6 +62,7 @@ def validate(
         words.describe_subject(found),
         words.site_grid(found),
         *words.describe_method(found),
+        *words.describe_doubts(found),
         *absent,
     ]
     files = []

@@ -98,11 +98,16 @@ class Site(google.protobuf.message.Message):
     CONNECTED_FIELD_NUMBER: builtins.int
     MUST_UPGRADE_FIELD_NUMBER: builtins.int
     SUMMARY_FIELD_NUMBER: builtins.int
+    HAS_WITHDRAWN_FIELD_NUMBER: builtins.int
+    IS_RESTORED_FIELD_NUMBER: builtins.int
     owner: builtins.str
     is_open: builtins.bool
     """The owner may still answer."""
     connected: builtins.bool
     must_upgrade: builtins.bool
+    has_withdrawn: builtins.bool
+    is_restored: builtins.bool
+    """The home was restored from a backup, and holds this owner's answers back until it has called."""
     @property
     def answer(self) -> inpp.protocol.v1.questions_pb2.Answer:
         """Absent if there is none."""
@@ -125,9 +130,11 @@ class Site(google.protobuf.message.Message):
         connected: builtins.bool = ...,
         must_upgrade: builtins.bool = ...,
         summary: inpp.protocol.v1.questions_pb2.Summary | None = ...,
+        has_withdrawn: builtins.bool = ...,
+        is_restored: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["answer", b"answer", "question", b"question", "summary", b"summary"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["answer", b"answer", "connected", b"connected", "is_open", b"is_open", "must_upgrade", b"must_upgrade", "owner", b"owner", "question", b"question", "summary", b"summary"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["answer", b"answer", "connected", b"connected", "has_withdrawn", b"has_withdrawn", "is_open", b"is_open", "is_restored", b"is_restored", "must_upgrade", b"must_upgrade", "owner", b"owner", "question", b"question", "summary", b"summary"]) -> None: ...
 
 global___Site = Site
 

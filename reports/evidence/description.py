@@ -7,6 +7,7 @@ from inpp.models.evaluation.sites.description import (
     ColumnFigures,
     Description,
     Difference,
+    SiteDescription,
 )
 from inpp.reports.scores.figures import Cell, Grid
 from inpp.storage.errors import plural
@@ -17,6 +18,10 @@ CSV_HEADER = ("column", "site", "figure", "category", "value", "low", "high")
 
 _QUARTILES = ("first_quartile", "median", "third_quartile")
 _ALL = "All sites"
+_MEDIAN = "median (IQR)"
+_MOST_CLASSES = 5  # side by side
+
+ASK_AGAIN = "Run it again to take in later answers. An answer that has not changed costs nothing."
 
 
 def noun(description: Description) -> str:
@@ -26,17 +31,16 @@ def noun(description: Description) -> str:
 
 
 def describe_size(description: Description) -> str:
-    about = "about " * any(site.noise for site in description.sites)
     sites = plural(len(description.sites), "site")
-    return f"The summaries cover {about}{description.people:,} {noun(description)} at {sites}."
+    return f"The summaries cover {_size(description.sites)} {noun(description)} at {sites}."
 
 
 def describe_method(description: Description) -> list[str]:
     ks = sorted({site.k for site in description.sites if site.k})
     noisy = [site for site in description.sites if site.noise]
     said = [
-        "Numbers are a median with its quartiles, each found to a cell of the schema's grid. "
-        "Shares are of those who have a value."
+        "Medians and quartiles are found to a cell of the schema's grid, and interpolated within "
+        "it. Shares are of those who have a value."
     ]
     if any(site.settings.by_person for site in description.sites):
         said.append("A person with several rows is described by the first.")
@@ -53,8 +57,8 @@ def describe_method(description: Description) -> list[str]:
         )
     if partial := [s.name for s in description.sites if s.flow and s.flow.is_partial]:
         said.append(
-            f"{', '.join(partial)} left out a few, who would have stood out against what had been "
-            "sent before."
+            f"{', '.join(partial)} left out a few, who would have stood out against its release or "
+            "an earlier answer. They may be all its cases of a rare outcome."
         )
     return [*said, *describe_absent(description.earlier, "Only an earlier summary")]
 
@@ -70,6 +74,7 @@ def overall_grid(description: Description) -> Grid:
     grid = Grid(["", "", _ALL, "Missing"])
     if not description.sites:
         return grid
+    grid.add(noun(description).capitalize(), "", _size(description.sites), "")
     for column in (description.outcome, *description.columns):
         title, missing = _title(column, description), _missing(column.overall)
         for row, cell in _cells(column.overall, column, with_counts=True).items():
@@ -78,13 +83,24 @@ def overall_grid(description: Description) -> Grid:
     return grid
 
 
+def outcome_grid(description: Description) -> Grid:
+    """A line for each site, with the outcome's rates unless the classes are many."""
+    outcome = description.outcome
+    classes = [*((outcome.overall and outcome.overall.shares) or ())]
+    classes *= len(classes) <= _MOST_CLASSES
+    grid = Grid(["Site", noun(description).capitalize(), *classes])
+    for site in description.sites:
+        cells = _cells(outcome.sites.get(site.name), outcome, with_counts=True)
+        grid.add(site.name, _size([site]), *(cells[name] for name in classes))
+    return grid
+
+
 def site_grids(description: Description, sites_at_once: int = 5) -> Iterator[Grid]:
     """A few sites side by side in each."""
     for start in range(0, len(description.sites), sites_at_once):
         sites = description.sites[start : start + sites_at_once]
         grid = Grid(["", "", *(site.name for site in sites)])
-        sizes = (f"{'about ' * bool(site.noise)}{site.people:,}" for site in sites)
-        grid.add(noun(description).capitalize(), "", *sizes)
+        grid.add(noun(description).capitalize(), "", *(_size([site]) for site in sites))
         for column in (description.outcome, *description.columns):
             title, own = _title(column, description), [column.sites.get(s.name) for s in sites]
             cells = [_cells(figures, column) for figures in own]
@@ -137,6 +153,10 @@ def _figures(figures: ColumnFigures) -> Iterator[tuple[str, str, Estimate]]:
         yield from ((name, *pair) for pair in (by_category or {}).items())
 
 
+def _size(sites: Sequence[SiteDescription]) -> str:
+    return f"{'about ' * any(site.noise for site in sites)}{sum(site.people for site in sites):,}"
+
+
 def _title(column: ColumnDescription, description: Description) -> str:
     notes = [*[column.unit] * bool(column.unit), *["outcome"] * (column is description.outcome)]
     if column.overall and len(column.sites) < len(description.sites):
@@ -148,7 +168,8 @@ def _cells(
     figures: ColumnFigures | None, column: ColumnDescription, *, with_counts: bool = False
 ) -> dict[str, Cell]:
     """By the title of each row that the column takes."""
-    rows: Sequence[str] = [*((column.overall and column.overall.shares) or ())] or [""]
+    overall = column.overall
+    rows = [*((overall and overall.shares) or ())] or [_MEDIAN * bool(overall and overall.median)]
     if figures and figures.median:
         return {rows[0]: _quartiles(figures)}
     if not (figures and figures.shares and figures.counts):

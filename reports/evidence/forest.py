@@ -4,22 +4,27 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FormatStrFormatter, NullLocator, ScalarFormatter
 
-from inpp.models.evaluation.sites.meta_analysis import Pooled
+from inpp.models.evaluation.sites.meta_analysis import BY_NAME, Pooled
 from inpp.models.evaluation.sites.validation import Validation
 from inpp.reports import plots
-from inpp.reports.evidence.validation import FIGURES, new_site_range, pooled_cell
+from inpp.reports.evidence.validation import FIGURES, labelled_sites, new_site_range, pooled_cell
 from inpp.reports.scores.figures import written
 
 _RATIOS = (0.01, 0.1, 0.2, 0.3, 0.5, 0.67, 0.8, 1, 1.25, 1.5, 2, 3, 5, 10, 100)
 
 
 def forest_plot(validation: Validation, figure: str) -> str | None:
-    """`figure` is a key of `FIGURES`. None if no site has it."""
+    """`figure` is a key of `FIGURES`. None if no site has it. A square's size is its weight."""
     pooled: Pooled | None = getattr(validation, figure)
     if pooled is None:
         return None
     wording = FIGURES[figure]
-    sites = {site.name: own for site in validation.sites if (own := getattr(site, figure))}
+    labelled = labelled_sites(validation).items()
+    sites = {label: own for label, site in labelled if (own := getattr(site, figure))}
+    spreads = [
+        BY_NAME[pooled.scale].onto(own.value, own.standard_error)[1] for own in sites.values()
+    ]
+    weights = 1 / (np.square(spreads) + (pooled.tau_squared or 0))
     rows = [(name, str(written(own, wording.spec))) for name, own in sites.items()]
     rows += [("Pooled", str(pooled_cell(pooled, wording.spec)))] * (len(sites) > 1)
     rows += [("A new site", new_site_range(pooled, wording.spec))] * (pooled.low is not None)
@@ -28,10 +33,7 @@ def forest_plot(validation: Validation, figure: str) -> str | None:
         values, errors = plots.values_and_errors([*sites.values()])
         places, last = np.arange(len(sites)), len(sites)
         axes.errorbar(values, places, None, errors, "none", color=plots.BLUE, lw=1)
-        precision = 1 / np.maximum(errors.sum(axis=0), 1e-6)
-        axes.scatter(
-            values, places, 8 + 40 * (precision / precision.max()) ** 2, plots.BLUE, marker="s"
-        )
+        axes.scatter(values, places, 4 + 36 * weights / weights.max(), plots.BLUE, marker="s")
         axes.axvline(pooled.value, color=plots.ORANGE, lw=0.8, ls=":")
         if pooled.low and pooled.high and pooled.new_site_low and pooled.new_site_high:
             corners = pooled.low, pooled.value, pooled.high, pooled.value

@@ -15,4 +15,4 @@ def describe_figures(question: Question, answer: Answer, schema: Schema) -> list
     if answer.summary:
         return [*description.site_grids(Description.of({_HERE: answer.summary}, schema))]
     own = Validation.of({_HERE: (question, answer)}, {}, model=question.model)
-    return [validation.site_grid(own)]
+    return [validation.site_grid(own), *validation.describe_doubts(own)]

@@ -1,15 +1,18 @@
 """A model's validation across sites, in words, a table and CSV."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from inpp.models.evaluation.sites.meta_analysis import FEWEST_FOR_INTERVAL, Pooled
-from inpp.models.evaluation.sites.validation import Validation
+from inpp.models.evaluation.sites.validation import SiteValidation, Validation
 from inpp.reports.scores.figures import Cell, Grid, written
 from inpp.storage.errors import plural
 from inpp.tables.estimates import Estimate
 from inpp.tables.writing import to_csv
 
-CSV_HEADER = ("site", "rows", "figure", "value", "low", "high", "standard_error")
+CSV_HEADER = ("site", "rows", "figure", "value", "low", "high", "standard_error", "trained")
+
+_EXTERNAL = "†"
 
 
 class Wording(NamedTuple):
@@ -67,15 +70,21 @@ def describe_subject(validation: Validation) -> str:
 
 
 def describe_method(validation: Validation) -> list[str]:
-    said = list(validation.notes)
+    said = list(_describe_design(validation))
     if len(validation.sites) >= FEWEST_FOR_INTERVAL:
+        scale = validation.auroc.scale if validation.auroc else "logit"
         said.append(
             "Brackets hold 95% intervals. The sites are pooled by random-effects meta-analysis "
-            "(Paule-Mandel, with Student's t), on the logit scale for the AUROC and the log scale "
-            "for the ratio. A new site like these would fall in its range 19 times in 20."
+            f"(Paule-Mandel, with Student's t), on the {scale} scale for the AUROC and the log "
+            "scale for the ratio. A new site like these would fall in its range 19 times in 20."
         )
     elif validation.sites:
         said.append("With fewer than three sites there is no pooled interval.")
+    if any(not getattr(s, name) for s in validation.sites for name in figures_in(validation)):
+        said.append(
+            "A figure is undefined, and not pooled, where the model separates a site's classes "
+            "perfectly or noise hides it."
+        )
     if any(site.people < site.rows for site in validation.sites):
         said.append("The standard errors allow for people with several rows.")
     if noisy := [site.record_epsilon for site in validation.sites if site.record_epsilon]:
@@ -86,15 +95,46 @@ def describe_method(validation: Validation) -> list[str]:
     return said
 
 
+def _describe_design(validation: Validation) -> Iterator[str]:
+    model, trained = validation.model, [site for site in validation.sites if site.left_out]
+    if trained:
+        most = max(len(site.left_out) for site in trained)
+        yield (
+            f"Internal-external cross-validation: the sites that trained {model} were left out "
+            f"{'in turn' if most == 1 else f'in groups of up to {most}'}, and each scored a model "
+            "that had not learned from it."
+        )
+        yield from validation.notes
+    if len(trained) < len(validation.sites):
+        who = f"a site marked {_EXTERNAL}" if trained else "each site here"
+        yield f"External validation: {who} took no part in training, and scored {model} itself."
+
+
+def describe_doubts(validation: Validation) -> list[str]:
+    reversed_at = [s.name for s in validation.sites if s.auroc and s.auroc.high < 0.5]
+    doubt = (
+        f"The model does clearly worse than chance at {', '.join(reversed_at)}. The outcome's "
+        "codes may be swapped there: `inpp compute describe` shows each site's rate."
+    )
+    return [doubt] * bool(reversed_at)
+
+
+def labelled_sites(validation: Validation) -> dict[str, SiteValidation]:
+    """Those that trained come first. Beside them, the others are marked."""
+    trained = {site.name: site for site in validation.sites if site.left_out}
+    mark = f" {_EXTERNAL}" * bool(trained)
+    return trained | {site.name + mark: site for site in validation.sites if not site.left_out}
+
+
 def site_grid(validation: Validation) -> Grid:
     figures = figures_in(validation)
     grid = Grid(["Site", "Rows", *(each.title for each in figures.values())])
-    for site in validation.sites:
+    for label, site in labelled_sites(validation).items():
         cells = (
             written(own, each.spec) if (own := getattr(site, name)) else "undefined"
             for name, each in figures.items()
         )
-        grid.add(site.name, f"{'about ' * bool(site.record_epsilon)}{site.rows:,}", *cells)
+        grid.add(label, f"{'about ' * bool(site.record_epsilon)}{site.rows:,}", *cells)
     pooled = [(getattr(validation, name), each.spec) for name, each in figures.items()]
     if len(validation.sites) > 1:
         grid.add("Pooled", "", *(pooled_cell(*pair) for pair in pooled))
@@ -112,11 +152,12 @@ def validation_csv(validation: Validation) -> str:
     for name in figures_in(validation):
         for site in validation.sites:
             if own := getattr(site, name):
-                lines.append((site.name, site.rows, name, *own.model_dump().values()))
+                trained = "yes" if site.left_out else "no"
+                lines.append((site.name, site.rows, name, *own.model_dump().values(), trained))
         pooled = getattr(validation, name)
-        lines.append(("", None, name, pooled.value, pooled.low, pooled.high, None))
+        lines.append(("", None, name, pooled.value, pooled.low, pooled.high, None, None))
         ends = pooled.new_site_low, pooled.new_site_high
-        lines.append(("", None, f"{name}_at_new_site", pooled.value, *ends, None))
+        lines.append(("", None, f"{name}_at_new_site", pooled.value, *ends, None, None))
     return to_csv({name: [_text(line[at]) for line in lines] for at, name in enumerate(CSV_HEADER)})
 
 

@@ -145,6 +145,9 @@ class TestOldPartiesWithANewServer(BothWays):
         assert "Upgrade inpp" in mixed.run("analyst", "results fetch --out new.inpp", code=2)
         eventually(lambda: "Upgrade inpp" in mixed.daemons.log("north"))
         assert mixed.accuracy("--remote") > 0.7
+        described = mixed.run("compute", "compute describe")
+        assert [site["name"] for site in described["sites"]] == ["twin"]
+        assert all("must upgrade" in described["absent"][name] for name in ("north", "south"))
 
         mixed.upgrade("north", "input serve")
         eventually(lambda: sum(bool(s.rows) for s in mixed.operator.status().models[-1].scores) > 1)
@@ -169,6 +172,8 @@ class TestNewPartiesWithAnOldServer(BothWays):
         jobs = len(mixed.operator.status().jobs)
         refusal = mixed.run("remote", "compute train --learner boosting", code=1)
         assert "lacks --learner boosting. Its operator must upgrade" in refusal
+        with pytest.raises(MustUpgrade, match="Its operator must upgrade"):
+            mixed.run("remote", "compute validate")
         assert len(mixed.operator.status().jobs) == jobs
         with pytest.raises(MustUpgrade, match="Its operator must upgrade"):  # noqa: SIM117
             with connect(Membership.of(mixed.folder / "remote")) as channel:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from inpp.parties.computation.jobs import queue, worker
 from inpp.parties.input.approval import proposals
 from inpp.parties.input.continuity import ask_study
 from inpp.parties.input.evidence.respondent import Respondent
@@ -28,6 +29,16 @@ def describe(study, *homes, epsilon=1):
     study.operator.evidence.ask_for_summaries(Guarantee.of(epsilon))
     respond(*homes)
     return study.operator.evidence.description()
+
+
+def submit(study, groups=0, positive="flu", model=""):
+    return study.operator.evidence.submit(model, groups, positive, Guarantee.of(1))
+
+
+def work(study, job, progress=lambda stage, share: None):
+    """What the server's runner does, in this process."""
+    folder = queue.claim(study.home, job.id)
+    queue.finish(study.home, job.id, folder, worker.train(study.home, folder, progress))
 
 
 def put(home, *frames):

@@ -85,10 +85,14 @@ def _sort(found: Inquiry) -> tuple[dict[str, tuple[Question, Answer]], dict[str,
 def _why_none(site: Site) -> str:
     if site.must_upgrade:
         return "It must upgrade inpp, since its version cannot answer."
+    if site.has_withdrawn:
+        return "It has withdrawn, and its answers are deleted."
+    if site.is_restored:
+        return "Since the restore, its answers are held back until it is confirmed and connects."
     if not site.HasField("question"):
-        return "It was not asked, or has withdrawn or erased people since."
-    if not site.is_open or site.answer.declined:
-        return site.answer.declined or "It did not answer while the question was open."
+        return "It was not asked, or someone has withdrawn or erased people since."
+    if site.answer.declined:
+        return site.answer.declined
     if site.answer.awaits_approval:
         return "It waits for its steward to run `inpp input approve`."
     if site.connected:

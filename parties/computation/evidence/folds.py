@@ -39,6 +39,7 @@ class ReleaseFolds:
     bundle: Bundle
     folder: Path
     order: Order
+    obstacle = ""
 
     @cached_property
     def sources(self) -> dict[str, tuple[int, Contribution]]:

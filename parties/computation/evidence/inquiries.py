@@ -26,9 +26,10 @@ def owners(home: ComputeHome) -> list[str]:
     return [row["name"] for row in rows if row["state"] != OwnerState.WITHDRAWN]
 
 
-def new_question(kind: Kind, cost: Guarantee, **about: object) -> Question:
-    fields = {"id": secrets.token_hex(16), "record_epsilon": cost.epsilon, "delta": cost.delta}
-    return Question.model_validate({"kind": kind, **fields, **about})
+def new_question(kind: Kind, cost: Guarantee | None = None, **about: object) -> Question:
+    if cost:
+        about |= {"record_epsilon": cost.epsilon, "delta": cost.delta}
+    return Question.model_validate({"id": secrets.token_hex(16), "kind": kind, **about})
 
 
 def describe(home: ComputeHome, cost: Guarantee, by: str) -> None:
@@ -65,6 +66,8 @@ def inquiry(home: ComputeHome, kind: str, model: str, connected: Container[str])
     for party in query(_OWNERS, Role.INPUT):
         name = party["name"]
         site = Site(owner=name, connected=name in connected, must_upgrade=party["protocol"] < 2)
+        site.has_withdrawn = party["state"] == OwnerState.WITHDRAWN
+        site.is_restored = bool(party["awaited"] or not party["confirmed"])
         if row := asked.get(name):
             said = {p: json.loads(row[p]) for p in ("question", "answer", "summary") if row[p]}
             site.MergeFrom(Site(**said, is_open=bool(row["is_open"])))

@@ -11,14 +11,17 @@ from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.evidence import inquiries
 from inpp.parties.computation.evidence.folds import ReleaseFolds, deal
 from inpp.parties.computation.evidence.requests import ValidationRequest
-from inpp.parties.computation.evidence.runs import FederatedFolds, federated_folds
+from inpp.parties.computation.evidence.runs import FederatedFolds
 from inpp.parties.computation.jobs.orders import Order
 from inpp.parties.computation.store import catalogue, questions
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.storage.errors import plural, quoted
+from inpp.storage.errors import quoted
 from inpp.storage.values import canonical_json
 from inpp.tables import InppError, InputError
 from inpp.tables.answers import Answer
+
+_TOO_FEW = "Fewer than two of its sites are in the study, which leaves none to train on."
+_NO_RELEASE = "The study no longer holds a release of it like the one that was trained on."
 
 
 def validate(
@@ -29,27 +32,28 @@ def validate(
     content = catalogue.bundle_path(home, record.id).read_bytes()
     bundle, present = Bundle.open(content, home.signer), inquiries.owners(home)
     folds: ReleaseFolds | FederatedFolds = ReleaseFolds(bundle, folder, order)
-    if bundle.card.federation:
-        folds = federated_folds(home, folder, order, bundle.card, wanted.cost, progress)
+    if run := bundle.card.federation:
+        folds = FederatedFolds(home, folder, order, run)
     sites = [name for name in folds.sites if name in present]
-    groups = deal(sites, wanted.groups or folds.usual_groups) if len(sites) > 1 else []
     others = [name for name in present if name not in record.owners]
-    notes = [*_describe(groups, others, record.id), *(folds.notes if groups or not sites else ())]
-    if not (groups or others):
+    obstacle = folds.obstacle or _TOO_FEW * (len(sites) < 2)
+    if obstacle and not others:
         raise InppError(
-            f"No site can validate {record.id}. "
-            + (" ".join(notes) or "It has only one site, which leaves none to train on.")
-            + " Invite a site that did not train: with `presets = []` it releases nothing."
+            f"No site can validate {record.id}. {obstacle} "
+            "Invite a site that did not train: with `presets = []` it releases nothing."
         )
 
+    groups = [] if obstacle else deal(sites, wanted.groups or folds.usual_groups)
     rests = {group: [name for name in sites if name not in group] for group in groups}
     asked = wanted.model_dump(exclude={"groups"})
-    bases = dict.fromkeys(others, _digest(canonical_json(asked)))
+    bases = dict.fromkeys(present, _digest(canonical_json(asked)))
     for group, rest in rests.items():
         bases |= dict.fromkeys(group, _digest(canonical_json([asked, folds.basis(rest)])))
     job = _Job(home, order.job, wanted, bases)
-    due = job.begin(notes)
+    due = job.begin(folds.notes if groups else ())
     job.ask([name for name in others if name in due], content, {*record.owners} & {*present})
+    stuck = due.difference(others, *groups)
+    job.give_up(stuck, f"It trained the model, and cannot be left out. {obstacle or _NO_RELEASE}")
 
     # The same seed for the same model, so that a site that is asked again is asked the same.
     seed = bundle.card.training.seed
@@ -63,11 +67,13 @@ def validate(
         if waiting := [name for name in group if name in due]:
             step("", 0)
             try:
-                fold = folds.train(rest, card, step).seal(home.signing_key)
+                fold = folds.train(rest, card, step)
             except InppError as error:
                 job.give_up(waiting, f"No model could be trained without it. {error}")
-            else:
-                job.ask(waiting, fold, [*rest, *order.labellers], left_out=group)
+                continue
+            learned = fold.card.federation.clients if fold.card.federation else rest
+            left_out = [name for name in sites if name not in learned]
+            job.ask(waiting, fold.seal(home.signing_key), [*learned, *order.labellers], left_out)
 
 
 class _Job:
@@ -112,7 +118,7 @@ class _Job:
             if sites:
                 questions.keep_fold(connection, _digest(bundle), bundle, sources)
 
-    def give_up(self, sites: Sequence[str], reason: str) -> None:
+    def give_up(self, sites: Collection[str], reason: str) -> None:
         with self._writing() as connection:
             for site in sites:
                 self._put(connection, site)
@@ -137,18 +143,6 @@ class _Job:
             if state.fetchone()[0] != "running":
                 raise InputError("The job has been cancelled.")
             yield connection
-
-
-def _describe(groups: Sequence[Sequence[str]], others: Sequence[str], model: str) -> Iterator[str]:
-    if groups:
-        sites = sum(map(len, groups))
-        how = "in turn" if sites == len(groups) else f"in {plural(len(groups), 'group')}"
-        yield (
-            f"The {sites} sites that trained {model} were left out {how}, and each scored a model "
-            "that had not learned from it."
-        )
-    if others:
-        yield f"{quoted(others)} took no part in training, and scored {model} itself."
 
 
 def _digest(content: bytes) -> str:

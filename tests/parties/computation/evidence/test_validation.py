@@ -1,48 +1,42 @@
-"""The job that validates a model, run in this process so that it can be stopped at will."""
+"""The job that validates a model."""
 
 import csv
 import json
+import re
 
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from inpp.models import Bundle
 from inpp.models.bundle.card import Training
-from inpp.models.bundle.federation import Federation, FederationReport
-from inpp.parties.computation.evidence import runs
-from inpp.parties.computation.jobs import queue, worker
-from inpp.parties.computation.jobs.runner import Runner
-from inpp.parties.computation.store import catalogue, questions
+from inpp.parties.computation.jobs import queue
+from inpp.parties.computation.store import members, questions, releases
+from inpp.parties.computation.store.backup import back_up, restore
+from inpp.parties.input.private.spending import budget_of
 from inpp.parties.input.withdrawal import withdraw
 from inpp.privacy.ledger.entries import AnswerEntry
+from inpp.protocol.v1.evidence_pb2 import SendAnswerRequest
 from inpp.reports.evidence.description import description_csv
 from inpp.reports.evidence.pages import description_page, validation_page
-from inpp.reports.evidence.validation import validation_csv
-from inpp.tables import InppError, InputError
+from inpp.reports.evidence.validation import (
+    describe_doubts,
+    describe_method,
+    site_grid,
+    validation_csv,
+)
+from inpp.tables import Encoding, InppError, InputError
 from inpp.tables.guarantee import Guarantee
-from tests.support.evidence import describe, noisy_clinic, release, respond
-from tests.support.models import publish
+from tests.support.evidence import describe, noisy_clinic, release, respond, submit, work
 from tests.support.pages import SCRIPT, Page
-from tests.support.study import LocalStudy, set_policy
+from tests.support.study import set_policy
 from tests.support.tables import as_records, clinic
+from tests.support.tallies import settle
 
 SITES = ("east", "north", "south", "west")
 
 
 class Killed(Exception):
     pass
-
-
-@pytest.fixture
-def study(tmp_path, monkeypatch):
-    monkeypatch.setattr(Runner, "run", lambda runner: None)
-    with LocalStudy(tmp_path) as running:
-        yield running
-
-
-def work(study, job, progress=lambda stage, share: None):
-    folder = queue.claim(study.home, job.id)
-    queue.finish(study.home, job.id, folder, worker.train(study.home, folder, progress))
 
 
 def trained(study, sites=SITES):
@@ -52,12 +46,8 @@ def trained(study, sites=SITES):
     return homes, frames
 
 
-def submit(study, groups=0, positive="flu", model=""):
-    return study.operator.evidence.submit(model, groups, positive, Guarantee.of(1))
-
-
 def fold_of(study, site):
-    (question,) = questions.open_to(study.home, site)
+    (question,) = (each for each in questions.open_to(study.home, site) if each.bundle)
     return Bundle.open(questions.fold_for(study.home, site, question.id), study.home.signer)
 
 
@@ -69,6 +59,8 @@ def test_each_site_scores_all_its_rows_with_a_model_that_lacks_it_through_a_kill
         "capped", noisy_clinic(500, 8), approval="auto", record_epsilon=2.0
     )
     homes["healthy"] = study.owner("healthy", clinic(60, classes=("well",)), approval="auto")
+    swapped = clinic(90, 7, ("flu", "well")).replace({"flu": "well", "well": "flu"})
+    homes["swapped"] = study.owner("swapped", swapped, approval="auto", presets=[])
     set_policy(homes["west"], validation=False)
     uploads, job, stages = len(study.wiretap.of("Upload")), submit(study), []
 
@@ -95,8 +87,10 @@ def test_each_site_scores_all_its_rows_with_a_model_that_lacks_it_through_a_kill
         assert sites[name].auroc.value == pytest.approx(roc_auc_score(is_flu, chances), abs=5e-4)
         ratio = is_flu.sum() / chances.sum()
         assert sites[name].observed_expected.value == pytest.approx(ratio, rel=5e-3)
-    assert (sites["capped"].record_epsilon, found.auroc.sites) == (1, 4)
+    assert (sites["capped"].record_epsilon, found.auroc.sites) == (1, 5)
     assert found.auroc.new_site_low <= found.auroc.low < found.auroc.value
+    assert "worse than chance at swapped." in describe_doubts(found)[0]
+    assert [row[0] for row in site_grid(found).rows[:3]] == ["east", "north", "capped †"]
     assert "offline" in found.absent["south"]
     assert "`validation = true`" in found.absent["west"]
     assert "only one class" in found.absent["healthy"]
@@ -121,7 +115,7 @@ def test_groups_the_limit_and_a_withdrawal(study):
     set_policy(homes["north"], max_validations=0)
     respond(homes["east"], homes["north"])
     found = study.operator.evidence.validation()
-    assert "in 2 groups" in found.notes[0]
+    assert "in groups of up to 2" in describe_method(found)[0]
     assert "`max_validations`" in found.absent["north"]
     assert (len(found.sites[0].left_out), found.observed_expected, found.auroc.low) == (
         2,
@@ -132,9 +126,84 @@ def test_groups_the_limit_and_a_withdrawal(study):
     open_before = [name for name in SITES if questions.open_to(study.home, name)]
     learned = [n for n in open_before if n not in found.sites[0].left_out]
     withdraw(homes["east"])
-    assert not study.operator.evidence.validation().sites
+    assert "has withdrawn" in study.operator.evidence.validation().absent["east"]
     assert learned
     assert not any(questions.open_to(study.home, name) for name in learned)
+
+
+def test_a_model_that_is_trained_again_without_a_site_is_the_same_and_so_costs_no_answer(study):
+    homes, _ = trained(study, SITES[:2])
+    for epsilon in (1, 2):
+        set_policy(homes["east"], max_validations=1)
+        work(study, study.operator.evidence.submit("", 0, "flu", Guarantee.of(epsilon)))
+        respond(*homes.values())
+        assert not study.operator.evidence.validation().absent
+
+
+def test_a_site_is_named_if_the_others_have_one_class_or_its_release_is_gone(study):
+    frames = {"both": noisy_clinic(120, 0), "well": clinic(60, classes=("well",))}
+    frames["gone"] = clinic(60, 1, classes=("well",))
+    homes = [release(study.owner(name, frame, approval="auto")) for name, frame in frames.items()]
+    work(study, study.operator.submit(Training(learner="linear", search="none", seed=0)))
+    with study.home.database.transaction() as connection:
+        releases.drop_release(study.home, connection, "gone", "erased people")
+    work(study, submit(study))
+    respond(*homes)
+    absent = study.operator.evidence.validation().absent
+    assert re.search("No model could be trained without it.*one class", absent["both"])
+    assert "only one class" in absent["well"]
+    assert "no longer holds a release" in absent["gone"]
+
+
+def test_a_restored_home_holds_answers_and_models_back_until_their_owners_call(study):
+    homes, _ = trained(study, SITES[:3])
+    work(study, submit(study))
+    describe(study, homes["east"], homes["north"])
+    back_up(study.home, archive := study.folder / "backup.tar")
+    withdraw(homes["east"])
+    members.confirm(restore(archive, study.folder / "restored"), SITES[:3])
+    study.move_to(study.folder / "restored")
+    evidence = study.operator.evidence
+    assert not evidence.description().sites
+    assert "Since the restore" in evidence.validation().absent["north"]
+
+    for name in ("north", "south"):
+        settle(homes[name])
+    with pytest.raises(InppError, match="held back"):  # it has learned from east
+        fold_of(study, "south")
+    assert [site.name for site in evidence.description().sites] == ["north"]
+    settle(homes["east"])
+    assert [site.name for site in evidence.validation().sites] == ["north"]
+    assert not study.home.database.query("SELECT 1 FROM folds")
+
+
+def test_tallies_and_label_sets_are_retrained_without_a_site_too(study):
+    hidden = study.owner("hidden", clinic(60), approval="auto", labels="hidden")
+    open_ = study.owner("open", noisy_clinic(90, 1), approval="auto")
+    homes = [release(hidden), release(open_)]
+    work(study, study.operator.submit(Training(search="none", seed=0)))
+    work(study, submit(study))
+    respond(*homes)
+    found = study.operator.evidence.validation()
+    assert [(site.name, site.rows) for site in found.sites] == [("open", 90)]
+    assert "hides its labels" in found.absent["hidden"]
+
+    study.operator.request(Encoding.of("private"))
+    capped = {"approval": "auto", "record_epsilon": 4.0}
+    homes = [study.owner(name, clinic(400, seed), **capped) for seed, name in enumerate("ab")]
+    for home in homes:
+        settle(home)
+    work(study, study.operator.submit(Training(seed=0, wait_seconds=0)))
+    work(study, submit(study, positive="well"))
+    assert [each.owner for each in fold_of(study, "a").card.contributions] == ["b"]
+    before = budget_of(homes[0]).spent()
+    respond(*homes)
+    for site in study.operator.evidence.validation().sites:
+        assert site.auroc.value > 0.85
+    cost = budget_of(homes[0]).spent() - before
+    assert cost == pytest.approx(0.02436, rel=0.01)  # the ρ of ε = 1 at δ = 1e-6
+    answers = map(SendAnswerRequest.FromString, study.wiretap.of("SendAnswer")[-2:])
+    assert [each.answer.ListFields()[0][0].name for each in answers] == ["tally"] * 2
 
 
 def test_requests_that_cannot_be_met_are_refused_with_the_cause(study):
@@ -145,56 +214,8 @@ def test_requests_that_cannot_be_met_are_refused_with_the_cause(study):
         submit(study, positive="gout")
     with pytest.raises(InputError, match="Name job1-model2"):
         submit(study, model="job1-model1")
-    with pytest.raises(InppError, match=r"only one site.*`presets = \[\]`"):
+    with pytest.raises(InppError, match=r"Fewer than two.*`presets = \[\]`"):
         work(study, submit(study))
-
-
-def as_federated(study, clients):
-    model = publish(study, "forest", clients)
-    bundle = Bundle.load(path := catalogue.bundle_path(study.home, model))
-    changes = {
-        "contributions": (),
-        "training": Training(federation=Federation(wait_seconds=60)),
-        "federation": FederationReport(clients=clients),
-    }
-    sealed = Bundle(bundle.model, bundle.card.model_copy(update=changes)).seal(
-        study.home.signing_key
-    )
-    path.write_bytes(sealed)
-    return bundle
-
-
-def test_a_federated_model_is_retrained_without_a_site_only_if_every_site_allows_it(
-    study, monkeypatch
-):
-    policy = {"approval": "auto", "presets": [], "federated": True, "plain_updates": True}
-    homes = {n: study.owner(n, noisy_clinic(90, seed), **policy) for seed, n in enumerate(SITES)}
-    bundle, runs_asked = as_federated(study, SITES[:3]), []
-
-    def run(home, folder, order, progress):
-        runs_asked.append(settings := order.training.federation)
-        return None, bundle.model, bundle.card.fit, FederationReport(clients=settings.clients)
-
-    def validate(positive):
-        work(study, submit(study, positive=positive), lambda *_: respond(*homes.values()))
-        return study.operator.evidence
-
-    monkeypatch.setattr(runs.federated_job, "train", run)
-    set_policy(homes["north"], plain_updates=False)
-    found = validate("flu").validation()
-    respond(homes["west"])
-    assert not runs_asked
-    assert "'north' did not agree" in found.notes[-1]
-    assert [site.name for site in study.operator.evidence.validation().sites] == ["west"]
-
-    set_policy(homes["north"], plain_updates=True)
-    validate("well")
-    assert [(each.secure, each.quorum) for each in runs_asked] == [(False, 2)] * 3
-    set_policy(homes["south"], plain_updates=False)
-    respond(*homes.values())
-    found = study.operator.evidence.validation()
-    assert [site.name for site in found.sites] == ["east", "north", "west"]
-    assert "`plain_updates = true`" in found.absent["south"]
 
 
 def test_names_stay_text_in_pages_and_spreadsheets(study, tmp_path):
