@@ -16,12 +16,12 @@ from inpp.tables import InppError, InputError
 CALL_SECONDS = 60
 MAX_MESSAGE_BYTES = 64 << 20  # bulk data is chunked; the largest whole message is a schema
 
-# A ping waits behind all that is on its way, some 6 MiB, which takes three minutes at 32 kB/s. It
-# has two time limits, of 20 s and a minute by default. Both ends set these.
-_PING_MS = 300_000
+# Both ends set these. An acknowledgement waits behind all that is on its way, some 6 MiB, which
+# takes over three minutes at 32 kB/s. gRPC would give it one.
 PATIENCE = {
-    "grpc.keepalive_timeout_ms": _PING_MS,
-    "grpc.http2.ping_timeout_ms": 2 * _PING_MS,
+    "grpc.http2.ping_timeout_ms": 600_000,
+    "grpc.http2.settings_timeout": 600_000,
+    "grpc.keepalive_timeout_ms": 120_000,  # any byte ends this wait, so it finds only dead links
 }
 
 

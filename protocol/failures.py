@@ -31,7 +31,7 @@ def why_unreachable(details: str, address: Address, proxy: Proxy | None) -> str:
         return _why_proxy_refused(int(answer[1]), address, proxy)
     if "hostname" in said or "peer name" in said:
         return f"Its certificate does not name {address.host}. Ask the operator for a new invite."
-    if "ping timeout" in said or "keepalive" in said:
+    if any(sign in said for sign in ("ping timeout", "settings timeout", "keepalive")):
         return "It stopped answering. Check the network between the two machines."
     if "handshake" in said or "certificate" in said:
         opened = f", and that {proxy} passes TLS through without opening it" if proxy else ""

@@ -12,7 +12,6 @@ import pytest
 from inpp.cli.checks import connection, examine
 from inpp.models.nn.gpu import Gpu
 from inpp.parties.computation.operator_client import OperatorClient
-from inpp.protocol import channel
 from inpp.protocol.address import Address
 from inpp.protocol.channel import Unreachable, connect
 from inpp.protocol.client import get_study
@@ -172,21 +171,21 @@ def test_a_port_that_cannot_be_bound_is_refused_with_the_cause(tmp_path, monkeyp
 
 def test_pings_may_wait_for_all_that_a_slow_uplink_has_queued(tmp_path, monkeypatch):
     """A real wait takes minutes, and is a benchmark. This shows that gRPC obeys our limit."""
-    queued_bytes, bytes_a_second = 6 << 20, 32_000
-    assert min(channel.PATIENCE.values()) / 1_000 > queued_bytes / bytes_a_second
-
     encoding = Encoding.of("paper")
     with LocalStudy(tmp_path, encoding=encoding) as study, closing(Proxy()) as link:
         link.target_port = Address.parse(study.home.settings.listen).port
         north = study.join("north").model_copy(update={"address": link.address})
         release = release_of(clinic_records(6_000), encoding=encoding)
-        assert study.upload(north, release).digest == release.digest()
 
         def hasty(target, tls, options, dial=grpc.secure_channel):
-            brief = {"grpc.keepalive_time_ms": 100} | dict.fromkeys(channel.PATIENCE, 100)
-            assert channel.PATIENCE.items() <= set(options)
-            return dial(target, tls, list((dict(options) | brief).items()))
+            given = dict(options)
+            for limit in ("grpc.http2.ping_timeout_ms", "grpc.http2.settings_timeout"):
+                assert given[limit] / 1_000 > (6 << 20) / 32_000  # 6 MiB at 32 kB/s
+                given[limit] = 100
+            return dial(target, tls, list((given | {"grpc.keepalive_time_ms": 100}).items()))
 
-        monkeypatch.setattr(grpc, "secure_channel", hasty)
-        with pytest.raises(Unreachable, match="stopped answering"):
-            study.upload(north, release)
+        with monkeypatch.context() as patch:
+            patch.setattr(grpc, "secure_channel", hasty)
+            with pytest.raises(Unreachable, match="stopped answering"):
+                study.upload(north, release)
+        assert study.upload(north, release).digest == release.digest()

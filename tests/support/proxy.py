@@ -9,7 +9,8 @@ from contextlib import suppress
 class Proxy:
     """It is slow on purpose, so that a fault can land in the middle of an upload."""
 
-    def __init__(self):
+    def __init__(self, bytes_a_second=500_000):
+        self._rate, self.is_dead = bytes_a_second, False
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._open = set()
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
@@ -48,10 +49,12 @@ class Proxy:
     def _pump(self, source, sink, is_upstream):
         with suppress(OSError):
             while data := source.recv(8_192):
+                if self.is_dead:
+                    continue
                 sink.sendall(data)
                 if is_upstream:
                     self.bytes_sent += len(data)
-                    time.sleep(len(data) / 500_000)
+                    time.sleep(len(data) / self._rate)
         self._shut(source)
         self._shut(sink)
 

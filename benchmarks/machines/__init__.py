@@ -1,0 +1,1 @@
+"""inpp on the networks and machines that hospitals have."""
