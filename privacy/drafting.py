@@ -134,7 +134,7 @@ def draft_release(
 
     new = int(cohort.batch.released.sum()) if cohort else 0
     waiting = int(fresh.sum()) if must_wait else 0
-    held_out, later, dropped = _count_unreleased(matched, ~fresh, left_out)
+    held_out, later, dropped = (int(rows.sum()) for rows in unreleased(matched, ~fresh, left_out))
     released = int((~fresh).sum()) - held_out - later - dropped + new
     held_out += len(cohort.held_out) if cohort else 0
     census = RowCounts(
@@ -158,17 +158,17 @@ def draft_release(
     return Draft(release, cohort, census)
 
 
-def _count_unreleased(
+def unreleased(
     matched: MatchedTable, is_known: np.ndarray, left_out: Collection[int]
-) -> tuple[int, int, int]:
-    """Of the rows of known people: how many are held out, are in no box, or in one left out."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Of the rows of known people: which are held out, are in no box, or in one left out."""
     if not matched.keys.has_people and not left_out:
-        return int(matched.is_held_out.sum()), 0, 0
+        return matched.is_held_out, np.zeros_like(is_known), np.zeros_like(is_known)
     rows, family = matched.found, np.full(len(is_known), -1)
     family[rows[rows >= 0]] = matched.families.of_rows[rows >= 0]
     is_held_out = matched.is_held_out & (family < 0)
     is_later = is_known & (family < 0) & ~is_held_out
-    return int(is_held_out.sum()), int(is_later.sum()), int(np.isin(family, [*left_out]).sum())
+    return is_held_out, is_later, np.isin(family, [*left_out])
 
 
 def _labelled_late(matched: MatchedTable) -> int:

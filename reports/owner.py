@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from inpp.parties.input.overview import Overview
 from inpp.reports.privacy.spending import exceptions
-from inpp.reports.scores.figures import Grid
-from inpp.reports.text import Part
+from inpp.storage.errors import name_rows
 
 _CAUSES = {
     "held_out": "Held out, to score models on. They stay here for good.",
@@ -24,6 +23,7 @@ _ALLOWANCES = {
     "max_scores": "Scores on held-out rows",
     "max_summaries": "Summaries",
     "max_validations": "Validations",
+    "max_regressions": "Pooled regressions",
 }
 _DECLINED = {
     "release": "a release",
@@ -38,17 +38,22 @@ class Step(NamedTuple):
     why: str
 
 
+def command(words: str, home: Path) -> str:
+    """To paste into a shell."""
+    return f"inpp {words} --home {shlex.quote(str(home))}"
+
+
 def overview_fields(found: Overview, home: Path) -> dict[str, Any]:
     fields = found.model_dump(mode="json", exclude={"waiting": {"__all__": {"key"}}})
     if found.rows:
         fields["rows"]["held_back"] = [
-            {"cause": cause, "rows": rows, "why": _CAUSES[cause]}
+            {"cause": cause, "rows": len(rows), "why": _CAUSES[cause], "numbers": rows}
             for cause, rows in found.rows.held_back.items()
         ]
     return fields | {"next": [step._asdict() for step in next_steps(found, home)]}
 
 
-def describe_overview(found: Overview, home: Path) -> list[Part]:
+def describe_overview(found: Overview, home: Path) -> list[str]:
     asks = f", which asks for {found.asks_for}" if found.asks_for else ""
     told = f" The operator was last told: {found.state}." if found.state else ""
     steps = [f"  {step.command}\n      {step.why}" for step in next_steps(found, home)]
@@ -56,7 +61,7 @@ def describe_overview(found: Overview, home: Path) -> list[Part]:
         f"{found.owner} is in the study {found.study!r} at {found.address}{asks}.",
         f"Its daemon is {'running' if found.daemon_is_running else 'not running'}.{told}",
         *_section("What has left", _sent(found)),
-        *_section("What waits", _waiting(found)),
+        *_section("What waits", _waiting(found, home)),
         *_section(f"The rows of {found.table}", _rows(found)),
         *_section("Budget", _budget(found)),
         *_section("Next", iter(steps or ["  Nothing needs you."])),
@@ -98,15 +103,14 @@ def next_steps(found: Overview, home: Path) -> list[Step]:
         ),
         (found.has_withdrawn, "input approve", "Only if you want to take part again."),
     ]
-    place = shlex.quote(str(home))
-    return [Step(f"inpp {words} --home {place}", why) for applies, words, why in cases if applies]
+    return [Step(command(words, home), why) for applies, words, why in cases if applies]
 
 
-def _section(title: str, parts: Iterator[Part]) -> list[Part]:
+def _section(title: str, parts: Iterator[str]) -> list[str]:
     return ["", title, *found] if (found := list(parts)) else []
 
 
-def _sent(found: Overview) -> Iterator[Part]:
+def _sent(found: Overview) -> Iterator[str]:
     for each in found.sent:
         times = f" (the latest of {each.times})" * (each.times > 1)
         due = "It is approved, and the study has not confirmed it yet." * each.is_on_its_way
@@ -118,15 +122,15 @@ def _sent(found: Overview) -> Iterator[Part]:
         yield f"  `inpp input ledger` also lists what went to: {', '.join(found.other_studies)}."
 
 
-def _waiting(found: Overview) -> Iterator[Part]:
+def _waiting(found: Overview, home: Path) -> Iterator[str]:
     lines = [
         f"Your answer to the request for {each.what}{f': {each.digest[:12]}' * bool(each.digest)}."
         for each in found.waiting
     ]
     lines += [
         f"You declined {_DECLINED[each.topic]}{' under an earlier request' * each.is_outdated} "
-        f"at {each.time}: “{each.reason}” To take that back, run "
-        f"`inpp input decline {each.topic} --undo`."
+        f"at {each.time}: “{each.reason}”\n"
+        f"      To take that back: {command(f'input decline {each.topic} --undo', home)}"
         for each in found.declined
     ]
     lines += filter(None, (found.refusal, found.problem and f"Problem: {found.problem}"))
@@ -135,20 +139,15 @@ def _waiting(found: Overview) -> Iterator[Part]:
     yield from (f"  {line}" for line in lines or ["Nothing."])
 
 
-def _rows(found: Overview) -> Iterator[Part]:
+def _rows(found: Overview) -> Iterator[str]:
     if rows := found.rows:
-        is_declined = any(
-            each.topic == "release" and not each.is_outdated for each in found.declined
-        )
-        fates = [
-            (rows.released, "Released", "They are in what you have approved."),
-            (
-                rows.pending,
-                *(("Held back", "You declined.") if is_declined else ("Pending", "They wait.")),
-            ),
-            *((count, "Held back", _CAUSES[cause]) for cause, count in rows.held_back.items()),
-        ]
-        yield Grid(("Rows", "", ""), [(f"{count:,}", *fate) for count, *fate in fates if count])
+        is_declined = any(e.topic == "release" and not e.is_outdated for e in found.declined)
+        waits = "Held back, since you declined" if is_declined else "Waiting for approval"
+        counts = {"In what you have approved": rows.released, waits: rows.pending}
+        yield from (f"  {fate}: {count:,}" for fate, count in counts.items() if count)
+        for cause, numbers in rows.held_back.items():
+            yield f"  Held back: {len(numbers):,} ({name_rows(numbers)})"
+            yield f"      {_CAUSES[cause]}"
     elif not (found.releases_rows or found.has_withdrawn):
         yield "  The policy releases none, as boxes or as tallies."
     elif found.refusal:
@@ -156,7 +155,7 @@ def _rows(found: Overview) -> Iterator[Part]:
     yield from (f"  {note}" for note in found.notes)
 
 
-def _budget(found: Overview) -> Iterator[Part]:
+def _budget(found: Overview) -> Iterator[str]:
     if spending := found.spending:
         yield f"  Differential privacy: {spending}."
         yield from (f"  {line}" for line in exceptions({"this home": spending}))

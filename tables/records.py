@@ -38,6 +38,7 @@ class Records:
     `people` names each row's person, as bytes. Without it, every row counts as a person.
     `former_ids` and `former_people` are spellings under which a ledger may know the same rows.
     `misfits` are what the check against the schema found in the whole table.
+    `row_numbers` are those in the file, as messages give them.
     """
 
     boxes: Boxes
@@ -48,6 +49,7 @@ class Records:
     misfits: tuple[Misfit, ...] = field(default=(), repr=False)
     former_ids: np.ndarray | None = field(default=None, repr=False)
     former_people: np.ndarray | None = field(default=None, repr=False)
+    row_numbers: np.ndarray | None = field(default=None, repr=False)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Records"]) -> Self:

@@ -155,7 +155,7 @@ def _sent(home: OwnerHome) -> Iterator[Sent]:
 def _kind_of(entry: ledger.Entry) -> str:
     """Empty for what only keeps the books, and for an answer that was a no."""
     match entry:
-        case ledger.ReleaseEntry() | ledger.TalliesEntry():
+        case ledger.ReleaseEntry() | ledger.TalliesEntry() | ledger.RegressionEntry():
             return entry.KIND
         case ledger.WithdrawalEntry() | ledger.ErasureEntry():
             return entry.KIND
@@ -176,6 +176,8 @@ def _allowances(home: OwnerHome) -> dict[str, Allowance]:
     used = {}
     if policy.allows_scoring and home.ledger.entries(ledger.BatchEntry):
         used["max_scores"] = sum(bool(e.counts) for e in home.ledger.entries(ledger.ScoreEntry))
+    if policy.pooled_regression:
+        used["max_regressions"] = len(home.ledger.entries(ledger.RegressionEntry))
     for topic, is_allowed in (("describe", policy.summaries), ("validate", policy.validation)):
         if is_allowed:
             used[LIMITS[topic]] = len({e.subject for e in answers if e.topic == topic} - {""})

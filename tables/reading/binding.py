@@ -118,7 +118,9 @@ def bind(
         notes += warn_of_people(table, find_identifiers(table, schema.label, options), schema.names)
     boxes = Boxes.exact(lo) if np.array_equal(lo, hi) else Boxes(lo, hi)
     former = _former(table, schema, options)
-    return Records(boxes, labels, ids, tuple(notes), people, tuple(check.misfits), *former)
+    return Records(
+        boxes, labels, ids, tuple(notes), people, tuple(check.misfits), *former, table.rows
+    )
 
 
 def _former(

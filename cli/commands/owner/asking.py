@@ -4,6 +4,7 @@ from inpp.cli.output import confirm, warn
 from inpp.parties.input.approval import declines
 from inpp.parties.input.approval.requests import Request
 from inpp.parties.input.home import OwnerHome
+from inpp.reports.owner import command
 
 
 def is_approved(
@@ -13,6 +14,7 @@ def is_approved(
     if entry := declines.standing(owner, request.topic, request.key):
         warn("", f"You declined this at {entry.time}: “{entry.reason}”")
         if yes and not digest:
-            warn(f"--yes passes over it until you run `inpp input decline {entry.topic} --undo`.")
+            undo = command(f"input decline {entry.topic} --undo", owner.folder)
+            warn(f"--yes passes over it until you run `{undo}`.")
             return False
     return yes or bool(digest or confirm(question))

@@ -33,6 +33,7 @@ def decline(
     """
     from inpp.parties.input.approval import choosing, declines
     from inpp.parties.input.home import OwnerHome
+    from inpp.reports.owner import command
     from inpp.tables import InputError
 
     if undo == (reason is not None):
@@ -52,7 +53,7 @@ def decline(
         f"Declined {chosen.what}: “{entry.reason}”",
         _who_tells(home),
         *["What you approved earlier stands. `inpp input withdraw` takes it back."] * bool(stands),
-        f"If you change your mind, run `inpp input decline {entry.topic} --undo`.",
+        f"If you change your mind, run `{command(f'input decline {entry.topic} --undo', home)}`.",
     )
 
 

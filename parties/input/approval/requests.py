@@ -12,9 +12,11 @@ from inpp.parties.input.evidence import waiting
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.private import proposals as tally_proposals
 from inpp.parties.input.private.people import ERASED, NEVER_COUNTED
+from inpp.privacy.drafting import unreleased
 from inpp.privacy.ledger.entries import AnswerEntry, DeclineEntry, Topic
 from inpp.protocol.messages import Study
 from inpp.storage.values import Value
+from inpp.tables import Records
 from inpp.tables.answers import Question
 
 
@@ -28,11 +30,11 @@ class Request(Value):
 
 
 class Rows(Value):
-    """Each row that was read is `released`, `pending`, or `held_back` for one cause."""
+    """Each row that was read is `released` or `pending`, or its number is under one cause."""
 
     released: int
     pending: int
-    held_back: dict[str, int]
+    held_back: dict[str, list[int]]
 
 
 @dataclass(frozen=True)
@@ -88,17 +90,20 @@ def release_request(study: Study, digest: str = "") -> Request:
 
 def _of_boxes(home: OwnerHome, study: Study) -> ReleaseState:
     proposal = proposals.propose(home, study)
-    census, matched = proposal.draft.census, proposal.matched
-    released, is_pending = census.released, not proposals.is_approved(home, proposal)
-    if is_pending:
-        standing = home.standing([*matched.cohorts])
-        families = standing.families_in(standing.in_use) if standing.in_use else frozenset()
-        is_out = np.isin(matched.families.of_rows, [*(families - proposal.left_out)])
-        released = min(int((is_out & (matched.found >= 0)).sum()), released)
-    causes = census.model_dump(include={"held_out", "withheld", "later", "left_out", "waiting"})
+    draft, matched = proposal.draft, proposal.matched
+    standing = home.standing([*matched.cohorts])
+    if draft.cohort:
+        matched = home.match(matched.records, matched.schema, [*matched.cohorts, draft.cohort])
+    is_known = matched.keys.among(matched.recorded)
+    held_out, later, left_out = unreleased(matched, is_known, proposal.left_out)
+    causes = {"held_out": held_out, "later": later, "left_out": left_out}
+    causes["waiting" if draft.census.waiting else "withheld"] = ~is_known
+
+    in_use = standing.families_in(standing.in_use) if standing.in_use else frozenset()
+    is_released = matched.rows_of(matched.families.rows_of(in_use))
     return ReleaseState(
-        release_request(study, proposal.digest) if is_pending else None,
-        _rows(released, census.released - released, causes),
+        None if proposals.is_approved(home, proposal) else release_request(study, proposal.digest),
+        _rows(matched.records, is_released, causes),
         [*matched.records.notes, *advise(home, study, (proposal.changes, proposal.safeguards))],
     )
 
@@ -108,22 +113,28 @@ def _of_tallies(home: OwnerHome, study: Study) -> ReleaseState:
     if is_pending := tally_proposals.is_pending(home, proposal):
         tally_proposals.check(home, proposal)
     population, draws = proposal.population, tally_proposals.approved_draws(home, proposal)
-    batch = population.batch
-    released = int(np.isin(batch, [b for draw in draws.values() for b in draw.batches]).sum())
+    is_released = np.isin(population.batch, [b for draw in draws.values() for b in draw.batches])
     causes = {
-        "never_counted": int((batch == NEVER_COUNTED).sum()) if population.batches else 0,
-        "erased": int((batch == ERASED).sum()),
+        "never_counted": (population.batch == NEVER_COUNTED) & bool(population.batches),
+        "erased": population.batch == ERASED,
     }
+    advice = advise(home, study, population=population, is_approving=True)
     return ReleaseState(
         release_request(study) if is_pending else None,
-        _rows(released, len(batch) - released - sum(causes.values()), causes),
-        [
-            *population.records.notes,
-            *advise(home, study, population=population, is_approving=True),
-        ],
+        _rows(population.records, is_released, causes),
+        [*population.records.notes, *advice],
     )
 
 
-def _rows(released: int, pending: int, causes: dict[str, int]) -> Rows:
-    held_back = {cause: rows for cause, rows in causes.items() if rows}
-    return Rows(released=released, pending=pending, held_back=held_back)
+def _rows(records: Records, is_released: np.ndarray, causes: dict[str, np.ndarray]) -> Rows:
+    assert records.row_numbers is not None, "they were read from a file"
+    is_free = ~np.any([*causes.values()], axis=0)
+    return Rows(
+        released=int((is_free & is_released).sum()),
+        pending=int((is_free & ~is_released).sum()),
+        held_back={
+            cause: records.row_numbers[rows].tolist()
+            for cause, rows in causes.items()
+            if rows.any()
+        },
+    )

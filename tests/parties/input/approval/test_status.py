@@ -56,6 +56,7 @@ def test_offline_it_says_which_rows_are_held_back_and_why(study):
     put(home, FRAME, MORE[:1])
     found = steward(home, "status")
     assert held_back(found) == {"held_out": 100 - found["rows"]["released"], "withheld": 1}
+    assert found["rows"]["held_back"][-1]["numbers"] == [102]  # the header is row 1
     assert [each["topic"] for each in found["waiting"]] == ["describe"]
 
     put(home, FRAME[1:], MORE)
@@ -65,6 +66,14 @@ def test_offline_it_says_which_rows_are_held_back_and_why(study):
     shown = invoke("input", "status", "--home", home.folder).stdout
     assert "may be edits of released rows" in shown
     assert "Summaries: 3 of 3 left" in shown
+
+
+def test_a_later_visit_is_held_back_beside_the_rows_of_the_same_person_that_left(study):
+    frame = visits(60, each=2)
+    home = release(study.owner("north", frame, PEOPLE, holdout_share=0.0))
+    put(home, frame, frame[:1].assign(age=frame["age"].iloc[0] + 1))
+    found = steward(home, "status")
+    assert (found["rows"]["released"], held_back(found)) == (len(frame), {"later": 1})
 
 
 def test_what_is_known_is_shown_whatever_else_is_wrong(study, monkeypatch):
