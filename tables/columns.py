@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
@@ -82,6 +83,12 @@ class NumericColumn(_Described):
     def ends(self) -> np.ndarray:
         """The upper end of each cell's closed range."""
         return np.array(self.grid[1:]) - (self.kind == "integer")
+
+    def may_hold(self, text: str) -> bool:
+        """Whether it is a number on the grid."""
+        with suppress(ValueError):
+            return bool(self.starts[0] <= float(text.replace(",", ".")) <= self.ends[-1])
+        return False
 
     def cells_of(self, lo: np.ndarray, hi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first and last cell of the smallest run of cells that holds each range."""

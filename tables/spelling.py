@@ -9,17 +9,20 @@ from decimal import Context, Decimal
 END_SUFFIXES = (("_lo", "_hi"), ("_min", "_max"))
 SET_COLUMN = "not_label"  # holds the classes that a record is not, such as `cat|dog`
 
-# With a spreadsheet's errors in any language, such as #DIV/0!, and Stata's .a to .z.
-GAP_PATTERN = r"|\?|na|n/a|nan|null|#n/[abd]|#nv|#[¡¿]?[a-z/0]{3,8}[!?]|\.[a-z]"
+GAP_PATTERN = (
+    r"|\?|na|n/a|nan|null|<na>|\(null\)|\\n"  # as R, pandas and databases write a gap
+    r"|\.[a-z_]"  # Stata's and SAS's
+    # A spreadsheet's errors in any language, such as #DIV/0!
+    r"|#[¡¿]?[^\s\d#!?][^\s#!?]{2,7}[!?]|#(n/[abd]|nv|i/t|н/д|getting_data)|err:5\d\d"
+)
 
 _GAP = re.compile(GAP_PATTERN)
 _NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})(e[+-]?\d\d?)?")
 _TIME = re.compile(r"0?(\d\d?:\d\d)(:00)?")  # a titre of 1:20 becomes 01:20:00
 _AS_TEXT = re.compile(r"""'(.+)|="(.+)\"""")
-_TRUTHS = {
-    **dict.fromkeys(("yes", "y", "true", "t", "1", "checked", "ja", "oui", "si", "sí", "sì"), True),
-    **dict.fromkeys(("no", "n", "false", "f", "0", "unchecked", "nein", "nee", "non"), False),
-}
+_YES = "yes y true t 1 checked ja oui si sí sì wahr vrai verdadero vero"
+_NO = "no n false f 0 unchecked nein nee non falsch faux falso"
+_TRUTHS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 _NUMERAL = re.compile(r"[ivx]+")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")

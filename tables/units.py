@@ -113,6 +113,7 @@ def unit_in(text: str) -> str:
 def conversions(about: str, target: str = "") -> Iterator[Conversion]:
     """Those that are usual for the quantity that `about` names, into `target` if that is known."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", about).lower()
+    words += " percent" * (usual_unit(target) == "%")
     found = [*_TEMPERATURES] if "temp" in words or usual_unit(target) in ("c", "f") else []
     for pattern, units in _QUANTITIES.items():
         if re.search(pattern, words):
@@ -133,7 +134,7 @@ def advise_conversion(column: str, source: str, target: str) -> str:
             map(usual_unit, (source, target))
         ):
             return each.option(column)
-    return f"--scale {shlex.quote(f'{column}=FACTOR')}"
+    return f"--scale {shlex.quote(f'{column}=FACTOR')} (the factor is 1 if they are the same)"
 
 
 def _between(units: dict[str, float]) -> list[Conversion]:

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -56,9 +55,7 @@ def is_zero_or_one(column: NumericColumn) -> bool:
 
 
 def _is_value(code: str, column: NumericColumn) -> bool:
-    with suppress(ValueError):
-        return code not in column.missing and column.starts[0] <= float(code) <= column.ends[-1]
-    return False
+    return code not in column.missing and column.may_hold(code)
 
 
 def _compare_ranges(name: str, versions: Mapping[str, NumericColumn]) -> list[str]:

@@ -163,7 +163,7 @@ def _read_numeric(
 ) -> Boxes | None:
     if (ranges := read_numeric(table, column, problems, notes)) is None:
         return None
-    check.numbers(column, ranges.lo, ranges.hi)
+    check.numbers(column, ranges)
     low, high = column.starts[0], column.ends[-1]
     ends = np.stack([ranges.lo, ranges.hi])
     is_beyond = (np.isfinite(ends) & ((ends < low) | (ends > high))).any(axis=0)

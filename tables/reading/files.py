@@ -51,7 +51,7 @@ def read_table(
             f"{table.source} has a header but no rows. Export it again with its records."
         )
     table = apply_options(replace(table, row_by_row=row_by_row), options, expected, schema)
-    return join_events(table, schema, options.id_column, keep_all=keep_lone_ids)
+    return join_events(table, schema, options, keep_all=keep_lone_ids)
 
 
 def check_readable(path: Path) -> bytes:

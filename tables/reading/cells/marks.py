@@ -17,7 +17,7 @@ STYLES = {
     ",": rf"^[+-]?((\d+|[1-9]\d{{0,2}}([. ']\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}$",
 }
 OTHER = {".": ",", ",": "."}
-NO_NUMBER = rf"(?i)^({GAP_PATTERN}|none|-+|\.)$"
+NO_NUMBER = rf"(?i)^({GAP_PATTERN}|none|nat|n\.a\.?|\p{{Pd}}+|\.+)$"
 
 _ENOUGH = 3  # cells, for a column to settle the matter by itself
 _SAMPLE = 10_000

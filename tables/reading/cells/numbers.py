@@ -1,9 +1,10 @@
 """Numbers and ranges as people write them: `1,5`, `1 200`, `[1.5, 3]`, `40-49`, `<10 IU/mL`."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -24,11 +25,15 @@ _RANGES = (
     rf"^(?:<=?|≤)\s*(?P<lo>)(?P<hi>{_ANY})$",
 )
 _BOUND = r"(?:(?:[<>]=?|[≤≥])\s*)?"
-_AMOUNT = rf"[+-]?[\d., ']*\d(?:[eE][+-]?\d+)?(?:{_TO}{_ANY}|\+)?"
-_UNIT = r"(?:[%‰$€£¥°/*\x{d7}\pL]|10[\^*])\S{0,19}(?: [/\pL]\S{0,9}){0,2}"
+_AMOUNT = rf"[+-]?[\d.,']*\d(?: \d{{3}}[\d.,]*)*(?:[eE][+-]?\d+)?(?:{_TO}{_ANY}|\+)?"
+_UNIT = r"(?:[%‰°/*\x{d7}\p{Sc}\pL]|10[\^*])\S{0,19}(?: [/\pL]\S{0,9}){0,2}"
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|JPY|INR|[SND][EOK]K|PLN"
 _WITH_UNIT = (
-    rf"^(?P<sign>{_BOUND}[+-]?)(?P<before>[$€£¥]?)\s*(?P<number>{_AMOUNT})\s*(?P<after>{_UNIT})?$"
+    rf"^(?P<sign>{_BOUND}[+-]?)(?P<before>(?:{_CURRENCY})?)\s*(?P<number>{_AMOUNT})"
+    rf"\s*(?P<after>{_UNIT})?$"
 )
+_THOUSAND_DOLLARS = r"^(-?[$£]-?\d{1,3}),(\d{3})$"  # no price has three decimals
+_POWER = re.compile("(?<=10)(?=[⁰¹²³⁴-⁹])")
 # A negative number as (1.5) or 1.5-. With a bare comma, (1,5) is taken for a range.
 _ACCOUNTING = r"^\((\d+(?:\.\d+)?|\d{1,3}(?:,\d{3})+\.\d+|[$€£¥][\d.,]*\d)\)$|^([\d.,]*\d)-$"
 _DURATION = r"^(?P<d>-?\d{1,9}) days?,? \+?(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d(?:\.\d+)?)$"
@@ -40,6 +45,8 @@ class Ranges:
     """A parsed column. A gap, or an open end, is infinite. `bad` cells could not be read.
 
     `units` has each cell's unit, or "", if any cell has one. `unit` is the column's.
+    `rival_units` are named if cells are bad because the column is in several. `unscaled` is
+    `lo` as it was written, if --scale has changed it.
     """
 
     lo: np.ndarray
@@ -49,10 +56,17 @@ class Ranges:
     remarks: tuple[str, ...] = ()
     units: pa.Array | None = None
     unit: str = ""
+    rival_units: tuple[str, ...] = ()
+    unscaled: np.ndarray | None = None
 
     @property
     def given(self) -> np.ndarray:
         return np.asarray(np.isfinite(self.lo) | np.isfinite(self.hi))
+
+    def unread(self, cells: np.ndarray) -> "Ranges":
+        """With these cells as bad ones."""
+        lo, hi = np.where(cells, -np.inf, self.lo), np.where(cells, np.inf, self.hi)
+        return replace(self, lo=lo, hi=hi, bad=self.bad | cells)
 
 
 class NumberReader:
@@ -97,6 +111,8 @@ class NumberReader:
 
         encoded = column.combine_chunks().dictionary_encode()
         cells, which = _normalise(encoded.dictionary), encoded.indices.to_numpy()
+        if mark is None and pc.any(pc.match_substring_regex(cells, _THOUSAND_DOLLARS)).as_py():
+            cells = pc.replace_substring_regex(cells, _THOUSAND_DOLLARS, r"\1\2")
         gap = matches(cells, NO_NUMBER)
         ends, units = _split(cells, ~gap)
         weights = np.bincount(which, minlength=len(cells))
@@ -190,10 +206,8 @@ def _as_numbers(cells: pa.Array, mark: str) -> np.ndarray:
 
 def _normalise(cells: pa.Array) -> pa.Array:
     if pc.all(pc.string_is_ascii(cells)).as_py() is False:
-        plain = [
-            unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2019", "'")
-            for text in cells.to_pylist()
-        ]
+        plain = [unicodedata.normalize("NFKC", _POWER.sub("^", text)) for text in cells.to_pylist()]
+        plain = [text.replace("\u2212", "-").replace("\u2019", "'") for text in plain]
         cells = pa.array(plain, cells.type)
     if (is_duration := matches(cells, _DURATION)).any():
         spans = pc.extract_regex(cells.filter(is_duration), _DURATION).flatten()

@@ -6,11 +6,12 @@ from inpp.storage.errors import quoted
 from inpp.tables.reading.checking.missing import means_missing
 from inpp.tables.reading.checking.wording import option, share
 from inpp.tables.schema import CategoryColumn
-from inpp.tables.spelling import fold, likely_meant, natural_order
+from inpp.tables.spelling import Vocabulary, fold, likely_meant, natural_order
 
 _FEWEST_ROWS = 5  # a rarer spelling is a slip, and may be one person's own
 _FEW_CATEGORIES = 6
 _MOST_NAMED = 12
+_CODE_PAGES = ("cp1250", "cp1251", "cp1253", "cp1254", "cp1257", "iso8859-2", "cp850", "mac-roman")
 
 
 def check_categories(
@@ -20,11 +21,19 @@ def check_categories(
     unused: Sequence[str],
     *,
     declared: bool,
+    encoding: str | None,
 ) -> Iterator[str]:
     """`known` and `unknown` count the rows of each spelling. No row has an `unused` category.
 
     An inferred schema names no rare category, so some unknown ones are to be expected.
+    `encoding` is the file's, if that is not Unicode.
     """
+    if encoding and (page := _code_page(column, unknown, encoding)):
+        yield (
+            "Its letters come out wrong, and would spell the schema's categories in another "
+            f"encoding. Pass {option('encoding', page)}."
+        )
+        return
     filled, strange = sum(known.values()) + sum(unknown.values()), sum(unknown.values())
     least = min(_FEWEST_ROWS, filled / 2)
     unused = [name for name in unused if name != column.other]
@@ -58,6 +67,17 @@ def check_categories(
         said.append("The numbers that do match may mean something else here, so map them too.")
     said.append(f"Say what each means with {' '.join(fixes)}, or ask the operator to list it.")
     yield " ".join(said)
+
+
+def _code_page(column: CategoryColumn, unknown: Mapping[str, int], encoding: str) -> str | None:
+    """The one in which the most unknown spellings are categories, if any is."""
+    listed = Vocabulary(column.categories)
+    saved = [text.encode(encoding, "replace") for text in unknown if not text.isascii()][:100]
+
+    def found(page: str) -> int:
+        return sum(bool(listed.matches(each.decode(page, "replace"))) for each in saved)
+
+    return best if found(best := max(_CODE_PAGES, key=found)) else None
 
 
 def _fix(column: str, text: str, guess: str | None) -> str:

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.checking.categories import check_categories
-from inpp.tables.reading.checking.numbers import check_numbers
-from inpp.tables.reading.checking.wording import option, renaming
+from inpp.tables.reading.checking.missing import likely_missing
+from inpp.tables.reading.checking.numbers import check_numbers, describe_codes
+from inpp.tables.reading.checking.wording import option, renaming, share
 from inpp.tables.records import Misfit
 from inpp.tables.schema import CategoryColumn, NumericColumn, Schema
-from inpp.tables.spelling import Vocabulary
+from inpp.tables.spelling import Vocabulary, truth
 
 _SAMPLE = 10_000
 _FEWEST_ROWS = 5  # among fewer, a column may be empty by chance
@@ -29,13 +31,21 @@ class ColumnCheck:
         way = renaming(name, [header for header in headers if not self._agreed.matches(header)])
         self._add(name, [f"The table lacks it. If it has another name, pass {way}. {_IF_LACKING}"])
 
-    def numbers(self, column: NumericColumn, lo: np.ndarray, hi: np.ndarray) -> None:
-        """Each row's ends before they are clipped. A gap, or an open end, is infinite."""
-        rows = np.flatnonzero(np.isfinite(lo) | np.isfinite(hi))
+    def numbers(self, column: NumericColumn, ranges: Ranges) -> None:
+        """The values before they are clipped."""
+        lo, hi = ranges.lo, ranges.hi
+        rows = np.flatnonzero(ranges.given)
         if not len(rows):
             return self._empty(column.name, len(lo))
+        if column.kind == "integer" and column.grid == (0, 1, 2) and (lo[rows] == 1).all():
+            self._only_ticks(column.name, "0", len(rows), len(lo) - len(rows))
         if len(rows) > _SAMPLE:
             rows = np.random.default_rng(0).choice(rows, _SAMPLE, replace=False, shuffle=False)
+        if ranges.unscaled is not None:  # a code for missing is known by how it is written
+            written = ranges.unscaled[rows]
+            codes = likely_missing(written[np.isfinite(written)], (-np.inf, np.inf))
+            self._add(column.name, describe_codes(column.name, codes, written))
+            rows = rows[~np.isin(written, codes)]
         lo, hi = lo[rows], hi[rows]
         ends = np.concatenate([lo, hi[hi != lo]])
         values = np.sort(ends[np.isfinite(ends)])
@@ -48,21 +58,36 @@ class ColumnCheck:
         which: np.ndarray,
         possible: np.ndarray,
         is_blank: np.ndarray,
+        encoding: str | None,
     ) -> None:
         """Row r holds `spellings[which[r]]`. `possible` has the categories that each one names."""
         counts = np.bincount(which, minlength=len(spellings)) * ~is_blank
         if not counts.any():
             return self._empty(column.name, len(which))
         is_known = possible.any(axis=1)
+        unused = [column.categories[at] for at in np.flatnonzero(~possible[counts > 0].any(axis=0))]
         if not counts[~is_known].any():
+            if column.cells == 2 and [*map(truth, unused)] == [False] and "" in spellings:
+                empty = int((which == spellings.index("")).sum())
+                self._only_ticks(column.name, unused[0], int(counts.sum()), empty)
             return None
         known, unknown = (
             {spellings[at]: int(counts[at]) for at in np.flatnonzero(counts * is_so)}
             for is_so in (is_known, ~is_known)
         )
-        unused = [column.categories[at] for at in np.flatnonzero(~possible[counts > 0].any(axis=0))]
-        found = check_categories(column, known, unknown, unused, declared=self._declared)
+        found = check_categories(
+            column, known, unknown, unused, declared=self._declared, encoding=encoding
+        )
         return self._add(column.name, found)
+
+    def _only_ticks(self, name: str, no: str, ticked: int, empty: int) -> None:
+        if ticked and empty >= max(_FEWEST_ROWS, ticked / 4):
+            said = (
+                f"No cell says {no!r}, and {share(empty / (ticked + empty))} are empty, as with a "
+                f"box that is ticked or left so. If an empty cell means {no!r}, pass "
+                f"{option('map-value', f'{name}:={no}')}."
+            )
+            self._add(name, [said])
 
     def _empty(self, name: str, rows: int) -> None:
         if rows >= _FEWEST_ROWS:

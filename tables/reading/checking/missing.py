@@ -9,7 +9,8 @@ from inpp.tables.spelling import fold
 _CODE = re.compile(r"-[1-9]|[89]|-?(9+[6-9]|99+0|77+|88+)(\.9+)?|-?9+\.9+|-10{2,}")
 _WORDS = re.compile(
     r"unk|unknown|missing|refused|declined|don't know|n/?[dkr]|-\d+|9{2,}|-+"
-    r"|not (known|recorded|done|stated|measured|applicable|available)"
+    r"|not (known|recorded|done|stated|measured|applicable|available|asked|tested)"
+    r"|pending|ni|nask|naku|asku|navu|msk|inv"  # REDCap offers these
 )
 _MANY_VALUES = 12  # with fewer, a column is a scale, on which no value stands out by its count
 _FEWEST_ROWS = 3
@@ -24,6 +25,7 @@ def likely_missing(values: np.ndarray, ends: tuple[float, float] | None = None) 
     """The codes among finite `values`. `ends` are the least and most that a schema expects.
 
     A code is written like one, lies at an end of the column, and stands apart from the rest.
+    Without `ends`, a remote one needs no second row, since it would stretch a draft's grid.
 
     >>> likely_missing(np.r_[40:90, [-9] * 4, [999] * 3]), likely_missing(np.r_[60:100, 99, 99])
     ([-9.0, 999.0], [])
@@ -31,6 +33,7 @@ def likely_missing(values: np.ndarray, ends: tuple[float, float] | None = None) 
     distinct, counts = np.unique(values.astype(float), return_counts=True)
     low, high = ends or (-np.inf, np.inf)
     is_outside = (distinct < low) | (distinct > high)
+    fewest = max(_FEWEST_ROWS, len(values) / 100) if ends else 1  # a rarer one may be a ceiling
     start, stop = 0, len(distinct)
     while start < min(3, stop) and distinct[start] < 0 and _is_written_so(distinct[start]):
         start += 1
@@ -43,7 +46,8 @@ def likely_missing(values: np.ndarray, ends: tuple[float, float] | None = None) 
     is_true[start:stop] = True
     for at in (*reversed(range(start)), *range(stop, len(distinct))):  # outward from the rest
         rest = np.repeat(distinct[is_true], counts[is_true])
-        if _stands_apart(distinct[at], counts[at], rest, len(values), is_outside=is_outside[at]):
+        sizes = counts[at], fewest, len(values)
+        if _stands_apart(distinct[at], rest, *sizes, is_outside=is_outside[at]):
             found.append(float(distinct[at]))
         else:
             is_true[at] = True
@@ -52,7 +56,7 @@ def likely_missing(values: np.ndarray, ends: tuple[float, float] | None = None) 
 
 
 def _stands_apart(
-    code: float, rows: int, rest: np.ndarray, total: int, *, is_outside: bool
+    code: float, rest: np.ndarray, rows: int, fewest: float, total: int, *, is_outside: bool
 ) -> bool:
     """`rest` is sorted. A code that `is_outside` what a schema expects needs fewer `rows`."""
     is_low, counts = code < rest[0], np.unique(rest, return_counts=True)[1]
@@ -61,13 +65,15 @@ def _stands_apart(
     is_fine, is_common = len(counts) >= _MANY_VALUES, rows >= max(5, total / 50)
     if is_low and rest[0] >= 0:  # nothing else is negative
         is_clear = is_outside or gap >= 3
-        return bool((is_clear and (rows >= _FEWEST_ROWS or code <= -7)) or (is_fine and is_common))
+        return bool(
+            (is_clear and (rows >= min(fewest, _FEWEST_ROWS) or code <= -7))
+            or (is_fine and is_common)
+        )
     is_spike = is_fine and not is_low and rows >= max(total / 20, 5 * counts[-3:].max())
     is_far, is_remote = gap >= max(0.75 * width, 3), gap >= 3 * width + 3
     if is_outside:
         return bool(is_spike or is_remote or (is_far and rows >= _FEWEST_ROWS))
-    is_frequent = rows >= max(_FEWEST_ROWS, total / 100)  # a rarer one may be a true ceiling
-    return bool(is_spike or (is_far and is_common) or (is_remote and is_frequent))
+    return bool(is_spike or (is_far and is_common) or (is_remote and rows >= fewest))
 
 
 def _is_written_so(value: float) -> bool:

@@ -24,15 +24,9 @@ _ROUND_FACTORS = (7, 10, 12, 24, 60, 100, 1000, 1_000_000)
 def check_numbers(column: NumericColumn, values: np.ndarray, *, declared: bool) -> Iterator[str]:
     """What is wrong with finite `values`, and the fix. A `declared` grid says nothing of shares."""
     expected = _Expected(column, declared)
-    if codes := likely_missing(values, (expected.low, expected.high)):
-        is_code = np.isin(values, codes)
-        options = (f"{option('missing', f'{column.name}={code:.10g}')}" for code in codes)
-        yield (
-            f"{share(is_code.mean())} of its values are {' or '.join(f'{c:.10g}' for c in codes)}, "
-            f"which stands apart and is likely a code for missing. If so, pass "
-            f"{' '.join(options)}."
-        )
-        values = values[~is_code]
+    codes = likely_missing(values, (expected.low, expected.high))
+    yield from describe_codes(column.name, codes, values)
+    values = values[~np.isin(values, codes)]
     if not len(values):
         return
     if len(values) >= _ENOUGH and column.cells > _MOST_CODES and not values.any():
@@ -48,6 +42,15 @@ def check_numbers(column: NumericColumn, values: np.ndarray, *, declared: bool) 
         or _fractions(column, values)
     ):
         yield f"{sign} {_advise(expected, values)}"
+
+
+def describe_codes(name: str, codes: list[float], values: np.ndarray) -> Iterator[str]:
+    if written := [f"{code:.10g}" for code in codes]:
+        yield (
+            f"{share(np.isin(values, codes).mean())} of its values are {' or '.join(written)}, "
+            "which stands apart and is likely a code for missing. If so, pass "
+            f"{' '.join(option('missing', f'{name}={code}') for code in written)}."
+        )
 
 
 class _Expected:

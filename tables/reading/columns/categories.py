@@ -1,5 +1,6 @@
 """A category column's cells, as the sets of the schema's categories that they may be."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,8 @@ from inpp.tables.reading.checking.columns import ColumnCheck
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import CategoryColumn
 from inpp.tables.sets import Boxes
+
+_COUNTRY = re.compile("[A-Z]{2}")  # among such codes, NA may be Namibia's
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,7 +48,13 @@ def read_categories(
             f"{table.source}: matched {column.name!r} by its codes, since its labels are not the "
             "schema's. If the codes mean something else here, translate them with --map-value."
         )
-    check.categories(column, spellings, which, possible, is_blank)
+    are_countries = all(map(_COUNTRY.fullmatch, {*column.categories} - {column.other}))
+    if are_countries and "NA" in spellings and is_blank[at := spellings.index("NA")]:
+        notes.append(
+            f"{table.source}: read {plural(int((which == at).sum()), 'cell')} of 'NA' in "
+            f"{column.name!r} as gaps. If it is a category, ask the operator to list it."
+        )
+    check.categories(column, spellings, which, possible, is_blank, table.encoding)
     unlisted = possible.sum(axis=1) == 0
     if unlisted.any():
         fate = "gaps" if column.other is None else repr(column.other)

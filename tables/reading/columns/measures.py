@@ -3,17 +3,20 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from inpp.storage.errors import Problems
 from inpp.tables.reading.cells.numbers import LARGEST, Ranges
+from inpp.tables.reading.cells.units import with_one_unit
+from inpp.tables.reading.checking.missing import means_missing
+from inpp.tables.reading.checking.wording import option
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import NumericColumn
 from inpp.tables.units import advise_conversion, is_unit, unit_in, usual_unit
 
 _NARROWEST = 1e-300  # a model divides by a cell's width, and that must not overflow
 _MOST_SHARE = 2
+_MOST_WORDS = 200
 _DIGITS = 12  # of a converted value, so that 73600 g is 73.6 kg and not a hair more
 
 
@@ -30,8 +33,14 @@ def read_numeric(
             "column a larger unit there, and convert it with --scale.",
             column.name,
         )
-    notes += [f"{table.source}: {remark} in {column.name!r}." for remark in ranges.remarks]
-    if ranges.unit and not column.unit and not unit_in(column.name) and ranges.units is not None:
+    notes += remarks_on(table, column.name, ranges)
+    if ranges.unit == "%" and _is_share(column) and _is_mostly_above(ranges, column.grid[-1]):
+        problems.add(
+            f"column {column.name!r} is in %, and the schema's grid holds fractions of 1. "
+            f"Convert it with {option('scale', f'{column.name}=0.01')}.",
+            column.name,
+        )
+    elif ranges.unit and not column.unit and not unit_in(column.name) and ranges.units is not None:
         notes.append(
             f"{table.source}: ignored the unit {ranges.unit!r} in {column.name!r}, since the "
             "schema names none. Check that the other sites use it too."
@@ -39,8 +48,7 @@ def read_numeric(
     if (wanted := _unit_of(column)) and ranges.unit and (column.unit or is_unit(ranges.unit)):
         problems.add(
             f"column {column.name!r} is in {ranges.unit}, and the schema's unit is {wanted}. "
-            f"Convert it with {advise_conversion(column.name, ranges.unit, wanted)}; "
-            "the factor is 1 if they are the same.",
+            f"Convert it with {advise_conversion(column.name, ranges.unit, wanted)}.",
             column.name,
         )
     return ranges
@@ -51,12 +59,13 @@ def read_ranges(table: RawTable, name: str, column: NumericColumn | None = None)
 
     The result's `unit` is one that the file states, and that is neither converted nor `column`'s.
     """
+    wanted = _unit_of(column) if column else unit_in(name)
     if (position := table.find(name)) is not None:
-        return _read(table, position, column)
+        return _read(table, position, column, wanted)
     if (ends := table.find_ends(name)) is None:
         position = table.find_measure(name) if _unit_of(column) else None
-        return None if position is None else _read(table, position, column)
-    lo, hi = (_read(table, position, column) for position in ends)
+        return None if position is None else _read(table, position, column, wanted)
+    lo, hi = (_read(table, position, column, wanted) for position in ends)
     is_mixed = len({usual_unit(lo.unit), usual_unit(hi.unit)} - {""}) > 1
     return Ranges(
         lo.lo,
@@ -66,18 +75,17 @@ def read_ranges(table: RawTable, name: str, column: NumericColumn | None = None)
         tuple(dict.fromkeys(lo.remarks + hi.remarks)),
         hi.units if lo.units is None else lo.units,
         lo.unit or hi.unit,
+        (lo.unit, hi.unit) if is_mixed else lo.rival_units or hi.rival_units,
     )
 
 
+def remarks_on(table: RawTable, name: str, ranges: Ranges) -> list[str]:
+    return [f"{table.source}: {remark} in {name!r}." for remark in ranges.remarks]
+
+
 def report_unread(table: RawTable, name: str, ranges: Ranges, problems: Problems) -> None:
-    unit = ", or not in the other cells' unit" * (ranges.units is not None)
     for cells, problem in (
-        (
-            ranges.bad,
-            f"not a number or a range{unit}, so words and numbers are mixed. Correct it, or say "
-            f"what it means: --missing {f'{name}=WORD'!r} for a gap, or "
-            f"--map-value {f'{name}:WORD=0'!r} for a number.",
-        ),
+        (ranges.bad, _describe_bad(table, name, ranges) if ranges.bad.any() else ""),
         (ranges.lo > ranges.hi, "lo is above hi. Give the lower end first."),
         (
             ranges.ambiguous,
@@ -92,23 +100,46 @@ def is_too_fine(grid: tuple[float, ...]) -> bool:
     return bool(np.diff(grid).min() < _NARROWEST)
 
 
+def _describe_bad(table: RawTable, name: str, ranges: Ranges) -> str:
+    """Of the cells, it quotes only known units and the usual words for a gap."""
+    if ranges.rival_units:
+        return (
+            f"the column is in several units: {' and '.join(ranges.rival_units)}. Convert them to "
+            "one in the file. Or name one in the schema, or in brackets after the header, and "
+            "convert the rest with --scale."
+        )
+    cells = (pc.unique(table.cells[at].filter(ranges.bad)) for at in table.find_all(name))
+    words = {word for each in cells for word in each[:_MOST_WORDS].to_pylist()}
+    gaps = sorted(filter(means_missing, words))[:8] or ["WORD"]
+    unit = ", or not in the other cells' unit" * (ranges.units is not None)
+    return (
+        f"not a number or a range{unit}, so words and numbers are mixed. Correct it, or say what "
+        f"it means: {' '.join(option('missing', f'{name}={word}') for word in gaps)} for a gap, "
+        f"or {option('map-value', f'{name}:WORD=0')} for a number."
+    )
+
+
 def _unit_of(column: NumericColumn | None) -> str:
     return (column.unit or unit_in(column.name)) if column else ""
 
 
-def _read(table: RawTable, position: int, column: NumericColumn | None) -> Ranges:
-    """A cell that states the schema's unit is never scaled. All others are, by the one factor."""
-    ranges, wanted = (
-        table.numbers.read(position, column.missing if column else ()),
-        _unit_of(column),
-    )
+def _is_share(column: NumericColumn | None) -> bool:
+    return column is not None and not _unit_of(column) and column.grid[-1] <= _MOST_SHARE
+
+
+def _is_mostly_above(ranges: Ranges, end: float) -> bool:
+    return bool(2 * (ranges.lo > end).sum() > ranges.given.sum())
+
+
+def _read(table: RawTable, position: int, column: NumericColumn | None, wanted: str) -> Ranges:
+    """A cell that states the `wanted` unit is never scaled. All others are, by the one factor."""
+    ranges = table.numbers.read(position, column.missing if column else ())
     unit, is_wanted = table.units.get(position, ""), np.zeros(len(table), bool)
     if ranges.units is not None:
-        stated, is_wanted, is_stray = _sort_units(ranges.units, ranges.given, wanted)
-        unit, ranges = stated or unit, _unread(ranges, is_stray)
+        ranges, is_wanted = with_one_unit(ranges, ranges.units, wanted)
+        unit, ranges = ranges.unit or unit, replace(ranges, unit="")
     scale = table.recoding(position).scale
-    is_share = column is not None and not wanted and column.grid[-1] <= _MOST_SHARE
-    if is_share and not scale and unit == "%" and ranges.units:
+    if _is_share(column) and not scale and unit == "%" and ranges.units:
         # A workbook stores 64% as 0.64, and the first release drafted its schemas from that.
         is_shown = np.asarray(pc.equal(ranges.units, "%")) & table.is_stored(position)
         ranges = _scaled(ranges, is_shown, 0.01, 0, whole=False)
@@ -120,29 +151,6 @@ def _read(table: RawTable, position: int, column: NumericColumn | None) -> Range
     return replace(ranges, unit=unit) if is_foreign else ranges
 
 
-def _sort_units(
-    units: pa.Array, given: np.ndarray, wanted: str
-) -> tuple[str, np.ndarray, np.ndarray]:
-    """The unit of most cells that are not in the `wanted` one; those that are; and the strays."""
-    encoded = units.dictionary_encode()
-    spellings, which = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-    names, of_spelling = np.unique([usual_unit(text) for text in spellings], return_inverse=True)
-    unit, has_unit = of_spelling[which], (names != "")[of_spelling][which] & given
-    is_wanted = has_unit & (names == usual_unit(wanted))[unit]
-    if not (is_other := has_unit & ~is_wanted).any():
-        return "", is_wanted, is_other
-    is_usual = is_other & (unit == np.bincount(unit[is_other]).argmax())
-    usual = spellings[np.bincount(which[is_usual]).argmax()]
-    if 2 * is_usual.sum() <= (given & ~is_wanted if is_unit(usual) else given).sum():
-        return "", is_wanted, is_other
-    return usual, is_wanted, is_other & ~is_usual
-
-
-def _unread(ranges: Ranges, cells: np.ndarray) -> Ranges:
-    lo, hi = np.where(cells, -np.inf, ranges.lo), np.where(cells, np.inf, ranges.hi)
-    return replace(ranges, lo=lo, hi=hi, bad=ranges.bad | cells)
-
-
 def _scaled(ranges: Ranges, cells: np.ndarray, factor: float, offset: float, whole: bool) -> Ranges:
     with np.errstate(over="ignore"):
         ends = np.stack([ranges.lo, ranges.hi])[:: 1 if factor > 0 else -1] * factor + offset
@@ -151,4 +159,4 @@ def _scaled(ranges: Ranges, cells: np.ndarray, factor: float, offset: float, who
     ends = np.round(ends) + 0.0 if whole and (factor, offset) != (1, 0) else ends
     lo, hi = np.where(cells, ends, [ranges.lo, ranges.hi])
     is_huge = ranges.given & (np.minimum(np.abs(lo), np.abs(hi)) >= LARGEST)
-    return _unread(replace(ranges, lo=lo, hi=hi), is_huge)
+    return replace(ranges, lo=lo, hi=hi, unscaled=ranges.lo).unread(is_huge)

@@ -15,6 +15,7 @@ _NUMBER = r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[-+]?\d+)?"
 _RANGE = re.compile(
     rf"[\[(]?\s*({_NUMBER})?\s*(?::|;|,\s|\.\.+|…|-|\u2013|\u2014|to)\s*({_NUMBER})?\s*[\])]?"
 )
+_BOUND = re.compile(rf"([<>]=?|[≤≥])\s*({_NUMBER})")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}(?!\d)")
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 
@@ -50,7 +51,10 @@ def parse_range(text: str) -> Ends | None:
     >>> parse_range("-5:5"), parse_range("0,5 to 12"), parse_range("18-"), parse_range("wide")
     ((-5.0, 5.0), (0.5, 12.0), (18.0, None), None)
     """
-    found = _RANGE.fullmatch(text.strip().lower().replace("\u2212", "-"))
+    plain = text.strip().lower().replace("\u2212", "-")
+    if bound := _BOUND.fullmatch(plain):
+        plain = f"{bound[2]}:" if bound[1] in (">=", ">", "≥") else f":{bound[2]}"
+    found = _RANGE.fullmatch(plain)
     if not found or not any(found.groups()):
         return None
     if _AMBIGUOUS.search(text):

@@ -84,7 +84,7 @@ def _entry(row: dict[str, str], kind: str | None, limits: Ends) -> Entry:
     pairs = zip(limits, stated or listed or (None, None), strict=True)
     low, high = (end if own is None else own for own, end in pairs)
 
-    choices, missing = {} if listed else _choices(row["choices"]), [*_choices(row["missing"])]
+    choices, missing = {} if listed else _choices(row["choices"]), _missing(row["missing"])
     # Among categories "unknown" is an answer, but among numbers it can only be a gap.
     missing += [
         code
@@ -117,6 +117,20 @@ def _entry(row: dict[str, str], kind: str | None, limits: Ends) -> Entry:
     return replace(entry, unfit=unfit or kind or "having no type, range or values")
 
 
+def _missing(text: str) -> list[str]:
+    """
+    >>> _missing("-9 -8"), _missing("997-999; UNK"), _missing("9 = refused")
+    (['-9', '-8'], ['997', '998', '999', 'UNK'], ['9'])
+    """
+    codes = []
+    for code in _choices(text):
+        if re.fullmatch(r"-?[\d.]+( +-?[\d.]+)*", code):
+            codes += code.split()
+        else:
+            codes += _whole_numbers(*parse_range(code) or (None, None)) or [code]
+    return codes
+
+
 def _whole_numbers(low: float | None, high: float | None) -> dict[str, str]:
     """Categories that are given as `1-5`."""
     if low is None or high is None or low % 1 or high % 1 or high - low > 100:
@@ -136,8 +150,14 @@ def _choices(text: str) -> dict[str, str]:
     ({'1': 'Male', '2': 'Female'}, {'0': 'No', '1': 'Yes'}, {'east': 'east', 'west': 'west'})
     >>> _choices("1 = Yes, often, 2 = No"), _choices("<=5, >5")
     ({'1': 'Yes, often', '2': 'No'}, {'<=5': '<=5', '>5': '>5'})
+    >>> [*_choices("[a, b]")], [*_choices("I < II")], [*_choices("M/F")], _choices("{1: a, 2: b}")
+    (['a', 'b'], ['I', 'II'], ['M', 'F'], {'1': 'a', '2': 'b'})
     """
-    if re.search(r"[\n|;]", text):
+    if listed := re.fullmatch(r"\[([^][]*)\]|\{([^{}]*)\}", text):
+        text = listed[1] or listed[2] or ""
+    if not re.search(r"[\n|;,=:]", text) and not is_gap(text) and not means_missing(text):
+        parts = re.split(r" < |/", text)
+    elif re.search(r"[\n|;]", text):
         parts = re.split(r"[\n|]" if re.search(r"[\n|]", text) else ";", text)
     elif re.match(r"\s*[^\s=:<>,]{1,12}\s*(=|:\s)", text):
         parts = re.split(r",?\s+(?=-?\d+\s*=)|,\s*(?=[^\s=:<>,]{1,12}\s*(?:=|:\s))", text)

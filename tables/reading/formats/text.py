@@ -20,8 +20,8 @@ from inpp.tables import limits
 from inpp.tables.reading.formats.header import Wanted
 
 _SEPARATORS = "\t;,|"  # in order of preference: commas and bars also occur inside cells
-_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_BLOCK, _START = 1 << 22, 1 << 18
+_ENCODINGS = ["utf_8", "utf_16_le", "utf_16_be", "cp1252"]
+_BLOCK, _START = 1 << 22, 100
 _SNIFFED_LINES = 200
 
 csv.field_size_limit(2**31 - 1)
@@ -33,7 +33,8 @@ class TextFile:
     def __init__(self, path: Path, wanted: Wanted, encoding: str | None) -> None:
         self._path, self._wanted, self._content = path, wanted, _read_bytes(path)
         self.notes: tuple[str, ...] = ()
-        self._encoding = encoding or self._find_encoding()
+        # A byte order mark outranks an --encoding that a home remembers from an earlier export.
+        self._encoding = identify_sig_or_bom(self._content)[0] or encoding or self._find_encoding()
         try:
             lines = list(islice(self._lines(), _SNIFFED_LINES))
         except UnicodeError:
@@ -89,20 +90,18 @@ class TextFile:
 
     def _find_encoding(self) -> str:
         if self._wanted.row_by_row:
-            return identify_sig_or_bom(self._content)[0] or "utf-8"
-        # A table is no prose: its symbols pass for noise, and the library's own ranking then puts
-        # cp1252 before valid UTF-8. So every encoding that decodes is kept, and ranked here.
+            return "utf-8"
+        # The library scores prose, where a table's ticks and accents are noise. Any finite threshold
+        # refuses a header such as `id,sex,Âge`, and its ranking may put cp1252 before valid UTF-8.
         fitting = charset_normalizer.from_bytes(
-            self._content, threshold=math.inf, cp_isolation=[*_UNICODE, "cp1252"]
+            self._content, threshold=math.inf, cp_isolation=_ENCODINGS
         )
-
-        def merit(match: charset_normalizer.CharsetMatch) -> tuple[bool, int, bool]:
-            start = self._content[:_START].decode(match.encoding, "replace")
-            return "\n" in start or "\r" in start, -start.count("\0"), match.encoding == "utf_8"
-
-        if (found := max(fitting, key=merit, default=None)) is None:
+        found = max(
+            fitting, key=lambda m: (_has_lines(str(m)), m.encoding == "utf_8"), default=None
+        )
+        if found is None or (found.encoding.startswith("utf_16") and not _has_lines(str(found))):
             raise self._undecodable()
-        if found.encoding not in _UNICODE:
+        if found.encoding == "cp1252":
             self.notes = (
                 f"{self._path} is not Unicode, and was read as Western European (cp1252). If "
                 "letters come out wrong, name its encoding, as in --encoding cp1250.",
@@ -139,9 +138,10 @@ class TextFile:
         )
 
     def _undecodable(self) -> InputError:
+        tried = getattr(self, "_encoding", "Unicode or cp1252")
         return InputError(
-            f"{self._path} is not text in {getattr(self, '_encoding', 'Unicode or cp1252')}. Save "
-            "it as CSV UTF-8, or name its encoding, as in --encoding cp1252 for Western Europe."
+            f"{self._path} is not a table, or is not text in {tried}. Save it as CSV UTF-8, or "
+            "name its encoding, as in --encoding cp1250 for Central Europe."
         )
 
 
@@ -159,6 +159,11 @@ def _read_bytes(path: Path) -> bytes:
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(f"{path} is a damaged or cut-off gzip file. Copy it again.") from None
     return content.getvalue()
+
+
+def _has_lines(text: str) -> bool:
+    """As a table has, unless it is decoded with the wrong width or byte order."""
+    return ("\n" in text or "\r" in text) and "\0" not in text[:_START]
 
 
 def _declared(lines: list[str]) -> str | None:

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from inpp.storage.errors import plural, quoted
-from inpp.tables.reading.inference.kinds import are_grades, grade_of, is_tick
+from inpp.tables.reading.inference.kinds import in_grade_order, is_tick
 from inpp.tables.reading.inference.non_features import MOST_CATEGORIES, LeftOut
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import Texts
 from inpp.tables.schema import CategoryColumn
 from inpp.tables.spelling import Vocabulary, fold, is_gap, natural_order, truth
+
+_EMPTY = "(empty)"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,20 +22,26 @@ class CategoryDrafter:
     notes: list[str]
 
     def ticked(self, counts: Counter[str]) -> CategoryColumn | None:
-        """A box that is ticked or left empty, if that is what all the cells' `counts` show."""
-        ticks, k = [text for text in counts if not is_gap(text)], self.options.k
-        if len({*map(fold, ticks)}) != 1 or not is_tick(self.name, ticks[0]):
+        """A box that is ticked or left empty, if that is what all the cells' `counts` show.
+
+        So is any one word beside empty cells, which as gaps would leave the column nothing to tell.
+        """
+        name, k = self.name, self.options.k
+        ticks = [text for text, _ in counts.most_common() if not is_gap(text)]
+        if not ticks or min(counts[""], counts[ticks[0]]) < k:
             return None
-        if min(counts[""], max(counts[tick] for tick in ticks)) < k:
+        if all(is_tick(name, text) for text in ticks):
+            known = [text for text in ticks if truth(text) and fold(text) != "t"]
+            categories, codes = ("No", "Yes"), {text: "Yes" for text in ticks if text not in known}
+        elif len({*map(fold, ticks)}) == 1 and ticks[0][0].isalpha() and len(ticks[0]) <= 500:
+            categories, codes = (_EMPTY, ticks[0]), {}
+        else:
             return None
         self.notes.append(
-            f"Read {self.name!r} as a box that is ticked or left empty, so an empty cell is 'No'. "
-            f"If it is unknown instead, pass --missing {f'{self.name}='!r}."
+            f"Read {name!r} as a box that is ticked or left empty, so an empty cell is "
+            f"{categories[0]!r}. If it is unknown instead, pass --missing {f'{name}='!r}."
         )
-        codes = {"": "No"} | (
-            {} if truth(ticks[0]) and fold(ticks[0]) != "t" else {ticks[0]: "Yes"}
-        )
-        return CategoryColumn(name=self.name, categories=("No", "Yes"), codes=codes)
+        return CategoryColumn(name=name, categories=categories, codes={"": categories[0]} | codes)
 
     def named(self, texts: Texts, labels: Mapping[str, str], *, is_ordinal: bool) -> CategoryColumn:
         """`labels` are those that statistics files give the column's codes."""
@@ -41,12 +49,12 @@ class CategoryDrafter:
         named = natural_order(text for text, n in counts.most_common(MOST_CATEGORIES) if n >= k)
         if not named:
             raise LeftOut(f"none of its values has {enough}.")
-        codes = codes_for(named, labels)
+        codes = texts.codes_for(named) or codes_for(named, labels)
         is_ordered = is_ordinal and {*codes.values()} == {*named}
         if is_ordered:
             named = list(dict.fromkeys(codes.values()))
-        elif are_grades(named) and None not in map(grade_of, named):
-            named, is_ordered = sorted(named, key=lambda text: grade_of(text) or 0), True
+        elif grades := in_grade_order(named):
+            named, is_ordered = grades, True
         other = None
         if len(counts) > len(named):
             rare = plural(len(counts) - len(named), "rare category", "rare categories")

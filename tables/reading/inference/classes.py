@@ -7,32 +7,40 @@ import numpy as np
 
 from inpp.storage.errors import InputError, plural
 from inpp.tables import limits
-from inpp.tables.grid import CELLS
 from inpp.tables.reading.columns.labels import class_spellings, has_sets, lacks_label, set_spellings
+from inpp.tables.reading.inference.doubts import Doubts
+from inpp.tables.reading.inference.non_features import are_dates
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import Part, Texts
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import Vocabulary, fold, natural_order
+from inpp.tables.units import is_unit
 
-_FEW = 4
-_NUMBER = re.compile(r"[-+]?\d*(\.\d+)?")
+_FEW, _MOST_MEASURED, _MOST_COUNTED = 4, 12, 20
+_NUMBER = re.compile(r"[-+<>$€£]*\d*(?P<fraction>[.,]\d+|\d)(?P<unit> ?[%°€]\S*| \S+)?")
 _BAND_IT = "Cut it into a few classes first, such as low and high, or name another column."
 
 
 def infer_classes(
-    people: dict[RawTable, np.ndarray | None], options: InferOptions, notes: list[str]
-) -> list[str]:
-    """`people` has each table, with its rows' people if they are known."""
+    people: dict[RawTable, np.ndarray | None],
+    options: InferOptions,
+    notes: list[str],
+    doubts: Doubts,
+) -> tuple[list[str], dict[str, str]]:
+    """The classes and their codes. `people` has each table, with its rows' people if known."""
     label, reading = options.label, options.reading
     parts: list[Part] = []
+    by_table = {}
     for table, persons in people.items():
         if table.find(label) is not None and (has := ~lacks_label(table, label, reading)).any():
             spellings, which = class_spellings(table.keep(has), label, reading)
             parts.append((spellings, which, None if persons is None else persons[has]))
+            by_table[table.source] = spellings
     for table in filter(has_sets, people):
         known = [name for part in parts for name in part[0]]
         parts.append(_each_class(*set_spellings(table, reading, known), people[table]))
-    if not (counts := Texts.gather(parts).unified(label, notes).counts()):
+    texts = Texts.gather(parts).unified(label, notes)
+    if not (counts := texts.counts()):
         raise InputError(
             f"{next(iter(people)).source}: no row has a label or rules a class out, so the classes "
             "are unknown. Add a table that names them, or write them into the schema yourself."
@@ -45,7 +53,9 @@ def infer_classes(
             f"{options.k_in_words}. Those records will be withheld; --map-class can join a class "
             "to another."
         )
-    return natural_order(counts)
+    doubts.of_classes(label, counts)
+    doubts.of_spellings(label, classes := natural_order(counts), texts.answers, by_table)
+    return classes, texts.codes_for(classes)
 
 
 def _each_class(cells: list[list[str]], which: np.ndarray, people: np.ndarray | None) -> Part:
@@ -72,15 +82,15 @@ def _refuse_measurement(counts: Counter[str], rare: int, options: InferOptions) 
             f"{found}, nearly one for each {each}: it is a measurement or an identifier, and the "
             f"schema would publish each value as a class. {_BAND_IT}"
         )
-    numbers = [_NUMBER.fullmatch(fold(name)) for name in counts]
-    is_fractional = any(number and number[1] for number in numbers)
-    if (
-        sum(map(bool, numbers)) > max(CELLS, 0.9 * classes)
-        and rare >= classes / (4 if is_fractional else 2)
-        and not Vocabulary(options.category, headers=True).matches(label)
-    ):
+    numbers = [number for name in counts if (number := _NUMBER.fullmatch(fold(name)))]
+    is_measured = any(not n["fraction"].isdigit() or is_unit(n["unit"] or "") for n in numbers)
+    are_numbers = len(numbers) > 0.9 * classes
+    if (are_numbers and is_measured) or are_dates([*counts]):
+        is_suspect = classes > _MOST_MEASURED and rare > 0
+    else:
+        is_suspect = are_numbers and classes > _MOST_COUNTED and rare >= classes / 2
+    if is_suspect and not Vocabulary(options.category, headers=True).matches(label):
         raise InputError(
-            f"{found}, and {rare:,} of them have fewer than {options.k_in_words}: it looks like a "
-            f"measurement, and the schema would publish each value as a class. {_BAND_IT} If the "
-            f"numbers are codes, pass --category {label!r}."
+            f"{found}: it looks like a measurement, and the schema would publish each value as a "
+            f"class. {_BAND_IT} If the numbers are codes, pass --category {label!r}."
         )

@@ -11,10 +11,10 @@ from inpp.storage.errors import Problems
 from inpp.tables.grid import infer_grid
 from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.cells.recoding import GAP
-from inpp.tables.reading.columns.measures import is_too_fine, read_ranges, report_unread
+from inpp.tables.reading.columns.measures import is_too_fine, read_ranges, remarks_on, report_unread
 from inpp.tables.reading.inference.categories import CategoryDrafter
 from inpp.tables.reading.inference.doubts import Doubts
-from inpp.tables.reading.inference.kinds import are_codes, are_grades, grade_of, is_text
+from inpp.tables.reading.inference.kinds import are_codes, is_graded, is_text
 from inpp.tables.reading.inference.non_features import (
     LeftOut,
     as_identifier,
@@ -31,6 +31,7 @@ from inpp.tables.spelling import Vocabulary, fold, fold_header, is_gap
 from inpp.tables.units import advise_conversion, unit_in, usual_unit
 
 _SAMPLE = 2_000
+_MOST_TICKS = 4  # spellings
 
 Places = Sequence[tuple[RawTable, int]]  # each table that has a column, and where
 
@@ -69,7 +70,7 @@ class ColumnDrafter:
 
         parsed = {table: ranges for table in self.people if (ranges := read_ranges(table, name))}
         is_pair, drafter = len(places) < len(parsed), CategoryDrafter(name, options, self.notes)
-        may_be_ticks = not is_pair and not is_scaled and len({*map(fold, {*sample})}) <= 1
+        may_be_ticks = not is_pair and not is_scaled and len({*map(fold, {*sample})}) <= _MOST_TICKS
         if may_be_ticks and (ticked := drafter.ticked(self._texts(places).counts())):
             return ticked
         if is_pair or not (
@@ -91,6 +92,8 @@ class ColumnDrafter:
         column = drafter.named(
             texts.unified(name, self.notes), shared_labels(places), is_ordinal=is_ordinal
         )
+        by_table = {table.source: table.distinct(at)[0] for table, at in places if len(places) > 1}
+        self.doubts.of_spellings(name, column.categories, column.codes, by_table)
         self.doubts.of_gaps(name, Counter(words))
         return column
 
@@ -111,9 +114,7 @@ class ColumnDrafter:
         if are_codes(name, sample):
             self.notes.append(f"Read the codes in {name!r} as categories. {as_numbers}")
             return True
-        if are_grades(spellings) and 10 * sum(grade_of(text) is None for text in sample) < len(
-            sample
-        ):
+        if is_graded(sample):
             self.notes.append(f"Read the grades in {name!r} as categories. {as_numbers}")
             return True
         words = {
@@ -123,7 +124,10 @@ class ColumnDrafter:
         }
         if not is_text(parsed.values(), list(words), self.options.k):
             return False
-        if sum(int(r.given.sum()) - int(r.bad.sum()) for r in parsed.values()) > 0:
+        numbers = {
+            table: ranges.given & (ranges.lo == ranges.hi) for table, ranges in parsed.items()
+        }
+        if any(not np.isin(parsed[t].lo[are], (0, 1)).all() for t, are in numbers.items()):
             self.notes.append(
                 f"Read {name!r} as categories, since words and numbers are mixed in it. For "
                 f"numbers, say what each word means: --missing {f'{name}=WORD'!r} for a gap, or "
@@ -136,6 +140,7 @@ class ColumnDrafter:
     ) -> Column:
         for table, ranges in parsed.items():
             report_unread(table, name, ranges, self.problems[table])
+            self.notes.extend(remarks_on(table, name, ranges))
         lo = np.concatenate([ranges.lo[ranges.given] for ranges in parsed.values()])
         hi = np.concatenate([ranges.hi[ranges.given] for ranges in parsed.values()])
         known = [own[r.given] for t, r in parsed.items() if (own := self.people[t]) is not None]
@@ -151,6 +156,7 @@ class ColumnDrafter:
             raise LeftOut(f"fewer than {k} people have a value in it.")
 
         unit = self._unit(name, parsed)
+        self.doubts.of_ranges(name, {t.source: r.lo[np.isfinite(r.lo)] for t, r in parsed.items()})
         lo, hi = np.where(np.isfinite(lo), lo, hi), np.where(np.isfinite(hi), hi, lo)
         if is_pair or 2 * (lo < hi).sum() > len(lo):
             ends = np.concatenate([lo, hi])
@@ -161,7 +167,8 @@ class ColumnDrafter:
             kind = "interval"
         else:
             integer = bool(((lo % 1 == 0) & (np.abs(lo) < 2**50)).all())
-            self.doubts.of_numbers(name, lo, integer=integer)
+            written = (r.lo if r.unscaled is None else r.unscaled for r in parsed.values())
+            self.doubts.of_numbers(name, np.concatenate([*written]), integer=integer)
             grid = infer_grid(lo, integer=integer, k=k, people=people)
             kind = "integer" if integer else "number"
         if is_too_fine(grid):

@@ -1,14 +1,21 @@
 """What a draft cannot tell from the cells, gathered into one note for each kind of doubt."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
 
 from inpp.storage.errors import plural, quoted
-from inpp.tables.reading.checking.missing import likely_missing
+from inpp.tables.reading.checking.missing import likely_missing, means_missing
+from inpp.tables.reading.checking.wording import option
+from inpp.tables.spelling import Vocabulary, fold, likely_meant
+from inpp.tables.units import is_unit, usual_unit
 
 _FEW_NUMBERS = range(3, 11)
+_ENOUGH = 20  # values, to speak of where a table's lie
+_LEAST_FACTOR = 1.6  # no two usual units are closer
 
 
 @dataclass(eq=False)
@@ -16,12 +23,85 @@ class Doubts:
     maybe_codes: list[str] = field(default_factory=list)
     maybe_missing: dict[str, list[float]] = field(default_factory=dict)
     maybe_names: dict[str, tuple[str, int]] = field(default_factory=dict)
+    constant: list[str] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)
 
     def of_numbers(self, name: str, values: np.ndarray, *, integer: bool) -> None:
+        if not len(values := values[np.isfinite(values)]):
+            return
         if integer and len(np.unique(values)) in _FEW_NUMBERS:
             self.maybe_codes.append(name)
         if codes := likely_missing(values):
             self.maybe_missing[name] = codes
+        if values.min() == values.max():
+            self.constant.append(name)
+
+    def of_ranges(self, name: str, by_table: Mapping[str, np.ndarray]) -> None:
+        """Each table's values. In two units, they hardly overlap."""
+        bulks = {
+            source: np.quantile(values, [0.1, 0.5, 0.9])
+            for source, values in by_table.items()
+            if len(values) >= _ENOUGH
+        }
+        if len(bulks) > 1:
+            low, high = (end(bulks, key=lambda source: bulks[source][1]) for end in (min, max))
+            is_apart = bulks[low][2] < bulks[high][0]
+            if is_apart and bulks[high][1] >= _LEAST_FACTOR * bulks[low][1]:
+                self.others.append(
+                    f"In {name!r}, the ranges of {low} and {high} hardly overlap. If that is "
+                    "another unit or a code for missing, draft a schema from each, with --scale "
+                    "or --missing for the one, and merge them."
+                )
+
+    def of_classes(self, label: str, counts: Counter[str]) -> None:
+        codes = [name for name in counts if means_missing(name)]
+        if all(name.isascii() and name.isdigit() for name in counts):
+            apart = likely_missing(np.repeat([*map(float, counts)], [*counts.values()]))
+            codes = [name for name in counts if float(name) in apart]
+        if codes:
+            flags = " ".join(option("missing", f"{label}={code}") for code in codes)
+            self.others.append(
+                f"In {label!r}, {quoted(codes)} may stand for a missing label, but was read as a "
+                f"class. If so, pass {flags}."
+            )
+
+    def of_spellings(
+        self,
+        name: str,
+        names: Sequence[str],
+        codes: Mapping[str, str],
+        by_table: Mapping[str, Iterable[str]],
+    ) -> None:
+        """The `names` of a column's categories, and the spellings that each table has."""
+        known = Vocabulary(names)
+        own = {
+            source: {at for text in texts for at in known.matches(codes.get(text, text))}
+            for source, texts in by_table.items()
+        }
+        apart = (
+            f"{one} and {other} share no category, and "
+            for one, other in combinations(own, 2)
+            if len(own[one]) > 1 and len(own[other]) > 1 and not own[one] & own[other]
+        )
+        words = [text for text in names if len(text) > 1]
+        short = {text: likely_meant(text, words) for text in names if len(text) == 1}
+        pairs = [f"{text}={word}" for text, word in short.items() if word and text.isalpha()]
+        if (found := next(apart, "")) or len(pairs) > 1:
+            flags = (option("map-value", f"{name}:{pair}") for pair in pairs or ["YOURS=THEIRS"])
+            self.others.append(
+                f"In {name!r}, {found}the schema lists {quoted(names)}. If some mean the same, "
+                f"pass {' '.join(flags)}."
+            )
+        units = {usual_unit(text) for text in names}
+        if (
+            len(units) > 1
+            and all(map(is_unit, names))
+            and ("unit" in fold(name) or "/" in names[0])
+        ):
+            self.others.append(
+                f"{name!r} holds several units, so another column may be in several. Convert that "
+                f"to one in the file, and pass --drop {name!r}."
+            )
 
     def of_gaps(self, name: str, words: Counter[str]) -> None:
         """`words` were read as gaps in a column of categories."""
@@ -29,7 +109,7 @@ class Doubts:
             self.maybe_names[name] = words.most_common(1)[0]
 
     def notes(self) -> list[str]:
-        notes = []
+        notes = list(self.others)
         for name, codes in self.maybe_missing.items():
             written = [f"{code:.10g}" for code in codes]
             flags = " ".join(f"--missing {f'{name}={code}'!r}" for code in written)
@@ -45,6 +125,11 @@ class Doubts:
             notes.append(
                 f"Read as gaps: {found}. If one is a category, such as a country, keep it with "
                 f"--map-value {f'{name}:{word}={word}'!r}."
+            )
+        if self.constant:
+            notes.append(
+                f"There is only one number in {quoted(self.constant, 30)}. If that is a code "
+                "for missing, such as 0, name it with --missing."
             )
         if codes_in := self.maybe_codes:
             notes.append(

@@ -7,19 +7,22 @@ import numpy as np
 
 from inpp.storage.errors import InputError, Problems
 from inpp.tables import limits
+from inpp.tables.reading.cells.recoding import GAP
+from inpp.tables.reading.checking.missing import means_missing
 from inpp.tables.reading.columns.labels import has_sets, labelled_rows
 from inpp.tables.reading.dictionary.events import bookkeeping
 from inpp.tables.reading.formats.preamble import describe_extra_headers
 from inpp.tables.reading.inference.categories import codes_for
 from inpp.tables.reading.inference.classes import infer_classes
 from inpp.tables.reading.inference.columns import ColumnDrafter
+from inpp.tables.reading.inference.doubts import Doubts
 from inpp.tables.reading.inference.non_features import LeftOut
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import shared_labels
 from inpp.tables.reading.table import RawTable
 from inpp.tables.reading.whose.identifiers import find_identifiers, warn_of_people
 from inpp.tables.reading.whose.people import read_people, require_k_people, with_people_of
-from inpp.tables.schema import Schema
+from inpp.tables.schema import Column, NumericColumn, Schema
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold_header, interval_name
 
 _SLIPS = 0.05
@@ -39,7 +42,7 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
     ]
     notes = [note for table in tables for note in table.notes]
     people = _number_people(tables, options, notes)
-    classes = infer_classes(people, options, notes)
+    classes, class_codes = infer_classes(people, options, notes, doubts := Doubts())
     names = _feature_names(tables, options, notes)
     if len(names) > limits.MAX_COLUMNS:
         raise InputError(
@@ -52,22 +55,39 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
     if not options.reading.person_column:
         notes += [note for table in tables for note in warn_of_people(table, found[table])]
     identifiers = Vocabulary((name for names in found.values() for name in names), headers=True)
-    drafter, columns = ColumnDrafter(people, problems, identifiers, options, notes), []
+    drafter, columns = ColumnDrafter(people, problems, identifiers, options, notes, doubts), []
     for name in names:
+        said = len(notes)
         try:
-            columns.append(drafter.draft(name))
+            columns.append(_with_missing(drafter.draft(name), tables))
         except LeftOut as reason:
-            notes.append(f"Left out column {name!r}: {reason}")
+            notes[said:] = [f"Left out column {name!r}: {reason}"]
     for table, each in problems.items():
         each.raise_if_any(extra.get(table.source, ""))
-    notes += [f"{source}: {found}" for source, found in extra.items()] + drafter.doubts.notes()
+    notes += [f"{source}: {found}" for source, found in extra.items()] + doubts.notes()
     if not columns:
         raise InputError(" ".join(["No column can serve as a feature.", *notes]))
     label = options.label if (at := tables[0].find(options.label)) is None else tables[0].names[at]
     places = [(table, at) for table in tables if (at := table.find(label)) is not None]
     fields = {"label": label, "classes": classes, "columns": columns}
-    fields["class_codes"] = codes_for(classes, shared_labels(places))
+    fields["class_codes"] = class_codes or codes_for(classes, shared_labels(places))
     return Schema.parse(fields, "The schema"), notes
+
+
+def _with_missing(column: Column, tables: Sequence[RawTable]) -> Column:
+    """With the codes of --missing, so that no owner need repeat them.
+
+    One that may be a true value elsewhere, as a number on the grid may, is left to each owner.
+    """
+    said = (table.recoding(at).values for table in tables for at in table.find_all(column.name))
+    codes = dict.fromkeys(code for values in said for code, to in values.items() if to == GAP)
+    if isinstance(column, NumericColumn):
+        missing = [code for code in codes if code and not column.may_hold(code)]
+    else:
+        missing = [
+            c for c in codes if means_missing(c) and c not in (*column.categories, *column.codes)
+        ]
+    return column.model_copy(update={"missing": tuple(missing)}) if missing else column
 
 
 def _number_people(

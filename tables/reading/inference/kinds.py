@@ -7,19 +7,19 @@ import numpy as np
 
 from inpp.tables.grid import CELLS
 from inpp.tables.reading.cells.numbers import Ranges
+from inpp.tables.reading.checking.missing import means_missing
 from inpp.tables.spelling import fold, fold_header, truth
 
 _PADDED = re.compile(r"0\d+(\.\d+)?")
 _CODE = re.compile(r"[A-Z]?\d+(?:\.(\d+))?")
-_CODE_NAME = re.compile(r"icd|(^|_)(code|dx|diag\w*|cpt|drg|opcs|atc)(_|\d|$)")
-_TICKS = frozenset("x✓✔☑☒✅") | {"ticked", "on", "selected"}
+_CODE_NAME = re.compile(r"icd|(^|_)(code|dx|diag\w*|cpt|drg|opcs|atc|zip|postcode)(_|\d|$)")
+_ICD = re.compile(r"\d{3}(\.\d\d?)?")
+_TICKS = {*"x*+✓✔☑☒✅", "-1", "ticked", "on", "selected", "present", "positive", "pos"}
 _GRADES = (r"neg(ative)?|nil|none|absent|normal|-|0", r"trace|tr|±|\+/?-")
 _PLUSES = re.compile(r"(\d) ?\+|\+{1,5}")
-_NO_ANSWER = re.compile(
-    r"unk(nown)?|missing|miss|ni|nask|naku|asku|navu|msk|inv|oth|nd|n\.?[ad]|nk|dk|refused|declined"
-    r"|(not|no|don'?t) \w+|pending|x+|\?+"
-)
-_FEW_WORDS = 5
+_STEP = re.compile(r"(\d) ?([+-]?)")
+_NO_ANSWER = re.compile(r"miss|oth|n\.?[ad]|dk|(not|no|don'?t) \w+|x+|\?+")
+_FEW_WORDS, _SOME_WORDS = 5, 12
 
 
 def are_codes(name: str, sample: Sequence[str]) -> bool:
@@ -28,11 +28,16 @@ def are_codes(name: str, sample: Sequence[str]) -> bool:
         return False
     decimals = {len(each[1] or "") for each in found if each}
     is_padded, is_few = any(map(_PADDED.fullmatch, sample)), len(set(sample)) <= CELLS
+    repeats = 4 * len(set(sample)) <= len(sample)
+    is_named = bool(_CODE_NAME.search(fold_header(name)))
     if decimals == {0}:
-        return is_padded
+        return is_padded or (is_named and repeats and min(map(len, sample)) >= 3)
     if is_padded:
         return is_few or len(decimals) > 1
-    return bool(_CODE_NAME.search(fold_header(name))) and 4 * len(set(sample)) <= len(sample)
+    is_icd = len(decimals - {0}) > 1 and all(map(_ICD.fullmatch, sample))
+    # No instrument writes 250.00 beside 401.9, time after time.
+    keeps_zeros = is_few and repeats and any(re.search(r"\.\d0$", text) for text in sample)
+    return (is_named and (repeats or is_icd)) or (is_icd and keeps_zeros)
 
 
 def is_tick(name: str, text: str) -> bool:
@@ -48,10 +53,34 @@ def grade_of(text: str) -> int | None:
     return next((at for at, grade in enumerate(_GRADES) if re.fullmatch(grade, text)), None)
 
 
+def in_grade_order(names: Sequence[str]) -> list[str] | None:
+    """From least to most, if they are all on one scale.
+
+    >>> in_grade_order(["1+", "neg", "2+"]), in_grade_order(["4", "4+", "4-", "5"])
+    (['neg', '1+', '2+'], ['4-', '4', '4+', '5'])
+    """
+    if are_grades(names) and None not in map(grade_of, names):
+        return sorted(names, key=lambda text: grade_of(text) or 0)
+    steps = {text: step for text in names if (step := _STEP.fullmatch(fold(text)))}
+    if are_grades(names) and len(steps) == len(names):
+        return sorted(
+            names, key=lambda text: (steps[text][1], ["-", "", "+"].index(steps[text][2]))
+        )
+    return None
+
+
 def are_grades(texts: Iterable[str]) -> bool:
-    """One `3+` is the open end of a count. Two such ends, or a `1+`, are steps of a scale."""
-    pluses = {grade_of(text) for text in set(texts) if _PLUSES.fullmatch(fold(text))}
-    return len(pluses) > 1 or pluses == {2}
+    """One `3+` is the open end of a count. Two such ends, a `1+`, or one below a 4, are steps."""
+    texts = {*map(fold, texts)}
+    pluses = {grade_of(text) or 0 for text in texts if _PLUSES.fullmatch(text)}
+    highest = max((1 + int(text) for text in texts if re.fullmatch(r"\d", text)), default=0)
+    return len(pluses) > 1 or pluses == {2} or min(pluses, default=highest) < highest
+
+
+def is_graded(sample: Sequence[str]) -> bool:
+    """Whether a column's cells are grades, but for a few slips."""
+    odd = {text for text in {*sample} if grade_of(text) is None and not _STEP.fullmatch(fold(text))}
+    return are_grades({*sample}) and 10 * sum(text in odd for text in sample) < len(sample)
 
 
 def is_text(parsed: Iterable[Ranges], words: Sequence[str], k: int) -> bool:
@@ -65,10 +94,13 @@ def is_text(parsed: Iterable[Ranges], words: Sequence[str], k: int) -> bool:
         unread += sum(map(_count_lettered, parsed))
     if not unread:
         return False
-    are_few = 0 < len(words) <= _FEW_WORDS
-    if are_few and distinct >= 4 and all(_NO_ANSWER.fullmatch(fold(word)) for word in words):
+    if any(ranges.rival_units for ranges in parsed) and distinct + len(words) > CELLS // 2:
         return False
-    if are_few and not is_scale:
+    words = list({*map(fold, words)})
+    are_gaps = all(means_missing(word) or _NO_ANSWER.fullmatch(word) for word in words)
+    if 0 < len(words) <= _FEW_WORDS and distinct >= 4 and are_gaps:
+        return False
+    if 0 < len(words) <= _SOME_WORDS and not is_scale:
         return False
     return unread > len(numbers) or (is_scale and unread >= max(k, len(numbers) / 50))
 

@@ -18,14 +18,17 @@ _DATE = re.compile(
 _TITRE = re.compile(r"1:\d+")
 _TWO_NUMBERS = re.compile(r"\d+ ?/ ?\d+")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|mrn|ssn)[\W\d_]*$|^id[\W_])|[a-z]I[Dd]$")
+_ENDS_IN_KEY = re.compile(r"(?i:[\W_](id|no|nr|number|dt))$|[a-z]I[Dd]$|(?i:(?<!to)[\W_]date)$")
 _MAYBE_ID_NAME = re.compile(r"(?i)(^|[\W_])(id|uuid|guid|mrn|ssn|nhs|phone|tel|unnamed)($|[\W_])")
 _NUMBERING = re.compile(r"(?i:(^|[\W_])(no|nr|number|index)\W*$)|[a-z](No|Nr|Number)$")
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(?<!to[\W_])(date|dob|timestamp|datetime)($|[\W_])")
 _EVENT_NAME = re.compile(
-    r"(?i)dat[eu]|day|admi|discharg|visit|seen|born|start|end|[\W_](dt|on|at)$"
+    r"(?i)(dat[eu]m?|day|admi\w*|discharged?|visit|seen|born|died|death|onset|when|enrol+ed"
+    r"|(^|[\W_])(start|end|dt|on|at))[\W\d_]*$"
 )
 _AMOUNT_NAME = re.compile(
-    r"(?i)salar|income|wage|pay|earn|cost|price|charge|amount|sales|revenue|balance|count|total|[$€£]"
+    r"(?i)salar|income|wage|cost|price|amount|sales|revenue|balance|total|population|score|[$€£]"
+    r"|(^|[\W_])(pay|earn|charge|count($|[\W_])|minutes|hours|days|spend|fee|mile|steps|budget)"
 )
 
 
@@ -37,9 +40,13 @@ def as_identifier(name: str) -> LeftOut:
     return LeftOut(f"it looks like an identifier. To use it, pass --keep {name!r}.")
 
 
-def refuse_dates(name: str, sample: list[str]) -> None:
+def are_dates(sample: list[str]) -> bool:
     is_dated = sum(bool(_DATE.fullmatch(text)) for text in sample) > 0.9 * len(sample)
-    if is_dated and not all(map(_TITRE.fullmatch, sample)):
+    return is_dated and not all(map(_TITRE.fullmatch, sample))
+
+
+def refuse_dates(name: str, sample: list[str]) -> None:
+    if are_dates(sample):
         raise LeftOut(
             "it holds dates or times. Derive a number from it, such as an age, or to use it as it "
             f"is, pass --keep {name!r}."
@@ -47,17 +54,18 @@ def refuse_dates(name: str, sample: list[str]) -> None:
 
 
 def refuse_numeric_key(name: str, values: np.ndarray, notes: list[str]) -> None:
-    """A name alone decides nothing: `phone_minutes` and `sales_to_date` are amounts."""
+    """Name and values must agree: `phone_minutes` and a `salary` near 44,000 are amounts."""
     distinct = np.unique(values[np.isfinite(values)])
-    if len(distinct) <= min(CELLS, len(values) / 2) or len(distinct) < 8:
+    if len(distinct) < 8 or (_AMOUNT_NAME.search(name) and not _ENDS_IN_KEY.search(name)):
         return
     low, high, is_whole = distinct[0], distinct[-1], not (distinct % 1).any()
     # A spreadsheet counts days from 1900: these are some ten years between 2000 and 2040.
-    is_day_count = is_whole and low >= 36_526 and high <= min(low + 3_700, 51_136)
-    if is_day_count and not _AMOUNT_NAME.search(name):
-        if low >= 42_005 or _EVENT_NAME.search(name):  # from 2015 on
+    if is_whole and low >= 36_526 and high <= min(low + 3_700, 51_136):
+        if low >= 42_005 or _EVENT_NAME.search(name) or _DATE_NAME.search(name):  # from 2015 on
             raise _as_date(name)
         notes.append(f"{name!r} could be dates, as a spreadsheet counts them. If so, --drop it.")
+    if len(distinct) <= min(CELLS, len(values) / 2):
+        return
     # Days up to 2050, or else of about one length, as 240301 and a clock's seconds are.
     if _DATE_NAME.search(name) and low > 10_000 and (high < 55_000 or 1e5 <= low > high / 32):
         raise _as_date(name)
@@ -75,7 +83,9 @@ def refuse_numeric_key(name: str, values: np.ndarray, notes: list[str]) -> None:
 
 def refuse_free_text(name: str, counts: Counter[str], k: int) -> None:
     common = sum(count for _, count in counts.most_common(MOST_CATEGORIES) if count >= k)
-    if (_ID_NAME.search(name) and len(counts) > CELLS) or 2 * common < counts.total():
+    if (_ID_NAME.search(name) and len(counts) > CELLS) or (
+        len(counts) > 2 and 2 * common < counts.total()
+    ):
         if all(map(_TWO_NUMBERS.fullmatch, counts)):
             raise LeftOut("each cell holds two numbers. Give each a column of its own.")
         kind = "free text" if sum(" " in t for t in counts) > len(counts) / 2 else "an identifier"

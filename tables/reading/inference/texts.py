@@ -2,26 +2,33 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
+from inpp.tables.reading.checking.missing import means_missing
 from inpp.tables.reading.table import RawTable
 from inpp.tables.sets import count_distinct
-from inpp.tables.spelling import fold
+from inpp.tables.spelling import fold, truth
 
 # A table's distinct spellings, which of them each cell has, and each cell's person, if known.
 Part = tuple[list[str], np.ndarray, np.ndarray | None]
 
+_ANSWERS: dict[bool | None, str] = {True: "Yes", False: "No"}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Texts:
-    """The cells of one column, from all tables. Without `people`, each counts as a person."""
+    """The cells of one column, from all tables. Without `people`, each counts as a person.
+
+    `answers` has the spellings of yes and no that were joined, each with its name.
+    """
 
     names: list[str]
     which: np.ndarray
     people: np.ndarray | None
+    answers: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def gather(cls, parts: Iterable[Part]) -> Self:
@@ -45,6 +52,9 @@ class Texts:
         outside = np.array([name not in names for name in self.names])[self.which]
         return int(outside.sum()) if self.people is None else len(np.unique(self.people[outside]))
 
+    def codes_for(self, names: Collection[str]) -> dict[str, str]:
+        return {text: name for text, name in self.answers.items() if name in names}
+
     def without(self, gaps: Collection[str]) -> "Texts":
         is_name = np.array([text not in gaps for text in self.names])
         kept = is_name[self.which]
@@ -66,9 +76,28 @@ class Texts:
                 f"Read {len(named)} spellings in {column!r} as {len(usual)} names, since they "
                 "differ only in case, spacing or a final point or zero. The schema can list each."
             )
-        numbers = {name: number for number, name in enumerate(usual.values())}
+        if answers := _answers(usual.values()):
+            pairs = ", ".join(f"{old!r} as {new!r}" for old, new in answers.items())
+            notes.append(f"In {column!r}, read {pairs}. The schema can list each.")
+            named = {text: _ANSWERS.get(truth(name), name) for text, name in named.items()}
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(named.values()))}
         renamed = np.array([numbers[named[text]] for text in self.names], np.int64)
-        return Texts(list(numbers), renamed[self.which], self.people)
+        return Texts(list(numbers), renamed[self.which], self.people, answers)
+
+
+def _answers(names: Collection[str]) -> dict[str, str]:
+    """If a column says yes or no in several ways, and nothing else, the name for each odd way.
+
+    >>> _answers(["yes", "no", "TRUE", "0", "unknown"]), _answers(["N", "T", "F"])
+    ({'TRUE': 'Yes', '0': 'No'}, {})
+    """
+    said = {name: truth(name) for name in names if not means_missing(name)}
+    ways = Counter(said.values())
+    has_word = any(len(fold(name)) > 1 for name in said)
+    if ways.keys() != {True, False} or (max if has_word else min)(ways.values()) < 2:
+        return {}
+    meant = {name: _ANSWERS[answer] for name, answer in said.items()}
+    return {name: usual for name, usual in meant.items() if fold(name) != fold(usual)}
 
 
 def shared_labels(places: Iterable[tuple[RawTable, int]]) -> dict[str, str]:

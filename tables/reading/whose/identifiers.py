@@ -28,6 +28,7 @@ _SURE = re.compile(
 )
 _LIKELY = re.compile(
     rf"{_PERSON}|(record|study|case|p|e)?id|name|nom|nombre|naam|initials|pseudonym|email(address)?"
+    r"|file(name|path)?"
 )
 _NO_PERSON = re.compile(
     r"site|hospital|ward|cent(er|re)|clinic|practice|school|region|zip|post|town|city|count[ry]"

@@ -206,3 +206,25 @@ def test_a_home_adds_to_what_it_remembers_until_told_to_forget(study):
     assert home.source.reading == options_of(said | {"missing": ["age=999", "age=888"]})
     with pytest.raises(InputError, match="no --scale is remembered for 'age'"):
         forget(home.source.reading, ["scale:age"])
+
+
+def test_the_gaps_of_spreadsheets_statistics_programs_and_databases(numbers, names):
+    gaps = ["#NULL!", "#VÆRDI!", "#ЗНАЧ!", "#N/A", "Err:502", ".a", ".Z", "._", "<NA>", "\\N"]
+    assert numbers([*gaps, "..", "\u2014", "NaT", "7"]) == [GAP] * (len(gaps) + 3) + [7]
+    assert names([*gaps, "b"], "a", "other", other="other") == [None] * len(gaps) + ["other"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [("$1,200", 1200), ("USD 12.5", 12.5), ("₹99", 99), ("R$ 7", 7), ("226 10*3/uL", 226)],
+)
+def test_money_and_counts_are_numbers(numbers, cell, value):
+    assert numbers([cell]) == [value]
+
+
+def test_na_among_countries_is_counted(read):
+    for categories, counted in ((("BW", "ZA"), True), (("east", "west"), False)):
+        notes = read(
+            ["NA", "NA", categories[0]], CategoryColumn(name="x", categories=categories)
+        ).notes
+        assert any("2 cells of 'NA'" in note for note in notes) == counted

@@ -10,6 +10,7 @@ from inpp.tables import CategoryColumn, NumericColumn, Schema
 from inpp.tables.reading.checking.files import check_file
 from inpp.tables.reading.checking.missing import likely_missing
 from inpp.tables.reading.dictionary.grids import declared_grid
+from inpp.tables.reading.flags import options_of
 from tests.support.advice import options_in
 from tests.support.processes import invoke
 from tests.support.tables import infer, save
@@ -102,6 +103,7 @@ def test_a_site_whose_patients_merely_differ_fits(found, change):
         ("age", lambda v: v.mask(v.index % 8 == 0, 99), "--missing age=99"),
         ("diabetic", lambda v: v.mask(v.index % 10 == 0, 9), "--missing diabetic=9"),
         ("diabetic", lambda v: v + 1, "--map-value diabetic:1=0 --map-value diabetic:2=1"),
+        ("diabetic", lambda v: v.mask(v == 0), "--map-value diabetic:=0"),
         ("sex", lambda v: v.str[0], "--map-value sex:f=female --map-value sex:m=male"),
         ("sex", lambda v: v.map({"male": 1, "female": 2}), "--map-value sex:1=THEIRS"),
         ("ward", lambda v: v.mask(v.index % 9 == 0, "annex"), "--map-value ward:annex=THEIRS"),
@@ -131,6 +133,27 @@ def test_one_and_two_for_zero_and_one_are_found_though_few_rows_have_a_two(found
     message = found(every(site().assign(hiv=1), 90, hiv=2), agreed)["hiv"]
     assert "another coding" in message
     assert "map them too" in message
+
+
+def test_yes_or_empty_and_letters_of_another_code_page_are_found(tmp_path):
+    columns = (
+        CategoryColumn(name="hiv", categories=("No", "Yes")),
+        CategoryColumn(name="town", categories=("Łódź", "Opole")),
+    )
+    agreed = Schema(label="diagnosis", classes=("flu", "well"), columns=columns)
+    frame = every(site().assign(hiv="", town="Opole"), 3, hiv="yes", town="Łódź")
+    path = save(frame, tmp_path / "t.csv", encoding="cp1250")
+    advice = [options_in(misfit.message) for misfit in check_file(path, agreed).misfits]
+    assert advice == [["--map-value", "hiv:=No"], ["--encoding", "cp1250"]]
+    said = options_of({"map_value": "hiv:=No", "encoding": "cp1250"})
+    assert not check_file(path, agreed, said).misfits
+
+
+def test_a_code_for_missing_is_found_though_a_scale_disguises_it(schema, tmp_path):
+    frame = every(site().assign(creatinine=lambda f: f.creatinine * 88.4), 20, creatinine=999)
+    scaled = options_of({"scale": "creatinine=1/88.4"})
+    (misfit,) = check_file(save(frame, tmp_path / "t.csv"), schema, scaled).misfits
+    assert "--missing creatinine=999" in misfit.message
 
 
 def test_a_grid_typed_in_equal_steps_is_not_taken_for_the_shares_of_other_sites(found):

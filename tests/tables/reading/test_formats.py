@@ -183,7 +183,7 @@ def test_two_stray_quotes_do_not_join_records(tmp_path):
         values(tmp_path / "t")
 
 
-@pytest.mark.parametrize("word", ["\u22122 µg", "año", "Århus", "ÉÈ", "€"])
+@pytest.mark.parametrize("word", ["\u22122 µg", "✓é", "año", "Århus", "ÉÈ", "€"])
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-32"])
 def test_a_short_file_keeps_its_letters(tmp_path, word, encoding):
     word = word.encode(encoding, "ignore").decode(encoding)
@@ -272,3 +272,31 @@ def test_statas_labels_and_lettered_gaps(tmp_path):
         [4.5, -1e13],
         [0, 1],
     )
+
+
+@pytest.mark.parametrize("padding", ["", " "])
+def test_text_that_is_not_western_is_refused_with_the_option_and_a_mark_outranks_it(
+    tmp_path, padding
+):
+    (path := tmp_path / "t").write_bytes(f"town,y\nšťáva,0\n{padding}".encode("cp1250"))
+    with pytest.raises(InputError, match=r"is not text in .* --encoding cp1250"):
+        read_table(path, ["y"])
+    for encoding in ("cp1250", "utf-8-sig"):
+        path.write_bytes("town,y\nšťáva,0\n".encode(encoding))
+        assert (
+            read_table(path, ["y"], ReadOptions(encoding="cp1250")).cells[0][0].as_py() == "šťáva"
+        )
+
+
+def test_a_percentage_as_text_is_refused_where_the_schema_has_fractions(tmp_path):
+    share = NumericColumn(name="x", kind="number", grid=(0, 1))
+    path = save_csv([("x", "y"), ("64%", 0), ("7 %", 0)], tmp_path / "t")
+    with pytest.raises(InputError, match=r"in %.*--scale x=0\.01"):
+        values(path, share)
+    assert values(path, share, scale={"x": (0.01, 0)}) == [0.64, 0.07]
+
+
+def test_a_label_that_parquet_stores_as_decimals_has_whole_classes(tmp_path):
+    rows = [("x", "y"), *((n, Decimal(n % 2)) for n in range(1, 40, 3))]
+    path = save_parquet(rows, tmp_path / "t", y=pa.decimal128(38, 10))
+    assert infer(path, "y", keep=["x"])[0].classes == ("0", "1")

@@ -34,7 +34,7 @@ def draft(tmp_path):
     return drafting
 
 
-@pytest.mark.parametrize("tick", ["Yes", "x", "1", "Checked", "asthma"])
+@pytest.mark.parametrize("tick", ["Yes", "x", "1", "Checked", "asthma", "present", "+", "-1"])
 def test_a_box_that_is_ticked_or_empty_has_two_categories(draft, tmp_path, tick):
     columns, notes = draft(asthma=repeated(tick, "", ""))
     assert columns["asthma"].categories == ("No", "Yes")
@@ -44,12 +44,102 @@ def test_a_box_that_is_ticked_or_empty_has_two_categories(draft, tmp_path, tick)
     assert draft({"missing": "asthma="}, asthma=repeated(tick, ""))[0]["asthma"].cells == 1
 
 
+def test_several_ticks_are_one_and_any_lone_word_beside_empty_cells_is_kept(draft):
+    columns, _ = draft(box=repeated("x", "", "Yes", "", "✓"), drug=repeated("Aspirin", ""))
+    assert columns["box"].codes == {"": "No", "x": "Yes", "✓": "Yes"}
+    assert (columns["drug"].categories, columns["drug"].codes) == (
+        ("(empty)", "Aspirin"),
+        {"": "(empty)"},
+    )
+
+
 def test_numbers_that_stand_for_missing_are_named(draft):
     cells = np.r_[amounts(90, 180)[:-14], [-9] * 8, [999] * 6]
     assert "--missing 'pressure=-9' --missing 'pressure=999'" in draft(pressure=cells)[1]
     columns, notes = draft({"missing": [-9, 999]}, pressure=cells)
     assert 80 <= columns["pressure"].grid[0] < columns["pressure"].grid[-1] <= 201
     assert "--missing" not in notes
+    assert "--missing 'pressure=999'" in draft(pressure=np.r_[amounts(90, 180)[1:], 999])[1]
+    assert "only one number in 'cholesterol'" in draft(cholesterol=0)[1]
+
+
+def test_a_draft_keeps_the_codes_for_missing_that_cannot_be_values(draft):
+    flags = {"missing": [-9, 99, "UNK"]}
+    columns, _ = draft(flags, pulse=amounts(50, 150), ward=repeated("east", "west", "UNK"))
+    assert columns["pulse"].missing == ("-9", "UNK")
+    assert columns["ward"].missing == ("-9", "99", "UNK")
+
+
+@pytest.mark.parametrize(("classes", "code"), [((0, 1), 9), ((1, 2), -9), (("a", "b"), "unknown")])
+def test_a_class_that_may_stand_for_a_missing_label_is_named(draft, classes, code):
+    assert f"--missing y={code}." in draft(y=repeated(*classes * 4, code))[1]
+
+
+@pytest.mark.parametrize("spell", ["{}", "{} mmol/L", "{}%", "2024-03-{:.0f}"])
+def test_a_label_is_a_measurement_however_it_is_written(draft, spell):
+    with pytest.raises(InputError, match=r"looks like a measurement.*Cut it into a few classes"):
+        draft(y=[spell.format(n + 0.4) for n in np.r_[repeated(*range(10, 26))[1:], 28]])
+
+
+def draft_of_sites(folder, **columns):
+    """Each column has the cells of each site."""
+    sites = [
+        dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)
+    ]
+    paths = [save(BASE.assign(**own), folder / f"{n}.csv") for n, own in enumerate(sites)]
+    schema, notes = infer_schema([read_table(path, ["y"]) for path in paths], InferOptions("y"))
+    return schema, " ".join(notes), paths
+
+
+def test_tables_that_are_drafted_together_agree_on_yes_and_no(tmp_path):
+    answers = [
+        repeated("No", "Yes"),
+        repeated("F", "T"),
+        repeated(0, 1),
+        repeated("FALSCH", "WAHR"),
+    ]
+    schema, _, paths = draft_of_sites(tmp_path, smoker=answers, y=answers)
+    assert schema.classes == schema.columns[1].categories == ("No", "Yes")
+    for records in (read_records(path, schema) for path in paths):
+        assert records.boxes.lo[:2, 1:].tolist() == [[1, 0], [0, 1]]
+        assert records.labels.codes[:2].tolist() == [0, 1]
+
+
+def test_tables_that_are_drafted_together_do_not_disagree_silently(tmp_path):
+    _, notes, _ = draft_of_sites(
+        tmp_path,
+        sex=[repeated("M", "F"), repeated("Male", "Female")],
+        y=[repeated("ill", "well"), repeated("sick", "fit")],
+        crea=[amounts(60, 160) / 100, amounts(50, 140)],
+        pulse=[amounts(50, 100), amounts(80, 140)],
+    )
+    assert notes.count("share no category") == 2
+    assert "--map-value sex:F=Female --map-value sex:M=Male" in notes
+    assert "In 'crea', the ranges" in notes
+    assert "'pulse'" not in notes
+
+
+def test_letters_that_are_no_answers_stay_apart(draft):
+    columns, notes = draft(tissue=repeated("N", "T", "F"), side=repeated("No", "N", "S", "Y"))
+    assert [column.cells for column in columns.values()] == [3, 4]
+    assert not notes
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "named"),
+    [("{} mg/dL", "{} umol/L", "mg/dL and umol/L"), ("{}%", "0.{}", "% and fractions of 1")],
+)
+def test_a_column_in_two_units_stops_a_draft(draft, one, other, named):
+    cells = [(one, other)[at % 2].format(n) for at, n in enumerate(amounts(20, 90))]
+    with pytest.raises(InputError, match=f"in several units: {named}"):
+        draft(found=cells)
+
+
+def test_a_unit_in_the_header_settles_a_column_in_two_units(draft):
+    flags = {"map_column": "crea=crea (mg/dL)", "scale": "crea=1/88.4"}
+    column = draft(flags, crea=repeated("1 mg/dL", "176.8 umol/L"))[0]["crea (mg/dL)"]
+    assert column.grid == (1, 2, 3)
+    assert "'crea_unit' holds several units" in draft(crea_unit=repeated("mg/dL", "µmol/L"))[1]
 
 
 def test_the_schema_keeps_a_unit_unless_it_was_converted(draft, tmp_path):
@@ -77,6 +167,10 @@ def test_na_is_counted_and_can_be_kept(draft):
     [
         ("cause", ("003.0", "410.1", "410.10", "V45.1"), False),
         ("icd9", ("250.01", "428.0"), False),
+        ("cause", ("250.00", "401.9", "486"), False),
+        ("zip", ("10001", "90210"), False),
+        ("reflex", ("1", "1+", "2", "2+", "3"), True),
+        ("strength", ("3", "4-", "4", "4+", "5"), True),
         ("urine", ("neg", "trace", "1+", "2+", "3+"), True),
         ("urine", ("0", "1+", "2+"), True),
         ("urine", ("-", "+", "++"), True),
@@ -118,6 +212,9 @@ def test_a_name_alone_makes_no_identifier_and_a_range_alone_no_date(draft):
         "sales_to_date": amounts(11_000, 50_000),
         "id_score": amounts(0, 999) / 100,
         "salary": amounts(44_000, 47_000),
+        "start_weight": amounts(37_000, 39_000),
+        "phone_cost": amounts(200_000, 900_000),
+        "revenue": amounts(20_000_000, 90_000_000),
         "platelets": amounts(37_000, 40_000),
     }
     left = {
@@ -125,6 +222,8 @@ def test_a_name_alone_makes_no_identifier_and_a_range_alone_no_date(draft):
         "bed_id": amounts(1, 90),
         "birth_date": amounts(15_000, 38_000),
         "admitted": amounts(38_000, 40_001),
+        "seen": amounts(45_000, 45_020),
+        "total_id": amounts(1, 95),
         "bp": [f"{n}/{n - 40}" for n in range(100, 100 + ROWS)],
     }
     columns, notes = draft(**kept, **left)
@@ -145,6 +244,13 @@ def test_words_among_numbers_stop_a_draft_with_the_ways_to_explain_them(draft, c
         draft(found=cells)
     flags = {"missing": ["UNK", "Not done"], "map_value": "found:NEG=0"}
     assert draft(flags, found=cells)[0]["found"].kind == "integer"
+
+
+def test_only_the_usual_words_for_a_gap_are_quoted(draft):
+    words = repeated("UNK", "NASK", "NEG", "POS", "trace", "TNTC", "haemolysed")[:70]
+    with pytest.raises(InputError, match="--missing found=NASK --missing found=UNK for") as refusal:
+        draft(found=np.r_[words, amounts(50, 900)[70:]])
+    assert "POS" not in str(refusal.value)
 
 
 def test_a_scale_that_ends_in_a_word_is_categories_with_a_note(draft):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from inpp.tables import InputError
-from inpp.tables.reading import ReadOptions
+from inpp.tables.reading import ReadOptions, read_table
 from inpp.tables.reading.dictionary.importing import ImportOptions, import_schema
 from inpp.tables.reading.queries import read_queries
 from tests.support.redcap import by_event, dictionary, patients, with_labels
@@ -42,9 +42,20 @@ def test_a_raw_export_is_read_by_its_codes(schema):
         by_event(RAW),
         with_labels(by_event(RAW)),
         by_event(RAW).fillna("NA"),
+        by_event(RAW).iloc[:, ::-1],
+        by_event(RAW).reset_index(),
         by_event(RAW).rename(columns={"redcap_event_name": "redcap_repeat_instrument"}),
     ],
-    ids=["labels", "checkbox labels", "events", "events with labels", "through R", "instruments"],
+    ids=[
+        "labels",
+        "checkbox labels",
+        "events",
+        "events with labels",
+        "through R",
+        "reversed",
+        "with an index",
+        "instruments",
+    ],
 )
 def test_every_kind_of_export_gives_the_records_of_the_raw_one(schema, export):
     records = as_records(export, schema)
@@ -110,3 +121,16 @@ def test_a_schema_inferred_from_events_counts_people_and_has_none_of_redcaps_own
         name for name in RAW if name not in ("record_id", "died") and "complete" not in name
     ]
     assert schema.columns[1].categories == ("f",)
+
+
+def test_rows_are_never_joined_by_a_column_that_is_not_the_records_id(schema):
+    export = by_event(RAW).drop(columns="record_id")
+    records = as_records(export[["sex", *export.columns.drop("sex")]], schema)
+    assert records.people is None
+    assert "no record id before them" in records.notes[0]
+
+
+def test_under_differential_privacy_a_record_is_one_persons(schema, tmp_path):
+    path = save(by_event(RAW).assign(who=lambda rows: rows.index // 2), tmp_path / "t.csv")
+    with pytest.raises(InputError, match="one record names several people"):
+        read_table(path, schema, ReadOptions(person_column="who"), row_by_row=True)
