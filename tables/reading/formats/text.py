@@ -91,7 +91,7 @@ class TextFile:
     def _find_encoding(self) -> str:
         if self._wanted.row_by_row:
             return "utf-8"
-        # The library scores prose, where a table's ticks and accents are noise. Any finite threshold
+        # The library scores prose, where a table's ticks and accents are noise. A finite threshold
         # refuses a header such as `id,sex,Âge`, and its ranking may put cp1252 before valid UTF-8.
         fitting = charset_normalizer.from_bytes(
             self._content, threshold=math.inf, cp_isolation=_ENCODINGS
