@@ -16,6 +16,10 @@ import pandas as pd
 from scipy.stats import beta
 
 from benchmarks.harness import arguments, print_table
+from inpp.federated.plan import PrivateTerms, RunPlan
+from inpp.federated.private.model import PrivateModel
+from inpp.federated.private.noising import noise_of
+from inpp.federated.private.sums import PrivateRows, sum_before_noise
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.privacy.noise.tallies import Counter, noise_for
 from inpp.study.tally_preview import trial_fit
@@ -34,8 +38,10 @@ SCHEMA = Schema.model_validate(
 )
 _DOUBT = 0.005  # for each of the two limits
 
-# The noise of one sum, and what the planted person adds to it.
-Effect = tuple[Gaussian, np.ndarray]
+_CLIENTS = 3  # the fewest over which the run's sums may be opened
+
+# The noise of each party that adds to one sum, and what the planted person adds to it.
+Effect = tuple[list[Gaussian], np.ndarray]
 
 
 def tables() -> Iterator[Records]:
@@ -56,15 +62,40 @@ def of_tallies(without: Records, within: Records) -> list[Effect]:
     question = trial_fit([without], SCHEMA, Encoding.of("private"), 0)[0].question
     before, after = (Counter.of(records, layout) for records in (without, within))
     moved = after.columns() - before.columns(), after.scores(question) - before.scores(question)
-    return list(zip(noise_for(CLAIM, layout), moved, strict=True))
+    return [([noise], each) for noise, each in zip(noise_for(CLAIM, layout), moved, strict=True)]
+
+
+def of_a_run(without: Records, within: Records) -> list[Effect]:
+    """A private federated run of one round, whose server sends the model that suits the attack.
+
+    The planted person lies at the model's centre, and it is sure of the wrong class for them.
+    """
+    terms = PrivateTerms(**CLAIM.model_dump(), learner="linear", least_clients=_CLIENTS)
+    sizes = {"rounds": 1, "local_epochs": 1, "parameters": 6, "private": terms}
+    plan = RunPlan(run="0" * 32, job=0, schema_hash=SCHEMA.hash, loss="log", secure=True, **sizes)
+    before, after = (PrivateRows.of(SCHEMA, records) for records in (without, within))
+    new = PrivateModel.new(SCHEMA, "linear", np.random.default_rng(0))
+    aimed = replace(new, centre=after.inputs[-1]).calibrated(1, -20)
+    effects = []
+    for kind, model in [("means", new), ("gradient", aimed), *[("scores", aimed)] * 2]:
+        moved = sum_before_noise(kind, after, model) - sum_before_noise(kind, before, model)
+        effects.append(([noise_of(plan, kind, len(moved))] * _CLIENTS, moved))
+    return effects
+
+
+def variance(shares: list[Gaussian]) -> float:
+    return sum(noise.scale**2 for noise in shares)
 
 
 def statistics(effects: list[Effect], draws: int, share: float, took_part: bool) -> np.ndarray:
     """The log likelihood ratio. Sums that the person does not move are not drawn."""
     total = np.zeros(draws)
-    for noise, effect in effects:
-        effect, used = effect[effect != 0], replace(noise, scale=share * noise.scale)
-        total += used.add(np.tile(effect * took_part, (draws, 1))) @ (effect / used.scale**2)
+    for shares, effect in effects:
+        effect, used = effect[effect != 0], [replace(n, scale=share * n.scale) for n in shares]
+        sums = np.tile(effect * took_part, (draws, 1))
+        for noise in used:
+            sums = noise.add(sums)
+        total += sums @ (effect / variance(used))
     return total
 
 
@@ -83,10 +114,13 @@ def lower_bound(outside: np.ndarray, inside: np.ndarray) -> float:
 
 def main() -> None:
     parser = arguments(__doc__)
+    cases = {"tallies": ("Tallies, both steps", of_tallies), "run": ("A federated run", of_a_run)}
     parser.add_argument("--draws", type=int, default=20_000)
-    draws, neighbours, rows = parser.parse_args().draws, list(tables()), []
-    for title, effects in {"Tallies, both steps": of_tallies(*neighbours)}.items():
-        reached = sum((effect**2.0).sum() / noise.scale**2 / 2 for noise, effect in effects)
+    parser.add_argument("--only", choices=cases, nargs="+", default=cases)
+    options, neighbours, rows = parser.parse_args(), list(tables()), []
+    for title, effects_of in map(cases.get, options.only):
+        effects, draws = effects_of(*neighbours), options.draws
+        reached = sum((effect**2.0).sum() / variance(shares) / 2 for shares, effect in effects)
         bounds = [
             lower_bound(*(statistics(effects, draws, share, each) for each in (False, True)))
             for share in (1, 0.25)

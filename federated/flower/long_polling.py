@@ -22,6 +22,8 @@ from flwr.superlink.routers.fleet import router as fleet
 from flwr.superlink.routers.fleet.node_auth import authenticate_node
 from flwr.superlink.servicer.runtime import runtime_handlers as runtime
 
+from inpp.federated.flower import housekeeping
+
 _NODE_WAIT_SECONDS = 5
 _SERVER_WAIT_SECONDS = 0.3  # between its pulls, the ServerApp looks for nodes that came or went
 _REGISTRATION_SECONDS = 60
@@ -77,6 +79,8 @@ class LongPolling:
                 if self._state.get_node_id_by_public_key(asked.public_key):
                     break
                 await asyncio.sleep(1 / 20)
+        if name == "push_messages":
+            housekeeping.check_reply(self._state, asked)
         if name.startswith("pull"):
             return await self._long_poll(call, "runtime", _NODE_WAIT_SECONDS)
         return call()
@@ -87,7 +91,8 @@ class LongPolling:
             wanted = [each for each in asked.message_ids if not self._is_uploading(each)]
             return runtime.pull_messages(type(asked)(message_ids=wanted), self._state, task)
 
-        if name == "pull_messages":
+        if name == "pull_messages":  # the grid asks for all that it still waits for
+            housekeeping.keep_only(self._state, asked.message_ids)
             return await self._long_poll(pull_whole, "fleet", _SERVER_WAIT_SECONDS)
         return getattr(runtime, name)(asked, self._state, task)
 
