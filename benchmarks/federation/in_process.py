@@ -10,9 +10,9 @@ import numpy as np
 
 from inpp.federated.plan import Learner, RunPlan, SumKind, SumTask
 from inpp.federated.private.model import PrivateModel
-from inpp.federated.private.noising import NoisySums
+from inpp.federated.private.noising import noise_of
 from inpp.federated.private.run import PrivateRun
-from inpp.federated.private.sums import PrivateRows
+from inpp.federated.private.sums import PrivateRows, sum_before_noise
 from inpp.federated.regression.run import RegressionRun
 from inpp.federated.regression.sums import RegressionSums
 from inpp.federated.server.checkpoint import Checkpoint
@@ -49,14 +49,16 @@ def train_privately(
     with tempfile.TemporaryDirectory() as folder:
         saved = _checkpoint(Path(folder), inputs, model.parameters)
         run = PrivateRun(Federation(record_epsilon=epsilon), schema, model, saved)
+        plan = run.plan(0)
+
+        def answer(number: int, rows: PrivateRows, task: SumTask, arrays: Arrays) -> np.ndarray:
+            """As `NoisySums`, without its record of draws."""
+            exact = sum_before_noise(task.kind, rows, model.with_arrays(arrays))
+            own = None if seed is None else (1000 * seed + number, task.number)
+            return STEP * noise_of(plan, task.kind, len(exact)).add(exact, own)
+
         nodes = {
-            name: NoisySums(
-                run.plan(0),
-                schema,
-                Path(folder, str(number)),
-                partial(PrivateRows.of, schema, rows),
-                None if seed is None else 1000 * seed + number,
-            )
+            name: partial(answer, number, PrivateRows.of(schema, rows))
             for number, (name, rows) in enumerate(inputs.owners.items())
         }
         run.go_on(DirectSums(run.plan(0), saved, nodes))

@@ -1,6 +1,8 @@
 """A client's answer in a private run: a sum with its share of the noise, within what it paid."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -34,7 +36,8 @@ def noise_of(plan: RunPlan, kind: PrivateSum, size: int) -> Gaussian:
     """One client's. That of any `least_clients` together costs that sum's part of the run's ρ."""
     assert plan.private
     rho = rho_of(plan.private.guarantee) * plan.parts_for(kind) / plan.parts
-    return Gaussian.costing(rho, sensitivity(size)).shared(plan.private.least_clients)
+    share = Gaussian.costing(rho, sensitivity(size)).shared(plan.private.least_clients)
+    return replace(share, scale=float(math.ceil(share.scale)))  # whole scales are drawn faster
 
 
 class NoisySums:

@@ -10,7 +10,7 @@ import numpy as np
 
 from inpp.federated.plan import Learner, PrivateSum, PrivateTerms, RunPlan
 from inpp.federated.private.calibration import fit_tally
-from inpp.federated.private.model import PrivateModel
+from inpp.federated.private.model import UNREAD, PrivateModel
 from inpp.federated.private.sums import PERSON, SCORE_CELLS, read_means, size_of
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.models.bundle.federation import FEWEST_SECURE, Federation, FederationReport, PrivateReport
@@ -25,6 +25,7 @@ _TALLIES = 2  # of half the cost each, so that one may be lost
 _MOMENTUM, _DECAY_OF_SQUARES = 0.8, 0.99
 _RATES = {"linear": 0.08, "network": 0.07}  # at 40 rounds, and a signal of ten times the noise
 _AVERAGED = {"linear": 0.5, "network": 0.25}  # of the rounds: the last, whose mean is the model
+_ABOVE_NOISE = 3.5  # standard deviations
 _MEAN_PRIOR, _SPREAD_PRIOR, _USUAL_DISTANCE = 0.1, 0.05, 0.7  # two variances, and a mean
 
 
@@ -127,19 +128,25 @@ class PrivateRun:
         if "centre" not in self._kept:
             return "means"
         needs_scale = self._learner == "network" and self._schema.numeric()
-        return "spreads" if needs_scale and "scale" not in self._kept else "gradient"
+        return "spreads" if needs_scale and "spreads" not in self._kept else "gradient"
 
     def _rounds_left(self, plan: RunPlan) -> int:
         left = plan.parts - self._saved.state.used - _TALLIES * plan.parts_for("scores")
         return min(left // plan.parts_for("gradient"), plan.rounds - len(self._saved.state.rounds))
 
     def _centre(self, total: np.ndarray, noise: float) -> None:
-        """The noisier a mean is, the more it is drawn toward the middle of its column."""
+        """The noisier a mean is, the more it is drawn toward the middle of its column.
+
+        Widths are read only if one stands out from the noise, as in a table with many gaps.
+        """
         people, inputs, factor = read_means(total, self._schema)
         people = max(people, factor * noise, 1)
         trust = _MEAN_PRIOR / (_MEAN_PRIOR + (factor * noise / people) ** 2)
         centre = self._untrained.centre + self._untrained.scale * trust * inputs / people
-        self._kept.update(centre=centre, people=np.array([people]))
+        scale, widths = self._untrained.scale.copy(), slice(self._schema.features, None)
+        if not (inputs[widths] > _ABOVE_NOISE * factor * noise).any():
+            scale[widths] = UNREAD
+        self._kept.update(centre=centre, scale=scale, people=np.array([people]))
 
     def _scale(self, total: np.ndarray, noise: float) -> None:
         factor = math.sqrt(len(total)) / self._kept["people"].item()
@@ -148,7 +155,7 @@ class PrivateRun:
         scale = self._untrained.scale.copy()
         # A normal variable lies 0.8 standard deviations from its mean, on average.
         scale[[at for _, at in self._schema.numeric()]] *= distances.clip(0.3, 2) / 0.8
-        self._kept["scale"] = scale
+        self._kept.update(scale=scale, spreads=distances)
 
     def _descend(self, plan: RunPlan, gradient: np.ndarray, noise: float) -> None:
         """Adam, with one second moment for all weights, so that pure noise is not scaled up.

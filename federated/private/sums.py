@@ -68,7 +68,7 @@ def sensitivity(size: int) -> float:
 
 def size_of(kind: PrivateSum, schema: Schema, model: PrivateModel) -> int:
     return {
-        "means": 1 + schema.features,
+        "means": 1 + len(model.centre),
         "spreads": len(schema.numeric()),
         "gradient": len(model.parameters),
         "scores": 2 * SCORE_CELLS,

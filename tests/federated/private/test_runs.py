@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from inpp.federated.plan import WIDE, Refused, SumTask
 from inpp.federated.private import noising
@@ -18,7 +19,7 @@ from inpp.tables import InppError
 from tests.federated.local import SECAGG, accuracy, stage_of
 from tests.federated.planned import PlannedFederation
 from tests.privacy.noise.test_accounting import exact_delta, renyi_epsilon
-from tests.support.tables import clinic_records
+from tests.support.tables import as_records, clinic, clinic_records
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +70,7 @@ def test_no_client_helps_to_open_a_sum_of_fewer_than_the_plan_names(tmp_path, cl
     run = PlannedFederation(tmp_path, clients, record_epsilon=1, min_clients=4)
     fewer = run.plan.private.model_copy(update={"least_clients": 3})
     run.plan = run.plan.model_copy(update={"private": fewer})  # on the server alone
-    assert run.sums().add("means", run.model.to_arrays(), 1 + run.schema.features, "", 0) is None
+    assert run.sums().add("means", run.model.to_arrays(), 1 + len(run.model.centre), "", 0) is None
     assert all("at least 4, to unmask" in fault for fault in run.grid.faults.values())
     assert len(run.grid.faults) == 4
 
@@ -142,6 +143,18 @@ def test_a_run_learns_from_exact_labels_or_from_sets(tmp_path, clients, learner,
     assert run.report.private.signal > 1
     assert not run.report.counts
     assert all(each.loss is None for each in run.report.rounds)
+
+
+def test_a_linear_model_learns_from_gaps_only_where_they_are_many(tmp_path):
+    frame = clinic(900).assign(**{"temperature (C)": 37.0, "pulse_lo": 70, "pulse_hi": 70})
+    is_flu = frame["diagnosis"] == "flu"
+    for name, weight in {"many": np.where(is_flu, np.nan, 75), "none": 75}.items():
+        rows = as_records(frame.assign(weight=weight))
+        owned = [rows[np.arange(start, 900, 3)] for start in range(3)]
+        model = PlannedFederation(tmp_path / name, owned, record_epsilon=3, rounds=2, seed=0).run()
+        assert model.measured == (name == "many")
+        if model.measured:
+            assert roc_auc_score(is_flu, model.predict_proba(rows.boxes)[:, 1]) > 0.95
 
 
 def test_a_tally_of_scores_gives_the_slope_and_intercept_that_made_the_labels():

@@ -28,7 +28,7 @@ def any_model(schema, learner, seed):
     rng = np.random.default_rng(seed)
     model, size = PrivateModel.new(schema, learner, rng), (0.3, 0.3, 1e5)[seed % 3]
     arrays = {name: rng.uniform(-size, size, a.shape) for name, a in model.to_arrays().items()}
-    return model.with_arrays(arrays | {"scale": rng.uniform(0.1, 0.3, schema.features) / size})
+    return model.with_arrays(arrays | {"scale": rng.uniform(0.1, 0.3, len(model.scale)) / size})
 
 
 def sums(path, lines, schema, separator, terms, model):
