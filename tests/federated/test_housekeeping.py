@@ -42,7 +42,7 @@ def test_a_message_that_nobody_awaits_goes_with_its_reply_and_spares_what_it_sha
     assert {int(identity, 16) for identity in state.object_store.store} == {1, 9, 3, 4}
     assert (state.num_message_ins(), state.num_message_res()) == (1, 1)
     housekeeping.keep_only(state, [])
-    assert not (len(state.object_store) or state._object_push_sessions)
+    assert (len(state.object_store), state._object_push_sessions) == (0, {})
 
 
 def test_a_node_may_push_one_reply_of_one_record(state):
