@@ -45,9 +45,7 @@ def render_page(template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        percent=percent, interval=with_interval, count="{:,}".format, code=lambda text: text
-    )
+    environment.filters.update(percent=percent, interval=with_interval, count="{:,}".format)
     return tidy(environment.get_template(template).render(values))
 
 

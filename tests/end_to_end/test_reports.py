@@ -41,7 +41,6 @@ def test_preview_writes_what_would_leave_and_users_text_stays_text(tmp_path):
     assert SCRIPT in page.text
     sections = ("What you are deciding", "What leaves?", "Who sees it", "How this was measured")
     assert sorted(sections, key=page.text.index) == list(sections)
-    assert "`" not in page.text
     saved = json.loads((tmp_path / "out" / "report.json").read_text())
     assert saved["risk"] == report["risk"]
     assert 0 < report["risk"]["linkage"]["value"] <= 1 / 6

@@ -109,6 +109,7 @@ def test_of_tallies_it_gives_the_budget_and_the_people_who_were_never_counted(tm
     since = steward(home, "approve")["since_last_approval"]
     assert (since["new_rows"], since["recounted_rows"]) == ((~early).sum(), 0)
     assert [*since["parts"].values()] == [{"same": 1, "new": 1, "gone": 0}]
+    assert "1 the same, 1 new, 0 gone" in Page(home.folder / "review/report.html").text
 
 
 def test_a_second_approval_shows_what_has_changed_since_the_first(study):

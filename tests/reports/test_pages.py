@@ -1,0 +1,46 @@
+"""What holds of every page. `Page` checks each real one that a test opens."""
+
+from pathlib import Path
+
+import pytest
+from markupsafe import escape
+
+from inpp.protocol.v1.models_pb2 import Model, Score
+from inpp.reports.card import write_card
+from inpp.reports.pages import tidy
+from tests.support.models import clinic_bundle
+from tests.support.pages import SCRIPT, Page
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def test_no_page_is_rendered_in_another_way():
+    sources = (p for folder in ("cli", "reports", "study") for p in (ROOT / folder).rglob("*.py"))
+    users = [path for path in sources if "jinja2" in path.read_text()]
+    assert users == [ROOT / "reports/pages.py"]
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("<td>Set `k`, or (`--q`).</td>", "<td>Set <code>k</code>, or (<code>--q</code>).</td>"),
+        (f"<p>`{escape(SCRIPT)}`</p>", f"<p><code>{escape(SCRIPT)}</code></p>"),
+        ("<p>patient`s age, mother`s age</p>", None),
+        ("<td>`a</td><td>b`</td>", None),
+        ('<title>`a`</title><img alt="`a`"><code>`a`</code>', None),
+        (
+            "<h2>A</h2><details><summary>B</summary><table><tr><th>C</th></tr></table></details>"
+            '<p class="quiet"> </p><ul></ul><h2>D</h2><table><tr><td></td></tr></table>',
+            "<h2>D</h2><table><tr><td></td></tr></table>",
+        ),
+    ],
+)
+def test_only_backticks_around_words_become_code_and_only_what_is_empty_goes(written, shown):
+    assert tidy(written) == (shown or written)
+
+
+def test_a_card_that_nobody_scored_has_no_table_of_scores_and_sets_their_reasons(tmp_path):
+    declined = Score(owner="north", declined="The policy sets `holdout_scoring = false`.")
+    write_card(tmp_path / "card.html", clinic_bundle("svm"), Model(scores=[declined]))
+    assert "Held out by" not in Page(tmp_path / "card.html").text
+    assert "<code>holdout_scoring = false</code>" in (tmp_path / "card.html").read_text()
