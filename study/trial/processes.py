@@ -1,33 +1,44 @@
 """The trial's child processes. None outlives the trial, however it ends."""
 
+import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from inpp.models.progress import Progress
 from inpp.parties.lifetime import kill_group
+from inpp.protocol.channel import Unreachable
 from inpp.tables import InppError
 
 _GRACE_SECONDS = 5
+_NOTICE_SECONDS = 0.5
 
 
 class Processes:
     """Children get their own sessions, so Ctrl-C reaches only us and we end them in order.
 
-    Should we be killed outright, each daemon sees its standard input close, and stops.
+    Should we be killed outright, each daemon sees its standard input close, and stops. Should a
+    daemon end early, the others are stopped, so that whatever we are waiting for fails at once.
     """
 
     def __init__(self, logs: Path) -> None:
         self._logs = logs
         self._children: dict[str, subprocess.Popen[bytes]] = {}
+        self._ending = threading.Lock()  # taken by the first to end the trial, and kept
+        self._early: InppError | None = None
 
     def __enter__(self) -> Self:
         self._logs.mkdir(parents=True, exist_ok=True)
         return self
 
-    def __exit__(self, *failure: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, Unreachable):  # a server that has just died is yet to be noticed
+            time.sleep(_NOTICE_SECONDS)
+        self._ending.acquire(blocking=False)
         children = list(reversed(self._children.values()))
         try:
             for child in children:
@@ -41,8 +52,15 @@ class Processes:
                 if child.poll() is None:
                     kill_group(child.pid)
                 child.communicate()
+        if isinstance(error, Exception):
+            self.check()
 
     def start(self, name: str, *arguments: object) -> None:
+        """Start a daemon."""
+        self._spawn(name, *arguments)
+        threading.Thread(target=self._watch, args=(name,), daemon=True).start()
+
+    def _spawn(self, name: str, *arguments: object) -> None:
         with (self._logs / f"{name}.log").open("ab") as log:
             self._children[name] = subprocess.Popen(
                 [sys.executable, "-P", "-m", "inpp.cli", *map(str, arguments)],
@@ -54,16 +72,24 @@ class Processes:
 
     def run(self, name: str, *arguments: object) -> None:
         """Run a command to its end."""
-        self.start(name, *arguments)
+        self._spawn(name, *arguments)
         self._children[name].communicate()
-        if self._children.pop(name).returncode:
-            raise self._failure(name)
+        if code := self._children.pop(name).returncode:
+            raise self._failure(name, code)
 
     def check(self) -> None:
-        """Raise if a daemon has ended."""
-        for name, child in self._children.items():
-            if child.poll() is not None:
-                raise self._failure(name)
+        """Raise if a daemon has ended early."""
+        if self._early:
+            raise self._early from None
+
+    def watching(self, progress: Progress) -> Progress:
+        """Long work reports its progress often, and so is stopped there."""
+
+        def checked(stage: str, share: float) -> None:
+            self.check()
+            progress(stage, share)
+
+        return checked
 
     def messages(self, name: str, *levels: str) -> list[str]:
         """What a daemon has logged at these levels."""
@@ -71,7 +97,26 @@ class Processes:
         fields = (line.split(" ", 3) for line in lines)
         return [each[3] for each in fields if len(each) == 4 and each[2] in levels]
 
-    def _failure(self, name: str) -> InppError:
+    def _watch(self, name: str) -> None:
+        code = self._children[name].wait()
+        if self._ending.acquire(blocking=False):
+            self._early = self._failure(name, code)
+            for child in list(self._children.values()):
+                child.terminate()
+
+    def _failure(self, name: str, code: int) -> InppError:
         log = self._logs / f"{name}.log"
-        last = log.read_text(errors="replace").strip().rpartition("\n")[2]
-        return InppError(f"The process of {name} ended early. {last} Its log is {log}.")
+        if code < 0:
+            cause = f"It was killed by {signal.Signals(-code).name}"
+            cause += ", which is what the system sends when memory runs out" * (
+                -code == signal.SIGKILL
+            )
+        elif code == 0:
+            cause = "It was told to stop"
+        else:
+            said = log.read_text(errors="replace").strip()
+            _, is_ours, message = f"\n{said}".rpartition("\nError: ")
+            cause = message if is_ours else said.rpartition("\n")[2]
+        return InppError(
+            f"The process of {name} ended early. {cause.rstrip('.')}. Its log is {log}."
+        )

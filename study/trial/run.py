@@ -130,7 +130,7 @@ class Simulation:
         with ExitStack() as stack:
             if not self._keeps_rows:
                 stack.callback(self._folder.remove_tables, inputs.owners)
-            stack.enter_context(processes)
+            progress = stack.enter_context(processes).watching(progress)
             operator, owned = setup.start_parties(progress)
             split = self._split(inputs, owned)
             job, raw, reached = operator.submit(self._training), Baselines(), 0.1
