@@ -1,6 +1,7 @@
 """The errors that users see. Each message names the cause and the fix, and never a cell's value."""
 
 import errno
+import re
 import sqlite3
 import traceback
 from collections.abc import Iterable, Sequence
@@ -10,6 +11,29 @@ from pydantic import ValidationError
 
 _MOST_PROBLEMS = 20
 _MOST_ITEMS = 6
+
+# How torch, onnxruntime, pandas, the loader and Python's threads say it, without a MemoryError.
+_NO_MEMORY = re.compile(
+    "out of memory|(can't|cannot|failed to|unable to) allocate|bad_alloc|failed to map segment"
+    "|can't start new thread",
+    re.IGNORECASE,
+)
+_BAD_CELLS = ("Could not decode to UTF-8", "malformed JSON")
+_FIXES: dict[int | str, str] = {
+    **dict.fromkeys(
+        (errno.EACCES, errno.EPERM, "SQLITE_PERM", "SQLITE_READONLY", "SQLITE_CANTOPEN"),
+        "Check who owns it, and its permissions.",
+    ),
+    **dict.fromkeys(
+        (errno.EIO, "SQLITE_IOERR"), "The disk or its mount is failing. Check the system's log."
+    ),
+    **dict.fromkeys((errno.EMFILE, errno.ENFILE), "Raise the limit, as with `ulimit -n`."),
+    **dict.fromkeys(
+        ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_PROTOCOL"), "Close the program that holds it."
+    ),
+    errno.EROFS: "Use a folder that can be written.",
+    errno.EFBIG: "Raise the limit, as with `ulimit -f`, or use another file system.",
+}
 
 
 class InppError(Exception):
@@ -86,19 +110,53 @@ def is_disk_full(error: Exception) -> bool:
     return getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
 
 
-def describe(error: Exception) -> str:
-    """Any failure in words. A library's message may quote a cell, so only its kind is given."""
+def is_damaged_database(error: Exception) -> bool:
+    name = getattr(error, "sqlite_errorname", "")
+    return isinstance(error, sqlite3.Error) and (
+        name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or str(error).startswith(_BAD_CELLS)
+    )
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return True
+    if not isinstance(error, InppError) and _NO_MEMORY.search(str(error)):
+        return True
+    earlier = error.__cause__ or error.__context__
+    return earlier is not None and is_out_of_memory(earlier)
+
+
+def known_cause(error: Exception) -> str | None:
+    """A failure in words, unless it is a bug. A library's message may quote a cell."""
+    if is_out_of_memory(error):  # first, since a reader may have taken it for a bad file
+        place = "GPU" if "CUDA" in str(error) else "machine"
+        return f"The {place} ran out of memory. Use fewer rows or columns, or a larger {place}."
     if isinstance(error, InppError):
         return str(error)
     if is_disk_full(error):
         return "The disk is full, and nothing that was stored is lost. Free some space."
+    if is_damaged_database(error):
+        return (
+            "A database in the home folder is damaged: state.db, or an owner's ledger. "
+            "Restore it from a backup. `inpp doctor` says how."
+        )
     if isinstance(error, OSError):
         place = f": {error.filename}" if error.filename else ""
-        return f"{error.strerror or error}{place}. Check the path, its permissions and free space."
+        fix = _FIXES.get(error.errno or 0, "Check the path." * bool(place))
+        return f"{error.strerror or error}{place}. {fix}".strip()
     if isinstance(error, sqlite3.Error):
-        return f"The database in the home folder failed: {error}. Check the disk's free space."
-    if isinstance(error, MemoryError):
-        return "The machine ran out of memory. Use fewer rows or columns, or a larger machine."
+        kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        if kind in _FIXES:
+            return f"The database in the home folder failed: {error}. {_FIXES[kind]}"
+    if isinstance(error, ImportError):
+        return f"Cannot load {error.name or 'a library'}: {error}. Install inpp again."
+    return None
+
+
+def describe(error: Exception) -> str:
+    """Any failure in words."""
+    if (cause := known_cause(error)) is not None:
+        return cause
     where = traceback.extract_tb(error.__traceback__)[-1]
     return (
         f"{type(error).__name__} in {where.filename}, line {where.lineno}. This is a bug in inpp. "

@@ -48,7 +48,7 @@ def card(
     from inpp.reports.card import write_card
     from inpp.study.destinations import check_outputs, kinds
 
-    out = out or model.with_suffix(".html")
+    out = out or model.parent / f"{model.stem}.html"
     check_outputs({out: kinds.CARD}, overwrite=overwrite, inputs=[model])
     bundle = Bundle.load(model, signer)
     write_card(out, bundle)

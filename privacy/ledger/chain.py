@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,7 @@ from inpp.privacy.ledger.entries import (
 )
 from inpp.storage import chain
 from inpp.storage.database import Database, NoDatabase
+from inpp.storage.errors import is_damaged_database
 from inpp.storage.files import write_atomically
 from inpp.storage.values import canonical_json, timestamp
 from inpp.tables import InppError
@@ -91,7 +93,7 @@ class Ledger:
         """All entries, oldest first, or only those of some kinds."""
         # The head is read first, since it is written last: it may lag the entries but not lead.
         head = self.folder / "head"
-        last_written = head.read_text() if head.exists() else None
+        last_written = head.read_text(errors="replace") if head.exists() else None
         entries, previous = [], ""
         with self._failing_as_broken():
             rows = self._database.query("SELECT * FROM entries ORDER BY 1")
@@ -167,6 +169,10 @@ class Ledger:
             yield
         except NoDatabase as error:
             raise BrokenLedger(self.folder, str(error)) from None
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            if isinstance(error, sqlite3.Error) and not is_damaged_database(error):
+                raise
+            raise BrokenLedger(self.folder, "entries.db is damaged") from None
 
     def _parse(self, row: dict[str, Any]) -> Entry:
         """An entry that is not understood may limit what can leave, so none is passed over."""

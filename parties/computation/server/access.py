@@ -18,7 +18,7 @@ from inpp.protocol.channel import Denied, Throttled
 from inpp.protocol.identity import Role
 from inpp.protocol.v1 import federation_pb2
 from inpp.protocol.versions import PROTOCOL
-from inpp.storage.errors import describe, is_disk_full
+from inpp.storage.errors import describe, is_damaged_database, is_disk_full, is_out_of_memory
 from inpp.tables import InppError, InputError
 
 log = logging.getLogger(__name__)
@@ -182,4 +182,8 @@ def _status(error: Exception) -> tuple[grpc.StatusCode, str]:
         return grpc.StatusCode.CANCELLED, "The stream broke, and nothing was changed."
     if is_disk_full(error):
         return grpc.StatusCode.INTERNAL, "Its disk is full, and nothing changed. Tell the operator."
+    if is_damaged_database(error):
+        return grpc.StatusCode.INTERNAL, "Its state.db is damaged. The operator must restore it."
+    if is_out_of_memory(error):
+        return grpc.StatusCode.INTERNAL, "It ran out of memory. Tell the operator."
     return grpc.StatusCode.INTERNAL, "The operator will find the cause in its log."
