@@ -1,11 +1,13 @@
 """The draft that waits for approval. Its folder may also hold a user's own files."""
 
+import hashlib
 from contextlib import suppress
 from pathlib import Path
 
 from inpp.privacy.drafting import Draft, RowCounts
 from inpp.privacy.ledger.history import Cohort
 from inpp.storage.files import write_atomically
+from inpp.storage.packing import PackedFile
 from inpp.storage.values import Value
 from inpp.tables import InputError, Release
 
@@ -13,10 +15,14 @@ _BATCH, _RELEASE, _BASIS = _FILES = ("batch", "release", "basis.json")
 
 
 class _Basis(Value):
-    """`basis` is a digest of all that the draft was made from, and empty while it is written."""
+    """`basis` is a digest of all that the draft was made from, and empty while it is written.
+
+    `digest` covers the rest of the draft. A draft of the first release has none.
+    """
 
     basis: str
     census: RowCounts
+    digest: str = ""
 
 
 class PendingDraft:
@@ -34,11 +40,13 @@ class PendingDraft:
                 f"{path} is in the way of the draft, and inpp does not know it as its own. "
                 "Move it away."
             )
+        batch, release = draft.cohort.to_bytes(), draft.release.to_bytes()
+        digest = _digest(draft.census.model_dump_json().encode(), batch, release)
         for name, content in (
             (_BASIS, _Basis(basis="", census=draft.census).model_dump_json()),
-            (_BATCH, draft.cohort.to_bytes()),
-            (_RELEASE, draft.release.to_bytes()),
-            (_BASIS, _Basis(basis=basis, census=draft.census).model_dump_json()),
+            (_BATCH, batch),
+            (_RELEASE, release),
+            (_BASIS, _Basis(basis=basis, census=draft.census, digest=digest).model_dump_json()),
         ):
             write_atomically(self._folder / name, content, private=True)
 
@@ -46,18 +54,26 @@ class PendingDraft:
         if (saved := self._saved()) and saved.basis == basis:
             # It was never sent, so if it is damaged, drawing it again costs nothing.
             with suppress(OSError, ValueError):
-                release = Release.from_bytes((self._folder / _RELEASE).read_bytes())
-                cohort = Cohort.from_bytes((self._folder / _BATCH).read_bytes())
-                return Draft(release, cohort, saved.census)
+                batch, release = ((self._folder / name).read_bytes() for name in _FILES[:2])
+                if saved.digest == _digest(saved.census.model_dump_json().encode(), batch, release):
+                    return Draft(
+                        Release.from_bytes(release), Cohort.from_bytes(batch), saved.census
+                    )
         return None
 
     def discard(self) -> None:
-        if self._saved():
+        if self._saved() or self._holds_a_release():
             for name in _FILES:
                 for path in (*self._folder.glob(f".{name}.*.partial"), self._folder / name):
                     path.unlink(missing_ok=True)
             with suppress(OSError):
                 self._folder.rmdir()
+
+    def _holds_a_release(self) -> bool:
+        """Then `basis.json` is damaged, and the files are inpp's all the same."""
+        with suppress(OSError, ValueError), (self._folder / _RELEASE).open("rb") as file:
+            return "encoding" in PackedFile(file, "The draft").layout.header
+        return False
 
     def _saved(self) -> _Basis | None:
         try:
@@ -73,14 +89,21 @@ class PendingReports:
         self._folder = home / "pending"
 
     def save(self, digest: str, content: str) -> None:
-        write_atomically(self._folder / f"{digest}.report", content, private=True)
+        sealed = f"{_digest(content.encode())}\n{content}"
+        write_atomically(self._folder / f"{digest}.report", sealed, private=True)
 
     def load(self, digest: str) -> bytes | None:
+        """None if it is missing or damaged."""
         path = self._folder / f"{digest}.report"
-        return path.read_bytes() if path.exists() else None
+        seal, _, content = (path.read_bytes() if path.exists() else b"").partition(b"\n")
+        return content if seal == _digest(content).encode() else None
 
     def discard(self) -> None:
         for path in list(self._folder.glob(f"{'[0-9a-f]' * 64}.report")):
             path.unlink()
             with suppress(OSError):
                 self._folder.rmdir()
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
