@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from inpp.cli.checks import audit, connection, machine, owner
+from inpp.cli.checks import audit, connection, machine, owner, stored
 from inpp.cli.checks.check import Check
-from inpp.parties.computation.store import files
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.computation.store.state import LostState
+from inpp.parties.computation.store.state import LostState, check_state
 from inpp.protocol.identity import Membership, Role
 
 __all__ = ["Check", "examine"]
@@ -19,6 +18,8 @@ def examine(folder: Path) -> Iterator[Check]:
         return
     try:
         compute = ComputeHome(folder) if ComputeHome.exists(folder) else None
+        if compute:
+            check_state(folder, compute.database)
     except LostState as error:
         yield Check("problem", "database", error.cause, error.FIX)
         return
@@ -28,9 +29,8 @@ def examine(folder: Path) -> Iterator[Check]:
     yield connection.validity("own certificate", membership.certificate)
     yield connection.authority(membership.authority)
     if compute:
-        for found in files.disagreements(compute):
-            yield Check("warning", "stored files", *found)
         yield audit.examine(compute)
+        yield from stored.examine(compute)
         yield connection.names(compute.read("server.crt"), compute.settings.address)
         yield from connection.public_name(compute.settings.address)
     study = yield from connection.reach(membership)

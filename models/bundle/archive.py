@@ -96,7 +96,7 @@ class Bundle:
     @classmethod
     def open(cls, content: bytes, signer: str | None = None, *, source: str = "The model") -> Self:
         """Verify and parse. Without `signer`, the bundle is known whole but not who made it."""
-        found = _verify(content, source)
+        found = signer_of(content, source)
         if signer is not None and found != signer.lower():
             raise InputError(
                 f"{source} is signed by {found[:16]}…, not by the expected key {signer[:16]}…. "
@@ -146,7 +146,8 @@ def _seal(key: Ed25519PublicKey, signature: bytes) -> bytes:
     return _MARK + (key.public_bytes_raw() + signature).hex().encode()
 
 
-def _verify(content: bytes, source: str) -> str:
+def signer_of(content: bytes, source: str = "The model") -> str:
+    """The key that signed these very bytes, without the cost of opening them."""
     body, seal = content[:-_SEAL_BYTES], content[-_SEAL_BYTES:]
     try:
         raw = bytes.fromhex(seal[len(_MARK) :].decode())

@@ -1,9 +1,10 @@
 """Models like a given one that lack some sites, trained on the releases that the server holds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import IO, TypeVar
 
 from inpp.models import Bundle
 from inpp.models.bundle.card import Card, Contribution, FitReport
@@ -14,8 +15,9 @@ from inpp.parties.computation.jobs.orders import Order
 from inpp.parties.loading import long_imports
 from inpp.storage.errors import quoted
 from inpp.tables import Release
-from inpp.tables.submission import Submission
 from inpp.tables.tallies import Tallies
+
+_T = TypeVar("_T")
 
 # So that validating takes at most about eight trainings. A search is most of one.
 FOLDS_WITH_SEARCH = 7
@@ -104,18 +106,16 @@ class ReleaseFolds:
 
     @cached_property
     def _releases(self) -> dict[str, Release]:
-        return {name: Release.from_bytes(self._path(name).read_bytes()) for name in self.sources}
+        return {name: self._read(name, Release.read) for name in self.sources}
 
-    def _path(self, site: str) -> Path:
-        return self.folder / f"{self.sources[site][0]}.release"
+    def _read(self, site: str, read: Callable[[IO[bytes]], _T]) -> _T:
+        with self.order.open_release(self.folder, self.sources[site][0]) as file:
+            return read(file)
 
     def _on_tallies(self, rest: Sequence[str], card: Card) -> tuple[Ensemble, FitReport]:
         from inpp.models.tallies.joint import train_on_tallies
 
-        tallies = []
-        for name in rest:
-            with self._path(name).open("rb") as file:
-                tallies.append(Tallies.read(file))
+        tallies = [self._read(name, Tallies.read) for name in rest]
         balanced = card.training.balance_classes
         return list(train_on_tallies(tallies, self.bundle.schema, balanced=balanced))[-1]
 
@@ -124,10 +124,8 @@ class ReleaseFolds:
     ) -> tuple[Ensemble, FitReport]:
         from inpp.models.mcul.joint import train_on_sets
 
-        training, schema, submissions = card.training, self.bundle.schema, []
-        for number, labeller in enumerate(self.order.labellers):
-            with (self.folder / f"{number}.sets").open("rb") as file:
-                submissions.append((labeller, Submission.read(file)))
+        training, schema = card.training, self.bundle.schema
+        submissions = self.order.submissions(self.folder)
         coarse, finest, _ = merge({n: self._releases[n] for n in rest}, submissions, schema)
         stages = train_on_sets(
             coarse,

@@ -15,6 +15,7 @@ from inpp.parties.computation.evidence.runs import FederatedFolds
 from inpp.parties.computation.jobs.orders import Order
 from inpp.parties.computation.store import catalogue, questions
 from inpp.parties.computation.store.home import ComputeHome
+from inpp.parties.computation.store.integrity import Damaged
 from inpp.storage.errors import quoted
 from inpp.storage.values import canonical_json
 from inpp.tables import InppError, InputError
@@ -68,6 +69,8 @@ def validate(
             step("", 0)
             try:
                 fold = folds.train(rest, card, step)
+            except Damaged:
+                raise
             except InppError as error:
                 job.give_up(waiting, f"No model could be trained without it. {error}")
                 continue

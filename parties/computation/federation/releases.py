@@ -9,7 +9,9 @@ from collections.abc import Collection
 import numpy as np
 
 from inpp.federated.plan import Loss
+from inpp.models.bundle.card import Contribution
 from inpp.parties.computation.store.home import ComputeHome
+from inpp.parties.computation.store.releases import open_stored
 from inpp.tables import LabelSets, Records, Release
 
 
@@ -30,8 +32,9 @@ class ReleasedRows:
         wanted = set(self._owners) - set(clients)
         if (files := sorted(row["file"] for row in held if row["owner"] in wanted)) != self._files:
             parts = []
-            for name in files:
-                with (self._home.releases / name).open("rb") as file:
+            for row in sorted((r for r in held if r["file"] in files), key=lambda r: r["file"]):
+                release = Contribution.model_validate_json(row["contribution"])
+                with open_stored(self._home, release, self._home.releases / row["file"]) as file:
                     parts.append(as_records(Release.read(file), self._loss))
             self._files, self._rows = files, Records.concatenate(parts) if parts else None
         return self._rows

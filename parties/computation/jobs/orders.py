@@ -4,15 +4,16 @@ import json
 import shutil
 import sqlite3
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 from inpp.models.bundle.card import Contribution, LabelSummary, Training
 from inpp.parties.computation.evidence.requests import ValidationRequest
+from inpp.parties.computation.store import integrity
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.storage.errors import InppError
 from inpp.storage.files import link_or_copy, write_atomically
 from inpp.storage.formats import Format
 from inpp.storage.values import Value
+from inpp.tables.submission import Submission
 
 FORMAT = Format()
 ORDER_FILE = "order.json"
@@ -27,6 +28,7 @@ class Order(Value):
     contributions: tuple[Contribution, ...] = ()
     labellers: tuple[str, ...] = ()
     validation: ValidationRequest | None = None
+    set_digests: tuple[str, ...] = ()  # an order of the first release has none
 
     @property
     def is_tallied(self) -> bool:
@@ -34,8 +36,27 @@ class Order(Value):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        stored = json.loads((folder / ORDER_FILE).read_bytes())
+        try:
+            stored = json.loads((folder / ORDER_FILE).read_bytes())
+        except ValueError:
+            raise integrity.Damaged("The job's order is damaged.") from None
         return cls.parse(FORMAT.upgrade(stored, "The job's order"), "The job's order")
+
+    def open_release(self, folder: Path, number: int) -> IO[bytes]:
+        """Raises `Damaged`, as `submissions` does."""
+        release = self.contributions[number]
+        what = f"The stored release of {release.owner!r}"
+        return integrity.open_checked(folder / f"{number}.release", release.digest, what)
+
+    def submissions(self, folder: Path) -> list[tuple[str, Submission]]:
+        """Each with its labeller."""
+        found = []
+        for number, labeller in enumerate(self.labellers):
+            path, what = folder / f"{number}.sets", f"A stored submission of {labeller!r}"
+            digest = self.set_digests[number] if self.set_digests else integrity.digest_of(path)
+            with integrity.open_checked(path, digest, what) as file:
+                found.append((labeller, Submission.read(file)))
+        return found
 
 
 class Outcome(Value):
@@ -65,12 +86,10 @@ def write_order(
     if any(map(_is_tallied, releases)):
         training.check_for_tallies()
         submissions = []
-    for row in (*releases, *submissions):
-        if not (home.releases / row["file"]).exists():
-            raise InppError(
-                f"A stored file with data of {row['owner']!r} is missing. "
-                "`inpp compute status` says what to do."
-            )
+    stored = {each.name: each for each in integrity.listed_in(home.database)}
+    used = [stored[f"releases/{row['file']}"] for row in (*releases, *submissions)]
+    if faulty := [f"{each.found} {each.fix}" for each in used if each.fault]:
+        raise integrity.Damaged(f"{' '.join(faulty[:3])} Then run the job again.")
     (validation,) = connection.execute(
         "SELECT validation FROM jobs WHERE id = ?", (job,)
     ).fetchone()
@@ -80,6 +99,7 @@ def write_order(
         training=training,
         contributions=tuple(Contribution.model_validate_json(r["contribution"]) for r in releases),
         labellers=tuple(row["labeller"] for row in submissions),
+        set_digests=tuple(each.digest for each in used[len(releases) :]),
     )
     shutil.rmtree(folder, ignore_errors=True)
     home.jobs.mkdir(mode=0o700, exist_ok=True)

@@ -12,7 +12,7 @@ from inpp.models.nn.gpu import try_gpu_in_child
 from inpp.parties.computation.evidence.requests import ValidationRequest
 from inpp.parties.computation.federation import job as federated_job
 from inpp.parties.computation.jobs.orders import ORDER_FILE, Outcome, write_order
-from inpp.parties.computation.store import audit
+from inpp.parties.computation.store import audit, integrity
 from inpp.parties.computation.store.catalogue import bundle_path, model_id
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.v1 import jobs_pb2
@@ -142,6 +142,22 @@ def requeue(home: ComputeHome, job: int) -> None:
         )
 
 
+def start_over(home: ComputeHome, job: int, damage: str) -> None:
+    """Put back a job whose snapshot or checkpoint is damaged, so that it takes a new snapshot.
+
+    A federated run has cost its owners time and budget, so it is not repeated unasked.
+    """
+    with home.database.transaction() as connection:
+        row = connection.execute("SELECT * FROM jobs WHERE id = ?", (job,)).fetchone()
+        if row["attempts"] >= _MOST_ATTEMPTS or json.loads(row["training"]).get("federation"):
+            _end(connection, job, "failed", damage)
+        connection.execute(
+            "UPDATE jobs SET state = 'queued', started = 0, stage = '', progress = 0 "
+            "WHERE id = ? AND state = 'running'",
+            (job,),
+        )
+
+
 def note_progress(home: ComputeHome, job: int, stage: str, progress: float) -> None:
     with home.database.transaction() as connection:
         connection.execute(
@@ -182,6 +198,7 @@ def finish(home: ComputeHome, job: int, folder: Path, outcome: Outcome) -> None:
             path = bundle_path(home, model_id(job, stage))
             path.unlink(missing_ok=True)
             link_or_copy(folder / f"{stage}.inpp", path)
+            integrity.vouch_for(home, connection, path)
             connection.execute(
                 "INSERT INTO models (id, job, stage, learner, created, contains_boxes) "
                 "VALUES (?, ?, ?, ?, ?, ?)",

@@ -6,11 +6,14 @@ import shutil
 import subprocess
 import sys
 import threading
+from collections.abc import Container
 from pathlib import Path
 from typing import IO, Any
 
 from inpp.parties.computation.jobs import queue
+from inpp.parties.computation.jobs.mending import await_releases
 from inpp.parties.computation.jobs.orders import Outcome
+from inpp.parties.computation.store import integrity
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.lifetime import kill_group
 from inpp.storage.errors import describe
@@ -21,18 +24,19 @@ _POLL_SECONDS = 0.2
 
 
 class Runner(threading.Thread):
-    def __init__(self, home: ComputeHome, stop: threading.Event) -> None:
+    def __init__(self, home: ComputeHome, connected: Container[str], stop: threading.Event) -> None:
         super().__init__(name="job runner")
-        self._home = home
+        self._home, self._connected = home, connected
         self._stopping = stop
 
     def run(self) -> None:
         while not self._stopping.wait(_POLL_SECONDS):
             try:
-                waiting = self._tidy()
-                if waiting and (folder := queue.claim(self._home, waiting[0])):
-                    self._run(waiting[0], folder)
-                    self._tidy()
+                for job in self._tidy()[:1]:
+                    await_releases(self._home, job, self._connected, self._stopping)
+                    if not self._stopping.is_set() and (folder := queue.claim(self._home, job)):
+                        self._run(job, folder)
+                        self._tidy()
             except Exception as error:
                 log.error("The job runner will try again. %s", describe(error))
                 self._stopping.wait(5)
@@ -66,6 +70,10 @@ class Runner(threading.Thread):
 
         if "outcome" in latest:
             queue.finish(self._home, job, folder, Outcome.model_validate(latest["outcome"]))
+        elif "damaged" in latest:
+            log.error("Job %d stopped. %s", job, latest["damaged"], extra={"job": job})
+            integrity.faults(self._home, thorough=True)
+            queue.start_over(self._home, job, latest["damaged"])
         elif "error" in latest:
             queue.fail(self._home, job, latest["error"])
         elif self._stopping.is_set():

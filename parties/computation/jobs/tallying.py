@@ -14,6 +14,8 @@ from inpp.models.progress import Progress
 from inpp.models.tallies.joint import REPORT, TallyFit
 from inpp.parties.computation.jobs.orders import Order
 from inpp.parties.computation.store.home import ComputeHome
+from inpp.parties.computation.store.integrity import Damaged
+from inpp.parties.computation.store.releases import contribution_of, open_stored
 from inpp.protocol.messages import OwnerState
 from inpp.storage.errors import quoted
 from inpp.tables.tallies import Tallies
@@ -30,7 +32,7 @@ def on_tallies(
     contributions = {each.owner: each for each in order.contributions}
     releases = {}
     for number, owner in enumerate(contributions):
-        with (folder / f"{number}.release").open("rb") as file:
+        with order.open_release(folder, number) as file:
             releases[owner] = Tallies.read(file)
     progress("adding up the tallies", 0.1)
     fit = TallyFit.of([*releases.values()], schema)
@@ -82,9 +84,8 @@ def _wait(home: ComputeHome, owners: list[str], seconds: float, progress: Progre
 
 
 def _held(home: ComputeHome, owner: str) -> tuple[Contribution, Tallies] | None:
-    for row in home.database.query("SELECT * FROM releases WHERE owner = ?", owner):
-        contribution = Contribution.model_validate_json(row["contribution"])
-        if contribution.encoding.mechanism.is_tallied:
-            with suppress(FileNotFoundError), (home.releases / row["file"]).open("rb") as file:
-                return contribution, Tallies.read(file)
+    """If it is damaged, its owner counts as silent, and its answer serves the next job."""
+    if (named := contribution_of(home, owner)) and named[0].encoding.mechanism.is_tallied:
+        with suppress(Damaged), open_stored(home, *named) as file:
+            return named[0], Tallies.read(file)
     return None

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from inpp.models import Bundle
+from inpp.models.bundle.archive import signer_of
 from inpp.models.bundle.card import Card, FitReport
 from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.models.ensemble import Ensemble
@@ -21,13 +22,13 @@ from inpp.parties.computation.jobs.orders import Order, Outcome
 from inpp.parties.computation.store import spending
 from inpp.parties.computation.store.catalogue import bundle_path, model_id
 from inpp.parties.computation.store.home import ComputeHome
+from inpp.parties.computation.store.integrity import Damaged
 from inpp.parties.lifetime import when_stdin_closes
 from inpp.parties.loading import long_imports
-from inpp.storage.errors import describe
+from inpp.storage.errors import InputError, known_cause
 from inpp.storage.files import write_atomically
 from inpp.storage.values import timestamp
-from inpp.tables import InppError, Release, Schema
-from inpp.tables.submission import Submission
+from inpp.tables import Release, Schema
 
 # A model, its report, and what else its card says.
 Stage = tuple[Ensemble, FitReport, dict[str, Any]]
@@ -42,6 +43,8 @@ def train(home: ComputeHome, folder: Path, progress: Progress) -> Outcome:
         validate(home, folder, order, order.validation, progress)
         return Outcome(contains_boxes=False)
     paths = [folder / f"{stage}.inpp" for stage in (1, 2)]
+    for path in filter(Path.exists, paths):
+        _check_checkpoint(path)
     if not paths[1].exists():
         run = _federated if order.training.federation else _on_releases
         for stage, (model, report, about) in enumerate(run(home, folder, order, progress), 1):
@@ -71,6 +74,13 @@ def train(home: ComputeHome, folder: Path, progress: Progress) -> Outcome:
     )
 
 
+def _check_checkpoint(path: Path) -> None:
+    try:
+        signer_of(path.read_bytes())
+    except InputError:
+        raise Damaged("The job's checkpoint is damaged. Run the job again.") from None
+
+
 def _on_releases(
     home: ComputeHome, folder: Path, order: Order, progress: Progress
 ) -> Iterator[Stage]:
@@ -80,7 +90,7 @@ def _on_releases(
         return on_tallies(home, folder, order, progress)
     training, schema, start, releases = order.training, home.schema, None, {}
     for number, contribution in enumerate(order.contributions):
-        with (folder / f"{number}.release").open("rb") as file:
+        with order.open_release(folder, number) as file:
             releases[contribution.owner] = Release.read(file)
     if (folder / "1.inpp").exists():
         first = Bundle.load(folder / "1.inpp", home.signer)
@@ -95,11 +105,7 @@ def _on_releases(
         return ((*stage, about) for stage in stages)
 
     training.check_for_sets()
-    submissions = []
-    for number, labeller in enumerate(order.labellers):
-        with (folder / f"{number}.sets").open("rb") as file:
-            submissions.append((labeller, Submission.read(file)))
-    coarse, finest, summary = merge(releases, submissions, schema)
+    coarse, finest, summary = merge(releases, order.submissions(folder), schema)
     with long_imports():
         from inpp.models.mcul.joint import train_on_sets
 
@@ -154,11 +160,13 @@ def main() -> None:
     try:
         outcome = train(ComputeHome(home), folder, lambda *progress: report(progress=progress))
         report(outcome=outcome.model_dump(mode="json"))
-    except (InppError, OSError, MemoryError) as error:
-        report(error=describe(error))
+    except Damaged as error:
+        report(damaged=str(error))
     except Exception as error:
-        traceback.print_exc()
-        report(error=f"Training failed with {type(error).__name__}. The server's log has more.")
+        if not (cause := known_cause(error)):
+            traceback.print_exc()
+        unknown = f"Training failed with {type(error).__name__}. The server's log has more."
+        report(error=cause or unknown)
     os._exit(0)  # tearing torch down takes a second, and nothing is left to flush
 
 

@@ -14,6 +14,7 @@ from inpp.parties.computation.intake.spool import Spool
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.jobs.runner import Runner
 from inpp.parties.computation.server.access import AccessInterceptor
+from inpp.parties.computation.server.scrubbing import scrub
 from inpp.parties.computation.server.services.enrolment import EnrolmentService
 from inpp.parties.computation.server.services.evidence import EvidenceService
 from inpp.parties.computation.server.services.federation import FederationService
@@ -25,6 +26,7 @@ from inpp.parties.computation.server.services.study import StudyService
 from inpp.parties.computation.server.status import Attendance, status
 from inpp.parties.computation.store import audit, files
 from inpp.parties.computation.store.home import ComputeHome
+from inpp.parties.computation.store.state import check_state
 from inpp.parties.lifetime import sole_daemon
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
@@ -65,6 +67,7 @@ def serving(
     queue.check_device(home.settings.device)
     stop, attendance, observe = threading.Event(), Attendance(), None
     with sole_daemon(home.folder), ThreadPoolExecutor(_THREADS) as threads, ExitStack() as extras:
+        check_state(home.folder, home.database)
         files.sweep(home)
         for warning in files.disagreements(home):
             log.warning("%s", warning)
@@ -80,9 +83,11 @@ def serving(
         vitals.set("", health_pb2.HealthCheckResponse.SERVING)
         _listen(server, home)
 
-        runner = Runner(home, stop)
+        runner = Runner(home, attendance, stop)
+        scrubber = threading.Thread(target=scrub, args=(home, stop), name="scrubber")
         server.start()
         runner.start()
+        scrubber.start()
         try:
             audit.note(home.database, audit.SERVER, "started")
             log.info("Serving the study %r on %s.", home.study.name, home.settings.listen)
@@ -92,6 +97,7 @@ def serving(
             vitals.enter_graceful_shutdown()
             server.stop(grace=0.5).wait()
             runner.join()
+            scrubber.join()
             log.info("Stopped.")
 
 

@@ -67,6 +67,6 @@ def point_out(home: ComputeHome, status: Status) -> None:
 
 
 def _version(home: ComputeHome, model: Model) -> int:
-    with suppress(FileNotFoundError):  # a deleted model keeps nobody out
+    with suppress(Exception):  # zipfile raises a dozen kinds. A lost model keeps nobody out.
         return version_of(bundle_path(home, model.id))
     return 1

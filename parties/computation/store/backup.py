@@ -1,17 +1,15 @@
 """Saving a home while it serves, and bringing it back without reviving what was taken back."""
 
-import hashlib
 import tempfile
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from inpp.models import Bundle
-from inpp.parties.computation.store import audit, files
+from inpp.parties.computation.store import audit, files, integrity
 from inpp.parties.computation.store.archive import OWN_FILES, pack, unpack
 from inpp.parties.computation.store.home import OPERATOR, ComputeHome, filling
-from inpp.parties.computation.store.state import STATE_FILE, LostState, open_state
+from inpp.parties.computation.store.integrity import StoredFile
+from inpp.parties.computation.store.state import STATE_FILE, LostState, check_state, open_state
 from inpp.protocol.identity import Role
 from inpp.storage.database import Database
 from inpp.storage.errors import InppError, quoted
@@ -19,7 +17,6 @@ from inpp.storage.files import link_or_copy
 from inpp.storage.values import timestamp
 from inpp.tables import InputError
 
-_LACKING = "This home's copy of {} is missing or damaged."
 _UNKNOWN = "This home's database does not know {}, so may be older than its files."
 
 
@@ -51,13 +48,11 @@ def back_up(home: ComputeHome, out: Path, *, overwrite: bool = False) -> Saved:
             for name in (*OWN_FILES, *present):
                 (snapshot / name).parent.mkdir(exist_ok=True)
                 link_or_copy(home.folder / name, snapshot / name)
-        digests = {name: _digest(snapshot / name) for name in (*OWN_FILES, *present, STATE_FILE)}
+        digests = {n: integrity.digest_of(snapshot / n) for n in (*OWN_FILES, STATE_FILE)}
         with closing(open_state(snapshot)) as database:
-            if database.query("PRAGMA integrity_check")[0][0] != "ok":
-                raise LostState(home.folder, f"{STATE_FILE} is damaged")
-            for name in _damaged(home, snapshot, database, {n: digests[n] for n in present}):
-                del digests[name]
-            lacking = [name for name in stored if name not in digests]
+            check_state(home.folder, database)
+            sound, lacking = _check_files(home, snapshot, database)
+            digests |= sound
             unknown = [path for path in unknown if path.suffix in (".release", ".sets", ".inpp")]
             warnings = [_UNKNOWN.format(quoted(path.name for path in unknown))] * bool(unknown)
             if not overwrite and out.exists():
@@ -69,27 +64,30 @@ def back_up(home: ComputeHome, out: Path, *, overwrite: bool = False) -> Saved:
                     )
         pack(out, snapshot, digests)
     audit.note(home.database, audit.local_user(), "backed up", f"to {out.resolve()}")
-    return Saved(len(digests), warnings + [_LACKING.format(quoted(lacking))] * bool(lacking))
+    left_out = (f"{each.found} It was left out. {each.fix}" for each in lacking)
+    return Saved(len(digests), [*warnings, *left_out])
 
 
-def _damaged(
-    home: ComputeHome, snapshot: Path, database: Database, digests: dict[str, str]
-) -> Iterator[str]:
-    """The stored files that are no longer what arrived, or what was signed."""
-    arrived = database.query(
-        "SELECT 'releases/' || file, json_extract(contribution, '$.digest') FROM releases "
-        "UNION SELECT 'releases/' || file, digest FROM submissions"
-    )
-    yield from (name for name, digest in arrived if digests.get(name, digest) != digest)
-    for name in (name for name in digests if name.endswith(".inpp")):
-        try:
-            Bundle.load(snapshot / name, home.signer)
-        except InputError:
-            yield name
+def _check_files(
+    home: ComputeHome, snapshot: Path, database: Database
+) -> tuple[dict[str, str], list[StoredFile]]:
+    """The digests of the files that are still what arrived or what was signed, and the others."""
+    digests, lacking = {}, []
+    for file in integrity.listed_in(database):
+        if fault := integrity.verdict(home, file, snapshot / file.name):
+            lacking.append(file._replace(fault=fault))
+            integrity.check(home, file, thorough=True)  # so that it is mended
+        else:
+            digests[file.name] = file.digest or integrity.digest_of(snapshot / file.name)
+    return digests, lacking
 
 
 def _losses(
-    earlier: Path, snapshot: Path, database: Database, digests: dict[str, str], lacking: list[str]
+    earlier: Path,
+    snapshot: Path,
+    database: Database,
+    digests: dict[str, str],
+    lacking: list[StoredFile],
 ) -> list[str]:
     """What an earlier backup of this study has, and the snapshot does not."""
     try:
@@ -105,9 +103,7 @@ def _losses(
     known = (event.signed_fields for each in last for event in audit.events(database, who=each.who))
     if last and last[0].signed_fields not in known:
         losses.append(f"It knows of events that this home's database lacks, up to {last[0].time}.")
-    if lost := [name for name in lacking if name in manifest["files"]]:
-        losses.append(_LACKING.format(quoted(lost)))
-    return losses
+    return losses + [each.found for each in lacking if each.name in manifest["files"]]
 
 
 def restore(backup: Path, folder: Path) -> ComputeHome:
@@ -144,8 +140,3 @@ def restore(backup: Path, folder: Path) -> ComputeHome:
             )
             audit.record(connection, audit.local_user(), "restored", f"the backup of {made}")
     return ComputeHome(folder)
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

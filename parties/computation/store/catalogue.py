@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from inpp.models.bundle.privacy import FROM_TALLIES
-from inpp.parties.computation.store import audit
+from inpp.parties.computation.store import audit, integrity
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.messages import reason_text
 from inpp.protocol.v1.models_pb2 import Model, Score
@@ -43,7 +43,7 @@ def list_models(home: ComputeHome) -> list[Model]:
 
 
 def find_model(home: ComputeHome, wanted: str) -> Model:
-    """A model that can be fetched. Without an id, the newest Model 2."""
+    """A model that can be fetched, and whose file is sound. Without an id, the newest Model 2."""
     models = list_models(home)
     usable = [model for model in models if not model.deleted]
     if not wanted:
@@ -67,11 +67,8 @@ def find_model(home: ComputeHome, wanted: str) -> Model:
 
 def _unless_unavailable(home: ComputeHome, model: Model) -> Model:
     """A restored bundle may hold the boxes of an owner that has withdrawn since the backup."""
-    if not bundle_path(home, model.id).exists():
-        raise InppError(
-            f"The file of {model.id} is missing at the computation party. Ask the operator to "
-            "put it back, or to train again."
-        )
+    if file := integrity.find(home, "model", model.id, thorough=True):
+        file.raise_if_faulty()
     awaited = home.database.query(
         "SELECT name FROM models JOIN contributions USING (job) JOIN parties ON name = owner "
         "WHERE models.id = ? AND contains_boxes AND awaited AND revoked IS NULL",

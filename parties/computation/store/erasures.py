@@ -1,10 +1,11 @@
 """Carrying out an owner's erasure. The server is never told who: all that may hold them goes."""
 
+import sqlite3
 from dataclasses import replace
 
 import numpy as np
 
-from inpp.parties.computation.store import audit, files, history, releases
+from inpp.parties.computation.store import audit, files, history, integrity, releases
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.members import Caller
 from inpp.protocol.messages import OwnerState
@@ -21,10 +22,8 @@ def erase(home: ComputeHome, owner: Caller, mark: str, pseudonyms: np.ndarray) -
         return reply
     files.discard_partial(home, owner.party)
     if len(pseudonyms):
-        for file, labeller in home.database.query(
-            "SELECT file, labeller FROM submissions WHERE owner = ?", name
-        ):
-            reply.sets_deleted += _delete_sets(home, owner, labeller, file, pseudonyms)
+        for row in home.database.query("SELECT * FROM submissions WHERE owner = ?", name):
+            reply.sets_deleted += _delete_sets(home, owner, row, pseudonyms)
     with home.database.transaction() as connection:
         # A federated run has its contributions only once it has ended.
         connection.execute(
@@ -48,30 +47,40 @@ def erase(home: ComputeHome, owner: Caller, mark: str, pseudonyms: np.ndarray) -
     return reply
 
 
-def _delete_sets(
-    home: ComputeHome, owner: Caller, labeller: str, file: str, pseudonyms: np.ndarray
-) -> int:
+def _delete_sets(home: ComputeHome, owner: Caller, row: sqlite3.Row, pseudonyms: np.ndarray) -> int:
     """The submission keeps its digest, so that sending it again does not bring them back."""
+    file, expected = row["file"], row["digest"] if row["content"] is None else row["content"]
     try:
-        with (home.releases / file).open("rb") as opened:
+        with integrity.open_checked(home.releases / file, expected, "A submission") as opened:
             submission = Submission.read(opened)
-    except FileNotFoundError:
+    except integrity.Damaged:  # it may hold them, and so may any copy that is put back
+        with home.database.transaction() as connection:
+            connection.execute("UPDATE submissions SET content = '' WHERE file = ?", (file,))
+            files.discard(home, connection, home.releases / file)
         return 0
-    stays = np.flatnonzero(~np.isin(as_keys(submission.pseudonyms), pseudonyms))
-    if not (deleted := len(submission.pseudonyms) - len(stays)):
-        return 0
+    stays = ~np.isin(as_keys(submission.pseudonyms), pseudonyms)
+    if not stays.all():
+        cut_down(home, owner.party, row, submission, stays)
+    return int((~stays).sum())
+
+
+def cut_down(
+    home: ComputeHome, party: int, row: sqlite3.Row, submission: Submission, stays: np.ndarray
+) -> None:
+    """Make the sets that stay the file of a row of `submissions`. Hold the turn of `party`."""
     rest = replace(
         submission, pseudonyms=submission.pseudonyms[stays], labels=submission.labels[stays]
     )
-    staged, name = (
-        home.incoming / f"{owner.party}-sets",
-        files.new_name(".sets", owner.name, labeller),
-    )
+    staged, file = home.incoming / f"{party}-sets", row["file"]
     write_atomically(staged, rest.to_file().getvalue(), private=True)
-    with files.taking_in(home, owner.party, staged, name) as connection:
+    name, content = (
+        files.new_name(".sets", row["owner"], row["labeller"]),
+        integrity.digest_of(staged),
+    )
+    with files.taking_in(home, party, staged, name) as connection:
         renamed = connection.execute(
-            "UPDATE submissions SET file = ?, records = ? WHERE file = ?", (name, len(stays), file)
+            "UPDATE submissions SET file = ?, records = ?, content = ? WHERE file = ?",
+            (name, len(rest.pseudonyms), content, file),
         )
         files.discard(home, connection, home.releases / (file if renamed.rowcount else name))
         connection.execute("DELETE FROM submissions WHERE NOT records")
-    return deleted

@@ -17,16 +17,12 @@ from typing import NamedTuple
 from filelock import Timeout
 
 from inpp.models import Bundle
-from inpp.parties.computation.store import audit
+from inpp.parties.computation.store import audit, integrity
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.channel import Denied
 from inpp.storage.errors import InputError, plural, quoted
 from inpp.storage.files import sync_folder
 
-_NAMED = (
-    "SELECT 'releases/' || file FROM releases UNION SELECT 'releases/' || file FROM submissions "
-    "UNION SELECT 'models/' || id || '.inpp' FROM models WHERE NOT deleted"
-)
 _BUNDLE = re.compile(r"job(\d{1,9})-model(\d)\.inpp")
 
 
@@ -46,6 +42,7 @@ def taking_in(home: ComputeHome, party: int, file: Path, name: str) -> Iterator[
             home.releases.mkdir(mode=0o700, exist_ok=True)
             file.rename(home.releases / name)
             sync_folder(home.releases)
+            integrity.vouch_for(home, connection, home.releases / name)
             yield connection
     except Exception:
         (home.releases / name).unlink(missing_ok=True)
@@ -54,14 +51,15 @@ def taking_in(home: ComputeHome, party: int, file: Path, name: str) -> Iterator[
 
 def named(connection: sqlite3.Connection) -> set[str]:
     """Every stored file that the database names, relative to the home."""
-    return {row[0] for row in connection.execute(_NAMED)}
+    return {row[0] for row in connection.execute("SELECT name FROM stored")}
 
 
 def unknown(home: ComputeHome, connection: sqlite3.Connection) -> list[Path]:
     """What lies among the stored files, and the database knows nothing of."""
     known = named(connection) | {row[0] for row in connection.execute("SELECT * FROM discarded")}
-    paths = (*home.releases.glob("*"), *home.models.glob("*"))
-    return sorted(path for path in paths if str(path.relative_to(home.folder)) not in known)
+    folders = filter(Path.exists, (home.releases, home.models))
+    names = {f"{folder.name}/{path.name}" for folder in folders for path in folder.iterdir()}
+    return [home.folder / name for name in sorted(names - known)]
 
 
 def sweep(home: ComputeHome) -> None:
@@ -71,6 +69,7 @@ def sweep(home: ComputeHome) -> None:
             (home.folder / name).unlink(missing_ok=True)
         for folder in filter(Path.exists, (home.releases, home.models)):
             sync_folder(folder)
+        connection.execute("DELETE FROM checks WHERE name IN discarded")
         connection.execute("DELETE FROM discarded")
         for path in unknown(home, connection):
             if _is_unpublished(home, path):
@@ -119,6 +118,11 @@ class Disagreement(NamedTuple):
 
 def disagreements(home: ComputeHome) -> Iterator[Disagreement]:
     """Between the files and the database, for the operator."""
+    yield from strays(home)
+    yield from (Disagreement(each.found, each.fix) for each in integrity.faults(home))
+
+
+def strays(home: ComputeHome) -> Iterator[Disagreement]:
     if aside := sorted(path.name for path in home.set_aside.glob("*")):
         yield Disagreement(
             f"The database did not know {plural(len(aside), 'file')}, now set aside in "
@@ -127,21 +131,10 @@ def disagreements(home: ComputeHome) -> Iterator[Disagreement]:
             "Put back the right state.db and these files, or delete them once owners and "
             "labellers have sent theirs again.",
         )
-    if gone := [name for (name,) in home.database.query(_NAMED) if _is_lost(home, name)]:
-        yield Disagreement(
-            f"The database names {plural(len(gone), 'file')} that the home lacks: {quoted(gone)}.",
-            "Put them back if you can. Otherwise an owner's daemon sends its release again, a "
-            "labeller must submit again, and a model must be trained again.",
-        )
 
 
 def discard(home: ComputeHome, connection: sqlite3.Connection, path: Path) -> None:
     connection.execute("INSERT INTO discarded VALUES (?)", (str(path.relative_to(home.folder)),))
-
-
-def _is_lost(home: ComputeHome, name: str) -> bool:
-    """Asked twice, since a file may be replaced or withdrawn between a query and a look."""
-    return not (home.folder / name).exists() and name in (r[0] for r in home.database.query(_NAMED))
 
 
 def _is_unpublished(home: ComputeHome, path: Path) -> bool:

@@ -3,6 +3,7 @@
 A subject is a kind of question, with the model that it is about, if any.
 """
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Collection
@@ -15,6 +16,10 @@ from inpp.protocol.v1.evidence_pb2 import SendAnswerRequest
 from inpp.tables import InppError, InputError
 from inpp.tables.answers import Answer, Question
 
+_DAMAGED_FOLD = (
+    "The model that it was to score is damaged at the computation party. "
+    "`inpp compute validate` makes it again."
+)
 _UNUSED_FOLDS = (
     "DELETE FROM folds WHERE digest NOT IN "
     "(SELECT json_extract(question, '$.bundle') FROM questions "
@@ -49,8 +54,8 @@ def open_to(home: ComputeHome, owner: str) -> list[questions_pb2.Question]:
 
 def fold_for(home: ComputeHome, owner: str, question: str) -> bytes:
     found = home.database.query(
-        "SELECT bundle, EXISTS (SELECT 1 FROM json_each(sources) WHERE value NOT IN usable) "
-        "FROM questions JOIN folds ON digest = json_extract(question, '$.bundle') "
+        "SELECT bundle, EXISTS (SELECT 1 FROM json_each(sources) WHERE value NOT IN usable), "
+        "digest FROM questions JOIN folds ON digest = json_extract(question, '$.bundle') "
         "WHERE owner = ? AND is_open AND json_extract(question, '$.id') = ?",
         owner,
         question,
@@ -59,7 +64,16 @@ def fold_for(home: ComputeHome, owner: str, question: str) -> bytes:
         raise InputError("This owner has no open question with that id.")
     if found[0][1]:
         raise InppError("The model was restored from a backup, and is held back for now.")
-    return bytes(found[0][0])
+    if hashlib.sha256(bundle := bytes(found[0][0])).hexdigest() != found[0][2]:
+        with home.database.transaction() as connection:
+            connection.execute(
+                "UPDATE questions SET is_open = 0, answer = ? "
+                "WHERE is_open AND json_extract(question, '$.bundle') = ?",
+                (Answer(declined=_DAMAGED_FOLD).model_dump_json(), found[0][2]),
+            )
+            discard_folds(connection)
+        raise InppError(_DAMAGED_FOLD)
+    return bundle
 
 
 def take_answer(home: ComputeHome, owner: str, request: SendAnswerRequest) -> None:

@@ -2,11 +2,12 @@
 
 import sqlite3
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from inpp.models.bundle.card import Contribution
-from inpp.parties.computation.store import audit, files, history, questions
+from inpp.parties.computation.store import audit, files, history, integrity, questions
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.messages import OwnerState
 from inpp.protocol.v1.releases_pb2 import EraseResponse, WithdrawResponse
@@ -23,11 +24,27 @@ def held(home: ComputeHome) -> dict[str, tuple[Contribution, str]]:
 
 
 def held_digest(home: ComputeHome, owner: str) -> str:
-    """Empty if there is none, or if its file is lost, so that the owner sends it again."""
-    found = home.database.query(
-        "SELECT json_extract(contribution, '$.digest'), file FROM releases WHERE owner = ?", owner
-    )
-    return found[0][0] if found and (home.releases / found[0][1]).exists() else ""
+    """Empty if there is none, or its file is lost or damaged, so that the owner sends it again."""
+    found = integrity.find(home, "release", owner)
+    return found.digest if found and not found.fault else ""
+
+
+def contribution_of(home: ComputeHome, owner: str) -> tuple[Contribution, Path] | None:
+    """What the database says of an owner's release, whatever has become of its file."""
+    for row in home.database.query("SELECT * FROM releases WHERE owner = ?", owner):
+        return Contribution.model_validate_json(row["contribution"]), home.releases / row["file"]
+    return None
+
+
+def open_stored(home: ComputeHome, release: Contribution, path: Path) -> IO[bytes]:
+    """Raises `Damaged`, and has the owner's daemon hear of it."""
+    try:
+        return integrity.open_checked(
+            path, release.digest, f"The stored release of {release.owner!r}"
+        )
+    except integrity.Damaged:
+        integrity.find(home, "release", release.owner, thorough=True)
+        raise
 
 
 def last_withdrawal(home: ComputeHome, owner: str) -> str:
@@ -50,6 +67,17 @@ def store(home: ComputeHome, party: int, contribution: Contribution, file: Path)
         history.add(connection, owner, "release", contribution.digest)
         audit.record(connection, owner, "released", contribution.digest)
     files.sweep(home)
+
+
+def mend(home: ComputeHome, party: int, lost: Contribution, path: Path, file: Path) -> None:
+    """Put the same bytes back at `path`. All that refers to the release stands."""
+    with files.taking_in(home, party, file, path.name) as connection:
+        audit.record(connection, lost.owner, "sent again", lost.digest)
+
+
+def times_mended(home: ComputeHome, owner: str) -> int:
+    count = "SELECT count(*) FROM audit WHERE who = ? AND action = 'sent again'"
+    return home.database.query(count, owner)[0][0]
 
 
 def withdraw(home: ComputeHome, owner: str, entry: str = "") -> WithdrawResponse:

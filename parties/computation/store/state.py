@@ -1,10 +1,11 @@
 """The computation party's database."""
 
+import sqlite3
 from pathlib import Path
 
 from inpp.parties.computation.store.audit.signing import AuditedDatabase
 from inpp.storage.database import Database, NoDatabase
-from inpp.storage.errors import InppError
+from inpp.storage.errors import InppError, is_damaged_database
 
 STATE_FILE = "state.db"
 
@@ -127,6 +128,18 @@ CREATE TABLE folds (digest TEXT PRIMARY KEY, sources TEXT NOT NULL, bundle BLOB 
 ALTER TABLE audit ADD hash TEXT NOT NULL DEFAULT '';
 ALTER TABLE audit ADD signature TEXT NOT NULL DEFAULT '';
 
+-- The SHA-256 of a submission's file once an erasure has cut it, or empty if that found it damaged.
+ALTER TABLE submissions ADD content TEXT;
+
+-- Every stored file, relative to the home, and how each was found when it was last read.
+CREATE VIEW stored (name, kind, whose, digest) AS
+    SELECT 'releases/' || file, 'release', owner, json_extract(contribution, '$.digest')
+        FROM releases
+    UNION ALL SELECT 'releases/' || file, 'submission', labeller, coalesce(content, digest)
+        FROM submissions
+    UNION ALL SELECT 'models/' || id || '.inpp', 'model', id, '' FROM models WHERE NOT deleted;
+CREATE TABLE checks (name TEXT PRIMARY KEY, stamp TEXT NOT NULL, fault TEXT NOT NULL) STRICT;
+
 -- The stored files that are to be deleted, relative to the home. No other ever is.
 CREATE TABLE discarded (file TEXT NOT NULL) STRICT;
 INSERT INTO discarded SELECT 'models/' || id || '.inpp' FROM models WHERE deleted;
@@ -138,6 +151,10 @@ CREATE TRIGGER discard_model AFTER UPDATE OF deleted ON models WHEN new.deleted
     BEGIN INSERT INTO discarded VALUES ('models/' || new.id || '.inpp'); END;
 """
 MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+_JSON_COLUMNS = (
+    *(("study", "encoding"), ("releases", "contribution")),
+    *(("jobs", "training"), ("questions", "question")),
+)
 
 
 class LostState(InppError):
@@ -154,6 +171,21 @@ class LostState(InppError):
 def create_state(folder: Path) -> Database:
     Database.create(folder / STATE_FILE, MIGRATIONS)
     return AuditedDatabase(folder / STATE_FILE, MIGRATIONS)
+
+
+def check_state(folder: Path, database: Database) -> None:
+    """Read all of it. Opening it finds damage only in the pages that it happens to need."""
+    try:
+        is_sound = database.query("PRAGMA integrity_check")[0][0] == "ok" and not any(
+            database.query(f"SELECT 1 FROM {table} WHERE NOT json_valid({column})")
+            for table, column in _JSON_COLUMNS
+        )
+    except sqlite3.DatabaseError as error:
+        if not is_damaged_database(error):
+            raise
+        is_sound = False
+    if not is_sound:
+        raise LostState(folder, f"{STATE_FILE} is damaged")
 
 
 def open_state(folder: Path) -> Database:

@@ -79,10 +79,15 @@ def test_remote_prediction_sends_only_windows_and_always_the_same_ones(trained):
     assert study.stored() == before
 
 
-def test_a_bundle_altered_at_the_server_is_refused_by_the_results_party(trained):
+def test_a_bundle_altered_at_the_server_is_refused_there_and_by_the_results_party(
+    trained, monkeypatch
+):
     study, analyst, _ = trained
     path = catalogue.bundle_path(study.home, "job1-model1")
     path.write_bytes(path.read_bytes().replace(b"card.json", b"card.jsoN"))
+    with pytest.raises(InppError, match="The file of job1-model1 is damaged"):
+        analyst.fetch("job1-model1")
+    monkeypatch.setattr("inpp.parties.computation.store.integrity.verdict", lambda *_: "")
     with pytest.raises(InputError, match="no valid signature"):
         analyst.fetch("job1-model1")
     with pytest.raises(InputError, match="no model with that id"):

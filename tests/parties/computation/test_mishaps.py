@@ -119,8 +119,8 @@ def test_an_owner_sends_again_what_an_older_database_has_lost(study, daemons):
     daemons.stop("north")
     go_back()
 
-    assert "that the home lacks" in study.operator.status().warnings[1]
-    with pytest.raises(InppError, match="data of 'north' is missing"):
+    assert "release of 'north' is missing" in study.operator.status().warnings[1]
+    with pytest.raises(InppError, match="release of 'north' is missing"):
         study.train()
     study.operator.request(finer)
     daemons.start("north", "input", "serve", "--home", home.folder)
@@ -163,7 +163,7 @@ def test_a_backup_that_lacks_a_file_does_not_replace_one_that_has_it(study, fold
     assert not back_up(study.home, out).warnings
     good = out.read_bytes()
     mishap(lost := next((study.home.folder / folder).iterdir()))
-    with pytest.raises(InppError, match=f"{lost.name}' is missing or damaged"):
+    with pytest.raises(InppError, match=f"is (missing|damaged) at .*{lost.name}"):
         back_up(study.home, out)
     assert out.read_bytes() == good
 

@@ -39,21 +39,26 @@ class ReleaseService(Service, ReleaseServiceServicer):
     ) -> Iterator[pb.Assignment]:
         home, owner = self._home, self._caller(context)
 
-        def look() -> tuple[Study, pb.Assignment]:
-            return home.study, pb.Assignment(
-                held_digest=releases.held_digest(home, owner.name),
-                models_to_score=catalogue.unscored(home, owner.name),
-                last_withdrawal=releases.last_withdrawal(home, owner.name),
-                once_held=history.marks(home, owner.name, "release"),
-                runs_joined=map(int, history.marks(home, owner.name, "run")),
-                erasures=history.marks(home, owner.name, "erasure"),
-                questions=questions.open_to(home, owner.name),
-                answers=history.marks(home, owner.name, "answer"),
-                score_question=releases.open_question(home, owner.name),
+        def look() -> tuple[Study, int, pb.Assignment]:
+            # With the count, a release that is mended and lost again between two looks is news.
+            return (
+                home.study,
+                releases.times_mended(home, owner.name),
+                pb.Assignment(
+                    held_digest=releases.held_digest(home, owner.name),
+                    models_to_score=catalogue.unscored(home, owner.name),
+                    last_withdrawal=releases.last_withdrawal(home, owner.name),
+                    once_held=history.marks(home, owner.name, "release"),
+                    runs_joined=map(int, history.marks(home, owner.name, "run")),
+                    erasures=history.marks(home, owner.name, "erasure"),
+                    questions=questions.open_to(home, owner.name),
+                    answers=history.marks(home, owner.name, "answer"),
+                    score_question=releases.open_question(home, owner.name),
+                ),
             )
 
         with self._attendance.of(owner.name):
-            for study, standing in self._changes(context, look, seconds=0.5):
+            for study, _, standing in self._changes(context, look, seconds=0.5):
                 upgrades.check_caller(context, study)
                 assignment = pb.Assignment(study=study.to_message())
                 assignment.MergeFrom(standing)
