@@ -8,6 +8,7 @@ import time
 from inpp.parties.input.federation import offers
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.session import Session
+from inpp.parties.input.unfinished import QUIET_SECONDS
 from inpp.protocol.channel import Denied, connect
 from inpp.protocol.joining import renew_if_due
 from inpp.storage.errors import describe
@@ -22,7 +23,7 @@ def serve(home: OwnerHome, seed: int | None = None) -> None:
     """Run until interrupted or revoked."""
     with home.lock:
         home.ledger.discard_partial_files()
-    failures = 0
+    home.quiet_seconds, failures = QUIET_SECONDS, 0
     with offers.taking_part(home, seed):
         while True:
             started = time.monotonic()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from inpp.parties.input import unfinished
 from inpp.privacy.drafting import Draft
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.chain import BrokenLedger, E, Ledger
@@ -32,6 +33,7 @@ from inpp.tables import Encoding, InputError, Records, Schema
 from inpp.tables.reading import ReadOptions, bind, read_table
 from inpp.tables.reading.files import check_readable
 from inpp.tables.reading.flags import forget
+from inpp.tables.reading.table import RawTable
 
 POLICY_FILE = "policy.toml"
 
@@ -64,6 +66,7 @@ class OwnerHome:
         self.lock = FileLock(folder / "decisions.lock", mode=0o600)
         self.recipient = self.membership.study_id
         self._request_file = folder / f"request-{self.recipient}.toml"
+        self.quiet_seconds = 0.0  # whoever runs a command knows that the table is saved
         if self._is_new():
             with self.lock:
                 policy = Policy.template()
@@ -127,9 +130,13 @@ class OwnerHome:
 
     def stamps(self) -> list[tuple[int, int, int] | None]:
         """They change whenever the table or the policy is written."""
-        paths = (Path(self.source.path), self.policy_file)
-        stats = [path.stat() if path.exists() else None for path in paths]
-        return [stat and (stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats]
+        return [unfinished.stamp(path) for path in (Path(self.source.path), self.policy_file)]
+
+    def read_table(self, schema: Schema, *, row_by_row: bool = False) -> RawTable:
+        """Raises `StillWritten` rather than read part of it."""
+        source = self.source
+        with unfinished.finished(path := Path(source.path), self.quiet_seconds):
+            return read_table(path, schema, source.reading, row_by_row=row_by_row)
 
     def use_table(
         self, path: Path | None, reading: ReadOptions, unsaid: Sequence[str] = ()
@@ -218,7 +225,7 @@ class OwnerHome:
         for cohort in cohorts:  # before the table is read, in terms that may not fit it
             cohort.check_request(schema)
         source, own = self.source, MatchedTable.schema_for(schema, cohorts)
-        table = read_table(Path(source.path), own, source.reading)
+        table = self.read_table(own)
         records = bind(table, own, source.reading, keep_unlabelled=policy.keeps_unlabelled)
         return self.match(records, own, cohorts, policy), self.safeguards(policy, own, table.names)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 import grpc
 
-from inpp.parties.input import erasure
+from inpp.parties.input import erasure, resending
 from inpp.parties.input.advice import advise
 from inpp.parties.input.approval import declines, proposals
 from inpp.parties.input.approval.reviews import review_objections
@@ -22,6 +22,7 @@ from inpp.parties.input.private import proposals as tally_proposals
 from inpp.parties.input.private.people import Population
 from inpp.parties.input.private.releasing import TallySender
 from inpp.parties.input.scoring import record_score
+from inpp.parties.input.unfinished import StillWritten
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.changes import Changes
@@ -46,6 +47,7 @@ log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
 _RETRY_SECONDS = 30
+_UNFINISHED_SECONDS = 2
 # A model that was deleted or held back since it was listed is no reason to dial again.
 _PASSING = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.FAILED_PRECONDITION)
 _LOCAL_PROBLEM = "The owner's daemon has a local problem. Its log gives the cause and the fix."
@@ -59,7 +61,7 @@ class Session:
         self._remembered = Assignment()
         self._held = self._last_withdrawal = ""
         self._decided = 0
-        self._retry_at = math.inf
+        self._retry_at, self._is_table_unfinished = math.inf, False
         self._read: tuple[Changes, Safeguards] | None = None
         self._population: Population | None = None
         self._advice: list[str] = []
@@ -97,9 +99,10 @@ class Session:
             if now != settled or time.monotonic() > self._retry_at:
                 self.settle(study, files)
                 settled = (files, asked, self._held, self._last_withdrawal, self._decided)
-            while unscored:
-                self._score(study, unscored.pop(0))
-            self._respondent.attend(study, self._remembered.questions)
+            if not self._is_table_unfinished:
+                while unscored:
+                    self._score(study, unscored.pop(0))
+                self._respondent.attend(study, self._remembered.questions)
             if certificates.is_due(self._home.membership.certificate):
                 return
 
@@ -121,7 +124,7 @@ class Session:
 
     def settle(self, study: Study, files: object) -> None:
         """Bring the computation party up to date, and tell the operator where things stand."""
-        self._retry_at = math.inf
+        self._retry_at, self._is_table_unfinished = math.inf, False
         with self._home.lock:
             if self._decisions() >= 0:
                 reconcile(self._home, self._remembered)
@@ -129,6 +132,9 @@ class Session:
                 self._deliver_erasures()
             try:
                 state, reason = self._release(study, files), ""
+            except StillWritten as error:
+                self._await_table(error)
+                state, reason = OwnerState.PREPARING, ""
             except Refusal as refusal:
                 self._say(logging.WARNING, str(refusal))
                 state, reason = OwnerState.REFUSED, str(refusal)
@@ -142,6 +148,8 @@ class Session:
                 state, reason = OwnerState.BLOCKED, _LOCAL_PROBLEM
                 if isinstance(error, OSError | sqlite3.Error | MemoryError):  # these may pass
                     self._retry_at = time.monotonic() + _RETRY_SECONDS
+            if not (self._held or self._is_table_unfinished):
+                self._send_again()
             self._advise(study)
             self._decided, self._read, self._population = self._decisions(), None, None
             if self._decided >= 0:
@@ -149,10 +157,32 @@ class Session:
                 state, reason = declines.as_reported(self._home, study, protocol, state, reason)
                 self._outbox.notify(state, reason, self._held)
 
+    def _await_table(self, error: StillWritten) -> None:
+        self._say(logging.INFO, str(error))
+        self._retry_at, self._is_table_unfinished = time.monotonic() + _UNFINISHED_SECONDS, True
+
+    def _send_again(self) -> None:
+        """What the study has lost does not wait for new rows or a new request to be approved."""
+        try:
+            if entry := resending.send_again(self._home, self._outbox, self._remembered.once_held):
+                self._held = entry.digest
+                log.warning("The study had lost release %s. It was sent again.", entry.digest[:12])
+        except StillWritten as error:
+            self._await_table(error)
+        except grpc.RpcError as error:
+            if error.code() != grpc.StatusCode.INVALID_ARGUMENT:
+                raise
+            self._say(logging.WARNING, f"The study's lost release was refused. {error.details()}")
+        except Exception as error:
+            self._say(logging.ERROR, describe(error))
+
     def _advise(self, study: Study) -> None:
         """The same sentence is said again if it ceased to be true in between."""
         try:
             advice = advise(self._home, study, self._read, self._population)
+        except StillWritten as error:
+            self._await_table(error)
+            return
         except Exception as error:  # as a rule, the very one that stopped the release
             self._say(logging.ERROR, describe(error))
             return

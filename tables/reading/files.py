@@ -65,6 +65,12 @@ def check_readable(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
+def is_text(path: Path) -> bool:
+    """Any other format has an end of its own, so a reader can tell that a file is cut off."""
+    start = check_readable(path)
+    return not (start.startswith((*_WORKBOOK_STARTS, b"PAR1", b"\x1f\x8b")) or kind_of(start))
+
+
 def _open(path: Path, wanted: Wanted, options: ReadOptions) -> RawTable:
     start = check_readable(path)
     if start.startswith(_WORKBOOK_STARTS):

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import ErasureEntry, KnownBy, PeopleEntry
 from inpp.privacy.noise.people import PeopleKeys, known_by
 from inpp.tables import InputError, Records, Schema
-from inpp.tables.reading import bind, read_table
+from inpp.tables.reading import bind
 from inpp.tables.sets import locate
 
 NEVER_COUNTED, ERASED = -1, -2
@@ -136,7 +135,7 @@ def read_population(home: OwnerHome, schema: Schema, *, anew: bool = False) -> P
     """Each row is read without regard to any other. With `anew`, changed ids end the batches."""
     home.check_ledger()
     source, policy = home.source, home.policy
-    table = read_table(Path(source.path), schema, source.reading, row_by_row=True)
+    table = home.read_table(schema, row_by_row=True)
     records = bind(table, schema, source.reading, keep_unlabelled=policy.keeps_unlabelled)
     safeguards = home.safeguards(policy, schema, table.names)
     keys = PeopleKeys.of(records, schema, home.ledger.derive("counted people"))

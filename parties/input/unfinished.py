@@ -1,0 +1,66 @@
+"""Telling a table that is still being written. Half a row would leave as a record."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from inpp.storage.errors import InputError
+from inpp.tables.reading.files import is_text
+
+# How long a daemon leaves a text file whose last line has no end. Some editors save them so.
+QUIET_SECONDS = 30.0
+
+
+class StillWritten(InputError):
+    def __init__(self, path: Path, sign: str, then: str) -> None:
+        super().__init__(f"{path} seems to be still being written: {sign}. {then}")
+
+
+def stamp(path: Path) -> tuple[int, int, int] | None:
+    """It changes whenever the file is written."""
+    with suppress(FileNotFoundError):
+        found = path.stat()
+        return found.st_ino, found.st_size, found.st_mtime_ns
+    return None
+
+
+@contextmanager
+def finished(path: Path, quiet_seconds: float = 0) -> Iterator[None]:
+    """Read the file inside the block, whose result or error counts only if it stood still."""
+    before = stamp(path)
+    if writer := _writer_of(path):
+        raise StillWritten(
+            path, f"{writer} has it open for writing", "It is read once that has closed it."
+        )
+    is_recent = before and abs(time.time() - before[2] / 1e9) < quiet_seconds
+    if is_recent and is_text(path) and not _ends_a_line(path):
+        raise StillWritten(
+            path,
+            "its last line has no line break",
+            f"It is read once it has one, or has not changed for {quiet_seconds:g} s.",
+        )
+    try:
+        yield
+    finally:
+        if stamp(path) != before:
+            raise StillWritten(path, "it changed while it was read", "Let the export finish first.")
+
+
+def _ends_a_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - 4, 0))
+        return file.read().rstrip(b"\0").endswith((b"\n", b"\r"))  # UTF-16 pads with zeros
+
+
+def _writer_of(path: Path) -> str | None:
+    """Only Linux tells how a file was opened, and only of this user's processes."""
+    target = os.path.realpath(path)
+    for process in psutil.process_iter(["name", "open_files"]):
+        for file in process.info["open_files"] or ():
+            if file.path == target and getattr(file, "mode", "r") != "r":
+                return f"{process.info['name']} (process {process.pid})"
+    return None
