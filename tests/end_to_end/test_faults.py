@@ -1,9 +1,12 @@
-from tests.support.faults import FAULTS, FaultRun
+from tests.support.faults.forking import interpreter
+from tests.support.faults.run import FaultRun, faults_for
 
 
 def test_one_fault_of_each_kind_loses_and_doubles_nothing(tmp_path):
-    with FaultRun(tmp_path, seed=0) as run:
-        tally = run.run(len(FAULTS))
-    assert [tally[f"faults: {fault}"] for fault in FAULTS] == [1] * len(FAULTS)
-    assert tally["releases stored"] >= 4
-    assert tally["jobs done"] + tally["jobs failed"] >= 1
+    faults = faults_for("boxes")
+    with interpreter() as python, FaultRun(tmp_path, "boxes", python, seed=0) as run:
+        tally = run.run(len(faults))
+    assert [tally[f"faults: {fault}"] for fault in faults] == [1] * len(faults)
+    assert tally["releases stored"] >= 3
+    assert tally["trainings done"] >= 1
+    assert tally["stored files parsed by jobs"] >= 2

@@ -1,0 +1,1 @@
+"""A study under seeded faults, and the promises that must hold through them."""
