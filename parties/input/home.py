@@ -132,6 +132,11 @@ class OwnerHome:
         """They change whenever the table or the policy is written."""
         return [unfinished.stamp(path) for path in (Path(self.source.path), self.policy_file)]
 
+    def ledger_stamps(self) -> list[tuple[int, int, int] | None]:
+        """They change whenever the ledger is written, even by a command that is then killed."""
+        names = "entries.db", "entries.db-wal", "head"
+        return [unfinished.stamp(self.ledger_folder / name) for name in names]
+
     def read_table(self, schema: Schema, *, row_by_row: bool = False) -> RawTable:
         """Raises `StillWritten` rather than read part of it."""
         source = self.source

@@ -75,7 +75,7 @@ class Session:
 
         study: Study | None = None
         unscored: list[str] = []
-        seen = settled = None
+        seen = settled = ledger = decisions = None
         while True:
             try:
                 news = inbox.get(timeout=_TICK_SECONDS)
@@ -94,11 +94,14 @@ class Session:
             seen = files
             if files != before:
                 continue
+            if (written := self._home.ledger_stamps()) != ledger:  # reading it costs more with age
+                ledger, decisions = written, self._decisions()
             asked = study, tuple(self._remembered.score_question)
-            now = (files, asked, self._held, self._last_withdrawal, self._decisions())
+            now = (files, asked, self._held, self._last_withdrawal, decisions)
             if now != settled or time.monotonic() > self._retry_at:
                 self.settle(study, files)
                 settled = (files, asked, self._held, self._last_withdrawal, self._decided)
+                ledger = None
             if not self._is_table_unfinished:
                 while unscored:
                     self._score(study, unscored.pop(0))

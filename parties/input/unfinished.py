@@ -1,12 +1,12 @@
 """Telling a table that is still being written. Half a row would leave as a record."""
 
 import os
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
-
-import psutil
 
 from inpp.storage.errors import InputError
 from inpp.tables.reading.files import is_text
@@ -16,7 +16,7 @@ QUIET_SECONDS = 30.0
 
 
 class StillWritten(InputError):
-    def __init__(self, path: Path, sign: str, then: str) -> None:
+    def __init__(self, path: Path | str, sign: str, then: str) -> None:
         super().__init__(f"{path} seems to be still being written: {sign}. {then}")
 
 
@@ -32,10 +32,7 @@ def stamp(path: Path) -> tuple[int, int, int] | None:
 def finished(path: Path, quiet_seconds: float = 0) -> Iterator[None]:
     """Read the file inside the block, whose result or error counts only if it stood still."""
     before = stamp(path)
-    if writer := _writer_of(path):
-        raise StillWritten(
-            path, f"{writer} has it open for writing", "It is read once that has closed it."
-        )
+    _check_closed(os.path.realpath(path), before)
     is_recent = before and abs(time.time() - before[2] / 1e9) < quiet_seconds
     if is_recent and is_text(path) and not _ends_a_line(path):
         raise StillWritten(
@@ -56,11 +53,17 @@ def _ends_a_line(path: Path) -> bool:
         return file.read().rstrip(b"\0").endswith((b"\n", b"\r"))  # UTF-16 pads with zeros
 
 
-def _writer_of(path: Path) -> str | None:
-    """Only Linux tells how a file was opened, and only of this user's processes."""
-    target = os.path.realpath(path)
-    for process in psutil.process_iter(["name", "open_files"]):
-        for file in process.info["open_files"] or ():
-            if file.path == target and getattr(file, "mode", "r") != "r":
-                return f"{process.info['name']} (process {process.pid})"
-    return None
+@lru_cache(maxsize=256)  # a file that was closed stays whole until its stamp changes
+def _check_closed(path: str, stamp: object) -> None:
+    """Only Linux tells how a file was opened, and only of this user's processes.
+
+    psutil's `open_files` would also look at every file that is open, which hangs on a lost mount.
+    """
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError), os.scandir(folder / "fd") as links:
+            for link in links:
+                with suppress(OSError):  # it was closed meanwhile
+                    is_it = os.readlink(link) == path  # noqa: PTH115
+                    if is_it and link.stat(follow_symlinks=False).st_mode & stat.S_IWUSR:
+                        sign = f"process {folder.name} has it open for writing"
+                        raise StillWritten(path, sign, "It is read once that has closed it.")

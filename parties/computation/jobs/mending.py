@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Container
+from collections.abc import Callable
 
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.store import integrity
@@ -14,9 +14,9 @@ _POLL_SECONDS = 0.2
 
 
 def await_releases(
-    home: ComputeHome, job: int, connected: Container[str], stop: threading.Event
+    home: ComputeHome, job: int, is_expected: Callable[[str], bool], stop: threading.Event
 ) -> None:
-    """Only owners whose daemons are connected are waited for. The job stays queued meanwhile."""
+    """An owner whose daemon is away is not waited for. The job stays queued meanwhile."""
     started, shown = time.monotonic(), None
     fresh = "SELECT training FROM jobs WHERE id = ? AND state = 'queued' AND NOT started"
     while not stop.is_set() and (found := home.database.query(fresh, job)):
@@ -25,7 +25,7 @@ def await_releases(
             return
         seconds = _USUAL_WAIT_SECONDS if training.wait_seconds is None else training.wait_seconds
         faulty = [each.whose for each in integrity.faults(home) if each.kind == "release"]
-        awaited = [owner for owner in faulty if owner in connected]
+        awaited = list(filter(is_expected, faulty))
         if not awaited or time.monotonic() > started + seconds:
             return
         if awaited != shown:

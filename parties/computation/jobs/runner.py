@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Container
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,16 +24,18 @@ _POLL_SECONDS = 0.2
 
 
 class Runner(threading.Thread):
-    def __init__(self, home: ComputeHome, connected: Container[str], stop: threading.Event) -> None:
+    def __init__(
+        self, home: ComputeHome, is_expected: Callable[[str], bool], stop: threading.Event
+    ) -> None:
         super().__init__(name="job runner")
-        self._home, self._connected = home, connected
+        self._home, self._is_expected = home, is_expected
         self._stopping = stop
 
     def run(self) -> None:
         while not self._stopping.wait(_POLL_SECONDS):
             try:
                 for job in self._tidy()[:1]:
-                    await_releases(self._home, job, self._connected, self._stopping)
+                    await_releases(self._home, job, self._is_expected, self._stopping)
                     if not self._stopping.is_set() and (folder := queue.claim(self._home, job)):
                         self._run(job, folder)
                         self._tidy()

@@ -83,7 +83,7 @@ def serving(
         vitals.set("", health_pb2.HealthCheckResponse.SERVING)
         _listen(server, home)
 
-        runner = Runner(home, attendance, stop)
+        runner = Runner(home, attendance.expects, stop)
         scrubber = threading.Thread(target=scrub, args=(home, stop), name="scrubber")
         server.start()
         runner.start()

@@ -1,6 +1,7 @@
 """Where the study stands."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from inpp.protocol.versions import PROTOCOL
 
 _UNCONFIRMED = "Restored from a backup. Run `inpp compute confirm` or `inpp compute revoke`."
 _AWAITED = "Restored from a backup. Nothing of it is used until its daemon connects, or it submits."
+_REDIAL_SECONDS = 35  # a daemon waits up to 30 between tries
 
 
 class Attendance:
@@ -23,9 +25,15 @@ class Attendance:
     def __init__(self) -> None:
         self._streams: Counter[str] = Counter()
         self._lock = threading.Lock()
+        self._started, self._left = time.monotonic(), dict[str, float]()
 
     def __contains__(self, name: object) -> bool:
         return self._streams[str(name)] > 0
+
+    def expects(self, name: str) -> bool:
+        """Whether it is connected, or has yet to dial again after a cut or the server's start."""
+        since = time.monotonic() - self._left.get(name, self._started)
+        return name in self or since < _REDIAL_SECONDS
 
     @contextmanager
     def of(self, name: str) -> Iterator[None]:
@@ -36,6 +44,7 @@ class Attendance:
         finally:
             with self._lock:
                 self._streams[name] -= 1
+                self._left[name] = time.monotonic()
 
 
 def status(home: ComputeHome, attendance: Attendance) -> Status:

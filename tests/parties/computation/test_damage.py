@@ -101,7 +101,7 @@ def test_status_and_a_job_say_whose_file_it_is(study, mishap, fault):
     said = f"The stored release of 'north' is {fault}"
     assert said in " ".join(invoke("compute", "status", "--home", study.home.folder).stdout.split())
     with pytest.raises(InppError, match=said):
-        study.train()
+        study.train(wait_seconds=0)
     study.upload(north, RELEASE)
     assert (path.read_bytes(), warnings(study)) == (RELEASE.to_bytes(), "")
 

@@ -121,7 +121,7 @@ def test_an_owner_sends_again_what_an_older_database_has_lost(study, daemons):
 
     assert "release of 'north' is missing" in study.operator.status().warnings[1]
     with pytest.raises(InppError, match="release of 'north' is missing"):
-        study.train()
+        study.train(wait_seconds=0)
     study.operator.request(finer)
     daemons.start("north", "input", "serve", "--home", home.folder)
     eventually(lambda: releases.held_digest(study.home, "north") == digest)

@@ -12,10 +12,14 @@ from inpp.parties.computation.store.members import Caller
 
 Snapshot = TypeVar("Snapshot")
 
+_MOST_LOOKS_A_SECOND = 100
+
 
 class Service:
     def __init__(self, home: ComputeHome) -> None:
         self._home = home
+        self._streams: set[threading.Event] = set()
+        self._looking = threading.Lock()
 
     def _caller(self, context: grpc.ServicerContext) -> Caller:
         return caller_of(self._home, context)
@@ -25,14 +29,21 @@ class Service:
     ) -> Iterator[Snapshot]:
         """What `look` sees, whenever that changes, until the call ends or the caller is revoked.
 
-        It polls, since `invite` and `revoke` change the database from other processes.
+        It polls, since `invite` and `revoke` change the database from other processes. Streams
+        look one at a time, and less often the more there are, so that they leave room for calls.
         """
         ended, last = threading.Event(), None
         if not context.add_callback(ended.set):
             return
-        while not ended.is_set():
-            self._caller(context)
-            if (seen := look()) != last:
-                yield seen
-                last = seen
-            ended.wait(seconds)
+        self._streams.add(ended)
+        try:
+            while not ended.is_set():
+                with self._looking:
+                    self._caller(context)
+                    seen = look()
+                if seen != last:
+                    yield seen
+                    last = seen
+                ended.wait(max(seconds, len(self._streams) / _MOST_LOOKS_A_SECOND))
+        finally:
+            self._streams.discard(ended)
