@@ -6,7 +6,8 @@ from pathlib import Path
 from inpp.cli.checks import audit, connection, machine, owner, stored
 from inpp.cli.checks.check import Check
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.computation.store.state import LostState, check_state
+from inpp.parties.computation.store.keys import LostKey
+from inpp.parties.computation.store.state import LostState
 from inpp.protocol.identity import Membership, Role
 
 __all__ = ["Check", "examine"]
@@ -19,9 +20,10 @@ def examine(folder: Path) -> Iterator[Check]:
     try:
         compute = ComputeHome(folder) if ComputeHome.exists(folder) else None
         if compute:
-            check_state(folder, compute.database)
-    except LostState as error:
-        yield Check("problem", "database", error.cause, error.FIX)
+            compute.check()
+    except (LostKey, LostState) as error:
+        subject = "keys" if isinstance(error, LostKey) else "database"
+        yield Check("problem", subject, error.cause, error.FIX)
         return
     membership = compute.operator() if compute else Membership.of(folder)
     yield from (machine.privacy(folder), machine.disk(folder))

@@ -137,11 +137,11 @@ class OwnerHome:
         names = "entries.db", "entries.db-wal", "head"
         return [unfinished.stamp(self.ledger_folder / name) for name in names]
 
-    def read_table(self, schema: Schema, *, row_by_row: bool = False) -> RawTable:
+    def read_table(self, expected: Schema | Sequence[str], *, row_by_row: bool = False) -> RawTable:
         """Raises `StillWritten` rather than read part of it."""
         source = self.source
         with unfinished.finished(path := Path(source.path), self.quiet_seconds):
-            return read_table(path, schema, source.reading, row_by_row=row_by_row)
+            return read_table(path, expected, source.reading, row_by_row=row_by_row)
 
     def use_table(
         self, path: Path | None, reading: ReadOptions, unsaid: Sequence[str] = ()

@@ -110,7 +110,7 @@ def test_a_skewed_deal_gives_every_owner_rows_and_uneven_classes():
     assert even.max() < 100 < 200 < skewed.max()
 
 
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("ending", ["SIGTERM", "SIGKILL", "its server dies"])
 def test_no_process_outlives_a_trial_that_is_interrupted_while_it_trains(ending, tmp_path, daemons):
     save(clinic(600), tmp_path / "t.csv")
     trial = daemons.start(
@@ -120,8 +120,13 @@ def test_no_process_outlives_a_trial_that_is_interrupted_while_it_trains(ending,
     parent = psutil.Process(trial.pid)
     # The server, its worker and the owner.
     family = eventually(lambda: len(found := parent.children(recursive=True)) == 3 and found)
-    os.kill(trial.pid, ending)
-    assert trial.wait(60) == (130 if ending == signal.SIGTERM else -ending)
+    if ending == "its server dies":
+        next(each for each in family if "compute" in each.cmdline()).kill()
+        assert trial.wait(60) == 1
+        assert "process of compute ended early. It was killed by SIGKILL" in daemons.log("trial")
+    else:
+        os.kill(trial.pid, signal.Signals[ending])
+        assert trial.wait(60) == (130 if ending == "SIGTERM" else -signal.SIGKILL)
 
     def is_gone(process):
         try:

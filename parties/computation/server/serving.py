@@ -26,7 +26,6 @@ from inpp.parties.computation.server.services.study import StudyService
 from inpp.parties.computation.server.status import Attendance, status
 from inpp.parties.computation.store import audit, files
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.computation.store.state import check_state
 from inpp.parties.lifetime import sole_daemon
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
@@ -67,7 +66,7 @@ def serving(
     queue.check_device(home.settings.device)
     stop, attendance, observe = threading.Event(), Attendance(), None
     with sole_daemon(home.folder), ThreadPoolExecutor(_THREADS) as threads, ExitStack() as extras:
-        check_state(home.folder, home.database)
+        home.check()
         files.sweep(home)
         for warning in files.disagreements(home):
             log.warning("%s", warning)

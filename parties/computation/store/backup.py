@@ -35,6 +35,7 @@ def back_up(home: ComputeHome, out: Path, *, overwrite: bool = False) -> Saved:
     """
     if out.resolve().is_relative_to(home.folder.resolve()):
         raise InputError(f"{out} is inside the home, and would be lost with it. Change --out.")
+    home.check()
     with (
         home.backup_lock(),
         tempfile.TemporaryDirectory(prefix=".backup-", dir=home.folder) as name,

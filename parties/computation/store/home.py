@@ -17,8 +17,9 @@ from pydantic import Field
 
 from inpp.parties.computation.store import audit
 from inpp.parties.computation.store.audit.signing import signing_key
+from inpp.parties.computation.store.keys import check_keys, check_signer
 from inpp.parties.computation.store.limits import Limits
-from inpp.parties.computation.store.state import create_state, open_state
+from inpp.parties.computation.store.state import check_state, create_state, open_state
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
 from inpp.protocol.certificates import Authority
@@ -55,6 +56,7 @@ class ComputeHome:
             )
         self.folder = folder
         self.settings = Settings.load(folder / SETTINGS_FILE)
+        check_keys(folder)
         self.database = open_state(folder)
         self.releases, self.models, self.jobs = (folder / n for n in ("releases", "models", "jobs"))
         self.incoming, self.set_aside = folder / "incoming", folder / "set-aside"
@@ -113,6 +115,11 @@ class ComputeHome:
                 )
                 audit.record(connection, audit.local_user(), "created", f"the study {study.name}")
         return cls(folder)
+
+    def check(self) -> None:
+        """Raise if the database or the signing key is damaged, though both could be opened."""
+        check_state(self.folder, self.database)
+        check_signer(self.folder, self.database)
 
     def backup_lock(self) -> FileLock:
         return FileLock(self.folder / "backup.lock", mode=0o600)

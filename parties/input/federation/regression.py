@@ -1,7 +1,6 @@
 """An owner's part in a pooled regression: its limits, its entry in the ledger, and its rows."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from inpp.privacy.policy import Policy, Refusal
 from inpp.protocol.messages import Study
 from inpp.storage.errors import plural, quoted
 from inpp.tables import Boxes, Records
-from inpp.tables.reading import bind, read_table
+from inpp.tables.reading import bind
 from inpp.tables.sets import rank_among_equals
 
 
@@ -96,7 +95,7 @@ def _exact_rows(home: OwnerHome, study: Study, policy: Policy) -> tuple[Records,
     """Every labelled row that is not erased: held out or not, and not clipped to the schema."""
     source, cohorts = home.source, home.cohorts()
     own = MatchedTable.schema_for(study.schema, cohorts)
-    table = read_table(Path(source.path), [*own.names, own.label], source.reading)
+    table = home.read_table([*own.names, own.label])
     exact = bind(table, own, source.reading, keep_unlabelled=policy.keeps_unlabelled, clip=False)
     domain = own.domain()
     clipped = Boxes(*(end.clip(domain.lo, domain.hi) for end in (exact.boxes.lo, exact.boxes.hi)))
