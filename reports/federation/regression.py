@@ -50,7 +50,7 @@ def describe_gaps(report: RegressionReport) -> str:
         "No row was dropped for a gap. A missing number was filled with the pooled mean, and a "
         f"missing category with the pooled shares, in at most this share of rows: {shares}. "
         "The intervals take the filled values as measured."
-        + f" With so many gaps, compare a run with --leave-out for {', '.join(many)}."
+        + f" With so many gaps, compare a run with `--leave-out` for {', '.join(many)}."
         * bool(many)
     )
 
