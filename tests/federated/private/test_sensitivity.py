@@ -12,12 +12,16 @@ from hypothesis import strategies as st
 from inpp.federated.plan import PrivateSum, Refused
 from inpp.federated.private.model import PrivateModel
 from inpp.federated.private.sums import PERSON, PrivateRows, sensitivity, sum_before_noise
+from inpp.federated.server.reporting import bare_fit
+from inpp.models import Bundle
+from inpp.models.bundle.onnx_export import export_onnx
 from inpp.privacy.keyed_sets import draw_keyed
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.noise.people import PeopleKeys
 from inpp.tables import InputError
 from inpp.tables.reading import ReadOptions, bind, read_table
 from tests.privacy.noise.test_sensitivity import OTHERS, rows, schema_of
+from tests.support.models import KEY, bundle_of
 from tests.support.tables import clinic_records
 
 KINDS = get_args(PrivateSum)
@@ -101,8 +105,10 @@ def test_the_bundled_model_answers_as_the_one_that_was_trained(schema, records, 
     arrays = {name: rng.uniform(0.5, 1, a.shape) for name, a in model.to_arrays().items()}
     model = model.with_arrays(arrays | {"parameters": rng.normal(0, 0.1, len(model.parameters))})
     logits = torch.tensor(model.forward(PrivateRows.of(schema, records).inputs)[1][-1])
-    answers = model.as_ensemble(schema).predict_proba(records.boxes)
+    bundle = bundle_of(trained := model.as_ensemble(schema), bare_fit(trained, {}))
+    answers = Bundle.open(bundle.seal(KEY)).predict_proba(records.boxes)
     assert answers == pytest.approx(torch.softmax(logits, 1).numpy(), abs=1e-4)
+    export_onnx(bundle, double=True)  # which compares its answers
 
 
 @pytest.mark.parametrize(

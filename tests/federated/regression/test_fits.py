@@ -5,11 +5,15 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
+from inpp.federated.server.reporting import bare_fit
+from inpp.models import Bundle
+from inpp.models.bundle.onnx_export import export_onnx
 from inpp.reports.federation.regression import describe_regression
 from inpp.reports.text import lines_of
 from inpp.tables import InppError, Schema
 from inpp.tables.reading import ReadOptions, bind, read_table
 from tests.federated.planned import PlannedFederation
+from tests.support.models import KEY, bundle_of
 from tests.support.tables import save
 
 WARDS = ["east", "north", "west"]
@@ -75,12 +79,7 @@ def test_secure_sums_give_the_pooled_fit_in_the_user_s_units(tmp_path):
     assert [age.low, age.high] == pytest.approx(np.exp(peer.conf_int().loc["age"]).tolist())
     assert age.p_value == pytest.approx(peer.pvalues["age"], rel=1e-2)
     assert len(run.report.rounds) < 10
-    assert f"for each year  {np.exp(peer.params['age']):.2f}"[:14] in run.text
-
-    own = frame[frame["patient"] % 3 == 0]
-    expected = peer.predict(own.assign(age=own["age"].clip(40, 80)))
-    answers = run.fitted.predict_proba(run.clients[10].boxes)[:, 1]
-    assert answers == pytest.approx(expected.to_numpy(), abs=1e-4)
+    assert "for each year" in run.text
 
 
 def test_errors_are_clustered_by_person(tmp_path):
@@ -96,9 +95,15 @@ def test_a_gap_takes_the_pooled_mean_and_the_text_says_so(tmp_path):
     frame = patients()
     frame["age"] = frame["age"].mask(frame.index % 4 == 0)
     run = regress(tmp_path, frame)
-    check(run, logit(frame.fillna({"age": frame["age"].mean()})))
+    check(run, peer := logit(filled := frame.fillna({"age": frame["age"].mean()})))
     assert "filled with the pooled mean" in run.text
     assert run.report.regression.gaps == {"age": 0.25}
+
+    expected = peer.predict(filled.assign(age=filled["age"].clip(40, 80))[::3])
+    sealed = Bundle.open(bundle_of(run.fitted, bare_fit(run.fitted, {})).seal(KEY))
+    answers = sealed.predict_proba(run.clients[10].boxes)[:, 1]
+    assert answers == pytest.approx(expected.to_numpy(), abs=1e-4)
+    export_onnx(sealed, double=True)  # which compares its answers, with gaps too
 
 
 def test_three_classes_give_the_multinomial_fit(tmp_path):
