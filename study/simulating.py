@@ -27,6 +27,7 @@ from inpp.study.options import (
     translations_in,
 )
 from inpp.study.results import Notes, OnNote
+from inpp.study.trial.evidence import Questions
 from inpp.study.trial.inputs import prepare
 from inpp.study.trial.labelling import Labelling
 from inpp.study.trial.run import Simulation
@@ -58,6 +59,7 @@ def simulate(
     unlabelled: Annotated[float, Field(ge=0, le=1)] = 0.0,
     labellers: Annotated[int, Field(ge=0, le=20)] = 0,
     baselines: bool = True,
+    describe: bool = False,
     validate: bool = False,
     positive: Name | None = None,
     overwrite: bool = False,
@@ -92,7 +94,7 @@ def simulate(
             read=files_among(*sources, unseen, schema),
             temporary=out is None,
             keeps_rows=not frames,
-            validate=validate,
+            questions=Questions(describe or validate, validate),
         )
         inputs = prepare(
             sources,

@@ -71,11 +71,15 @@ def simulate(
     baselines: Annotated[
         bool, typer.Option(help="Also train on raw rows: each owner alone, and pooled.")
     ] = True,
+    describe: Annotated[
+        bool,
+        typer.Option("--describe", help="Also tabulate the sites' people, and write a report."),
+    ] = False,
     validate: Annotated[
         bool,
         typer.Option(
             "--validate",
-            help="Also describe the sites, leave each out in turn, and write a report.",
+            help="The same, and leave each site out in turn.",
         ),
     ] = False,
     positive: Annotated[
@@ -107,6 +111,7 @@ def simulate(
             unlabelled=unlabelled,
             labellers=labellers,
             baselines=baselines,
+            describe=describe,
             validate=validate,
             positive=positive,
             overwrite=overwrite,

@@ -28,6 +28,7 @@ class TrialFacts:
     """
 
     settings: Mapping[str, OwnerSettings]
+    spending: Mapping[str, Spending]
     models: Mapping[str, Scores]
     joining: Joining
     curves: Mapping[str, Curves]
@@ -95,6 +96,12 @@ class StudyFacts:
         return bool(self.left_out or (self.validation and self.validation.notes))
 
     @property
+    def positive(self) -> str | None:
+        """The class that the figures of performance are for, if they are for one."""
+        tested = next(iter(self.trial.curves), None) if self.trial else None
+        return (self.validation and self.validation.positive) or tested
+
+    @property
     def settings(self) -> Mapping[str, OwnerSettings]:
         if self.trial:
             return self.trial.settings
@@ -103,6 +110,8 @@ class StudyFacts:
     @property
     def spending(self) -> dict[str, Spending]:
         """Up to now, and so with what was charged after the model was made."""
+        if self.trial:
+            return dict(self.trial.spending)
         now = {name: read_spending(party.spending) for name, party in self.owners.items()}
         return self.card.privacy | {name: each for name, each in now.items() if each}
 

@@ -19,7 +19,7 @@ def summarise(facts: StudyFacts, account: Account) -> Iterator[str]:
     schema = facts.schema
     yield (
         f"This {'simulated study' if facts.is_trial else 'study'} developed a model that predicts "
-        f"{named(schema.label)} from {plural(len(schema.columns), 'predictor')}, with "
+        f"{named(schema.label)} from {plural(len(schema.columns), 'candidate predictor')}, with "
         f"{f'{account.size} at' if account.size else 'the data of'} {sites(facts.sites)}."
     )
     yield f"The model is {account.model}, and learned from {account.source}."
@@ -101,7 +101,7 @@ def _outcome(facts: StudyFacts) -> Iterator[str]:
     overall = found and found.outcome.overall
     if not (found and overall and overall.shares):
         return
-    name = facts.validation.positive if facts.validation else None
+    name = facts.positive
     if not name and len(facts.schema.classes) == 2:
         name = facts.schema.classes[rarer_in_training(facts.bundle) != 0]
     if name:

@@ -22,7 +22,7 @@ _ASIDES = {"held_out": "held out, to score the model on", "withheld": "withheld"
 class Step(NamedTuple):
     """A box of the diagram. `asides` are those who leave on the way to the next."""
 
-    count: str
+    size: str
     text: str
     asides: Sequence[str] = ()
 

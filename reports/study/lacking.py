@@ -58,13 +58,15 @@ def _remedies(facts: StudyFacts) -> tuple[str, str]:
     elif run and not facts.is_trial:
         validate = f"If every site allows `plain_updates`, run `inpp compute {command}`. "
         validate += "Otherwise first invite a site that did not train."
-    if facts.is_trial and is_closed:
-        describe = (
-            "A simulation of this kind does not ask for it. A study runs `inpp compute describe`."
+    if facts.is_trial:
+        describe, validate = (
+            f"Simulate again with `--{flag}`, or in Python `{flag}=True`."
+            for flag in ("describe", "validate")
         )
-        validate = f"A simulation of this kind has no site for it. A study would invite {outsider}"
-    elif facts.is_trial:
-        describe = validate = "Simulate again with `--validate`, or in Python with `validate=True`."
+        if is_closed:
+            validate = (
+                f"A simulation of this kind has no site for it. A study would invite {outsider}"
+            )
     elif facts.status.protocol < PROTOCOL:
         describe, validate = (f"First upgrade the server. {said}" for said in (describe, validate))
     return (

@@ -136,7 +136,7 @@ def _evaluation(facts: StudyFacts, account: Account) -> Iterator[str]:
         )
     if trial := facts.trial:
         tested = plural(trial.joint.rows, "record")
-        yield f"The simulation also tested the final model on {tested} that it had not seen."
+        yield f"The simulation tested the final model on {tested} that it had not seen."
         if trial.joining.mean_gain:
             yield "There it was compared with models of raw records, from each site and pooled."
 
@@ -165,11 +165,15 @@ def _validation(facts: StudyFacts, found: Validation, account: Account) -> Itera
     if found.absent:
         yield f"{plural(len(found.absent), 'other site')} gave no figures."
     if len(found.sites) >= FEWEST_FOR_INTERVAL:
+        scales = [
+            f"{noun} on the {pooled.scale} scale"
+            for noun, pooled in (("the AUROC", found.auroc), ("the ratio", found.observed_expected))
+            if pooled and pooled.scale != "plain"
+        ]
         yield (
             "The figures were pooled by random-effects meta-analysis (Paule-Mandel, with Student's "
-            "t), the AUROC on the logit scale"
-            f"{' and the ratio on the log scale' * bool(found.observed_expected)}, with 95% "
-            "confidence intervals, and 95% prediction intervals for a new site."
+            f"t){f', {listed(scales)}' if scales else ''}, with 95% confidence intervals, and 95% "
+            "prediction intervals for a new site."
         )
     else:
         yield "With fewer than three sites, no pooled interval was estimated."

@@ -13,6 +13,7 @@ from inpp.reports.study import findings, flow, lacking, privacy, provenance
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.methods import write_methods
 from inpp.reports.study.ways import account_of
+from inpp.reports.study.ways.regression import odds_of_positive
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,7 @@ class StudyReport:
             "study/page.html",
             **self.text,
             facts=self.facts,
+            fit=odds_of_positive(self.facts),
             explanation=explain(self.facts.bundle),
             comparisons=comparisons,
             curves=curves,

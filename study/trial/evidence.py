@@ -10,15 +10,35 @@ from inpp.parties.computation.operator_client import OperatorClient
 from inpp.privacy.noise.cost import epsilon_of, rho_of
 from inpp.reports.text import Part
 from inpp.storage.errors import InppError, InputError
-from inpp.study import describing, validating
+from inpp.study import describing, reporting, validating
+from inpp.study.destinations.kinds import Kind
 from inpp.study.results import Notes
 from inpp.study.trial.labelling import Labelling
 from inpp.tables.guarantee import Guarantee
 
-OUTPUTS = describing.OUTPUTS | validating.OUTPUTS
+REPORT_FILE = "report.html"
 
 _COST = describing.cost_of(None, None)
 _ANSWER_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Questions:
+    """What the sites are asked once there is a model. Either also gets the trial a report."""
+
+    describe: bool = False
+    validate: bool = False
+
+    def __len__(self) -> int:
+        return self.describe + self.validate
+
+    @property
+    def outputs(self) -> dict[str, Kind]:
+        return {
+            **(describing.OUTPUTS if self.describe else {}),
+            **(validating.OUTPUTS if self.validate else {}),
+            **({REPORT_FILE: reporting.REPORT} if self else {}),
+        }
 
 
 @dataclass
@@ -35,11 +55,13 @@ def check_validation(training: Training, labelling: Labelling, owners: int) -> N
     if owners < 2:
         raise InputError("--validate leaves each site out in turn, so it needs two or more owners.")
     if labelling.terms.hidden:
-        raise InputError("Owners that hide their labels score no model. Leave out --validate.")
+        raise InputError(
+            "Owners that hide their labels score no model. Use --describe, not --validate."
+        )
     if (run := training.federation) and run.model_dump().get("record_epsilon"):
         raise InputError(
             "A private federated model is validated only at sites that did not train, and a trial "
-            "has none. Leave out --validate, or use --preset private."
+            "has none. Use --describe in place of --validate, or use --preset private."
         )
 
 
@@ -50,21 +72,29 @@ def cap_with_answers(training: Guarantee, answers: int) -> float:
 
 
 def gather(
-    operator: OperatorClient, out: Path | None, progress: Progress, notes: Notes, positive: str = ""
+    operator: OperatorClient,
+    questions: Questions,
+    positive: str,
+    out: Path | None,
+    progress: Progress,
+    notes: Notes,
 ) -> TrialEvidence:
     """The trial has its model by now, so a question that no site answers is only noted."""
     found, asked = TrialEvidence(), {"cost": _COST, "wait_seconds": _ANSWER_SECONDS}
     options: dict[str, Any] = asked | {"out": out, "overwrite": True}
-    try:
-        step = part_of(progress, "Describing", 0, 0.1)
-        found.description = describing.describe(operator, step, **options)
-    except InppError as error:
-        notes.add(str(error))
-    try:
-        step = part_of(progress, "Validating", 0.1, 1)
-        found.validation = validating.validate(operator, step, positive=positive, **options)
-        found.parts = ["", *found.validation.parts]
-    except InppError as error:
-        notes.add(str(error))
-    found.fields = validating.trial_fields(operator.evidence.validation())
+    if questions.describe:
+        try:
+            step = part_of(progress, "Describing", 0, 0.1)
+            found.description = describing.describe(operator, step, **options)
+            found.parts = ["", *found.description.parts]
+        except InppError as error:
+            notes.add(str(error))
+    if questions.validate:
+        try:
+            step = part_of(progress, "Validating", 0.1, 1)
+            found.validation = validating.validate(operator, step, positive=positive, **options)
+            found.parts = ["", *found.validation.parts]  # both would fill several screens
+        except InppError as error:
+            notes.add(str(error))
+        found.fields = validating.trial_fields(operator.evidence.validation())
     return found

@@ -40,7 +40,6 @@ from inpp.tables import Encoding, InputError, Records
 from inpp.tables.tallies import TallyLayout
 
 _MODELS = ("model1.inpp", "model.inpp")
-_REPORT = "report.html"
 _OUTPUTS = {
     **dict.fromkeys(_MODELS, kinds.MODEL),
     **dict.fromkeys(("model1.html", "model.html"), kinds.CARD),
@@ -65,17 +64,17 @@ class Simulation:
         read: Sequence[Path | None] = (),
         temporary: bool = False,
         keeps_rows: bool = True,
-        validate: bool = False,
+        questions: evidence.Questions | None = None,
     ) -> None:
         """Refuses what it can before anything is read or written. `read` are the user's files.
 
         A `temporary` folder is about to be removed, so the result names nothing in it.
         """
-        self._temporary, self._keeps_rows, self._validate = temporary, keeps_rows, validate
+        self._temporary, self._keeps_rows = temporary, keeps_rows
+        self._questions = questions or evidence.Questions()
         self._started = time.monotonic()
         self._out, self._encoding, self._training = out, encoding, training
-        outputs = _OUTPUTS | (evidence.OUTPUTS | {_REPORT: reporting.REPORT} if validate else {})
-        self._folder = TrialFolder(out, outputs, read, overwrite)
+        self._folder = TrialFolder(out, _OUTPUTS | self._questions.outputs, read, overwrite)
         self._homes = self._folder.homes
         self._labelling = labelling = labelling or Labelling()
         check_device(training.device)
@@ -113,7 +112,7 @@ class Simulation:
                 f"The run needs {federation.quorum} clients. Use more --owners"
                 f"{'' if federation.guarantee else ', or --aggregation plain'}."
             )
-        if self._validate:
+        if self._questions.validate:
             evidence.check_validation(self._training, self._labelling, len(inputs.owners))
         if self._is_tallied:
             TallyLayout(inputs.schema).check_size()
@@ -125,7 +124,7 @@ class Simulation:
             notes.add(*[_FITS_FEWER] * is_regression)
         processes = Processes(self._homes / "logs")
         choices = self._encoding, self._training, self._labelling
-        setup = Setup(self._homes, inputs, *choices, processes, notes, self._validate)
+        setup = Setup(self._homes, inputs, *choices, processes, notes, self._questions)
         self._folder.clear(setup.parties)
         with ExitStack() as stack:
             if not self._keeps_rows:
@@ -141,22 +140,19 @@ class Simulation:
             notes.add(*(describe_labels(job.labels) if job.HasField("labels") else ()))
             progress("The results party is fetching the models", 0.95)
             record = operator.await_scores(job.models[-1], _SCORE_SECONDS)
+            analyst = Analyst(self._homes / "analyst")
             for name, file in zip(job.models, _MODELS, strict=True):
-                Analyst(self._homes / "analyst").download(
-                    name, out=self._out / file, overwrite=True
-                )
-            found = evidence.TrialEvidence()
-            if self._validate:
-                out = None if self._temporary else self._out
-                code, step = inputs.positive, part_of(progress, "", 0.95, 1)
-                positive = "" if code is None else inputs.schema.classes[code]
-                found = evidence.gather(operator, out, step, notes, positive)
+                analyst.download(name, out=self._out / file, overwrite=True)
+            out, step = None if self._temporary else self._out, part_of(progress, "", 0.95, 1)
+            positive = "" if inputs.positive is None else inputs.schema.classes[inputs.positive]
+            found = evidence.gather(operator, self._questions, positive, out, step, notes)
             signed = SignedModel.of(self._out / _MODELS[1])
             facts = reporting.gather(operator, signed, is_trial=True)
 
         first, model = Bundle.load(self._out / _MODELS[0]), signed.bundle
         card, groups = model.card, [each.min_group for each in model.card.contributions]
         scores = score_trial(first, model, split, raw, inputs.positive)
+        facts = replace(facts, trial=self._facts(inputs, scores))
         result = {
             **scores.fields,
             **score_fields(record),
@@ -167,7 +163,8 @@ class Simulation:
             "label_sets": card.labels and card.labels.model_dump(),
             "federation": card.federation and card.federation.model_dump(),
             **self._encoding.model_dump(mode="json"),
-            **most_spent(card.privacy),
+            **most_spent(facts.spending),
+            **found.fields,
             "learner": record.learner,
             "device": model.card.fit.device,
             "seconds": round(time.monotonic() - self._started, 1),
@@ -175,37 +172,36 @@ class Simulation:
             "card": str((self._out / "model.html").resolve()),
             "homes": [str((self._homes / name).resolve()) for name in record.owners],
         }
-        if self._validate:  # the answers were charged after the card was signed
-            spent = {name: budget_of(OwnerHome(self._homes / name)).spending() for name in owned}
-            result |= found.fields | most_spent({name: s for name, s in spent.items() if s})
         if self._temporary:
             result |= {"model": None, "card": None, "homes": []}
         write_atomically(self._out / "result.json", json.dumps(result, indent=2))
-        parts = describe_trial(result, scores, describe_guarantee(card, model.schema))
+        so_far = card.model_copy(update={"privacy": facts.spending})  # with the answers' cost
+        parts = describe_trial(result, scores, describe_guarantee(so_far, model.schema))
         if card.federation and card.federation.regression:
             parts = [*describe_regression(card.federation.regression, model.schema), "", *parts]
-        facts = replace(facts, trial=self._facts(inputs, scores))
         parts += found.parts
-        if self._validate and not self._temporary:
-            parts += reporting.report(facts, self._out / _REPORT, overwrite=True).parts[-1:]
+        if out and self._questions:
+            parts += reporting.report(facts, out / evidence.REPORT_FILE, overwrite=True).parts[-1:]
         return TrialResult(
             result, parts, notes, scores, signed, facts, found.description, found.validation
         )
 
     def _facts(self, inputs: TrialInputs, scores: TrialScores) -> TrialFacts:
-        settings = {
-            name: OwnerHome(self._homes / name).policy.disclosed(
-                (), by_person=own.people is not None
-            )
-            for name, own in inputs.owners.items()
-        }
+        settings, spending = {}, {}
+        for name, own in inputs.owners.items():
+            home = OwnerHome(self._homes / name)
+            settings[name] = home.policy.disclosed((), by_person=own.people is not None)
+            if spent := budget_of(home).spending():
+                spending[name] = spent
         titles = {
             "joint": "This model",
             "pooled": f"Raw records pooled, {scores.fields.get('pooled_learner')}",
             "same_best_alone": "The best site alone",
         }
         models = {title: scores.models[n] for n, title in titles.items() if n in scores.models}
-        return TrialFacts(settings, models, scores.joining, scores.curves, bool(inputs.test))
+        return TrialFacts(
+            settings, spending, models, scores.joining, scores.curves, bool(inputs.test)
+        )
 
     def _split(self, inputs: TrialInputs, owned: dict[str, Records]) -> Split:
         """The rows keep the user's own labels, whatever the owners were given."""

@@ -21,7 +21,7 @@ from inpp.protocol.joining import join
 from inpp.protocol.messages import OwnerState, Study
 from inpp.storage.files import write_atomically
 from inpp.study.results import Notes
-from inpp.study.trial.evidence import cap_with_answers
+from inpp.study.trial.evidence import Questions, cap_with_answers
 from inpp.study.trial.folder import STUDY, TABLE_FILE
 from inpp.study.trial.inputs import ID_COLUMN, PERSON_COLUMN, TrialInputs, write_table
 from inpp.study.trial.labelling import Labelling
@@ -41,7 +41,7 @@ class Setup:
     labelling: Labelling
     processes: Processes
     notes: Notes
-    validate: bool = False
+    questions: Questions
 
     @property
     def labellers(self) -> list[str]:
@@ -93,10 +93,10 @@ class Setup:
                 federation.model_dump(include={"record_epsilon", "delta"}, exclude_none=True)
             )
             policy.update({"pooled_regression": True} if self.training.is_regression else {})
-        if self.validate:
+        if self.questions.validate:
             policy.update(plain_updates=bool(federation))
-            if cap := Policy.from_toml(tomlkit.dumps(policy), POLICY_FILE).cap:
-                policy.update(record_epsilon=cap_with_answers(cap, 2))
+        if self.questions and (cap := Policy.from_toml(tomlkit.dumps(policy), POLICY_FILE).cap):
+            policy.update(record_epsilon=cap_with_answers(cap, len(self.questions)))
         if self.inputs.test:
             policy.update(holdout_share=0.0)
         write_atomically(home / POLICY_FILE, tomlkit.dumps(policy), private=True)

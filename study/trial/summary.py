@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrialResult(Result):
-    """With `validate=True`, it also has what the operator's `describe` and `validate` return."""
+    """`description` and `validation` are what the operator's calls return, if they were made."""
 
     scores: TrialScores
     signed: SignedModel

@@ -13,6 +13,7 @@ from inpp.models.mviiie.joint import train_jointly
 from inpp.study.trial.inputs import deal, prepare
 from inpp.tables import InputError, Records
 from inpp.tables.reading import InferOptions, ReadOptions
+from tests.support.pages import Page
 from tests.support.processes import eventually, inpp, invoke, invoke_json
 from tests.support.tables import clinic, public, release_of, save
 
@@ -77,11 +78,14 @@ def test_measured_ranges_run_as_they_are_with_an_owner_for_each_site(tmp_path):
 def test_a_federated_trial_on_label_sets_gives_an_ordinary_model(tmp_path):
     train, test = (save(clinic(400, seed), tmp_path / f"{seed}.csv") for seed in (0, 1))
     options = ("--mode", "federated", "--labels", "sets", "--rounds", 3, "--no-baselines")
-    options += ("--weight-decay", 0.1)
+    options += ("--weight-decay", 0.1, "--describe")
     result = invoke_json(*SIMULATE, train, "--test", test, *options, cwd=tmp_path)
     assert len(result["federation"]["rounds"]) == 3
     assert Bundle.load(result["model"]).card.training.federation.weight_decay == 0.1
     assert accuracy_of(result["model"], test) == result["accuracy"] > 0.8
+    report = Page(tmp_path / "run" / "report.html").text
+    for phrase in ("3 rounds of 5 passes", "sets of classes to rule out", "Read at 3 sites400"):
+        assert phrase in report
 
 
 def test_four_hospitals_files_train_as_they_were_published():

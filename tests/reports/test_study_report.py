@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +12,7 @@ from inpp.models.evaluation.sites.validation import Validation
 from inpp.protocol.v1.study_pb2 import Status
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.page import StudyReport
+from inpp.reports.study.ways.regression import odds_of_positive
 from inpp.study import Analyst, InppError, InputError, Operator
 from inpp.tables import Encoding
 from inpp.tables.answers import Answer, Question
@@ -166,6 +168,17 @@ def test_a_page_has_no_empty_table_and_no_raw_markup(way, tmp_path):
     assert all("<td" in table for table in re.findall("<table.*?</table>", html, re.DOTALL))
     assert not re.search(r"`|\bNone\b|\bnan\b", text)
     assert ("1.002 to 1.219" in text or "1.00 to 1.22" in text) == (way == "regression")
+
+
+def test_odds_ratios_of_two_classes_are_of_the_class_that_was_validated():
+    facts = build_facts(federated(regression=FIT), validation=validation({"south": []}, "well"))
+    two = SimpleNamespace(**vars(facts), card=facts.card, positive=facts.positive)
+    two.schema = facts.schema.model_copy(update={"classes": ("flu", "well")})
+    fit = odds_of_positive(two)
+    (age,) = fit.coefficients
+    assert (age.outcome, fit.reference_class) == ("well", "flu")
+    assert (age.odds_ratio, age.low) == pytest.approx((1 / 1.105, 1 / 1.219), rel=1e-3)
+    assert odds_of_positive(facts).reference_class == "well"  # of three, it is left as it is
 
 
 def test_users_names_stay_text(tmp_path):

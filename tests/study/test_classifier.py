@@ -147,7 +147,10 @@ def test_a_model_is_saved_as_it_was_signed_and_never_over_another_file(file_with
 
 def test_the_manuals_python_runs_as_it_is_written(file_with, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    save(patients(60, 6), "patients.csv")
+    save(
+        patients(60, 6).drop(columns="pulse_hi").rename(columns={"pulse_lo": "pulse"}),
+        "patients.csv",
+    )
     (tmp_path / "model.inpp").symlink_to(file_with("asthma", "flu"))
     exec("".join(blocks("python.md", "python")), names := {})
     assert names["model"].score(names["X"], names["y"]) > 0.7

@@ -4,6 +4,7 @@ import inspect
 
 import click
 import numpy as np
+import psutil
 import pytest
 
 from inpp import study
@@ -75,3 +76,18 @@ def test_a_mistake_is_our_own_error_and_leaves_nothing(options, message, tmp_pat
 def test_a_missing_argument_is_named():
     with pytest.raises(InputError, match=r"missing.*'label'"):
         study.simulate(clinic(60))
+
+
+def test_an_interrupt_ends_a_trials_processes_and_removes_its_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    before, started = set(psutil.Process().children()), set()
+
+    def interrupt(stage, share):
+        started.update(set(psutil.Process().children()) - before)
+        if started:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        study.simulate(clinic(60), label="diagnosis", progress=interrupt)
+    assert not any(process.is_running() for process in started)
+    assert not list(tmp_path.iterdir())

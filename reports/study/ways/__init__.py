@@ -9,8 +9,8 @@ __all__ = ["Account", "account_of"]
 
 def account_of(facts: StudyFacts) -> Account:
     if run := facts.card.federation:
-        if run.regression:
-            return regression.account(facts, run, run.regression)
+        if fit := regression.odds_of_positive(facts):
+            return regression.account(facts, run, fit)
         if run.private:
             return private_run.account(facts, run, run.private)
         return federated.account(facts, run)

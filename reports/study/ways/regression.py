@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inpp.models.bundle.federation import Federation, FederationReport
-from inpp.models.bundle.regression import RegressionReport
+from inpp.models.bundle.regression import Coefficient, RegressionReport
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed, named, some_sites
 from inpp.reports.study.ways import federated
@@ -42,6 +42,24 @@ def account(facts: StudyFacts, run: FederationReport, fit: RegressionReport) -> 
     )
 
 
+def odds_of_positive(facts: StudyFacts) -> RegressionReport | None:
+    """A fit of two classes is turned round, if need be, to suit the report's other figures."""
+    fit = facts.card.federation.regression if facts.card.federation else None
+    if not fit or fit.reference_class != facts.positive or len(facts.schema.classes) != 2:
+        return fit
+    turned = tuple(
+        Coefficient.of(
+            -each.estimate,
+            each.standard_error,
+            outcome=fit.reference_class,
+            **each.model_dump(include={"column", "category", "reference"}),
+        )
+        for each in fit.coefficients
+    )
+    other = fit.coefficients[0].outcome
+    return fit.model_copy(update={"coefficients": turned, "reference_class": other})
+
+
 def _gaps(fit: RegressionReport) -> Iterator[str]:
     if not fit.gaps:
         yield "No predictor in the model had a missing value."
@@ -61,7 +79,7 @@ def _fitting(facts: StudyFacts, run: FederationReport, fit: RegressionReport) ->
         "pooling the records would."
     )
     yield (
-        f"Odds ratios are against {named(fit.reference_class)}, with Wald 95% intervals"
+        f"Odds ratios are against the class {named(fit.reference_class)}, with Wald 95% intervals"
         f"{' from standard errors that are clustered by person' * fit.clustered}."
     )
     if left_out := (facts.card.training.federation or Federation()).leave_out:
