@@ -31,9 +31,8 @@ class ReportResult(Result):
 def gather(client: OperatorClient, model: SignedModel, *, is_trial: bool) -> StudyFacts:
     """It asks the server for what it keeps, and no site for anything."""
     card, status = model.bundle.card, client.status()
-    if card.stage != 2:
-        job = next(each.job for each in status.models if each.id == card.model)
-        raise InputError(f"A report is of a job's final model. Name {model_id(job, 2)}.")
+    if (record := next(each for each in status.models if each.id == card.model)).stage != 2:
+        raise InputError(f"A report is of a job's final model. Name {model_id(record.job, 2)}.")
     keeps_answers = bool(status.protocol)  # the first release does not
     return StudyFacts(
         model.bundle,

@@ -32,6 +32,7 @@ ODDS |= {"standard_error": 0.05, "odds_ratio": 1.105, "low": 1.002, "high": 1.21
 FIT = {"rows": 300, "people": 120, "clustered": True, "reference_class": "well", "omitted": ()}
 FIT |= {"log_likelihood": -1, "coefficients": [ODDS], "gaps": {"weight": 0.11}}
 NOISE = {"epsilon": 2, "delta": 1e-7, "least_clients": 3, "people": 290, "lost_sums": 0}
+NOISE |= {"signal": 20}
 
 
 def released(preset="balanced", least=5, rows=100, **settings):

@@ -32,6 +32,8 @@ def account(facts: StudyFacts, run: FederationReport, private: PrivateReport) ->
         gaps=[
             "No record was dropped for a missing predictor: a missing value was replaced by a "
             "fixed one that depended on the schema alone.",
+            *["Each numeric predictor also had a term for being missing, or for its range's width."]
+            * facts.bundle.model.measured,
             "Records without an outcome were not used.",
         ],
         fitting=list(_fitting(run)),
@@ -45,6 +47,8 @@ def account(facts: StudyFacts, run: FederationReport, private: PrivateReport) ->
         ],
         limitations=[
             "Clipping and noise bias the model's weights, so they are no estimates of effects.",
+            *["The participants were too few for this ε: in each step, noise outweighed the data."]
+            * (private.signal < 1),
             *federated.uncalibrated(run),
         ],
     )
