@@ -135,6 +135,16 @@ WAYS = {
         ["each site was left out in turn", "single site sent in the runs that validated"],
         ["Of that run, the server saw only sums", "has not been validated"],
     ),
+    "federated, going on from boxes": (
+        facts_of(federated(counts=[0, 0, 300], started_from="job1-model2") | released()),
+        ["k-anonymity", "and from released ranges", "starting from the earlier model job1-model2"],
+        ["Gaussian"],
+    ),
+    "federated, going on from tallies": (
+        facts_of(federated(counts=[0, 0, 300], started_from="job1-model2") | tallied()),
+        ["The report of job1-model2 says what was sent", "This is not differential privacy"],
+        ["ranges in place of", "released ranges", "This gave each"],
+    ),
     "private federated": (
         facts_of(federated(private=NOISE) | budgets(SPENT), validation=validation({"south": []})),
         ["clipped", "ε = 2 and δ = 10⁻⁷", "7 steps", "at 1 site that had no part", "no pooled"],
@@ -164,11 +174,9 @@ def test_the_report_says_what_this_run_did_and_nothing_of_other_ways(facts, said
 
 @pytest.mark.parametrize("way", ["seeded tallies", "regression", "private federated"])
 def test_a_page_has_no_empty_table_and_no_raw_markup(way, tmp_path):
-    html = StudyReport(WAYS[way][0]()).page()
-    text = read(html, tmp_path).text
-    assert all("<td" in table for table in re.findall("<table.*?</table>", html, re.DOTALL))
+    text = read(StudyReport(WAYS[way][0]()).page(), tmp_path).text  # which checks its tables
     assert not re.search(r"`|\bNone\b|\bnan\b", text)
-    assert ("1.002 to 1.219" in text or "1.00 to 1.22" in text) == (way == "regression")
+    assert ("1.00 to 1.22" in text) == (way == "regression")
 
 
 def test_odds_ratios_of_two_classes_are_of_the_class_that_was_validated():

@@ -17,7 +17,9 @@ CHEATING = "Nothing is promised against a server that departs from the protocol.
 
 
 def account(facts: StudyFacts, run: FederationReport) -> Account:
-    is_mixed = bool(run.started_from and facts.card.contributions)
+    # The card lists the releases behind a model that the run started from. Tallies play no part.
+    is_mixed = any(not each.encoding.mechanism.is_tallied for each in facts.card.contributions)
+    earlier = f"The report of {run.started_from} says what was sent for that earlier model."
     who = some_sites(len(run.clients), len(facts.sites))
     sharing = [
         *(boxes.sharing(facts) if is_mixed else ()),
@@ -25,6 +27,7 @@ def account(facts: StudyFacts, run: FederationReport) -> Account:
         "weights, with losses and counts of records (federated learning).",
         aggregation(run),
         *_rows(facts, run),
+        *[earlier] * bool(run.started_from),
     ]
     return Account(
         model="a neural network",
