@@ -42,7 +42,8 @@ def main() -> None:
             else:
                 with suppress(Unreachable), connect(owner) as channel:
                     for _ in ReleaseServiceStub(channel).Attend(AttendRequest()):
-                        link.is_dead = True
+                        time.sleep(5)  # until all is acknowledged
+                        link.is_dead, start = True, time.monotonic()
             name = f"{rate // 1_000} kB/s" if rate else "dead"
             return name, outcome, f"{time.monotonic() - start:.0f}"
 
