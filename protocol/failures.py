@@ -81,7 +81,7 @@ def why_unbindable(address: Address) -> tuple[str, str] | None:
         if error.errno in (errno.EACCES, errno.EPERM):
             return (
                 f"This user has no right to bind port {address.port}.",
-                "A port below 1024 needs CAP_NET_BIND_SERVICE, which the systemd unit gives with "
+                "A port below 1024 needs CAP_NET_BIND_SERVICE, so add that to the systemd unit's "
                 f"AmbientCapabilities and CapabilityBoundingSet. Or {change} to a higher port, "
                 f"and forward {address.port} to that.",
             )
