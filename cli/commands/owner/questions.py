@@ -23,7 +23,7 @@ def review_questions(owner: OwnerHome, *, yes: bool) -> None:
         except Refusal as refusal:
             warn(f"The study {study.name!r} asks {wish}, which is declined. {refusal}", "")
             continue
-        request = requests.request_in(question)
+        request = requests.question_request(question)
         if not (declines.to_question(owner, question) or answering.awaits_steward(owner, plan)):
             continue
         figures = describe_figures(question, plan.figures, study.schema) if plan.figures else []

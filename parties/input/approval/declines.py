@@ -25,6 +25,11 @@ def request_of(study: Study) -> str:
     return f"{study.encoding}; schema {study.schema.hash}"
 
 
+def request_in(question: Question) -> str:
+    """Without its id, so that a no still stands when the operator asks the same again."""
+    return f"{question.kind} {question.model}; {question.guarantee}; class {question.positive!r}"
+
+
 def decline(home: OwnerHome, topic: Topic, request: str, reason: str) -> DeclineEntry:
     reason = " ".join("".join(c if c.isprintable() else " " for c in reason).split())
     if not 0 < len(reason) <= LONGEST_REASON:
@@ -62,7 +67,8 @@ def sentence(entry: DeclineEntry) -> str:
 
 
 def to_question(home: OwnerHome, question: Question) -> str:
-    return sentence(entry) if (entry := standing(home, question.kind, question.id)) else ""
+    entry = standing(home, question.kind, request_in(question))
+    return sentence(entry) if entry else ""
 
 
 def check_runs(home: OwnerHome) -> None:

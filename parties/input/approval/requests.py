@@ -67,19 +67,19 @@ def open_questions(home: OwnerHome) -> Iterator[Request]:
         asked = [each.question for each in waiting.questions(home)]
     for question in asked:
         if (answer := last.get((question.kind, question.model))) and answer.awaits_approval:
-            yield request_in(question)
+            yield question_request(question)
 
 
 def declined(home: OwnerHome) -> list[DeclineEntry]:
-    """Each no that still has an effect. One to a question ends with that question."""
+    """Each no that still has an effect. One to a question has none while another is asked."""
     asked = {each.key for each in open_questions(home)}
     said = filter(None, (declines.latest(home, topic) for topic in get_args(Topic)))
     return [e for e in said if e.topic in ("release", "federated") or e.request in asked]
 
 
-def request_in(question: Question) -> Request:
+def question_request(question: Question) -> Request:
     what = f"a validation of {question.model}" if question.model else "a summary of the table"
-    return Request(topic=cast(Topic, question.kind), key=question.id, what=what)
+    return Request(topic=cast(Topic, question.kind), key=declines.request_in(question), what=what)
 
 
 def release_request(study: Study, digest: str = "") -> Request:

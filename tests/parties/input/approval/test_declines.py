@@ -104,7 +104,7 @@ def test_a_declined_question_is_not_waited_for_and_can_still_be_answered(study):
     with pytest.raises(InputError, match="Several requests wait: describe, release"):
         steward(home, "decline", "--reason", "No.")
     steward(home, "decline", "describe", "--reason", "Not before the audit.")
-    respond(home)
+    describe(study, home)  # the same question anew
     said, evidence = "declined to send a summary: “Not before the audit.”", study.operator.evidence
     evidence.await_answers("describe", "", 60, lambda stage, share: pytest.fail(stage))
     assert said in evidence.description().absent["north"]
