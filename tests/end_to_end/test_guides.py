@@ -2,22 +2,34 @@
 
 import io
 import re
+from contextlib import chdir
 
 import pandas as pd
 
+from inpp.parties.input.home import OwnerHome
 from inpp.tables import Schema
 from tests.support.guides import DOCS, blocks, commands
+from tests.support.pages import Page
 from tests.support.processes import eventually, inpp, invoke
+from tests.support.study import set_policy
 from tests.support.tables import clinic, save
 
-PAGES = ("guides/operator.md", "guides/data-owner.md", "guides/analyst.md", "operations.md")
+DICTIONARY = """name,type,min,max,values
+age,integer,18,90,
+temperature (C),number,34,41,
+weight,number,30,130,
+pulse,interval,40,120,
+ward,category,,,east; north; south; west
+diagnosis,category,,,asthma; flu; well
+"""
 # Each turn is a page, and the command at which the next role must take over.
 TURNS = [
     ("guides/operator.md", "status"),
-    ("guides/data-owner.md", "personalise"),
+    ("guides/data-owner.md", "status"),
     ("guides/operator.md", "request"),
     ("guides/analyst.md", None),
     ("operations.md", None),
+    ("audit.md", None),
     ("guides/data-owner.md", "withdraw"),
     ("guides/operator.md", None),
     ("guides/data-owner.md", None),
@@ -25,7 +37,7 @@ TURNS = [
 
 
 def in_turn():
-    left = {page: commands(page) for page in PAGES}
+    left = {page: commands(page) for page, _ in TURNS}
     for page, end in TURNS:
         while left[page] and left[page][0][1] != end:
             yield left[page].pop(0)
@@ -40,6 +52,8 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
     save(new.drop(columns="diagnosis").assign(id=ids), tmp_path / "new.csv")
     save(new, tmp_path / "labelled.csv")
 
+    (tmp_path / "dictionary.csv").write_text(DICTIONARY)
+
     said = {}
     for words in in_turn():
         if words[1] == "serve":
@@ -51,10 +65,20 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
             words += ["--learner=linear", "--search=none"]
         answer = "n\n" if words[1] == "restore" else "y\n"
         printed = invoke(*words, cwd=tmp_path, answer=answer).stdout
-        if "--keep" not in words:
-            said[" ".join(words[:2])] = printed
+        said.setdefault(" ".join(words[:2]), printed)
         if words[1] == "approve":
             eventually(lambda: "Released" in daemons.log("north"))
+        if words[1:3] == ["invite", "south"]:  # a site that only answers questions
+            invoke("join", "south.invite", "--home", "south", cwd=tmp_path)
+            set_policy(OwnerHome(tmp_path / "south"), presets=[], approval="auto")
+            daemons.start("south", "input", "serve", "south.csv", "--home", "south")
+            eventually(lambda: "ready to validate" in daemons.log("south"))
+        if words[1] == "export":
+            with chdir(tmp_path):
+                exec(*blocks("guides/analyst.md", "python"))
+        if words[1] == "decline":
+            status = ("compute", "status", "--home", "compute")
+            eventually(lambda status=status: "in May" in invoke(*status, cwd=tmp_path).stdout)
 
     assert re.search(r"north +input +released +connected", said["compute status"])
     assert re.search(r"north +\d+ +(8[5-9]|9\d|100)\.\d% \(", said["compute train"])
@@ -67,6 +91,9 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
     assert list(pd.read_csv(tmp_path / "predictions.csv", dtype=str)["id"]) == ids
     assert all(model in said["input personalise"] for model in ("alone", "joint", "personalised"))
     assert "Verified" in said["input ledger"]
+    assert "request for a summary" in said["input status"]
+    assert all("south" in said[f"compute {name}"] for name in ("describe", "validate"))
+    assert Page(tmp_path / "evidence/report.html").is_inert()
     assert re.search(r"analyst +fetched +job1-model2", said["compute audit"])
     assert "The release is deleted" in said["input withdraw"]
     written = ("model.html", "model.onnx", "preview/in.csv", "restored/models/job1-model2.inpp")
@@ -74,7 +101,7 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
 
     invoke("predict", "north/personalised.inpp", "new.csv", cwd=tmp_path)
     assert "revoked" in inpp("results", "list", "--home", "analyst", cwd=tmp_path, code=2).stderr
-    assert [daemons.stop(name) for name in ("north", "compute")] == [0, 0]
+    assert [daemons.stop(name) for name in ("north", "south", "compute")] == [0, 0, 0]
 
 
 def test_the_examples_in_the_docs_hold(brief_networks):
