@@ -16,7 +16,7 @@ _CAUSES = {
     "later": "New or changed rows of people who were grouped before. Nobody is grouped twice.",
     "left_out": "Their boxes were erased, stood for someone who has gone, or hold too few people.",
     "waiting": "They may be edits of released rows, some of which can no longer be found.",
-    "never_counted": "They came after the tallies were drawn, and only you can have them counted.",
+    "never_counted": "They came after the first count, and only you can have them counted.",
     "erased": "Their people were erased.",
 }
 _ALLOWANCES = {

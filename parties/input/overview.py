@@ -1,7 +1,6 @@
 """Where an owner stands, from its own home alone. Nothing is sent, recorded or charged."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from filelock import Timeout
@@ -124,11 +123,9 @@ def _add_requests(home: OwnerHome, found: dict[str, Any]) -> None:
     try:
         release = requests.release_state(home)
     except Refusal as refusal:
-        found["refusal"] = str(refusal)
-        with suppress(InppError):
-            found["notes"] = advise(home, home.study)
-        return
-    found["rows"], found["notes"] = release.rows, release.notes
+        found["refusal"], release = str(refusal), requests.ReleaseState()
+    found["rows"] = release.rows or requests.rows_of_private_runs(home)
+    found["notes"] = release.notes if release.rows else advise(home, home.study, is_approving=True)
     if release.request and "release" not in standing:
         found["waiting"].insert(0, release.request)
 

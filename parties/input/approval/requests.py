@@ -11,9 +11,9 @@ from inpp.parties.input.approval import declines, proposals
 from inpp.parties.input.evidence import waiting
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.private import proposals as tally_proposals
-from inpp.parties.input.private.people import ERASED, NEVER_COUNTED
+from inpp.parties.input.private.people import ERASED, NEVER_COUNTED, Population, read_population
 from inpp.privacy.drafting import unreleased
-from inpp.privacy.ledger.entries import AnswerEntry, DeclineEntry, Topic
+from inpp.privacy.ledger.entries import AnswerEntry, DeclineEntry, PeopleEntry, Topic
 from inpp.protocol.messages import Study
 from inpp.storage.values import Value
 from inpp.tables import Records
@@ -58,6 +58,14 @@ def release_state(home: OwnerHome) -> ReleaseState:
     study = home.study
     with home.lock:
         return (_of_tallies if study.encoding.mechanism.is_tallied else _of_boxes)(home, study)
+
+
+def rows_of_private_runs(home: OwnerHome) -> Rows | None:
+    """For an owner that releases nothing. None until such a run has counted its people."""
+    if home.has_withdrawn or not (home.policy.federated and home.ledger.entries(PeopleEntry)):
+        return None
+    population = read_population(home, home.study.schema, anew=True)
+    return _rows(population.records, population.batch >= 0, _uncounted(population))
 
 
 def open_questions(home: OwnerHome) -> Iterator[Request]:
@@ -114,16 +122,20 @@ def _of_tallies(home: OwnerHome, study: Study) -> ReleaseState:
         tally_proposals.check(home, proposal)
     population, draws = proposal.population, tally_proposals.approved_draws(home, proposal)
     is_released = np.isin(population.batch, [b for draw in draws.values() for b in draw.batches])
-    causes = {
-        "never_counted": (population.batch == NEVER_COUNTED) & bool(population.batches),
-        "erased": population.batch == ERASED,
-    }
     advice = advise(home, study, population=population, is_approving=True)
     return ReleaseState(
         release_request(study) if is_pending else None,
-        _rows(population.records, is_released, causes),
+        _rows(population.records, is_released, _uncounted(population)),
         [*population.records.notes, *advice],
     )
+
+
+def _uncounted(population: Population) -> dict[str, np.ndarray]:
+    """Before the first batch nobody is held back, since everyone would be in it."""
+    return {
+        "never_counted": (population.batch == NEVER_COUNTED) & bool(population.batches),
+        "erased": population.batch == ERASED,
+    }
 
 
 def _rows(records: Records, is_released: np.ndarray, causes: dict[str, np.ndarray]) -> Rows:

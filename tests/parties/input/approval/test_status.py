@@ -106,6 +106,10 @@ def test_of_tallies_it_gives_the_budget_and_the_people_who_were_never_counted(tm
     assert held_back(found) == {"never_counted": (~early).sum()}
     assert found["spending"]["cap"] == 5 > found["spending"]["left"] > 2
 
+    set_policy(home, federated=True, presets=[])
+    assert steward(home, "status")["rows"] == found["rows"]
+    set_policy(home, federated=False, presets=["private"])
+
     since = steward(home, "approve")["since_last_approval"]
     assert (since["new_rows"], since["recounted_rows"]) == ((~early).sum(), 0)
     assert [*since["parts"].values()] == [{"same": 1, "new": 1, "gone": 0}]
