@@ -47,9 +47,9 @@ def apply_options(
         for position in positions(name, "--map-value"):
             values[position] = pairs | values[position] | pairs  # first, and so found first
     for position, labels in table.value_labels.items():  # a code may be named by its label
-        own, agreed = Vocabulary(values[position]), list(values[position].values())
-        found = {code: own.find(label) for code, label in labels.items()}
-        values[position] |= {code: agreed[at] for code, at in found.items() if at is not None}
+        said, targets = Vocabulary(values[position]), list(values[position].values())
+        found = {code: said.find(label) for code, label in labels.items()}
+        values[position] |= {code: targets[at] for code, at in found.items() if at is not None}
     scales = {at: by for name, by in options.scale.items() for at in positions(name, "--scale")}
     recodings = {
         at: Recoding(values[at] | meant.get(at, {}) | values[at], scales.get(at))

@@ -34,8 +34,8 @@ Pairs = Repeated | dict[str, str]
 class _Unversioned(Format):
     """People write the file by hand, so it may leave its version out."""
 
-    def upgrade(self, fields: dict[str, Any], subject: str) -> dict[str, Any]:
-        return super().upgrade({"format": 1} | fields, subject)
+    def upgrade(self, fields: Mapping[str, Any], subject: str) -> dict[str, Any]:
+        return super().upgrade({"format": 1, **fields}, subject)
 
 
 class Flags(Document):

@@ -24,7 +24,7 @@ class ReadOptions(Stable):
     columns: tuple[str, ...] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
-    skip_rows: int = Field(0, ge=0, le=10_000)
+    skip_rows: int = Field(default=0, ge=0, le=10_000)
     id_column: str | None = None
     person_column: str | None = None
     column_map: dict[str, str] = Field(default_factory=dict)

@@ -40,17 +40,20 @@ SCHEMA = Schema(
 ROWS = 40
 HOMES = {
     "sheet": {"decimal": ","},
+    "coded": {},
     "floats": {"id_column": "id"},
     "polish": {"id_column": "id"},
 }
 
 
 def write(name, folder, rows=ROWS):
-    """In each, half the rows were misread: their ids too, where there are any."""
+    """In each, some rows were misread: their ids too, where there are any."""
     ids = [n if n % 2 else 198_001_011_200 + n for n in range(rows)]
     xs, codes = [n + 1.125 for n in range(rows)], ["007" if n % 2 else "7" for n in range(rows)]
     if name == "sheet":
         xs = [f"{n}" if n % 2 else x for n, x in enumerate(xs)]
+    if name == "coded":
+        xs, codes = [x if n % 4 else -9 for n, x in enumerate(xs)], ["007"] * rows
     if name == "polish":
         ids = [f"{'a' if n % 2 else 'ż'}{n}" for n in range(rows)]
         codes = ["007" if n % 2 else "Łódź" for n in range(rows)]
@@ -102,3 +105,9 @@ def test_without_ids_a_row_that_reads_differently_forms_no_new_box(folder):
         with pytest.raises(InputError, match="read differently since an upgrade"):
             proposals.propose(home, home.study)
     assert len(home.cohorts()) == 1
+
+
+def test_rows_whose_code_for_missing_is_declared_late_wait_beside_the_boxes_that_stand(folder):
+    home = upgraded(folder, "coded", missing="-9")
+    draft = proposals.propose(home, home.study).draft
+    assert (draft.cohort, draft.census.new, draft.census.waiting) == (None, 0, ROWS // 4)

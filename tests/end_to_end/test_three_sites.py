@@ -2,15 +2,18 @@
 
 import json
 
-import pandas as pd
 import pyreadstat
-import pytest
 from typer.testing import CliRunner
 
 from inpp.cli.main import app
+from inpp.parties.input.approval import proposals
+from inpp.tables import Schema
+from inpp.tables.reading import ReadOptions
+from inpp.tables.reading.flags import options_of
 from tests.support.advice import options_in
 from tests.support.processes import invoke
 from tests.support.redcap import CHOICES, by_event, dictionary, patients, with_labels
+from tests.support.study import LocalStudy
 from tests.support.tables import save
 
 COHORT = patients(360)
@@ -56,29 +59,26 @@ def follow_the_check(file, schema):
     raise AssertionError(said)
 
 
-@pytest.mark.parametrize(
-    ("number", "keep", "advised"),
-    [
-        (0, redcap, set()),
-        (1, spss, set()),
-        (2, workbook, {"--scale", "--missing", "--map-value", "--map-column"}),
-    ],
-)
-def test_a_site_that_follows_the_messages_reaches_the_boxes_of_a_clean_file(
-    tmp_path, number, keep, advised
-):
-    schema, own = tmp_path / "schema.toml", COHORT[120 * number :][:120]
+ADVISED = {redcap: [], spss: [], workbook: ["map_column", "map_value", "missing", "scale"]}
+
+
+def test_three_sites_that_follow_the_messages_reach_the_boxes_of_clean_files(tmp_path):
+    schema = tmp_path / "schema.toml"
     invoke("schema", "import", dictionary(tmp_path), "--label=died", "--out", schema)
+    with LocalStudy(tmp_path, Schema.load(schema)) as study:
+        for number, (keep, advised) in enumerate(ADVISED.items()):
+            own, flags = COHORT[120 * number :][:120], {}
+            options = follow_the_check(file := keep(own, tmp_path), schema)
+            for flag, value in zip(options[::2], options[1::2], strict=True):
+                flags.setdefault(flag[2:].replace("-", "_"), []).append(value)
+            assert sorted(flags) == advised
 
-    def boxes(file, *options):
-        out = tmp_path / f"from {file.name}"
-        invoke("preview", file, "--schema", schema, "--out", out, "--seed=1", *options)
-        return {path.name: pd.read_csv(path).to_dict() for path in out.glob("*.csv")}
-
-    options = follow_the_check(file := keep(own, tmp_path), schema)
-    assert set(options[::2]) == advised
-    clean = boxes(
-        save(own, tmp_path / "clean.csv"), *["--person-column=record_id"] * (keep is redcap)
-    )
-    assert clean
-    assert boxes(file, *options) == clean
+            person = "record_id" if keep is redcap else None
+            clean = study.owner(
+                f"clean-{number}", own, ReadOptions(person_column=person), holdout_share=0.0
+            )
+            site = study.owner(keep.__name__, own, holdout_share=0.0)
+            site.use_table(file, options_of(flags))
+            found, wanted = (proposals.propose(home, home.study, seed=1) for home in (site, clean))
+            assert (found.draft.census.new, found.misfits) == (120, [])
+            assert found.digest == wanted.digest

@@ -150,7 +150,8 @@ class NumberReader:
                 else:
                     doubtful |= cells
         is_mixed = only["."].any() and only[","].any()
-        return values.reshape(shape), doubtful.reshape(shape).any(axis=0), remarks * bool(is_mixed)
+        ambiguous = np.asarray(doubtful.reshape(shape).any(axis=0))
+        return values.reshape(shape), ambiguous, remarks * bool(is_mixed)
 
     def _as_plain(self, column: pa.ChunkedArray, mark: str | None) -> np.ndarray | None:
         """The quick way, for a column of machine-written numbers. It gives what `_parse` would."""

@@ -72,7 +72,7 @@ class ColumnCheck:
                 self._only_ticks(column.name, unused[0], int(counts.sum()), empty)
             return None
         known, unknown = (
-            {spellings[at]: int(counts[at]) for at in np.flatnonzero(counts * is_so)}
+            {spellings[at]: int(counts[at]) for at in np.flatnonzero(counts * is_so).tolist()}
             for is_so in (is_known, ~is_known)
         )
         found = check_categories(

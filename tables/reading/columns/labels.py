@@ -128,7 +128,7 @@ def _as_classes(
     )
 
     def as_class(text: str) -> str:
-        if is_mapped := len(mapped := own.matches(text) or ()) == 1:
+        if is_mapped := len(mapped := own.matches(text) or []) == 1:
             text = agreed[mapped[0]]
         if (found := known.matches(text)) is None:
             return text if is_mapped and not schema else ""

@@ -28,7 +28,7 @@ class Sheet:
     def as_shown(self, table: RawTable, row_by_row: bool) -> RawTable:
         """`table` was found in this sheet. Only its own rows and named columns get notes."""
         rows, said = table.rows - 1, _Said(table, row_by_row, [], Problems(table.source))
-        columns, typed, text_rows = list(table.columns), set(), {}
+        columns, typed, text_rows = list(table.columns), set(), dict[int, np.ndarray]()
         records = [self.cells[row] for row in rows]
         for position, stored in enumerate(zip(*records, strict=True)):
             if position >= len(columns):
@@ -78,7 +78,7 @@ class Sheet:
 
     def _fill_merged(self, position: int, cells: list[object], said: "_Said") -> None:
         """A cell that is merged over several rows is each one's."""
-        rows, filled, covered = said.table.rows - 1, [], []
+        rows, filled, covered = said.table.rows - 1, list[int](), list[int]()
         for (top, left), (bottom, right) in self.merged:
             if not left <= position <= right:
                 continue

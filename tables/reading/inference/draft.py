@@ -36,7 +36,7 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
             "predicted, such as diagnosis; the table need not have that column."
         )
     options = replace(options, reading=with_people_of(tables, options.reading))
-    extra = {table.source: found for table in tables if (found := describe_extra_headers(table))}
+    extra = {table.source: text for table in tables if (text := describe_extra_headers(table))}
     tables = [
         t if has_sets(t) else labelled_rows(t, options.label, options.reading) for t in tables
     ]
@@ -69,8 +69,8 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
         raise InputError(" ".join(["No column can serve as a feature.", *notes]))
     label = options.label if (at := tables[0].find(options.label)) is None else tables[0].names[at]
     places = [(table, at) for table in tables if (at := table.find(label)) is not None]
-    fields = {"label": label, "classes": classes, "columns": columns}
-    fields["class_codes"] = class_codes or codes_for(classes, shared_labels(places))
+    class_codes = class_codes or codes_for(classes, shared_labels(places))
+    fields = {"label": label, "classes": classes, "class_codes": class_codes, "columns": columns}
     return Schema.parse(fields, "The schema"), notes
 
 
