@@ -17,7 +17,7 @@ CALL_SECONDS = 60
 MAX_MESSAGE_BYTES = 64 << 20  # bulk data is chunked; the largest whole message is a schema
 
 # Both ends set these. An acknowledgement waits behind all that is on its way, some 6 MiB, which
-# takes over three minutes at 32 kB/s. gRPC would give it one. In return, a dead link is found later.
+# takes over three minutes at 32 kB/s. gRPC would give it one. So a dead link is found later.
 PATIENCE = {
     "grpc.http2.ping_timeout_ms": 300_000,
     "grpc.http2.settings_timeout": 300_000,
