@@ -45,11 +45,10 @@ def describe(
     if out:
         check_outputs({out / name: kind for name, kind in OUTPUTS.items()}, overwrite=overwrite)
     client.evidence.ask_for_summaries(cost)
-    client.evidence.await_answers("describe", "", wait_seconds, progress)
+    is_open = client.evidence.await_answers("describe", "", wait_seconds, progress)
     found = client.evidence.description()
     assert found is not None
-    absent = words.describe_absent(found.absent)
-    absent += [words.ASK_AGAIN] * bool(found.absent or found.earlier)
+    absent = words.describe_absent(found.absent) + [words.ASK_AGAIN] * is_open
     if not found.sites:
         raise InppError("\n".join(["No site has sent a summary.", *absent]))
     summary = found.model_dump(mode="json")

@@ -51,10 +51,11 @@ def validate(
             f"Queued job {job.id}. It goes on if you leave; `inpp compute cancel {job.id}` ends it."
         )
     model = client.follow(job, part_of(progress, "", 0, 0.95)).validation.model
-    client.evidence.await_answers("validate", model, wait_seconds, part_of(progress, "", 0.95, 1))
+    last = part_of(progress, "", 0.95, 1)
+    is_open = client.evidence.await_answers("validate", model, wait_seconds, last)
     found = client.evidence.validation(model)
     assert found is not None
-    absent = describe_absent(found.absent) + [ASK_AGAIN] * bool(found.absent)
+    absent = describe_absent(found.absent) + [ASK_AGAIN] * is_open
     if not found.sites:
         raise InppError("\n".join([words.describe_subject(found), *absent]))
     summary = found.model_dump(mode="json")

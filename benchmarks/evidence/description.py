@@ -1,5 +1,6 @@
 """`compute describe` beside pandas on the pooled rows, with each real site an owner."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,8 @@ def compare(path: Path) -> tuple[object, ...]:
                 estimate, true = getattr(figures, name), values.astype(float).quantile(share)
                 in_cell.append(len({*np.digitize([estimate.value, true], column.grid[1:-1])}) == 1)
                 inside.append(estimate.low <= true <= estimate.high)
+                if not in_cell[-1]:
+                    print(path.name, column.name, name, true, estimate, file=sys.stderr)
         else:
             values = values.dropna()
             values = values.where(values.isin(column.categories), column.other)

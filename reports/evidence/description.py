@@ -21,7 +21,7 @@ _ALL = "All sites"
 _MEDIAN = "median (IQR)"
 _MOST_CLASSES = 5  # side by side
 
-ASK_AGAIN = "Run it again to take in later answers. An answer that has not changed costs nothing."
+ASK_AGAIN = "Run it again to take in late answers. One that has not changed costs nothing."
 
 
 def noun(description: Description) -> str:
@@ -51,9 +51,9 @@ def describe_method(description: Description) -> list[str]:
         )
     if noisy:
         said.append(
-            f"{plural(len(noisy), 'site')} added noise for differential privacy, of up to "
-            f"{max(site.noise for site in noisy):.0f} people in each count. Ranges that include "
-            "such a site are 95% intervals."
+            f"At {plural(len(noisy), 'site')} each count has noise for differential privacy, with "
+            f"a standard deviation of up to {max(site.noise for site in noisy):.0f}. Ranges that "
+            "include such a site are 95% intervals, and quartiles are rough: the CSV has theirs."
         )
     if partial := [s.name for s in description.sites if s.flow and s.flow.is_partial]:
         said.append(
@@ -88,7 +88,8 @@ def outcome_grid(description: Description) -> Grid:
     outcome = description.outcome
     classes = [*((outcome.overall and outcome.overall.shares) or ())]
     classes *= len(classes) <= _MOST_CLASSES
-    grid = Grid(["Site", noun(description).capitalize(), *classes])
+    titles = (f"{outcome.name}: {name}" for name in classes)
+    grid = Grid(["Site", noun(description).capitalize(), *titles])
     for site in description.sites:
         cells = _cells(outcome.sites.get(site.name), outcome, with_counts=True)
         grid.add(site.name, _size([site]), *(cells[name] for name in classes))
@@ -170,7 +171,7 @@ def _cells(
     """By the title of each row that the column takes."""
     overall = column.overall
     rows = [*((overall and overall.shares) or ())] or [_MEDIAN * bool(overall and overall.median)]
-    if figures and figures.median:
+    if figures and figures.median and not figures.shares:
         return {rows[0]: _quartiles(figures)}
     if not (figures and figures.shares and figures.counts):
         return dict.fromkeys(rows, Cell("-" if figures else "not sent", ""))

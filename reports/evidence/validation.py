@@ -13,6 +13,7 @@ from inpp.tables.writing import to_csv
 CSV_HEADER = ("site", "rows", "figure", "value", "low", "high", "standard_error", "trained")
 
 _EXTERNAL = "†"
+_FEWEST_FOR_RANGE = 5
 
 
 class Wording(NamedTuple):
@@ -78,6 +79,8 @@ def describe_method(validation: Validation) -> list[str]:
             f"(Paule-Mandel, with Student's t), on the {scale} scale for the AUROC and the log "
             "scale for the ratio. A new site like these would fall in its range 19 times in 20."
         )
+        if len(validation.sites) < _FEWEST_FOR_RANGE:
+            said.append("So few sites tell little of how sites vary, which makes that range wide.")
     elif validation.sites:
         said.append("With fewer than three sites there is no pooled interval.")
     if any(not getattr(s, name) for s in validation.sites for name in figures_in(validation)):
@@ -89,8 +92,8 @@ def describe_method(validation: Validation) -> list[str]:
         said.append("The standard errors allow for people with several rows.")
     if noisy := [site.record_epsilon for site in validation.sites if site.record_epsilon]:
         said.append(
-            f"{plural(len(noisy), 'site')} sent only a tally of the scores, with noise at "
-            f"ε = {max(noisy):g}. Their intervals include the noise, and people weigh the same."
+            f"At {plural(len(noisy), 'site')} the figures come from a tally of the scores, with "
+            f"noise at ε = {max(noisy):g}. The intervals include that noise."
         )
     return said
 

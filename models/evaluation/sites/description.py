@@ -1,6 +1,6 @@
 """Who was in a study: each column's figures by site and overall, and the sites that stand out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, Self, TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from inpp.tables.schema import Column
 
 # The share of a site's people who would have to change for it to look like the other sites.
 _SHARP = 0.4
+_MOST_CODES = 5
 
 Part = Literal["values", "gaps"]
 _T = TypeVar("_T")
@@ -24,7 +25,8 @@ class ColumnFigures(Value):
 
     Each figure surely lies from its `low` to its `high`, or with noise does so 19 times in 20.
     They are equal for a count or a share that is known. A quartile's are the ends of its cell, or
-    of the few in which it may lie, and its `value` is interpolated.
+    of the few in which it may lie, and its `value` is interpolated. A column of a few whole
+    numbers, such as 0 and 1, has `counts` and `shares` as well.
     """
 
     people: int
@@ -98,7 +100,8 @@ class Description(Value):
         for column in described_columns(schema):
             names = [site for site in summaries if column.name in given[site]]
             pairs = [(summaries[site], given[site][column.name]) for site in names]
-            counts = dict(zip(names, read_counts(column, pairs), strict=True)) if names else {}
+            read = read_counts(column, pairs, is_label=column.name == schema.label) if names else []
+            counts = dict(zip(names, read, strict=True))
             columns.append(
                 ColumnDescription(
                     name=column.name,
@@ -141,13 +144,10 @@ def _figures(column: Column, counts: Counts) -> ColumnFigures:
     if fewest < 1:
         return figures
     if not isinstance(column, NumericColumn):
-        shares = value[:-1] / max(value[:-1].sum(), 1), low / most, np.minimum(high / fewest, 1)
-        return figures.model_copy(
-            update={
-                name: dict(zip(column.categories, map(_estimate, *parts), strict=False))
-                for name, parts in (("counts", (value, low, high)), ("shares", shares))
-            }
-        )
+        return figures.model_copy(update=_by_name(column.categories, counts))
+    if column.cells <= _MOST_CODES and np.array_equal(column.starts, column.ends):
+        codes = [f"{code:.0f}" for code in column.starts]
+        figures = figures.model_copy(update=_by_name(codes, counts.cell_by_cell()))
 
     def cell_of(place: float, below: np.ndarray) -> int:
         """Of the person at this place in the order, counted from 0."""
@@ -167,6 +167,17 @@ def _figures(column: Column, counts: Counts) -> ColumnFigures:
 
     quartiles = {"first_quartile": 0.25, "median": 0.5, "third_quartile": 0.75}
     return figures.model_copy(update={name: quantile(q) for name, q in quartiles.items()})
+
+
+def _by_name(names: Sequence[str], counts: Counts) -> dict[str, dict[str, Estimate]]:
+    low, high = counts.ends
+    value = np.clip(counts.value, low, high)
+    fewest, most = counts.people - high[-1], counts.people - low[-1]
+    shares = value[:-1] / max(value[:-1].sum(), 1), low / most, np.minimum(high / fewest, 1)
+    return {
+        figure: dict(zip(names, map(_estimate, *parts), strict=False))
+        for figure, parts in (("counts", (value, low, high)), ("shares", shares))
+    }
 
 
 def _estimate(value: float, low: float, high: float) -> Estimate:

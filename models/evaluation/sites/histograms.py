@@ -33,6 +33,17 @@ class Counts:
         names = "people", "value", "low", "high", "variance"
         return cls(*(np.sum([getattr(part, name) for part in parts], axis=0) for name in names))
 
+    def cell_by_cell(self) -> Self:
+        """Of a grid, with the people in each cell in the place of those up to its end."""
+        value, low, high = (np.r_[0, part[:-2], 0] for part in (self.value, self.low, self.high))
+        return type(self)(
+            self.people,
+            np.maximum(self.value - value, 0),
+            self.low - high,
+            self.high - low,
+            np.full(len(value), self.variance[-1]),
+        )
+
     @property
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
         """Certain without noise, and with it at least 95% likely."""
@@ -50,12 +61,15 @@ def people_in(summary: Summary) -> float:
     return max(float(np.average(totals, weights=1 / sizes)), 1.0)
 
 
-def read_counts(column: Column, sites: Sequence[tuple[Summary, Histogram]]) -> list[Counts]:
+def read_counts(
+    column: Column, sites: Sequence[tuple[Summary, Histogram]], *, is_label: bool = False
+) -> list[Counts]:
     """People whose cell is not known are spread as those of all the sites are."""
     is_grid, shape = isinstance(column, NumericColumn), np.ones(column.cells + 1)
+    noisy = _noisy_label if is_label else _noisy
     for _ in range(_ROUNDS):
         found = [
-            (_noisy if summary.noise else _on_grid if is_grid else _by_category)(
+            (noisy if summary.noise else _on_grid if is_grid else _by_category)(
                 column, summary, histogram, shape
             )
             for summary, histogram in sites
@@ -113,6 +127,13 @@ def _on_grid(column: Column, summary: Summary, given: Histogram, shape: np.ndarr
         for part, end in ((value, whole.value), (low, whole.low), (high, whole.high))
     )
     return Counts(summary.people, np.clip(value, low, high), low, high, 0 * value)
+
+
+def _noisy_label(column: Column, summary: Summary, given: Histogram, shape: np.ndarray) -> Counts:
+    """Only people with a label are counted, so its count of gaps is pure noise."""
+    people, classes = people_in(summary), np.array(given.counts[:-1])
+    counts = np.r_[classes + (people - classes.sum()) / len(classes), 0]
+    return Counts(people, counts, counts, counts, np.r_[np.full(len(classes), summary.noise**2), 0])
 
 
 def _noisy(column: Column, summary: Summary, given: Histogram, shape: np.ndarray) -> Counts:

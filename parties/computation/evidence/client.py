@@ -34,14 +34,18 @@ class EvidenceClient:
         request.record_epsilon, request.delta = cost.epsilon, cost.delta
         return self._call(lambda stub: stub.Validate(request, timeout=CALL_SECONDS))
 
-    def await_answers(self, kind: str, model: str, seconds: float, progress: Progress) -> None:
-        """Until every daemon that is connected has said something, or time is up."""
+    def await_answers(self, kind: str, model: str, seconds: float, progress: Progress) -> bool:
+        """Until every daemon that is connected has said something, or time is up.
+
+        Returns whether any site may yet answer.
+        """
         deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
+        while True:
             sites = self._inquiry(kind, model).sites
             able = [site for site in sites if site.connected and not site.must_upgrade]
-            if not (due := sum(s.is_open and not s.answer.awaits_approval for s in able)):
-                return
+            due = sum(site.is_open and not site.answer.awaits_approval for site in able)
+            if not due or time.monotonic() >= deadline:
+                return any(site.is_open for site in sites)
             progress("waiting for the sites' answers", 1 - due / len(able))
             time.sleep(_POLL_SECONDS)
 

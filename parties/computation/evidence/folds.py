@@ -71,7 +71,7 @@ class ReleaseFolds:
     def notes(self) -> list[str]:
         card = self.bundle.card
         if card.tallies:
-            how = "stored tallies. Their D_IN answered a Model 1 that all the sites had a part in."
+            how = "stored tallies. Their second part answered a first model of all the sites."
         elif self._has_sets:
             how = "stored releases and label sets, with a search of its own."
         else:

@@ -17,11 +17,12 @@ def note(connection: sqlite3.Connection, party: int, state: str, reason: str) ->
 
 
 def of_questions(home: ComputeHome) -> dict[str, list[str]]:
-    """By owner. A question that a steward declined stays open, in case they change their mind."""
+    """By owner, each question that waits. One that was declined does, for a change of mind."""
     said = defaultdict(list)
-    for owner, sentence in home.database.query(
-        "SELECT owner, json_extract(answer, '$.declined') AS declined FROM questions "
-        "WHERE is_open AND declined != '' ORDER BY kind"
+    for owner, model, declined in home.database.query(
+        "SELECT owner, model, json_extract(answer, '$.declined') FROM questions "
+        "WHERE is_open AND answer NOTNULL ORDER BY kind"
     ):
-        said[owner].append(sentence)
+        what = f"The validation of {model}" if model else "Its summary"
+        said[owner].append(declined or f"{what} waits for its steward's approval.")
     return said

@@ -5,6 +5,7 @@ import pytest
 from inpp.models.evaluation.sites.description import Description
 from inpp.privacy.evidence.cells import count_cells, histogram
 from inpp.privacy.policy import Policy
+from inpp.tables import NumericColumn
 from inpp.tables.answers import Histogram, Summary, described_columns, noisy_ranges
 from tests.support.tables import as_records, clinic, clinic_schema
 
@@ -65,6 +66,29 @@ def test_pooled_figures_are_those_of_pandas_to_the_cell_although_half_the_cells_
     assert not found.differences
 
 
+@pytest.mark.parametrize("gaps", [0, 2, 30])
+def test_a_column_of_a_few_codes_has_their_shares(gaps):
+    schema = SCHEMA.model_copy(
+        update={"columns": (NumericColumn(name="age", kind="integer", grid=(0, 1, 2, 3)),)}
+    )
+    summaries, columns = {}, {}
+    for site, sizes in {"even": (50, 40, 30), "rare": (2, 90, 20), "top": (60, 7, 3)}.items():
+        columns[site] = pd.Series(np.r_[np.repeat([0, 1, 2], sizes), [np.nan] * gaps])
+        counts = histogram(schema.columns[0], np.r_[sizes, gaps], 5)
+        people = len(columns[site])
+        summaries[site] = Summary(k=5, people=people, histograms=[counts], settings=SETTINGS)
+    (found,) = Description.of(summaries, schema).columns
+    for figures, values in zip(
+        (found.overall, *found.sites.values()), (pd.concat(columns), *columns.values()), strict=True
+    ):
+        for code, share in values.value_counts(normalize=True).items():
+            assert holds(figures.shares[f"{code:.0f}"], share)
+            assert holds(figures.counts[f"{code:.0f}"], (values == code).sum())
+    assert found.sites["even"].counts["2"].high - found.sites["even"].counts["2"].low <= 8 * (
+        gaps == 2
+    )
+
+
 def test_a_wrong_unit_a_wrong_code_and_a_lost_column_are_pointed_out_at_that_site_alone():
     frames = [clinic(120, seed) for seed in range(4)]
     frames[0]["weight"] *= 2.2
@@ -107,6 +131,7 @@ def test_the_intervals_of_noisy_summaries_cover_the_truth_and_raise_no_alarm():
         for name, share in pooled["diagnosis"].value_counts(normalize=True).items():
             covered.append(holds(ours := found.outcome.overall.shares[name], share))
             assert ours.high - ours.low < 0.1
+        assert not found.outcome.overall.missing.high
         assert abs(found.people - 1200) < 100
         assert not found.differences
     assert np.mean(covered) >= 0.93

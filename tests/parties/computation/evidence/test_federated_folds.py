@@ -92,7 +92,7 @@ def test_after_a_plain_run_the_rest_goes_on_without_a_site_that_is_offline(study
         (
             {
                 "private": PrivateReport(
-                    epsilon=3, delta=1e-6, least_clients=3, people=9, lost_sums=0
+                    epsilon=3, delta=1e-6, least_clients=3, people=9, lost_sums=0, signal=1
                 )
             },
             "private run is not repeated",

@@ -4,12 +4,14 @@ import csv
 import json
 import re
 
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from inpp.models import Bundle
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.jobs import queue
+from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import members, questions, releases
 from inpp.parties.computation.store.backup import back_up, restore
 from inpp.parties.input.private.spending import budget_of
@@ -28,6 +30,7 @@ from inpp.tables import Encoding, InppError, InputError
 from inpp.tables.guarantee import Guarantee
 from tests.support.evidence import describe, noisy_clinic, release, respond, submit, work
 from tests.support.pages import SCRIPT, Page
+from tests.support.processes import invoke, invoke_json
 from tests.support.study import set_policy
 from tests.support.tables import as_records, clinic
 from tests.support.tallies import settle
@@ -218,10 +221,21 @@ def test_requests_that_cannot_be_met_are_refused_with_the_cause(study):
         work(study, submit(study))
 
 
-def test_names_stay_text_in_pages_and_spreadsheets(study, tmp_path):
+def test_the_commands_write_pages_and_spreadsheets_in_which_names_stay_text(
+    study, tmp_path, monkeypatch
+):
     homes, _ = trained(study, SITES[:3])
-    work(study, submit(study))
-    results = describe(study, *homes.values()), study.operator.evidence.validation()
+    monkeypatch.setattr(OperatorClient, "follow", lambda _, job, progress: work(study, job) or job)
+    for command, name in (("describe", "description"), ("validate", "validation")):
+        words = "compute", command, "--home", study.home.folder, "--out", tmp_path / "paper"
+        with pytest.raises(InppError, match=r"(?s)east, north, south. It is offline.*it again"):
+            invoke(*words)
+        respond(*homes.values())
+        said, stem = invoke_json(*words), tmp_path / "paper" / name
+        assert json.loads(stem.with_suffix(".json").read_text())["sites"] == said["sites"]
+        assert "north" in Page(stem.with_suffix(".html")).text
+        assert {*pd.read_csv(stem.with_suffix(".csv"))["site"].dropna()} == {*homes}
+    results = study.operator.evidence.description(), study.operator.evidence.validation()
     hostile = [
         type(each).model_validate_json(
             each.model_dump_json().replace('"north"', json.dumps("=1+" + SCRIPT))

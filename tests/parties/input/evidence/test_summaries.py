@@ -140,6 +140,7 @@ def test_another_study_gets_no_other_grid_no_higher_k_and_no_nearly_equal_people
 def test_under_manual_approval_the_steward_sees_the_figures_before_they_leave(study):
     north = study.owner("north", FRAME, presets=[])
     assert "waits for its steward" in describe(study, north).absent["north"]
+    assert "Its summary waits for its steward" in study.party("north").reason
     shown = invoke("input", "approve", "--home", north.folder, answer="n\n").stderr
     assert f"{100 * (FRAME['ward'] == 'east').mean():.1f}%" in shown
     respond(north)
