@@ -5,10 +5,12 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
+from inpp.models.bundle.card import Contribution
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.server import upgrades
-from inpp.parties.computation.store import catalogue, declines, files, releases, spending
+from inpp.parties.computation.store import catalogue, declines, files, spending
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.messages import encoding_message, spending_message
 from inpp.protocol.v1.study_pb2 import Party, ReleaseSummary, Status
@@ -48,7 +50,9 @@ class Attendance:
 
 
 def status(home: ComputeHome, attendance: Attendance) -> Status:
-    study, held, parties = home.study, releases.held(home), []
+    study, parties = home.study, []
+    stored = home.database.query("SELECT owner, contribution, received FROM releases")
+    held = {owner: _summary(*release) for owner, *release in stored}
     totals = home.database.query("SELECT labeller, sum(records) FROM submissions GROUP BY 1")
     sets = {row[0]: row[1] for row in totals}
     spent, declined = spending.by_owner(home), declines.of_questions(home)
@@ -70,14 +74,7 @@ def status(home: ComputeHome, attendance: Attendance) -> Status:
             elif row["awaited"]:
                 party.reason = _AWAITED
         if party.name in held:
-            contribution, received = held[party.name]
-            party.release.CopyFrom(
-                ReleaseSummary(
-                    **contribution.model_dump(exclude={"owner", "encoding"}),
-                    encoding=encoding_message(contribution.encoding),
-                    received=received,
-                )
-            )
+            party.release.CopyFrom(held[party.name])
         parties.append(party)
     found = Status(
         study=study.name,
@@ -90,3 +87,13 @@ def status(home: ComputeHome, attendance: Attendance) -> Status:
     )
     upgrades.point_out(home, found)
     return found
+
+
+@lru_cache(maxsize=4_096)  # with many owners, making these anew would be most of a call's work
+def _summary(stored: str, received: str) -> ReleaseSummary:
+    contribution = Contribution.model_validate_json(stored)
+    return ReleaseSummary(
+        **contribution.model_dump(exclude={"owner", "encoding"}),
+        encoding=encoding_message(contribution.encoding),
+        received=received,
+    )

@@ -15,14 +15,6 @@ from inpp.storage.errors import plural
 from inpp.storage.values import timestamp
 
 
-def held(home: ComputeHome) -> dict[str, tuple[Contribution, str]]:
-    """Each owner's release in use, and when it arrived."""
-    return {
-        row["owner"]: (Contribution.model_validate_json(row["contribution"]), row["received"])
-        for row in home.database.query("SELECT * FROM releases ORDER BY owner")
-    }
-
-
 def held_digest(home: ComputeHome, owner: str) -> str:
     """Empty if there is none, or its file is lost or damaged, so that the owner sends it again."""
     found = integrity.find(home, "release", owner)

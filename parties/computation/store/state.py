@@ -191,9 +191,14 @@ def check_state(folder: Path, database: Database) -> None:
 def open_state(folder: Path) -> Database:
     try:
         database = AuditedDatabase(folder / STATE_FILE, MIGRATIONS, keep_open=True)
+        has_study = database.query("SELECT 1 FROM study")
     except NoDatabase as error:
         raise LostState(folder, str(error)) from None
-    if not database.query("SELECT 1 FROM study"):
+    except sqlite3.DatabaseError as error:
+        if not is_damaged_database(error):
+            raise
+        raise LostState(folder, f"{STATE_FILE} is damaged") from None
+    if not has_study:
         database.close()
         raise LostState(folder, f"{STATE_FILE} holds no study")
     return database

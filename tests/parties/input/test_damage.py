@@ -8,7 +8,8 @@ import pytest
 
 from inpp.parties.computation.store import integrity
 from inpp.parties.input import unfinished
-from inpp.parties.input.approval import proposals, reviews
+from inpp.parties.input.approval import proposals
+from inpp.parties.input.approval.pending import PendingReports
 from inpp.parties.input.erasure import plan_erasure, record_erasure
 from inpp.parties.input.unfinished import StillWritten
 from inpp.privacy.ledger.entries import (
@@ -32,11 +33,12 @@ TALLIES = Encoding.of("private", record_epsilon=2)
 
 @pytest.fixture(params=[Encoding.of(), TALLIES], ids=["boxes", "tallies"])
 def either(tmp_path, request):
-    """A study, and an owner whose steward has approved its first 120 rows."""
+    """A study, and an owner that has released 120 rows, and needs its steward for more."""
     with LocalStudy(tmp_path, encoding=request.param) as study:
-        home = study.owner("north", FRAME[:120], BY_ID, holdout_share=0.0)
-        steward(home, "approve", "--yes")
+        cap = {"record_epsilon": 9.0} if request.param == TALLIES else {}
+        home = study.owner("north", FRAME[:120], BY_ID, holdout_share=0.0, approval="auto", **cap)
         settle(home)
+        set_policy(home, approval="manual")
         yield study, home
 
 
@@ -159,8 +161,7 @@ def test_a_last_line_without_a_break_is_waited_for_only_while_it_is_fresh(tmp_pa
 
 
 def test_a_steward_neither_approves_nor_erases_by_a_table_that_is_being_written(study):
-    home = study.owner("north", FRAME, BY_ID)
-    steward(home, "approve", "--yes")
+    settle(home := study.owner("north", FRAME, BY_ID, approval="auto"))
     with home.table_path.open("w") as file:
         FRAME[:150].to_csv(file, index=False)
         file.flush()
@@ -174,7 +175,8 @@ def test_a_steward_neither_approves_nor_erases_by_a_table_that_is_being_written(
 @pytest.mark.parametrize("name", ["release", "batch", "basis.json", "*.report"])
 def test_a_damaged_draft_never_enters_the_ledger(study, name):
     home = study.owner("north", FRAME, BY_ID)
-    reviews.review_of(home, proposals.propose(home, home.study, seed=1))
+    first = proposals.propose(home, home.study, seed=1)
+    PendingReports(home.folder).save(first.digest, '{"page": "what the steward was shown"}')
     (path,) = (home.folder / "pending").glob(name)
     whole = path.read_bytes()
     for place in (0, len(whole) // 2, -3):

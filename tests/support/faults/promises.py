@@ -42,9 +42,8 @@ def nothing_acknowledged_is_lost(run):
 
 
 def is_up_to_date(run):
-    held = {name: release.digest for name, (release, _) in releases.held(run.home).items()}
     return all(
-        held.get(name) == home.decision.digest
+        releases.held_digest(run.home, name) == home.decision.digest
         and home.decision.number in {receipt.of for receipt in home.sent(ReceiptEntry)}
         for name, home in run.owners.items()
     )
