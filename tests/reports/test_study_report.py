@@ -227,7 +227,9 @@ def test_an_operator_gets_the_flow_that_sites_disclosed_and_asks_them_nothing(st
     south = release(study.owner("south", frame.assign(age=50), approval="auto", min_k=4))
     study.owner("away", frame)
     model = publish(study, "svm", ["north"])
-    assert "Run `inpp compute describe`." in repr(operator.report())
+    (mark := tmp_path / ".inpp-trial").touch()  # as beside the homes that `simulate` leaves
+    assert "We simulated" in operator.report().methods
+    mark.unlink()
 
     assert describe(study, north, south).people == 400
     before, calls = [len(home.ledger.entries()) for home in (north, south)], study.wiretap.received
@@ -239,6 +241,7 @@ def test_an_operator_gets_the_flow_that_sites_disclosed_and_asks_them_nothing(st
     assert before == [len(home.ledger.entries()) for home in (north, south)]
     counts = {"read": 200, "released": 180, "held_out": 20, "withheld": 0, "erased": 0}
     assert said["flow"] == {"north": counts, "south": counts}
+    assert not said["trial"]
     assert said["missing"][0]["what"] == "The summaries of away"
     content = Analyst(study.home.folder).fetch().signed.content
     assert said["digests"]["model"] == hashlib.sha256(content).hexdigest()
