@@ -56,17 +56,17 @@ def one_run(data: Path, seed: int) -> tuple[list[tuple[float, float]], list[floa
 def plot(points: np.ndarray, pooled: float, alone: float) -> None:
     matplotlib.rc("svg", fonttype="none", hashsalt="inpp")
     figure = Figure((7.2, 4.0), layout="constrained")
-    axes, remaining = figure.subplots(), iter(points)
-    styles = zip(
-        ("s--", "o-", "^-"), (plots.ORANGE, plots.BLUE, "black"), (-13, -13, 7), strict=True
+    axes, (groups, tallies, federated) = (
+        figure.subplots(),
+        np.split(points, [len(SIZES), -len(EPSILONS)]),
     )
-    for (way, settings), (style, colour, lift) in zip(WAYS.items(), styles, strict=True):
-        own = [next(remaining) for _ in settings]
-        kind = "one attack" if way == "Groups" else "proven limit"
-        axes.plot(*np.transpose(own), style, color=colour, label=f"{way} ({kind})")
-        for setting, point in zip(settings, own, strict=True):
-            place = {"xytext": (4, lift), "textcoords": "offset points"}
-            axes.annotate(setting, point, color=colour, fontsize=8, **place)
+    axes.plot(*groups.T, "s--", color=plots.ORANGE, label="Groups: what one attack reaches")
+    axes.plot(*tallies.T, "o-", color=plots.BLUE, label="Tallies: a proven limit")
+    axes.plot(*federated.T, "^-", color="black", label="Private federation: a proven limit")
+    for setting, point in zip(WAYS["Groups"], groups, strict=True):
+        axes.annotate(setting, point, (5, -19), textcoords="offset points", color=plots.ORANGE)
+    budgets = axes.secondary_xaxis("top", xlabel="ε, for tallies and private federation")
+    budgets.set_xticks(tallies[:, 0], [f"{epsilon:g}" for epsilon in EPSILONS])
     for title, level in (("All raw rows pooled", pooled), ("A hospital alone", alone)):
         axes.axhline(level, color=plots.GREY, linestyle=":")
         axes.text(0.998, level, title, color=plots.GREY, fontsize=8, ha="right", va="bottom")
@@ -74,7 +74,6 @@ def plot(points: np.ndarray, pooled: float, alone: float) -> None:
     axes.set(xlabel="risk: the AUC of telling who took part (0.5 is a coin toss)")
     axes.margins(y=0.1)
     axes.legend(frameon=False, loc="center right")
-    axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(ROOT / "docs" / "privacy" / "choosing.svg", metadata={"Date": None})
 
 

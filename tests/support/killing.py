@@ -35,7 +35,8 @@ def die_at(step):
 
 
 if __name__ == "__main__":
-    rho_of(Guarantee.of(3))  # once, for all the children
+    for epsilon in (1, 3, 30):  # once, for all the children
+        rho_of(Guarantee.of(epsilon))
     killed = 0
     for number, folder in enumerate(sys.argv[1:]):
         if not (child := os.fork()):

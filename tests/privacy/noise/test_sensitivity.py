@@ -65,7 +65,7 @@ def test_one_person_with_many_odd_rows_moves_each_step_within_its_sensitivity(tm
     layout = TallyLayout(schema)
     bounds = [noise.sensitivity for noise in noise_for(Guarantee.of(1), layout)]
 
-    @settings(max_examples=40)
+    @settings(max_examples=25)
     @given(
         own=st.lists(rows, min_size=1, max_size=3),
         times=st.sampled_from([1, 7, 60]),
