@@ -183,7 +183,11 @@ def _cells(
 
 
 def _quartiles(figures: ColumnFigures) -> Cell:
-    first, median, third = (_number(getattr(figures, name).value) for name in _QUARTILES)
+    quartiles = [getattr(figures, name) for name in _QUARTILES]
+    (low, high), *others = {(each.low, each.high) for each in quartiles}
+    if low < high and not others:  # where in the cell they lie would be a mere guess
+        return Cell(f"{_number(low)}–{_number(high)}", "(and its IQR)")
+    first, median, third = (_number(each.value) for each in quartiles)
     return Cell(median, f"({first} to {third})")
 
 

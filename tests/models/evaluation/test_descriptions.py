@@ -5,6 +5,7 @@ import pytest
 from inpp.models.evaluation.sites.description import Description
 from inpp.privacy.evidence.cells import count_cells, histogram
 from inpp.privacy.policy import Policy
+from inpp.reports.evidence.description import overall_grid
 from inpp.tables import NumericColumn
 from inpp.tables.answers import Histogram, Summary, described_columns, noisy_ranges
 from tests.support.tables import as_records, clinic, clinic_schema
@@ -87,6 +88,13 @@ def test_a_column_of_a_few_codes_has_their_shares(gaps):
     assert found.sites["even"].counts["2"].high - found.sites["even"].counts["2"].low <= 8 * (
         gaps == 2
     )
+
+
+def test_quartiles_that_share_one_cell_are_not_guessed_at():
+    found, _ = described(clinic(50).assign(weight=0))
+    (cell,) = (row[2] for row in overall_grid(found).rows if row[0] == "weight")
+    start, end = SCHEMA.columns[SCHEMA.names.index("weight")].grid[:2]
+    assert str(cell) == f"{start:g}–{end:g} (and its IQR)"
 
 
 def test_a_wrong_unit_a_wrong_code_and_a_lost_column_are_pointed_out_at_that_site_alone():
