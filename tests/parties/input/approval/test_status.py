@@ -3,6 +3,7 @@
 import pandas as pd
 from filelock import FileLock
 
+from inpp.parties.input.approval import proposals
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.lifetime import sole_daemon
 from inpp.tables import Encoding
@@ -35,7 +36,8 @@ def test_it_follows_a_home_from_joining_to_withdrawing_and_records_nothing(study
     assert commands(found) == ["inpp input approve", "inpp input serve"]
     assert not home.ledger.entries()
 
-    steward(home, "approve", "--digest", found["waiting"][0]["digest"])
+    proposals.approve(home, proposals.propose(home, home.study))
+    assert home.decision.digest == found["waiting"][0]["digest"]
     assert steward(home, "status")["sent"][0]["is_on_its_way"]
     settle(home)
     with sole_daemon(home.folder):
