@@ -69,9 +69,12 @@ def _locate(table: RawTable, described: dict[str, str]) -> dict[str, int]:
 
     *order, label = described  # the label's place in the dictionary is not known
     anchors = {name: own.find(name) for name in order} | found
+    places_in_order = [at for name in order if (at := anchors[name]) is not None]
     for key, names in wanted.items():
         if names[0] in found:
             continue
+        if places_in_order != sorted(places_in_order):  # columns have moved, so order tells nothing
+            raise _unclear(table, described, names)
         if label not in names and len(names) == len(places[key]):
             found |= zip(names, places[key], strict=True)
             continue
@@ -88,9 +91,13 @@ def _locate(table: RawTable, described: dict[str, str]) -> dict[str, int]:
         if label in names and len(rest := {*places[key]} - {*found.values()}) == 1:
             found[label] = rest.pop()
         if unsure := [name for name in names if name not in found]:
-            raise InputError(
-                f"{table.source}: the header {described[unsure[0]]!r} describes several fields, so "
-                f"it is unclear where {quoted(unsure)} is. Export the raw data, whose headers are "
-                "the fields' names, or put the name above the right column."
-            )
+            raise _unclear(table, described, unsure)
     return found
+
+
+def _unclear(table: RawTable, described: dict[str, str], names: list[str]) -> InputError:
+    return InputError(
+        f"{table.source}: the header {described[names[0]]!r} describes several fields, so it is "
+        f"unclear where {quoted(names)} is. Export the raw data, whose headers are the fields' "
+        "names, or put the name above the right column."
+    )

@@ -14,7 +14,7 @@ from inpp.tables.reading.cells.recoding import GAP
 from inpp.tables.reading.columns.measures import is_too_fine, read_ranges, remarks_on, report_unread
 from inpp.tables.reading.inference.categories import CategoryDrafter
 from inpp.tables.reading.inference.doubts import Doubts
-from inpp.tables.reading.inference.kinds import are_codes, is_graded, is_text
+from inpp.tables.reading.inference.kinds import are_codes, has_bare_numbers, is_graded, is_text
 from inpp.tables.reading.inference.non_features import (
     LeftOut,
     as_identifier,
@@ -124,10 +124,7 @@ class ColumnDrafter:
         }
         if not is_text(parsed.values(), list(words), self.options.k):
             return False
-        numbers = {
-            table: ranges.given & (ranges.lo == ranges.hi) for table, ranges in parsed.items()
-        }
-        if any(not np.isin(parsed[t].lo[are], (0, 1)).all() for t, are in numbers.items()):
+        if any(map(has_bare_numbers, parsed.values())):
             self.notes.append(
                 f"Read {name!r} as categories, since words and numbers are mixed in it. For "
                 f"numbers, say what each word means: --missing {f'{name}=WORD'!r} for a gap, or "

@@ -9,6 +9,7 @@ from inpp.tables.grid import CELLS
 from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.checking.missing import means_missing
 from inpp.tables.spelling import fold, fold_header, truth
+from inpp.tables.units import is_unit
 
 _PADDED = re.compile(r"0\d+(\.\d+)?")
 _CODE = re.compile(r"[A-Z]?\d+(?:\.(\d+))?")
@@ -103,6 +104,14 @@ def is_text(parsed: Iterable[Ranges], words: Sequence[str], k: int) -> bool:
     if 0 < len(words) <= _SOME_WORDS and not is_scale:
         return False
     return unread > len(numbers) or (is_scale and unread >= max(k, len(numbers) / 50))
+
+
+def has_bare_numbers(ranges: Ranges) -> bool:
+    """Other than `11th`, or the 0 and 1 that may be a no and a yes."""
+    is_number = ranges.given & (ranges.lo == ranges.hi) & ~np.isin(ranges.lo, (0, 1))
+    if ranges.units is not None and not is_unit(ranges.unit):
+        is_number &= ranges.units.to_numpy(zero_copy_only=False) == ""
+    return bool(is_number.any())
 
 
 def _count_lettered(ranges: Ranges) -> int:

@@ -257,6 +257,7 @@ def test_a_scale_that_ends_in_a_word_is_categories_with_a_note(draft):
     columns, notes = draft(doors=repeated(2, 3, 4, "more"))
     assert columns["doors"].categories == ("2", "3", "4", "more")
     assert "--map-value 'doors:WORD=0'" in notes
+    assert not draft(school=repeated("9th", "11th", "college", "degree", "none"))[1]
 
 
 @pytest.mark.parametrize(("title", "count"), [("", 2), ("A survey\n\n", 4)])

@@ -134,3 +134,8 @@ def test_under_differential_privacy_a_record_is_one_persons(schema, tmp_path):
     path = save(by_event(RAW).assign(who=lambda rows: rows.index // 2), tmp_path / "t.csv")
     with pytest.raises(InputError, match="one record names several people"):
         read_table(path, schema, ReadOptions(person_column="who"), row_by_row=True)
+
+
+def test_fields_with_one_label_are_refused_once_the_columns_have_moved(schema):
+    with pytest.raises(InputError, match="describes several fields"):
+        as_records(with_labels(RAW).iloc[:, ::-1], schema)
