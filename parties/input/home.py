@@ -1,8 +1,9 @@
 """An owner's home folder: its membership, policy, table and ledger."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any, TypeVar
 
 from filelock import FileLock
 
@@ -28,7 +29,7 @@ from inpp.privacy.pseudonyms import LabellingKey
 from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
 from inpp.storage.documents import Document
-from inpp.storage.files import write_atomically
+from inpp.storage.files import read_bytes, write_atomically
 from inpp.tables import Encoding, InputError, Records, Schema
 from inpp.tables.reading import ReadOptions, bind, read_table
 from inpp.tables.reading.files import check_readable
@@ -36,6 +37,8 @@ from inpp.tables.reading.flags import forget
 from inpp.tables.reading.table import RawTable
 
 POLICY_FILE = "policy.toml"
+
+_D = TypeVar("_D", bound=Document)
 
 
 class Source(Document):
@@ -116,13 +119,13 @@ class OwnerHome:
                 "Restore it from a backup, or write a new one: the line `format = 1` alone gives "
                 "the defaults."
             )
-        return Policy.load(self.policy_file)
+        return _load(Policy, self.policy_file)
 
     @property
     def source(self) -> Source:
         if not (self.folder / "table.toml").exists():
             raise InputError(f"{self.folder} has no table yet. Run `inpp input serve FILE`.")
-        return Source.load(self.folder / "table.toml")
+        return _load(Source, self.folder / "table.toml")
 
     @property
     def table_path(self) -> Path | None:
@@ -257,3 +260,13 @@ class OwnerHome:
     ) -> MatchedTable:
         terms = (policy or self.policy).terms
         return MatchedTable.of(records, schema, cohorts, self.ledger.derive("records"), terms)
+
+
+def _load(kind: type[_D], path: Path) -> _D:
+    """A daemon asks on every tick, so the same bytes are parsed only once."""
+    return _parse(kind.from_toml, read_bytes(path, f"the {kind.WHAT}"), str(path))
+
+
+@lru_cache(maxsize=256)
+def _parse(parse: Callable[[bytes, str], Any], content: bytes, source: str) -> Any:
+    return parse(content, source)
