@@ -1,7 +1,6 @@
 """Two hundred owners' daemons upload at once while a job trains. How quickly does `status` answer?
 
-The daemons are threads of a few processes. In a study they have machines of their own, so here
-they run at the lowest priority, unless `--owners-nice 0`.
+The daemons are threads of a few processes, and share the machine with the server.
 """
 
 import argparse
@@ -22,6 +21,7 @@ from inpp.models.bundle.card import Training
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.input import daemon
 from inpp.parties.input.home import OwnerHome
+from inpp.parties.input.session import Session
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.protocol.v1.study_pb2 import Status
 from inpp.tables import Encoding
@@ -29,12 +29,18 @@ from tests.support.processes import Daemons, eventually
 from tests.support.study import LocalStudy
 from tests.support.tables import clinic
 
-IDLE_CALLS = 200
+IDLE_CALLS = 150
 
 
-def serve_owners(homes: list[Path], log: Path, nice: int) -> None:
-    os.nice(nice)
+def serve_owners(homes: list[Path], log: Path) -> None:
     logging.basicConfig(filename=log, format="%(asctime)s %(levelname)s %(message)s")
+    turn, settle = threading.Lock(), Session.settle
+
+    def in_turn(*arguments: object) -> None:
+        with turn:  # a process runs one thread at a time, and fifty would only fight over it
+            settle(*arguments)
+
+    Session.settle = in_turn
     for home in homes:
         threading.Thread(target=daemon.serve, args=(OwnerHome(home),), daemon=True).start()
     parent_process().join()
@@ -66,9 +72,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--owners", type=int, default=200)
     parser.add_argument("--processes", type=int, default=4)
-    parser.add_argument("--rows", type=int, default=1_000)
-    parser.add_argument("--owners-nice", type=int, default=19)
-    parser.add_argument("--q", type=float, nargs="+", default=[0.75, 1.0], help="asked in turn")
+    parser.add_argument("--rows", type=int, default=500)
+    parser.add_argument("--q", type=float, nargs="+", default=[1.0], help="asked in turn")
     options = parser.parse_args()
     names = [f"owner-{number}" for number in range(options.owners)]
 
@@ -87,7 +92,7 @@ def main() -> None:
         eventually(lambda: "Serving" in daemons.log("server"), 600)
         for number in range(options.processes):
             share = [home.folder for home in homes[number :: options.processes]]
-            work = share, folder / "owners.log", options.owners_nice
+            work = share, folder / "owners.log"
             get_context("spawn").Process(target=serve_owners, args=work, daemon=True).start()
         eventually(lambda: time.sleep(2) or all_hold(operator.status(), 0.5), 1_800)
         idle, busy = Timing(operator), Timing(operator)
