@@ -119,6 +119,7 @@ class FaultRun(Cast):
             self._refuse_model(whose)
             path.write_bytes(whole)
         elif kind == "submission":
+            self.approve("south")  # without its release, no job would read the sets
             self._await(lambda: self._is_noticed(name) or is_over() or self.train())
             self._submit_sets()
         else:
