@@ -84,7 +84,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, Daemons(folder := Path(name)) as daemons:
         with LocalStudy(folder) as study:
             homes = [
-                study.owner(owner, clinic(options.rows, seed), approval="auto")
+                study.owner(
+                    owner, clinic(options.rows, seed), approval="auto", holdout_scoring=False
+                )
                 for seed, owner in enumerate(names)
             ]
         operator = study.operator
