@@ -1,1 +1,1 @@
-"""Every figure in docs/benchmarks.md. Run one with `python -m benchmarks.GROUP.NAME`."""
+"""Every figure in docs/benchmarks. Run one with `python -m benchmarks.GROUP.NAME`."""

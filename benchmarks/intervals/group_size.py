@@ -1,4 +1,4 @@
-"""LETTER with three owners: accuracy and linkage against k. Writes docs/accuracy-by-k.svg."""
+"""LETTER with three owners: accuracy and linkage against k. Draws the plot in docs/benchmarks."""
 
 import tempfile
 from pathlib import Path
@@ -40,7 +40,7 @@ def plot(means: np.ndarray) -> None:
     for axes, title in ((accuracy, "accuracy (%)"), (linkage, "known record's row picked out (%)")):
         axes.set(xlabel="k", ylabel=title, xticks=SIZES)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(ROOT / "docs" / "accuracy-by-k.svg", metadata={"Date": None})
+    figure.savefig(ROOT / "docs" / "benchmarks" / "accuracy-by-k.svg", metadata={"Date": None})
 
 
 def main() -> None:

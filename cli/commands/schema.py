@@ -89,9 +89,9 @@ def import_(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Make a schema from a data dictionary, without reading any record.
+    """Make a schema from a data dictionary.
 
-    DICTIONARY is REDCap's, or a sheet with a row for each column.
+    It reads no record. DICTIONARY is REDCap's, or a sheet with a row for each column.
     """
     from inpp.study.destinations import check_outputs, kinds
     from inpp.tables.reading.dictionary.importing import ImportOptions, import_schema
@@ -114,7 +114,10 @@ def merge(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Join owners' drafts into one schema, without their data, and list where they disagree."""
+    """Join owners' drafts into one schema.
+
+    It needs none of their data, and lists where the drafts disagree.
+    """
     from inpp.study.destinations import check_outputs, kinds
     from inpp.tables import Schema
     from inpp.tables.merge import merge_drafts
