@@ -1,5 +1,6 @@
 """The two promises: programs keep working, and stored files keep opening."""
 
+import hashlib
 import importlib
 import json
 import re
@@ -151,6 +152,6 @@ def test_a_stored_private_study_keeps_its_draws_and_what_they_cost(expected):
     assert budget_of(home).spending().epsilon == pytest.approx(3.212, abs=1e-3)  # of 3 and of 1
     ((name,),) = node.database.query("SELECT file FROM releases")
     with (node.releases / name).open("rb") as file:
-        assert Tallies.read(file).digest() == expected["tallies"]
+        assert hashlib.sha256(Tallies.read(file).to_bytes()).hexdigest() == expected["tallies"]
     newest = catalogue.list_models(node)[-1]
     assert Bundle.load(catalogue.bundle_path(node, newest.id)).card.tallies.answered == ("west",)

@@ -107,7 +107,8 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
 def test_the_examples_in_the_docs_hold(brief_networks):
     (example,) = blocks("models.md", "python")
     exec(example)
-    assert Schema.from_toml(blocks("tables.md", "toml")[0], "tables.md").columns[0].ends[-1] == 110
+    (schema,) = (block for block in blocks("tables.md", "toml") if "[[columns]]" in block)
+    assert Schema.from_toml(schema, "tables.md").columns[0].ends[-1] == 110
 
 
 def test_every_link_in_the_manual_leads_to_a_page_and_heading():
