@@ -4,7 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import first_release
+from tests.support import first_release, forking
 from tests.support.processes import Daemons
 from tests.support.study import LocalStudy
 from tests.support.tables import clinic_records, clinic_schema
@@ -43,6 +43,20 @@ def old(tmp_path_factory):
         return first_release.install(tmp_path_factory.mktemp("first-release"))
     except first_release.NoHistory as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def forking_python():
+    with forking.interpreter() as python:
+        yield python
+
+
+@pytest.fixture(scope="module")
+def forked(forking_python):
+    """Commands, daemons and workers start by a fork. Not for tests that look at the processes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sys.executable", forking_python)
+        yield
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from multiprocessing import get_context, parent_process
+from multiprocessing import active_children, get_context, parent_process
 from pathlib import Path
 
 import numpy as np
@@ -116,6 +116,9 @@ def main() -> None:
         uploads = daemons.log("server").count(": released ")
         serving = psutil.Process(server.pid)
         seconds, megabytes = sum(serving.cpu_times()[:2]), serving.memory_info().rss / 1e6
+        for owners in active_children():
+            owners.kill()
+            owners.join()
         daemons.stop("server")
 
     rows = idle.row("idle"), busy.row("during uploads and a job")

@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.harness import print_table
-from tests.support.faults.forking import interpreter
 from tests.support.faults.run import FaultRun
+from tests.support.forking import interpreter
 
 # Training on label sets costs the most, so fewer studies have them.
 KINDS = ("boxes", "tallies", "sets", "boxes", "tallies")

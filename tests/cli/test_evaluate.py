@@ -18,6 +18,8 @@ from tests.support.pages import SCRIPT, Page
 from tests.support.processes import invoke
 from tests.support.tables import as_records, clinic, clinic_schema, release_of, save
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 
 def patients(rows, seed):
     """Two classes that overlap. The rarer one is the first in the schema."""

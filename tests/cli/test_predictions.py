@@ -20,6 +20,8 @@ from tests.support.processes import invoke
 from tests.support.study import LocalStudy
 from tests.support.tables import as_records, clinic, infer, release_of, save
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 MODEL = Path(__file__).parents[1] / "fixtures" / "format-1" / "svm.inpp"
 OURS = ["prediction", "p_asthma", "p_flu", "p_well"]
 HEADER = "id,age,temperature (C),weight,pulse_lo,pulse_hi,ward\n"

@@ -2,8 +2,12 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.support.processes import inpp, inpp_json
 from tests.support.tables import clinic
+
+pytestmark = pytest.mark.usefixtures("forked")
 
 BACKUP = Path(__file__).parents[1] / "fixtures" / "format-1" / "backup.tar"
 

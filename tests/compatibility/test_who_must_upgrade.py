@@ -16,6 +16,8 @@ from inpp.tables import Encoding, InputError
 from tests.support.processes import eventually, inpp
 from tests.support.tables import clinic, save
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 
 @pytest.fixture
 def strict_is_new(monkeypatch):

@@ -2,11 +2,14 @@
 
 import numpy as np
 import psutil
+import pytest
 
 from inpp import study
 from tests.support.evidence import noisy_clinic
 from tests.support.guides import blocks
 from tests.support.pages import Page
+
+pytestmark = pytest.mark.usefixtures("forked")
 
 
 def test_the_example_goes_from_a_table_to_a_report_and_leaves_nothing_else(

@@ -5,6 +5,7 @@ import re
 from contextlib import chdir
 
 import pandas as pd
+import pytest
 
 from inpp.parties.input.home import OwnerHome
 from inpp.tables import Schema
@@ -13,6 +14,8 @@ from tests.support.pages import Page
 from tests.support.processes import eventually, inpp, invoke
 from tests.support.study import set_policy
 from tests.support.tables import clinic, save
+
+pytestmark = pytest.mark.usefixtures("forked")
 
 DICTIONARY = """name,type,min,max,values
 age,integer,18,90,

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from inpp.models import Bundle
 from inpp.privacy.pseudonyms import LabellingKey
@@ -18,6 +19,8 @@ from tests.support.guides import commands
 from tests.support.processes import eventually, inpp, invoke, invoke_json
 from tests.support.study import LocalStudy, releases_in
 from tests.support.tables import infer, save
+
+pytestmark = pytest.mark.usefixtures("forked")
 
 PETS = np.array(["cat", "dog", "fish", "hen", "newt"])
 

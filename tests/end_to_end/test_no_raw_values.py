@@ -2,6 +2,7 @@ import struct
 import zipfile
 
 import numpy as np
+import pytest
 
 from inpp.parties.computation.store import members
 from inpp.protocol.identity import Role
@@ -9,6 +10,8 @@ from inpp.tables.reading import ReadOptions
 from tests.support.processes import eventually, invoke
 from tests.support.study import LocalStudy
 from tests.support.tables import clinic, infer, save
+
+pytestmark = pytest.mark.usefixtures("forked")
 
 NUMBERS = {"temperature (C)": [37.31415927, 44.27182818], "weight": [81.16180339, 3.14142135]}
 INCOMES = [48_271_933, 1_357_911]

@@ -4,10 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from inpp.parties.input.home import OwnerHome
 from tests.support.processes import invoke, invoke_json
 from tests.support.tables import save, visits
+
+pytestmark = pytest.mark.usefixtures("forked")
 
 QUICK = ("--learner", "svm", "--search", "none", "--no-baselines", "--owners", "2", "--seed", "0")
 

@@ -1,6 +1,7 @@
 """A private study by each role's own commands, with real processes and manual approval."""
 
 import pandas as pd
+import pytest
 
 from inpp.models import Bundle
 from inpp.parties.input.home import OwnerHome
@@ -8,6 +9,8 @@ from tests.support.processes import eventually, invoke
 from tests.support.processes import invoke_json as run
 from tests.support.study import set_policy
 from tests.support.tables import clinic, clinic_schema, save
+
+pytestmark = pytest.mark.usefixtures("forked")
 
 SITES = ("north", "south")
 

@@ -10,6 +10,8 @@ from tests.support.pages import SCRIPT, Page
 from tests.support.processes import inpp, invoke, invoke_json
 from tests.support.tables import clinic, public, save
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 
 def preview(tmp_path, file, label, *options, reading=()):
     inferred = invoke(

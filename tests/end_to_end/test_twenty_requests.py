@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 from inpp.parties.computation.store import members
 from inpp.parties.input.approval.proposals import propose
@@ -13,6 +14,8 @@ from inpp.tables.sets import row_bytes
 from tests.support.processes import eventually
 from tests.support.study import LocalStudy, releases_in, set_policy
 from tests.support.tables import as_records, clinic, save
+
+pytestmark = pytest.mark.usefixtures("forked")
 
 K = 5
 EVERYONE = clinic(420).rename_axis("id").reset_index()

@@ -16,6 +16,8 @@ from tests.support.models import publish
 from tests.support.processes import inpp, invoke
 from tests.support.tables import clinic, save
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
 TABLE = "id,age,label\n7,61,flu\n"
 # Each command, and a file that it writes.

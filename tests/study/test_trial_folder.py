@@ -16,6 +16,8 @@ from inpp.tables.reading import ReadOptions
 from tests.support.processes import invoke
 from tests.support.tables import clinic, save
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 SIMULATE = ("simulate", "--label=diagnosis", "--out=run", "--owners=1", "--seed=0")
 SIMULATE += ("--learner=svm", "--search=none", "--no-baselines")
 PARTIES = Path("run/parties")

@@ -11,12 +11,22 @@ from typer.testing import CliRunner
 
 from inpp.cli.main import app
 
-INPP = str(Path(sys.executable).with_name("inpp"))
+
+def installed():
+    """The command. Under the fixture `forked` it is the one that starts by a fork."""
+    return str(Path(sys.executable).with_name("inpp"))
 
 
-def inpp(*arguments, cwd=None, code=0, answer="", command=INPP):
+INPP = installed()
+
+
+def inpp(*arguments, cwd=None, code=0, answer="", command=None):
     done = subprocess.run(
-        [command, *map(str, arguments)], cwd=cwd, input=answer, capture_output=True, text=True
+        [command or installed(), *map(str, arguments)],
+        cwd=cwd,
+        input=answer,
+        capture_output=True,
+        text=True,
     )
     assert "Traceback" not in done.stderr
     assert done.returncode == code, done.stderr
@@ -64,8 +74,9 @@ class Daemons:
             process.kill()
             process.wait()
 
-    def start(self, name, *arguments, command=INPP):
-        return self.start_any(name, args=[command, *map(str, arguments)], cwd=self.folder)
+    def start(self, name, *arguments, command=None):
+        words = [command or installed(), *map(str, arguments)]
+        return self.start_any(name, args=words, cwd=self.folder)
 
     def start_any(self, name, **process):
         with (self.folder / f"{name}.log").open("ab") as log:

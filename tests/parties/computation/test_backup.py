@@ -19,6 +19,8 @@ from tests.support.processes import eventually, invoke, invoke_json
 from tests.support.study import set_policy
 from tests.support.tables import clinic, clinic_records, release_of
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 
 def stocked(study, *names):
     homes = [study.owner(name, clinic(120, seed)) for seed, name in enumerate(names)]

@@ -36,6 +36,8 @@ from tests.support.study import LocalStudy
 from tests.support.tables import clinic, clinic_records, release_of, save
 from tests.support.tallies import settle, steward
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 RELEASE = release_of(clinic_records(99))
 FRAME = clinic(120).rename_axis("id").reset_index()
 

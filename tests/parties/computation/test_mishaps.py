@@ -18,6 +18,8 @@ from tests.support.models import publish
 from tests.support.processes import eventually, inpp, inpp_json, invoke
 from tests.support.tables import clinic, clinic_records, release_of
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 FIRST = Path(__file__).parents[2] / "fixtures" / "format-1"
 RELEASE = release_of(clinic_records(99))
 

@@ -20,6 +20,8 @@ from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import PEOPLE, clinic, clinic_schema, save, visits
 from tests.support.tallies import people_in, settle, steward, uploaded
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 CLEAR = 1e5  # an ε whose noise is far below one person, so that counts can be checked
 FRAME = visits(120, each=3)
 

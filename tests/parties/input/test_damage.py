@@ -26,6 +26,8 @@ from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import clinic, save
 from tests.support.tallies import settle, steward
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 FRAME = clinic(160).rename_axis("id").reset_index()
 BY_ID = ReadOptions(id_column="id")
 TALLIES = Encoding.of("private", record_epsilon=2)

@@ -29,6 +29,8 @@ from tests.support.processes import eventually, inpp, invoke, invoke_json
 from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import PEOPLE, as_records, save, visits
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 FRAME, K = visits(120, each=3), 5
 
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from inpp.parties.input.approval import proposals
 from inpp.parties.input.approval.reviews import review_objections
@@ -12,6 +13,8 @@ from inpp.tables.reading import InferOptions
 from tests.support.processes import invoke
 from tests.support.study import set_policy
 from tests.support.tables import clinic, save
+
+pytestmark = pytest.mark.usefixtures("forked")
 
 STORED = Path(__file__).parents[2] / "fixtures/format-1"
 FRAME = clinic(120)

@@ -25,6 +25,8 @@ from tests.support.processes import eventually, inpp, inpp_json, invoke, invoke_
 from tests.support.study import set_policy
 from tests.support.tables import clinic, save
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 FIRST = Path(__file__).parents[2] / "fixtures" / "format-1"
 FRAME = clinic(150)
 

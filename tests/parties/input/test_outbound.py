@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+import pytest
 from google.protobuf import descriptor_pool, message_factory
 
 from inpp.parties.computation.server.access import ALLOWED
@@ -13,6 +14,8 @@ from tests.support.evidence import describe
 from tests.support.study import LocalStudy
 from tests.support.tables import PEOPLE, save, visits
 from tests.support.tallies import settle, steward
+
+pytestmark = pytest.mark.usefixtures("forked")
 
 PAGE = Path(__file__).resolve().parents[3] / "docs" / "privacy" / "outbound.md"
 ROWS = re.findall(r"^\| `(\w+)` \| (.+?) \| (\w+) \|", PAGE.read_text("utf-8"), re.MULTILINE)

@@ -21,6 +21,8 @@ from tests.support.processes import eventually, inpp, invoke, invoke_json
 from tests.support.study import set_policy
 from tests.support.tables import clinic, save
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 FRAME = clinic(240)
 
 

@@ -14,6 +14,8 @@ from tests.support.processes import invoke
 from tests.support.study import set_policy
 from tests.support.tables import PEOPLE, clinic, save, visits
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 FRAME = clinic(240)
 
 
@@ -48,7 +50,9 @@ def test_the_page_that_was_read_is_approved_kept_and_can_be_got_out_again(study)
     # The same boxes again, from a table whose trial would now differ.
     withdraw(home)
     save(clinic(242).iloc[-2:].merge(FRAME, how="outer"), home.table_path)
-    assert approve(home) == shown
+    again = approve(home)
+    assert again.pop("since_last_approval")["was_withdrawn"]
+    assert again | {"since_last_approval": None} == shown
     assert page.read_bytes() == read
 
     (home.ledger_folder / "files" / entry.report).write_text("{}")

@@ -22,7 +22,7 @@ from inpp.tables import Groups, Release
 from inpp.tables.sets import row_bytes
 from inpp.tables.tallies import Tallies
 from tests.support.faults.cast import DAEMONS
-from tests.support.faults.forking import PARSED
+from tests.support.forking import PARSED
 
 # Why a job may end without a model.
 _EXPECTED = "died three times|erased people while|is (damaged|missing)|No (owner has|site can)"
@@ -151,8 +151,7 @@ def _the_store_is_whole(run):
 
 
 def _no_job_read_damage(run):
-    tally, log = Counter(), run.folder / PARSED
-    parsed = log.read_text().split() if log.exists() else []
+    tally, parsed = Counter(), (run.folder / PARSED).read_text().split()
     assert not run.damaged & {*parsed}, "a job trained on a damaged file"
     for job in queue.list_jobs(run.home):
         why = re.search(_EXPECTED, job.reason)

@@ -12,6 +12,7 @@ from inpp.tables.guarantee import Guarantee
 from tests.support.damage import flip
 from tests.support.faults import promises
 from tests.support.faults.cast import DAEMONS, OWNERS, Cast
+from tests.support.forking import PARSED
 from tests.support.processes import eventually
 
 _PATIENCE_SECONDS = 900  # it only keeps a failure from hanging
@@ -27,6 +28,7 @@ class FaultRun(Cast):
     def __init__(self, folder, kind, python, seed):
         super().__init__(folder, kind, python, random.Random(seed))
         self.tally, self.damaged = Counter(), set()
+        (self.folder / PARSED).touch()
 
     def run(self, rounds):
         """Returns counts of what happened. Raises AssertionError if a promise was broken."""

@@ -35,6 +35,8 @@ from tests.support.study import set_policy
 from tests.support.tables import as_records, clinic
 from tests.support.tallies import settle
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 SITES = ("east", "north", "south", "west")
 
 

@@ -19,6 +19,8 @@ from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import clinic
 from tests.support.tallies import settle, steward
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 FRAME, MORE = clinic(60), clinic(60, seed=7)
 
 

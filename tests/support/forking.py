@@ -1,13 +1,15 @@
-"""Starting inpp's processes by a fork, after one import. An import costs more than a round does.
+"""Starting inpp's processes by a fork, after one import, which costs more than most of them do.
 
-`interpreter` gives a script that takes the place of `python`. It hands its arguments and streams
-to the process that has imported everything, and its fork lives only as long as the script does.
+`interpreter` gives a script that takes the place of `python`, and beside it an `inpp`. Each hands
+its arguments, environment and streams to the process that has imported everything. The fork gets
+the script's SIGINT and SIGTERM, and lives only as long as the script does.
 """
 
 import fcntl
 import gc
 import hashlib
 import importlib
+import marshal
 import os
 import runpy
 import signal
@@ -19,7 +21,7 @@ import traceback
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-PARSED = "parsed.log"  # beside the homes: the SHA-256 of each stored file that a worker parsed
+PARSED = "parsed.log"  # if it is beside the homes: the SHA-256 of each file that a worker parsed
 
 _IMPORTS = (
     *("privacy.encoders.groups", "parties.computation.evidence.job"),
@@ -28,11 +30,17 @@ _IMPORTS = (
     *("parties.input.daemon", "parties.labeller.party", "models.mviiie.joint", "models.mcul.joint"),
 )
 _SCRIPT = """#!{python} -IS
-import _socket, array, os, sys
+import _signal, _socket, array, marshal, os, sys
+words = ["-P", "-m", "inpp.cli"] * sys.argv[0].endswith("inpp") + sys.argv[1:]
+if words[:2] != ["-P", "-m"]:
+    os.execv({python!r}, [{python!r}, *words])
 line = _socket.socket(_socket.AF_UNIX)
 line.connect({address!r})
 streams = _socket.SOL_SOCKET, _socket.SCM_RIGHTS, array.array("i", [0, 1, 2])
-line.sendmsg(["\\0".join([os.getcwd(), *sys.argv[1:]]).encode()], [streams])
+line.sendmsg([marshal.dumps((os.getcwd(), dict(os.environ), words[2:]))], [streams])
+fork = int.from_bytes(line.recv(4))
+for number in (_signal.SIGINT, _signal.SIGTERM):
+    _signal.signal(number, lambda number, _: os.kill(fork, number))
 os._exit((line.recv(1) or b"\\1")[0])
 """
 
@@ -46,6 +54,7 @@ def interpreter():
         script = Path(folder, "python")
         script.write_text(_SCRIPT.format(python=sys.executable, address=address))
         script.chmod(0o700)
+        script.with_name("inpp").symlink_to(script)
         with subprocess.Popen(
             [sys.executable, "-P", __file__, str(listener.fileno()), script],
             pass_fds=[listener.fileno()],
@@ -85,12 +94,15 @@ def _become(line):
     with suppress(BlockingIOError):
         if not line.recv(1, socket.MSG_DONTWAIT):
             return
+    line.send(os.getpid().to_bytes(4))
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
-    folder, _, _, module, *sys.argv[1:] = message.decode().split("\0")  # -P -m MODULE ...
+    folder, environment, (module, *sys.argv[1:]) = marshal.loads(message)
     os.chdir(folder)
-    if module.endswith("worker"):
+    os.environ.clear()
+    os.environ.update(environment)
+    if module.endswith("worker") and Path(PARSED).exists():
         _note_what_is_parsed(Path(folder, PARSED))
     code = 1
     try:
@@ -101,6 +113,7 @@ def _become(line):
     except BaseException:
         traceback.print_exc()
     sys.stdout.flush()
+    sys.stderr.flush()
     line.send(bytes([code]))
 
 
