@@ -1,10 +1,7 @@
 import io
-import os
-import signal
 
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 import torch
 
@@ -14,8 +11,10 @@ from inpp.study.trial.inputs import deal, prepare
 from inpp.tables import InputError, Records
 from inpp.tables.reading import InferOptions, ReadOptions
 from tests.support.pages import Page
-from tests.support.processes import eventually, inpp, invoke, invoke_json
+from tests.support.processes import PYTHON, inpp, invoke, invoke_json
 from tests.support.tables import clinic, public, release_of, save
+
+pytestmark = pytest.mark.usefixtures("forked")
 
 SIMULATE = ("simulate", "--label", "diagnosis", "--out", "run", "--seed", "0")
 QUICK = ("--learner", "svm", "--search", "none", "--no-baselines")
@@ -75,7 +74,8 @@ def test_measured_ranges_run_as_they_are_with_an_owner_for_each_site(tmp_path):
     assert people == [site["rows"] for site in result["sites"]]
 
 
-def test_a_federated_trial_on_label_sets_gives_an_ordinary_model(tmp_path):
+def test_a_federated_trial_on_label_sets_gives_an_ordinary_model(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.executable", PYTHON)  # Flower's run does not survive the forks
     train, test = (save(clinic(400, seed), tmp_path / f"{seed}.csv") for seed in (0, 1))
     options = ("--mode", "federated", "--labels", "sets", "--rounds", 3, "--no-baselines")
     options += ("--weight-decay", 0.1, "--describe")
@@ -112,34 +112,6 @@ def test_a_skewed_deal_gives_every_owner_rows_and_uneven_classes():
     )
     assert even.shape == skewed.shape == (5, 10)
     assert even.max() < 100 < 200 < skewed.max()
-
-
-@pytest.mark.parametrize("ending", ["SIGTERM", "SIGKILL", "its server dies"])
-def test_no_process_outlives_a_trial_that_is_interrupted_while_it_trains(ending, tmp_path, daemons):
-    save(clinic(600), tmp_path / "t.csv")
-    trial = daemons.start(
-        "trial", *SIMULATE, "t.csv", "--owners", 1, "--search", "paper", "--no-baselines"
-    )
-    eventually(lambda: "] starting" in daemons.log("trial"))
-    parent = psutil.Process(trial.pid)
-    # The server, its worker and the owner.
-    family = eventually(lambda: len(found := parent.children(recursive=True)) == 3 and found)
-    if ending == "its server dies":
-        next(each for each in family if "compute" in each.cmdline()).kill()
-        assert trial.wait(60) == 1
-        assert "process of compute ended early. It was killed by SIGKILL" in daemons.log("trial")
-    else:
-        os.kill(trial.pid, signal.Signals[ending])
-        assert trial.wait(60) == (130 if ending == "SIGTERM" else -signal.SIGKILL)
-
-    def is_gone(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    eventually(lambda: all(map(is_gone, family)))
-    assert "Traceback" not in daemons.log("trial")
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,8 @@ def _become(line):
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
+    for number, name in enumerate(("stdin", "stdout", "stderr")):  # the old ones may seek
+        setattr(sys, name, os.fdopen(number, "w" if number else "r", 1, closefd=False))
     folder, environment, (module, *sys.argv[1:]) = marshal.loads(message)
     os.chdir(folder)
     os.environ.clear()

@@ -17,7 +17,7 @@ def installed():
     return str(Path(sys.executable).with_name("inpp"))
 
 
-INPP = installed()
+PYTHON, INPP = sys.executable, installed()
 
 
 def inpp(*arguments, cwd=None, code=0, answer="", command=None):

@@ -16,6 +16,8 @@ from tests.support.processes import eventually
 from tests.support.study import LocalStudy
 from tests.support.tables import clinic_records, release_of
 
+pytestmark = pytest.mark.usefixtures("forked")
+
 UNSEEN = clinic_records(300, seed=9)
 
 

@@ -1,0 +1,38 @@
+import os
+import signal
+
+import psutil
+import pytest
+
+from tests.support.processes import eventually
+from tests.support.tables import clinic, save
+
+SIMULATE = ("simulate", "--label", "diagnosis", "--out", "run", "--seed", "0")
+
+
+@pytest.mark.parametrize("ending", ["SIGTERM", "SIGKILL", "its server dies"])
+def test_no_process_outlives_a_trial_that_is_interrupted_while_it_trains(ending, tmp_path, daemons):
+    save(clinic(600), tmp_path / "t.csv")
+    trial = daemons.start(
+        "trial", *SIMULATE, "t.csv", "--owners", 1, "--search", "paper", "--no-baselines"
+    )
+    eventually(lambda: "] starting" in daemons.log("trial"))
+    parent = psutil.Process(trial.pid)
+    # The server, its worker and the owner.
+    family = eventually(lambda: len(found := parent.children(recursive=True)) == 3 and found)
+    if ending == "its server dies":
+        next(each for each in family if "compute" in each.cmdline()).kill()
+        assert trial.wait(60) == 1
+        assert "process of compute ended early. It was killed by SIGKILL" in daemons.log("trial")
+    else:
+        os.kill(trial.pid, signal.Signals[ending])
+        assert trial.wait(60) == (130 if ending == "SIGTERM" else -signal.SIGKILL)
+
+    def is_gone(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    eventually(lambda: all(map(is_gone, family)))
+    assert "Traceback" not in daemons.log("trial")
