@@ -71,7 +71,7 @@ class Timing:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--owners", type=int, default=200)
-    parser.add_argument("--processes", type=int, default=4)
+    parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--rows", type=int, default=500)
     parser.add_argument("--q", type=float, nargs="+", default=[1.0], help="asked in turn")
     options = parser.parse_args()
