@@ -9,6 +9,8 @@ from inpp.protocol.proxies import Proxy
 
 _IS_RUNNING = "Check that `inpp compute serve` is running"
 _RESOLVING = ("errors resolving", "dns resolution failed", "address lookup failed")
+# Not any "handshake": gRPC says that too when a forwarder, with no server behind it, hangs up.
+_TLS_ITSELF = ("tls handshake", "ssl handshake", "certificate")
 _NOT_CONNECTING = ("refused", "timed out", "timeout", "unreachable", "no route", "deadline")
 
 
@@ -33,7 +35,7 @@ def why_unreachable(details: str, address: Address, proxy: Proxy | None) -> str:
         return f"Its certificate does not name {address.host}. Ask the operator for a new invite."
     if any(sign in said for sign in ("ping timeout", "settings timeout", "keepalive")):
         return "It stopped answering. Check the network between the two machines."
-    if "handshake" in said or "certificate" in said:
+    if any(sign in said for sign in _TLS_ITSELF):
         opened = f", and that {proxy} passes TLS through without opening it" if proxy else ""
         return (
             "The TLS handshake failed, so the server there belongs to another study or a "

@@ -136,6 +136,23 @@ def test_a_proxy_that_is_down_or_of_another_kind_is_named(study, far, monkeypatc
     assert "proxy proxy.test:3128 (from https_proxy) does not resolve" in said
 
 
+@pytest.mark.parametrize("between", [Proxy, HttpProxy], ids=["forwarded port", "HTTP proxy"])
+def test_a_server_that_is_down_behind_a_relay_is_not_called_a_bad_certificate(
+    between, study, far, monkeypatch
+):
+    with closing(between()) as relay, socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        relay.target_port = unused.getsockname()[1]
+        if between is HttpProxy:
+            monkeypatch.setenv("https_proxy", relay.address)
+        else:
+            far = far.model_copy(update={"address": relay.address})
+            far.save(study.folder / "far" / MEMBERSHIP_FILE, private=True)
+        with pytest.raises(Unreachable, match="`inpp compute serve` is running") as failure:
+            call(far)
+        assert "certificate" not in f"{failure.value} {problems(study.folder / 'far')}"
+
+
 def test_the_operator_calls_its_own_server_directly(study, proxy, queries, monkeypatch):
     monkeypatch.setenv("https_proxy", f"http://{proxy.address}")
     study.home.settings = study.home.settings.model_copy(update={"listen": f"{NAME}:7443"})
