@@ -65,6 +65,7 @@ class Session:
         self._read: tuple[Changes, Safeguards] | None = None
         self._population: Population | None = None
         self._advice: list[str] = []
+        self._erasures = 0
         self._said: set[str] = set()
 
     def run(self) -> None:
@@ -180,9 +181,13 @@ class Session:
             self._say(logging.ERROR, describe(error))
 
     def _advise(self, study: Study) -> None:
-        """The same sentence is said again if it ceased to be true in between."""
+        """The same sentence is said again if it ceased to be true in between.
+
+        After an erasure it may speak of other people, though no look found it untrue.
+        """
         try:
             advice = advise(self._home, study, self._read, self._population)
+            erasures = len(self._home.sent(ErasureEntry))
         except StillWritten as error:
             self._await_table(error)
             return
@@ -190,9 +195,9 @@ class Session:
             self._say(logging.ERROR, describe(error))
             return
         for sentence in advice:
-            if sentence not in self._advice:
+            if sentence not in self._advice or erasures != self._erasures:
                 log.warning("%s", sentence)
-        self._advice = advice
+        self._advice, self._erasures = advice, erasures
 
     def _deliver_withdrawal(self) -> None:
         """Even one that a later release followed: it also deletes the models that hold boxes."""

@@ -15,6 +15,7 @@ from inpp.parties.input.disclosing import departures, rows_for_federation
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
 from inpp.parties.input.scoring import record_score
+from inpp.parties.input.session import Session
 from inpp.parties.labeller.party import Labeller
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.entries import ErasureEntry
@@ -152,6 +153,23 @@ def test_a_deleted_patient_is_in_no_box_at_the_server_and_the_others_stay_among_
 
     put(home, FRAME)  # an old export brings nobody back
     assert proposals.propose(home, home.study).digest == after.digest()
+
+
+def test_someone_who_goes_right_after_an_erasure_is_pointed_out_too(study, caplog):
+    home = release(study)
+    patient, boxes = someone(home), members_of(home).values()
+    other = min(set().union(*boxes).difference(*(each for each in boxes if patient in each)))
+    with connect(home.membership) as channel:
+        session = Session(home, channel, seed=1)
+        put(home, without(patient))
+        session._advise(home.study)
+        session._advise(home.study)
+        assert caplog.text.count("No longer in the table: 1 person") == 1
+
+        erase(home)
+        put(home, without(patient, other))  # before the daemon has looked again
+        session._advise(home.study)
+    assert caplog.text.count("No longer in the table: 1 person") == 2
 
 
 def test_an_erasure_waits_for_a_server_that_is_down_and_outlives_its_restore(study, daemons):
