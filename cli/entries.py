@@ -9,9 +9,10 @@ from inpp.privacy.ledger.chain import Ledger
 from inpp.privacy.ledger.entries import Entry, ReceiptEntry, ReleaseEntry, TalliesEntry
 from inpp.reports.review import write_boxes, write_review
 from inpp.reports.risk.page import risk_page
+from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.study.destinations import check_outputs, kinds
-from inpp.tables import InputError, Release
+from inpp.tables import Release
 from inpp.tables.tallies import Tallies, TallyLayout
 from inpp.tables.tallies.writing import tallies_csv
 

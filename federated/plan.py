@@ -7,12 +7,12 @@ from pydantic import Field, model_validator
 
 from inpp.models.bundle.federation import FEWEST_SECURE
 from inpp.storage.arrays import Arrays, pack_arrays, unpack_arrays
-from inpp.storage.formats import Format, unchanged
-from inpp.storage.values import Stable, Value
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
+from inpp.storage.formats import Fields, Format, unchanged
+from inpp.storage.values import Value
 from inpp.tables.guarantee import Guarantee
 
-FORMAT = Format(unchanged)  # 2 has private runs and regressions, which 1 must not take for its own
+FORMAT = Format(unchanged)  # 2 has private runs and regressions
 MOST_PARAMETERS = 6_000_000  # at 8 bytes each, a masked update still fits one message
 
 FIGURES = 3  # that follow the parameters in an update: the training loss, and `losses_aside`
@@ -60,15 +60,9 @@ class RegressionTerms(Value):
     leave_out: tuple[str, ...] = ()
 
 
-class RunPlan(Stable):
+class RunPlan(Value):
     """All that an owner agrees to. `run` stays the same when a server resumes the run."""
 
-    FIRST_FIELDS = (
-        *("format", "run", "job", "schema_hash", "loss"),
-        *("secure", "rounds", "local_epochs", "parameters"),
-    )
-
-    format: Literal[1] = 1  # as the ledgers spell a plan; `to_json` gives the one that is sent
     run: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
     job: Annotated[int, Field(ge=0, lt=2**32)]
     schema_hash: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
@@ -92,10 +86,18 @@ class RunPlan(Stable):
             fields = dict(json.loads(text))
         except (ValueError, TypeError):
             raise InputError("The run's plan is not a JSON object. Tell the operator.") from None
+        return cls.from_fields(fields)
+
+    @classmethod
+    def from_fields(cls, fields: Fields) -> Self:
         return cls.parse(FORMAT.upgrade(fields, "The run's plan"), "The run's plan")
 
+    def to_fields(self) -> Fields:
+        """Give the plan as it is sent, and as a ledger keeps it."""
+        return {"format": FORMAT.version, **self.model_dump(mode="json")}
+
     def to_json(self) -> str:
-        return self.model_copy(update={"format": self.version_in(FORMAT)}).model_dump_json()
+        return json.dumps(self.to_fields())
 
     @property
     def last_sum(self) -> int:
@@ -125,14 +127,12 @@ class RunPlan(Stable):
         return _PARTS[kind] * (1 if kind == "gradient" else self.rounds)
 
 
-class RoundRecipe(Stable):
+class RoundRecipe(Value):
     """One round's local training. An epoch is `batches` steps, however many rows a node has.
 
     With `checking`, some rows are kept aside to measure overfitting.
     With `exact`, a step is plain gradient descent on the uncorrected risk of all the rows.
     """
-
-    FIRST_FIELDS = ("rate", "batches", "decay", "checking", "exact")
 
     rate: Annotated[float, Field(gt=0, le=1)]
     batches: Annotated[int, Field(ge=1, le=1_000)] = 1
@@ -145,15 +145,13 @@ class RoundRecipe(Stable):
         return self.rate * self.batches * plan.local_epochs
 
 
-class SumTask(Stable):
+class SumTask(Value):
     """Sum `number` of a run: the counts if there is no `recipe`, and else a round of training.
 
     A round comes with the arrays of the model that `model` describes, the global
     `record_weights`, and as `pace` the federation's control variate from the round before.
     The sums of a private run and of a regression have a `kind` instead.
     """
-
-    FIRST_FIELDS = ("run", "number", "round", "recipe", "model")
 
     run: str
     number: Annotated[int, Field(ge=0)]

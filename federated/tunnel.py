@@ -9,7 +9,7 @@ import httpx
 from inpp.protocol.channel import Denied
 from inpp.protocol.v1.federation_pb2 import FleetRequest, FleetResponse
 from inpp.protocol.v1.federation_pb2_grpc import FederationServiceStub
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 FLEET_CALLS = frozenset(
     {

@@ -3,7 +3,8 @@
 import numpy as np
 
 from inpp.federated.plan import Loss
-from inpp.tables import InppError, LabelSets
+from inpp.storage.errors import InppError
+from inpp.tables import LabelSets
 
 _SELF_TRAINING = 0.3  # what an unlabelled row weighs beside an informative one
 _MOST_SELF_TRAINING = 0.3  # and what all of them together may

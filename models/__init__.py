@@ -6,14 +6,14 @@ A trained model predicts with numpy alone, so only training imports torch and sc
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from inpp.models.bundle.archive import Bundle
+from inpp.tables import LabelSets
 
 if TYPE_CHECKING:
     from inpp.models.estimators.mcul import MCULClassifier
     from inpp.models.estimators.mviiie import MvIIIEClassifier
     from inpp.models.mcul.losses import log_loss, mcul_risk
 
-__all__ = ["Bundle", "MCULClassifier", "MvIIIEClassifier", "log_loss", "mcul_risk"]
+__all__ = ["LabelSets", "MCULClassifier", "MvIIIEClassifier", "log_loss", "mcul_risk"]
 
 _HOMES = {
     "MCULClassifier": "estimators.mcul",

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inpp.storage.errors import InputError
 from inpp.storage.values import Value
-from inpp.tables import InputError
 
 
 class _Form(NamedTuple):

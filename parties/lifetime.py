@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from inpp.tables import InppError
+from inpp.storage.errors import InppError
 
 
 @contextmanager

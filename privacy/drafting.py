@@ -14,9 +14,9 @@ from inpp.privacy.ledger.keys import RecordKeys
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.privacy.randomness import Randomness
-from inpp.storage.errors import plural
+from inpp.storage.errors import InputError, plural
 from inpp.storage.values import Value
-from inpp.tables import Encoding, InputError, Release, Schema
+from inpp.tables import Encoding, Release, Schema
 
 
 class RowCounts(Value):

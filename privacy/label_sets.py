@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from inpp.privacy.randomness import Randomness
+from inpp.storage.errors import InputError
 from inpp.storage.values import Value
-from inpp.tables import InputError, LabelSets
+from inpp.tables import LabelSets
 from inpp.tables.limits import MAX_EPSILON
 from inpp.tables.sets import number_in_order, row_bytes
 

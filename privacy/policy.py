@@ -10,9 +10,8 @@ from inpp.privacy.encoders import Safeguards
 from inpp.privacy.encoders.safeguards import Diversity, Width
 from inpp.privacy.label_sets import Epsilon, LabelTerms, SetSize
 from inpp.storage.documents import Document
-from inpp.storage.errors import Problems
-from inpp.storage.values import Stable
-from inpp.tables import Encoding, InputError, Preset, Schema
+from inpp.storage.errors import InputError, Problems
+from inpp.tables import Encoding, Preset, Schema
 from inpp.tables.answers import OwnerSettings
 from inpp.tables.guarantee import USUAL_DELTA, Delta, Guarantee, RecordEpsilon
 from inpp.tables.spelling import Vocabulary, interval_name
@@ -26,14 +25,8 @@ class Refusal(InputError):
     """A request that the owner will not meet. The operator is told, so it names only settings."""
 
 
-class Policy(Document, Stable):
+class Policy(Document):
     WHAT = "policy"
-    FIRST_FIELDS = (
-        *("approval", "min_k", "max_q", "presets", "min_width", "never_release"),
-        *("labels", "set_size", "epsilon", "pseudonyms"),
-        *("holdout_share", "holdout_scoring", "max_scores"),
-        *("federated", "federated_rows", "plain_updates", "min_width_by_column", "sensitive"),
-    )
 
     approval: Literal["manual", "auto"] = "manual"
     accept_misfits: tuple[str, ...] = ()

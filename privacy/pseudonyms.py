@@ -8,18 +8,17 @@ import numpy as np
 from pydantic import Field
 
 from inpp.storage.documents import Document
-from inpp.storage.values import Stable, canonical_json
+from inpp.storage.values import canonical_json
 from inpp.tables.release import PSEUDONYM_BYTES
 
 
-class LabellingKey(Document, Stable):
+class LabellingKey(Document):
     """One owner's secret for one study, which is named by its authority's fingerprint.
 
     The owner hands the file to its labellers. It never goes to the computation party.
     """
 
     WHAT = "labelling key"
-    FIRST_FIELDS = ("study", "owner", "key")
 
     study: str
     owner: str

@@ -4,7 +4,7 @@ import ipaddress
 import re
 from typing import NamedTuple, Self
 
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 _ADDRESS = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):(\d{1,5})", re.ASCII)
 

@@ -9,8 +9,8 @@ import numpy as np
 from inpp.protocol.v1 import arrays_pb2
 from inpp.protocol.v1.arrays_pb2 import ArraySpec, Chunk
 from inpp.storage.arrays import Arrays
+from inpp.storage.errors import InputError
 from inpp.storage.packing import Layout
-from inpp.tables import InputError
 
 CHUNK_BYTES = 2 << 20
 MAX_PAYLOAD_BYTES = 4 << 30

@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 AUTHORITY_LIFETIME = timedelta(days=3650)
 PARTY_LIFETIME = timedelta(days=730)

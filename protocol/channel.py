@@ -11,7 +11,7 @@ from inpp.protocol.address import Address
 from inpp.protocol.failures import why_unreachable
 from inpp.protocol.identity import Credentials, Role
 from inpp.protocol.proxies import Proxy, proxy_for
-from inpp.tables import InppError, InputError
+from inpp.storage.errors import InppError, InputError
 
 CALL_SECONDS = 60
 MAX_MESSAGE_BYTES = 64 << 20  # bulk data is chunked; the largest whole message is a schema
@@ -88,7 +88,7 @@ def _explain(error: grpc.RpcError, address: Address, proxy: Proxy | None) -> Inp
     if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
         return Throttled(details)
     if code == grpc.StatusCode.UNIMPLEMENTED:
-        return versions.server_lacks("a call that this command needs")
+        return InppError("The computation party lacks this call. Its operator must upgrade inpp.")
     if code == grpc.StatusCode.INTERNAL:
         return InppError(f"The call to the computation party failed: {details}")
     why = why_unreachable(details, address, proxy)

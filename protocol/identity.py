@@ -9,9 +9,8 @@ from pydantic import Field, model_validator
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
 from inpp.storage.documents import Document
+from inpp.storage.errors import InputError
 from inpp.storage.ownership import check_user
-from inpp.storage.values import Stable
-from inpp.tables import InputError
 
 MEMBERSHIP_FILE = "membership.toml"
 
@@ -51,14 +50,10 @@ class Credentials(Document):
         return certificates.fingerprint(self.authority)[:32]
 
 
-class Invite(Credentials, Stable):
+class Invite(Credentials):
     """A short-lived certificate and a throwaway key, which can enrol once and do nothing else."""
 
     WHAT = "invite"
-    FIRST_FIELDS = (
-        *("study", "name", "role", "address"),
-        *("authority", "certificate", "key", "server_name"),
-    )
 
 
 class Membership(Credentials):

@@ -7,8 +7,8 @@ from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.identity import MEMBERSHIP_FILE, Invite, Membership
 from inpp.protocol.v1.enrolment_pb2 import EnrolRequest, RenewRequest
 from inpp.protocol.v1.enrolment_pb2_grpc import EnrolmentServiceStub
+from inpp.storage.errors import InppError, InputError
 from inpp.storage.files import write_atomically
-from inpp.tables import InppError, InputError
 
 
 def join(invite: Invite, home: Path, *, replace: bool = False) -> Membership:
@@ -49,10 +49,7 @@ def renew_if_due(membership: Membership, home: Path) -> Membership:
         return membership
     with connect(membership) as channel:
         reply = EnrolmentServiceStub(channel).Renew(RenewRequest(), timeout=CALL_SECONDS)
-    granted = {
-        "certificate": reply.certificate,
-        "authority": reply.authority or membership.authority,
-    }
+    granted = {"certificate": reply.certificate, "authority": reply.authority}
     renewed = Membership.parse(membership.model_dump() | granted, "The renewed certificate")
     if renewed.study_id != membership.study_id:
         raise InppError("The renewal is under another study's authority. Tell the operator.")

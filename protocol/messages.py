@@ -15,9 +15,10 @@ from inpp.protocol.arrays import CHUNK_BYTES, describe, to_chunks
 from inpp.protocol.v1 import study_pb2
 from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.releases_pb2 import ReleaseHeader, UploadRequest
+from inpp.storage.errors import InppError
 from inpp.storage.packing import PackedFile
 from inpp.storage.values import Value
-from inpp.tables import Encoding, InppError, Preset, Schema
+from inpp.tables import Encoding, Schema
 from inpp.tables.guarantee import Spending
 from inpp.tables.tallies import TallyLayout
 
@@ -53,8 +54,7 @@ class Study:
 
     @classmethod
     def from_message(cls, message: study_pb2.Study) -> Self:
-        if message.encoding.preset not in list(Preset):
-            raise versions.caller_lacks(f"the preset {reason_text(message.encoding.preset)}")
+        versions.check_protocol(server=message.protocol)
         schema = Schema.from_toml(message.schema, "of the study")
         if schema.hash != message.schema_hash:
             raise InppError("The study's schema does not match its hash. Tell the operator.")

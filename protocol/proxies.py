@@ -11,7 +11,7 @@ from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from inpp.protocol.address import Address
-from inpp.tables import InppError
+from inpp.storage.errors import InppError
 
 # Of each list, the first that is set counts, even if it is empty.
 _PROXIES = ("grpc_proxy", "https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY")

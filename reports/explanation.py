@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.evaluation.positive import rarer_in_training
 from inpp.models.explanation import Contrast, contrasts, importances, linear_member
 from inpp.reports import plots

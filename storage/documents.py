@@ -9,7 +9,7 @@ import tomlkit
 from inpp.storage.errors import InputError
 from inpp.storage.files import read_bytes, write_atomically
 from inpp.storage.formats import Format
-from inpp.storage.values import Stable, Value
+from inpp.storage.values import Value
 
 
 class Document(Value):
@@ -36,8 +36,7 @@ class Document(Value):
 
     def to_toml(self) -> str:
         fields = self.model_dump(mode="json", exclude_none=True)
-        version = self.version_in(self.FORMAT) if isinstance(self, Stable) else self.FORMAT.version
-        return tomlkit.dumps({"format": version, **fields})
+        return tomlkit.dumps({"format": self.FORMAT.version, **fields})
 
     def save(self, path: Path, *, private: bool = False) -> None:
         write_atomically(path, self.to_toml(), private=private)

@@ -13,7 +13,6 @@ from pydantic import (
 )
 
 from inpp.storage.errors import explain
-from inpp.storage.formats import Format
 
 
 def timestamp() -> str:
@@ -40,7 +39,7 @@ class Value(BaseModel):
 
 
 class Stable(Value):
-    """A value that is hashed, or sent to parties that may be older.
+    """A value whose hash is stored.
 
     A field that is not among `FIRST_FIELDS` is written only when it differs from its default. So
     whatever version 1 could say is still spelled as it was, and keeps its digest.
@@ -51,19 +50,6 @@ class Stable(Value):
     @model_serializer(mode="wrap")
     def _leave_out_later_defaults(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
         return {name: value for name, value in write(self).items() if self._is_written(name)}
-
-    def later_fields(self) -> set[str]:
-        """The fields in use, at any depth, that version 1 lacks."""
-        found = set(filter(self._is_written, type(self).model_fields)) - set(self.FIRST_FIELDS)
-        for _, value in self:
-            for part in value if isinstance(value, tuple) else (value,):
-                if isinstance(part, Stable):
-                    found |= part.later_fields()
-        return found
-
-    def version_in(self, format: Format) -> int:
-        """The version to write: the first, wherever that can hold this value."""
-        return format.version if self.later_fields() else 1
 
     def _is_written(self, name: str) -> bool:
         if name in self.FIRST_FIELDS:

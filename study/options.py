@@ -10,8 +10,9 @@ from typing_extensions import TypedDict
 
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
+from inpp.storage.errors import InputError
 from inpp.study.arguments import AnyPath, ByColumn, Name, Names, Pairs, Seed
-from inpp.tables import Encoding, InputError
+from inpp.tables import Encoding
 from inpp.tables.guarantee import Guarantee
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.parties.results.predictions import PredictionTable, Threshold
 from inpp.reports.scores.figures import Grid
 from inpp.reports.text import Part

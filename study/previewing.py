@@ -15,6 +15,7 @@ from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
 from inpp.reports.review import describe_review, review_fields, review_files
 from inpp.reports.risk.page import risk_page
+from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.study.arguments import AnyPath, Name, Names, Seed, path_or_none, public
 from inpp.study.data import Data, files_among, source_of
@@ -29,7 +30,7 @@ from inpp.study.options import (
 )
 from inpp.study.results import Notes, OnNote, Result
 from inpp.study.tally_preview import preview_tallies
-from inpp.tables import InputError, Schema
+from inpp.tables import Schema
 from inpp.tables.reading import bind, read_table
 from inpp.tables.records import misfit_fields
 
@@ -94,10 +95,6 @@ def preview(
     if person_column:
         reading = reading.model_copy(update={"person_column": person_column})
         rules = rules.model_copy(update={"never_release": (*rules.never_release, person_column)})
-    remarks = []
-    if seed is not None and not policy:  # a seed gives the boxes that it always has
-        rules = rules.model_copy(update={"holdout_share": 0.0})
-        remarks.append("With --seed, rows are held out as `approve` does only if you add --policy.")
     table = read_table(source, agreed, reading, row_by_row=is_tallied)
     records = bind(table, agreed, reading, keep_unlabelled=rules.keeps_unlabelled)
     safeguards = rules.safeguards(agreed, reading.column_map, table.names)
@@ -127,7 +124,7 @@ def preview(
         randomness=Randomness(seed),
     )
     assessor = Assessor(records, agreed, safeguards, terms, seed, columns)
-    assessment = assessor.assess(draft, (*records.notes, *remarks))
+    assessment = assessor.assess(draft, records.notes)
     assessment = assessment.model_copy(update={"policy": rules})
     notes.add(*assessment.notes)
     if sweeping:

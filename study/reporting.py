@@ -33,13 +33,12 @@ def gather(client: OperatorClient, model: SignedModel, *, is_trial: bool) -> Stu
     card, status = model.bundle.card, client.status()
     if (record := next(each for each in status.models if each.id == card.model)).stage != 2:
         raise InputError(f"A report is of a job's final model. Name {model_id(record.job, 2)}.")
-    keeps_answers = bool(status.protocol)  # the first release does not
     return StudyFacts(
         model.bundle,
         hashlib.sha256(model.content).hexdigest(),
         status,
-        description=client.evidence.description() if keeps_answers else None,
-        validation=client.evidence.validation(card.model) if keeps_answers else None,
+        description=client.evidence.description(),
+        validation=client.evidence.validation(card.model),
         is_trial=is_trial,
     )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.storage.errors import InputError
 from inpp.storage.files import read_bytes
 from inpp.study.arguments import as_path

@@ -23,7 +23,8 @@ from inpp.reports.privacy.request import (
     request_files,
     request_page,
 )
-from inpp.tables import Encoding, InputError, Records, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import Encoding, Records, Schema
 from inpp.tables.tallies import Tallies, TallyLayout
 from inpp.tables.tallies.writing import tallies_csv
 

@@ -13,13 +13,14 @@ from inpp.parties.computation.store.audit.verifying import AuditLog
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import Study
+from inpp.storage.errors import InputError
 from inpp.study import auditing
 from inpp.study.arguments import AnyPath, Names, path_or_none, public
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.homes import home_at
 from inpp.study.options import EncodingKeywords, encoding_of
 from inpp.study.results import Notes, OnNote, Result
-from inpp.tables import InputError, Schema
+from inpp.tables import Schema
 
 _AFTER_A_RESTORE = (
     "An owner's data stays unused until its daemon connects, and a labeller's until it submits any "

@@ -1,10 +1,10 @@
 """Schemas, the two set types that all of inpp speaks, and the reader of users' files."""
 
-from inpp.storage.errors import InppError, InputError
+from inpp.tables.columns import CategoryColumn, NumericColumn
 from inpp.tables.mechanisms import Preset
 from inpp.tables.records import Records
 from inpp.tables.release import Encoding, Groups, RecordSets, Release
-from inpp.tables.schema import CategoryColumn, NumericColumn, Schema
+from inpp.tables.schema import Schema
 from inpp.tables.sets import Boxes, LabelSets
 
 __all__ = [
@@ -12,8 +12,6 @@ __all__ = [
     "CategoryColumn",
     "Encoding",
     "Groups",
-    "InppError",
-    "InputError",
     "LabelSets",
     "NumericColumn",
     "Preset",

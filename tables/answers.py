@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from inpp.storage.values import Value
+from inpp.tables.columns import CategoryColumn, Column, NumericColumn
 from inpp.tables.guarantee import USUAL_DELTA, Delta, Guarantee, RecordEpsilon
-from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
+from inpp.tables.schema import Schema
 
 ANSWER_EPSILON = 1.0  # what an answer costs, unless the operator says otherwise
 SCORE_RANGES = 8

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inpp.tables.schema import NumericColumn
+from inpp.tables.columns import NumericColumn
 
 _EVENNESS = 3.0
 

@@ -6,7 +6,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 import numpy as np
 
-from inpp.tables.schema import NumericColumn
+from inpp.tables.columns import NumericColumn
 from inpp.tables.sets import first_of_pairs
 
 CELLS = 32

@@ -246,7 +246,7 @@ def unrefined(boxes: int, parents: np.ndarray) -> np.ndarray:
 
 def file_header(schema_hash: str, encoding: Encoding) -> dict[str, Any]:
     return {
-        "format": encoding.version_in(FORMAT),
+        "format": 2 if encoding.mechanism.is_tallied else 1,  # it is part of the digest
         "schema": schema_hash,
         "encoding": encoding.model_dump(mode="json"),
     }

@@ -25,8 +25,6 @@ from inpp.tables.columns import (
 from inpp.tables.sets import Boxes
 from inpp.tables.spelling import SET_COLUMN, fold_header
 
-__all__ = ["CategoryColumn", "Column", "NumericColumn", "Schema"]
-
 _PREAMBLE = """\
 # An inpp schema. Every party of a study sees it: treat it as public.
 # A grid lists cut points. A cell runs from one cut point up to, but not including, the next.

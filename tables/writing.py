@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from inpp.tables.columns import NumericColumn
 from inpp.tables.release import Groups, RecordSets, Release
-from inpp.tables.schema import NumericColumn, Schema
+from inpp.tables.schema import Schema
 from inpp.tables.sets import Boxes, LabelSets
 from inpp.tables.spelling import SET_COLUMN
 

@@ -4,7 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import first_release, forking
+from tests.support import forking
 from tests.support.processes import Daemons
 from tests.support.study import LocalStudy
 from tests.support.tables import clinic_records, clinic_schema
@@ -34,15 +34,6 @@ def schema():
 @pytest.fixture(scope="session")
 def records():
     return clinic_records(300)
-
-
-@pytest.fixture(scope="session")
-def old(tmp_path_factory):
-    """The first release's Python and command."""
-    try:
-        return first_release.install(tmp_path_factory.mktemp("first-release"))
-    except first_release.NoHistory as error:
-        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")

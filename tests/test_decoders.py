@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inpp.models import Bundle
 from inpp.models.bundle import archive as bundles
+from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.intake.headers import release_layout
 from inpp.parties.computation.intake.inspection import inspect_release
 from inpp.privacy.label_sets import LabelTerms
@@ -23,8 +23,9 @@ from inpp.protocol.identity import Invite
 from inpp.protocol.messages import Study
 from inpp.protocol.v1.arrays_pb2 import ArraySpec
 from inpp.storage.arrays import pack_arrays, unpack_arrays
+from inpp.storage.errors import InppError
 from inpp.storage.packing import PackedFile
-from inpp.tables import Encoding, InppError, Release, Schema
+from inpp.tables import Encoding, Release, Schema
 from inpp.tables.reading import read_records
 from inpp.tables.writing import to_csv
 from tests.support.models import KEY, clinic_bundle

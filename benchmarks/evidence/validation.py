@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks import peers
 from benchmarks.harness import arguments, data_file, fit_peer, print_table
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Card, Training
 from inpp.models.evaluation.sites.performance import measure
 from inpp.models.evaluation.sites.score_tallies import score_spans

@@ -9,7 +9,8 @@ import numpy as np
 
 from benchmarks.harness import arguments, print_table, run_all, simulate, split_files, spread
 from inpp.federated.network import flatten
-from inpp.models import Bundle, MCULClassifier
+from inpp.models import MCULClassifier
+from inpp.models.bundle.archive import Bundle
 from inpp.parties.input.disclosing import rows_for_federation
 from inpp.parties.input.home import OwnerHome
 from inpp.tables import Records

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.harness import arguments, print_table, run_all, simulate, split_files
 from inpp.federated.network import with_inverse_temperature
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.evaluation import auroc, calibration_slope
 from inpp.tables.reading import read_records
 

@@ -13,7 +13,7 @@ import psutil
 from benchmarks.federation.accuracy import FEDERATED, PLAIN, SETS, held_rows
 from benchmarks.federation.stock import seconds_a_round
 from benchmarks.harness import arguments, print_table, simulate, split_files
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 
 _KINDS = {"node": "inpp.parties.input.federation.node", "daemon": "input"}
 

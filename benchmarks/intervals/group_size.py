@@ -8,10 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.harness import ROOT, arguments, print_table, run_all, simulate, split_files, spread
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.randomness import Randomness
-from inpp.privacy.risk import measure_risk, run_trial
+from inpp.privacy.risk import measure_risk
+from inpp.privacy.risk.trial import run_trial
 from inpp.tables import Encoding
 from inpp.tables.reading import read_records
 

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import arguments, print_table, simulate, split_files
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.tables.reading import read_records
 
 

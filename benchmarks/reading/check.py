@@ -12,9 +12,10 @@ import pandas as pd
 import pyarrow as pa
 
 from benchmarks.harness import arguments, data_file, print_table
-from inpp.tables import CategoryColumn, InputError, Records, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import CategoryColumn, Records, Schema
+from inpp.tables.columns import Column
 from inpp.tables.reading import InferOptions, RawTable, bind, infer_schema
-from inpp.tables.schema import Column
 
 TABLES = ("ist_hospitals", "ist", "gusto", "covid_mx", "acs_gov", "heart_4sites")
 MOST_ROWS = 1_500

@@ -11,7 +11,9 @@ from benchmarks.risk.tables import load, shuffled_table
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
-from inpp.privacy.risk import Risk, attack, measure_risk, run_trial, run_trials
+from inpp.privacy.risk import Risk, measure_risk, run_trials
+from inpp.privacy.risk.attacks import attack
+from inpp.privacy.risk.trial import run_trial
 from inpp.tables import Encoding, Records, Schema
 from inpp.tables.estimates import Estimate
 

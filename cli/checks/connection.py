@@ -15,7 +15,7 @@ from inpp.protocol.identity import Membership
 from inpp.protocol.messages import Study
 from inpp.protocol.v1.study_pb2 import GetStudyRequest
 from inpp.protocol.v1.study_pb2_grpc import StudyServiceStub
-from inpp.tables import InppError
+from inpp.storage.errors import InppError
 
 _SECONDS = 10
 _SOON = timedelta(days=60)
@@ -40,10 +40,7 @@ def validity(
 
 
 def authority(text: str) -> Check:
-    renewal = (
-        "Connect to the study before then. If that does not renew it, the operator must upgrade "
-        "inpp."
-    )
+    renewal = "Connect to the study before then, which renews it."
     return validity("authority", certificates.latest(text), renewal)
 
 

@@ -15,7 +15,7 @@ from inpp.privacy.ledger.changes import Changes
 from inpp.privacy.policy import Refusal
 from inpp.protocol.channel import Unreachable, connect
 from inpp.protocol.messages import Study
-from inpp.tables import InppError
+from inpp.storage.errors import InppError
 
 
 def examine(folder: Path, study: Study | None) -> Iterator[Check]:

@@ -44,7 +44,7 @@ def card(
     as_json: Json = False,
 ) -> None:
     """Write a model's card as one HTML page."""
-    from inpp.models import Bundle
+    from inpp.models.bundle.archive import Bundle
     from inpp.reports.card import write_card
     from inpp.study.destinations import check_outputs, kinds
 

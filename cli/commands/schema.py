@@ -120,7 +120,7 @@ def merge(
     """
     from inpp.study.destinations import check_outputs, kinds
     from inpp.tables import Schema
-    from inpp.tables.merge import merge_drafts
+    from inpp.tables.merge.drafts import merge_drafts
     from inpp.tables.reading.flags import parse_values
 
     check_outputs({out: kinds.SCHEMA}, overwrite=overwrite, inputs=drafts)

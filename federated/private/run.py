@@ -15,7 +15,8 @@ from inpp.federated.private.sums import PERSON, SCORE_CELLS, read_means, size_of
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.models.bundle.federation import FEWEST_SECURE, Federation, FederationReport, PrivateReport
 from inpp.models.ensemble import Ensemble
-from inpp.tables import InppError, Schema
+from inpp.storage.errors import InppError
+from inpp.tables import Schema
 
 if TYPE_CHECKING:
     from inpp.federated.server.sums import Sums

@@ -13,7 +13,8 @@ from inpp.federated.regression.terms import design_for, separation, without_alia
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.ensemble import Ensemble
-from inpp.tables import InppError, Schema
+from inpp.storage.errors import InppError
+from inpp.tables import Schema
 
 if TYPE_CHECKING:
     from inpp.federated.server.sums import Sums

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from inpp.federated.flower.grid import LongPollingGrid
 from inpp.federated.server.offers import Answer, Answers, RunOffer
-from inpp.storage.errors import plural
-from inpp.tables import InppError
+from inpp.storage.errors import InppError, plural
 
 
 class Participants:

@@ -19,7 +19,8 @@ from inpp.federated.vectors import STEP
 from inpp.federated.weighting import count_sizes, record_weights
 from inpp.models.bundle.federation import RoundReport
 from inpp.models.ensemble import Ensemble
-from inpp.tables import InppError, Records
+from inpp.storage.errors import InppError
+from inpp.tables import Records
 
 
 class MCULStrategy(Strategy):

@@ -7,7 +7,6 @@ before any of it is parsed.
 
 import hashlib
 import io
-import json
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,15 +16,14 @@ from typing import Self
 import numpy as np
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-from pydantic import ValidationError
 
-from inpp.models.bundle import format_1
 from inpp.models.bundle.card import Card
 from inpp.models.ensemble import Ensemble
 from inpp.storage.arrays import pack_arrays, unpack_arrays
+from inpp.storage.errors import InputError
 from inpp.storage.files import read_bytes
 from inpp.storage.formats import Format, check_format, unchanged
-from inpp.tables import Boxes, InputError, Schema
+from inpp.tables import Boxes, Schema
 
 FORMAT = Format(unchanged)  # 2 has kinds of model that 1 lacks
 
@@ -68,17 +66,12 @@ class Bundle:
 
     def seal(self, key: Ed25519PrivateKey) -> bytes:
         arrays, description = self.model.to_parts()
-        version = 1 if format_1.holds(self.schema, arrays, description) else FORMAT.version
-        whole = self.card.model_dump_json(indent=1)
         entries: dict[str, str | bytes] = {
             "schema.toml": self.schema.to_toml(),
-            "card.json": whole,
-            "model.safetensors": pack_arrays(arrays, description | {"format": version}),
+            "card.json": self.card.model_dump_json(indent=1),
+            "model.safetensors": pack_arrays(arrays, description | {"format": FORMAT.version}),
+            "format": str(FORMAT.version),
         }
-        if version > 1:
-            entries["format"] = str(version)
-        elif (known := format_1.card(json.loads(whole), description)) != json.loads(whole):
-            entries |= {"card.json": json.dumps(known, indent=1), _WHOLE_CARD: whole}
         out = io.BytesIO()
         with zipfile.ZipFile(out, "w") as archive:
             for name, content in entries.items():
@@ -121,21 +114,14 @@ class Bundle:
         return bundle
 
 
-def version_of(path: Path) -> int:
-    """The format of a bundle that is trusted, without the cost of opening it."""
-    with zipfile.ZipFile(path) as archive:
-        return _version(archive)
-
-
 def _version(archive: zipfile.ZipFile) -> int:
     return int(archive.read("format")) if "format" in archive.namelist() else 1
 
 
 def _read_card(archive: zipfile.ZipFile) -> Card:
-    """A later inpp's fields are skipped. If it has values that we lack, the shorter card serves."""
-    with suppress(KeyError, ValidationError):
-        return Card.model_validate_json(archive.read(_WHOLE_CARD), extra="ignore")
-    return Card.model_validate_json(archive.read("card.json"), extra="ignore")
+    """Read the card, skipping a later inpp's fields. Format 1 may hold a short and a whole one."""
+    name = _WHOLE_CARD if _WHOLE_CARD in archive.namelist() else "card.json"
+    return Card.model_validate_json(archive.read(name), extra="ignore")
 
 
 def _statement(body: bytes) -> bytes:

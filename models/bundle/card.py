@@ -6,8 +6,9 @@ from pydantic import Field
 
 from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.bundle.privacy import TallyReport
+from inpp.storage.errors import InputError
 from inpp.storage.values import Value
-from inpp.tables import Encoding, InputError
+from inpp.tables import Encoding
 from inpp.tables.guarantee import Spending
 
 

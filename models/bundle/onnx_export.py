@@ -10,7 +10,8 @@ from onnx import TensorProto, helper
 
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.onnx_graph import TREE_DOMAIN, Graph, add_model
-from inpp.tables import Boxes, InppError, NumericColumn, Schema
+from inpp.storage.errors import InppError
+from inpp.tables import Boxes, NumericColumn, Schema
 
 TOLERANCE = 1e-3
 

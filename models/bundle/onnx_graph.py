@@ -9,7 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 from inpp.models.ensemble import SMALLEST_SCORE, Ensemble, Member
 from inpp.models.predictors import BoostedTrees, Linear, Network
 from inpp.models.space import Space
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 TREE_DOMAIN = "ai.onnx.ml"
 

@@ -9,7 +9,8 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from inpp.tables import Boxes, CategoryColumn, InputError, LabelSets, NumericColumn, Schema, limits
+from inpp.storage.errors import InputError
+from inpp.tables import Boxes, CategoryColumn, LabelSets, NumericColumn, Schema, limits
 from inpp.tables.grid import infer_grid
 from inpp.tables.spelling import END_SUFFIXES, natural_order
 

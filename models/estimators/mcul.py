@@ -31,7 +31,7 @@ from inpp.models.mcul.rows import SetRows
 from inpp.models.mcul.tabular import TabularTrainer
 from inpp.models.nn.devices import resolve_device
 from inpp.models.progress import Progress, part_of
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 
 class MCULClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

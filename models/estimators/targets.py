@@ -8,8 +8,8 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from inpp.models.estimators.inputs import find_classes
-from inpp.storage.errors import name_rows
-from inpp.tables import InputError, LabelSets
+from inpp.storage.errors import InputError, name_rows
+from inpp.tables import LabelSets
 
 
 def holds_sets(y: Any) -> bool:

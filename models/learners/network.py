@@ -61,10 +61,7 @@ class NetworkLearner(Learner):
         return super().probe(records) | _PROBE
 
     def for_groups(self, setting: Setting) -> Setting:
-        """A group's records reach its box's faces, and lie mostly along the class's own shape.
-
-        The name of the noise stays, so that the first release can still fine-tune the model.
-        """
+        """A group's records reach its box's faces, and lie mostly along the class's own shape."""
         return setting | _FOR_GROUPS if setting.get("noise") == "close" else setting
 
     def handicap(self, setting: Setting) -> float:

@@ -18,7 +18,8 @@ from inpp.models.mcul.outcome import calibration, report_of
 from inpp.models.mcul.problem import LearningProblem
 from inpp.models.nn.devices import seeded
 from inpp.models.progress import Progress
-from inpp.tables import Boxes, InputError
+from inpp.storage.errors import InputError
+from inpp.tables import Boxes
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from inpp.models.evaluation.label_sets import set_accuracy, set_log_losses
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 from inpp.tables.estimates import Estimate
 
 _PRIOR_STEPS = 200

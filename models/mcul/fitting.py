@@ -19,7 +19,7 @@ from inpp.models.mcul.propagation import Propagation
 from inpp.models.nn.optimisers import Adam, Step
 from inpp.models.nn.training import Trainer
 from inpp.models.progress import Progress
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 _CHECKS = 24
 _PATIENCE = 4

@@ -13,7 +13,8 @@ from inpp.models.mcul.rows import SetRows
 from inpp.models.mcul.tabular import TabularTrainer
 from inpp.models.nn.devices import resolve_device
 from inpp.models.progress import Progress, part_of
-from inpp.tables import InputError, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import Schema
 
 
 def train_on_sets(

@@ -17,7 +17,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 # From logits (rows, classes) to ℓ(g(x), y) for every class y, in the same shape.
 ClassLoss = Callable[[torch.Tensor], torch.Tensor]

@@ -18,7 +18,7 @@ from inpp.models.mcul.losses import (
     record_risks,
     risk_weights,
 )
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 _CONFIDENT = 0.9
 

@@ -9,7 +9,7 @@ import numpy as np
 from inpp.models.ensemble import Setting
 from inpp.models.mcul.methods import Risk
 from inpp.models.mcul.problem import LearningProblem
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 USES_OF_UNLABELLED = ("propagation", "self-training", "none")
 

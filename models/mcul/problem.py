@@ -16,7 +16,7 @@ from inpp.models.mcul.methods import (
     UnbiasedRisk,
 )
 from inpp.models.mcul.propagation import Propagation
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 _HELD_OUT_SHARE = (0.1, 0.2)
 _HELD_OUT_BOXES = (4, 400, 10_000)  # the fewest worth judging by, enough, and the most

@@ -21,7 +21,8 @@ from inpp.models.predictors import Network
 from inpp.models.progress import Progress
 from inpp.models.space import Space
 from inpp.models.views import View
-from inpp.tables import InputError, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import Schema
 
 _DRAWS = 4
 _DROPOUT = 0.1

@@ -10,7 +10,8 @@ from inpp.models.ensemble import Ensemble
 from inpp.models.estimators.mviiie import MvIIIEClassifier
 from inpp.models.learners import by_log_loss
 from inpp.models.progress import Progress, part_of
-from inpp.tables import Groups, InputError, Release, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import Groups, Release, Schema
 
 
 def train_jointly(

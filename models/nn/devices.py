@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import torch
 
 from inpp.models.nn.gpu import try_gpu
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ import warnings
 from pathlib import Path
 from typing import NamedTuple
 
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 _SECONDS = 300  # a card that is newer than the build has its kernels compiled first
 _DRIVER, _UVM = Path("/proc/driver/nvidia"), Path("/dev/nvidia-uvm")

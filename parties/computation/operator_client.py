@@ -1,18 +1,13 @@
 """The operator's side of the wire."""
 
-import logging
 import math
 import time
-from collections.abc import Iterator
-from typing import Any
 
-from inpp.models.bundle import format_1
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.models.progress import Progress
 from inpp.parties.computation.evidence.client import EvidenceClient
 from inpp.parties.computation.jobs.queue import ENDED
-from inpp.protocol import versions
 from inpp.protocol.channel import CALL_SECONDS, Unreachable, connect
 from inpp.protocol.identity import Membership
 from inpp.protocol.messages import encoding_message
@@ -22,9 +17,9 @@ from inpp.protocol.v1.jobs_pb2_grpc import JobServiceStub
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import GetStatusRequest, Status
 from inpp.protocol.v1.study_pb2_grpc import StudyServiceStub
-from inpp.tables import Encoding, InppError
-
-log = logging.getLogger(__name__)
+from inpp.protocol.versions import check_protocol
+from inpp.storage.errors import InppError
+from inpp.tables import Encoding
 
 _PATIENCE_SECONDS = 120
 
@@ -36,20 +31,17 @@ class OperatorClient:
 
     def status(self) -> Status:
         with connect(self._membership) as channel:
-            return StudyServiceStub(channel).GetStatus(GetStatusRequest(), timeout=CALL_SECONDS)
+            status = StudyServiceStub(channel).GetStatus(GetStatusRequest(), timeout=CALL_SECONDS)
+        check_protocol(server=status.protocol)
+        return status
 
     def request(self, encoding: Encoding) -> None:
-        if (lacked := versions.lacking(1, encoding)) and self._is_first_release():
-            raise versions.server_lacks(lacked)
         with connect(self._membership) as channel:
             StudyServiceStub(channel).SetEncoding(encoding_message(encoding), timeout=CALL_SECONDS)
 
     def submit(self, training: Training) -> Job:
         """What was not set explicitly is left to the server."""
-        fields: dict[str, Any] = training.model_dump(mode="json", exclude_unset=True)
-        if (known := format_1.training(fields)) != fields and self._is_first_release():
-            _check_for_first_release(training, known)
-            fields = known
+        fields = training.model_dump(mode="json", exclude_unset=True)
         with connect(self._membership) as channel:
             return JobServiceStub(channel).Submit(jobs_pb2.Training(**fields), timeout=CALL_SECONDS)
 
@@ -87,25 +79,3 @@ class OperatorClient:
             if not awaited or time.monotonic() > deadline:
                 return record
             time.sleep(0.3)
-
-    def _is_first_release(self) -> bool:
-        return not self.status().protocol
-
-
-def _check_for_first_release(training: Training, known: dict[str, Any]) -> None:
-    """It would skip a setting that it lacks without a word, and take a new value for a mistake."""
-    chosen = training.model_dump(mode="json", exclude_defaults=True)
-    if chosen.get("learner") == "auto":  # which leaves the choice to the server
-        del chosen["learner"]
-    if lacked := list(_beyond(chosen, known)):
-        raise versions.server_lacks(" and ".join(lacked))
-    if "learner" in training.model_fields_set - set(known) and not training.federation:
-        log.warning("%s It trains a network.", versions.server_lacks("--learner auto"))
-
-
-def _beyond(chosen: dict[str, Any], known: dict[str, Any]) -> Iterator[str]:
-    for name, value in chosen.items():
-        if name not in known:
-            yield f"--{name.replace('_', '-')} {value}"
-        elif isinstance(value, dict):
-            yield from _beyond(value, known[name])

@@ -10,10 +10,7 @@ import grpc
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.chain import BrokenLedger, Ledger
 from inpp.privacy.ledger.entries import (
-    AnswerEntry,
-    BatchEntry,
     FreshStartEntry,
-    PeopleEntry,
     ReceiptEntry,
     ReturnEntry,
     WithdrawalEntry,
@@ -23,7 +20,6 @@ from inpp.privacy.ledger.expected import (
     erasure_mark,
     release_mark,
     run_mark,
-    withdrawal_mark,
 )
 from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.v1.releases_pb2 import Assignment, AttendRequest
@@ -42,16 +38,6 @@ def ask_study(channel: grpc.Channel) -> Assignment:
 
 def marks_in(home: OwnerHome, remembered: Assignment) -> list[str]:
     """What the study remembers, and so the ledger must know."""
-    marks = _disclosures(home, remembered)
-    if remembered.last_withdrawal and not home.ledger.entries(
-        AnswerEntry, BatchEntry, PeopleEntry, FreshStartEntry
-    ):
-        # Something was withdrawn. A server of the first release does not say what.
-        marks.append(withdrawal_mark(remembered.last_withdrawal))
-    return marks
-
-
-def _disclosures(home: OwnerHome, remembered: Assignment) -> list[str]:
     digests = filter(None, (*remembered.once_held, remembered.held_digest))
     runs = (run_mark(job, home.recipient) for job in remembered.runs_joined)
     others = *map(erasure_mark, remembered.erasures), *map(answer_mark, remembered.answers)
@@ -65,9 +51,9 @@ def reconcile(home: OwnerHome, remembered: Assignment) -> None:
     study holds a release again, which a steward must have approved since.
     """
     with home.lock:
-        home.expect(marks := marks_in(home, remembered))
+        home.expect(marks_in(home, remembered))
         mark, own = remembered.last_withdrawal, home.sent(WithdrawalEntry)
-        if not mark or withdrawal_mark(mark) in marks or any(each.mark == mark for each in own):
+        if not mark or any(each.mark == mark for each in own):
             return
         delivered = {receipt.of for receipt in home.sent(ReceiptEntry)}
         is_on_its_way = own and own[-1].number not in delivered
@@ -88,7 +74,7 @@ def find_loss(home: OwnerHome) -> Loss | None:
     # A study that cannot be asked now tells the daemon later, which then stops again.
     with suppress(InppError), connect(home.membership) as channel:
         remembered = ask_study(channel)
-        home.expect(_disclosures(home, remembered))
+        home.expect(marks_in(home, remembered))
         reconcile(home, remembered)
     try:
         home.ledger.verify()

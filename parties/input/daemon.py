@@ -11,8 +11,7 @@ from inpp.parties.input.session import Session
 from inpp.parties.input.unfinished import QUIET_SECONDS
 from inpp.protocol.channel import Denied, connect
 from inpp.protocol.joining import renew_if_due
-from inpp.storage.errors import describe
-from inpp.tables import InppError
+from inpp.storage.errors import InppError, describe
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,8 @@ from inpp.privacy.ledger.entries import KeyEntry
 from inpp.privacy.policy import Policy, Refusal
 from inpp.privacy.randomness import Randomness
 from inpp.protocol.messages import Study
-from inpp.tables import Encoding, InputError, Records
+from inpp.storage.errors import InputError
+from inpp.tables import Encoding, Records
 
 log = logging.getLogger(__name__)
 

@@ -29,8 +29,9 @@ from inpp.privacy.pseudonyms import LabellingKey
 from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
 from inpp.storage.documents import Document
+from inpp.storage.errors import InputError
 from inpp.storage.files import read_bytes, write_atomically
-from inpp.tables import Encoding, InputError, Records, Schema
+from inpp.tables import Encoding, Records, Schema
 from inpp.tables.reading import ReadOptions, bind, read_table
 from inpp.tables.reading.files import check_readable
 from inpp.tables.reading.flags import forget

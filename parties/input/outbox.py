@@ -31,7 +31,8 @@ from inpp.protocol.v1.releases_pb2 import (
     WithdrawResponse,
 )
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
-from inpp.tables import InppError, Schema
+from inpp.storage.errors import InppError
+from inpp.tables import Schema
 from inpp.tables.guarantee import Spending
 
 

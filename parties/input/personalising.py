@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.evaluation.joining import Judge
 from inpp.models.evaluation.scores import Scores
 from inpp.models.mviiie import local
@@ -13,8 +13,8 @@ from inpp.models.progress import Progress, part_of
 from inpp.parties.input.home import OwnerHome
 from inpp.protocol.channel import connect
 from inpp.protocol.client import download_bundle
+from inpp.storage.errors import InputError
 from inpp.storage.values import timestamp
-from inpp.tables import InputError
 from inpp.tables.reading import read_records
 
 _SLIGHT = 5e-4  # too little to show in a printed figure

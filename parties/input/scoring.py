@@ -2,14 +2,14 @@
 
 import hashlib
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.holdout import HoldoutScore, tally
 from inpp.privacy.ledger.changes import Changes
 from inpp.privacy.ledger.entries import ReleaseEntry, RunEntry, ScoreEntry
 from inpp.privacy.policy import Refusal
 from inpp.protocol.messages import Study
-from inpp.tables import InppError
+from inpp.storage.errors import InppError
 
 
 def record_score(home: OwnerHome, study: Study, model: str, content: bytes) -> ScoreEntry:

@@ -40,8 +40,7 @@ from inpp.protocol.client import download_bundle
 from inpp.protocol.messages import OwnerState, Study
 from inpp.protocol.v1.releases_pb2 import Assignment, AttendRequest
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
-from inpp.storage.errors import describe
-from inpp.tables import InppError
+from inpp.storage.errors import InppError, describe
 
 log = logging.getLogger(__name__)
 
@@ -157,8 +156,7 @@ class Session:
             self._advise(study)
             self._decided, self._read, self._population = self._decisions(), None, None
             if self._decided >= 0:
-                protocol = self._remembered.study.protocol
-                state, reason = declines.as_reported(self._home, study, protocol, state, reason)
+                state, reason = declines.as_reported(self._home, study, state, reason)
                 self._outbox.notify(state, reason, self._held)
 
     def _await_table(self, error: StillWritten) -> None:
@@ -223,7 +221,7 @@ class Session:
         if home.policy.is_federated_only:
             self._say(logging.INFO, "No rows leave. This owner is ready for federated runs.")
             return OwnerState.FEDERATED_ONLY
-        if home.policy.is_validation_only and self._remembered.study.protocol > 1:
+        if home.policy.is_validation_only:
             self._say(logging.INFO, "No rows leave. This owner is ready to validate models.")
             return OwnerState.VALIDATION_ONLY
         if study.encoding.mechanism.is_tallied:

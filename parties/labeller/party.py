@@ -16,9 +16,9 @@ from inpp.protocol.v1 import labels_pb2 as pb
 from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.labels_pb2_grpc import LabelServiceStub
 from inpp.storage.documents import Document
-from inpp.storage.errors import Problems, name_rows
+from inpp.storage.errors import InputError, Problems, name_rows
 from inpp.storage.packing import PackedFile
-from inpp.tables import InputError, Schema
+from inpp.tables import Schema
 from inpp.tables.reading import ReadOptions, read_table
 from inpp.tables.reading.columns.labels import read_sets
 from inpp.tables.reading.whose.ids import read_ids

@@ -8,7 +8,7 @@ from pathlib import Path
 import grpc
 import numpy as np
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.privacy.encoders import encode_windows
 from inpp.privacy.randomness import Randomness
 from inpp.protocol.arrays import describe, open_stream, receive_arrays, to_chunks
@@ -18,8 +18,9 @@ from inpp.protocol.identity import Membership
 from inpp.protocol.messages import ANSWER_TYPES
 from inpp.protocol.v1.models_pb2 import Model, PredictRequest, QueryHeader
 from inpp.protocol.v1.models_pb2_grpc import ModelServiceStub
+from inpp.storage.errors import InppError
 from inpp.storage.files import write_atomically
-from inpp.tables import Boxes, InppError, Schema
+from inpp.tables import Boxes, Schema
 
 _QUERY_BYTES = 16_000_000  # with its answer; half of a server's usual limit
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.evaluation.positive import check_threshold, find_positive, rarer_in_training
 from inpp.storage.errors import InputError, quoted
 from inpp.tables import Schema

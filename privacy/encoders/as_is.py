@@ -5,8 +5,8 @@ import numpy as np
 from inpp.privacy.encoders.batch import Batch
 from inpp.privacy.encoders.safeguards import Safeguards
 from inpp.privacy.randomness import Randomness
-from inpp.storage.errors import quoted
-from inpp.tables import Boxes, Encoding, Groups, InputError, Records, Schema
+from inpp.storage.errors import InputError, quoted
+from inpp.tables import Boxes, Encoding, Groups, Records, Schema
 
 
 def encode_as_is(

@@ -10,7 +10,8 @@ from inpp.privacy.encoders.batch import Batch
 from inpp.privacy.encoders.safeguards import Safeguards
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
-from inpp.tables import Encoding, Groups, InputError, LabelSets, Records, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import Encoding, Groups, LabelSets, Records, Schema
 from inpp.tables.sets import row_bytes
 
 Encoder = Callable[[Records, Schema, Encoding, Safeguards, Randomness], Batch]

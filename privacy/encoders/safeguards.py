@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from inpp.privacy.randomness import Randomness
-from inpp.storage.values import Stable
+from inpp.storage.values import Value
 from inpp.tables import Boxes, NumericColumn, Schema
 
 Width = Annotated[int, Field(ge=1, le=10_000, strict=True)]
@@ -15,10 +15,8 @@ Diversity = Annotated[int, Field(ge=2, le=1_000, strict=True)]
 _FEW_CELLS = 4
 
 
-class Safeguards(Stable):
+class Safeguards(Value):
     """Columns are named as in the schema. `sensitive` gives each one's l."""
-
-    FIRST_FIELDS = ("min_width", "min_width_by_column", "never_release", "sensitive")
 
     min_width: Width = 2
     min_width_by_column: dict[str, Width] = Field(default_factory=dict)

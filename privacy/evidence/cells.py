@@ -4,7 +4,7 @@ import numpy as np
 
 from inpp.tables import NumericColumn, Records, Schema
 from inpp.tables.answers import Histogram, described_columns, median_cell
-from inpp.tables.schema import Column
+from inpp.tables.columns import Column
 
 LEAST_K = 3  # or "some, and fewer than k" would mean one
 

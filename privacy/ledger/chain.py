@@ -25,10 +25,9 @@ from inpp.privacy.ledger.entries import (
 )
 from inpp.storage import chain
 from inpp.storage.database import Database, NoDatabase
-from inpp.storage.errors import is_damaged_database
+from inpp.storage.errors import InppError, is_damaged_database
 from inpp.storage.files import write_atomically
 from inpp.storage.values import canonical_json, timestamp
-from inpp.tables import InppError
 
 E = TypeVar("E", bound=Entry)
 WithFile = (

@@ -364,9 +364,9 @@ class RunEntry(Entry):
         return (run_mark(self.job, self.recipient),) if self.plan else ()
 
     def unprotected(self) -> str:
-        return "federated updates" * bool(
-            self.plan and not {"private", "regression"} & {*self.plan}
-        )
+        if not self.plan or self.plan.get("private") or self.plan.get("regression"):
+            return ""
+        return "federated updates"
 
     def describe(self) -> str:
         return self.summary

@@ -10,7 +10,8 @@ from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.ledger.boxes import Families
 from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.keys import RecordKeys
-from inpp.tables import InputError, Records, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import Records, Schema
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from inpp.privacy.ledger.entries import (
     ReleaseEntry,
 )
 from inpp.privacy.ledger.history import Cohort
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ import numpy as np
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.risk.shape import cells_spanned
 from inpp.tables import Boxes, Groups, NumericColumn, Records, Schema
+from inpp.tables.columns import Column
 from inpp.tables.mechanisms import Mechanism
-from inpp.tables.schema import Column
 from inpp.tables.sets import Rows
 
 

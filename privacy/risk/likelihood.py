@@ -16,7 +16,7 @@ import numpy as np
 
 from inpp.privacy.risk.attacker import Attacker
 from inpp.tables import Boxes, NumericColumn, Records
-from inpp.tables.schema import Column
+from inpp.tables.columns import Column
 from inpp.tables.sets import row_bytes
 
 _MOST_HELD = 4  # the rarest; more terms would cancel beyond what a float can tell

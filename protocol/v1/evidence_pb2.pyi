@@ -96,7 +96,6 @@ class Site(google.protobuf.message.Message):
     QUESTION_FIELD_NUMBER: builtins.int
     IS_OPEN_FIELD_NUMBER: builtins.int
     CONNECTED_FIELD_NUMBER: builtins.int
-    MUST_UPGRADE_FIELD_NUMBER: builtins.int
     SUMMARY_FIELD_NUMBER: builtins.int
     HAS_WITHDRAWN_FIELD_NUMBER: builtins.int
     IS_RESTORED_FIELD_NUMBER: builtins.int
@@ -104,7 +103,6 @@ class Site(google.protobuf.message.Message):
     is_open: builtins.bool
     """The owner may still answer."""
     connected: builtins.bool
-    must_upgrade: builtins.bool
     has_withdrawn: builtins.bool
     is_restored: builtins.bool
     """The home was restored from a backup, and holds this owner's answers back until it has called."""
@@ -128,13 +126,12 @@ class Site(google.protobuf.message.Message):
         question: inpp.protocol.v1.questions_pb2.Question | None = ...,
         is_open: builtins.bool = ...,
         connected: builtins.bool = ...,
-        must_upgrade: builtins.bool = ...,
         summary: inpp.protocol.v1.questions_pb2.Summary | None = ...,
         has_withdrawn: builtins.bool = ...,
         is_restored: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["answer", b"answer", "question", b"question", "summary", b"summary"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["answer", b"answer", "connected", b"connected", "has_withdrawn", b"has_withdrawn", "is_open", b"is_open", "is_restored", b"is_restored", "must_upgrade", b"must_upgrade", "owner", b"owner", "question", b"question", "summary", b"summary"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["answer", b"answer", "connected", b"connected", "has_withdrawn", b"has_withdrawn", "is_open", b"is_open", "is_restored", b"is_restored", "owner", b"owner", "question", b"question", "summary", b"summary"]) -> None: ...
 
 global___Site = Site
 

@@ -124,8 +124,8 @@ class Study(google.protobuf.message.Message):
     now: builtins.float
     """The computation party's clock, in seconds since 1970. Only GetStudy sets it."""
     protocol: builtins.int
-    """The protocol that the computation party speaks. The first release leaves it out, and speaks 1.
-    A caller gives its own as "inpp-protocol/N" in its user agent, and without that speaks 1.
+    """The protocol that the computation party speaks. A caller gives its own as "inpp-protocol/N"
+    in its user agent. With another, it can only withdraw and erase.
     """
     @property
     def encoding(self) -> global___Encoding: ...

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Card
 from inpp.models.evaluation.curves import Curves
 from inpp.models.evaluation.joining import Joining

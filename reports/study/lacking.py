@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inpp.protocol.versions import PROTOCOL
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed
 
@@ -67,8 +66,6 @@ def _remedies(facts: StudyFacts) -> tuple[str, str]:
             validate = (
                 f"A simulation of this kind has no site for it. A study would invite {outsider}"
             )
-    elif facts.status.protocol < PROTOCOL:
-        describe, validate = (f"First upgrade the server. {said}" for said in (describe, validate))
     return (
         _again("describe", facts) if facts.description else describe,
         _again(command, facts) if facts.validation and not is_closed else validate,

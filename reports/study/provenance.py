@@ -28,14 +28,11 @@ def variable_grid(facts: StudyFacts) -> Grid:
 
 
 def versions(facts: StudyFacts) -> dict[str, str]:
-    """The first release recorded none of its own, and left its protocol unsaid."""
-    card, protocols = facts.card, [p.protocol for p in facts.owners.values() if p.protocol]
+    card = facts.card
     trained = [f"{name} {number}" for name, number in card.software.items()]
     found = {
         "Model": f"{card.model}, trained {card.created} on the {card.fit.device.upper()}",
         "Server's software then": ", ".join(trained) or "not recorded by that version of inpp",
-        "Protocol now": f"{facts.status.protocol or 1} at the server"
-        + (f", {spanning(protocols)} at the sites" if protocols else ""),
         "This report": f"inpp {version('inpp')}",
     }
     asked = {"Summaries": facts.description, "Validation": facts.validation}

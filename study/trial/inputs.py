@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from inpp.models.evaluation.files import bind_test_rows, rows_by_value
-from inpp.storage.errors import plural
+from inpp.storage.errors import InputError, plural
 from inpp.storage.files import write_atomically
 from inpp.study.trial.people import count_shared, hold_out_together, renumbered, strangers
-from inpp.tables import InputError, NumericColumn, Records, Schema
+from inpp.tables import NumericColumn, Records, Schema
 from inpp.tables.reading import InferOptions, RawTable, bind, infer_schema, read_table
 from inpp.tables.reading.columns.labels import has_sets, labelled_rows
 from inpp.tables.reading.whose.people import require_k_people, with_people_of

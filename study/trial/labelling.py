@@ -7,9 +7,10 @@ import numpy as np
 
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
+from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.study.trial.inputs import ID_COLUMN
-from inpp.tables import InputError, LabelSets, Records, Schema
+from inpp.tables import LabelSets, Records, Schema
 from inpp.tables.spelling import SET_COLUMN
 from inpp.tables.writing import name_sets, to_csv
 

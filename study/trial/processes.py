@@ -12,7 +12,7 @@ from typing import Self
 from inpp.models.progress import Progress
 from inpp.parties.lifetime import kill_group
 from inpp.protocol.channel import Unreachable
-from inpp.tables import InppError
+from inpp.storage.errors import InppError
 
 _GRACE_SECONDS = 5
 _NOTICE_SECONDS = 0.5

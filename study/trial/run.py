@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.jobs.queue import check_device
@@ -21,6 +21,7 @@ from inpp.reports.privacy.spending import describe_guarantee, most_spent
 from inpp.reports.scores.owners import score_fields
 from inpp.reports.study.facts import TrialFacts
 from inpp.reports.wording import describe_labels
+from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.study import reporting
 from inpp.study.analyst import Analyst
@@ -36,7 +37,7 @@ from inpp.study.trial.processes import Processes
 from inpp.study.trial.scores import Baselines, Split, TrialScores, score_trial, train_baselines
 from inpp.study.trial.setup import Setup
 from inpp.study.trial.summary import TrialResult, describe_trial
-from inpp.tables import Encoding, InputError, Records
+from inpp.tables import Encoding, Records
 from inpp.tables.tallies import TallyLayout
 
 _MODELS = ("model1.inpp", "model.inpp")

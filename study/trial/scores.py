@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.evaluation import accuracy, balanced_accuracy
 from inpp.models.evaluation.curves import Curves

@@ -19,6 +19,7 @@ from inpp.protocol.channel import Unreachable
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.messages import OwnerState, Study
+from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.study.results import Notes
 from inpp.study.trial.evidence import Questions, cap_with_answers
@@ -26,7 +27,7 @@ from inpp.study.trial.folder import STUDY, TABLE_FILE
 from inpp.study.trial.inputs import ID_COLUMN, PERSON_COLUMN, TrialInputs, write_table
 from inpp.study.trial.labelling import Labelling
 from inpp.study.trial.processes import Processes
-from inpp.tables import Encoding, InputError, Records
+from inpp.tables import Encoding, Records
 
 _READY = (OwnerState.RELEASED, OwnerState.FEDERATED_ONLY)
 _SETTLED = (*_READY, OwnerState.REFUSED, OwnerState.BLOCKED)

@@ -1,14 +1,15 @@
 """Matching the drafts' columns, and listing where they disagree."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from inpp.storage.errors import Problems, quoted
+from inpp.tables.columns import CategoryColumn, Column, NumericColumn
 from inpp.tables.merge.categories import Names, merge_names, union
 from inpp.tables.merge.numbers import check_units, is_zero_or_one, merge_numbers
-from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
+from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary, fold_header, truth
 from inpp.tables.units import advise_conversion, unit_in
 
@@ -26,12 +27,6 @@ class Merged:
     def sentences(self) -> list[str]:
         said = (f"The drafts disagree on {name!r}: {text}" for name, text in self.disagreements)
         return [*self.notes, *said]
-
-
-def merge_schemas(drafts: Sequence[Schema]) -> tuple[Schema, list[str]]:
-    """A schema with every draft's columns and classes, and notes on where the drafts differ."""
-    merged = merge_drafts({f"draft {number}": draft for number, draft in enumerate(drafts, 1)})
-    return merged.schema, merged.sentences()
 
 
 def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None = None) -> Merged:
@@ -75,10 +70,7 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
         "class_codes": classes.codes,
         "columns": columns,
     }
-    schema = Schema.parse(fields, "The merged schema")
-    if schema.later_fields() and not any(draft.later_fields() for draft in drafts.values()):
-        notes.append("The schema has codes, so parties that run the first release must upgrade.")
-    return Merged(schema, notes, disagreements)
+    return Merged(Schema.parse(fields, "The merged schema"), notes, disagreements)
 
 
 def _versions(drafts: Mapping[str, Schema]) -> dict[str, dict[str, Column]]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from inpp.storage.errors import Problems
+from inpp.tables.columns import NumericColumn
 from inpp.tables.grid import merge_grids
-from inpp.tables.schema import NumericColumn
 from inpp.tables.units import advise_conversion, usual_unit
 
 _KINDS = ("integer", "number", "interval")

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from inpp.storage.errors import Problems, plural, quoted
+from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.reading.checking.columns import ColumnCheck
 from inpp.tables.reading.columns.categories import read_categories
 from inpp.tables.reading.columns.labels import has_sets, labelled_rows, read_labels
@@ -19,7 +20,7 @@ from inpp.tables.reading.whose.identifiers import find_identifiers, warn_of_peop
 from inpp.tables.reading.whose.ids import as_first_read, former_ids, read_ids
 from inpp.tables.reading.whose.people import read_people, with_people_of
 from inpp.tables.records import Records
-from inpp.tables.schema import Column, NumericColumn, Schema
+from inpp.tables.schema import Schema
 from inpp.tables.sets import Boxes, LabelSets
 from inpp.tables.spelling import Vocabulary
 

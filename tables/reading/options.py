@@ -5,20 +5,18 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from inpp.storage.values import Stable
+from inpp.storage.values import Value
 from inpp.tables.spelling import Vocabulary
 
 EVERY_COLUMN = "*"
 
 
-class ReadOptions(Stable):
+class ReadOptions(Value):
     """`column_map`, `class_map` and `value_map` go from the file's spellings to the schema's.
 
     `missing`, `value_map` and `scale` are by column, under its name in the file or in the schema.
     `missing` may also name `EVERY_COLUMN`. A `scale` is a factor, and an offset to add after it.
     """
-
-    FIRST_FIELDS = ("sheet", "columns", "decimal", "id_column", "column_map", "class_map")
 
     sheet: str | None = None
     columns: tuple[str, ...] | None = None

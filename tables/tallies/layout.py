@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from inpp.storage.errors import InputError
+from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.limits import MAX_TALLIES
-from inpp.tables.schema import Column, NumericColumn, Schema
+from inpp.tables.schema import Schema
 from inpp.tables.sets import Boxes
 
 STEPS = 2**16  # to one person. Counts are whole numbers of these.

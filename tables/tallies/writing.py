@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inpp.tables.schema import NumericColumn
+from inpp.tables.columns import NumericColumn
 from inpp.tables.tallies.layout import STEPS, TallyLayout
 from inpp.tables.writing import format_numbers, to_csv
 

@@ -12,7 +12,7 @@ from sklearn import metrics as oracle
 
 from inpp.models.evaluation.baselines import fit_baselines
 from inpp.models.mviiie.joint import train_jointly
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 from tests.support.models import KEY, bundle_of, clinic_bundle
 from tests.support.pages import SCRIPT, Page
 from tests.support.processes import invoke

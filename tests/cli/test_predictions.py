@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.mviiie.joint import train_jointly
 from inpp.parties.computation.store.catalogue import bundle_path
 from inpp.protocol.identity import Role
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 from tests.support.models import KEY, bundle_of, publish
 from tests.support.processes import invoke
 from tests.support.study import LocalStudy

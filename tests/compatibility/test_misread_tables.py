@@ -1,34 +1,20 @@
 """Rows that the first release misread, and released, are read rightly now and never leave again."""
 
-import json
-import subprocess
+import shutil
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
 from inpp.parties.input.approval import proposals
 from inpp.parties.input.home import OwnerHome
-from inpp.tables import CategoryColumn, InputError, NumericColumn, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import CategoryColumn, NumericColumn, Schema
 from inpp.tables.reading import read_records
 from inpp.tables.reading.flags import options_of
 from tests.support.sheets import save_csv, save_parquet, save_xls
-from tests.support.study import LocalStudy
 
-RELEASE = """
-import json, sys
-from pathlib import Path
-from inpp.parties.input import proposals
-from inpp.parties.input.home import OwnerHome
-from inpp.protocol.messages import Study
-from inpp.tables import Encoding, Schema
-from inpp.tables.reading import ReadOptions
-
-for name, reading in json.loads(sys.argv[1]).items():
-    home = OwnerHome(Path(name))
-    home.use_table(Path(name + ".table"), ReadOptions(**reading))
-    home.set_study(Study("test", Schema.load(Path("schema.toml")), Encoding.of()))
-    proposals.approve(home, proposals.propose(home, home.study))
-"""
+STORED = Path(__file__).parents[1] / "fixtures/release-0.1/misread"
 SCHEMA = Schema(
     label="y",
     classes=("ill", "well"),
@@ -38,12 +24,6 @@ SCHEMA = Schema(
     ),
 )
 ROWS = 40
-HOMES = {
-    "sheet": {"decimal": ","},
-    "coded": {},
-    "floats": {"id_column": "id"},
-    "polish": {"id_column": "id"},
-}
 
 
 def write(name, folder, rows=ROWS):
@@ -69,19 +49,14 @@ def write(name, folder, rows=ROWS):
     return path
 
 
-@pytest.fixture(scope="module")
-def folder(old, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("misread")
-    SCHEMA.save(folder / "schema.toml")
-    with LocalStudy(folder, SCHEMA) as study:
-        for name in HOMES:
-            study.join(name)
-            write(name, folder)
-    subprocess.run([old.python, "-c", RELEASE, json.dumps(HOMES)], cwd=folder, check=True)
-    return folder
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored"))
+    return Path()
 
 
 def upgraded(folder, name, **flags):
+    write(name, folder)
     home = OwnerHome(folder / name)
     home.use_table(None, options_of(flags))
     boxes = read_records(home.table_path, SCHEMA, home.source.reading).boxes

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from tests.support.compose import DEPLOY, WORKDIR, Compose
 from tests.support.guides import blocks
 from tests.support.namespaces import can_make_hosts, hosts

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.protocol.arrays import receive_arrays
 from inpp.protocol.identity import Role

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.parties.input.home import OwnerHome
 from tests.support.processes import eventually, invoke
 from tests.support.processes import invoke_json as run

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 import torch
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.mviiie.joint import train_jointly
+from inpp.storage.errors import InputError
 from inpp.study.trial.inputs import deal, prepare
-from inpp.tables import InputError, Records
+from inpp.tables import Records
 from inpp.tables.reading import InferOptions, ReadOptions
 from tests.support.pages import Page
 from tests.support.processes import PYTHON, inpp, invoke, invoke_json

@@ -18,7 +18,8 @@ from inpp.parties.computation.federation.releases import ReleasedRows, as_record
 from inpp.parties.computation.store import members
 from inpp.privacy.label_sets import select_subsets, uniform_sets
 from inpp.privacy.randomness import Randomness
-from inpp.tables import Boxes, InppError, LabelSets, Records
+from inpp.storage.errors import InppError
+from inpp.tables import Boxes, LabelSets, Records
 from tests.federated.local import LocalFederation, accuracy
 from tests.support.models import clinic_bundle, publish
 from tests.support.tables import clinic_records, release_of

@@ -10,8 +10,8 @@ from inpp.privacy.ledger.entries import (
     RunEntry,
 )
 from inpp.privacy.policy import Refusal
+from inpp.storage.errors import InputError
 from inpp.study.options import federation_of
-from inpp.tables import InputError
 from tests.support.study import set_policy
 from tests.support.tables import clinic
 

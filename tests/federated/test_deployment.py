@@ -14,7 +14,7 @@ import pytest
 from inpp.federated.flower.bundle import app_bundle
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.offers import OFFER_FILE, RunOffer
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.parties.computation.federation import job as federated_job
@@ -27,7 +27,7 @@ from inpp.protocol.identity import Role
 from inpp.protocol.v1.federation_pb2 import FleetRequest
 from inpp.protocol.v1.federation_pb2_grpc import FederationServiceStub
 from inpp.reports.card import write_card
-from inpp.tables import InppError
+from inpp.storage.errors import InppError
 from tests.federated.local import accuracy
 from tests.support.pages import Page
 from tests.support.processes import Daemons, eventually

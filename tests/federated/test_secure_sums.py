@@ -10,7 +10,7 @@ from inpp.federated.network import flatten
 from inpp.federated.plan import FIGURES, NARROW, RoundRecipe, SumTask
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server_app import CountsLost
-from inpp.tables import InppError
+from inpp.storage.errors import InppError
 from tests.federated.local import SECAGG, LocalFederation, stage_of
 from tests.support.tables import clinic_records
 

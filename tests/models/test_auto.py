@@ -7,7 +7,8 @@ import statsmodels.api as sm
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
-from inpp.models import Bundle, MvIIIEClassifier
+from inpp.models import MvIIIEClassifier
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.examples import Examples
 from inpp.models.explanation import contrasts, importances, linear_member

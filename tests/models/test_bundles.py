@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inpp.federated.network import new_model
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.mviiie.local import personalise
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 from tests.support.models import KEY, SIGNER, bundle_of, clinic_bundle
 from tests.support.tables import as_records, clinic
 

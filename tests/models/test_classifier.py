@@ -11,7 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from inpp.models import MvIIIEClassifier
 from inpp.models.mviiie.joint import train_jointly
 from inpp.models.mviiie.local import personalise
-from inpp.tables import Encoding, InputError
+from inpp.storage.errors import InputError
+from inpp.tables import Encoding
 from tests.support.models import clinic_bundle
 from tests.support.tables import clinic, clinic_records, release_of
 

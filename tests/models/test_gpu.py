@@ -9,7 +9,7 @@ import torch
 from inpp.cli.checks import machine
 from inpp.models.nn import gpu
 from inpp.models.nn.devices import resolve_device
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 OLD_CARD = (
     "CUDA error: no kernel image is available for execution on the device\n"

@@ -4,7 +4,8 @@ import torch
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
-from inpp.models import Bundle, MvIIIEClassifier
+from inpp.models import MvIIIEClassifier
+from inpp.models.bundle.archive import Bundle
 from inpp.models.ensemble import fuse
 from inpp.models.examples import Examples
 from inpp.models.learners import Context
@@ -18,7 +19,7 @@ from inpp.models.nn.devices import resolve_device
 from inpp.models.sampling import draw_points
 from inpp.models.space import Space
 from inpp.models.views import View
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 from tests.support.models import KEY, bundle_of
 from tests.support.tables import clinic_records, clinic_schema, release_of
 

@@ -14,7 +14,7 @@ from inpp.models.ensemble import Ensemble, Member
 from inpp.models.predictors import BoostedTrees, Linear
 from inpp.models.space import Space
 from inpp.models.views import View
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 from inpp.tables.reading import read_records
 from tests.support.models import KEY, bundle_of, clinic_bundle
 from tests.support.processes import INPP

@@ -7,7 +7,8 @@ from inpp.parties.computation.store.backup import back_up, restore
 from inpp.parties.labeller import party
 from inpp.parties.labeller.party import Labeller
 from inpp.protocol.identity import Role
-from inpp.tables import InputError, LabelSets
+from inpp.storage.errors import InputError
+from inpp.tables import LabelSets
 from inpp.tables.reading import ReadOptions
 from tests.support.tables import clinic
 

@@ -11,7 +11,7 @@ from inpp.protocol.channel import Denied, Unreachable, connect
 from inpp.protocol.client import get_study
 from inpp.protocol.identity import MEMBERSHIP_FILE, Membership, Role
 from inpp.study.homes import membership_in
-from tests.support.processes import eventually, inpp
+from tests.support.processes import eventually
 from tests.support.study import LocalStudy
 from tests.support.tables import clinic
 
@@ -116,15 +116,6 @@ def test_a_study_outlives_its_authoritys_first_certificate(tmp_path, monkeypatch
         unrenewed = north.model_copy(update={"authority": study.home.read("ca.crt")})
         with pytest.raises(Unreachable, match="expired"), connect(unrenewed) as channel:
             get_study(channel)
-
-
-def test_the_first_release_works_and_joins_under_a_renewed_authority(tmp_path, monkeypatch, old):
-    with study_whose_authority_ends(tmp_path, monkeypatch, timedelta(days=900), "early") as study:
-        invite = members.invite(study.home, "late", Role.RESULTS)
-        assert invite.authority.count("BEGIN CERTIFICATE") == 2
-        invite.save(tmp_path / "late.invite")
-        inpp("join", tmp_path / "late.invite", "--home", tmp_path / "late", command=old.inpp)
-        inpp("results", "list", "--home", tmp_path / "early", command=old.inpp)
 
 
 def test_a_renewal_of_another_authority_is_refused(study):

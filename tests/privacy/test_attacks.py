@@ -7,9 +7,9 @@ from sklearn.metrics import roc_curve
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
-from inpp.privacy.risk import attack, measure_risk, run_trials
+from inpp.privacy.risk import measure_risk, run_trials
 from inpp.privacy.risk.attacker import Attacker
-from inpp.privacy.risk.attacks import share_caught
+from inpp.privacy.risk.attacks import attack, share_caught
 from inpp.privacy.risk.likelihood import ColumnModel
 from inpp.tables import (
     Boxes,

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from inpp.privacy.encoders import Safeguards, assemble, encode, encode_windows
 from inpp.privacy.encoders.clustering import cluster
 from inpp.privacy.randomness import Randomness
-from inpp.tables import Boxes, Encoding, InputError, NumericColumn, Records, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import Boxes, Encoding, NumericColumn, Records, Schema
 from inpp.tables.geometry import split_into_blocks
 from tests.support.tables import (
     as_records,

@@ -19,8 +19,10 @@ from inpp.privacy.label_sets import (
 from inpp.privacy.policy import Policy, Refusal
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.privacy.randomness import Randomness
-from inpp.privacy.risk import measure_risk, run_trial
-from inpp.tables import Encoding, InputError, LabelSets, Records
+from inpp.privacy.risk import measure_risk
+from inpp.privacy.risk.trial import run_trial
+from inpp.storage.errors import InputError
+from inpp.tables import Encoding, LabelSets, Records
 from inpp.tables.writing import release_columns
 from tests.support.tables import check_release, clinic_records, clinic_schema, release_of
 

@@ -11,7 +11,7 @@ from inpp.privacy.ledger.entries import (
     ReleaseEntry,
     WithdrawalEntry,
 )
-from inpp.tables import InppError
+from inpp.storage.errors import InppError
 from tests.support.tables import clinic_records, clinic_schema, release_of
 
 

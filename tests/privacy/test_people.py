@@ -14,7 +14,8 @@ from inpp.privacy.holdout import choose_held_out
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.randomness import Randomness
-from inpp.tables import Encoding, InputError, LabelSets
+from inpp.storage.errors import InputError
+from inpp.tables import Encoding, LabelSets
 from tests.support.tables import PEOPLE, as_records, check_release, clinic_schema, visits
 
 SCHEMA = clinic_schema()

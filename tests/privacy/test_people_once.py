@@ -15,7 +15,8 @@ from inpp.privacy.ledger.changes import Changes
 from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.randomness import Randomness
-from inpp.tables import Encoding, InputError
+from inpp.storage.errors import InputError
+from inpp.tables import Encoding
 from inpp.tables.reading import ReadOptions
 from tests.support.tables import PEOPLE, as_records, check_release, clinic_schema, visits
 

@@ -1,7 +1,8 @@
 import pytest
 
 from inpp.privacy.policy import Policy, Refusal
-from inpp.tables import Encoding, InputError
+from inpp.storage.errors import InputError
+from inpp.tables import Encoding
 
 
 def test_the_commented_template_is_the_default_policy_and_shows_every_setting():

@@ -4,7 +4,9 @@ from scipy.stats import binomtest
 
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.randomness import Randomness
-from inpp.privacy.risk import attack, describe_release, measure_risk, run_trial
+from inpp.privacy.risk import describe_release, measure_risk
+from inpp.privacy.risk.attacks import attack
+from inpp.privacy.risk.trial import run_trial
 from inpp.tables import Encoding, Groups, Records
 from inpp.tables.estimates import share
 from tests.support.tables import as_records, clinic, clinic_schema, release_of

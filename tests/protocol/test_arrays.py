@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from inpp.protocol.arrays import CHUNK_BYTES, describe, receive_arrays, to_chunks
 from inpp.protocol.v1.arrays_pb2 import ArraySpec, Chunk
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 ARRAYS = {
     "flags": np.array([True, False, True]),

@@ -18,7 +18,8 @@ from inpp.protocol.client import get_study
 from inpp.protocol.failures import why_unreachable
 from inpp.protocol.identity import MEMBERSHIP_FILE, Role
 from inpp.protocol.proxies import proxy_for
-from inpp.tables import Encoding, InppError
+from inpp.storage.errors import InppError
+from inpp.tables import Encoding
 from tests.support.network import HttpProxy, resolver_without_names
 from tests.support.proxy import Proxy
 from tests.support.study import LocalStudy

@@ -209,7 +209,6 @@ def test_users_names_stay_text(tmp_path):
         (WAYS["federated"][0], "If every site allows `plain_updates`"),
         (facts_of(federated(private=NOISE)), "Invite a site that did not train"),
         (WAYS["seeded tallies"][0], "`--validate`"),
-        (facts_of(released(), status=Status()), "First upgrade the server."),
     ],
 )
 def test_what_is_missing_comes_with_the_command_that_can_supply_it(facts, remedy):

@@ -22,9 +22,9 @@ from inpp.parties.computation.store import backup
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input.home import OwnerHome
 from inpp.storage.database import UnfitSqlite
+from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.storage.platform import network_file_system
-from inpp.tables import InputError
 from tests.support.study import LocalStudy
 from tests.support.tables import clinic, release_of
 

@@ -1,6 +1,7 @@
 """What a command may replace at a user's path. The homes are those that the first release made."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -10,8 +11,8 @@ from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.protocol.identity import Role
+from inpp.storage.errors import InputError
 from inpp.study.destinations import check_outputs, kinds
-from inpp.tables import InputError
 from tests.support.models import publish
 from tests.support.processes import inpp, invoke
 from tests.support.tables import clinic, save
@@ -76,16 +77,15 @@ def test_a_users_file_needs_overwrite_and_an_earlier_output_does_not(stored, com
     assert path.stat().st_ino != first
 
 
-def test_what_the_first_release_wrote_is_replaced_without_a_flag(stored, old):
-    release = 2  # not looked up, since today's code would upgrade the home
-    commands = [
-        command.format(release=release).replace("--out x", f"--out x{number}")
-        for number, (command, _) in enumerate(COMMANDS)
-        if not command.startswith("evaluate")
-    ]
-    old.run_all(commands, ".")
-    for command in commands:
-        invoke(*command.split())
+def test_what_the_first_release_wrote_is_replaced_without_a_flag(stored):
+    shutil.copytree(STORED.parent / "release-0.1/outputs", ".", dirs_exist_ok=True)
+    shutil.copy("backup.tar", "x0")
+    for number, (command, name) in enumerate(COMMANDS):
+        if not command.startswith("evaluate"):
+            path = Path(re.sub("^x", f"x{number}", name))
+            first = path.stat().st_ino
+            invoke(*command.format(release=2).replace("--out x", f"--out x{number}").split())
+            assert path.stat().st_ino != first
 
 
 def test_a_refusal_exits_with_2(stored):

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from inpp import study
+from inpp.storage.errors import InputError
 from inpp.study.data import typed_labels
-from inpp.tables import InputError
 from inpp.tables.reading import InferOptions, bind, infer_schema, read_table
 from inpp.tables.reading.formats.frames import coded_columns, frame_table
 from tests.support.pages import SCRIPT, Page

@@ -10,8 +10,8 @@ from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.lifetime import sole_daemon
 from inpp.protocol.identity import Role
+from inpp.storage.errors import InputError
 from inpp.study.trial.folder import TrialFolder
-from inpp.tables import InputError
 from inpp.tables.reading import ReadOptions
 from tests.support.processes import invoke
 from tests.support.tables import clinic, save

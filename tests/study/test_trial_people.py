@@ -5,8 +5,8 @@ import pytest
 
 from inpp.models import MvIIIEClassifier
 from inpp.models.evaluation.baselines import fit_baselines
+from inpp.storage.errors import InputError
 from inpp.study.trial.inputs import prepare
-from inpp.tables import InputError
 from inpp.tables.reading import InferOptions
 from tests.support.tables import CLASSES, PEOPLE, as_records, clinic_schema, infer, save, visits
 

@@ -1,7 +1,7 @@
 """What programs may rely on: the wire contract, the commands and the Python interface.
 
-Each is a set of facts, and a compatible change only adds to them. To record the present ones, run
-`python -m tests.support.contract`. It also rewrites docs/reference/commands.md.
+Each is a set of facts, which `python -m tests.support.contract` records, so that a change to them
+shows in review. It also rewrites docs/reference/commands.md.
 """
 
 import importlib
@@ -127,6 +127,5 @@ def reference():
 
 
 if __name__ == "__main__":
-    recorded = set(RECORD.read_text().splitlines()) if RECORD.exists() else set()
-    RECORD.write_text("".join(f"{fact}\n" for fact in sorted(recorded | facts())))
+    RECORD.write_text("".join(f"{fact}\n" for fact in sorted(facts())))
     (DOCS / "reference/commands.md").write_text(reference())

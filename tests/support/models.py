@@ -4,7 +4,7 @@ from functools import cache
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Card, Contribution, Training
 from inpp.models.mviiie.joint import train_jointly
 from inpp.parties.computation.jobs import queue

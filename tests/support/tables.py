@@ -14,6 +14,7 @@ from inpp.privacy.encoders import assemble, encode
 from inpp.privacy.randomness import Randomness
 from inpp.storage.packing import PackedFile
 from inpp.tables import Encoding
+from inpp.tables.merge.drafts import merge_drafts
 from inpp.tables.reading import InferOptions, ReadOptions, infer_schema, read_records, read_table
 
 PUBLIC_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
@@ -54,6 +55,11 @@ def save(frame, path, **options):
 def infer(path, label="diagnosis", **options):
     options = InferOptions(label, **options)
     return infer_schema([read_table(path, [label], options.reading)], options)
+
+
+def merge_schemas(drafts):
+    merged = merge_drafts({f"draft {number}": draft for number, draft in enumerate(drafts, 1)})
+    return merged.schema, merged.sentences()
 
 
 @cache

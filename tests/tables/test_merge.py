@@ -3,10 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from inpp.tables import CategoryColumn, InputError, NumericColumn, Schema
-from inpp.tables.merge import merge_drafts, merge_schemas
+from inpp.storage.errors import InputError
+from inpp.tables import CategoryColumn, NumericColumn, Schema
+from inpp.tables.merge.drafts import merge_drafts
 from tests.support.processes import invoke
-from tests.support.tables import clinic, infer, save
+from tests.support.tables import clinic, infer, merge_schemas, save
 
 
 def draft(*columns, classes=("ill", "well"), **fields):
@@ -25,11 +26,10 @@ def merged(*drafts, **translations):
     return merge_drafts(dict(zip("abc", drafts, strict=False)), translations)
 
 
-def test_sites_that_agree_give_no_disagreement_and_a_schema_that_the_first_release_reads(tmp_path):
+def test_sites_that_agree_give_no_disagreement(tmp_path):
     frames = clinic(200, 1), clinic(300, 2).query("age > 45 and ward != 'west'")
     found = merged(*(infer(save(frame, tmp_path / "t.csv"))[0] for frame in frames))
     assert found.sentences() == []
-    assert "format = 1" in found.schema.to_toml()
 
 
 def test_every_spelling_of_yes_and_no_becomes_two_categories():

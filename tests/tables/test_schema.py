@@ -2,10 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from inpp.protocol.versions import lacking
-from inpp.tables import Encoding, InputError, Schema
-from inpp.tables.merge import merge_schemas
-from tests.support.tables import as_records, clinic, infer, save
+from inpp.storage.errors import InputError
+from inpp.tables import Schema
+from tests.support.tables import as_records, clinic, infer, merge_schemas, save
 
 DICTIONARY = (Path(__file__).parents[1] / "fixtures/schema-2.toml").read_text()
 
@@ -18,8 +17,8 @@ def test_a_schema_survives_its_file_and_comments_do_not_change_its_hash(schema, 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 3", "Upgrade inpp"),
-        ("format = 1", "", "format version"),
+        ("format = ", "format = 9", "Upgrade inpp"),
+        ("format = ", "# ", "format version"),
         ('"flu"', '"well"', "appears twice"),
         ("grid = [", "grid = [1000, ", "must rise"),
         ("label =", "lable =", "check its spelling"),
@@ -40,15 +39,6 @@ def test_a_stored_schema_of_format_2_opens_whole_and_keeps_its_hash():
     assert schema.hash == "06cfe1fc1d813e6717f8538f7c4882e86d7cdaa0eba12d3acd96794e24eca870"
     assert {Schema.from_toml(schema.to_toml(), "s.toml")} == {schema}
     assert "format = 2" in schema.to_toml()
-
-
-def test_only_a_schema_that_uses_a_later_field_asks_the_first_release_to_upgrade(schema):
-    balanced = Encoding.of("balanced")
-    assert "format = 1" in schema.to_toml()
-    assert not lacking(1, balanced, schema)
-    declared = schema.model_copy(update={"declared": True})
-    assert lacking(1, balanced, declared) == "a schema with declared"
-    assert not lacking(2, balanced, declared)
 
 
 @pytest.mark.parametrize(

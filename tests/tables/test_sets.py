@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from inpp.tables import Boxes, InputError, LabelSets
+from inpp.storage.errors import InputError
+from inpp.tables import Boxes, LabelSets
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def start_afresh(yes: Yes = False, home: Home = DEFAULT_HOME, as_json: Json = Fa
     from inpp.parties.input.home import OwnerHome
     from inpp.parties.lifetime import sole_daemon
     from inpp.privacy.ledger.expected import name_marks
-    from inpp.tables import InputError
+    from inpp.storage.errors import InputError
 
     owner = OwnerHome(home)
     with sole_daemon(home):

@@ -53,8 +53,8 @@ def approve(
     from inpp.reports.comparison import changes_since, comparison_fields, describe_changes
     from inpp.reports.review import describe_review, write_review
     from inpp.reports.risk.page import risk_page
+    from inpp.storage.errors import InputError
     from inpp.study.destinations import check_outputs, kinds
-    from inpp.tables import InputError
     from inpp.tables.records import misfit_fields
 
     owner = OwnerHome(home)

@@ -19,8 +19,8 @@ from inpp.reports.privacy.request import (
     request_files,
     request_page,
 )
+from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
-from inpp.tables import InputError
 from inpp.tables.records import misfit_fields
 
 

@@ -34,7 +34,7 @@ def decline(
     from inpp.parties.input.approval import choosing, declines
     from inpp.parties.input.home import OwnerHome
     from inpp.reports.owner import command
-    from inpp.tables import InputError
+    from inpp.storage.errors import InputError
 
     if undo == (reason is not None):
         raise InputError("Give either --reason TEXT, which the operator will read, or --undo.")

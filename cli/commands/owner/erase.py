@@ -118,14 +118,13 @@ def _deliver(owner: "OwnerHome") -> tuple[dict[str, Any], list[str]]:
         hint = "The daemon sends it as soon as it can, or run this again."
         return {"delivered": False}, [f"The study is yet to be told. {error} {hint}"]
     warn(*delivery.warnings)
-    reply, lines = delivery.reply, []
-    if delivery.is_complete:
-        holds = f"release {delivery.held[:12]}" if delivery.held else "no release of yours"
-        lines.append(f"The study has nothing of them any more, and holds {holds}.")
+    reply = delivery.reply
+    holds = f"release {delivery.held[:12]}" if delivery.held else "no release of yours"
+    lines = [f"The study has nothing of them any more, and holds {holds}."]
     if reply.deleted_models:
         lines.append(f"Deleted, since they held boxes: {', '.join(reply.deleted_models)}.")
     if reply.marked_models:
         lines.append(f"Marked as needing retraining: {', '.join(reply.marked_models)}.")
     if reply.sets_deleted:
         lines.append(f"Deleted {plural(reply.sets_deleted, 'set')} that labellers had sent.")
-    return {"delivered": delivery.is_complete, "digest": delivery.held} | as_dict(reply), lines
+    return {"delivered": True, "digest": delivery.held} | as_dict(reply), lines

@@ -4,8 +4,7 @@ from inpp.cli.output import confirm, warn
 from inpp.parties.input.federation.private import find_newcomers
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.private.spending import make_batch
-from inpp.storage.errors import plural
-from inpp.tables import InputError
+from inpp.storage.errors import InputError, plural
 
 
 def review_newcomers(owner: OwnerHome, *, yes: bool) -> None:

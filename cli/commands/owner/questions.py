@@ -9,7 +9,7 @@ from inpp.privacy.ledger.entries import AnswerEntry
 from inpp.privacy.policy import Refusal
 from inpp.reports.evidence.review import describe_figures
 from inpp.reports.text import lines_of
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 
 def review_questions(owner: OwnerHome, *, yes: bool) -> None:

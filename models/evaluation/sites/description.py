@@ -9,8 +9,8 @@ from inpp.models.evaluation.sites.histograms import Counts, people_in, read_coun
 from inpp.storage.values import Value
 from inpp.tables import NumericColumn, Schema
 from inpp.tables.answers import Flow, OwnerSettings, Summary, described_columns
+from inpp.tables.columns import Column
 from inpp.tables.estimates import Estimate, Z
-from inpp.tables.schema import Column
 
 # The share of a site's people who would have to change for it to look like the other sites.
 _SHARP = 0.4

@@ -8,8 +8,8 @@ import numpy as np
 
 from inpp.tables import NumericColumn
 from inpp.tables.answers import Histogram, Summary, median_cell, noisy_ranges
+from inpp.tables.columns import Column
 from inpp.tables.estimates import Z
-from inpp.tables.schema import Column
 
 _ROUNDS = 4
 _PRIOR = 0.5  # people in a cell that no site shows

@@ -42,7 +42,7 @@ class EvidenceClient:
         deadline = time.monotonic() + seconds
         while True:
             sites = self._inquiry(kind, model).sites
-            able = [site for site in sites if site.connected and not site.must_upgrade]
+            able = [site for site in sites if site.connected]
             due = sum(site.is_open and not site.answer.awaits_approval for site in able)
             if not due or time.monotonic() >= deadline:
                 return any(site.is_open for site in sites)
@@ -87,8 +87,6 @@ def _sort(found: Inquiry) -> tuple[dict[str, tuple[Question, Answer]], dict[str,
 
 
 def _why_none(site: Site) -> str:
-    if site.must_upgrade:
-        return "It must upgrade inpp, since its version cannot answer."
     if site.has_withdrawn:
         return "It has withdrawn, and its answers are deleted."
     if site.is_restored:

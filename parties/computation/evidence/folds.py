@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, TypeVar
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Card, Contribution, FitReport
 from inpp.models.ensemble import Ensemble
 from inpp.models.progress import Progress

@@ -10,8 +10,8 @@ from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import OwnerState
 from inpp.protocol.v1.evidence_pb2 import Inquiry, Site
+from inpp.storage.errors import InppError, InputError
 from inpp.storage.values import timestamp
-from inpp.tables import InppError, InputError
 from inpp.tables.answers import Kind, Question
 from inpp.tables.guarantee import Guarantee
 
@@ -65,7 +65,7 @@ def inquiry(home: ComputeHome, kind: str, model: str, connected: Container[str])
     asked, sites = {row["owner"]: row for row in rows}, []
     for party in query(_OWNERS, Role.INPUT):
         name = party["name"]
-        site = Site(owner=name, connected=name in connected, must_upgrade=party["protocol"] < 2)
+        site = Site(owner=name, connected=name in connected)
         site.has_withdrawn = party["state"] == OwnerState.WITHDRAWN
         site.is_restored = bool(party["awaited"] or not party["confirmed"])
         if row := asked.get(name):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.evidence import inquiries
 from inpp.parties.computation.evidence.folds import ReleaseFolds, deal
@@ -16,9 +16,8 @@ from inpp.parties.computation.jobs.orders import Order
 from inpp.parties.computation.store import catalogue, questions
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.integrity import Damaged
-from inpp.storage.errors import quoted
+from inpp.storage.errors import InppError, InputError, quoted
 from inpp.storage.values import canonical_json
-from inpp.tables import InppError, InputError
 from inpp.tables.answers import Answer
 
 _TOO_FEW = "Fewer than two of its sites are in the study, which leaves none to train on."

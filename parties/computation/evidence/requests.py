@@ -1,14 +1,14 @@
 """The operator's request to validate a model, checked before it is queued."""
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.evaluation.positive import find_positive, rarer_in_training
 from inpp.parties.computation.store import catalogue
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.v1 import jobs_pb2
 from inpp.protocol.v1.evidence_pb2 import DescribeRequest
+from inpp.storage.errors import InputError
 from inpp.storage.values import Value
-from inpp.tables import InputError
 from inpp.tables.answers import ANSWER_EPSILON
 from inpp.tables.guarantee import Guarantee
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Card
 from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.progress import Progress
@@ -20,8 +20,7 @@ from inpp.parties.computation.federation import job as federated_job
 from inpp.parties.computation.jobs.orders import Order
 from inpp.parties.computation.store import questions
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.storage.errors import quoted
-from inpp.tables import InppError
+from inpp.storage.errors import InppError, quoted
 
 _POLL_SECONDS = 0.2
 _WHY_ALL = "Runs that differ by one site give its updates away, so each must allow `plain_updates`."

@@ -19,7 +19,7 @@ from inpp.federated.plan import RunPlan
 from inpp.federated.server.checkpoint import Checkpoint, RunState
 from inpp.federated.server.reporting import report_run
 from inpp.federated.server.schedule import cosine_recipe
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import FitReport, Training
 from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.ensemble import Ensemble

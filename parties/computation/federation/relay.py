@@ -16,7 +16,7 @@ from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.channel import Denied
 from inpp.protocol.messages import reason_text
 from inpp.protocol.v1.federation_pb2 import FleetRequest, FleetResponse, Offer, OfferReply
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 
 if TYPE_CHECKING:
     import httpx

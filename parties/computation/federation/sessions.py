@@ -18,7 +18,7 @@ from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.loading import long_imports
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import OwnerState
-from inpp.tables import InppError
+from inpp.storage.errors import InppError
 
 if TYPE_CHECKING:
     from flwr.app import Context

@@ -13,9 +13,9 @@ from inpp.protocol.v1.arrays_pb2 import Chunk
 from inpp.protocol.v1.labels_pb2 import SubmissionHeader
 from inpp.protocol.v1.models_pb2 import QueryHeader
 from inpp.protocol.v1.releases_pb2 import EraseRequest, ReleaseHeader
-from inpp.storage.errors import quoted
+from inpp.storage.errors import InputError, quoted
 from inpp.storage.packing import Layout
-from inpp.tables import Boxes, InputError, Schema, release, submission
+from inpp.tables import Boxes, Schema, release, submission
 from inpp.tables.limits import MAX_ROWS
 from inpp.tables.release import PSEUDONYM_BYTES
 

@@ -14,9 +14,9 @@ import numpy as np
 from inpp.models.bundle.card import Contribution
 from inpp.parties.computation.intake.edges import Edges
 from inpp.protocol.arrays import check_values
-from inpp.storage.errors import Problems, name_rows
+from inpp.storage.errors import InputError, Problems, name_rows
 from inpp.storage.packing import PackedFile
-from inpp.tables import Boxes, Encoding, Groups, InputError, LabelSets, Schema
+from inpp.tables import Boxes, Encoding, Groups, LabelSets, Schema
 from inpp.tables.limits import MAX_EPSILON, MAX_ROWS
 from inpp.tables.release import unrefined
 

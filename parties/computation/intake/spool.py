@@ -16,8 +16,8 @@ from inpp.parties.computation.store.limits import MEGABYTE
 from inpp.parties.computation.store.members import Caller
 from inpp.protocol.arrays import CHUNK_BYTES, Truncated, checked
 from inpp.protocol.v1.arrays_pb2 import Chunk, Transfer
+from inpp.storage.errors import InppError, InputError
 from inpp.storage.packing import Layout
-from inpp.tables import InppError, InputError
 
 _RESERVE_BYTES = 4 * MEGABYTE  # for the database, so that a withdrawal still works
 _FLUSH_BYTES = 32 * MEGABYTE

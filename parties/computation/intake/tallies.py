@@ -6,8 +6,9 @@ from inpp.models.bundle.card import Contribution
 from inpp.protocol.arrays import check_values, declared
 from inpp.protocol.messages import Study
 from inpp.protocol.v1.releases_pb2 import ReleaseHeader
+from inpp.storage.errors import InputError
 from inpp.storage.packing import Layout, PackedFile
-from inpp.tables import Encoding, InputError, Schema
+from inpp.tables import Encoding, Schema
 from inpp.tables.release import file_header
 from inpp.tables.tallies import ScoreQuestion, Tallies, TallyLayout
 from inpp.tables.tallies.release import ARRAY_TYPES

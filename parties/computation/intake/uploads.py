@@ -29,9 +29,9 @@ from inpp.protocol.messages import OwnerState
 from inpp.protocol.v1.arrays_pb2 import Chunk
 from inpp.protocol.v1.labels_pb2 import SubmissionHeader, SubmissionReceipt
 from inpp.protocol.v1.releases_pb2 import ReleaseHeader
+from inpp.storage.errors import InppError, InputError
 from inpp.storage.packing import PackedFile
 from inpp.storage.values import timestamp
-from inpp.tables import InppError, InputError
 from inpp.tables.sets import locate
 from inpp.tables.submission import Submission, as_keys
 

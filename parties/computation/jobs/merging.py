@@ -7,7 +7,8 @@ import numpy as np
 
 from inpp.models.bundle.card import LabelSummary
 from inpp.models.mcul.rows import SetRows
-from inpp.tables import Boxes, Groups, InputError, LabelSets, Release, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import Boxes, Groups, LabelSets, Release, Schema
 from inpp.tables.sets import locate
 from inpp.tables.submission import Submission, as_keys
 

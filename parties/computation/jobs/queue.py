@@ -16,10 +16,9 @@ from inpp.parties.computation.store import audit, integrity
 from inpp.parties.computation.store.catalogue import bundle_path, model_id
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.v1 import jobs_pb2
-from inpp.storage.errors import describe
+from inpp.storage.errors import InppError, InputError, describe
 from inpp.storage.files import link_or_copy, sync_folder
 from inpp.storage.values import timestamp
-from inpp.tables import InppError, InputError
 
 ENDED = ("done", "failed", "cancelled")
 

@@ -9,8 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from inpp.models import Bundle
-from inpp.models.bundle.archive import signer_of
+from inpp.models.bundle.archive import Bundle, signer_of
 from inpp.models.bundle.card import Card, FitReport
 from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.models.ensemble import Ensemble

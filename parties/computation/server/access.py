@@ -9,17 +9,22 @@ from typing import Any
 
 import grpc
 
-from inpp.parties.computation.server import upgrades
 from inpp.parties.computation.store import audit
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.limits import RateLimiter
-from inpp.parties.computation.store.members import Caller, identify
+from inpp.parties.computation.store.members import Caller, identify, note_protocol
 from inpp.protocol.channel import Denied, Throttled
 from inpp.protocol.identity import Role
 from inpp.protocol.v1 import federation_pb2
-from inpp.protocol.versions import PROTOCOL
-from inpp.storage.errors import describe, is_damaged_database, is_disk_full, is_out_of_memory
-from inpp.tables import InppError, InputError
+from inpp.protocol.versions import check_protocol, protocol_in
+from inpp.storage.errors import (
+    InppError,
+    InputError,
+    describe,
+    is_damaged_database,
+    is_disk_full,
+    is_out_of_memory,
+)
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +35,17 @@ _FEDERATION = [
     f"/inpp.v1.FederationService/{method.name}"
     for method in federation_pb2.DESCRIPTOR.services_by_name["FederationService"].methods
 ]
-_PERHAPS_TOO_OLD = (
-    "\nThe computation party runs an older inpp than this party. If the request is right, its "
-    "operator must upgrade inpp there."
-)
 _WITHDRAW = "/inpp.v1.ReleaseService/Withdraw"
+# So that an owner can always take its data back. Attend checks after its first assignment, which
+# is how `erase` learns what the study holds.
+_FOR_ANY_PROTOCOL = (
+    _WITHDRAW,
+    "/inpp.v1.ReleaseService/Erase",
+    "/inpp.v1.ReleaseService/Attend",
+    "/inpp.v1.EnrolmentService/Renew",
+    "/grpc.health.v1.Health/Check",
+    "/grpc.health.v1.Health/Watch",
+)
 _MODEL_USERS = (Role.OPERATOR, Role.RESULTS, Role.INPUT)
 
 # None stands for an invite.
@@ -73,6 +84,10 @@ ALLOWED: dict[str, tuple[Role | None, ...]] = {
 def certificate_of(context: grpc.ServicerContext) -> bytes:
     properties: Any = context.auth_context()  # its stub says bytes, but each is a list of them
     return properties["x509_pem_cert"][0]
+
+
+def protocol_of(context: grpc.ServicerContext) -> int:
+    return protocol_in(str(dict(context.invocation_metadata()).get("user-agent")))
 
 
 def caller_of(
@@ -139,16 +154,12 @@ class AccessInterceptor(grpc.ServerInterceptor):
                         f"and the role of {name!r} is {caller.role or 'an invite'}. "
                         "Use the right home."
                     )
-                if caller.role:
-                    upgrades.remember(self._home, caller, upgrades.protocol_of(context))
+                note_protocol(self._home, caller, protocol_of(context))
+                if method not in _FOR_ANY_PROTOCOL:
+                    check_protocol(caller=protocol_of(context))
                 yield
         except Exception as error:
             code, details = _status(error)
-            if (
-                code == grpc.StatusCode.INVALID_ARGUMENT
-                and upgrades.protocol_of(context) > PROTOCOL
-            ):
-                details += _PERHAPS_TOO_OLD
             self._log_failure(call, name, code, error)
         finally:
             if self._observe:

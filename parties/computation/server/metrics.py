@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from inpp.parties.computation.server.access import Observer
 from inpp.protocol.v1.study_pb2 import Status
-from inpp.tables import InppError
+from inpp.storage.errors import InppError
 
 log = logging.getLogger(__name__)
 

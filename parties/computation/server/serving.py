@@ -39,8 +39,7 @@ from inpp.protocol.v1.labels_pb2_grpc import add_LabelServiceServicer_to_server
 from inpp.protocol.v1.models_pb2_grpc import add_ModelServiceServicer_to_server
 from inpp.protocol.v1.releases_pb2_grpc import add_ReleaseServiceServicer_to_server
 from inpp.protocol.v1.study_pb2_grpc import add_StudyServiceServicer_to_server
-from inpp.storage.errors import describe
-from inpp.tables import InppError
+from inpp.storage.errors import InppError, describe
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,6 @@ from functools import lru_cache
 
 from inpp.models.bundle.card import Contribution
 from inpp.parties.computation.jobs import queue
-from inpp.parties.computation.server import upgrades
 from inpp.parties.computation.store import catalogue, declines, files, spending
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.messages import encoding_message, spending_message
@@ -18,6 +17,7 @@ from inpp.protocol.versions import PROTOCOL
 
 _UNCONFIRMED = "Restored from a backup. Run `inpp compute confirm` or `inpp compute revoke`."
 _AWAITED = "Restored from a backup. Nothing of it is used until its daemon connects, or it submits."
+_OUTDATED = "Its last call came from an older inpp. It must upgrade."
 _REDIAL_SECONDS = 35  # a daemon waits up to 30 between tries
 
 
@@ -73,10 +73,12 @@ def status(home: ComputeHome, attendance: Attendance) -> Status:
                 party.state, party.reason = "unconfirmed", _UNCONFIRMED
             elif row["awaited"]:
                 party.reason = _AWAITED
+            elif 0 < party.protocol < PROTOCOL:
+                party.reason = _OUTDATED
         if party.name in held:
             party.release.CopyFrom(held[party.name])
         parties.append(party)
-    found = Status(
+    return Status(
         study=study.name,
         encoding=encoding_message(study.encoding),
         parties=parties,
@@ -85,8 +87,6 @@ def status(home: ComputeHome, attendance: Attendance) -> Status:
         warnings=map(str, files.disagreements(home)),
         protocol=PROTOCOL,
     )
-    upgrades.point_out(home, found)
-    return found
 
 
 @lru_cache(maxsize=4_096)  # with many owners, making these anew would be most of a call's work

@@ -12,11 +12,10 @@ from typing import IO, Any
 
 from inpp.parties.computation.store.home import SETTINGS_FILE
 from inpp.parties.computation.store.state import STATE_FILE
-from inpp.storage.errors import InppError
+from inpp.storage.errors import InppError, InputError
 from inpp.storage.files import replacing
 from inpp.storage.formats import Format
 from inpp.storage.values import timestamp
-from inpp.tables import InputError
 
 FORMAT = Format()
 

@@ -12,10 +12,9 @@ from inpp.parties.computation.store.integrity import StoredFile
 from inpp.parties.computation.store.state import STATE_FILE, LostState, check_state, open_state
 from inpp.protocol.identity import Role
 from inpp.storage.database import Database
-from inpp.storage.errors import InppError, quoted
+from inpp.storage.errors import InppError, InputError, quoted
 from inpp.storage.files import link_or_copy
 from inpp.storage.values import timestamp
-from inpp.tables import InputError
 
 _UNKNOWN = "This home's database does not know {}, so may be older than its files."
 

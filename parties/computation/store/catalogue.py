@@ -7,8 +7,7 @@ from inpp.parties.computation.store import audit, integrity
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.messages import reason_text
 from inpp.protocol.v1.models_pb2 import Model, Score
-from inpp.storage.errors import quoted
-from inpp.tables import InppError, InputError
+from inpp.storage.errors import InppError, InputError, quoted
 
 
 def model_id(job: int, stage: int) -> str:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from filelock import Timeout
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.store import audit, integrity
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.channel import Denied

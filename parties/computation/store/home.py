@@ -26,9 +26,10 @@ from inpp.protocol.certificates import Authority
 from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
 from inpp.storage.documents import Document
+from inpp.storage.errors import InputError
 from inpp.storage.files import sync_folder, write_atomically
 from inpp.storage.ownership import check_user
-from inpp.tables import Encoding, InputError, Schema
+from inpp.tables import Encoding, Schema
 
 SETTINGS_FILE = "compute.toml"
 OPERATOR = "operator"

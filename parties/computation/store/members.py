@@ -1,7 +1,9 @@
 """Who belongs to the study: invites, enrolment, confirmation and revocation."""
 
 import re
+import sqlite3
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -11,9 +13,8 @@ from inpp.protocol import certificates
 from inpp.protocol.channel import Denied
 from inpp.protocol.identity import Invite, Role
 from inpp.protocol.messages import OwnerState, reason_text
-from inpp.storage.errors import quoted
+from inpp.storage.errors import InppError, InputError, quoted
 from inpp.storage.values import timestamp
-from inpp.tables import InppError, InputError
 
 INVITE_LIFETIME = timedelta(hours=48)
 
@@ -159,6 +160,15 @@ def identify(home: ComputeHome, certificate: bytes, *, even_revoked: bool = Fals
         )
     role = Role(party["role"]) if party["holder"] == holder else None
     return Caller(party["id"], party["name"], role, party["protocol"])
+
+
+def note_protocol(home: ComputeHome, caller: Caller, protocol: int) -> None:
+    """Keep the protocol of a party's last call, so that `status` can say who must upgrade."""
+    if protocol != caller.protocol:
+        # A full disk should not stop models from being fetched.
+        with suppress(sqlite3.Error), home.database.transaction() as connection:
+            update = "UPDATE parties SET protocol = ? WHERE id = ?"
+            connection.execute(update, (protocol, caller.party))
 
 
 def report_state(

@@ -13,7 +13,7 @@ from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.messages import read_value, reason_text
 from inpp.protocol.v1 import questions_pb2
 from inpp.protocol.v1.evidence_pb2 import SendAnswerRequest
-from inpp.tables import InppError, InputError
+from inpp.storage.errors import InppError, InputError
 from inpp.tables.answers import Answer, Question
 
 _DAMAGED_FOLD = (

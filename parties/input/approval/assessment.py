@@ -16,9 +16,9 @@ from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk import Risk, Shape, Trial, describe_release, measure_risk, run_trials
 from inpp.privacy.risk.trial import FOLDS
-from inpp.storage.errors import quoted
+from inpp.storage.errors import InputError, quoted
 from inpp.storage.values import Value
-from inpp.tables import Encoding, InputError, Records, Schema
+from inpp.tables import Encoding, Records, Schema
 from inpp.tables.estimates import Estimate, share
 from inpp.tables.spelling import Vocabulary, interval_name
 

@@ -4,7 +4,7 @@ from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import DeclineEntry, Topic
 from inpp.privacy.policy import Refusal
 from inpp.protocol.messages import NO_TO_RUNS, OwnerState, Study
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 from inpp.tables.answers import Question
 
 LONGEST_REASON = 500
@@ -82,12 +82,12 @@ def objections(home: OwnerHome) -> list[str]:
 
 
 def as_reported(
-    home: OwnerHome, study: Study, protocol: int, state: OwnerState, reason: str
+    home: OwnerHome, study: Study, state: OwnerState, reason: str
 ) -> tuple[OwnerState, str]:
     """A daemon's state and reason, with the steward's word. Questions have answers of their own."""
     if state == OwnerState.WITHDRAWN:
         return state, reason
     release, runs = standing(home, "release", request_of(study)), latest(home, "federated")
     if {OwnerState.AWAITING_APPROVAL: release, OwnerState.FEDERATED_ONLY: runs}.get(state):
-        state = OwnerState.DECLINED if protocol > 1 else OwnerState.REFUSED
+        state = OwnerState.DECLINED
     return state, " ".join([*map(sentence, filter(None, (release, runs))), reason]).strip()

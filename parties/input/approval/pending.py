@@ -6,10 +6,11 @@ from pathlib import Path
 
 from inpp.privacy.drafting import Draft, RowCounts
 from inpp.privacy.ledger.history import Cohort
+from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.storage.packing import PackedFile
 from inpp.storage.values import Value
-from inpp.tables import InputError, Release
+from inpp.tables import Release
 
 _BATCH, _RELEASE, _BASIS = _FILES = ("batch", "release", "basis.json")
 

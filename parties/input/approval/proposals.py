@@ -15,8 +15,8 @@ from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
 from inpp.protocol.messages import Study
+from inpp.storage.errors import InputError
 from inpp.storage.values import canonical_json
-from inpp.tables import InputError
 from inpp.tables.records import Misfit
 
 

@@ -15,15 +15,10 @@ from inpp.privacy.ledger.entries import (
 )
 from inpp.protocol.messages import Study
 from inpp.protocol.v1.releases_pb2 import EraseResponse
-from inpp.tables import InppError, InputError, Release
+from inpp.storage.errors import InppError, InputError
+from inpp.tables import Release
 from inpp.tables.release import PSEUDONYM_BYTES
 from inpp.tables.submission import as_keys
-
-_OLD_SERVER = (
-    "The computation party runs an older inpp, which cannot erase. The remainder replaces the "
-    "release there, but any model that holds the erased boxes stays until its operator upgrades "
-    "inpp, when the daemon finishes the erasure. `inpp input withdraw` deletes such models now."
-)
 
 
 @dataclass
@@ -31,7 +26,6 @@ class Delivery:
     """`held` is the digest of the release that the study holds now."""
 
     held: str
-    is_complete: bool = True
     reply: EraseResponse = field(default_factory=EraseResponse)
     warnings: list[str] = field(default_factory=list)
 
@@ -44,14 +38,9 @@ def deliver_erasures(home: OwnerHome, channel: grpc.Channel) -> Delivery:
         for entry in due(home):
             if entry.hash in remembered.erasures:
                 outbox.confirm(entry)
-                continue
-            try:
+            else:
                 delivery.reply.MergeFrom(outbox.erase(entry, _pseudonyms_gone(home, entry)))
                 delivery.held = ""
-            except grpc.RpcError as error:
-                if error.code() != grpc.StatusCode.UNIMPLEMENTED:
-                    raise
-                delivery.is_complete, delivery.warnings = False, [_OLD_SERVER]
         try:
             _send_remainder(home, outbox, Study.from_message(remembered.study), delivery)
         except InppError as error:

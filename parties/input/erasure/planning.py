@@ -20,8 +20,9 @@ from inpp.privacy.ledger.entries import (
     TalliesEntry,
 )
 from inpp.privacy.ledger.standing import Standing
+from inpp.storage.errors import InputError
 from inpp.storage.values import Value
-from inpp.tables import InputError, Release
+from inpp.tables import Release
 
 
 class ErasureCounts(Value):

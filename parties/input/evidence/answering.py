@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.parties.input.approval import declines
 from inpp.parties.input.evidence import exact, noisy
 from inpp.parties.input.evidence.people import hides_labels
@@ -12,7 +12,7 @@ from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import AnswerEntry, ChargeEntry, ReleaseEntry
 from inpp.privacy.policy import Refusal
 from inpp.protocol.messages import Study
-from inpp.tables import InppError
+from inpp.storage.errors import InppError
 from inpp.tables.answers import Answer, Question
 
 _NO_PLAIN_UPDATES = (

@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.evaluation.sites.performance import measure
 from inpp.parties.input.evidence.people import Covered, hides_labels, read_covered
 from inpp.parties.input.evidence.plans import Plan, subject_of
@@ -16,7 +16,7 @@ from inpp.protocol.messages import Study
 from inpp.storage.errors import plural, quoted
 from inpp.tables import NumericColumn
 from inpp.tables.answers import Answer, Question, Summary, described_columns
-from inpp.tables.schema import Column
+from inpp.tables.columns import Column
 from inpp.tables.sets import count_distinct
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.evaluation.sites.score_tallies import count_scores, score_spans
 from inpp.parties.input.evidence.people import hides_labels
 from inpp.parties.input.evidence.plans import Plan, subject_of

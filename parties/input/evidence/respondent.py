@@ -18,8 +18,7 @@ from inpp.protocol.v1 import questions_pb2
 from inpp.protocol.v1.evidence_pb2 import SendAnswerRequest
 from inpp.protocol.v1.evidence_pb2_grpc import EvidenceServiceStub
 from inpp.protocol.v1.models_pb2 import ModelReference
-from inpp.storage.errors import describe
-from inpp.tables import InputError
+from inpp.storage.errors import InputError, describe
 from inpp.tables.answers import Answer, Question
 
 log = logging.getLogger(__name__)

@@ -39,7 +39,7 @@ def accept(
     if plan.schema_hash != study.schema.hash:
         raise Refusal("The run is not on the study's schema.")
     if any(
-        entry.run == plan.run and entry.plan and entry.plan != plan.model_dump(mode="json")
+        entry.run == plan.run and entry.plan and RunPlan.from_fields(entry.plan) != plan
         for entry in home.ledger.entries(RunEntry)
     ):
         raise Refusal("The run's plan is not the one that the owner accepted for it.")
@@ -53,8 +53,7 @@ def accept(
         rows = rows_for_federation(home, study, seed)
         summary = _admit(rows, plan, policy)
     summary = f"Job {plan.job}: {summary}"
-    fields = plan.model_dump(mode="json")
-    _record(home, RunEntry(job=plan.job, run=plan.run, summary=summary, plan=fields))
+    _record(home, RunEntry(job=plan.job, run=plan.run, summary=summary, plan=plan.to_fields()))
     return rows, policy
 
 

@@ -25,8 +25,7 @@ from inpp.protocol.client import get_study
 from inpp.protocol.identity import Membership
 from inpp.protocol.v1.federation_pb2 import FollowRequest, Offer, OfferReply
 from inpp.protocol.v1.federation_pb2_grpc import FederationServiceStub
-from inpp.storage.errors import describe
-from inpp.tables import InppError
+from inpp.storage.errors import InppError, describe
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,8 @@ import numpy as np
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import ErasureEntry, KnownBy, PeopleEntry
 from inpp.privacy.noise.people import PeopleKeys, known_by
-from inpp.tables import InputError, Records, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import Records, Schema
 from inpp.tables.reading import bind
 from inpp.tables.sets import locate
 

@@ -11,8 +11,8 @@ from inpp.privacy.noise.budget import Budget
 from inpp.privacy.noise.tallies import noise_for
 from inpp.privacy.policy import Policy
 from inpp.protocol.messages import Study
+from inpp.storage.errors import InputError
 from inpp.storage.values import canonical_json
-from inpp.tables import InputError
 from inpp.tables.tallies import TallyLayout
 
 

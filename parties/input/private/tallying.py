@@ -10,7 +10,7 @@ from inpp.parties.input.private.proposals import TallyProposal
 from inpp.parties.input.private.spending import prepare, stored
 from inpp.privacy.ledger.entries import ChargeEntry, Entry, TalliesEntry
 from inpp.privacy.noise.tallies import Counter, noise_for
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 from inpp.tables.tallies import ScoreQuestion, Tallies
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from inpp.storage.errors import quoted
+from inpp.tables.columns import CategoryColumn
 from inpp.tables.reading.checking.missing import means_missing
 from inpp.tables.reading.checking.wording import option, share
-from inpp.tables.schema import CategoryColumn
 from inpp.tables.spelling import Vocabulary, fold, likely_meant, natural_order
 
 _FEWEST_ROWS = 5  # a rarer spelling is a slip, and may be one person's own

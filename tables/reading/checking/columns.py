@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from inpp.tables.columns import CategoryColumn, NumericColumn
 from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.checking.categories import check_categories
 from inpp.tables.reading.checking.missing import likely_missing
 from inpp.tables.reading.checking.numbers import check_numbers, describe_codes
 from inpp.tables.reading.checking.wording import option, renaming, share
 from inpp.tables.records import Misfit
-from inpp.tables.schema import CategoryColumn, NumericColumn, Schema
+from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary, truth
 
 _SAMPLE = 10_000

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from inpp.tables.columns import NumericColumn
 from inpp.tables.reading.checking.missing import likely_missing
 from inpp.tables.reading.checking.wording import option, share
-from inpp.tables.schema import NumericColumn
 from inpp.tables.units import Conversion, conversions
 
 _ENOUGH = 20  # values, to speak of how they are spread

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from inpp.storage.errors import name_rows, plural
+from inpp.tables.columns import CategoryColumn
 from inpp.tables.reading.cells.names import Names
 from inpp.tables.reading.checking.columns import ColumnCheck
 from inpp.tables.reading.table import RawTable
-from inpp.tables.schema import CategoryColumn
 from inpp.tables.sets import Boxes
 
 _COUNTRY = re.compile("[A-Z]{2}")  # among such codes, NA may be Namibia's

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from inpp.storage.errors import Problems
+from inpp.tables.columns import NumericColumn
 from inpp.tables.reading.cells.numbers import LARGEST, Ranges
 from inpp.tables.reading.cells.units import with_one_unit
 from inpp.tables.reading.checking.missing import means_missing
 from inpp.tables.reading.checking.wording import option
 from inpp.tables.reading.table import RawTable
-from inpp.tables.schema import NumericColumn
 from inpp.tables.units import advise_conversion, is_unit, unit_in, usual_unit
 
 _NARROWEST = 1e-300  # a model divides by a cell's width, and that must not overflow

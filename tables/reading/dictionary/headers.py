@@ -3,9 +3,10 @@
 import re
 
 from inpp.storage.errors import InputError, quoted
+from inpp.tables.columns import CategoryColumn
 from inpp.tables.reading.dictionary.entries import plain_text
 from inpp.tables.reading.table import RawTable
-from inpp.tables.schema import CategoryColumn, Schema
+from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary, fold, fold_header
 
 _CHOICE = re.compile(r".* \(choice=(.*)\)")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from inpp.storage.errors import InputError, Problems, quoted
+from inpp.tables.columns import CategoryColumn, Column, NumericColumn
 from inpp.tables.reading.dictionary import redcap, sheet
 from inpp.tables.reading.dictionary.entries import Entry, parse_range
 from inpp.tables.reading.dictionary.grids import declared_grid
@@ -15,7 +16,7 @@ from inpp.tables.reading.files import read_table
 from inpp.tables.reading.flags import parse_pairs
 from inpp.tables.reading.options import EVERY_COLUMN, ReadOptions
 from inpp.tables.reading.table import RawTable
-from inpp.tables.schema import CategoryColumn, Column, NumericColumn, Schema
+from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary, fold
 
 # Is given a question, and returns the answer. An empty one leaves the column out.

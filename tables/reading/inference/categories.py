@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from inpp.storage.errors import plural, quoted
+from inpp.tables.columns import CategoryColumn
 from inpp.tables.reading.inference.kinds import in_grade_order, is_tick
 from inpp.tables.reading.inference.non_features import MOST_CATEGORIES, LeftOut
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import Texts
-from inpp.tables.schema import CategoryColumn
 from inpp.tables.spelling import Vocabulary, fold, is_gap, natural_order, truth
 
 _EMPTY = "(empty)"

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from inpp.storage.errors import Problems
+from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.grid import infer_grid
 from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.cells.recoding import GAP
@@ -25,7 +26,6 @@ from inpp.tables.reading.inference.non_features import (
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import Texts, shared_labels
 from inpp.tables.reading.table import RawTable
-from inpp.tables.schema import Column, NumericColumn
 from inpp.tables.sets import first_of_pairs
 from inpp.tables.spelling import Vocabulary, fold, fold_header, is_gap
 from inpp.tables.units import advise_conversion, unit_in, usual_unit

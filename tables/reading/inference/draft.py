@@ -7,6 +7,7 @@ import numpy as np
 
 from inpp.storage.errors import InputError, Problems
 from inpp.tables import limits
+from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.reading.cells.recoding import GAP
 from inpp.tables.reading.checking.missing import means_missing
 from inpp.tables.reading.columns.labels import has_sets, labelled_rows
@@ -22,7 +23,7 @@ from inpp.tables.reading.inference.texts import shared_labels
 from inpp.tables.reading.table import RawTable
 from inpp.tables.reading.whose.identifiers import find_identifiers, warn_of_people
 from inpp.tables.reading.whose.people import read_people, require_k_people, with_people_of
-from inpp.tables.schema import Column, NumericColumn, Schema
+from inpp.tables.schema import Schema
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold_header, interval_name
 
 _SLIPS = 0.05

@@ -15,7 +15,7 @@ from inpp.federated.private.noising import NoisySums
 from inpp.federated.private.sums import PERSON, PrivateRows, sum_before_noise
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
-from inpp.tables import InppError
+from inpp.storage.errors import InppError
 from tests.federated.local import SECAGG, accuracy, stage_of
 from tests.federated.planned import PlannedFederation
 from tests.privacy.noise.test_accounting import exact_delta, renyi_epsilon

@@ -13,12 +13,12 @@ from inpp.federated.plan import PrivateSum, Refused
 from inpp.federated.private.model import PrivateModel
 from inpp.federated.private.sums import PERSON, PrivateRows, sensitivity, sum_before_noise
 from inpp.federated.server.reporting import bare_fit
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.onnx_export import export_onnx
 from inpp.privacy.keyed_sets import draw_keyed
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.noise.people import PeopleKeys
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 from inpp.tables.reading import ReadOptions, bind, read_table
 from tests.privacy.noise.test_sensitivity import OTHERS, rows, schema_of
 from tests.support.models import KEY, bundle_of

@@ -6,11 +6,12 @@ import pytest
 import statsmodels.formula.api as smf
 
 from inpp.federated.server.reporting import bare_fit
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.onnx_export import export_onnx
 from inpp.reports.federation.regression import describe_regression
 from inpp.reports.text import lines_of
-from inpp.tables import InppError, Schema
+from inpp.storage.errors import InppError
+from inpp.tables import Schema
 from inpp.tables.reading import ReadOptions, bind, read_table
 from tests.federated.planned import PlannedFederation
 from tests.support.models import KEY, bundle_of

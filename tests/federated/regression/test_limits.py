@@ -10,7 +10,7 @@ from inpp.parties.input.federation.consent import accept
 from inpp.parties.input.federation.regression import disclose
 from inpp.privacy.ledger.entries import RegressionEntry
 from inpp.privacy.policy import Refusal
-from inpp.tables import InppError, InputError
+from inpp.storage.errors import InppError, InputError
 from tests.federated.planned import PlannedFederation
 from tests.federated.test_consent import plan_for
 from tests.support.study import set_policy

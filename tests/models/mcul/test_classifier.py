@@ -11,7 +11,8 @@ from torch import nn
 from inpp.models import MCULClassifier
 from inpp.privacy.label_sets import select_subsets, uniform_sets
 from inpp.privacy.randomness import Randomness
-from inpp.tables import InputError, LabelSets
+from inpp.storage.errors import InputError
+from inpp.tables import LabelSets
 from tests.support.tables import CLASSES, clinic
 
 X, Y = make_blobs(400, centers=[[0, 0], [0, 6], [6, 0], [6, 6]], random_state=0)

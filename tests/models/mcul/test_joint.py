@@ -5,7 +5,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.onnx_export import export_onnx
 from inpp.models.mcul import options
 from inpp.models.mcul.joint import train_on_sets
@@ -13,7 +13,7 @@ from inpp.models.mcul.rows import SetRows
 from inpp.models.mviiie.local import personalise
 from inpp.privacy.label_sets import select_subsets, uniform_sets
 from inpp.privacy.randomness import Randomness
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 from tests.support.models import KEY, SIGNER, bundle_of
 from tests.support.tables import clinic_records, clinic_schema
 

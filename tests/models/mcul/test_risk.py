@@ -15,7 +15,8 @@ from inpp.models.mcul.losses import (
     risk_weights,
     size_counts,
 )
-from inpp.tables import InputError, LabelSets
+from inpp.storage.errors import InputError
+from inpp.tables import LabelSets
 
 LOSSES = {
     "cross-entropy": cross_entropy,

@@ -14,7 +14,7 @@ from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.v1 import releases_pb2
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
-from inpp.tables import InppError, InputError
+from inpp.storage.errors import InppError, InputError
 from tests.support.contract import contract_modules
 from tests.support.study import LocalStudy
 from tests.support.tables import release_of

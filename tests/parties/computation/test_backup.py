@@ -13,7 +13,7 @@ from inpp.protocol.client import get_study
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.messages import OwnerState
-from inpp.tables import InppError, InputError
+from inpp.storage.errors import InppError, InputError
 from tests.support.models import publish
 from tests.support.processes import eventually, invoke, invoke_json
 from tests.support.study import set_policy

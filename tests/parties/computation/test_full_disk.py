@@ -8,8 +8,8 @@ from inpp.parties.computation.store import members, releases
 from inpp.parties.computation.store.backup import back_up
 from inpp.parties.input.approval import proposals
 from inpp.protocol.identity import Role
-from inpp.storage.errors import describe
-from inpp.tables import Groups, InppError
+from inpp.storage.errors import InppError, describe
+from inpp.tables import Groups
 from tests.support.processes import eventually
 from tests.support.study import LocalStudy, messages_of
 from tests.support.tables import clinic, clinic_records, release_of

@@ -10,7 +10,7 @@ from inpp.parties.computation.store import catalogue, releases
 from inpp.parties.results.party import ResultsParty
 from inpp.protocol.identity import Role
 from inpp.protocol.v1.models_pb2 import PredictRequest
-from inpp.tables import InppError, InputError
+from inpp.storage.errors import InppError, InputError
 from tests.support.models import publish
 from tests.support.processes import eventually
 from tests.support.study import LocalStudy

@@ -12,7 +12,8 @@ from inpp.protocol.client import get_study
 from inpp.protocol.identity import Role
 from inpp.protocol.v1.releases_pb2 import AttendRequest
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
-from inpp.tables import Groups, InputError
+from inpp.storage.errors import InputError
+from inpp.tables import Groups
 from tests.support.models import publish
 from tests.support.processes import eventually
 from tests.support.study import LocalStudy, messages_of

@@ -6,7 +6,8 @@ import pytest
 from inpp.parties.computation.jobs.merging import bias, merge
 from inpp.privacy.label_sets import LabelTerms, uniform_sets
 from inpp.privacy.randomness import Randomness
-from inpp.tables import InputError, LabelSets
+from inpp.storage.errors import InputError
+from inpp.tables import LabelSets
 from inpp.tables.submission import Submission
 from tests.support.tables import clinic_records, clinic_schema, release_of
 

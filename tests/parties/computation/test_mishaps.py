@@ -13,7 +13,7 @@ from inpp.parties.computation.store import archive, catalogue, releases
 from inpp.parties.computation.store.backup import back_up, restore
 from inpp.parties.computation.store.state import MIGRATIONS
 from inpp.storage.database import Database
-from inpp.tables import InppError, InputError
+from inpp.storage.errors import InppError, InputError
 from tests.support.models import publish
 from tests.support.processes import eventually, inpp, inpp_json, invoke
 from tests.support.tables import clinic, clinic_records, release_of

@@ -15,8 +15,9 @@ from inpp.protocol.arrays import CHUNK_BYTES, describe, to_chunks
 from inpp.protocol.channel import connect
 from inpp.protocol.v1.releases_pb2 import UploadRequest
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
+from inpp.storage.errors import InppError, InputError
 from inpp.storage.packing import digest_of
-from inpp.tables import Boxes, Groups, InppError, InputError, Release, Schema
+from inpp.tables import Boxes, Groups, Release, Schema
 from inpp.tables.release import file_header
 from tests.support.processes import eventually
 from tests.support.study import LocalStudy, messages_of

@@ -13,8 +13,9 @@ from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import ChargeEntry, PeopleEntry
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
+from inpp.storage.errors import InputError
 from inpp.study import preview
-from inpp.tables import Encoding, InputError, Schema
+from inpp.tables import Encoding, Schema
 from inpp.tables.tallies import STEPS, TallyLayout
 from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import PEOPLE, clinic, clinic_schema, save, visits

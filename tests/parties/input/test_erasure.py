@@ -22,7 +22,8 @@ from inpp.privacy.ledger.entries import ErasureEntry
 from inpp.protocol.channel import Denied, connect
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
-from inpp.tables import Encoding, InputError, Release
+from inpp.storage.errors import InputError
+from inpp.tables import Encoding, Release
 from inpp.tables.reading import ReadOptions
 from inpp.tables.submission import Submission
 from tests.support.models import clinic_bundle

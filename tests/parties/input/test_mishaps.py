@@ -19,8 +19,7 @@ from inpp.parties.input.withdrawal import withdraw
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.entries import FreshStartEntry, ReleaseEntry
 from inpp.protocol.channel import connect
-from inpp.protocol.v1.releases_pb2 import Assignment
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 from tests.support.processes import eventually, inpp, inpp_json, invoke, invoke_json
 from tests.support.study import set_policy
 from tests.support.tables import clinic, save
@@ -138,12 +137,6 @@ def test_the_server_remembers_a_withdrawn_release_for_a_home_that_is_wholly_new(
     assert len(study.wiretap.of("Resume")) == 1
     daemons.stop("north")
     assert_every_way_out_is_shut(study, home.folder, "does not know of 1 release")
-
-
-def test_a_withdrawal_is_all_that_a_server_of_the_first_release_remembers_and_is_enough(study):
-    home = study.owner("north", FRAME)
-    continuity.reconcile(home, Assignment(last_withdrawal="0" * 64))
-    assert_every_way_out_is_shut(study, home.folder, "does not know of 1 withdrawal")
 
 
 def test_a_copy_from_before_a_federated_run_does_not_group_its_rows_again(study):

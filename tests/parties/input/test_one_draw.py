@@ -9,7 +9,8 @@ from inpp.parties.input.disclosing import rows_for_federation, share_key
 from inpp.parties.input.withdrawal import come_back
 from inpp.privacy.ledger.entries import BatchEntry, ReceiptEntry, WithdrawalEntry
 from inpp.privacy.policy import Refusal
-from inpp.tables import Encoding, InputError
+from inpp.storage.errors import InputError
+from inpp.tables import Encoding
 from inpp.tables.reading import ReadOptions
 from inpp.tables.sets import row_bytes
 from tests.support.study import set_policy

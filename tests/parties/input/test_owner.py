@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.store import members
 from inpp.parties.input.approval import proposals
 from inpp.parties.input.home import OwnerHome
@@ -14,7 +14,8 @@ from inpp.privacy.ledger.entries import (
     ReleaseEntry,
     WithdrawalEntry,
 )
-from inpp.tables import Encoding, InppError, InputError, Release
+from inpp.storage.errors import InppError, InputError
+from inpp.tables import Encoding, Release
 from inpp.tables.reading import ReadOptions
 from tests.support.models import clinic_bundle
 from tests.support.processes import eventually, inpp, invoke, invoke_json

@@ -8,7 +8,8 @@ from inpp.parties.input.withdrawal import withdraw
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.privacy.policy import Policy
-from inpp.tables import Encoding, InputError
+from inpp.storage.errors import InputError
+from inpp.tables import Encoding
 from tests.support.pages import Page
 from tests.support.processes import invoke
 from tests.support.study import set_policy

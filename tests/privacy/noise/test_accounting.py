@@ -10,7 +10,8 @@ from sklearn.metrics import roc_auc_score
 from inpp.privacy.noise.cost import best_auc, epsilon_of, rho_of
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.privacy.policy import Policy
-from inpp.tables import Encoding, InputError
+from inpp.storage.errors import InputError
+from inpp.tables import Encoding
 from inpp.tables.guarantee import Guarantee
 
 GUARANTEES = [(0.1, 1e-5), (1, 1e-6), (3, 1e-6), (8, 1e-9)]

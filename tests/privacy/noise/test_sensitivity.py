@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inpp.privacy.noise.tallies import Counter, noise_for
-from inpp.tables import InputError, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import Schema
 from inpp.tables.guarantee import Guarantee
 from inpp.tables.reading import ReadOptions, bind, read_table
 from inpp.tables.tallies import ScoreQuestion, TallyLayout

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections import Counter
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.store import audit, releases
 from inpp.parties.input import erasure

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from inpp.tables import CategoryColumn, InputError, NumericColumn, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import CategoryColumn, NumericColumn, Schema
 from inpp.tables.reading import read_records
 from inpp.tables.reading.flags import forget, options_of
 from tests.support.sheets import save_csv

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inpp.tables import InputError, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import Schema
 from inpp.tables.reading import ReadOptions
 from inpp.tables.reading.dictionary.grids import declared_grid
 from inpp.tables.reading.dictionary.importing import ImportOptions, import_schema

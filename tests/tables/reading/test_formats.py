@@ -14,7 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inpp.privacy.pseudonyms import LabellingKey
-from inpp.tables import CategoryColumn, InputError, NumericColumn, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import CategoryColumn, NumericColumn, Schema
 from inpp.tables.reading import ReadOptions, bind, read_records, read_table
 from inpp.tables.reading.formats.frames import frame_table
 from tests.support.sheets import save_csv, save_parquet, save_xls, save_xlsx

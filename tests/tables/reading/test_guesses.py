@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inpp.tables import InputError, NumericColumn
+from inpp.storage.errors import InputError
+from inpp.tables import NumericColumn
 from inpp.tables.reading import InferOptions, infer_schema, read_records, read_table
 from inpp.tables.reading.flags import options_of
 from tests.support.tables import as_records, infer, save

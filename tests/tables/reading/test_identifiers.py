@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 from inpp.tables.reading import ReadOptions, read_table
 from inpp.tables.reading.whose.identifiers import find_identifiers
 from tests.support.tables import (

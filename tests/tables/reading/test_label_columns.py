@@ -1,6 +1,7 @@
 import pytest
 
-from inpp.tables import InputError, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import Schema
 from inpp.tables.reading import ReadOptions, read_records
 from tests.support.tables import clinic, infer, save
 

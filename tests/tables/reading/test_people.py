@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inpp.tables import InputError, NumericColumn
+from inpp.storage.errors import InputError
+from inpp.tables import NumericColumn
 from inpp.tables.grid import infer_grid
 from inpp.tables.reading import InferOptions, ReadOptions, infer_schema, read_records, read_table
 from tests.support.tables import PEOPLE, as_records, clinic, clinic_schema, infer, save, visits

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inpp.tables import CategoryColumn, InputError, NumericColumn, Schema, limits
+from inpp.storage.errors import InputError
+from inpp.tables import CategoryColumn, NumericColumn, Schema, limits
 from inpp.tables.reading import ReadOptions, read_records
 from inpp.tables.writing import release_columns, to_csv
 from tests.support.tables import as_records, clinic, infer, release_of, save

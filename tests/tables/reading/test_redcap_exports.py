@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from inpp.tables import InputError
+from inpp.storage.errors import InputError
 from inpp.tables.reading import ReadOptions, read_table
 from inpp.tables.reading.dictionary.importing import ImportOptions, import_schema
 from inpp.tables.reading.queries import read_queries

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from inpp.tables import CategoryColumn, InputError, NumericColumn, Schema
+from inpp.storage.errors import InputError
+from inpp.tables import CategoryColumn, NumericColumn, Schema
 from inpp.tables.reading import ReadOptions, bind, read_table
 
 NAMES = ("ward", "x", "y", "id", "who", "note")

@@ -2,7 +2,6 @@
 
 import grpc
 
-from inpp.parties.computation.server import upgrades
 from inpp.parties.computation.server.access import certificate_of
 from inpp.parties.computation.server.services.base import Service
 from inpp.parties.computation.store import members
@@ -14,7 +13,6 @@ class EnrolmentService(Service, EnrolmentServiceServicer):
     def Enrol(self, request: pb.EnrolRequest, context: grpc.ServicerContext) -> pb.EnrolResponse:
         invited = self._caller(context)
         certificate, role = members.enrol(self._home, invited, request.signing_request)
-        upgrades.remember(self._home, invited, upgrades.protocol_of(context))
         return pb.EnrolResponse(
             certificate=certificate, name=invited.name, role=role, signer=self._home.signer
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import grpc
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.intake.headers import receive_query
 from inpp.parties.computation.server.services.base import Service
 from inpp.parties.computation.store import audit, catalogue

@@ -7,8 +7,7 @@ import grpc
 from inpp.parties.computation.intake import uploads
 from inpp.parties.computation.intake.headers import receive_erasure
 from inpp.parties.computation.intake.spool import Spool
-from inpp.parties.computation.server import upgrades
-from inpp.parties.computation.server.access import caller_of
+from inpp.parties.computation.server.access import caller_of, protocol_of
 from inpp.parties.computation.server.services.base import Service
 from inpp.parties.computation.server.status import Attendance
 from inpp.parties.computation.store import (
@@ -27,6 +26,7 @@ from inpp.protocol.messages import Study
 from inpp.protocol.v1 import releases_pb2 as pb
 from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceServicer
+from inpp.protocol.versions import check_protocol
 
 
 class ReleaseService(Service, ReleaseServiceServicer):
@@ -59,10 +59,10 @@ class ReleaseService(Service, ReleaseServiceServicer):
 
         with self._attendance.of(owner.name):
             for study, _, standing in self._changes(context, look, seconds=0.5):
-                upgrades.check_caller(context, study)
                 assignment = pb.Assignment(study=study.to_message())
                 assignment.MergeFrom(standing)
                 yield assignment
+                check_protocol(caller=protocol_of(context))
 
     def ReportState(
         self, request: pb.ReportStateRequest, context: grpc.ServicerContext

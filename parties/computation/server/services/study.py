@@ -4,7 +4,6 @@ import time
 
 import grpc
 
-from inpp.parties.computation.server import upgrades
 from inpp.parties.computation.server.services.base import Service
 from inpp.parties.computation.server.status import Attendance, status
 from inpp.parties.computation.store.home import ComputeHome
@@ -19,7 +18,6 @@ class StudyService(Service, StudyServiceServicer):
         self._attendance = attendance
 
     def GetStudy(self, request: GetStudyRequest, context: grpc.ServicerContext) -> Study:
-        upgrades.check_caller(context, self._home.study)
         study = self._home.study.to_message()
         study.now = time.time()
         return study
@@ -29,5 +27,4 @@ class StudyService(Service, StudyServiceServicer):
         return self._home.study.to_message()
 
     def GetStatus(self, request: GetStatusRequest, context: grpc.ServicerContext) -> Status:
-        upgrades.check_caller(context, self._home.study)
         return status(self._home, self._attendance)

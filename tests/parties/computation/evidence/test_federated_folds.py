@@ -2,13 +2,13 @@
 
 import pytest
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation, FederationReport, PrivateReport
 from inpp.parties.computation.evidence import runs
 from inpp.parties.computation.federation import cohorts
 from inpp.parties.computation.store import catalogue
-from inpp.tables import InppError
+from inpp.storage.errors import InppError
 from tests.support.evidence import noisy_clinic, respond, submit, work
 from tests.support.models import publish
 from tests.support.study import set_policy

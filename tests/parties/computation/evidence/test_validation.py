@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from inpp.models import Bundle
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.operator_client import OperatorClient
@@ -26,7 +26,8 @@ from inpp.reports.evidence.validation import (
     site_grid,
     validation_csv,
 )
-from inpp.tables import Encoding, InppError, InputError
+from inpp.storage.errors import InppError, InputError
+from inpp.tables import Encoding
 from inpp.tables.guarantee import Guarantee
 from tests.support.evidence import describe, noisy_clinic, release, respond, submit, work
 from tests.support.pages import SCRIPT, Page

@@ -6,13 +6,12 @@ import pytest
 from inpp.federated.plan import RunPlan
 from inpp.parties.computation.jobs import tallying
 from inpp.parties.computation.store import audit
-from inpp.parties.input.approval import declines
 from inpp.parties.input.federation.consent import accept
 from inpp.privacy.ledger.entries import ChargeEntry, DeclineEntry, RunEntry
 from inpp.privacy.policy import Refusal
-from inpp.protocol.messages import OwnerState
 from inpp.reports.status import describe_absences, describe_declines
-from inpp.tables import Encoding, InputError
+from inpp.storage.errors import InputError
+from inpp.tables import Encoding
 from tests.support.evidence import describe, put, release, respond
 from tests.support.processes import invoke
 from tests.support.study import LocalStudy, set_policy
@@ -135,13 +134,6 @@ def test_a_no_to_federated_runs_covers_each_until_it_is_taken_back(study):
     steward(home, "decline", "--undo")
     accept(home, home.study, plan)
     assert home.sent(RunEntry)[-1].plan
-
-
-def test_a_server_of_the_first_release_is_told_a_state_that_it_knows(study):
-    home = study.owner("north", FRAME)
-    steward(home, "decline", "--reason", "No.")
-    told = declines.as_reported(home, home.study, 0, OwnerState.AWAITING_APPROVAL, "")
-    assert told == ("refused", "Its steward declined to release: “No.”")
 
 
 def test_a_no_that_cannot_be_meant_is_explained_and_not_recorded(study):

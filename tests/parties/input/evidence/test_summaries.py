@@ -22,7 +22,8 @@ from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.v1.evidence_pb2 import SendAnswerRequest
 from inpp.protocol.v1.evidence_pb2_grpc import EvidenceServiceStub
-from inpp.tables import Encoding, InputError
+from inpp.storage.errors import InputError
+from inpp.tables import Encoding
 from inpp.tables.guarantee import Guarantee
 from inpp.tables.tallies import STEPS
 from tests.support.evidence import describe, put, release, respond

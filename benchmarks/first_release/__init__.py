@@ -1,1 +1,0 @@
-"""Today's speed beside that of the first release."""
