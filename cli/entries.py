@@ -63,7 +63,7 @@ def _export_tallies(ledger: Ledger, entry: TalliesEntry, out: Path) -> list[str]
         return []
     with ledger.opened(entry, entry.report) as file:
         notes = set_page_aside(out, page := file.read().decode())
-    write_atomically(out / "report.html", page)
+    write_atomically(out / "report.html", page, private=True)
     return notes
 
 
@@ -73,5 +73,5 @@ def set_page_aside(out: Path, page: str) -> list[str]:
     if not kinds.page_in(out)[path].describes(path) or (read := path.read_bytes()) == page.encode():
         return []
     aside = out / f"report-{hashlib.sha256(read).hexdigest()[:12]}.html"
-    write_atomically(aside, read, keep_existing=True)
+    write_atomically(aside, read, private=True, keep_existing=True)
     return [f"{path} was a different report, which is now {aside.name}. Read the new one."]

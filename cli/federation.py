@@ -18,12 +18,16 @@ class FederationFlags:
     mode: Annotated[
         str,
         typer.Option(
-            help="Train on released intervals, or on rows that stay with their owners.",
-            click_type=click.Choice(("inpp", "federated")),
+            help="Train on what owners release, or on rows that stay with them; or fit an exact "
+            "logistic regression on those, which has no noise.",
+            click_type=click.Choice(("inpp", "federated", "regression")),
         ),
     ] = "inpp"
+    no_noise: Annotated[
+        bool, typer.Option("--no-noise", help="Federated: give up differential privacy.")
+    ] = False
     rounds: Annotated[
-        int | None, _option("Rounds of training. [default: 20, or 40 if private]")
+        int | None, _option("Rounds of training. [default: 40, or 20 with --no-noise]")
     ] = None
     local_epochs: Annotated[
         int | None, _option("A client's passes over its rows in a round. [default: 5]")

@@ -31,7 +31,7 @@ from inpp.storage.platform import refuse_windows
 typer.core.HAS_RICH = False
 
 app = typer.Typer(
-    help="Train one classifier across organisations that release only intervals.",
+    help="Train one classifier across organisations, without handing over their records.",
     epilog="New here? Run `inpp demo`.",
     no_args_is_help=True,
     add_completion=False,

@@ -66,6 +66,9 @@ PersonColumn = Annotated[
     str | None,
     typer.Option(metavar="COL", help="Rows that share it are one person's. It never leaves."),
 ]
+OneRowPerPerson = Annotated[
+    bool, typer.Option("--one-row-per-person", help="Vouch that nobody has two rows.")
+]
 # For the daemons that `simulate` starts: they end when their standard input closes.
 WithParent = Annotated[bool, typer.Option("--with-parent", hidden=True)]
 
@@ -119,6 +122,10 @@ class ReadingFlags:
     scale: Annotated[
         list[str] | None, typer.Option(metavar="COL=FACTOR", help="Convert a column's unit.")
     ] = None
+    accept_misfit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="Use a column though it does not fit the schema."),
+    ] = None
     encoding: Annotated[
         str | None, typer.Option(metavar="NAME", help="Of text that is not Unicode, as cp1250.")
     ] = None
@@ -131,7 +138,13 @@ class ReadingFlags:
     ] = None
 
 
-PresetName = Annotated[str, typer.Option(help="How records become ranges.", click_type=_Presets())]
+PresetName = Annotated[
+    str | None,
+    typer.Option(
+        help="What owners send. Only private has differential privacy. [default: private]",
+        click_type=_Presets(),
+    ),
+]
 OptionalPreset = Annotated[
     str | None, typer.Option(help="[default: as it is]", click_type=_Presets())
 ]
@@ -164,8 +177,7 @@ RecordEpsilon = Annotated[
     float | None,
     typer.Option(
         metavar="E",
-        help="Differential privacy for each person: what this request costs. "
-        "[default: 3 for the preset private]",
+        help="Differential privacy for each person: what this request costs. [default: 3]",
     ),
 ]
 Delta = Annotated[float | None, typer.Option(metavar="D", help="Its δ. [default: 1e-6]")]
@@ -173,7 +185,7 @@ Delta = Annotated[float | None, typer.Option(metavar="D", help="Its δ. [default
 
 @dataclass
 class EncodingFlags:
-    preset: PresetName = "balanced"
+    preset: PresetName = None
     k: K = None
     q: Q = None
     record_epsilon: RecordEpsilon = None

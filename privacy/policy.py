@@ -4,19 +4,22 @@ from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import Field, StrictBool, field_validator, model_validator
 
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.encoders.safeguards import Diversity, Width
 from inpp.privacy.label_sets import Epsilon, LabelTerms, SetSize
 from inpp.storage.documents import Document
 from inpp.storage.errors import InputError, Problems
+from inpp.storage.formats import Format, unchanged
 from inpp.tables import Encoding, Preset, Schema
 from inpp.tables.answers import OwnerSettings
 from inpp.tables.guarantee import USUAL_DELTA, Delta, Guarantee, RecordEpsilon
 from inpp.tables.spelling import Vocabulary, interval_name
 
 Ceiling = Annotated[float, Field(ge=0, le=1, strict=True)]
+
+TEMPLATE = files("inpp.privacy").joinpath("policy.toml")
 
 _CAPPED = ("membership", "box_found", "class_certain", "singling_out", "label_inferred")
 
@@ -26,7 +29,13 @@ class Refusal(InputError):
 
 
 class Policy(Document):
+    """A setting that a stored policy lacks is as it was before there was one.
+
+    So the defaults here never change. Those of a new policy are in the template.
+    """
+
     WHAT = "policy"
+    FORMAT = Format(unchanged)  # 2 has `refuse_svm`, and "none" for `record_epsilon`
 
     approval: Literal["manual", "auto"] = "manual"
     accept_misfits: tuple[str, ...] = ()
@@ -35,6 +44,7 @@ class Policy(Document):
     presets: tuple[Preset, ...] = (Preset.BALANCED, Preset.STRICT)
     min_width: Width = 2
     never_release: tuple[str, ...] = ()
+    refuse_svm: StrictBool = False
     labels: Literal["exact", "hidden"] = "exact"
     set_size: SetSize | None = None
     epsilon: Epsilon | None = None
@@ -61,6 +71,11 @@ class Policy(Document):
     record_epsilon: Annotated[RecordEpsilon, Field(strict=True)] | None = None
     delta: Annotated[Delta, Field(strict=True)] = USUAL_DELTA
 
+    @field_validator("record_epsilon", mode="before")
+    @classmethod
+    def _read_none(cls, given: object) -> object:
+        return None if isinstance(given, str) and given.strip().lower() == "none" else given
+
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
         if self.labels == "exact" and (self.set_size or self.epsilon):
@@ -71,8 +86,8 @@ class Policy(Document):
 
     @staticmethod
     def template() -> str:
-        """The default policy, with comments."""
-        return files("inpp.privacy").joinpath("policy.toml").read_text("utf-8")
+        """A new home's policy, with comments."""
+        return TEMPLATE.read_text("utf-8")
 
     @staticmethod
     def settings_for(terms: LabelTerms) -> dict[str, Any]:
@@ -130,7 +145,24 @@ class Policy(Document):
     def check(self, encoding: Encoding, schema: Schema) -> None:
         """Raise one `Refusal` with every way in which a request is outside the policy."""
         if reasons := self.objections(encoding, schema):
-            raise Refusal(f"The owner's policy refuses this request: {'; '.join(reasons)}.")
+            said = f"The owner's policy refuses this request: {'; '.join(reasons)}."
+            raise Refusal(" ".join([said, *self._ways_to_allow(encoding)]))
+
+    def _ways_to_allow(self, encoding: Encoding) -> list[str]:
+        """Name the lines that would let a preset without a guarantee through, and their price."""
+        lines = []
+        if self.is_capped:
+            lines.append('`record_epsilon = "none"`')
+        if encoding.preset not in self.presets:
+            listed = ", ".join(f'"{preset}"' for preset in (*self.presets, encoding.preset))
+            lines.append(f"`presets = [{listed}]`")
+        if encoding.mechanism.is_tallied or not lines:
+            return []
+        return [
+            f"Its steward can allow it with {' and '.join(lines)}. That gives up differential "
+            "privacy: someone who knows a patient can often tell that they took part, and learn "
+            "their outcome."
+        ]
 
     def objections(self, encoding: Encoding, schema: Schema) -> list[str]:
         preset, mechanism = encoding.preset, encoding.mechanism
@@ -145,8 +177,7 @@ class Policy(Document):
         cases += [
             (
                 self.is_capped,
-                f"it sets `record_epsilon`, and the preset {preset} has no differential privacy "
-                "(the preset private has)",
+                f"it sets `record_epsilon`, and the preset {preset} has no differential privacy",
             ),
             (encoding.k < self.min_k, f"k = {encoding.k} is below its `min_k` of {self.min_k}"),
             (encoding.q > self.max_q, f"q = {encoding.q:g} is above its `max_q` of {self.max_q:g}"),

@@ -40,7 +40,7 @@ def review_files(
 
 def write_boxes(out: Path, release: Release, schema: Schema) -> list[str]:
     for name, text in (files := box_files(release, schema)).items():
-        write_atomically(out / name, text)
+        write_atomically(out / name, text, private=True)
     return [str(out / name) for name in files]
 
 
@@ -49,7 +49,7 @@ def write_review(
 ) -> dict[str, Any]:
     """Returns the fields of report.json, and the page's path."""
     for name, text in review_files(assessment, page, release, schema).items():
-        write_atomically(out / name, text)
+        write_atomically(out / name, text, private=True)
     return review_fields(assessment) | {"report": str(out / "report.html")}
 
 

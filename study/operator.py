@@ -27,7 +27,9 @@ from inpp.study.homes import membership_in
 from inpp.study.options import EncodingKeywords, TrainingKeywords, chosen, encoding_of, training_of
 from inpp.study.results import Notes, OnNote, Result
 from inpp.study.signed import SignedModel
+from inpp.study.trial.marker import is_in_a_trial
 from inpp.study.upkeep import Upkeep
+from inpp.tables.guarantee import cautions
 
 _SCORE_SECONDS = 30
 
@@ -49,11 +51,14 @@ class Operator(Upkeep):
         """Change what owners are asked for. Without a `preset`, what is left out stays as it is."""
         client = self._client()
         if options.get("preset") is None:
-            now = read_encoding(client.status().encoding).model_dump(mode="json")
-            options = cast(EncodingKeywords, now) | chosen(options)
+            now = read_encoding(client.status().encoding)
+            kept = now.model_dump(mode="json")
+            if now.mechanism.is_tallied:  # as the default, so that --k and --q are refused
+                kept = now.model_dump(include={"record_epsilon", "delta"})
+            options = cast(EncodingKeywords, kept) | chosen(options)
         client.request(encoding := encoding_of(options))
         said = f"Asked owners for {encoding}. `inpp compute status` shows their answers."
-        return Result(encoding.model_dump(mode="json"), [said], ())
+        return Result(encoding.model_dump(mode="json"), [said], cautions(encoding.record_epsilon))
 
     @public
     def cancel(self, job: Annotated[int, Field(ge=0, le=2**31)]) -> Result:
@@ -74,10 +79,12 @@ class Operator(Upkeep):
         if not training.federation and {"record_epsilon", "delta"} & {*chosen(options)}:
             raise InputError(
                 "Here --record-epsilon and --delta are for a private federated run: add --mode "
-                "federated. For tallies, give them to `inpp compute request --preset private`."
+                "federated. For tallies, give them to `inpp compute request`."
             )
         client = self._client()
         status = client.status()
+        if training.federation:
+            notes.add(*cautions(training.federation.record_epsilon))
         released = None if training.federation else status
         notes.add(*(describe_absences(status) if released else describe_declines(status)))
         job = client.submit(training)
@@ -157,8 +164,6 @@ class Operator(Upkeep):
         self, model: str | None = None, *, out: AnyPath | None = None, overwrite: bool = False
     ) -> reporting.ReportResult:
         """One page for a paper, by default of the newest model. It asks nothing of any site."""
-        from inpp.study.trial.folder import is_in_a_trial  # loads pyarrow
-
         signed, is_trial = self._fetch(model or ""), is_in_a_trial(self.home)
         facts = reporting.gather(self._client(), signed, is_trial=is_trial)
         return reporting.report(facts, path_or_none(out), overwrite)

@@ -12,8 +12,8 @@ from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.storage.errors import InputError
 from inpp.study.arguments import AnyPath, ByColumn, Name, Names, Pairs, Seed
-from inpp.tables import Encoding
-from inpp.tables.guarantee import Guarantee
+from inpp.tables import Encoding, Preset
+from inpp.tables.guarantee import USUAL_EPSILON, Guarantee
 
 if TYPE_CHECKING:
     from inpp.privacy.label_sets import LabelTerms
@@ -35,6 +35,7 @@ class ReadingKeywords(TypedDict, total=False):
     missing: ByColumn | None
     map_value: ByColumn | None
     scale: Pairs | None
+    accept_misfit: Names | None
     encoding: str | None
     skip_rows: int | None
     read_options: AnyPath | None
@@ -75,9 +76,11 @@ class EncodingKeywords(CostKeywords, total=False):
 
 
 def encoding_of(given: EncodingKeywords) -> Encoding:
-    """With `mode="federated"` the cost is that of the run."""
-    cost = () if dict(given).get("mode") == "federated" else ("record_epsilon", "delta")
-    return Encoding.of(**_chosen(given, "preset", "k", "q", *cost))
+    """Build the study's request. In a federated trial the cost is the run's."""
+    if not (run := federation_of(cast(FederationKeywords, given))):
+        return Encoding.of(**_chosen(given, *EncodingKeywords.__annotations__))
+    usual: dict[str, Any] = {} if run.guarantee else {"preset": Preset.BALANCED}
+    return Encoding.of(**usual | _chosen(given, "preset", "k", "q"))
 
 
 class LabelKeywords(TypedDict, total=False):
@@ -98,7 +101,8 @@ def terms_of(given: LabelKeywords) -> "LabelTerms":
 
 
 class FederationKeywords(CostKeywords, total=False):
-    mode: Literal["inpp", "federated"] | None
+    mode: Literal["inpp", "federated", "regression"] | None
+    no_noise: bool | None
     rounds: int | None
     local_epochs: int | None
     aggregation: Literal["secure", "plain"] | None
@@ -113,16 +117,24 @@ class FederationKeywords(CostKeywords, total=False):
 
 
 def federation_of(given: FederationKeywords) -> Federation | None:
+    """Build a federated run's settings. It is private, unless it is a regression or `no_noise`."""
     fields = _chosen(given, *FederationKeywords.__annotations__)
-    if fields.pop("mode", "inpp") != "federated":
+    mode = fields.pop("mode", "inpp")
+    if mode == "inpp":
         if misplaced := [name for name in fields if name not in _ALSO_FOR_TALLIES]:
             flag = misplaced[0].replace("_", "-")
             raise InputError(
                 f"--{flag} is for a federated run. Add --mode federated, or leave it out."
             )
         return None
-    if "record_epsilon" in fields:
-        Guarantee.of(fields["record_epsilon"], fields.get("delta"))  # for its advice
+    if not (fields.pop("no_noise", False) or mode == "regression"):
+        cost = Guarantee.of(fields.get("record_epsilon", USUAL_EPSILON), fields.get("delta"))
+        fields["record_epsilon"] = cost.epsilon
+    elif fields.keys() & CostKeywords.__annotations__.keys():
+        raise InputError(
+            "A regression, or a run with --no-noise, has no differential privacy. Leave out "
+            "--record-epsilon and --delta, or use --mode federated alone."
+        )
     if "aggregation" in fields:
         fields["secure"] = fields.pop("aggregation") == "secure"
     if "client" in fields:
@@ -144,7 +156,22 @@ def training_of(given: TrainingKeywords) -> Training:
     names = "learner", "search", "balance_classes", "oversample", "loss", "device", "seed"
     fields = _chosen(given, *names) | {"federation": federation_of(given)}
     fields |= {} if fields["federation"] else _chosen(given, "wait_seconds")
+    if given.get("mode") == "regression":
+        if fields.get("learner", "auto") not in ("auto", "linear"):
+            raise InputError("--mode regression fits a logistic regression. Leave out --learner.")
+        fields["learner"] = "linear"
+    elif fields.get("learner") == "linear" and given.get("no_noise"):
+        raise InputError(
+            "For a linear model without noise, use --mode regression in place of both."
+        )
     return Training.parse(fields, _SUBJECT)
+
+
+def guarantee_of(encoding: Encoding, training: Training) -> Guarantee | None:
+    """Give what a study with these choices promises each person, if anything."""
+    if training.federation:
+        return training.federation.guarantee
+    return encoding.cost if encoding.mechanism.is_tallied else None
 
 
 def chosen(given: _Keywords) -> _Keywords:
@@ -153,4 +180,5 @@ def chosen(given: _Keywords) -> _Keywords:
 
 
 def _chosen(given: Mapping[str, object], *names: str) -> dict[str, Any]:
-    return {name: given[name] for name in names if given.get(name) not in (None, [], ())}
+    said = {name: given[name] for name in names if given.get(name) not in (None, [], ())}
+    return {name: value for name, value in said.items() if value or not name.startswith("no_")}

@@ -113,7 +113,7 @@ class Query:
         about |= self._table.threshold_fields()
         made = Predictions(self._table, probabilities, labels, index, about, self._out, self.notes)
         if self._out:
-            write_atomically(self._out, made.to_csv())
+            write_atomically(self._out, made.to_csv(), private=True)
         return made
 
     def _check_out(self, inputs: list[Path], keepable: list[str] | None = None) -> None:

@@ -11,6 +11,7 @@ from inpp.models.progress import Progress, part_of
 from inpp.parties.input.approval.assessment import Assessor, known_columns
 from inpp.privacy.drafting import draft_release
 from inpp.privacy.ledger.matching import MatchedTable
+from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
 from inpp.reports.review import describe_review, review_fields, review_files
@@ -31,7 +32,9 @@ from inpp.study.options import (
 from inpp.study.results import Notes, OnNote, Result
 from inpp.study.tally_preview import preview_tallies
 from inpp.tables import Schema
+from inpp.tables.guarantee import GROUPS, cautions
 from inpp.tables.reading import bind, read_table
+from inpp.tables.reading.whose.repeats import check_one_answer, refuse_repeats
 from inpp.tables.records import misfit_fields
 
 
@@ -63,7 +66,9 @@ def preview(
     out: AnyPath | None = None,
     policy: AnyPath | None = None,
     person_column: Name | None = None,
+    one_row_per_person: bool = False,
     known: Names | None = None,
+    counts: bool = False,
     sweep: bool = False,
     seed: Seed | None = None,
     overwrite: bool = False,
@@ -77,13 +82,17 @@ def preview(
     agreed, rules = Schema.load(schema), Policy(**Policy.settings_for(terms))
     source = source_of(data, reading, [*agreed.names, agreed.label, person_column])
     is_tallied = encoding.mechanism.is_tallied
+    if counts and not is_tallied:
+        raise InputError(f"The preset {encoding.preset} has no noisy counts. Leave out --counts.")
     if is_tallied and (known or terms.hidden):
         raise InputError(
             "Tallies count each class, and their guarantee holds whatever an attacker knows. "
-            "Leave out --labels and --known."
+            f"Leave out --labels and --known. Or else: {GROUPS}"
         )
     if out:
-        outputs = kinds.report_in(out) | (kinds.tallies_in if is_tallied else kinds.boxes_in)(out)
+        outputs = kinds.report_in(out)
+        if counts or not is_tallied:
+            outputs |= kinds.tallies_in(out) if counts else kinds.boxes_in(out)
         check_outputs(outputs, overwrite=overwrite, inputs=files_among(source, schema, policy))
     if policy:
         if terms.hidden:
@@ -91,27 +100,37 @@ def preview(
         rules = Policy.load(policy)
         rules.check(encoding, agreed)
         terms = rules.terms
+    elif is_tallied:  # as a new home's, unless the request needs more
+        rules = Policy.from_toml(Policy.template(), "of a new home")
+        if rho_of(encoding.cost) > rho_of(rules.cap or encoding.cost):
+            rules = rules.model_copy(
+                update=encoding.model_dump(include={"record_epsilon", "delta"})
+            )
     columns = known_columns(known, agreed, reading.column_map) if known else None
     if person_column:
         reading = reading.model_copy(update={"person_column": person_column})
         rules = rules.model_copy(update={"never_release": (*rules.never_release, person_column)})
     table = read_table(source, agreed, reading, row_by_row=is_tallied)
     records = bind(table, agreed, reading, keep_unlabelled=rules.keeps_unlabelled)
+    check_one_answer(reading, one_row_per_person)
+    if not one_row_per_person:
+        refuse_repeats(table, records, agreed, reading)
     safeguards = rules.safeguards(agreed, reading.column_map, table.names)
     notes, sweeping = Notes(on_note), part_of(progress, "", 0, 1) if sweep else None
 
     def result(fields: dict[str, Any], lines: list[str], files: dict[str, str]) -> PreviewResult:
         if out:
             for name, text in files.items():
-                write_atomically(out / name, text)
+                write_atomically(out / name, text, private=True)
         notes.add(*map(str, records.misfits))
         fields |= {"report": out and str(out / "report.html")} | misfit_fields(records.misfits)
         return PreviewResult(fields, [*lines, "Nothing was sent."], notes, files)
 
     if is_tallied:
-        notes.add(*records.notes)
+        notes.add(*records.notes, *cautions(encoding.record_epsilon))
         table_and_terms = records, agreed, encoding, rules, safeguards
-        return result(*preview_tallies(*table_and_terms, out=out, sweep=sweeping, seed=seed))
+        found = preview_tallies(*table_and_terms, out=out, counts=counts, sweep=sweeping, seed=seed)
+        return result(*found)
 
     matched = MatchedTable.of(records, agreed, cohorts=[], secret=b"", terms=terms)
     draft = draft_release(

@@ -17,9 +17,13 @@ from inpp.tables import Schema
 if TYPE_CHECKING:
     from inpp.study.data import Data
 
-_PUBLIC = (
-    "Warning: the cut points, categories and classes come from your data, and a schema is public: "
-    "every party will see them. Read the file before you share it."
+_COARSE = (
+    "A schema is public. This one has only round ranges, and names that ten or more people hold. "
+    "Read it before you share it."
+)
+_FINE = (
+    "Warning: a fine schema has your rows' quantiles, and a schema is public: it can show that one "
+    "person is in your table. A study under a privacy budget does not take it."
 )
 
 
@@ -39,6 +43,7 @@ def infer_schema(
     category: Names | None = None,
     person_column: Name | None = None,
     k: Annotated[int, Field(ge=2)] = 5,
+    fine: bool = False,
     overwrite: bool = False,
     **options: Unpack[ReadingKeywords],
 ) -> SchemaResult:
@@ -53,9 +58,9 @@ def infer_schema(
     category = [*(category or ()), *coded_in(given.values(), reading, [label, *(drop or ())])]
     schema, notes = read.infer_schema(
         [read.read_table(source, [label], reading) for source in sources],
-        read.InferOptions(label, k, drop or (), keep or (), category, reading),
+        read.InferOptions(label, k, drop or (), keep or (), category, reading, fine),
     )
-    return save_schema(schema, Path(out), [*notes, _PUBLIC])
+    return save_schema(schema, Path(out), [*notes, _FINE if fine else _COARSE])
 
 
 def save_schema(schema: Schema, out: Path, notes: list[str], **more: object) -> SchemaResult:

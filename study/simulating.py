@@ -21,6 +21,7 @@ from inpp.study.options import (
     ReadingKeywords,
     TrainingKeywords,
     encoding_of,
+    guarantee_of,
     reading_of,
     terms_of,
     training_of,
@@ -56,12 +57,14 @@ def simulate(
     keep: Names | None = None,
     category: Names | None = None,
     person_column: Name | None = None,
+    one_row_per_person: bool = False,
     unlabelled: Annotated[float, Field(ge=0, le=1)] = 0.0,
     labellers: Annotated[int, Field(ge=0, le=20)] = 0,
     baselines: bool = True,
     describe: bool = False,
     validate: bool = False,
     positive: Name | None = None,
+    keep_tables: bool = False,
     overwrite: bool = False,
     progress: Progress | None = None,
     on_note: OnNote | None = None,
@@ -70,7 +73,8 @@ def simulate(
     """Try a study on your own table, with every party as a process on this machine.
 
     Given several tables, each is an owner, named by its key or its file. Without `out`, the trial
-    runs in a private folder that is then removed. A DataFrame's rows never stay on disk.
+    runs in a private folder that is then removed. The owners' rows stay on disk only with
+    `keep_tables`.
     """
     encoding, training, notes = encoding_of(options), training_of(options), Notes(on_note)
     reading = reading_of(options).model_copy(update={"person_column": person_column})
@@ -84,6 +88,8 @@ def simulate(
     if schema is None:
         category += coded_in(frames, reading, [label, owner_column, *(drop or ())])
 
+    drafting = label, encoding.k, drop or (), keep or (), category, reading
+
     with _folder(path_or_none(out)) as folder:
         trial = Simulation(
             folder,
@@ -93,12 +99,12 @@ def simulate(
             overwrite=overwrite,
             read=files_among(*sources, unseen, schema),
             temporary=out is None,
-            keeps_rows=not frames,
+            keeps_rows=keep_tables,
             questions=Questions(describe or validate, validate),
         )
         inputs = prepare(
             sources,
-            InferOptions(label, encoding.k, drop or (), keep or (), category, reading),
+            InferOptions(*drafting, fine=not guarantee_of(encoding, training), seed=training.seed),
             names=list(map(as_name, data)) if isinstance(data, Mapping) else None,
             test=unseen,
             owners=owners,
@@ -107,6 +113,7 @@ def simulate(
             skew=skew,
             seed=training.seed,
             clip=not training.is_regression,
+            one_row_per_person=one_row_per_person,
         )
         if positive is not None:
             names = reading.own_spellings(inputs.schema.classes)

@@ -1,6 +1,5 @@
-"""`preview` under the `private` preset: a throwaway draw, and what each ε would buy."""
+"""`preview` under the `private` preset: the request in words, and what each ε would buy."""
 
-import hashlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -40,6 +39,7 @@ def preview_tallies(
     safeguards: Safeguards,
     *,
     out: Path | None,
+    counts: bool,
     sweep: Progress | None,
     seed: int | None,
 ) -> tuple[dict[str, Any], list[str], dict[str, str]]:
@@ -49,19 +49,23 @@ def preview_tallies(
     noises = noise_for(encoding.cost, layout)
     budget.check(sum(noise.rho for noise in noises), ())
     records = replace(records, boxes=safeguards.hide(records.boxes, schema))
-    text = tallies_csv(noises[0].add(Counter.of(records, layout).columns(), seed), layout)
     found = assess(
         records,
         schema,
         encoding,
         budget,
-        digest=hashlib.sha256(text.encode()).hexdigest(),
+        digest="",
         hidden=safeguards.never_release,
         notes=records.notes,
         sweep=_sweep(records.labelled(), schema, encoding, sweep, seed) if sweep else (),
     )
-    files = {"tallies.csv": text} | request_files(found, request_page(found, throwaway=True))
-    return request_fields(found), [*describe_request(out, found), THROWAWAY], files
+    files = request_files(found, request_page(found, is_preview=True, has_counts=counts))
+    lines = describe_request(out, found)
+    if counts:
+        drawn = noises[0].add(Counter.of(records, layout).columns(), seed)
+        files["tallies.csv"] = tallies_csv(drawn, layout)
+        lines.append(THROWAWAY)
+    return request_fields(found), lines, files
 
 
 def trial_fit(

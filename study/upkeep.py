@@ -21,6 +21,7 @@ from inpp.study.homes import home_at
 from inpp.study.options import EncodingKeywords, encoding_of
 from inpp.study.results import Notes, OnNote, Result
 from inpp.tables import Schema
+from inpp.tables.guarantee import cautions
 
 _AFTER_A_RESTORE = (
     "An owner's data stays unused until its daemon connects, and a labeller's until it submits any "
@@ -61,7 +62,8 @@ class Upkeep:
             f"It will listen on {settings.listen}; parties dial {settings.address}.",
             f"Next: `inpp compute serve --home {self.home}`.",
         ]
-        return Result(settings.model_dump() | {"study": study, "signer": created.signer}, lines, ())
+        fields = settings.model_dump() | {"study": study, "signer": created.signer}
+        return Result(fields, lines, cautions(encoding.record_epsilon))
 
     @public
     def invite(

@@ -36,7 +36,7 @@ def infer_grid(
         distinct, which, counts = np.unique(values, return_inverse=True, return_counts=True)
         # Each person weighs 1, so that a frequent visitor does not draw the cuts their way.
         weights = np.bincount(which, 1 / np.bincount(people)[people]).astype(float)
-        least, most = values[_reach(people, k) - 1], values[-_reach(people[::-1], k)]
+        least, most = values[reach(people, k) - 1], values[-reach(people[::-1], k)]
         if least > most:  # there are fewer than 2k people
             least = most = least / 2 + most / 2
     cell_for_each = integer and len(distinct) <= CELLS
@@ -104,7 +104,7 @@ def _merge_thin_cells(
     cuts: list[float], values: np.ndarray, people: np.ndarray | None, k: int
 ) -> list[float]:
     """`values` are sorted."""
-    last = len(values) - (k if people is None else _reach(people[::-1], k))
+    last = len(values) - (k if people is None else reach(people[::-1], k))
     kept, taken = [], 0
     for cut, below in zip(cuts, np.searchsorted(values, cuts).tolist(), strict=True):
         inside = below - taken if people is None else len(np.unique(people[taken:below]))
@@ -114,9 +114,9 @@ def _merge_thin_cells(
     return kept
 
 
-def _reach(people: np.ndarray, k: int) -> int:
-    """How many entries, from the first on, it takes to meet k people. There must be so many."""
-    return int(np.sort(np.unique(people, return_index=True)[1])[k - 1]) + 1
+def reach(people: np.ndarray, k: int) -> int:
+    """How many entries, from the first on, it takes to meet k people, or all there are."""
+    return int(np.sort(np.unique(people, return_index=True)[1])[:k][-1]) + 1
 
 
 def _roundest(above: float, upto: float) -> float:

@@ -9,6 +9,14 @@ from inpp.storage.values import Value
 
 USUAL_EPSILON = 3.0
 USUAL_DELTA = 1e-6
+MEANINGFUL_EPSILON = 10.0  # at which the best attacker's AUC is 0.89
+
+# How to do without the guarantee, and what that gives up.
+GROUPS = (
+    "--preset balanced sends groups, which gives up differential privacy: someone who knows a "
+    "patient can often tell that they took part, and learn their outcome."
+)
+NO_NOISE = "--no-noise trains without noise, which gives up differential privacy."
 
 _LEAST_EPSILON, _MOST_EPSILON = 1e-3, 1e9  # beyond them the noise does not fit whole numbers
 _LEAST_DELTA, _DELTA_LIMIT = 1e-30, 1e-3
@@ -41,6 +49,17 @@ class Guarantee(Value):
 
     def __str__(self) -> str:
         return f"ε = {self.epsilon:g}, δ = {self.delta:g}"
+
+
+def cautions(epsilon: float | None) -> list[str]:
+    """Warn of an ε so high that the word "private" would mislead."""
+    if not epsilon or epsilon <= MEANINGFUL_EPSILON:
+        return []
+    return [
+        f"At ε = {epsilon:g} the noise hides little or nothing, so the figures should not be "
+        f"called private. Above {MEANINGFUL_EPSILON:g}, an owner takes part only if its "
+        "`record_epsilon` allows that much."
+    ]
 
 
 class Spending(Value):

@@ -10,6 +10,9 @@ MAX_CELLS = 10_000
 MAX_TALLIES = 25_000
 MAX_EPSILON = 20  # beyond it a randomised label is all but certain to be true
 
+# A coarse schema names what this many people hold. Up to so many more are drawn for each name.
+FEWEST_NAMED, NAMING_SPREAD = 10, 4
+
 # An interval column takes two of a file's columns, and labels and ids take a few more.
 MAX_FILE_COLUMNS = 2 * MAX_COLUMNS + 100
 # Titles, the header and empty lines are not rows.

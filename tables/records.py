@@ -1,11 +1,13 @@
 """A user's table, read against a schema."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
+from inpp.storage.errors import InputError, quoted
 from inpp.tables.sets import Boxes, LabelSets, number_in_order
 
 
@@ -14,10 +16,12 @@ class Misfit:
     """A way in which a table is not what its schema means, with the option that mends it.
 
     It may name a value that several rows share, so it is for the owner's eyes, and not for a log.
+    A column that `is_lacking` is absent or empty, and so gives no wrong value.
     """
 
     column: str | None
     message: str
+    is_lacking: bool = False
 
     def __str__(self) -> str:
         if self.column is None:
@@ -27,7 +31,31 @@ class Misfit:
 
 def misfit_fields(misfits: Sequence[Misfit]) -> dict[str, object]:
     """As the commands' JSON has them."""
-    return {"fits": not misfits, "problems": list(map(asdict, misfits))}
+    problems = [{"column": misfit.column, "message": misfit.message} for misfit in misfits]
+    return {"fits": not misfits, "problems": problems}
+
+
+class DoesNotFit(InputError):
+    """Stops a table from being used. `for_log` says the same, and names only the columns."""
+
+    def __init__(self, found: Mapping[str, Sequence[Misfit]]) -> None:
+        columns = dict.fromkeys(m.column for each in found.values() for m in each if m.column)
+        flags = shlex.join(word for column in columns for word in ("--accept-misfit", column))
+        lines = [f"{source}: {misfit}" for source, each in found.items() for misfit in each]
+        advice = (
+            f"To go on with such a column as it is, at the risk of wrong results, pass {flags}."
+        )
+        super().__init__("\n".join([*lines, advice]))
+        self.for_log = (
+            f"The table does not fit the study's schema in {quoted(columns)}. "
+            "`inpp input status` gives the cause and the fix."
+        )
+
+
+def require_fit(misfits: Mapping[str, Sequence[Misfit]]) -> None:
+    """Stop if any of these tables, by name, has a misfit."""
+    if any(misfits.values()):
+        raise DoesNotFit(misfits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +65,8 @@ class Records:
     `notes` tells the user, in sentences without values, of all that was left out or clipped.
     `people` names each row's person, as bytes. Without it, every row counts as a person.
     `former_ids` and `former_people` are spellings under which a ledger may know the same rows.
-    `misfits` are what the check against the schema found in the whole table.
+    `misfits` are what the check against the schema found in the whole table, and nobody has
+    accepted.
     `row_numbers` are those in the file, as messages give them.
     """
 

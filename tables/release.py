@@ -13,7 +13,7 @@ from inpp.storage.errors import InputError
 from inpp.storage.formats import Format, unchanged
 from inpp.storage.packing import PackedFile, digest_of, pieces
 from inpp.storage.values import Stable
-from inpp.tables.guarantee import USUAL_EPSILON, Delta, Guarantee, RecordEpsilon
+from inpp.tables.guarantee import GROUPS, USUAL_EPSILON, Delta, Guarantee, RecordEpsilon
 from inpp.tables.mechanisms import Mechanism, Preset
 from inpp.tables.sets import Boxes, LabelSets, Rows
 
@@ -52,13 +52,19 @@ class Encoding(Stable):
     @classmethod
     def of(
         cls,
-        preset: str = Preset.BALANCED,
+        preset: str | None = None,
         k: int | None = None,
         q: float | None = None,
         record_epsilon: float | None = None,
         delta: float | None = None,
     ) -> Self:
-        """A preset's own settings, except for those given."""
+        """A preset's own settings, except for those given. The default is `private`."""
+        if preset is None:
+            if (k, q) != (None, None):
+                raise InputError(
+                    f"--k and --q are for groups, and the default is noisy counts. {GROUPS}"
+                )
+            preset = Preset.PRIVATE
         if preset not in list(Preset):
             raise InputError(f"There is no preset {preset!r}. Use {', '.join(Preset)}.")
         named = Preset(preset)
@@ -66,7 +72,7 @@ class Encoding(Stable):
         fields = {"preset": preset, "k": k, "q": q}
         if named.mechanism.is_tallied:
             if q != named.usual_q:
-                raise InputError(f"The preset {preset} has no boxes to refine. Leave out --q.")
+                raise InputError(f"The preset {preset} has no boxes to refine with --q. {GROUPS}")
             cost = Guarantee.of(USUAL_EPSILON if record_epsilon is None else record_epsilon, delta)
             fields |= {"record_epsilon": cost.epsilon, "delta": cost.delta}
         elif (record_epsilon, delta) != (None, None):

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from inpp.storage.documents import Document
+from inpp.storage.errors import InputError
 from inpp.storage.formats import Format, unchanged
 from inpp.storage.values import Stable, canonical_json
 from inpp.tables import limits
@@ -22,6 +23,7 @@ from inpp.tables.columns import (
     check_codes,
     refuse_repeats,
 )
+from inpp.tables.guarantee import GROUPS
 from inpp.tables.sets import Boxes
 from inpp.tables.spelling import SET_COLUMN, fold_header
 
@@ -35,16 +37,18 @@ _PREAMBLE = """\
 class Schema(Document, Stable):
     """What all parties of a study agree on. It lays columns out as the features of `Boxes`.
 
-    It is `declared` if no record was read to make it, so that it tells nothing of anyone.
+    It is `declared` if no record was read to make it. One that was `drafted` from records is
+    coarse, with only what a dictionary would hold, or fine, with their quantiles.
     `label_description`, `label_missing` and `class_codes` are to the label what `description`,
     `missing` and `codes` are to a column.
     """
 
     WHAT = "schema"
-    FORMAT = Format(unchanged)
+    FORMAT = Format(unchanged, unchanged)  # 2 has a dictionary's fields, and 3 `drafted`
     FIRST_FIELDS = ("label", "classes", "columns")
 
     declared: bool = False
+    drafted: Literal["coarse", "fine"] | None = None
     label: Name
     label_description: Description = ""
     label_missing: Missing = ()
@@ -75,6 +79,21 @@ class Schema(Document, Stable):
         """SHA-256 of the content, whatever the file's comments and spacing."""
         fields = self.model_dump(mode="json", exclude_none=True)
         return hashlib.sha256(canonical_json(fields)).hexdigest()
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether its grids follow from ranges alone, as a study under a budget needs."""
+        return self.declared or self.drafted == "coarse"
+
+    def check_for_budget(self) -> None:
+        """Refuse a schema that may show one person, which no noise could make up for."""
+        if not self.is_coarse:
+            raise InputError(
+                "A study under a privacy budget needs a schema that tells nothing of one person, "
+                "and this one may hold the quantiles of real rows. Draft it again with `inpp "
+                "schema infer`, without --fine, or use `inpp schema import`. If it was written "
+                f"without looking at any row, add the line `declared = true`. Or else: {GROUPS}"
+            )
 
     @property
     def names(self) -> list[str]:

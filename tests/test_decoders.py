@@ -93,7 +93,7 @@ def test_wire_arrays(shape, kind, payload):
 @given(st.data())
 def test_uploads(data):
     header, *chunks = messages_of(RELEASE, SCHEMA)
-    layout = release_layout(header.header, Study("", SCHEMA, Encoding.of()))
+    layout = release_layout(header.header, Study("", SCHEMA, Encoding.of("balanced")))
     payload = b"".join(part.chunk.data for part in chunks)
     start, end = data.draw(st.sampled_from(list(layout.spans.values())))
     part = data.draw(damaged(payload[start:end], same_length=True))

@@ -65,8 +65,8 @@ def ours(path: Path, seed: int) -> tuple[Validation, list[Validation], float, fl
     for number, own in enumerate(sites):
         randomness = Randomness(1000 * seed + number)
         kept = own[~choose_held_out(own, 0.1, 5, randomness)]
-        batch = encode(kept, schema, Encoding.of(), randomness=randomness)
-        releases.append(assemble([batch], schema, Encoding.of()))
+        batch = encode(kept, schema, Encoding.of("balanced"), randomness=randomness)
+        releases.append(assemble([batch], schema, Encoding.of("balanced")))
     training, started = Training(seed=seed, device="cpu"), time.process_time()
     model, report = list(train_jointly(releases, schema, **training.options()))[-1]
     trained, folds, answers = time.process_time(), [], []

@@ -23,7 +23,7 @@ def one_run(files: tuple[Path, Path], k: int, seed: int) -> tuple[float, ...]:
     result = simulate(files, seed, f"--k={k}", "--learner=network", "--no-baselines")
     schema = Bundle.load(result["model"]).schema
     own = read_records(Path(result["homes"][0]) / "table.parquet", schema)
-    trial = run_trial(own, schema, Encoding.of(k=k), Safeguards(), Randomness(seed))
+    trial = run_trial(own, schema, Encoding.of("balanced", k=k), Safeguards(), Randomness(seed))
     assert trial is not None
     risk = measure_risk(trial, schema)
     return result["model1_accuracy"], result["accuracy"], risk.linkage.value

@@ -36,7 +36,7 @@ class Study:
         encoding: Encoding | None = None,
     ) -> Self:
         """Three owners, or one for each value of `owner_column`; by default, the default preset."""
-        encoding = encoding or Encoding.of()
+        encoding = encoding or Encoding.of("balanced")
         options = InferOptions(label="label")
         inputs = prepare(files[:1], options, test=files[1], owner_column=owner_column, seed=seed)
         batches = [
@@ -54,7 +54,7 @@ class Study:
         return Training(seed=self.seed).options()
 
     def releases(self, q: float | None = None) -> list[Release]:
-        asked = Encoding.of(k=self.encoding.k, q=q)
+        asked = Encoding.of("balanced", k=self.encoding.k, q=q)
         return [assemble([batch], self.inputs.schema, asked) for batch in self.batches]
 
     def train(self, q: float | None = None, start: Stage | None = None) -> list[Stage]:

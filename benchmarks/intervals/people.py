@@ -30,7 +30,7 @@ def seconds(path: Path, schema: Schema, reading: ReadOptions) -> float:
     start, randomness = time.process_time(), Randomness()
     records = bind(table, schema, reading, to_release=False)
     held = choose_held_out(records, 0.1, 5, randomness)
-    encode(records[~held], schema, Encoding.of(), randomness=randomness)
+    encode(records[~held], schema, Encoding.of("balanced"), randomness=randomness)
     return time.process_time() - start
 
 

@@ -19,7 +19,7 @@ def one_run(files: tuple[Path, Path], seed: int) -> tuple[float, ...]:
     schema = Bundle.load(result["model"]).schema
     own = read_records(Path(result["homes"][0]) / "table.parquet", schema)
     terms = LabelTerms(hidden=True)
-    trial = run_trial(own, schema, Encoding.of(), Safeguards(), Randomness(seed), terms)
+    trial = run_trial(own, schema, Encoding.of("balanced"), Safeguards(), Randomness(seed), terms)
     assert trial is not None
     inferred = measure_risk(trial, schema).label_inference
     assert inferred is not None

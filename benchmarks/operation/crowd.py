@@ -107,7 +107,7 @@ def main() -> None:
         keep_training(operator.status())
         eventually(lambda: "Model 1" in operator.status().jobs[0].stage, 600)
         for q in options.q:  # each is a new upload from every owner
-            operator.request(Encoding.of(q=q))
+            operator.request(Encoding.of("balanced", q=q))
             busy.until(lambda status, calls, q=q: keep_training(status) or all_hold(status, q))
         held = {party.name: party.release.digest for party in operator.status().parties}
         assert all(held[h.membership.name] == h.sent(ReleaseEntry)[-1].digest for h in homes)

@@ -39,7 +39,7 @@ def one_run(data: Path, seed: int) -> tuple[list[tuple[float, float]], list[floa
     with tempfile.TemporaryDirectory() as folder:
         files = split(data, TABLE, seed, Path(folder))
         for k in SIZES:
-            study = Study.of(files, seed, "site", asked := Encoding.of(k=k))
+            study = Study.of(files, seed, "site", asked := Encoding.of("balanced", k=k))
             owners = [*study.inputs.owners.values()][:_ATTACKED]
             risks = [risk_of(own, study.inputs.schema, seed, encoding=asked) for own in owners]
             merit = auroc(study.test.labels.codes == 1, study.answers()[:, 1])

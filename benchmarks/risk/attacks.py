@@ -20,7 +20,7 @@ from inpp.tables.estimates import Estimate
 HEADERS = ("Membership AUC", "Caught at 5%", "Box found", "Class certain", "Singling out")
 SETTINGS: dict[str, dict[str, Any]] = {
     "`strict` (k = 11)": {"encoding": Encoding.of("strict")},
-    "q = 0": {"encoding": Encoding.of(q=0)},
+    "q = 0": {"encoding": Encoding.of("balanced", q=0)},
     "`min_width = 16`": {"safeguards": Safeguards(min_width=16)},
     "`never_release`: chol, trestbps, thalach": {
         "safeguards": Safeguards(never_release=("chol", "trestbps", "thalach"))
@@ -33,7 +33,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
 
 def risk_of(records: Records, schema: Schema, seed: int, **settings: Any) -> Risk:
     known = settings.pop("known", None)
-    settings = {"encoding": Encoding.of(), "safeguards": Safeguards()} | settings
+    settings = {"encoding": Encoding.of("balanced"), "safeguards": Safeguards()} | settings
     trials = run_trials(records, schema, randomness=Randomness(seed), **settings)
     return measure_risk(trials, schema, known)
 
@@ -56,7 +56,7 @@ def controls_against_controls(records: Records, schema: Schema, seed: int) -> Ri
     """A third of the rows are released, and the second third is attacked as if it had been."""
     thirds = np.array_split(np.random.default_rng(seed).permutation(len(records)), 3)
     inside, left, right = (records[rows] for rows in thirds)
-    trial = run_trial(inside, schema, Encoding.of(), Safeguards(), Randomness(seed))
+    trial = run_trial(inside, schema, Encoding.of("balanced"), Safeguards(), Randomness(seed))
     assert trial is not None
     groups, home = trial.release.finest(), np.zeros(len(left), int)
     return attack(groups, schema, left, home, right, records, ~groups.labels.ruled_out)

@@ -31,7 +31,7 @@ def timed(work, *arguments, **options):
 def measure(rows, person):
     schema, reading = Schema.load(Path("s.toml")), {"person_column": person} if person else {}
     read, records = timed(read_records, Path(f"{rows}.csv"), schema, ReadOptions(**reading))
-    encoding, _ = timed(encode, records, schema, Encoding.of())
+    encoding, _ = timed(encode, records, schema, Encoding.of("balanced"))
     line = f"preview {rows}.csv --schema s.toml --out out --policy policy.toml"
     line += f" --person-column {person}" * bool(person)
     whole, _ = timed(app, line.split(), standalone_mode=False)

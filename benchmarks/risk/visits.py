@@ -25,8 +25,8 @@ def main() -> None:
         test, _ = load(frame[PEOPLE:], Path(folder) / "t.csv", schema)
 
     def auroc(records: Records, seed: int) -> float:
-        batch = encode(records, schema, Encoding.of(), randomness=Randomness(seed))
-        release = assemble([batch], schema, Encoding.of())
+        batch = encode(records, schema, Encoding.of("balanced"), randomness=Randomness(seed))
+        release = assemble([batch], schema, Encoding.of("balanced"))
         *_, (model, _) = train_jointly([release], schema, learner="linear", random_state=seed)
         return roc_auc_score(test.labels.codes, model.predict_proba(test.boxes)[:, 1])
 

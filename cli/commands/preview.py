@@ -10,6 +10,7 @@ from inpp.cli.options import (
     EncodingFlags,
     Json,
     LabelFlags,
+    OneRowPerPerson,
     Overwrite,
     PersonColumn,
     ReadingFlags,
@@ -30,10 +31,14 @@ def preview(
     options: "PreviewKeywords",
     policy: Annotated[Path | None, typer.Option(help="Apply an owner's policy.toml.")] = None,
     person_column: PersonColumn = None,
+    one_row_per_person: OneRowPerPerson = False,
     known: Annotated[
         list[str] | None,
         typer.Option(metavar="COL", help="A column that the attacker knows. [default: all]"),
     ] = None,
+    counts: Annotated[
+        bool, typer.Option("--counts", help="Write a throwaway draw, which must not be shared.")
+    ] = False,
     sweep: Annotated[
         bool,
         typer.Option("--sweep", help="Also plot accuracy against k, or ε. It can take minutes."),
@@ -50,7 +55,9 @@ def preview(
             out=out,
             policy=policy,
             person_column=person_column,
+            one_row_per_person=one_row_per_person,
             known=known,
+            counts=counts,
             sweep=sweep,
             seed=seed,
             overwrite=overwrite,

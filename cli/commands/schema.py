@@ -32,8 +32,8 @@ Out = Annotated[Path, typer.Option(help="Where to write the schema.")]
 
 _DECLARED = (
     "No patient's row was read, so this schema tells nothing of anyone, provided that the "
-    "dictionary and your ranges were not taken from patients. That makes it the schema for a "
-    "private study. Each owner can try its table with `inpp schema check`."
+    "dictionary and your ranges were not taken from patients. Each owner can try its table with "
+    "`inpp schema check`."
 )
 
 
@@ -50,8 +50,14 @@ def infer(
     person_column: PersonColumn = None,
     k: Annotated[
         int,
-        typer.Option("--k", min=2, help="The fewest people (or rows) behind a cell or category."),
+        typer.Option(
+            "--k", min=2, help="The fewest people behind a name; without --fine, ten at the least."
+        ),
     ] = 5,
+    fine: Annotated[
+        bool,
+        typer.Option("--fine", help="Cut at the rows' quantiles, for groups. Not under a budget."),
+    ] = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -65,6 +71,7 @@ def infer(
         category=category,
         person_column=person_column,
         k=k,
+        fine=fine,
         overwrite=overwrite,
         **options,
     )

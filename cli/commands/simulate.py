@@ -17,6 +17,7 @@ from inpp.cli.options import (
     Keep,
     Label,
     LabelFlags,
+    OneRowPerPerson,
     PersonColumn,
     ReadingFlags,
     Seed,
@@ -62,6 +63,7 @@ def simulate(
     keep: Keep = None,
     category: Category = None,
     person_column: PersonColumn = None,
+    one_row_per_person: OneRowPerPerson = False,
     unlabelled: Annotated[
         float, typer.Option(min=0, max=1, metavar="SHARE", help="Rows whose owners lack the label.")
     ] = 0.0,
@@ -86,6 +88,9 @@ def simulate(
         str | None,
         typer.Option(metavar="CLASS", help="The class to report on. [default: the rarer of two]"),
     ] = None,
+    keep_tables: Annotated[
+        bool, typer.Option("--keep-tables", help="Leave each site's raw rows in DIR afterwards.")
+    ] = False,
     overwrite: ReplaceTrial = False,
     as_json: Json = False,
 ) -> None:
@@ -108,12 +113,14 @@ def simulate(
             keep=keep,
             category=category,
             person_column=person_column,
+            one_row_per_person=one_row_per_person,
             unlabelled=unlabelled,
             labellers=labellers,
             baselines=baselines,
             describe=describe,
             validate=validate,
             positive=positive,
+            keep_tables=keep_tables,
             overwrite=overwrite,
             progress=progress,
             on_note=warn,
@@ -126,30 +133,28 @@ def demo(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="[default: a new temporary folder]")
     ] = None,
+    digits: Annotated[
+        bool, typer.Option("--digits", help="Train a digit reader on groups, with no guarantee.")
+    ] = False,
     device: Device = "auto",
     seed: Seed = None,
     overwrite: ReplaceTrial = False,
     as_json: Json = False,
 ) -> None:
-    """Watch three owners train a digit reader together.
+    """Watch ten hospitals train one model together.
 
-    None of them shows the others an image.
+    Their patients are made up, and each hospital sends only noisy counts.
     """
     import tempfile
 
     from inpp.models.bundle.card import Training
+    from inpp.study.demos import digit_reader, hospitals
     from inpp.study.results import Notes
-    from inpp.study.trial import digits
-    from inpp.study.trial.run import Simulation
-    from inpp.tables import Encoding
 
     training = Training.parse({"device": device, "seed": seed}, "The choice of options")
     out = out or Path(tempfile.mkdtemp(prefix="inpp-demo-"))
-    trial = Simulation(out, Encoding.of(), training, overwrite=overwrite)
+    run = digit_reader.run if digits else hospitals.run
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress_bar() as progress:
-        result = trial.run(
-            digits.prepare_digits(out, seed, overwrite), progress, Notes(warn), baselines=False
-        )
-    lines = digits.show_one_record(Path(result.summary["homes"][0]))
-    report(as_json, result.summary, *lines, "", *result.parts)
+        result = run(out, training, overwrite, progress, Notes(warn))
+    report(as_json, result.summary, *result.parts)

@@ -9,7 +9,7 @@ from inpp.models.bundle.privacy import TallyReport
 from inpp.storage.errors import InputError
 from inpp.storage.values import Value
 from inpp.tables import Encoding
-from inpp.tables.guarantee import Spending
+from inpp.tables.guarantee import GROUPS, NO_NOISE, Spending
 
 
 class Curve(Value):
@@ -83,7 +83,7 @@ class Training(Value):
         if self.learner != "auto" or self.oversample or self.search == "paper":
             raise InputError(
                 "Tallies have no rows for a learner to fit, and give one kind of model. Leave out "
-                "--learner, --oversample and --search paper."
+                f"--learner, --oversample and --search paper. Or else: {GROUPS}"
             )
 
     @property
@@ -108,9 +108,7 @@ class Training(Value):
                 "--learner linear."
             )
         if settings.leave_out and not self.is_regression:
-            raise InputError(
-                "--leave-out is for a pooled regression: --learner linear, and no --record-epsilon."
-            )
+            raise InputError("--leave-out is for --mode regression.")
         kind = "A federated run"
         unused = {"--oversample": self.oversample, "--search paper": self.search == "paper"}
         if settings.guarantee or self.is_regression:
@@ -121,7 +119,8 @@ class Training(Value):
                 "--start-from": bool(settings.start_from),
             }
         if flags := [flag for flag, is_given in unused.items() if is_given]:
-            raise InputError(f"{kind} has no use for {' or '.join(flags)}. Leave that out.")
+            said = f"{kind} has no use for {' or '.join(flags)}. Leave that out."
+            raise InputError(f"{said} Or else: {NO_NOISE}" if settings.guarantee else said)
 
     def options(self) -> dict[str, Any]:
         """As arguments of `MvIIIEClassifier`."""

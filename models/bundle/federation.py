@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from inpp.models.bundle.regression import RegressionReport
 from inpp.storage.values import Value
-from inpp.tables.guarantee import Delta, Guarantee, RecordEpsilon
+from inpp.tables.guarantee import NO_NOISE, Delta, Guarantee, RecordEpsilon
 
 # With two, each could subtract its own update from the sum, and so could a server that has one.
 FEWEST_SECURE = 3
@@ -46,16 +46,16 @@ class Federation(Value):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.delta and not self.record_epsilon:
-            raise ValueError("--delta is for a private run; add --record-epsilon, or leave it out")
+            raise ValueError("--delta is for a private run; leave it out")
         if self.record_epsilon and not self.secure:
             raise ValueError(
                 "a private run needs secure aggregation, since each client adds only a share of "
-                "the noise; leave --aggregation out"
+                f"the noise; leave --aggregation out. {NO_NOISE.rstrip('.')}"
             )
         if self.record_epsilon and self.start_from:
             raise ValueError(
                 "a private run starts afresh, since its guarantee would not cover what an earlier "
-                "model has learned; leave --start-from out"
+                f"model has learned; leave --start-from out. {NO_NOISE.rstrip('.')}"
             )
         if len(set(self.clients)) < len(self.clients):
             raise ValueError("a client is named twice; name each once")

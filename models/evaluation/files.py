@@ -13,6 +13,7 @@ from inpp.storage.errors import InputError, name_rows, plural
 from inpp.tables import Records, Schema
 from inpp.tables.reading import RawTable, ReadOptions, bind, read_table
 from inpp.tables.reading.columns.labels import class_spellings, labelled_rows
+from inpp.tables.reading.queries import require_fit_to_predict
 from inpp.tables.spelling import Vocabulary, fold, natural_order
 
 BLANK = "(blank)"
@@ -91,7 +92,7 @@ def answer_file(
             "Name a column of sites or subgroups."
         )
     names, codes = tuple(reading.own_spellings(schema.classes)), known_codes(records, schema)
-    notes = (*records.notes, *map(str, records.misfits))
+    notes = (*records.notes, *require_fit_to_predict(table.source, records.misfits))
     if (codes == codes[0]).all():
         notes += (
             f"{table.source}: every row is of the class {names[codes[0]]!r}, so the figures that "
@@ -121,7 +122,8 @@ def bind_test_rows(
         table = replace(table, notes=(*table.notes, note))
         extra = dict.fromkeys(np.array(spellings, object)[is_new])
         schema = schema.model_copy(update={"classes": (*schema.classes, *extra)})
-    return table, bind(table, schema, reading, allow_absent=False, to_release=False)
+    records = bind(table, schema, reading, allow_absent=False, to_release=False)
+    return table.with_rows(records.row_numbers), records
 
 
 def rows_by_value(table: RawTable, column: str, purpose: str) -> dict[str, np.ndarray]:

@@ -15,7 +15,7 @@ from inpp.privacy.policy import Policy, Refusal
 from inpp.privacy.randomness import Randomness
 from inpp.protocol.messages import Study
 from inpp.storage.errors import InputError
-from inpp.tables import Encoding, Records
+from inpp.tables import Encoding, Preset, Records
 
 log = logging.getLogger(__name__)
 
@@ -95,5 +95,5 @@ def _first_encoding(policy: Policy, study: Study) -> Encoding:
     try:
         policy.check(study.encoding, study.schema)
     except Refusal:
-        return Encoding.of(k=max(policy.min_k, study.encoding.k))
+        return Encoding.of(Preset.BALANCED, k=max(policy.min_k, study.encoding.k))
     return study.encoding

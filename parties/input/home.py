@@ -24,30 +24,38 @@ from inpp.privacy.ledger.expected import Expected, name_marks
 from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.ledger.standing import Standing
-from inpp.privacy.policy import Policy, Refusal
+from inpp.privacy.policy import TEMPLATE, Policy, Refusal
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
 from inpp.storage.documents import Document
 from inpp.storage.errors import InputError
 from inpp.storage.files import read_bytes, write_atomically
+from inpp.storage.formats import Fields, Format
 from inpp.tables import Encoding, Records, Schema
 from inpp.tables.reading import ReadOptions, bind, read_table
 from inpp.tables.reading.files import check_readable
 from inpp.tables.reading.flags import forget
 from inpp.tables.reading.table import RawTable
+from inpp.tables.reading.whose.repeats import WHOSE_ROWS, check_one_answer
 
 POLICY_FILE = "policy.toml"
 
 _D = TypeVar("_D", bound=Document)
 
 
+def _rows_were_people(fields: Fields) -> Fields:
+    return fields | {"one_row_per_person": not fields.get("reading", {}).get("person_column")}
+
+
 class Source(Document):
-    """The owner's table, and how to read it."""
+    """The owner's table, how to read it, and the steward's word that nobody has two rows."""
 
     WHAT = "table settings"
+    FORMAT = Format(_rows_were_people)
 
     path: str
+    one_row_per_person: bool = False
     reading: ReadOptions = ReadOptions()
 
 
@@ -116,9 +124,8 @@ class OwnerHome:
     def policy(self) -> Policy:
         if not self.policy_file.exists():
             raise InputError(
-                f"{self.policy_file} is missing, and the defaults may let more leave than it did. "
-                "Restore it from a backup, or write a new one: the line `format = 1` alone gives "
-                "the defaults."
+                f"{self.policy_file} is missing, and a new one may let more leave than it did. "
+                f"Restore it from a backup, or copy {TEMPLATE} there and read it."
             )
         return _load(Policy, self.policy_file)
 
@@ -148,7 +155,12 @@ class OwnerHome:
             return read_table(path, expected, source.reading, row_by_row=row_by_row)
 
     def use_table(
-        self, path: Path | None, reading: ReadOptions, unsaid: Sequence[str] = ()
+        self,
+        path: Path | None,
+        reading: ReadOptions,
+        unsaid: Sequence[str] = (),
+        *,
+        one_row_per_person: bool = False,
     ) -> None:
         """Remember a table. Earlier options stand unless given anew or `unsaid`: keys need them."""
         remembered = self.folder / "table.toml"
@@ -157,8 +169,14 @@ class OwnerHome:
         if remembered.exists():
             of_one_file = [] if self.source.path == str(path) else ["sheet", "columns"]
             reading = reading.over(forget(self.source.reading, [*unsaid, *of_one_file]))
+            one_row_per_person |= self.source.one_row_per_person and not reading.person_column
         _ = self.policy  # a broken one should stop the daemon from starting
-        Source(path=str(path), reading=reading).save(remembered, private=True)
+        check_one_answer(reading, one_row_per_person)
+        is_told = one_row_per_person or reading.person_column
+        if not (is_told or read_table(path, [], reading).person_column):
+            raise InputError(f"Can a person have several rows in {path.name}? {WHOSE_ROWS}")
+        source = Source(path=str(path), one_row_per_person=one_row_per_person, reading=reading)
+        source.save(remembered, private=True)
 
     @property
     def has_heard_of_study(self) -> bool:

@@ -8,7 +8,7 @@ from inpp.privacy.ledger.entries import ChargeEntry, Entry, FreshStartEntry, Peo
 from inpp.privacy.ledger.expected import cost_in
 from inpp.privacy.noise.cost import epsilon_of, rho_of
 from inpp.privacy.policy import Policy, Refusal
-from inpp.tables.guarantee import Spending
+from inpp.tables.guarantee import MEANINGFUL_EPSILON, Guarantee, Spending
 
 _DECIMALS = 1e4
 _LEAST_USEFUL = 0.002
@@ -63,8 +63,14 @@ class Budget:
         return rho if self.epsilon(rho) >= _LEAST_USEFUL else 0.0
 
     def check(self, rho: float, batches: Iterable[int]) -> None:
-        """Refuse a cost that would take anyone in these batches beyond the cap."""
+        """Refuse a cost that would take anyone in these batches beyond the cap, or hide little."""
         cap, batches = self.policy.cap, [*batches]
+        if not cap and rho > rho_of(Guarantee.of(MEANINGFUL_EPSILON, self.delta)):
+            raise Refusal(
+                f"The request costs ε = {self.epsilon(rho):g}, at which the noise hides little or "
+                f"nothing. Ask for --record-epsilon {MEANINGFUL_EPSILON:g} or less, or the steward "
+                "can allow it with a `record_epsilon` that is high enough."
+            )
         if cap and self.spent(batches) + rho > rho_of(cap):
             left = self.epsilon(self.left(batches), up=False)
             fix = f"Ask for --record-epsilon {left:g} or less, or ask" if left else "Ask"

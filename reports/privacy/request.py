@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from inpp.parties.input.private.assessment import TallyAssessment
 from inpp.reports import plots
 from inpp.reports.pages import render_page
-from inpp.reports.privacy.spending import INFERRED
+from inpp.reports.privacy.spending import describe_schema
 from inpp.storage.errors import plural, quoted
 from inpp.tables.tallies.layout import SECOND_SHARE
 
@@ -54,14 +54,19 @@ def findings_of(found: TallyAssessment) -> list[Finding]:
 
 
 def request_page(
-    found: TallyAssessment, *, throwaway: bool = False, changes: Sequence[str] = ()
+    found: TallyAssessment,
+    *,
+    is_preview: bool = False,
+    has_counts: bool = False,
+    changes: Sequence[str] = (),
 ) -> str:
     return render_page(
         "privacy/request.html",
         found=found,
         changes=changes,
         findings=findings_of(found),
-        throwaway=THROWAWAY * throwaway,
+        is_preview=is_preview,
+        throwaway=THROWAWAY if has_counts else "",
         plot=found.sweep and plots.draw(lambda axes: _paint_sweep(axes, found), height=3.4),
     )
 
@@ -125,7 +130,7 @@ def _cost(found: TallyAssessment) -> Finding:
 
 
 def _not_covered(found: TallyAssessment) -> tuple[str, str]:
-    details = [INFERRED] * (not found.is_schema_declared)
+    details = describe_schema(found.schema_drafted, declared=found.is_schema_declared)
     if found.outside:
         details.append(f"This home has already sent, without noise: {', '.join(found.outside)}.")
     details.append("Someone whom two owners hold spends at both.")

@@ -6,13 +6,24 @@ from collections.abc import Iterator, Mapping
 from inpp.models.bundle.card import Card
 from inpp.reports.scores.figures import Grid
 from inpp.tables import Schema
-from inpp.tables.guarantee import Spending
+from inpp.tables.guarantee import Spending, cautions
 
-INFERRED = (
-    "The schema was inferred from rows, so its ranges and categories lie outside the guarantee. "
-    "`inpp schema import` makes one without reading any."
-)
 SEEDED = "The noise came from a seed, as in a trial, so no guarantee holds."
+
+
+def describe_schema(drafted: str | None, *, declared: bool) -> list[str]:
+    """Say what a schema that was made from rows tells, since it lies outside the guarantee."""
+    if declared:
+        return []
+    if drafted == "coarse":
+        return [
+            "The schema was drafted from rows, and lies outside the guarantee. It holds only round "
+            "ranges, and names that ten or more people hold."
+        ]
+    return [
+        "The schema may hold the quantiles of real rows. They lie outside the guarantee, and can "
+        "show that one person is in a table."
+    ]
 
 
 def spending_grid(owners: Mapping[str, Spending]) -> Grid:
@@ -28,6 +39,7 @@ def exceptions(owners: Mapping[str, Spending]) -> Iterator[str]:
     """All that keeps the figures of `spending_grid` from covering everything."""
     if any(each.seeded for each in owners.values()):
         yield SEEDED
+    yield from cautions(max((each.epsilon for each in owners.values()), default=0))
     outside = defaultdict(list)
     for name, each in owners.items():
         outside[", ".join(each.outside)].append(name)
@@ -54,4 +66,5 @@ def describe_guarantee(card: Card, schema: Schema) -> list[str]:
     unit = "row" if any(each.per_row for each in card.privacy.values()) else "person"
     spent = f"at most ε = {most['record_epsilon']:.3g} for each {unit}, at δ = {most['delta']:g}"
     opening = f"Differential privacy: the owners have spent {spent}."
-    return [opening, *exceptions(card.privacy), *[INFERRED] * (not schema.declared)]
+    of_schema = describe_schema(schema.drafted, declared=schema.declared)
+    return [opening, *exceptions(card.privacy), *of_schema]

@@ -61,7 +61,7 @@ def check_validation(training: Training, labelling: Labelling, owners: int) -> N
     if (run := training.federation) and run.model_dump().get("record_epsilon"):
         raise InputError(
             "A private federated model is validated only at sites that did not train, and a trial "
-            "has none. Use --describe in place of --validate, or use --preset private."
+            "has none. Use --describe in place of --validate, or leave out --mode."
         )
 
 

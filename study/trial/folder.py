@@ -17,11 +17,10 @@ from inpp.storage.files import write_atomically
 from inpp.study.destinations import check_outputs
 from inpp.study.destinations.home_files import MARKS, is_home, is_home_file
 from inpp.study.destinations.kinds import Kind
+from inpp.study.trial.marker import MARKER
 
 STUDY = "trial"
 TABLE_FILE = "table.parquet"
-
-_MARKER = ".inpp-trial"
 
 
 @dataclass(frozen=True)
@@ -40,13 +39,13 @@ class TrialFolder:
     def check(self) -> list[Path]:
         """Raise unless a trial may run here. Returns the files of an earlier trial's parties."""
         outputs = {self.out / name: kind for name, kind in self.outputs.items()}
-        outputs[self.homes / _MARKER] = Kind("a trial's mark", Path.is_file)
+        outputs[self.homes / MARKER] = Kind("a trial's mark", Path.is_file)
         check_outputs(outputs, overwrite=self.overwrite, inputs=self.inputs)
         for path in filter(None, self.inputs):
             if path.resolve().is_relative_to(self.homes.resolve()):
                 raise _refusal(f"The input {path} lies in {self.homes}, which a trial clears")
 
-        files, is_marked = self._files(), (self.homes / _MARKER).exists()
+        files, is_marked = self._files(), (self.homes / MARKER).exists()
         homes = sorted({path.parent for path in files if path.name in MARKS})
         for home in homes:
             if has_daemon(home):
@@ -77,10 +76,10 @@ class TrialFolder:
             # The computation party's home is made only in an empty folder.
             if top == "compute" or blocks_a_folder or self._writes(path, names):
                 raise _refusal(f"No trial wrote {path}, and it is in this one's way")
-        write_atomically(self.homes / _MARKER, "", private=True)
+        write_atomically(self.homes / MARKER, "", private=True)
         # Marks go last, so that what an interruption leaves is still known for a trial's.
         for path in sorted(earlier, key=lambda path: path.name in MARKS):
-            if path.name != _MARKER:
+            if path.name != MARKER:
                 path.unlink(missing_ok=True)
         for name in {*names, *(path.relative_to(self.homes).parts[0] for path in earlier)}:
             for folder, _, _ in os.walk(self.homes / name, topdown=False):
@@ -88,9 +87,13 @@ class TrialFolder:
                     Path(folder).rmdir()
 
     def remove_tables(self, owners: Iterable[str]) -> None:
-        """The owners' raw rows."""
+        """Delete the owners' raw rows, and the labellers' sets for them."""
         for owner in owners:
-            (self.homes / owner / TABLE_FILE).unlink(missing_ok=True)
+            for path in (
+                self.homes / owner / TABLE_FILE,
+                *self.homes.glob(f"labeller-*/{owner}.csv"),
+            ):
+                path.unlink(missing_ok=True)
 
     def _files(self) -> list[Path]:
         """Links are listed, and not followed."""
@@ -102,7 +105,7 @@ class TrialFolder:
         if top == "logs":
             return below in {f"{name}.log" for name in parties}
         if top not in parties:
-            return not below and top in (_MARKER, "schema.toml")
+            return not below and top in (MARKER, "schema.toml")
         if top.startswith("labeller-") and below in {
             f"{name}.{ending}" for name in parties for ending in ("csv", "labelkey")
         }:
@@ -131,10 +134,6 @@ class TrialFolder:
     def _took_part(self, party: str) -> bool:
         log = self.homes / "logs" / f"{party}.log"
         return party in (OPERATOR, "analyst") or log.exists() or is_home(self.homes / party)
-
-
-def is_in_a_trial(home: Path) -> bool:
-    return (home.resolve().parent / _MARKER).exists()
 
 
 def _table_in(home: Path) -> str:

@@ -15,8 +15,9 @@ from inpp.storage.files import write_atomically
 from inpp.study.trial.people import count_shared, hold_out_together, renumbered, strangers
 from inpp.tables import NumericColumn, Records, Schema
 from inpp.tables.reading import InferOptions, RawTable, bind, infer_schema, read_table
-from inpp.tables.reading.columns.labels import has_sets, labelled_rows
 from inpp.tables.reading.whose.people import require_k_people, with_people_of
+from inpp.tables.reading.whose.repeats import check_one_answer, refuse_repeats
+from inpp.tables.records import require_fit
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold
 from inpp.tables.writing import name_sets
 
@@ -53,6 +54,7 @@ def prepare(
     skew: float | None = None,
     seed: int | None = None,
     clip: bool = True,
+    one_row_per_person: bool = False,
 ) -> TrialInputs:
     """Read everything before any process starts. The schema never sees the test rows.
 
@@ -67,6 +69,7 @@ def prepare(
     schema = Schema.load(schema_file) if schema_file else None
     tables = [read_table(file, schema or [options.label], options.reading) for file in files]
     options = replace(options, reading=(reading := with_people_of(tables, options.reading)))
+    check_one_answer(reading, one_row_per_person)
     if owner_column:
         tables[0].require(owner_column, "for --owner-column")
         options = replace(options, drop=[*options.drop, owner_column])
@@ -84,6 +87,8 @@ def prepare(
     else:
         schema, notes = infer_schema(tables, options)
     parts = [bind(table, schema, reading, clip=clip) for table in tables]
+    for table, part in () if one_row_per_person else zip(tables, parts, strict=True):
+        refuse_repeats(table, part, schema, reading)
     everyone = Records.concatenate(parts)
     codes = everyone.labels.codes
     if reading.person_column:
@@ -106,9 +111,7 @@ def prepare(
     if len(files) > 1:
         names = names or list(map(_stem, files))
     elif owner_column:
-        table = tables[0]
-        if not has_sets(table):
-            table = labelled_rows(table, schema.label, reading, schema)
+        table = tables[0].with_rows(parts[0].row_numbers)
         sites_rows = _split_by(table, owner_column)
         names, parts = list(sites_rows), [parts[0][rows] for rows in sites_rows.values()]
         checked = {
@@ -124,6 +127,10 @@ def prepare(
         dealt = deal(codes[first_rows], count, skew, np.random.default_rng(seed))[people]
         names, parts = [""] * count, [parts[0][dealt == owner] for owner in range(count)]
     checked |= {"The test table": unseen.misfits} if unseen else {}
+    # All the tables are at hand, so a column that one site lacks is no slip of its export.
+    require_fit(
+        {source: [m for m in found if not m.is_lacking] for source, found in checked.items()}
+    )
     notes += [f"{source}: {misfit}" for source, found in checked.items() for misfit in found]
     by_name = dict(zip(_party_names(names), parts, strict=True))
     test_rows = {o: sites[name] for o, name in zip(by_name, names, strict=True) if name in sites}

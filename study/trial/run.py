@@ -26,6 +26,7 @@ from inpp.storage.files import write_atomically
 from inpp.study import reporting
 from inpp.study.analyst import Analyst
 from inpp.study.destinations import kinds
+from inpp.study.options import guarantee_of
 from inpp.study.results import Notes
 from inpp.study.signed import SignedModel
 from inpp.study.trial import evidence
@@ -38,6 +39,7 @@ from inpp.study.trial.scores import Baselines, Split, TrialScores, score_trial, 
 from inpp.study.trial.setup import Setup
 from inpp.study.trial.summary import TrialResult, describe_trial
 from inpp.tables import Encoding, Records
+from inpp.tables.guarantee import GROUPS, cautions
 from inpp.tables.tallies import TallyLayout
 
 _MODELS = ("model1.inpp", "model.inpp")
@@ -64,7 +66,7 @@ class Simulation:
         overwrite: bool = False,
         read: Sequence[Path | None] = (),
         temporary: bool = False,
-        keeps_rows: bool = True,
+        keeps_rows: bool = False,
         questions: evidence.Questions | None = None,
     ) -> None:
         """Refuses what it can before anything is read or written. `read` are the user's files.
@@ -86,12 +88,13 @@ class Simulation:
             if labelling.terms.hidden or labelling.labellers:
                 raise InputError(
                     "Tallies count each class, and already hide every label. Leave out --labels "
-                    "and --labellers, or train on label sets with --mode federated."
+                    "and --labellers, or train on label sets with --mode federated. "
+                    f"Or else: {GROUPS}"
                 )
         if training.is_regression and labelling.terms.hidden:
             raise InputError(
-                "A pooled regression needs exact labels. Leave --labels out, or add "
-                "--record-epsilon to train a linear model on label sets."
+                "A pooled regression needs exact labels. Leave --labels out, or train a linear "
+                "model on label sets with --mode federated --learner linear."
             )
         if training.federation and (labelling.labellers or training.federation.start_from):
             raise InputError(
@@ -115,11 +118,15 @@ class Simulation:
             )
         if self._questions.validate:
             evidence.check_validation(self._training, self._labelling, len(inputs.owners))
+        if cost := guarantee_of(self._encoding, self._training):
+            inputs.schema.check_for_budget()
+            notes.add(*cautions(cost.epsilon))
         if self._is_tallied:
             TallyLayout(inputs.schema).check_size()
         is_regression = self._training.is_regression
-        reads_everyone = self._is_tallied or is_regression or (federation and federation.guarantee)
-        if reads_everyone and not inputs.test:  # so the trial keeps people back itself
+        if (
+            cost or is_regression
+        ) and not inputs.test:  # they read everyone, so the trial holds out
             held = hold_out_together(inputs.owners, self._encoding.k, self._training.seed)
             inputs = replace(inputs, **held._asdict())
             notes.add(*[_FITS_FEWER] * is_regression)

@@ -21,6 +21,7 @@ from inpp.protocol.joining import join
 from inpp.protocol.messages import OwnerState, Study
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
+from inpp.study.options import guarantee_of
 from inpp.study.results import Notes
 from inpp.study.trial.evidence import Questions, cap_with_answers
 from inpp.study.trial.folder import STUDY, TABLE_FILE
@@ -83,16 +84,15 @@ class Setup:
         home, federation = self.homes / name, self.training.federation
         policy = tomlkit.parse(Policy.template())
         policy.update(approval="auto", min_k=self.encoding.k, presets=[str(self.encoding.preset)])
-        policy.update(accept_misfits=self.inputs.schema.names)  # the trial has warned of them
+        policy.update(accept_misfits=self.inputs.schema.names)  # the trial has checked them
+        policy.update(record_epsilon="none", refuse_svm=False)
         policy.update(Policy.settings_for(self.labelling.terms))
         policy.update(pseudonyms=self.labelling.labellers > 0)
-        policy.update(self.encoding.model_dump(include={"record_epsilon", "delta"}))
+        if cost := guarantee_of(self.encoding, self.training):
+            policy.update(record_epsilon=cost.epsilon, delta=cost.delta)
         if federation:
             policy.update(federated=True, presets=[], federated_rows="exact")
             policy.update(plain_updates=not federation.secure)
-            policy.update(
-                federation.model_dump(include={"record_epsilon", "delta"}, exclude_none=True)
-            )
             policy.update({"pooled_regression": True} if self.training.is_regression else {})
         if self.questions.validate:
             policy.update(plain_updates=bool(federation))
@@ -110,6 +110,8 @@ class Setup:
             options.append(f"--id-column={ID_COLUMN}")
         if owned.people is not None:
             options.append(f"--person-column={PERSON_COLUMN}")
+        else:
+            options.append("--one-row-per-person")
         if (seed := self.training.seed) is not None:
             options.append(f"--seed={1000 * seed + number}")
         self.processes.start(name, "input", "serve", table, *options)

@@ -1,7 +1,7 @@
 """Matching the drafts' columns, and listing where they disagree."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,10 +47,11 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
         )
     problems = Problems("The set of drafts")
     wanted = _by_column(translations or {}, [first.label, *versions], problems)
-    disagreements, columns = _units_in_names(partial), []
+    disagreements, columns, drafted = _units_in_names(partial), [], _how_drafted(drafts.values())
     for name, found in versions.items():
         doubts: list[str] = []
-        columns.append(_merge_column(name, found, wanted.get(name, {}), problems, notes, doubts))
+        said = problems, notes, doubts
+        columns.append(_merge_column(name, found, wanted.get(name, {}), *said, drafted == "coarse"))
         disagreements += [(name, doubt) for doubt in doubts]
 
     labels = {
@@ -63,6 +64,7 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
     problems.raise_if_any()
     fields = {
         "declared": all(draft.declared for draft in drafts.values()),
+        "drafted": drafted,
         "label": first.label,
         "label_description": _first([draft.label_description for draft in drafts.values()]),
         "label_missing": classes.missing,
@@ -71,6 +73,13 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
         "columns": columns,
     }
     return Merged(Schema.parse(fields, "The merged schema"), notes, disagreements)
+
+
+def _how_drafted(drafts: Collection[Schema]) -> str | None:
+    """A merged schema is as fine as its finest draft."""
+    if not any(draft.drafted for draft in drafts):
+        return None
+    return "coarse" if all(draft.is_coarse for draft in drafts) else "fine"
 
 
 def _versions(drafts: Mapping[str, Schema]) -> dict[str, dict[str, Column]]:
@@ -99,6 +108,7 @@ def _merge_column(
     problems: Problems,
     notes: list[str],
     doubts: list[str],
+    is_coarse: bool,
 ) -> Column:
     numeric = {s: c for s, c in versions.items() if isinstance(c, NumericColumn)}
     named = {s: c for s, c in versions.items() if isinstance(c, CategoryColumn)}
@@ -109,7 +119,7 @@ def _merge_column(
             problems.add(f"{name!r} has no categories for --map-value. Its owner can pass that.")
         check_units(name, numeric, problems)
         return NumericColumn.parse(
-            fields | merge_numbers(name, numeric, doubts), f"Column {name!r}"
+            fields | merge_numbers(name, numeric, doubts, is_coarse=is_coarse), f"Column {name!r}"
         )
 
     lists = {s: Names(c.categories, c.codes, c.missing, c.ordered) for s, c in named.items()}

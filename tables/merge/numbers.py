@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from inpp.storage.errors import Problems
+from inpp.tables.coarse_grid import declared_grid
 from inpp.tables.columns import NumericColumn
 from inpp.tables.grid import merge_grids
 from inpp.tables.units import advise_conversion, usual_unit
@@ -16,7 +17,7 @@ _MOST_CODES = 12
 
 
 def merge_numbers(
-    name: str, versions: Mapping[str, NumericColumn], doubts: list[str]
+    name: str, versions: Mapping[str, NumericColumn], doubts: list[str], *, is_coarse: bool
 ) -> dict[str, Any]:
     """The merged column's fields."""
     columns = list(versions.values())
@@ -28,10 +29,14 @@ def merge_numbers(
             "is a value here. An owner who means missing can pass "
             f"--missing {shlex.quote(f'{name}={unsure[0]}')}."
         )
-    doubts += _compare_ranges(name, versions)
+    doubts += _compare_ranges(name, versions, is_coarse)
+    kind = max((column.kind for column in columns), key=_KINDS.index)
+    low, high = min(c.starts[0] for c in columns), max(c.ends[-1] for c in columns)
     return {
-        "kind": max((column.kind for column in columns), key=_KINDS.index),
-        "grid": merge_grids(columns),
+        "kind": kind,
+        "grid": declared_grid(float(low), float(high), integer=kind == "integer", even=True)
+        if is_coarse
+        else merge_grids(columns),
         "unit": next((column.unit for column in columns if column.unit), ""),
         "range": (np.min(ranges), np.max(ranges)) if len(ranges) == len(columns) else None,
         "missing": [code for code in codes if code not in unsure],
@@ -58,10 +63,10 @@ def _is_value(code: str, column: NumericColumn) -> bool:
     return code not in column.missing and column.may_hold(code)
 
 
-def _compare_ranges(name: str, versions: Mapping[str, NumericColumn]) -> list[str]:
-    bulks = {source: _bulk(column) for source, column in versions.items()}
+def _compare_ranges(name: str, versions: Mapping[str, NumericColumn], is_coarse: bool) -> list[str]:
+    bulks = {source: _bulk(column, is_coarse) for source, column in versions.items()}
     lowest = min(bulks, key=lambda source: bulks[source][1])
-    highest = max(bulks, key=lambda source: bulks[source][0])
+    highest = max(bulks, key=lambda source: bulks[source])
     spans = " and ".join(
         f"from {bulks[source][0]:g} to {bulks[source][1]:g} in {source}"
         for source in (lowest, highest)
@@ -72,7 +77,12 @@ def _compare_ranges(name: str, versions: Mapping[str, NumericColumn]) -> list[st
             f"it looks like codes that start from different numbers: {spans}. If so, infer one "
             f"draft again with --map-value {shlex.quote(f'{name}:YOURS=THEIRS')} for each code."
         ]
-    if bulks[lowest][1] - bulks[highest][0] < min(np.ptp(bulks[s]) for s in (lowest, highest)) / 10:
+    overlap, widths = (
+        bulks[lowest][1] - bulks[highest][0],
+        np.ptp([bulks[lowest], bulks[highest]], 1),
+    )
+    # Coarse ranges often start at 0, so one in a smaller unit lies inside the other.
+    if overlap < (widths.max() if is_coarse else widths.min()) / 10:
         return [
             f"the ranges hardly overlap. Most values lie {spans}. If that is another unit, infer "
             f"one draft again with --scale {shlex.quote(f'{name}=FACTOR')}; if it is a code for "
@@ -81,9 +91,9 @@ def _compare_ranges(name: str, versions: Mapping[str, NumericColumn]) -> list[st
     return []
 
 
-def _bulk(column: NumericColumn) -> tuple[float, float]:
-    """Where most values lie. The cells of an inferred grid hold about equal shares."""
-    spare = 0 if column.range else column.cells // 8
+def _bulk(column: NumericColumn, is_coarse: bool) -> tuple[float, float]:
+    """Where most values lie. The cells of a fine grid hold about equal shares."""
+    spare = 0 if column.range or is_coarse else column.cells // 8
     return column.starts[spare], column.ends[-1 - spare]
 
 

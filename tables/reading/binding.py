@@ -1,16 +1,23 @@
 """Reading a table against a schema: columns and classes match by name, never by position."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 
 import numpy as np
 
-from inpp.storage.errors import Problems, plural, quoted
+from inpp.storage.errors import InputError, Problems, name_rows, plural, quoted
 from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.reading.checking.columns import ColumnCheck
 from inpp.tables.reading.columns.categories import read_categories
-from inpp.tables.reading.columns.labels import has_sets, labelled_rows, read_labels
+from inpp.tables.reading.columns.labels import (
+    allows_unlisted,
+    has_sets,
+    labelled_rows,
+    read_labels,
+    unlisted_classes,
+)
 from inpp.tables.reading.columns.measures import read_numeric
 from inpp.tables.reading.files import read_table
 from inpp.tables.reading.formats.preamble import describe_extra_headers, refuse_skipped_records
@@ -21,7 +28,7 @@ from inpp.tables.reading.whose.ids import as_first_read, former_ids, read_ids
 from inpp.tables.reading.whose.people import read_people, with_people_of
 from inpp.tables.records import Records
 from inpp.tables.schema import Schema
-from inpp.tables.sets import Boxes, LabelSets
+from inpp.tables.sets import Boxes, LabelSets, count_distinct
 from inpp.tables.spelling import Vocabulary
 
 
@@ -82,11 +89,7 @@ def bind(
     whole = table
     labels = LabelSets.unlabelled(len(table), len(schema.classes))
     if labelled:
-        if keep_unlabelled and not has_sets(table):
-            # A misspelt header must not pass for a table without labels: records leave only once.
-            table.require(schema.label, "for the label (if no row has one, add it empty)")
-        elif not has_sets(table):
-            table = labelled_rows(table, schema.label, options, schema)
+        table = _rows_to_read(table, schema, options, check, keep_unlabelled)
         labels = read_labels(table, schema, options, problems)
     notes = list(table.notes)
     if labelled and (bare := int((labels.sizes == 0).sum())) and len(schema.classes) > 1:
@@ -118,10 +121,39 @@ def bind(
     if labelled and to_release and not person:
         notes += warn_of_people(table, find_identifiers(table, schema.label, options), schema.names)
     boxes = Boxes.exact(lo) if np.array_equal(lo, hi) else Boxes(lo, hi)
-    former = _former(table, schema, options)
-    return Records(
-        boxes, labels, ids, tuple(notes), people, tuple(check.misfits), *former, table.rows
-    )
+    former, misfits = _former(table, schema, options), check.without(options.accept_misfits)
+    return Records(boxes, labels, ids, tuple(notes), people, misfits, *former, table.rows)
+
+
+def _rows_to_read(
+    table: RawTable, schema: Schema, options: ReadOptions, check: ColumnCheck, keep_unlabelled: bool
+) -> RawTable:
+    """Leave out the rows without one of the schema's classes, unless unlabelled rows are wanted."""
+    if has_sets(table) and table.find(schema.label) is None:
+        return table
+    if keep_unlabelled:
+        # A misspelt header must not pass for a table without labels: records leave only once.
+        table.require(schema.label, "for the label (if no row has one, add it empty)")
+    keeps_all = keep_unlabelled or has_sets(table)
+    if not keeps_all:
+        table = labelled_rows(table, schema.label, options, schema)
+    if not allows_unlisted(table, schema):
+        return table
+    which = unlisted_classes(table, schema, options)
+    if not (is_unlisted := which >= 0).any():
+        return table
+    person = np.arange(len(table))
+    if options.person_column:
+        person = table.distinct(table.require(options.person_column, "for --person-column"))[1]
+    people = count_distinct(which[is_unlisted], person[is_unlisted])
+    check.unlisted_classes(people, len(np.unique(person)))
+    if is_unlisted.all():
+        raise InputError(f"{table.source}: {check.misfits[-1]}")
+    if keeps_all:
+        rows = name_rows(table.rows[is_unlisted])
+        note = f"{table.source}: a class that the schema lacks counts as no label ({rows})."
+        return replace(table, notes=(*table.notes, note))
+    return table.leave_out(is_unlisted, "whose class the schema lacks")
 
 
 def _former(
@@ -162,9 +194,9 @@ def _read_numeric(
     check: ColumnCheck,
     clip: bool,
 ) -> Boxes | None:
-    if (ranges := read_numeric(table, column, problems, notes)) is None:
+    if (ranges := read_numeric(table, column, problems, notes, check)) is None:
         return None
-    check.numbers(column, ranges)
+    check.numbers(column, ranges, lone_codes=not table.row_by_row)
     low, high = column.starts[0], column.ends[-1]
     ends = np.stack([ranges.lo, ranges.hi])
     is_beyond = (np.isfinite(ends) & ((ends < low) | (ends > high))).any(axis=0)

@@ -19,7 +19,8 @@ _EQUALS = re.compile(r"(?<![<>])=")  # the sign in `<=` or `>=` is part of a nam
 _IN_COLUMN = re.compile(r'\s*(?:"([^"]+)"|([^:]+)):(.*)', re.DOTALL)
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _SCALE = re.compile(rf"([+-]?{_NUMBER})(?:/({_NUMBER}))?([+-]{_NUMBER})?")
-_FIELDS = {"map-column": "column_map", "map-class": "class_map", "map-value": "value_map"} | {
+_FIELDS = {"map-column": "column_map", "map-class": "class_map", "map-value": "value_map"}
+_FIELDS |= {"accept-misfit": "accept_misfits"} | {
     flag: flag.replace("-", "_")
     for flag in ("missing", "scale", "sheet", "columns", "decimal", "encoding", "skip-rows")
 }
@@ -62,6 +63,7 @@ class Flags(Document):
     missing: Repeated | dict[str, Repeated] = ()
     map_value: Repeated | dict[str, dict[str, str]] = ()
     scale: Pairs = ()
+    accept_misfit: Repeated = ()
 
     def options(self) -> ReadOptions:
         columns, missing, values, scale = self.columns, self.missing, self.map_value, self.scale
@@ -71,6 +73,7 @@ class Flags(Document):
             if columns and isinstance(columns, str)
             else columns or None,
             "column_map": parse_pairs(self.map_column, "--map-column"),
+            "accept_misfits": self.accept_misfit,
             "class_map": parse_pairs(self.map_class, "--map-class"),
             "missing": missing if isinstance(missing, dict) else _parse_missing(missing),
             "value_map": values if isinstance(values, dict) else parse_values(values),
@@ -101,6 +104,8 @@ def forget(options: ReadOptions, wishes: Sequence[str]) -> ReadOptions:
         had = fields.get(field)
         if not name:
             fields.pop(field, None)
+        elif field == "accept_misfits" and name in (had or ()):
+            fields[field] = tuple(column for column in options.accept_misfits if column != name)
         elif not isinstance(had, dict) or (left := _without(had, name)) == had:
             raise InputError(
                 f"--forget {wish!r}: no --{flag} is remembered for {name!r}. "

@@ -16,6 +16,7 @@ class ReadOptions(Value):
 
     `missing`, `value_map` and `scale` are by column, under its name in the file or in the schema.
     `missing` may also name `EVERY_COLUMN`. A `scale` is a factor, and an offset to add after it.
+    The columns in `accept_misfits` may be used though they do not fit the schema.
     """
 
     sheet: str | None = None
@@ -30,6 +31,7 @@ class ReadOptions(Value):
     missing: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     value_map: dict[str, dict[str, str]] = Field(default_factory=dict)
     scale: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    accept_misfits: tuple[str, ...] = ()
 
     @field_validator("encoding")
     @classmethod
@@ -51,6 +53,7 @@ class ReadOptions(Value):
         fields["value_map"] = earlier.value_map | {
             name: earlier.value_map.get(name, {}) | pairs for name, pairs in self.value_map.items()
         }
+        fields["accept_misfits"] = (*dict.fromkeys(earlier.accept_misfits + self.accept_misfits),)
         return ReadOptions(**fields)
 
     def own_spellings(self, classes: Sequence[str]) -> list[str]:

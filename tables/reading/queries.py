@@ -1,6 +1,7 @@
 """Reading rows to predict, with all that it takes to join the answers back to the file."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from inpp.tables.reading.binding import Finding, bind
 from inpp.tables.reading.files import read_table
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
+from inpp.tables.records import Misfit, require_fit
 from inpp.tables.schema import Schema
 from inpp.tables.sets import Boxes
 from inpp.tables.spelling import Vocabulary
@@ -60,13 +62,19 @@ def read_queries(
     records = bind(
         table, schema, options, labelled=False, allow_absent=allow_absent, on_finding=remember
     )
-    notes = (*records.notes, *map(str, records.misfits))
+    notes = (*records.notes, *require_fit_to_predict(table.source, records.misfits))
     if len(blank := table.rows[_wholly_blank(found)]):
         notes += (
             f"{table.source}: every value is blank in {plural(len(blank), 'row')} "
             f"({name_rows(blank)}). The prediction for such a row says nothing about it.",
         )
     return Queries(table, options, records.boxes, found, notes)
+
+
+def require_fit_to_predict(source: str, misfits: Sequence[Misfit]) -> list[str]:
+    """Stop at values that would be misread, and give a note on each column that is only lacking."""
+    require_fit({source: [misfit for misfit in misfits if not misfit.is_lacking]})
+    return list(map(str, misfits))
 
 
 def _wholly_blank(found: dict[Finding, dict[str, np.ndarray]]) -> np.ndarray:

@@ -30,7 +30,8 @@ class RawTable:
     under the header that --skip-rows left out.
 
     If it was read `row_by_row`, then of two files that differ by some rows, either one is refused
-    or all other rows read the same. Differential privacy rests on that.
+    or all other rows read the same. Differential privacy rests on that. A cell that cannot be read
+    is then a gap.
     """
 
     source: str
@@ -132,6 +133,11 @@ class RawTable:
         rows = self.rows[unwanted]
         note = f"{self.source}: left out {plural(len(rows), 'row')} {reason} ({name_rows(rows)})."
         return replace(self.keep(~unwanted), notes=(*self.notes, note))
+
+    def with_rows(self, numbers: np.ndarray | None) -> "RawTable":
+        """Keep the rows that some records were read from, given their `row_numbers`."""
+        assert numbers is not None
+        return self if len(numbers) == len(self) else self.keep(np.isin(self.rows, numbers))
 
     def keep(self, wanted: np.ndarray) -> "RawTable":
         mask = pa.array(wanted)

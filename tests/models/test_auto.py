@@ -45,8 +45,10 @@ def patients(count, seed):
 
 @cache
 def release(seed=0):
-    batch = encode(patients(2_000, seed)[0], SCHEMA, Encoding.of(), randomness=Randomness(0))
-    return assemble([batch], SCHEMA, Encoding.of())
+    batch = encode(
+        patients(2_000, seed)[0], SCHEMA, Encoding.of("balanced"), randomness=Randomness(0)
+    )
+    return assemble([batch], SCHEMA, Encoding.of("balanced"))
 
 
 @cache

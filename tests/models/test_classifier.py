@@ -195,7 +195,7 @@ def test_it_works_in_a_pipeline_and_a_grid_search():
 
 
 def test_with_an_empty_d_in_model_2_is_model_1(schema, records):
-    release = release_of(records, encoding=Encoding.of(q=0))
+    release = release_of(records, encoding=Encoding.of("balanced", q=0))
     (first, _), (second, _) = train_jointly([release], schema, learner="svm", search="none")
     assert second is first
 

@@ -46,7 +46,7 @@ def records_of(sets, codes, column=NUMBER):
 
 
 def trials_of(records, encoding=None, schema=CLINIC, **options):
-    encoding = encoding or Encoding.of()
+    encoding = encoding or Encoding.of("balanced")
     return run_trials(records, schema, encoding, Safeguards(), Randomness(0), **options)
 
 

@@ -60,12 +60,12 @@ def test_d_in_refines_whole_boxes_of_d_en_in_the_share_q(case):
 
 def test_boxes_are_not_in_the_order_of_a_sorted_file():
     by_age = LARGE[np.argsort(LARGE.boxes.lo[:, 0])]
-    batch = encode(by_age, SCHEMA, Encoding.of(), randomness=Randomness(0))
+    batch = encode(by_age, SCHEMA, Encoding.of("balanced"), randomness=Randomness(0))
     assert abs(np.corrcoef(batch.home, np.arange(len(by_age)))[0, 1]) < 0.2
 
 
 def test_without_a_seed_no_two_releases_are_alike(records):
-    first, second = (encode(records, SCHEMA, Encoding.of()) for _ in range(2))
+    first, second = (encode(records, SCHEMA, Encoding.of("balanced")) for _ in range(2))
     assert (first.home != second.home).any()
 
 
@@ -88,7 +88,9 @@ def test_a_narrow_range_is_widened_to_either_side_at_random():
 def test_every_group_has_l_distinct_sensitive_values(seed, least):
     records = LARGE[np.random.default_rng(seed).permutation(900)[:200]]
     guards = Safeguards(sensitive={"ward": least, "age": 3})
-    batch = encode(records, SCHEMA, Encoding.of(), safeguards=guards, randomness=Randomness(seed))
+    batch = encode(
+        records, SCHEMA, Encoding.of("balanced"), safeguards=guards, randomness=Randomness(seed)
+    )
     values = SCHEMA.middle_cells(SCHEMA.to_cells(records.boxes))
     assert batch.released.all()
     for group in range(len(batch.fine)):
@@ -100,7 +102,7 @@ def test_a_class_that_cannot_be_diverse_is_withheld():
     frame = clinic(150)
     frame.loc[frame["diagnosis"] == "flu", "ward"] = "east"
     guards = Safeguards(sensitive={"ward": 2})
-    batch = encode(as_records(frame), SCHEMA, Encoding.of(), safeguards=guards)
+    batch = encode(as_records(frame), SCHEMA, Encoding.of("balanced"), safeguards=guards)
     assert (batch.released == (frame["diagnosis"] != "flu")).all()
 
 

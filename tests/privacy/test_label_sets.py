@@ -111,8 +111,8 @@ def test_known_classes_keep_their_own_groups_beside_rows_that_have_only_sets(sch
 def test_two_classes_can_be_hidden_only_by_epsilon(schema):
     binary = schema.model_copy(update={"classes": ("flu", "well")})
     with pytest.raises(Refusal, match=r"a truthful set is the label.*`epsilon`"):
-        Policy(labels="hidden").check(Encoding.of(), binary)
-    Policy(labels="hidden", epsilon=1.0).check(Encoding.of(), binary)
+        Policy(labels="hidden").check(Encoding.of("balanced"), binary)
+    Policy(labels="hidden", epsilon=1.0).check(Encoding.of("balanced"), binary)
     with pytest.raises(InputError, match='labels = "hidden" too'):
         Policy.from_toml("format = 1\nepsilon = 2", "policy.toml")
 
@@ -120,7 +120,7 @@ def test_two_classes_can_be_hidden_only_by_epsilon(schema):
 def test_the_risk_report_sees_groups_give_labels_away_and_epsilon_hold_them_back(schema):
     def inferred(terms):
         trial = run_trial(
-            clinic_records(600), schema, Encoding.of(), Safeguards(), Randomness(0), terms
+            clinic_records(600), schema, Encoding.of("balanced"), Safeguards(), Randomness(0), terms
         )
         return measure_risk(trial, schema).label_inference
 

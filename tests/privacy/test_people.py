@@ -36,14 +36,14 @@ def some_visits(draw):
 
 def encoded(records, encoding=None, seed=0, **options):
     return encode(
-        records, SCHEMA, encoding or Encoding.of(), randomness=Randomness(seed), **options
+        records, SCHEMA, encoding or Encoding.of("balanced"), randomness=Randomness(seed), **options
     )
 
 
 @settings(max_examples=25)
 @given(some_visits(), st.integers(2, 9), st.booleans())
 def test_each_box_holds_k_people_and_a_person_is_in_one_box_for_each_class(case, k, hidden):
-    (frame, records), encoding = case, Encoding.of(k=k, q=1)
+    (frame, records), encoding = case, Encoding.of("balanced", k=k, q=1)
     batch = encoded(records, encoding, terms=HIDDEN if hidden else None)
     frame = frame.assign(box=batch.home, seen="" if hidden else frame["diagnosis"])
     assert (batch.released == (frame.groupby("seen")["patient"].transform("nunique") >= k)).all()
@@ -64,7 +64,9 @@ def test_a_sensitive_columns_values_come_from_different_people(case):
     wards = np.resize(["east", "north", "south", "west"], len(frame))
     frame = frame.assign(ward=frame["ward"].mask(frame["patient"] == "P0", wards))
     safeguards = Safeguards(sensitive={"ward": 3})
-    batch = encoded(as_records(frame, options=PEOPLE), Encoding.of(k=2), safeguards=safeguards)
+    batch = encoded(
+        as_records(frame, options=PEOPLE), Encoding.of("balanced", k=2), safeguards=safeguards
+    )
     assert batch.released.any()
     for _, box in frame[batch.released].groupby(batch.home[batch.released]):
         others = box[box["patient"] != "P0"]
@@ -84,7 +86,7 @@ def test_many_rows_of_fewer_than_k_people_release_nothing():
     records = as_records(visits(4, 50), options=PEOPLE)
     matched = MatchedTable.of(records, SCHEMA, cohorts=[], secret=b"", terms=LabelTerms())
     with pytest.raises(InputError, match="names 4 people, and no class has enough people"):
-        draft_release(matched, SCHEMA, Encoding.of(), Safeguards())
+        draft_release(matched, SCHEMA, Encoding.of("balanced"), Safeguards())
 
 
 def test_the_paper_preset_gives_a_person_windows_or_bins_and_never_both():
@@ -98,7 +100,9 @@ def test_the_paper_preset_gives_a_person_windows_or_bins_and_never_both():
 
 def test_neither_the_order_of_the_rows_nor_the_ids_leave():
     def content(records):
-        return assemble([encoded(records, terms=HIDDEN)], SCHEMA, Encoding.of()).to_bytes()
+        return assemble(
+            [encoded(records, terms=HIDDEN)], SCHEMA, Encoding.of("balanced")
+        ).to_bytes()
 
     assert content(RECORDS[np.random.default_rng(0).permutation(len(FRAME))]) == content(RECORDS)
     renamed = as_records(FRAME.assign(patient="secret" + FRAME["patient"]), options=PEOPLE)

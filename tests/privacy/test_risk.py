@@ -64,7 +64,7 @@ def test_the_interval_is_wilsons():
 
 def test_too_few_rows_give_no_figure_instead_of_a_wrong_one():
     few = MEMBERS[np.arange(5)]
-    assert run_trial(few, SCHEMA, Encoding.of(), Safeguards(), Randomness(0)) is None
+    assert run_trial(few, SCHEMA, Encoding.of("balanced"), Safeguards(), Randomness(0)) is None
 
 
 def test_the_shape_accounts_for_every_record():

@@ -27,6 +27,12 @@ from inpp.tables.reading import ReadOptions
 from tests.support.processes import eventually
 from tests.support.tables import clinic_schema, save
 
+ALLOWS_GROUPS = {
+    "record_epsilon": "none",
+    "presets": ["balanced", "strict", "private"],
+    "refuse_svm": False,
+}
+
 
 def messages_of(release, schema, offset=0):
     transfer = Transfer(digest=release.digest(), offset=offset)
@@ -67,8 +73,10 @@ class Wiretap(grpc.ServerInterceptor):
 class LocalStudy(ExitStack):
     def __init__(self, folder, schema=None, encoding=None, **limits):
         super().__init__()
-        self.folder, self.schema, self.wiretap = folder, schema or clinic_schema(), Wiretap()
-        planned = Study("test", self.schema, encoding or Encoding.of())
+        encoding = encoding or Encoding.of("balanced")
+        self.schema = schema or clinic_schema(fine=not encoding.mechanism.is_tallied)
+        self.folder, self.wiretap = folder, Wiretap()
+        planned = Study("test", self.schema, encoding)
         self.home = ComputeHome.create(folder / "compute", planned, listen="127.0.0.1:0")
         self.home.settings = self.home.settings.model_copy(update={"limits": Limits(**limits)})
         self.operator = OperatorClient(self.home.operator())
@@ -90,11 +98,16 @@ class LocalStudy(ExitStack):
         return join(members.invite(self.home, name, role), self.folder / name)
 
     def owner(self, name, frame, reading=None, **policy):
-        """An owner's home, ready for `inpp input serve`."""
+        """An owner's home, ready for `inpp input serve`. It allows groups, and has no cap."""
+        return self.new_owner(name, frame, reading, **ALLOWS_GROUPS | policy)
+
+    def new_owner(self, name, frame, reading=None, **policy):
+        """The same with a new home's policy."""
         self.join(name)
-        home = OwnerHome(self.folder / name)
+        home, reading = OwnerHome(self.folder / name), reading or ReadOptions()
         set_policy(home, **policy)
-        home.use_table(save(frame, self.folder / f"{name}.csv"), reading or ReadOptions())
+        table = save(frame, self.folder / f"{name}.csv")
+        home.use_table(table, reading, one_row_per_person=not reading.person_column)
         home.set_study(self.home.study)
         return home
 

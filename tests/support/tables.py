@@ -53,7 +53,8 @@ def save(frame, path, **options):
 
 
 def infer(path, label="diagnosis", **options):
-    options = InferOptions(label, **options)
+    """A fine draft, unless asked otherwise, since that needs few rows and has no random part."""
+    options = InferOptions(label, **{"fine": True} | options)
     return infer_schema([read_table(path, [label], options.reading)], options)
 
 
@@ -63,9 +64,9 @@ def merge_schemas(drafts):
 
 
 @cache
-def clinic_schema():
+def clinic_schema(fine=True):
     with tempfile.TemporaryDirectory() as folder:
-        return infer(save(clinic(900, seed=99), Path(folder) / "all.csv"))[0]
+        return infer(save(clinic(900, seed=99), Path(folder) / "all.csv"), fine=fine, seed=0)[0]
 
 
 def as_records(frame, schema=None, options=None):
@@ -80,7 +81,7 @@ def clinic_records(rows, seed=0, classes=CLASSES):
 
 
 def release_of(records, schema=None, encoding=None, seed=0, **options):
-    schema, encoding = schema or clinic_schema(), encoding or Encoding.of()
+    schema, encoding = schema or clinic_schema(), encoding or Encoding.of("balanced")
     batch = encode(records, schema, encoding, randomness=Randomness(seed), **options)
     return assemble([batch], schema, encoding)
 

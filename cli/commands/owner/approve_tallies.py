@@ -54,7 +54,7 @@ def approve_tallies(
     changes = changes_since(last := comparison.of_tallies(owner, proposal))
     notes = [*found.notes, *set_page_aside(out, page := request_page(found, changes=changes))]
     for name, text in request_files(found, page).items():
-        write_atomically(out / name, text)
+        write_atomically(out / name, text, private=True)
     fields = request_fields(found) | {"report": str(out / "report.html")}
     recipient = f"The study {study.name!r} at {owner.membership.address} asks for {study.encoding}."
     warn(*notes, recipient, *describe_request(out, found))

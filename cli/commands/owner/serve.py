@@ -10,11 +10,11 @@ from inpp.cli.options import (
     DEFAULT_HOME,
     Home,
     LogFormat,
+    OneRowPerPerson,
     PersonColumn,
     WithParent,
     with_reading,
 )
-from inpp.cli.output import warn
 
 if TYPE_CHECKING:
     from inpp.tables.reading import ReadOptions
@@ -29,6 +29,7 @@ def serve(
         typer.Option(metavar="COL", help="Identifies records across edits. It never leaves."),
     ] = None,
     person_column: PersonColumn = None,
+    one_row_per_person: OneRowPerPerson = False,
     forget: Annotated[
         list[str] | None,
         typer.Option(metavar="OPTION[:NAME]", help="Take back a remembered reading option."),
@@ -41,18 +42,25 @@ def serve(
     """Stay connected, and release what your policy allows.
 
     FILE is your table. It is remembered, with how to read it, so you need name it only once.
+    The first time, give --person-column or --one-row-per-person.
     """
     from inpp.parties.input import daemon
     from inpp.parties.input.home import OwnerHome
     from inpp.parties.lifetime import sole_daemon, until_stopped
+    from inpp.storage.errors import InputError
     from inpp.study.ownership import check_files
+    from inpp.study.trial.marker import is_simulated
 
     check_files(home)
     owner = OwnerHome(home)
     start_log(log_format)
-    if seed is not None:
-        warn("Warning: whoever guesses --seed can redo the random choices. Use it only in trials.")
+    if seed is not None and not is_simulated(home):
+        raise InputError(
+            "Whoever knows a seed can take the noise off, so only a simulation's home takes one. "
+            "Leave out --seed."
+        )
     with until_stopped(with_parent=with_parent), sole_daemon(home):
         columns = {"id_column": id_column, "person_column": person_column}
-        owner.use_table(file, reading.model_copy(update=columns), forget or ())
+        reading = reading.model_copy(update=columns)
+        owner.use_table(file, reading, forget or (), one_row_per_person=one_row_per_person)
         daemon.serve(owner, seed)

@@ -35,6 +35,8 @@ _MOST_NOISED = 200_000  # parameters; a client draws some 20,000 values a second
 def check(home: ComputeHome, training: Training) -> None:
     """Refuse at once a job that could only fail later."""
     settings, owners = training.federation or Federation(), owners_of(home)
+    if settings.guarantee:
+        home.check_schema_for_budget()
     problems = Problems("The federated job")
     if training.balance_classes or training.oversample:
         problems.add(

@@ -26,8 +26,9 @@ def accept(
     declines.check_runs(home)
     if policy.is_capped and not plan.private:
         raise Refusal(
-            "The owner's policy sets `record_epsilon`, so it takes part only in private runs. "
-            "Add --record-epsilon."
+            "The owner's policy sets `record_epsilon`, so it takes part only in private runs: "
+            "use --mode federated, without --no-noise. Its steward can allow others with "
+            '`record_epsilon = "none"`, which gives up differential privacy.'
         )
     if home.has_withdrawn:
         raise Refusal("The owner has withdrawn from the study.")

@@ -53,6 +53,7 @@ class TallyAssessment(Value):
     delta: float
     best_auc: float
     is_schema_declared: bool
+    schema_drafted: str | None
     outside: tuple[str, ...]
     size_warnings: tuple[str, ...]
     budget_warnings: tuple[str, ...]
@@ -103,6 +104,7 @@ def assess(
             "delta": budget.delta,
             "best_auc": best_auc(before + rho),
             "is_schema_declared": schema.declared,
+            "schema_drafted": schema.drafted,
             "outside": budget.outside(),
             "size_warnings": ()
             if records is None

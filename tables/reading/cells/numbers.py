@@ -46,7 +46,8 @@ class Ranges:
 
     `units` has each cell's unit, or "", if any cell has one. `unit` is the column's.
     `rival_units` are named if cells are bad because the column is in several. `unscaled` is
-    `lo` as it was written, if --scale has changed it.
+    `lo` as it was written, if --scale has changed it. `skipped` cells could not be read either, but
+    count as gaps.
     """
 
     lo: np.ndarray
@@ -58,6 +59,7 @@ class Ranges:
     unit: str = ""
     rival_units: tuple[str, ...] = ()
     unscaled: np.ndarray | None = None
+    skipped: np.ndarray | None = None
 
     @property
     def given(self) -> np.ndarray:
@@ -67,6 +69,11 @@ class Ranges:
         """With these cells as bad ones."""
         lo, hi = np.where(cells, -np.inf, self.lo), np.where(cells, np.inf, self.hi)
         return replace(self, lo=lo, hi=hi, bad=self.bad | cells)
+
+    def skipping(self, cells: np.ndarray) -> "Ranges":
+        """With these cells, and the bad ones, as gaps."""
+        skipped = self.bad | cells if self.skipped is None else self.bad | cells | self.skipped
+        return replace(self.unread(skipped), bad=np.zeros_like(skipped), skipped=skipped)
 
 
 class NumberReader:

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from inpp.storage.errors import quoted
 from inpp.tables.columns import CategoryColumn, NumericColumn
+from inpp.tables.limits import FEWEST_NAMED, NAMING_SPREAD
 from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.checking.categories import check_categories
 from inpp.tables.reading.checking.missing import likely_missing
@@ -24,17 +26,42 @@ class ColumnCheck:
 
     def __init__(self, schema: Schema) -> None:
         self.misfits: list[Misfit] = []
-        self._declared = schema.declared
+        self._schema = schema
         self._agreed = Vocabulary([schema.label, *schema.names], headers=True)
+
+    def without(self, accepted: Sequence[str]) -> tuple[Misfit, ...]:
+        """Give the misfits of the other columns."""
+        names = Vocabulary(accepted, headers=True)
+        return tuple(each for each in self.misfits if not names.matches(each.column or ""))
 
     def absent(self, name: str, headers: Sequence[str]) -> None:
         """`headers` are the table's."""
         way = renaming(name, [header for header in headers if not self._agreed.matches(header)])
-        self._add(name, [f"The table lacks it. If it has another name, pass {way}. {_IF_LACKING}"])
+        said = f"The table lacks it. If it has another name, pass {way}. {_IF_LACKING}"
+        self.misfits.append(Misfit(name, said, is_lacking=True))
 
-    def numbers(self, column: NumericColumn, ranges: Ranges) -> None:
-        """The values before they are clipped."""
-        lo, hi = ranges.lo, ranges.hi
+    def unread(self, name: str, cells: int, filled: int, fix: str) -> None:
+        """Of cells that count as missing, since they cannot be read. A few are only slips."""
+        if cells >= max(FEWEST_NAMED, filled / 20):
+            self._add(name, [f"{share(cells / filled)} of its cells cannot be read: {fix}"])
+
+    def unlisted_classes(self, people: np.ndarray, everyone: int) -> None:
+        """`people` counts those of each class that the schema lacks. It names no rare class."""
+        if people.max() >= FEWEST_NAMED + NAMING_SPREAD or people.sum() > everyone / 4:
+            said = (
+                f"{share(min(people.sum() / everyone, 1))} of the people have a class that the "
+                f"schema lacks, and would be left out. It has {quoted(self._schema.classes, 30)}. "
+                "Correct the class, or translate it with --map-class YOURS=THEIRS."
+            )
+            self._add(self._schema.label, [said])
+
+    def numbers(self, column: NumericColumn, ranges: Ranges, *, lone_codes: bool) -> None:
+        """Judge the values before they are clipped.
+
+        Without `lone_codes`, a code for missing counts only if several rows have it, so that no
+        one person's cell stops the table.
+        """
+        lo, hi, fewest = ranges.lo, ranges.hi, 1 if lone_codes else _FEWEST_ROWS
         rows = np.flatnonzero(ranges.given)
         if not len(rows):
             return self._empty(column.name, len(lo))
@@ -45,12 +72,12 @@ class ColumnCheck:
         if ranges.unscaled is not None:  # a code for missing is known by how it is written
             written = ranges.unscaled[rows]
             codes = likely_missing(written[np.isfinite(written)], (-np.inf, np.inf))
-            self._add(column.name, describe_codes(column.name, codes, written))
+            self._add(column.name, describe_codes(column.name, codes, written, fewest))
             rows = rows[~np.isin(written, codes)]
         lo, hi = lo[rows], hi[rows]
         ends = np.concatenate([lo, hi[hi != lo]])
         values = np.sort(ends[np.isfinite(ends)])
-        return self._add(column.name, check_numbers(column, values, declared=self._declared))
+        return self._add(column.name, check_numbers(column, values, self._schema, fewest))
 
     def categories(
         self,
@@ -77,7 +104,7 @@ class ColumnCheck:
             for is_so in (is_known, ~is_known)
         )
         found = check_categories(
-            column, known, unknown, unused, declared=self._declared, encoding=encoding
+            column, known, unknown, unused, declared=self._schema.declared, encoding=encoding
         )
         return self._add(column.name, found)
 
@@ -97,7 +124,7 @@ class ColumnCheck:
                 "It is empty, as formulas are that were saved without their values. "
                 f"Export it with its values, or name their column with {way}."
             )
-            self._add(name, [f"{said} {_IF_LACKING}"])
+            self.misfits.append(Misfit(name, f"{said} {_IF_LACKING}", is_lacking=True))
 
     def _add(self, name: str, messages: Iterable[str]) -> None:
         self.misfits += [Misfit(name, message) for message in messages]

@@ -43,4 +43,4 @@ def check_file(path: Path, schema: Schema, options: ReadOptions | None = None) -
         return Checked(unread + [each for each in check.misfits if each.column not in named])
     except InputError as error:
         return Checked([*check.misfits, Misfit(None, str(error))])
-    return Checked(check.misfits, len(records), records.notes)
+    return Checked([*records.misfits], len(records), records.notes)

@@ -11,6 +11,7 @@ import numpy as np
 from inpp.tables.columns import NumericColumn
 from inpp.tables.reading.checking.missing import likely_missing
 from inpp.tables.reading.checking.wording import option, share
+from inpp.tables.schema import Schema
 from inpp.tables.units import Conversion, conversions
 
 _ENOUGH = 20  # values, to speak of how they are spread
@@ -18,14 +19,17 @@ _MOST_CODES = 12
 _FEWEST_CELLS = 8
 _LEAST_FACTOR = 1.6  # no two usual units are closer
 _PILE = 0.8
+_EMPTY, _EMPTY_IF_CONVERTIBLE = 8, 3  # how many times a range may exceed nearly all the values
 _ROUND_FACTORS = (7, 10, 12, 24, 60, 100, 1000, 1_000_000)
 
 
-def check_numbers(column: NumericColumn, values: np.ndarray, *, declared: bool) -> Iterator[str]:
-    """What is wrong with finite `values`, and the fix. A `declared` grid says nothing of shares."""
-    expected = _Expected(column, declared)
+def check_numbers(
+    column: NumericColumn, values: np.ndarray, schema: Schema, fewest: int
+) -> Iterator[str]:
+    """Say what is wrong with finite `values`, and the fix. A code needs `fewest` rows to count."""
+    expected = _Expected(column, schema)
     codes = likely_missing(values, (expected.low, expected.high))
-    yield from describe_codes(column.name, codes, values)
+    yield from describe_codes(column.name, codes, values, fewest)
     values = values[~np.isin(values, codes)]
     if not len(values):
         return
@@ -44,8 +48,9 @@ def check_numbers(column: NumericColumn, values: np.ndarray, *, declared: bool) 
         yield f"{sign} {_advise(expected, values)}"
 
 
-def describe_codes(name: str, codes: list[float], values: np.ndarray) -> Iterator[str]:
-    if written := [f"{code:.10g}" for code in codes]:
+def describe_codes(name: str, codes: list[float], values: np.ndarray, fewest: int) -> Iterator[str]:
+    if np.isin(values, codes).sum() >= fewest:
+        written = [f"{code:.10g}" for code in codes]
         yield (
             f"{share(np.isin(values, codes).mean())} of its values are {' or '.join(written)}, "
             "which stands apart and is likely a code for missing. If so, pass "
@@ -54,14 +59,17 @@ def describe_codes(name: str, codes: list[float], values: np.ndarray) -> Iterato
 
 
 class _Expected:
-    """What a schema tells of a column's values. `quantiles` are known from an inferred grid."""
+    """What a schema tells of a column's values. `quantiles` are known from a fine grid.
 
-    def __init__(self, column: NumericColumn, declared: bool) -> None:
-        self.column = column
+    A range that `is_drafted` is at most a few times as wide as the values behind it.
+    """
+
+    def __init__(self, column: NumericColumn, schema: Schema) -> None:
+        self.column, self.is_drafted = column, schema.drafted == "coarse" and not column.range
         self.low, self.high = column.range or (float(column.starts[0]), float(column.ends[-1]))
         self.span = self.high - self.low
         widths = np.diff(column.grid[1:-1])
-        is_inferred = not (declared or column.range) and column.cells >= _FEWEST_CELLS
+        is_inferred = not (schema.is_coarse or column.range) and column.cells >= _FEWEST_CELLS
         # Equal steps were typed by hand, unless each whole number has a cell.
         is_typed = (
             is_inferred
@@ -113,11 +121,17 @@ def _beyond(expected: _Expected, values: np.ndarray) -> str | None:
     is_beyond = ~expected.holds(values)
     floor = low / 2 if low >= span / 10 else low - span / 2
     is_far = is_beyond & ((values < floor) | (values > high + span / 2))
+    if expected.is_drafted and expected.column.kind == "integer":
+        is_far &= (values < low - 1) | (values > high + 1)  # a scale's end may be too rare to show
     most = 0.5
-    if expected.column.range:  # few may be beyond a wide one, as with pounds for kilograms
-        found = _conversion(expected, values) if is_beyond.any() else None
+    if is_beyond.any() and (expected.column.range or expected.is_drafted):
+        # Few may be beyond a wide range, as with pounds for kilograms.
+        found = _conversion(expected, values)
         is_better = found and expected.distance(found.apply(values)) < expected.distance(values)
-        most = 0.01 if is_better else 0.1
+        if expected.column.range:
+            most = 0.01 if is_better else 0.1
+        elif is_better:
+            most = 0.05
     if (
         is_far.all()
         or is_far.sum() >= max(5, len(values) / 20)
@@ -159,7 +173,7 @@ def _displaced(expected: _Expected, values: np.ndarray) -> str | None:
             return piled.format(share(in_first.mean()), "first")
         if is_tiny and _conversion(expected, values):
             return f"Nearly all of its values lie in the lowest hundredth of the range, {expected}."
-        return None
+        return _shrunk(expected, values) if expected.is_drafted and own[1] > 0 else None
 
     distance = expected.distance(values)
     for name, is_in in (("first", in_first & (not is_floor)), ("last", in_last)):
@@ -175,6 +189,15 @@ def _displaced(expected: _Expected, values: np.ndarray) -> str | None:
             f"Its values are {'larger' if own[1] > theirs[1] else 'smaller'} throughout than those "
             f"behind the schema, which lie mostly from {theirs[0]:.3g} to {theirs[2]:.3g}."
         )
+    return None
+
+
+def _shrunk(expected: _Expected, values: np.ndarray) -> str | None:
+    """A smaller unit leaves most of a drafted range empty. A long tail does too, but less."""
+    top, found = float(np.quantile(values, 0.99)), _conversion(expected, values)
+    is_better = found and expected.distance(found.apply(values)) < expected.distance(values) / 2
+    if top < expected.high / (_EMPTY_IF_CONVERTIBLE if is_better else _EMPTY):
+        return f"Nearly all of its values lie at the bottom of the schema's range, {expected}."
     return None
 
 

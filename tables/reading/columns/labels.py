@@ -10,7 +10,7 @@ from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Schema
 from inpp.tables.sets import LabelSets
-from inpp.tables.spelling import SET_COLUMN, Vocabulary, is_gap
+from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold, is_gap
 
 
 def has_sets(table: RawTable) -> bool:
@@ -34,6 +34,23 @@ def lacks_label(
 ) -> np.ndarray:
     spellings, which = class_spellings(table, label, options, schema)
     return np.array([not text for text in spellings], bool)[which]
+
+
+def allows_unlisted(table: RawTable, schema: Schema) -> bool:
+    """Whether a class that the schema lacks counts as no label, and not as an error.
+
+    A draft names no rare class. Under differential privacy, no one row may stop a table.
+    """
+    return table.row_by_row or bool(schema.drafted)
+
+
+def unlisted_classes(table: RawTable, schema: Schema, options: ReadOptions) -> np.ndarray:
+    """For each row whose class the schema lacks, a number for that class. Other rows have -1."""
+    spellings, which = class_spellings(table, schema.label, options, schema)
+    classes = Vocabulary(schema.classes)
+    is_unlisted = np.array([bool(text) and classes.find(text) is None for text in spellings])
+    numbers = np.unique([fold(text) for text in spellings], return_inverse=True)[1]
+    return np.asarray(np.where(is_unlisted, numbers, -1)[which])
 
 
 def class_spellings(
@@ -88,7 +105,8 @@ def read_sets(
     for row in np.flatnonzero(~is_unknown):
         ruled_out[row, np.array([codes[name] for name in cells[row]], np.intp)] = True
     is_void = np.asarray(ruled_out.all(axis=1))
-    problems.add_cells(table.rows[is_unknown[which]], SET_COLUMN, _unknown_class(schema))
+    if not allows_unlisted(table, schema):
+        problems.add_cells(table.rows[is_unknown[which]], SET_COLUMN, _unknown_class(schema))
     problems.add_cells(
         table.rows[is_void[which]], SET_COLUMN, "it rules out every class. Leave some open."
     )
@@ -102,7 +120,8 @@ def _read_classes(
     classes = Vocabulary(schema.classes)
     codes = np.array([-1 if (i := classes.find(text)) is None else i for text in spellings])[which]
     is_unknown = (codes < 0) & np.array([*map(bool, spellings)])[which]
-    problems.add_cells(table.rows[is_unknown], schema.label, _unknown_class(schema))
+    if not allows_unlisted(table, schema):
+        problems.add_cells(table.rows[is_unknown], schema.label, _unknown_class(schema))
     return LabelSets.exact(codes, len(schema.classes))
 
 

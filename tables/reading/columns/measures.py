@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from inpp.storage.errors import Problems
+from inpp.storage.errors import Problems, name_rows
 from inpp.tables.columns import NumericColumn
 from inpp.tables.reading.cells.numbers import LARGEST, Ranges
-from inpp.tables.reading.cells.units import with_one_unit
+from inpp.tables.reading.cells.units import states_only, with_one_unit
+from inpp.tables.reading.checking.columns import ColumnCheck
 from inpp.tables.reading.checking.missing import means_missing
 from inpp.tables.reading.checking.wording import option
 from inpp.tables.reading.table import RawTable
@@ -21,12 +22,18 @@ _DIGITS = 12  # of a converted value, so that 73600 g is 73.6 kg and not a hair 
 
 
 def read_numeric(
-    table: RawTable, column: NumericColumn, problems: Problems, notes: list[str]
+    table: RawTable, column: NumericColumn, problems: Problems, notes: list[str], check: ColumnCheck
 ) -> Ranges | None:
     """A schema's column, not yet clipped, or None if the file lacks it."""
     if (ranges := read_ranges(table, column.name, column)) is None:
         return None
     report_unread(table, column.name, ranges, problems)
+    if ranges.skipped is not None and len(rows := table.rows[ranges.skipped]):
+        fix = _describe_bad(table, column.name, ranges.unread(ranges.skipped))
+        check.unread(column.name, len(rows), len(rows) + int(ranges.given.sum()), fix)
+        notes.append(
+            f"{table.source}: {name_rows(rows)}, column {column.name!r}, read as missing: {fix}"
+        )
     if is_too_fine(column.grid):
         problems.add(
             f"the schema's cells for {column.name!r} are too narrow to compute with. Give the "
@@ -67,7 +74,7 @@ def read_ranges(table: RawTable, name: str, column: NumericColumn | None = None)
         return None if position is None else _read(table, position, column, wanted)
     lo, hi = (_read(table, position, column, wanted) for position in ends)
     is_mixed = len({usual_unit(lo.unit), usual_unit(hi.unit)} - {""}) > 1
-    return Ranges(
+    joined = Ranges(
         lo.lo,
         hi.hi,
         lo.bad | hi.bad | is_mixed,
@@ -77,6 +84,9 @@ def read_ranges(table: RawTable, name: str, column: NumericColumn | None = None)
         lo.unit or hi.unit,
         (lo.unit, hi.unit) if is_mixed else lo.rival_units or hi.rival_units,
     )
+    if lo.skipped is None or hi.skipped is None or joined.bad.any():
+        return joined
+    return joined.skipping(lo.skipped | hi.skipped | (joined.lo > joined.hi))
 
 
 def remarks_on(table: RawTable, name: str, ranges: Ranges) -> list[str]:
@@ -135,10 +145,15 @@ def _read(table: RawTable, position: int, column: NumericColumn | None, wanted: 
     """A cell that states the `wanted` unit is never scaled. All others are, by the one factor."""
     ranges = table.numbers.read(position, column.missing if column else ())
     unit, is_wanted = table.units.get(position, ""), np.zeros(len(table), bool)
+    scale = table.recoding(position).scale
+    if table.row_by_row:  # only what a cell shows by itself may make it a gap
+        is_odd = (ranges.lo > ranges.hi) & ~ranges.ambiguous
+        if ranges.units is not None and not scale:
+            is_odd |= ~states_only(ranges.units, [wanted, unit, "%" if _is_share(column) else ""])
+        ranges = ranges.skipping(is_odd)
     if ranges.units is not None:
         ranges, is_wanted = with_one_unit(ranges, ranges.units, wanted)
         unit, ranges = ranges.unit or unit, replace(ranges, unit="")
-    scale = table.recoding(position).scale
     if _is_share(column) and not scale and unit == "%" and ranges.units:
         # A workbook stores 64% as 0.64, and the first release drafted its schemas from that.
         is_shown = np.asarray(pc.equal(ranges.units, "%")) & table.is_stored(position)

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from inpp.storage.errors import InputError, Problems, quoted
+from inpp.tables.coarse_grid import declared_grid
 from inpp.tables.columns import CategoryColumn, Column, NumericColumn
 from inpp.tables.reading.dictionary import redcap, sheet
 from inpp.tables.reading.dictionary.entries import Entry, parse_range
-from inpp.tables.reading.dictionary.grids import declared_grid
 from inpp.tables.reading.dictionary.rows import Rows
 from inpp.tables.reading.files import read_table
 from inpp.tables.reading.flags import parse_pairs

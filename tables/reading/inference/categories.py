@@ -26,13 +26,14 @@ class CategoryDrafter:
 
         So is any one word beside empty cells, which as gaps would leave the column nothing to tell.
         """
-        name, k = self.name, self.options.k
+        name, options = self.name, self.options
         ticks = [text for text, _ in counts.most_common() if not is_gap(text)]
-        if not ticks or min(counts[""], counts[ticks[0]]) < k:
+        if not ticks or min(counts[""], counts[ticks[0]]) < options.threshold():
             return None
         if all(is_tick(name, text) for text in ticks):
             known = [text for text in ticks if truth(text) and fold(text) != "t"]
-            categories, codes = ("No", "Yes"), {text: "Yes" for text in ticks if text not in known}
+            named = (text for text in ticks if options.fine or counts[text] >= options.threshold())
+            categories, codes = ("No", "Yes"), {text: "Yes" for text in named if text not in known}
         elif len({*map(fold, ticks)}) == 1 and ticks[0][0].isalpha() and len(ticks[0]) <= 500:
             categories, codes = (_EMPTY, ticks[0]), {}
         else:
@@ -45,8 +46,9 @@ class CategoryDrafter:
 
     def named(self, texts: Texts, labels: Mapping[str, str], *, is_ordinal: bool) -> CategoryColumn:
         """`labels` are those that statistics files give the column's codes."""
-        name, counts, k, enough = self.name, texts.counts(), self.options.k, self.options.k_in_words
-        named = natural_order(text for text, n in counts.most_common(MOST_CATEGORIES) if n >= k)
+        name, counts, options = self.name, texts.counts(), self.options
+        enough, commonest = options.threshold_in_words, counts.most_common(MOST_CATEGORIES)
+        named = natural_order(text for text, n in commonest if n >= options.threshold())
         if not named:
             raise LeftOut(f"none of its values has {enough}.")
         codes = texts.codes_for(named) or codes_for(named, labels)
@@ -55,11 +57,12 @@ class CategoryDrafter:
             named = list(dict.fromkeys(codes.values()))
         elif grades := in_grade_order(named):
             named, is_ordered = grades, True
-        other = None
-        if len(counts) > len(named):
-            rare = plural(len(counts) - len(named), "rare category", "rare categories")
+        other, has_rare = None, len(counts) > len(named)
+        if has_rare or not options.fine:  # or `other` would show that one person has a rare value
             other = next((text for text in named if fold(text) == "other"), None)
-            if other is None and texts.count_outside(set(named)) >= k:
+        if has_rare:
+            rare = plural(len(counts) - len(named), "rare category", "rare categories")
+            if other is None and texts.count_outside(set(named)) >= options.threshold():
                 named.append(other := "other")
             self.notes.append(
                 f"Folded {rare} of {quoted([name])} into {other!r}."

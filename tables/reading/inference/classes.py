@@ -45,16 +45,21 @@ def infer_classes(
             f"{next(iter(people)).source}: no row has a label or rules a class out, so the classes "
             "are unknown. Add a table that names them, or write them into the schema yourself."
         )
-    rare = sum(count < options.k for count in counts.values())
-    _refuse_measurement(counts, rare, options)
-    if rare:
-        notes.append(
-            f"The schema names {plural(rare, 'class', 'classes')} with fewer than "
-            f"{options.k_in_words}. Those records will be withheld; --map-class can join a class "
-            "to another."
-        )
+    _refuse_measurement(counts, sum(count < options.k for count in counts.values()), options)
     doubts.of_classes(label, counts)
-    doubts.of_spellings(label, classes := natural_order(counts), texts.answers, by_table)
+    classes = natural_order(name for name, count in counts.items() if count >= options.threshold())
+    if not classes:
+        raise InputError(
+            f"No class of {label!r} has {options.threshold_in_words}, and a schema names none with "
+            "fewer. Add rows, join classes with --map-class, or use `inpp schema import`."
+        )
+    if rare := len(counts) - len(classes):
+        notes.append(
+            f"The schema does not name {plural(rare, 'class', 'classes')} with fewer than "
+            f"{options.threshold_in_words}, since it is public. Those rows are left out; "
+            "--map-class can join a class to another."
+        )
+    doubts.of_spellings(label, classes, texts.answers, by_table)
     return classes, texts.codes_for(classes)
 
 
@@ -71,7 +76,7 @@ def _each_class(cells: list[list[str]], which: np.ndarray, people: np.ndarray | 
 
 
 def _refuse_measurement(counts: Counter[str], rare: int, options: InferOptions) -> None:
-    """Every class is named in the public schema, so these would publish people's own values."""
+    """Refuse a label whose values are people's own, and not classes."""
     label, classes = options.label, len(counts)
     found = f"Column {label!r} has {classes:,} distinct values"
     if classes > limits.MAX_CLASSES:

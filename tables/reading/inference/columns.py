@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from inpp.storage.errors import Problems
+from inpp.tables.coarse_grid import coarse_grid
 from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.grid import infer_grid
 from inpp.tables.reading.cells.numbers import Ranges
@@ -141,33 +142,27 @@ class ColumnDrafter:
         lo = np.concatenate([ranges.lo[ranges.given] for ranges in parsed.values()])
         hi = np.concatenate([ranges.hi[ranges.given] for ranges in parsed.values()])
         known = [own[r.given] for t, r in parsed.items() if (own := self.people[t]) is not None]
-        people, k = np.concatenate(known) if known else None, self.options.k
+        people, options = np.concatenate(known) if known else None, self.options
         if not is_wanted:
             once_each = lo if people is None else lo[first_of_pairs(lo, people)]
             refuse_numeric_key(name, once_each, self.notes)
         if not len(lo):
             raise LeftOut("it is empty. If it holds formulas, save it with their values.")
-        if len(lo) < k:
-            raise LeftOut(f"it has fewer than {k} values.")
-        if people is not None and len(np.unique(people)) < k:
-            raise LeftOut(f"fewer than {k} people have a value in it.")
+        if _count_people(np.ones(len(lo), bool), people) < options.threshold():
+            raise LeftOut(f"fewer than {options.threshold_in_words} have a value in it.")
 
         unit = self._unit(name, parsed)
         self.doubts.of_ranges(name, {t.source: r.lo[np.isfinite(r.lo)] for t, r in parsed.items()})
         lo, hi = np.where(np.isfinite(lo), lo, hi), np.where(np.isfinite(hi), hi, lo)
         if is_pair or 2 * (lo < hi).sum() > len(lo):
-            ends = np.concatenate([lo, hi])
-            if people is None:  # a record has two ends, so 2k ends in a cell are at least k records
-                grid = infer_grid(ends, integer=False, k=2 * k)
-            else:
-                grid = infer_grid(ends, integer=False, k=k, people=np.tile(people, 2))
-            kind = "interval"
+            twice = None if people is None else np.tile(people, 2)
+            kind, grid = "interval", self._grid(np.concatenate([lo, hi]), twice, each=2)
         else:
-            integer = bool(((lo % 1 == 0) & (np.abs(lo) < 2**50)).all())
+            fractional = _count_people((lo % 1 != 0) | (np.abs(lo) >= 2**50), people)
+            integer = fractional < (1 if options.fine else options.threshold())
             written = (r.lo if r.unscaled is None else r.unscaled for r in parsed.values())
             self.doubts.of_numbers(name, np.concatenate([*written]), integer=integer)
-            grid = infer_grid(lo, integer=integer, k=k, people=people)
-            kind = "integer" if integer else "number"
+            kind, grid = "integer" if integer else "number", self._grid(lo, people, integer=integer)
         if is_too_fine(grid):
             raise LeftOut(
                 f"its numbers are too small to compute with. To use it, pass --scale "
@@ -175,6 +170,16 @@ class ColumnDrafter:
             )
         fields = {"name": name, "kind": kind, "unit": unit, "grid": grid}
         return NumericColumn.parse(fields, f"Column {name!r}")
+
+    def _grid(
+        self, values: np.ndarray, people: np.ndarray | None, *, integer: bool = False, each: int = 1
+    ) -> tuple[float, ...]:
+        """Cut a column, of which `each` row gives so many `values`."""
+        options, per_person = self.options, each if people is None else 1
+        if options.fine:
+            return infer_grid(values, integer=integer, k=per_person * options.k, people=people)
+        ranks = options.threshold(), options.threshold()
+        return coarse_grid(values, people, ranks, integer=integer)
 
     def _unit(self, name: str, parsed: dict[RawTable, Ranges]) -> str:
         """The one that the tables state, unless the column's name says it already."""
@@ -188,3 +193,7 @@ class ColumnDrafter:
                     "merge them."
                 )
         return "" if usual_unit(unit) == usual_unit(unit_in(name)) else unit
+
+
+def _count_people(rows: np.ndarray, people: np.ndarray | None) -> int:
+    return int(rows.sum()) if people is None else len(np.unique(people[rows]))

@@ -30,7 +30,7 @@ _SLIPS = 0.05
 
 
 def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Schema, list[str]]:
-    """A schema in which k people (or rows) stand behind each cell and category, and notes on it."""
+    """Draft a schema in which no name or number is one person's, and give notes on it."""
     if fold_header(options.label) == SET_COLUMN:
         raise InputError(
             f"A column {SET_COLUMN!r} is read by itself. Give --label the name of what is to be "
@@ -72,6 +72,7 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
     places = [(table, at) for table in tables if (at := table.find(label)) is not None]
     class_codes = class_codes or codes_for(classes, shared_labels(places))
     fields = {"label": label, "classes": classes, "class_codes": class_codes, "columns": columns}
+    fields["drafted"] = "fine" if options.fine else "coarse"
     return Schema.parse(fields, "The schema"), notes
 
 

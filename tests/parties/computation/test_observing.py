@@ -29,7 +29,7 @@ def test_the_audit_log_says_who_did_what_and_repeats_do_not_flood_it(study, reco
     north = study.join("north")
     study.upload(north, release_of(records))
     model = publish(study, "svm", ["north"])
-    study.operator.request(Encoding.of(q=1))
+    study.operator.request(Encoding.of("balanced", q=1))
     for _ in range(20):
         with pytest.raises(Denied):
             OperatorClient(north).status()

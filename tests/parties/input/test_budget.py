@@ -198,7 +198,7 @@ def test_a_column_that_is_never_released_counts_as_gaps(study):
 
 
 def test_a_cap_stops_boxes_and_names_those_that_left_as_outside_the_guarantee(study):
-    study.operator.request(Encoding.of())
+    study.operator.request(Encoding.of("balanced"))
     home = released(study)
     set_policy(home, record_epsilon=3.0)
     save(FRAME[FRAME["patient"].str.len() > 2], home.table_path)
@@ -226,7 +226,7 @@ def test_too_many_tallies_are_refused_before_anyone_is_asked(tmp_path):
     with LocalStudy(tmp_path, schema) as study:
         with pytest.raises(InputError, match=r"30,030 tallies.*at most 25,000"):
             study.operator.request(asking(3))
-        assert study.home.study.encoding == Encoding.of()
+        assert study.home.study.encoding == Encoding.of("balanced")
 
 
 def test_a_preview_is_a_throwaway_draw_of_each_count(tmp_path):

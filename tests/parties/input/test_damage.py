@@ -33,7 +33,7 @@ BY_ID = ReadOptions(id_column="id")
 TALLIES = Encoding.of("private", record_epsilon=2)
 
 
-@pytest.fixture(params=[Encoding.of(), TALLIES], ids=["boxes", "tallies"])
+@pytest.fixture(params=[Encoding.of("balanced"), TALLIES], ids=["boxes", "tallies"])
 def either(tmp_path, request):
     """A study, and an owner that has released 120 rows, and needs its steward for more."""
     with LocalStudy(tmp_path, encoding=request.param) as study:
@@ -69,7 +69,7 @@ def test_the_same_bytes_go_again_unasked_and_for_nothing_whatever_else_waits(eit
             lambda: study.operator.request(Encoding.of(home.study.encoding.preset, **other)),
             "awaiting-approval",
         ),
-        (Path.unlink, lambda: study.operator.request(Encoding.of(k=2)), "refused"),
+        (Path.unlink, lambda: study.operator.request(Encoding.of("balanced", k=2)), "refused"),
     ):
         change()
         lose(study, mishap)
@@ -110,13 +110,13 @@ def test_a_copy_that_is_damaged_in_the_ledger_too_is_not_sent(either, caplog):
     lose(study)
     flip(home.ledger_folder / "files" / home.decision.file)
     save(FRAME, home.table_path)
-    study.operator.request(Encoding.of(k=2))
+    study.operator.request(Encoding.of("balanced", k=2))
     settle(home)
     assert not held(study)
     assert "is changed or gone" in caplog.text
 
 
-@pytest.mark.parametrize("encoding", [Encoding.of(), TALLIES], ids=["boxes", "tallies"])
+@pytest.mark.parametrize("encoding", [Encoding.of("balanced"), TALLIES], ids=["boxes", "tallies"])
 @pytest.mark.parametrize("writer", ["keeps it open", "opens it for each part"])
 def test_half_a_row_is_not_released(tmp_path, encoding, writer, caplog):
     frame = FRAME[[*FRAME.columns.drop("age"), "age"]]  # "4" of "47" is an age too

@@ -249,7 +249,7 @@ def test_a_deleted_patients_boxes_reach_no_new_study_no_higher_q_and_no_run(stud
     boxed = rows_for_federation(home, home.study)
     assert 0 < len(boxed) < everyone
     assert not any(patient in people[box] for box in edges(boxed))
-    higher = replace(study.home.study, encoding=Encoding.of(q=1))
+    higher = replace(study.home.study, encoding=Encoding.of("balanced", q=1))
     with pytest.raises(InputError, match="Run `inpp input erase` first"):
         proposals.propose(home, higher)
 

@@ -72,7 +72,7 @@ def test_the_daemon_follows_its_policy_its_table_and_the_server(study, daemons):
         FRAME.astype(object).replace({"age": {FRAME["age"][0]: "secret"}}),
         study.folder / "north.csv",
     )
-    study.operator.request(Encoding.of(k=8))
+    study.operator.request(Encoding.of("balanced", k=8))
     assert "age" not in study.await_state("north", "blocked").reason
     assert "column 'age': not a number" in daemons.log("north")
     assert "secret" not in daemons.log("north")

@@ -107,7 +107,7 @@ def test_a_release_above_a_ceiling_waits_even_under_automatic_approval(study, da
     assert kept.page == (home.folder / "review" / "report.html").read_text()
 
     set_policy(home, max_membership=0.55)
-    study.operator.request(Encoding.of(q=1))
+    study.operator.request(Encoding.of("balanced", q=1))
     study.await_state("north", "awaiting-approval")
     finer = approve(home, "--yes")["digest"]
     assert study.await_state("north", "released").release.digest == finer != shown["digest"]

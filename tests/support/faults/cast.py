@@ -54,7 +54,7 @@ class Cast(ExitStack):
         self.proxy, self.tables, self.owners = Proxy(), {}, {}
         self.callback(self.proxy.close)
         self.daemons = self.enter_context(Daemons(folder))
-        self.asked = Encoding.of("private") if kind == "tallies" else Encoding.of()
+        self.asked = Encoding.of("private") if kind == "tallies" else Encoding.of("balanced")
         study = Study("faults", clinic_schema(), self.asked)
         self.home = ComputeHome.create(
             folder / "compute", study, listen="127.0.0.1:0", address=self.proxy.address
@@ -129,7 +129,7 @@ class Cast(ExitStack):
         if self.kind == "tallies":
             self.asked = Encoding.of("private", record_epsilon=self.rng.choice([2, 3]))
         else:
-            self.asked = Encoding.of(q=self.rng.choice([0.2, 0.5, 0.8, 1.0]))
+            self.asked = Encoding.of("balanced", q=self.rng.choice([0.2, 0.5, 0.8, 1.0]))
         self.operator.request(self.asked)
 
     def add_rows(self, name, count):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from inpp.storage.errors import InputError
 from inpp.tables import Schema
+from inpp.tables.coarse_grid import declared_grid
 from inpp.tables.reading import ReadOptions
-from inpp.tables.reading.dictionary.grids import declared_grid
 from inpp.tables.reading.dictionary.importing import ImportOptions, import_schema
 from tests.support.processes import invoke
 from tests.support.redcap import API_HEADERS, FIELDS, dictionary

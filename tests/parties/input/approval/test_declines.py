@@ -57,7 +57,7 @@ def test_the_operator_reads_the_reason_and_nothing_leaves_until_the_steward_says
 def test_another_request_waits_for_a_steward_who_has_said_no_even_under_auto(study):
     home = study.owner("north", FRAME, approval="auto")
     steward(home, "decline", "release", "--reason", "Ask for a larger k.")
-    study.operator.request(Encoding.of(k=6))
+    study.operator.request(Encoding.of("balanced", k=6))
     settle(home)
     assert (study.party("north").state, study.party("north").reason) == ("awaiting-approval", "")
     steward(home, "decline", "--undo")

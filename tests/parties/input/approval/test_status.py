@@ -124,7 +124,7 @@ def test_a_second_approval_shows_what_has_changed_since_the_first(study):
     before = pd.read_csv(home.folder / "review/en.csv")
     put(home, FRAME, MORE)
     set_policy(home, max_scores=5)
-    study.operator.request(Encoding.of(q=1))
+    study.operator.request(Encoding.of("balanced", q=1))
     home.set_study(study.home.study)
 
     said = invoke("input", "approve", "--home", home.folder).stderr

@@ -133,7 +133,7 @@ def test_another_study_gets_no_other_grid_no_higher_k_and_no_nearly_equal_people
         found = describe(two, north)
         assert found.people == 195
         assert [column.name for column in found.columns if not column.overall] == ["age"]
-        two.operator.request(Encoding.of(k=6))
+        two.operator.request(Encoding.of("balanced", k=6))
         north.set_study(two.home.study)
         assert "keep the earlier k" in describe(two, north).earlier["north"]
 
@@ -194,7 +194,7 @@ def test_an_owner_that_is_asked_for_tallies_adds_noise_without_a_cap_and_only_af
     assert (
         "costs ε = 1" in invoke("input", "approve", "--home", north.folder, answer="y\nn\n").stderr
     )
-    study.operator.request(Encoding.of())
+    study.operator.request(Encoding.of("balanced"))
     north.set_study(study.home.study)
     assert describe(study, north).sites[0].noise
 

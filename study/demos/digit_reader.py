@@ -1,40 +1,42 @@
-"""The demo's data: scikit-learn's bundled 8 × 8 images of handwritten digits."""
+"""Three owners train on groups of scikit-learn's bundled 8 × 8 images of handwritten digits."""
 
 from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_digits
 
+from inpp.models.bundle.card import Training
+from inpp.models.progress import Progress
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import ReleaseEntry
-from inpp.storage.files import write_atomically
-from inpp.study.destinations import check_outputs, kinds
-from inpp.study.trial.inputs import TrialInputs, prepare
-from inpp.tables import Release
+from inpp.study.demos.files import write_split
+from inpp.study.results import Notes, Result
+from inpp.study.trial.inputs import prepare
+from inpp.study.trial.run import Simulation
+from inpp.tables import Encoding, Preset, Release
 from inpp.tables.reading import InferOptions
-from inpp.tables.writing import format_numbers, to_csv
+from inpp.tables.writing import format_numbers
 
 _SIDE = 8
 _TEST_SHARE = 0.2
 
 
-def prepare_digits(out: Path, seed: int | None, overwrite: bool = False) -> TrialInputs:
-    """Write the images as two CSV files, and read them as any user's files are read."""
-    digits = load_digits()
+def run(out: Path, training: Training, overwrite: bool, progress: Progress, notes: Notes) -> Result:
+    trial = Simulation(
+        out, Encoding.of(Preset.BALANCED), training, overwrite=overwrite, keeps_rows=True
+    )
+    digits, seed = load_digits(), training.seed
+    values = map(format_numbers, (*digits.data.T, digits.target))
+    columns = dict(zip([*digits.feature_names, "digit"], map(list, values), strict=True))
     is_test = np.random.default_rng(seed).random(len(digits.target)) < _TEST_SHARE
-    train, test = out / "digits-train.csv", out / "digits-test.csv"
-    names = [*digits.feature_names, "digit"]
-    header = to_csv(dict.fromkeys(names, ())).encode()
-    kind = kinds.Kind("a table of digits", lambda path: kinds.head(path).startswith(header))
-    check_outputs({train: kind, test: kind}, overwrite=overwrite)
-    for path, rows in ((train, ~is_test), (test, is_test)):
-        values = (*digits.data[rows].T, digits.target[rows])
-        columns = zip(names, map(format_numbers, values), strict=True)
-        write_atomically(path, to_csv(dict(columns)))
-    return prepare([train], InferOptions("digit"), test=test, seed=seed)
+    train, test = write_split(out / "digits", columns, is_test, overwrite)
+    inputs = prepare([train], InferOptions("digit", fine=True), test=test, seed=seed)
+    result = trial.run(inputs, progress, notes, baselines=False)
+    lines = _show_one_record(Path(result.summary["homes"][0]))
+    return Result(result.summary, [*lines, "", *result.parts], notes)
 
 
-def show_one_record(home: Path) -> list[str]:
+def _show_one_record(home: Path) -> list[str]:
     """One of an owner's records, beside its finest box in the release that the ledger holds."""
     owner = OwnerHome(home)
     schema, (cohort,) = owner.study.schema, owner.cohorts()

@@ -1,18 +1,45 @@
-"""A grid for a column of which only the range is known."""
+"""Grids that follow from a range alone, and so tell nothing of how values are spread."""
 
 import math
 from decimal import Decimal
 
-from inpp.tables.grid import CELLS
+import numpy as np
+
+from inpp.tables.grid import CELLS, reach
 
 _STEPS = (1, 2, 5, 10)
 
 
-def declared_grid(low: float, high: float, *, integer: bool) -> tuple[float, ...]:
+def coarse_grid(
+    values: np.ndarray, people: np.ndarray | None, ranks: tuple[int, int], *, integer: bool
+) -> tuple[float, ...]:
+    """Make a grid on a round range. `ranks` say which person from each end it must reach.
+
+    The ends are rounded outward by steps of about half the range, so one person rarely moves them.
+
+    >>> grid = coarse_grid(np.r_[18:91, 240], None, (10, 10), integer=True)
+    >>> grid[0], grid[-1] - 1
+    (20.0, 100.0)
+    """
+    order = np.argsort(values, kind="stable")
+    values, people = values[order], order if people is None else people[order]
+    ends = values[reach(people, ranks[0]) - 1], values[-reach(people[::-1], ranks[1])]
+    low, high = sorted(Decimal(repr(float(end))) for end in ends)
+    if low == high:  # nearly everyone has this value, as in a column of zeros with a few ones
+        low, high = sorted((Decimal(0), high or Decimal(1)))
+    step = _round(float(high - low) / 2, integer)
+    low, high = math.floor(low / step) * step, math.ceil(high / step) * step
+    return declared_grid(float(low), float(high), integer=integer, even=True)
+
+
+def declared_grid(
+    low: float, high: float, *, integer: bool, even: bool = False
+) -> tuple[float, ...]:
     """About 32 cells with round ends, whose widths grow as the square root of the value.
 
     A plausible range reaches far above the usual values, so equal cells would put most records into
-    a few. Over a narrow range, or one that starts below zero, the cells are about equal.
+    a few. Over a narrow range, or one that starts below zero, the cells are about equal. They
+    are `even` too where the range was drafted, and so lies close around the values.
 
     >>> declared_grid(0, 3, integer=True), declared_grid(36, 38, integer=False)[:3]
     ((0.0, 1.0, 2.0, 3.0, 4.0), (36.0, 36.05, 36.1))
@@ -23,7 +50,7 @@ def declared_grid(low: float, high: float, *, integer: bool) -> tuple[float, ...
             return tuple(map(float, range(low, high + 2)))
 
     def step_at(value: Decimal) -> Decimal:
-        if low < 0:
+        if even or low < 0:
             return _round(1.25 * (high - low) / CELLS, integer)
         stride = (math.sqrt(high) - math.sqrt(low)) / CELLS
         return _round(stride * (2 * math.sqrt(value) + stride), integer)
