@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from inpp.models.predictors import PREDICTORS, Predictor
+from inpp.models.predictors.trees import Trees
 from inpp.models.space import Space
 from inpp.models.views import View
 from inpp.storage.arrays import Arrays
@@ -52,6 +53,19 @@ class Ensemble:
         if not self.measured:
             lo = hi = (lo + hi) / 2
         return self.predict_placed(lo, hi)
+
+    def predict_any(self, boxes: Boxes) -> np.ndarray:
+        """Predict an owner's rows, none of which can raise or change another's answer.
+
+        A peer may have made the model so that it overflows for one person. Such a row gets equal
+        chances. Double precision keeps rounding from depending on a row's place in a batch.
+        """
+        classes = len(self.space.schema.classes)
+        if not len(boxes):
+            return np.zeros((0, classes))
+        with np.errstate(all="ignore"):
+            shares = self.in_double_precision().predict_proba(boxes)
+        return np.where(np.isfinite(shares).all(axis=1, keepdims=True), shares, 1 / classes)
 
     def predict_placed(self, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
         """For ends that are already in the model's `space`."""
@@ -102,7 +116,23 @@ class Ensemble:
             for i, member in enumerate(description["members"])
         ]
         space = Space.from_arrays(schema, _under("space", arrays))
+        _check_bounds(arrays, members, schema)
         return cls(space, members, arrays["fusion"], bool(description["measured"]))
+
+
+def _check_bounds(arrays: Arrays, members: list[Member], schema: Schema) -> None:
+    """Refuse arrays that could fail for some rows only, or let rows act on one another."""
+    for name, array in arrays.items():
+        is_number = ~np.isnan(array) if name.endswith("thresholds") else np.isfinite(array)
+        if array.ndim > 2 or not is_number.all():
+            raise ValueError(f"{name} is not a table of numbers")
+    ends = np.zeros((2, 1, schema.features), np.float32)
+    for member in members:
+        inputs = member.view.apply(*ends).shape[1]
+        if not {member.mean.shape, member.scale.shape} <= {(), (1,), (inputs,)}:
+            raise ValueError("a member's scaling does not fit its inputs")
+        if isinstance(member.predictor, Trees):
+            member.predictor.check_inputs(inputs)
 
 
 def temper(probabilities: np.ndarray, inverse_temperature: float) -> np.ndarray:

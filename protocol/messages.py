@@ -88,7 +88,12 @@ def spending_message(spending: Spending | None) -> study_pb2.Spending | None:
 
 
 def upload_messages(
-    file: IO[bytes], transfer: Transfer, schema: Schema, spending: Spending | None = None
+    file: IO[bytes],
+    transfer: Transfer,
+    schema: Schema,
+    spending: Spending | None = None,
+    *,
+    refuses_svm: bool = False,
 ) -> Iterator[UploadRequest]:
     """A release's file, of which only a chunk at a time is in memory."""
     packed = PackedFile(file, "A stored release")
@@ -99,6 +104,7 @@ def upload_messages(
         arrays=describe(packed.layout),
         transfer=transfer,
         spending=spending_message(spending),
+        refuses_svm=refuses_svm,
     )
     chunks = to_chunks(packed.payload(transfer.offset, CHUNK_BYTES), transfer.offset)
     return chain([UploadRequest(header=header)], (UploadRequest(chunk=c) for c in chunks))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from inpp.parties.input.overview import Overview
+from inpp.parties.input.private.advice import RECOUNT
 from inpp.reports.privacy.spending import exceptions
 from inpp.storage.errors import name_rows
 
@@ -17,7 +18,6 @@ _CAUSES = {
     "left_out": "Their boxes were erased, stood for someone who has gone, or hold too few people.",
     "waiting": "They may be edits of released rows, some of which can no longer be found.",
     "never_counted": "They came after the first count, and only you can have them counted.",
-    "erased": "Their people were erased.",
 }
 _ALLOWANCES = {
     "max_scores": "Scores on held-out rows",
@@ -75,6 +75,11 @@ def next_steps(found: Overview, home: Path) -> list[Step]:
     is_stuck = found.problem or (is_running and found.state == "blocked")
     cases = [
         (is_stuck, "doctor", "It gives the cause and the fix."),
+        (
+            found.misfits,
+            "input serve",
+            "Start the daemon again with the options above. Nothing new is sent until then.",
+        ),
         (found.waiting, "input approve", "Review what waits. `inpp input decline` says no."),
         (
             not is_running,
@@ -92,9 +97,9 @@ def next_steps(found: Overview, home: Path) -> list[Step]:
             "Only if no row that waits is an edit of an earlier one.",
         ),
         (
-            "never_counted" in held_back and not found.waiting,
-            "input approve",
-            "Count the new people, once they are many: each batch brings its own noise.",
+            any(RECOUNT in note for note in found.notes),
+            "input approve --recount",
+            "Count the table as it stands now, at the cost that is given above.",
         ),
         (
             any("`inpp input erase`" in note for note in found.notes),
@@ -152,7 +157,7 @@ def _rows(found: Overview) -> Iterator[str]:
         yield "  The policy releases none, as boxes or as tallies."
     elif found.refusal:
         yield "  None leaves for this request."
-    yield from (f"  {note}" for note in found.notes)
+    yield from (f"  {note}" for note in (*found.misfits, *found.notes))
 
 
 def _budget(found: Overview) -> Iterator[str]:

@@ -95,6 +95,12 @@ class Database:
         with closing(self._connect()) as source, _building(path) as copy:
             source.backup(copy)
 
+    def scrub(self) -> bool:
+        """Leave no trace of deleted rows. Returns False if a reader kept the log from emptying."""
+        with closing(self._connect()) as connection:
+            connection.execute("VACUUM")
+            return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
     def query(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
         with self._reading:
             if self._reader:

@@ -47,7 +47,7 @@ def preview_tallies(
     layout, budget = TallyLayout(schema), Budget([], policy)
     layout.check_size()
     noises = noise_for(encoding.cost, layout)
-    budget.check(sum(noise.rho for noise in noises), ())
+    budget.check(sum(noise.rho for noise in noises))
     records = replace(records, boxes=safeguards.hide(records.boxes, schema))
     found = assess(
         records,

@@ -34,6 +34,7 @@ def examine(folder: Path, study: Study | None) -> Iterator[Check]:
             return
         is_tallied = study.encoding.mechanism.is_tallied
         try:
+            home.check_schema()
             if not policy.is_federated_only:
                 policy.check(study.encoding, study.schema)
                 if is_tallied and tallies.is_pending(home, asked := tallies.propose(home, study)):
@@ -54,7 +55,7 @@ def examine(folder: Path, study: Study | None) -> Iterator[Check]:
             matched, safeguards = home.read_matched(study.schema, policy, home.cohorts())
             records, hidden = matched.records, safeguards.never_release
             advice = advise(home, study, (Changes.of(matched), safeguards))
-        misfits = leaving_misfits(records, study.schema, hidden)
+        misfits = leaving_misfits(records, study.schema, hidden, policy)
         for misfit in misfits:
             yield Check("warning", subject, str(misfit), "Pass its option to `inpp input serve`.")
         if not misfits:

@@ -33,10 +33,13 @@ def draws_file(folder: Path, plan: RunPlan) -> Path:
 
 
 def noise_of(plan: RunPlan, kind: PrivateSum, size: int) -> Gaussian:
-    """One client's. That of any `least_clients` together costs that sum's part of the run's ρ."""
+    """Give one client's share of the noise for a sum, which costs its part of the run's ρ.
+
+    A client can subtract its own share, so those of the other `least_clients` − 1 must suffice.
+    """
     assert plan.private
     rho = rho_of(plan.private.guarantee) * plan.parts_for(kind) / plan.parts
-    share = Gaussian.costing(rho, sensitivity(size)).shared(plan.private.least_clients)
+    share = Gaussian.costing(rho, sensitivity(size)).shared(plan.private.least_clients - 1)
     return replace(share, scale=float(math.ceil(share.scale)))  # whole scales are drawn faster
 
 

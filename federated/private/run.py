@@ -202,4 +202,6 @@ def _noise(plan: RunPlan, kind: PrivateSum, clients: int) -> float:
     assert terms
     log = math.log(1 / terms.delta)
     rho = 1.3 * (math.sqrt(log + terms.epsilon) - math.sqrt(log)) ** 2
-    return math.sqrt(clients / terms.least_clients * plan.parts / plan.parts_for(kind) / (2 * rho))
+    return math.sqrt(
+        clients / (terms.least_clients - 1) * plan.parts / plan.parts_for(kind) / (2 * rho)
+    )

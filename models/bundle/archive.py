@@ -106,7 +106,8 @@ class Bundle:
                 card = _read_card(archive)
             model = Ensemble.from_parts(schema, description.pop("arrays"), description)
             bundle = cls(model, card, found)
-            bundle.predict_proba(schema.domain())
+            for rows in (1, 3):  # an array of the wrong shape may happen to fit one of these
+                bundle.predict_proba(schema.domain()[np.zeros(rows, int)])
         except InputError:
             raise
         except Exception:  # zipfile alone raises a dozen kinds, and any signer may have made this

@@ -35,6 +35,11 @@ class Trees:
             nodes[moving] = self.children[at, goes_right.astype(np.intp)]
         return nodes.reshape(len(x), len(self.roots))
 
+    def check_inputs(self, count: int) -> None:
+        """Refuse a split on an input that there is not, which only some rows would reach."""
+        if not _within(self.features[self.children[:, 0] >= 0], 0, count - 1):
+            raise ValueError("a tree points outside its inputs")
+
     def to_arrays(self) -> Arrays:
         return {name: getattr(self, name) for name in _NODE_ARRAYS}
 
@@ -97,6 +102,8 @@ class BoostedTrees(Trees):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
+        if arrays["values"].shape != arrays["features"].shape:
+            raise ValueError("a leaf has no value")
         return cls(*_read_nodes(arrays), arrays["values"], arrays["targets"], arrays["bias"])
 
     def to_arrays(self) -> Arrays:
@@ -117,6 +124,7 @@ class BoostedTrees(Trees):
         return logits
 
 
+_DEEPEST = 2_000
 _NODE_ARRAYS = ("roots", "children", "features", "thresholds")
 
 
@@ -131,7 +139,13 @@ def _read_nodes(arrays: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.
         and ((children[:, 0] < 0) == (children[:, 1] < 0)).all()
     ):
         raise ValueError("a tree points outside its arrays")
-    return roots, children, features, thresholds
+    if not features.shape == thresholds.shape == (len(children),) or features.dtype.kind != "i":
+        raise ValueError("a tree points outside its arrays")
+    level = roots
+    for _ in range(_DEEPEST):
+        if not len(level := np.unique(children[level[children[level, 0] >= 0]])):
+            return roots, children, features, thresholds
+    raise ValueError("a tree is too deep")
 
 
 def _within(indices: np.ndarray, least: int, most: int) -> bool:

@@ -25,12 +25,9 @@ def advise(
     study: Study,
     read: tuple[Changes, Safeguards] | None = None,
     population: Population | None = None,
-    *,
-    is_approving: bool = False,
 ) -> list[str]:
     """`read` and `population` save reading the table again."""
-    on_counted = advise_on_counted(home, study.schema, population, is_approving)
-    return [*_on_boxes(home, study, read), *on_counted]
+    return [*_on_boxes(home, study, read), *advise_on_counted(home, study, population)]
 
 
 def _on_boxes(home: OwnerHome, study: Study, read: tuple[Changes, Safeguards] | None) -> list[str]:
@@ -38,7 +35,7 @@ def _on_boxes(home: OwnerHome, study: Study, read: tuple[Changes, Safeguards] | 
         return []
     standing, (changes, safeguards) = home.standing(cohorts), read or home.read_changes(cohorts)
     if len(cohorts) > len((matched := changes.matched).cohorts):  # one was recorded since
-        changes = Changes.of(home.match(matched.records, matched.schema, cohorts))
+        changes = Changes.of(home.rematch(matched, cohorts))
     release = standing.in_use
     q = max(study.encoding.q, release.encoding.q if release else 0)
     said = [*_of_table(changes, standing, q, scores=home.policy.allows_scoring)]

@@ -1,12 +1,11 @@
 """What an owner hands to others than the computation party's store: its own node, and labellers."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from inpp.parties.input.approval.fit import fit_objections, leaving_misfits
+from inpp.parties.input.approval.fit import check_fit, leaving_misfits
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.drafting import draft_release
 from inpp.privacy.ledger.changes import Changes
@@ -16,8 +15,6 @@ from inpp.privacy.randomness import Randomness
 from inpp.protocol.messages import Study
 from inpp.storage.errors import InputError
 from inpp.tables import Encoding, Preset, Records
-
-log = logging.getLogger(__name__)
 
 
 def rows_for_federation(home: OwnerHome, study: Study, seed: int | None = None) -> Records:
@@ -35,9 +32,7 @@ def rows_for_federation(home: OwnerHome, study: Study, seed: int | None = None) 
         if objection := policy.terms.objection(len(schema.classes)):
             raise Refusal(f"The owner's policy hides `labels`, and {objection}.")
         matched, safeguards = home.read_matched(schema, policy, cohorts)
-        misfits = leaving_misfits(matched.records, schema, safeguards.never_release)
-        for warning in fit_objections(misfits, policy, home.folder):
-            log.warning("%s", warning)
+        check_fit(leaving_misfits(matched.records, schema, safeguards.never_release, policy))
         draft = draft_release(
             matched,
             schema,
@@ -50,7 +45,7 @@ def rows_for_federation(home: OwnerHome, study: Study, seed: int | None = None) 
         if draft.cohort:
             home.record(*home.batch_entry(draft))
             cohorts = [*cohorts, draft.cohort]
-            matched = home.match(matched.records, matched.schema, cohorts, policy)
+            matched = home.rematch(matched, cohorts)
         standing = home.standing(cohorts)
 
     changes, own = Changes.of(matched), matched.in_terms_of(schema)

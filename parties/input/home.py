@@ -1,6 +1,7 @@
 """An owner's home folder: its membership, policy, table and ledger."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 from filelock import FileLock
 
 from inpp.parties.input import unfinished
+from inpp.parties.input.absences import read_unlabelled, with_each_class, without_erased
 from inpp.privacy.drafting import Draft
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.chain import BrokenLedger, E, Ledger
@@ -24,6 +26,7 @@ from inpp.privacy.ledger.expected import Expected, name_marks
 from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.ledger.standing import Standing
+from inpp.privacy.noise.budget import Costs
 from inpp.privacy.policy import TEMPLATE, Policy, Refusal
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.protocol.identity import Membership, Role
@@ -40,6 +43,8 @@ from inpp.tables.reading.table import RawTable
 from inpp.tables.reading.whose.repeats import WHOSE_ROWS, check_one_answer
 
 POLICY_FILE = "policy.toml"
+
+_REQUESTS = f"request-{'[0-9a-f]' * 32}.toml"
 
 _D = TypeVar("_D", bound=Document)
 
@@ -78,6 +83,7 @@ class OwnerHome:
         self.lock = FileLock(folder / "decisions.lock", mode=0o600)
         self.recipient = self.membership.study_id
         self._request_file = folder / f"request-{self.recipient}.toml"
+        self.offer_file = folder / f"offered-{self.recipient}.toml"
         self.quiet_seconds = 0.0  # whoever runs a command knows that the table is saved
         if self._is_new():
             with self.lock:
@@ -90,7 +96,7 @@ class OwnerHome:
 
     def _is_new(self) -> bool:
         """In a home that has been used, a ledger or policy that is missing is not made anew."""
-        signs = ("ledger.toml", "ledger/head", f"request-{'[0-9a-f]' * 32}.toml")
+        signs = ("ledger.toml", "ledger/head", _REQUESTS)
         return not any(any(self.folder.glob(sign)) for sign in signs)
 
     @cached_property
@@ -113,7 +119,9 @@ class OwnerHome:
         """The marks of what has left without this ledger's knowing, of `expected` and `also`."""
         expected = {*self.expected, *also}  # first, since it is written last
         entries = self.ledger.entries(Entry)
-        return sorted(expected - {mark for entry in entries for mark in entry.accounts_for()})
+        unknown = expected - {mark for entry in entries for mark in entry.accounts_for()}
+        costs = Costs.of(entries)
+        return sorted(mark for mark in unknown if not costs.account_for(mark))
 
     def check_ledger(self, also: Iterable[str] = ()) -> None:
         """The one check before anything leaves: the ledger is whole, and knows all that left."""
@@ -140,8 +148,9 @@ class OwnerHome:
         return Path(self.source.path) if (self.folder / "table.toml").exists() else None
 
     def stamps(self) -> list[tuple[int, int, int] | None]:
-        """They change whenever the table or the policy is written."""
-        return [unfinished.stamp(path) for path in (Path(self.source.path), self.policy_file)]
+        """They change whenever the table, how to read it, or the policy is written."""
+        paths = Path(self.source.path), self.policy_file, self.folder / "table.toml"
+        return [unfinished.stamp(path) for path in paths]
 
     def ledger_stamps(self) -> list[tuple[int, int, int] | None]:
         """They change whenever the ledger is written, even by a command that is then killed."""
@@ -149,10 +158,16 @@ class OwnerHome:
         return [unfinished.stamp(self.ledger_folder / name) for name in names]
 
     def read_table(self, expected: Schema | Sequence[str], *, row_by_row: bool = False) -> RawTable:
-        """Raises `StillWritten` rather than read part of it."""
+        """Read the table, less the counted people who were erased. Raises `StillWritten`."""
         source = self.source
         with unfinished.finished(path := Path(source.path), self.quiet_seconds):
-            return read_table(path, expected, source.reading, row_by_row=row_by_row)
+            table = read_table(path, expected, source.reading, row_by_row=row_by_row)
+        return without_erased(table, source.reading, self.ledger, self._schemas)
+
+    def _schemas(self) -> Iterator[Schema]:
+        """Give those of all the studies that this home has heard."""
+        for path in sorted(self.folder.glob(_REQUESTS)):
+            yield _study_in(path.read_bytes(), str(path)).schema
 
     def use_table(
         self,
@@ -187,8 +202,40 @@ class OwnerHome:
         """As the daemon last heard it."""
         if not (path := self._request_file).exists():
             raise InputError("The study has asked for nothing yet. Run `inpp input serve FILE`.")
-        saved = _LastRequest.load(path)
-        return Study(saved.study, Schema.from_toml(saved.schema_toml, str(path)), saved.encoding)
+        return _parse(_study_in, read_bytes(path, f"the {_LastRequest.WHAT}"), str(path))
+
+    def hear(self, study: Study) -> Study:
+        """Take in the study's request, on the schema that this home heard first or accepted since.
+
+        A server that could change the schema could aim its ranges and names at one person.
+        """
+        with self.lock:
+            pinned = self.study.schema if self.has_heard_of_study else study.schema
+            if study.schema.hash == pinned.hash:
+                self.offer_file.unlink(missing_ok=True)
+            else:
+                study.schema.save(self.offer_file, private=True)
+            self.set_study(study := replace(study, schema=pinned))
+        return study
+
+    @property
+    def offered_schema(self) -> Schema | None:
+        """The one that the study sends now, if that is not the pinned one."""
+        return Schema.load(self.offer_file) if self.offer_file.exists() else None
+
+    def check_schema(self) -> None:
+        if self.offer_file.exists():
+            raise Refusal(
+                "The study's schema is not the one that this owner began with. Nothing leaves "
+                "until its steward accepts it with `inpp input approve --new-schema`."
+            )
+
+    def accept_schema(self, shown: Schema) -> None:
+        with self.lock:
+            if self.offered_schema != shown:
+                raise InputError("The study's schema changed again. Review it once more.")
+            self.set_study(replace(self.study, schema=shown))
+            self.offer_file.unlink()
 
     def set_study(self, study: Study) -> None:
         saved = _LastRequest(
@@ -254,7 +301,11 @@ class OwnerHome:
         source, own = self.source, MatchedTable.schema_for(schema, cohorts)
         table = self.read_table(own)
         records = bind(table, own, source.reading, keep_unlabelled=policy.keeps_unlabelled)
-        return self.match(records, own, cohorts, policy), self.safeguards(policy, own, table.names)
+        matched = self.match(records, own, cohorts, policy)
+        if cohorts:
+            unlabelled = with_each_class(read_unlabelled(table, records, own, source.reading))
+            matched = matched.beside(unlabelled, self.ledger.derive("records"))
+        return matched, self.safeguards(policy, own, table.names)
 
     def safeguards(self, policy: Policy, schema: Schema, own_columns: Iterable[str]) -> Safeguards:
         """Ids never leave, even if the schema lists them as features."""
@@ -279,6 +330,16 @@ class OwnerHome:
     ) -> MatchedTable:
         terms = (policy or self.policy).terms
         return MatchedTable.of(records, schema, cohorts, self.ledger.derive("records"), terms)
+
+    def rematch(self, matched: MatchedTable, cohorts: list[Cohort]) -> MatchedTable:
+        """Match the same table against a ledger that has grown."""
+        again = self.match(matched.records, matched.schema, cohorts)
+        return replace(again, unlabelled=matched.unlabelled)
+
+
+def _study_in(content: bytes, source: str) -> Study:
+    saved = _LastRequest.from_toml(content, source)
+    return Study(saved.study, Schema.from_toml(saved.schema_toml, source), saved.encoding)
 
 
 def _load(kind: type[_D], path: Path) -> _D:

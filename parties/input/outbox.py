@@ -36,6 +36,14 @@ from inpp.tables import Schema
 from inpp.tables.guarantee import Spending
 
 
+def spending_of(home: OwnerHome) -> Spending | None:
+    """Give what the study is told of the budget: nothing, from an unsound ledger or policy."""
+    with suppress(InppError):
+        home.check_ledger()
+        return budget_of(home).spending()
+    return None
+
+
 class Outbox:
     def __init__(self, home: OwnerHome, channel: grpc.Channel) -> None:
         self._home = home
@@ -48,7 +56,9 @@ class Outbox:
         with self._home.ledger.opened(recorded) as file:
             transfer = self._releases.Resume(Transfer(digest=digest), timeout=CALL_SECONDS)
             receipt = self._releases.Upload(
-                upload_messages(file, transfer, schema, self._spending())
+                upload_messages(
+                    file, transfer, schema, spending_of(self._home), refuses_svm=self._refuses_svm()
+                )
             )
         if receipt.digest != digest:
             raise InppError("The receipt is not for the release that was sent. Tell the operator.")
@@ -78,7 +88,10 @@ class Outbox:
         if earlier[-1:] != [(notice.state, notice.reason)]:
             self._home.record(notice)
         request = ReportStateRequest(
-            state=state, reason=notice.reason, spending=spending_message(self._spending())
+            state=state,
+            reason=notice.reason,
+            spending=spending_message(spending_of(self._home)),
+            refuses_svm=self._refuses_svm(),
         )
         if self._is_superseded(held):
             request.superseded_digest = held
@@ -94,10 +107,10 @@ class Outbox:
             )
         self._models.ReportScore(message, timeout=CALL_SECONDS)
 
-    def _spending(self) -> Spending | None:
-        with suppress(InppError):  # a broken policy is reported as a state
-            return budget_of(self._home).spending()
-        return None
+    def _refuses_svm(self) -> bool:
+        with suppress(InppError):
+            return self._home.policy.refuse_svm
+        return True
 
     def _releases_sent(self) -> list[ReleaseEntry | TalliesEntry]:
         return [e for e in self._home.sent(Entry) if isinstance(e, ReleaseEntry | TalliesEntry)]

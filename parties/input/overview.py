@@ -70,6 +70,7 @@ class Overview(Value):
     allowances: dict[str, Allowance] = Field(default_factory=dict)
     asks_for: str | None = None
     waiting: tuple[Request, ...] = ()
+    misfits: tuple[str, ...] = ()
     rows: Rows | None = None
     notes: tuple[str, ...] = ()
     refusal: str | None = None
@@ -121,11 +122,16 @@ def _add_requests(home: OwnerHome, found: dict[str, Any]) -> None:
     standing = {each.topic for each in found["declined"] if not each.is_outdated}
     found["waiting"] = [r for r in requests.open_questions(home) if r.topic not in standing]
     try:
+        home.check_schema()
         release = requests.release_state(home)
     except Refusal as refusal:
         found["refusal"], release = str(refusal), requests.ReleaseState()
     found["rows"] = release.rows or requests.rows_of_private_runs(home)
-    found["notes"] = release.notes if release.rows else advise(home, home.study, is_approving=True)
+    found["notes"] = release.notes if release.rows else advise(home, home.study)
+    misfits = release.misfits
+    if misfits is None and not (home.has_withdrawn or "refusal" in found):
+        misfits = requests.misfits(home)
+    found["misfits"] = [str(misfit) for misfit in misfits or ()]
     if release.request and "release" not in standing:
         found["waiting"].insert(0, release.request)
 

@@ -3,6 +3,7 @@
 import hashlib
 
 from inpp.models.bundle.archive import Bundle
+from inpp.parties.input.approval.fit import check_fit, leaving_misfits
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.holdout import HoldoutScore, tally
 from inpp.privacy.ledger.changes import Changes
@@ -50,11 +51,12 @@ def _score(home: OwnerHome, study: Study, bundle: Bundle) -> HoldoutScore:
         raise Refusal("The owner holds no rows out.")
 
     matched, safeguards = home.read_matched(study.schema, policy, cohorts)
+    check_fit(leaving_misfits(matched.records, study.schema, safeguards.never_release, policy))
     changes = Changes.of(matched)
     if reason := changes.why_no_scores(home.standing(cohorts).erased_rows):
         raise Refusal(reason)
     records = matched.in_terms_of(study.schema)[changes.rows_to_score()]
-    predicted = bundle.predict_proba(safeguards.hide(records.boxes, study.schema)).argmax(axis=1)
+    predicted = bundle.model.predict_any(safeguards.hide(records.boxes, study.schema)).argmax(1)
     k = max(policy.min_k, cohorts[0].encoding.k)
     if (score := tally(records.labels.codes, predicted, study.schema.classes, k)) is None:
         raise Refusal(f"The owner holds out fewer than {k} {changes.nouns[1]}.")

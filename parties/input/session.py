@@ -13,13 +13,14 @@ import grpc
 from inpp.parties.input import erasure, resending
 from inpp.parties.input.advice import advise
 from inpp.parties.input.approval import declines, proposals
+from inpp.parties.input.approval.fit import fit_objections
 from inpp.parties.input.approval.reviews import review_objections
 from inpp.parties.input.continuity import reconcile
 from inpp.parties.input.evidence.respondent import Respondent
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
 from inpp.parties.input.private import proposals as tally_proposals
-from inpp.parties.input.private.people import Population
+from inpp.parties.input.private.people import Population, read_population
 from inpp.parties.input.private.releasing import TallySender
 from inpp.parties.input.scoring import record_score
 from inpp.parties.input.unfinished import StillWritten
@@ -96,7 +97,8 @@ class Session:
                 continue
             if (written := self._home.ledger_stamps()) != ledger:  # reading it costs more with age
                 ledger, decisions = written, self._decisions()
-            asked = study, tuple(self._remembered.score_question)
+            study = self._home.study  # the steward may have accepted another schema
+            asked = study, self._remembered.study, tuple(self._remembered.score_question)
             now = (files, asked, self._held, self._last_withdrawal, decisions)
             if now != settled or time.monotonic() > self._retry_at:
                 self.settle(study, files)
@@ -110,12 +112,11 @@ class Session:
                 return
 
     def hear(self, news: Assignment) -> Study:
-        study = Study.from_message(news.study)
         if news.study != self._remembered.study:
-            self._home.set_study(study)
+            self._home.hear(Study.from_message(news.study))
         self._held, self._last_withdrawal = news.held_digest, news.last_withdrawal
         self._remembered = news
-        return study
+        return self._home.study
 
     def _decisions(self) -> int:
         try:
@@ -218,6 +219,7 @@ class Session:
             self._say(logging.INFO, "Withdrawn. `inpp input approve` takes part again.")
             return OwnerState.WITHDRAWN
         home.check_ledger()
+        home.check_schema()
         if home.policy.is_federated_only:
             self._say(logging.INFO, "No rows leave. This owner is ready for federated runs.")
             return OwnerState.FEDERATED_ONLY
@@ -258,16 +260,30 @@ class Session:
 
     def _tally(self, study: Study, files: object) -> OwnerState:
         proposal = tally_proposals.propose(self._home, study)
+        self._population = population = self._read_population(study)
         if self._home.stamps() != files:
             return OwnerState.PREPARING
-        self._population = proposal.population
-        for note in proposal.population.records.notes:
-            self._say(logging.WARNING, note)
-        sender = TallySender(self._home, self._outbox, proposal, self._held, self._say, self._seed)
+        how = self._held, self._say, self._seed
+        sender = TallySender(self._home, self._outbox, proposal, population, *how)
         try:
             return sender.settle(self._remembered.score_question)
         finally:
             self._held = sender.held
+
+    def _read_population(self, study: Study) -> Population | None:
+        """Give None if the table cannot be read. That is said here, and not to the study."""
+        try:
+            population = read_population(self._home, study.schema)
+        except StillWritten as error:
+            self._await_table(error)
+            return None
+        except Exception as error:
+            self._say(logging.ERROR, describe(error))
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
+            return None
+        for note in (*population.records.notes, *fit_objections(population.misfits)):
+            self._say(logging.WARNING, note)
+        return population
 
     def _score(self, study: Study, model: str) -> None:
         try:

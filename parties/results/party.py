@@ -1,6 +1,6 @@
 """Fetching models, and predicting locally or remotely."""
 
-import os
+import hashlib
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -76,8 +76,9 @@ class ResultsParty:
     def _offsets(self) -> Randomness:
         """Fixed for this home: fresh offsets would let repeated queries be intersected."""
         secret = self._home / "window.key"
-        if not secret.exists():
-            write_atomically(secret, os.urandom(32), private=True, keep_existing=True)
+        if not secret.exists():  # from the party's own key, so that a lost file comes back the same
+            made = hashlib.blake2b(self._membership.key.encode(), digest_size=32, person=b"windows")
+            write_atomically(secret, made.digest(), private=True, keep_existing=True)
         return Randomness(secret.read_bytes())
 
 

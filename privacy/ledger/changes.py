@@ -33,6 +33,8 @@ class Changes:
             gone = np.where(recorded.ids != b"", ~np.isin(recorded.ids, table.ids), gone)
         if table.keeps_people(recorded):
             gone = np.where(recorded.people != b"", ~np.isin(recorded.people, table.people), gone)
+        if matched.unlabelled is not None:
+            gone &= ~recorded.named_in(matched.unlabelled)
         relabelled = (recorded.labelled != b"") & (recorded.labelled != now.labelled)
         differs = (rows < 0) | (recorded.rows != now.rows) | relabelled
         learned = (recorded.people == b"") & (now.people != b"") & (rows >= 0)

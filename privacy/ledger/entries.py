@@ -21,6 +21,7 @@ from inpp.storage.errors import plural
 from inpp.storage.values import Value
 from inpp.tables import Encoding, Release, Schema
 from inpp.tables.answers import Answer, Kind
+from inpp.tables.guarantee import Guarantee
 
 KnownBy = Literal["person", "id", "content"]
 Topic = Literal["release", "describe", "validate", "federated"]
@@ -179,6 +180,7 @@ class ChargeEntry(Entry):
     """Each of `batches`, which count from 0, pays `rho` for the noise that answers `question`.
 
     Its file is the noisy values. There is none for a federated run, which is paid for ahead.
+    A recount that could not pay for the whole request has its cost, of both steps, `reduced_to`.
     """
 
     KIND = "charge"
@@ -189,6 +191,7 @@ class ChargeEntry(Entry):
     batches: tuple[int, ...]
     seeded: bool
     file: str = ""
+    reduced_to: Guarantee | None = None
 
     def accounts_for(self) -> tuple[str, ...]:
         return (charge_mark(self.hash, self.rho),)
@@ -296,7 +299,7 @@ class ErasureEntry(Entry):
     it `concerns_study`: the study has had those boxes, or a federated run has.
 
     `counted_rows` are of the batches of people, numbered through them all. Every tally that read
-    one of their `batches` goes.
+    one of their `batches` goes. Without `batches`, the steward let the noisy counts stand.
     """
 
     KIND = "erasure"
@@ -314,10 +317,15 @@ class ErasureEntry(Entry):
 
     def describe(self) -> str:
         rows = max(len(self.rows), len(self.counted_rows))
-        gone = [plural(self.boxes, "box", "boxes")] * bool(self.boxes or not self.batches)
-        gone += [f"the tallies of batch {batch + 1}" for batch in self.batches]
-        people = plural(self.people, "person", "people")
-        return f"erased {people} ({plural(rows, 'row')}), and {' and '.join(gone)}"
+        parts = [f"erased {plural(self.people, 'person', 'people')} ({plural(rows, 'row')})"]
+        if self.boxes or not self.counted_rows:
+            parts.append(plural(self.boxes, "box", "boxes"))
+        parts += [f"the tallies of batch {batch + 1}" for batch in self.batches]
+        return ", and ".join(parts) + ("; the noisy counts stand" if self.keeps_counts else "")
+
+    @property
+    def keeps_counts(self) -> bool:
+        return bool(self.counted_rows) and not self.batches
 
 
 class ReturnEntry(Entry):
@@ -430,11 +438,16 @@ class RegressionEntry(Entry):
 
 
 class FreshStartEntry(Entry):
-    """The steward went on without knowing what `forgone` held. It lists those marks."""
+    """The steward went on without knowing what `forgone` held. It lists those marks.
+
+    Everyone is taken to have `spent` that ρ by now, and no earlier draw of noise leaves again. An
+    entry without it adds the cost of the forgone charges instead.
+    """
 
     KIND = "fresh-start"
 
     forgone: tuple[str, ...]
+    spent: float | None = None
 
     def accounts_for(self) -> tuple[str, ...]:
         return self.forgone

@@ -14,6 +14,7 @@ _NOUNS = {
     "answer": ("answer to a question", "answers to questions"),
     "batch": ("batch of grouped rows", "batches of grouped rows"),
     "charge": ("charge to the budget", "charges to the budget"),
+    "cost": ("cost that the study was told", "costs that the study was told"),
     "erasure": ("erasure", "erasures"),
     "release": ("release", "releases"),
     "run": ("federated run", "federated runs"),
@@ -48,6 +49,17 @@ def cost_in(mark: str) -> float:
     (0.25, 0.0)
     """
     return float(mark.split()[2]) if mark.startswith("charge ") else 0.0
+
+
+def cost_mark(epsilon: float, delta: float) -> str:
+    """Mark the total that a study was told. A ledger accounts for it by having spent as much."""
+    return f"cost {epsilon!r} {delta!r}"
+
+
+def told_in(mark: str) -> tuple[float, float] | None:
+    """Give the ε and δ of a `cost_mark`, or None for any other mark."""
+    kind, *numbers = mark.split()
+    return (float(numbers[0]), float(numbers[1])) if kind == "cost" else None
 
 
 def erasure_mark(mark: str) -> str:

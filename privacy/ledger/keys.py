@@ -116,6 +116,13 @@ class RecordKeys:
         found = _shared(self.content, others.content) | _shared(self.ids, others.ids)
         return self.whole_people(found | _shared(self.people, others.people))
 
+    def named_in(self, others: "RecordKeys") -> np.ndarray:
+        """Which records `others` has too, each by the surest key that it has."""
+        by_id = np.where(
+            self.ids != b"", _shared(self.ids, others.ids), np.isin(self.rows, others.rows)
+        )
+        return np.where(self.people != b"", _shared(self.people, others.people), by_id)
+
     def rows_in(self, table: "RecordKeys") -> np.ndarray:
         """Each record's row in `table`, or -1. No row is given twice.
 

@@ -1,7 +1,7 @@
 """Matching an owner's table against the records that its ledger already knows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,7 @@ class MatchedTable:
 
     `schema` has the columns of the first cohort, whatever the study has, so keys stay comparable.
     For the same reason `keyed` leaves out the columns that were empty then.
+    `unlabelled` are the keys of the table's other rows, which were left out for lack of a label.
     """
 
     schema: Schema
@@ -27,6 +28,7 @@ class MatchedTable:
     keys: RecordKeys
     keyed: np.ndarray
     cohorts: Sequence[Cohort]
+    unlabelled: RecordKeys | None = None
 
     @staticmethod
     def schema_for(study: Schema, cohorts: Sequence[Cohort]) -> Schema:
@@ -54,6 +56,12 @@ class MatchedTable:
         keyed = cohorts[0].keyed if cohorts else is_filled | ~is_filled.any()
         keys = RecordKeys.of(records, schema, keyed, secret, known, hides_labels=terms.hidden)
         return cls(schema, records, keys, keyed, cohorts)
+
+    def beside(self, unlabelled: Records, secret: bytes) -> "MatchedTable":
+        if not len(unlabelled):
+            return self
+        keys = RecordKeys.of(unlabelled, self.schema, self.keyed, secret, self.recorded)
+        return replace(self, unlabelled=keys)
 
     @cached_property
     def recorded(self) -> RecordKeys:

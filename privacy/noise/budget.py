@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from inpp.privacy.ledger.entries import ChargeEntry, Entry, FreshStartEntry, PeopleEntry, RunEntry
-from inpp.privacy.ledger.expected import cost_in
+from inpp.privacy.ledger.expected import cost_in, told_in
 from inpp.privacy.noise.cost import epsilon_of, rho_of
 from inpp.privacy.policy import Policy, Refusal
 from inpp.tables.guarantee import MEANINGFUL_EPSILON, Guarantee, Spending
@@ -17,6 +18,38 @@ _LEAST_USEFUL = 0.002
 def run_question(run: str) -> str:
     """What a private federated run is charged under."""
     return f"run {run}"
+
+
+class Costs(NamedTuple):
+    """The ρ that a ledger has charged each batch, and that which everyone bears from a lost one."""
+
+    of_batches: list[float]
+    lost: float
+
+    @classmethod
+    def of(cls, entries: Iterable[Entry]) -> "Costs":
+        costs, lost = list[float](), 0.0
+        for entry in entries:
+            match entry:
+                case PeopleEntry():
+                    costs.append(entry.inherited)
+                case ChargeEntry():
+                    for batch in entry.batches:
+                        costs[batch] += entry.rho
+                case FreshStartEntry(spent=None):
+                    lost += sum(map(cost_in, entry.forgone))
+                case FreshStartEntry(spent=float(spent)):
+                    costs, lost = [0.0] * len(costs), spent
+        return cls(costs, lost)
+
+    @property
+    def most(self) -> float:
+        return max(self.of_batches, default=0) + self.lost
+
+    def account_for(self, mark: str) -> bool:
+        """Whether a mark is that of a cost which these reach, but for its rounding."""
+        told = told_in(mark)
+        return told is not None and told[0] <= epsilon_of(self.most, told[1]) + 2 / _DECIMALS
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,17 +75,12 @@ class Budget:
 
     def dearest(self, batches: Iterable[int] | None = None) -> float:
         """The most that this ledger has charged anyone in these batches, or in any."""
-        costs = [batch.inherited for batch in self.batches]
-        for charge in self.charges:
-            for batch in charge.batches:
-                costs[batch] += charge.rho
+        costs = Costs.of(self.entries).of_batches
         return max(costs if batches is None else (costs[batch] for batch in batches), default=0)
 
     def spent(self, batches: Iterable[int] | None = None) -> float:
         """Whom a lost ledger had charged is not known, so everyone bears that too."""
-        starts = (entry for entry in self.entries if isinstance(entry, FreshStartEntry))
-        lost = {mark for start in starts for mark in start.forgone}
-        return self.dearest(batches) + sum(map(cost_in, lost))
+        return self.dearest(batches) + Costs.of(self.entries).lost
 
     def left(self, batches: Iterable[int] | None = None) -> float:
         cap = self.policy.cap
@@ -62,9 +90,9 @@ class Budget:
         """Nothing, if it is only what rounding leaves when all is spent."""
         return rho if self.epsilon(rho) >= _LEAST_USEFUL else 0.0
 
-    def check(self, rho: float, batches: Iterable[int]) -> None:
+    def check(self, rho: float, batches: Sequence[int] | None = None) -> None:
         """Refuse a cost that would take anyone in these batches beyond the cap, or hide little."""
-        cap, batches = self.policy.cap, [*batches]
+        cap = self.policy.cap
         if not cap and rho > rho_of(Guarantee.of(MEANINGFUL_EPSILON, self.delta)):
             raise Refusal(
                 f"The request costs ε = {self.epsilon(rho):g}, at which the noise hides little or "

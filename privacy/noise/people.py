@@ -14,6 +14,7 @@ from inpp.tables import Records, Schema
 from inpp.tables.sets import rank_among_equals, row_bytes
 
 FORMAT = Format()
+KEY_PURPOSE = "counted people"
 
 _DIGEST = 16
 _KEY = np.dtype(f"V{_DIGEST}")
@@ -25,6 +26,14 @@ def known_by(records: Records) -> KnownBy:
     if records.people is not None:
         return "person"
     return "content" if records.ids is None else "id"
+
+
+def keys_of_names(names: np.ndarray, secret: bytes) -> np.ndarray:
+    """Hash each row's person, which is bytes, or its id, which is text."""
+    if names.dtype == object:
+        return _digests((text.encode() for text in names), secret)
+    distinct, which = np.unique(names, return_inverse=True)
+    return _digests(distinct.tolist(), secret)[which]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,11 +49,8 @@ class PeopleKeys:
     @classmethod
     def of(cls, records: Records, schema: Schema, secret: bytes) -> Self:
         contents = _digests(_contents(records, schema), secret)
-        if records.people is not None:
-            names, person = np.unique(records.people, return_inverse=True)
-            return cls(_digests(names.tolist(), secret)[person], contents)
-        if records.ids is not None:
-            return cls(_digests((text.encode() for text in records.ids), secret), contents)
+        if (names := records.ids if records.people is None else records.people) is not None:
+            return cls(keys_of_names(names, secret), contents)
         halves = contents.view(np.uint64).reshape(-1, 2).copy()
         halves[:, 1] += rank_among_equals(halves[:, 0]).astype(np.uint64)
         return cls(halves.view(_KEY).ravel(), contents)

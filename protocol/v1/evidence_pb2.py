@@ -25,27 +25,28 @@ _sym_db = _symbol_database.Default()
 from inpp.protocol.v1 import jobs_pb2 as inpp_dot_v1_dot_jobs__pb2
 from inpp.protocol.v1 import models_pb2 as inpp_dot_v1_dot_models__pb2
 from inpp.protocol.v1 import questions_pb2 as inpp_dot_v1_dot_questions__pb2
+from inpp.protocol.v1 import study_pb2 as inpp_dot_v1_dot_study__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16inpp/v1/evidence.proto\x12\x07inpp.v1\x1a\x12inpp/v1/jobs.proto\x1a\x14inpp/v1/models.proto\x1a\x17inpp/v1/questions.proto\"8\n\x0f\x44\x65scribeRequest\x12\x16\n\x0erecord_epsilon\x18\x01 \x01(\x01\x12\r\n\x05\x64\x65lta\x18\x02 \x01(\x01\"/\n\x10InquiryReference\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\"f\n\x07Inquiry\x12\r\n\x05\x61sked\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x10\n\x08positive\x18\x03 \x01(\t\x12\r\n\x05notes\x18\x04 \x03(\t\x12\x1c\n\x05sites\x18\x05 \x03(\x0b\x32\r.inpp.v1.Site\"\xce\x01\n\x04Site\x12\r\n\x05owner\x18\x01 \x01(\t\x12\x1f\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x0f.inpp.v1.Answer\x12#\n\x08question\x18\x03 \x01(\x0b\x32\x11.inpp.v1.Question\x12\x0f\n\x07is_open\x18\x04 \x01(\x08\x12\x11\n\tconnected\x18\x05 \x01(\x08\x12!\n\x07summary\x18\x07 \x01(\x0b\x32\x10.inpp.v1.Summary\x12\x15\n\rhas_withdrawn\x18\x08 \x01(\x08\x12\x13\n\x0bis_restored\x18\t \x01(\x08\"T\n\x11SendAnswerRequest\x12\x10\n\x08question\x18\x01 \x01(\t\x12\x1f\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x0f.inpp.v1.Answer\x12\x0c\n\x04mark\x18\x03 \x01(\t\"\x14\n\x12SendAnswerResponse2\xba\x02\n\x0f\x45videnceService\x12\x36\n\x08\x44\x65scribe\x12\x18.inpp.v1.DescribeRequest\x1a\x10.inpp.v1.Inquiry\x12-\n\x08Validate\x12\x13.inpp.v1.Validation\x1a\x0c.inpp.v1.Job\x12\x39\n\nGetInquiry\x12\x19.inpp.v1.InquiryReference\x1a\x10.inpp.v1.Inquiry\x12>\n\tFetchFold\x12\x17.inpp.v1.ModelReference\x1a\x16.inpp.v1.FetchResponse0\x01\x12\x45\n\nSendAnswer\x12\x1a.inpp.v1.SendAnswerRequest\x1a\x1b.inpp.v1.SendAnswerResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16inpp/v1/evidence.proto\x12\x07inpp.v1\x1a\x12inpp/v1/jobs.proto\x1a\x14inpp/v1/models.proto\x1a\x17inpp/v1/questions.proto\x1a\x13inpp/v1/study.proto\"8\n\x0f\x44\x65scribeRequest\x12\x16\n\x0erecord_epsilon\x18\x01 \x01(\x01\x12\r\n\x05\x64\x65lta\x18\x02 \x01(\x01\"/\n\x10InquiryReference\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\"f\n\x07Inquiry\x12\r\n\x05\x61sked\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x10\n\x08positive\x18\x03 \x01(\t\x12\r\n\x05notes\x18\x04 \x03(\t\x12\x1c\n\x05sites\x18\x05 \x03(\x0b\x32\r.inpp.v1.Site\"\xce\x01\n\x04Site\x12\r\n\x05owner\x18\x01 \x01(\t\x12\x1f\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x0f.inpp.v1.Answer\x12#\n\x08question\x18\x03 \x01(\x0b\x32\x11.inpp.v1.Question\x12\x0f\n\x07is_open\x18\x04 \x01(\x08\x12\x11\n\tconnected\x18\x05 \x01(\x08\x12!\n\x07summary\x18\x07 \x01(\x0b\x32\x10.inpp.v1.Summary\x12\x15\n\rhas_withdrawn\x18\x08 \x01(\x08\x12\x13\n\x0bis_restored\x18\t \x01(\x08\"y\n\x11SendAnswerRequest\x12\x10\n\x08question\x18\x01 \x01(\t\x12\x1f\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x0f.inpp.v1.Answer\x12\x0c\n\x04mark\x18\x03 \x01(\t\x12#\n\x08spending\x18\x04 \x01(\x0b\x32\x11.inpp.v1.Spending\"\x14\n\x12SendAnswerResponse2\xba\x02\n\x0f\x45videnceService\x12\x36\n\x08\x44\x65scribe\x12\x18.inpp.v1.DescribeRequest\x1a\x10.inpp.v1.Inquiry\x12-\n\x08Validate\x12\x13.inpp.v1.Validation\x1a\x0c.inpp.v1.Job\x12\x39\n\nGetInquiry\x12\x19.inpp.v1.InquiryReference\x1a\x10.inpp.v1.Inquiry\x12>\n\tFetchFold\x12\x17.inpp.v1.ModelReference\x1a\x16.inpp.v1.FetchResponse0\x01\x12\x45\n\nSendAnswer\x12\x1a.inpp.v1.SendAnswerRequest\x1a\x1b.inpp.v1.SendAnswerResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'inpp.protocol.v1.evidence_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DESCRIBEREQUEST']._serialized_start=102
-  _globals['_DESCRIBEREQUEST']._serialized_end=158
-  _globals['_INQUIRYREFERENCE']._serialized_start=160
-  _globals['_INQUIRYREFERENCE']._serialized_end=207
-  _globals['_INQUIRY']._serialized_start=209
-  _globals['_INQUIRY']._serialized_end=311
-  _globals['_SITE']._serialized_start=314
-  _globals['_SITE']._serialized_end=520
-  _globals['_SENDANSWERREQUEST']._serialized_start=522
-  _globals['_SENDANSWERREQUEST']._serialized_end=606
-  _globals['_SENDANSWERRESPONSE']._serialized_start=608
-  _globals['_SENDANSWERRESPONSE']._serialized_end=628
-  _globals['_EVIDENCESERVICE']._serialized_start=631
-  _globals['_EVIDENCESERVICE']._serialized_end=945
+  _globals['_DESCRIBEREQUEST']._serialized_start=123
+  _globals['_DESCRIBEREQUEST']._serialized_end=179
+  _globals['_INQUIRYREFERENCE']._serialized_start=181
+  _globals['_INQUIRYREFERENCE']._serialized_end=228
+  _globals['_INQUIRY']._serialized_start=230
+  _globals['_INQUIRY']._serialized_end=332
+  _globals['_SITE']._serialized_start=335
+  _globals['_SITE']._serialized_end=541
+  _globals['_SENDANSWERREQUEST']._serialized_start=543
+  _globals['_SENDANSWERREQUEST']._serialized_end=664
+  _globals['_SENDANSWERRESPONSE']._serialized_start=666
+  _globals['_SENDANSWERRESPONSE']._serialized_end=686
+  _globals['_EVIDENCESERVICE']._serialized_start=689
+  _globals['_EVIDENCESERVICE']._serialized_end=1003
 # @@protoc_insertion_point(module_scope)

@@ -11,6 +11,7 @@ import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
 import inpp.protocol.v1.questions_pb2
+import inpp.protocol.v1.study_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -142,20 +143,26 @@ class SendAnswerRequest(google.protobuf.message.Message):
     QUESTION_FIELD_NUMBER: builtins.int
     ANSWER_FIELD_NUMBER: builtins.int
     MARK_FIELD_NUMBER: builtins.int
+    SPENDING_FIELD_NUMBER: builtins.int
     question: builtins.str
     mark: builtins.str
     """What the owner's ledger knows the answer by, if it has figures. It is random."""
     @property
     def answer(self) -> inpp.protocol.v1.questions_pb2.Answer: ...
+    @property
+    def spending(self) -> inpp.protocol.v1.study_pb2.Spending:
+        """With this answer paid for."""
+
     def __init__(
         self,
         *,
         question: builtins.str = ...,
         answer: inpp.protocol.v1.questions_pb2.Answer | None = ...,
         mark: builtins.str = ...,
+        spending: inpp.protocol.v1.study_pb2.Spending | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["answer", b"answer"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["answer", b"answer", "mark", b"mark", "question", b"question"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["answer", b"answer", "spending", b"spending"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["answer", b"answer", "mark", b"mark", "question", b"question", "spending", b"spending"]) -> None: ...
 
 global___SendAnswerRequest = SendAnswerRequest
 

@@ -39,6 +39,7 @@ class Assignment(google.protobuf.message.Message):
     SCORE_QUESTION_FIELD_NUMBER: builtins.int
     QUESTIONS_FIELD_NUMBER: builtins.int
     ANSWERS_FIELD_NUMBER: builtins.int
+    HIGHEST_COSTS_FIELD_NUMBER: builtins.int
     held_digest: builtins.str
     """The digest of the caller's release that the computation party holds; empty if none."""
     last_withdrawal: builtins.str
@@ -76,6 +77,12 @@ class Assignment(google.protobuf.message.Message):
 
     @property
     def answers(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    @property
+    def highest_costs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[inpp.protocol.v1.study_pb2.Spending]:
+        """The highest cost that was ever reported under the caller's name, at each δ. A ledger that shows
+        less is an older copy.
+        """
+
     def __init__(
         self,
         *,
@@ -89,9 +96,10 @@ class Assignment(google.protobuf.message.Message):
         score_question: collections.abc.Iterable[builtins.float] | None = ...,
         questions: collections.abc.Iterable[inpp.protocol.v1.questions_pb2.Question] | None = ...,
         answers: collections.abc.Iterable[builtins.str] | None = ...,
+        highest_costs: collections.abc.Iterable[inpp.protocol.v1.study_pb2.Spending] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["study", b"study"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["answers", b"answers", "erasures", b"erasures", "held_digest", b"held_digest", "last_withdrawal", b"last_withdrawal", "models_to_score", b"models_to_score", "once_held", b"once_held", "questions", b"questions", "runs_joined", b"runs_joined", "score_question", b"score_question", "study", b"study"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["answers", b"answers", "erasures", b"erasures", "held_digest", b"held_digest", "highest_costs", b"highest_costs", "last_withdrawal", b"last_withdrawal", "models_to_score", b"models_to_score", "once_held", b"once_held", "questions", b"questions", "runs_joined", b"runs_joined", "score_question", b"score_question", "study", b"study"]) -> None: ...
 
 global___Assignment = Assignment
 
@@ -103,6 +111,7 @@ class ReportStateRequest(google.protobuf.message.Message):
     REASON_FIELD_NUMBER: builtins.int
     SUPERSEDED_DIGEST_FIELD_NUMBER: builtins.int
     SPENDING_FIELD_NUMBER: builtins.int
+    REFUSES_SVM_FIELD_NUMBER: builtins.int
     state: builtins.str
     """"preparing", "awaiting-approval", "released", "refused", "blocked", "withdrawn",
     "federated-only", "validation-only" or, if its steward has said no, "declined".
@@ -111,6 +120,8 @@ class ReportStateRequest(google.protobuf.message.Message):
     """At most 2,000 characters. It speaks of settings or quotes the steward, and never of records."""
     superseded_digest: builtins.str
     """The held release is older than one that was acknowledged, as after a restore. It is deleted."""
+    refuses_svm: builtins.bool
+    """The owner's boxes must not go into an SVM, whose bundle would contain them."""
     @property
     def spending(self) -> inpp.protocol.v1.study_pb2.Spending: ...
     def __init__(
@@ -120,9 +131,10 @@ class ReportStateRequest(google.protobuf.message.Message):
         reason: builtins.str = ...,
         superseded_digest: builtins.str = ...,
         spending: inpp.protocol.v1.study_pb2.Spending | None = ...,
+        refuses_svm: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["spending", b"spending"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["reason", b"reason", "spending", b"spending", "state", b"state", "superseded_digest", b"superseded_digest"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["reason", b"reason", "refuses_svm", b"refuses_svm", "spending", b"spending", "state", b"state", "superseded_digest", b"superseded_digest"]) -> None: ...
 
 global___ReportStateRequest = ReportStateRequest
 
@@ -194,7 +206,10 @@ class ReleaseHeader(google.protobuf.message.Message):
     ARRAYS_FIELD_NUMBER: builtins.int
     TRANSFER_FIELD_NUMBER: builtins.int
     SPENDING_FIELD_NUMBER: builtins.int
+    REFUSES_SVM_FIELD_NUMBER: builtins.int
     schema_hash: builtins.str
+    refuses_svm: builtins.bool
+    """As in ReportStateRequest."""
     @property
     def encoding(self) -> inpp.protocol.v1.study_pb2.Encoding: ...
     @property
@@ -218,9 +233,10 @@ class ReleaseHeader(google.protobuf.message.Message):
         arrays: collections.abc.Iterable[inpp.protocol.v1.arrays_pb2.ArraySpec] | None = ...,
         transfer: inpp.protocol.v1.arrays_pb2.Transfer | None = ...,
         spending: inpp.protocol.v1.study_pb2.Spending | None = ...,
+        refuses_svm: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["encoding", b"encoding", "spending", b"spending", "transfer", b"transfer"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["arrays", b"arrays", "classes", b"classes", "encoding", b"encoding", "schema_hash", b"schema_hash", "spending", b"spending", "transfer", b"transfer"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["arrays", b"arrays", "classes", b"classes", "encoding", b"encoding", "refuses_svm", b"refuses_svm", "schema_hash", b"schema_hash", "spending", b"spending", "transfer", b"transfer"]) -> None: ...
 
 global___ReleaseHeader = ReleaseHeader
 

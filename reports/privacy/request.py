@@ -117,7 +117,7 @@ def _cost(found: TallyAssessment) -> Finding:
         answer = "Nothing more for what was drawn."
         detail = "The second step is charged when it is drawn, unless it has been."
     else:
-        answer = f"{found.encoding.cost}, of which the second step takes {SECOND_SHARE:.0%}."
+        answer = f"{found.cost}, of which the second step takes {SECOND_SHARE:.0%}."
         detail = f"These people have spent ε = {found.spent_before:.3g}, and will have spent "
         detail += f"{found.spent:.3g}."
     if found.cap is None:

@@ -13,7 +13,7 @@ _KEPT = {
     ),
     "membership.toml": (
         *("policy.toml", "table.toml", "request-*.toml", "joining.key", "window.key"),
-        *("daemon.lock", "decisions.lock", "ledger.toml"),
+        *("offered-*.toml", "daemon.lock", "decisions.lock", "ledger.toml"),
         *("ledger/entries.db*", "ledger/head", "ledger/secret.key", "ledger/files/*"),
         *("pending/batch", "pending/release", "pending/basis.json"),
         f"pending/{'[0-9a-f]' * 64}.report",

@@ -25,8 +25,18 @@ def approve(
         str | None, typer.Option(help="Approve without asking, if this is the release's digest.")
     ] = None,
     new_rows: Annotated[
-        bool, typer.Option("--new-rows", help="Vouch that no waiting row is an edited one.")
+        bool, typer.Option("--new-rows", help="Vouch that the rows never sent are of new people.")
     ] = False,
+    recount: Annotated[
+        bool, typer.Option("--recount", help="Count the table again as it stands, at a new cost.")
+    ] = False,
+    new_schema: Annotated[
+        bool, typer.Option("--new-schema", help="Accept a schema that the study has changed.")
+    ] = False,
+    accept_misfit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="From now on, use a column though it does not fit."),
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For the report. [default: HOME/review]")
     ] = None,
@@ -41,7 +51,8 @@ def approve(
     A summary or a validation that waits is shown first, unless you give --digest.
     --yes passes over a request that you have declined.
     """
-    from inpp.cli.commands.owner.asking import is_approved
+    from inpp.cli.commands.owner.asking import how_to_approve, is_approved
+    from inpp.cli.commands.owner.new_schema import review_schema
     from inpp.cli.commands.owner.newcomers import review_newcomers
     from inpp.cli.commands.owner.questions import review_questions
     from inpp.cli.entries import set_page_aside
@@ -49,18 +60,29 @@ def approve(
     from inpp.parties.input.approval import comparison, declines, proposals, requests
     from inpp.parties.input.approval.reviews import keep, review_of
     from inpp.parties.input.home import OwnerHome
+    from inpp.parties.input.private.people import Adding
     from inpp.privacy.policy import Refusal
     from inpp.reports.comparison import changes_since, comparison_fields, describe_changes
     from inpp.reports.review import describe_review, write_review
     from inpp.reports.risk.page import risk_page
     from inpp.storage.errors import InputError
     from inpp.study.destinations import check_outputs, kinds
+    from inpp.tables.reading import ReadOptions
     from inpp.tables.records import misfit_fields
 
     owner = OwnerHome(home)
+    if new_rows and recount:
+        raise InputError("--recount counts the new people too. Leave out one of the two.")
+    adding = Adding.EVERYONE if recount else Adding.NEW_PEOPLE if new_rows else None
+    if accept_misfit:
+        owner.use_table(None, ReadOptions(accept_misfits=tuple(accept_misfit)))
+    if new_schema:
+        review_schema(owner, yes=yes)
+    owner.check_schema()
+    if adding and not requests.releases_tallies(owner):
+        review_newcomers(owner, adding, yes=yes)
     if not digest:
         review_questions(owner, yes=yes)
-        review_newcomers(owner, yes=yes)
     if owner.policy.is_federated_only or owner.policy.is_validation_only:
         _come_back(owner, yes, as_json)
         return
@@ -70,7 +92,7 @@ def approve(
         from inpp.cli.commands.owner.approve_tallies import approve_tallies
 
         check_outputs(kinds.report_in(out), overwrite=overwrite, inputs=[owner.table_path])
-        approve_tallies(owner, out, yes=yes, digest=digest, as_json=as_json)
+        approve_tallies(owner, out, adding, yes=yes, digest=digest, as_json=as_json)
         return
     check_outputs(kinds.review_in(out), overwrite=overwrite, inputs=[owner.table_path])
     try:
@@ -100,11 +122,12 @@ def approve(
     fields = write_review(out, assessment, page, draft.release, study.schema)
     recipient = f"The study {study.name!r} at {owner.membership.address} asks for {study.encoding}."
     warn(*notes, recipient, *describe_review(out, assessment, proposal.policy.ceilings))
-    warn(*map(str, proposal.misfits), *describe_changes(changes))
+    warn(*describe_changes(changes))
     fields |= misfit_fields(proposal.misfits) | comparison_fields(last, changes)
 
     question, request = f"Send release {proposal.digest[:12]}?", requests.release_request(study)
-    if approved := is_approved(owner, request, question, yes=yes, digest=digest):
+    asked = owner, request, question, proposal.misfits
+    if approved := is_approved(*asked, yes=yes, digest=digest):
         proposals.approve(owner, proposal)
         declines.take_back(owner, "release")
     report(
@@ -112,7 +135,7 @@ def approve(
         fields | {"approved": approved, "pending": not approved},
         f"Approved {proposal.digest[:12]}. It is in the ledger, and the daemon sends it."
         if approved
-        else f"Nothing was sent. To approve this release, add --digest {proposal.digest[:12]}.",
+        else f"Nothing was sent. {how_to_approve(proposal.digest, proposal.misfits)}",
     )
 
 

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from inpp.cli.commands.owner.asking import is_approved
+from inpp.cli.commands.owner.asking import how_to_approve, is_approved
 from inpp.cli.entries import set_page_aside
 from inpp.cli.output import report, warn
 from inpp.parties.input.advice import advise
 from inpp.parties.input.approval import comparison, declines, requests
-from inpp.parties.input.approval.fit import leaving_misfits
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.private import proposals, tallying
 from inpp.parties.input.private.assessment import assess
+from inpp.parties.input.private.people import Adding, read_population
 from inpp.privacy.ledger.entries import TalliesEntry
 from inpp.reports.comparison import changes_since, comparison_fields, describe_changes
 from inpp.reports.privacy.request import (
@@ -23,56 +23,72 @@ from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.tables.records import misfit_fields
 
+_ATTESTATION = (
+    "A yes attests that none of these people was ever counted, under any id. Anyone who was, would "
+    "spend a second budget."
+)
+
 
 def approve_tallies(
-    owner: OwnerHome, out: Path, *, yes: bool, digest: str | None, as_json: bool
+    owner: OwnerHome,
+    out: Path,
+    adding: Adding | None,
+    *,
+    yes: bool,
+    digest: str | None,
+    as_json: bool,
 ) -> None:
     """What is approved is the request and its cost. Nobody sees the noise before it has left."""
     study = owner.study
-    proposal = proposals.propose(owner, study, by_steward=True)
-    warn(*advise(owner, study, population=proposal.population, is_approving=True))
+    proposal = proposals.propose(owner, study, by_steward=True, adding=adding)
+    population = read_population(owner, study.schema)
     if not proposals.is_pending(owner, proposal):
+        advice = advise(owner, study, population=population)
+        warn(*map(str, population.misfits), *advice)
         sent = owner.sent(TalliesEntry)[-1].digest
-        fields = {"approved": True, "pending": False, "digest": sent}
-        report(as_json, fields, f"Nothing is pending: {sent[:12]} is already approved.")
+        fields = {"approved": True, "pending": False, "digest": sent, "notes": advice}
+        said = "The table has changed since. " if advice else "Nothing is pending. "
+        report(as_json, fields, f"{said}The tallies {sent[:12]} are already approved.")
         return
-    if digest and (len(digest) < 12 or not proposal.digest.startswith(digest)):
+    budget, counted = proposals.check(owner, proposal), proposal.counted(population)
+    tallying.check_nobody_has_gone(owner, proposal, population)
+    shown = proposal.digest(owner.recipient, population)
+    if digest and (len(digest) < 12 or not shown.startswith(digest)):
         raise InputError("The pending request has another digest. Review it again.")
 
-    counted, population = proposal.counted, proposal.population
     found = assess(
         counted.records if counted else None,
         study.schema,
         study.encoding,
-        proposals.check(owner, proposal),
-        counted.batches if counted else None,
-        digest=proposal.digest,
+        budget,
+        proposal.payers if counted else None,
+        proposal.cost if counted else None,
+        digest=shown,
         study=study.name,
         hidden=population.hidden,
         notes=population.records.notes,
     )
-    changes = changes_since(last := comparison.of_tallies(owner, proposal))
+    changes = changes_since(last := comparison.of_tallies(owner, proposal, counted))
     notes = [*found.notes, *set_page_aside(out, page := request_page(found, changes=changes))]
     for name, text in request_files(found, page).items():
         write_atomically(out / name, text, private=True)
-    fields = request_fields(found) | {"report": str(out / "report.html")}
     recipient = f"The study {study.name!r} at {owner.membership.address} asks for {study.encoding}."
-    warn(*notes, recipient, *describe_request(out, found))
-    warn(*map(str, misfits := leaving_misfits(population.records, study.schema, population.hidden)))
-    warn(*describe_changes(changes))
+    warn(*notes, recipient, *describe_request(out, found), *describe_changes(changes))
+    misfits = counted.misfits if counted else []
+    fields = request_fields(found) | {"report": str(out / "report.html")}
     fields |= misfit_fields(misfits) | comparison_fields(last, changes)
 
-    short = proposal.digest[:12]
-    question = f"Draw the noise for request {short}, and send it?"
-    if approved := is_approved(
-        owner, requests.release_request(study), question, yes=yes, digest=digest
-    ):
-        fields["release"] = tallying.approve(owner, proposal, page).digest
+    question = f"Draw the noise for request {shown[:12]}, and send it?"
+    if proposal.adding == Adding.NEW_PEOPLE:
+        warn(_ATTESTATION)
+    asked = owner, requests.release_request(study), question, misfits
+    if approved := is_approved(*asked, yes=yes, digest=digest):
+        fields["release"] = tallying.approve(owner, shown, page, adding).digest
         declines.take_back(owner, "release")
     report(
         as_json,
         fields | {"approved": approved, "pending": not approved},
-        f"Approved {short}. Its noise is drawn and charged, and the daemon sends it."
+        f"Approved {shown[:12]}. Its noise is drawn and charged, and the daemon sends it."
         if approved
-        else f"Nothing was drawn or sent. To approve this request, add --digest {short}.",
+        else f"Nothing was drawn or sent. {how_to_approve(shown, misfits)}",
     )

@@ -20,6 +20,9 @@ def erase(
     many: Annotated[
         bool, typer.Option("--many", help="Go on even if 40% or more of the people would go.")
     ] = False,
+    keep_counts: Annotated[
+        bool, typer.Option("--keep-counts", help="Let the noisy counts that were sent stand.")
+    ] = False,
     yes: Yes = False,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
@@ -28,14 +31,16 @@ def erase(
 
     Delete their rows first. Every box that stood for one of them goes, and is not made again.
     So do the tallies of their batch, whose other people can be counted again at a new cost.
+    With --keep-counts the tallies stand, and the people stay out of all that is asked later.
     """
     from inpp.parties.input import erasure
     from inpp.parties.input.advice import describe_shrinking
     from inpp.parties.input.home import OwnerHome
+    from inpp.parties.input.private.advice import describe_recount
     from inpp.storage.errors import InputError, plural
 
     owner = OwnerHome(home)
-    plan = erasure.plan_erasure(owner, edited=edited)
+    plan = erasure.plan_erasure(owner, edited=edited, keep_counts=keep_counts)
     counts, lines = plan.counts, ["There is nobody to erase."]
     if plan.edits_left:
         warn(f"Changed, and erased only with --edited: {plural(plan.edits_left, *plan.nouns)}.")
@@ -44,13 +49,22 @@ def erase(
             cause = describe_shrinking(counts.gone + counts.edited, counts.recorded, plan.nouns)
             raise InputError(f"{cause} Nothing was erased. If they must all go, add --many.")
         warn(*_describe(plan))
+        if plan.entry.batches and (
+            cost := describe_recount(owner, owner.study, [*plan.entry.batches])
+        ):
+            warn(f"{cost} With --keep-counts, nothing is spent and the tallies stand.")
         if not (answer := yes or confirm("Erase them? It cannot be undone.")):
             warn("Nothing was erased.")
             raise typer.Exit(2 if answer is None else 1)
         erasure.record_erasure(owner, plan, edited=edited)
         lines = ["The erasure is in the ledger."]
     fields, outcome = _deliver(owner)
-    report(as_json, counts.model_dump() | {"erased": not plan.is_empty} | fields, *lines, *outcome)
+    report(
+        as_json,
+        counts.model_dump() | {"erased": not plan.is_empty, "counts_kept": keep_counts} | fields,
+        *lines,
+        *outcome,
+    )
 
 
 def _describe(plan: "Erasure") -> Iterator[str]:
@@ -59,7 +73,7 @@ def _describe(plan: "Erasure") -> Iterator[str]:
     counts, nouns = plan.counts, plan.nouns
     for count, line in (
         (counts.gone, f"No longer in the table: {plural(counts.gone, *nouns)}."),
-        (counts.edited, f"Changed since they were grouped: {plural(counts.edited, *nouns)}."),
+        (counts.edited, f"Changed since they were sent: {plural(counts.edited, *nouns)}."),
         (
             counts.held_out,
             f"Held out, and so in no box: {counts.held_out:,} of them. Scoring ends.",
@@ -75,7 +89,13 @@ def _describe(plan: "Erasure") -> Iterator[str]:
             counts.batches,
             f"The tallies of {plural(counts.batches, 'batch', 'batches')} will go. They also count "
             f"{plural(counts.to_count_again, *(f'other {noun}' for noun in nouns))}, who are "
-            "counted again only after a new approval, and if their budget allows.",
+            "counted again after a new approval.",
+        ),
+        (
+            plan.entry.keeps_counts,
+            "The noisy counts stand, and the study is told nothing. That is within the guarantee: "
+            "those counts were about as likely with these people as without them, and keeping them "
+            "tells no more. Whether it also meets a request for erasure is for you to judge.",
         ),
         (
             plan.entry.concerns_study and not counts.boxes,

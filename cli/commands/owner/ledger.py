@@ -14,6 +14,8 @@ from inpp.cli.options import (
 from inpp.cli.output import report, warn
 from inpp.reports.text import table
 
+_PATIENCE_SECONDS = 5
+
 
 def ledger(
     export: Annotated[
@@ -29,8 +31,10 @@ def ledger(
 ) -> None:
     """List and verify all that has left this home."""
     from inpp.cli.entries import export_release
+    from inpp.parties.input.continuity import marks_in, remembered_by_study
     from inpp.parties.input.home import OwnerHome
     from inpp.parties.input.private.spending import budget_of
+    from inpp.privacy.ledger.expected import name_marks
     from inpp.reports.privacy.spending import exceptions
 
     owner = OwnerHome(home)
@@ -42,22 +46,35 @@ def ledger(
         warn(*notes)
         report(as_json, {"files": written}, f"Wrote {', '.join(written)}.")
         return
-    spending = budget_of(owner).spending() if owner.policy_file.exists() else None
+    remembered = remembered_by_study(owner, _PATIENCE_SECONDS)
+    unknown = owner.unaccounted(marks_in(owner, remembered) if remembered else ())
+    spending = budget_of(owner).spending() if owner.policy_file.exists() and not unknown else None
     budget = [f"Budget: {spending}.", *exceptions({"this home": spending}), ""] if spending else []
+    verdict = f"Verified: the chain of {len(entries)} entries, their signatures and their files."
+    if unknown:
+        verdict = (
+            f"Not verified: this ledger is an older copy, which does not know of "
+            f"{name_marks(unknown)}. Restore the latest, or run `inpp input start-afresh`."
+        )
+    elif not remembered:
+        verdict += "\nThe study could not be asked, so this may still be an older copy."
     head = entries[-1].hash if entries else None
     rows = ((e.number, e.time, e.study, e.KIND, e.describe()) for e in entries)
     report(
         as_json,
-        {"verified": True, "public_key": book.public_key, "head": head}
+        {"verified": not unknown, "compared_with_study": bool(remembered)}
+        | {"public_key": book.public_key, "head": head}
         | {"spending": spending and spending.model_dump(mode="json")}
         | {"entries": [entry.as_stored() for entry in entries]},
         table(("Entry", "Time", "Study", "Kind", ""), rows),
         "",
         *budget,
-        f"Verified: the chain of {len(entries)} entries, their signatures and their files.",
+        *verdict.splitlines(),
         f"Key   {book.public_key}",
         f"Head  {head or '-'}",
     )
+    if unknown:
+        raise typer.Exit(1)
 
 
 def share_key(

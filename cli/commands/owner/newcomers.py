@@ -1,27 +1,34 @@
-"""The part of `inpp input approve` that lets new people into private federated runs."""
+"""The part of `inpp input approve` that lets people into runs and answers, without tallies."""
 
 from inpp.cli.output import confirm, warn
-from inpp.parties.input.federation.private import find_newcomers
 from inpp.parties.input.home import OwnerHome
+from inpp.parties.input.private.people import Adding, read_population
 from inpp.parties.input.private.spending import make_batch
+from inpp.privacy.ledger.entries import PeopleEntry
 from inpp.storage.errors import InputError, plural
 
+_QUESTIONS = {
+    Adding.EVERYONE: "Let later questions read them, starting from what has been spent?",
+    Adding.NEW_PEOPLE: "Do you attest that none of them was ever counted, under any id?",
+}
 
-def review_newcomers(owner: OwnerHome, *, yes: bool) -> None:
+
+def review_newcomers(owner: OwnerHome, adding: Adding, *, yes: bool) -> None:
     """An owner of tallies makes its batches as it approves those."""
-    is_tallied = owner.study.encoding.mechanism.is_tallied and not owner.policy.is_federated_only
-    if is_tallied or not (shown := find_newcomers(owner)):
+    if not owner.ledger.entries(PeopleEntry):
         return
-    nouns = ("row", "rows") if shown.records.people is None else ("person", "people")
-    warn(f"Never counted: {plural(shown.records.count_people(), *nouns)}.")
-    if not (yes or confirm("Let private federated runs read them, and charge them?")):
-        warn("They stay out.", "")
+    population = read_population(owner, owner.study.schema)
+    shown = population.adding(adding)
+    warn(f"The new batch would have {plural(shown.records.count_people(), *population.nouns)}.")
+    if not (yes or confirm(_QUESTIONS[adding])):
+        warn("Nobody was added.", "")
         return
     with owner.lock:
-        if not (found := find_newcomers(owner)) or found.digest() != shown.digest():
+        found = read_population(owner, owner.study.schema).adding(adding)
+        if found.digest() != shown.digest():
             raise InputError(
                 "The table changed while you were reading, so nobody was added. "
                 "Run `inpp input approve` again."
             )
         make_batch(owner, found)
-    warn("They are a batch of their own, which the next run reads.", "")
+    warn("The next run or question reads them.", "")

@@ -24,7 +24,7 @@ Statistic = Callable[[np.ndarray, np.ndarray], float]
 
 def score_spans(model: Ensemble, classes: Sequence[int]) -> np.ndarray:
     """(classes, 2): the log odds between which most rows should lie. No real row decides them."""
-    odds = _log_odds(model.predict_proba(model.space.typical_rows(_TYPICAL_ROWS))[:, classes])
+    odds = _log_odds(model.predict_any(model.space.typical_rows(_TYPICAL_ROWS))[:, classes])
     reach = _REACH * np.maximum(odds.std(axis=0), _NARROWEST)
     return np.column_stack([odds.mean(axis=0) - reach, odds.mean(axis=0) + reach]).round(4)
 

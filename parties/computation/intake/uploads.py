@@ -18,6 +18,7 @@ from inpp.parties.computation.store import (
     files,
     history,
     integrity,
+    members,
     releases,
     spending,
 )
@@ -53,7 +54,8 @@ def receive_release(
             inspect = inspect_tallies if study.encoding.mechanism.is_tallied else inspect_release
             found = inspect(PackedFile(opened, "The upload"), home.schema, owner.name, digest)
         if header.HasField("spending"):  # now, since a waiting job writes its card at once
-            spending.note(home, owner.party, header.spending)
+            spending.note(home, owner, header.spending)
+        members.note_svm(home, owner, header.refuses_svm)
         releases.store(home, owner.party, found, path)
 
 

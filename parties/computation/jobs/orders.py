@@ -10,6 +10,7 @@ from inpp.models.bundle.card import Contribution, LabelSummary, Training
 from inpp.parties.computation.evidence.requests import ValidationRequest
 from inpp.parties.computation.store import integrity
 from inpp.parties.computation.store.home import ComputeHome
+from inpp.storage.errors import InputError, quoted
 from inpp.storage.files import link_or_copy, write_atomically
 from inpp.storage.formats import Format
 from inpp.storage.values import Value
@@ -86,6 +87,7 @@ def write_order(
     if any(map(_is_tallied, releases)):
         training.check_for_tallies()
         submissions = []
+    check_svm(home, training)
     stored = {each.name: each for each in integrity.listed_in(home.database)}
     used = [stored[f"releases/{row['file']}"] for row in (*releases, *submissions)]
     if faulty := [f"{each.found} {each.fix}" for each in used if each.fault]:
@@ -116,6 +118,22 @@ def write_order(
         + [(job, name, True) for name in set(order.labellers)],
     )
     return order
+
+
+def check_svm(home: ComputeHome, training: Training) -> None:
+    """Refuse a learner whose bundle would contain the boxes of an owner that does not allow it."""
+    if training.learner not in ("svm", "all"):
+        return
+    refusing = home.database.query(
+        "SELECT name FROM parties JOIN releases ON owner = name "
+        "WHERE refuses_svm AND revoked IS NULL ORDER BY name"
+    )
+    if refusing:
+        raise InputError(
+            f"An SVM's file contains released boxes, which the policy of "
+            f"{quoted(row[0] for row in refusing)} does not allow. Use another --learner. Or its "
+            "steward can set `refuse_svm = false`, and so let all who get the model read its boxes."
+        )
 
 
 def _is_tallied(release: sqlite3.Row) -> bool:

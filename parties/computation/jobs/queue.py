@@ -11,7 +11,7 @@ from inpp.models.bundle.card import Training
 from inpp.models.nn.gpu import try_gpu_in_child
 from inpp.parties.computation.evidence.requests import ValidationRequest
 from inpp.parties.computation.federation import job as federated_job
-from inpp.parties.computation.jobs.orders import ORDER_FILE, Outcome, write_order
+from inpp.parties.computation.jobs.orders import ORDER_FILE, Outcome, check_svm, write_order
 from inpp.parties.computation.store import audit, integrity
 from inpp.parties.computation.store.catalogue import bundle_path, model_id
 from inpp.parties.computation.store.home import ComputeHome
@@ -46,6 +46,7 @@ def submit(home: ComputeHome, request: jobs_pb2.Training, by: str) -> int:
         raise InppError(_NO_RELEASE)
     elif home.study.encoding.mechanism.is_tallied:
         training.check_for_tallies()
+    check_svm(home, training)
     return add(home, training, by)
 
 

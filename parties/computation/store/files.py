@@ -19,6 +19,7 @@ from filelock import Timeout
 from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.store import audit, integrity
 from inpp.parties.computation.store.home import ComputeHome
+from inpp.parties.computation.store.state import STATE_FILE, STATE_LOG
 from inpp.protocol.channel import Denied
 from inpp.storage.errors import InputError, plural, quoted
 from inpp.storage.files import sync_folder
@@ -65,12 +66,14 @@ def unknown(home: ComputeHome, connection: sqlite3.Connection) -> list[Path]:
 def sweep(home: ComputeHome) -> None:
     """Carry out the deletions that were decided, and set aside what nothing accounts for."""
     with home.database.transaction() as connection:
-        for (name,) in connection.execute("SELECT file FROM discarded"):
+        names = {name for (name,) in connection.execute("SELECT file FROM discarded")}
+        for name in names - {STATE_LOG}:
             (home.folder / name).unlink(missing_ok=True)
         for folder in filter(Path.exists, (home.releases, home.models)):
             sync_folder(folder)
         connection.execute("DELETE FROM checks WHERE name IN discarded")
-        connection.execute("DELETE FROM discarded")
+        connection.execute("DELETE FROM discarded WHERE file != ?", (STATE_LOG,))
+        traces = connection.execute("SELECT count(*) FROM discarded").fetchone()[0]
         for path in unknown(home, connection):
             if _is_unpublished(home, path):
                 path.unlink()
@@ -78,10 +81,23 @@ def sweep(home: ComputeHome) -> None:
                 _set_aside(home, connection, path)
         for (party,) in connection.execute("SELECT id FROM parties WHERE revoked NOTNULL"):
             discard_partial(home, party)
+    if traces and home.database.scrub():
+        with home.database.transaction() as connection:
+            connection.execute(  # only so many, since another erasure may have come meanwhile
+                "DELETE FROM discarded WHERE rowid IN "
+                "(SELECT rowid FROM discarded WHERE file = ? LIMIT ?)",
+                (STATE_LOG, traces),
+            )
     # A backup that was killed leaves links to files that may since have been withdrawn.
     with suppress(Timeout), home.backup_lock().acquire(timeout=0):
         for snapshot in home.folder.glob(".backup-*"):
             shutil.rmtree(snapshot)
+
+
+def discard_traces(home: ComputeHome, connection: sqlite3.Connection) -> None:
+    """Have the next sweep clear deleted rows from the log, free pages and old copies."""
+    for path in (home.folder / STATE_LOG, *home.folder.glob(f"{STATE_FILE}.format-*")):
+        discard(home, connection, path)
 
 
 def discard_partial(home: ComputeHome, party: int) -> None:

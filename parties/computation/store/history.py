@@ -5,7 +5,7 @@ from typing import Literal
 
 from inpp.parties.computation.store.home import ComputeHome
 
-Kind = Literal["release", "withdrawal", "erasure", "run", "answer", "regression", "shown"]
+Kind = Literal["release", "withdrawal", "erasure", "run", "answer", "regression", "shown", "cost"]
 
 
 def add(connection: sqlite3.Connection, party: str, kind: Kind, mark: str) -> None:

@@ -171,6 +171,12 @@ def note_protocol(home: ComputeHome, caller: Caller, protocol: int) -> None:
             connection.execute(update, (protocol, caller.party))
 
 
+def note_svm(home: ComputeHome, owner: Caller, refuses: bool) -> None:
+    with home.database.transaction() as connection:
+        update = "UPDATE parties SET refuses_svm = ?1 WHERE id = ?2 AND refuses_svm != ?1"
+        connection.execute(update, (refuses, owner.party))
+
+
 def report_state(
     home: ComputeHome, owner: Caller, state: str, reason: str, superseded: str = ""
 ) -> None:

@@ -104,13 +104,11 @@ def take_answer(home: ComputeHome, owner: str, request: SendAnswerRequest) -> No
 
 
 def discard_folds(connection: sqlite3.Connection) -> None:
-    connection.execute("PRAGMA secure_delete = ON")  # an SVM's bundle holds boxes
     connection.execute(_UNUSED_FOLDS)
 
 
 def forget(connection: sqlite3.Connection, party: str) -> None:
     """Its answers, and the bundles that have learned from it, with the questions about those."""
-    connection.execute("PRAGMA secure_delete = ON")
     connection.execute(
         "DELETE FROM questions WHERE owner = ?1 "
         "OR is_open AND json_extract(question, '$.bundle') IN "

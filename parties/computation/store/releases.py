@@ -145,6 +145,7 @@ def drop_release(home: ComputeHome, connection: sqlite3.Connection, party: str, 
     )
     files.discard_uploads_set_aside(home, connection, party)
     questions.forget(connection, party)
+    files.discard_traces(home, connection)
     if connection.execute("SELECT 1 FROM releases WHERE owner = ?", (party,)).fetchone():
         connection.execute("DELETE FROM score_questions")  # they were made from its tallies too
     return connection.execute("DELETE FROM releases WHERE owner = ?", (party,)).rowcount > 0

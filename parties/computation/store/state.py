@@ -8,6 +8,8 @@ from inpp.storage.database import Database, NoDatabase
 from inpp.storage.errors import InppError, is_damaged_database
 
 STATE_FILE = "state.db"
+# Among the files that are `discarded`, it stands for all traces of deleted rows.
+STATE_LOG = f"{STATE_FILE}-wal"
 
 _FORMAT_1 = """
 CREATE TABLE study (
@@ -150,7 +152,18 @@ CREATE TRIGGER discard_submission AFTER DELETE ON submissions
 CREATE TRIGGER discard_model AFTER UPDATE OF deleted ON models WHEN new.deleted
     BEGIN INSERT INTO discarded VALUES ('models/' || new.id || '.inpp'); END;
 """
-MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+
+_FORMAT_3 = """
+-- Whether the owner's policy keeps its boxes out of SVMs.
+ALTER TABLE parties ADD refuses_svm INTEGER NOT NULL DEFAULT 0;
+
+-- Every cost that an owner has reported is history too. Its mark is the owner's `spending`.
+INSERT OR IGNORE INTO history SELECT name, 'cost', spending FROM parties WHERE spending NOTNULL;
+
+-- Earlier versions left what was erased in the write-ahead log, and in free pages.
+INSERT INTO discarded VALUES ('state.db-wal');
+"""
+MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 _JSON_COLUMNS = (
     *(("study", "encoding"), ("releases", "contribution")),
     *(("jobs", "training"), ("questions", "question")),

@@ -9,6 +9,7 @@ import numpy as np
 from inpp.parties.input.approval.proposals import Proposal
 from inpp.parties.input.approval.reviews import recorded_review
 from inpp.parties.input.home import OwnerHome
+from inpp.parties.input.private.people import Adding, Counted
 from inpp.parties.input.private.proposals import TallyProposal
 from inpp.privacy.ledger.entries import (
     Entry,
@@ -74,11 +75,13 @@ def of_boxes(home: OwnerHome, proposal: Proposal) -> Comparison | None:
     return _since(home, last, settings=settings, new_rows=new_rows, parts=parts, risk=risk)
 
 
-def of_tallies(home: OwnerHome, proposal: TallyProposal) -> Comparison | None:
+def of_tallies(
+    home: OwnerHome, proposal: TallyProposal, counted: Counted | None
+) -> Comparison | None:
     if (last := _last_approved(home)) is None:
         return None
-    counted = proposal.counted
-    new_rows = len(counted.newcomers.keys) if counted and counted.newcomers else 0
+    is_added = counted and counted.new and counted.new.adding != Adding.EVERYONE
+    new_rows = len(counted.new.keys) if counted and counted.new and is_added else 0
     had = Counter(last.draws if isinstance(last, TalliesEntry) else ())
     draws = Counter([*proposal.standing, *[-1] * bool(counted)])
     return _since(

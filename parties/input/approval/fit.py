@@ -1,28 +1,28 @@
-"""What a table that does not fit the study's schema means for its approval."""
+"""The table's check, which guards every way out."""
 
 from collections.abc import Collection, Sequence
-from pathlib import Path
 
 from inpp.privacy.policy import Policy
-from inpp.storage.errors import quoted
+from inpp.storage.errors import InputError
 from inpp.tables import Records, Schema
-from inpp.tables.records import Misfit
+from inpp.tables.records import DoesNotFit, Misfit
 from inpp.tables.spelling import Vocabulary
 
 
-def leaving_misfits(records: Records, study: Schema, hidden: Collection[str]) -> list[Misfit]:
-    """Those of the columns that would leave: the study's, less the `hidden` ones."""
-    leaving = {*study.names} - {*hidden}
-    return [misfit for misfit in records.misfits if misfit.column in leaving]
-
-
-def fit_objections(misfits: Sequence[Misfit], policy: Policy, home: Path) -> list[str]:
-    """Why new rows may not be approved automatically. It is for a log, so it names only columns."""
+def leaving_misfits(
+    records: Records, study: Schema, hidden: Collection[str], policy: Policy
+) -> list[Misfit]:
+    """Give those of the columns that would leave, and that the policy does not accept."""
     accepted = Vocabulary(policy.accept_misfits, headers=True)
-    names = dict.fromkeys(m.column for m in misfits if m.column and not accepted.matches(m.column))
-    said = (
-        f"The table does not fit the study's schema in {quoted(names)}. "
-        f"`inpp doctor --home {home}` gives the cause and the fix, and the policy's "
-        "`accept_misfits` lets a column go as it is."
-    )
-    return [said] if names else []
+    leaving = {name for name in (*study.names, study.label) if not accepted.matches(name)}
+    return [misfit for misfit in records.misfits if misfit.column in leaving - {*hidden}]
+
+
+def fit_objections(misfits: Sequence[Misfit]) -> list[str]:
+    """Say why nothing new may leave. It is for a log, so it names only columns."""
+    return [DoesNotFit({"The table": misfits}).for_log] if misfits else []
+
+
+def check_fit(misfits: Sequence[Misfit]) -> None:
+    for objection in fit_objections(misfits):
+        raise InputError(objection)

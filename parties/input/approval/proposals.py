@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
-from inpp.parties.input.approval.fit import leaving_misfits
+from inpp.parties.input.approval.fit import check_fit, leaving_misfits
 from inpp.parties.input.approval.pending import PendingDraft, PendingReports
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.drafting import Draft, draft_release
@@ -35,8 +35,11 @@ class Proposal:
 
     @property
     def misfits(self) -> list[Misfit]:
+        """Those that stop it. Boxes that were made before may leave again whatever the table is."""
+        if self.draft.cohort is None:
+            return []
         hidden = self.safeguards.never_release
-        return leaving_misfits(self.matched.records, self.study.schema, hidden)
+        return leaving_misfits(self.matched.records, self.study.schema, hidden, self.policy)
 
 
 def propose(
@@ -113,6 +116,7 @@ def record(home: OwnerHome, proposal: Proposal, *, approval: Literal["manual", "
     """Write a proposal to the ledger, and so fix its records' groups for good. Hold the lock."""
     if is_approved(home, proposal):
         return
+    check_fit(proposal.misfits)
     batches, release = home.batch_entry(proposal.draft), proposal.draft.release
     file = home.ledger.attach(release.to_bytes())
     entry = ReleaseEntry.of(release, file, proposal.study.schema, approval)

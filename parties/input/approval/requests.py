@@ -1,6 +1,7 @@
 """What a study asks of an owner just now, and what that would do with the table's rows."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import cast, get_args
 
@@ -8,16 +9,19 @@ import numpy as np
 
 from inpp.parties.input.advice import advise
 from inpp.parties.input.approval import declines, proposals
+from inpp.parties.input.approval.fit import leaving_misfits
 from inpp.parties.input.evidence import waiting
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.private import proposals as tally_proposals
-from inpp.parties.input.private.people import ERASED, NEVER_COUNTED, Population, read_population
+from inpp.parties.input.private.people import NEVER_COUNTED, Population, read_population
 from inpp.privacy.drafting import unreleased
 from inpp.privacy.ledger.entries import AnswerEntry, DeclineEntry, PeopleEntry, Topic
+from inpp.privacy.policy import Refusal
 from inpp.protocol.messages import Study
 from inpp.storage.values import Value
 from inpp.tables import Records
 from inpp.tables.answers import Question
+from inpp.tables.records import Misfit
 
 
 class Request(Value):
@@ -39,16 +43,26 @@ class Rows(Value):
 
 @dataclass(frozen=True)
 class ReleaseState:
-    """`request` is None unless one waits. `notes` are about the table, and stay at home."""
+    """`request` is None unless one waits. `notes` are about the table, and stay at home.
+
+    `misfits` are None if the table was not read.
+    """
 
     request: Request | None = None
     rows: Rows | None = None
     notes: list[str] = field(default_factory=list)
+    misfits: list[Misfit] | None = None
 
 
 def releases_rows(home: OwnerHome) -> bool:
     policy = home.policy
     return not (home.has_withdrawn or policy.is_federated_only or policy.is_validation_only)
+
+
+def releases_tallies(home: OwnerHome) -> bool:
+    policy = home.policy
+    releases = not (policy.is_federated_only or policy.is_validation_only)
+    return releases and home.study.encoding.mechanism.is_tallied
 
 
 def release_state(home: OwnerHome) -> ReleaseState:
@@ -64,8 +78,19 @@ def rows_of_private_runs(home: OwnerHome) -> Rows | None:
     """For an owner that releases nothing. None until such a run has counted its people."""
     if home.has_withdrawn or not (home.policy.federated and home.ledger.entries(PeopleEntry)):
         return None
-    population = read_population(home, home.study.schema, anew=True)
+    population = read_population(home, home.study.schema)
     return _rows(population.records, population.batch >= 0, _uncounted(population))
+
+
+def misfits(home: OwnerHome) -> list[Misfit]:
+    """Read the table for what would stop a run or an answer."""
+    policy, schema = home.policy, home.study.schema
+    if policy.is_capped:
+        return read_population(home, schema).misfits
+    with suppress(Refusal):
+        matched, safeguards = home.read_matched(schema, policy, home.cohorts())
+        return leaving_misfits(matched.records, schema, safeguards.never_release, policy)
+    return []
 
 
 def open_questions(home: OwnerHome) -> Iterator[Request]:
@@ -113,6 +138,9 @@ def _of_boxes(home: OwnerHome, study: Study) -> ReleaseState:
         None if proposals.is_approved(home, proposal) else release_request(study, proposal.digest),
         _rows(matched.records, is_released, causes),
         [*matched.records.notes, *advise(home, study, (proposal.changes, proposal.safeguards))],
+        leaving_misfits(
+            matched.records, study.schema, proposal.safeguards.never_release, home.policy
+        ),
     )
 
 
@@ -120,22 +148,21 @@ def _of_tallies(home: OwnerHome, study: Study) -> ReleaseState:
     proposal = tally_proposals.propose(home, study)
     if is_pending := tally_proposals.is_pending(home, proposal):
         tally_proposals.check(home, proposal)
-    population, draws = proposal.population, tally_proposals.approved_draws(home, proposal)
+    population = read_population(home, study.schema)
+    draws = tally_proposals.approved_draws(home, proposal)
     is_released = np.isin(population.batch, [b for draw in draws.values() for b in draw.batches])
-    advice = advise(home, study, population=population, is_approving=True)
+    advice = advise(home, study, population=population)
     return ReleaseState(
         release_request(study) if is_pending else None,
         _rows(population.records, is_released, _uncounted(population)),
         [*population.records.notes, *advice],
+        population.misfits,
     )
 
 
 def _uncounted(population: Population) -> dict[str, np.ndarray]:
     """Before the first batch nobody is held back, since everyone would be in it."""
-    return {
-        "never_counted": (population.batch == NEVER_COUNTED) & bool(population.batches),
-        "erased": population.batch == ERASED,
-    }
+    return {"never_counted": (population.batch == NEVER_COUNTED) & bool(population.batches)}
 
 
 def _rows(records: Records, is_released: np.ndarray, causes: dict[str, np.ndarray]) -> Rows:

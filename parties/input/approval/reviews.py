@@ -54,9 +54,7 @@ def keep(home: OwnerHome, review: Review) -> None:
 def review_objections(home: OwnerHome, proposal: Proposal) -> list[str]:
     """Why a release may not be approved automatically. Without ceilings, nothing is measured."""
     policy = proposal.policy
-    objections = (
-        fit_objections(proposal.misfits, policy, home.folder) if proposal.draft.cohort else []
-    )
+    objections = fit_objections(proposal.misfits)
     if not is_approved(home, proposal) and (declined := declines.objections(home)):
         return objections + declined
     if policy.ceilings and not is_approved(home, proposal):

@@ -42,7 +42,7 @@ def deliver_erasures(home: OwnerHome, channel: grpc.Channel) -> Delivery:
                 delivery.reply.MergeFrom(outbox.erase(entry, _pseudonyms_gone(home, entry)))
                 delivery.held = ""
         try:
-            _send_remainder(home, outbox, Study.from_message(remembered.study), delivery)
+            _send_remainder(home, outbox, home.hear(Study.from_message(remembered.study)), delivery)
         except InppError as error:
             delivery.warnings.append(f"What remains of the release was not sent. {error}")
         return delivery

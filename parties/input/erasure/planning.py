@@ -60,13 +60,20 @@ class Erasure:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.entry.rows or self.entry.families or self.entry.batches)
+        return not (self.entry.rows or self.entry.families or self.entry.counted_rows)
 
 
-def plan_erasure(home: OwnerHome, *, edited: bool = False) -> Erasure:
+def plan_erasure(home: OwnerHome, *, edited: bool = False, keep_counts: bool = False) -> Erasure:
+    """With `keep_counts`, noisy counts that were sent stand, though their people go."""
     with home.lock:
+        if keep_counts and not home.ledger.entries(PeopleEntry):
+            raise InputError(
+                "--keep-counts is for noisy counts, and this home has sent none. Leave it out."
+            )
         plans = [_of_boxes(home, edited)] if home.cohorts() else []
-        plans += [_of_counted(home, edited)] if home.ledger.entries(PeopleEntry) else []
+        plans += (
+            [_of_counted(home, edited, keep_counts)] if home.ledger.entries(PeopleEntry) else []
+        )
     if not plans and any(entry.file for entry in home.ledger.entries(AnswerEntry)):
         raise InputError(
             "No row has left this home, but summaries or validation figures have. Delete the "
@@ -90,18 +97,21 @@ def _joined(boxes: Erasure, counted: Erasure) -> Erasure:
     return Erasure(boxes.entry.model_copy(update=changes), counts, boxes.nouns, edits, studies)
 
 
-def _of_counted(home: OwnerHome, edited: bool) -> Erasure:
+def _of_counted(home: OwnerHome, edited: bool, keep_counts: bool) -> Erasure:
     """A noisy count cannot be corrected without telling by how much, so a batch goes whole."""
     found = read_population(home, home.study.schema)
-    if not found.batches:
+    if found.were_renumbered or not found.batches:
         raise InputError(
-            "The people who were counted cannot be found in the table, since the person column or "
-            "the schema changed. Read it as before, or take all back with `inpp input withdraw`."
+            "The people who were counted cannot be found in the table, since their ids, the person "
+            "column or the schema changed. Read it as before, or take all back with "
+            "`inpp input withdraw`."
         )
     rows, recorded = found.gone | (found.edited & edited), found.recorded
-    batches = np.unique(found.recorded_batch[rows]).tolist()
+    batches = [] if keep_counts else np.unique(found.recorded_batch[rows]).tolist()
     charges = dict(enumerate(home.ledger.entries(ChargeEntry)))
-    touched = {place for place, charge in charges.items() if {*charge.batches} & {*batches}}
+    # The batches that a recount replaced held the same people.
+    held_them = {*batches, *range(found.batches.start)} if batches else set()
+    touched = {place for place, charge in charges.items() if {*charge.batches} & held_them}
     reached = {charges[place].recipient: charges[place].study for place in touched}
     sent = home.ledger.entries(TalliesEntry)
     reached |= {entry.recipient: entry.study for entry in sent if touched & {*entry.draws}}
@@ -175,7 +185,8 @@ def _reached(standing: Standing, going: frozenset[int], *, has_rows: bool) -> di
 def record_erasure(home: OwnerHome, shown: Erasure, *, edited: bool = False) -> None:
     """The steward's yes. What remains of the release in use is approved in the same stroke."""
     with home.lock:
-        if plan_erasure(home, edited=edited).entry != shown.entry:
+        now = plan_erasure(home, edited=edited, keep_counts=shown.entry.keeps_counts)
+        if now.entry != shown.entry:
             raise InputError(
                 "The table changed while you were reading, so nothing was erased. "
                 "Run `inpp input erase` again."

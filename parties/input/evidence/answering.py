@@ -1,6 +1,7 @@
 """What an owner's policy and ledger let it answer to a question."""
 
 import hashlib
+import logging
 from dataclasses import dataclass
 
 from inpp.models.bundle.archive import Bundle
@@ -12,8 +13,10 @@ from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import AnswerEntry, ChargeEntry, ReleaseEntry
 from inpp.privacy.policy import Refusal
 from inpp.protocol.messages import Study
-from inpp.storage.errors import InppError
+from inpp.storage.errors import InppError, InputError
 from inpp.tables.answers import Answer, Question
+
+log = logging.getLogger(__name__)
 
 _NO_PLAIN_UPDATES = (
     "Federated runs that differ by one site give its updates away, and the owner's policy does "
@@ -44,9 +47,23 @@ def answer(
             declined = declines.to_question(home, question)
             if plan.subject != approved and (declined or awaits_steward(home, plan)):
                 return record(home, question, Answer(declined=declined, awaits_approval=True))
-            return record(home, question, plan.give(), plan)
+            given = plan.give() if approved else _give_unattended(plan)
+            if given is None:
+                return record(home, question, Answer(awaits_approval=True))
+            return record(home, question, given, plan)
         except Refusal as refusal:
             return record(home, question, Answer(declined=str(refusal)))
+
+
+def _give_unattended(plan: Plan) -> Answer | None:
+    """Give None if the table stops the answer. To the study, that looks like any other wait."""
+    try:
+        return plan.give()
+    except Refusal:
+        raise
+    except InputError as error:
+        log.warning("%s The answer waits for the steward.", error)
+        return None
 
 
 def awaits_steward(home: OwnerHome, plan: Plan) -> bool:
@@ -95,6 +112,7 @@ def adds_noise(home: OwnerHome, study: Study) -> bool:
 
 def _check_standing(home: OwnerHome) -> None:
     home.check_ledger()
+    home.check_schema()
     if home.has_withdrawn:
         raise Refusal("The owner has withdrawn from the study.")
 

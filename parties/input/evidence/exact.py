@@ -81,7 +81,7 @@ def plan_validation(
         raise Refusal(
             f"It gives no figure: the owner has only one class, or too few people of one (k = {k})."
         )
-    figures = measure(codes, bundle.predict_proba(records.boxes), person, classes)
+    figures = measure(codes, bundle.model.predict_any(records.boxes), person, classes)
     if not question.positive:
         figures = figures.model_copy(update={"observed_expected": None})
     sentence = (

@@ -1,4 +1,4 @@
-"""Answers under differential privacy. Nothing of the rows shapes them but the noisy counts."""
+"""Answers under differential privacy. The table is read only after the budget and the yes."""
 
 import math
 from collections.abc import Callable
@@ -12,9 +12,13 @@ from inpp.parties.input.evidence.people import hides_labels
 from inpp.parties.input.evidence.plans import Plan, subject_of
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.private import spending
-from inpp.parties.input.private.people import Counted, read_population
+from inpp.parties.input.private.people import (
+    batches_in_use,
+    hidden_columns,
+    read_population,
+)
 from inpp.privacy.evidence.cells import count_cells
-from inpp.privacy.ledger.entries import ChargeEntry, ErasureEntry
+from inpp.privacy.ledger.entries import ErasureEntry, FreshStartEntry, PeopleEntry
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.storage.errors import plural
@@ -33,33 +37,39 @@ from inpp.tables.tallies import STEPS
 
 
 def plan_summary(home: OwnerHome, schema: Schema, question: Question, seed: int | None) -> Plan:
-    population, is_hidden = read_population(home, schema), hides_labels(home, home.cohorts())
-    counted, blank = population.counted(), [n for n in schema.names if n in population.hidden]
-    unsaid = {*blank, *[schema.label] * is_hidden}
+    hidden, is_hidden = hidden_columns(home, schema), hides_labels(home, home.cohorts())
+    blank = [name for name in schema.names if name in hidden]
+    unsaid = {*blank, schema.label} if is_hidden else {*blank}
     columns = [column for column in described_columns(schema) if column.name not in unsaid]
-    found = count_cells(counted.records if is_hidden else counted.records.labelled(), schema)
-    parts = [np.add.reduceat(found[c.name], [*noisy_ranges(c), c.cells]) for c in columns]
-    settings = home.policy.disclosed(blank, by_person=counted.records.people is not None)
+    starts = [[*noisy_ranges(column), column.cells] for column in columns]
+
+    def count(records: Records) -> np.ndarray:
+        found = count_cells(records if is_hidden else records.labelled(), schema)
+        parts = (np.add.reduceat(found[c.name], at) for c, at in zip(columns, starts, strict=True))
+        return STEPS * np.concatenate([np.arange(0), *parts])
 
     def answer(counts: np.ndarray, noise: float) -> Answer:
-        pieces = np.split(counts, np.cumsum([len(part) for part in parts]))
+        pieces = np.split(counts, np.cumsum([len(each) for each in starts]))
+        by_person = home.ledger.entries(PeopleEntry)[-1].known_by == "person"
+        settings = home.policy.disclosed(blank, by_person=by_person)
         histograms = (
             Histogram(column=column.name, counts=piece.tolist())
             for column, piece in zip(columns, pieces, strict=False)
         )
         return Answer(summary=Summary(noise=noise, histograms=(*histograms,), settings=settings))
 
-    exact = STEPS * np.concatenate([np.arange(0), *parts])
     about = schema.hash, sorted(unsaid)
     what = f"{plural(len(columns), 'histogram')} and the policy's main settings"
-    return _plan(home, counted, question, about, what, exact, max(len(columns), 1), answer, seed)
+    return _plan(home, schema, question, about, what, count, max(len(columns), 1), answer, seed)
 
 
 def plan_validation(
     home: OwnerHome, question: Question, bundle: Bundle, classes: list[int], seed: int | None
 ) -> Plan:
-    population = read_population(home, bundle.schema)
-    counted, spans = population.counted(), score_spans(bundle.model, classes)
+    schema, spans = bundle.schema, score_spans(bundle.model, classes)
+
+    def count(records: Records) -> np.ndarray:
+        return tally_scores(records.labelled(), bundle, classes, spans)
 
     def answer(counts: np.ndarray, noise: float) -> Answer:
         tallies = (
@@ -68,10 +78,9 @@ def plan_validation(
         )
         return Answer(tally=ScoreTally(noise=noise, classes=(*tallies,)))
 
-    exact = tally_scores(counted.records.labelled(), bundle, classes, spans)
-    about = question.bundle, classes, population.hidden
+    about = question.bundle, classes, hidden_columns(home, schema)
     what = "counts of the classes in ranges of the model's score"
-    return _plan(home, counted, question, about, what, exact, len(classes), answer, seed)
+    return _plan(home, schema, question, about, what, count, len(classes), answer, seed)
 
 
 def tally_scores(
@@ -79,11 +88,7 @@ def tally_scores(
 ) -> np.ndarray:
     """(classes, 2, ranges), in steps. For each class, a person's rows weigh at most 1 together."""
     person, codes = records.person_numbers(), records.labels.codes
-    chances = np.zeros((0, len(bundle.schema.classes)))
-    if len(records):
-        chances = replace(bundle, model=bundle.model.in_double_precision()).predict_proba(
-            records.boxes
-        )
+    chances = bundle.model.predict_any(records.boxes)
     weights = STEPS // np.bincount(person)[person]
     pairs = zip(classes, spans, strict=True)
     return np.array([count_scores(codes == c, chances[:, c], weights, span) for c, span in pairs])
@@ -91,29 +96,26 @@ def tally_scores(
 
 def _plan(
     home: OwnerHome,
-    counted: Counted,
+    schema: Schema,
     question: Question,
     about: object,
     what: str,
-    exact: np.ndarray,
+    count: Callable[[Records], np.ndarray],
     tables: int,
     answer: Callable[[np.ndarray, float], Answer],
     seed: int | None,
 ) -> Plan:
-    """One person adds at most 1 to each of the `tables` in `exact`.
-
-    A draw is repeated for free, unless people have been added or erased since.
-    """
-    rho, sensitivity = rho_of(question.guarantee), STEPS * math.sqrt(tables)
-    noise = Gaussian.costing(rho, sensitivity).scale / STEPS
-    people = counted.batches, len(home.ledger.entries(ErasureEntry))
-    subject = f"{question.kind} {subject_of(about, str(question.guarantee), people)}"
-    sentences = [f"It would send {what}. Every count gets noise of about {noise:.1f} people."]
-    if any(charge.question == subject for charge in home.ledger.entries(ChargeEntry)):
+    """A person adds at most 1 to each of the `tables` that `count` makes, in steps."""
+    rho = rho_of(question.guarantee)
+    noise = Gaussian.costing(rho, STEPS * math.sqrt(tables))
+    subject = f"{question.kind} {subject_of(about, str(question.guarantee), _whom(home))}"
+    spread = noise.scale / STEPS
+    sentences = [f"It would send {what}. Every count gets noise of about {spread:.1f} people."]
+    if spending.paid_for(home, subject):
         sentences.append("The noise has been drawn and paid for already.")
     else:
-        budget = spending.budget_for(home, counted)
-        budget.check(rho, counted.batches)
+        budget = replace(spending.budget_of(home), asked_delta=question.guarantee.delta)
+        budget.check(noise.rho)
         spent, cap = budget.epsilon(budget.spent() + rho), home.policy.record_epsilon
         sentences.append(
             f"That costs {question.guarantee}, after which ε = {spent:.3g}"
@@ -122,7 +124,19 @@ def _plan(
     purpose = "a summary" if question.kind == "describe" else f"validating {question.model}"
 
     def give() -> Answer:
-        drawn = spending.draw(home, counted, subject, rho, purpose, exact, sensitivity, seed)
-        return answer((drawn / STEPS).round(3), noise)
+        if not (paid := spending.paid_for(home, subject)):
+            counted = read_population(home, schema).of_all()
+            exact = count(counted.records)
+            payment = spending.prepare(home, counted, subject, purpose, exact, noise, seed)
+            home.record(*payment.entries)
+            paid = payment.charge
+        return answer((spending.stored(home, paid)["values"] / STEPS).round(3), spread)
 
     return Plan(subject, sentences, give)
+
+
+def _whom(home: OwnerHome) -> object:
+    """Name the people whom an answer is about. Once that changes, it is drawn and charged anew."""
+    erasures = [each for each in home.ledger.entries(ErasureEntry) if not each.keeps_counts]
+    starts = [each for each in home.ledger.entries(FreshStartEntry) if each.spent is not None]
+    return [*batches_in_use(home)] or [0], len(erasures) + len(starts)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from inpp.parties.input.approval.fit import check_fit, leaving_misfits
 from inpp.parties.input.evidence.plans import FORMAT
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.encoders import Safeguards
@@ -33,6 +34,7 @@ def read_covered(home: OwnerHome, schema: Schema, k: int) -> Covered:
     """Unless labels are hidden, only rows that have one are read."""
     policy, cohorts = home.policy, home.cohorts()
     matched, safeguards = home.read_matched(schema, policy, cohorts)
+    check_fit(leaving_misfits(matched.records, schema, safeguards.never_release, policy))
     standing, person = home.standing(cohorts), fingerprints(matched.keys)
     # A column that was empty when the rows were grouped is in no key, so an edit would go unseen.
     boxes, domain = matched.records.boxes, matched.schema.domain()

@@ -10,10 +10,11 @@ import grpc
 from inpp.parties.input.evidence import answering, waiting
 from inpp.parties.input.evidence.plans import record
 from inpp.parties.input.home import OwnerHome
+from inpp.parties.input.outbox import spending_of
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.protocol.arrays import open_stream, receive_bytes
 from inpp.protocol.channel import CALL_SECONDS
-from inpp.protocol.messages import Study, read_value
+from inpp.protocol.messages import Study, read_value, spending_message
 from inpp.protocol.v1 import questions_pb2
 from inpp.protocol.v1.evidence_pb2 import SendAnswerRequest
 from inpp.protocol.v1.evidence_pb2_grpc import EvidenceServiceStub
@@ -39,7 +40,7 @@ class Respondent:
     def attend(self, study: Study, questions: Sequence[questions_pb2.Question]) -> None:
         """One that waits is looked at again when the table, the policy or the ledger changes."""
         questions = [each for each in questions if each.id not in self._answered]
-        grounds = questions and (questions, self._home.stamps(), self._head())
+        grounds = questions and (questions, study, self._home.stamps(), self._head())
         if grounds == self._looked_at and time.monotonic() < self._retry_at:
             return
         self._looked_at, self._retry_at = grounds, math.inf
@@ -76,6 +77,8 @@ class Respondent:
                 waiting.keep(home, asked)
             message = questions_pb2.Answer(**entry.answer.model_dump(exclude_none=True))
             request = SendAnswerRequest(question=question.id, answer=message, mark=entry.mark)
+            if spending := spending_message(spending_of(home)):
+                request.spending.CopyFrom(spending)
             self._stub.SendAnswer(request, timeout=CALL_SECONDS)
         if entry.answer.awaits_approval and entry.answer.declined:
             log.info("Told the study: %s", entry.describe())

@@ -24,6 +24,7 @@ def accept(
     if not policy.federated:
         raise Refusal("The owner's policy does not set `federated = true`.")
     declines.check_runs(home)
+    home.check_schema()
     if policy.is_capped and not plan.private:
         raise Refusal(
             "The owner's policy sets `record_epsilon`, so it takes part only in private runs: "

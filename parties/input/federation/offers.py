@@ -118,7 +118,7 @@ class _Follower:
 
     def _judge(self, offer: Offer) -> None:
         self._started, plan = time.monotonic(), None
-        study = get_study(self._channel)
+        study = self._home.hear(get_study(self._channel))
         reconcile(self._home, ask_study(self._channel))
         try:
             plan = RunPlan.from_json(offer.plan)

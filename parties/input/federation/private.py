@@ -8,12 +8,13 @@ import grpc
 from inpp.federated.plan import RunPlan
 from inpp.federated.private.noising import draws_file
 from inpp.federated.private.sums import PrivateRows
+from inpp.parties.input.approval.fit import check_fit
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
-from inpp.parties.input.private.people import Counted, read_counted, read_population
-from inpp.parties.input.private.spending import budget_for, charge
+from inpp.parties.input.private import spending
+from inpp.parties.input.private.people import Counted, read_population
 from inpp.privacy.keyed_sets import draw_keyed
-from inpp.privacy.ledger.entries import ChargeEntry, NoticeEntry, PeopleEntry
+from inpp.privacy.ledger.entries import NoticeEntry
 from inpp.privacy.noise.budget import run_question
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Refusal
@@ -32,7 +33,7 @@ def admit(home: OwnerHome, schema: Schema, plan: RunPlan, folder: Path) -> str:
     with home.lock:
         counted = _read(home, schema, plan)
         if not _paid_for(home, plan):
-            budget_for(home, counted).check(rho_of(terms.guarantee), counted.batches)
+            spending.check(home, counted, rho_of(terms.guarantee))
         elif not draws_file(folder, plan).exists():
             raise Refusal(
                 "The owner has lost its record of this run's draws of noise, so it can make no "
@@ -56,8 +57,9 @@ def pay(
     assert terms
     with home.lock:
         counted, purpose = _read(home, schema, plan), f"the federated run of job {plan.job}"
-        rho = rho_of(terms.guarantee)
-        charge(home, counted, run_question(plan.run), rho, purpose, seeded=seeded)
+        if not _paid_for(home, plan):
+            rho = rho_of(terms.guarantee)
+            spending.charge(home, counted, run_question(plan.run), rho, purpose, seeded=seeded)
         for notice in home.sent(NoticeEntry)[-1:]:
             Outbox(home, channel).notify(OwnerState(notice.state), notice.reason)
     secret = home.ledger.derive("label sets of private runs")
@@ -65,18 +67,10 @@ def pay(
     return PrivateRows.of(schema, replace(counted.records, labels=labels))
 
 
-def find_newcomers(home: OwnerHome) -> Counted | None:
-    """The people who came after the first private run. Only a steward makes a batch of them."""
-    if not (home.policy.federated and home.ledger.entries(PeopleEntry)):
-        return None
-    population = read_population(home, home.study.schema, anew=True)
-    return population.counted((), newcomers=True) if population.uncounted else None
-
-
 def _paid_for(home: OwnerHome, plan: RunPlan) -> tuple[int, ...]:
     """The batches that were last charged for this run."""
-    paid = [e for e in home.ledger.entries(ChargeEntry) if e.question == run_question(plan.run)]
-    return paid[-1].batches if paid else ()
+    paid = spending.paid_for(home, run_question(plan.run))
+    return paid.batches if paid else ()
 
 
 def _read(home: OwnerHome, schema: Schema, plan: RunPlan) -> Counted:
@@ -94,4 +88,6 @@ def _read(home: OwnerHome, schema: Schema, plan: RunPlan) -> Counted:
         )
     if objection := policy.terms.objection(len(schema.classes)):
         raise Refusal(f"The owner's policy hides `labels`, and {objection}.")
-    return read_counted(home, schema, _paid_for(home, plan) or None)
+    population, paid = read_population(home, schema), _paid_for(home, plan)
+    check_fit(population.misfits)
+    return population.of_batches(paid) if paid else population.of_all()

@@ -6,6 +6,7 @@ import numpy as np
 
 from inpp.federated.plan import RunPlan
 from inpp.federated.regression.cohorts import exposed_by
+from inpp.parties.input.approval.fit import check_fit, leaving_misfits
 from inpp.parties.input.disclosing import rows_for_federation
 from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import RegressionEntry
@@ -108,5 +109,6 @@ def _exact_rows(home: OwnerHome, study: Study, policy: Policy) -> tuple[Records,
     np.add.at(digests, rows.person_numbers(), contents.view("<u8")[::2])
     digests += rank_among_equals(digests).astype("<u8")
     boxes = own.select(rows.boxes, study.schema)
-    hidden = home.safeguards(policy, own, table.names).hide(boxes, study.schema)
-    return replace(rows, boxes=hidden), np.sort(digests)
+    safeguards = home.safeguards(policy, own, table.names)
+    check_fit(leaving_misfits(exact, study.schema, safeguards.never_release, policy))
+    return replace(rows, boxes=safeguards.hide(boxes, study.schema)), np.sort(digests)

@@ -11,7 +11,7 @@ from inpp.privacy.noise.tallies import noise_for
 from inpp.storage.errors import plural, quoted
 from inpp.storage.values import Value
 from inpp.tables import Encoding, Records, Schema
-from inpp.tables.guarantee import Guarantee
+from inpp.tables.guarantee import Guarantee, cautions
 from inpp.tables.tallies import STEPS, TallyLayout
 
 _VALIDATION = Guarantee(epsilon=1)  # with less, a site's AUROC is mostly noise
@@ -39,6 +39,7 @@ class TallyAssessment(Value):
     digest: str
     study: str = ""
     encoding: Encoding
+    cost: Guarantee
     is_drawn: bool
     rows: int
     people: int
@@ -67,28 +68,35 @@ def assess(
     encoding: Encoding,
     budget: Budget,
     batches: Sequence[int] | None = None,
+    cost: Guarantee | None = None,
     **about: object,
 ) -> TallyAssessment:
-    """`records` are to be counted, and are of the `batches` of a `budget` that has yet to pay."""
-    layout, policy = TallyLayout(schema), budget.policy
-    budget = replace(budget, asked_delta=encoding.cost.delta)
-    noises = noise_for(encoding.cost, layout)
+    """`records` are to be counted, and are of the `batches` of a `budget` that has yet to pay.
+
+    A recount may have a lower `cost` than the `encoding` asks for.
+    """
+    layout, policy, cost = TallyLayout(schema), budget.policy, cost or encoding.cost
+    budget = replace(budget, asked_delta=cost.delta)
+    noises = noise_for(cost, layout)
     rho = 0 if records is None else sum(noise.rho for noise in noises)
     before, left, noise = budget.spent(batches), budget.left(batches) - rho, noises[0].scale / STEPS
-    warnings = []
-    if records is not None and policy.is_capped:
-        lacks = ["to validate a model here"] * (left < rho_of(_VALIDATION))
-        lacks += ["to count the others again if someone is erased"] * (left < rho)
-        if lacks:
-            roomy = budget.epsilon(before + 2 * rho + rho_of(_VALIDATION))
-            warnings.append(
-                f"Too little of the budget would be left {', or '.join(lacks)}. A `record_epsilon` "
-                f"of {np.ceil(10 * roomy) / 10:g} leaves room for both, or the operator can ask "
-                "for less."
-            )
+    warnings = cautions(budget.epsilon(before + rho))
+    if cost != encoding.cost:
+        warnings.append(
+            f"The budget cannot pay for {encoding.cost} again, so this recount uses all that is "
+            f"left, ε = {cost.epsilon:.3g}, and has more noise. To erase someone after it without "
+            "leaving the study, use `inpp input erase --keep-counts`."
+        )
+    elif records is not None and policy.is_capped and left < rho_of(_VALIDATION):
+        roomy = np.ceil(10 * budget.epsilon(before + rho + rho_of(_VALIDATION))) / 10
+        warnings.append(
+            "Too little of the budget would be left to validate a model here. A `record_epsilon` "
+            f"of {roomy:g} leaves room for that, or the operator can ask for less."
+        )
     return TallyAssessment.model_validate(
         {
             "encoding": encoding,
+            "cost": cost,
             "is_drawn": records is not None,
             "rows": 0 if records is None else len(records),
             "people": 0 if records is None else records.count_people(),
@@ -106,17 +114,15 @@ def assess(
             "is_schema_declared": schema.declared,
             "schema_drafted": schema.drafted,
             "outside": budget.outside(),
-            "size_warnings": ()
-            if records is None
-            else _of_size(records, schema, noise, encoding.cost),
+            "size_warnings": () if records is None else size_warnings(records, schema, cost),
             "budget_warnings": warnings,
             **about,
         }
     )
 
 
-def _of_size(records: Records, schema: Schema, noise: float, cost: Guarantee) -> list[str]:
-    labelled = records.labelled()
+def size_warnings(records: Records, schema: Schema, cost: Guarantee) -> list[str]:
+    labelled, noise = records.labelled(), noise_for(cost, TallyLayout(schema))[0].scale / STEPS
     person = labelled.person_numbers()
     sizes = np.bincount(labelled.labels.codes, 1 / np.bincount(person)[person], len(schema.classes))
     people, warnings = round(sizes.sum()), []

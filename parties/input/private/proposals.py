@@ -1,111 +1,150 @@
-"""What a request for tallies would read and cost. No noise is drawn here."""
+"""What a request for tallies would draw and cost. It follows from the ledger, and from no row."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private.people import Counted, Population, read_population
-from inpp.parties.input.private.spending import budget_for, budget_of
+from inpp.parties.input.private.people import (
+    Adding,
+    Counted,
+    Population,
+    batches_in_use,
+    hidden_columns,
+)
+from inpp.parties.input.private.spending import budget_of, usable_charges
 from inpp.privacy.ledger.entries import ChargeEntry, ErasureEntry, TalliesEntry
 from inpp.privacy.noise.budget import Budget
+from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.noise.tallies import noise_for
 from inpp.privacy.policy import Policy
 from inpp.protocol.messages import Study
-from inpp.storage.errors import InputError
 from inpp.storage.values import canonical_json
+from inpp.tables.guarantee import Guarantee
 from inpp.tables.tallies import TallyLayout
+
+_LEAST_RECOUNT = 0.2  # of the request's cost. With less, one site's noise would drown the others.
 
 
 @dataclass(frozen=True, eq=False)
 class TallyProposal:
     """`standing` are the draws that already answer the `question`, by their places among the
-    charges. `counted` are the people whom none of them covers, and who would be drawn for.
+    charges. One more is drawn, at `cost`, for the `batches` that they lack and any that it is
+    `adding`.
     """
 
     study: Study
     policy: Policy
-    population: Population
+    hidden: tuple[str, ...]
     question: str
     standing: dict[int, ChargeEntry]
-    counted: Counted | None
-    digest: str
+    batches: tuple[int, ...]
+    adding: Adding | None
+    cost: Guarantee
 
     @property
     def layout(self) -> TallyLayout:
         return TallyLayout(self.study.schema)
 
     @property
+    def is_drawn(self) -> bool:
+        return bool(self.batches or self.adding)
+
+    @property
     def rho(self) -> float:
         """Of both steps."""
-        return sum(noise.rho for noise in noise_for(self.study.encoding.cost, self.layout))
+        return sum(noise.rho for noise in noise_for(self.cost, self.layout))
+
+    @property
+    def payers(self) -> tuple[int, ...] | None:
+        """The batches whose budget bounds the draw, or None if that is the dearest of all."""
+        return self.batches if self.adding in (None, Adding.NEW_PEOPLE) else None
+
+    def counted(self, population: Population) -> Counted | None:
+        """Give the people who would be drawn for."""
+        if self.adding:
+            return population.adding(self.adding, self.batches)
+        if self.batches and not self.standing:
+            return population.of_all()
+        return population.of_batches(self.batches) if self.batches else None
+
+    def digest(self, recipient: str, population: Population) -> str:
+        """Name all that a steward's yes is about."""
+        counted = self.counted(population)
+        people = counted and [counted.batches, counted.digest(), str(self.adding), str(self.cost)]
+        settings = self.policy.model_dump(mode="json")
+        return _digest(recipient, self.question, [*self.standing], people, settings)
 
 
-def propose(home: OwnerHome, study: Study, *, by_steward: bool = False) -> TallyProposal:
-    """Only a steward adds people to those who were counted. Raises `Refusal`."""
+def propose(
+    home: OwnerHome, study: Study, *, by_steward: bool = False, adding: Adding | None = None
+) -> TallyProposal:
+    """Raises `Refusal`. A steward's draw for every batch takes the uncounted people in too."""
     with home.lock:
+        home.check_ledger()
         (policy := home.policy).check(study.encoding, study.schema)
-        population = read_population(home, study.schema, anew=by_steward)
-        cost, hidden = study.encoding.cost, population.hidden
-        question = f"tallies {_digest(study.schema.hash, cost.epsilon, cost.delta, hidden)}"
-        standing = {
-            place: charge
-            for place, charge in _standing_draws(home, question).items()
-            if {*charge.batches} <= {*population.batches}
-        }
+        asked, hidden = study.encoding.cost, hidden_columns(home, study.schema)
+        question = f"tallies {_digest(study.schema.hash, asked.epsilon, asked.delta, hidden)}"
+        in_use, budget = batches_in_use(home), budget_of(home)
+        if not in_use:
+            adding = Adding.EVERYONE
+        standing = {} if adding == Adding.EVERYONE else _standing_draws(home, question, in_use)
+
     covered = {batch for charge in standing.values() for batch in charge.batches}
-    uncovered = [batch for batch in population.batches_left if batch not in covered]
-    newcomers = not population.batches or (by_steward and population.uncounted > 0)
-    counted = None
-    if uncovered or newcomers:
-        counted = population.counted(uncovered, newcomers=newcomers)
-    elif not standing:
-        raise InputError(
-            "Everyone who was counted has been erased. Once the table has new people, run "
-            "`inpp input approve`."
-        )
-    people = counted and [counted.batches, counted.digest()]
-    digest = _digest(home.recipient, question, [*standing], people, policy.model_dump(mode="json"))
-    return TallyProposal(study, policy, population, question, standing, counted, digest)
+    batches = tuple(batch for batch in in_use if batch not in covered)
+    if by_steward and not (adding or standing):
+        adding = Adding.UNCOUNTED
+    proposal = TallyProposal(study, policy, hidden, question, standing, batches, adding, asked)
+    if any(charge.question == question for charge in budget.charges):
+        return replace(proposal, cost=recount_cost(budget, asked, proposal.payers) or asked)
+    return proposal
 
 
-def with_ledger(home: OwnerHome, recorded: TallyProposal) -> TallyProposal:
-    """A proposal once it has been recorded, without reading the table again."""
-    return replace(recorded, standing=_standing_draws(home, recorded.question), counted=None)
+def recount_cost(
+    budget: Budget, asked: Guarantee, batches: Sequence[int] | None = None
+) -> Guarantee | None:
+    """Give what counting again would cost: what is asked, or what is left, if that is enough."""
+    left = budget.left(batches)
+    if left >= rho_of(asked):
+        return asked
+    if left < _LEAST_RECOUNT * rho_of(asked):
+        return None
+    return Guarantee.of(budget.epsilon(left, up=False), budget.delta)
 
 
-def _standing_draws(home: OwnerHome, question: str) -> dict[int, ChargeEntry]:
+def _standing_draws(home: OwnerHome, question: str, in_use: range) -> dict[int, ChargeEntry]:
     """By their places among the charges. One that read a batch of an erased person is gone."""
     erasures = home.ledger.entries(ErasureEntry)
     return {
         place: charge
-        for place, charge in enumerate(home.ledger.entries(ChargeEntry))
+        for place, charge in usable_charges(home).items()
         if charge.question == question
+        and {*charge.batches} <= {*in_use}
         and not any(e.number > charge.number and {*e.batches} & {*charge.batches} for e in erasures)
     }
 
 
 def approved_draws(home: OwnerHome, proposal: TallyProposal) -> dict[int, ChargeEntry]:
-    """The standing draws that this study may have."""
+    """Give the standing draws that this study may have."""
     approved = last.draws if isinstance(last := home.decision, TalliesEntry) else ()
     return {place: charge for place, charge in proposal.standing.items() if place in approved}
 
 
+def unseen_draws(home: OwnerHome, proposal: TallyProposal) -> list[ChargeEntry]:
+    """Give the standing draws that were made for another study, and never approved for this."""
+    seen = {place for entry in home.sent(TalliesEntry) for place in entry.draws}
+    return [charge for place, charge in proposal.standing.items() if place not in seen]
+
+
 def is_pending(home: OwnerHome, proposal: TallyProposal) -> bool:
-    return bool(proposal.counted) or approved_draws(home, proposal) != proposal.standing
+    return proposal.is_drawn or approved_draws(home, proposal) != proposal.standing
 
 
 def check(home: OwnerHome, proposal: TallyProposal) -> Budget:
-    """Raise unless a pending proposal may be approved. Returns the budget before its cost."""
-    population, approved = proposal.population, approved_draws(home, proposal)
-    again = [b for p, c in proposal.standing.items() if p not in approved for b in c.batches]
-    if {*again} & {*population.recorded_batch[population.gone].tolist()}:
-        raise InputError(
-            "The stored tallies count someone who is no longer in the table, so they go to no "
-            "study anew. Run `inpp input erase` first."
-        )
-    if not (counted := proposal.counted):
-        return budget_of(home)
-    (budget := budget_for(home, counted)).check(proposal.rho, counted.batches)
+    """Refuse a proposal that is beyond the budget. Returns the budget before its cost."""
+    budget = replace(budget_of(home), asked_delta=proposal.cost.delta)
+    if proposal.is_drawn:
+        budget.check(proposal.rho, proposal.payers)
     return budget
 
 

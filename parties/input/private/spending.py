@@ -4,17 +4,19 @@ Hold the home's lock around each of these.
 """
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from inpp.parties.input.approval.fit import check_fit
 from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private.people import Counted
-from inpp.privacy.ledger.entries import ChargeEntry, Entry, PeopleEntry
+from inpp.parties.input.private.people import Adding, Counted
+from inpp.privacy.ledger.entries import ChargeEntry, Entry, FreshStartEntry, PeopleEntry
 from inpp.privacy.noise.budget import Budget
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.storage.arrays import Arrays, pack_arrays, unpack_arrays
 from inpp.storage.formats import Format
+from inpp.tables.guarantee import Guarantee
 
 FORMAT = Format()
 
@@ -30,14 +32,39 @@ class Payment:
     def entries(self) -> tuple[Entry, ...]:
         return *self.batch, self.charge
 
+    def reduced_to(self, cost: Guarantee) -> "Payment":
+        return replace(self, charge=self.charge.model_copy(update={"reduced_to": cost}))
+
 
 def budget_of(home: OwnerHome, *planned: Entry) -> Budget:
     return Budget([*home.ledger.entries(Entry), *planned], home.policy)
 
 
-def budget_for(home: OwnerHome, counted: Counted) -> Budget:
-    """With the batch that the newcomers would form."""
-    return budget_of(home, *_batch_entry(home, counted))
+def usable_charges(home: OwnerHome) -> dict[int, ChargeEntry]:
+    """Give the charges whose noise may serve again, by their places among all charges.
+
+    Noise from a seed stays in its simulation. A draw from before a fresh start may be one that the
+    study never had, and that the cost which was assumed then does not cover.
+    """
+    starts = [e.number for e in home.ledger.entries(FreshStartEntry) if e.spent is not None]
+    return {
+        place: charge
+        for place, charge in enumerate(home.ledger.entries(ChargeEntry))
+        if charge.number > max(starts, default=0)
+        and (charge.recipient == home.recipient or not charge.seeded)
+    }
+
+
+def paid_for(home: OwnerHome, question: str) -> ChargeEntry | None:
+    home.check_ledger()
+    found = [entry for entry in usable_charges(home).values() if entry.question == question]
+    return found[-1] if found else None
+
+
+def check(home: OwnerHome, counted: Counted, rho: float) -> None:
+    """Raise unless these people can pay, and their table fits."""
+    budget_of(home, *_batch_entry(home, counted)).check(rho, counted.batches)
+    check_fit(counted.misfits)
 
 
 def charge(
@@ -49,10 +76,8 @@ def charge(
     *,
     seeded: bool = False,
 ) -> None:
-    """Pay ahead for noise that is drawn elsewhere, once for each `question`."""
-    if (paid := _paid(home, question)) and not {*counted.batches} - {*paid.batches}:
-        return
-    budget_for(home, counted).check(rho, counted.batches)
+    """Pay ahead for noise that is drawn elsewhere."""
+    check(home, counted, rho)
     entry = ChargeEntry(
         question=question, purpose=purpose, rho=rho, batches=counted.batches, seeded=seeded
     )
@@ -60,27 +85,8 @@ def charge(
 
 
 def make_batch(home: OwnerHome, counted: Counted) -> None:
-    """Of the newcomers, whom later questions then read and charge."""
+    """Record the new batch, which later questions then read and charge."""
     home.record(*_batch_entry(home, counted, keep=True))
-
-
-def draw(
-    home: OwnerHome,
-    counted: Counted,
-    question: str,
-    rho: float,
-    purpose: str,
-    exact: np.ndarray,
-    sensitivity: float,
-    seed: int | None = None,
-) -> np.ndarray:
-    """`exact` with noise. A `question` that was answered gets the same values, at no cost."""
-    if not (paid := _paid(home, question)):
-        noise = Gaussian.costing(rho, sensitivity)
-        payment = prepare(home, counted, question, purpose, exact, noise, seed)
-        home.record(*payment.entries)
-        paid = payment.charge
-    return stored(home, paid)["values"]
 
 
 def prepare(
@@ -93,12 +99,12 @@ def prepare(
     seed: int | None = None,
     **asked: np.ndarray,
 ) -> Payment:
-    """A draw for the caller to record, and kept with what was `asked`.
+    """Make a draw for the caller to record, and keep it with what was `asked`.
 
     Until it is recorded nothing names its file, so it cannot leave.
     """
-    (budget := budget_for(home, counted)).check(noise.rho, counted.batches)
-    values = noise.add(exact, None if seed is None else (seed, len(budget.charges)))
+    check(home, counted, noise.rho)
+    values = noise.add(exact, None if seed is None else (seed, len(budget_of(home).charges)))
     entry = ChargeEntry(
         question=question,
         purpose=purpose,
@@ -113,20 +119,13 @@ def prepare(
 
 
 def stored(home: OwnerHome, paid: ChargeEntry) -> Arrays:
-    """A draw's noisy `values`, and what was kept with them."""
+    """Give a draw's noisy `values`, and what was kept with them."""
     arrays, header = unpack_arrays(home.ledger.attachment(paid), "A draw of the ledger")
     return FORMAT.upgrade(header | arrays, "A draw of the ledger")
 
 
-def _paid(home: OwnerHome, question: str) -> ChargeEntry | None:
-    home.check_ledger()
-    found = [entry for entry in home.ledger.entries(ChargeEntry) if entry.question == question]
-    return found[-1] if found else None
-
-
 def _batch_entry(home: OwnerHome, counted: Counted, keep: bool = False) -> tuple[PeopleEntry, ...]:
-    budget, new = budget_of(home), counted.newcomers
-    if new is None or len(budget.batches) > counted.batches[-1]:  # an earlier charge has made it
+    if (new := counted.new) is None:
         return ()
     entry = PeopleEntry(
         file=home.ledger.attach(new.keys.to_bytes()) if keep else "",
@@ -134,8 +133,8 @@ def _batch_entry(home: OwnerHome, counted: Counted, keep: bool = False) -> tuple
         people=new.keys.count() if keep and new.known_by == "person" else len(new.keys),
         known_by=new.known_by,
         schema_hash=new.schema_hash,
-        inherited=budget.dearest() if new.may_be_known or new.replaces else 0,
-        replaces=new.replaces,
+        inherited=0 if new.adding == Adding.NEW_PEOPLE else budget_of(home).dearest(),
+        replaces=new.adding == Adding.EVERYONE,
         salt=secrets.token_hex(16),
     )
     return (entry,)

@@ -8,7 +8,7 @@ from inpp.parties.computation.evidence import inquiries, requests
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.server.services.base import Service
 from inpp.parties.computation.server.status import Attendance
-from inpp.parties.computation.store import questions
+from inpp.parties.computation.store import questions, spending
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.arrays import to_chunks
 from inpp.protocol.v1 import evidence_pb2 as pb
@@ -44,5 +44,7 @@ class EvidenceService(Service, EvidenceServiceServicer):
     def SendAnswer(
         self, request: pb.SendAnswerRequest, context: grpc.ServicerContext
     ) -> pb.SendAnswerResponse:
-        questions.take_answer(self._home, self._caller(context).name, request)
+        owner = self._caller(context)
+        spending.note(self._home, owner, request.spending)
+        questions.take_answer(self._home, owner.name, request)
         return pb.SendAnswerResponse()

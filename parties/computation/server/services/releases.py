@@ -53,6 +53,7 @@ class ReleaseService(Service, ReleaseServiceServicer):
                     erasures=history.marks(home, owner.name, "erasure"),
                     questions=questions.open_to(home, owner.name),
                     answers=history.marks(home, owner.name, "answer"),
+                    highest_costs=spending.highest(home, owner.name),
                     score_question=releases.open_question(home, owner.name),
                 ),
             )
@@ -68,7 +69,9 @@ class ReleaseService(Service, ReleaseServiceServicer):
         self, request: pb.ReportStateRequest, context: grpc.ServicerContext
     ) -> pb.ReportStateResponse:
         said = request.state, request.reason, request.superseded_digest
-        spending.note(self._home, (owner := self._caller(context)).party, request.spending)
+        owner = self._caller(context)
+        spending.note(self._home, owner, request.spending)
+        members.note_svm(self._home, owner, request.refuses_svm)
         members.report_state(self._home, owner, *said)
         return pb.ReportStateResponse()
 
