@@ -62,7 +62,9 @@ def read_unlabelled(
     if len(labelled) == len(table):
         return nobody
     rest = table.keep(~np.isin(table.rows, labelled.row_numbers))
-    if (rows := _read_content(rest, schema, reading)) is None:  # their names are enough
+    if (
+        rows := _read_content(rest, schema, reading, labelled=False)
+    ) is None:  # their names are enough
         rows = Records(schema.domain(), LabelSets.unlabelled(1, len(schema.classes)))
         rows = rows[np.zeros(len(rest), int)]
     ids, people = _names_in(rest, reading)
@@ -85,12 +87,16 @@ def _names_in(table: RawTable, reading: ReadOptions) -> tuple[np.ndarray | None,
     return ids, read_people(table, person, "", ignored, []) if person else None
 
 
-def _read_content(table: RawTable, schema: Schema, reading: ReadOptions) -> Records | None:
+def _read_content(
+    table: RawTable, schema: Schema, reading: ReadOptions, *, labelled: bool = True
+) -> Records | None:
     """Read every row's values alone, or give None if the table cannot be read in these terms."""
     nameless = reading.model_copy(update={"id_column": None, "person_column": None})
     with suppress(InputError):
         table = replace(table, person_column=None, row_by_row=True)
-        return bind(table, schema, nameless, keep_unlabelled=True, to_release=False)
+        return bind(
+            table, schema, nameless, labelled=labelled, keep_unlabelled=True, to_release=False
+        )
     return None
 
 

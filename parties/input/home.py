@@ -1,6 +1,7 @@
 """An owner's home folder: its membership, policy, table and ledger."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -188,7 +189,7 @@ class OwnerHome:
         _ = self.policy  # a broken one should stop the daemon from starting
         check_one_answer(reading, one_row_per_person)
         is_told = one_row_per_person or reading.person_column
-        if not (is_told or read_table(path, [], reading).person_column):
+        if not (is_told or _names_its_people(path, reading)):
             raise InputError(f"Can a person have several rows in {path.name}? {WHOSE_ROWS}")
         source = Source(path=str(path), one_row_per_person=one_row_per_person, reading=reading)
         source.save(remembered, private=True)
@@ -335,6 +336,14 @@ class OwnerHome:
         """Match the same table against a ledger that has grown."""
         again = self.match(matched.records, matched.schema, cohorts)
         return replace(again, unlabelled=matched.unlabelled)
+
+
+def _names_its_people(path: Path, reading: ReadOptions) -> bool:
+    """Whether it is an export of REDCap's events or repeats, which says whose each row is."""
+    with suppress(InputError):
+        headers = ["redcap_event_name", "redcap_repeat_instrument"]
+        return read_table(path, headers, reading).person_column is not None
+    return False
 
 
 def _study_in(content: bytes, source: str) -> Study:

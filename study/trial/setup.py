@@ -31,7 +31,7 @@ from inpp.study.trial.processes import Processes
 from inpp.tables import Encoding, Records
 
 _READY = (OwnerState.RELEASED, OwnerState.FEDERATED_ONLY)
-_SETTLED = (*_READY, OwnerState.REFUSED, OwnerState.BLOCKED)
+_SETTLED = (*_READY, OwnerState.REFUSED, OwnerState.BLOCKED, OwnerState.AWAITING_APPROVAL)
 
 
 @dataclass(frozen=True)

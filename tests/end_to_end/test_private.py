@@ -1,25 +1,25 @@
 """A private study by each role's own commands, with real processes and manual approval."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
 from inpp.models.bundle.archive import Bundle
-from inpp.parties.input.home import OwnerHome
 from tests.support.processes import eventually, invoke
 from tests.support.processes import invoke_json as run
-from tests.support.study import set_policy
-from tests.support.tables import clinic, clinic_schema, save
+from tests.support.tables import clinic, save
 
 pytestmark = pytest.mark.usefixtures("forked")
 
 SITES = ("north", "south")
 
 
-def test_a_private_study_from_invites_to_predictions(daemons, tmp_path, monkeypatch):
+def test_a_study_with_no_privacy_option_from_invites_to_predictions(daemons, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    clinic_schema().save(tmp_path / "schema.toml")
-    asked = "--preset=private", "--record-epsilon=3"
-    run("compute", "init", "--schema=schema.toml", "--listen=127.0.0.1:0", "--home=node", *asked)
+    tables = [save(clinic(400, seed), Path(f"{name}.csv")) for seed, name in enumerate(SITES)]
+    run("schema", "infer", tables[0], "--label=diagnosis", "--out=schema.toml")
+    run("compute", "init", "--schema=schema.toml", "--listen=127.0.0.1:0", "--home=node")
     daemons.start("node", "compute", "serve", "--home=node")
     eventually(lambda: daemons.log("node"))
 
@@ -33,10 +33,8 @@ def test_a_private_study_from_invites_to_predictions(daemons, tmp_path, monkeypa
         role = "results" if name == "analyst" else "input"
         run("compute", "invite", name, f"--role={role}", "--home=node")
         run("join", f"{name}.invite", f"--home={name}")
-    for seed, name in enumerate(SITES):
-        set_policy(OwnerHome(tmp_path / name), record_epsilon=5.0)
-        table = save(clinic(400, seed), tmp_path / f"{name}.csv")
-        daemons.start(name, "input", "serve", table, f"--home={name}")
+    for name, table in zip(SITES, tables, strict=True):
+        daemons.start(name, "input", "serve", table, "--one-row-per-person", f"--home={name}")
     eventually(lambda: states() == {"awaiting-approval"})
     for name in SITES:
         assert run("input", "approve", "--yes", f"--home={name}")["approved"]
@@ -63,7 +61,7 @@ def test_a_private_study_from_invites_to_predictions(daemons, tmp_path, monkeypa
         assert 3.5 < spent["left"] < 4  # the ρ of ε = 5 is 0.463, and that of ε = 3 is 0.185
     page = (tmp_path / "model.html").read_text()
     assert "In-sample accuracy" in page
-    assert "schema was inferred from rows" in page
+    assert "schema was drafted from rows" in page
     assert "no guarantee holds" not in page
     assert "ε spent" in invoke("compute", "status", "--home=node").stdout
 

@@ -19,12 +19,18 @@ from inpp.storage.errors import InputError
 from inpp.study.options import training_of
 from tests.federated.planned import PlannedFederation
 from tests.federated.test_consent import plan_for
-from tests.support.study import set_policy
-from tests.support.tables import PEOPLE, save, visits
+from tests.support.study import LocalStudy, set_policy
+from tests.support.tables import PEOPLE, clinic_schema, save, visits
 from tests.support.tallies import settle, steward
 
 CAPPED = {"federated": True, "presets": [], "record_epsilon": 3.0}
 FRAME = visits(60, each=3)
+
+
+@pytest.fixture
+def study(tmp_path):
+    with LocalStudy(tmp_path, clinic_schema(fine=False)) as running:
+        yield running
 
 
 def private_plan(study, epsilon=2, run="0"):
@@ -99,6 +105,7 @@ def test_new_people_wait_for_the_steward_and_erased_ones_are_not_read(study):
     assert pay(home, private_plan(study, 1, "1")).weights.sum() == pytest.approx(60)
 
     steward(home, "approve", "--yes")
+    steward(home, "approve", "--yes", "--new-rows")
     assert [entry.people for entry in home.ledger.entries(PeopleEntry)] == [60, 20]
     assert pay(home, private_plan(study, 1, "1")).weights.sum() == pytest.approx(60)
     assert pay(home, private_plan(study, 1, "2")).weights.sum() == pytest.approx(80)
@@ -115,7 +122,7 @@ def test_new_people_wait_for_the_steward_and_erased_ones_are_not_read(study):
     [
         *(({"record_epsilon": each}, "finite number") for each in (0, -1, math.inf, math.nan)),
         ({"delta": 0.5}, "--delta must be above 0 and below"),
-        ({"record_epsilon": None, "delta": 1e-6}, "--delta is for a private run"),
+        ({"no_noise": True}, "--no-noise, has no differential privacy"),
         ({"aggregation": "plain"}, "needs secure aggregation"),
         ({"min_clients": 2}, r"raise --min-clients\.?$"),
         ({"client": ["east", "north"]}, "needs 3 clients, and names 2"),

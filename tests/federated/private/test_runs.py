@@ -53,11 +53,12 @@ def test_an_opened_sum_has_the_noise_that_was_charged_for_also_after_a_dropout(
     rows = (PrivateRows.of(run.schema, each) for each in clients[:survivors])
     noise = added.total - sum(sum_before_noise("gradient", each, model) for each in rows)
 
-    # ε = 1 is ρ = 0.02436, of which the only round has 165 parts in 200, and three clients suffice.
+    # ε = 1 is ρ = 0.02436, of which the only round has 165 parts in 200, and two clients suffice,
+    # since a third can subtract its own share.
     assert renyi_epsilon(0.02436, 1e-6) == pytest.approx(1, abs=1e-3)
     charged = PERSON / math.sqrt(2 * 0.02436 * 165 / 200)
     assert len(noise) > 500
-    assert noise.std() == pytest.approx(charged * math.sqrt(survivors / 3), rel=0.14)
+    assert noise.std() == pytest.approx(charged * math.sqrt(survivors / 2), rel=0.14)
     assert abs(noise.mean()) < 0.25 * charged
     for message, reply in run.grid.heard:
         assert list(reply.content) == [SECAGG]
@@ -94,8 +95,8 @@ def test_lost_sums_leave_fewer_rounds_and_the_whole_run_stays_within_its_guarant
     run.run()
 
     assert (run.report.private.lost_sums, len(run.report.rounds)) == (2, 3)
-    # Gaussians compose exactly. Each sum has three clients' draws, which divide its square by 3.
-    sigma = 1 / math.sqrt(sum(draws) / 3 / 3)
+    # Gaussians compose exactly. Against one of three clients, each sum has the other two's draws.
+    sigma = 1 / math.sqrt(sum(draws) / 3 / 2)
     assert exact_delta(2, sigma) <= 1e-6
     assert 1.95 < renyi_epsilon(1 / (2 * sigma**2), 1e-6) <= 2
 

@@ -56,7 +56,7 @@ def test_no_noise_is_drawn_before_the_yes_and_none_is_seen_before_it_has_left(st
     assert not charges(home)
     assert not [*home.ledger_folder.glob("files/*")]
     assert (shown["people"], shown["spent"], shown["left"]) == (120, 3, 0)
-    assert "to validate a model here, or to count the others again" in shown["budget_warnings"][0]
+    assert "left to validate a model here" in shown["budget_warnings"][0]
 
     steward(home, "approve", "--digest", shown["digest"][:12])
     export = "ledger", "--export", home.decision.number, "--out", study.folder / "out"
@@ -71,7 +71,7 @@ def test_no_noise_is_drawn_before_the_yes_and_none_is_seen_before_it_has_left(st
 def test_the_noise_on_the_wire_has_the_variance_that_the_ledger_charged_for(tmp_path):
     wards = [f"w{n}" for n in range(500)]
     columns = [{"name": name, "kind": "category", "categories": wards} for name in ("a", "b")]
-    schema = Schema.model_validate({"label": "y", "classes": ["0", "1"], "columns": columns})
+    schema = Schema(declared=True, label="y", classes=("0", "1"), columns=columns)
     with LocalStudy(tmp_path, schema, asking(1)) as study:
         frame = pd.DataFrame({"a": wards, "b": wards, "y": "0"})
         (charge,) = charges(released(study, frame, None))
@@ -145,7 +145,7 @@ def test_later_people_wait_for_the_steward_and_later_visits_are_never_new_people
     settle(home)
     assert len(charges(home)) == 1
 
-    steward(home, "approve", "--yes")
+    steward(home, "approve", "--yes", "--new-rows")
     settle(home)
     assert people_in(uploaded(study)[-1], study.schema) == [120, 40]
     assert [charge.batches for charge in charges(home)] == [(0,), (1,)]
@@ -156,13 +156,17 @@ def test_later_people_wait_for_the_steward_and_later_visits_are_never_new_people
 def test_someone_who_may_have_been_counted_starts_from_what_was_spent(study, how):
     frame = clinic(100).assign(patient=range(100))
     home = released(study, frame, PEOPLE if how == "renumbered" else None, record_epsilon=3.0)
+    study.train(wait_seconds=0)
+    settle(home)
     if how == "person column named":
         home.use_table(None, PEOPLE)
     else:
         change = {"patient": range(50, 150)} if how == "renumbered" else {"ward": "east"}
         save(frame.assign(**change), home.table_path)
     with pytest.raises(InputError, match="beyond the owner's budget"):
-        steward(home, "approve", "--yes")
+        steward(home, "approve", "--yes", "--recount")
+    with pytest.raises(InputError, match="--recount"):
+        steward(home, "approve", "--yes", "--new-rows")
     assert len(home.ledger.entries(PeopleEntry)) == 1
 
 
@@ -170,7 +174,7 @@ def test_an_erased_persons_batch_goes_whole_and_the_others_are_counted_again_at_
     study.operator.request(asking(CLEAR))
     home = released(study, record_epsilon=CLEAR)
     save(both := pd.concat([FRAME, visits(40, first=500)]), home.table_path)
-    steward(home, "approve", "--yes")
+    steward(home, "approve", "--yes", "--new-rows")
     settle(home)
     before = uploaded(study)[-1]
 
@@ -180,7 +184,7 @@ def test_an_erased_persons_batch_goes_whole_and_the_others_are_counted_again_at_
     assert not study.party("north").HasField("release")
     settle(home)
     assert (uploaded(study)[-1].counts == before.counts[1:]).all()
-    assert "beyond the owner's budget" in study.party("north").reason
+    assert study.party("north").state == "awaiting-approval"
 
     set_policy(home, record_epsilon=3 * CLEAR)
     save(both, home.table_path)  # an old export brings nobody back
@@ -191,7 +195,7 @@ def test_an_erased_persons_batch_goes_whole_and_the_others_are_counted_again_at_
 
 def test_a_column_that_is_never_released_counts_as_gaps(study):
     study.operator.request(asking(CLEAR))
-    released(study, never_release=["age"])
+    released(study, never_release=["age"], record_epsilon=CLEAR)
     layout = TallyLayout(study.schema)
     ages = uploaded(study)[0].counts.reshape(layout.shape)[: layout.starts[1]].sum(axis=1) / STEPS
     assert ages == pytest.approx([0] * 8 + [120], abs=0.2)
@@ -222,7 +226,7 @@ def test_a_small_table_is_warned_of_at_home_and_still_answers(study):
 def test_too_many_tallies_are_refused_before_anyone_is_asked(tmp_path):
     names = [str(n) for n in range(1_000)]
     column = {"name": "code", "kind": "category", "categories": names}
-    schema = Schema.model_validate({"label": "y", "classes": names[:30], "columns": [column]})
+    schema = Schema(declared=True, label="y", classes=names[:30], columns=[column])
     with LocalStudy(tmp_path, schema) as study:
         with pytest.raises(InputError, match=r"30,030 tallies.*at most 25,000"):
             study.operator.request(asking(3))
@@ -230,9 +234,9 @@ def test_too_many_tallies_are_refused_before_anyone_is_asked(tmp_path):
 
 
 def test_a_preview_is_a_throwaway_draw_of_each_count(tmp_path):
-    clinic_schema().save(schema := tmp_path / "schema.toml")
+    clinic_schema(fine=False).save(schema := tmp_path / "schema.toml")
     frame = clinic(150)
-    options = {"schema": schema, "preset": "private", "out": tmp_path / "out"}
+    options = {"schema": schema, "counts": True, "out": tmp_path / "out"}
     counts = preview(frame, record_epsilon=CLEAR, **options).tables["tallies"]
     assert [*counts] == ["column", "lo", "hi", "category", "label", "count"]
     for line in counts[(counts["column"] == "age") & (counts["lo"] != "")].itertuples():

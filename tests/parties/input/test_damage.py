@@ -130,7 +130,8 @@ def test_half_a_row_is_not_released(tmp_path, encoding, writer, caplog):
             if writer != "keeps it open":
                 file.close()
             settle(home)
-        assert (disclosures(home), study.party("north").state) == ([], "preparing")
+        waits = "awaiting-approval" if encoding == TALLIES else "preparing"
+        assert (disclosures(home), study.party("north").state) == ([], waits)
         assert "still being written" in caplog.text
         home.table_path.write_bytes(whole)
         settle(home)

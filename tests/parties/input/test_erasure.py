@@ -28,7 +28,7 @@ from inpp.tables.reading import ReadOptions
 from inpp.tables.submission import Submission
 from tests.support.models import clinic_bundle
 from tests.support.processes import eventually, inpp, invoke, invoke_json
-from tests.support.study import LocalStudy, set_policy
+from tests.support.study import ALLOWS_GROUPS, LocalStudy, set_policy
 from tests.support.tables import PEOPLE, as_records, save, visits
 
 pytestmark = pytest.mark.usefixtures("forked")
@@ -105,7 +105,14 @@ def test_a_deleted_patient_is_in_no_box_at_the_server_and_the_others_stay_among_
     (tmp_path / "schema.toml").write_text(schema.to_toml())
     server, north = ("--home", tmp_path / "compute"), ("--home", tmp_path / "north")
     invoke(
-        "compute", "init", "--schema", tmp_path / "schema.toml", "--listen", "127.0.0.1:0", *server
+        "compute",
+        "init",
+        "--schema",
+        tmp_path / "schema.toml",
+        "--listen",
+        "127.0.0.1:0",
+        "--preset=balanced",
+        *server,
     )
     daemons.start("compute", "compute", "serve", *server)
     eventually(lambda: "Serving" in daemons.log("compute"))
@@ -113,7 +120,7 @@ def test_a_deleted_patient_is_in_no_box_at_the_server_and_the_others_stay_among_
         "compute", "invite", "north", "--role", "input", "--out", tmp_path / "north.invite", *server
     )
     invoke("join", tmp_path / "north.invite", *north)
-    set_policy(home := OwnerHome(tmp_path / "north"), approval="auto")
+    set_policy(home := OwnerHome(tmp_path / "north"), approval="auto", **ALLOWS_GROUPS)
     daemons.start("north", "input", "serve", "visits.csv", "--person-column", "patient", *north)
     eventually(lambda: "Released" in daemons.log("north"))
     for learner in ("svm", "linear"):

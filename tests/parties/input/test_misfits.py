@@ -1,22 +1,28 @@
 """Every command that reads a table against a schema gives the check's findings."""
 
 import json
-from pathlib import Path
+from contextlib import suppress
+from functools import partial
 
 import pandas as pd
 import pytest
 
+from inpp.federated.plan import PrivateTerms, RegressionTerms
 from inpp.parties.input.approval import proposals
 from inpp.parties.input.approval.reviews import review_objections
+from inpp.parties.input.federation.consent import accept
+from inpp.storage.errors import InputError
 from inpp.study.trial.inputs import prepare
 from inpp.tables.reading import InferOptions
+from tests.federated.test_consent import plan_for
+from tests.support.evidence import describe
 from tests.support.processes import invoke
-from tests.support.study import set_policy
-from tests.support.tables import clinic, save
+from tests.support.study import LocalStudy, set_policy
+from tests.support.tables import clinic, clinic_schema, save
+from tests.support.tallies import steward
 
 pytestmark = pytest.mark.usefixtures("forked")
 
-STORED = Path(__file__).parents[2] / "fixtures/format-1"
 FRAME = clinic(120)
 POUNDS = FRAME.assign(weight=FRAME.weight * 2.2046)
 ADVICE = "--scale weight=0.45359237"
@@ -52,26 +58,64 @@ def test_only_new_rows_wait_and_only_for_a_column_that_leaves_and_is_not_accepte
     set_policy(home, accept_misfits=["Weight"])
     assert not objections(home)
 
-    set_policy(home, accept_misfits=[])
     proposals.approve(home, proposals.propose(home, home.study))
+    set_policy(home, accept_misfits=[])
     assert not objections(home)
     save(clinic(80, 1).merge(FRAME, how="outer").drop(columns=["ward", "weight"]), home.table_path)
     assert "in 'weight'." in objections(home)
 
 
-def test_preview_predict_evaluate_and_a_trial_warn_and_go_on(schema, tmp_path):
+def test_a_preview_shows_a_misfit_and_a_trial_stops_at_it(schema, tmp_path):
     schema.save(agreed := tmp_path / "s.toml")
     table = save(POUNDS, tmp_path / "t.csv")
     shown = invoke("preview", table, "--schema", agreed, "--out", tmp_path / "out", "--json")
     assert ADVICE in shown.stderr
     assert [problem["column"] for problem in json.loads(shown.stdout)["problems"]] == ["weight"]
 
-    model = STORED / "svm.inpp"
-    assert ADVICE in invoke("predict", model, table).stderr
-    assert ADVICE in invoke("evaluate", model, table).stderr
+    sites = save(pd.concat([FRAME.assign(site="north"), POUNDS.assign(site="south")]), table)
+    with pytest.raises(InputError, match=f"^south: .*{ADVICE}.*\n.*--accept-misfit weight"):
+        prepare([sites], InferOptions("diagnosis"), owner_column="site", schema_file=agreed)
 
-    sites = pd.concat([FRAME.assign(site="north"), POUNDS.assign(site="south")])
-    inputs = prepare(
-        [save(sites, table)], InferOptions("diagnosis"), owner_column="site", schema_file=agreed
-    )
-    assert [note.partition(":")[0] for note in inputs.notes if ADVICE in note] == ["south"]
+
+def answers_a_question(study, home):
+    return describe(study, home).sites
+
+
+def joins_a_run(study, home, **plan):
+    accept(home, home.study, plan_for(study, **plan))
+    return True
+
+
+PRIVATE_RUN = PrivateTerms(epsilon=1, learner="linear", least_clients=3)
+WAYS_OUT = {
+    "boxes": ({}, lambda study, home: steward(home, "approve", "--yes")["approved"]),
+    "a summary": ({}, answers_a_question),
+    "a noisy summary": ({"record_epsilon": 5.0}, answers_a_question),
+    "a run": ({}, joins_a_run),
+    "a private run": ({"record_epsilon": 5.0}, partial(joins_a_run, private=PRIVATE_RUN)),
+    "a regression": ({}, partial(joins_a_run, regression=RegressionTerms(clients=(*"abc",)))),
+}
+
+
+@pytest.mark.parametrize("way", WAYS_OUT)
+def test_the_check_guards_every_way_out(tmp_path, way):
+    policy, goes = WAYS_OUT[way]
+    willing = {"federated": True, "federated_rows": "exact", "pooled_regression": True}
+    with LocalStudy(tmp_path, clinic_schema(fine=False)) as study:
+        home = study.owner("a", POUNDS, approval="auto", **willing | policy)
+        with suppress(InputError):
+            assert not goes(study, home)
+        assert not [e for e in home.ledger.entries() if e.accounts_for() or e.unprotected()]
+        assert not any(b"weight" in content for _, content in study.wiretap.received)
+        set_policy(home, accept_misfits=["weight"])
+        assert goes(study, home)
+
+
+def test_tallies_stop_at_a_misfit_until_the_steward_accepts_the_column(private_study):
+    home = private_study.new_owner("north", POUNDS)
+    with pytest.raises(InputError, match=f"{ADVICE}.*\n.*--accept-misfit weight"):
+        steward(home, "approve", "--yes")
+    assert ADVICE in steward(home, "status")["misfits"][0]
+    assert not home.ledger.entries()
+    assert steward(home, "approve", "--yes", "--accept-misfit=weight")["approved"]
+    assert steward(home, "status")["misfits"] == []

@@ -133,7 +133,7 @@ def test_the_server_remembers_a_withdrawn_release_for_a_home_that_is_wholly_new(
     assert "1 release" in inpp("doctor", "--home", home.folder, code=1).stdout
 
     serve(daemons, home)
-    assert not study.await_state("north", "blocked").HasField("release")
+    assert not study.await_state("north", "withdrawn").HasField("release")
     assert len(study.wiretap.of("Resume")) == 1
     daemons.stop("north")
     assert_every_way_out_is_shut(study, home.folder, "does not know of 1 release")

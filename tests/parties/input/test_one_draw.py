@@ -21,7 +21,9 @@ BY_ID = ReadOptions(id_column="id")
 
 
 def release(home, **encoding):
-    home.set_study(type(home.study)(home.study.name, home.study.schema, Encoding.of(**encoding)))
+    home.set_study(
+        type(home.study)(home.study.name, home.study.schema, Encoding.of("balanced", **encoding))
+    )
     proposal = proposals.propose(home, home.study)
     proposals.approve(home, proposal)
     home.record(ReceiptEntry(of=home.decision.number))

@@ -1,11 +1,6 @@
 """docs/privacy/outbound.md classes all that an owner can send, and a capped owner keeps to it."""
 
-import re
-from collections import defaultdict
-from pathlib import Path
-
 import pytest
-from google.protobuf import descriptor_pool, message_factory
 
 from inpp.parties.computation.server.access import ALLOWED
 from inpp.protocol.identity import Role
@@ -14,20 +9,9 @@ from tests.support.evidence import describe
 from tests.support.study import LocalStudy
 from tests.support.tables import PEOPLE, save, visits
 from tests.support.tallies import settle, steward
+from tests.support.wire import CLASSES, request_type, sent_by_class
 
 pytestmark = pytest.mark.usefixtures("forked")
-
-PAGE = Path(__file__).resolve().parents[3] / "docs" / "privacy" / "outbound.md"
-ROWS = re.findall(r"^\| `(\w+)` \| (.+?) \| (\w+) \|", PAGE.read_text("utf-8"), re.MULTILINE)
-CLASSES = {
-    f"{message}.{field}": kind
-    for message, fields, kind in ROWS
-    for field in re.findall(r"`(\w+)`", fields)
-}
-
-
-def request_type(method):
-    return descriptor_pool.Default().FindMethodByName(method[1:].replace("/", ".")).input_type
 
 
 def fields_of(message):
@@ -37,15 +21,6 @@ def fields_of(message):
             yield name
         else:
             yield from fields_of(field.message_type)
-
-
-def values_in(message):
-    for field, value in message.ListFields():
-        if (name := f"{message.DESCRIPTOR.name}.{field.name}") in CLASSES:
-            yield name, str(value)
-        else:
-            for part in [value] if hasattr(value, "ListFields") else value:
-                yield from values_in(part)
 
 
 def test_every_field_that_an_owner_can_send_is_classed():
@@ -67,13 +42,7 @@ def all_sent(folder, frame):
         study.operator.request(Encoding.of("balanced"))
         settle(home)
         steward(home, "withdraw", "--yes")
-    sent = defaultdict(lambda: defaultdict(list))
-    for method, content in study.wiretap.received:
-        if Role.INPUT in ALLOWED[method]:
-            message = message_factory.GetMessageClass(request_type(method)).FromString(content)
-            for name, value in values_in(message):
-                sent[CLASSES[name]][name].append(value)
-    return sent
+    return sent_by_class(study)
 
 
 def test_under_a_cap_only_the_charged_fields_depend_on_the_table(tmp_path):

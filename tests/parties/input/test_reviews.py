@@ -26,7 +26,14 @@ def approve(home, *options):
 
 def preview(study, table, *options):
     study.schema.save(study.folder / "s.toml")
-    words = (table, "--schema", study.folder / "s.toml", "--out", study.folder / "preview")
+    words = (
+        table,
+        "--schema",
+        study.folder / "s.toml",
+        "--out",
+        study.folder / "preview",
+        "--preset=balanced",
+    )
     return json.loads(invoke("preview", *words, "--json", *options).stdout)
 
 

@@ -30,7 +30,7 @@ from inpp.tables import Encoding
 from inpp.tables.reading import ReadOptions
 from tests.support.processes import Daemons, eventually
 from tests.support.proxy import Proxy
-from tests.support.study import set_policy
+from tests.support.study import ALLOWS_GROUPS, set_policy
 from tests.support.tables import clinic, clinic_schema
 
 KINDS = ("boxes", "tallies", "sets")
@@ -55,7 +55,7 @@ class Cast(ExitStack):
         self.callback(self.proxy.close)
         self.daemons = self.enter_context(Daemons(folder))
         self.asked = Encoding.of("private") if kind == "tallies" else Encoding.of("balanced")
-        study = Study("faults", clinic_schema(), self.asked)
+        study = Study("faults", clinic_schema(fine=kind != "tallies"), self.asked)
         self.home = ComputeHome.create(
             folder / "compute", study, listen="127.0.0.1:0", address=self.proxy.address
         )
@@ -72,10 +72,14 @@ class Cast(ExitStack):
             set_policy(home, approval="auto" if name == "north" else "manual", max_validations=999)
             if self.kind == "tallies":
                 set_policy(home, record_epsilon=999.0)
+            else:
+                set_policy(home, **ALLOWS_GROUPS)
             if (self.kind, name) == ("sets", "south"):
                 set_policy(home, labels="hidden", pseudonyms=True)
             self.add_rows(name, 200)
-            home.use_table(self.folder / f"{name}.csv", ReadOptions(id_column="id"))
+            home.use_table(
+                self.folder / f"{name}.csv", ReadOptions(id_column="id"), one_row_per_person=True
+            )
             home.set_study(self.home.study)
             self.approve(name)
             self.revive(name)

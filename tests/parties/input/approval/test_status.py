@@ -112,7 +112,7 @@ def test_of_tallies_it_gives_the_budget_and_the_people_who_were_never_counted(tm
     assert steward(home, "status")["rows"] == found["rows"]
     set_policy(home, federated=False, presets=["private"])
 
-    since = steward(home, "approve")["since_last_approval"]
+    since = steward(home, "approve", "--new-rows")["since_last_approval"]
     assert (since["new_rows"], since["recounted_rows"]) == ((~early).sum(), 0)
     assert [*since["parts"].values()] == [{"same": 1, "new": 1, "gone": 0}]
     assert "1 the same, 1 new, 0 gone" in Page(home.folder / "review/report.html").text

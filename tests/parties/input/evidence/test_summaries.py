@@ -186,8 +186,10 @@ def test_under_a_cap_only_noise_leaves_is_charged_once_and_is_refused_beyond_it(
     assert (spending.epsilon, spending.outside) == (pytest.approx(1, abs=1e-3), ())
 
 
-def test_an_owner_that_is_asked_for_tallies_adds_noise_without_a_cap_and_only_after_a_yes(study):
-    study.operator.request(Encoding.of("private"))
+def test_an_owner_that_is_asked_for_tallies_adds_noise_without_a_cap_and_only_after_a_yes(
+    private_study,
+):
+    study = private_study
     north = study.owner("north", FRAME, approval="auto")
     assert "waits for its steward" in describe(study, north).absent["north"]
     assert not north.ledger.entries(ChargeEntry)
