@@ -22,6 +22,7 @@ from inpp.parties.input.disclosing import share_key
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.private import proposals as tally_proposals
 from inpp.parties.input.private import tallying
+from inpp.parties.input.private.people import Adding, read_population
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.messages import Study
@@ -152,10 +153,12 @@ class Cast(ExitStack):
         with home.lock:
             if self.kind != "tallies":
                 proposals.record(home, proposals.propose(home, home.study), approval="manual")
-            elif tally_proposals.is_pending(
-                home, proposal := tally_proposals.propose(home, home.study, by_steward=True)
-            ):
-                tallying.record(home, proposal, approval="manual")
+                return
+            people = read_population(home, home.study.schema)
+            adding = Adding.NEW_PEOPLE if people.uncounted else None
+            proposal = tally_proposals.propose(home, home.study, by_steward=True, adding=adding)
+            if tally_proposals.is_pending(home, proposal):
+                tallying.record(home, proposal, people, approval="manual")
 
     def erase(self, name):
         with (home := self.owners[name]).lock:
