@@ -7,7 +7,7 @@ import pytest
 from tests.support.processes import eventually
 from tests.support.tables import clinic, save
 
-SIMULATE = ("simulate", "--label", "diagnosis", "--out", "run", "--seed", "0")
+SIMULATE = ("simulate", "--label", "diagnosis", "--out", "run", "--seed", "0", "--preset=balanced")
 
 
 @pytest.mark.parametrize("ending", ["SIGTERM", "SIGKILL", "its server dies"])

@@ -19,7 +19,7 @@ def test_in_a_trial_each_owners_boxes_hold_k_people_and_no_id_is_kept(tmp_path):
     frame = visits(100, 6)
     file = save(frame.assign(patient="secret" + frame["patient"]), tmp_path / "visits.csv")
     options = "--label", "diagnosis", "--person-column", "patient", "--out", tmp_path / "run"
-    result = invoke_json("simulate", file, *options, *QUICK)
+    result = invoke_json("simulate", file, *options, "--preset=balanced", "--keep-tables", *QUICK)
     assert result["test_rows"] % 6 == 0
     for folder in map(Path, result["homes"]):
         home, table = OwnerHome(folder), pd.read_parquet(folder / "table.parquet")
@@ -33,8 +33,8 @@ def test_in_a_trial_each_owners_boxes_hold_k_people_and_no_id_is_kept(tmp_path):
 
 
 def test_schema_infer_warns_until_it_is_given_the_person_column(tmp_path):
-    frame = visits(40, 6)
-    frame.loc[:5, "ward"] = "hamlet"
+    frame = visits(90, 6)
+    frame.loc[:29, "ward"] = "hamlet"  # five people
     schema = tmp_path / "schema.toml"
     infer = "schema", "infer", save(frame, tmp_path / "t.csv"), "--label=diagnosis", "--out", schema
     assert "--person-column 'patient'" in invoke(*infer).stderr

@@ -15,10 +15,29 @@ pytestmark = pytest.mark.usefixtures("forked")
 
 def preview(tmp_path, file, label, *options, reading=()):
     inferred = invoke(
-        "schema", "infer", file, "--label", label, "--out", "s.toml", *reading, cwd=tmp_path
+        "schema",
+        "infer",
+        file,
+        "--label",
+        label,
+        "--out",
+        "s.toml",
+        "--fine",
+        *reading,
+        cwd=tmp_path,
     )
     assert "a schema is public" in inferred.stderr
-    arguments = ("preview", file, "--schema", "s.toml", "--out", "out", "--seed", 0)
+    arguments = (
+        "preview",
+        file,
+        "--schema",
+        "s.toml",
+        "--out",
+        "out",
+        "--seed",
+        0,
+        "--preset=balanced",
+    )
     return invoke_json(
         *arguments, *options, *(r for r in reading if "--drop" not in r), cwd=tmp_path
     )
@@ -57,7 +76,7 @@ def test_the_sweep_shows_risk_falling_as_k_grows(tmp_path, schema, monkeypatch, 
     schema.save(tmp_path / "s.toml")
     table, options = save(clinic(300), tmp_path / "t.csv"), ("--sweep", "--k=3", "--seed=0")
     places = f"--schema={tmp_path}/s.toml", f"--out={tmp_path}"
-    done = invoke("preview", table, *places, *options, f"--labels={labels}")
+    done = invoke("preview", table, *places, *options, "--preset=balanced", f"--labels={labels}")
     small, large = json.loads((tmp_path / "report.json").read_text())["sweep"]
     assert (small["k"], large["k"]) == (3, 12)
     assert small["linkage"]["value"] > large["linkage"]["value"]

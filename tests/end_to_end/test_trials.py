@@ -18,6 +18,7 @@ from tests.support.tables import clinic, public, release_of, save
 pytestmark = pytest.mark.usefixtures("forked")
 
 SIMULATE = ("simulate", "--label", "diagnosis", "--out", "run", "--seed", "0")
+GROUPS = "--preset=balanced"
 QUICK = ("--learner", "svm", "--search", "none", "--no-baselines")
 
 
@@ -26,8 +27,8 @@ def accuracy_of(model, path, *options):
     return (predictions["prediction"] == pd.read_csv(path)["diagnosis"]).mean()
 
 
-def test_the_demo_shows_a_record_beside_what_left_and_reaches_90_percent(tmp_path):
-    shown = inpp("demo", "--out", tmp_path, "--seed", "0").stdout
+def test_the_digit_demo_shows_a_record_beside_what_left_and_reaches_90_percent(tmp_path):
+    shown = inpp("demo", "--digits", "--out", tmp_path, "--seed", "0").stdout
     result = pd.read_json(tmp_path / "result.json", typ="series")
     assert "What left for it" in shown
     assert f"{100 * result['accuracy']:.1f}%" in shown
@@ -42,7 +43,7 @@ def test_simulate_reports_what_predict_then_gives_and_its_baselines(tmp_path):
         frame = clinic(200, seed, classes).sample(frac=1, axis=1, random_state=seed)
         files.append(save(frame, tmp_path / f"site {seed}.csv.gz"))
     test = save(clinic(200, seed=9), tmp_path / "test.csv")
-    arguments = (*SIMULATE, *files, "--test", test, "--learner", "svm", "--search", "none")
+    arguments = (*SIMULATE, *files, "--test", test, GROUPS, "--learner=svm", "--search=none")
     result = invoke_json(*arguments, cwd=tmp_path)
     assert result["owners"] == ["site-0", "site-1"]
     assert accuracy_of(result["model"], test) == result["accuracy"] > 0.9
@@ -79,7 +80,7 @@ def test_a_federated_trial_on_label_sets_gives_an_ordinary_model(tmp_path, monke
     monkeypatch.setattr("sys.executable", PYTHON)  # Flower's run does not survive the forks
     train, test = (save(clinic(400, seed), tmp_path / f"{seed}.csv") for seed in (0, 1))
     options = ("--mode", "federated", "--labels", "sets", "--rounds", 3, "--no-baselines")
-    options += ("--weight-decay", 0.1, "--describe")
+    options += ("--no-noise", "--weight-decay", 0.1, "--describe")
     result = invoke_json(*SIMULATE, train, "--test", test, *options, cwd=tmp_path)
     assert len(result["federation"]["rounds"]) == 3
     assert Bundle.load(result["model"]).card.training.federation.weight_decay == 0.1
@@ -96,7 +97,7 @@ def test_four_hospitals_files_train_as_they_were_published():
     ]
     columns = "age,sex,cp,trestbps,chol,fbs,restecg,thalach,exang,oldpeak,slope,ca,thal,diagnosis"
     reading = ReadOptions(columns=columns.split(","), class_map=dict.fromkeys("234", "1"))
-    inputs = prepare(files, InferOptions("diagnosis", reading=reading))
+    inputs = prepare(files, InferOptions("diagnosis", reading=reading, fine=True))
     assert (len(inputs.owners), len(inputs.schema.classes)) == (4, 2)
     releases = [release_of(own[::2], inputs.schema) for own in inputs.owners.values()]
     *_, (model, _) = train_jointly(
@@ -121,8 +122,8 @@ def test_a_skewed_deal_gives_every_owner_rows_and_uneven_classes():
         (("missing.csv",), "Cannot read missing.csv"),
         (("t.csv", "--label", "diagnoses"), "Is it 'diagnosis'"),
         (("t.csv", "--drop", "wadr"), "no column 'wadr' for --drop"),
-        (("t.csv", "--q", "1.5"), "less than or equal to 1"),
-        (("t.csv", "--labels", "sets", "--set-size", "2"), "use at most 1"),
+        (("t.csv", GROUPS, "--q", "1.5"), "less than or equal to 1"),
+        (("t.csv", GROUPS, "--labels", "sets", "--set-size", "2"), "use at most 1"),
         (("t.csv", "--mode", "federated", "--owners", "2"), "needs 3 clients"),
         (("t.csv", "--owners", "2", "--owner-column", "ward"), "only one of them"),
         pytest.param(

@@ -36,7 +36,7 @@ COMMANDS = [
     ("results export network.inpp", "model.onnx"),
     ("schema infer north.csv --label diagnosis --out x", "x"),
     ("schema merge schema.toml --out x", "x"),
-    ("preview north.csv --schema schema.toml --out x", "x/report.json"),
+    ("preview north.csv --schema schema.toml --preset balanced --out x", "x/report.json"),
 ]
 
 

@@ -39,7 +39,9 @@ def test_every_dtype_and_index_reads_as_its_csv_file_does(tmp_path):
     frame, found = every_dtype(), []
     for source in (frame_table(frame, "data"), save(frame, tmp_path / "t.csv")):
         table = read_table(source, ["outcome"])
-        schema, _ = infer_schema([table], InferOptions("outcome", keep=["0", "mixed", "sparse"]))
+        schema, _ = infer_schema(
+            [table], InferOptions("outcome", keep=["0", "mixed", "sparse"], seed=0)
+        )
         found.append((schema, bind(table, schema)))
     (schema, ours), (saved_schema, saved) = found
     assert schema == saved_schema
@@ -93,7 +95,9 @@ def test_a_preview_of_a_frame_writes_nothing_and_gives_what_the_command_does(
     monkeypatch.chdir(tmp_path)
     frame = clinic(60).rename(columns={"age": SCRIPT})
     clinic_schema().save(tmp_path / "schema.toml")
-    result = study.preview(frame, schema="schema.toml", seed=0, map_column={SCRIPT: "age"})
+    result = study.preview(
+        frame, schema="schema.toml", preset="balanced", seed=0, map_column={SCRIPT: "age"}
+    )
     assert [path.name for path in tmp_path.iterdir()] == ["schema.toml"]
     assert capfd.readouterr() == ("", "")
     assert result.tables["en"]["count"].sum() == 60
@@ -101,7 +105,7 @@ def test_a_preview_of_a_frame_writes_nothing_and_gives_what_the_command_does(
     (tmp_path / "shown.html").write_text(result._repr_html_())
     assert Page(tmp_path / "shown.html").is_inert()
 
-    options = "--schema", "schema.toml", "--seed", 0, "--out", "out", "--json"
+    options = "--schema=schema.toml", "--preset=balanced", "--seed=0", "--out=out", "--json"
     printed = json.loads(invoke("preview", save(clinic(60), "t.csv"), *options).stdout)
     assert printed["risk"] == result.summary["risk"]
     assert (tmp_path / "out" / "en.csv").read_text() == result.files["en.csv"]
@@ -110,9 +114,9 @@ def test_a_preview_of_a_frame_writes_nothing_and_gives_what_the_command_does(
 def test_a_schema_of_a_frame_is_that_of_the_command_but_keeps_its_categoricals(tmp_path):
     frame = clinic(60).assign(grade=[1, 2, 3] * 20)
     options = "--label", "diagnosis", "--category", "grade", "--out", tmp_path / "saved.toml"
-    invoke("schema", "infer", save(frame, tmp_path / "t.csv"), *options)
+    invoke("schema", "infer", save(frame, tmp_path / "t.csv"), *options, "--fine")
     coded = frame.astype({"grade": "category"})
-    result = study.infer_schema(coded, label="diagnosis", out=str(tmp_path / "own.toml"))
+    result = study.infer_schema(coded, label="diagnosis", out=str(tmp_path / "own.toml"), fine=True)
     assert result.schema.columns[-1].categories == ("1", "2", "3")
     assert (tmp_path / "own.toml").read_text() == (tmp_path / "saved.toml").read_text()
     assert "a schema is public" in repr(result)

@@ -49,7 +49,7 @@ def test_every_flag_is_a_keyword_with_the_same_default():
         ({"owners": 0}, r"owners=.*greater than or equal to 1"),
         ({"owners": "several"}, r"owners=.*integer"),
         ({"unlabelled": 1.5}, r"unlabelled=.*less than or equal to 1"),
-        ({"mode": "federate"}, r"mode=.*'inpp' or 'federated'"),
+        ({"mode": "federate"}, r"mode=.*'inpp', 'federated' or 'regression'"),
         ({"learner": "xgboost"}, "learner.*'boosting'"),
         ({"preset": "secret"}, "no preset 'secret'"),
         ({"seed": -1}, "seed="),

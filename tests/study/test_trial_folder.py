@@ -19,7 +19,8 @@ from tests.support.tables import clinic, save
 pytestmark = pytest.mark.usefixtures("forked")
 
 SIMULATE = ("simulate", "--label=diagnosis", "--out=run", "--owners=1", "--seed=0")
-SIMULATE += ("--learner=svm", "--search=none", "--no-baselines")
+SIMULATE += ("--preset=balanced", "--learner=svm", "--search=none", "--no-baselines")
+SIMULATE += ("--keep-tables",)
 PARTIES = Path("run/parties")
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
 
@@ -98,8 +99,9 @@ def test_a_home_that_has_since_been_used_for_real_is_kept(use, study):
     assert_refused("has served more than a trial", "t.csv", "--overwrite")
 
 
-def test_the_demo_keeps_a_users_table_of_the_same_name():
-    Path("digits-train.csv").write_text("mine")
-    with pytest.raises(InputError, match=r"digits-train\.csv exists"):
-        invoke("demo", "--out", ".")
-    assert not Path("digits-test.csv").exists()
+@pytest.mark.parametrize(("options", "stem"), [((), "made-up"), (("--digits",), "digits")])
+def test_the_demo_keeps_a_users_table_of_the_same_name(options, stem):
+    Path(f"{stem}-train.csv").write_text("mine")
+    with pytest.raises(InputError, match=rf"{stem}-train\.csv exists"):
+        invoke("demo", "--out", ".", *options)
+    assert not Path(f"{stem}-test.csv").exists()

@@ -10,7 +10,7 @@ from inpp.study.trial.inputs import prepare
 from inpp.tables.reading import InferOptions
 from tests.support.tables import CLASSES, PEOPLE, as_records, clinic_schema, infer, save, visits
 
-OPTIONS = InferOptions("diagnosis", reading=PEOPLE)
+OPTIONS = InferOptions("diagnosis", reading=PEOPLE, fine=True)
 
 
 def marked(people, each=4, **options):
