@@ -130,6 +130,15 @@ def test_one_class_a_tiny_group_and_rows_without_labels_are_all_accounted_for(tm
         assert "[1] No row is of the positive class." in text
 
 
+def test_a_third_class_beside_two_is_left_out_aloud_and_is_no_negative():
+    frame = patients(60, 6)
+    result = evaluate("two.inpp", frame.assign(diagnosis=["gout", *frame["diagnosis"][1:]]))
+    said = invoke("evaluate", "two.inpp", "t.csv").stderr
+    assert "left out 1 row whose class the schema lacks (row 2)" in said
+    others = evaluate("two.inpp", frame[1:])
+    assert (result["rows"], result["specificity"]) == (59, others["specificity"])
+
+
 def test_a_rare_untrained_class_counts_as_wrong_among_many(tmp_path):
     frame = clinic(200, 4)
     frame.loc[:1, "diagnosis"] = "gout"
@@ -155,7 +164,7 @@ def test_the_page_is_inert_and_has_every_curve(model, frame, tmp_path):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda f: f.assign(diagnosis=["gout", *f["diagnosis"][1:]]), (), "unknown class"),
+        (lambda f: f.replace({"flu": "gout"}), (), "a class that the schema lacks"),
         (lambda f: f.drop(columns="diagnosis"), (), "no column 'diagnosis'"),
         (lambda f: f.assign(diagnosis=None), (), "'diagnosis' is empty"),
         (lambda f: f.drop(columns="age"), (), "no column 'age'"),

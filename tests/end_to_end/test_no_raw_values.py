@@ -52,7 +52,7 @@ def test_planted_values_reach_no_message_file_or_log_of_the_computation_party(
         invoke("results", "predict", "all.csv", "--remote", "--home", "analyst", cwd=tmp_path)
 
         broken = frame.astype(object)
-        broken.loc[9, ["age", "diagnosis"]] = WORDS[:2]
+        broken.loc[9, "age"], broken.loc[10, "diagnosis"] = WORDS[:2]
         save(broken, tmp_path / "north.csv")
         study.await_state("north", "blocked")
         members.revoke(study.home, "analyst")

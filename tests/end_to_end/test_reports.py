@@ -52,7 +52,7 @@ def test_preview_writes_what_would_leave_and_users_text_stays_text(tmp_path):
     report = preview(tmp_path, save(frame, tmp_path / "t.csv"), "diagnosis", "--k", 6, "--q", 1)
     coarse, fine = (pd.read_csv(tmp_path / "out" / name) for name in ("en.csv", "in.csv"))
     assert list(coarse)[-5:] == ["pulse_lo", "pulse_hi", "ward", "label", "count"]
-    assert coarse["count"].sum() == fine["count"].sum() == 300
+    assert coarse["count"].sum() == fine["count"].sum() == 300 - report["rows"]["held_out"]
     assert (coarse["count"].min(), fine["count"].min(), report["min_group"]) == (12, 6, 6)
     assert set(fine["label"]) == {"asthma", "'=cmd()", "well"}
     assert not fine["ward"].str.startswith("@").any()
@@ -98,8 +98,10 @@ ADULT = "age,work,weight,school,years,marital,job,relation,race,sex,gain,loss,ho
     ],
 )
 def test_published_files_run_without_being_edited(name, label, reading, rows, tmp_path):
-    report = preview(tmp_path, public(f"as-found/{name}"), label, reading=reading)
-    assert report["rows"]["released"] == rows
+    file = public(f"as-found/{name}")
+    counted = preview(tmp_path, file, label, "--one-row-per-person", reading=reading)["rows"]
+    assert counted["released"] + counted["held_out"] == rows
+    assert counted["held_out"] == pytest.approx(rows / 10, rel=0.05)
 
 
 @pytest.mark.parametrize("learner", ["network", "svm"])

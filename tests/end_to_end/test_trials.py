@@ -67,7 +67,7 @@ def test_measured_ranges_run_as_they_are_with_an_owner_for_each_site(tmp_path):
     frame["pulse_hi"] = frame["pulse_lo"] + frame["diagnosis"].map(
         {"asthma": 3, "flu": 12, "well": 30}
     )
-    options = ("--owner-column", "ward", "--preset", "as-is")
+    options = ("--owner-column", "ward", "--preset", "as-is", "--one-row-per-person")
     result = invoke_json(*SIMULATE, save(frame, tmp_path / "t.csv"), *options, *QUICK, cwd=tmp_path)
     assert (result["owners"], result["min_group"]) == (["east", "north"], 1)
     assert result["holdout_accuracy"] == result["accuracy"] > 0.9
@@ -96,7 +96,9 @@ def test_four_hospitals_files_train_as_they_were_published():
         for s in ("cleveland", "hungarian", "switzerland", "va")
     ]
     columns = "age,sex,cp,trestbps,chol,fbs,restecg,thalach,exang,oldpeak,slope,ca,thal,diagnosis"
-    reading = ReadOptions(columns=columns.split(","), class_map=dict.fromkeys("234", "1"))
+    reading = ReadOptions(
+        columns=columns.split(","), class_map=dict.fromkeys("234", "1"), missing={"chol": ["0"]}
+    )
     inputs = prepare(files, InferOptions("diagnosis", reading=reading, fine=True))
     assert (len(inputs.owners), len(inputs.schema.classes)) == (4, 2)
     releases = [release_of(own[::2], inputs.schema) for own in inputs.owners.values()]

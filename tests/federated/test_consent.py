@@ -42,7 +42,7 @@ def test_an_owner_accepts_only_what_its_policy_allows_and_records_the_run_once(s
 
 
 def test_a_plan_from_a_newer_inpp_or_out_of_bounds_is_refused(study):
-    fields = plan_for(study).model_dump()
+    fields = plan_for(study).to_fields()
     for change, reason in (({"format": 3}, "Upgrade"), ({"run": "../x"}, "run: ")):
         with pytest.raises(InputError, match=reason):
             RunPlan.from_json(json.dumps(fields | change))
@@ -61,11 +61,17 @@ def test_a_job_that_could_only_fail_is_refused_at_once(study):
 
 
 def test_the_options_default_to_secure_and_explain_a_wrong_mix():
-    given = {}, {"mode": "federated"}, {"mode": "federated", "aggregation": "plain"}
-    built = list(map(federation_of, given))
-    assert built == [None, Federation(secure=True), Federation(secure=False)]
+    exact = {"mode": "federated", "no_noise": True}
+    given = {}, {"mode": "federated"}, exact, exact | {"aggregation": "plain"}
+    assert list(map(federation_of, given)) == [
+        None,
+        Federation(secure=True, record_epsilon=3),
+        Federation(secure=True),
+        Federation(secure=False),
+    ]
     for options, reason in (
         ({"rounds": 3}, "--rounds is for a federated run"),
+        ({"mode": "federated", "aggregation": "plain"}, "needs secure aggregation.*--no-noise"),
         ({"mode": "federated", "min_clients": 2}, "secure aggregation needs 3 clients"),
         ({"mode": "federated", "client": ["a", "b"]}, "needs 3 clients, and names 2"),
     ):

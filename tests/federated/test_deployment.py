@@ -32,7 +32,7 @@ from tests.federated.local import accuracy
 from tests.support.pages import Page
 from tests.support.processes import Daemons, eventually
 from tests.support.study import LocalStudy, set_policy
-from tests.support.tables import clinic
+from tests.support.tables import clinic, clinic_schema
 
 OWNERS = ("east", "north", "south", "west")
 ROUNDS = 12  # enough that a quick machine does not finish before each fault has struck
@@ -40,7 +40,7 @@ ROUNDS = 12  # enough that a quick machine does not finish before each fault has
 
 class Deployment:
     def __init__(self, folder, daemons):
-        self.study, self.daemons = LocalStudy(folder), daemons
+        self.study, self.daemons = LocalStudy(folder, clinic_schema(fine=False)), daemons
         self.home, self.operator = self.study.home, self.study.operator
         self.hooks, self._starts = folder / "hooks", 0  # for code that only the server has
         self.hooks.mkdir()

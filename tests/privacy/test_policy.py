@@ -5,9 +5,10 @@ from inpp.storage.errors import InputError
 from inpp.tables import Encoding
 
 
-def test_the_commented_template_is_the_default_policy_and_shows_every_setting():
-    # A file that lacks these has them off, so that an upgrade lets no more leave.
-    later = {"presets": (*Policy().presets, "private"), "summaries": True, "validation": True}
+def test_a_new_policy_is_capped_and_its_comments_show_every_setting():
+    # A file that lacks these keeps what it meant before they were there.
+    later = {"record_epsilon": 5.0, "presets": ["private"], "refuse_svm": True}
+    later |= {"summaries": True, "validation": True}
     assert Policy.from_toml(Policy.template(), "policy.toml") == Policy(**later)
     assert all(name in Policy.template() for name in Policy.model_fields)
     assert Policy().approval == "manual"
@@ -27,7 +28,7 @@ def test_the_commented_template_is_the_default_policy_and_shows_every_setting():
 )
 def test_a_request_outside_the_policy_is_refused_by_name(policy, asked, reason, schema):
     with pytest.raises(Refusal, match=reason):
-        Policy(**policy).check(Encoding.of(**asked), schema)
+        Policy(**policy).check(Encoding.of(**{"preset": "balanced"} | asked), schema)
 
 
 def test_hidden_labels_switch_scoring_off():

@@ -29,7 +29,7 @@ class Owner:
         draft = draft_release(
             matched,
             schema,
-            Encoding.of(**encoding),
+            Encoding.of(**{"preset": "balanced"} | encoding),
             safeguards or Safeguards(),
             holdout_share=0.1,
             vouched=vouched,

@@ -29,8 +29,8 @@ def attack_on(boxes):
     )
 
 
-def risk_of(**encoding):
-    trial = run_trial(MEMBERS, SCHEMA, Encoding.of(**encoding), Safeguards(), Randomness(0))
+def risk_of(preset="balanced", **sizes):
+    trial = run_trial(MEMBERS, SCHEMA, Encoding.of(preset, **sizes), Safeguards(), Randomness(0))
     return measure_risk(trial, SCHEMA)
 
 

@@ -124,8 +124,9 @@ def test_inspection_tools_find_what_the_model_uses(file_with):
 
 def test_a_notebook_shows_tables_in_which_users_text_stays_text(file_with, tmp_path):
     model = study.load_model(file_with(SCRIPT, "flu"))
-    frame = patients(40, 5).replace({"asthma": SCRIPT, "east": SCRIPT})
-    for shown in (model, study.evaluate(model, frame, by="ward"), study.predict(model, frame)):
+    frame = patients(40, 5).replace({"asthma": SCRIPT})
+    frame["site"] = frame["ward"].replace({"east": SCRIPT})
+    for shown in (model, study.evaluate(model, frame, by="site"), study.predict(model, frame)):
         (tmp_path / "cell.html").write_text(shown._repr_html_())
         page = Page(tmp_path / "cell.html")
         assert page.is_inert()

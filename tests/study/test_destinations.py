@@ -134,7 +134,7 @@ def test_fetch_writes_neither_file_if_the_cards_place_is_taken(study, monkeypatc
         "results export network.inpp --out network.inpp",
         "schema merge schema.toml --out schema.toml",
         "input share-key --home south --out south.csv",
-        "preview north.csv --schema report.json --out .",
+        "preview north.csv --schema report.json --preset balanced --out .",
     ],
 )
 def test_not_even_overwrite_replaces_an_input(stored, command):

@@ -100,7 +100,7 @@ def test_a_preview_of_a_frame_writes_nothing_and_gives_what_the_command_does(
     )
     assert [path.name for path in tmp_path.iterdir()] == ["schema.toml"]
     assert capfd.readouterr() == ("", "")
-    assert result.tables["en"]["count"].sum() == 60
+    assert result.tables["en"]["count"].sum() == 54  # a tenth is held out
     assert "Nothing was sent." in repr(result)
     (tmp_path / "shown.html").write_text(result._repr_html_())
     assert Page(tmp_path / "shown.html").is_inert()

@@ -69,13 +69,13 @@ def test_every_flag_is_a_keyword_with_the_same_default():
 def test_a_mistake_is_our_own_error_and_leaves_nothing(options, message, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     with pytest.raises(InputError, match=message):
-        study.simulate(**{"data": clinic(60), "label": "diagnosis"} | options)
+        study.simulate(**{"data": clinic(160), "label": "diagnosis"} | options)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_missing_argument_is_named():
     with pytest.raises(InputError, match=r"missing.*'label'"):
-        study.simulate(clinic(60))
+        study.simulate(clinic(160))
 
 
 def test_an_interrupt_ends_a_trials_processes_and_removes_its_folder(tmp_path, monkeypatch):
@@ -88,6 +88,6 @@ def test_an_interrupt_ends_a_trials_processes_and_removes_its_folder(tmp_path, m
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        study.simulate(clinic(60), label="diagnosis", progress=interrupt)
+        study.simulate(clinic(160), label="diagnosis", progress=interrupt)
     assert not any(process.is_running() for process in started)
     assert not list(tmp_path.iterdir())

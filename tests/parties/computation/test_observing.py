@@ -121,7 +121,7 @@ class TestDoctor:
         problems = self.problems(home.folder)
         assert list(problems) == ["permissions", "clock", "schema match"]
         assert "ahead of" in problems["clock"].found
-        assert "unknown class" in problems["schema match"].found
+        assert "a class that the schema lacks" in problems["schema match"].found
         members.revoke(study.home, "north")
         assert "was revoked" in self.problems(home.folder)["study"].found
 

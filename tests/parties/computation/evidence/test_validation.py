@@ -33,7 +33,7 @@ from tests.support.evidence import describe, noisy_clinic, release, respond, sub
 from tests.support.pages import SCRIPT, Page
 from tests.support.processes import invoke, invoke_json
 from tests.support.study import set_policy
-from tests.support.tables import as_records, clinic
+from tests.support.tables import as_records, clinic, clinic_schema
 from tests.support.tallies import settle
 
 pytestmark = pytest.mark.usefixtures("forked")
@@ -183,6 +183,7 @@ def test_a_restored_home_holds_answers_and_models_back_until_their_owners_call(s
     assert not study.home.database.query("SELECT 1 FROM folds")
 
 
+@pytest.mark.parametrize("schema", [clinic_schema(fine=False)], ids=["coarse"])
 def test_tallies_and_label_sets_are_retrained_without_a_site_too(study):
     hidden = study.owner("hidden", clinic(60), approval="auto", labels="hidden")
     open_ = study.owner("open", noisy_clinic(90, 1), approval="auto")
