@@ -7,9 +7,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import FitReport
+from inpp.models.evaluation.sites.validation import Validation
 from inpp.protocol.v1.labels_pb2 import LabelSummary
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.reports import plots
+from inpp.reports.evidence.pages import EVIDENCE
 from inpp.reports.explanation import explain
 from inpp.reports.federation import regression
 from inpp.reports.pages import write_page
@@ -21,8 +23,10 @@ from inpp.reports.wording import describe_labels
 _MOST_CLASSES = 40
 
 
-def write_card(path: Path, bundle: Bundle, record: Model | None = None) -> None:
-    """`record` adds what happened after signing: the owners' scores, and withdrawals."""
+def write_card(
+    path: Path, bundle: Bundle, record: Model | None = None, validation: Validation | None = None
+) -> None:
+    """`record` and `validation` add what happened after signing, such as scores and withdrawals."""
     fit, labels, record = bundle.card.fit, bundle.card.labels, record or Model()
     write_page(
         path,
@@ -30,6 +34,8 @@ def write_card(path: Path, bundle: Bundle, record: Model | None = None) -> None:
         bundle=bundle,
         card=bundle.card,
         record=record,
+        validation=validation if validation and validation.sites else None,
+        evidence=EVIDENCE,
         owners=owners,
         regression=regression,
         spending=spending,

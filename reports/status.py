@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from inpp.models.bundle.privacy import FROM_TALLIES
+from inpp.models.bundle.privacy import FROM_TALLIES, TallyReport
 from inpp.protocol.messages import NO_TO_RUNS, OwnerState, as_dict, read_encoding, read_spending
 from inpp.protocol.v1.jobs_pb2 import Job
 from inpp.protocol.v1.models_pb2 import Model
@@ -33,12 +33,22 @@ def describe_contributors(model: Model, status: Status | None) -> str:
     return f"{plural(sum(sizes), 'row')} from {names}" if all(sizes) else f"the data of {names}"
 
 
-def describe_scores(model: Model) -> list[Part]:
+def describe_scores(model: Model, tallies: TallyReport | None = None) -> list[Part]:
+    """Say what is known of a model that has just been trained, and what is not."""
+    to_measure = f"`inpp compute validate {model.id}` measures its AUROC and calibration."
     if model.learner == FROM_TALLIES:
-        return ["Tallies hold nobody out. `inpp compute validate` measures it at each site."]
+        said: list[Part] = [f"Tallies hold nobody out. {to_measure}"]
+        if tallies and tallies.in_sample_auroc:
+            area = f"AUROC about {tallies.in_sample_auroc:.2f}"
+            said.insert(0, f"{area}, for Model 1 on the people that it learned from.")
+        return said
     grid = owners.owner_grid(model)
-    scores = grid if grid.rows else "No owner has scored it yet."
-    return [scores, *owners.describe_total(model), *owners.describe_absent(model)]
+    return [
+        f"{to_measure} The owners' counts give only its accuracy.",
+        grid if grid.rows else "No owner has scored it yet.",
+        *owners.describe_total(model),
+        *owners.describe_absent(model),
+    ]
 
 
 def describe_withdrawals(model: Model) -> list[str]:
@@ -125,7 +135,8 @@ def describe_models(models: Sequence[Model]) -> list[Part]:
     return lines
 
 
-def describe_status(status: Status) -> list[Part]:
+def describe_status(status: Status, validated: Sequence[str] = ()) -> list[Part]:
+    """`validated` has the latest validation's figures, which lead the models' accuracy."""
     lines: list[Part] = [
         f"The study {status.study!r} asks for {read_encoding(status.encoding)}.",
         Grid(("Party", "Role", "State", "Daemon", "Release"), list(map(_party, status.parties))),
@@ -147,7 +158,7 @@ def describe_status(status: Status) -> list[Part]:
             for j in status.jobs[-_LATEST:]
         )
         lines.append(Grid(("Job", "Learner", "State", ""), list(rows)))
-    return [*lines, "", *describe_models(status.models[-_LATEST:])]
+    return [*lines, "", *validated, *describe_models(status.models[-_LATEST:])]
 
 
 def _work(job: Job) -> str:

@@ -17,10 +17,12 @@ from inpp.study.results import OnNote, Result
 from inpp.study.signed import SignedModel
 
 if TYPE_CHECKING:
+    from inpp.models.evaluation.sites.validation import Validation
     from inpp.study.classifier import Classifier
     from inpp.study.data import Data
     from inpp.study.predicting import Predictions
 
+_ROLES = Role.RESULTS, Role.OPERATOR, Role.INPUT
 _FOR_A_BOX = (
     "With --remote, each answer is for a box of ranges around the row, and not for the patient's "
     "own values, so it can differ widely. Leave out --remote for the patient's own answer."
@@ -132,8 +134,7 @@ class Analyst:
         return Result(fields, [f"Wrote {out}.{agreement}"], notes)
 
     def _party(self) -> ResultsParty:
-        roles = Role.RESULTS, Role.OPERATOR, Role.INPUT
-        return ResultsParty(self.home, membership_in(self.home, *roles))
+        return ResultsParty(self.home, membership_in(self.home, *_ROLES))
 
     def _fetch(self, model: str) -> tuple[SignedModel, Model]:
         fetched = self._party().fetch(model)
@@ -147,5 +148,14 @@ class Analyst:
         check_outputs({out: kinds.MODEL, card: kinds.CARD}, overwrite=overwrite)
         signed, record = self._fetch(model)
         write_atomically(out, signed.content)
-        write_card(card, signed.bundle, record)
+        write_card(card, signed.bundle, record, self._validation(record))
         return signed, card
+
+    def _validation(self, model: Model) -> "Validation | None":
+        """Only an operator may read the sites' answers."""
+        from inpp.parties.computation.evidence.client import EvidenceClient
+
+        membership = membership_in(self.home, *_ROLES)
+        if membership.role != Role.OPERATOR:
+            return None
+        return EvidenceClient(membership).validation(model.id)

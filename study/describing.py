@@ -9,8 +9,8 @@ from inpp.models.progress import Progress
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.reports.evidence import description as words
 from inpp.reports.text import Part
-from inpp.storage.errors import InppError
 from inpp.storage.files import write_atomically
+from inpp.study import waiting
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.results import Figures
 from inpp.tables.answers import ANSWER_EPSILON
@@ -25,8 +25,11 @@ OUTPUTS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DescriptionResult(Figures):
+    """While it is `waiting_for` some sites, `next` is the command that takes their answers in."""
+
     _FIGURES = "description"
     description: Description
+    next: str | None
 
 
 def cost_of(record_epsilon: float | None, delta: float | None) -> Guarantee:
@@ -39,30 +42,26 @@ def describe(
     *,
     cost: Guarantee,
     wait_seconds: float,
+    by_outcome: bool = False,
+    again: str = "inpp compute describe",
     out: Path | None = None,
     overwrite: bool = False,
 ) -> DescriptionResult:
     if out:
         check_outputs({out / name: kind for name, kind in OUTPUTS.items()}, overwrite=overwrite)
-    client.evidence.ask_for_summaries(cost)
-    is_open = client.evidence.await_answers("describe", "", wait_seconds, progress)
-    found = client.evidence.description()
+    terms = client.evidence.ask_for_summaries(cost, by_outcome)
+    client.evidence.await_answers("describe", "", wait_seconds, progress, terms)
+    found = client.evidence.description(terms)
     assert found is not None
-    absent = words.describe_absent(found.absent) + [words.ASK_AGAIN] * is_open
-    if not found.sites:
-        raise InppError("\n".join(["No site has sent a summary.", *absent]))
-    summary = found.model_dump(mode="json")
-    parts: list[Part] = [
-        words.describe_size(found),
-        words.overall_grid(found),
-        *words.describe_method(found),
-        words.outcome_grid(found),
-        words.describe_differences(found),
-        words.difference_grid(found),
-        *absent,
-    ]
+    reasons, summary = words.describe_absent(found.absent), found.model_dump(mode="json")
+    parts: list[Part] = ["Asked the sites for their summaries. None has come yet."]
+    if found.sites:
+        parts = _describe(found, by_outcome)
+    else:
+        waiting.require_hope("No site has sent a summary.", reasons, found.waiting_for)
+    parts += [*reasons, *waiting.describe_wait(found.waiting_for, again)]
     files = []
-    if out:
+    if out and found.sites:
         from inpp.reports.evidence.pages import description_page  # loads matplotlib
 
         texts = description_page(found), words.description_csv(found), json.dumps(summary, indent=2)
@@ -70,4 +69,19 @@ def describe(
             write_atomically(out / name, text)
             files.append(str(out / name))
         parts.append(f"Wrote {', '.join(files)}, with each site's figures.")
-    return DescriptionResult(summary | {"files": files}, parts, (), found)
+    next_ = again if found.waiting_for else None
+    return DescriptionResult(summary | {"files": files, "next": next_}, parts, (), found, next_)
+
+
+def _describe(found: Description, by_outcome: bool) -> list[Part]:
+    parts: list[Part] = [words.describe_size(found), words.overall_grid(found)]
+    if by_outcome and not words.classes_split(found):
+        parts.append(f"No summary is split by the outcome. {words.WHY_NOT_SPLIT}")
+    return [
+        *parts,
+        *words.describe_method(found),
+        words.outcome_grid(found),
+        words.describe_differences(found),
+        words.difference_grid(found),
+        words.describe_unsure(found),
+    ]

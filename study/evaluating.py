@@ -52,8 +52,10 @@ def evaluate(
         from inpp.reports.scores.page import write_evaluation  # loads matplotlib
 
         write_evaluation(out, answers, result)
+    swaps = words.describe_swaps(result)
     parts: list[Part] = [
         words.describe_rows(result),
+        *swaps,
         words.figure_grid(result),
         *words.describe_calibration(result),
         words.describe_guessing(result),
@@ -62,7 +64,9 @@ def evaluate(
         *([words.class_grid(result)] if result.classes else ()),
         words.group_grid(result),
         *words.cautions(result),
-        *[f"Wrote {out}."] * bool(out),
     ]
-    summary = result.model_dump(mode="json") | {"out": out and str(out)}
+    if out:
+        parts.append(f"Wrote {out}.")
+    added = {"notes": [*result.notes, *swaps], "out": out and str(out)}
+    summary = result.model_dump(mode="json") | added
     return EvaluationResult(summary, parts, result.notes, result)

@@ -1,14 +1,18 @@
 """What the operator of a study does."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Annotated, Unpack, cast
 
 from pydantic import Field
 
+from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.results.party import ResultsParty
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import as_dict, read_encoding
+from inpp.reports.evidence.validation import describe_briefly
 from inpp.reports.federation.regression import describe_regression
 from inpp.reports.status import (
     describe_absences,
@@ -20,8 +24,8 @@ from inpp.reports.status import (
 )
 from inpp.reports.text import Part
 from inpp.reports.wording import describe_labels
-from inpp.storage.errors import InputError
-from inpp.study import describing, reporting, validating
+from inpp.storage.errors import InppError, InputError
+from inpp.study import describing, reporting, validating, waiting
 from inpp.study.arguments import AnyPath, Name, path_or_none, public
 from inpp.study.homes import membership_in
 from inpp.study.options import EncodingKeywords, TrainingKeywords, chosen, encoding_of, training_of
@@ -43,8 +47,12 @@ class Operator(Upkeep):
     @public
     def status(self) -> Result:
         """The parties, pending approvals, jobs and models."""
-        found = self._client().status()
-        return Result(as_dict(found), describe_status(found), ())
+        client, validated = self._client(), []
+        found = client.status()
+        if checked := [job.validation.model for job in found.jobs if job.HasField("validation")]:
+            with suppress(InppError):  # the model is deleted or damaged, as the rest will say
+                validated = describe_briefly(client.evidence.validation(checked[-1]))
+        return Result(as_dict(found), describe_status(found, validated), ())
 
     @public
     def request(self, **options: Unpack[EncodingKeywords]) -> Result:
@@ -100,10 +108,13 @@ class Operator(Upkeep):
         progress("waiting for the owners' scores", 1)
         model = client.await_scores(job.models[-1], _SCORE_SECONDS)
         scores = model_fields(model, "scores", "holdout_accuracy", "holdout", "not_scored")
+        tallies = (
+            self._fetch(model.id).bundle.card.tallies if model.learner == FROM_TALLIES else None
+        )
         parts: list[Part] = [
             f"Trained {' and '.join(job.models)} on {describe_contributors(model, released)}.",
             *(describe_labels(job.labels) if job.HasField("labels") else ()),
-            *describe_scores(model),
+            *describe_scores(model, tallies),
         ]
         if training.is_regression:
             parts += self._describe_regression(model.id)
@@ -114,6 +125,7 @@ class Operator(Upkeep):
         self,
         *,
         out: AnyPath | None = None,
+        by_outcome: bool = False,
         record_epsilon: float | None = None,
         delta: float | None = None,
         wait_seconds: Annotated[float, Field(ge=0)] = 300.0,
@@ -121,11 +133,14 @@ class Operator(Upkeep):
         progress: Progress | None = None,
     ) -> describing.DescriptionResult:
         """Ask each site who its people are. `out` is a folder for the page, CSV and JSON."""
+        asked = {"record_epsilon": record_epsilon, "delta": delta, "by_outcome": by_outcome}
         return describing.describe(
             self._client(),
             part_of(progress, "", 0, 1),
             cost=describing.cost_of(record_epsilon, delta),
             wait_seconds=wait_seconds,
+            by_outcome=by_outcome,
+            again=waiting.command("describe", self.home, {"out": out, **asked}),
             out=path_or_none(out),
             overwrite=overwrite,
         )
@@ -146,6 +161,8 @@ class Operator(Upkeep):
         on_note: OnNote | None = None,
     ) -> validating.ValidationResult:
         """Leave each site out in turn, and pool their figures. By default, of the newest model."""
+        asked = {"out": out, "positive": positive, "groups": groups}
+        cost = {"record_epsilon": record_epsilon, "delta": delta}
         return validating.validate(
             self._client(),
             part_of(progress, "", 0, 1),
@@ -154,6 +171,7 @@ class Operator(Upkeep):
             model=model or "",
             groups=groups or 0,
             positive=positive or "",
+            again=partial(waiting.command, "validate", self.home, asked | cost),
             out=path_or_none(out),
             overwrite=overwrite,
             on_note=on_note,

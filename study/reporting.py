@@ -39,6 +39,7 @@ def gather(client: OperatorClient, model: SignedModel, *, is_trial: bool) -> Stu
         status,
         description=client.evidence.description(),
         validation=client.evidence.validation(card.model),
+        records=client.evidence.records(card.model),
         is_trial=is_trial,
     )
 

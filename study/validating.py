@@ -1,18 +1,21 @@
 """`compute validate`: a model's figures at sites that it never saw."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from inpp.models.evaluation.sites.validation import Validation
 from inpp.models.progress import Progress, part_of
+from inpp.parties.computation.evidence.requests import ValidationRequest
 from inpp.parties.computation.operator_client import OperatorClient
+from inpp.protocol.messages import read_value
 from inpp.reports.evidence import validation as words
-from inpp.reports.evidence.description import ASK_AGAIN, describe_absent
+from inpp.reports.evidence.description import describe_absent
 from inpp.reports.text import Part
-from inpp.storage.errors import InppError
 from inpp.storage.files import write_atomically
+from inpp.study import waiting
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.results import Figures, OnNote
 from inpp.tables.guarantee import Guarantee
@@ -26,8 +29,11 @@ OUTPUTS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ValidationResult(Figures):
+    """While it is `waiting_for` some sites, `next` is the command that takes their answers in."""
+
     _FIGURES = "validation"
     validation: Validation
+    next: str | None
 
 
 def validate(
@@ -39,10 +45,12 @@ def validate(
     model: str = "",
     groups: int = 0,
     positive: str = "",
+    again: Callable[[str], str] = "inpp compute validate {}".format,
     out: Path | None = None,
     overwrite: bool = False,
     on_note: OnNote | None = None,
 ) -> ValidationResult:
+    """`again` spells the command that asks the same of a model."""
     if out:
         check_outputs({out / name: kind for name, kind in OUTPUTS.items()}, overwrite=overwrite)
     job = client.evidence.submit(model, groups, positive, cost)
@@ -50,32 +58,37 @@ def validate(
         on_note(
             f"Queued job {job.id}. It goes on if you leave; `inpp compute cancel {job.id}` ends it."
         )
-    model = client.follow(job, part_of(progress, "", 0, 0.95)).validation.model
-    last = part_of(progress, "", 0.95, 1)
-    is_open = client.evidence.await_answers("validate", model, wait_seconds, last)
-    found = client.evidence.validation(model)
+    done = client.follow(job, part_of(progress, "", 0, 0.95))
+    wanted = read_value(ValidationRequest, done.validation, "The job")
+    model, last = wanted.model, part_of(progress, "", 0.95, 1)
+    client.evidence.await_answers("validate", model, wait_seconds, last, wanted.terms)
+    found = client.evidence.validation(model, wanted.terms)
     assert found is not None
-    absent = describe_absent(found.absent) + [ASK_AGAIN] * is_open
-    if not found.sites:
-        raise InppError("\n".join([words.describe_subject(found), *absent]))
-    summary = found.model_dump(mode="json")
-    parts: list[Part] = [
-        words.describe_subject(found),
-        words.site_grid(found),
-        *words.describe_method(found),
-        *words.describe_doubts(found),
-        *absent,
-    ]
+    reasons, summary = describe_absent(found.absent), found.model_dump(mode="json")
+    parts: list[Part] = [f"Asked the sites to score {model}. No figures have come yet."]
+    if found.sites:
+        parts = [
+            words.describe_subject(found),
+            *words.describe_doubts(found),
+            words.site_grid(found),
+            *words.describe_limits(found),
+            *words.describe_method(found),
+        ]
+    else:
+        waiting.require_hope(words.describe_subject(found), reasons, found.waiting_for)
+    parts += [*reasons, *waiting.describe_wait(found.waiting_for, again(model))]
     files = []
-    if out:
+    if out and found.sites:
         from inpp.reports.evidence.pages import validation_page  # loads matplotlib
 
         texts = validation_page(found), words.validation_csv(found), json.dumps(summary, indent=2)
         for name, text in zip(OUTPUTS, texts, strict=True):
             write_atomically(out / name, text)
             files.append(str(out / name))
-        parts.append(f"Wrote {', '.join(files)}, with forest plots.")
-    return ValidationResult(summary | {"job": job.id, "files": files}, parts, (), found)
+        parts.append(f"Wrote {', '.join(files)}.")
+    next_ = again(model) if found.waiting_for else None
+    fields = summary | {"job": job.id, "files": files, "next": next_}
+    return ValidationResult(fields, parts, (), found, next_)
 
 
 def trial_fields(found: Validation | None) -> dict[str, Any]:
@@ -92,4 +105,7 @@ def trial_fields(found: Validation | None) -> dict[str, Any]:
         {"name": name, "rows": None, **dict.fromkeys(figures), "reason": reason}
         for name, reason in found.absent.items()
     ]
-    return {"validation": sites, "validation_pooled": found.model_dump(include={*figures})}
+    return {
+        "validation": sites,
+        "validation_pooled": found.model_dump(include={*figures, "withheld"}),
+    }

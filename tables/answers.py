@@ -13,6 +13,7 @@ from inpp.tables.schema import Schema
 
 ANSWER_EPSILON = 1.0  # what an answer costs, unless the operator says otherwise
 SCORE_RANGES = 8
+MOST_SPLIT_CLASSES = 5  # side by side in a table
 
 _NOISY_RANGES = 8
 
@@ -33,10 +34,16 @@ class Question(Value):
     bundle: str = ""
     left_out: tuple[str, ...] = ()
     positive: str = ""
+    by_outcome: bool = False
 
     @property
     def guarantee(self) -> Guarantee:
         return Guarantee(epsilon=self.record_epsilon, delta=self.delta)
+
+
+class Group(Value):
+    cells: tuple[Count, ...] = ()
+    counts: tuple[Count, ...]
 
 
 class Histogram(Value):
@@ -44,6 +51,9 @@ class Histogram(Value):
     counts: tuple[Number, ...]
     hidden: tuple[Count, ...] = ()
     host: Count | None = None
+    ties: tuple[Number, ...] = ()
+    outcome: str = ""
+    groups: tuple[Group, ...] = ()
 
 
 class Flow(Value):
@@ -78,17 +88,45 @@ class Summary(Value):
     flow: Flow | None = None
     settings: OwnerSettings
 
+    @property
+    def is_split(self) -> bool:
+        return any(each.outcome or each.groups for each in self.histograms)
+
     def fits(self, schema: Schema) -> bool:
         columns = {column.name: column for column in described_columns(schema)}
-        for each in self.histograms:
-            if (column := columns.pop(each.column, None)) is None:
+        has_strata = any(each.outcome for each in self.histograms)
+        for name in {each.column for each in self.histograms}:
+            outcomes = [each.outcome for each in self.histograms if each.column == name]
+            wanted = schema.classes if has_strata and name != schema.label else ("",)
+            if name not in columns or tuple(outcomes) != wanted:
                 return False
-            cells = len(noisy_ranges(column)) if self.noise else column.cells
-            if len(each.counts) != cells + 1 or max([*each.hidden, each.host or 0]) > cells:
-                return False
-            if not self.noise and (min(each.counts) < 0 or sum(each.counts) > self.people):
-                return False
-        return bool(self.noise or 0 < self.k <= self.people)
+        if self.noise:
+            return all(_fits_noisy(each, columns[each.column]) for each in self.histograms)
+        return 0 < self.k <= self.people and all(
+            self._fits_exact(each, columns[each.column], len(schema.classes))
+            for each in self.histograms
+        )
+
+    def _fits_exact(self, given: Histogram, column: Column, classes: int) -> bool:
+        cells = column.cells + 1
+        grouped = [cell for group in given.groups for cell in group.cells]
+        return (
+            not given.outcome
+            and len(given.counts) == cells
+            and len(given.ties) in (0, cells)
+            and max([*given.hidden, *grouped, given.host or 0]) < cells
+            and min(given.counts + given.ties) >= 0
+            and max(sum(given.counts), sum(given.ties)) <= self.people
+            and all(len(group.counts) == classes and any(group.counts) for group in given.groups)
+            and sum(sum(group.counts) for group in given.groups) in (0, self.people)
+        )
+
+
+def _fits_noisy(given: Histogram, column: Column) -> bool:
+    has_shape = len(given.counts) == len(noisy_ranges(column)) + 1
+    ties = (0, 2) if has_noisy_ties(column) else (0,)
+    is_plain = not (given.hidden or given.groups) and given.host is None
+    return has_shape and is_plain and len(given.ties) in ties
 
 
 class Measurement(Value):
@@ -102,6 +140,11 @@ class Performance(Value):
     auroc: Measurement | None = None
     calibration_slope: Measurement | None = None
     observed_expected: Measurement | None = None
+    firth_slope: Measurement | None = None
+    events: Count | None = None
+    least: Count = 0
+    too_few: Literal["", "events", "others"] = ""
+    expected: Spread = 0
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -109,6 +152,14 @@ class Performance(Value):
             raise ValueError("an AUROC runs from 0 to 1")
         if self.observed_expected and self.observed_expected.value <= 0:
             raise ValueError("observed over expected is above 0")
+        if not 0 < self.people <= self.rows:
+            raise ValueError("there are people, and no more of them than rows")
+        if self.events is not None and not 0 < self.events < self.rows:
+            raise ValueError("some rows are of the class, and some are not")
+        if 2 * self.least > self.people or self.expected > self.people:
+            raise ValueError("the counts do not add up")
+        if self.too_few and not (self.least and self.expected):
+            raise ValueError("too few people need a bound, and the number that was expected")
         return self
 
 
@@ -136,14 +187,24 @@ class Answer(Value):
     def has_figures(self) -> bool:
         return bool(self.summary or self.performance or self.tally)
 
-    def fits(self, kind: Kind, schema: Schema) -> bool:
+    @property
+    def noise(self) -> float:
+        """The standard deviation of each count's noise, or 0."""
+        figures = self.summary or self.tally
+        return figures.noise if figures else 0
+
+    def fits(self, question: Question, schema: Schema) -> bool:
         """Whether it says one thing, and that is what was asked."""
         said = [name for name, value in self if value]
         if said == ["declined", "awaits_approval"]:  # a steward's no, which is not final
             return True
         asked = {"describe": ["summary"], "validate": ["performance", "tally"]}.get(
-            kind, ["agrees"]
+            question.kind, ["agrees"]
         )
+        if self.tally and len(self.tally.classes) != (
+            1 if question.positive else len(schema.classes)
+        ):
+            return False
         is_one = len(said) == 1 and said[0] in (*asked, "declined", "awaits_approval")
         return is_one and (not self.summary or self.summary.fits(schema))
 
@@ -162,3 +223,10 @@ def noisy_ranges(column: Column) -> np.ndarray:
     """The first cell of each range that a noisy histogram counts."""
     ranges = min(column.cells, _NOISY_RANGES) if isinstance(column, NumericColumn) else column.cells
     return np.arange(ranges) * column.cells // ranges
+
+
+def has_noisy_ties(column: Column) -> bool:
+    """Whether the people at its very ends are counted apart, since its ranges could not tell."""
+    if not isinstance(column, NumericColumn) or column.kind == "interval":
+        return False
+    return column.kind == "number" or column.ends[-1] - column.starts[0] >= _NOISY_RANGES

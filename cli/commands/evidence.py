@@ -20,6 +20,9 @@ WaitSeconds = Annotated[
 
 def describe(
     out: Out = Path(),
+    by_outcome: Annotated[
+        bool, typer.Option("--by-outcome", help="Also split every column by the outcome.")
+    ] = False,
     record_epsilon: Cost = None,
     delta: Delta = None,
     wait_seconds: WaitSeconds = 300.0,
@@ -37,6 +40,7 @@ def describe(
     with progress_bar() as progress:
         result = Operator(home).describe(
             out=out,
+            by_outcome=by_outcome,
             record_epsilon=record_epsilon,
             delta=delta,
             wait_seconds=wait_seconds,

@@ -49,6 +49,17 @@ class Calibration:
         centred = self._odds - np.average(self._odds, weights=self._weights)
         return self._regress(np.stack([np.ones(len(centred)), centred]), 0.0)
 
+    def firth_slope(self) -> Measure:
+        """Fit b with Firth's penalty, half the log determinant of the information.
+
+        With few events the plain slope is too steep on average, and often infinite. This is not.
+        """
+        require_both(self._outcomes)
+        if np.ptp(self._odds) < 1e-6:
+            raise Undefined("every row has the same probability")
+        centred = self._odds - np.average(self._odds, weights=self._weights)
+        return self._regress(np.stack([np.ones(len(centred)), centred]), 0.0, penalty=0.5)
+
     def intercept(self) -> Measure:
         """a, with b held at 1. Above 0, the class is commoner than the model says.
 
@@ -59,7 +70,9 @@ class Calibration:
         variance = fit.influence @ fit.influence + fit.unseen_variance
         return replace(fit, estimate=wald(fit.estimate.value, variance))
 
-    def _regress(self, terms: np.ndarray, offset: np.ndarray | float) -> Measure:
+    def _regress(
+        self, terms: np.ndarray, offset: np.ndarray | float, penalty: float = 0
+    ) -> Measure:
         """The last coefficient of a logistic regression on `terms` (d, cells).
 
         Newton's method overshoots where probabilities are extreme, so steps halve until they help.
@@ -69,12 +82,19 @@ class Calibration:
         for _ in range(_MOST_STEPS):
             odds = (best + step) @ terms + offset
             softplus = np.logaddexp(0, odds)
-            if (loss := weights @ (softplus - outcomes * odds)) > least * (1 + 1e-12):
+            fitted = np.exp(odds - softplus)
+            spread = fitted * np.exp(-softplus)
+            information = (terms * weights * spread) @ terms.T
+            loss = weights @ (softplus - outcomes * odds)
+            if penalty:
+                loss -= penalty * np.linalg.slogdet(information)[1]
+            if loss > least + 1e-12 * abs(least):
                 step /= 2
                 continue
-            best, least, fitted = best + step, loss, np.exp(odds - softplus)
-            covariance = np.linalg.pinv((terms * (weights * fitted * np.exp(-softplus))) @ terms.T)
-            pulls = covariance @ terms * (outcomes - fitted)
+            best, least, covariance = best + step, loss, np.linalg.pinv(information)
+            reach = covariance @ terms
+            leverage = spread * (terms * reach).sum(axis=0)
+            pulls = reach * (outcomes - fitted + penalty * leverage * (1 - 2 * fitted))
             if np.abs(step := pulls @ weights).max() < 1e-7:
                 influence = np.bincount(self._used, pulls[-1], 2 * _BINS + 2)[self._cells]
                 estimate = wald(float(best[-1]), covariance[-1, -1])

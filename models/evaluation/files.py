@@ -9,7 +9,9 @@ import numpy as np
 from inpp.models.bundle.archive import Bundle
 from inpp.models.evaluation.positive import check_threshold, find_positive, rarer_class
 from inpp.models.evaluation.scores import Scores, known_codes, known_people, score
+from inpp.models.evaluation.swaps import reversed_pairs
 from inpp.storage.errors import InputError, name_rows, plural
+from inpp.storage.values import Value
 from inpp.tables import Records, Schema
 from inpp.tables.reading import RawTable, ReadOptions, bind, read_table
 from inpp.tables.reading.columns.labels import class_spellings, labelled_rows
@@ -26,6 +28,13 @@ class Group(Scores):
     name: str
 
 
+class Swap(Value):
+    """Two classes that look as if each had the other's code, in one `group` or in all rows."""
+
+    classes: tuple[str, str]
+    group: str | None
+
+
 class Evaluation(Scores):
     """`groups` repeat the scores for each value of the column `by`."""
 
@@ -36,6 +45,7 @@ class Evaluation(Scores):
     threshold: float | None
     by: str | None
     groups: tuple[Group, ...]
+    swapped: tuple[Swap, ...]
     notes: tuple[str, ...]
 
 
@@ -73,8 +83,29 @@ class Answers:
             threshold=threshold,
             by=self.by,
             groups=tuple(Group(name=name, **scores(rows)) for name, rows in self.groups.items()),
+            swapped=self._swaps(),
             notes=self.notes,
         )
+
+    def _swaps(self) -> tuple[Swap, ...]:
+        """Name the groups that have a swap, unless all or none of them show it."""
+
+        def found(rows: np.ndarray | slice, looks: int) -> list[tuple[str, str]]:
+            people = None if self.people is None else self.people[rows]
+            pairs = reversed_pairs(self.codes[rows], self.probabilities[rows], people, looks)
+            return [(self.class_names[one], self.class_names[other]) for one, other in pairs]
+
+        by_group = [
+            Swap(classes=pair, group=name)
+            for name, rows in self.groups.items()
+            for pair in found(rows, len(self.groups))
+        ]
+        for pair in found(slice(None), 1):
+            named = [swap for swap in by_group if swap.classes == pair]
+            if len(named) in (0, len(self.groups)):
+                by_group = [swap for swap in by_group if swap not in named]
+                by_group.append(Swap(classes=pair, group=None))
+        return tuple(by_group)
 
 
 def answer_file(

@@ -1,1 +1,1 @@
-"""The rules for summaries and figures that leave without noise: of whom, and in what cells."""
+"""The rules for summaries and figures that leave: of whom they are, and in what cells."""

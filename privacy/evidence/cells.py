@@ -9,14 +9,55 @@ from inpp.tables.columns import Column
 LEAST_K = 3  # or "some, and fewer than k" would mean one
 
 
+def first_rows(records: Records) -> Records:
+    """Give each person's first row, which is the one that describes them."""
+    return records[np.unique(records.person_numbers(), return_index=True)[1]]
+
+
 def count_cells(records: Records, schema: Schema) -> dict[str, np.ndarray]:
     """For the label and each column: people by the cell of their first row, and last by gaps."""
-    first = records[np.unique(records.person_numbers(), return_index=True)[1]]
+    first = first_rows(records)
     cells = [first.labels.codes, *schema.middle_cells(schema.to_cells(first.boxes)).T]
     return {
         column.name: np.bincount(found % (column.cells + 1), minlength=column.cells + 1)
         for column, found in zip(described_columns(schema), cells, strict=True)
     }
+
+
+def count_ties(records: Records, schema: Schema) -> dict[str, np.ndarray]:
+    """For each numeric column: people at the very start of each cell, and last at its end."""
+    boxes, found = first_rows(records).boxes, dict[str, np.ndarray]()
+    for column, at in schema.numeric():
+        values = np.sort(boxes.lo[boxes.lo[:, at] == boxes.hi[:, at], at])
+        points = np.r_[column.starts, column.ends[-1]]
+        below, up_to = np.searchsorted(values, points), np.searchsorted(values, points, "right")
+        found[column.name] = np.subtract(up_to, below)
+    return found
+
+
+def bound_ties(column: NumericColumn, ties: np.ndarray, shown: np.ndarray, k: int) -> np.ndarray:
+    """Round ties down to a multiple of k that leaves k or more of their cell's `shown` count.
+
+    >>> column = NumericColumn(name="dose", kind="number", grid=(0, 5, 10))
+    >>> bound_ties(column, np.array([41, 3, 17]), np.array([42, 30]), k=5)
+    array([35,  0, 15])
+    """
+    room = np.where(column.starts < column.ends, np.maximum(shown - k, 0), 0).astype(int)
+    top = min(ties[-1], room[-1]) // k * k
+    room[-1] -= top
+    return np.r_[np.minimum(ties[:-1], room) // k * k, top]
+
+
+def histograms_of(records: Records, schema: Schema, k: int) -> dict[str, Histogram]:
+    """Give the label's and each column's, of k people or more."""
+    counts, ties, found = count_cells(records, schema), count_ties(records, schema), {}
+    for column in described_columns(schema):
+        found[column.name] = own = histogram(column, counts[column.name], k)
+        if isinstance(column, NumericColumn):
+            bounds = bound_ties(column, ties[column.name], np.array(own.counts[:-1]), k)
+            if bounds.any():
+                found[column.name] = own.model_copy(update={"ties": (*map(float, bounds),)})
+    return found
 
 
 def histogram(column: Column, counts: np.ndarray, k: int) -> Histogram:

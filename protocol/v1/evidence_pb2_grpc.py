@@ -67,7 +67,7 @@ class EvidenceServiceServicer(object):
     """Missing associated documentation comment in .proto file."""
 
     def Describe(self, request, context):
-        """Asks every owner for a summary. Earlier ones stand until they are replaced. Caller: operator.
+        """Asks every owner for a summary. Earlier ones stand until better ones come. Caller: operator.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -95,7 +95,7 @@ class EvidenceServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def SendAnswer(self, request, context):
-        """An answer to a question that is no longer open is dropped. Caller: input.
+        """An answer to a closed question is dropped, but for figures to a replaced one. Caller: input.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

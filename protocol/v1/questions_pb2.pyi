@@ -24,6 +24,7 @@ class Question(google.protobuf.message.Message):
     BUNDLE_FIELD_NUMBER: builtins.int
     LEFT_OUT_FIELD_NUMBER: builtins.int
     POSITIVE_FIELD_NUMBER: builtins.int
+    BY_OUTCOME_FIELD_NUMBER: builtins.int
     id: builtins.str
     kind: builtins.str
     """"describe", "validate", or "leave-out": whether a federated run may be repeated without a site."""
@@ -35,6 +36,8 @@ class Question(google.protobuf.message.Message):
     bundle: builtins.str
     positive: builtins.str
     """The class to score against the rest. Empty for the mean over the classes."""
+    by_outcome: builtins.bool
+    """Whether a summary is to be split by the outcome."""
     @property
     def left_out(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The sites that this bundle was trained without. None, if it is the model itself."""
@@ -50,8 +53,9 @@ class Question(google.protobuf.message.Message):
         bundle: builtins.str = ...,
         left_out: collections.abc.Iterable[builtins.str] | None = ...,
         positive: builtins.str = ...,
+        by_outcome: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["bundle", b"bundle", "delta", b"delta", "id", b"id", "kind", b"kind", "left_out", b"left_out", "model", b"model", "positive", b"positive", "record_epsilon", b"record_epsilon"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["bundle", b"bundle", "by_outcome", b"by_outcome", "delta", b"delta", "id", b"id", "kind", b"kind", "left_out", b"left_out", "model", b"model", "positive", b"positive", "record_epsilon", b"record_epsilon"]) -> None: ...
 
 global___Question = Question
 
@@ -141,9 +145,14 @@ class Histogram(google.protobuf.message.Message):
     COUNTS_FIELD_NUMBER: builtins.int
     HIDDEN_FIELD_NUMBER: builtins.int
     HOST_FIELD_NUMBER: builtins.int
+    TIES_FIELD_NUMBER: builtins.int
+    OUTCOME_FIELD_NUMBER: builtins.int
+    GROUPS_FIELD_NUMBER: builtins.int
     column: builtins.str
     host: builtins.int
     """Where those people are counted, if together they are fewer than k."""
+    outcome: builtins.str
+    """With noise, a summary that is split has one histogram of each column for each class."""
     @property
     def counts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """For each category, class or cell of the grid, and last for gaps. Without noise, the people of
@@ -155,6 +164,18 @@ class Histogram(google.protobuf.message.Message):
     def hidden(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Positions in `counts` that show 0 and have at most k people."""
 
+    @property
+    def ties(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """People at one very value, such as the zeros of a dose. Empty if there is nothing to tell.
+        Without noise: at least so many of `counts` are at the start of each cell, and last at the
+        grid's end. Each is a multiple of k. With noise: those at the grid's start and at its end, who
+        are not in `counts`.
+        """
+
+    @property
+    def groups(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Group]:
+        """Without noise, it has the people of `counts` once more, by class, in groups of cells."""
+
     def __init__(
         self,
         *,
@@ -162,12 +183,41 @@ class Histogram(google.protobuf.message.Message):
         counts: collections.abc.Iterable[builtins.float] | None = ...,
         hidden: collections.abc.Iterable[builtins.int] | None = ...,
         host: builtins.int | None = ...,
+        ties: collections.abc.Iterable[builtins.float] | None = ...,
+        outcome: builtins.str = ...,
+        groups: collections.abc.Iterable[global___Group] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_host", b"_host", "host", b"host"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_host", b"_host", "column", b"column", "counts", b"counts", "hidden", b"hidden", "host", b"host"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_host", b"_host", "column", b"column", "counts", b"counts", "groups", b"groups", "hidden", b"hidden", "host", b"host", "outcome", b"outcome", "ties", b"ties"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_host", b"_host"]) -> typing.Literal["host"] | None: ...
 
 global___Histogram = Histogram
+
+@typing.final
+class Group(google.protobuf.message.Message):
+    """Every class has more than k people in it, unless it is the only group or the site has none."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CELLS_FIELD_NUMBER: builtins.int
+    COUNTS_FIELD_NUMBER: builtins.int
+    @property
+    def cells(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """Positions in a histogram's `counts`. One group also has any hidden people who have no host."""
+
+    @property
+    def counts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """For each class."""
+
+    def __init__(
+        self,
+        *,
+        cells: collections.abc.Iterable[builtins.int] | None = ...,
+        counts: collections.abc.Iterable[builtins.int] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["cells", b"cells", "counts", b"counts"]) -> None: ...
+
+global___Group = Group
 
 @typing.final
 class Flow(google.protobuf.message.Message):
@@ -281,14 +331,32 @@ class Performance(google.protobuf.message.Message):
     AUROC_FIELD_NUMBER: builtins.int
     CALIBRATION_SLOPE_FIELD_NUMBER: builtins.int
     OBSERVED_EXPECTED_FIELD_NUMBER: builtins.int
+    FIRTH_SLOPE_FIELD_NUMBER: builtins.int
+    EVENTS_FIELD_NUMBER: builtins.int
+    LEAST_FIELD_NUMBER: builtins.int
+    TOO_FEW_FIELD_NUMBER: builtins.int
+    EXPECTED_FIELD_NUMBER: builtins.int
     rows: builtins.int
     people: builtins.int
+    events: builtins.int
+    """The rest is set only if the question names a class. These are the rows of that class."""
+    least: builtins.int
+    """The site gives figures only if this many people are of the class, and this many are not."""
+    too_few: builtins.str
+    """Otherwise this says which are fewer, "events" or "others", and `expected` how many people of
+    the class the model expects. Without such sites the pooled ratio would be too high.
+    """
+    expected: builtins.float
     @property
     def auroc(self) -> global___Measurement: ...
     @property
     def calibration_slope(self) -> global___Measurement: ...
     @property
     def observed_expected(self) -> global___Measurement: ...
+    @property
+    def firth_slope(self) -> global___Measurement:
+        """The slope with Firth's penalty, which takes away the bias of few events. It is what is pooled."""
+
     def __init__(
         self,
         *,
@@ -297,9 +365,15 @@ class Performance(google.protobuf.message.Message):
         auroc: global___Measurement | None = ...,
         calibration_slope: global___Measurement | None = ...,
         observed_expected: global___Measurement | None = ...,
+        firth_slope: global___Measurement | None = ...,
+        events: builtins.int | None = ...,
+        least: builtins.int = ...,
+        too_few: builtins.str = ...,
+        expected: builtins.float = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["auroc", b"auroc", "calibration_slope", b"calibration_slope", "observed_expected", b"observed_expected"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["auroc", b"auroc", "calibration_slope", b"calibration_slope", "observed_expected", b"observed_expected", "people", b"people", "rows", b"rows"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_events", b"_events", "auroc", b"auroc", "calibration_slope", b"calibration_slope", "events", b"events", "firth_slope", b"firth_slope", "observed_expected", b"observed_expected"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_events", b"_events", "auroc", b"auroc", "calibration_slope", b"calibration_slope", "events", b"events", "expected", b"expected", "firth_slope", b"firth_slope", "least", b"least", "observed_expected", b"observed_expected", "people", b"people", "rows", b"rows", "too_few", b"too_few"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_events", b"_events"]) -> typing.Literal["events"] | None: ...
 
 global___Performance = Performance
 

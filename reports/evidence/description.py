@@ -2,26 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from inpp.models.evaluation.sites.description import (
-    ColumnDescription,
-    ColumnFigures,
-    Description,
-    Difference,
-    SiteDescription,
-)
+from inpp.models.evaluation.sites.column_figures import QUARTILES, ColumnFigures, Quantile
+from inpp.models.evaluation.sites.description import ColumnDescription, Description, SiteDescription
+from inpp.models.evaluation.sites.differences import Difference
 from inpp.reports.scores.figures import Cell, Grid
-from inpp.storage.errors import plural
+from inpp.storage.errors import plural, quoted
+from inpp.tables.answers import MOST_SPLIT_CLASSES
 from inpp.tables.estimates import Estimate
 from inpp.tables.writing import to_csv
 
 CSV_HEADER = ("column", "site", "figure", "category", "value", "low", "high")
+WHY_NOT_SPLIT = "A site cannot split it if it hides its outcomes, or has too few people of a class."
 
-_QUARTILES = ("first_quartile", "median", "third_quartile")
-_ALL = "All sites"
 _MEDIAN = "median (IQR)"
-_MOST_CLASSES = 5  # side by side
-
-ASK_AGAIN = "Run it again to take in late answers. One that has not changed costs nothing."
 
 
 def noun(description: Description) -> str:
@@ -36,26 +29,31 @@ def describe_size(description: Description) -> str:
 
 
 def describe_method(description: Description) -> list[str]:
-    ks = sorted({site.k for site in description.sites if site.k})
-    noisy = [site for site in description.sites if site.noise]
+    sites = description.sites
     said = [
-        "Medians and quartiles are found to a cell of the schema's grid, and interpolated within "
-        "it. Shares are of those who have a value."
+        "A median or quartile is given as the range in which it lies, unless its very value is "
+        "known. Shares are of those who have a value."
     ]
-    if any(site.settings.by_person for site in description.sites):
+    if any(site.settings.by_person for site in sites):
         said.append("A person with several rows is described by the first.")
-    if ks:
+    if ks := [site.k for site in sites if site.k]:
         said.append(
-            f"No site sent a count below {ks[0]}, so where one was hidden a count is given as the "
-            "range in which it must lie."
+            f"Without noise no site sent a count below {min(ks)}, so where one was hidden a count "
+            "is given as the range in which it must lie."
         )
-    if noisy:
+    if noisy := [site.noise for site in sites if site.noise]:
         said.append(
             f"At {plural(len(noisy), 'site')} each count has noise for differential privacy, with "
-            f"a standard deviation of up to {max(site.noise for site in noisy):.0f}. Ranges that "
-            "include such a site are 95% intervals, and quartiles are rough: the CSV has theirs."
+            f"a standard deviation of up to {max(noisy):.0f}. Ranges that include such a site are "
+            "95% intervals."
         )
-    if partial := [s.name for s in description.sites if s.flow and s.flow.is_partial]:
+    whole = [site.name for site in sites if not site.is_split]
+    if 0 < len(whole) < len(sites):
+        said.append(
+            f"The figures by outcome lack {', '.join(whole)}, whose summary is not split. "
+            f"{WHY_NOT_SPLIT}"
+        )
+    if partial := [site.name for site in sites if site.flow and site.flow.is_partial]:
         said.append(
             f"{', '.join(partial)} left out a few, who would have stood out against its release or "
             "an earlier answer. They may be all its cases of a rare outcome."
@@ -70,15 +68,31 @@ def describe_absent(absent: Mapping[str, str], what: str = "Nothing") -> list[st
     return [f"{what} from {', '.join(sites)}. {reason}" for reason, sites in by_reason.items()]
 
 
-def overall_grid(description: Description) -> Grid:
-    grid = Grid(["", "", _ALL, "Missing"])
+def classes_split(description: Description) -> dict[str, int]:
+    """Give each class's people at the sites that split their summary, if any did."""
+    sizes: dict[str, int] = {}
+    for column in description.columns:
+        for name, figures in column.by_outcome.items():
+            sizes[name] = max(figures.people, sizes.get(name, 0))
+    return sizes
+
+
+def overall_grid(description: Description, everyone: str = "All sites") -> Grid:
+    classes, label = classes_split(description), description.outcome.name
+    grid = Grid(["", "", everyone, *(f"{label}: {name}" for name in classes), "Missing"])
     if not description.sites:
         return grid
-    grid.add(noun(description).capitalize(), "", _size(description.sites), "")
+    split = [site for site in description.sites if site.is_split]
+    sizes = (_size(split, people) for people in classes.values())
+    grid.add(noun(description).capitalize(), "", _size(description.sites), *sizes, "")
     for column in (description.outcome, *description.columns):
         title, missing = _title(column, description), _missing(column.overall)
-        for row, cell in _cells(column.overall, column, with_counts=True).items():
-            grid.add(title, row, cell, missing)
+        parts = [column.overall, *(column.by_outcome.get(name) for name in classes)]
+        cells = [_cells(figures, column, with_counts=True) for figures in parts]
+        if column is description.outcome:
+            cells[1:] = [dict.fromkeys(cells[0], Cell("", ""))] * len(classes)
+        for row in cells[0]:
+            grid.add(title, row, *(each[row] for each in cells), missing)
             title, missing = "", Cell("", "")
     return grid
 
@@ -87,7 +101,8 @@ def outcome_grid(description: Description) -> Grid:
     """A line for each site, with the outcome's rates unless the classes are many."""
     outcome = description.outcome
     classes = [*((outcome.overall and outcome.overall.shares) or ())]
-    classes *= len(classes) <= _MOST_CLASSES
+    if len(classes) > MOST_SPLIT_CLASSES:
+        classes = []
     titles = (f"{outcome.name}: {name}" for name in classes)
     grid = Grid(["Site", noun(description).capitalize(), *titles])
     for site in description.sites:
@@ -125,52 +140,75 @@ def difference_grid(description: Description) -> Grid:
 def describe_differences(description: Description) -> str:
     if len(description.sites) < 2:
         return ""
-    if not description.differences:
-        return "No site differs sharply from the others."
+    if description.differences:
+        return (
+            "These sites differ sharply from the others. That may be real, but is often a wrong "
+            "unit or code, so ask their stewards."
+        )
+    if description.unsure:
+        return "No sharp difference between the sites was found, but one cannot be ruled out."
+    return "No site differs sharply from the others in what they described."
+
+
+def describe_unsure(description: Description) -> str:
+    if not (unsure := description.unsure):
+        return ""
+    columns = dict.fromkeys(column for own in unsure.values() for column in own)
+    is_noisy = any(site.noise for site in description.sites)
+    cause = "too few people for the noise" if is_noisy else "too few people"
     return (
-        "These sites differ sharply from the others. That may be real, but is often a wrong unit "
-        "or code, so ask their stewards."
+        f"The check is too weak to tell at {', '.join(unsure)}, with {cause}. Even a sharp "
+        f"difference could be missed there, in {quoted(columns)}."
     )
 
 
 def description_csv(description: Description) -> str:
-    """A line for each figure. The site is empty for all of them together."""
-    lines = [
-        (column.name, site, figure, category, *(f"{end:.10g}" for _, end in estimate))
-        for column in (description.outcome, *description.columns)
-        for site, figures in {"": column.overall, **column.sites}.items()
-        if figures
-        for figure, category, estimate in _figures(figures)
-    ]
+    """A line for each figure. The site is empty for all of them together.
+
+    A figure of one class has that after its name, as in `median | died`.
+    """
+    lines = []
+    for column in (description.outcome, *description.columns):
+        parts = [(site, "", own) for site, own in {"": column.overall, **column.sites}.items()]
+        parts += [("", f" | {name}", own) for name, own in column.by_outcome.items()]
+        for site, given, figures in parts:
+            for figure, category, estimate in _figures(figures) if figures else ():
+                ends = ("" if end is None else f"{end:.10g}" for _, end in estimate)
+                lines.append((column.name, site, figure + given, category, *ends))
     return to_csv({name: [line[at] for line in lines] for at, name in enumerate(CSV_HEADER)})
 
 
-def _figures(figures: ColumnFigures) -> Iterator[tuple[str, str, Estimate]]:
+def _figures(figures: ColumnFigures) -> Iterator[tuple[str, str, Estimate | Quantile]]:
     yield "people", "", Estimate(**dict.fromkeys(("value", "low", "high"), figures.people))
-    for name in ("missing", *_QUARTILES):
+    for name in ("missing", *QUARTILES):
         if estimate := getattr(figures, name):
             yield name, "", estimate
     for name, by_category in (("count", figures.counts), ("share", figures.shares)):
         yield from ((name, *pair) for pair in (by_category or {}).items())
 
 
-def _size(sites: Sequence[SiteDescription]) -> str:
-    return f"{'about ' * any(site.noise for site in sites)}{sum(site.people for site in sites):,}"
+def _size(sites: Sequence[SiteDescription], people: int | None = None) -> str:
+    """Give the people of some sites, or `people` of them."""
+    size = f"{sum(site.people for site in sites) if people is None else people:,}"
+    return f"about {size}" if any(site.noise for site in sites) else size
 
 
 def _title(column: ColumnDescription, description: Description) -> str:
-    notes = [*[column.unit] * bool(column.unit), *["outcome"] * (column is description.outcome)]
+    notes = [column.unit] if column.unit else []
+    if column is description.outcome:
+        notes.append("outcome")
     if column.overall and len(column.sites) < len(description.sites):
         notes.append(plural(len(column.sites), "site"))
-    return column.name + f" ({', '.join(notes)})" * bool(notes)
+    return f"{column.name} ({', '.join(notes)})" if notes else column.name
 
 
 def _cells(
     figures: ColumnFigures | None, column: ColumnDescription, *, with_counts: bool = False
 ) -> dict[str, Cell]:
     """By the title of each row that the column takes."""
-    overall = column.overall
-    rows = [*((overall and overall.shares) or ())] or [_MEDIAN * bool(overall and overall.median)]
+    known = [each for each in (column.overall, *column.sites.values()) if each]
+    rows = next(([*each.shares] for each in known if each.shares), None)
+    rows = rows or [_MEDIAN if any(each.median for each in known) else ""]
     if figures and figures.median and not figures.shares:
         return {rows[0]: _quartiles(figures)}
     if not (figures and figures.shares and figures.counts):
@@ -178,17 +216,22 @@ def _cells(
     if not with_counts:
         return {row: Cell(_share(figures.shares[row]), "") for row in rows}
     return {
-        row: Cell(_count(figures.counts[row]), f"({_share(figures.shares[row])})") for row in rows
+        row: Cell(written_count(figures.counts[row]), f"({_share(figures.shares[row])})")
+        for row in rows
     }
 
 
 def _quartiles(figures: ColumnFigures) -> Cell:
-    quartiles = [getattr(figures, name) for name in _QUARTILES]
-    (low, high), *others = {(each.low, each.high) for each in quartiles}
-    if low < high and not others:  # where in the cell they lie would be a mere guess
-        return Cell(f"{_number(low)}–{_number(high)}", "(and its IQR)")
-    first, median, third = (_number(each.value) for each in quartiles)
+    first, median, third = (_quantile(getattr(figures, name)) for name in QUARTILES)
+    if first == third and figures.median and figures.median.value is None:
+        return Cell(median, "(and its IQR)")
     return Cell(median, f"({first} to {third})")
+
+
+def _quantile(quantile: Quantile) -> str:
+    """A dash would run into a minus sign."""
+    ends = dict.fromkeys(f"{end:z,.10g}" for end in (quantile.low, quantile.high))
+    return ("–" if quantile.low >= 0 else " – ").join(ends)
 
 
 def _contrast(found: Difference, column: ColumnDescription) -> list[str]:
@@ -198,18 +241,16 @@ def _contrast(found: Difference, column: ColumnDescription) -> list[str]:
     if not (own := both[0].shares) or not (others := both[1].shares):
         return [f"median {_quartiles(each)}" for each in both]
     name = max(own, key=lambda category: own[category].value - others[category].value)
-    return [f"{_share(shares[name])} {name}" for shares in (own, others)]
+    if len(own) == 2:  # the same one for every site, so that their lines can be compared
+        name = [*own][-1]
+    return [f"{_share(shares[name])} are {name!r}" for shares in (own, others)]
 
 
 def _missing(figures: ColumnFigures | None) -> Cell:
     return Cell(_share(figures.missing) if figures else "", "")
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:z.3g}"
-
-
-def _count(count: Estimate) -> str:
+def written_count(count: Estimate) -> str:
     return "–".join(dict.fromkeys(f"{end:,.0f}" for end in (count.low, count.high)))
 
 

@@ -4,56 +4,70 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FormatStrFormatter, NullLocator, ScalarFormatter
 
-from inpp.models.evaluation.sites.meta_analysis import BY_NAME, Pooled
+from inpp.models.evaluation.sites.meta_analysis import Pooled
 from inpp.models.evaluation.sites.validation import Validation
 from inpp.reports import plots
-from inpp.reports.evidence.validation import FIGURES, labelled_sites, new_site_range, pooled_cell
+from inpp.reports.evidence import validation as words
 from inpp.reports.scores.figures import written
 
 _RATIOS = (0.01, 0.1, 0.2, 0.3, 0.5, 0.67, 0.8, 1, 1.25, 1.5, 2, 3, 5, 10, 100)
 
 
-def forest_plot(validation: Validation, figure: str) -> str | None:
-    """`figure` is a key of `FIGURES`. None if no site has it. A square's size is its weight."""
+def forest_plot(validation: Validation, figure: str) -> str:
+    """`figure` is one of `figures_in`. A square's size follows its site's people."""
+    rows = len(validation.sites) + 2
+    height = plots.rows_height(rows) - 0.4
+    return plots.draw(lambda axes: paint_forest(axes, validation, figure), height=height)
+
+
+def paint_forest(axes: Axes, validation: Validation, figure: str) -> None:
+    wording, sites = words.FIGURES[figure], words.labelled_sites(validation)
     pooled: Pooled | None = getattr(validation, figure)
-    if pooled is None:
-        return None
-    wording = FIGURES[figure]
-    labelled = labelled_sites(validation).items()
-    sites = {label: own for label, site in labelled if (own := getattr(site, figure))}
-    spreads = [
-        BY_NAME[pooled.scale].onto(own.value, own.standard_error)[1] for own in sites.values()
-    ]
-    weights = 1 / (np.square(spreads) + (pooled.tau_squared or 0))
-    rows = [(name, str(written(own, wording.spec))) for name, own in sites.items()]
-    rows += [("Pooled", str(pooled_cell(pooled, wording.spec)))] * (len(sites) > 1)
-    rows += [("A new site", new_site_range(pooled, wording.spec))] * (pooled.low is not None)
+    rows: list[tuple[str, str]] = []
+    ends, most = [], max(site.people for site in sites.values())
+    for label, site in sites.items():
+        if own := getattr(site, figure):
+            axes.plot([own.low, own.high], [len(rows)] * 2, color=plots.BLUE, lw=1)
+            axes.scatter(own.value, len(rows), 4 + 36 * site.people / most, plots.BLUE, marker="s")
+            ends.append((own.low, own.value, own.high))
+        rows.append((label, str(written(own, wording.spec)) if own else words.why_none(site)))
+    shown = _paint_pooled(axes, pooled, wording, rows) if pooled and len(sites) > 1 else []
+    if wording.ideal:
+        axes.axvline(wording.ideal, color=plots.GREY, lw=1, ls="--")
+        shown.append(wording.ideal)
+    if ends:  # one tiny site's interval must not squeeze all the others into a dot
+        low, values, high = np.transpose(ends)
+        reach = 2 * np.median(high - low)
+        shown += [*np.maximum(low, values - reach), *np.minimum(high, values + reach)]
+    is_ratio = figure == "observed_expected" and min(shown, default=0) > 0
+    if is_ratio:
+        axes.set_xscale("log")
+    if len({*shown}) > 1:
+        onto, back = (np.log, np.exp) if is_ratio else (np.asarray, np.asarray)
+        start, stop = onto([min(shown), max(shown)])
+        axes.set_xlim(*back([start - (stop - start) / 20, stop + (stop - start) / 20]))
+    _label(axes, rows, wording.title, is_ratio=is_ratio)
 
-    def paint(axes: Axes) -> None:
-        values, errors = plots.values_and_errors([*sites.values()])
-        places, last = np.arange(len(sites)), len(sites)
-        axes.errorbar(values, places, None, errors, "none", color=plots.BLUE, lw=1)
-        axes.scatter(values, places, 4 + 36 * weights / weights.max(), plots.BLUE, marker="s")
-        axes.axvline(pooled.value, color=plots.ORANGE, lw=0.8, ls=":")
-        if pooled.low and pooled.high and pooled.new_site_low and pooled.new_site_high:
-            corners = pooled.low, pooled.value, pooled.high, pooled.value
-            axes.fill(corners, last + np.array([0, -0.35, 0, 0.35]), color=plots.ORANGE, lw=0)
-            ends = pooled.new_site_low, pooled.new_site_high
-            axes.plot(ends, [last + 1] * 2, color=plots.ORANGE, lw=3, solid_capstyle="butt")
-        elif len(sites) > 1:
-            axes.scatter([pooled.value], [last], 30, plots.ORANGE, marker="D")
-        if wording.ideal:
-            axes.axvline(wording.ideal, color=plots.GREY, lw=1, ls="--")
-        if pooled.scale == "log":
-            axes.set_xscale("log")
-        # One tiny site's interval must not squeeze all the others into a dot.
-        low, high = axes.get_xlim()
-        reach = 4 * np.median(errors) + np.ptp([*values, wording.ideal or pooled.value]) + 1e-3
-        least = values.min() / 4 if pooled.scale == "log" else -np.inf
-        _label(axes, rows, wording.title, is_ratio=pooled.scale == "log")
-        axes.set_xlim(max(low, pooled.value - reach, least), min(high, pooled.value + reach))
 
-    return plots.draw(paint, height=plots.rows_height(len(rows)) - 0.4)
+def _paint_pooled(
+    axes: Axes, pooled: Pooled, wording: words.Wording, rows: list[tuple[str, str]]
+) -> list[float]:
+    """Add its rows, and give the values that the axis must reach."""
+    place, shown = len(rows), [pooled.value]
+    rows.append(("Pooled", str(words.pooled_cell(pooled, wording.spec))))
+    axes.axvline(pooled.value, color=plots.ORANGE, lw=0.8, ls=":")
+    if pooled.low is None or pooled.high is None:
+        axes.scatter(pooled.value, place, 30, plots.ORANGE, marker="D")
+        return shown
+    corners = pooled.low, pooled.value, pooled.high, pooled.value
+    axes.fill(corners, place + np.array([0, -0.35, 0, 0.35]), color=plots.ORANGE, lw=0)
+    shown += [pooled.low, pooled.high]
+    rows.append(("A new site", words.new_site_range(pooled, wording)))
+    if rows[-1][1] != words.TOO_WIDE:
+        ends = [pooled.new_site_low or 0.0, pooled.new_site_high or 0.0]
+        axes.plot(ends, [place + 1] * 2, color=plots.ORANGE, lw=3, solid_capstyle="butt")
+        shown += ends
+    return shown
 
 
 def _label(axes: Axes, rows: list[tuple[str, str]], title: str, *, is_ratio: bool) -> None:

@@ -13,6 +13,9 @@ _HERE = "This table"
 def describe_figures(question: Question, answer: Answer, schema: Schema) -> list[Part]:
     """As the operator will see them."""
     if answer.summary:
-        return [*description.site_grids(Description.of({_HERE: answer.summary}, schema))]
+        found = Description.of({_HERE: answer.summary}, schema)
+        if answer.summary.is_split:
+            return [description.overall_grid(found, _HERE)]
+        return [*description.site_grids(found)]
     own = Validation.of({_HERE: (question, answer)}, {}, model=question.model)
     return [validation.site_grid(own), *validation.describe_doubts(own)]

@@ -1,5 +1,7 @@
 """An evaluation in sentences and tables."""
 
+import shlex
+
 from inpp.models.evaluation.figures import NoEstimate
 from inpp.models.evaluation.files import Evaluation
 from inpp.models.evaluation.scores import Scores
@@ -10,6 +12,8 @@ from inpp.tables.estimates import Estimate
 
 _BRIEF = ("auroc", "calibration_slope", "calibration_intercept", "sensitivity", "specificity")
 _FEW = 10
+
+SWAPPED = "the outcome's codes look swapped: the model gets its people the wrong way round"
 
 
 def describe_rows(evaluation: Evaluation) -> str:
@@ -39,6 +43,10 @@ def describe_calibration(evaluation: Evaluation) -> list[str]:
     slope, intercept = evaluation.calibration_slope, evaluation.calibration_intercept
     if evaluation.positive is None or NoEstimate in (type(slope), type(intercept)):
         return []
+    if evaluation.swapped:  # the figures then tell of the codes, and not of the model
+        return []
+    if isinstance(slope, Estimate) and slope.low <= 0:
+        return ["On these rows its probabilities cannot be shown to rise with the outcome."]
     faults = [
         below if figure.high < ideal else above
         for figure, ideal, below, above in (
@@ -50,6 +58,22 @@ def describe_calibration(evaluation: Evaluation) -> list[str]:
     if faults:
         return [f"On these rows its probabilities are {' and '.join(faults)}."]
     return ["On these rows its calibration cannot be told apart from the ideal."]
+
+
+def describe_swaps(evaluation: Evaluation) -> list[str]:
+    said = []
+    for swap in evaluation.swapped:
+        one, other = swap.classes
+        where = f"Where {evaluation.by} is {swap.group!r}" if swap.group else "In this file"
+        fix = "Correct those rows"
+        if not swap.group:
+            pairs = shlex.join(["--map-class", f"{one}={other}", "--map-class", f"{other}={one}"])
+            fix = f"Correct them, or give {pairs}"
+        said.append(
+            f"{where}, {SWAPPED}, between {one!r} and {other!r}. If they are, the figures say "
+            f"nothing of the model. {fix}."
+        )
+    return said
 
 
 def describe_guessing(scores: Scores) -> str:

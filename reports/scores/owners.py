@@ -80,10 +80,9 @@ def describe_total(model: Model) -> list[str]:
         return []
     lines = [*LEGEND]
     if (guessing := total.guessing_accuracy) and total.accuracy.low <= guessing:
-        standing = "is below" if total.accuracy.high < guessing else "cannot be told apart from"
         lines.append(
-            f"This accuracy {standing} guessing. With a rare class that happens to good models "
-            "too, so judge it by the AUROC that inpp evaluate gives."
+            "Where one class is much the commoner, a model that ranks people well may be no more "
+            "accurate than guessing. Judge it by its AUROC and calibration."
         )
     if len(total.classes) == 2:
         name, rarer = min(total.classes.items(), key=lambda item: item[1].rows)

@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Card
 from inpp.models.evaluation.curves import Curves
 from inpp.models.evaluation.joining import Joining
+from inpp.models.evaluation.positive import rarer_in_training
 from inpp.models.evaluation.scores import Scores
 from inpp.models.evaluation.sites.description import Description
 from inpp.models.evaluation.sites.validation import SiteValidation, Validation
+from inpp.parties.computation.evidence.client import SiteRecord
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import read_spending
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
+from inpp.reports.study import sizes
 from inpp.tables import Schema
 from inpp.tables.answers import OwnerSettings
 from inpp.tables.guarantee import Spending
@@ -44,6 +48,7 @@ class StudyFacts:
     """`digest` is of the model's file. A study that `is_trial` has `trial` only in its own result.
 
     A description or a validation is None if it was never asked for, and may have no sites.
+    `records` are the server's notes of what each site has done.
     """
 
     bundle: Bundle
@@ -51,6 +56,7 @@ class StudyFacts:
     status: Status = field(default_factory=Status)
     description: Description | None = None
     validation: Validation | None = None
+    records: Mapping[str, SiteRecord] = field(default_factory=dict)
     is_trial: bool = False
     trial: TrialFacts | None = None
 
@@ -81,9 +87,11 @@ class StudyFacts:
     def described(self) -> Description | None:
         return self.description if self.description and self.description.sites else None
 
-    @property
+    @cached_property
     def validated(self) -> Validation | None:
-        return self.validation if self.validation and self.validation.sites else None
+        if not (self.validation and self.validation.sites):
+            return None
+        return sizes.as_described(self.validation, self.described)
 
     @property
     def left_out(self) -> list[SiteValidation]:
@@ -91,9 +99,26 @@ class StudyFacts:
         return [site for site in self.validation.sites if site.left_out] if self.validation else []
 
     @property
-    def was_refitted(self) -> bool:
-        """Whether models were trained without some sites, even if no site then gave figures."""
-        return bool(self.left_out or (self.validation and self.validation.notes))
+    def seen_in_refits(self) -> list[str]:
+        """The sites that took part in a plain federated run to validate this model."""
+        jobs = {job.id for job in self.status.jobs if job.validation.model == self.card.model}
+        seen = {name for name, each in self.records.items() if each.runs & jobs}
+        if run := self.card.federation:
+            for site in self.left_out:
+                seen |= {*run.clients} - {*site.left_out}
+        return sorted(seen)
+
+    @property
+    def seen_in_other_runs(self) -> list[str]:
+        """The sites that took part in a plain federated run for another model of the study."""
+        jobs = {
+            job.id
+            for job in self.status.jobs
+            if job.training.HasField("federation")
+            and (job.HasField("validation") or not job.training.federation.secure)
+            and self.card.model not in (job.validation.model, *job.models)
+        }
+        return [name for name, each in self.records.items() if each.runs & jobs]
 
     @property
     def positive(self) -> str | None:
@@ -101,11 +126,49 @@ class StudyFacts:
         tested = next(iter(self.trial.curves), None) if self.trial else None
         return (self.validation and self.validation.positive) or tested
 
+    @cached_property
+    def event(self) -> str | None:
+        """The class whose people are counted as events, if there is one."""
+        classes = self.schema.classes
+        if self.positive or len(classes) != 2:
+            return self.positive
+        return classes[rarer_in_training(self.bundle) != 0]
+
     @property
-    def settings(self) -> Mapping[str, OwnerSettings]:
+    def settings(self) -> dict[str, OwnerSettings]:
+        """What sites have stated of their policies, unless what they did shows otherwise."""
+        return {name: each for name, each in self._stated.items() if name not in self.outdated}
+
+    @cached_property
+    def outdated(self) -> list[str]:
+        """The sites that have acted under other settings than those that they stated."""
+        if self.trial:
+            return []
+        return [name for name, each in self._stated.items() if not self._bears_out(name, each)]
+
+    @property
+    def _stated(self) -> Mapping[str, OwnerSettings]:
         if self.trial:
             return self.trial.settings
         return {site.name: site.settings for site in self.described.sites} if self.described else {}
+
+    def _bears_out(self, site: str, stated: OwnerSettings) -> bool:
+        spent, run = self.spending.get(site), self.card.federation
+        record = self.records.get(site, SiteRecord())
+        asked = [each.encoding for each in self.card.contributions if each.owner == site]
+        has_trained = bool(run and site in run.clients)
+        was_seen = site in (*self.seen_in_refits, *self.seen_in_other_runs)
+        was_seen |= bool(has_trained and run and not run.secure)
+        allows_plain = stated.federated and stated.plain_updates and not stated.record_epsilon
+        contradictions = (
+            spent and spent.cap != stated.record_epsilon,
+            any(each.preset not in stated.presets for each in asked),
+            any(each.mechanism.is_k_anonymous and each.k < stated.min_k for each in asked),
+            (has_trained or record.runs) and not stated.federated,
+            was_seen and not allows_plain,
+            record.refuses_leaving_out and allows_plain,
+        )
+        return not any(contradictions)
 
     @property
     def spending(self) -> dict[str, Spending]:
@@ -119,7 +182,7 @@ class StudyFacts:
     def by_person(self) -> bool:
         """Whether every site that trained is known to have a person column."""
         known = {name: not each.per_row for name, each in self.spending.items() if each.epsilon}
-        known = {name: each.by_person for name, each in self.settings.items()} | known
+        known = {name: each.by_person for name, each in self._stated.items()} | known
         return all(known.get(site) for site in self.sites)
 
     @property
@@ -132,3 +195,8 @@ class StudyFacts:
         """Whether the sites' random choices can be repeated by whoever knows the seed."""
         in_trial = self.is_trial and self.card.training.seed is not None
         return in_trial or any(each.seeded for each in self.spending.values())
+
+    def about(self, people: int, error: float = 0) -> str:
+        """Word a noisy count of the people whom the model learned from, as Table 1 has it."""
+        people = sizes.of_sites(people, error, self.sites, self.described)
+        return f"about {people:,} {self.unit[1]}"

@@ -1,16 +1,23 @@
 """The report's summary, and the limitations that the run itself shows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from inpp.models.evaluation.positive import rarer_in_training
-from inpp.models.evaluation.sites.meta_analysis import Pooled
+from inpp.models.evaluation.sites.differences import Difference
 from inpp.models.evaluation.sites.validation import Validation
-from inpp.reports.evidence.validation import FIGURES, new_site_range, pooled_cell
+from inpp.reports.evidence.description import describe_unsure
+from inpp.reports.evidence.validation import (
+    FIGURES,
+    TOO_WIDE,
+    describe_doubts,
+    describe_limits,
+    new_site_range,
+    overall_cell,
+)
 from inpp.reports.scores import owners
 from inpp.reports.scores.figures import written
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed, named, sites
-from inpp.reports.study.ways import Account
+from inpp.reports.study.ways import Account, noise
 from inpp.storage.errors import plural
 from inpp.tables.estimates import Estimate
 
@@ -27,17 +34,23 @@ def summarise(facts: StudyFacts, account: Account) -> Iterator[str]:
 
 
 def performance(facts: StudyFacts) -> Iterator[str]:
-    if (found := facts.validated) and found.auroc:
-        yield from _discrimination(found, found.auroc)
+    found = facts.validated
+    if found and any(getattr(found, name) for name in FIGURES):
+        yield from _discrimination(found)
         yield from _calibration(found)
     elif facts.trial and isinstance(area := facts.trial.joint.auroc, Estimate):
         tested = plural(facts.trial.joint.rows, "test record")
         yield f"On {tested}, its AUROC was {written(area, '.3f')}."
+        if isinstance(slope := facts.trial.joint.calibration_slope, Estimate):
+            yield f"Its calibration slope there, where 1 is ideal, was {written(slope, '.2f')}."
     elif total := owners.pooled(facts.record.scores):
         held_out = plural(total.rows, "held-out record")
         yield f"On {held_out}, its accuracy was {written(total.accuracy, '.1%')}."
-    else:
-        yield "Its performance on new records has not been measured."
+    elif not found:
+        yield "This report has no figure of its performance on new records."
+    if found and found.withheld:
+        nouns = " or ".join(FIGURES[name].noun for name in found.withheld)
+        yield f"The answers of {plural(len(found.sites), 'site')} allow no sound pooled {nouns}."
 
 
 def warnings(facts: StudyFacts) -> Iterator[str]:
@@ -58,6 +71,8 @@ def warnings(facts: StudyFacts) -> Iterator[str]:
             f"{listed(record.erased)} erased people after this model had learned from them. Train "
             "again before you publish or use it."
         )
+    if facts.validated:
+        yield from describe_doubts(facts.validated)
     if training.balance_classes or training.oversample:
         yield (
             "The model was trained as if all classes were equally common, so its probabilities are "
@@ -70,13 +85,15 @@ def limitations(facts: StudyFacts, account: Account) -> Iterator[str]:
     if found := facts.validated:
         if all(site.left_out for site in found.sites):
             yield (
-                "Validation was at the study's own sites, of models refitted without them. The "
-                "final model has not been tried at a site outside the study."
+                "Validation was at the sites that trained the model, of models refitted without "
+                "them. No other site has given figures for the final model."
             )
         if not facts.schema.declared:
-            yield "The schema was inferred from records, which may include those that validated it."
+            origin = noise.origin(facts)
+            yield f"The schema's ranges {origin}, perhaps from those that validated the model."
         if found.absent:
             yield f"Validation lacks {listed(found.absent)}, which may differ from the other sites."
+        yield from describe_limits(found)
         yield from _spread(found)
     now = {name: party.release.digest for name, party in facts.owners.items()}
     given = facts.card.contributions
@@ -86,70 +103,84 @@ def limitations(facts: StudyFacts, account: Account) -> Iterator[str]:
             "training, so later figures may be of other people than the model learned from."
         )
     if facts.described and (odd := facts.described.differences):
-        yield (
-            f"{plural(len({each.site for each in odd}), 'site')} differed sharply from the others "
-            f"in {listed(dict.fromkeys(named(each.column) for each in odd))}. Check that this is "
-            "real, and no difference in units or codes."
-        )
+        yield f"Rule out a difference in units or codes: {name_differences(odd)}."
+    if facts.described and facts.described.unsure:
+        yield f"Sites were compared with each other. {describe_unsure(facts.described)}"
     if not facts.by_person:
         yield "Where no column says whose each record is, each was taken for a different person."
     yield "Performance was not measured in subgroups, such as by sex, age or ethnicity."
 
 
+def name_differences(differences: Sequence[Difference]) -> str:
+    columns: dict[str, dict[str, None]] = {}
+    for each in differences:
+        columns.setdefault(each.site, {})[named(each.column)] = None
+    return "the data differ sharply " + listed(
+        f"at {site} (in {listed(own, 4)})" for site, own in columns.items()
+    )
+
+
 def _outcome(facts: StudyFacts) -> Iterator[str]:
-    found = facts.described
+    found, name = facts.described, facts.event
     overall = found and found.outcome.overall
-    if not (found and overall and overall.shares):
+    if not (found and name and overall and overall.shares):
         return
-    name = facts.positive
-    if not name and len(facts.schema.classes) == 2:
-        name = facts.schema.classes[rarer_in_training(facts.bundle) != 0]
-    if name:
-        share = overall.shares[name]
-        rate = f"about {share.value:.0%}" if share.low < share.high else f"{share.value:.1%}"
-        yield f"The outcome was {named(name)} in {rate} of participants."
+    share = overall.shares[name]
+    rate = f"about {share.value:.0%}" if share.low < share.high else f"{share.value:.1%}"
+    whose = "participants"
+    if {*found.outcome.sites} != {*facts.sites}:
+        whose = f"those at the {sites(found.outcome.sites)} that described it"
+    yield f"The outcome was {named(name)} in {rate} of {whose}."
 
 
-def _discrimination(found: Validation, auroc: Pooled) -> Iterator[str]:
-    spec, where = FIGURES["auroc"].spec, plural(auroc.sites, "site")
-    value, interval = pooled_cell(auroc, spec)
+def _discrimination(found: Validation) -> Iterator[str]:
+    if not (auroc := found.auroc):
+        return
+    value, interval = overall_cell(found, "auroc")
     subject = "AUROC" if found.positive else "mean AUROC over the classes"
-    said = f"Tested at {where} that it had not learned from, its {subject} was {value}"
+    where = f"{plural(auroc.sites, 'site')} that it had not learned from"
     if any(site.left_out for site in found.sites):
-        said = f"Tested at {where}, each left out of training, its {subject} was {value}"
-    if interval:
-        yield f"{said} (95% confidence interval {interval.strip('()')})."
-        yield f"A similar new site can expect {new_site_range(auroc, spec)}."
-    else:
+        where = f"{plural(auroc.sites, 'site')}, each left out of training"
+    said = f"Tested at {where}, its {subject} was {value}"
+    if not interval:
         yield f"{said}, with too few sites for an interval."
+        return
+    yield f"{said} (95% confidence interval {interval.strip('()')})."
+    if auroc.low is None or auroc.high is None:
+        return
+    if FIGURES["auroc"].says_nothing(auroc.low, auroc.high):
+        yield "That interval is too wide to say anything."
+    elif (expected := new_site_range(auroc, FIGURES["auroc"])) == TOO_WIDE:
+        yield "These sites do not show what a new one can expect."
+    else:
+        yield f"A similar new site can expect {expected}."
 
 
 def _calibration(found: Validation) -> Iterator[str]:
-    nouns = {
-        "calibration_slope": "the slope",
-        "observed_expected": "the ratio of observed to expected outcomes",
-    }
-    said = [
-        f"{noun} was {pooled_cell(pooled, FIGURES[name].spec)}"
-        for name, noun in nouns.items()
-        if (pooled := getattr(found, name))
-    ]
+    said = []
+    for name in ("calibration_slope", "observed_expected"):
+        if pooled := getattr(found, name):
+            wording = FIGURES[name]
+            said.append(f"the {wording.noun} was {overall_cell(found, name)}")
+            if pooled.low is not None and wording.says_nothing(pooled.low, pooled.high):
+                said[-1] += ", which is too wide to say anything"
     if said:
-        yield f"In calibration, where 1 is ideal, {listed(said)}."
-    if (ratio := found.observed_expected) and ratio.new_site_low is not None:
-        yield f"At a new site, that ratio may be {new_site_range(ratio, '.2f')}."
+        yield f"Where 1 is ideal, {'; '.join(said)}."
+    expected = new_site_range(found.observed_expected, FIGURES["observed_expected"])
+    if expected not in ("-", TOO_WIDE):
+        yield f"At a new site, that ratio may be {expected}."
 
 
 def _spread(found: Validation) -> Iterator[str]:
+    if any(site.looks_swapped for site in found.sites):  # which would explain all of this
+        return
     if (slope := found.calibration_slope) and slope.low is not None and slope.high is not None:
-        if slope.high < 1:
+        if slope.value > 0 and slope.high < 1:
             yield "The calibration slope is below 1: the predicted risks are too extreme."
         elif slope.low > 1:
             yield "The calibration slope is above 1: the predicted risks are too close together."
-    ratio = found.observed_expected
-    if ratio and ratio.i_squared and ratio.i_squared > 0.5:
+    if (ratio := found.observed_expected) and ratio.sites_differ:
         yield (
-            "Sites differ in how common the outcome is, beyond what the predictors explain. At a "
-            f"new site, observed/expected may be {new_site_range(ratio, '.2f')}, so check the "
-            "model there, and recalibrate it if need be, before its risks are used."
+            "Sites differ in how common the outcome is, beyond what the predictors explain. Check "
+            "the model at a new site, and recalibrate it if need be, before its risks are used."
         )

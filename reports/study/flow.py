@@ -37,15 +37,32 @@ def flow_counts(facts: StudyFacts) -> dict[str, dict[str, int | None]]:
 
 
 def flow_steps(facts: StudyFacts, account: Account) -> list[Step]:
-    steps, counts = [], flow_counts(facts)
-    if found := facts.described:
-        about = "about " * any(site.noise for site in found.sites)
-        unit = "people" if all(s.settings.by_person for s in found.sites) else "records"
-        asides = [f"{n} {text}" for name, text in _ASIDES.items() if (n := _total(counts, name))]
-        steps.append(Step(f"{about}{found.people:,} {unit}", f"Read at {sites(counts)}", asides))
+    """Of the sites that the model learned from. What a site only described is not on its way."""
+    described = facts.described.sites if facts.described else ()
+    steps, found = [], [site for site in described if site.name in facts.sites]
+    if found:
+        counts = {name: own for name, own in flow_counts(facts).items() if name in facts.sites}
+        unit = "people" if all(site.settings.by_person for site in found) else "records"
+        size = f"{sum(site.people for site in found):,} {unit}"
+        if any(site.noise for site in found):
+            size = f"about {size}"
+        where = sites(facts.sites)
+        if len(found) < len(facts.sites):
+            where = f"{len(found)} of the {where}"
+        asides = []
+        if _has_boxes(facts):
+            asides = [
+                f"{n} {text}" for name, text in _ASIDES.items() if (n := _total(counts, name))
+            ]
+        steps.append(Step(size, f"Described at {where}", asides))
     if account.size or steps:
         steps.append(Step(account.size, f"Used for the model, from {sites(facts.sites)}"))
     return steps
+
+
+def _has_boxes(facts: StudyFacts) -> bool:
+    """A summary's flow is that of the site's boxes, and so of no other kind of model."""
+    return any(not each.encoding.mechanism.is_tallied for each in facts.card.contributions)
 
 
 def describe_flow(facts: StudyFacts) -> Iterator[str]:
@@ -57,19 +74,18 @@ def describe_flow(facts: StudyFacts) -> Iterator[str]:
         return
     erased = _total(counts, "erased")
     if erased == "0":
-        yield "No site has erased anyone."
-    elif erased:
+        yield "No site that sent a summary had erased anyone by then."
+    elif erased not in ("", "at least 0"):
         yield (
             f"Erased, and not among those read: {erased}. Each site rounds that number down to a "
             "multiple of its k."
         )
-    has_boxes = facts.card.contributions and not facts.card.tallies
-    asked = ("held_out", "withheld", "erased") if has_boxes else ("erased",)
+    asked = ("held_out", "withheld", "erased") if _has_boxes(facts) else ("erased",)
     if unknown := [_TITLES[name].lower() for name in asked if not _total(counts, name)]:
         yield f"No site has disclosed how many were {listed(unknown)}."
     if facts.described and any(site.noise for site in facts.described.sites):
-        yield "The counts have noise, so they need not agree."
-    if _total(counts, "withheld") not in ("", "0"):
+        yield "The counts have noise. Where two differ, they are of other sites or another time."
+    if _has_boxes(facts) and _total(counts, "withheld") not in ("", "0", "at least 0"):
         yield (
             "The withheld were read, but are in no released group: their class was too small to "
             "form one, their group went with an erasure, or they came after the release."

@@ -27,7 +27,7 @@ def missing(facts: StudyFacts) -> Iterator[Missing]:
     description, validation = facts.description, facts.validation
     describe, validate = _remedies(facts)
     if not facts.described:
-        yield Missing(_DESCRIPTION + ", with each site's settings" * (not facts.settings), describe)
+        yield Missing(_DESCRIPTION, describe)
     elif description and description.absent:
         yield Missing(f"The summaries of {listed(description.absent)}", _again("describe", facts))
     if not facts.validated:
@@ -40,8 +40,10 @@ def missing(facts: StudyFacts) -> Iterator[Missing]:
 
 
 def _again(command: str, facts: StudyFacts) -> str:
-    retry = f" Once that is mended, run `inpp compute {command}` again." * (not facts.is_trial)
-    return f"The results below give each site's reason.{retry}"
+    reasons = "The results below give each site's reason."
+    if facts.is_trial:
+        return reasons
+    return f"{reasons} Once that is settled, run `inpp compute {command}` again."
 
 
 def _remedies(facts: StudyFacts) -> tuple[str, str]:
@@ -100,12 +102,29 @@ def to_supply(facts: StudyFacts) -> list[ToSupply]:
             ),
             ("10", "Sample size", "Why this many participants and outcomes are enough."),
             (
-                "14, 23",
+                "12b, 12c, 12e",
+                "Analysis",
+                "Any predictor that was derived or rescaled beforehand, and why this kind of "
+                "model and these measures.",
+            ),
+            (
+                "12f, 24",
+                "Model updating",
+                "Any recalibration or retraining that an evaluation led to, and its results. "
+                "This report is of one model.",
+            ),
+            (
+                "14, 23a",
                 "Fairness",
                 "How it was addressed, and performance in subgroups. Each site can measure that "
                 "on records which the model has not seen, with `inpp evaluate --by COLUMN`.",
             ),
             ("15", "Model output", "Any threshold or risk groups, and the reasons for them."),
+            (
+                "16, 20c",
+                "Development and evaluation",
+                "How the sites differ in setting, in who was eligible, and in how they measured.",
+            ),
             (
                 "17",
                 "Ethical approval",
@@ -119,7 +138,13 @@ def to_supply(facts: StudyFacts) -> list[ToSupply]:
                 "How many were excluded before the tables were made, and the time of follow-up.",
             ),
             (
-                "25 to 27",
+                "21",
+                "People and events",
+                "Any count that the table of each analysis lacks, and those used for tuning.",
+            ),
+            ("22", "The model", "Where others can get its file, and on what terms."),
+            (
+                "25, 26, 27",
                 "Discussion",
                 "What the results mean, further limitations, what a user of the model needs, and "
                 "the next steps.",

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inpp.models.evaluation.sites.meta_analysis import FEWEST_FOR_INTERVAL
 from inpp.models.evaluation.sites.validation import Validation
-from inpp.reports.evidence.validation import figures_in
+from inpp.reports.evidence.description import describe_differences
+from inpp.reports.evidence.validation import FIGURES, figures_in
+from inpp.reports.study import findings
 from inpp.reports.study.facts import StudyFacts
-from inpp.reports.study.phrases import listed, named, sites, spanning
+from inpp.reports.study.phrases import listed, named, sites, some_sites, spanning
 from inpp.reports.study.ways import Account, noise
 from inpp.storage.errors import plural
 from inpp.tables import CategoryColumn
@@ -29,12 +30,14 @@ class Paragraph(NamedTuple):
 
 def write_methods(facts: StudyFacts, account: Account) -> list[Paragraph]:
     parts = (
-        ("Data and what was shared", "5, 7", _data(facts, account)),
-        ("Outcome, predictors and missing data", "8, 9, 11", _variables(facts, account)),
-        ("Model", "12, 13, 15", _model(facts, account)),
-        ("Evaluation", "12, 16", _evaluation(facts, account)),
+        ("Data and what was shared", "6a, 12a", _data(facts, account)),
+        ("Outcome, predictors and missing data", "8a, 9b, 11", _variables(facts, account)),
+        ("Model", "12c, 13, 15", _model(facts, account)),
+        ("Evaluation", "12d, 12e, 12f, 12g", _evaluation(facts, account)),
+        ("Data for development and for evaluation", "16", _contrast(facts)),
     )
-    return [Paragraph(title, items, " ".join(sentences)) for title, items, sentences in parts]
+    written = (Paragraph(title, items, " ".join(sentences)) for title, items, sentences in parts)
+    return [each for each in written if each.text]
 
 
 def _data(facts: StudyFacts, account: Account) -> Iterator[str]:
@@ -92,13 +95,13 @@ def _variables(facts: StudyFacts, account: Account) -> Iterator[str]:
     )
     yield f"The candidate predictors were {kinds}."
     if schema.declared:
-        yield "Their ranges and categories (the schema) were fixed without reading any record."
+        yield "Their ranges and categories (the schema) were declared, and not read from records."
     else:
         covered = ", and no privacy guarantee covers them" * bool(facts.spending)
-        yield f"Their ranges and categories (the schema) were inferred from records{covered}."
+        yield f"Their ranges and categories (the schema) {noise.origin(facts)}{covered}."
     hidden = {name for each in facts.settings.values() for name in each.never_release}
     if hidden:
-        yield f"At least one site kept back {listed(map(named, sorted(hidden)))} altogether."
+        yield f"The stated policy of some site keeps back {listed(map(named, sorted(hidden)))}."
     yield from account.gaps
 
 
@@ -128,7 +131,7 @@ def _evaluation(facts: StudyFacts, account: Account) -> Iterator[str]:
     if facts.validated:
         yield from _validation(facts, facts.validated, account)
     else:
-        yield "The model has not been validated at a site that it did not learn from."
+        yield "This report has no validation at a site that the model did not learn from."
     if scored and not facts.trial:
         yield (
             f"Accuracy was counted at {plural(len(scored), 'site')}, on records that had "
@@ -139,21 +142,25 @@ def _evaluation(facts: StudyFacts, account: Account) -> Iterator[str]:
         yield f"The simulation tested the final model on {tested} that it had not seen."
         if trial.joining.mean_gain:
             yield "There it was compared with models of raw records, from each site and pooled."
+    if facts.validated or scored or facts.trial:
+        yield "The model's file was fixed before it was evaluated, and was not updated afterwards."
+    jobs = [job for job in facts.status.jobs if job.HasField("validation") and job.state == "done"]
+    if earlier := {job.validation.model for job in jobs if job.id < facts.record.job}:
+        yield f"The study had asked for {plural(len(earlier), 'earlier model')} to be validated."
 
 
 def _validation(facts: StudyFacts, found: Validation, account: Account) -> Iterator[str]:
     if facts.left_out:
         largest = max(len(site.left_out) for site in facts.left_out)
-        turn = "each site was left out in turn"
-        if largest > 1:
-            turn = f"the sites were left out in turn, in groups of up to {largest}"
+        turn = "in turn" if largest == 1 else f"in groups of up to {largest}"
+        who = some_sites(len(facts.left_out), len(facts.sites))
         yield (
-            f"For internal-external cross-validation, {turn}, and scored a model that had been "
-            "refitted on the others."
+            f"For internal-external cross-validation, sites were left out {turn}. {who} scored a "
+            "model that had been refitted without it, on its own machine."
         )
         yield from account.refitting
     if outside := [site.name for site in found.sites if not site.left_out]:
-        yield f"The final model was validated at {sites(outside)} that had no part in training."
+        yield f"The final model's file was scored at {sites(outside)} that had no part in training."
     subject = f"for {named(found.positive)}" if found.positive else "as means over the classes"
     if figures := [_FIGURES[name] for name in figures_in(found)]:
         yield f"From {plural(len(found.sites), 'site')} we obtained {listed(figures)}, {subject}."
@@ -164,16 +171,35 @@ def _validation(facts: StudyFacts, found: Validation, account: Account) -> Itera
         )
     if found.absent:
         yield f"{plural(len(found.absent), 'other site')} gave no figures."
-    if len(found.sites) >= FEWEST_FOR_INTERVAL:
-        scales = [
-            f"{noun} on the {pooled.scale} scale"
-            for noun, pooled in (("the AUROC", found.auroc), ("the ratio", found.observed_expected))
-            if pooled and pooled.scale != "plain"
-        ]
+    pooled = [each for name in FIGURES if (each := getattr(found, name))]
+    if any(each.low is not None for each in pooled):
         yield (
             "The figures were pooled by random-effects meta-analysis (Paule-Mandel, with Student's "
-            f"t){f', {listed(scales)}' if scales else ''}, with 95% confidence intervals, and 95% "
-            "prediction intervals for a new site."
+            "t), with weights that followed the sites' sizes, 95% confidence intervals, I², and "
+            "95% prediction intervals for a new site."
         )
-    else:
+        if found.calibration_slope and len(noisy) < len(found.sites):
+            yield "Slopes without noise were pooled with Firth's correction, where a site sent it."
+    elif pooled:
         yield "With fewer than three sites, no pooled interval was estimated."
+
+
+def _contrast(facts: StudyFacts) -> Iterator[str]:
+    """Say how the data that evaluated the model differ from those that it learned from."""
+    if not (found := facts.validated):
+        return
+    yield "Development and evaluation shared one schema for the outcome and the predictors."
+    if facts.left_out:
+        yield "The sites that were left out in turn gave data for both."
+    evaluated = {site.name for site in found.sites}
+    if outside := sorted(evaluated - {*facts.sites}):
+        yield f"{listed(outside)} gave data only for evaluation."
+    if inside := sorted({*facts.sites} - evaluated):
+        yield f"{listed(inside)} gave data only for development."
+    described = facts.described
+    if not described or not evaluated <= {site.name for site in described.sites}:
+        yield "The sites have not all been described, so their people could not be compared."
+    elif odd := [each for each in described.differences if each.site in evaluated]:
+        yield f"Among the evaluating sites, {findings.name_differences(odd)}."
+    elif not described.differences:
+        yield describe_differences(described)

@@ -10,9 +10,10 @@ from inpp.reports.federation import regression
 from inpp.reports.pages import render_page
 from inpp.reports.scores import comparisons, curves, owners
 from inpp.reports.study import findings, flow, lacking, privacy, provenance
+from inpp.reports.study.analyses import analysis_grid
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.methods import write_methods
-from inpp.reports.study.ways import account_of
+from inpp.reports.study.ways import Account, account_of
 from inpp.reports.study.ways.regression import odds_of_positive
 
 
@@ -21,9 +22,13 @@ class StudyReport:
     facts: StudyFacts
 
     @cached_property
+    def account(self) -> Account:
+        return account_of(self.facts)
+
+    @cached_property
     def text(self) -> dict[str, Any]:
         """All that is said in words, as lists of sentences or of named tuples."""
-        facts, account = self.facts, account_of(self.facts)
+        facts, account = self.facts, self.account
         return {
             "warnings": list(findings.warnings(facts)),
             "summary": list(findings.summarise(facts, account)),
@@ -73,6 +78,7 @@ class StudyReport:
             curves=curves,
             evidence=EVIDENCE,
             flow=flow,
+            analyses=analysis_grid(self.facts, self.account),
             owners=owners,
             privacy=privacy,
             provenance=provenance,

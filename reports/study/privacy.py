@@ -11,34 +11,62 @@ from inpp.storage.errors import plural
 from inpp.tables import Preset
 from inpp.tables.answers import OwnerSettings
 
+_SCORES = "Counts of right answers on held-out records"
+_SUMMARIES = {
+    "noisy": "Noisy histograms, and the site's privacy settings",
+    "exact": "Histograms without small counts, and the site's privacy settings",
+    "": "A summary of its records, which the server has since deleted",
+}
+_VALIDATIONS = {
+    "noisy": "Noisy counts of each outcome, by range of a model's score",
+    "exact": "A model's AUROC and calibration at the site, or that it has too few events",
+    "": "Figures of validation, which the server has since deleted",
+}
+
+
+def answers_given(facts: StudyFacts) -> Counter[str]:
+    """Count the sites that ever gave each kind of answer, whether or not it is in the report."""
+    given = {(name, _SUMMARIES[how]) for name, r in facts.records.items() for how in r.summaries}
+    given |= {(n, _VALIDATIONS[how]) for n, r in facts.records.items() for how in r.validations}
+    for site in facts.described.sites if facts.described else ():
+        given.add((site.name, _SUMMARIES["noisy" if site.noise else "exact"]))
+    for each in facts.validated.sites if facts.validated else ():
+        given.add((each.name, _VALIDATIONS["noisy" if each.record_epsilon else "exact"]))
+    return Counter(sorted(what for _, what in given))
+
 
 def sent_grid(facts: StudyFacts, account: Account) -> Grid:
-    sent = Counter(account.sent)
-    for site in facts.described.sites if facts.described else ():
-        kind = "Noisy histograms" if site.noise else "Histograms without small counts"
-        sent[f"{kind}, and the site's privacy settings"] += 1
-    for each in facts.validated.sites if facts.validated else ():
-        noisy = "Noisy counts of each outcome, by range of a model's score"
-        sent[noisy if each.record_epsilon else "A model's AUROC and calibration at the site"] += 1
-    scored = sum(bool(score.rows) for score in facts.record.scores)
-    sent["Counts of right answers on held-out records"] += scored
+    sent = Counter(account.sent) + answers_given(facts)
+    sent["The same as for training, unmasked, in runs without a site"] += len(facts.seen_in_refits)
+    sent[_SCORES] += sum(bool(score.rows) for score in facts.record.scores)
     return Grid(["What", "From"], [(what, plural(n, "site")) for what, n in sent.items() if n])
+
+
+def describe_other_work(facts: StudyFacts) -> str:
+    """Say that the table of what left is not all, if the study has done more."""
+    mine = facts.card.model
+    others = [j for j in facts.status.jobs if mine not in (j.validation.model, *j.models)]
+    if not others:
+        return ""
+    return (
+        f"The study has had {plural(len(others), 'other job')}, for which more may have left. "
+        "Each site's ledger lists that too."
+    )
 
 
 def promised(facts: StudyFacts, account: Account) -> Iterator[str]:
     yield from account.promised
-    summaries = facts.described.sites if facts.described else ()
-    checks = facts.validated.sites if facts.validated else ()
-    if (
-        any(site.k for site in summaries)
-        or any(not site.record_epsilon for site in checks)
-        or any(score.rows for score in facts.record.scores)
-    ):
+    exact = _SUMMARIES["exact"], _VALIDATIONS["exact"]
+    has_scores = any(score.rows for score in facts.record.scores)
+    if has_scores or any(answers_given(facts)[what] for what in exact):
         yield (
             "Each summary or score that left without noise covers at least the site's smallest "
             "group, and the site limits how many it gives. That is not differential privacy."
         )
-    yield "Each site's policy was enforced on its own machine, and its ledger lists all that left."
+    yield (
+        "Each site's software enforces its policy on its own machine, and writes what leaves into "
+        "its ledger first."
+    )
 
 
 def not_promised(facts: StudyFacts, account: Account) -> Iterator[str]:
@@ -48,6 +76,11 @@ def not_promised(facts: StudyFacts, account: Account) -> Iterator[str]:
             "take any noise away, so no promise that rests on chance holds."
         )
     yield from account.not_promised
+    if seen := facts.seen_in_other_runs:
+        yield (
+            f"For another model of the study, {listed(seen)} joined runs with plain aggregation, "
+            "in which the server sees what each single site sends."
+        )
     if not facts.by_person:
         where = "Where a site has no column that says whose each record is"
         if all(site in facts.settings for site in facts.sites):
@@ -79,6 +112,24 @@ def settings_grids(facts: StudyFacts) -> Iterator[Grid]:
     for rows, names in alike.items():
         is_all = 2 < len(names) == len(facts.settings)
         yield Grid(["Setting", f"All {len(names)} sites" if is_all else ", ".join(names)], [*rows])
+
+
+def describe_settings(facts: StudyFacts) -> Iterator[str]:
+    """Say how far the table of settings can be trusted."""
+    if facts.trial:
+        return
+    if facts.settings:
+        times = [facts.records[name].stated for name in facts.settings if name in facts.records]
+        dates = listed(sorted({time[:10] for time in times if time})) if any(times) else ""
+        yield (
+            f"As each site stated them with its summary{f', on {dates}' if dates else ''}. A site "
+            "can change its policy without telling the server. Its ledger has what applied."
+        )
+    if facts.outdated:
+        yield (
+            f"What {listed(facts.outdated)} stated is left out, since the server's records show "
+            "that other settings have applied too. `inpp compute describe` asks anew."
+        )
 
 
 def _in_words(given: OwnerSettings) -> Iterator[tuple[str, str]]:

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
+from inpp.models.evaluation.sites.validation import Validation
 from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.privacy.noise.cost import epsilon_of, rho_of
@@ -96,5 +98,15 @@ def gather(
             found.parts = ["", *found.validation.parts]  # both would fill several screens
         except InppError as error:
             notes.add(str(error))
-        found.fields = validating.trial_fields(operator.evidence.validation())
+        found.fields = validating.trial_fields(validation := operator.evidence.validation())
+        if out and validation:
+            _add_to_card(operator, validation, out)
     return found
+
+
+def _add_to_card(operator: OperatorClient, validation: Validation, out: Path) -> None:
+    """The card was written when the model was fetched, before anyone had validated it."""
+    from inpp.reports.card import write_card  # loads matplotlib
+
+    record = next(each for each in operator.status().models if each.id == validation.model)
+    write_card(out / "model.html", Bundle.load(out / "model.inpp"), record, validation)

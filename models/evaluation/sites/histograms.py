@@ -1,8 +1,8 @@
 """What a site's histogram says of its true counts, although some are hidden, moved or noisy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Counts:
     """People in each category, or up to the end of each cell of a grid; and last, the gaps.
 
     `value` is the best guess. The truth lies from `low` to `high`, but for noise of `variance`.
+    Of a grid, at least `tied` people are at the very start of each cell, and last at its end.
     """
 
     people: float
@@ -27,11 +28,14 @@ class Counts:
     low: np.ndarray
     high: np.ndarray
     variance: np.ndarray
+    tied: np.ndarray | float = 0.0
+    tied_variance: np.ndarray | float = 0.0
 
     @classmethod
     def sum(cls, parts: Sequence["Counts"]) -> Self:
-        names = "people", "value", "low", "high", "variance"
-        return cls(*(np.sum([getattr(part, name) for part in parts], axis=0) for name in names))
+        names = [field.name for field in fields(cls)]
+        sums: list[Any] = [sum(getattr(part, name) for part in parts) for name in names]
+        return cls(*sums)
 
     def cell_by_cell(self) -> Self:
         """Of a grid, with the people in each cell in the place of those up to its end."""
@@ -52,32 +56,97 @@ class Counts:
             self.high + margin, 0, self.people
         )
 
+    @property
+    def least_tied(self) -> np.ndarray:
+        return np.maximum(self.tied - Z * np.sqrt(self.tied_variance), np.zeros(len(self.value)))
+
 
 def people_in(summary: Summary) -> float:
-    """With noise, each histogram's total is an estimate, and the short ones are the best."""
     if not (summary.noise and summary.histograms):
         return summary.people
-    totals, sizes = np.transpose([(sum(h.counts), len(h.counts)) for h in summary.histograms])
-    return max(float(np.average(totals, weights=1 / sizes)), 1.0)
+    return max(sum(size for size, _ in _noisy_sizes(summary).values()), 1.0)
+
+
+def error_of_people(summary: Summary) -> float:
+    """Give the standard deviation of `people_in`."""
+    if not (summary.noise and summary.histograms):
+        return 0.0
+    return sum(variance for _, variance in _noisy_sizes(summary).values()) ** 0.5
+
+
+def _noisy_sizes(summary: Summary) -> dict[str, tuple[float, float]]:
+    """Give the people and their variance: of each class if it is split, and else of "".
+
+    Each histogram's total is an estimate, and the short ones are the best.
+    """
+    outcomes = dict.fromkeys(each.outcome for each in summary.histograms if each.outcome)
+    sizes = {}
+    for code, outcome in enumerate(outcomes or [""]):
+        parts = [each.counts + each.ties for each in summary.histograms if each.outcome == outcome]
+        if outcome:
+            parts += [
+                each.counts[code : code + 1] for each in summary.histograms if not each.outcome
+            ]
+        totals, lengths = np.transpose([(sum(part), len(part)) for part in parts])
+        size = float(np.average(totals, weights=1 / lengths))
+        sizes[outcome] = size, summary.noise**2 / np.sum(1 / lengths)
+    return sizes
 
 
 def read_counts(
-    column: Column, sites: Sequence[tuple[Summary, Histogram]], *, is_label: bool = False
+    column: Column, summaries: Sequence[Summary], *, is_label: bool = False
 ) -> list[Counts]:
-    """People whose cell is not known are spread as those of all the sites are."""
+    """Each summary has the column. People whose cell is not known are spread as all sites' are."""
     is_grid, shape = isinstance(column, NumericColumn), np.ones(column.cells + 1)
-    noisy = _noisy_label if is_label else _noisy
+
+    def read(summary: Summary) -> Counts:
+        given = _histograms(column, summary)
+        if not summary.noise:
+            return (_on_grid if is_grid else _by_category)(column, summary, given[0], shape)
+        if is_label:
+            return _noisy_label(summary, given[0])
+        return Counts.sum([_noisy(column, summary, each, shape) for each in given])
+
     for _ in range(_ROUNDS):
-        found = [
-            (noisy if summary.noise else _on_grid if is_grid else _by_category)(
-                column, summary, histogram, shape
-            )
-            for summary, histogram in sites
-        ]
+        found = [read(summary) for summary in summaries]
         total = Counts.sum(found).value
         cells = np.r_[np.diff(total[:-1], prepend=0), total[-1]] if is_grid else total
         shape = np.maximum(cells, 0) + _PRIOR
     return found
+
+
+def read_by_outcome(column: Column, summary: Summary, everyone: Counts) -> list[Counts]:
+    """Give each class's counts, or none if the site has not split this column."""
+    given = _histograms(column, summary)
+    if given[0].outcome:
+        return [_noisy(column, summary, each, np.ones(column.cells + 1)) for each in given]
+    if not given[0].groups:
+        return []
+    classes = range(len(given[0].groups[0].counts))
+    return [_in_groups(column, given[0], everyone, code) for code in classes]
+
+
+def _histograms(column: Column, summary: Summary) -> list[Histogram]:
+    return [each for each in summary.histograms if each.column == column.name]
+
+
+def _in_groups(column: Column, given: Histogram, everyone: Counts, code: int) -> Counts:
+    """A class's people may be anywhere in their group, and off by as many as `everyone` is."""
+    shown, own = np.array(given.counts), np.array([group.counts[code] for group in given.groups])
+    sizes = np.array([sum(group.counts) for group in given.groups])
+    parts = np.zeros((len(shown), len(sizes)))
+    for at, group in enumerate(given.groups):
+        parts[[*group.cells], at] = shown[[*group.cells]]
+    fewest_in_cell = np.maximum(parts - (sizes - own), 0).sum(axis=1)
+    if isinstance(column, NumericColumn):
+        parts[:-1] = parts[:-1].cumsum(axis=0)
+    counted = parts.sum(axis=1)
+    low = np.maximum(parts - (sizes - own), 0).sum(axis=1) - np.maximum(counted - everyone.low, 0)
+    high = np.minimum(parts, own).sum(axis=1) + np.maximum(everyone.high - counted, 0)
+    low, high = np.maximum(low, 0), np.minimum(high, own.sum())
+    cells = np.r_[0 : column.cells, column.cells - 1]  # the grid's end is in its last cell
+    tied = np.maximum(everyone.tied - (shown - fewest_in_cell)[cells], 0)
+    return Counts(own.sum(), np.clip(parts @ (own / sizes), low, high), low, high, 0 * low, tied)
 
 
 def _by_category(column: Column, summary: Summary, given: Histogram, shape: np.ndarray) -> Counts:
@@ -126,28 +195,42 @@ def _on_grid(column: Column, summary: Summary, given: Histogram, shape: np.ndarr
         np.r_[np.maximum(part, 0), end[1]]
         for part, end in ((value, whole.value), (low, whole.low), (high, whole.high))
     )
-    return Counts(summary.people, np.clip(value, low, high), low, high, 0 * value)
+    tied = np.array(given.ties or 0.0)
+    return Counts(summary.people, np.clip(value, low, high), low, high, 0 * value, tied)
 
 
-def _noisy_label(column: Column, summary: Summary, given: Histogram, shape: np.ndarray) -> Counts:
+def _noisy_label(summary: Summary, given: Histogram) -> Counts:
     """Only people with a label are counted, so its count of gaps is pure noise."""
-    people, classes = people_in(summary), np.array(given.counts[:-1])
-    counts = np.r_[classes + (people - classes.sum()) / len(classes), 0]
-    return Counts(people, counts, counts, counts, np.r_[np.full(len(classes), summary.noise**2), 0])
+    people, sizes = people_in(summary), _noisy_sizes(summary)
+    if "" in sizes:
+        classes, count = np.array(given.counts[:-1]), len(given.counts) - 1
+        classes += (people - classes.sum()) / count
+        variances = np.full(count, summary.noise**2 * (1 - 1 / count) + sizes[""][1] / count**2)
+    else:
+        classes, variances = np.transpose([*sizes.values()])
+    counts = np.r_[classes, 0]
+    return Counts(people, counts, counts, counts, np.r_[variances, 0])
 
 
 def _noisy(column: Column, summary: Summary, given: Histogram, shape: np.ndarray) -> Counts:
     """The counts are first made to add up to the people, who are known far better."""
-    people, size = people_in(summary), len(given.counts)
-    counts = np.array(given.counts) + (people - sum(given.counts)) / size
+    people, size = _noisy_sizes(summary)[given.outcome][0], len(given.counts + given.ties)
+    shortfall = (people - sum(given.counts + given.ties)) / size
+    counts, noise = np.array(given.counts) + shortfall, summary.noise**2
     if not isinstance(column, NumericColumn):
-        return Counts(people, counts, counts, counts, np.full(size, summary.noise**2))
+        return Counts(people, counts, counts, counts, np.full(size, noise))
+    tied, tied_variance = np.zeros((2, column.cells + 1))
+    draws = np.ones(len(counts))
+    if given.ties:
+        tied[[0, -1]], tied_variance[[0, -1]] = np.array(given.ties) + shortfall, noise
+        np.add.at(counts, [0, -2], tied[[0, -1]])
+        np.add.at(draws, [0, -2], 1)
     starts, cells = noisy_ranges(column), np.arange(column.cells)
     within = starts.searchsorted(cells, "right") - 1
     value = (counts[within] * shape[:-1] / np.bincount(within, shape[:-1])[within]).cumsum()
-    high = counts.cumsum()[within]
+    high, drawn = counts.cumsum()[within], draws.cumsum()[within]
     low = np.where(np.isin(cells + 1, [*starts, column.cells]), high, high - counts[within])
-    variance = summary.noise**2 * np.maximum((within + 1) * (1 - (within + 1) / size), 1)
+    variance = np.r_[noise * np.maximum(drawn * (1 - drawn / size), 1), noise]
     ends = value, np.minimum(low, high), np.maximum(low, high)
     value, low, high = (np.r_[part, counts[-1]] for part in ends)
-    return Counts(people, value, low, high, np.r_[variance, summary.noise**2])
+    return Counts(people, value, low, high, variance, tied, tied_variance)

@@ -1,6 +1,7 @@
 """A model's figures on one site's rows, each with its standard error."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,19 +24,37 @@ def measure(
     Over several classes the figures are means, and there is no ratio of observed to expected:
     one class's excess is another's shortfall.
     """
-    auroc, slope = Mean(), Mean()
+    auroc, slope, firth_slope = Mean(), Mean(), Mean()
     for code in classes:
         is_positive, chances = codes == code, np.ascontiguousarray(probabilities[:, code], float)
-        auroc.add(attempt(Ranking.of(is_positive, chances).auroc))
-        slope.add(attempt(Calibration(is_positive, chances).slope))
-    ratio = _observed_expected(is_positive, chances) if len(classes) == 1 else None
-    return Performance(
+        calibration = Calibration(is_positive, chances)
+        auroc.add(attempt(_auroc, is_positive, chances))
+        slope.add(attempt(calibration.slope))
+        firth_slope.add(attempt(calibration.firth_slope))
+    figures = Performance(
         rows=len(codes),
         people=len(np.unique(people)),
         auroc=_measurement(auroc.measure(of="class"), people),
         calibration_slope=_measurement(slope.measure(of="class"), people),
-        observed_expected=_measurement(ratio, people) if ratio else None,
+        firth_slope=_measurement(firth_slope.measure(of="class"), people, at_least_stated=True),
     )
+    if len(classes) > 1:
+        return figures
+    ratio = _measurement(_observed_expected(is_positive, chances), people)
+    return figures.model_copy(update={"observed_expected": ratio, "events": int(is_positive.sum())})
+
+
+def expected_people(chances: np.ndarray, people: np.ndarray) -> float:
+    """Give how many people of the class a model expects. A person's rows weigh one together."""
+    expected = max(np.sum(chances / np.bincount(people)[people]), LEAST_PROBABILITY**0.5)
+    return min(float(f"{expected:.{_VALUE_DIGITS}g}"), len(np.unique(people)))
+
+
+def _auroc(is_positive: np.ndarray, chances: np.ndarray) -> Measure:
+    """Each class's variance is over one row fewer than it has, which matters for a handful."""
+    area = Ranking.of(is_positive, chances).auroc()
+    alike = np.where(is_positive, is_positive.sum(), (~is_positive).sum())
+    return replace(area, influence=area.influence * np.sqrt(alike / np.maximum(alike - 1, 1)))
 
 
 def _observed_expected(is_positive: np.ndarray, chances: np.ndarray) -> Measure:
@@ -45,14 +64,17 @@ def _observed_expected(is_positive: np.ndarray, chances: np.ndarray) -> Measure:
     return Measure(wald(ratio, influence @ influence), influence, (0, np.inf))
 
 
-def _measurement(figure: Measure | NoEstimate, people: np.ndarray) -> Measurement | None:
+def _measurement(
+    figure: Measure | NoEstimate, people: np.ndarray, *, at_least_stated: bool = False
+) -> Measurement | None:
     """The sandwich's error, by person where that is larger. For an AUROC it is DeLong's."""
     if isinstance(figure, NoEstimate):
         return None
     influence = figure.influence
     variance = max(influence @ influence, np.square(np.bincount(people, influence)).sum())
-    if variance < 1e-20:  # no row moves a perfect score, so take a person's rows for copies
-        variance = figure.unseen_variance * np.square(np.bincount(people)).sum() / len(people)
+    if variance < 1e-20 or at_least_stated:
+        # No row shows this part, as with a perfect score, so take a person's rows for copies.
+        variance += figure.unseen_variance * np.square(np.bincount(people)).sum() / len(people)
     return Measurement(
         value=float(f"{figure.estimate.value:.{_VALUE_DIGITS}g}"),
         standard_error=float(f"{max(np.sqrt(variance), 1e-9):.{_ERROR_DIGITS}g}"),

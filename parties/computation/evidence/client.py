@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeVar
 
 from inpp.models.evaluation.sites.description import Description
 from inpp.models.evaluation.sites.validation import Validation
 from inpp.models.progress import Progress
+from inpp.parties.computation.evidence.requests import summary_terms
 from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.client import get_study
 from inpp.protocol.identity import Membership
@@ -21,53 +23,89 @@ _T = TypeVar("_T")
 _POLL_SECONDS = 0.3
 
 
+@dataclass(frozen=True)
+class SiteRecord:
+    """As `Record` in evidence.proto. `stated` is when the owner last stated its settings."""
+
+    summaries: frozenset[str] = frozenset()
+    validations: frozenset[str] = frozenset()
+    runs: frozenset[int] = frozenset()
+    refuses_leaving_out: bool = False
+    stated: str = ""
+
+
 class EvidenceClient:
     def __init__(self, membership: Membership) -> None:
         self._membership = membership
 
-    def ask_for_summaries(self, cost: Guarantee) -> None:
+    def ask_for_summaries(self, cost: Guarantee, by_outcome: bool = False) -> str:
+        """Give the terms by which the answers to this very question are found."""
         request = DescribeRequest(record_epsilon=cost.epsilon, delta=cost.delta)
+        request.by_outcome = by_outcome
         self._call(lambda stub: stub.Describe(request, timeout=CALL_SECONDS))
+        return summary_terms(cost, by_outcome)
 
     def submit(self, model: str, groups: int, positive: str, cost: Guarantee) -> jobs_pb2.Job:
         request = jobs_pb2.Validation(model=model, groups=groups, positive=positive)
         request.record_epsilon, request.delta = cost.epsilon, cost.delta
         return self._call(lambda stub: stub.Validate(request, timeout=CALL_SECONDS))
 
-    def await_answers(self, kind: str, model: str, seconds: float, progress: Progress) -> bool:
-        """Until every daemon that is connected has said something, or time is up.
-
-        Returns whether any site may yet answer.
-        """
+    def await_answers(
+        self, kind: str, model: str, seconds: float, progress: Progress, terms: str = ""
+    ) -> None:
+        """Wait until every daemon that is connected has said something, or time is up."""
         deadline = time.monotonic() + seconds
         while True:
-            sites = self._inquiry(kind, model).sites
-            able = [site for site in sites if site.connected]
+            able = [site for site in self._inquiry(kind, model, terms).sites if site.connected]
             due = sum(site.is_open and not site.answer.awaits_approval for site in able)
             if not due or time.monotonic() >= deadline:
-                return any(site.is_open for site in sites)
+                return
             progress("waiting for the sites' answers", 1 - due / len(able))
             time.sleep(_POLL_SECONDS)
 
-    def description(self) -> Description | None:
-        """From the answers that the server keeps, or None if nobody was ever asked."""
-        if not (found := self._inquiry("describe", "")).asked:
+    def description(self, terms: str = "") -> Description | None:
+        """From the answers on some terms, or from each site's best. None if it was never asked."""
+        if not (found := self._inquiry("describe", "", terms)).asked:
             return None
         with connect(self._membership) as channel:
             schema = get_study(channel).schema
         given = [site for site in found.sites if site.HasField("summary")]
         summaries = {site.owner: read_value(Summary, site.summary, "A summary") for site in given}
-        return Description.of(summaries, schema, _sort(found)[1], found.asked)
+        return Description.of(summaries, schema, _silent(found), found.asked, _waiting_for(found))
 
-    def validation(self, model: str = "") -> Validation | None:
+    def validation(self, model: str = "", terms: str = "") -> Validation | None:
         """The same for a model, which is by default the newest."""
-        if not (found := self._inquiry("validate", model)).asked:
+        if not (found := self._inquiry("validate", model, terms)).asked:
             return None
+        answers = {
+            site.owner: (
+                read_value(Question, site.scored.question, "A question"),
+                read_value(Answer, site.scored.answer, "An answer"),
+            )
+            for site in found.sites
+            if site.HasField("scored")
+        }
         about = {name: getattr(found, name) for name in ("model", "asked", "positive", "notes")}
-        return Validation.of(*_sort(found), **about)
+        return Validation.of(answers, _silent(found), **about, waiting_for=_waiting_for(found))
 
-    def _inquiry(self, kind: str, model: str) -> Inquiry:
-        reference = InquiryReference(kind=kind, model=model)
+    def records(self, model: str) -> dict[str, SiteRecord]:
+        """Give what the server has noted of each owner's part in the study and in one model."""
+        described, validated = self._inquiry("describe", ""), self._inquiry("validate", model)
+        stated = {site.owner: site.answered for site in described.sites}
+        validations = {each.owner: each.answered for each in validated.records}
+        return {
+            each.owner: SiteRecord(
+                summaries=frozenset(each.answered),
+                validations=frozenset(validations.get(each.owner, ())),
+                runs=frozenset(each.runs),
+                refuses_leaving_out=each.refuses_leaving_out,
+                stated=stated.get(each.owner, ""),
+            )
+            for each in described.records
+        }
+
+    def _inquiry(self, kind: str, model: str, terms: str = "") -> Inquiry:
+        reference = InquiryReference(kind=kind, model=model, terms=terms)
         return self._call(lambda stub: stub.GetInquiry(reference, timeout=CALL_SECONDS))
 
     def _call(self, call: Callable[[EvidenceServiceStub], _T]) -> _T:
@@ -75,15 +113,20 @@ class EvidenceClient:
             return call(EvidenceServiceStub(channel))
 
 
-def _sort(found: Inquiry) -> tuple[dict[str, tuple[Question, Answer]], dict[str, str]]:
-    """The sites that gave figures, and why each other did not."""
-    answers, absent = {}, {}
+def _silent(found: Inquiry) -> dict[str, str]:
+    """Say why each site that has not answered the latest question with figures has not."""
+    reasons = {}
     for site in found.sites:
-        if (answer := read_value(Answer, site.answer, "An answer")).has_figures:
-            answers[site.owner] = read_value(Question, site.question, "A question"), answer
-        else:
-            absent[site.owner] = _why_none(site)
-    return answers, absent
+        if not read_value(Answer, site.answer, "An answer").has_figures:
+            reasons[site.owner] = _why_none(site)
+            if site.has_others and not site.answered:
+                reasons[site.owner] += " What it answered on other terms is kept."
+    return reasons
+
+
+def _waiting_for(found: Inquiry) -> list[str]:
+    """A steward's no leaves the question open too, but nobody should wait for a change of mind."""
+    return [site.owner for site in found.sites if site.is_open and not site.answer.declined]
 
 
 def _why_none(site: Site) -> str:
@@ -92,11 +135,13 @@ def _why_none(site: Site) -> str:
     if site.is_restored:
         return "Since the restore, its answers are held back until it is confirmed and connects."
     if not site.HasField("question"):
-        return "It was not asked, or someone has withdrawn or erased people since."
+        return "It was not asked, or it has erased people since."
     if site.answer.declined:
         return site.answer.declined
     if site.answer.awaits_approval:
         return "It waits for its steward to run `inpp input approve`."
+    if not site.is_open:
+        return "The model that it is to score has not been made."
     if site.connected:
         return "It has not answered yet."
     return "It is offline, and can answer when its daemon is back."

@@ -78,8 +78,10 @@ class ReleaseFolds:
             how = "stored releases. Only its views and settings were chosen with all the sites."
         now = {name: each.digest for name, (_, each) in self.sources.items()}
         changed = [each.owner for each in card.contributions if now.get(each.owner) != each.digest]
-        since = f"The releases of {quoted(changed)} have changed or gone since the training."
-        return [f"Each such model was trained anew on the {how}", *[since] * bool(changed)]
+        notes = [f"Each such model was trained anew on the {how}"]
+        if changed:
+            notes.append(f"The releases of {quoted(changed)} have changed or gone since training.")
+        return notes
 
     def basis(self, rest: Sequence[str]) -> object:
         return [self.sources[name][1].digest for name in rest], self.order.labellers

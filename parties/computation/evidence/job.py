@@ -36,7 +36,7 @@ def validate(
         folds = FederatedFolds(home, folder, order, run)
     sites = [name for name in folds.sites if name in present]
     others = [name for name in present if name not in record.owners]
-    obstacle = folds.obstacle or _TOO_FEW * (len(sites) < 2)
+    obstacle = folds.obstacle or (_TOO_FEW if len(sites) < 2 else "")
     if obstacle and not others:
         raise InppError(
             f"No site can validate {record.id}. {obstacle} "
@@ -88,24 +88,37 @@ class _Job:
 
     def begin(self, notes: Sequence[str]) -> set[str]:
         """The sites that are still due. Figures that answer the very same question are kept."""
-        model, due = self._wanted.model, {*self._bases}
+        wanted = self._wanted
         with self._writing() as connection:
-            inquiries.note(connection, "validate", model, self._wanted.positive, notes)
-            connection.execute(
-                "DELETE FROM questions WHERE kind = 'validate' AND is_open AND model != ?", (model,)
+            inquiries.note(
+                connection, "validate", wanted.model, wanted.terms, wanted.positive, notes
             )
-            rows = "SELECT rowid, * FROM questions WHERE kind = 'validate' AND model = ?"
-            for row in connection.execute(rows, (model,)).fetchall():
-                has_figures = (
-                    row["answer"] and Answer.model_validate_json(row["answer"]).has_figures
-                )
-                is_settled = has_figures or row["is_open"] or row["job"] == self._number
-                if is_settled and row["basis"] == self._bases.get(row["owner"]):
-                    due.remove(row["owner"])
-                else:
-                    connection.execute("DELETE FROM questions WHERE rowid = ?", (row["rowid"],))
+            waiting = questions.with_stewards(connection, "validate")
+            questions.replace_others(connection, "validate", wanted.model, wanted.terms, waiting)
+            due = {site for site in self._bases if not self._settle(connection, site)}
             questions.discard_folds(connection)
         return due
+
+    def _settle(self, connection: sqlite3.Connection, site: str) -> bool:
+        """Whether the site has this very question already, or has answered it on any terms."""
+        whose = "kind = 'validate' AND model = :model AND owner = :site"
+        names = {"model": self._wanted.model, "site": site, "terms": self._wanted.terms}
+        for row in connection.execute(f"SELECT * FROM questions WHERE {whose}", names).fetchall():
+            if row["basis"] != self._bases[site]:
+                continue
+            if row["terms"] == names["terms"] and (row["is_open"] or row["job"] == self._number):
+                return True
+            if row["answer"] and Answer.model_validate_json(row["answer"]).has_figures:
+                copy = dict(row) | {"terms": names["terms"]}
+                places = ", ".join(f":{name}" for name in copy)
+                connection.execute(f"REPLACE INTO questions VALUES ({places})", copy)
+                return True
+        connection.execute(
+            "UPDATE questions SET is_open = 0, basis = '', answer = NULL "
+            f"WHERE {whose} AND terms = :terms",
+            names,
+        )
+        return False
 
     def ask(
         self,
@@ -121,13 +134,14 @@ class _Job:
                 questions.keep_fold(connection, _digest(bundle), bundle, sources)
 
     def give_up(self, sites: Collection[str], reason: str) -> None:
+        declined = Answer(declined=reason).model_dump_json()
         with self._writing() as connection:
             for site in sites:
                 self._put(connection, site)
                 connection.execute(
                     "UPDATE questions SET is_open = 0, answer = ? "
-                    "WHERE kind = 'validate' AND model = ? AND owner = ?",
-                    (Answer(declined=reason).model_dump_json(), self._wanted.model, site),
+                    "WHERE kind = 'validate' AND model = ? AND terms = ? AND owner = ?",
+                    (declined, self._wanted.model, self._wanted.terms, site),
                 )
 
     def _put(self, connection: sqlite3.Connection, site: str, **about: object) -> None:
@@ -135,7 +149,7 @@ class _Job:
         question = inquiries.new_question(
             "validate", wanted.cost, model=wanted.model, positive=wanted.positive, **about
         )
-        questions.ask(connection, site, question, self._bases[site], self._number)
+        questions.ask(connection, site, question, wanted.terms, self._bases[site], self._number)
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:

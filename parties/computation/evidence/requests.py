@@ -26,6 +26,14 @@ class ValidationRequest(Value):
     def cost(self) -> Guarantee:
         return Guarantee(epsilon=self.record_epsilon, delta=self.delta)
 
+    @property
+    def terms(self) -> str:
+        return f"{self.cost}; class {self.positive!r}; {self.groups} groups"
+
+
+def summary_terms(cost: Guarantee, by_outcome: bool) -> str:
+    return f"{cost}; by outcome" if by_outcome else str(cost)
+
 
 def cost_of(request: DescribeRequest | jobs_pb2.Validation) -> Guarantee:
     return Guarantee.of(request.record_epsilon or ANSWER_EPSILON, request.delta or None)

@@ -162,6 +162,51 @@ INSERT OR IGNORE INTO history SELECT name, 'cost', spending FROM parties WHERE s
 
 -- Earlier versions left what was erased in the write-ahead log, and in free pages.
 INSERT INTO discarded VALUES ('state.db-wal');
+
+-- Each way of asking has an inquiry of its own. Its `terms` are the options that it was asked with.
+ALTER TABLE inquiries RENAME TO inquiries_2;
+CREATE TABLE inquiries (
+    kind TEXT NOT NULL, model TEXT NOT NULL, terms TEXT NOT NULL, asked TEXT NOT NULL,
+    positive TEXT NOT NULL, notes TEXT NOT NULL, turn INTEGER NOT NULL,
+    PRIMARY KEY (kind, model, terms)
+) STRICT;
+INSERT INTO inquiries SELECT kind, model, 'unknown', asked, positive, notes, 0 FROM inquiries_2;
+DROP TABLE inquiries_2;
+
+-- An inquiry's latest question to each owner, and what it said. The last figures that it gave stay
+-- beside them: its `summary`, or what it `scored`, which is a question with its answer. `turn`
+-- puts the questions in order, and `answered` is when the figures last came.
+ALTER TABLE questions RENAME TO questions_2;
+CREATE TABLE questions (
+    kind TEXT NOT NULL, model TEXT NOT NULL, terms TEXT NOT NULL, owner TEXT NOT NULL,
+    question TEXT NOT NULL, turn INTEGER NOT NULL, is_open INTEGER NOT NULL, basis TEXT NOT NULL,
+    job INTEGER NOT NULL, answer TEXT, summary TEXT, scored TEXT, answered TEXT,
+    PRIMARY KEY (owner, kind, model, terms)
+) STRICT;
+INSERT INTO questions SELECT
+    kind, model, iif(kind = 'leave-out', '', 'unknown'), owner, question, 0, is_open, basis, job,
+    answer, summary,
+    CASE WHEN coalesce(json_extract(answer, '$.performance'), json_extract(answer, '$.tally'))
+        NOTNULL THEN '{"question":' || question || ',"answer":' || answer || '}' END,
+    (SELECT max(time) FROM audit
+        WHERE who = owner AND action = 'answered' AND detail = trim(kind || ' ' || model))
+    FROM questions_2;
+DROP TABLE questions_2;
+
+-- That an owner once gave figures, which a withdrawal does not undo. `how` is 'exact' or 'noisy',
+-- or empty if they were deleted before this was kept.
+CREATE TABLE answers_given (
+    owner TEXT NOT NULL, kind TEXT NOT NULL, model TEXT NOT NULL, how TEXT NOT NULL,
+    PRIMARY KEY (owner, kind, model, how)
+) STRICT;
+INSERT INTO answers_given SELECT owner, kind, model,
+    iif(json_extract(summary, '$.noise') > 0 OR json_extract(scored, '$.answer.tally') NOTNULL,
+        'noisy', 'exact')
+    FROM questions WHERE coalesce(summary, scored) NOTNULL;
+INSERT INTO answers_given SELECT DISTINCT who, substr(detail, 1, 8), substr(detail, 10), ''
+    FROM audit WHERE action = 'answered' AND substr(detail, 1, 8) IN ('describe', 'validate')
+    AND (who, substr(detail, 1, 8), substr(detail, 10))
+        NOT IN (SELECT owner, kind, model FROM answers_given);
 """
 MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 _JSON_COLUMNS = (

@@ -70,7 +70,8 @@ def awaits_steward(home: OwnerHome, plan: Plan) -> bool:
     """Without a cap nothing else bounds what noise may cost, so that waits even under "auto"."""
     policy, is_noisy = home.policy, plan.figures is None
     has_left = any(entry.subject == plan.subject for entry in home.sent(AnswerEntry))
-    return not has_left and (policy.approval == "manual" or (is_noisy and not policy.is_capped))
+    is_unbounded = plan.needs_steward or (is_noisy and not policy.is_capped)
+    return not has_left and (policy.approval == "manual" or is_unbounded)
 
 
 def plan_answer(home: OwnerHome, study: Study, asked: Asked, seed: int | None = None) -> Plan:
@@ -83,7 +84,7 @@ def plan_answer(home: OwnerHome, study: Study, asked: Asked, seed: int | None = 
         if is_noisy:
             plan = noisy.plan_summary(home, study.schema, question, seed)
         else:
-            plan = exact.plan_summary(home, study)
+            plan = exact.plan_summary(home, study, question)
     else:
         if not policy.validation:
             raise Refusal("The owner's policy does not set `validation = true`.")

@@ -5,22 +5,23 @@ import hashlib
 import numpy as np
 
 from inpp.models.bundle.archive import Bundle
-from inpp.models.evaluation.sites.performance import measure
+from inpp.models.evaluation.sites.performance import expected_people, measure
 from inpp.parties.input.evidence.people import Covered, hides_labels, read_covered
 from inpp.parties.input.evidence.plans import Plan, subject_of
 from inpp.parties.input.home import OwnerHome
-from inpp.privacy.evidence.cells import LEAST_K, count_cells, histogram, suppress
+from inpp.privacy.evidence.cells import LEAST_K, histograms_of, suppress
+from inpp.privacy.evidence.splits import split_by_outcome
 from inpp.privacy.ledger.entries import AnswerEntry
 from inpp.privacy.policy import Refusal
 from inpp.protocol.messages import Study
 from inpp.storage.errors import plural, quoted
 from inpp.tables import NumericColumn
-from inpp.tables.answers import Answer, Question, Summary, described_columns
+from inpp.tables.answers import Answer, Performance, Question, Summary, described_columns
 from inpp.tables.columns import Column
 from inpp.tables.sets import count_distinct
 
 
-def plan_summary(home: OwnerHome, study: Study) -> Plan:
+def plan_summary(home: OwnerHome, study: Study, question: Question) -> Plan:
     schema, k = study.schema, _least_people(home, study)
     earlier = [each for each in home.ledger.entries(AnswerEntry) if each.grids]
     if earlier and (summary := earlier[0].answer.summary):
@@ -31,8 +32,14 @@ def plan_summary(home: OwnerHome, study: Study) -> Plan:
             )
         k = summary.k
     covered = read_covered(home, schema, k)
-    safeguards, counts = covered.safeguards, count_cells(covered.records, schema)
-    unsaid = {*safeguards.never_release, *[schema.label] * hides_labels(home, home.cohorts())}
+    safeguards, unsaid = covered.safeguards, {*covered.safeguards.never_release}
+    if hides_labels(home, home.cohorts()):
+        unsaid.add(schema.label)
+    found = histograms_of(covered.records, schema, k)
+    if question.by_outcome and schema.label not in unsaid:
+        # A class's part of a sensitive column could be less diverse than the whole.
+        split = split_by_outcome(found, covered.records, schema, k)
+        found |= {name: split[name] for name in split if name not in safeguards.sensitive}
 
     histograms, grids = [], {}
     for column in described_columns(schema):
@@ -40,9 +47,8 @@ def plan_summary(home: OwnerHome, study: Study) -> Plan:
         # Counts on two grids would differ by the few people between two nearby cuts.
         if name in unsaid or any(each.grids.get(name, grid) != grid for each in earlier):
             continue
-        found = histogram(column, counts[name], k)
-        if np.count_nonzero(found.counts[:-1]) >= safeguards.sensitive.get(name, 0):
-            histograms.append(found)
+        if np.count_nonzero(found[name].counts[:-1]) >= safeguards.sensitive.get(name, 0):
+            histograms.append(found[name])
             grids[name] = grid
     blank = [name for name in schema.names if name in safeguards.never_release]
     summary = Summary(
@@ -52,15 +58,22 @@ def plan_summary(home: OwnerHome, study: Study) -> Plan:
         flow=covered.flow,
         settings=home.policy.disclosed(blank, by_person=covered.records.people is not None),
     )
-    left_out = [column.name for column in described_columns(schema) if column.name not in grids]
+    about: list[object] = [_digest(covered), grids]
     sentences = [
         f"It would send {plural(len(grids), 'histogram')} of {_name_people(covered)}, in which no "
         f"count is from 1 to {k - 1}; how many were released, held out, withheld and erased; and "
-        "the policy's main settings.",
-        *[f"It leaves out {quoted(left_out)}."] * bool(left_out),
+        "the policy's main settings."
     ]
-    subject, answer = subject_of(_digest(covered), grids), Answer(summary=summary)
-    return Plan(subject, sentences, lambda: answer, answer, covered.people, grids)
+    if summary.is_split:
+        about.append([each.column for each in histograms if each.groups])
+        sentences.append(f"They are also split by {schema.label!r}, under the same rule.")
+    if left_out := [c.name for c in described_columns(schema) if c.name not in grids]:
+        sentences.append(f"It leaves out {quoted(left_out)}.")
+    subject = subject_of(*about)
+    if (before := _given_before(home, subject)) and before.summary:
+        summary = summary.model_copy(update={"histograms": before.summary.histograms})
+    answer = Answer(summary=summary)
+    return Plan(subject, sentences, lambda: answer, answer, covered.people, grids, summary.is_split)
 
 
 def plan_validation(
@@ -68,31 +81,64 @@ def plan_validation(
 ) -> Plan:
     k = _least_people(home, study)
     covered = read_covered(home, study.schema, k)
-    records, count = covered.records, len(study.schema.classes)
-    codes, person = records.labels.codes, records.person_numbers()
-    # A figure tells the size of its class, so a class that a summary would hide gets none.
-    sizes, _, host = suppress(count_distinct(codes, person, count), k)
-    classes = [
-        code
-        for code in classes
-        if sizes[code] and code != host and len(np.unique(person[codes != code])) >= k
-    ]
-    if not classes:
-        raise Refusal(
-            f"It gives no figure: the owner has only one class, or too few people of one (k = {k})."
+    codes, person = covered.records.labels.codes, covered.records.person_numbers()
+    probabilities = bundle.model.predict_any(covered.records.boxes)
+    figures, scored = score_rows(codes, probabilities, person, classes, k)
+    # An answer that only bounds a class has none that was scored.
+    about = scored or (classes, k)
+    subject = subject_of(_digest(covered), question.bundle, about, covered.safeguards.never_release)
+    answer = _given_before(home, subject) or Answer(performance=figures)
+    if figures.too_few:
+        which = "are" if figures.too_few == "events" else "are not"
+        sentence = (
+            f"It would send that fewer than {figures.least} of {_name_people(covered)} {which} of "
+            f"the class {question.positive!r}, and how many the model expects."
         )
-    figures = measure(codes, bundle.model.predict_any(records.boxes), person, classes)
-    if not question.positive:
-        figures = figures.model_copy(update={"observed_expected": None})
-    sentence = (
-        f"It would send the model's AUROC, calibration slope and ratio of observed to expected on "
-        f"{_name_people(covered)}, each with its standard error."
-    )
-    subject = subject_of(
-        _digest(covered), question.bundle, classes, covered.safeguards.never_release
-    )
-    answer = Answer(performance=figures)
+    else:
+        sentence = (
+            "It would send the model's AUROC and calibration on "
+            f"{_name_people(covered)}, with standard errors"
+        )
+        sentence += ", and how many rows are of the class." if question.positive else "."
     return Plan(subject, [sentence], lambda: answer, answer, covered.people)
+
+
+def score_rows(
+    codes: np.ndarray, probabilities: np.ndarray, person: np.ndarray, classes: list[int], k: int
+) -> tuple[Performance, list[int]]:
+    """Give a model's figures, and those of `classes` that they are of. Raises `Refusal`.
+
+    A figure tells the size of its class, so a class that a summary would hide gets none. If that
+    is the one class that was asked for, the answer is that it is small.
+    """
+    count, people = probabilities.shape[1], len(np.unique(person))
+    shown, _, host = suppress(sizes := count_distinct(codes, person, count), k)
+    others = {code: len(np.unique(person[codes != code])) for code in classes}
+    # Among more than two classes, a summary may hide one of k people too.
+    least = k if count == 2 or len(classes) > 1 else k + 1
+    if people <= 2 * least:  # a bound, beside a summary, could then give a small count away
+        raise Refusal(f"It gives no figure: the owner has {2 * least} people or fewer to score.")
+    large = [code for code in classes if min(sizes[code], others[code]) >= least]
+    if len(classes) == 1 and not large:
+        bound = Performance(
+            rows=len(codes),
+            people=people,
+            least=least,
+            too_few="events" if sizes[classes[0]] < least else "others",
+            expected=expected_people(probabilities[:, classes[0]], person),
+        )
+        return bound, []
+    if not (scored := [code for code in large if shown[code] and code != host]):
+        raise Refusal(f"It gives no figure, since that would show a class of fewer than {k}.")
+    figures = measure(codes, probabilities, person, scored)
+    if len(classes) == 1:
+        return figures.model_copy(update={"least": least}), scored
+    return figures.model_copy(update={"observed_expected": None, "events": None}), scored
+
+
+def _given_before(home: OwnerHome, subject: str) -> Answer | None:
+    """A subject is approved once, so it leaves as it did, whatever a later inpp would add."""
+    return next((e.answer for e in home.ledger.entries(AnswerEntry) if e.subject == subject), None)
 
 
 def _least_people(home: OwnerHome, study: Study) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,23 +17,38 @@ from inpp.parties.input.private.people import (
     hidden_columns,
     read_population,
 )
-from inpp.privacy.evidence.cells import count_cells
+from inpp.privacy.evidence.layout import SummaryLayout
 from inpp.privacy.ledger.entries import ErasureEntry, FreshStartEntry, PeopleEntry
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.noise.gaussian import Gaussian
+from inpp.storage.arrays import Arrays
 from inpp.storage.errors import plural
 from inpp.tables import Records, Schema
 from inpp.tables.answers import (
     Answer,
     ClassTally,
-    Histogram,
     Question,
     ScoreTally,
     Summary,
     described_columns,
-    noisy_ranges,
 )
 from inpp.tables.tallies import STEPS
+
+
+@dataclass(frozen=True, eq=False)
+class _Draw:
+    """What a noisy answer counts. A person adds at most 1 to each of its `tables`, in steps.
+
+    `kept` is stored with the noise, and tells `answer` how the counts were laid out. What release
+    0.2 drew lacks it.
+    """
+
+    about: object
+    what: str
+    tables: int
+    count: Callable[[Records], np.ndarray]
+    kept: Arrays
+    answer: Callable[[np.ndarray, float, Arrays], Answer]
 
 
 def plan_summary(home: OwnerHome, schema: Schema, question: Question, seed: int | None) -> Plan:
@@ -41,26 +56,25 @@ def plan_summary(home: OwnerHome, schema: Schema, question: Question, seed: int 
     blank = [name for name in schema.names if name in hidden]
     unsaid = {*blank, schema.label} if is_hidden else {*blank}
     columns = [column for column in described_columns(schema) if column.name not in unsaid]
-    starts = [[*noisy_ranges(column), column.cells] for column in columns]
+    layout = SummaryLayout(schema, columns, by_outcome=question.by_outcome and not is_hidden)
 
     def count(records: Records) -> np.ndarray:
-        found = count_cells(records if is_hidden else records.labelled(), schema)
-        parts = (np.add.reduceat(found[c.name], at) for c, at in zip(columns, starts, strict=True))
-        return STEPS * np.concatenate([np.arange(0), *parts])
+        return STEPS * layout.count(records if is_hidden else records.labelled())
 
-    def answer(counts: np.ndarray, noise: float) -> Answer:
-        pieces = np.split(counts, np.cumsum([len(each) for each in starts]))
+    def answer(counts: np.ndarray, noise: float, kept: Arrays) -> Answer:
         by_person = home.ledger.entries(PeopleEntry)[-1].known_by == "person"
         settings = home.policy.disclosed(blank, by_person=by_person)
-        histograms = (
-            Histogram(column=column.name, counts=piece.tolist())
-            for column, piece in zip(columns, pieces, strict=False)
-        )
-        return Answer(summary=Summary(noise=noise, histograms=(*histograms,), settings=settings))
+        histograms = replace(layout, with_ties="with_ties" in kept).histograms(counts)
+        return Answer(summary=Summary(noise=noise, histograms=histograms, settings=settings))
 
-    about = schema.hash, sorted(unsaid)
-    what = f"{plural(len(columns), 'histogram')} and the policy's main settings"
-    return _plan(home, schema, question, about, what, count, max(len(columns), 1), answer, seed)
+    about: list[object] = [schema.hash, sorted(unsaid)]
+    what = plural(len(columns), "histogram")
+    if layout.by_outcome:
+        about.append("by outcome")
+        what += f", split by {schema.label!r},"
+    what += " and the policy's main settings"
+    draw = _Draw(about, what, max(len(columns), 1), count, {"with_ties": np.ones(1)}, answer)
+    return _plan(home, schema, question, draw, seed)
 
 
 def plan_validation(
@@ -71,16 +85,18 @@ def plan_validation(
     def count(records: Records) -> np.ndarray:
         return tally_scores(records.labelled(), bundle, classes, spans)
 
-    def answer(counts: np.ndarray, noise: float) -> Answer:
+    def answer(counts: np.ndarray, noise: float, kept: Arrays) -> Answer:
+        own = kept["spans"] if "spans" in kept else score_spans(bundle.model, classes, narrow=True)
         tallies = (
             ClassTally(low=low, high=high, positives=positives, negatives=negatives)
-            for (low, high), (positives, negatives) in zip(spans, counts.tolist(), strict=True)
+            for (low, high), (positives, negatives) in zip(own, counts.tolist(), strict=True)
         )
         return Answer(tally=ScoreTally(noise=noise, classes=(*tallies,)))
 
     about = question.bundle, classes, hidden_columns(home, schema)
     what = "counts of the classes in ranges of the model's score"
-    return _plan(home, schema, question, about, what, count, len(classes), answer, seed)
+    draw = _Draw(about, what, len(classes), count, {"spans": spans}, answer)
+    return _plan(home, schema, question, draw, seed)
 
 
 def tally_scores(
@@ -95,22 +111,13 @@ def tally_scores(
 
 
 def _plan(
-    home: OwnerHome,
-    schema: Schema,
-    question: Question,
-    about: object,
-    what: str,
-    count: Callable[[Records], np.ndarray],
-    tables: int,
-    answer: Callable[[np.ndarray, float], Answer],
-    seed: int | None,
+    home: OwnerHome, schema: Schema, question: Question, draw: _Draw, seed: int | None
 ) -> Plan:
-    """A person adds at most 1 to each of the `tables` that `count` makes, in steps."""
     rho = rho_of(question.guarantee)
-    noise = Gaussian.costing(rho, STEPS * math.sqrt(tables))
-    subject = f"{question.kind} {subject_of(about, str(question.guarantee), _whom(home))}"
+    noise = Gaussian.costing(rho, STEPS * math.sqrt(draw.tables))
+    subject = f"{question.kind} {subject_of(draw.about, str(question.guarantee), _whom(home))}"
     spread = noise.scale / STEPS
-    sentences = [f"It would send {what}. Every count gets noise of about {spread:.1f} people."]
+    sentences = [f"It would send {draw.what}. Every count gets noise of about {spread:.1f} people."]
     if spending.paid_for(home, subject):
         sentences.append("The noise has been drawn and paid for already.")
     else:
@@ -126,11 +133,14 @@ def _plan(
     def give() -> Answer:
         if not (paid := spending.paid_for(home, subject)):
             counted = read_population(home, schema).of_all()
-            exact = count(counted.records)
-            payment = spending.prepare(home, counted, subject, purpose, exact, noise, seed)
+            exact = draw.count(counted.records)
+            payment = spending.prepare(
+                home, counted, subject, purpose, exact, noise, seed, **draw.kept
+            )
             home.record(*payment.entries)
             paid = payment.charge
-        return answer((spending.stored(home, paid)["values"] / STEPS).round(3), spread)
+        stored = spending.stored(home, paid)
+        return draw.answer((stored["values"] / STEPS).round(3), spread, stored)
 
     return Plan(subject, sentences, give)
 

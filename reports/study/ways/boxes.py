@@ -79,7 +79,7 @@ def sharing(facts: StudyFacts) -> Iterator[str]:
             yield f"{who} sent the server each record's ranges, as they had been measured."
         else:
             alone = ", some of them around a single record" * (_least(given) == 1)
-            yield f"{who} sent the server ranges in place of exact values{alone}."
+            yield f"{who} sent the server ranges in place of exact numbers{alone}."
     if labels:
         yield from _label_sets(facts, labels)
 
@@ -98,9 +98,10 @@ def promised(facts: StudyFacts) -> Iterator[str]:
         where = f" from {listed(c.owner for c in given)}" * (len(given) < len(facts.sites))
         if mechanism.is_k_anonymous:
             k = min(each.encoding.k for each in given)
-            yield f"Every range that left{where} stands for at least {k} {facts.unit[1]} of a site."
-        else:
-            yield f"Only ranges left{where}, and no exact value."
+            yield (
+                f"Every range that left{where} for this model stands for at least {k} "
+                f"{facts.unit[1]} of a site."
+            )
     if (labels := facts.card.labels) and labels.randomised:
         yield from label_privacy(facts)
 
@@ -194,7 +195,8 @@ def _choosing(facts: StudyFacts) -> Iterator[str]:
     if facts.card.training.search == "none":
         yield f"Settings were the defaults. Other choices went by {criterion} on held-out ranges."
     else:
-        yield f"Learners and settings were chosen by {criterion} on held-out ranges."
+        chosen = "Learners and settings" if len(tried) > 1 else "Settings"
+        yield f"{chosen} were chosen by {criterion} on held-out ranges."
     if by_log_loss:
         yield "The probabilities were calibrated on those ranges too."
     else:

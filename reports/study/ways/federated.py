@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from inpp.models.bundle.federation import FEWEST_SECURE, Federation, FederationReport
 from inpp.reports.study.facts import StudyFacts
-from inpp.reports.study.phrases import sites, some_sites, spanning
+from inpp.reports.study.phrases import listed, sites, some_sites, spanning
 from inpp.reports.study.ways import boxes
 from inpp.reports.study.ways.account import Account
 from inpp.storage.errors import plural
 
 PLAIN_REFITS = (
-    "Each refit was a federated run of its own. In those, with every site's consent, the server "
-    "saw what each single site sent."
+    "Each refit was a federated run of its own. In those, as the sites' policies allowed, the "
+    "server saw what each single site sent."
 )
 CHEATING = "Nothing is promised against a server that departs from the protocol."
 
@@ -56,19 +56,23 @@ def aggregation(run: FederationReport) -> str:
             f"Under secure aggregation, the server saw only sums over at least {FEWEST_SECURE} "
             "sites."
         )
-    return "Aggregation was plain, with every site's consent, so the server saw what each one sent."
+    return "Aggregation was plain, as each site's policy allowed, so the server saw what each sent."
 
 
 def promised(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
     yield "No record left a site for the federated run."
-    if run.secure and not facts.was_refitted:
+    if run.secure and not (facts.seen_in_refits or facts.seen_in_other_runs):
         yield f"Of that run, the server saw only sums over at least {FEWEST_SECURE} sites."
 
 
 def not_promised(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
-    if not run.secure or facts.was_refitted:
-        when = "in the runs that validated the model" if run.secure else "in training"
-        yield f"The server saw what each single site sent {when}, with the sites' consent."
+    if not run.secure:
+        yield "The server saw what each single site sent in training, as their policies allowed."
+    if seen := facts.seen_in_refits:
+        yield (
+            f"To validate the model, {listed(seen)} joined further runs with plain aggregation, as "
+            "their policies allowed. In those the server sees what each single site sends."
+        )
     yield CHEATING
 
 
@@ -79,15 +83,16 @@ def rounds(run: FederationReport) -> Iterator[str]:
 
 def hidden_labels(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
     known = (facts.settings.get(name) for name in run.clients)
-    if hiding := sum(bool(each and each.labels == "hidden") for each in known):
+    hiding, sets = sum(bool(each and each.labels == "hidden") for each in known), run.counts[1:-1]
+    if hiding and (any(sets) or not sets):  # the run's own counts may show that none did
         epsilons = boxes.label_epsilons(facts)
         yield (
             f"{some_sites(hiding, len(run.clients))} trained on random sets of classes to rule "
             "out, in place of exact outcomes (complementary labels"
             + (f", randomised with ε = {spanning(epsilons)})." if epsilons else ").")
         )
-    elif sets := sum(run.counts[1:-1]):
-        yield f"For {plural(sets, 'record')}, the outcome was known only as classes to rule out."
+    elif any(sets):
+        yield f"For {plural(sum(sets), 'record')}, the outcome was known only as classes to rule out."
 
 
 def uncalibrated(run: FederationReport) -> list[str]:
@@ -98,7 +103,7 @@ def uncalibrated(run: FederationReport) -> list[str]:
 def _rows(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
     known = {name: each for name in run.clients if (each := facts.settings.get(name))}
     if boxed := [name for name, each in known.items() if each.federated_rows == "intervals"]:
-        yield f"At {sites(boxed)}, it trained on the ranges of groups in place of exact values."
+        yield f"By their stated policies, {sites(boxed)} trained on ranges, and not exact values."
     yield from hidden_labels(facts, run)
 
 

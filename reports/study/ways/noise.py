@@ -32,11 +32,20 @@ def promised(facts: StudyFacts, cost: str) -> Iterator[str]:
 
 def not_promised(facts: StudyFacts) -> Iterator[str]:
     if not facts.schema.declared:
-        yield "The schema's ranges and categories came from records, and lie outside the guarantee."
+        yield f"The schema's ranges and categories {origin(facts)}, and lie outside the guarantee."
     if kinds := outside(facts):
         yield f"The guarantee does not cover what was sent without noise: {kinds}."
     yield "A person whom two sites hold is charged at both, and the costs add up."
     yield "When a site sends, and whether it fails to, is not hidden."
+
+
+def origin(facts: StudyFacts) -> str:
+    """Say where an undeclared schema's ranges are from. An older one does not record that."""
+    return (
+        "were inferred from records"
+        if facts.schema.drafted
+        else "may have been inferred from records"
+    )
 
 
 def outside(facts: StudyFacts) -> str:

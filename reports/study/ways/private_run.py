@@ -10,7 +10,7 @@ from inpp.storage.errors import plural
 
 
 def account(facts: StudyFacts, run: FederationReport, private: PrivateReport) -> Account:
-    cost, (one, many) = noise.terms([private.epsilon], [private.delta]), facts.unit
+    cost, one = noise.terms([private.epsilon], [private.delta]), facts.unit[0]
     is_linear = facts.bundle.model.members[0].predictor.kind == "linear"
     condition = (
         f"that secure aggregation held, and that at least {private.least_clients} sites added "
@@ -19,7 +19,7 @@ def account(facts: StudyFacts, run: FederationReport, private: PrivateReport) ->
     return Account(
         model="a logistic regression" if is_linear else "a neural network with one hidden layer",
         source="noisy sums over records that stayed at the sites",
-        size=f"about {private.people:,} {many}",
+        size=facts.about(private.people),
         sharing=[
             f"Each site contributed only sums over its own records, in which each {one}'s part "
             "was clipped, and to which it added discrete Gaussian noise (private federated "

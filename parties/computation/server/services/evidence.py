@@ -23,16 +23,18 @@ class EvidenceService(Service, EvidenceServiceServicer):
         self._attendance = attendance
 
     def Describe(self, request: pb.DescribeRequest, context: grpc.ServicerContext) -> pb.Inquiry:
-        inquiries.describe(self._home, requests.cost_of(request), self._caller(context).name)
-        return inquiries.inquiry(self._home, "describe", "", self._attendance)
+        cost, by = requests.cost_of(request), self._caller(context).name
+        terms = inquiries.describe(self._home, cost, request.by_outcome, by, self._attendance)
+        return self.GetInquiry(pb.InquiryReference(kind="describe", terms=terms), context)
 
     def Validate(self, request: Validation, context: grpc.ServicerContext) -> Job:
         training, wanted = requests.check(self._home, request)
+        inquiries.make_way(self._home, wanted, self._attendance)
         job = queue.add(self._home, training, self._caller(context).name, wanted)
         return queue.get(self._home, job)
 
     def GetInquiry(self, request: pb.InquiryReference, context: grpc.ServicerContext) -> pb.Inquiry:
-        return inquiries.inquiry(self._home, request.kind, request.model, self._attendance)
+        return inquiries.inquiry(self._home, request, self._attendance)
 
     def FetchFold(
         self, request: ModelReference, context: grpc.ServicerContext
