@@ -32,7 +32,8 @@ def describe_method(description: Description) -> list[str]:
     sites = description.sites
     said = [
         "A median or quartile is given as the range in which it lies, unless its very value is "
-        "known. Shares are of those who have a value."
+        "known. A value beyond the schema's range counts at its end. Shares are of those who have "
+        "a value."
     ]
     if any(site.settings.by_person for site in sites):
         said.append("A person with several rows is described by the first.")

@@ -156,7 +156,7 @@ def _validation(facts: StudyFacts, found: Validation, account: Account) -> Itera
         who = some_sites(len(facts.left_out), len(facts.sites))
         yield (
             f"For internal-external cross-validation, sites were left out {turn}. {who} scored a "
-            "model that had been refitted without it, on its own machine."
+            "model that had been refitted without that site."
         )
         yield from account.refitting
     if outside := [site.name for site in found.sites if not site.left_out]:

@@ -39,7 +39,7 @@ def sent_grid(facts: StudyFacts, account: Account) -> Grid:
     sent = Counter(account.sent) + answers_given(facts)
     sent["The same as for training, unmasked, in runs without a site"] += len(facts.seen_in_refits)
     sent[_SCORES] += sum(bool(score.rows) for score in facts.record.scores)
-    return Grid(["What", "From"], [(what, plural(n, "site")) for what, n in sent.items() if n])
+    return Grid(["What", "Sites"], [(what, sites) for what, sites in sent.items() if sites])
 
 
 def describe_other_work(facts: StudyFacts) -> str:

@@ -2,8 +2,10 @@
 
 import io
 import json
+import shlex
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -188,3 +190,40 @@ def test_boosting_finds_a_bend_that_logistic_regression_cannot():
     areas = {n: oracle.roc_auc_score(test.labels.codes == 1, p[:, 1]) for n, p in answers.items()}
     assert areas["logistic regression"] < 0.65 < 0.98 < areas["boosting"]
     assert not answers["boosting"][:, 0].any()  # the class that these rows lack
+
+
+def swapped(frame, one="asthma", other="flu"):
+    return frame.assign(diagnosis=frame["diagnosis"].replace({one: other, other: one}))
+
+
+def test_swapped_codes_are_named_and_the_advice_mends_them():
+    frame = patients(400, 1)
+    right = evaluate("two.inpp", frame)
+    assert not right["swapped"]
+    result = evaluate("two.inpp", swapped(frame))
+    assert result["swapped"] == [{"classes": ["asthma", "flu"], "group": None}]
+    said = invoke("evaluate", "two.inpp", "t.csv", "--out", "page.html").stdout
+    for text in (said, Page(Path("page.html")).text, result["notes"][-1]):
+        assert "codes look swapped" in text
+        assert "its probabilities are" not in text
+    advice = shlex.split(result["notes"][-1].partition("or give ")[2].rstrip("."))
+    mended = evaluate("two.inpp", swapped(frame), *advice)
+    assert (mended["auroc"], mended["swapped"]) == (right["auroc"], [])
+
+
+def test_codes_that_are_swapped_at_one_site_or_between_two_of_three_classes_are_named():
+    frame = patients(600, 1)
+    is_east = frame["ward"] == "east"
+    result = evaluate(
+        "two.inpp", pd.concat([swapped(frame[is_east]), frame[~is_east]]), "--by=ward"
+    )
+    assert result["swapped"] == [{"classes": ["asthma", "flu"], "group": "east"}]
+    result = evaluate("three.inpp", swapped(clinic(300, 1), "flu", "well"))
+    assert result["swapped"] == [{"classes": ["flu", "well"], "group": None}]
+
+
+def test_a_model_that_knows_nothing_does_not_look_swapped():
+    frame = patients(600, 1)
+    frame["diagnosis"] = frame["diagnosis"].sample(frac=1, random_state=0).to_numpy()
+    assert not evaluate("two.inpp", frame, "--by=ward")["swapped"]
+    assert "too extreme" not in invoke("evaluate", "two.inpp", "t.csv").stdout

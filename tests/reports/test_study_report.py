@@ -6,21 +6,29 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from matplotlib.figure import Figure
 
 from inpp.models.bundle.card import Card
+from inpp.models.evaluation.sites.description import Description
 from inpp.models.evaluation.sites.validation import Validation
+from inpp.parties.computation.evidence.client import SiteRecord
+from inpp.privacy.policy import Policy
+from inpp.protocol.v1.jobs_pb2 import Job
 from inpp.protocol.v1.study_pb2 import Status
+from inpp.reports.card import write_card
+from inpp.reports.evidence.forest import paint_forest
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.page import StudyReport
+from inpp.reports.study.privacy import describe_settings
 from inpp.reports.study.ways.regression import odds_of_positive
 from inpp.study import Analyst, InppError, InputError, Operator
 from inpp.tables import Encoding
-from inpp.tables.answers import Answer, Question
+from inpp.tables.answers import Answer, Histogram, Question, Summary
 from tests.support.evidence import describe, release
 from tests.support.models import clinic_bundle, publish
 from tests.support.pages import SCRIPT, Page
 from tests.support.processes import invoke_json
-from tests.support.tables import clinic
+from tests.support.tables import clinic, clinic_schema
 
 SITES = ("east", "north", "west")
 ROUNDS = [{"clients": SITES, "seconds": 1, "attempts": 1}] * 7
@@ -67,11 +75,11 @@ def build_facts(changes, schema=None, **facts):
     return StudyFacts(bundle, "f" * 64, **{"status": Status(protocol=2)} | facts)
 
 
-def validation(left_out, positive="flu"):
+def validation(left_out, positive="flu", step=0.05):
     """`left_out` has, for each site, the sites that its model lacked."""
     answers = {}
     for number, (site, lacked) in enumerate(left_out.items()):
-        figure = {"value": 0.7 + number / 20, "standard_error": 0.03}
+        figure = {"value": 0.7 + number * step, "standard_error": 0.03}
         figures = {"rows": 100, "people": 100, "auroc": figure, "calibration_slope": figure}
         question = Question(id="0" * 32, kind="validate", left_out=lacked)
         answers[site] = question, Answer(performance=figures)
@@ -132,8 +140,8 @@ WAYS = {
     ),
     "federated, and validated by plain runs": (
         facts_of(federated(counts=[0, 0, 300]), validation=EACH_IN_TURN),
-        ["each site was left out in turn", "single site sent in the runs that validated"],
-        ["Of that run, the server saw only sums", "has not been validated"],
+        ["left out in turn. Each site scored", "joined further runs with plain aggregation"],
+        ["Of that run, the server saw only sums", "has no validation"],
     ),
     "federated, going on from boxes": (
         facts_of(federated(counts=[0, 0, 300], started_from="job1-model2") | released()),
@@ -158,7 +166,7 @@ WAYS = {
     "sites left out in groups": (
         facts_of(released(), validation=validation(dict.fromkeys(SITES, SITES[:2]), "")),
         ["in groups of up to 2", "means over the classes", "Paule-Mandel"],
-        ["each site was left out", "the ratio on the log scale"],
+        ["left out in turn.", "the ratio of observed"],
     ),
 }
 
@@ -246,10 +254,136 @@ def test_an_operator_gets_the_flow_that_sites_disclosed_and_asks_them_nothing(st
     assert said["digests"]["model"] == hashlib.sha256(content).hexdigest()
     page = Page(tmp_path / "report.html")
     assert page.is_inert()
-    for phrase in ("40 held out", "4 records", "5 records", said["methods"].partition("\n")[0]):
+    for phrase in ("20 held out", "4 records", "5 records", said["methods"].partition("\n")[0]):
         assert phrase in page.text
 
     with pytest.raises(InputError, match="is not a study's report"):
         operator.report(out=tmp_path / "north.csv")
     with pytest.raises(InputError, match=f"Name {model}"):
         operator.report("job1-model1")
+
+
+def described(people, noise=0.0, **policy):
+    """Each site has `people`, a third of them of each class."""
+    counts = Histogram(column="diagnosis", counts=[people / 3] * 3 + [0])
+    sizes = {"noise": noise} if noise else {"k": 5, "people": people}
+    settings = Policy(**policy).disclosed([], by_person=True)
+    summary = Summary(histograms=[counts], settings=settings, **sizes)
+    return Description.of(dict.fromkeys(SITES, summary), clinic_schema())
+
+
+def after_jobs(*jobs):
+    return Status(jobs=[Job(id=number, **job) for number, job in enumerate(jobs, 1)])
+
+
+RUN = {"training": {"federation": {"secure": True}}, "models": ["job1-model2"]}
+VALIDATING = {"training": {"federation": {"secure": True}}, "validation": {"model": "job1-model2"}}
+PLAIN = {"training": {"federation": {"secure": False}}}
+
+
+@pytest.mark.parametrize(
+    ("second_job", "runs", "said"),
+    [
+        (VALIDATING, {1}, ""),
+        (VALIDATING, {1, 2}, "To validate the model, north joined further runs with plain"),
+        (PLAIN, {1}, ""),
+        (PLAIN, {1, 2}, "For another model of the study, north joined runs with plain"),
+    ],
+)
+def test_the_server_is_said_to_have_seen_a_site_only_if_it_joined_a_plain_run(
+    second_job, runs, said
+):
+    refused = Validation.of({}, dict.fromkeys(SITES, "No."), model="job1-model2", notes=["A run."])
+    facts = build_facts(
+        federated(counts=[0, 0, 300]) | {"model": "job1-model2"},
+        status=after_jobs(RUN, second_job),
+        validation=refused,
+        records={"north": SiteRecord(runs=frozenset(runs))},
+    )
+    fields = StudyReport(facts).fields()
+    seen = [line for line in fields["not_promised"] if "each single site" in line]
+    assert [line.startswith(said) for line in seen] == ([True] if said else [])
+    assert any("saw only sums" in line for line in fields["promised"]) == (not said)
+
+
+@pytest.mark.parametrize(
+    ("changes", "policy", "record", "is_shown"),
+    [
+        (federated(), {"federated": True}, {}, True),
+        (federated(), {"federated": False}, {}, False),
+        (federated(secure=False), {"federated": True}, {}, False),
+        (
+            federated(),
+            {"federated": True, "plain_updates": True},
+            {"refuses_leaving_out": 1},
+            False,
+        ),
+        (tallied(), {"presets": ["private"], "record_epsilon": 5}, {}, True),
+        (tallied(), {"presets": ["private"], "record_epsilon": 3}, {}, False),
+        (released(), {"presets": ["private"]}, {}, False),
+    ],
+)
+def test_settings_that_the_record_contradicts_are_left_out(changes, policy, record, is_shown):
+    records = dict.fromkeys(SITES, SiteRecord(stated="2031-02-03T04:05:06Z", **record))
+    facts = build_facts(changes, description=described(90, **policy), records=records)
+    assert ([*facts.settings], facts.outdated) == (([*SITES], []) if is_shown else ([], [*SITES]))
+    assert ("on 2031-02-03" in " ".join(describe_settings(facts))) == is_shown
+
+
+def test_a_report_has_one_estimate_of_its_people_unless_the_table_has_changed(tmp_path):
+    facts = build_facts(tallied(), description=described(93, noise=4))
+    sizes = re.findall(
+        r"about ([\d,]+) (?:people|rec|rows)", read(StudyReport(facts).page(), tmp_path).text
+    )
+    assert len(sizes) >= 5
+    assert {*sizes} == {"279"}
+    grown = StudyReport(build_facts(tallied(), description=described(300, noise=4)))
+    assert "about 290 people" in grown.fields()["summary"]
+
+
+def test_an_interval_is_drawn_and_one_that_says_nothing_is_called_that():
+    found = validation({site: [site] for site in SITES}, step=0.14)
+    assert found.auroc.new_site_high - found.auroc.new_site_low > 0.5
+    for pooled in (found.auroc, found.auroc.model_copy(update={"new_site_low": 0, "high": 1})):
+        paint_forest(
+            axes := Figure().subplots(), found.model_copy(update={"auroc": pooled}), "auroc"
+        )
+        corners = axes.patches[0].get_xy()[:, 0]
+        assert (corners.min(), corners.max()) == (pooled.low, pooled.high)
+        assert axes.get_xlim()[0] < pooled.low < pooled.high < axes.get_xlim()[1]
+    summary = StudyReport(build_facts(released(), validation=found)).fields()["summary"]
+    assert "can expect 0." not in summary
+    assert "too wide to say anything" in summary or "do not show what a new one" in summary
+
+
+# The 52 parts of the checklist's 27 items.
+CHECKLIST = {3: "abc", 5: "ab", 6: "abc", 8: "abc", 9: "abc", 12: "abcdefg", 18: "abcdef"}
+CHECKLIST |= {20: "abc", 23: "ab", 27: "abc"}
+
+
+def test_every_item_of_the_checklist_has_a_heading_or_is_left_to_the_authors(tmp_path):
+    parts = {f"{item}{part}" for item in range(1, 28) for part in CHECKLIST.get(item, [""])}
+    assert len(parts) == 52
+    facts = build_facts(released(), description=described(90), validation=EACH_IN_TURN)
+    report = StudyReport(facts)
+    lists = re.findall(r"<small>items? (.+?)</small>", page := report.page())
+    lists += [each["item"] for each in report.fields()["to_supply"]]
+    named = {item for each in lists for item in each.split(", ")}
+    assert not {part for part in parts if not {part, part.rstrip("abcdefg")} & named}
+    text = " ".join(read(page, tmp_path).text.split())
+    assert "Development3300 records90, among the 270 who were described" in text
+    assert "The sites that were left out in turn gave data for both." in text
+    assert "was not updated afterwards" in text
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_covered"),
+    [
+        (tallied(), True),
+        (tallied(SPENT | {"seeded": True}), False),
+        (released() | budgets(SPENT), False),
+    ],
+)
+def test_a_card_claims_a_guarantee_only_for_a_model_that_has_one(changes, is_covered, tmp_path):
+    write_card(tmp_path / "card.html", build_facts(changes).bundle)
+    assert ("and so of this model" in Page(tmp_path / "card.html").text) == is_covered

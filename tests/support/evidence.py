@@ -25,14 +25,15 @@ def respond(*homes):
             Respondent(home, channel, None).attend(home.study, ask_study(channel).questions)
 
 
-def describe(study, *homes, epsilon=1):
-    study.operator.evidence.ask_for_summaries(Guarantee.of(epsilon))
+def describe(study, *homes, epsilon=1, by_outcome=False):
+    """Give what a report would show afterwards."""
+    study.operator.evidence.ask_for_summaries(Guarantee.of(epsilon), by_outcome)
     respond(*homes)
     return study.operator.evidence.description()
 
 
-def submit(study, groups=0, positive="flu", model=""):
-    return study.operator.evidence.submit(model, groups, positive, Guarantee.of(1))
+def submit(study, groups=0, positive="flu", model="", epsilon=1):
+    return study.operator.evidence.submit(model, groups, positive, Guarantee.of(epsilon))
 
 
 def work(study, job, progress=lambda stage, share: None):

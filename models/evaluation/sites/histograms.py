@@ -230,6 +230,7 @@ def _noisy(column: Column, summary: Summary, given: Histogram, shape: np.ndarray
     value = (counts[within] * shape[:-1] / np.bincount(within, shape[:-1])[within]).cumsum()
     high, drawn = counts.cumsum()[within], draws.cumsum()[within]
     low = np.where(np.isin(cells + 1, [*starts, column.cells]), high, high - counts[within])
+    low = np.where(within == 0, np.maximum(low, np.minimum(tied[0], high)), low)
     variance = np.r_[noise * np.maximum(drawn * (1 - drawn / size), 1), noise]
     ends = value, np.minimum(low, high), np.maximum(low, high)
     value, low, high = (np.r_[part, counts[-1]] for part in ends)

@@ -92,7 +92,8 @@ def hidden_labels(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
             + (f", randomised with ε = {spanning(epsilons)})." if epsilons else ").")
         )
     elif any(sets):
-        yield f"For {plural(sum(sets), 'record')}, the outcome was known only as classes to rule out."
+        records = plural(sum(sets), "record")
+        yield f"For {records}, the outcome was known only as classes to rule out."
 
 
 def uncalibrated(run: FederationReport) -> list[str]:

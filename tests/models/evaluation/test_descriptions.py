@@ -3,11 +3,16 @@ import pandas as pd
 import pytest
 
 from inpp.models.evaluation.sites.description import Description
-from inpp.privacy.evidence.cells import count_cells, histogram
+from inpp.privacy.evidence.cells import histogram, histograms_of
+from inpp.privacy.evidence.layout import SummaryLayout
+from inpp.privacy.evidence.splits import split_by_outcome
 from inpp.privacy.policy import Policy
+from inpp.reports.evidence import description as words
 from inpp.reports.evidence.description import overall_grid
-from inpp.tables import NumericColumn
-from inpp.tables.answers import Histogram, Summary, described_columns, noisy_ranges
+from inpp.tables import NumericColumn, Schema
+from inpp.tables.answers import Summary, described_columns
+from inpp.tables.coarse_grid import coarse_grid, declared_grid
+from inpp.tables.grid import infer_grid
 from tests.support.tables import as_records, clinic, clinic_schema
 
 SCHEMA, SETTINGS = clinic_schema(), Policy().disclosed([], by_person=False)
@@ -15,14 +20,25 @@ NUMBERS = ("age", "temperature (C)", "weight")
 QUARTILES = {"first_quartile": 0.25, "median": 0.5, "third_quartile": 0.75}
 
 
-def summary_of(frame):
-    counts = count_cells(as_records(frame), SCHEMA)
-    histograms = [histogram(c, counts[c.name], 5) for c in described_columns(SCHEMA)]
-    return Summary(k=5, people=len(frame), histograms=histograms, settings=SETTINGS)
+def summary_of(records, schema=SCHEMA, noise=0, rng=None, by_outcome=False):
+    if noise:
+        layout = SummaryLayout(schema, [*described_columns(schema)], by_outcome)
+        histograms = layout.histograms(rng.normal(layout.count(records), noise))
+        summary = Summary(noise=noise, histograms=histograms, settings=SETTINGS)
+    else:
+        found = histograms_of(records, schema, 5)
+        found |= split_by_outcome(found, records, schema, 5) if by_outcome else {}
+        summary = Summary(k=5, people=len(records), histograms=found.values(), settings=SETTINGS)
+    assert summary.fits(schema)
+    return summary
 
 
-def described(*frames):
-    found = Description.of({f"s{n}": summary_of(frame) for n, frame in enumerate(frames)}, SCHEMA)
+def described(*frames, schema=SCHEMA, **options):
+    summaries = {
+        f"s{n}": summary_of(as_records(frame, schema), schema, **options)
+        for n, frame in enumerate(frames)
+    }
+    found = Description.of(summaries, schema)
     return found, {column.name: column for column in (found.outcome, *found.columns)}
 
 
@@ -57,9 +73,9 @@ def test_pooled_figures_are_those_of_pandas_to_the_cell_although_half_the_cells_
     assert found.people == 1200
     for column, _ in SCHEMA.numeric():
         for figure, share in QUARTILES.items() if column.name in NUMBERS else ():
-            ours = getattr(columns[column.name].overall, figure).value
-            theirs = pooled[column.name].quantile(share)
-            assert np.digitize(ours, column.grid) == np.digitize(theirs, column.grid)
+            ours = getattr(columns[column.name].overall, figure)
+            assert holds(ours, pooled[column.name].quantile(share))
+            assert np.ptp(np.digitize([ours.low, ours.high], column.grid, right=True)) <= 3
     for name in ("ward", "diagnosis"):
         for category, share in pooled[name].value_counts(normalize=True).items():
             ours = columns[name].overall.shares[category]
@@ -91,7 +107,7 @@ def test_a_column_of_a_few_codes_has_their_shares(gaps):
 
 
 def test_quartiles_that_share_one_cell_are_not_guessed_at():
-    found, _ = described(clinic(50).assign(weight=0))
+    found, _ = described(clinic(50).assign(weight=41))
     (cell,) = (row[2] for row in overall_grid(found).rows if row[0] == "weight")
     start, end = SCHEMA.columns[SCHEMA.names.index("weight")].grid[:2]
     assert str(cell) == f"{start:g}–{end:g} (and its IQR)"
@@ -119,27 +135,120 @@ def test_of_three_sites_only_the_odd_one_is_named_and_a_tiny_site_is_no_yardstic
         assert not described(frames[1], clinic(6, seed))[0].differences
 
 
-def test_the_intervals_of_noisy_summaries_cover_the_truth_and_raise_no_alarm():
+@pytest.mark.parametrize("by_outcome", [False, True])
+def test_the_intervals_of_noisy_summaries_cover_the_truth_and_raise_no_alarm(by_outcome):
     frames, rng, covered = [clinic(400, seed) for seed in range(3)], np.random.default_rng(0), []
-    counts, pooled = [count_cells(as_records(f), SCHEMA) for f in frames], pd.concat(frames)
-
-    def noisy(exact):
-        parts = {
-            c.name: np.add.reduceat(exact[c.name], [*noisy_ranges(c), c.cells])
-            for c in described_columns(SCHEMA)
-        }
-        histograms = [
-            Histogram(column=n, counts=rng.normal(p, 12).tolist()) for n, p in parts.items()
-        ]
-        return Summary(noise=12, histograms=histograms, settings=SETTINGS)
-
-    for _ in range(25):
-        found = Description.of({str(n): noisy(each) for n, each in enumerate(counts)}, SCHEMA)
+    records, pooled = [as_records(frame) for frame in frames], pd.concat(frames)
+    for _ in range(20):
+        summaries = (summary_of(each, SCHEMA, 12, rng, by_outcome) for each in records)
+        found = Description.of(dict(zip("abc", summaries, strict=True)), SCHEMA)
         covered.append(holds(found.columns[0].overall.median, pooled["age"].median()))
-        for name, share in pooled["diagnosis"].value_counts(normalize=True).items():
-            covered.append(holds(ours := found.outcome.overall.shares[name], share))
+        for name, own in pooled.groupby("diagnosis"):
+            covered.append(holds(ours := found.outcome.overall.shares[name], len(own) / 1200))
             assert ours.high - ours.low < 0.1
+            if by_outcome:
+                age, ward = (found.columns[SCHEMA.names.index(n)] for n in ("age", "ward"))
+                covered.append(holds(age.by_outcome[name].median, own["age"].median()))
+                covered.append(holds(ward.by_outcome[name].counts["east"], sum(own.ward == "east")))
         assert not found.outcome.overall.missing.high
-        assert abs(found.people - 1200) < 100
+        assert abs(found.people - 1200) < 4 * 3**0.5 * found.sites[0].people_error < 150
         assert not found.differences
     assert np.mean(covered) >= 0.93
+
+
+def test_every_figure_by_outcome_holds_that_of_pandas_and_a_large_sites_are_exact():
+    frames = [clinic(rows, rows) for rows in (25, 40, 61, 150, 900)]
+    frames[1].loc[:1, ["weight", "ward"]] = np.nan
+    frames[2].loc[:30, "age"] = np.nan
+    for some in ([frames[-1]], *([frame] for frame in frames[1:4]), frames):
+        found, columns = described(*some, by_outcome=True)
+        split = [frame for frame, site in zip(some, found.sites, strict=True) if site.is_split]
+        for outcome, own in pd.concat(split).groupby("diagnosis"):
+            for name in (*NUMBERS, "ward"):
+                figures, values = columns[name].by_outcome[outcome], own[name]
+                assert figures.people == len(own)
+                assert holds(figures.missing, values.isna().mean())
+                for figure, share in QUARTILES.items():
+                    if getattr(figures, figure):
+                        assert holds(getattr(figures, figure), values.quantile(share))
+                for category, count in (figures.counts or {}).items():
+                    assert holds(count, (values == category).sum())
+    grid = overall_grid(described(frames[-1], by_outcome=True)[0])
+    (east,) = (row for row in grid.rows if row[1] == "east")
+    expected = pd.crosstab(frames[-1]["ward"], frames[-1]["diagnosis"]).loc["east"]
+    assert grid.headers[3:6] == [f"diagnosis: {name}" for name in expected.index]
+    assert [cell.value for cell in east[3:6]] == [str(count) for count in expected]
+
+
+def tied(rows, seed):
+    """Most never smoked, and the laboratory reports no filtration above 90."""
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "packs": np.where(rng.random(rows) < 0.62, 0, rng.gamma(2, 12, rows).round(1)),
+            "egfr": np.minimum(rng.normal(95, 22, rows).round(1), 90).clip(5),
+            "died": rng.choice(["no", "yes"], rows),
+        }
+    )
+
+
+GRIDS = {
+    "coarse": lambda values: coarse_grid(values, None, (11, 11), integer=False),
+    "fine": lambda values: infer_grid(values, integer=False, k=5),
+    "imported": lambda values: declared_grid(0, 200, integer=False),
+    "imported, to the ceiling": lambda values: declared_grid(0, float(values.max()), integer=False),
+}
+
+
+@pytest.mark.parametrize("grid", GRIDS)
+@pytest.mark.parametrize("noise", [0, 8])
+def test_a_median_among_ties_is_their_value_or_their_cell_and_never_a_guess(grid, noise):
+    frames = [tied(300, seed) for seed in range(3)]
+    pooled, names = pd.concat(frames), ("packs", "egfr")
+    columns = [
+        NumericColumn(name=name, kind="number", grid=GRIDS[grid](pooled[name].to_numpy()))
+        for name in names
+    ]
+    schema = Schema(label="died", classes=("no", "yes"), columns=columns)
+    found, ours = described(*frames, schema=schema, noise=noise, rng=np.random.default_rng(0))
+    assert (pooled["packs"].median(), pooled["egfr"].median()) == (0, 90)
+    for column in columns:
+        for figure, share in QUARTILES.items():
+            quartile = getattr(ours[column.name].overall, figure)
+            assert holds(quartile, truth := pooled[column.name].quantile(share))
+            assert quartile.value in (None, truth)
+            assert {quartile.low, quartile.high} <= {*column.grid}
+    assert ours["packs"].overall.median.value == 0
+    if 90 in columns[1].grid[-1 if noise else 0 :]:
+        assert ours["egfr"].overall.median.value == 90
+    assert [row[2].value for row in overall_grid(found).rows if row[0] == "packs"] == ["0"]
+    assert "packs,,median,,0,0,0" in words.description_csv(found).replace('"', "")
+
+
+def hospitals():
+    """The outcome runs from 36% to 93%, and the third lacks every weight."""
+    frames = []
+    for seed, (rows, rate) in enumerate([(303, 0.46), (294, 0.36), (123, 0.93), (200, 0.75)]):
+        frame = clinic(rows, seed, classes=("flu", "well"))
+        frames.append(frame.assign(diagnosis=np.where(frame.index < rate * rows, "flu", "well")))
+    frames[2]["weight"] = np.nan
+    return frames
+
+
+@pytest.mark.parametrize("noise", [0, 17])
+def test_a_lost_column_and_the_ends_of_the_outcomes_range_are_named(noise):
+    schema = SCHEMA.model_copy(update={"classes": ("flu", "well")})
+    found, _ = described(*hospitals(), schema=schema, noise=noise, rng=np.random.default_rng(0))
+    assert {(each.site, each.column) for each in found.differences} == {
+        *(("s2", "weight"), ("s2", "diagnosis"), ("s1", "diagnosis"))
+    }
+    assert bool(found.unsure) == bool(noise)
+
+
+def test_a_check_that_noise_makes_too_weak_says_so():
+    found, _ = described(clinic(60), clinic(60, 1), noise=20, rng=np.random.default_rng(0))
+    assert "cannot be ruled out" in words.describe_differences(found)
+    assert "too weak to tell at s0, s1" in words.describe_unsure(found)
+    found, _ = described(clinic(400), clinic(400, 1))
+    assert "No site differs sharply" in words.describe_differences(found)
+    assert not words.describe_unsure(found)

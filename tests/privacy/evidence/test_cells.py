@@ -1,4 +1,5 @@
 from collections import defaultdict
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -6,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inpp.privacy.evidence.cells import gather, histogram, suppress
+from inpp.privacy.evidence.cells import bound_ties, gather, histogram, suppress
+from inpp.privacy.evidence.splits import split
 from inpp.tables import CategoryColumn, NumericColumn
 
 
@@ -64,3 +66,35 @@ def test_gathering_moves_fewer_than_k_across_any_cut_and_leaves_k_at_each_end(co
     if counts.sum() >= 2 * k:
         first, last = np.flatnonzero(moved)[[0, -1]]
         assert min(counts[: first + 1].sum(), counts[last:].sum()) >= k
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        CategoryColumn(name="x", categories=("a", "b")),
+        NumericColumn(name="x", kind="number", grid=(0, 1, 2)),
+    ],
+    ids=["categories", "grid"],
+)
+@pytest.mark.parametrize("classes", [(3, 5), (8, 9)])
+def test_no_small_count_follows_from_a_histogram_and_its_split_together(column, classes):
+    unsplit, alike = cache(lambda sums: histogram(column, np.array(sums), 3)), defaultdict(list)
+    for table in map(np.column_stack, product(*(tables(3, size) for size in classes))):
+        sums = table.sum(axis=1)
+        told = split(column, unsplit(tuple(sums)), table, 3)
+        assert told.model_copy(update={"groups": ()}) == unsplit(tuple(sums))
+        assert min(count for group in told.groups for count in group.counts) >= 3
+        alike[told].append(np.r_[table.ravel(), sums, (classes - table).ravel()])
+    for found in map(np.array, alike.values()):
+        assert not ((found == found[0]).all(axis=0) & (found[0] > 0) & (found[0] < 3)).any()
+    assert (max(len(told.groups) for told in alike) > 1) == (min(classes) > 7)
+
+
+def test_ties_leave_k_people_of_their_cell_untold():
+    column = NumericColumn(name="x", kind="number", grid=(0, 1))
+    for shown, floor, ceiling in product(range(5, 24), range(24), range(24)):
+        if floor + ceiling <= shown:
+            told = bound_ties(column, np.array([floor, ceiling]), np.array([shown]), 5)
+            assert (told <= [floor, ceiling]).all()
+            assert shown - told.sum() >= 5
+            assert not (told % 5).any()

@@ -95,11 +95,11 @@ def test_each_site_scores_all_its_rows_with_a_model_that_lacks_it_through_a_kill
         assert sites[name].observed_expected.value == pytest.approx(ratio, rel=5e-3)
     assert (sites["capped"].record_epsilon, found.auroc.sites) == (1, 5)
     assert found.auroc.new_site_low <= found.auroc.low < found.auroc.value
-    assert "worse than chance at swapped." in describe_doubts(found)[0]
+    assert "At swapped, the outcome's codes look swapped" in describe_doubts(found)[0]
     assert [row[0] for row in site_grid(found).rows[:3]] == ["east", "north", "capped †"]
     assert "offline" in found.absent["south"]
     assert "`validation = true`" in found.absent["west"]
-    assert "only one class" in found.absent["healthy"]
+    assert (sites["healthy"].events.high, sites["healthy"].auroc) == (5, None)
     assert len(study.wiretap.of("Upload")) == uploads
     assert [model.job for model in study.operator.status().models] == [1, 1]
     assert not queue.get(study.home, job.id).models
@@ -109,7 +109,7 @@ def test_each_site_scores_all_its_rows_with_a_model_that_lacks_it_through_a_kill
     work(study, submit(study), lambda stage, share: stages.append(stage))
     assert stages[5:] == ["training without 'west'"]
     respond(*homes.values())
-    assert list(study.operator.evidence.validation().absent) == ["healthy"]
+    assert not study.operator.evidence.validation().absent
     assert len(homes["east"].sent(AnswerEntry)) == 1
     assert not study.home.database.query("SELECT 1 FROM folds")
 
@@ -157,7 +157,7 @@ def test_a_site_is_named_if_the_others_have_one_class_or_its_release_is_gone(stu
     respond(*homes)
     absent = study.operator.evidence.validation().absent
     assert re.search("No model could be trained without it.*one class", absent["both"])
-    assert "only one class" in absent["well"]
+    assert "well" not in absent
     assert "no longer holds a release" in absent["gone"]
 
 
@@ -232,8 +232,7 @@ def test_the_commands_write_pages_and_spreadsheets_in_which_names_stay_text(
     monkeypatch.setattr(OperatorClient, "follow", lambda _, job, progress: work(study, job) or job)
     for command, name in (("describe", "description"), ("validate", "validation")):
         words = "compute", command, "--home", study.home.folder, "--out", tmp_path / "paper"
-        with pytest.raises(InppError, match=r"(?s)east, north, south. It is offline.*it again"):
-            invoke(*words)
+        assert "east, north, south. It is offline" in invoke(*words).stdout
         respond(*homes.values())
         said, stem = invoke_json(*words), tmp_path / "paper" / name
         assert json.loads(stem.with_suffix(".json").read_text())["sites"] == said["sites"]

@@ -1,4 +1,5 @@
 import shutil
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from inpp.parties.input.evidence.noisy import tally_scores
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.private.spending import budget_of
 from inpp.parties.input.withdrawal import withdraw
-from inpp.privacy.evidence.cells import count_cells
+from inpp.privacy.evidence.layout import SummaryLayout
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.entries import AnswerEntry, ChargeEntry
 from inpp.protocol.channel import connect
@@ -24,6 +25,7 @@ from inpp.protocol.v1.evidence_pb2 import SendAnswerRequest
 from inpp.protocol.v1.evidence_pb2_grpc import EvidenceServiceStub
 from inpp.storage.errors import InputError
 from inpp.tables import Encoding
+from inpp.tables.answers import described_columns
 from inpp.tables.guarantee import Guarantee
 from inpp.tables.tallies import STEPS
 from tests.support.evidence import describe, put, release, respond
@@ -201,13 +203,49 @@ def test_an_owner_that_is_asked_for_tallies_adds_noise_without_a_cap_and_only_af
     assert describe(study, north).sites[0].noise
 
 
+def test_a_noisy_split_has_the_same_cost_and_the_same_noise_whatever_classes_a_site_has(study):
+    policy = {"approval": "auto", "record_epsilon": 3.0}
+    north, south = study.owner("north", FRAME, **policy), study.owner("south", FRAME[:1], **policy)
+    describe(study, north)
+    found = describe(study, north, south, by_outcome=True)
+    whole, *split = (answer.summary for answer in sent(study))
+    assert {whole.noise} == {each.noise for each in split}
+    assert len({charge.rho for charge in north.ledger.entries(ChargeEntry)}) == 1
+    shapes = [
+        [(h.column, h.outcome, len(h.counts), len(h.ties)) for h in s.histograms] for s in split
+    ]
+    assert shapes[0] == shapes[1]
+    assert [*found.columns[0].by_outcome] == ["asthma", "flu", "well"]
+
+
+def test_an_exact_split_waits_for_the_steward_and_repeats_the_unsplit_counts(study):
+    policy = {"approval": "auto", "presets": [], "sensitive": {"weight": 2}}
+    north = study.owner("north", FRAME, **policy)
+    rare = pd.concat([clinic(100, classes=("flu", "well")), clinic(2, classes=("asthma",))])
+    south = study.owner("south", rare, **policy)
+    describe(study, north)
+    found = describe(study, north, south, by_outcome=True)
+    assert found.waiting_for == ("north",)
+    assert not any(site.is_split for site in found.sites)
+    shown = invoke("input", "approve", "--home", north.folder, "--yes").stderr
+    assert "diagnosis: flu" in shown
+    respond(north)
+    whole, split = sent(study)[0].summary, sent(study)[-1].summary
+    assert [h.counts for h in whole.histograms] == [h.counts for h in split.histograms]
+    assert [h.column for h in split.histograms if not h.groups] == ["diagnosis", "weight"]
+    assert min(n for h in split.histograms for group in h.groups for n in group.counts) > 5
+    assert describe(study, north).sites[0].is_split  # asked for less, the fuller answer stands
+
+
 @settings(max_examples=5)
 @given(st.integers(0, 29))
 def test_one_person_moves_each_noisy_table_by_at_most_one(person):
     frame, bundle = visits(30, each=np.arange(30) % 7 * 5 + 1), clinic_bundle("forest")
+    frame.loc[::2, "diagnosis"], frame.loc[::3, "age"] = "flu", 0  # several classes, and a floor
     both = [as_records(f, options=PEOPLE) for f in (frame, frame[frame["patient"] != f"P{person}"])]
-    first, second = (count_cells(records, clinic_schema()) for records in both)
-    assert {np.abs(first[name] - second[name]).sum() for name in first} == {1}
+    for column, by_outcome in product(described_columns(clinic_schema()), (False, True)):
+        layout = SummaryLayout(clinic_schema(), [column], by_outcome)
+        assert np.abs(layout.count(both[0]) - layout.count(both[1])).sum() == 1
     spans = score_spans(bundle.model, [0, 1, 2])
     first, second = (tally_scores(records, bundle, [0, 1, 2], spans) for records in both)
     moved = np.abs(first - second).sum(axis=(1, 2))
@@ -226,6 +264,9 @@ def test_the_server_refuses_an_answer_that_does_not_fit_and_stores_nothing(study
         lambda answer: setattr(answer.summary, "noise", float("nan")),
         lambda answer: setattr(answer.summary, "people", 7),
         lambda answer: setattr(answer, "agrees", True),
+        lambda answer: answer.summary.histograms[1].ties.append(5),
+        lambda answer: answer.summary.histograms[1].groups.add(cells=[0], counts=[5, 5, 5]),
+        lambda answer: setattr(answer.summary.histograms[1], "outcome", "flu"),
         lambda answer: answer.Clear(),
     ):
         spoil(answer := sent(study)[0])
