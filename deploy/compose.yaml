@@ -29,7 +29,7 @@ x-owner: &owner
     - -ec
     - |
       test -e home/membership.toml || inpp join invite/party.invite
-      exec inpp input serve data/$$NAME.csv
+      exec inpp input serve data/$$NAME.csv $$WHOSE_ROWS
 
 services:
   compute:
@@ -62,7 +62,7 @@ services:
 
   north:
     <<: *owner
-    environment: {NAME: north, INPP_LOG_FORMAT: json}
+    environment: {NAME: north, WHOSE_ROWS: "${WHOSE_ROWS:-}", INPP_LOG_FORMAT: json}
     volumes:
       - north:/var/lib/inpp/home
       - north-invite:/var/lib/inpp/invite:ro
@@ -70,7 +70,7 @@ services:
 
   south:
     <<: *owner
-    environment: {NAME: south, INPP_LOG_FORMAT: json}
+    environment: {NAME: south, WHOSE_ROWS: "${WHOSE_ROWS:-}", INPP_LOG_FORMAT: json}
     volumes:
       - south:/var/lib/inpp/home
       - south-invite:/var/lib/inpp/invite:ro

@@ -28,8 +28,7 @@ def follow_the_manual(compose):
     assert "no model yet" in compose.up()
     for line in blocks("deploying.md", "sh")[0].splitlines():
         if found := re.fullmatch(r"docker compose (?:exec|run --rm) (\w+) (inpp .*)", line):
-            quick = ["--learner=svm", "--search=none"] * ("train" in line)
-            compose.run(found[1], *shlex.split(found[2]), *quick)
+            compose.run(found[1], *shlex.split(found[2]))
             if "approve" in line:
                 eventually(lambda owner=found[1]: "Released" in compose.daemons.log(owner))
     bundle, unseen = Bundle.load(compose.volumes / "analyst-out/model.inpp"), clinic_records(200, 9)

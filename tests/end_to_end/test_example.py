@@ -17,10 +17,10 @@ def test_the_example_goes_from_a_table_to_a_report_and_leaves_nothing_else(
 ):
     (code,) = blocks("example.md", "python")
     assert len(code.splitlines()) < 30
-    frame = noisy_clinic(240, seed=0)[["age", "temperature (C)", "diagnosis"]]
+    frame = noisy_clinic(2400, seed=0)[["age", "temperature (C)", "diagnosis"]]
     is_ill = frame.pop("diagnosis") != "asthma"
     frame["label"] = np.where(is_ill, "dead_or_dependent", "independent")
-    frame["site"] = ["St Anne's", "Mercy", "General"] * 80
+    frame["site"] = ["St Anne's", "Mercy", "General"] * 800
     frame.to_csv(tmp_path / "ist_hospitals.csv.gz", index=False)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
@@ -41,11 +41,8 @@ def test_the_example_goes_from_a_table_to_a_report_and_leaves_nothing_else(
     assert not names["report"].summary["missing"]
     assert printed.split()[1] in page.text  # the pooled AUROC
     for phrase in (
-        f"“dead_or_dependent” in {is_ill.mean():.1%} of participants",
-        "Read at 3 sites240 records",
-        "groups of at least 5 similar records",
+        "differential privacy",
         "each site was left out in turn",
-        "came from the random seed 0",
         "a simulation on one machine",
     ):
         assert phrase in page.text

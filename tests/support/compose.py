@@ -18,7 +18,8 @@ class Compose:
     """`enter` gives the words that put a service's commands in its own network, if it has one."""
 
     def __init__(self, daemons, variables, enter=lambda service: []):
-        self.daemons, self.variables, self.enter = daemons, variables, enter
+        self.daemons, self.enter = daemons, enter
+        self.variables = {"WHOSE_ROWS": "--one-row-per-person"} | variables
         self.services = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
         self.volumes = daemons.folder / "volumes"
         for name, service in self.services.items():
@@ -27,9 +28,9 @@ class Compose:
                 link = daemons.folder / name / target.removeprefix(WORKDIR)
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(self.volumes / source)
-        clinic_schema().save(self.volumes / "data/compute/schema.toml")
+        clinic_schema(fine=False).save(self.volumes / "data/compute/schema.toml")
         for seed, owner in enumerate(("north", "south")):
-            save(clinic(200, seed), self.volumes / f"data/{owner}/{owner}.csv")
+            save(clinic(400, seed), self.volumes / f"data/{owner}/{owner}.csv")
 
     def up(self):
         self.start("compute")
@@ -52,17 +53,19 @@ class Compose:
         return done.stdout
 
     def _command(self, name):
+        return list(map(self._filled, self.services[name]["command"]))
+
+    def _filled(self, text):
         def fill(found):
             return "$" if found[0] == "$$" else self.variables[found[1]]
 
-        return [
-            re.sub(r"\$\$|\$\{(\w+):-.*?}", fill, word) for word in self.services[name]["command"]
-        ]
+        return re.sub(r"\$\$|\$\{(\w+):-.*?}", fill, text)
 
     def _process(self, name, words):
         image = {"INPP_HOME": "home", "PATH": f"{Path(INPP).parent}:{os.environ['PATH']}"}
+        own = {key: self._filled(text) for key, text in self.services[name]["environment"].items()}
         return {
             "args": [*self.enter(name), *words],
             "cwd": self.daemons.folder / name,
-            "env": os.environ | image | self.services[name]["environment"],
+            "env": os.environ | image | own,
         }

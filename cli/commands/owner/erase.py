@@ -59,6 +59,10 @@ def erase(
         erasure.record_erasure(owner, plan, edited=edited)
         lines = ["The erasure is in the ledger."]
     fields, outcome = _deliver(owner)
+    if plan.entry.keeps_counts and not plan.entry.concerns_study:
+        outcome = [
+            "The noisy counts stand. These people stay out of all that is asked from now on."
+        ]
     report(
         as_json,
         counts.model_dump() | {"erased": not plan.is_empty, "counts_kept": keep_counts} | fields,
@@ -140,7 +144,7 @@ def _deliver(owner: "OwnerHome") -> tuple[dict[str, Any], list[str]]:
     warn(*delivery.warnings)
     reply = delivery.reply
     holds = f"release {delivery.held[:12]}" if delivery.held else "no release of yours"
-    lines = [f"The study has nothing of them any more, and holds {holds}."]
+    lines = [f"The study has deleted what stood for them, and holds {holds}."]
     if reply.deleted_models:
         lines.append(f"Deleted, since they held boxes: {', '.join(reply.deleted_models)}.")
     if reply.marked_models:

@@ -15,7 +15,7 @@ from inpp.parties.input.federation.consent import accept
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
 from inpp.parties.input.scoring import record_score
-from inpp.parties.input.withdrawal import withdraw
+from inpp.parties.input.withdrawal import come_back, withdraw
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.entries import FreshStartEntry, ReleaseEntry
 from inpp.protocol.channel import connect
@@ -136,6 +136,7 @@ def test_the_server_remembers_a_withdrawn_release_for_a_home_that_is_wholly_new(
     assert not study.await_state("north", "withdrawn").HasField("release")
     assert len(study.wiretap.of("Resume")) == 1
     daemons.stop("north")
+    assert come_back(home)
     assert_every_way_out_is_shut(study, home.folder, "does not know of 1 release")
 
 

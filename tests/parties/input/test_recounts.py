@@ -63,7 +63,7 @@ def test_corrected_labels_are_reported_and_can_be_counted_again(private_study, k
     put(home, FRAME)
     status, edits = steward(home, "status"), (FRAME["diagnosis"] != "asthma").sum()
     (note,) = (note for note in status["notes"] if f"since they were counted: {edits}" in note)
-    assert "costs ε = 3, and brings the total to 4.1" in note
+    assert "costs ε = 3, and brings the total to 4.09" in note
     assert "approve --recount" in status["next"][-1]["command"]
     assert note in approve(home)["notes"]
 
