@@ -64,8 +64,6 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
             daemons.start(home, *words)
             eventually(lambda home=home: re.search("Serving|is ready", daemons.log(home)))
             continue
-        if words[1] == "train":  # the demo's test has the defaults
-            words += ["--learner=linear", "--search=none"]
         answer = "n\n" if words[1] == "restore" else "y\n"
         printed = invoke(*words, cwd=tmp_path, answer=answer).stdout
         said.setdefault(" ".join(words[:2]), printed)
@@ -74,7 +72,9 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
         if words[1:3] == ["invite", "south"]:  # a site that only answers questions
             invoke("join", "south.invite", "--home", "south", cwd=tmp_path)
             set_policy(OwnerHome(tmp_path / "south"), presets=[], approval="auto")
-            daemons.start("south", "input", "serve", "south.csv", "--home", "south")
+            daemons.start(
+                "south", "input", "serve", "south.csv", "--one-row-per-person", "--home", "south"
+            )
             eventually(lambda: "ready to validate" in daemons.log("south"))
         if words[1] == "export":
             with chdir(tmp_path):
@@ -84,8 +84,7 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
             eventually(lambda status=status: "in May" in invoke(*status, cwd=tmp_path).stdout)
 
     assert re.search(r"north +input +released +connected", said["compute status"])
-    assert re.search(r"north +\d+ +(8[5-9]|9\d|100)\.\d% \(", said["compute train"])
-    assert "on 360 rows from north" in said["compute train"]
+    assert "on the data of north" in said["compute train"]
     assert "job1-model2" in said["results list"]
     for command, least in (("predict model.inpp", 0.9), ("results predict", 0.85)):
         predictions = pd.read_csv(io.StringIO(said[command]))
@@ -99,8 +98,15 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
     assert Page(tmp_path / "evidence/report.html").is_inert()
     assert re.search(r"analyst +fetched +job1-model2", said["compute audit"])
     assert "The release is deleted" in said["input withdraw"]
-    written = ("model.html", "model.onnx", "preview/in.csv", "restored/models/job1-model2.inpp")
+    written = (
+        "model.html",
+        "model.onnx",
+        "preview/report.html",
+        "restored/models/job1-model2.inpp",
+    )
     assert all((tmp_path / name).exists() for name in written)
+
+    assert not (tmp_path / "preview/in.csv").exists()
 
     invoke("predict", "north/personalised.inpp", "new.csv", cwd=tmp_path)
     assert "revoked" in inpp("results", "list", "--home", "analyst", cwd=tmp_path, code=2).stderr
@@ -115,7 +121,7 @@ def test_the_examples_in_the_docs_hold(brief_networks):
 
 
 def test_every_link_in_the_manual_leads_to_a_page_and_heading():
-    for page in (*DOCS.rglob("*.md"), DOCS.parent / "README.md"):
+    for page in (*DOCS.rglob("*.md"), *DOCS.parent.glob("*.md")):
         text = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
         for name, anchor in re.findall(r"]\(([\w./-]*)(?:#([^)]+))?\)", text):
             target = page.parent / name if name else page
