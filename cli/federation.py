@@ -70,5 +70,13 @@ class FederationFlags:
     leave_out: Annotated[
         list[str] | None, _option("A column for a pooled regression to do without.", metavar="COL")
     ] = None
+    no_site_terms: Annotated[
+        bool,
+        typer.Option(
+            "--no-site-terms",
+            help="Regression: fit one intercept for all sites, and not one for each. Differences "
+            "between the sites can then distort an odds ratio, or reverse it.",
+        ),
+    ] = False
     record_epsilon: RecordEpsilon = None
     delta: Delta = None

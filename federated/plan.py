@@ -54,10 +54,14 @@ class PrivateTerms(Guarantee):
 
 
 class RegressionTerms(Value):
-    """Every sum is over all the `clients`, since two that differ by one would give it away."""
+    """Every sum is over all the `clients`, since two that differ by one would give it away.
+
+    With `site_terms`, each client fits an intercept of its own, which it keeps to itself.
+    """
 
     clients: Annotated[tuple[str, ...], Field(min_length=1, max_length=1_000)]
     leave_out: tuple[str, ...] = ()
+    site_terms: bool = False
 
 
 class RunPlan(Value):

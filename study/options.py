@@ -114,12 +114,17 @@ class FederationKeywords(CostKeywords, total=False):
     wait_seconds: float | None
     round_seconds: float | None
     leave_out: Names | None
+    no_site_terms: bool | None
 
 
 def federation_of(given: FederationKeywords) -> Federation | None:
     """Build a federated run's settings. It is private, unless it is a regression or `no_noise`."""
     fields = _chosen(given, *FederationKeywords.__annotations__)
     mode = fields.pop("mode", "inpp")
+    if mode == "regression":
+        fields["site_terms"] = not fields.pop("no_site_terms", False)
+    elif "no_site_terms" in fields:
+        raise InputError("--no-site-terms is for --mode regression. Add that, or leave it out.")
     if mode == "inpp":
         if misplaced := [name for name in fields if name not in _ALSO_FOR_TALLIES]:
             flag = misplaced[0].replace("_", "-")

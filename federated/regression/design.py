@@ -1,11 +1,12 @@
 """The terms of a regression, and how rows become its inputs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 
+from inpp.federated.regression.plausible import numbers_in
 from inpp.models.ensemble import Ensemble, Member
 from inpp.models.predictors import Linear
 from inpp.models.space import Space, chances_of
@@ -20,11 +21,11 @@ MOST_COEFFICIENTS = 1_000  # a sum holds two matrices of them
 _FIRST_MOVE = 2.0
 
 
-def count_coefficients(schema: Schema, leave_out: Collection[str]) -> int:
-    """At most."""
+def largest_shape(schema: Schema, leave_out: Collection[str]) -> tuple[int, int]:
+    """Give the shape of the coefficients if every class and category has rows."""
     used = (column for column in schema.columns if column.name not in leave_out)
     terms = sum(column.features - isinstance(column, CategoryColumn) for column in used)
-    return (1 + terms) * max(len(schema.classes) - 1, 1)
+    return max(len(schema.classes) - 1, 1), 1 + terms
 
 
 def name_features(schema: Schema) -> list[tuple[Column, str | None]]:
@@ -36,11 +37,10 @@ def name_features(schema: Schema) -> list[tuple[Column, str | None]]:
     ]
 
 
-def numbers_in(schema: Schema, boxes: Boxes) -> np.ndarray:
-    """(rows, features): a value or the middle of a range, and NaN for a gap."""
-    domain = schema.domain()
-    is_gap = (boxes.lo == domain.lo) & (boxes.hi == domain.hi)
-    return np.where(is_gap, np.nan, (boxes.lo + boxes.hi) / 2)
+def name_columns(schema: Schema, features: Iterable[int]) -> list[str]:
+    """Name the columns of these features, each once."""
+    names = name_features(schema)
+    return list(dict.fromkeys(names[feature][0].name for feature in features))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +73,11 @@ class Design:
     def shape(self) -> tuple[int, int]:
         """Of the coefficients: a row for each class but the reference."""
         return len(self.classes) - 1, len(self.terms) + 1
+
+    @property
+    def is_slope(self) -> np.ndarray:
+        """Which of the flat coefficients are no intercept."""
+        return np.tile(np.arange(self.shape[1]) > 0, self.shape[0])
 
     @property
     def is_clustered(self) -> bool:

@@ -1,34 +1,41 @@
 """A converged regression's coefficients and standard errors, in the user's units."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 import numpy as np
 
+from inpp.federated.regression.aliases import Aliases
 from inpp.federated.regression.design import Design, name_features
-from inpp.federated.regression.sums import Derivatives, Moments
-from inpp.federated.regression.terms import reference_of, without_estimates
-from inpp.models.bundle.regression import Coefficient, OmittedTerm, RegressionReport
+from inpp.federated.regression.likelihood import Derivatives
+from inpp.federated.regression.moments import Moments
+from inpp.federated.regression.plausible import plausible_ranges
+from inpp.federated.regression.terms import constant_terms, reference_of, without_estimates
+from inpp.models.bundle.regression import Coefficient, RegressionReport
 from inpp.tables import Schema
 
 
 def report_fit(
     schema: Schema,
-    design: Design,
     moments: Moments,
+    aliases: Aliases,
     coefficients: np.ndarray,
     at_fit: Derivatives,
-    aliased: Iterable[OmittedTerm],
+    *,
+    sites: int,
     leave_out: Collection[str],
 ) -> RegressionReport:
+    design = aliases.design
     units, features = design.to_own_units(), name_features(schema)
     estimates = (units @ coefficients).reshape(design.shape)
-    variances = np.diag(units @ _covariance(design, at_fit) @ units.T).reshape(design.shape)
-    references = {
-        column.name: column.categories[reference_of(schema, column, design.centre[at])]
-        for column, at in schema.categorical()
-    }
-    terms = [(None, None), *((features[n][0].name, features[n][1]) for n in design.terms)]
+    variances = np.diag(units @ _covariance(design, at_fit, sites) @ units.T).reshape(design.shape)
+    references: dict[int, str] = {}
+    for column, at in schema.categorical():
+        reference = reference_of(schema, column, design.centre[at], moments.vary[at])
+        references |= dict.fromkeys(range(at.start, at.stop), column.categories[reference])
+    references |= aliases.references
+    terms: list[tuple[str | None, ...]] = [(None, None, None)]
+    terms += [(features[n][0].name, features[n][1], references.get(n)) for n in design.terms]
     return RegressionReport(
         rows=design.sizes[0],
         people=design.sizes[1],
@@ -42,24 +49,41 @@ def report_fit(
                 outcome=schema.classes[code],
                 column=column,
                 category=category,
-                reference=references.get(column or ""),
+                reference=reference,
             )
             for row, code in enumerate(design.classes[1:])
-            for n, (column, category) in enumerate(terms)
+            for n, (column, category, reference) in enumerate(terms)
         ),
         gaps=_gaps(schema, moments, leave_out),
-        omitted=(*aliased, *without_estimates(schema, moments, design, leave_out)),
+        omitted=(
+            *constant_terms(schema, moments, design, leave_out),
+            *aliases.omitted,
+            *without_estimates(schema, moments, design, leave_out),
+        ),
+        site_terms=moments.mixed_sites is not None,
+        one_class_sites=0 if moments.mixed_sites is None else sites - moments.mixed_sites,
+        clipped_to={
+            name: ends for name, ends in plausible_ranges(schema).items() if name not in leave_out
+        },
     )
 
 
-def _covariance(design: Design, at_fit: Derivatives) -> np.ndarray:
-    """The inverse information; or by person, the sandwich with the usual small-sample factor."""
-    bread = np.linalg.inv(at_fit.information)
-    if at_fit.scatter is None:
-        return bread
-    rows, people = design.sizes
-    factor = people / (people - 1) * (rows - 1) / max(rows - len(bread), 1)
-    return np.asarray(factor * bread @ at_fit.scatter @ bread)
+def _covariance(design: Design, at_fit: Derivatives, sites: int) -> np.ndarray:
+    """Give A⁻¹ B A⁻ᵀ, for equations whose derivative is −A and whose variance is B.
+
+    Both are the information, but for two things. With site terms, the intercepts in A are those
+    that predictions use. By person, B is the scatter, with the usual small-sample factor.
+    """
+    derivative, variance = at_fit.information.copy(), at_fit.information
+    fitted = len(variance)
+    if at_fit.overall is not None:
+        derivative[~design.is_slope] = at_fit.overall[:, 1:]
+        fitted += (sites - 1) * design.shape[0]
+    if at_fit.scatter is not None:
+        rows, people = design.sizes
+        variance = people / (people - 1) * (rows - 1) / max(rows - fitted, 1) * at_fit.scatter
+    bread = np.linalg.inv(derivative)
+    return np.asarray(bread @ variance @ bread.T)
 
 
 def _gaps(schema: Schema, moments: Moments, leave_out: Collection[str]) -> dict[str, float]:

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from inpp.federated.plan import RegressionTerms, RunPlan
-from inpp.federated.regression import sums as totals
-from inpp.federated.regression.design import Design, count_coefficients
+from inpp.federated.regression.aliases import Aliases, check_classes, find_aliases
+from inpp.federated.regression.design import Design, largest_shape
+from inpp.federated.regression.likelihood import Derivatives
+from inpp.federated.regression.moments import Moments, read_moments, size_of_moments
 from inpp.federated.regression.reporting import report_fit
-from inpp.federated.regression.terms import design_for, separation, without_aliases
+from inpp.federated.regression.sums import read_derivatives, size_of_derivatives
+from inpp.federated.regression.terms import check_sites, design_for, separation
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.ensemble import Ensemble
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 _CONVERGED = 1e-4  # a step's length, in standard errors
 _CERTAIN = 1e-4  # what rows weigh whose class is beyond doubt, as a share of what they did at first
 _OVERSHOT = 1e-6  # a fall in the log-likelihood, for each row, that is more than rounding
+_INTERCEPT_MOVE = 2.0  # in log odds; a longer Newton step may overshoot by more than it was off
 
 
 class RegressionRun:
@@ -42,8 +46,11 @@ class RegressionRun:
 
     def plan(self, job: int) -> RunPlan:
         settings, schema, state = self._settings, self._schema, self._saved.state
-        most = count_coefficients(schema, settings.leave_out)
-        sizes = totals.size_of_moments(schema), totals.size_of_derivatives(most, clustered=True)
+        most, site_terms = largest_shape(schema, settings.leave_out), settings.site_terms
+        sizes = (
+            size_of_moments(schema, site_terms=site_terms),
+            size_of_derivatives(most, clustered=True, site_terms=site_terms),
+        )
         return RunPlan(
             run=state.run,
             job=job,
@@ -53,7 +60,9 @@ class RegressionRun:
             rounds=settings.rounds,
             local_epochs=1,
             parameters=max(sizes),
-            regression=RegressionTerms(clients=state.cohort, leave_out=settings.leave_out),
+            regression=RegressionTerms(
+                clients=state.cohort, leave_out=settings.leave_out, site_terms=site_terms
+            ),
         )
 
     @property
@@ -61,11 +70,12 @@ class RegressionRun:
         return "information" in self._kept
 
     def go_on(self, sums: "Sums") -> None:
-        saved = self._saved
+        saved, site_terms = self._saved, self._settings.site_terms
+        terms = {"site_terms": np.array([site_terms])}
         self._on_cohort(saved.state.run, saved.state.cohort)
         while "moments" not in self._kept:
-            size = totals.size_of_moments(self._schema)
-            if added := sums.add("moments", {}, size, "summing the moments", 0):
+            size = size_of_moments(self._schema, site_terms=site_terms)
+            if added := sums.add("moments", terms, size, "summing the moments", 0):
                 self._kept["moments"] = added.total
                 self._start()
                 saved.save()
@@ -78,8 +88,10 @@ class RegressionRun:
                     "gives the class away (separation), and name it with --leave-out."
                 )
             tried = saved.parameters + saved.velocity
-            size = totals.size_of_derivatives(len(tried), clustered=design.is_clustered)
-            arrays = design.to_arrays() | {"coefficients": tried}
+            size = size_of_derivatives(
+                design.shape, clustered=design.is_clustered, site_terms=site_terms
+            )
+            arrays = terms | design.to_arrays() | {"coefficients": tried}
             if added := sums.add("newton", arrays, size, f"round {number}", 1 - 0.7**number):
                 found = self._step(design, tried, added.total)
                 report = added.report.model_copy(update={"loss": -found / design.sizes[0].item()})
@@ -87,25 +99,31 @@ class RegressionRun:
 
     def result(self) -> tuple[Ensemble, Ensemble, FederationReport]:
         """The model after one round, the fit, and what their cards say."""
-        schema, saved, design, moments = self._schema, self._saved, self._design, self._moments
+        schema, saved, design = self._schema, self._saved, self._design
         fit, kept = saved.parameters + saved.velocity, self._kept
-        at_fit = totals.Derivatives(
-            kept["best"].item(), 0 * fit, kept["information"], kept.get("scatter")
+        matrices = kept["information"], kept.get("scatter"), kept.get("overall")
+        regression = report_fit(
+            schema,
+            self._moments,
+            self._aliases,
+            fit,
+            Derivatives(kept["best"].item(), 0 * fit, *matrices),
+            sites=len(saved.state.cohort),
+            leave_out=self._settings.leave_out,
         )
-        _, _, aliased = without_aliases(schema, self._whole_design, self._kept["at_start"])
-        leave_out = self._settings.leave_out
         report = FederationReport(
             clients=saved.state.cohort,
             secure=self._settings.secure,
             counts=(*[0] * (len(schema.classes) - 1), int(design.sizes[0])),
             rounds=saved.state.rounds,
-            regression=report_fit(schema, design, moments, fit, at_fit, aliased, leave_out),
+            regression=regression,
         )
         return design.as_ensemble(schema, saved.first), design.as_ensemble(schema, fit), report
 
     def _start(self) -> None:
         """From the model without slopes."""
         design = self._whole_design
+        check_sites(self._moments, secure=self._settings.secure)
         counts, start = self._moments.classes[design.classes], np.zeros(design.shape)
         start[:, 0] = np.log(counts[1:] / counts[0])
         self._saved.parameters, self._saved.velocity = start.ravel(), np.zeros(start.size)
@@ -113,38 +131,55 @@ class RegressionRun:
 
     def _step(self, design: Design, tried: np.ndarray, total: np.ndarray) -> float:
         """Choose the next step from the derivatives at `tried`. Returns the log-likelihood."""
-        saved, found = self._saved, totals.read_derivatives(total, design)
+        saved, found = self._saved, read_derivatives(total, design)
         if found.log_likelihood < self._kept["best"].item() - _OVERSHOT * design.sizes[0]:
             saved.velocity = saved.velocity / 4
             return found.log_likelihood
         if is_first := "at_start" not in self._kept:
             self._kept["at_start"] = found.information
-            design, is_kept, _ = without_aliases(self._schema, design, found.information)
+            design, is_kept, *_ = self._aliases
             found, tried = found.select(is_kept), tried[is_kept]
+            if self._settings.site_terms:
+                check_classes(self._schema, design, found.information)
             self._kept.update(design.to_arrays(), first_information=found.information)
+        step = self._newton_step(design, found)
+        gain = step @ found.information @ step
+        step = design.tempered(self._schema, step) if is_first else step
+        if found.overall is not None:
+            step[~design.is_slope], further = _intercepts_step(design, found.overall, step)
+            gain += further
+        saved.parameters, saved.velocity = tried, step
+        saved.first = tried + step if is_first else saved.first
+        self._kept["best"] = np.array([found.log_likelihood])
+        if gain < _CONVERGED**2:
+            last = {name: getattr(found, name) for name in ("information", "scatter", "overall")}
+            self._kept.update({name: each for name, each in last.items() if each is not None})
+        return found.log_likelihood
+
+    def _newton_step(self, design: Design, found: Derivatives) -> np.ndarray:
+        """Solve for the step, which with site terms is in the slopes. Raises under separation."""
+        step = np.zeros(len(found.gradient))
+        is_free = design.is_slope if self._settings.site_terms else np.ones(len(step), bool)
+        free = found.select(is_free)
         try:
-            np.linalg.cholesky(found.information)
+            np.linalg.cholesky(free.information)
         except np.linalg.LinAlgError:  # along the last step, no row is in doubt any more
-            raise separation(self._schema, design, saved.velocity) from None
-        step = np.linalg.solve(found.information, found.gradient)
+            raise separation(self._schema, design, self._saved.velocity) from None
+        step[is_free] = np.linalg.solve(free.information, free.gradient)
         first = self._kept["first_information"]
         # Under separation a step moves some rows' log odds by about 1, and gains next to nothing.
         gain, moved = step @ found.information @ step, step @ first @ step
         if gain < _CERTAIN * moved and moved > 0.25 * first[0, 0] / design.sizes[0] and gain < 0.01:
             raise separation(self._schema, design, step)
-        step = design.tempered(self._schema, step) if is_first else step
-        saved.parameters, saved.velocity = tried, step
-        saved.first = tried + step if is_first else saved.first
-        self._kept["best"] = np.array([found.log_likelihood])
-        if gain < _CONVERGED**2:
-            self._kept["information"] = found.information
-            if found.scatter is not None:
-                self._kept["scatter"] = found.scatter
-        return found.log_likelihood
+        return step
 
     @property
-    def _moments(self) -> totals.Moments:
-        return totals.read_moments(self._kept["moments"], self._schema)
+    def _moments(self) -> Moments:
+        return read_moments(self._kept["moments"], self._schema)
+
+    @property
+    def _aliases(self) -> Aliases:
+        return find_aliases(self._schema, self._whole_design, self._moments, self._kept["at_start"])
 
     @property
     def _whole_design(self) -> Design:
@@ -153,3 +188,17 @@ class RegressionRun:
     @property
     def _design(self) -> Design:
         return Design.from_arrays(self._kept)
+
+
+def _intercepts_step(
+    design: Design, overall: np.ndarray, step: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Move the intercepts of predictions, so that after `step` each count is as expected.
+
+    Also gives the square of how far they were off, in standard errors.
+    """
+    excess, gradients = overall[:, 0], overall[:, 1:]
+    inverse = np.linalg.pinv(gradients[:, ~design.is_slope])
+    own = inverse @ excess
+    limited = own / max(np.abs(own).max() / _INTERCEPT_MOVE, 1)
+    return limited - inverse @ gradients @ step, float(own @ excess)

@@ -1,48 +1,23 @@
-"""What a client adds up for a regression, and how the server reads the totals."""
+"""What a client adds to each sum of a regression, and how the server reads a Newton step's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
 from inpp.federated.plan import WIDE, Refused, SumTask
-from inpp.federated.regression.design import Design, numbers_in
+from inpp.federated.regression.design import Design
+from inpp.federated.regression.likelihood import (
+    Derivatives,
+    pooled_derivatives,
+    profile_derivatives,
+)
+from inpp.federated.regression.moments import sum_moments
 from inpp.federated.vectors import STEP
 from inpp.storage.arrays import Arrays
 from inpp.tables import Records, Schema
 
-_RANGE_STEPS = 2**20  # for half of a column's range in the schema
 _MEAN_STEPS = 2**36  # for a mean of 1 over all clients' rows; a client's may reach 64
-_ROWS_AT_ONCE = 8_192
-
-
-class Moments(NamedTuple):
-    """`by_class` is (classes, features): the rows that certainly have each category.
-
-    The rest are for the numeric columns in turn: how many rows give one, their mean and spread.
-    """
-
-    people: int
-    classes: np.ndarray
-    by_class: np.ndarray
-    given: np.ndarray
-    means: np.ndarray
-    spreads: np.ndarray
-
-
-class Derivatives(NamedTuple):
-    """Of the log-likelihood. `scatter` sums the outer products of each person's own gradient."""
-
-    log_likelihood: float
-    gradient: np.ndarray
-    information: np.ndarray
-    scatter: np.ndarray | None
-
-    def select(self, is_kept: np.ndarray) -> "Derivatives":
-        square = np.ix_(is_kept, is_kept)
-        scatter = None if self.scatter is None else self.scatter[square]
-        return Derivatives(self[0], self.gradient[is_kept], self.information[square], scatter)
 
 
 class RegressionSums:
@@ -52,11 +27,14 @@ class RegressionSums:
         self._schema, self._rows = schema, cache(disclose)
 
     def __call__(self, task: SumTask, arrays: Arrays) -> np.ndarray:
+        site_terms = "site_terms" in arrays and bool(arrays["site_terms"].all())
         if task.kind == "moments":
-            steps = sum_moments(self._schema, self._rows())
+            steps = sum_moments(self._schema, self._rows(), site_terms=site_terms)
         elif task.kind == "newton":
             design = Design.from_arrays(arrays)
-            steps = sum_derivatives(self._schema, self._rows(), design, arrays["coefficients"])
+            derive = profile_derivatives if site_terms else pooled_derivatives
+            found = derive(self._schema, self._rows(), design, arrays["coefficients"])
+            steps = _in_steps(found, design)
         else:
             raise Refused("The task is not of the kind of run that the owner accepted.")
         if not (np.abs(steps) <= WIDE.most_steps).all():
@@ -67,68 +45,32 @@ class RegressionSums:
         return STEP * np.rint(steps)
 
 
-def sum_moments(schema: Schema, records: Records) -> np.ndarray:
-    """In steps."""
-    numeric, middle, half = _ranges(schema)
-    is_class, is_certain = ~records.labels.ruled_out, records.boxes.lo == 1
-    is_certain[:, numeric] = False
-    x = (numbers_in(schema, records.boxes)[:, numeric] - middle) / half
-    by_class = [is_certain[rows].sum(axis=0) for rows in is_class.T]
-    counts = [records.count_people()], is_class.sum(axis=0), *by_class, np.isfinite(x).sum(axis=0)
-    return np.concatenate([*counts, *(_RANGE_STEPS * np.nansum(x**n, axis=0) for n in (1, 2))])
-
-
-def size_of_moments(schema: Schema) -> int:
-    return 1 + len(schema.classes) * (1 + schema.features) + 3 * len(schema.numeric())
-
-
-def read_moments(total: np.ndarray, schema: Schema) -> Moments:
-    (_, middle, half), classes = _ranges(schema), len(schema.classes)
-    cuts = np.cumsum([1, classes, classes * schema.features])
-    (people,), counts, by_class, numeric = np.split(total, cuts)
-    given, first, second = numeric.reshape(3, -1)
-    mean, square = (each / _RANGE_STEPS / np.maximum(given, 1) for each in (first, second))
-    # Over all rows, with the gaps at the mean; and no less than rounding could hide.
-    variance = (np.maximum(square - mean**2, 0) * given + 100 / _RANGE_STEPS) / max(counts.sum(), 1)
-    by_class = by_class.reshape(classes, -1)
-    return Moments(int(people), counts, by_class, given, middle + half * mean, half * variance**0.5)
-
-
-def sum_derivatives(
-    schema: Schema, records: Records, design: Design, coefficients: np.ndarray
-) -> np.ndarray:
-    """In steps, at the flat `coefficients`. Of each matrix only the upper triangle is sent."""
-    (others, width), size = design.shape, len(coefficients)
-    log_likelihood, gradient = 0.0, np.zeros(size)
-    information, scatter = np.zeros((2, size, size))
-    in_doubt = records.boxes.lo[:, design.is_separated].sum(axis=1) == 0
-    for part in _whole_people(records[in_doubt]):
-        x, is_class = design.inputs(schema, part.boxes), ~part.labels.ruled_out[:, design.classes]
-        logits = np.column_stack([np.zeros(len(x)), x @ coefficients.reshape(design.shape).T])
-        logs = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
-        chances = np.exp(logs[:, 1:])
-        scores = ((is_class[:, 1:] - chances)[:, :, None] * x[:, None]).reshape(len(x), size)
-        log_likelihood, gradient = log_likelihood + logs[is_class].sum(), gradient + scores.sum(0)
-        blocks = information.reshape(others, width, others, width)
-        for a, b in zip(*np.triu_indices(others), strict=True):
-            blocks[a, :, b] += (x.T * (chances[:, a] * ((a == b) - chances[:, b]))) @ x
-        if design.is_clustered:
-            own = np.add.reduceat(scores, np.unique(part.person_numbers(), return_index=True)[1])
-            scatter += own.T @ own
-    (rows, people), upper = design.sizes, np.triu_indices(size)
+def _in_steps(found: Derivatives, design: Design) -> np.ndarray:
+    """Lay the derivatives out. Of each symmetric matrix only the upper triangle is sent."""
+    (rows, people), upper = design.sizes, np.triu_indices(len(found.gradient))
     # A step that overshoots may be far worse than this, and needs only to be seen as worse.
-    parts = [np.array([max(log_likelihood, -32 * rows)]), gradient, information[upper]]
-    parts += [scatter[upper] * people / rows] * design.is_clustered
+    log_likelihood = max(found.log_likelihood, -32 * rows)
+    parts = [np.array([log_likelihood]), found.gradient, found.information[upper]]
+    if found.scatter is not None:
+        parts.append(found.scatter[upper] * people / rows)
+    if found.overall is not None:
+        parts.append(found.overall.ravel())
     return np.asarray(np.concatenate(parts) * (_MEAN_STEPS / rows))
 
 
-def size_of_derivatives(coefficients: int, *, clustered: bool) -> int:
-    return 1 + coefficients + (1 + clustered) * coefficients * (coefficients + 1) // 2
+def size_of_derivatives(shape: tuple[int, int], *, clustered: bool, site_terms: bool) -> int:
+    """`shape` is that of the coefficients."""
+    coefficients = shape[0] * shape[1]
+    size = 1 + coefficients + (1 + clustered) * coefficients * (coefficients + 1) // 2
+    return size + shape[0] * (1 + coefficients) if site_terms else size
 
 
 def read_derivatives(total: np.ndarray, design: Design) -> Derivatives:
     (rows, people), size = design.sizes, int(np.prod(design.shape))
-    (log_likelihood,), gradient, triangles = np.split(total * (rows / _MEAN_STEPS), [1, 1 + size])
+    end = size_of_derivatives(design.shape, clustered=design.is_clustered, site_terms=False)
+    (log_likelihood,), gradient, triangles, overall = np.split(
+        total * (rows / _MEAN_STEPS), [1, 1 + size, end]
+    )
     matrices = np.zeros((1 + design.is_clustered, size, size))
     matrices[:, *np.triu_indices(size)] = triangles.reshape(len(matrices), -1)
     information, *scatter = (np.triu(each, 1).T + each for each in matrices)
@@ -137,18 +79,5 @@ def read_derivatives(total: np.ndarray, design: Design) -> Derivatives:
         gradient,
         information,
         scatter[0] * rows / people if scatter else None,
+        overall.reshape(-1, 1 + size) if len(overall) else None,
     )
-
-
-def _ranges(schema: Schema) -> tuple[list[int], np.ndarray, np.ndarray]:
-    """The numeric features, with the middle of each one's range and half its length."""
-    low, high = (np.array([c.grid[end] for c, _ in schema.numeric()]) for end in (0, -1))
-    return [at for _, at in schema.numeric()], (low + high) / 2, (high - low) / 2
-
-
-def _whole_people(records: Records) -> Iterator[Records]:
-    """The rows in parts, within which each person's follow one another."""
-    person = records.person_numbers()
-    order = np.argsort(person, kind="stable")
-    starts = np.searchsorted(person[order], np.unique(person[order][::_ROWS_AT_ONCE]))
-    return (records[rows] for rows in np.split(order, starts[1:]) if len(rows))

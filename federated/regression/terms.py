@@ -1,18 +1,17 @@
 """Which terms a regression can estimate, and why it cannot estimate the others."""
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from inpp.federated.regression.design import Design, name_features
-from inpp.federated.regression.sums import Moments
+from inpp.federated.regression.design import Design, name_columns, name_features
+from inpp.federated.regression.moments import Moments
 from inpp.models.bundle.regression import OmittedTerm
 from inpp.storage.errors import InppError, quoted
-from inpp.tables import CategoryColumn, Schema
+from inpp.tables import CategoryColumn, NumericColumn, Schema
+from inpp.tables.columns import Column
 
-_ALIASED = 1e-6  # the share of a term's variance that the terms before it leave
-_OTHER_WAYS = "or train a model that needs no finite odds ratios, with --learner network."
+_OTHER_WAYS = "or train a model that needs no finite odds ratios, with --mode federated."
 
 
 def design_for(schema: Schema, moments: Moments, leave_out: Collection[str]) -> Design:
@@ -39,9 +38,11 @@ def design_for(schema: Schema, moments: Moments, leave_out: Collection[str]) -> 
                 raise _empty_cell(schema, column, classes, cells[:, at])
             centre[at] = shares = counts / max(counts.sum(), 1)
             scale[at] = np.sqrt(shares * (1 - shares)) + (shares * (1 - shares) == 0)
-            reference = reference_of(schema, column, shares)
+            reference = reference_of(schema, column, shares, moments.vary[at])
             used = [at.start + n for n in np.flatnonzero(counts) if n != reference]
-        terms += used * (column.name not in leave_out)
+        if column.name not in leave_out:
+            # Filled gaps would make a constant vary, and give it the odds ratio of being missing.
+            terms += [feature for feature in used if moments.vary[feature]]
     # The crude ratio with half a row in each cell (Haldane's), unless that points the wrong way.
     crude = np.log(
         (cells[1] + 0.5) / (cells[0] + 0.5) / np.divide(*moments.classes[classes[1::-1]])
@@ -51,45 +52,79 @@ def design_for(schema: Schema, moments: Moments, leave_out: Collection[str]) -> 
     return Design(centre, scale, np.array(terms, np.int64), classes, sizes, is_separated, stand_ins)
 
 
-def reference_of(schema: Schema, column: CategoryColumn, shares: np.ndarray) -> int:
-    """The first category that has rows, where someone chose their order; or else the commonest."""
+def reference_of(
+    schema: Schema, column: CategoryColumn, shares: np.ndarray, vary: np.ndarray
+) -> int:
+    """Choose the first category that has rows, where someone chose their order, or the commonest.
+
+    One that no site has beside another can be compared with none, so it comes last.
+    """
+    if (shares * vary).any():
+        shares = shares * vary
     return int((shares > 0 if schema.declared or column.ordered else shares).argmax())
 
 
-def without_aliases(
-    schema: Schema, design: Design, information: np.ndarray
-) -> tuple[Design, np.ndarray, list[OmittedTerm]]:
-    """Drop each term that those before it determine. Also gives a mask of the coefficients left.
-
-    `information` is of a model without slopes, so its first block is the inputs' mean products.
-    """
-    (others, width), names = design.shape, name_features(schema)
-    products = information[:width, :width] / information[0, 0]
-    rest, is_kept, omitted = products.copy(), np.ones(width, bool), []
-    for n in range(width):
-        if rest[n, n] > _ALIASED:
-            rest -= np.outer(rest[n], rest[n]) / rest[n, n]
-            continue
-        is_kept[n], before = False, np.flatnonzero(is_kept[:n])
-        weights = np.linalg.solve(products[np.ix_(before, before)], products[before, n])
-        sources = _columns(schema, design.terms[before[1:][np.abs(weights[1:]) > 1e-3] - 1])
-        column, category = names[design.terms[n - 1]]
-        cause, remedy = "It never varies.", "Check that the owners' tables fill it in."
-        if sources:
-            cause = f"It is collinear with {quoted(sources)}, whose odds ratios include its effect."
-            remedy = "To estimate it instead, name one of those with --leave-out."
-        omitted.append(
-            OmittedTerm(column=column.name, category=category, cause=cause, remedy=remedy)
+def check_sites(moments: Moments, *, secure: bool) -> None:
+    """Stop before site terms give nothing, or give one site's own sums."""
+    if moments.mixed_sites == 0:
+        cause = "No site has more than one class, so an intercept for each leaves nothing to fit."
+    elif moments.mixed_sites == 1 and secure:
+        cause = (
+            "Only one site has more than one class. With an intercept for each site, the sums "
+            "would be that site's own, so none is asked for."
         )
-    return replace(design, terms=design.terms[is_kept[1:]]), np.tile(is_kept, others), omitted
+    else:
+        return
+    raise InppError(
+        f"{cause} Add owners that have several classes. --no-site-terms gives a fit, but takes "
+        "every difference between the sites for an effect of the columns."
+    )
+
+
+def constant_term(
+    schema: Schema, moments: Moments, column: Column, category: str | None
+) -> OmittedTerm:
+    """Explain a term that the intercepts determine."""
+    flat = {
+        c.name for (c, _), is_so in zip(schema.numeric(), moments.is_flat, strict=True) if is_so
+    }
+    cause, remedy = "It never varies.", "Check that the owners' tables fill it in."
+    if moments.mixed_sites and column.name not in flat:
+        cause = (
+            "It is constant within every site that has several classes, so its effect cannot be "
+            "told from the sites'."
+        )
+        remedy = (
+            "The other ratios allow for it, and predictions do not use it. --no-site-terms gives "
+            "it a ratio, confounded by all else that differs between the sites."
+        )
+    return OmittedTerm(column=column.name, category=category, cause=cause, remedy=remedy)
+
+
+def constant_terms(
+    schema: Schema, moments: Moments, design: Design, leave_out: Collection[str]
+) -> Iterator[OmittedTerm]:
+    """Give the columns, or else their categories, whose known values vary within no site."""
+    for column, at in schema.layout():
+        if column.name in leave_out or moments.vary[at].all():
+            continue
+        if isinstance(column, NumericColumn):
+            yield constant_term(schema, moments, column, None)
+            continue
+        has_rows = design.centre[at] > 0
+        if moments.vary[at].any():
+            for n in np.flatnonzero(has_rows & ~moments.vary[at]):
+                yield constant_term(schema, moments, column, column.categories[n])
+        elif has_rows.sum() > 1:
+            yield constant_term(schema, moments, column, None)
 
 
 def separation(schema: Schema, design: Design, step: np.ndarray) -> InppError:
     """For a fit whose coefficients keep growing along `step`."""
     growth = np.abs(step.reshape(design.shape)[:, 1:]).max(axis=0)
     order = np.argsort(-growth)
-    names = _columns(schema, design.terms[order[growth[order] > 0.1 * growth.max()]])
-    together = " together" * (len(names) > 1)
+    names = name_columns(schema, design.terms[order[growth[order] > 0.1 * growth.max()]])
+    together = " together" if len(names) > 1 else ""
     return InppError(
         f"The regression has no finite fit, because of separation: {quoted(names)}{together} can "
         "tell the class of some rows without error. If a column was recorded after the outcome, "
@@ -128,8 +163,3 @@ def _empty_cell(
         f"{schema.classes[classes[lacked]]!r}. Name that column with --leave-out, or merge its "
         f"rare categories in the schema, {_OTHER_WAYS}"
     )
-
-
-def _columns(schema: Schema, features: Iterable[int]) -> list[str]:
-    names = name_features(schema)
-    return list(dict.fromkeys(names[feature][0].name for feature in features))

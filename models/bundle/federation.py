@@ -20,7 +20,8 @@ class Federation(Value):
     The run is offered to `clients`, or else to every owner. It starts when all of them have
     answered, or after `wait_seconds` if `min_clients` have. A client that is silent for
     `round_seconds` is left out of that round. Without a `weight_decay`, the run finds one.
-    With a `record_epsilon` it is private. A pooled regression does without the columns `leave_out`.
+    With a `record_epsilon` it is private. A pooled regression does without the columns `leave_out`,
+    and with `site_terms` has an intercept for each site. A stored job that is silent has none.
     """
 
     rounds: Annotated[int, Field(ge=1, le=1_000)] = 20
@@ -36,6 +37,7 @@ class Federation(Value):
     record_epsilon: RecordEpsilon | None = None
     delta: Delta | None = None
     leave_out: tuple[str, ...] = ()
+    site_terms: bool = False
 
     @model_validator(mode="before")
     @classmethod

@@ -3,6 +3,8 @@
 import math
 from typing import Self
 
+from pydantic import Field
+
 from inpp.storage.values import Value
 
 _Z = 1.959963984540054  # for 95%
@@ -57,7 +59,12 @@ class RegressionReport(Value):
     standard errors are `clustered` by person.
 
     `gaps` has the share of rows, rounded up to a hundredth, in which a column was filled in: a
-    number with the pooled mean, and a category with the pooled shares.
+    number with the pooled mean, and a category with the pooled shares. `clipped_to` has the columns
+    that were held to a declared range. It does not say whether any value lay beyond it.
+
+    With `site_terms` each site had an intercept of its own, so that the `one_class_sites` told
+    nothing of the odds ratios. The intercept among the `coefficients` is then the one at which as
+    many of each class are expected as were observed, over all the sites.
     """
 
     rows: int
@@ -68,3 +75,6 @@ class RegressionReport(Value):
     coefficients: tuple[Coefficient, ...]
     gaps: dict[str, float]
     omitted: tuple[OmittedTerm, ...]
+    site_terms: bool = False
+    one_class_sites: int = 0
+    clipped_to: dict[str, tuple[float, float]] = Field(default_factory=dict)

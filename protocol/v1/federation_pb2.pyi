@@ -31,6 +31,7 @@ class Federation(google.protobuf.message.Message):
     RECORD_EPSILON_FIELD_NUMBER: builtins.int
     DELTA_FIELD_NUMBER: builtins.int
     LEAVE_OUT_FIELD_NUMBER: builtins.int
+    SITE_TERMS_FIELD_NUMBER: builtins.int
     rounds: builtins.int
     local_epochs: builtins.int
     secure: builtins.bool
@@ -50,6 +51,8 @@ class Federation(google.protobuf.message.Message):
     record_epsilon: builtins.float
     """What a private run costs each person, with differential privacy at `delta`."""
     delta: builtins.float
+    site_terms: builtins.bool
+    """Whether a pooled regression has an intercept for each site. If it is not set, it has none."""
     @property
     def clients(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The owners to ask. None means all."""
@@ -74,9 +77,10 @@ class Federation(google.protobuf.message.Message):
         record_epsilon: builtins.float | None = ...,
         delta: builtins.float | None = ...,
         leave_out: collections.abc.Iterable[builtins.str] | None = ...,
+        site_terms: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_delta", b"_delta", "_local_epochs", b"_local_epochs", "_min_clients", b"_min_clients", "_momentum", b"_momentum", "_record_epsilon", b"_record_epsilon", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_secure", b"_secure", "_start_from", b"_start_from", "_wait_seconds", b"_wait_seconds", "_weight_decay", b"_weight_decay", "delta", b"delta", "local_epochs", b"local_epochs", "min_clients", b"min_clients", "momentum", b"momentum", "record_epsilon", b"record_epsilon", "round_seconds", b"round_seconds", "rounds", b"rounds", "secure", b"secure", "start_from", b"start_from", "wait_seconds", b"wait_seconds", "weight_decay", b"weight_decay"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_delta", b"_delta", "_local_epochs", b"_local_epochs", "_min_clients", b"_min_clients", "_momentum", b"_momentum", "_record_epsilon", b"_record_epsilon", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_secure", b"_secure", "_start_from", b"_start_from", "_wait_seconds", b"_wait_seconds", "_weight_decay", b"_weight_decay", "clients", b"clients", "delta", b"delta", "leave_out", b"leave_out", "local_epochs", b"local_epochs", "min_clients", b"min_clients", "momentum", b"momentum", "record_epsilon", b"record_epsilon", "round_seconds", b"round_seconds", "rounds", b"rounds", "secure", b"secure", "start_from", b"start_from", "wait_seconds", b"wait_seconds", "weight_decay", b"weight_decay"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_delta", b"_delta", "_local_epochs", b"_local_epochs", "_min_clients", b"_min_clients", "_momentum", b"_momentum", "_record_epsilon", b"_record_epsilon", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_secure", b"_secure", "_site_terms", b"_site_terms", "_start_from", b"_start_from", "_wait_seconds", b"_wait_seconds", "_weight_decay", b"_weight_decay", "delta", b"delta", "local_epochs", b"local_epochs", "min_clients", b"min_clients", "momentum", b"momentum", "record_epsilon", b"record_epsilon", "round_seconds", b"round_seconds", "rounds", b"rounds", "secure", b"secure", "site_terms", b"site_terms", "start_from", b"start_from", "wait_seconds", b"wait_seconds", "weight_decay", b"weight_decay"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_delta", b"_delta", "_local_epochs", b"_local_epochs", "_min_clients", b"_min_clients", "_momentum", b"_momentum", "_record_epsilon", b"_record_epsilon", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_secure", b"_secure", "_site_terms", b"_site_terms", "_start_from", b"_start_from", "_wait_seconds", b"_wait_seconds", "_weight_decay", b"_weight_decay", "clients", b"clients", "delta", b"delta", "leave_out", b"leave_out", "local_epochs", b"local_epochs", "min_clients", b"min_clients", "momentum", b"momentum", "record_epsilon", b"record_epsilon", "round_seconds", b"round_seconds", "rounds", b"rounds", "secure", b"secure", "site_terms", b"site_terms", "start_from", b"start_from", "wait_seconds", b"wait_seconds", "weight_decay", b"weight_decay"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_delta", b"_delta"]) -> typing.Literal["delta"] | None: ...
     @typing.overload
@@ -93,6 +97,8 @@ class Federation(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_rounds", b"_rounds"]) -> typing.Literal["rounds"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_secure", b"_secure"]) -> typing.Literal["secure"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_site_terms", b"_site_terms"]) -> typing.Literal["site_terms"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_start_from", b"_start_from"]) -> typing.Literal["start_from"] | None: ...
     @typing.overload

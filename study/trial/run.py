@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from inpp.federated.regression import plausible
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress, part_of
@@ -16,7 +17,7 @@ from inpp.parties.computation.jobs.queue import check_device
 from inpp.parties.input.disclosing import rows_for_federation
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.private.spending import budget_of
-from inpp.reports.federation.regression import describe_regression
+from inpp.reports.federation.regression import coefficient_fields, describe_regression
 from inpp.reports.privacy.spending import describe_guarantee, most_spent
 from inpp.reports.scores.owners import score_fields
 from inpp.reports.study.facts import TrialFacts
@@ -38,7 +39,7 @@ from inpp.study.trial.processes import Processes
 from inpp.study.trial.scores import Baselines, Split, TrialScores, score_trial, train_baselines
 from inpp.study.trial.setup import Setup
 from inpp.study.trial.summary import TrialResult, describe_trial
-from inpp.tables import Encoding, Records
+from inpp.tables import Boxes, Encoding, Records
 from inpp.tables.guarantee import GROUPS, cautions
 from inpp.tables.tallies import TallyLayout
 
@@ -124,12 +125,13 @@ class Simulation:
         if self._is_tallied:
             TallyLayout(inputs.schema).check_size()
         is_regression = self._training.is_regression
-        if (
-            cost or is_regression
-        ) and not inputs.test:  # they read everyone, so the trial holds out
+        if federation and is_regression:
+            inputs = _with_plausible_values(inputs, federation.leave_out, notes)
+        if (cost or is_regression) and not inputs.test:  # they read everyone
             held = hold_out_together(inputs.owners, self._encoding.k, self._training.seed)
             inputs = replace(inputs, **held._asdict())
-            notes.add(*[_FITS_FEWER] * is_regression)
+            if is_regression:
+                notes.add(_FITS_FEWER)
         processes = Processes(self._homes / "logs")
         choices = self._encoding, self._training, self._labelling
         setup = Setup(self._homes, inputs, *choices, processes, notes, self._questions)
@@ -180,13 +182,15 @@ class Simulation:
             "card": str((self._out / "model.html").resolve()),
             "homes": [str((self._homes / name).resolve()) for name in record.owners],
         }
+        if regression := card.federation and card.federation.regression:
+            result |= coefficient_fields(regression)
         if self._temporary:
             result |= {"model": None, "card": None, "homes": []}
         write_atomically(self._out / "result.json", json.dumps(result, indent=2))
         so_far = card.model_copy(update={"privacy": facts.spending})  # with the answers' cost
         parts = describe_trial(result, scores, describe_guarantee(so_far, model.schema))
-        if card.federation and card.federation.regression:
-            parts = [*describe_regression(card.federation.regression, model.schema), "", *parts]
+        if regression:
+            parts = [*describe_regression(regression, model.schema), "", *parts]
         parts += found.parts
         if out and self._questions:
             parts += reporting.report(facts, out / evidence.REPORT_FILE, overwrite=True).parts[-1:]
@@ -229,3 +233,18 @@ class Simulation:
         holders = np.repeat(np.arange(len(held)), [len(rows) for rows in held])
         test_rows = {name: np.flatnonzero(holders == number) for number, name in enumerate(own)}
         return Split(own, Records.concatenate(held), test_rows)
+
+
+def _with_plausible_values(
+    inputs: TrialInputs, leave_out: Sequence[str], notes: Notes
+) -> TrialInputs:
+    """Treat extreme values as a regression's owners would, so that the baselines see the same."""
+    schema, boxes = inputs.schema, Boxes.concatenate([own.boxes for own in inputs.owners.values()])
+    plausible.check_outliers(schema, boxes, leave_out)
+    notes.add(*plausible.describe_clipping(schema, boxes, leave_out))
+    ranges = plausible.plausible_ranges(schema)
+    owners = {
+        name: replace(own, boxes=plausible.clip_to(ranges, schema, own.boxes))
+        for name, own in inputs.owners.items()
+    }
+    return replace(inputs, owners=owners)

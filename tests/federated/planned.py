@@ -37,7 +37,8 @@ class PlannedFederation:
     ):
         self.folder, self.study, self.seed, self.totals = folder, study, seed, []
         self.schema = study.schema if study else schema or clinic_schema()
-        self.settings = Federation(**{"wait_seconds": 0.01} | settings)
+        usual = {"wait_seconds": 0.01, "site_terms": "record_epsilon" not in settings}
+        self.settings = Federation(**usual | settings)
         self.clients = dict(enumerate(clients, 10))
         self.names = {
             node: each.membership.name if study else f"node {node}"

@@ -1,5 +1,6 @@
 """A federated job: checking it when it is submitted, and running it in the worker."""
 
+import math
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ import numpy as np
 from inpp.federated.plan import MOST_PARAMETERS
 from inpp.federated.private.model import PrivateModel
 from inpp.federated.private.run import PrivateRun
-from inpp.federated.regression.design import MOST_COEFFICIENTS, count_coefficients
+from inpp.federated.regression.design import MOST_COEFFICIENTS, largest_shape
 from inpp.federated.regression.run import RegressionRun
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.offers import OFFER_FILE
@@ -53,7 +54,7 @@ def check(home: ComputeHome, training: Training) -> None:
     if unknown := [name for name in settings.leave_out if name not in home.schema.names]:
         problems.add(f"the schema has no column {quoted(unknown)}. Correct --leave-out.")
     if training.is_regression:
-        size, most = count_coefficients(home.schema, settings.leave_out), MOST_COEFFICIENTS
+        size, most = math.prod(largest_shape(home.schema, settings.leave_out)), MOST_COEFFICIENTS
     elif settings.guarantee:
         size, most = len(_private_model(home.schema, training).parameters), _MOST_NOISED
     else:
@@ -80,12 +81,14 @@ def train(
         model = _private_model(home.schema, order.training)
         saved = Checkpoint.open(folder / CHECKPOINT_FILE, model.parameters)
         run = PrivateRun(settings, home.schema, model, saved)
+        hold_planned(home, folder, order.job, settings, run, saved, progress)
     elif order.training.is_regression:
         saved = Checkpoint.open(folder / CHECKPOINT_FILE, np.empty(0))
         run = RegressionRun(settings, home.schema, saved, partial(cohorts.record, home, settings))
+        check_cohort = partial(cohorts.check, home, settings)
+        hold_planned(home, folder, order.job, settings, run, saved, progress, check_cohort)
     else:
         return network.train(home, folder, order, progress)
-    hold_planned(home, folder, order.job, settings, run, saved, progress)
     first, last, report = run.result()
     return first, last, bare_fit(last, {"rounds": len(report.rounds)}), report
 

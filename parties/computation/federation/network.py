@@ -107,7 +107,7 @@ def _hold_session(
             log.warning("Job %d lost its counts while unmasking, and starts again.", order.job)
 
     progress("starting Flower", len(state.rounds) / settings.rounds)
-    sessions.hold(folder, plan, invited, owners, work)
+    sessions.hold(folder, plan, invited, owners, settings.quorum, work)
 
 
 def _start(home: ComputeHome, training: Training) -> tuple[Ensemble, Ensemble | None]:

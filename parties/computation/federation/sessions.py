@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from inpp.federated import link
 from inpp.federated.plan import RunPlan
 from inpp.federated.server.checkpoint import Checkpoint
-from inpp.federated.server.offers import OFFER_FILE, RunOffer
+from inpp.federated.server.offers import OFFER_FILE, Answers, RunOffer
 from inpp.models.bundle.federation import Federation
 from inpp.models.progress import Progress
 from inpp.parties.computation.federation.superlink import superlink
@@ -18,7 +18,7 @@ from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.loading import long_imports
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import OwnerState
-from inpp.storage.errors import InppError
+from inpp.storage.errors import InppError, InputError, plural
 
 if TYPE_CHECKING:
     from flwr.app import Context
@@ -60,9 +60,10 @@ def hold(
     plan: RunPlan,
     invited: tuple[str, ...],
     owners: Collection[str],
+    quorum: int,
     work: Callable[["LongPollingGrid", "Context", "Participants"], None],
 ) -> None:
-    """Offer the plan, and `work` for as long as the SuperLink lasts."""
+    """Offer the plan, and `work` for as long as the SuperLink lasts. It needs `quorum` clients."""
     import httpx
 
     with _offering(folder, plan, invited) as offer, link.dial(folder, offer.port) as http:
@@ -76,6 +77,19 @@ def hold(
                 work(grid, context, Participants(grid, folder, offer, owners))
         except httpx.HTTPError as error:
             log.warning("Job %d lost its SuperLink: %s.", plan.job, type(error).__name__)
+        except InppError:
+            _check_declines(folder, offer, invited or owners, quorum)
+            raise
+
+
+def _check_declines(folder: Path, offer: RunOffer, asked: Collection[str], quorum: int) -> None:
+    """Name only those who declined, if that ended the run. The others may still be starting."""
+    answers = Answers.to(offer.session, folder).owners
+    reasons = {name: answer.declined for name, answer in answers.items() if name in asked}
+    declines = [f"{name!r} declined: {why}" for name, why in sorted(reasons.items()) if why]
+    if declines and len(asked) - len(declines) < quorum:
+        needs = f"The run needs {plural(quorum, 'client')} of the {len(asked)} that it asked."
+        raise InppError(" ".join([needs, *declines])) from None
 
 
 def hold_planned(
@@ -86,8 +100,13 @@ def hold_planned(
     run: "PlannedRun",
     saved: Checkpoint,
     progress: Progress,
+    check_cohort: Callable[[Collection[str]], None] = lambda clients: None,
 ) -> None:
-    """The first offer supposes that every owner takes part. If fewer do, a second one follows."""
+    """Hold a run whose plan depends on who takes part.
+
+    The first offer supposes that every owner does. If fewer do, a second one follows, unless
+    `check_cohort` refuses them.
+    """
 
     def hold_one() -> None:
         owners = owners_of(home)
@@ -101,9 +120,15 @@ def hold_planned(
 
             sums = Sums(plan, settings, saved, grid, participants, progress)
             sums.carry_out(run, expected or federated_only(owners))
+            if saved.state.spent < 0:  # only this session knows why the others are missing
+                try:
+                    check_cohort(saved.state.cohort)
+                except InputError as error:
+                    raise participants.shortfall(str(error), saved.state.cohort) from None
 
+        quorum = settings.quorum if saved.state.spent < 0 else plan.least_clients
         progress("starting Flower", 0)
-        hold(folder, plan, saved.state.cohort, owners, work)
+        hold(folder, plan, saved.state.cohort, owners, quorum, work)
 
     hold_until(lambda: run.is_done, hold_one)
 

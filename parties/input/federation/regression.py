@@ -1,11 +1,15 @@
 """An owner's part in a pooled regression: its limits, its entry in the ledger, and its rows."""
 
+import logging
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from inpp.federated.plan import RunPlan
+from inpp.federated.regression import plausible
 from inpp.federated.regression.cohorts import exposed_by
+from inpp.federated.regression.people import choose_people
 from inpp.parties.input.approval.fit import check_fit, leaving_misfits
 from inpp.parties.input.disclosing import rows_for_federation
 from inpp.parties.input.home import OwnerHome
@@ -18,6 +22,17 @@ from inpp.storage.errors import plural, quoted
 from inpp.tables import Boxes, Records
 from inpp.tables.reading import bind
 from inpp.tables.sets import rank_among_equals
+from inpp.tables.spelling import Vocabulary
+
+log = logging.getLogger(__name__)
+
+
+class _Part(NamedTuple):
+    """The rows of a run, a digest of each of their people, and what only the steward is told."""
+
+    rows: Records
+    people: np.ndarray
+    remarks: list[str]
 
 
 def admit(home: OwnerHome, study: Study, plan: RunPlan, seed: int | None) -> str:
@@ -25,19 +40,20 @@ def admit(home: OwnerHome, study: Study, plan: RunPlan, seed: int | None) -> str
     _check_policy(home.policy)
     rows_for_federation(home, study, seed)  # enters new rows, so that `erase` finds them
     with home.lock:
-        rows, _ = _read(home, study, plan)
+        part = _read(home, study, plan)
     sent = "masked, in secure sums" if plan.secure else "unmasked"
-    return (
-        f"a pooled regression on {plural(len(rows), 'exact row')}. Counts by class and category, "
-        f"means, gradients and Hessians leave {sent}."
+    summary = (
+        f"a pooled regression on {plural(len(part.rows), 'exact row')}. Counts by class and "
+        f"category, means, gradients and Hessians leave {sent}."
     )
+    return " ".join([summary, *part.remarks])
 
 
 def disclose(home: OwnerHome, study: Study, plan: RunPlan) -> Records:
     """Count the run, unless it has been, and give its rows. Its clients are settled by now."""
     assert plan.regression
     with home.lock:
-        rows, people = _read(home, study, plan)
+        rows, people, remarks = _read(home, study, plan)
         earlier = home.sent(RegressionEntry)
         if any(entry.run == plan.run for entry in earlier):
             return rows
@@ -55,6 +71,8 @@ def disclose(home: OwnerHome, study: Study, plan: RunPlan) -> Records:
             file=home.ledger.attach(people.tobytes()),
         )
         home.record(entry)
+    for remark in remarks:
+        log.warning("The regression of job %d: %s", plan.job, remark)
     return rows
 
 
@@ -68,32 +86,54 @@ def _check_policy(policy: Policy) -> None:
         raise Refusal(f"A pooled regression needs {' and '.join(lacks)} in the owner's policy.")
 
 
-def _read(home: OwnerHome, study: Study, plan: RunPlan) -> tuple[Records, np.ndarray]:
-    """The rows, if the ledger allows an answer about them, and a digest of each person's."""
+def _read(home: OwnerHome, study: Study, plan: RunPlan) -> _Part:
+    """Choose the rows about which the ledger allows an answer."""
+    assert plan.regression
     _check_policy(policy := home.policy)
-    rows, people = _exact_rows(home, study, policy)
-    k, earlier = max(policy.min_k, study.encoding.k), home.ledger.entries(RegressionEntry)
-    if len(people) < k:
+    rows, digests = _exact_rows(home, study, policy)
+    k = max(policy.min_k, study.encoding.k)
+    if len(digests) < k:
         raise Refusal(f"The owner has fewer than {k} people with a label.")
-    if len(earlier) >= policy.max_regressions and all(each.run != plan.run for each in earlier):
-        allowed = plural(policy.max_regressions, "regression")
+    people = _people_for(home, plan, digests, k)
+    rows = rows[np.isin(digests, people)[rows.person_numbers()]]
+
+    schema, leave_out = study.schema, plan.regression.leave_out
+    accepted = filter(Vocabulary(policy.accept_misfits, headers=True).matches, schema.names)
+    plausible.check_outliers(schema, rows.boxes, {*leave_out, *accepted})
+    remarks = list(plausible.describe_clipping(schema, rows.boxes, leave_out))
+    if left_out := len(digests) - len(people):
+        remarks.append(
+            f"Left out {plural(left_out, 'person', 'people')} of the table, so that no difference "
+            f"from earlier regressions covers fewer than {k}."
+        )
+    return _Part(rows, people, remarks)
+
+
+def _people_for(home: OwnerHome, plan: RunPlan, digests: np.ndarray, k: int) -> np.ndarray:
+    """Give those with whom the run began, or else as many as the earlier regressions allow."""
+    entries, most = home.ledger.entries(RegressionEntry), home.policy.max_regressions
+    earlier = [np.frombuffer(home.ledger.attachment(entry), digests.dtype) for entry in entries]
+    for entry, people in zip(entries, earlier, strict=True):
+        if entry.run == plan.run:
+            if not np.isin(people, digests).all():
+                raise Refusal(
+                    "The owner's rows have changed since this run began. Start a new one."
+                )
+            return people
+    if len(entries) >= most:
+        allowed = plural(most, "regression")
         raise Refusal(f"The owner's `max_regressions` allows {allowed}, and none is left.")
-    for entry in earlier:
-        before = np.frombuffer(home.ledger.attachment(entry), people.dtype)
-        # An edited person is in both differences, so the larger is the fewest that there can be.
-        differ = max(len(np.setdiff1d(before, people)), len(np.setdiff1d(people, before)))
-        if differ and entry.run == plan.run:
-            raise Refusal("The owner's rows have changed since this run began. Start a new one.")
-        if 0 < differ < k:
-            raise Refusal(
-                f"The owner's rows differ from those of an earlier regression by fewer than {k} "
-                "people, whom the two would give away. Ask again when more have changed."
-            )
-    return rows, people
+    people = choose_people(digests, earlier, k)
+    if len(people) < k:
+        raise Refusal(
+            f"The owner has too few people to differ by {k} from its earlier regressions, which "
+            "would otherwise give some away. Ask again when it has more."
+        )
+    return people
 
 
 def _exact_rows(home: OwnerHome, study: Study, policy: Policy) -> tuple[Records, np.ndarray]:
-    """Every labelled row that is not erased: held out or not, and not clipped to the schema."""
+    """Read every labelled row that is not erased, held out or not, and digest each person's."""
     source, cohorts = home.source, home.cohorts()
     own = MatchedTable.schema_for(study.schema, cohorts)
     table = home.read_table([*own.names, own.label])
@@ -103,12 +143,14 @@ def _exact_rows(home: OwnerHome, study: Study, policy: Policy) -> tuple[Records,
     matched = home.match(replace(exact, boxes=clipped), own, cohorts, policy)
     rows = exact[~matched.rows_of(home.standing(cohorts).erased_rows)].labelled()
 
-    # By content alone, so that new ids do not pass for new people.
-    contents = PeopleKeys.of(rows, own, home.ledger.derive("regressions")).contents
+    # By content alone, so that new ids do not pass for new people. And as the sums take it, since
+    # two fits that clip one value differently would give its holder away.
+    summed = plausible.clip_to(plausible.plausible_ranges(study.schema), own, rows.boxes)
+    keys = PeopleKeys.of(replace(rows, boxes=summed), own, home.ledger.derive("regressions"))
     digests = np.zeros(rows.count_people(), "<u8")
-    np.add.at(digests, rows.person_numbers(), contents.view("<u8")[::2])
+    np.add.at(digests, rows.person_numbers(), keys.contents.view("<u8")[::2])
     digests += rank_among_equals(digests).astype("<u8")
     boxes = own.select(rows.boxes, study.schema)
     safeguards = home.safeguards(policy, own, table.names)
     check_fit(leaving_misfits(exact, study.schema, safeguards.never_release, policy))
-    return replace(rows, boxes=safeguards.hide(boxes, study.schema)), np.sort(digests)
+    return replace(rows, boxes=safeguards.hide(boxes, study.schema)), digests

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.bundle.regression import Coefficient, RegressionReport
+from inpp.reports.federation.regression import NOT_BY_SITE, describe_ranges, describe_sites
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed, named, some_sites
 from inpp.reports.study.ways import federated
@@ -13,11 +14,11 @@ from inpp.storage.errors import plural
 
 def account(facts: StudyFacts, run: FederationReport, fit: RegressionReport) -> Account:
     is_binary = len({each.outcome for each in fit.coefficients}) == 1
-    total = len(facts.sites)
+    total, size = len(facts.sites), plural(fit.rows, "record")
     return Account(
         model=f"a {'' if is_binary else 'multinomial '}logistic regression",
         source="sums over records that stayed at the sites",
-        size=plural(fit.rows, "record") + f" of {fit.people:,} people" * fit.clustered,
+        size=f"{size} of {fit.people:,} people" if fit.clustered else size,
         sharing=[
             f"{some_sites(total, total)} contributed only sums over its own records: counts, "
             "means, and the gradient and Hessian of the log-likelihood.",
@@ -33,12 +34,7 @@ def account(facts: StudyFacts, run: FederationReport, fit: RegressionReport) -> 
             "category.",
             *federated.not_promised(facts, run),
         ],
-        limitations=[
-            "Numeric predictors enter linearly, there are no interactions, and sites have no term "
-            "of their own, so the intervals do not allow for differences between sites.",
-            *["The intervals take filled-in values as measured, and so are too narrow."]
-            * bool(fit.gaps),
-        ],
+        limitations=list(_limitations(fit)),
     )
 
 
@@ -78,11 +74,28 @@ def _fitting(facts: StudyFacts, run: FederationReport, fit: RegressionReport) ->
         "predictor, by Newton steps on the summed gradients and Hessians. This gives the fit that "
         "pooling the records would."
     )
+    yield describe_sites(fit) if fit.site_terms else "All sites shared one intercept."
+    if ranges := describe_ranges(fit, facts.schema):
+        yield ranges
+    errors = " from standard errors that are clustered by person" if fit.clustered else ""
     yield (
-        f"Odds ratios are against the class {named(fit.reference_class)}, with Wald 95% intervals"
-        f"{' from standard errors that are clustered by person' * fit.clustered}."
+        f"Odds ratios are against the class {named(fit.reference_class)}, with Wald 95% "
+        f"intervals{errors}."
     )
     if left_out := (facts.card.training.federation or Federation()).leave_out:
         yield f"The analysts left out {listed(map(named, left_out))}."
     if omitted := dict.fromkeys(term.column for term in fit.omitted):
         yield f"No odds ratio could be estimated for all or part of {listed(map(named, omitted))}."
+
+
+def _limitations(fit: RegressionReport) -> Iterator[str]:
+    yield "Numeric predictors enter linearly, and there are no interactions."
+    if fit.site_terms:
+        yield (
+            "Each odds ratio is taken to be the same at every site. Predicted risks are right on "
+            "average over these sites, and may be too high or too low at any one."
+        )
+    else:
+        yield NOT_BY_SITE
+    if fit.gaps:
+        yield "The intervals take filled-in values as measured, and so are too narrow."

@@ -1,14 +1,21 @@
 """What keeps two regressions from giving a client, or a few people, away."""
 
+from collections import Counter
+
+import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from inpp.federated.plan import RegressionTerms
+from inpp.federated.regression.people import choose_people
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.parties.computation.federation import cohorts
 from inpp.parties.input.federation.consent import accept
 from inpp.parties.input.federation.regression import disclose
-from inpp.privacy.ledger.entries import RegressionEntry
+from inpp.privacy.ledger.entries import RegressionEntry, RunEntry
 from inpp.privacy.policy import Refusal
 from inpp.storage.errors import InppError, InputError
 from tests.federated.planned import PlannedFederation
@@ -20,8 +27,12 @@ WILLING = {"federated": True, "federated_rows": "exact", "pooled_regression": Tr
 LEFT_OUT = ("temperature (C)", "pulse")  # which all but give the class away
 
 
+def regression_plan(study, run, clients="abcd", **terms):
+    return plan_for(study, run=run * 32, regression=RegressionTerms(clients=(*clients,), **terms))
+
+
 def answer(study, home, run, clients="abcd"):
-    plan = plan_for(study, run=run * 32, regression=RegressionTerms(clients=(*clients,)))
+    plan = regression_plan(study, run, clients)
     accept(home, home.study, plan)
     return disclose(home, home.study, plan)
 
@@ -46,7 +57,7 @@ def test_it_needs_its_own_setting_and_exact_rows_and_labels(study):
         answer(study, home, "1")
 
 
-def test_an_owner_refuses_rows_or_clients_that_differ_by_too_few(study):
+def test_an_owner_refuses_clients_that_differ_by_too_few_and_rows_that_change_in_a_run(study):
     home = study.owner("a", frame := clinic(60), **WILLING)
     answer(study, home, "0")
     with pytest.raises(Refusal, match="would give away the sums of 'd'"):
@@ -54,11 +65,69 @@ def test_an_owner_refuses_rows_or_clients_that_differ_by_too_few(study):
     save(frame[1:], home.table_path)
     with pytest.raises(Refusal, match="changed since this run began"):
         answer(study, home, "0")
-    with pytest.raises(Refusal, match="by fewer than 5 people"):
-        answer(study, home, "2")
     save(frame[5:], home.table_path)
     assert len(answer(study, home, "3", "abcdefg")) == 55
     assert len(home.ledger.entries(RegressionEntry)) == 2
+
+
+def edited(frame):
+    return frame.assign(age=frame["age"].mask(frame.index == 7, 33))
+
+
+def with_more(count):
+    return lambda frame: pd.concat([frame, clinic(count, seed=9)])
+
+
+@pytest.mark.parametrize(
+    ("change", "gone", "come", "left_out"),
+    [
+        (lambda frame: frame[1:], 5, 0, "4 people"),
+        (edited, 5, 0, "5 people"),
+        (with_more(1), 0, 0, "1 person"),
+        (with_more(5), 0, 5, None),
+    ],
+)
+def test_after_a_small_change_the_rows_differ_by_k_people_or_by_none(
+    study, caplog, change, gone, come, left_out
+):
+    def rows_in(run):
+        return {row.tobytes() for row in answer(study, home, run).boxes.lo}
+
+    home = study.owner("a", frame := clinic(60), **WILLING)
+    first = rows_in("0")
+    save(change(frame), home.table_path)
+    second = rows_in("1")
+    assert (len(first - second), len(second - first)) == (gone, come)
+    for said in (home.ledger.entries(RunEntry)[-1].summary, caplog.text):
+        assert (f"Left out {left_out}" in said) if left_out else ("Left out" not in said)
+    assert rows_in("1") == rows_in("2") == second
+
+
+def test_an_owner_with_too_few_people_to_hide_a_change_says_so(study):
+    home = study.owner("a", frame := clinic(9), **WILLING)
+    answer(study, home, "0")
+    save(frame[1:], home.table_path)
+    with pytest.raises(Refusal, match="too few people to differ by 5"):
+        answer(study, home, "1")
+
+
+@given(st.lists(st.sets(st.integers(0, 59), max_size=8), min_size=2, max_size=6), st.integers(2, 5))
+def test_no_sum_or_difference_of_regressions_covers_fewer_than_k(absences, k):
+    fits = []
+    for absent in absences:
+        table = np.array([person for person in range(60) if person not in absent])
+        fits.append(choose_people(table, fits, k))
+        assert set(fits[-1]) <= set(table)
+    assert len(fits[0]) == 60 - len(absences[0])
+    histories = Counter(tuple(person in fit for fit in fits) for person in np.unique(np.r_[*fits]))
+    assert min(histories.values()) >= k
+
+
+def test_fits_that_once_differed_by_fewer_than_k_are_not_approached_again():
+    earlier = [np.arange(40), np.arange(3, 40)]
+    chosen = set(choose_people(np.arange(40), earlier, 5))
+    assert len(chosen) >= 30
+    assert all(len(chosen ^ set(before)) not in range(1, 5) for before in earlier)
 
 
 def test_the_server_refuses_clients_that_differ_by_one_unless_they_hide_nothing(study):

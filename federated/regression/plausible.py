@@ -1,0 +1,85 @@
+"""Which numbers a regression takes as they are. In a linear term, one wrong value can decide a fit.
+
+A declared range says what is plausible, so it clips. A drafted grid says no such thing: it may end
+short of honest values, or reach out to a typing error.
+"""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from inpp.storage.errors import InputError, plural
+from inpp.tables import Boxes, NumericColumn, Schema
+
+_FAR = 20  # times the distance from the median of the next furthest value
+_MOST_SLIPS = 4  # more rows than this are a cluster, which the table's check judges
+
+
+def plausible_ranges(schema: Schema) -> dict[str, tuple[float, float]]:
+    """Give the ends to which each column is clipped, for those whose ends somebody declared.
+
+    They hold the whole grid, since no other method clips inside that.
+    """
+    ranges = {}
+    for column, _ in schema.numeric():
+        if column.range or schema.declared:
+            ends = [column.starts[0], column.ends[-1], *(column.range or ())]
+            ranges[column.name] = float(min(ends)), float(max(ends))
+    return ranges
+
+
+def clip_to(ranges: dict[str, tuple[float, float]], schema: Schema, boxes: Boxes) -> Boxes:
+    """Clip the columns that have one of these `ranges`."""
+    low, high = np.full(schema.features, -np.inf), np.full(schema.features, np.inf)
+    for column, at in schema.numeric():
+        if column.name in ranges:
+            low[at], high[at] = ranges[column.name]
+    return Boxes(boxes.lo.clip(low, high), boxes.hi.clip(low, high))
+
+
+def numbers_in(schema: Schema, boxes: Boxes) -> np.ndarray:
+    """Give (rows, features): a plausible value or the middle of a range, and NaN for a gap."""
+    domain, boxes = schema.domain(), clip_to(plausible_ranges(schema), schema, boxes)
+    is_gap = (boxes.lo == domain.lo) & (boxes.hi == domain.hi)
+    return np.where(is_gap, np.nan, (boxes.lo + boxes.hi) / 2)
+
+
+def describe_clipping(schema: Schema, boxes: Boxes, leave_out: Collection[str]) -> Iterator[str]:
+    """Say how many values of each column are clipped. It is for the owner, and is not sent."""
+    ranges = plausible_ranges(schema)
+    for column, at in schema.numeric():
+        if column.name in ranges and column.name not in leave_out:
+            low, high = ranges[column.name]
+            if count := int(((boxes.lo[:, at] < low) | (boxes.hi[:, at] > high)).sum()):
+                yield (
+                    f"Clipped {plural(count, 'value')} in {column.name!r} to its declared range, "
+                    f"{low:g} to {high:g}."
+                )
+
+
+def check_outliers(schema: Schema, boxes: Boxes, skipped: Collection[str]) -> None:
+    """Stop at a few values that lie far from all others, where no range says if they can be."""
+    numbers, ranges = numbers_in(schema, boxes), plausible_ranges(schema)
+    for column, at in schema.numeric():
+        if column.name in ranges or column.name in skipped:
+            continue
+        if count := _count_outliers(column, numbers[:, at]):
+            raise InputError(
+                f"Column {column.name!r} has {plural(count, 'value')} over {_FAR} times as far "
+                "from its median as any other, which would decide its odds ratio. Correct the "
+                "table, or read a code as a gap with --missing. Or give the column its plausible "
+                "`range` in the schema: a regression clips to that, and trusts all within it."
+            )
+
+
+def _count_outliers(column: NumericColumn, values: np.ndarray) -> int:
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return 0
+    # The grid's outer cells may have been stretched by the very values that are sought.
+    usual = column.grid[-2] - column.grid[1]
+    if usual <= 0:
+        usual = column.grid[-1] - column.grid[0]
+    distances = np.sort(np.abs(values - np.median(values)))[-_MOST_SLIPS - 1 :]
+    is_far = distances[1:] > _FAR * np.maximum(distances[:-1], usual)
+    return int(len(is_far) - is_far.argmax()) if is_far.any() else 0
