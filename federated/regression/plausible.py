@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from inpp.storage.errors import InputError, plural
+from inpp.storage.errors import InputError, plural, quoted
 from inpp.tables import Boxes, NumericColumn, Schema
 
 _FAR = 20  # times the distance from the median of the next furthest value
@@ -44,17 +44,26 @@ def numbers_in(schema: Schema, boxes: Boxes) -> np.ndarray:
     return np.where(is_gap, np.nan, (boxes.lo + boxes.hi) / 2)
 
 
-def describe_clipping(schema: Schema, boxes: Boxes, leave_out: Collection[str]) -> Iterator[str]:
-    """Say how many values of each column are clipped. It is for the owner, and is not sent."""
-    ranges = plausible_ranges(schema)
+def describe_extremes(schema: Schema, boxes: Boxes, leave_out: Collection[str]) -> Iterator[str]:
+    """Say what becomes of the values beyond the schema's ends. It is for the owner alone."""
+    ranges, unclipped = plausible_ranges(schema), []
     for column, at in schema.numeric():
-        if column.name in ranges and column.name not in leave_out:
-            low, high = ranges[column.name]
-            if count := int(((boxes.lo[:, at] < low) | (boxes.hi[:, at] > high)).sum()):
-                yield (
-                    f"Clipped {plural(count, 'value')} in {column.name!r} to its declared range, "
-                    f"{low:g} to {high:g}."
-                )
+        low, high = ranges.get(column.name, (column.starts[0], column.ends[-1]))
+        count = int(((boxes.lo[:, at] < low) | (boxes.hi[:, at] > high)).sum())
+        if not count or column.name in leave_out:
+            continue
+        if column.name in ranges:
+            yield (
+                f"The regression clips {plural(count, 'value')} in {column.name!r} to its declared "
+                f"range, {low:g} to {high:g}."
+            )
+        else:
+            unclipped.append(column.name)
+    if unclipped:
+        yield (
+            f"The regression takes the values beyond the grid of {quoted(unclipped)} as they are, "
+            "since the schema declares no range there."
+        )
 
 
 def check_outliers(schema: Schema, boxes: Boxes, skipped: Collection[str]) -> None:

@@ -241,7 +241,7 @@ def _with_plausible_values(
     """Treat extreme values as a regression's owners would, so that the baselines see the same."""
     schema, boxes = inputs.schema, Boxes.concatenate([own.boxes for own in inputs.owners.values()])
     plausible.check_outliers(schema, boxes, leave_out)
-    notes.add(*plausible.describe_clipping(schema, boxes, leave_out))
+    notes.add(*plausible.describe_extremes(schema, boxes, leave_out))
     ranges = plausible.plausible_ranges(schema)
     owners = {
         name: replace(own, boxes=plausible.clip_to(ranges, schema, own.boxes))

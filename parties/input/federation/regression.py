@@ -72,7 +72,7 @@ def disclose(home: OwnerHome, study: Study, plan: RunPlan) -> Records:
         )
         home.record(entry)
     for remark in remarks:
-        log.warning("The regression of job %d: %s", plan.job, remark)
+        log.warning("Job %d: %s", plan.job, remark)
     return rows
 
 
@@ -100,7 +100,7 @@ def _read(home: OwnerHome, study: Study, plan: RunPlan) -> _Part:
     schema, leave_out = study.schema, plan.regression.leave_out
     accepted = filter(Vocabulary(policy.accept_misfits, headers=True).matches, schema.names)
     plausible.check_outliers(schema, rows.boxes, {*leave_out, *accepted})
-    remarks = list(plausible.describe_clipping(schema, rows.boxes, leave_out))
+    remarks = list(plausible.describe_extremes(schema, rows.boxes, leave_out))
     if left_out := len(digests) - len(people):
         remarks.append(
             f"Left out {plural(left_out, 'person', 'people')} of the table, so that no difference "

@@ -64,6 +64,7 @@ def test_an_owner_stops_at_a_typing_error_unless_it_is_accepted_or_unused(tmp_pa
         accept(home, home.study, regression_plan(study, "1", leave_out=("age",)))
         set_policy(home, accept_misfits=["age"])
         assert np.max(answer(study, home, "2").boxes.hi) == 6105.7
+        assert "beyond the grid of 'age' as they are" in home.ledger.entries(RunEntry)[-1].summary
 
 
 def test_an_owner_s_ledger_says_what_was_clipped(tmp_path):
@@ -73,4 +74,4 @@ def test_an_owner_s_ledger_says_what_was_clipped(tmp_path):
         answer(study, home, "0")
         summary = home.ledger.entries(RunEntry)[-1].summary
         beyond = (~frame["age"].between(18, 110)).sum()
-        assert f"Clipped {beyond} values in 'age' to its declared range, 18 to 110" in summary
+        assert f"clips {beyond} values in 'age' to its declared range, 18 to 110" in summary

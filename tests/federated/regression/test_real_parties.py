@@ -2,13 +2,15 @@
 
 import pytest
 
+from inpp.models.bundle.federation import Federation
+from inpp.parties.computation.federation import cohorts
 from inpp.parties.input.home import OwnerHome
 from inpp.storage.errors import InppError, InputError
 from inpp.study import Operator, simulate
 from inpp.tables.reading import ReadOptions
 from tests.federated.regression.fitting import logit, patients, schema_of
 from tests.federated.regression.test_extreme_values import with_typo
-from tests.federated.regression.test_limits import WILLING
+from tests.federated.regression.test_limits import WILLING, answer
 from tests.support.pages import Page
 from tests.support.processes import inpp_json, invoke
 from tests.support.study import LocalStudy, set_policy
@@ -38,14 +40,15 @@ def test_simulate_adjusts_for_site_clips_as_declared_and_lists_the_coefficients(
 
 def test_a_study_refits_after_an_erasure_and_names_only_an_owner_that_declines(tmp_path, daemons):
     frame = patients(400, sites=4)
-    with LocalStudy(tmp_path, schema_of(frame)) as study:
+    with LocalStudy(tmp_path, schema_of(frame, {"range": (0, 130)})) as study:
         for name, (_, rows) in zip("abcd", frame.groupby("site"), strict=True):
             reading = ReadOptions(person_column="patient")
             home = study.owner(name, rows, reading, presets=[], **WILLING)
+            answer(study, home, "0")  # an earlier regression, without the cost of running it
             daemons.start(name, "input", "serve", "--home", home.folder)
+        cohorts.record(study.home, Federation(), "0" * 32, "abcd")
         operator, a = Operator(study.home.folder), OwnerHome(tmp_path / "a")
         regression = {"mode": "regression", "client": [*"abcd"]}
-        assert "on 400 rows" in str(operator.train(**regression))
 
         save(frame[frame["site"] == 0][1:], a.table_path)
         invoke("input", "erase", "--home", a.folder, answer="y\n")

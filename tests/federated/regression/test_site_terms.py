@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from inpp.federated.plan import RunPlan
 from inpp.models.bundle.card import Training
+from inpp.reports.card import write_card
 from inpp.storage.errors import InppError, InputError
 from inpp.study.options import training_of
 from inpp.tables import Records
@@ -22,6 +23,8 @@ from tests.federated.regression.fitting import (
     schema_of,
     terms_of,
 )
+from tests.support.models import clinic_bundle
+from tests.support.pages import Page
 
 CONSTANT = "has no odds ratio. It is constant within every site"
 WIDE = {"grid": [0, 50, 55, 120]}
@@ -159,3 +162,9 @@ def test_separation_within_each_site_is_named(tmp_path):
     frame["days"] = 3 * frame["site"] + 4 * frame["y"] + frame.index % 4
     with pytest.raises(InppError, match="separation: 'days' can tell"):
         regress(tmp_path, frame)
+
+
+def test_the_odds_ratios_of_another_kind_of_model_say_that_they_are_not_adjusted(tmp_path):
+    write_card(tmp_path / "card.html", clinic_bundle("linear"))
+    ratios = Page(tmp_path / "card.html").text.partition("Odds ratios")[2]
+    assert "not adjusted for site" in ratios
