@@ -9,6 +9,7 @@ from inpp.models.evaluation.metrics import surprise
 from inpp.tables.estimates import placements
 
 _FALSE_ALARMS = 0.01  # the chance of any, for a model that knows nothing
+_FEWEST = 20  # people
 
 
 def reversed_pairs(
@@ -16,6 +17,7 @@ def reversed_pairs(
 ) -> Iterator[tuple[int, int]]:
     """Give the pairs of classes that are ranked worse than by chance, beyond doubt.
 
+    If a swap would clearly fit the outcome's rate better too, any ranking below chance will do.
     Each class is tried against the one that its rows look most like. `looks` are how many sets of
     rows are searched in all.
     """
@@ -34,7 +36,12 @@ def reversed_pairs(
         wins = placements(scores[codes == one], scores[codes == other]).mean()
         sizes = [_size(codes == code, people) for code in (one, other)]
         # Mann and Whitney's variance, which holds if the scores say nothing.
-        if wins < 0.5 - sure * np.sqrt((sum(sizes) + 1) / (12 * sizes[0] * sizes[1])):
+        error = np.sqrt((sum(sizes) + 1) / (12 * sizes[0] * sizes[1]))
+        gains = np.r_[-scores[codes == one], scores[codes == other]]  # in likelihood, by a swap
+        fits_better = (
+            sum(sizes) >= _FEWEST and gains.mean() > sure * gains.std() / sum(sizes) ** 0.5
+        )
+        if wins < 0.5 - sure * error or (wins < 0.5 and fits_better):
             yield one, other
 
 

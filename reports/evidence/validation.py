@@ -149,8 +149,8 @@ def describe_method(validation: Validation) -> list[str]:
             "A site with too few people of a class told only that, and how many the model expects. "
             "It counts in the pooled ratio, and in no other figure."
         )
-    if any(site.auroc and not (site.calibration_slope or site.record_epsilon) for site in sites):
-        said.append("A site has no slope of its own where the model separates its classes.")
+    if any(site.calibration_slope and not site.record_epsilon for site in sites):
+        said.append("The pooled slope, and a small site's own, have Firth's correction.")
     if any(site.people < site.rows for site in sites):
         said.append("The standard errors allow for people with several rows.")
     if noisy := [site.record_epsilon for site in sites if site.record_epsilon]:
@@ -229,7 +229,7 @@ def why_none(site: SiteValidation) -> str:
     """Say in a word or two why a site lacks a figure."""
     if site.record_epsilon:
         return "too noisy"
-    return "too few" if _is_bounded(site) else "undefined"
+    return "too few" if site.events else "undefined"
 
 
 def validation_csv(validation: Validation) -> str:

@@ -11,8 +11,8 @@ from inpp.tables.estimates import Z
 
 _LEAST_SHARE = 1e-4
 _LEAST_TOLD = 0.02  # of a count's variance, where only its bound is likely to be known
-_FEWEST_LIKELY, _LIKELY_SHARE = 2.0, 0.25  # of sites, to give a count if the model is right
-_FAR_ABOVE_BOUND = 3
+_FEWEST_LIKELY, _LIKELY_SHARE = 4.0, 0.25  # of sites, to give a count if the model is right
+_LIKELY_ABOVE_BOUND, _FAR_ABOVE_BOUND = 1.6, 3  # times the bound, for an expected and a real count
 _PLAIN_SLOPE_FROM = 25  # effective people, at which the plain slope is 4% too steep
 _SHARES = np.linspace(0, 1, 2_001)[1:-1]
 
@@ -70,12 +70,12 @@ class Ratios:
         sites = [site for site in sites if site.too_few or site.observed_expected]
         self._people = np.array([site.people for site in sites], float)
         self._events = np.array([events_of(site) or np.nan for site in sites])
-        self._expected = np.array([_expected(site) for site in sites])
+        self._expected = np.array([expected_of(site) for site in sites])
         self._least = np.array([site.least for site in sites], int)
         self._lacks_others = np.array([site.too_few == "others" for site in sites], bool)
         counted = [(site, site.observed_expected) for site in sites if site.observed_expected]
         # People whose risks differ vary less than a binomial count does.
-        found = sum((ratio.standard_error * _expected(site)) ** 2 for site, ratio in counted)
+        found = sum((ratio.standard_error * expected_of(site)) ** 2 for site, ratio in counted)
         binomial = sum(_size(site) for site, _ in counted)
         self._dispersion = found / binomial if counted else 1.0
 
@@ -136,7 +136,7 @@ class Ratios:
         return np.array([chances, within, weights @ counts**2 - within**2])
 
 
-def _expected(site: Performance) -> float:
+def expected_of(site: Performance) -> float:
     ratio, events = site.observed_expected, events_of(site)
     return events / ratio.value if ratio and events else site.expected
 
@@ -148,14 +148,22 @@ def own_figures(site: Performance) -> dict[str, SiteFigure]:
         found["auroc"] = with_interval(site.auroc, meta_analysis.LOGIT)
         if events:
             found["auroc"] = _widened(found["auroc"], _auroc_ends(site.auroc.value, events, site))
-    if slope := site.calibration_slope:
-        margin = Z * (site.firth_slope or slope).standard_error
-        ends = slope.value + np.array([-margin, margin])
-        found["calibration_slope"] = _widened(with_interval(slope, meta_analysis.PLAIN), ends)
-    if site.observed_expected and events:
+    slope = site.calibration_slope
+    if site.firth_slope and not (slope and events and _size(site) >= _PLAIN_SLOPE_FROM):
+        slope = site.firth_slope
+    if slope:
+        found["calibration_slope"] = with_interval(slope, meta_analysis.PLAIN)
+    if site.observed_expected and events and not _is_lucky(events, site):
         own = with_interval(site.observed_expected, meta_analysis.LOG)
-        found["observed_expected"] = _widened(own, _event_ends(events, site) / _expected(site))
+        found["observed_expected"] = _widened(own, _event_ends(events, site) / expected_of(site))
     return found
+
+
+def _is_lucky(events: float, site: Performance) -> bool:
+    """Whether the site may have reached `least` only by chance, which would raise its ratio."""
+    expected = expected_of(site)
+    rarer, likely = (min(count, site.people - count) for count in (events, expected))
+    return likely < _LIKELY_ABOVE_BOUND * site.least and rarer < _FAR_ABOVE_BOUND * site.least
 
 
 def _auroc_ends(value: float, events: float, site: Performance) -> np.ndarray:

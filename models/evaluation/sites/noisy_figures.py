@@ -13,7 +13,6 @@ from inpp.models.evaluation.sites.meta_analysis import Source, Terms
 from inpp.models.evaluation.sites.score_ranges import fit_ranges
 from inpp.models.evaluation.sites.tally_sums import TallySums, by_chances
 from inpp.tables.answers import SCORE_RANGES, Measurement, ScoreTally
-from inpp.tables.estimates import Z
 
 START = {"auroc": 0.5, "calibration_slope": 1.0, "observed_expected": 1.0}
 
@@ -109,14 +108,16 @@ class NoisySites:
             for value, error, is_found in zip(values, errors, are_found, strict=True)
         ]
 
-    def events(self) -> tuple[np.ndarray, np.ndarray]:
-        """Give each site's noisy count of the first class, and its standard deviation."""
-        return self._counts[:, 0, 0].sum(axis=-1), self.noise * np.sqrt(SCORE_RANGES)
+    def events(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give each site's noisy count of the first class, the model's, and the former's noise."""
+        first = self._counts[:, 0]
+        expected = (first.sum(axis=1) * self._sums.risks[:, 0]).sum(axis=-1)
+        return first[:, 0].sum(axis=-1), expected, self.noise * np.sqrt(SCORE_RANGES)
 
-    def are_reversed(self) -> np.ndarray:
-        """Whether the model clearly ranks each site's people the wrong way round."""
+    def ranking(self) -> np.ndarray:
+        """Give how many standard errors each site's AUROC lies above 0.5."""
         found = self._sums.at("auroc", np.full(len(self.people), 0.5), np.maximum(self._counts, 0))
-        return found.value < -Z * np.sqrt(found.variance)
+        return found.value / np.sqrt(found.variance)
 
     def _expected(self, sites: np.ndarray | slice) -> float:
         """Count the events that the model expects, less the noise that the ratio shares."""

@@ -10,7 +10,7 @@ from inpp.models.evaluation.sites.meta_analysis import Pooled, SiteFigure, Sourc
 from inpp.models.evaluation.sites.noisy_figures import START, NoisySites
 from inpp.storage.values import Value
 from inpp.tables.answers import Answer, Performance, Question
-from inpp.tables.estimates import Estimate, wald
+from inpp.tables.estimates import Estimate, Z, wald
 
 SCALES = {
     "auroc": meta_analysis.LOGIT,
@@ -20,6 +20,7 @@ SCALES = {
 # Noise is even about a figure, and not about its logit or logarithm.
 _NOISY_SCALES = SCALES | {"auroc": meta_analysis.SHARE, "observed_expected": meta_analysis.RATIO}
 
+_MIRROR_SURE = 5  # standard errors
 _STEEPEST = 10.0
 _SEPARATED = "The model separates the classes too well for a slope to be found."
 _FEW = "Too few sites have enough people of the class, and theirs alone would mislead."
@@ -36,7 +37,7 @@ class SiteValidation(Value):
 
     With a `record_epsilon`, the figures are from a tally whose counts have this `noise`, and `rows`
     estimates the people. `events` are those of the class. A site with too few has no figures, and
-    is still pooled. It `looks_swapped` if the model clearly has its people the wrong way round.
+    is still pooled. It `looks_swapped` if the model has its people the wrong way round.
     """
 
     name: str
@@ -137,17 +138,26 @@ def _pool(figure: str, exact: Sequence[Performance], noisy: NoisySites | None) -
     return _SEPARATED if figure == "calibration_slope" and abs(pooled.value) > _STEEPEST else pooled
 
 
+def _is_mirrored(events: float, expected: float, people: float, noise: float = 0) -> bool:
+    """Whether the events are about as many as the model expects of the others, and clearly so."""
+    apart = abs(people - 2 * expected)
+    is_clear = apart > _MIRROR_SURE * np.hypot(np.sqrt(people) / 2, noise)
+    return bool(is_clear and abs(people - expected - events) < apart / 3)
+
+
 def _exact_site(name: str, question: Question, own: Performance) -> SiteValidation:
     figures, events = exact_figures.own_figures(own), None
-    looks_swapped = "auroc" in figures and figures["auroc"].high < 0.5
+    count = exact_figures.events_of(own)
     if own.events is not None:
         events = Estimate(value=own.events, low=own.events, high=own.events)
     elif own.too_few:
         low = 0 if own.too_few == "events" else own.people - own.least + 1
-        high = low + own.least - 1
-        events = Estimate(value=np.clip(own.expected, low, high), low=low, high=high)
-        mirrored = own.people - own.expected
-        looks_swapped = abs(mirrored - events.value) < abs(own.expected - events.value) / 4
+        count = float(np.clip(own.expected, low, low + own.least - 1))
+        events = Estimate(value=count, low=low, high=low + own.least - 1)
+    area, expected = figures.get("auroc"), exact_figures.expected_of(own)
+    looks_swapped = bool(area and area.high < 0.5)
+    if count is not None and not (area and area.value >= 0.5):
+        looks_swapped |= _is_mirrored(count, expected, own.people)
     site = SiteValidation(
         name=name,
         rows=own.rows,
@@ -163,7 +173,7 @@ def _noisy_sites(
     questions: Mapping[str, Question], noisy: NoisySites, figures_asked: Sequence[str]
 ) -> dict[str, SiteValidation]:
     measured = {figure: noisy.own_figures(figure) for figure in figures_asked}
-    (events, noise), are_reversed, sites = noisy.events(), noisy.are_reversed(), {}
+    (events, expected, noise), ranking, sites = noisy.events(), noisy.ranking(), {}
     for at, (name, question) in enumerate(questions.items()):
         figures, people = {}, round(noisy.people[at])
         for figure in figures_asked:
@@ -172,6 +182,9 @@ def _noisy_sites(
                 inside = {"value": float(np.clip(own.value, *scale.limits))}
                 figures[figure] = with_interval(own.model_copy(update=inside), scale)
         count = wald(float(np.clip(events[at], 0, people)), noise[at] ** 2, 0, people)
+        is_mirrored = question.positive and _is_mirrored(
+            events[at], expected[at], people, noise[at]
+        )
         sites[name] = SiteValidation(
             name=name,
             rows=people,
@@ -180,7 +193,7 @@ def _noisy_sites(
             left_out=question.left_out,
             record_epsilon=question.record_epsilon,
             noise=noisy.noise[at],
-            looks_swapped=bool(are_reversed[at]),
+            looks_swapped=bool(ranking[at] < -Z or (ranking[at] < 1 and is_mirrored)),
             **figures,
         )
     return sites

@@ -211,6 +211,15 @@ def test_only_the_site_with_swapped_codes_looks_swapped(spans):
     assert [each.name for each in validated(sites, spans).sites if each.looks_swapped] == ["s1"]
 
 
+@pytest.mark.parametrize("spans", [None, SPANS], ids=["exact", "noisy"])
+def test_a_weak_model_shows_swapped_codes_by_the_outcomes_rate(spans):
+    rng = np.random.default_rng(1)
+    risks = special.expit(rng.normal(-1.2, 0.3, 300))
+    codes, sicker = (rng.random(300) < each for each in (risks, special.expit(9 * risks - 1)))
+    found = validated([(1 - codes, risks), (sicker.astype(int), risks)], spans)
+    assert [each.looks_swapped for each in found.sites] == [True, False]
+
+
 def test_a_small_site_with_swapped_codes_of_a_rare_outcome_looks_swapped():
     risks = np.linspace(0.01, 0.1, 60)
     rare = (np.arange(60) > 57).astype(int)
