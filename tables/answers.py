@@ -14,8 +14,7 @@ from inpp.tables.schema import Schema
 ANSWER_EPSILON = 1.0  # what an answer costs, unless the operator says otherwise
 SCORE_RANGES = 8
 MOST_SPLIT_CLASSES = 5  # side by side in a table
-
-_NOISY_RANGES = 8
+NOISY_RANGES, FORMER_RANGES = 16, 8  # of a grid under noise; release 0.2 counted the fewer
 
 Kind = Literal["describe", "validate", "leave-out"]
 Count = Annotated[int, Field(ge=0, le=10**12)]
@@ -123,10 +122,10 @@ class Summary(Value):
 
 
 def _fits_noisy(given: Histogram, column: Column) -> bool:
-    has_shape = len(given.counts) == len(noisy_ranges(column)) + 1
+    shapes = [len(noisy_ranges(column, most)) + 1 for most in (NOISY_RANGES, FORMER_RANGES)]
     ties = (0, 2) if has_noisy_ties(column) else (0,)
     is_plain = not (given.hidden or given.groups) and given.host is None
-    return has_shape and is_plain and len(given.ties) in ties
+    return len(given.counts) in shapes and is_plain and len(given.ties) in ties
 
 
 class Measurement(Value):
@@ -219,9 +218,9 @@ def median_cell(counts: np.ndarray) -> int:
     return int(np.searchsorted(counts.cumsum(), counts.sum() / 2))
 
 
-def noisy_ranges(column: Column) -> np.ndarray:
+def noisy_ranges(column: Column, most: int = NOISY_RANGES) -> np.ndarray:
     """The first cell of each range that a noisy histogram counts."""
-    ranges = min(column.cells, _NOISY_RANGES) if isinstance(column, NumericColumn) else column.cells
+    ranges = min(column.cells, most) if isinstance(column, NumericColumn) else column.cells
     return np.arange(ranges) * column.cells // ranges
 
 
@@ -229,4 +228,4 @@ def has_noisy_ties(column: Column) -> bool:
     """Whether the people at its very ends are counted apart, since its ranges could not tell."""
     if not isinstance(column, NumericColumn) or column.kind == "interval":
         return False
-    return column.kind == "number" or column.ends[-1] - column.starts[0] >= _NOISY_RANGES
+    return column.kind == "number" or column.ends[-1] - column.starts[0] >= NOISY_RANGES

@@ -1,76 +1,108 @@
 """`compute describe` beside pandas on the pooled rows, with each real site an owner."""
 
-import sys
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.harness import arguments, data_file, print_table
+from inpp.models.evaluation.sites.column_figures import QUARTILES, ColumnFigures, Quantile
 from inpp.models.evaluation.sites.description import Description
-from inpp.privacy.evidence.cells import count_cells, histogram
+from inpp.privacy.evidence.cells import histograms_of
+from inpp.privacy.evidence.layout import SummaryLayout
+from inpp.privacy.evidence.splits import split_by_outcome
+from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Policy
 from inpp.study.trial.inputs import prepare
-from inpp.tables import NumericColumn
-from inpp.tables.answers import Summary, described_columns
+from inpp.tables import NumericColumn, Records, Schema
+from inpp.tables.answers import ANSWER_EPSILON, Summary, described_columns
+from inpp.tables.columns import Column
+from inpp.tables.estimates import Estimate
+from inpp.tables.guarantee import Guarantee
 from inpp.tables.reading import InferOptions
 
 TABLES = ("ist_hospitals", "ist", "gusto", "covid_mx", "acs_gov", "heart_4sites")
-QUARTILES = {"first_quartile": 0.25, "median": 0.5, "third_quartile": 0.75}
-K = 5
+K, DRAWS = 5, 20
+
+_SETTINGS = Policy().disclosed([], by_person=False)
+
+
+def exact(records: Records, schema: Schema) -> Summary:
+    found = histograms_of(records, schema, K)
+    found |= split_by_outcome(found, records, schema, K)
+    return Summary(k=K, people=len(records), histograms=found.values(), settings=_SETTINGS)
+
+
+def noisy(records: Records, schema: Schema, by_outcome: bool, seed: int) -> list[Summary]:
+    layout = SummaryLayout(schema, [*described_columns(schema)], by_outcome)
+    noise = (len(layout.columns) / 2 / rho_of(Guarantee.of(ANSWER_EPSILON))) ** 0.5
+    counts, rng = layout.count(records), np.random.default_rng(seed)
+    draws = (layout.histograms(rng.normal(counts, noise)) for _ in range(DRAWS))
+    return [Summary(noise=noise, histograms=each, settings=_SETTINGS) for each in draws]
+
+
+def beside_pandas(
+    column: Column, figures: ColumnFigures, values: pd.Series
+) -> Iterator[tuple[Estimate | Quantile, float]]:
+    yield figures.missing, values.isna().mean()
+    if isinstance(column, NumericColumn) and figures.median:
+        inside = values.astype(float).clip(column.starts[0], column.ends[-1])
+        yield from ((getattr(figures, n), inside.quantile(share)) for n, share in QUARTILES.items())
+    elif figures.shares:
+        values = values.dropna()
+        values = values.where(values.isin(column.categories), column.other)
+        yield from ((figures.shares[name], (values == name).mean()) for name in column.categories)
+
+
+def judge(found: Description, schema: Schema, frame: pd.DataFrame, split: bool) -> list[tuple]:
+    """For each figure: whether it is a quartile, whether it holds pandas', and its width."""
+    frame = frame[frame["site"].isin([s.name for s in found.sites if s.is_split or not split])]
+    judged = []
+    for column, ours in zip(schema.columns, found.columns, strict=True):
+        parts = {
+            name: (own, frame[frame["label"] == name]) for name, own in ours.by_outcome.items()
+        }
+        for figures, rows in parts.values() if split else [(ours.overall, frame)]:
+            for figure, truth in beside_pandas(column, figures, rows[column.name]):
+                width = figure.high - figure.low
+                if isinstance(figure, Quantile):
+                    width = np.sum((column.starts < figure.high) & (column.ends > figure.low))
+                holds = figure.low - 1e-9 <= truth <= figure.high + 1e-9
+                judged.append((isinstance(figure, Quantile), holds, width))
+    return judged
+
+
+def cell(judged: list[tuple]) -> str:
+    is_quartile, holds, widths = np.transpose(judged)
+    cells, points = np.median(widths[is_quartile == 1]), 100 * widths[is_quartile == 0].mean()
+    return f"{holds.mean():.1%}; {cells:.0f}; {points:.1f}"
 
 
 def compare(path: Path) -> tuple[object, ...]:
-    inputs = prepare([path], InferOptions(label="label"), owner_column="site", seed=0)
-    schema, summaries = inputs.schema, {}
-    for site, records in inputs.owners.items():
-        counts = count_cells(records, schema)
-        summaries[site] = Summary(
-            k=K,
-            people=len(records),
-            histograms=[histogram(c, counts[c.name], K) for c in described_columns(schema)],
-            settings=Policy().disclosed([], by_person=False),
-        )
-    found = Description.of(summaries, schema)
-    frame, in_cell, errors, inside = pd.read_csv(path, dtype=str), [], [], []
-    for column, ours in zip(
-        described_columns(schema), (found.outcome, *found.columns), strict=True
-    ):
-        values, figures = frame[column.name], ours.overall
-        shares = [(figures.missing, values.isna().mean())]
-        if isinstance(column, NumericColumn):
-            for name, share in QUARTILES.items():
-                estimate, true = getattr(figures, name), values.astype(float).quantile(share)
-                in_cell.append(len({*np.digitize([estimate.value, true], column.grid[1:-1])}) == 1)
-                inside.append(estimate.low <= true <= estimate.high)
-                if not in_cell[-1]:
-                    print(path.name, column.name, name, true, estimate, file=sys.stderr)
-        else:
-            values = values.dropna()
-            values = values.where(values.isin(column.categories), column.other)
-            shares += [
-                (figures.shares[name], (values == name).mean()) for name in column.categories
-            ]
-        errors += [abs(estimate.value - true) for estimate, true in shares]
-        inside += [estimate.low - 1e-9 <= true <= estimate.high + 1e-9 for estimate, true in shares]
-    return (
-        len(summaries),
-        f"{sum(in_cell)} of {len(in_cell)}",
-        f"{sum(error < 1e-9 for error in errors)} of {len(errors)}",
-        f"{100 * max(errors):.2f}",
-        f"{sum(inside)} of {len(inside)}",
-    )
+    frame = pd.read_csv(path, dtype=str).replace({"chol": {"0": None}})  # a code for missing
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_csv(file := Path(folder, "table.csv"), index=False)
+        inputs = prepare([file], InferOptions(label="label"), owner_column="site", seed=0)
+    schema, sites = inputs.schema, inputs.owners
+    found = Description.of({site: exact(own, schema) for site, own in sites.items()}, schema)
+    cells = [cell(judge(found, schema, frame, split)) for split in (False, True)]
+    for split in (False, True):
+        draws = [noisy(own, schema, split, seed) for seed, own in enumerate(sites.values())]
+        studies = (dict(zip(sites, each, strict=True)) for each in zip(*draws, strict=True))
+        judged = (judge(Description.of(each, schema), schema, frame, split) for each in studies)
+        cells.append(cell([figure for each in judged for figure in each]))
+    return len(sites), *cells
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--tables", nargs="+", default=TABLES)
     options = parser.parse_args()
+    print("Ranges that hold pandas' figure; cells in a quartile's range; points in a share's")
     print_table(
-        (
-            *("Table", "Sites", "Quartiles in pandas' cell", "Shares that are exact"),
-            *("Largest error of a share, points", "Figures whose range holds pandas'"),
-        ),
+        ("Table", "Sites", "No noise", "No noise, by outcome", "ε = 1", "ε = 1, by outcome"),
         ((name, *compare(data_file(options.data, name))) for name in options.tables),
     )
 

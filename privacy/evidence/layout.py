@@ -7,7 +7,7 @@ import numpy as np
 
 from inpp.privacy.evidence.cells import count_cells, count_ties, first_rows
 from inpp.tables import Records, Schema
-from inpp.tables.answers import Histogram, has_noisy_ties, noisy_ranges
+from inpp.tables.answers import FORMER_RANGES, NOISY_RANGES, Histogram, has_noisy_ties, noisy_ranges
 from inpp.tables.columns import Column
 
 
@@ -16,12 +16,13 @@ class SummaryLayout:
     """For each of `columns`, and each class if `by_outcome`: its ranges, its gaps, and its ties.
 
     Classes share no person, so the split costs nothing more. No row bears on the layout.
+    What release 0.2 drew `is_former`: it has fewer ranges, and no ties.
     """
 
     schema: Schema
     columns: Sequence[Column]
     by_outcome: bool = False
-    with_ties: bool = True
+    is_former: bool = False
 
     def count(self, records: Records) -> np.ndarray:
         first = first_rows(records)
@@ -33,7 +34,7 @@ class SummaryLayout:
         ties = {name: count_ties(own, self.schema) for name, own in strata.items()}
         parts = [np.arange(0)]
         for column, outcome in self._parts():
-            starts = [*noisy_ranges(column), column.cells]
+            starts = [*self._ranges(column), column.cells]
             parts.append(ranges := np.add.reduceat(cells[outcome][column.name], starts))
             if self._has_ties(column):
                 floor, ceiling = ties[outcome][column.name][[0, -1]]
@@ -45,7 +46,7 @@ class SummaryLayout:
     def histograms(self, counts: np.ndarray) -> tuple[Histogram, ...]:
         found, rest = [], iter(counts.tolist())
         for column, outcome in self._parts():
-            ranges = tuple(next(rest) for _ in range(len(noisy_ranges(column)) + 1))
+            ranges = tuple(next(rest) for _ in range(len(self._ranges(column)) + 1))
             ties = (next(rest), next(rest)) if self._has_ties(column) else ()
             found.append(Histogram(column=column.name, counts=ranges, ties=ties, outcome=outcome))
         return tuple(found)
@@ -56,5 +57,8 @@ class SummaryLayout:
             for outcome in self.schema.classes if is_split else ("",):
                 yield column, outcome
 
+    def _ranges(self, column: Column) -> np.ndarray:
+        return noisy_ranges(column, FORMER_RANGES if self.is_former else NOISY_RANGES)
+
     def _has_ties(self, column: Column) -> bool:
-        return self.with_ties and has_noisy_ties(column)
+        return has_noisy_ties(column) and not self.is_former

@@ -157,7 +157,7 @@ class Histogram(google.protobuf.message.Message):
     def counts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """For each category, class or cell of the grid, and last for gaps. Without noise, the people of
         a cell with fewer than k are counted in the next one towards the median. With noise, a grid is
-        cut into at most eight ranges.
+        cut into at most sixteen ranges.
         """
 
     @property

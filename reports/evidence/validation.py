@@ -36,7 +36,7 @@ FIGURES = {
         ".3f",
         None,
         "How often a case outranks a non-case. 0.5 is chance.",
-        lambda low, high: high - low >= 0.5,
+        lambda low, high: high - low >= 0.5 or (low <= 0.5 and high >= 0.9),
     ),
     "calibration_slope": Wording(
         "Calibration slope",

@@ -82,9 +82,10 @@ def compare(column: Column, counts: Mapping[str, Counts], columns: int) -> Compa
             error, share = np.hypot(errors[at], theirs), apart[at].max()
             if part == "values" and not isinstance(column, NumericColumn):
                 share = max(share, np.maximum(apart[at] - error, 0).sum() / 2)
+            is_weak = sure * errors[at].max() * (len(sites) / (len(sites) - 1)) ** 0.5 > _SHARP
             if share >= _SHARP and (apart[at] > sure * error).any():
                 found.differences.append(_difference(column, counts, site, part, share))
-            elif sure * error.max() > _SHARP and 2 * people[at, 0] >= counts[site].people:
+            elif is_weak and 2 * people[at, 0] >= counts[site].people:
                 found.unsure.add(site)
     return found
 

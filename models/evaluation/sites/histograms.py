@@ -225,7 +225,7 @@ def _noisy(column: Column, summary: Summary, given: Histogram, shape: np.ndarray
         tied[[0, -1]], tied_variance[[0, -1]] = np.array(given.ties) + shortfall, noise
         np.add.at(counts, [0, -2], tied[[0, -1]])
         np.add.at(draws, [0, -2], 1)
-    starts, cells = noisy_ranges(column), np.arange(column.cells)
+    starts, cells = noisy_ranges(column, len(counts) - 1), np.arange(column.cells)
     within = starts.searchsorted(cells, "right") - 1
     value = (counts[within] * shape[:-1] / np.bincount(within, shape[:-1])[within]).cumsum()
     high, drawn = counts.cumsum()[within], draws.cumsum()[within]

@@ -43,7 +43,8 @@ def _counts(answer: Answer) -> dict[object, list[tuple[float, ...]]]:
     """Give each table's parts, which add up to it, under all that decides its cells."""
     tables: dict[object, list[tuple[float, ...]]] = {}
     for each in answer.summary.histograms if answer.summary else ():
-        tables.setdefault((each.column, len(each.ties)), []).append(each.counts + each.ties)
+        cells = each.column, len(each.counts), len(each.ties)
+        tables.setdefault(cells, []).append(each.counts + each.ties)
     for code, own in enumerate(answer.tally.classes if answer.tally else ()):
         tables[code, own.low, own.high] = [own.positives + own.negatives]
     return tables

@@ -25,6 +25,7 @@ from inpp.storage.arrays import Arrays
 from inpp.storage.errors import plural
 from inpp.tables import Records, Schema
 from inpp.tables.answers import (
+    NOISY_RANGES,
     Answer,
     ClassTally,
     Question,
@@ -64,7 +65,7 @@ def plan_summary(home: OwnerHome, schema: Schema, question: Question, seed: int 
     def answer(counts: np.ndarray, noise: float, kept: Arrays) -> Answer:
         by_person = home.ledger.entries(PeopleEntry)[-1].known_by == "person"
         settings = home.policy.disclosed(blank, by_person=by_person)
-        histograms = replace(layout, with_ties="with_ties" in kept).histograms(counts)
+        histograms = replace(layout, is_former="ranges" not in kept).histograms(counts)
         return Answer(summary=Summary(noise=noise, histograms=histograms, settings=settings))
 
     about: list[object] = [schema.hash, sorted(unsaid)]
@@ -73,7 +74,8 @@ def plan_summary(home: OwnerHome, schema: Schema, question: Question, seed: int 
         about.append("by outcome")
         what += f", split by {schema.label!r},"
     what += " and the policy's main settings"
-    draw = _Draw(about, what, max(len(columns), 1), count, {"with_ties": np.ones(1)}, answer)
+    kept = {"ranges": np.array([NOISY_RANGES])}
+    draw = _Draw(about, what, max(len(columns), 1), count, kept, answer)
     return _plan(home, schema, question, draw, seed)
 
 

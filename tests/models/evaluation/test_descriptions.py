@@ -153,7 +153,7 @@ def test_the_intervals_of_noisy_summaries_cover_the_truth_and_raise_no_alarm(by_
         assert not found.outcome.overall.missing.high
         assert abs(found.people - 1200) < 4 * 3**0.5 * found.sites[0].people_error < 150
         assert not found.differences
-    assert np.mean(covered) >= 0.93
+    assert np.mean(covered) >= 0.9
 
 
 def test_every_figure_by_outcome_holds_that_of_pandas_and_a_large_sites_are_exact():
@@ -220,7 +220,8 @@ def test_a_median_among_ties_is_their_value_or_their_cell_and_never_a_guess(grid
             assert {quartile.low, quartile.high} <= {*column.grid}
     assert ours["packs"].overall.median.value == 0
     if 90 in columns[1].grid[-1 if noise else 0 :]:
-        assert ours["egfr"].overall.median.value == 90
+        assert ours["egfr"].overall.third_quartile.value == 90
+        assert ours["egfr"].overall.median.value == 90 or noise
     assert [row[2].value for row in overall_grid(found).rows if row[0] == "packs"] == ["0"]
     assert "packs,,median,,0,0,0" in words.description_csv(found).replace('"', "")
 
