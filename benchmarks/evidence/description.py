@@ -76,12 +76,13 @@ def judge(found: Description, schema: Schema, frame: pd.DataFrame, split: bool) 
 
 def cell(judged: list[tuple]) -> str:
     is_quartile, holds, widths = np.transpose(judged)
-    cells, points = np.median(widths[is_quartile == 1]), 100 * widths[is_quartile == 0].mean()
-    return f"{holds.mean():.1%}; {cells:.0f}; {points:.1f}"
+    cells, points = widths[is_quartile == 1].mean(), 100 * widths[is_quartile == 0].mean()
+    return f"{holds.mean():.1%}; {cells:.1f}; {points:.1f}"
 
 
 def compare(path: Path) -> tuple[object, ...]:
     frame = pd.read_csv(path, dtype=str).replace({"chol": {"0": None}})  # a code for missing
+    frame["site"] = [f"site{number}" for number in frame["site"].factorize()[0]]
     with tempfile.TemporaryDirectory() as folder:
         frame.to_csv(file := Path(folder, "table.csv"), index=False)
         inputs = prepare([file], InferOptions(label="label"), owner_column="site", seed=0)

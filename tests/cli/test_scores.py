@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
+from inpp.models.bundle.privacy import FROM_TALLIES, TallyReport
 from inpp.models.evaluation.joining import Judge
 from inpp.parties.input.personalising import Personalised
 from inpp.protocol.v1.models_pb2 import ClassScore, Model, Score
@@ -43,6 +44,13 @@ def test_a_score_comes_with_its_rows_an_interval_guessing_and_who_is_missing(tmp
     assert "Of the 7 rows reported as 'flu', it found 14.3%" in trained
     fields = model_fields(MODEL)
     assert (fields["holdout_accuracy"], fields["holdout"]["rows"]) == (0.93, 100)
+
+
+def test_a_model_of_tallies_leads_with_its_auroc():
+    tallies = TallyReport(people=900, noise=9, in_sample_auroc=0.764)
+    said = describe_scores(Model(id="job1-model2", learner=FROM_TALLIES), tallies)
+    assert said[0].startswith("AUROC about 0.76")
+    assert "`inpp compute validate job1-model2`" in said[1]
 
 
 def test_the_cards_own_score_has_its_boxes_an_interval_and_guessing(tmp_path):

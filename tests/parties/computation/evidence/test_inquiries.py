@@ -1,10 +1,14 @@
 """Answers stay until better ones come, each caller gets its own, and asking is a success."""
 
+import json
 import shlex
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from scipy import special
 
 from inpp.models.bundle.card import Training
 from inpp.models.evaluation.sites.description import Description
@@ -15,13 +19,14 @@ from inpp.parties.computation.server.status import Attendance
 from inpp.parties.computation.store import questions
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input.evidence.respondent import Respondent
+from inpp.parties.input.private import spending
 from inpp.parties.input.withdrawal import withdraw
-from inpp.privacy.ledger.entries import ChargeEntry
+from inpp.privacy.ledger.entries import AnswerEntry, ChargeEntry
 from inpp.protocol.channel import connect
 from inpp.protocol.messages import read_value
 from inpp.protocol.v1.evidence_pb2 import InquiryReference
 from inpp.study import Analyst, InppError, Operator
-from inpp.tables.answers import Summary
+from inpp.tables.answers import Question, Summary
 from inpp.tables.guarantee import Guarantee
 from tests.support.evidence import describe, noisy_clinic, put, release, respond, submit, work
 from tests.support.pages import Page
@@ -33,6 +38,7 @@ from tests.support.tallies import steward
 pytestmark = pytest.mark.usefixtures("forked")
 
 FRAME = clinic(200)
+STORED = Path(__file__).parents[3] / "fixtures/release-0.2"
 
 
 @pytest.fixture
@@ -173,8 +179,7 @@ def test_a_question_that_every_site_refuses_is_an_error(study, monkeypatch):
 
 
 def test_the_summaries_that_release_0_2_stored_are_still_used(tmp_path):
-    stored = Path(__file__).parents[3] / "fixtures/release-0.2"
-    home = ComputeHome(shutil.copytree(stored / "counts/compute", tmp_path / "counts"))
+    home = ComputeHome(shutil.copytree(STORED / "counts/compute", tmp_path / "counts"))
     found = inquiries.inquiry(home, InquiryReference(kind="describe"), ())
     given = {s.owner: read_value(Summary, s.summary, "") for s in found.sites if s.answered}
     assert given["east"].histograms[0].counts == (52.394, 66.981, 32.264, 3.394)
@@ -185,6 +190,37 @@ def test_the_summaries_that_release_0_2_stored_are_still_used(tmp_path):
     }
     assert len(questions.open_to(home, "lost")) == 1
 
-    home = ComputeHome(shutil.copytree(stored / "groups/compute", tmp_path / "groups"))
+    home = ComputeHome(shutil.copytree(STORED / "groups/compute", tmp_path / "groups"))
     records = inquiries.inquiry(home, InquiryReference(kind="describe"), ()).records
     assert [(r.owner, *r.answered) for r in records if r.answered] == [("north", "")]
+
+
+def test_a_validation_that_release_0_2_stored_is_still_used(tmp_path):
+    folder = shutil.copytree(STORED / "counts/compute", tmp_path / "compute")
+    question = Question(id="1" * 32, kind="validate", model="job2-model2", positive="flu")
+    figures = {"rows": 90, "people": 90, "auroc": {"value": 0.81, "standard_error": 0.04}}
+    with closing(sqlite3.connect(folder / "state.db")) as old, old:
+        old.execute("INSERT INTO inquiries VALUES ('validate', 'job2-model2', 'then', 'flu', '[]')")
+        old.execute(
+            "INSERT INTO questions VALUES ('validate', 'job2-model2', 'east', ?, 0, '', 3, ?, NULL)",
+            (
+                question.model_dump_json(exclude={"by_outcome"}),
+                json.dumps({"performance": figures}),
+            ),
+        )
+    found = inquiries.inquiry(ComputeHome(folder), InquiryReference(kind="validate"), ())
+    assert (found.positive, found.sites[0].scored.answer.performance.auroc.value) == ("flu", 0.81)
+    assert found.records[0].answered == ["exact"]
+
+
+def test_a_tally_that_release_0_2_drew_keeps_the_ranges_that_it_was_counted_in(study, monkeypatch):
+    trained(study)
+    guest = study.owner("guest", FRAME, approval="auto", record_epsilon=5.0)
+    prepare = spending.prepare
+    monkeypatch.setattr(spending, "prepare", lambda *arguments, **kept: prepare(*arguments))
+    work(study, submit(study))
+    respond(guest)
+    model = Analyst(study.home.folder).fetch().signed.bundle.model
+    odds = special.logit(model.predict_proba(model.space.typical_rows(2_000))[:, 1].astype(float))
+    (tally,) = guest.sent(AnswerEntry)[-1].answer.tally.classes
+    assert tally.high - tally.low == pytest.approx(2 * 2.8 * odds.std(), rel=1e-3)
