@@ -5,6 +5,7 @@ import gzip
 import json
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,17 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from threadpoolctl import threadpool_limits
+
+from inpp.study.trial.inputs import TrialInputs, prepare
+from inpp.tables.reading import InferOptions, ReadOptions
 
 ROOT = Path(__file__).resolve().parents[1]
+GROUPS = "--preset=balanced"
+NO_NOISE = "--mode=federated", "--no-noise"
 
+# Two hospitals of heart_4sites write 0 for "not measured". The peers read that as it stands too.
+_MISFIT = "chol"
 _LETTER_TRAINING_ROWS = 14_000
 
 
@@ -56,12 +65,20 @@ def split_files(folder: Path, name: str, out: Path) -> tuple[Path, Path]:
     return files
 
 
+def trial_inputs(train: Path, seed: int, *, fine: bool = False, **options: Any) -> TrialInputs:
+    """Read a public table as `simulate` does, which drafts a `fine` schema if it adds no noise."""
+    reading = ReadOptions(accept_misfits=(_MISFIT,))
+    drafting = InferOptions("label", reading=reading, fine=fine, seed=seed)
+    return prepare([train], drafting, seed=seed, one_row_per_person=True, **options)
+
+
 def simulate(files: tuple[Path, Path], seed: int, *options: object) -> dict[str, Any]:
     """The real command, with every party as a process. It works beside the files."""
     words = [str(option) for option in (*options, f"--seed={seed}")]
     out = files[0].with_name(files[0].stem + "".join(words))
     command = [sys.executable, "-P", "-m", "inpp.cli", "simulate", str(files[0]), "--json"]
     command += [f"--test={files[1]}", "--label=label", f"--out={out}", *words]
+    command += ["--one-row-per-person", f"--accept-misfit={_MISFIT}"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(done.stderr)
@@ -72,6 +89,14 @@ def simulate(files: tuple[Path, Path], seed: int, *options: object) -> dict[str,
 
 def run_all(function: Callable[..., Any], cases: Iterable[Sequence[Any]], jobs: int) -> list[Any]:
     return Parallel(jobs)(delayed(function)(*case) for case in cases)
+
+
+def cpu_seconds(work: Callable[..., object], *arguments: Any, **options: Any) -> float:
+    """Time one call, with the numerical libraries on one thread."""
+    with threadpool_limits(1):
+        start = time.process_time()
+        work(*arguments, **options)
+        return time.process_time() - start
 
 
 def peer_accuracy(*peer: Any, **options: Any) -> float:

@@ -18,9 +18,10 @@ rm -rf source
 for package in dist/*.whl "git+file://$root"; do
     echo "== $package"
     pip install --constraint constraints.txt "$package"
-    rm -rf demo federated
+    rm -rf demo digits federated
     venv/bin/inpp demo --out demo --seed 0 | tail -n 9
-    venv/bin/inpp simulate demo/digits-train.csv --test demo/digits-test.csv --label digit \
-        --mode federated --labels sets --rounds 5 --no-baselines --seed 0 --out federated
+    venv/bin/inpp demo --digits --out digits --seed 0 | tail -n 9
+    venv/bin/inpp simulate digits/digits-train.csv --test digits/digits-test.csv --label digit \
+        --mode federated --no-noise --labels sets --rounds 5 --no-baselines --seed 0 --out federated
     pip uninstall --yes inpp
 done

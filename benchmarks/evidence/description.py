@@ -6,14 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import arguments, data_file, print_table
+from benchmarks.harness import arguments, data_file, print_table, trial_inputs
 from inpp.models.evaluation.sites.description import Description
 from inpp.privacy.evidence.cells import count_cells, histogram
 from inpp.privacy.policy import Policy
-from inpp.study.trial.inputs import prepare
 from inpp.tables import NumericColumn
 from inpp.tables.answers import Summary, described_columns
-from inpp.tables.reading import InferOptions
 
 TABLES = ("ist_hospitals", "ist", "gusto", "covid_mx", "acs_gov", "heart_4sites")
 QUARTILES = {"first_quartile": 0.25, "median": 0.5, "third_quartile": 0.75}
@@ -21,7 +19,7 @@ K = 5
 
 
 def compare(path: Path) -> tuple[object, ...]:
-    inputs = prepare([path], InferOptions(label="label"), owner_column="site", seed=0)
+    inputs = trial_inputs(path, 0, fine=True, owner_column="site")
     schema, summaries = inputs.schema, {}
     for site, records in inputs.owners.items():
         counts = count_cells(records, schema)

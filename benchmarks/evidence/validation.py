@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import peers
-from benchmarks.harness import arguments, data_file, fit_peer, print_table
+from benchmarks.harness import arguments, data_file, fit_peer, print_table, trial_inputs
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Card, Training
 from inpp.models.evaluation.sites.performance import measure
@@ -24,11 +24,9 @@ from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.privacy.randomness import Randomness
 from inpp.reports.evidence.validation import FIGURES, new_site_range, pooled_cell
-from inpp.study.trial.inputs import prepare
 from inpp.tables import Encoding, Records
 from inpp.tables.answers import ANSWER_EPSILON, Answer, ClassTally, Question, ScoreTally
 from inpp.tables.guarantee import Guarantee
-from inpp.tables.reading import InferOptions
 from inpp.tables.tallies import STEPS
 
 POSITIVE = 1  # the rarer class
@@ -60,7 +58,7 @@ def noisy(records: Records, bundle: Bundle, seed: int) -> list[Answer]:
 
 def ours(path: Path, seed: int) -> tuple[Validation, list[Validation], float, float]:
     """With exact answers and with noisy ones; then the CPU seconds to train and to validate."""
-    inputs = prepare([path], InferOptions(label="label"), owner_column="site", seed=seed)
+    inputs = trial_inputs(path, seed, fine=True, owner_column="site")
     schema, sites, releases = inputs.schema, list(inputs.owners.values()), []
     for number, own in enumerate(sites):
         randomness = Randomness(1000 * seed + number)

@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import arguments, print_table, run_all, simulate, split_files, spread
+from benchmarks.harness import (
+    GROUPS,
+    NO_NOISE,
+    arguments,
+    print_table,
+    run_all,
+    simulate,
+    split_files,
+    spread,
+)
 from inpp.federated.network import flatten
 from inpp.models import MCULClassifier
 from inpp.models.bundle.archive import Bundle
@@ -16,8 +25,8 @@ from inpp.parties.input.home import OwnerHome
 from inpp.tables import Records
 from inpp.tables.reading import read_records
 
-FIVE = ("--owners=5", "--no-baselines")
-SETS, FEDERATED, PLAIN = "--labels=sets", "--mode=federated", "--aggregation=plain"
+FIVE = ("--owners=5", "--no-baselines", "--keep-tables")
+SETS, PLAIN = "--labels=sets", "--aggregation=plain"
 SPLITS = {"even": (), "Dirichlet(0.5)": ("--skew=0.5",)}
 
 
@@ -42,8 +51,8 @@ def centralised(result: dict[str, Any], test_file: Path, seed: int) -> float:
 
 
 def one_split(files: tuple[Path, Path], seed: int, split: str) -> dict[str, Any]:
-    secure = trial(files, seed, SETS, FEDERATED, *SPLITS[split])
-    plain = trial(files, seed, SETS, FEDERATED, PLAIN, *SPLITS[split])
+    secure = trial(files, seed, SETS, *NO_NOISE, *SPLITS[split])
+    plain = trial(files, seed, SETS, *NO_NOISE, PLAIN, *SPLITS[split])
     return secure | {"plain": plain["accuracy"], "pooled": centralised(secure, files[1], seed)}
 
 
@@ -71,9 +80,9 @@ def compare_accuracy(runs: dict[str, list[dict[str, Any]]]) -> None:
 
 def compare_cost(files: tuple[Path, Path], on_sets: dict[str, Any], jobs: int) -> None:
     cases = {
-        "Intervals, exact labels": (),
-        "Federated, exact labels": (FEDERATED,),
-        "Intervals, label sets": (SETS,),
+        "Intervals, exact labels": (GROUPS,),
+        "Federated, exact labels": NO_NOISE,
+        "Intervals, label sets": (GROUPS, SETS),
     }
     results = [*run_all(trial, [(files, 0, *options) for options in cases.values()], jobs), on_sets]
     names = (*cases, "Federated, label sets")

@@ -1,11 +1,11 @@
-"""How well a federated model is calibrated on tables with real sites, each site a client."""
+"""The calibration of a run without noise on tables with real sites, each site a client."""
 
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import arguments, print_table, run_all, simulate, split_files
+from benchmarks.harness import NO_NOISE, arguments, print_table, run_all, simulate, split_files
 from inpp.federated.network import with_inverse_temperature
 from inpp.models.bundle.archive import Bundle
 from inpp.models.evaluation import auroc, calibration_slope
@@ -17,7 +17,7 @@ HEADERS = ("AUROC", "Slope before", "Slope", "Observed / expected")
 
 def figures(files: tuple[Path, Path], seed: int) -> list[float]:
     """`HEADERS`, for the rarer class. "Before" is the same network without its temperature."""
-    result = simulate(files, seed, "--owner-column=site", "--mode=federated", "--no-baselines")
+    result = simulate(files, seed, "--owner-column=site", *NO_NOISE, "--no-baselines")
     bundle = Bundle.load(result["model"])
     test = read_records(files[1], bundle.schema)
     rarer = np.bincount(test.labels.codes).argmin()

@@ -9,11 +9,17 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.federation.in_process import regress, train_privately
-from benchmarks.harness import arguments, fit_peer, print_table, run_all, split_files, spread
+from benchmarks.harness import (
+    arguments,
+    fit_peer,
+    print_table,
+    run_all,
+    split_files,
+    spread,
+    trial_inputs,
+)
 from benchmarks.intervals.real_sites import split
 from inpp.models.evaluation import accuracy, auroc, calibration_slope
-from inpp.study.trial.inputs import prepare
-from inpp.tables.reading import InferOptions
 
 LINEAR = ("ist_hospitals", "gusto", "heart_4sites")
 NETWORK = ("letter", "pendigits")
@@ -30,13 +36,17 @@ def linear_scores(
     """
     with tempfile.TemporaryDirectory() as folder:
         train, test = split(data, name, seed, Path(folder))
-        inputs = prepare([train], InferOptions("label"), test=test, owner_column="site", seed=seed)
+        inputs, exact = (
+            trial_inputs(train, seed, fine=fine, test=test, owner_column="site")
+            for fine in (False, True)
+        )
     is_positive, scores = inputs.test.labels.codes == 1, []
     for epsilon in epsilons:
         seeds = range(DRAWS * seed, DRAWS * seed + DRAWS)
         runs = (train_privately(inputs, "linear", epsilon, each) for each in seeds)
-        models = [model for model, _ in (runs if epsilon else [regress(inputs)])]
-        chances = [model.predict_proba(inputs.test.boxes)[:, 1] for model in models]
+        models = [model for model, _ in (runs if epsilon else [regress(exact)])]
+        test_rows = inputs.test if epsilon else exact.test
+        chances = [model.predict_proba(test_rows.boxes)[:, 1] for model in models]
         figures = [(auroc(is_positive, p), calibration_slope(is_positive, p)) for p in chances]
         scores.append(np.mean(figures, axis=0))
     print(name, seed, np.round(scores, 4).tolist(), file=sys.stderr)
@@ -54,7 +64,7 @@ def network_accuracies(data: Path, name: str, seed: int) -> list[float]:
     """At each ε, with five owners."""
     with tempfile.TemporaryDirectory() as folder:
         train, test = split_files(data, name, Path(folder))
-        inputs = prepare([train], InferOptions("label"), test=test, owners=5, seed=seed)
+        inputs = trial_inputs(train, seed, test=test, owners=5)
     models = (train_privately(inputs, "network", epsilon, seed)[0] for epsilon in NETWORK_EPSILONS)
     shares = [
         accuracy(inputs.test.labels.codes, m.predict_proba(inputs.test.boxes)) for m in models

@@ -11,13 +11,11 @@ from opacus import PrivacyEngine
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from benchmarks.harness import arguments, print_table, split_files
+from benchmarks.harness import arguments, print_table, split_files, trial_inputs
 from inpp.federated.private.model import PrivateModel
 from inpp.federated.private.sums import PERSON, PrivateRows, sensitivity, sum_before_noise
 from inpp.privacy.noise.gaussian import Gaussian
-from inpp.study.trial.inputs import prepare
 from inpp.tables import Records
-from inpp.tables.reading import InferOptions
 
 _NOISE = 10.0  # in people; about that of a round at ε = 3
 _REPEATS = 9
@@ -77,7 +75,7 @@ def main() -> None:
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder:
         train, test = split_files(arguments(__doc__).parse_args().data, "letter", Path(folder))
-        inputs = prepare([train], InferOptions("label"), test=test, seed=0)
+        inputs = trial_inputs(train, 0, test=test)
     rows = PrivateRows.of(inputs.schema, Records.concatenate([*inputs.owners.values()]))
     model = PrivateModel.new(inputs.schema, "network", rng := np.random.default_rng(0))
     model = model.with_parameters(rng.normal(0, 0.2, size := len(model.parameters)))

@@ -5,10 +5,8 @@ import pandas as pd
 import statsmodels.api as sm
 
 from benchmarks.federation.in_process import regress
-from benchmarks.harness import arguments, data_file, print_table
+from benchmarks.harness import arguments, data_file, print_table, trial_inputs
 from inpp.models.bundle.regression import RegressionReport
-from inpp.study.trial.inputs import prepare
-from inpp.tables.reading import InferOptions
 
 TABLES = ("gusto", "heart_4sites", "ist_hospitals", "covid_mx")
 
@@ -39,7 +37,7 @@ def main() -> None:
     options, rows = arguments(__doc__).parse_args(), []
     for name in TABLES:
         path = data_file(options.data, name)
-        _, run = regress(prepare([path], InferOptions("label"), owner_column="site", clip=False))
+        _, run = regress(trial_inputs(path, 0, fine=True, owner_column="site", clip=False))
         frame = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""])
         ours = np.array([(c.estimate, c.standard_error) for c in run.regression.coefficients]).T
         errors = (f"{error:.0e}" for error in np.abs(ours / peer(frame, run.regression) - 1).max(1))

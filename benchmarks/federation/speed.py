@@ -10,9 +10,9 @@ from typing import Any
 
 import psutil
 
-from benchmarks.federation.accuracy import FEDERATED, PLAIN, SETS, held_rows
+from benchmarks.federation.accuracy import PLAIN, SETS, held_rows
 from benchmarks.federation.stock import seconds_a_round
-from benchmarks.harness import arguments, print_table, simulate, split_files
+from benchmarks.harness import NO_NOISE, arguments, print_table, simulate, split_files
 from inpp.models.bundle.archive import Bundle
 
 _KINDS = {"node": "inpp.parties.input.federation.node", "daemon": "input"}
@@ -22,7 +22,8 @@ def watched(files: tuple[Path, Path], *options: str) -> dict[str, Any]:
     """A federated trial, with the most megabytes that any one node and daemon had resident."""
     peaks = dict.fromkeys(_KINDS, 0.0)
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(simulate, files, 0, FEDERATED, SETS, "--no-baselines", *options)
+        usual = *NO_NOISE, SETS, "--no-baselines", "--keep-tables"
+        running = pool.submit(simulate, files, 0, *usual, *options)
         while wait([running], timeout=1).not_done:
             for child in psutil.Process().children(recursive=True):
                 with suppress(psutil.Error):

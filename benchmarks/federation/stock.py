@@ -93,7 +93,7 @@ def seconds_a_round(folder: Path, schema: Schema, rows: list[Records], rounds: i
         local_epochs=Federation().local_epochs,
         parameters=len(flatten(new_model(schema, np.random.default_rng(0)))),
     )
-    (folder / "plan.json").write_text(plan.model_dump_json())
+    (folder / "plan.json").write_text(plan.to_json())
     port = _free_port()
     (folder / "flwr").mkdir()
     (folder / "flwr" / "config.toml").write_text(

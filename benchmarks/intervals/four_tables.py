@@ -1,4 +1,4 @@
-"""The default preset on four tables, beside an RBF SVM and boosting on the pooled raw rows."""
+"""Groups of five on four tables, beside an RBF SVM and boosting on the pooled raw rows."""
 
 import tempfile
 from pathlib import Path

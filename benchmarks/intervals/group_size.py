@@ -7,7 +7,16 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.harness import ROOT, arguments, print_table, run_all, simulate, split_files, spread
+from benchmarks.harness import (
+    GROUPS,
+    ROOT,
+    arguments,
+    print_table,
+    run_all,
+    simulate,
+    split_files,
+    spread,
+)
 from inpp.models.bundle.archive import Bundle
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.randomness import Randomness
@@ -20,7 +29,8 @@ SIZES = (2, 5, 11, 20)
 
 
 def one_run(files: tuple[Path, Path], k: int, seed: int) -> tuple[float, ...]:
-    result = simulate(files, seed, f"--k={k}", "--learner=network", "--no-baselines")
+    options = f"--k={k}", "--learner=network", "--no-baselines", "--keep-tables"
+    result = simulate(files, seed, GROUPS, *options)
     schema = Bundle.load(result["model"]).schema
     own = read_records(Path(result["homes"][0]) / "table.parquet", schema)
     trial = run_trial(own, schema, Encoding.of("balanced", k=k), Safeguards(), Randomness(seed))

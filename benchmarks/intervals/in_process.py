@@ -6,15 +6,15 @@ from typing import Self
 
 import numpy as np
 
+from benchmarks.harness import trial_inputs
 from inpp.models.bundle.card import FitReport, Training
 from inpp.models.ensemble import Ensemble
 from inpp.models.evaluation import accuracy
 from inpp.models.mviiie.joint import train_jointly
 from inpp.privacy.encoders import Batch, assemble, encode
 from inpp.privacy.randomness import Randomness
-from inpp.study.trial.inputs import TrialInputs, prepare
+from inpp.study.trial.inputs import TrialInputs
 from inpp.tables import Encoding, Records, Release
-from inpp.tables.reading import InferOptions
 
 Stage = tuple[Ensemble, FitReport]
 
@@ -35,10 +35,9 @@ class Study:
         owner_column: str | None = None,
         encoding: Encoding | None = None,
     ) -> Self:
-        """Three owners, or one for each value of `owner_column`; by default, the default preset."""
+        """Three owners, or one for each value of `owner_column`; by default under `balanced`."""
         encoding = encoding or Encoding.of("balanced")
-        options = InferOptions(label="label")
-        inputs = prepare(files[:1], options, test=files[1], owner_column=owner_column, seed=seed)
+        inputs = trial_inputs(files[0], seed, fine=True, test=files[1], owner_column=owner_column)
         batches = [
             encode(own, inputs.schema, encoding, randomness=Randomness(1000 * seed + number))
             for number, own in enumerate(inputs.owners.values())

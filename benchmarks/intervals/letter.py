@@ -29,11 +29,11 @@ def one_seed(files: tuple[Path, Path], seed: int) -> dict[str, float]:
     tuned = [study.accuracy(personalise(each, owners[0], **study.options)) for each in joint]
     run = {
         "Model 1": study.accuracy(first[0]),
-        "Model 2, default preset": study.accuracy(usual[0]),
+        "Model 2": study.accuracy(usual[0]),
         "Model 2, `--q 1`": study.accuracy(refined[0]),
         "The best owner alone, raw rows": max(alone),
         "The first owner alone, raw rows": alone[0],
-        "The first owner, personalised from the default": tuned[0],
+        "The first owner, personalised": tuned[0],
         "The first owner, personalised from `--q 1`": tuned[1],
         "All raw rows pooled": from_raw(Records.concatenate(owners)),
     }

@@ -40,7 +40,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.parquet"
         frame[: min(SIZES)].to_parquet(path)
-        schema = infer_schema([read_table(path, ["label"])], InferOptions("label"))[0]
+        schema = infer_schema([read_table(path, ["label"])], InferOptions("label", fine=True))[0]
         seconds(path, schema, ReadOptions())  # loads the libraries
         for rows in SIZES * repeats:
             for case, person in CASES.items():

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import arguments, print_table, simulate, split_files
+from benchmarks.harness import GROUPS, arguments, print_table, simulate, split_files
 from inpp.models.bundle.archive import Bundle
 from inpp.tables.reading import read_records
 
@@ -19,7 +19,7 @@ def main() -> None:
     options = arguments(__doc__).parse_args()
     with tempfile.TemporaryDirectory() as folder:
         files = split_files(options.data, "letter", Path(folder))
-        bundle = Bundle.load(simulate(files, 0, "--no-baselines")["model"])
+        bundle = Bundle.load(simulate(files, 0, GROUPS, "--no-baselines")["model"])
         train, test = (read_records(file, bundle.schema) for file in files)
     peer = make_pipeline(StandardScaler(), SVC(C=10)).fit(train.boxes.lo, train.labels.codes)
     with threadpool_limits(1):

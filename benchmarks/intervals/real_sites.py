@@ -1,4 +1,4 @@
-"""Tables with real sites: the default joint model, beside pooled raw rows and a site alone."""
+"""Tables with real sites: the joint model of groups, beside pooled raw rows and a site alone."""
 
 import sys
 import tempfile

@@ -1,4 +1,4 @@
-"""The untuned defaults from 200 rows to a million, on a made-up table with categories and gaps."""
+"""Groups of five from 200 rows to a million, on a made-up table with categories and gaps."""
 
 import tempfile
 from pathlib import Path

@@ -3,7 +3,15 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import arguments, print_table, run_all, simulate, split_files, spread
+from benchmarks.harness import (
+    GROUPS,
+    arguments,
+    print_table,
+    run_all,
+    simulate,
+    split_files,
+    spread,
+)
 from inpp.models.bundle.archive import Bundle
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.label_sets import LabelTerms
@@ -15,7 +23,7 @@ from inpp.tables.reading import read_records
 
 
 def one_run(files: tuple[Path, Path], seed: int) -> tuple[float, ...]:
-    result = simulate(files, seed, "--labels=sets", "--no-baselines")
+    result = simulate(files, seed, GROUPS, "--labels=sets", "--no-baselines", "--keep-tables")
     schema = Bundle.load(result["model"]).schema
     own = read_records(Path(result["homes"][0]) / "table.parquet", schema)
     terms = LabelTerms(hidden=True)

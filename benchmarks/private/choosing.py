@@ -14,7 +14,7 @@ from benchmarks.federation.private import linear_scores
 from benchmarks.harness import ROOT, arguments, print_table, run_all, spread
 from benchmarks.intervals.in_process import Study
 from benchmarks.intervals.real_sites import peer_aurocs, split
-from benchmarks.private.tallies import DRAWS, tallied
+from benchmarks.private.tallies import DRAWS, inputs_of, tallied
 from benchmarks.risk.attacks import risk_of
 from inpp.models.evaluation import auroc
 from inpp.privacy.noise.cost import best_auc, rho_of
@@ -44,10 +44,10 @@ def one_run(data: Path, seed: int) -> tuple[list[tuple[float, float]], list[floa
             risks = [risk_of(own, study.inputs.schema, seed, encoding=asked) for own in owners]
             merit = auroc(study.test.labels.codes == 1, study.answers()[:, 1])
             points.append((np.mean([risk.membership.value for risk in risks]), merit))
-        peers = peer_aurocs(files, study.inputs, seed)
+        peers, coarse = peer_aurocs(files, study.inputs, seed), inputs_of(files, seed)
     bounds = [best_auc(rho_of(Guarantee.of(epsilon))) for epsilon in EPSILONS]
     for bound, epsilon in zip(bounds, EPSILONS, strict=True):
-        draws = [tallied(study.inputs, epsilon, DRAWS * seed + draw)[1] for draw in range(DRAWS)]
+        draws = [tallied(coarse, epsilon, DRAWS * seed + draw)[1] for draw in range(DRAWS)]
         points.append((bound, np.mean(draws)))
     federated = [merit for merit, _ in linear_scores(data, TABLE, seed, EPSILONS)]
     return [*points, *zip(bounds, federated, strict=True)], peers

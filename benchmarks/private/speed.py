@@ -20,7 +20,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000)
     options, asked = parser.parse_args(), Encoding.of("private")
     source = data_file(options.data, "gusto")
-    schema = infer_schema([read_table(source, ["label"])], InferOptions("label", drop=["site"]))[0]
+    drafting = InferOptions("label", drop=["site"], seed=0)
+    schema = infer_schema([read_table(source, ["label"])], drafting)[0]
     layout, marks = TallyLayout(schema), {}
     first, second = noise_for(asked.cost, layout)
     with tempfile.TemporaryDirectory() as folder:

@@ -6,21 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import arguments, print_table, run_all, spread
+from benchmarks.harness import arguments, print_table, run_all, spread, trial_inputs
 from benchmarks.intervals.real_sites import TABLES, peer_aurocs, split
 from inpp.models.evaluation import auroc, calibration_slope
 from inpp.study.tally_preview import trial_fit
-from inpp.study.trial.inputs import TrialInputs, prepare
+from inpp.study.trial.inputs import TrialInputs
 from inpp.tables import Encoding
-from inpp.tables.reading import InferOptions
 
 EPSILONS = (3, 1)
 DRAWS = 3  # of the noise, for each split
 
 
-def inputs_of(files: tuple[Path, Path], seed: int) -> TrialInputs:
-    options = InferOptions(label="label")
-    return prepare(files[:1], options, test=files[1], owner_column="site", seed=seed)
+def inputs_of(files: tuple[Path, Path], seed: int, *, fine: bool = False) -> TrialInputs:
+    return trial_inputs(files[0], seed, fine=fine, test=files[1], owner_column="site")
 
 
 def tallied(inputs: TrialInputs, epsilon: float, seed: int) -> tuple[float, float, float]:
@@ -40,7 +38,9 @@ def tallied(inputs: TrialInputs, epsilon: float, seed: int) -> tuple[float, floa
 def one_run(data: Path, name: str, seed: int, peers: bool) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder:
         inputs = inputs_of(files := split(data, name, seed, Path(folder)), seed)
-        others = peer_aurocs(files, inputs, seed) if peers else [np.nan] * 4
+        others = [np.nan] * 4
+        if peers:  # a site alone need not round its ranges, or leave out its rare categories
+            others = peer_aurocs(files, inputs_of(files, seed, fine=True), seed)
     ours = [[tallied(inputs, e, DRAWS * seed + draw) for draw in range(DRAWS)] for e in EPSILONS]
     run = np.concatenate([np.mean(ours, axis=1).ravel(), others])
     print(name, seed, run.round(4), file=sys.stderr)
@@ -51,19 +51,22 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--tables", nargs="+", default=TABLES)
     parser.add_argument("--no-peers", action="store_true", help="real_sites has the same ones")
-    options, rows = parser.parse_args(), []
+    options, rows, gaps = parser.parse_args(), [], []
     for name in options.tables:
         cases = [(options.data, name, seed, not options.no_peers) for seed in range(options.seeds)]
         first, at_3, slopes, _, at_1, slopes_at_1, *others = np.transpose(
             run_all(one_run, cases, options.jobs)
         )
         pooled, alone = (max(pair, key=np.mean) for pair in (others[:2], others[2:]))
+        gaps.append([100 * (pooled - each).mean() for each in (at_3, at_1)])
         ours = spread(first), spread(at_3), f"{slopes.mean():.2f}"
         rows.append(
             (name, *ours, spread(at_1), f"{slopes_at_1.mean():.2f}", *map(spread, (pooled, alone)))
         )
     ours = "ε = 3: Model 1", "Model 2", "Slope", "ε = 1: Model 2", "Slope"
     print_table(("Table", *ours, "Pooled raw rows", "A site alone"), rows)
+    for epsilon, gap in zip(EPSILONS, np.mean(gaps, axis=0), strict=True):
+        print(f"At ε = {epsilon}, Model 2 is {gap:.4f} points below pooled raw rows in the mean.")
 
 
 if __name__ == "__main__":

@@ -96,12 +96,12 @@ def is_noticed(cells: pd.Series, before: pd.Series, column: Column, schema: Sche
     return None if is_same else False
 
 
-def measure(name: str, frame: pd.DataFrame) -> list[object]:
+def measure(name: str, frame: pd.DataFrame, fine: bool) -> list[object]:
     rng, counts = np.random.default_rng(0), Counter[str]()
     frame = frame.sample(frac=1, random_state=0).groupby("site").head(MOST_ROWS)
     for site, own in frame.groupby("site"):
         others = as_table(frame[frame["site"] != site].drop(columns="site"))
-        schema = infer_schema([others], InferOptions("label"))[0]
+        schema = infer_schema([others], InferOptions("label", fine=fine, seed=0))[0]
         misfits = read(own, schema).misfits
         flagged = {misfit.column for misfit in misfits}
         counts.update(sites=1, columns=len(schema.columns), alarms=len(flagged))
@@ -129,6 +129,7 @@ def measure(name: str, frame: pd.DataFrame) -> list[object]:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--tables", nargs="+", default=TABLES)
+    parser.add_argument("--fine", action="store_true", help="draft as for groups")
     options = parser.parse_args()
     frames = {
         name: pd.read_csv(data_file(options.data, name), dtype=str, keep_default_na=False)
@@ -136,7 +137,8 @@ def main() -> None:
     }
     headers = "Table", "Sites", "Columns flagged", "Older or sicker parts flagged"
     caught = "Units caught", "Codings caught", "Missing codes caught"
-    print_table((*headers, *caught), [measure(name, frame) for name, frame in frames.items()])
+    rows = [measure(name, frame, options.fine) for name, frame in frames.items()]
+    print_table((*headers, *caught), rows)
 
 
 if __name__ == "__main__":

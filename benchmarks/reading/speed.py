@@ -1,38 +1,24 @@
-"""Drafting a schema and reading a table, in CPU time, beside the first release."""
+"""Reading a table and drafting its schema, in CPU time, beside pandas reading the same file."""
 
-import os
-import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from benchmarks.harness import arguments, print_table
-from tests.support import first_release
+from benchmarks.harness import arguments, cpu_seconds, print_table
+from inpp.tables import Schema
+from inpp.tables.reading import InferOptions, ReadOptions, infer_schema, read_records, read_table
 
-# Either version runs this. It prints the least CPU seconds of each step.
-_WORK = """
-import sys, time
-from pathlib import Path
-from inpp.tables.reading import InferOptions, ReadOptions, bind, infer_schema, read_table
-
-def timed(step):
-    start = time.process_time()
-    return step(), time.process_time() - start
-
-def steps(path, options=ReadOptions(id_column="id")):
-    table, cells = timed(lambda: read_table(path, ["label"], options))
-    told = InferOptions("label", reading=options)
-    (schema, _), draft = timed(lambda: infer_schema([table], told))
-    table = table.keep(table.rows > 0)  # without what the draft has cached
-    return cells + timed(lambda: bind(table, schema, options))[1], cells + draft
-
-for path in sys.argv[2:]:
-    print(*map(min, zip(*(steps(Path(path)) for _ in range(int(sys.argv[1]))))))
-"""
+READING = ReadOptions(id_column="id")
+# How each format is written, and how pandas reads it.
+FORMATS = {
+    "csv": (pyarrow.csv.write_csv, pd.read_csv),
+    "parquet": (pyarrow.parquet.write_table, pd.read_parquet),
+}
 
 
 def cohort(rows: int) -> pa.Table:
@@ -60,34 +46,32 @@ def cohort(rows: int) -> pa.Table:
     )
 
 
-def seconds(version: first_release.Installation, paths: list[Path], turns: int) -> np.ndarray:
-    """(files, steps)"""
-    command = [version.python, "-P", "-c", _WORK, str(turns), *paths]
-    printed = subprocess.check_output(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, text=True)
-    return np.loadtxt(printed.splitlines(), ndmin=2)
+def draft(path: Path) -> Schema:
+    table = read_table(path, ["label"], READING)
+    return infer_schema([table], InferOptions("label", reading=READING, seed=0))[0]
+
+
+def one_file(path: Path, kind: str, rows: int, turns: int) -> tuple[str, ...]:
+    write, read_with_pandas = FORMATS[kind]
+    write(cohort(rows), path)
+    steps = (read_with_pandas, path), (read_records, path, draft(path), READING), (draft, path)
+    peer, *ours = np.min([[cpu_seconds(*step) for step in steps] for _ in range(turns)], axis=0)
+    return kind, f"{rows:,}", f"{peer:.2f}", *(f"{own:.2f} ({own / peer:.1f} ×)" for own in ours)
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--formats", nargs="+", choices=("csv", "parquet"), default=["csv"])
-    parser.add_argument("--turns", type=int, default=2)
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
+    parser.add_argument("--turns", type=int, default=3)
     options = parser.parse_args()
-    writers = {"csv": pyarrow.csv.write_csv, "parquet": pyarrow.parquet.write_table}
-    with tempfile.TemporaryDirectory() as name:
-        files = {(f, n): Path(name, f"{n}.{f}") for f in options.formats for n in options.rows}
-        for (kind, rows), path in files.items():
-            writers[kind](cohort(rows), path)
-        versions = first_release.install(Path(name, "installed")), first_release.TODAY
-        old, new = (seconds(version, [*files.values()], options.turns) for version in versions)
-    print_table(
-        ("Work", "Format", "Rows", "First release", "Today", "Ratio"),
-        [
-            (work, kind, f"{rows:,}", f"{then:.2f}", f"{now:.2f}", f"{now / then:.2f}")
-            for step, work in enumerate(("Read", "Draft"))
-            for (kind, rows), then, now in zip(files, old[:, step], new[:, step], strict=True)
-        ],
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        lines = [
+            one_file(Path(folder, f"{rows}.{kind}"), kind, rows, options.turns)
+            for kind in options.formats
+            for rows in options.rows
+        ]
+    print_table(("Format", "Rows", "pandas", "Reading", "Drafting"), lines)
 
 
 if __name__ == "__main__":

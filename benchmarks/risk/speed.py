@@ -1,78 +1,61 @@
-"""CPU seconds to encode a table of visits and to preview it, beside the first release."""
+"""CPU seconds to encode a table of visits and to report its risk: by person, against by rows."""
 
-import json
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import arguments, print_table
+import numpy as np
+
+from benchmarks.harness import arguments, cpu_seconds, print_table
 from benchmarks.risk.tables import load, shuffled_table, with_visits
-from tests.support import first_release
-
-SIZES = (180, 1_800, 18_000)
-
-# Either release runs this. The report is all that `preview` does but read the table and encode it.
-_TIMER = """
-import contextlib, io, json, sys, time
-from pathlib import Path
-from threadpoolctl import threadpool_limits
-from inpp.cli.main import app
 from inpp.privacy.encoders import encode
+from inpp.study import preview
 from inpp.tables import Encoding, Schema
 from inpp.tables.reading import ReadOptions, read_records
 
-def timed(work, *arguments, **options):
-    start = time.process_time()
-    with contextlib.redirect_stdout(io.StringIO()), threadpool_limits(1):
-        result = work(*arguments, **options)
-    return time.process_time() - start, result
-
-def measure(rows, person):
-    schema, reading = Schema.load(Path("s.toml")), {"person_column": person} if person else {}
-    read, records = timed(read_records, Path(f"{rows}.csv"), schema, ReadOptions(**reading))
-    encoding, _ = timed(encode, records, schema, Encoding.of("balanced"))
-    line = f"preview {rows}.csv --schema s.toml --out out --policy policy.toml"
-    line += f" --person-column {person}" * bool(person)
-    whole, _ = timed(app, line.split(), standalone_mode=False)
-    return encoding, whole - read - encoding
-
-cases = json.loads(sys.argv[1])
-measure(*cases[0])  # loads the libraries
-print(json.dumps([measure(*case) for case in cases]))
+SIZES = (180, 1_800, 18_000)
+STEPS = ("Encoding", "The risk report")
+POLICY = """\
+format = 2
+record_epsilon = "none"
+presets = ["balanced"]
+holdout_share = 0.0
 """
 
 
-def seconds(python: str, folder: Path, person: str | None) -> list[tuple[float, float]]:
-    cases = json.dumps([(rows, person) for rows in SIZES])
-    done = subprocess.run([python, "-c", _TIMER, cases], cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stderr)
-    return json.loads(done.stdout)
-
-
-def beside(new: float, old: float) -> str:
-    return f"{new:.2f} ({new / old:.1f} ×)"
+def seconds(table: Path, person: str | None) -> tuple[float, float]:
+    """Time `STEPS`. The report is all that `preview` does but read the table and encode it."""
+    files = {"schema": table.with_name("schema.toml"), "policy": table.with_name("policy.toml")}
+    schema, reading = Schema.load(files["schema"]), ReadOptions(person_column=person)
+    records = read_records(table, schema, reading)
+    read = cpu_seconds(read_records, table, schema, reading)
+    encoding = cpu_seconds(encode, records, schema, Encoding.of("balanced"))
+    whose = {"person_column": person, "one_row_per_person": person is None}
+    whole = cpu_seconds(preview, table, preset="balanced", seed=0, **files, **whose)
+    return encoding, whole - read - encoding
 
 
 def main() -> None:
-    frame = with_visits(shuffled_table(arguments(__doc__).parse_args().data, "ist_hospitals"))
+    parser = arguments(__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=SIZES)
+    parser.add_argument("--turns", type=int, default=3)
+    options, times = parser.parse_args(), {}
+    frame = with_visits(shuffled_table(options.data, "ist_hospitals"))
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for rows in SIZES:
-            frame[:rows].to_csv(folder / f"{rows}.csv", index=False)
-        load(frame[: SIZES[1]], folder / "t.csv")[1].save(folder / "s.toml")
-        (folder / "policy.toml").write_text("format = 1\nholdout_share = 0.0\n")
-        first = seconds(first_release.install(folder / "first").python, folder, None)
-        by_rows, by_people = (seconds(sys.executable, folder, by) for by in (None, "patient"))
-    print_table(
-        ("Step", "Rows", "First release", "By rows", "With a person column"),
-        [
-            (step, f"{rows:,}", f"{old[at]:.2f}", *(beside(new[at], old[at]) for new in today))
-            for at, step in enumerate(("Encoding", "The risk report"))
-            for rows, old, *today in zip(SIZES, first, by_rows, by_people, strict=True)
-        ],
-    )
+        table = Path(name, "visits.csv")
+        load(frame[: SIZES[1]], table)[1].save(table.with_name("schema.toml"))
+        table.with_name("policy.toml").write_text(POLICY)
+        seconds(table, None)  # loads the libraries
+        for rows in options.rows:
+            frame[:rows].to_csv(table, index=False)
+            turns = [[seconds(table, by) for by in (None, "patient")] for _ in range(options.turns)]
+            times[rows] = np.median(turns, axis=0).T
+    lines = []
+    for number, step in enumerate(STEPS):
+        for rows, each in times.items():
+            by_rows, by_person = each[number]
+            figures = f"{by_rows:.3f}", f"{by_person:.3f}", f"{by_person / by_rows:.1f}"
+            lines.append((step, f"{rows:,}", *figures))
+    print_table(("Step", "Rows", "By rows", "By person", "Ratio"), lines)
 
 
 if __name__ == "__main__":

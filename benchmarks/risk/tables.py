@@ -35,6 +35,6 @@ def load(frame: pd.DataFrame, path: Path, schema: Schema | None = None) -> tuple
     frame.to_csv(path, index=False)
     reading = ReadOptions(person_column="patient" if "patient" in frame else None)
     if schema is None:
-        options = InferOptions("label", reading=reading)
+        options = InferOptions("label", reading=reading, fine=True)
         schema = infer_schema([read_table(path, ["label"], reading)], options)[0]
     return read_records(path, schema, reading), schema
