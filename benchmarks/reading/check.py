@@ -19,6 +19,7 @@ from inpp.tables.reading import InferOptions, RawTable, bind, infer_schema
 
 TABLES = ("ist_hospitals", "ist", "gusto", "covid_mx", "acs_gov", "heart_4sites")
 MOST_ROWS = 1_500
+MOST_CODES = 4
 
 # Every column of these tables that has a unit, and the other units in which it is recorded.
 UNITS = {
@@ -55,7 +56,9 @@ def computed(cells: pd.Series, change: Callable[[float], float]) -> pd.Series:
     return cells.map({text: text and f"{round(change(float(text)), 2):.10g}" for text in {*cells}})
 
 
-def changes(column: Column, cells: pd.Series, rng: np.random.Generator) -> Iterator[Change]:
+def changes(
+    column: Column, cells: pd.Series, is_coded: bool, rng: np.random.Generator
+) -> Iterator[Change]:
     for unit, factor in UNITS.get(column.name, {}).items():
         yield "unit", unit, computed(cells, lambda value, by=factor: value * by)
     if isinstance(column, CategoryColumn):
@@ -66,7 +69,7 @@ def changes(column: Column, cells: pd.Series, rng: np.random.Generator) -> Itera
         yield "coding", "initials", cells.str[:1].str.upper()
         commonest = cells[cells != ""].mode()[0]
         yield "coding", "one renamed", cells.mask(cells == commonest, "something else")
-    elif column.cells <= 4 and column.name not in UNITS:
+    elif is_coded and column.name not in UNITS:
         for shift in (-1, 1):
             yield "coding", f"{shift:+}", computed(cells, lambda value, by=shift: value + by)
     else:
@@ -99,6 +102,7 @@ def is_noticed(cells: pd.Series, before: pd.Series, column: Column, schema: Sche
 def measure(name: str, frame: pd.DataFrame, fine: bool) -> list[object]:
     rng, counts = np.random.default_rng(0), Counter[str]()
     frame = frame.sample(frac=1, random_state=0).groupby("site").head(MOST_ROWS)
+    is_coded = frame.mask(frame == "").nunique() <= MOST_CODES
     for site, own in frame.groupby("site"):
         others = as_table(frame[frame["site"] != site].drop(columns="site"))
         schema = infer_schema([others], InferOptions("label", fine=fine, seed=0))[0]
@@ -114,7 +118,7 @@ def measure(name: str, frame: pd.DataFrame, fine: bool) -> list[object]:
             for misfit in further:
                 print(name, site, f"({len(part)} older or sicker)", misfit, file=sys.stderr)
         for column in (column for column in schema.columns if column.name not in flagged):
-            for kind, how, cells in changes(column, own[column.name], rng):
+            for kind, how, cells in changes(column, own[column.name], is_coded[column.name], rng):
                 if (noticed := is_noticed(cells, own[column.name], column, schema)) is not None:
                     counts.update({kind: 1, f"{kind} caught": noticed})
                 if noticed is False:
