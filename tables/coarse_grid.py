@@ -26,7 +26,7 @@ def coarse_grid(
     ends = values[reach(people, ranks[0]) - 1], values[-reach(people[::-1], ranks[1])]
     low, high = sorted(Decimal(repr(float(end))) for end in ends)
     if low == high:  # nearly everyone has this value, as in a column of zeros with a few ones
-        low, high = sorted((Decimal(0), high or Decimal(1)))
+        low, high = sorted((Decimal(0), 2 * high or Decimal(1)))
     step = _round(float(high - low) / 2, integer)
     low, high = math.floor(low / step) * step, math.ceil(high / step) * step
     return declared_grid(float(low), float(high), integer=integer, even=True)

@@ -12,6 +12,7 @@ MAX_EPSILON = 20  # beyond it a randomised label is all but certain to be true
 
 # A coarse schema names what this many people hold. Up to so many more are drawn for each name.
 FEWEST_NAMED, NAMING_SPREAD = 10, 4
+ALWAYS_NAMED = FEWEST_NAMED + NAMING_SPREAD
 
 # An interval column takes two of a file's columns, and labels and ids take a few more.
 MAX_FILE_COLUMNS = 2 * MAX_COLUMNS + 100

@@ -123,6 +123,12 @@ def conversions(about: str, target: str = "") -> Iterator[Conversion]:
 
 def advise_conversion(column: str, source: str, target: str) -> str:
     """The option that turns a column's `source` into `target`, with the factor if that is known."""
+    if found := find_conversion(column, source, target):
+        return found.option(column)
+    return f"--scale {shlex.quote(f'{column}=FACTOR')} (the factor is 1 if they are the same)"
+
+
+def find_conversion(column: str, source: str, target: str) -> Conversion | None:
     certain = [
         conversion
         for units in _QUANTITIES.values()
@@ -133,8 +139,8 @@ def advise_conversion(column: str, source: str, target: str) -> str:
         if (usual_unit(each.source), usual_unit(each.target)) == tuple(
             map(usual_unit, (source, target))
         ):
-            return each.option(column)
-    return f"--scale {shlex.quote(f'{column}=FACTOR')} (the factor is 1 if they are the same)"
+            return each
+    return None
 
 
 def _between(units: dict[str, float]) -> list[Conversion]:

@@ -85,7 +85,7 @@ def prepare(
                 "Take it out of the schema."
             )
     else:
-        schema, notes = infer_schema(tables, options)
+        schema, notes = infer_schema(tables, replace(options, one_row_per_person=True))
     parts = [bind(table, schema, reading, clip=clip) for table in tables]
     for table, part in () if one_row_per_person else zip(tables, parts, strict=True):
         refuse_repeats(table, part, schema, reading)
@@ -93,6 +93,12 @@ def prepare(
     codes = everyone.labels.codes
     if reading.person_column:
         require_k_people(everyone.count_people(), options.k, reading.person_column)
+    if len(schema.classes) < 2 and len(everyone) < sum(map(len, tables)) and not schema_file:
+        raise InputError(
+            f"Column {schema.label!r} has only one class of {options.threshold_in_words} or more, "
+            "and a draft names no rarer one. Add rows, join classes with --map-class, or give "
+            "--schema with one that lists the classes."
+        )
     if len(schema.classes) < 2 or (len(np.unique(codes)) < 2 and codes[0] >= 0):
         raise InputError(f"Column {schema.label!r} holds only one class. Give at least two.")
     unseen, sites = None, {}

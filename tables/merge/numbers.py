@@ -32,13 +32,17 @@ def merge_numbers(
     doubts += _compare_ranges(name, versions, is_coarse)
     kind = max((column.kind for column in columns), key=_KINDS.index)
     low, high = min(c.starts[0] for c in columns), max(c.ends[-1] for c in columns)
+    span = (np.min(ranges), np.max(ranges)) if len(ranges) == len(columns) else None
+    if is_coarse:  # a dictionary's range is far wider than a draft's, and the check must know that
+        grid = declared_grid(float(low), float(high), integer=kind == "integer", even=not ranges)
+        span = span or ((low, high) if ranges else None)
+    else:
+        grid = merge_grids(columns)
     return {
         "kind": kind,
-        "grid": declared_grid(float(low), float(high), integer=kind == "integer", even=True)
-        if is_coarse
-        else merge_grids(columns),
+        "grid": grid,
         "unit": next((column.unit for column in columns if column.unit), ""),
-        "range": (np.min(ranges), np.max(ranges)) if len(ranges) == len(columns) else None,
+        "range": span,
         "missing": [code for code in codes if code not in unsure],
     }
 

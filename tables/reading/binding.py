@@ -7,15 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from inpp.storage.errors import InputError, Problems, name_rows, plural, quoted
+from inpp.storage.errors import Problems, name_rows, plural, quoted
 from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.reading.checking.columns import ColumnCheck
 from inpp.tables.reading.columns.categories import read_categories
 from inpp.tables.reading.columns.labels import (
+    absent_classes,
     allows_unlisted,
     has_sets,
     labelled_rows,
     read_labels,
+    unknown_class,
     unlisted_classes,
 )
 from inpp.tables.reading.columns.measures import read_numeric
@@ -28,7 +30,7 @@ from inpp.tables.reading.whose.ids import as_first_read, former_ids, read_ids
 from inpp.tables.reading.whose.people import read_people, with_people_of
 from inpp.tables.records import Records
 from inpp.tables.schema import Schema
-from inpp.tables.sets import Boxes, LabelSets, count_distinct
+from inpp.tables.sets import Boxes, LabelSets
 from inpp.tables.spelling import Vocabulary
 
 
@@ -95,6 +97,7 @@ def bind(
     if labelled and (bare := int((labels.sizes == 0).sum())) and len(schema.classes) > 1:
         notes.append(f"{table.source}: kept {plural(bare, 'row')} without a label, as unlabelled.")
 
+    check.start(table, options.person_column)
     domain = schema.domain()
     lo, hi = (np.repeat(end, len(table), axis=0) for end in (domain.lo, domain.hi))
     absent = []
@@ -142,13 +145,12 @@ def _rows_to_read(
     which = unlisted_classes(table, schema, options)
     if not (is_unlisted := which >= 0).any():
         return table
-    person = np.arange(len(table))
-    if options.person_column:
-        person = table.distinct(table.require(options.person_column, "for --person-column"))[1]
-    people = count_distinct(which[is_unlisted], person[is_unlisted])
-    check.unlisted_classes(people, len(np.unique(person)))
+    check.start(table, options.person_column)
+    check.unlisted_classes(which, absent_classes(table, schema, options))
     if is_unlisted.all():
-        raise InputError(f"{table.source}: {check.misfits[-1]}")
+        problems = Problems(table.source)
+        problems.add_cells(table.rows, schema.label, unknown_class(schema))
+        problems.raise_if_any(describe_extra_headers(table))
     if keeps_all:
         rows = name_rows(table.rows[is_unlisted])
         note = f"{table.source}: a class that the schema lacks counts as no label ({rows})."
@@ -196,7 +198,7 @@ def _read_numeric(
 ) -> Boxes | None:
     if (ranges := read_numeric(table, column, problems, notes, check)) is None:
         return None
-    check.numbers(column, ranges, lone_codes=not table.row_by_row)
+    check.numbers(column, ranges)
     low, high = column.starts[0], column.ends[-1]
     ends = np.stack([ranges.lo, ranges.hi])
     is_beyond = (np.isfinite(ends) & ((ends < low) | (ends > high))).any(axis=0)

@@ -117,14 +117,21 @@ class RawTable:
         close = difflib.get_close_matches(fold_header(name), by_spelling, n=1, cutoff=0.75)
         return f"Is it {by_spelling[close[0]]!r}? " if close else ""
 
-    def distinct(self, position: int, *, as_written: bool = False) -> tuple[list[str], np.ndarray]:
+    def distinct(
+        self, position: int, *, as_written: bool = False, first: int | None = None
+    ) -> tuple[list[str], np.ndarray]:
         """A column's distinct spellings, and which of them each row has. A code has its label."""
-        column = (self.columns if as_written else self.cells)[position]
+        column = (self.columns if as_written else self.cells)[position][:first]
         encoded = column.combine_chunks().dictionary_encode()
         spellings = encoded.dictionary.to_pylist()
         if not as_written and (labels := self.value_labels.get(position)):
             spellings = [labels.get(text, text) for text in spellings]
         return spellings, encoded.indices.to_numpy()
+
+    def number_rows(self, position: int) -> np.ndarray:
+        """Number the rows from 0, so that those with one spelling in a column share a number."""
+        encoded = self.columns[position].combine_chunks().dictionary_encode()
+        return np.asarray(encoded.indices.to_numpy())
 
     def leave_out(self, unwanted: np.ndarray, reason: str) -> "RawTable":
         """Drop rows, with a note that counts and names them."""

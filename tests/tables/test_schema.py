@@ -38,7 +38,7 @@ def test_a_stored_schema_of_format_2_opens_whole_and_keeps_its_hash():
     assert (pain.ordered, pain.codes["2"], pain.description) == (True, "severe", "Worst pain")
     assert schema.hash == "06cfe1fc1d813e6717f8538f7c4882e86d7cdaa0eba12d3acd96794e24eca870"
     assert {Schema.from_toml(schema.to_toml(), "s.toml")} == {schema}
-    assert "format = 2" in schema.to_toml()
+    assert "format = 3" in schema.to_toml()
 
 
 @pytest.mark.parametrize(

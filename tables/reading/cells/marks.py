@@ -41,7 +41,11 @@ class Marks:
         `shown` counts its other cells that can be read with only one of the marks.
         """
         mark = self._by_evidence(written, shown)
-        return None if self.row_by_row and not mark == written == (self.likely or ",") else mark
+        return None if self.row_by_row and not (mark == written and self.allows(written)) else mark
+
+    def allows(self, written: str) -> bool:
+        """Whether a doubtful cell may be read with its mark as the decimal one."""
+        return not self.row_by_row or written == (self.likely or ",")
 
     def _by_evidence(self, written: str, shown: Counter[str]) -> str | None:
         own = next((mark for mark in STYLES if shown[mark] > 10 * shown[OTHER[mark]]), None)

@@ -65,6 +65,12 @@ class Ranges:
     def given(self) -> np.ndarray:
         return np.asarray(np.isfinite(self.lo) | np.isfinite(self.hi))
 
+    def stating(self, unit: str) -> np.ndarray:
+        """Which values are in this very spelling of a unit. Where no cell states one, all are."""
+        if self.units is None:
+            return self.given
+        return np.asarray(self.given & np.asarray(pc.equal(self.units, unit)))
+
     def unread(self, cells: np.ndarray) -> "Ranges":
         """With these cells as bad ones."""
         lo, hi = np.where(cells, -np.inf, self.lo), np.where(cells, np.inf, self.hi)
@@ -130,7 +136,7 @@ class NumberReader:
             values[1, is_open[1] & ~is_open[0]] = np.inf
         if matches(cells.filter(gap), "(?i)^none$").any():
             remarks += ("read 'none' as a gap, not as zero,",)
-        bad = np.isnan(values).any(axis=0) & ~gap
+        bad = np.isnan(values).any(axis=0) & ~gap & ~ambiguous
         lo, hi = _closed(values[0], values[-1])
         units = None if units is None else units.take(which)
         return Ranges(lo[which], hi[which], bad[which], ambiguous[which], remarks, units)
@@ -155,6 +161,9 @@ class NumberReader:
                     values[cells] = readings[settled][cells]
                     only[settled] |= cells
                 else:
+                    values[cells] = (
+                        readings[written][cells] if self._marks.allows(written) else np.nan
+                    )
                     doubtful |= cells
         is_mixed = only["."].any() and only[","].any()
         ambiguous = np.asarray(doubtful.reshape(shape).any(axis=0))

@@ -1,6 +1,6 @@
 """Settling the unit of a column whose cells state their own."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +12,11 @@ from inpp.tables.units import is_unit, usual_unit
 _SMALL_PERCENTAGE = 10  # among larger ones, a bare 0.4 more likely means 40%
 
 
-def states_only(units: pa.Array, allowed: Iterable[str]) -> np.ndarray:
-    """Which cells state one of the `allowed` units, or none."""
-    encoded, usual = units.dictionary_encode(), {"", *map(usual_unit, allowed)}
-    is_allowed = np.array([usual_unit(text) in usual for text in encoded.dictionary.to_pylist()])
-    return np.asarray(is_allowed[encoded.indices.to_numpy()])
+def states(units: pa.Array, is_such: Callable[[str], bool]) -> np.ndarray:
+    """Which cells state such a unit. Those that state none have ""."""
+    encoded = units.dictionary_encode()
+    verdicts = np.array([is_such(text) for text in encoded.dictionary.to_pylist()], bool)
+    return np.asarray(verdicts[encoded.indices.to_numpy()])
 
 
 def with_one_unit(ranges: Ranges, units: pa.Array, wanted: str) -> tuple[Ranges, np.ndarray]:

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from inpp.storage.errors import quoted
 from inpp.tables.columns import CategoryColumn
+from inpp.tables.limits import ALWAYS_NAMED
 from inpp.tables.reading.checking.missing import means_missing
 from inpp.tables.reading.checking.wording import option, share
+from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary, fold, likely_meant, natural_order
 
 _FEWEST_ROWS = 5  # a rarer spelling is a slip, and may be one person's own
@@ -19,11 +21,10 @@ def check_categories(
     known: Mapping[str, int],
     unknown: Mapping[str, int],
     unused: Sequence[str],
-    *,
-    declared: bool,
+    schema: Schema,
     encoding: str | None,
 ) -> Iterator[str]:
-    """`known` and `unknown` count the rows of each spelling. No row has an `unused` category.
+    """`known` and `unknown` count the people of each spelling. No row has an `unused` category.
 
     An inferred schema names no rare category, so some unknown ones are to be expected.
     `encoding` is the file's, if that is not Unicode.
@@ -42,13 +43,14 @@ def check_categories(
     # As many spellings as categories, of which one is unknown and one is not found: 1, 2 for 0, 1.
     is_swap = len(known) + len(unknown) <= column.cells <= _FEW_CATEGORIES and not column.other
     is_recoded = any(guesses.values()) or bool(unused and is_swap and strange >= min(3, least))
+    is_coarse = schema.drafted == "coarse"
     if column.other:
-        is_many = (
-            sum(rows for rows in unknown.values() if rows >= max(5, filled / 50)) >= filled / 10
-        )
-        is_many |= strange > 0.6 * filled
+        enough = max(ALWAYS_NAMED if is_coarse else _FEWEST_ROWS, filled / 50)
+        is_many = sum(rows for rows in unknown.values() if rows >= enough) >= filled / 10
     else:
-        is_many = strange >= max(least, filled * (0.01 if declared else 0.05))
+        enough = ALWAYS_NAMED if is_coarse else least
+        is_many = strange >= max(enough, filled * (0.01 if schema.declared else 0.05))
+    is_many |= strange > 0.6 * filled and (bool(unused) or not is_coarse)
     if not strange or not (is_many or is_recoded):
         return
 

@@ -6,28 +6,50 @@ import numpy as np
 
 from inpp.storage.errors import quoted
 from inpp.tables.columns import CategoryColumn, NumericColumn
-from inpp.tables.limits import FEWEST_NAMED, NAMING_SPREAD
+from inpp.tables.limits import ALWAYS_NAMED, FEWEST_NAMED
 from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.checking.categories import check_categories
 from inpp.tables.reading.checking.missing import likely_missing
-from inpp.tables.reading.checking.numbers import check_numbers, describe_codes
+from inpp.tables.reading.checking.numbers import check_numbers, describe_codes, expected_ends
 from inpp.tables.reading.checking.wording import option, renaming, share
+from inpp.tables.reading.table import RawTable
 from inpp.tables.records import Misfit
 from inpp.tables.schema import Schema
+from inpp.tables.sets import count_distinct
 from inpp.tables.spelling import Vocabulary, truth
 
 _SAMPLE = 10_000
 _FEWEST_ROWS = 5  # among fewer, a column may be empty by chance
+_FEWEST_SWAPPED = 3
 _IF_LACKING = "If this site does not record it, it stays a gap in every row."
 
 
 class ColumnCheck:
-    """Gathers `misfits`, column by column. Numbers are judged on a fixed sample of the rows."""
+    """Gathers `misfits`, column by column.
+
+    A column is judged on one row of each person, and numbers on a fixed sample of those. In a table
+    that is read row by row, no one person's cells make a misfit.
+    """
 
     def __init__(self, schema: Schema) -> None:
         self.misfits: list[Misfit] = []
         self._schema = schema
         self._agreed = Vocabulary([schema.label, *schema.names], headers=True)
+        self._person = np.empty(0, np.intp)
+        self._fewest = 1  # people, for their cells to be judged at all
+
+    def start(self, table: RawTable, person_column: str | None) -> None:
+        """Take the rows that the masks and values of the next calls are about."""
+        position = table.find(person_column) if person_column else None
+        self._person = np.arange(len(table)) if position is None else table.number_rows(position)
+        self._fewest = _FEWEST_ROWS if table.row_by_row else 1
+
+    def one_each(self, wanted: np.ndarray) -> np.ndarray:
+        """Pick each person's last row among those that are `wanted`."""
+        rows = np.flatnonzero(wanted)
+        last = np.full(len(self._person), -1)
+        last[self._person[rows]] = rows
+        return last[last >= 0]
 
     def without(self, accepted: Sequence[str]) -> tuple[Misfit, ...]:
         """Give the misfits of the other columns."""
@@ -40,44 +62,58 @@ class ColumnCheck:
         said = f"The table lacks it. If it has another name, pass {way}. {_IF_LACKING}"
         self.misfits.append(Misfit(name, said, is_lacking=True))
 
-    def unread(self, name: str, cells: int, filled: int, fix: str) -> None:
-        """Of cells that count as missing, since they cannot be read. A few are only slips."""
-        if cells >= max(FEWEST_NAMED, filled / 20):
-            self._add(name, [f"{share(cells / filled)} of its cells cannot be read: {fix}"])
+    def unread(self, name: str, cells: np.ndarray, filled: np.ndarray, fix: str) -> None:
+        """Judge `cells` that cannot be read, among the `filled` ones. A few are only slips."""
+        people, everyone = len(self.one_each(cells)), len(self.one_each(filled))
+        if people >= max(FEWEST_NAMED, everyone / 20) or people >= max(_FEWEST_ROWS, everyone / 2):
+            part = share(cells.sum() / filled.sum())
+            self._add(name, [f"{part} of its cells cannot be read: {fix}"])
 
-    def unlisted_classes(self, people: np.ndarray, everyone: int) -> None:
-        """`people` counts those of each class that the schema lacks. It names no rare class."""
-        if people.max() >= FEWEST_NAMED + NAMING_SPREAD or people.sum() > everyone / 4:
-            said = (
-                f"{share(min(people.sum() / everyone, 1))} of the people have a class that the "
-                f"schema lacks, and would be left out. It has {quoted(self._schema.classes, 30)}. "
-                "Correct the class, or translate it with --map-class YOURS=THEIRS."
-            )
-            self._add(self._schema.label, [said])
+    def unlisted_classes(self, which: np.ndarray, absent: Sequence[str]) -> None:
+        """Judge the classes that the schema lacks, which are numbered from 0 in `which`.
 
-    def numbers(self, column: NumericColumn, ranges: Ranges, *, lone_codes: bool) -> None:
-        """Judge the values before they are clipped.
-
-        Without `lone_codes`, a code for missing counts only if several rows have it, so that no
-        one person's cell stops the table.
+        A draft names no rare class, but none stands in the place of a listed one that is `absent`.
         """
-        lo, hi, fewest = ranges.lo, ranges.hi, 1 if lone_codes else _FEWEST_ROWS
-        rows = np.flatnonzero(ranges.given)
-        if not len(rows):
-            return self._empty(column.name, len(lo))
-        if column.kind == "integer" and column.grid == (0, 1, 2) and (lo[rows] == 1).all():
-            self._only_ticks(column.name, "0", len(rows), len(lo) - len(rows))
-        if len(rows) > _SAMPLE:
-            rows = np.random.default_rng(0).choice(rows, _SAMPLE, replace=False, shuffle=False)
-        if ranges.unscaled is not None:  # a code for missing is known by how it is written
-            written = ranges.unscaled[rows]
-            codes = likely_missing(written[np.isfinite(written)], (-np.inf, np.inf))
-            self._add(column.name, describe_codes(column.name, codes, written, fewest))
-            rows = rows[~np.isin(written, codes)]
-        lo, hi = lo[rows], hi[rows]
-        ends = np.concatenate([lo, hi[hi != lo]])
-        values = np.sort(ends[np.isfinite(ends)])
-        return self._add(column.name, check_numbers(column, values, self._schema, fewest))
+        schema, is_unlisted = self._schema, which >= 0
+        commonest = count_distinct(which[is_unlisted], self._person[is_unlisted]).max()
+        people, everyone = len(self.one_each(is_unlisted)), self._person.max() + 1
+        is_swap = bool(absent) and len(schema.classes) == 2 and commonest >= _FEWEST_SWAPPED
+        is_many = people > everyone / 4 and people >= self._fewest
+        is_many &= bool(absent) or people >= ALWAYS_NAMED
+        if commonest >= ALWAYS_NAMED or is_many or is_swap:
+            said = (
+                f"{share(people / everyone)} of the people have a class that the schema lacks, "
+                f"and would be left out. It has {quoted(schema.classes, 30)}. Correct the class, "
+                "or translate it with --map-class YOURS=THEIRS."
+            )
+            self._add(schema.label, [said])
+
+    def numbers(self, column: NumericColumn, ranges: Ranges) -> None:
+        """Judge the values before they are clipped."""
+        is_given = ranges.given
+        if not is_given.any():
+            return self._empty(column.name, len(is_given))
+        if len(rows := self.one_each(is_given)) < self._fewest:
+            return None
+        if column.kind == "integer" and column.grid == (0, 1, 2) and (ranges.lo[rows] == 1).all():
+            self._only_ticks(column.name, "0", len(rows), len(self.one_each(~is_given)))
+
+        # A code for missing is known by how it is written, and one row of it is enough to matter.
+        searched = _sample(np.flatnonzero(is_given) if self._fewest == 1 else rows)
+        written = ranges.lo if ranges.unscaled is None else ranges.unscaled
+        ends = expected_ends(column) if ranges.unscaled is None else (-np.inf, np.inf)
+        values = written[searched][np.isfinite(written[searched])]
+        codes = likely_missing(values, ends)
+        self._add(column.name, describe_codes(column.name, codes, values, self._fewest))
+
+        rows = _sample(rows)
+        rows = rows[~np.isin(written[rows], codes)]
+        lo, hi = ranges.lo[rows], ranges.hi[rows]
+        values = np.concatenate([lo, hi[hi != lo]])
+        values = np.sort(values[np.isfinite(values)])
+        if len(rows) < self._fewest:
+            return None
+        return self._add(column.name, check_numbers(column, values, self._schema))
 
     def categories(
         self,
@@ -89,14 +125,16 @@ class ColumnCheck:
         encoding: str | None,
     ) -> None:
         """Row r holds `spellings[which[r]]`. `possible` has the categories that each one names."""
-        counts = np.bincount(which, minlength=len(spellings)) * ~is_blank
+        counts = np.bincount(which[self.one_each(~is_blank[which])], minlength=len(spellings))
         if not counts.any():
             return self._empty(column.name, len(which))
+        if counts.sum() < self._fewest:
+            return None
         is_known = possible.any(axis=1)
-        unused = [column.categories[at] for at in np.flatnonzero(~possible[counts > 0].any(axis=0))]
+        unused = [column.categories[at] for at in np.flatnonzero(~possible[~is_blank].any(axis=0))]
         if not counts[~is_known].any():
             if column.cells == 2 and [*map(truth, unused)] == [False] and "" in spellings:
-                empty = int((which == spellings.index("")).sum())
+                empty = len(self.one_each(which == spellings.index("")))
                 self._only_ticks(column.name, unused[0], int(counts.sum()), empty)
             return None
         known, unknown = (
@@ -104,7 +142,12 @@ class ColumnCheck:
             for is_so in (is_known, ~is_known)
         )
         found = check_categories(
-            column, known, unknown, unused, declared=self._schema.declared, encoding=encoding
+            column,
+            known,
+            unknown,
+            unused,
+            self._schema,
+            encoding if sum(unknown.values()) >= self._fewest else None,
         )
         return self._add(column.name, found)
 
@@ -128,3 +171,9 @@ class ColumnCheck:
 
     def _add(self, name: str, messages: Iterable[str]) -> None:
         self.misfits += [Misfit(name, message) for message in messages]
+
+
+def _sample(rows: np.ndarray) -> np.ndarray:
+    if len(rows) <= _SAMPLE:
+        return rows
+    return np.random.default_rng(0).choice(rows, _SAMPLE, replace=False, shuffle=False)

@@ -9,53 +9,69 @@ from collections.abc import Iterator
 import numpy as np
 
 from inpp.tables.columns import NumericColumn
-from inpp.tables.reading.checking.missing import likely_missing
+from inpp.tables.limits import ALWAYS_NAMED
+from inpp.tables.reading.checking.missing import are_quotable
 from inpp.tables.reading.checking.wording import option, share
 from inpp.tables.schema import Schema
 from inpp.tables.units import Conversion, conversions
 
-_ENOUGH = 20  # values, to speak of how they are spread
+_ENOUGH, _PLENTY = 20, 50  # values, to speak of how they are spread
+_FEWEST_VALUES = 5
+_ABSURD = 20  # widths of a drafted range
 _MOST_CODES = 12
 _FEWEST_CELLS = 8
 _LEAST_FACTOR = 1.6  # no two usual units are closer
 _PILE = 0.8
+_MOST_RARE = 0.6
 _EMPTY, _EMPTY_IF_CONVERTIBLE = 8, 3  # how many times a range may exceed nearly all the values
+_LONG_TAIL = 3  # how many times those then exceed their median
 _ROUND_FACTORS = (7, 10, 12, 24, 60, 100, 1000, 1_000_000)
 
 
-def check_numbers(
-    column: NumericColumn, values: np.ndarray, schema: Schema, fewest: int
-) -> Iterator[str]:
-    """Say what is wrong with finite `values`, and the fix. A code needs `fewest` rows to count."""
+def check_numbers(column: NumericColumn, values: np.ndarray, schema: Schema) -> Iterator[str]:
+    """Say what is wrong with finite `values`, among which is no code for missing, and the fix."""
     expected = _Expected(column, schema)
-    codes = likely_missing(values, (expected.low, expected.high))
-    yield from describe_codes(column.name, codes, values, fewest)
-    values = values[~np.isin(values, codes)]
     if not len(values):
         return
-    if len(values) >= _ENOUGH and column.cells > _MOST_CODES and not values.any():
+    # Where a draft has zeros, they may be most people's true amount.
+    enough = _PLENTY if schema.drafted and expected.holds(np.zeros(1)).all() else _ENOUGH
+    if len(values) >= enough and column.cells > _MOST_CODES and not values.any():
         yield (
             "Every value is 0, which is likely a code for missing. If so, pass "
             f"{option('missing', f'{column.name}=0')}."
         )
-    elif recoding := _other_codes(column, values):
+    elif recoding := _other_codes(expected, values):
         yield recoding
     elif (
-        sign := _beyond(expected, values)
+        sign := (_beyond_draft if expected.is_drafted else _beyond)(expected, values)
         or _displaced(expected, values)
-        or _fractions(column, values)
+        or _fractions(expected, values)
     ):
         yield f"{sign} {_advise(expected, values)}"
 
 
+def expected_ends(column: NumericColumn) -> tuple[float, float]:
+    return column.range or (float(column.starts[0]), float(column.ends[-1]))
+
+
 def describe_codes(name: str, codes: list[float], values: np.ndarray, fewest: int) -> Iterator[str]:
-    if np.isin(values, codes).sum() >= fewest:
-        written = [f"{code:.10g}" for code in codes]
+    """Values that hardly repeat are people's own, and are not quoted."""
+    if (rows := int(np.isin(values, codes).sum())) < fewest:
+        return
+    part = share(rows / len(values))
+    if not are_quotable(codes, rows):
         yield (
-            f"{share(np.isin(values, codes).mean())} of its values are {' or '.join(written)}, "
-            "which stands apart and is likely a code for missing. If so, pass "
-            f"{' '.join(option('missing', f'{name}={code}') for code in written)}."
+            f"{part} of its values lie far apart from all the others. If they are in another unit, "
+            "convert them in the file; if they are codes for missing, pass "
+            f"{option('missing', f'{name}=CODE')} for each."
         )
+        return
+    written = [f"{code:.10g}" for code in codes]
+    yield (
+        f"{part} of its values are {' or '.join(written)}, which stands apart and is likely a code "
+        "for missing. If so, pass "
+        f"{' '.join(option('missing', f'{name}={code}') for code in written)}."
+    )
 
 
 class _Expected:
@@ -66,7 +82,7 @@ class _Expected:
 
     def __init__(self, column: NumericColumn, schema: Schema) -> None:
         self.column, self.is_drafted = column, schema.drafted == "coarse" and not column.range
-        self.low, self.high = column.range or (float(column.starts[0]), float(column.ends[-1]))
+        self.low, self.high = expected_ends(column)
         self.span = self.high - self.low
         widths = np.diff(column.grid[1:-1])
         is_inferred = not (schema.is_coarse or column.range) and column.cells >= _FEWEST_CELLS
@@ -86,10 +102,17 @@ class _Expected:
     def holds(self, values: np.ndarray) -> np.ndarray:
         return np.asarray((values >= self.low) & (values <= self.high))
 
+    def may_be_rare(self, people: np.ndarray) -> bool:
+        """Whether a mask picks so few that a draft from these very values might omit them."""
+        return bool(self.is_drafted and people.sum() < ALWAYS_NAMED and people.mean() <= _MOST_RARE)
+
     def distance(self, values: np.ndarray) -> float:
         """By what factor the middle of `values` is off, as its logarithm."""
         middle = ((np.sqrt(abs(self.low)) + np.sqrt(abs(self.high))) / 2) ** 2
-        middle = middle if self.quantiles is None else self.quantiles[1]
+        if self.quantiles is not None:
+            middle = self.quantiles[1]
+        elif self.is_drafted:
+            middle = self.low + 0.45 * self.span
         own = float(np.median(values))
         return abs(float(np.log(own / middle))) if own * middle > 0 else np.inf
 
@@ -97,15 +120,18 @@ class _Expected:
         return f"{self.low:g} to {self.high:g} {self.column.unit}".strip()
 
 
-def _other_codes(column: NumericColumn, values: np.ndarray) -> str | None:
+def _other_codes(expected: _Expected, values: np.ndarray) -> str | None:
     """Such as 1 and 2 for 0 and 1: as many codes as the schema has room for, but other ones."""
+    column = expected.column
     low, high, own = column.starts[0], column.ends[-1], np.unique(values)
     if column.kind != "integer" or not len(own) <= high - low + 1 <= _MOST_CODES or (own % 1).any():
         return None
     is_outside = (values < low) | (values > high)
     shift = low - own[0] if own[0] < low else high - own[-1]
     is_shifted = own[-1] - own[0] == high - low
-    if is_outside.sum() < max(3, 0 if is_shifted and len(own) <= 5 else len(values) / 5):
+    is_many = is_outside.sum() >= max(3, len(values) / 5) and not expected.may_be_rare(is_outside)
+    most = 2 if expected.is_drafted else 5  # a draft may omit a longer scale's rare end
+    if not (is_many or (is_shifted and len(own) <= most and is_outside.sum() >= 3)):
         return None
     pairs = [f"{code:g}={code + shift:g}" for code in own] if is_shifted else ["YOURS=THEIRS"]
     options = " ".join(f"{option('map-value', f'{column.name}:{pair}')}" for pair in pairs)
@@ -117,38 +143,68 @@ def _other_codes(column: NumericColumn, values: np.ndarray) -> str | None:
 
 def _beyond(expected: _Expected, values: np.ndarray) -> str | None:
     """An inferred grid ends where other sites' patients do, so some may lie a little beyond it."""
-    low, high, span = expected.low, expected.high, expected.span
-    is_beyond = ~expected.holds(values)
-    floor = low / 2 if low >= span / 10 else low - span / 2
-    is_far = is_beyond & ((values < floor) | (values > high + span / 2))
-    if expected.is_drafted and expected.column.kind == "integer":
-        is_far &= (values < low - 1) | (values > high + 1)  # a scale's end may be too rare to show
-    most = 0.5
-    if is_beyond.any() and (expected.column.range or expected.is_drafted):
+    is_beyond, is_far, most = ~expected.holds(values), _is_far(expected, values), 0.5
+    if is_beyond.any() and expected.column.range:
         # Few may be beyond a wide range, as with pounds for kilograms.
-        found = _conversion(expected, values)
-        is_better = found and expected.distance(found.apply(values)) < expected.distance(values)
-        if expected.column.range:
-            most = 0.01 if is_better else 0.1
-        elif is_better:
-            most = 0.05
+        most = 0.01 if _fits_better_converted(expected, values) else 0.1
     if (
         is_far.all()
         or is_far.sum() >= max(5, len(values) / 20)
         or is_beyond.sum() >= max(5, most * len(values))
     ):
-        return f"{share(is_beyond.mean())} of its values lie beyond the schema's range, {expected}."
+        return _describe_beyond(expected, values)
     return None
 
 
-def _fractions(column: NumericColumn, values: np.ndarray) -> str | None:
+def _beyond_draft(expected: _Expected, values: np.ndarray) -> str | None:
+    """A coarse range omits the people at each end, who in a long tail lie far beyond it."""
+    if expected.holds(values).all():
+        return None
+    is_far, is_convertible = _is_far(expected, values), _fits_better_converted(expected, values)
+    if len(values) < _FEWEST_VALUES:  # one such patient is more likely ill than misrecorded
+        is_absurd = np.abs(values - expected.low) > _ABSURD * expected.span
+        is_off = (is_far & (is_convertible | is_absurd)).all()
+        return _describe_beyond(expected, values) if is_off else None
+
+    # A scale's end may be too rare to show.
+    step = 1 if expected.column.kind == "integer" else 0
+    low, high = expected.low - step, expected.high + step
+    amounts, margin = np.count_nonzero(values), expected.span / 20
+    signs = [(values < low, len(values) / 2), (values > high, len(values) / 2)]
+    signs += [(is_far & (values < low), amounts / 4), (is_far & (values > high), amounts / 4)]
+    if is_convertible:
+        signs += [(values < low - margin, amounts / 20), (values > high + margin, amounts / 20)]
+    for is_off, many in signs:
+        if is_off.sum() >= max(_FEWEST_VALUES, many) and not expected.may_be_rare(is_off):
+            return _describe_beyond(expected, values)
+    return None
+
+
+def _is_far(expected: _Expected, values: np.ndarray) -> np.ndarray:
+    low, high, span = expected.low, expected.high, expected.span
+    floor = low / 2 if low >= span / 10 else low - span / 2
+    return np.asarray(~expected.holds(values) & ((values < floor) | (values > high + span / 2)))
+
+
+def _fits_better_converted(expected: _Expected, values: np.ndarray) -> bool:
+    found = _conversion(expected, values)
+    return bool(found and expected.distance(found.apply(values)) < expected.distance(values))
+
+
+def _describe_beyond(expected: _Expected, values: np.ndarray) -> str:
+    part = share(1 - expected.holds(values).mean())
+    return f"{part} of its values lie beyond the schema's range, {expected}."
+
+
+def _fractions(expected: _Expected, values: np.ndarray) -> str | None:
     """A weight may be rounded at one site and not at another, but a count or a code is whole."""
-    is_fraction = values % 1 != 0
+    column, is_fraction = expected.column, values % 1 != 0
     is_count = column.kind == "integer" and column.cells <= _MOST_CODES
     if (
         is_count
         and column.grid[1] - column.grid[0] == 1
         and is_fraction.sum() >= max(5, len(values) / 5)
+        and not expected.may_be_rare(is_fraction)
     ):
         return (
             f"{share(is_fraction.mean())} of its values have fractions, and the schema's are whole."
@@ -164,19 +220,21 @@ def _displaced(expected: _Expected, values: np.ndarray) -> str | None:
     in_first, in_last = values < column.grid[1], values >= column.grid[-2]
     # A count is often nearly always its least value, and an amount nothing.
     is_floor = (column.kind == "integer" and is_whole and column.grid[1] - column.grid[0] == 1) or (
-        own[1] == 0
+        own[1] in (0, expected.low)
     )
     piled = "{} of its values fall into the {} cell of the schema's grid."
+    if expected.is_drafted:
+        return None if is_floor and own[1] <= column.grid[1] else _shrunk(expected, values)
     if (theirs := expected.quantiles) is None:
         is_tiny = own[2] < expected.low + expected.span / 100 and expected.low >= 0 and not is_floor
         if is_tiny and in_first.mean() >= _PILE:
             return piled.format(share(in_first.mean()), "first")
         if is_tiny and _conversion(expected, values):
             return f"Nearly all of its values lie in the lowest hundredth of the range, {expected}."
-        return _shrunk(expected, values) if expected.is_drafted and own[1] > 0 else None
+        return None
 
-    distance = expected.distance(values)
-    for name, is_in in (("first", in_first & (not is_floor)), ("last", in_last)):
+    distance, is_ceiling = expected.distance(values), own[1] == own[2] <= expected.high
+    for name, is_in in (("first", in_first & (not is_floor)), ("last", in_last & (not is_ceiling))):
         if is_in.mean() >= _PILE and distance >= np.log(2):
             return piled.format(share(is_in.mean()), name)
     if not np.log(_LEAST_FACTOR) <= distance < np.inf:
@@ -194,9 +252,15 @@ def _displaced(expected: _Expected, values: np.ndarray) -> str | None:
 
 def _shrunk(expected: _Expected, values: np.ndarray) -> str | None:
     """A smaller unit leaves most of a drafted range empty. A long tail does too, but less."""
-    top, found = float(np.quantile(values, 0.99)), _conversion(expected, values)
+    middle, top = np.quantile(values, [0.5, 0.99])
+    if middle <= 0:
+        return None
+    found = _conversion(expected, values)
     is_better = found and expected.distance(found.apply(values)) < expected.distance(values) / 2
-    if top < expected.high / (_EMPTY_IF_CONVERTIBLE if is_better else _EMPTY):
+    empty = _EMPTY_IF_CONVERTIBLE if is_better and found and found.factor > 2 else _EMPTY
+    if top > _LONG_TAIL * middle or expected.column.cells <= _MOST_CODES + 4:
+        empty *= _LONG_TAIL
+    if top < expected.high / empty:
         return f"Nearly all of its values lie at the bottom of the schema's range, {expected}."
     return None
 

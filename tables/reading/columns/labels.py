@@ -53,6 +53,11 @@ def unlisted_classes(table: RawTable, schema: Schema, options: ReadOptions) -> n
     return np.asarray(np.where(is_unlisted, numbers, -1)[which])
 
 
+def absent_classes(table: RawTable, schema: Schema, options: ReadOptions) -> list[str]:
+    present = Vocabulary(class_spellings(table, schema.label, options, schema)[0])
+    return [name for name in schema.classes if not present.matches(name)]
+
+
 def class_spellings(
     table: RawTable, label: str, options: ReadOptions, schema: Schema | None = None
 ) -> tuple[list[str], np.ndarray]:
@@ -87,9 +92,9 @@ def read_labels(
     if has_sets(table):
         sets = read_sets(table, schema, options, problems).ruled_out
         clash = (ruled_out | sets).all(axis=1)
-        problems.add_cells(
-            table.rows[clash], SET_COLUMN, "it rules out the row's own label. Correct one of them."
-        )
+        if not table.row_by_row:
+            problem = "it rules out the row's own label. Correct one of them."
+            problems.add_cells(table.rows[clash], SET_COLUMN, problem)
         ruled_out = (ruled_out | sets) & ~clash[:, None]
     return LabelSets(ruled_out)
 
@@ -106,10 +111,10 @@ def read_sets(
         ruled_out[row, np.array([codes[name] for name in cells[row]], np.intp)] = True
     is_void = np.asarray(ruled_out.all(axis=1))
     if not allows_unlisted(table, schema):
-        problems.add_cells(table.rows[is_unknown[which]], SET_COLUMN, _unknown_class(schema))
-    problems.add_cells(
-        table.rows[is_void[which]], SET_COLUMN, "it rules out every class. Leave some open."
-    )
+        problems.add_cells(table.rows[is_unknown[which]], SET_COLUMN, unknown_class(schema))
+    if not table.row_by_row:
+        problem = "it rules out every class. Leave some open."
+        problems.add_cells(table.rows[is_void[which]], SET_COLUMN, problem)
     return LabelSets((ruled_out & ~is_void[:, None])[which])
 
 
@@ -121,7 +126,7 @@ def _read_classes(
     codes = np.array([-1 if (i := classes.find(text)) is None else i for text in spellings])[which]
     is_unknown = (codes < 0) & np.array([*map(bool, spellings)])[which]
     if not allows_unlisted(table, schema):
-        problems.add_cells(table.rows[is_unknown], schema.label, _unknown_class(schema))
+        problems.add_cells(table.rows[is_unknown], schema.label, unknown_class(schema))
     return LabelSets.exact(codes, len(schema.classes))
 
 
@@ -156,7 +161,7 @@ def _as_classes(
     return [as_class(text) for text in spellings]
 
 
-def _unknown_class(schema: Schema) -> str:
+def unknown_class(schema: Schema) -> str:
     return (
         f"unknown class. The schema has {quoted(schema.classes, 30)}. "
         "Correct it, or translate it with --map-class YOURS=THEIRS."

@@ -1,5 +1,7 @@
 """A numeric column's values, in the schema's unit."""
 
+import math
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,12 +10,17 @@ import pyarrow.compute as pc
 from inpp.storage.errors import Problems, name_rows
 from inpp.tables.columns import NumericColumn
 from inpp.tables.reading.cells.numbers import LARGEST, Ranges
-from inpp.tables.reading.cells.units import states_only, with_one_unit
+from inpp.tables.reading.cells.units import states, with_one_unit
 from inpp.tables.reading.checking.columns import ColumnCheck
 from inpp.tables.reading.checking.missing import means_missing
 from inpp.tables.reading.checking.wording import option
 from inpp.tables.reading.table import RawTable
-from inpp.tables.units import advise_conversion, is_unit, unit_in, usual_unit
+from inpp.tables.units import advise_conversion, find_conversion, is_unit, unit_in, usual_unit
+
+TWO_READINGS = (
+    "a point or comma before three digits can mark decimals or thousands. "
+    "Give the decimal mark with --decimal . or --decimal ,"
+)
 
 _NARROWEST = 1e-300  # a model divides by a cell's width, and that must not overflow
 _MOST_SHARE = 2
@@ -27,13 +34,10 @@ def read_numeric(
     """A schema's column, not yet clipped, or None if the file lacks it."""
     if (ranges := read_ranges(table, column.name, column)) is None:
         return None
-    report_unread(table, column.name, ranges, problems)
-    if ranges.skipped is not None and len(rows := table.rows[ranges.skipped]):
-        fix = _describe_bad(table, column.name, ranges.unread(ranges.skipped))
-        check.unread(column.name, len(rows), len(rows) + int(ranges.given.sum()), fix)
-        notes.append(
-            f"{table.source}: {name_rows(rows)}, column {column.name!r}, read as missing: {fix}"
-        )
+    if ranges.skipped is not None:
+        _report_skipped(table, column, ranges, notes, check)
+    else:
+        report_unread(table, column.name, ranges, problems)
     if is_too_fine(column.grid):
         problems.add(
             f"the schema's cells for {column.name!r} are too narrow to compute with. Give the "
@@ -84,7 +88,7 @@ def read_ranges(table: RawTable, name: str, column: NumericColumn | None = None)
         lo.unit or hi.unit,
         (lo.unit, hi.unit) if is_mixed else lo.rival_units or hi.rival_units,
     )
-    if lo.skipped is None or hi.skipped is None or joined.bad.any():
+    if lo.skipped is None or hi.skipped is None or is_mixed:
         return joined
     return joined.skipping(lo.skipped | hi.skipped | (joined.lo > joined.hi))
 
@@ -97,17 +101,47 @@ def report_unread(table: RawTable, name: str, ranges: Ranges, problems: Problems
     for cells, problem in (
         (ranges.bad, _describe_bad(table, name, ranges) if ranges.bad.any() else ""),
         (ranges.lo > ranges.hi, "lo is above hi. Give the lower end first."),
-        (
-            ranges.ambiguous,
-            "a point or comma before three digits can mark decimals or thousands. "
-            "Give the decimal mark with --decimal . or --decimal ,",
-        ),
+        (ranges.ambiguous, TWO_READINGS),
     ):
         problems.add_cells(table.rows[cells], name, problem)
 
 
 def is_too_fine(grid: tuple[float, ...]) -> bool:
     return bool(np.diff(grid).min() < _NARROWEST)
+
+
+def _report_skipped(
+    table: RawTable, column: NumericColumn, ranges: Ranges, notes: list[str], check: ColumnCheck
+) -> None:
+    """Name the cells that count as missing or are in doubt. Only many of them are a misfit."""
+    assert ranges.skipped is not None
+    name, skipped = column.name, ranges.skipped
+    is_filled = ranges.given | skipped | ranges.ambiguous
+    if (is_bad := skipped & ~ranges.ambiguous).any():
+        fix = _describe_unit(column, ranges, is_bad)
+        fix = fix or _describe_bad(table, name, replace(ranges, bad=is_bad))
+        check.unread(name, is_bad, is_filled, fix)
+        rows = name_rows(table.rows[is_bad])
+        notes.append(f"{table.source}: {rows}, column {name!r}, read as missing: {fix}")
+    check.unread(name, ranges.ambiguous, is_filled, TWO_READINGS)
+    for cells, fate in ((~ranges.given, "missing"), (ranges.given, "decimals")):
+        if len(doubtful := table.rows[ranges.ambiguous & cells]):
+            rows = name_rows(doubtful)
+            notes.append(f"{table.source}: {rows}, column {name!r}, read as {fate}: {TWO_READINGS}")
+
+
+def _describe_unit(column: NumericColumn, ranges: Ranges, is_bad: np.ndarray) -> str:
+    """Advise a conversion, if most of the bad cells state one known unit."""
+    if ranges.units is None:
+        return ""
+    [(unit, cells)] = Counter(ranges.units.filter(is_bad).to_pylist()).most_common(1)
+    if 2 * cells <= is_bad.sum() or not is_unit(unit):
+        return ""
+    wanted = _unit_of(column) or ("fractions of 1" if _is_share(column) else "")
+    return (
+        f"the unit is {unit}, and the schema's is {wanted or 'not named'}. Correct it, or convert "
+        f"the column with {advise_conversion(column.name, unit, wanted)}."
+    )
 
 
 def _describe_bad(table: RawTable, name: str, ranges: Ranges) -> str:
@@ -146,11 +180,8 @@ def _read(table: RawTable, position: int, column: NumericColumn | None, wanted: 
     ranges = table.numbers.read(position, column.missing if column else ())
     unit, is_wanted = table.units.get(position, ""), np.zeros(len(table), bool)
     scale = table.recoding(position).scale
-    if table.row_by_row:  # only what a cell shows by itself may make it a gap
-        is_odd = (ranges.lo > ranges.hi) & ~ranges.ambiguous
-        if ranges.units is not None and not scale:
-            is_odd |= ~states_only(ranges.units, [wanted, unit, "%" if _is_share(column) else ""])
-        ranges = ranges.skipping(is_odd)
+    if table.row_by_row:
+        return _each_alone(table, position, ranges, column, wanted)
     if ranges.units is not None:
         ranges, is_wanted = with_one_unit(ranges, ranges.units, wanted)
         unit, ranges = ranges.unit or unit, replace(ranges, unit="")
@@ -164,6 +195,38 @@ def _read(table: RawTable, position: int, column: NumericColumn | None, wanted: 
         unit and usual_unit(unit) != usual_unit(wanted) and (ranges.given & ~is_wanted).any()
     )
     return replace(ranges, unit=unit) if is_foreign else ranges
+
+
+def _each_alone(
+    table: RawTable, position: int, ranges: Ranges, column: NumericColumn | None, wanted: str
+) -> Ranges:
+    """Bring each cell to the `wanted` unit, or make it a gap, by what it and its header show."""
+    unit, scale = table.units.get(position, ""), table.recoding(position).scale
+    is_odd, is_wanted = ranges.lo > ranges.hi, np.zeros(len(table), bool)
+
+    def is_foreign(stated: str) -> bool:
+        if usual_unit(stated) in ("", usual_unit(wanted), usual_unit(unit)):
+            return False
+        if not scale:
+            return True
+        known = find_conversion(table.names[position], stated, wanted)
+        return known is not None and not math.isclose(known.factor, scale[0], rel_tol=0.02)
+
+    if ranges.units is not None:
+        is_wanted = states(ranges.units, lambda s: bool(s) and usual_unit(s) == usual_unit(wanted))
+        is_foreign_cell = states(ranges.units, is_foreign)
+        if _is_share(column) and not scale:  # a workbook stores 64% as 0.64
+            is_shown = ranges.stating("%") & table.is_stored(position)
+            ranges = _scaled(ranges, is_shown, 0.01, 0, whole=False)
+            is_foreign_cell &= ~is_shown
+        is_odd |= is_foreign_cell
+    if scale:
+        ranges = _scaled(
+            ranges, ~is_wanted, *scale, column is not None and column.kind == "integer"
+        )
+    elif unit and usual_unit(unit) != usual_unit(wanted):
+        ranges = replace(ranges, unit=unit)
+    return ranges.skipping(is_odd)
 
 
 def _scaled(ranges: Ranges, cells: np.ndarray, factor: float, offset: float, whole: bool) -> Ranges:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from inpp.storage.errors import Problems
+from inpp.tables.reading.columns.measures import TWO_READINGS
 from inpp.tables.reading.dictionary.entries import Ends
 from inpp.tables.reading.table import RawTable
 
@@ -42,8 +43,7 @@ class Rows:
                 problems.add_cells(
                     table.rows[found.ambiguous],
                     table.names[at],
-                    "a point or comma before three digits can mark decimals or thousands. "
-                    "Give the decimal mark with --decimal . or --decimal ,",
+                    TWO_READINGS,
                 )
         return [(low, high) for low, high in ends]
 

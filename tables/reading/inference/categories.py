@@ -1,6 +1,5 @@
 """Drafting a column of categories: named ones, grades, labelled codes or a ticked box."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -21,20 +20,26 @@ class CategoryDrafter:
     options: InferOptions
     notes: list[str]
 
-    def ticked(self, counts: Counter[str]) -> CategoryColumn | None:
-        """A box that is ticked or left empty, if that is what all the cells' `counts` show.
+    def ticked(self, texts: Texts) -> CategoryColumn | None:
+        """A box that is ticked or left empty, if that is what all but the rarest cells show.
 
         So is any one word beside empty cells, which as gaps would leave the column nothing to tell.
         """
         name, options = self.name, self.options
-        ticks = [text for text, _ in counts.most_common() if not is_gap(text)]
-        if not ticks or min(counts[""], counts[ticks[0]]) < options.threshold():
+        if texts.counts()[""] < options.threshold(name, ""):
+            return None
+        texts = texts.without(set(filter(is_gap, texts.names))).respelled(name, options)
+        counts = texts.common(name, options, fold).counts()
+        ticks = [text for text, _ in counts.most_common()]
+        if not ticks or counts[ticks[0]] < options.threshold(name, fold(ticks[0])):
+            return None
+        others = texts.count_outside({*ticks, *(t for t in texts.names if is_tick(name, t))})
+        if options.may_show(others, name, "other"):
             return None
         if all(is_tick(name, text) for text in ticks):
             known = [text for text in ticks if truth(text) and fold(text) != "t"]
-            named = (text for text in ticks if options.fine or counts[text] >= options.threshold())
-            categories, codes = ("No", "Yes"), {text: "Yes" for text in named if text not in known}
-        elif len({*map(fold, ticks)}) == 1 and ticks[0][0].isalpha() and len(ticks[0]) <= 500:
+            categories, codes = ("No", "Yes"), {text: "Yes" for text in ticks if text not in known}
+        elif len(ticks) == 1 and ticks[0][0].isalpha() and len(ticks[0]) <= 500:
             categories, codes = (_EMPTY, ticks[0]), {}
         else:
             return None
@@ -48,7 +53,9 @@ class CategoryDrafter:
         """`labels` are those that statistics files give the column's codes."""
         name, counts, options = self.name, texts.counts(), self.options
         enough, commonest = options.threshold_in_words, counts.most_common(MOST_CATEGORIES)
-        named = natural_order(text for text, n in commonest if n >= options.threshold())
+        named = natural_order(
+            text for text, n in commonest if n >= options.threshold(name, fold(text))
+        )
         if not named:
             raise LeftOut(f"none of its values has {enough}.")
         codes = texts.codes_for(named) or codes_for(named, labels)
@@ -62,7 +69,9 @@ class CategoryDrafter:
             other = next((text for text in named if fold(text) == "other"), None)
         if has_rare:
             rare = plural(len(counts) - len(named), "rare category", "rare categories")
-            if other is None and texts.count_outside(set(named)) >= options.threshold():
+            if other is None and texts.count_outside(set(named)) >= options.threshold(
+                name, "other"
+            ):
                 named.append(other := "other")
             self.notes.append(
                 f"Folded {rare} of {quoted([name])} into {other!r}."

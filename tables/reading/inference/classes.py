@@ -39,7 +39,7 @@ def infer_classes(
     for table in filter(has_sets, people):
         known = [name for part in parts for name in part[0]]
         parts.append(_each_class(*set_spellings(table, reading, known), people[table]))
-    texts = Texts.gather(parts).unified(label, notes)
+    texts = Texts.gather(parts).unified(label, options, notes)
     if not (counts := texts.counts()):
         raise InputError(
             f"{next(iter(people)).source}: no row has a label or rules a class out, so the classes "
@@ -47,7 +47,9 @@ def infer_classes(
         )
     _refuse_measurement(counts, sum(count < options.k for count in counts.values()), options)
     doubts.of_classes(label, counts)
-    classes = natural_order(name for name, count in counts.items() if count >= options.threshold())
+    classes = natural_order(
+        name for name, count in counts.items() if count >= options.threshold(label, fold(name))
+    )
     if not classes:
         raise InputError(
             f"No class of {label!r} has {options.threshold_in_words}, and a schema names none with "

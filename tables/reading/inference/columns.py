@@ -1,7 +1,7 @@
 """Drafting one column: its kind, and its grid or categories."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,7 +16,13 @@ from inpp.tables.reading.cells.recoding import GAP
 from inpp.tables.reading.columns.measures import is_too_fine, read_ranges, remarks_on, report_unread
 from inpp.tables.reading.inference.categories import CategoryDrafter
 from inpp.tables.reading.inference.doubts import Doubts
-from inpp.tables.reading.inference.kinds import are_codes, has_bare_numbers, is_graded, is_text
+from inpp.tables.reading.inference.kinds import (
+    are_codes,
+    has_bare_numbers,
+    is_graded,
+    is_text,
+    shape_of,
+)
 from inpp.tables.reading.inference.non_features import (
     LeftOut,
     as_identifier,
@@ -59,20 +65,21 @@ class ColumnDrafter:
 
         options = self.options
         places = [(table, at) for table in self.people if (at := table.find(name)) is not None]
-        sample = [text for table, at in places for text in table.cells[at][:_SAMPLE].to_pylist()]
-        gaps = set(filter(is_gap, set(sample)))
-        sample = [text for text in sample if text not in gaps]
+        first = Texts.gather(
+            (*table.distinct(at, first=_SAMPLE), _first(self.people[table])) for table, at in places
+        )
+        sample = first.without(set(filter(is_gap, first.names)))
         is_scaled = any(table.recoding(at).scale for table, at in places)
         is_wanted = is_scaled or is_named([*options.keep, *options.category])
         if not is_wanted:
-            refuse_dates(name, sample)
+            refuse_dates(name, sample.cells())
             if self.identifiers.matches(name):
                 raise as_identifier(name)
 
         parsed = {table: ranges for table in self.people if (ranges := read_ranges(table, name))}
         is_pair, drafter = len(places) < len(parsed), CategoryDrafter(name, options, self.notes)
-        may_be_ticks = not is_pair and not is_scaled and len({*map(fold, {*sample})}) <= _MOST_TICKS
-        if may_be_ticks and (ticked := drafter.ticked(self._texts(places).counts())):
+        may_be_ticks = not is_pair and not is_scaled and self._has_few_spellings(name, sample)
+        if may_be_ticks and (ticked := drafter.ticked(self._texts(places))):
             return ticked
         if is_pair or not (
             is_named(options.category)
@@ -91,7 +98,7 @@ class ColumnDrafter:
             refuse_free_text(name, texts.counts(), options.k)
         is_ordinal = all(at in table.ordinal for table, at in places)
         column = drafter.named(
-            texts.unified(name, self.notes), shared_labels(places), is_ordinal=is_ordinal
+            texts.unified(name, options, self.notes), shared_labels(places), is_ordinal=is_ordinal
         )
         by_table = {table.source: table.distinct(at)[0] for table, at in places if len(places) > 1}
         self.doubts.of_spellings(name, column.categories, column.codes, by_table)
@@ -101,23 +108,38 @@ class ColumnDrafter:
     def _texts(self, places: Places) -> Texts:
         return Texts.gather((*table.distinct(at), self.people[table]) for table, at in places)
 
+    def _has_few_spellings(self, name: str, sample: Texts) -> bool:
+        folded = sample.renamed(fold)
+        commonest = {text for text, _ in folded.counts().most_common(_MOST_TICKS)}
+        return not self.options.may_show(folded.count_outside(commonest), name, "other")
+
+    def _count(self, rows: Mapping[RawTable, np.ndarray]) -> int:
+        """Count the people who have any of the rows that each table's mask picks."""
+        known = [own[mask] for t, mask in rows.items() if (own := self.people[t]) is not None]
+        if known:
+            return len(np.unique(np.concatenate(known)))
+        return sum(int(mask.sum()) for mask in rows.values())
+
     def _holds_categories(
-        self, name: str, places: Places, sample: list[str], parsed: dict[RawTable, Ranges]
+        self, name: str, places: Places, sample: Texts, parsed: dict[RawTable, Ranges]
     ) -> bool:
         """With a note, wherever the cells could also have been read as numbers."""
-        spellings, labelled = (
-            set(sample),
-            {c for t, at in places for c in t.value_labels.get(at, ())},
-        )
-        if spellings and spellings <= labelled:
+        options = self.options
+        labels = {label for t, at in places for label in t.value_labels.get(at, {}).values()}
+        unlabelled = sample.count_outside(labels)
+        if sample.count_outside(()) > 2 * unlabelled and not options.may_show(unlabelled, name):
             return True
+        unread = self._count({t: r.bad | (r.lo > r.hi) for t, r in parsed.items()})
+        typical = sample if unread >= options.k else sample.common(name, options, shape_of)
         as_numbers = f"If they are amounts, pass --scale {f'{name}=1'!r}."
-        if are_codes(name, sample):
+        if are_codes(name, typical.cells()):
             self.notes.append(f"Read the codes in {name!r} as categories. {as_numbers}")
             return True
-        if is_graded(sample):
+        if is_graded(sample.cells(), sample.common(name, options, fold).names):
             self.notes.append(f"Read the grades in {name!r} as categories. {as_numbers}")
             return True
+        if 0 < unread < min(options.k, self._count({t: r.given for t, r in parsed.items()})):
+            return False
         words = {
             word
             for table, at in places
@@ -143,26 +165,35 @@ class ColumnDrafter:
         hi = np.concatenate([ranges.hi[ranges.given] for ranges in parsed.values()])
         known = [own[r.given] for t, r in parsed.items() if (own := self.people[t]) is not None]
         people, options = np.concatenate(known) if known else None, self.options
-        if not is_wanted:
-            once_each = lo if people is None else lo[first_of_pairs(lo, people)]
-            refuse_numeric_key(name, once_each, self.notes)
         if not len(lo):
             raise LeftOut("it is empty. If it holds formulas, save it with their values.")
-        if _count_people(np.ones(len(lo), bool), people) < options.threshold():
+        everyone = _count_people(np.ones(len(lo), bool), people)
+        if everyone < options.threshold(name, "values"):
             raise LeftOut(f"fewer than {options.threshold_in_words} have a value in it.")
+
+        lo, hi = np.where(np.isfinite(lo), lo, hi), np.where(np.isfinite(hi), hi, lo)
+        is_fraction = (lo % 1 != 0) | (np.abs(lo) >= 2**50)
+        fractional = _count_people(is_fraction, people)
+        integer = 2 * fractional < everyone and not options.may_show(fractional, name, "fractions")
+        if is_pair or 2 * _count_people(lo < hi, people) > everyone:
+            kind, grid = "interval", self._interval_grid(name, lo, hi, people)
+        else:
+            kind, grid = "integer" if integer else "number", self._grid(name, lo, people, integer)
+        if not is_wanted:
+            is_usual, span = ~(is_fraction & integer), grid[-1] - grid[0]
+            if not options.fine:  # or one person's outlier would turn an id into a feature
+                is_usual &= (lo >= grid[0] - span) & (lo <= grid[-1] + span)
+            usual = lo[is_usual]
+            once_each = usual if people is None else usual[first_of_pairs(usual, people[is_usual])]
+            refuse_numeric_key(name, once_each, self.notes)
 
         unit = self._unit(name, parsed)
         self.doubts.of_ranges(name, {t.source: r.lo[np.isfinite(r.lo)] for t, r in parsed.items()})
-        lo, hi = np.where(np.isfinite(lo), lo, hi), np.where(np.isfinite(hi), hi, lo)
-        if is_pair or 2 * (lo < hi).sum() > len(lo):
-            twice = None if people is None else np.tile(people, 2)
-            kind, grid = "interval", self._grid(np.concatenate([lo, hi]), twice, each=2)
-        else:
-            fractional = _count_people((lo % 1 != 0) | (np.abs(lo) >= 2**50), people)
-            integer = fractional < (1 if options.fine else options.threshold())
+        if kind != "interval":
             written = (r.lo if r.unscaled is None else r.unscaled for r in parsed.values())
             self.doubts.of_numbers(name, np.concatenate([*written]), integer=integer)
-            kind, grid = "integer" if integer else "number", self._grid(lo, people, integer=integer)
+        if not options.fine:
+            self.doubts.of_ends(name, lo, grid)
         if is_too_fine(grid):
             raise LeftOut(
                 f"its numbers are too small to compute with. To use it, pass --scale "
@@ -172,14 +203,22 @@ class ColumnDrafter:
         return NumericColumn.parse(fields, f"Column {name!r}")
 
     def _grid(
-        self, values: np.ndarray, people: np.ndarray | None, *, integer: bool = False, each: int = 1
+        self, name: str, values: np.ndarray, people: np.ndarray | None, integer: bool
     ) -> tuple[float, ...]:
-        """Cut a column, of which `each` row gives so many `values`."""
-        options, per_person = self.options, each if people is None else 1
+        options = self.options
         if options.fine:
-            return infer_grid(values, integer=integer, k=per_person * options.k, people=people)
-        ranks = options.threshold(), options.threshold()
+            return infer_grid(values, integer=integer, k=options.k, people=people)
+        ranks = options.threshold(name, "low end"), options.threshold(name, "high end")
         return coarse_grid(values, people, ranks, integer=integer)
+
+    def _interval_grid(
+        self, name: str, lo: np.ndarray, hi: np.ndarray, people: np.ndarray | None
+    ) -> tuple[float, ...]:
+        ends = np.concatenate([lo, hi])
+        if people is None and self.options.fine:  # 2k ends in a cell are at least k records
+            return infer_grid(ends, integer=False, k=2 * self.options.k)
+        twice = np.tile(np.arange(len(lo)) if people is None else people, 2)
+        return self._grid(name, ends, twice, integer=False)
 
     def _unit(self, name: str, parsed: dict[RawTable, Ranges]) -> str:
         """The one that the tables state, unless the column's name says it already."""
@@ -192,7 +231,14 @@ class ColumnDrafter:
                     f"schema from each, this one with {advise_conversion(name, own, unit)}, and "
                     "merge them."
                 )
-        return "" if usual_unit(unit) == usual_unit(unit_in(name)) else unit
+        if usual_unit(unit) == usual_unit(unit_in(name)):
+            return ""
+        rows = {table: parsed[table].stating(unit) for table in stated}
+        return unit if self.options.may_show(self._count(rows), name, "unit") else ""
+
+
+def _first(people: np.ndarray | None) -> np.ndarray | None:
+    return None if people is None else people[:_SAMPLE]
 
 
 def _count_people(rows: np.ndarray, people: np.ndarray | None) -> int:

@@ -8,13 +8,14 @@ from itertools import combinations
 import numpy as np
 
 from inpp.storage.errors import plural, quoted
-from inpp.tables.reading.checking.missing import likely_missing, means_missing
+from inpp.tables.reading.checking.missing import are_quotable, likely_missing, means_missing
 from inpp.tables.reading.checking.wording import option
 from inpp.tables.spelling import Vocabulary, fold, likely_meant
 from inpp.tables.units import is_unit, usual_unit
 
 _FEW_NUMBERS = range(3, 11)
 _ENOUGH = 20  # values, to speak of where a table's lie
+_MOST_CLIPPED = 0.1
 _LEAST_FACTOR = 1.6  # no two usual units are closer
 
 
@@ -24,6 +25,7 @@ class Doubts:
     maybe_missing: dict[str, list[float]] = field(default_factory=dict)
     maybe_names: dict[str, tuple[str, int]] = field(default_factory=dict)
     constant: list[str] = field(default_factory=list)
+    clipped: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
 
     def of_numbers(self, name: str, values: np.ndarray, *, integer: bool) -> None:
@@ -31,7 +33,13 @@ class Doubts:
             return
         if integer and len(np.unique(values)) in _FEW_NUMBERS:
             self.maybe_codes.append(name)
-        if codes := likely_missing(values):
+        codes = likely_missing(values)
+        if not are_quotable(codes, int(np.isin(values, codes).sum())):
+            self.others.append(
+                f"In {name!r}, some values lie far apart from all the others. Convert them if they "
+                "are in another unit, or name them with --missing if they are codes."
+            )
+        elif codes:
             self.maybe_missing[name] = codes
         if values.min() == values.max():
             self.constant.append(name)
@@ -52,6 +60,11 @@ class Doubts:
                     "another unit or a code for missing, draft a schema from each, with --scale "
                     "or --missing for the one, and merge them."
                 )
+
+    def of_ends(self, name: str, values: np.ndarray, grid: Sequence[float]) -> None:
+        """In a small table, the few people whom a coarse range need not reach are a large share."""
+        if ((values < grid[0]) | (values > grid[-1])).mean() > _MOST_CLIPPED:
+            self.clipped.append(name)
 
     def of_classes(self, label: str, counts: Counter[str]) -> None:
         codes = [name for name in counts if means_missing(name)]
@@ -125,6 +138,12 @@ class Doubts:
             notes.append(
                 f"Read as gaps: {found}. If one is a category, such as a country, keep it with "
                 f"--map-value {f'{name}:{word}={word}'!r}."
+            )
+        if self.clipped:
+            notes.append(
+                f"Over a tenth of the values in {quoted(self.clipped, 30)} lie beyond the drafted "
+                "range and will be clipped, since a range may not show its ten most extreme "
+                "people. Widen the grid to the plausible values, or use `inpp schema import`."
             )
         if self.constant:
             notes.append(

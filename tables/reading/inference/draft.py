@@ -23,6 +23,7 @@ from inpp.tables.reading.inference.texts import shared_labels
 from inpp.tables.reading.table import RawTable
 from inpp.tables.reading.whose.identifiers import find_identifiers, warn_of_people
 from inpp.tables.reading.whose.people import read_people, require_k_people, with_people_of
+from inpp.tables.reading.whose.repeats import guess_people
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold_header, interval_name
 
@@ -42,7 +43,8 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
         t if has_sets(t) else labelled_rows(t, options.label, options.reading) for t in tables
     ]
     notes = [note for table in tables for note in table.notes]
-    people = _number_people(tables, options, notes)
+    found = {table: find_identifiers(table, options.label, options.reading) for table in tables}
+    people = _number_people(tables, options, notes) or _guess_people(found, options, notes)
     classes, class_codes = infer_classes(people, options, notes, doubts := Doubts())
     names = _feature_names(tables, options, notes)
     if len(names) > limits.MAX_COLUMNS:
@@ -52,7 +54,6 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
         )
 
     problems = {table: Problems(table.source) for table in tables}
-    found = {table: find_identifiers(table, options.label, options.reading) for table in tables}
     if not options.reading.person_column:
         notes += [note for table in tables for note in warn_of_people(table, found[table])]
     identifiers = Vocabulary((name for names in found.values() for name in names), headers=True)
@@ -72,6 +73,7 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
     places = [(table, at) for table in tables if (at := table.find(label)) is not None]
     class_codes = class_codes or codes_for(classes, shared_labels(places))
     fields = {"label": label, "classes": classes, "class_codes": class_codes, "columns": columns}
+    fields["label_missing"] = _missing_names(label, tables, [*classes, *class_codes])
     fields["drafted"] = "fine" if options.fine else "coarse"
     return Schema.parse(fields, "The schema"), notes
 
@@ -81,15 +83,21 @@ def _with_missing(column: Column, tables: Sequence[RawTable]) -> Column:
 
     One that may be a true value elsewhere, as a number on the grid may, is left to each owner.
     """
-    said = (table.recoding(at).values for table in tables for at in table.find_all(column.name))
-    codes = dict.fromkeys(code for values in said for code, to in values.items() if to == GAP)
     if isinstance(column, NumericColumn):
-        missing = [code for code in codes if code and not column.may_hold(code)]
+        missing = [c for c in _missing_codes(column.name, tables) if not column.may_hold(c)]
     else:
-        missing = [
-            c for c in codes if means_missing(c) and c not in (*column.categories, *column.codes)
-        ]
+        missing = _missing_names(column.name, tables, [*column.categories, *column.codes])
     return column.model_copy(update={"missing": tuple(missing)}) if missing else column
+
+
+def _missing_names(name: str, tables: Sequence[RawTable], taken: Sequence[str]) -> list[str]:
+    codes = _missing_codes(name, tables)
+    return [code for code in codes if means_missing(code) and code not in taken]
+
+
+def _missing_codes(name: str, tables: Sequence[RawTable]) -> list[str]:
+    said = (table.recoding(at).values for table in tables for at in table.find_all(name))
+    return [*dict.fromkeys(c for values in said for c, to in values.items() if c and to == GAP)]
 
 
 def _number_people(
@@ -97,7 +105,7 @@ def _number_people(
 ) -> dict[RawTable, np.ndarray | None]:
     """An id that several tables have is one person's, since that never counts anybody twice."""
     if not (column := options.reading.person_column):
-        return dict.fromkeys(tables)
+        return {}
     ids = []
     for table in tables:
         problems = Problems(table.source)
@@ -106,6 +114,31 @@ def _number_people(
     distinct, numbers = np.unique(np.concatenate(ids), return_inverse=True)
     require_k_people(len(distinct), options.k, column)
     return dict(zip(tables, np.split(numbers, np.cumsum([*map(len, tables)])[:-1]), strict=True))
+
+
+def _guess_people(
+    identifiers: dict[RawTable, list[str]], options: InferOptions, notes: list[str]
+) -> dict[RawTable, np.ndarray | None]:
+    """Without a person column, one person's many rows must still not pass for ten people."""
+    if options.fine or options.one_row_per_person:
+        return dict.fromkeys(identifiers)
+    features = Vocabulary([*options.keep, *options.category], headers=True)
+    guesses = {
+        table: guess_people(table, [name for name in names if not features.matches(name)])
+        for table, names in identifiers.items()
+    }
+    if all(guess is None for guess in guesses.values()):
+        return guesses
+    people: dict[RawTable, np.ndarray | None] = {}
+    start = 0
+    for table, guess in guesses.items():
+        if guess is not None:
+            notes.append(
+                f"{table.source}: rows that repeat an id or each other count as one person here."
+            )
+        numbers = start + (np.arange(len(table)) if guess is None else guess)
+        people[table], start = numbers, int(numbers.max()) + 1
+    return people
 
 
 def _feature_names(

@@ -14,6 +14,7 @@ from inpp.tables.units import is_unit
 _PADDED = re.compile(r"0\d+(\.\d+)?")
 _CODE = re.compile(r"[A-Z]?\d+(?:\.(\d+))?")
 _CODE_NAME = re.compile(r"icd|(^|_)(code|dx|diag\w*|cpt|drg|opcs|atc|zip|postcode)(_|\d|$)")
+_INNER_DIGIT = re.compile(r"[1-9]|(?<=.)0(?=.)")
 _ICD = re.compile(r"\d{3}(\.\d\d?)?")
 _TICKS = {*"x*+✓✔☑☒✅", "-1", "ticked", "on", "selected", "present", "positive", "pos"}
 _GRADES = (r"neg(ative)?|nil|none|absent|normal|-|0", r"trace|tr|±|\+/?-")
@@ -39,6 +40,15 @@ def are_codes(name: str, sample: Sequence[str]) -> bool:
     # No instrument writes 250.00 beside 401.9, time after time.
     keeps_zeros = is_few and repeats and any(re.search(r"\.\d0$", text) for text in sample)
     return (is_named and (repeats or is_icd)) or (is_icd and keeps_zeros)
+
+
+def shape_of(text: str) -> str:
+    """Reduce a cell to what tells a code from an amount: its letters, digits and outer zeros.
+
+    >>> shape_of("V45.10"), shape_of("007"), shape_of("102.5")
+    ('A99.90', '099', '999.9')
+    """
+    return re.sub("[A-Z]", "A", _INNER_DIGIT.sub("9", re.sub(r"^0$|(?<!\.\d)0$", "9", text)))
 
 
 def is_tick(name: str, text: str) -> bool:
@@ -78,10 +88,10 @@ def are_grades(texts: Iterable[str]) -> bool:
     return len(pluses) > 1 or pluses == {2} or min(pluses, default=highest) < highest
 
 
-def is_graded(sample: Sequence[str]) -> bool:
-    """Whether a column's cells are grades, but for a few slips."""
+def is_graded(sample: Sequence[str], common: Sequence[str]) -> bool:
+    """Whether a column's cells are grades, but for a few slips. Only `common` ones are proof."""
     odd = {text for text in {*sample} if grade_of(text) is None and not _STEP.fullmatch(fold(text))}
-    return are_grades({*sample}) and 10 * sum(text in odd for text in sample) < len(sample)
+    return are_grades(common) and 10 * sum(text in odd for text in sample) < len(sample)
 
 
 def is_text(parsed: Iterable[Ranges], words: Sequence[str], k: int) -> bool:

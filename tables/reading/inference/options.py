@@ -1,10 +1,10 @@
 """What a user can say about the schema that is to be drafted."""
 
+import hashlib
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-
-import numpy as np
 
 from inpp.storage.errors import plural
 from inpp.tables.limits import FEWEST_NAMED, NAMING_SPREAD
@@ -16,6 +16,7 @@ class InferOptions:
     """`keep` overrules the guess that a column is an id or a date; `category`, a number.
 
     A `fine` draft has the rows' quantiles, and names whatever k people hold. A `seed` is a trial's.
+    Without `one_row_per_person`, a coarse draft takes rows that look repeated for one person's.
     """
 
     label: str
@@ -26,15 +27,23 @@ class InferOptions:
     reading: ReadOptions = field(default_factory=ReadOptions)
     fine: bool = False
     seed: int | None = None
+    one_row_per_person: bool = False
 
-    def threshold(self) -> int:
-        """Draw how many people must stand behind one name or end.
+    def threshold(self, *subject: str) -> int:
+        """Give how many people must stand behind one name or end, which `subject` stands for.
 
         In a coarse draft it is random, so that a borderline name proves nothing about one person.
         """
         if self.fine:
             return self.k
-        return max(self.k, FEWEST_NAMED) + int(self._generator.binomial(NAMING_SPREAD, 0.5))
+        tosses = hashlib.blake2b(repr((self._secret, subject)).encode()).digest()[:NAMING_SPREAD]
+        return max(self.k, FEWEST_NAMED) + sum(toss % 2 for toss in tosses)
+
+    def may_show(self, people: int, *subject: str) -> bool:
+        """Whether what so many people wrote may sway a guess, and so show in the draft."""
+        if self.fine or people < FEWEST_NAMED:
+            return self.fine and people > 0
+        return people >= self.threshold(*subject)
 
     @property
     def threshold_in_words(self) -> str:
@@ -43,5 +52,5 @@ class InferOptions:
         return plural(count, *nouns) if self.fine else f"about {plural(count, *nouns)}"
 
     @cached_property
-    def _generator(self) -> np.random.Generator:
-        return np.random.default_rng(self.seed)
+    def _secret(self) -> int:
+        return secrets.randbits(128) if self.seed is None else self.seed

@@ -1,13 +1,14 @@
 """Counting how many people stand behind each name in a column."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from inpp.tables.reading.checking.missing import means_missing
+from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.sets import count_distinct
 from inpp.tables.spelling import fold, truth
@@ -49,14 +50,14 @@ class Texts:
 
     def count_outside(self, names: Collection[str]) -> int:
         """How many people have a cell that is none of these."""
-        outside = np.array([name not in names for name in self.names])[self.which]
+        outside = np.array([name not in names for name in self.names], bool)[self.which]
         return int(outside.sum()) if self.people is None else len(np.unique(self.people[outside]))
 
     def codes_for(self, names: Collection[str]) -> dict[str, str]:
         return {text: name for text, name in self.answers.items() if name in names}
 
     def without(self, gaps: Collection[str]) -> "Texts":
-        is_name = np.array([text not in gaps for text in self.names])
+        is_name = np.array([text not in gaps for text in self.names], bool)
         kept = is_name[self.which]
         return Texts(
             [self.names[number] for number in np.flatnonzero(is_name)],
@@ -64,25 +65,61 @@ class Texts:
             None if self.people is None else self.people[kept],
         )
 
-    def unified(self, column: str, notes: list[str]) -> "Texts":
-        """With the spellings of one name together, under the commonest."""
+    def cells(self) -> list[str]:
+        return [self.names[number] for number in self.which.tolist()]
+
+    def renamed(self, rename: Callable[[str], str]) -> "Texts":
+        names = [rename(text) for text in self.names]
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        which = np.array([numbers[name] for name in names], np.int64)[self.which]
+        return Texts(list(numbers), which, self.people)
+
+    def common(self, column: str, options: InferOptions, key: Callable[[str], str]) -> "Texts":
+        """Leave out the cells whose `key` too few people share for it to sway a guess."""
+        counts = self.renamed(key).counts()
+        rare = {each for each, n in counts.items() if not options.may_show(n, column, each)}
+        return self.without({text for text in self.names if key(text) in rare})
+
+    def respelled(self, column: str, options: InferOptions) -> "Texts":
+        """Join the spellings of one name, under the commonest if enough people write that."""
         usual: dict[str, str] = {}
-        named = {
-            text: usual.setdefault(fold(text), text)
-            for text, _ in sorted(self.counts().items(), key=lambda item: (-item[1], item[0]))
-        }
-        if len(usual) < len(named):
+        named = {}
+        for text, people in sorted(self.counts().items(), key=lambda item: (-item[1], item[0])):
+            if (folded := fold(text)) not in usual:
+                usual[folded] = text if options.may_show(people, column, folded) else folded
+            named[text] = usual[folded]
+        return self.renamed(named.__getitem__)
+
+    def unified(self, column: str, options: InferOptions, notes: list[str]) -> "Texts":
+        """Join the spellings of one name, and the ways of writing yes or no."""
+        texts = self.respelled(column, options)
+        if len(texts.names) < len(self.names):
             notes.append(
-                f"Read {len(named)} spellings in {column!r} as {len(usual)} names, since they "
-                "differ only in case, spacing or a final point or zero. The schema can list each."
+                f"Read {len(self.names)} spellings in {column!r} as {len(texts.names)} names, "
+                "since they differ only in case, spacing or a final point or zero. The schema can "
+                "list each."
             )
-        if answers := _answers(usual.values()):
+        common = texts.common(column, options, fold).names
+        if answers := _answers(common):
             pairs = ", ".join(f"{old!r} as {new!r}" for old, new in answers.items())
             notes.append(f"In {column!r}, read {pairs}. The schema can list each.")
-            named = {text: _ANSWERS.get(truth(name), name) for text, name in named.items()}
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(named.values()))}
-        renamed = np.array([numbers[named[text]] for text in self.names], np.int64)
-        return Texts(list(numbers), renamed[self.which], self.people, answers)
+            usual = _ANSWERS
+        else:
+            usual = _usual_answers(common, texts.names)
+        return replace(texts.renamed(lambda text: usual.get(truth(text), text)), answers=answers)
+
+
+def _usual_answers(common: list[str], names: list[str]) -> dict[bool | None, str]:
+    """In a column of yes and no, find the names that rare ways of writing them are read as.
+
+    >>> _usual_answers(["no"], ["no", "N", "yes", "TRUE"]), _usual_answers(["N"], ["N", "S"])
+    ({False: 'no', True: 'Yes'}, {})
+    """
+    usual = {truth(name): name for name in common}
+    if None in usual or len(usual) < len(common) or all(len(name) < 2 for name in common):
+        return {}
+    ways = Counter(map(truth, names))
+    return usual | {said: n for said, n in _ANSWERS.items() if said not in usual and ways[said] > 1}
 
 
 def _answers(names: Collection[str]) -> dict[str, str]:

@@ -1,6 +1,9 @@
-"""Stopping where rows would be taken for people, and look like several of one person."""
+"""Finding rows that would be taken for people, and look like several of one person."""
+
+from collections.abc import Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 
 from inpp.storage.errors import InputError, plural, quoted
 from inpp.tables.reading.options import ReadOptions
@@ -8,7 +11,8 @@ from inpp.tables.reading.table import RawTable
 from inpp.tables.reading.whose.identifiers import find_identifiers
 from inpp.tables.records import Records
 from inpp.tables.schema import Schema
-from inpp.tables.sets import row_bytes
+from inpp.tables.sets import number_in_order
+from inpp.tables.spelling import is_gap
 
 WHOSE_ROWS = (
     "Name the column that says whose each row is with --person-column. If nobody has two rows, "
@@ -18,7 +22,7 @@ WHOSE_ROWS = (
 
 _TOO_MANY_COPIES = 0.2  # of the rows, beyond what chance gives
 _FEWEST_COPIES = 10
-_SAMPLE = 200_000
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def check_one_answer(reading: ReadOptions, one_row_per_person: bool) -> None:
@@ -35,25 +39,66 @@ def refuse_repeats(table: RawTable, records: Records, schema: Schema, reading: R
         return
     if found := find_identifiers(table, schema.label, reading):
         sign = f"values repeat in {quoted(found)}, which looks like people's ids or names"
-    elif copies := _excess_copies(records[np.arange(min(len(records), _SAMPLE))], schema):
+    elif copies := count_copies(records, schema):
         sign = f"{plural(copies, 'row')} are exact copies of others, far more than chance gives"
     else:
         return
     raise InputError(f"{table.source}: {sign}. {WHOSE_ROWS}")
 
 
-def _excess_copies(records: Records, schema: Schema) -> int:
+def count_copies(records: Records, schema: Schema) -> int:
+    """Count the rows that repeat another, or give 0 unless they are far more than chance gives."""
+    boxes = records.boxes
+    columns = [_hashes(boxes.lo[:, at], boxes.hi[:, at]) for _, at in schema.layout()]
+    return _excess_copies([*columns, _hashes(records.labels.codes)])
+
+
+def number_originals(records: Records) -> np.ndarray:
+    """Number the rows so that exact copies share a number."""
+    return number_in_order(_hashes(records.boxes.lo, records.boxes.hi, records.labels.codes))
+
+
+def guess_people(table: RawTable, identifiers: Sequence[str]) -> np.ndarray | None:
+    """Number each row's likely person, if one of the `identifiers` repeats or rows are copied."""
+    if positions := [at for name in identifiers for at in table.find_all(name)]:
+        ids, person = max(map(table.distinct, positions), key=lambda found: len(found[0]))
+        is_blank = np.array([is_gap(text) for text in ids])[person]
+        return np.where(is_blank, len(ids) + np.arange(len(table)), person)
+    encoded = (column.combine_chunks().dictionary_encode() for column in table.cells)
+    # A row's number differs even between copies.
+    columns = [_hashes(e.indices.to_numpy()) for e in encoded if len(e.dictionary) < len(table)]
+    if len(columns) < len(table.names) - 1 or not _excess_copies(columns):
+        return None
+    return number_in_order(_hashes(*columns))
+
+
+def _excess_copies(columns: list[np.ndarray]) -> int:
     """Count the copies, or give 0 if about as many remain once the most varied column is shuffled.
 
     The other columns stay together, since those that depend on each other make copies by chance.
     """
-    boxes = records.boxes
-    cells = [row_bytes(boxes.lo[:, at], boxes.hi[:, at]) for _, at in schema.layout()]
-    codes = np.column_stack(
-        [records.labels.codes, *(np.unique(each, return_inverse=True)[1] for each in cells)]
-    )
-    distinct = len(np.unique(row_bytes(codes)))
-    np.random.default_rng(0).shuffle(codes[:, 1 + codes[:, 1:].max(axis=0).argmax()])
-    excess = len(np.unique(row_bytes(codes))) - distinct
-    is_many = excess >= max(_FEWEST_COPIES, _TOO_MANY_COPIES * len(records))
-    return len(records) - distinct if is_many else 0
+    if not columns:
+        return 0
+    rows = len(columns[0])
+    many = max(_FEWEST_COPIES, _TOO_MANY_COPIES * rows)
+    if (copies := rows - _count_distinct(_hashes(*columns))) < many:
+        return 0
+    *others, varied = sorted(columns, key=_count_distinct)
+    shuffled = np.random.default_rng(0).permutation(varied)
+    by_chance = rows - _count_distinct(_hashes(*others, shuffled))
+    return copies if copies - by_chance >= many else 0
+
+
+def _count_distinct(hashes: np.ndarray) -> int:
+    return int(pc.count_distinct(hashes).as_py())
+
+
+def _hashes(*parts: np.ndarray) -> np.ndarray:
+    """Reduce each row of the stacked parts to 64 bits, which is quicker than sorting whole rows."""
+    hashes = np.zeros(len(parts[0]), np.uint64)
+    for part in parts:
+        for values in part.reshape(len(part), -1).T:
+            bits = values if values.dtype == np.uint64 else (values + 0.0).astype(float)
+            hashes = (hashes ^ bits.view(np.uint64)) * _ODD
+            hashes ^= hashes >> np.uint64(32)
+    return hashes

@@ -43,15 +43,21 @@ def inferred(tmp_path_factory):
     return infer(save(site(2_000, 0), tmp_path_factory.mktemp("others") / "t.csv"))[0]
 
 
-@pytest.fixture(params=["inferred", "declared"])
-def schema(request, inferred):
+@pytest.fixture(scope="module")
+def coarse(tmp_path_factory):
+    path = save(site(2_000, 0), tmp_path_factory.mktemp("others") / "t.csv")
+    return infer(path, fine=False, seed=0)[0]
+
+
+@pytest.fixture(params=["inferred", "declared", "coarse"])
+def schema(request, inferred, coarse):
     def declared(name):
         grid = declared_grid(*RANGES[name], integer=False)
         return NumericColumn(name=name, kind="number", range=RANGES[name], grid=grid)
 
     columns = tuple(declared(c.name) if c.name in RANGES else c for c in inferred.columns)
     told = inferred.model_copy(update={"columns": columns, "declared": True})
-    return told if request.param == "declared" else inferred
+    return {"declared": told, "inferred": inferred, "coarse": coarse}[request.param]
 
 
 @pytest.fixture
@@ -95,7 +101,7 @@ def test_a_site_whose_patients_merely_differ_fits(found, change):
         ("temperature", lambda v: v * 1.8 + 32, "--scale temperature=1/1.8-17.7777"),
         ("age", lambda v: v * 12, "--scale age=1/12"),
         ("age", lambda v: 2020 - v, "beyond the schema's range"),
-        ("crp", lambda v: v / 1000, "first cell"),
+        ("crp", lambda v: v / 1000, "--scale crp="),
         ("cholesterol", lambda v: v.mask(v.index % 5 == 0, 0), "--missing cholesterol=0"),
         ("cholesterol", lambda v: v * 0, "--missing cholesterol=0"),
         ("weight", lambda v: v.mask(v.index % 60 == 0, 999), "--missing weight=999"),

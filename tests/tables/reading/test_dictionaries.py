@@ -79,7 +79,7 @@ def test_the_command_says_that_no_row_was_read(tmp_path):
     out = tmp_path / "schema.toml"
     done = invoke("schema", "import", dictionary(tmp_path), "--label=died", "--out", out, "--json")
     assert "No patient's row was read" in done.stderr
-    assert "private study" in done.stderr
+    assert "tells nothing of anyone" in done.stderr
     assert json.loads(done.stdout)["hash"] == Schema.load(out).hash
 
 

@@ -267,7 +267,9 @@ def test_further_header_rows_are_named_with_the_number_to_skip(tmp_path, title, 
     (path := tmp_path / "t").write_text(f"{title}{header}\nHow old?,How are you?\nQ1,Q2\n{body}")
     schema = infer(path, "y", reading=options_of({"skip_rows": count}))[0]
     assert len(read_records(path, schema, options_of({"skip_rows": count}))) == ROWS
-    for reading in (lambda: infer(path, "y"), lambda: read_records(path, schema)):
+    assert len(read_records(path, schema)) == ROWS  # a draft's schema leaves out their odd classes
+    by_hand = schema.model_copy(update={"drafted": None})
+    for reading in (lambda: infer(path, "y"), lambda: read_records(path, by_hand)):
         with pytest.raises(InputError, match=f"rows {count}, {count + 1}: .*--skip-rows {count}"):
             reading()
 

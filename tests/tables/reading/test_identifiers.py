@@ -115,5 +115,5 @@ def test_many_numeric_classes_pass_if_they_are_well_filled_or_declared(tmp_path)
     frame = clinic(600)
     path = save(frame.assign(diagnosis=frame.index % 50 + 0.5), tmp_path / "t.csv")
     assert len(infer(path)[0].classes) == 50
-    path = save(frame.assign(diagnosis=np.maximum(frame.index, 550)), tmp_path / "t.csv")
-    assert len(infer(path, category=["diagnosis"])[0].classes) == 50
+    path = save(frame.assign(diagnosis=np.maximum(frame.index // 5, 60)), tmp_path / "t.csv")
+    assert len(infer(path, category=["diagnosis"])[0].classes) == 60

@@ -123,7 +123,7 @@ def test_a_person_in_two_files_or_under_two_spellings_counts_once(tmp_path):
     for spelling in ("Hamlet", "hamlet"):
         frame.loc[:2, "ward"] = spelling
         tables.append(read_table(save(frame, tmp_path / "t.csv"), ["diagnosis"]))
-    schema, _ = infer_schema(tables, InferOptions("diagnosis", reading=PEOPLE))
+    schema, _ = infer_schema(tables, InferOptions("diagnosis", reading=PEOPLE, fine=True))
     assert schema.columns[-1].categories == ("east", "north", "south", "west")
 
 

@@ -11,7 +11,7 @@ from inpp.storage.errors import InputError
 from inpp.tables import CategoryColumn, NumericColumn, Schema, limits
 from inpp.tables.reading import ReadOptions, read_records
 from inpp.tables.writing import release_columns, to_csv
-from tests.support.tables import as_records, clinic, infer, release_of, save
+from tests.support.tables import as_records, clinic, clinic_schema, infer, release_of, save
 
 FRAME = clinic(60)
 CLEAN = FRAME.to_csv(index=False)
@@ -147,7 +147,7 @@ def test_one_message_lists_every_problem_by_row_and_column_without_values():
     frame.loc[2, "pulse_lo"] = 987654
     frame.loc[3, "diagnosis"] = "secret-illness"
     with pytest.raises(InputError) as refusal:
-        as_records(frame)
+        as_records(frame, clinic_schema().model_copy(update={"drafted": None}))
     message = str(refusal.value)
     assert "row 3, column 'age': not a number" in message
     assert "row 4, column 'pulse': lo is above hi" in message
