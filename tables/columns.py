@@ -24,23 +24,29 @@ Codes = Annotated[
 
 
 class _Described(Stable):
-    """`missing` lists the codes that stand for a gap. A table may use `description` as a header."""
+    """`missing` lists the codes that stand for a gap. A table may use `description` as a header.
+
+    `form` is the REDCap instrument that the column is on.
+    """
 
     name: Name
     description: Description = ""
     missing: Missing = ()
+    form: Annotated[str, Field(max_length=500)] = ""
 
 
 class NumericColumn(_Described):
     """A column of numbers, whole numbers or measured ranges, cut into cells by `grid`.
 
-    `range` holds the least and the greatest plausible value.
+    `range` holds the least and the greatest plausible value. A `decimal` mark never parts
+    thousands.
     """
 
     FIRST_FIELDS = ("name", "kind", "grid")
 
     kind: Literal["number", "integer", "interval"]
     unit: Annotated[str, Field(max_length=100)] = ""
+    decimal: Literal[".", ","] | None = None
     range: tuple[float, float] | None = None
     grid: Annotated[tuple[float, ...], Field(min_length=2, max_length=limits.MAX_CELLS + 1)]
 
@@ -132,10 +138,14 @@ class CategoryColumn(_Described):
 
     @property
     def spellings(self) -> list[str]:
-        """For each category, a text that reads as it: its name, unless that is another's code."""
+        """For each category, a text that reads as it: its numeric code, or else its name.
+
+        A name that is another's code gives way to any code of its own.
+        """
         own = {name: code for code, name in self.codes.items()}
+        numbered = {name: code for code, name in self.codes.items() if code.lstrip("-").isdigit()}
         return [
-            name if self.codes.get(name, name) == name else own.get(name, name)
+            numbered.get(name, name if self.codes.get(name, name) == name else own.get(name, name))
             for name in self.categories
         ]
 

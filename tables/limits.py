@@ -19,6 +19,14 @@ MAX_FILE_COLUMNS = 2 * MAX_COLUMNS + 100
 # Titles, the header and empty lines are not rows.
 MAX_FILE_LINES = MAX_ROWS + 1_000
 
+_HELD = {
+    "columns": (MAX_COLUMNS, "Leave out those that the study does not need, as with --drop."),
+    "categories": (MAX_CATEGORIES, "Join them into broader ones, or leave it out with --drop."),
+    "classes": (MAX_CLASSES, "Join them into broader ones, or name another label."),
+    "codes for missing": (MAX_CATEGORIES, "List only those that the tables use."),
+    "codes": (10 * MAX_CATEGORIES, "List only those that the tables use."),
+}
+
 
 def check_size(source: str, *, lines: int = 0, columns: int = 0) -> None:
     """Refuse an oversized file, from counts that are known before it is parsed."""
@@ -32,3 +40,10 @@ def check_size(source: str, *, lines: int = 0, columns: int = 0) -> None:
             f"{source} has {columns:,} columns, and inpp reads {MAX_COLUMNS:,} features. "
             "Export only the columns that the study needs."
         )
+
+
+def check_count(subject: str, count: int, things: str) -> None:
+    """Refuse more columns, categories or classes than a schema holds."""
+    most, fix = _HELD[things]
+    if count > most:
+        raise InputError(f"{subject} has {count:,} {things}, and a schema holds {most:,}. {fix}")

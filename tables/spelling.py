@@ -16,6 +16,8 @@ GAP_PATTERN = (
     r"|#[¡¿]?[^\s\d#!?][^\s#!?]{2,7}[!?]|#(n/[abd]|nv|i/t|н/д|getting_data)|err:5\d\d"
 )
 
+TRANSPORT_ZERO = r"-?5[.,](39\d*|40*)e-0?79"  # 16^-65, to any number of digits
+
 _GAP = re.compile(GAP_PATTERN)
 _NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})(e[+-]?\d\d?)?")
 _TIME = re.compile(r"0?(\d\d?:\d\d)(:00)?")  # a titre of 1:20 becomes 01:20:00
@@ -59,6 +61,8 @@ def fold_code(text: str) -> str:
     """
     if time := _TIME.fullmatch(text := fold(unmarked(text))):
         return time[1]
+    if re.fullmatch(TRANSPORT_ZERO, text):
+        return "0"
     if not _NUMBER.fullmatch(text):
         return text
     return f"{Decimal(text).normalize(Context(prec=60)):zf}"

@@ -16,7 +16,12 @@ from inpp.study.trial.people import count_shared, hold_out_together, renumbered,
 from inpp.tables import NumericColumn, Records, Schema
 from inpp.tables.reading import InferOptions, RawTable, bind, infer_schema, read_table
 from inpp.tables.reading.whose.people import require_k_people, with_people_of
-from inpp.tables.reading.whose.repeats import check_one_answer, refuse_repeats
+from inpp.tables.reading.whose.repeats import (
+    as_originals,
+    check_one_answer,
+    count_copies,
+    refuse_repeats,
+)
 from inpp.tables.records import require_fit
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold
 from inpp.tables.writing import name_sets
@@ -101,11 +106,21 @@ def prepare(
         )
     if len(schema.classes) < 2 or (len(np.unique(codes)) < 2 and codes[0] >= 0):
         raise InputError(f"Column {schema.label!r} holds only one class. Give at least two.")
+    has_copies = everyone.people is None and bool(count_copies(everyone, schema))
+    if has_copies:
+        parts = [as_originals(part) for part in parts]
+        everyone = Records.concatenate(parts)
+        notes.append(
+            f"{plural(len(everyone) - everyone.count_people(), 'row')} are exact copies of others. "
+            "A row and its copies count as one person, and stay on one side of every split."
+        )
     unseen, sites = None, {}
     if test:
         table = read_table(test, schema, reading)
         table, unseen = bind_test_rows(table, schema, reading, allow_unknown=True)
-        if reading.person_column:
+        if has_copies:
+            unseen = as_originals(unseen)
+        if reading.person_column or has_copies:
             is_new = strangers(table, unseen, everyone, notes)
             table, unseen = table.keep(is_new), unseen[is_new]
         if owner_column and table.find(owner_column) is not None:

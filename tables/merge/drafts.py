@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from inpp.storage.errors import Problems, quoted
+from inpp.tables import limits
 from inpp.tables.columns import CategoryColumn, Column, NumericColumn
 from inpp.tables.merge.categories import Names, merge_names, union
 from inpp.tables.merge.numbers import check_units, is_zero_or_one, merge_numbers
@@ -62,6 +63,8 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
     classes = merge_names(first.label, labels, wanted.get(first.label, {}), problems, notes, doubts)
     disagreements += [(first.label, doubt) for doubt in doubts]
     problems.raise_if_any()
+    limits.check_count("The merged schema", len(columns), "columns")
+    limits.check_count(f"The merged label {first.label!r}", len(classes.names), "classes")
     fields = {
         "declared": all(draft.declared for draft in drafts.values()),
         "drafted": drafted,
@@ -114,6 +117,7 @@ def _merge_column(
     named = {s: c for s, c in versions.items() if isinstance(c, CategoryColumn)}
     fields: dict[str, Any] = {"name": name}
     fields["description"] = _first([column.description for column in versions.values()])
+    fields["form"] = _first([column.form for column in versions.values()])
     if not named:
         if translations:
             problems.add(f"{name!r} has no categories for --map-value. Its owner can pass that.")
@@ -134,6 +138,7 @@ def _merge_column(
             "them with --missing."
         )
     merged = merge_names(name, lists, translations, problems, notes, doubts)
+    limits.check_count(f"The merged column {name!r}", len(merged.names), "categories")
     if other := _first([column.other or "" for column in named.values()]):
         found = Vocabulary(merged.names).matches(merged.codes.get(other, other))
         fields["other"] = merged.names[found[0]]

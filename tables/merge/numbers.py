@@ -42,6 +42,7 @@ def merge_numbers(
         "kind": kind,
         "grid": grid,
         "unit": next((column.unit for column in columns if column.unit), ""),
+        "decimal": next((column.decimal for column in columns if column.decimal), None),
         "range": span,
         "missing": [code for code in codes if code not in unsure],
     }

@@ -98,6 +98,7 @@ def bind(
         notes.append(f"{table.source}: kept {plural(bare, 'row')} without a label, as unlabelled.")
 
     check.start(table, options.person_column)
+    check.codings(table, options)
     domain = schema.domain()
     lo, hi = (np.repeat(end, len(table), axis=0) for end in (domain.lo, domain.hi))
     absent = []
@@ -163,8 +164,10 @@ def _former(
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """The ids and the people as they may have been read before."""
     ids, people = former_ids(table, options.id_column) if options.id_column else None, None
-    if (person := options.person_column) and table.encoding:
-        former = as_first_read(table, table.require(person, "for --person-column"))
+    if not (person := options.person_column):
+        return ids, people
+    former = as_first_read(table, table.require(person, "for --person-column"))
+    if former is not table:
         people = read_people(former, person, schema.label, Problems(table.source), [])
     return ids, people
 

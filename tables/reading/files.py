@@ -6,6 +6,8 @@ from pathlib import Path
 
 from inpp.storage.errors import InputError
 from inpp.tables.reading.applying import apply_options
+from inpp.tables.reading.dictionary.checkboxes import blank_unanswered
+from inpp.tables.reading.dictionary.coding import with_labels_as_codes
 from inpp.tables.reading.dictionary.events import join_events
 from inpp.tables.reading.dictionary.headers import descriptions
 from inpp.tables.reading.formats.arrow import read_parquet
@@ -51,6 +53,9 @@ def read_table(
             f"{table.source} has a header but no rows. Export it again with its records."
         )
     table = apply_options(replace(table, row_by_row=row_by_row), options, expected, schema)
+    table = blank_unanswered(table, expected, schema)
+    if schema:
+        table = with_labels_as_codes(table, schema, options)
     return join_events(table, schema, options, keep_all=keep_lone_ids)
 
 

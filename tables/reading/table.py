@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from inpp.storage.errors import InputError, name_rows, plural, quoted
 from inpp.tables.reading.cells.numbers import NumberReader
-from inpp.tables.reading.cells.recoding import Recoding, recode
+from inpp.tables.reading.cells.recoding import Recoding, recode, with_true_zeros
 from inpp.tables.spelling import END_SUFFIXES, Vocabulary, fold_header
 from inpp.tables.units import unit_in
 
@@ -26,7 +26,9 @@ class RawTable:
 
     `columns` are as written, and `cells` as the `recodings` have them. These go by position, as do
     the `units` of headers, a statistics file's `value_labels` and `ordinal` columns, and what a
-    Parquet file `stored`. `encoding` is that of text which is not Unicode. `skipped` has the rows
+    file `stored`, where that is spelled otherwise here. `dates` are a statistics file's, and as
+    numbers are what it stored. A short type holds whole numbers `exact_below` a limit only.
+    `encoding` is that of text which is not Unicode. `skipped` has the rows
     under the header that --skip-rows left out.
 
     If it was read `row_by_row`, then of two files that differ by some rows, either one is refused
@@ -49,6 +51,8 @@ class RawTable:
     units: Mapping[int, str] = field(default_factory=dict)
     text_rows: Mapping[int, np.ndarray] = field(default_factory=dict, repr=False)
     ordinal: frozenset[int] = frozenset()
+    dates: frozenset[int] = frozenset()
+    exact_below: Mapping[int, float] = field(default_factory=dict)
     has_header: bool = False
     encoding: str | None = None
     stored: Mapping[int, pa.ChunkedArray] = field(default_factory=dict, repr=False)
@@ -59,12 +63,18 @@ class RawTable:
 
     @cached_property
     def cells(self) -> list[pa.ChunkedArray]:
-        return [recode(column, self.recoding(at).values) for at, column in enumerate(self.columns)]
+        return [self._recoded(at, column) for at, column in enumerate(self.columns)]
+
+    def _recoded(self, position: int, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        return recode(with_true_zeros(column), self.recoding(position).values)
 
     @cached_property
     def numbers(self) -> NumberReader:
         typed = {at: ~self.is_stored(at) if at in self.text_rows else None for at in self.typed}
-        return NumberReader(self.cells, self.decimal, self.likely_decimal, typed, self.row_by_row)
+        cells = list(self.cells)
+        for at in self.dates:
+            cells[at] = self._recoded(at, self.stored[at].take(self.rows - 1))
+        return NumberReader(cells, self.decimal, self.likely_decimal, typed, self.row_by_row)
 
     def is_stored(self, position: int) -> np.ndarray:
         """Which cells of a column were stored as numbers."""
@@ -140,6 +150,9 @@ class RawTable:
         rows = self.rows[unwanted]
         note = f"{self.source}: left out {plural(len(rows), 'row')} {reason} ({name_rows(rows)})."
         return replace(self.keep(~unwanted), notes=(*self.notes, note))
+
+    def first(self, rows: int) -> "RawTable":
+        return replace(self, columns=[c[:rows] for c in self.columns], rows=self.rows[:rows])
 
     def with_rows(self, numbers: np.ndarray | None) -> "RawTable":
         """Keep the rows that some records were read from, given their `row_numbers`."""

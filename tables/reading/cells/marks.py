@@ -25,34 +25,52 @@ _SAMPLE = 10_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Marks:
-    """`columns` are those of a file that were written as text. `likely` is its kind's custom.
+    """`columns` are those of a file that were written as text.
 
-    No single cell can turn one reading of another into the other: at most it makes it an error.
-    With `row_by_row` no number of cells can, since only the custom's reading is ever accepted.
+    The user has `given` a decimal mark, or not, and `likely` is the custom of the file's kind.
+    No single cell can turn one reading of another into the other: at most it puts it in doubt.
+    With `row_by_row` no number of cells can, since only one reading is ever accepted.
     """
 
     columns: Sequence[pa.ChunkedArray]
+    given: str | None
     likely: str | None
     row_by_row: bool
 
-    def settle(self, written: str, shown: Counter[str]) -> str | None:
+    def settle(
+        self,
+        written: str,
+        shown: Counter[str],
+        declared: str | None = None,
+        *,
+        has_hundreds: bool = False,
+    ) -> str | None:
         """The decimal mark of a column's doubtful cells, which have the mark `written`.
 
-        `shown` counts its other cells that can be read with only one of the marks.
+        `shown` counts its other cells that can be read with only one of the marks. The schema may
+        have `declared` the column's mark. Only a column that `has_hundreds` runs on into thousands.
         """
-        mark = self._by_evidence(written, shown)
+        own = next((mark for mark in STYLES if shown[mark] > 10 * shown[OTHER[mark]]), None)
+        is_proven = shown.total() >= _ENOUGH
+        if self.given:
+            return own if own and is_proven and not self.row_by_row else self.given
+        if declared == written:
+            return written
+        mark = own if is_proven else self._by_little(written, shown, own, has_hundreds)
         return None if self.row_by_row and not (mark == written and self.allows(written)) else mark
 
     def allows(self, written: str) -> bool:
         """Whether a doubtful cell may be read with its mark as the decimal one."""
         return not self.row_by_row or written == (self.likely or ",")
 
-    def _by_evidence(self, written: str, shown: Counter[str]) -> str | None:
-        own = next((mark for mark in STYLES if shown[mark] > 10 * shown[OTHER[mark]]), None)
-        if shown.total() >= _ENOUGH:
-            return own
+    def _by_little(
+        self, written: str, shown: Counter[str], own: str | None, has_hundreds: bool
+    ) -> str | None:
+        """Another column's mark is only a hint, since each may come from another system."""
         wider = self._by_file(written)
-        if not shown.total() or (shown.total() == 1 and wider == written):
+        if not shown.total():
+            return wider if wider == written or has_hundreds else None
+        if shown.total() == 1 and wider == written:
             return wider
         return own if own == wider or (own == written and wider is None) else None
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inpp.tables.reading.cells.marks import NO_NUMBER, STYLES, Marks, matches
-from inpp.tables.reading.cells.recoding import as_gaps, recode
+from inpp.tables.reading.cells.recoding import recode
 
 _THOUSANDS = {".": "[, ']", ",": "[. ']"}
 _ANY = r"[+-]?[\d.,]*\d(?:[eE][+-]?\d+)?"
@@ -98,18 +98,20 @@ class NumberReader:
         row_by_row: bool,
     ) -> None:
         self._columns = columns
-        self._decimal = decimal
         self._typed = typed
         written = [column for position, column in enumerate(columns) if position not in typed]
-        self._marks = Marks(written, likely, row_by_row)
+        self._marks = Marks(written, decimal, likely, row_by_row)
 
-    def read(self, position: int, missing: Iterable[str] = ()) -> Ranges:
-        column = recode(self._columns[position], as_gaps(missing))
+    def read(
+        self, position: int, meant: Mapping[str, str] | None = None, decimal: str | None = None
+    ) -> Ranges:
+        """Parse a column, given what some spellings `meant`, and its own `decimal` mark."""
+        column = recode(self._columns[position], meant or {})
         if position not in self._typed:
-            return self._read(column, self._decimal)
+            return self._read(column, None, decimal)
         if (is_text := self._typed[position]) is None:
             return self._read(column, ".")
-        text = self._read(pc.if_else(is_text, column, ""), self._decimal)
+        text = self._read(pc.if_else(is_text, column, ""), None, decimal)
         stored = self._read(pc.if_else(is_text, "", column), ".")
         units = None
         if text.units is not None or stored.units is not None:
@@ -117,19 +119,21 @@ class NumberReader:
         lo, hi = np.where(is_text, [text.lo, text.hi], [stored.lo, stored.hi])
         return Ranges(lo, hi, text.bad | stored.bad, text.ambiguous, text.remarks, units)
 
-    def _read(self, column: pa.ChunkedArray, mark: str | None) -> Ranges:
+    def _read(self, column: pa.ChunkedArray, mark: str | None, own: str | None = None) -> Ranges:
+        """`mark` is that of stored numbers. `own` is the column's, by the schema."""
         if (plain := self._as_plain(column, mark)) is not None:
             nowhere = np.zeros(len(plain), bool)
             return Ranges(*_closed(plain, plain), nowhere, nowhere)
 
         encoded = column.combine_chunks().dictionary_encode()
         cells, which = _normalise(encoded.dictionary), encoded.indices.to_numpy()
-        if mark is None and pc.any(pc.match_substring_regex(cells, _THOUSAND_DOLLARS)).as_py():
+        is_untold = mark is None and self._marks.given is None
+        if is_untold and pc.any(pc.match_substring_regex(cells, _THOUSAND_DOLLARS)).as_py():
             cells = pc.replace_substring_regex(cells, _THOUSAND_DOLLARS, r"\1\2")
         gap = matches(cells, NO_NUMBER)
         ends, units = _split(cells, ~gap)
         weights = np.bincount(which, minlength=len(cells))
-        values, ambiguous, remarks = self._parse(pa.concat_arrays(ends), weights, mark)
+        values, ambiguous, remarks = self._parse(pa.concat_arrays(ends), weights, mark, own)
         if len(ends) > 1:
             is_open = np.stack([matches(end, "^$") for end in ends])
             values[0, is_open[0] & ~is_open[1]] = -np.inf
@@ -142,7 +146,7 @@ class NumberReader:
         return Ranges(lo[which], hi[which], bad[which], ambiguous[which], remarks, units)
 
     def _parse(
-        self, ends: pa.Array, weights: np.ndarray, mark: str | None
+        self, ends: pa.Array, weights: np.ndarray, mark: str | None, own: str | None
     ) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
         """(ends, cells) of numbers or NaN; the cells that have two readings; and remarks."""
         shape, remarks = (-1, len(weights)), ("read both points and commas as decimal marks",)
@@ -155,9 +159,11 @@ class NumberReader:
         only = {".": point & ~comma, ",": comma & ~point}
         shown = Counter({m: int(weights[only[m].reshape(shape).any(axis=0)].sum()) for m in only})
         differs = point & comma & (readings["."] != readings[","])
+        hundreds = matches(ends, r"^[+-]?[1-9]\d\d$") if differs.any() else np.zeros_like(differs)
+        has_hundreds = bool(hundreds.any())
         for written in STYLES if differs.any() else ():
             if (cells := differs & matches(ends, f"[{written}]")).any():
-                if settled := self._marks.settle(written, shown):
+                if settled := self._marks.settle(written, shown, own, has_hundreds=has_hundreds):
                     values[cells] = readings[settled][cells]
                     only[settled] |= cells
                 else:
@@ -182,7 +188,7 @@ class NumberReader:
             return values
         start = column.slice(0, 1_000)
         shown = Counter({".": int((matches(start, r"\.") & ~matches(start, STYLES[","])).sum())})
-        is_sure = mark is None and shown["."] and self._marks.settle(".", shown) == "."
+        is_sure = (shown["."] or self._marks.given) and self._marks.settle(".", shown) == "."
         return values if is_sure else None
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inpp.tables.spelling import Vocabulary, fold
+from inpp.tables.spelling import TRANSPORT_ZERO, Vocabulary, fold
 
 GAP = "NaN"  # and not an empty cell, to which a schema may give a meaning
 
@@ -44,6 +44,14 @@ def recode(column: pa.ChunkedArray, values: Mapping[str, str]) -> pa.ChunkedArra
         return column
     which = pc.index_in(column, pa.array(found, column.type))
     return pc.coalesce(pa.array(found.values(), column.type).take(which), column)
+
+
+def with_true_zeros(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Replace the tiny number that some readers of SAS transport files make of zero."""
+    if not pc.any(pc.or_(pc.ends_with(column, "-79"), pc.ends_with(column, "-079"))).as_py():
+        return column
+    is_zero = pc.match_substring_regex(column, f"(?i)^{TRANSPORT_ZERO}$")
+    return pc.if_else(is_zero, "0", column) if pc.any(is_zero).as_py() else column
 
 
 def _values(texts: pa.Array) -> np.ndarray:

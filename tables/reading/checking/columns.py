@@ -12,6 +12,8 @@ from inpp.tables.reading.checking.categories import check_categories
 from inpp.tables.reading.checking.missing import likely_missing
 from inpp.tables.reading.checking.numbers import check_numbers, describe_codes, expected_ends
 from inpp.tables.reading.checking.wording import option, renaming, share
+from inpp.tables.reading.dictionary.coding import Coding, advise_coding, clashing_columns, coding_of
+from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.records import Misfit
 from inpp.tables.schema import Schema
@@ -68,6 +70,19 @@ class ColumnCheck:
         if people >= max(FEWEST_NAMED, everyone / 20) or people >= max(_FEWEST_ROWS, everyone / 2):
             part = share(cells.sum() / filled.sum())
             self._add(name, [f"{part} of its cells cannot be read: {fix}"])
+
+    def labelled(self, name: str, cells: np.ndarray, advice: str) -> None:
+        """Judge `cells` whose label may mean that they are no measurements."""
+        if len(self.one_each(cells)) >= self._fewest:
+            self._add(name, [advice])
+
+    def codings(self, table: RawTable, options: ReadOptions) -> None:
+        """Judge the columns in which one spelling is both a code and another code's label."""
+        for column, position in clashing_columns(table, self._schema, options):
+            rows = np.zeros(len(table), bool)
+            rows[self.one_each(np.asarray(table.cells[position].to_numpy() != ""))] = True
+            if coding_of(table.keep(rows), self._schema, column, position) != Coding.CODES:
+                self._add(column.name, [advise_coding(column)])
 
     def unlisted_classes(self, which: np.ndarray, absent: Sequence[str]) -> None:
         """Judge the classes that the schema lacks, which are numbered from 0 in `which`.

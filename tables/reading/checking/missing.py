@@ -9,7 +9,10 @@ from inpp.tables.spelling import fold
 _CODE = re.compile(r"-[1-9]|[89]|-?(9+[6-9]|99+0|77+|88+)(\.9+)?|-?9+\.9+|-10{2,}")
 _WORDS = re.compile(
     r"unk|unknown|missing|refused|declined|don't know|n/?[dkr]|-\d+|9{2,}|-+"
-    r"|not (known|recorded|done|stated|measured|applicable|available|asked|tested)"
+    r"|do(nt| not|es not) know|dk|refusal|no (answer|response|data)|inapplicable"
+    r"|prefer not to (say|answer)|missing (data|value)"
+    r"|not (known|recorded|done|stated|measured|applicable|available|asked|tested|answered)"
+    r"|not (ascertained|reported|assessed|collected)"
     r"|pending|ni|nask|naku|asku|navu|msk|inv"  # REDCap offers these
 )
 _MANY_VALUES = 12  # with fewer, a column is a scale, on which no value stands out by its count

@@ -10,10 +10,12 @@ import pyarrow.compute as pc
 from inpp.storage.errors import Problems, name_rows
 from inpp.tables.columns import NumericColumn
 from inpp.tables.reading.cells.numbers import LARGEST, Ranges
+from inpp.tables.reading.cells.recoding import as_gaps
 from inpp.tables.reading.cells.units import states, with_one_unit
 from inpp.tables.reading.checking.columns import ColumnCheck
 from inpp.tables.reading.checking.missing import means_missing
 from inpp.tables.reading.checking.wording import option
+from inpp.tables.reading.columns.labelled import read_labels_of, report_labels
 from inpp.tables.reading.table import RawTable
 from inpp.tables.units import advise_conversion, find_conversion, is_unit, unit_in, usual_unit
 
@@ -45,6 +47,7 @@ def read_numeric(
             column.name,
         )
     notes += remarks_on(table, column.name, ranges)
+    report_labels(table, column, ranges, notes, check)
     if ranges.unit == "%" and _is_share(column) and _is_mostly_above(ranges, column.grid[-1]):
         problems.add(
             f"column {column.name!r} is in %, and the schema's grid holds fractions of 1. "
@@ -177,7 +180,8 @@ def _is_mostly_above(ranges: Ranges, end: float) -> bool:
 
 def _read(table: RawTable, position: int, column: NumericColumn | None, wanted: str) -> Ranges:
     """A cell that states the `wanted` unit is never scaled. All others are, by the one factor."""
-    ranges = table.numbers.read(position, column.missing if column else ())
+    meant = read_labels_of(table, position, column) | as_gaps(column.missing if column else ())
+    ranges = table.numbers.read(position, meant, column.decimal if column else None)
     unit, is_wanted = table.units.get(position, ""), np.zeros(len(table), bool)
     scale = table.recoding(position).scale
     if table.row_by_row:

@@ -17,14 +17,21 @@ _RANGE = re.compile(
 )
 _BOUND = re.compile(rf"([<>]=?|[≤≥])\s*({_NUMBER})")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}(?!\d)")
-_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
+_ATTRIBUTES = r"""(?:\s+[\w:-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s<>]+))*\s*/?"""
+_INLINE = "a|b|i|u|s|em|strong|span|font|sub|sup|small|big|mark|code|abbr|strike|label|o:p"
+_BLOCK = "p|br|hr|div|h[1-6]|[ou]l|li|table|thead|tbody|t[rdh]|center|blockquote|pre|img"
+_TAG = re.compile(rf"(?i)</?(?:({_INLINE})|{_BLOCK}){_ATTRIBUTES}>")
+_STARTS_WITH_NUMBER = re.compile(r"\s*(-?\d|$)")
+_RAISED = re.compile(r"(?i)<sup>(-?\d+)</sup>")
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 @dataclass(frozen=True)
 class Entry:
     """`choices` go from a code to its label, and are the same where there are no codes.
 
-    `unfit` says why the column is no feature. `groups` are its form, and its checkbox.
+    `unfit` says why the column is no feature. `groups` are its form, and its checkbox. A field that
+    `is_calculated` has no type of its own, so as a label it may hold classes.
     """
 
     name: str
@@ -38,11 +45,40 @@ class Entry:
     missing: tuple[str, ...] = ()
     unfit: str = ""
     groups: tuple[str, ...] = ()
+    decimal: str | None = None
+    is_calculated: bool = False
 
 
 def plain_text(text: str) -> str:
-    """A label without the HTML and the line breaks that a form's designer put in."""
-    return " ".join(html.unescape(_TAG.sub(" ", text)).split())
+    """Take out the HTML and the line breaks that a form's designer put into a label.
+
+    >>> plain_text("<b>BMI</b><br>kg/m<sup>2</sup>"), plain_text("<LLN or >ULN")
+    ('BMI kg/m²', '<LLN or >ULN')
+    """
+    text = _RAISED.sub(lambda power: power[1].translate(_SUPERSCRIPTS), text)
+    return " ".join(html.unescape(_TAG.sub(lambda tag: "" if tag[1] else " ", text)).split())
+
+
+def split_at_bars(text: str, code: str) -> list[str]:
+    """Part a list of choices at each bar before a `code`. Any other bar belongs to a label.
+
+    >>> split_at_bars("1, Radial | 2, Femoral |or| brachial, left|3, Other", r"[-\\w.]+\\s*,")
+    ['1, Radial ', ' 2, Femoral |or| brachial, left', '3, Other']
+    """
+    first, *rest = text.split("|")
+    if not re.match(rf"\s*{code}", first):
+        return [first, *rest]
+    parts, is_numbered = [first], bool(_STARTS_WITH_NUMBER.match(first))
+    for part in rest:
+        is_choice = bool(re.match(rf"\s*{code}", part)) or bool(re.fullmatch(r"\s*-?\d*\s*", part))
+        # Among numbered choices a word is a code, such as UNK, only where it looks like one.
+        if is_choice and is_numbered and not _STARTS_WITH_NUMBER.match(part):
+            is_choice = " | " not in text or (parts[-1].endswith(" ") and part.startswith(" "))
+        if is_choice:
+            parts.append(part)
+        else:
+            parts[-1] += f"|{part}"
+    return parts
 
 
 def parse_range(text: str) -> Ends | None:

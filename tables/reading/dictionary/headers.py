@@ -35,7 +35,7 @@ def by_description(table: RawTable, schema: Schema) -> tuple[list[str], dict[int
             if found and _key(table.names[position]) == _key(column.description):
                 # Under a label stand labels, so `1` must not be taken for the code 1.
                 pairs = zip(column.categories, column.spellings, strict=True)
-                meant[position] |= {name: code for name, code in pairs if name != code}
+                meant[position] |= {name: code for name, code in pairs if name in column.codes}
     return names, meant
 
 
@@ -49,7 +49,7 @@ def _ticks(table: RawTable, position: int, column: CategoryColumn) -> dict[str, 
 
 
 def _key(header: str) -> str:
-    return fold_header(re.sub("[\"']", "", plain_text(header)))
+    return re.sub("[\"' _]", "", fold_header(plain_text(header)))
 
 
 def _locate(table: RawTable, described: dict[str, str]) -> dict[str, int]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from inpp.storage.errors import InputError, Problems, quoted
+from inpp.tables import limits
 from inpp.tables.coarse_grid import declared_grid
 from inpp.tables.columns import CategoryColumn, Column, NumericColumn
 from inpp.tables.reading.dictionary import redcap, sheet
@@ -14,6 +15,7 @@ from inpp.tables.reading.dictionary.entries import Entry, parse_range
 from inpp.tables.reading.dictionary.rows import Rows
 from inpp.tables.reading.files import read_table
 from inpp.tables.reading.flags import parse_pairs
+from inpp.tables.reading.inference.follow_up import describe_follow_up, names_follow_up
 from inpp.tables.reading.options import EVERY_COLUMN, ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Schema
@@ -59,7 +61,8 @@ def import_schema(
         )
     if not features:
         raise InputError(" ".join(["No column can serve as a feature.", *notes]))
-    classes = _named(label)
+    classes = _named(label, "classes")
+    limits.check_count(str(path), len(features), "columns")
     fields = {
         "declared": True,
         "label": label.name,
@@ -139,6 +142,7 @@ def _without_missing(entry: Entry) -> Entry:
     choices = {code: name for code, name in entry.choices.items() if code not in gone}
     labels = [name for name in gone.values() if name not in {*choices, *choices.values()}]
     codes = tuple(dict.fromkeys((*entry.missing, *gone, *labels)))
+    limits.check_count(f"Column {entry.name!r}", len(codes), "codes for missing")
     return replace(entry, choices=choices, missing=codes)
 
 
@@ -148,11 +152,14 @@ def _choose(
     problems.raise_if_any()
     label = entries[Vocabulary([e.name for e in entries], headers=True).matches(options.label)[0]]
     dropped, left_out, features = Vocabulary(options.drop, headers=True), defaultdict(list), []
+    kept = Vocabulary(options.keep, headers=True)
     for entry in entries:
         if entry is label or any(map(dropped.matches, (entry.name, *entry.groups))):
             continue
         if entry.unfit:
             left_out[entry.unfit].append(entry.name)
+        elif _is_follow_up(entry, label) and not kept.matches(entry.name):
+            notes.append(f"Left out column {entry.name!r}: {describe_follow_up(entry.name)}")
         elif entry.kind == "category" and not entry.choices:
             problems.add(f"{entry.name!r} lists no values. List them, or leave it out with --drop.")
         elif entry.kind != "category" and not _lacks_range(entry) and _is_reversed(entry):
@@ -164,20 +171,38 @@ def _choose(
     for reason, names in left_out.items():
         way = " If one holds numbers, give its --range." * ("text" in reason or "type" in reason)
         notes.append(f"Left out as {reason}: {quoted(names, 50)}.{way}")
-    low, high = label.low, label.high
-    if (
-        label.kind == "integer"
-        and low is not None
-        and high is not None
-        and high - low < _MOST_CLASSES
-    ):
+    return _with_classes(label, problems), features
+
+
+def _is_follow_up(entry: Entry, label: Entry) -> bool:
+    texts = entry.name, entry.description
+    return entry.kind != "category" and any(names_follow_up(text, label.name) for text in texts)
+
+
+def _with_classes(label: Entry, problems: Problems) -> Entry:
+    """A few whole numbers are classes too."""
+    low, high, name = label.low, label.high, label.name
+    is_whole = (label.kind == "integer" or label.is_calculated) and not label.choices
+    if is_whole and low is not None and high is not None and high - low < _MOST_CLASSES:
         label = replace(label, choices={str(n): str(n) for n in range(int(low), int(high) + 1)})
-    if len({*label.choices.values()}) < 2:
+    if len({*label.choices.values()}) > 1:
+        return label
+    if label.is_calculated and _lacks_range(label):
         problems.add(
-            f"it lists no classes for the label {label.name!r}. Name a column that has two or more "
+            f"the label {name!r} is calculated, and its formula does not show its classes. Give "
+            f"the least and the greatest, as in --range {f'{name}=0:1'!r}."
+        )
+    elif label.kind != "category" and not _lacks_range(label):
+        problems.add(
+            f"the label {name!r} is a measurement, and it lists no classes. Cut it into a few "
+            "first, such as low and high, or name another column."
+        )
+    else:
+        problems.add(
+            f"it lists no classes for the label {name!r}. Name a column that has two or more "
             "choices, or list its values in the dictionary."
         )
-    return label, features
+    return label
 
 
 def _lacks_range(entry: Entry) -> bool:
@@ -222,23 +247,30 @@ def _column(entry: Entry) -> Column:
         "name": entry.name,
         "description": entry.description[:2_000],
         "missing": entry.missing,
+        "form": entry.groups[0][:500] if entry.groups else "",
     }
     subject = f"Column {entry.name!r}"
     if entry.kind == "category" or entry.low is None or entry.high is None:
-        return CategoryColumn.parse(fields | _named(entry) | {"ordered": entry.ordered}, subject)
+        return CategoryColumn.parse(
+            fields | _named(entry, "categories") | {"ordered": entry.ordered}, subject
+        )
     is_whole = entry.kind == "integer" and not (entry.low % 1 or entry.high % 1)
     numeric = {
         "kind": "number" if entry.kind == "integer" and not is_whole else entry.kind,
         "unit": entry.unit,
+        "decimal": entry.decimal,
         "range": (entry.low, entry.high),
         "grid": declared_grid(entry.low, entry.high, integer=is_whole),
     }
     return NumericColumn.parse(fields | numeric, subject)
 
 
-def _named(entry: Entry) -> dict[str, Any]:
+def _named(entry: Entry, things: str) -> dict[str, Any]:
     """Choices with one label are one category."""
     usual: dict[str, str] = {}
     codes = {code: usual.setdefault(fold(name), name[:500]) for code, name in entry.choices.items()}
+    subject = f"Column {entry.name!r}"
+    limits.check_count(subject, len(usual), things)
+    limits.check_count(subject, len(codes), "codes")
     has_codes = any(code != name for code, name in codes.items())
     return {"categories": list(usual.values()), "codes": codes if has_codes else {}}

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from inpp.storage.errors import Problems
-from inpp.tables.reading.dictionary.entries import YES_OR_NO, Entry, plain_text
+from inpp.tables.reading.dictionary.entries import YES_OR_NO, Entry, plain_text, split_at_bars
+from inpp.tables.reading.dictionary.formulas import whole_results
 from inpp.tables.reading.dictionary.rows import Rows
 from inpp.tables.spelling import truth
 from inpp.tables.units import is_unit, unit_in
@@ -50,7 +51,20 @@ def read_redcap(rows: Rows, problems: Problems) -> Iterator[Entry]:
         unit = unit_in(label) or unit_in(note) or (note if is_unit(note) else "")
         unfit = unfit or ("" if kind else _why_unfit(shape, row["validation"]))
         entry = replace(entry, unit=unit, low=low, high=high, unfit=unfit)
+        if "comma_decimal" in row["validation"].lower():
+            entry = replace(entry, decimal=",")
+        if shape == "calc":
+            entry = _calculated(entry, row["choices"])
         yield replace(entry, kind="integer") if kind == "integer" else entry
+
+
+def _calculated(entry: Entry, formula: str) -> Entry:
+    """A formula that only picks among whole numbers gives the range, and a label's classes."""
+    entry = replace(entry, is_calculated=True)
+    if len(results := sorted(whole_results(formula) or ())) < 2:
+        return entry
+    choices = {str(number): str(number) for number in results}
+    return replace(entry, kind="integer", low=results[0], high=results[-1], choices=choices)
 
 
 def _numeric_kind(row: dict[str, str]) -> str | None:
@@ -75,7 +89,9 @@ def _choices(text: str) -> dict[str, str]:
     >>> _choices("0, No | 1, Yes, <b>twice</b>")
     {'0': 'No', '1': 'Yes, twice'}
     """
-    parts = (part.partition(",") for part in re.split(r"\||\\n|\n", text) if part.strip())
+    lines = re.split(r"\\n|\n", text)
+    choices = [part for line in lines for part in split_at_bars(line, r"[-\w.]+\s*,")]
+    parts = (choice.partition(",") for choice in choices if choice.strip())
     return {code.strip(): plain_text(label) or code.strip() for code, _, label in parts}
 
 

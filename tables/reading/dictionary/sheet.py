@@ -6,7 +6,14 @@ from dataclasses import replace
 
 from inpp.storage.errors import InputError, Problems
 from inpp.tables.reading.checking.missing import means_missing
-from inpp.tables.reading.dictionary.entries import YES_OR_NO, Ends, Entry, parse_range, plain_text
+from inpp.tables.reading.dictionary.entries import (
+    YES_OR_NO,
+    Ends,
+    Entry,
+    parse_range,
+    plain_text,
+    split_at_bars,
+)
 from inpp.tables.reading.dictionary.rows import Rows
 from inpp.tables.spelling import fold, is_gap, truth
 from inpp.tables.units import unit_in
@@ -45,6 +52,7 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|mrn|ssn|uuid)$)|[a-z]I[Dd]$")
 _CODED = re.compile(
     r"\s*([^\s=:<>]{1,12})\s*(?:=|:\s)\s*(.+)|\s*(-?\d+)(?:,|:|\s-\s|\)|\.\s)\s*(\D.*)"
 )
+_CODE = r"(?:[^\s=:<>|]{1,12}\s*(?:=|:\s)|-?\d+(?:,|:|\s-\s|\)|\.\s))"
 _NUMERIC = ("integer", "number", "interval")
 _NAMED = ("category", "ordinal")
 
@@ -123,7 +131,7 @@ def _missing(text: str) -> list[str]:
     (['-9', '-8'], ['997', '998', '999', 'UNK'], ['9'])
     """
     codes = []
-    for code in _choices(text):
+    for code in _choices(text.replace("|", "\n")):
         if re.fullmatch(r"-?[\d.]+( +-?[\d.]+)*", code):
             codes += code.split()
         else:
@@ -158,7 +166,11 @@ def _choices(text: str) -> dict[str, str]:
     if not re.search(r"[\n|;,=:]", text) and not is_gap(text) and not means_missing(text):
         parts = re.split(r" < |/", text)
     elif re.search(r"[\n|;]", text):
-        parts = re.split(r"[\n|]" if re.search(r"[\n|]", text) else ";", text)
+        is_by_semicolons = not re.search(r"[\n|]", text) or (
+            re.search(rf";\s*{_CODE}", text) and not re.search(rf"[\n|]\s*{_CODE}", text)
+        )
+        lines = text.split(";" if is_by_semicolons else "\n")
+        parts = [part for line in lines for part in split_at_bars(line, _CODE)]
     elif re.match(r"\s*[^\s=:<>,]{1,12}\s*(=|:\s)", text):
         parts = re.split(r",?\s+(?=-?\d+\s*=)|,\s*(?=[^\s=:<>,]{1,12}\s*(?:=|:\s))", text)
     else:

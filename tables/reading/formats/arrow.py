@@ -14,6 +14,7 @@ from inpp.tables.reading.formats.stored import spell
 from inpp.tables.reading.table import RawTable
 
 _PANDAS_INDEX = "__index_level_"
+_EXACT = {pa.float16(): 2**11, pa.float32(): 2**24}
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -47,6 +48,9 @@ def from_arrow(stored: pa.Table, source: str) -> RawTable:
         np.arange(1, stored.num_rows + 1),
         likely_decimal=".",
         typed=frozenset(at for at, column in enumerate(columns) if _is_number(column.type)),
+        exact_below={
+            at: limit for at, column in enumerate(columns) if (limit := _EXACT.get(column.type))
+        },
     )
 
 

@@ -12,6 +12,8 @@ from inpp.tables.reading.formats.arrow import as_text
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import Vocabulary, as_name
 
+_EXACT = {"float16": 2**11, "float32": 2**24, "float": 2**24}
+
 
 def frame_table(frame: pd.DataFrame, source: str, wanted: Iterable[str | None] = ()) -> RawTable:
     """Rows are numbered as `iloc` does, since an index may hold ids, which no message may quote.
@@ -40,6 +42,11 @@ def frame_table(frame: pd.DataFrame, source: str, wanted: Iterable[str | None] =
         likely_decimal=".",
         typed=frozenset((*floats, *text_rows)),
         text_rows=text_rows,
+        exact_below={
+            at: limit
+            for at, (_, cells) in enumerate(columns)
+            if (limit := _EXACT.get(str(cells.dtype).lower().removesuffix("[pyarrow]")))
+        },
     )
 
 

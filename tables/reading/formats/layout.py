@@ -13,6 +13,7 @@ from inpp.storage.errors import InputError, Problems, name_rows, plural
 from inpp.tables import limits
 from inpp.tables.reading.formats.header import NUMBER, Wanted, filled, reach
 from inpp.tables.reading.formats.lone_ids import IdStyle
+from inpp.tables.reading.formats.row_names import lacks_first_name, without_row_names
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import fold_header
 
@@ -32,11 +33,16 @@ def tabulate(source: str, lines: Iterable[list[str]], wanted: Wanted) -> RawTabl
     names, header = wanted.locate(source, head)
     start = max(header, wanted.skip_rows + bool(header))
     numbered = enumerate(chain(head[start:], remaining), start + 1)
+    has_row_names = bool(header) and lacks_first_name(names, head[start:])
+    if has_row_names:
+        names = ["", *names]
     if wanted.keep_lone_ids:
         table, ids = _collect_with_lone_ids(source, names, numbered, wanted)
     else:
         is_bare = wanted.row_by_row and not header
         table, ids = _collect(source, names, numbered, allow_remarks=not is_bare), set()
+    if has_row_names:
+        table = without_row_names(table, wanted.row_by_row)
     table = _drop_non_records(table)
     if not wanted.row_by_row:  # since which rows come last depends on the others
         table = _drop_footers(table, ids)

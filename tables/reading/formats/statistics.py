@@ -1,15 +1,22 @@
 """SPSS, Stata and SAS files, with their value labels. A declared missing value is a gap."""
 
+import codecs
 import re
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from inpp.storage.errors import InputError
 from inpp.tables import limits
 from inpp.tables.reading.formats.arrow import from_arrow
+from inpp.tables.reading.formats.display import display_of
 from inpp.tables.reading.formats.stored import spell
+from inpp.tables.reading.formats.transport import is_cut_off
 from inpp.tables.reading.table import RawTable
 from inpp.tables.units import unit_in
 
@@ -21,6 +28,7 @@ _STARTS = {
     "sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
     "xport": rb"HEADER RECORD\*{7}LIB",
 }
+_ICONV = {"utf-8-sig": "utf-8", "mac-roman": "macintosh", "shift_jis": "shift_jis"}
 
 
 def kind_of(start: bytes) -> str | None:
@@ -28,35 +36,44 @@ def kind_of(start: bytes) -> str | None:
 
 
 def read_statistics(path: Path, kind: str, encoding: str | None) -> RawTable:
-    import pyreadstat  # it loads pandas
-
-    read = getattr(pyreadstat, f"read_{kind}")
-    options: dict[str, object] = {"encoding": encoding} if encoding and kind != "por" else {}
-    # SAS keeps its labels in a file of their own.
-    beside = path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")
-    catalogues = [each for each in beside if each.is_file()]
-    try:
-        _, about = read(str(path), metadataonly=True, output_format="dict", **options)
-        limits.check_size(str(path), lines=about.number_rows or 0, columns=about.number_columns)
-        columns, about = read(str(path), output_format="dict", **options)
-        labels = about.variable_value_labels
-        if kind == "sas7bdat" and catalogues:
-            sets = pyreadstat.read_sas7bcat(str(catalogues[0]), encoding, "dict")[1].value_labels
-            labels = {name: sets.get(its, {}) for name, its in about.variable_to_label.items()}
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError):
-        raise InputError(
-            f"{path} is a damaged or cut-off SPSS, Stata or SAS file. Copy it again, or if it has "
-            "an unusual encoding, name that with --encoding."
-        ) from None
-
+    columns, about, overruled = _read(path, kind, encoding)
     names, types = list(columns), about.readstat_variable_types
     arrays = [
         pa.array(cells, pa.float32() if types[name] == "float" else None, from_pandas=True)
         for name, cells in columns.items()
     ]
+    stored = pa.table(arrays, names)
+    table, widths = from_arrow(stored, str(path)), about.variable_storage_width
+    if kind == "xport" and is_cut_off(path, sum(widths.values()), len(table)):
+        raise _damaged(path)
+
+    texts, before, dates, exact = list(table.columns), {}, set(), dict(table.exact_below)
+    for at, name in enumerate(names):
+        if types[name] == "string":
+            if overruled and not pc.all(pc.string_is_ascii(texts[at])).as_py():
+                before[at] = _misread(texts[at], overruled)
+            continue
+        if (
+            kind in ("sas7bdat", "xport") and 0 < widths[name] < 8
+        ):  # SAS drops a number's last bytes
+            exact[at] = 2 ** (8 * widths[name] - (11 if kind == "sas7bdat" else 8))
+        if display := display_of(kind, about.original_variable_types.get(name)):
+            before[at], texts[at] = texts[at], display.spell(stored.column(at))
+            if display.is_date:
+                dates.add(at)
+
+    labels, notes = about.variable_value_labels, list[str]()
+    if kind == "sas7bdat":  # SAS keeps its labels in a file of their own
+        sets = _catalogue(path, encoding, notes)
+        labels = {name: sets.get(its, {}) for name, its in about.variable_to_label.items()}
     described = about.column_names_to_labels
     return replace(
-        from_arrow(pa.table(arrays, names), str(path)),
+        table,
+        columns=texts,
+        stored=before,
+        dates=frozenset(dates),
+        exact_below=exact,
+        notes=tuple(notes),
         value_labels={
             at: {
                 spell(code).strip(): label.strip() for code, label in pairs.items() if label.strip()
@@ -69,3 +86,70 @@ def read_statistics(path: Path, kind: str, encoding: str | None) -> RawTable:
             at for at, name in enumerate(names) if about.variable_measure.get(name) == "ordinal"
         ),
     )
+
+
+def _read(path: Path, kind: str, encoding: str | None) -> tuple[dict[str, Any], Any, str | None]:
+    """Give the columns, their metadata, and the `encoding` if the file's own UTF-8 overrules it."""
+    import pyreadstat  # it loads pandas
+
+    def read(**options: object) -> tuple[dict[str, Any], Any]:
+        reader = partial(getattr(pyreadstat, f"read_{kind}"), output_format="dict", **options)
+        about = reader(str(path), metadataonly=True)[1]
+        limits.check_size(str(path), lines=about.number_rows or 0, columns=about.number_columns)
+        return reader(str(path), disable_datetime_conversion=True)
+
+    failures = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError
+    encoding = None if kind == "por" else encoding
+    with suppress(*failures):
+        columns, about = read()
+        if not encoding or (about.file_encoding or "").upper() == "UTF-8":
+            return columns, about, encoding
+    if encoding:
+        with suppress(*failures):
+            return *read(encoding=_iconv_name(encoding)), None
+    raise _damaged(path)
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(
+        f"{path} is a damaged or cut-off SPSS, Stata or SAS file. Copy it again, or if it has "
+        "an unusual encoding, name that with --encoding."
+    )
+
+
+def _iconv_name(encoding: str) -> str:
+    """
+    >>> [_iconv_name(name) for name in ("latin-1", "windows-1250", "utf-8-sig", "euc_kr")]
+    ['iso8859-1', 'cp1250', 'utf-8', 'euc-kr']
+    """
+    name = codecs.lookup(encoding).name
+    return _ICONV.get(name, name.replace("_", "-"))
+
+
+def _misread(column: pa.ChunkedArray, encoding: str) -> pa.ChunkedArray:
+    """Spell text as it was read when `encoding` overruled the file. A ledger may hold such ids."""
+    texts = [text.encode().decode(encoding, "replace") for text in column.to_pylist()]
+    return pa.chunked_array([texts], column.type)
+
+
+def _catalogue(path: Path, encoding: str | None, notes: list[str]) -> dict[str, Any]:
+    """Read the sets of value labels in the first catalogue beside a SAS file that opens."""
+    import pyreadstat
+
+    for name in (f"{path.stem.lower()}.sas7bcat", "formats.sas7bcat"):
+        for found in _named(path.parent, name):
+            try:
+                name_of_encoding = _iconv_name(encoding) if encoding else None
+                about = pyreadstat.read_sas7bcat(str(found), name_of_encoding, "dict")[1]
+                return dict(about.value_labels)
+            except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError):
+                notes.append(
+                    f"{found} cannot be read, so its value labels are not used. Copy it again, or "
+                    "name the columns that hold codes with --category."
+                )
+    return {}
+
+
+def _named(folder: Path, name: str) -> list[Path]:
+    """Find the files that have a name in any letter case."""
+    return sorted(each for each in folder.glob("*") if each.name.lower() == name and each.is_file())

@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import math
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ _SEPARATORS = "\t;,|"  # in order of preference: commas and bars also occur insi
 _ENCODINGS = ["utf_8", "utf_16_le", "utf_16_be", "cp1252"]
 _BLOCK, _START = 1 << 22, 100
 _SNIFFED_LINES = 200
+_SPACED_NAMES = re.compile(r'"[^"]+"( "[^"]+")+\s*')
 
 csv.field_size_limit(2**31 - 1)
 
@@ -167,5 +169,8 @@ def _has_lines(text: str) -> bool:
 
 
 def _declared(lines: list[str]) -> str | None:
+    """The separator that the first line states, or shows as R's quoted names between spaces."""
+    if lines and _SPACED_NAMES.fullmatch(lines[0]):
+        return " "
     first = lines[0].strip('\r\n"') if lines else ""
     return first[-1] if first.lower().startswith("sep=") and len(first) == 5 else None

@@ -16,7 +16,7 @@ from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import Vocabulary, fold, natural_order
 from inpp.tables.units import is_unit
 
-_FEW, _MOST_MEASURED, _MOST_COUNTED = 4, 12, 20
+_FEW, _MOST_MEASURED, _MOST_COUNTED, _MOST_NUMBERED = 4, 12, 20, 50
 _NUMBER = re.compile(r"[-+<>$€£]*\d*(?P<fraction>[.,]\d+|\d)(?P<unit> ?[%°€]\S*| \S+)?")
 _BAND_IT = "Cut it into a few classes first, such as low and high, or name another column."
 
@@ -92,10 +92,13 @@ def _refuse_measurement(counts: Counter[str], rare: int, options: InferOptions) 
     numbers = [number for name in counts if (number := _NUMBER.fullmatch(fold(name)))]
     is_measured = any(not n["fraction"].isdigit() or is_unit(n["unit"] or "") for n in numbers)
     are_numbers = len(numbers) > 0.9 * classes
+    # A score thins out towards its ends, where numbered classes are filled about alike.
+    sizes = sorted(counts.values())
+    is_spread = classes > _MOST_NUMBERED or sizes[-1] >= 3 * sizes[classes // 10]
     if (are_numbers and is_measured) or are_dates([*counts]):
-        is_suspect = classes > _MOST_MEASURED and rare > 0
+        is_suspect = classes > _MOST_MEASURED and (rare > 0 or is_spread)
     else:
-        is_suspect = are_numbers and classes > _MOST_COUNTED and rare >= classes / 2
+        is_suspect = are_numbers and classes > _MOST_COUNTED and (rare >= classes / 2 or is_spread)
     if is_suspect and not Vocabulary(options.category, headers=True).matches(label):
         raise InputError(
             f"{found}: it looks like a measurement, and the schema would publish each value as a "

@@ -11,13 +11,22 @@ from inpp.storage.errors import Problems
 from inpp.tables.coarse_grid import coarse_grid
 from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.grid import infer_grid
+from inpp.tables.limits import ALWAYS_NAMED, NAMING_SPREAD
 from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.cells.recoding import GAP
+from inpp.tables.reading.columns.labels import class_spellings
 from inpp.tables.reading.columns.measures import is_too_fine, read_ranges, remarks_on, report_unread
 from inpp.tables.reading.inference.categories import CategoryDrafter
 from inpp.tables.reading.inference.doubts import Doubts
+from inpp.tables.reading.inference.follow_up import (
+    describe_follow_up,
+    looks_censored,
+    names_follow_up,
+    names_time,
+)
 from inpp.tables.reading.inference.kinds import (
     are_codes,
+    are_lists,
     has_bare_numbers,
     is_graded,
     is_text,
@@ -72,7 +81,7 @@ class ColumnDrafter:
         is_scaled = any(table.recoding(at).scale for table, at in places)
         is_wanted = is_scaled or is_named([*options.keep, *options.category])
         if not is_wanted:
-            refuse_dates(name, sample.cells())
+            refuse_dates(name, sample.cells(), is_stored=any(at in t.dates for t, at in places))
             if self.identifiers.matches(name):
                 raise as_identifier(name)
 
@@ -132,6 +141,11 @@ class ColumnDrafter:
         unread = self._count({t: r.bad | (r.lo > r.hi) for t, r in parsed.items()})
         typical = sample if unread >= options.k else sample.common(name, options, shape_of)
         as_numbers = f"If they are amounts, pass --scale {f'{name}=1'!r}."
+        beside_points = all(table.likely_decimal == "." for table, _ in places)
+        fewest = options.threshold(name, "lists")
+        if are_lists(sample.counts(), beside_points=beside_points, fewest=fewest):
+            self.notes.append(f"Read the lists of choices in {name!r} as categories. {as_numbers}")
+            return True
         if are_codes(name, typical.cells()):
             self.notes.append(f"Read the codes in {name!r} as categories. {as_numbers}")
             return True
@@ -185,6 +199,7 @@ class ColumnDrafter:
                 is_usual &= (lo >= grid[0] - span) & (lo <= grid[-1] + span)
             usual = lo[is_usual]
             once_each = usual if people is None else usual[first_of_pairs(usual, people[is_usual])]
+            self._refuse_follow_up(name, parsed)
             refuse_numeric_key(name, once_each, self.notes)
 
         unit = self._unit(name, parsed)
@@ -201,6 +216,31 @@ class ColumnDrafter:
             )
         fields = {"name": name, "kind": kind, "unit": unit, "grid": grid}
         return NumericColumn.parse(fields, f"Column {name!r}")
+
+    def _refuse_follow_up(self, name: str, parsed: dict[RawTable, Ranges]) -> None:
+        label, reading = self.options.label, self.options.reading
+        is_found = names_follow_up(name, label) and any(
+            len(np.unique(ranges.lo[:_SAMPLE])) > _MOST_TICKS for ranges in parsed.values()
+        )
+        for table, ranges in parsed.items() if names_time(name) else ():
+            if table.find(label) is not None:
+                classes = class_spellings(table, label, reading)[1]
+                is_found |= looks_censored(name, ranges.lo[ranges.given], classes[ranges.given])
+        if is_found:
+            raise LeftOut(describe_follow_up(name))
+
+    def can_keep(self, name: str) -> bool:
+        """Whether a column that was left out would be drafted, as numbers or by common values."""
+        places = [(table, at) for table in self.people if (at := table.find(name)) is not None]
+        parsed = [table.first(_SAMPLE).numbers.read(at) for table, at in places]
+        if not any((ranges.bad | (ranges.lo > ranges.hi)).any() for ranges in parsed):
+            return True
+        enough = (
+            self.options.k
+            if self.options.fine
+            else max(self.options.k + NAMING_SPREAD, ALWAYS_NAMED)
+        )
+        return max(self._texts(places).counts().values(), default=0) >= enough
 
     def _grid(
         self, name: str, values: np.ndarray, people: np.ndarray | None, integer: bool

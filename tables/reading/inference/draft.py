@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from inpp.storage.errors import InputError, Problems
+from inpp.storage.errors import InputError, Problems, quoted
 from inpp.tables import limits
 from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.reading.cells.recoding import GAP
 from inpp.tables.reading.checking.missing import means_missing
 from inpp.tables.reading.columns.labels import has_sets, labelled_rows
-from inpp.tables.reading.dictionary.events import bookkeeping
+from inpp.tables.reading.dictionary.bookkeeping import bookkeeping
 from inpp.tables.reading.formats.preamble import describe_extra_headers
 from inpp.tables.reading.inference.categories import codes_for
 from inpp.tables.reading.inference.classes import infer_classes
@@ -47,11 +47,7 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
     people = _number_people(tables, options, notes) or _guess_people(found, options, notes)
     classes, class_codes = infer_classes(people, options, notes, doubts := Doubts())
     names = _feature_names(tables, options, notes)
-    if len(names) > limits.MAX_COLUMNS:
-        raise InputError(
-            f"There are {len(names):,} columns, and a schema holds {limits.MAX_COLUMNS:,}. "
-            "Export only those that the study needs."
-        )
+    limits.check_count("The table", len(names), "columns")
 
     problems = {table: Problems(table.source) for table in tables}
     if not options.reading.person_column:
@@ -63,7 +59,8 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
         try:
             columns.append(_with_missing(drafter.draft(name), tables))
         except LeftOut as reason:
-            notes[said:] = [f"Left out column {name!r}: {reason}"]
+            way = f" {reason.way}" if reason.way and drafter.can_keep(name) else ""
+            notes[said:] = [f"Left out column {name!r}: {reason}{way}"]
     for table, each in problems.items():
         each.raise_if_any(extra.get(table.source, ""))
     notes += [f"{source}: {found}" for source, found in extra.items()] + doubts.notes()
@@ -162,7 +159,13 @@ def _feature_names(
         taken = {position for name in unwanted for position in table.find_all(name)}
         taken.update(*(table.find_ends(name) or () for name in unwanted))
         apart = taken | {table.find(name) for name in (*options.keep, *options.category)}
-        taken.update(at for at in bookkeeping(table) if table.names[at] not in options.keep)
+        if added := [at for at in bookkeeping(table) if at not in apart]:
+            taken.update(added)
+            own = dict.fromkeys(table.names[at] for at in added)
+            notes.append(
+                f"Left out REDCap's own {quoted(own, 30)}. If one is a field of yours, name it "
+                "with --keep."
+            )
         merged = {}
         for name in dict.fromkeys(filter(None, map(interval_name, table.names))):
             ends = table.find_ends(name) if table.find(name) is None else None

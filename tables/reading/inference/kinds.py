@@ -1,6 +1,7 @@
 """Guessing from a column's cells that it holds categories, though they may look like numbers."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -15,6 +16,8 @@ _PADDED = re.compile(r"0\d+(\.\d+)?")
 _CODE = re.compile(r"[A-Z]?\d+(?:\.(\d+))?")
 _CODE_NAME = re.compile(r"icd|(^|_)(code|dx|diag\w*|cpt|drg|opcs|atc|zip|postcode)(_|\d|$)")
 _INNER_DIGIT = re.compile(r"[1-9]|(?<=.)0(?=.)")
+_LIST = re.compile(r"(0|[1-9]\d?)(, ?[1-9]\d?)*")
+_MOST_CHOICES = 9
 _ICD = re.compile(r"\d{3}(\.\d\d?)?")
 _TICKS = {*"x*+✓✔☑☒✅", "-1", "ticked", "on", "selected", "present", "positive", "pos"}
 _GRADES = (r"neg(ative)?|nil|none|absent|normal|-|0", r"trace|tr|±|\+/?-")
@@ -49,6 +52,31 @@ def shape_of(text: str) -> str:
     ('A99.90', '099', '999.9')
     """
     return re.sub("[A-Z]", "A", _INNER_DIGIT.sub("9", re.sub(r"^0$|(?<!\.\d)0$", "9", text)))
+
+
+def are_lists(cells: Counter[str], *, beside_points: bool, fewest: int) -> bool:
+    """Whether cells such as `1,3` list ticked choices, and are no decimals. `cells` counts people.
+
+    A list names each choice once, and as a rule in order. Decimals such as 2,0 or 3,3 do not.
+    """
+    lists: dict[tuple[int, ...], int] = {}
+    strays = 0
+    for text, people in cells.items():
+        parts = tuple(map(int, text.split(","))) if _LIST.fullmatch(text) else ()
+        if not parts or len({*parts}) < len(parts):
+            strays += people
+        elif len(parts) > 1:
+            lists[parts] = lists.get(parts, 0) + people
+    if sum(lists.values()) < fewest or strays >= max(3, sum(lists.values()) / 20):
+        return False
+    if sum(people for parts, people in lists.items() if len(parts) > 2) >= fewest:
+        return True
+    if {parts[1] for parts in lists} <= {5, 25, 75}:  # halves and quarters, as in doses
+        return False
+    unordered = sum(people for parts, people in lists.items() if sorted(parts) != [*parts])
+    if unordered >= max(3, sum(lists.values()) / 20):
+        return beside_points and len(lists) >= 5 and max(map(max, lists)) <= _MOST_CHOICES
+    return beside_points or len(lists) >= 4 or len({parts[0] for parts in lists}) > 1
 
 
 def is_tick(name: str, text: str) -> bool:

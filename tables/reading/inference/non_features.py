@@ -33,11 +33,15 @@ _AMOUNT_NAME = re.compile(
 
 
 class LeftOut(Exception):
-    """Why a column is no feature."""
+    """Why a column is no feature, and the `way` to use it all the same, if its values allow."""
+
+    def __init__(self, reason: str, way: str = "") -> None:
+        super().__init__(reason)
+        self.way = way
 
 
 def as_identifier(name: str) -> LeftOut:
-    return LeftOut(f"it looks like an identifier. To use it, pass --keep {name!r}.")
+    return LeftOut("it looks like an identifier.", f"To use it, pass --keep {name!r}.")
 
 
 def are_dates(sample: list[str]) -> bool:
@@ -45,11 +49,12 @@ def are_dates(sample: list[str]) -> bool:
     return is_dated and not all(map(_TITRE.fullmatch, sample))
 
 
-def refuse_dates(name: str, sample: list[str]) -> None:
-    if are_dates(sample):
+def refuse_dates(name: str, sample: list[str], *, is_stored: bool) -> None:
+    """A column `is_stored` as dates if its file says so."""
+    if is_stored or are_dates(sample):
         raise LeftOut(
-            "it holds dates or times. Derive a number from it, such as an age, or to use it as it "
-            f"is, pass --keep {name!r}."
+            "it holds dates or times. To use them, derive a number in the file, such as an age.",
+            f"To use them as they are, pass --keep {name!r}.",
         )
 
 
@@ -90,10 +95,10 @@ def refuse_free_text(name: str, counts: Counter[str], k: int) -> None:
             raise LeftOut("each cell holds two numbers. Give each a column of its own.")
         kind = "free text" if sum(" " in t for t in counts) > len(counts) / 2 else "an identifier"
         raise LeftOut(
-            f"it looks like {kind}, or its values are too rare to name. "
-            f"To use its common values, pass --category {name!r}."
+            f"it looks like {kind}, or its values are too rare to name.",
+            f"To use its common values, pass --category {name!r}.",
         )
 
 
 def _as_date(name: str) -> LeftOut:
-    return LeftOut(f"it looks like a date. To use it, pass --keep {name!r}.")
+    return LeftOut("it looks like a date.", f"To use it, pass --keep {name!r}.")

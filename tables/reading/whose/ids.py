@@ -10,14 +10,16 @@ import pyarrow.compute as pc
 
 from inpp.storage.errors import Problems
 from inpp.tables.reading.table import RawTable
-from inpp.tables.reading.whose.people import SCIENTIFIC, lost_digits
+from inpp.tables.reading.whose.people import SCIENTIFIC, lost_digits, refuse_rounded
 from inpp.tables.spelling import unmarked
 
 _WHOLE = re.compile(r"(?!\d{1,3}\.000$)(\d+)\.0+")  # 1.000 may be a thousand
 
 
 def read_ids(table: RawTable, name: str, problems: Problems) -> np.ndarray:
-    spellings, which = table.distinct(table.require(name, "for the ids"), as_written=True)
+    position = table.require(name, "for the ids")
+    refuse_rounded(table, position, problems)
+    spellings, which = table.distinct(position, as_written=True)
     bare = np.array([_bare(text if text.isalnum() else _plain(text)) for text in spellings], object)
     ids, same = bare[which], pa.array(bare).dictionary_encode().indices.to_numpy()[which]
     counts = np.bincount(same)

@@ -30,6 +30,7 @@ def read_people(
         raise InputError(
             f"--person-column {name!r} is the label. Name the column that says whose each row is."
         )
+    refuse_rounded(table, position, problems)
     spellings, which = table.distinct(position, as_written=True)
     # In a column where no other id has a mark, 42.000 is 42 with three decimals.
     is_grouped = any(_GROUPED.fullmatch(text) and text[-3:] != "000" for text in spellings)
@@ -62,6 +63,19 @@ def read_people(
             f"({name_rows(table.rows[is_varied[which]])})."
         )
     return ids[which]
+
+
+def refuse_rounded(table: RawTable, position: int, problems: Problems) -> None:
+    """Refuse ids that are too long for the type that they were stored in."""
+    if limit := table.exact_below.get(position):
+        ids = table.numbers.read(position)
+        problems.add_cells(
+            table.rows[ids.given & (np.abs(ids.lo) >= limit)],
+            table.names[position],
+            "the id is stored as a single-precision or shortened number, which has lost its last "
+            "digits, so different people may share it. Export the column again from its source, as "
+            "text, or as long or double numbers.",
+        )
 
 
 def with_people_of(tables: Sequence[RawTable], options: ReadOptions) -> ReadOptions:

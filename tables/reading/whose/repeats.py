@@ -1,6 +1,7 @@
 """Finding rows that would be taken for people, and look like several of one person."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -53,9 +54,10 @@ def count_copies(records: Records, schema: Schema) -> int:
     return _excess_copies([*columns, _hashes(records.labels.codes)])
 
 
-def number_originals(records: Records) -> np.ndarray:
-    """Number the rows so that exact copies share a number."""
-    return number_in_order(_hashes(records.boxes.lo, records.boxes.hi, records.labels.codes))
+def as_originals(records: Records) -> Records:
+    """Name each row's person by its content, so that copies are one person's in any table."""
+    hashes = _hashes(records.boxes.lo, records.boxes.hi, records.labels.codes)
+    return replace(records, people=hashes.astype(bytes))
 
 
 def guess_people(table: RawTable, identifiers: Sequence[str]) -> np.ndarray | None:

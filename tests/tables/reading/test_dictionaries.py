@@ -121,7 +121,7 @@ def test_a_range_does_not_bring_in_an_identifier(tmp_path):
     ("options", "message"),
     [
         ({"label": "deid"}, "no column 'deid' for --label. Is it 'died'"),
-        ({"label": "weight"}, "no classes for the label 'weight'"),
+        ({"label": "weight"}, "the label 'weight' is a measurement"),
         ({"ranges": ["sex=1:2"]}, "holds categories"),
         ({"ranges": ["age=0:1,000"]}, "thousands or decimals"),
         ({"drop": ["nothing"]}, "no column 'nothing' for --drop"),

@@ -1,0 +1,132 @@
+"""REDCap's checkboxes, which are exported as unticked even where nobody was asked.
+
+What becomes of a row depends on that row alone.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from inpp.storage.errors import plural, quoted
+from inpp.tables.columns import Column
+from inpp.tables.reading.cells.recoding import GAP
+from inpp.tables.reading.checking.missing import means_missing
+from inpp.tables.reading.dictionary.bookkeeping import (
+    BOX,
+    INCOMPLETE,
+    bookkeeping,
+    find_marks,
+    is_status,
+)
+from inpp.tables.reading.table import RawTable
+from inpp.tables.schema import Schema
+from inpp.tables.spelling import fold, is_gap, truth
+
+
+def blank_unanswered(table: RawTable, expected: Sequence[str], schema: Schema | None) -> RawTable:
+    """Make gaps of a question's unticked boxes, where the row shows that it was not answered."""
+    if not any(map(BOX.fullmatch, table.names)):
+        return table
+    export, columns, rows = _Export.of(table, expected, schema), list(table.columns), {}
+    for question, boxes in export.questions.items():
+        is_unanswered = export.is_unanswered(boxes)
+        for at in boxes:
+            is_changed = is_unanswered & ~export.is_filled(at)
+            columns[at] = pc.if_else(is_changed, GAP, columns[at])
+        was_no = np.any([_where(table, at, lambda text: truth(text) is False) for at in boxes], 0)
+        if count := int((is_unanswered & was_no).sum()):
+            rows[question] = count
+    notes = [
+        f"{table.source}: read the unticked boxes of {quoted([question])} as missing in "
+        f"{plural(count, 'row')}, where the form was never filled in or the answer is unknown."
+        for question, count in rows.items()
+    ]
+    return replace(table, columns=columns, notes=(*table.notes, *notes))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Export:
+    """`questions` has the positions of each checkbox's columns. `known` are the schema's."""
+
+    table: RawTable
+    questions: dict[str, list[int]]
+    known: dict[int, Column]
+    statuses: list[int]
+    not_fields: set[int]
+    _filled: dict[int, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: RawTable, expected: Sequence[str], schema: Schema | None) -> "_Export":
+        questions: dict[str, list[int]] = {}
+        for at, name in enumerate(table.names):
+            if box := BOX.fullmatch(name):
+                questions.setdefault(box["field"] or box["question"], []).append(at)
+        known = {at: c for c in (schema.columns if schema else ()) for at in table.find_all(c.name)}
+        listed = {at for name in expected for at in table.find_all(name)}
+        statuses = [
+            at for at in range(len(table.names)) if at not in listed and is_status(table, at)
+        ]
+        not_fields = {0, *bookkeeping(table)} - listed
+        if schema and any(column.form for column in schema.columns):
+            not_fields.update(table.find_all(schema.label))  # its form is not known
+        return cls(table, questions, known, statuses, not_fields)
+
+    def is_filled(self, position: int) -> np.ndarray:
+        """Which rows have a value in a field, or a tick in a box."""
+        if position not in self._filled:
+            is_box = bool(BOX.fullmatch(self.table.names[position]))
+            self._filled[position] = _where(
+                self.table, position, lambda t: not is_gap(t) and not (is_box and truth(t) is False)
+            )
+        return self._filled[position]
+
+    def is_unanswered(self, boxes: list[int]) -> np.ndarray:
+        codes = [at for at in boxes if self._says_missing(at, boxes)]
+        has_tick = self._any_filled([at for at in boxes if at not in codes])
+        return np.asarray(~has_tick & (self._any_filled(codes) | self._is_unopened(boxes)))
+
+    def _is_unopened(self, boxes: list[int]) -> np.ndarray:
+        """Such a form's status is blank, or else is incomplete with nothing filled in."""
+        table, form = self.table, next(filter(None, map(self._form, boxes)), "")
+        status = table.find(f"{form}_complete") if form else None
+        if status is None:
+            later = (at for at in self.statuses if at > boxes[-1])
+            status = next((at for at in later if not form or table.names[at][-1] == "?"), None)
+        fields = [at for at in self.known if form and self._form(at) == form]
+        if status is None:  # a later event may still show it, by the form's other fields
+            is_telling = bool(find_marks(table) and {*fields} - {*boxes})
+            return ~self._any_filled(fields) & is_telling
+        # A form's columns stand together, before its status.
+        start = max((at for at in self.statuses if at < status), default=0)
+        beside = {*range(start, status)} - self.not_fields - {*self.statuses}
+        fields += [at for at in beside if not self._form(at)]
+        is_incomplete = _where(table, status, lambda text: fold(text) in INCOMPLETE)
+        return np.asarray(~self.is_filled(status) | (is_incomplete & ~self._any_filled(fields)))
+
+    def _says_missing(self, position: int, boxes: list[int]) -> bool:
+        """REDCap adds a box for each code for missing, such as `drugs___unk` or `drugs____99`."""
+        box = BOX.fullmatch(self.table.names[position])
+        column = self.known.get(position)
+        described = BOX.fullmatch(column.description) if column else None
+        assert box
+        code = (box["code"] or "").replace("_", "-", 1)
+        words = [code, box["choice"], described and described["choice"]]
+        said = [c for c, to in self.table.recoding(position).values.items() if to == GAP]
+        said += [c for at in boxes if at in self.known for c in self.known[at].missing]
+        return bool(code and fold(code) in map(fold, said)) or any(
+            word and word[0].isalpha() and means_missing(word) for word in words
+        )
+
+    def _form(self, position: int) -> str:
+        return self.known[position].form if position in self.known else ""
+
+    def _any_filled(self, positions: list[int]) -> np.ndarray:
+        nowhere = np.zeros(len(self.table), bool)
+        return np.asarray(np.any([nowhere, *map(self.is_filled, positions)], axis=0))
+
+
+def _where(table: RawTable, position: int, is_such: Callable[[str], bool]) -> np.ndarray:
+    spellings, which = table.distinct(position, as_written=True)
+    return np.array([is_such(text) for text in spellings], bool)[which]
