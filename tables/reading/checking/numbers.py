@@ -130,7 +130,7 @@ def _other_codes(expected: _Expected, values: np.ndarray) -> str | None:
     shift = low - own[0] if own[0] < low else high - own[-1]
     is_shifted = own[-1] - own[0] == high - low
     is_many = is_outside.sum() >= max(3, len(values) / 5) and not expected.may_be_rare(is_outside)
-    most = 2 if expected.is_drafted else 5  # a draft may omit a longer scale's rare end
+    most = 2 if expected.may_be_rare(is_outside) else 5  # a draft may omit a scale's rare end
     if not (is_many or (is_shifted and len(own) <= most and is_outside.sum() >= 3)):
         return None
     pairs = [f"{code:g}={code + shift:g}" for code in own] if is_shifted else ["YOURS=THEIRS"]
@@ -169,11 +169,11 @@ def _beyond_draft(expected: _Expected, values: np.ndarray) -> str | None:
     # A scale's end may be too rare to show.
     step = 1 if expected.column.kind == "integer" else 0
     low, high = expected.low - step, expected.high + step
-    amounts, margin = np.count_nonzero(values), expected.span / 20
+    amounts = np.count_nonzero(values)
     signs = [(values < low, len(values) / 2), (values > high, len(values) / 2)]
     signs += [(is_far & (values < low), amounts / 4), (is_far & (values > high), amounts / 4)]
     if is_convertible:
-        signs += [(values < low - margin, amounts / 20), (values > high + margin, amounts / 20)]
+        signs += [(values < low, amounts / 20), (values > high, amounts / 20)]
     for is_off, many in signs:
         if is_off.sum() >= max(_FEWEST_VALUES, many) and not expected.may_be_rare(is_off):
             return _describe_beyond(expected, values)

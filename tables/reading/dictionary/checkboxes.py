@@ -59,11 +59,13 @@ class _Export:
 
     @classmethod
     def of(cls, table: RawTable, expected: Sequence[str], schema: Schema | None) -> "_Export":
+        known = {at: c for c in (schema.columns if schema else ()) for at in table.find_all(c.name)}
+        # In an export with labels, a box that the schema lacks is still headed by its question.
+        fields = {_question(c.description): _question(c.name) for c in known.values()}
         questions: dict[str, list[int]] = {}
         for at, name in enumerate(table.names):
-            if box := BOX.fullmatch(name):
-                questions.setdefault(box["field"] or box["question"], []).append(at)
-        known = {at: c for c in (schema.columns if schema else ()) for at in table.find_all(c.name)}
+            if question := _question(name):
+                questions.setdefault(fields.get(question) or question, []).append(at)
         listed = {at for name in expected for at in table.find_all(name)}
         statuses = [
             at for at in range(len(table.names)) if at not in listed and is_status(table, at)
@@ -125,6 +127,11 @@ class _Export:
     def _any_filled(self, positions: list[int]) -> np.ndarray:
         nowhere = np.zeros(len(self.table), bool)
         return np.asarray(np.any([nowhere, *map(self.is_filled, positions)], axis=0))
+
+
+def _question(header: str) -> str:
+    box = BOX.fullmatch(header)
+    return (box["field"] or box["question"]) if box else ""
 
 
 def _where(table: RawTable, position: int, is_such: Callable[[str], bool]) -> np.ndarray:

@@ -68,6 +68,11 @@ _STATA = {
 _BY_KIND = {"sav": _SPSS, "por": _SPSS, "dta": _STATA, "sas7bdat": _SAS, "xport": _SAS}
 
 
+def format_name(written: str) -> str:
+    """Take the width and the decimals off a format of SPSS or SAS."""
+    return re.sub(r"[\d.]*$", "", written.upper())
+
+
 def display_of(kind: str, written: str | None) -> Display | None:
     """Look up a variable's display format, unless it shows a plain number.
 
@@ -76,7 +81,5 @@ def display_of(kind: str, written: str | None) -> Display | None:
     >>> display_of("sav", "DTIME11.2").is_date, display_of("sav", "F8.2")
     (False, None)
     """
-    name = written or ""
-    if kind != "dta":
-        name = re.sub(r"[\d.]*$", "", name.upper())
+    name = (written or "") if kind == "dta" else format_name(written or "")
     return next((how for form, how in _BY_KIND[kind].items() if re.fullmatch(form, name)), None)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from inpp.storage.errors import InputError
 from inpp.tables import limits
 from inpp.tables.reading.formats.arrow import from_arrow
-from inpp.tables.reading.formats.display import display_of
+from inpp.tables.reading.formats.display import display_of, format_name
 from inpp.tables.reading.formats.stored import spell
 from inpp.tables.reading.formats.transport import is_cut_off
 from inpp.tables.reading.table import RawTable
@@ -65,7 +65,7 @@ def read_statistics(path: Path, kind: str, encoding: str | None) -> RawTable:
     labels, notes = about.variable_value_labels, list[str]()
     if kind == "sas7bdat":  # SAS keeps its labels in a file of their own
         sets = _catalogue(path, encoding, notes)
-        labels = {name: sets.get(its, {}) for name, its in about.variable_to_label.items()}
+        labels = {n: sets.get(format_name(its), {}) for n, its in about.variable_to_label.items()}
     described = about.column_names_to_labels
     return replace(
         table,
@@ -141,7 +141,7 @@ def _catalogue(path: Path, encoding: str | None, notes: list[str]) -> dict[str, 
             try:
                 name_of_encoding = _iconv_name(encoding) if encoding else None
                 about = pyreadstat.read_sas7bcat(str(found), name_of_encoding, "dict")[1]
-                return dict(about.value_labels)
+                return {format_name(its): pairs for its, pairs in about.value_labels.items()}
             except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError):
                 notes.append(
                     f"{found} cannot be read, so its value labels are not used. Copy it again, or "
