@@ -15,10 +15,29 @@ pytestmark = pytest.mark.usefixtures("forked")
 
 def preview(tmp_path, file, label, *options, reading=()):
     inferred = invoke(
-        "schema", "infer", file, "--label", label, "--out", "s.toml", *reading, cwd=tmp_path
+        "schema",
+        "infer",
+        file,
+        "--label",
+        label,
+        "--out",
+        "s.toml",
+        "--fine",
+        *reading,
+        cwd=tmp_path,
     )
     assert "a schema is public" in inferred.stderr
-    arguments = ("preview", file, "--schema", "s.toml", "--out", "out", "--seed", 0)
+    arguments = (
+        "preview",
+        file,
+        "--schema",
+        "s.toml",
+        "--out",
+        "out",
+        "--seed",
+        0,
+        "--preset=balanced",
+    )
     return invoke_json(
         *arguments, *options, *(r for r in reading if "--drop" not in r), cwd=tmp_path
     )
@@ -33,7 +52,7 @@ def test_preview_writes_what_would_leave_and_users_text_stays_text(tmp_path):
     report = preview(tmp_path, save(frame, tmp_path / "t.csv"), "diagnosis", "--k", 6, "--q", 1)
     coarse, fine = (pd.read_csv(tmp_path / "out" / name) for name in ("en.csv", "in.csv"))
     assert list(coarse)[-5:] == ["pulse_lo", "pulse_hi", "ward", "label", "count"]
-    assert coarse["count"].sum() == fine["count"].sum() == 300
+    assert coarse["count"].sum() == fine["count"].sum() == 300 - report["rows"]["held_out"]
     assert (coarse["count"].min(), fine["count"].min(), report["min_group"]) == (12, 6, 6)
     assert set(fine["label"]) == {"asthma", "'=cmd()", "well"}
     assert not fine["ward"].str.startswith("@").any()
@@ -57,7 +76,7 @@ def test_the_sweep_shows_risk_falling_as_k_grows(tmp_path, schema, monkeypatch, 
     schema.save(tmp_path / "s.toml")
     table, options = save(clinic(300), tmp_path / "t.csv"), ("--sweep", "--k=3", "--seed=0")
     places = f"--schema={tmp_path}/s.toml", f"--out={tmp_path}"
-    done = invoke("preview", table, *places, *options, f"--labels={labels}")
+    done = invoke("preview", table, *places, *options, "--preset=balanced", f"--labels={labels}")
     small, large = json.loads((tmp_path / "report.json").read_text())["sweep"]
     assert (small["k"], large["k"]) == (3, 12)
     assert small["linkage"]["value"] > large["linkage"]["value"]
@@ -79,8 +98,10 @@ ADULT = "age,work,weight,school,years,marital,job,relation,race,sex,gain,loss,ho
     ],
 )
 def test_published_files_run_without_being_edited(name, label, reading, rows, tmp_path):
-    report = preview(tmp_path, public(f"as-found/{name}"), label, reading=reading)
-    assert report["rows"]["released"] == rows
+    file = public(f"as-found/{name}")
+    counted = preview(tmp_path, file, label, "--one-row-per-person", reading=reading)["rows"]
+    assert counted["released"] + counted["held_out"] == rows
+    assert counted["held_out"] == pytest.approx(rows / 10, rel=0.05)
 
 
 @pytest.mark.parametrize("learner", ["network", "svm"])

@@ -22,6 +22,7 @@ from inpp.parties.input.disclosing import share_key
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.private import proposals as tally_proposals
 from inpp.parties.input.private import tallying
+from inpp.parties.input.private.people import Adding, read_population
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.messages import Study
@@ -30,7 +31,7 @@ from inpp.tables import Encoding
 from inpp.tables.reading import ReadOptions
 from tests.support.processes import Daemons, eventually
 from tests.support.proxy import Proxy
-from tests.support.study import set_policy
+from tests.support.study import ALLOWS_GROUPS, set_policy
 from tests.support.tables import clinic, clinic_schema
 
 KINDS = ("boxes", "tallies", "sets")
@@ -55,7 +56,7 @@ class Cast(ExitStack):
         self.callback(self.proxy.close)
         self.daemons = self.enter_context(Daemons(folder))
         self.asked = Encoding.of("private") if kind == "tallies" else Encoding.of("balanced")
-        study = Study("faults", clinic_schema(), self.asked)
+        study = Study("faults", clinic_schema(fine=kind != "tallies"), self.asked)
         self.home = ComputeHome.create(
             folder / "compute", study, listen="127.0.0.1:0", address=self.proxy.address
         )
@@ -72,10 +73,14 @@ class Cast(ExitStack):
             set_policy(home, approval="auto" if name == "north" else "manual", max_validations=999)
             if self.kind == "tallies":
                 set_policy(home, record_epsilon=999.0)
+            else:
+                set_policy(home, **ALLOWS_GROUPS)
             if (self.kind, name) == ("sets", "south"):
                 set_policy(home, labels="hidden", pseudonyms=True)
             self.add_rows(name, 200)
-            home.use_table(self.folder / f"{name}.csv", ReadOptions(id_column="id"))
+            home.use_table(
+                self.folder / f"{name}.csv", ReadOptions(id_column="id"), one_row_per_person=True
+            )
             home.set_study(self.home.study)
             self.approve(name)
             self.revive(name)
@@ -148,10 +153,12 @@ class Cast(ExitStack):
         with home.lock:
             if self.kind != "tallies":
                 proposals.record(home, proposals.propose(home, home.study), approval="manual")
-            elif tally_proposals.is_pending(
-                home, proposal := tally_proposals.propose(home, home.study, by_steward=True)
-            ):
-                tallying.record(home, proposal, approval="manual")
+                return
+            people = read_population(home, home.study.schema)
+            adding = Adding.NEW_PEOPLE if people.uncounted else None
+            proposal = tally_proposals.propose(home, home.study, by_steward=True, adding=adding)
+            if tally_proposals.is_pending(home, proposal):
+                tallying.record(home, proposal, people, approval="manual")
 
     def erase(self, name):
         with (home := self.owners[name]).lock:
