@@ -130,8 +130,7 @@ def _other_codes(expected: _Expected, values: np.ndarray) -> str | None:
     shift = low - own[0] if own[0] < low else high - own[-1]
     is_shifted = own[-1] - own[0] == high - low
     is_many = is_outside.sum() >= max(3, len(values) / 5) and not expected.may_be_rare(is_outside)
-    most = 2 if expected.may_be_rare(is_outside) else 5  # a draft may omit a scale's rare end
-    if not (is_many or (is_shifted and len(own) <= most and is_outside.sum() >= 3)):
+    if not (is_many or (is_shifted and len(own) <= 5 and is_outside.sum() >= 3)):
         return None
     pairs = [f"{code:g}={code + shift:g}" for code in own] if is_shifted else ["YOURS=THEIRS"]
     options = " ".join(f"{option('map-value', f'{column.name}:{pair}')}" for pair in pairs)

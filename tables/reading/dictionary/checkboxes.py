@@ -27,9 +27,12 @@ from inpp.tables.spelling import fold, is_gap, truth
 
 def blank_unanswered(table: RawTable, expected: Sequence[str], schema: Schema | None) -> RawTable:
     """Make gaps of a question's unticked boxes, where the row shows that it was not answered."""
-    if not any(map(BOX.fullmatch, table.names)):
+    agreed = {at: name for name in expected for at in table.find_all(name) if BOX.fullmatch(name)}
+    names = [agreed.get(at, name) for at, name in enumerate(table.names)]
+    if not any(map(BOX.fullmatch, names)):
         return table
-    export, columns, rows = _Export.of(table, expected, schema), list(table.columns), {}
+    export = _Export.of(replace(table, names=names), expected, schema)
+    columns, rows = list(table.columns), {}
     for question, boxes in export.questions.items():
         is_unanswered = export.is_unanswered(boxes)
         for at in boxes:

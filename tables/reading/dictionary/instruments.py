@@ -8,6 +8,7 @@ import numpy as np
 
 from inpp.tables.reading.table import RawTable
 from inpp.tables.sets import number_in_order, rank_among_equals
+from inpp.tables.spelling import fold
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +34,10 @@ class Instruments:
         """Arrange the rows. Only one that `counts` has values to add to its person's others."""
 
         def within(groups: np.ndarray, mark: str) -> np.ndarray:
-            own = table.number_rows(marks[mark]) if mark in marks else 0
+            if mark not in marks:
+                return groups
+            spellings, which = table.distinct(marks[mark], as_written=True)
+            own = number_in_order(np.array([fold(text) for text in spellings]))[which]
             return number_in_order(groups.astype(np.int64) * len(table) + own)
 
         visit = within(person, "event")

@@ -44,7 +44,7 @@ def read_statistics(path: Path, kind: str, encoding: str | None) -> RawTable:
     ]
     stored = pa.table(arrays, names)
     table, widths = from_arrow(stored, str(path)), about.variable_storage_width
-    if kind == "xport" and is_cut_off(path, sum(widths.values()), len(table)):
+    if kind == "xport" and is_cut_off(path, sum(widths.values())):
         raise _damaged(path)
 
     texts, before, dates, exact = list(table.columns), {}, set(), dict(table.exact_below)

@@ -166,7 +166,10 @@ class ColumnDrafter:
             if self.options.fine
             else max(self.options.k + NAMING_SPREAD, ALWAYS_NAMED)
         )
-        return max(self._texts(places).counts().values(), default=0) >= enough
+        rows = (pc.max(pc.value_counts(t.cells[at]).field("counts")).as_py() for t, at in places)
+        if sum(rows) < enough:  # as in a column of ids, whose people are slow to count
+            return False
+        return any(n >= enough and not is_gap(t) for t, n in self._texts(places).counts().items())
 
 
 def _first(people: np.ndarray | None) -> np.ndarray | None:
