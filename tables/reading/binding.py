@@ -19,6 +19,7 @@ from inpp.tables.reading.columns.labels import (
     read_labels,
     unknown_class,
     unlisted_classes,
+    unlisted_in_sets,
 )
 from inpp.tables.reading.columns.measures import read_numeric
 from inpp.tables.reading.files import read_table
@@ -31,7 +32,7 @@ from inpp.tables.reading.whose.people import read_people, with_people_of
 from inpp.tables.records import Records
 from inpp.tables.schema import Schema
 from inpp.tables.sets import Boxes, LabelSets
-from inpp.tables.spelling import Vocabulary
+from inpp.tables.spelling import SET_COLUMN, Vocabulary
 
 
 class Finding(StrEnum):
@@ -99,6 +100,8 @@ def bind(
 
     check.start(table, options.person_column)
     check.codings(table, options)
+    if labelled and has_sets(table) and allows_unlisted(table, schema):
+        notes += _check_sets(table, schema, options, check)
     domain = schema.domain()
     lo, hi = (np.repeat(end, len(table), axis=0) for end in (domain.lo, domain.hi))
     absent = []
@@ -150,13 +153,28 @@ def _rows_to_read(
     check.unlisted_classes(which, absent_classes(table, schema, options))
     if is_unlisted.all():
         problems = Problems(table.source)
-        problems.add_cells(table.rows, schema.label, unknown_class(schema))
+        problems.add(
+            f"column {schema.label!r}: every row has a class that the schema lacks. It has "
+            f"{quoted(schema.classes, 30)}. Translate them with --map-class YOURS=THEIRS.",
+            schema.label,
+        )
         problems.raise_if_any(describe_extra_headers(table))
     if keeps_all:
         rows = name_rows(table.rows[is_unlisted])
         note = f"{table.source}: a class that the schema lacks counts as no label ({rows})."
         return replace(table, notes=(*table.notes, note))
     return table.leave_out(is_unlisted, "whose class the schema lacks")
+
+
+def _check_sets(
+    table: RawTable, schema: Schema, options: ReadOptions, check: ColumnCheck
+) -> list[str]:
+    """Give a note on sets that name a class which the schema lacks. Many of them are a misfit."""
+    if not (is_unlisted := unlisted_in_sets(table, schema, options)).any():
+        return []
+    fix = f"in {SET_COLUMN!r}, {unknown_class(schema)}"
+    check.unread(schema.label, is_unlisted, np.ones(len(table), bool), fix)
+    return [f"{table.source}: {name_rows(table.rows[is_unlisted])}, {fix} It rules nothing out."]
 
 
 def _former(

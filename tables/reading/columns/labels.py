@@ -53,6 +53,13 @@ def unlisted_classes(table: RawTable, schema: Schema, options: ReadOptions) -> n
     return np.asarray(np.where(is_unlisted, numbers, -1)[which])
 
 
+def unlisted_in_sets(table: RawTable, schema: Schema, options: ReadOptions) -> np.ndarray:
+    """Which rows rule out a class that the schema lacks."""
+    cells, which = set_spellings(table, options, schema.classes, schema)
+    classes = Vocabulary(schema.classes)
+    return np.array([any(classes.find(n) is None for n in names) for names in cells])[which]
+
+
 def absent_classes(table: RawTable, schema: Schema, options: ReadOptions) -> list[str]:
     present = Vocabulary(class_spellings(table, schema.label, options, schema)[0])
     return [name for name in schema.classes if not present.matches(name)]
@@ -90,7 +97,8 @@ def read_labels(
     if table.find(schema.label) is not None:
         ruled_out = _read_classes(table, schema, options, problems).ruled_out
     if has_sets(table):
-        sets = read_sets(table, schema, options, problems).ruled_out
+        is_lenient = allows_unlisted(table, schema)
+        sets = read_sets(table, schema, options, problems, is_lenient=is_lenient).ruled_out
         clash = (ruled_out | sets).all(axis=1)
         if not table.row_by_row:
             problem = "it rules out the row's own label. Correct one of them."
@@ -100,17 +108,23 @@ def read_labels(
 
 
 def read_sets(
-    table: RawTable, schema: Schema, options: ReadOptions, problems: Problems
+    table: RawTable,
+    schema: Schema,
+    options: ReadOptions,
+    problems: Problems,
+    *,
+    is_lenient: bool = False,
 ) -> LabelSets:
+    """Read `not_label`. If it `is_lenient`, a class that the schema lacks rules nothing out."""
     cells, which = set_spellings(table, options, schema.classes, schema)
     classes = Vocabulary(schema.classes)
     codes = {name: classes.find(name) for name in {name for names in cells for name in names}}
     ruled_out = np.zeros((len(cells), len(schema.classes)), bool)
     is_unknown = np.array([any(codes[name] is None for name in names) for names in cells])
-    for row in np.flatnonzero(~is_unknown):
-        ruled_out[row, np.array([codes[name] for name in cells[row]], np.intp)] = True
+    for row, names in enumerate(cells):
+        ruled_out[row, [code for name in names if (code := codes[name]) is not None]] = True
     is_void = np.asarray(ruled_out.all(axis=1))
-    if not allows_unlisted(table, schema):
+    if not is_lenient:
         problems.add_cells(table.rows[is_unknown[which]], SET_COLUMN, unknown_class(schema))
     if not table.row_by_row:
         problem = "it rules out every class. Leave some open."

@@ -250,3 +250,12 @@ def test_many_odd_cells_are_a_misfit_with_the_fix(tmp_path, column, cell, advice
 def test_a_rare_event_under_another_name_is_not_left_out_silently(tmp_path):
     frame = ward(200).assign(died=["deceased"] * 6 + ["no"] * 194)
     assert [misfit.column for misfit in leniently(frame, tmp_path).misfits] == ["died"]
+
+
+@pytest.mark.parametrize(("people", "misfits"), [(1, []), (20, ["died"])])
+def test_a_set_with_an_unlisted_class_keeps_the_others_and_is_counted(tmp_path, people, misfits):
+    frame = ward().assign(died="", not_label=["no|perhaps"] * people + ["no"] * (60 - people))
+    records = leniently(frame, tmp_path)
+    assert records.labels.ruled_out.tolist() == [[True, False]] * 60
+    assert [misfit.column for misfit in records.misfits] == misfits
+    assert "It rules nothing out" in " ".join(records.notes)
