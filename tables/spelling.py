@@ -19,6 +19,7 @@ GAP_PATTERN = (
 TRANSPORT_ZERO = r"-?5[.,](39\d*|40*)e-0?79"  # 16^-65, to any number of digits
 
 _GAP = re.compile(GAP_PATTERN)
+_STARTS_NO_GAP = re.compile(r"[0-9a-df-mo-zA-DF-MO-Z]")  # spares folding a million ids
 _NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})(e[+-]?\d\d?)?")
 _TIME = re.compile(r"0?(\d\d?:\d\d)(:00)?")  # a titre of 1:20 becomes 01:20:00
 _AS_TEXT = re.compile(r"""'(.+)|="(.+)\"""")
@@ -137,7 +138,7 @@ def likely_meant(text: str, names: Sequence[str]) -> str | None:
 
 
 def is_gap(text: str) -> bool:
-    return bool(_GAP.fullmatch(fold(text)))
+    return not _STARTS_NO_GAP.match(text) and bool(_GAP.fullmatch(fold(text)))
 
 
 class Vocabulary:
