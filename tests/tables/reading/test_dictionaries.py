@@ -79,7 +79,7 @@ def test_the_command_says_that_no_row_was_read(tmp_path):
     out = tmp_path / "schema.toml"
     done = invoke("schema", "import", dictionary(tmp_path), "--label=died", "--out", out, "--json")
     assert "No patient's row was read" in done.stderr
-    assert "private study" in done.stderr
+    assert "tells nothing of anyone" in done.stderr
     assert json.loads(done.stdout)["hash"] == Schema.load(out).hash
 
 
@@ -121,7 +121,7 @@ def test_a_range_does_not_bring_in_an_identifier(tmp_path):
     ("options", "message"),
     [
         ({"label": "deid"}, "no column 'deid' for --label. Is it 'died'"),
-        ({"label": "weight"}, "no classes for the label 'weight'"),
+        ({"label": "weight"}, "the label 'weight' is a measurement"),
         ({"ranges": ["sex=1:2"]}, "holds categories"),
         ({"ranges": ["age=0:1,000"]}, "thousands or decimals"),
         ({"drop": ["nothing"]}, "no column 'nothing' for --drop"),
