@@ -10,6 +10,7 @@ from onnx import TensorProto, helper
 
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.onnx_graph import TREE_DOMAIN, Graph, add_model
+from inpp.models.bundle.onnx_input import add_input, as_read
 from inpp.storage.errors import InppError
 from inpp.tables import Boxes, NumericColumn, Schema
 
@@ -38,8 +39,10 @@ def export_onnx(bundle: Bundle, *, double: bool = False) -> Export:
     NaN is a gap.
     """
     model, schema, graph = bundle.model, bundle.schema, Graph()
-    add_model(graph, model, graph.op("Cast", "X", to=TensorProto.DOUBLE))
-    shape: list[str | int] = ["rows", schema.features, *[2] * model.measured]
+    add_model(graph, model, add_input(graph, schema, double=double, measured=model.measured))
+    shape: list[str | int] = ["rows", schema.features]
+    if model.measured:
+        shape.append(2)
     kind = TensorProto.DOUBLE if double else TensorProto.FLOAT
     inputs = [helper.make_tensor_value_info("X", kind, shape)]
     outputs = [
@@ -55,7 +58,8 @@ def export_onnx(bundle: Bundle, *, double: bool = False) -> Export:
         ir_version=_IR_VERSION,
         producer_name="inpp",
     )
-    properties = {"features": feature_names(schema), "classes": schema.classes}
+    others = {column.name: column.other for column, _ in schema.categorical() if column.other}
+    properties = {"features": feature_names(schema), "other": others, "classes": schema.classes}
     helper.set_model_props(
         exported, {name: json.dumps(value) for name, value in properties.items()}
     )
@@ -87,6 +91,7 @@ def _check(bundle: Bundle, content: bytes, precision: type) -> Export:
     x = ends if bundle.model.measured else ends[..., 0]
     with np.errstate(over="ignore"):
         fed: np.ndarray = x.astype(precision)
+        x, read = as_read(x, bundle.schema), as_read(fed, bundle.schema)
     parts = np.array_split(fed, 8)  # the graph holds rows × features × cells numbers
     theirs = np.vstack([session.run(["probabilities"], {"X": part})[0] for part in parts])
 
@@ -94,11 +99,11 @@ def _check(bundle: Bundle, content: bytes, precision: type) -> Export:
         return float(np.abs(theirs - _predict(bundle, rows)).max())
 
     def matters(feature: int) -> bool:
-        unrounded = fed.astype(np.float64)
+        unrounded = read.copy()
         unrounded[:, feature] = x[:, feature]
         return difference(unrounded) > TOLERANCE
 
-    if not (alike := difference(fed.astype(np.float64))) <= TOLERANCE:
+    if not (alike := difference(read)) <= TOLERANCE:
         raise InppError(
             f"onnxruntime's probabilities differ from the model's by {alike:.2g}, so nothing "
             "was written. Use `inpp predict`, and report this as a bug."

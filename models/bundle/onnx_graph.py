@@ -1,17 +1,29 @@
 """A model's arithmetic as ONNX nodes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from inpp.models.ensemble import SMALLEST_SCORE, Ensemble, Member
-from inpp.models.predictors import BoostedTrees, Linear, Network
+from inpp.models.predictors import BoostedTrees, Forest, Linear, Network
+from inpp.models.predictors.trees import Trees
 from inpp.models.space import Space
 from inpp.storage.errors import InputError
 
 TREE_DOMAIN = "ai.onnx.ml"
+
+_MOST_TREE_NODES = 20_000_000  # each takes up to 70 bytes, and an ONNX file at most 2 GB
+_OTHER_WAYS = "Use `inpp predict`, or ask the operator to train without --learner."
+
+
+class _Votes(NamedTuple):
+    """A row that reaches one of `leaves` adds its weight to its class. A leaf may have several."""
+
+    leaves: np.ndarray
+    classes: np.ndarray
+    weights: np.ndarray
 
 
 class Graph:
@@ -43,6 +55,7 @@ class Graph:
 
 def add_model(graph: Graph, model: Ensemble, x: str) -> None:
     """From `x`, in double precision, to the outputs `probabilities` and `prediction`."""
+    _check_size(model)
     if model.measured:
         given = [graph.op("Gather", x, np.array(end), axis=2) for end in (0, 1)]
     else:
@@ -56,6 +69,13 @@ def add_model(graph: Graph, model: Ensemble, x: str) -> None:
     graph.op("Div", scores, graph.op("ReduceSum", scores, np.array([1])), output="probabilities")
     best = graph.op("ArgMax", "probabilities", axis=1, keepdims=0)
     graph.op("Gather", np.array(model.space.schema.classes, object), best, output="prediction")
+
+
+def _check_size(model: Ensemble) -> None:
+    predictors = (member.predictor for member in model.members)
+    nodes = sum(len(each.children) for each in predictors if isinstance(each, Trees))
+    if nodes > _MOST_TREE_NODES:
+        raise InputError(f"The model's {nodes:,} tree nodes do not fit an ONNX file. {_OTHER_WAYS}")
 
 
 def _place(graph: Graph, space: Space, lo: str, hi: str) -> tuple[str, str]:
@@ -119,10 +139,12 @@ def _member(graph: Graph, member: Member, lo: str, hi: str) -> str:
             logits = graph.op("Gemm", x, weight.astype(np.float32), bias.astype(np.float32))
         case BoostedTrees() as trees:
             logits = _boosted_trees(graph, trees, x)
-        case other:
+        case Forest() as forest:
+            logits = graph.op("Log", _forest(graph, forest, x))
+        case _:
             raise InputError(
-                f"A model of the learner {other.kind} does not export to ONNX. Use `inpp predict`, "
-                "or ask the operator to train without --learner."
+                "A model with an SVM does not export to ONNX, since the file would hold owners' "
+                f"boxes as its support vectors. {_OTHER_WAYS}"
             )
     return graph.op(
         "Softmax", graph.op("Mul", logits, np.float32(member.inverse_temperature)), axis=1
@@ -130,25 +152,47 @@ def _member(graph: Graph, member: Member, lo: str, hi: str) -> str:
 
 
 def _boosted_trees(graph: Graph, trees: BoostedTrees, x: str) -> str:
+    leaves = np.flatnonzero(trees.children[:, 0] < 0)
+    classes = trees.targets[_tree_of(trees, leaves)]
+    sums = _leaf_sums(
+        graph, trees, x, _Votes(leaves, classes, trees.values[leaves]), len(trees.bias)
+    )
+    # Not the operator's `base_values`: onnxruntime leaves those out for a class that no tree
+    # votes for, and of two classes the first is such a one.
+    return graph.op("Add", sums, trees.bias.astype(np.float32))
+
+
+def _forest(graph: Graph, forest: Forest, x: str) -> str:
+    shares = forest.shares.tocoo()
+    votes = _Votes(shares.row, shares.col, shares.data / len(forest.roots))
+    return _leaf_sums(graph, forest, x, votes, shares.shape[1])
+
+
+def _leaf_sums(graph: Graph, trees: Trees, x: str, votes: _Votes, classes: int) -> str:
+    """Add up, for each class, the votes of the leaves that a row reaches."""
     nodes, is_leaf = np.arange(len(trees.children)), trees.children[:, 0] < 0
-    tree_of = np.searchsorted(trees.roots, nodes, side="right") - 1
+    tree_of = _tree_of(trees, nodes)
+    ids = nodes - trees.roots[tree_of]  # ONNX numbers each tree's nodes from zero
     # Rounded down, a threshold parts the numbers of single precision just as it did.
     nearest = trees.thresholds.astype(np.float32)
     thresholds = np.where(nearest > trees.thresholds, np.nextafter(nearest, -np.inf), nearest)
     attributes = {
         "nodes_treeids": tree_of,
-        "nodes_nodeids": nodes,
+        "nodes_nodeids": ids,
         "nodes_modes": np.where(is_leaf, "LEAF", "BRANCH_LEQ"),
         "nodes_featureids": np.where(is_leaf, 0, trees.features),
         "nodes_values": thresholds,
-        "nodes_truenodeids": trees.children[:, 0].clip(0),
-        "nodes_falsenodeids": trees.children[:, 1].clip(0),
-        "target_treeids": tree_of[is_leaf],
-        "target_nodeids": nodes[is_leaf],
-        "target_ids": trees.targets[tree_of[is_leaf]],
-        "target_weights": trees.values[is_leaf],
-        "base_values": trees.bias,
-        "n_targets": np.array(len(trees.bias)),
+        "nodes_truenodeids": np.where(is_leaf, 0, ids[trees.children[:, 0]]),
+        "nodes_falsenodeids": np.where(is_leaf, 0, ids[trees.children[:, 1]]),
+        "target_treeids": tree_of[votes.leaves],
+        "target_nodeids": ids[votes.leaves],
+        "target_ids": votes.classes,
+        "target_weights": votes.weights,
+        "n_targets": np.array(classes),
     }
     lists = {name: array.tolist() for name, array in attributes.items()}
     return graph.op("TreeEnsembleRegressor", x, domain=TREE_DOMAIN, **lists)
+
+
+def _tree_of(trees: Trees, nodes: np.ndarray) -> np.ndarray:
+    return np.searchsorted(trees.roots, nodes, side="right") - 1

@@ -1,24 +1,32 @@
 import json
 import os
 import subprocess
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
+import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+from onnx.reference import ReferenceEvaluator
+from scipy.special import expit
 
+from inpp import study
 from inpp.models import MvIIIEClassifier
-from inpp.models.bundle.card import FitReport
+from inpp.models.bundle.card import FitReport, Training
 from inpp.models.bundle.onnx_export import export_onnx
 from inpp.models.ensemble import Ensemble, Member
+from inpp.models.mviiie.joint import train_jointly
 from inpp.models.predictors import BoostedTrees, Linear
 from inpp.models.space import Space
 from inpp.models.views import View
 from inpp.storage.errors import InputError
+from inpp.tables import Boxes, NumericColumn, Schema
 from inpp.tables.reading import read_records
 from tests.support.models import KEY, bundle_of, clinic_bundle
 from tests.support.processes import INPP
-from tests.support.tables import as_records, clinic, infer, save
+from tests.support.tables import as_records, clinic, clinic_schema, infer, release_of, save
 
 FRAME = clinic(80, seed=3)
 UNSEEN = as_records(FRAME)
@@ -29,19 +37,104 @@ def session_of(bundle):
     return onnxruntime.InferenceSession(export_onnx(bundle).content)
 
 
-@pytest.mark.parametrize("learner", ["network", "linear", "boosting", "auto"])
-def test_onnx_takes_the_users_units_with_nan_for_gaps(learner):
-    session = session_of(bundle := clinic_bundle(learner))
-    frame = FRAME.assign(pulse_hi=FRAME["pulse_lo"])
-    columns = frame.assign(
-        pulse=frame["pulse_lo"], **{f"ward={w}": frame["ward"] == w for w in set(frame["ward"])}
-    )
+@cache
+def two_class_bundle(learner):
+    """Only the second class has trees then, and one class is rare, so that its bias matters."""
+    frame = clinic(500, seed=1).assign(diagnosis=lambda f: f["diagnosis"].replace("flu", "well"))
+    schema = clinic_schema().model_copy(update={"classes": ("asthma", "well")})
+    releases = [release_of(as_records(frame, schema), schema)]
+    training = Training(learner=learner, search="none", device="cpu", seed=0)
+    settings = {"network": {"steps": 100}, "forest": {"trees": 15}}.get(learner)
+    stages = train_jointly(releases, schema, settings=settings, **training.options())
+    return bundle_of(*list(stages)[-1])
+
+
+def awkward_rows(schema):
+    """Plain rows, and then rows with values on every cut point, beyond the ends, and missing."""
+    frame = FRAME.rename(columns={"pulse_lo": "pulse"}).drop(columns=["pulse_hi", "diagnosis"])
+    parts = [frame, frame.mask(np.random.default_rng(0).random(frame.shape) < 0.3)]
+    for column, _ in schema.numeric():
+        values = [*column.grid, column.grid[0] - 1, 3 * column.grid[-1]]
+        parts.append(frame.assign(**{column.name: np.resize(values, len(frame))}))
+    return pd.concat(parts, ignore_index=True)
+
+
+def disagreement(bundle, rows, folder, precision):
+    """Between onnxruntime and `inpp predict`, each given the rows in its own way."""
+    (folder / "m.inpp").write_bytes(bundle.seal(KEY))
+    table = save(rows, folder / "rows.csv")
+    expected = study.predict(folder / "m.inpp", table, accept_misfit=bundle.schema.names).summary
+    session = onnxruntime.InferenceSession(export_onnx(bundle, double=precision is float).content)
     names = json.loads(session.get_modelmeta().custom_metadata_map["features"])
-    assert [(each.name, each.type) for each in session.get_inputs()] == [("X", "tensor(float)")]
-    probabilities, predictions = session.run(None, {"X": columns[names].to_numpy(np.float32)})
-    expected = bundle.predict_proba(as_records(frame).boxes)
-    np.testing.assert_allclose(probabilities, expected, atol=1e-4)
-    assert predictions.tolist() == [bundle.schema.classes[code] for code in expected.argmax(axis=1)]
+    wards = pd.get_dummies(rows["ward"], prefix="ward", prefix_sep="=", dtype=float)
+    columns = rows.join(wards.mask(rows["ward"].isna()))
+    probabilities, predictions = session.run(None, {"X": columns[names].to_numpy(precision)})
+    assert predictions.tolist() == expected["predictions"]
+    return np.abs(probabilities - expected["probabilities"]).max()
+
+
+@pytest.mark.parametrize("trained", [two_class_bundle, clinic_bundle])
+@pytest.mark.parametrize("learner", ["network", "linear", "boosting", "forest", "auto"])
+def test_onnx_agrees_with_predict_for_two_classes_and_for_more(learner, trained, tmp_path):
+    bundle = trained(learner)
+    for precision in (np.float32, float):
+        assert disagreement(bundle, awkward_rows(bundle.schema), tmp_path, precision) < 1e-5
+
+
+def test_the_input_is_float32_unless_double_is_asked_for():
+    inputs = session_of(clinic_bundle("linear")).get_inputs()
+    assert [(each.name, each.type) for each in inputs] == [("X", "tensor(float)")]
+
+
+@pytest.mark.parametrize("learner", ["boosting", "forest"])
+def test_trees_are_as_the_specification_has_them(learner):
+    bundle = two_class_bundle(learner)
+    exported = onnx.load_from_string(export_onnx(bundle).content)
+    trees = next(node for node in exported.graph.node if node.op_type == "TreeEnsembleRegressor")
+    lists = {each.name: list(each.ints) for each in trees.attribute}
+    ids = pd.Series(lists["nodes_nodeids"]).groupby(lists["nodes_treeids"]).agg(list)
+    assert len(ids) > 1
+    assert all(each == list(range(len(each))) for each in ids)
+
+    boxes = UNSEEN.boxes[FRAME["weight"].notna().to_numpy()]
+    answers, _ = ReferenceEvaluator(exported).run(None, {"X": boxes.lo.astype(np.float32)})
+    np.testing.assert_allclose(answers, bundle.predict_proba(Boxes.exact(boxes.lo)), atol=1e-5)
+
+
+def stumps_at(values):
+    """A model of one number, with a tree that splits at each of `values`, and at none between."""
+    column = NumericColumn(name="dose", kind="number", grid=(min(values) - 1, *values, 1e12))
+    schema = Schema(label="y", classes=("no", "yes"), columns=(column,))
+    space = Space(schema, np.array(column.grid), np.arange(-1.0, len(values) + 1), np.ones(1))
+    roots = 3 * np.arange(len(values))
+    children = np.full((3 * len(values), 2), -1)
+    children[roots] = roots[:, None] + [1, 2]
+    thresholds, steps = np.arange(len(values)).repeat(3) * 1.0, np.tile([0, -0.1, 0.1], len(values))
+    nodes = roots, children, np.zeros(len(children), int), thresholds
+    trees = BoostedTrees(*nodes, steps, np.ones(len(values), int), np.zeros(2))
+    member = Member(View.of("midpoint"), {}, np.zeros(1, "f4"), np.ones(1, "f4"), trees)
+    return bundle_of(Ensemble(space, [member], np.eye(2), measured=False), NO_FIT)
+
+
+def test_a_decimal_on_a_split_goes_the_same_way_though_float32_rounds_it():
+    values = [-2.3, -2.2, 0, 0.000987, 0.000988, 0.1, 0.3, 36.6, 36.7, 1234.567, 9.87e9, 9.88e9]
+    answers, _ = session_of(stumps_at(values)).run(None, {"X": np.float32(values)[:, None]})
+    passed = np.arange(len(values))  # a value on a split has not passed it
+    np.testing.assert_allclose(answers[:, 1], expit(0.1 * (2 * passed - len(values))), atol=1e-6)
+
+
+@pytest.mark.parametrize("precision", [np.float32, float])
+def test_the_schemas_codes_for_a_missing_number_are_missing_in_onnx_too(precision, tmp_path):
+    bundle, codes = clinic_bundle("linear"), {"missing": ("unknown", "999.9", "-9")}
+    columns = [
+        c.model_copy(update=codes) if c.name == "weight" else c for c in bundle.schema.columns
+    ]
+    space = replace(
+        bundle.model.space, schema=bundle.schema.model_copy(update={"columns": (*columns,)})
+    )
+    bundle = replace(bundle, model=replace(bundle.model, space=space))
+    rows = awkward_rows(bundle.schema)[:30].assign(weight=[999.9, -9, 80] * 10)
+    assert disagreement(bundle, rows, tmp_path, precision) < 1e-5
 
 
 def test_onnx_of_measured_ranges_takes_both_ends(schema, records):
@@ -54,8 +147,14 @@ def test_onnx_of_measured_ranges_takes_both_ends(schema, records):
     np.testing.assert_allclose(probabilities, model.predict_proba(UNSEEN.boxes), atol=1e-4)
 
 
-def test_a_forest_is_refused_with_another_way():
-    with pytest.raises(InputError, match=r"forest does not export.*inpp predict"):
+def test_an_svm_is_refused_since_it_holds_boxes():
+    with pytest.raises(InputError, match=r"SVM does not export.*boxes.*inpp predict"):
+        export_onnx(clinic_bundle("svm"))
+
+
+def test_a_forest_that_no_onnx_file_could_hold_is_refused(monkeypatch):
+    monkeypatch.setattr("inpp.models.bundle.onnx_graph._MOST_TREE_NODES", 100)
+    with pytest.raises(InputError, match=r"do not fit an ONNX file.*inpp predict"):
         export_onnx(clinic_bundle("forest"))
 
 
