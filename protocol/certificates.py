@@ -2,6 +2,10 @@
 
 An authority's text is its first certificate, which names the study for good, and then its latest
 renewal if it has one. Both have the same subject and key, so each vouches for what the other does.
+
+Only an invite has a true start. All others are valid from 1970, since a start that a wrong clock
+had put in the future would shut its holder out, even from renewing. An early start gives nothing
+away: nobody can show a certificate before it is made.
 """
 
 import hashlib
@@ -26,6 +30,7 @@ PARTY_LIFETIME = timedelta(days=730)
 
 _PEM = serialization.Encoding.PEM
 _CLOCK_SKEW = timedelta(hours=1)
+_ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
 _HOST_NAME = re.compile(r"\w[\w-]{0,62}(\.\w[\w-]{0,62})*", re.ASCII)
 
 
@@ -59,15 +64,27 @@ def start(certificate: str) -> datetime:
     return _load(certificate).not_valid_before_utc
 
 
+def is_early(certificate: str) -> bool:
+    return datetime.now(UTC) < start(certificate)
+
+
 def latest(authority: str) -> str:
-    """The authority's certificate to trust. TLS might otherwise pick the one that has expired."""
-    return x509.load_pem_x509_certificates(authority.encode())[-1].public_bytes(_PEM).decode()
+    """The authority's certificate to trust. TLS might otherwise pick one that is not valid now."""
+    every = _split(authority)
+    return ([each for each in every if not is_early(each)] or every)[-1]
 
 
-def is_due(certificate: str) -> bool:
-    """Whether half of its life is over, which leaves a party that is often away time to renew."""
-    issued = start(certificate) + _CLOCK_SKEW
-    return datetime.now(UTC) >= issued + (expiry(certificate) - issued) / 2
+def is_due(certificate: str, lifetime: timedelta = PARTY_LIFETIME) -> bool:
+    """Whether it is not valid yet, or has less than half of a `lifetime` left.
+
+    That leaves a party that is often away time to renew.
+    """
+    return is_early(certificate) or expiry(certificate) - datetime.now(UTC) <= lifetime / 2
+
+
+def lifetime_to_outlast(certificate: str) -> timedelta:
+    """Give a party's lifetime, or more if a clock that is behind would end it before this one."""
+    return max(PARTY_LIFETIME, expiry(certificate) - datetime.now(UTC))
 
 
 @lru_cache(maxsize=4_096)
@@ -102,7 +119,7 @@ def check_credentials(authority: str, certificate: str, key: str) -> None:
     try:
         if not was_issued_by(certificate, authority):
             raise ValueError("the certificate is not the authority's")
-        if holder(latest(authority)) != holder(authority):
+        if any(holder(each) != holder(authority) for each in _split(authority)):
             raise ValueError("the renewal is another authority's")
         if _load(certificate).public_key() != _private(key).public_key():
             raise ValueError("the key does not belong to the certificate")
@@ -148,9 +165,15 @@ class Authority:
         purpose = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
         return self._issue(request, subject, lifetime, purpose)
 
+    def issue_invite(self, request: str, lifetime: timedelta) -> str:
+        """Valid only from now, so that a clock that is ahead cannot lengthen its short life."""
+        purpose = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
+        begins = datetime.now(UTC) - _CLOCK_SKEW
+        return self._issue(request, "invite", lifetime, purpose, begins=begins)
+
     def renewed(self) -> "Authority":
-        """Itself, or with a renewal once half of its life is over."""
-        if not is_due(latest(self.certificate)):
+        """Itself, or with a renewal if that is due."""
+        if not is_due(latest(self.certificate), AUTHORITY_LIFETIME):
             return self
         first = _load(self.certificate).public_bytes(_PEM).decode()
         return Authority(first + self.renew(first, AUTHORITY_LIFETIME), self.key)
@@ -165,11 +188,20 @@ class Authority:
         return builder.sign(_private(self.key), hashes.SHA256()).public_bytes(_PEM).decode()
 
     def _issue(
-        self, request: str, subject: str, lifetime: timedelta, *extensions: x509.ExtensionType
+        self,
+        request: str,
+        subject: str,
+        lifetime: timedelta,
+        *extensions: x509.ExtensionType,
+        begins: datetime = _ALWAYS,
     ) -> str:
         key = _private(self.key)
         builder = _builder(
-            _name(subject), _load(self.certificate).subject, _requested_key(request), lifetime
+            _name(subject),
+            _load(self.certificate).subject,
+            _requested_key(request),
+            lifetime,
+            begins,
         ).add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key())
         for extension in (issuer, *extensions):
@@ -178,17 +210,20 @@ class Authority:
 
 
 def _builder(
-    subject: x509.Name, issuer: x509.Name, key: ec.EllipticCurvePublicKey, lifetime: timedelta
+    subject: x509.Name,
+    issuer: x509.Name,
+    key: ec.EllipticCurvePublicKey,
+    lifetime: timedelta,
+    begins: datetime = _ALWAYS,
 ) -> x509.CertificateBuilder:
-    now = datetime.now(UTC)
     return (
         x509.CertificateBuilder()
         .subject_name(subject)
         .issuer_name(issuer)
         .public_key(key)
         .serial_number(x509.random_serial_number())
-        .not_valid_before(now - _CLOCK_SKEW)
-        .not_valid_after(now + lifetime)
+        .not_valid_before(begins)
+        .not_valid_after(datetime.now(UTC) + lifetime)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
     )
 
@@ -231,6 +266,11 @@ def _name(common: str) -> x509.Name:
 def _load(certificate: str | bytes) -> x509.Certificate:
     pem = certificate.encode() if isinstance(certificate, str) else certificate
     return x509.load_pem_x509_certificate(pem)
+
+
+def _split(authority: str) -> list[str]:
+    loaded = x509.load_pem_x509_certificates(authority.encode())
+    return [each.public_bytes(_PEM).decode() for each in loaded]
 
 
 def _private(key: str) -> ec.EllipticCurvePrivateKey:

@@ -8,7 +8,7 @@ import grpc
 
 from inpp.protocol import certificates, versions
 from inpp.protocol.address import Address
-from inpp.protocol.failures import why_unreachable
+from inpp.protocol.failures import SERVER_DISK_FULL, why_unreachable, why_untimely
 from inpp.protocol.identity import Credentials, Role
 from inpp.protocol.proxies import Proxy, proxy_for
 from inpp.storage.errors import InppError, InputError
@@ -29,6 +29,10 @@ class Denied(InputError):
     """The caller's certificate does not allow the call. Trying again will not help."""
 
 
+class Expired(Denied):
+    """By this machine's clock, the caller's certificate has expired. The clock may be wrong."""
+
+
 class Unreachable(InppError):
     """The call did not get through. Trying again may help."""
 
@@ -47,11 +51,8 @@ def proxy_of(credentials: Credentials) -> Proxy | None:
 @contextmanager
 def connect(credentials: Credentials) -> Iterator[grpc.Channel]:
     """A channel whose failures are raised as our own errors."""
-    if (end := certificates.expiry(credentials.certificate)) < datetime.now(UTC):
-        raise Denied(
-            f"The certificate of {credentials.name!r} expired on {end:%Y-%m-%d at %H:%M} UTC. "
-            "Ask the operator for a new invite."
-        )
+    if certificates.expiry(credentials.certificate) < datetime.now(UTC):
+        raise Expired(why_untimely(credentials))
     address, proxy = Address.parse(credentials.address), proxy_of(credentials)
     options: dict[str, int | str] = {
         "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
@@ -74,10 +75,15 @@ def connect(credentials: Credentials) -> Iterator[grpc.Channel]:
         try:
             yield channel
         except grpc.RpcError as error:
-            raise _explain(error, address, proxy) from None
+            raise _explain(error, credentials, proxy) from None
 
 
-def _explain(error: grpc.RpcError, address: Address, proxy: Proxy | None) -> InppError:
+def is_server_full(error: Exception) -> bool:
+    """Whether a call failed because the computation party's disk is full."""
+    return isinstance(error, grpc.RpcError) and error.details() == SERVER_DISK_FULL
+
+
+def _explain(error: grpc.RpcError, credentials: Credentials, proxy: Proxy | None) -> InppError:
     code, details = error.code(), error.details() or ""
     if code == grpc.StatusCode.INVALID_ARGUMENT:
         return InputError(details)
@@ -89,7 +95,10 @@ def _explain(error: grpc.RpcError, address: Address, proxy: Proxy | None) -> Inp
         return Throttled(details)
     if code == grpc.StatusCode.UNIMPLEMENTED:
         return InppError("The computation party lacks this call. Its operator must upgrade inpp.")
+    if is_server_full(error):
+        return InppError(details)
     if code == grpc.StatusCode.INTERNAL:
         return InppError(f"The call to the computation party failed: {details}")
-    why = why_unreachable(details, address, proxy)
+    address = Address.parse(credentials.address)
+    why = why_unreachable(details, address, proxy, why_untimely(credentials))
     return Unreachable(f"Cannot reach the computation party at {address}. {why}")

@@ -3,10 +3,20 @@
 import errno
 import re
 import socket
+from datetime import UTC, datetime
 
+from inpp.protocol import certificates
 from inpp.protocol.address import Address
+from inpp.protocol.identity import Credentials, Invite
 from inpp.protocol.proxies import Proxy
 
+# Callers know this failure by its words.
+SERVER_DISK_FULL = (
+    "The computation party's disk is full, so it stored nothing new. What it held before is whole. "
+    "Ask the operator to free some space."
+)
+
+_WHEN = "%Y-%m-%d at %H:%M UTC"
 _IS_RUNNING = "Check that `inpp compute serve` is running"
 _RESOLVING = ("errors resolving", "dns resolution failed", "address lookup failed")
 # Not any "handshake": gRPC says that too when a forwarder, with no server behind it, hangs up.
@@ -22,8 +32,27 @@ def unresolved(host: str) -> tuple[str, str]:
     )
 
 
-def why_unreachable(details: str, address: Address, proxy: Proxy | None) -> str:
-    """From gRPC's own account, which is not for people."""
+def why_untimely(credentials: Credentials) -> str:
+    """Say why the caller's certificate is not valid by this machine's clock, or give ""."""
+    now, certificate = datetime.now(UTC), credentials.certificate
+    what = "invite" if isinstance(credentials, Invite) else "certificate"
+    clock = f"This machine's clock says {now:{_WHEN}}. If that is wrong, set it."
+    if now > (end := certificates.expiry(certificate)):
+        return (
+            f"The {what} of {credentials.name!r} expired on {end:{_WHEN}}. {clock} Otherwise ask "
+            "the operator to check the server's clock, and for a new invite."
+        )
+    if now < (start := certificates.start(certificate)):
+        return (
+            f"The {what} of {credentials.name!r} is not valid until {start:{_WHEN}}. {clock} "
+            "Otherwise the server's clock was ahead when it was made: ask the operator to set "
+            "that, and for a new invite."
+        )
+    return ""
+
+
+def why_unreachable(details: str, address: Address, proxy: Proxy | None, untimely: str = "") -> str:
+    """From gRPC's own account, which is not for people. `untimely` is from `why_untimely`."""
     said = details.lower()
     if any(sign in said for sign in _RESOLVING):
         if proxy:
@@ -37,10 +66,10 @@ def why_unreachable(details: str, address: Address, proxy: Proxy | None) -> str:
         return "It stopped answering. Check the network between the two machines."
     if any(sign in said for sign in _TLS_ITSELF):
         opened = f", and that {proxy} passes TLS through without opening it" if proxy else ""
-        return (
-            "The TLS handshake failed, so the server there belongs to another study or a "
-            f"certificate has expired. Check the clock{opened}, or ask the operator for a new "
-            "invite."
+        return untimely or (
+            "The TLS handshake failed, so the server there belongs to another study, or by one "
+            f"machine's clock a certificate has expired. Check both machines' clocks{opened}. If "
+            "that is not it, ask the operator for a new invite."
         )
     if any(sign in said for sign in _NOT_CONNECTING):
         if proxy and "failed to connect" in said:
@@ -50,9 +79,9 @@ def why_unreachable(details: str, address: Address, proxy: Proxy | None) -> str:
             )
         return f"{_IS_RUNNING}, and that this machine can reach it."
     through = f", that {proxy} lets long connections through" if proxy else ""
-    return (
-        f"The connection was closed. {_IS_RUNNING}{through}, and that this home joined that very "
-        "study."
+    return untimely or (
+        f"The connection was closed. {_IS_RUNNING}{through}, that its machine's clock is right, "
+        "and that this home joined that very study."
     )
 
 

@@ -1,5 +1,6 @@
 """Trading an invite for a membership, and keeping its certificate valid."""
 
+from datetime import datetime
 from pathlib import Path
 
 from inpp.protocol import certificates
@@ -7,7 +8,7 @@ from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.identity import MEMBERSHIP_FILE, Invite, Membership
 from inpp.protocol.v1.enrolment_pb2 import EnrolRequest, RenewRequest
 from inpp.protocol.v1.enrolment_pb2_grpc import EnrolmentServiceStub
-from inpp.storage.errors import InppError, InputError
+from inpp.storage.errors import InppError, InputError, unless_disk_is_full
 from inpp.storage.files import write_atomically
 
 
@@ -41,11 +42,16 @@ def join(invite: Invite, home: Path, *, replace: bool = False) -> Membership:
     return membership
 
 
+def is_renewal_due(membership: Membership) -> bool:
+    authority = certificates.latest(membership.authority)
+    return certificates.is_due(membership.certificate) or certificates.is_due(
+        authority, certificates.AUTHORITY_LIFETIME
+    )
+
+
 def renew_if_due(membership: Membership, home: Path) -> Membership:
     """The key stays, so the old certificate works until it expires, whatever becomes of this."""
-    certificate, authority = membership.certificate, certificates.latest(membership.authority)
-    outlives_authority = certificates.expiry(certificate) > certificates.expiry(authority)
-    if not (certificates.is_due(certificate) or outlives_authority):
+    if not is_renewal_due(membership):
         return membership
     with connect(membership) as channel:
         reply = EnrolmentServiceStub(channel).Renew(RenewRequest(), timeout=CALL_SECONDS)
@@ -53,9 +59,20 @@ def renew_if_due(membership: Membership, home: Path) -> Membership:
     renewed = Membership.parse(membership.model_dump() | granted, "The renewed certificate")
     if renewed.study_id != membership.study_id:
         raise InppError("The renewal is under another study's authority. Tell the operator.")
+    # A server whose clock is behind may offer less than the home has.
+    lasting = {
+        "certificate": max(renewed.certificate, membership.certificate, key=certificates.expiry),
+        "authority": max(renewed.authority, membership.authority, key=_end_of_authority),
+    }
+    renewed = renewed.model_copy(update=lasting)
     if Membership.of(home).key == membership.key:  # the home may have joined anew meanwhile
-        renewed.save(home / MEMBERSHIP_FILE, private=True)
+        with unless_disk_is_full():  # it is then renewed again next time
+            renewed.save(home / MEMBERSHIP_FILE, private=True)
     return renewed
+
+
+def _end_of_authority(authority: str) -> datetime:
+    return certificates.expiry(certificates.latest(authority))
 
 
 def _check_rejoin(old: Membership, invite: Invite, spent: str, home: Path, replace: bool) -> None:

@@ -4,7 +4,8 @@ import errno
 import re
 import sqlite3
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from pydantic import ValidationError
@@ -108,6 +109,16 @@ def is_disk_full(error: Exception) -> bool:
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
     # SQLite gives the second when there is no room for the index of its write-ahead log.
     return getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
+
+
+@contextmanager
+def unless_disk_is_full() -> Iterator[None]:
+    """Go on without the block's writes if there is no room for them."""
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        if not is_disk_full(error):
+            raise
 
 
 def is_damaged_database(error: Exception) -> bool:

@@ -4,14 +4,16 @@ import socket
 import ssl
 import time
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from inpp.cli.checks.check import Check
+from inpp.parties.input.continuity import ask_study
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
 from inpp.protocol.channel import connect, proxy_of
 from inpp.protocol.failures import unresolved, why_unbindable
-from inpp.protocol.identity import Membership
+from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
 from inpp.protocol.v1.study_pb2 import GetStudyRequest
 from inpp.protocol.v1.study_pb2_grpc import StudyServiceStub
@@ -29,11 +31,14 @@ def validity(
     renewal: str = "Connect to the study before then, which renews it.",
 ) -> Check:
     now, end = datetime.now(UTC), certificates.expiry(certificate)
-    if now < certificates.start(certificate):
-        return Check("problem", subject, "By this machine's clock it is not valid yet.", _SET_CLOCK)
+    if now < (start := certificates.start(certificate)):
+        found = f"By this machine's clock it is not valid until {start:%Y-%m-%d}."
+        fix = f"{_SET_CLOCK} If both are right now, ask the operator for a new invite."
+        return Check("problem", subject, found, fix)
     if now > end:
-        fix = "Check the clock. Ask the operator for a new invite."
-        return Check("problem", subject, f"It expired on {end:%Y-%m-%d}.", fix)
+        found = f"It expired on {end:%Y-%m-%d}, and this machine's clock says {now:%Y-%m-%d}."
+        fix = f"{_SET_CLOCK} If both are right, ask the operator for a new invite."
+        return Check("problem", subject, found, fix)
     if now > end - _SOON:
         return Check("warning", subject, f"It expires on {end:%Y-%m-%d}.", renewal)
     return Check("ok", subject, f"It is valid until {end:%Y-%m-%d}.")
@@ -97,7 +102,17 @@ def reach(membership: Membership) -> Generator[Check, None, Study | None]:
         )
     else:
         yield Check("ok", "clock", f"It is within {abs(skew) + 0.5:.0f} s of the server's.")
+    if membership.role == Role.INPUT:
+        yield from _server_disk(membership)
     return study
+
+
+def _server_disk(membership: Membership) -> Iterator[Check]:
+    with suppress(InppError), connect(membership) as channel:
+        if ask_study(channel, _SECONDS).disk_is_full:
+            found = "The computation party's disk is full, so what is sent to it waits."
+            fix = "Ask the operator to free some space. The daemon then goes on by itself."
+            yield Check("problem", "server's disk", found, fix)
 
 
 def _directly(membership: Membership) -> Generator[Check, None, bool]:

@@ -11,6 +11,7 @@ from inpp.models.nn.gpu import try_gpu_in_child
 from inpp.storage.database import UnfitSqlite, check_sqlite
 from inpp.storage.ownership import WrongUser, foreign_file
 from inpp.storage.platform import network_file_system
+from inpp.storage.space import lacks_room
 from inpp.study.destinations.home_files import MARKS
 from inpp.study.ownership import check_files
 
@@ -27,9 +28,13 @@ def users(home: Path) -> Check | None:
 
 
 def sqlite(home: Path) -> Check | None:
+    """Find what keeps the home's database from being used. Even reading it takes some room."""
+    if not _has_database(home):
+        return None
+    if lacks_room(home):
+        return disk(home)
     try:
-        if _has_database(home):
-            check_sqlite()
+        check_sqlite()
     except UnfitSqlite as error:
         return Check("problem", "SQLite", error.cause, error.FIX)
     return None
@@ -71,6 +76,9 @@ def disk(home: Path) -> Check:
     if free >= 2:
         return Check("ok", "disk", f"{free:,.0f} GB are free.")
     fix = "Free some space, or move the home to a larger disk."
+    if lacks_room(home):
+        found = "The disk is full, so nothing new can be stored or sent."
+        return Check("problem", "disk", found, f"{fix} A daemon then goes on by itself.")
     return Check(
         "problem" if free < 0.1 else "warning", "disk", f"Only {free:.2f} GB are free.", fix
     )

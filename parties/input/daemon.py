@@ -9,9 +9,9 @@ from inpp.parties.input.federation import offers
 from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.session import Session
 from inpp.parties.input.unfinished import QUIET_SECONDS
-from inpp.protocol.channel import Denied, connect
+from inpp.protocol.channel import Denied, Expired, connect
 from inpp.protocol.joining import renew_if_due
-from inpp.storage.errors import InppError, describe
+from inpp.storage.errors import InppError, describe, unless_disk_is_full
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ _LONGEST_WAIT_SECONDS = 30
 
 def serve(home: OwnerHome, seed: int | None = None) -> None:
     """Run until interrupted or revoked."""
-    with home.lock:
+    with home.lock, unless_disk_is_full():
         home.ledger.discard_partial_files()
     home.quiet_seconds, failures = QUIET_SECONDS, 0
     with offers.taking_part(home, seed):
@@ -30,9 +30,10 @@ def serve(home: OwnerHome, seed: int | None = None) -> None:
                 home.membership = renew_if_due(home.membership, home.folder)
                 with connect(home.membership) as channel:
                     Session(home, channel, seed).run()
-            except Denied:
-                raise
             except (InppError, OSError, sqlite3.Error) as error:
+                # A certificate that seems to have expired is good again once the clock is right.
+                if isinstance(error, Denied) and not isinstance(error, Expired):
+                    raise
                 failures = 1 if time.monotonic() - started > _LONGEST_WAIT_SECONDS else failures + 1
                 wait = backoff(failures)
                 log.warning("%s Trying again in %.1f s.", describe(error), wait)

@@ -1,4 +1,7 @@
-"""Every message that an owner sends. Each is written to the ledger before it leaves."""
+"""Every message that an owner sends. Each is written to the ledger before it leaves.
+
+The one exception is the fixed notice that there is no room to write it.
+"""
 
 from contextlib import suppress
 
@@ -32,6 +35,7 @@ from inpp.protocol.v1.releases_pb2 import (
 )
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
 from inpp.storage.errors import InppError
+from inpp.storage.space import lacks_room
 from inpp.tables import Schema
 from inpp.tables.guarantee import Spending
 
@@ -92,10 +96,14 @@ class Outbox:
             reason=notice.reason,
             spending=spending_message(spending_of(self._home)),
             refuses_svm=self._refuses_svm(),
+            disk_is_full=lacks_room(self._home.folder),
         )
         if self._is_superseded(held):
             request.superseded_digest = held
         self._releases.ReportState(request, timeout=CALL_SECONDS)
+
+    def notify_full_disk(self) -> None:
+        self._releases.ReportState(ReportStateRequest(disk_is_full=True), timeout=CALL_SECONDS)
 
     def score(self, model: str, recorded: ScoreEntry) -> None:
         message = Score(model=model, declined=recorded.declined)

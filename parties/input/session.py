@@ -7,6 +7,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 import grpc
 
@@ -22,6 +23,7 @@ from inpp.parties.input.outbox import Outbox
 from inpp.parties.input.private import proposals as tally_proposals
 from inpp.parties.input.private.people import Population, read_population
 from inpp.parties.input.private.releasing import TallySender
+from inpp.parties.input.room import RoomWait
 from inpp.parties.input.scoring import record_score
 from inpp.parties.input.unfinished import StillWritten
 from inpp.privacy.encoders import Safeguards
@@ -36,29 +38,32 @@ from inpp.privacy.ledger.entries import (
     WithdrawalEntry,
 )
 from inpp.privacy.policy import Refusal
-from inpp.protocol import certificates
+from inpp.protocol.channel import is_server_full
 from inpp.protocol.client import download_bundle
+from inpp.protocol.joining import is_renewal_due
 from inpp.protocol.messages import OwnerState, Study
 from inpp.protocol.v1.releases_pb2 import Assignment, AttendRequest
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceStub
-from inpp.storage.errors import InppError, describe
+from inpp.storage.errors import InppError, describe, is_disk_full
+from inpp.storage.space import lacks_room
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
 _RETRY_SECONDS = 30
 _UNFINISHED_SECONDS = 2
+_RENEWAL_SECONDS = 3_600  # between tries, since by a wrong clock a renewal is due again at once
 # A model that was deleted or held back since it was listed is no reason to dial again.
 _PASSING = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.FAILED_PRECONDITION)
 _LOCAL_PROBLEM = "The owner's daemon has a local problem. Its log gives the cause and the fix."
+_WAITS_FOR_ROOM = "Its release is approved, and waits because the computation party's disk is full."
 
 
 class Session:
     def __init__(self, home: OwnerHome, channel: grpc.Channel, seed: int | None) -> None:
         self._home, self._channel, self._seed = home, channel, seed
         self._outbox = Outbox(home, channel)
-        self._respondent = Respondent(home, channel, seed)
-        self._remembered = Assignment()
+        self._news = self._remembered = Assignment()  # the latest, and the latest taken in
         self._held = self._last_withdrawal = ""
         self._decided = 0
         self._retry_at, self._is_table_unfinished = math.inf, False
@@ -67,28 +72,43 @@ class Session:
         self._advice: list[str] = []
         self._erasures = 0
         self._said: set[str] = set()
+        self._room, self._waits_for_server = RoomWait(home.folder), False
+        self._renew_from = time.monotonic() + _RENEWAL_SECONDS
 
     def run(self) -> None:
-        """Returns only when the certificate is due for renewal."""
+        """Returns only when the certificate is due for renewal. A full disk does not end it."""
         inbox: queue.Queue[Assignment | Exception] = queue.Queue()
         stream = ReleaseServiceStub(self._channel).Attend(AttendRequest())
         threading.Thread(target=_relay, args=(stream, inbox), daemon=True).start()
-
-        study: Study | None = None
-        unscored: list[str] = []
-        seen = settled = ledger = decisions = None
+        self._news = _next_in(inbox, timeout=None)
+        log.info("Connected to the study %r.", self._news.study.name)
         while True:
             try:
-                news = inbox.get(timeout=_TICK_SECONDS)
-                if isinstance(news, Exception):
-                    raise news
-                if study is None:
-                    log.info("Connected to the study %r.", news.study.name)
-                study, unscored = self.hear(news), list(news.models_to_score)
+                return self._follow(inbox)
+            except Exception as error:
+                if not (is_disk_full(error) or is_server_full(error)):
+                    raise
+                self._await_room(at_server=is_server_full(error))
+
+    def _await_room(self, *, at_server: bool) -> None:
+        """Stay connected meanwhile, so that the operator sees the cause and not an absence."""
+        self._room.warn(at_server=at_server)
+        if not at_server:
+            self._outbox.notify_full_disk()
+        time.sleep(self._room.next_seconds())
+
+    def _follow(self, inbox: queue.Queue[Assignment | Exception]) -> None:
+        """Act on the study's latest news, and then on each change, here or there."""
+        while not inbox.empty():
+            self._news = _next_in(inbox, timeout=None)
+        study, unscored = self.hear(self._news), list(self._news.models_to_score)
+        respondent = Respondent(self._home, self._channel, self._seed)
+        seen = settled = ledger = decisions = None
+        while True:
+            with suppress(queue.Empty):
+                self._news = _next_in(inbox, timeout=_TICK_SECONDS)
+                study, unscored = self.hear(self._news), list(self._news.models_to_score)
                 continue
-            except queue.Empty:
-                if study is None:
-                    continue
 
             # Act only once the files have stood still for a tick: one may be half written.
             files, before = self._home.stamps(), seen
@@ -99,16 +119,20 @@ class Session:
                 ledger, decisions = written, self._decisions()
             study = self._home.study  # the steward may have accepted another schema
             asked = study, self._remembered.study, tuple(self._remembered.score_question)
-            now = (files, asked, self._held, self._last_withdrawal, decisions)
+            if is_full := lacks_room(self._home.folder):
+                self._room.warn(at_server=False)
+            now = (files, asked, is_full, self._held, self._last_withdrawal, decisions)
             if now != settled or time.monotonic() > self._retry_at:
                 self.settle(study, files)
-                settled = (files, asked, self._held, self._last_withdrawal, self._decided)
+                settled = (files, asked, is_full, self._held, self._last_withdrawal, self._decided)
                 ledger = None
             if not self._is_table_unfinished:
                 while unscored:
                     self._score(study, unscored.pop(0))
-                self._respondent.attend(study, self._remembered.questions)
-            if certificates.is_due(self._home.membership.certificate):
+                respondent.attend(study, self._remembered.questions)
+            if not (is_full or self._waits_for_server):
+                self._room.end()
+            if time.monotonic() > self._renew_from and is_renewal_due(self._home.membership):
                 return
 
     def hear(self, news: Assignment) -> Study:
@@ -129,6 +153,7 @@ class Session:
     def settle(self, study: Study, files: object) -> None:
         """Bring the computation party up to date, and tell the operator where things stand."""
         self._retry_at, self._is_table_unfinished = math.inf, False
+        self._waits_for_server = False
         with self._home.lock:
             if self._decisions() >= 0:
                 reconcile(self._home, self._remembered)
@@ -143,11 +168,10 @@ class Session:
                 self._say(logging.WARNING, str(refusal))
                 state, reason = OwnerState.REFUSED, str(refusal)
             except grpc.RpcError as error:
-                if error.code() != grpc.StatusCode.INVALID_ARGUMENT:
-                    raise
-                state, reason = OwnerState.BLOCKED, f"The upload was refused. {error.details()}"
-                self._say(logging.ERROR, reason)
+                state, reason = OwnerState.BLOCKED, self._why_not_taken(error)
             except Exception as error:
+                if is_disk_full(error):
+                    raise
                 self._say(logging.ERROR, describe(error))
                 state, reason = OwnerState.BLOCKED, _LOCAL_PROBLEM
                 if isinstance(error, OSError | sqlite3.Error | MemoryError):  # these may pass
@@ -159,6 +183,18 @@ class Session:
             if self._decided >= 0:
                 state, reason = declines.as_reported(self._home, study, state, reason)
                 self._outbox.notify(state, reason, self._held)
+
+    def _why_not_taken(self, error: grpc.RpcError) -> str:
+        """Give the reason to report for an upload that failed, or raise if it is the connection."""
+        if is_server_full(error):
+            self._room.warn(at_server=True)
+            self._retry_at = time.monotonic() + self._room.next_seconds()
+            self._waits_for_server = True
+            return _WAITS_FOR_ROOM
+        if error.code() != grpc.StatusCode.INVALID_ARGUMENT:
+            raise error
+        self._say(logging.ERROR, reason := f"The upload was refused. {error.details()}")
+        return reason
 
     def _await_table(self, error: StillWritten) -> None:
         self._say(logging.INFO, str(error))
@@ -177,6 +213,8 @@ class Session:
                 raise
             self._say(logging.WARNING, f"The study's lost release was refused. {error.details()}")
         except Exception as error:
+            if is_disk_full(error):
+                raise
             self._say(logging.ERROR, describe(error))
 
     def _advise(self, study: Study) -> None:
@@ -294,6 +332,8 @@ class Session:
                 raise
             return
         except Exception as error:
+            if is_disk_full(error):
+                raise
             log.error("Cannot score %s: %s", model, describe(error))
             return
         self._outbox.score(model, entry)
@@ -303,6 +343,12 @@ class Session:
         if message not in self._said:
             self._said.add(message)
             log.log(level, "%s", message)
+
+
+def _next_in(inbox: queue.Queue[Assignment | Exception], timeout: float | None) -> Assignment:
+    if isinstance(news := inbox.get(timeout=timeout), Exception):
+        raise news
+    return news
 
 
 def _relay(stream: Iterable[Assignment], inbox: queue.Queue[Assignment | Exception]) -> None:

@@ -58,7 +58,7 @@ class EnrolmentServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Renew(self, request, context):
-        """A certificate for the caller's own key, valid from now. Caller: any party.
+        """A certificate for the caller's own key, with a new lifetime. Caller: any party.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -38,7 +38,7 @@ class EnrolmentServiceStub:
         inpp.protocol.v1.enrolment_pb2.RenewRequest,
         inpp.protocol.v1.enrolment_pb2.RenewResponse,
     ]
-    """A certificate for the caller's own key, valid from now. Caller: any party."""
+    """A certificate for the caller's own key, with a new lifetime. Caller: any party."""
 
 class EnrolmentServiceAsyncStub:
     Enrol: grpc.aio.UnaryUnaryMultiCallable[
@@ -53,7 +53,7 @@ class EnrolmentServiceAsyncStub:
         inpp.protocol.v1.enrolment_pb2.RenewRequest,
         inpp.protocol.v1.enrolment_pb2.RenewResponse,
     ]
-    """A certificate for the caller's own key, valid from now. Caller: any party."""
+    """A certificate for the caller's own key, with a new lifetime. Caller: any party."""
 
 class EnrolmentServiceServicer(metaclass=abc.ABCMeta):
     @abc.abstractmethod
@@ -72,6 +72,6 @@ class EnrolmentServiceServicer(metaclass=abc.ABCMeta):
         request: inpp.protocol.v1.enrolment_pb2.RenewRequest,
         context: _ServicerContext,
     ) -> typing.Union[inpp.protocol.v1.enrolment_pb2.RenewResponse, collections.abc.Awaitable[inpp.protocol.v1.enrolment_pb2.RenewResponse]]:
-        """A certificate for the caller's own key, valid from now. Caller: any party."""
+        """A certificate for the caller's own key, with a new lifetime. Caller: any party."""
 
 def add_EnrolmentServiceServicer_to_server(servicer: EnrolmentServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -27,7 +27,7 @@ from inpp.protocol.v1 import questions_pb2 as inpp_dot_v1_dot_questions__pb2
 from inpp.protocol.v1 import study_pb2 as inpp_dot_v1_dot_study__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16inpp/v1/releases.proto\x12\x07inpp.v1\x1a\x14inpp/v1/arrays.proto\x1a\x17inpp/v1/questions.proto\x1a\x13inpp/v1/study.proto\"\x0f\n\rAttendRequest\"\xa5\x02\n\nAssignment\x12\x1d\n\x05study\x18\x01 \x01(\x0b\x32\x0e.inpp.v1.Study\x12\x13\n\x0bheld_digest\x18\x02 \x01(\t\x12\x17\n\x0fmodels_to_score\x18\x03 \x03(\t\x12\x17\n\x0flast_withdrawal\x18\x04 \x01(\t\x12\x11\n\tonce_held\x18\x05 \x03(\t\x12\x13\n\x0bruns_joined\x18\x06 \x03(\r\x12\x10\n\x08\x65rasures\x18\x07 \x03(\t\x12\x16\n\x0escore_question\x18\x14 \x03(\x01\x12$\n\tquestions\x18\x0c \x03(\x0b\x32\x11.inpp.v1.Question\x12\x0f\n\x07\x61nswers\x18\r \x03(\t\x12(\n\rhighest_costs\x18\x0e \x03(\x0b\x32\x11.inpp.v1.Spending\"\x88\x01\n\x12ReportStateRequest\x12\r\n\x05state\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x19\n\x11superseded_digest\x18\x03 \x01(\t\x12#\n\x08spending\x18\x04 \x01(\x0b\x32\x11.inpp.v1.Spending\x12\x13\n\x0brefuses_svm\x18\x05 \x01(\x08\"\x15\n\x13ReportStateResponse\"b\n\rUploadRequest\x12(\n\x06header\x18\x01 \x01(\x0b\x32\x16.inpp.v1.ReleaseHeaderH\x00\x12\x1f\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x0e.inpp.v1.ChunkH\x00\x42\x06\n\x04part\"\xdd\x01\n\rReleaseHeader\x12\x13\n\x0bschema_hash\x18\x01 \x01(\t\x12#\n\x08\x65ncoding\x18\x02 \x01(\x0b\x32\x11.inpp.v1.Encoding\x12\x0f\n\x07\x63lasses\x18\x03 \x03(\t\x12\"\n\x06\x61rrays\x18\x04 \x03(\x0b\x32\x12.inpp.v1.ArraySpec\x12#\n\x08transfer\x18\x05 \x01(\x0b\x32\x11.inpp.v1.Transfer\x12#\n\x08spending\x18\x06 \x01(\x0b\x32\x11.inpp.v1.Spending\x12\x13\n\x0brefuses_svm\x18\x07 \x01(\x08\"\x19\n\x07Receipt\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\" \n\x0fWithdrawRequest\x12\r\n\x05\x65ntry\x18\x01 \x01(\t\"w\n\x10WithdrawResponse\x12\x17\n\x0frelease_deleted\x18\x01 \x01(\x08\x12\x16\n\x0e\x64\x65leted_models\x18\x02 \x03(\t\x12\x15\n\rmarked_models\x18\x03 \x03(\t\x12\x1b\n\x13submissions_deleted\x18\x04 \x01(\r\"1\n\x0c\x45raseRequest\x12\r\n\x05\x65ntry\x18\x01 \x01(\t\x12\x12\n\npseudonyms\x18\x02 \x01(\x0c\"T\n\rEraseResponse\x12\x16\n\x0e\x64\x65leted_models\x18\x01 \x03(\t\x12\x15\n\rmarked_models\x18\x02 \x03(\t\x12\x14\n\x0csets_deleted\x18\x03 \x01(\x04\x32\xf4\x02\n\x0eReleaseService\x12\x37\n\x06\x41ttend\x12\x16.inpp.v1.AttendRequest\x1a\x13.inpp.v1.Assignment0\x01\x12H\n\x0bReportState\x12\x1b.inpp.v1.ReportStateRequest\x1a\x1c.inpp.v1.ReportStateResponse\x12\x34\n\x06Upload\x12\x16.inpp.v1.UploadRequest\x1a\x10.inpp.v1.Receipt(\x01\x12.\n\x06Resume\x12\x11.inpp.v1.Transfer\x1a\x11.inpp.v1.Transfer\x12?\n\x08Withdraw\x12\x18.inpp.v1.WithdrawRequest\x1a\x19.inpp.v1.WithdrawResponse\x12\x38\n\x05\x45rase\x12\x15.inpp.v1.EraseRequest\x1a\x16.inpp.v1.EraseResponse(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16inpp/v1/releases.proto\x12\x07inpp.v1\x1a\x14inpp/v1/arrays.proto\x1a\x17inpp/v1/questions.proto\x1a\x13inpp/v1/study.proto\"\x0f\n\rAttendRequest\"\xbb\x02\n\nAssignment\x12\x1d\n\x05study\x18\x01 \x01(\x0b\x32\x0e.inpp.v1.Study\x12\x13\n\x0bheld_digest\x18\x02 \x01(\t\x12\x17\n\x0fmodels_to_score\x18\x03 \x03(\t\x12\x17\n\x0flast_withdrawal\x18\x04 \x01(\t\x12\x11\n\tonce_held\x18\x05 \x03(\t\x12\x13\n\x0bruns_joined\x18\x06 \x03(\r\x12\x10\n\x08\x65rasures\x18\x07 \x03(\t\x12\x16\n\x0escore_question\x18\x14 \x03(\x01\x12$\n\tquestions\x18\x0c \x03(\x0b\x32\x11.inpp.v1.Question\x12\x0f\n\x07\x61nswers\x18\r \x03(\t\x12(\n\rhighest_costs\x18\x0e \x03(\x0b\x32\x11.inpp.v1.Spending\x12\x14\n\x0c\x64isk_is_full\x18\x0f \x01(\x08\"\x9e\x01\n\x12ReportStateRequest\x12\r\n\x05state\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x19\n\x11superseded_digest\x18\x03 \x01(\t\x12#\n\x08spending\x18\x04 \x01(\x0b\x32\x11.inpp.v1.Spending\x12\x13\n\x0brefuses_svm\x18\x05 \x01(\x08\x12\x14\n\x0c\x64isk_is_full\x18\x06 \x01(\x08\"\x15\n\x13ReportStateResponse\"b\n\rUploadRequest\x12(\n\x06header\x18\x01 \x01(\x0b\x32\x16.inpp.v1.ReleaseHeaderH\x00\x12\x1f\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x0e.inpp.v1.ChunkH\x00\x42\x06\n\x04part\"\xdd\x01\n\rReleaseHeader\x12\x13\n\x0bschema_hash\x18\x01 \x01(\t\x12#\n\x08\x65ncoding\x18\x02 \x01(\x0b\x32\x11.inpp.v1.Encoding\x12\x0f\n\x07\x63lasses\x18\x03 \x03(\t\x12\"\n\x06\x61rrays\x18\x04 \x03(\x0b\x32\x12.inpp.v1.ArraySpec\x12#\n\x08transfer\x18\x05 \x01(\x0b\x32\x11.inpp.v1.Transfer\x12#\n\x08spending\x18\x06 \x01(\x0b\x32\x11.inpp.v1.Spending\x12\x13\n\x0brefuses_svm\x18\x07 \x01(\x08\"\x19\n\x07Receipt\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\" \n\x0fWithdrawRequest\x12\r\n\x05\x65ntry\x18\x01 \x01(\t\"w\n\x10WithdrawResponse\x12\x17\n\x0frelease_deleted\x18\x01 \x01(\x08\x12\x16\n\x0e\x64\x65leted_models\x18\x02 \x03(\t\x12\x15\n\rmarked_models\x18\x03 \x03(\t\x12\x1b\n\x13submissions_deleted\x18\x04 \x01(\r\"1\n\x0c\x45raseRequest\x12\r\n\x05\x65ntry\x18\x01 \x01(\t\x12\x12\n\npseudonyms\x18\x02 \x01(\x0c\"T\n\rEraseResponse\x12\x16\n\x0e\x64\x65leted_models\x18\x01 \x03(\t\x12\x15\n\rmarked_models\x18\x02 \x03(\t\x12\x14\n\x0csets_deleted\x18\x03 \x01(\x04\x32\xf4\x02\n\x0eReleaseService\x12\x37\n\x06\x41ttend\x12\x16.inpp.v1.AttendRequest\x1a\x13.inpp.v1.Assignment0\x01\x12H\n\x0bReportState\x12\x1b.inpp.v1.ReportStateRequest\x1a\x1c.inpp.v1.ReportStateResponse\x12\x34\n\x06Upload\x12\x16.inpp.v1.UploadRequest\x1a\x10.inpp.v1.Receipt(\x01\x12.\n\x06Resume\x12\x11.inpp.v1.Transfer\x1a\x11.inpp.v1.Transfer\x12?\n\x08Withdraw\x12\x18.inpp.v1.WithdrawRequest\x1a\x19.inpp.v1.WithdrawResponse\x12\x38\n\x05\x45rase\x12\x15.inpp.v1.EraseRequest\x1a\x16.inpp.v1.EraseResponse(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,25 +37,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ATTENDREQUEST']._serialized_start=103
   _globals['_ATTENDREQUEST']._serialized_end=118
   _globals['_ASSIGNMENT']._serialized_start=121
-  _globals['_ASSIGNMENT']._serialized_end=414
-  _globals['_REPORTSTATEREQUEST']._serialized_start=417
-  _globals['_REPORTSTATEREQUEST']._serialized_end=553
-  _globals['_REPORTSTATERESPONSE']._serialized_start=555
-  _globals['_REPORTSTATERESPONSE']._serialized_end=576
-  _globals['_UPLOADREQUEST']._serialized_start=578
-  _globals['_UPLOADREQUEST']._serialized_end=676
-  _globals['_RELEASEHEADER']._serialized_start=679
-  _globals['_RELEASEHEADER']._serialized_end=900
-  _globals['_RECEIPT']._serialized_start=902
-  _globals['_RECEIPT']._serialized_end=927
-  _globals['_WITHDRAWREQUEST']._serialized_start=929
-  _globals['_WITHDRAWREQUEST']._serialized_end=961
-  _globals['_WITHDRAWRESPONSE']._serialized_start=963
-  _globals['_WITHDRAWRESPONSE']._serialized_end=1082
-  _globals['_ERASEREQUEST']._serialized_start=1084
-  _globals['_ERASEREQUEST']._serialized_end=1133
-  _globals['_ERASERESPONSE']._serialized_start=1135
-  _globals['_ERASERESPONSE']._serialized_end=1219
-  _globals['_RELEASESERVICE']._serialized_start=1222
-  _globals['_RELEASESERVICE']._serialized_end=1594
+  _globals['_ASSIGNMENT']._serialized_end=436
+  _globals['_REPORTSTATEREQUEST']._serialized_start=439
+  _globals['_REPORTSTATEREQUEST']._serialized_end=597
+  _globals['_REPORTSTATERESPONSE']._serialized_start=599
+  _globals['_REPORTSTATERESPONSE']._serialized_end=620
+  _globals['_UPLOADREQUEST']._serialized_start=622
+  _globals['_UPLOADREQUEST']._serialized_end=720
+  _globals['_RELEASEHEADER']._serialized_start=723
+  _globals['_RELEASEHEADER']._serialized_end=944
+  _globals['_RECEIPT']._serialized_start=946
+  _globals['_RECEIPT']._serialized_end=971
+  _globals['_WITHDRAWREQUEST']._serialized_start=973
+  _globals['_WITHDRAWREQUEST']._serialized_end=1005
+  _globals['_WITHDRAWRESPONSE']._serialized_start=1007
+  _globals['_WITHDRAWRESPONSE']._serialized_end=1126
+  _globals['_ERASEREQUEST']._serialized_start=1128
+  _globals['_ERASEREQUEST']._serialized_end=1177
+  _globals['_ERASERESPONSE']._serialized_start=1179
+  _globals['_ERASERESPONSE']._serialized_end=1263
+  _globals['_RELEASESERVICE']._serialized_start=1266
+  _globals['_RELEASESERVICE']._serialized_end=1638
 # @@protoc_insertion_point(module_scope)

@@ -40,6 +40,7 @@ class Assignment(google.protobuf.message.Message):
     QUESTIONS_FIELD_NUMBER: builtins.int
     ANSWERS_FIELD_NUMBER: builtins.int
     HIGHEST_COSTS_FIELD_NUMBER: builtins.int
+    DISK_IS_FULL_FIELD_NUMBER: builtins.int
     held_digest: builtins.str
     """The digest of the caller's release that the computation party holds; empty if none."""
     last_withdrawal: builtins.str
@@ -47,6 +48,8 @@ class Assignment(google.protobuf.message.Message):
     so that a restored backup does not revive what was taken back. A daemon that does not know
     this one has been restored itself, and treats it as its own.
     """
+    disk_is_full: builtins.bool
+    """The computation party's disk has no room, or has just had none for some party's call."""
     @property
     def study(self) -> inpp.protocol.v1.study_pb2.Study: ...
     @property
@@ -97,9 +100,10 @@ class Assignment(google.protobuf.message.Message):
         questions: collections.abc.Iterable[inpp.protocol.v1.questions_pb2.Question] | None = ...,
         answers: collections.abc.Iterable[builtins.str] | None = ...,
         highest_costs: collections.abc.Iterable[inpp.protocol.v1.study_pb2.Spending] | None = ...,
+        disk_is_full: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["study", b"study"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["answers", b"answers", "erasures", b"erasures", "held_digest", b"held_digest", "highest_costs", b"highest_costs", "last_withdrawal", b"last_withdrawal", "models_to_score", b"models_to_score", "once_held", b"once_held", "questions", b"questions", "runs_joined", b"runs_joined", "score_question", b"score_question", "study", b"study"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["answers", b"answers", "disk_is_full", b"disk_is_full", "erasures", b"erasures", "held_digest", b"held_digest", "highest_costs", b"highest_costs", "last_withdrawal", b"last_withdrawal", "models_to_score", b"models_to_score", "once_held", b"once_held", "questions", b"questions", "runs_joined", b"runs_joined", "score_question", b"score_question", "study", b"study"]) -> None: ...
 
 global___Assignment = Assignment
 
@@ -112,6 +116,7 @@ class ReportStateRequest(google.protobuf.message.Message):
     SUPERSEDED_DIGEST_FIELD_NUMBER: builtins.int
     SPENDING_FIELD_NUMBER: builtins.int
     REFUSES_SVM_FIELD_NUMBER: builtins.int
+    DISK_IS_FULL_FIELD_NUMBER: builtins.int
     state: builtins.str
     """"preparing", "awaiting-approval", "released", "refused", "blocked", "withdrawn",
     "federated-only", "validation-only" or, if its steward has said no, "declined".
@@ -122,6 +127,10 @@ class ReportStateRequest(google.protobuf.message.Message):
     """The held release is older than one that was acknowledged, as after a restore. It is deleted."""
     refuses_svm: builtins.bool
     """The owner's boxes must not go into an SVM, whose bundle would contain them."""
+    disk_is_full: builtins.bool
+    """The owner's disk is full. An owner that cannot write to its ledger sets this field alone, and
+    what it last reported then stands.
+    """
     @property
     def spending(self) -> inpp.protocol.v1.study_pb2.Spending: ...
     def __init__(
@@ -132,9 +141,10 @@ class ReportStateRequest(google.protobuf.message.Message):
         superseded_digest: builtins.str = ...,
         spending: inpp.protocol.v1.study_pb2.Spending | None = ...,
         refuses_svm: builtins.bool = ...,
+        disk_is_full: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["spending", b"spending"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["reason", b"reason", "refuses_svm", b"refuses_svm", "spending", b"spending", "state", b"state", "superseded_digest", b"superseded_digest"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["disk_is_full", b"disk_is_full", "reason", b"reason", "refuses_svm", b"refuses_svm", "spending", b"spending", "state", b"state", "superseded_digest", b"superseded_digest"]) -> None: ...
 
 global___ReportStateRequest = ReportStateRequest
 

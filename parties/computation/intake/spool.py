@@ -1,9 +1,9 @@
 """Uploads on their way in. They go straight to disk, and survive a lost connection or a crash."""
 
+import errno
 import hashlib
 import os
 import re
-import shutil
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -18,8 +18,8 @@ from inpp.protocol.arrays import CHUNK_BYTES, Truncated, checked
 from inpp.protocol.v1.arrays_pb2 import Chunk, Transfer
 from inpp.storage.errors import InppError, InputError
 from inpp.storage.packing import Layout
+from inpp.storage.space import lacks_room
 
-_RESERVE_BYTES = 4 * MEGABYTE  # for the database, so that a withdrawal still works
 _FLUSH_BYTES = 32 * MEGABYTE
 
 
@@ -105,11 +105,8 @@ class Spool:
                     f"The upload needs {wanted / MEGABYTE:,.1f} MB, and this study's `{setting}` "
                     f"is {getattr(limits, setting):,}. Send less, or ask the operator to raise it."
                 )
-        if shutil.disk_usage(home.folder).free < missing + _RESERVE_BYTES:
-            raise InppError(
-                "The computation party's disk is full, so the upload was not taken. What it held "
-                "before is whole. Ask the operator to free some space."
-            )
+        if lacks_room(home.folder, missing):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     @staticmethod
     def _write(path: Path, layout: Layout, transfer: Transfer, chunks: Iterable[Chunk]) -> None:

@@ -9,11 +9,13 @@ from typing import Any
 
 import grpc
 
+from inpp.parties.computation.server.disks import FullDisks
 from inpp.parties.computation.store import audit
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.limits import RateLimiter
 from inpp.parties.computation.store.members import Caller, identify, note_protocol
 from inpp.protocol.channel import Denied, Throttled
+from inpp.protocol.failures import SERVER_DISK_FULL
 from inpp.protocol.identity import Role
 from inpp.protocol.v1 import federation_pb2
 from inpp.protocol.versions import check_protocol, protocol_in
@@ -100,8 +102,10 @@ def caller_of(
 class AccessInterceptor(grpc.ServerInterceptor):
     """Checks the caller's role and limits, and turns our errors into status codes."""
 
-    def __init__(self, home: ComputeHome, observe: Observer | None = None) -> None:
-        self._home, self._observe = home, observe
+    def __init__(
+        self, home: ComputeHome, disks: FullDisks, observe: Observer | None = None
+    ) -> None:
+        self._home, self._disks, self._observe = home, disks, observe
         self._rate_limiter = RateLimiter(home.settings.limits)
         self._quiet_until: dict[str, float] = {}
 
@@ -142,7 +146,7 @@ class AccessInterceptor(grpc.ServerInterceptor):
     @contextmanager
     def _guard(self, method: str, context: grpc.ServicerContext) -> Iterator[None]:
         call, name, started = method.rpartition("/")[2], "a caller", time.monotonic()
-        code, details = grpc.StatusCode.OK, ""
+        code, details, caller = grpc.StatusCode.OK, "", None
         try:
             caller = caller_of(self._home, context, even_revoked=method == _WITHDRAW)
             name = caller.name
@@ -160,6 +164,8 @@ class AccessInterceptor(grpc.ServerInterceptor):
                 yield
         except Exception as error:
             code, details = _status(error)
+            if caller and is_disk_full(error):
+                self._disks.note_turned_away(caller.party)
             self._log_failure(call, name, code, error)
         finally:
             if self._observe:
@@ -192,7 +198,7 @@ def _status(error: Exception) -> tuple[grpc.StatusCode, str]:
     if isinstance(error, grpc.RpcError):
         return grpc.StatusCode.CANCELLED, "The stream broke, and nothing was changed."
     if is_disk_full(error):
-        return grpc.StatusCode.INTERNAL, "Its disk is full, and nothing changed. Tell the operator."
+        return grpc.StatusCode.INTERNAL, SERVER_DISK_FULL
     if is_damaged_database(error):
         return grpc.StatusCode.INTERNAL, "Its state.db is damaged. The operator must restore it."
     if is_out_of_memory(error):

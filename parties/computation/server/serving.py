@@ -14,6 +14,7 @@ from inpp.parties.computation.intake.spool import Spool
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.jobs.runner import Runner
 from inpp.parties.computation.server.access import AccessInterceptor
+from inpp.parties.computation.server.disks import FullDisks
 from inpp.parties.computation.server.scrubbing import scrub
 from inpp.parties.computation.server.services.enrolment import EnrolmentService
 from inpp.parties.computation.server.services.evidence import EvidenceService
@@ -63,7 +64,7 @@ def serving(
 ) -> Iterator[None]:
     """Answer calls and run jobs until the block ends. A job that is running is queued again."""
     queue.check_device(home.settings.device)
-    stop, attendance, observe = threading.Event(), Attendance(), None
+    stop, attendance, observe = threading.Event(), Attendance(FullDisks(home.folder)), None
     with sole_daemon(home.folder), ThreadPoolExecutor(_THREADS) as threads, ExitStack() as extras:
         home.check()
         files.sweep(home)
@@ -74,7 +75,7 @@ def serving(
 
             observe = extras.enter_context(exposing(metrics_port, lambda: status(home, attendance)))
 
-        access = AccessInterceptor(home, observe)
+        access = AccessInterceptor(home, attendance.disks, observe)
         server = grpc.server(threads, interceptors=[*interceptors, access], options=_OPTIONS)
         _add_services(server, home, attendance)
         health_pb2_grpc.add_HealthServicer_to_server(vitals := health.HealthServicer(), server)

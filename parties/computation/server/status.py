@@ -9,9 +9,11 @@ from functools import lru_cache
 
 from inpp.models.bundle.card import Contribution
 from inpp.parties.computation.jobs import queue
+from inpp.parties.computation.server.disks import FullDisks
 from inpp.parties.computation.store import catalogue, declines, files, spending
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.protocol.messages import encoding_message, spending_message
+from inpp.protocol.identity import Role
+from inpp.protocol.messages import OwnerState, encoding_message, spending_message
 from inpp.protocol.v1.study_pb2 import Party, ReleaseSummary, Status
 from inpp.protocol.versions import PROTOCOL
 
@@ -22,9 +24,10 @@ _REDIAL_SECONDS = 35  # a daemon waits up to 30 between tries
 
 
 class Attendance:
-    """Which owners' daemons are connected."""
+    """Which owners' daemons are connected, and which a full disk holds up."""
 
-    def __init__(self) -> None:
+    def __init__(self, disks: FullDisks) -> None:
+        self.disks = disks
         self._streams: Counter[str] = Counter()
         self._lock = threading.Lock()
         self._started, self._left = time.monotonic(), dict[str, float]()
@@ -69,8 +72,11 @@ def status(home: ComputeHome, attendance: Attendance) -> Status:
             party.reason = " ".join([row["reason"], *declined.get(party.name, ())]).strip()
             party.connected, party.label_sets = party.name in attendance, sets.get(party.name, 0)
             party.protocol = row["protocol"] if row["holder"] else 0
+            takes_part = party.role == Role.INPUT and party.state != OwnerState.WITHDRAWN
             if not row["confirmed"]:
                 party.state, party.reason = "unconfirmed", _UNCONFIRMED
+            elif takes_part and (why := attendance.disks.why_blocked(row["id"])):
+                party.state, party.reason = OwnerState.BLOCKED, why
             elif row["awaited"]:
                 party.reason = _AWAITED
             elif 0 < party.protocol < PROTOCOL:
@@ -84,7 +90,7 @@ def status(home: ComputeHome, attendance: Attendance) -> Status:
         parties=parties,
         jobs=queue.list_jobs(home),
         models=catalogue.list_models(home),
-        warnings=map(str, files.disagreements(home)),
+        warnings=[*attendance.disks.warnings(), *map(str, files.disagreements(home))],
         protocol=PROTOCOL,
     )
 

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -26,7 +27,7 @@ from inpp.protocol.certificates import Authority
 from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
 from inpp.storage.documents import Document
-from inpp.storage.errors import InputError
+from inpp.storage.errors import InputError, unless_disk_is_full
 from inpp.storage.files import sync_folder, write_atomically
 from inpp.storage.ownership import check_user
 from inpp.tables import Encoding, Schema
@@ -134,10 +135,17 @@ class ComputeHome:
         """One of this home's own two certificates, renewed first if it is due."""
         certificate = self.read(f"{of}.crt")
         if certificates.is_due(certificate):
-            certificate = self.authority.renew(certificate)
-            write_atomically(self.folder / f"{of}.crt", certificate, private=True)
-            audit.note(self.database, audit.SERVER, "renewed", f"the {of}'s certificate")
+            lifetime = certificates.lifetime_to_outlast(certificate)
+            certificate = self.authority.renew(certificate, lifetime)
+            with unless_disk_is_full():  # it is then renewed again next time
+                write_atomically(self.folder / f"{of}.crt", certificate, private=True)
+                audit.note(self.database, audit.SERVER, "renewed", f"the {of}'s certificate")
         return certificate
+
+    @property
+    def party_lifetime(self) -> timedelta:
+        """How long a party's certificate lasts: whatever the clock, no less than the server's."""
+        return certificates.lifetime_to_outlast(self.read("server.crt"))
 
     def take_new_names(self) -> None:
         """Reissue the server's certificate if `names` in the settings have been edited."""

@@ -39,7 +39,7 @@ def invite(
             f"{name!r} cannot name a party. Use up to 60 letters, digits, spaces and . - _ ' &"
         )
     key, authority = certificates.new_key(), home.authority
-    certificate = authority.issue_client(certificates.signing_request(key), "invite", lifetime)
+    certificate = authority.issue_invite(certificates.signing_request(key), lifetime)
     with home.database.transaction() as connection:
         connection.execute(
             "UPDATE parties SET revoked = ? WHERE name = ? AND state = 'invited'",
@@ -67,7 +67,9 @@ def invite(
 
 def enrol(home: ComputeHome, invited: Caller, request: str) -> tuple[str, Role]:
     """The party's certificate and role. Only the first key to ask gets one."""
-    certificate = home.authority.issue_client(request, f"party {invited.party}")
+    certificate = home.authority.issue_client(
+        request, f"party {invited.party}", home.party_lifetime
+    )
     with home.database.transaction() as connection:
         earlier, role = connection.execute(
             "SELECT certificate, role FROM parties WHERE id = ?", (invited.party,)
@@ -88,7 +90,7 @@ def enrol(home: ComputeHome, invited: Caller, request: str) -> tuple[str, Role]:
 
 def renew(home: ComputeHome, party: Caller, certificate: bytes) -> str:
     audit.note(home.database, party.name, "renewed", "its certificate")
-    return home.authority.renew(certificate)
+    return home.authority.renew(certificate, home.party_lifetime)
 
 
 def revoke(home: ComputeHome, name: str) -> None:

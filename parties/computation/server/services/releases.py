@@ -22,7 +22,7 @@ from inpp.parties.computation.store import (
 )
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.arrays import open_stream
-from inpp.protocol.messages import Study
+from inpp.protocol.messages import OwnerState, Study
 from inpp.protocol.v1 import releases_pb2 as pb
 from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.releases_pb2_grpc import ReleaseServiceServicer
@@ -55,6 +55,7 @@ class ReleaseService(Service, ReleaseServiceServicer):
                     answers=history.marks(home, owner.name, "answer"),
                     highest_costs=spending.highest(home, owner.name),
                     score_question=releases.open_question(home, owner.name),
+                    disk_is_full=self._attendance.disks.is_server_full(),
                 ),
             )
 
@@ -69,10 +70,14 @@ class ReleaseService(Service, ReleaseServiceServicer):
         self, request: pb.ReportStateRequest, context: grpc.ServicerContext
     ) -> pb.ReportStateResponse:
         said = request.state, request.reason, request.superseded_digest
-        owner = self._caller(context)
+        owner, disks = self._caller(context), self._attendance.disks
+        disks.note_owner(owner.party, is_full=request.disk_is_full)
+        if request.disk_is_full and not request.state:
+            return pb.ReportStateResponse()
         spending.note(self._home, owner, request.spending)
         members.note_svm(self._home, owner, request.refuses_svm)
         members.report_state(self._home, owner, *said)
+        disks.note_stored(owner.party, request.state)
         return pb.ReportStateResponse()
 
     def Upload(
@@ -81,6 +86,7 @@ class ReleaseService(Service, ReleaseServiceServicer):
         owner, (header, chunks) = self._caller(context), open_stream(request_iterator)
         with self._spool.turn(owner, context.cancel):
             uploads.receive_release(self._home, self._spool, owner, header, chunks)
+        self._attendance.disks.note_stored(owner.party, OwnerState.RELEASED)
         return pb.Receipt(digest=header.transfer.digest)
 
     def Resume(self, request: Transfer, context: grpc.ServicerContext) -> Transfer:
