@@ -4,7 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from inpp.reports.text import plain
+from inpp.storage.printable import plain
 
 _FIELDS = ("party", "action", "job", "call", "code")
 
@@ -14,7 +14,8 @@ class _TextFormatter(logging.Formatter):
         super().__init__("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
 
     def format(self, record: logging.LogRecord) -> str:
-        return plain(super().format(record))
+        # Indented, a line break in a name or a reason cannot pass for the start of another entry.
+        return plain(super().format(record)).replace("\n", "\n  ")
 
 
 class _JsonFormatter(logging.Formatter):

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
-from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from inpp.reports.text import Part, lines_of, plain
+from inpp.reports.text import Part, lines_of, literal_console
+from inpp.storage.printable import plain
 
 if TYPE_CHECKING:
     from inpp.study.results import Result
@@ -24,6 +24,11 @@ def say(*lines: str) -> None:
 def warn(*lines: str) -> None:
     for line in lines:
         print(plain(line), file=sys.stderr)
+
+
+def write_data(text: str) -> None:
+    """Write text such as CSV: exactly to a pipe or a file, and made safe to a terminal."""
+    sys.stdout.write(plain(text) if sys.stdout.isatty() else text)
 
 
 def report(as_json: bool, fields: dict[str, Any], *parts: Part) -> None:
@@ -43,7 +48,7 @@ def show(as_json: bool, result: "Result") -> None:
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
     """A live bar on a terminal, and elsewhere a line for each stage."""
-    console = Console(stderr=True)
+    console = literal_console(stderr=True)
     if not console.is_terminal:
         stages = [""]
 

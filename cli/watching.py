@@ -5,18 +5,18 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 
-from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
 from inpp.protocol.channel import Unreachable
-from inpp.reports.text import lines_of, plain
+from inpp.reports.text import lines_of, literal_console
+from inpp.storage.printable import plain
 from inpp.study.results import Result
 
 
 def watch_status(ask: Callable[[], Result], as_json: bool) -> None:
     """Until interrupted: redrawn on a terminal, and elsewhere printed whenever it changes."""
-    terminal, shown = Console(), None
+    terminal, shown = literal_console(), None
     redraws = terminal.is_terminal and not as_json
     with Live(console=terminal, auto_refresh=False) if redraws else nullcontext() as live:
         while True:

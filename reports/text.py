@@ -3,12 +3,14 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from inpp.storage.printable import plain
 
 if TYPE_CHECKING:
     from inpp.reports.scores.figures import Grid
@@ -16,19 +18,19 @@ if TYPE_CHECKING:
 Part: TypeAlias = "str | Grid"
 
 
-def plain(text: str) -> str:
-    """Text from a file or a peer, without the control characters that would steer a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text)
+def literal_console(**options: Any) -> Console:
+    """Make a Rich console that reads no markup, such as `[bold]`, and no `:emoji:` codes."""
+    return Console(markup=False, emoji=False, highlight=False, **options)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    grid = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        grid.add_column(Text(plain(str(header))), overflow="fold")
     for row in rows:
         grid.add_row(*(Text(plain(str(cell))) for cell in row))
-    for column in grid.columns:
-        column.overflow = "fold"
     width = None if sys.stdout.isatty() else 160
-    console = Console(color_system=None, width=width, force_jupyter=False)
+    console = literal_console(color_system=None, width=width, force_jupyter=False)
     with console.capture() as captured:
         console.print(grid)
     return "\n".join(line.rstrip() for line in captured.get().splitlines())

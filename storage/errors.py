@@ -10,6 +10,8 @@ from contextlib import contextmanager
 import numpy as np
 from pydantic import ValidationError
 
+from inpp.storage.printable import plain
+
 _MOST_PROBLEMS = 20
 _MOST_ITEMS = 6
 
@@ -39,6 +41,10 @@ _FIXES: dict[int | str, str] = {
 
 class InppError(Exception):
     """A failure that can be explained without a traceback. Commands exit with 1."""
+
+    def __str__(self) -> str:
+        """Give the message as safe text, since Python itself prints one that nobody catches."""
+        return plain(super().__str__())
 
 
 class InputError(InppError, ValueError):

@@ -1,6 +1,5 @@
 """What `inpp predict` and `inpp results predict` share: their options, and their output."""
 
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inpp.cli.options import Overwrite, ReadingFlags, option_group
-from inpp.cli.output import report
+from inpp.cli.output import report, write_data
 
 if TYPE_CHECKING:
     from inpp.study.predicting import Predictions
@@ -55,4 +54,4 @@ def show_predictions(as_json: bool, made: "Predictions") -> None:
     elif made.out:
         report(False, {}, *made.parts)
     else:
-        sys.stdout.write(made.to_csv())
+        write_data(made.to_csv())
