@@ -56,6 +56,8 @@ def overview_fields(found: Overview, home: Path) -> dict[str, Any]:
 def describe_overview(found: Overview, home: Path) -> list[str]:
     asks = f", which asks for {found.asks_for}" if found.asks_for else ""
     told = f" The operator was last told: {found.state}." if found.state else ""
+    if found.state == "blocked":
+        told += f" {found.reason}"
     steps = [f"  {step.command}\n      {step.why}" for step in next_steps(found, home)]
     return [
         f"{found.owner} is in the study {found.study!r} at {found.address}{asks}.",

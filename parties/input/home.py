@@ -192,7 +192,8 @@ class OwnerHome:
         if not (is_told or _names_its_people(path, reading)):
             raise InputError(f"Can a person have several rows in {path.name}? {WHOSE_ROWS}")
         source = Source(path=str(path), one_row_per_person=one_row_per_person, reading=reading)
-        source.save(remembered, private=True)
+        if not remembered.exists() or source != self.source:  # so it starts on a full disk too
+            source.save(remembered, private=True)
 
     @property
     def has_heard_of_study(self) -> bool:

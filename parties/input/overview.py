@@ -16,6 +16,7 @@ from inpp.parties.lifetime import has_daemon
 from inpp.privacy.ledger import entries as ledger
 from inpp.privacy.policy import Refusal
 from inpp.storage.errors import InppError, describe
+from inpp.storage.space import lacks_room
 from inpp.storage.values import Value
 from inpp.tables.guarantee import Spending
 
@@ -48,7 +49,7 @@ class Allowance(Value):
 
 
 class Overview(Value):
-    """`state` is what the daemon last told the operator, and `asks_for` what it last heard.
+    """`state` and `reason` are what the daemon last reported, and `asks_for` what it last heard.
 
     `refusal` says why the request cannot be met, and `problem` what stops the table from being
     read. While the daemon `is_busy`, neither is known, nor `waiting` and `rows`.
@@ -60,6 +61,7 @@ class Overview(Value):
     daemon_is_running: bool
     table: str | None
     state: str | None
+    reason: str
     has_withdrawn: bool
     sent: list[Sent]
     other_studies: list[str]
@@ -88,6 +90,7 @@ def survey(home: OwnerHome) -> Overview:
         "daemon_is_running": has_daemon(home.folder),
         "table": home.table_path and str(home.table_path),
         "state": notices[-1].state if notices else None,
+        "reason": notices[-1].reason if notices else "",
         "has_withdrawn": home.has_withdrawn,
         "sent": list(_sent(home)),
         "other_studies": sorted({e.study for e in entries if e.recipient != home.recipient}),
@@ -106,6 +109,8 @@ def survey(home: OwnerHome) -> Overview:
         found["is_busy"] = True
     except (InppError, OSError) as error:
         found["problem"] = describe(error)
+    if lacks_room(home.folder):
+        found["problem"] = "The disk is full, so nothing new can be sent. Free some space."
     return Overview(**found)
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from inpp.cli.checks import connection
-from inpp.parties.computation.store import members
+from inpp.parties.computation.store import audit, members
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input import daemon
 from inpp.protocol import certificates, channel, failures
@@ -131,6 +131,14 @@ def test_a_wrong_clock_never_lengthens_an_invite(study, years, error, cause):
     with pytest.raises(error, match=rf"invite of 'north' .*{cause}.*server's clock.*new invite"):
         join(invite, study.folder / "north")
     assert is_answered(study.join("north"))
+
+
+def test_entries_from_the_future_do_not_keep_later_ones_out_of_the_audit_log(study, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(audit.entries, "timestamp", lambda: "2999-01-01T00:00:00Z")
+        audit.note(study.home.database, "north", "renewed")
+    audit.note(study.home.database, "north", "renewed")
+    assert len(audit.events(study.home.database, who="north")) == 2
 
 
 def test_a_daemon_outlasts_its_own_machines_wrong_clock(study, monkeypatch, caplog):

@@ -19,7 +19,7 @@ from inpp.protocol.v1 import questions_pb2
 from inpp.protocol.v1.evidence_pb2 import SendAnswerRequest
 from inpp.protocol.v1.evidence_pb2_grpc import EvidenceServiceStub
 from inpp.protocol.v1.models_pb2 import ModelReference
-from inpp.storage.errors import InputError, describe
+from inpp.storage.errors import InputError, describe, is_disk_full
 from inpp.tables.answers import Answer, Question
 
 log = logging.getLogger(__name__)
@@ -71,6 +71,8 @@ class Respondent:
             except BrokenLedger:
                 raise
             except Exception as error:
+                if is_disk_full(error):  # which passes, so it is no ground to decline
+                    raise
                 log.error("Cannot answer the study. %s", describe(error))
                 entry = record(home, question, Answer(declined=_LOCAL_PROBLEM))
             if entry.answer.awaits_approval:

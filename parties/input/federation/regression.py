@@ -136,7 +136,7 @@ def _exact_rows(home: OwnerHome, study: Study, policy: Policy) -> tuple[Records,
     """Read every labelled row that is not erased, held out or not, and digest each person's."""
     source, cohorts = home.source, home.cohorts()
     own = MatchedTable.schema_for(study.schema, cohorts)
-    table = home.read_table([*own.names, own.label])
+    table = home.read_table(own)
     exact = bind(table, own, source.reading, keep_unlabelled=policy.keeps_unlabelled, clip=False)
     domain = own.domain()
     clipped = Boxes(*(end.clip(domain.lo, domain.hi) for end in (exact.boxes.lo, exact.boxes.hi)))

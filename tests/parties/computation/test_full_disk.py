@@ -11,7 +11,7 @@ from inpp.parties.input.approval import proposals
 from inpp.protocol.identity import Role
 from inpp.storage.errors import InppError, describe
 from inpp.tables import Encoding, Groups
-from tests.support.processes import eventually, inpp_json, invoke
+from tests.support.processes import eventually, inpp, inpp_json, invoke
 from tests.support.study import LocalStudy, messages_of
 from tests.support.tables import clinic, clinic_records, release_of
 
@@ -114,6 +114,7 @@ def test_everyone_is_told_of_the_servers_full_disk(free, small_disk, tmp_path, d
         assert "approv" not in shown.replace("is approved", "")
         assert "connected" in shown
         assert "disk is full" in problems_of(home)["server's disk"]
+        assert "party's disk is full" in invoke("input", "status", "--home", home.folder).stdout
         assert "disk is full" in problems_of(study.home)["disk"]
         assert daemons.log("north").count("computation party's disk is full") == 1
         ballast.unlink()
@@ -132,6 +133,12 @@ def test_everyone_is_told_of_an_owners_full_disk(free, small_disk, tmp_path, dae
         assert not study.operator.status().warnings
         assert "disk is full" in problems_of(home)["disk"]
         assert daemons.log("north").count("The disk is full at") == 1
+        status = inpp("input", "status", "--home", home.folder, code=0 if free else 1)
+        assert "The disk is full" in status.stdout + status.stderr
+        daemons.stop("north")
+        (tmp_path / "north.log").unlink()
+        daemons.start("north", "input", "serve", "--home", home.folder)
+        eventually(lambda: "The disk is full at" in daemons.log("north"))
         ballast.unlink()
         study.await_state("north", "awaiting-approval")
         invoke("input", "approve", "--yes", "--home", home.folder)

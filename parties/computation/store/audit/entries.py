@@ -47,8 +47,11 @@ def record(connection: sqlite3.Connection, who: str, action: str, detail: str = 
 
 def note(database: Database, who: str, action: str, detail: str = "") -> None:
     """For what changes nothing. Repeats within a minute are one entry, so none can flood it."""
-    same = "SELECT 1 FROM audit WHERE who = ? AND action = ? AND time >= ? AND detail = ?"
-    if database.query(same, who, action, timestamp()[:16], detail):
+    same = (
+        "SELECT 1 FROM audit WHERE who = ? AND action = ? AND time BETWEEN ? AND ? AND detail = ?"
+    )
+    now = timestamp()  # a clock that was ahead has left later entries, which are no repeats
+    if database.query(same, who, action, now[:16], now, detail):
         return
     try:
         with database.transaction() as connection:
