@@ -4,10 +4,13 @@ import errno
 import re
 import sqlite3
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from pydantic import ValidationError
+
+from inpp.storage.printable import plain
 
 _MOST_PROBLEMS = 20
 _MOST_ITEMS = 6
@@ -38,6 +41,10 @@ _FIXES: dict[int | str, str] = {
 
 class InppError(Exception):
     """A failure that can be explained without a traceback. Commands exit with 1."""
+
+    def __str__(self) -> str:
+        """Give the message as safe text, since Python itself prints one that nobody catches."""
+        return plain(super().__str__())
 
 
 class InputError(InppError, ValueError):
@@ -108,6 +115,16 @@ def is_disk_full(error: Exception) -> bool:
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
     # SQLite gives the second when there is no room for the index of its write-ahead log.
     return getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
+
+
+@contextmanager
+def unless_disk_is_full() -> Iterator[None]:
+    """Go on without the block's writes if there is no room for them."""
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        if not is_disk_full(error):
+            raise
 
 
 def is_damaged_database(error: Exception) -> bool:

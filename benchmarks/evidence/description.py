@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import arguments, data_file, print_table
+from benchmarks.harness import arguments, data_file, print_table, trial_inputs
 from inpp.models.evaluation.sites.column_figures import QUARTILES, ColumnFigures, Quantile
 from inpp.models.evaluation.sites.description import Description
 from inpp.privacy.evidence.cells import histograms_of
@@ -15,13 +15,11 @@ from inpp.privacy.evidence.layout import SummaryLayout
 from inpp.privacy.evidence.splits import split_by_outcome
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Policy
-from inpp.study.trial.inputs import prepare
 from inpp.tables import NumericColumn, Records, Schema
 from inpp.tables.answers import ANSWER_EPSILON, Summary, described_columns
 from inpp.tables.columns import Column
 from inpp.tables.estimates import Estimate
 from inpp.tables.guarantee import Guarantee
-from inpp.tables.reading import InferOptions
 
 TABLES = ("ist_hospitals", "ist", "gusto", "covid_mx", "acs_gov", "heart_4sites")
 K, DRAWS = 5, 20
@@ -81,14 +79,15 @@ def cell(judged: list[tuple]) -> str:
 
 
 def compare(path: Path) -> tuple[object, ...]:
-    frame = pd.read_csv(path, dtype=str).replace({"chol": {"0": None}})  # a code for missing
+    frame = pd.read_csv(path, dtype=str)
     frame["site"] = [f"site{number}" for number in frame["site"].factorize()[0]]
     with tempfile.TemporaryDirectory() as folder:
         frame.to_csv(file := Path(folder, "table.csv"), index=False)
-        inputs = prepare([file], InferOptions(label="label"), owner_column="site", seed=0)
-    schema, sites = inputs.schema, inputs.owners
+        fine, coarse = (trial_inputs(file, 0, fine=f, owner_column="site") for f in (True, False))
+    schema, sites = fine.schema, fine.owners
     found = Description.of({site: exact(own, schema) for site, own in sites.items()}, schema)
     cells = [cell(judge(found, schema, frame, split)) for split in (False, True)]
+    schema, sites = coarse.schema, coarse.owners
     for split in (False, True):
         draws = [noisy(own, schema, split, seed) for seed, own in enumerate(sites.values())]
         studies = (dict(zip(sites, each, strict=True)) for each in zip(*draws, strict=True))

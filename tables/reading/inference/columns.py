@@ -1,4 +1,4 @@
-"""Drafting one column: its kind, and its grid or categories."""
+"""Drafting one column: whether it is a feature, and of numbers or of categories."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,28 +8,31 @@ import numpy as np
 import pyarrow.compute as pc
 
 from inpp.storage.errors import Problems
-from inpp.tables.coarse_grid import coarse_grid
-from inpp.tables.columns import Column, NumericColumn
-from inpp.tables.grid import infer_grid
+from inpp.tables.columns import Column
+from inpp.tables.limits import ALWAYS_NAMED, NAMING_SPREAD
 from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.cells.recoding import GAP
-from inpp.tables.reading.columns.measures import is_too_fine, read_ranges, remarks_on, report_unread
+from inpp.tables.reading.columns.measures import read_ranges
 from inpp.tables.reading.inference.categories import CategoryDrafter
 from inpp.tables.reading.inference.doubts import Doubts
-from inpp.tables.reading.inference.kinds import are_codes, has_bare_numbers, is_graded, is_text
+from inpp.tables.reading.inference.kinds import (
+    are_codes,
+    are_lists,
+    has_bare_numbers,
+    is_graded,
+    is_text,
+    shape_of,
+)
 from inpp.tables.reading.inference.non_features import (
-    LeftOut,
     as_identifier,
     refuse_dates,
     refuse_free_text,
-    refuse_numeric_key,
 )
+from inpp.tables.reading.inference.numbers import NumberDrafter, count_people
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import Texts, shared_labels
 from inpp.tables.reading.table import RawTable
-from inpp.tables.sets import first_of_pairs
 from inpp.tables.spelling import Vocabulary, fold, fold_header, is_gap
-from inpp.tables.units import advise_conversion, unit_in, usual_unit
 
 _SAMPLE = 2_000
 _MOST_TICKS = 4  # spellings
@@ -59,26 +62,28 @@ class ColumnDrafter:
 
         options = self.options
         places = [(table, at) for table in self.people if (at := table.find(name)) is not None]
-        sample = [text for table, at in places for text in table.cells[at][:_SAMPLE].to_pylist()]
-        gaps = set(filter(is_gap, set(sample)))
-        sample = [text for text in sample if text not in gaps]
+        first = Texts.gather(
+            (*table.distinct(at, first=_SAMPLE), _first(self.people[table])) for table, at in places
+        )
+        sample = first.without(set(filter(is_gap, first.names)))
         is_scaled = any(table.recoding(at).scale for table, at in places)
         is_wanted = is_scaled or is_named([*options.keep, *options.category])
         if not is_wanted:
-            refuse_dates(name, sample)
+            refuse_dates(name, sample.cells(), is_stored=any(at in t.dates for t, at in places))
             if self.identifiers.matches(name):
                 raise as_identifier(name)
 
         parsed = {table: ranges for table in self.people if (ranges := read_ranges(table, name))}
         is_pair, drafter = len(places) < len(parsed), CategoryDrafter(name, options, self.notes)
-        may_be_ticks = not is_pair and not is_scaled and len({*map(fold, {*sample})}) <= _MOST_TICKS
-        if may_be_ticks and (ticked := drafter.ticked(self._texts(places).counts())):
+        may_be_ticks = not is_pair and not is_scaled and self._has_few_spellings(name, sample)
+        if may_be_ticks and (ticked := drafter.ticked(self._texts(places))):
             return ticked
         if is_pair or not (
             is_named(options.category)
             or (not is_scaled and self._holds_categories(name, places, sample, parsed))
         ):
-            return self._numeric(name, parsed, is_pair=is_pair, is_wanted=is_wanted)
+            numbers = NumberDrafter(self.people, self.problems, options, self.notes, self.doubts)
+            return numbers.draft(name, parsed, is_pair=is_pair, is_wanted=is_wanted)
 
         texts = self._texts(places)
         kept = {
@@ -91,7 +96,7 @@ class ColumnDrafter:
             refuse_free_text(name, texts.counts(), options.k)
         is_ordinal = all(at in table.ordinal for table, at in places)
         column = drafter.named(
-            texts.unified(name, self.notes), shared_labels(places), is_ordinal=is_ordinal
+            texts.unified(name, options, self.notes), shared_labels(places), is_ordinal=is_ordinal
         )
         by_table = {table.source: table.distinct(at)[0] for table, at in places if len(places) > 1}
         self.doubts.of_spellings(name, column.categories, column.codes, by_table)
@@ -101,23 +106,40 @@ class ColumnDrafter:
     def _texts(self, places: Places) -> Texts:
         return Texts.gather((*table.distinct(at), self.people[table]) for table, at in places)
 
+    def _has_few_spellings(self, name: str, sample: Texts) -> bool:
+        folded = sample.renamed(fold)
+        commonest = {text for text, _ in folded.counts().most_common(_MOST_TICKS)}
+        return not self.options.may_show(folded.count_outside(commonest), name, "other")
+
     def _holds_categories(
-        self, name: str, places: Places, sample: list[str], parsed: dict[RawTable, Ranges]
+        self, name: str, places: Places, sample: Texts, parsed: dict[RawTable, Ranges]
     ) -> bool:
         """With a note, wherever the cells could also have been read as numbers."""
-        spellings, labelled = (
-            set(sample),
-            {c for t, at in places for c in t.value_labels.get(at, ())},
-        )
-        if spellings and spellings <= labelled:
+        options = self.options
+        labels = {label for t, at in places for label in t.value_labels.get(at, {}).values()}
+        unlabelled = sample.count_outside(labels)
+        if sample.count_outside(()) > 2 * unlabelled and not options.may_show(unlabelled, name):
             return True
+        unread = count_people(self.people, {t: r.bad | (r.lo > r.hi) for t, r in parsed.items()})
+        typical = sample if unread >= options.k else sample.common(name, options, shape_of)
         as_numbers = f"If they are amounts, pass --scale {f'{name}=1'!r}."
-        if are_codes(name, sample):
+        beside_points = all(table.likely_decimal == "." for table, _ in places)
+        fewest = options.threshold(name, "lists")
+        if are_lists(sample.counts(), beside_points=beside_points, fewest=fewest):
+            self.notes.append(f"Read the lists of choices in {name!r} as categories. {as_numbers}")
+            return True
+        if are_codes(name, typical.cells()):
             self.notes.append(f"Read the codes in {name!r} as categories. {as_numbers}")
             return True
-        if is_graded(sample):
+        if is_graded(sample.cells(), sample.common(name, options, fold).names):
             self.notes.append(f"Read the grades in {name!r} as categories. {as_numbers}")
             return True
+        if (
+            0
+            < unread
+            < min(options.k, count_people(self.people, {t: r.given for t, r in parsed.items()}))
+        ):
+            return False
         words = {
             word
             for table, at in places
@@ -133,67 +155,22 @@ class ColumnDrafter:
             )
         return True
 
-    def _numeric(
-        self, name: str, parsed: dict[RawTable, Ranges], *, is_pair: bool, is_wanted: bool
-    ) -> Column:
-        for table, ranges in parsed.items():
-            report_unread(table, name, ranges, self.problems[table])
-            self.notes.extend(remarks_on(table, name, ranges))
-        lo = np.concatenate([ranges.lo[ranges.given] for ranges in parsed.values()])
-        hi = np.concatenate([ranges.hi[ranges.given] for ranges in parsed.values()])
-        known = [own[r.given] for t, r in parsed.items() if (own := self.people[t]) is not None]
-        people, options = np.concatenate(known) if known else None, self.options
-        if not is_wanted:
-            once_each = lo if people is None else lo[first_of_pairs(lo, people)]
-            refuse_numeric_key(name, once_each, self.notes)
-        if not len(lo):
-            raise LeftOut("it is empty. If it holds formulas, save it with their values.")
-        if _count_people(np.ones(len(lo), bool), people) < options.threshold():
-            raise LeftOut(f"fewer than {options.threshold_in_words} have a value in it.")
-
-        unit = self._unit(name, parsed)
-        self.doubts.of_ranges(name, {t.source: r.lo[np.isfinite(r.lo)] for t, r in parsed.items()})
-        lo, hi = np.where(np.isfinite(lo), lo, hi), np.where(np.isfinite(hi), hi, lo)
-        if is_pair or 2 * (lo < hi).sum() > len(lo):
-            twice = None if people is None else np.tile(people, 2)
-            kind, grid = "interval", self._grid(np.concatenate([lo, hi]), twice, each=2)
-        else:
-            fractional = _count_people((lo % 1 != 0) | (np.abs(lo) >= 2**50), people)
-            integer = fractional < (1 if options.fine else options.threshold())
-            written = (r.lo if r.unscaled is None else r.unscaled for r in parsed.values())
-            self.doubts.of_numbers(name, np.concatenate([*written]), integer=integer)
-            kind, grid = "integer" if integer else "number", self._grid(lo, people, integer=integer)
-        if is_too_fine(grid):
-            raise LeftOut(
-                f"its numbers are too small to compute with. To use it, pass --scale "
-                f"{f'{name}=1e100'!r}."
-            )
-        fields = {"name": name, "kind": kind, "unit": unit, "grid": grid}
-        return NumericColumn.parse(fields, f"Column {name!r}")
-
-    def _grid(
-        self, values: np.ndarray, people: np.ndarray | None, *, integer: bool = False, each: int = 1
-    ) -> tuple[float, ...]:
-        """Cut a column, of which `each` row gives so many `values`."""
-        options, per_person = self.options, each if people is None else 1
-        if options.fine:
-            return infer_grid(values, integer=integer, k=per_person * options.k, people=people)
-        ranks = options.threshold(), options.threshold()
-        return coarse_grid(values, people, ranks, integer=integer)
-
-    def _unit(self, name: str, parsed: dict[RawTable, Ranges]) -> str:
-        """The one that the tables state, unless the column's name says it already."""
-        stated = {table: ranges.unit for table, ranges in parsed.items() if ranges.unit}
-        first, unit = next(iter(stated.items()), (None, ""))
-        for table, own in stated.items():
-            if first and usual_unit(own) != usual_unit(unit):
-                self.problems[table].add(
-                    f"column {name!r} is in {own}, and in {first.source} it is in {unit}. Draft a "
-                    f"schema from each, this one with {advise_conversion(name, own, unit)}, and "
-                    "merge them."
-                )
-        return "" if usual_unit(unit) == usual_unit(unit_in(name)) else unit
+    def can_keep(self, name: str) -> bool:
+        """Whether a column that was left out would be drafted, as numbers or by common values."""
+        places = [(table, at) for table in self.people if (at := table.find(name)) is not None]
+        parsed = [table.first(_SAMPLE).numbers.read(at) for table, at in places]
+        if not any((ranges.bad | (ranges.lo > ranges.hi)).any() for ranges in parsed):
+            return True
+        enough = (
+            self.options.k
+            if self.options.fine
+            else max(self.options.k + NAMING_SPREAD, ALWAYS_NAMED)
+        )
+        rows = (pc.max(pc.value_counts(t.cells[at]).field("counts")).as_py() for t, at in places)
+        if sum(rows) < enough:  # as in a column of ids, whose people are slow to count
+            return False
+        return any(n >= enough and not is_gap(t) for t, n in self._texts(places).counts().items())
 
 
-def _count_people(rows: np.ndarray, people: np.ndarray | None) -> int:
-    return int(rows.sum()) if people is None else len(np.unique(people[rows]))
+def _first(people: np.ndarray | None) -> np.ndarray | None:
+    return None if people is None else people[:_SAMPLE]

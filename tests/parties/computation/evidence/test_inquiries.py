@@ -202,7 +202,8 @@ def test_a_validation_that_release_0_2_stored_is_still_used(tmp_path):
     with closing(sqlite3.connect(folder / "state.db")) as old, old:
         old.execute("INSERT INTO inquiries VALUES ('validate', 'job2-model2', 'then', 'flu', '[]')")
         old.execute(
-            "INSERT INTO questions VALUES ('validate', 'job2-model2', 'east', ?, 0, '', 3, ?, NULL)",
+            "INSERT INTO questions "
+            "VALUES ('validate', 'job2-model2', 'east', ?, 0, '', 3, ?, NULL)",
             (
                 question.model_dump_json(exclude={"by_outcome"}),
                 json.dumps({"performance": figures}),
