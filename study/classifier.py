@@ -1,6 +1,6 @@
 """A study's model as a fitted scikit-learn classifier."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +21,7 @@ from inpp.study.destinations import check_outputs, kinds
 from inpp.study.options import ReadingKeywords, reading_of
 from inpp.study.results import Result
 from inpp.study.signed import SignedModel
+from inpp.tables import Schema
 from inpp.tables.reading.queries import read_queries
 
 
@@ -53,7 +54,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> np.ndarray:
         """Shape (rows, classes). `study.predict` also says which cells were blank or clipped."""
         bundle, reading = self.signed.bundle, reading_of(self.signed.reading)
-        table = source_of(self._named(X), reading, bundle.schema.names, "X")
+        X = self._named(X)
+        accepted = (*reading.accept_misfits, *_held_fixed(X, bundle.schema))
+        reading = reading.model_copy(update={"accept_misfits": accepted})
+        table = source_of(X, reading, bundle.schema.names, "X")
         boxes = read_queries(table, bundle.schema, reading).boxes
         return bundle.predict_proba(boxes)[:, np.argsort(self._labels)]
 
@@ -114,6 +118,18 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"{quoted(self.feature_names_in_, 30)} in this order."
             )
         return pd.DataFrame(rows, columns=self.feature_names_in_)
+
+
+def _held_fixed(X: Any, schema: Schema) -> Iterator[str]:
+    """Name the numeric columns that have one value in every row, as in a partial dependence.
+
+    One value is no sign of another unit. A zero below the grid still is one of a code for missing.
+    """
+    for column, _ in schema.numeric():
+        if isinstance(X, pd.DataFrame) and column.name in X:
+            values = X[[column.name]].dropna().drop_duplicates().to_numpy().ravel()
+            if len(values) == 1 and not values[0] == 0 < column.starts[0]:
+                yield column.name
 
 
 @public

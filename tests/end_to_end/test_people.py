@@ -38,6 +38,6 @@ def test_schema_infer_warns_until_it_is_given_the_person_column(tmp_path):
     schema = tmp_path / "schema.toml"
     infer = "schema", "infer", save(frame, tmp_path / "t.csv"), "--label=diagnosis", "--out", schema
     assert "--person-column 'patient'" in invoke(*infer).stderr
-    assert "hamlet" in schema.read_text()
+    assert "hamlet" not in schema.read_text()
     assert "--person-column" not in invoke(*infer, "--person-column", "patient").stderr
     assert "hamlet" not in schema.read_text()

@@ -64,6 +64,7 @@ def test_simulate_reports_what_predict_then_gives_and_its_baselines(tmp_path):
 def test_measured_ranges_run_as_they_are_with_an_owner_for_each_site(tmp_path):
     frame = clinic(300)[["pulse_lo", "pulse_hi", "ward", "diagnosis"]]
     frame = frame.replace({"south": "north", "west": "east"})
+    frame["pulse_lo"] += frame.index / 1000  # or most rows would be copies
     frame["pulse_hi"] = frame["pulse_lo"] + frame["diagnosis"].map(
         {"asthma": 3, "flu": 12, "well": 30}
     )

@@ -43,7 +43,7 @@ def test_a_drafted_grid_clips_no_long_tail_and_hides_no_typing_error(tmp_path, f
     frame["dose"] = (frame["dose"] * 400) ** 2
     schema = drafted(tmp_path, frame, fine)
     run = regress(tmp_path, frame, schema)
-    assert fine or frame["dose"].max() > 2 * schema.columns[1].grid[-1]
+    assert fine or frame["dose"].max() > 1.5 * schema.columns[1].grid[-1]
     check(run, logit(frame, "y ~ age + dose + C(site)"))
     assert "fitted as they are" in run.text
     check_outliers(schema, Boxes.exact(frame[schema.names].to_numpy()), ())

@@ -58,10 +58,11 @@ def test_without_ids_there_is_only_ever_one_batch(private_study):
 
 @pytest.mark.parametrize("known_by", READINGS)
 def test_corrected_labels_are_reported_and_can_be_counted_again(private_study, known_by):
-    swapped = FRAME.replace({"diagnosis": {"flu": "well", "well": "flu"}})
+    frame = visits(1200, each=1).assign(record=range(1200))  # too many for the noise to turn
+    swapped = frame.replace({"diagnosis": {"flu": "well", "well": "flu"}})
     home = counted(private_study, READINGS[known_by], swapped)
-    put(home, FRAME)
-    status, edits = steward(home, "status"), (FRAME["diagnosis"] != "asthma").sum()
+    put(home, frame)
+    status, edits = steward(home, "status"), (frame["diagnosis"] != "asthma").sum()
     (note,) = (note for note in status["notes"] if f"since they were counted: {edits}" in note)
     assert "costs ε = 3, and brings the total to 4.09" in note
     assert "approve --recount" in status["next"][-1]["command"]

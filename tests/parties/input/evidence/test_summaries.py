@@ -53,7 +53,7 @@ def test_a_policy_that_lacks_the_setting_sends_nothing_and_the_operator_is_told_
 def test_people_are_described_once_each_without_what_the_policy_hides(study):
     frame = visits(150, each=np.r_[300, [2] * 149])
     hiding = {"never_release": ["weight", "patient"], "labels": "hidden", "sensitive": {"ward": 5}}
-    north = study.owner("north", frame, PEOPLE, approval="auto", accept_misfits=["pulse"], **hiding)
+    north = study.owner("north", frame, PEOPLE, approval="auto", **hiding)
     found = describe(study, north)
     (answer,) = sent(study)
     assert [each.column for each in answer.summary.histograms] == [
