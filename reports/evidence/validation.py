@@ -228,7 +228,7 @@ def site_grid(validation: Validation) -> Grid:
 def why_none(site: SiteValidation) -> str:
     """Say in a word or two why a site lacks a figure."""
     if site.record_epsilon:
-        return "too noisy"
+        return "too uncertain"
     return "too few" if site.events else "undefined"
 
 

@@ -54,7 +54,7 @@ def flow_steps(facts: StudyFacts, account: Account) -> list[Step]:
             asides = [
                 f"{n} {text}" for name, text in _ASIDES.items() if (n := _total(counts, name))
             ]
-        steps.append(Step(size, f"Described at {where}", asides))
+        steps.append(Step(size, f"Read at {where}", asides))
     if account.size or steps:
         steps.append(Step(account.size, f"Used for the model, from {sites(facts.sites)}"))
     return steps

@@ -152,11 +152,15 @@ def _evaluation(facts: StudyFacts, account: Account) -> Iterator[str]:
 def _validation(facts: StudyFacts, found: Validation, account: Account) -> Iterator[str]:
     if facts.left_out:
         largest = max(len(site.left_out) for site in facts.left_out)
-        turn = "in turn" if largest == 1 else f"in groups of up to {largest}"
         who = some_sites(len(facts.left_out), len(facts.sites))
+        if largest == 1 and len(facts.left_out) == len(facts.sites):
+            turn, who = "each site was left out in turn", "It"
+        else:
+            turn = "sites were left out in turn"
+            turn += f", in groups of up to {largest}" if largest > 1 else ""
         yield (
-            f"For internal-external cross-validation, sites were left out {turn}. {who} scored a "
-            "model that had been refitted without that site."
+            f"For internal-external cross-validation, {turn}. {who} scored a model that had been "
+            "refitted without that site."
         )
         yield from account.refitting
     if outside := [site.name for site in found.sites if not site.left_out]:

@@ -140,7 +140,7 @@ WAYS = {
     ),
     "federated, and validated by plain runs": (
         facts_of(federated(counts=[0, 0, 300]), validation=EACH_IN_TURN),
-        ["left out in turn. Each site scored", "joined further runs with plain aggregation"],
+        ["each site was left out in turn", "joined further runs with plain aggregation"],
         ["Of that run, the server saw only sums", "has no validation"],
     ),
     "federated, going on from boxes": (
@@ -166,7 +166,7 @@ WAYS = {
     "sites left out in groups": (
         facts_of(released(), validation=validation(dict.fromkeys(SITES, SITES[:2]), "")),
         ["in groups of up to 2", "means over the classes", "Paule-Mandel"],
-        ["left out in turn.", "the ratio of observed"],
+        ["each site was left out", "the ratio of observed"],
     ),
 }
 

@@ -153,17 +153,16 @@ def own_figures(site: Performance) -> dict[str, SiteFigure]:
         slope = site.firth_slope
     if slope:
         found["calibration_slope"] = with_interval(slope, meta_analysis.PLAIN)
-    if site.observed_expected and events and not _is_lucky(events, site):
+    if site.observed_expected and events and not _is_lucky(site):
         own = with_interval(site.observed_expected, meta_analysis.LOG)
         found["observed_expected"] = _widened(own, _event_ends(events, site) / expected_of(site))
     return found
 
 
-def _is_lucky(events: float, site: Performance) -> bool:
+def _is_lucky(site: Performance) -> bool:
     """Whether the site may have reached `least` only by chance, which would raise its ratio."""
     expected = expected_of(site)
-    rarer, likely = (min(count, site.people - count) for count in (events, expected))
-    return likely < _LIKELY_ABOVE_BOUND * site.least and rarer < _FAR_ABOVE_BOUND * site.least
+    return min(expected, site.people - expected) < _LIKELY_ABOVE_BOUND * site.least
 
 
 def _auroc_ends(value: float, events: float, site: Performance) -> np.ndarray:

@@ -28,7 +28,7 @@ _SURE = 3.0
 
 _FEWEST_PEOPLE = 5
 _MOST_SLOPE_ERROR = 0.3
-_MOST_SLACK = {"auroc": 0.03, "calibration_slope": 0.1, "observed_expected": 0.1}
+_MOST_SLACK = {"auroc": 0.05, "calibration_slope": 0.1, "observed_expected": 0.1}
 _STEPS = 12
 
 

@@ -28,12 +28,14 @@ def spans_around(means: np.ndarray, spreads: np.ndarray, far: float = _FAR) -> n
     """Give spans that reach `far`, or to where a risk is all but certain.
 
     A made-up row's columns are independent. Real people's go together, so the sickest score far
-    higher, and they are most of a rare outcome's events.
+    higher, and they are most of a rare outcome's events. Two ends that would both reach further
+    share the distance, or the ranges would be too wide.
     """
     spreads = np.maximum(spreads, _NARROWEST)
-    low = np.clip(-_SURE, means - far * spreads, means - _NEAR * spreads)
-    high = np.clip(_SURE, means + _NEAR * spreads, means + far * spreads)
-    return np.column_stack([low, high]).round(4)
+    beyond = np.clip(np.array([means + _SURE, _SURE - means]) / spreads - _NEAR, 0, far - _NEAR)
+    beyond *= (_FAR - _NEAR) / np.maximum(beyond.sum(axis=0), _FAR - _NEAR)
+    below, above = (_NEAR + beyond) * spreads
+    return np.column_stack([means - below, means + above]).round(4)
 
 
 def count_scores(

@@ -125,7 +125,7 @@ def test_what_left_stays_in_the_ethics_section_after_a_withdrawal(study, tmp_pat
     Operator(study.home.folder).report(out=tmp_path / "report.html")
     text = " ".join(Page(tmp_path / "report.html").text.split())
     assert "Histograms without small counts, and the site's privacy settings3" in text
-    assert "Described at 2 of the 3 sites" in text
+    assert "Read at 2 of the 3 sites" in text
 
 
 def test_the_card_and_the_status_lead_with_the_validation(study, tmp_path):
