@@ -6,8 +6,8 @@ from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM
 from statsmodels.stats.meta_analysis import combine_effects
 
-from benchmarks.evidence import coverage
-from benchmarks.evidence.coverage import Setting
+from benchmarks.evidence import simulation
+from benchmarks.evidence.simulation import Setting
 from inpp.models.evaluation.sites import meta_analysis
 from inpp.models.evaluation.sites.performance import measure
 from inpp.models.evaluation.sites.score_tallies import spans_around
@@ -39,7 +39,7 @@ def validated(sites, spans=None, silent=None):
     """With noise at ε = 1 if there are `spans`."""
     rng = np.random.default_rng(0)
     answers = {
-        f"s{n}": (QUESTION, coverage.answer(codes, np.c_[1 - risks, risks], [1], spans, rng))
+        f"s{n}": (QUESTION, simulation.answer(codes, np.c_[1 - risks, risks], [1], spans, rng))
         for n, (codes, risks) in enumerate(sites)
     }
     return Validation.of(answers, silent or {}, model="")
@@ -139,17 +139,17 @@ def test_firths_slope_maximises_the_penalised_likelihood(is_separated):
 )
 def test_pooled_figures_are_unbiased_and_their_intervals_cover(setting, within):
     """`within` is about three standard errors of so few draws."""
-    found = coverage.trials(setting, draws=50)
+    found = simulation.trials(setting, draws=50)
     for figure, most in zip(FIGURES, within, strict=True):
         assert len(found[figure, "pooled"]) > 40
-        assert abs(coverage.bias(found[figure, "pooled"])) < most
+        assert abs(simulation.bias(found[figure, "pooled"])) < most
     for kind in ("pooled", "new site", "site"):
         if shown := [each for (_, own), each in found.items() if own == kind]:
-            assert coverage.coverage(np.concatenate(shown)) >= 0.9
+            assert simulation.coverage(np.concatenate(shown)) >= 0.9
 
 
 def test_noise_that_swamps_200_small_classes_gives_no_figure():
-    truth, (found,) = coverage.many_classes(200, people=300, sites=3, noisy=True, draws=1)
+    truth, (found,) = simulation.many_classes(200, people=300, sites=3, noisy=True, draws=1)
     assert truth == pytest.approx(stats.norm.cdf(1.47 / np.sqrt(2)), abs=0.02)
     assert found.auroc is found.calibration_slope is None
     assert "noise is too large" in found.withheld["auroc"]
