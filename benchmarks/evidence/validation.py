@@ -100,7 +100,7 @@ def on_raw_rows(path: Path, peer: tuple) -> Validation:
 
 def row(name: str, found: Validation) -> tuple[str, ...]:
     cells = (str(pooled_cell(getattr(found, n), each.spec)) for n, each in FIGURES.items())
-    return name, str(len(found.sites)), *cells, new_site_range(found.auroc, FIGURES["auroc"])
+    return name, *cells, new_site_range(found.auroc, FIGURES["auroc"])
 
 
 def mean_row(name: str, runs: list[Validation]) -> tuple[str, ...]:
@@ -109,7 +109,7 @@ def mean_row(name: str, runs: list[Validation]) -> tuple[str, ...]:
     cells = (
         f"{np.mean(v):{FIGURES[n].spec}} ± {np.std(v):{FIGURES[n].spec}}" for n, v in values.items()
     )
-    return name, f"{np.mean([len(each.sites) for each in runs]):.3g}", *cells, ""
+    return name, *cells, ""
 
 
 def main() -> None:
@@ -125,7 +125,7 @@ def main() -> None:
     rows.append(row("Raw rows, logistic regression", on_raw_rows(path, peers.LOGISTIC)))
     rows.append(row("Raw rows, boosting", on_raw_rows(path, peers.BOOSTING)))
     titles = (each.title for each in FIGURES.values())
-    print_table(("", "Sites pooled", *titles, "AUROC at a new site"), rows)
+    print_table(("", *titles, "AUROC at a new site"), rows)
     for seed, (one, every) in enumerate(zip(training, validating, strict=True)):
         print(f"Seed {seed}: training {one:.1f} CPU s, validating {every / one:.1f} times that")
 
