@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import FitReport
+from inpp.models.evaluation.positive import reported_class
 from inpp.models.evaluation.sites.validation import Validation
 from inpp.protocol.v1.labels_pb2 import LabelSummary
 from inpp.protocol.v1.models_pb2 import Model
@@ -34,6 +35,7 @@ def write_card(
         bundle=bundle,
         card=bundle.card,
         record=record,
+        event=reported_class(bundle),
         validation=validation if validation and validation.sites else None,
         evidence=EVIDENCE,
         owners=owners,

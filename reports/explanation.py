@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from inpp.models.bundle.archive import Bundle
-from inpp.models.evaluation.positive import rarer_in_training
+from inpp.models.evaluation.positive import reported_class
 from inpp.models.explanation import Contrast, contrasts, importances, linear_member
 from inpp.reports import plots
 
@@ -53,7 +53,7 @@ def _odds_ratios(bundle: Bundle, moved: dict[str, float]) -> OddsRatios | None:
     model, classes = bundle.model, bundle.schema.classes
     if not (member := linear_member(model)):
         return None
-    reference = int(len(classes) == 2 and rarer_in_training(bundle) == 0)
+    reference = int(reported_class(bundle) == 0)
     codes = [code for code in range(len(classes)) if code != reference][:_MOST_CLASSES]
     rows = [
         (each.column, _change(each), [_ratio(each, code, reference) for code in codes])

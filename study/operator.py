@@ -13,7 +13,7 @@ from inpp.parties.results.party import ResultsParty
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import as_dict, read_encoding
 from inpp.reports.evidence.validation import describe_briefly
-from inpp.reports.federation.regression import describe_regression
+from inpp.reports.federation.regression import coefficient_fields, describe_regression
 from inpp.reports.status import (
     describe_absences,
     describe_contributors,
@@ -116,9 +116,14 @@ class Operator(Upkeep):
             *(describe_labels(job.labels) if job.HasField("labels") else ()),
             *describe_scores(model, tallies),
         ]
+        fields = as_dict(job) | {"model": model.id} | scores
         if training.is_regression:
-            parts += self._describe_regression(model.id)
-        return Result(as_dict(job) | {"model": model.id} | scores, parts, notes)
+            bundle = self._fetch(model.id).bundle
+            fit = bundle.card.federation and bundle.card.federation.regression
+            assert fit
+            parts += describe_regression(fit, bundle.schema)
+            fields |= coefficient_fields(fit)
+        return Result(fields, parts, notes)
 
     @public
     def describe(
@@ -189,11 +194,6 @@ class Operator(Upkeep):
     def _fetch(self, model: str) -> SignedModel:
         fetched = ResultsParty(self.home, membership_in(self.home, Role.OPERATOR)).fetch(model)
         return SignedModel(fetched.bundle, fetched.content)
-
-    def _describe_regression(self, model: str) -> list[Part]:
-        bundle = self._fetch(model).bundle
-        run = bundle.card.federation
-        return describe_regression(run.regression, bundle.schema) if run and run.regression else []
 
     def _client(self) -> OperatorClient:
         return OperatorClient(membership_in(self.home, Role.OPERATOR))

@@ -38,6 +38,7 @@ def infer_schema(
     *,
     label: Name,
     out: AnyPath,
+    positive: Name | None = None,
     drop: Names | None = None,
     keep: Names | None = None,
     category: Names | None = None,
@@ -60,6 +61,7 @@ def infer_schema(
         [read.read_table(source, [label], reading) for source in sources],
         read.InferOptions(label, k, drop or (), keep or (), category, reading, fine),
     )
+    schema = schema.with_event(positive, reading.own_spellings(schema.classes))
     return save_schema(schema, Path(out), [*notes, _FINE if fine else _COARSE])
 
 
@@ -71,5 +73,10 @@ def save_schema(schema: Schema, out: Path, notes: list[str], **more: object) -> 
         f"Wrote {out}: {plural(len(columns), 'column')} and "
         f"{plural(len(schema.classes), 'class', 'classes')}."
     )
-    fields |= {"classes": schema.classes, "notes": notes, **more}
+    event = None if schema.event is None else schema.classes[schema.event]
+    if event is not None:
+        said += f" The event is {event!r}."
+    elif len(schema.classes) == 2:
+        said += " The event will be the rarer class, unless you choose it with --positive."
+    fields |= {"classes": schema.classes, "positive": event, "notes": notes, **more}
     return SchemaResult(fields, [said], notes, schema)

@@ -10,7 +10,6 @@ from typing import Annotated, Unpack
 import pandas as pd
 from pydantic import Field
 
-from inpp.models.evaluation.positive import find_positive
 from inpp.models.progress import Progress, part_of
 from inpp.storage.errors import InppError
 from inpp.study.arguments import AnyPath, Name, Names, path_or_none, public
@@ -115,9 +114,8 @@ def simulate(
             clip=not training.is_regression,
             one_row_per_person=one_row_per_person,
         )
-        if positive is not None:
-            names = reading.own_spellings(inputs.schema.classes)
-            inputs = replace(inputs, positive=find_positive(positive, names, inputs.schema))
+        spellings = reading.own_spellings(inputs.schema.classes)
+        inputs = replace(inputs, schema=inputs.schema.with_event(positive, spellings))
         notes.add(*inputs.notes)
         result = trial.run(inputs, part_of(progress, "", 0, 1), notes, baselines=baselines)
     own = next((yours for yours, theirs in reading.column_map.items() if theirs == label), label)

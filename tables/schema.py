@@ -1,14 +1,14 @@
 """A study's public schema: its columns, their grids and the classes."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from inpp.storage.documents import Document
-from inpp.storage.errors import InputError
+from inpp.storage.errors import InputError, quoted
 from inpp.storage.formats import Format, unchanged
 from inpp.storage.values import Stable, canonical_json
 from inpp.tables import limits
@@ -25,7 +25,7 @@ from inpp.tables.columns import (
 )
 from inpp.tables.guarantee import GROUPS
 from inpp.tables.sets import Boxes
-from inpp.tables.spelling import SET_COLUMN, fold_header
+from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold_header, truth
 
 _PREAMBLE = """\
 # An inpp schema. Every party of a study sees it: treat it as public.
@@ -40,11 +40,11 @@ class Schema(Document, Stable):
     It is `declared` if no record was read to make it. One that was `drafted` from records is
     coarse, with only what a dictionary would hold, or fine, with their quantiles.
     `label_description`, `label_missing` and `class_codes` are to the label what `description`,
-    `missing` and `codes` are to a column.
+    `missing` and `codes` are to a column. `positive` is the class that was chosen as the event.
     """
 
     WHAT = "schema"
-    FORMAT = Format(unchanged, unchanged)  # 2 has a dictionary's fields, and 3 `drafted`
+    FORMAT = Format(unchanged, unchanged)  # 2 has a dictionary's fields, 3 `drafted`, `positive`
     FIRST_FIELDS = ("label", "classes", "columns")
 
     declared: bool = False
@@ -54,6 +54,7 @@ class Schema(Document, Stable):
     label_missing: Missing = ()
     classes: Annotated[tuple[Name, ...], Field(min_length=1, max_length=limits.MAX_CLASSES)]
     class_codes: Codes = Field(default_factory=dict)
+    positive: Name | None = None
     columns: Annotated[
         tuple[Annotated[Column, Field(discriminator="kind")], ...],
         Field(min_length=1, max_length=limits.MAX_COLUMNS),
@@ -67,6 +68,8 @@ class Schema(Document, Stable):
         refuse_repeats(self.classes, "the classes")
         check_codes(self.class_codes, self.label_missing, self.classes, "the classes")
         refuse_repeats([self.label, *self.names], "the label and the columns")
+        if self.positive not in (None, *self.classes):
+            raise ValueError(f"`positive` must be one of the classes, {quoted(self.classes)}")
         if SET_COLUMN in map(fold_header, [self.label, *self.names]):
             raise ValueError(f"the name {SET_COLUMN!r} is kept for label sets; choose another")
         return self
@@ -94,6 +97,39 @@ class Schema(Document, Stable):
                 "schema infer`, without --fine, or use `inpp schema import`. If it was written "
                 f"without looking at any row, add the line `declared = true`. Or else: {GROUPS}"
             )
+
+    @property
+    def event(self) -> int | None:
+        """The code of the class that figures are for: `positive`, or else a yes, true or 1 of two.
+
+        A class also counts as that by its code, where the codes are 0 and 1.
+        """
+        if self.positive is not None:
+            return self.classes.index(self.positive)
+        if len(self.classes) != 2:
+            return None
+        yes = [name for name in self.classes if truth(name)]
+        if not yes and self.class_codes.keys() == {"0", "1"}:
+            yes = [self.class_codes["1"]]
+        return self.classes.index(yes[0]) if len(yes) == 1 else None
+
+    def find_class(self, name: str, own: Sequence[str] = ()) -> int:
+        """Give the code of the class that --positive names, in the user's `own` spelling or not."""
+        for names in (own, self.classes):
+            if (code := Vocabulary(names).find(name)) is not None:
+                return code
+        if name in self.class_codes:
+            return self.classes.index(self.class_codes[name])
+        raise InputError(
+            f"--positive {name!r} is not a class of {self.label!r}. "
+            f"Use one of {quoted(own or self.classes)}."
+        )
+
+    def with_event(self, name: str | None, own: Sequence[str] = ()) -> Self:
+        """Choose the event, if a class is named."""
+        if name is None:
+            return self
+        return self.model_copy(update={"positive": self.classes[self.find_class(name, own)]})
 
     @property
     def names(self) -> list[str]:

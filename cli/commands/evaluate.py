@@ -24,7 +24,7 @@ def evaluate(
     ] = None,
     positive: Annotated[
         str | None,
-        typer.Option(metavar="CLASS", help="The class to find. [default: the rarer of two]"),
+        typer.Option(metavar="CLASS", help="The class to find. [default: the schema's event]"),
     ] = None,
     threshold: Annotated[
         float | None,

@@ -56,7 +56,7 @@ def validate(
     positive: Annotated[
         str | None,
         typer.Option(
-            metavar="CLASS", help="Score it against the rest. [default: the rarer of two, or all]"
+            metavar="CLASS", help="Score it against the rest. [default: the event, or all]"
         ),
     ] = None,
     groups: Annotated[

@@ -34,7 +34,7 @@ class PredictFlags:
     ] = None
     positive: Annotated[
         str | None,
-        typer.Option(metavar="CLASS", help="The class to find. [default: the rarer of two]"),
+        typer.Option(metavar="CLASS", help="The class to find. [default: the schema's event]"),
     ] = None
     out: Annotated[Path | None, typer.Option(help="Write the CSV here instead of printing it.")] = (
         None

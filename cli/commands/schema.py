@@ -29,6 +29,10 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Agree on a study's columns, grids and classes.")
 
 Out = Annotated[Path, typer.Option(help="Where to write the schema.")]
+Positive = Annotated[
+    str | None,
+    typer.Option(metavar="CLASS", help="The event. [default: yes, true or 1; or the rarer of two]"),
+]
 
 _DECLARED = (
     "No patient's row was read, so this schema tells nothing of anyone, provided that the "
@@ -44,6 +48,7 @@ def infer(
     label: Label,
     options: "ReadingKeywords",
     out: Out,
+    positive: Positive = None,
     drop: Drop = None,
     keep: Keep = None,
     category: Category = None,
@@ -66,6 +71,7 @@ def infer(
         files,
         label=label,
         out=out,
+        positive=positive,
         drop=drop,
         keep=keep,
         category=category,
@@ -85,6 +91,7 @@ def import_(
     label: Label,
     reading: "ReadOptions",
     out: Out,
+    positive: Positive = None,
     ranges: Annotated[
         list[str] | None,
         typer.Option("--range", metavar="COL=LOW:HIGH", help="A column's plausible values."),
@@ -107,7 +114,7 @@ def import_(
     options = ImportOptions(label, ranges or (), drop or (), keep or (), reading)
     is_attended = bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
     schema, notes = import_schema(dictionary, options, ask if is_attended else None)
-    _save(schema, out, [*notes, _DECLARED], as_json)
+    _save(schema.with_event(positive), out, [*notes, _DECLARED], as_json)
 
 
 @app.command()

@@ -86,7 +86,9 @@ def simulate(
     ] = False,
     positive: Annotated[
         str | None,
-        typer.Option(metavar="CLASS", help="The class to report on. [default: the rarer of two]"),
+        typer.Option(
+            metavar="CLASS", help="The event. [default: yes, true or 1; or the rarer of two]"
+        ),
     ] = None,
     keep_tables: Annotated[
         bool, typer.Option("--keep-tables", help="Leave each site's raw rows in DIR afterwards.")

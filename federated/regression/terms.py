@@ -15,14 +15,15 @@ _OTHER_WAYS = "or train a model that needs no finite odds ratios, with --mode fe
 
 
 def design_for(schema: Schema, moments: Moments, leave_out: Collection[str]) -> Design:
-    """The commonest class is the reference. Raises if categories leave no fit to be found."""
+    """Choose the terms, with the commonest class that is not the event as the reference."""
     classes = np.flatnonzero(moments.classes)
     if len(classes) < 2:
         raise InppError(
             "The clients' rows are all of one class, so there is nothing to fit. "
             "Add an owner that has another."
         )
-    reference = int(moments.classes.argmax())
+    others = classes[classes != schema.event]
+    reference = int(others[moments.classes[others].argmax()])
     classes = np.append(reference, classes[classes != reference])
     centre, scale, terms = np.zeros(schema.features), np.ones(schema.features), list[int]()
     numeric = [at for _, at in schema.numeric()]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from inpp.models.bundle.archive import Bundle
-from inpp.models.evaluation.positive import check_threshold, find_positive, rarer_class
+from inpp.models.evaluation.positive import check_threshold, reported_class
 from inpp.models.evaluation.scores import Scores, known_codes, known_people, score
 from inpp.models.evaluation.swaps import reversed_pairs
 from inpp.storage.errors import InputError, name_rows, plural
@@ -65,9 +65,9 @@ class Answers:
     def evaluate(self, positive: str | None = None, threshold: float | None = None) -> Evaluation:
         if threshold is not None:
             check_threshold(threshold)
-        names, code = self.class_names, rarer_class(self.bundle, self.codes)
+        names, code = self.class_names, reported_class(self.bundle)
         if positive is not None:
-            code = find_positive(positive, names, self.bundle.schema)
+            code = self.bundle.schema.find_class(positive, names)
 
         def scores(rows: np.ndarray | slice) -> dict[str, Any]:
             people = None if self.people is None else self.people[rows]

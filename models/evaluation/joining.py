@@ -18,7 +18,7 @@ from inpp.models.evaluation.figures import (
     share_right,
 )
 from inpp.models.evaluation.metrics import is_right
-from inpp.models.evaluation.positive import rarer_class
+from inpp.models.evaluation.positive import reported_class
 from inpp.models.evaluation.ranking import Ranking
 from inpp.models.evaluation.scores import Scores, known_codes, known_people, score
 from inpp.storage.values import Value
@@ -77,7 +77,7 @@ class Judge:
     @classmethod
     def of(cls, bundle: Bundle, test: Records) -> "Judge":
         codes = known_codes(test, bundle.schema)
-        return cls(codes, bundle.schema.classes, rarer_class(bundle, codes), known_people(test))
+        return cls(codes, bundle.schema.classes, reported_class(bundle), known_people(test))
 
     def scores(self, answers: np.ndarray) -> Scores:
         return score(self.codes, answers, self.classes, self.positive, people=self.people)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from inpp.models.bundle.archive import Bundle
-from inpp.models.evaluation.positive import check_threshold, find_positive, rarer_in_training
+from inpp.models.evaluation.positive import check_threshold, event_of
 from inpp.storage.errors import InputError, quoted
 from inpp.tables import Schema
 from inpp.tables.reading import ReadOptions
@@ -39,7 +39,7 @@ class Threshold:
         reading: ReadOptions,
         bundle: Callable[[], Bundle],
     ) -> "Threshold | None":
-        """From the options. The `bundle` is asked for only if it must say which class is rarer."""
+        """From the options. The `bundle` is asked for only if the schema has no event."""
         if value is None:
             if positive is not None:
                 raise InputError("--positive names the class for --threshold. Add --threshold P.")
@@ -52,13 +52,14 @@ class Threshold:
                 "and cut the column p_CLASS that you need."
             )
         if positive is not None:
-            return cls(value, find_positive(positive, names, schema))
-        if (rarer := rarer_in_training(bundle())) is None:
+            return cls(value, schema.find_class(positive, names))
+        event = event_of(bundle()) if schema.event is None else schema.event
+        if event is None:
             raise InputError(
-                f"This model does not show which of {quoted(names)} is rarer. Name the class that "
-                "--threshold is for with --positive CLASS."
+                f"This model does not show which of {quoted(names)} is the event. Name the class "
+                "that --threshold is for with --positive CLASS."
             )
-        return cls(value, rarer)
+        return cls(value, event)
 
 
 class PredictionTable:

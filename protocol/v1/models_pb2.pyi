@@ -69,6 +69,7 @@ class Model(google.protobuf.message.Message):
     DELETED_FIELD_NUMBER: builtins.int
     SCORES_FIELD_NUMBER: builtins.int
     ERASED_FIELD_NUMBER: builtins.int
+    EVENT_FIELD_NUMBER: builtins.int
     id: builtins.str
     job: builtins.int
     stage: builtins.int
@@ -77,6 +78,8 @@ class Model(google.protobuf.message.Message):
     created: builtins.str
     deleted: builtins.bool
     """The bundle was deleted, since it held boxes of an owner who withdrew or erased."""
+    event: builtins.str
+    """The schema's event, if it has one."""
     @property
     def owners(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
@@ -102,8 +105,9 @@ class Model(google.protobuf.message.Message):
         deleted: builtins.bool = ...,
         scores: collections.abc.Iterable[global___Score] | None = ...,
         erased: collections.abc.Iterable[builtins.str] | None = ...,
+        event: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["created", b"created", "deleted", b"deleted", "erased", b"erased", "id", b"id", "job", b"job", "learner", b"learner", "owners", b"owners", "scores", b"scores", "stage", b"stage", "withdrawn", b"withdrawn"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["created", b"created", "deleted", b"deleted", "erased", b"erased", "event", b"event", "id", b"id", "job", b"job", "learner", b"learner", "owners", b"owners", "scores", b"scores", "stage", b"stage", "withdrawn", b"withdrawn"]) -> None: ...
 
 global___Model = Model
 

@@ -84,8 +84,10 @@ def describe_total(model: Model) -> list[str]:
             "Where one class is much the commoner, a model that ranks people well may be no more "
             "accurate than guessing. Judge it by its AUROC and calibration."
         )
-    if len(total.classes) == 2:
-        name, rarer = min(total.classes.items(), key=lambda item: item[1].rows)
-        found = written(rarer.recall, ".1%")
-        lines.append(f"Of the {plural(rarer.rows, 'row')} reported as {name!r}, it found {found}.")
+    name = model.event
+    if not name and len(total.classes) == 2:
+        name = min(total.classes, key=lambda each: total.classes[each].rows)
+    if events := total.classes.get(name):
+        found = written(events.recall, ".1%")
+        lines.append(f"Of the {plural(events.rows, 'row')} reported as {name!r}, it found {found}.")
     return lines

@@ -8,7 +8,7 @@ from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Card
 from inpp.models.evaluation.curves import Curves
 from inpp.models.evaluation.joining import Joining
-from inpp.models.evaluation.positive import rarer_in_training
+from inpp.models.evaluation.positive import reported_class
 from inpp.models.evaluation.scores import Scores
 from inpp.models.evaluation.sites.description import Description
 from inpp.models.evaluation.sites.validation import SiteValidation, Validation
@@ -129,10 +129,8 @@ class StudyFacts:
     @cached_property
     def event(self) -> str | None:
         """The class whose people are counted as events, if there is one."""
-        classes = self.schema.classes
-        if self.positive or len(classes) != 2:
-            return self.positive
-        return classes[rarer_in_training(self.bundle) != 0]
+        code = reported_class(self.bundle)
+        return self.positive or (None if code is None else self.schema.classes[code])
 
     @property
     def settings(self) -> dict[str, OwnerSettings]:

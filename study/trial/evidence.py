@@ -76,7 +76,6 @@ def cap_with_answers(training: Guarantee, answers: int) -> float:
 def gather(
     operator: OperatorClient,
     questions: Questions,
-    positive: str,
     out: Path | None,
     progress: Progress,
     notes: Notes,
@@ -94,7 +93,7 @@ def gather(
     if questions.validate:
         try:
             step = part_of(progress, "Validating", 0.1, 1)
-            found.validation = validating.validate(operator, step, positive=positive, **options)
+            found.validation = validating.validate(operator, step, **options)
             found.parts = ["", *found.validation.parts]  # both would fill several screens
         except InppError as error:
             notes.add(str(error))

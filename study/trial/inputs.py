@@ -34,17 +34,13 @@ _MOST_OWNERS = 100
 
 @dataclass(frozen=True, eq=False)
 class TrialInputs:
-    """`test_rows` says which rows of `test` are each owner's, if its file has the owner column.
-
-    `positive` is the code of the class to report on, if the user chose one.
-    """
+    """`test_rows` says which rows of `test` are each owner's, if its file has the owner column."""
 
     schema: Schema
     owners: dict[str, Records]
     test: Records | None
     notes: Sequence[str] = ()
     test_rows: dict[str, np.ndarray] = field(default_factory=dict)
-    positive: int | None = None
 
 
 def prepare(

@@ -154,14 +154,13 @@ class Simulation:
             for name, file in zip(job.models, _MODELS, strict=True):
                 analyst.download(name, out=self._out / file, overwrite=True)
             out, step = None if self._temporary else self._out, part_of(progress, "", 0.95, 1)
-            positive = "" if inputs.positive is None else inputs.schema.classes[inputs.positive]
-            found = evidence.gather(operator, self._questions, positive, out, step, notes)
+            found = evidence.gather(operator, self._questions, out, step, notes)
             signed = SignedModel.of(self._out / _MODELS[1])
             facts = reporting.gather(operator, signed, is_trial=True)
 
         first, model = Bundle.load(self._out / _MODELS[0]), signed.bundle
         card, groups = model.card, [each.min_group for each in model.card.contributions]
-        scores = score_trial(first, model, split, raw, inputs.positive)
+        scores = score_trial(first, model, split, raw)
         facts = replace(facts, trial=self._facts(inputs, scores))
         result = {
             **scores.fields,

@@ -1,6 +1,6 @@
 """What only a trial can measure, since only a trial has everyone's raw rows in one place."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -75,12 +75,9 @@ def train_baselines(
     return Baselines(alone, pooled, same_alone, same)
 
 
-def score_trial(
-    first: Bundle, second: Bundle, split: Split, raw: Baselines, positive: int | None = None
-) -> TrialScores:
+def score_trial(first: Bundle, second: Bundle, split: Split, raw: Baselines) -> TrialScores:
     classes = second.schema.classes
     judge = Judge.of(second, split.test)
-    judge = judge if positive is None else replace(judge, positive=positive)
     answers = {
         "joint": second.predict_proba(split.test.boxes),
         "model1": first.predict_proba(split.test.boxes),

@@ -58,7 +58,7 @@ def describe_trial(
     }
     lines: list[Part] = [
         *comparisons.describe_test(joint),
-        *[f"The positive class is {summary['positive']!r}."] * (summary["positive"] is not None),
+        *[f"The event is {summary['positive']!r}."] * (summary["positive"] is not None),
         comparisons.model_grid({titles[name]: models[name] for name in models}),
         f"{describe_guessing(joint)} Balanced accuracy {percent(summary['balanced_accuracy'])}.",
     ]

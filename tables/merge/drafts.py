@@ -62,6 +62,7 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
     doubts = []
     classes = merge_names(first.label, labels, wanted.get(first.label, {}), problems, notes, doubts)
     disagreements += [(first.label, doubt) for doubt in doubts]
+    positive = _merge_events(drafts, classes, problems)
     problems.raise_if_any()
     limits.check_count("The merged schema", len(columns), "columns")
     limits.check_count(f"The merged label {first.label!r}", len(classes.names), "classes")
@@ -73,9 +74,24 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
         "label_missing": classes.missing,
         "classes": classes.names,
         "class_codes": classes.codes,
+        "positive": positive,
         "columns": columns,
     }
     return Merged(Schema.parse(fields, "The merged schema"), notes, disagreements)
+
+
+def _merge_events(drafts: Mapping[str, Schema], classes: Names, problems: Problems) -> str | None:
+    """Give the event of the drafts that choose one, under its merged name."""
+    chosen = [draft.positive for draft in drafts.values() if draft.positive is not None]
+    known = Vocabulary(classes.names)
+    events = {
+        classes.names[at] for name in chosen for at in known.matches(classes.codes.get(name, name))
+    }
+    if len(events) > 1:
+        problems.add(
+            f"they choose different events, {quoted(sorted(events))}. Agree on one `positive`."
+        )
+    return min(events, default=None)
 
 
 def _how_drafted(drafts: Collection[Schema]) -> str | None:

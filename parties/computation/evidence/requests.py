@@ -2,7 +2,7 @@
 
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
-from inpp.models.evaluation.positive import find_positive, rarer_in_training
+from inpp.models.evaluation.positive import reported_class
 from inpp.parties.computation.store import catalogue
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.v1 import jobs_pb2
@@ -50,11 +50,9 @@ def check(home: ComputeHome, request: jobs_pb2.Validation) -> tuple[Training, Va
             "With one group there would be no site to train on. Give --groups 2 or more."
         )
     bundle = Bundle.load(catalogue.bundle_path(home, model.id), home.signer)
-    classes, positive = bundle.schema.classes, ""
-    if request.positive:
-        positive = classes[find_positive(request.positive, classes, bundle.schema)]
-    elif len(classes) == 2:
-        positive = classes[rarer_in_training(bundle) != 0]
+    schema = bundle.schema
+    code = schema.find_class(request.positive) if request.positive else reported_class(bundle)
+    positive = "" if code is None else schema.classes[code]
     wanted = ValidationRequest(
         model=model.id,
         groups=request.groups,

@@ -138,7 +138,9 @@ def _federated(
 ) -> Iterator[Stage]:
     first, last, report, run = federated_job.train(home, folder, order, progress)
     about: dict[str, Any] = {"federation": run}
-    if run.regression and len(home.schema.classes) == 2:  # the reference is the commoner
+    schema = home.schema
+    if run.regression and len(schema.classes) == 2 and schema.event is None:
+        # Its reference is then the commoner class.
         about["rarer_class"] = run.regression.coefficients[0].outcome
     if run.started_from:
         card = Bundle.load(bundle_path(home, run.started_from), home.signer).card

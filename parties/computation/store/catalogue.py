@@ -19,11 +19,12 @@ def bundle_path(home: ComputeHome, model: str) -> Path:
 
 
 def list_models(home: ComputeHome) -> list[Model]:
-    query = home.database.query
+    query, schema = home.database.query, home.schema
     models = {
         row["id"]: Model(
             **{field: row[field] for field in ("id", "job", "stage", "learner", "created")},
             deleted=bool(row["deleted"]),
+            event="" if schema.event is None else schema.classes[schema.event],
         )
         for row in query("SELECT * FROM models ORDER BY job, stage")
     }

@@ -99,7 +99,7 @@ def plan_validation(
             "It would send the model's AUROC and calibration on "
             f"{_name_people(covered)}, with standard errors"
         )
-        sentence += ", and how many rows are of the class." if question.positive else "."
+        sentence += f", and how many rows are {question.positive!r}." if question.positive else "."
     return Plan(subject, [sentence], lambda: answer, answer, covered.people)
 
 

@@ -96,7 +96,8 @@ def plan_validation(
         return Answer(tally=ScoreTally(noise=noise, classes=(*tallies,)))
 
     about = question.bundle, classes, hidden_columns(home, schema)
-    what = "counts of the classes in ranges of the model's score"
+    whom = f"{question.positive!r} and of the rest" if question.positive else "the classes"
+    what = f"counts of {whom} in ranges of the model's score"
     draw = _Draw(about, what, len(classes), count, {"spans": spans}, answer)
     return _plan(home, schema, question, draw, seed)
 
