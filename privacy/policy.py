@@ -35,7 +35,7 @@ class Policy(Document):
     """
 
     WHAT = "policy"
-    FORMAT = Format(unchanged)  # 2 has `refuse_svm`, and "none" for `record_epsilon`
+    FORMAT = Format(unchanged)  # 2 has `refuse_svm`, `event_counts` and `record_epsilon = "none"`
 
     approval: Literal["manual", "auto"] = "manual"
     accept_misfits: tuple[str, ...] = ()
@@ -68,6 +68,7 @@ class Policy(Document):
     max_summaries: Annotated[int, Field(ge=0, strict=True)] = 3
     validation: StrictBool = False
     max_validations: Annotated[int, Field(ge=0, strict=True)] = 10
+    event_counts: StrictBool = False
     record_epsilon: Annotated[RecordEpsilon, Field(strict=True)] | None = None
     delta: Annotated[Delta, Field(strict=True)] = USUAL_DELTA
 

@@ -61,6 +61,7 @@ def simulate(
     labellers: Annotated[int, Field(ge=0, le=20)] = 0,
     baselines: bool = True,
     describe: bool = False,
+    by_outcome: bool = False,
     validate: bool = False,
     positive: Name | None = None,
     keep_tables: bool = False,
@@ -99,7 +100,7 @@ def simulate(
             read=files_among(*sources, unseen, schema),
             temporary=out is None,
             keeps_rows=keep_tables,
-            questions=Questions(describe or validate, validate),
+            questions=Questions(describe or validate or by_outcome, validate, by_outcome),
         )
         inputs = prepare(
             sources,

@@ -73,6 +73,9 @@ def simulate(
     baselines: Annotated[
         bool, typer.Option(help="Also train on raw rows: each owner alone, and pooled.")
     ] = True,
+    by_outcome: Annotated[
+        bool, typer.Option("--by-outcome", help="As --describe, with Table 1 split by the outcome.")
+    ] = False,
     describe: Annotated[
         bool,
         typer.Option("--describe", help="Also tabulate the sites' people, and write a report."),
@@ -120,6 +123,7 @@ def simulate(
             labellers=labellers,
             baselines=baselines,
             describe=describe,
+            by_outcome=by_outcome,
             validate=validate,
             positive=positive,
             keep_tables=keep_tables,

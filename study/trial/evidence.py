@@ -30,6 +30,7 @@ class Questions:
 
     describe: bool = False
     validate: bool = False
+    by_outcome: bool = False
 
     def __len__(self) -> int:
         return self.describe + self.validate
@@ -86,7 +87,9 @@ def gather(
     if questions.describe:
         try:
             step = part_of(progress, "Describing", 0, 0.1)
-            found.description = describing.describe(operator, step, **options)
+            found.description = describing.describe(
+                operator, step, by_outcome=questions.by_outcome, **options
+            )
             found.parts = ["", *found.description.parts]
         except InppError as error:
             notes.add(str(error))

@@ -70,8 +70,8 @@ def awaits_steward(home: OwnerHome, plan: Plan) -> bool:
     """Without a cap nothing else bounds what noise may cost, so that waits even under "auto"."""
     policy, is_noisy = home.policy, plan.figures is None
     has_left = any(entry.subject == plan.subject for entry in home.sent(AnswerEntry))
-    is_unbounded = plan.needs_steward or (is_noisy and not policy.is_capped)
-    return not has_left and (policy.approval == "manual" or is_unbounded)
+    is_allowed = policy.is_capped if is_noisy else policy.event_counts
+    return not has_left and (policy.approval == "manual" or not is_allowed)
 
 
 def plan_answer(home: OwnerHome, study: Study, asked: Asked, seed: int | None = None) -> Plan:

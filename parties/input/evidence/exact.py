@@ -73,7 +73,7 @@ def plan_summary(home: OwnerHome, study: Study, question: Question) -> Plan:
     if (before := _given_before(home, subject)) and before.summary:
         summary = summary.model_copy(update={"histograms": before.summary.histograms})
     answer = Answer(summary=summary)
-    return Plan(subject, sentences, lambda: answer, answer, covered.people, grids, summary.is_split)
+    return Plan(subject, sentences, lambda: answer, answer, covered.people, grids)
 
 
 def plan_validation(

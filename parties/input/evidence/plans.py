@@ -24,8 +24,7 @@ LIMITS = {"describe": "max_summaries", "validate": "max_validations"}
 class Plan:
     """`sentences` tell a steward what would leave. `give` draws any noise, and so is called last.
 
-    `figures` are the answer, and `people` those it covers, where there is no noise. One that
-    `needs_steward` is more than any setting of a policy allows by itself.
+    `figures` are the answer, and `people` those it covers, where there is no noise.
     """
 
     subject: str
@@ -34,7 +33,6 @@ class Plan:
     figures: Answer | None = None
     people: np.ndarray | None = None
     grids: dict[str, str] = field(default_factory=dict)
-    needs_steward: bool = False
 
 
 def subject_of(*parts: object) -> str:

@@ -31,7 +31,7 @@ from inpp.tables.tallies import STEPS
 from tests.support.evidence import describe, put, release, respond
 from tests.support.models import clinic_bundle
 from tests.support.processes import invoke
-from tests.support.study import LocalStudy
+from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import PEOPLE, as_records, clinic, clinic_schema, visits
 
 FRAME = clinic(200)
@@ -218,12 +218,15 @@ def test_a_noisy_split_has_the_same_cost_and_the_same_noise_whatever_classes_a_s
     assert [*found.columns[0].by_outcome] == ["asthma", "flu", "well"]
 
 
-def test_an_exact_split_waits_for_the_steward_and_repeats_the_unsplit_counts(study):
+def test_without_event_counts_an_exact_split_waits_for_the_steward_and_repeats_the_unsplit_counts(
+    study,
+):
     policy = {"approval": "auto", "presets": [], "sensitive": {"weight": 2}}
     north = study.owner("north", FRAME, **policy)
     rare = pd.concat([clinic(100, classes=("flu", "well")), clinic(2, classes=("asthma",))])
     south = study.owner("south", rare, **policy)
     describe(study, north)
+    set_policy(north, event_counts=False)
     found = describe(study, north, south, by_outcome=True)
     assert found.waiting_for == ("north",)
     assert not any(site.is_split for site in found.sites)
