@@ -147,7 +147,7 @@ def demo(
     overwrite: ReplaceTrial = False,
     as_json: Json = False,
 ) -> None:
-    """Watch ten hospitals train one model together.
+    """Watch twelve hospitals train one model together.
 
     Their patients are made up, and each hospital sends only noisy counts.
     """

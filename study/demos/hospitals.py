@@ -1,4 +1,4 @@
-"""Ten hospitals of made-up patients train one model at the defaults."""
+"""Twelve hospitals of made-up patients train one model at the defaults."""
 
 import io
 from pathlib import Path
@@ -22,7 +22,7 @@ from inpp.tables.reading import InferOptions
 from inpp.tables.tallies import STEPS, Tallies, TallyLayout
 from inpp.tables.writing import format_numbers
 
-_HOSPITALS, _PATIENTS, _TEST_PATIENTS = 10, 250, 400
+_HOSPITALS, _PATIENTS, _TEST_PATIENTS = 12, 400, 300
 _MADE_UP = "All the patients are made up, so the model says nothing about medicine."
 
 # Each measurement's mean, standard deviation and decimals. Then the log odds that it adds for each
