@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PACKAGES := cli federated models parties privacy protocol reports storage study tables
+PACKAGES := $(patsubst %/py.typed,%,$(wildcard */py.typed))
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 EDITABLE := --config-settings editable_mode=strict
 SELDOM_IMPORTED := /tests/|-packages/(mypyc?|networkx|pip|sympy|torch/(_dynamo|_inductor|testing/_internal))/

@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from inpp.parties.input.approval.reviews import recorded_review
+from inpp.disclosures.boxes.owner.reviews import recorded_review
+from inpp.disclosures.boxes.wording.page import risk_page
+from inpp.disclosures.boxes.wording.review import write_boxes, write_review
 from inpp.privacy.ledger.chain import Ledger
 from inpp.privacy.ledger.entries import Entry, ReceiptEntry, ReleaseEntry, TalliesEntry
-from inpp.reports.review import write_boxes, write_review
-from inpp.reports.risk.page import risk_page
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.study.destinations import check_outputs, kinds

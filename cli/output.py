@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from inpp.reports.text import Part, lines_of, literal_console
+from inpp.rendering.text import Part, lines_of, literal_console
 from inpp.storage.printable import plain
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from inpp.protocol.channel import Unreachable
-from inpp.reports.text import lines_of, literal_console
+from inpp.rendering.text import lines_of, literal_console
 from inpp.storage.printable import plain
 from inpp.study.results import Result
 

@@ -9,9 +9,9 @@ from pydantic import Field, StrictBool, field_validator, model_validator
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.encoders.safeguards import Diversity, Width
 from inpp.privacy.label_sets import Epsilon, LabelTerms, SetSize
-from inpp.storage.documents import Document
 from inpp.storage.errors import InputError, Problems
 from inpp.storage.formats import Format, unchanged
+from inpp.storage.toml_files import TomlFile
 from inpp.tables import Encoding, Preset, Schema
 from inpp.tables.answers import OwnerSettings
 from inpp.tables.guarantee import USUAL_DELTA, Delta, Guarantee, RecordEpsilon
@@ -28,7 +28,7 @@ class Refusal(InputError):
     """A request that the owner will not meet. The operator is told, so it names only settings."""
 
 
-class Policy(Document):
+class Policy(TomlFile):
     """A setting that a stored policy lacks is as it was before there was one.
 
     So the defaults here never change. Those of a new policy are in the template.

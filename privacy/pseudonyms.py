@@ -7,12 +7,12 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from inpp.storage.documents import Document
+from inpp.storage.toml_files import TomlFile
 from inpp.storage.values import canonical_json
 from inpp.tables.release import PSEUDONYM_BYTES
 
 
-class LabellingKey(Document):
+class LabellingKey(TomlFile):
     """One owner's secret for one study, which is named by its authority's fingerprint.
 
     The owner hands the file to its labellers. It never goes to the computation party.

@@ -8,9 +8,9 @@ from pydantic import Field, model_validator
 
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
-from inpp.storage.documents import Document
 from inpp.storage.errors import InputError
 from inpp.storage.ownership import check_user
+from inpp.storage.toml_files import TomlFile
 
 MEMBERSHIP_FILE = "membership.toml"
 
@@ -22,7 +22,7 @@ class Role(StrEnum):
     RESULTS = "results"
 
 
-class Credentials(Document):
+class Credentials(TomlFile):
     """All that it takes to call one computation party. The file is a secret."""
 
     study: str

@@ -5,19 +5,19 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from inpp.disclosures import guarantee
+from inpp.disclosures.scores import wording
+from inpp.disclosures.validation.server.validation import Validation
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import FitReport
 from inpp.models.evaluation.positive import reported_class
-from inpp.models.evaluation.sites.validation import Validation
 from inpp.protocol.v1.labels_pb2 import LabelSummary
 from inpp.protocol.v1.models_pb2 import Model
-from inpp.reports import plots
+from inpp.rendering import plots
+from inpp.rendering.html import write_page
 from inpp.reports.evidence.pages import EVIDENCE
 from inpp.reports.explanation import explain
 from inpp.reports.federation import regression
-from inpp.reports.pages import write_page
-from inpp.reports.privacy import spending
-from inpp.reports.scores import owners
 from inpp.reports.scores.fit import describe_fit
 from inpp.reports.wording import describe_labels
 
@@ -38,9 +38,9 @@ def write_card(
         event=reported_class(bundle),
         validation=validation if validation and validation.sites else None,
         evidence=EVIDENCE,
-        owners=owners,
+        owners=wording,
         regression=regression,
-        spending=spending,
+        spending=guarantee,
         explanation=explain(bundle),
         describe_fit=describe_fit,
         label_lines=describe_labels(LabelSummary(**labels.model_dump())) if labels else (),
@@ -69,7 +69,7 @@ def _paint_curves(axes: Axes, fit: FitReport) -> None:
 
 def _recall_plot(bundle: Bundle, record: Model) -> str | None:
     on_boxes = dict(zip(bundle.schema.classes, bundle.card.fit.recall, strict=False))
-    total = owners.pooled(record.scores)
+    total = wording.pooled(record.scores)
     held_out = {name: each.recall.value for name, each in total.classes.items()} if total else {}
     known = {name: recall for name, recall in on_boxes.items() if recall is not None}
     worst_first = sorted(known | held_out, key=(known | held_out).__getitem__)[:_MOST_CLASSES]

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from inpp.disclosures.boxes.wording.summary import figures_of
 from inpp.parties.input.approval.comparison import Comparison
 from inpp.privacy.risk import Risk
-from inpp.reports.risk.summary import figures_of
 from inpp.storage.errors import plural
 
 TITLE = "What has changed since the last approval?"

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from inpp.models.bundle.archive import Bundle
 from inpp.models.evaluation.positive import reported_class
 from inpp.models.explanation import Contrast, contrasts, importances, linear_member
-from inpp.reports import plots
+from inpp.rendering import plots
 
 _MOST_PLOTTED = 30
 _MOST_CLASSES = 8

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from inpp.disclosures.guarantee import exceptions
+from inpp.disclosures.tallies.owner.advice import RECOUNT
 from inpp.parties.input.overview import Overview
-from inpp.parties.input.private.advice import RECOUNT
-from inpp.reports.privacy.spending import exceptions
 from inpp.storage.errors import name_rows
 
 _CAUSES = {

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from inpp.disclosures.guarantee import exceptions, spending_grid
+from inpp.disclosures.scores import wording
 from inpp.models.bundle.privacy import FROM_TALLIES, TallyReport
 from inpp.protocol.messages import NO_TO_RUNS, OwnerState, as_dict, read_encoding, read_spending
 from inpp.protocol.v1.jobs_pb2 import Job
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
-from inpp.reports.privacy.spending import exceptions, spending_grid
-from inpp.reports.scores import owners
-from inpp.reports.scores.figures import Grid
-from inpp.reports.text import Part
+from inpp.rendering.figures import Grid
+from inpp.rendering.text import Part
 from inpp.storage.errors import plural
 
 _LATEST = 10  # jobs and models; --json has them all
@@ -22,7 +22,7 @@ _WHY_OLDER: dict[str, str] = {
 
 
 def model_fields(model: Model, *only: str) -> dict[str, Any]:
-    fields = as_dict(model) | owners.score_fields(model)
+    fields = as_dict(model) | wording.score_fields(model)
     return {name: fields[name] for name in only or fields}
 
 
@@ -42,12 +42,12 @@ def describe_scores(model: Model, tallies: TallyReport | None = None) -> list[Pa
             area = f"AUROC about {tallies.in_sample_auroc:.2f}"
             said.insert(0, f"{area}, for Model 1 on the people that it learned from.")
         return said
-    grid = owners.owner_grid(model)
+    grid = wording.owner_grid(model)
     return [
         f"{to_measure} The owners' counts give only its accuracy.",
         grid if grid.rows else "No owner has scored it yet.",
-        *owners.describe_total(model),
-        *owners.describe_absent(model),
+        *wording.describe_total(model),
+        *wording.describe_absent(model),
     ]
 
 
@@ -122,16 +122,16 @@ def describe_models(models: Sequence[Model]) -> list[Part]:
             m.learner,
             m.created,
             len(m.owners),
-            *owners.cells(owners.pooled(m.scores)),
+            *wording.cells(wording.pooled(m.scores)),
             remark(m),
         )
         for m in models
     )
-    headers = "Model", "Learner", "Created", "Owners", *owners.HEADERS, ""
+    headers = "Model", "Learner", "Created", "Owners", *wording.HEADERS, ""
     lines: list[Part] = [Grid(headers, list(rows))]
     if any(score.rows for model in models for score in model.scores):
-        lines += ["Scores are on the rows that owners held out.", *owners.LEGEND]
-    lines += [f"{m.id}: {line}" for m in models for line in owners.describe_absent(m)]
+        lines += ["Scores are on the rows that owners held out.", *wording.LEGEND]
+    lines += [f"{m.id}: {line}" for m in models for line in wording.describe_absent(m)]
     return lines
 
 

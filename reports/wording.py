@@ -4,10 +4,6 @@ from inpp.protocol.v1.labels_pb2 import LabelSummary
 from inpp.storage.errors import plural
 
 
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{100 * share:.1f}%"
-
-
 def describe_labels(summary: LabelSummary) -> list[str]:
     lines = [
         f"Label sets: {plural(summary.records, 'record')}, of which {summary.unlabelled:,} "

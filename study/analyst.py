@@ -17,7 +17,7 @@ from inpp.study.results import OnNote, Result
 from inpp.study.signed import SignedModel
 
 if TYPE_CHECKING:
-    from inpp.models.evaluation.sites.validation import Validation
+    from inpp.disclosures.validation.server.validation import Validation
     from inpp.study.classifier import Classifier
     from inpp.study.data import Data
     from inpp.study.predicting import Predictions

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from inpp.parties.computation.store.audit import Event
 from inpp.parties.computation.store.audit.verifying import ADVICE, AuditLog
-from inpp.reports.scores.figures import Grid
-from inpp.reports.text import Part
+from inpp.rendering.figures import Grid
+from inpp.rendering.text import Part
 from inpp.storage.errors import InppError, InputError, plural
 from inpp.storage.files import write_atomically
 from inpp.study.destinations import kinds

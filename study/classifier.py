@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from inpp.models.bundle.card import Card
-from inpp.reports.scores.figures import Grid
+from inpp.rendering.figures import Grid
 from inpp.storage.errors import InputError, plural, quoted
 from inpp.storage.files import write_atomically
 from inpp.study.arguments import AnyPath, public

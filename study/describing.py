@@ -4,11 +4,11 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from inpp.models.evaluation.sites.description import Description
+from inpp.disclosures.summaries import wording as words
+from inpp.disclosures.summaries.server.description import Description
 from inpp.models.progress import Progress
 from inpp.parties.computation.operator_client import OperatorClient
-from inpp.reports.evidence import description as words
-from inpp.reports.text import Part
+from inpp.rendering.text import Part
 from inpp.storage.files import write_atomically
 from inpp.study import waiting
 from inpp.study.destinations import check_outputs, kinds

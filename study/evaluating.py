@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from inpp.models.evaluation.files import Evaluation, answer_file
+from inpp.rendering.figures import describe_independence
+from inpp.rendering.text import Part
 from inpp.reports.scores import evaluation as words
-from inpp.reports.scores.figures import describe_independence
-from inpp.reports.text import Part
 from inpp.study.arguments import AnyPath, Name, path_or_none, public
 from inpp.study.data import Data, files_among, source_of
 from inpp.study.destinations import check_outputs, kinds

@@ -37,7 +37,7 @@ def join(invite: AnyPath, *, home: AnyPath | None = None, replace: bool = False)
         raise InputError(f"{home} is a computation party's home. Give each party its own --home.")
     joined = joining.join(Invite.load(Path(invite)), home, replace=replace)
     if joined.role == Role.INPUT:
-        from inpp.parties.input.home import OwnerHome
+        from inpp.home.owner import OwnerHome
 
         OwnerHome(home)  # writes the default policy, for the steward to read
     lines = [

@@ -6,13 +6,14 @@ from typing import Annotated, Unpack, cast
 
 from pydantic import Field
 
+from inpp.disclosures.validation.wording import describe_briefly
 from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.results.party import ResultsParty
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import as_dict, read_encoding
-from inpp.reports.evidence.validation import describe_briefly
+from inpp.rendering.text import Part
 from inpp.reports.federation.regression import coefficient_fields, describe_regression
 from inpp.reports.status import (
     describe_absences,
@@ -22,7 +23,6 @@ from inpp.reports.status import (
     describe_status,
     model_fields,
 )
-from inpp.reports.text import Part
 from inpp.reports.wording import describe_labels
 from inpp.storage.errors import InppError, InputError
 from inpp.study import describing, reporting, validating, waiting

@@ -11,8 +11,8 @@ import pandas as pd
 
 from inpp.models.bundle.archive import Bundle
 from inpp.parties.results.predictions import PredictionTable, Threshold
-from inpp.reports.scores.figures import Grid
-from inpp.reports.text import Part
+from inpp.rendering.figures import Grid
+from inpp.rendering.text import Part
 from inpp.storage.errors import plural
 from inpp.storage.files import write_atomically
 from inpp.study.arguments import path_or_none, public

@@ -7,15 +7,15 @@ from typing import Any, Unpack
 
 import pandas as pd
 
+from inpp.disclosures.boxes.owner.assessment import Assessor, known_columns
+from inpp.disclosures.boxes.wording.page import risk_page
+from inpp.disclosures.boxes.wording.review import describe_review, review_fields, review_files
 from inpp.models.progress import Progress, part_of
-from inpp.parties.input.approval.assessment import Assessor, known_columns
 from inpp.privacy.drafting import draft_release
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
-from inpp.reports.review import describe_review, review_fields, review_files
-from inpp.reports.risk.page import risk_page
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.study.arguments import AnyPath, Name, Names, Seed, path_or_none, public

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store.catalogue import model_id
+from inpp.rendering.text import Part
 from inpp.reports.study.facts import StudyFacts
-from inpp.reports.text import Part
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.study.destinations import check_outputs, kinds

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from inpp.reports.text import Part, lines_of
+from inpp.rendering.text import Part, lines_of
 
 # Hears each note as it arises.
 OnNote = Callable[[str], None]
@@ -20,7 +20,7 @@ class Shown:
         return "\n".join(lines_of([*self.parts, "", *(f"Note: {note}" for note in self.notes)]))
 
     def _repr_html_(self) -> str:
-        from inpp.reports.pages import render_page
+        from inpp.rendering.html import render_page
 
         return render_page("notebook.html", parts=self.parts, notes=self.notes)
 

@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from inpp.models.evaluation import auroc
-from inpp.models.progress import Progress
-from inpp.models.tallies.joint import TallyFit
-from inpp.parties.input.private.assessment import SweepPoint, assess
-from inpp.privacy.encoders import Safeguards
-from inpp.privacy.noise.budget import Budget
-from inpp.privacy.noise.cost import best_auc, rho_of
-from inpp.privacy.noise.tallies import Counter, noise_for
-from inpp.privacy.policy import Policy
-from inpp.reports.privacy.request import (
+from inpp.disclosures.tallies.owner.assessment import SweepPoint, assess
+from inpp.disclosures.tallies.wording import (
     THROWAWAY,
     describe_request,
     request_fields,
     request_files,
     request_page,
 )
+from inpp.models.evaluation import auroc
+from inpp.models.progress import Progress
+from inpp.models.tallies.joint import TallyFit
+from inpp.privacy.encoders import Safeguards
+from inpp.privacy.noise.budget import Budget
+from inpp.privacy.noise.cost import best_auc, rho_of
+from inpp.privacy.noise.tallies import Counter, noise_for
+from inpp.privacy.policy import Policy
 from inpp.storage.errors import InputError
 from inpp.tables import Encoding, Records, Schema
 from inpp.tables.tallies import Tallies, TallyLayout

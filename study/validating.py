@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from inpp.models.evaluation.sites.validation import Validation
+from inpp.disclosures.summaries.wording import describe_absent
+from inpp.disclosures.validation import wording as words
+from inpp.disclosures.validation.server.validation import Validation
 from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.evidence.requests import ValidationRequest
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.protocol.messages import read_value
-from inpp.reports.evidence import validation as words
-from inpp.reports.evidence.description import describe_absent
-from inpp.reports.text import Part
+from inpp.rendering.text import Part
 from inpp.storage.files import write_atomically
 from inpp.study import waiting
 from inpp.study.destinations import check_outputs, kinds

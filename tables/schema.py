@@ -7,9 +7,9 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from inpp.storage.documents import Document
 from inpp.storage.errors import InputError, quoted
 from inpp.storage.formats import Format, unchanged
+from inpp.storage.toml_files import TomlFile
 from inpp.storage.values import Stable, canonical_json
 from inpp.tables import limits
 from inpp.tables.columns import (
@@ -34,7 +34,7 @@ _PREAMBLE = """\
 """
 
 
-class Schema(Document, Stable):
+class Schema(TomlFile, Stable):
     """What all parties of a study agree on. It lays columns out as the features of `Boxes`.
 
     It is `declared` if no record was read to make it. One that was `drafted` from records is

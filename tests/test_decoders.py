@@ -12,10 +12,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inpp.disclosures.boxes.server.inspection import inspect_release
 from inpp.models.bundle import archive as bundles
 from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.intake.headers import release_layout
-from inpp.parties.computation.intake.inspection import inspect_release
 from inpp.privacy.label_sets import LabelTerms
 from inpp.protocol import certificates
 from inpp.protocol.arrays import receive_arrays, to_chunks

@@ -5,26 +5,12 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
 from tests.support.contract import commands
 from tests.support.processes import inpp
-
-ROOT = Path(__file__).resolve().parents[1]
-FOLDERS = (
-    "cli",
-    "federated",
-    "models",
-    "parties",
-    "privacy",
-    "protocol",
-    "reports",
-    "storage",
-    "study",
-    "tables",
-)
+from tests.support.sources import FOLDERS, ROOT
 
 
 def test_the_wheel_holds_every_source_file_and_template(tmp_path):
@@ -33,7 +19,7 @@ def test_the_wheel_holds_every_source_file_and_template(tmp_path):
             ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__")
         )
     expected = {f"inpp/{p.relative_to(tmp_path)}" for p in tmp_path.rglob("*") if p.is_file()}
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "setup.py", "README.md"):
         shutil.copy(ROOT / name, tmp_path)
     command = [sys.executable, "-m", "build", "--wheel", "--no-isolation"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)

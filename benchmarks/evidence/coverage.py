@@ -17,7 +17,7 @@ from benchmarks.evidence.simulation import (
     trials,
 )
 from benchmarks.harness import arguments, print_table
-from inpp.reports.evidence.validation import FIGURES
+from inpp.disclosures.validation.wording import FIGURES
 
 PEOPLE, RATES, SITES = (60, 200, 1_000), (0.05, 0.2, 0.5), (3, 8, 20)
 FEWEST_SHOWN = 100  # intervals, for a setting's coverage to be judged

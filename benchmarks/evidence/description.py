@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import arguments, data_file, print_table, trial_inputs
-from inpp.models.evaluation.sites.column_figures import QUARTILES, ColumnFigures, Quantile
-from inpp.models.evaluation.sites.description import Description
-from inpp.privacy.evidence.cells import histograms_of
-from inpp.privacy.evidence.layout import SummaryLayout
-from inpp.privacy.evidence.splits import split_by_outcome
+from inpp.disclosures.summaries.owner.layout import SummaryLayout
+from inpp.disclosures.summaries.owner.splits import split_by_outcome
+from inpp.disclosures.summaries.server.column_figures import QUARTILES, ColumnFigures, Quantile
+from inpp.disclosures.summaries.server.description import Description
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Policy
+from inpp.privacy.small_cells import histograms_of
 from inpp.tables import NumericColumn, Records, Schema
 from inpp.tables.answers import ANSWER_EPSILON, Summary, described_columns
 from inpp.tables.columns import Column

@@ -16,13 +16,13 @@ from scipy.special import expit, softmax
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
-from inpp.models.evaluation.sites.meta_analysis import Pooled
-from inpp.models.evaluation.sites.score_tallies import count_scores, spans_around
-from inpp.models.evaluation.sites.validation import Validation
+from inpp.disclosures.validation.owner.score_tallies import count_scores, spans_around
+from inpp.disclosures.validation.server.meta_analysis import Pooled
+from inpp.disclosures.validation.server.validation import Validation
+from inpp.disclosures.validation.wording import FIGURES
 from inpp.parties.input.evidence.exact import score_rows
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Refusal
-from inpp.reports.evidence.validation import FIGURES
 from inpp.tables.answers import ANSWER_EPSILON, Answer, ClassTally, Question, ScoreTally
 from inpp.tables.estimates import Estimate
 from inpp.tables.guarantee import Guarantee

@@ -11,11 +11,12 @@ import pandas as pd
 
 from benchmarks import peers
 from benchmarks.harness import arguments, data_file, fit_peer, print_table, trial_inputs
+from inpp.disclosures.validation.owner.performance import measure
+from inpp.disclosures.validation.owner.score_tallies import score_spans
+from inpp.disclosures.validation.server.validation import Validation
+from inpp.disclosures.validation.wording import FIGURES, new_site_range, pooled_cell
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Card, Training
-from inpp.models.evaluation.sites.performance import measure
-from inpp.models.evaluation.sites.score_tallies import score_spans
-from inpp.models.evaluation.sites.validation import Validation
 from inpp.models.mviiie.joint import retrain, train_jointly
 from inpp.parties.input.evidence.noisy import tally_scores
 from inpp.privacy.encoders import assemble, encode
@@ -23,7 +24,6 @@ from inpp.privacy.holdout import choose_held_out
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.privacy.randomness import Randomness
-from inpp.reports.evidence.validation import FIGURES, new_site_range, pooled_cell
 from inpp.tables import Encoding, Records
 from inpp.tables.answers import ANSWER_EPSILON, Answer, ClassTally, Question, ScoreTally
 from inpp.tables.guarantee import Guarantee

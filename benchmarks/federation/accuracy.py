@@ -17,11 +17,11 @@ from benchmarks.harness import (
     split_files,
     spread,
 )
+from inpp.disclosures.runs.owner.rows import rows_for_federation
 from inpp.federated.network import flatten
+from inpp.home.owner import OwnerHome
 from inpp.models import MCULClassifier
 from inpp.models.bundle.archive import Bundle
-from inpp.parties.input.disclosing import rows_for_federation
-from inpp.parties.input.home import OwnerHome
 from inpp.tables import Records
 from inpp.tables.reading import read_records
 

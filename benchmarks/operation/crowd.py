@@ -17,10 +17,10 @@ import numpy as np
 import psutil
 
 from benchmarks.harness import print_table
+from inpp.home.owner import OwnerHome
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.input import daemon
-from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.session import Session
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.protocol.v1.study_pb2 import Status

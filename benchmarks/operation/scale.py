@@ -13,9 +13,9 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from inpp.parties.input.approval import proposals
-from inpp.parties.input.approval.assessment import Assessor
-from inpp.parties.input.home import OwnerHome
+from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.boxes.owner.assessment import Assessor
+from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.tables import Release
 

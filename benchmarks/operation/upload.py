@@ -18,9 +18,9 @@ from pathlib import Path
 import grpc
 import numpy as np
 
+from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store import releases
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.protocol.arrays import CHUNK_BYTES

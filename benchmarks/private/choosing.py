@@ -18,7 +18,7 @@ from benchmarks.private.tallies import DRAWS, inputs_of, tallied
 from benchmarks.risk.attacks import risk_of
 from inpp.models.evaluation import auroc
 from inpp.privacy.noise.cost import best_auc, rho_of
-from inpp.reports import plots
+from inpp.rendering import plots
 from inpp.tables import Encoding
 from inpp.tables.guarantee import Guarantee
 

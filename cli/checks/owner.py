@@ -5,12 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from inpp.cli.checks.check import Check
+from inpp.disclosures.tallies.owner import proposals as tallies
+from inpp.home.misfits import leaving_misfits
+from inpp.home.owner import OwnerHome
+from inpp.home.population import read_population
 from inpp.parties.input.advice import advise
-from inpp.parties.input.approval.fit import leaving_misfits
 from inpp.parties.input.continuity import ask_study, marks_in
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private import proposals as tallies
-from inpp.parties.input.private.people import read_population
 from inpp.privacy.ledger.changes import Changes
 from inpp.privacy.policy import Refusal
 from inpp.protocol.channel import Unreachable, connect

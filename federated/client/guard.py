@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from inpp.federated.plan import Refused, RunPlan, SumTask
-from inpp.storage.documents import Document
+from inpp.storage.toml_files import TomlFile
 
 
-class _Spent(Document):
+class _Spent(TomlFile):
     WHAT = "record of unmasked rounds"
 
     number: int

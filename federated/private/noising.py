@@ -15,11 +15,11 @@ from inpp.federated.vectors import STEP
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.storage.arrays import Arrays
-from inpp.storage.documents import Document
+from inpp.storage.toml_files import TomlFile
 from inpp.tables import Schema
 
 
-class _Drawn(Document):
+class _Drawn(TomlFile):
     """The last sum that noise was drawn for, and the parts of the run's cost that are used."""
 
     WHAT = "record of draws"

@@ -6,14 +6,14 @@ from typing import Self
 from pydantic import Field
 
 from inpp.federated.plan import RunPlan
-from inpp.storage.documents import Document
+from inpp.storage.toml_files import TomlFile
 from inpp.storage.values import Value
 
 OFFER_FILE = "offer.toml"
 _ANSWERS_FILE = "answers.toml"
 
 
-class RunOffer(Document):
+class RunOffer(TomlFile):
     """The worker's offer. It is open to the `invited`, or to every owner if there are none."""
 
     WHAT = "offer"
@@ -37,7 +37,7 @@ class Answer(Value):
     declined: str | None = None
 
 
-class Answers(Document):
+class Answers(TomlFile):
     WHAT = "owners' answers"
 
     session: str

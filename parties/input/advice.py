@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private.advice import advise_on_counted
-from inpp.parties.input.private.people import Population
+from inpp.disclosures.tallies.owner.advice import advise_on_counted
+from inpp.home.owner import OwnerHome
+from inpp.home.population import Population
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.changes import SUSPICIOUS_SHARE, Changes
 from inpp.privacy.ledger.entries import ReleaseEntry

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import grpc
 
-from inpp.parties.input.home import OwnerHome
+from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.chain import BrokenLedger, Ledger
 from inpp.privacy.ledger.entries import (
     FreshStartEntry,

@@ -5,10 +5,10 @@ import random
 import sqlite3
 import time
 
+from inpp.home.owner import OwnerHome
+from inpp.home.partial_files import QUIET_SECONDS
 from inpp.parties.input.federation import offers
-from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.session import Session
-from inpp.parties.input.unfinished import QUIET_SECONDS
 from inpp.protocol.channel import Denied, Expired, connect
 from inpp.protocol.joining import renew_if_due
 from inpp.storage.errors import InppError, describe, unless_disk_is_full

@@ -8,8 +8,8 @@ from contextlib import suppress
 import grpc
 import numpy as np
 
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private.spending import budget_of
+from inpp.home.charges import budget_of
+from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import (
     Entry,
     ErasureEntry,

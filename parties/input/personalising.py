@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from inpp.home.owner import OwnerHome
 from inpp.models.bundle.archive import Bundle
 from inpp.models.evaluation.joining import Judge
 from inpp.models.evaluation.scores import Scores
 from inpp.models.mviiie import local
 from inpp.models.nn.devices import resolve_device
 from inpp.models.progress import Progress, part_of
-from inpp.parties.input.home import OwnerHome
 from inpp.protocol.channel import connect
 from inpp.protocol.client import download_bundle
 from inpp.storage.errors import InputError

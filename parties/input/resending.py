@@ -5,10 +5,10 @@ The bytes are the ledger's own, so nothing new is told, nothing is charged, and 
 
 from collections.abc import Container
 
+from inpp.disclosures.tallies.owner import proposals
+from inpp.home.owner import OwnerHome
 from inpp.parties.input.advice import beyond_policy
-from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
-from inpp.parties.input.private import proposals
 from inpp.privacy.ledger.entries import (
     Entry,
     ErasureEntry,

@@ -11,21 +11,22 @@ from contextlib import suppress
 
 import grpc
 
+from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.boxes.owner.reviews import review_objections
+from inpp.disclosures.scores.owner import record_score
+from inpp.disclosures.tallies.owner import proposals as tally_proposals
+from inpp.home import declines
+from inpp.home.misfits import fit_objections
+from inpp.home.owner import OwnerHome
+from inpp.home.partial_files import StillWritten
+from inpp.home.population import Population, read_population
 from inpp.parties.input import erasure, resending
 from inpp.parties.input.advice import advise
-from inpp.parties.input.approval import declines, proposals
-from inpp.parties.input.approval.fit import fit_objections
-from inpp.parties.input.approval.reviews import review_objections
 from inpp.parties.input.continuity import reconcile
 from inpp.parties.input.evidence.respondent import Respondent
-from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
-from inpp.parties.input.private import proposals as tally_proposals
-from inpp.parties.input.private.people import Population, read_population
 from inpp.parties.input.private.releasing import TallySender
 from inpp.parties.input.room import RoomWait
-from inpp.parties.input.scoring import record_score
-from inpp.parties.input.unfinished import StillWritten
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.changes import Changes

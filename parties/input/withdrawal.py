@@ -2,7 +2,7 @@
 
 import secrets
 
-from inpp.parties.input.home import OwnerHome
+from inpp.home.owner import OwnerHome
 from inpp.parties.input.outbox import Outbox
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.entries import ReturnEntry, WithdrawalEntry

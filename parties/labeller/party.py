@@ -15,9 +15,9 @@ from inpp.protocol.identity import Membership
 from inpp.protocol.v1 import labels_pb2 as pb
 from inpp.protocol.v1.arrays_pb2 import Transfer
 from inpp.protocol.v1.labels_pb2_grpc import LabelServiceStub
-from inpp.storage.documents import Document
 from inpp.storage.errors import InputError, Problems, name_rows
 from inpp.storage.packing import PackedFile
+from inpp.storage.toml_files import TomlFile
 from inpp.tables import Schema
 from inpp.tables.reading import ReadOptions, read_table
 from inpp.tables.reading.columns.labels import read_sets
@@ -55,7 +55,7 @@ def read_submission(
     return submission, table.leave_out(~says, "without a set").notes
 
 
-class _Retraction(Document):
+class _Retraction(TomlFile):
     WHAT = "saved retraction"
 
     mark: str

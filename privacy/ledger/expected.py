@@ -7,8 +7,8 @@ ledger's folder, and adds those that a computation party remembers.
 from collections import Counter
 from collections.abc import Iterable
 
-from inpp.storage.documents import Document
 from inpp.storage.errors import plural
+from inpp.storage.toml_files import TomlFile
 
 _NOUNS = {
     "answer": ("answer to a question", "answers to questions"),
@@ -22,7 +22,7 @@ _NOUNS = {
 }
 
 
-class Expected(Document):
+class Expected(TomlFile):
     """That the file exists says that the home has had a ledger."""
 
     WHAT = "list of what the ledger must know"

@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FormatStrFormatter, NullLocator, ScalarFormatter
 
-from inpp.models.evaluation.sites.meta_analysis import Pooled
-from inpp.models.evaluation.sites.validation import Validation
-from inpp.reports import plots
-from inpp.reports.evidence import validation as words
-from inpp.reports.scores.figures import written
+from inpp.disclosures.validation import wording as words
+from inpp.disclosures.validation.server.meta_analysis import Pooled
+from inpp.disclosures.validation.server.validation import Validation
+from inpp.rendering import plots
+from inpp.rendering.figures import written
 
 _RATIOS = (0.01, 0.1, 0.2, 0.3, 0.5, 0.67, 0.8, 1, 1.25, 1.5, 2, 3, 5, 10, 100)
 

@@ -2,11 +2,12 @@
 
 from types import SimpleNamespace
 
-from inpp.models.evaluation.sites.description import Description
-from inpp.models.evaluation.sites.validation import Validation
-from inpp.reports.evidence import description, validation
+from inpp.disclosures.summaries import wording as description
+from inpp.disclosures.summaries.server.description import Description
+from inpp.disclosures.validation import wording as validation
+from inpp.disclosures.validation.server.validation import Validation
+from inpp.rendering.html import render_page
 from inpp.reports.evidence.forest import forest_plot
-from inpp.reports.pages import render_page
 
 # A page that imports `parts.html`, with context, is given this as `evidence`.
 EVIDENCE = SimpleNamespace(description=description, validation=validation, forest_plot=forest_plot)

@@ -3,8 +3,8 @@
 import math
 
 from inpp.models.bundle.regression import Coefficient, RegressionReport
-from inpp.reports.scores.figures import Grid
-from inpp.reports.text import Part
+from inpp.rendering.figures import Grid
+from inpp.rendering.text import Part
 from inpp.storage.errors import plural
 from inpp.tables import Schema
 

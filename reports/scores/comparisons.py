@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from inpp.models.evaluation.figures import Figure, covers_both
 from inpp.models.evaluation.joining import Joining, verdict_on
 from inpp.models.evaluation.scores import Scores
-from inpp.reports.scores.figures import (
+from inpp.rendering.figures import (
     FIGURES,
     Grid,
     describe_independence,

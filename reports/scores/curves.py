@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, ScalarFormatter
 
 from inpp.models.evaluation.curves import THRESHOLDS, Curves
 from inpp.models.evaluation.figures import Figure
-from inpp.reports import plots
+from inpp.rendering import plots
 from inpp.tables.estimates import Estimate
 
 COLOURS = (plots.BLUE, plots.ORANGE, "#2a8a62", "#8a4fa8", "#b08a00")

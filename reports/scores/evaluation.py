@@ -5,15 +5,12 @@ import shlex
 from inpp.models.evaluation.figures import NoEstimate
 from inpp.models.evaluation.files import Evaluation
 from inpp.models.evaluation.scores import Scores
-from inpp.reports.scores.figures import FIGURES, Grid, describe_size, titles
-from inpp.reports.wording import percent
+from inpp.rendering.figures import FIGURES, SWAPPED, Grid, describe_size, percent, titles
 from inpp.storage.errors import plural, quoted
 from inpp.tables.estimates import Estimate
 
 _BRIEF = ("auroc", "calibration_slope", "calibration_intercept", "sensitivity", "specificity")
 _FEW = 10
-
-SWAPPED = "the outcome's codes look swapped: the model gets its people the wrong way round"
 
 
 def describe_rows(evaluation: Evaluation) -> str:

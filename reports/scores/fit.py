@@ -1,8 +1,7 @@
 """The score that a model got in training, on what the computation party held out."""
 
 from inpp.models.bundle.card import Card
-from inpp.reports.scores.figures import written
-from inpp.reports.wording import percent
+from inpp.rendering.figures import percent, written
 from inpp.tables.estimates import Estimate
 
 

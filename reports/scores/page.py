@@ -6,11 +6,10 @@ import numpy as np
 
 from inpp.models.evaluation.curves import Curves
 from inpp.models.evaluation.files import Answers, Evaluation
-from inpp.reports.pages import write_page
+from inpp.rendering.figures import FIGURES, Grid, describe_independence, percent, written
+from inpp.rendering.html import write_page
 from inpp.reports.scores import curves as plots
 from inpp.reports.scores import evaluation as words
-from inpp.reports.scores.figures import FIGURES, Grid, describe_independence, written
-from inpp.reports.wording import percent
 
 _MOST_IN_TABLE = 6
 _MISTAKES = 5

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from inpp.models.evaluation.sites.validation import Validation
-from inpp.reports.evidence.description import written_count
-from inpp.reports.scores import owners
-from inpp.reports.scores.figures import Grid
+from inpp.disclosures.scores import wording
+from inpp.disclosures.summaries.wording import written_count
+from inpp.disclosures.validation.server.validation import Validation
+from inpp.rendering.figures import Grid
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import named
 from inpp.reports.study.ways import Account
@@ -30,7 +30,7 @@ def analysis_grid(facts: StudyFacts, account: Account) -> Grid:
         rows.append(
             ("The simulation's test", len(facts.sites), plural(joint.rows, "record"), events)
         )
-    elif total := owners.pooled(facts.record.scores):
+    elif total := wording.pooled(facts.record.scores):
         scored = [score for score in facts.record.scores if score.rows]
         events = _UNKNOWN
         if own := total.classes.get(event or ""):

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from inpp.disclosures.summaries.server.description import Description
+from inpp.disclosures.validation.server.validation import SiteValidation, Validation
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Card
 from inpp.models.evaluation.curves import Curves
 from inpp.models.evaluation.joining import Joining
 from inpp.models.evaluation.positive import reported_class
 from inpp.models.evaluation.scores import Scores
-from inpp.models.evaluation.sites.description import Description
-from inpp.models.evaluation.sites.validation import SiteValidation, Validation
 from inpp.parties.computation.evidence.client import SiteRecord
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import read_spending

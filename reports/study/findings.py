@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from inpp.models.evaluation.sites.differences import Difference
-from inpp.models.evaluation.sites.validation import Validation
-from inpp.reports.evidence.description import describe_unsure
-from inpp.reports.evidence.validation import (
+from inpp.disclosures.scores import wording as owners
+from inpp.disclosures.summaries.server.differences import Difference
+from inpp.disclosures.summaries.wording import describe_unsure
+from inpp.disclosures.validation.server.validation import Validation
+from inpp.disclosures.validation.wording import (
     FIGURES,
     TOO_WIDE,
     describe_doubts,
@@ -13,8 +14,7 @@ from inpp.reports.evidence.validation import (
     new_site_range,
     overall_cell,
 )
-from inpp.reports.scores import owners
-from inpp.reports.scores.figures import written
+from inpp.rendering.figures import written
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed, named, sites
 from inpp.reports.study.ways import Account, noise

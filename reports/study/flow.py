@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from inpp.reports.scores.figures import Grid
+from inpp.rendering.figures import Grid
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed, sites
 from inpp.reports.study.ways import Account

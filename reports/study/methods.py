@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inpp.models.evaluation.sites.validation import Validation
-from inpp.reports.evidence.description import describe_differences
-from inpp.reports.evidence.validation import FIGURES, figures_in
+from inpp.disclosures.summaries.wording import describe_differences
+from inpp.disclosures.validation.server.validation import Validation
+from inpp.disclosures.validation.wording import FIGURES, figures_in
 from inpp.reports.study import findings
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed, named, sites, some_sites, spanning

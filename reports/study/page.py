@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from inpp.disclosures.scores import wording
+from inpp.rendering.html import render_page
 from inpp.reports.evidence.pages import EVIDENCE
 from inpp.reports.explanation import explain
 from inpp.reports.federation import regression
-from inpp.reports.pages import render_page
-from inpp.reports.scores import comparisons, curves, owners
+from inpp.reports.scores import comparisons, curves
 from inpp.reports.study import findings, flow, lacking, privacy, provenance
 from inpp.reports.study.analyses import analysis_grid
 from inpp.reports.study.facts import StudyFacts
@@ -79,7 +80,7 @@ class StudyReport:
             evidence=EVIDENCE,
             flow=flow,
             analyses=analysis_grid(self.facts, self.account),
-            owners=owners,
+            owners=wording,
             privacy=privacy,
             provenance=provenance,
             regression=regression,

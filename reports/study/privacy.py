@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from inpp.reports.scores.figures import Grid
+from inpp.rendering.figures import Grid
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import chance, listed, named
 from inpp.reports.study.ways import Account

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from inpp.reports.scores.figures import Grid
+from inpp.rendering.figures import Grid
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed, spanning
 from inpp.tables import NumericColumn

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Collection
 
-from inpp.models.evaluation.sites.description import Description
-from inpp.models.evaluation.sites.validation import SiteValidation, Validation
+from inpp.disclosures.summaries.server.description import Description
+from inpp.disclosures.validation.server.validation import SiteValidation, Validation
 from inpp.tables.answers import SCORE_RANGES
 
 # Two counts of the same people differ by fewer standard deviations than this.

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.datasets import load_digits
 
+from inpp.home.owner import OwnerHome
 from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress
-from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.study.demos.files import write_split
 from inpp.study.results import Notes, Result

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
+from inpp.home.owner import OwnerHome
 from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress
-from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import TalliesEntry
 from inpp.privacy.noise.tallies import Counter
-from inpp.reports.scores.figures import Grid
-from inpp.reports.text import Part
+from inpp.rendering.figures import Grid
+from inpp.rendering.text import Part
 from inpp.study.demos.files import write_split
 from inpp.study.results import Notes, Result
 from inpp.study.trial.inputs import prepare

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from inpp.disclosures.validation.server.validation import Validation
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
-from inpp.models.evaluation.sites.validation import Validation
 from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.privacy.noise.cost import epsilon_of, rho_of
-from inpp.reports.text import Part
+from inpp.rendering.text import Part
 from inpp.storage.errors import InppError, InputError
 from inpp.study import describing, reporting, validating
 from inpp.study.destinations.kinds import Kind

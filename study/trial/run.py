@@ -9,17 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
+from inpp.disclosures.guarantee import describe_guarantee, most_spent
+from inpp.disclosures.runs.owner.rows import rows_for_federation
+from inpp.disclosures.scores.wording import score_fields
 from inpp.federated.regression import plausible
+from inpp.home.charges import budget_of
+from inpp.home.owner import OwnerHome
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.jobs.queue import check_device
-from inpp.parties.input.disclosing import rows_for_federation
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private.spending import budget_of
 from inpp.reports.federation.regression import coefficient_fields, describe_regression
-from inpp.reports.privacy.spending import describe_guarantee, most_spent
-from inpp.reports.scores.owners import score_fields
 from inpp.reports.study.facts import TrialFacts
 from inpp.reports.wording import describe_labels
 from inpp.storage.errors import InputError

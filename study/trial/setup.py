@@ -6,13 +6,13 @@ from pathlib import Path
 
 import tomlkit
 
+from inpp.home.owner import POLICY_FILE, OwnerHome
 from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import members
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.disclosing import share_key
-from inpp.parties.input.home import POLICY_FILE, OwnerHome
+from inpp.parties.input.labelling_key import share_key
 from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
 from inpp.protocol.channel import Unreachable

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from inpp.rendering.figures import percent
+from inpp.rendering.text import Part
 from inpp.reports.scores import comparisons
 from inpp.reports.scores.evaluation import describe_guessing
 from inpp.reports.study.facts import StudyFacts
-from inpp.reports.text import Part
-from inpp.reports.wording import percent
 from inpp.study import reporting
 from inpp.study.arguments import AnyPath, path_or_none, public
 from inpp.study.describing import DescriptionResult

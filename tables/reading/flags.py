@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict
 
-from inpp.storage.documents import Document
 from inpp.storage.errors import InputError, quoted
 from inpp.storage.formats import Format
+from inpp.storage.toml_files import TomlFile
 from inpp.tables.reading.options import EVERY_COLUMN, ReadOptions
 from inpp.tables.spelling import fold, fold_header
 
@@ -39,7 +39,7 @@ class _Unversioned(Format):
         return super().upgrade({"format": 1, **fields}, subject)
 
 
-class Flags(Document):
+class Flags(TomlFile):
     """Each flag's values, under its name: as typed, or for pairs as a table.
 
     In TOML, `missing = ["-9", "bmi=999"]` or `scale.weight = 0.001`.

@@ -12,10 +12,10 @@ import pytest
 import torch
 
 from inpp.cli.checks import examine
+from inpp.home.owner import OwnerHome
 from inpp.parties.computation.server.serving import serving
 from inpp.parties.computation.store.backup import back_up
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.home import OwnerHome
 from inpp.storage.errors import InppError, InputError, describe
 from tests.support.damage import flip
 from tests.support.evidence import release

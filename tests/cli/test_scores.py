@@ -10,10 +10,10 @@ from inpp.models.bundle.privacy import FROM_TALLIES, TallyReport
 from inpp.models.evaluation.joining import Judge
 from inpp.parties.input.personalising import Personalised
 from inpp.protocol.v1.models_pb2 import ClassScore, Model, Score
+from inpp.rendering.text import lines_of
 from inpp.reports.card import write_card
 from inpp.reports.scores.comparisons import describe_loss, describe_rival
 from inpp.reports.status import describe_models, describe_scores, model_fields
-from inpp.reports.text import lines_of
 from tests.support.models import clinic_bundle
 from tests.support.pages import Page
 

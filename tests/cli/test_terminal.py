@@ -14,7 +14,7 @@ from inpp import study
 from inpp.cli.logs import start_log
 from inpp.models.bundle.card import Training
 from inpp.models.mviiie.joint import train_jointly
-from inpp.reports.text import table
+from inpp.rendering.text import table
 from inpp.storage.errors import InputError
 from tests.support.models import KEY, bundle_of, clinic_bundle
 from tests.support.processes import inpp, installed, invoke
@@ -91,7 +91,7 @@ def test_a_commands_error_is_defused(odd_class):
 LIVE = """
 import sys
 from inpp.cli import output, watching
-from inpp.reports.scores.figures import Grid
+from inpp.rendering.figures import Grid
 from inpp.study.results import Result
 
 name = sys.argv[1]

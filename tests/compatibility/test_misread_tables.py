@@ -6,8 +6,8 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from inpp.parties.input.approval import proposals
-from inpp.parties.input.home import OwnerHome
+from inpp.disclosures.boxes.owner import proposals
+from inpp.home.owner import OwnerHome
 from inpp.storage.errors import InputError
 from inpp.tables import CategoryColumn, NumericColumn, Schema
 from inpp.tables.reading import read_records

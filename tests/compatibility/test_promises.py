@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.tallies.owner import draws
+from inpp.disclosures.tallies.owner import proposals as tally_proposals
+from inpp.home.charges import budget_of
+from inpp.home.owner import OwnerHome
 from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.jobs.merging import merge
 from inpp.parties.computation.store import audit, catalogue, members
 from inpp.parties.computation.store.backup import restore
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.approval import proposals
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private import proposals as tally_proposals
-from inpp.parties.input.private import tallying
-from inpp.parties.input.private.spending import budget_of
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.tables import Release, Schema
 from inpp.tables.reading import read_records
@@ -110,7 +110,7 @@ def test_a_stored_private_study_keeps_its_draws_and_what_they_cost(expected):
     assert home.ledger.verify()
     proposal = tally_proposals.propose(home, home.study)
     assert not tally_proposals.is_pending(home, proposal)
-    assert tallying.in_force(home, proposal).digest == expected["tallies"]
+    assert draws.in_force(home, proposal).digest == expected["tallies"]
     assert budget_of(home).spending().epsilon == pytest.approx(3.212, abs=1e-3)  # of 3 and of 1
     ((name,),) = node.database.query("SELECT file FROM releases")
     with (node.releases / name).open("rb") as file:

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from inpp.disclosures.tallies.owner import draws, proposals
+from inpp.home.charges import budget_of
+from inpp.home.owner import OwnerHome
 from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.store import spending
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input.approval import requests
 from inpp.parties.input.evidence import answering
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private import proposals, tallying
-from inpp.parties.input.private.spending import budget_of
 from inpp.privacy.ledger.entries import KINDS, AnswerEntry
 from inpp.tables import Encoding
 from inpp.tables.answers import Question
@@ -49,7 +49,7 @@ def test_the_ledgers_have_every_kind_of_entry():
 @pytest.mark.parametrize("name", ["counts/west", "counts/east", "counts/lost"])
 def test_tallies_come_out_as_they_were_sent_and_the_server_knows_their_cost(name):
     home, expected = OwnerHome(Path(name)), EXPECTED["owners"][name]
-    assert tallying.in_force(home, proposals.propose(home, home.study)).digest == expected["digest"]
+    assert draws.in_force(home, proposals.propose(home, home.study)).digest == expected["digest"]
     (told,) = spending.highest(ComputeHome(Path("counts/compute")), home.membership.name)
     assert told.epsilon == expected["spending"]["epsilon"]
 

@@ -7,7 +7,7 @@ from contextlib import chdir
 import pandas as pd
 import pytest
 
-from inpp.parties.input.home import OwnerHome
+from inpp.home.owner import OwnerHome
 from inpp.tables import Schema
 from tests.support.guides import DOCS, blocks, commands
 from tests.support.pages import Page

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inpp.parties.input.home import OwnerHome
+from inpp.home.owner import OwnerHome
 from tests.support.processes import invoke, invoke_json
 from tests.support.tables import save, visits
 

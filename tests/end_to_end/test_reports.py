@@ -71,7 +71,7 @@ def test_preview_writes_what_would_leave_and_users_text_stays_text(tmp_path):
 @pytest.mark.parametrize("labels", ["exact", "sets"])
 def test_the_sweep_shows_risk_falling_as_k_grows(tmp_path, schema, monkeypatch, labels):
     monkeypatch.setattr(
-        "inpp.parties.input.approval.assessment._SWEPT", (12,)
+        "inpp.disclosures.boxes.owner.assessment._SWEPT", (12,)
     )  # each k trains a network
     schema.save(tmp_path / "s.toml")
     table, options = save(clinic(300), tmp_path / "t.csv"), ("--sweep", "--k=3", "--seed=0")

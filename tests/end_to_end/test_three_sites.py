@@ -6,7 +6,7 @@ import pyreadstat
 from typer.testing import CliRunner
 
 from inpp.cli.main import app
-from inpp.parties.input.approval import proposals
+from inpp.disclosures.boxes.owner import proposals
 from inpp.tables import Schema
 from inpp.tables.reading import ReadOptions
 from inpp.tables.reading.flags import options_of

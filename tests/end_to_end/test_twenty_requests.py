@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from inpp.disclosures.boxes.owner.proposals import propose
+from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store import members
-from inpp.parties.input.approval.proposals import propose
-from inpp.parties.input.home import OwnerHome
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.messages import read_encoding

@@ -4,23 +4,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.sources import FOLDERS
+
 ROOT = Path(__file__).resolve().parents[2]
 PUBLIC = ("flwr.app", "flwr.clientapp", "flwr.serverapp")
 
 
 def test_only_the_adapter_imports_flower_s_internals():
     importers = set()
-    for folder in (
-        "cli",
-        "federated",
-        "models",
-        "parties",
-        "privacy",
-        "protocol",
-        "reports",
-        "storage",
-        "tables",
-    ):
+    for folder in FOLDERS:
         for path in (path for path in (ROOT / folder).rglob("*.py") if "flwr" in path.read_text()):
             for node in ast.walk(ast.parse(path.read_text())):
                 modules = [node.module] if isinstance(node, ast.ImportFrom) else []

@@ -14,13 +14,13 @@ import pytest
 from inpp.federated.flower.bundle import app_bundle
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.offers import OFFER_FILE, RunOffer
+from inpp.home.owner import OwnerHome
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.parties.computation.federation import job as federated_job
 from inpp.parties.computation.federation.sessions import CHECKPOINT_FILE
 from inpp.parties.computation.store import catalogue
-from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import RunEntry
 from inpp.protocol.channel import Denied, connect
 from inpp.protocol.identity import Role

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inpp.disclosures.boxes.owner.assessment import Assessor
+from inpp.disclosures.boxes.wording.findings import what_leaves
 from inpp.models.mviiie.joint import train_jointly
-from inpp.parties.input.approval.assessment import Assessor
 from inpp.privacy.drafting import draft_release
 from inpp.privacy.encoders import Safeguards, assemble, encode
 from inpp.privacy.label_sets import LabelTerms
@@ -17,7 +18,6 @@ from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.policy import Policy, Refusal
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk.shape import cells_spanned
-from inpp.reports.risk.findings import what_leaves
 from inpp.tables import Boxes, Encoding, LabelSets, Preset, Records, Release, Schema
 from tests.support.processes import invoke
 from tests.support.tables import as_records, check_release, clinic, clinic_schema, release_of

@@ -6,8 +6,8 @@ import pytest
 from markupsafe import escape
 
 from inpp.protocol.v1.models_pb2 import Model, Score
+from inpp.rendering.html import tidy
 from inpp.reports.card import write_card
-from inpp.reports.pages import tidy
 from tests.support.models import clinic_bundle
 from tests.support.pages import SCRIPT, Page
 
@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 def test_no_page_is_rendered_in_another_way():
     sources = (p for folder in ("cli", "reports", "study") for p in (ROOT / folder).rglob("*.py"))
     users = [path for path in sources if "jinja2" in path.read_text()]
-    assert users == [ROOT / "reports/pages.py"]
+    assert users == [ROOT / "rendering/html.py"]
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 from matplotlib.figure import Figure
 
+from inpp.disclosures.summaries.server.description import Description
+from inpp.disclosures.validation.server.validation import Validation
 from inpp.models.bundle.card import Card
-from inpp.models.evaluation.sites.description import Description
-from inpp.models.evaluation.sites.validation import Validation
 from inpp.parties.computation.evidence.client import SiteRecord
 from inpp.privacy.policy import Policy
 from inpp.protocol.v1.jobs_pb2 import Job

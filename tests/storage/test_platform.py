@@ -18,13 +18,14 @@ import pytest
 from inpp import study as interface
 from inpp.cli.checks import examine, machine
 from inpp.cli.main import main
+from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store import backup
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.home import OwnerHome
 from inpp.storage.database import UnfitSqlite
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.storage.platform import network_file_system
+from tests.support.sources import FOLDERS
 from tests.support.study import LocalStudy
 from tests.support.tables import clinic, release_of
 
@@ -55,8 +56,7 @@ def ask(path, sql):
 
 
 def test_no_statement_needs_more_than_sqlite_3_34():
-    folders = ("parties", "privacy", "storage", "study", "cli", "reports")
-    sources = (path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.py"))
+    sources = (path.read_text() for folder in FOLDERS for path in (ROOT / folder).rglob("*.py"))
     is_sql = re.compile(r"\b(SELECT|INSERT|UPDATE|DELETE|REPLACE|ALTER|PRAGMA|WHERE)\b").search
     statements = [
         re.sub("--.*", "", node.value)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from inpp import study
-from inpp.parties.input.home import OwnerHome
+from inpp.home.owner import OwnerHome
 from inpp.study import InputError
 from inpp.tables import Schema
 from tests.support.processes import invoke

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.protocol.identity import Role
 from inpp.storage.errors import InputError

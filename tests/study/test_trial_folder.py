@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store import members
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.home import OwnerHome
 from inpp.parties.lifetime import sole_daemon
 from inpp.protocol.identity import Role
 from inpp.storage.errors import InputError

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from inpp.disclosures.boxes.owner import proposals
 from inpp.parties.computation.jobs import queue, worker
-from inpp.parties.input.approval import proposals
 from inpp.parties.input.continuity import ask_study
 from inpp.parties.input.evidence.respondent import Respondent
 from inpp.parties.input.outbox import Outbox

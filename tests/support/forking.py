@@ -25,7 +25,7 @@ PARSED = "parsed.log"  # if it is beside the homes: the SHA-256 of each file tha
 
 _IMPORTS = (
     *("privacy.encoders.groups", "parties.computation.evidence.job"),
-    *("cli.main", "study.analyst", "reports.card", "reports.risk.page", "reports.review"),
+    *("cli.main", "study.analyst", "reports.card", "disclosures.boxes.wording.page"),
     *("parties.computation.server.serving", "parties.computation.jobs.tallying"),
     *("parties.input.daemon", "parties.labeller.party", "models.mviiie.joint", "models.mcul.joint"),
 )
@@ -60,6 +60,7 @@ def interpreter():
             pass_fds=[listener.fileno()],
             env=os.environ | threads | {"GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "NONE"},
         ) as parent:
+            listener.close()  # so that if an import fails, no script waits for ever
             try:
                 yield str(script)
             finally:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas  # noqa: F401  # or pyarrow loads it in each child
 
-from inpp.parties.input.home import OwnerHome
+from inpp.home.owner import OwnerHome
 from inpp.parties.input.outbox import Outbox
 from inpp.privacy.ledger import chain
 from inpp.privacy.noise.cost import rho_of

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 import grpc
 import tomlkit
 
+from inpp.home.owner import OwnerHome
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.intake.headers import release_layout
 from inpp.parties.computation.operator_client import OperatorClient
@@ -14,7 +15,6 @@ from inpp.parties.computation.server.serving import serving
 from inpp.parties.computation.store import members
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.limits import Limits
-from inpp.parties.input.home import OwnerHome
 from inpp.protocol.channel import connect
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join

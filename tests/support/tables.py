@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inpp.parties.computation.intake.inspection import inspect_release
+from inpp.disclosures.boxes.server.inspection import inspect_release
 from inpp.privacy.encoders import assemble, encode
 from inpp.privacy.randomness import Randomness
 from inpp.storage.packing import PackedFile

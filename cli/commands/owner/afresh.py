@@ -23,8 +23,8 @@ def start_afresh(yes: Yes = False, home: Home = DEFAULT_HOME, as_json: Json = Fa
 
     Records may then leave a second time, in other boxes. Stop the daemon first.
     """
+    from inpp.home.owner import OwnerHome
     from inpp.parties.input import continuity
-    from inpp.parties.input.home import OwnerHome
     from inpp.parties.lifetime import sole_daemon
     from inpp.privacy.ledger.expected import name_marks
     from inpp.privacy.noise.cost import epsilon_of

@@ -16,7 +16,7 @@ from inpp.cli.options import (
 from inpp.cli.output import confirm, report, warn
 
 if TYPE_CHECKING:
-    from inpp.parties.input.home import OwnerHome
+    from inpp.home.owner import OwnerHome
 
 
 def approve(
@@ -56,15 +56,17 @@ def approve(
     from inpp.cli.commands.owner.newcomers import review_newcomers
     from inpp.cli.commands.owner.questions import review_questions
     from inpp.cli.entries import set_page_aside
+    from inpp.disclosures.boxes.owner import proposals
+    from inpp.disclosures.boxes.owner.reviews import keep, review_of
+    from inpp.disclosures.boxes.wording.page import risk_page
+    from inpp.disclosures.boxes.wording.review import describe_review, write_review
+    from inpp.home import declines
+    from inpp.home.owner import OwnerHome
+    from inpp.home.population import Adding
     from inpp.parties.input.advice import advise
-    from inpp.parties.input.approval import comparison, declines, proposals, requests
-    from inpp.parties.input.approval.reviews import keep, review_of
-    from inpp.parties.input.home import OwnerHome
-    from inpp.parties.input.private.people import Adding
+    from inpp.parties.input.approval import comparison, requests
     from inpp.privacy.policy import Refusal
     from inpp.reports.comparison import changes_since, comparison_fields, describe_changes
-    from inpp.reports.review import describe_review, write_review
-    from inpp.reports.risk.page import risk_page
     from inpp.storage.errors import InputError
     from inpp.study.destinations import check_outputs, kinds
     from inpp.tables.reading import ReadOptions

@@ -5,20 +5,21 @@ from pathlib import Path
 from inpp.cli.commands.owner.asking import how_to_approve, is_approved
 from inpp.cli.entries import set_page_aside
 from inpp.cli.output import report, warn
-from inpp.parties.input.advice import advise
-from inpp.parties.input.approval import comparison, declines, requests
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private import proposals, tallying
-from inpp.parties.input.private.assessment import assess
-from inpp.parties.input.private.people import Adding, read_population
-from inpp.privacy.ledger.entries import TalliesEntry
-from inpp.reports.comparison import changes_since, comparison_fields, describe_changes
-from inpp.reports.privacy.request import (
+from inpp.disclosures.tallies.owner import draws, proposals
+from inpp.disclosures.tallies.owner.assessment import assess
+from inpp.disclosures.tallies.wording import (
     describe_request,
     request_fields,
     request_files,
     request_page,
 )
+from inpp.home import declines
+from inpp.home.owner import OwnerHome
+from inpp.home.population import Adding, read_population
+from inpp.parties.input.advice import advise
+from inpp.parties.input.approval import comparison, requests
+from inpp.privacy.ledger.entries import TalliesEntry
+from inpp.reports.comparison import changes_since, comparison_fields, describe_changes
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.tables.records import misfit_fields
@@ -51,7 +52,7 @@ def approve_tallies(
         report(as_json, fields, f"{said}The tallies {sent[:12]} are already approved.")
         return
     budget, counted = proposals.check(owner, proposal), proposal.counted(population)
-    tallying.check_nobody_has_gone(owner, proposal, population)
+    draws.check_nobody_has_gone(owner, proposal, population)
     shown = proposal.digest(owner.recipient, population)
     if digest and (len(digest) < 12 or not shown.startswith(digest)):
         raise InputError("The pending request has another digest. Review it again.")
@@ -83,7 +84,7 @@ def approve_tallies(
         warn(_ATTESTATION)
     asked = owner, requests.release_request(study), question, misfits
     if approved := is_approved(*asked, yes=yes, digest=digest):
-        fields["release"] = tallying.approve(owner, shown, page, adding).digest
+        fields["release"] = draws.approve(owner, shown, page, adding).digest
         declines.take_back(owner, "release")
     report(
         as_json,

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from inpp.cli.output import confirm, warn
-from inpp.parties.input.approval import declines
+from inpp.home import declines
+from inpp.home.owner import OwnerHome
 from inpp.parties.input.approval.requests import Request
-from inpp.parties.input.home import OwnerHome
 from inpp.reports.owner import command
 from inpp.tables.records import DoesNotFit, Misfit
 

@@ -31,8 +31,9 @@ def decline(
     REQUEST is release, describe, validate or federated. Leave it out if only one waits.
     A no to federated runs covers all of them, and ends your part in one that is going on.
     """
-    from inpp.parties.input.approval import choosing, declines
-    from inpp.parties.input.home import OwnerHome
+    from inpp.home import declines
+    from inpp.home.owner import OwnerHome
+    from inpp.parties.input.approval import choosing
     from inpp.reports.owner import command
     from inpp.storage.errors import InputError
 

@@ -12,7 +12,7 @@ from inpp.cli.options import (
     Overwrite,
 )
 from inpp.cli.output import report, warn
-from inpp.reports.text import table
+from inpp.rendering.text import table
 
 _PATIENCE_SECONDS = 5
 
@@ -31,11 +31,11 @@ def ledger(
 ) -> None:
     """List and verify all that has left this home."""
     from inpp.cli.entries import export_release
+    from inpp.disclosures.guarantee import exceptions
+    from inpp.home.charges import budget_of
+    from inpp.home.owner import OwnerHome
     from inpp.parties.input.continuity import marks_in, remembered_by_study
-    from inpp.parties.input.home import OwnerHome
-    from inpp.parties.input.private.spending import budget_of
     from inpp.privacy.ledger.expected import name_marks
-    from inpp.reports.privacy.spending import exceptions
 
     owner = OwnerHome(home)
     book = owner.ledger
@@ -84,14 +84,14 @@ def share_key(
     as_json: Json = False,
 ) -> None:
     """Write the key with which your labellers name your records. The file is a secret."""
-    from inpp.parties.input import disclosing
-    from inpp.parties.input.home import OwnerHome
+    from inpp.home.owner import OwnerHome
+    from inpp.parties.input import labelling_key
     from inpp.study.destinations import check_outputs, kinds
 
     owner = OwnerHome(home)
     out = out or Path(f"{owner.membership.name}.labelkey")
     check_outputs({out: kinds.LABELLING_KEY}, overwrite=overwrite, inputs=[owner.table_path])
-    disclosing.share_key(owner, out)
+    labelling_key.share_key(owner, out)
     report(
         as_json,
         {"key": str(out)},

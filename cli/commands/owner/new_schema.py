@@ -1,7 +1,7 @@
 """The part of `inpp input approve` that accepts another schema from the study."""
 
 from inpp.cli.output import confirm, warn
-from inpp.parties.input.home import OwnerHome
+from inpp.home.owner import OwnerHome
 from inpp.storage.errors import InputError, quoted
 
 

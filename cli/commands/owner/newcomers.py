@@ -1,9 +1,9 @@
 """The part of `inpp input approve` that lets people into runs and answers, without tallies."""
 
 from inpp.cli.output import confirm, warn
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private.people import Adding, read_population
-from inpp.parties.input.private.spending import make_batch
+from inpp.home.charges import make_batch
+from inpp.home.owner import OwnerHome
+from inpp.home.population import Adding, read_population
 from inpp.privacy.ledger.entries import PeopleEntry
 from inpp.storage.errors import InputError, plural
 

@@ -15,7 +15,7 @@ from inpp.cli.options import (
     Seed,
 )
 from inpp.cli.output import progress_bar, report, warn
-from inpp.reports.text import grid_lines
+from inpp.rendering.text import grid_lines
 
 
 def personalise(
@@ -31,8 +31,8 @@ def personalise(
     as_json: Json = False,
 ) -> None:
     """Tune the joint model on your raw rows. Sends nothing."""
+    from inpp.home.owner import OwnerHome
     from inpp.parties.input import personalising
-    from inpp.parties.input.home import OwnerHome
     from inpp.reports.scores import comparisons
     from inpp.reports.scores.evaluation import describe_guessing
     from inpp.storage.files import write_atomically

@@ -2,13 +2,14 @@
 
 from inpp.cli.commands.owner.asking import is_approved
 from inpp.cli.output import warn
-from inpp.parties.input.approval import declines, requests
+from inpp.home import declines
+from inpp.home.owner import OwnerHome
+from inpp.parties.input.approval import requests
 from inpp.parties.input.evidence import answering, waiting
-from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import AnswerEntry
 from inpp.privacy.policy import Refusal
+from inpp.rendering.text import lines_of
 from inpp.reports.evidence.review import describe_figures
-from inpp.reports.text import lines_of
 from inpp.storage.errors import InputError
 
 

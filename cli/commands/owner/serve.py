@@ -44,8 +44,8 @@ def serve(
     FILE is your table. It is remembered, with how to read it, so you need name it only once.
     The first time, give --person-column or --one-row-per-person.
     """
+    from inpp.home.owner import OwnerHome
     from inpp.parties.input import daemon
-    from inpp.parties.input.home import OwnerHome
     from inpp.parties.lifetime import sole_daemon, until_stopped
     from inpp.storage.errors import InputError
     from inpp.study.ownership import check_files

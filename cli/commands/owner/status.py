@@ -10,7 +10,7 @@ def status(home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
     It also says which rows are held back and why, and what is left of the budget. It reads only
     this home and your table, so it works offline, with or without the daemon.
     """
-    from inpp.parties.input.home import OwnerHome
+    from inpp.home.owner import OwnerHome
     from inpp.parties.input.overview import survey
     from inpp.reports.owner import describe_overview, overview_fields
 

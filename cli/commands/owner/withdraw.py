@@ -16,8 +16,8 @@ def withdraw(yes: Yes = False, home: Home = DEFAULT_HOME, as_json: Json = False)
 
     Any model that holds its boxes is deleted too.
     """
+    from inpp.home.owner import OwnerHome
     from inpp.parties.input import withdrawal
-    from inpp.parties.input.home import OwnerHome
     from inpp.protocol.messages import as_dict
 
     owner = OwnerHome(home)

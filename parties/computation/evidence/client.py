@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from inpp.models.evaluation.sites.description import Description
-from inpp.models.evaluation.sites.validation import Validation
+from inpp.disclosures.summaries.server.description import Description
+from inpp.disclosures.validation.server.validation import Validation
 from inpp.models.progress import Progress
 from inpp.parties.computation.evidence.requests import summary_terms
 from inpp.protocol.channel import CALL_SECONDS, connect

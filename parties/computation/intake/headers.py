@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from inpp.parties.computation.intake.inspection import outside_domain
-from inpp.parties.computation.intake.tallies import tallies_layout
+from inpp.disclosures.boxes.server.inspection import outside_domain
+from inpp.disclosures.tallies.server import tallies_layout
 from inpp.parties.computation.store.limits import MEGABYTE, Limits
 from inpp.protocol.arrays import declared, receive_arrays
 from inpp.protocol.messages import QUERY_TYPES, Study, read_encoding

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from inpp.disclosures.boxes.server.inspection import inspect_release, inspect_submission
+from inpp.disclosures.tallies.server import inspect_tallies
 from inpp.parties.computation.intake.headers import release_layout, submission_layout
-from inpp.parties.computation.intake.inspection import inspect_release, inspect_submission
 from inpp.parties.computation.intake.spool import Spool
-from inpp.parties.computation.intake.tallies import inspect_tallies
 from inpp.parties.computation.store import (
     audit,
     erasures,

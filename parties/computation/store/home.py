@@ -26,17 +26,17 @@ from inpp.protocol.address import Address
 from inpp.protocol.certificates import Authority
 from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study
-from inpp.storage.documents import Document
 from inpp.storage.errors import InputError, unless_disk_is_full
 from inpp.storage.files import sync_folder, write_atomically
 from inpp.storage.ownership import check_user
+from inpp.storage.toml_files import TomlFile
 from inpp.tables import Encoding, Schema
 
 SETTINGS_FILE = "compute.toml"
 OPERATOR = "operator"
 
 
-class Settings(Document):
+class Settings(TomlFile):
     """The server binds `listen`. Invites send parties to `address`, whose host is among `names`."""
 
     WHAT = "settings file"

@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 
-from inpp.parties.input.approval import declines, requests
+from inpp.home import declines
+from inpp.home.owner import OwnerHome
+from inpp.parties.input.approval import requests
 from inpp.parties.input.approval.requests import Request
-from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import Topic
 from inpp.storage.errors import InputError
 

@@ -6,11 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from inpp.parties.input.approval.proposals import Proposal
-from inpp.parties.input.approval.reviews import recorded_review
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private.people import Adding, Counted
-from inpp.parties.input.private.proposals import TallyProposal
+from inpp.disclosures.boxes.owner.proposals import Proposal
+from inpp.disclosures.boxes.owner.reviews import recorded_review
+from inpp.disclosures.tallies.owner.proposals import TallyProposal
+from inpp.home.owner import OwnerHome
+from inpp.home.population import Adding, Counted
 from inpp.privacy.ledger.entries import (
     Entry,
     ReleaseEntry,

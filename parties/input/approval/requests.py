@@ -7,13 +7,14 @@ from typing import cast, get_args
 
 import numpy as np
 
+from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.tallies.owner import proposals as tally_proposals
+from inpp.home import declines
+from inpp.home.misfits import leaving_misfits
+from inpp.home.owner import OwnerHome
+from inpp.home.population import NEVER_COUNTED, Population, read_population
 from inpp.parties.input.advice import advise
-from inpp.parties.input.approval import declines, proposals
-from inpp.parties.input.approval.fit import leaving_misfits
 from inpp.parties.input.evidence import waiting
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private import proposals as tally_proposals
-from inpp.parties.input.private.people import NEVER_COUNTED, Population, read_population
 from inpp.privacy.drafting import unreleased
 from inpp.privacy.ledger.entries import AnswerEntry, DeclineEntry, PeopleEntry, Topic
 from inpp.privacy.policy import Refusal

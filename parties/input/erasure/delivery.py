@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import grpc
 import numpy as np
 
+from inpp.home.owner import OwnerHome
 from inpp.parties.input.advice import beyond_policy
 from inpp.parties.input.continuity import ask_study
-from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
 from inpp.privacy.ledger.entries import (
     ErasureEntry,

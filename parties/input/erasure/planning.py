@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private.people import read_population
+from inpp.home.owner import OwnerHome
+from inpp.home.population import read_population
 from inpp.privacy.ledger.boxes import Families
 from inpp.privacy.ledger.changes import SUSPICIOUS_SHARE
 from inpp.privacy.ledger.entries import (

@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inpp.models.bundle.archive import Bundle
-from inpp.models.evaluation.sites.score_tallies import count_scores, score_spans
-from inpp.parties.input.evidence.people import hides_labels
-from inpp.parties.input.evidence.plans import Plan, subject_of
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private import spending
-from inpp.parties.input.private.people import (
+from inpp.disclosures.summaries.owner.layout import SummaryLayout
+from inpp.disclosures.validation.owner.score_tallies import count_scores, score_spans
+from inpp.home import charges
+from inpp.home.owner import OwnerHome
+from inpp.home.population import (
     batches_in_use,
     hidden_columns,
     read_population,
 )
-from inpp.privacy.evidence.layout import SummaryLayout
+from inpp.models.bundle.archive import Bundle
+from inpp.parties.input.evidence.people import hides_labels
+from inpp.parties.input.evidence.plans import Plan, subject_of
 from inpp.privacy.ledger.entries import ErasureEntry, FreshStartEntry, PeopleEntry
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.noise.gaussian import Gaussian
@@ -121,10 +121,10 @@ def _plan(
     subject = f"{question.kind} {subject_of(draw.about, str(question.guarantee), _whom(home))}"
     spread = noise.scale / STEPS
     sentences = [f"It would send {draw.what}. Every count gets noise of about {spread:.1f} people."]
-    if spending.paid_for(home, subject):
+    if charges.paid_for(home, subject):
         sentences.append("The noise has been drawn and paid for already.")
     else:
-        budget = replace(spending.budget_of(home), asked_delta=question.guarantee.delta)
+        budget = replace(charges.budget_of(home), asked_delta=question.guarantee.delta)
         budget.check(noise.rho)
         spent, cap = budget.epsilon(budget.spent() + rho), home.policy.record_epsilon
         sentences.append(
@@ -134,15 +134,15 @@ def _plan(
     purpose = "a summary" if question.kind == "describe" else f"validating {question.model}"
 
     def give() -> Answer:
-        if not (paid := spending.paid_for(home, subject)):
+        if not (paid := charges.paid_for(home, subject)):
             counted = read_population(home, schema).of_all()
             exact = draw.count(counted.records)
-            payment = spending.prepare(
+            payment = charges.prepare(
                 home, counted, subject, purpose, exact, noise, seed, **draw.kept
             )
             home.record(*payment.entries)
             paid = payment.charge
-        stored = spending.stored(home, paid)
+        stored = charges.stored(home, paid)
         return draw.answer((stored["values"] / STEPS).round(3), spread, stored)
 
     return Plan(subject, sentences, give)

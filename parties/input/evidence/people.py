@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inpp.parties.input.approval.fit import check_fit, leaving_misfits
+from inpp.home.misfits import check_fit, leaving_misfits
+from inpp.home.owner import OwnerHome
 from inpp.parties.input.evidence.plans import FORMAT
-from inpp.parties.input.home import OwnerHome
+from inpp.privacy.differencing import choose_people, fingerprints
 from inpp.privacy.encoders import Safeguards
-from inpp.privacy.evidence.cells import suppress
-from inpp.privacy.evidence.coverage import choose_people, fingerprints
 from inpp.privacy.ledger.entries import AnswerEntry, ErasureEntry
 from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.keys import RecordKeys
 from inpp.privacy.policy import Refusal
+from inpp.privacy.small_cells import suppress
 from inpp.storage.arrays import unpack_arrays
 from inpp.tables import Boxes, Records, Schema
 from inpp.tables.answers import Flow

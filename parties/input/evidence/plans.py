@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from inpp.parties.input.home import OwnerHome
+from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import AnswerEntry
 from inpp.privacy.policy import Refusal
 from inpp.storage.arrays import pack_arrays

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import grpc
 
+from inpp.home.owner import OwnerHome
 from inpp.parties.input.evidence import answering, waiting
 from inpp.parties.input.evidence.plans import record
-from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import spending_of
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.protocol.arrays import open_stream, receive_bytes

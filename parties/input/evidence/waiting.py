@@ -3,15 +3,15 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from inpp.home.owner import OwnerHome
 from inpp.parties.input.evidence.answering import Asked
 from inpp.parties.input.evidence.plans import LIMITS
-from inpp.parties.input.home import OwnerHome
-from inpp.storage.documents import Document
 from inpp.storage.files import write_atomically
+from inpp.storage.toml_files import TomlFile
 from inpp.tables.answers import Question
 
 
-class _Waiting(Document):
+class _Waiting(TomlFile):
     WHAT = "question that waits"
 
     recipient: str

@@ -1,11 +1,11 @@
 """Whether an owner takes part in a run. Either answer is in its ledger before it is given."""
 
+from inpp.disclosures.runs.owner import private, regression
+from inpp.disclosures.runs.owner.rows import rows_for_federation
 from inpp.federated.plan import RunPlan
-from inpp.parties.input.approval import declines
-from inpp.parties.input.disclosing import rows_for_federation
-from inpp.parties.input.federation import private, regression
+from inpp.home import declines
+from inpp.home.owner import OwnerHome
 from inpp.parties.input.federation.node import FOLDER
-from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import RunEntry
 from inpp.privacy.policy import Policy, Refusal
 from inpp.protocol.messages import Study

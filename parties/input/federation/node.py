@@ -12,15 +12,18 @@ from typing import TYPE_CHECKING, NoReturn
 
 import grpc
 
+from inpp.disclosures.runs.owner import private, regression
 from inpp.federated.plan import RunPlan
 from inpp.federated.private.noising import NoisySums
 from inpp.federated.regression.sums import RegressionSums
-from inpp.parties.input.federation import private, regression
-from inpp.parties.input.home import OwnerHome
+from inpp.home.owner import OwnerHome
+from inpp.parties.input.outbox import Outbox
 from inpp.parties.lifetime import when_stdin_closes
 from inpp.parties.loading import long_imports
+from inpp.privacy.ledger.entries import NoticeEntry
 from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.identity import Membership
+from inpp.protocol.messages import OwnerState
 from inpp.protocol.v1.federation_pb2 import OfferReply
 from inpp.protocol.v1.federation_pb2_grpc import FederationServiceStub
 from inpp.storage.arrays import Arrays, pack_arrays, unpack_arrays
@@ -93,7 +96,12 @@ def app_at_home(
 
     folder = home.folder / FOLDER
     if plan.private:
-        pay = partial(private.pay, home, channel, schema, plan, seeded=seed is not None)
+
+        def tell() -> None:
+            for notice in home.sent(NoticeEntry)[-1:]:
+                Outbox(home, channel).notify(OwnerState(notice.state), notice.reason)
+
+        pay = partial(private.pay, home, tell, schema, plan, seeded=seed is not None)
         return summing_app(plan, folder, NoisySums(plan, schema, folder, pay, seed))
     disclose = partial(regression.disclose, home, replace(home.study, schema=schema), plan)
     return summing_app(plan, folder, RegressionSums(schema, disclose))

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inpp.parties.input.approval import declines
-from inpp.parties.input.home import OwnerHome
+from inpp.disclosures.tallies.owner import draws, proposals
+from inpp.disclosures.tallies.owner.assessment import size_warnings
+from inpp.disclosures.tallies.owner.proposals import TallyProposal
+from inpp.home import declines
+from inpp.home.owner import OwnerHome
+from inpp.home.population import Population
 from inpp.parties.input.outbox import Outbox
-from inpp.parties.input.private import proposals, tallying
-from inpp.parties.input.private.assessment import size_warnings
-from inpp.parties.input.private.people import Population
-from inpp.parties.input.private.proposals import TallyProposal
 from inpp.privacy.noise.cost import best_auc
 from inpp.protocol.messages import OwnerState
 from inpp.storage.errors import InputError
@@ -42,7 +42,7 @@ class TallySender:
         home = self.home
         if asked and self.held and self.population:
             with self._at_home("The second upload waits."):
-                tallying.answer(home, self.proposal, self.population, np.array(asked), self.seed)
+                draws.answer(home, self.proposal, self.population, np.array(asked), self.seed)
         self._send()
         if proposals.is_pending(home, self.proposal) and self._policy_approves():
             with self._at_home("It waits for the steward."):
@@ -83,7 +83,7 @@ class TallySender:
         if counted := self.proposal.counted(population):
             for warning in size_warnings(counted.records, population.schema, self.proposal.cost):
                 self.say(logging.WARNING, warning)
-        tallying.record(self.home, self.proposal, population, approval="auto", seed=self.seed)
+        draws.record(self.home, self.proposal, population, approval="auto", seed=self.seed)
         self.proposal = proposals.propose(self.home, self.proposal.study)
 
     @contextmanager
@@ -94,7 +94,7 @@ class TallySender:
             self.say(logging.WARNING, f"{error} {consequence}")
 
     def _send(self) -> None:
-        if recorded := tallying.in_force(self.home, self.proposal):
+        if recorded := draws.in_force(self.home, self.proposal):
             if self.held != recorded.digest:
                 self.outbox.upload(recorded, self.proposal.study.schema)
                 self.held = recorded.digest

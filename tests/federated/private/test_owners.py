@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from inpp.disclosures.runs.owner import private
 from inpp.federated.plan import PrivateTerms, RegressionTerms, RunPlan
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
-from inpp.parties.input.federation import private
 from inpp.parties.input.federation.consent import accept
 from inpp.privacy.ledger.entries import ChargeEntry, PeopleEntry, RunEntry
 from inpp.privacy.policy import Refusal
-from inpp.protocol.channel import connect
 from inpp.storage.errors import InputError
 from inpp.study.options import training_of
 from tests.federated.planned import PlannedFederation
@@ -39,8 +38,7 @@ def private_plan(study, epsilon=2, run="0"):
 
 
 def pay(home, plan):
-    with connect(home.membership) as channel:
-        return private.pay(home, channel, home.study.schema, plan, seeded=False)
+    return private.pay(home, lambda: None, home.study.schema, plan, seeded=False)
 
 
 def test_a_run_is_charged_once_and_shown_before_any_sum_leaves(study):

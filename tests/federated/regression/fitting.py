@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
+from inpp.rendering.text import lines_of
 from inpp.reports.federation.regression import describe_regression
-from inpp.reports.text import lines_of
 from inpp.tables import Schema
 from inpp.tables.reading import ReadOptions, bind, read_table
 from tests.federated.planned import PlannedFederation

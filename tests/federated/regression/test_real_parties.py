@@ -2,9 +2,9 @@
 
 import pytest
 
+from inpp.home.owner import OwnerHome
 from inpp.models.bundle.federation import Federation
 from inpp.parties.computation.federation import cohorts
-from inpp.parties.input.home import OwnerHome
 from inpp.storage.errors import InppError, InputError
 from inpp.study import Operator, simulate
 from inpp.tables.reading import ReadOptions

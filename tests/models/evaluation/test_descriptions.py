@@ -2,13 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inpp.models.evaluation.sites.description import Description
-from inpp.privacy.evidence.cells import histogram, histograms_of
-from inpp.privacy.evidence.layout import SummaryLayout
-from inpp.privacy.evidence.splits import split_by_outcome
+from inpp.disclosures.summaries import wording as words
+from inpp.disclosures.summaries.owner.layout import SummaryLayout
+from inpp.disclosures.summaries.owner.splits import split_by_outcome
+from inpp.disclosures.summaries.server.description import Description
+from inpp.disclosures.summaries.wording import overall_grid
 from inpp.privacy.policy import Policy
-from inpp.reports.evidence import description as words
-from inpp.reports.evidence.description import overall_grid
+from inpp.privacy.small_cells import histogram, histograms_of
 from inpp.tables import NumericColumn, Schema
 from inpp.tables.answers import Summary, described_columns
 from inpp.tables.coarse_grid import coarse_grid, declared_grid

@@ -8,10 +8,10 @@ from statsmodels.stats.meta_analysis import combine_effects
 
 from benchmarks.evidence import simulation
 from benchmarks.evidence.simulation import Setting
-from inpp.models.evaluation.sites import meta_analysis
-from inpp.models.evaluation.sites.performance import measure
-from inpp.models.evaluation.sites.score_tallies import spans_around
-from inpp.models.evaluation.sites.validation import Validation
+from inpp.disclosures.validation.owner.performance import measure
+from inpp.disclosures.validation.owner.score_tallies import spans_around
+from inpp.disclosures.validation.server import meta_analysis
+from inpp.disclosures.validation.server.validation import Validation
 from inpp.tables.answers import Answer, Question
 
 FIGURES = ("auroc", "calibration_slope", "observed_expected")

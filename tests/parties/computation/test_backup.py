@@ -3,9 +3,9 @@ import tarfile
 
 import pytest
 
+from inpp.disclosures.boxes.owner import proposals
 from inpp.parties.computation.store import catalogue, members, releases
 from inpp.parties.computation.store.backup import back_up, restore
-from inpp.parties.input.approval import proposals
 from inpp.parties.input.outbox import Outbox
 from inpp.parties.input.withdrawal import withdraw
 from inpp.protocol.channel import Denied, connect

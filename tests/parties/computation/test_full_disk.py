@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from inpp.disclosures.boxes.owner import proposals
 from inpp.parties.computation.store import members, releases
 from inpp.parties.computation.store.backup import back_up
-from inpp.parties.input.approval import proposals
 from inpp.protocol.identity import Role
 from inpp.storage.errors import InppError, describe
 from inpp.tables import Encoding, Groups

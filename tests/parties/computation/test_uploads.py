@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from inpp.parties.computation.intake.edges import Edges
+from inpp.disclosures.boxes.server.edges import Edges
 from inpp.parties.input.outbox import Outbox
 from inpp.privacy.ledger.entries import (
     ReleaseEntry,

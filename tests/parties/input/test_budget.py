@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from inpp.cli.checks import examine
+from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store.members import invite
 from inpp.parties.input.continuity import find_loss, start_afresh
-from inpp.parties.input.home import OwnerHome
 from inpp.privacy.ledger.entries import ChargeEntry, PeopleEntry
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join

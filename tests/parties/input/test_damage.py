@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.boxes.owner.drafts import PendingReports
+from inpp.home import partial_files
+from inpp.home.partial_files import StillWritten
 from inpp.parties.computation.store import integrity
-from inpp.parties.input import unfinished
-from inpp.parties.input.approval import proposals
-from inpp.parties.input.approval.pending import PendingReports
 from inpp.parties.input.erasure import plan_erasure, record_erasure
-from inpp.parties.input.unfinished import StillWritten
 from inpp.privacy.ledger.entries import (
     BatchEntry,
     ChargeEntry,
@@ -123,7 +123,7 @@ def test_half_a_row_is_not_released(tmp_path, encoding, writer, caplog):
     with LocalStudy(tmp_path, encoding=encoding) as study:
         cap = {"record_epsilon": 2.0} if encoding == TALLIES else {}
         home = study.owner("north", frame, BY_ID, approval="auto", accept_misfits=["age"], **cap)
-        home.quiet_seconds = unfinished.QUIET_SECONDS * (writer != "keeps it open")
+        home.quiet_seconds = partial_files.QUIET_SECONDS * (writer != "keeps it open")
         whole = home.table_path.read_bytes()
         with home.table_path.open("wb", buffering=0) as file, caplog.at_level("INFO"):
             file.write(whole[:-2])
@@ -152,7 +152,7 @@ def test_half_a_row_is_not_released(tmp_path, encoding, writer, caplog):
 def test_a_last_line_without_a_break_is_waited_for_only_while_it_is_fresh(tmp_path, write, waits):
     def is_read():
         try:
-            with unfinished.finished(path, 30):
+            with partial_files.finished(path, 30):
                 return True
         except StillWritten:
             return False
@@ -171,7 +171,10 @@ def test_a_steward_neither_approves_nor_erases_by_a_table_that_is_being_written(
         for command in ("approve", "erase"):
             with pytest.raises(StillWritten, match=f"process {os.getpid()}.* open for writing"):
                 steward(home, command, "--yes")
-    with pytest.raises(StillWritten, match="changed while"), unfinished.finished(home.table_path):
+    with (
+        pytest.raises(StillWritten, match="changed while"),
+        partial_files.finished(home.table_path),
+    ):
         save(FRAME, home.table_path)
 
 

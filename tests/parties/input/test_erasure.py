@@ -6,15 +6,15 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.runs.owner.rows import departures, rows_for_federation
+from inpp.disclosures.scores.owner import record_score
+from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store import backup, members
 from inpp.parties.input import erasure
 from inpp.parties.input.advice import advise
-from inpp.parties.input.approval import proposals
 from inpp.parties.input.continuity import ask_study, reconcile
-from inpp.parties.input.disclosing import departures, rows_for_federation
-from inpp.parties.input.home import OwnerHome
 from inpp.parties.input.outbox import Outbox
-from inpp.parties.input.scoring import record_score
 from inpp.parties.input.session import Session
 from inpp.parties.labeller.party import Labeller
 from inpp.privacy.ledger.chain import BrokenLedger

@@ -7,9 +7,9 @@ from functools import partial
 import pandas as pd
 import pytest
 
+from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.boxes.owner.reviews import review_objections
 from inpp.federated.plan import PrivateTerms, RegressionTerms
-from inpp.parties.input.approval import proposals
-from inpp.parties.input.approval.reviews import review_objections
 from inpp.parties.input.federation.consent import accept
 from inpp.storage.errors import InputError
 from inpp.study.trial.inputs import prepare

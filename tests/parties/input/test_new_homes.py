@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.home import OwnerHome
 from inpp.storage.errors import InputError
 from inpp.tables import Encoding
 from inpp.tables.reading import ReadOptions

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inpp.parties.input.approval import proposals
-from inpp.parties.input.disclosing import rows_for_federation, share_key
+from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.runs.owner.rows import rows_for_federation
+from inpp.parties.input.labelling_key import share_key
 from inpp.parties.input.withdrawal import come_back
 from inpp.privacy.ledger.entries import BatchEntry, ReceiptEntry, WithdrawalEntry
 from inpp.privacy.policy import Refusal

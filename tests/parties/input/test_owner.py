@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.scores.owner import record_score
+from inpp.home.owner import OwnerHome
 from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.store import members
-from inpp.parties.input.approval import proposals
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.scoring import record_score
 from inpp.privacy.ledger.entries import (
     Entry,
     NoticeEntry,

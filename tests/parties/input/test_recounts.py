@@ -2,9 +2,9 @@
 
 import pytest
 
+from inpp.home.owner import OwnerHome
+from inpp.home.population import read_population
 from inpp.parties.computation.store.members import invite
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private.people import read_population
 from inpp.privacy.ledger.entries import ErasureEntry
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from inpp.parties.input.home import OwnerHome
+from inpp.home.owner import OwnerHome
 from inpp.tables import Encoding
 from tests.support.evidence import describe
 from tests.support.processes import inpp, invoke

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from inpp.parties.input.approval import proposals
-from inpp.parties.input.approval.reviews import recorded_review, review_objections, review_of
+from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.boxes.owner.reviews import recorded_review, review_objections, review_of
 from inpp.parties.input.withdrawal import withdraw
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.entries import ReleaseEntry

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inpp.privacy.evidence.cells import bound_ties, gather, histogram, suppress
-from inpp.privacy.evidence.splits import split
+from inpp.disclosures.summaries.owner.splits import split
+from inpp.privacy.small_cells import bound_ties, gather, histogram, suppress
 from inpp.tables import CategoryColumn, NumericColumn
 
 

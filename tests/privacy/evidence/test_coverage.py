@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inpp.privacy.evidence.coverage import choose_people
+from inpp.privacy.differencing import choose_people
 
 K = 4
 CHANGES = st.tuples(st.integers(0, 6), st.sets(st.integers(0, 45), max_size=6))

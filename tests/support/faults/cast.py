@@ -11,18 +11,18 @@ import pandas as pd
 import psutil
 from filelock import FileLock
 
+from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.tallies.owner import draws
+from inpp.disclosures.tallies.owner import proposals as tally_proposals
+from inpp.home.owner import OwnerHome
+from inpp.home.population import Adding, read_population
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import members
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input import erasure
-from inpp.parties.input.approval import proposals
-from inpp.parties.input.disclosing import share_key
-from inpp.parties.input.home import OwnerHome
-from inpp.parties.input.private import proposals as tally_proposals
-from inpp.parties.input.private import tallying
-from inpp.parties.input.private.people import Adding, read_population
+from inpp.parties.input.labelling_key import share_key
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.messages import Study
@@ -158,7 +158,7 @@ class Cast(ExitStack):
             adding = Adding.NEW_PEOPLE if people.uncounted else None
             proposal = tally_proposals.propose(home, home.study, by_steward=True, adding=adding)
             if tally_proposals.is_pending(home, proposal):
-                tallying.record(home, proposal, people, approval="manual")
+                draws.record(home, proposal, people, approval="manual")
 
     def erase(self, name):
         with (home := self.owners[name]).lock:

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 from scipy import special
 
+from inpp.disclosures.summaries.server.description import Description
+from inpp.home import charges
 from inpp.models.bundle.card import Training
-from inpp.models.evaluation.sites.description import Description
 from inpp.parties.computation.evidence import inquiries
 from inpp.parties.computation.evidence.client import EvidenceClient
 from inpp.parties.computation.operator_client import OperatorClient
@@ -19,7 +20,6 @@ from inpp.parties.computation.server.status import Attendance
 from inpp.parties.computation.store import questions
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input.evidence.respondent import Respondent
-from inpp.parties.input.private import spending
 from inpp.parties.input.withdrawal import withdraw
 from inpp.privacy.ledger.entries import AnswerEntry, ChargeEntry
 from inpp.protocol.channel import connect
@@ -217,8 +217,8 @@ def test_a_validation_that_release_0_2_stored_is_still_used(tmp_path):
 def test_a_tally_that_release_0_2_drew_keeps_the_ranges_that_it_was_counted_in(study, monkeypatch):
     trained(study)
     guest = study.owner("guest", FRAME, approval="auto", record_epsilon=5.0)
-    prepare = spending.prepare
-    monkeypatch.setattr(spending, "prepare", lambda *arguments, **kept: prepare(*arguments))
+    prepare = charges.prepare
+    monkeypatch.setattr(charges, "prepare", lambda *arguments, **kept: prepare(*arguments))
     work(study, submit(study))
     respond(guest)
     model = Analyst(study.home.folder).fetch().signed.bundle.model

@@ -8,24 +8,24 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from inpp.disclosures.summaries.wording import description_csv
+from inpp.disclosures.validation.wording import (
+    describe_doubts,
+    describe_method,
+    site_grid,
+    validation_csv,
+)
+from inpp.home.charges import budget_of
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import members, questions, releases
 from inpp.parties.computation.store.backup import back_up, restore
-from inpp.parties.input.private.spending import budget_of
 from inpp.parties.input.withdrawal import withdraw
 from inpp.privacy.ledger.entries import AnswerEntry
 from inpp.protocol.v1.evidence_pb2 import SendAnswerRequest
-from inpp.reports.evidence.description import description_csv
 from inpp.reports.evidence.pages import description_page, validation_page
-from inpp.reports.evidence.validation import (
-    describe_doubts,
-    describe_method,
-    site_grid,
-    validation_csv,
-)
 from inpp.storage.errors import InppError, InputError
 from inpp.tables import Encoding
 from inpp.tables.guarantee import Guarantee

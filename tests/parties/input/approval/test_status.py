@@ -3,8 +3,8 @@
 import pandas as pd
 from filelock import FileLock
 
-from inpp.parties.input.approval import proposals
-from inpp.parties.input.home import OwnerHome
+from inpp.disclosures.boxes.owner import proposals
+from inpp.home.owner import OwnerHome
 from inpp.parties.lifetime import sole_daemon
 from inpp.tables import Encoding
 from tests.support.evidence import describe, put, release

@@ -1,0 +1,1 @@
+"""The kinds of thing that an owner can send. Each has a folder."""

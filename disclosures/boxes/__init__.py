@@ -1,0 +1,1 @@
+"""Ranges around groups of records."""

@@ -1,0 +1,1 @@
+"""An owner's part in a federated run or a pooled regression."""

@@ -1,0 +1,1 @@
+"""A model's right answers on the held-out rows."""

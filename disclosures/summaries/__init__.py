@@ -1,0 +1,1 @@
+"""Histograms of each column, for Table 1."""

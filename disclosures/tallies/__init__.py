@@ -1,0 +1,1 @@
+"""Noisy counts, in two uploads."""

@@ -1,0 +1,76 @@
+"""Telling a steward what has become of the people who were counted. It stays at home."""
+
+from collections.abc import Iterator
+
+from inpp.disclosures.tallies.owner.proposals import recount_cost
+from inpp.home.charges import budget_of
+from inpp.home.owner import OwnerHome
+from inpp.home.population import Population, read_population
+from inpp.privacy.ledger.entries import PeopleEntry, TalliesEntry
+from inpp.privacy.noise.cost import rho_of
+from inpp.privacy.noise.people import known_by
+from inpp.protocol.messages import Study
+from inpp.storage.errors import plural
+
+RECOUNT = "`inpp input approve --recount`"
+
+
+def advise_on_counted(
+    home: OwnerHome, study: Study, population: Population | None
+) -> Iterator[str]:
+    """`population` saves reading the table again."""
+    if not (batches := home.ledger.entries(PeopleEntry)):
+        return
+    if population is None or population.batches.stop < len(batches):
+        population = read_population(home, study.schema)
+    recount = f"{RECOUNT} counts the table as it stands. {describe_recount(home, study)}".strip()
+    if population.were_renumbered or not population.batches:
+        yield (
+            "The people who were counted cannot be found in the table any more, since their ids, "
+            f"the person column or the schema changed. What was sent stands. {recount}"
+        )
+        return
+    recorded, nouns = population.recorded, population.nouns
+    has_ids = known_by(population.records) != "content"
+    if gone := recorded[population.gone].count():
+        yield (
+            f"No longer in the table: {plural(gone, *nouns)} that were counted. A study that has "
+            "their tallies keeps them until you run `inpp input erase`."
+            + (
+                ""
+                if has_ids
+                else f" Without ids, an edited row looks the same: for that, {recount}"
+            )
+        )
+    if edited := recorded[population.edited].count():
+        yield (
+            f"Changed since they were counted: {plural(edited, *nouns)}. The study has the counts "
+            f"of the earlier values. {recount}"
+        )
+    if new := population.uncounted:
+        attest = (
+            " If none of them was ever counted, under any id, `inpp input approve --new-rows` "
+            "counts only them, on a budget of their own. Wait until they are many, since that "
+            "brings its own noise."
+        )
+        yield f"Never counted: {plural(new, *nouns)}. {recount}{attest if has_ids else ''}"
+    if isinstance(last := home.decision, TalliesEntry) and (
+        reasons := home.policy.objections(last.encoding, last.study_schema)
+    ):
+        yield (
+            f"The study still has the tallies {last.digest[:12]}, which the policy no longer "
+            f"allows: {'; '.join(reasons)}. To take them back, run `inpp input withdraw`."
+        )
+
+
+def describe_recount(home: OwnerHome, study: Study, batches: list[int] | None = None) -> str:
+    """Say what counting some batches again would cost, or everyone. Empty without tallies."""
+    if not study.encoding.mechanism.is_tallied:
+        return ""
+    budget, asked = budget_of(home), study.encoding.cost
+    if (cost := recount_cost(budget, asked, batches)) is None:
+        return "The budget cannot pay for that, unless you raise `record_epsilon`."
+    if cost != asked:
+        return f"That uses the rest of the budget, ε = {cost.epsilon:.3g}, and has more noise."
+    total = budget.epsilon(budget.spent(batches) + rho_of(cost))
+    return f"That costs ε = {cost.epsilon:g}, and brings the total to {total:.3g}."

@@ -1,0 +1,1 @@
+"""A model's performance at a site that it has not learned from."""

@@ -1,0 +1,250 @@
+"""A model's validation across sites, in words, a table and CSV."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from inpp.disclosures.summaries.wording import describe_absent, written_count
+from inpp.disclosures.validation.server.meta_analysis import FEWEST_FOR_INTERVAL, Pooled
+from inpp.disclosures.validation.server.validation import SiteValidation, Validation
+from inpp.rendering.figures import SWAPPED, Cell, Grid, written
+from inpp.storage.errors import plural
+from inpp.tables.estimates import Estimate
+from inpp.tables.writing import to_csv
+
+CSV_HEADER = ("site", "rows", "figure", "value", "low", "high", "standard_error", "trained")
+TOO_WIDE = "too wide to say"
+
+_EXTERNAL = "†"
+
+
+class Wording(NamedTuple):
+    """`ideal` is marked in a plot. An interval `says_nothing` if it spans good and useless."""
+
+    title: str
+    noun: str
+    spec: str
+    ideal: float | None
+    meaning: str
+    says_nothing: Callable[[float, float], bool]
+
+
+FIGURES = {
+    "auroc": Wording(
+        "AUROC",
+        "AUROC",
+        ".3f",
+        None,
+        "How often a case outranks a non-case. 0.5 is chance.",
+        lambda low, high: high - low >= 0.5 or (low <= 0.5 and high >= 0.9),
+    ),
+    "calibration_slope": Wording(
+        "Calibration slope",
+        "calibration slope",
+        ".2f",
+        1,
+        "Below 1 the probabilities are too extreme; above, too timid.",
+        lambda low, high: low <= 0 and high >= 2,
+    ),
+    "observed_expected": Wording(
+        "Observed / expected",
+        "ratio of observed to expected",
+        ".2f",
+        1,
+        "Above 1 the site has more cases than the model expects.",
+        lambda low, high: low <= 1 / 3 and high >= 2,
+    ),
+}
+
+
+def figures_in(validation: Validation) -> dict[str, Wording]:
+    """Give those that are pooled, or that some site has."""
+    holders = validation, *validation.sites
+    return {name: w for name, w in FIGURES.items() if any(getattr(h, name) for h in holders)}
+
+
+def pooled_cell(pooled: Pooled | None, spec: str) -> Cell:
+    if pooled is None:
+        return Cell("not given", "")
+    if pooled.low is None or pooled.high is None:
+        return Cell(format(pooled.value, spec), "")
+    return written(Estimate(value=pooled.value, low=pooled.low, high=pooled.high), spec)
+
+
+def overall_cell(validation: Validation, figure: str) -> Cell:
+    """Give the pooled figure, or that of the only site, which has an interval of its own."""
+    pooled, spec = getattr(validation, figure), FIGURES[figure].spec
+    own = [each for site in validation.sites if (each := getattr(site, figure))]
+    if pooled and pooled.sites == len(own) == 1:
+        return written(own[0], spec)
+    return pooled_cell(pooled, spec)
+
+
+def new_site_range(pooled: Pooled | None, wording: Wording) -> str:
+    if pooled is None or pooled.new_site_low is None or pooled.new_site_high is None:
+        return "-"
+    if wording.says_nothing(pooled.new_site_low, pooled.new_site_high):
+        return TOO_WIDE
+    return f"{pooled.new_site_low:z{wording.spec}} to {pooled.new_site_high:z{wording.spec}}"
+
+
+def describe_subject(validation: Validation) -> str:
+    if not validation.sites:
+        return f"No site has given figures for {validation.model}."
+    rows = plural(sum(site.rows for site in validation.sites), "row")
+    if any(site.record_epsilon for site in validation.sites):
+        rows = f"about {rows}"
+    classes = (
+        f"The figures are of the class {validation.positive!r}."
+        if validation.positive
+        else "The figures are means over the classes, each against the rest. `--positive CLASS` "
+        "gives those of one, with its ratio of observed to expected."
+    )
+    sites = plural(len(validation.sites), "site")
+    return f"{validation.model} was validated on {rows} at {sites}. {classes}"
+
+
+def describe_briefly(validation: Validation | None) -> list[str]:
+    """Give the pooled figures in one line, if there are any."""
+    if not validation:
+        return []
+    figures = [
+        f"{wording.noun} {overall_cell(validation, name)}"
+        for name, wording in FIGURES.items()
+        if getattr(validation, name)
+    ]
+    if not figures:
+        return []
+    where = plural(len(validation.sites), "site")
+    line = f"{validation.model}, validated at {where}: {'; '.join(figures)}."
+    return [line, *describe_doubts(validation)]
+
+
+def describe_limits(validation: Validation) -> list[str]:
+    """Say which figures are not given, and which have an interval that says nothing."""
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in validation.withheld.items():
+        by_reason.setdefault(reason, []).append(FIGURES[name].noun)
+    said = [f"There is no pooled {' or '.join(nouns)}. {why}" for why, nouns in by_reason.items()]
+    for name, wording in FIGURES.items():
+        pooled = getattr(validation, name)
+        if pooled and pooled.low is not None and wording.says_nothing(pooled.low, pooled.high):
+            said.append(f"The interval of the {wording.noun} is too wide to say anything.")
+    return said
+
+
+def describe_method(validation: Validation) -> list[str]:
+    said, sites = list(_describe_design(validation)), validation.sites
+    pooled = [each for name in FIGURES if (each := getattr(validation, name))]
+    if any(each.low is not None for each in pooled):
+        said.append(
+            "Brackets hold 95% intervals. The sites are pooled by random-effects meta-analysis "
+            "(Paule-Mandel, with Student's t), with weights that follow their sizes. A new site "
+            "like these would fall in its range 19 times in 20."
+        )
+    if any(each.sites < FEWEST_FOR_INTERVAL for each in pooled):
+        said.append("A figure from fewer than three sites has no pooled interval.")
+    if any(_is_bounded(site) for site in sites):
+        said.append(
+            "A site with too few people of a class told only that, and how many the model expects. "
+            "It counts in the pooled ratio, and in no other figure."
+        )
+    if any(site.calibration_slope and not site.record_epsilon for site in sites):
+        said.append("The pooled slope, and a small site's own, have Firth's correction.")
+    if any(site.people < site.rows for site in sites):
+        said.append("The standard errors allow for people with several rows.")
+    if noisy := [site.record_epsilon for site in sites if site.record_epsilon]:
+        said.append(
+            f"At {plural(len(noisy), 'site')} the figures come from a tally of the scores, with "
+            f"noise at ε = {min(noisy):g}{' or more' if min(noisy) < max(noisy) else ''}. The "
+            "intervals include that noise. A site whose own figure it hides is still pooled."
+        )
+    if not validation.positive and noisy:
+        said.append("There, a larger class weighs more in the mean.")
+    if not validation.positive and len(noisy) < len(sites):
+        said.append("Without noise, a site's mean leaves out its classes of fewer than k people.")
+    return [*said, *describe_absent(validation.earlier, "Only earlier figures")]
+
+
+def _is_bounded(site: SiteValidation) -> bool:
+    return bool(site.events and site.events.low < site.events.high and not site.record_epsilon)
+
+
+def _describe_design(validation: Validation) -> Iterator[str]:
+    model, trained = validation.model, [site for site in validation.sites if site.left_out]
+    if trained:
+        most = max(len(site.left_out) for site in trained)
+        yield (
+            f"Internal-external cross-validation: sites that trained {model} were left out "
+            f"{'in turn' if most == 1 else f'in groups of up to {most}'}, and each scored a model "
+            "that had not learned from it."
+        )
+        yield from validation.notes
+    if len(trained) < len(validation.sites):
+        who = f"a site marked {_EXTERNAL}" if trained else "each site here"
+        yield f"External validation: {who} took no part in training, and scored {model} itself."
+
+
+def describe_doubts(validation: Validation) -> list[str]:
+    if not (odd := [site.name for site in validation.sites if site.looks_swapped]):
+        return []
+    return [
+        f"At {', '.join(odd)}, {SWAPPED}. Any pooled figure has that in it. Check the codes there "
+        "before you use one: `inpp compute describe` shows each site's rate."
+    ]
+
+
+def labelled_sites(validation: Validation) -> dict[str, SiteValidation]:
+    """Those that trained come first. Beside them, the others are marked."""
+    trained = {site.name: site for site in validation.sites if site.left_out}
+    mark = f" {_EXTERNAL}" if trained else ""
+    return trained | {site.name + mark: site for site in validation.sites if not site.left_out}
+
+
+def site_grid(validation: Validation) -> Grid:
+    figures, has_events = figures_in(validation), any(site.events for site in validation.sites)
+    sizes = ["Rows", "Events"] if has_events else ["Rows"]
+    grid = Grid(["Site", *sizes, *(each.title for each in figures.values())])
+    for label, site in labelled_sites(validation).items():
+        counts = [f"about {site.rows:,}" if site.record_epsilon else f"{site.rows:,}"]
+        if has_events:
+            counts.append(written_count(site.events) if site.events else "-")
+        cells = (
+            written(own, each.spec) if (own := getattr(site, name)) else why_none(site)
+            for name, each in figures.items()
+        )
+        grid.add(label, *counts, *cells)
+    pooled = [(getattr(validation, name), each) for name, each in figures.items()]
+    blank = [""] * len(sizes)
+    if pooled and len(validation.sites) > 1:
+        grid.add("Pooled", *blank, *(pooled_cell(p, each.spec) for p, each in pooled))
+    if any(p and p.low is not None for p, _ in pooled):
+        grid.add("A new site", *blank, *(new_site_range(*pair) for pair in pooled))
+        spread = (f"{p.i_squared:.0%}" if p and p.low is not None else "-" for p, _ in pooled)
+        grid.add("I²", *blank, *spread)
+    return grid
+
+
+def why_none(site: SiteValidation) -> str:
+    """Say in a word or two why a site lacks a figure."""
+    if site.record_epsilon:
+        return "too uncertain"
+    return "too few" if site.events else "undefined"
+
+
+def validation_csv(validation: Validation) -> str:
+    """A line for each figure. The site is empty for what is pooled."""
+    lines: list[tuple[object, ...]] = []
+    for name in figures_in(validation):
+        for site in validation.sites:
+            if own := getattr(site, name):
+                trained = "yes" if site.left_out else "no"
+                lines.append((site.name, site.rows, name, *own.model_dump().values(), trained))
+        if pooled := getattr(validation, name):
+            lines.append(("", None, name, pooled.value, pooled.low, pooled.high, None, None))
+            ends = pooled.new_site_low, pooled.new_site_high
+            lines.append(("", None, f"{name}_at_new_site", pooled.value, *ends, None, None))
+    return to_csv({name: [_text(line[at]) for line in lines] for at, name in enumerate(CSV_HEADER)})
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)

@@ -1,0 +1,362 @@
+"""An owner's home folder: its membership, policy, table and ledger."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock
+
+from inpp.home import partial_files
+from inpp.home.absent_rows import read_unlabelled, with_each_class, without_erased
+from inpp.privacy.drafting import Draft
+from inpp.privacy.encoders import Safeguards
+from inpp.privacy.ledger.chain import BrokenLedger, E, Ledger
+from inpp.privacy.ledger.changes import Changes
+from inpp.privacy.ledger.entries import (
+    DECISIONS,
+    BatchEntry,
+    ChargeEntry,
+    Entry,
+    ErasureEntry,
+    WithdrawalEntry,
+)
+from inpp.privacy.ledger.expected import Expected, name_marks
+from inpp.privacy.ledger.history import Cohort
+from inpp.privacy.ledger.matching import MatchedTable
+from inpp.privacy.ledger.standing import Standing
+from inpp.privacy.noise.budget import Costs
+from inpp.privacy.policy import TEMPLATE, Policy, Refusal
+from inpp.privacy.pseudonyms import LabellingKey
+from inpp.protocol.identity import Membership, Role
+from inpp.protocol.messages import Study
+from inpp.storage.errors import InputError
+from inpp.storage.files import read_bytes, write_atomically
+from inpp.storage.formats import Fields, Format
+from inpp.storage.toml_files import TomlFile
+from inpp.tables import Encoding, Records, Schema
+from inpp.tables.reading import ReadOptions, bind, read_table
+from inpp.tables.reading.files import check_readable
+from inpp.tables.reading.flags import forget
+from inpp.tables.reading.table import RawTable
+from inpp.tables.reading.whose.repeats import WHOSE_ROWS, check_one_answer
+
+POLICY_FILE = "policy.toml"
+
+_REQUESTS = f"request-{'[0-9a-f]' * 32}.toml"
+
+_D = TypeVar("_D", bound=TomlFile)
+
+
+def _rows_were_people(fields: Fields) -> Fields:
+    return fields | {"one_row_per_person": not fields.get("reading", {}).get("person_column")}
+
+
+class Source(TomlFile):
+    """The owner's table, how to read it, and the steward's word that nobody has two rows."""
+
+    WHAT = "table settings"
+    FORMAT = Format(_rows_were_people)
+
+    path: str
+    one_row_per_person: bool = False
+    reading: ReadOptions = ReadOptions()
+
+
+class _LastRequest(TomlFile):
+    WHAT = "saved request"
+
+    study: str
+    encoding: Encoding
+    schema_toml: str
+
+
+class OwnerHome:
+    """`lock` keeps the daemon and the steward's commands from deciding at the same time."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.membership = Membership.of(folder, Role.INPUT)
+        self.policy_file = folder / POLICY_FILE
+        self.ledger_folder, self._expected_file = folder / "ledger", folder / "ledger.toml"
+        self.lock = FileLock(folder / "decisions.lock", mode=0o600)
+        self.recipient = self.membership.study_id
+        self._request_file = folder / f"request-{self.recipient}.toml"
+        self.offer_file = folder / f"offered-{self.recipient}.toml"
+        self.quiet_seconds = 0.0  # whoever runs a command knows that the table is saved
+        if self._is_new():
+            with self.lock:
+                policy = Policy.template()
+                write_atomically(self.policy_file, policy, private=True, keep_existing=True)
+                Ledger.create(self.ledger_folder)
+                write_atomically(
+                    self._expected_file, Expected().to_toml(), private=True, keep_existing=True
+                )
+
+    def _is_new(self) -> bool:
+        """In a home that has been used, a ledger or policy that is missing is not made anew."""
+        signs = ("ledger.toml", "ledger/head", _REQUESTS)
+        return not any(any(self.folder.glob(sign)) for sign in signs)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.ledger_folder)
+
+    @property
+    def expected(self) -> set[str]:
+        """The marks of all that is known, apart from the ledger, to have left."""
+        return set(Expected.load(self._expected_file).marks if self._expected_file.exists() else ())
+
+    def expect(self, marks: Iterable[str]) -> None:
+        if not (marks := set(marks)) <= self.expected:
+            with self.lock:
+                Expected(marks=(*sorted(self.expected | marks),)).save(
+                    self._expected_file, private=True
+                )
+
+    def unaccounted(self, also: Iterable[str] = ()) -> list[str]:
+        """The marks of what has left without this ledger's knowing, of `expected` and `also`."""
+        expected = {*self.expected, *also}  # first, since it is written last
+        entries = self.ledger.entries(Entry)
+        unknown = expected - {mark for entry in entries for mark in entry.accounts_for()}
+        costs = Costs.of(entries)
+        return sorted(mark for mark in unknown if not costs.account_for(mark))
+
+    def check_ledger(self, also: Iterable[str] = ()) -> None:
+        """The one check before anything leaves: the ledger is whole, and knows all that left."""
+        if unaccounted := self.unaccounted(also):
+            raise BrokenLedger(self.ledger_folder, f"it does not know of {name_marks(unaccounted)}")
+
+    @property
+    def policy(self) -> Policy:
+        if not self.policy_file.exists():
+            raise InputError(
+                f"{self.policy_file} is missing, and a new one may let more leave than it did. "
+                f"Restore it from a backup, or copy {TEMPLATE} there and read it."
+            )
+        return _load(Policy, self.policy_file)
+
+    @property
+    def source(self) -> Source:
+        if not (self.folder / "table.toml").exists():
+            raise InputError(f"{self.folder} has no table yet. Run `inpp input serve FILE`.")
+        return _load(Source, self.folder / "table.toml")
+
+    @property
+    def table_path(self) -> Path | None:
+        return Path(self.source.path) if (self.folder / "table.toml").exists() else None
+
+    def stamps(self) -> list[tuple[int, int, int] | None]:
+        """They change whenever the table, how to read it, or the policy is written."""
+        paths = Path(self.source.path), self.policy_file, self.folder / "table.toml"
+        return [partial_files.stamp(path) for path in paths]
+
+    def ledger_stamps(self) -> list[tuple[int, int, int] | None]:
+        """They change whenever the ledger is written, even by a command that is then killed."""
+        names = "entries.db", "entries.db-wal", "head"
+        return [partial_files.stamp(self.ledger_folder / name) for name in names]
+
+    def read_table(self, expected: Schema | Sequence[str], *, row_by_row: bool = False) -> RawTable:
+        """Read the table, less the counted people who were erased. Raises `StillWritten`."""
+        source = self.source
+        with partial_files.finished(path := Path(source.path), self.quiet_seconds):
+            table = read_table(path, expected, source.reading, row_by_row=row_by_row)
+        return without_erased(table, source.reading, self.ledger, self._schemas)
+
+    def _schemas(self) -> Iterator[Schema]:
+        """Give those of all the studies that this home has heard."""
+        for path in sorted(self.folder.glob(_REQUESTS)):
+            yield _study_in(path.read_bytes(), str(path)).schema
+
+    def use_table(
+        self,
+        path: Path | None,
+        reading: ReadOptions,
+        unsaid: Sequence[str] = (),
+        *,
+        one_row_per_person: bool = False,
+    ) -> None:
+        """Remember a table. Earlier options stand unless given anew or `unsaid`: keys need them."""
+        remembered = self.folder / "table.toml"
+        path = path.absolute() if path else Path(self.source.path)
+        check_readable(path)
+        if remembered.exists():
+            of_one_file = [] if self.source.path == str(path) else ["sheet", "columns"]
+            reading = reading.over(forget(self.source.reading, [*unsaid, *of_one_file]))
+            one_row_per_person |= self.source.one_row_per_person and not reading.person_column
+        _ = self.policy  # a broken one should stop the daemon from starting
+        check_one_answer(reading, one_row_per_person)
+        is_told = one_row_per_person or reading.person_column
+        if not (is_told or _names_its_people(path, reading)):
+            raise InputError(f"Can a person have several rows in {path.name}? {WHOSE_ROWS}")
+        source = Source(path=str(path), one_row_per_person=one_row_per_person, reading=reading)
+        if not remembered.exists() or source != self.source:  # so it starts on a full disk too
+            source.save(remembered, private=True)
+
+    @property
+    def has_heard_of_study(self) -> bool:
+        return self._request_file.exists()
+
+    @property
+    def study(self) -> Study:
+        """As the daemon last heard it."""
+        if not (path := self._request_file).exists():
+            raise InputError("The study has asked for nothing yet. Run `inpp input serve FILE`.")
+        return _parse(_study_in, read_bytes(path, f"the {_LastRequest.WHAT}"), str(path))
+
+    def hear(self, study: Study) -> Study:
+        """Take in the study's request, on the schema that this home heard first or accepted since.
+
+        A server that could change the schema could aim its ranges and names at one person.
+        """
+        with self.lock:
+            pinned = self.study.schema if self.has_heard_of_study else study.schema
+            if study.schema.hash == pinned.hash:
+                self.offer_file.unlink(missing_ok=True)
+            else:
+                study.schema.save(self.offer_file, private=True)
+            self.set_study(study := replace(study, schema=pinned))
+        return study
+
+    @property
+    def offered_schema(self) -> Schema | None:
+        """The one that the study sends now, if that is not the pinned one."""
+        return Schema.load(self.offer_file) if self.offer_file.exists() else None
+
+    def check_schema(self) -> None:
+        if self.offer_file.exists():
+            raise Refusal(
+                "The study's schema is not the one that this owner began with. Nothing leaves "
+                "until its steward accepts it with `inpp input approve --new-schema`."
+            )
+
+    def accept_schema(self, shown: Schema) -> None:
+        with self.lock:
+            if self.offered_schema != shown:
+                raise InputError("The study's schema changed again. Review it once more.")
+            self.set_study(replace(self.study, schema=shown))
+            self.offer_file.unlink()
+
+    def set_study(self, study: Study) -> None:
+        saved = _LastRequest(
+            study=study.name, encoding=study.encoding, schema_toml=study.schema.to_toml()
+        )
+        saved.save(self._request_file, private=True)
+
+    def sent(self, *kinds: type[E]) -> list[E]:
+        """The entries that concern the present study."""
+        return [e for e in self.ledger.entries(*kinds) if e.recipient == self.recipient]
+
+    def record(self, *entries: Entry) -> None:
+        """Add entries about the present study, all or none."""
+        about = {"study": self.membership.study, "recipient": self.recipient}
+        self.ledger.append(*(entry.model_copy(update=about) for entry in entries))
+        lasting = self.ledger.entries(BatchEntry, ChargeEntry, ErasureEntry)
+        self.expect(mark for entry in lasting for mark in entry.accounts_for())
+
+    @property
+    def decision(self) -> Entry | None:
+        """The latest release, withdrawal or return from one, in this study."""
+        decisions = self.sent(*DECISIONS)
+        return decisions[-1] if decisions else None
+
+    @property
+    def has_withdrawn(self) -> bool:
+        return isinstance(self.decision, WithdrawalEntry)
+
+    @property
+    def labelling_key(self) -> LabellingKey:
+        key = self.ledger.derive(f"pseudonyms {self.recipient}").hex()
+        return LabellingKey(study=self.recipient, owner=self.membership.name, key=key)
+
+    def batch_entry(self, draft: Draft) -> list[BatchEntry]:
+        """The entry that fixes the groups and label sets of a draft's new records, if any."""
+        if (cohort := draft.cohort) is None:
+            return []
+        entry = BatchEntry(
+            file=self.ledger.attach(cohort.to_bytes()),
+            records=draft.census.new,
+            held_out=len(cohort.held_out),
+            vouched=draft.census.vouched,
+            labels=cohort.terms,
+        )
+        return [entry]
+
+    def cohorts(self) -> list[Cohort]:
+        """Of all studies, since a record is released in one way to everyone."""
+        self.check_ledger()
+        return [
+            Cohort.from_bytes(self.ledger.attachment(e)) for e in self.ledger.entries(BatchEntry)
+        ]
+
+    def standing(self, cohorts: list[Cohort]) -> Standing:
+        return Standing(self.ledger.entries(Entry), cohorts, self.recipient)
+
+    def read_matched(
+        self, schema: Schema, policy: Policy, cohorts: list[Cohort]
+    ) -> tuple[MatchedTable, Safeguards]:
+        """The table matched against the ledger, and what the policy asks of its columns."""
+        for cohort in cohorts:  # before the table is read, in terms that may not fit it
+            cohort.check_request(schema)
+        source, own = self.source, MatchedTable.schema_for(schema, cohorts)
+        table = self.read_table(own)
+        records = bind(table, own, source.reading, keep_unlabelled=policy.keeps_unlabelled)
+        matched = self.match(records, own, cohorts, policy)
+        if cohorts:
+            unlabelled = with_each_class(read_unlabelled(table, records, own, source.reading))
+            matched = matched.beside(unlabelled, self.ledger.derive("records"))
+        return matched, self.safeguards(policy, own, table.names)
+
+    def safeguards(self, policy: Policy, schema: Schema, own_columns: Iterable[str]) -> Safeguards:
+        """Ids never leave, even if the schema lists them as features."""
+        reading = self.source.reading
+        keys = filter(None, (reading.id_column, reading.person_column))
+        policy = policy.model_copy(update={"never_release": (*policy.never_release, *keys)})
+        return policy.safeguards(schema, reading.column_map, own_columns)
+
+    def read_changes(self, cohorts: list[Cohort]) -> tuple[Changes, Safeguards]:
+        """The table against the ledger, even while the study asks for what it must refuse."""
+        schema = self.study.schema
+        try:
+            for cohort in cohorts:
+                cohort.check_request(schema)
+        except Refusal:
+            schema = cohorts[-1].schema
+        matched, safeguards = self.read_matched(schema, self.policy, cohorts)
+        return Changes.of(matched), safeguards
+
+    def match(
+        self, records: Records, schema: Schema, cohorts: list[Cohort], policy: Policy | None = None
+    ) -> MatchedTable:
+        terms = (policy or self.policy).terms
+        return MatchedTable.of(records, schema, cohorts, self.ledger.derive("records"), terms)
+
+    def rematch(self, matched: MatchedTable, cohorts: list[Cohort]) -> MatchedTable:
+        """Match the same table against a ledger that has grown."""
+        again = self.match(matched.records, matched.schema, cohorts)
+        return replace(again, unlabelled=matched.unlabelled)
+
+
+def _names_its_people(path: Path, reading: ReadOptions) -> bool:
+    """Whether it is an export of REDCap's events or repeats, which says whose each row is."""
+    with suppress(InputError):
+        headers = ["redcap_event_name", "redcap_repeat_instrument"]
+        return read_table(path, headers, reading).person_column is not None
+    return False
+
+
+def _study_in(content: bytes, source: str) -> Study:
+    saved = _LastRequest.from_toml(content, source)
+    return Study(saved.study, Schema.from_toml(saved.schema_toml, source), saved.encoding)
+
+
+def _load(kind: type[_D], path: Path) -> _D:
+    """A daemon asks on every tick, so the same bytes are parsed only once."""
+    return _parse(kind.from_toml, read_bytes(path, f"the {kind.WHAT}"), str(path))
+
+
+@lru_cache(maxsize=256)
+def _parse(parse: Callable[[bytes, str], Any], content: bytes, source: str) -> Any:
+    return parse(content, source)

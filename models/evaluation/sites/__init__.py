@@ -1,1 +1,0 @@
-"""Evidence across sites: what each says of its people and of a model, and all of them pooled."""

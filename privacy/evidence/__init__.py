@@ -1,1 +1,0 @@
-"""The rules for summaries and figures that leave: of whom they are, and in what cells."""

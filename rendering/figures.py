@@ -1,0 +1,118 @@
+"""How each figure is named, explained and written with its interval."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from inpp.models.evaluation.figures import Figure, NoEstimate
+from inpp.models.evaluation.scores import Scores
+from inpp.storage.errors import plural
+
+
+class Wording(NamedTuple):
+    title: str
+    spec: str
+    meaning: str
+
+
+SWAPPED = "the outcome's codes look swapped: the model gets its people the wrong way round"
+
+FIGURES = {
+    "auroc": Wording(
+        "AUROC", ".3f", "How often a positive row outranks a negative one. 0.5 is chance."
+    ),
+    "auprc": Wording(
+        "Precision-recall area", ".3f", "Average precision. Chance is the positives' share."
+    ),
+    "calibration_slope": Wording(
+        "Calibration slope",
+        ".2f",
+        "1 is ideal. Below, probabilities are too extreme; above, too timid.",
+    ),
+    "calibration_intercept": Wording(
+        "Calibration intercept",
+        ".2f",
+        "0 is ideal. Below, probabilities are too high; above, too low.",
+    ),
+    "brier": Wording("Brier score", ".3f", "Mean squared error of the probabilities. 0 is ideal."),
+    "log_loss": Wording("Log loss", ".3f", "It punishes confident mistakes most. 0 is ideal."),
+    "sensitivity": Wording("Sensitivity", ".1%", "Of the positive rows, those called positive."),
+    "specificity": Wording("Specificity", ".1%", "Of the negative rows, those called negative."),
+    "ppv": Wording("Positive predictive value", ".1%", "Of those called positive, those that are."),
+    "npv": Wording("Negative predictive value", ".1%", "Of those called negative, those that are."),
+    "accuracy": Wording("Accuracy", ".1%", "Rows given their own class."),
+}
+
+
+class Cell(NamedTuple):
+    """A page sets the interval apart from the value."""
+
+    value: str
+    interval: str
+
+    def __str__(self) -> str:
+        return f"{self.value} {self.interval}".strip()
+
+
+def describe_size(scores: Scores) -> str:
+    """Rows are called people only where a column said whose they are."""
+    rows = plural(scores.rows, "row")
+    if scores.people is None:
+        return rows
+    people = plural(scores.people, "person", "people")
+    return people if scores.people == scores.rows else f"{rows} of {people}"
+
+
+def describe_independence(scores: Scores) -> list[str]:
+    if scores.people is None:
+        return [
+            "Each row is taken for a different person. If some have several, give --person-column."
+        ]
+    return ["The intervals allow for people with several rows."] * (scores.people < scores.rows)
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{100 * share:.1f}%"
+
+
+def written(figure: Figure, spec: str) -> Cell:
+    """`spec` is a format, such as `.1%`.
+
+    >>> from inpp.tables.estimates import wilson
+    >>> str(written(wilson(0.5, 100), ".1%"))
+    '50.0% (40.4 to 59.6)'
+    """
+    if isinstance(figure, NoEstimate):
+        return Cell("undefined", f"({figure.undefined})")
+    spec = spec.replace(".", "z.")  # never -0.00
+    low, high = (format(end, spec).removesuffix("%") for end in (figure.low, figure.high))
+    return Cell(format(figure.value, spec), f"({low} to {high})")
+
+
+@dataclass
+class Grid:
+    """A table. An undefined figure is marked, and its cause is given once, in `footnotes`."""
+
+    headers: Sequence[str]
+    rows: list[Sequence[object]] = field(default_factory=list)
+    _causes: dict[str, int] = field(default_factory=dict)
+
+    def add(self, *cells: object) -> None:
+        self.rows.append(cells)
+
+    def cell(self, figure: Figure, spec: str) -> Cell:
+        if isinstance(figure, NoEstimate):
+            number = self._causes.setdefault(figure.undefined, len(self._causes) + 1)
+            return Cell("undefined", f"[{number}]")
+        return written(figure, spec)
+
+    def cells(self, scores: Any, names: Sequence[str]) -> list[Cell]:
+        return [self.cell(getattr(scores, name), FIGURES[name].spec) for name in names]
+
+    @property
+    def footnotes(self) -> list[str]:
+        return [f"[{n}] {cause[0].upper()}{cause[1:]}." for cause, n in self._causes.items()]
+
+
+def titles(names: Sequence[str]) -> list[str]:
+    return [FIGURES[name].title for name in names]

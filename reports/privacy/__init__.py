@@ -1,1 +1,0 @@
-"""Differential privacy in words: a request, a budget, and a model's guarantee."""

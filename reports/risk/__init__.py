@@ -1,1 +1,0 @@
-"""The risk report: its sentences, figures and page."""
