@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from inpp.rendering.blocks import Document
 from inpp.rendering.figures import percent
 from inpp.storage.files import write_atomically
 from inpp.tables.estimates import Estimate
@@ -49,6 +50,11 @@ def render_page(template: str, **values: object) -> str:
     )
     environment.filters.update(percent=percent, interval=with_interval, count="{:,}".format)
     return tidy(environment.get_template(template).render(values))
+
+
+def page_of(document: Document) -> str:
+    """Render a document as a whole page."""
+    return render_page("document.html", document=document)
 
 
 def write_page(path: Path, template: str, *, private: bool = False, **values: object) -> None:

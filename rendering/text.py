@@ -2,6 +2,7 @@
 
 import re
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,9 +14,12 @@ from rich.text import Text
 from inpp.storage.printable import plain
 
 if TYPE_CHECKING:
+    from inpp.rendering.blocks import Block
     from inpp.rendering.figures import Grid
 
-Part: TypeAlias = "str | Grid"
+Part: TypeAlias = "Block"
+
+_WIDTH = 96
 
 
 def literal_console(**options: Any) -> Console:
@@ -43,5 +47,24 @@ def grid_lines(grid: "Grid") -> list[str]:
 
 def lines_of(parts: Iterable[Part]) -> list[str]:
     """With no blank line at either end, and never two in a row."""
-    lines = (line for p in parts for line in ([p] if isinstance(p, str) else grid_lines(p)))
+    lines = (line for part in parts for line in _lines(part))
     return re.sub(r"\n{3,}", "\n\n", plain("\n".join(lines))).strip("\n").splitlines()
+
+
+def _lines(block: Part) -> list[str]:
+    if isinstance(block, str):
+        return [block]
+    from inpp.rendering import blocks  # loads numpy, which `inpp --help` must not wait for
+
+    match block:
+        case blocks.Section(title, inner):
+            found = lines_of(inner)
+            return ["", title, *(textwrap.indent(line, "  ") for line in found)] if found else []
+        case blocks.Finding(question, answer, detail):
+            text = textwrap.wrap(f"{answer} {detail}", _WIDTH - 2, break_on_hyphens=False)
+            return ["", question, *(f"  {line}" for line in text), ""]
+        case blocks.Items(items):
+            return list(items)
+        case blocks.Picture():
+            return []
+    return grid_lines(block)

@@ -40,7 +40,17 @@ _FIXES: dict[int | str, str] = {
 
 
 class InppError(Exception):
-    """A failure that can be explained without a traceback. Commands exit with 1."""
+    """A failure that can be explained without a traceback. Commands exit with 1.
+
+    Its `code` lets a program tell it from others without reading its words.
+    """
+
+    code = "failed"
+
+    def __init__(self, *message: object, code: str = "") -> None:
+        super().__init__(*message)
+        if code:
+            self.code = code
 
     def __str__(self) -> str:
         """Give the message as safe text, since Python itself prints one that nobody catches."""
@@ -49,6 +59,8 @@ class InppError(Exception):
 
 class InputError(InppError, ValueError):
     """Bad input or usage. Commands exit with 2."""
+
+    code = "bad-input"
 
 
 class ManyProblems(InputError):

@@ -147,21 +147,25 @@ class OfferReply(google.protobuf.message.Message):
     SESSION_FIELD_NUMBER: builtins.int
     NODE_KEY_FIELD_NUMBER: builtins.int
     DECLINED_FIELD_NUMBER: builtins.int
+    AWAITS_APPROVAL_FIELD_NUMBER: builtins.int
     session: builtins.str
     node_key: builtins.bytes
     """The public key of the owner's SuperNode, in PEM."""
     declined: builtins.str
     """Why the owner stays out."""
+    awaits_approval: builtins.bool
+    """The owner's steward has yet to say yes or no."""
     def __init__(
         self,
         *,
         session: builtins.str = ...,
         node_key: builtins.bytes = ...,
         declined: builtins.str = ...,
+        awaits_approval: builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["answer", b"answer", "declined", b"declined", "node_key", b"node_key"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["answer", b"answer", "declined", b"declined", "node_key", b"node_key", "session", b"session"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["answer", b"answer"]) -> typing.Literal["node_key", "declined"] | None: ...
+    def HasField(self, field_name: typing.Literal["answer", b"answer", "awaits_approval", b"awaits_approval", "declined", b"declined", "node_key", b"node_key"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["answer", b"answer", "awaits_approval", b"awaits_approval", "declined", b"declined", "node_key", b"node_key", "session", b"session"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["answer", b"answer"]) -> typing.Literal["node_key", "declined", "awaits_approval"] | None: ...
 
 global___OfferReply = OfferReply
 

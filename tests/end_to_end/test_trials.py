@@ -27,14 +27,6 @@ def accuracy_of(model, path, *options):
     return (predictions["prediction"] == pd.read_csv(path)["diagnosis"]).mean()
 
 
-def test_the_demo_shows_noisy_counts_of_made_up_patients_and_that_joining_pays(tmp_path):
-    shown = inpp("demo", "--out", tmp_path, "--seed", "0").stdout
-    assert "made up" in shown
-    assert "What it sent" in shown
-    assert "so joining pays" in shown
-    assert Bundle.load(tmp_path / "model.inpp").card.tallies
-
-
 def test_the_digit_demo_shows_a_record_beside_what_left_and_reaches_90_percent(tmp_path):
     shown = inpp("demo", "--digits", "--out", tmp_path, "--seed", "0").stdout
     result = pd.read_json(tmp_path / "result.json", typ="series")

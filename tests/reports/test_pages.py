@@ -1,7 +1,5 @@
 """What holds of every page. `Page` checks each real one that a test opens."""
 
-from pathlib import Path
-
 import pytest
 from markupsafe import escape
 
@@ -10,12 +8,11 @@ from inpp.rendering.html import tidy
 from inpp.reports.card import write_card
 from tests.support.models import clinic_bundle
 from tests.support.pages import SCRIPT, Page
-
-ROOT = Path(__file__).resolve().parents[2]
+from tests.support.sources import FOLDERS, ROOT
 
 
 def test_no_page_is_rendered_in_another_way():
-    sources = (p for folder in ("cli", "reports", "study") for p in (ROOT / folder).rglob("*.py"))
+    sources = (p for folder in FOLDERS for p in (ROOT / folder).rglob("*.py"))
     users = [path for path in sources if "jinja2" in path.read_text()]
     assert users == [ROOT / "rendering/html.py"]
 

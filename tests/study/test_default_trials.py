@@ -172,5 +172,5 @@ def test_the_demo_says_that_its_patients_are_made_up_and_joining_pays():
     assert "patients are made up" in shown.splitlines()[0]
     assert (found["preset"], found["record_epsilon"]) == ("private", 3)
     assert Schema.load(Path("demo/parties/schema.toml")).drafted == "coarse"
-    assert [site["verdict"] for site in found["sites"]] == ["paid"] * 10
+    assert [site["verdict"] for site in found["sites"]] == ["paid"] * 12
     assert tables_in("demo/parties") == []
