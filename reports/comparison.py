@@ -3,7 +3,7 @@
 from typing import Any
 
 from inpp.disclosures.boxes.wording.summary import figures_of
-from inpp.parties.input.approval.comparison import Comparison
+from inpp.disclosures.releases.comparison import Comparison
 from inpp.privacy.risk import Risk
 from inpp.storage.errors import plural
 

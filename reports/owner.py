@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from inpp.disclosures.guarantee import exceptions
 from inpp.disclosures.tallies.owner.advice import RECOUNT
-from inpp.parties.input.overview import Overview
+from inpp.parties.input.steward.overview import Overview
 from inpp.storage.errors import name_rows
 
 _CAUSES = {

@@ -16,11 +16,11 @@ from scipy.special import expit, softmax
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
+from inpp.disclosures.questions.exact import score_rows
 from inpp.disclosures.validation.owner.score_tallies import count_scores, spans_around
 from inpp.disclosures.validation.server.meta_analysis import Pooled
 from inpp.disclosures.validation.server.validation import Validation
 from inpp.disclosures.validation.wording import FIGURES
-from inpp.parties.input.evidence.exact import score_rows
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Refusal
 from inpp.tables.answers import ANSWER_EPSILON, Answer, ClassTally, Question, ScoreTally

@@ -11,6 +11,7 @@ import pandas as pd
 
 from benchmarks import peers
 from benchmarks.harness import arguments, data_file, fit_peer, print_table, trial_inputs
+from inpp.disclosures.questions.noisy import tally_scores
 from inpp.disclosures.validation.owner.performance import measure
 from inpp.disclosures.validation.owner.score_tallies import score_spans
 from inpp.disclosures.validation.server.validation import Validation
@@ -18,7 +19,6 @@ from inpp.disclosures.validation.wording import FIGURES, new_site_range, pooled_
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Card, Training
 from inpp.models.mviiie.joint import retrain, train_jointly
-from inpp.parties.input.evidence.noisy import tally_scores
 from inpp.privacy.encoders import assemble, encode
 from inpp.privacy.holdout import choose_held_out
 from inpp.privacy.noise.cost import rho_of

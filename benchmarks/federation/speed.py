@@ -15,7 +15,7 @@ from benchmarks.federation.stock import seconds_a_round
 from benchmarks.harness import NO_NOISE, arguments, print_table, simulate, split_files
 from inpp.models.bundle.archive import Bundle
 
-_KINDS = {"node": "inpp.parties.input.federation.node", "daemon": "input"}
+_KINDS = {"node": "inpp.parties.input.daemon.node", "daemon": "input"}
 
 
 def watched(files: tuple[Path, Path], *options: str) -> dict[str, Any]:

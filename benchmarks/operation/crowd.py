@@ -20,8 +20,8 @@ from benchmarks.harness import print_table
 from inpp.home.owner import OwnerHome
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.operator_client import OperatorClient
-from inpp.parties.input import daemon
-from inpp.parties.input.session import Session
+from inpp.parties.input.daemon.service import service
+from inpp.parties.input.daemon.session import Session
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.protocol.v1.study_pb2 import Status
 from inpp.tables import Encoding
@@ -42,7 +42,7 @@ def serve_owners(homes: list[Path], log: Path) -> None:
 
     Session.settle = in_turn
     for home in homes:
-        threading.Thread(target=daemon.serve, args=(OwnerHome(home),), daemon=True).start()
+        threading.Thread(target=service.serve, args=(OwnerHome(home),), daemon=True).start()
     parent_process().join()
 
 

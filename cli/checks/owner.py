@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from inpp.cli.checks.check import Check
+from inpp.disclosures.boxes.owner.advice import advise
 from inpp.disclosures.tallies.owner import proposals as tallies
 from inpp.home.misfits import leaving_misfits
 from inpp.home.owner import OwnerHome
 from inpp.home.population import read_population
-from inpp.parties.input.advice import advise
 from inpp.parties.input.continuity import ask_study, marks_in
 from inpp.privacy.ledger.changes import Changes
 from inpp.privacy.policy import Refusal

@@ -8,7 +8,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from inpp.models.bundle.privacy import FROM_TALLIES, TallyReport
 from inpp.models.evaluation.joining import Judge
-from inpp.parties.input.personalising import Personalised
+from inpp.parties.input.steward.personalisation import Personalised
 from inpp.protocol.v1.models_pb2 import ClassScore, Model, Score
 from inpp.rendering.text import lines_of
 from inpp.reports.card import write_card

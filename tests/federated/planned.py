@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from inpp.disclosures.runs.owner.consent import accept
 from inpp.federated.client.handler import summing_app
 from inpp.federated.private.model import PrivateModel
 from inpp.federated.private.noising import NoisySums
@@ -16,8 +17,7 @@ from inpp.federated.server.offers import Answer, Answers, RunOffer
 from inpp.federated.server.participants import Participants
 from inpp.federated.server.sums import Sums
 from inpp.models.bundle.federation import Federation
-from inpp.parties.input.federation.consent import accept
-from inpp.parties.input.federation.node import app_at_home
+from inpp.parties.input.daemon.node import app_at_home
 from inpp.protocol.channel import connect
 from inpp.tables import Records
 from tests.federated.local import LocalFederation, LocalGrid

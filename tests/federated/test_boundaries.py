@@ -27,7 +27,7 @@ def test_only_the_adapter_imports_flower_s_internals():
 def test_daemons_load_no_flower_and_nothing_can_switch_its_telemetry_on():
     script = (
         "import os, sys, inpp.parties.computation.server.serving\n"
-        "import inpp.parties.input.federation.offers\n"
+        "import inpp.parties.input.daemon.offers\n"
         "print('flwr' in sys.modules, 'torch' in sys.modules)\n"
         "from flwr.supercore import telemetry\n"
         "print(telemetry.FLWR_TELEMETRY_ENABLED, os.environ['FLWR_DISABLE_UPDATE_CHECK'])"

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from inpp.disclosures.runs.owner.consent import accept
 from inpp.federated.plan import RunPlan
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
-from inpp.parties.input.federation.consent import accept
 from inpp.privacy.ledger.entries import (
     RunEntry,
 )

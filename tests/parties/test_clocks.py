@@ -8,7 +8,7 @@ import pytest
 from inpp.cli.checks import connection
 from inpp.parties.computation.store import audit, members
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input import daemon
+from inpp.parties.input.daemon.service import service
 from inpp.protocol import certificates, channel, failures
 from inpp.protocol.channel import Denied, Unreachable, connect
 from inpp.protocol.client import get_study
@@ -148,12 +148,12 @@ def test_a_daemon_outlasts_its_own_machines_wrong_clock(study, monkeypatch, capl
     def connected(home, opened, seed):
         raise KeyboardInterrupt(get_study(opened).name)
 
-    monkeypatch.setattr(daemon, "backoff", lambda _: wrong.__exit__(None, None, None) or 0)
-    monkeypatch.setattr(daemon, "Session", connected)
+    monkeypatch.setattr(service, "backoff", lambda _: wrong.__exit__(None, None, None) or 0)
+    monkeypatch.setattr(service, "Session", connected)
     wrong.__enter__()
     try:
         with pytest.raises(KeyboardInterrupt, match="test"):
-            daemon.serve(home)
+            service.serve(home)
     finally:
         wrong.gen.close()
     assert f"This machine's clock says {datetime.now(UTC) + 3 * YEAR:%Y-%m}" in caplog.text

@@ -5,7 +5,7 @@ import pandas as pd
 from inpp.disclosures.boxes.owner import proposals
 from inpp.parties.computation.jobs import queue, worker
 from inpp.parties.input.continuity import ask_study
-from inpp.parties.input.evidence.respondent import Respondent
+from inpp.parties.input.daemon.respondent import Respondent
 from inpp.parties.input.outbox import Outbox
 from inpp.protocol.channel import connect
 from inpp.tables.guarantee import Guarantee

@@ -7,7 +7,7 @@ import numpy as np
 
 from inpp.parties.computation.intake.headers import release_layout
 from inpp.parties.input.continuity import ask_study
-from inpp.parties.input.session import Session
+from inpp.parties.input.daemon.session import Session
 from inpp.protocol.channel import connect
 from inpp.protocol.messages import Study, read_encoding
 from inpp.protocol.v1.releases_pb2 import UploadRequest

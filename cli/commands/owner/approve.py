@@ -55,16 +55,17 @@ def approve(
     from inpp.cli.commands.owner.new_schema import review_schema
     from inpp.cli.commands.owner.newcomers import review_newcomers
     from inpp.cli.commands.owner.questions import review_questions
-    from inpp.cli.entries import set_page_aside
     from inpp.disclosures.boxes.owner import proposals
+    from inpp.disclosures.boxes.owner.advice import advise
     from inpp.disclosures.boxes.owner.reviews import keep, review_of
     from inpp.disclosures.boxes.wording.page import risk_page
     from inpp.disclosures.boxes.wording.review import describe_review, write_review
+    from inpp.disclosures.releases import comparison
     from inpp.home import declines
     from inpp.home.owner import OwnerHome
     from inpp.home.population import Adding
-    from inpp.parties.input.advice import advise
-    from inpp.parties.input.approval import comparison, requests
+    from inpp.parties.input.approval import requests
+    from inpp.parties.input.steward.exports import set_page_aside
     from inpp.privacy.policy import Refusal
     from inpp.reports.comparison import changes_since, comparison_fields, describe_changes
     from inpp.storage.errors import InputError

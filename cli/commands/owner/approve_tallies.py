@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from inpp.cli.commands.owner.asking import how_to_approve, is_approved
-from inpp.cli.entries import set_page_aside
 from inpp.cli.output import report, warn
+from inpp.disclosures.boxes.owner.advice import advise
+from inpp.disclosures.releases import comparison
 from inpp.disclosures.tallies.owner import draws, proposals
 from inpp.disclosures.tallies.owner.assessment import assess
 from inpp.disclosures.tallies.wording import (
@@ -16,8 +17,8 @@ from inpp.disclosures.tallies.wording import (
 from inpp.home import declines
 from inpp.home.owner import OwnerHome
 from inpp.home.population import Adding, read_population
-from inpp.parties.input.advice import advise
-from inpp.parties.input.approval import comparison, requests
+from inpp.parties.input.approval import requests
+from inpp.parties.input.steward.exports import set_page_aside
 from inpp.privacy.ledger.entries import TalliesEntry
 from inpp.reports.comparison import changes_since, comparison_fields, describe_changes
 from inpp.storage.errors import InputError

@@ -33,10 +33,10 @@ def erase(
     So do the tallies of their batch, whose other people can be counted again at a new cost.
     With --keep-counts the tallies stand, and the people stay out of all that is asked later.
     """
+    from inpp.disclosures.boxes.owner.advice import describe_shrinking
     from inpp.disclosures.tallies.owner.advice import describe_recount
     from inpp.home.owner import OwnerHome
     from inpp.parties.input import erasure
-    from inpp.parties.input.advice import describe_shrinking
     from inpp.storage.errors import InputError, plural
 
     owner = OwnerHome(home)

@@ -30,11 +30,11 @@ def ledger(
     as_json: Json = False,
 ) -> None:
     """List and verify all that has left this home."""
-    from inpp.cli.entries import export_release
     from inpp.disclosures.guarantee import exceptions
     from inpp.home.charges import budget_of
     from inpp.home.owner import OwnerHome
     from inpp.parties.input.continuity import marks_in, remembered_by_study
+    from inpp.parties.input.steward.exports import export_release
     from inpp.privacy.ledger.expected import name_marks
 
     owner = OwnerHome(home)

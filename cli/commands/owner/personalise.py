@@ -32,7 +32,7 @@ def personalise(
 ) -> None:
     """Tune the joint model on your raw rows. Sends nothing."""
     from inpp.home.owner import OwnerHome
-    from inpp.parties.input import personalising
+    from inpp.parties.input.steward import personalisation
     from inpp.reports.scores import comparisons
     from inpp.reports.scores.evaluation import describe_guessing
     from inpp.storage.files import write_atomically
@@ -41,7 +41,7 @@ def personalise(
     owner, out = OwnerHome(home), out or home / "personalised.inpp"
     check_outputs({out: kinds.MODEL}, overwrite=overwrite, inputs=[owner.table_path, test])
     with progress_bar() as progress:
-        result = personalising.personalise(
+        result = personalisation.personalise(
             owner, model, test=test, device=device, seed=seed, progress=progress
         )
     write_atomically(out, result.bundle.seal(owner.ledger.signing_key), private=True)

@@ -5,7 +5,8 @@ from inpp.cli.output import warn
 from inpp.home import declines
 from inpp.home.owner import OwnerHome
 from inpp.parties.input.approval import requests
-from inpp.parties.input.evidence import answering, waiting
+from inpp.parties.input.evidence import answering
+from inpp.parties.input.gate import inbox
 from inpp.privacy.ledger.entries import AnswerEntry
 from inpp.privacy.policy import Refusal
 from inpp.rendering.text import lines_of
@@ -15,7 +16,7 @@ from inpp.storage.errors import InputError
 
 def review_questions(owner: OwnerHome, *, yes: bool) -> None:
     """All of it goes to standard error, since the release's result follows."""
-    for asked in waiting.questions(owner):
+    for asked in inbox.questions(owner):
         study, question = owner.study, asked.question
         wish = f"to validate {question.model}" if question.model else "for a summary of the table"
         try:

@@ -45,7 +45,7 @@ def serve(
     The first time, give --person-column or --one-row-per-person.
     """
     from inpp.home.owner import OwnerHome
-    from inpp.parties.input import daemon
+    from inpp.parties.input.daemon.service import service
     from inpp.parties.lifetime import sole_daemon, until_stopped
     from inpp.storage.errors import InputError
     from inpp.study.ownership import check_files
@@ -63,4 +63,4 @@ def serve(
         columns = {"id_column": id_column, "person_column": person_column}
         reading = reading.model_copy(update=columns)
         owner.use_table(file, reading, forget or (), one_row_per_person=one_row_per_person)
-        daemon.serve(owner, seed)
+        service.serve(owner, seed)

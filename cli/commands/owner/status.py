@@ -11,7 +11,7 @@ def status(home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
     this home and your table, so it works offline, with or without the daemon.
     """
     from inpp.home.owner import OwnerHome
-    from inpp.parties.input.overview import survey
+    from inpp.parties.input.steward.overview import survey
     from inpp.reports.owner import describe_overview, overview_fields
 
     found = survey(OwnerHome(home))

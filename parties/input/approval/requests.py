@@ -8,13 +8,13 @@ from typing import cast, get_args
 import numpy as np
 
 from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.boxes.owner.advice import advise
 from inpp.disclosures.tallies.owner import proposals as tally_proposals
 from inpp.home import declines
 from inpp.home.misfits import leaving_misfits
 from inpp.home.owner import OwnerHome
 from inpp.home.population import NEVER_COUNTED, Population, read_population
-from inpp.parties.input.advice import advise
-from inpp.parties.input.evidence import waiting
+from inpp.parties.input.gate import inbox
 from inpp.privacy.drafting import unreleased
 from inpp.privacy.ledger.entries import AnswerEntry, DeclineEntry, PeopleEntry, Topic
 from inpp.privacy.policy import Refusal
@@ -98,7 +98,7 @@ def open_questions(home: OwnerHome) -> Iterator[Request]:
     """Those that the daemon has put to the steward, and that have had no yes since."""
     with home.lock:
         last = {(entry.topic, entry.model): entry.answer for entry in home.sent(AnswerEntry)}
-        asked = [each.question for each in waiting.questions(home)]
+        asked = [each.question for each in inbox.questions(home)]
     for question in asked:
         if (answer := last.get((question.kind, question.model))) and answer.awaits_approval:
             yield question_request(question)

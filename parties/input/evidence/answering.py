@@ -4,12 +4,12 @@ import hashlib
 import logging
 from dataclasses import dataclass
 
+from inpp.disclosures.questions import exact, noisy
+from inpp.disclosures.questions.coverage import hides_labels
+from inpp.disclosures.questions.proposals import Plan, check_limit, record
 from inpp.home import declines
 from inpp.home.owner import OwnerHome
 from inpp.models.bundle.archive import Bundle
-from inpp.parties.input.evidence import exact, noisy
-from inpp.parties.input.evidence.people import hides_labels
-from inpp.parties.input.evidence.plans import Plan, check_limit, record
 from inpp.privacy.ledger.entries import AnswerEntry, ChargeEntry, ReleaseEntry
 from inpp.privacy.policy import Refusal
 from inpp.protocol.messages import Study

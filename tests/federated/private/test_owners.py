@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from inpp.disclosures.runs.owner import private
+from inpp.disclosures.runs.owner.consent import accept
 from inpp.federated.plan import PrivateTerms, RegressionTerms, RunPlan
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
-from inpp.parties.input.federation.consent import accept
 from inpp.privacy.ledger.entries import ChargeEntry, PeopleEntry, RunEntry
 from inpp.privacy.policy import Refusal
 from inpp.storage.errors import InputError

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from inpp.disclosures.runs.owner.consent import accept
 from inpp.federated.regression.plausible import check_outliers
-from inpp.parties.input.federation.consent import accept
 from inpp.privacy.ledger.entries import RunEntry
 from inpp.storage.errors import InputError
 from inpp.tables import Boxes

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inpp.disclosures.runs.owner.consent import accept
 from inpp.disclosures.runs.owner.regression import disclose
 from inpp.federated.plan import RegressionTerms
 from inpp.federated.regression.people import choose_people
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.parties.computation.federation import cohorts
-from inpp.parties.input.federation.consent import accept
 from inpp.privacy.ledger.entries import RegressionEntry, RunEntry
 from inpp.privacy.policy import Refusal
 from inpp.storage.errors import InppError, InputError

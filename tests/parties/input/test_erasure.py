@@ -7,15 +7,15 @@ import pandas as pd
 import pytest
 
 from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.boxes.owner.advice import advise
 from inpp.disclosures.runs.owner.rows import departures, rows_for_federation
 from inpp.disclosures.scores.owner import record_score
 from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store import backup, members
 from inpp.parties.input import erasure
-from inpp.parties.input.advice import advise
 from inpp.parties.input.continuity import ask_study, reconcile
+from inpp.parties.input.daemon.session import Session
 from inpp.parties.input.outbox import Outbox
-from inpp.parties.input.session import Session
 from inpp.parties.labeller.party import Labeller
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.entries import ErasureEntry

@@ -9,8 +9,8 @@ import pytest
 
 from inpp.disclosures.boxes.owner import proposals
 from inpp.disclosures.boxes.owner.reviews import review_objections
+from inpp.disclosures.runs.owner.consent import accept
 from inpp.federated.plan import PrivateTerms, RegressionTerms
-from inpp.parties.input.federation.consent import accept
 from inpp.storage.errors import InputError
 from inpp.study.trial.inputs import prepare
 from inpp.tables.reading import InferOptions

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.runs.owner.consent import accept
 from inpp.disclosures.scores.owner import record_score
 from inpp.federated.plan import RunPlan
 from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store import history, members
 from inpp.parties.input import continuity
-from inpp.parties.input.federation.consent import accept
 from inpp.parties.input.labelling_key import share_key
 from inpp.parties.input.outbox import Outbox
 from inpp.parties.input.withdrawal import come_back, withdraw

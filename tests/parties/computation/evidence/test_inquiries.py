@@ -19,7 +19,7 @@ from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.server.status import Attendance
 from inpp.parties.computation.store import questions
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.evidence.respondent import Respondent
+from inpp.parties.input.daemon.respondent import Respondent
 from inpp.parties.input.withdrawal import withdraw
 from inpp.privacy.ledger.entries import AnswerEntry, ChargeEntry
 from inpp.protocol.channel import connect

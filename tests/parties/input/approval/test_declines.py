@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from inpp.disclosures.runs.owner.consent import accept
 from inpp.federated.plan import RunPlan
 from inpp.parties.computation.jobs import tallying
 from inpp.parties.computation.store import audit
-from inpp.parties.input.federation.consent import accept
 from inpp.privacy.ledger.entries import ChargeEntry, DeclineEntry, RunEntry
 from inpp.privacy.policy import Refusal
 from inpp.reports.status import describe_absences, describe_declines

@@ -80,7 +80,7 @@ def test_a_later_visit_is_held_back_beside_the_rows_of_the_same_person_that_left
 
 def test_what_is_known_is_shown_whatever_else_is_wrong(study, monkeypatch):
     home = release(study.owner("north", FRAME))
-    monkeypatch.setattr("inpp.parties.input.overview._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("inpp.parties.input.steward.overview._PATIENCE_SECONDS", 0)
     with FileLock(home.folder / "decisions.lock"):
         busy = steward(home, "status")
     set_policy(home, min_k=9)

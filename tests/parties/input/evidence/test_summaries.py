@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inpp.disclosures.questions.noisy import tally_scores
 from inpp.disclosures.summaries.owner.layout import SummaryLayout
 from inpp.disclosures.validation.owner.score_tallies import score_spans
 from inpp.home.charges import budget_of
@@ -14,7 +15,6 @@ from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store import members, questions
 from inpp.parties.input import erasure
 from inpp.parties.input.continuity import ask_study, reconcile
-from inpp.parties.input.evidence.noisy import tally_scores
 from inpp.parties.input.withdrawal import withdraw
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.entries import AnswerEntry, ChargeEntry

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from inpp.disclosures.questions.coverage import hides_labels
+from inpp.disclosures.questions.proposals import Plan, subject_of
 from inpp.disclosures.summaries.owner.layout import SummaryLayout
 from inpp.disclosures.validation.owner.score_tallies import count_scores, score_spans
 from inpp.home import charges
@@ -16,8 +18,6 @@ from inpp.home.population import (
     read_population,
 )
 from inpp.models.bundle.archive import Bundle
-from inpp.parties.input.evidence.people import hides_labels
-from inpp.parties.input.evidence.plans import Plan, subject_of
 from inpp.privacy.ledger.entries import ErasureEntry, FreshStartEntry, PeopleEntry
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.noise.gaussian import Gaussian

@@ -11,13 +11,13 @@ from contextlib import contextmanager, suppress
 
 import grpc
 
+from inpp.disclosures.runs.owner.consent import accept, record_refusal
 from inpp.disclosures.runs.owner.rows import departures
 from inpp.federated.plan import RunPlan
 from inpp.home import declines
 from inpp.home.owner import OwnerHome
 from inpp.parties.input.continuity import ask_study, reconcile
-from inpp.parties.input.federation.consent import accept, record_refusal
-from inpp.parties.input.federation.node import NodeConfig, start_node
+from inpp.parties.input.daemon.node import NodeConfig, start_node
 from inpp.privacy.ledger.entries import ErasureEntry
 from inpp.privacy.policy import Refusal
 from inpp.protocol.channel import CALL_SECONDS, connect

@@ -7,8 +7,8 @@ import time
 
 from inpp.home.owner import OwnerHome
 from inpp.home.partial_files import QUIET_SECONDS
-from inpp.parties.input.federation import offers
-from inpp.parties.input.session import Session
+from inpp.parties.input.daemon import offers
+from inpp.parties.input.daemon.session import Session
 from inpp.protocol.channel import Denied, Expired, connect
 from inpp.protocol.joining import renew_if_due
 from inpp.storage.errors import InppError, describe, unless_disk_is_full

@@ -12,6 +12,7 @@ from contextlib import suppress
 import grpc
 
 from inpp.disclosures.boxes.owner import proposals
+from inpp.disclosures.boxes.owner.advice import advise
 from inpp.disclosures.boxes.owner.reviews import review_objections
 from inpp.disclosures.scores.owner import record_score
 from inpp.disclosures.tallies.owner import proposals as tally_proposals
@@ -20,13 +21,13 @@ from inpp.home.misfits import fit_objections
 from inpp.home.owner import OwnerHome
 from inpp.home.partial_files import StillWritten
 from inpp.home.population import Population, read_population
-from inpp.parties.input import erasure, resending
-from inpp.parties.input.advice import advise
+from inpp.parties.input import erasure
 from inpp.parties.input.continuity import reconcile
-from inpp.parties.input.evidence.respondent import Respondent
+from inpp.parties.input.daemon.respondent import Respondent
+from inpp.parties.input.daemon.room import RoomWait
+from inpp.parties.input.gate import lost_releases
 from inpp.parties.input.outbox import Outbox
 from inpp.parties.input.private.releasing import TallySender
-from inpp.parties.input.room import RoomWait
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.changes import Changes
@@ -204,7 +205,9 @@ class Session:
     def _send_again(self) -> None:
         """What the study has lost does not wait for new rows or a new request to be approved."""
         try:
-            if entry := resending.send_again(self._home, self._outbox, self._remembered.once_held):
+            if entry := lost_releases.send_again(
+                self._home, self._outbox, self._remembered.once_held
+            ):
                 self._held = entry.digest
                 log.warning("The study had lost release %s. It was sent again.", entry.digest[:12])
         except StillWritten as error:

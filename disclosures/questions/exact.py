@@ -4,12 +4,12 @@ import hashlib
 
 import numpy as np
 
+from inpp.disclosures.questions.coverage import Covered, hides_labels, read_covered
+from inpp.disclosures.questions.proposals import Plan, subject_of
 from inpp.disclosures.summaries.owner.splits import split_by_outcome
 from inpp.disclosures.validation.owner.performance import expected_people, measure
 from inpp.home.owner import OwnerHome
 from inpp.models.bundle.archive import Bundle
-from inpp.parties.input.evidence.people import Covered, hides_labels, read_covered
-from inpp.parties.input.evidence.plans import Plan, subject_of
 from inpp.privacy.ledger.entries import AnswerEntry
 from inpp.privacy.policy import Refusal
 from inpp.privacy.small_cells import LEAST_K, histograms_of, suppress

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 import grpc
 
+from inpp.disclosures.questions.proposals import record
 from inpp.home.owner import OwnerHome
-from inpp.parties.input.evidence import answering, waiting
-from inpp.parties.input.evidence.plans import record
+from inpp.parties.input.evidence import answering
+from inpp.parties.input.gate import inbox
 from inpp.parties.input.outbox import spending_of
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.protocol.arrays import open_stream, receive_bytes
@@ -55,9 +56,7 @@ class Respondent:
                 log.warning("Cannot answer the study yet. %s", error.details())
                 self._retry_at = time.monotonic() + _RETRY_SECONDS
         with self._home.lock:
-            waiting.discard(
-                self._home, but=[q.kind for q in questions if q.id not in self._answered]
-            )
+            inbox.discard(self._home, but=[q.kind for q in questions if q.id not in self._answered])
 
     def _respond(self, study: Study, question: Question) -> None:
         home, content = self._home, b""
@@ -76,7 +75,7 @@ class Respondent:
                 log.error("Cannot answer the study. %s", describe(error))
                 entry = record(home, question, Answer(declined=_LOCAL_PROBLEM))
             if entry.answer.awaits_approval:
-                waiting.keep(home, asked)
+                inbox.keep(home, asked)
             message = questions_pb2.Answer(**entry.answer.model_dump(exclude_none=True))
             request = SendAnswerRequest(question=question.id, answer=message, mark=entry.mark)
             if spending := spending_message(spending_of(home)):

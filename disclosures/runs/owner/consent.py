@@ -5,7 +5,7 @@ from inpp.disclosures.runs.owner.rows import rows_for_federation
 from inpp.federated.plan import RunPlan
 from inpp.home import declines
 from inpp.home.owner import OwnerHome
-from inpp.parties.input.federation.node import FOLDER
+from inpp.parties.input.daemon.node import FOLDER
 from inpp.privacy.ledger.entries import RunEntry
 from inpp.privacy.policy import Policy, Refusal
 from inpp.protocol.messages import Study

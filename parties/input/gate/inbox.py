@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from inpp.disclosures.questions.proposals import LIMITS
 from inpp.home.owner import OwnerHome
 from inpp.parties.input.evidence.answering import Asked
-from inpp.parties.input.evidence.plans import LIMITS
 from inpp.storage.files import write_atomically
 from inpp.storage.toml_files import TomlFile
 from inpp.tables.answers import Question

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from inpp.disclosures.questions.proposals import FORMAT
 from inpp.home.misfits import check_fit, leaving_misfits
 from inpp.home.owner import OwnerHome
-from inpp.parties.input.evidence.plans import FORMAT
 from inpp.privacy.differencing import choose_people, fingerprints
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.entries import AnswerEntry, ErasureEntry

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import grpc
 import numpy as np
 
+from inpp.disclosures.boxes.owner.advice import beyond_policy
 from inpp.home.owner import OwnerHome
-from inpp.parties.input.advice import beyond_policy
 from inpp.parties.input.continuity import ask_study
 from inpp.parties.input.outbox import Outbox
 from inpp.privacy.ledger.entries import (

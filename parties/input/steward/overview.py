@@ -6,13 +6,13 @@ from typing import Any
 from filelock import Timeout
 from pydantic import Field
 
+from inpp.disclosures.boxes.owner.advice import advise
+from inpp.disclosures.questions.proposals import LIMITS
 from inpp.home import declines
 from inpp.home.charges import budget_of
 from inpp.home.owner import OwnerHome
-from inpp.parties.input.advice import advise
 from inpp.parties.input.approval import requests
 from inpp.parties.input.approval.requests import Request, Rows
-from inpp.parties.input.evidence.plans import LIMITS
 from inpp.parties.lifetime import has_daemon
 from inpp.privacy.ledger import entries as ledger
 from inpp.privacy.policy import Refusal

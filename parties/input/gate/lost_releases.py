@@ -5,9 +5,9 @@ The bytes are the ledger's own, so nothing new is told, nothing is charged, and 
 
 from collections.abc import Container
 
+from inpp.disclosures.boxes.owner.advice import beyond_policy
 from inpp.disclosures.tallies.owner import proposals
 from inpp.home.owner import OwnerHome
-from inpp.parties.input.advice import beyond_policy
 from inpp.parties.input.outbox import Outbox
 from inpp.privacy.ledger.entries import (
     Entry,

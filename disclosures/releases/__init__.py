@@ -1,0 +1,1 @@
+"""What the owner's halves of boxes and tallies share."""

@@ -1,1 +1,0 @@
-"""An owner's side of a federated run."""

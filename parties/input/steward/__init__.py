@@ -1,0 +1,1 @@
+"""All that a steward can see and decide, whatever the front end."""
