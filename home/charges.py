@@ -1,6 +1,6 @@
 """Paying for noise. A charge is in the ledger, with its noisy values, before anything leaves.
 
-Hold the home's lock around each of these.
+These give entries for the gate to record, and need the home's lock until it has.
 """
 
 import secrets
@@ -63,7 +63,7 @@ def paid_for(home: OwnerHome, question: str) -> ChargeEntry | None:
 
 def check(home: OwnerHome, counted: Counted, rho: float) -> None:
     """Raise unless these people can pay, and their table fits."""
-    budget_of(home, *_batch_entry(home, counted)).check(rho, counted.batches)
+    budget_of(home, *batch_entry(home, counted)).check(rho, counted.batches)
     check_fit(counted.misfits)
 
 
@@ -75,18 +75,13 @@ def charge(
     purpose: str,
     *,
     seeded: bool = False,
-) -> None:
+) -> Payment:
     """Pay ahead for noise that is drawn elsewhere."""
     check(home, counted, rho)
     entry = ChargeEntry(
         question=question, purpose=purpose, rho=rho, batches=counted.batches, seeded=seeded
     )
-    home.record(*_batch_entry(home, counted, keep=True), entry)
-
-
-def make_batch(home: OwnerHome, counted: Counted) -> None:
-    """Record the new batch, which later questions then read and charge."""
-    home.record(*_batch_entry(home, counted, keep=True))
+    return Payment(batch_entry(home, counted, keep=True), entry)
 
 
 def prepare(
@@ -115,7 +110,7 @@ def prepare(
             pack_arrays({"values": values, **asked}, {"format": FORMAT.version})
         ),
     )
-    return Payment(_batch_entry(home, counted, keep=True), entry)
+    return Payment(batch_entry(home, counted, keep=True), entry)
 
 
 def stored(home: OwnerHome, paid: ChargeEntry) -> Arrays:
@@ -124,7 +119,8 @@ def stored(home: OwnerHome, paid: ChargeEntry) -> Arrays:
     return FORMAT.upgrade(header | arrays, "A draw of the ledger")
 
 
-def _batch_entry(home: OwnerHome, counted: Counted, keep: bool = False) -> tuple[PeopleEntry, ...]:
+def batch_entry(home: OwnerHome, counted: Counted, keep: bool = False) -> tuple[PeopleEntry, ...]:
+    """Give the entry of the new batch, if any. Only one that is to be recorded should `keep` keys."""
     if (new := counted.new) is None:
         return ()
     entry = PeopleEntry(

@@ -1,9 +1,9 @@
 """An owner's home folder: its membership, policy, table and ledger."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from copy import copy
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,12 +11,14 @@ from filelock import FileLock
 
 from inpp.home import partial_files
 from inpp.home.absent_rows import read_unlabelled, with_each_class, without_erased
+from inpp.home.source import READING_FILE, TABLE_FILE, Source, StudyReading, remember_table
 from inpp.privacy.drafting import Draft
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.chain import BrokenLedger, E, Ledger
 from inpp.privacy.ledger.changes import Changes
 from inpp.privacy.ledger.entries import (
     DECISIONS,
+    AnswerEntry,
     BatchEntry,
     ChargeEntry,
     Entry,
@@ -30,39 +32,20 @@ from inpp.privacy.ledger.standing import Standing
 from inpp.privacy.noise.budget import Costs
 from inpp.privacy.policy import TEMPLATE, Policy, Refusal
 from inpp.privacy.pseudonyms import LabellingKey
-from inpp.protocol.identity import Membership, Role
+from inpp.protocol.identity import Membership, Role, study_folders
 from inpp.protocol.messages import Study
 from inpp.storage.errors import InputError
-from inpp.storage.files import read_bytes, write_atomically
-from inpp.storage.formats import Fields, Format
+from inpp.storage.files import Stamp, read_bytes, stamp, write_atomically
 from inpp.storage.toml_files import TomlFile
 from inpp.tables import Encoding, Records, Schema
 from inpp.tables.reading import ReadOptions, bind, read_table
-from inpp.tables.reading.files import check_readable
-from inpp.tables.reading.flags import forget
 from inpp.tables.reading.table import RawTable
-from inpp.tables.reading.whose.repeats import WHOSE_ROWS, check_one_answer
 
 POLICY_FILE = "policy.toml"
 
 _REQUESTS = f"request-{'[0-9a-f]' * 32}.toml"
 
 _D = TypeVar("_D", bound=TomlFile)
-
-
-def _rows_were_people(fields: Fields) -> Fields:
-    return fields | {"one_row_per_person": not fields.get("reading", {}).get("person_column")}
-
-
-class Source(TomlFile):
-    """The owner's table, how to read it, and the steward's word that nobody has two rows."""
-
-    WHAT = "table settings"
-    FORMAT = Format(_rows_were_people)
-
-    path: str
-    one_row_per_person: bool = False
-    reading: ReadOptions = ReadOptions()
 
 
 class _LastRequest(TomlFile):
@@ -74,17 +57,19 @@ class _LastRequest(TomlFile):
 
 
 class OwnerHome:
-    """`lock` keeps the daemon and the steward's commands from deciding at the same time."""
+    """A home as one of its studies sees it. All share the table, the policy and the ledger.
 
-    def __init__(self, folder: Path) -> None:
+    What belongs to one study is in its `study_folder`, which for the first is the home itself.
+    `lock` keeps the daemon and the steward's commands from deciding at the same time.
+    """
+
+    def __init__(self, folder: Path, study_folder: Path | None = None) -> None:
         self.folder = folder
-        self.membership = Membership.of(folder, Role.INPUT)
+        self._enter(study_folder or folder)
         self.policy_file = folder / POLICY_FILE
         self.ledger_folder, self._expected_file = folder / "ledger", folder / "ledger.toml"
+        self._open_ledger = cache(partial(Ledger, self.ledger_folder))
         self.lock = FileLock(folder / "decisions.lock", mode=0o600)
-        self.recipient = self.membership.study_id
-        self._request_file = folder / f"request-{self.recipient}.toml"
-        self.offer_file = folder / f"offered-{self.recipient}.toml"
         self.quiet_seconds = 0.0  # whoever runs a command knows that the table is saved
         if self._is_new():
             with self.lock:
@@ -95,19 +80,42 @@ class OwnerHome:
                     self._expected_file, Expected().to_toml(), private=True, keep_existing=True
                 )
 
+    def _enter(self, study_folder: Path) -> None:
+        self.study_folder = study_folder
+        self.membership = Membership.of(study_folder, Role.INPUT)
+        self.recipient = self.membership.study_id
+        self._request_file = self.folder / f"request-{self.recipient}.toml"
+        self.offer_file = self.folder / f"offered-{self.recipient}.toml"
+
+    def in_study(self, study_folder: Path) -> "OwnerHome":
+        if study_folder == self.study_folder:
+            return self
+        view = copy(self)
+        view._enter(study_folder)
+        return view
+
+    def studies(self) -> list["OwnerHome"]:
+        """Give the home as each of its studies sees it."""
+        return [self.in_study(folder) for folder in study_folders(self.folder)]
+
+    def other_studies(self) -> list["OwnerHome"]:
+        return [each for each in self.studies() if each is not self]
+
     def _is_new(self) -> bool:
         """In a home that has been used, a ledger or policy that is missing is not made anew."""
         signs = ("ledger.toml", "ledger/head", _REQUESTS)
         return not any(any(self.folder.glob(sign)) for sign in signs)
 
-    @cached_property
+    @property
     def ledger(self) -> Ledger:
-        return Ledger(self.ledger_folder)
+        return self._open_ledger()
 
     @property
     def expected(self) -> set[str]:
         """The marks of all that is known, apart from the ledger, to have left."""
-        return set(Expected.load(self._expected_file).marks if self._expected_file.exists() else ())
+        return set(
+            _load(Expected, self._expected_file).marks if self._expected_file.exists() else ()
+        )
 
     def expect(self, marks: Iterable[str]) -> None:
         if not (marks := set(marks)) <= self.expected:
@@ -140,23 +148,23 @@ class OwnerHome:
 
     @property
     def source(self) -> Source:
-        if not (self.folder / "table.toml").exists():
+        """The table, with any reading options of this study's own over the home's."""
+        if not (self.folder / TABLE_FILE).exists():
             raise InputError(f"{self.folder} has no table yet. Run `inpp input serve FILE`.")
-        return _load(Source, self.folder / "table.toml")
+        source, own = _load(Source, self.folder / TABLE_FILE), self.study_folder / READING_FILE
+        if not own.exists():
+            return source
+        reading = _load(StudyReading, own).reading.over(source.reading)
+        return source.model_copy(update={"reading": reading})
 
     @property
     def table_path(self) -> Path | None:
-        return Path(self.source.path) if (self.folder / "table.toml").exists() else None
+        return Path(self.source.path) if (self.folder / TABLE_FILE).exists() else None
 
-    def stamps(self) -> list[tuple[int, int, int] | None]:
-        """They change whenever the table, how to read it, or the policy is written."""
-        paths = Path(self.source.path), self.policy_file, self.folder / "table.toml"
-        return [partial_files.stamp(path) for path in paths]
-
-    def ledger_stamps(self) -> list[tuple[int, int, int] | None]:
-        """They change whenever the ledger is written, even by a command that is then killed."""
-        names = "entries.db", "entries.db-wal", "head"
-        return [partial_files.stamp(self.ledger_folder / name) for name in names]
+    def stamps(self) -> list[Stamp | None]:
+        """Give what changes whenever the table, how to read it, or the policy is written."""
+        settings = self.policy_file, self.folder / TABLE_FILE, self.study_folder / READING_FILE
+        return [stamp(path) for path in (Path(self.source.path), *settings)]
 
     def read_table(self, expected: Schema | Sequence[str], *, row_by_row: bool = False) -> RawTable:
         """Read the table, less the counted people who were erased. Raises `StillWritten`."""
@@ -178,22 +186,10 @@ class OwnerHome:
         *,
         one_row_per_person: bool = False,
     ) -> None:
-        """Remember a table. Earlier options stand unless given anew or `unsaid`: keys need them."""
-        remembered = self.folder / "table.toml"
-        path = path.absolute() if path else Path(self.source.path)
-        check_readable(path)
-        if remembered.exists():
-            of_one_file = [] if self.source.path == str(path) else ["sheet", "columns"]
-            reading = reading.over(forget(self.source.reading, [*unsaid, *of_one_file]))
-            one_row_per_person |= self.source.one_row_per_person and not reading.person_column
+        """Remember a table for every study, and how to read it."""
         _ = self.policy  # a broken one should stop the daemon from starting
-        check_one_answer(reading, one_row_per_person)
-        is_told = one_row_per_person or reading.person_column
-        if not (is_told or _names_its_people(path, reading)):
-            raise InputError(f"Can a person have several rows in {path.name}? {WHOSE_ROWS}")
-        source = Source(path=str(path), one_row_per_person=one_row_per_person, reading=reading)
-        if not remembered.exists() or source != self.source:  # so it starts on a full disk too
-            source.save(remembered, private=True)
+        path = path.absolute() if path else Path(self.source.path)
+        remember_table(self.folder / TABLE_FILE, path, reading, unsaid, one_row_per_person)
 
     @property
     def has_heard_of_study(self) -> bool:
@@ -249,12 +245,20 @@ class OwnerHome:
         """The entries that concern the present study."""
         return [e for e in self.ledger.entries(*kinds) if e.recipient == self.recipient]
 
-    def record(self, *entries: Entry) -> None:
-        """Add entries about the present study, all or none."""
+    def record(self, *entries: Entry, by: str = "") -> list[Entry]:
+        """Add entries, all or none, and give them as recorded. One of no study is of this one."""
+        with self.lock:
+            stamped = [self.addressed(entry) for entry in entries]
+            if by:
+                stamped = [entry.model_copy(update={"by": by}) for entry in stamped]
+            self.ledger.append(*stamped)
+            lasting = self.ledger.entries(AnswerEntry, BatchEntry, ChargeEntry, ErasureEntry)
+            self.expect(mark for entry in lasting for mark in entry.accounts_for())
+            return self.ledger.entries(Entry)[-len(entries) :]
+
+    def addressed(self, entry: Entry) -> Entry:
         about = {"study": self.membership.study, "recipient": self.recipient}
-        self.ledger.append(*(entry.model_copy(update=about) for entry in entries))
-        lasting = self.ledger.entries(BatchEntry, ChargeEntry, ErasureEntry)
-        self.expect(mark for entry in lasting for mark in entry.accounts_for())
+        return entry if entry.recipient else entry.model_copy(update=about)
 
     @property
     def decision(self) -> Entry | None:
@@ -337,14 +341,6 @@ class OwnerHome:
         """Match the same table against a ledger that has grown."""
         again = self.match(matched.records, matched.schema, cohorts)
         return replace(again, unlabelled=matched.unlabelled)
-
-
-def _names_its_people(path: Path, reading: ReadOptions) -> bool:
-    """Whether it is an export of REDCap's events or repeats, which says whose each row is."""
-    with suppress(InputError):
-        headers = ["redcap_event_name", "redcap_repeat_instrument"]
-        return read_table(path, headers, reading).person_column is not None
-    return False
 
 
 def _study_in(content: bytes, source: str) -> Study:

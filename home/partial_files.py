@@ -2,13 +2,13 @@
 
 import os
 import stat
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
 from inpp.storage.errors import InputError
+from inpp.storage.files import stamp
 from inpp.tables.reading.files import is_text
 
 # How long a daemon leaves a text file whose last line has no end. Some editors save them so.
@@ -20,20 +20,12 @@ class StillWritten(InputError):
         super().__init__(f"{path} seems to be still being written: {sign}. {then}")
 
 
-def stamp(path: Path) -> tuple[int, int, int] | None:
-    """It changes whenever the file is written."""
-    with suppress(FileNotFoundError):
-        found = path.stat()
-        return found.st_ino, found.st_size, found.st_mtime_ns
-    return None
-
-
 @contextmanager
 def finished(path: Path, quiet_seconds: float = 0) -> Iterator[None]:
     """Read the file inside the block, whose result or error counts only if it stood still."""
     before = stamp(path)
     _check_closed(os.path.realpath(path), before)
-    is_recent = before and abs(time.time() - before[2] / 1e9) < quiet_seconds
+    is_recent = before and before.age < quiet_seconds
     if is_recent and is_text(path) and not _ends_a_line(path):
         raise StillWritten(
             path,

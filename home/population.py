@@ -14,7 +14,13 @@ import numpy as np
 from inpp.home.absent_rows import ERASED, read_unlabelled, with_each_class
 from inpp.home.misfits import leaving_misfits
 from inpp.home.owner import OwnerHome
-from inpp.privacy.ledger.entries import ErasureEntry, KnownBy, PeopleEntry
+from inpp.privacy.ledger.entries import (
+    ChargeEntry,
+    ErasureEntry,
+    KnownBy,
+    PeopleEntry,
+    TalliesEntry,
+)
 from inpp.privacy.noise.people import KEY_PURPOSE, PeopleKeys, known_by
 from inpp.storage.errors import InputError
 from inpp.tables import Records, Schema
@@ -75,6 +81,7 @@ class Population:
     `recorded` has the rows of the `batches` in use, which start at row `offset` of all that the
     ledger has. No batch is in use once the table's people can no longer be found in them.
     `is_present` marks the recorded rows whose person is still in the table, with a label or not.
+    Unless the batches `can_grow`, another study has counted the table in its own.
     """
 
     records: Records
@@ -87,6 +94,8 @@ class Population:
     is_erased: np.ndarray
     is_present: np.ndarray
     batches: range
+    next_batch: int
+    can_grow: bool
     offset: int
     same_schema: np.ndarray
 
@@ -144,7 +153,14 @@ class Population:
                 "Without --person-column or --id-column, new people cannot be told from those who "
                 "were counted. Use --recount, which counts everyone again."
             )
-        if adding == Adding.UNCOUNTED and (kind == "content" or not self.batches):
+        if adding == Adding.NEW_PEOPLE and not self.can_grow:
+            raise InputError(
+                "Another study of this home may have counted these people, so they cannot start "
+                "on a budget of their own. Use --recount, which counts everyone again.",
+                code="counted-elsewhere",
+            )
+        may_add = kind != "content" and self.batches and self.can_grow
+        if adding == Adding.UNCOUNTED and not may_add:
             adding = Adding.EVERYONE
         is_new = self.batch == NEVER_COUNTED
         if adding == Adding.EVERYONE:
@@ -153,7 +169,7 @@ class Population:
             raise InputError(_CANNOT_FIND)
         new = NewBatch(self.keys[is_new], kind, self.schema.hash, adding)
         rows = is_new | np.isin(self.batch, [*batches])
-        return replace(self._counted(rows, [*sorted(batches), self.batches.stop]), new=new)
+        return replace(self._counted(rows, [*sorted(batches), self.next_batch]), new=new)
 
     @property
     def _lacks_batches(self) -> bool:
@@ -164,10 +180,28 @@ class Population:
         return Counted(records, self.keys.people[rows], tuple(batches), self.misfits)
 
 
-def batches_in_use(home: OwnerHome) -> range:
-    entries = home.ledger.entries(PeopleEntry)
-    first = max((number for number, entry in enumerate(entries) if entry.replaces), default=0)
-    return range(first, len(entries))
+def batches_in_use(home: OwnerHome, schema: Schema) -> range:
+    """Give the batches that this study's questions read, which hold each person at most once.
+
+    A study keeps to those that it last made or read, whatever others have counted since. A new one
+    takes over the latest of its own schema, so that stored draws can serve it at no cost.
+    """
+    batches, charges = home.ledger.entries(PeopleEntry), home.ledger.entries(ChargeEntry)
+    own = [number for number, batch in enumerate(batches) if batch.recipient == home.recipient]
+    draws = [charges[place] for sent in home.sent(TalliesEntry) for place in sent.draws]
+    own += [batch for charge in (*home.sent(ChargeEntry), *draws) for batch in charge.batches]
+    alike = [number for number, batch in enumerate(batches) if batch.schema_hash == schema.hash]
+    if not (own or alike):
+        return range(len(batches), len(batches))
+    last = max(own or alike)
+    return range(max(n for n in range(last + 1) if batches[n].replaces or not n), last + 1)
+
+
+def _can_grow(home: OwnerHome, in_use: range) -> bool:
+    """Say whether no study reads a batch beyond these, which could hold their newcomers."""
+    others = (each for each in home.other_studies() if each.has_heard_of_study)
+    elsewhere = {batch for each in others for batch in batches_in_use(each, each.study.schema)}
+    return in_use.stop == len(home.ledger.entries(PeopleEntry)) and elsewhere <= {*in_use}
 
 
 def hidden_columns(home: OwnerHome, schema: Schema) -> tuple[str, ...]:
@@ -187,10 +221,11 @@ def read_population(home: OwnerHome, schema: Schema) -> Population:
     safeguards = home.safeguards(policy, schema, table.names)
     keys = PeopleKeys.of(records, schema, secret)
 
-    entries, first = home.ledger.entries(PeopleEntry), batches_in_use(home).start
-    if entries and not entries[first].can_find(known_by(records), schema.hash):
-        first = len(entries)
-    offset, in_use = sum(entry.rows for entry in entries[:first]), entries[first:]
+    entries, batches = home.ledger.entries(PeopleEntry), batches_in_use(home, schema)
+    if batches and not entries[batches.start].can_find(known_by(records), schema.hash):
+        batches = range(len(entries), len(entries))
+    first, in_use = batches.start, entries[batches.start : batches.stop]
+    offset = sum(entry.rows for entry in entries[:first])
     recorded = PeopleKeys.concatenate(
         [PeopleKeys.from_bytes(home.ledger.attachment(entry)) for entry in in_use]
     )
@@ -217,7 +252,9 @@ def read_population(home: OwnerHome, schema: Schema) -> Population:
         first + batch,
         is_erased,
         is_present,
-        range(first, len(entries)),
+        batches,
+        len(entries),
+        _can_grow(home, batches),
         offset,
         np.array([entry.schema_hash == schema.hash for entry in in_use], bool)[batch],
     )

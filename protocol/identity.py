@@ -13,6 +13,7 @@ from inpp.storage.ownership import check_user
 from inpp.storage.toml_files import TomlFile
 
 MEMBERSHIP_FILE = "membership.toml"
+STUDIES_FOLDER = "studies"
 
 
 class Role(StrEnum):
@@ -80,3 +81,11 @@ class Membership(Credentials):
                 f"{' or '.join(roles)}. Use another home, or ask the operator for an invite."
             )
         return membership
+
+
+def study_folders(home: Path) -> list[Path]:
+    """Give the folder of each of a home's memberships. The first is the home itself."""
+    return [
+        home,
+        *sorted(file.parent for file in home.glob(f"{STUDIES_FOLDER}/*/{MEMBERSHIP_FILE}")),
+    ]

@@ -5,7 +5,14 @@ from pathlib import Path
 
 from inpp.protocol import certificates
 from inpp.protocol.channel import CALL_SECONDS, connect
-from inpp.protocol.identity import MEMBERSHIP_FILE, Invite, Membership
+from inpp.protocol.identity import (
+    MEMBERSHIP_FILE,
+    STUDIES_FOLDER,
+    Invite,
+    Membership,
+    Role,
+    study_folders,
+)
 from inpp.protocol.v1.enrolment_pb2 import EnrolRequest, RenewRequest
 from inpp.protocol.v1.enrolment_pb2_grpc import EnrolmentServiceStub
 from inpp.storage.errors import InppError, InputError, unless_disk_is_full
@@ -13,8 +20,12 @@ from inpp.storage.files import write_atomically
 
 
 def join(invite: Invite, home: Path, *, replace: bool = False) -> Membership:
-    """Enrol with a key that is made here and never leaves. The rest of `home` is kept."""
+    """Enrol with a key that is made here and never leaves. The rest of `home` is kept.
+
+    An owner's home may be in several studies, and any other in one.
+    """
     spent = certificates.fingerprint(invite.certificate)
+    home = _folder_for(invite, home, replace)
     if (home / MEMBERSHIP_FILE).exists():
         _check_rejoin(Membership.of(home), invite, spent, home, replace)
 
@@ -40,6 +51,23 @@ def join(invite: Invite, home: Path, *, replace: bool = False) -> Membership:
     membership.save(home / MEMBERSHIP_FILE, private=True)
     pending.unlink()
     return membership
+
+
+def _folder_for(invite: Invite, home: Path, replace: bool) -> Path:
+    if not (home / MEMBERSHIP_FILE).exists():
+        return home
+    joined = {folder: Membership.of(folder) for folder in study_folders(home)}
+    for folder, membership in joined.items():
+        if membership.study_id == invite.study_id:
+            return folder
+    if replace and len(joined) > 1:
+        raise InputError(
+            f"{home} is in several studies, so --replace cannot tell which to leave. Join without "
+            "it, and leave a study with `inpp input withdraw --study NAME`."
+        )
+    if replace or {joined[home].role, invite.role} != {Role.INPUT}:
+        return home
+    return home / STUDIES_FOLDER / invite.study_id
 
 
 def is_renewal_due(membership: Membership) -> bool:

@@ -3,10 +3,11 @@
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from inpp.storage.errors import InputError
 
@@ -84,3 +85,22 @@ def read_bytes(path: Path, what: str) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {what} {path}: {error.strerror}. Check the path.") from None
+
+
+class Stamp(NamedTuple):
+    """What changes whenever a file is written."""
+
+    inode: int
+    size: int
+    modified_ns: int
+
+    @property
+    def age(self) -> float:
+        return abs(time.time() - self.modified_ns / 1e9)
+
+
+def stamp(path: Path) -> Stamp | None:
+    with suppress(FileNotFoundError):
+        found = path.stat()
+        return Stamp(found.st_ino, found.st_size, found.st_mtime_ns)
+    return None

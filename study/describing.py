@@ -49,7 +49,7 @@ def describe(
 ) -> DescriptionResult:
     if out:
         check_outputs({out / name: kind for name, kind in OUTPUTS.items()}, overwrite=overwrite)
-    terms = client.evidence.ask_for_summaries(cost, by_outcome)
+    terms = client.evidence.ask("describe", cost, by_outcome)
     client.evidence.await_answers("describe", "", wait_seconds, progress, terms)
     found = client.evidence.description(terms)
     assert found is not None

@@ -16,7 +16,8 @@ SCORE_RANGES = 8
 MOST_SPLIT_CLASSES = 5  # side by side in a table
 NOISY_RANGES, FORMER_RANGES = 16, 8  # of a grid under noise; release 0.2 counted the fewer
 
-Kind = Literal["describe", "validate", "leave-out"]
+_ANSWERS = {"describe": ["summary"], "validate": ["performance", "tally"], "leave-out": ["agrees"]}
+
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Number = Annotated[float, Field(ge=-1e12, le=1e12)]
 Spread = Annotated[float, Field(ge=0, le=1e12)]
@@ -26,7 +27,7 @@ ByScore = Annotated[tuple[Number, ...], Field(min_length=SCORE_RANGES, max_lengt
 
 class Question(Value):
     id: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
-    kind: Kind
+    kind: Word
     record_epsilon: RecordEpsilon = ANSWER_EPSILON
     delta: Delta = USUAL_DELTA
     model: Annotated[str, Field(pattern="^[a-z0-9-]{0,40}$")] = ""
@@ -174,6 +175,11 @@ class ScoreTally(Value):
     classes: Annotated[tuple[ClassTally, ...], Field(min_length=1)]
 
 
+class NoisyCounts(Value):
+    noise: Spread
+    values: Annotated[tuple[Number, ...], Field(min_length=1, max_length=100_000)]
+
+
 class Answer(Value):
     declined: str = ""
     awaits_approval: bool = False
@@ -181,15 +187,16 @@ class Answer(Value):
     performance: Performance | None = None
     tally: ScoreTally | None = None
     agrees: bool = False
+    counts: NoisyCounts | None = None
 
     @property
     def has_figures(self) -> bool:
-        return bool(self.summary or self.performance or self.tally)
+        return bool(self.summary or self.performance or self.tally or self.counts)
 
     @property
     def noise(self) -> float:
         """The standard deviation of each count's noise, or 0."""
-        figures = self.summary or self.tally
+        figures = self.summary or self.tally or self.counts
         return figures.noise if figures else 0
 
     def fits(self, question: Question, schema: Schema) -> bool:
@@ -197,9 +204,7 @@ class Answer(Value):
         said = [name for name, value in self if value]
         if said == ["declined", "awaits_approval"]:  # a steward's no, which is not final
             return True
-        asked = {"describe": ["summary"], "validate": ["performance", "tally"]}.get(
-            question.kind, ["agrees"]
-        )
+        asked = _ANSWERS.get(question.kind, ["counts"])
         if self.tally and len(self.tally.classes) != (
             1 if question.positive else len(schema.classes)
         ):

@@ -9,6 +9,8 @@ from inpp.protocol.v1.models_pb2 import Model, Score
 from inpp.rendering.figures import Grid, percent, written
 from inpp.storage.errors import plural
 
+_WAITS = "It waits for its steward to run `inpp input approve`."
+
 HEADERS = ("Rows", "Accuracy (95% interval)", "Guessing")
 LEGEND = (
     "Guessing is the accuracy of always naming the commonest class.",
@@ -33,7 +35,7 @@ def not_scored(model: Model) -> dict[str, str]:
         if owner not in answers:
             reasons[owner] = "It withdrew." if owner in model.withdrawn else "It has not answered."
         elif not answers[owner].rows:
-            reasons[owner] = answers[owner].declined
+            reasons[owner] = answers[owner].declined or _WAITS
     return reasons
 
 

@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar, cast
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import ValidationError
@@ -26,7 +26,7 @@ from inpp.privacy.ledger.entries import (
 from inpp.storage import chain
 from inpp.storage.database import Database, NoDatabase
 from inpp.storage.errors import InppError, is_damaged_database
-from inpp.storage.files import write_atomically
+from inpp.storage.files import Stamp, stamp, write_atomically
 from inpp.storage.values import canonical_json, timestamp
 
 E = TypeVar("E", bound=Entry)
@@ -47,6 +47,7 @@ CREATE TABLE entries (
 ) STRICT;
 """
 _MIGRATIONS = (_FORMAT_1,)
+_CLOCK_TICK_SECONDS = 0.05  # two writes within it may leave a file with one stamp
 
 
 class BrokenLedger(InppError):
@@ -58,8 +59,16 @@ class BrokenLedger(InppError):
         )
 
 
+class _Reading(NamedTuple):
+    """The rows that were last verified, their entries, and the `stamps` that the files had."""
+
+    stamps: object
+    rows: list[tuple[Any, ...]]
+    entries: list[Entry]
+
+
 class Ledger:
-    """Entries are only ever added, and are verified whenever they are read."""
+    """Entries are only ever added. They are read and verified again whenever a file changes."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -69,7 +78,7 @@ class Ledger:
         with self._failing_as_broken():
             self._database = Database(folder / "entries.db", _MIGRATIONS)
         self.signing_key = Ed25519PrivateKey.from_private_bytes(self.derive("signing"))
-        self._verified: set[tuple[str, str]] = set()
+        self._last = _Reading(None, [], [])
 
     @staticmethod
     def create(folder: Path) -> None:
@@ -88,29 +97,51 @@ class Ledger:
         """A key of this ledger's own for one purpose."""
         return hashlib.blake2b(purpose.encode(), key=self._secret[:64], digest_size=32).digest()
 
+    def stamps(self) -> list[Stamp | None]:
+        """Give what changes whenever the ledger is written, even by a command that is killed."""
+        return [stamp(self.folder / name) for name in ("entries.db", "entries.db-wal", "head")]
+
     def entries(self, *kinds: type[E]) -> list[E]:
-        """All entries, oldest first, or only those of some kinds."""
+        """Give the entries of some kinds, oldest first. `Entry` stands for all."""
+        last = self._last
+        if last.stamps != self.stamps():
+            last = self._read()
+        wanted = {kind for kind in KINDS.values() if issubclass(kind, kinds)}
+        return cast(list[E], [entry for entry in last.entries if type(entry) in wanted])
+
+    def _read(self) -> _Reading:
+        """Read every row, and verify those that differ from the last reading."""
+        stamps, last = self.stamps(), self._last
+        is_settled = all(each.age > _CLOCK_TICK_SECONDS for each in stamps if each)
         # The head is read first, since it is written last: it may lag the entries but not lead.
         head = self.folder / "head"
         last_written = head.read_text(errors="replace") if head.exists() else None
-        entries, previous = [], ""
         with self._failing_as_broken():
             rows = self._database.query("SELECT * FROM entries ORDER BY 1")
-        for number, row in enumerate(rows, 1):
+        plain = [tuple(row) for row in rows]
+        entries = [*last.entries] if plain[: len(last.rows)] == last.rows else []
+        previous, key = entries[-1].hash if entries else "", self.signing_key.public_key()
+        for number, row in enumerate(rows[len(entries) :], len(entries) + 1):
             previous = chain.link(previous, number, row["time"], row["kind"], row["body"])
             if row["number"] != number or row["hash"] != previous:
                 raise BrokenLedger(self.folder, f"entry {number} was changed or removed")
-            self._check_signature(number, row["hash"], row["signature"])
+            if not chain.is_signed(key, row["hash"], row["signature"]):
+                raise BrokenLedger(self.folder, f"entry {number} has a bad signature")
             entries.append(self._parse(dict(row)))
         if last_written is not None and last_written not in {entry.hash for entry in entries}:
             raise BrokenLedger(self.folder, "its latest entries were removed")
-        return [entry for entry in entries if isinstance(entry, kinds or Entry)]  # type: ignore[misc]
+        self._last = reading = _Reading(stamps if is_settled else None, plain, entries)
+        return reading
+
+    def holds(self, entry: Entry) -> bool:
+        """Say whether this very entry has been recorded."""
+        return entry in self.entries(Entry)[entry.number - 1 : entry.number]
 
     def append(self, *items: Entry) -> None:
         """Add entries, all or none. They are on disk when this returns."""
         time = timestamp()
         with self._failing_as_broken(), self._database.transaction() as connection:
-            entries = self.entries(Entry)
+            entries = self._read().entries
             previous = entries[-1].hash if entries else ""
             for number, item in enumerate(items, len(entries) + 1):
                 kind, text = item.KIND, canonical_json(item.body()).decode()
@@ -152,7 +183,7 @@ class Ledger:
 
     def verify(self) -> Sequence[Entry]:
         """Check the chain, every signature and every attachment."""
-        entries = self.entries(Entry)
+        entries = self._read().entries
         for entry in entries:
             if isinstance(entry, WithFile) and entry.file:
                 with self.opened(entry):
@@ -183,9 +214,3 @@ class Ledger:
                 f"Entry {row['number']} of the ledger in {self.folder} was written by a later "
                 "inpp. Upgrade inpp."
             ) from None
-
-    def _check_signature(self, number: int, digest: str, signature: str) -> None:
-        if (digest, signature) not in self._verified:
-            if not chain.is_signed(self.signing_key.public_key(), digest, signature):
-                raise BrokenLedger(self.folder, f"entry {number} has a bad signature")
-            self._verified.add((digest, signature))

@@ -20,18 +20,20 @@ from inpp.privacy.ledger.expected import (
 from inpp.storage.errors import plural
 from inpp.storage.values import Value
 from inpp.tables import Encoding, Release, Schema
-from inpp.tables.answers import Answer, Kind
+from inpp.tables.answers import Answer
 from inpp.tables.guarantee import Guarantee
 
 KnownBy = Literal["person", "id", "content"]
-Topic = Literal["release", "describe", "validate", "federated"]
+Approval = Literal["manual", "auto"]
 
+_WAITS = "it waits for the steward"
 _STAMP = ("number", "time", "hash", "signature")
 
 
 class Entry(Value):
-    """`recipient` is the id of the study. The ledger sets the four fields before it.
+    """One line of a ledger, which sets the first four fields.
 
+    `recipient` is the id of the `study`, and `by` whoever decided it, if a person did.
     `hash` covers the entry and the hash before it. A field that is added later needs a default,
     since what is stored is never written again.
     """
@@ -44,6 +46,12 @@ class Entry(Value):
     signature: str = ""
     study: str = ""
     recipient: str = ""
+    by: str = ""
+
+    @property
+    def about(self) -> object:
+        """Name the request that it answers, so that the same answer is not recorded twice."""
+        return None
 
     def body(self) -> dict[str, Any]:
         """What is stored and signed."""
@@ -81,11 +89,8 @@ class BatchEntry(Entry):
         return (batch_mark(self.file),)
 
     def describe(self) -> str:
-        vouched = "; the steward vouched that they are new" * self.vouched
-        return (
-            f"grouped {self.records:,} records, with {self.labels}; "
-            f"held {self.held_out:,} out{vouched}"
-        )
+        said = f"grouped {self.records:,} records, with {self.labels}; held {self.held_out:,} out"
+        return f"{said}; the steward vouched that they are new" if self.vouched else said
 
 
 class ReleaseEntry(Entry):
@@ -105,13 +110,11 @@ class ReleaseEntry(Entry):
     in_boxes: int
     label_sets: int
     pseudonyms: bool
-    approval: Literal["manual", "auto"]
+    approval: Approval
     left_out: tuple[int, ...] = ()
 
     @classmethod
-    def of(
-        cls, release: Release, file: str, schema: Schema, approval: Literal["manual", "auto"]
-    ) -> Self:
+    def of(cls, release: Release, file: str, schema: Schema, approval: Approval) -> Self:
         return cls(
             file=file,
             digest=file,
@@ -138,13 +141,15 @@ class ReleaseEntry(Entry):
         return "boxes and label sets" if self.label_sets else "boxes"
 
     def describe(self) -> str:
-        return (
+        said = (
             f"{self.digest[:12]}: {self.en_boxes:,} + {self.in_boxes:,} boxes "
             f"({self.encoding}), approval {self.approval}"
-            + f"; {self.label_sets:,} label sets" * bool(self.label_sets)
-            + " with pseudonyms" * self.pseudonyms
-            + "; its risk report is kept" * bool(self.report)
         )
+        if self.label_sets:
+            said += f"; {self.label_sets:,} label sets"
+        if self.pseudonyms:
+            said += " with pseudonyms"
+        return f"{said}; its risk report is kept" if self.report else said
 
 
 class PeopleEntry(Entry):
@@ -172,8 +177,10 @@ class PeopleEntry(Entry):
 
     def describe(self) -> str:
         nouns = ("person", "people") if self.known_by == "person" else ("row", "rows")
-        before = "; they may have been counted before, and start from what was spent"
-        return f"a batch of {plural(self.people, *nouns)}" + before * bool(self.inherited)
+        said = f"a batch of {plural(self.people, *nouns)}"
+        if self.inherited:
+            said += "; they may have been counted before, and start from what was spent"
+        return said
 
 
 class ChargeEntry(Entry):
@@ -198,7 +205,7 @@ class ChargeEntry(Entry):
 
     def describe(self) -> str:
         batches = ", ".join(str(batch + 1) for batch in self.batches)
-        seeded = "; seeded, so no guarantee holds" * self.seeded
+        seeded = "; seeded, so no guarantee holds" if self.seeded else ""
         return f"{self.purpose}: ρ = {self.rho:.4g} from batch {batches}{seeded}"
 
 
@@ -217,7 +224,7 @@ class TalliesEntry(Entry):
     encoding: Encoding
     draws: tuple[int, ...]
     answers: int
-    approval: Literal["manual", "auto"]
+    approval: Approval
 
     @property
     def digest(self) -> str:
@@ -231,7 +238,7 @@ class TalliesEntry(Entry):
         return (release_mark(self.digest),)
 
     def describe(self) -> str:
-        steps = "D_EN and D_IN" if self.answers else "D_EN"
+        steps = "both uploads" if self.answers else "the first upload"
         return f"{self.digest[:12]}: {steps} ({self.encoding}), approval {self.approval}"
 
 
@@ -253,14 +260,19 @@ class ScoreEntry(Entry):
     bundle: str
     counts: HoldoutScore | None = None
     declined: str = ""
+    awaits_approval: bool = False
+
+    @property
+    def about(self) -> object:
+        return self.model
 
     def unprotected(self) -> str:
-        return "scores on held-out rows" * bool(self.counts)
+        return "scores on held-out rows" if self.counts else ""
 
     def describe(self) -> str:
         if self.counts:
             return f"{self.model}: {self.counts.correct} of {self.counts.rows} right"
-        return f"{self.model}: {self.declined}"
+        return f"{self.model}: {self.declined or _WAITS}"
 
 
 class NoticeEntry(Entry):
@@ -296,7 +308,8 @@ class ErasureEntry(Entry):
     """Takes `families` of boxes out of every release for good, and the recorded `rows` out of use.
 
     `privacy.ledger.boxes` numbers both. `boxes` counts those of D_EN and D_IN. It is sent only if
-    it `concerns_study`: the study has had those boxes, or a federated run has.
+    it `concerns_study`: the study has had those boxes, or a federated run has. `other_studies` are
+    the ids of the home's other studies that it concerns.
 
     `counted_rows` are of the batches of people, numbered through them all. Every tally that read
     one of their `batches` goes. Without `batches`, the steward let the noisy counts stand.
@@ -311,6 +324,12 @@ class ErasureEntry(Entry):
     concerns_study: bool
     counted_rows: tuple[int, ...] = ()
     batches: tuple[int, ...] = ()
+    other_studies: tuple[str, ...] = ()
+
+    def concerns(self, study_id: str) -> bool:
+        if study_id == self.recipient:
+            return self.concerns_study
+        return study_id in self.other_studies
 
     def accounts_for(self) -> tuple[str, ...]:
         return (erasure_mark(self.hash),)
@@ -342,7 +361,7 @@ class DeclineEntry(Entry):
 
     KIND = "decline"
 
-    topic: Topic
+    topic: str
     request: str = ""
     reason: str = ""
 
@@ -357,6 +376,18 @@ class KeyEntry(Entry):
         return "wrote the key for labellers"
 
 
+class ConsentEntry(Entry):
+    """The steward's yes to one federated run on the `terms` of a digest, whenever it is offered."""
+
+    KIND = "consent"
+
+    terms: str
+    summary: str
+
+    def describe(self) -> str:
+        return f"approved {self.summary}"
+
+
 class RunEntry(Entry):
     """The answer to the offer of a federated run: its `plan` if accepted, or else why not."""
 
@@ -367,6 +398,11 @@ class RunEntry(Entry):
     summary: str
     plan: dict[str, Any] | None = None
     declined: str = ""
+    awaits_approval: bool = False
+
+    @property
+    def about(self) -> object:
+        return self.run
 
     def accounts_for(self) -> tuple[str, ...]:
         return (run_mark(self.job, self.recipient),) if self.plan else ()
@@ -390,7 +426,7 @@ class AnswerEntry(Entry):
 
     KIND = "answer"
 
-    topic: Kind
+    topic: str
     model: str = ""
     answer: Answer
     subject: str = ""
@@ -398,16 +434,20 @@ class AnswerEntry(Entry):
     file: str = ""
     grids: dict[str, str] = Field(default_factory=dict)
 
+    @property
+    def about(self) -> object:
+        return self.topic, self.model
+
     def accounts_for(self) -> tuple[str, ...]:
         return (answer_mark(self.mark),) if self.mark else ()
 
     def unprotected(self) -> str:
         what = "summaries of the table" if self.answer.summary else "validation figures"
-        return what * bool(self.file)
+        return what if self.file else ""
 
     def describe(self) -> str:
         answer = self.answer
-        said = answer.declined or "it waits for the steward" * answer.awaits_approval or "agreed"
+        said = answer.declined or (_WAITS if answer.awaits_approval else "agreed")
         if summary := answer.summary:
             of = "with noise" if summary.noise else f"of {summary.people:,} people"
             said = f"{plural(len(summary.histograms), 'histogram')}, {of}"
@@ -415,6 +455,8 @@ class AnswerEntry(Entry):
             said = f"figures of {answer.performance.people:,} people"
         elif answer.tally:
             said = "a tally of its scores, with noise"
+        elif answer.counts:
+            said = f"{plural(len(answer.counts.values), 'count')}, with noise"
         return f"{self.topic} {self.model}".strip() + f": {said}"
 
 
@@ -458,6 +500,8 @@ class FreshStartEntry(Entry):
     def describe(self) -> str:
         return f"the steward started afresh, without {name_marks(self.forgone) or 'the old ledger'}"
 
+
+Released = ReleaseEntry | TalliesEntry
 
 KINDS = {kind.KIND: kind for kind in Entry.__subclasses__()}
 DECISIONS = (ReleaseEntry, TalliesEntry, WithdrawalEntry, ReturnEntry)

@@ -47,9 +47,8 @@ class Standing:
         """The study's last release, unless it has been taken back, or the ledger is unsure."""
         last = None
         for entry in self.entries:
-            if entry.recipient == self.recipient and isinstance(
-                entry, (*DECISIONS, FreshStartEntry)
-            ):
+            is_decision = entry.recipient == self.recipient and isinstance(entry, DECISIONS)
+            if is_decision or isinstance(entry, FreshStartEntry):
                 last = entry
         if isinstance(last, ReleaseEntry) and self.families_in(last) <= self.erased_families:
             return None

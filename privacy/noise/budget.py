@@ -28,14 +28,27 @@ class Costs(NamedTuple):
 
     @classmethod
     def of(cls, entries: Iterable[Entry]) -> "Costs":
-        costs, lost = list[float](), 0.0
+        """Add the charges up. A batch that `replaces` starts a new division of the same people.
+
+        Another study may go on using an earlier division. Nobody knows which batch of one holds a
+        person of the other, so all its batches bear what the other's dearest has gained.
+        """
+        costs, divisions, lost = list[float](), list[list[int]](), 0.0
         for entry in entries:
             match entry:
                 case PeopleEntry():
+                    if entry.replaces or not divisions:
+                        divisions.append([])
+                    divisions[-1].append(len(costs))
                     costs.append(entry.inherited)
                 case ChargeEntry():
+                    own = next(each for each in divisions if entry.batches[0] in each)
+                    before = max(costs[batch] for batch in own)
                     for batch in entry.batches:
                         costs[batch] += entry.rho
+                    gain = max(costs[batch] for batch in own) - before
+                    for batch in {*range(len(costs))} - {*own}:
+                        costs[batch] += gain
                 case FreshStartEntry(spent=None):
                     lost += sum(map(cost_in, entry.forgone))
                 case FreshStartEntry(spent=float(spent)):

@@ -18,26 +18,29 @@ import typing
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
-class DescribeRequest(google.protobuf.message.Message):
+class AskRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     RECORD_EPSILON_FIELD_NUMBER: builtins.int
     DELTA_FIELD_NUMBER: builtins.int
     BY_OUTCOME_FIELD_NUMBER: builtins.int
+    KIND_FIELD_NUMBER: builtins.int
     record_epsilon: builtins.float
     """As in Question."""
     delta: builtins.float
     by_outcome: builtins.bool
+    kind: builtins.str
     def __init__(
         self,
         *,
         record_epsilon: builtins.float = ...,
         delta: builtins.float = ...,
         by_outcome: builtins.bool = ...,
+        kind: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["by_outcome", b"by_outcome", "delta", b"delta", "record_epsilon", b"record_epsilon"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["by_outcome", b"by_outcome", "delta", b"delta", "kind", b"kind", "record_epsilon", b"record_epsilon"]) -> None: ...
 
-global___DescribeRequest = DescribeRequest
+global___AskRequest = AskRequest
 
 @typing.final
 class InquiryReference(google.protobuf.message.Message):
@@ -47,7 +50,7 @@ class InquiryReference(google.protobuf.message.Message):
     MODEL_FIELD_NUMBER: builtins.int
     TERMS_FIELD_NUMBER: builtins.int
     kind: builtins.str
-    """"describe" or "validate"."""
+    """As in Question."""
     model: builtins.str
     """For a validation. Empty for the newest Model 2."""
     terms: builtins.str

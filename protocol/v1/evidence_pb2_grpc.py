@@ -36,9 +36,9 @@ class EvidenceServiceStub(object):
         Args:
             channel: A grpc.Channel.
         """
-        self.Describe = channel.unary_unary(
-                '/inpp.v1.EvidenceService/Describe',
-                request_serializer=inpp_dot_v1_dot_evidence__pb2.DescribeRequest.SerializeToString,
+        self.Ask = channel.unary_unary(
+                '/inpp.v1.EvidenceService/Ask',
+                request_serializer=inpp_dot_v1_dot_evidence__pb2.AskRequest.SerializeToString,
                 response_deserializer=inpp_dot_v1_dot_evidence__pb2.Inquiry.FromString,
                 _registered_method=True)
         self.Validate = channel.unary_unary(
@@ -66,8 +66,8 @@ class EvidenceServiceStub(object):
 class EvidenceServiceServicer(object):
     """Missing associated documentation comment in .proto file."""
 
-    def Describe(self, request, context):
-        """Asks every owner for a summary. Earlier ones stand until better ones come. Caller: operator.
+    def Ask(self, request, context):
+        """Asks every owner about its table. Answers stand until better ones come. Caller: operator.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -104,9 +104,9 @@ class EvidenceServiceServicer(object):
 
 def add_EvidenceServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
-            'Describe': grpc.unary_unary_rpc_method_handler(
-                    servicer.Describe,
-                    request_deserializer=inpp_dot_v1_dot_evidence__pb2.DescribeRequest.FromString,
+            'Ask': grpc.unary_unary_rpc_method_handler(
+                    servicer.Ask,
+                    request_deserializer=inpp_dot_v1_dot_evidence__pb2.AskRequest.FromString,
                     response_serializer=inpp_dot_v1_dot_evidence__pb2.Inquiry.SerializeToString,
             ),
             'Validate': grpc.unary_unary_rpc_method_handler(
@@ -141,7 +141,7 @@ class EvidenceService(object):
     """Missing associated documentation comment in .proto file."""
 
     @staticmethod
-    def Describe(request,
+    def Ask(request,
             target,
             options=(),
             channel_credentials=None,
@@ -154,8 +154,8 @@ class EvidenceService(object):
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/inpp.v1.EvidenceService/Describe',
-            inpp_dot_v1_dot_evidence__pb2.DescribeRequest.SerializeToString,
+            '/inpp.v1.EvidenceService/Ask',
+            inpp_dot_v1_dot_evidence__pb2.AskRequest.SerializeToString,
             inpp_dot_v1_dot_evidence__pb2.Inquiry.FromString,
             options,
             channel_credentials,

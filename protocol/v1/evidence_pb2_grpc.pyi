@@ -24,11 +24,11 @@ class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type:
 
 class EvidenceServiceStub:
     def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
-    Describe: grpc.UnaryUnaryMultiCallable[
-        inpp.protocol.v1.evidence_pb2.DescribeRequest,
+    Ask: grpc.UnaryUnaryMultiCallable[
+        inpp.protocol.v1.evidence_pb2.AskRequest,
         inpp.protocol.v1.evidence_pb2.Inquiry,
     ]
-    """Asks every owner for a summary. Earlier ones stand until better ones come. Caller: operator."""
+    """Asks every owner about its table. Answers stand until better ones come. Caller: operator."""
 
     Validate: grpc.UnaryUnaryMultiCallable[
         inpp.protocol.v1.jobs_pb2.Validation,
@@ -55,11 +55,11 @@ class EvidenceServiceStub:
     """An answer to a closed question is dropped, but for figures to a replaced one. Caller: input."""
 
 class EvidenceServiceAsyncStub:
-    Describe: grpc.aio.UnaryUnaryMultiCallable[
-        inpp.protocol.v1.evidence_pb2.DescribeRequest,
+    Ask: grpc.aio.UnaryUnaryMultiCallable[
+        inpp.protocol.v1.evidence_pb2.AskRequest,
         inpp.protocol.v1.evidence_pb2.Inquiry,
     ]
-    """Asks every owner for a summary. Earlier ones stand until better ones come. Caller: operator."""
+    """Asks every owner about its table. Answers stand until better ones come. Caller: operator."""
 
     Validate: grpc.aio.UnaryUnaryMultiCallable[
         inpp.protocol.v1.jobs_pb2.Validation,
@@ -87,12 +87,12 @@ class EvidenceServiceAsyncStub:
 
 class EvidenceServiceServicer(metaclass=abc.ABCMeta):
     @abc.abstractmethod
-    def Describe(
+    def Ask(
         self,
-        request: inpp.protocol.v1.evidence_pb2.DescribeRequest,
+        request: inpp.protocol.v1.evidence_pb2.AskRequest,
         context: _ServicerContext,
     ) -> typing.Union[inpp.protocol.v1.evidence_pb2.Inquiry, collections.abc.Awaitable[inpp.protocol.v1.evidence_pb2.Inquiry]]:
-        """Asks every owner for a summary. Earlier ones stand until better ones come. Caller: operator."""
+        """Asks every owner about its table. Answers stand until better ones come. Caller: operator."""
 
     @abc.abstractmethod
     def Validate(

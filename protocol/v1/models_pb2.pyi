@@ -121,6 +121,7 @@ class Score(google.protobuf.message.Message):
     CORRECT_FIELD_NUMBER: builtins.int
     CLASSES_FIELD_NUMBER: builtins.int
     DECLINED_FIELD_NUMBER: builtins.int
+    AWAITS_APPROVAL_FIELD_NUMBER: builtins.int
     model: builtins.str
     owner: builtins.str
     """Set by the computation party, from the caller's certificate."""
@@ -128,6 +129,8 @@ class Score(google.protobuf.message.Message):
     correct: builtins.int
     declined: builtins.str
     """Why there are no counts."""
+    awaits_approval: builtins.bool
+    """The owner's steward has not said yes. The model stays among those to score."""
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ClassScore]:
         """Only classes with at least k held-out rows. The others count towards the totals above only if
@@ -143,8 +146,9 @@ class Score(google.protobuf.message.Message):
         correct: builtins.int = ...,
         classes: collections.abc.Iterable[global___ClassScore] | None = ...,
         declined: builtins.str = ...,
+        awaits_approval: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["classes", b"classes", "correct", b"correct", "declined", b"declined", "model", b"model", "owner", b"owner", "rows", b"rows"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["awaits_approval", b"awaits_approval", "classes", b"classes", "correct", b"correct", "declined", b"declined", "model", b"model", "owner", b"owner", "rows", b"rows"]) -> None: ...
 
 global___Score = Score
 

@@ -27,7 +27,9 @@ class Question(google.protobuf.message.Message):
     BY_OUTCOME_FIELD_NUMBER: builtins.int
     id: builtins.str
     kind: builtins.str
-    """"describe", "validate", or "leave-out": whether a federated run may be repeated without a site."""
+    """"describe", "validate", or "leave-out": whether a federated run may be repeated without a site.
+    Any other kind is answered with `counts`, or declined by an owner that does not know it.
+    """
     record_epsilon: builtins.float
     """What the answer costs an owner that adds noise."""
     delta: builtins.float
@@ -61,8 +63,8 @@ global___Question = Question
 
 @typing.final
 class Answer(google.protobuf.message.Message):
-    """Of `declined`, `awaits_approval`, `summary`, `performance`, `tally` and `agrees`, one is set.
-    A steward's no sets the first two, and so leaves the question open for a change of mind.
+    """Of `declined`, `awaits_approval`, `summary`, `performance`, `tally`, `agrees` and `counts`, one is
+    set. A steward's no sets the first two, and so leaves the question open.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -73,6 +75,7 @@ class Answer(google.protobuf.message.Message):
     PERFORMANCE_FIELD_NUMBER: builtins.int
     TALLY_FIELD_NUMBER: builtins.int
     AGREES_FIELD_NUMBER: builtins.int
+    COUNTS_FIELD_NUMBER: builtins.int
     declined: builtins.str
     awaits_approval: builtins.bool
     agrees: builtins.bool
@@ -82,6 +85,8 @@ class Answer(google.protobuf.message.Message):
     def performance(self) -> global___Performance: ...
     @property
     def tally(self) -> global___ScoreTally: ...
+    @property
+    def counts(self) -> global___NoisyCounts: ...
     def __init__(
         self,
         *,
@@ -91,11 +96,34 @@ class Answer(google.protobuf.message.Message):
         performance: global___Performance | None = ...,
         tally: global___ScoreTally | None = ...,
         agrees: builtins.bool = ...,
+        counts: global___NoisyCounts | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["performance", b"performance", "summary", b"summary", "tally", b"tally"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["agrees", b"agrees", "awaits_approval", b"awaits_approval", "declined", b"declined", "performance", b"performance", "summary", b"summary", "tally", b"tally"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["counts", b"counts", "performance", b"performance", "summary", b"summary", "tally", b"tally"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["agrees", b"agrees", "awaits_approval", b"awaits_approval", "counts", b"counts", "declined", b"declined", "performance", b"performance", "summary", b"summary", "tally", b"tally"]) -> None: ...
 
 global___Answer = Answer
+
+@typing.final
+class NoisyCounts(google.protobuf.message.Message):
+    """Counts of people, in the order that the kind of question lays down."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NOISE_FIELD_NUMBER: builtins.int
+    VALUES_FIELD_NUMBER: builtins.int
+    noise: builtins.float
+    """The standard deviation of the noise in each."""
+    @property
+    def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        noise: builtins.float = ...,
+        values: collections.abc.Iterable[builtins.float] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["noise", b"noise", "values", b"values"]) -> None: ...
+
+global___NoisyCounts = NoisyCounts
 
 @typing.final
 class Summary(google.protobuf.message.Message):

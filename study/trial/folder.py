@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from inpp.home.owner import Source
+from inpp.home.source import Source
 from inpp.parties.computation.store.home import OPERATOR, ComputeHome
 from inpp.parties.lifetime import has_daemon
 from inpp.protocol.identity import Membership

@@ -27,7 +27,7 @@ def respond(*homes):
 
 def describe(study, *homes, epsilon=1, by_outcome=False):
     """Give what a report would show afterwards."""
-    study.operator.evidence.ask_for_summaries(Guarantee.of(epsilon), by_outcome)
+    study.operator.evidence.ask("describe", Guarantee.of(epsilon), by_outcome)
     respond(*homes)
     return study.operator.evidence.description()
 

@@ -14,7 +14,7 @@ from inpp.protocol.client import get_study
 from inpp.protocol.identity import Membership
 from inpp.protocol.messages import read_value
 from inpp.protocol.v1 import jobs_pb2
-from inpp.protocol.v1.evidence_pb2 import DescribeRequest, Inquiry, InquiryReference, Site
+from inpp.protocol.v1.evidence_pb2 import AskRequest, Inquiry, InquiryReference, Site
 from inpp.protocol.v1.evidence_pb2_grpc import EvidenceServiceStub
 from inpp.tables.answers import Answer, Question, Summary
 from inpp.tables.guarantee import Guarantee
@@ -38,11 +38,12 @@ class EvidenceClient:
     def __init__(self, membership: Membership) -> None:
         self._membership = membership
 
-    def ask_for_summaries(self, cost: Guarantee, by_outcome: bool = False) -> str:
-        """Give the terms by which the answers to this very question are found."""
-        request = DescribeRequest(record_epsilon=cost.epsilon, delta=cost.delta)
-        request.by_outcome = by_outcome
-        self._call(lambda stub: stub.Describe(request, timeout=CALL_SECONDS))
+    def ask(self, kind: str, cost: Guarantee, by_outcome: bool = False) -> str:
+        """Put a question to every owner. Gives the terms by which its answers are found."""
+        request = AskRequest(
+            kind=kind, record_epsilon=cost.epsilon, delta=cost.delta, by_outcome=by_outcome
+        )
+        self._call(lambda stub: stub.Ask(request, timeout=CALL_SECONDS))
         return summary_terms(cost, by_outcome)
 
     def submit(self, model: str, groups: int, positive: str, cost: Guarantee) -> jobs_pb2.Job:
@@ -56,7 +57,7 @@ class EvidenceClient:
         """Wait until every daemon that is connected has said something, or time is up."""
         deadline = time.monotonic() + seconds
         while True:
-            able = [site for site in self._inquiry(kind, model, terms).sites if site.connected]
+            able = [site for site in self.inquiry(kind, model, terms).sites if site.connected]
             due = sum(site.is_open and not site.answer.awaits_approval for site in able)
             if not due or time.monotonic() >= deadline:
                 return
@@ -65,7 +66,7 @@ class EvidenceClient:
 
     def description(self, terms: str = "") -> Description | None:
         """From the answers on some terms, or from each site's best. None if it was never asked."""
-        if not (found := self._inquiry("describe", "", terms)).asked:
+        if not (found := self.inquiry("describe", "", terms)).asked:
             return None
         with connect(self._membership) as channel:
             schema = get_study(channel).schema
@@ -75,7 +76,7 @@ class EvidenceClient:
 
     def validation(self, model: str = "", terms: str = "") -> Validation | None:
         """The same for a model, which is by default the newest."""
-        if not (found := self._inquiry("validate", model, terms)).asked:
+        if not (found := self.inquiry("validate", model, terms)).asked:
             return None
         answers = {
             site.owner: (
@@ -90,7 +91,7 @@ class EvidenceClient:
 
     def records(self, model: str) -> dict[str, SiteRecord]:
         """Give what the server has noted of each owner's part in the study and in one model."""
-        described, validated = self._inquiry("describe", ""), self._inquiry("validate", model)
+        described, validated = self.inquiry("describe", ""), self.inquiry("validate", model)
         stated = {site.owner: site.answered for site in described.sites}
         validations = {each.owner: each.answered for each in validated.records}
         return {
@@ -104,7 +105,7 @@ class EvidenceClient:
             for each in described.records
         }
 
-    def _inquiry(self, kind: str, model: str, terms: str = "") -> Inquiry:
+    def inquiry(self, kind: str, model: str, terms: str = "") -> Inquiry:
         reference = InquiryReference(kind=kind, model=model, terms=terms)
         return self._call(lambda stub: stub.GetInquiry(reference, timeout=CALL_SECONDS))
 

@@ -7,16 +7,16 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 
 from inpp.parties.computation.evidence.choice import best_of
-from inpp.parties.computation.evidence.requests import ValidationRequest, summary_terms
+from inpp.parties.computation.evidence.requests import ValidationRequest, cost_of, summary_terms
 from inpp.parties.computation.store import audit, catalogue, questions
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import OwnerState
 from inpp.protocol.v1 import questions_pb2
-from inpp.protocol.v1.evidence_pb2 import Inquiry, InquiryReference, Record, Site
+from inpp.protocol.v1.evidence_pb2 import AskRequest, Inquiry, InquiryReference, Record, Site
 from inpp.storage.errors import InppError, InputError
 from inpp.storage.values import timestamp
-from inpp.tables.answers import MOST_SPLIT_CLASSES, Answer, Kind, Question, Summary
+from inpp.tables.answers import MOST_SPLIT_CLASSES, Answer, Question, Summary
 from inpp.tables.guarantee import Guarantee
 
 _OWNERS = (
@@ -30,18 +30,17 @@ def owners(home: ComputeHome) -> list[str]:
     return [row["name"] for row in rows if row["state"] != OwnerState.WITHDRAWN]
 
 
-def new_question(kind: Kind, cost: Guarantee | None = None, **about: object) -> Question:
+def new_question(kind: str, cost: Guarantee | None = None, **about: object) -> Question:
     if cost:
         about |= {"record_epsilon": cost.epsilon, "delta": cost.delta}
-    return Question.model_validate({"id": secrets.token_hex(16), "kind": kind, **about})
+    return Question.parse({"id": secrets.token_hex(16), "kind": kind, **about}, "The question")
 
 
-def describe(
-    home: ComputeHome, cost: Guarantee, by_outcome: bool, by: str, connected: Container[str]
-) -> str:
-    """Ask every owner for a summary, and give the terms of that inquiry."""
+def ask(home: ComputeHome, request: AskRequest, by: str, connected: Container[str]) -> str:
+    """Ask every owner a question about its table, and give the terms of that inquiry."""
+    kind, cost, by_outcome = request.kind, cost_of(request), request.by_outcome
     if not (asked := owners(home)):
-        raise InppError("The study has no owner to describe. `inpp compute invite` adds one.")
+        raise InppError("The study has no owner to ask. `inpp compute invite` adds one.")
     if by_outcome and len(home.schema.classes) > MOST_SPLIT_CLASSES:
         raise InputError(
             f"A table can be split by at most {MOST_SPLIT_CLASSES} classes, and the outcome has "
@@ -49,13 +48,12 @@ def describe(
         )
     terms, away = summary_terms(cost, by_outcome), [n for n in asked if n not in connected]
     with home.database.transaction() as connection:
-        note(connection, "describe", "", terms)
-        waiting = questions.with_stewards(connection, "describe")
-        questions.replace_others(connection, "describe", "", terms, [*away, *waiting])
+        note(connection, kind, "", terms)
+        waiting = questions.with_stewards(connection, kind)
+        questions.replace_others(connection, kind, "", terms, [*away, *waiting])
         for owner in asked:
-            question = new_question("describe", cost, by_outcome=by_outcome)
-            questions.ask(connection, owner, question, terms)
-        audit.record(connection, by, "asked for", "summaries")
+            questions.ask(connection, owner, new_question(kind, cost, by_outcome=by_outcome), terms)
+        audit.record(connection, by, "asked for", "summaries" if kind == "describe" else kind)
     return terms
 
 
@@ -68,7 +66,7 @@ def make_way(home: ComputeHome, wanted: ValidationRequest, connected: Container[
 
 def note(
     connection: sqlite3.Connection,
-    kind: Kind,
+    kind: str,
     model: str,
     terms: str,
     positive: str = "",
@@ -81,8 +79,7 @@ def note(
 
 def inquiry(home: ComputeHome, reference: InquiryReference, connected: Container[str]) -> Inquiry:
     """An owner that a restored home still waits for may have withdrawn, so it shows no answer."""
-    if (kind := reference.kind) not in ("describe", "validate"):
-        raise InputError("The kind of inquiry must be describe or validate.")
+    kind = reference.kind
     model = (reference.model or catalogue.find_model(home, "").id) if kind == "validate" else ""
     query, subject = home.database.query, "WHERE kind = ? AND model = ?"
     asked = query(f"SELECT * FROM inquiries {subject} ORDER BY turn", kind, model)

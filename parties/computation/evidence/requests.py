@@ -6,7 +6,7 @@ from inpp.models.evaluation.positive import reported_class
 from inpp.parties.computation.store import catalogue
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.v1 import jobs_pb2
-from inpp.protocol.v1.evidence_pb2 import DescribeRequest
+from inpp.protocol.v1.evidence_pb2 import AskRequest
 from inpp.storage.errors import InputError
 from inpp.storage.values import Value
 from inpp.tables.answers import ANSWER_EPSILON
@@ -35,7 +35,7 @@ def summary_terms(cost: Guarantee, by_outcome: bool) -> str:
     return f"{cost}; by outcome" if by_outcome else str(cost)
 
 
-def cost_of(request: DescribeRequest | jobs_pb2.Validation) -> Guarantee:
+def cost_of(request: AskRequest | jobs_pb2.Validation) -> Guarantee:
     return Guarantee.of(request.record_epsilon or ANSWER_EPSILON, request.delta or None)
 
 

@@ -72,7 +72,7 @@ ALLOWED: dict[str, tuple[Role | None, ...]] = {
     "/inpp.v1.ModelService/Fetch": _MODEL_USERS,
     "/inpp.v1.ModelService/Predict": (Role.RESULTS,),
     "/inpp.v1.ModelService/ReportScore": (Role.INPUT,),
-    "/inpp.v1.EvidenceService/Describe": (Role.OPERATOR,),
+    "/inpp.v1.EvidenceService/Ask": (Role.OPERATOR,),
     "/inpp.v1.EvidenceService/Validate": (Role.OPERATOR,),
     "/inpp.v1.EvidenceService/GetInquiry": (Role.OPERATOR,),
     "/inpp.v1.EvidenceService/FetchFold": (Role.INPUT,),

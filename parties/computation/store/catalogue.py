@@ -90,11 +90,13 @@ def unscored(home: ComputeHome, owner: str) -> list[str]:
     rows = home.database.query(
         "SELECT id FROM models JOIN contributions USING (job) "
         "WHERE owner = ?1 AND stage = 2 AND NOT withdrawn AND NOT deleted AND learner != ?2 "
-        "AND id NOT IN (SELECT model FROM scores WHERE owner = ?1) ORDER BY job",
+        "ORDER BY job",
         owner,
         FROM_TALLIES,
     )
-    return [row[0] for row in rows]
+    given = home.database.query("SELECT model, score FROM scores WHERE owner = ?", owner)
+    final = {model for model, score in given if not Score.FromString(score).awaits_approval}
+    return [row[0] for row in rows if row[0] not in final]
 
 
 def record_score(home: ComputeHome, owner: str, score: Score) -> None:
@@ -112,8 +114,10 @@ def record_score(home: ComputeHome, owner: str, score: Score) -> None:
     score.owner, score.declined = owner, reason_text(score.declined)
     score.DiscardUnknownFields()
     with home.database.transaction() as connection:
-        if connection.execute(
-            "INSERT OR IGNORE INTO scores VALUES (?, ?, ?)",
-            (score.model, owner, score.SerializeToString()),
-        ).rowcount:
-            audit.record(connection, owner, "answered for", score.model)
+        key = score.model, owner
+        earlier = connection.execute("SELECT score FROM scores WHERE (model, owner) = (?, ?)", key)
+        if all(Score.FromString(row[0]).awaits_approval for row in earlier):
+            row = *key, score.SerializeToString()
+            connection.execute("REPLACE INTO scores VALUES (?, ?, ?)", row)
+            if not score.awaits_approval:
+                audit.record(connection, owner, "answered for", score.model)

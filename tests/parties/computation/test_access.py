@@ -52,7 +52,7 @@ MAY_CALL = {
     "FederationService/Follow": {"input"},
     "FederationService/Reply": {"input"},
     "FederationService/Fleet": {"input"},
-    "EvidenceService/Describe": {"operator"},
+    "EvidenceService/Ask": {"operator"},
     "EvidenceService/Validate": {"operator"},
     "EvidenceService/GetInquiry": {"operator"},
     "EvidenceService/FetchFold": {"input"},

@@ -22,10 +22,9 @@ class EvidenceService(Service, EvidenceServiceServicer):
         super().__init__(home)
         self._attendance = attendance
 
-    def Describe(self, request: pb.DescribeRequest, context: grpc.ServicerContext) -> pb.Inquiry:
-        cost, by = requests.cost_of(request), self._caller(context).name
-        terms = inquiries.describe(self._home, cost, request.by_outcome, by, self._attendance)
-        return self.GetInquiry(pb.InquiryReference(kind="describe", terms=terms), context)
+    def Ask(self, request: pb.AskRequest, context: grpc.ServicerContext) -> pb.Inquiry:
+        terms = inquiries.ask(self._home, request, self._caller(context).name, self._attendance)
+        return self.GetInquiry(pb.InquiryReference(kind=request.kind, terms=terms), context)
 
     def Validate(self, request: Validation, context: grpc.ServicerContext) -> Job:
         training, wanted = requests.check(self._home, request)

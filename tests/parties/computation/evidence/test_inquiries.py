@@ -48,7 +48,7 @@ def online(monkeypatch):
 
 
 def ask(study, epsilon):
-    return study.operator.evidence.ask_for_summaries(Guarantee.of(epsilon))
+    return study.operator.evidence.ask("describe", Guarantee.of(epsilon))
 
 
 def trained(study, **policy):

@@ -258,7 +258,7 @@ def test_one_person_moves_each_noisy_table_by_at_most_one(person):
 def test_the_server_refuses_an_answer_that_does_not_fit_and_stores_nothing(study):
     north = study.owner("north", FRAME, approval="auto")
     describe(study, north)
-    study.operator.evidence.ask_for_summaries(Guarantee.of(1))
+    study.operator.evidence.ask("describe", Guarantee.of(1))
     before, question = study.stored(), questions.open_to(study.home, "north")[0].id
     for spoil in (
         lambda answer: answer.summary.histograms[0].counts.append(0),

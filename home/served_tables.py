@@ -1,0 +1,54 @@
+"""Which of this user's homes serves which table. A second home would give it a second budget."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from inpp.home.owner import OwnerHome
+from inpp.home.source import TABLE_FILE
+from inpp.storage.errors import InputError
+from inpp.storage.toml_files import TomlFile
+
+
+class _Served(TomlFile):
+    """A home, and the paths and SHA-256s of the tables that it was started on."""
+
+    WHAT = "list of served tables"
+
+    home: Path
+    marks: tuple[str, ...]
+
+
+def check_unserved(home: OwnerHome, table: Path) -> None:
+    """Refuse a table, or a copy of it, that another home which still exists has served."""
+    own, marks = _file_of(home), _marks(table)
+    for file in {*own.parent.glob("*.toml")} - {own}:
+        other = _Served.load(file)
+        is_there = other.home != home.folder.resolve() and (other.home / TABLE_FILE).exists()
+        if is_there and marks & {*other.marks}:
+            raise InputError(
+                f"{table} has been served from {other.home}, whose ledger knows what its people "
+                "have spent. A second home would give them a second budget. Join the study there, "
+                f"with `inpp join INVITE --home {other.home}` and a new invite.",
+                code="table-served",
+            )
+
+
+def note_served(home: OwnerHome, table: Path) -> None:
+    with suppress(OSError):  # a service's user may have nowhere to write
+        file = _file_of(home)
+        earlier = _Served.load(file).marks if file.exists() else ()
+        marks = tuple(sorted(_marks(table).union(earlier)))
+        _Served(home=home.folder.resolve(), marks=marks).save(file, private=True)
+
+
+def _file_of(home: OwnerHome) -> Path:
+    """A home goes by its ledger's key, so that it is still the same once moved or restored."""
+    return user_state_path("inpp") / "served" / f"{home.ledger.public_key}.toml"
+
+
+def _marks(table: Path) -> set[str]:
+    with table.open("rb") as file:
+        return {str(table.resolve()), hashlib.file_digest(file, "sha256").hexdigest()}
