@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from inpp.disclosures.boxes.owner.reviews import recorded_review
-from inpp.disclosures.boxes.wording.page import risk_page
+from inpp.disclosures.boxes.wording.document import review_document
 from inpp.disclosures.boxes.wording.review import write_boxes, write_review
 from inpp.privacy.ledger.chain import Ledger
 from inpp.privacy.ledger.entries import Entry, ReceiptEntry, ReleaseEntry, TalliesEntry
+from inpp.rendering.html import page_of
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.study.destinations import check_outputs, kinds
@@ -42,7 +43,7 @@ def export_release(
             "The ledger has no risk report for this release. `inpp preview` measures one like it."
         )
         return write_boxes(out, release, schema), [note]
-    page = review.page or risk_page(review.assessment)
+    page = review.page or page_of(review_document(review.assessment))
     notes = set_page_aside(out, page)
     write_review(out, review.assessment, page, release, schema)
     return list(map(str, outputs)), notes

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from inpp.models.evaluation.figures import Figure, NoEstimate
 from inpp.models.evaluation.scores import Scores
 from inpp.storage.errors import plural
+from inpp.tables.estimates import Estimate
 
 
 class Wording(NamedTuple):
@@ -45,17 +46,17 @@ FIGURES = {
 
 
 class Cell(NamedTuple):
-    """A page sets the interval apart from the value."""
+    """A figure that a page keeps on one line, with its interval in small print."""
 
     value: str
-    interval: str
+    interval: str = ""
 
     def __str__(self) -> str:
         return f"{self.value} {self.interval}".strip()
 
 
 def describe_size(scores: Scores) -> str:
-    """Rows are called people only where a column said whose they are."""
+    """Count the rows, and call them people only where a column said whose they are."""
     rows = plural(scores.rows, "row")
     if scores.people is None:
         return rows
@@ -68,7 +69,9 @@ def describe_independence(scores: Scores) -> list[str]:
         return [
             "Each row is taken for a different person. If some have several, give --person-column."
         ]
-    return ["The intervals allow for people with several rows."] * (scores.people < scores.rows)
+    if scores.people < scores.rows:
+        return ["The intervals allow for people with several rows."]
+    return []
 
 
 def percent(share: float | None) -> str:
@@ -76,7 +79,7 @@ def percent(share: float | None) -> str:
 
 
 def written(figure: Figure, spec: str) -> Cell:
-    """`spec` is a format, such as `.1%`.
+    """Write a figure and its interval in the format `spec`.
 
     >>> from inpp.tables.estimates import wilson
     >>> str(written(wilson(0.5, 100), ".1%"))
@@ -89,12 +92,21 @@ def written(figure: Figure, spec: str) -> Cell:
     return Cell(format(figure.value, spec), f"({low} to {high})")
 
 
+def rounded(share: Estimate) -> Cell:
+    """Write a share and its interval in whole percent."""
+    return written(share, ".0%")
+
+
 @dataclass
 class Grid:
-    """A table. An undefined figure is marked, and its cause is given once, in `footnotes`."""
+    """A table. An undefined figure is marked, and its cause is given once, in `footnotes`.
+
+    Without `headers` it pairs names with values. If `stacked`, a page puts intervals below values.
+    """
 
     headers: Sequence[str]
     rows: list[Sequence[object]] = field(default_factory=list)
+    stacked: bool = False
     _causes: dict[str, int] = field(default_factory=dict)
 
     def add(self, *cells: object) -> None:

@@ -1,11 +1,11 @@
-"""Rendering. Every value is escaped, and a page loads and runs nothing."""
+"""Documents as pages. Every value is escaped, and a page loads and runs nothing."""
 
 import re
 from pathlib import Path
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from inpp.rendering.blocks import Document
+from inpp.rendering.blocks import Document, pruned
 from inpp.rendering.figures import percent
 from inpp.storage.files import write_atomically
 from inpp.tables.estimates import Estimate
@@ -49,12 +49,14 @@ def render_page(template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(percent=percent, interval=with_interval, count="{:,}".format)
-    return tidy(environment.get_template(template).render(values))
+    return tidy(environment.get_template(template).render(values).lstrip())
 
 
 def page_of(document: Document) -> str:
     """Render a document as a whole page."""
-    return render_page("document.html", document=document)
+    return render_page(
+        "document.html", title=document.title, blocks=pruned(document.blocks, for_page=True)
+    )
 
 
 def write_page(path: Path, template: str, *, private: bool = False, **values: object) -> None:

@@ -28,7 +28,8 @@ def literal_console(**options: Any) -> Console:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    """Lay out a table for a terminal."""
+    grid = Table(box=box.SIMPLE_HEAD, show_header=bool(headers), show_edge=False, pad_edge=False)
     for header in headers:
         grid.add_column(Text(plain(str(header))), overflow="fold")
     for row in rows:
@@ -41,30 +42,44 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def grid_lines(grid: "Grid") -> list[str]:
-    """A table between blank lines, with its footnotes. One without rows is left out."""
+    """Lay out a table between blank lines, with its footnotes, unless it has no rows."""
     return ["", table(grid.headers, grid.rows), *grid.footnotes, ""] if grid.rows else []
 
 
 def lines_of(parts: Iterable[Part]) -> list[str]:
-    """With no blank line at either end, and never two in a row."""
-    lines = (line for part in parts for line in _lines(part))
+    """Render blocks for a terminal, with no blank line at either end, and never two in a row."""
+    from inpp.rendering.blocks import Summary  # loads numpy, which `inpp --help` must not wait for
+
+    ordered = sorted(parts, key=lambda part: isinstance(part, Summary))
+    lines = (line for part in ordered for line in _lines(part))
     return re.sub(r"\n{3,}", "\n\n", plain("\n".join(lines))).strip("\n").splitlines()
 
 
 def _lines(block: Part) -> list[str]:
+    from inpp.rendering import blocks, figures
+
     if isinstance(block, str):
         return [block]
-    from inpp.rendering import blocks  # loads numpy, which `inpp --help` must not wait for
-
-    match block:
-        case blocks.Section(title, inner):
-            found = lines_of(inner)
-            return ["", title, *(textwrap.indent(line, "  ") for line in found)] if found else []
-        case blocks.Finding(question, answer, detail):
-            text = textwrap.wrap(f"{answer} {detail}", _WIDTH - 2, break_on_hyphens=False)
-            return ["", question, *(f"  {line}" for line in text), ""]
-        case blocks.Items(items):
+    shown = blocks.pruned([block], for_page=False)
+    match shown:
+        case [blocks.Summary(title, inner)]:
+            return _under(title, [line for each in lines_of(inner) for line in _wrapped(each)])
+        case [blocks.Section(title, inner)]:
+            return _under(title, lines_of(inner))
+        case [blocks.Finding(question, answer, detail, remedy)]:
+            return _under(question, _wrapped(" ".join(filter(None, [str(answer), detail, remedy]))))
+        case [blocks.Group(inner)]:
+            return [line for each in inner for line in _lines(each)]
+        case [blocks.Items(items)]:
             return list(items)
-        case blocks.Picture():
-            return []
-    return grid_lines(block)
+        case [figures.Grid() as grid]:
+            return grid_lines(grid)
+    return []
+
+
+def _under(title: str, lines: Iterable[str]) -> list[str]:
+    return ["", title, *(textwrap.indent(line, "  ") for line in lines), ""]
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, _WIDTH - 2, break_on_hyphens=False)

@@ -8,14 +8,16 @@ from typing import Any, Unpack
 import pandas as pd
 
 from inpp.disclosures.boxes.owner.assessment import Assessor, known_columns
-from inpp.disclosures.boxes.wording.page import risk_page
-from inpp.disclosures.boxes.wording.review import describe_review, review_fields, review_files
+from inpp.disclosures.boxes.wording.document import review_document
+from inpp.disclosures.boxes.wording.review import describe_files, review_fields, review_files
 from inpp.models.progress import Progress, part_of
 from inpp.privacy.drafting import draft_release
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
+from inpp.rendering.html import page_of
+from inpp.rendering.text import lines_of
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.study.arguments import AnyPath, Name, Names, Seed, path_or_none, public
@@ -148,7 +150,7 @@ def preview(
     notes.add(*assessment.notes)
     if sweeping:
         assessment = assessment.model_copy(update={"sweep": assessor.sweep(encoding, sweeping)})
-    files = review_files(assessment, risk_page(assessment), draft.release, agreed)
-    return result(
-        review_fields(assessment), describe_review(out, assessment, rules.ceilings), files
-    )
+    document = review_document(assessment)
+    files = review_files(assessment, page_of(document), draft.release, agreed)
+    lines = [*lines_of(document.blocks), "", *describe_files(out)]
+    return result(review_fields(assessment), lines, files)

@@ -60,7 +60,7 @@ def test_preview_writes_what_would_leave_and_users_text_stays_text(tmp_path):
     page = Page(tmp_path / "out" / "report.html")
     assert page.is_inert()
     assert SCRIPT in page.text
-    sections = ("What you are deciding", "What leaves?", "Who sees it", "How this was measured")
+    sections = ("What you are deciding", "What is sent?", "Who sees it", "How this was measured")
     assert sorted(sections, key=page.text.index) == list(sections)
     saved = json.loads((tmp_path / "out" / "report.json").read_text())
     assert saved["risk"] == report["risk"]

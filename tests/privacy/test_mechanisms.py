@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inpp.disclosures.boxes.owner.assessment import Assessor
-from inpp.disclosures.boxes.wording.findings import what_leaves
+from inpp.disclosures.boxes.wording.findings import what_is_sent
 from inpp.models.mviiie.joint import train_jointly
 from inpp.privacy.drafting import draft_release
 from inpp.privacy.encoders import Safeguards, assemble, encode
@@ -173,7 +173,7 @@ def test_the_steward_is_told_whether_there_is_anonymity(preset):
     assessment = Assessor(records, schema, Safeguards(), LabelTerms()).assess(draft, ())
     assert assessment.risk.members_inside.value == 1
     assert assessment.risk.membership.low > 0.5
-    said = what_leaves(assessment)
+    said = what_is_sent(assessment)
     assert ("no anonymity" in said.detail) != preset.mechanism.is_k_anonymous
 
 

@@ -58,15 +58,17 @@ def approve(
     from inpp.cli.entries import set_page_aside
     from inpp.disclosures.boxes.owner import proposals
     from inpp.disclosures.boxes.owner.reviews import keep, review_of
-    from inpp.disclosures.boxes.wording.page import risk_page
-    from inpp.disclosures.boxes.wording.review import describe_review, write_review
+    from inpp.disclosures.boxes.wording.document import review_document
+    from inpp.disclosures.boxes.wording.review import describe_files, write_review
     from inpp.home import declines
     from inpp.home.owner import OwnerHome
     from inpp.home.population import Adding
     from inpp.parties.input.advice import advise
     from inpp.parties.input.approval import comparison, requests
     from inpp.privacy.policy import Refusal
-    from inpp.reports.comparison import changes_since, comparison_fields, describe_changes
+    from inpp.rendering.html import page_of
+    from inpp.rendering.text import lines_of
+    from inpp.reports.comparison import changes_since, comparison_fields
     from inpp.storage.errors import InputError
     from inpp.study.destinations import check_outputs, kinds
     from inpp.tables.reading import ReadOptions
@@ -117,14 +119,15 @@ def approve(
     assessment = review.assessment
     last = comparison.of_boxes(owner, proposal)
     changes = changes_since(last, assessment.risk)
-    page = review.page or risk_page(assessment, changes)
+    # A review that was kept has the policy of its day, and the ceilings may have changed since.
+    document = review_document(assessment.model_copy(update={"policy": proposal.policy}), changes)
+    page = review.page or page_of(document)
     keep(owner, review.model_copy(update={"page": page}))
     notes = [*matched.records.notes, *draft.census.sentences(study.encoding.k)]
     notes += set_page_aside(out, page)
     fields = write_review(out, assessment, page, draft.release, study.schema)
     recipient = f"The study {study.name!r} at {owner.membership.address} asks for {study.encoding}."
-    warn(*notes, recipient, *describe_review(out, assessment, proposal.policy.ceilings))
-    warn(*describe_changes(changes))
+    warn(*notes, recipient, "", *lines_of(document.blocks), "", *describe_files(out))
     fields |= misfit_fields(proposal.misfits) | comparison_fields(last, changes)
 
     question, request = f"Send release {proposal.digest[:12]}?", requests.release_request(study)

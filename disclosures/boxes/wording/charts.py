@@ -26,7 +26,7 @@ def guessing_plot(risk: Risk) -> str:
             axes.errorbar(
                 values, rows, xerr=errors, fmt=marker, ms=4, lw=1, color=colour, label=title
             )
-        names = [cell.column + " (class)" * (cell is risk.label) for cell in shown]
+        names = [f"{cell.column} (class)" if cell is risk.label else cell.column for cell in shown]
         plots.label_rows(axes, names, "guessed right")
         plots.legend_above(axes)
 

@@ -1,6 +1,6 @@
 """The risk report's questions and answers, for a steward who is no statistician."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 from inpp.disclosures.boxes.owner.assessment import Assessment
 from inpp.disclosures.boxes.wording.summary import how_often
@@ -8,37 +8,33 @@ from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.risk import Risk
 from inpp.privacy.risk.guessing import Guessing
 from inpp.privacy.risk.labels import LabelInference
+from inpp.rendering.blocks import Finding
 from inpp.storage.errors import plural, quoted
 
 _BY_WIDER_BOXES = (
-    "To lower it: a higher k, a lower q, a wider `min_width`, or more columns in `never_release`."
+    "To lower it: larger groups, fewer fine boxes, a wider `min_width`, or more columns in "
+    "`never_release`."
 )
 
 
-class Finding(NamedTuple):
-    """`remedy` names the settings that lower the risk."""
-
-    question: str
-    answer: str
-    detail: str
-    remedy: str = ""
-
-
-def findings_of(assessment: Assessment) -> list[Finding]:
-    if (risk := assessment.risk) is None:
-        return [what_leaves(assessment)]
+def risk_findings(assessment: Assessment) -> list[Finding]:
+    """Answer a question on each risk, unless none could be measured."""
+    risk = assessment.risk
+    if risk is None:
+        return []
     found = [_membership(risk), _box(risk), _singling_out(risk), _guessing(risk)]
     if not assessment.encoding.preset.is_grouped:
         remedy = "To lower it: use the preset balanced or strict, which releases groups."
-        found = [finding._replace(remedy=remedy) for finding in found]
+        found = [replace(finding, remedy=remedy) for finding in found]
     if risk.label_inference:
         found.insert(1, _labels(risk.label_inference, assessment.labels))
     if risk.label and not assessment.labels.hidden:
         found.insert(1, _class(risk, risk.label))
-    return [what_leaves(assessment), *found]
+    return found
 
 
-def what_leaves(assessment: Assessment) -> Finding:
+def what_is_sent(assessment: Assessment) -> Finding:
+    """Say what the boxes are."""
     shape, rows, mechanism = assessment.shape, assessment.rows, assessment.encoding.mechanism
     boxes = plural(shape.en_boxes + shape.in_boxes, "box", "boxes")
     answer = f"{boxes}, which describe {rows.released:,} of your {plural(rows.rows, 'record')}."
@@ -54,10 +50,11 @@ def what_leaves(assessment: Assessment) -> Finding:
     bare = [w.column for w in shape.widths if w.share_in_one_cell > 0.5 and w.cells > 1]
     if bare and not mechanism.measured:
         detail += f" In {quoted(bare)}, most boxes show one value, which the whole group shares."
-    return Finding("What leaves?", answer, detail)
+    return Finding("What is sent?", answer, detail)
 
 
 def promise(assessment: Assessment) -> str:
+    """Say how many people or records each box stands for."""
     mechanism = assessment.encoding.mechanism
     if mechanism.is_k_anonymous and assessment.people and not assessment.by_rows:
         return f"Each box stands for at least {assessment.encoding.k} people."
@@ -74,7 +71,7 @@ def _membership(risk: Risk) -> Finding:
     verdict = f"{how_often(risk).capitalize()}: they recognise {_of_hundred(risk.caught.value)}."
     return Finding(
         "Could someone who knows a person tell that they took part?",
-        verdict if risk.membership.low > 0.5 else "Not that this trial could show.",
+        verdict if risk.membership.low > 0.5 else "Not that this simulation could show.",
         "To recognise people, they accept being wrong about 5 in 100 of those who took no part. "
         "Shown one person who took part and one who did not, they point to the right one "
         f"{_in_hundred(risk.membership.value)}; a coin manages 50. No setting of boxes promises to "

@@ -1,15 +1,14 @@
 """The files that a steward reviews: the boxes as CSV, and the risk report as HTML and JSON."""
 
 import json
-import textwrap
-from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from inpp.disclosures.boxes.owner.assessment import Assessment
-from inpp.disclosures.boxes.wording.findings import findings_of
+from inpp.disclosures.boxes.wording.findings import risk_findings, what_is_sent
 from inpp.disclosures.boxes.wording.summary import headline
-from inpp.privacy.risk.ceilings import above_ceilings, describe_excess
+from inpp.privacy.risk.ceilings import above_ceilings
 from inpp.storage.files import write_atomically
 from inpp.tables import Release, Schema
 from inpp.tables.writing import release_columns, to_csv
@@ -26,14 +25,14 @@ def review_fields(assessment: Assessment) -> dict[str, Any]:
         "min_group": assessment.shape.min_group,
         "summary": headline(assessment),
         "above_ceilings": list(above_ceilings(assessment.risk, assessment.policy.ceilings)),
-        "findings": [finding._asdict() for finding in findings_of(assessment)],
+        "findings": list(map(asdict, [what_is_sent(assessment), *risk_findings(assessment)])),
     }
 
 
 def review_files(
     assessment: Assessment, page: str, release: Release, schema: Schema
 ) -> dict[str, str]:
-    """The text of each file, by its name."""
+    """Return the text of each file, by its name."""
     fields = json.dumps(review_fields(assessment), indent=2)
     return box_files(release, schema) | {"report.json": fields, "report.html": page}
 
@@ -47,30 +46,14 @@ def write_boxes(out: Path, release: Release, schema: Schema) -> list[str]:
 def write_review(
     out: Path, assessment: Assessment, page: str, release: Release, schema: Schema
 ) -> dict[str, Any]:
-    """Returns the fields of report.json, and the page's path."""
+    """Write the files, and return the fields of report.json with the page's path."""
     for name, text in review_files(assessment, page, release, schema).items():
         write_atomically(out / name, text, private=True)
     return review_fields(assessment) | {"report": str(out / "report.html")}
 
 
-def describe_review(
-    out: Path | None, assessment: Assessment, ceilings: Mapping[str, float]
-) -> list[str]:
-    """For a terminal, where what is read last is what stays in sight."""
-    lines = []
-    for question, *sentences in (
-        *findings_of(assessment),
-        ("In short", headline(assessment), *describe_excess(assessment.risk, ceilings)),
-    ):
-        text = " ".join(filter(None, sentences))
-        lines += [
-            "",
-            question,
-            *textwrap.wrap(
-                text, 96, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
-            ),
-        ]
+def describe_files(out: Path | None) -> list[str]:
+    """Say where the review was written, if it was."""
     if out is None:
-        return lines
-    where = f"The report is {out / 'report.html'}; the boxes are in en.csv and in.csv beside it."
-    return [*lines, "", where]
+        return []
+    return [f"The report is {out / 'report.html'}; the boxes are in en.csv and in.csv beside it."]

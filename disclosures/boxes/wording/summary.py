@@ -11,7 +11,7 @@ _OFTEN = 0.75
 
 
 class Figure(NamedTuple):
-    """`name` is its key in the JSON report."""
+    """A line of the table of risks. `name` is its key in the JSON report."""
 
     name: str
     title: str
@@ -20,10 +20,12 @@ class Figure(NamedTuple):
 
 
 def headline(assessment: Assessment) -> str:
-    if (risk := assessment.risk) is None:
+    """Sum up the risk in two or three sentences."""
+    risk = assessment.risk
+    if risk is None:
         return (
             "The risk could not be measured, since there are too few people to keep some out of a "
-            "trial release. Treat it as high."
+            "simulated release. Treat it as high."
         )
     known, label = assessment.known, assessment.label
     facts = f"a person's {quoted(known)}" if known else "a person's values in this table"
@@ -39,10 +41,13 @@ def headline(assessment: Assessment) -> str:
         )
     if not risk.label or label in (known or ()):
         return said
+    said += " An attacker who knows who took part would learn "
+    without = f"Without the release, a guess is right for {in_ten(risk.label.without_release)}."
+    if risk.class_certain.value == 1:
+        return f"{said}every person's {label!r}. {without}"
     return (
-        f"{said} If they know that the person took part, but not their {label!r}, they learn it "
-        f"for certain for {in_ten(risk.class_certain)}, and guess it right for "
-        f"{in_ten(risk.label.members)} (without the release, {in_ten(risk.label.without_release)})."
+        f"{said}the {label!r} of {in_ten(risk.class_certain)} for certain, and guess it right for "
+        f"{in_ten(risk.label.members)}. {without}"
     )
 
 
@@ -77,7 +82,7 @@ def how_often(risk: Risk) -> str:
 
 
 def in_ten(share: Estimate) -> str:
-    """Rounding never turns some into none, or most into all.
+    """Put a share in words. Rounding never turns some into none, or most into all.
 
     >>> [in_ten(Estimate(value=v, low=0, high=1)) for v in (0, 0.01, 0.62, 0.97)]
     ['none', 'fewer than 1 in 20', '6 in 10', 'nearly all']
