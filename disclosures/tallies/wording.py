@@ -2,44 +2,109 @@
 
 import json
 import math
-import textwrap
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from matplotlib.axes import Axes
 
 from inpp.disclosures.guarantee import describe_schema
 from inpp.disclosures.tallies.owner.assessment import TallyAssessment
 from inpp.rendering import plots
-from inpp.rendering.html import render_page
+from inpp.rendering.blocks import Block, Document, Finding, Items, Picture, Section
+from inpp.rendering.html import page_of
+from inpp.rendering.text import lines_of
 from inpp.storage.errors import plural, quoted
+from inpp.storage.notes import Note
 from inpp.tables.tallies.layout import SECOND_SHARE
 
-THROWAWAY = (
+THROWAWAY = Note(
     "tallies.csv is a throwaway draw, of the noise that a release would get. It was not charged to "
-    "any budget, so it must not be shared: beside a release it would weaken the guarantee."
+    "any budget, so it must not be shared: beside a release it would weaken the guarantee.",
+    "throwaway-counts",
+)
+_SWEEP = (
+    "Scores from this table's tallies, with simulated noise, on the third of its people who were "
+    "kept out, in the mean of three such splits. Further sites bring more people and more noise; "
+    "here they only thin the noise, so real ones usually do better."
 )
 
 
-class Finding(NamedTuple):
-    question: str
-    answer: str
-    detail: str
+def review_document(
+    found: TallyAssessment,
+    *,
+    is_preview: bool = False,
+    has_counts: bool = False,
+    changes: Sequence[str] = (),
+) -> Document:
+    """Give all that a steward reads before answering a request for tallies."""
+    blocks: list[Block] = []
+    if not is_preview:
+        blocks.append(
+            f"The study {found.study!r} asks for {found.encoding}, in request {found.digest[:12]}. "
+            "No noise is drawn until you approve, so that nobody can choose among draws."
+        )
+    if has_counts:
+        blocks.append(THROWAWAY)
+    blocks += [Note(warning, "table-size") for warning in found.size_warnings]
+    blocks += [Note(warning, "budget") for warning in found.budget_warnings]
+    blocks += _findings(found)
+    if changes:
+        blocks.append(Section("What has changed since the last approval", [Items(changes)]))
+    if found.sweep:
+        plot = plots.draw(lambda axes: _paint_sweep(axes, found), height=3.4)
+        blocks.append(Section("What ε buys", [Picture(plot, "Expected AUROC against ε"), _SWEEP]))
+    if found.notes:
+        blocks.append(Section("Notes on the table", [Items(found.notes)]))
+    return Document("What this release gives away", blocks)
 
 
-def findings_of(found: TallyAssessment) -> list[Finding]:
+def request_page(found: TallyAssessment, **options: Any) -> str:
+    """Render the review as a page. `options` are those of `review_document`."""
+    return page_of(review_document(found, **options))
+
+
+def request_fields(found: TallyAssessment) -> dict[str, Any]:
+    bound = dict.fromkeys(("value", "low", "high"), found.best_auc)
+    of_boxes = dict.fromkeys(("box_found", "class_certain", "singling_out"))
+    return found.model_dump(mode="json") | {
+        "record_epsilon": found.encoding.record_epsilon,
+        "min_group": None,
+        "risk": {"membership": bound, **of_boxes},
+        "findings": [asdict(finding) for finding in _findings(found)],
+    }
+
+
+def request_files(found: TallyAssessment, page: str) -> dict[str, str]:
+    return {"report.json": json.dumps(request_fields(found), indent=2), "report.html": page}
+
+
+def describe_request(out: Path | None, found: TallyAssessment) -> list[str]:
+    """Give the review's findings and warnings as lines for a terminal."""
+    blocks = review_document(found).blocks
+    lines = ["", *lines_of(block for block in blocks if isinstance(block, Finding)), ""]
+    lines += [f"Warning: {block}" for block in blocks if isinstance(block, Note)]
+    if out:
+        lines.append(f"The report is {out / 'report.html'}.")
+    return lines
+
+
+def _findings(found: TallyAssessment) -> list[Finding]:
     unit = "person" if found.has_person_column else "row"
+    promise = (
+        f"With ε = {found.spent:.3g}, no outcome becomes more than {_factor(found.spent)} "
+        f"times as likely, apart from a chance of δ = {found.delta:g}. That holds whatever an "
+        "attacker knows, even every other record."
+    )
+    if not found.has_person_column:
+        promise += " Without --person-column, someone with several rows spends that for each."
     return [
-        _what_leaves(found),
+        _what_is_sent(found),
         Finding(
             "What is promised?",
-            f"Whether or not any one {unit} is in the table, all that leaves is about as likely.",
-            f"With ε = {found.spent:.3g}, no outcome becomes more than {_factor(found.spent)} "
-            f"times as likely, apart from a chance of δ = {found.delta:g}. That holds whatever an "
-            "attacker knows, even every other record."
-            + " Without --person-column, someone with several rows spends that for each."
-            * (not found.has_person_column),
+            f"Whether or not any one {unit} is in the table, all that is sent is about as likely.",
+            promise,
         ),
         Finding(
             "Can someone tell that a person took part?",
@@ -53,75 +118,34 @@ def findings_of(found: TallyAssessment) -> list[Finding]:
     ]
 
 
-def request_page(
-    found: TallyAssessment,
-    *,
-    is_preview: bool = False,
-    has_counts: bool = False,
-    changes: Sequence[str] = (),
-) -> str:
-    return render_page(
-        "privacy/request.html",
-        found=found,
-        changes=changes,
-        findings=findings_of(found),
-        is_preview=is_preview,
-        throwaway=THROWAWAY if has_counts else "",
-        plot=found.sweep and plots.draw(lambda axes: _paint_sweep(axes, found), height=3.4),
-    )
-
-
-def request_fields(found: TallyAssessment) -> dict[str, Any]:
-    bound = dict.fromkeys(("value", "low", "high"), found.best_auc)
-    of_boxes = dict.fromkeys(("box_found", "class_certain", "singling_out"))
-    return found.model_dump(mode="json") | {
-        "record_epsilon": found.encoding.record_epsilon,
-        "min_group": None,
-        "risk": {"membership": bound, **of_boxes},
-        "findings": [finding._asdict() for finding in findings_of(found)],
-    }
-
-
-def request_files(found: TallyAssessment, page: str) -> dict[str, str]:
-    return {"report.json": json.dumps(request_fields(found), indent=2), "report.html": page}
-
-
-def describe_request(out: Path | None, found: TallyAssessment) -> list[str]:
-    lines = []
-    for question, *sentences in findings_of(found):
-        text = textwrap.wrap(" ".join(sentences), 94, break_on_hyphens=False)
-        lines += ["", question, *(f"  {line}" for line in text)]
-    warnings = (f"Warning: {each}" for each in (*found.size_warnings, *found.budget_warnings))
-    return [*lines, "", *warnings, *([f"The report is {out / 'report.html'}."] if out else [])]
-
-
-def _what_leaves(found: TallyAssessment) -> Finding:
+def _what_is_sent(found: TallyAssessment) -> Finding:
+    figures = f"{found.tallies:,} noisy counts, and then {found.sums:,} noisy sums"
     if not found.is_drawn:
-        detail = "They are the very numbers that were drawn before, so they tell nothing new."
-        return Finding("What leaves?", f"{found.tallies:,} noisy counts.", detail)
+        detail = "What was drawn before is sent as the very same numbers, which tell nothing new."
+        return Finding("What is sent?", f"{figures}.", detail)
     people = plural(found.people, *(("person", "people") if found.has_person_column else ("row",)))
-    return Finding(
-        "What leaves?",
-        f"No row and no box: only {found.tallies:,} noisy counts of {people}, later a few more.",
-        "First, for each column, how many of each class are in each range or category, or have a "
-        f"gap. Each count gets noise with a standard deviation of {found.noise:.1f}. Second, once "
-        "the study has its Model 1, how many of each class are in six ranges of its score, and "
-        "sums that show which columns go together, with noise too. One approval covers both."
-        + f" These columns count as gaps throughout: {quoted(found.hidden)}."
-        * bool(found.hidden),
+    detail = (
+        "The first upload counts, for each column, how many of each class are in each range or "
+        "category, or have a missing value. Each count gets noise with a standard deviation of "
+        f"{found.noise:.1f}. The second follows when the study trains. It has each class's sums "
+        "of each column and of products of two columns, and counts in six ranges of a first "
+        "score, all with noise too. One approval covers both."
     )
+    if found.hidden:
+        detail += f" These columns count as missing throughout: {quoted(found.hidden)}."
+    return Finding("What is sent?", f"No row and no box of {people}: only {figures}.", detail)
 
 
 def _cost(found: TallyAssessment) -> Finding:
     if not found.is_drawn:
         answer = "Nothing more for what was drawn."
-        detail = "The second step is charged when it is drawn, unless it has been."
+        detail = "The second upload is charged when it is drawn, unless it has been."
     else:
-        answer = f"{found.cost}, of which the second step takes {SECOND_SHARE:.0%}."
+        answer = f"{found.cost}, of which the second upload takes {SECOND_SHARE:.0%}."
         detail = f"These people have spent ε = {found.spent_before:.3g}, and will have spent "
         detail += f"{found.spent:.3g}."
     if found.cap is None:
-        detail += " The policy sets no `record_epsilon`, so nothing caps what may leave later."
+        detail += " The policy sets no `record_epsilon`, so nothing caps what may be sent later."
     elif found.left:
         detail += f" Under the cap of {found.cap:g}, a request of {found.left:.3g} then still fits."
     else:
