@@ -120,7 +120,7 @@ def stored(home: OwnerHome, paid: ChargeEntry) -> Arrays:
 
 
 def batch_entry(home: OwnerHome, counted: Counted, keep: bool = False) -> tuple[PeopleEntry, ...]:
-    """Give the entry of the new batch, if any. Only one that is to be recorded should `keep` keys."""
+    """Give the entry of the new batch, if any. One that is to be recorded must `keep` its keys."""
     if (new := counted.new) is None:
         return ()
     entry = PeopleEntry(
@@ -134,3 +134,10 @@ def batch_entry(home: OwnerHome, counted: Counted, keep: bool = False) -> tuple[
         salt=secrets.token_hex(16),
     )
     return (entry,)
+
+
+def cap_objections(home: OwnerHome) -> list[str]:
+    """Say why no charge is approved automatically: without a cap, nothing else bounds them."""
+    return (
+        [] if home.policy.is_capped else ["The policy sets no `record_epsilon` to bound the cost."]
+    )

@@ -1,5 +1,6 @@
 """An owner's home folder: its membership, policy, table and ledger."""
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
@@ -38,10 +39,11 @@ from inpp.storage.errors import InputError
 from inpp.storage.files import Stamp, read_bytes, stamp, write_atomically
 from inpp.storage.toml_files import TomlFile
 from inpp.tables import Encoding, Records, Schema
+from inpp.tables.answers import Answer
 from inpp.tables.reading import ReadOptions, bind, read_table
 from inpp.tables.reading.table import RawTable
 
-POLICY_FILE = "policy.toml"
+POLICY_FILE, RUN_FOLDER = "policy.toml", "federation"
 
 _REQUESTS = f"request-{'[0-9a-f]' * 32}.toml"
 
@@ -82,6 +84,7 @@ class OwnerHome:
 
     def _enter(self, study_folder: Path) -> None:
         self.study_folder = study_folder
+        self.run_folder = study_folder / RUN_FOLDER
         self.membership = Membership.of(study_folder, Role.INPUT)
         self.recipient = self.membership.study_id
         self._request_file = self.folder / f"request-{self.recipient}.toml"
@@ -100,6 +103,21 @@ class OwnerHome:
 
     def other_studies(self) -> list["OwnerHome"]:
         return [each for each in self.studies() if each is not self]
+
+    def command(self, words: str) -> str:
+        """Give an inpp command to paste into a shell. It names the study, if it is about one."""
+        command = f"inpp {words} --home {shlex.quote(str(self.folder))}"
+        is_about_one = words.startswith(("input approve", "input decline"))
+        if is_about_one and len(study_folders(self.folder)) > 1:
+            command += f" --study {shlex.quote(self.study_name)}"
+        return command
+
+    @property
+    def study_name(self) -> str:
+        """What --study calls it: its name, or the start of its id if another has that name too."""
+        name = self.membership.study
+        is_taken = any(each.membership.study == name for each in self.other_studies())
+        return self.recipient[:8] if is_taken else name
 
     def _is_new(self) -> bool:
         """In a home that has been used, a ledger or policy that is missing is not made anew."""
@@ -256,6 +274,12 @@ class OwnerHome:
             self.expect(mark for entry in lasting for mark in entry.accounts_for())
             return self.ledger.entries(Entry)[-len(entries) :]
 
+    def repeated_by(self, entry: Entry) -> Entry | None:
+        """Give the last entry about the same request, if this one would say just the same."""
+        earlier = [each for each in self.sent(type(entry)) if each.about == entry.about]
+        is_same = earlier and earlier[-1].body() == self.addressed(entry).body()
+        return earlier[-1] if is_same else None
+
     def addressed(self, entry: Entry) -> Entry:
         about = {"study": self.membership.study, "recipient": self.recipient}
         return entry if entry.recipient else entry.model_copy(update=about)
@@ -294,6 +318,10 @@ class OwnerHome:
         return [
             Cohort.from_bytes(self.ledger.attachment(e)) for e in self.ledger.entries(BatchEntry)
         ]
+
+    def exact_answers(self) -> list[Answer]:
+        """Give the answers without noise that any study has had."""
+        return [entry.answer for entry in self.ledger.entries(AnswerEntry) if entry.file]
 
     def standing(self, cohorts: list[Cohort]) -> Standing:
         return Standing(self.ledger.entries(Entry), cohorts, self.recipient)

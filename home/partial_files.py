@@ -13,11 +13,14 @@ from inpp.tables.reading.files import is_text
 
 # How long a daemon leaves a text file whose last line has no end. Some editors save them so.
 QUIET_SECONDS = 30.0
+STILL_WRITTEN = "still-written"
 
 
 class StillWritten(InputError):
     def __init__(self, path: Path | str, sign: str, then: str) -> None:
-        super().__init__(f"{path} seems to be still being written: {sign}. {then}")
+        super().__init__(
+            f"{path} seems to be still being written: {sign}. {then}", code=STILL_WRITTEN
+        )
 
 
 @contextmanager

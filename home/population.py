@@ -4,7 +4,7 @@ Which batches there are, and what each has spent, follows from the ledger and th
 alone. Rows decide only who is in them.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -193,7 +193,11 @@ def batches_in_use(home: OwnerHome, schema: Schema) -> range:
     alike = [number for number, batch in enumerate(batches) if batch.schema_hash == schema.hash]
     if not (own or alike):
         return range(len(batches), len(batches))
-    last = max(own or alike)
+    return division_up_to(batches, max(own or alike))
+
+
+def division_up_to(batches: Sequence[PeopleEntry], last: int) -> range:
+    """Give a batch with those before it, back to the last time that everyone was counted."""
     return range(max(n for n in range(last + 1) if batches[n].replaces or not n), last + 1)
 
 
@@ -212,8 +216,8 @@ def hidden_columns(home: OwnerHome, schema: Schema) -> tuple[str, ...]:
     return home.safeguards(policy, schema, [*named, *keys]).never_release
 
 
-def read_population(home: OwnerHome, schema: Schema) -> Population:
-    """Read the table, each row without regard to any other."""
+def read_population(home: OwnerHome, schema: Schema, batches: range | None = None) -> Population:
+    """Read the table, each row without regard to any other, against the study's own `batches`."""
     home.check_ledger()
     reading, policy, secret = home.source.reading, home.policy, home.ledger.derive(KEY_PURPOSE)
     table = _without_erased_boxes(home, home.read_table(schema, row_by_row=True))
@@ -221,7 +225,7 @@ def read_population(home: OwnerHome, schema: Schema) -> Population:
     safeguards = home.safeguards(policy, schema, table.names)
     keys = PeopleKeys.of(records, schema, secret)
 
-    entries, batches = home.ledger.entries(PeopleEntry), batches_in_use(home, schema)
+    entries, batches = home.ledger.entries(PeopleEntry), batches or batches_in_use(home, schema)
     if batches and not entries[batches.start].can_find(known_by(records), schema.hash):
         batches = range(len(entries), len(entries))
     first, in_use = batches.start, entries[batches.start : batches.stop]

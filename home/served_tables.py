@@ -8,7 +8,7 @@ from platformdirs import user_state_path
 
 from inpp.home.owner import OwnerHome
 from inpp.home.source import TABLE_FILE
-from inpp.storage.errors import InputError
+from inpp.storage.errors import InppError, InputError
 from inpp.storage.toml_files import TomlFile
 
 
@@ -23,8 +23,8 @@ class _Served(TomlFile):
 
 def check_unserved(home: OwnerHome, table: Path) -> None:
     """Refuse a table, or a copy of it, that another home which still exists has served."""
-    own, marks = _file_of(home), _marks(table)
-    for file in {*own.parent.glob("*.toml")} - {own}:
+    marks = _marks(table)
+    for file in {*_folder().glob("*.toml")} - {_file_of(home)}:
         other = _Served.load(file)
         is_there = other.home != home.folder.resolve() and (other.home / TABLE_FILE).exists()
         if is_there and marks & {*other.marks}:
@@ -37,7 +37,8 @@ def check_unserved(home: OwnerHome, table: Path) -> None:
 
 
 def note_served(home: OwnerHome, table: Path) -> None:
-    with suppress(OSError):  # a service's user may have nowhere to write
+    # A service's user may have nowhere to write, and a broken ledger is reported by the daemon.
+    with suppress(OSError, InppError):
         file = _file_of(home)
         earlier = _Served.load(file).marks if file.exists() else ()
         marks = tuple(sorted(_marks(table).union(earlier)))
@@ -46,7 +47,11 @@ def note_served(home: OwnerHome, table: Path) -> None:
 
 def _file_of(home: OwnerHome) -> Path:
     """A home goes by its ledger's key, so that it is still the same once moved or restored."""
-    return user_state_path("inpp") / "served" / f"{home.ledger.public_key}.toml"
+    return _folder() / f"{home.ledger.public_key}.toml"
+
+
+def _folder() -> Path:
+    return user_state_path("inpp") / "served"
 
 
 def _marks(table: Path) -> set[str]:

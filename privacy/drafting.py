@@ -14,9 +14,11 @@ from inpp.privacy.ledger.keys import RecordKeys
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.privacy.randomness import Randomness
+from inpp.privacy.remainders import widened
 from inpp.storage.errors import InputError, plural
 from inpp.storage.values import Value
 from inpp.tables import Encoding, Release, Schema
+from inpp.tables.answers import Answer
 
 
 class RowCounts(Value):
@@ -95,12 +97,14 @@ def draft_release(
     holdout_share: float = 0.0,
     vouched: bool = False,
     left_out: Collection[int] = (),
+    answered: Sequence[Answer] = (),
     randomness: Randomness | None = None,
 ) -> Draft:
     """The earlier cohorts as they were, and a new one if there are enough new rows.
 
     `vouched` is the owner's word that no new row is an edit of a recorded one. With `key`, records
-    that have a label set also get a pseudonym. The families `left_out` do not leave.
+    that have a label set also get a pseudonym. The families `left_out` do not leave. The new
+    boxes leave no small remainder of the exact counts that were `answered` before.
     """
     terms, randomness = terms or LabelTerms(), randomness or Randomness()
     for earlier in matched.cohorts:
@@ -119,7 +123,9 @@ def draft_release(
     cohort = None
     if has_news and not must_wait:
         share = 0.0 if matched.cohorts else holdout_share
-        cohort = _new_cohort(matched, fresh, encoding, safeguards, terms, share, randomness)
+        cohort = _new_cohort(
+            matched, fresh, encoding, safeguards, terms, share, answered, randomness
+        )
     cohorts = [*matched.cohorts, *filter(None, [cohort])]
     if not cohorts:
         units, total = "records", ""
@@ -213,14 +219,17 @@ def _new_cohort(
     safeguards: Safeguards,
     terms: LabelTerms,
     share: float,
+    answered: Sequence[Answer],
     randomness: Randomness,
 ) -> Cohort | None:
     rows = np.flatnonzero(fresh)
     held = np.zeros(len(rows), bool)
+    summaries = [answer.summary for answer in answered if answer.summary]
+    k = max([encoding.k, *(summary.k for summary in summaries)])
     if share:
         # Which rows stay behind shows in the boxes, so it must not depend on a hidden label.
         seen = matched.records.without_labels() if terms.hidden else matched.records
-        held = choose_held_out(seen[rows], share, encoding.k, randomness)
+        held = choose_held_out(seen[rows], share, encoding.k, randomness, k if answered else 0)
     batch = encode(
         matched.records[rows[~held]],
         matched.schema,
@@ -231,6 +240,9 @@ def _new_cohort(
     )
     if not batch.released.any():
         return None
+    if encoding.mechanism.is_k_anonymous:
+        sent = [histogram for summary in summaries for histogram in summary.histograms]
+        batch = widened(batch, [each.batch for each in matched.cohorts], sent, matched.schema, k)
     return Cohort(
         matched.schema,
         encoding,

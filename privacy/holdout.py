@@ -18,11 +18,13 @@ class HoldoutScore(Tally):
     classes: dict[str, Tally]
 
 
-def choose_held_out(records: Records, share: float, k: int, randomness: Randomness) -> np.ndarray:
-    """A mask of about `share` of each class's people, which never leaves a class with fewer than k.
+def choose_held_out(
+    records: Records, share: float, k: int, randomness: Randomness, least: int = 0
+) -> np.ndarray:
+    """Mask about `share` of each class's people, and never leave a class with fewer than k.
 
     A person's rows all go the same way, and one with several classes counts in the rarest. Rows of
-    no certain class count as one class.
+    no certain class count as one class. A class gives nobody rather than fewer than `least`.
     """
     order = shuffled(records, randomness)
     codes, person = (
@@ -34,6 +36,7 @@ def choose_held_out(records: Records, share: float, k: int, randomness: Randomne
     stratum = codes[rarest_first[np.unique(person[rarest_first], return_index=True)[1]]]
     spare = np.maximum(sizes - k, 0)
     quota = np.minimum(np.round(share * np.bincount(stratum, minlength=len(sizes))), spare)
+    quota[quota < least] = 0
     is_held = rank_among_equals(stratum) < quota[stratum]
     for code in np.flatnonzero(sizes):  # people of other strata may have taken too many of it
         taken = np.unique(person[(codes == code) & is_held[person]])

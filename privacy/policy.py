@@ -125,6 +125,10 @@ class Policy(TomlFile):
     def is_validation_only(self) -> bool:
         return (self.validation or self.summaries) and not (self.presets or self.federated)
 
+    @property
+    def releases_rows(self) -> bool:
+        return not (self.is_federated_only or self.is_validation_only)
+
     def disclosed(self, never_release: Iterable[str], *, by_person: bool) -> OwnerSettings:
         """`never_release` are the study's own names, since the others are not its business."""
         shared = self.model_dump(mode="json")

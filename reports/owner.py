@@ -1,13 +1,14 @@
 """Where an owner stands, in a steward's words, and what to run next."""
 
-import shlex
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from inpp.disclosures.guarantee import exceptions
-from inpp.disclosures.tallies.owner.advice import RECOUNT
+from inpp.disclosures.tallies.owner.advice import ERASE, RECOUNT
+from inpp.home.owner import OwnerHome
 from inpp.parties.input.steward.overview import Overview
+from inpp.parties.input.steward.upkeep import Audit
+from inpp.rendering.text import table
 from inpp.storage.errors import name_rows
 
 _CAUSES = {
@@ -19,18 +20,6 @@ _CAUSES = {
     "waiting": "They may be edits of released rows, some of which can no longer be found.",
     "never_counted": "They came after the first count, and only you can have them counted.",
 }
-_ALLOWANCES = {
-    "max_scores": "Scores on held-out rows",
-    "max_summaries": "Summaries",
-    "max_validations": "Validations",
-    "max_regressions": "Pooled regressions",
-}
-_DECLINED = {
-    "release": "a release",
-    "federated": "federated runs",
-    "describe": "a summary",
-    "validate": "a validation",
-}
 
 
 class Step(NamedTuple):
@@ -38,13 +27,10 @@ class Step(NamedTuple):
     why: str
 
 
-def command(words: str, home: Path) -> str:
-    """To paste into a shell."""
-    return f"inpp {words} --home {shlex.quote(str(home))}"
-
-
-def overview_fields(found: Overview, home: Path) -> dict[str, Any]:
-    fields = found.model_dump(mode="json", exclude={"waiting": {"__all__": {"key"}}})
+def overview_fields(found: Overview, home: OwnerHome) -> dict[str, Any]:
+    fields = found.model_dump(
+        mode="json", exclude={"waiting": {"__all__": {"key"}}, "actions": True}
+    )
     if found.rows:
         fields["rows"]["held_back"] = [
             {"cause": cause, "rows": len(rows), "why": _CAUSES[cause], "numbers": rows}
@@ -53,7 +39,7 @@ def overview_fields(found: Overview, home: Path) -> dict[str, Any]:
     return fields | {"next": [step._asdict() for step in next_steps(found, home)]}
 
 
-def describe_overview(found: Overview, home: Path) -> list[str]:
+def describe_overview(found: Overview, home: OwnerHome) -> list[str]:
     asks = f", which asks for {found.asks_for}" if found.asks_for else ""
     told = f" The operator was last told: {found.state}." if found.state else ""
     if found.state == "blocked":
@@ -62,7 +48,7 @@ def describe_overview(found: Overview, home: Path) -> list[str]:
     return [
         f"{found.owner} is in the study {found.study!r} at {found.address}{asks}.",
         f"Its daemon is {'running' if found.daemon_is_running else 'not running'}.{told}",
-        *_section("What has left", _sent(found)),
+        *_section("What was sent", _sent(found)),
         *_section("What waits", _waiting(found, home)),
         *_section(f"The rows of {found.table}", _rows(found)),
         *_section("Budget", _budget(found)),
@@ -70,8 +56,8 @@ def describe_overview(found: Overview, home: Path) -> list[str]:
     ]
 
 
-def next_steps(found: Overview, home: Path) -> list[Step]:
-    """The most pressing first."""
+def next_steps(found: Overview, home: OwnerHome) -> list[Step]:
+    """Give the commands to run, the most pressing first."""
     held_back = found.rows.held_back if found.rows else {}
     is_running, is_due = found.daemon_is_running, any(each.is_on_its_way for each in found.sent)
     is_stuck = found.problem or (is_running and found.state == "blocked")
@@ -99,18 +85,18 @@ def next_steps(found: Overview, home: Path) -> list[Step]:
             "Only if no row that waits is an edit of an earlier one.",
         ),
         (
-            any(RECOUNT in note for note in found.notes),
-            "input approve --recount",
+            RECOUNT in found.actions,
+            RECOUNT,
             "Count the table as it stands now, at the cost that is given above.",
         ),
         (
-            any("`inpp input erase`" in note for note in found.notes),
-            "input erase",
+            ERASE in found.actions,
+            ERASE,
             "Take out of the study what should no longer stand.",
         ),
         (found.has_withdrawn, "input approve", "Only if you want to take part again."),
     ]
-    return [Step(command(words, home), why) for applies, words, why in cases if applies]
+    return [Step(home.command(words), why) for applies, words, why in cases if applies]
 
 
 def _section(title: str, parts: Iterator[str]) -> list[str]:
@@ -119,30 +105,35 @@ def _section(title: str, parts: Iterator[str]) -> list[str]:
 
 def _sent(found: Overview) -> Iterator[str]:
     for each in found.sent:
-        times = f" (the latest of {each.times})" * (each.times > 1)
-        due = "It is approved, and the study has not confirmed it yet." * each.is_on_its_way
+        times = f" (the latest of {each.times})" if each.times > 1 else ""
         yield f"  {each.kind.capitalize()}{times}: entry {each.entry} of the ledger, {each.time}"
-        yield from (f"      {line}" for line in (each.what, due) if line)
+        if each.what:
+            yield f"      {each.what}"
+        if each.is_on_its_way:
+            yield "      It is approved, and the study has not confirmed it yet."
     if not found.sent:
         yield "  Nothing, to this study."
     if found.other_studies:
         yield f"  `inpp input ledger` also lists what went to: {', '.join(found.other_studies)}."
 
 
-def _waiting(found: Overview, home: Path) -> Iterator[str]:
-    lines = [
-        f"Your answer to the request for {each.what}{f': {each.digest[:12]}' * bool(each.digest)}."
-        for each in found.waiting
-    ]
-    lines += [
-        f"You declined {_DECLINED[each.topic]}{' under an earlier request' * each.is_outdated} "
-        f"at {each.time}: “{each.reason}”\n"
-        f"      To take that back: {command(f'input decline {each.topic} --undo', home)}"
-        for each in found.declined
-    ]
-    lines += filter(None, (found.refusal, found.problem and f"Problem: {found.problem}"))
-    lines += ["Nothing: this owner has withdrawn."] * found.has_withdrawn
-    lines += ["The daemon is busy with the table or an upload. Ask again shortly."] * found.is_busy
+def _waiting(found: Overview, home: OwnerHome) -> Iterator[str]:
+    lines = []
+    for request in found.waiting:
+        digest = f": {request.digest[:12]}" if request.digest else ""
+        lines.append(f"Your answer to the request for {request.what}{digest}.")
+    for no in found.declined:
+        earlier = " under an earlier request" if no.is_outdated else ""
+        lines.append(f"You declined {no.what}{earlier} at {no.time}: “{no.reason}”")
+        lines.append(f"    To take that back: {home.command(f'input decline {no.topic} --undo')}")
+    if found.refusal:
+        lines.append(found.refusal)
+    if found.problem:
+        lines.append(f"Problem: {found.problem}")
+    if found.has_withdrawn:
+        lines.append("Nothing: this owner has withdrawn.")
+    if found.is_busy:
+        lines.append("The daemon is busy with the table or an upload. Ask again shortly.")
     yield from (f"  {line}" for line in lines or ["Nothing."])
 
 
@@ -158,7 +149,7 @@ def _rows(found: Overview) -> Iterator[str]:
     elif not (found.releases_rows or found.has_withdrawn):
         yield "  The policy releases none, as boxes or as tallies."
     elif found.refusal:
-        yield "  None leaves for this request."
+        yield "  None is sent for this request."
     yield from (f"  {note}" for note in (*found.misfits, *found.notes))
 
 
@@ -168,4 +159,34 @@ def _budget(found: Overview) -> Iterator[str]:
         yield from (f"  {line}" for line in exceptions({"this home": spending}))
     for setting, each in found.allowances.items():
         left = max(each.most - each.used, 0)
-        yield f"  {_ALLOWANCES[setting]}: {left} of {each.most} left (`{setting}`)."
+        yield f"  {each.of.capitalize()}: {left} of {each.most} left (`{setting}`)."
+
+
+def audit_fields(found: Audit) -> dict[str, Any]:
+    return {
+        "verified": not found.unknown,
+        "compared_with_study": found.was_compared,
+        "public_key": found.public_key,
+        "head": found.entries[-1].hash if found.entries else None,
+        "spending": found.spending and found.spending.model_dump(mode="json"),
+        "entries": [entry.as_stored() for entry in found.entries],
+    }
+
+
+def describe_audit(found: Audit) -> Iterator[str]:
+    entries = found.entries
+    rows = ((e.number, e.time, e.study, e.KIND, e.by, e.describe()) for e in entries)
+    yield from (table(("Entry", "Time", "Study", "Kind", "By", ""), rows), "")
+    if spending := found.spending:
+        yield from (f"Budget: {spending}.", *exceptions({"this home": spending}), "")
+    if found.unknown:
+        yield (
+            f"Not verified: this ledger is an older copy, which does not know of {found.unknown}. "
+            "Restore the latest, or run `inpp input start-afresh`."
+        )
+    else:
+        yield f"Verified: the chain of {len(entries)} entries, their signatures and their files."
+        if not found.was_compared:
+            yield "The study could not be asked, so this may still be an older copy."
+    yield f"Key   {found.public_key}"
+    yield f"Head  {entries[-1].hash if entries else '-'}"

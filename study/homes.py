@@ -16,6 +16,10 @@ _NEXT = {
     "results": "Next: `inpp results list --home {home}`.",
     "operator": "Next: `inpp compute status --home {home}`.",
 }
+_FURTHER = (
+    "This home's studies share its table, policy, ledger and budget, and one daemon serves them. "
+    "Next: `inpp input status --home {home}`."
+)
 
 
 def home_at(home: AnyPath | None) -> Path:
@@ -36,14 +40,17 @@ def join(invite: AnyPath, *, home: AnyPath | None = None, replace: bool = False)
     if ComputeHome.exists(home):
         raise InputError(f"{home} is a computation party's home. Give each party its own --home.")
     joined = joining.join(Invite.load(Path(invite)), home, replace=replace)
+    step = _NEXT.get(joined.role, "")
     if joined.role == Role.INPUT:
         from inpp.home.owner import OwnerHome
 
-        OwnerHome(home)  # writes the default policy, for the steward to read
+        # A new home gets the default policy, for the steward to read.
+        if OwnerHome(home).other_studies():
+            step = _FURTHER
     lines = [
         f"Joined {joined.study!r} as {joined.name!r}, with the role {joined.role}.",
         f"Its models are signed by {joined.signer}.",
-        _NEXT.get(joined.role, "").format(home=home),
+        step.format(home=home),
     ]
     fields = joined.model_dump(mode="json", include={"study", "name", "role", "address", "signer"})
     return Result(fields, lines, ())

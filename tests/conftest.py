@@ -22,8 +22,15 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.pop("INPP_HOME", None)
+os.environ["XDG_STATE_HOME"] = os.devnull  # for fixtures that outlast a test: nothing is noted
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each new process would compile inpp again
 gc.set_threshold(50_000)  # as the command does: with torch loaded, each collection is slow
+
+
+@pytest.fixture(autouse=True)
+def own_user_state(tmp_path_factory, monkeypatch):
+    """Each test is a user of its own, whose homes have served no table."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
 
 
 @pytest.fixture(scope="session")

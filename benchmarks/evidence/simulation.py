@@ -16,7 +16,7 @@ from scipy.special import expit, softmax
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
-from inpp.disclosures.questions.exact import score_rows
+from inpp.disclosures.validation.owner.performance import score_rows
 from inpp.disclosures.validation.owner.score_tallies import count_scores, spans_around
 from inpp.disclosures.validation.server.meta_analysis import Pooled
 from inpp.disclosures.validation.server.validation import Validation

@@ -11,9 +11,8 @@ import pandas as pd
 
 from benchmarks import peers
 from benchmarks.harness import arguments, data_file, fit_peer, print_table, trial_inputs
-from inpp.disclosures.questions.noisy import tally_scores
 from inpp.disclosures.validation.owner.performance import measure
-from inpp.disclosures.validation.owner.score_tallies import score_spans
+from inpp.disclosures.validation.owner.score_tallies import score_spans, tally_scores
 from inpp.disclosures.validation.server.validation import Validation
 from inpp.disclosures.validation.wording import FIGURES, new_site_range, pooled_cell
 from inpp.models.bundle.archive import Bundle

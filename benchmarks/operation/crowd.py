@@ -20,8 +20,8 @@ from benchmarks.harness import print_table
 from inpp.home.owner import OwnerHome
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.operator_client import OperatorClient
-from inpp.parties.input.daemon.service import service
-from inpp.parties.input.daemon.session import Session
+from inpp.parties.input.daemon import service
+from inpp.parties.input.daemon.releaser import Releaser
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.protocol.v1.study_pb2 import Status
 from inpp.tables import Encoding
@@ -34,13 +34,13 @@ IDLE_CALLS = 150
 
 def serve_owners(homes: list[Path], log: Path) -> None:
     logging.basicConfig(filename=log, format="%(asctime)s %(levelname)s %(message)s")
-    turn, settle = threading.Lock(), Session.settle
+    turn, settle = threading.Lock(), Releaser.settle
 
     def in_turn(*arguments: object) -> None:
         with turn:  # a process runs one thread at a time, and fifty would only fight over it
             settle(*arguments)
 
-    Session.settle = in_turn
+    Releaser.settle = in_turn
     for home in homes:
         threading.Thread(target=service.serve, args=(OwnerHome(home),), daemon=True).start()
     parent_process().join()

@@ -13,8 +13,10 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from inpp.disclosures.boxes.owner import proposals
 from inpp.disclosures.boxes.owner.assessment import Assessor
+from inpp.disclosures.boxes.owner.drafting import draft_for
+from inpp.disclosures.boxes.owner.proposals import BoxProposal
+from inpp.disclosures.kind import Asked
 from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.tables import Release
@@ -27,11 +29,11 @@ Step = Callable[[OwnerHome], Callable[[], object]]
 def release(home: OwnerHome) -> Callable[[], object]:
     import scipy.optimize  # noqa: F401 (so that loading it is not timed)
 
-    return lambda: proposals.record(home, proposals.propose(home, home.study), approval="auto")
+    return lambda: home.record(*BoxProposal(home, Asked(home.study)).commit("auto"))
 
 
 def report(home: OwnerHome) -> Callable[[], object]:
-    proposal, schema = proposals.propose(home, home.study), home.study.schema
+    proposal, schema = draft_for(home, home.study), home.study.schema
     assessor = Assessor(proposal.matched.records, schema, proposal.safeguards, home.policy.terms)
     return lambda: assessor.assess(proposal.draft, ())
 

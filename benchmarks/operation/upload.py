@@ -21,7 +21,7 @@ import numpy as np
 from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store import releases
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.outbox import Outbox
+from inpp.parties.input.gate.dispatch import Gate
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.protocol.arrays import CHUNK_BYTES
 from inpp.protocol.channel import connect
@@ -77,7 +77,7 @@ def send_both(
 
     def ours() -> None:
         with connect(home.membership) as channel:
-            Outbox(home, channel).upload(entry, compute.schema)
+            Gate(home, channel).upload(entry)
 
     def timed(work: Callable[[], None]) -> float:
         releases.withdraw(compute, "north")

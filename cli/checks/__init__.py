@@ -8,7 +8,7 @@ from inpp.cli.checks.check import Check
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.keys import LostKey
 from inpp.parties.computation.store.state import LostState
-from inpp.protocol.identity import Membership, Role
+from inpp.protocol.identity import Membership, Role, study_folders
 
 __all__ = ["Check", "examine"]
 
@@ -39,6 +39,17 @@ def examine(folder: Path) -> Iterator[Check]:
     if compute and study is None:
         yield from connection.port(compute.settings.listen)
     if membership.role == Role.INPUT:
-        yield from owner.examine(folder, study)
+        yield from owner.examine(folder, folder, study)
+        for further in study_folders(folder)[1:]:
+            yield from _further_study(folder, further)
     if compute or membership.role == Role.INPUT:
         yield machine.gpu(compute.settings.device if compute else "auto")
+
+
+def _further_study(folder: Path, study_folder: Path) -> Iterator[Check]:
+    membership = Membership.of(study_folder)
+    yield Check("ok", "further study", f"The next checks are of the study {membership.study!r}.")
+    yield connection.validity("own certificate", membership.certificate)
+    yield connection.authority(membership.authority)
+    study = yield from connection.reach(membership)
+    yield from owner.examine(folder, study_folder, study)

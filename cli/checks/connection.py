@@ -8,10 +8,10 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from inpp.cli.checks.check import Check
-from inpp.parties.input.continuity import ask_study
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
 from inpp.protocol.channel import connect, proxy_of
+from inpp.protocol.client import ask_study
 from inpp.protocol.failures import unresolved, why_unbindable
 from inpp.protocol.identity import Membership, Role
 from inpp.protocol.messages import Study

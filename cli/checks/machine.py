@@ -64,7 +64,7 @@ def _has_database(home: Path) -> bool:
 
 
 def privacy(home: Path) -> Check:
-    secrets = [home, *home.rglob("*.key"), *home.glob("membership.toml")]
+    secrets = [home, *home.rglob("*.key"), *home.rglob("membership.toml")]
     if exposed := [path for path in secrets if path.stat().st_mode & 0o077]:
         fix = f"chmod -R go= {shlex.quote(str(home))}"
         return Check("problem", "permissions", f"Other users may open {exposed[0]}.", fix)

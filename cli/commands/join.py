@@ -18,5 +18,8 @@ def join(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Join a study with the invite that its operator sent."""
+    """Join a study with the invite that its operator sent.
+
+    An owner's home can be in several studies, which then share one budget.
+    """
     show(as_json, study.join(invite, home=home, replace=replace))

@@ -1,10 +1,10 @@
 """The rows that an answer without noise may read, and what became of their people."""
 
+import hashlib
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inpp.disclosures.questions.proposals import FORMAT
 from inpp.home.misfits import check_fit, leaving_misfits
 from inpp.home.owner import OwnerHome
 from inpp.privacy.differencing import choose_people, fingerprints
@@ -15,9 +15,12 @@ from inpp.privacy.ledger.keys import RecordKeys
 from inpp.privacy.policy import Refusal
 from inpp.privacy.small_cells import suppress
 from inpp.storage.arrays import unpack_arrays
+from inpp.storage.formats import Format
 from inpp.tables import Boxes, Records, Schema
 from inpp.tables.answers import Flow
 from inpp.tables.sets import count_distinct
+
+FORMAT = Format()
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,12 @@ class Covered:
     people: np.ndarray
     flow: Flow
     safeguards: Safeguards
+
+    def digest(self) -> str:
+        return hashlib.sha256(self.people.tobytes()).hexdigest()
+
+    def __str__(self) -> str:
+        return f"{len(self.people):,} {'rows' if self.records.people is None else 'people'}"
 
 
 def read_covered(home: OwnerHome, schema: Schema, k: int) -> Covered:
@@ -57,7 +66,13 @@ def read_covered(home: OwnerHome, schema: Schema, k: int) -> Covered:
     erasures = home.ledger.entries(ErasureEntry)
     known = [recorded[(batch == number) & (family >= 0)] for number in range(len(cohorts))]
     known += [recorded[np.isin(family, erasure.families)] for erasure in erasures]
-    known += [held_out] * (len(held_out) >= k)  # fewer are never scored
+    if len(held_out) >= k:  # fewer are never scored
+        known.append(held_out)
+    # A class's total less its boxes would count its held-out people, so a few of them stay out.
+    for code in range(len(schema.classes)):
+        of_class = np.intersect1d(held_out, person[records.labels.codes == code])
+        if 0 < len(of_class) < k and not hides_labels(home, cohorts):
+            known.append(of_class)
     if policy.presets and not (cohorts or policy.terms.hidden):
         # A release may follow, which withholds the people of small classes.
         codes = records.labels.codes[may_read]

@@ -1,155 +1,125 @@
 """Answers under differential privacy. The table is read only after the budget and the yes."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from inpp.disclosures.questions.coverage import hides_labels
-from inpp.disclosures.questions.proposals import Plan, subject_of
-from inpp.disclosures.summaries.owner.layout import SummaryLayout
-from inpp.disclosures.validation.owner.score_tallies import count_scores, score_spans
+from inpp.disclosures.kind import Asked, Cost, digest_of
+from inpp.disclosures.questions.proposals import AnswerProposal
 from inpp.home import charges
 from inpp.home.owner import OwnerHome
-from inpp.home.population import (
-    batches_in_use,
-    hidden_columns,
-    read_population,
+from inpp.home.population import batches_in_use, read_population
+from inpp.privacy.ledger.entries import (
+    Approval,
+    ChargeEntry,
+    Entry,
+    ErasureEntry,
+    FreshStartEntry,
+    PeopleEntry,
 )
-from inpp.models.bundle.archive import Bundle
-from inpp.privacy.ledger.entries import ErasureEntry, FreshStartEntry, PeopleEntry
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.noise.gaussian import Gaussian
+from inpp.rendering.blocks import Block
 from inpp.storage.arrays import Arrays
-from inpp.storage.errors import plural
-from inpp.tables import Records, Schema
-from inpp.tables.answers import (
-    NOISY_RANGES,
-    Answer,
-    ClassTally,
-    Question,
-    ScoreTally,
-    Summary,
-    described_columns,
-)
+from inpp.tables import Records
+from inpp.tables.answers import Answer, NoisyCounts, Question
 from inpp.tables.tallies import STEPS
 
 
-@dataclass(frozen=True, eq=False)
-class _Draw:
-    """What a noisy answer counts. A person adds at most 1 to each of its `tables`, in steps.
+class Drawn(NamedTuple):
+    """Noisy counts and their standard deviation, in people, and what was `kept` with them."""
 
-    `kept` is stored with the noise, and tells `answer` how the counts were laid out. What release
-    0.2 drew lacks it.
+    counts: np.ndarray
+    noise: float
+    kept: Arrays
+    by_person: bool
+
+    def as_counts(self) -> Answer:
+        return Answer(counts=NoisyCounts(noise=self.noise, values=self.counts.ravel().tolist()))
+
+
+@dataclass(frozen=True, eq=False)
+class Counting:
+    """What a noisy answer counts. A person adds at most `STEPS` to each of its `tables`.
+
+    `about` is all else that decides the counts, and `what` names them for a steward. `kept` is
+    stored with the noise, and tells `answer` how the counts were laid out. Release 0.2 kept none.
     """
 
     about: object
     what: str
+    purpose: str
     tables: int
     count: Callable[[Records], np.ndarray]
-    kept: Arrays
-    answer: Callable[[np.ndarray, float, Arrays], Answer]
+    answer: Callable[[Drawn], Answer] = Drawn.as_counts
+    kept: Arrays = field(default_factory=dict)
 
 
-def plan_summary(home: OwnerHome, schema: Schema, question: Question, seed: int | None) -> Plan:
-    hidden, is_hidden = hidden_columns(home, schema), hides_labels(home, home.cohorts())
-    blank = [name for name in schema.names if name in hidden]
-    unsaid = {*blank, schema.label} if is_hidden else {*blank}
-    columns = [column for column in described_columns(schema) if column.name not in unsaid]
-    layout = SummaryLayout(schema, columns, by_outcome=question.by_outcome and not is_hidden)
+class NoisyAnswer(AnswerProposal):
+    def __init__(self, home: OwnerHome, asked: Asked[Question], counting: Counting) -> None:
+        question = asked.terms
+        about = digest_of(counting.about, str(question.guarantee), _whom(home))
+        super().__init__(home, question, f"{question.kind} {about}")
+        self._counting, self._seed = counting, asked.seed
+        sensitivity = STEPS * math.sqrt(counting.tables)
+        self._noise = Gaussian.costing(rho_of(question.guarantee), sensitivity)
+        self._paid = charges.paid_for(home, self.subject)
 
-    def count(records: Records) -> np.ndarray:
-        return STEPS * layout.count(records if is_hidden else records.labelled())
+    @property
+    def cost(self) -> Cost | None:
+        return None if self._paid else Cost(self._noise.rho, self._question.delta)
 
-    def answer(counts: np.ndarray, noise: float, kept: Arrays) -> Answer:
-        by_person = home.ledger.entries(PeopleEntry)[-1].known_by == "person"
-        settings = home.policy.disclosed(blank, by_person=by_person)
-        histograms = replace(layout, is_former="ranges" not in kept).histograms(counts)
-        return Answer(summary=Summary(noise=noise, histograms=histograms, settings=settings))
+    def objections(self) -> list[str]:
+        return charges.cap_objections(self._home)
 
-    about: list[object] = [schema.hash, sorted(unsaid)]
-    what = plural(len(columns), "histogram")
-    if layout.by_outcome:
-        about.append("by outcome")
-        what += f", split by {schema.label!r},"
-    what += " and the policy's main settings"
-    kept = {"ranges": np.array([NOISY_RANGES])}
-    draw = _Draw(about, what, max(len(columns), 1), count, kept, answer)
-    return _plan(home, schema, question, draw, seed)
+    def known_answer(self) -> Answer | None:
+        return self._answer_from(self._paid) if self._paid else None
 
+    def blocks(self) -> list[Block]:
+        spread, guarantee = self._noise.scale / STEPS, self._question.guarantee
+        sent = f"It would send {self._counting.what}. "
+        sent += f"Every count gets noise of about {spread:.1f} people."
+        if self._paid:
+            return [sent, "The noise has been drawn and paid for already."]
+        budget = replace(charges.budget_of(self._home), asked_delta=guarantee.delta)
+        spent, cap = budget.epsilon(budget.spent() + self._noise.rho), budget.policy.record_epsilon
+        return [
+            sent,
+            f"That costs {guarantee}, after which ε = {spent:.3g}{f' of {cap:g}' if cap else ''} "
+            "is spent. The noise is drawn only after your yes.",
+        ]
 
-def plan_validation(
-    home: OwnerHome, question: Question, bundle: Bundle, classes: list[int], seed: int | None
-) -> Plan:
-    schema, spans = bundle.schema, score_spans(bundle.model, classes)
-
-    def count(records: Records) -> np.ndarray:
-        return tally_scores(records.labelled(), bundle, classes, spans)
-
-    def answer(counts: np.ndarray, noise: float, kept: Arrays) -> Answer:
-        own = kept["spans"] if "spans" in kept else score_spans(bundle.model, classes, narrow=True)
-        tallies = (
-            ClassTally(low=low, high=high, positives=positives, negatives=negatives)
-            for (low, high), (positives, negatives) in zip(own, counts.tolist(), strict=True)
+    def commit(self, approval: Approval) -> list[Entry]:
+        if self._paid:
+            return [self._entry(self._answer_from(self._paid))]
+        home, counting = self._home, self._counting
+        counted = read_population(home, home.study.schema).of_all()
+        exact = counting.count(counted.records)
+        payment = charges.prepare(
+            home,
+            counted,
+            self.subject,
+            counting.purpose,
+            exact,
+            self._noise,
+            self._seed,
+            **counting.kept,
         )
-        return Answer(tally=ScoreTally(noise=noise, classes=(*tallies,)))
+        return [*payment.entries, self._entry(self._answer_from(payment.charge, payment.batch))]
 
-    about = question.bundle, classes, hidden_columns(home, schema)
-    whom = f"{question.positive!r} and of the rest" if question.positive else "the classes"
-    what = f"counts of {whom} in ranges of the model's score"
-    draw = _Draw(about, what, len(classes), count, {"spans": spans}, answer)
-    return _plan(home, schema, question, draw, seed)
-
-
-def tally_scores(
-    records: Records, bundle: Bundle, classes: list[int], spans: np.ndarray
-) -> np.ndarray:
-    """(classes, 2, ranges), in steps. For each class, a person's rows weigh at most 1 together."""
-    person, codes = records.person_numbers(), records.labels.codes
-    chances = bundle.model.predict_any(records.boxes)
-    weights = STEPS // np.bincount(person)[person]
-    pairs = zip(classes, spans, strict=True)
-    return np.array([count_scores(codes == c, chances[:, c], weights, span) for c, span in pairs])
-
-
-def _plan(
-    home: OwnerHome, schema: Schema, question: Question, draw: _Draw, seed: int | None
-) -> Plan:
-    rho = rho_of(question.guarantee)
-    noise = Gaussian.costing(rho, STEPS * math.sqrt(draw.tables))
-    subject = f"{question.kind} {subject_of(draw.about, str(question.guarantee), _whom(home))}"
-    spread = noise.scale / STEPS
-    sentences = [f"It would send {draw.what}. Every count gets noise of about {spread:.1f} people."]
-    if charges.paid_for(home, subject):
-        sentences.append("The noise has been drawn and paid for already.")
-    else:
-        budget = replace(charges.budget_of(home), asked_delta=question.guarantee.delta)
-        budget.check(noise.rho)
-        spent, cap = budget.epsilon(budget.spent() + rho), home.policy.record_epsilon
-        sentences.append(
-            f"That costs {question.guarantee}, after which ε = {spent:.3g}"
-            f"{f' of {cap:g}' if cap else ''} is spent. The noise is drawn only after your yes."
-        )
-    purpose = "a summary" if question.kind == "describe" else f"validating {question.model}"
-
-    def give() -> Answer:
-        if not (paid := charges.paid_for(home, subject)):
-            counted = read_population(home, schema).of_all()
-            exact = draw.count(counted.records)
-            payment = charges.prepare(
-                home, counted, subject, purpose, exact, noise, seed, **draw.kept
-            )
-            home.record(*payment.entries)
-            paid = payment.charge
-        stored = charges.stored(home, paid)
-        return draw.answer((stored["values"] / STEPS).round(3), spread, stored)
-
-    return Plan(subject, sentences, give)
+    def _answer_from(self, paid: ChargeEntry, new: Sequence[PeopleEntry] = ()) -> Answer:
+        kept = charges.stored(self._home, paid)
+        batch = [*self._home.ledger.entries(PeopleEntry), *new][paid.batches[-1]]
+        counts, spread = (kept["values"] / STEPS).round(3), self._noise.scale / STEPS
+        return self._counting.answer(Drawn(counts, spread, kept, batch.known_by == "person"))
 
 
 def _whom(home: OwnerHome) -> object:
     """Name the people whom an answer is about. Once that changes, it is drawn and charged anew."""
     erasures = [each for each in home.ledger.entries(ErasureEntry) if not each.keeps_counts]
     starts = [each for each in home.ledger.entries(FreshStartEntry) if each.spent is not None]
-    return [*batches_in_use(home)] or [0], len(erasures) + len(starts)
+    batches = batches_in_use(home, home.study.schema)
+    return [*batches] or [batches.start], len(erasures) + len(starts)

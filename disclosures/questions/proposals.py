@@ -1,73 +1,105 @@
-"""An answer that has been worked out, and the one way in which it gets into the ledger."""
+"""What every kind of question shares: its quota, its approval, and its entry in the ledger."""
 
-import hashlib
 import secrets
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
-import numpy as np
-
+from inpp.disclosures.kind import Asked, Kind, Proposal, Quota, Review, digest_of
 from inpp.home.owner import OwnerHome
-from inpp.privacy.ledger.entries import AnswerEntry
-from inpp.privacy.policy import Refusal
-from inpp.storage.arrays import pack_arrays
-from inpp.storage.errors import plural
-from inpp.storage.formats import Format
-from inpp.storage.values import canonical_json
+from inpp.privacy.ledger.entries import AnswerEntry, ChargeEntry, ReleaseEntry
+from inpp.rendering.blocks import Block, Document
 from inpp.tables.answers import Answer, Question
 
-FORMAT = Format()
-LIMITS = {"describe": "max_summaries", "validate": "max_validations"}
+
+class AnswerProposal(Proposal):
+    """An answer with figures. Equal subjects are one disclosure, which is approved once."""
+
+    def __init__(self, home: OwnerHome, question: Question, subject: str) -> None:
+        self._home, self._question, self._subject = home, question, subject
+
+    @property
+    def subject(self) -> str:
+        return self._subject
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self._subject)
+
+    @property
+    def is_approved(self) -> bool:
+        return any(entry.subject == self._subject for entry in self._home.sent(AnswerEntry))
+
+    @abstractmethod
+    def known_answer(self) -> Answer | None:
+        """Give the answer, unless its noise is yet to be drawn."""
+
+    @abstractmethod
+    def blocks(self) -> list[Block]:
+        """Tell a steward what would be sent."""
+
+    def recorded(self) -> AnswerEntry | None:
+        if (answer := self.known_answer()) is None:
+            return None
+        same = self._subject, self._question.model, answer.model_dump()
+        sent = reversed(self._home.sent(AnswerEntry))
+        return next((e for e in sent if (e.subject, e.model, e.answer.model_dump()) == same), None)
+
+    def review(self) -> Review:
+        blocks, topic = self.blocks(), self._question.kind
+        if earlier := [e for e in self._home.sent(AnswerEntry) if e.topic == topic and e.subject]:
+            blocks.append(f"Last sent at {earlier[-1].time}: {earlier[-1].describe()}.")
+        return Review(Document("What this answer gives away", blocks))
+
+    def _entry(self, answer: Answer, **more: Any) -> AnswerEntry:
+        about = {"subject": self._subject, "mark": secrets.token_hex(16)}
+        return answer_entry(self._question, answer).model_copy(update=about | more)
 
 
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """`sentences` tell a steward what would leave. `give` draws any noise, and so is called last.
-
-    `figures` are the answer, and `people` those it covers, where there is no noise.
-    """
-
-    subject: str
-    sentences: Sequence[str]
-    give: Callable[[], Answer]
-    figures: Answer | None = None
-    people: np.ndarray | None = None
-    grids: dict[str, str] = field(default_factory=dict)
-
-
-def subject_of(*parts: object) -> str:
-    return hashlib.sha256(canonical_json(parts)).hexdigest()
-
-
-def check_limit(home: OwnerHome, question: Question, plan: Plan) -> None:
-    """Over all studies. An answer that has left before is free."""
-    setting = LIMITS[question.kind]
-    entries, most = home.ledger.entries(AnswerEntry), getattr(home.policy, setting)
-    given = {entry.subject for entry in entries if entry.topic == question.kind and entry.subject}
-    if plan.subject not in given and len(given) >= most:
-        raise Refusal(
-            f"The owner's `{setting}` allows {plural(most, 'different answer')}, all given. "
-            "Ask the steward to raise it."
-        )
+def question_kind(
+    topic: str,
+    noun: str,
+    propose: Callable[[OwnerHome, Asked[Question]], Proposal],
+    *,
+    setting: str = "",
+    quota: Quota | None = None,
+) -> Kind[Question, Proposal]:
+    """Make a kind of question. `setting` is a key of the policy."""
+    return Kind(
+        topic=topic,
+        noun=noun,
+        setting=setting,
+        quota=quota,
+        terms=Question,
+        name=partial(_name, noun),
+        propose=propose,
+        excuse=_excuse,
+    )
 
 
-def record(
-    home: OwnerHome, question: Question, answer: Answer, plan: Plan | None = None
-) -> AnswerEntry:
-    """The ledger's entry for this answer. It is a new one unless the last says just the same."""
-    subject = plan.subject if plan else ""
-    about = question.kind, question.model
-    earlier = [entry for entry in home.sent(AnswerEntry) if (entry.topic, entry.model) == about]
-    for entry in reversed(earlier if plan else earlier[-1:]):
-        if (entry.subject, entry.answer.model_dump()) == (subject, answer.model_dump()):
-            return entry
-    entry = AnswerEntry(topic=question.kind, model=question.model, answer=answer)
-    if plan:
-        fields = {"subject": subject, "mark": secrets.token_hex(16), "grids": plan.grids}
-        if plan.people is not None:
-            packed = pack_arrays({"people": plan.people.view(np.int64)}, {"format": FORMAT.version})
-            fields["file"] = home.ledger.attach(packed)
-        entry = entry.model_copy(update=fields)
-    home.record(entry)
-    home.expect(entry.accounts_for())
-    return home.sent(AnswerEntry)[-1]
+def answers_given(topic: str, home: OwnerHome) -> set[str]:
+    return {e.subject for e in home.ledger.entries(AnswerEntry) if e.topic == topic and e.subject}
+
+
+def answer_entry(question: Question, answer: Answer) -> AnswerEntry:
+    return AnswerEntry(topic=question.kind, model=question.model, answer=answer)
+
+
+def adds_noise(home: OwnerHome) -> bool:
+    """Say whether answers are noisy: under a cap, or if the owner or its study keeps to noise."""
+    policy, ledger = home.policy, home.ledger
+    has_kept_to_it = ledger.entries(ChargeEntry) and not ledger.entries(ReleaseEntry)
+    only_tallies = policy.presets and all(each.mechanism.is_tallied for each in policy.presets)
+    is_asked = home.study.encoding.mechanism.is_tallied
+    return bool(policy.is_capped or has_kept_to_it or only_tallies or is_asked)
+
+
+def _name(noun: str, question: Question) -> tuple[str, str]:
+    """Leave the question's id out, so that a no still stands when the same is asked again."""
+    key = f"{question.kind} {question.model}; {question.guarantee}; class {question.positive!r}"
+    return key, f"{noun} of {question.model or 'the table'}"
+
+
+def _excuse(asked: Asked[Question], declined: str, waits: bool) -> AnswerEntry:
+    return answer_entry(asked.terms, Answer(declined=declined, awaits_approval=waits))

@@ -1,26 +1,13 @@
 """What a request adds to the last that the steward approved for this study. It stays at home."""
 
-import json
 from collections import Counter
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
-import numpy as np
-
-from inpp.disclosures.boxes.owner.proposals import Proposal
-from inpp.disclosures.boxes.owner.reviews import recorded_review
-from inpp.disclosures.tallies.owner.proposals import TallyProposal
 from inpp.home.owner import OwnerHome
-from inpp.home.population import Adding, Counted
-from inpp.privacy.ledger.entries import (
-    Entry,
-    ReleaseEntry,
-    TalliesEntry,
-    WithdrawalEntry,
-)
-from inpp.privacy.risk import Risk
+from inpp.privacy.ledger.entries import Entry, Released, WithdrawalEntry
 from inpp.protocol.messages import Study
+from inpp.storage.errors import plural
 from inpp.storage.values import Value
-from inpp.tables import Groups, Release
 
 T = TypeVar("T")
 
@@ -30,12 +17,17 @@ class Difference(Value):
     new: int
     gone: int
 
+    @classmethod
+    def of(cls, before: Counter[T], after: Counter[T]) -> Self:
+        same = (before & after).total()
+        return cls(same=same, new=after.total() - same, gone=before.total() - same)
+
 
 class Comparison(Value):
-    """With the ledger's `entry`. Each of `settings` has what it was, and what it is.
+    """A request beside the ledger's `entry`. Each of `settings` has what it was, and what it is.
 
-    `new_rows` leave for the first time, and `recounted_rows` are charged again. `parts` are D_EN
-    and D_IN, or the batches of tallies. `risk` is as it was measured then, if it was.
+    `new_rows` are sent for the first time, and `recounted_rows` are charged again. `parts` are the
+    coarse and the finer boxes, or the draws of tallies.
     """
 
     entry: int
@@ -46,83 +38,45 @@ class Comparison(Value):
     new_rows: int
     recounted_rows: int = 0
     parts: dict[str, Difference]
-    risk: Risk | None = None
+
+    @classmethod
+    def since(cls, home: OwnerHome, last: Released, study: Study, **found: Any) -> Self:
+        asked = {
+            "the request": (str(last.encoding), str(study.encoding)),
+            "the schema": (last.study_schema.hash[:12], study.schema.hash[:12]),
+        }
+        settings = asked | found.pop("settings", {})
+        return cls(
+            entry=last.number,
+            time=last.time,
+            digest=last.digest,
+            was_withdrawn=any(each.number > last.number for each in home.sent(WithdrawalEntry)),
+            settings={name: (was, now) for name, (was, now) in settings.items() if was != now},
+            **found,
+        )
+
+    def sentences(self) -> list[str]:
+        lines = [f"That was {self.digest[:12]}, at {self.time} (entry {self.entry} of the ledger)."]
+        if self.was_withdrawn:
+            lines[0] += " It was withdrawn since, so the study holds nothing now."
+        lines += [
+            f"{name[0].upper()}{name[1:]} was {was}, and is now {now}."
+            for name, (was, now) in self.settings.items()
+        ]
+        lines.append(f"Rows that are in it for the first time: {self.new_rows:,}.")
+        if self.recounted_rows:
+            lines.append(f"Counted again, at a further cost: {plural(self.recounted_rows, 'row')}.")
+        lines += [
+            f"The {name}: {part.same:,} the same, {part.new:,} new, {part.gone:,} gone."
+            for name, part in self.parts.items()
+        ]
+        return lines
 
 
-def of_boxes(home: OwnerHome, proposal: Proposal) -> Comparison | None:
-    """None before the first approval."""
-    if (last := _last_approved(home)) is None:
-        return None
-    settings, release = _settings(last, proposal.study), proposal.draft.release
-    parts, risk, new_rows = {}, None, proposal.draft.census.released
-    if isinstance(last, ReleaseEntry):
-        earlier = Release.from_bytes(home.ledger.attachment(last))
-        if earlier.schema_hash == release.schema_hash:
-            parts["boxes of D_EN"] = _difference(_boxes(earlier.coarse), _boxes(release.coarse))
-            parts["boxes of D_IN"] = _difference(_boxes(earlier.fine), _boxes(release.fine))
-        # A federated run may have grouped rows since, which are no less new to the study.
-        had = home.standing([*proposal.matched.cohorts]).families_at(last).all()
-        of_rows = proposal.matched.families.of_rows
-        is_new = (of_rows >= 0) & ~np.isin(of_rows, [*had, *proposal.left_out])
-        new_rows = proposal.draft.census.new + int(is_new.sum())
-        if review := recorded_review(home.ledger, last.digest):
-            risk, was = review.assessment.risk, dict(review.assessment.policy)
-            settings |= {
-                f"the policy's `{name}`": (_spelled(was[name]), _spelled(value))
-                for name, value in proposal.policy
-                if was[name] != value
-            }
-    return _since(home, last, settings=settings, new_rows=new_rows, parts=parts, risk=risk)
-
-
-def of_tallies(
-    home: OwnerHome, proposal: TallyProposal, counted: Counted | None
-) -> Comparison | None:
-    if (last := _last_approved(home)) is None:
-        return None
-    is_added = counted and counted.new and counted.new.adding != Adding.EVERYONE
-    new_rows = len(counted.new.keys) if counted and counted.new and is_added else 0
-    had = Counter(last.draws if isinstance(last, TalliesEntry) else ())
-    draws = Counter([*proposal.standing, *[-1] * bool(counted)])
-    return _since(
-        home,
-        last,
-        settings=_settings(last, proposal.study),
-        new_rows=new_rows,
-        recounted_rows=len(counted.records) - new_rows if counted else 0,
-        parts={"draws of noisy counts": _difference(had, draws)},
-    )
-
-
-def _last_approved(home: OwnerHome) -> ReleaseEntry | TalliesEntry | None:
-    approved = [e for e in home.sent(Entry) if isinstance(e, ReleaseEntry | TalliesEntry)]
+def last_approved(home: OwnerHome) -> Released | None:
+    approved = [entry for entry in home.sent(Entry) if isinstance(entry, Released)]
     return approved[-1] if approved else None
 
 
-def _since(home: OwnerHome, last: ReleaseEntry | TalliesEntry, **found: object) -> Comparison:
-    was_withdrawn = any(entry.number > last.number for entry in home.sent(WithdrawalEntry))
-    about = {"entry": last.number, "time": last.time, "digest": last.digest}
-    return Comparison.model_validate(about | found | {"was_withdrawn": was_withdrawn})
-
-
-def _settings(last: ReleaseEntry | TalliesEntry, study: Study) -> dict[str, tuple[str, str]]:
-    pairs = {
-        "the request": (str(last.encoding), str(study.encoding)),
-        "the schema": (last.study_schema.hash[:12], study.schema.hash[:12]),
-    }
-    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
-
-
-def _spelled(value: object) -> str:
-    """As in policy.toml."""
-    return "unset" if value is None else json.dumps(value, ensure_ascii=False)
-
-
-def _boxes(groups: Groups) -> Counter[bytes]:
-    parts = groups.boxes.lo, groups.boxes.hi, groups.labels.ruled_out, groups.counts
-    return Counter(row.tobytes() for row in np.column_stack(parts).astype(float))
-
-
-def _difference(before: Counter[T], after: Counter[T]) -> Difference:
-    same = (before & after).total()
-    return Difference(same=same, new=after.total() - same, gone=before.total() - same)
+def comparison_fields(last: Comparison | None, lines: list[str]) -> dict[str, Any]:
+    return {"since_last_approval": last and last.model_dump(mode="json") | {"sentences": lines}}

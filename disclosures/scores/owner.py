@@ -1,42 +1,84 @@
-"""Scoring a model on the held-out rows, which never leave."""
+"""The kind of disclosure that scores a model on the held-out rows, which are never sent."""
 
 import hashlib
 
+from inpp.disclosures.kind import Asked, Kind, Proposal, Quota, Review, digest_of
 from inpp.home.misfits import check_fit, leaving_misfits
 from inpp.home.owner import OwnerHome
 from inpp.models.bundle.archive import Bundle
 from inpp.privacy.holdout import HoldoutScore, tally
 from inpp.privacy.ledger.changes import Changes
-from inpp.privacy.ledger.entries import ReleaseEntry, RunEntry, ScoreEntry
+from inpp.privacy.ledger.entries import (
+    Approval,
+    BatchEntry,
+    Entry,
+    ReleaseEntry,
+    RunEntry,
+    ScoreEntry,
+)
 from inpp.privacy.policy import Refusal
 from inpp.protocol.messages import Study
-from inpp.storage.errors import InppError
+from inpp.rendering.blocks import Document
+from inpp.rendering.figures import Grid
+from inpp.storage.values import Value
 
 
-def record_score(home: OwnerHome, study: Study, model: str, content: bytes) -> ScoreEntry:
-    """The ledger's answer for a bundle: counts, or why there are none. Asking again is free."""
-    digest = hashlib.sha256(content).hexdigest()
-    with home.lock:
-        home.check_ledger()
-        took_part = home.sent(ReleaseEntry) or any(run.plan for run in home.sent(RunEntry))
-        if home.has_withdrawn or not took_part:
-            raise InppError("This owner has no part in the study, so it answers nothing.")
-        earlier = [entry for entry in home.ledger.entries(ScoreEntry) if entry.counts]
-        try:
-            policy = home.policy
-            if not policy.allows_scoring:
-                raise Refusal("The owner's policy does not allow scoring.")
-            for entry in earlier:
-                if entry.bundle == digest:
-                    return entry
-            if len(earlier) >= policy.max_scores:
-                raise Refusal(f"The owner's policy allows {policy.max_scores} scores, all used.")
-            bundle = Bundle.open(content, home.membership.signer, source=f"The model {model}")
-            answer = ScoreEntry(model=model, bundle=digest, counts=_score(home, study, bundle))
-        except Refusal as refusal:
-            answer = ScoreEntry(model=model, bundle=digest, declined=str(refusal))
-        home.record(answer)
-        return answer
+class ScoreRequest(Value):
+    model: str
+
+
+class ScoreProposal(Proposal):
+    """The counts for one bundle, which are sent again at no cost."""
+
+    def __init__(self, home: OwnerHome, asked: Asked[ScoreRequest]) -> None:
+        if not (home.sent(ReleaseEntry) or any(run.plan for run in home.sent(RunEntry))):
+            raise Refusal("The owner has no part in the study's models.")
+        if not home.policy.allows_scoring:
+            raise Refusal("The owner's policy does not allow scoring.")
+        model, digest = asked.terms.model, hashlib.sha256(asked.bundle).hexdigest()
+        self._earlier = next((e for e in _given(home) if e.bundle == digest), None)
+        if self._earlier:
+            self._entry = self._earlier
+        else:
+            bundle = Bundle.open(asked.bundle, home.membership.signer, source=f"The model {model}")
+            counts = _score(home, home.study, bundle)
+            self._entry = ScoreEntry(model=model, bundle=digest, counts=counts)
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self._entry.body())
+
+    @property
+    def subject(self) -> str:
+        return self._entry.bundle
+
+    def recorded(self) -> ScoreEntry | None:
+        return self._earlier
+
+    def review(self) -> Review:
+        counts = self._entry.counts
+        assert counts
+        grid = Grid(["Class", "People", "Right"])
+        for name, each in (*counts.classes.items(), ("All", counts)):
+            grid.add(name, f"{each.rows:,}", f"{each.correct:,}")
+        sentence = (
+            "It would send how many of the held-out people the model gets right, without noise. "
+            "Their rows stay here."
+        )
+        return Review(Document("What this score gives away", [sentence, grid]))
+
+    def commit(self, approval: Approval) -> list[Entry]:
+        return [self._entry]
+
+
+def _given(home: OwnerHome) -> list[ScoreEntry]:
+    return [entry for entry in home.ledger.entries(ScoreEntry) if entry.counts]
+
+
+def _excuse(asked: Asked[ScoreRequest], declined: str, waits: bool) -> ScoreEntry:
+    digest = hashlib.sha256(asked.bundle).hexdigest()
+    entry = ScoreEntry(model=asked.terms.model, bundle=digest, declined=declined)
+    return entry.model_copy(update={"awaits_approval": True}) if waits else entry
 
 
 def _score(home: OwnerHome, study: Study, bundle: Bundle) -> HoldoutScore:
@@ -61,3 +103,20 @@ def _score(home: OwnerHome, study: Study, bundle: Bundle) -> HoldoutScore:
     if (score := tally(records.labels.codes, predicted, study.schema.classes, k)) is None:
         raise Refusal(f"The owner holds out fewer than {k} {changes.nouns[1]}.")
     return score
+
+
+SCORES = Kind(
+    topic="scores",
+    noun="a score",
+    setting="holdout_scoring",
+    quota=Quota(
+        "max_scores",
+        ("score", "scores"),
+        lambda home: {entry.bundle for entry in _given(home)},
+        lambda home: home.policy.allows_scoring and bool(home.ledger.entries(BatchEntry)),
+    ),
+    terms=ScoreRequest,
+    name=lambda request: (request.model, f"a score of {request.model} on the held-out rows"),
+    propose=ScoreProposal,
+    excuse=_excuse,
+)

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ def review_document(
     if changes:
         blocks.append(Section("What has changed since the last approval", [Items(changes)]))
     if found.sweep:
-        plot = plots.draw(lambda axes: _paint_sweep(axes, found), height=3.4)
+        plot = partial(plots.draw, lambda axes: _paint_sweep(axes, found), height=3.4)
         blocks.append(Section("What ε buys", [Picture(plot, "Expected AUROC against ε"), _SWEEP]))
     if found.notes:
         blocks.append(Section("Notes on the table", [Items(found.notes)]))

@@ -97,25 +97,24 @@ class Ledger:
         """A key of this ledger's own for one purpose."""
         return hashlib.blake2b(purpose.encode(), key=self._secret[:64], digest_size=32).digest()
 
-    def stamps(self) -> list[Stamp | None]:
+    def _stamps(self) -> list[Stamp | None]:
         """Give what changes whenever the ledger is written, even by a command that is killed."""
         return [stamp(self.folder / name) for name in ("entries.db", "entries.db-wal", "head")]
 
     def entries(self, *kinds: type[E]) -> list[E]:
         """Give the entries of some kinds, oldest first. `Entry` stands for all."""
         last = self._last
-        if last.stamps != self.stamps():
+        if last.stamps != self._stamps():
             last = self._read()
         wanted = {kind for kind in KINDS.values() if issubclass(kind, kinds)}
         return cast(list[E], [entry for entry in last.entries if type(entry) in wanted])
 
     def _read(self) -> _Reading:
         """Read every row, and verify those that differ from the last reading."""
-        stamps, last = self.stamps(), self._last
+        stamps, last = self._stamps(), self._last
         is_settled = all(each.age > _CLOCK_TICK_SECONDS for each in stamps if each)
         # The head is read first, since it is written last: it may lag the entries but not lead.
-        head = self.folder / "head"
-        last_written = head.read_text(errors="replace") if head.exists() else None
+        last_written = self._head()
         with self._failing_as_broken():
             rows = self._database.query("SELECT * FROM entries ORDER BY 1")
         plain = [tuple(row) for row in rows]
@@ -132,6 +131,11 @@ class Ledger:
             raise BrokenLedger(self.folder, "its latest entries were removed")
         self._last = reading = _Reading(stamps if is_settled else None, plain, entries)
         return reading
+
+    def _head(self) -> str | None:
+        """Give the hash that was last written, without checking anything."""
+        path = self.folder / "head"
+        return path.read_text(errors="replace") if path.exists() else None
 
     def holds(self, entry: Entry) -> bool:
         """Say whether this very entry has been recorded."""

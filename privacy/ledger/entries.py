@@ -377,7 +377,7 @@ class KeyEntry(Entry):
 
 
 class ConsentEntry(Entry):
-    """The steward's yes to one federated run on the `terms` of a digest, whenever it is offered."""
+    """The steward's yes to `terms` that send nothing by themselves: a run's, or a new schema."""
 
     KIND = "consent"
 

@@ -12,7 +12,7 @@ from inpp.models.progress import Progress
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import members
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.labelling_key import share_key
+from inpp.parties.input.steward.upkeep import share_key
 from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
 from inpp.protocol.channel import Unreachable

@@ -6,12 +6,12 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from inpp.disclosures.boxes.owner import proposals
 from inpp.home.owner import OwnerHome
 from inpp.storage.errors import InputError
 from inpp.tables import CategoryColumn, NumericColumn, Schema
 from inpp.tables.reading import read_records
 from inpp.tables.reading.flags import options_of
+from tests.support import gate
 from tests.support.sheets import save_csv, save_parquet, save_xls
 
 STORED = Path(__file__).parents[1] / "fixtures/release-0.1/misread"
@@ -67,10 +67,10 @@ def upgraded(folder, name, **flags):
 @pytest.mark.parametrize(("name", "encoding"), [("floats", None), ("polish", "cp1250")])
 def test_a_row_is_known_again_though_its_id_and_its_values_read_differently(folder, name, encoding):
     home = upgraded(folder, name, encoding=encoding)
-    again = proposals.propose(home, home.study)
+    again = gate.propose(home)
     assert (again.draft.cohort, again.digest) == (None, home.decision.digest)
     write(name, folder, ROWS + 20)
-    assert proposals.propose(home, home.study).draft.census.new == 20
+    assert gate.propose(home).draft.census.new == 20
 
 
 def test_without_ids_a_row_that_reads_differently_forms_no_new_box(folder):
@@ -78,11 +78,11 @@ def test_without_ids_a_row_that_reads_differently_forms_no_new_box(folder):
     for rows in (ROWS, ROWS + 20):
         write("sheet", folder, rows)
         with pytest.raises(InputError, match="read differently since an upgrade"):
-            proposals.propose(home, home.study)
+            gate.propose(home)
     assert len(home.cohorts()) == 1
 
 
 def test_rows_whose_code_for_missing_is_declared_late_wait_beside_the_boxes_that_stand(folder):
     home = upgraded(folder, "coded", missing="-9")
-    draft = proposals.propose(home, home.study).draft
+    draft = gate.propose(home).draft
     assert (draft.cohort, draft.census.new, draft.census.waiting) == (None, 0, ROWS // 4)

@@ -3,8 +3,9 @@
 import pytest
 
 from inpp.parties.computation.server import status
-from inpp.parties.input import erasure
-from inpp.parties.input.withdrawal import withdraw
+from inpp.parties.input.gate import erasures
+from inpp.parties.input.gate.withdrawal import withdraw
+from inpp.parties.input.steward import erasure
 from inpp.protocol import versions
 from inpp.protocol.channel import connect
 from inpp.protocol.client import get_study
@@ -35,7 +36,7 @@ def test_another_protocol_is_refused_but_for_erasing_and_withdrawing(study, monk
 
         erasure.record_erasure(home, erasure.plan_erasure(home))
         with pytest.raises(InppError, match="upgrade"), connect(home.membership) as channel:
-            erasure.deliver_erasures(home, channel)  # the remainder waits for the upgrade
+            erasures.deliver_erasures(home, channel)  # the remainder waits for the upgrade
         assert not study.home.database.query("SELECT * FROM releases")
         withdraw(home)
     party = study.party("north")

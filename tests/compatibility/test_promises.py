@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from inpp.disclosures.boxes.owner import proposals
 from inpp.disclosures.tallies.owner import draws
 from inpp.disclosures.tallies.owner import proposals as tally_proposals
 from inpp.home.charges import budget_of
@@ -25,7 +24,7 @@ from inpp.tables import Release, Schema
 from inpp.tables.reading import read_records
 from inpp.tables.submission import Submission
 from inpp.tables.tallies import Tallies
-from tests.support import contract
+from tests.support import contract, gate
 from tests.support.guides import DOCS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -58,7 +57,7 @@ def test_a_stored_owners_ledger_verifies_and_gives_the_same_release_again(expect
     for name, head in expected["heads"].items():
         home = OwnerHome(Path(name))
         assert home.ledger.verify()[-1].hash == head
-        proposal = proposals.propose(home, home.study)
+        proposal = gate.propose(home)
         assert (proposal.digest, proposal.draft.cohort) == (expected["releases"][name], None)
     assert LabellingKey.load(Path("south.labelkey")) == OwnerHome(Path("south")).labelling_key
 

@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from inpp.disclosures.kind import Asked
 from inpp.disclosures.tallies.owner import draws, proposals
 from inpp.home.charges import budget_of
 from inpp.home.owner import OwnerHome
 from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.store import spending
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.approval import requests
-from inpp.parties.input.evidence import answering
-from inpp.privacy.ledger.entries import KINDS, AnswerEntry
+from inpp.parties.input.gate.dispatch import decide
+from inpp.parties.input.steward.steward import Steward
+from inpp.privacy.ledger.entries import KINDS, AnswerEntry, Entry
 from inpp.tables import Encoding
 from inpp.tables.answers import Question
 from inpp.tables.reading import ReadOptions, read_records
@@ -37,13 +38,15 @@ def test_a_ledger_verifies_and_has_spent_what_it_had(name):
     budget = budget_of(home)
     assert (budget.spending() and budget.spending().model_dump(mode="json")) == expected["spending"]
     assert [*budget.outside()] == expected["outside"]
-    assert requests.release_state(home).request is None
+    assert not Steward(home).pending()
     home.use_table(None, ReadOptions())  # it need not say again whose its rows are
 
 
 def test_the_ledgers_have_every_kind_of_entry():
     homes = map(OwnerHome, map(Path, EXPECTED["owners"]))
-    assert {entry.KIND for home in homes for entry in home.ledger.entries()} == {*KINDS}
+    assert {entry.KIND for home in homes for entry in home.ledger.entries(Entry)} == {*KINDS} - {
+        "consent"
+    }
 
 
 @pytest.mark.parametrize("name", ["counts/west", "counts/east", "counts/lost"])
@@ -60,7 +63,7 @@ def test_a_summary_that_was_paid_for_is_still_free():
         home.sent(AnswerEntry)[-1],
         Question(id="1" * 32, kind="describe", record_epsilon=1, delta=1e-6),
     )
-    assert answering.answer(home, home.study, answering.Asked(question)) == before
+    assert decide(home, "describe", Asked(question)).entry == before
 
 
 def test_policies_and_studies_keep_their_settings():

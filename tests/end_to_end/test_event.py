@@ -6,8 +6,7 @@ import pytest
 from sklearn.metrics import recall_score
 
 from inpp import study
-from inpp.parties.input.evidence import answering
-from inpp.parties.input.gate import inbox
+from inpp.parties.input.steward.steward import Steward
 from inpp.storage.errors import InputError
 from inpp.tables import Schema
 from tests.federated.regression.fitting import check, logit, patients, regress, schema_of
@@ -95,8 +94,7 @@ def test_the_stewards_review_and_the_owners_scores_name_it(tmp_path):
         work(local, submit(local, positive=""))
         set_policy(homes[0], approval="manual")
         respond(homes[0])
-        (asked,) = inbox.questions(homes[0])
-        assert "'Yes'" in answering.plan_answer(homes[0], homes[0].study, asked).sentences[0]
+        assert "'Yes'" in Steward(homes[0]).review("validate").review.document.blocks[0]
         assert local.operator.status().models[-1].event == "Yes"
 
 

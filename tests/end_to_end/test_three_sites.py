@@ -6,10 +6,10 @@ import pyreadstat
 from typer.testing import CliRunner
 
 from inpp.cli.main import app
-from inpp.disclosures.boxes.owner import proposals
 from inpp.tables import Schema
 from inpp.tables.reading import ReadOptions
 from inpp.tables.reading.flags import options_of
+from tests.support import gate
 from tests.support.advice import options_in
 from tests.support.processes import invoke
 from tests.support.redcap import CHOICES, by_event, dictionary, patients, with_labels
@@ -79,6 +79,6 @@ def test_three_sites_that_follow_the_messages_reach_the_boxes_of_clean_files(tmp
             )
             site = study.owner(keep.__name__, own, holdout_share=0.0)
             site.use_table(file, options_of(flags))
-            found, wanted = (proposals.propose(home, home.study, seed=1) for home in (site, clean))
+            found, wanted = (gate.propose(home, seed=1) for home in (site, clean))
             assert (found.draft.census.new, found.misfits) == (120, [])
             assert found.digest == wanted.digest

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inpp.disclosures.boxes.owner.proposals import propose
 from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store import members
 from inpp.protocol.identity import Role
@@ -11,6 +10,7 @@ from inpp.protocol.messages import read_encoding
 from inpp.tables import Boxes, Encoding, Groups
 from inpp.tables.reading import ReadOptions
 from inpp.tables.sets import row_bytes
+from tests.support.gate import propose
 from tests.support.processes import eventually
 from tests.support.study import LocalStudy, releases_in, set_policy
 from tests.support.tables import as_records, clinic, save

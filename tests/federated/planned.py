@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from inpp.disclosures.runs.owner.consent import accept
 from inpp.federated.client.handler import summing_app
 from inpp.federated.private.model import PrivateModel
 from inpp.federated.private.noising import NoisySums
@@ -21,6 +20,7 @@ from inpp.parties.input.daemon.node import app_at_home
 from inpp.protocol.channel import connect
 from inpp.tables import Records
 from tests.federated.local import LocalFederation, LocalGrid
+from tests.support.gate import accept
 from tests.support.tables import clinic_schema
 
 
@@ -63,7 +63,7 @@ class PlannedFederation:
         client, folder = self.clients[node], self.folder / str(node)
         seed = None if self.seed is None else self.seed + node
         if not isinstance(client, Records):
-            accept(client, client.study, self.plan, seed)
+            accept(client, self.plan, seed)
             channel = self.study.enter_context(connect(client.membership))
             return app_at_home(client, channel, self.schema, self.plan, seed)
         if self.plan.private:

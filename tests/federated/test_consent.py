@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from inpp.disclosures.runs.owner.consent import accept
 from inpp.federated.plan import RunPlan
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
@@ -12,6 +11,7 @@ from inpp.privacy.ledger.entries import (
 from inpp.privacy.policy import Refusal
 from inpp.storage.errors import InputError
 from inpp.study.options import federation_of
+from tests.support.gate import accept
 from tests.support.study import set_policy
 from tests.support.tables import clinic
 
@@ -23,22 +23,22 @@ def plan_for(study, **fields):
 
 
 def test_an_owner_accepts_only_what_its_policy_allows_and_records_the_run_once(study):
-    home, asked = study.owner("north", clinic(100)), study.home.study
+    home = study.owner("north", clinic(100))
     with pytest.raises(Refusal, match="federated = true"):
-        accept(home, asked, plan_for(study))
+        accept(home, plan_for(study))
     set_policy(home, federated=True, federated_rows="exact", holdout_share=0.0)
     with pytest.raises(Refusal, match="plain_updates = true"):
-        accept(home, asked, plan_for(study, secure=False))
+        accept(home, plan_for(study, secure=False))
     with pytest.raises(Refusal, match="schema"):
-        accept(home, asked, plan_for(study, schema_hash="f" * 64))
+        accept(home, plan_for(study, schema_hash="f" * 64))
     assert not home.ledger.entries(RunEntry)
 
     for _ in range(2):
-        assert len(accept(home, asked, plan_for(study))[0]) == 100
+        assert len(accept(home, plan_for(study))) == 100
     (entry,) = home.ledger.entries(RunEntry)
     assert entry.summary.startswith("Job 7: 4 rounds of the log loss on 100 exact rows")
     with pytest.raises(Refusal, match="not the one that the owner accepted"):
-        accept(home, asked, plan_for(study, rounds=400))
+        accept(home, plan_for(study, rounds=400))
 
 
 def test_a_plan_from_a_newer_inpp_or_out_of_bounds_is_refused(study):

@@ -1,5 +1,6 @@
 """Once a wrong clock is right again, the study works. TLS itself always has the true time."""
 
+import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
@@ -8,7 +9,7 @@ import pytest
 from inpp.cli.checks import connection
 from inpp.parties.computation.store import audit, members
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.daemon.service import service
+from inpp.parties.input.daemon import service
 from inpp.protocol import certificates, channel, failures
 from inpp.protocol.channel import Denied, Unreachable, connect
 from inpp.protocol.client import get_study
@@ -145,7 +146,7 @@ def test_a_daemon_outlasts_its_own_machines_wrong_clock(study, monkeypatch, capl
     home = study.owner("north", clinic(99))
     wrong = clock_off_by(3 * YEAR, certificates, channel, failures)
 
-    def connected(home, opened, seed):
+    def connected(home, opened, seed, stop):
         raise KeyboardInterrupt(get_study(opened).name)
 
     monkeypatch.setattr(service, "backoff", lambda _: wrong.__exit__(None, None, None) or 0)
@@ -153,7 +154,7 @@ def test_a_daemon_outlasts_its_own_machines_wrong_clock(study, monkeypatch, capl
     wrong.__enter__()
     try:
         with pytest.raises(KeyboardInterrupt, match="test"):
-            service.serve(home)
+            service.serve_study(home, None, threading.Event())
     finally:
         wrong.gen.close()
     assert f"This machine's clock says {datetime.now(UTC) + 3 * YEAR:%Y-%m}" in caplog.text

@@ -12,6 +12,7 @@ from inpp.disclosures.summaries.server.description import Description
 from inpp.disclosures.validation.server.validation import Validation
 from inpp.models.bundle.card import Card
 from inpp.parties.computation.evidence.client import SiteRecord
+from inpp.privacy.ledger.entries import Entry
 from inpp.privacy.policy import Policy
 from inpp.protocol.v1.jobs_pb2 import Job
 from inpp.protocol.v1.study_pb2 import Status
@@ -239,13 +240,16 @@ def test_an_operator_gets_the_flow_that_sites_disclosed_and_asks_them_nothing(st
     mark.unlink()
 
     assert describe(study, north, south).people == 400
-    before, calls = [len(home.ledger.entries()) for home in (north, south)], study.wiretap.received
+    before, calls = (
+        [len(home.ledger.entries(Entry)) for home in (north, south)],
+        study.wiretap.received,
+    )
     calls.clear()
     said = invoke_json("compute", "report", "--home", study.home.folder, cwd=tmp_path)
     assert {name.rpartition("/")[2] for name, _ in calls} <= {
         *("Fetch", "GetStatus", "GetInquiry", "GetStudy")
     }
-    assert before == [len(home.ledger.entries()) for home in (north, south)]
+    assert before == [len(home.ledger.entries(Entry)) for home in (north, south)]
     counts = {"read": 200, "released": 180, "held_out": 20, "withheld": 0, "erased": 0}
     assert said["flow"] == {"north": counts, "south": counts}
     assert not said["trial"]

@@ -9,7 +9,7 @@ import pytest
 
 from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.privacy.ledger.entries import ReleaseEntry
+from inpp.privacy.ledger.entries import Entry, ReleaseEntry
 from inpp.protocol.identity import Role
 from inpp.storage.errors import InputError
 from inpp.study.destinations import check_outputs, kinds
@@ -51,7 +51,7 @@ def files():
 
 
 def history():
-    ledgers = [OwnerHome(Path(name)).ledger.entries() for name in ("north", "south")]
+    ledgers = [OwnerHome(Path(name)).ledger.entries(Entry) for name in ("north", "south")]
     return ledgers, len(ComputeHome(Path("compute")).database.query("SELECT * FROM audit"))
 
 
@@ -101,7 +101,7 @@ def test_approve_and_personalise_refuse_before_they_read_or_record(study):
         invoke("input", "approve", "--yes", "--home", home.folder)
     with pytest.raises(InputError, match="is not a model"):
         invoke("input", "personalise", "--out", mine, "--home", home.folder)
-    assert (mine.read_text(), home.ledger.entries()) == (TABLE, [])
+    assert (mine.read_text(), home.ledger.entries(Entry)) == (TABLE, [])
     invoke("input", "approve", "--overwrite", "--home", home.folder)
     invoke("input", "approve", "--yes", "--home", home.folder)
     assert home.sent(ReleaseEntry)

@@ -2,27 +2,27 @@
 
 import pandas as pd
 
-from inpp.disclosures.boxes.owner import proposals
 from inpp.parties.computation.jobs import queue, worker
-from inpp.parties.input.continuity import ask_study
 from inpp.parties.input.daemon.respondent import Respondent
-from inpp.parties.input.outbox import Outbox
+from inpp.parties.input.gate.dispatch import Gate
 from inpp.protocol.channel import connect
+from inpp.protocol.client import ask_study
 from inpp.tables.guarantee import Guarantee
+from tests.support import gate
 from tests.support.tables import clinic, save
 
 
 def release(home):
-    proposals.record(home, proposals.propose(home, home.study, seed=1), approval="manual")
+    gate.approve(home, seed=1)
     with connect(home.membership) as channel:
-        Outbox(home, channel).upload(home.decision, home.study.schema)
+        Gate(home, channel).upload(home.decision)
     return home
 
 
 def respond(*homes):
     for home in homes:
         with connect(home.membership) as channel:
-            Respondent(home, channel, None).attend(home.study, ask_study(channel).questions)
+            Respondent(home, channel, None).attend(ask_study(channel))
 
 
 def describe(study, *homes, epsilon=1, by_outcome=False):

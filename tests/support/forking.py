@@ -27,7 +27,12 @@ _IMPORTS = (
     *("privacy.encoders.groups", "parties.computation.evidence.job"),
     *("cli.main", "study.analyst", "reports.card", "disclosures.boxes.wording.document"),
     *("parties.computation.server.serving", "parties.computation.jobs.tallying"),
-    *("parties.input.daemon", "parties.labeller.party", "models.mviiie.joint", "models.mcul.joint"),
+    *(
+        "parties.input.daemon.service",
+        "parties.labeller.party",
+        "models.mviiie.joint",
+        "models.mcul.joint",
+    ),
 )
 _SCRIPT = """#!{python} -IS
 import _signal, _socket, array, marshal, os, sys

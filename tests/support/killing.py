@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas  # noqa: F401  # or pyarrow loads it in each child
 
 from inpp.home.owner import OwnerHome
-from inpp.parties.input.outbox import Outbox
+from inpp.parties.input.gate.dispatch import Gate
 from inpp.privacy.ledger import chain
 from inpp.privacy.noise.cost import rho_of
 from inpp.tables.guarantee import Guarantee
@@ -30,7 +30,7 @@ def die_at(step):
 
         return call
 
-    for place, name in ((chain, "write_atomically"), (Outbox, "upload"), (Outbox, "confirm")):
+    for place, name in ((chain, "write_atomically"), (Gate, "upload"), (Gate, "confirm")):
         setattr(place, name, after_a_step(getattr(place, name)))
 
 

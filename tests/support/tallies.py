@@ -6,9 +6,10 @@ import json
 import numpy as np
 
 from inpp.parties.computation.intake.headers import release_layout
-from inpp.parties.input.continuity import ask_study
-from inpp.parties.input.daemon.session import Session
+from inpp.parties.input.daemon.releaser import Releaser
+from inpp.parties.input.daemon.room import RoomWait
 from inpp.protocol.channel import connect
+from inpp.protocol.client import ask_study
 from inpp.protocol.messages import Study, read_encoding
 from inpp.protocol.v1.releases_pb2 import UploadRequest
 from inpp.tables.tallies import STEPS, Tallies, TallyLayout
@@ -18,8 +19,9 @@ from tests.support.processes import invoke
 def settle(home, seed=None):
     """What the daemon does when it hears from the study."""
     with connect(home.membership) as channel:
-        session = Session(home, channel, seed)
-        session.settle(session.hear(ask_study(channel)), home.stamps())
+        releaser = Releaser(home, channel, seed, RoomWait(home.folder))
+        releaser.hear(ask_study(channel))
+        releaser.settle()
 
 
 def steward(home, *words):

@@ -1,60 +1,52 @@
 """`inpp input decline`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import Annotated
 
-import click
 import typer
 
+from inpp.cli.commands.owner.options import Decider, RequestName, StudyName
 from inpp.cli.options import DEFAULT_HOME, Home, Json
 from inpp.cli.output import report
 
-if TYPE_CHECKING:
-    from inpp.privacy.ledger.entries import Topic
-
-_TOPICS = click.Choice(["release", "describe", "validate", "federated"])
-
 
 def decline(
-    request: Annotated[
-        str | None, typer.Argument(metavar="[REQUEST]", click_type=_TOPICS, show_default=False)
-    ] = None,
+    request: RequestName = "",
     reason: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The operator reads it, so name no patient.")
     ] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Take an earlier no back.")] = False,
+    by: Decider = None,
+    study: StudyName = None,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
     """Answer a request with a no, and tell the operator why.
 
-    REQUEST is release, describe, validate or federated. Leave it out if only one waits.
+    REQUEST is release, describe, validate, scores or federated. Leave it out if only one waits.
     A no to federated runs covers all of them, and ends your part in one that is going on.
     """
-    from inpp.home import declines
-    from inpp.home.owner import OwnerHome
-    from inpp.parties.input.approval import choosing
-    from inpp.reports.owner import command
+    from inpp.parties.input.steward.steward import Steward
     from inpp.storage.errors import InputError
 
     if undo == (reason is not None):
         raise InputError("Give either --reason TEXT, which the operator will read, or --undo.")
-    owner, topic = OwnerHome(home), cast("Topic | None", request)
+    steward = Steward.of(home, study, where_waiting=not (undo or request))
     if reason is None:
-        declines.take_back(owner, topic := choosing.to_take_back(owner, topic))
+        topic = steward.take_back(request, by)
         said = f"Took back your no ({topic}). The request is treated as if you had not answered."
         report(as_json, {"declined": False, "request": topic}, said, _who_tells(home))
         return
-    chosen = choosing.to_decline(owner, topic)
-    entry = declines.decline(owner, chosen.topic, chosen.key, reason)
-    stands = chosen.topic == "release" and owner.decision and not owner.has_withdrawn
+    chosen, entry = steward.decline(request, reason, by)
+    lines = [f"Declined {chosen.what}: “{entry.reason}”", _who_tells(home)]
+    if chosen.topic == "release" and steward.has_released:
+        lines.append("What you approved earlier stands. `inpp input withdraw` takes it back.")
+    take_back = steward.home.command(f"input decline {entry.topic} --undo")
     report(
         as_json,
         {"declined": True, "request": entry.topic, "reason": entry.reason, "entry": entry.number},
-        f"Declined {chosen.what}: “{entry.reason}”",
-        _who_tells(home),
-        *["What you approved earlier stands. `inpp input withdraw` takes it back."] * bool(stands),
-        f"If you change your mind, run `{command(f'input decline {entry.topic} --undo', home)}`.",
+        *lines,
+        f"If you change your mind, run `{take_back}`.",
     )
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from inpp.cli.commands.owner.options import StudyName
 from inpp.cli.options import (
     DEFAULT_HOME,
     Home,
@@ -12,9 +13,6 @@ from inpp.cli.options import (
     Overwrite,
 )
 from inpp.cli.output import report, warn
-from inpp.rendering.text import table
-
-_PATIENCE_SECONDS = 5
 
 
 def ledger(
@@ -29,69 +27,43 @@ def ledger(
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
-    """List and verify all that has left this home."""
-    from inpp.disclosures.guarantee import exceptions
-    from inpp.home.charges import budget_of
-    from inpp.home.owner import OwnerHome
-    from inpp.parties.input.continuity import marks_in, remembered_by_study
-    from inpp.parties.input.steward.exports import export_release
-    from inpp.privacy.ledger.expected import name_marks
+    """List and verify all that this home has sent, and who approved it."""
+    from inpp.parties.input.steward.steward import Steward
+    from inpp.parties.input.steward.upkeep import audit
+    from inpp.reports.owner import audit_fields, describe_audit
 
-    owner = OwnerHome(home)
-    book = owner.ledger
-    entries = book.verify()
+    owner = Steward.of_each(home)[0].home
     if export is not None:
-        inputs = [owner.table_path]
-        written, notes = export_release(book, export, out, overwrite=overwrite, inputs=inputs)
+        from inpp.cli.commands.owner.review_files import write_files
+        from inpp.parties.input.steward.exports import export_release
+
+        files, notes = export_release(owner.ledger, export)
+        written = write_files(out, files, overwrite=overwrite, table=owner.table_path)
         warn(*notes)
         report(as_json, {"files": written}, f"Wrote {', '.join(written)}.")
         return
-    remembered = remembered_by_study(owner, _PATIENCE_SECONDS)
-    unknown = owner.unaccounted(marks_in(owner, remembered) if remembered else ())
-    spending = budget_of(owner).spending() if owner.policy_file.exists() and not unknown else None
-    budget = [f"Budget: {spending}.", *exceptions({"this home": spending}), ""] if spending else []
-    verdict = f"Verified: the chain of {len(entries)} entries, their signatures and their files."
-    if unknown:
-        verdict = (
-            f"Not verified: this ledger is an older copy, which does not know of "
-            f"{name_marks(unknown)}. Restore the latest, or run `inpp input start-afresh`."
-        )
-    elif not remembered:
-        verdict += "\nThe study could not be asked, so this may still be an older copy."
-    head = entries[-1].hash if entries else None
-    rows = ((e.number, e.time, e.study, e.KIND, e.describe()) for e in entries)
-    report(
-        as_json,
-        {"verified": not unknown, "compared_with_study": bool(remembered)}
-        | {"public_key": book.public_key, "head": head}
-        | {"spending": spending and spending.model_dump(mode="json")}
-        | {"entries": [entry.as_stored() for entry in entries]},
-        table(("Entry", "Time", "Study", "Kind", ""), rows),
-        "",
-        *budget,
-        *verdict.splitlines(),
-        f"Key   {book.public_key}",
-        f"Head  {head or '-'}",
-    )
-    if unknown:
+    found = audit(owner)
+    report(as_json, audit_fields(found), *describe_audit(found))
+    if found.unknown:
         raise typer.Exit(1)
 
 
 def share_key(
     out: Annotated[Path | None, typer.Option(help="[default: NAME.labelkey]")] = None,
     overwrite: Overwrite = False,
+    study: StudyName = None,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
     """Write the key with which your labellers name your records. The file is a secret."""
-    from inpp.home.owner import OwnerHome
-    from inpp.parties.input import labelling_key
+    from inpp.parties.input.steward import upkeep
+    from inpp.parties.input.steward.steward import Steward, this_user
     from inpp.study.destinations import check_outputs, kinds
 
-    owner = OwnerHome(home)
+    owner = Steward.of(home, study).home
     out = out or Path(f"{owner.membership.name}.labelkey")
     check_outputs({out: kinds.LABELLING_KEY}, overwrite=overwrite, inputs=[owner.table_path])
-    labelling_key.share_key(owner, out)
+    upkeep.share_key(owner, out, this_user())
     report(
         as_json,
         {"key": str(out)},

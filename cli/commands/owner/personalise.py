@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from inpp.cli.commands.owner.options import StudyName
 from inpp.cli.options import (
     DEFAULT_HOME,
     Device,
@@ -27,18 +28,20 @@ def personalise(
     ] = None,
     device: Device = "auto",
     seed: Seed = None,
+    study: StudyName = None,
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
     """Tune the joint model on your raw rows. Sends nothing."""
-    from inpp.home.owner import OwnerHome
     from inpp.parties.input.steward import personalisation
+    from inpp.parties.input.steward.steward import Steward
     from inpp.reports.scores import comparisons
     from inpp.reports.scores.evaluation import describe_guessing
     from inpp.storage.files import write_atomically
     from inpp.study.destinations import check_outputs, kinds
 
-    owner, out = OwnerHome(home), out or home / "personalised.inpp"
+    owner = Steward.of(home, study).home
+    out = out or owner.study_folder / "personalised.inpp"
     check_outputs({out: kinds.MODEL}, overwrite=overwrite, inputs=[owner.table_path, test])
     with progress_bar() as progress:
         result = personalisation.personalise(

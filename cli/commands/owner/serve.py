@@ -34,25 +34,30 @@ def serve(
         list[str] | None,
         typer.Option(metavar="OPTION[:NAME]", help="Take back a remembered reading option."),
     ] = None,
+    study: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Keep the reading options for this study alone."),
+    ] = None,
     home: Home = DEFAULT_HOME,
     seed: Annotated[int | None, typer.Option(hidden=True)] = None,
     log_format: LogFormat = "text",
     with_parent: WithParent = False,
 ) -> None:
-    """Stay connected, and release what your policy allows.
+    """Stay connected to each of your studies, and send what your policy allows.
 
     FILE is your table. It is remembered, with how to read it, so you need name it only once.
     The first time, give --person-column or --one-row-per-person.
     """
-    from inpp.home.owner import OwnerHome
-    from inpp.parties.input.daemon.service import service
+    from inpp.parties.input.daemon import service
+    from inpp.parties.input.steward import upkeep
+    from inpp.parties.input.steward.steward import Steward
     from inpp.parties.lifetime import sole_daemon, until_stopped
     from inpp.storage.errors import InputError
     from inpp.study.ownership import check_files
     from inpp.study.trial.marker import is_simulated
 
     check_files(home)
-    owner = OwnerHome(home)
+    owner = Steward.of_each(home, study)[0].home
     start_log(log_format)
     if seed is not None and not is_simulated(home):
         raise InputError(
@@ -62,5 +67,13 @@ def serve(
     with until_stopped(with_parent=with_parent), sole_daemon(home):
         columns = {"id_column": id_column, "person_column": person_column}
         reading = reading.model_copy(update=columns)
-        owner.use_table(file, reading, forget or (), one_row_per_person=one_row_per_person)
+        upkeep.use_table(
+            owner,
+            file,
+            reading,
+            forget or (),
+            one_row_per_person=one_row_per_person,
+            for_one_study=study is not None,
+            is_simulated=is_simulated(home),
+        )
         service.serve(owner, seed)

@@ -1,15 +1,10 @@
-"""Telling a steward what still stands after the table or the policy has changed, and what to run.
-
-All of it stays on the owner's machine.
-"""
+"""Advice on the boxes that still stand after the table or the policy has changed."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from inpp.disclosures.tallies.owner.advice import advise_on_counted
 from inpp.home.owner import OwnerHome
-from inpp.home.population import Population
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.changes import SUSPICIOUS_SHARE, Changes
 from inpp.privacy.ledger.entries import ReleaseEntry
@@ -17,20 +12,13 @@ from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.standing import Standing
 from inpp.protocol.messages import Study
 from inpp.storage.errors import plural
+from inpp.storage.notes import Note
 from inpp.tables import Release
 
 
-def advise(
-    home: OwnerHome,
-    study: Study,
-    read: tuple[Changes, Safeguards] | None = None,
-    population: Population | None = None,
+def advise_on_boxes(
+    home: OwnerHome, study: Study, read: tuple[Changes, Safeguards] | None
 ) -> list[str]:
-    """`read` and `population` save reading the table again."""
-    return [*_on_boxes(home, study, read), *advise_on_counted(home, study, population)]
-
-
-def _on_boxes(home: OwnerHome, study: Study, read: tuple[Changes, Safeguards] | None) -> list[str]:
     if not (cohorts := home.cohorts()):
         return []
     standing, (changes, safeguards) = home.standing(cohorts), read or home.read_changes(cohorts)
@@ -59,7 +47,7 @@ def describe_shrinking(gone: int, recorded: int, nouns: tuple[str, str]) -> str:
 def beyond_policy(
     home: OwnerHome, entry: ReleaseEntry, cohorts: Sequence[Cohort], safeguards: Safeguards
 ) -> list[str]:
-    """Each way in which a recorded release shows more than the policy would allow today."""
+    """Give each way in which a recorded release shows more than the policy would allow today."""
     policy, schema = home.policy, entry.study_schema
     reasons = policy.objections(entry.encoding, schema)
     reasons += dict.fromkeys(each for cohort in cohorts for each in cohort.shortfalls(safeguards))
@@ -83,7 +71,7 @@ def _of_table(changes: Changes, standing: Standing, q: float, *, scores: bool) -
         yield describe_shrinking(gone, recorded, nouns)
     if gone:
         is_named = changes.matched.keys.has_people or changes.matched.records.ids is not None
-        yield (
+        yield _to_erase(
             f"No longer in the table: {plural(gone, *nouns)} that the ledger knows"
             f"{'' if is_named else ' (without ids, an edited row counts as deleted)'}. Their boxes "
             "go to no new study and into no federated run, but a study that has them keeps them "
@@ -96,7 +84,7 @@ def _of_table(changes: Changes, standing: Standing, q: float, *, scores: bool) -
             "`inpp input erase --edited` takes those boxes out."
         )
     if small := int((~np.isin(changes.too_small(q), [*standing.erased_families])).sum()):
-        yield (
+        yield _to_erase(
             f"Fewer than {changes.matched.cohorts[0].encoding.k} people are in "
             f"{plural(small, 'box', 'boxes')}, made before there was a person column. Rows are "
             "never grouped again, but `inpp input erase` takes those boxes out."
@@ -108,4 +96,8 @@ def _of_table(changes: Changes, standing: Standing, q: float, *, scores: bool) -
 def _mend_scores(changes: Changes, erased: np.ndarray) -> str:
     held_out = changes.matched.families.of_rows < 0
     can_return = ((changes.gone | changes.edited) & held_out).any() and not erased[held_out].any()
-    return "Scoring resumes if those rows are put back as they were." * bool(can_return)
+    return "Scoring resumes if those rows are put back as they were." if can_return else ""
+
+
+def _to_erase(text: str) -> Note:
+    return Note(text, "to-erase", "input erase")

@@ -9,7 +9,6 @@ from inpp.disclosures.boxes.owner.assessment import Assessment
 from inpp.disclosures.boxes.wording.findings import risk_findings, what_is_sent
 from inpp.disclosures.boxes.wording.summary import headline
 from inpp.privacy.risk.ceilings import above_ceilings
-from inpp.storage.files import write_atomically
 from inpp.tables import Release, Schema
 from inpp.tables.writing import release_columns, to_csv
 
@@ -35,21 +34,6 @@ def review_files(
     """Return the text of each file, by its name."""
     fields = json.dumps(review_fields(assessment), indent=2)
     return box_files(release, schema) | {"report.json": fields, "report.html": page}
-
-
-def write_boxes(out: Path, release: Release, schema: Schema) -> list[str]:
-    for name, text in (files := box_files(release, schema)).items():
-        write_atomically(out / name, text, private=True)
-    return [str(out / name) for name in files]
-
-
-def write_review(
-    out: Path, assessment: Assessment, page: str, release: Release, schema: Schema
-) -> dict[str, Any]:
-    """Write the files, and return the fields of report.json with the page's path."""
-    for name, text in review_files(assessment, page, release, schema).items():
-        write_atomically(out / name, text, private=True)
-    return review_fields(assessment) | {"report": str(out / "report.html")}
 
 
 def describe_files(out: Path | None) -> list[str]:

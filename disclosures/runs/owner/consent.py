@@ -1,89 +1,137 @@
-"""Whether an owner takes part in a run. Either answer is in its ledger before it is given."""
+"""What every kind of run shares: the policy's terms, and the steward's consent to one run.
 
-from inpp.disclosures.runs.owner import private, regression
-from inpp.disclosures.runs.owner.rows import rows_for_federation
+A run may be over before its steward has read of it. So a yes names the run's settings, and holds
+for the next run that has them.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from inpp.disclosures.kind import Asked, Kind, Proposal, Quota, Review, digest_of
 from inpp.federated.plan import RunPlan
 from inpp.home import declines
 from inpp.home.owner import OwnerHome
-from inpp.parties.input.daemon.node import FOLDER
-from inpp.privacy.ledger.entries import RunEntry
-from inpp.privacy.policy import Policy, Refusal
-from inpp.protocol.messages import Study
-from inpp.storage.errors import plural
+from inpp.privacy.ledger.entries import Approval, ConsentEntry, Entry, RunEntry, WithdrawalEntry
+from inpp.privacy.policy import Refusal
+from inpp.rendering.blocks import Document
 from inpp.tables import Records
+from inpp.tables.records import Misfit
+
+# These follow from who else takes part, which is not known when the steward is asked.
+_UNSETTLED = {"run": True, "job": True, "private": {"least_clients"}, "regression": {"clients"}}
 
 
-def accept(
-    home: OwnerHome, study: Study, plan: RunPlan, seed: int | None = None
-) -> tuple[Records | None, Policy]:
-    """The rows to train on, and the policy that chose them. Raises `Refusal`.
+class RunProposal(Proposal):
+    """Joining a run. Only a run without noise has its `rows` by then: others read theirs later."""
 
-    The node of a private run or a regression reads its own rows, as it records what they cost.
-    """
+    rows: Records | None = None
+
+    def __init__(self, home: OwnerHome, asked: Asked[RunPlan]) -> None:
+        self._home, self._plan, self._seed = home, asked.terms, asked.seed
+        _check_terms(home, asked.terms)
+
+    @property
+    def digest(self) -> str:
+        return terms_of(self._plan)
+
+    @property
+    def subject(self) -> str:
+        return self._plan.run
+
+    @property
+    def is_approved(self) -> bool:
+        """Say whether the steward's last yes to these settings is unused, or used by this run."""
+        given = [each for each in self._home.sent(ConsentEntry) if each.terms == self.digest]
+        withdrawn = max((each.number for each in self._home.sent(WithdrawalEntry)), default=0)
+        if not given or given[-1].number < withdrawn:
+            return False
+        begun = self._begun_since(given[-1].number)
+        joined = [RunPlan.from_fields(each.plan) for each in self._home.sent(RunEntry) if each.plan]
+        return not any(plan.run in begun and terms_of(plan) == self.digest for plan in joined)
+
+    @abstractmethod
+    def _begun_since(self, number: int) -> set[str]:
+        """Give the other runs that have begun since an entry of the ledger, and so used a yes."""
+
+    @abstractmethod
+    def summary(self) -> str:
+        """Put the run in words, for the steward and the ledger."""
+
+    def _misfits(self) -> Sequence[Misfit]:
+        return ()
+
+    def _preparations(self) -> Sequence[Entry]:
+        """Check the table, and give what must be recorded before the owner joins."""
+        return ()
+
+    def review(self) -> Review:
+        lasts = "Your yes holds for one run with these settings: this one, or else the next."
+        return Review(
+            Document("What this run gives away", [f"It asks for {self.summary()}", lasts]),
+            question="Take part?",
+            outcome="The daemon joins the run, or the next one with the same settings.",
+            misfits=self._misfits(),
+        )
+
+    def commit(self, approval: Approval) -> list[Entry]:
+        plan = self._plan
+        if approval == "manual":
+            return [ConsentEntry(terms=self.digest, summary=self.summary())]
+        summary = f"Job {plan.job}: {self.summary()}"
+        entry = RunEntry(job=plan.job, run=plan.run, summary=summary, plan=plan.to_fields())
+        return [*self._preparations(), entry]
+
+
+P = TypeVar("P", bound=Proposal)
+
+
+def run_kind(
+    what: str, propose: Callable[[OwnerHome, Asked[RunPlan]], P], quota: Quota | None = None
+) -> Kind[RunPlan, P]:
+    return Kind(
+        topic=declines.RUNS,
+        noun="federated runs",
+        setting="federated",
+        quota=quota,
+        terms=RunPlan,
+        name=lambda plan: (declines.EVERY_RUN, f"{what} (job {plan.job})"),
+        propose=propose,
+        excuse=_excuse,
+    )
+
+
+def terms_of(plan: RunPlan) -> str:
+    return digest_of(plan.model_dump(mode="json", exclude=_UNSETTLED))  # type: ignore[arg-type]
+
+
+def _check_terms(home: OwnerHome, plan: RunPlan) -> None:
     policy = home.policy
-    if not policy.federated:
-        raise Refusal("The owner's policy does not set `federated = true`.")
-    declines.check_runs(home)
-    home.check_schema()
     if policy.is_capped and not plan.private:
         raise Refusal(
             "The owner's policy sets `record_epsilon`, so it takes part only in private runs: "
             "use --mode federated, without --no-noise. Its steward can allow others with "
             '`record_epsilon = "none"`, which gives up differential privacy.'
         )
-    if home.has_withdrawn:
-        raise Refusal("The owner has withdrawn from the study.")
     if not (plan.secure or policy.plain_updates):
         raise Refusal(
             "The run would show the server each update, and the owner's policy does not set "
             "`plain_updates = true`. Use secure aggregation."
         )
-    if plan.schema_hash != study.schema.hash:
+    if plan.schema_hash != home.study.schema.hash:
         raise Refusal("The run is not on the study's schema.")
-    if any(
-        entry.run == plan.run and entry.plan and RunPlan.from_fields(entry.plan) != plan
-        for entry in home.ledger.entries(RunEntry)
-    ):
-        raise Refusal("The run's plan is not the one that the owner accepted for it.")
-
-    rows = None
-    if plan.private:
-        summary = private.admit(home, study.schema, plan, home.folder / FOLDER)
-    elif plan.regression:
-        summary = regression.admit(home, study, plan, seed)
-    else:
-        rows = rows_for_federation(home, study, seed)
-        summary = _admit(rows, plan, policy)
-    summary = f"Job {plan.job}: {summary}"
-    _record(home, RunEntry(job=plan.job, run=plan.run, summary=summary, plan=plan.to_fields()))
-    return rows, policy
+    for entry in home.ledger.entries(RunEntry):
+        if entry.run == plan.run and entry.plan:
+            is_same = entry.recipient == home.recipient and RunPlan.from_fields(entry.plan) == plan
+            if not is_same:
+                raise Refusal("The run's plan is not the one that the owner accepted for it.")
 
 
-def _admit(rows: Records, plan: RunPlan, policy: Policy) -> str:
-    if not len(rows):
-        raise Refusal("The owner's policy leaves it no rows to train on.")
-    if plan.loss == "unbiased" and rows.labels.epsilons.any():
-        raise Refusal(
-            "The owner's label sets are randomised, which would bias the unbiased loss. "
-            "Use --loss log."
-        )
-    kind = "exact row" if policy.federated_rows == "exact" else "interval row"
-    sent = "masked, in secure sums" if plan.secure else "unmasked"
-    return (
-        f"{plural(plan.rounds, 'round')} of the {plan.loss} loss on "
-        f"{plural(len(rows), kind)}. Counts by set size and updates leave {sent}."
-    )
-
-
-def record_refusal(home: OwnerHome, plan: RunPlan | None, session: str, reason: str) -> bool:
-    """False if the ledger has it already. A plan that cannot be read goes by its session."""
-    job, run = (plan.job, plan.run) if plan else (None, session[:32])
-    summary = f"{f'Job {job}' if plan else 'A run'}: declined. {reason}"
-    return _record(home, RunEntry(job=job, run=run, summary=summary, declined=reason))
-
-
-def _record(home: OwnerHome, answer: RunEntry) -> bool:
-    earlier = [each.summary for each in home.sent(RunEntry) if each.run == answer.run]
-    if is_new := earlier[-1:] != [answer.summary]:
-        home.record(answer)
-    return is_new
+def _excuse(asked: Asked[RunPlan], declined: str, waits: bool) -> RunEntry:
+    """Give the answer to an offer. A run cannot wait for a change of mind, so a no is final."""
+    job, run = asked.terms.job, asked.terms.run
+    if declined:
+        summary = f"Job {job}: declined. {declined}"
+        return RunEntry(job=job, run=run, summary=summary, declined=declined)
+    summary = f"Job {job}: it waits for the steward"
+    return RunEntry(job=job, run=run, summary=summary, awaits_approval=True)

@@ -1,9 +1,11 @@
-"""An owner's part in a private run: what it asks of the policy, what it pays, and its rows."""
+"""The kind of run that adds noise: what it asks of the policy, what it pays, and its rows."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import cached_property
 
+from inpp.disclosures.kind import Asked, Cost
+from inpp.disclosures.runs.owner.consent import RunProposal, run_kind
 from inpp.federated.plan import RunPlan
 from inpp.federated.private.noising import draws_file
 from inpp.federated.private.sums import PrivateRows
@@ -12,65 +14,83 @@ from inpp.home.misfits import check_fit
 from inpp.home.owner import OwnerHome
 from inpp.home.population import Counted, read_population
 from inpp.privacy.keyed_sets import draw_keyed
+from inpp.privacy.ledger.entries import Approval, ChargeEntry, Entry, RunEntry
 from inpp.privacy.noise.budget import run_question
 from inpp.privacy.noise.cost import rho_of
-from inpp.privacy.policy import Refusal
+from inpp.privacy.policy import Policy, Refusal
 from inpp.storage.errors import plural
 from inpp.tables import Schema
+from inpp.tables.records import Misfit
 
 
-def admit(home: OwnerHome, schema: Schema, plan: RunPlan, folder: Path) -> str:
-    """Raises a `Refusal` that speaks of settings alone. Returns the run in words, for the ledger.
+class PrivateRun(RunProposal):
+    """Joining a private run. Nothing is charged yet, since too few others may take part."""
 
-    Nothing is charged yet, since too few others may take part.
-    """
-    terms = plan.private
-    assert terms
-    with home.lock:
-        counted = _read(home, schema, plan)
-        if not _paid_for(home, plan):
-            charges.check(home, counted, rho_of(terms.guarantee))
-        elif not draws_file(folder, plan).exists():
+    def __init__(self, home: OwnerHome, asked: Asked[RunPlan]) -> None:
+        super().__init__(home, asked)
+        assert asked.terms.private
+        self._terms, self._schema = asked.terms.private, home.study.schema
+        _check_policy(home.policy, self._schema)
+        self._paid = charges.paid_for(home, run_question(self._plan.run))
+
+    @property
+    def cost(self) -> Cost | None:
+        return None if self._paid else Cost(rho_of(self._terms.guarantee), self._terms.delta)
+
+    def summary(self) -> str:
+        terms = self._terms
+        return (
+            f"{plural(self._plan.rounds, 'round')} of a private {terms.learner} model, at "
+            f"{terms.guarantee}. Only noisy sums are sent, masked, and opened over "
+            f"{terms.least_clients} clients or more. It is charged before the first."
+        )
+
+    def _begun_since(self, number: int) -> set[str]:
+        charged = {each.question for each in self._home.sent(ChargeEntry) if each.number > number}
+        others = {each.run for each in self._home.sent(RunEntry)} - {self._plan.run}
+        return {run for run in others if run_question(run) in charged}
+
+    def _misfits(self) -> Sequence[Misfit]:
+        return self._counted.misfits
+
+    def _preparations(self) -> Sequence[Entry]:
+        check_fit(self._counted.misfits)
+        if self._paid and not draws_file(self._home.run_folder, self._plan).exists():
             raise Refusal(
                 "The owner has lost its record of this run's draws of noise, so it can make no "
                 "more. Start a new run."
             )
-    return (
-        f"{plural(plan.rounds, 'round')} of a private {terms.learner} model, at {terms.guarantee}. "
-        f"Only noisy sums leave, masked, and opened over {terms.least_clients} clients or more. "
-        "It is charged before the first."
-    )
+        return ()
+
+    @cached_property
+    def _counted(self) -> Counted:
+        """A node that starts again keeps to the batches that paid."""
+        population = read_population(self._home, self._schema)
+        return population.of_batches(self._paid.batches) if self._paid else population.of_all()
 
 
-def pay(
-    home: OwnerHome, tell: Callable[[], None], schema: Schema, plan: RunPlan, *, seeded: bool
-) -> PrivateRows:
-    """Charge the whole run, unless it has been, and give the rows of the people who paid.
+class Payment(PrivateRun):
+    """Paying for the whole run, when its first sum is asked for."""
 
-    The study hears of the charge before any sum leaves, so no card can be signed without it.
-    """
-    terms = plan.private
-    assert terms
-    with home.lock:
-        counted, purpose = _read(home, schema, plan), f"the federated run of job {plan.job}"
-        if not _paid_for(home, plan):
-            rho = rho_of(terms.guarantee)
-            charges.charge(home, counted, run_question(plan.run), rho, purpose, seeded=seeded)
-        tell()
-    secret = home.ledger.derive("label sets of private runs")
-    labels = draw_keyed(home.policy.terms, counted.records, counted.keys, secret)
-    return PrivateRows.of(schema, replace(counted.records, labels=labels))
+    def recorded(self) -> ChargeEntry | None:
+        return self._paid
 
+    def commit(self, approval: Approval) -> list[Entry]:
+        plan, rho = self._plan, rho_of(self._terms.guarantee)
+        question, purpose = run_question(plan.run), f"the federated run of job {plan.job}"
+        seeded = self._seed is not None
+        payment = charges.charge(self._home, self._counted, question, rho, purpose, seeded=seeded)
+        return [*payment.entries]
 
-def _paid_for(home: OwnerHome, plan: RunPlan) -> tuple[int, ...]:
-    """The batches that were last charged for this run."""
-    paid = charges.paid_for(home, run_question(plan.run))
-    return paid.batches if paid else ()
+    def paid_rows(self) -> PrivateRows:
+        """Give the rows of the people who paid."""
+        counted, secret = self._counted, self._home.ledger.derive("label sets of private runs")
+        check_fit(counted.misfits)
+        labels = draw_keyed(self._home.policy.terms, counted.records, counted.keys, secret)
+        return PrivateRows.of(self._schema, replace(counted.records, labels=labels))
 
 
-def _read(home: OwnerHome, schema: Schema, plan: RunPlan) -> Counted:
-    """A node that starts again keeps to the batches that paid."""
-    policy = home.policy
+def _check_policy(policy: Policy, schema: Schema) -> None:
     if not (policy.is_capped or policy.federated_rows == "exact"):
         raise Refusal(
             "A private run reads exact rows, and the owner's policy sets neither `record_epsilon` "
@@ -83,6 +103,7 @@ def _read(home: OwnerHome, schema: Schema, plan: RunPlan) -> Counted:
         )
     if objection := policy.terms.objection(len(schema.classes)):
         raise Refusal(f"The owner's policy hides `labels`, and {objection}.")
-    population, paid = read_population(home, schema), _paid_for(home, plan)
-    check_fit(population.misfits)
-    return population.of_batches(paid) if paid else population.of_all()
+
+
+PRIVATE_RUN = run_kind("a private federated run", PrivateRun)
+PAYMENT = run_kind("a private federated run", Payment)

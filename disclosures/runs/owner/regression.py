@@ -1,19 +1,22 @@
-"""An owner's part in a pooled regression: its limits, its entry in the ledger, and its rows."""
+"""The kind of run that pools a regression: its limits, its entry in the ledger, and its rows."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from inpp.disclosures.runs.owner.rows import rows_for_federation
+from inpp.disclosures.kind import Asked, Quota
+from inpp.disclosures.runs.owner.consent import RunProposal, run_kind
+from inpp.disclosures.runs.owner.rows import draft_rows
 from inpp.federated.plan import RunPlan
 from inpp.federated.regression import plausible
 from inpp.federated.regression.cohorts import exposed_by
 from inpp.federated.regression.people import choose_people
 from inpp.home.misfits import check_fit, leaving_misfits
 from inpp.home.owner import OwnerHome
-from inpp.privacy.ledger.entries import RegressionEntry
+from inpp.privacy.ledger.entries import Approval, Entry, RegressionEntry
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.noise.people import PeopleKeys
 from inpp.privacy.policy import Policy, Refusal
@@ -35,34 +38,50 @@ class _Part(NamedTuple):
     remarks: list[str]
 
 
-def admit(home: OwnerHome, study: Study, plan: RunPlan, seed: int | None) -> str:
-    """Raises `Refusal`. Returns the run in words, for the ledger. It is not yet counted."""
-    _check_policy(home.policy)
-    rows_for_federation(home, study, seed)  # enters new rows, so that `erase` finds them
-    with home.lock:
-        part = _read(home, study, plan)
-    sent = "masked, in secure sums" if plan.secure else "unmasked"
-    summary = (
-        f"a pooled regression on {plural(len(part.rows), 'exact row')}. Counts by class and "
-        f"category, means, gradients and Hessians leave {sent}."
-    )
-    return " ".join([summary, *part.remarks])
+class Regression(RunProposal):
+    """Joining a regression. It is not yet counted, since its clients are not settled."""
+
+    def __init__(self, home: OwnerHome, asked: Asked[RunPlan]) -> None:
+        super().__init__(home, asked)
+        _check_policy(home.policy)
+        self.part = _read(home, home.study, asked.terms)
+
+    def summary(self) -> str:
+        sent = "masked, in secure sums" if self._plan.secure else "unmasked"
+        summary = (
+            f"a pooled regression on {plural(len(self.part.rows), 'exact row')}. Counts by class "
+            f"and category, means, gradients and Hessians are sent {sent}."
+        )
+        return " ".join([summary, *self.part.remarks])
+
+    def _begun_since(self, number: int) -> set[str]:
+        counted = {each.run for each in self._home.sent(RegressionEntry) if each.number > number}
+        return counted - {self._plan.run}
+
+    def _preparations(self) -> Sequence[Entry]:
+        """Enter any new rows, so that `erase` finds them."""
+        draft, _ = draft_rows(self._home, self._home.study, self._seed)
+        return self._home.batch_entry(draft)
 
 
-def disclose(home: OwnerHome, study: Study, plan: RunPlan) -> Records:
-    """Count the run, unless it has been, and give its rows. Its clients are settled by now."""
-    assert plan.regression
-    with home.lock:
-        rows, people, remarks = _read(home, study, plan)
-        earlier = home.sent(RegressionEntry)
-        if any(entry.run == plan.run for entry in earlier):
-            return rows
-        cohorts = [*(entry.clients for entry in earlier), plan.regression.clients]
+class FirstSum(Regression):
+    """Counting the regression, when its first sum is asked for."""
+
+    def recorded(self) -> RegressionEntry | None:
+        earlier = self._home.sent(RegressionEntry)
+        return next((entry for entry in earlier if entry.run == self._plan.run), None)
+
+    def commit(self, approval: Approval) -> list[Entry]:
+        home, plan, people = self._home, self._plan, self.part.people
+        assert plan.regression
+        cohorts = [*(each.clients for each in home.sent(RegressionEntry)), plan.regression.clients]
         if not home.policy.plain_updates and (exposed := exposed_by(cohorts)):
             raise Refusal(
                 "With the regressions that the owner was in before, this one would give away the "
                 f"sums of {quoted(exposed)}. Use --client for the same owners as before."
             )
+        for remark in self.part.remarks:
+            log.warning("Job %d: %s", plan.job, remark)
         entry = RegressionEntry(
             job=plan.job,
             run=plan.run,
@@ -70,10 +89,11 @@ def disclose(home: OwnerHome, study: Study, plan: RunPlan) -> Records:
             people=len(people),
             file=home.ledger.attach(people.tobytes()),
         )
-        home.record(entry)
-    for remark in remarks:
-        log.warning("Job %d: %s", plan.job, remark)
-    return rows
+        return [entry]
+
+
+def _begun(home: OwnerHome) -> set[str]:
+    return {entry.run for entry in home.ledger.entries(RegressionEntry)}
 
 
 def _check_policy(policy: Policy) -> None:
@@ -89,7 +109,7 @@ def _check_policy(policy: Policy) -> None:
 def _read(home: OwnerHome, study: Study, plan: RunPlan) -> _Part:
     """Choose the rows about which the ledger allows an answer."""
     assert plan.regression
-    _check_policy(policy := home.policy)
+    policy = home.policy
     rows, digests = _exact_rows(home, study, policy)
     k = max(policy.min_k, study.encoding.k)
     if len(digests) < k:
@@ -111,7 +131,7 @@ def _read(home: OwnerHome, study: Study, plan: RunPlan) -> _Part:
 
 def _people_for(home: OwnerHome, plan: RunPlan, digests: np.ndarray, k: int) -> np.ndarray:
     """Give those with whom the run began, or else as many as the earlier regressions allow."""
-    entries, most = home.ledger.entries(RegressionEntry), home.policy.max_regressions
+    entries = home.ledger.entries(RegressionEntry)
     earlier = [np.frombuffer(home.ledger.attachment(entry), digests.dtype) for entry in entries]
     for entry, people in zip(entries, earlier, strict=True):
         if entry.run == plan.run:
@@ -120,9 +140,6 @@ def _people_for(home: OwnerHome, plan: RunPlan, digests: np.ndarray, k: int) -> 
                     "The owner's rows have changed since this run began. Start a new one."
                 )
             return people
-    if len(entries) >= most:
-        allowed = plural(most, "regression")
-        raise Refusal(f"The owner's `max_regressions` allows {allowed}, and none is left.")
     people = choose_people(digests, earlier, k)
     if len(people) < k:
         raise Refusal(
@@ -154,3 +171,14 @@ def _exact_rows(home: OwnerHome, study: Study, policy: Policy) -> tuple[Records,
     safeguards = home.safeguards(policy, own, table.names)
     check_fit(leaving_misfits(exact, study.schema, safeguards.never_release, policy))
     return replace(rows, boxes=safeguards.hide(boxes, study.schema)), digests
+
+
+_QUOTA = Quota(
+    "max_regressions",
+    ("regression", "regressions"),
+    _begun,
+    lambda home: home.policy.pooled_regression,
+)
+
+REGRESSION = run_kind("a pooled regression", Regression, _QUOTA)
+FIRST_SUM = run_kind("a pooled regression", FirstSum, _QUOTA)

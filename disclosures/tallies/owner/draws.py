@@ -1,6 +1,6 @@
 """Drawing the two steps' noise, and putting stored draws together as a release."""
 
-from typing import Literal
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -8,25 +8,12 @@ from inpp.disclosures.tallies.owner import proposals
 from inpp.disclosures.tallies.owner.proposals import TallyProposal
 from inpp.home.charges import prepare, stored
 from inpp.home.owner import OwnerHome
-from inpp.home.population import Adding, Population, read_population
-from inpp.privacy.ledger.entries import ChargeEntry, Entry, TalliesEntry
+from inpp.home.population import Population
+from inpp.privacy.ledger.entries import Approval, ChargeEntry, Entry, TalliesEntry
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.privacy.noise.tallies import Counter, noise_for
 from inpp.storage.errors import InputError
-from inpp.tables.tallies import ScoreQuestion, Tallies
-
-
-def approve(home: OwnerHome, digest: str, page: str, adding: Adding | None = None) -> TalliesEntry:
-    """Record the steward's yes to what `digest` names. It lapses if anything has changed since."""
-    with home.lock:
-        proposal = proposals.propose(home, home.study, by_steward=True, adding=adding)
-        population = read_population(home, proposal.study.schema)
-        if proposal.digest(home.recipient, population) != digest:
-            raise InputError(
-                "The table, the policy or the request changed while you were reading, so nothing "
-                "was approved. Run `inpp input approve` again."
-            )
-        return record(home, proposal, population, approval="manual", page=page)
+from inpp.tables.tallies import ScoreQuestion, Tallies, TallyLayout
 
 
 def check_nobody_has_gone(home: OwnerHome, proposal: TallyProposal, population: Population) -> None:
@@ -40,17 +27,17 @@ def check_nobody_has_gone(home: OwnerHome, proposal: TallyProposal, population: 
         )
 
 
-def record(
+def draw_first(
     home: OwnerHome,
     proposal: TallyProposal,
     population: Population,
     *,
-    approval: Literal["manual", "auto"],
+    approval: Approval,
     page: str = "",
     seed: int | None = None,
-) -> TalliesEntry:
-    """Draw D_EN, and record it with its charge and its approval, all or none. Hold the lock."""
-    budget, draws = proposals.check(home, proposal), dict(proposal.standing)
+) -> list[Entry]:
+    """Draw the first upload, and give its charge and its approval to record. Hold the lock."""
+    draws = dict(proposal.standing)
     check_nobody_has_gone(home, proposal, population)
     paid: tuple[Entry, ...] = ()
     if counted := proposal.counted(population):
@@ -60,20 +47,19 @@ def record(
         payment = prepare(home, counted, proposal.question, purpose, exact, noise, seed)
         if proposal.cost != proposal.study.encoding.cost:
             payment = payment.reduced_to(proposal.cost)
-        draws[len(budget.charges)], paid = payment.charge, payment.entries
+        draws[len(home.ledger.entries(ChargeEntry))], paid = payment.charge, payment.entries
     report = home.ledger.attach(page.encode()) if page else ""
-    home.record(*paid, _entry(home, proposal, draws, approval, report))
-    return home.sent(TalliesEntry)[-1]
+    return [*paid, _entry(home, proposal, draws, approval, report)]
 
 
-def answer(
+def draw_second(
     home: OwnerHome,
     proposal: TallyProposal,
     population: Population,
     asked: np.ndarray,
     seed: int | None = None,
-) -> None:
-    """Draw D_IN for each approved draw that has none. Hold the lock."""
+) -> Iterator[ChargeEntry]:
+    """Draw the second upload for each approved first that has none. Hold the lock."""
     layout, answered = proposal.layout, _answers(home)
     question = ScoreQuestion.from_vector(asked, layout)
     for place, first in proposals.approved_draws(home, proposal).items():
@@ -82,27 +68,50 @@ def answer(
             exact = Counter.of(counted.records, layout).scores(question)
             purpose = "a tally of Model 1's scores (D_IN)"
             paid = prepare(home, counted, _about(place), purpose, exact, noise, seed, asked=asked)
-            home.record(*paid.entries)
+            yield paid.charge
 
 
-def in_force(home: OwnerHome, proposal: TallyProposal) -> TalliesEntry | None:
-    """What the study should hold: the approved draws that were not erased, with their answers."""
+def in_force(
+    home: OwnerHome, proposal: TallyProposal, drawn: Sequence[ChargeEntry] = ()
+) -> TalliesEntry | None:
+    """Give what the study should hold: the approved draws that stand, with their answers.
+
+    `drawn` are answers that are yet to be recorded. So is the entry, if it is not the last one.
+    """
     if not (draws := proposals.approved_draws(home, proposal)):
         return None
     last = home.sent(TalliesEntry)[-1]
-    if (entry := _entry(home, proposal, draws, last.approval, last.report)).file != last.file:
-        home.record(entry)
-    return home.sent(TalliesEntry)[-1]
+    entry = _entry(home, proposal, draws, last.approval, last.report, drawn)
+    return last if entry.file == last.file else entry
+
+
+def unanswered(home: OwnerHome, proposal: TallyProposal) -> bool:
+    answered = _answers(home)
+    return any(_about(place) not in answered for place in proposals.approved_draws(home, proposal))
+
+
+def promised(home: OwnerHome) -> list[ChargeEntry]:
+    """Give what the second uploads that this study's approval covers will yet be charged."""
+    if not isinstance(last := home.decision, TalliesEntry):
+        return []
+    charges, answered = home.ledger.entries(ChargeEntry), _answers(home)
+    layout, owed = TallyLayout(last.study_schema), []
+    for place in last.draws:
+        if _about(place) not in answered:
+            second = noise_for(charges[place].reduced_to or last.encoding.cost, layout)[1]
+            owed.append(charges[place].model_copy(update={"rho": second.rho}))
+    return owed
 
 
 def _entry(
     home: OwnerHome,
     proposal: TallyProposal,
     draws: dict[int, ChargeEntry],
-    approval: Literal["manual", "auto"],
+    approval: Approval,
     report: str,
+    drawn: Sequence[ChargeEntry] = (),
 ) -> TalliesEntry:
-    study, answered = proposal.study, _answers(home)
+    study, answered = proposal.study, _answers(home) | {each.question: each for each in drawn}
     answers = [stored(home, answered[_about(p)]) for p in draws if _about(p) in answered]
     noises = {place: _noises(proposal, charge) for place, charge in draws.items()}
     question_size, answer_size = ScoreQuestion.sizes(proposal.layout)

@@ -1,9 +1,9 @@
 """What a request for tallies would draw and cost. It follows from the ledger, and from no row."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from inpp.disclosures.kind import digest_of
 from inpp.home.charges import budget_of, usable_charges
 from inpp.home.owner import OwnerHome
 from inpp.home.population import (
@@ -19,7 +19,6 @@ from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.noise.tallies import noise_for
 from inpp.privacy.policy import Policy
 from inpp.protocol.messages import Study
-from inpp.storage.values import canonical_json
 from inpp.tables.guarantee import Guarantee
 from inpp.tables.tallies import TallyLayout
 
@@ -73,7 +72,7 @@ class TallyProposal:
         counted = self.counted(population)
         people = counted and [counted.batches, counted.digest(), str(self.adding), str(self.cost)]
         settings = self.policy.model_dump(mode="json")
-        return _digest(recipient, self.question, [*self.standing], people, settings)
+        return digest_of(recipient, self.question, [*self.standing], people, settings)
 
 
 def propose(
@@ -81,11 +80,11 @@ def propose(
 ) -> TallyProposal:
     """Raises `Refusal`. A steward's draw for every batch takes the uncounted people in too."""
     with home.lock:
-        home.check_ledger()
-        (policy := home.policy).check(study.encoding, study.schema)
+        policy = home.policy
+        policy.check(study.encoding, study.schema)
         asked, hidden = study.encoding.cost, hidden_columns(home, study.schema)
-        question = f"tallies {_digest(study.schema.hash, asked.epsilon, asked.delta, hidden)}"
-        in_use, budget = batches_in_use(home), budget_of(home)
+        question = f"tallies {digest_of(study.schema.hash, asked.epsilon, asked.delta, hidden)}"
+        in_use, budget = batches_in_use(home, study.schema), budget_of(home)
         if not in_use:
             adding = Adding.EVERYONE
         standing = {} if adding == Adding.EVERYONE else _standing_draws(home, question, in_use)
@@ -138,15 +137,3 @@ def unseen_draws(home: OwnerHome, proposal: TallyProposal) -> list[ChargeEntry]:
 
 def is_pending(home: OwnerHome, proposal: TallyProposal) -> bool:
     return proposal.is_drawn or approved_draws(home, proposal) != proposal.standing
-
-
-def check(home: OwnerHome, proposal: TallyProposal) -> Budget:
-    """Refuse a proposal that is beyond the budget. Returns the budget before its cost."""
-    budget = replace(budget_of(home), asked_delta=proposal.cost.delta)
-    if proposal.is_drawn:
-        budget.check(proposal.rho, proposal.payers)
-    return budget
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(canonical_json(parts)).hexdigest()

@@ -9,8 +9,11 @@ from inpp.models.evaluation.calibration import Calibration
 from inpp.models.evaluation.figures import Mean, Measure, NoEstimate, attempt
 from inpp.models.evaluation.metrics import LEAST_PROBABILITY
 from inpp.models.evaluation.ranking import Ranking
+from inpp.privacy.policy import Refusal
+from inpp.privacy.small_cells import suppress
 from inpp.tables.answers import Measurement, Performance
 from inpp.tables.estimates import wald
+from inpp.tables.sets import count_distinct
 
 # Further digits would tell a paper nothing, and the server more about single rows.
 _VALUE_DIGITS, _ERROR_DIGITS = 3, 2
@@ -79,3 +82,36 @@ def _measurement(
         value=float(f"{figure.estimate.value:.{_VALUE_DIGITS}g}"),
         standard_error=float(f"{max(np.sqrt(variance), 1e-9):.{_ERROR_DIGITS}g}"),
     )
+
+
+def score_rows(
+    codes: np.ndarray, probabilities: np.ndarray, person: np.ndarray, classes: list[int], k: int
+) -> tuple[Performance, list[int]]:
+    """Give a model's figures, and those of `classes` that they are of. Raises `Refusal`.
+
+    A figure tells the size of its class, so a class that a summary would hide gets none. If that
+    is the one class that was asked for, the answer is that it is small.
+    """
+    count, people = probabilities.shape[1], len(np.unique(person))
+    shown, _, host = suppress(sizes := count_distinct(codes, person, count), k)
+    others = {code: len(np.unique(person[codes != code])) for code in classes}
+    # Among more than two classes, a summary may hide one of k people too.
+    least = k if count == 2 or len(classes) > 1 else k + 1
+    if people <= 2 * least:  # a bound, beside a summary, could then give a small count away
+        raise Refusal(f"It gives no figure: the owner has {2 * least} people or fewer to score.")
+    large = [code for code in classes if min(sizes[code], others[code]) >= least]
+    if len(classes) == 1 and not large:
+        bound = Performance(
+            rows=len(codes),
+            people=people,
+            least=least,
+            too_few="events" if sizes[classes[0]] < least else "others",
+            expected=expected_people(probabilities[:, classes[0]], person),
+        )
+        return bound, []
+    if not (scored := [code for code in large if shown[code] and code != host]):
+        raise Refusal(f"It gives no figure, since that would show a class of fewer than {k}.")
+    figures = measure(codes, probabilities, person, scored)
+    if len(classes) == 1:
+        return figures.model_copy(update={"least": least}), scored
+    return figures.model_copy(update={"observed_expected": None, "events": None}), scored

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from inpp.models.bundle.archive import Bundle
 from inpp.models.ensemble import Ensemble
 from inpp.models.evaluation.metrics import LEAST_PROBABILITY
+from inpp.tables import Records
 from inpp.tables.answers import SCORE_RANGES
+from inpp.tables.tallies import STEPS
 
 _TYPICAL_ROWS = 2_000
 # Standard deviations of made-up rows' scores, on each side of their mean.
@@ -53,3 +56,14 @@ def count_scores(
 def _log_odds(chances: np.ndarray) -> np.ndarray:
     chances = np.clip(chances.astype(float), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     return np.log(chances / (1 - chances))
+
+
+def tally_scores(
+    records: Records, bundle: Bundle, classes: list[int], spans: np.ndarray
+) -> np.ndarray:
+    """Count (classes, 2, ranges), in steps. In each class a person's rows weigh at most 1."""
+    person, codes = records.person_numbers(), records.labels.codes
+    chances = bundle.model.predict_any(records.boxes)
+    weights = STEPS // np.bincount(person)[person]
+    pairs = zip(classes, spans, strict=True)
+    return np.array([count_scores(codes == c, chances[:, c], weights, span) for c, span in pairs])

@@ -5,29 +5,27 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import grpc
 
-from inpp.disclosures.runs.owner import private, regression
+from inpp.disclosures.kind import Asked, Kind, P
+from inpp.disclosures.runs.owner.private import PAYMENT
+from inpp.disclosures.runs.owner.regression import FIRST_SUM
 from inpp.federated.plan import RunPlan
 from inpp.federated.private.noising import NoisySums
+from inpp.federated.private.sums import PrivateRows
 from inpp.federated.regression.sums import RegressionSums
-from inpp.home.owner import OwnerHome
-from inpp.parties.input.outbox import Outbox
+from inpp.home.owner import RUN_FOLDER, OwnerHome
+from inpp.parties.input.gate.admission import admit
+from inpp.parties.input.gate.dispatch import Gate
 from inpp.parties.lifetime import when_stdin_closes
 from inpp.parties.loading import long_imports
-from inpp.privacy.ledger.entries import NoticeEntry
-from inpp.protocol.channel import CALL_SECONDS, connect
-from inpp.protocol.identity import Membership
-from inpp.protocol.messages import OwnerState
-from inpp.protocol.v1.federation_pb2 import OfferReply
-from inpp.protocol.v1.federation_pb2_grpc import FederationServiceStub
+from inpp.privacy.policy import Refusal
+from inpp.protocol.channel import connect
 from inpp.storage.arrays import Arrays, pack_arrays, unpack_arrays
-from inpp.storage.errors import describe
+from inpp.storage.errors import InputError, describe
 from inpp.storage.values import Value
 from inpp.tables import Boxes, LabelSets, Records, Schema
 
@@ -36,18 +34,21 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-FOLDER = "federation"
-
 
 class NodeConfig(Value):
     """What a node needs beside its rows. `hides_points` says that those are privacy ranges."""
 
     home: Path
+    study_folder: Path
     session: str
     plan: RunPlan
     schema_toml: str
     hides_points: bool
     seed: int | None
+
+    @property
+    def folder(self) -> Path:
+        return self.study_folder / RUN_FOLDER
 
 
 def start_node(config: NodeConfig, rows: Records | None) -> subprocess.Popen[bytes]:
@@ -64,7 +65,7 @@ def start_node(config: NodeConfig, rows: Records | None) -> subprocess.Popen[byt
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         # The network is too small to gain from threads, and the machine is the owner's.
-        env={"OMP_NUM_THREADS": "1"} | environment | {"FLWR_HOME": str(config.home / FOLDER)},
+        env={"OMP_NUM_THREADS": "1"} | environment | {"FLWR_HOME": str(config.folder)},
         start_new_session=True,
     )
     assert node.stdin
@@ -85,47 +86,56 @@ def _training_app(config: NodeConfig, schema: Schema, arrays: Arrays) -> "Client
     people = arrays["people"].astype(bytes) if "people" in arrays else None
     rows = Records(Boxes(arrays["lo"], arrays["hi"]), labels, people=people)
     local = LocalRows(rows, config.hides_points)
-    return client_app(config.plan, schema, local, config.home / FOLDER, config.seed)
+    return client_app(config.plan, schema, local, config.folder, config.seed)
 
 
 def app_at_home(
     home: OwnerHome, channel: grpc.Channel, schema: Schema, plan: RunPlan, seed: int | None
 ) -> "ClientApp":
-    """For a private run or a regression. It reads the table when the first sum is asked for."""
+    """Make the app of a private run or a regression. Its first sum passes the gate again."""
     from inpp.federated.client.handler import summing_app
 
-    folder = home.folder / FOLDER
-    if plan.private:
+    def pay() -> PrivateRows:
+        payment = begin(home, PAYMENT, Asked(plan, seed=seed))
+        # The study hears of the charge before any sum, so no card can be signed without it.
+        Gate(home, channel).report_spending()
+        return payment.paid_rows()
 
-        def tell() -> None:
-            for notice in home.sent(NoticeEntry)[-1:]:
-                Outbox(home, channel).notify(OwnerState(notice.state), notice.reason)
+    def count() -> Records:
+        return begin(home, FIRST_SUM, Asked(plan, seed=seed)).part.rows
 
-        pay = partial(private.pay, home, tell, schema, plan, seeded=seed is not None)
-        return summing_app(plan, folder, NoisySums(plan, schema, folder, pay, seed))
-    disclose = partial(regression.disclose, home, replace(home.study, schema=schema), plan)
-    return summing_app(plan, folder, RegressionSums(schema, disclose))
+    folder = home.run_folder
+    sums = (
+        NoisySums(plan, schema, folder, pay, seed)
+        if plan.private
+        else RegressionSums(schema, count)
+    )
+    return summing_app(plan, folder, sums)
+
+
+def begin(home: OwnerHome, kind: Kind[RunPlan, P], asked: Asked[RunPlan]) -> P:
+    verdict = admit(home, kind, asked)
+    if verdict.reasons:
+        raise InputError(" ".join(verdict.reasons))
+    if verdict.waits:
+        raise Refusal("The owner's steward has not approved this run.")
+    return verdict.proposal
 
 
 def _serve(config: NodeConfig, arrays: Arrays) -> None:
     schema = Schema.from_toml(config.schema_toml, "of the study")
     with long_imports():
         from inpp.federated.flower.supernode import run_supernode
-        from inpp.federated.tunnel import Tunnel
 
         app = _training_app(config, schema, arrays) if arrays else None
-    with connect(Membership.of(config.home)) as channel:
-        app = app or app_at_home(OwnerHome(config.home), channel, schema, config.plan, config.seed)
-
-        def announce(key: bytes) -> None:
-            reply = OfferReply(session=config.session, node_key=key)
-            FederationServiceStub(channel).Reply(reply, timeout=CALL_SECONDS)
-
-        run_supernode(app, Tunnel(channel, config.session, _give_up), announce)
+    home = OwnerHome(config.home, config.study_folder)
+    with connect(home.membership) as channel:
+        app = app or app_at_home(home, channel, schema, config.plan, config.seed)
+        run_supernode(app, *Gate(home, channel).join_run(config.plan.run, config.session, _give_up))
 
 
 def _give_up(reason: str) -> NoReturn:
-    """There is no reason when the run is simply over."""
+    """End the process. There is no reason when the run is simply over."""
     if reason:
         log.warning("The federated node stops. %s", reason)
     os._exit(bool(reason))

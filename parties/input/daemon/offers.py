@@ -1,43 +1,43 @@
 """The daemon's part in federated runs: judging each offer, and supervising a node for it."""
 
 import logging
-import queue
 import random
 import subprocess
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import grpc
 
-from inpp.disclosures.runs.owner.consent import accept, record_refusal
+from inpp.disclosures.kind import Asked
+from inpp.disclosures.registry import KINDS, run_name
+from inpp.disclosures.runs.owner.consent import RunProposal
 from inpp.disclosures.runs.owner.rows import departures
 from inpp.federated.plan import RunPlan
 from inpp.home import declines
 from inpp.home.owner import OwnerHome
-from inpp.parties.input.continuity import ask_study, reconcile
+from inpp.parties.input.continuity import reconcile
+from inpp.parties.input.daemon.journal import Journal
 from inpp.parties.input.daemon.node import NodeConfig, start_node
-from inpp.privacy.ledger.entries import ErasureEntry
-from inpp.privacy.policy import Refusal
-from inpp.protocol.channel import CALL_SECONDS, connect
-from inpp.protocol.client import get_study
+from inpp.parties.input.daemon.streams import Listener
+from inpp.parties.input.gate import inbox
+from inpp.parties.input.gate.dispatch import Gate
+from inpp.privacy.ledger.entries import ConsentEntry, Entry, ErasureEntry, RunEntry
+from inpp.protocol import client
+from inpp.protocol.channel import connect
 from inpp.protocol.identity import Membership
-from inpp.protocol.v1.federation_pb2 import FollowRequest, Offer, OfferReply
-from inpp.protocol.v1.federation_pb2_grpc import FederationServiceStub
-from inpp.storage.errors import InppError, describe
-
-log = logging.getLogger(__name__)
+from inpp.protocol.v1.federation_pb2 import Offer
+from inpp.storage.errors import InppError, InputError, describe
 
 _TICK_SECONDS = 0.25
 _REDIAL_SECONDS = 2
 _LONGEST_REST_SECONDS = 30
-_LOCAL_PROBLEM = "Its daemon has a local problem. The owner's log gives the cause and the fix."
 
 
 @contextmanager
 def taking_part(home: OwnerHome, seed: int | None = None) -> Iterator[None]:
-    """Take part in runs until the block ends, whenever the policy allows. `seed` is for trials."""
+    """Take part in the runs that the gate admits, until the block ends."""
     stop = threading.Event()
     thread = threading.Thread(target=_attend, args=(home, seed, stop), name="runs", daemon=True)
     thread.start()
@@ -53,10 +53,12 @@ def _attend(home: OwnerHome, seed: int | None, stop: threading.Event) -> None:
         try:
             with suppress(InppError):  # the daemon itself reports a lost server or a broken policy
                 if home.policy.federated:
-                    with connect(Membership.of(home.folder)) as channel:
+                    with connect(Membership.of(home.study_folder)) as channel:
                         _Follower(home, channel, seed).follow(stop)
         except Exception as error:
-            log.error("Cannot take part in federated runs: %s", describe(error))
+            Journal(home).write(
+                logging.ERROR, f"Cannot take part in federated runs: {describe(error)}"
+            )
             stop.wait(_LONGEST_REST_SECONDS)
         stop.wait(_REDIAL_SECONDS * random.uniform(0.25, 1))
 
@@ -66,7 +68,8 @@ class _Follower:
 
     def __init__(self, home: OwnerHome, channel: grpc.Channel, seed: int | None) -> None:
         self._home, self._channel, self._seed = home, channel, seed
-        self._stub = FederationServiceStub(channel)
+        self._gate, self._log = Gate(home, channel), Journal(home)
+        self._joined: Entry | None = None
         self._node: subprocess.Popen[bytes] | None = None
         self._started = self._rest = 0.0
         self._retry_at: float | None = None
@@ -74,22 +77,20 @@ class _Follower:
         self._departed: list[int] = []
 
     def follow(self, stop: threading.Event) -> None:
-        inbox: queue.Queue[Offer | None] = queue.Queue()
-        stream = self._stub.Follow(FollowRequest())
-        threading.Thread(target=_relay, args=(stream, inbox), daemon=True).start()
-        offer, judged = Offer(), None
+        stream = client.offers(self._channel)
+        listener, offer, judged = Listener[Offer](stream), Offer(), None
         try:
             while not stop.is_set():
-                with suppress(queue.Empty):
-                    if (news := inbox.get(timeout=_TICK_SECONDS)) is None:
-                        return
-                    offer = news
+                try:
+                    news = listener.next(_TICK_SECONDS)
+                except grpc.RpcError:
+                    return
+                offer = offer if news is None else news
                 policy = self._home.policy
                 if not (policy.federated or offer.session):
                     return
                 rows = offer.session and (self._home.has_withdrawn, self._departures(offer))
-                declined = offer.session and declines.latest(self._home, "federated")
-                grounds = (offer, policy, rows, declined)
+                grounds = (offer, policy, rows, offer.session and self._words())
                 if grounds != judged or time.monotonic() > (self._retry_at or float("inf")):
                     judged, self._retry_at = grounds, None
                     self._end_node(offer)
@@ -102,8 +103,13 @@ class _Follower:
             self._end_node(Offer())
             stream.cancel()
 
+    def _words(self) -> object:
+        """Give the steward's latest no and yes to runs."""
+        no = declines.latest(self._home, declines.RUNS)
+        return no, len(self._home.sent(ConsentEntry))
+
     def _departures(self, offer: Offer) -> object:
-        """Sought again only when the table, the policy or the erasures have changed.
+        """Find who has gone, whenever the table, the policy or the erasures have changed.
 
         A private run takes any such change for one, and so what it does depends on no row.
         """
@@ -117,31 +123,41 @@ class _Follower:
         return self._departed
 
     def _judge(self, offer: Offer) -> None:
-        self._started, plan = time.monotonic(), None
-        study = self._home.hear(get_study(self._channel))
-        reconcile(self._home, ask_study(self._channel))
+        home, self._started = self._home, time.monotonic()
+        study = home.hear(client.get_study(self._channel))
+        reconcile(home, client.ask_study(self._channel))
         try:
             plan = RunPlan.from_json(offer.plan)
-            rows, policy = accept(self._home, study, plan, self._seed)
-        except Exception as error:
-            is_refusal = isinstance(error, Refusal) or plan is None
-            reason = describe(error) if is_refusal else _LOCAL_PROBLEM
-            if record_refusal(self._home, plan, offer.session, reason):
-                log.warning("Stays out of a federated run. %s", describe(error))
-            self._reply(offer, reason)
+        except InputError as error:
+            summary, run = f"A run: declined. {error}", offer.session[:32]
+            refusal = RunEntry(job=None, run=run, summary=summary, declined=str(error))
+            self._gate.tell(refusal, offer.session)
+            self._log.once(logging.WARNING, f"Stays out of a federated run. {error}")
+            return
+        name = run_name(plan)
+        reply = self._gate.answer(name, Asked(plan, seed=self._seed), offer.session)
+        if reply.waits:
+            self._log.ask_steward(KINDS[name].request(plan).what, reply.problems)
+            if reply.problems:
+                self._try_again_later()
+            return
+        inbox.discard(home, declines.RUNS)
+        if not isinstance(reply.proposal, RunProposal):
+            why = " ".join(reply.problems) or reply.entry.describe()
+            self._log.once(logging.WARNING, f"Stays out of a federated run. {why}")
             self._try_again_later()  # the steward may mend the table, or approve again
             return
         config = NodeConfig(
-            home=self._home.folder,
+            home=home.folder,
+            study_folder=home.study_folder,
             session=offer.session,
             plan=plan,
             schema_toml=study.schema.to_toml(),
-            hides_points=policy.federated_rows == "intervals",
+            hides_points=home.policy.federated_rows == "intervals",
             seed=self._seed,
         )
-        self._reply(offer)
-        self._node = start_node(config, rows)
-        log.info("Taking part in the federated run of job %d.", plan.job)
+        self._joined, self._node = reply.entry, start_node(config, reply.proposal.rows)
+        self._log.write(logging.INFO, f"Taking part in the federated run of job {plan.job}.")
 
     def _try_again_later(self) -> None:
         has_lasted = time.monotonic() - self._started > _LONGEST_REST_SECONDS
@@ -149,21 +165,10 @@ class _Follower:
         self._retry_at = time.monotonic() + self._rest
 
     def _end_node(self, offer: Offer) -> None:
-        """While a run is on offer, its server is told, and so does not wait for the node."""
+        """End the node, and tell the server of any run on offer, so that it does not wait."""
         if (node := self._node) is not None:
             self._node = None
             node.kill()
             node.communicate()
-            if offer.session:
-                self._reply(offer)
-
-    def _reply(self, offer: Offer, declined: str = "") -> None:
-        reply = OfferReply(session=offer.session, declined=declined)
-        self._stub.Reply(reply, timeout=CALL_SECONDS)
-
-
-def _relay(stream: Iterable[Offer], inbox: queue.Queue[Offer | None]) -> None:
-    with suppress(grpc.RpcError):
-        for offer in stream:
-            inbox.put(offer)
-    inbox.put(None)
+            if offer.session and self._joined:
+                self._gate.tell(self._joined, offer.session)

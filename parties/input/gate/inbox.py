@@ -1,46 +1,65 @@
-"""The questions that wait for a steward, kept so that they can be reviewed without the server."""
+"""The requests that wait for a steward, kept so that they can be reviewed without the server.
 
-from collections.abc import Collection
+A study has at most one of each topic. A release is not among them: the saved study says it all.
+"""
+
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from inpp.disclosures.questions.proposals import LIMITS
+from inpp.disclosures.kind import Asked, Kind
+from inpp.disclosures.registry import KINDS
 from inpp.home.owner import OwnerHome
-from inpp.parties.input.evidence.answering import Asked
 from inpp.storage.files import write_atomically
+from inpp.storage.formats import Fields, Format
 from inpp.storage.toml_files import TomlFile
-from inpp.tables.answers import Question
 
 
-class _Waiting(TomlFile):
-    WHAT = "question that waits"
+def _only_questions_waited(fields: Fields) -> Fields:
+    question = fields["question"]
+    return {"recipient": fields["recipient"], "kind": question["kind"], "terms": question}
+
+
+class _Saved(TomlFile):
+    WHAT = "request that waits"
+    FORMAT = Format(_only_questions_waited)
 
     recipient: str
-    question: Question
+    kind: str
+    terms: dict[str, Any]
 
 
-def keep(home: OwnerHome, asked: Asked) -> None:
-    saved, model = _paths(home, asked.question.kind)
-    write_atomically(model, asked.bundle, private=True)
-    _Waiting(recipient=home.recipient, question=asked.question).save(saved, private=True)
+class Waiting(NamedTuple):
+    kind: Kind[Any, Any]
+    asked: Asked[Any]
 
 
-def discard(home: OwnerHome, *, but: Collection[str]) -> None:
-    """All kinds of question but some."""
-    for kind in LIMITS.keys() - but:
-        for path in _paths(home, kind):
+def keep(home: OwnerHome, name: str, asked: Asked[Any]) -> None:
+    """Keep a request of the kind that the registry has under `name`."""
+    saved, bundle = _paths(home, KINDS[name].topic)
+    write_atomically(bundle, asked.bundle, private=True)
+    terms = asked.terms.model_dump(mode="json", exclude_none=True)
+    _Saved(recipient=home.recipient, kind=name, terms=terms).save(saved, private=True)
+
+
+def discard(home: OwnerHome, topic: str) -> None:
+    with home.lock:
+        for path in _paths(home, topic):
             path.unlink(missing_ok=True)
 
 
-def questions(home: OwnerHome) -> list[Asked]:
+def waiting(home: OwnerHome) -> dict[str, Waiting]:
+    """Give what waits, by topic."""
+    found = {}
     with home.lock:
-        found = [paths for kind in LIMITS if (paths := _paths(home, kind))[0].exists()]
-        return [
-            Asked(waiting.question, model.read_bytes())
-            for saved, model in found
-            if (waiting := _Waiting.load(saved)).recipient == home.recipient
-        ]
+        for topic in dict.fromkeys(kind.topic for kind in KINDS.values()):
+            path, bundle = _paths(home, topic)
+            if path.exists() and (saved := _Saved.load(path)).recipient == home.recipient:
+                kind = KINDS[saved.kind]
+                terms = kind.terms.parse(saved.terms, f"The request in {path}")
+                found[topic] = Waiting(kind, Asked(terms, bundle.read_bytes(), by_steward=True))
+    return found
 
 
-def _paths(home: OwnerHome, kind: str) -> tuple[Path, Path]:
-    saved = home.folder / "pending" / f"asked-to-{kind}.question"
+def _paths(home: OwnerHome, topic: str) -> tuple[Path, Path]:
+    saved = home.study_folder / "pending" / f"asked-to-{topic}.question"
     return saved, saved.with_suffix(".bundle")

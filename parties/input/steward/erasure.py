@@ -1,11 +1,12 @@
 """Finding who is to be erased, and every box or tally that goes with them, whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
 from inpp.home.owner import OwnerHome
-from inpp.home.population import read_population
+from inpp.home.population import batches_in_use, division_up_to, read_population
 from inpp.privacy.ledger.boxes import Families
 from inpp.privacy.ledger.changes import SUSPICIOUS_SHARE
 from inpp.privacy.ledger.entries import (
@@ -19,6 +20,7 @@ from inpp.privacy.ledger.entries import (
     RunEntry,
     TalliesEntry,
 )
+from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.standing import Standing
 from inpp.storage.errors import InputError
 from inpp.storage.values import Value
@@ -50,13 +52,16 @@ class ErasureCounts(Value):
 
 @dataclass(frozen=True, eq=False)
 class Erasure:
-    """`edits_left` are the people whose rows changed, and who were not asked for."""
+    """A plan to erase. `edits_left` are people whose rows changed, and who were not asked for.
+
+    `reached` has the names, by id, of the studies that had something of those who go.
+    """
 
     entry: ErasureEntry
     counts: ErasureCounts
     nouns: tuple[str, str]
     edits_left: int
-    earlier_studies: tuple[str, ...]
+    reached: dict[str, str]
 
     @property
     def is_empty(self) -> bool:
@@ -64,16 +69,18 @@ class Erasure:
 
 
 def plan_erasure(home: OwnerHome, *, edited: bool = False, keep_counts: bool = False) -> Erasure:
-    """With `keep_counts`, noisy counts that were sent stand, though their people go."""
+    """Find who has gone, for every study. With `keep_counts`, noisy counts that were sent stand."""
     with home.lock:
         if keep_counts and not home.ledger.entries(PeopleEntry):
             raise InputError(
                 "--keep-counts is for noisy counts, and this home has sent none. Leave it out."
             )
-        plans = [_of_boxes(home, edited)] if home.cohorts() else []
-        plans += (
-            [_of_counted(home, edited, keep_counts)] if home.ledger.entries(PeopleEntry) else []
-        )
+        studies = [each for each in home.studies() if each.has_heard_of_study]
+        plans = [_of_boxes(studies, edited)] if home.cohorts() else []
+        divisions = _divisions(studies)
+        for batches, reader in divisions.items():
+            others = {batch for each in divisions if each != batches for batch in each}
+            plans.append(_of_counted(reader, batches, others, edited, keep_counts))
     if not plans and any(entry.file for entry in home.ledger.entries(AnswerEntry)):
         raise InputError(
             "No row has left this home, but summaries or validation figures have. Delete the "
@@ -81,25 +88,43 @@ def plan_erasure(home: OwnerHome, *, edited: bool = False, keep_counts: bool = F
         )
     if not plans:
         raise InputError("No row has left this home, so there is nobody to erase.")
-    return plans[0] if len(plans) == 1 else _joined(*plans)
+    plan = reduce(_joined, plans)
+    whom = {"concerns_study": home.recipient in plan.reached}
+    told = tuple(each.recipient for each in home.other_studies() if each.recipient in plan.reached)
+    entry = plan.entry.model_copy(update=whom | {"other_studies": told} if told else whom)
+    return replace(plan, entry=entry)
 
 
-def _joined(boxes: Erasure, counted: Erasure) -> Erasure:
-    """They are mostly the same people."""
-    both = zip(boxes.counts, counted.counts, strict=True)
-    counts = ErasureCounts(**{name: max(one, other) for (name, one), (_, other) in both})
-    changes = counted.entry.model_dump(include={"counted_rows", "batches"}) | {
+def _divisions(studies: list[OwnerHome]) -> dict[range, OwnerHome]:
+    """Give each set of batches that is in use, with a study that reads it; or else the last."""
+    found = {batches_in_use(each, each.study.schema): each for each in studies}
+    found = {batches: reader for batches, reader in found.items() if batches}
+    if not found and studies and (entries := studies[0].ledger.entries(PeopleEntry)):
+        return {division_up_to(entries, len(entries) - 1): studies[0]}
+    return found
+
+
+def _joined(one: Erasure, other: Erasure) -> Erasure:
+    """Join two plans, which are mostly about the same people. Only the first may be of boxes."""
+    both = zip(one.counts, other.counts, strict=True)
+    counts = ErasureCounts(**{name: max(ours, theirs) for (name, ours), (_, theirs) in both})
+    changes = {
+        "counted_rows": tuple(sorted({*one.entry.counted_rows, *other.entry.counted_rows})),
+        "batches": tuple(sorted({*one.entry.batches, *other.entry.batches})),
         "people": counts.gone + counts.edited,
-        "concerns_study": boxes.entry.concerns_study or counted.entry.concerns_study,
     }
-    studies = tuple(dict.fromkeys((*boxes.earlier_studies, *counted.earlier_studies)))
-    edits = max(boxes.edits_left, counted.edits_left)
-    return Erasure(boxes.entry.model_copy(update=changes), counts, boxes.nouns, edits, studies)
+    entry, edits = one.entry.model_copy(update=changes), max(one.edits_left, other.edits_left)
+    return Erasure(entry, counts, one.nouns, edits, one.reached | other.reached)
 
 
-def _of_counted(home: OwnerHome, edited: bool, keep_counts: bool) -> Erasure:
-    """A noisy count cannot be corrected without telling by how much, so a batch goes whole."""
-    found = read_population(home, home.study.schema)
+def _of_counted(
+    home: OwnerHome, in_use: range, others: set[int], edited: bool, keep_counts: bool
+) -> Erasure:
+    """Plan for the batches `in_use`. `others` are those of the home's other studies.
+
+    A noisy count cannot be corrected without telling by how much, so a batch goes whole.
+    """
+    found = read_population(home, home.study.schema, in_use)
     if found.were_renumbered or not found.batches:
         raise InputError(
             "The people who were counted cannot be found in the table, since their ids, the person "
@@ -110,7 +135,7 @@ def _of_counted(home: OwnerHome, edited: bool, keep_counts: bool) -> Erasure:
     batches = [] if keep_counts else np.unique(found.recorded_batch[rows]).tolist()
     charges = dict(enumerate(home.ledger.entries(ChargeEntry)))
     # The batches that a recount replaced held the same people.
-    held_them = {*batches, *range(found.batches.start)} if batches else set()
+    held_them = {*batches} | ({*range(found.batches.start)} - others) if batches else set()
     touched = {place for place, charge in charges.items() if {*charge.batches} & held_them}
     reached = {charges[place].recipient: charges[place].study for place in touched}
     sent = home.ledger.entries(TalliesEntry)
@@ -131,19 +156,21 @@ def _of_counted(home: OwnerHome, edited: bool, keep_counts: bool) -> Erasure:
         families=(),
         people=counts.gone + counts.edited,
         boxes=0,
-        concerns_study=reached.pop(home.recipient, None) is not None,
+        concerns_study=False,
         counted_rows=tuple((found.offset + np.flatnonzero(rows)).tolist()),
         batches=tuple(batches),
     )
     edits_left = recorded[found.edited & ~rows].count()
-    return Erasure(entry, counts, found.nouns, edits_left, tuple(reached.values()))
+    return Erasure(entry, counts, found.nouns, edits_left, reached)
 
 
-def _of_boxes(home: OwnerHome, edited: bool) -> Erasure:
-    cohorts = home.cohorts()
+def _of_boxes(studies: list[OwnerHome], edited: bool) -> Erasure:
+    cohorts = studies[0].cohorts()
+    holding = [each for each in studies if each.standing(cohorts).in_use] or studies[:1]
+    home = max(holding, key=lambda each: _finest(each, cohorts))
     standing, (changes, _) = home.standing(cohorts), home.read_changes(cohorts)
     families, in_use = changes.matched.families, standing.in_use
-    q = max(home.study.encoding.q, in_use.encoding.q if in_use else 0)
+    q = _finest(home, cohorts)
     remaining = ~standing.erased_rows
     rows = (changes.gone | (changes.edited & edited)) & remaining
     small = [f for f in changes.too_small(q).tolist() if f not in standing.erased_families]
@@ -166,14 +193,20 @@ def _of_boxes(home: OwnerHome, edited: bool) -> Erasure:
         families=tuple(sorted(going)),
         people=counts.gone + counts.edited,
         boxes=counts.boxes,
-        concerns_study=reached.pop(home.recipient, None) is not None,
+        concerns_study=False,
     )
     edits_left = changes.count(changes.edited & remaining & ~rows)
-    return Erasure(entry, counts, changes.nouns, edits_left, tuple(reached.values()))
+    return Erasure(entry, counts, changes.nouns, edits_left, reached)
+
+
+def _finest(home: OwnerHome, cohorts: list[Cohort]) -> float:
+    """Give the highest q that a study has or asks for."""
+    in_use = home.standing(cohorts).in_use
+    return max(home.study.encoding.q, in_use.encoding.q if in_use else 0)
 
 
 def _reached(standing: Standing, going: frozenset[int], *, has_rows: bool) -> dict[str, str]:
-    """The names, by id, of the studies that had any of these boxes or may have trained on them."""
+    """Name, by id, the studies that had any of these boxes or may have trained on them."""
     return {
         entry.recipient: entry.study
         for entry in standing.entries
@@ -182,24 +215,30 @@ def _reached(standing: Standing, going: frozenset[int], *, has_rows: bool) -> di
     }
 
 
-def record_erasure(home: OwnerHome, shown: Erasure, *, edited: bool = False) -> None:
-    """The steward's yes. What remains of the release in use is approved in the same stroke."""
+def record_erasure(home: OwnerHome, shown: Erasure, *, edited: bool = False, by: str = "") -> None:
+    """Record the steward's yes, which also approves what remains of each study's release."""
     with home.lock:
         now = plan_erasure(home, edited=edited, keep_counts=shown.entry.keeps_counts)
         if now.entry != shown.entry:
             raise InputError(
                 "The table changed while you were reading, so nothing was erased. "
-                "Run `inpp input erase` again."
+                "Run `inpp input erase` again.",
+                code="changed",
             )
-        standing, entries = home.standing(home.cohorts()), list[Entry]([shown.entry])
-        going = {*shown.entry.families}
-        # Under a cap the whole release goes, since what remains would show who went.
-        if (last := standing.in_use) and shown.entry.concerns_study and not home.policy.is_capped:
-            release = Release.from_bytes(home.ledger.attachment(last))
-            rest = standing.families_at(last).take_out(release, going, last.left_out)
-            if not rest.is_empty:
-                file = home.ledger.attach(rest.to_bytes())
-                entry = ReleaseEntry.of(rest, file, last.study_schema, "manual")
-                stay = standing.families_in(last) - going
-                entries.append(entry.without(Families.of(standing.cohorts).all() - stay))
-        home.record(*entries)
+        told = [each for each in home.studies() if each.recipient in shown.reached]
+        remainders = (_remainder(each, {*shown.entry.families}) for each in told)
+        home.record(shown.entry, *filter(None, remainders), by=by)
+
+
+def _remainder(home: OwnerHome, going: set[int]) -> Entry | None:
+    standing = home.standing(home.cohorts())
+    # Under a cap the whole release goes, since what remains would show who went.
+    if (last := standing.in_use) is None or home.policy.is_capped:
+        return None
+    release = Release.from_bytes(home.ledger.attachment(last))
+    rest = standing.families_at(last).take_out(release, going, last.left_out)
+    if rest.is_empty:
+        return None
+    entry = ReleaseEntry.of(rest, home.ledger.attach(rest.to_bytes()), last.study_schema, "manual")
+    stay = standing.families_in(last) - going
+    return home.addressed(entry.without(Families.of(standing.cohorts).all() - stay))

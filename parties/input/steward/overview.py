@@ -1,22 +1,30 @@
 """Where an owner stands, from its own home alone. Nothing is sent, recorded or charged."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from filelock import Timeout
 from pydantic import Field
 
-from inpp.disclosures.boxes.owner.advice import advise
-from inpp.disclosures.questions.proposals import LIMITS
+from inpp.disclosures.kind import Request
+from inpp.disclosures.registry import KINDS
+from inpp.disclosures.releases.advice import advise
+from inpp.disclosures.releases.proposals import Reading, Rows
+from inpp.disclosures.tallies.owner.kind import counted_rows
 from inpp.home import declines
 from inpp.home.charges import budget_of
+from inpp.home.misfits import leaving_misfits
 from inpp.home.owner import OwnerHome
-from inpp.parties.input.approval import requests
-from inpp.parties.input.approval.requests import Request, Rows
+from inpp.home.population import batches_in_use, read_population
+from inpp.parties.input.gate import erasures
+from inpp.parties.input.steward import requests
 from inpp.parties.lifetime import has_daemon
 from inpp.privacy.ledger import entries as ledger
 from inpp.privacy.policy import Refusal
+from inpp.protocol.messages import Study
 from inpp.storage.errors import InppError, describe
+from inpp.storage.notes import Note
 from inpp.storage.space import lacks_room
 from inpp.storage.values import Value
 from inpp.tables.guarantee import Spending
@@ -38,20 +46,24 @@ class Sent(Value):
 class Declined(Value):
     """`is_outdated` once the study has asked for another release than the one that was declined."""
 
-    topic: ledger.Topic
+    topic: str
+    what: str
     time: str
     reason: str
     is_outdated: bool
 
 
 class Allowance(Value):
+    of: str
     used: int
     most: int
 
 
 class Overview(Value):
-    """`state` and `reason` are what the daemon last reported, and `asks_for` what it last heard.
+    """Where an owner stands in one study.
 
+    `state` and `reason` are what the daemon last reported, and `asks_for` what it last heard.
+    `actions` are the commands that the `notes` call for.
     `refusal` says why the request cannot be met, and `problem` what stops the table from being
     read. While the daemon `is_busy`, neither is known, nor `waiting` and `rows`.
     """
@@ -76,13 +88,14 @@ class Overview(Value):
     misfits: tuple[str, ...] = ()
     rows: Rows | None = None
     notes: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()
     refusal: str | None = None
     problem: str | None = None
     is_busy: bool = False
 
 
 def survey(home: OwnerHome) -> Overview:
-    """Whatever can be known is given, even with a broken policy or without the table."""
+    """Give whatever can be known, even with a broken policy or without the table."""
     entries, notices = home.ledger.entries(ledger.Entry), home.sent(ledger.NoticeEntry)
     found: dict[str, Any] = {
         "owner": home.membership.name,
@@ -99,7 +112,7 @@ def survey(home: OwnerHome) -> Overview:
     try:
         home.check_ledger()
         found["approval"], found["allowances"] = home.policy.approval, _allowances(home)
-        found["releases_rows"] = requests.releases_rows(home)
+        found["releases_rows"] = home.policy.releases_rows and not home.has_withdrawn
         found["spending"] = budget_of(home).spending()
         found["asks_for"] = str(home.study.encoding) if home.has_heard_of_study else None
         with home.lock.acquire(timeout=_PATIENCE_SECONDS):
@@ -119,37 +132,69 @@ def _declined(home: OwnerHome) -> Iterator[Declined]:
     for entry in requests.declined(home):
         is_outdated = entry.topic == "release" and entry.request != declines.request_of(home.study)
         yield Declined(
-            topic=entry.topic, time=entry.time, reason=entry.reason, is_outdated=is_outdated
+            topic=entry.topic,
+            what=requests.topics()[entry.topic],
+            time=entry.time,
+            reason=entry.reason,
+            is_outdated=is_outdated,
         )
 
 
 def _add_requests(home: OwnerHome, found: dict[str, Any]) -> None:
-    """Into `found` step by step, so that what is known stays if the table cannot be read."""
-    standing = {each.topic for each in found["declined"] if not each.is_outdated}
-    found["waiting"] = [r for r in requests.open_questions(home) if r.topic not in standing]
+    """Fill `found` step by step, so that what is known stays if the table cannot be read."""
+    found["waiting"] = [r for r in requests.in_inbox(home) if not requests.is_declined(home, r)]
     try:
         home.check_schema()
-        release = requests.release_state(home)
+        release = requests.propose_release(home)
     except Refusal as refusal:
-        found["refusal"], release = str(refusal), requests.ReleaseState()
-    found["rows"] = release.rows or requests.rows_of_private_runs(home)
-    found["notes"] = release.notes if release.rows else advise(home, home.study)
-    misfits = release.misfits
-    if misfits is None and not (home.has_withdrawn or "refusal" in found):
-        misfits = requests.misfits(home)
-    found["misfits"] = [str(misfit) for misfit in misfits or ()]
-    if release.request and "release" not in standing:
-        found["waiting"].insert(0, release.request)
+        found["refusal"], release = str(refusal), None
+    if release:
+        reading = release.reading()
+        found["rows"], misfits = release.rows(), reading.misfits
+        notes = [*reading.notes, *release.advice()]
+        for request in requests.release_request(home, release):
+            if not requests.is_declined(home, request):
+                found["waiting"].insert(0, request)
+    else:
+        found["rows"], notes = _rows_of_private_runs(home), advise(home, home.study)
+        misfits = []
+        if not (home.has_withdrawn or "refusal" in found):
+            with suppress(Refusal):
+                misfits = read_table(home, home.study).misfits
+    found["notes"], found["misfits"] = notes, [str(misfit) for misfit in misfits]
+    found["actions"] = [note.action for note in notes if isinstance(note, Note) and note.action]
+
+
+def _rows_of_private_runs(home: OwnerHome) -> Rows | None:
+    """Account for the rows of an owner that releases none, once a run has counted its people."""
+    schema = home.study.schema
+    if home.has_withdrawn or not (home.policy.federated and batches_in_use(home, schema)):
+        return None
+    population = read_population(home, schema)
+    return counted_rows(population, population.batch >= 0)
+
+
+def read_table(home: OwnerHome, study: Study) -> Reading:
+    """Read the table as a run or an answer would, whether or not anything may be released."""
+    policy, schema = home.policy, study.schema
+    if policy.is_capped or study.encoding.mechanism.is_tallied:
+        population = read_population(home, schema)
+        records, hidden = population.records, population.hidden
+    else:
+        matched, safeguards = home.read_matched(schema, policy, home.cohorts())
+        records, hidden = matched.records, safeguards.never_release
+    return Reading(len(records), [*records.notes], leaving_misfits(records, schema, hidden, policy))
 
 
 def _sent(home: OwnerHome) -> Iterator[Sent]:
     confirmed = {receipt.of for receipt in home.sent(ledger.ReceiptEntry)}
     by_kind: dict[str, list[ledger.Entry]] = {}
-    for entry in home.sent(ledger.Entry):
-        if kind := _kind_of(entry):
+    for entry in home.ledger.entries(ledger.Entry):
+        is_erasure = isinstance(entry, ledger.ErasureEntry) and entry.concerns(home.recipient)
+        if (is_erasure or entry.recipient == home.recipient) and (kind := _kind_of(entry)):
             by_kind.setdefault(kind, []).append(entry)
     for kind, (*earlier, last) in by_kind.items():
-        is_due = last == home.decision or getattr(last, "concerns_study", False)
+        is_due = last == home.decision or last in erasures.due(home)
         is_learned = bool(getattr(last, "reported", ""))
         yield Sent(
             kind=kind,
@@ -162,7 +207,7 @@ def _sent(home: OwnerHome) -> Iterator[Sent]:
 
 
 def _kind_of(entry: ledger.Entry) -> str:
-    """Empty for what only keeps the books, and for an answer that was a no."""
+    """Name an entry's kind. It is empty for what only keeps the books, and for a no."""
     match entry:
         case ledger.ReleaseEntry() | ledger.TalliesEntry() | ledger.RegressionEntry():
             return entry.KIND
@@ -175,19 +220,16 @@ def _kind_of(entry: ledger.Entry) -> str:
         case ledger.RunEntry() if entry.plan:
             return "federated run"
         case ledger.AnswerEntry() if entry.answer.has_figures:
-            return "summary" if entry.answer.summary else "validation"
+            return requests.topics().get(entry.topic, entry.topic).removeprefix("a ")
     return ""
 
 
 def _allowances(home: OwnerHome) -> dict[str, Allowance]:
-    """By the policy's setting, over all studies, for what it allows at all."""
-    policy, answers = home.policy, home.ledger.entries(ledger.AnswerEntry)
-    used = {}
-    if policy.allows_scoring and home.ledger.entries(ledger.BatchEntry):
-        used["max_scores"] = sum(bool(e.counts) for e in home.ledger.entries(ledger.ScoreEntry))
-    if policy.pooled_regression:
-        used["max_regressions"] = len(home.ledger.entries(ledger.RegressionEntry))
-    for topic, is_allowed in (("describe", policy.summaries), ("validate", policy.validation)):
-        if is_allowed:
-            used[LIMITS[topic]] = len({e.subject for e in answers if e.topic == topic} - {""})
-    return {name: Allowance(used=n, most=getattr(policy, name)) for name, n in used.items()}
+    """Give each quota by its setting, over all studies, for what the policy allows at all."""
+    found = {}
+    for kind in KINDS.values():
+        is_allowed = not kind.setting or getattr(home.policy, kind.setting)
+        if (quota := kind.quota) and is_allowed and quota.applies(home):
+            used, most = len(quota.used(home)), getattr(home.policy, quota.setting)
+            found[quota.setting] = Allowance(of=quota.nouns[1], used=used, most=most)
+    return found

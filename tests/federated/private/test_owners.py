@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from inpp.disclosures.kind import Asked
 from inpp.disclosures.runs.owner import private
-from inpp.disclosures.runs.owner.consent import accept
 from inpp.federated.plan import PrivateTerms, RegressionTerms, RunPlan
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
+from inpp.parties.input.daemon.node import begin
 from inpp.privacy.ledger.entries import ChargeEntry, PeopleEntry, RunEntry
 from inpp.privacy.policy import Refusal
 from inpp.storage.errors import InputError
 from inpp.study.options import training_of
 from tests.federated.planned import PlannedFederation
 from tests.federated.test_consent import plan_for
+from tests.support.gate import accept
 from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import PEOPLE, clinic_schema, save, visits
 from tests.support.tallies import settle, steward
@@ -38,7 +40,8 @@ def private_plan(study, epsilon=2, run="0"):
 
 
 def pay(home, plan):
-    return private.pay(home, lambda: None, home.study.schema, plan, seeded=False)
+    accept(home, plan)
+    return begin(home, private.PAYMENT, Asked(plan)).paid_rows()
 
 
 def test_a_run_is_charged_once_and_shown_before_any_sum_leaves(study):
@@ -61,10 +64,10 @@ def test_a_run_is_charged_once_and_shown_before_any_sum_leaves(study):
     assert spent["left"] == told.left == pytest.approx(2.1, abs=0.05)
 
     with pytest.raises(Refusal, match=r"beyond the owner's budget.*Nothing was charged"):
-        accept(north, north.study, private_plan(study, 2.5))
+        accept(north, private_plan(study, 2.5))
     shutil.rmtree(north.folder / "federation")
     with pytest.raises(Refusal, match="lost its record of this run's draws"):
-        accept(north, north.study, run.plan)
+        accept(north, run.plan)
 
 
 def test_an_owner_with_a_cap_declines_any_run_that_is_not_private(study):
@@ -72,18 +75,18 @@ def test_an_owner_with_a_cap_declines_any_run_that_is_not_private(study):
     home = study.owner("north", FRAME, PEOPLE, **CAPPED, **allowed)
     for fields in ({}, {"secure": False}, {"regression": RegressionTerms(clients=("north",))}):
         with pytest.raises(Refusal, match="only in private runs"):
-            accept(home, home.study, plan_for(study, **fields))
+            accept(home, plan_for(study, **fields))
     assert not home.ledger.entries(RunEntry, ChargeEntry)
-    assert accept(home, home.study, private_plan(study))[0] is None
+    assert accept(home, private_plan(study)) is None
 
 
 def test_without_a_cap_a_private_run_reads_no_more_than_the_policy_allowed_before(study):
     home = study.owner("north", FRAME, PEOPLE, federated=True)
     with pytest.raises(Refusal, match="reads exact rows"):
-        accept(home, home.study, private_plan(study))
+        accept(home, private_plan(study))
     set_policy(home, federated_rows="exact", labels="hidden")
     with pytest.raises(Refusal, match="only a cap bounds"):
-        accept(home, home.study, private_plan(study))
+        accept(home, private_plan(study))
 
 
 def test_hidden_labels_and_columns_stay_hidden_and_the_sets_never_change(study):

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from inpp.disclosures.runs.owner.consent import accept
 from inpp.federated.regression.plausible import check_outliers
 from inpp.privacy.ledger.entries import RunEntry
 from inpp.storage.errors import InputError
@@ -11,6 +10,7 @@ from inpp.tables import Boxes
 from inpp.tables.reading import InferOptions, infer_schema, read_table
 from tests.federated.regression.fitting import check, logit, patients, regress, schema_of
 from tests.federated.regression.test_limits import WILLING, answer, regression_plan
+from tests.support.gate import accept
 from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import save
 
@@ -61,7 +61,7 @@ def test_an_owner_stops_at_a_typing_error_unless_it_is_accepted_or_unused(tmp_pa
         with pytest.raises(InputError, match="'age' has 1 value") as stop:
             answer(study, home, "0")
         assert "6105" not in str(stop.value)
-        accept(home, home.study, regression_plan(study, "1", leave_out=("age",)))
+        accept(home, regression_plan(study, "1", leave_out=("age",)))
         set_policy(home, accept_misfits=["age"])
         assert np.max(answer(study, home, "2").boxes.hi) == 6105.7
         assert "beyond the grid of 'age' as they are" in home.ledger.entries(RunEntry)[-1].summary

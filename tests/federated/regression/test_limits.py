@@ -8,8 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inpp.disclosures.runs.owner.consent import accept
-from inpp.disclosures.runs.owner.regression import disclose
 from inpp.federated.plan import RegressionTerms
 from inpp.federated.regression.people import choose_people
 from inpp.models.bundle.card import Training
@@ -20,6 +18,7 @@ from inpp.privacy.policy import Refusal
 from inpp.storage.errors import InppError, InputError
 from tests.federated.planned import PlannedFederation
 from tests.federated.test_consent import plan_for
+from tests.support.gate import accept, disclose
 from tests.support.study import set_policy
 from tests.support.tables import clinic, clinic_records, save
 
@@ -33,8 +32,8 @@ def regression_plan(study, run, clients="abcd", **terms):
 
 def answer(study, home, run, clients="abcd"):
     plan = regression_plan(study, run, clients)
-    accept(home, home.study, plan)
-    return disclose(home, home.study, plan)
+    accept(home, plan)
+    return disclose(home, plan)
 
 
 def test_homes_enter_the_run_in_their_ledgers_and_sum_held_out_rows_too(study):

@@ -3,17 +3,17 @@ import tarfile
 
 import pytest
 
-from inpp.disclosures.boxes.owner import proposals
 from inpp.parties.computation.store import catalogue, members, releases
 from inpp.parties.computation.store.backup import back_up, restore
-from inpp.parties.input.outbox import Outbox
-from inpp.parties.input.withdrawal import withdraw
+from inpp.parties.input.gate.dispatch import Gate
+from inpp.parties.input.gate.withdrawal import withdraw
 from inpp.protocol.channel import Denied, connect
 from inpp.protocol.client import get_study
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.messages import OwnerState
 from inpp.storage.errors import InppError, InputError
+from tests.support import gate
 from tests.support.models import publish
 from tests.support.processes import eventually, invoke, invoke_json
 from tests.support.study import set_policy
@@ -25,8 +25,8 @@ pytestmark = pytest.mark.usefixtures("forked")
 def stocked(study, *names):
     homes = [study.owner(name, clinic(120, seed)) for seed, name in enumerate(names)]
     for home in homes:
-        proposal = proposals.propose(home, home.study)
-        proposals.approve(home, proposal)
+        proposal = gate.propose(home)
+        gate.approve(home, proposal)
         study.upload(home.membership, proposal.draft.release)
     return homes
 
@@ -48,7 +48,7 @@ def test_a_restore_brings_all_back_and_revives_nothing_that_was_taken_back(study
     # After the backup, an analyst is shut out, and south withdraws and then releases again.
     members.revoke(study.home, "analyst")
     withdraw(south)
-    proposals.approve(south, proposals.propose(south, south.study))
+    gate.approve(south)
     restored = study.folder / "restored"
     said = invoke_json("compute", "restore", archive, "--home", restored, answer="y\ny\nn\nn\n")
     assert (said["confirmed"], said["unconfirmed"]) == (["north", "south"], ["west", "analyst"])
@@ -85,13 +85,13 @@ def test_a_release_that_was_replaced_after_the_backup_is_not_used_again(study):
     back_up(study.home, study.folder / "b.tar")
     old = releases.held_digest(study.home, "north")
     set_policy(north, never_release=["age"])
-    proposals.approve(north, proposals.propose(north, north.study))
+    gate.approve(north)
     with connect(north.membership) as channel:
-        Outbox(north, channel).upload(north.decision, study.schema)
+        Gate(north, channel).upload(north.decision)
     study.move_to(restore(study.folder / "b.tar", study.folder / "restored").folder)
     members.confirm(study.home, ["north"])
     with connect(north.membership) as channel:
-        Outbox(north, channel).notify(OwnerState.AWAITING_APPROVAL, held=old)
+        Gate(north, channel).notify(OwnerState.AWAITING_APPROVAL, held=old)
     assert list(study.home.releases.iterdir()) == []
 
 

@@ -18,10 +18,10 @@ from inpp.parties.computation.store import audit, integrity, questions
 from inpp.parties.computation.store.backup import back_up
 from inpp.parties.computation.store.catalogue import bundle_path
 from inpp.parties.computation.store.integrity import Damaged
-from inpp.parties.input.continuity import ask_study
 from inpp.parties.labeller.party import Labeller
 from inpp.parties.results.party import ResultsParty
 from inpp.protocol.channel import connect
+from inpp.protocol.client import ask_study
 from inpp.protocol.identity import Role
 from inpp.protocol.v1.jobs_pb2 import Validation
 from inpp.storage.errors import InppError

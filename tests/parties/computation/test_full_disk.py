@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from inpp.disclosures.boxes.owner import proposals
 from inpp.parties.computation.store import members, releases
 from inpp.parties.computation.store.backup import back_up
 from inpp.protocol.identity import Role
 from inpp.storage.errors import InppError, describe
 from inpp.tables import Encoding, Groups
+from tests.support import gate
 from tests.support.processes import eventually, inpp, inpp_json, invoke
 from tests.support.study import LocalStudy, messages_of
 from tests.support.tables import clinic, clinic_records, release_of
@@ -70,12 +70,12 @@ def test_a_server_whose_disk_fills_says_so_keeps_what_it_had_and_goes_on(small_d
 def test_an_owner_whose_disk_is_full_records_nothing_and_can_approve_later(small_disk):
     with LocalStudy(small_disk) as study:
         home = study.owner("north", clinic(200))
-        shown = proposals.propose(home, home.study)
+        shown = gate.propose(home)
         ballast = fill(small_disk)
-        failure_of(proposals.approve, home, shown)
+        failure_of(gate.approve, home, shown)
         ballast.unlink()
         assert home.ledger.verify() == []
-        proposals.approve(home, shown)
+        gate.approve(home, shown)
         assert home.decision.digest == shown.digest
 
 

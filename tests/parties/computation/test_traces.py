@@ -7,7 +7,7 @@ import pytest
 
 from inpp.parties.computation.store import questions, releases
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.withdrawal import withdraw
+from inpp.parties.input.gate.withdrawal import withdraw
 from inpp.tables import Encoding
 from inpp.tables.answers import Question
 from tests.support.evidence import describe, put

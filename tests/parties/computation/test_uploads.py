@@ -7,7 +7,7 @@ import pytest
 import safetensors.numpy
 
 from inpp.disclosures.boxes.server.edges import Edges
-from inpp.parties.input.outbox import Outbox
+from inpp.parties.input.gate.dispatch import Gate
 from inpp.privacy.ledger.entries import (
     ReleaseEntry,
 )
@@ -116,7 +116,7 @@ def test_an_upload_that_was_cut_off_goes_on_after_a_restart_from_where_it_ended(
     study.wiretap.received.clear()
 
     with connect(home.membership) as channel:
-        Outbox(home, channel).upload(home.sent(ReleaseEntry)[0], study.schema)
+        Gate(home, channel).upload(home.sent(ReleaseEntry)[0])
     parts = [UploadRequest.FromString(part) for part in study.wiretap.of("Upload")]
     assert parts[1].chunk.offset == 3 * CHUNK_BYTES
     assert [path.read_bytes() for path in study.home.releases.iterdir()] == [large.to_bytes()]

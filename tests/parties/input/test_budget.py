@@ -114,7 +114,7 @@ def test_the_cap_holds_across_studies(study, tmp_path):
 def test_a_lost_ledger_does_not_fill_the_budget_again(study):
     home = released(study, record_epsilon=3.0, approval="auto")
     shutil.rmtree(home.ledger_folder)
-    start_afresh(home.folder, find_loss(OwnerHome(home.folder)))
+    start_afresh(home.folder, find_loss(OwnerHome(home.folder)), "steward")
     settle(OwnerHome(home.folder))
     assert "beyond the owner's budget" in study.party("north").reason
     assert study.party("north").spending.outside == ["whatever a lost ledger held"]

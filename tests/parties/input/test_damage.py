@@ -6,12 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from inpp.disclosures.boxes.owner import proposals
 from inpp.disclosures.boxes.owner.drafts import PendingReports
 from inpp.home import partial_files
 from inpp.home.partial_files import StillWritten
 from inpp.parties.computation.store import integrity
-from inpp.parties.input.erasure import plan_erasure, record_erasure
+from inpp.parties.input.steward.erasure import plan_erasure, record_erasure
 from inpp.privacy.ledger.entries import (
     BatchEntry,
     ChargeEntry,
@@ -21,6 +20,7 @@ from inpp.privacy.ledger.entries import (
 )
 from inpp.tables import Encoding
 from inpp.tables.reading import ReadOptions
+from tests.support import gate
 from tests.support.damage import flip
 from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import clinic, save
@@ -181,16 +181,16 @@ def test_a_steward_neither_approves_nor_erases_by_a_table_that_is_being_written(
 @pytest.mark.parametrize("name", ["release", "batch", "basis.json", "*.report"])
 def test_a_damaged_draft_never_enters_the_ledger(study, name):
     home = study.owner("north", FRAME, BY_ID)
-    first = proposals.propose(home, home.study, seed=1)
+    first = gate.propose(home, seed=1)
     PendingReports(home.folder).save(first.digest, '{"page": "what the steward was shown"}')
     (path,) = (home.folder / "pending").glob(name)
     whole = path.read_bytes()
     for place in (0, len(whole) // 2, -3):
         path.write_bytes(whole)
         flip(path, place)
-        damaged, proposal = path.read_bytes(), proposals.propose(home, home.study, seed=1)
+        damaged, proposal = path.read_bytes(), gate.propose(home, seed=1)
         assert name == "*.report" or path.read_bytes() == whole  # the seed draws it again
-    proposals.record(home, proposal, approval="manual")
+    gate.approve(home, proposal)
     assert damaged not in [each.read_bytes() for each in home.ledger_folder.glob("files/*")]
     assert not home.decision.report if name == "*.report" else home.decision.report
     settle(home)

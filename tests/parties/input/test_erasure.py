@@ -6,26 +6,28 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from inpp.disclosures.boxes.owner import proposals
-from inpp.disclosures.boxes.owner.advice import advise
+from inpp.disclosures.releases.advice import advise
 from inpp.disclosures.runs.owner.rows import departures, rows_for_federation
-from inpp.disclosures.scores.owner import record_score
 from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store import backup, members
-from inpp.parties.input import erasure
-from inpp.parties.input.continuity import ask_study, reconcile
-from inpp.parties.input.daemon.session import Session
-from inpp.parties.input.outbox import Outbox
+from inpp.parties.input.continuity import reconcile
+from inpp.parties.input.daemon.releaser import Releaser
+from inpp.parties.input.daemon.room import RoomWait
+from inpp.parties.input.gate.dispatch import Gate
+from inpp.parties.input.steward import erasure
 from inpp.parties.labeller.party import Labeller
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.entries import ErasureEntry
 from inpp.protocol.channel import Denied, connect
+from inpp.protocol.client import ask_study
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.storage.errors import InputError
 from inpp.tables import Encoding, Release
 from inpp.tables.reading import ReadOptions
 from inpp.tables.submission import Submission
+from tests.support import gate
+from tests.support.gate import record_score
 from tests.support.models import clinic_bundle
 from tests.support.processes import eventually, inpp, invoke, invoke_json
 from tests.support.study import ALLOWS_GROUPS, LocalStudy, set_policy
@@ -44,9 +46,9 @@ def release(study, frame=FRAME, reading=PEOPLE, **policy):
 
 
 def send(home):
-    proposals.record(home, proposals.propose(home, home.study, seed=1), approval="manual")
+    gate.approve(home, seed=1)
     with connect(home.membership) as channel:
-        Outbox(home, channel).upload(home.decision, home.study.schema)
+        Gate(home, channel).upload(home.decision)
 
 
 def put(home, frame):
@@ -160,7 +162,7 @@ def test_a_deleted_patient_is_in_no_box_at_the_server_and_the_others_stay_among_
     eventually(lambda: daemons.log("north").count("No longer in the table: 1 person") == 2)
 
     put(home, FRAME)  # an old export brings nobody back
-    assert proposals.propose(home, home.study).digest == after.digest()
+    assert gate.propose(home).digest == after.digest()
 
 
 def test_someone_who_goes_right_after_an_erasure_is_pointed_out_too(study, caplog):
@@ -168,15 +170,15 @@ def test_someone_who_goes_right_after_an_erasure_is_pointed_out_too(study, caplo
     patient, boxes = someone(home), members_of(home).values()
     other = min(set().union(*boxes).difference(*(each for each in boxes if patient in each)))
     with connect(home.membership) as channel:
-        session = Session(home, channel, seed=1)
+        releaser = Releaser(home, channel, 1, RoomWait(home.folder))
         put(home, without(patient))
-        session._advise(home.study)
-        session._advise(home.study)
+        releaser._advise(home.study)
+        releaser._advise(home.study)
         assert caplog.text.count("No longer in the table: 1 person") == 1
 
         erase(home)
         put(home, without(patient, other))  # before the daemon has looked again
-        session._advise(home.study)
+        releaser._advise(home.study)
     assert caplog.text.count("No longer in the table: 1 person") == 2
 
 
@@ -217,7 +219,7 @@ def test_two_erasures_that_were_never_sent_both_arrive(study):
         erasure.record_erasure(home, erasure.plan_erasure(home))
     assert erase(home)["delivered"]
     assert not any({first, second} & people[box] for box in boxes_in(stored(study.home.folder)))
-    assert proposals.is_approved(home, proposals.propose(home, home.study))
+    assert gate.is_approved(home)
 
 
 def test_a_yes_lapses_if_the_table_has_changed_since(study):
@@ -250,7 +252,7 @@ def test_a_deleted_patients_boxes_reach_no_new_study_no_higher_q_and_no_run(stud
     people, patient = members_of(home), someone(home)
     everyone = len(rows_for_federation(home, home.study))
     put(home, without(patient))
-    assert proposals.is_approved(home, proposals.propose(home, home.study))
+    assert gate.is_approved(home)
     assert departures(home)
 
     boxed = rows_for_federation(home, home.study)
@@ -258,7 +260,7 @@ def test_a_deleted_patients_boxes_reach_no_new_study_no_higher_q_and_no_run(stud
     assert not any(patient in people[box] for box in edges(boxed))
     higher = replace(study.home.study, encoding=Encoding.of("balanced", q=1))
     with pytest.raises(InputError, match="Run `inpp input erase` first"):
-        proposals.propose(home, higher)
+        gate.propose(home, higher)
 
     with LocalStudy(tmp_path / "other") as other:
         join(members.invite(other.home, "north", Role.INPUT), home.folder, replace=True)
@@ -266,7 +268,7 @@ def test_a_deleted_patients_boxes_reach_no_new_study_no_higher_q_and_no_run(stud
         send(moved)
         assert not any(patient in people[box] for box in boxes_in(stored(other.home.folder)))
         plan = erasure.plan_erasure(moved)
-        assert (plan.entry.concerns_study, plan.earlier_studies) == (False, ("test",))
+        assert (plan.entry.concerns_study, [*plan.reached.values()]) == (False, ["test"])
 
 
 def test_an_erased_patient_is_in_no_run_on_exact_rows_even_if_the_table_has_them_again(study):
@@ -290,14 +292,14 @@ def test_a_corrected_label_is_pointed_out_and_erased_only_on_request(study):
     assert erase(home, "--edited")["edited"] == 1
     assert not any(patient in people[box] for box in boxes_in(stored(study.home.folder)))
     assert advise(home, home.study) == []
-    assert proposals.is_approved(home, proposals.propose(home, home.study))
+    assert gate.is_approved(home)
 
 
 def test_a_score_counts_people_and_ends_for_good_once_a_held_out_one_is_erased(study):
     home = release(study, holdout_share=0.3)
     held_out = {*FRAME["patient"]} - set().union(*members_of(home).values())
     bundles = [clinic_bundle(kind).seal(study.home.signing_key) for kind in ("forest", "svm")]
-    assert record_score(home, home.study, "a", bundles[0]).counts.rows == len(held_out)
+    assert record_score(home, "a", bundles[0]).counts.rows == len(held_out)
 
     digest = home.decision.digest
     put(home, without(someone_held_out(home)))
@@ -306,7 +308,7 @@ def test_a_score_counts_people_and_ends_for_good_once_a_held_out_one_is_erased(s
     assert (done["held_out"], done["boxes"], home.decision.digest) == (1, 0, digest)
     assert study.wiretap.of("Erase") == []
     put(home, FRAME)
-    assert "no longer scores" in record_score(home, home.study, "b", bundles[1]).declined
+    assert "no longer scores" in record_score(home, "b", bundles[1]).declined
 
 
 def test_a_home_of_rows_that_is_given_people_is_offered_to_erase_its_small_boxes(study):
@@ -379,7 +381,7 @@ def test_an_older_copy_of_the_home_does_not_undo_an_erasure(study):
     with connect(older.membership) as channel:
         reconcile(older, ask_study(channel))
     with pytest.raises(BrokenLedger, match="1 erasure"):
-        proposals.propose(older, older.study)
+        gate.propose(older)
 
 
 def test_approve_says_what_stands_even_while_the_policy_refuses(study):

@@ -7,15 +7,15 @@ from functools import partial
 import pandas as pd
 import pytest
 
-from inpp.disclosures.boxes.owner import proposals
-from inpp.disclosures.boxes.owner.reviews import review_objections
-from inpp.disclosures.runs.owner.consent import accept
 from inpp.federated.plan import PrivateTerms, RegressionTerms
+from inpp.privacy.ledger.entries import Entry
 from inpp.storage.errors import InputError
 from inpp.study.trial.inputs import prepare
 from inpp.tables.reading import InferOptions
 from tests.federated.test_consent import plan_for
+from tests.support import gate
 from tests.support.evidence import describe
+from tests.support.gate import accept
 from tests.support.processes import invoke
 from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import clinic, clinic_schema, save
@@ -29,7 +29,7 @@ ADVICE = "--scale weight=0.45359237"
 
 
 def objections(home):
-    return " ".join(review_objections(home, proposals.propose(home, home.study)))
+    return " ".join(gate.objections(home))
 
 
 def test_under_automatic_approval_a_misfit_waits_and_the_operator_hears_no_reason(study, daemons):
@@ -58,7 +58,7 @@ def test_only_new_rows_wait_and_only_for_a_column_that_leaves_and_is_not_accepte
     set_policy(home, accept_misfits=["Weight"])
     assert not objections(home)
 
-    proposals.approve(home, proposals.propose(home, home.study))
+    gate.approve(home)
     set_policy(home, accept_misfits=[])
     assert not objections(home)
     save(clinic(80, 1).merge(FRAME, how="outer").drop(columns=["ward", "weight"]), home.table_path)
@@ -82,7 +82,7 @@ def answers_a_question(study, home):
 
 
 def joins_a_run(study, home, **plan):
-    accept(home, home.study, plan_for(study, **plan))
+    accept(home, plan_for(study, **plan))
     return True
 
 
@@ -105,7 +105,7 @@ def test_the_check_guards_every_way_out(tmp_path, way):
         home = study.owner("a", POUNDS, approval="auto", **willing | policy)
         with suppress(InputError):
             assert not goes(study, home)
-        assert not [e for e in home.ledger.entries() if e.accounts_for() or e.unprotected()]
+        assert not [e for e in home.ledger.entries(Entry) if e.accounts_for() or e.unprotected()]
         assert not any(b"weight" in content for _, content in study.wiretap.received)
         set_policy(home, accept_misfits=["weight"])
         assert goes(study, home)
@@ -116,6 +116,6 @@ def test_tallies_stop_at_a_misfit_until_the_steward_accepts_the_column(private_s
     with pytest.raises(InputError, match=f"{ADVICE}.*\n.*--accept-misfit weight"):
         steward(home, "approve", "--yes")
     assert ADVICE in steward(home, "status")["misfits"][0]
-    assert not home.ledger.entries()
+    assert not home.ledger.entries(Entry)
     assert steward(home, "approve", "--yes", "--accept-misfit=weight")["approved"]
     assert steward(home, "status")["misfits"] == []

@@ -6,20 +6,20 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from inpp.disclosures.boxes.owner import proposals
-from inpp.disclosures.runs.owner.consent import accept
-from inpp.disclosures.scores.owner import record_score
 from inpp.federated.plan import RunPlan
 from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store import history, members
 from inpp.parties.input import continuity
-from inpp.parties.input.labelling_key import share_key
-from inpp.parties.input.outbox import Outbox
-from inpp.parties.input.withdrawal import come_back, withdraw
+from inpp.parties.input.gate.dispatch import Gate
+from inpp.parties.input.gate.withdrawal import withdraw
+from inpp.parties.input.steward.upkeep import share_key
 from inpp.privacy.ledger.chain import BrokenLedger
-from inpp.privacy.ledger.entries import FreshStartEntry, ReleaseEntry
+from inpp.privacy.ledger.entries import FreshStartEntry, ReleaseEntry, ReturnEntry
 from inpp.protocol.channel import connect
+from inpp.protocol.client import ask_study
 from inpp.storage.errors import InputError
+from tests.support import gate
+from tests.support.gate import accept, record_score
 from tests.support.processes import eventually, inpp, inpp_json, invoke, invoke_json
 from tests.support.study import set_policy
 from tests.support.tables import clinic, save
@@ -35,9 +35,9 @@ def serve(daemons, home):
 
 
 def release(study, home):
-    proposals.approve(home, proposals.propose(home, home.study))
+    gate.approve(home)
     with connect(home.membership) as channel:
-        Outbox(home, channel).upload(home.decision, study.schema)
+        Gate(home, channel).upload(home.decision)
     return home.decision.digest
 
 
@@ -60,7 +60,7 @@ def remember(folder):
 def connect_once(folder):
     home = OwnerHome(folder)
     with connect(home.membership) as channel:
-        continuity.reconcile(home, continuity.ask_study(channel))
+        continuity.reconcile(home, ask_study(channel))
     return home
 
 
@@ -71,9 +71,9 @@ def assert_every_way_out_is_shut(study, folder, problem):
         run="0" * 32, job=9, schema_hash=asked.schema.hash, loss="log", secure=True, **sizes
     )
     for way_out in (
-        lambda home: proposals.propose(home, asked),
-        lambda home: accept(home, asked, plan),
-        lambda home: record_score(home, asked, "job1-model2", b""),
+        lambda home: gate.propose(home, asked),
+        lambda home: accept(home, plan),
+        lambda home: record_score(home, "job1-model2", b""),
         lambda home: share_key(home, study.folder / "north.labelkey"),
     ):
         with pytest.raises(BrokenLedger, match=problem):
@@ -111,7 +111,7 @@ def test_a_ledger_that_is_lost_under_a_running_daemon_is_not_made_again(study):
     home, _ = released(study)
     shutil.rmtree(home.ledger_folder)
     with pytest.raises(BrokenLedger):
-        proposals.propose(home, home.study)
+        gate.propose(home)
     assert not home.ledger_folder.exists()
 
 
@@ -119,7 +119,7 @@ def test_an_older_ledger_in_the_present_home_is_found_without_the_server(study):
     home, _ = released(study)
     go_back = remember(home.ledger_folder)
     save(pd.concat([FRAME, clinic(90, seed=1)]), study.folder / "north.csv")
-    proposals.approve(home, proposals.propose(home, home.study))
+    gate.approve(home)
     go_back()
     assert_every_way_out_is_shut(study, home.folder, "does not know of 1 batch")
 
@@ -136,7 +136,7 @@ def test_the_server_remembers_a_withdrawn_release_for_a_home_that_is_wholly_new(
     assert not study.await_state("north", "withdrawn").HasField("release")
     assert len(study.wiretap.of("Resume")) == 1
     daemons.stop("north")
-    assert come_back(home)
+    home.record(ReturnEntry())
     assert_every_way_out_is_shut(study, home.folder, "does not know of 1 release")
 
 
@@ -172,10 +172,10 @@ def test_starting_afresh_keeps_all_that_an_older_ledger_still_knows(study):
     release(study, home)
     go_back()
     loss = continuity.find_loss(OwnerHome(home.folder))
-    assert continuity.start_afresh(home.folder, loss) is None
+    assert continuity.start_afresh(home.folder, loss, "steward") is None
     home = connect_once(home.folder)
     assert home.sent(ReleaseEntry)[-1].digest == digest
-    assert proposals.propose(home, home.study).draft.census.new == 90
+    assert gate.propose(home).draft.census.new == 90
 
 
 def test_a_steward_without_a_ledger_can_withdraw_and_that_stands_once_it_is_back(study):
@@ -245,5 +245,5 @@ def test_a_users_file_that_has_the_name_of_a_drafts_is_not_replaced(study, name)
     (path := home.folder / "pending" / name).parent.mkdir()
     path.write_text("mine")
     with pytest.raises(InputError, match="Move it away"):
-        proposals.propose(home, home.study)
+        gate.propose(home)
     assert path.read_text() == "mine"

@@ -4,18 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inpp.disclosures.boxes.owner import proposals
 from inpp.disclosures.runs.owner.rows import rows_for_federation
-from inpp.parties.input.labelling_key import share_key
-from inpp.parties.input.withdrawal import come_back
+from inpp.parties.input.steward.upkeep import share_key
 from inpp.privacy.ledger.entries import BatchEntry, ReceiptEntry, WithdrawalEntry
 from inpp.privacy.policy import Refusal
 from inpp.storage.errors import InputError
 from inpp.tables import Encoding
 from inpp.tables.reading import ReadOptions
 from inpp.tables.sets import row_bytes
+from tests.federated.test_consent import plan_for
+from tests.support import gate
 from tests.support.study import set_policy
 from tests.support.tables import as_records, clinic, save
+from tests.support.tallies import steward
 
 FRAME = clinic(200).rename_axis("id").reset_index()
 BY_ID = ReadOptions(id_column="id")
@@ -25,8 +26,8 @@ def release(home, **encoding):
     home.set_study(
         type(home.study)(home.study.name, home.study.schema, Encoding.of("balanced", **encoding))
     )
-    proposal = proposals.propose(home, home.study)
-    proposals.approve(home, proposal)
+    proposal = gate.propose(home)
+    gate.approve(home, proposal)
     home.record(ReceiptEntry(of=home.decision.number))
     return proposal.draft.release
 
@@ -119,7 +120,7 @@ def test_pseudonyms_need_the_owners_word_and_ids_but_no_labels(study, tmp_path):
     assert (sets.pseudonyms.any(axis=1).sum(), sets.labels.sizes.sum()) == (180, 0)
 
     save(FRAME, study.folder / "north.csv")
-    said = proposals.propose(home, home.study).draft.census.sentences(5)
+    said = gate.propose(home).draft.census.sentences(5)
     assert "180 records got a label after leaving unlabelled" in said[0]
 
 
@@ -147,6 +148,6 @@ def test_a_withdrawal_keeps_an_owner_out_of_federated_runs_until_it_comes_back(s
     home = study.owner("north", FRAME, federated=True, presets=[])
     home.record(WithdrawalEntry())
     with pytest.raises(Refusal, match="has withdrawn"):
-        rows_for_federation(home, home.study)
-    assert come_back(home)
-    assert len(rows_for_federation(home, home.study)) == 179
+        gate.accept(home, plan_for(study))
+    assert steward(home, "approve", "--yes")["approved"]
+    assert len(gate.accept(home, plan_for(study))) == 179

@@ -2,8 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inpp.disclosures.boxes.owner import proposals
-from inpp.disclosures.scores.owner import record_score
 from inpp.home.owner import OwnerHome
 from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.store import members
@@ -14,9 +12,11 @@ from inpp.privacy.ledger.entries import (
     ReleaseEntry,
     WithdrawalEntry,
 )
-from inpp.storage.errors import InppError, InputError
+from inpp.storage.errors import InputError
 from inpp.tables import Encoding, Release
 from inpp.tables.reading import ReadOptions
+from tests.support import gate
+from tests.support.gate import record_score
 from tests.support.models import clinic_bundle
 from tests.support.processes import eventually, inpp, invoke, invoke_json
 from tests.support.study import set_policy
@@ -56,10 +56,10 @@ def test_nothing_leaves_before_approval_and_the_approved_bytes_are_the_bytes_sen
 
 def test_an_approval_lapses_if_the_table_changed_after_it_was_shown(study):
     home = study.owner("north", FRAME)
-    shown = proposals.propose(home, home.study)
+    shown = gate.propose(home)
     save(FRAME[5:], study.folder / "north.csv")
     with pytest.raises(InputError, match="nothing was approved"):
-        proposals.approve(home, shown)
+        gate.approve(home, shown)
     assert home.ledger.entries(Entry) == []
 
 
@@ -112,11 +112,11 @@ def test_a_withdrawal_made_while_the_server_is_down_is_delivered_later(study, da
 
 def test_waiting_rows_leave_only_with_the_stewards_word(study):
     home = study.owner("north", FRAME)
-    proposals.approve(home, proposals.propose(home, home.study))
+    gate.approve(home)
     save(pd.concat([FRAME[1:], clinic(60, seed=1)]), study.folder / "north.csv")
     assert "--new-rows" in invoke("input", "approve", "-y", "--home", home.folder).stderr
     invoke("input", "approve", "--new-rows", "--home", home.folder, answer="n\n")
-    assert proposals.propose(home, home.study).draft.cohort is None
+    assert gate.propose(home).draft.cohort is None
     assert len(home.cohorts()) == 1
     assert (
         invoke_json("input", "approve", "-y", "--new-rows", "--home", home.folder)["rows"]["new"]
@@ -128,7 +128,7 @@ def test_the_id_column_leaves_blank_even_if_the_schema_lists_it_and_the_file_is_
     frame = FRAME.assign(weight=np.linspace(50, 100, len(FRAME)))
     home = study.owner("north", frame, ReadOptions(id_column="weight"))
     home.use_table(save(frame, study.folder / "renamed.csv"), ReadOptions())
-    boxes = proposals.propose(home, home.study).draft.release.finest().boxes
+    boxes = gate.propose(home).draft.release.finest().boxes
     assert set(boxes.lo[:, 2]) | set(boxes.hi[:, 2]) == {
         *np.take(study.schema.columns[2].grid, [0, -1])
     }
@@ -138,7 +138,7 @@ class TestScoring:
     @pytest.fixture
     def home(self, study):
         home = study.owner("north", FRAME, max_scores=2)
-        proposals.approve(home, proposals.propose(home, home.study))
+        gate.approve(home)
         return home
 
     @staticmethod
@@ -146,7 +146,7 @@ class TestScoring:
         bundle = clinic_bundle("svm")
         renamed = Bundle(bundle.model, bundle.card.model_copy(update={"model": name}))
         content = renamed.seal(study.home.signing_key)
-        return record_score(OwnerHome(home.folder), home.study, name, content).body()
+        return record_score(OwnerHome(home.folder), name, content).body()
 
     def test_held_out_rows_are_in_no_box_and_are_scored_as_counts(self, study, home):
         release = Release.from_bytes(home.ledger.attachment(home.sent(ReleaseEntry)[0]))
@@ -165,16 +165,17 @@ class TestScoring:
     def test_appended_rows_never_join_the_held_out_ones(self, study, home):
         before = self.score(study, home, "a")["counts"]
         save(pd.concat([clinic(99, seed=1), FRAME]), study.folder / "north.csv")
-        proposals.approve(home, proposals.propose(home, home.study))
+        gate.approve(home)
         assert self.score(study, home, "b")["counts"] == before
 
     def test_scoring_stops_if_held_out_rows_change_or_the_policy_says_so(self, study, home):
         save(FRAME[120:], study.folder / "north.csv")
         assert "have changed" in self.score(study, home, "a")["declined"]
         set_policy(home, holdout_scoring=False)
-        assert "does not allow" in self.score(study, home, "b")["declined"]
+        assert "holdout_scoring" in self.score(study, home, "b")["declined"]
 
     def test_no_score_leaves_after_a_withdrawal(self, study, home):
         home.record(WithdrawalEntry())
-        with pytest.raises(InppError, match="answers nothing"):
-            self.score(study, home, "a")
+        answer = self.score(study, home, "a")
+        assert "withdrawn" in answer["declined"]
+        assert "counts" not in answer

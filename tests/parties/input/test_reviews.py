@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from inpp.disclosures.boxes.owner import proposals
-from inpp.disclosures.boxes.owner.reviews import recorded_review, review_objections, review_of
-from inpp.parties.input.withdrawal import withdraw
+from inpp.disclosures.boxes.owner.risk_reports import recorded_report, risk_report
+from inpp.parties.input.gate.withdrawal import withdraw
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.privacy.policy import Policy
 from inpp.storage.errors import InputError
 from inpp.tables import Encoding
+from tests.support import gate
 from tests.support.pages import Page
 from tests.support.processes import invoke
 from tests.support.study import set_policy
@@ -44,6 +44,7 @@ def test_the_page_that_was_read_is_approved_kept_and_can_be_got_out_again(study)
     assert "From north to the study “test”" in Page(page).text
     set_policy(home, max_membership=0.6)
     assert approve(home, "--digest", shown["digest"]) == shown | {
+        "release": shown["digest"],
         "approved": True,
         "pending": False,
     }
@@ -110,7 +111,7 @@ def test_a_release_above_a_ceiling_waits_even_under_automatic_approval(study, da
 
     set_policy(home, max_membership=0.99)
     assert study.await_state("north", "released").release.digest == shown["digest"]
-    kept = recorded_review(home.ledger, shown["digest"])
+    kept = recorded_report(home.ledger, shown["digest"])
     assert kept.page == (home.folder / "review" / "report.html").read_text()
 
     set_policy(home, max_membership=0.55)
@@ -122,16 +123,16 @@ def test_a_release_above_a_ceiling_waits_even_under_automatic_approval(study, da
 
 def test_boxes_that_were_made_of_rows_are_measured_as_such_once_people_are_named(study):
     home = study.owner("north", visits(60, each=2))
-    proposals.approve(home, proposals.propose(home, home.study))
+    gate.approve(home)
     home.use_table(save(visits(60, each=2), home.table_path), PEOPLE)
-    assessment = review_of(home, proposals.propose(home, home.study)).assessment
+    assessment = risk_report(gate.propose(home)).assessment
     assert (assessment.by_rows, assessment.people, assessment.risk.controls) == (True, 60, 60)
     assert assessment.risk.linkage.value > 1 / 5  # what groups of five alike people would allow
 
 
 def test_a_risk_that_cannot_be_measured_counts_as_above_any_ceiling(study):
     home = study.owner("north", clinic(5, classes=("flu",)), max_singling_out=1.0)
-    (objection,) = review_objections(home, proposals.propose(home, home.study))
+    (objection,) = gate.objections(home)
     assert "too few people to measure it" in objection
     assert approve(home)["risk"] is None
     page = Page(home.folder / "review" / "report.html")

@@ -11,24 +11,23 @@ import pandas as pd
 import psutil
 from filelock import FileLock
 
-from inpp.disclosures.boxes.owner import proposals
-from inpp.disclosures.tallies.owner import draws
-from inpp.disclosures.tallies.owner import proposals as tally_proposals
 from inpp.home.owner import OwnerHome
-from inpp.home.population import Adding, read_population
+from inpp.home.population import Adding, batches_in_use, read_population
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import members
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input import erasure
-from inpp.parties.input.labelling_key import share_key
+from inpp.parties.input.steward import erasure
+from inpp.parties.input.steward.steward import Steward
+from inpp.parties.input.steward.upkeep import share_key
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.messages import Study
 from inpp.storage.files import write_atomically
 from inpp.tables import Encoding
 from inpp.tables.reading import ReadOptions
+from tests.support import gate
 from tests.support.processes import Daemons, eventually
 from tests.support.proxy import Proxy
 from tests.support.study import ALLOWS_GROUPS, set_policy
@@ -151,14 +150,13 @@ class Cast(ExitStack):
         home = self.owners[name]
         eventually(lambda: home.study.encoding == self.asked, seconds=600)
         with home.lock:
+            is_counted = self.kind == "tallies" and batches_in_use(home, home.study.schema)
+            has_newcomers = is_counted and read_population(home, home.study.schema).uncounted
+            steward, adding = Steward(home), Adding.NEW_PEOPLE if has_newcomers else None
             if self.kind != "tallies":
-                proposals.record(home, proposals.propose(home, home.study), approval="manual")
-                return
-            people = read_population(home, home.study.schema)
-            adding = Adding.NEW_PEOPLE if people.uncounted else None
-            proposal = tally_proposals.propose(home, home.study, by_steward=True, adding=adding)
-            if tally_proposals.is_pending(home, proposal):
-                draws.record(home, proposal, people, approval="manual")
+                gate.approve(home)
+            elif (case := steward.review("release", adding)).is_open:
+                steward.approve("release", case.request.digest, adding=adding)
 
     def erase(self, name):
         with (home := self.owners[name]).lock:

@@ -8,7 +8,7 @@ from collections import Counter
 from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.store import audit, releases
-from inpp.parties.input import erasure
+from inpp.parties.input.gate import erasures
 from inpp.privacy.drafting import released_keys
 from inpp.privacy.ledger.entries import (
     AnswerEntry,
@@ -35,7 +35,7 @@ def nothing_acknowledged_is_lost(run):
         since = [
             e.digest for e in home.sent(ReleaseEntry, TalliesEntry) if e.number >= acknowledged
         ]
-        may_be_none = not acknowledged or any(e.number >= acknowledged for e in erasure.due(home))
+        may_be_none = not acknowledged or any(e.number >= acknowledged for e in erasures.due(home))
         assert named[0].digest in since if named else may_be_none, f"{name}'s release was lost"
     for name in DAEMONS:
         assert run.daemons.running[name].poll() is None, run.daemons.log(name)
@@ -66,18 +66,18 @@ def all_hold(run):
 
 def _only_what_stands_was_stored(home, events):
     """In the ledger's order, each once, and nothing from before an erasure after it."""
-    approved, erasures = home.sent(ReleaseEntry, TalliesEntry), iter(erasure.due(home))
+    approved, due = home.sent(ReleaseEntry, TalliesEntry), iter(erasures.due(home))
     reached, last = 0, None
     for event in events:
         if event.action == "erased people":
-            reached, last = max(reached, next(erasures).number), None
+            reached, last = max(reached, next(due).number), None
         elif event.action == "released":
             later = [e for e in approved if e.number > reached and e.digest == event.detail]
             assert later, "stored twice, never approved, or erased"
             reached, last = later[0].number, event.detail
         elif event.action == "sent again":
             assert event.detail == last, "what was sent again is not what was lost"
-    assert next(erasures, None) is None, "an erasure never arrived"
+    assert next(due, None) is None, "an erasure never arrived"
     done = Counter(event.action for event in events)
     return Counter(
         {

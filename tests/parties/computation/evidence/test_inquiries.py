@@ -20,11 +20,12 @@ from inpp.parties.computation.server.status import Attendance
 from inpp.parties.computation.store import questions
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.input.daemon.respondent import Respondent
-from inpp.parties.input.withdrawal import withdraw
+from inpp.parties.input.gate.withdrawal import withdraw
 from inpp.privacy.ledger.entries import AnswerEntry, ChargeEntry
 from inpp.protocol.channel import connect
 from inpp.protocol.messages import read_value
 from inpp.protocol.v1.evidence_pb2 import InquiryReference
+from inpp.protocol.v1.releases_pb2 import Assignment
 from inpp.study import Analyst, InppError, Operator
 from inpp.tables.answers import Question, Summary
 from inpp.tables.guarantee import Guarantee
@@ -97,7 +98,7 @@ def test_a_steward_reviews_only_the_last_question_and_figures_in_flight_are_kept
     invoke("input", "approve", "--home", north.folder, "--yes")
     ask(study, 0.5)
     with connect(north.membership) as channel:  # its daemon had not heard of the new one
-        Respondent(north, channel, None).attend(north.study, [waiting])
+        Respondent(north, channel, None).attend(Assignment(questions=[waiting]))
     assert study.operator.evidence.description().people
 
 

@@ -22,7 +22,7 @@ from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import members, questions, releases
 from inpp.parties.computation.store.backup import back_up, restore
-from inpp.parties.input.withdrawal import withdraw
+from inpp.parties.input.gate.withdrawal import withdraw
 from inpp.privacy.ledger.entries import AnswerEntry
 from inpp.protocol.v1.evidence_pb2 import SendAnswerRequest
 from inpp.reports.evidence.pages import description_page, validation_page

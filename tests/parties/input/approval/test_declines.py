@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from inpp.disclosures.runs.owner.consent import accept
 from inpp.federated.plan import RunPlan
 from inpp.parties.computation.jobs import tallying
 from inpp.parties.computation.store import audit
@@ -13,6 +12,7 @@ from inpp.reports.status import describe_absences, describe_declines
 from inpp.storage.errors import InputError
 from inpp.tables import Encoding
 from tests.support.evidence import describe, put, release, respond
+from tests.support.gate import accept
 from tests.support.processes import invoke
 from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import clinic
@@ -130,9 +130,9 @@ def test_a_no_to_federated_runs_covers_each_until_it_is_taken_back(study):
     assert study.party("north").state == "declined"
     assert "Maintenance." in describe_declines(study.operator.status())[0]
     with pytest.raises(Refusal, match="Maintenance"):
-        accept(home, home.study, plan)
+        accept(home, plan)
     steward(home, "decline", "--undo")
-    accept(home, home.study, plan)
+    accept(home, plan)
     assert home.sent(RunEntry)[-1].plan
 
 

@@ -3,10 +3,11 @@
 import pandas as pd
 from filelock import FileLock
 
-from inpp.disclosures.boxes.owner import proposals
 from inpp.home.owner import OwnerHome
 from inpp.parties.lifetime import sole_daemon
+from inpp.privacy.ledger.entries import Entry
 from inpp.tables import Encoding
+from tests.support import gate
 from tests.support.evidence import describe, put, release
 from tests.support.pages import Page
 from tests.support.processes import invoke
@@ -34,9 +35,9 @@ def test_it_follows_a_home_from_joining_to_withdrawing_and_records_nothing(study
     found = steward(home, "status")
     assert (found["sent"], found["rows"]["pending"]) == ([], 100)
     assert commands(found) == ["inpp input approve", "inpp input serve"]
-    assert not home.ledger.entries()
+    assert not home.ledger.entries(Entry)
 
-    proposals.approve(home, proposals.propose(home, home.study))
+    gate.approve(home)
     assert home.decision.digest == found["waiting"][0]["digest"]
     assert steward(home, "status")["sent"][0]["is_on_its_way"]
     settle(home)
@@ -135,7 +136,7 @@ def test_a_second_approval_shows_what_has_changed_since_the_first(study):
         "and is now balanced, k = 5, q = 1.",
         "was 20, and is now 5.",
         "for the first time: 60.",
-        f"D_EN: {len(before)} the same, {added} new, 0 gone.",
+        f"coarse boxes: {len(before)} the same, {added} new, 0 gone.",
     ):
         assert line in said
         assert line in page

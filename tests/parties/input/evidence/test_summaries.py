@@ -7,18 +7,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inpp.disclosures.questions.noisy import tally_scores
 from inpp.disclosures.summaries.owner.layout import SummaryLayout
-from inpp.disclosures.validation.owner.score_tallies import score_spans
+from inpp.disclosures.validation.owner.score_tallies import score_spans, tally_scores
 from inpp.home.charges import budget_of
 from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store import members, questions
-from inpp.parties.input import erasure
-from inpp.parties.input.continuity import ask_study, reconcile
-from inpp.parties.input.withdrawal import withdraw
+from inpp.parties.input.continuity import reconcile
+from inpp.parties.input.gate import erasures
+from inpp.parties.input.gate.withdrawal import withdraw
+from inpp.parties.input.steward import erasure
 from inpp.privacy.ledger.chain import BrokenLedger
 from inpp.privacy.ledger.entries import AnswerEntry, ChargeEntry
 from inpp.protocol.channel import connect
+from inpp.protocol.client import ask_study
 from inpp.protocol.identity import Role
 from inpp.protocol.joining import join
 from inpp.protocol.v1.evidence_pb2 import SendAnswerRequest
@@ -100,7 +101,7 @@ def test_withheld_people_do_not_follow_from_a_summary_and_the_boxes_in_either_or
 
 
 def test_an_erasure_or_a_withdrawal_takes_the_summary_back_and_the_next_differs_by_k(study):
-    frame = visits(120, each=2)
+    frame = visits(200, each=2)
     north = release(study.owner("north", frame, PEOPLE, approval="auto"))
     describe(study, north)
     (cohort,) = north.cohorts()
@@ -110,10 +111,10 @@ def test_an_erasure_or_a_withdrawal_takes_the_summary_back_and_the_next_differs_
     put(north, frame[frame["patient"] != frame["patient"][is_held_out].iloc[0]])
     erasure.record_erasure(north, erasure.plan_erasure(north))
     with connect(north.membership) as channel:
-        erasure.deliver_erasures(north, channel)
+        erasures.deliver_erasures(north, channel)
     assert "erased people since" in study.operator.evidence.description().absent["north"]
     (site,) = describe(study, north).sites
-    assert (site.people, site.flow.erased) == (115, None)
+    assert (site.people, site.flow.erased) == (195, None)
 
     withdraw(north)
     assert not study.operator.evidence.description().sites

@@ -1,0 +1,150 @@
+"""The kind of question that asks how well a model does on an owner's people."""
+
+import hashlib
+from functools import partial
+
+import numpy as np
+
+from inpp.disclosures.kind import Asked, Proposal, Quota, Review, digest_of
+from inpp.disclosures.questions.coverage import Covered, hides_labels, read_covered
+from inpp.disclosures.questions.exact import ExactAnswer, given_before, least_people
+from inpp.disclosures.questions.noisy import Counting, Drawn, NoisyAnswer
+from inpp.disclosures.questions.proposals import (
+    adds_noise,
+    answer_entry,
+    answers_given,
+    question_kind,
+)
+from inpp.disclosures.validation.owner.performance import score_rows
+from inpp.disclosures.validation.owner.score_tallies import score_spans, tally_scores
+from inpp.home.owner import OwnerHome
+from inpp.home.population import hidden_columns
+from inpp.models.bundle.archive import Bundle
+from inpp.privacy.ledger.entries import Approval, Entry
+from inpp.privacy.policy import Refusal
+from inpp.rendering.blocks import Block
+from inpp.storage.errors import InppError
+from inpp.tables import Records
+from inpp.tables.answers import Answer, ClassTally, Question, ScoreTally
+
+
+def propose(home: OwnerHome, asked: Asked[Question]) -> Proposal:
+    if hides_labels(home, home.cohorts()):
+        raise Refusal("The owner hides its labels, so it does not score.")
+    question, bundle = asked.terms, _open(home, asked)
+    names = bundle.schema.classes
+    classes = [code for code, name in enumerate(names) if question.positive in ("", name)]
+    if not classes:
+        raise Refusal("The question names a class that the study lacks.")
+    if adds_noise(home):
+        return NoisyAnswer(home, asked, _counting(home, question, bundle, classes))
+    return _exact(home, question, bundle, classes)
+
+
+def _open(home: OwnerHome, asked: Asked[Question]) -> Bundle:
+    question, name = asked.terms, home.membership.name
+    if hashlib.sha256(asked.bundle).hexdigest() != question.bundle:
+        raise InppError(f"The model for validating {question.model} is not the one asked about.")
+    bundle = Bundle.open(asked.bundle, home.membership.signer, source="The model to validate")
+    card, run = bundle.card, bundle.card.federation
+    if bundle.schema.hash != home.study.schema.hash:
+        raise Refusal("The model is of another study.")
+    if name in (*(each.owner for each in card.contributions), *(run.clients if run else ())):
+        raise Refusal("The model has learned from this owner, so its figures would flatter it.")
+    if run and question.left_out:
+        _check_leaving_out(home)
+    return bundle
+
+
+def _counting(home: OwnerHome, question: Question, bundle: Bundle, classes: list[int]) -> Counting:
+    spans = score_spans(bundle.model, classes)
+
+    def count(records: Records) -> np.ndarray:
+        return tally_scores(records.labelled(), bundle, classes, spans)
+
+    def answer(drawn: Drawn) -> Answer:
+        own = drawn.kept.get("spans", score_spans(bundle.model, classes, narrow=True))
+        tallies = (
+            ClassTally(low=low, high=high, positives=positives, negatives=negatives)
+            for (low, high), (positives, negatives) in zip(own, drawn.counts.tolist(), strict=True)
+        )
+        return Answer(tally=ScoreTally(noise=drawn.noise, classes=(*tallies,)))
+
+    about = question.bundle, classes, hidden_columns(home, bundle.schema)
+    whom = f"{question.positive!r} and of the rest" if question.positive else "the classes"
+    what, purpose = (
+        f"counts of {whom} in ranges of the model's score",
+        f"validating {question.model}",
+    )
+    return Counting(about, what, purpose, len(classes), count, answer, {"spans": spans})
+
+
+def _exact(home: OwnerHome, question: Question, bundle: Bundle, classes: list[int]) -> ExactAnswer:
+    k = least_people(home)
+    covered = read_covered(home, bundle.schema, k)
+    codes, person = covered.records.labels.codes, covered.records.person_numbers()
+    probabilities = bundle.model.predict_any(covered.records.boxes)
+    figures, scored = score_rows(codes, probabilities, person, classes, k)
+    # An answer that only bounds a class has none that was scored.
+    about = scored or (classes, k)
+    subject = digest_of(covered.digest(), question.bundle, about, covered.safeguards.never_release)
+    answer = given_before(home, subject) or Answer(performance=figures)
+    return ExactAnswer(
+        home, question, subject, answer, covered, lambda: _describe(question, answer, covered)
+    )
+
+
+def _describe(question: Question, answer: Answer, covered: Covered) -> list[Block]:
+    """Show a steward the figures, as the operator will see them."""
+    from inpp.disclosures.validation import wording  # the server's half is slow to load
+    from inpp.disclosures.validation.server.validation import Validation
+
+    if (figures := answer.performance) and figures.too_few:
+        which = "are" if figures.too_few == "events" else "are not"
+        sentence = (
+            f"It would send that fewer than {figures.least} of {covered} {which} of the class "
+            f"{question.positive!r}, and how many the model expects."
+        )
+    else:
+        sentence = f"It would send the model's AUROC and calibration on {covered}, "
+        sentence += "with standard errors"
+        sentence += f", and how many rows are {question.positive!r}." if question.positive else "."
+    own = Validation.of({"This table": (question, answer)}, {}, model=question.model)
+    return [sentence, wording.site_grid(own), *wording.describe_doubts(own)]
+
+
+class _Agreement(Proposal):
+    """The policy's word that a run may be repeated without a site. It tells nothing of any row."""
+
+    digest, is_approved = "leave-out", True
+
+    def __init__(self, home: OwnerHome, asked: Asked[Question]) -> None:
+        _check_leaving_out(home)
+        self._entry = answer_entry(asked.terms, Answer(agrees=True))
+
+    def review(self) -> Review:
+        raise NotImplementedError("it needs no approval")
+
+    def commit(self, approval: Approval) -> list[Entry]:
+        return [self._entry]
+
+
+def _check_leaving_out(home: OwnerHome) -> None:
+    policy = home.policy
+    if policy.is_capped or not (policy.federated and policy.plain_updates):
+        raise Refusal(
+            "Federated runs that differ by one site give its updates away, and the owner's policy "
+            "does not allow that: it needs `plain_updates = true`, and no `record_epsilon`."
+        )
+
+
+VALIDATION = question_kind(
+    "validate",
+    "a validation",
+    propose,
+    setting="validation",
+    quota=Quota(
+        "max_validations", ("validation", "validations"), partial(answers_given, "validate")
+    ),
+)
+LEAVING_OUT = question_kind("leave-out", "a run without one site", _Agreement)

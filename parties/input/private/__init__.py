@@ -1,1 +1,0 @@
-"""An owner's side of differential privacy: whom it reads, what it pays, and its tallies."""
