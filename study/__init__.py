@@ -10,14 +10,14 @@ if TYPE_CHECKING:
     from inpp.storage.errors import InppError, InputError
     from inpp.study.analyst import Analyst
     from inpp.study.classifier import Classifier, load_model
-    from inpp.study.evaluating import evaluate
+    from inpp.study.evaluation import evaluate
     from inpp.study.homes import join
     from inpp.study.operator import Operator
-    from inpp.study.predicting import predict
-    from inpp.study.previewing import preview
+    from inpp.study.predictions import predict
+    from inpp.study.previews import preview
     from inpp.study.results import Result
     from inpp.study.schemas import infer_schema
-    from inpp.study.simulating import simulate
+    from inpp.study.simulation import simulate
 
 __all__ = [
     "Analyst",
@@ -42,13 +42,13 @@ _MODULES = {
     "InputError": "storage.errors",
     "Operator": "study.operator",
     "Result": "study.results",
-    "evaluate": "study.evaluating",
+    "evaluate": "study.evaluation",
     "infer_schema": "study.schemas",
     "join": "study.homes",
     "load_model": "study.classifier",
-    "predict": "study.predicting",
-    "preview": "study.previewing",
-    "simulate": "study.simulating",
+    "predict": "study.predictions",
+    "preview": "study.previews",
+    "simulate": "study.simulation",
 }
 
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we explain failed calls ourselves

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from inpp.disclosures.validation.server.validation import Validation
     from inpp.study.classifier import Classifier
     from inpp.study.data import Data
-    from inpp.study.predicting import Predictions
+    from inpp.study.predictions import Predictions
 
 _ROLES = Role.RESULTS, Role.OPERATOR, Role.INPUT
 _FOR_A_BOX = (
@@ -81,7 +81,7 @@ class Analyst:
         **options: Unpack[PredictKeywords],
     ) -> "Predictions":
         """Predict a table's rows. No row leaves, and with `remote` only ranges around each."""
-        from inpp.study.predicting import Query  # loads pandas
+        from inpp.study.predictions import Query  # loads pandas
 
         query, party = Query(data, options, on_note), self._party()
         if remote:

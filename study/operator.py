@@ -25,7 +25,8 @@ from inpp.reports.status import (
 )
 from inpp.reports.wording import describe_labels
 from inpp.storage.errors import InppError, InputError
-from inpp.study import describing, reporting, validating, waiting
+from inpp.study import description, study_report, waiting
+from inpp.study import validation as validating
 from inpp.study.arguments import AnyPath, Name, path_or_none, public
 from inpp.study.homes import membership_in
 from inpp.study.options import EncodingKeywords, TrainingKeywords, chosen, encoding_of, training_of
@@ -136,13 +137,13 @@ class Operator(Upkeep):
         wait_seconds: Annotated[float, Field(ge=0)] = 300.0,
         overwrite: bool = False,
         progress: Progress | None = None,
-    ) -> describing.DescriptionResult:
+    ) -> description.DescriptionResult:
         """Ask each site who its people are. `out` is a folder for the page, CSV and JSON."""
         asked = {"record_epsilon": record_epsilon, "delta": delta, "by_outcome": by_outcome}
-        return describing.describe(
+        return description.describe(
             self._client(),
             part_of(progress, "", 0, 1),
-            cost=describing.cost_of(record_epsilon, delta),
+            cost=description.cost_of(record_epsilon, delta),
             wait_seconds=wait_seconds,
             by_outcome=by_outcome,
             again=waiting.command("describe", self.home, {"out": out, **asked}),
@@ -171,7 +172,7 @@ class Operator(Upkeep):
         return validating.validate(
             self._client(),
             part_of(progress, "", 0, 1),
-            cost=describing.cost_of(record_epsilon, delta),
+            cost=description.cost_of(record_epsilon, delta),
             wait_seconds=wait_seconds,
             model=model or "",
             groups=groups or 0,
@@ -185,11 +186,11 @@ class Operator(Upkeep):
     @public
     def report(
         self, model: str | None = None, *, out: AnyPath | None = None, overwrite: bool = False
-    ) -> reporting.ReportResult:
+    ) -> study_report.ReportResult:
         """One page for a paper, by default of the newest model. It asks nothing of any site."""
         signed, is_trial = self._fetch(model or ""), is_in_a_trial(self.home)
-        facts = reporting.gather(self._client(), signed, is_trial=is_trial)
-        return reporting.report(facts, path_or_none(out), overwrite)
+        facts = study_report.gather(self._client(), signed, is_trial=is_trial)
+        return study_report.report(facts, path_or_none(out), overwrite)
 
     def _fetch(self, model: str) -> SignedModel:
         fetched = ResultsParty(self.home, membership_in(self.home, Role.OPERATOR)).fetch(model)

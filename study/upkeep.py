@@ -14,7 +14,7 @@ from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import Study
 from inpp.storage.errors import InputError
-from inpp.study import auditing
+from inpp.study import audit_log
 from inpp.study.arguments import AnyPath, Names, path_or_none, public
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.homes import home_at
@@ -109,21 +109,21 @@ class Upkeep:
     ) -> Result:
         """Who did what, and when. Or else verify the log, or the exported `file`; `out` exports."""
         if not (verify or out or file or head or signer):
-            return auditing.listed(
+            return audit_log.listed(
                 audit.events(ComputeHome(self.home).database, who=party, last=last)
             )
         if party or last:
             raise InputError(
                 "Only the whole log is verified or exported. Leave out --party and --last."
             )
-        head, signer = auditing.hex_of(head, "--head"), auditing.hex_of(signer, "--signer")
+        head, signer = audit_log.hex_of(head, "--head"), audit_log.hex_of(signer, "--signer")
         if out:
             check_outputs(
-                auditing.outputs_in(Path(out)), overwrite=overwrite, inputs=[path_or_none(file)]
+                audit_log.outputs_in(Path(out)), overwrite=overwrite, inputs=[path_or_none(file)]
             )
         log = AuditLog.load(Path(file)) if file else AuditLog.of(ComputeHome(self.home))
-        files = auditing.exported(log, Path(out)) if out else []
-        return auditing.verified(log, head=head, signer=signer, is_export=bool(file), files=files)
+        files = audit_log.exported(log, Path(out)) if out else []
+        return audit_log.verified(log, head=head, signer=signer, is_export=bool(file), files=files)
 
     @public
     def backup(self, *, out: AnyPath, overwrite: bool = False) -> Result:

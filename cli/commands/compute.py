@@ -165,7 +165,7 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show the parties, pending approvals, jobs and models."""
-    from inpp.cli.watching import watch_status
+    from inpp.cli.live_status import watch_status
     from inpp.parties.lifetime import until_stopped
 
     if watch:

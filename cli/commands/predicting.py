@@ -10,7 +10,7 @@ from inpp.cli.options import Overwrite, ReadingFlags, option_group
 from inpp.cli.output import report, write_data
 
 if TYPE_CHECKING:
-    from inpp.study.predicting import Predictions
+    from inpp.study.predictions import Predictions
 
 
 @dataclass

@@ -20,7 +20,7 @@ from inpp.cli.options import (
 from inpp.cli.output import progress_bar, report, warn
 
 if TYPE_CHECKING:
-    from inpp.study.previewing import PreviewKeywords
+    from inpp.study.previews import PreviewKeywords
 
 
 @option_group("options", EncodingFlags, LabelFlags, ReadingFlags)

@@ -27,7 +27,7 @@ from inpp.cli.options import (
 from inpp.cli.output import progress_bar, report, warn
 
 if TYPE_CHECKING:
-    from inpp.study.simulating import SimulateKeywords
+    from inpp.study.simulation import SimulateKeywords
 
 ReplaceTrial = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier trial in DIR.")]
 

@@ -12,10 +12,12 @@ from inpp.parties.computation.operator_client import OperatorClient
 from inpp.privacy.noise.cost import epsilon_of, rho_of
 from inpp.rendering.text import Part
 from inpp.storage.errors import InppError, InputError
-from inpp.study import describing, reporting, validating
+from inpp.study import description as describing
+from inpp.study import study_report
+from inpp.study import validation as validating
 from inpp.study.destinations.kinds import Kind
 from inpp.study.results import Notes
-from inpp.study.trial.labelling import Labelling
+from inpp.study.trial.labels import Labelling
 from inpp.tables.guarantee import Guarantee
 
 REPORT_FILE = "report.html"
@@ -40,7 +42,7 @@ class Questions:
         return {
             **(describing.OUTPUTS if self.describe else {}),
             **(validating.OUTPUTS if self.validate else {}),
-            **({REPORT_FILE: reporting.REPORT} if self else {}),
+            **({REPORT_FILE: study_report.REPORT} if self else {}),
         }
 
 

@@ -24,7 +24,7 @@ from inpp.reports.study.facts import TrialFacts
 from inpp.reports.wording import describe_labels
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
-from inpp.study import reporting
+from inpp.study import study_report
 from inpp.study.analyst import Analyst
 from inpp.study.destinations import kinds
 from inpp.study.options import guarantee_of
@@ -33,7 +33,7 @@ from inpp.study.signed import SignedModel
 from inpp.study.trial import evidence
 from inpp.study.trial.folder import TrialFolder
 from inpp.study.trial.inputs import TrialInputs
-from inpp.study.trial.labelling import Labelling
+from inpp.study.trial.labels import Labelling
 from inpp.study.trial.people import hold_out_together
 from inpp.study.trial.processes import Processes
 from inpp.study.trial.scores import Baselines, Split, TrialScores, score_trial, train_baselines
@@ -156,7 +156,7 @@ class Simulation:
             out, step = None if self._temporary else self._out, part_of(progress, "", 0.95, 1)
             found = evidence.gather(operator, self._questions, out, step, notes)
             signed = SignedModel.of(self._out / _MODELS[1])
-            facts = reporting.gather(operator, signed, is_trial=True)
+            facts = study_report.gather(operator, signed, is_trial=True)
 
         first, model = Bundle.load(self._out / _MODELS[0]), signed.bundle
         card, groups = model.card, [each.min_group for each in model.card.contributions]
@@ -192,7 +192,9 @@ class Simulation:
             parts = [*describe_regression(regression, model.schema), "", *parts]
         parts += found.parts
         if out and self._questions:
-            parts += reporting.report(facts, out / evidence.REPORT_FILE, overwrite=True).parts[-1:]
+            parts += study_report.report(facts, out / evidence.REPORT_FILE, overwrite=True).parts[
+                -1:
+            ]
         return TrialResult(
             result, parts, notes, scores, signed, facts, found.description, found.validation
         )

@@ -26,7 +26,7 @@ from inpp.study.results import Notes
 from inpp.study.trial.evidence import Questions, cap_with_answers
 from inpp.study.trial.folder import STUDY, TABLE_FILE
 from inpp.study.trial.inputs import ID_COLUMN, PERSON_COLUMN, TrialInputs, write_table
-from inpp.study.trial.labelling import Labelling
+from inpp.study.trial.labels import Labelling
 from inpp.study.trial.processes import Processes
 from inpp.tables import Encoding, Records
 

@@ -9,13 +9,13 @@ from inpp.rendering.text import Part
 from inpp.reports.scores import comparisons
 from inpp.reports.scores.evaluation import describe_guessing
 from inpp.reports.study.facts import StudyFacts
-from inpp.study import reporting
+from inpp.study import study_report
 from inpp.study.arguments import AnyPath, path_or_none, public
-from inpp.study.describing import DescriptionResult
+from inpp.study.description import DescriptionResult
 from inpp.study.results import Result
 from inpp.study.signed import SignedModel
 from inpp.study.trial.scores import TrialScores
-from inpp.study.validating import ValidationResult
+from inpp.study.validation import ValidationResult
 
 if TYPE_CHECKING:
     from inpp.study.classifier import Classifier
@@ -39,9 +39,9 @@ class TrialResult(Result):
     @public
     def report(
         self, out: AnyPath | None = None, *, overwrite: bool = False
-    ) -> reporting.ReportResult:
+    ) -> study_report.ReportResult:
         """The study's report, as `inpp compute report` makes it, with the trial's own tests."""
-        return reporting.report(self.facts, path_or_none(out), overwrite)
+        return study_report.report(self.facts, path_or_none(out), overwrite)
 
 
 def describe_trial(

@@ -90,7 +90,7 @@ def test_a_commands_error_is_defused(odd_class):
 
 LIVE = """
 import sys
-from inpp.cli import output, watching
+from inpp.cli import live_status, output
 from inpp.rendering.figures import Grid
 from inpp.study.results import Result
 
@@ -99,9 +99,9 @@ with output.progress_bar() as progress:
     progress(f"stage {name}", 0.5)
     output.warn(f"note {name}")
     output.confirm(f"question {name}")
-watching.time.sleep = lambda _: sys.exit()
+live_status.time.sleep = lambda _: sys.exit()
 grid = Grid([f"header {name}"], [[f"cell {name}"]])
-watching.watch_status(lambda: Result({}, [f"line {name}", grid], []), as_json=False)
+live_status.watch_status(lambda: Result({}, [f"line {name}", grid], []), as_json=False)
 """
 
 

@@ -29,7 +29,7 @@ from inpp.study.options import (
 from inpp.study.results import Notes, OnNote
 from inpp.study.trial.evidence import Questions
 from inpp.study.trial.inputs import prepare
-from inpp.study.trial.labelling import Labelling
+from inpp.study.trial.labels import Labelling
 from inpp.study.trial.run import Simulation
 from inpp.study.trial.summary import TrialResult
 from inpp.tables.reading import InferOptions
