@@ -12,6 +12,7 @@ from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, get_args
 from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter, ValidationError
 
 from inpp.storage.errors import InppError, InputError, describe
+from inpp.storage.platform import refuse_windows
 from inpp.tables.spelling import as_name
 
 _P = ParamSpec("_P")
@@ -75,6 +76,7 @@ def public(call: Callable[_P, _R]) -> Callable[_P, _R]:
 
     @functools.wraps(call)
     def checked(*arguments: _P.args, **keywords: _P.kwargs) -> _R:
+        refuse_windows()
         given = _bind(signature, call.__name__, arguments, keywords)
         try:
             return call(*given.args, **given.kwargs)

@@ -1,22 +1,5 @@
 """Schemas, the two set types that all of inpp speaks, and the reader of users' files."""
 
-from inpp.tables.columns import CategoryColumn, NumericColumn
-from inpp.tables.mechanisms import Preset
-from inpp.tables.records import Records
-from inpp.tables.release import Encoding, Groups, RecordSets, Release
-from inpp.tables.schema import Schema
-from inpp.tables.sets import Boxes, LabelSets
+import lazy_loader
 
-__all__ = [
-    "Boxes",
-    "CategoryColumn",
-    "Encoding",
-    "Groups",
-    "LabelSets",
-    "NumericColumn",
-    "Preset",
-    "RecordSets",
-    "Records",
-    "Release",
-    "Schema",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

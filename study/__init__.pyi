@@ -1,0 +1,13 @@
+from .analyst import Analyst as Analyst
+from .classifier import Classifier as Classifier
+from .classifier import load_model as load_model
+from .errors import InppError as InppError
+from .errors import InputError as InputError
+from .evaluation import evaluate as evaluate
+from .homes import join as join
+from .operator import Operator as Operator
+from .predictions import predict as predict
+from .previews import preview as preview
+from .results import Result as Result
+from .schemas import infer_schema as infer_schema
+from .simulation import simulate as simulate

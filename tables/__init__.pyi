@@ -1,0 +1,11 @@
+from .columns import CategoryColumn as CategoryColumn
+from .columns import NumericColumn as NumericColumn
+from .mechanisms import Preset as Preset
+from .records import Records as Records
+from .release import Encoding as Encoding
+from .release import Groups as Groups
+from .release import RecordSets as RecordSets
+from .release import Release as Release
+from .schema import Schema as Schema
+from .sets import Boxes as Boxes
+from .sets import LabelSets as LabelSets
