@@ -53,9 +53,11 @@ class Analyst:
         self, model: str = "", *, out: AnyPath | None = None, overwrite: bool = False
     ) -> "Classifier":
         """Download and verify a model. With `out`, also `download` it there."""
+        from inpp.study.classifier import Classifier  # loads scikit-learn
+
         if out is None:
-            return self._fetch(model)[0].classifier()
-        return self._download(model, Path(out), overwrite)[0].classifier()
+            return Classifier(self._fetch(model)[0])
+        return Classifier(self._download(model, Path(out), overwrite)[0])
 
     @public
     def download(

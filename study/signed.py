@@ -4,7 +4,7 @@ import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Protocol, TypeAlias
 
 from inpp.models.bundle.archive import Bundle
 from inpp.storage.errors import InputError
@@ -12,10 +12,14 @@ from inpp.storage.files import read_bytes
 from inpp.study.arguments import as_path
 from inpp.study.options import ReadingKeywords, chosen
 
-if TYPE_CHECKING:
-    from inpp.study.classifier import Classifier
 
-AnyModel: TypeAlias = "str | os.PathLike[str] | Classifier"
+class LoadedModel(Protocol):
+    """A model that is in memory already, as a `Classifier` is."""
+
+    signed: "SignedModel"
+
+
+AnyModel: TypeAlias = str | os.PathLike[str] | LoadedModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,8 +52,3 @@ class SignedModel:
 
     def reading_with(self, given: ReadingKeywords) -> ReadingKeywords:
         return self.reading | chosen(given)
-
-    def classifier(self) -> "Classifier":
-        from inpp.study.classifier import Classifier  # loads scikit-learn
-
-        return Classifier(self)

@@ -34,7 +34,9 @@ class TrialResult(Result):
     @cached_property
     def model(self) -> "Classifier":
         """The joint model, as a fitted scikit-learn classifier."""
-        return self.signed.classifier()
+        from inpp.study.classifier import Classifier  # loads scikit-learn
+
+        return Classifier(self.signed)
 
     @public
     def report(
