@@ -6,12 +6,12 @@ from functools import lru_cache
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.tables.guarantee import Guarantee
 
-_PRECISION = 1e-9
-_OVERFLOWS = 1_000  # a cost beyond any meaning, which a trial may still ask for
+_INSIDE = 1 - 1e-12  # so that a cost which is rounded up is still shown as the ε that was asked
+_OVERFLOWS = 1_000  # a cost beyond any meaning, which a simulation may still ask for
 
 
 def epsilon_of(rho: float, delta: float) -> float:
-    """By OpenDP's conversion.
+    """Convert ρ to the ε that holds at `delta`, as OpenDP does.
 
     >>> round(epsilon_of(0.5, 1e-6), 2)
     5.22
@@ -28,23 +28,20 @@ def epsilon_of(rho: float, delta: float) -> float:
 
 @lru_cache(maxsize=256)
 def rho_of(guarantee: Guarantee) -> float:
-    """The most that can be spent within a guarantee."""
+    """Find the largest ρ that is within a guarantee, by OpenDP's search."""
+    from opendp.mod import binary_search
+
     epsilon, delta = guarantee.epsilon, guarantee.delta
     # The textbook bound, ε = ρ + 2√(ρ ln(1/δ)), is looser than OpenDP's, and so is within it.
     log = math.log(1 / delta)
     within = (epsilon / (math.sqrt(log + epsilon) + math.sqrt(log))) ** 2
-    beyond = 2 * within
-    while epsilon_of(beyond, delta) <= epsilon:
-        within, beyond = beyond, 2 * beyond
-    while beyond - within > _PRECISION * within:
-        middle = (within + beyond) / 2
-        fits = epsilon_of(middle, delta) <= epsilon
-        within, beyond = (middle, beyond) if fits else (within, middle)
-    return within
+    return binary_search(
+        lambda rho: epsilon_of(rho, delta) <= _INSIDE * epsilon, bounds=(within / 2, epsilon + 1)
+    )
 
 
 def best_auc(rho: float) -> float:
-    """The best AUC with which any attacker can tell whether a person took part.
+    """Give the best AUC with which any attacker can tell whether a person took part.
 
     The noise is Gaussian, so the attacker's best statistic is too, and the person moves it by
     √(2ρ) standard deviations. Its AUC is Φ(√ρ).

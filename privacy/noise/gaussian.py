@@ -47,11 +47,11 @@ class Gaussian:
         return float(self.measurement.map(float(self.sensitivity)))
 
     def shared(self, among: int) -> "Gaussian":
-        """One client's part. Any `among` parts together have at least this noise's variance."""
+        """Give one client's part. Any `among` parts add up to at least this noise's variance."""
         return Gaussian(max(self.scale / math.sqrt(among), _LEAST_SHARE), self.sensitivity)
 
     def add(self, exact: np.ndarray, seed: int | tuple[int, ...] | None = None) -> np.ndarray:
-        """A trial's `seed` gives noise that is as large, but can be undone and hides nothing."""
+        """Add the noise. With a simulation's `seed` it is as large, but can be undone."""
         if seed is not None:
             noise = np.random.default_rng(seed).normal(0, self.scale, exact.shape)
             return exact + np.rint(noise).astype(np.int64)

@@ -90,8 +90,11 @@ def in_force(home: OwnerHome, proposal: TallyProposal) -> TalliesEntry | None:
     if not (draws := proposals.approved_draws(home, proposal)):
         return None
     last = home.sent(TalliesEntry)[-1]
-    if (entry := _entry(home, proposal, draws, last.approval, last.report)).file != last.file:
-        home.record(entry)
+    # Not by their bytes, since the last digits of a noise's scale depend on the library.
+    answers = len({_about(place) for place in draws} & {*_answers(home)})
+    wanted = tuple(draws), answers, proposal.study.encoding, proposal.study.schema.hash
+    if (last.draws, last.answers, last.encoding, last.study_schema.hash) != wanted:
+        home.record(_entry(home, proposal, draws, last.approval, last.report))
     return home.sent(TalliesEntry)[-1]
 
 

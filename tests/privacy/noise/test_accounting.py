@@ -41,6 +41,20 @@ def test_the_noise_for_a_guarantee_meets_it_and_wastes_little(epsilon, delta):
     assert epsilon_of(rho, delta) <= epsilon
 
 
+@pytest.mark.parametrize(
+    ("epsilon", "delta", "charged"),
+    [
+        (1, 1e-6, 0.024355970347168014),
+        (3, 1e-6, 0.1850698406160917),
+        (5, 1e-6, 0.46306499005502977),
+        (1e-3, 1e-30, 4.429514918777314e-09),
+        (1e-3, 9e-4, 2.8114408346098667e-06),
+    ],
+)
+def test_what_release_0_2_charged_for_a_guarantee_still_fits_it(epsilon, delta, charged):
+    assert charged <= rho_of(Guarantee.of(epsilon, delta)) < charged * (1 + 1e-9)
+
+
 def test_the_sampler_adds_whole_numbers_with_the_variance_that_is_charged_for():
     noise, exact = Gaussian.costing(rho=0.02, sensitivity=300), np.arange(4_000).reshape(2, -1)
     added = (noise.add(exact) - exact).ravel()
