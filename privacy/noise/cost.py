@@ -6,7 +6,7 @@ from functools import lru_cache
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.tables.guarantee import Guarantee
 
-_INSIDE = 1 - 1e-12  # so that a cost which is rounded up is still shown as the ε that was asked
+_PRECISION = 1e-9
 _OVERFLOWS = 1_000  # a cost beyond any meaning, which a simulation may still ask for
 
 
@@ -28,16 +28,23 @@ def epsilon_of(rho: float, delta: float) -> float:
 
 @lru_cache(maxsize=256)
 def rho_of(guarantee: Guarantee) -> float:
-    """Find the largest ρ that is within a guarantee, by OpenDP's search."""
-    from opendp.mod import binary_search
+    """Find the largest ρ that is within a guarantee.
 
+    Stored tallies and answers are known by digests that cover their noise's scale, so every bit of
+    the result must stay as it is. OpenDP's `binary_search` ends on other last digits.
+    """
     epsilon, delta = guarantee.epsilon, guarantee.delta
     # The textbook bound, ε = ρ + 2√(ρ ln(1/δ)), is looser than OpenDP's, and so is within it.
     log = math.log(1 / delta)
     within = (epsilon / (math.sqrt(log + epsilon) + math.sqrt(log))) ** 2
-    return binary_search(
-        lambda rho: epsilon_of(rho, delta) <= _INSIDE * epsilon, bounds=(within / 2, epsilon + 1)
-    )
+    beyond = 2 * within
+    while epsilon_of(beyond, delta) <= epsilon:
+        within, beyond = beyond, 2 * beyond
+    while beyond - within > _PRECISION * within:
+        middle = (within + beyond) / 2
+        fits = epsilon_of(middle, delta) <= epsilon
+        within, beyond = (middle, beyond) if fits else (within, middle)
+    return within
 
 
 def best_auc(rho: float) -> float:

@@ -90,11 +90,8 @@ def in_force(home: OwnerHome, proposal: TallyProposal) -> TalliesEntry | None:
     if not (draws := proposals.approved_draws(home, proposal)):
         return None
     last = home.sent(TalliesEntry)[-1]
-    # Not by their bytes, since the last digits of a noise's scale depend on the library.
-    answers = len({_about(place) for place in draws} & {*_answers(home)})
-    wanted = tuple(draws), answers, proposal.study.encoding, proposal.study.schema.hash
-    if (last.draws, last.answers, last.encoding, last.study_schema.hash) != wanted:
-        home.record(_entry(home, proposal, draws, last.approval, last.report))
+    if (entry := _entry(home, proposal, draws, last.approval, last.report)).file != last.file:
+        home.record(entry)
     return home.sent(TalliesEntry)[-1]
 
 

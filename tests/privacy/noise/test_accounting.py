@@ -51,8 +51,8 @@ def test_the_noise_for_a_guarantee_meets_it_and_wastes_little(epsilon, delta):
         (1e-3, 9e-4, 2.8114408346098667e-06),
     ],
 )
-def test_what_release_0_2_charged_for_a_guarantee_still_fits_it(epsilon, delta, charged):
-    assert charged <= rho_of(Guarantee.of(epsilon, delta)) < charged * (1 + 1e-9)
+def test_a_guarantee_costs_to_the_bit_what_it_did_in_release_0_2(epsilon, delta, charged):
+    assert rho_of(Guarantee.of(epsilon, delta)) == charged
 
 
 def test_the_sampler_adds_whole_numbers_with_the_variance_that_is_charged_for():
