@@ -115,6 +115,11 @@ class Document:
     title: str
     blocks: Sequence[Block]
 
+    @property
+    def parts(self) -> list[Block]:
+        """The blocks that a terminal or a notebook shows."""
+        return pruned(self.blocks, for_page=False)
+
 
 def pruned(blocks: Iterable[Block], *, for_page: bool) -> list[Block]:
     """Return the blocks that have something to show, on a page or else in a terminal."""

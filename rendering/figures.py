@@ -66,9 +66,7 @@ def describe_size(scores: Scores) -> str:
 
 def describe_independence(scores: Scores) -> list[str]:
     if scores.people is None:
-        return [
-            "Each row is taken for a different person. If some have several, give --person-column."
-        ]
+        return ["Each row is taken for a different person. If not, give `--person-column`."]
     if scores.people < scores.rows:
         return ["The intervals allow for people with several rows."]
     return []
@@ -102,11 +100,13 @@ class Grid:
     """A table. An undefined figure is marked, and its cause is given once, in `footnotes`.
 
     Without `headers` it pairs names with values. If `stacked`, a page puts intervals below values.
+    A terminal shows only the first `terminal_columns`, if that is given.
     """
 
     headers: Sequence[str]
     rows: list[Sequence[object]] = field(default_factory=list)
     stacked: bool = False
+    terminal_columns: int | None = None
     _causes: dict[str, int] = field(default_factory=dict)
 
     def add(self, *cells: object) -> None:

@@ -1,14 +1,11 @@
 """Documents as pages. Every value is escaped, and a page loads and runs nothing."""
 
 import re
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from inpp.rendering.blocks import Document, pruned
-from inpp.rendering.figures import percent
-from inpp.storage.files import write_atomically
-from inpp.tables.estimates import Estimate
+from inpp.rendering.blocks import Block, Details, Document, Items, pruned
 
 # Values are escaped, so in a rendered page every `<` opens one of the templates' own tags.
 _LEFT_ALONE = r"<(?P<tag>title|style|code|pre|svg)\b.*?</(?P=tag)>|<[^>]*>"
@@ -20,10 +17,6 @@ _EMPTY = re.compile(
     r"|<h2\b(?:(?!</h2>).)*</h2>(?=\s*(?:<h2\b|</body>))",
     re.DOTALL,
 )
-
-
-def with_interval(estimate: Estimate) -> str:
-    return f"{estimate.value:.0%} ({100 * estimate.low:.0f} to {100 * estimate.high:.0f})"
 
 
 def tidy(page: str) -> str:
@@ -48,16 +41,17 @@ def render_page(template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=percent, interval=with_interval, count="{:,}".format)
     return tidy(environment.get_template(template).render(values).lstrip())
 
 
 def page_of(document: Document) -> str:
     """Render a document as a whole page."""
-    return render_page(
-        "document.html", title=document.title, blocks=pruned(document.blocks, for_page=True)
-    )
+    blocks = pruned(document.blocks, for_page=True)
+    return render_page("document.html", title=document.title, blocks=blocks)
 
 
-def write_page(path: Path, template: str, *, private: bool = False, **values: object) -> None:
-    write_atomically(path, render_page(template, **values), private=private)
+def fragment_of(parts: Iterable[Block], notes: Sequence[str]) -> str:
+    """Render a result for a notebook: what a terminal would show, and the notes below."""
+    folded = Details(f"Notes ({len(notes)})", [Items(notes)], is_open=len(notes) < 6)
+    blocks = pruned(parts, for_page=False) + pruned([folded], for_page=True)
+    return render_page("document.html", title="", blocks=blocks)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Part: TypeAlias = "Block"
 
 _WIDTH = 96
+_INDENTS = 4  # room for a table to stand within two sections
 
 
 def literal_console(**options: Any) -> Console:
@@ -34,8 +35,8 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         grid.add_column(Text(plain(str(header))), overflow="fold")
     for row in rows:
         grid.add_row(*(Text(plain(str(cell))) for cell in row))
-    width = None if sys.stdout.isatty() else 160
-    console = literal_console(color_system=None, width=width, force_jupyter=False)
+    console = literal_console(color_system=None, force_jupyter=False)
+    console.width = console.width - _INDENTS if sys.stdout.isatty() else 160
     with console.capture() as captured:
         console.print(grid)
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
@@ -43,7 +44,10 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def grid_lines(grid: "Grid") -> list[str]:
     """Lay out a table between blank lines, with its footnotes, unless it has no rows."""
-    return ["", table(grid.headers, grid.rows), *grid.footnotes, ""] if grid.rows else []
+    if not grid.rows:
+        return []
+    shown = slice(grid.terminal_columns)
+    return ["", table(grid.headers[shown], [row[shown] for row in grid.rows]), *grid.footnotes, ""]
 
 
 def lines_of(parts: Iterable[Part]) -> list[str]:

@@ -1,106 +1,160 @@
-"""The model card. It is drawn here from signed figures, so no peer's HTML is ever opened."""
+"""The model card. It is drawn here from signed figures, so no peer's HTML is ever opened.
 
+It says how the model was made, and what is promised, in the words of the study's report.
+"""
+
+from collections.abc import Iterator
 from pathlib import Path
 
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
-
-from inpp.disclosures import guarantee
-from inpp.disclosures.scores import wording
+from inpp.disclosures.guarantee import describe_spending
+from inpp.disclosures.scores.wording import describe_held_out
 from inpp.disclosures.validation.server.validation import Validation
+from inpp.disclosures.validation.wording import site_grid
 from inpp.models.bundle.archive import Bundle
-from inpp.models.bundle.card import FitReport
 from inpp.models.evaluation.positive import reported_class
 from inpp.protocol.v1.labels_pb2 import LabelSummary
 from inpp.protocol.v1.models_pb2 import Model
-from inpp.rendering import plots
-from inpp.rendering.html import write_page
-from inpp.reports.evidence.pages import EVIDENCE
+from inpp.protocol.v1.study_pb2 import Status
+from inpp.rendering.blocks import Block, Details, Document, Items, Quiet, Section
+from inpp.rendering.html import page_of
+from inpp.reports import training
+from inpp.reports.evidence.documents import pooled_figures
 from inpp.reports.explanation import explain
-from inpp.reports.federation import regression
-from inpp.reports.scores.fit import describe_fit
+from inpp.reports.study import findings, provenance
+from inpp.reports.study.facts import StudyFacts
+from inpp.reports.study.phrases import listed, named
+from inpp.reports.study.ways import Account, account_of
 from inpp.reports.wording import describe_labels
-
-_MOST_CLASSES = 40
+from inpp.storage.errors import plural
+from inpp.storage.files import write_atomically
+from inpp.storage.notes import Note
 
 
 def write_card(
     path: Path, bundle: Bundle, record: Model | None = None, validation: Validation | None = None
 ) -> None:
-    """`record` and `validation` add what happened after signing, such as scores and withdrawals."""
-    fit, labels, record = bundle.card.fit, bundle.card.labels, record or Model()
-    write_page(
-        path,
-        "card.html",
-        bundle=bundle,
-        card=bundle.card,
-        record=record,
-        event=reported_class(bundle),
-        validation=validation if validation and validation.sites else None,
-        evidence=EVIDENCE,
-        owners=wording,
-        regression=regression,
-        spending=guarantee,
-        explanation=explain(bundle),
-        describe_fit=describe_fit,
-        label_lines=describe_labels(LabelSummary(**labels.model_dump())) if labels else (),
-        most_classes=_MOST_CLASSES,
-        curves_measure=_measure(fit),
-        curves_plot=fit.curves and plots.draw(lambda axes: _paint_curves(axes, fit)),
-        recall_plot=_recall_plot(bundle, record),
-        calibration_plot=fit.calibration
-        and plots.draw(lambda axes: _paint_calibration(axes, fit), 4.6, 3.6),
+    """Write a model's card. `record` and `validation` add what has happened since the signing."""
+    status = Status(models=[record] if record else [])
+    facts = StudyFacts(bundle, digest="", status=status, validation=validation)
+    write_atomically(path, page_of(card_document(facts)))
+
+
+def card_document(facts: StudyFacts) -> Document:
+    """Write what a model is, how well it does, and how it was made."""
+    card, account = facts.card, account_of(facts)
+    return Document(
+        f"Model card: {card.model}",
+        [
+            Quiet(f"Study {card.study}. Trained {card.created} on {card.fit.device}."),
+            " ".join(_introduction(facts, account)),
+            *findings.warnings(facts),
+            *_cautions(facts),
+            Section("Discrimination and calibration", [*_validation(facts)]),
+            Section(
+                "Accuracy", [*describe_held_out(facts.record), *training.describe_fit(facts.bundle)]
+            ),
+            Section("What its probabilities mean", [_probabilities(facts)]),
+            *explain(facts.bundle),
+            Section("How it was made", [*_making(facts, account)]),
+            Section("Limitations", [Items(account.limitations)]),
+            Section("Privacy", [*_privacy(facts, account)]),
+            *training.fit_plots(facts.bundle, facts.record),
+            Section(
+                "Inputs and signature",
+                [provenance.variables(facts), *provenance.versions_and_digests(facts)],
+            ),
+        ],
     )
 
 
-def _measure(fit: FitReport) -> str:
-    """What the curves show. They differ only as a training loss does from a validation loss."""
-    measures = {curve.y_label for curve in fit.curves}
-    return measures.pop() if len(measures) == 1 else "loss"
-
-
-def _paint_curves(axes: Axes, fit: FitReport) -> None:
-    for curve in fit.curves:
-        axes.plot(curve.x, curve.y, "o-" if len(curve.x) < 10 else "-", label=curve.name)
-    axes.set(xlabel=fit.curves[0].x_label, ylabel=_measure(fit), ylim=(0, None))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    plots.legend_above(axes)
-
-
-def _recall_plot(bundle: Bundle, record: Model) -> str | None:
-    on_boxes = dict(zip(bundle.schema.classes, bundle.card.fit.recall, strict=False))
-    total = wording.pooled(record.scores)
-    held_out = {name: each.recall.value for name, each in total.classes.items()} if total else {}
-    known = {name: recall for name, recall in on_boxes.items() if recall is not None}
-    worst_first = sorted(known | held_out, key=(known | held_out).__getitem__)[:_MOST_CLASSES]
-    if not worst_first:
-        return None
-
-    def paint(axes: Axes) -> None:
-        for recalls, title, style in (
-            (known, "held-out boxes", {"color": plots.GREY, "marker": "s"}),
-            (held_out, "owners' held-out rows", {"color": plots.BLUE, "marker": "o"}),
-        ):
-            if rows := [row for row, name in enumerate(worst_first) if name in recalls]:
-                shares = [recalls[worst_first[row]] for row in rows]
-                axes.scatter(shares, rows, 22, style["color"], marker=style["marker"], label=title)
-        plots.label_rows(axes, worst_first, "recall")
-        plots.legend_above(axes)
-
-    return plots.draw(paint, height=plots.rows_height(len(worst_first)))
-
-
-def _paint_calibration(axes: Axes, fit: FitReport) -> None:
-    stated, right, shares = zip(
-        *((b.confidence, b.accuracy, b.share) for b in fit.calibration), strict=True
+def _introduction(facts: StudyFacts, account: Account) -> Iterator[str]:
+    schema, event = facts.schema, reported_class(facts.bundle)
+    yield f"The model is {account.model}, and learned from {account.source}."
+    yield (
+        f"It predicts {named(schema.label)}, one of {len(schema.classes)} classes, from "
+        f"{plural(len(schema.columns), 'column')}."
     )
-    axes.plot([0, 1], [0, 1], "--", color=plots.GREY, lw=1)
-    axes.scatter(stated, right, [10 + 300 * share for share in shares], plots.BLUE, clip_on=False)
-    axes.set(
-        xlabel="probability that the model gave",
-        ylabel="how often it was right",
-        xlim=(0, 1),
-        ylim=(0, 1),
+    if event is not None:
+        yield f"The event is {named(schema.classes[event])}."
+    size = f": {account.size}" if account.size else ""
+    yield f"Its data came from {listed(facts.sites, 50)}{size}."
+
+
+def _cautions(facts: StudyFacts) -> Iterator[Note]:
+    card = facts.card
+    if card.stage == 1:
+        state = "had only the first upload"
+        if card.federation:
+            state = "is from the start of the run"
+        if card.federation or card.tallies:
+            state += ", and is not calibrated"
+        yield Note(
+            f"This is its job's preliminary model, which {state}. What this card says of training, "
+            "and any pooled regression's odds ratios, are of the whole job. Use the final model.",
+            "preliminary-model",
+        )
+    if facts.bundle.contains_boxes:
+        yield Note(
+            "This file contains released boxes: an SVM keeps some of its training rows, or points "
+            "drawn inside them. Share it only with those who may see the releases.",
+            "contains-boxes",
+        )
+    if card.personalised_by:
+        yield Note(
+            f"This copy was tuned on the raw rows of {card.personalised_by}, and may reveal them. "
+            "The figures below are of the joint model that it started from.",
+            "personalised",
+        )
+    if card.tallies and card.tallies.silent and card.stage == 2:
+        yield Note(
+            f"The job went on without the second upload of {listed(card.tallies.silent, 50)}. "
+            "Training again once they have answered costs nothing more.",
+            "second-upload-missing",
+        )
+
+
+def _validation(facts: StudyFacts) -> Iterator[Block]:
+    if found := facts.validated:
+        yield from pooled_figures(found)
+        yield Details("The figures at each site", [site_grid(found)])
+    else:
+        yield (
+            "This card has no validation. `inpp compute validate` measures the AUROC and "
+            "calibration at sites that the model did not learn from, and a card that the operator "
+            "fetches afterwards shows them. `inpp evaluate` measures them on your own rows."
+        )
+    for line in training.describe_in_sample(facts.card.tallies):
+        yield f"{line} That comes from noisy counts, and is no validation."
+
+
+def _probabilities(facts: StudyFacts) -> str:
+    if facts.card.training.balance_classes or facts.card.training.oversample:
+        return (
+            "They are not risks. For a risk, multiply each probability by its class's share of "
+            "your population, and scale them to add up to 1. For an outcome of 5% against one "
+            "other, a stated 50% is a risk of 5%."
+        )
+    return (
+        "They are meant as chances among people like those that it learned from. Where a class is "
+        "more or less common, they will be off. `inpp evaluate` measures their calibration on your "
+        "own rows."
     )
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+
+
+def _making(facts: StudyFacts, account: Account) -> Iterator[Block]:
+    card = facts.card
+    yield " ".join(account.sharing)
+    yield " ".join([*account.fitting, *account.missing_values])
+    if card.labels:
+        yield from describe_labels(LabelSummary(**card.labels.model_dump()))
+    yield training.candidates(card)
+    if card.federation:
+        yield from training.rounds(card.federation)
+
+
+def _privacy(facts: StudyFacts, account: Account) -> Iterator[Block]:
+    if not facts.card.personalised_by:  # no promise covers an owner's raw rows
+        yield Section("What is promised", [Items(account.promised)])
+    yield Section("What is not promised", [Items(account.not_promised)])
+    spent = [*describe_spending(facts.card.privacy)]
+    yield Section("What each owner had spent when the model was made", spent)

@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from inpp.disclosures.guarantee import exceptions, spending_grid
+from inpp.disclosures.guarantee import describe_spending
 from inpp.disclosures.scores import wording
 from inpp.models.bundle.privacy import FROM_TALLIES, TallyReport
 from inpp.protocol.messages import NO_TO_RUNS, OwnerState, as_dict, read_encoding, read_spending
 from inpp.protocol.v1.jobs_pb2 import Job
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
+from inpp.rendering.blocks import Block
 from inpp.rendering.figures import Grid
-from inpp.rendering.text import Part
+from inpp.reports.training import describe_in_sample
 from inpp.storage.errors import plural
+from inpp.storage.notes import Note
 
 _LATEST = 10  # jobs and models; --json has them all
 _WHY_OLDER: dict[str, str] = {
@@ -27,41 +29,41 @@ def model_fields(model: Model, *only: str) -> dict[str, Any]:
 
 
 def describe_contributors(model: Model, status: Status | None) -> str:
-    """The owners, with the rows in their releases where every one of those is counted."""
+    """Name the owners, with the rows in their releases where every one of those is counted."""
     counts = {party.name: party.release.rows for party in status.parties} if status else {}
     sizes, names = [counts.get(owner, 0) for owner in model.owners], ", ".join(model.owners)
     return f"{plural(sum(sizes), 'row')} from {names}" if all(sizes) else f"the data of {names}"
 
 
-def describe_scores(model: Model, tallies: TallyReport | None = None) -> list[Part]:
+def describe_scores(model: Model, tallies: TallyReport | None = None) -> list[Block]:
     """Say what is known of a model that has just been trained, and what is not."""
     to_measure = f"`inpp compute validate {model.id}` measures its AUROC and calibration."
     if model.learner == FROM_TALLIES:
-        said: list[Part] = [f"Tallies hold nobody out. {to_measure}"]
-        if tallies and tallies.in_sample_auroc:
-            area = f"AUROC about {tallies.in_sample_auroc:.2f}"
-            said.insert(0, f"{area}, for Model 1 on the people that it learned from.")
-        return said
-    grid = wording.owner_grid(model)
+        return [*describe_in_sample(tallies), f"Tallies hold nobody out. {to_measure}"]
     return [
         f"{to_measure} The owners' counts give only its accuracy.",
-        grid if grid.rows else "No owner has scored it yet.",
-        *wording.describe_total(model),
-        *wording.describe_absent(model),
+        None if wording.pooled(model.scores) else "No owner has scored it yet.",
+        *wording.describe_held_out(model),
     ]
 
 
-def describe_withdrawals(model: Model) -> list[str]:
-    withdrew = f"Warning: {model.id} learned from {', '.join(model.withdrawn)}, who withdrew."
-    erased = (
-        f"Warning: {model.id} needs retraining. It learned from {', '.join(model.erased)}, "
-        "who erased people since."
-    )
-    return [withdrew] * bool(model.withdrawn) + [erased] * bool(model.erased)
+def describe_withdrawals(model: Model) -> list[Note]:
+    """Warn of the owners that have taken data back since a model learned from them."""
+    notes = []
+    if model.withdrawn:
+        text = f"Warning: {model.id} learned from {', '.join(model.withdrawn)}, who withdrew."
+        notes.append(Note(text, "owner-withdrew"))
+    if model.erased:
+        text = (
+            f"Warning: {model.id} needs retraining. It learned from {', '.join(model.erased)}, "
+            "who erased people since."
+        )
+        notes.append(Note(text, "people-erased", "compute train"))
+    return notes
 
 
 def describe_absences(status: Status) -> Iterator[str]:
-    """What a job that starts now would do without, or would take as it was."""
+    """Say what a job that starts now would do without, or would take as it was."""
     yield from status.warnings
     takes_sets = any(party.release.label_sets for party in status.parties)
 
@@ -90,54 +92,49 @@ def describe_absences(status: Status) -> Iterator[str]:
 
 
 def describe_declines(status: Status) -> list[str]:
-    """For a federated run, to which what an owner has released makes no difference."""
+    """Name the owners that have declined federated runs."""
     return [f"{p.name!r}: {p.reason}" for p in status.parties if NO_TO_RUNS in p.reason]
 
 
 def _describe_older_release(party: Party, status: Status) -> str:
-    """From the owner's state alone: how many rows wait is its own business."""
-    if not ((why := _WHY_OLDER.get(party.state)) and party.HasField("release")):
+    """Warn that an older release is used. How many rows wait is the owner's own business."""
+    why = _WHY_OLDER.get(party.state)
+    if not (why and party.HasField("release")):
         return ""
     held, asked = read_encoding(party.release.encoding), read_encoding(status.encoding)
-    terms = f" It is {held}, and the study now asks for {asked}." * (held != asked)
+    terms = f" It is {held}, and the study now asks for {asked}." if held != asked else ""
     return (
         f"Warning: the release of {party.name!r} from {party.release.received} is used, since "
         f"{why}.{terms} {party.reason}"
     ).rstrip()
 
 
-def describe_models(models: Sequence[Model]) -> list[Part]:
+def describe_models(models: Sequence[Model]) -> list[Block]:
+    """Tabulate models, with the owners' scores."""
     if not models:
         return ["There is no model yet."]
-
-    def remark(model: Model) -> str:
-        events = [f"{', '.join(model.withdrawn)} withdrew"] * bool(model.withdrawn)
-        events += [f"{', '.join(model.erased)} erased people"] * bool(model.erased)
-        outcome = "deleted: " if model.deleted else "needs retraining: " * bool(model.erased)
-        return outcome + "; ".join(events)
-
-    rows = (
-        (
-            m.id,
-            m.learner,
-            m.created,
-            len(m.owners),
-            *wording.cells(wording.pooled(m.scores)),
-            remark(m),
-        )
-        for m in models
-    )
-    headers = "Model", "Learner", "Created", "Owners", *wording.HEADERS, ""
-    lines: list[Part] = [Grid(headers, list(rows))]
+    grid = Grid(["Model", "Learner", "Created", "Owners", *wording.HEADERS, ""])
+    for model in models:
+        score = wording.cells(wording.pooled(model.scores))
+        grid.add(model.id, model.learner, model.created, len(model.owners), *score, _remark(model))
+    lines: list[Block] = [grid]
     if any(score.rows for model in models for score in model.scores):
         lines += ["Scores are on the rows that owners held out.", *wording.LEGEND]
     lines += [f"{m.id}: {line}" for m in models for line in wording.describe_absent(m)]
     return lines
 
 
-def describe_status(status: Status, validated: Sequence[str] = ()) -> list[Part]:
-    """`validated` has the latest validation's figures, which lead the models' accuracy."""
-    lines: list[Part] = [
+def _remark(model: Model) -> str:
+    events = {"withdrew": model.withdrawn, "erased people": model.erased}
+    said = "; ".join(f"{', '.join(owners)} {what}" for what, owners in events.items() if owners)
+    if model.deleted:
+        return f"deleted: {said}"
+    return f"needs retraining: {said}" if model.erased else said
+
+
+def describe_status(status: Status, validated: Sequence[str] = ()) -> list[Block]:
+    """Show a study's parties, jobs and models. `validated` has the latest validation's figures."""
+    lines: list[Block] = [
         f"The study {status.study!r} asks for {read_encoding(status.encoding)}.",
         Grid(("Party", "Role", "State", "Daemon", "Release"), list(map(_party, status.parties))),
     ]
@@ -145,20 +142,13 @@ def describe_status(status: Status, validated: Sequence[str] = ()) -> list[Part]
     lines += [f"{party.name}: {party.reason}" for party in status.parties if party.reason]
     if pending := [p.name for p in status.parties if p.state == OwnerState.AWAITING_APPROVAL]:
         lines.append(f"Waiting for their stewards to approve: {', '.join(pending)}.")
-    if spent := {p.name: said for p in status.parties if (said := read_spending(p.spending))}:
-        lines += [spending_grid(spent), *exceptions(spent)]
-    if status.jobs:
-        rows = (
-            (
-                j.id,
-                _work(j),
-                j.state,
-                j.reason or (j.stage and f"{j.progress:.0%} {j.stage}"),
-            )
-            for j in status.jobs[-_LATEST:]
-        )
-        lines.append(Grid(("Job", "Learner", "State", ""), list(rows)))
-    return [*lines, "", *validated, *describe_models(status.models[-_LATEST:])]
+    spending = {party.name: read_spending(party.spending) for party in status.parties}
+    lines += describe_spending({name: each for name, each in spending.items() if each})
+    jobs = Grid(["Job", "Learner", "State", ""])
+    for job in status.jobs[-_LATEST:]:
+        progress = f"{job.progress:.0%} {job.stage}" if job.stage else ""
+        jobs.add(job.id, _work(job), job.state, job.reason or progress)
+    return [*lines, jobs, "", *validated, *describe_models(status.models[-_LATEST:])]
 
 
 def _work(job: Job) -> str:

@@ -8,7 +8,9 @@ from inpp.disclosures.summaries import wording as words
 from inpp.disclosures.summaries.server.description import Description
 from inpp.models.progress import Progress
 from inpp.parties.computation.operator_client import OperatorClient
+from inpp.rendering.html import page_of
 from inpp.rendering.text import Part
+from inpp.reports.evidence.documents import description_document
 from inpp.storage.files import write_atomically
 from inpp.study import waiting
 from inpp.study.destinations import check_outputs, kinds
@@ -54,34 +56,19 @@ def describe(
     found = client.evidence.description(terms)
     assert found is not None
     reasons, summary = words.describe_absent(found.absent), found.model_dump(mode="json")
-    parts: list[Part] = ["Asked the sites for their summaries. None has come yet."]
+    parts: list[Part] = ["Asked the sites for their summaries. None has come yet.", *reasons]
+    document = description_document(found, by_outcome)
     if found.sites:
-        parts = _describe(found, by_outcome)
+        parts = document.parts
     else:
         waiting.require_hope("No site has sent a summary.", reasons, found.waiting_for)
-    parts += [*reasons, *waiting.describe_wait(found.waiting_for, again)]
+    parts += waiting.describe_wait(found.waiting_for, again)
     files = []
     if out and found.sites:
-        from inpp.reports.evidence.pages import description_page  # loads matplotlib
-
-        texts = description_page(found), words.description_csv(found), json.dumps(summary, indent=2)
+        texts = page_of(document), words.description_csv(found), json.dumps(summary, indent=2)
         for name, text in zip(OUTPUTS, texts, strict=True):
             write_atomically(out / name, text)
             files.append(str(out / name))
         parts.append(f"Wrote {', '.join(files)}, with each site's figures.")
     next_ = again if found.waiting_for else None
     return DescriptionResult(summary | {"files": files, "next": next_}, parts, (), found, next_)
-
-
-def _describe(found: Description, by_outcome: bool) -> list[Part]:
-    parts: list[Part] = [words.describe_size(found), words.overall_grid(found)]
-    if by_outcome and not words.classes_split(found):
-        parts.append(f"No summary is split by the outcome. {words.WHY_NOT_SPLIT}")
-    return [
-        *parts,
-        *words.describe_method(found),
-        words.outcome_grid(found),
-        words.describe_differences(found),
-        words.difference_grid(found),
-        words.describe_unsure(found),
-    ]

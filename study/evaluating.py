@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from inpp.models.evaluation.files import Evaluation, answer_file
-from inpp.rendering.figures import describe_independence
-from inpp.rendering.text import Part
-from inpp.reports.scores import evaluation as words
+from inpp.rendering.html import page_of
+from inpp.reports.scores.document import evaluation_document
+from inpp.reports.scores.evaluation import describe_swaps
+from inpp.storage.files import write_atomically
 from inpp.study.arguments import AnyPath, Name, path_or_none, public
 from inpp.study.data import Data, files_among, source_of
 from inpp.study.destinations import check_outputs, kinds
@@ -48,24 +49,10 @@ def evaluate(
         check_outputs({out: kinds.EVALUATION}, overwrite=overwrite, inputs=inputs)
     answers = answer_file(signed.bundle, source, reading, by)
     result = answers.evaluate(positive, threshold)
+    document = evaluation_document(result, answers if out else None)
+    parts, swaps = document.parts, describe_swaps(result)
     if out:
-        from inpp.reports.scores.page import write_evaluation  # loads matplotlib
-
-        write_evaluation(out, answers, result)
-    swaps = words.describe_swaps(result)
-    parts: list[Part] = [
-        words.describe_rows(result),
-        *swaps,
-        words.figure_grid(result),
-        *words.describe_calibration(result),
-        words.describe_guessing(result),
-        words.describe_calls(result),
-        *describe_independence(result),
-        *([words.class_grid(result)] if result.classes else ()),
-        words.group_grid(result),
-        *words.cautions(result),
-    ]
-    if out:
+        write_atomically(out, page_of(document), private=True)  # a small group's figures tell of it
         parts.append(f"Wrote {out}.")
     added = {"notes": [*result.notes, *swaps], "out": out and str(out)}
     summary = result.model_dump(mode="json") | added

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store.catalogue import model_id
-from inpp.rendering.text import Part
+from inpp.reports.study.document import StudyReport
 from inpp.reports.study.facts import StudyFacts
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
@@ -45,14 +45,11 @@ def gather(client: OperatorClient, model: SignedModel, *, is_trial: bool) -> Stu
 
 
 def report(facts: StudyFacts, out: Path | None, overwrite: bool) -> ReportResult:
-    from inpp.reports.study.page import StudyReport  # loads matplotlib
-
     if out:
         check_outputs({out: REPORT}, overwrite=overwrite)
     made = StudyReport(facts)
     fields, html = made.fields(), made.page()
-    parts: list[Part] = [*fields["warnings"], fields["summary"], ""]
-    parts += [f"Missing: {each['what']}. {each['remedy']}" for each in fields["missing"]]
+    parts = made.document.parts
     if out:
         write_atomically(out, html)
         parts.append(f"Wrote {out}. It ends with what the authors must still supply.")

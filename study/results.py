@@ -20,9 +20,9 @@ class Shown:
         return "\n".join(lines_of([*self.parts, "", *(f"Note: {note}" for note in self.notes)]))
 
     def _repr_html_(self) -> str:
-        from inpp.rendering.html import render_page
+        from inpp.rendering.html import fragment_of
 
-        return render_page("notebook.html", parts=self.parts, notes=self.notes)
+        return fragment_of(self.parts, self.notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

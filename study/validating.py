@@ -13,7 +13,9 @@ from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.evidence.requests import ValidationRequest
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.protocol.messages import read_value
+from inpp.rendering.html import page_of
 from inpp.rendering.text import Part
+from inpp.reports.evidence.documents import validation_document
 from inpp.storage.files import write_atomically
 from inpp.study import waiting
 from inpp.study.destinations import check_outputs, kinds
@@ -65,23 +67,16 @@ def validate(
     found = client.evidence.validation(model, wanted.terms)
     assert found is not None
     reasons, summary = describe_absent(found.absent), found.model_dump(mode="json")
-    parts: list[Part] = [f"Asked the sites to score {model}. No figures have come yet."]
+    parts: list[Part] = [f"Asked the sites to score {model}. No figures have come yet.", *reasons]
+    document = validation_document(found)
     if found.sites:
-        parts = [
-            words.describe_subject(found),
-            *words.describe_doubts(found),
-            words.site_grid(found),
-            *words.describe_limits(found),
-            *words.describe_method(found),
-        ]
+        parts = document.parts
     else:
         waiting.require_hope(words.describe_subject(found), reasons, found.waiting_for)
-    parts += [*reasons, *waiting.describe_wait(found.waiting_for, again(model))]
+    parts += waiting.describe_wait(found.waiting_for, again(model))
     files = []
     if out and found.sites:
-        from inpp.reports.evidence.pages import validation_page  # loads matplotlib
-
-        texts = validation_page(found), words.validation_csv(found), json.dumps(summary, indent=2)
+        texts = page_of(document), words.validation_csv(found), json.dumps(summary, indent=2)
         for name, text in zip(OUTPUTS, texts, strict=True):
             write_atomically(out / name, text)
             files.append(str(out / name))

@@ -1,13 +1,15 @@
 """The owners' scores of a model, from the counts that they sent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.models.evaluation.counts import CountedScore, Counts, pool
 from inpp.protocol.v1.models_pb2 import Model, Score
+from inpp.rendering.blocks import Block, Quiet
 from inpp.rendering.figures import Grid, percent, written
 from inpp.storage.errors import plural
+from inpp.storage.notes import Note
 
 HEADERS = ("Rows", "Accuracy (95% interval)", "Guessing")
 LEGEND = (
@@ -26,7 +28,7 @@ def pooled(scores: Sequence[Score]) -> CountedScore | None:
 
 
 def not_scored(model: Model) -> dict[str, str]:
-    """Each contributor that sent no counts, and why. Owners score a Model 2, unless of tallies."""
+    """Give each contributor that sent no counts, and why. Owners are asked of a final model."""
     answers = {score.owner: score for score in model.scores}
     reasons, is_asked = {}, model.stage == 2 and model.learner != FROM_TALLIES
     for owner in dict.fromkeys([*(model.owners if is_asked else ()), *answers]):
@@ -47,46 +49,48 @@ def score_fields(model: Model) -> dict[str, Any]:
 
 
 def cells(score: CountedScore | None) -> tuple[object, ...]:
-    """Under `HEADERS`."""
+    """Give a score's cells, under `HEADERS`."""
     if score is None:
         return "-", "-", "-"
     guessing = "unknown"
     if score.guessing_accuracy is not None:
-        guessing = "at least " * (not score.guessing_is_exact) + percent(score.guessing_accuracy)
+        guessing = percent(score.guessing_accuracy)
+        if not score.guessing_is_exact:
+            guessing = f"at least {guessing}"
     return f"{score.rows:,}", written(score.accuracy, ".1%"), guessing
 
 
-def owner_grid(model: Model) -> Grid:
-    grid = Grid(["Held out by", *HEADERS])
-    for score in model.scores:
-        if score.rows:
-            grid.add(score.owner, *cells(pooled([score])))
-    if len(grid.rows) > 1:
-        grid.add("all", *cells(pooled(model.scores)))
-    return grid
-
-
-def describe_absent(model: Model) -> list[str]:
+def describe_absent(model: Model) -> Iterator[Note]:
+    """Name the owners that have not scored a model, with their reasons."""
     by_reason: dict[str, list[str]] = {}
     for owner, reason in not_scored(model).items():
         by_reason.setdefault(reason, []).append(owner)
-    return [f"Not scored by {', '.join(owners)}. {reason}" for reason, owners in by_reason.items()]
+    for reason, owners in by_reason.items():
+        yield Note(f"Not scored by {', '.join(owners)}. {reason}", "not-scored")
 
 
-def describe_total(model: Model) -> list[str]:
-    """What goes under `owner_grid`."""
-    if (total := pooled(model.scores)) is None:
-        return []
-    lines = [*LEGEND]
-    if (guessing := total.guessing_accuracy) and total.accuracy.low <= guessing:
-        lines.append(
+def describe_held_out(model: Model) -> Iterator[Block]:
+    """Give a model's accuracy on the rows that each owner held out, and say who gave none."""
+    if total := pooled(model.scores):
+        grid = Grid(["Held out by", *HEADERS])
+        for score in model.scores:
+            if score.rows:
+                grid.add(score.owner, *cells(pooled([score])))
+        if len(grid.rows) > 1:
+            grid.add("all", *cells(total))
+        yield grid
+        yield Quiet(" ".join([*LEGEND, *_remarks(total, model.event)]))
+    yield from describe_absent(model)
+
+
+def _remarks(total: CountedScore, event: str) -> Iterator[str]:
+    if total.guessing_accuracy and total.accuracy.low <= total.guessing_accuracy:
+        yield (
             "Where one class is much the commoner, a model that ranks people well may be no more "
             "accurate than guessing. Judge it by its AUROC and calibration."
         )
-    name = model.event
-    if not name and len(total.classes) == 2:
-        name = min(total.classes, key=lambda each: total.classes[each].rows)
-    if events := total.classes.get(name):
+    if not event and len(total.classes) == 2:
+        event = min(total.classes, key=lambda each: total.classes[each].rows)
+    if events := total.classes.get(event):
         found = written(events.recall, ".1%")
-        lines.append(f"Of the {plural(events.rows, 'row')} reported as {name!r}, it found {found}.")
-    return lines
+        yield f"Of the {plural(events.rows, 'row')} reported as {event!r}, it found {found}."

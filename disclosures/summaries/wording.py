@@ -1,4 +1,4 @@
-"""The table of who was in a study, in words, tables and CSV."""
+"""Table 1, of who was in a study, in words, tables and CSV."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -22,7 +22,7 @@ _MEDIAN = "median (IQR)"
 
 
 def noun(description: Description) -> str:
-    """Rows are called people only where a column said whose they are."""
+    """Call rows people only where a column said whose they are."""
     by_person = [site.settings.by_person for site in description.sites]
     return "people" if all(by_person) else "people or rows" if any(by_person) else "rows"
 
@@ -84,7 +84,8 @@ def classes_split(description: Description) -> dict[str, int]:
 
 def overall_grid(description: Description, everyone: str = "All sites") -> Grid:
     classes, label = classes_split(description), description.outcome.name
-    grid = Grid(["", "", everyone, *(f"{label}: {name}" for name in classes), "Missing"])
+    headers = ["", "", everyone, *(f"{label}: {name}" for name in classes), "Missing"]
+    grid = Grid(headers, stacked=bool(classes))
     if not description.sites:
         return grid
     split = [site for site in description.sites if site.is_split]
@@ -95,15 +96,15 @@ def overall_grid(description: Description, everyone: str = "All sites") -> Grid:
         parts = [column.overall, *(column.by_outcome.get(name) for name in classes)]
         cells = [_cells(figures, column, with_counts=True) for figures in parts]
         if column is description.outcome:
-            cells[1:] = [dict.fromkeys(cells[0], Cell("", ""))] * len(classes)
+            cells[1:] = [dict.fromkeys(cells[0], Cell(""))] * len(classes)
         for row in cells[0]:
             grid.add(title, row, *(each[row] for each in cells), missing)
-            title, missing = "", Cell("", "")
+            title, missing = "", Cell("")
     return grid
 
 
 def outcome_grid(description: Description) -> Grid:
-    """A line for each site, with the outcome's rates unless the classes are many."""
+    """Give each site a line, with the outcome's rates unless the classes are many."""
     outcome = description.outcome
     classes = [*((outcome.overall and outcome.overall.shares) or ())]
     if len(classes) > MOST_SPLIT_CLASSES:
@@ -117,10 +118,10 @@ def outcome_grid(description: Description) -> Grid:
 
 
 def site_grids(description: Description, sites_at_once: int = 5) -> Iterator[Grid]:
-    """A few sites side by side in each."""
+    """Give every column of each site, with a few sites side by side in each table."""
     for start in range(0, len(description.sites), sites_at_once):
         sites = description.sites[start : start + sites_at_once]
-        grid = Grid(["", "", *(site.name for site in sites)])
+        grid = Grid(["", "", *(site.name for site in sites)], stacked=True)
         grid.add(noun(description).capitalize(), "", *(_size([site]) for site in sites))
         for column in (description.outcome, *description.columns):
             title, own = _title(column, description), [column.sites.get(s.name) for s in sites]
@@ -168,7 +169,7 @@ def describe_unsure(description: Description) -> str:
 
 
 def description_csv(description: Description) -> str:
-    """A line for each figure. The site is empty for all of them together.
+    """Write a line for each figure. The site is empty for all of them together.
 
     A figure of one class has that after its name, as in `median | died`.
     """
@@ -210,16 +211,16 @@ def _title(column: ColumnDescription, description: Description) -> str:
 def _cells(
     figures: ColumnFigures | None, column: ColumnDescription, *, with_counts: bool = False
 ) -> dict[str, Cell]:
-    """By the title of each row that the column takes."""
+    """Give a column's cells, by the title of each row that it takes."""
     known = [each for each in (column.overall, *column.sites.values()) if each]
     rows = next(([*each.shares] for each in known if each.shares), None)
     rows = rows or [_MEDIAN if any(each.median for each in known) else ""]
     if figures and figures.median and not figures.shares:
         return {rows[0]: _quartiles(figures)}
     if not (figures and figures.shares and figures.counts):
-        return dict.fromkeys(rows, Cell("-" if figures else "not sent", ""))
+        return dict.fromkeys(rows, Cell("-" if figures else "not sent"))
     if not with_counts:
-        return {row: Cell(_share(figures.shares[row]), "") for row in rows}
+        return {row: Cell(_share(figures.shares[row])) for row in rows}
     return {
         row: Cell(written_count(figures.counts[row]), f"({_share(figures.shares[row])})")
         for row in rows
@@ -234,7 +235,7 @@ def _quartiles(figures: ColumnFigures) -> Cell:
 
 
 def _quantile(quantile: Quantile) -> str:
-    """A dash would run into a minus sign."""
+    """Write a quantile or its range, with no dash running into a minus sign."""
     ends = dict.fromkeys(f"{end:z,.10g}" for end in (quantile.low, quantile.high))
     return ("–" if quantile.low >= 0 else " – ").join(ends)
 
@@ -252,7 +253,7 @@ def _contrast(found: Difference, column: ColumnDescription) -> list[str]:
 
 
 def _missing(figures: ColumnFigures | None) -> Cell:
-    return Cell(_share(figures.missing) if figures else "", "")
+    return Cell(_share(figures.missing) if figures else "")
 
 
 def written_count(count: Estimate) -> str:

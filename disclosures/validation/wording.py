@@ -8,6 +8,7 @@ from inpp.disclosures.validation.server.meta_analysis import FEWEST_FOR_INTERVAL
 from inpp.disclosures.validation.server.validation import SiteValidation, Validation
 from inpp.rendering.figures import SWAPPED, Cell, Grid, written
 from inpp.storage.errors import plural
+from inpp.storage.notes import Note
 from inpp.tables.estimates import Estimate
 from inpp.tables.writing import to_csv
 
@@ -18,7 +19,10 @@ _EXTERNAL = "†"
 
 
 class Wording(NamedTuple):
-    """`ideal` is marked in a plot. An interval `says_nothing` if it spans good and useless."""
+    """How a figure is named and explained.
+
+    `ideal` is marked in a plot. An interval `says_nothing` if it spans good and useless.
+    """
 
     title: str
     noun: str
@@ -64,9 +68,9 @@ def figures_in(validation: Validation) -> dict[str, Wording]:
 
 def pooled_cell(pooled: Pooled | None, spec: str) -> Cell:
     if pooled is None:
-        return Cell("not given", "")
+        return Cell("not given")
     if pooled.low is None or pooled.high is None:
-        return Cell(format(pooled.value, spec), "")
+        return Cell(format(pooled.value, spec))
     return written(Estimate(value=pooled.value, low=pooled.low, high=pooled.high), spec)
 
 
@@ -79,12 +83,18 @@ def overall_cell(validation: Validation, figure: str) -> Cell:
     return pooled_cell(pooled, spec)
 
 
-def new_site_range(pooled: Pooled | None, wording: Wording) -> str:
+def new_site_ends(pooled: Pooled | None, wording: Wording) -> tuple[float, float] | None:
+    """Give the range in which a new site would fall, if there is one and it says anything."""
     if pooled is None or pooled.new_site_low is None or pooled.new_site_high is None:
-        return "-"
-    if wording.says_nothing(pooled.new_site_low, pooled.new_site_high):
-        return TOO_WIDE
-    return f"{pooled.new_site_low:z{wording.spec}} to {pooled.new_site_high:z{wording.spec}}"
+        return None
+    ends = pooled.new_site_low, pooled.new_site_high
+    return None if wording.says_nothing(*ends) else ends
+
+
+def new_site_range(pooled: Pooled | None, wording: Wording) -> str:
+    if ends := new_site_ends(pooled, wording):
+        return " to ".join(f"{end:z{wording.spec}}" for end in ends)
+    return "-" if pooled is None or pooled.new_site_low is None else TOO_WIDE
 
 
 def describe_subject(validation: Validation) -> str:
@@ -119,17 +129,18 @@ def describe_briefly(validation: Validation | None) -> list[str]:
     return [line, *describe_doubts(validation)]
 
 
-def describe_limits(validation: Validation) -> list[str]:
+def describe_limits(validation: Validation) -> Iterator[Note]:
     """Say which figures are not given, and which have an interval that says nothing."""
     by_reason: dict[str, list[str]] = {}
     for name, reason in validation.withheld.items():
         by_reason.setdefault(reason, []).append(FIGURES[name].noun)
-    said = [f"There is no pooled {' or '.join(nouns)}. {why}" for why, nouns in by_reason.items()]
+    for why, nouns in by_reason.items():
+        yield Note(f"There is no pooled {' or '.join(nouns)}. {why}", "not-pooled")
     for name, wording in FIGURES.items():
         pooled = getattr(validation, name)
         if pooled and pooled.low is not None and wording.says_nothing(pooled.low, pooled.high):
-            said.append(f"The interval of the {wording.noun} is too wide to say anything.")
-    return said
+            text = f"The interval of the {wording.noun} is too wide to say anything."
+            yield Note(text, "interval-too-wide")
 
 
 def describe_method(validation: Validation) -> list[str]:
@@ -184,17 +195,19 @@ def _describe_design(validation: Validation) -> Iterator[str]:
         yield f"External validation: {who} took no part in training, and scored {model} itself."
 
 
-def describe_doubts(validation: Validation) -> list[str]:
-    if not (odd := [site.name for site in validation.sites if site.looks_swapped]):
-        return []
-    return [
-        f"At {', '.join(odd)}, {SWAPPED}. Any pooled figure has that in it. Check the codes there "
-        "before you use one: `inpp compute describe` shows each site's rate."
-    ]
+def describe_doubts(validation: Validation) -> Iterator[Note]:
+    """Warn of the sites whose outcome codes look swapped."""
+    if odd := [site.name for site in validation.sites if site.looks_swapped]:
+        yield Note(
+            f"At {', '.join(odd)}, {SWAPPED}. Any pooled figure has that in it. Check the codes "
+            "there before you use one: `inpp compute describe` shows each site's rate.",
+            "codes-swapped",
+            "compute describe",
+        )
 
 
 def labelled_sites(validation: Validation) -> dict[str, SiteValidation]:
-    """Those that trained come first. Beside them, the others are marked."""
+    """Label the sites. Those that trained come first, and beside them the others are marked."""
     trained = {site.name: site for site in validation.sites if site.left_out}
     mark = f" {_EXTERNAL}" if trained else ""
     return trained | {site.name + mark: site for site in validation.sites if not site.left_out}
@@ -232,7 +245,7 @@ def why_none(site: SiteValidation) -> str:
 
 
 def validation_csv(validation: Validation) -> str:
-    """A line for each figure. The site is empty for what is pooled."""
+    """Write a line for each figure. The site is empty for what is pooled."""
     lines: list[tuple[object, ...]] = []
     for name in figures_in(validation):
         for site in validation.sites:

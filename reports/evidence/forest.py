@@ -1,8 +1,10 @@
 """A forest plot: each site's figure, their pooled mean, and the range for a new site."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import FixedLocator, FormatStrFormatter, NullLocator, ScalarFormatter
 
 from inpp.disclosures.validation import wording as words
 from inpp.disclosures.validation.server.meta_analysis import Pooled
@@ -10,11 +12,14 @@ from inpp.disclosures.validation.server.validation import Validation
 from inpp.rendering import plots
 from inpp.rendering.figures import written
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _RATIOS = (0.01, 0.1, 0.2, 0.3, 0.5, 0.67, 0.8, 1, 1.25, 1.5, 2, 3, 5, 10, 100)
 
 
 def forest_plot(validation: Validation, figure: str) -> str:
-    """`figure` is one of `figures_in`. A square's size follows its site's people."""
+    """Draw one of `figures_in`. A square's size follows its site's people."""
     rows = len(validation.sites) + 2
     height = plots.rows_height(rows) - 0.4
     return plots.draw(lambda axes: paint_forest(axes, validation, figure), height=height)
@@ -63,25 +68,20 @@ def _paint_pooled(
     axes.fill(corners, place + np.array([0, -0.35, 0, 0.35]), color=plots.ORANGE, lw=0)
     shown += [pooled.low, pooled.high]
     rows.append(("A new site", words.new_site_range(pooled, wording)))
-    if rows[-1][1] != words.TOO_WIDE:
-        ends = [pooled.new_site_low or 0.0, pooled.new_site_high or 0.0]
+    if ends := words.new_site_ends(pooled, wording):
         axes.plot(ends, [place + 1] * 2, color=plots.ORANGE, lw=3, solid_capstyle="butt")
         shown += ends
     return shown
 
 
 def _label(axes: Axes, rows: list[tuple[str, str]], title: str, *, is_ratio: bool) -> None:
-    places = range(len(rows))
-    axes.set_yticks(places, [plots.shortened(name) for name, _ in rows])
-    axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=title)
-    axes.tick_params(axis="y", length=0)
-    for row in places[::2]:
-        axes.axhspan(row - 0.5, row + 0.5, color="#f4f6f8", zorder=0, lw=0)
+    plots.stripe_rows(axes, [name for name, _ in rows], title)
     right = axes.secondary_yaxis("right")
-    right.set_ticks(places, [text for _, text in rows])
+    right.set_ticks(range(len(rows)), [text for _, text in rows])
     right.tick_params(length=0)
     right.spines["right"].set_visible(False)
-    axes.xaxis.set_major_formatter(FormatStrFormatter("%g") if is_ratio else ScalarFormatter())
     if is_ratio:
-        axes.xaxis.set_major_locator(FixedLocator(_RATIOS))
-        axes.xaxis.set_minor_locator(NullLocator())
+        low, high = axes.get_xlim()
+        ticks = [ratio for ratio in _RATIOS if low <= ratio <= high]
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.minorticks_off()

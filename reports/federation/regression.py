@@ -1,11 +1,13 @@
 """A pooled regression's odds ratios, as a table and in words."""
 
 import math
+from collections.abc import Iterator
 
 from inpp.models.bundle.regression import Coefficient, RegressionReport
+from inpp.rendering.blocks import Block, Details, Quiet
 from inpp.rendering.figures import Grid
-from inpp.rendering.text import Part
 from inpp.storage.errors import plural
+from inpp.storage.notes import Note
 from inpp.tables import Schema
 
 NOT_BY_SITE = (
@@ -13,7 +15,7 @@ NOT_BY_SITE = (
     "their outcomes, that can distort a ratio, or reverse it."
 )
 
-_MANY_GAPS = 0.2
+_MANY_MISSING = 0.2
 
 
 def odds_grid(report: RegressionReport, schema: Schema) -> Grid:
@@ -46,42 +48,33 @@ def name_term(coefficient: Coefficient) -> str:
     return f"{coefficient.column}={coefficient.category}"
 
 
-def describe_fit(report: RegressionReport) -> str:
-    outcomes = dict.fromkeys(repr(each.outcome) for each in report.coefficients)
-    said = [
-        f"Logistic regression of {' and of '.join(outcomes)} against {report.reference_class!r}, "
-        f"on {plural(report.rows, 'row')}, without a penalty. Each odds ratio is adjusted for all "
-        "other columns, and has a Wald interval.",
-        describe_sites(report),
-    ]
+def describe_method(report: RegressionReport, schema: Schema) -> Iterator[str]:
+    """Say how the odds ratios were estimated."""
+    yield (
+        f"Odds ratios are against the class {report.reference_class!r}. Each is adjusted for all "
+        "other columns, without a penalty, and has a Wald 95% interval."
+    )
     if report.clustered:
-        said.append(
-            f"Standard errors are clustered by person, of whom there are {report.people:,}."
+        yield f"Standard errors are clustered by person, of whom there are {report.people:,}."
+    else:
+        yield "Each row is taken for a person of its own."
+    if report.site_terms:
+        yield (
+            "Each site has an intercept of its own, so the odds ratios are adjusted for site. "
+            "Predictions use one intercept, at which the expected count over all sites is the "
+            "observed."
         )
     else:
-        said.append("Each row is taken for a person of its own.")
-    if len(outcomes) == 1:
-        said.append(f"For the odds of {report.reference_class!r}, take reciprocals.")
-    return " ".join(said)
-
-
-def describe_sites(report: RegressionReport) -> str:
-    if not report.site_terms:
-        return NOT_BY_SITE
-    said = (
-        "Each site has an intercept of its own, so the odds ratios are adjusted for site. "
-        "Predictions use one intercept, at which the expected count over all sites is the observed."
-    )
-    if report.one_class_sites:
-        said += (
-            f" Rows at {plural(report.one_class_sites, 'site')} with only one class count toward "
+        yield NOT_BY_SITE
+    if report.site_terms and report.one_class_sites:
+        yield (
+            f"Rows at {plural(report.one_class_sites, 'site')} with only one class count toward "
             "that, and tell nothing of the odds ratios."
         )
-    return said
+    yield from _extreme_values(report, schema)
 
 
-def describe_ranges(report: RegressionReport, schema: Schema) -> str:
-    """Say what became of extreme values. It is empty if the fit has no number."""
+def _extreme_values(report: RegressionReport, schema: Schema) -> Iterator[str]:
     fitted = {each.column for each in report.coefficients}
     numbers = [column.name for column, _ in schema.numeric() if column.name in fitted]
     ranges = [
@@ -89,36 +82,56 @@ def describe_ranges(report: RegressionReport, schema: Schema) -> str:
         for name, (low, high) in report.clipped_to.items()
         if name in numbers
     ]
-    said = []
     if ranges:
-        said.append(f"Any value beyond its declared range was clipped to it: {', '.join(ranges)}.")
+        yield f"Any value beyond its declared range was clipped to it: {', '.join(ranges)}."
     if len(ranges) < len(numbers):
         which = "Other numbers" if ranges else "Numbers"
-        said.append(f"{which} were fitted as they are, also beyond the ends of the schema's grid.")
-    return " ".join(said)
+        yield f"{which} were fitted as they are, also beyond the ends of the schema's grid."
 
 
-def describe_gaps(report: RegressionReport) -> str:
+def describe_missing(report: RegressionReport) -> str:
+    """Say what became of missing values."""
     if not report.gaps:
-        return "No row had a gap."
+        return "No row had a missing value."
     shares = ", ".join(f"{name} ({share:.0%})" for name, share in report.gaps.items())
-    many = [name for name, share in report.gaps.items() if share > _MANY_GAPS]
+    many = [name for name, share in report.gaps.items() if share > _MANY_MISSING]
     said = (
-        "No row was dropped for a gap. A missing number was filled with the pooled mean, and a "
-        f"missing category with the pooled shares, in at most this share of rows: {shares}. "
+        "No row was dropped for a missing value. A number was filled with the pooled mean, and a "
+        f"category with the pooled shares, in at most this share of rows: {shares}. "
         "The intervals take the filled values as measured."
     )
     if many:
-        said += f" With so many gaps, compare a run with `--leave-out` for {', '.join(many)}."
+        said += f" With so many missing, compare a run with `--leave-out` for {', '.join(many)}."
     return said
 
 
-def describe_regression(report: RegressionReport, schema: Schema) -> list[Part]:
-    values = f"{describe_gaps(report)} {describe_ranges(report, schema)}".strip()
-    return [describe_fit(report), odds_grid(report, schema), values, *map(str, report.omitted)]
+def describe_regression(report: RegressionReport, schema: Schema) -> Iterator[Block]:
+    """Give a pooled regression's odds ratios, with what a reader must know of them."""
+    outcomes = dict.fromkeys(repr(each.outcome) for each in report.coefficients)
+    subject = (
+        f"Logistic regression of {' and of '.join(outcomes)}, on {plural(report.rows, 'row')}."
+    )
+    yield " ".join([subject, *describe_method(report, schema)])
+    yield odds_grid(report, schema)
+    if len(outcomes) == 1:
+        yield Quiet(f"For the odds of {report.reference_class!r}, take reciprocals.")
+    yield from (Note(str(term), "term-omitted") for term in report.omitted)
+    yield describe_missing(report)
+    grid = Grid(["Class", "Term", "Log odds ratio", "Standard error"])
+    for each in report.coefficients:
+        grid.add(
+            each.outcome, name_term(each), f"{each.estimate:.6g}", f"{each.standard_error:.6g}"
+        )
+    legend = (
+        "Each number enters linearly, and a measured range at its middle. A prediction holds every "
+        f"number within its grid's ends. Log-likelihood {report.log_likelihood:.2f}."
+    )
+    if report.site_terms:
+        legend += " The intercept and its standard error are for these sites together."
+    yield Details("Coefficients and standard errors, with the intercept", [grid, Quiet(legend)])
 
 
 def _ratio(value: float | None, of: Coefficient) -> str:
-    """With enough digits to tell the ends of the interval apart."""
+    """Write a ratio with enough digits to tell the ends of the interval apart."""
     digits = min(max(1 - math.floor(math.log10(of.standard_error or 1)), 3), 12)
     return "too large" if value is None else f"{value:#.{digits}g}".removesuffix(".")

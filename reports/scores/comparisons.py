@@ -1,4 +1,4 @@
-"""Models side by side on the same rows: a trial's, and an owner's personalised one."""
+"""Models side by side on the same rows: a simulation's, and an owner's personalised one."""
 
 from collections.abc import Mapping
 
@@ -18,7 +18,7 @@ from inpp.tables.estimates import Estimate
 
 
 def leading_figures(scores: Scores) -> tuple[str, ...]:
-    """Accuracy says little of a rare outcome, so with two classes AUROC comes first."""
+    """Choose the figures to show. Of two classes AUROC is first: accuracy hides a rare one."""
     return ("accuracy", "auroc") if scores.classes else ("auroc", "calibration_slope", "accuracy")
 
 
@@ -91,7 +91,7 @@ def describe_joining(joining: Joining, joint: Scores) -> list[str]:
 
 
 def describe_loss(personalised: Scores, joint: Scores, worse_by: tuple[str, ...]) -> list[str]:
-    """`worse_by` names the figures in which the personalised model is behind."""
+    """Say that the personalised model is behind, in the figures `worse_by`."""
     if not worse_by:
         return []
     is_noise = all(covers_both(getattr(personalised, n), getattr(joint, n)) for n in worse_by)

@@ -1,16 +1,21 @@
 """The plots of an evaluation."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.ticker import MaxNLocator, PercentFormatter, ScalarFormatter
 
 from inpp.models.evaluation.curves import THRESHOLDS, Curves
 from inpp.models.evaluation.figures import Figure
 from inpp.rendering import plots
+from inpp.rendering.blocks import Picture
 from inpp.tables.estimates import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 COLOURS = (plots.BLUE, plots.ORANGE, "#2a8a62", "#8a4fa8", "#b08a00")
 
@@ -24,7 +29,7 @@ def roc_plot(curves: Mapping[str, Curves]) -> str:
         for (name, curve), colour in zip(curves.items(), COLOURS, strict=False):
             x, y = curve.false_positive_rate, curve.sensitivity
             axes.plot(x, y, color=colour, label=_legend(name), clip_on=False)
-        _in_percent(axes, "1 − specificity", "sensitivity", 1)
+        plots.square(axes, "1 − specificity", "sensitivity")
         if len(curves) > 1:
             axes.legend(loc="lower right")
 
@@ -41,7 +46,7 @@ def calibration_plot(curves: Mapping[str, Curves]) -> str:
                 curve.stated, observed, errors, None, "o-", color=colour, ms=4, lw=1, elinewidth=0.7
             )
             reach = max(reach, *curve.stated, *(each.high for each in curve.observed))
-        _in_percent(axes, "predicted probability", "observed share", min(1.05 * reach, 1.01))
+        plots.square(axes, "predicted probability", "observed share", min(1.05 * reach, 1.01))
 
     return plots.draw(paint, _SIDE, _SIDE)
 
@@ -65,24 +70,26 @@ def decision_plot(curves: Mapping[str, Curves]) -> str:
         top = 100 * max(curve.prevalence for curve in curves.values())
         axes.set(xlim=(0, min(last, 1)), ylim=(-0.15 * top, 1.05 * top))
         axes.set(xlabel="probability from which one acts", ylabel="net benefit per 100 rows")
-        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        axes.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_formatter(plots.in_percent)
+        axes.locator_params("x", nbins=8, steps=[1, 2, 5, 10])
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
     return plots.draw(paint)
 
 
 def confusion_plot(confusion: np.ndarray, truths: Sequence[str], names: Sequence[str]) -> str:
-    """Shaded by the square root of a line's shares, so that rare mistakes still show."""
+    """Shade each cell by the square root of its line's share, so that rare mistakes show."""
 
     def paint(axes: Axes) -> None:
+        from matplotlib.colors import LinearSegmentedColormap
+
         shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
         shades = LinearSegmentedColormap.from_list("", ["white", plots.BLUE])
         axes.imshow(np.sqrt(shares), shades, vmin=0, vmax=1, aspect="auto", interpolation="none")
         axes.set(xlabel="called", ylabel="true class", xticks=[], yticks=[])
         axes.tick_params(length=0, labelsize=8)
         if len(names) <= _MOST_NAMED:
-            upright = 90 * (max(map(len, names)) > 3)
+            upright = 90 if max(map(len, names)) > 3 else 0
             axes.set_xticks(range(len(names)), map(plots.shortened, names), rotation=upright)
             axes.set_yticks(range(len(truths)), map(plots.shortened, truths))
         if len(names) <= _MOST_NUMBERED:
@@ -95,8 +102,10 @@ def confusion_plot(confusion: np.ndarray, truths: Sequence[str], names: Sequence
     return plots.draw(paint, height=min(2 + 0.2 * len(truths), 7.4))
 
 
-def forest_plot(figures: Mapping[str, Figure], title: str, reference: float | None) -> str | None:
-    """Each group's figure with its interval, beside a line at `reference`."""
+def forest(
+    figures: Mapping[str, Figure], title: str, reference: float | None, meaning: str
+) -> Picture | None:
+    """Plot each group's figure with its interval, beside a line at `reference`."""
     rows = {
         row: figure for row, figure in enumerate(figures.values()) if isinstance(figure, Estimate)
     }
@@ -111,18 +120,12 @@ def forest_plot(figures: Mapping[str, Figure], title: str, reference: float | No
         # One tiny group's interval must not squeeze all the others into a dot.
         middle, reach = np.median(values), 4 * np.median(errors) + np.ptp(values) + 1e-3
         low, high = axes.get_xlim()
-        plots.label_rows(axes, list(figures), title)
+        plots.stripe_rows(axes, list(figures), title)
         axes.set_xlim(max(low, middle - reach), min(high, middle + reach))
-        axes.xaxis.set_major_formatter(ScalarFormatter())
 
-    return plots.draw(paint, _SIDE, plots.rows_height(len(figures)))
+    plot = partial(plots.draw, paint, _SIDE, plots.rows_height(len(figures)))
+    return Picture(plot, f"{title} in each group", f"The dashed line marks {meaning}.")
 
 
 def _legend(name: str) -> str:
     return f" {plots.shortened(name)}"  # matplotlib hides a label that starts with an underscore
-
-
-def _in_percent(axes: Axes, x_label: str, y_label: str, reach: float) -> None:
-    axes.set(xlabel=x_label, ylabel=y_label, xlim=(0, reach), ylim=(0, reach), aspect=1)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1, decimals=0 if reach > 0.1 else 1))

@@ -7,6 +7,7 @@ from inpp.models.evaluation.files import Evaluation
 from inpp.models.evaluation.scores import Scores
 from inpp.rendering.figures import FIGURES, SWAPPED, Grid, describe_size, percent, titles
 from inpp.storage.errors import plural, quoted
+from inpp.storage.notes import Note
 from inpp.tables.estimates import Estimate
 
 _BRIEF = ("auroc", "calibration_slope", "calibration_intercept", "sensitivity", "specificity")
@@ -36,7 +37,7 @@ def describe_calls(evaluation: Evaluation) -> str:
 
 
 def describe_calibration(evaluation: Evaluation) -> list[str]:
-    """For the positive class: each way in which an interval leaves out the ideal."""
+    """Say in which ways the positive class's intervals leave out the ideal."""
     slope, intercept = evaluation.calibration_slope, evaluation.calibration_intercept
     if evaluation.positive is None or NoEstimate in (type(slope), type(intercept)):
         return []
@@ -57,7 +58,8 @@ def describe_calibration(evaluation: Evaluation) -> list[str]:
     return ["On these rows its calibration cannot be told apart from the ideal."]
 
 
-def describe_swaps(evaluation: Evaluation) -> list[str]:
+def describe_swaps(evaluation: Evaluation) -> list[Note]:
+    """Warn of each pair of classes whose codes look swapped."""
     said = []
     for swap in evaluation.swapped:
         one, other = swap.classes
@@ -66,10 +68,11 @@ def describe_swaps(evaluation: Evaluation) -> list[str]:
         if not swap.group:
             pairs = shlex.join(["--map-class", f"{one}={other}", "--map-class", f"{other}={one}"])
             fix = f"Correct them, or give {pairs}"
-        said.append(
+        text = (
             f"{where}, {SWAPPED}, between {one!r} and {other!r}. If they are, the figures say "
             f"nothing of the model. {fix}."
         )
+        said.append(Note(text, "codes-swapped"))
     return said
 
 
@@ -78,7 +81,7 @@ def describe_guessing(scores: Scores) -> str:
 
 
 def cautions(evaluation: Evaluation) -> list[str]:
-    """What a reader could miss in the tables."""
+    """Point out what a reader could miss in the tables."""
     lines = []
     partial = {
         name: sum(isinstance(getattr(each, name), NoEstimate) for each in evaluation.classes)
@@ -107,14 +110,16 @@ def cautions(evaluation: Evaluation) -> list[str]:
 
 
 def figure_grid(scores: Scores, *, explained: bool = False) -> Grid:
-    grid = Grid(["Figure", "Value (95% interval)", *["What it is"] * explained])
+    grid = Grid(
+        ["Figure", "Value (95% interval)", "What it is" if explained else ""], terminal_columns=2
+    )
     for name, wording in FIGURES.items():
-        grid.add(wording.title, *grid.cells(scores, [name]), *[wording.meaning] * explained)
+        grid.add(wording.title, *grid.cells(scores, [name]), wording.meaning if explained else "")
     return grid
 
 
 def class_grid(evaluation: Evaluation, names: tuple[str, ...] = _BRIEF) -> Grid:
-    grid = Grid(["Class", "Rows", *titles(names)])
+    grid = Grid(["Class", "Rows", *titles(names)], stacked=True)
     for each in evaluation.classes:
         grid.add(each.name, f"{each.rows:,}", *grid.cells(each, names))
     grid.add("Mean", "", *grid.cells(evaluation.mean, names))
@@ -124,10 +129,8 @@ def class_grid(evaluation: Evaluation, names: tuple[str, ...] = _BRIEF) -> Grid:
 def group_grid(evaluation: Evaluation) -> Grid:
     positive = evaluation.positive
     names = _BRIEF if positive else ("auroc", "calibration_slope", "sensitivity", "accuracy")
-    grid = Grid(
-        [evaluation.by or "", "Rows", *["Positive"] * bool(positive), *titles(names)]
-        + ["Guessing"] * (not positive)
-    )
+    headers = ["Positive", *titles(names)] if positive else [*titles(names), "Guessing"]
+    grid = Grid([evaluation.by or "", "Rows", *headers], stacked=True)
     for group in evaluation.groups:
         figures = grid.cells(group, names)
         if positive:

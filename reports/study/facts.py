@@ -25,7 +25,7 @@ from inpp.tables.guarantee import Spending
 
 @dataclass(frozen=True, eq=False)
 class TrialFacts:
-    """What only a trial knows, since it plays every site.
+    """What only a simulation knows, since it plays every site.
 
     `models` are the joint one and its rivals on the test rows, by their titles. Those rows were
     `kept_from_sites`, or else are the ones that the sites held out.
@@ -45,8 +45,9 @@ class TrialFacts:
 
 @dataclass(frozen=True, eq=False)
 class StudyFacts:
-    """`digest` is of the model's file. A study that `is_trial` has `trial` only in its own result.
+    """A model, and what the server knows of its study.
 
+    `digest` is of the model's file. A study that `is_trial` has `trial` only in its own result.
     A description or a validation is None if it was never asked for, and may have no sites.
     `records` are the server's notes of what each site has done.
     """

@@ -2,23 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 
+from inpp.disclosures.guarantee import SEEDED
 from inpp.disclosures.scores import wording as owners
 from inpp.disclosures.summaries.server.differences import Difference
 from inpp.disclosures.summaries.wording import describe_unsure
 from inpp.disclosures.validation.server.validation import Validation
 from inpp.disclosures.validation.wording import (
     FIGURES,
-    TOO_WIDE,
     describe_doubts,
     describe_limits,
+    new_site_ends,
     new_site_range,
     overall_cell,
 )
 from inpp.rendering.figures import written
+from inpp.reports.status import describe_withdrawals
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed, named, sites
 from inpp.reports.study.ways import Account, noise
 from inpp.storage.errors import plural
+from inpp.storage.notes import Note
 from inpp.tables.estimates import Estimate
 
 
@@ -53,30 +56,26 @@ def performance(facts: StudyFacts) -> Iterator[str]:
         yield f"The answers of {plural(len(found.sites), 'site')} allow no sound pooled {nouns}."
 
 
-def warnings(facts: StudyFacts) -> Iterator[str]:
-    """What a reader must know before any figure."""
-    record, training = facts.record, facts.card.training
+def warnings(facts: StudyFacts) -> Iterator[Note]:
+    """Say what a reader must know before any figure."""
+    training = facts.card.training
     if facts.is_trial:
-        yield (
+        yield Note(
             "This is a simulation on one machine, which held every record. It shows what such a "
             "study would find, and what its sites would send. Do not report it as a study in "
-            "which the records stayed apart."
+            "which the records stayed apart.",
+            "simulation",
         )
     elif facts.is_seeded:
-        yield "A site drew its noise from a seed, so no guarantee of differential privacy holds."
-    if record.withdrawn:
-        yield f"{listed(record.withdrawn)} withdrew after this model had learned from their data."
-    if record.erased:
-        yield (
-            f"{listed(record.erased)} erased people after this model had learned from them. Train "
-            "again before you publish or use it."
-        )
+        yield SEEDED
+    yield from describe_withdrawals(facts.record)
     if facts.validated:
         yield from describe_doubts(facts.validated)
     if training.balance_classes or training.oversample:
-        yield (
+        yield Note(
             "The model was trained as if all classes were equally common, so its probabilities are "
-            "not risks, and it overstates a rare outcome."
+            "not risks, and it overstates a rare outcome.",
+            "classes-balanced",
         )
 
 
@@ -102,8 +101,9 @@ def limitations(facts: StudyFacts, account: Account) -> Iterator[str]:
             f"The data that the server holds of {listed(changed)} have changed or gone since "
             "training, so later figures may be of other people than the model learned from."
         )
-    if facts.described and (odd := facts.described.differences):
-        yield f"Rule out a difference in units or codes: {name_differences(odd)}."
+    if facts.described and facts.described.differences:
+        odd = name_differences(facts.described.differences)
+        yield f"Rule out a difference in units or codes: {odd}."
     if facts.described and facts.described.unsure:
         yield f"Sites were compared with each other. {describe_unsure(facts.described)}"
     if not facts.by_person:
@@ -134,7 +134,8 @@ def _outcome(facts: StudyFacts) -> Iterator[str]:
 
 
 def _discrimination(found: Validation) -> Iterator[str]:
-    if not (auroc := found.auroc):
+    auroc = found.auroc
+    if not auroc:
         return
     value, interval = overall_cell(found, "auroc")
     subject = "AUROC" if found.positive else "mean AUROC over the classes"
@@ -150,10 +151,10 @@ def _discrimination(found: Validation) -> Iterator[str]:
         return
     if FIGURES["auroc"].says_nothing(auroc.low, auroc.high):
         yield "That interval is too wide to say anything."
-    elif (expected := new_site_range(auroc, FIGURES["auroc"])) == TOO_WIDE:
-        yield "These sites do not show what a new one can expect."
+    elif new_site_ends(auroc, FIGURES["auroc"]):
+        yield f"A similar new site can expect {new_site_range(auroc, FIGURES['auroc'])}."
     else:
-        yield f"A similar new site can expect {expected}."
+        yield "These sites do not show what a new one can expect."
 
 
 def _calibration(found: Validation) -> Iterator[str]:
@@ -166,20 +167,21 @@ def _calibration(found: Validation) -> Iterator[str]:
                 said[-1] += ", which is too wide to say anything"
     if said:
         yield f"Where 1 is ideal, {'; '.join(said)}."
-    expected = new_site_range(found.observed_expected, FIGURES["observed_expected"])
-    if expected not in ("-", TOO_WIDE):
-        yield f"At a new site, that ratio may be {expected}."
+    ratio = found.observed_expected, FIGURES["observed_expected"]
+    if new_site_ends(*ratio):
+        yield f"At a new site, that ratio may be {new_site_range(*ratio)}."
 
 
 def _spread(found: Validation) -> Iterator[str]:
     if any(site.looks_swapped for site in found.sites):  # which would explain all of this
         return
-    if (slope := found.calibration_slope) and slope.low is not None and slope.high is not None:
+    slope, ratio = found.calibration_slope, found.observed_expected
+    if slope and slope.low is not None and slope.high is not None:
         if slope.value > 0 and slope.high < 1:
             yield "The calibration slope is below 1: the predicted risks are too extreme."
         elif slope.low > 1:
             yield "The calibration slope is above 1: the predicted risks are too close together."
-    if (ratio := found.observed_expected) and ratio.sites_differ:
+    if ratio and ratio.sites_differ:
         yield (
             "Sites differ in how common the outcome is, beyond what the predictors explain. Check "
             "the model at a new site, and recalibrate it if need be, before its risks are used."

@@ -1,8 +1,8 @@
 """What became of the people, as far as the sites have disclosed it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
 
+from inpp.rendering.blocks import Step
 from inpp.rendering.figures import Grid
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed, sites
@@ -19,16 +19,8 @@ _TITLES = {
 _ASIDES = {"held_out": "held out, to score the model on", "withheld": "withheld"}
 
 
-class Step(NamedTuple):
-    """A box of the diagram. `asides` are those who leave on the way to the next."""
-
-    size: str
-    text: str
-    asides: Sequence[str] = ()
-
-
 def flow_counts(facts: StudyFacts) -> dict[str, dict[str, int | None]]:
-    """By site, from its summary. None is a count that it has not disclosed."""
+    """Give each site's counts, from its summary. None is a count that it has not disclosed."""
     return {
         site.name: {"read": site.people}
         | {name: getattr(site.flow, name, None) for name in _TITLES if name != "read"}
@@ -37,7 +29,7 @@ def flow_counts(facts: StudyFacts) -> dict[str, dict[str, int | None]]:
 
 
 def flow_steps(facts: StudyFacts, account: Account) -> list[Step]:
-    """Of the sites that the model learned from. What a site only described is not on its way."""
+    """Follow the people of the sites that the model learned from, and of no others."""
     described = facts.described.sites if facts.described else ()
     steps, found = [], [site for site in described if site.name in facts.sites]
     if found:
@@ -54,14 +46,14 @@ def flow_steps(facts: StudyFacts, account: Account) -> list[Step]:
             asides = [
                 f"{n} {text}" for name, text in _ASIDES.items() if (n := _total(counts, name))
             ]
-        steps.append(Step(size, f"Read at {where}", asides))
+        steps.append(Step(f"Read at {where}", size, asides))
     if account.size or steps:
-        steps.append(Step(account.size, f"Used for the model, from {sites(facts.sites)}"))
+        steps.append(Step(f"Used for the model, from {sites(facts.sites)}", account.size))
     return steps
 
 
 def _has_boxes(facts: StudyFacts) -> bool:
-    """A summary's flow is that of the site's boxes, and so of no other kind of model."""
+    """Say whether the model learned from boxes, which alone a summary's flow is about."""
     return any(not each.encoding.mechanism.is_tallied for each in facts.card.contributions)
 
 
@@ -72,37 +64,37 @@ def describe_flow(facts: StudyFacts) -> Iterator[str]:
         yield f"The simulation tested on {tested}, which no site was given."
     if not counts:
         return
-    erased = _total(counts, "erased")
-    if erased == "0":
+    if all(own["erased"] == 0 for own in counts.values()):
         yield "No site that sent a summary had erased anyone by then."
-    elif erased not in ("", "at least 0"):
+    elif any(own["erased"] for own in counts.values()):
         yield (
-            f"Erased, and not among those read: {erased}. Each site rounds that number down to a "
-            "multiple of its k."
+            f"Erased, and not among those read: {_total(counts, 'erased')}. Each site rounds that "
+            "number down to a multiple of its k."
         )
     asked = ("held_out", "withheld", "erased") if _has_boxes(facts) else ("erased",)
     if unknown := [_TITLES[name].lower() for name in asked if not _total(counts, name)]:
         yield f"No site has disclosed how many were {listed(unknown)}."
     if facts.described and any(site.noise for site in facts.described.sites):
         yield "The counts have noise. Where two differ, they are of other sites or another time."
-    if _has_boxes(facts) and _total(counts, "withheld") not in ("", "0", "at least 0"):
+    if _has_boxes(facts) and any(own["withheld"] for own in counts.values()):
         yield (
             "The withheld were read, but are in no released group: their class was too small to "
             "form one, their group went with an erasure, or they came after the release."
         )
-    if hiding := [site.labels == "hidden" for site in facts.settings.values()]:
-        but = ", but at sites that hide their outcomes" * any(hiding)
-        yield from [f"Records without an outcome are not counted{but}."] * (not all(hiding))
+    hiding = [site.labels == "hidden" for site in facts.settings.values()]
+    if not all(hiding):
+        but = ", but at sites that hide their outcomes" if any(hiding) else ""
+        yield f"Records without an outcome are not counted{but}."
 
 
 def flow_grid(facts: StudyFacts) -> Grid:
-    """With only the columns that some site has disclosed."""
+    """Tabulate each site's flow, with only the columns that some site has disclosed."""
     counts = flow_counts(facts)
     noisy = {site.name for site in facts.described.sites if site.noise} if facts.described else ()
     names = [name for name in _TITLES if _total(counts, name)]
     grid = Grid(["Site", *(_TITLES[name] for name in names)])
     for site, own in counts.items():
-        about = "about " * (site in noisy)
+        about = "about " if site in noisy else ""
         grid.add(
             site, *("not disclosed" if own[n] is None else f"{about}{own[n]:,}" for n in names)
         )
@@ -110,6 +102,8 @@ def flow_grid(facts: StudyFacts) -> Grid:
 
 
 def _total(counts: Mapping[str, Mapping[str, int | None]], name: str) -> str:
-    """Empty if no site has disclosed it."""
+    """Write the sum of a count over the sites, or nothing if none has disclosed it."""
     known = [count for own in counts.values() if (count := own[name]) is not None]
-    return f"{'at least ' * (len(known) < len(counts))}{sum(known):,}" if known else ""
+    if not known:
+        return ""
+    return f"{sum(known):,}" if len(known) == len(counts) else f"at least {sum(known):,}"

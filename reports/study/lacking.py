@@ -6,12 +6,12 @@ from typing import NamedTuple
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed
 
-_DESCRIPTION = "The table of participants, and how many were read, withheld and erased"
+_DESCRIPTION = "Table 1 of the participants, and how many were read, withheld and erased"
 _VALIDATION = "Discrimination and calibration at sites that the model did not learn from"
 
 
 class Missing(NamedTuple):
-    """`remedy` has commands between backticks, and no text of a user's."""
+    """A part that the report lacks. `remedy` has commands, and no text of a user's."""
 
     what: str
     remedy: str
@@ -47,7 +47,7 @@ def _again(command: str, facts: StudyFacts) -> str:
 
 
 def _remedies(facts: StudyFacts) -> tuple[str, str]:
-    """For a description and for a validation that no site has given."""
+    """Say how to get a description, and a validation, that no site has given."""
     run, command = facts.card.federation, f"validate {facts.card.model}"
     describe, validate = "Run `inpp compute describe`.", f"Run `inpp compute {command}`."
     outsider = f"a site that did not train, and run `inpp compute {command}`."

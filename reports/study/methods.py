@@ -21,7 +21,7 @@ _FIGURES = {
 
 
 class Paragraph(NamedTuple):
-    """`items` are those of the checklist that it speaks to."""
+    """A paragraph of the methods. `items` are those of the checklist that it speaks to."""
 
     title: str
     items: str
@@ -74,7 +74,7 @@ def _summaries(facts: StudyFacts) -> Iterator[str]:
 def _spending(facts: StudyFacts) -> Iterator[str]:
     if spent := [each for each in facts.spending.values() if each.epsilon]:
         most = max(spent, key=lambda each: each.epsilon)
-        nominal = "nominal " * facts.is_seeded
+        nominal = "nominal " if facts.is_seeded else ""
         yield (
             f"Over all that a site had sent with noise, in this study or any other, the {nominal}"
             f"cost was at most {noise.terms([most.epsilon], [max(s.delta for s in spent)])}."
@@ -88,7 +88,7 @@ def _variables(facts: StudyFacts, account: Account) -> Iterator[str]:
     categorical = sum(isinstance(column, CategoryColumn) for column in schema.columns)
     counts = {"numeric": len(schema.columns) - categorical, "categorical": categorical}
     kinds = listed(plural(count, f"{kind} variable") for kind, count in counts.items() if count)
-    meaning = f" ({schema.label_description.rstrip('.')})" * bool(schema.label_description)
+    meaning = f" ({schema.label_description.rstrip('.')})" if schema.label_description else ""
     yield (
         f"The outcome was {named(schema.label)}{meaning}, with the classes "
         f"{listed(map(named, schema.classes))}."
@@ -97,22 +97,23 @@ def _variables(facts: StudyFacts, account: Account) -> Iterator[str]:
     if schema.declared:
         yield "Their ranges and categories (the schema) were declared, and not read from records."
     else:
-        covered = ", and no privacy guarantee covers them" * bool(facts.spending)
+        covered = ", and no privacy guarantee covers them" if facts.spending else ""
         yield f"Their ranges and categories (the schema) {noise.origin(facts)}{covered}."
     hidden = {name for each in facts.settings.values() for name in each.never_release}
     if hidden:
         yield f"The stated policy of some site keeps back {listed(map(named, sorted(hidden)))}."
-    yield from account.gaps
+    yield from account.missing_values
 
 
 def _model(facts: StudyFacts, account: Account) -> Iterator[str]:
     training = facts.card.training
     yield f"The model was {account.model}."
     yield from account.fitting
-    corrections = [
-        *["classes were weighted equally"] * training.balance_classes,
-        *["small classes were oversampled (KMeansSMOTE)"] * training.oversample,
-    ]
+    corrections = []
+    if training.balance_classes:
+        corrections.append("classes were weighted equally")
+    if training.oversample:
+        corrections.append("small classes were oversampled (KMeansSMOTE)")
     if corrections:
         yield (
             f"Against class imbalance, {listed(corrections)}, so the model's probabilities are not "
@@ -190,7 +191,8 @@ def _validation(facts: StudyFacts, found: Validation, account: Account) -> Itera
 
 def _contrast(facts: StudyFacts) -> Iterator[str]:
     """Say how the data that evaluated the model differ from those that it learned from."""
-    if not (found := facts.validated):
+    found = facts.validated
+    if not found:
         return
     yield "Development and evaluation shared one schema for the outcome and the predictors."
     if facts.left_out:

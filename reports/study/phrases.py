@@ -6,7 +6,8 @@ from inpp.storage.errors import plural
 
 
 def listed(items: Iterable[str], most: int = 8) -> str:
-    """
+    """Join items as a sentence lists them.
+
     >>> listed("abc"), listed("a"), listed("abcd", most=2)
     ('a, b and c', 'a', 'a, b and 2 more')
     """
@@ -17,12 +18,13 @@ def listed(items: Iterable[str], most: int = 8) -> str:
 
 
 def named(name: str) -> str:
-    """A user's name for a column or a class, inside a sentence."""
+    """Quote a user's name for a column or a class."""
     return f"“{name}”"
 
 
 def spanning(values: Collection[float], spec: str = "g") -> str:
-    """
+    """Write the range of some values.
+
     >>> spanning([5, 5]), spanning([11, 5])
     ('5', '5 to 11')
     """
@@ -30,7 +32,8 @@ def spanning(values: Collection[float], spec: str = "g") -> str:
 
 
 def chance(delta: float) -> str:
-    """
+    """Write a small probability as a power of ten.
+
     >>> chance(1e-6), chance(2.5e-7)
     ('10⁻⁶', '2.5 × 10⁻⁷')
     """
@@ -39,8 +42,13 @@ def chance(delta: float) -> str:
     return f"{float(digits):g} × 10{raised}".removeprefix("1 × ")
 
 
+def checklist(items: str) -> str:
+    """Name the items of TRIPOD+AI that a heading speaks to."""
+    return f"items {items}" if "," in items else f"item {items}"
+
+
 def some_sites(count: int, total: int) -> str:
-    """The subject of a sentence in the past tense."""
+    """Give the subject of a sentence about `count` sites of `total`."""
     if count < total:
         return f"Of the {total} sites, {count}"
     return "Each site" if total > 1 else "The site"

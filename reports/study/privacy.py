@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from inpp.disclosures.guarantee import describe_spending
+from inpp.rendering.blocks import Block, Items, Quiet, Section
 from inpp.rendering.figures import Grid
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import chance, listed, named
@@ -24,6 +26,25 @@ _VALIDATIONS = {
 }
 
 
+def privacy_blocks(facts: StudyFacts, account: Account) -> Iterator[Block]:
+    """Give the whole section for an ethics board."""
+    text = (
+        "The server is assumed to follow the protocol, and to study all that it receives. All "
+        "traffic is encrypted, and only the study's own parties can call it."
+    )
+    if facts.is_trial:
+        text += " In this simulation, what follows is true only of the server's process."
+    yield text
+    sent: list[Block] = [sent_grid(facts, account), Quiet(describe_other_work(facts))]
+    yield Section("What the sites sent for this model and this report", sent)
+    yield Section("What is promised", [Items([*promised(facts, account)])])
+    yield Section("What is not promised", [Items([*not_promised(facts, account)])])
+    caveats = Quiet(" ".join(describe_settings(facts)))
+    yield Section("Each site's settings", [*settings_grids(facts), caveats])
+    nothing = "No site has reported a budget for differential privacy, or any spending from one."
+    yield Section("What each site has spent", [*describe_spending(facts.spending)] or [nothing])
+
+
 def answers_given(facts: StudyFacts) -> Counter[str]:
     """Count the sites that ever gave each kind of answer, whether or not it is in the report."""
     given = {(name, _SUMMARIES[how]) for name, r in facts.records.items() for how in r.summaries}
@@ -43,13 +64,13 @@ def sent_grid(facts: StudyFacts, account: Account) -> Grid:
 
 
 def describe_other_work(facts: StudyFacts) -> str:
-    """Say that the table of what left is not all, if the study has done more."""
+    """Say that the table of what was sent is not all, if the study has done more."""
     mine = facts.card.model
     others = [j for j in facts.status.jobs if mine not in (j.validation.model, *j.models)]
     if not others:
         return ""
     return (
-        f"The study has had {plural(len(others), 'other job')}, for which more may have left. "
+        f"The study has had {plural(len(others), 'other job')}, for which more may have been sent. "
         "Each site's ledger lists that too."
     )
 
@@ -60,12 +81,13 @@ def promised(facts: StudyFacts, account: Account) -> Iterator[str]:
     has_scores = any(score.rows for score in facts.record.scores)
     if has_scores or any(answers_given(facts)[what] for what in exact):
         yield (
-            "Each summary or score that left without noise covers at least the site's smallest "
-            "group, and the site limits how many it gives. That is not differential privacy."
+            "Each summary or score that was sent without noise covers at least the site's "
+            "smallest group, and the site limits how many it gives. That is not differential "
+            "privacy."
         )
     yield (
-        "Each site's software enforces its policy on its own machine, and writes what leaves into "
-        "its ledger first."
+        "Each site's software enforces its policy on its own machine, and writes what it sends "
+        "into its ledger first."
     )
 
 
@@ -96,16 +118,8 @@ def not_promised(facts: StudyFacts, account: Account) -> Iterator[str]:
     yield "Nothing checks that a site's data are true."
 
 
-def spending_grid(facts: StudyFacts) -> Grid:
-    grid = Grid(["Site", "ε spent", "Cap on ε", "δ", "For each"])
-    for name, each in facts.spending.items():
-        cap, unit = f"{each.cap:g}" if each.cap else "none", "record" if each.per_row else "person"
-        grid.add(name, f"{each.epsilon:.3g}", cap, chance(each.delta), unit)
-    return grid
-
-
 def settings_grids(facts: StudyFacts) -> Iterator[Grid]:
-    """One for each set of sites whose settings are alike."""
+    """Tabulate the settings, once for each set of sites whose settings are alike."""
     alike: dict[tuple[tuple[str, str], ...], list[str]] = defaultdict(list)
     for name, settings in facts.settings.items():
         alike[tuple(_in_words(settings))].append(name)
@@ -138,7 +152,7 @@ def _in_words(given: OwnerSettings) -> Iterator[tuple[str, str]]:
     yield "It may release", ", ".join(map(_preset, given.presets)) or "nothing of its records"
     yield "Smallest group", f"{given.min_k} {'people' if given.by_person else 'records'}"
     hidden = listed(map(named, given.never_release), 50) if given.never_release else "none"
-    yield "Predictors that never leave", hidden
+    yield "Predictors that are never sent", hidden
     strength = f", randomised with ε = {given.epsilon:g}" if given.epsilon else ""
     yield "Outcomes hidden in sets", f"yes{strength}" if given.labels == "hidden" else "no"
     if given.record_epsilon:
@@ -151,7 +165,7 @@ def _in_words(given: OwnerSettings) -> Iterator[tuple[str, str]]:
         yield "Share to hold out of a release", f"{given.holdout_share:.0%}"
     rows = "exact values" if given.federated_rows == "exact" else "ranges"
     masks = "masked or not" if given.plain_updates else "only masked"
-    yield "Federated training", f"on {rows}; updates leave {masks}" if given.federated else "no"
+    yield "Federated training", f"on {rows}; updates are sent {masks}" if given.federated else "no"
 
 
 def _preset(name: str) -> str:

@@ -74,7 +74,7 @@ def test_the_terminal_the_card_the_report_and_later_commands_follow_it(tmp_path,
     words = "simulate", "t.csv", "--label=outcome", "--out=run", "--no-baselines", "--validate"
     assert f"The event is {event!r}" in invoke(*words, *options, cwd=tmp_path).stdout
     other = {"Yes": "No", "No": "Yes"}[event]
-    assert f"The event is {event}" in Page(tmp_path / "run/model.html").text
+    assert f"The event is “{event}”" in Page(tmp_path / "run/model.html").text
     report = Page(tmp_path / "run/report.html").text
     assert f"“{event}”" in report
     assert f"for “{other}”" not in report

@@ -60,7 +60,7 @@ def test_a_study_with_no_privacy_option_from_invites_to_predictions(daemons, tmp
         assert (spent["epsilon"], spent["cap"], spent["seeded"]) == (3, 5, False)
         assert 3.5 < spent["left"] < 4  # the ρ of ε = 5 is 0.463, and that of ε = 3 is 0.185
     page = (tmp_path / "model.html").read_text()
-    assert "In-sample accuracy" in page
+    assert "Accuracy about" in page
     assert "schema was drafted from rows" in page
     assert "no guarantee holds" not in page
     assert "ε spent" in invoke("compute", "status", "--home=node").stdout

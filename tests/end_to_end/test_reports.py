@@ -111,7 +111,7 @@ def test_the_card_is_one_inert_page_that_says_whether_boxes_are_inside(learner, 
         owner="north", rows=40, correct=37, classes=[ClassScore(name="flu", rows=9, correct=8)]
     )
     bundle = bundle_of(trained.model, trained.card.fit, owner=SCRIPT)
-    write_card(tmp_path / "card.html", bundle, Model(scores=[score]))
+    write_card(tmp_path / "card.html", bundle, Model(id=bundle.card.model, scores=[score]))
     page = Page(tmp_path / "card.html")
     assert page.is_inert()
     assert len(page.addresses) == 4

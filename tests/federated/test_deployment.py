@@ -177,7 +177,7 @@ def test_a_secure_run_ends_in_a_signed_model_that_has_learned(eventful, tmp_path
     assert eventful.report.counts[1] > 0  # south's sets, beside the others' exact labels
     assert any(score.rows for score in eventful.record.scores)
     write_card(tmp_path / "card.html", eventful.model, eventful.record)
-    assert "Aggregation was secure" in (tmp_path / "card.html").read_text()
+    assert "Under secure aggregation" in (tmp_path / "card.html").read_text()
 
 
 def test_a_client_killed_mid_round_is_left_out_and_one_that_returns_is_taken_back(
@@ -289,7 +289,7 @@ def test_a_private_run_is_charged_and_the_operator_s_seed_is_no_owner_s(
         assert "federated updates" in spent.outside  # of the earlier runs
 
     write_card(card := tmp_path / "card.html", bundle)
-    assert "differential privacy with ε = 2, δ = 1e-06" in Page(card).text
+    assert "differential privacy with ε = 2 and δ = 10⁻⁶" in Page(card).text
     seeded = {"east": bundle.card.privacy["east"].model_copy(update={"seeded": True})}
     write_card(card, Bundle(bundle.model, bundle.card.model_copy(update={"privacy": seeded})))
     assert "no guarantee holds" in Page(card).text

@@ -113,7 +113,7 @@ def test_odds_ratios_are_in_the_users_units(tmp_path):
     write_card(tmp_path / "card.html", bundle)
     page = (tmp_path / "card.html").read_text()
     for words in (
-        "Against the class <b>lived</b>",
+        "Against the class “lived”",
         "&lt;b&gt;yes against no",
         "no confidence intervals",
     ):

@@ -38,6 +38,8 @@ def test_only_backticks_around_words_become_code_and_only_what_is_empty_goes(wri
 
 def test_a_card_that_nobody_scored_has_no_table_of_scores_and_sets_their_reasons(tmp_path):
     declined = Score(owner="north", declined="The policy sets `holdout_scoring = false`.")
-    write_card(tmp_path / "card.html", clinic_bundle("svm"), Model(scores=[declined]))
+    write_card(
+        tmp_path / "card.html", clinic_bundle("svm"), Model(id="job1-model2", scores=[declined])
+    )
     assert "Held out by" not in Page(tmp_path / "card.html").text
     assert "<code>holdout_scoring = false</code>" in (tmp_path / "card.html").read_text()

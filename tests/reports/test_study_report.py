@@ -17,8 +17,8 @@ from inpp.protocol.v1.jobs_pb2 import Job
 from inpp.protocol.v1.study_pb2 import Status
 from inpp.reports.card import write_card
 from inpp.reports.evidence.forest import paint_forest
+from inpp.reports.study.document import StudyReport
 from inpp.reports.study.facts import StudyFacts
-from inpp.reports.study.page import StudyReport
 from inpp.reports.study.privacy import describe_settings
 from inpp.reports.study.ways.regression import odds_of_positive
 from inpp.study import Analyst, InppError, InputError, Operator
@@ -160,7 +160,7 @@ WAYS = {
     ),
     "regression": (
         facts_of(federated(regression=FIT)),
-        ["without a penalty", "clustered by person", "“weight” (up to 11%", "a Hessian can reveal"],
+        ["without a penalty", "clustered by person", "weight (11%)", "a Hessian can reveal"],
         ["neural", "Gaussian", "whole range", "k-anonymity"],
     ),
     "sites left out in groups": (

@@ -1,12 +1,17 @@
 """The plots of the risk report."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from inpp.disclosures.boxes.owner.assessment import SweepPoint
 from inpp.privacy.risk import Risk, Shape
 from inpp.rendering import plots
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MOST_COLUMNS = 24
 
@@ -58,7 +63,7 @@ def _paint_sizes(axes: Axes, shape: Shape) -> None:
     sizes = list(shape.group_sizes)
     axes.bar(sizes, [size * boxes for size, boxes in shape.group_sizes.items()], color=plots.BLUE)
     axes.set(xlabel="rows in the box", ylabel="rows", xlim=(0, max(sizes) + 1))
-    axes.xaxis.set_major_locator(MaxNLocator(16, integer=True))
+    axes.locator_params("x", nbins=16, integer=True)
 
 
 def _paint_sweep(axes: Axes, points: tuple[SweepPoint, ...]) -> None:
@@ -82,4 +87,4 @@ def _paint_sweep(axes: Axes, points: tuple[SweepPoint, ...]) -> None:
         xlim=(0.45, 1.03),
     )
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(plots.in_percent)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from inpp.models.bundle.card import Contribution, LabelSummary
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed, some_sites, spanning
-from inpp.reports.study.ways.account import Account
+from inpp.reports.study.ways.account import UNLABELLED_UNUSED, Account
 from inpp.storage.errors import plural
 from inpp.tables.mechanisms import Mechanism
 
@@ -30,36 +30,30 @@ _LEARNERS = {
 
 def account(facts: StudyFacts) -> Account:
     card, given = facts.card, facts.card.contributions
-    is_grouped = all(each.encoding.mechanism.is_k_anonymous for each in given)
-    rows, k = [each.rows or 0 for each in given], min(each.encoding.k for each in given)
+    source, rows = "ranges of values", [each.rows or 0 for each in given]
+    if given and all(each.encoding.mechanism.is_k_anonymous for each in given):
+        source += f" in groups of at least {min(each.encoding.k for each in given)} {facts.unit[1]}"
+    if card.labels:
+        missing_values = [WHOLE_RANGE]
+        fitting = [*_on_sets(facts), *_refining(facts)]
+        settings = "and chose its own settings"
+    else:
+        missing_values = [WHOLE_RANGE, UNLABELLED_UNUSED]
+        fitting = [*_on_classes(facts), *_refining(facts), *_choosing(facts)]
+        settings = "with the learners and settings that had been chosen with all sites"
+    coarser = "The model learned from ranges, and may do less well than one on exact values."
     return Account(
         model=_model(facts),
-        source=f"ranges of values in groups of at least {k} {facts.unit[1]}"
-        if is_grouped
-        else "ranges of values",
+        source=source,
         size=plural(sum(rows), "record") if all(rows) else "",
         sharing=list(sharing(facts)),
-        gaps=[WHOLE_RANGE, *["Records without an outcome were not used."] * (not card.labels)],
-        fitting=[
-            *(_on_sets(facts) if card.labels else _on_classes(facts)),
-            *_refining(facts),
-            *(() if card.labels else _choosing(facts)),
-        ],
-        refitting=[
-            "Each refit used the stored ranges of the other sites, "
-            + (
-                "and chose its own settings."
-                if card.labels
-                else "with the learners and settings that had been chosen with all sites."
-            )
-        ],
+        missing_values=missing_values,
+        fitting=fitting,
+        refitting=[f"Each refit used the stored ranges of the other sites, {settings}."],
         sent=sent(facts),
         promised=list(promised(facts)),
         not_promised=list(not_promised(facts)),
-        limitations=[
-            "The model learned from ranges, and may do less well than one on exact values."
-        ]
-        * (not facts.bundle.model.measured),
+        limitations=[] if facts.bundle.model.measured else [coarser],
     )
 
 
@@ -78,7 +72,7 @@ def sharing(facts: StudyFacts) -> Iterator[str]:
         elif mechanism.measured:
             yield f"{who} sent the server each record's ranges, as they had been measured."
         else:
-            alone = ", some of them around a single record" * (_least(given) == 1)
+            alone = ", some of them around a single record" if _least(given) == 1 else ""
             yield f"{who} sent the server ranges in place of exact numbers{alone}."
     if labels:
         yield from _label_sets(facts, labels)
@@ -95,14 +89,14 @@ def sent(facts: StudyFacts) -> dict[str, int]:
 
 def promised(facts: StudyFacts) -> Iterator[str]:
     for mechanism, given in _by_mechanism(facts).items():
-        where = f" from {listed(c.owner for c in given)}" * (len(given) < len(facts.sites))
+        who = listed(c.owner for c in given) if len(given) < len(facts.sites) else "the sites"
         if mechanism.is_k_anonymous:
             k = min(each.encoding.k for each in given)
             yield (
-                f"Every range that left{where} for this model stands for at least {k} "
+                f"Every range that {who} sent for this model stands for at least {k} "
                 f"{facts.unit[1]} of a site."
             )
-    if (labels := facts.card.labels) and labels.randomised:
+    if facts.card.labels and facts.card.labels.randomised:
         yield from label_privacy(facts)
 
 
@@ -121,17 +115,19 @@ def not_promised(facts: StudyFacts) -> Iterator[str]:
                 f"The preset {presets} gives no anonymity: someone who knows a person's values can "
                 "usually find that person's ranges."
             )
-    if (labels := facts.card.labels) and labels.randomised < labels.records - labels.unlabelled:
+    labels = facts.card.labels
+    if labels and labels.randomised < labels.records - labels.unlabelled:
         yield (
-            "An outcome that left as a set without randomising is no secret: the predictors, or "
-            "other sets, often give it away."
+            "An outcome that was sent as a set without randomising is no secret: the predictors, "
+            "or other sets, often give it away."
         )
     if facts.bundle.contains_boxes:
         yield "The model's file holds some of the released ranges, or points drawn inside them."
 
 
 def label_privacy(facts: StudyFacts) -> Iterator[str]:
-    if (epsilons := label_epsilons(facts)) and not facts.is_seeded:
+    epsilons = label_epsilons(facts)
+    if epsilons and not facts.is_seeded:
         yield (
             f"A randomised outcome has differential privacy of its own, with ε = "
             f"{spanning(epsilons)} for each {facts.unit[0]}. That does not cover the predictors."
@@ -149,7 +145,8 @@ def _label_sets(facts: StudyFacts, labels: LabelSummary) -> Iterator[str]:
         "of classes to rule out (complementary labels)."
     )
     if labels.randomised:
-        strength = f" (ε = {spanning(found)})" if (found := label_epsilons(facts)) else ""
+        epsilons = label_epsilons(facts)
+        strength = f" (ε = {spanning(epsilons)})" if epsilons else ""
         yield (
             f"For {labels.randomised:,} of them the set was randomised{strength}, and so might "
             "rule out the true class."
@@ -169,7 +166,8 @@ def _model(facts: StudyFacts) -> str:
     kinds = dict.fromkeys(_LEARNERS[member.predictor.kind] for member in members)
     if len(kinds) > 1:
         return f"a mixture of {listed(kinds)}"
-    return listed(kinds) + f", as a mixture of {len(members)} fits" * (len(members) > 1)
+    mixture = f", as a mixture of {len(members)} fits" if len(members) > 1 else ""
+    return listed(kinds) + mixture
 
 
 def _on_classes(facts: StudyFacts) -> Iterator[str]:
@@ -188,7 +186,8 @@ def _choosing(facts: StudyFacts) -> Iterator[str]:
     if all(view.accuracy is None for view in views):
         yield "The ranges were too few to hold any out, so it has default settings, uncalibrated."
         return
-    if len(tried := dict.fromkeys(_LEARNERS[view.learner] for view in views)) > 1:
+    tried = dict.fromkeys(_LEARNERS[view.learner] for view in views)
+    if len(tried) > 1:
         yield f"The candidates were {listed(tried)}."
     by_log_loss = any(view.log_loss is not None for view in views)
     criterion = "log loss" if by_log_loss else "error rate and Brier score"

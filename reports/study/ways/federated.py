@@ -1,6 +1,7 @@
 """A network that the sites trained together, without noise, and what all federated runs share."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from inpp.models.bundle.federation import FEWEST_SECURE, Federation, FederationReport
 from inpp.reports.study.facts import StudyFacts
@@ -17,36 +18,45 @@ CHEATING = "Nothing is promised against a server that departs from the protocol.
 
 
 def account(facts: StudyFacts, run: FederationReport) -> Account:
-    # The card lists the releases behind a model that the run started from. Tallies play no part.
-    is_mixed = any(not each.encoding.mechanism.is_tallied for each in facts.card.contributions)
-    earlier = f"The report of {run.started_from} says what was sent for that earlier model."
     who = some_sites(len(run.clients), len(facts.sites))
     sharing = [
-        *(boxes.sharing(facts) if is_mixed else ()),
         f"{who} trained the model on its own machine, and sent the server changes to the model's "
         "weights, with losses and counts of records (federated learning).",
         aggregation(run),
         *_rows(facts, run),
-        *[earlier] * bool(run.started_from),
     ]
-    return Account(
+    if run.started_from:
+        sharing.append(
+            f"The report of {run.started_from} says what was sent for that earlier model."
+        )
+    own = Account(
         model="a neural network",
-        source="records that stayed at the sites" + ", and from released ranges" * is_mixed,
-        size=plural(sum(run.counts), "record") + " at the sites that trained it" * is_mixed,
+        source="records that stayed at the sites",
+        size=plural(sum(run.counts), "record"),
         sharing=sharing,
-        gaps=[boxes.WHOLE_RANGE, *_unlabelled(run)],
+        missing_values=[boxes.WHOLE_RANGE, *_unlabelled(run)],
         fitting=list(_fitting(facts, run)),
         refitting=[PLAIN_REFITS],
-        sent={"Changes to the model's weights, with losses and counts": len(run.clients)}
-        | (boxes.sent(facts) if is_mixed else {}),
-        promised=[*promised(facts, run), *(boxes.promised(facts) if is_mixed else ())],
+        sent={"Changes to the model's weights, with losses and counts": len(run.clients)},
+        promised=list(promised(facts, run)),
         not_promised=[
             "This is not differential privacy: the sums and the model can reveal something of "
             "single records.",
             *not_promised(facts, run),
-            *(boxes.not_promised(facts) if is_mixed else ()),
         ],
         limitations=uncalibrated(run),
+    )
+    # The card lists the releases behind a model that the run started from. Tallies play no part.
+    if all(each.encoding.mechanism.is_tallied for each in facts.card.contributions):
+        return own
+    return replace(
+        own,
+        source=f"{own.source}, and from released ranges",
+        size=f"{own.size} at the sites that trained it",
+        sharing=[*boxes.sharing(facts), *own.sharing],
+        sent={**own.sent, **boxes.sent(facts)},
+        promised=[*own.promised, *boxes.promised(facts)],
+        not_promised=[*own.not_promised, *boxes.not_promised(facts)],
     )
 
 
@@ -60,7 +70,7 @@ def aggregation(run: FederationReport) -> str:
 
 
 def promised(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
-    yield "No record left a site for the federated run."
+    yield "No site sent a record for the federated run."
     if run.secure and not (facts.seen_in_refits or facts.seen_in_other_runs):
         yield f"Of that run, the server saw only sums over at least {FEWEST_SECURE} sites."
 
@@ -98,7 +108,7 @@ def hidden_labels(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
 
 def uncalibrated(run: FederationReport) -> list[str]:
     said = "The model is not calibrated, so check its risks before anyone acts on them."
-    return [said] * (not run.inverse_temperature)
+    return [] if run.inverse_temperature else [said]
 
 
 def _rows(facts: StudyFacts, run: FederationReport) -> Iterator[str]:

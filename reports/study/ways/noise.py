@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from inpp.disclosures.guarantee import describe_schema
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import chance, listed, spanning
 
@@ -11,7 +12,7 @@ def terms(epsilons: Collection[float], deltas: Collection[float]) -> str:
 
 
 def guarantee(facts: StudyFacts, cost: str) -> str:
-    """For the methods. `cost` gives the `terms` of training."""
+    """State the guarantee, for the methods. `cost` gives the `terms` of training."""
     if facts.is_seeded:
         return (
             f"The noise was as large as differential privacy needs for {cost}, but was drawn from "
@@ -31,8 +32,7 @@ def promised(facts: StudyFacts, cost: str) -> Iterator[str]:
 
 
 def not_promised(facts: StudyFacts) -> Iterator[str]:
-    if not facts.schema.declared:
-        yield f"The schema's ranges and categories {origin(facts)}, and lie outside the guarantee."
+    yield from describe_schema(facts.schema.drafted, declared=facts.schema.declared)
     if kinds := outside(facts):
         yield f"The guarantee does not cover what was sent without noise: {kinds}."
     yield "A person whom two sites hold is charged at both, and the costs add up."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from inpp.models.bundle.federation import FederationReport, PrivateReport
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.ways import federated, noise
-from inpp.reports.study.ways.account import Account
+from inpp.reports.study.ways.account import UNLABELLED_UNUSED, Account
 from inpp.storage.errors import plural
 
 
@@ -29,13 +29,7 @@ def account(facts: StudyFacts, run: FederationReport, private: PrivateReport) ->
             noise.guarantee(facts, cost),
             *federated.hidden_labels(facts, run),
         ],
-        gaps=[
-            "No record was dropped for a missing predictor: a missing value was replaced by a "
-            "fixed one that depended on the schema alone.",
-            *["Each numeric predictor also had a term for being missing, or for its range's width."]
-            * facts.bundle.model.measured,
-            "Records without an outcome were not used.",
-        ],
+        missing_values=list(_missing_values(facts)),
         fitting=list(_fitting(run)),
         sent={"Noisy sums for training, under a mask": len(run.clients)},
         promised=[*federated.promised(facts, run), *noise.promised(facts, cost)],
@@ -45,13 +39,30 @@ def account(facts: StudyFacts, run: FederationReport, private: PrivateReport) ->
             federated.CHEATING,
             *noise.not_promised(facts),
         ],
-        limitations=[
-            "Clipping and noise bias the model's weights, so they are no estimates of effects.",
-            *["The participants were too few for this ε: in each step, noise outweighed the data."]
-            * (private.signal < 1),
-            *federated.uncalibrated(run),
-        ],
+        limitations=list(_limitations(run, private)),
     )
+
+
+def _missing_values(facts: StudyFacts) -> Iterator[str]:
+    yield (
+        "No record was dropped for a missing predictor: a missing value was replaced by a fixed "
+        "one that depended on the schema alone."
+    )
+    if facts.bundle.model.measured:
+        yield "Each numeric predictor also had a term for being missing, or for its range's width."
+    yield UNLABELLED_UNUSED
+
+
+def _limitations(run: FederationReport, private: PrivateReport) -> Iterator[str]:
+    yield "Clipping and noise bias the model's weights, so they are no estimates of effects."
+    if private.signal < 1:
+        yield (
+            "The participants were too few for this ε: in each step, noise outweighed the data. "
+            "More sites, fewer predictors, a larger ε or a linear model would help."
+        )
+    if private.lost_sums:
+        yield f"{plural(private.lost_sums, 'step')} had been charged for, and came to nothing."
+    yield from federated.uncalibrated(run)
 
 
 def _fitting(run: FederationReport) -> Iterator[str]:

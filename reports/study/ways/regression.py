@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.bundle.regression import Coefficient, RegressionReport
-from inpp.reports.federation.regression import NOT_BY_SITE, describe_ranges, describe_sites
+from inpp.reports.federation.regression import NOT_BY_SITE, describe_method, describe_missing
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed, named, some_sites
 from inpp.reports.study.ways import federated
-from inpp.reports.study.ways.account import Account
+from inpp.reports.study.ways.account import UNLABELLED_UNUSED, Account
 from inpp.storage.errors import plural
 
 
@@ -24,8 +24,8 @@ def account(facts: StudyFacts, run: FederationReport, fit: RegressionReport) -> 
             "means, and the gradient and Hessian of the log-likelihood.",
             federated.aggregation(run),
         ],
-        gaps=[*_gaps(fit), "Records without an outcome were not used."],
-        fitting=list(_fitting(facts, run, fit)),
+        missing_values=[describe_missing(fit), UNLABELLED_UNUSED],
+        fitting=list(_fitting(facts, fit)),
         refitting=[federated.PLAIN_REFITS],
         sent={"Sums for the regression: counts, means, gradients and Hessians": total},
         promised=list(federated.promised(facts, run)),
@@ -39,7 +39,7 @@ def account(facts: StudyFacts, run: FederationReport, fit: RegressionReport) -> 
 
 
 def odds_of_positive(facts: StudyFacts) -> RegressionReport | None:
-    """A fit of two classes is turned round, if need be, to suit the report's other figures."""
+    """Give the regression, turned round if it is of two classes and the other is the positive."""
     fit = facts.card.federation.regression if facts.card.federation else None
     if not fit or fit.reference_class != facts.positive or len(facts.schema.classes) != 2:
         return fit
@@ -56,32 +56,14 @@ def odds_of_positive(facts: StudyFacts) -> RegressionReport | None:
     return fit.model_copy(update={"coefficients": turned, "reference_class": other})
 
 
-def _gaps(fit: RegressionReport) -> Iterator[str]:
-    if not fit.gaps:
-        yield "No predictor in the model had a missing value."
-        return
-    worst = max(fit.gaps, key=fit.gaps.__getitem__)
+def _fitting(facts: StudyFacts, fit: RegressionReport) -> Iterator[str]:
     yield (
-        f"Values were missing in {plural(len(fit.gaps), 'predictor')}, most often in "
-        f"{named(worst)} (up to {fit.gaps[worst]:.0%} of records). A missing number was filled "
-        "with the pooled mean, and a missing category with the pooled shares."
+        "It was fitted by maximum likelihood, linear in each numeric predictor, by Newton steps on "
+        "the summed gradients and Hessians. This gives the fit that pooling the records would, but "
+        "for a few people whom a site whose table had changed may have left out, so that two fits "
+        "give nobody away."
     )
-
-
-def _fitting(facts: StudyFacts, run: FederationReport, fit: RegressionReport) -> Iterator[str]:
-    yield (
-        "It was fitted by maximum likelihood, without a penalty and linear in each numeric "
-        "predictor, by Newton steps on the summed gradients and Hessians. This gives the fit that "
-        "pooling the records would."
-    )
-    yield describe_sites(fit) if fit.site_terms else "All sites shared one intercept."
-    if ranges := describe_ranges(fit, facts.schema):
-        yield ranges
-    errors = " from standard errors that are clustered by person" if fit.clustered else ""
-    yield (
-        f"Odds ratios are against the class {named(fit.reference_class)}, with Wald 95% "
-        f"intervals{errors}."
-    )
+    yield from describe_method(fit, facts.schema)
     if left_out := (facts.card.training.federation or Federation()).leave_out:
         yield f"The analysts left out {listed(map(named, left_out))}."
     if omitted := dict.fromkeys(term.column for term in fit.omitted):

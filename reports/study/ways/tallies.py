@@ -39,7 +39,7 @@ def account(facts: StudyFacts, tallies: TallyReport) -> Account:
         source="noisy counts",
         size=facts.about(tallies.people, _error_of_people(facts, tallies)),
         sharing=[*sharing, noise.guarantee(facts, cost)],
-        gaps=[
+        missing_values=[
             "No record was dropped for a missing predictor: missing values were counted apart.",
             "Records without an outcome were not used.",
         ],

@@ -25,7 +25,8 @@ from inpp.parties.computation.store.backup import back_up, restore
 from inpp.parties.input.withdrawal import withdraw
 from inpp.privacy.ledger.entries import AnswerEntry
 from inpp.protocol.v1.evidence_pb2 import SendAnswerRequest
-from inpp.reports.evidence.pages import description_page, validation_page
+from inpp.rendering.html import page_of
+from inpp.reports.evidence.documents import description_document, validation_document
 from inpp.storage.errors import InppError, InputError
 from inpp.tables import Encoding
 from inpp.tables.guarantee import Guarantee
@@ -95,7 +96,8 @@ def test_each_site_scores_all_its_rows_with_a_model_that_lacks_it_through_a_kill
         assert sites[name].observed_expected.value == pytest.approx(ratio, rel=5e-3)
     assert (sites["capped"].record_epsilon, found.auroc.sites) == (1, 5)
     assert found.auroc.new_site_low <= found.auroc.low < found.auroc.value
-    assert "At swapped, the outcome's codes look swapped" in describe_doubts(found)[0]
+    (doubt,) = describe_doubts(found)
+    assert (doubt.code, "At swapped" in doubt) == ("codes-swapped", True)
     assert [row[0] for row in site_grid(found).rows[:3]] == ["east", "north", "capped †"]
     assert "offline" in found.absent["south"]
     assert "`validation = true`" in found.absent["west"]
@@ -245,10 +247,13 @@ def test_the_commands_write_pages_and_spreadsheets_in_which_names_stay_text(
         )
         for each in results
     ]
-    for found, page, table in zip(
-        hostile, (description_page, validation_page), (description_csv, validation_csv), strict=True
+    for found, document, table in zip(
+        hostile,
+        (description_document, validation_document),
+        (description_csv, validation_csv),
+        strict=True,
     ):
-        (path := tmp_path / "page.html").write_text(page(found))
+        (path := tmp_path / "page.html").write_text(page_of(document(found)))
         assert Page(path).is_inert()
         assert SCRIPT in Page(path).text
         cells = {cell for line in csv.reader(table(found).splitlines()) for cell in line}
