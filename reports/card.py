@@ -11,6 +11,7 @@ from inpp.disclosures.scores.wording import describe_held_out
 from inpp.disclosures.validation.server.validation import Validation
 from inpp.disclosures.validation.wording import site_grid
 from inpp.models.bundle.archive import Bundle
+from inpp.models.bundle.privacy import TallyReport
 from inpp.models.evaluation.positive import reported_class
 from inpp.protocol.v1.labels_pb2 import LabelSummary
 from inpp.protocol.v1.models_pb2 import Model
@@ -105,9 +106,20 @@ def _cautions(facts: StudyFacts) -> Iterator[Note]:
             "The figures below are of the joint model that it started from.",
             "personalised",
         )
-    if card.tallies and card.tallies.silent and card.stage == 2:
+    if card.tallies and card.stage == 2:
+        yield from _second_uploads(card.tallies)
+
+
+def _second_uploads(tallies: TallyReport) -> Iterator[Note]:
+    if tallies.earlier:
         yield Note(
-            f"The job went on without the second upload of {listed(card.tallies.silent, 50)}. "
+            f"The second upload of {listed(tallies.earlier, 50)} was about an earlier score, as "
+            "happens when an owner joins or leaves. It was used only for what it still says.",
+            "second-upload-earlier",
+        )
+    if tallies.silent:
+        yield Note(
+            f"The job went on without the second upload of {listed(tallies.silent, 50)}. "
             "Training again once they have answered costs nothing more.",
             "second-upload-missing",
         )

@@ -120,7 +120,7 @@ def describe_models(models: Sequence[Model]) -> list[Block]:
     lines: list[Block] = [grid]
     if any(score.rows for model in models for score in model.scores):
         lines += ["Scores are on the rows that owners held out.", *wording.LEGEND]
-    lines += [f"{m.id}: {line}" for m in models for line in wording.describe_absent(m)]
+    lines += [f"{m.id}: {line}" for m in models for line in wording.describe_unscored(m)]
     return lines
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from inpp.disclosures.summaries.wording import describe_absent
 from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.models.evaluation.counts import CountedScore, Counts, pool
 from inpp.protocol.v1.models_pb2 import Model, Score
@@ -60,13 +61,9 @@ def cells(score: CountedScore | None) -> tuple[object, ...]:
     return f"{score.rows:,}", written(score.accuracy, ".1%"), guessing
 
 
-def describe_absent(model: Model) -> Iterator[Note]:
+def describe_unscored(model: Model) -> list[Note]:
     """Name the owners that have not scored a model, with their reasons."""
-    by_reason: dict[str, list[str]] = {}
-    for owner, reason in not_scored(model).items():
-        by_reason.setdefault(reason, []).append(owner)
-    for reason, owners in by_reason.items():
-        yield Note(f"Not scored by {', '.join(owners)}. {reason}", "not-scored")
+    return describe_absent(not_scored(model), "Not scored by")
 
 
 def describe_held_out(model: Model) -> Iterator[Block]:
@@ -80,7 +77,7 @@ def describe_held_out(model: Model) -> Iterator[Block]:
             grid.add("all", *cells(total))
         yield grid
         yield Quiet(" ".join([*LEGEND, *_remarks(total, model.event)]))
-    yield from describe_absent(model)
+    yield from describe_unscored(model)
 
 
 def _remarks(total: CountedScore, event: str) -> Iterator[str]:

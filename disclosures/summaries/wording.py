@@ -11,6 +11,7 @@ from inpp.disclosures.summaries.server.description import (
 from inpp.disclosures.summaries.server.differences import Difference
 from inpp.rendering.figures import Cell, Grid
 from inpp.storage.errors import plural, quoted
+from inpp.storage.notes import Note
 from inpp.tables.answers import MOST_SPLIT_CLASSES
 from inpp.tables.estimates import Estimate
 from inpp.tables.writing import to_csv
@@ -63,14 +64,18 @@ def describe_method(description: Description) -> list[str]:
             f"{', '.join(partial)} left out a few, who would have stood out against its release or "
             "an earlier answer. They may be all its cases of a rare outcome."
         )
-    return [*said, *describe_absent(description.earlier, "Only an earlier summary")]
+    return [*said, *describe_absent(description.earlier, "Only an earlier summary from")]
 
 
-def describe_absent(absent: Mapping[str, str], what: str = "Nothing") -> list[str]:
+def describe_absent(absent: Mapping[str, str], opening: str = "Nothing from") -> list[Note]:
+    """Name the sites that gave no answer, together where their reason is the same."""
     by_reason: dict[str, list[str]] = {}
     for site, reason in absent.items():
         by_reason.setdefault(reason, []).append(site)
-    return [f"{what} from {', '.join(sites)}. {reason}" for reason, sites in by_reason.items()]
+    return [
+        Note(f"{opening} {', '.join(sites)}. {reason}", "site-absent")
+        for reason, sites in by_reason.items()
+    ]
 
 
 def classes_split(description: Description) -> dict[str, int]:
@@ -157,7 +162,8 @@ def describe_differences(description: Description) -> str:
 
 
 def describe_unsure(description: Description) -> str:
-    if not (unsure := description.unsure):
+    unsure = description.unsure
+    if not unsure:
         return ""
     columns = dict.fromkeys(column for own in unsure.values() for column in own)
     is_noisy = any(site.noise for site in description.sites)
@@ -244,7 +250,8 @@ def _contrast(found: Difference, column: ColumnDescription) -> list[str]:
     both = column.sites[found.site], found.other_sites
     if found.in_their == "gaps" or not all(each.median or each.shares for each in both):
         return [f"{_share(each.missing)} missing" for each in both]
-    if not (own := both[0].shares) or not (others := both[1].shares):
+    own, others = (each.shares for each in both)
+    if not (own and others):
         return [f"median {_quartiles(each)}" for each in both]
     name = max(own, key=lambda category: own[category].value - others[category].value)
     if len(own) == 2:  # the same one for every site, so that their lines can be compared

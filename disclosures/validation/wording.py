@@ -66,6 +66,11 @@ def figures_in(validation: Validation) -> dict[str, Wording]:
     return {name: w for name, w in FIGURES.items() if any(getattr(h, name) for h in holders)}
 
 
+def all_pooled(validation: Validation) -> list[Pooled]:
+    """Give the figures that could be pooled."""
+    return list(filter(None, (getattr(validation, name) for name in FIGURES)))
+
+
 def pooled_cell(pooled: Pooled | None, spec: str) -> Cell:
     if pooled is None:
         return Cell("not given")
@@ -145,7 +150,7 @@ def describe_limits(validation: Validation) -> Iterator[Note]:
 
 def describe_method(validation: Validation) -> list[str]:
     said, sites = list(_describe_design(validation)), validation.sites
-    pooled = [each for name in FIGURES if (each := getattr(validation, name))]
+    pooled = all_pooled(validation)
     if any(each.low is not None for each in pooled):
         said.append(
             "Brackets hold 95% intervals. The sites are pooled by random-effects meta-analysis "
@@ -173,7 +178,7 @@ def describe_method(validation: Validation) -> list[str]:
         said.append("There, a larger class weighs more in the mean.")
     if not validation.positive and len(noisy) < len(sites):
         said.append("Without noise, a site's mean leaves out its classes of fewer than k people.")
-    return [*said, *describe_absent(validation.earlier, "Only earlier figures")]
+    return [*said, *describe_absent(validation.earlier, "Only earlier figures from")]
 
 
 def _is_bounded(site: SiteValidation) -> bool:

@@ -1,6 +1,6 @@
 """A description and a validation as documents, in parts that the card and the report share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 
 from inpp.disclosures.summaries import wording as summaries
@@ -19,7 +19,6 @@ from inpp.rendering.blocks import (
     Section,
 )
 from inpp.reports.evidence.forest import forest_plot
-from inpp.storage.notes import Note
 
 
 def description_document(found: Description, by_outcome: bool = False) -> Document:
@@ -36,7 +35,7 @@ def description_document(found: Description, by_outcome: bool = False) -> Docume
 def table_1(found: Description) -> Iterator[Block]:
     """Describe the people of all sites together."""
     yield summaries.describe_size(found)
-    yield from absences(found.absent)
+    yield from summaries.describe_absent(found.absent)
     yield summaries.overall_grid(found)
     yield Quiet(" ".join(summaries.describe_method(found)))
 
@@ -55,11 +54,6 @@ def differences(found: Description) -> Iterator[Block]:
     yield summaries.describe_differences(found)
     yield summaries.difference_grid(found)
     yield summaries.describe_unsure(found)
-
-
-def absences(absent: Mapping[str, str]) -> list[Note]:
-    """Name the sites that gave no answer, with their reasons."""
-    return [Note(line, "site-absent") for line in summaries.describe_absent(absent)]
 
 
 def validation_document(found: Validation) -> Document:
@@ -82,7 +76,7 @@ def pooled_figures(found: Validation) -> Iterator[Block]:
     yield from validations.describe_doubts(found)
     yield OnPage([Beside([_pooled(found, name) for name in validations.figures_in(found)])])
     yield from validations.describe_limits(found)
-    yield from absences(found.absent)
+    yield from summaries.describe_absent(found.absent)
     yield Quiet(" ".join(validations.describe_method(found)))
 
 

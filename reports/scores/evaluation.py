@@ -16,7 +16,8 @@ _FEW = 10
 
 def describe_rows(evaluation: Evaluation) -> str:
     text, names = f"Tested on {describe_size(evaluation)}", evaluation.class_names
-    if (positive := evaluation.positive) is None:
+    positive = evaluation.positive
+    if positive is None:
         return (
             f"{text}. Figures of one class against the rest are means over the {len(names)} "
             f"classes of {evaluation.label!r}."

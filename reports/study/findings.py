@@ -9,6 +9,7 @@ from inpp.disclosures.summaries.wording import describe_unsure
 from inpp.disclosures.validation.server.validation import Validation
 from inpp.disclosures.validation.wording import (
     FIGURES,
+    all_pooled,
     describe_doubts,
     describe_limits,
     new_site_ends,
@@ -37,14 +38,14 @@ def summarise(facts: StudyFacts, account: Account) -> Iterator[str]:
 
 
 def performance(facts: StudyFacts) -> Iterator[str]:
-    found = facts.validated
-    if found and any(getattr(found, name) for name in FIGURES):
+    found, tested = facts.validated, facts.trial.joint if facts.trial else None
+    if found and all_pooled(found):
         yield from _discrimination(found)
         yield from _calibration(found)
-    elif facts.trial and isinstance(area := facts.trial.joint.auroc, Estimate):
-        tested = plural(facts.trial.joint.rows, "test record")
-        yield f"On {tested}, its AUROC was {written(area, '.3f')}."
-        if isinstance(slope := facts.trial.joint.calibration_slope, Estimate):
+    elif tested and isinstance(tested.auroc, Estimate):
+        area, slope = written(tested.auroc, ".3f"), tested.calibration_slope
+        yield f"On {plural(tested.rows, 'test record')}, its AUROC was {area}."
+        if isinstance(slope, Estimate):
             yield f"Its calibration slope there, where 1 is ideal, was {written(slope, '.2f')}."
     elif total := owners.pooled(facts.record.scores):
         held_out = plural(total.rows, "held-out record")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from inpp.disclosures.summaries.wording import describe_differences
 from inpp.disclosures.validation.server.validation import Validation
-from inpp.disclosures.validation.wording import FIGURES, figures_in
+from inpp.disclosures.validation.wording import all_pooled, figures_in
 from inpp.reports.study import findings
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed, named, sites, some_sites, spanning
@@ -176,7 +176,7 @@ def _validation(facts: StudyFacts, found: Validation, account: Account) -> Itera
         )
     if found.absent:
         yield f"{plural(len(found.absent), 'other site')} gave no figures."
-    pooled = [each for name in FIGURES if (each := getattr(found, name))]
+    pooled = all_pooled(found)
     if any(each.low is not None for each in pooled):
         yield (
             "The figures were pooled by random-effects meta-analysis (Paule-Mandel, with Student's "

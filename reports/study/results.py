@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from inpp.disclosures.scores import wording
-from inpp.disclosures.summaries.wording import written_count
+from inpp.disclosures.summaries.wording import describe_absent, written_count
 from inpp.disclosures.validation.server.validation import Validation
 from inpp.disclosures.validation.wording import site_grid
 from inpp.models.explanation import importances
@@ -60,7 +60,7 @@ def _flow(facts: StudyFacts, account: Account) -> Iterator[Block]:
     if not facts.described:
         yield "The server holds no site's summary, so the rest of the flow and Table 1 are missing."
         if facts.description:
-            yield from evidence.absences(facts.description.absent)
+            yield from describe_absent(facts.description.absent)
 
 
 def _model(facts: StudyFacts) -> Iterator[Block]:
@@ -83,7 +83,7 @@ def _validation(facts: StudyFacts) -> Iterator[Block]:
             "calibration at a new site are not known."
         )
         if facts.validation:
-            yield from evidence.absences(facts.validation.absent)
+            yield from describe_absent(facts.validation.absent)
         return
     yield from evidence.pooled_figures(found)
     yield Section("Discrimination", [evidence.forest(found, "auroc")])

@@ -14,13 +14,15 @@ from inpp.models.bundle.card import Card
 from inpp.parties.computation.evidence.client import SiteRecord
 from inpp.privacy.policy import Policy
 from inpp.protocol.v1.jobs_pb2 import Job
+from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Status
-from inpp.reports.card import write_card
+from inpp.reports.card import card_document, write_card
 from inpp.reports.evidence.forest import paint_forest
 from inpp.reports.study.document import StudyReport
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.privacy import describe_settings
 from inpp.reports.study.ways.regression import odds_of_positive
+from inpp.storage.notes import Note
 from inpp.study import Analyst, InppError, InputError, Operator
 from inpp.tables import Encoding
 from inpp.tables.answers import Answer, Histogram, Question, Summary
@@ -382,8 +384,32 @@ def test_every_item_of_the_checklist_has_a_heading_or_is_left_to_the_authors(tmp
         (tallied(), True),
         (tallied(SPENT | {"seeded": True}), False),
         (released() | budgets(SPENT), False),
+        (tallied() | {"personalised_by": "north"}, False),
     ],
 )
 def test_a_card_claims_a_guarantee_only_for_a_model_that_has_one(changes, is_covered, tmp_path):
     write_card(tmp_path / "card.html", build_facts(changes).bundle)
     assert ("and so of this model" in Page(tmp_path / "card.html").text) == is_covered
+
+
+@pytest.mark.parametrize(
+    ("changes", "record", "codes"),
+    [
+        (released(), {}, []),
+        (
+            released(),
+            {"withdrawn": ["east"], "erased": ["west"]},
+            ["owner-withdrew", "people-erased"],
+        ),
+        (federated(counts=[0, 0, 9]) | {"stage": 1}, {}, ["preliminary-model"]),
+        (
+            tallied(SPENT | {"seeded": True}) | {"personalised_by": "west"},
+            {},
+            ["seeded", "personalised"],
+        ),
+    ],
+)
+def test_a_card_opens_with_what_its_reader_must_know(changes, record, codes):
+    facts = build_facts(changes, status=Status(models=[Model(id="job1-model2", **record)]))
+    notes = [block.code for block in card_document(facts).blocks if isinstance(block, Note)]
+    assert [code for code in notes if code != "contains-boxes"] == codes  # each is of an SVM

@@ -38,7 +38,8 @@ def review_files(
 
 
 def write_boxes(out: Path, release: Release, schema: Schema) -> list[str]:
-    for name, text in (files := box_files(release, schema)).items():
+    files = box_files(release, schema)
+    for name, text in files.items():
         write_atomically(out / name, text, private=True)
     return [str(out / name) for name in files]
 
