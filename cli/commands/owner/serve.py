@@ -45,7 +45,7 @@ def serve(
     The first time, give --person-column or --one-row-per-person.
     """
     from inpp.home.owner import OwnerHome
-    from inpp.parties.input.daemon.service import service
+    from inpp.parties.input.daemon import service
     from inpp.parties.lifetime import sole_daemon, until_stopped
     from inpp.storage.errors import InputError
     from inpp.study.ownership import check_files
