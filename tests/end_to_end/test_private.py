@@ -47,7 +47,7 @@ def test_a_study_with_no_privacy_option_from_invites_to_predictions(daemons, tmp
     run("compute", "cancel", "1", "--home=node")
     run("compute", "train", "--wait-seconds=0", "--home=node")
     run("results", "fetch", "--out=early.inpp", "--home=analyst")
-    assert "went on without the D_IN of south" in (tmp_path / "early.html").read_text()
+    assert "went on without the second upload of south" in (tmp_path / "early.html").read_text()
 
     # It answers when it is back, with no second approval, and the next job takes that.
     daemons.start("south", "input", "serve", "--home=south")
