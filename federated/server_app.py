@@ -17,7 +17,6 @@ from inpp.federated.server.participants import Participants
 from inpp.federated.server.strategy import MCULStrategy
 from inpp.models.bundle.federation import Federation, RoundReport
 from inpp.models.progress import Progress
-from inpp.storage.errors import quoted
 
 log = logging.getLogger(__name__)
 
@@ -158,10 +157,7 @@ class Rounds:
         return max(self.settings.quorum, 0 if state.counts else len(state.cohort))
 
     def _gather(self, expected: Collection[str] | None = None) -> None:
-        def waiting(names: list[str]) -> None:
-            self._say(f"waiting for {quoted(names)}")
-
-        self.participants.gather(self._quorum, self.settings.wait_seconds, waiting, expected)
+        self.participants.gather(self._quorum, self.settings.wait_seconds, self._say, expected)
 
     def _say(self, stage: str) -> None:
         self.progress(stage, len(self.checkpoint.state.rounds) / self.settings.rounds)

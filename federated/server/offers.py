@@ -31,10 +31,11 @@ class RunOffer(TomlFile):
 
 
 class Answer(Value):
-    """Of a connected owner. It has neither field while its node is starting."""
+    """What a connected owner has said. No field is set while its node is starting."""
 
     node_key: str | None = None
     declined: str | None = None
+    awaits_approval: bool = False
 
 
 class Answers(TomlFile):

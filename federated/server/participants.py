@@ -6,7 +6,12 @@ from pathlib import Path
 
 from inpp.federated.flower.grid import LongPollingGrid
 from inpp.federated.server.offers import Answer, Answers, RunOffer
-from inpp.storage.errors import InppError, plural
+from inpp.storage.errors import InppError, plural, quoted
+
+_HOW_TO_APPROVE = (
+    "A steward approves a run with `inpp input approve`, and an approval holds for the next run "
+    "with the same settings."
+)
 
 
 class Participants:
@@ -35,10 +40,13 @@ class Participants:
         self,
         quorum: int,
         seconds: float,
-        waiting: Callable[[list[str]], None],
+        say: Callable[[str], None],
         expected: Collection[str] | None = None,
     ) -> None:
-        """Wait for a quorum. Given `expected`, also give them and all who answer time to come."""
+        """Wait for a quorum. Given `expected`, also give them and all who answer time to come.
+
+        An owner that waits for its steward has answered, and is still to come.
+        """
         deadline, said = time.monotonic() + seconds, None
         while True:
             ready = set(self.names(self._grid.get_node_ids()))
@@ -56,15 +64,31 @@ class Participants:
                     + (f" after waiting {seconds:g} s." if is_late else "."),
                     ready,
                 )
-            if (missing := sorted(coming or self._invited() - ready - declined)) != said:
-                waiting(said := missing)
+            stage = self._waiting_for(coming or self._invited() - ready - declined)
+            if stage != said:
+                say(stage)
+                said = stage
             self._grid.pause()
 
     def shortfall(self, problem: str, present: Collection[str]) -> InppError:
+        """Give the error for `problem`, with why each owner that is not `present` is missing."""
         absent = sorted(self._invited() - set(present))
-        return InppError(
-            " ".join([problem, *(f"{n!r} is missing: {self._why(n)}" for n in absent)])
-        )
+        sentences = [problem, *(f"{name!r} is missing: {self._why(name)}" for name in absent)]
+        if self._unapproved(absent):
+            return InppError(" ".join([*sentences, _HOW_TO_APPROVE]), code="awaits-approval")
+        return InppError(" ".join(sentences), code="too-few-clients")
+
+    def _waiting_for(self, missing: set[str]) -> str:
+        unapproved = self._unapproved(missing)
+        others = quoted(sorted(missing - set(unapproved)))
+        if not unapproved:
+            return f"waiting for {others}"
+        stewards = f"the {'stewards' if unapproved[1:] else 'steward'} of {quoted(unapproved)}"
+        awaited = f"{others} and for {stewards}" if others else stewards
+        return f"waiting for {awaited}. {_HOW_TO_APPROVE}"
+
+    def _unapproved(self, names: Iterable[str]) -> list[str]:
+        return sorted(name for name in names if self._answers.get(name, Answer()).awaits_approval)
 
     def _invited(self) -> set[str]:
         return set(self._offer.invited) or self._candidates
@@ -76,6 +100,8 @@ class Participants:
             return "Its daemon is not running, or its policy does not set `federated = true`."
         if answer.declined:
             return answer.declined
+        if answer.awaits_approval:
+            return "Its steward has not approved the run yet."
         fault = self._grid.faults.get(self.nodes.get(name, 0))
         return fault or "Its node is not running. The owner's log gives the cause."
 

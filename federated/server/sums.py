@@ -18,7 +18,6 @@ from inpp.federated.vectors import STEP
 from inpp.models.bundle.federation import Federation, RoundReport
 from inpp.models.progress import Progress
 from inpp.storage.arrays import Arrays
-from inpp.storage.errors import quoted
 
 log = logging.getLogger(__name__)
 
@@ -73,8 +72,8 @@ class Sums:
     def _gather(self, quorum: int, expected: tuple[str, ...] | None = None) -> tuple[str, ...]:
         """The owners that are ready. See `Participants.gather`."""
 
-        def waiting(names: list[str]) -> None:
-            self.progress(f"waiting for {quoted(names)}", self._done)
+        def waiting(stage: str) -> None:
+            self.progress(stage, self._done)
 
         self.participants.gather(quorum, self.settings.wait_seconds, waiting, expected)
         return self.participants.names(self.grid.get_node_ids())

@@ -58,6 +58,7 @@ class FederationServiceServicer(object):
 
     def Follow(self, request, context):
         """Sends the run that is on offer to the caller, at once and again whenever that changes.
+        While the caller's answer is `awaits_approval`, it sends the same offer every second or two.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -25,7 +25,9 @@ class FederationServiceStub:
         inpp.protocol.v1.federation_pb2.FollowRequest,
         inpp.protocol.v1.federation_pb2.Offer,
     ]
-    """Sends the run that is on offer to the caller, at once and again whenever that changes."""
+    """Sends the run that is on offer to the caller, at once and again whenever that changes.
+    While the caller's answer is `awaits_approval`, it sends the same offer every second or two.
+    """
 
     Reply: grpc.UnaryUnaryMultiCallable[
         inpp.protocol.v1.federation_pb2.OfferReply,
@@ -46,7 +48,9 @@ class FederationServiceAsyncStub:
         inpp.protocol.v1.federation_pb2.FollowRequest,
         inpp.protocol.v1.federation_pb2.Offer,
     ]
-    """Sends the run that is on offer to the caller, at once and again whenever that changes."""
+    """Sends the run that is on offer to the caller, at once and again whenever that changes.
+    While the caller's answer is `awaits_approval`, it sends the same offer every second or two.
+    """
 
     Reply: grpc.aio.UnaryUnaryMultiCallable[
         inpp.protocol.v1.federation_pb2.OfferReply,
@@ -69,7 +73,9 @@ class FederationServiceServicer(metaclass=abc.ABCMeta):
         request: inpp.protocol.v1.federation_pb2.FollowRequest,
         context: _ServicerContext,
     ) -> typing.Union[collections.abc.Iterator[inpp.protocol.v1.federation_pb2.Offer], collections.abc.AsyncIterator[inpp.protocol.v1.federation_pb2.Offer]]:
-        """Sends the run that is on offer to the caller, at once and again whenever that changes."""
+        """Sends the run that is on offer to the caller, at once and again whenever that changes.
+        While the caller's answer is `awaits_approval`, it sends the same offer every second or two.
+        """
 
     @abc.abstractmethod
     def Reply(

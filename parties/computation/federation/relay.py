@@ -2,6 +2,7 @@
 
 import base64
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _LONGEST_KEY = 1_000
 _ENVELOPE_BYTES = 2 << 20
+_REMINDER_SECONDS = 1.5
 
 
 class Relay:
@@ -33,6 +35,7 @@ class Relay:
         self._lock = threading.RLock()
         self._followers: Counter[str] = Counter()
         self._answers = Answers(session="")
+        self._reminders: dict[str, float] = {}
         self._link: httpx.Client | None = None
         for stale in self._offer_files():  # no worker outlives its server
             stale.unlink()
@@ -58,12 +61,21 @@ class Relay:
                 self._note(folder, owner, Answer())
         return Offer(session=offer.session, plan=offer.plan.to_json())
 
+    def last_reminder(self, owner: str) -> float | None:
+        """Give a mark that changes every second or two while the owner waits for its steward."""
+        with self._lock:
+            if self._open_to(owner) and self._answers.owners.get(owner, Answer()).awaits_approval:
+                self._reminders[owner] = time.monotonic() // _REMINDER_SECONDS
+            return self._reminders.get(owner)
+
     def take_reply(self, owner: str, reply: OfferReply) -> None:
         """A reply to an offer that has closed meanwhile is dropped."""
         if len(reply.node_key) > _LONGEST_KEY or not reply.node_key.isascii():
             raise InputError("The node's key is not valid. Send a public key in PEM.")
         answer = Answer(
-            node_key=reply.node_key.decode() or None, declined=reason_text(reply.declined) or None
+            node_key=reply.node_key.decode() or None,
+            declined=reason_text(reply.declined) or None,
+            awaits_approval=reply.awaits_approval,
         )
         with self._lock:
             found = self._open_to(owner)

@@ -20,8 +20,13 @@ class FederationService(Service, FederationServiceServicer):
         self, request: pb.FollowRequest, context: grpc.ServicerContext
     ) -> Iterator[pb.Offer]:
         owner = self._caller(context).name
+
+        def look() -> tuple[pb.Offer, float | None]:
+            return self._relay.offer_to(owner), self._relay.last_reminder(owner)
+
         with self._relay.followed_by(owner):
-            yield from self._changes(context, lambda: self._relay.offer_to(owner), seconds=0.3)
+            for offer, _ in self._changes(context, look, seconds=0.3):
+                yield offer
 
     def Reply(self, request: pb.OfferReply, context: grpc.ServicerContext) -> pb.ReplyResponse:
         self._relay.take_reply(self._caller(context).name, request)
