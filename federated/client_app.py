@@ -9,10 +9,10 @@ from flwr.clientapp import ClientApp
 from inpp.federated.client.batches import LocalRows
 from inpp.federated.client.handler import guarded_app
 from inpp.federated.client.training import train_round
+from inpp.federated.mcul.weights import count_sizes
 from inpp.federated.network import flatten
 from inpp.federated.plan import FIGURES, Refused, RunPlan, SumTask
 from inpp.federated.vectors import STEP, check_contribution
-from inpp.federated.weighting import count_sizes
 from inpp.models.ensemble import Ensemble
 from inpp.storage.arrays import Arrays
 from inpp.tables import Schema

@@ -10,11 +10,11 @@ from flwr.serverapp import ServerApp
 
 from inpp.federated.flower.grid import LongPollingGrid
 from inpp.federated.flower.secure_sum import secure_total
+from inpp.federated.mcul.run import MCULStrategy
 from inpp.federated.messages import ask_plainly, vector_content
 from inpp.federated.plan import FIGURES
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.participants import Participants
-from inpp.federated.server.strategy import MCULStrategy
 from inpp.models.bundle.federation import Federation, RoundReport
 from inpp.models.progress import Progress
 

@@ -16,9 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
+from inpp.federated.mcul.run import MCULStrategy
 from inpp.federated.network import flatten, new_model  # switches Flower's telemetry off
 from inpp.federated.plan import RunPlan
-from inpp.federated.server.strategy import MCULStrategy
 from inpp.models.bundle.federation import Federation
 from inpp.tables import Boxes, LabelSets, Records, Schema
 

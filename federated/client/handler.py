@@ -10,7 +10,7 @@ from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable
 
 from inpp.federated.client.guard import Guard
-from inpp.federated.flower.masking import masking_mod
+from inpp.federated.flower.secure_client import masking_mod
 from inpp.federated.messages import read_task, vector_content
 from inpp.federated.plan import Refused, RunPlan, SumTask
 from inpp.privacy.policy import Refusal

@@ -12,8 +12,8 @@ from torch.nn.utils import parameters_to_vector
 from inpp.federated.client.batches import LocalBatches, LocalRows
 from inpp.federated.client.intercepts import intercepts, with_intercepts
 from inpp.federated.client.objectives import LogObjective, UnbiasedObjective
+from inpp.federated.mcul.regularisation import losses_aside, set_aside
 from inpp.federated.network import flatten, network_of, with_inverse_temperature
-from inpp.federated.overfitting import losses_aside, set_aside
 from inpp.federated.plan import FIGURES, RoundRecipe, RunPlan
 from inpp.models.ensemble import Ensemble
 from inpp.models.nn.mlp import MLP

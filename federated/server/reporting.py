@@ -1,6 +1,6 @@
 """What a finished run puts on its model's card."""
 
-from inpp.federated.server.calibration import TemperatureSearch
+from inpp.federated.mcul.temperature import TemperatureSearch
 from inpp.federated.server.checkpoint import RunState
 from inpp.models.bundle.card import Curve, FitReport, ViewReport
 from inpp.models.bundle.federation import Federation, FederationReport

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from inpp.federated.overfitting import Regularisation
+from inpp.federated.mcul.regularisation import Regularisation
 from inpp.federated.plan import RoundRecipe, RunPlan
 
 # From the plan, the share of it that is done, the mean rows of a client, and the regularisation.

@@ -7,6 +7,7 @@ import numpy as np
 
 from inpp.federated.client.batches import LocalRows
 from inpp.federated.client_app import client_app
+from inpp.federated.mcul.run import MCULStrategy
 from inpp.federated.network import flatten, new_model, with_inverse_temperature, with_parameters
 from inpp.federated.plan import RunPlan
 from inpp.federated.server.checkpoint import Checkpoint
@@ -14,7 +15,6 @@ from inpp.federated.server.offers import Answer, Answers, RunOffer
 from inpp.federated.server.participants import Participants
 from inpp.federated.server.reporting import report_run
 from inpp.federated.server.schedule import cosine_recipe
-from inpp.federated.server.strategy import MCULStrategy
 from inpp.federated.server_app import Rounds
 from inpp.models.bundle.federation import Federation
 from inpp.tables import LabelSets, Records

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from inpp.federated.client.batches import LocalRows
+from inpp.federated.mcul.distillation import distil
+from inpp.federated.mcul.weights import count_sizes, record_weights
 from inpp.federated.network import flatten, leading_network, network_of, new_model, untrained_model
 from inpp.federated.plan import RoundRecipe
-from inpp.federated.server.distillation import distil
 from inpp.federated.server.schedule import cosine_recipe
-from inpp.federated.weighting import count_sizes, record_weights
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.models.mviiie.joint import train_jointly
@@ -162,8 +162,8 @@ def test_a_model_that_is_no_network_is_distilled_into_one_that_answers_alike(has
 
 
 def test_a_job_from_boosted_trees_starts_with_a_network_that_is_as_accurate(study, monkeypatch):
-    monkeypatch.setattr("inpp.federated.server.distillation._STEPS", 150)
-    monkeypatch.setattr("inpp.federated.server.distillation._POINTS", 4_000)
+    monkeypatch.setattr("inpp.federated.mcul.distillation._STEPS", 150)
+    monkeypatch.setattr("inpp.federated.mcul.distillation._POINTS", 4_000)
     study.upload(study.join("north"), release_of(clinic_records(300, 1)))
     training = Training(seed=0, federation=Federation(start_from=publish(study, "boosting")))
     model, teacher = network._start(study.home, training)

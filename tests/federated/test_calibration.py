@@ -7,9 +7,9 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from inpp.federated.client.intercepts import intercepts
+from inpp.federated.mcul.temperature import TemperatureSearch
 from inpp.federated.messages import read_task
 from inpp.federated.network import with_inverse_temperature
-from inpp.federated.server.calibration import TemperatureSearch
 from inpp.federated.server.schedule import cosine_recipe
 from inpp.models.bundle.federation import RoundReport
 from tests.federated.local import LocalFederation, mislabelled

@@ -3,7 +3,12 @@ from functools import partial
 import numpy as np
 import pytest
 
-from inpp.federated.overfitting import losses_aside, regularisation_after, set_aside, unexplained
+from inpp.federated.mcul.regularisation import (
+    losses_aside,
+    regularisation_after,
+    set_aside,
+    unexplained,
+)
 from inpp.federated.server.schedule import cosine_recipe
 from inpp.tables import LabelSets, Records
 from tests.federated.local import LocalFederation, accuracy, mislabelled

@@ -90,7 +90,7 @@ def _hold_session(
 
     def work(grid: "LongPollingGrid", context: "Context", participants: "Participants") -> None:
         with long_imports():
-            from inpp.federated.server.strategy import MCULStrategy
+            from inpp.federated.mcul.run import MCULStrategy
             from inpp.federated.server_app import CountsLost, Rounds, server_app
 
         recipe = partial(
@@ -123,7 +123,7 @@ def _start(home: ComputeHome, training: Training) -> tuple[Ensemble, Ensemble | 
 
 def _distil(home: ComputeHome, training: Training, teacher: Ensemble, model: Ensemble) -> Ensemble:
     with long_imports():
-        from inpp.federated.server.distillation import distil
+        from inpp.federated.mcul.distillation import distil
 
     released = ReleasedRows(home, _released_into(home, _settings(training)), "log").besides(())
     return distil(teacher, model, released, np.random.default_rng(training.seed))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inpp.federated.overfitting import count_aside, is_clean, regularisation_after
+from inpp.federated.mcul.regularisation import count_aside, is_clean, regularisation_after
 from inpp.models.bundle.federation import RoundReport
 
 _FEWEST_ROUNDS = 10

@@ -9,14 +9,14 @@ from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import Strategy
 
+from inpp.federated.mcul.regularisation import Regularisation, regularisation_after, unexplained
+from inpp.federated.mcul.temperature import TemperatureSearch
+from inpp.federated.mcul.weights import count_sizes, record_weights
 from inpp.federated.messages import read_vector, to_all
 from inpp.federated.network import flatten, with_inverse_temperature, with_parameters
-from inpp.federated.overfitting import Regularisation, regularisation_after, unexplained
 from inpp.federated.plan import FIGURES, RoundRecipe, RunPlan, SumTask
-from inpp.federated.server.calibration import TemperatureSearch
 from inpp.federated.server.schedule import Schedule, cosine_recipe
 from inpp.federated.vectors import STEP
-from inpp.federated.weighting import count_sizes, record_weights
 from inpp.models.bundle.federation import RoundReport
 from inpp.models.ensemble import Ensemble
 from inpp.storage.errors import InppError
