@@ -1,5 +1,6 @@
 """The apps' messages. Each is one record, as Flower makes a call for each."""
 
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,18 +43,28 @@ def to_all(grid: "Grid", task: SumTask, arrays: Arrays) -> list[Message]:
     ]
 
 
-def ask_plainly(
-    grid: "LongPollingGrid", messages: list[Message], size: int, timeout: float, plan: RunPlan
-) -> dict[int, Message]:
-    """The sound replies, by node."""
-    replies = {}
+def plain_total(
+    grid: "LongPollingGrid",
+    messages: Sequence[Message],
+    size: int,
+    timeout: float,
+    plan: RunPlan,
+    on_asking: Callable[[], None],
+    may_open: Callable[[set[int]], bool],
+) -> tuple[np.ndarray | None, set[int]]:
+    """Add up the sound replies as `secure_total` does, but without masks."""
+    on_asking()
+    vectors = {}
     for reply in grid.send_and_receive(messages, timeout=timeout):
         try:
-            check_contribution(read_vector(reply), size, plan.ranges)
-            replies[reply.metadata.src_node_id] = reply
+            vector = read_vector(reply)
+            check_contribution(vector, size, plan.ranges)
+            vectors[reply.metadata.src_node_id] = vector
         except Refused as fault:
             grid.faults[reply.metadata.src_node_id] = str(fault)
-    return replies
+    if not may_open(set(vectors)):
+        return None, set()
+    return np.sum([*vectors.values()], axis=0), set(vectors)
 
 
 def _field(message: Message, name: str) -> bytes:

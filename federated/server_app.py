@@ -1,169 +1,133 @@
-"""The ServerApp: the counts and then the rounds, each checkpointed, and retried if it fails."""
+"""The ServerApp, which drives every kind of run: it gathers the clients, and asks for each sum."""
 
 import logging
+import secrets
 import time
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Collection
 
-from flwr.app import ArrayRecord, ConfigRecord, Message
+import numpy as np
+from flwr.app import Message
 from flwr.serverapp import ServerApp
 
 from inpp.federated.flower.grid import LongPollingGrid
 from inpp.federated.flower.secure_sum import secure_total
-from inpp.federated.mcul.run import MCULStrategy
-from inpp.federated.messages import ask_plainly, vector_content
-from inpp.federated.plan import FIGURES
-from inpp.federated.server.checkpoint import Checkpoint
+from inpp.federated.messages import plain_total, to_all
 from inpp.federated.server.participants import Participants
-from inpp.models.bundle.federation import Federation, RoundReport
+from inpp.federated.server.run import Added, Run, Sum
+from inpp.federated.vectors import STEP
+from inpp.models.bundle.federation import RoundReport
 from inpp.models.progress import Progress
+from inpp.storage.errors import InputError
 
 log = logging.getLogger(__name__)
 
 _MOST_ATTEMPTS = 4
 
 
-class CountsLost(Exception):
-    """Unmasking the counts began and failed. No run asks for them twice."""
+class Driver:
+    """Carries out a run, for as long as the plan that the owners were offered holds."""
 
+    def __init__(
+        self, run: Run, grid: LongPollingGrid, participants: Participants, progress: Progress
+    ) -> None:
+        self._run, self._grid, self._participants = run, grid, participants
+        self._plan, self._saved, self._progress = run.plan, run.saved, progress
 
-@dataclass(frozen=True, eq=False)
-class Rounds:
-    """`expected` are the owners to wait for at the start, beyond those who have answered."""
+    def carry_out(self, expected: Collection[str]) -> None:
+        """Wait for the `expected` owners, and then take the run's sums.
 
-    settings: Federation
-    strategy: MCULStrategy
-    checkpoint: Checkpoint
-    grid: LongPollingGrid
-    participants: Participants
-    expected: Collection[str]
-    progress: Progress
+        If those who come need another plan, it returns at once, having asked them nothing.
+        """
+        state = self._saved.state
+        if state.has_begun:
+            self._gather(self._run.quorum, state.rounds[-1].clients if state.rounds else expected)
+        else:
+            self._choose_cohort(expected)
+            if self._run.plan != self._plan:
+                self._saved.save(run=secrets.token_hex(16))
+                return
+            self._saved.save()
+        while self._take_next_sum():
+            pass
 
-    def run(self) -> None:
-        saved, strategy = self.checkpoint, self.strategy
-        self._gather(self.expected)
-        if not saved.state.counts:
-            self._sum_counts()
-        strategy.counts, strategy.clients = saved.state.counts, len(saved.state.cohort)
-        strategy.velocity, strategy.control_variate = saved.velocity, saved.control_variate
-        self.participants.close_to_all_but(saved.state.cohort)
-        while len(saved.state.rounds) < self.settings.rounds:
-            self._train(len(saved.state.rounds) + 1)
+    def _choose_cohort(self, expected: Collection[str]) -> None:
+        self._gather(self._run.settings.quorum, expected)
+        present = self._participants.names(self._grid.get_node_ids())
+        self._run.plan_for(present)
+        try:
+            self._run.check_cohort()
+        except InputError as error:  # only this session knows why the others are missing
+            raise self._participants.shortfall(str(error), present) from None
 
-    def _sum_counts(self) -> None:
-        replies, _ = self._sum(
-            "summing the counts",
-            self.strategy.classes,
-            lambda number: self.strategy.configure_counts(self.grid),
-        )
-        self.strategy.aggregate_counts(replies.values())
-        self.checkpoint.save(
-            cohort=self.participants.names(replies), counts=self.strategy.counts, spent=0
-        )
-
-    def _train(self, server_round: int) -> None:
-        saved, strategy, started = self.checkpoint, self.strategy, time.monotonic()
-        strategy.done = saved.state.rounds
-        replies, attempts = self._sum(
-            f"round {server_round} of {self.settings.rounds}",
-            len(saved.parameters) + FIGURES,
-            lambda number: strategy.configure_train(
-                server_round,
-                ArrayRecord([saved.parameters]),
-                ConfigRecord({"sum": number}),
-                self.grid,
-            ),
-        )
-        arrays, metrics = strategy.aggregate_train(server_round, replies.values())
-        (saved.parameters,) = arrays.to_numpy_ndarrays()
-        saved.velocity, saved.control_variate = strategy.velocity, strategy.control_variate
-        if server_round == 1 and not self.settings.start_from:
-            saved.first = saved.parameters
-        report = {
-            "clients": self.participants.names(replies),
-            **metrics,
-            "seconds": round(time.monotonic() - started, 3),
-            "attempts": attempts,
-        }
-        saved.save(
-            rounds=(*saved.state.rounds, RoundReport.model_validate(report)),
-            spent=max(saved.state.spent, server_round),
-        )
-
-    def _sum(
-        self, title: str, size: int, configure: Callable[[int], list[Message]]
-    ) -> tuple[dict[int, Message], int]:
-        """The replies of a quorum, by node, and how many attempts that took."""
-        answered: Collection[str] = ()
-        asked: Collection[str] | None = None
+    def _take_next_sum(self) -> bool:
+        """Try a few times for the run's next sum. Return False if it wants none."""
+        started, participants = time.monotonic(), self._participants
+        awaited: Collection[str] | None = None
         for attempt in range(1, _MOST_ATTEMPTS + 1):
-            if self.checkpoint.state.has_lost_counts:
-                raise CountsLost
-            self._gather(asked)
-            if (number := self.checkpoint.state.spent + 1) > self.strategy.plan.last_sum:
-                problem = "Too many rounds were lost while unmasking. Check the owners' networks."
-                raise self.participants.shortfall(problem, self.participants.nodes)
-            self._say(title)
-            self.grid.faults.clear()
-            messages, needed, asked = configure(number), self._quorum, None
-            if number == 0 and attempt == 1:
-                # Whoever misses the counts misses the whole run, so gets one chance to return.
-                asked = self.participants.names(
-                    message.metadata.dst_node_id for message in messages
-                )
-                needed = max(needed, len(asked))
-            add = self._add_securely if self.settings.secure else self._add_plainly
-            if len(messages) >= needed and (replies := add(messages, size, needed)):
-                return replies, attempt
-            log.warning("Job %d got no sum at %s.", self.strategy.plan.job, title)
-            answered = [
-                n for n, node in self.participants.nodes.items() if node not in self.grid.faults
-            ]
-        raise self.participants.shortfall(
-            f"The run failed {_MOST_ATTEMPTS} times at {title}: it got no sound sum from "
-            f"{self._quorum} or more clients.",
-            answered,
-        )
+            wanted, cohort = self._run.next_sum(), self._saved.state.cohort
+            if wanted is None:
+                return False
+            if wanted.task.number > self._plan.last_sum:
+                problem = "Too many rounds were lost. Check the owners' networks."
+                raise participants.shortfall(problem, participants.nodes)
+            participants.close_to_all_but(cohort)
+            # Lost counts are summed again only over the same owners, which tells nothing new.
+            quorum = max(self._run.quorum, len(cohort) if wanted.sets_cohort else 0)
+            self._gather(quorum, awaited)
 
-    def _add_securely(self, messages: list[Message], size: int, needed: int) -> dict[int, Message]:
-        def may_unmask(survivors: set[int]) -> bool:
+            messages, needed, awaited = to_all(self._grid, wanted.task, wanted.arrays), quorum, None
+            if wanted.sets_cohort and attempt == 1:
+                # Whoever misses this sum misses the whole run, so gets one chance to return.
+                awaited = participants.names(each.metadata.dst_node_id for each in messages)
+                needed = max(quorum, len(awaited))
+            total, nodes = self._add(wanted, messages, needed)
+            if total is not None:
+                seconds, clients = round(time.monotonic() - started, 3), participants.names(nodes)
+                report = RoundReport(clients=clients, seconds=seconds, attempts=attempt)
+                wanted.take(Added(total / STEP, report))
+                return True
+            log.warning("Job %d got no sum at %s.", self._plan.job, wanted.title)
+            problem = f"at {wanted.title}: it got no sound sum from {quorum} or more clients."
+        sound = [name for name, node in participants.nodes.items() if node not in self._grid.faults]
+        raise participants.shortfall(f"The run failed {_MOST_ATTEMPTS} times {problem}", sound)
+
+    def _add(
+        self, wanted: Sum, messages: list[Message], needed: int
+    ) -> tuple[np.ndarray | None, set[int]]:
+        """Ask once. Return the total of `needed` or more nodes, or None; and those nodes.
+
+        A sum with a `kind` is saved as used before a client is asked to compute it, since that
+        may draw noise. Any other is used once it may be opened.
+        """
+        task, saved, seconds = wanted.task, self._saved, self._run.settings.round_seconds
+
+        def on_asking() -> None:
+            if task.kind:
+                saved.save(spent=task.number, used=saved.state.used + wanted.cost)
+
+        def may_open(survivors: set[int]) -> bool:
             if len(survivors) < needed:
                 return False
-            state = self.checkpoint.state
-            cohort = state.cohort or self.participants.names(survivors)
-            self.checkpoint.save(spent=state.spent + 1, cohort=cohort)
+            if not task.kind:
+                cohort = saved.state.cohort or self._participants.names(survivors)
+                saved.save(spent=task.number, cohort=cohort)
             return True
 
-        seconds, plan = self.settings.round_seconds, self.strategy.plan
-        total, survivors = secure_total(
-            self.grid, messages, size, seconds, plan, may_unmask=may_unmask
-        )
-        if total is None:
-            return {}
-        # The strategy adds up one reply for each client, so each holds the mean.
-        mean = vector_content(total / len(survivors))
-        asked = {message.metadata.dst_node_id: message for message in messages}
-        return {node: Message(mean, reply_to=asked[node]) for node in survivors}
+        self._say(wanted.title)
+        self._grid.faults.clear()
+        if len(messages) < needed:
+            return None, set()
+        add = secure_total if self._plan.secure else plain_total
+        return add(self._grid, messages, wanted.size, seconds, self._plan, on_asking, may_open)
 
-    def _add_plainly(self, messages: list[Message], size: int, needed: int) -> dict[int, Message]:
-        seconds, plan = self.settings.round_seconds, self.strategy.plan
-        replies = ask_plainly(self.grid, messages, size, seconds, plan)
-        return replies if len(replies) >= needed else {}
-
-    @property
-    def _quorum(self) -> int:
-        """Lost counts are summed again only over the same owners, which tells nothing new."""
-        state = self.checkpoint.state
-        return max(self.settings.quorum, 0 if state.counts else len(state.cohort))
-
-    def _gather(self, expected: Collection[str] | None = None) -> None:
-        self.participants.gather(self._quorum, self.settings.wait_seconds, self._say, expected)
+    def _gather(self, quorum: int, expected: Collection[str] | None) -> None:
+        self._participants.gather(quorum, self._run.settings.wait_seconds, self._say, expected)
 
     def _say(self, stage: str) -> None:
-        self.progress(stage, len(self.checkpoint.state.rounds) / self.settings.rounds)
+        self._progress(stage, self._run.share_done)
 
 
-def server_app(rounds: Rounds) -> ServerApp:
+def server_app(driver: Driver, expected: Collection[str]) -> ServerApp:
     app = ServerApp()
-    app.main()(lambda grid, context: rounds.run())
+    app.main()(lambda grid, context: driver.carry_out(expected))
     return app

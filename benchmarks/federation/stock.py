@@ -1,4 +1,4 @@
-"""inpp's strategy and ClientApp on Flower as it comes. Its processes import this module.
+"""inpp's run and ClientApp on Flower as it comes. Its processes import this module.
 
 Stock Flower gets every advantage that is not a change to it: no TLS, and its state in memory.
 """
@@ -16,14 +16,19 @@ from pathlib import Path
 
 import numpy as np
 
-from inpp.federated.mcul.run import MCULStrategy
-from inpp.federated.network import flatten, new_model  # switches Flower's telemetry off
+from inpp.federated.mcul.run import MCULRun
+from inpp.federated.messages import read_vector, to_all
+from inpp.federated.network import flatten, new_model
 from inpp.federated.plan import RunPlan
-from inpp.models.bundle.federation import Federation
+from inpp.federated.server.checkpoint import Checkpoint
+from inpp.federated.server.run import Added
+from inpp.federated.vectors import STEP
+from inpp.models.bundle.federation import Federation, RoundReport
 from inpp.tables import Boxes, LabelSets, Records, Schema
 
+# Flower comes after inpp, which switches its telemetry off.
 # isort: split
-from flwr.app import ArrayRecord, Context, Message
+from flwr.app import Context, Message
 from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid, ServerApp
 
@@ -71,10 +76,16 @@ def run(grid: Grid, context: Context) -> None:
     while len(list(grid.get_node_ids())) < len(list(folder.glob("rows-*"))):
         time.sleep(1)
     model = new_model(schema, np.random.default_rng(0))
-    strategy = MCULStrategy(plan, model, Federation().momentum)
-    strategy.aggregate_counts(grid.send_and_receive(strategy.configure_counts(grid)))
-    start = ArrayRecord([flatten(model)])
-    strategy.start(grid, start, plan.rounds, evaluate_fn=lambda *_: times.append(time.monotonic()))
+    saved = Checkpoint.open(folder / "checkpoint", flatten(model))
+    clients = tuple(map(str, grid.get_node_ids()))
+    saved.update(run=plan.run, cohort=clients)
+    training = MCULRun(0, Federation(secure=False, rounds=plan.rounds), model, saved)
+    while wanted := training.next_sum():
+        replies = grid.send_and_receive(to_all(grid, wanted.task, wanted.arrays))
+        saved.update(spent=wanted.task.number)
+        report = RoundReport(clients=clients, seconds=0, attempts=1)
+        wanted.take(Added(sum(map(read_vector, replies)) / STEP, report))
+        times.append(time.monotonic())
     (folder / "partial").write_text(json.dumps([b - a for a, b in pairwise(times)]))
     (folder / "partial").rename(folder / "seconds.json")
 

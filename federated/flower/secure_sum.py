@@ -31,13 +31,12 @@ def secure_total(
     size: int,
     timeout: float,
     plan: RunPlan,
-    *,
-    on_asking: Callable[[], None] = lambda: None,
-    may_unmask: Callable[[set[int]], bool] = lambda survivors: True,
+    on_asking: Callable[[], None],
+    may_open: Callable[[set[int]], bool],
 ) -> tuple[np.ndarray | None, set[int]]:
-    """The sum of the survivors' vectors, or None if it was lost; and who they are.
+    """Give the sum of the survivors' vectors, or None if it was lost; and who they are.
 
-    `on_asking` is called before anyone is asked for a vector. `may_unmask` hears who the survivors
+    `on_asking` is called before anyone is asked for a vector. `may_open` hears who the survivors
     are, before anyone is asked for a share of a key.
     """
     asked, lost = {message.metadata.dst_node_id: message for message in messages}, set[int]()
@@ -67,7 +66,7 @@ def secure_total(
         if not workflow.collect_masked_vectors_stage(legacy, legacy, state):
             return None, lost
         survivors = set(state.active_node_ids)
-        if not (may_unmask(survivors) and workflow.unmask_stage(legacy, legacy, state)):
+        if not (may_open(survivors) and workflow.unmask_stage(legacy, legacy, state)):
             return None, lost
     except _MALFORMED:  # a node sent keys or shares that are none
         return None, lost

@@ -1,152 +1,205 @@
-"""The Flower strategy that minimises the global MCUL risk."""
+"""The server's side of a run without noise, which minimises the global MCUL risk."""
 
-from collections.abc import Callable, Iterable, Sequence
+import logging
+import math
+from collections.abc import Callable, Collection
 from functools import partial
-from typing import cast
 
 import numpy as np
-from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord
-from flwr.serverapp import Grid
-from flwr.serverapp.strategy import Strategy
 
 from inpp.federated.mcul.regularisation import Regularisation, regularisation_after, unexplained
 from inpp.federated.mcul.temperature import TemperatureSearch
 from inpp.federated.mcul.weights import count_sizes, record_weights
-from inpp.federated.messages import read_vector, to_all
-from inpp.federated.network import flatten, with_inverse_temperature, with_parameters
-from inpp.federated.plan import FIGURES, RoundRecipe, RunPlan, SumTask
-from inpp.federated.server.schedule import Schedule, cosine_recipe
+from inpp.federated.network import with_inverse_temperature, with_parameters
+from inpp.federated.plan import FIGURES, Loss, RoundRecipe, RunPlan
+from inpp.federated.server.checkpoint import Checkpoint, RunState
+from inpp.federated.server.run import Added, Run, Sum
 from inpp.federated.vectors import STEP
-from inpp.models.bundle.federation import RoundReport
-from inpp.models.ensemble import Ensemble
+from inpp.models.bundle.card import Curve, FitReport
+from inpp.models.bundle.federation import Federation, FederationReport
+from inpp.models.ensemble import Ensemble, Setting
 from inpp.storage.errors import InppError
 from inpp.tables import Records
 
+log = logging.getLogger(__name__)
 
-class MCULStrategy(Strategy):
+_RATES = {"log": 0.007, "unbiased": 0.003}
+_WARM_START = 0.5  # of the rate, for a model that has already learned
+_LAST_RATE = 0.05
+_BATCH = 96
+_BATCHES = (8, 200)
+
+
+class MCULRun(Run):
     """Sums the clients' counts by set size once, and then their updates in each round.
 
     Clients weigh their own updates, by the global weights that the counts give, so the server
     only ever adds. That is all that secure aggregation lets it do. A missing client's share is
     not made up for, since learning it would expose that client's counts.
 
-    Its caller keeps `done` up to date, with a report of each round so far.
+    `released` gives rows of owners other than the cohort, on which the server trains as one more
+    client.
     """
 
     def __init__(
         self,
-        plan: RunPlan,
+        job: int,
+        settings: Federation,
         model: Ensemble,
-        momentum: float,
-        recipe: Schedule = cosine_recipe,
-        released: Callable[[], Records | None] = lambda: None,
+        saved: Checkpoint,
+        loss: Loss = "log",
+        released: Callable[[Collection[str]], Records | None] = lambda cohort: None,
     ) -> None:
-        """`released` gives rows that the server holds, and trains on as one more client."""
-        self.plan, self._model, self._recipe, self._momentum = plan, model, recipe, momentum
-        self._released = released
-        self._own_part: Callable[[], np.ndarray | float] = float
-        self.classes = len(model.space.schema.classes)
-        self.counts: tuple[int, ...] = ()
-        self.clients = 0
-        self.done: Sequence[RoundReport] = ()
-        self.velocity, self.control_variate = np.zeros((2, plan.parameters))
+        super().__init__(job, settings, model.space.schema, saved)
+        self._model, self._loss, self._released = model, loss, released
         self._own_variate: np.ndarray | None = None
-        self._parameters = flatten(model)
 
-    def configure_counts(self, grid: Grid) -> list[Message]:
-        return to_all(grid, SumTask(run=self.plan.run, number=0), {})
+    @property
+    def plan(self) -> RunPlan:
+        return self._plan(loss=self._loss, local_epochs=self.settings.local_epochs)
 
-    def aggregate_counts(self, replies: Iterable[Message]) -> None:
-        replies = list(replies)
-        self.clients = len(replies)
-        self.counts = tuple(int(count) for count in np.rint(_total(replies) / STEP))
-        if min(self.counts) < 0:
+    @property
+    def is_done(self) -> bool:
+        return len(self.saved.state.rounds) >= self.settings.rounds
+
+    @property
+    def share_done(self) -> float:
+        return len(self.saved.state.rounds) / self.settings.rounds
+
+    def plan_for(self, owners: Collection[str]) -> None:
+        """Keep the plan, whoever comes. But nodes sum the counts once a run, so if those were lost
+        while unmasking, begin a new run of the same cohort."""
+        if self.saved.state.has_lost_counts:
+            log.warning("Job %d lost its counts while unmasking, and starts again.", self.job)
+            self.saved.state = RunState(cohort=self.saved.state.cohort)
+
+    def next_sum(self) -> Sum | None:
+        if self.is_done or self.saved.state.has_lost_counts:
+            return None
+        if self.saved.state.counts:
+            return self._next_round()
+        title, size = "summing the counts", len(self.schema.classes)
+        return Sum(title, self._task(), {}, size, self._take_counts, sets_cohort=True)
+
+    def next_recipe(self) -> RoundRecipe:
+        """Say how hard the clients train. The rate falls along half a cosine over the run."""
+        state, fixed_decay = self.saved.state, self.settings.weight_decay
+        number, last = self._temperature.steps
+        left = (1 + math.cos(math.pi * ((number - 1) / last))) / 2
+        peak = _RATES[self._loss] * (_WARM_START if self.settings.start_from else 1)
+        decay, checking = self._regularisation
+        return RoundRecipe(
+            rate=peak * (_LAST_RATE + (1 - _LAST_RATE) * left),
+            batches=int(np.clip(sum(state.counts) / len(state.cohort) / _BATCH, *_BATCHES)),
+            decay=decay if fixed_decay is None else fixed_decay,
+            checking=fixed_decay is None and (checking or self._temperature.keeps_rows_aside),
+        )
+
+    def result(self) -> tuple[Ensemble, Ensemble, FederationReport]:
+        saved, state = self.saved, self.saved.state
+        report = FederationReport(
+            clients=tuple(sorted({name for each in state.rounds for name in each.clients})),
+            secure=self.settings.secure,
+            started_from=self.settings.start_from,
+            counts=state.counts,
+            rounds=state.rounds,
+            inverse_temperature=self._temperature.inverse_temperature,
+        )
+        last = self._model_at(report.inverse_temperature or 1.0)
+        return with_parameters(self._model, saved.first), last, report
+
+    def fit_report(self, model: Ensemble) -> FitReport:
+        fit, state = super().fit_report(model), self.saved.state
+        # Without one of the clients, a round's loss lacks that client's share.
+        losses = {
+            number: each.loss
+            for number, each in enumerate(state.rounds, 1)
+            if each.clients == state.cohort and each.loss is not None
+        }
+        curve = Curve(
+            name="all clients",
+            x_label="round",
+            y_label="training loss",
+            x=tuple(losses),
+            y=tuple(losses.values()),
+        )
+        return fit.model_copy(update={"curves": (curve,) if losses else ()})
+
+    @property
+    def _setting(self) -> Setting:
+        return self.settings.model_dump(include={"rounds", "local_epochs", "momentum"})
+
+    def _take_counts(self, added: Added) -> None:
+        counts = tuple(int(count) for count in np.rint(added.total))
+        if min(counts) < 0:
             raise InppError("The clients' counts add up to less than nothing. Check their logs.")
+        self.saved.save(counts=counts)
 
-    def configure_train(
-        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
-    ) -> list[Message]:
-        """`config["sum"]` numbers the sum, where lost ones have put it ahead of the round."""
-        (self._parameters,) = arrays.to_numpy_ndarrays()
-        model, own = with_parameters(self._model, self._parameters), self._released()
-        model = with_inverse_temperature(model, self._calibration.to_send)
-        counts = np.array(self.counts) + (count_sizes(own.labels) if own else 0)
-        weights = record_weights(counts, self.plan.loss)
-        recipe = self._next_recipe()
-        self._own_part = partial(self._train, own, model, weights, recipe) if own else float
-
-        parts, description = model.to_parts()
-        number = cast(int, config.get("sum", server_round))
-        task = SumTask(
-            run=self.plan.run, number=number, round=server_round, recipe=recipe, model=description
-        )
-        return to_all(
-            grid,
-            task,
-            parts | {"record_weights": weights, "pace": self.control_variate.astype(np.float32)},
+    def _next_round(self) -> Sum:
+        saved, recipe = self.saved, self.next_recipe()
+        number, own = len(saved.state.rounds) + 1, self._released(saved.state.cohort)
+        counts = np.array(saved.state.counts) + (count_sizes(own.labels) if own else 0)
+        weights = record_weights(counts, self._loss)
+        arrays, description = self._model_at(self._temperature.to_send).to_parts()
+        return Sum(
+            f"round {number} of {self.settings.rounds}",
+            self._task(round=number, recipe=recipe, model=description),
+            arrays | {"record_weights": weights, "pace": saved.control_variate.astype(np.float32)},
+            len(saved.parameters) + FIGURES,
+            partial(self._take_round, recipe, weights, own),
         )
 
-    def aggregate_train(
-        self, server_round: int, replies: Iterable[Message]
-    ) -> tuple[ArrayRecord, MetricRecord]:
-        """A step with Nesterov's momentum. The metrics are fields of a `RoundReport`."""
-        total = _total(replies) + self._own_part()
+    def _take_round(
+        self, recipe: RoundRecipe, weights: np.ndarray, own: Records | None, added: Added
+    ) -> None:
+        """Take a step with Nesterov's momentum, and report the round's losses."""
+        saved, temperature, momentum = self.saved, self._temperature, self.settings.momentum
+        total = STEP * added.total + (self._train(own, weights, recipe) if own else 0)
         if not np.isfinite(total).all():
             raise InppError("The sum of the updates is not finite. Try a lower --momentum.")
         change, figures = np.split(total, [-FIGURES])
-        self.control_variate = change / self._next_recipe().total_rate(self.plan)
-        moved = self._parameters
-        if self._calibration.fits_intercepts:
+        saved.control_variate = change / recipe.total_rate(self.plan)
+        moved = saved.parameters
+        if temperature.fits_intercepts:
             moved = moved + change
-        elif not self._calibration.holds_weights:
-            self.velocity = self._momentum * self.velocity + change
-            moved = moved + change + self._momentum * self.velocity
-        metrics = {"loss": float(figures[0]), "inverse_temperature": self._calibration.to_send}
+        elif not temperature.holds_weights:
+            saved.velocity = momentum * saved.velocity + change
+            moved = moved + change + momentum * saved.velocity
+        saved.parameters = moved.astype(np.float32)
+        if not saved.state.rounds and not self.settings.start_from:
+            saved.first = saved.parameters
+
+        losses = {"loss": float(figures[0]), "inverse_temperature": temperature.to_send}
         if (share := unexplained(figures[1:])) is not None:
-            metrics["loss_aside"] = float(figures[1])
+            losses["loss_aside"] = float(figures[1])
             if self._regularisation.checking:
-                metrics["unexplained"] = share
-        return ArrayRecord([moved.astype(np.float32)]), MetricRecord({**metrics})
+                losses["unexplained"] = share
+        saved.save(rounds=(*saved.state.rounds, added.report.model_copy(update=losses)))
 
-    def configure_evaluate(
-        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
-    ) -> list[Message]:
-        """Nothing: owners score only a finished model, as often as their policies allow."""
-        return []
-
-    def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> None:
-        return None
-
-    def summary(self) -> None:
-        """The card describes the run."""
-
-    @property
-    def _calibration(self) -> TemperatureSearch:
-        return TemperatureSearch(self.done, self.plan.rounds, sum(self.counts))
-
-    @property
-    def _regularisation(self) -> Regularisation:
-        shares = [each.unexplained for each in self.done]
-        return regularisation_after(shares, sum(self.counts), self.plan.rounds)
-
-    def _next_recipe(self) -> RoundRecipe:
-        (number, last), (decay, checking) = self._calibration.steps, self._regularisation
-        regularisation = Regularisation(decay, checking or self._calibration.keeps_rows_aside)
-        rows = sum(self.counts) / self.clients
-        return self._recipe(self.plan, (number - 1) / last, rows, regularisation)
-
-    def _train(
-        self, rows: Records, model: Ensemble, weights: np.ndarray, recipe: RoundRecipe
-    ) -> np.ndarray:
+    def _train(self, rows: Records, weights: np.ndarray, recipe: RoundRecipe) -> np.ndarray:
         from inpp.federated.client.batches import LocalRows  # loads torch
         from inpp.federated.client.training import train_round
 
-        local, rng = LocalRows(rows, hides_points=not model.measured), np.random.default_rng()
-        correction = None if self._own_variate is None else self.control_variate - self._own_variate
+        model, rng = self._model_at(self._temperature.to_send), np.random.default_rng()
+        correction = None
+        if self._own_variate is not None:
+            correction = self.saved.control_variate - self._own_variate
+        local = LocalRows(rows, hides_points=not model.measured)
         update = train_round(local, model, weights, self.plan, recipe, correction, rng)
         self._own_variate = update.control_variate
         return update.vector
 
+    def _model_at(self, inverse_temperature: float) -> Ensemble:
+        model = with_parameters(self._model, self.saved.parameters)
+        return with_inverse_temperature(model, inverse_temperature)
 
-def _total(replies: Iterable[Message]) -> np.ndarray:
-    return np.sum([read_vector(reply) for reply in replies], axis=0)
+    @property
+    def _temperature(self) -> TemperatureSearch:
+        state = self.saved.state
+        return TemperatureSearch(state.rounds, self.settings.rounds, sum(state.counts))
+
+    @property
+    def _regularisation(self) -> Regularisation:
+        state = self.saved.state
+        shares = [each.unexplained for each in state.rounds]
+        return regularisation_after(shares, sum(state.counts), self.settings.rounds)

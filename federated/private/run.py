@@ -4,7 +4,7 @@ All that it computes comes from noisy sums, and so costs nothing more.
 """
 
 import math
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 
@@ -13,13 +13,11 @@ from inpp.federated.private.calibration import fit_tally
 from inpp.federated.private.model import UNREAD, PrivateModel
 from inpp.federated.private.sums import PERSON, SCORE_CELLS, read_means, size_of
 from inpp.federated.server.checkpoint import Checkpoint
+from inpp.federated.server.run import Added, Run, Sum
 from inpp.models.bundle.federation import FEWEST_SECURE, Federation, FederationReport, PrivateReport
 from inpp.models.ensemble import Ensemble
 from inpp.storage.errors import InppError
 from inpp.tables import Schema
-
-if TYPE_CHECKING:
-    from inpp.federated.server.sums import Sums
 
 _NEEDED = 0.75  # of the clients that start; so a quarter may be lost, for 15% more noise
 _TALLIES = 2  # of half the cost each, so that one may be lost
@@ -30,72 +28,58 @@ _ABOVE_NOISE = 3.5  # standard deviations
 _MEAN_PRIOR, _SPREAD_PRIOR, _USUAL_DISTANCE = 0.1, 0.05, 0.7  # two variances, and a mean
 
 
-class PrivateRun:
-    """A sum's cost is in the checkpoint before any client is asked for it, and is never returned.
+class PrivateRun(Run):
+    """A run with differential privacy for each person.
 
+    A sum's cost is in the checkpoint before any client is asked for it, and is never returned.
     So a lost sum leaves fewer rounds, and the run costs what its plan says.
     """
 
     def __init__(
-        self, settings: Federation, schema: Schema, model: PrivateModel, saved: Checkpoint
+        self, job: int, settings: Federation, schema: Schema, saved: Checkpoint, model: PrivateModel
     ) -> None:
         """`model` is the untrained one, from which `saved` was opened."""
-        self._settings, self._schema, self._untrained, self._saved = settings, schema, model, saved
+        super().__init__(job, settings, schema, saved)
+        self._untrained, self._kept = model, saved.arrays
         self._learner: Learner = "network" if len(model.layers) > 1 else "linear"
-        self._kept = saved.arrays
 
-    def plan(self, job: int) -> RunPlan:
-        settings, state = self._settings, self._saved.state
+    @property
+    def plan(self) -> RunPlan:
+        settings, cohort = self.settings, self.saved.state.cohort
         assert settings.guarantee
-        needed = settings.min_clients or max(math.ceil(_NEEDED * len(state.cohort)), FEWEST_SECURE)
-        return RunPlan(
-            run=state.run,
-            job=job,
-            schema_hash=self._schema.hash,
-            loss="log",
-            secure=True,
-            rounds=settings.rounds,
-            local_epochs=1,
-            parameters=len(self._saved.parameters),
-            private=PrivateTerms(
-                **settings.guarantee.model_dump(), learner=self._learner, least_clients=needed
-            ),
+        needed = settings.min_clients or max(math.ceil(_NEEDED * len(cohort)), FEWEST_SECURE)
+        terms = settings.guarantee.model_dump()
+        return self._plan(
+            private=PrivateTerms(**terms, learner=self._learner, least_clients=needed)
         )
 
     @property
     def is_done(self) -> bool:
-        return self._next(self.plan(0)) is None
+        return self._next_kind() is None
 
-    def go_on(self, sums: "Sums") -> None:
-        plan, saved = sums.plan, self._saved
-        while kind := self._next(plan):
-            model = self._averaged() if kind == "scores" else self._model(saved.parameters)
-            title = {"gradient": f"round {len(saved.state.rounds) + 1} of {plan.rounds}"}
-            added = sums.add(
-                kind,
-                model.to_arrays(),
-                size_of(kind, self._schema, model),
-                title.get(kind, f"summing the {kind}"),
-                saved.state.used / plan.parts,
-                cost=plan.parts_for(kind),
-            )
-            if not added:
-                continue
-            total, noise = added.total / PERSON, _noise(plan, kind, len(added.report.clients))
-            if kind == "means":
-                self._centre(total, noise)
-            elif kind == "spreads":
-                self._scale(total, noise)
-            elif kind == "gradient":
-                self._descend(plan, total, noise)
-            else:
-                self._accumulate(tally=total, tally_variance=noise**2)
-            rounds = (*saved.state.rounds, *[added.report] * (kind == "gradient"))
-            saved.save(rounds=rounds, opened=saved.state.opened + 1)
+    @property
+    def share_done(self) -> float:
+        return self.saved.state.used / self.plan.parts
+
+    def next_sum(self) -> Sum | None:
+        kind = self._next_kind()
+        if kind is None:
+            return None
+        model = self._averaged() if kind == "scores" else self._model(self.saved.parameters)
+        title = f"summing the {kind}"
+        if kind == "gradient":
+            title = f"round {len(self.saved.state.rounds) + 1} of {self.settings.rounds}"
+        return Sum(
+            title,
+            self._task(kind=kind),
+            model.to_arrays(),
+            size_of(kind, self.schema, model),
+            partial(self._take, kind),
+            cost=self.plan.parts_for(kind),
+        )
 
     def result(self) -> tuple[Ensemble, Ensemble, FederationReport]:
-        """The model after one round, the final one, and what their cards say."""
-        state, plan, fit = self._saved.state, self.plan(0), None
+        state, plan, fit = self.saved.state, self.plan, None
         assert plan.private
         if not state.rounds:
             raise InppError(
@@ -104,7 +88,7 @@ class PrivateRun:
             )
         if "tally" in self._kept:
             tally, variance = self._kept["tally"], self._kept["tally_variance"].item()
-            is_binary = len(self._schema.classes) == 2
+            is_binary = len(self.schema.classes) == 2
             fit = fit_tally(tally.reshape(2, SCORE_CELLS), variance**0.5, intercept=is_binary)
         last = self._averaged().calibrated(*fit or (1, 0))
         report = FederationReport(
@@ -118,33 +102,48 @@ class PrivateRun:
                 signal=round(self._signal(_noise(plan, "gradient", len(state.cohort))), 3),
             ),
         )
-        first = self._model(self._saved.first)
-        return first.as_ensemble(self._schema), last.as_ensemble(self._schema), report
+        first = self._model(self.saved.first)
+        return first.as_ensemble(self.schema), last.as_ensemble(self.schema), report
 
-    def _next(self, plan: RunPlan) -> PrivateSum | None:
-        left = plan.parts - self._saved.state.used
+    def _take(self, kind: PrivateSum, added: Added) -> None:
+        saved = self.saved
+        total, noise = added.total / PERSON, _noise(self.plan, kind, len(added.report.clients))
+        if kind == "means":
+            self._centre(total, noise)
+        elif kind == "spreads":
+            self._scale(total, noise)
+        elif kind == "gradient":
+            self._descend(self.plan, total, noise)
+            saved.update(rounds=(*saved.state.rounds, added.report))
+        else:
+            self._accumulate(tally=total, tally_variance=noise**2)
+        saved.save(opened=saved.state.opened + 1)
+
+    def _next_kind(self) -> PrivateSum | None:
+        plan = self.plan
+        left = plan.parts - self.saved.state.used
         if self._rounds_left(plan) < 1:
-            can_tally = self._saved.state.rounds and left >= plan.parts_for("scores")
+            can_tally = self.saved.state.rounds and left >= plan.parts_for("scores")
             return "scores" if can_tally else None
         if "centre" not in self._kept:
             return "means"
-        needs_scale = self._learner == "network" and self._schema.numeric()
+        needs_scale = self._learner == "network" and self.schema.numeric()
         return "spreads" if needs_scale and "spreads" not in self._kept else "gradient"
 
     def _rounds_left(self, plan: RunPlan) -> int:
-        left = plan.parts - self._saved.state.used - _TALLIES * plan.parts_for("scores")
-        return min(left // plan.parts_for("gradient"), plan.rounds - len(self._saved.state.rounds))
+        left = plan.parts - self.saved.state.used - _TALLIES * plan.parts_for("scores")
+        return min(left // plan.parts_for("gradient"), plan.rounds - len(self.saved.state.rounds))
 
     def _centre(self, total: np.ndarray, noise: float) -> None:
         """The noisier a mean is, the more it is drawn toward the middle of its column.
 
         Widths are read only if one stands out from the noise, as in a table with many gaps.
         """
-        people, inputs, factor = read_means(total, self._schema)
+        people, inputs, factor = read_means(total, self.schema)
         people = max(people, factor * noise, 1)
         trust = _MEAN_PRIOR / (_MEAN_PRIOR + (factor * noise / people) ** 2)
         centre = self._untrained.centre + self._untrained.scale * trust * inputs / people
-        scale, widths = self._untrained.scale.copy(), slice(self._schema.features, None)
+        scale, widths = self._untrained.scale.copy(), slice(self.schema.features, None)
         if not (inputs[widths] > _ABOVE_NOISE * factor * noise).any():
             scale[widths] = UNREAD
         self._kept.update(centre=centre, scale=scale, people=np.array([people]))
@@ -155,7 +154,7 @@ class PrivateRun:
         distances = _USUAL_DISTANCE + trust * (factor * total + 1 - _USUAL_DISTANCE)
         scale = self._untrained.scale.copy()
         # A normal variable lies 0.8 standard deviations from its mean, on average.
-        scale[[at for _, at in self._schema.numeric()]] *= distances.clip(0.3, 2) / 0.8
+        scale[[at for _, at in self.schema.numeric()]] *= distances.clip(0.3, 2) / 0.8
         self._kept.update(scale=scale, spreads=distances)
 
     def _descend(self, plan: RunPlan, gradient: np.ndarray, noise: float) -> None:
@@ -163,7 +162,7 @@ class PrivateRun:
 
         The rate grows with the square root of the ratio of the largest possible sum to its noise.
         """
-        saved, number = self._saved, len(self._saved.state.rounds) + 1
+        saved, number = self.saved, len(self.saved.state.rounds) + 1
         rate = _RATES[self._learner] * min(
             math.sqrt(self._signal(noise) / 10 * 40 / plan.rounds), 2
         )
@@ -178,14 +177,14 @@ class PrivateRun:
             self._accumulate(summed=saved.parameters, averaged=1)
 
     def _signal(self, noise: float) -> float:
-        return float(self._kept["people"].item() / (noise * len(self._saved.parameters) ** 0.5))
+        return float(self._kept["people"].item() / (noise * len(self.saved.parameters) ** 0.5))
 
     def _accumulate(self, **terms: np.ndarray | float) -> None:
         for name, term in terms.items():
             self._kept[name] = self._kept.get(name, 0.0) + np.atleast_1d(term)
 
     def _averaged(self) -> PrivateModel:
-        summed = self._kept.get("summed", self._saved.parameters)
+        summed = self._kept.get("summed", self.saved.parameters)
         return self._model(summed / self._kept.get("averaged", 1))
 
     def _model(self, parameters: np.ndarray) -> PrivateModel:

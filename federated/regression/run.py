@@ -1,7 +1,8 @@
 """The server's side of a pooled regression: one sum of moments, and then Newton steps."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Collection
+from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -14,13 +15,11 @@ from inpp.federated.regression.reporting import report_fit
 from inpp.federated.regression.sums import read_derivatives, size_of_derivatives
 from inpp.federated.regression.terms import check_sites, design_for, separation
 from inpp.federated.server.checkpoint import Checkpoint
+from inpp.federated.server.run import Added, Run, Sum
 from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.ensemble import Ensemble
 from inpp.storage.errors import InppError
 from inpp.tables import Schema
-
-if TYPE_CHECKING:
-    from inpp.federated.server.sums import Sums
 
 _CONVERGED = 1e-4  # a step's length, in standard errors
 _CERTAIN = 1e-4  # what rows weigh whose class is beyond doubt, as a share of what they did at first
@@ -28,78 +27,83 @@ _OVERSHOT = 1e-6  # a fall in the log-likelihood, for each row, that is more tha
 _INTERCEPT_MOVE = 2.0  # in log odds; a longer Newton step may overshoot by more than it was off
 
 
-class RegressionRun:
-    """`on_cohort` hears the run and its clients before anything is asked of them, and may refuse.
+class Cohorts(Protocol):
+    """The study's record of who was in each regression. Either call may refuse the clients."""
+
+    def check(self, clients: Collection[str]) -> None: ...
+
+    def record(self, run: str, clients: Collection[str]) -> None: ...
+
+
+class RegressionRun(Run):
+    """A pooled logistic regression.
 
     The checkpoint's `parameters` are the best so far, and its `velocity` the step to try next.
     """
 
     def __init__(
         self,
+        job: int,
         settings: Federation,
         schema: Schema,
         saved: Checkpoint,
-        on_cohort: Callable[[str, tuple[str, ...]], None] = lambda run, clients: None,
+        cohorts: Cohorts | None = None,
     ) -> None:
-        self._settings, self._schema, self._on_cohort = settings, schema, on_cohort
-        self._saved, self._kept = saved, saved.arrays
+        super().__init__(job, settings, schema, saved)
+        self._cohorts, self._kept = cohorts, saved.arrays
 
-    def plan(self, job: int) -> RunPlan:
-        settings, schema, state = self._settings, self._schema, self._saved.state
-        most, site_terms = largest_shape(schema, settings.leave_out), settings.site_terms
+    @property
+    def plan(self) -> RunPlan:
+        leave_out, site_terms = self.settings.leave_out, self.settings.site_terms
+        largest = largest_shape(self.schema, leave_out)
         sizes = (
-            size_of_moments(schema, site_terms=site_terms),
-            size_of_derivatives(most, clustered=True, site_terms=site_terms),
+            size_of_moments(self.schema, site_terms=site_terms),
+            size_of_derivatives(largest, clustered=True, site_terms=site_terms),
         )
-        return RunPlan(
-            run=state.run,
-            job=job,
-            schema_hash=schema.hash,
-            loss="log",
-            secure=settings.secure,
-            rounds=settings.rounds,
-            local_epochs=1,
-            parameters=max(sizes),
-            regression=RegressionTerms(
-                clients=state.cohort, leave_out=settings.leave_out, site_terms=site_terms
-            ),
-        )
+        clients = self.saved.state.cohort
+        terms = RegressionTerms(clients=clients, leave_out=leave_out, site_terms=site_terms)
+        return self._plan(parameters=max(sizes), regression=terms)
 
     @property
     def is_done(self) -> bool:
         return "information" in self._kept
 
-    def go_on(self, sums: "Sums") -> None:
-        saved, site_terms = self._saved, self._settings.site_terms
-        terms = {"site_terms": np.array([site_terms])}
-        self._on_cohort(saved.state.run, saved.state.cohort)
-        while "moments" not in self._kept:
-            size = size_of_moments(self._schema, site_terms=site_terms)
-            if added := sums.add("moments", terms, size, "summing the moments", 0):
-                self._kept["moments"] = added.total
-                self._start()
-                saved.save()
-        while not self.is_done:
-            number, design = len(saved.state.rounds) + 1, self._design
-            if number > self._settings.rounds:
-                raise InppError(
-                    f"The regression has not converged in {self._settings.rounds} rounds. Allow "
-                    "more with --rounds. If twenty are too few, look for a column that all but "
-                    "gives the class away (separation), and name it with --leave-out."
-                )
-            tried = saved.parameters + saved.velocity
-            size = size_of_derivatives(
-                design.shape, clustered=design.is_clustered, site_terms=site_terms
+    @property
+    def share_done(self) -> float:
+        return 1 - 0.7 ** (len(self.saved.state.rounds) + 1) if "moments" in self._kept else 0
+
+    def check_cohort(self) -> None:
+        if self._cohorts:
+            self._cohorts.check(self.saved.state.cohort)
+
+    def next_sum(self) -> Sum | None:
+        if self.is_done:
+            return None
+        state, site_terms = self.saved.state, self.settings.site_terms
+        arrays = {"site_terms": np.array([site_terms])}
+        if "moments" not in self._kept:
+            if self._cohorts:
+                self._cohorts.record(state.run, state.cohort)
+            size = size_of_moments(self.schema, site_terms=site_terms)
+            return Sum("summing the moments", self._task(kind="moments"), arrays, size, self._start)
+        if len(state.rounds) >= self.settings.rounds:
+            raise InppError(
+                f"The regression has not converged in {self.settings.rounds} rounds. Allow "
+                "more with --rounds. If twenty are too few, look for a column that all but "
+                "gives the class away (separation), and name it with --leave-out.",
+                code="not-converged",
             )
-            arrays = terms | design.to_arrays() | {"coefficients": tried}
-            if added := sums.add("newton", arrays, size, f"round {number}", 1 - 0.7**number):
-                found = self._step(design, tried, added.total)
-                report = added.report.model_copy(update={"loss": -found / design.sizes[0].item()})
-                saved.save(rounds=(*saved.state.rounds, report))
+        design, tried = self._design, self.saved.parameters + self.saved.velocity
+        return Sum(
+            f"round {len(state.rounds) + 1}",
+            self._task(kind="newton"),
+            arrays | design.to_arrays() | {"coefficients": tried},
+            size_of_derivatives(design.shape, clustered=design.is_clustered, site_terms=site_terms),
+            partial(self._take_round, design, tried),
+        )
 
     def result(self) -> tuple[Ensemble, Ensemble, FederationReport]:
-        """The model after one round, the fit, and what their cards say."""
-        schema, saved, design = self._schema, self._saved, self._design
+        schema, saved, design = self.schema, self.saved, self._design
         fit, kept = saved.parameters + saved.velocity, self._kept
         matrices = kept["information"], kept.get("scatter"), kept.get("overall")
         regression = report_fit(
@@ -109,42 +113,50 @@ class RegressionRun:
             fit,
             Derivatives(kept["best"].item(), 0 * fit, *matrices),
             sites=len(saved.state.cohort),
-            leave_out=self._settings.leave_out,
+            leave_out=self.settings.leave_out,
         )
         report = FederationReport(
             clients=saved.state.cohort,
-            secure=self._settings.secure,
+            secure=self.settings.secure,
             counts=(*[0] * (len(schema.classes) - 1), int(design.sizes[0])),
             rounds=saved.state.rounds,
             regression=regression,
         )
         return design.as_ensemble(schema, saved.first), design.as_ensemble(schema, fit), report
 
-    def _start(self) -> None:
-        """From the model without slopes."""
+    def _start(self, added: Added) -> None:
+        """Take the moments, and start from the model without slopes."""
+        self._kept["moments"] = added.total
         design = self._whole_design
-        check_sites(self._moments, secure=self._settings.secure)
+        check_sites(self._moments, secure=self.settings.secure)
         counts, start = self._moments.classes[design.classes], np.zeros(design.shape)
         start[:, 0] = np.log(counts[1:] / counts[0])
-        self._saved.parameters, self._saved.velocity = start.ravel(), np.zeros(start.size)
+        self.saved.parameters, self.saved.velocity = start.ravel(), np.zeros(start.size)
         self._kept.update(design.to_arrays(), best=np.array([-np.inf]))
+        self.saved.save()
+
+    def _take_round(self, design: Design, tried: np.ndarray, added: Added) -> None:
+        loss = -self._step(design, tried, added.total) / design.sizes[0].item()
+        report = added.report.model_copy(update={"loss": loss})
+        self.saved.save(rounds=(*self.saved.state.rounds, report))
 
     def _step(self, design: Design, tried: np.ndarray, total: np.ndarray) -> float:
         """Choose the next step from the derivatives at `tried`. Returns the log-likelihood."""
-        saved, found = self._saved, read_derivatives(total, design)
+        saved, found = self.saved, read_derivatives(total, design)
         if found.log_likelihood < self._kept["best"].item() - _OVERSHOT * design.sizes[0]:
             saved.velocity = saved.velocity / 4
             return found.log_likelihood
-        if is_first := "at_start" not in self._kept:
+        is_first = "at_start" not in self._kept
+        if is_first:
             self._kept["at_start"] = found.information
             design, is_kept, *_ = self._aliases
             found, tried = found.select(is_kept), tried[is_kept]
-            if self._settings.site_terms:
-                check_classes(self._schema, design, found.information)
+            if self.settings.site_terms:
+                check_classes(self.schema, design, found.information)
             self._kept.update(design.to_arrays(), first_information=found.information)
         step = self._newton_step(design, found)
         gain = step @ found.information @ step
-        step = design.tempered(self._schema, step) if is_first else step
+        step = design.tempered(self.schema, step) if is_first else step
         if found.overall is not None:
             step[~design.is_slope], further = _intercepts_step(design, found.overall, step)
             gain += further
@@ -159,31 +171,31 @@ class RegressionRun:
     def _newton_step(self, design: Design, found: Derivatives) -> np.ndarray:
         """Solve for the step, which with site terms is in the slopes. Raises under separation."""
         step = np.zeros(len(found.gradient))
-        is_free = design.is_slope if self._settings.site_terms else np.ones(len(step), bool)
+        is_free = design.is_slope if self.settings.site_terms else np.ones(len(step), bool)
         free = found.select(is_free)
         try:
             np.linalg.cholesky(free.information)
         except np.linalg.LinAlgError:  # along the last step, no row is in doubt any more
-            raise separation(self._schema, design, self._saved.velocity) from None
+            raise separation(self.schema, design, self.saved.velocity) from None
         step[is_free] = np.linalg.solve(free.information, free.gradient)
         first = self._kept["first_information"]
         # Under separation a step moves some rows' log odds by about 1, and gains next to nothing.
         gain, moved = step @ found.information @ step, step @ first @ step
         if gain < _CERTAIN * moved and moved > 0.25 * first[0, 0] / design.sizes[0] and gain < 0.01:
-            raise separation(self._schema, design, step)
+            raise separation(self.schema, design, step)
         return step
 
     @property
     def _moments(self) -> Moments:
-        return read_moments(self._kept["moments"], self._schema)
+        return read_moments(self._kept["moments"], self.schema)
 
     @property
     def _aliases(self) -> Aliases:
-        return find_aliases(self._schema, self._whole_design, self._moments, self._kept["at_start"])
+        return find_aliases(self.schema, self._whole_design, self._moments, self._kept["at_start"])
 
     @property
     def _whole_design(self) -> Design:
-        return design_for(self._schema, self._moments, self._settings.leave_out)
+        return design_for(self.schema, self._moments, self.settings.leave_out)
 
     @property
     def _design(self) -> Design:

@@ -1,1 +1,1 @@
-"""What the ServerApp does for a run."""
+"""What every kind of run shares on the server: its checkpoint, offer and participants."""

@@ -26,7 +26,7 @@ _ARRAYS = {
 
 
 class RunState(Value):
-    """`cohort` are the owners whose counts were summed, and `spent` is the last sum's number.
+    """A run's progress. `cohort` are the owners that take part, and `spent` numbers the last sum.
 
     A private run has `used` so many parts of its cost, for which it has `opened` so many sums.
     """
@@ -40,13 +40,20 @@ class RunState(Value):
     opened: int = 0
 
     @property
+    def has_begun(self) -> bool:
+        return self.spent >= 0
+
+    @property
     def has_lost_counts(self) -> bool:
-        return self.spent >= 0 and not self.counts
+        return self.has_begun and not self.counts
 
 
 @dataclass(eq=False)
 class Checkpoint:
-    """`first` are the parameters of Model 1. `arrays` are whatever else a kind of run keeps."""
+    """A run's state and its arrays.
+
+    `first` are the parameters of Model 1. `arrays` are whatever else a kind of run keeps.
+    """
 
     path: Path
     state: RunState
@@ -58,7 +65,7 @@ class Checkpoint:
 
     @classmethod
     def open(cls, path: Path, initial: np.ndarray) -> Self:
-        """The saved one, or else that of a new run which starts from `initial`."""
+        """Read the saved checkpoint, or else begin a new run from the parameters `initial`."""
         if not path.exists():
             return cls(
                 path, RunState(), initial, np.zeros(len(initial)), np.zeros(len(initial)), initial
@@ -70,9 +77,12 @@ class Checkpoint:
         known = {kept: arrays.pop(name) for name, kept in _ARRAYS.items()}
         return cls(path, state, **known, arrays=arrays)
 
-    def save(self, **changes: object) -> None:
-        """With these changes to its state."""
+    def update(self, **changes: object) -> None:
         self.state = self.state.model_copy(update=changes)
+
+    def save(self, **changes: object) -> None:
+        """Write it to disk, with these changes to its state."""
+        self.update(**changes)
         arrays = self.arrays | {name: getattr(self, kept) for name, kept in _ARRAYS.items()}
         header = self.state.model_dump(mode="json") | {"format": FORMAT.version}
         write_atomically(self.path, pack_arrays(arrays, header), private=True)

@@ -15,7 +15,7 @@ _HOW_TO_APPROVE = (
 
 
 class Participants:
-    """`candidates` are all who may take part, and `nodes` those who have a node just now."""
+    """The owners of a session. `candidates` may take part, and `nodes` have a node just now."""
 
     def __init__(
         self, grid: LongPollingGrid, folder: Path, offer: RunOffer, candidates: Collection[str]
@@ -31,10 +31,11 @@ class Participants:
         owners = {node: name for (name, _), node in self._registered.items()}
         return tuple(sorted(owners[node] for node in nodes))
 
-    def close_to_all_but(self, cohort: Collection[str]) -> None:
-        """An owner whose rows were not counted cannot be weighed, so it cannot join later."""
-        self._offer = self._offer.model_copy(update={"invited": tuple(cohort)})
-        self._offer.post(self._folder)
+    def close_to_all_but(self, cohort: tuple[str, ...]) -> None:
+        """Withdraw the offer from the others, who cannot join once the cohort is known."""
+        if cohort and cohort != self._offer.invited:
+            self._offer = self._offer.model_copy(update={"invited": cohort})
+            self._offer.post(self._folder)
 
     def gather(
         self,

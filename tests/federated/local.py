@@ -7,15 +7,12 @@ import numpy as np
 
 from inpp.federated.client.batches import LocalRows
 from inpp.federated.client_app import client_app
-from inpp.federated.mcul.run import MCULStrategy
-from inpp.federated.network import flatten, new_model, with_inverse_temperature, with_parameters
-from inpp.federated.plan import RunPlan
+from inpp.federated.mcul.run import MCULRun
+from inpp.federated.network import flatten, new_model
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.offers import Answer, Answers, RunOffer
 from inpp.federated.server.participants import Participants
-from inpp.federated.server.reporting import report_run
-from inpp.federated.server.schedule import cosine_recipe
-from inpp.federated.server_app import Rounds
+from inpp.federated.server_app import Driver
 from inpp.models.bundle.federation import Federation
 from inpp.tables import LabelSets, Records
 from tests.support.tables import clinic_records, clinic_schema
@@ -79,51 +76,23 @@ class LocalGrid:
         return replies
 
 
-class LocalFederation:
-    """Client i is the node 10 + i, and is named after that."""
+class Harness:
+    """Drives the run `server` on a `LocalGrid`. Client i is the node 10 + i."""
 
-    def __init__(
-        self, folder, clients, *, loss="log", model=None, recipe=cosine_recipe, **settings
-    ):
-        self.folder, self._recipe = folder, recipe
-        self.schema = model.space.schema if model else clinic_schema()
-        self.settings = Federation(
-            **{"rounds": 2, "local_epochs": 1, "wait_seconds": 0.01} | settings
-        )
-        self.start = model or new_model(self.schema, np.random.default_rng(0), hidden=48)
-        self.saved = Checkpoint.open(folder / "checkpoint", flatten(self.start))
-        self.plan = RunPlan(
-            **self.settings.model_dump(include={"secure", "rounds", "local_epochs"}),
-            run=self.saved.state.run,
-            job=1,
-            schema_hash=self.schema.hash,
-            loss=loss,
-            parameters=len(self.saved.parameters),
-        )
-        self.local = {
-            node: LocalRows(rows) if isinstance(rows, Records) else rows
-            for node, rows in enumerate(clients, 10)
-        }
-        self.grid = LocalGrid({node: self.new_app(node) for node in self.local})
+    def name(self, node):
+        return f"node {node}"
 
-    def new_app(self, node):
-        return client_app(self.plan, self.schema, self.local[node], self.folder / str(node), node)
-
-    def run(self, released=lambda: None):
-        state = self.saved.state
-        owners = {f"node {node}": Answer(node_key=str(node)) for node in self.grid.apps}
+    def driver(self):
+        owners = {self.name(node): Answer(node_key=str(node)) for node in self.grid.apps}
         Answers(session="s", owners=owners).post(self.folder)
-        offer = RunOffer(session="s", port=1, plan=self.plan, invited=state.cohort)
+        offer = RunOffer(session="s", port=1, plan=self.plan, invited=self.saved.state.cohort)
         participants = Participants(self.grid, self.folder, offer, owners)
-        strategy = MCULStrategy(
-            self.plan, self.start, self.settings.momentum, self._recipe, released
-        )
-        Rounds(
-            self.settings, strategy, self.saved, self.grid, participants, (), lambda *said: None
-        ).run()
-        model = with_parameters(self.start, self.saved.parameters)
-        _, self.report = report_run(model, self.settings, self.saved.state)
-        return with_inverse_temperature(model, self.report.inverse_temperature or 1.0)
+        return Driver(self.server, self.grid, participants, lambda *said: None)
+
+    def run(self):
+        self.driver().carry_out(())
+        _, model, self.report = self.server.result()
+        return model
 
     def lose(self, node, stage, number, *, for_good=False):
         """Lose the node's first message of that stage and sum."""
@@ -137,3 +106,30 @@ class LocalFederation:
             return earlier(message)
 
         self.grid.before = before
+
+
+class LocalFederation(Harness):
+    """A run without noise. `recipe` holds fields that replace those of each round's recipe."""
+
+    def __init__(
+        self, folder, clients, *, loss="log", model=None, recipe=None, released=None, **settings
+    ):
+        self.folder = folder
+        self.schema = model.space.schema if model else clinic_schema()
+        settings = Federation(**{"rounds": 2, "local_epochs": 1, "wait_seconds": 0.01} | settings)
+        self.start = model or new_model(self.schema, np.random.default_rng(0), hidden=48)
+        self.saved = Checkpoint.open(folder / "checkpoint", flatten(self.start))
+        self.server = MCULRun(
+            1, settings, self.start, self.saved, loss, released or (lambda _: None)
+        )
+        usual = self.server.next_recipe
+        self.server.next_recipe = lambda: usual().model_copy(update=recipe)
+        self.plan = self.server.plan
+        self.local = {
+            node: LocalRows(rows) if isinstance(rows, Records) else rows
+            for node, rows in enumerate(clients, 10)
+        }
+        self.grid = LocalGrid({node: self.new_app(node) for node in self.local})
+
+    def new_app(self, node):
+        return client_app(self.plan, self.schema, self.local[node], self.folder / str(node), node)

@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
@@ -9,12 +7,8 @@ from inpp.federated.mcul.distillation import distil
 from inpp.federated.mcul.weights import count_sizes, record_weights
 from inpp.federated.network import flatten, leading_network, network_of, new_model, untrained_model
 from inpp.federated.plan import RoundRecipe
-from inpp.federated.server.schedule import cosine_recipe
-from inpp.models.bundle.card import Training
-from inpp.models.bundle.federation import Federation
 from inpp.models.mviiie.joint import train_jointly
-from inpp.parties.computation.federation import network
-from inpp.parties.computation.federation.releases import ReleasedRows, as_records
+from inpp.parties.computation.federation.releases import ReleasedRows, Start, as_records
 from inpp.parties.computation.store import members
 from inpp.privacy.label_sets import select_subsets, uniform_sets
 from inpp.privacy.randomness import Randomness
@@ -78,7 +72,8 @@ def test_one_full_batch_round_is_a_step_down_the_central_gradient(
     tmp_path, unlike, loss, risk, secure
 ):
     clients = unlike if loss == "unbiased" else unlike[::2]
-    options = {"rounds": 1, "momentum": 0, "recipe": lambda *_: RoundRecipe(rate=1, exact=True)}
+    recipe = RoundRecipe(rate=1, exact=True).model_dump()
+    options = {"rounds": 1, "momentum": 0, "recipe": recipe}
     federation = LocalFederation(tmp_path, clients, loss=loss, secure=secure, **options)
     step = flatten(federation.start) - flatten(federation.run())
     gradient, value = central_gradient(federation.start, Records.concatenate(clients), risk)
@@ -139,9 +134,9 @@ def test_a_run_from_an_interval_model_keeps_the_class_that_only_a_release_has(tm
     )
     start, released = leading_network(trained), ReleasedRows(study.home, ["north"], "log")
     clients = [clinic_records(80, seed, classes=("asthma", "flu")) for seed in (2, 3)]
-    options = {"model": start, "recipe": partial(cosine_recipe, warm=True), "start_from": "it"}
+    options = {"model": start, "released": released.besides, "start_from": "it"}
     federation = LocalFederation(tmp_path, clients, secure=False, rounds=6, **options)
-    assert accuracy(federation.run(lambda: released.besides([]))) > 0.85  # two classes give 0.7
+    assert accuracy(federation.run()) > 0.85  # two classes give 0.7
     assert np.array_equal(federation.saved.first, flatten(start))
 
     assert len(released.besides([])) == 300
@@ -165,8 +160,6 @@ def test_a_job_from_boosted_trees_starts_with_a_network_that_is_as_accurate(stud
     monkeypatch.setattr("inpp.federated.mcul.distillation._STEPS", 150)
     monkeypatch.setattr("inpp.federated.mcul.distillation._POINTS", 4_000)
     study.upload(study.join("north"), release_of(clinic_records(300, 1)))
-    training = Training(seed=0, federation=Federation(start_from=publish(study, "boosting")))
-    model, teacher = network._start(study.home, training)
-    model = network._distil(study.home, training, teacher, model)
+    model = Start(study.home, publish(study, "boosting"), seed=0).distilled()
     assert [member.predictor.kind for member in model.members] == ["network"]
     assert accuracy(model) > accuracy(clinic_bundle("boosting")) - 0.05

@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar
@@ -10,7 +8,6 @@ from inpp.federated.client.intercepts import intercepts
 from inpp.federated.mcul.temperature import TemperatureSearch
 from inpp.federated.messages import read_task
 from inpp.federated.network import with_inverse_temperature
-from inpp.federated.server.schedule import cosine_recipe
 from inpp.models.bundle.federation import RoundReport
 from tests.federated.local import LocalFederation, mislabelled
 
@@ -74,10 +71,7 @@ def test_a_clean_table_gives_up_no_row_or_round():
 
 @pytest.fixture(scope="module")
 def overfitted(tmp_path_factory):
-    def without_decay(*arguments):
-        return cosine_recipe(*arguments).model_copy(update={"decay": 0})
-
-    options = {"secure": False, "rounds": 10, "local_epochs": 10, "recipe": without_decay}
+    options = {"secure": False, "rounds": 10, "local_epochs": 10, "recipe": {"decay": 0}}
     run = LocalFederation(tmp_path_factory.mktemp("run"), [mislabelled(300, 0)], **options)
     return run, run.run()
 
@@ -101,9 +95,7 @@ def test_the_probes_share_their_weights_and_the_last_rounds_train_on_every_row(o
     assert [weights.count(each) for each in weights] == [1] * 5 + [3] * 3 + [1] * 2
 
 
-@pytest.mark.parametrize(
-    "options", [{"rounds": 9}, {"rounds": 10, "recipe": partial(cosine_recipe, fixed_decay=1)}]
-)
+@pytest.mark.parametrize("options", [{"rounds": 9}, {"rounds": 10, "weight_decay": 1}])
 def test_a_short_run_or_a_fixed_decay_gives_up_no_round(tmp_path, options):
     run = LocalFederation(tmp_path, [mislabelled(40, 0)], secure=False, **options)
     run.run()

@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pytest
 
@@ -9,7 +7,6 @@ from inpp.federated.mcul.regularisation import (
     set_aside,
     unexplained,
 )
-from inpp.federated.server.schedule import cosine_recipe
 from inpp.tables import LabelSets, Records
 from tests.federated.local import LocalFederation, accuracy, mislabelled
 from tests.support.tables import PEOPLE, as_records, clinic_records, visits
@@ -23,11 +20,10 @@ def decays_of(federation):
 
 
 def test_a_noisy_table_is_not_memorised(tmp_path):
-    fixed = partial(cosine_recipe, fixed_decay=0.03)
     clients = [mislabelled(100, seed) for seed in range(3)]
     options = {"secure": False, "rounds": 20, "local_epochs": 5}
     adapted = LocalFederation(tmp_path / "adapted", clients, **options)
-    free = LocalFederation(tmp_path / "free", clients, recipe=fixed, **options)
+    free = LocalFederation(tmp_path / "free", clients, weight_decay=0.03, **options)
     assert accuracy(adapted.run()) > accuracy(free.run()) + 0.1
     assert decays_of(adapted)[4] == 0.03 < 1 < decays_of(adapted)[5]
 

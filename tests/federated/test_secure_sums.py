@@ -9,7 +9,6 @@ from inpp.federated.messages import task_content
 from inpp.federated.network import flatten
 from inpp.federated.plan import FIGURES, NARROW, RoundRecipe, SumTask
 from inpp.federated.server.checkpoint import Checkpoint
-from inpp.federated.server_app import CountsLost
 from inpp.storage.errors import InppError
 from tests.federated.local import SECAGG, LocalFederation, stage_of
 from tests.support.tables import clinic_records
@@ -92,12 +91,28 @@ def test_a_client_that_misses_the_counts_has_one_chance_to_return(tmp_path, clie
 def test_lost_counts_are_not_summed_again_in_the_run(tmp_path, clients):
     federation = LocalFederation(tmp_path, clients[:3])
     federation.lose(12, "unmask", 0)
-    with pytest.raises(CountsLost):
-        federation.run()
+    federation.driver().carry_out(())
     assert len(heard(federation, "collect_masked_vectors", 0)) == 3
     saved = Checkpoint.open(tmp_path / "checkpoint", np.empty(0)).state
     assert saved.has_lost_counts
     assert saved.cohort == ("node 10", "node 11", "node 12")
+
+
+def test_lost_counts_are_summed_in_a_new_run_of_the_very_same_clients(tmp_path, clients):
+    federation = LocalFederation(tmp_path, clients, rounds=1)
+    for node in (12, 13):
+        federation.lose(node, "unmask", 0)
+    federation.driver().carry_out(())
+    federation.server.plan_for(["whoever"])
+    assert federation.server.plan.run != federation.plan.run
+    federation.plan = federation.server.plan
+    federation.grid.apps.update({node: federation.new_app(node) for node in range(10, 14)})
+    last = federation.grid.apps.pop(13)
+    with pytest.raises(InppError, match="needs 4 clients, and has 3"):
+        federation.run()
+    federation.grid.apps[13] = last
+    federation.run()
+    assert sum(federation.report.counts) == 186
 
 
 def test_a_resumed_run_ends_at_the_same_model(tmp_path, clients):

@@ -1,12 +1,13 @@
 """A federated job: checking it when it is submitted, and running it in the worker."""
 
 import math
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from inpp.federated.mcul.run import MCULRun
+from inpp.federated.network import flatten
 from inpp.federated.plan import MOST_PARAMETERS
 from inpp.federated.private.model import PrivateModel
 from inpp.federated.private.run import PrivateRun
@@ -14,13 +15,14 @@ from inpp.federated.regression.design import MOST_COEFFICIENTS, largest_shape
 from inpp.federated.regression.run import RegressionRun
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.offers import OFFER_FILE
-from inpp.federated.server.reporting import bare_fit
+from inpp.federated.server.run import Run
 from inpp.models.bundle.card import FitReport, Training
 from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.ensemble import Ensemble
 from inpp.models.progress import Progress
-from inpp.parties.computation.federation import cohorts, network
-from inpp.parties.computation.federation.sessions import CHECKPOINT_FILE, hold_planned, owners_of
+from inpp.parties.computation.federation.cohorts import Cohorts
+from inpp.parties.computation.federation.releases import ReleasedRows, Start
+from inpp.parties.computation.federation.sessions import CHECKPOINT_FILE, hold, owners_of
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.storage.errors import Problems, plural, quoted
 from inpp.tables import Schema
@@ -46,10 +48,10 @@ def check(home: ComputeHome, training: Training) -> None:
     if unknown := [name for name in settings.clients if name not in owners]:
         problems.add(f"the study has no owner {quoted(unknown)}. `inpp compute status` lists them.")
     elif len(owners) < settings.quorum:
+        names = f": {quoted(owners)}" if owners else ""
         problems.add(
             f"it needs {plural(settings.quorum, 'client')}, and the study has "
-            f"{plural(len(owners), 'owner')}{': ' * bool(owners)}{quoted(owners)}. "
-            f"Invite more{settings.other_way}."
+            f"{plural(len(owners), 'owner')}{names}. Invite more{settings.other_way}."
         )
     if unknown := [name for name in settings.leave_out if name not in home.schema.names]:
         problems.add(f"the schema has no column {quoted(unknown)}. Correct --leave-out.")
@@ -58,42 +60,52 @@ def check(home: ComputeHome, training: Training) -> None:
     elif settings.guarantee:
         size, most = len(_private_model(home.schema, training).parameters), _MOST_NOISED
     else:
-        size, most = network.count_parameters(home, training), MOST_PARAMETERS
+        network = Start(home, settings.start_from, training.seed).network
+        size, most = len(flatten(network)), MOST_PARAMETERS
     if size > most:
+        other_way = "--leave-out, or " if training.is_regression else ""
         problems.add(
             f"its model would have {size:,} parameters, and {most:,} is the most. "
-            f"Use {'--leave-out, or ' * training.is_regression}a schema with fewer columns or "
-            "categories."
+            f"Use {other_way}a schema with fewer columns or categories."
         )
     problems.raise_if_any()
     if training.is_regression and settings.clients:
-        cohorts.check(home, settings, settings.clients)
+        Cohorts(home, settings.secure).check(settings.clients)
 
 
 def train(
     home: ComputeHome, folder: Path, order: "Order", progress: Progress
 ) -> tuple[Ensemble, Ensemble, FitReport, FederationReport]:
-    """Model 1 and Model 2, going on from the checkpoint in `folder` if there is one."""
-    folder, settings = folder / FOLDER, order.training.federation or Federation()
+    """Train Model 1 and Model 2, going on from the checkpoint in `folder` if there is one."""
+    folder = folder / FOLDER
     (folder / OFFER_FILE).unlink(missing_ok=True)
-    run: PrivateRun | RegressionRun
-    if settings.guarantee:
-        model = _private_model(home.schema, order.training)
-        saved = Checkpoint.open(folder / CHECKPOINT_FILE, model.parameters)
-        run = PrivateRun(settings, home.schema, model, saved)
-        hold_planned(home, folder, order.job, settings, run, saved, progress)
-    elif order.training.is_regression:
-        saved = Checkpoint.open(folder / CHECKPOINT_FILE, np.empty(0))
-        run = RegressionRun(settings, home.schema, saved, partial(cohorts.record, home, settings))
-        check_cohort = partial(cohorts.check, home, settings)
-        hold_planned(home, folder, order.job, settings, run, saved, progress, check_cohort)
-    else:
-        return network.train(home, folder, order, progress)
+    run = _open_run(home, folder / CHECKPOINT_FILE, order.job, order.training, progress)
+    hold(home, folder, run, progress)
     first, last, report = run.result()
-    return first, last, bare_fit(last, {"rounds": len(report.rounds)}), report
+    return first, last, run.fit_report(last), report
+
+
+def _open_run(
+    home: ComputeHome, path: Path, job: int, training: Training, progress: Progress
+) -> Run:
+    settings, schema = training.federation or Federation(), home.schema
+    if settings.guarantee:
+        private = _private_model(schema, training)
+        return PrivateRun(job, settings, schema, Checkpoint.open(path, private.parameters), private)
+    if training.is_regression:
+        saved = Checkpoint.open(path, np.empty(0))
+        return RegressionRun(job, settings, schema, saved, Cohorts(home, settings.secure))
+    start = Start(home, settings.start_from, training.seed)
+    model = start.network
+    if start.teacher and not path.exists():
+        progress(f"teaching a network to answer as {settings.start_from} does", 0)
+        model = start.distilled()
+    released = ReleasedRows(home, start.contributors, training.loss)
+    saved = Checkpoint.open(path, flatten(model))
+    return MCULRun(job, settings, model, saved, training.loss, released.besides)
 
 
 def _private_model(schema: Schema, training: Training) -> PrivateModel:
-    """The operator's seed sets the first weights, which are public, and nothing else."""
+    """Draw the first weights, which are public. The operator's seed sets nothing else."""
     rng = np.random.default_rng(training.seed)
     return PrivateModel.new(schema, "linear" if training.learner == "linear" else "network", rng)

@@ -1,4 +1,4 @@
-"""The releases that a run from an interval model goes on learning from.
+"""Going on from an earlier model: its network, and the releases that it has learned from.
 
 Rounds on the clients' rows alone would make the network forget what only the releases had, such
 as a class that no client holds. So the server trains on them, as one more client would.
@@ -8,15 +8,54 @@ from collections.abc import Collection
 
 import numpy as np
 
+from inpp.federated.network import leading_network, new_model, untrained_model
 from inpp.federated.plan import Loss
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Contribution
+from inpp.models.ensemble import Ensemble
+from inpp.parties.computation.store import catalogue
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.releases import open_stored
+from inpp.parties.loading import long_imports
 from inpp.tables import LabelSets, Records, Release
 
 
+class Start:
+    """The `network` that a run without noise starts from: a new one, or that of the named `model`.
+
+    A model that is no network is the `teacher` of an untrained one. `contributors` are the owners
+    whose releases it has learned.
+    """
+
+    def __init__(self, home: ComputeHome, model: str | None, seed: int | None) -> None:
+        self._home, self._seed = home, seed
+        self.teacher: Ensemble | None = None
+        self.contributors: list[str] = []
+        rng = np.random.default_rng(seed)
+        if not model:
+            self.network = new_model(home.schema, rng)
+            return
+        path = catalogue.bundle_path(home, catalogue.find_model(home, model).id)
+        bundle = Bundle.load(path, home.signer)
+        self.contributors = [each.owner for each in bundle.card.contributions]
+        if network := leading_network(bundle.model):
+            self.network = network
+        else:
+            self.teacher = bundle.model
+            self.network = untrained_model(bundle.model.space, bundle.model.measured, rng)
+
+    def distilled(self) -> Ensemble:
+        """Train the network to answer as the teacher does."""
+        with long_imports():
+            from inpp.federated.mcul.distillation import distil
+
+        assert self.teacher
+        released = ReleasedRows(self._home, self.contributors, "log").besides(())
+        return distil(self.teacher, self.network, released, np.random.default_rng(self._seed))
+
+
 class ReleasedRows:
-    """Those of `owners`. They are looked up for each round, so a withdrawal counts at once."""
+    """The rows that `owners` released. Each round looks them up, so a withdrawal counts at once."""
 
     def __init__(self, home: ComputeHome, owners: Collection[str], loss: Loss) -> None:
         self._home, self._owners, self._loss = home, owners, loss
@@ -24,15 +63,17 @@ class ReleasedRows:
         self._rows: Records | None = None
 
     def besides(self, clients: Collection[str]) -> Records | None:
-        """A client speaks for its own rows."""
+        """Give the rows of the owners other than `clients`, who train on their own."""
         held = self._home.database.query(
             "SELECT * FROM releases WHERE owner IN usable "
-            "AND json_extract(contribution, '$.min_group')"
+            "AND json_extract(contribution, '$.min_group') ORDER BY file"
         )  # tallies have no groups, and no rows to go on learning from
         wanted = set(self._owners) - set(clients)
-        if (files := sorted(row["file"] for row in held if row["owner"] in wanted)) != self._files:
+        rows = [row for row in held if row["owner"] in wanted]
+        files = [row["file"] for row in rows]
+        if files != self._files:
             parts = []
-            for row in sorted((r for r in held if r["file"] in files), key=lambda r: r["file"]):
+            for row in rows:
                 release = Contribution.model_validate_json(row["contribution"])
                 with open_stored(self._home, release, self._home.releases / row["file"]) as file:
                     parts.append(as_records(Release.read(file), self._loss))
@@ -41,7 +82,7 @@ class ReleasedRows:
 
 
 def as_records(release: Release, loss: Loss) -> Records:
-    """A row for each record, with its finest box. Boxes that overlap count once."""
+    """Give a row for each record, with its finest box. Boxes that overlap count once."""
     finest, sets = release.finest(), release.sets
     counts = 1 if release.encoding.mechanism.overlaps else finest.counts
     rows = np.repeat(np.arange(len(finest)), counts * (finest.labels.sizes > 0))

@@ -1,31 +1,22 @@
-"""A session: the part of a run that one SuperLink serves."""
+"""Holding a run in sessions. A session is the part of a run that one SuperLink serves."""
 
 import logging
 import secrets
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from inpp.federated import link
 from inpp.federated.plan import RunPlan
-from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.offers import OFFER_FILE, Answers, RunOffer
-from inpp.models.bundle.federation import Federation
+from inpp.federated.server.run import Run
 from inpp.models.progress import Progress
 from inpp.parties.computation.federation.superlink import superlink
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.loading import long_imports
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import OwnerState
-from inpp.storage.errors import InppError, InputError, plural
-
-if TYPE_CHECKING:
-    from flwr.app import Context
-
-    from inpp.federated.flower.grid import LongPollingGrid
-    from inpp.federated.server.participants import Participants
-    from inpp.federated.server.sums import PlannedRun
+from inpp.storage.errors import InppError, plural
 
 log = logging.getLogger(__name__)
 
@@ -35,48 +26,50 @@ _MOST_SESSIONS = 4
 
 
 def owners_of(home: ComputeHome) -> dict[str, str]:
-    """Each with its state."""
+    """Give the state of each owner, by name."""
     query = "SELECT name, state FROM parties WHERE role = ? AND revoked IS NULL ORDER BY name"
     return {row["name"]: row["state"] for row in home.database.query(query, Role.INPUT)}
 
 
-def federated_only(owners: dict[str, str]) -> tuple[str, ...]:
-    return tuple(name for name, state in owners.items() if state == OwnerState.FEDERATED_ONLY)
+def hold(home: ComputeHome, folder: Path, run: Run, progress: Progress) -> None:
+    """Hold sessions until the run is done.
 
-
-def hold_until(is_done: Callable[[], bool], hold_one: Callable[[], None]) -> None:
+    The first offer supposes that every owner takes part. If fewer do, and the plan depends on
+    them, a second one follows.
+    """
     for _ in range(_MOST_SESSIONS):
-        if not is_done():
-            hold_one()
-    if not is_done():
+        if not run.is_done:
+            _hold_session(folder, run, owners_of(home), progress)
+    if not run.is_done:
         raise InppError(
             f"The run broke off {_MOST_SESSIONS} times. Check the machine's memory, the owners' "
             "connections and the server's log."
         )
 
 
-def hold(
-    folder: Path,
-    plan: RunPlan,
-    invited: tuple[str, ...],
-    owners: Collection[str],
-    quorum: int,
-    work: Callable[["LongPollingGrid", "Context", "Participants"], None],
-) -> None:
-    """Offer the plan, and `work` for as long as the SuperLink lasts. It needs `quorum` clients."""
+def _hold_session(folder: Path, run: Run, owners: dict[str, str], progress: Progress) -> None:
     import httpx
 
-    with _offering(folder, plan, invited) as offer, link.dial(folder, offer.port) as http:
+    named = run.saved.state.cohort or run.settings.clients
+    expected = named or [name for name in owners if owners[name] == OwnerState.FEDERATED_ONLY]
+    run.plan_for(named or owners)
+    invited = run.saved.state.cohort or named
+    quorum = run.quorum if run.saved.state.has_begun else run.settings.quorum
+
+    progress("starting Flower", run.share_done)
+    with _offering(folder, run.plan, invited) as offer, link.dial(folder, offer.port) as http:
         # Only now, so that this process, the SuperLink and the nodes all load Flower at once.
         with long_imports():
             from inpp.federated.flower.grid import open_run
             from inpp.federated.server.participants import Participants
+            from inpp.federated.server_app import Driver, server_app
 
         try:
             with open_run(http) as (grid, context):
-                work(grid, context, Participants(grid, folder, offer, owners))
+                driver = Driver(run, grid, Participants(grid, folder, offer, owners), progress)
+                server_app(driver, expected)(grid, context)
         except httpx.HTTPError as error:
-            log.warning("Job %d lost its SuperLink: %s.", plan.job, type(error).__name__)
+            log.warning("Job %d lost its SuperLink: %s.", run.job, type(error).__name__)
         except InppError:
             _check_declines(folder, offer, invited or owners, quorum)
             raise
@@ -89,48 +82,7 @@ def _check_declines(folder: Path, offer: RunOffer, asked: Collection[str], quoru
     declines = [f"{name!r} declined: {why}" for name, why in sorted(reasons.items()) if why]
     if declines and len(asked) - len(declines) < quorum:
         needs = f"The run needs {plural(quorum, 'client')} of the {len(asked)} that it asked."
-        raise InppError(" ".join([needs, *declines])) from None
-
-
-def hold_planned(
-    home: ComputeHome,
-    folder: Path,
-    job: int,
-    settings: Federation,
-    run: "PlannedRun",
-    saved: Checkpoint,
-    progress: Progress,
-    check_cohort: Callable[[Collection[str]], None] = lambda clients: None,
-) -> None:
-    """Hold a run whose plan depends on who takes part.
-
-    The first offer supposes that every owner does. If fewer do, a second one follows, unless
-    `check_cohort` refuses them.
-    """
-
-    def hold_one() -> None:
-        owners = owners_of(home)
-        expected = saved.state.cohort or settings.clients
-        if not saved.state.cohort:
-            saved.state = saved.state.model_copy(update={"cohort": (*sorted(expected or owners),)})
-        plan = run.plan(job)
-
-        def work(grid: "LongPollingGrid", _: object, participants: "Participants") -> None:
-            from inpp.federated.server.sums import Sums
-
-            sums = Sums(plan, settings, saved, grid, participants, progress)
-            sums.carry_out(run, expected or federated_only(owners))
-            if saved.state.spent < 0:  # only this session knows why the others are missing
-                try:
-                    check_cohort(saved.state.cohort)
-                except InputError as error:
-                    raise participants.shortfall(str(error), saved.state.cohort) from None
-
-        quorum = settings.quorum if saved.state.spent < 0 else plan.least_clients
-        progress("starting Flower", 0)
-        hold(folder, plan, saved.state.cohort, owners, quorum, work)
-
-    hold_until(lambda: run.is_done, hold_one)
+        raise InppError(" ".join([needs, *declines]), code="owners-declined") from None
 
 
 @contextmanager

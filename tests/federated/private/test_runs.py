@@ -13,6 +13,7 @@ from inpp.federated.private import noising
 from inpp.federated.private.calibration import fit_tally
 from inpp.federated.private.noising import NoisySums
 from inpp.federated.private.sums import PERSON, PrivateRows, sum_before_noise
+from inpp.federated.server.run import Sum
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
 from inpp.storage.errors import InppError
@@ -46,10 +47,14 @@ def test_an_opened_sum_has_the_noise_that_was_charged_for_also_after_a_dropout(
     tmp_path, clients, survivors
 ):
     run = PlannedFederation(tmp_path, clients, learner="network", record_epsilon=1, rounds=1)
-    model, sums = run.model, run.sums()
+    model, opened = run.model, []
+    task = SumTask(run=run.plan.run, number=0, kind="gradient")
+    wanted = Sum("", task, model.to_arrays(), len(model.parameters), opened.append)
+    run.server.next_sum = lambda: None if opened else wanted
     if survivors == 3:
         run.lose(13, "collect_masked_vectors", 0)
-    added = sums.add("gradient", model.to_arrays(), len(model.parameters), "", 0)
+    run.driver().carry_out(())
+    (added,) = opened
     rows = (PrivateRows.of(run.schema, each) for each in clients[:survivors])
     noise = added.total - sum(sum_before_noise("gradient", each, model) for each in rows)
 
@@ -69,9 +74,9 @@ def test_an_opened_sum_has_the_noise_that_was_charged_for_also_after_a_dropout(
 
 def test_no_client_helps_to_open_a_sum_of_fewer_than_the_plan_names(tmp_path, clients):
     run = PlannedFederation(tmp_path, clients, record_epsilon=1, min_clients=4)
-    fewer = run.plan.private.model_copy(update={"least_clients": 3})
-    run.plan = run.plan.model_copy(update={"private": fewer})  # on the server alone
-    assert run.sums().add("means", run.model.to_arrays(), 1 + len(run.model.centre), "", 0) is None
+    run.server.settings = run.settings.model_copy(update={"min_clients": 3})  # the server's alone
+    with pytest.raises(InppError, match="no sound sum"):
+        run.run()
     assert all("at least 4, to unmask" in fault for fault in run.grid.faults.values())
     assert len(run.grid.faults) == 4
 

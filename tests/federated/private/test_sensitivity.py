@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from inpp.federated.plan import PrivateSum, Refused
 from inpp.federated.private.model import PrivateModel
 from inpp.federated.private.sums import PERSON, PrivateRows, sensitivity, sum_before_noise
-from inpp.federated.server.reporting import bare_fit
 from inpp.models.bundle.archive import Bundle
+from inpp.models.bundle.card import FitReport
 from inpp.models.bundle.onnx_export import export_onnx
 from inpp.privacy.keyed_sets import draw_keyed
 from inpp.privacy.label_sets import LabelTerms
@@ -105,7 +105,7 @@ def test_the_bundled_model_answers_as_the_one_that_was_trained(schema, records, 
     arrays = {name: rng.uniform(0.5, 1, a.shape) for name, a in model.to_arrays().items()}
     model = model.with_arrays(arrays | {"parameters": rng.normal(0, 0.1, len(model.parameters))})
     logits = torch.tensor(model.forward(PrivateRows.of(schema, records).inputs)[1][-1])
-    bundle = bundle_of(trained := model.as_ensemble(schema), bare_fit(trained, {}))
+    bundle = bundle_of(model.as_ensemble(schema), FitReport(device="cpu", views=(), curves=()))
     answers = Bundle.open(bundle.seal(KEY)).predict_proba(records.boxes)
     assert answers == pytest.approx(torch.softmax(logits, 1).numpy(), abs=1e-4)
     export_onnx(bundle, double=True)  # which compares its answers

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import statsmodels.formula.api as smf
 
-from inpp.federated.server.reporting import bare_fit
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.onnx_export import export_onnx
 from inpp.storage.errors import InppError
@@ -45,7 +44,7 @@ def test_a_gap_takes_the_pooled_mean_and_the_text_says_so(tmp_path):
     assert run.report.regression.gaps == {"age": 0.25}
 
     expected = peer.predict(filled.assign(age=filled["age"].clip(40, 80))[::3])
-    sealed = Bundle.open(bundle_of(run.fitted, bare_fit(run.fitted, {})).seal(KEY))
+    sealed = Bundle.open(bundle_of(run.fitted, run.server.fit_report(run.fitted)).seal(KEY))
     answers = sealed.predict_proba(run.clients[10].boxes)[:, 1]
     assert answers == pytest.approx(expected.to_numpy(), abs=1e-4)
     export_onnx(sealed, double=True)  # which compares its answers, with gaps too

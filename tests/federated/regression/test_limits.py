@@ -13,7 +13,7 @@ from inpp.federated.plan import RegressionTerms
 from inpp.federated.regression.people import choose_people
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
-from inpp.parties.computation.federation import cohorts
+from inpp.parties.computation.federation.cohorts import Cohorts, note_consent
 from inpp.parties.input.federation.consent import accept
 from inpp.privacy.ledger.entries import RegressionEntry, RunEntry
 from inpp.privacy.policy import Refusal
@@ -133,14 +133,14 @@ def test_fits_that_once_differed_by_fewer_than_k_are_not_approached_again():
 def test_the_server_refuses_clients_that_differ_by_one_unless_they_hide_nothing(study):
     for name in "abcd":
         study.join(name)
-    cohorts.record(study.home, Federation(), "first", "abcd")
+    Cohorts(study.home).record("first", "abcd")
     fewer = Federation(clients=("a", "b", "c"))
     with pytest.raises(InputError, match="would give away the sums of 'd'"):
         study.operator.submit(Training(learner="linear", federation=fewer))
     with pytest.raises(InputError, match="would give away the sums of 'd'"):
-        cohorts.check(study.home, fewer.model_copy(update={"secure": False}), "abc")
-    cohorts.note_consent(study.home, "abcd")
-    cohorts.check(study.home, fewer, "abc")
+        Cohorts(study.home, secure=False).check("abc")
+    note_consent(study.home, "abcd")
+    Cohorts(study.home).check("abc")
 
 
 def test_no_sum_is_opened_without_one_of_the_clients(tmp_path):
@@ -149,4 +149,5 @@ def test_no_sum_is_opened_without_one_of_the_clients(tmp_path):
     run.lose(13, "collect_masked_vectors", 1, for_good=True)
     with pytest.raises(InppError, match="needs 4 clients, and has 3"):
         run.run()
-    assert [kind for kind, _ in run.totals] == ["moments"]
+    assert "moments" in run.saved.arrays
+    assert not run.saved.state.rounds

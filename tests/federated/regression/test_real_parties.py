@@ -3,8 +3,7 @@
 import pytest
 
 from inpp.home.owner import OwnerHome
-from inpp.models.bundle.federation import Federation
-from inpp.parties.computation.federation import cohorts
+from inpp.parties.computation.federation.cohorts import Cohorts
 from inpp.storage.errors import InppError, InputError
 from inpp.study import Operator, simulate
 from inpp.tables.reading import ReadOptions
@@ -46,7 +45,7 @@ def test_a_study_refits_after_an_erasure_and_names_only_an_owner_that_declines(t
             home = study.owner(name, rows, reading, presets=[], **WILLING)
             answer(study, home, "0")  # an earlier regression, without the cost of running it
             daemons.start(name, "input", "serve", "--home", home.folder)
-        cohorts.record(study.home, Federation(), "0" * 32, "abcd")
+        Cohorts(study.home).record("0" * 32, "abcd")
         operator, a = Operator(study.home.folder), OwnerHome(tmp_path / "a")
         regression = {"mode": "regression", "client": [*"abcd"]}
 

@@ -6,7 +6,7 @@ from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation, FederationReport, PrivateReport
 from inpp.parties.computation.evidence import runs
-from inpp.parties.computation.federation import cohorts
+from inpp.parties.computation.federation.cohorts import Cohorts
 from inpp.parties.computation.store import catalogue
 from inpp.storage.errors import InppError
 from tests.support.evidence import noisy_clinic, respond, submit, work
@@ -39,7 +39,8 @@ class Federated:
 
     def _run(self, home, folder, order, progress):
         self.runs.append(settings := order.training.federation)
-        cohorts.record(home, settings, str(len(self.runs)), settings.clients)  # as a regression
+        regressions = Cohorts(home, settings.secure)
+        regressions.record(str(len(self.runs)), settings.clients)
         report = FederationReport(clients=settings.clients)
         return None, self._bundle.model, self._bundle.card.fit, report
 
@@ -54,7 +55,7 @@ class Federated:
 
 def test_sites_are_left_out_only_if_every_one_allows_plain_updates(study, monkeypatch):
     model = Federated(study, monkeypatch, "west")
-    cohorts.record(study.home, Federation(), "first", CLIENTS)
+    Cohorts(study.home).record("first", CLIENTS)
     set_policy(model.homes["north"], plain_updates=False)
     found = model.validate()
     assert [site.name for site in found.sites] == ["west"]
