@@ -4,7 +4,6 @@ from inpp.models.evaluation.calibration import calibration_slope
 from inpp.models.evaluation.metrics import (
     Undefined,
     accuracy,
-    auroc,
     balanced_accuracy,
     brier,
     is_right,
@@ -13,6 +12,7 @@ from inpp.models.evaluation.metrics import (
     recalls,
     squared_errors,
 )
+from inpp.models.evaluation.ranking import auroc
 
 __all__ = [
     "Undefined",

@@ -1,5 +1,6 @@
 """Whether probabilities mean what they say: Cox's regression of the outcome on their log odds."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +16,38 @@ _MOST_STEPS = 100
 def calibration_slope(
     is_positive: np.ndarray, chances: np.ndarray, weights: np.ndarray | None = None
 ) -> float:
-    """1 is ideal. Below 1 the probabilities are too extreme, and above 1 too timid."""
+    """Return Cox's slope. Below 1 the probabilities are too extreme, and above 1 too timid."""
     return Calibration(is_positive, chances, weights).slope().estimate.value
+
+
+def fit_to_counts(
+    chances: Callable[[float, float], np.ndarray],
+    counts: np.ndarray,
+    noise: np.ndarray | float,
+    *,
+    usual_slope: float,
+    doubt: tuple[float, float],
+) -> tuple[float, float]:
+    """Find the slope and the intercept that best explain a noisy histogram of scores.
+
+    `counts` (2, cells) are the people without the event and with it, each with the standard
+    deviation `noise`. `chances` gives each cell's chance of the event, at a slope and an intercept.
+
+    With chance p, events − p · people has mean 0, however many a cell holds. Its variance is the
+    binomial's and the noise's. The fit is the least χ² of these, with a normal prior about the
+    `usual_slope` and 0. `doubt` is its spread in the slope's logarithm and in the intercept.
+    """
+    from scipy.optimize import least_squares  # an owner's daemon loads this module, and no scipy
+
+    events, people = counts[1], counts.sum(axis=0)
+
+    def misfit(change: np.ndarray) -> np.ndarray:
+        p = chances(usual_slope * np.exp(change[0]), change[1])
+        variances = np.maximum(people, 0) * p * (1 - p) + noise**2 * (p**2 + (1 - p) ** 2) + 1
+        return np.concatenate([change / doubt, (events - people * p) / np.sqrt(variances)])
+
+    log_factor, intercept = least_squares(misfit, np.zeros(2), xtol=1e-4, bounds=(-5, 5)).x
+    return float(usual_slope * np.exp(log_factor)), float(intercept)
 
 
 class Calibration:
@@ -40,25 +71,18 @@ class Calibration:
         self._odds = sums[self._used] / self._weights
 
     def slope(self) -> Measure:
-        require_both(self._outcomes)
+        terms = self._terms()
         ones, others = self._odds[self._outcomes], self._odds[~self._outcomes]
-        if np.ptp(self._odds) < 1e-6:
-            raise Undefined("every row has the same probability")
         if ones.min() >= others.max() - 1e-9 or ones.max() <= others.min() + 1e-9:
             raise Undefined("the probabilities separate the classes perfectly")
-        centred = self._odds - np.average(self._odds, weights=self._weights)
-        return self._regress(np.stack([np.ones(len(centred)), centred]), 0.0)
+        return self._regress(terms, 0.0)
 
     def firth_slope(self) -> Measure:
         """Fit b with Firth's penalty, half the log determinant of the information.
 
         With few events the plain slope is too steep on average, and often infinite. This is not.
         """
-        require_both(self._outcomes)
-        if np.ptp(self._odds) < 1e-6:
-            raise Undefined("every row has the same probability")
-        centred = self._odds - np.average(self._odds, weights=self._weights)
-        return self._regress(np.stack([np.ones(len(centred)), centred]), 0.0, penalty=0.5)
+        return self._regress(self._terms(), 0.0, penalty=0.5)
 
     def intercept(self) -> Measure:
         """a, with b held at 1. Above 0, the class is commoner than the model says.
@@ -69,6 +93,14 @@ class Calibration:
         fit = self._regress(np.ones((1, len(self._odds))), self._odds)
         variance = fit.influence @ fit.influence + fit.unseen_variance
         return replace(fit, estimate=wald(fit.estimate.value, variance))
+
+    def _terms(self) -> np.ndarray:
+        """Return a constant and the centred log odds, if the rows define a slope."""
+        require_both(self._outcomes)
+        if np.ptp(self._odds) < 1e-6:
+            raise Undefined("every row has the same probability")
+        centred = self._odds - np.average(self._odds, weights=self._weights)
+        return np.stack([np.ones(len(centred)), centred])
 
     def _regress(
         self, terms: np.ndarray, offset: np.ndarray | float, penalty: float = 0
@@ -95,7 +127,8 @@ class Calibration:
             reach = covariance @ terms
             leverage = spread * (terms * reach).sum(axis=0)
             pulls = reach * (outcomes - fitted + penalty * leverage * (1 - 2 * fitted))
-            if np.abs(step := pulls @ weights).max() < 1e-7:
+            step = pulls @ weights
+            if np.abs(step).max() < 1e-7:
                 influence = np.bincount(self._used, pulls[-1], 2 * _BINS + 2)[self._cells]
                 estimate = wald(float(best[-1]), covariance[-1, -1])
                 return Measure(estimate, influence, (-np.inf, np.inf))

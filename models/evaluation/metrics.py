@@ -1,13 +1,10 @@
 """Plain figures of merit, as numbers to choose by.
 
 `codes` (n,) are the true classes, `probabilities` (n, K) a model's answers, and `weights` (n,) how
-much each row counts. A figure of one class against the rest takes `is_positive` (n,) and that
-class's column of the probabilities.
+much each row counts.
 """
 
 import numpy as np
-
-from inpp.tables.estimates import placements
 
 # A model that gives a class 0 is taken to mean this, so that no logarithm is infinite.
 LEAST_PROBABILITY = 1e-15
@@ -80,11 +77,3 @@ def require_both(is_positive: np.ndarray) -> None:
         raise Undefined(NO_POSITIVES)
     if is_positive.all():
         raise Undefined(NO_NEGATIVES)
-
-
-def auroc(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """How often a positive row outscores a negative one, with a tie as half."""
-    require_both(is_positive)
-    weights = np.ones(len(scores)) if weights is None else weights
-    wins = placements(scores[is_positive], scores[~is_positive], weights[~is_positive])
-    return float(np.average(wins, weights=weights[is_positive]))

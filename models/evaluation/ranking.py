@@ -7,6 +7,12 @@ import numpy as np
 
 from inpp.models.evaluation.figures import Measure, area
 from inpp.models.evaluation.metrics import require_both
+from inpp.tables.estimates import placements
+
+
+def auroc(is_positive: np.ndarray, scores: np.ndarray) -> float:
+    """Return how often a positive row outscores a negative one, with a tie as half."""
+    return Ranking.of(is_positive, scores).auroc().estimate.value
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +38,8 @@ class Ranking:
         """With DeLong's variance, from each row's share of wins against the other class."""
         require_both(self.is_positive)
         p, n = self.positives.sum(), self.negatives.sum()
-        wins = 1 - (self.negatives.cumsum() - self.negatives / 2) / n
-        losses = (self.positives.cumsum() - self.positives / 2) / p
+        wins = placements(self.scores, self.scores, self.negatives)
+        losses = 1 - placements(self.scores, self.scores, self.positives)
         value = float(wins @ self.positives / p)
         return area(value, self._by_row((wins - value) / p, (losses - value) / n), min(p, n))
 
