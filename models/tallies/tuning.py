@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import least_squares
 from scipy.special import softmax
 
+from inpp.models.evaluation.calibration import fit_to_counts
 from inpp.models.tallies.additive import Additive
 from inpp.models.tallies.population import Population, draw_population
 from inpp.models.tallies.smoothing import Shares
@@ -16,7 +16,7 @@ from inpp.tables.tallies.question import SCORE_RANGES
 _ALIKE = 0.8  # the least correlation of a column's earlier ratios with its present ones
 _RIDGE = 0.3
 _MOST_WEIGHT = 2
-_DOUBT = np.array([0.4, 0.5])  # before the counts are seen: of the log slope, and the intercept
+_DOUBT = 0.4, 0.5  # before the counts are seen: of the log slope, and the intercept
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,22 +118,20 @@ def _calibrated(model: Additive, population: Population, answers: Sequence[Answe
         scores, best = answer.question.scores(population.lines)
         cells.append((np.searchsorted(answer.question.edges, scores), best))
 
-    def adjusted(change: np.ndarray) -> tuple[float, np.ndarray]:
-        slope = float(np.exp(change[0]))
-        return slope, (1 - slope) * usual + change[1] * np.array([0, 1] if len(usual) == 2 else 0)
+    masses = [np.bincount(ranges, population.weights, SCORE_RANGES) for ranges, _ in cells]
+    is_held = np.concatenate(masses) > 0
 
-    def misfit(change: np.ndarray) -> np.ndarray:
-        slope, shift = adjusted(change)
-        chances, parts = softmax(slope * logits + shift, axis=1), [change / _DOUBT]
-        for answer, (ranges, best) in zip(answers, cells, strict=True):
-            events = population.weights * chances[np.arange(len(best)), best]
-            masses = np.bincount(ranges, population.weights, SCORE_RANGES)
-            rate = np.bincount(ranges, events, SCORE_RANGES) / np.maximum(masses, 1e-12)
-            sizes = answer.counts.sum(axis=1)
-            variance = np.maximum(sizes, 0) * rate * (1 - rate) + 1
-            variance += answer.count_scale**2 * (rate**2 + (1 - rate) ** 2)
-            parts.append((masses > 0) * (answer.counts[:, 1] - sizes * rate) / np.sqrt(variance))
-        return np.concatenate(parts)
+    def shift(slope: float, intercept: float) -> np.ndarray:
+        return (1 - slope) * usual + intercept * np.array([0, 1] if len(usual) == 2 else 0)
 
-    slope, shift = adjusted(least_squares(misfit, np.zeros(2), xtol=1e-4, bounds=(-5, 5)).x)
-    return model.weighed(slope, slope * model.bias + shift)
+    def rates(slope: float, intercept: float) -> np.ndarray:
+        chances, events = softmax(slope * logits + shift(slope, intercept), axis=1), []
+        for ranges, best in cells:
+            expected = population.weights * chances[np.arange(len(best)), best]
+            events.append(np.bincount(ranges, expected, SCORE_RANGES))
+        return np.concatenate(events)[is_held] / np.concatenate(masses)[is_held]
+
+    counts = np.concatenate([answer.counts for answer in answers])[is_held].T
+    noise = np.repeat([answer.count_scale for answer in answers], SCORE_RANGES)[is_held]
+    slope, intercept = fit_to_counts(rates, counts, noise, usual_slope=1, doubt=_DOUBT)
+    return model.weighed(slope, slope * model.bias + shift(slope, intercept))
