@@ -57,8 +57,8 @@ def _read_model(
     classes = len(schema.classes)
     try:
         model, weights = Ensemble.from_parts(schema, arrays, task.model), arrays["record_weights"]
-        trial = model.predict_proba(schema.domain())
-        shapes = flatten(model).shape, arrays["pace"].shape, trial.shape
+        answer = model.predict_proba(schema.domain())
+        shapes = flatten(model).shape, arrays["pace"].shape, answer.shape
         if shapes != ((plan.parameters,), (plan.parameters,), (1, classes)):
             raise ValueError("the wrong size")
     except (LookupError, TypeError, ValueError):

@@ -68,7 +68,7 @@ def plain_total(
 
 
 def _field(message: Message, name: str) -> bytes:
-    record = message.content.config_records.get(_RECORD)
-    if record is None or not isinstance(content := record.get(name), bytes):
+    content = message.content.config_records.get(_RECORD, ConfigRecord()).get(name)
+    if not isinstance(content, bytes):
         raise Refused(f"The message holds no {name}.")
     return content

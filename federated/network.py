@@ -18,13 +18,9 @@ _SPAN = 10.0  # of a whole column; rows fill only part of it, and end up with a 
 
 def public_space(schema: Schema) -> Space:
     """Coordinates that come from the schema alone, since nobody may pool the rows' moments."""
-    values, positions = [np.empty(0)], [np.empty(0)]
-    for column, _ in schema.numeric():
-        knots, places = even_axis(column)
-        values.append(knots)
-        positions.append(_SPAN * (places / places[-1] - 0.5))
-    prior = np.ones(schema.features)
-    return Space(schema, np.concatenate(values), np.concatenate(positions), prior)
+    axes = [even_axis(column)[1] for column, _ in schema.numeric()]
+    positions = [_SPAN * (places / places[-1] - 0.5) for places in axes]
+    return Space.of(schema, positions, np.ones(schema.features))
 
 
 def new_model(schema: Schema, rng: np.random.Generator, hidden: int = HIDDEN) -> Ensemble:

@@ -116,7 +116,7 @@ class RunPlan(Value):
         if self.private:
             return self.private.least_clients
         named = len(self.regression.clients) if self.regression else 1
-        return max(named, FEWEST_SECURE * self.secure)
+        return max(named, FEWEST_SECURE) if self.secure else named
 
     @property
     def ranges(self) -> Ranges:

@@ -85,8 +85,10 @@ def forward(
 ) -> FleetResponse:
     """The server's end."""
     body = bytearray(first.body)
-    while len(body) <= most_bytes and (part := next(rest, None)) is not None:
+    for part in rest:
         body += part.body
+        if len(body) > most_bytes:
+            break
     if len(body) > most_bytes:
         raise InputError("The call is larger than any update of this run. Upgrade inpp.")
     headers = _flower_headers(first.headers) | {"content-type": _PROTOBUF, "accept": _PROTOBUF}

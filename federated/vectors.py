@@ -12,7 +12,8 @@ def check_contribution(vector: np.ndarray, size: int, ranges: Ranges = NARROW) -
         raise Refused("Its update has the wrong shape.")
     if not np.isfinite(vector).all():
         raise Refused("Its update is not finite. Try a lower --momentum.")
-    if np.abs(vector).max() > (limit := STEP * ranges.most_steps):
+    limit = STEP * ranges.most_steps
+    if np.abs(vector).max() > limit:
         raise Refused(
             f"Its update leaves the range of ±{limit:g}, and is not clipped. Try a lower "
             "--momentum or fewer --local-epochs."

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from inpp.models.examples import Examples
+from inpp.models.nn.devices import generator_from
 from inpp.tables.geometry import split_into_blocks, squared_distances
 
 NEIGHBOURS = 6
@@ -53,7 +54,8 @@ class Sampler:
         self._is_numeric = tensor(examples.space.is_numeric)
 
         # Category c is drawn when a uniform number falls in [reached − chance, reached).
-        self._category_columns = len(spans := examples.space.schema.categorical())
+        spans = examples.space.schema.categorical()
+        self._category_columns = len(spans)
         if spans:
             reached, column_of = np.zeros_like(centres), np.zeros(centres.shape[1], np.int64)
             for number, (_, span) in enumerate(spans):
@@ -88,9 +90,8 @@ class Sampler:
 
 def draw_points(examples: Examples, rows: np.ndarray, rng: np.random.Generator) -> Examples:
     """A point inside each of `rows`. Repeats of a row share its weight."""
-    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
     sampler = Sampler(examples, torch.device("cpu"))
-    points = sampler.draw(torch.as_tensor(rows), LIFELIKE, generator).numpy()
+    points = sampler.draw(torch.as_tensor(rows), LIFELIKE, generator_from(rng)).numpy()
     picked = examples[rows]
     return replace(picked, lo=points, hi=points, weights=picked.weights / np.bincount(rows)[rows])
 

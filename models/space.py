@@ -1,5 +1,6 @@
 """The coordinates in which models see a table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -30,19 +31,23 @@ class Space:
     gaps: np.ndarray | None = None
 
     @classmethod
+    def of(cls, schema: Schema, positions: Sequence[np.ndarray], prior: np.ndarray) -> Self:
+        """Make the space in which the knots of each numeric column lie at its `positions`."""
+        values = [even_axis(column)[0] for column, _ in schema.numeric()]
+        return cls(schema, np.concatenate([[], *values]), np.concatenate([[], *positions]), prior)
+
+    @classmethod
     def fit(cls, schema: Schema, boxes: Boxes, weights: np.ndarray, *, measured: bool) -> Self:
-        """Measured ranges keep their true widths, unless their column is very skewed."""
-        values, positions = [np.empty(0)], [np.empty(0)]
+        """Standardise by these boxes. Measured ranges keep their widths, unless very skewed."""
+        positions = []
         for column, at in schema.numeric():
             knots, places = even_axis(column)
             if measured and not _is_skewed(column):
                 places = (knots - knots[0]) / (knots[-1] - knots[0])
             lo, hi = (np.interp(end[:, at], knots, places) for end in (boxes.lo, boxes.hi))
-            centre = np.average((lo + hi) / 2, weights=weights)
-            spread = np.average(
-                ((lo + hi) / 2 - centre) ** 2 + (hi - lo) ** 2 / 12, weights=weights
-            )
-            values.append(knots)
+            middles, widths = (lo + hi) / 2, hi - lo
+            centre = np.average(middles, weights=weights)
+            spread = np.average((middles - centre) ** 2 + widths**2 / 12, weights=weights)
             positions.append((places - centre) / (np.sqrt(spread) if spread > 1e-12 else np.inf))
 
         prior = np.ones(schema.features)
@@ -50,7 +55,7 @@ class Space:
             for _ in range(_PRIOR_STEPS):  # expectation-maximisation over the sets
                 chances = chances_of(boxes.hi[:, span], prior[span])
                 prior[span] = np.average(chances, axis=0, weights=weights) + 1e-4
-        return cls(schema, np.concatenate(values), np.concatenate(positions), prior)
+        return cls.of(schema, positions, prior)
 
     @classmethod
     def from_arrays(cls, schema: Schema, arrays: Arrays) -> Self:

@@ -59,7 +59,8 @@ class Guard:
         # A node listed as both would have both of its masks removed.
         if sorted([*survivors, *lost]) != sorted(group) or own not in survivors:
             raise Refused("The survivors and the lost are not the nodes that shared keys.")
-        if len(survivors) < (fewest := max(threshold, self.plan.least_clients)):
+        fewest = max(threshold, self.plan.least_clients)
+        if len(survivors) < fewest:
             raise Refused(f"No round is unmasked with fewer than {fewest} survivors.")
         self._check_unspent(number)
         _Spent(number=number).save(self._file, private=True)

@@ -16,6 +16,7 @@ from inpp.federated.mcul.regularisation import losses_aside, set_aside
 from inpp.federated.network import flatten, network_of, with_inverse_temperature
 from inpp.federated.plan import FIGURES, RoundRecipe, RunPlan
 from inpp.models.ensemble import Ensemble
+from inpp.models.nn.devices import generator_from
 from inpp.models.nn.mlp import MLP
 from inpp.models.nn.optimisers import Adam, GradientDescent, Step
 from inpp.models.nn.training import Objective, Trainer
@@ -54,7 +55,8 @@ def train_round(
     rows are kept aside, that temperature is the final one, and the update includes them.
     """
     labels, start = local.records.labels, flatten(model)
-    if not (share := weights[labels.sizes, 0].sum()):
+    share = weights[labels.sizes, 0].sum()
+    if not share:
         return Update(np.zeros(len(start) + FIGURES), np.zeros_like(start))
     relative = weights * len(labels) / share
     probabilities = with_inverse_temperature(model, 1).predict_proba(local.records.boxes)
@@ -73,8 +75,7 @@ def train_round(
         objective = UnbiasedObjective(labels, relative, corrected=not recipe.exact)
 
     guesses = (np.log(probabilities) + labels.log_likelihood()).argmax(axis=1)
-    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
-    source = LocalBatches(local, model, guesses, generator)
+    source = LocalBatches(local, model, guesses, generator_from(rng))
     network = MLP([network_of(model)])
     shift = np.zeros_like(start) if correction is None else correction.astype(np.float32)
     trainer = Trainer(network, _CorrectedOptimiser(network, recipe, shift))

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 from inpp.federated.client.batches import LocalBatches, LocalRows
 from inpp.federated.network import network_of
 from inpp.models.ensemble import Ensemble
-from inpp.models.nn.devices import threads_for
+from inpp.models.nn.devices import generator_from, threads_for
 from inpp.models.nn.mlp import MLP
 from inpp.models.nn.optimisers import Adam, one_cycle
 from inpp.models.nn.training import Trainer
@@ -33,7 +33,7 @@ def distil(
     schema = teacher.space.schema
     records = released or Records(schema.domain(), LabelSets.unlabelled(1, len(schema.classes)))
     records = records[rng.permutation(len(records))[:_POINTS]]
-    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
+    generator = generator_from(rng)
     local = LocalRows(records, hides_points=not (released and teacher.measured))
     guesses = records.labels.log_likelihood().argmax(axis=1)
     rows = torch.arange(_POINTS) % len(records)

@@ -107,12 +107,11 @@ class Design:
         return np.kron(np.eye(self.shape[0]), one_class)
 
     def as_ensemble(self, schema: Schema, coefficients: np.ndarray) -> Ensemble:
-        values, positions = [np.empty(0)], [np.empty(0)]
-        for column, at in schema.numeric():
-            values.append(even_axis(column)[0])
-            positions.append((values[-1] - self.centre[at]) / self.scale[at])
-        space = Space(schema, np.concatenate(values), np.concatenate(positions), self._prior)
-        space = replace(space, gaps=np.zeros(schema.features))
+        positions = [
+            (even_axis(column)[0] - self.centre[at]) / self.scale[at]
+            for column, at in schema.numeric()
+        ]
+        space = replace(Space.of(schema, positions, self._prior), gaps=np.zeros(schema.features))
         rows, classes = coefficients.reshape(self.shape), len(schema.classes)
         weight, bias = np.zeros((schema.features, classes)), np.full(classes, -50.0)
         weight[np.ix_(self.terms, self.classes[1:])] = rows[:, 1:].T

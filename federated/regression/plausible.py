@@ -76,8 +76,9 @@ def check_outliers(schema: Schema, boxes: Boxes, skipped: Collection[str]) -> No
             raise InputError(
                 f"Column {column.name!r} has {plural(count, 'value')} over {_FAR} times as far "
                 "from its median as any other, which would decide its odds ratio. Correct the "
-                "table, or read a code as a gap with --missing. Or give the column its plausible "
-                "`range` in the schema: a regression clips to that, and trusts all within it."
+                "table, or read a code as a missing value with --missing. Or give the column its "
+                "plausible `range` in the schema: a regression clips to that, and trusts all "
+                "within it."
             )
 
 

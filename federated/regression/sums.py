@@ -61,7 +61,8 @@ def _in_steps(found: Derivatives, design: Design) -> np.ndarray:
 def size_of_derivatives(shape: tuple[int, int], *, clustered: bool, site_terms: bool) -> int:
     """`shape` is that of the coefficients."""
     coefficients = shape[0] * shape[1]
-    size = 1 + coefficients + (1 + clustered) * coefficients * (coefficients + 1) // 2
+    matrices = 2 if clustered else 1
+    size = 1 + coefficients + matrices * coefficients * (coefficients + 1) // 2
     return size + shape[0] * (1 + coefficients) if site_terms else size
 
 
@@ -71,7 +72,7 @@ def read_derivatives(total: np.ndarray, design: Design) -> Derivatives:
     (log_likelihood,), gradient, triangles, overall = np.split(
         total * (rows / _MEAN_STEPS), [1, 1 + size, end]
     )
-    matrices = np.zeros((1 + design.is_clustered, size, size))
+    matrices = np.zeros((2 if design.is_clustered else 1, size, size))
     matrices[:, *np.triu_indices(size)] = triangles.reshape(len(matrices), -1)
     information, *scatter = (np.triu(each, 1).T + each for each in matrices)
     return Derivatives(

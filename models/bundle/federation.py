@@ -80,8 +80,9 @@ class Federation(Value):
     @property
     def other_way(self) -> str:
         """For a run with too few clients, as the end of a sentence."""
-        is_open = self.secure and not self.record_epsilon
-        return ", or use --aggregation plain with owners who consent to it" * is_open
+        if self.secure and not self.record_epsilon:
+            return ", or use --aggregation plain with owners who consent to it"
+        return ""
 
     @property
     def local_training(self) -> list[str]:

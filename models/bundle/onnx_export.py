@@ -103,12 +103,14 @@ def _check(bundle: Bundle, content: bytes, precision: type) -> Export:
         unrounded[:, feature] = x[:, feature]
         return difference(unrounded) > TOLERANCE
 
-    if not (alike := difference(read)) <= TOLERANCE:
+    alike = difference(read)
+    if not alike <= TOLERANCE:
         raise InppError(
             f"onnxruntime's probabilities differ from the model's by {alike:.2g}, so nothing "
             "was written. Use `inpp predict`, and report this as a bug."
         )
-    suspects = bundle.schema.numeric() if (largest := difference(x)) > TOLERANCE else []
+    largest = difference(x)
+    suspects = bundle.schema.numeric() if largest > TOLERANCE else []
     return Export(content, largest, [column.name for column, at in suspects if matters(at)])
 
 

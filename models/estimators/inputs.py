@@ -14,7 +14,7 @@ from inpp.tables import Boxes, CategoryColumn, LabelSets, NumericColumn, Schema,
 from inpp.tables.grid import infer_grid
 from inpp.tables.spelling import END_SUFFIXES, natural_order
 
-# A column is its two ends, NaN for a gap; or the text of its categories, None for a gap.
+# A column is its two ends, with NaN if missing; or the text of its categories, with None.
 Ends = tuple[np.ndarray, np.ndarray]
 Columns = dict[str, Ends | np.ndarray]
 
@@ -186,5 +186,5 @@ def _frame_columns(frame: pd.DataFrame, schema: Schema | None) -> Columns:
 def _numbers(values: Any) -> np.ndarray:
     numbers = pd.Series(values).to_numpy(np.float64, na_value=np.nan)
     if np.isinf(numbers).any():
-        raise InputError("X contains infinity. Use NaN for a gap or an open end.")
+        raise InputError("X contains infinity. Use NaN for a missing value or an open end.")
     return numbers

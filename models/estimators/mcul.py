@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from inpp.models.ensemble import Ensemble
+from inpp.models.estimators.base import IntervalClassifier
 from inpp.models.estimators.inputs import (
     check_features,
     infer_columns,
@@ -34,13 +34,13 @@ from inpp.models.progress import Progress, part_of
 from inpp.storage.errors import InputError
 
 
-class MCULClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class MCULClassifier(IntervalClassifier):
     """A classifier that learns from the classes that rows are not, and from unlabelled rows.
 
     `X` is exact values `(n, p)`, intervals `(n, p, 2)`, `Boxes` or a DataFrame, with NaN for a
-    gap. A module of your own gets `X` unchanged, in any shape. `y` is labels `(n,)`, with None or
-    NaN for an unlabelled row; a boolean `(n, K)` array or DataFrame, true where a class is ruled
-    out; or `LabelSets`. The setting and the length of training are chosen on held-out sets.
+    missing value. A module of your own gets `X` unchanged, in any shape. `y` is labels `(n,)`, with
+    None or NaN for an unlabelled row; a boolean `(n, K)` array or DataFrame, true where a class is
+    ruled out; or `LabelSets`. The setting and the length of training are chosen on held-out sets.
 
     Parameters
     ----------
@@ -111,8 +111,7 @@ class MCULClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self, X: Any, y: Any, sample_weight: Any = None, *, progress: Progress | None = None
     ) -> Self:
         options, device = self._options(), resolve_device(self.device)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        progress = part_of(progress, "", 0, 1)
+        rng, progress = self._new_rng(), part_of(progress, "", 0, 1)
         model: Ensemble | TrainedModule
         if isinstance(self.model, nn.Module):
             values = read_values(X, self.model)
@@ -142,10 +141,6 @@ class MCULClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_features(self, X, reset=False)
         return self.model_.predict_proba(read_values(X, self.model_.module))
 
-    def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the rows that are not unlabelled.
 
@@ -163,24 +158,18 @@ class MCULClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         evidence = Evidence.of(np.arange(len(best)), sets.log_likelihood(), weights)
         return evidence.accuracy(best[evidence.box_of]).value
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
         tags.input_tags.allow_nan = not isinstance(self.model, nn.Module)
         return tags
 
     def _options(self) -> FitOptions:
-        for name, allowed, other, is_other in (
-            ("model", ("mlp", "linear"), " or a torch module", isinstance(self.model, nn.Module)),
-            ("loss", ("log", "unbiased"), " or a function of the logits", callable(self.loss)),
-            ("intervals", ("measured", "private"), "", False),
-            ("search", ("quick", "none"), "", False),
-        ):
-            if not is_other and getattr(self, name) not in allowed:
-                raise InputError(f"{name} is {getattr(self, name)!r}. Use one of {allowed}{other}.")
+        if not isinstance(self.model, nn.Module):
+            self._check_choice("model", ("mlp", "linear"), " or a torch module")
+        if not callable(self.loss):
+            self._check_choice("loss", ("log", "unbiased"), " or a function of the logits")
+        self._check_choice("intervals", ("measured", "private"))
+        self._check_choice("search", ("quick", "none"))
         epsilon = self.epsilon
         if epsilon is not None and not (isinstance(epsilon, Real) and 0 < epsilon < math.inf):
             raise InputError(f"epsilon is {epsilon!r}. Give a number above 0, or None.")

@@ -6,11 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from inpp.models.ensemble import Ensemble
+from inpp.models.estimators.base import IntervalClassifier
 from inpp.models.estimators.inputs import (
     check_features,
     find_classes,
@@ -36,11 +35,11 @@ BETAS = {"none": (0.5,), "quick": (0.0, 0.5, 1.0), "paper": tuple(n / 10 for n i
 _LARGEST_GROUP = 100
 
 
-class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class MvIIIEClassifier(IntervalClassifier):
     """A classifier for interval data: one base learner for each view of the boxes, fused.
 
-    `X` is exact values `(n, p)`, intervals `(n, p, 2)`, `Boxes` or a DataFrame. NaN is a gap.
-    `y` is labels of any type, or exact `LabelSets` when there is a `schema`.
+    `X` is exact values `(n, p)`, intervals `(n, p, 2)`, `Boxes` or a DataFrame. NaN is a missing
+    value. `y` is labels of any type, or exact `LabelSets` when there is a `schema`.
 
     Parameters
     ----------
@@ -186,26 +185,10 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._boxes(X, self.model_.space.schema)
         )
 
-    def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
-        return tags
-
     def _check_parameters(self) -> None:
-        for name, allowed in (
-            ("learner", (*LEARNERS, *MIXES)),
-            ("intervals", ("measured", "private")),
-            ("search", tuple(BETAS)),
-        ):
-            if getattr(self, name) not in allowed:
-                raise InputError(f"{name} is {getattr(self, name)!r}. Use one of {allowed}.")
+        self._check_choice("learner", (*LEARNERS, *MIXES))
+        self._check_choice("intervals", ("measured", "private"))
+        self._check_choice("search", tuple(BETAS))
         if self.intervals == "private" and "ends" in (self.views or ()):
             raise InputError("The view 'ends' learns from widths, so it is for measured ranges.")
         if not (isinstance(self.class_weight, Mapping) or self.class_weight in (None, "balanced")):
@@ -223,16 +206,18 @@ class MvIIIEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not betas or not all(0 <= beta <= 1 for beta in betas):
             raise InputError(f"beta is {self.beta!r}. Give one or more values from 0 to 1.")
         learners = MIXES.get(self.learner, (self.learner,))
-        # On exact rows the sampled view is only a network's jitter.
-        extras = ["sampled"] * (has_width or "network" in learners)
-        names = self.views or (*PAPER_VIEWS, *extras, *["ends"] * (measured and has_width))
+        usual = list(PAPER_VIEWS)
+        if has_width or "network" in learners:  # on exact rows it is only a network's jitter
+            usual.append("sampled")
+        if has_width and measured:
+            usual.append("ends")
+        names = self.views or usual
         is_open = not self.views and self.beta is None and self.search != "paper"
         if is_open and not measured and by_log_loss(learners):
             names = ["sampled"]  # centres vary less than records do, so their odds are too bold
         menus = [[View.of(name, float(beta)) for name in names] for beta in betas]
 
-        seed = check_random_state(self.random_state).randint(2**31)
-        context = Context(np.random.default_rng(seed), resolve_device(self.device), self.n_jobs)
+        context = Context(self._new_rng(), resolve_device(self.device), self.n_jobs)
         known = {key for n in learners for key in LEARNERS[n](context).settings(self.search, 1)[0]}
         if unknown := set(self.settings or ()) - known:
             raise InputError(f"settings has {sorted(unknown)}. This search has {sorted(known)}.")

@@ -50,7 +50,8 @@ def _from_sets(y: Any, classes: np.ndarray | None) -> tuple[LabelSets, np.ndarra
             raise InputError(f"The columns of y must be the classes {classes.tolist()}.")
         y = y.astype(object).infer_objects()  # pandas' own booleans become numpy's, if none is NA
     if not isinstance(y, LabelSets):
-        if (ruled_out := np.asarray(y)).dtype != np.bool_:
+        ruled_out = np.asarray(y)
+        if ruled_out.dtype != np.bool_:
             raise InputError(
                 "y has a column for each class, but is not boolean. Give True where a class is "
                 "ruled out, and False elsewhere. For one-hot labels that is `y == 0`."
@@ -81,7 +82,8 @@ def _from_labels(y: Any, classes: np.ndarray | None) -> tuple[LabelSets, np.ndar
         raise InputError("The training rows hold only one class. Give at least two.")
     codes = np.full(len(labels), -1)
     codes[is_given] = pd.Index(classes).get_indexer(pd.Index(given))
-    if len(unknown := np.flatnonzero(is_given & (codes < 0))):
+    unknown = np.flatnonzero(is_given & (codes < 0))
+    if len(unknown):
         raise InputError(
             f"The label of {name_rows(unknown)} (counted from 0) is not among the classes "
             f"{classes.tolist()}. Correct it, or add it to them."

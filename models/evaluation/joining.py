@@ -101,8 +101,8 @@ class Judge:
             learner = self.best(alone[name]) if name in alone else None
             answers = alone[name][learner] if learner else None
             everywhere, gain = self._compare(together, joint, answers)
-            own = None
-            if len(rows := own_rows.get(name, np.empty(0, int))):
+            own, rows = None, own_rows.get(name, np.empty(0, int))
+            if len(rows):
                 people = None if self.people is None else self.people[rows]
                 local, theirs = replace(self, codes=self.codes[rows], people=people), joint[rows]
                 here, own_gain = local._compare(

@@ -38,7 +38,8 @@ def hulls_of(examples: Examples) -> Iterator[Hulls]:
     axes = {at: positions for at, _, positions in space.axes()}
     for column, at in space.schema.layout():
         lo, hi = examples.lo[:, at], examples.hi[:, at]
-        if is_range := isinstance(column, NumericColumn):
+        is_range = isinstance(column, NumericColumn)
+        if is_range:
             positions = axes[at.start]
             middles = (positions[:-1] + positions[1:])[:, None] / 2
             allowed, held = _ranges(lo, hi, positions.astype(np.float32))

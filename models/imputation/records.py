@@ -106,7 +106,8 @@ class _Groups:
         totals = odds.sum(axis=0)
         left, cells = rng.random(len(totals), np.float32) * totals, np.zeros(len(totals), np.intp)
         for of_cell in odds[:-1]:
-            cells += (left := left - of_cell) >= 0
+            left = left - of_cell
+            cells += left >= 0
         wanted, needs = np.argsort(~held, axis=1, kind="stable"), held.sum(axis=1)
         is_taken = np.zeros(len(totals), bool)
         for turn in range(needs.max()):
@@ -131,7 +132,8 @@ class _Gaussian:
     @classmethod
     def fit(cls, table: np.ndarray, weights: np.ndarray, ridge: float) -> "_Gaussian":
         shares = (weights / weights.sum()).astype(np.float32)
-        scaled = (table - (mean := table @ shares)[:, None]) * np.sqrt(shares)
+        mean = table @ shares
+        scaled = (table - mean[:, None]) * np.sqrt(shares)
         covariance = (scaled @ scaled.T).astype(np.float64)
         covariance += np.diag(ridge * covariance.diagonal() + 1e-4)
         return cls(mean, covariance, np.linalg.inv(covariance))

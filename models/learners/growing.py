@@ -69,10 +69,10 @@ class Grower:
         bins = np.column_stack([ones, *map(np.searchsorted, edges, self._columns)]).astype(np.int32)
         blocks = max(len(inputs) // int(np.clip(len(inputs) // 8, *_BLOCK_ROWS)), 1)
         before = (widths.cumsum() - widths - 1).astype(np.int32)
-        self._blocks = [
-            _Block(rows, (bins[rows] + before)[is_kept := bins[rows] > 0], is_kept.sum(axis=1))
-            for rows in gen_even_slices(len(inputs), blocks)
-        ]
+        self._blocks = []
+        for rows in gen_even_slices(len(inputs), blocks):
+            is_kept = bins[rows] > 0
+            self._blocks.append(_Block(rows, (bins[rows] + before)[is_kept], is_kept.sum(axis=1)))
 
     def rounds(self, logits: np.ndarray, depth: int, rate: float, penalty: float) -> Iterator[Tree]:
         """Endless Newton steps from `logits`, (rows, classes), with an L2 `penalty` on leaves.
@@ -119,7 +119,8 @@ class Grower:
             above = reached.take(self._last_slots, axis=2) - reached + inside
             is_offered = self._rng.random((1 << level, len(columns))) < _FEATURE_SHARE
             scores = (score(above) + score(inside[..., :1] - above)) * is_offered[:, self._features]
-            chosen.append(best := scores.argmax(axis=1))
+            best = scores.argmax(axis=1)
+            chosen.append(best)
             nodes = _descend(nodes, columns, self._features[best], self._thresholds[best])
         best = np.concatenate(chosen)
         return self._features[best], self._thresholds[best]

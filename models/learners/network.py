@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from inpp.models.bundle.card import Curve
 from inpp.models.ensemble import Member, Setting
 from inpp.models.examples import Examples
 from inpp.models.learners.base import Choice, Learner, Screened
 from inpp.models.mviiie.validation import Validation
-from inpp.models.nn.initial import random_network
+from inpp.models.nn.devices import generator_from
+from inpp.models.nn.initial import random_network, usual_batch, usual_width
 from inpp.models.nn.stack import StackConfig, StackedNetwork, train_stack
 from inpp.models.predictors import Network
 from inpp.models.sampling import NOISES
@@ -46,14 +46,13 @@ class NetworkLearner(Learner):
         if search == "paper":
             rates = (0.001, 0.01, 0.1)
             return [{"plain": True, "hidden": 100, "epochs": 200, "rate": r} for r in rates]
-        longest = int(np.clip(_EPOCHS * records / _batch(records), *_STEPS))
+        longest = int(np.clip(_EPOCHS * records / usual_batch(records), *_STEPS))
         shorter = [min(longest, 2 * _MOST_SCREENED_STEPS) // part for part in (4, 14)]
-        if longest * _batch(records) <= _HARMLESS_EPOCHS * records:
+        if longest * usual_batch(records) <= _HARMLESS_EPOCHS * records:
             shorter = [longest]
         lengths = [longest] if search == "none" else [longest, *shorter]
-        hidden = 256 if records >= 3_000 else 128
         return [
-            {"hidden": hidden, "steps": steps, "rate": _RATE, "noise": noise}
+            {"hidden": usual_width(records), "steps": steps, "rate": _RATE, "noise": noise}
             for steps, noise in zip(lengths, ("close", "broad", "broad"), strict=False)
         ]
 
@@ -153,7 +152,7 @@ class NetworkLearner(Learner):
 
         device, members = self._context.device, {}
         losses: dict[int, np.ndarray] = {}
-        generator = torch.Generator(device).manual_seed(int(self._context.rng.integers(2**62)))
+        generator = generator_from(self._context.rng, device)
         for numbers in alike.values():
             together = [nets[number] for number in numbers]
             stack, history = train_stack(
@@ -172,17 +171,13 @@ class NetworkLearner(Learner):
         self._context.progress(self._steps_done / self._steps_due)
 
 
-def _batch(records: int) -> int:
-    return int(np.clip(records // 400, 256, 1_024)) if records >= 3_000 else 128
-
-
 def _config(setting: Setting, records: int) -> StackConfig:
     if setting.get("plain"):
         steps = setting["epochs"] * math.ceil(records / 200)
         return StackConfig(steps, min(200, records), setting["rate"], 1e-4, dropout=0.2, plain=True)
     return StackConfig(
         setting["steps"],
-        _batch(records),
+        usual_batch(records),
         setting["rate"],
         _DECAY,
         _DROPOUT,

@@ -125,7 +125,8 @@ class LikelihoodLearner(TabularLearner):
     ) -> Examples:
         if not view.is_sampled:
             return examples.at_most(most, rng)
-        if examples not in (imputed := self._context.imputed):
+        imputed = self._context.imputed
+        if examples not in imputed:
             points = min(most, _FEWEST_IMPUTED + 2 * examples.records)
             imputed[examples] = impute(examples.at_most(most, rng), points, rng).records
         return imputed[examples]

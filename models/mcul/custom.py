@@ -12,9 +12,8 @@ from torch import nn
 
 from inpp.models.bundle.card import FitReport
 from inpp.models.mcul.batches import FixedInputs, logits_of
-from inpp.models.mcul.fitting import Fitter
 from inpp.models.mcul.options import FitOptions
-from inpp.models.mcul.outcome import calibration, report_of
+from inpp.models.mcul.outcome import fit_module
 from inpp.models.mcul.problem import LearningProblem
 from inpp.models.nn.devices import seeded
 from inpp.models.progress import Progress
@@ -71,16 +70,12 @@ def train_module(
     problem = LearningProblem.of(
         inputs, np.arange(len(values)), log_likelihood, weights, options.risk
     )
-    with seeded(int(rng.integers(2**62)), device):
+    with seeded(rng, device):
         start = copy.deepcopy(module).to(device)
         _check_fit(start, inputs, problem.evidence.classes)
-        fitter = Fitter(problem, rng, progress)
-        trials = fitter.search(start, options.settings(problem), 0.8)
-        fitter.finish(trials[0], 0.8)
-    trained = TrainedModule(
-        trials[0].module.eval(), values.shape[1:], *calibration(trials[0], problem, options)
-    )
-    return trained, report_of(trials, "module", device)
+        fit = fit_module(start, problem, options, rng, progress, "module")
+    shape = values.shape[1:]
+    return TrainedModule(fit.module.eval(), shape, fit.inverse_temperature, fit.factors), fit.report
 
 
 @torch.no_grad()

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from inpp.models.evaluation.label_sets import set_accuracy, set_log_losses
+from inpp.models.predictors.numerics import softmax
 from inpp.storage.errors import InputError
 from inpp.tables.estimates import Estimate
 
@@ -84,10 +85,8 @@ class Evidence:
 
     def losses(self, logits: np.ndarray, inverse_temperature: float) -> np.ndarray:
         """Each record's bounded log loss, for `logits` (records, classes)."""
-        odds = np.exp(inverse_temperature * (logits - logits.max(axis=1, keepdims=True)))
-        chances = (1 - _SMOOTHING) * odds / odds.sum(
-            axis=1, keepdims=True
-        ) + _SMOOTHING / self.classes
+        chances = softmax(inverse_temperature * logits)
+        chances = (1 - _SMOOTHING) * chances + _SMOOTHING / self.classes
         return set_log_losses(np.exp(self.log_likelihood), chances)
 
     def score(self, logits: np.ndarray) -> "HeldOutScore":

@@ -9,6 +9,7 @@ import numpy as np
 from inpp.models.ensemble import Setting
 from inpp.models.mcul.methods import Risk
 from inpp.models.mcul.problem import LearningProblem
+from inpp.models.nn.initial import usual_batch, usual_width
 from inpp.storage.errors import InputError
 
 USES_OF_UNLABELLED = ("propagation", "self-training", "none")
@@ -57,7 +58,7 @@ class FitOptions:
 
     def hidden(self, problem: LearningProblem) -> list[int]:
         """The sizes of a built-in model's hidden layers."""
-        usual = 256 if problem.box_weights.sum() >= 3_000 else 128
+        usual = usual_width(problem.box_weights.sum())
         return [] if self.model == "linear" else [self.fixed.get("hidden", usual)] * 2
 
     def settings(self, problem: LearningProblem) -> list[Setting]:
@@ -86,8 +87,7 @@ class FitOptions:
 
     def _setting(self, problem: LearningProblem, use: str, rate: float) -> Setting:
         records = round(problem.box_weights.sum()) if use == "propagation" else problem.records
-        usual = int(np.clip(records // 400, 256, 1_024)) if records >= 3_000 else 128
-        batch = self.fixed.get("batch", usual)
+        batch = self.fixed.get("batch", usual_batch(records))
         limits = _DISTILLATION_STEPS if use == "propagation" else _STEPS
         steps = int(np.clip(_EPOCHS * records / batch, *limits))
         if "epochs" in self.fixed:

@@ -9,9 +9,8 @@ from inpp.models.bundle.card import FitReport
 from inpp.models.ensemble import Ensemble, Member
 from inpp.models.examples import Examples
 from inpp.models.mcul.batches import FixedInputs, SampledInputs
-from inpp.models.mcul.fitting import Fitter
 from inpp.models.mcul.options import FitOptions
-from inpp.models.mcul.outcome import calibration, report_of
+from inpp.models.mcul.outcome import fit_module
 from inpp.models.mcul.problem import LearningProblem
 from inpp.models.mcul.rows import SetRows
 from inpp.models.nn.devices import seeded, threads_for
@@ -55,24 +54,20 @@ class TabularTrainer:
         self, rows: SetRows, examples: Examples, member: Member
     ) -> tuple[Member, np.ndarray, FitReport]:
         """`member` gives the view, and the weights to go on from, if it has any."""
-        if not isinstance(start := member.predictor, Network) or start.relu:
+        start = member.predictor
+        if not isinstance(start, Network) or start.relu:
             raise InputError("Model 1 was not trained on label sets. Start the job afresh.")
         problem = self._problem(rows, examples, member)
         sizes = [len(member.mean), *self.options.hidden(problem), examples.classes]
-        settings = self.options.settings(problem)
         fresh = self._module(random_network(sizes, self.rng))
-        work = fresh.work(settings[0]["batch"])
-        share = 0.5 if start.layers else 0.8
-        with seeded(int(self.rng.integers(2**62)), self.device), threads_for(work):
-            fitter = Fitter(problem, self.rng, self.progress)
-            trials = fitter.search(fresh, settings, share)
-            chosen = trials[0]
-            fitter.finish(chosen, share, self._module(start) if start.layers else None)
-
-        assert isinstance(chosen.module, MLP)
-        inverse_temperature, factors = calibration(chosen, problem, self.options)
-        report = report_of(trials, member.view.name, self.device)
-        (network,), setting = chosen.module.networks(), report.views[0].setting
+        given = self._module(start) if start.layers else None
+        work = fresh.work(self.options.settings(problem)[0]["batch"])
+        with seeded(self.rng, self.device), threads_for(work):
+            module, inverse_temperature, factors, report = fit_module(
+                fresh, problem, self.options, self.rng, self.progress, member.view.name, given
+            )
+        assert isinstance(module, MLP)
+        (network,), setting = module.networks(), report.views[0].setting
         if len(network.layers) > 1:  # what Mv-IIIE's learner needs to personalise it
             setting = setting | {"hidden": len(network.layers[0][1]), "noise": "close"}
         member = replace(

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 from inpp.models.nn.gpu import try_gpu
@@ -44,9 +45,14 @@ def threads_for(work: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def generator_from(rng: np.random.Generator, device: torch.device | str = "cpu") -> torch.Generator:
+    return torch.Generator(device).manual_seed(int(rng.integers(2**62)))
+
+
 @contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
+def seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
     """Seed torch's own generators, which a user's module draws from, and restore them after."""
+    seed = int(rng.integers(2**62))
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.default_generator.manual_seed(seed)
         if device.type == "cuda":

@@ -1,4 +1,4 @@
-"""An untrained network. It needs no torch, which a federation's server never loads for it."""
+"""An untrained network, and its usual sizes. It needs no torch, so a server need load none."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -6,6 +6,16 @@ from itertools import pairwise
 import numpy as np
 
 from inpp.models.predictors import Network
+
+_LARGE = 3_000  # records
+
+
+def usual_width(records: float) -> int:
+    return 256 if records >= _LARGE else 128
+
+
+def usual_batch(records: int) -> int:
+    return int(np.clip(records // 400, 256, 1_024)) if records >= _LARGE else 128
 
 
 def random_network(

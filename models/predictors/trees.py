@@ -28,11 +28,12 @@ class Trees:
     def leaves(self, x: np.ndarray) -> np.ndarray:
         """The leaf that each row reaches in each tree, of shape (rows, trees)."""
         nodes = np.tile(self.roots, len(x))
-        moving = np.arange(len(nodes))
-        while len(moving := moving[self.children[nodes[moving], 0] >= 0]):
+        moving = np.flatnonzero(self.children[nodes, 0] >= 0)
+        while len(moving):
             at = nodes[moving]
             goes_right = x[moving // len(self.roots), self.features[at]] > self.thresholds[at]
             nodes[moving] = self.children[at, goes_right.astype(np.intp)]
+            moving = moving[self.children[nodes[moving], 0] >= 0]
         return nodes.reshape(len(x), len(self.roots))
 
     def check_inputs(self, count: int) -> None:
@@ -143,7 +144,8 @@ def _read_nodes(arrays: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.
         raise ValueError("a tree points outside its arrays")
     level = roots
     for _ in range(_DEEPEST):
-        if not len(level := np.unique(children[level[children[level, 0] >= 0]])):
+        level = np.unique(children[level[children[level, 0] >= 0]])
+        if not len(level):
             return roots, children, features, thresholds
     raise ValueError("a tree is too deep")
 

@@ -52,9 +52,8 @@ class Counts:
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
         """Certain without noise, and with it at least 95% likely."""
         margin = Z * np.sqrt(self.variance)
-        return np.clip(self.low - margin, 0, self.people), np.clip(
-            self.high + margin, 0, self.people
-        )
+        low, high = self.low - margin, self.high + margin
+        return np.clip(low, 0, self.people), np.clip(high, 0, self.people)
 
     @property
     def least_tied(self) -> np.ndarray:
@@ -175,7 +174,8 @@ def _on_grid(column: Column, summary: Summary, given: Histogram, shape: np.ndarr
     halves = np.r_[moved.sum(), given.counts[-1]], np.r_[shape[:-1].sum(), shape[-1]]
     whole = _unhide(halves[0], hidden, host, summary, halves[1])
     shape, cells = shape[:-1], np.arange(len(moved))
-    if not len(filled := np.flatnonzero(moved)):
+    filled = np.flatnonzero(moved)
+    if not len(filled):
         value = whole.value[0] * shape.cumsum() / shape.sum()
         low, high = whole.low[0] * (cells == cells[-1]), np.full(len(cells), whole.high[0])
     else:

@@ -132,8 +132,10 @@ def _pool(figure: str, exact: Sequence[Performance], noisy: NoisySites | None) -
         by_figure = exact_figures.auroc_source if figure == "auroc" else exact_figures.slope_source
         source = by_figure(exact)
         is_enough = source is not None
-    if not is_enough and (obstacle := noisy.obstacle(figure) if noisy else _FEW):
-        return obstacle
+    if not is_enough:
+        obstacle = noisy.obstacle(figure) if noisy else _FEW
+        if obstacle:
+            return obstacle
     sources = [source] if source else []
     scales = SCALES
     if noisy:
