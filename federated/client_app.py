@@ -23,7 +23,7 @@ _CONTROL_VARIATE = "inpp-control-variate"
 def client_app(
     plan: RunPlan, schema: Schema, local: LocalRows, folder: Path, seed: int | None = None
 ) -> ClientApp:
-    """The app for a plan that the owner has accepted. `folder` is its `Guard`'s."""
+    """Make the app for a plan that the owner has accepted. `folder` is its `Guard`'s."""
 
     def answer(task: SumTask, arrays: Arrays, context: Context) -> np.ndarray:
         if task.recipe is None:

@@ -18,7 +18,7 @@ _CALL_SECONDS = 120  # the first call waits for the SuperLink to start
 
 
 def issue_certificates(folder: Path) -> None:
-    """Under an authority of their own, so that no party's certificate opens the SuperLink."""
+    """Issue them under a new authority, so that no party's certificate opens the SuperLink."""
     authority, server, caller = Authority.create(), certificates.new_key(), certificates.new_key()
     files = {
         AUTHORITY_FILE: authority.certificate,

@@ -17,14 +17,14 @@ _SPAN = 10.0  # of a whole column; rows fill only part of it, and end up with a 
 
 
 def public_space(schema: Schema) -> Space:
-    """Coordinates that come from the schema alone, since nobody may pool the rows' moments."""
+    """Make coordinates from the schema alone, since nobody may pool the rows' moments."""
     axes = [even_axis(column)[1] for column, _ in schema.numeric()]
     positions = [_SPAN * (places / places[-1] - 0.5) for places in axes]
     return Space.of(schema, positions, np.ones(schema.features))
 
 
 def new_model(schema: Schema, rng: np.random.Generator, hidden: int = HIDDEN) -> Ensemble:
-    """An untrained network. It reads widths only if the study has measured ranges."""
+    """Make an untrained network. It reads widths only if the study has measured ranges."""
     measured = any(column.kind == "interval" for column in schema.columns)
     return untrained_model(public_space(schema), measured, rng, hidden)
 
@@ -41,7 +41,7 @@ def untrained_model(
 
 
 def leading_network(model: Ensemble) -> Ensemble | None:
-    """The member that weighs most in a fused model, as a model by itself, if it is a network."""
+    """Return the member that weighs most, as a model by itself, if it is a network."""
     leader = model.members[int(model.shares.argmax())]
     if not isinstance(leader.predictor, Network):
         return None
@@ -62,7 +62,7 @@ def network_of(model: Ensemble) -> Network:
 
 
 def flatten(model: Ensemble) -> np.ndarray:
-    """Each layer's weights and then its biases, as float32."""
+    """Return each layer's weights and then its biases, as float32."""
     parts = [part.ravel() for layer in network_of(model).layers for part in layer]
     return np.concatenate(parts, dtype=np.float32)
 

@@ -43,7 +43,10 @@ class Refused(InputError):
 
 
 class PrivateTerms(Guarantee):
-    """The noise of any `least_clients` gives the guarantee, so no sum of fewer is opened."""
+    """What a private run adds to a plan.
+
+    The noise of any `least_clients` gives the guarantee, so no sum of fewer is opened.
+    """
 
     learner: Learner
     least_clients: Annotated[int, Field(ge=FEWEST_SECURE, le=1_000)]
@@ -54,7 +57,9 @@ class PrivateTerms(Guarantee):
 
 
 class RegressionTerms(Value):
-    """Every sum is over all the `clients`, since two that differ by one would give it away.
+    """What a regression adds to a plan.
+
+    Every sum is over all the `clients`, since two that differ by one would give it away.
 
     With `site_terms`, each client fits an intercept of its own, which it keeps to itself.
     """
@@ -145,7 +150,7 @@ class RoundRecipe(Value):
     exact: bool = False
 
     def total_rate(self, plan: RunPlan) -> float:
-        """The sum of the rates of a round's steps."""
+        """Return the sum of the rates of a round's steps."""
         return self.rate * self.batches * plan.local_epochs
 
 

@@ -70,7 +70,7 @@ class Tunnel(httpx.BaseTransport):
 
 
 def open_call(parts: Iterator[FleetRequest]) -> FleetRequest:
-    """The first part of a call. Any name but a Fleet call's is refused, so no path can be made."""
+    """Read a call's first part. Any name but a Fleet call's is refused, so no path can be made."""
     first = next(parts, FleetRequest())
     if first.method not in FLEET_CALLS:
         raise Denied(
@@ -83,7 +83,7 @@ def open_call(parts: Iterator[FleetRequest]) -> FleetRequest:
 def forward(
     first: FleetRequest, rest: Iterator[FleetRequest], link: httpx.Client, most_bytes: int
 ) -> FleetResponse:
-    """The server's end."""
+    """Pass a call on to the SuperLink, at the server's end."""
     body = bytearray(first.body)
     for part in rest:
         body += part.body

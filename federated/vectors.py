@@ -21,12 +21,12 @@ def check_contribution(vector: np.ndarray, size: int, ranges: Ranges = NARROW) -
 
 
 def to_steps(vector: np.ndarray) -> np.ndarray:
-    """Whole steps, and then a 1, by whose sum the server tells that all the masks cancelled."""
+    """Round to whole steps, and add a 1, by whose sum the server tells that the masks cancelled."""
     return np.append(np.rint(vector / STEP), 1)
 
 
 def from_steps(total: np.ndarray, clients: int, ranges: Ranges) -> np.ndarray | None:
-    """The sum of the clients' vectors, or None if `total` cannot be that."""
+    """Return the sum of the clients' vectors, or None if `total` cannot be that."""
     whole = np.rint(total)
     is_sound = (
         whole[-1] == clients

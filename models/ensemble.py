@@ -37,7 +37,7 @@ class Member:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ensemble:
-    """`fusion` has shape (members × classes, classes). See `fuse`.
+    """A trained model. `fusion` has shape (members × classes, classes). See `fuse`.
 
     A model of `measured` ranges reads a query's width. One of privacy boxes never learned from
     widths, so it takes a query at its centre.
@@ -68,7 +68,7 @@ class Ensemble:
         return np.where(np.isfinite(shares).all(axis=1, keepdims=True), shares, 1 / classes)
 
     def predict_placed(self, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
-        """For ends that are already in the model's `space`."""
+        """Predict from ends that are already in the model's `space`."""
         return fuse([member.probabilities(lo, hi) for member in self.members], self.fusion)
 
     @property
@@ -78,7 +78,7 @@ class Ensemble:
         return traces / traces.sum()
 
     def in_double_precision(self) -> "Ensemble":
-        """So that not even rounding makes a row's probabilities depend on its place in a batch."""
+        """Widen its numbers, so that no rounding depends on a row's place in a batch."""
         members = [
             replace(m, scale=m.scale.astype(np.float64)) if m.predictor.kind == "network" else m
             for m in self.members
@@ -86,7 +86,7 @@ class Ensemble:
         return replace(self, members=members)
 
     def to_parts(self) -> tuple[Arrays, dict[str, Any]]:
-        """Its arrays, and a JSON description that says how they fit together."""
+        """Return its arrays, and a JSON description that says how they fit together."""
         arrays = {"fusion": self.fusion} | _prefixed("space", self.space.to_arrays())
         for i, member in enumerate(self.members):
             arrays |= {f"mean{i}": member.mean, f"scale{i}": member.scale}
@@ -136,13 +136,13 @@ def _check_bounds(arrays: Arrays, members: list[Member], schema: Schema) -> None
 
 
 def temper(probabilities: np.ndarray, inverse_temperature: float) -> np.ndarray:
-    """Temperature scaling: raise to a power, and scale to sum to 1."""
+    """Apply a temperature: raise to a power, and scale to sum to 1."""
     raised = probabilities.astype(np.float64) ** inverse_temperature
     return raised / raised.sum(axis=1, keepdims=True)
 
 
 def fuse(probabilities: list[np.ndarray], fusion: np.ndarray) -> np.ndarray:
-    """Class q scores Σᵥ wᵥ^q · hᵥ, over the views' probabilities hᵥ, scaled to sum to 1."""
+    """Fuse the views' probabilities hᵥ. Class q scores Σᵥ wᵥ^q · hᵥ, scaled to sum to 1."""
     scores = np.maximum(np.hstack(probabilities).astype(np.float64) @ fusion, SMALLEST_SCORE)
     return scores / scores.sum(axis=1, keepdims=True)
 

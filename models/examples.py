@@ -65,12 +65,12 @@ class Examples:
 
     @property
     def has_ranges(self) -> bool:
-        """Whether some width is more than a gap."""
+        """Whether some width is more than a missing value's."""
         lo, hi = self.space.place(self.space.schema.domain())
         return bool(((self.lo != self.hi) & ((self.lo != lo) | (self.hi != hi))).any())
 
     def at_most(self, count: int, rng: np.random.Generator) -> "Examples":
-        """A random subset, in which a small class loses rows last."""
+        """Draw a random subset, in which a small class loses rows last."""
         if len(self) <= count:
             return self
         order = rng.permutation(len(self))
@@ -83,7 +83,10 @@ class Examples:
         return replace(subset, weights=subset.weights * boost[subset.codes])
 
     def standardiser(self, view: View) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and scale of a view's inputs. Chances of categories keep their own scale."""
+        """Return the mean and scale of a view's inputs.
+
+        Chances of categories keep their own scale.
+        """
         inputs = view.apply(self.lo, self.hi)
         mean = np.average(inputs, axis=0, weights=self.weights)
         spread = np.sqrt(np.average((inputs - mean) ** 2, axis=0, weights=self.weights))

@@ -26,7 +26,7 @@ class Contrast(NamedTuple):
 
 
 def importances(model: Ensemble) -> dict[str, float]:
-    """How much probability moves between the classes when a column is shuffled, largest first.
+    """Measure how much probability moves when each column is shuffled, largest first.
 
     It is the mean total variation distance, over made-up rows whose columns are independent.
     """
@@ -43,12 +43,12 @@ def importances(model: Ensemble) -> dict[str, float]:
 
 
 def linear_member(model: Ensemble) -> Member | None:
-    """The first: the best by its search, and in a personalised model the joint model's."""
+    """Return the first linear member: its search's best, or a personalised model's joint one."""
     return next((member for member in model.members if isinstance(member.predictor, Linear)), None)
 
 
 def contrasts(model: Ensemble, member: Member) -> list[Contrast]:
-    """A linear member's, for each category against the commonest, and across each numeric column.
+    """Contrast each category with the commonest, and each numeric column's low with its high.
 
     A model's axis is linear only between grid points, so a ratio belongs to two stated values.
     """

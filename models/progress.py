@@ -7,7 +7,7 @@ Progress = Callable[[str, float], None]
 
 
 def part_of(progress: Progress | None, title: str, start: float, end: float) -> Progress:
-    """Progress for a step that takes the whole from `start` to `end`."""
+    """Return progress for a step that takes the whole from `start` to `end`."""
 
     def report(stage: str, share: float) -> None:
         if progress:

@@ -15,7 +15,7 @@ _BLOCK = 2_000
 
 
 class Noise(NamedTuple):
-    """`spread` is a draw's standard deviation, as a share of the box's half-width.
+    """How points are drawn. `spread` is their standard deviation, as a share of the half-width.
 
     `shaped` is the share of its variance that follows the neighbouring boxes. `jitter` is an exact
     row's half-width, as a share of the distance to its neighbours.
@@ -65,7 +65,7 @@ class Sampler:
     def draw(
         self, rows: torch.Tensor, noise: Noise, generator: torch.Generator | None
     ) -> torch.Tensor:
-        """One fresh point for each of `rows`, of shape (len(rows), features)."""
+        """Draw one fresh point for each of `rows`, of shape (len(rows), features)."""
         centres = self._centres[rows]
 
         def normal(*shape: int) -> torch.Tensor:
@@ -89,7 +89,7 @@ class Sampler:
 
 
 def draw_points(examples: Examples, rows: np.ndarray, rng: np.random.Generator) -> Examples:
-    """A point inside each of `rows`. Repeats of a row share its weight."""
+    """Draw a point inside each of `rows`. Repeats of a row share its weight."""
     sampler = Sampler(examples, torch.device("cpu"))
     points = sampler.draw(torch.as_tensor(rows), LIFELIKE, generator_from(rng)).numpy()
     picked = examples[rows]
@@ -97,7 +97,7 @@ def draw_points(examples: Examples, rows: np.ndarray, rng: np.random.Generator) 
 
 
 def _nearest_in_class(centres: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """(rows, NEIGHBOURS) row numbers. Searching block by block keeps it near-linear."""
+    """Find (rows, NEIGHBOURS) row numbers. Searching block by block keeps it near-linear."""
     nearest = np.empty((len(centres), NEIGHBOURS), np.int64)
     for code in np.unique(codes):
         members = np.flatnonzero(codes == code)

@@ -77,7 +77,7 @@ class Space:
         return mask
 
     def axes(self) -> list[tuple[int, np.ndarray, np.ndarray]]:
-        """Each numeric feature with its knots."""
+        """Return each numeric feature with its knots."""
         axes, start = [], 0
         for column, at in self.schema.numeric():
             knots = slice(start, start + len(column.grid))
@@ -86,7 +86,7 @@ class Space:
         return axes
 
     def place(self, boxes: Boxes) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper ends, as float32 of shape (rows, features)."""
+        """Return lower and upper ends, as float32 of shape (rows, features)."""
         lo, hi = np.empty(boxes.lo.shape, np.float32), np.empty(boxes.lo.shape, np.float32)
         for at, values, positions in self.axes():
             lo[:, at] = np.interp(boxes.lo[:, at], values, positions)
@@ -101,7 +101,7 @@ class Space:
         return lo, hi
 
     def typical_rows(self, count: int, *, ranges: bool = False) -> Boxes:
-        """Made-up rows, in which each column is spread about as it was in training."""
+        """Make up rows, in which each column is spread about as it was in training."""
         rng, rows = np.random.default_rng(0), np.zeros((count, self.schema.features))
         for at, values, positions in self.axes():
             rows[:, at] = np.interp(rng.normal(size=count), positions, values)
@@ -114,7 +114,7 @@ class Space:
 
 
 def chances_of(possible: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    shares = (possible + 1e-12) * prior  # a row with no category set counts as a gap
+    shares = (possible + 1e-12) * prior  # a row with no category set counts as missing
     return shares / shares.sum(axis=1, keepdims=True)
 
 

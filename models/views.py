@@ -11,7 +11,7 @@ from inpp.storage.values import Value
 
 
 class _Form(NamedTuple):
-    """value = pull · m + (1 − pull) · (l + r) / 2 + shift · Δ"""
+    """A view's formula: pull · m + (1 − pull) · (l + r) / 2 + shift · Δ."""
 
     pull: float
     shift: float
@@ -40,7 +40,7 @@ ALL_VIEWS = (*_SEVEN, *_FIXED)
 
 
 def defuzzify(lo: np.ndarray, hi: np.ndarray, view: str, beta: float) -> np.ndarray:
-    """One of the paper's seven views of the intervals [l, r], each of shape (rows, features).
+    """Take one of the paper's seven views of intervals [l, r], each of shape (rows, features).
 
     The fuzzy number peaks at m = βl + (1 − β)r. A Gaussian one has the spreads s₁ and s₂, the
     standard deviations of l and of r over all rows, and Δ = s₂ − s₁.
@@ -76,7 +76,7 @@ class View(Value):
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """Equal for two views that give a base learner the same inputs."""
+        """What is equal for two views that give a base learner the same inputs."""
         return self.weights, self.is_sampled
 
     def apply(self, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
@@ -84,7 +84,7 @@ class View(Value):
 
 
 def distinct(views: Sequence[View]) -> list[View]:
-    """The first of each set of identical views: all that has to be fitted."""
+    """Return the first of each set of identical views: all that has to be fitted."""
     first: dict[object, View] = {}
     for view in views:
         first.setdefault(view.identity, view)

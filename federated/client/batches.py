@@ -52,7 +52,7 @@ class LocalBatches:
         self._lo, self._hi = torch.from_numpy(lo), torch.from_numpy(hi)
 
     def epoch(self, recipe: RoundRecipe) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        """Inputs with their row numbers. Equal steps for all keep a client's pull at its share."""
+        """Yield inputs with their row numbers. Equal steps for all keep a client at its share."""
         count, features = self._lo.shape
         if recipe.exact:
             yield self._inputs(self._lo, self._hi), torch.arange(count)
@@ -67,7 +67,7 @@ class LocalBatches:
             yield from zip(inputs, some, strict=True)
 
     def draw(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Both ends of a fresh point in the box of each of `rows`, or of its measured range."""
+        """Draw both ends of a fresh point in each of the `rows`' boxes, or of its range."""
         if not self._sampler:
             return self._lo[rows], self._hi[rows]
         points = self._sampler.draw(self._box[rows], LIFELIKE, self._generator)

@@ -14,7 +14,7 @@ class _Spent(TomlFile):
 
 
 def threshold_for(clients: int, plan: RunPlan) -> int:
-    """A majority, so that no two disjoint sets of survivors could each unmask a round."""
+    """Return the shares needed: a majority, so that no two disjoint sets could each unmask."""
     return max(plan.least_clients, clients // 2 + 1)
 
 
@@ -55,7 +55,10 @@ class Guard:
         group: Collection[int],
         threshold: int,
     ) -> None:
-        """`group` are the nodes that this one masked against, and itself."""
+        """Check a request to unmask, and note its sum as used.
+
+        `group` are the nodes that this one masked against, and itself.
+        """
         # A node listed as both would have both of its masks removed.
         if sorted([*survivors, *lost]) != sorted(group) or own not in survivors:
             raise Refused("The survivors and the lost are not the nodes that shared keys.")

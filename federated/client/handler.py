@@ -23,7 +23,10 @@ log = logging.getLogger(__name__)
 def summing_app(
     plan: RunPlan, folder: Path, answer: Callable[[SumTask, Arrays], np.ndarray]
 ) -> ClientApp:
-    """`answer` gives the client's part of a sum that its `Guard`, in `folder`, has admitted."""
+    """Make the app of a private run or a regression.
+
+    `answer` gives the client's part of a sum that its `Guard`, in `folder`, has admitted.
+    """
     return guarded_app(plan, folder, lambda task, arrays, context: answer(task, arrays))
 
 
@@ -43,7 +46,7 @@ def guarded_app(
 
 
 def _hide_errors(message: Message, context: Context, call_next: ClientAppCallable) -> Message:
-    """Flower would send the server an exception's text, which may quote data."""
+    """Reply with a safe reason. Flower would send an exception's text, which may quote data."""
     try:
         return call_next(message, context)
     except (Refused, Refusal) as refusal:

@@ -15,7 +15,7 @@ _MOST_ROWS = 20_000
 
 
 def intercepts(probabilities: np.ndarray, inverse_temperature: float) -> np.ndarray:
-    """What to add to the logits behind `probabilities`, so that scaling them keeps their mean.
+    """Find what to add to the logits behind `probabilities`, so that scaling keeps their mean.
 
     With b the inverse temperature, it is a / b for the a that solves mean softmax(b z + a) = p̄.
     """

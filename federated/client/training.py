@@ -26,7 +26,9 @@ _WARM_STEPS = 10
 
 
 class Update(NamedTuple):
-    """`vector` is the change in the parameters and then the `FIGURES`, times the client's share.
+    """What a client's round gives.
+
+    `vector` is the change in the parameters and then the `FIGURES`, times the client's share.
 
     `control_variate` is its own part of that change, for one step at a rate of 1. It stays with
     the client.
@@ -45,8 +47,10 @@ def train_round(
     correction: np.ndarray | None,
     rng: np.random.Generator,
 ) -> Update:
-    """The global risk is Σ pᵢ Fᵢ, where the share pᵢ sums the `record_weights` of client i's rows,
-    and Fᵢ is their weighted mean loss. Descending Fᵢ by Δᵢ, the server needs only Σ pᵢ Δᵢ.
+    """Train one round on the local rows.
+
+    The global risk is Σ pᵢ Fᵢ, where the share pᵢ sums the `record_weights` of client i's rows, and
+    Fᵢ is their weighted mean loss. Descending Fᵢ by Δᵢ, the server needs only Σ pᵢ Δᵢ.
 
     Left alone, a client drifts toward its own classes. So each step adds `correction`, the
     federation's control variate less the client's own, as in SCAFFOLD. These cancel in the sum.
@@ -89,8 +93,11 @@ def train_round(
 
 
 def _check(aside: LocalRows, model: Ensemble) -> np.ndarray:
-    """`losses_aside`. The centre of a privacy box is easier to classify than its records are, so
-    there they are taken on points drawn inside it, which are the same in every round."""
+    """Measure `losses_aside`.
+
+    A privacy box's centre is easier to classify than its records, so there they are taken on points
+    drawn inside it, which are the same in every round.
+    """
     evidence = aside.records.labels.log_likelihood()
     if not aside.hides_points:
         return losses_aside(model.predict_proba(aside.records.boxes), evidence)
@@ -117,6 +124,6 @@ class _CorrectedOptimiser:
 
 
 def _schedule(recipe: RoundRecipe) -> Iterator[Step]:
-    """Adam's moments start afresh each round, so its first steps are taken gently."""
+    """Give each step's rate. Adam's moments start afresh each round, so it starts gently."""
     warm_steps = 1 if recipe.exact else _WARM_STEPS
     return (Step(recipe.rate * min(number / warm_steps, 1)) for number in count(1))

@@ -21,7 +21,7 @@ def replace(owner: object, name: str, value: object) -> None:
 
 
 def leave_out_databases() -> None:
-    """Our state is in memory, and SQLAlchemy would add 30 MB and half again to Flower's start."""
+    """Keep SQLAlchemy from loading. It would add 30 MB and half again to Flower's start."""
     for module, name in _DATABASES.items():
         stand_in = ModuleType(module)
         setattr(stand_in, name, None)
@@ -29,7 +29,7 @@ def leave_out_databases() -> None:
 
 
 def ignore_proxies() -> None:
-    """Flower's clients read the proxy settings as they are made, and fail on some that are sound.
+    """Keep Flower's clients from reading the proxy settings, as they fail on some sound ones.
 
     None of them is used: each is given a connection of ours.
     """
@@ -41,7 +41,7 @@ def ignore_proxies() -> None:
 
 
 def quieten() -> None:
-    """Flower logs several lines for each message. Call this once it has been imported."""
+    """Log only Flower's errors, and not several lines a message. Call it after the import."""
     logger, handler = logging.getLogger("flwr"), logging.StreamHandler()
     handler.setFormatter(
         logging.Formatter("%(asctime)s %(levelname)s Flower: %(message)s", "%F %T")

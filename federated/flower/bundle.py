@@ -21,7 +21,7 @@ clientapp = "inpp.federated.client_app:client_app"
 
 
 def app_bundle() -> bytes:
-    """The same bytes on every machine: no times, and no compression."""
+    """Build the bundle, with no times or compression, so that it is the same on every machine."""
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w") as archive:
         archive.writestr(zipfile.ZipInfo("pyproject.toml"), _MANIFEST)

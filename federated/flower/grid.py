@@ -45,7 +45,7 @@ class LongPollingGrid(HttpGrid):
         self.faults: dict[int, str] = {}
 
     def register(self, key: bytes) -> int | None:
-        """The id of a new node, or None if Flower refuses its key."""
+        """Register a node and return its id, or None if Flower refuses its key."""
         try:
             request = control_pb2.RegisterNodeRequest(public_key=key)
             return self._control.RegisterNode(request).node_id
@@ -82,7 +82,7 @@ class LongPollingGrid(HttpGrid):
         return replies
 
     def _collect(self, awaited: dict[str, int]) -> list[Message]:
-        """The replies with content that have come. All that have come leave `awaited`."""
+        """Pull the replies that have come, drop them from `awaited`, and return the sound ones."""
         try:
             pulled, replies = self.pull_messages([*awaited, *self._overdue]), []
         except (ValueError, LookupError, TypeError, DecodeError):
@@ -129,7 +129,7 @@ def open_run(http: httpx.Client) -> Iterator[tuple[LongPollingGrid, Context]]:
 
 
 def _client(kind: type[Client], http: httpx.Client, *interceptors: Any) -> Client:
-    """Flower's own connection has no client certificate."""
+    """Make one of Flower's clients on our connection, since its own has no certificate."""
     ignore_proxies()
     client = kind(str(http.base_url), interceptors=interceptors, verify=False)
     replace(client, "_client", http)

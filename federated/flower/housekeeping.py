@@ -14,7 +14,7 @@ _MOST_OBJECTS = 3  # a message, its records, and the one record that it has
 
 
 def check_reply(state: Any, pushed: Any) -> None:
-    """Flower stores the first of the messages, and would register its objects again and again."""
+    """Refuse all but one reply of one record, or Flower would register objects without end."""
     metadata, tree = pushed.messages_list[0].metadata, pushed.message_object_trees[0]
     if (
         tree.object_id != metadata.message_id
@@ -26,7 +26,10 @@ def check_reply(state: Any, pushed: Any) -> None:
 
 
 def keep_only(state: Any, awaited: Collection[str]) -> None:
-    """Call it only when the ServerApp is about to pull, and so is fetching no earlier reply."""
+    """Delete every message but the `awaited`.
+
+    Call it only when the ServerApp is about to pull, and so is fetching no earlier reply.
+    """
     state.delete_messages({*state.message_ins_store} - {*awaited})
     held = {*state.message_ins_store, *state.message_res_store}
     for identity in {*state.object_store.store} - held:

@@ -87,7 +87,7 @@ class LongPolling:
 
     async def _for_server(self, name: str, asked: Any, task: Any) -> Any:
         def pull_whole() -> Any:
-            """The ServerApp would wait for hours on a reply whose sender died while uploading."""
+            """Pull only whole replies, as one whose sender died would be awaited for hours."""
             wanted = [each for each in asked.message_ids if not self._is_uploading(each)]
             return runtime.pull_messages(type(asked)(message_ids=wanted), self._state, task)
 

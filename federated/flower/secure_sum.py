@@ -99,7 +99,7 @@ class _Legacy:
         return None, {}
 
     def send_and_receive(self, messages: Iterable[Message], *, timeout: float) -> list[Message]:
-        """A node whose reply is out of shape counts as lost."""
+        """Send the messages, and count a node whose reply is out of shape as lost."""
         replies = self._grid.send_and_receive(messages, timeout=timeout)
         usable = [reply for reply in replies if reply.has_content() and self._fits(reply)]
         for reply in usable:
@@ -119,7 +119,7 @@ class _Legacy:
 
 
 def _declared(content: bytes) -> tuple[tuple[int, ...], np.dtype[Any], int]:
-    """The shape and type that an array's header gives, and how many bytes follow it."""
+    """Return the shape and type that an array's header gives, and how many bytes follow it."""
     stream = io.BytesIO(content)
     np.lib.format.read_magic(stream)
     shape, _, kind = np.lib.format.read_array_header_1_0(stream)

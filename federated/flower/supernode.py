@@ -66,7 +66,7 @@ def _dial_through(transport: httpx.BaseTransport) -> None:
 
 
 def _answer_in_process(app: ClientApp) -> None:
-    """Stock Flower starts a process for each message, and runs the bundle's code in it."""
+    """Answer with the installed app. Stock Flower runs the bundle's code, in a new process."""
     push_replies, memory = node_loop._push_messages, RecordDict()
 
     def answer_and_push(state: NodeState, object_store: Any, **calls: Any) -> None:

@@ -26,7 +26,7 @@ _DECAY = 0.03
 def distil(
     teacher: Ensemble, student: Ensemble, released: Records | None, rng: np.random.Generator
 ) -> Ensemble:
-    """`student`, a network in the teacher's space, trained on the teacher's probabilities.
+    """Train `student`, a network in the teacher's space, on the teacher's probabilities.
 
     Those are taken inside the `released` boxes, or if none is left, anywhere in the schema.
     """

@@ -35,7 +35,7 @@ def count_aside(boxes: int) -> int:
 
 
 def set_aside(records: Records) -> np.ndarray:
-    """A mask, the same in every round, of labelled rows.
+    """Choose the labelled rows to keep aside, as a mask that is the same in every round.
 
     A person's rows stay on one side, and so do people whose first rows share a box. Someone who
     has a large part of the rows always trains.
@@ -50,7 +50,7 @@ def set_aside(records: Records) -> np.ndarray:
 
 
 def losses_aside(probabilities: np.ndarray, log_likelihood: np.ndarray) -> np.ndarray:
-    """The log loss of the model's `probabilities`, and that of giving every row their mean."""
+    """Return the log loss of the `probabilities`, and that of giving every row their mean."""
     if not len(probabilities):
         return np.zeros(2)
     likelihood = np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True))
@@ -59,13 +59,13 @@ def losses_aside(probabilities: np.ndarray, log_likelihood: np.ndarray) -> np.nd
 
 
 def unexplained(summed: np.ndarray) -> float | None:
-    """From the sum of the clients' `losses_aside`. None if they kept no row aside."""
+    """Return the ratio of the summed `losses_aside`, or None if no row was kept aside."""
     model, guessing = summed
     return float(np.clip(model / guessing, 0, 1)) if guessing > 0 else None
 
 
 def regularisation_after(earlier: Sequence[float | None], rows: int, rounds: int) -> Regularisation:
-    """For the next round, from what each earlier one left unexplained.
+    """Choose the next round's, from what each earlier one left unexplained.
 
     The first rounds are free, or an intricate table would be held back and then look noisy. The
     lowest share can only fall, so once it asks for the least decay there is no more to learn.
@@ -80,7 +80,7 @@ def regularisation_after(earlier: Sequence[float | None], rows: int, rounds: int
 
 
 def is_clean(earlier: Sequence[float | None], rows: int) -> bool:
-    """Whether the model explains so much that the least decay will do."""
+    """Tell whether the model explains so much that the least decay will do."""
     return _decay(earlier, rows) == _DECAY[0]
 
 

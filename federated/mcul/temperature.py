@@ -49,7 +49,10 @@ class TemperatureSearch:
 
     @property
     def fits_intercepts(self) -> bool:
-        """Then the round's update is taken as it is, since momentum would overshoot them."""
+        """Whether the round fits them.
+
+        Its update is then taken without momentum, which overshoots.
+        """
         return len(self.done) + 1 == self.rounds and self.inverse_temperature is not None
 
     @property
@@ -88,8 +91,11 @@ class TemperatureSearch:
 
     @property
     def _is_possible(self) -> bool:
-        """Once a round has trained on every row, none is left to calibrate on. A clean table gains
-        from every row and round, and would lose more in accuracy than its probabilities gain."""
+        """Whether the run can calibrate.
+
+        Once a round has trained on every row, none is left to calibrate on. A clean table gains
+        from every row and round, and would lose more in accuracy than its probabilities gain.
+        """
         so_far = self.done[: self._before_probes + _PROBES]
         if is_clean([each.unexplained for each in so_far], self.rows):
             return False

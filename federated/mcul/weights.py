@@ -11,12 +11,12 @@ _MOST_SELF_TRAINING = 0.3  # and what all of them together may
 
 
 def count_sizes(labels: LabelSets) -> np.ndarray:
-    """(K,) how many rows rule out 0, 1, …, K − 1 classes."""
+    """Count the rows that rule out 0, 1, …, K − 1 classes."""
     return np.bincount(labels.sizes, minlength=labels.classes)
 
 
 def record_weights(counts: np.ndarray, loss: Loss) -> np.ndarray:
-    """(K, 2), by set size. The first column sums to 1 over all the records that were counted.
+    """Return (K, 2) weights by set size. The first column sums to 1 over all counted records.
 
     So its sum over a client's records is that client's share of the risk. For the unbiased loss
     the columns are the weights on S and on C, which hold the global α.

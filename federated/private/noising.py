@@ -44,7 +44,9 @@ def noise_of(plan: RunPlan, kind: PrivateSum, size: int) -> Gaussian:
 
 
 class NoisySums:
-    """`pay` charges the whole run, and gives the rows that were charged. A `seed` is a trial's.
+    """A client's noisy sums. `pay` charges the whole run, and gives the rows that were charged.
+
+    A `seed` is a simulation's.
 
     A draw is noted on disk before it is made, so neither a kill nor a server gets a second one.
     """

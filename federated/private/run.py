@@ -135,7 +135,9 @@ class PrivateRun(Run):
         return min(left // plan.parts_for("gradient"), plan.rounds - len(self.saved.state.rounds))
 
     def _centre(self, total: np.ndarray, noise: float) -> None:
-        """The noisier a mean is, the more it is drawn toward the middle of its column.
+        """Centre the inputs.
+
+        The noisier a mean is, the more it is drawn toward its column's middle.
 
         Widths are read only if one stands out from the noise, as in a table with many gaps.
         """
@@ -193,7 +195,7 @@ class PrivateRun(Run):
 
 
 def _noise(plan: RunPlan, kind: PrivateSum, clients: int) -> float:
-    """About the standard deviation of an opened sum's noise, in people. It only steers the fit.
+    """Estimate the standard deviation of an opened sum's noise, in people, to steer the fit.
 
     The clients work out the true one. Their conversion allows some 1.3 times the textbook's ρ.
     """

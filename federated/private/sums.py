@@ -25,7 +25,10 @@ _ROWS_AT_ONCE = 1_024  # which stay in the processor's cache
 
 @dataclass(frozen=True, eq=False)
 class PrivateRows:
-    """`evidence` is `LabelSets.log_likelihood`. Each person's `weights` sum to 1."""
+    """A client's rows, as the sums read them.
+
+    `evidence` is `LabelSets.log_likelihood`. Each person's `weights` sum to 1.
+    """
 
     schema: Schema
     inputs: np.ndarray
@@ -34,7 +37,7 @@ class PrivateRows:
 
     @classmethod
     def of(cls, schema: Schema, records: Records) -> Self:
-        """A row that says nothing of its class teaches nothing, so it takes none of the weight."""
+        """Read the records. A row that says nothing of its class takes none of the weight."""
         records = records[records.labels.sizes > 0]
         person = records.person_numbers()
         inputs, evidence = public_inputs(schema, records.boxes), records.labels.log_likelihood()
@@ -47,7 +50,7 @@ class PrivateRows:
 
 
 def sum_before_noise(kind: PrivateSum, rows: PrivateRows, model: PrivateModel) -> np.ndarray:
-    """In whole steps. Adding or removing a person moves it by at most its `sensitivity`.
+    """Sum in whole steps. Adding or removing a person moves it by at most its `sensitivity`.
 
     It is clamped, which moves two sums no further apart, so no client ever has to withhold one.
     """
@@ -59,7 +62,9 @@ def sum_before_noise(kind: PrivateSum, rows: PrivateRows, model: PrivateModel) -
 
 
 def sensitivity(size: int) -> float:
-    """In steps. Rounding moves each number of each of two sums by half a step at most.
+    """Return the most steps by which one person moves a sum.
+
+    Rounding moves each number of each of two sums by half a step at most.
 
     One step more covers the error of adding in double precision.
     """
@@ -76,7 +81,7 @@ def size_of(kind: PrivateSum, schema: Schema, model: PrivateModel) -> int:
 
 
 def read_means(total: np.ndarray, schema: Schema) -> tuple[float, np.ndarray, float]:
-    """The people, the sum of their standardised inputs, and the factor by which that was scaled."""
+    """Read the people, the sum of their standardised inputs, and the factor that scaled it."""
     factor = _REACH * math.sqrt(len(schema.columns)) / _COUNT[1]
     return total[0] / _COUNT[0], total[1:] * factor, factor
 
@@ -88,7 +93,7 @@ def _means(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
 
 
 def _spreads(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
-    """Of each numeric input, its distance from the centre, up to 2, less 1."""
+    """Sum each numeric input's distance from the centre, up to 2, less 1."""
     x = model.standardise(rows.inputs)[:, [at for _, at in rows.schema.numeric()]]
     return rows.weights @ (np.minimum(np.abs(x), 2) - 1) / math.sqrt(x.shape[1])
 
@@ -111,7 +116,7 @@ def _gradient(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
 
 
 def _scores(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
-    """By the log odds of one class against another, the people in the other and in the one.
+    """Count, by the log odds of one class against another, the people in the other and the one.
 
     Of two classes that is the second against the first, and of more, the likeliest against the
     next. A row with a label set is shared among the classes by its posterior.

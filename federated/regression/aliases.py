@@ -18,7 +18,9 @@ _INVOLVED = 1e-3
 
 
 class Aliases(NamedTuple):
-    """`design` is without the `omitted` terms, and `is_kept` masks the coefficients that are left.
+    """The terms that are left.
+
+    `design` is without the `omitted` terms, and `is_kept` masks the coefficients that are left.
 
     `references` has the features that are compared with another category than their column's.
     """

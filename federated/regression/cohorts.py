@@ -7,7 +7,9 @@ from inpp.models.bundle.federation import FEWEST_SECURE
 
 
 def exposed_by(cohorts: Sequence[Collection[str]]) -> list[str]:
-    """No adding and subtracting of sums can part clients who were in the very same runs.
+    """Name the clients whose sums these cohorts would give away.
+
+    No adding and subtracting of sums can part clients who were in the very same runs.
 
     So it is enough that each such group is as large as a secure sum must be.
 

@@ -29,7 +29,7 @@ def largest_shape(schema: Schema, leave_out: Collection[str]) -> tuple[int, int]
 
 
 def name_features(schema: Schema) -> list[tuple[Column, str | None]]:
-    """Each feature's column, and its category if it has one."""
+    """Return each feature's column, and its category if it has one."""
     return [
         (column, name)
         for column in schema.columns
@@ -47,7 +47,8 @@ def name_columns(schema: Schema, features: Iterable[int]) -> list[str]:
 class Design:
     """The inputs are a constant and then the features `terms`, standardised to keep sums in range.
 
-    `centre` is each feature's pooled mean, which for a category is its share. A gap takes it.
+    `centre` is each feature's pooled mean, which for a category is its share. A missing value
+    takes it.
     `classes` are those that have rows, the reference first. `sizes` are all the rows and people.
 
     Of two classes, a category that has only one `is_separated`. Its coefficient is infinite, so its
@@ -71,7 +72,7 @@ class Design:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Of the coefficients: a row for each class but the reference."""
+        """The coefficients' shape: a row for each class but the reference."""
         return len(self.classes) - 1, len(self.terms) + 1
 
     @property
@@ -91,7 +92,7 @@ class Design:
         return np.column_stack([np.ones(len(x)), standard])
 
     def tempered(self, schema: Schema, step: np.ndarray) -> np.ndarray:
-        """A first Newton step, which overstates the effect of a rare term on a rare class.
+        """Limit a first Newton step, which overstates the effect of a rare term on a rare class.
 
         So no category, and no standard deviation of a number, may move the log odds by much.
         """
@@ -101,7 +102,7 @@ class Design:
         return np.column_stack([rows[:, 0], rows[:, 1:].clip(-most, most)]).ravel()
 
     def to_own_units(self) -> np.ndarray:
-        """The matrix that turns the flat coefficients into those of the unscaled features."""
+        """Return the matrix that turns flat coefficients into those of unscaled features."""
         one_class = np.diag(np.append(1, 1 / self.scale[self.terms]))
         one_class[0, 1:] = -(self.centre / self.scale)[self.terms]
         return np.kron(np.eye(self.shape[0]), one_class)
@@ -124,5 +125,5 @@ class Design:
 
     @property
     def _prior(self) -> np.ndarray:
-        """Of each category. One that has no rows must still be possible."""
+        """Each category's share. One that has no rows must still be possible."""
         return np.clip(self.centre, 1e-9, 1)

@@ -16,7 +16,9 @@ _ROUNDING = 1e-12
 
 
 class Derivatives(NamedTuple):
-    """Of the log-likelihood. `scatter` sums the outer products of each person's own gradient.
+    """The log-likelihood and its derivatives.
+
+    `scatter` sums the outer products of each person's own gradient.
 
     With site terms, the slopes' entries are those of the profile likelihood, and the intercepts'
     are of the sites' own. `overall` is then of the one intercept that predictions use. It has a

@@ -12,7 +12,9 @@ _ROUNDING = 100 / _RANGE_STEPS  # the most that it could hide of a sum of square
 
 
 class Moments(NamedTuple):
-    """`by_class` is (classes, features): the rows that certainly have each category.
+    """The clients' rows in summary.
+
+    `by_class` is (classes, features): the rows that certainly have each category.
 
     `given`, `means`, `spreads` and `is_flat` are for the numeric columns in turn.
 
@@ -60,7 +62,7 @@ def read_moments(total: np.ndarray, schema: Schema) -> Moments:
     given, first, second = numeric.reshape(3, -1)
     mean, square = (each / _RANGE_STEPS / np.maximum(given, 1) for each in (first, second))
     deviations = np.maximum(square - mean**2, 0) * given
-    variance = (deviations + _ROUNDING) / max(counts.sum(), 1)  # with the gaps at the mean
+    variance = (deviations + _ROUNDING) / max(counts.sum(), 1)  # missing values at the mean
     return Moments(
         people=int(people),
         classes=counts,

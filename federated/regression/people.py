@@ -36,5 +36,8 @@ def choose_people(people: np.ndarray, earlier: Sequence[np.ndarray], k: int) -> 
 
 
 def _are_close(one: np.ndarray, other: np.ndarray, k: int) -> bool:
-    """An edited person is in both differences, so the larger is the fewest that there can be."""
+    """Tell whether two sets differ by fewer than k people.
+
+    An edited person is in both differences, so the larger is the fewest that there can be.
+    """
     return bool(0 < max((one & ~other).sum(), (other & ~one).sum()) < k)

@@ -38,7 +38,7 @@ def clip_to(ranges: dict[str, tuple[float, float]], schema: Schema, boxes: Boxes
 
 
 def numbers_in(schema: Schema, boxes: Boxes) -> np.ndarray:
-    """Give (rows, features): a plausible value or the middle of a range, and NaN for a gap."""
+    """Give (rows, features): a plausible value or the middle of a range, or NaN if missing."""
     domain, boxes = schema.domain(), clip_to(plausible_ranges(schema), schema, boxes)
     is_gap = (boxes.lo == domain.lo) & (boxes.hi == domain.hi)
     return np.where(is_gap, np.nan, (boxes.lo + boxes.hi) / 2)

@@ -59,7 +59,7 @@ def _in_steps(found: Derivatives, design: Design) -> np.ndarray:
 
 
 def size_of_derivatives(shape: tuple[int, int], *, clustered: bool, site_terms: bool) -> int:
-    """`shape` is that of the coefficients."""
+    """Count the numbers in a Newton step's sum, for coefficients of this `shape`."""
     coefficients = shape[0] * shape[1]
     matrices = 2 if clustered else 1
     size = 1 + coefficients + matrices * coefficients * (coefficients + 1) // 2

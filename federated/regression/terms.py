@@ -42,7 +42,7 @@ def design_for(schema: Schema, moments: Moments, leave_out: Collection[str]) -> 
             reference = reference_of(schema, column, shares, moments.vary[at])
             used = [at.start + n for n in np.flatnonzero(counts) if n != reference]
         if column.name not in leave_out:
-            # Filled gaps would make a constant vary, and give it the odds ratio of being missing.
+            # Filling in would make a constant vary, and give it the odds ratio of being missing.
             terms += [feature for feature in used if moments.vary[feature]]
     # The crude ratio with half a row in each cell (Haldane's), unless that points the wrong way.
     crude = np.log(
@@ -121,7 +121,7 @@ def constant_terms(
 
 
 def separation(schema: Schema, design: Design, step: np.ndarray) -> InppError:
-    """For a fit whose coefficients keep growing along `step`."""
+    """Give the error for a fit whose coefficients keep growing along `step`."""
     growth = np.abs(step.reshape(design.shape)[:, 1:]).max(axis=0)
     order = np.argsort(-growth)
     names = name_columns(schema, design.terms[order[growth[order] > 0.1 * growth.max()]])
@@ -136,7 +136,7 @@ def separation(schema: Schema, design: Design, step: np.ndarray) -> InppError:
 def without_estimates(
     schema: Schema, moments: Moments, design: Design, leave_out: Collection[str]
 ) -> Iterator[OmittedTerm]:
-    """The categories that have no rows, or rows of only one class."""
+    """Return the categories that have no rows, or rows of only one class."""
     for feature, (column, category) in enumerate(name_features(schema)):
         counts = moments.by_class[:, feature]
         if design.is_separated[feature]:

@@ -79,7 +79,7 @@ class Federation(Value):
 
     @property
     def other_way(self) -> str:
-        """For a run with too few clients, as the end of a sentence."""
+        """The end of a sentence that tells a run with too few clients what else it could do."""
         if self.secure and not self.record_epsilon:
             return ", or use --aggregation plain with owners who consent to it"
         return ""
@@ -98,7 +98,9 @@ class Federation(Value):
 
 
 class RoundReport(Value):
-    """`loss` is the clients' training loss, if they send it. `attempts` is 1 unless it was retried.
+    """What the card says of one round.
+
+    `loss` is the clients' training loss, if they send it. `attempts` is 1 unless it was retried.
 
     `loss_aside` is the loss on rows kept aside, of the model as it was sent, at
     `inverse_temperature`. While the weight decay is sought, `unexplained` is that loss as a share
@@ -115,7 +117,9 @@ class RoundReport(Value):
 
 
 class PrivateReport(Guarantee):
-    """The guarantee holds for each sum that had the noise of `least_clients`, and none had fewer.
+    """What the card says of a private run.
+
+    The guarantee holds for each sum that had the noise of `least_clients`, and none had fewer.
 
     `people` is a noisy count. `lost_sums` were charged, and never opened. `signal` is the
     length of the largest gradient that so many people could give, over that of a round's noise.
@@ -128,7 +132,9 @@ class PrivateReport(Guarantee):
 
 
 class FederationReport(Value):
-    """`clients` are those whose rows the model has learned from.
+    """What the card says of a run.
+
+    `clients` are those whose rows the model has learned from.
 
     `counts[c]` is the number of their rows that rule out c classes. `inverse_temperature` scales
     the logits of Model 2, and is None if the run did not calibrate it.

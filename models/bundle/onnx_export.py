@@ -34,9 +34,11 @@ class Export:
 
 
 def export_onnx(bundle: Bundle, *, double: bool = False) -> Export:
-    """The input `X` is float32, or with `double` float64, and has a column for each of
-    `feature_names`: (rows, features), or (rows, features, 2) for a model of measured ranges.
-    NaN is a gap.
+    """Export the model, and check the file's answers.
+
+    The input `X` is float32, or with `double` float64, and has a column for each of
+    `feature_names`: (rows, features), or (rows, features, 2) for a model of measured ranges. NaN is
+    a gap.
     """
     model, schema, graph = bundle.model, bundle.schema, Graph()
     add_model(graph, model, add_input(graph, schema, double=double, measured=model.measured))
@@ -68,7 +70,7 @@ def export_onnx(bundle: Bundle, *, double: bool = False) -> Export:
 
 
 def feature_names(schema: Schema) -> list[str]:
-    """A numeric column's name, and `NAME=CATEGORY` for each 0/1 feature of a category column."""
+    """Name each numeric column, and each 0/1 feature of a category column as `NAME=CATEGORY`."""
     return [
         name
         for column in schema.columns
@@ -122,7 +124,7 @@ def _predict(bundle: Bundle, x: np.ndarray) -> np.ndarray:
 
 
 def _random_rows(schema: Schema) -> np.ndarray:
-    """(rows, features, 2) ends, from all over the schema's grid. Some are on its cuts, or gaps."""
+    """Draw (rows, features, 2) ends from all over the grid. Some are on its cuts, or missing."""
     rng, ends = np.random.default_rng(0), np.zeros((_CHECKED_ROWS, schema.features, 2))
     for column, at in schema.layout():
         cells = rng.integers(column.cells, size=(_CHECKED_ROWS, 2))

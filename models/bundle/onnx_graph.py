@@ -54,7 +54,7 @@ class Graph:
 
 
 def add_model(graph: Graph, model: Ensemble, x: str) -> None:
-    """From `x`, in double precision, to the outputs `probabilities` and `prediction`."""
+    """Add the nodes from `x`, in double precision, to `probabilities` and `prediction`."""
     _check_size(model)
     if model.measured:
         given = [graph.op("Gather", x, np.array(end), axis=2) for end in (0, 1)]
@@ -79,7 +79,7 @@ def _check_size(model: Ensemble) -> None:
 
 
 def _place(graph: Graph, space: Space, lo: str, hi: str) -> tuple[str, str]:
-    """`Space.place`. A piecewise linear map is a sum of ramps, one for each cell."""
+    """Add `Space.place`. A piecewise linear map is a sum of ramps, one for each cell."""
     schema, domain = space.schema, space.schema.domain()
     cells = max((column.cells for column, _ in schema.numeric()), default=1)
     starts, lengths, slopes = (np.zeros((schema.features, cells)) for _ in range(3))

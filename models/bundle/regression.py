@@ -55,8 +55,10 @@ class OmittedTerm(Value):
 
 
 class RegressionReport(Value):
-    """`people` are rows where an owner has no person column. With fewer people than rows, the
-    standard errors are `clustered` by person.
+    """A pooled regression's fit.
+
+    `people` are rows where an owner has no person column. With fewer people than rows, the standard
+    errors are `clustered` by person.
 
     `gaps` has the share of rows, rounded up to a hundredth, in which a column was filled in: a
     number with the pooled mean, and a category with the pooled shares. `clipped_to` has the columns

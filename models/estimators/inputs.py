@@ -20,7 +20,7 @@ Columns = dict[str, Ends | np.ndarray]
 
 
 def read_columns(X: Any, schema: Schema | None, estimator: object) -> Columns:
-    """Exact values (n, p), intervals (n, p, 2), or a DataFrame."""
+    """Read exact values (n, p), intervals (n, p, 2), or a DataFrame."""
     if isinstance(X, Boxes):
         X = np.stack([X.lo, X.hi], axis=2)
     if isinstance(X, pd.DataFrame) and X.size:
@@ -52,7 +52,7 @@ def check_features(estimator: Any, X: Any, *, reset: bool, by_schema: bool = Fal
 
 
 def read_boxes(estimator: Any, X: Any, schema: Schema, *, by_schema: bool = False) -> Boxes:
-    """Rows for an estimator that was fitted under `schema`."""
+    """Read rows for an estimator that was fitted under `schema`."""
     if isinstance(X, Boxes) and X.features == schema.features:
         return X
     check_features(estimator, X, reset=False, by_schema=by_schema)
@@ -62,7 +62,7 @@ def read_boxes(estimator: Any, X: Any, schema: Schema, *, by_schema: bool = Fals
 
 
 def infer_columns(columns: Columns, rows: np.ndarray) -> Schema:
-    """A schema for the model's own use, which makes no promise of privacy, from some rows."""
+    """Draft a schema for the model's own use, which makes no promise of privacy, from some rows."""
     inferred: list[NumericColumn | CategoryColumn] = []
     for name, column in columns.items():
         if isinstance(column, tuple):
@@ -78,7 +78,7 @@ def infer_columns(columns: Columns, rows: np.ndarray) -> Schema:
 
 
 def to_boxes(columns: Columns, schema: Schema) -> Boxes:
-    """A gap, or an unseen category without an `other`, is the whole domain."""
+    """Make boxes. A missing value, or an unseen category without an `other`, spans its column."""
     lo, hi = [], []
     for column in schema.columns:
         if (given := columns.get(column.name)) is None:
@@ -119,7 +119,7 @@ def read_labels(X: Any, y: Any, schema: Schema | None) -> np.ndarray:
 
 
 def find_classes(labels: np.ndarray, schema: Schema | None) -> np.ndarray:
-    """The labels as they were given: in the schema's order, or else sorted if they can be."""
+    """Return the labels as given: in the schema's order, or else sorted if they can be."""
     if schema is None:
         try:
             return np.unique(labels)
@@ -151,7 +151,10 @@ def _by_position(columns: list[Any], schema: Schema | None, estimator: object) -
 
 
 def _frame_columns(frame: pd.DataFrame, schema: Schema | None) -> Columns:
-    """`NAME_lo` with `NAME_hi`, and pandas intervals, are ranges. Text and bools are categories."""
+    """Read a DataFrame's columns.
+
+    `NAME_lo` with `NAME_hi`, and pandas intervals, are ranges. Text and bools are categories.
+    """
     named = {column.name for column, _ in schema.categorical()} if schema else set()
     columns: Columns = {}
     for name, series in frame.items():

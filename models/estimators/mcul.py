@@ -185,7 +185,7 @@ class MCULClassifier(IntervalClassifier):
     def _read_evidence(
         self, rows: int, y: Any, sample_weight: Any
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The classes, and each row's log-likelihoods and weight."""
+        """Return the classes, and each row's log-likelihoods and weight."""
         sets, classes = read_targets(y, self.classes, self.epsilon)
         _check_lengths(rows, len(sets))
         weights = read_weights(sample_weight, rows)

@@ -108,7 +108,7 @@ class MvIIIEClassifier(IntervalClassifier):
 
     @classmethod
     def of(cls, model: Ensemble, **parameters: Any) -> Self:
-        """A fitted classifier around the model of a bundle, to predict with or to fine-tune."""
+        """Wrap the model of a bundle as a fitted classifier, to predict with or to fine-tune."""
         schema = model.space.schema
         intervals = "measured" if model.measured else "private"
         classifier = cls(intervals=intervals, schema=schema, **parameters)
@@ -240,7 +240,7 @@ class MvIIIEClassifier(IntervalClassifier):
     def _merge_repeats(
         self, boxes: Boxes, labels: np.ndarray, weights: np.ndarray, people: Any
     ) -> tuple[Boxes, np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
-        """One row for each distinct one, sorted, so that no row is validated against its twin.
+        """Merge equal rows, and sort them, so that no row is validated against its twin.
 
         Repeats add up their weights. Then come how many records each was the hull of, and whose.
         """

@@ -13,7 +13,7 @@ from inpp.tables import LabelSets
 
 
 def holds_sets(y: Any) -> bool:
-    """Whether `y` is label sets, and not a vector or a column of labels."""
+    """Tell whether `y` is label sets, and not a vector or a column of labels."""
     if isinstance(y, LabelSets):
         return True
     shape = (y if hasattr(y, "shape") else np.asarray(y, object)).shape
@@ -21,7 +21,10 @@ def holds_sets(y: Any) -> bool:
 
 
 def read_targets(y: Any, classes: Any, epsilon: float | None) -> tuple[LabelSets, np.ndarray]:
-    """The sets, and the class of each of their columns. `classes` may be None, to find them."""
+    """Return the sets, and the class of each of their columns.
+
+    `classes` may be None, to find them.
+    """
     if y is None:
         raise InputError("MCULClassifier requires y to be passed, but the target y is None.")
     if classes is not None:
@@ -35,7 +38,7 @@ def read_targets(y: Any, classes: Any, epsilon: float | None) -> tuple[LabelSets
 
 
 def read_labels(y: Any) -> np.ndarray:
-    """A vector of labels, in which None or NaN marks an unlabelled row."""
+    """Return a vector of labels, in which None or NaN marks an unlabelled row."""
     labels = _vector(y)
     return labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
 

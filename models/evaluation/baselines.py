@@ -16,10 +16,10 @@ from inpp.tables import Boxes, Records, Schema
 def fit_baselines(
     own: Records, queries: Boxes, schema: Schema, seed: int | None = None
 ) -> dict[str, np.ndarray]:
-    """Each baseline's probabilities for the queries, (n, K), after a fit to labelled rows."""
+    """Fit each baseline to labelled rows, and return its probabilities for the queries."""
     space = Space.fit(schema, own.boxes, np.ones(len(own)), measured=True)
     (lo, hi), codes = space.place(own.boxes), own.labels.codes
-    has_width = (lo < hi).any(axis=0)  # it marks a gap, or is the size of a measured range
+    has_width = (lo < hi).any(axis=0)  # it marks a missing value, or a measured range
 
     def inputs(lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
         return np.hstack([(lo + hi) / 2, (hi - lo)[:, has_width]])
@@ -54,7 +54,7 @@ def fit_baselines(
 def _best_rounds(
     boosting: HistGradientBoostingClassifier, inputs: np.ndarray, own: Records, seed: int | None
 ) -> int:
-    """How many rounds give the least log loss on a fifth of the people."""
+    """Return how many rounds give the least log loss on a fifth of the people."""
     if own.count_people() < 2:
         return int(boosting.max_iter)
     codes, splitter = own.labels.codes, GroupShuffleSplit(1, test_size=0.2, random_state=seed)

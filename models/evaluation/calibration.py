@@ -85,7 +85,7 @@ class Calibration:
         return self._regress(self._terms(), 0.0, penalty=0.5)
 
     def intercept(self) -> Measure:
-        """a, with b held at 1. Above 0, the class is commoner than the model says.
+        """Fit a, with b held at 1. Above 0, the class is commoner than the model says.
 
         If b is below 1, the regression understates a's variance. So it is at least the sandwich's.
         """
@@ -105,7 +105,7 @@ class Calibration:
     def _regress(
         self, terms: np.ndarray, offset: np.ndarray | float, penalty: float = 0
     ) -> Measure:
-        """The last coefficient of a logistic regression on `terms` (d, cells).
+        """Fit a logistic regression on `terms` (d, cells), and return its last coefficient.
 
         Newton's method overshoots where probabilities are extreme, so steps halve until they help.
         """

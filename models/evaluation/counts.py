@@ -9,7 +9,7 @@ from inpp.tables.estimates import Estimate, wilson
 
 @dataclass(frozen=True)
 class Counts:
-    """One owner's. `classes` has (rows, correct) only for the classes large enough to report."""
+    """One owner's counts. `classes` has (rows, correct) for the classes large enough to report."""
 
     rows: int
     correct: int
@@ -22,8 +22,11 @@ class Recall(Value):
 
 
 class CountedScore(Value):
-    """`guessing_accuracy` is the share of the commonest class. Owners do not report a class with
-    few rows, so it may be only a lower bound, or not known at all."""
+    """A score from owners' counts.
+
+    `guessing_accuracy` is the share of the commonest class. Owners do not report a class with few
+    rows, so it may be only a lower bound, or not known at all.
+    """
 
     rows: int
     accuracy: Estimate
@@ -33,7 +36,7 @@ class CountedScore(Value):
 
 
 def pool(owners: Sequence[Counts]) -> CountedScore | None:
-    """The owners' counts as one score, or None if they cover no rows."""
+    """Return the owners' counts as one score, or None if they cover no rows."""
     if not (total := sum(owner.rows for owner in owners)):
         return None
     classes, most = {}, 0

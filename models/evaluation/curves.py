@@ -16,7 +16,9 @@ _MOST_BINS, _FEWEST_IN_BIN = 10, 20
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """`stated` and `observed` are the mean probability and the share of positives in each bin.
+    """The points of the three curves.
+
+    `stated` and `observed` are the mean probability and the share of positives in each bin.
 
     `net_benefit` is (TP − FP · t / (1 − t)) / n, for acting from each probability t of
     `THRESHOLDS`. `benefit_of_all` is the same for acting on every row.
@@ -32,7 +34,7 @@ class Curves:
 
     @classmethod
     def of(cls, is_positive: np.ndarray, chances: np.ndarray) -> Self:
-        """There must be rows both of the class and not."""
+        """Trace the curves. There must be rows both of the class and not."""
         ranking, rows = Ranking.of(is_positive, chances), len(chances)
         prevalence, odds = float(is_positive.mean()), THRESHOLDS / (1 - THRESHOLDS)
         hits, false_alarms = ranking.called(THRESHOLDS)
@@ -54,7 +56,7 @@ def _roc(ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _calibration(ranking: Ranking) -> tuple[list[float], list[Estimate]]:
-    """Bins hold about equal numbers of rows, as is usual.
+    """Bin the rows for the calibration curve, in about equal numbers, as is usual.
 
     Where nearly all rows are far from the class, as with many classes, that would put every bin
     but one at zero. So bins also break at each fifth of the scale, where there are rows enough.

@@ -25,7 +25,9 @@ Figure = Estimate | NoEstimate
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """`influence` (n,) is how far each row moves the figure. Its squares sum to the variance.
+    """A figure, and how its rows move it.
+
+    `influence` (n,) is how far each row moves the figure. Its squares sum to the variance.
 
     Figures on the same rows err together. Their influences add and subtract as they do, which
     gives a mean or a difference its interval without resampling.
@@ -37,7 +39,7 @@ class Measure:
 
     @property
     def unseen_variance(self) -> float:
-        """A class of one row, or a perfect score, is uncertain though no row moves the figure."""
+        """The variance that no influence shows, as of a class of one row, or a perfect score."""
         stated = ((self.estimate.high - self.estimate.low) / (2 * Z)) ** 2
         return max(stated - float(self.influence @ self.influence), 0)
 
@@ -50,7 +52,9 @@ def attempt(measure: Callable[..., Measure], *arguments: Any) -> Measure | NoEst
 
 
 def figure_of(measure: Measure | NoEstimate, people: np.ndarray | None = None) -> Figure:
-    """`people` (n,) numbers each row's person. Without it, the rows are taken as independent.
+    """Give a measure's figure, with an interval that allows for people with several rows.
+
+    `people` (n,) numbers each row's person. Without it, the rows are taken as independent.
 
     One person's rows err together, so the interval grows by the root of the design effect: the
     variance with influences summed by person, over that without. It never shrinks.
@@ -84,7 +88,7 @@ def share_right(is_right: np.ndarray) -> Measure:
 
 
 def area(value: float, influence: np.ndarray, fewest: int) -> Measure:
-    """An area under a curve, with Wilson's interval for a share that has the same variance.
+    """Return an area under a curve, with Wilson's interval for a share that has the same variance.
 
     Unlike the normal interval, that stays wide for a perfect score. `fewest` rows are in the
     rarer class. A handful cannot show their own variance, so they count as at most fewest² trials.
@@ -95,7 +99,7 @@ def area(value: float, influence: np.ndarray, fewest: int) -> Measure:
 
 
 def mean_loss(losses: np.ndarray) -> Measure:
-    """Losses are skewed, so the interval is the normal one for the logarithm of their mean."""
+    """Average the losses. They are skewed, so the interval is normal for the mean's logarithm."""
     if (n := len(losses)) < 2:
         raise Undefined("one row gives no interval")
     value = float(losses.mean())
@@ -131,7 +135,7 @@ class Mean:
 
 
 def difference(first: Measure, second: Measure) -> Measure:
-    """first − second, for two shares, paired by row. For two AUROCs this is DeLong's test."""
+    """Subtract `second` from `first`, paired by row. For two AUROCs this is DeLong's test."""
     influence = first.influence - second.influence
     variance = influence @ influence + first.unseen_variance + second.unseen_variance
     value = first.estimate.value - second.estimate.value
@@ -139,5 +143,5 @@ def difference(first: Measure, second: Measure) -> Measure:
 
 
 def covers_both(first: Estimate, second: Estimate) -> bool:
-    """Whether either's interval holds both values, so that they cannot be told apart."""
+    """Tell whether either's interval holds both values, so that they cannot be told apart."""
     return first.low <= second.value <= first.high or second.low <= first.value <= second.high

@@ -36,7 +36,7 @@ class Swap(Value):
 
 
 class Evaluation(Scores):
-    """`groups` repeat the scores for each value of the column `by`."""
+    """A model's scores on a table. `groups` repeat them for each value of the column `by`."""
 
     model: str
     label: str
@@ -136,7 +136,7 @@ def answer_file(
 def bind_test_rows(
     table: RawTable, schema: Schema, reading: ReadOptions, *, allow_unknown: bool
 ) -> tuple[RawTable, Records]:
-    """The rows that have labels, as a table and as records.
+    """Return the rows that have labels, as a table and as records.
 
     A rare class may turn up only in a test. Many such rows are a misspelling, and so an error.
     """
@@ -158,9 +158,9 @@ def bind_test_rows(
 
 
 def rows_by_value(table: RawTable, column: str, purpose: str) -> dict[str, np.ndarray]:
-    """The rows that share each value, in any spelling, under its commonest. Blanks are a group."""
+    """Group the rows by value, in any spelling, under its commonest. Blanks are a group."""
     spellings, which = table.distinct(table.require(column, purpose))
-    # `NA` may be North America, so each way of writing a gap stays a group of its own.
+    # `NA` may be North America, so each way of writing "missing" stays a group of its own.
     keys = [fold(text) for text in spellings]
     names: dict[str, str] = {}
     for number in np.argsort(-np.bincount(which), kind="stable"):

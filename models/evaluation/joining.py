@@ -28,7 +28,10 @@ Verdict = Literal["paid", "did not pay", "cannot be told apart"]
 
 
 class Comparison(Value):
-    """`gain` is joint − alone, in AUROC for two classes and in accuracy for more."""
+    """The joint model beside one site's own.
+
+    `gain` is joint − alone, in AUROC for two classes and in accuracy for more.
+    """
 
     auroc: float | None
     accuracy: float
@@ -43,7 +46,7 @@ class OwnRows(Comparison):
 
 
 class Site(Comparison):
-    """Compared on every site's test rows, and in `own` on its own. It trained on `rows` rows."""
+    """One site, compared on all test rows, and in `own` on its own. It trained on `rows` rows."""
 
     name: str
     rows: int
@@ -52,7 +55,10 @@ class Site(Comparison):
 
 
 class Joining(Value):
-    """The gains are means over the sites. On its own rows, a site weighs as many as it has."""
+    """Every site's comparison.
+
+    The gains are means over the sites. On its own rows, a site weighs as many as it has.
+    """
 
     sites: tuple[Site, ...]
     mean_gain: Figure | None
@@ -83,7 +89,7 @@ class Judge:
         return score(self.codes, answers, self.classes, self.positive, people=self.people)
 
     def best(self, candidates: Mapping[str, np.ndarray]) -> str:
-        """Chosen on the test rows themselves, which can only favour the baselines."""
+        """Choose a baseline on the test rows themselves, which can only favour the baselines."""
         merits = {name: attempt(self._merit, answers) for name, answers in candidates.items()}
         return max(merits, key=lambda name: figure_of(merits[name]).value or 0)
 
@@ -94,7 +100,7 @@ class Judge:
         alone: Mapping[str, Mapping[str, np.ndarray]],
         own_rows: Mapping[str, np.ndarray],
     ) -> Joining:
-        """By site: its number of training rows, its baselines' answers, and its own test rows."""
+        """Compare each site, given its number of rows, its baselines' answers and its test rows."""
         sites, gains, own_gains = [], Mean(), Mean()
         together = self.scores(joint)
         for name, size in sizes.items():

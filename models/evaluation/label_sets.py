@@ -10,14 +10,14 @@ from inpp.tables.estimates import Estimate, wald
 
 
 def set_log_losses(likelihood: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """Each row's −ln of the probability that its set was given."""
+    """Return each row's −ln of the probability that its set was given."""
     return -np.log((likelihood * probabilities).sum(axis=1))
 
 
 def set_accuracy(
     likelihood: np.ndarray, predicted: np.ndarray, weights: np.ndarray, groups: np.ndarray
 ) -> Estimate:
-    """An unbiased estimate of the share of right class numbers. It may fall outside [0, 1].
+    """Return an unbiased estimate of the share of right class numbers. It may fall outside [0, 1].
 
     With q a row's likelihoods scaled to sum to 1, and s = Σ q², q at the predicted class averages s
     if that class is right and (1 − s)/(K − 1) if it is wrong, whenever sets are drawn alike for all

@@ -30,7 +30,7 @@ def accuracy(
 def recalls(
     codes: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[float | None, ...]:
-    """The accuracy within each class, or None for a class with no rows."""
+    """Return the accuracy within each class, or None for a class with no rows."""
     weights = np.ones(len(codes)) if weights is None else weights
     totals = np.bincount(codes, weights, probabilities.shape[1])
     rights = np.bincount(codes, weights * is_right(codes, probabilities), len(totals))
@@ -42,12 +42,12 @@ def recalls(
 def balanced_accuracy(
     codes: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None = None
 ) -> float:
-    """The mean recall of the classes that have rows."""
+    """Return the mean recall of the classes that have rows."""
     return float(np.mean([r for r in recalls(codes, probabilities, weights) if r is not None]))
 
 
 def squared_errors(codes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """Each row's Σₖ (pₖ − yₖ)². For two classes it is halved, to the usual (p − y)²."""
+    """Return each row's Σₖ (pₖ − yₖ)². For two classes it is halved, to the usual (p − y)²."""
     given = probabilities[np.arange(len(codes)), codes]
     errors = np.maximum(np.einsum("ij,ij->i", probabilities, probabilities) - 2 * given + 1, 0)
     return errors / 2 if probabilities.shape[1] == 2 else errors
@@ -62,7 +62,7 @@ def surprise(chances: np.ndarray) -> np.ndarray:
 
 
 def log_losses(codes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """Each row's −ln of the probability that its own class was given."""
+    """Return each row's −ln of the probability that its own class was given."""
     return surprise(probabilities[np.arange(len(codes)), codes])
 
 

@@ -35,7 +35,7 @@ class Ranking:
         return cls(is_positive, levels, -distinct, positives, rows - positives)
 
     def auroc(self) -> Measure:
-        """With DeLong's variance, from each row's share of wins against the other class."""
+        """Measure the AUROC, with DeLong's variance, from each row's share of wins."""
         require_both(self.is_positive)
         p, n = self.positives.sum(), self.negatives.sum()
         wins = placements(self.scores, self.scores, self.negatives)
@@ -44,7 +44,7 @@ class Ranking:
         return area(value, self._by_row((wins - value) / p, (losses - value) / n), min(p, n))
 
     def auprc(self) -> Measure:
-        """Average precision: the mean, over positive rows, of the precision at that row's score."""
+        """Measure the average precision: its mean, over positive rows, at each row's score."""
         require_both(self.is_positive)
         p, called = self.positives.sum(), (self.positives + self.negatives).cumsum()
         precision = self.positives.cumsum() / called
@@ -56,7 +56,7 @@ class Ranking:
         return area(value, influence, min(p, self.negatives.sum()))
 
     def called(self, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How many positive and how many negative rows score at least each threshold."""
+        """Count the positive and the negative rows that score at least each threshold."""
         reached = np.searchsorted(-self.scores, -thresholds, "right")
         return (
             np.cumulative_sum(self.positives, include_initial=True)[reached],

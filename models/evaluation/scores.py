@@ -30,7 +30,7 @@ from inpp.tables.estimates import Estimate
 
 
 class Figures(Value):
-    """Of one class against the rest, or the mean of those over the classes."""
+    """The figures of one class against the rest, or their means over the classes."""
 
     auroc: Figure
     auprc: Figure
@@ -50,7 +50,9 @@ class ClassFigures(Figures):
 
 
 class Scores(Figures):
-    """The figures are the positive class's, or else the `mean`. Only `accuracy`, `brier` and
+    """Every figure of one set of rows.
+
+    The figures are the positive class's, or else the `mean`. Only `accuracy`, `brier` and
     `log_loss` are always of all classes at once. Two classes have no `classes` and no `mean`.
 
     `confusion[i][j]` counts the rows of class i that were called j. Its last line is the
@@ -72,7 +74,7 @@ class Scores(Figures):
 
 
 def known_codes(records: Records, schema: Schema) -> np.ndarray:
-    """The records' classes, with one code for all that the schema lacks."""
+    """Return the records' classes, with one code for all that the schema lacks."""
     return np.minimum(records.labels.codes, len(schema.classes))
 
 
@@ -88,7 +90,9 @@ def score(
     threshold: float | None = None,
     people: np.ndarray | None = None,
 ) -> Scores:
-    """A row is called a class from a probability of `threshold`, or else if that is likeliest.
+    """Score the probabilities.
+
+    A row is called a class from a probability of `threshold`, or else if that is likeliest.
 
     `people` (n,) numbers each row's person.
     """

@@ -19,9 +19,9 @@ class Hulls:
     """One column, which takes the features `at`.
 
     `allowed` and `held`, of shape (boxes, cells), are the cells that a box's records may hold, and
-    those that one of them does. A single gap opens a box to the whole column; `gap_chances` says
-    how likely that is of each box. `shares` and `middles` give each cell's estimated share of the
-    records and its features, with the gap as one more cell.
+    those that one of them does. One missing value opens a box to the whole column; `gap_chances`
+    says how likely that is of each box. `shares` and `middles` give each cell's estimated share of
+    the records and its features, with "missing" as one more cell.
     """
 
     at: slice
@@ -64,9 +64,9 @@ def _ranges(lo: np.ndarray, hi: np.ndarray, positions: np.ndarray) -> tuple[np.n
 def _estimate(
     allowed: np.ndarray, held: np.ndarray, examples: Examples, *, is_range: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The cells' shares and each box's chance of a gap, by expectation-maximisation.
+    """Estimate by EM the cells' shares, and each box's chance of holding a missing value.
 
-    Boxes have gaps in so far as more of them span the whole column than its shares explain.
+    Boxes hold one in so far as more of them span the whole column than its shares explain.
     """
     _, first, kind = np.unique(
         row_bytes(allowed, examples.sizes), return_index=True, return_inverse=True

@@ -22,7 +22,7 @@ _MOST_VALUES = 30_000_000
 
 @dataclass(frozen=True, eq=False)
 class Imputed:
-    """`boxes` numbers the box of each of the `records`."""
+    """Drawn `records`, and in `boxes` the number of each one's box."""
 
     records: Examples
     boxes: np.ndarray
@@ -37,7 +37,7 @@ class Imputed:
 
 
 def impute(examples: Examples, points: int, rng: np.random.Generator) -> Imputed:
-    """Up to about `points` records, which weigh together what the boxes do."""
+    """Draw up to about `points` records, which weigh together what the boxes do."""
     if not (examples.sizes > 1).any() and not examples.has_ranges:
         return Imputed(examples, np.arange(len(examples)))
     boxes, weights = _copies(examples, min(points, _MOST_VALUES // examples.lo.shape[1]), rng)
@@ -72,7 +72,7 @@ def impute(examples: Examples, points: int, rng: np.random.Generator) -> Imputed
 def _copies(
     examples: Examples, points: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The boxes to fill, with repeats, and the weight of a record of each.
+    """Choose the boxes to fill, with repeats, and the weight of a record of each.
 
     A rare class is filled more often, since the noise of its few draws would count the most.
     """
@@ -95,14 +95,17 @@ class _Groups:
         self.of_record = np.repeat(np.arange(len(sizes)), sizes)
 
     def choices(self, column: Hulls, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """(cells, records) that may be taken, and (groups, cells) that some record must take."""
+        """Return (cells, records) that may be taken, and (groups, cells) that must be."""
         has_gap = rng.random(len(self._boxes)) < column.gap_chances[self._boxes]
         allowed = np.column_stack([column.allowed[self._boxes], has_gap])
         held = np.column_stack([column.held[self._boxes] & ~has_gap[:, None], has_gap])
         return allowed.T.take(self.of_record, axis=1), held
 
     def draw(self, odds: np.ndarray, held: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A cell for each record. Each held cell goes to one record, chosen by its odds of it."""
+        """Draw a cell for each record.
+
+        Each held cell goes to one record, chosen by its odds of it.
+        """
         totals = odds.sum(axis=0)
         left, cells = rng.random(len(totals), np.float32) * totals, np.zeros(len(totals), np.intp)
         for of_cell in odds[:-1]:
@@ -139,7 +142,7 @@ class _Gaussian:
         return cls(mean, covariance, np.linalg.inv(covariance))
 
     def likelihoods(self, table: np.ndarray, column: Hulls) -> np.ndarray:
-        """(cells, records): how well each cell explains the rest of each record.
+        """Return (cells, records): how well each cell explains the rest of each record.
 
         With Λ the precision, v a cell's centred features and z the centred rest, the logarithm is
         −z·Λv − v·Qv / 2, where Q is the column's block of Λ less the precision that it has alone.
@@ -154,7 +157,7 @@ class _Gaussian:
 
 
 def _class_excess(odds: np.ndarray, cells: np.ndarray, by_class: np.ndarray) -> np.ndarray:
-    """(cells, classes): how much more often a class drew each cell than `odds` expect.
+    """Return (cells, classes): how much more often a class drew each cell than `odds` expect.
 
     `by_class`, of shape (records, classes), holds each record's weight under its class.
     """

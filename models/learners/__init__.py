@@ -19,7 +19,7 @@ MIXES = {"auto": ("linear", "boosting", "network"), "all": ("network", "svm", "f
 
 
 def by_log_loss(learners: Iterable[str]) -> bool:
-    """Whether a search among them is for good probabilities, and not mainly for the right class."""
+    """Tell whether a search among them is for good probabilities, and not just the right class."""
     return any(issubclass(LEARNERS[name], LikelihoodLearner) for name in learners)
 
 

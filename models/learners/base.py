@@ -20,7 +20,7 @@ Screened = tuple[View, Setting, np.ndarray]
 
 @dataclass(frozen=True)
 class Context:
-    """`progress` hears the share of the current call that is done.
+    """What learners share. `progress` hears the share of the current call that is done.
 
     `imputed` keeps the records drawn for some boxes, so that the learners share them.
     """
@@ -41,30 +41,30 @@ class Learner(ABC):
 
     @abstractmethod
     def settings(self, search: str, records: int) -> list[Setting]:
-        """The grid for the search `none`, `quick` or `paper`. The first is the default."""
+        """Return the grid for the search `none`, `quick` or `paper`. The first is the default."""
 
     def probe(self, records: int) -> Setting:
-        """A cheap setting that shows whether the learner suits a table."""
+        """Return a cheap setting that shows whether the learner suits a table."""
         return self.settings("none", records)[0]
 
     def for_groups(self, setting: Setting) -> Setting:
-        """The setting as it suits boxes that are each the hull of several records."""
+        """Return the setting as it suits boxes that are each the hull of several records."""
         return setting
 
     def handicap(self, setting: Setting) -> float:
-        """The share by which a setting's validation loss must beat the others' to be believed."""
+        """Return the share by which a setting's validation loss must beat the others'."""
         return 0.0
 
     @abstractmethod
     def screen(
         self, validation: Validation, views: Sequence[View], settings: Sequence[Setting]
     ) -> Iterator[Screened]:
-        """For each view and setting, the probabilities of all folds' tests, in turn."""
+        """Yield for each view and setting the probabilities of all folds' tests, in turn."""
 
     @abstractmethod
     def fit(self, examples: Examples, choices: Sequence[Choice]) -> list[Member]:
-        """A member for each choice, in order."""
+        """Fit a member for each choice, in order."""
 
     def fine_tune(self, examples: Examples, members: Sequence[Member]) -> list[Member]:
-        """Unless a learner can go on from where it was, it refits with the same settings."""
+        """Refit with the same settings. A learner that can goes on from where it was instead."""
         return self.fit(examples, [(member.view, member.setting) for member in members])

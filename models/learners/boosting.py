@@ -54,7 +54,7 @@ class BoostingLearner(LikelihoodLearner):
     def _try_all(
         self, table: Table, settings: Sequence[Setting], queries: np.ndarray
     ) -> list[np.ndarray]:
-        """The first t rounds of a longer run are a run of t rounds."""
+        """Try each depth once, since the first t rounds of a longer run are a run of t rounds."""
         results = []
         for depth, sharing in groupby(settings, lambda setting: setting["depth"]):
             lengths = [setting["rounds"] for setting in sharing]
@@ -63,7 +63,7 @@ class BoostingLearner(LikelihoodLearner):
         return results
 
     def _tune(self, table: Table, member: Member) -> BoostedTrees:
-        """A few more rounds, under a penalty that keeps few rows from moving it far."""
+        """Add a few more rounds, under a penalty that keeps few rows from moving it far."""
         start = member.predictor
         assert isinstance(start, BoostedTrees)
         logits = np.log(start.probabilities(table.inputs) + 1e-30)
@@ -85,7 +85,7 @@ def _from_scratch(table: Table, depth: int) -> Iterator[Tree]:
 def _stages(
     table: Table, trees: Iterable[Tree], queries: np.ndarray, lengths: Sequence[int]
 ) -> dict[int, np.ndarray]:
-    """The probabilities after each of some numbers of rounds."""
+    """Return the probabilities after each of some numbers of rounds."""
     columns, stages = np.array(queries.T, np.float32, order="C"), {}
     logits = np.tile(_without_trees(table).bias[:, None], len(queries))
     for rounds, tree in enumerate(islice(trees, max(lengths)), 1):
@@ -96,14 +96,14 @@ def _stages(
 
 
 def _without_trees(table: Table) -> BoostedTrees:
-    """It answers with the classes' shares."""
+    """Make the model that answers with the classes' shares."""
     bias = np.log(np.bincount(table.codes, table.weights, table.classes) + 1e-3)
     none = np.empty(0, np.int32)
     return BoostedTrees(none, none.reshape(0, 2), none, np.empty(0), np.empty(0), none, bias)
 
 
 def _with_trees(start: BoostedTrees, trees: Sequence[Tree]) -> BoostedTrees:
-    """Each tree of one depth is stored once for every class whose logit it moves."""
+    """Add trees of one depth. Each is stored once for every class whose logit it moves."""
     classes, leaves = trees[0].values.shape
     targets = np.arange(1 if classes == 2 else 0, classes, dtype=np.int32)
     size, count = 2 * leaves - 1, len(trees) * len(targets)

@@ -13,7 +13,7 @@ from inpp.models.predictors import Forest
 
 
 class ForestLearner(TabularLearner):
-    """A setting has `leaf`, the fewest rows in a leaf, and `trees`."""
+    """The forest's learner. A setting has `leaf`, the fewest rows in a leaf, and `trees`."""
 
     name = "forest"
     most_rows = 100_000

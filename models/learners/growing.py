@@ -20,7 +20,7 @@ _NEVER = float(np.finfo(np.float32).max)
 
 
 class _Block(NamedTuple):
-    """`slots` lists those of each row in turn, and `sizes` says how many each row has."""
+    """Some rows. `slots` lists those of each row in turn, and `sizes` how many each row has."""
 
     rows: slice
     slots: np.ndarray
@@ -40,7 +40,7 @@ class Tree:
     values: np.ndarray
 
     def leaves(self, columns: np.ndarray) -> np.ndarray:
-        """For inputs of shape (features, rows)."""
+        """Return each row's leaf, for inputs of shape (features, rows)."""
         nodes = np.zeros(columns.shape[1], np.uint8)
         for level in range(len(self.features).bit_length()):
             at = slice(2**level - 1, 2 ** (level + 1) - 1)
@@ -49,7 +49,7 @@ class Tree:
 
 
 class Grower:
-    """Each round seeks its splits in one block of the rows. Its leaves take a step on all rows."""
+    """Grows trees. A round seeks its splits in one block of rows, and its leaves use all rows."""
 
     def __init__(
         self, inputs: np.ndarray, codes: np.ndarray, weights: np.ndarray, rng: np.random.Generator
@@ -75,7 +75,7 @@ class Grower:
             self._blocks.append(_Block(rows, (bins[rows] + before)[is_kept], is_kept.sum(axis=1)))
 
     def rounds(self, logits: np.ndarray, depth: int, rate: float, penalty: float) -> Iterator[Tree]:
-        """Endless Newton steps from `logits`, (rows, classes), with an L2 `penalty` on leaves.
+        """Take endless Newton steps from `logits`, (rows, classes), with an L2 `penalty` on leaves.
 
         Of two classes only the second's logit moves.
         """
@@ -98,7 +98,7 @@ class Grower:
     def _splits(
         self, block: _Block, sums: np.ndarray, depth: int, penalty: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Level by level, the splits that make Σ slope² / (curvature + penalty) the greatest."""
+        """Find, level by level, the splits that make Σ slope² / (curvature + penalty) greatest."""
         columns, sums = (
             self._columns[:, block.rows],
             np.array(sums[:, block.rows].T, float, order="C"),
@@ -129,7 +129,7 @@ class Grower:
 def _descend(
     nodes: np.ndarray, columns: np.ndarray, features: np.ndarray, thresholds: np.ndarray
 ) -> np.ndarray:
-    """Each row's node in the next level. With few nodes, comparing beats looking up."""
+    """Return each row's node in the next level. With few nodes, comparing beats looking up."""
     below = 2 * nodes
     for node, (feature, threshold) in enumerate(zip(features, thresholds, strict=True)):
         below += (nodes == node) & (columns[feature] > threshold)
@@ -137,7 +137,7 @@ def _descend(
 
 
 def _edges(column: np.ndarray) -> np.ndarray:
-    """Thresholds, each halfway between two neighbouring values."""
+    """Return thresholds, each halfway between two neighbouring values."""
     values, counts = np.unique(column, return_counts=True)
     last = np.arange(len(values) - 1)
     if len(values) > _BINS:

@@ -17,7 +17,10 @@ _MOST_STEPS = 200
 
 
 class LinearLearner(LikelihoodLearner):
-    """A setting has `C`, the inverse of an L2 penalty, as in scikit-learn's multinomial model."""
+    """The logistic regression's learner.
+
+    A setting has `C`, the inverse of an L2 penalty, as in scikit-learn's multinomial model.
+    """
 
     name = "linear"
 
@@ -35,7 +38,7 @@ class LinearLearner(LikelihoodLearner):
         return [fits[setting["C"]].probabilities(queries) for setting in settings]
 
     def _tune(self, table: Table, member: Member) -> Linear:
-        """The penalty pulls toward the member's coefficients, so few rows move them little."""
+        """Refit with a penalty toward the member's coefficients, so few rows move them little."""
         start = member.predictor
         assert isinstance(start, Linear)
         prior = np.vstack([start.weight, start.bias])

@@ -60,11 +60,11 @@ class NetworkLearner(Learner):
         return super().probe(records) | _PROBE
 
     def for_groups(self, setting: Setting) -> Setting:
-        """A group's records reach its box's faces, and lie mostly along the class's own shape."""
+        """Widen the draws: a group's records reach its box's faces, along the class's own shape."""
         return setting | _FOR_GROUPS if setting.get("noise") == "close" else setting
 
     def handicap(self, setting: Setting) -> float:
-        """A long run is screened by a shorter one, which hides how much it would overfit."""
+        """Doubt a long run, as the shorter one that screens it hides how much it would overfit."""
         return 0.03 if setting.get("steps", 0) > _MOST_SCREENED_STEPS else 0.0
 
     def screen(

@@ -18,7 +18,7 @@ _MANY_COSTS = 10
 
 
 class SvmLearner(TabularLearner):
-    """A setting has `kernel`, `C`, and `gamma` as a multiple of scikit-learn's "scale".
+    """The SVM's learner. A setting has `kernel`, `C`, and `gamma` in units of sklearn's "scale".
 
     Training time grows with the square of the rows, so it trains on a sample of a large table.
     """
@@ -57,7 +57,7 @@ class SvmLearner(TabularLearner):
 def _try_costs(
     table: Table, kernel: str, gamma: float, costs: Sequence[float], queries: np.ndarray
 ) -> Iterator[np.ndarray]:
-    """The probabilities of `queries` at each value of C, from one kernel matrix."""
+    """Return the probabilities of `queries` at each value of C, from one kernel matrix."""
     gram = kernel_matrix(table.inputs, table.inputs, kernel, gamma)
     to_queries = kernel_matrix(queries, table.inputs, kernel, gamma)
     tolerance = _LOOSE_TOLERANCE if len(costs) >= _MANY_COSTS else _TOLERANCE

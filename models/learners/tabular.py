@@ -43,7 +43,7 @@ class TabularLearner(Learner):
     def _try_all(
         self, table: Table, settings: Sequence[Setting], queries: np.ndarray
     ) -> list[np.ndarray]:
-        """The probabilities of `queries` under each setting, sharing what work they can."""
+        """Return the probabilities of `queries` under each setting, sharing what work they can."""
 
     def screen(
         self, validation: Validation, views: Sequence[View], settings: Sequence[Setting]
@@ -91,7 +91,7 @@ class TabularLearner(Learner):
 
 
 class LikelihoodLearner(TabularLearner):
-    """One that maximises a likelihood. Its sampled view is of imputed records.
+    """A learner that maximises a likelihood. Its sampled view is of imputed records.
 
     Its probabilities are only as good as the spread of its points is true to the records'.
     """

@@ -20,10 +20,10 @@ class Inputs(Protocol):
     device: torch.device
 
     def plain(self, boxes: torch.Tensor) -> torch.Tensor:
-        """As at prediction."""
+        """Return the inputs as at prediction."""
 
     def draw(self, boxes: torch.Tensor) -> torch.Tensor:
-        """As in training."""
+        """Return the inputs as in training."""
 
 
 class FixedInputs:
@@ -56,7 +56,7 @@ class SampledInputs(FixedInputs):
 
 @torch.no_grad()
 def logits_of(module: nn.Module, inputs: Inputs, boxes: np.ndarray) -> np.ndarray:
-    """(boxes, classes), as at prediction."""
+    """Return the logits (boxes, classes), as at prediction."""
     module.eval()
     at_once = max(_INPUTS_AT_ONCE // inputs.points.shape[1], 1)
     parts = torch.as_tensor(boxes, device=inputs.device).split(at_once)
@@ -100,7 +100,7 @@ class EvidenceSampler:
         self._spans = torch.as_tensor(np.repeat(spans, counts, axis=0), device=device)
 
     def draw(self, count: int) -> tuple[torch.Tensor, torch.Tensor]:
-        """Box numbers (count,), and their records' log-likelihoods (count, records, classes)."""
+        """Draw box numbers (count,), and their log-likelihoods (count, records, classes)."""
         first = self._weighted.draw(count)
         records = first[:, None]
         if self._each > 1:

@@ -23,7 +23,10 @@ from inpp.tables import Boxes
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrainedModule:
-    """Its probabilities are softmax(`inverse_temperature` · logits), times each class's factor."""
+    """A user's module after training.
+
+    Its probabilities are softmax(`inverse_temperature` · logits), times each class's factor.
+    """
 
     module: nn.Module
     row_shape: tuple[int, ...]
@@ -42,7 +45,7 @@ class TrainedModule:
 
 
 def read_values(X: Any, module: nn.Module) -> np.ndarray:
-    """`X` unscaled and in the module's precision. Integers stay so for a module that embeds."""
+    """Read `X` unscaled, in the module's precision. Integers stay so for a module that embeds."""
     if not any(parameter.requires_grad for parameter in module.parameters()):
         raise InputError("The module has no parameter to train. Unfreeze some, or pass another.")
     if isinstance(X, Boxes):
@@ -65,7 +68,7 @@ def train_module(
     rng: np.random.Generator,
     progress: Progress,
 ) -> tuple[TrainedModule, FitReport]:
-    """Trains a copy, starting from the module's own weights."""
+    """Train a copy, starting from the module's own weights."""
     inputs = FixedInputs(values, device)
     problem = LearningProblem.of(
         inputs, np.arange(len(values)), log_likelihood, weights, options.risk
@@ -80,7 +83,7 @@ def train_module(
 
 @torch.no_grad()
 def _check_fit(module: nn.Module, inputs: FixedInputs, classes: int) -> None:
-    """One small pass, which also gives a lazy module its shapes."""
+    """Try one small pass, which also gives a lazy module its shapes."""
     batch = inputs.plain(torch.zeros(2, dtype=torch.int64, device=inputs.device))
     try:
         logits = module.eval()(batch)

@@ -30,7 +30,7 @@ class Evidence:
 
     @classmethod
     def of(cls, box_of: np.ndarray, log_likelihood: np.ndarray, weights: np.ndarray) -> Self:
-        """Leaves out the unlabelled records, and refuses to leave none."""
+        """Leave out the unlabelled records, and refuse to leave none."""
         largest = log_likelihood.max(axis=1)
         kept = np.flatnonzero((largest > log_likelihood.min(axis=1)) & (weights > 0))
         if not len(kept):
@@ -64,7 +64,7 @@ class Evidence:
         return likelihood / likelihood.sum(axis=1, keepdims=True)
 
     def class_shares(self) -> np.ndarray:
-        """How common each class is, by expectation-maximisation.
+        """Estimate how common each class is, by expectation-maximisation.
 
         A few sets make even classes look uneven, so the shares are drawn toward 1/K by as much of
         their spread as chance could explain.
@@ -84,13 +84,13 @@ class Evidence:
         return set_accuracy(np.exp(self.log_likelihood), predicted, self.weights, self.box_of)
 
     def losses(self, logits: np.ndarray, inverse_temperature: float) -> np.ndarray:
-        """Each record's bounded log loss, for `logits` (records, classes)."""
+        """Return each record's bounded log loss, for `logits` (records, classes)."""
         chances = softmax(inverse_temperature * logits)
         chances = (1 - _SMOOTHING) * chances + _SMOOTHING / self.classes
         return set_log_losses(np.exp(self.log_likelihood), chances)
 
     def score(self, logits: np.ndarray) -> "HeldOutScore":
-        """The loss at the best temperature, so that mere overconfidence is not held against it."""
+        """Score at the best temperature, so that mere overconfidence is not held against it."""
         tried = [
             self.losses(logits, inverse_temperature)
             for inverse_temperature in _INVERSE_TEMPERATURES.tolist()
@@ -117,7 +117,7 @@ class HeldOutScore:
         return float(self.weights @ self.losses)
 
     def is_worse_than(self, other: "HeldOutScore", margin: float) -> bool:
-        """Whether it is, by more than `margin` standard errors of the paired difference."""
+        """Tell whether it is worse by over `margin` standard errors of the paired difference."""
         gap = self.loss - other.loss
         error = np.linalg.norm(self.weights * (self.losses - other.losses - gap))
         return bool(gap > margin * error)

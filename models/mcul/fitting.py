@@ -61,7 +61,7 @@ class Fitter:
     def search(
         self, start: nn.Module, settings: Sequence[Setting], share: float
     ) -> list[SettingTrial]:
-        """A trial of each setting, the chosen one first. It takes `share` of the progress.
+        """Try each setting, and put the chosen one first. It takes `share` of the progress.
 
         The first setting's use of unlabelled rows is the better bet beforehand, and a few held-out
         sets can mislead, so it gives way only if it is clearly worse.
@@ -120,7 +120,7 @@ class Fitter:
         trial.curves.append(_curve("all sets", "training loss", points))
 
     def _score(self, module: nn.Module) -> HeldOutScore | None:
-        """None if its logits are not finite."""
+        """Score it on the held-out sets, or return None if its logits are not finite."""
         assert self._held_out is not None
         boxes, box_of = np.unique(self._held_out.box_of, return_inverse=True)
         logits = logits_of(module, self._problem.inputs, boxes)
@@ -172,7 +172,7 @@ class _Run:
         self._objective = method.loss
 
     def advance(self, rates: np.ndarray) -> float:
-        """One step at each rate. Returns their mean loss."""
+        """Take one step at each rate, and return their mean loss."""
         schedule = map(Step, rates.tolist())
         return float(self.trainer.train(self._batches, self._objective, schedule).mean())
 

@@ -31,7 +31,7 @@ def train_on_sets(
     progress: Progress | None = None,
     start: tuple[Ensemble, FitReport] | None = None,
 ) -> Iterator[tuple[Ensemble, FitReport]]:
-    """Model 1, then Model 2, which is Model 1 if there is no `finest`.
+    """Yield Model 1, and then Model 2, which is Model 1 if there is no `finest`.
 
     `start` is a Model 1 that was already trained, from which a job resumes.
 

@@ -27,18 +27,18 @@ _LARGEST_LOGIT = 1e18  # far from overflow, even when summed over classes and ro
 
 
 def log_probabilities(logits: torch.Tensor) -> torch.Tensor:
-    """log softmax over the last axis, in at least single precision, and finite for ±∞ too."""
+    """Take the log softmax over the last axis, in at least single precision, and keep it finite."""
     precise = logits.to(torch.promote_types(logits.dtype, torch.float32))
     return precise.clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT).log_softmax(dim=-1)
 
 
 def cross_entropy(logits: torch.Tensor) -> torch.Tensor:
-    """The paper's `ClassLoss`: −log softmax."""
+    """Return −log softmax, the paper's `ClassLoss`."""
     return -log_probabilities(logits)
 
 
 def log_losses(logits: torch.Tensor, log_likelihood: torch.Tensor) -> torch.Tensor:
-    """(rows,) −log Σ_y p_y · L_y, with p = softmax(`logits`), both of shape (rows, K).
+    """Return −log Σ_y p_y · L_y for each row, with p = softmax(`logits`), both (rows, K).
 
     log L is `LabelSets.log_likelihood`, or a sum of several. It is shifted to a largest entry of
     0, so a truthful set costs −log of the probability on its open classes. A constant row, even
@@ -54,18 +54,18 @@ def log_losses(logits: torch.Tensor, log_likelihood: torch.Tensor) -> torch.Tens
 
 
 def log_loss(logits: torch.Tensor, log_likelihood: torch.Tensor) -> torch.Tensor:
-    """The mean of `log_losses` over the rows that say something, or 0 if none does."""
+    """Return the mean of `log_losses` over the rows that say something, or 0 if none does."""
     informative = is_informative(log_likelihood).sum().clamp(min=1)
     return log_losses(logits, log_likelihood).sum() / informative
 
 
 def is_informative(log_likelihood: torch.Tensor) -> torch.Tensor:
-    """(rows,) whether a row favours some class over another."""
+    """Tell for each row whether it favours some class over another."""
     return log_likelihood.amax(dim=-1) > log_likelihood.amin(dim=-1)
 
 
 def size_counts(ruled_out: torch.Tensor) -> torch.Tensor:
-    """(K,) how many of the sets (rows, K) rule out 0, 1, …, K − 1 classes."""
+    """Count the sets (rows, K) that rule out 0, 1, …, K − 1 classes."""
     sizes = torch.arange(ruled_out.shape[1], device=ruled_out.device)
     return (ruled_out.sum(dim=1, keepdim=True) == sizes).sum(dim=0)
 
@@ -73,7 +73,7 @@ def size_counts(ruled_out: torch.Tensor) -> torch.Tensor:
 def risk_weights(
     counts: torch.Tensor, *, gamma: float = GAMMA, alpha: Sequence[float] | None = None
 ) -> torch.Tensor:
-    """(K, 2): what one record of each set size weighs, on its S and on its C.
+    """Return (K, 2): what one record of each set size weighs, on its S and on its C.
 
     `counts` (K,) are n_c, the records of each size, with the unlabelled ones at 0. `alpha` holds
     α_1 … α_(K−1), by default in proportion to n_c / (K − c)², and is scaled to sum to 1 over the
@@ -107,7 +107,7 @@ def risk_weights(
 def record_risks(
     losses: torch.Tensor, ruled_out: torch.Tensor, weights: torch.Tensor
 ) -> torch.Tensor:
-    """(rows,) each record's term, from `losses` (rows, K) and the `risk_weights` (K, 2).
+    """Return each record's term, from `losses` (rows, K) and the `risk_weights` (K, 2).
 
     The uncorrected risk is their sum over all the records that were counted, wherever those are
     held. So a batch of b out of n records estimates their part as n / b times its own sum.
@@ -126,7 +126,7 @@ def mcul_risk(
     alpha: Sequence[float] | None = None,
     absolute: bool = False,
 ) -> torch.Tensor:
-    """The risk of one batch: `logits` (rows, K), and boolean `ruled_out` (rows, K).
+    """Return the risk of one batch: `logits` (rows, K), and boolean `ruled_out` (rows, K).
 
     An all-false row is unlabelled, and `gamma=0` is MCL. The estimate can fall below zero, where
     a flexible model would follow it without end: `absolute` is the paper's correction for that.
@@ -146,7 +146,7 @@ def mcul_risk(
 
 
 def class_losses(loss: ClassLoss, logits: torch.Tensor) -> torch.Tensor:
-    """A user's loss, checked for the one mistake that would broadcast silently."""
+    """Apply a user's loss, checked for the one mistake that would broadcast silently."""
     losses = loss(logits)
     if not isinstance(losses, torch.Tensor) or losses.shape != logits.shape:
         raise InputError(

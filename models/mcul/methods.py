@@ -25,7 +25,7 @@ _CONFIDENT = 0.9
 
 class Method(Protocol):
     def draw(self, module: nn.Module, size: int) -> tuple[torch.Tensor, Any]:
-        """A batch of inputs, and its targets."""
+        """Return a batch of inputs, and its targets."""
 
     def loss(self, logits: torch.Tensor, targets: Any, /) -> torch.Tensor: ...
 
@@ -112,8 +112,11 @@ class Distillation:
 
 
 class SelfTraining:
-    """`labelled`, and on unlabelled boxes the module's own confident guesses, to be kept to
-    under the noise of training."""
+    """Learning from the module's own guesses too.
+
+    `labelled`, and on unlabelled boxes the module's own confident guesses, to be kept to under the
+    noise of training.
+    """
 
     def __init__(self, labelled: Method, inputs: Inputs, unlabelled: np.ndarray) -> None:
         self._labelled, self._inputs = labelled, inputs

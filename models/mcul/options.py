@@ -27,7 +27,10 @@ _UNBIASED_RATES = {"mlp": (0.001,), "linear": (0.01, 0.1, 0.001), "module": (0.0
 
 @dataclass(frozen=True)
 class FitOptions:
-    """`model` is "mlp", "linear" or "module". `fixed` overrides entries of every setting."""
+    """What to train.
+
+    `model` is "mlp", "linear" or "module". `fixed` overrides entries of every setting.
+    """
 
     model: str = "mlp"
     risk: Risk | None = None
@@ -57,12 +60,12 @@ class FitOptions:
             raise InputError("settings['unlabelled'] is for the loss 'log'. Set gamma instead.")
 
     def hidden(self, problem: LearningProblem) -> list[int]:
-        """The sizes of a built-in model's hidden layers."""
+        """Return the sizes of a built-in model's hidden layers."""
         usual = usual_width(problem.box_weights.sum())
         return [] if self.model == "linear" else [self.fixed.get("hidden", usual)] * 2
 
     def settings(self, problem: LearningProblem) -> list[Setting]:
-        """In order of preference."""
+        """List the settings to try, in order of preference."""
         settings: list[Setting] = []
         for use in self._uses(problem):
             for rate in (_UNBIASED_RATES if self.risk else _RATES)[self.model]:
@@ -71,7 +74,10 @@ class FitOptions:
         return settings if self.search else settings[:1]
 
     def _uses(self, problem: LearningProblem) -> list[str]:
-        """Propagation is the better bet while sets are few and rare, and else self-training."""
+        """List the uses of unlabelled rows to try.
+
+        Propagation is the better bet while sets are few and rare, and else self-training.
+        """
         if "unlabelled" in self.fixed:
             return [self.fixed["unlabelled"]]
         if self.risk:

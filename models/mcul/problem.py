@@ -24,7 +24,9 @@ _HELD_OUT_BOXES = (4, 400, 10_000)  # the fewest worth judging by, enough, and t
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LearningProblem:
-    """`unlabelled` (boxes,) is the weight of each box's records that are not in `evidence`.
+    """What a module learns from.
+
+    `unlabelled` (boxes,) is the weight of each box's records that are not in `evidence`.
 
     Without a `risk` the loss is `log`, on `draws` points from each box.
     """
@@ -57,7 +59,7 @@ class LearningProblem:
 
     @property
     def records(self) -> int:
-        """Those with evidence."""
+        """The number of records with evidence."""
         return max(len(self.evidence), round(float(self.evidence.weights.sum())))
 
     @cached_property
@@ -70,7 +72,7 @@ class LearningProblem:
         return float(self.unlabelled.sum() / self.box_weights.sum())
 
     def split(self, rng: np.random.Generator) -> tuple["LearningProblem", Evidence | None]:
-        """Itself without the evidence of some whole boxes, and that evidence, if any is spare."""
+        """Return itself without the evidence of some whole boxes, and that, if any is spare."""
         boxes = np.unique(self.evidence.box_of)
         fewest, enough, most = _HELD_OUT_BOXES
         least, largest = (round(share * len(boxes)) for share in _HELD_OUT_SHARE)
@@ -81,7 +83,7 @@ class LearningProblem:
         return replace(self, evidence=self.evidence[~is_held]), self.evidence[is_held]
 
     def method(self, unlabelled: str, propagation: Propagation) -> Method:
-        """`unlabelled` names the use to which the `log` loss puts unlabelled rows."""
+        """Make the method. `unlabelled` names the use to which the `log` loss puts such rows."""
         if self.risk:
             return UnbiasedRisk(self.inputs, self.evidence, self.unlabelled, self.risk)
         if unlabelled == "propagation":

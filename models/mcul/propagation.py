@@ -39,7 +39,7 @@ class Propagation:
         return neighbour_graph(self._points[self._boxes], _NEIGHBOURS, self._rng)
 
     def guess(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-        """Chances (boxes, classes), and the boxes' weights, which are 0 outside the graph."""
+        """Guess chances (boxes, classes), and weigh the boxes, at 0 outside the graph."""
         node_of = np.full(len(self._points), -1)
         node_of[self._boxes] = np.arange(len(self._boxes))
         evidence = evidence[node_of[evidence.box_of] >= 0]
@@ -60,7 +60,7 @@ class Propagation:
 def smooth_logits(
     graph: csr_array, nodes: np.ndarray, evidence: Evidence, base: np.ndarray
 ) -> np.ndarray:
-    """The logits f (nodes, K), to be added to `base`, that are smooth and fit the evidence.
+    """Find the logits f (nodes, K), to be added to `base`, that are smooth and fit the evidence.
 
     With the graph S, reach r and amplitude a, f minimises the log loss of the records, which sit
     at `nodes`, plus fᵀ(I − rS)f / 2a². So the sets of neighbouring records intersect, where
@@ -85,7 +85,7 @@ def smooth_logits(
 
 
 def neighbour_graph(points: np.ndarray, count: int, rng: np.random.Generator) -> csr_array:
-    """Joins each row to its nearest neighbours, in time near-linear in the rows.
+    """Join each row to its nearest neighbours, in time near-linear in the rows.
 
     It is D^−½ W D^−½, where W is symmetric and falls off with distance, and D holds its row sums.
     """
@@ -106,7 +106,7 @@ def neighbour_graph(points: np.ndarray, count: int, rng: np.random.Generator) ->
 def nearest(
     points: np.ndarray, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Row numbers and squared distances, each (rows, count), of nearly the nearest other rows.
+    """Find nearly the nearest other rows: their numbers and squared distances, (rows, count).
 
     The search stays within blocks. Several partitions, cut along different axes, mend the seams.
     """
@@ -128,7 +128,7 @@ def nearest(
 
 
 def _reduced(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Centred, and if wide, on roughly their leading principal axes: quicker, and less noisy."""
+    """Centre the points, and if wide, project them on roughly their leading principal axes."""
     centred = (points - points.mean(axis=0)).astype(np.float32)
     if centred.shape[1] <= _DIMENSIONS:
         return centred

@@ -20,7 +20,7 @@ class SetRows:
 
     @classmethod
     def merged(cls, boxes: Boxes, log_likelihood: np.ndarray, weights: np.ndarray) -> Self:
-        """From a box for each record. Equal boxes become one, so none is held out from its twin."""
+        """Merge equal boxes, given one for each record, so that none is held out from its twin."""
         kept = np.flatnonzero(weights > 0)
         content = row_bytes(boxes.lo[kept], boxes.hi[kept])
         _, firsts, box_of = np.unique(content, return_index=True, return_inverse=True)

@@ -35,7 +35,7 @@ class TabularTrainer:
     progress: Progress
 
     def fit(self, rows: SetRows, schema: Schema, *, measured: bool) -> tuple[Ensemble, FitReport]:
-        """Measured ranges are learned from their ends, and all else from points inside boxes."""
+        """Train on the ends of measured ranges, or else on points inside the boxes."""
         space = Space.fit(schema, rows.boxes, rows.box_weights, measured=measured)
         examples = _examples(rows, space)
         view = View.of("ends" if measured and examples.has_ranges else "sampled")
@@ -53,7 +53,7 @@ class TabularTrainer:
     def _train(
         self, rows: SetRows, examples: Examples, member: Member
     ) -> tuple[Member, np.ndarray, FitReport]:
-        """`member` gives the view, and the weights to go on from, if it has any."""
+        """Train in the view of `member`, going on from its weights if it has any."""
         start = member.predictor
         if not isinstance(start, Network) or start.relu:
             raise InputError("Model 1 was not trained on label sets. Start the job afresh.")
@@ -93,6 +93,6 @@ class TabularTrainer:
 
 
 def _examples(rows: SetRows, space: Space) -> Examples:
-    """With classes unknown, all boxes count as one class, and so as one another's neighbours."""
+    """Place the boxes as of one class, so that all may be one another's neighbours."""
     classes, codes = rows.log_likelihood.shape[1], np.zeros(len(rows.boxes), np.int64)
     return Examples(space, classes, *space.place(rows.boxes), codes, rows.box_weights)

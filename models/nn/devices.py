@@ -16,7 +16,7 @@ _WORK_FOR_A_THREAD = 2**26
 
 
 def resolve_device(name: str) -> torch.device:
-    """`auto` is the GPU when there is one that works. `cuda` is refused when there is not."""
+    """Choose the device. `auto` is the GPU if one works, and `cuda` is refused if none does."""
     if name not in ("auto", "cpu", "cuda"):
         raise InputError(f"There is no device {name!r}. Use auto, cpu or cuda.")
     if name == "cpu":
@@ -33,7 +33,7 @@ def resolve_device(name: str) -> torch.device:
 
 @contextmanager
 def threads_for(work: int) -> Iterator[None]:
-    """As many CPU threads as a layer of `work` multiply-adds can keep busy.
+    """Use as many CPU threads as a layer of `work` multiply-adds can keep busy.
 
     More would gain nothing, and spin against the other processes of a busy machine.
     """

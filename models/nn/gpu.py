@@ -60,7 +60,7 @@ def try_gpu() -> Gpu:
 
 
 def try_gpu_in_child() -> Gpu:
-    """For a process that must not load torch, or hold the card's memory."""
+    """Try it in a child, for a process that must not load torch or hold the card's memory."""
     command = [sys.executable, "-P", "-m", __name__]
     try:
         done = subprocess.run(command, capture_output=True, check=True, timeout=_SECONDS)

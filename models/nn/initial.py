@@ -21,7 +21,7 @@ def usual_batch(records: int) -> int:
 def random_network(
     sizes: Sequence[int], rng: np.random.Generator, *, gain: float = 1, relu: bool = False
 ) -> Network:
-    """Layers of the given sizes, uniform within ± `gain` / √inputs. Two sizes are linear."""
+    """Draw layers of the given sizes, uniform within ± `gain` / √inputs. Two sizes are linear."""
 
     def uniform(inputs: int, *shape: int) -> np.ndarray:
         return (gain * rng.uniform(-1, 1, shape) / np.sqrt(inputs)).astype(np.float32)

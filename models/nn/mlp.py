@@ -55,7 +55,7 @@ class MLP(nn.Module):
             return torch.baddbmm(last_bias, x, last_weight).float()
 
     def work(self, rows: int) -> int:
-        """The multiply-adds of the largest layer, for a batch of `rows`."""
+        """Return the multiply-adds of the largest layer, for a batch of `rows`."""
         return rows * max(part.numel() for part in self.parameters())
 
     def networks(self) -> list[Network]:
@@ -67,7 +67,10 @@ class MLP(nn.Module):
         ]
 
     def _mask(self, x: torch.Tensor) -> torch.Tensor:
-        """A slice of one pool. Batches are random anyway, and new masks cost a fifth of a step."""
+        """Slice a mask from one pool.
+
+        Batches are random anyway, and new ones cost a fifth of a step.
+        """
         _, rows, units = x.shape
         if self._masks is None or len(self._masks) < _MASKS + rows:
             uniform = torch.rand((_MASKS + rows, units), device=x.device, generator=self._generator)

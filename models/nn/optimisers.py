@@ -76,7 +76,7 @@ class Adam:
 
 @dataclass(frozen=True)
 class GradientDescent:
-    """With no momentum and no decay."""
+    """Plain gradient descent, with no momentum and no decay."""
 
     module: nn.Module
 
@@ -87,7 +87,7 @@ class GradientDescent:
 
 
 def one_cycle(steps: int, peak: float) -> Sequence[Step]:
-    """Smith's schedule: the rate rises and falls along cosines, and the momentum mirrors it."""
+    """Return Smith's schedule: the rate rises and falls by cosines, and the momentum mirrors it."""
     places, top = np.arange(steps), _RISING_SHARE * steps - 1
     is_rising = places <= top
     phases = np.where(is_rising, places / top, (steps - 1 - places) / (steps - 1 - top))

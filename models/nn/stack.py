@@ -70,7 +70,7 @@ class StackSampler:
     def take(
         self, size: int, noise: Noise, generator: torch.Generator | None
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Inputs of shape (networks, size, inputs), and classes of shape (networks, size)."""
+        """Draw inputs of shape (networks, size, inputs), and classes of shape (networks, size)."""
         shape, device = (len(self._views), size), self._cumulative.device
         uniform = torch.rand(shape, dtype=torch.float64, device=device, generator=generator)
         picked = torch.searchsorted(self._cumulative, uniform, right=True)
@@ -92,7 +92,7 @@ def train_stack(
     generator: torch.Generator | None,
     progress: Callable[[int], None],
 ) -> tuple[MLP, torch.Tensor]:
-    """The trained networks, and their losses (steps, networks), both still on the device.
+    """Train the networks, and return them with their losses (steps, networks), on the device.
 
     Each network has its own loss, so it learns as it would alone.
     """

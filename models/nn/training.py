@@ -35,7 +35,7 @@ class Trainer:
         objective: Objective[Targets],
         schedule: Iterable[Step],
     ) -> torch.Tensor:
-        """A step for each batch of inputs and targets, until they or the `schedule` run out.
+        """Take a step for each batch of inputs and targets, until they or the `schedule` run out.
 
         Returns each step's loss, still on the device. A later call goes on where this one ended.
         """

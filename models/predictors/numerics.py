@@ -13,6 +13,6 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 
 def slices(x: np.ndarray, work_per_row: int) -> Iterator[np.ndarray]:
-    """The rows of `x` in parts small enough to bound the memory that predicting takes."""
+    """Yield the rows of `x` in parts small enough to bound the memory that predicting takes."""
     step = max(_WORK // work_per_row, 1)
     return (x[start : start + step] for start in range(0, max(len(x), 1), step))

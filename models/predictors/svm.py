@@ -66,7 +66,7 @@ class SupportVectors:
 
 
 def kernel_matrix(a: np.ndarray, b: np.ndarray, kernel: str, gamma: float) -> np.ndarray:
-    """As scikit-learn defines the kernels, with the polynomial's degree of 3 and no constant."""
+    """Apply a kernel as scikit-learn defines it. The polynomial has degree 3 and no constant."""
     a, b = a.astype(np.float64), b.astype(np.float64)
     if kernel == "rbf":
         return np.exp(-gamma * squared_distances(a, b))

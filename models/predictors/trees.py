@@ -26,7 +26,7 @@ class Trees:
     thresholds: np.ndarray
 
     def leaves(self, x: np.ndarray) -> np.ndarray:
-        """The leaf that each row reaches in each tree, of shape (rows, trees)."""
+        """Return the leaf that each row reaches in each tree, of shape (rows, trees)."""
         nodes = np.tile(self.roots, len(x))
         moving = np.flatnonzero(self.children[nodes, 0] >= 0)
         while len(moving):

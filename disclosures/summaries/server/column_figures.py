@@ -16,7 +16,10 @@ _MOST_CODES = 5
 
 
 class Quantile(Value):
-    """It lies from `low` to `high`, the ends of a cell or a few. `value` is set if they meet."""
+    """A quantile of a column.
+
+    It lies from `low` to `high`, the ends of a cell or a few. `value` is set if they meet.
+    """
 
     value: float | None
     low: float
@@ -24,7 +27,9 @@ class Quantile(Value):
 
 
 class ColumnFigures(Value):
-    """`missing` is a share of the `people`, and all else is of those who have a value.
+    """One column's figures in Table 1.
+
+    `missing` is a share of the `people`, and all else is of those who have a value.
 
     Each figure surely lies from its `low` to its `high`, or with noise does so 19 times in 20.
     A column of a few whole numbers, such as 0 and 1, has `counts` and `shares` as well.

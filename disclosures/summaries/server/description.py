@@ -20,7 +20,9 @@ from inpp.tables.columns import Column
 
 
 class ColumnDescription(Value):
-    """`sites` are those that described it, and `overall` is theirs together, if there are any.
+    """One column of Table 1.
+
+    `sites` are those that described it, and `overall` is theirs together, if there are any.
 
     `by_outcome` has each class's figures, at the sites that split it.
     """
@@ -34,7 +36,9 @@ class ColumnDescription(Value):
 
 
 class SiteDescription(Value):
-    """`noise` is the standard deviation of each count, and `people_error` that of `people`.
+    """One site of Table 1.
+
+    `noise` is the standard deviation of each count, and `people_error` that of `people`.
 
     With noise there is no `flow`.
     """
@@ -50,7 +54,7 @@ class SiteDescription(Value):
 
 
 class Description(Value):
-    """Of each person's first row.
+    """Table 1, of each person's first row.
 
     `unsure` has the columns in which a site is too small or too noisy to be compared. `absent`
     says why each other site is not in it, and `earlier` why some are in it only with a summary
@@ -77,7 +81,10 @@ class Description(Value):
         asked: str = "",
         waiting_for: Sequence[str] = (),
     ) -> Self:
-        """`silent` says why some sites have not answered this time."""
+        """Describe the sites' summaries.
+
+        `silent` says why some sites have not answered this time.
+        """
         columns, differences, unsure = [], [], defaultdict(list)
         for column in described_columns(schema):
             is_label = column.name == schema.label

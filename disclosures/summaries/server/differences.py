@@ -34,14 +34,17 @@ class Difference(Value):
 
 
 class Comparison(NamedTuple):
-    """At the `unsure` sites, even a sharp difference could pass for chance or noise."""
+    """What comparing the sites found.
+
+    At the `unsure` sites, even a sharp difference could pass for chance or noise.
+    """
 
     differences: list[Difference]
     unsure: set[str]
 
 
 class _Shares(NamedTuple):
-    """(sites, cells): shares of each site's `people`, and their error apart from chance."""
+    """Shares (sites, cells) of each site's `people`, and their error apart from chance."""
 
     sites: list[str]
     people: np.ndarray
@@ -91,7 +94,7 @@ def compare(column: Column, counts: Mapping[str, Counts], columns: int) -> Compa
 
 
 def compare_outcome(column: Column, counts: Mapping[str, Counts]) -> Comparison:
-    """Also name the two sites whose rates are furthest apart, if that is sharp and beyond chance.
+    """Compare the sites' outcomes, and name the two whose rates are furthest apart, if sharply so.
 
     Rates that run from low to high may leave no site far from the median one.
     """

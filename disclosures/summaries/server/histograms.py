@@ -17,7 +17,7 @@ _PRIOR = 0.5  # people in a cell that no site shows
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """People in each category, or up to the end of each cell of a grid; and last, the gaps.
+    """People in each category, or up to the end of each cell of a grid; and last, the missing.
 
     `value` is the best guess. The truth lies from `low` to `high`, but for noise of `variance`.
     Of a grid, at least `tied` people are at the very start of each cell, and last at its end.
@@ -38,7 +38,7 @@ class Counts:
         return cls(*sums)
 
     def cell_by_cell(self) -> Self:
-        """Of a grid, with the people in each cell in the place of those up to its end."""
+        """Return a grid's counts with the people in each cell, and not those up to its end."""
         value, low, high = (np.r_[0, part[:-2], 0] for part in (self.value, self.low, self.high))
         return type(self)(
             self.people,
@@ -50,7 +50,7 @@ class Counts:
 
     @property
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
-        """Certain without noise, and with it at least 95% likely."""
+        """The bounds, which are certain without noise, and with it at least 95% likely."""
         margin = Z * np.sqrt(self.variance)
         low, high = self.low - margin, self.high + margin
         return np.clip(low, 0, self.people), np.clip(high, 0, self.people)
@@ -95,7 +95,7 @@ def _noisy_sizes(summary: Summary) -> dict[str, tuple[float, float]]:
 def read_counts(
     column: Column, summaries: Sequence[Summary], *, is_label: bool = False
 ) -> list[Counts]:
-    """Each summary has the column. People whose cell is not known are spread as all sites' are."""
+    """Read each site's counts of a column. People in an unknown cell are spread as all are."""
     is_grid, shape = isinstance(column, NumericColumn), np.ones(column.cells + 1)
 
     def read(summary: Summary) -> Counts:
@@ -130,7 +130,10 @@ def _histograms(column: Column, summary: Summary) -> list[Histogram]:
 
 
 def _in_groups(column: Column, given: Histogram, everyone: Counts, code: int) -> Counts:
-    """A class's people may be anywhere in their group, and off by as many as `everyone` is."""
+    """Bound one class's counts.
+
+    A class's people may be anywhere in their group, and off by as many as `everyone` is.
+    """
     shown, own = np.array(given.counts), np.array([group.counts[code] for group in given.groups])
     sizes = np.array([sum(group.counts) for group in given.groups])
     parts = np.zeros((len(shown), len(sizes)))
@@ -167,7 +170,10 @@ def _unhide(
 
 
 def _on_grid(column: Column, summary: Summary, given: Histogram, shape: np.ndarray) -> Counts:
-    """See `privacy.evidence.cells.gather`: fewer than k people have crossed any one cut."""
+    """Bound the exact counts of a grid.
+
+    See `privacy.evidence.cells.gather`: fewer than k people have crossed any one cut.
+    """
     moved, gaps, most = np.array(given.counts[:-1]), column.cells, summary.k - 1
     hidden = sorted({int(cell == gaps) for cell in given.hidden})
     host = None if given.host is None else int(given.host == gaps)
@@ -200,7 +206,7 @@ def _on_grid(column: Column, summary: Summary, given: Histogram, shape: np.ndarr
 
 
 def _noisy_label(summary: Summary, given: Histogram) -> Counts:
-    """Only people with a label are counted, so its count of gaps is pure noise."""
+    """Read the noisy counts of the label. Its count of missing values is pure noise."""
     people, sizes = people_in(summary), _noisy_sizes(summary)
     if "" in sizes:
         classes, count = np.array(given.counts[:-1]), len(given.counts) - 1
@@ -213,7 +219,7 @@ def _noisy_label(summary: Summary, given: Histogram) -> Counts:
 
 
 def _noisy(column: Column, summary: Summary, given: Histogram, shape: np.ndarray) -> Counts:
-    """The counts are first made to add up to the people, who are known far better."""
+    """Read noisy counts, made to add up to the people, who are known far better."""
     people, size = _noisy_sizes(summary)[given.outcome][0], len(given.counts + given.ties)
     shortfall = (people - sum(given.counts + given.ties)) / size
     counts, noise = np.array(given.counts) + shortfall, summary.noise**2

@@ -37,7 +37,7 @@ def auroc_source(sites: Sequence[Performance]) -> Source | None:
 
 
 def slope_source(sites: Sequence[Performance]) -> Source | None:
-    """Release 0.2 sent only the plain slope, which will do unless the site is small."""
+    """Gather the slopes. Release 0.2 sent only the plain one, which will do for a large site."""
     slopes = []
     for site in sites:
         if site.firth_slope:
@@ -48,7 +48,7 @@ def slope_source(sites: Sequence[Performance]) -> Source | None:
 
 
 def _by_size(figures: Sequence[tuple[Performance, Measurement]]) -> Source | None:
-    """A variance is the same multiple of one over the size at every site.
+    """Weigh figures by size: a variance is the same multiple of one over it at every site.
 
     The sizes of the classes say nothing of these figures. So neither the weights nor the sites
     that give no figure bias the mean.
@@ -103,7 +103,7 @@ class Ratios:
         return bool(likely >= max(min(_FEWEST_LIKELY, 0.9 * len(self)), _LIKELY_SHARE * len(self)))
 
     def __call__(self, ratio: float, between: float) -> Terms:
-        """A count that is only bounded stands at its mean within the bound, which keeps the mean.
+        """Give the sites' terms. A count that is only bounded stands at its mean within the bound.
 
         Such a count follows the true ratio less closely, by the share of its variance that is told.
         """
@@ -122,7 +122,7 @@ class Ratios:
         return self._people * shares, self._dispersion * self._people * shares * (1 - shares)
 
     def _bounded(self, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        """(3, 2, sites): the chance, mean and variance of too few events, and of too few others.
+        """Return (3, 2, sites): the chance, mean and variance of too few events, and of others.
 
         The counts follow Katz's family: binomial, Poisson or negative binomial, by their variance.
         """
@@ -165,7 +165,7 @@ def own_figures(site: Performance) -> dict[str, SiteFigure]:
 
 
 def _is_lucky(site: Performance) -> bool:
-    """Whether the site may have reached `least` only by chance, which would raise its ratio."""
+    """Tell whether the site may have reached `least` by chance, which would raise its ratio."""
     expected = expected_of(site)
     return min(expected, site.people - expected) < _LIKELY_ABOVE_BOUND * site.least
 

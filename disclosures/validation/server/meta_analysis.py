@@ -21,7 +21,7 @@ _QUANTILES = (np.arange(200) + 0.5) / 200
 
 
 class Scale(NamedTuple):
-    """Where a figure is close to normal. `onto` takes a value and its standard error there."""
+    """A scale on which a figure is close to normal. `onto` takes a value and its error there."""
 
     name: str
     onto: Callable[[float, float], tuple[float, float]]
@@ -30,7 +30,7 @@ class Scale(NamedTuple):
 
 
 def _onto_logit(value: float, error: float) -> tuple[float, float]:
-    """A perfect score has no logit, so it is taken to be one standard error short."""
+    """Take the logit. A perfect score has none, so counts as one standard error short."""
     if value in (0, 1):
         value = abs(value - min(error, 0.5))
     return float(np.log(value / (1 - value))), error / (value * (1 - value))
@@ -68,7 +68,7 @@ class Pooled(Value):
 
 
 class Terms(NamedTuple):
-    """For each site: an unbiased value, its variance, and an error that all sites may share.
+    """Each site's unbiased value, its variance, and an error that all sites may share.
 
     Where a site has no figure of its own, its value is a step from the pooled one.
     """
@@ -108,7 +108,7 @@ def pool(sources: Sequence[Source], scale: Scale, start: float) -> Pooled:
 
 
 def _with_intervals(terms: Terms, value: float, between: float, scale: Scale) -> Pooled:
-    """For m sites the mean's interval has Student's t with m − 1 degrees of freedom.
+    """Add the intervals. For m sites the mean's has Student's t with m − 1 degrees of freedom.
 
     That is Hartung and Knapp's, but never narrower than where τ² is 0.
     """

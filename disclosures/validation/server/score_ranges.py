@@ -16,7 +16,7 @@ _STARTS = np.searchsorted(_RANGE_OF, np.arange(SCORE_RANGES))
 
 
 class Ranges(NamedTuple):
-    """Each is (..., ranges), by the bell curve of the log odds that fits the counts best.
+    """The scores in each range, (..., ranges), by the bell curve of log odds that fits best.
 
     The curve is normal, with a width of its own on each side of its peak.
 
@@ -30,7 +30,7 @@ class Ranges(NamedTuple):
 
 
 def fit_ranges(people: np.ndarray, noise: np.ndarray, spans: np.ndarray) -> Ranges:
-    """`people` (..., ranges) have `noise` (..., 1), and `spans` (..., 2) are in log odds."""
+    """Fit to `people` (..., ranges) with `noise` (..., 1). `spans` (..., 2) are in log odds."""
     shares, within = _curves()
     weights, total = 1 / (people + noise**2 + 1), people.sum(axis=-1, keepdims=True)
     misfit = total * weights @ shares.T**2 - 2 * (weights * people) @ shares.T
@@ -46,7 +46,7 @@ def fit_ranges(people: np.ndarray, noise: np.ndarray, spans: np.ndarray) -> Rang
 
 @cache
 def _curves() -> tuple[np.ndarray, np.ndarray]:
-    """For many bell curves: each range's share, and each position's share of its range."""
+    """Return for many bell curves each range's share, and each position's share of its range."""
     peaks, widths = np.linspace(-0.5, SCORE_RANGES + 0.5, 46), np.geomspace(0.3, 4, 14)
     peak, left, right = (each.reshape(-1, 1) for each in np.meshgrid(peaks, widths, widths))
     logs = -0.5 * ((_POSITIONS - peak) / np.where(peak > _POSITIONS, left, right)) ** 2

@@ -42,7 +42,7 @@ class Sum(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TallySums:
-    """`counts` are (sites, classes, 2, ranges), and `noise` is (sites,).
+    """The sums of noisy `counts` (sites, classes, 2, ranges), which have `noise` (sites,).
 
     `risks`, the `spreads` of the log odds and the `weights` in the slope are by site, class and
     range. A sum's variance is that of counts like a `table`, which has the shape of `counts`.
@@ -55,7 +55,7 @@ class TallySums:
     weights: np.ndarray
 
     def at(self, figure: str, values: np.ndarray, table: np.ndarray) -> Sum:
-        """`values` have θ for each site."""
+        """Return a figure's sums, where `values` have θ for each site."""
         sums = {
             "auroc": self._auroc,
             "calibration_slope": self._slope,
@@ -83,7 +83,7 @@ class TallySums:
         return Sum(*sums, pairs, variance, with_size, slack)
 
     def _slope(self, values: np.ndarray, table: np.ndarray) -> Sum:
-        """The log odds are centred so that an error in the intercept hardly moves the sum."""
+        """Sum for the slope, with log odds so centred that the intercept's error hardly counts."""
         people, events = self.weights * table.sum(axis=2), self.weights * table[:, :, 0]
         odds = np.log(self.risks / (1 - self.risks))
         intercepts = np.zeros_like(people[..., :1])
@@ -131,7 +131,7 @@ def by_chances(table: np.ndarray, chances: np.ndarray) -> np.ndarray:
 
 
 def _wins() -> np.ndarray:
-    """(ranges, ranges): how often a person of the class in one range outranks another person.
+    """Return (ranges, ranges): how often a person of the class in one range outranks another.
 
     Pairs within one range are ordered by the model too, and ties would count them as half. If the
     scores of both classes have smooth densities, that costs a third of what merging the ranges in

@@ -38,7 +38,9 @@ _DECLINED_FOR_FEW = "It gives no figure: the owner has only one class"
 
 
 class SiteValidation(Value):
-    """`left_out` are the sites that the scored model lacked, or none if it was the model itself.
+    """One site's figures.
+
+    `left_out` are the sites that the scored model lacked, or none if it was the model itself.
 
     With a `record_epsilon`, the figures are from a tally whose counts have this `noise`, and `rows`
     estimates the people. `events` are those of the class. A site with too few has no figures, and
@@ -91,7 +93,10 @@ class Validation(Value):
         notes: Sequence[str] = (),
         waiting_for: Sequence[str] = (),
     ) -> Self:
-        """`silent` says why some sites have not answered this time."""
+        """Pool the sites' answers.
+
+        `silent` says why some sites have not answered this time.
+        """
         exact = {name: a.performance for name, (_, a) in answers.items() if a.performance}
         tallies = {name: answer.tally for name, (_, answer) in answers.items() if answer.tally}
         noisy = NoisySites([*tallies.values()]) if tallies else None
@@ -146,7 +151,7 @@ def _pool(figure: str, exact: Sequence[Performance], noisy: NoisySites | None) -
 
 
 def _is_mirrored(events: float, expected: float, people: float, noise: float = 0) -> bool:
-    """Whether the events are about as many as the model expects of the others, and clearly so."""
+    """Tell whether the events clearly number about what the model expects of the others."""
     apart = abs(people - 2 * expected)
     is_clear = apart > _MIRROR_SURE * np.hypot(np.sqrt(people) / 2, noise)
     return bool(is_clear and abs(people - expected - events) < apart / 3)

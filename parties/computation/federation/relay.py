@@ -28,7 +28,10 @@ _REMINDER_SECONDS = 1.5
 
 
 class Relay:
-    """An owner's answer stands only while its daemon follows the offers."""
+    """Hands out offers, and keeps the owners' answers.
+
+    An owner's answer stands only while its daemon follows the offers.
+    """
 
     def __init__(self, home: ComputeHome) -> None:
         self._home = home
@@ -69,7 +72,7 @@ class Relay:
             return self._reminders.get(owner)
 
     def take_reply(self, owner: str, reply: OfferReply) -> None:
-        """A reply to an offer that has closed meanwhile is dropped."""
+        """Note an owner's reply, unless its offer has closed meanwhile."""
         if len(reply.node_key) > _LONGEST_KEY or not reply.node_key.isascii():
             raise InputError("The node's key is not valid. Send a public key in PEM.")
         answer = Answer(

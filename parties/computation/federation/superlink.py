@@ -15,7 +15,7 @@ from inpp.parties.loading import long_imports
 
 @contextmanager
 def superlink(folder: Path) -> Iterator[int]:
-    """Yields its port. That is bound here, so calls queue until the process has started."""
+    """Start it, and yield its port. That is bound here, so calls queue until it has started."""
     issue_certificates(folder)
     # Flower's own settings could open further ports.
     environment = {n: value for n, value in os.environ.items() if not n.startswith("FLWR_")}
