@@ -9,10 +9,10 @@ from flwr.clientapp import ClientApp
 from inpp.federated.client.batches import LocalRows
 from inpp.federated.client.handler import guarded_app
 from inpp.federated.client.training import train_round
+from inpp.federated.mcul.weights import count_sizes
 from inpp.federated.network import flatten
 from inpp.federated.plan import FIGURES, Refused, RunPlan, SumTask
 from inpp.federated.vectors import STEP, check_contribution
-from inpp.federated.weighting import count_sizes
 from inpp.models.ensemble import Ensemble
 from inpp.storage.arrays import Arrays
 from inpp.tables import Schema
@@ -23,7 +23,7 @@ _CONTROL_VARIATE = "inpp-control-variate"
 def client_app(
     plan: RunPlan, schema: Schema, local: LocalRows, folder: Path, seed: int | None = None
 ) -> ClientApp:
-    """The app for a plan that the owner has accepted. `folder` is its `Guard`'s."""
+    """Make the app for a plan that the owner has accepted. `folder` is its `Guard`'s."""
 
     def answer(task: SumTask, arrays: Arrays, context: Context) -> np.ndarray:
         if task.recipe is None:
@@ -57,8 +57,8 @@ def _read_model(
     classes = len(schema.classes)
     try:
         model, weights = Ensemble.from_parts(schema, arrays, task.model), arrays["record_weights"]
-        trial = model.predict_proba(schema.domain())
-        shapes = flatten(model).shape, arrays["pace"].shape, trial.shape
+        answer = model.predict_proba(schema.domain())
+        shapes = flatten(model).shape, arrays["pace"].shape, answer.shape
         if shapes != ((plan.parameters,), (plan.parameters,), (1, classes)):
             raise ValueError("the wrong size")
     except (LookupError, TypeError, ValueError):

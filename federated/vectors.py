@@ -12,7 +12,8 @@ def check_contribution(vector: np.ndarray, size: int, ranges: Ranges = NARROW) -
         raise Refused("Its update has the wrong shape.")
     if not np.isfinite(vector).all():
         raise Refused("Its update is not finite. Try a lower --momentum.")
-    if np.abs(vector).max() > (limit := STEP * ranges.most_steps):
+    limit = STEP * ranges.most_steps
+    if np.abs(vector).max() > limit:
         raise Refused(
             f"Its update leaves the range of ±{limit:g}, and is not clipped. Try a lower "
             "--momentum or fewer --local-epochs."
@@ -20,12 +21,12 @@ def check_contribution(vector: np.ndarray, size: int, ranges: Ranges = NARROW) -
 
 
 def to_steps(vector: np.ndarray) -> np.ndarray:
-    """Whole steps, and then a 1, by whose sum the server tells that all the masks cancelled."""
+    """Round to whole steps, and add a 1, by whose sum the server tells that the masks cancelled."""
     return np.append(np.rint(vector / STEP), 1)
 
 
 def from_steps(total: np.ndarray, clients: int, ranges: Ranges) -> np.ndarray | None:
-    """The sum of the clients' vectors, or None if `total` cannot be that."""
+    """Return the sum of the clients' vectors, or None if `total` cannot be that."""
     whole = np.rint(total)
     is_sound = (
         whole[-1] == clients

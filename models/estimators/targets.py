@@ -13,7 +13,7 @@ from inpp.tables import LabelSets
 
 
 def holds_sets(y: Any) -> bool:
-    """Whether `y` is label sets, and not a vector or a column of labels."""
+    """Tell whether `y` is label sets, and not a vector or a column of labels."""
     if isinstance(y, LabelSets):
         return True
     shape = (y if hasattr(y, "shape") else np.asarray(y, object)).shape
@@ -21,7 +21,10 @@ def holds_sets(y: Any) -> bool:
 
 
 def read_targets(y: Any, classes: Any, epsilon: float | None) -> tuple[LabelSets, np.ndarray]:
-    """The sets, and the class of each of their columns. `classes` may be None, to find them."""
+    """Return the sets, and the class of each of their columns.
+
+    `classes` may be None, to find them.
+    """
     if y is None:
         raise InputError("MCULClassifier requires y to be passed, but the target y is None.")
     if classes is not None:
@@ -35,7 +38,7 @@ def read_targets(y: Any, classes: Any, epsilon: float | None) -> tuple[LabelSets
 
 
 def read_labels(y: Any) -> np.ndarray:
-    """A vector of labels, in which None or NaN marks an unlabelled row."""
+    """Return a vector of labels, in which None or NaN marks an unlabelled row."""
     labels = _vector(y)
     return labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
 
@@ -50,7 +53,8 @@ def _from_sets(y: Any, classes: np.ndarray | None) -> tuple[LabelSets, np.ndarra
             raise InputError(f"The columns of y must be the classes {classes.tolist()}.")
         y = y.astype(object).infer_objects()  # pandas' own booleans become numpy's, if none is NA
     if not isinstance(y, LabelSets):
-        if (ruled_out := np.asarray(y)).dtype != np.bool_:
+        ruled_out = np.asarray(y)
+        if ruled_out.dtype != np.bool_:
             raise InputError(
                 "y has a column for each class, but is not boolean. Give True where a class is "
                 "ruled out, and False elsewhere. For one-hot labels that is `y == 0`."
@@ -81,7 +85,8 @@ def _from_labels(y: Any, classes: np.ndarray | None) -> tuple[LabelSets, np.ndar
         raise InputError("The training rows hold only one class. Give at least two.")
     codes = np.full(len(labels), -1)
     codes[is_given] = pd.Index(classes).get_indexer(pd.Index(given))
-    if len(unknown := np.flatnonzero(is_given & (codes < 0))):
+    unknown = np.flatnonzero(is_given & (codes < 0))
+    if len(unknown):
         raise InputError(
             f"The label of {name_rows(unknown)} (counted from 0) is not among the classes "
             f"{classes.tolist()}. Correct it, or add it to them."

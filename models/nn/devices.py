@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 from inpp.models.nn.gpu import try_gpu
@@ -15,7 +16,7 @@ _WORK_FOR_A_THREAD = 2**26
 
 
 def resolve_device(name: str) -> torch.device:
-    """`auto` is the GPU when there is one that works. `cuda` is refused when there is not."""
+    """Choose the device. `auto` is the GPU if one works, and `cuda` is refused if none does."""
     if name not in ("auto", "cpu", "cuda"):
         raise InputError(f"There is no device {name!r}. Use auto, cpu or cuda.")
     if name == "cpu":
@@ -32,7 +33,7 @@ def resolve_device(name: str) -> torch.device:
 
 @contextmanager
 def threads_for(work: int) -> Iterator[None]:
-    """As many CPU threads as a layer of `work` multiply-adds can keep busy.
+    """Use as many CPU threads as a layer of `work` multiply-adds can keep busy.
 
     More would gain nothing, and spin against the other processes of a busy machine.
     """
@@ -44,9 +45,14 @@ def threads_for(work: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def generator_from(rng: np.random.Generator, device: torch.device | str = "cpu") -> torch.Generator:
+    return torch.Generator(device).manual_seed(int(rng.integers(2**62)))
+
+
 @contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
+def seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
     """Seed torch's own generators, which a user's module draws from, and restore them after."""
+    seed = int(rng.integers(2**62))
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.default_generator.manual_seed(seed)
         if device.type == "cuda":

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 from inpp.federated.client.batches import LocalBatches, LocalRows
 from inpp.federated.network import network_of
 from inpp.models.ensemble import Ensemble
-from inpp.models.nn.devices import threads_for
+from inpp.models.nn.devices import generator_from, threads_for
 from inpp.models.nn.mlp import MLP
 from inpp.models.nn.optimisers import Adam, one_cycle
 from inpp.models.nn.training import Trainer
@@ -26,14 +26,14 @@ _DECAY = 0.03
 def distil(
     teacher: Ensemble, student: Ensemble, released: Records | None, rng: np.random.Generator
 ) -> Ensemble:
-    """`student`, a network in the teacher's space, trained on the teacher's probabilities.
+    """Train `student`, a network in the teacher's space, on the teacher's probabilities.
 
     Those are taken inside the `released` boxes, or if none is left, anywhere in the schema.
     """
     schema = teacher.space.schema
     records = released or Records(schema.domain(), LabelSets.unlabelled(1, len(schema.classes)))
     records = records[rng.permutation(len(records))[:_POINTS]]
-    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
+    generator = generator_from(rng)
     local = LocalRows(records, hides_points=not (released and teacher.measured))
     guesses = records.labels.log_likelihood().argmax(axis=1)
     rows = torch.arange(_POINTS) % len(records)
