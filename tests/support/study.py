@@ -71,12 +71,12 @@ class Wiretap(grpc.ServerInterceptor):
 
 
 class LocalStudy(ExitStack):
-    def __init__(self, folder, schema=None, encoding=None, **limits):
+    def __init__(self, folder, schema=None, encoding=None, name="test", **limits):
         super().__init__()
         encoding = encoding or Encoding.of("balanced")
         self.schema = schema or clinic_schema(fine=not encoding.mechanism.is_tallied)
         self.folder, self.wiretap = folder, Wiretap()
-        planned = Study("test", self.schema, encoding)
+        planned = Study(name, self.schema, encoding)
         self.home = ComputeHome.create(folder / "compute", planned, listen="127.0.0.1:0")
         self.home.settings = self.home.settings.model_copy(update={"limits": Limits(**limits)})
         self.operator = OperatorClient(self.home.operator())

@@ -1,7 +1,8 @@
 """The parties of a fault run, as processes behind a slow proxy, and what their people do.
 
 North releases by itself, and south needs its steward. In a study of `sets`, south hides its labels
-and sends pseudonyms, for which a labeller submits.
+and sends pseudonyms, for which a labeller submits. North is in a second study too, which asks for
+the same kind of release on fewer columns.
 """
 
 from contextlib import ExitStack, suppress
@@ -12,7 +13,7 @@ import psutil
 from filelock import FileLock
 
 from inpp.home.owner import OwnerHome
-from inpp.home.population import Adding, batches_in_use, read_population
+from inpp.home.population import Adding, read_population
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.operator_client import OperatorClient
@@ -35,9 +36,11 @@ from tests.support.tables import clinic, clinic_schema
 
 KINDS = ("boxes", "tallies", "sets")
 OWNERS = ("north", "south")
-DAEMONS = ("server", *OWNERS)
+DAEMONS = ("server", "second server", *OWNERS)
 COMMANDS = {
     "server": ("compute", "serve", "--home=compute"),
+    "second server": ("compute", "serve", "--home=second"),
+    "withdrawer": ("input", "withdraw", "--yes", "--study=second", "--home=north"),
     "north": ("input", "serve", "--home=north"),
     "south": ("input", "serve", "--home=south"),
     "steward": ("input", "approve", "--yes", "--home=south"),
@@ -45,6 +48,24 @@ COMMANDS = {
     "labeller": ("labels", "submit", "sets.csv", "--key=south.labelkey", "--home=labeller"),
     "analyst": ("results", "fetch", "--home=analyst"),
 }
+
+
+class SecondStudy:
+    def __init__(self, folder, first):
+        self.proxy, self.owners = Proxy(), {}
+        schema = first.schema.model_copy(update={"columns": first.schema.columns[1:]})
+        self.home = ComputeHome.create(
+            folder / "second",
+            Study("second", schema, first.encoding),
+            listen="127.0.0.1:0",
+            address=self.proxy.address,
+        )
+        self.proxy.target_port = int(self.home.settings.listen.rpartition(":")[2])
+
+    def take_in(self, owner):
+        join(members.invite(self.home, "north", Role.INPUT), owner.folder)
+        self.owners["north"] = view = owner.studies()[1]
+        eventually(lambda: view.has_heard_of_study, seconds=600)
 
 
 class Cast(ExitStack):
@@ -61,9 +82,12 @@ class Cast(ExitStack):
         )
         self.proxy.target_port = int(self.home.settings.listen.rpartition(":")[2])
         self.operator = OperatorClient(self.home.operator())
+        self.second = SecondStudy(folder, study)
+        self.callback(self.second.proxy.close)
 
     def convene(self):
         self.revive("server")
+        self.revive("second server")
         roles = dict.fromkeys(OWNERS, Role.INPUT) | {"labeller": Role.LABELLER}
         for name, role in (roles | {"analyst": Role.RESULTS}).items():
             join(members.invite(self.home, name, role), self.folder / name)
@@ -83,6 +107,8 @@ class Cast(ExitStack):
             home.set_study(self.home.study)
             self.approve(name)
             self.revive(name)
+        self.second.take_in(self.owners["north"])
+        self.approve_second()
         if self.kind == "sets":
             share_key(self.owners["south"], self.folder / "south.labelkey")
             known = self.tables["south"]
@@ -98,7 +124,7 @@ class Cast(ExitStack):
         return self.daemons.start(name, *words, command=self.python)
 
     def revive(self, name):
-        said = "Serving" if name == "server" else "Connected to"
+        said = "Serving" if name.endswith("server") else "Connected to"
         log = self.folder / f"{name}.log"
         before = log.read_text().count(said) if log.exists() else 0
         self.start(name)
@@ -107,6 +133,7 @@ class Cast(ExitStack):
     def kill(self, name):
         if name == "connections":
             self.proxy.cut()
+            self.second.proxy.cut()
         elif name == "worker":
             for worker in self.workers():
                 with suppress(psutil.NoSuchProcess):
@@ -115,7 +142,7 @@ class Cast(ExitStack):
             self.daemons.running[name].kill()
             self.daemons.running[name].wait()
         if name in DAEMONS:
-            home = self.home.folder if name == "server" else self.folder / name
+            home = self.folder / COMMANDS[name][-1].removeprefix("--home=")
             with FileLock(home / "daemon.lock"):  # it is free once the fork has gone too
                 pass
             self.revive(name)
@@ -149,14 +176,21 @@ class Cast(ExitStack):
     def approve(self, name):
         home = self.owners[name]
         eventually(lambda: home.study.encoding == self.asked, seconds=600)
+        self._approve(home)
+
+    def approve_second(self):
+        self._approve(self.second.owners["north"])
+
+    def _approve(self, home):
         with home.lock:
-            is_counted = self.kind == "tallies" and batches_in_use(home, home.study.schema)
-            has_newcomers = is_counted and read_population(home, home.study.schema).uncounted
-            steward, adding = Steward(home), Adding.NEW_PEOPLE if has_newcomers else None
             if self.kind != "tallies":
                 gate.approve(home)
-            elif (case := steward.review("release", adding)).is_open:
-                steward.approve("release", case.request.digest, adding=adding)
+                return
+            people, adding = read_population(home, home.study.schema), None
+            if people.batches and people.uncounted:
+                adding = Adding.NEW_PEOPLE if people.can_grow else Adding.EVERYONE
+            if (case := Steward(home).review("release", adding)).is_open:
+                Steward(home).approve("release", case.request.digest, adding=adding)
 
     def erase(self, name):
         with (home := self.owners[name]).lock:
@@ -166,10 +200,9 @@ class Cast(ExitStack):
     def open_jobs(self):
         return queue.unfinished(self.home)
 
-    def train(self):
+    def train(self, home=None):
         """A new job, unless one is open, or an erasure has left nothing to train on for now."""
-        if not self.open_jobs() and self.query("SELECT 1 FROM releases"):
+        home = home or self.home
+        if not queue.unfinished(home) and home.database.query("SELECT 1 FROM releases"):
             cheap = {"learner": "linear"} if self.kind == "boxes" else {}
-            queue.add(
-                self.home, Training(search="none", seed=0, wait_seconds=60, **cheap), "operator"
-            )
+            queue.add(home, Training(search="none", seed=0, wait_seconds=60, **cheap), "operator")

@@ -9,6 +9,7 @@ from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.store import audit, releases
 from inpp.parties.input.gate import erasures
+from inpp.parties.input.steward import upkeep
 from inpp.privacy.drafting import released_keys
 from inpp.privacy.ledger.entries import (
     AnswerEntry,
@@ -17,6 +18,7 @@ from inpp.privacy.ledger.entries import (
     ReceiptEntry,
     ReleaseEntry,
     TalliesEntry,
+    WithdrawalEntry,
 )
 from inpp.tables import Groups, Release
 from inpp.tables.sets import row_bytes
@@ -28,14 +30,22 @@ from tests.support.forking import PARSED
 _EXPECTED = "died three times|erased people while|is (damaged|missing)|No (owner has|site can)"
 
 
+def _memberships(run):
+    """Each owner's name and home in each study, with that study's own home."""
+    return [
+        (name, own, each.home) for each in (run, run.second) for name, own in each.owners.items()
+    ]
+
+
 def nothing_acknowledged_is_lost(run):
-    for name, home in run.owners.items():
+    for name, home, study in _memberships(run):
         acknowledged = max((entry.of for entry in home.sent(ReceiptEntry)), default=0)
-        named = releases.contribution_of(run.home, name)
+        named = releases.contribution_of(study, name)
         since = [
             e.digest for e in home.sent(ReleaseEntry, TalliesEntry) if e.number >= acknowledged
         ]
-        may_be_none = not acknowledged or any(e.number >= acknowledged for e in erasures.due(home))
+        taken_back = *erasures.due(home), *home.sent(WithdrawalEntry)
+        may_be_none = not acknowledged or any(e.number >= acknowledged for e in taken_back)
         assert named[0].digest in since if named else may_be_none, f"{name}'s release was lost"
     for name in DAEMONS:
         assert run.daemons.running[name].poll() is None, run.daemons.log(name)
@@ -43,18 +53,20 @@ def nothing_acknowledged_is_lost(run):
 
 def is_up_to_date(run):
     return all(
-        releases.held_digest(run.home, name) == home.decision.digest
+        releases.held_digest(study, name) == home.decision.digest
         and home.decision.number in {receipt.of for receipt in home.sent(ReceiptEntry)}
-        for name, home in run.owners.items()
+        for name, home, study in _memberships(run)
     )
 
 
 def all_hold(run):
     """Returns counts of what was checked."""
     tally = Counter()
-    for name, home in run.owners.items():
-        home.ledger.verify()
-        tally += _only_what_stands_was_stored(home, audit.events(run.home.database, who=name))
+    for name, home, study in _memberships(run):
+        found = upkeep.audit(home)
+        assert found.was_compared
+        assert not found.unknown, "something was sent unrecorded"
+        tally += _only_what_stands_was_stored(home, audit.events(study.database, who=name))
         tally += (
             _noised_once(home) if run.kind == "tallies" else _released_once(home, run.tables[name])
         )
@@ -85,6 +97,7 @@ def _only_what_stands_was_stored(home, events):
             "releases stored": done["released"],
             "releases sent again": done["sent again"],
             "erasures carried out": done["erased people"],
+            "withdrawals": len(home.sent(WithdrawalEntry)),
         }
     )
 
@@ -103,7 +116,8 @@ def _released_once(home, table):
         groups = Groups.concatenate(parts)
         return set(row_bytes(groups.boxes.lo, groups.boxes.hi, groups.counts).tolist())
 
-    final = lines(*(part for c in cohorts for part in (c.batch.coarse, c.batch.fine)))
+    batches = [c.in_terms_of(home.study.schema, c.safeguards) for c in cohorts]
+    final = lines(*(part for batch in batches for part in (batch.coarse, batch.fine)))
     drawn = {}
     for release in sent:
         assert lines(release.coarse, release.fine) <= final, "a record left in two boxes"
@@ -112,7 +126,7 @@ def _released_once(home, table):
         ):
             if key.any():
                 assert drawn.setdefault(bytes(key), bytes(ruled_out)) == bytes(ruled_out)
-    return Counter({"records released": len(ids)})
+    return Counter({"records released": len(ids) if home.study_folder == home.folder else 0})
 
 
 def _noised_once(home):
@@ -127,7 +141,7 @@ def _noised_once(home):
         with home.ledger.opened(entry) as file:
             for place, counts in zip(entry.draws, Tallies.read(file).counts, strict=True):
                 assert drawn.setdefault(place, bytes(counts)) == bytes(counts), "noised twice"
-    return Counter({"draws of noise": len(charges)})
+    return Counter({"draws of noise": len(home.sent(ChargeEntry))})
 
 
 def _the_store_is_whole(run):

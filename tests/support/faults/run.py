@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
+from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.store import catalogue
 from inpp.parties.computation.store.integrity import Damaged
 from inpp.tables.guarantee import Guarantee
@@ -21,7 +22,7 @@ _PATIENCE_SECONDS = 900  # it only keeps a failure from hanging
 def faults_for(kind):
     kills = (*DAEMONS, "connections", "steward", "worker", "analyst")
     own = "labeller" if kind == "sets" else "validation"
-    return (*kills, own, "erasure", "flipped bit", "deleted file")
+    return (*kills, own, "erasure", "withdrawal", "flipped bit", "deleted file")
 
 
 class FaultRun(Cast):
@@ -48,6 +49,8 @@ class FaultRun(Cast):
         self.tally[f"faults: {fault}"] += 1
         if fault == "erasure":
             self._erasure(self.rng.choice(OWNERS))
+        elif fault == "withdrawal":
+            self._withdrawal()
         elif fault == "validation":
             self._validation()
         elif fault in ("flipped bit", "deleted file"):
@@ -60,7 +63,11 @@ class FaultRun(Cast):
             self.ask_anew()
         owner = "south" if victim in ("south", "steward") else "north"
         self.add_rows(owner, self.rng.randint(1, 30))
-        if victim == "south" or (self.kind == "tallies" and victim in (*DAEMONS, "connections")):
+        if victim == "second server":
+            self.approve_second()
+            if self.kind == "tallies":  # for the sake of its second upload
+                self.train(self.second.home)
+        elif victim == "south" or (self.kind == "tallies" and victim in (*DAEMONS, "connections")):
             self.approve(owner)
         elif victim == "worker":
             self._await(lambda: self.train() or self.workers())
@@ -84,6 +91,13 @@ class FaultRun(Cast):
         self._strike(self.rng.choice(("eraser", "server", owner, "connections")))
         eraser.wait()
         self.erase(owner)  # as its steward would, had the command been cut short
+
+    def _withdrawal(self):
+        """From the second study, while the first goes on."""
+        withdrawer = self.start("withdrawer")
+        self._strike(self.rng.choice(("withdrawer", "second server", "north", "connections")))
+        withdrawer.wait()
+        self.approve_second()
 
     def _validation(self):
         self._await(lambda: self._has_model() or self.train())
@@ -148,6 +162,8 @@ class FaultRun(Cast):
     def _settle(self):
         for name in OWNERS:
             self.approve(name)
+        self.approve_second()
+        self._await(lambda: not queue.unfinished(self.second.home))
         self._await(lambda: promises.is_up_to_date(self) and not self.open_jobs())
         if self.kind == "sets":
             self._submit_sets()

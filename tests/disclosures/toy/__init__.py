@@ -1,0 +1,1 @@
+"""A noisy kind that inpp lacks: how many people have a missing value in each column."""
