@@ -42,10 +42,8 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
-def grid_lines(grid: "Grid") -> list[str]:
-    """Lay out a table between blank lines, with its footnotes, unless it has no rows."""
-    if not grid.rows:
-        return []
+def _grid_lines(grid: "Grid") -> list[str]:
+    """Lay out a table between blank lines, with its footnotes."""
     shown = slice(grid.terminal_columns)
     return ["", table(grid.headers[shown], [row[shown] for row in grid.rows]), *grid.footnotes, ""]
 
@@ -77,7 +75,7 @@ def _lines(block: Part) -> list[str]:
         case [blocks.Items(items)]:
             return list(items)
         case [figures.Grid() as grid]:
-            return grid_lines(grid)
+            return _grid_lines(grid)
     return []
 
 

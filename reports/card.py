@@ -55,9 +55,9 @@ def card_document(facts: StudyFacts) -> Document:
                 "Accuracy", [*describe_held_out(facts.record), *training.describe_fit(facts.bundle)]
             ),
             Section("What its probabilities mean", [_probabilities(facts)]),
+            Section("Limitations", [Items(account.limitations)]),
             *explain(facts.bundle),
             Section("How it was made", [*_making(facts, account)]),
-            Section("Limitations", [Items(account.limitations)]),
             Section("Privacy", [*_privacy(facts, account)]),
             *training.fit_plots(facts.bundle, facts.record),
             Section(

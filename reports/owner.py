@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from inpp.disclosures.guarantee import exceptions
+from inpp.disclosures.guarantee import describe_budget, exceptions
 from inpp.disclosures.tallies.owner.advice import ERASE, RECOUNT
 from inpp.home.owner import OwnerHome
 from inpp.parties.input.steward.overview import Overview
@@ -155,7 +155,7 @@ def _rows(found: Overview) -> Iterator[str]:
 
 def _budget(found: Overview) -> Iterator[str]:
     if spending := found.spending:
-        yield f"  Differential privacy: {spending}."
+        yield f"  {describe_budget(spending)}"
         yield from (f"  {line}" for line in exceptions({"this home": spending}))
     for setting, each in found.allowances.items():
         left = max(each.most - each.used, 0)
@@ -178,7 +178,7 @@ def describe_audit(found: Audit) -> Iterator[str]:
     rows = ((e.number, e.time, e.study, e.KIND, e.by, e.describe()) for e in entries)
     yield from (table(("Entry", "Time", "Study", "Kind", "By", ""), rows), "")
     if spending := found.spending:
-        yield from (f"Budget: {spending}.", *exceptions({"this home": spending}), "")
+        yield from (describe_budget(spending), *exceptions({"this home": spending}), "")
     if found.unknown:
         yield (
             f"Not verified: this ledger is an older copy, which does not know of {found.unknown}. "

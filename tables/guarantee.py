@@ -79,10 +79,3 @@ class Spending(Value):
     outside: Annotated[
         tuple[Annotated[str, Field(pattern="^[a-z ,'-]{1,80}$")], ...], Field(max_length=20)
     ] = ()
-
-    def __str__(self) -> str:
-        spent = f"ε = {self.epsilon:.3g}"
-        if self.cap is None or self.left is None:
-            return f"{spent} spent at δ = {self.delta:g}, with no cap"
-        left = f"a request of ε = {self.left:.3g} still fits" if self.left else "nothing is left"
-        return f"{spent} of {self.cap:g} spent at δ = {self.delta:g}; {left}"

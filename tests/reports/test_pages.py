@@ -1,10 +1,9 @@
 """What holds of every page. `Page` checks each real one that a test opens."""
 
 import pytest
-from markupsafe import escape
 
 from inpp.protocol.v1.models_pb2 import Model, Score
-from inpp.rendering.html import tidy
+from inpp.rendering.html import prose
 from inpp.reports.card import write_card
 from tests.support.models import clinic_bundle
 from tests.support.pages import SCRIPT, Page
@@ -17,23 +16,21 @@ def test_no_page_is_rendered_in_another_way():
     assert users == [ROOT / "rendering/html.py"]
 
 
+def test_there_is_one_template():
+    templates = [path for folder in FOLDERS for path in (ROOT / folder).rglob("*.html")]
+    assert templates == [ROOT / "rendering/document.html"]
+
+
 @pytest.mark.parametrize(
     ("written", "shown"),
     [
-        ("<td>Set `k`, or (`--q`).</td>", "<td>Set <code>k</code>, or (<code>--q</code>).</td>"),
-        (f"<p>`{escape(SCRIPT)}`</p>", f"<p><code>{escape(SCRIPT)}</code></p>"),
-        ("<p>patient`s age, mother`s age</p>", None),
-        ("<td>`a</td><td>b`</td>", None),
-        ('<title>`a`</title><img alt="`a`"><code>`a`</code>', None),
-        (
-            "<h2>A</h2><details><summary>B</summary><table><tr><th>C</th></tr></table></details>"
-            '<p class="quiet"> </p><ul></ul><h2>D</h2><table><tr><td></td></tr></table>',
-            "<h2>D</h2><table><tr><td></td></tr></table>",
-        ),
+        ("Set `k`, or (`--q`).", "Set <code>k</code>, or (<code>--q</code>)."),
+        (f"`{SCRIPT}`", "<code>&lt;script&gt;alert(1)&lt;/script&gt;</code>"),
+        ("patient`s age, mother`s age", None),
     ],
 )
-def test_only_backticks_around_words_become_code_and_only_what_is_empty_goes(written, shown):
-    assert tidy(written) == (shown or written)
+def test_only_backticks_around_words_become_code(written, shown):
+    assert prose(written) == (shown or written)
 
 
 def test_a_card_that_nobody_scored_has_no_table_of_scores_and_sets_their_reasons(tmp_path):

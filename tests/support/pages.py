@@ -16,6 +16,7 @@ class Page(HTMLParser):
         tables = " ".join(self.tags).split("table")[1:]
         assert all("td" in table.split() for table in tables), "a table has no cells"
         assert not re.search(r"`[\w-][^`]*`", self.text), "backticks are shown"
+        assert "<code>" not in self.text, "markup is shown"
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)

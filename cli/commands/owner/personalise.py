@@ -16,7 +16,6 @@ from inpp.cli.options import (
     Seed,
 )
 from inpp.cli.output import progress_bar, report, warn
-from inpp.rendering.text import grid_lines
 
 
 def personalise(
@@ -54,7 +53,7 @@ def personalise(
         as_json,
         result.summary | {"model": str(out)},
         *comparisons.describe_test(joint),
-        *grid_lines(comparisons.model_grid(result.scores)),
+        comparisons.model_grid(result.scores),
         describe_guessing(joint),
         *comparisons.describe_loss(tuned, joint, result.worse_by),
         f"Wrote {out}. It has learned from raw rows, so guard it as you guard them.",
