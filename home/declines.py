@@ -2,7 +2,7 @@
 
 from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import DeclineEntry
-from inpp.protocol.messages import NO_TO_RUNS, OwnerState, Study
+from inpp.protocol.messages import OwnerState, Study
 from inpp.storage.errors import InputError
 
 LONGEST_REASON = 500
@@ -12,7 +12,7 @@ EVERY_RUN = "every run"  # a no to one run covers all
 
 _OPENINGS = {
     RELEASE: "Its steward declined to release",
-    RUNS: NO_TO_RUNS,
+    RUNS: "Its steward declined federated runs",
     "describe": "Its steward declined to send a summary",
     "validate": "Its steward declined to validate",
 }

@@ -120,7 +120,7 @@ class OwnerHome:
         return self.recipient[:8] if is_taken else name
 
     def _is_new(self) -> bool:
-        """In a home that has been used, a ledger or policy that is missing is not made anew."""
+        """Say whether it was never used. If it was, a lost ledger or policy is not made anew."""
         signs = ("ledger.toml", "ledger/head", _REQUESTS)
         return not any(any(self.folder.glob(sign)) for sign in signs)
 
@@ -143,7 +143,7 @@ class OwnerHome:
                 )
 
     def unaccounted(self, also: Iterable[str] = ()) -> list[str]:
-        """The marks of what has left without this ledger's knowing, of `expected` and `also`."""
+        """Give the marks, of `expected` and `also`, that this ledger does not know."""
         expected = {*self.expected, *also}  # first, since it is written last
         entries = self.ledger.entries(Entry)
         unknown = expected - {mark for entry in entries for mark in entry.accounts_for()}
@@ -151,7 +151,7 @@ class OwnerHome:
         return sorted(mark for mark in unknown if not costs.account_for(mark))
 
     def check_ledger(self, also: Iterable[str] = ()) -> None:
-        """The one check before anything leaves: the ledger is whole, and knows all that left."""
+        """Raise unless the ledger is whole, and knows all that was sent."""
         if unaccounted := self.unaccounted(also):
             raise BrokenLedger(self.ledger_folder, f"it does not know of {name_marks(unaccounted)}")
 
@@ -260,7 +260,7 @@ class OwnerHome:
         saved.save(self._request_file, private=True)
 
     def sent(self, *kinds: type[E]) -> list[E]:
-        """The entries that concern the present study."""
+        """Give the entries that concern the present study."""
         return [e for e in self.ledger.entries(*kinds) if e.recipient == self.recipient]
 
     def record(self, *entries: Entry, by: str = "") -> list[Entry]:
@@ -300,7 +300,7 @@ class OwnerHome:
         return LabellingKey(study=self.recipient, owner=self.membership.name, key=key)
 
     def batch_entry(self, draft: Draft) -> list[BatchEntry]:
-        """The entry that fixes the groups and label sets of a draft's new records, if any."""
+        """Give the entry that fixes the groups and label sets of a draft's new records, if any."""
         if (cohort := draft.cohort) is None:
             return []
         entry = BatchEntry(
@@ -313,7 +313,7 @@ class OwnerHome:
         return [entry]
 
     def cohorts(self) -> list[Cohort]:
-        """Of all studies, since a record is released in one way to everyone."""
+        """Give the groups of all studies, since a record is released in one way to everyone."""
         self.check_ledger()
         return [
             Cohort.from_bytes(self.ledger.attachment(e)) for e in self.ledger.entries(BatchEntry)
@@ -329,7 +329,7 @@ class OwnerHome:
     def read_matched(
         self, schema: Schema, policy: Policy, cohorts: list[Cohort]
     ) -> tuple[MatchedTable, Safeguards]:
-        """The table matched against the ledger, and what the policy asks of its columns."""
+        """Match the table against the ledger, and give what the policy asks of its columns."""
         for cohort in cohorts:  # before the table is read, in terms that may not fit it
             cohort.check_request(schema)
         source, own = self.source, MatchedTable.schema_for(schema, cohorts)
@@ -342,14 +342,14 @@ class OwnerHome:
         return matched, self.safeguards(policy, own, table.names)
 
     def safeguards(self, policy: Policy, schema: Schema, own_columns: Iterable[str]) -> Safeguards:
-        """Ids never leave, even if the schema lists them as features."""
+        """Give the policy's safeguards, with ids hidden even if the schema lists them."""
         reading = self.source.reading
         keys = filter(None, (reading.id_column, reading.person_column))
         policy = policy.model_copy(update={"never_release": (*policy.never_release, *keys)})
         return policy.safeguards(schema, reading.column_map, own_columns)
 
     def read_changes(self, cohorts: list[Cohort]) -> tuple[Changes, Safeguards]:
-        """The table against the ledger, even while the study asks for what it must refuse."""
+        """Compare the table with the ledger, even while the study asks what it must refuse."""
         schema = self.study.schema
         try:
             for cohort in cohorts:
@@ -377,7 +377,7 @@ def _study_in(content: bytes, source: str) -> Study:
 
 
 def _load(kind: type[_D], path: Path) -> _D:
-    """A daemon asks on every tick, so the same bytes are parsed only once."""
+    """Read a settings file. A daemon asks on every tick, so the same bytes are parsed once."""
     return _parse(kind.from_toml, read_bytes(path, f"the {kind.WHAT}"), str(path))
 
 

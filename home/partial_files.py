@@ -50,7 +50,7 @@ def _ends_a_line(path: Path) -> bool:
 
 @lru_cache(maxsize=256)  # a file that was closed stays whole until its stamp changes
 def _check_closed(path: str, stamp: object) -> None:
-    """Only Linux tells how a file was opened, and only of this user's processes.
+    """Raise if a process has the file open to write. Only Linux tells, and of this user's.
 
     psutil's `open_files` would also look at every file that is open, which hangs on a lost mount.
     """

@@ -46,7 +46,7 @@ def note_served(home: OwnerHome, table: Path) -> None:
 
 
 def _file_of(home: OwnerHome) -> Path:
-    """A home goes by its ledger's key, so that it is still the same once moved or restored."""
+    """Name a home's file by its ledger's key, which stays when it is moved or restored."""
     return _folder() / f"{home.ledger.public_key}.toml"
 
 

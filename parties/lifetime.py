@@ -14,7 +14,7 @@ from inpp.storage.errors import InppError
 
 @contextmanager
 def sole_daemon(home: Path) -> Iterator[None]:
-    """The kernel drops the lock when its holder dies, so a crash leaves none behind."""
+    """Hold a home's daemon lock. The kernel drops it when its holder dies."""
     if home.stat().st_mode & 0o077:  # as after a copy, or on a volume that someone else made
         home.chmod(0o700)
     try:
@@ -48,7 +48,7 @@ def kill_group(leader: int) -> None:
 
 
 def when_stdin_closes(action: Callable[[], object]) -> None:
-    """A pipe from the parent closes however the parent ends, even by SIGKILL."""
+    """Act once the parent's pipe closes, as it does however the parent ends."""
 
     def watch() -> None:
         while os.read(0, 1024):

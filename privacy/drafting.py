@@ -100,7 +100,7 @@ def draft_release(
     answered: Sequence[Answer] = (),
     randomness: Randomness | None = None,
 ) -> Draft:
-    """The earlier cohorts as they were, and a new one if there are enough new rows.
+    """Draft the earlier cohorts as they were, and a new one if there are enough new rows.
 
     `vouched` is the owner's word that no new row is an edit of a recorded one. With `key`, records
     that have a label set also get a pseudonym. The families `left_out` do not leave. The new
@@ -167,7 +167,7 @@ def draft_release(
 def unreleased(
     matched: MatchedTable, is_known: np.ndarray, left_out: Collection[int]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Of the rows of known people: which are held out, are in no box, or in one left out."""
+    """Mask the rows of known people that are held out, in no box, and in one left out."""
     if not matched.keys.has_people and not left_out:
         return matched.is_held_out, np.zeros_like(is_known), np.zeros_like(is_known)
     rows, family = matched.found, np.full(len(is_known), -1)
@@ -187,7 +187,7 @@ def _labelled_late(matched: MatchedTable) -> int:
 
 
 def _pseudonyms(matched: MatchedTable, cohorts: Sequence[Cohort], key: LabellingKey) -> np.ndarray:
-    """The ledger keeps no ids, so a record that has left the table has no pseudonym."""
+    """Give the released records' pseudonyms. One that has gone from the table has none."""
     if matched.records.ids is None:
         raise InputError(
             "The policy asks for `pseudonyms`, which are made from record ids. "

@@ -49,7 +49,7 @@ def choose_held_out(
 def tally(
     codes: np.ndarray, predicted: np.ndarray, classes: tuple[str, ...], k: int
 ) -> HoldoutScore | None:
-    """Of one row for each person. Every count covers k, as does every difference; or else None."""
+    """Count right answers, one row a person, so that every count and difference covers k."""
     right = predicted == codes
 
     def count(rows: np.ndarray) -> Tally:

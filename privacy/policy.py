@@ -87,7 +87,7 @@ class Policy(TomlFile):
 
     @staticmethod
     def template() -> str:
-        """A new home's policy, with comments."""
+        """Give a new home's policy, with comments."""
         return TEMPLATE.read_text("utf-8")
 
     @staticmethod
@@ -130,7 +130,7 @@ class Policy(TomlFile):
         return not (self.is_federated_only or self.is_validation_only)
 
     def disclosed(self, never_release: Iterable[str], *, by_person: bool) -> OwnerSettings:
-        """`never_release` are the study's own names, since the others are not its business."""
+        """Give the settings that a study is told, with only its own `never_release` columns."""
         shared = self.model_dump(mode="json")
         return OwnerSettings.model_validate(
             {name: shared[name] for name in OwnerSettings.model_fields if name in shared}
@@ -201,7 +201,7 @@ class Policy(TomlFile):
     def safeguards(
         self, schema: Schema, column_map: Mapping[str, str], own_columns: Iterable[str]
     ) -> Safeguards:
-        """The policy's columns under the schema's names.
+        """Give the policy's columns under the schema's names.
 
         A name must be a column of the study or of the owner's file, since a slip of the pen
         would otherwise leave the intended column unprotected.

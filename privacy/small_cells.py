@@ -15,7 +15,7 @@ def first_rows(records: Records) -> Records:
 
 
 def count_cells(records: Records, schema: Schema) -> dict[str, np.ndarray]:
-    """For the label and each column: people by the cell of their first row, and last by gaps."""
+    """Count people by their first row's cell of the label and each column, missing last."""
     first = first_rows(records)
     cells = [first.labels.codes, *schema.middle_cells(schema.to_cells(first.boxes)).T]
     return {
@@ -25,7 +25,7 @@ def count_cells(records: Records, schema: Schema) -> dict[str, np.ndarray]:
 
 
 def count_ties(records: Records, schema: Schema) -> dict[str, np.ndarray]:
-    """For each numeric column: people at the very start of each cell, and last at its end."""
+    """Count, in each numeric column, people at each cell's very start, and at its end."""
     boxes, found = first_rows(records).boxes, dict[str, np.ndarray]()
     for column, at in schema.numeric():
         values = np.sort(boxes.lo[boxes.lo[:, at] == boxes.hi[:, at], at])
@@ -61,7 +61,7 @@ def histograms_of(records: Records, schema: Schema, k: int) -> dict[str, Histogr
 
 
 def histogram(column: Column, counts: np.ndarray, k: int) -> Histogram:
-    """`counts` are of k people or more in all."""
+    """Make a column's histogram, from `counts` of k people or more in all."""
     if isinstance(column, NumericColumn):
         shown, hidden, host = _hide_on_grid(counts, k)
     else:
@@ -73,7 +73,7 @@ def histogram(column: Column, counts: np.ndarray, k: int) -> Histogram:
 
 
 def suppress(counts: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, int | None]:
-    """The counts to show, which of them are hidden, and the one that takes in the hidden people.
+    """Give the counts to show, which are hidden, and the one that takes in the hidden people.
 
     The total is known. So where the hidden cells have fewer than k people together, those are
     counted in the first cell that is shown. The largest would not do: being largest bounds it.
@@ -136,7 +136,7 @@ def _hide_on_grid(counts: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, i
 
 
 def _could_hide_just_one(gathered: np.ndarray, host: int, k: int) -> bool:
-    """Whether one gap in `host` could have given these counts, and two could not."""
+    """Say whether one missing value in `host` could give these counts, and two not."""
     filled, cells = np.flatnonzero(gathered), np.arange(len(gathered))
     nearest = {*filled[filled <= host][-1:], *filled[filled >= host][:1]}
     steps = [(cells == host).astype(int) - (cells == cell) for cell in nearest]

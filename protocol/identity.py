@@ -58,7 +58,7 @@ class Invite(Credentials):
 
 
 class Membership(Credentials):
-    """`signer` is the key that signs the study's models, and `invite` the fingerprint spent."""
+    """A party's place in a study. `signer` signs its models, and `invite` was spent on it."""
 
     WHAT = "membership"
 
@@ -67,7 +67,7 @@ class Membership(Credentials):
 
     @classmethod
     def of(cls, home: Path, *roles: Role) -> Self:
-        """The membership kept in `home`, which must have one of `roles` if any are given."""
+        """Load the membership kept in `home`, which must have one of `roles` if any are given."""
         check_user(home / MEMBERSHIP_FILE)
         if not (home / MEMBERSHIP_FILE).exists():
             raise InputError(

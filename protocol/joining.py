@@ -78,7 +78,7 @@ def is_renewal_due(membership: Membership) -> bool:
 
 
 def renew_if_due(membership: Membership, home: Path) -> Membership:
-    """The key stays, so the old certificate works until it expires, whatever becomes of this."""
+    """Renew a certificate that is due. The key stays, so the old one works until it ends."""
     if not is_renewal_due(membership):
         return membership
     with connect(membership) as channel:

@@ -24,7 +24,6 @@ from inpp.tables.tallies import TallyLayout
 
 QUERY_TYPES = {"lo": np.dtype("<f8"), "hi": np.dtype("<f8")}
 ANSWER_TYPES = {"probabilities": np.dtype("<f8")}
-NO_TO_RUNS = "Its steward declined federated runs"  # in an owner's reason, whatever its state
 _LONGEST_REASON = 2_000
 
 _V = TypeVar("_V", bound=Value)
@@ -95,7 +94,7 @@ def upload_messages(
     *,
     refuses_svm: bool = False,
 ) -> Iterator[UploadRequest]:
-    """A release's file, of which only a chunk at a time is in memory."""
+    """Stream a release's file, of which only a chunk at a time is in memory."""
     packed = PackedFile(file, "A stored release")
     header = ReleaseHeader(
         schema_hash=packed.layout.header["schema"],
@@ -117,10 +116,10 @@ def as_dict(message: Message) -> dict[str, Any]:
 
 
 def read_value(kind: type[_V], message: Message, subject: str) -> _V:
-    """For a value whose fields are the message's."""
+    """Parse a value whose fields are the message's."""
     return kind.parse(as_dict(message), subject)
 
 
 def reason_text(text: str) -> str:
-    """A peer's explanation as one bounded line, so that it cannot forge lines of a log."""
+    """Make a peer's explanation one bounded line, so that it cannot forge lines of a log."""
     return "".join(c if c.isprintable() else " " for c in text[:_LONGEST_REASON])

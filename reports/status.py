@@ -6,7 +6,7 @@ from typing import Any
 from inpp.disclosures.guarantee import describe_spending
 from inpp.disclosures.scores import wording
 from inpp.models.bundle.privacy import FROM_TALLIES, TallyReport
-from inpp.protocol.messages import NO_TO_RUNS, OwnerState, as_dict, read_encoding, read_spending
+from inpp.protocol.messages import OwnerState, as_dict, read_encoding, read_spending
 from inpp.protocol.v1.jobs_pb2 import Job
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
@@ -92,8 +92,9 @@ def describe_absences(status: Status) -> Iterator[str]:
 
 
 def describe_declines(status: Status) -> list[str]:
-    """Name the owners that have declined federated runs."""
-    return [f"{p.name!r}: {p.reason}" for p in status.parties if NO_TO_RUNS in p.reason]
+    """Name the owners whose steward has said no. In these states, no other reason is given."""
+    states = OwnerState.DECLINED, OwnerState.RELEASED, OwnerState.AWAITING_APPROVAL
+    return [f"{p.name!r}: {p.reason}" for p in status.parties if p.reason and p.state in states]
 
 
 def _describe_older_release(party: Party, status: Status) -> str:

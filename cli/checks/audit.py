@@ -6,7 +6,7 @@ from inpp.parties.computation.store.home import ComputeHome
 
 
 def examine(home: ComputeHome) -> Check:
-    """Only a warning, since the study can go on."""
+    """Check the audit log. A fault is only a warning, since the study can go on."""
     log = AuditLog.of(home)
     if problems := log.problems():
         return Check("warning", "audit log", " ".join(problems), ADVICE)

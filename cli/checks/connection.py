@@ -50,7 +50,7 @@ def authority(text: str) -> Check:
 
 
 def public_name(address: str) -> Iterator[Check]:
-    """The operator's own calls do not use it, so would not notice."""
+    """Check the address that invites give, which the operator's own calls do not use."""
     host = Address.parse(address).host
     try:
         socket.getaddrinfo(host, None)
@@ -61,7 +61,7 @@ def public_name(address: str) -> Iterator[Check]:
 
 
 def port(listen: str) -> Iterator[Check]:
-    """For a server that does not answer: whether it could start."""
+    """Check whether a server that does not answer could start."""
     if why := why_unbindable(Address.parse(listen)):
         yield Check("problem", "port", *why)
 
@@ -116,7 +116,7 @@ def _server_disk(membership: Membership) -> Iterator[Check]:
 
 
 def _directly(membership: Membership) -> Generator[Check, None, bool]:
-    """Returns whether a call is worth trying."""
+    """Check the way to the server, and return whether a call is worth trying."""
     address = Address.parse(membership.address)
     try:
         shown = _certificate_at(address)
@@ -150,7 +150,7 @@ def _problem(subject: str, message: str) -> Check:
 
 
 def _call(membership: Membership) -> tuple[Study | None, float, str]:
-    """The study and how far our clock is ahead, or else why there is no answer."""
+    """Give the study and how far our clock is ahead, or else why there is no answer."""
     try:
         with connect(membership) as channel:
             reply = StudyServiceStub(channel).GetStudy(GetStudyRequest(), timeout=_SECONDS)

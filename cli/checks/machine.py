@@ -19,7 +19,7 @@ _GIGABYTE = 10**9
 
 
 def users(home: Path) -> Check | None:
-    """A problem that would make the other checks fail, or do harm."""
+    """Find a problem that would make the other checks fail, or do harm."""
     try:
         check_files(home)
     except WrongUser as error:

@@ -25,7 +25,7 @@ FORMAT = Format()
 
 @dataclass(frozen=True, eq=False)
 class Covered:
-    """`people` are fingerprints. The `never_release` columns are blank in `records`."""
+    """The `people` of an answer, as fingerprints, and their rows with hidden columns blank."""
 
     records: Records
     people: np.ndarray
@@ -40,7 +40,7 @@ class Covered:
 
 
 def read_covered(home: OwnerHome, schema: Schema, k: int) -> Covered:
-    """Unless labels are hidden, only rows that have one are read."""
+    """Read the people whom an answer may cover. Unless labels are hidden, each needs one."""
     policy, cohorts = home.policy, home.cohorts()
     matched, safeguards = home.read_matched(schema, policy, cohorts)
     check_fit(leaving_misfits(matched.records, schema, safeguards.never_release, policy))
@@ -101,12 +101,12 @@ def read_covered(home: OwnerHome, schema: Schema, k: int) -> Covered:
 
 
 def hides_labels(home: OwnerHome, cohorts: list[Cohort]) -> bool:
-    """Labels that once left as sets stay hidden, whatever the policy says now."""
+    """Say whether labels are hidden. Once sent as sets they stay so, whatever the policy."""
     return home.policy.terms.hidden or any(cohort.terms.hidden for cohort in cohorts)
 
 
 def _recorded_people(cohort: Cohort) -> np.ndarray:
-    """Of its released rows and then those held out. A person's withheld rows count in it too."""
+    """Give each released and then held-out row's person, of whom withheld rows count too."""
     everyone = fingerprints(RecordKeys.concatenate([cohort.keys, cohort.held_out]))
     return everyone[np.r_[cohort.batch.released, np.ones(len(cohort.held_out), bool)]]
 

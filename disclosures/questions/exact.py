@@ -15,7 +15,7 @@ from inpp.tables.answers import Answer, Question
 
 
 class ExactAnswer(AnswerProposal):
-    """`describe` shows a steward the figures. `grids` has a hash of each counted column's cells."""
+    """An answer without noise. `describe` shows it, and `grids` hashes each column's cells."""
 
     def __init__(
         self,

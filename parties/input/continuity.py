@@ -64,7 +64,7 @@ def reconcile(home: OwnerHome, remembered: Assignment) -> None:
 
 
 class Loss(NamedTuple):
-    """`forgone` marks what has left, and would stay unknown. A ledger that verifies `is_kept`.
+    """What a fresh start gives up: the marks `forgone`. A ledger that verifies `is_kept`.
 
     Everyone would be taken to have `spent` that ρ. It is the whole cap unless the cost `is_known`.
     """

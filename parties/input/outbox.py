@@ -108,7 +108,7 @@ class Outbox:
         return Tunnel(self._channel, session, give_up)
 
     def withdraw(self, recorded: WithdrawalEntry | None) -> WithdrawResponse:
-        """Without an entry, the study remembers it, and tells whichever ledger comes next."""
+        """Send a withdrawal. If it has no entry, the study tells the next ledger of it."""
         if recorded:
             self._check(recorded)
         mark = recorded.mark if recorded else secrets.token_hex(32)

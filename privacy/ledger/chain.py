@@ -94,7 +94,7 @@ class Ledger:
         return self.signing_key.public_key().public_bytes_raw().hex()
 
     def derive(self, purpose: str) -> bytes:
-        """A key of this ledger's own for one purpose."""
+        """Derive a key of this ledger's own for one purpose."""
         return hashlib.blake2b(purpose.encode(), key=self._secret[:64], digest_size=32).digest()
 
     def _stamps(self) -> list[Stamp | None]:
@@ -119,14 +119,13 @@ class Ledger:
             rows = self._database.query("SELECT * FROM entries ORDER BY 1")
         plain = [tuple(row) for row in rows]
         entries = [*last.entries] if plain[: len(last.rows)] == last.rows else []
-        previous, key = entries[-1].hash if entries else "", self.signing_key.public_key()
+        previous = entries[-1].hash if entries else ""
         for number, row in enumerate(rows[len(entries) :], len(entries) + 1):
             previous = chain.link(previous, number, row["time"], row["kind"], row["body"])
             if row["number"] != number or row["hash"] != previous:
                 raise BrokenLedger(self.folder, f"entry {number} was changed or removed")
-            if not chain.is_signed(key, row["hash"], row["signature"]):
-                raise BrokenLedger(self.folder, f"entry {number} has a bad signature")
             entries.append(self._parse(dict(row)))
+        self._check_signatures(entries[-1:])  # the last hash covers all before it
         if last_written is not None and last_written not in {entry.hash for entry in entries}:
             raise BrokenLedger(self.folder, "its latest entries were removed")
         self._last = reading = _Reading(stamps if is_settled else None, plain, entries)
@@ -164,7 +163,7 @@ class Ledger:
         return name
 
     def discard_partial_files(self) -> None:
-        """What a crash left half written. Nothing else may be attaching."""
+        """Delete what a crash left half written. Nothing else may be attaching."""
         for path in self.folder.glob("files/.*.partial"):
             path.unlink()
 
@@ -174,7 +173,7 @@ class Ledger:
 
     @contextmanager
     def opened(self, entry: WithFile, name: str = "") -> Iterator[IO[bytes]]:
-        """An entry's file, or another that it names, once it has been checked."""
+        """Open an entry's file, or another that it names, once it has been checked."""
         path = self.folder / "files" / (name or entry.file)
         broken = BrokenLedger(self.folder, f"the file of entry {entry.number} is changed or gone")
         if not path.exists():
@@ -188,6 +187,7 @@ class Ledger:
     def verify(self) -> Sequence[Entry]:
         """Check the chain, every signature and every attachment."""
         entries = self._read().entries
+        self._check_signatures(entries)
         for entry in entries:
             if isinstance(entry, WithFile) and entry.file:
                 with self.opened(entry):
@@ -209,7 +209,7 @@ class Ledger:
             raise BrokenLedger(self.folder, "entries.db is damaged") from None
 
     def _parse(self, row: dict[str, Any]) -> Entry:
-        """An entry that is not understood may limit what can leave, so none is passed over."""
+        """Read an entry. One that is not understood may limit what is sent, so it is an error."""
         kind, body = row.pop("kind"), json.loads(row.pop("body"))
         try:
             return KINDS[kind].model_validate(body | row)
@@ -218,3 +218,9 @@ class Ledger:
                 f"Entry {row['number']} of the ledger in {self.folder} was written by a later "
                 "inpp. Upgrade inpp."
             ) from None
+
+    def _check_signatures(self, entries: Sequence[Entry]) -> None:
+        key = self.signing_key.public_key()
+        for entry in entries:
+            if not chain.is_signed(key, entry.hash, entry.signature):
+                raise BrokenLedger(self.folder, f"entry {entry.number} has a bad signature")

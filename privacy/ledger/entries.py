@@ -54,7 +54,7 @@ class Entry(Value):
         return None
 
     def body(self) -> dict[str, Any]:
-        """What is stored and signed."""
+        """Give what is stored and signed."""
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude={*_STAMP})
 
     def as_stored(self) -> dict[str, Any]:
@@ -62,15 +62,15 @@ class Entry(Value):
         return stamp | {"kind": self.KIND, "body": self.body()}
 
     def accounts_for(self) -> tuple[str, ...]:
-        """What it shows the ledger to know, of all that `privacy.ledger.expected` may ask about."""
+        """Give the marks of `privacy.ledger.expected` that it shows the ledger to know."""
         return ()
 
     def unprotected(self) -> str:
-        """What it let leave that was computed from rows without noise, in a few plain words."""
+        """Name what it sent that was computed from rows without noise."""
         return ""
 
     def describe(self) -> str:
-        """For a steward."""
+        """Put it in a steward's words."""
         raise NotImplementedError
 
 
@@ -171,7 +171,7 @@ class PeopleEntry(Entry):
     salt: str
 
     def can_find(self, known_by: KnownBy, schema_hash: str) -> bool:
-        """Whether a table that is read so has the same keys for the same people."""
+        """Say whether a table that is read so has the same keys for the same people."""
         is_alike = known_by != "content" or schema_hash == self.schema_hash
         return known_by == self.known_by and is_alike
 
@@ -286,7 +286,7 @@ class NoticeEntry(Entry):
 
 
 class WithdrawalEntry(Entry):
-    """`reported` is the study's mark for a withdrawal that this ledger learned of from it."""
+    """A withdrawal. `reported` is the study's mark, if this ledger learned of it there."""
 
     KIND = "withdrawal"
 

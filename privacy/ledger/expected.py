@@ -43,7 +43,7 @@ def charge_mark(mark: str, rho: float) -> str:
 
 
 def cost_in(mark: str) -> float:
-    """So that losing a ledger does not fill the budget again.
+    """Give a mark's ρ, so that losing a ledger does not fill the budget again.
 
     >>> cost_in(charge_mark("ab", 0.25)), cost_in(release_mark("cd"))
     (0.25, 0.0)

@@ -23,7 +23,7 @@ from inpp.storage.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Standing:
-    """`entries` and `cohorts` are the whole ledger's, and `recipient` is the present study."""
+    """The boxes as the whole ledger's `entries` leave them, for the study `recipient`."""
 
     entries: Sequence[Entry]
     cohorts: Sequence[Cohort]
@@ -55,7 +55,7 @@ class Standing:
         return last if isinstance(last, ReleaseEntry) else None
 
     def families_at(self, release: ReleaseEntry) -> Families:
-        """Of the cohorts that there were then."""
+        """Give the families of the cohorts that there were at a release."""
         before = self.entries[: release.number - 1]
         return Families.of(self.cohorts[: sum(isinstance(e, BatchEntry) for e in before)])
 
@@ -63,7 +63,7 @@ class Standing:
         return self.families_at(release).all() - {*release.left_out}
 
     def left_out(self, changes: Changes, q: float) -> frozenset[int]:
-        """The families that the next release must do without.
+        """Give the families that the next release must do without.
 
         An unfit one that the study holds stays until the steward erases it, but tells no more.
         """

@@ -16,7 +16,7 @@ _LEAST_USEFUL = 0.002
 
 
 def run_question(run: str) -> str:
-    """What a private federated run is charged under."""
+    """Give what a private federated run is charged under."""
     return f"run {run}"
 
 
@@ -60,14 +60,14 @@ class Costs(NamedTuple):
         return max(self.of_batches, default=0) + self.lost
 
     def account_for(self, mark: str) -> bool:
-        """Whether a mark is that of a cost which these reach, but for its rounding."""
+        """Say whether a mark is that of a cost which these reach, but for its rounding."""
         told = told_in(mark)
         return told is not None and told[0] <= epsilon_of(self.most, told[1]) + 2 / _DECIMALS
 
 
 @dataclass(frozen=True, eq=False)
 class Budget:
-    """`entries` are the whole ledger's, of every study. Costs are ρ, and so add."""
+    """The costs in a whole ledger, over every study, against a policy. Costs are ρ, and so add."""
 
     entries: Sequence[Entry]
     policy: Policy
@@ -87,12 +87,12 @@ class Budget:
         return [entry for entry in self.entries if isinstance(entry, ChargeEntry)]
 
     def dearest(self, batches: Iterable[int] | None = None) -> float:
-        """The most that this ledger has charged anyone in these batches, or in any."""
+        """Give the most that this ledger has charged anyone in these batches, or in any."""
         costs = Costs.of(self.entries).of_batches
         return max(costs if batches is None else (costs[batch] for batch in batches), default=0)
 
     def spent(self, batches: Iterable[int] | None = None) -> float:
-        """Whom a lost ledger had charged is not known, so everyone bears that too."""
+        """Give the dearest cost, with that of any lost ledger, which everyone bears."""
         return self.dearest(batches) + Costs.of(self.entries).lost
 
     def left(self, batches: Iterable[int] | None = None) -> float:
@@ -100,7 +100,7 @@ class Budget:
         return self.usable(rho_of(cap) - self.spent(batches)) if cap else math.inf
 
     def usable(self, rho: float) -> float:
-        """Nothing, if it is only what rounding leaves when all is spent."""
+        """Give a remainder, or 0 if it is only what rounding leaves when all is spent."""
         return rho if self.epsilon(rho) >= _LEAST_USEFUL else 0.0
 
     def check(self, rho: float, batches: Sequence[int] | None = None) -> None:
@@ -123,12 +123,12 @@ class Budget:
             )
 
     def epsilon(self, rho: float, *, up: bool = True) -> float:
-        """Rounded to the safe side."""
+        """Convert a cost to ε, rounded to the safe side."""
         exact = epsilon_of(rho, self.delta) * _DECIMALS
         return (math.ceil(exact) if up else math.floor(exact)) / _DECIMALS
 
     def spending(self) -> Spending | None:
-        """None for a home that has nothing to do with differential privacy."""
+        """Sum the budget up. It is None for a home that has nothing to do with noise."""
         if not (self.policy.is_capped or self.charges):
             return None
         return Spending(
@@ -142,7 +142,7 @@ class Budget:
         )
 
     def outside(self) -> tuple[str, ...]:
-        """The kinds of thing that have left without noise."""
+        """Name the kinds of thing that were sent without noise."""
         paid = {charge.question for charge in self.charges}
         kinds = (
             entry.unprotected()

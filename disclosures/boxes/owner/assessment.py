@@ -26,7 +26,7 @@ _SWEPT = (2, 3, 5, 8, 11, 20)
 
 
 class SweepPoint(Value):
-    """`accuracy` is on the control rows, of a model trained on this owner's trial release alone."""
+    """Risk at one k, and the accuracy on the control rows of a model from this owner alone."""
 
     k: int
     accuracy: Estimate
@@ -44,7 +44,7 @@ class Recipient(Value):
 
 
 class Assessment(Value):
-    """`risk` is None when there are too few people to keep controls out of a trial release.
+    """A release's shape and measured `risk`, which is None with too few people for controls.
 
     `people` counts those of a table that has a person column, and `by_rows` says that its groups
     count rows even so. `known` are the attacker's columns, if not all. Previews lack `recipient`.
@@ -81,7 +81,7 @@ class Assessor:
     def assess(
         self, draft: Draft, notes: tuple[str, ...], earlier: Assessment | None = None
     ) -> Assessment:
-        """The digest seeds the trial. The risk in an `earlier` assessment of it is not measured."""
+        """Measure a draft, seeded by its digest, unless an `earlier` assessment has its risk."""
         release, digest = draft.release, draft.release.digest()
         if earlier:
             risk = earlier.risk
@@ -153,7 +153,7 @@ class Assessor:
 def known_columns(
     names: Sequence[str], schema: Schema, column_map: Mapping[str, str]
 ) -> tuple[str, ...]:
-    """The study's names for what `--known` lists, which may be spelled as in the owner's file."""
+    """Give the study's names for what `--known` lists, which may be the owner's own."""
     columns = [*schema.names, schema.label]
     agreed, mapped = Vocabulary(columns, headers=True), Vocabulary(column_map, headers=True)
 

@@ -16,7 +16,7 @@ _BATCH, _RELEASE, _BASIS = _FILES = ("batch", "release", "basis.json")
 
 
 class _Basis(Value):
-    """`basis` is a digest of all that the draft was made from, and empty while it is written.
+    """What a draft was made from, as the digest `basis`, which is empty while it is written.
 
     `digest` covers the rest of the draft. A draft of the first release has none.
     """

@@ -38,7 +38,7 @@ class PlainRun(RunProposal):
         )
 
     def _begun_since(self, number: int) -> set[str]:
-        """One job may need several runs, as a validation does, and one yes covers them."""
+        """Give the runs of other jobs. One yes covers all of a job's, as in a validation."""
         since = [each for each in self._home.sent(RunEntry) if each.number > number]
         return {each.run for each in since if each.plan and each.job != self._plan.job}
 

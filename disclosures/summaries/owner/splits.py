@@ -36,7 +36,7 @@ def split_by_outcome(
 
 
 def split(column: Column, histogram: Histogram, table: np.ndarray, k: int) -> Histogram:
-    """`table` has the people of each cell by class, and `histogram` is that of its sums.
+    """Add `groups` to a histogram, from the `table` of each cell's people by class.
 
     More than k, and not k: that a group did not end sooner may pin a count at the threshold.
     """

@@ -27,7 +27,9 @@ _LEAST_RECOUNT = 0.2  # of the request's cost. With less, one site's noise would
 
 @dataclass(frozen=True, eq=False)
 class TallyProposal:
-    """`standing` are the draws that already answer the `question`, by their places among the
+    """What a request for tallies would draw.
+
+    `standing` are the draws that already answer the `question`, by their places among the
     charges. One more is drawn, at `cost`, for the `batches` that they lack and any that it is
     `adding`.
     """
@@ -78,7 +80,7 @@ class TallyProposal:
 def propose(
     home: OwnerHome, study: Study, *, by_steward: bool = False, adding: Adding | None = None
 ) -> TallyProposal:
-    """Raises `Refusal`. A steward's draw for every batch takes the uncounted people in too."""
+    """Work out the draw, or raise `Refusal`. A steward's for every batch adds the uncounted."""
     with home.lock:
         policy = home.policy
         policy.check(study.encoding, study.schema)
@@ -112,7 +114,7 @@ def recount_cost(
 
 
 def _standing_draws(home: OwnerHome, question: str, in_use: range) -> dict[int, ChargeEntry]:
-    """By their places among the charges. One that read a batch of an erased person is gone."""
+    """Give the draws that answer a question, by place. An erasure ends its batch's."""
     erasures = home.ledger.entries(ErasureEntry)
     return {
         place: charge

@@ -22,7 +22,7 @@ _VALUE_DIGITS, _ERROR_DIGITS = 3, 2
 def measure(
     codes: np.ndarray, probabilities: np.ndarray, people: np.ndarray, classes: Sequence[int]
 ) -> Performance:
-    """Each of `classes` against the rest. `people` (n,) numbers each row's person.
+    """Measure each of `classes` against the rest. `people` (n,) numbers each row's person.
 
     Over several classes the figures are means, and there is no ratio of observed to expected:
     one class's excess is another's shortfall.
@@ -54,7 +54,7 @@ def expected_people(chances: np.ndarray, people: np.ndarray) -> float:
 
 
 def _auroc(is_positive: np.ndarray, chances: np.ndarray) -> Measure:
-    """Each class's variance is over one row fewer than it has, which matters for a handful."""
+    """Measure the AUROC. Each class's variance is over one row fewer than it has."""
     area = Ranking.of(is_positive, chances).auroc()
     alike = np.where(is_positive, is_positive.sum(), (~is_positive).sum())
     return replace(area, influence=area.influence * np.sqrt(alike / np.maximum(alike - 1, 1)))
@@ -70,7 +70,7 @@ def _observed_expected(is_positive: np.ndarray, chances: np.ndarray) -> Measure:
 def _measurement(
     figure: Measure | NoEstimate, people: np.ndarray, *, at_least_stated: bool = False
 ) -> Measurement | None:
-    """The sandwich's error, by person where that is larger. For an AUROC it is DeLong's."""
+    """Add the sandwich's error, by person where that is larger. An AUROC's is DeLong's."""
     if isinstance(figure, NoEstimate):
         return None
     influence = figure.influence

@@ -65,7 +65,7 @@ class EvidenceClient:
             time.sleep(_POLL_SECONDS)
 
     def description(self, terms: str = "") -> Description | None:
-        """From the answers on some terms, or from each site's best. None if it was never asked."""
+        """Build Table 1 from the answers on some terms, or each site's best, if it was asked."""
         if not (found := self.inquiry("describe", "", terms)).asked:
             return None
         with connect(self._membership) as channel:
@@ -75,7 +75,7 @@ class EvidenceClient:
         return Description.of(summaries, schema, _silent(found), found.asked, _waiting_for(found))
 
     def validation(self, model: str = "", terms: str = "") -> Validation | None:
-        """The same for a model, which is by default the newest."""
+        """Do the same for the validation of a model, which is by default the newest."""
         if not (found := self.inquiry("validate", model, terms)).asked:
             return None
         answers = {
@@ -126,7 +126,7 @@ def _silent(found: Inquiry) -> dict[str, str]:
 
 
 def _waiting_for(found: Inquiry) -> list[str]:
-    """A steward's no leaves the question open too, but nobody should wait for a change of mind."""
+    """Name the sites that may still answer, but for those whose steward has said no."""
     return [site.owner for site in found.sites if site.is_open and not site.answer.declined]
 
 

@@ -36,7 +36,7 @@ def deal(sites: Sequence[str], groups: int) -> list[tuple[str, ...]]:
 
 @dataclass(frozen=True, eq=False)
 class ReleaseFolds:
-    """`folder` and `order` are the job's snapshot."""
+    """Trains models without some sites, from the job's snapshot in `folder` and `order`."""
 
     bundle: Bundle
     folder: Path
@@ -87,7 +87,7 @@ class ReleaseFolds:
         return [self.sources[name][1].digest for name in rest], self.order.labellers
 
     def train(self, rest: Sequence[str], card: Card, progress: Progress) -> Bundle:
-        """`card` lacks only what is learned here."""
+        """Train without some sites. `card` lacks only what is learned here."""
         with long_imports():
             if card.tallies:
                 model, report = self._on_tallies(rest, card)

@@ -25,7 +25,7 @@ _OWNERS = (
 
 
 def owners(home: ComputeHome) -> list[str]:
-    """Those that have joined, and have not withdrawn."""
+    """Name the owners that have joined, and have not withdrawn."""
     rows = home.database.query(_OWNERS, Role.INPUT)
     return [row["name"] for row in rows if row["state"] != OwnerState.WITHDRAWN]
 
@@ -78,7 +78,7 @@ def note(
 
 
 def inquiry(home: ComputeHome, reference: InquiryReference, connected: Container[str]) -> Inquiry:
-    """An owner that a restored home still waits for may have withdrawn, so it shows no answer."""
+    """Gather the answers. None is shown of an owner that a restored home still waits for."""
     kind = reference.kind
     model = (reference.model or catalogue.find_model(home, "").id) if kind == "validate" else ""
     query, subject = home.database.query, "WHERE kind = ? AND model = ?"
@@ -126,7 +126,7 @@ def _of_one_class(asked: Sequence[sqlite3.Row], rows: Sequence[sqlite3.Row]) -> 
 
 
 def _site(rows: Sequence[sqlite3.Row]) -> Site:
-    """`rows` are one owner's questions, oldest first."""
+    """Sum up one owner's questions, which come oldest first."""
     if not rows:
         return Site()
     said = {part: json.loads(rows[-1][part]) for part in ("question", "answer") if rows[-1][part]}

@@ -27,7 +27,7 @@ _NO_RELEASE = "The study no longer holds a release of it like the one that was t
 def validate(
     home: ComputeHome, folder: Path, order: Order, wanted: ValidationRequest, progress: Progress
 ) -> None:
-    """A site that trained scores a model that lacks it, and any other site the model itself."""
+    """Ask each site to score a model that has not learned from it."""
     record = catalogue.find_model(home, wanted.model)
     content = catalogue.bundle_path(home, record.id).read_bytes()
     bundle, present = Bundle.open(content, home.signer), inquiries.owners(home)
@@ -79,7 +79,7 @@ def validate(
 
 
 class _Job:
-    """`bases` has each site that is to be asked, with a digest of all that decides its question."""
+    """One validation. `bases` has each site to ask, and a hash of what decides its question."""
 
     def __init__(
         self, home: ComputeHome, number: int, wanted: ValidationRequest, bases: Mapping[str, str]
@@ -87,7 +87,7 @@ class _Job:
         self._home, self._number, self._wanted, self._bases = home, number, wanted, bases
 
     def begin(self, notes: Sequence[str]) -> set[str]:
-        """The sites that are still due. Figures that answer the very same question are kept."""
+        """Give the sites that are still due. Figures that answer the same question are kept."""
         wanted = self._wanted
         with self._writing() as connection:
             inquiries.note(
@@ -100,7 +100,7 @@ class _Job:
         return due
 
     def _settle(self, connection: sqlite3.Connection, site: str) -> bool:
-        """Whether the site has this very question already, or has answered it on any terms."""
+        """Say whether the site has this very question already, or has answered it on any terms."""
         whose = "kind = 'validate' AND model = :model AND owner = :site"
         names = {"model": self._wanted.model, "site": site, "terms": self._wanted.terms}
         for row in connection.execute(f"SELECT * FROM questions WHERE {whose}", names).fetchall():
@@ -153,7 +153,7 @@ class _Job:
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
-        """A withdrawal cancels the job, and nothing that it learned may be stored after that."""
+        """Open a transaction, unless a withdrawal has cancelled the job and all that it learned."""
         with self._home.database.transaction() as connection:
             state = connection.execute("SELECT state FROM jobs WHERE id = ?", (self._number,))
             if state.fetchone()[0] != "running":

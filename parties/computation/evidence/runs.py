@@ -31,7 +31,7 @@ _ANSWERS = (
 
 
 class FederatedFolds:
-    """`run` made the model. Its clients are asked only once a further run is needed."""
+    """Repeats the `run` without some sites. Its clients are asked once one is needed."""
 
     usual_groups = FOLDS_WITH_SEARCH
     notes = ("Each such model came from a federated run of its own, with plain aggregation.",)
@@ -56,7 +56,7 @@ class FederatedFolds:
         return rest
 
     def train(self, rest: Sequence[str], card: Card, progress: Progress) -> Bundle:
-        """A run that is cut short goes on from its checkpoint, if it is of the same sites."""
+        """Run again without some sites, from the checkpoint if one of the same was cut short."""
         willing = self._willing(card.model, progress)
         if not (clients := [name for name in rest if name in willing]):
             raise InppError("No other site is online.")
@@ -73,7 +73,7 @@ class FederatedFolds:
         return Bundle(model, card.model_copy(update=learned))
 
     def _willing(self, model: str, progress: Progress) -> list[str]:
-        """If the first run was plain, a silent site has nothing left to give away."""
+        """Name who agrees. If the first run was plain, a silent site has nothing left to hide."""
         if self._said is None:
             self._said = self._ask_all(model, progress)
         if declined := [name for name, agrees in self._said.items() if agrees is False]:
@@ -87,7 +87,7 @@ class FederatedFolds:
         return [name for name in self.sites if name not in silent]
 
     def _ask_all(self, model: str, progress: Progress) -> dict[str, bool | None]:
-        """None for those who are silent for as long as a run would wait for them."""
+        """Ask the clients. Gives None for any that is silent for as long as a run would wait."""
         asked = {*self.sites} & {*inquiries.owners(self._home)}
         with self._home.database.transaction() as connection:
             for name in asked:

@@ -43,7 +43,7 @@ def list_models(home: ComputeHome) -> list[Model]:
 
 
 def find_model(home: ComputeHome, wanted: str) -> Model:
-    """A model that can be fetched, and whose file is sound. Without an id, the newest Model 2."""
+    """Find a model that can be fetched and is sound. Without an id, the newest Model 2."""
     models = list_models(home)
     usable = [model for model in models if not model.deleted]
     if not wanted:
@@ -66,7 +66,7 @@ def find_model(home: ComputeHome, wanted: str) -> Model:
 
 
 def _unless_unavailable(home: ComputeHome, model: Model) -> Model:
-    """A restored bundle may hold the boxes of an owner that has withdrawn since the backup."""
+    """Refuse a model that is gone, or restored and may hold a withdrawn owner's boxes."""
     if file := integrity.find(home, "model", model.id, thorough=True):
         file.raise_if_faulty()
     awaited = home.database.query(
@@ -83,7 +83,7 @@ def _unless_unavailable(home: ComputeHome, model: Model) -> Model:
 
 
 def unscored(home: ComputeHome, owner: str) -> list[str]:
-    """The Model 2s that an owner contributed to and has not answered for.
+    """Give the Model 2s that an owner contributed to and has not answered for.
 
     Tallies count everyone, so nobody is left to score their models on.
     """

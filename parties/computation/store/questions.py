@@ -67,7 +67,7 @@ def with_stewards(connection: sqlite3.Connection, kind: str) -> list[str]:
 def keep_fold(
     connection: sqlite3.Connection, digest: str, bundle: bytes, sources: Collection[str]
 ) -> None:
-    """Until no open question needs it. `sources` are the parties that it has learned from."""
+    """Keep a bundle while a question needs it. `sources` are those that it learned from."""
     row = digest, json.dumps(sorted(sources)), bundle
     connection.execute("REPLACE INTO folds VALUES (?, ?, ?)", row)
 

@@ -47,7 +47,7 @@ _WAITS_FOR_ROOM = "Its release is approved, and waits because the computation pa
 
 
 class Releaser:
-    """`settled_on` are the `grounds` on which it last acted."""
+    """Sends one study its release. `settled_on` are the `grounds` on which it last acted."""
 
     def __init__(
         self, home: OwnerHome, channel: grpc.Channel, seed: int | None, room: RoomWait

@@ -23,7 +23,7 @@ from inpp.tables.submission import as_keys
 
 @dataclass
 class Delivery:
-    """`held` is the digest of the release that the study holds now."""
+    """What a study did about erasures. `held` is the digest of the release that it holds now."""
 
     held: str
     reply: EraseResponse = field(default_factory=EraseResponse)

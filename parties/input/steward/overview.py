@@ -44,7 +44,7 @@ class Sent(Value):
 
 
 class Declined(Value):
-    """`is_outdated` once the study has asked for another release than the one that was declined."""
+    """A steward's no. It `is_outdated` once the study has asked for another release."""
 
     topic: str
     what: str

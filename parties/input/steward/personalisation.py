@@ -22,7 +22,7 @@ _SLIGHT = 5e-4  # too little to show in a printed figure
 
 @dataclass(frozen=True, eq=False)
 class Personalised:
-    """`scores` are of the models `alone`, `joint` and `personalised`, on the same rows."""
+    """A tuned model, with `scores` of it, the `joint` one and one trained `alone`."""
 
     bundle: Bundle
     scores: dict[str, Scores]
@@ -60,7 +60,7 @@ def personalise(
     seed: int | None = None,
     progress: Progress | None = None,
 ) -> Personalised:
-    """All three models are judged on the held-out rows, or on `test`, which none has seen."""
+    """Tune the model, and judge all three on the held-out rows or `test`, which none saw."""
     resolve_device(device)
     with connect(home.membership) as channel:
         joint = Bundle.open(download_bundle(channel, model)[1], home.membership.signer)
