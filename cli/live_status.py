@@ -15,7 +15,7 @@ from inpp.study.results import Result
 
 
 def watch_status(ask: Callable[[], Result], as_json: bool) -> None:
-    """Until interrupted: redrawn on a terminal, and elsewhere printed whenever it changes."""
+    """Show the status until interrupted: redrawn on a terminal, and elsewhere on each change."""
     terminal, shown = literal_console(), None
     redraws = terminal.is_terminal and not as_json
     with Live(console=terminal, auto_refresh=False) if redraws else nullcontext() as live:
@@ -24,10 +24,11 @@ def watch_status(ask: Callable[[], Result], as_json: bool) -> None:
                 status = ask()
                 fields, lines = status.summary, lines_of(status.parts)
             except Unreachable as error:
-                fields, lines = {"error": str(error)}, [str(error)]
+                fields, lines = {"error": str(error), "code": error.code}, [str(error)]
             text = json.dumps(fields) if as_json else plain("\n".join([*lines, ""]))
             if live:
                 live.update(Text(text), refresh=True)
             elif text != shown:
-                print(shown := text, flush=True)
+                print(text, flush=True)
+                shown = text
             time.sleep(1)

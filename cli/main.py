@@ -9,23 +9,13 @@ from typing import Annotated
 import typer
 import typer.core
 
-from inpp.cli.commands import (
-    compute,
-    doctor,
-    evaluate,
-    evidence,
-    join,
-    labels,
-    owner,
-    predict,
-    preview,
-    report,
-    results,
-    schema,
-    simulate,
-    upkeep,
-)
+from inpp.cli.calls import command_for
+from inpp.cli.commands import card, compute, doctor, join, labels, owner, results, schema, simulate
+from inpp.cli.flags import REQUIRED
+from inpp.cli.output import report, warn
+from inpp.storage.errors import InppError, InputError, describe
 from inpp.storage.platform import refuse_windows
+from inpp.study.options.local import Evaluate, Predict, Preview
 
 # Help is plain text, but Typer 0.20 escapes it for Rich all the same, as in "\[required]".
 typer.core.HAS_RICH = False
@@ -39,21 +29,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
-    simulate.demo,
-    simulate.simulate,
-    preview.preview,
-    predict.predict,
-    evaluate.evaluate,
-    predict.card,
-    join.join,
-    doctor.doctor,
-):
-    app.command()(command)
-for command in (evidence.describe, evidence.validate, report.report):
-    compute.app.command()(command)
-for command in (upkeep.audit, upkeep.backup, upkeep.restore, upkeep.confirm):
-    compute.app.command()(command)
+app.command()(simulate.demo)
+app.command()(simulate.simulate)
+app.command("preview")(command_for("preview", Preview, out=REQUIRED))
+app.command("predict")(command_for("predict", Predict))
+app.command("evaluate")(command_for("evaluate", Evaluate))
+app.command()(card.card)
+app.command()(join.join)
+app.command()(doctor.doctor)
 for name, group in (
     ("schema", schema.app),
     ("compute", compute.app),
@@ -82,7 +65,7 @@ def _options(
 
 
 def main() -> None:
-    """Exits with 0 when done, 2 on bad input or usage, and 1 on any other failure."""
+    """Run a command. Exits with 0 when done, 2 on bad input or usage, and 1 on other failures."""
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # children always exec
     gc.set_threshold(50_000)  # commands import much, and imports leave no garbage to look for
     atexit.register(gc.freeze)  # nor is it worth looking for on the way out
@@ -94,8 +77,8 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("INPP_DEBUG"):
             raise
-        from inpp.cli.output import warn
-        from inpp.storage.errors import InputError, describe
-
         warn(f"Error: {describe(error)}")
+        if "--json" in sys.argv:
+            code = error.code if isinstance(error, InppError) else InppError.code
+            report(True, {"error": describe(error), "code": code})
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -154,7 +154,7 @@ def describe_status(status: Status, validated: Sequence[str] = ()) -> list[Block
 def _work(job: Job) -> str:
     if job.HasField("validation"):
         return f"validating {job.validation.model}"
-    return "federated" if job.training.HasField("federation") else job.training.learner
+    return "federated" if "federation" in job.training else str(job.training["learner"])
 
 
 def _party(party: Party) -> tuple[str, ...]:

@@ -6,11 +6,14 @@ import sqlite3
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-import numpy as np
 from pydantic import ValidationError
 
 from inpp.storage.printable import plain
+
+if TYPE_CHECKING:
+    import numpy as np
 
 _MOST_PROBLEMS = 20
 _MOST_ITEMS = 6
@@ -82,7 +85,7 @@ class Problems:
     def add(self, problem: str, column: str | None = None) -> None:
         self._found.append((column, problem))
 
-    def add_cells(self, rows: np.ndarray, column: str, problem: str) -> None:
+    def add_cells(self, rows: "np.ndarray", column: str, problem: str) -> None:
         """Record `problem` for the given row numbers of a column, if there are any."""
         if len(rows):
             self.add(f"{name_rows(rows)}, column {column!r}: {problem}", column)
@@ -107,10 +110,9 @@ def plural(count: int, noun: str, many: str = "") -> str:
     return f"{count:,} {noun if count == 1 else many or noun + 's'}"
 
 
-def name_rows(rows: Sequence[int] | np.ndarray) -> str:
-    return (
-        f"row{'s' * (len(rows) > 1)} {_first_few([str(r) for r in rows[:_MOST_ITEMS]], len(rows))}"
-    )
+def name_rows(rows: "Sequence[int] | np.ndarray") -> str:
+    numbers = _first_few([str(row) for row in rows[:_MOST_ITEMS]], len(rows))
+    return f"rows {numbers}" if len(rows) > 1 else f"row {numbers}"
 
 
 def quoted(names: Iterable[str], most: int = _MOST_ITEMS) -> str:
@@ -171,7 +173,7 @@ def known_cause(error: Exception) -> str | None:
         )
     if isinstance(error, OSError):
         place = f": {error.filename}" if error.filename else ""
-        fix = _FIXES.get(error.errno or 0, "Check the path." * bool(place))
+        fix = _FIXES.get(error.errno or 0, "Check the path." if place else "")
         return f"{error.strerror or error}{place}. {fix}".strip()
     if isinstance(error, sqlite3.Error):
         kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])

@@ -1,7 +1,7 @@
 """Using a study's models."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING
 
 from inpp.parties.results.party import ResultsParty
 from inpp.protocol.identity import Role
@@ -9,17 +9,17 @@ from inpp.protocol.v1.models_pb2 import Model
 from inpp.reports.status import describe_models, describe_withdrawals, model_fields
 from inpp.storage.errors import quoted
 from inpp.storage.files import write_atomically
-from inpp.study.arguments import AnyPath, public
+from inpp.study.arguments import public, takes
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.homes import home_at, membership_in
-from inpp.study.options import PredictKeywords
-from inpp.study.results import OnNote, Result
+from inpp.study.options.analyst import Download, Export, Predict
+from inpp.study.results import Result
 from inpp.study.signed import SignedModel
+from inpp.tables.options import AnyPath
 
 if TYPE_CHECKING:
     from inpp.disclosures.validation.server.validation import Validation
     from inpp.study.classifier import Classifier
-    from inpp.study.data import Data
     from inpp.study.predictions import Predictions
 
 _ROLES = Role.RESULTS, Role.OPERATOR, Role.INPUT
@@ -30,9 +30,9 @@ _FOR_A_BOX = (
 
 
 class Analyst:
-    """`home` is a results party's, an operator's or an owner's.
+    """Uses a study's models, from the `home` of a results party, an operator or an owner.
 
-    A `model` is an id, and by default the newest Model 2.
+    A `model` is an id, and by default the newest.
     """
 
     @public
@@ -44,7 +44,7 @@ class Analyst:
 
     @public
     def models(self) -> Result:
-        """The study's models, and the owners' scores of them."""
+        """List the study's models, and the owners' scores of them."""
         models = self._party().models()
         return Result({"models": list(map(model_fields, models))}, describe_models(models), ())
 
@@ -59,12 +59,11 @@ class Analyst:
             return Classifier(self._fetch(model)[0])
         return Classifier(self._download(model, Path(out), overwrite)[0])
 
-    @public
-    def download(
-        self, model: str = "", *, out: AnyPath = "model.inpp", overwrite: bool = False
-    ) -> Result:
+    @takes(Download)
+    def download(self, options: Download) -> Result:
         """Write a verified model's file, and its card beside it."""
-        signed, card = self._download(model, Path(out), overwrite)
+        out = Path(options.out)
+        signed, card = self._download(options.model, out, options.overwrite)
         name = signed.bundle.card.model
         return Result(
             {"id": name, "model": str(out), "card": str(card)},
@@ -72,20 +71,13 @@ class Analyst:
             signed.notes,
         )
 
-    @public
-    def predict(
-        self,
-        data: "Data",
-        *,
-        model: str = "",
-        remote: bool = False,
-        on_note: OnNote | None = None,
-        **options: Unpack[PredictKeywords],
-    ) -> "Predictions":
-        """Predict a table's rows. No row leaves, and with `remote` only ranges around each."""
+    @takes(Predict)
+    def predict(self, options: Predict) -> "Predictions":
+        """Predict a table's rows. No row is sent, and with `remote` only ranges around each."""
         from inpp.study.predictions import Query  # loads pandas
 
-        query, party = Query(data, options, on_note), self._party()
+        query, party = Query(options.data, options), self._party()
+        model, remote = options.model, options.remote
         if remote:
             schema, record = party.schema(), party.record(model)
             boxes = query.read(schema, lambda: party.fetch(record.id).bundle)
@@ -94,28 +86,25 @@ class Analyst:
             fetched = party.fetch(model)
             bundle, record = fetched.bundle, fetched.record
             probabilities = bundle.predict_proba(query.read(bundle.schema, lambda: bundle))
-        query.notes.add(f"Predicted with {record.id}.", *[_FOR_A_BOX] * remote)
+        query.notes.add(f"Predicted with {record.id}.")
+        if remote:
+            query.notes.add(_FOR_A_BOX)
         query.notes.add(*describe_withdrawals(record))
         return query.answer(probabilities, model=record.id, remote=remote)
 
-    @public
-    def export(
-        self,
-        model: "str | Path | Classifier" = "",
-        *,
-        out: AnyPath = "model.onnx",
-        double: bool = False,
-        overwrite: bool = False,
-    ) -> Result:
+    @takes(Export)
+    def export(self, options: Export) -> Result:
         """Write a model as ONNX, checked in onnxruntime. It may also be a file, or a loaded one."""
         from inpp.models.bundle.onnx_export import TOLERANCE, export_onnx, feature_names
 
+        model, out = options.model, Path(options.out)
         is_id = isinstance(model, str) and not (Path(model).is_file() or model.endswith(".inpp"))
         own = None if is_id else SignedModel.of(model)
-        out = Path(out)
-        check_outputs({out: kinds.ONNX}, overwrite=overwrite, inputs=[own.path] if own else [])
+        check_outputs(
+            {out: kinds.ONNX}, overwrite=options.overwrite, inputs=[own.path] if own else []
+        )
         signed = own or self._fetch(str(model))[0]
-        made, schema = export_onnx(signed.bundle, double=double), signed.bundle.schema
+        made, schema = export_onnx(signed.bundle, double=options.double), signed.bundle.schema
         write_atomically(out, made.content)
         notes = list(signed.notes)
         agreement = f" onnxruntime gives the same probabilities to within {made.difference:.1g}."
@@ -154,7 +143,7 @@ class Analyst:
         return signed, card
 
     def _validation(self, model: Model) -> "Validation | None":
-        """Only an operator may read the sites' answers."""
+        """Fetch the sites' figures for a model, which only an operator may read."""
         from inpp.parties.computation.evidence.client import EvidenceClient
 
         membership = membership_in(self.home, *_ROLES)

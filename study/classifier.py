@@ -1,10 +1,10 @@
 """A study's model as a fitted scikit-learn classifier."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NoReturn, Self, Unpack
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -15,19 +15,23 @@ from inpp.models.bundle.card import Card
 from inpp.rendering.figures import Grid
 from inpp.storage.errors import InputError, plural, quoted
 from inpp.storage.files import write_atomically
-from inpp.study.arguments import AnyPath, public
+from inpp.study.arguments import public, takes
 from inpp.study.data import source_of, typed_labels
 from inpp.study.destinations import check_outputs, kinds
-from inpp.study.options import ReadingKeywords, reading_of
+from inpp.study.options.groups import Reading
+from inpp.study.options.local import LoadModel
 from inpp.study.results import Result
 from inpp.study.signed import SignedModel
 from inpp.tables import Schema
+from inpp.tables.options import AnyPath
+from inpp.tables.reading.flags import options_of
 from inpp.tables.reading.queries import read_queries
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """It takes a DataFrame's columns by name, and reads them as `inpp predict` reads a file's.
+    """A study's model, as a fitted scikit-learn classifier.
 
+    It takes a DataFrame's columns by name, and reads them as `inpp predict` reads a file's.
     An array's columns are those of `feature_names_in_`. `classes_` is sorted, as scikit-learn's
     metrics expect, and gives the order of the probabilities.
     """
@@ -52,8 +56,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return len(self.feature_names_in_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Shape (rows, classes). `study.predict` also says which cells were blank or clipped."""
-        bundle, reading = self.signed.bundle, reading_of(self.signed.reading)
+        """Give the probabilities, of shape (rows, classes)."""
+        bundle, reading = self.signed.bundle, options_of(self.signed.reading)
         X = self._named(X)
         accepted = (*reading.accept_misfits, *_held_fixed(X, bundle.schema))
         reading = reading.model_copy(update={"accept_misfits": accepted})
@@ -65,7 +69,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def fit(self, X: Any, y: Any = None) -> NoReturn:
-        """Refused, so that a cross-validation cannot seem to have retrained it."""
+        """Refuse, so that a cross-validation cannot seem to have retrained it."""
         raise InputError(
             "A study's model is trained by the study, and cannot be fitted again. Where "
             "scikit-learn must only use it, wrap it in `sklearn.frozen.FrozenEstimator`."
@@ -104,8 +108,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @cached_property
     def _labels(self) -> np.ndarray:
-        """In the schema's order."""
-        names = reading_of(self.signed.reading).own_spellings(self.signed.bundle.schema.classes)
+        """The classes as the user's labels, in the schema's order."""
+        names = options_of(self.signed.reading).own_spellings(self.signed.bundle.schema.classes)
         return typed_labels(names, self.signed.labels)
 
     def _named(self, X: Any) -> Any:
@@ -132,19 +136,13 @@ def _held_fixed(X: Any, schema: Schema) -> Iterator[str]:
                 yield column.name
 
 
-@public
-def load_model(
-    model: AnyPath,
-    *,
-    signer: str | None = None,
-    classes: Iterable[Hashable] = (),
-    **options: Unpack[ReadingKeywords],
-) -> Classifier:
-    """Verify a model's file. `options` say how your tables are read whenever it predicts.
+@takes(LoadModel)
+def load_model(options: LoadModel) -> Classifier:
+    """Verify a model's file. The reading options say how your tables are read whenever it predicts.
 
     A file holds its classes as text. They become numbers or booleans if all of them spell such.
     Where your labels are otherwise, such as the strings "0" and "1", give them as `classes`.
     """
-    reading_of(options)  # so that a mistake shows now
-    labels = tuple(dict.fromkeys(classes))
-    return Classifier(replace(SignedModel.of(model, signer), reading=options, labels=labels))
+    options.reading()  # so that a mistake shows now
+    signed, labels = SignedModel.of(options.model, options.signer), dict.fromkeys(options.classes)
+    return Classifier(replace(signed, reading=options.given(Reading), labels=tuple(labels)))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from inpp.storage.errors import InputError
-from inpp.study.arguments import as_path
+from inpp.tables.options import as_path
 from inpp.tables.reading import RawTable, ReadOptions
 from inpp.tables.reading.formats.frames import coded_columns, frame_table
 from inpp.tables.spelling import Vocabulary, as_name

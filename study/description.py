@@ -1,22 +1,19 @@
 """`compute describe`: who is in the study, by site and overall."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
 from inpp.disclosures.summaries import wording as words
 from inpp.disclosures.summaries.server.description import Description
-from inpp.models.progress import Progress
+from inpp.models.progress import part_of
 from inpp.parties.computation.operator_client import OperatorClient
-from inpp.rendering.html import page_of
-from inpp.rendering.text import Part
 from inpp.reports.evidence.documents import description_document
-from inpp.storage.files import write_atomically
-from inpp.study import waiting
-from inpp.study.destinations import check_outputs, kinds
+from inpp.study.answers import Answers, cost_of
+from inpp.study.destinations import kinds
+from inpp.study.options.operator import (
+    Describe,
+)
 from inpp.study.results import Figures
-from inpp.tables.answers import ANSWER_EPSILON
-from inpp.tables.guarantee import Guarantee
 
 OUTPUTS = {
     "description.html": kinds.page("a description of a study", "Who is in the study"),
@@ -27,48 +24,25 @@ OUTPUTS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DescriptionResult(Figures):
-    """While it is `waiting_for` some sites, `next` is the command that takes their answers in."""
+    """Table 1. While it is `waiting_for` sites, `next` is the command that fetches the rest."""
 
     _FIGURES = "description"
     description: Description
     next: str | None
 
 
-def cost_of(record_epsilon: float | None, delta: float | None) -> Guarantee:
-    return Guarantee.of(ANSWER_EPSILON if record_epsilon is None else record_epsilon, delta)
-
-
-def describe(
-    client: OperatorClient,
-    progress: Progress,
-    *,
-    cost: Guarantee,
-    wait_seconds: float,
-    by_outcome: bool = False,
-    again: str = "inpp compute describe",
-    out: Path | None = None,
-    overwrite: bool = False,
-) -> DescriptionResult:
-    if out:
-        check_outputs({out / name: kind for name, kind in OUTPUTS.items()}, overwrite=overwrite)
-    terms = client.evidence.ask_for_summaries(cost, by_outcome)
-    client.evidence.await_answers("describe", "", wait_seconds, progress, terms)
+def describe(client: OperatorClient, home: Path, options: Describe) -> DescriptionResult:
+    cost, answers = cost_of(options), Answers(options, home, OUTPUTS)
+    terms = client.evidence.ask_for_summaries(cost, options.by_outcome)
+    progress = part_of(options.progress, "", 0, 1)
+    client.evidence.await_answers("describe", "", options.wait_seconds, progress, terms)
     found = client.evidence.description(terms)
     assert found is not None
-    reasons, summary = words.describe_absent(found.absent), found.model_dump(mode="json")
-    parts: list[Part] = ["Asked the sites for their summaries. None has come yet.", *reasons]
-    document = description_document(found, by_outcome)
-    if found.sites:
-        parts = document.parts
-    else:
-        waiting.require_hope("No site has sent a summary.", reasons, found.waiting_for)
-    parts += waiting.describe_wait(found.waiting_for, again)
-    files = []
-    if out and found.sites:
-        texts = page_of(document), words.description_csv(found), json.dumps(summary, indent=2)
-        for name, text in zip(OUTPUTS, texts, strict=True):
-            write_atomically(out / name, text)
-            files.append(str(out / name))
-        parts.append(f"Wrote {', '.join(files)}, with each site's figures.")
-    next_ = again if found.waiting_for else None
-    return DescriptionResult(summary | {"files": files, "next": next_}, parts, (), found, next_)
+    summary, parts = answers.report(
+        found,
+        description_document(found, options.by_outcome),
+        words.description_csv(found) if found.sites else "",
+        command=["describe"],
+        if_none="No site has sent a summary.",
+    )
+    return DescriptionResult(summary, parts, (), found, summary["next"])

@@ -1,54 +1,40 @@
 """`evaluate`: a model's figures on a table with labels."""
 
 from dataclasses import dataclass
-from typing import Unpack
 
 from inpp.models.evaluation.files import Evaluation, answer_file
 from inpp.rendering.html import page_of
 from inpp.reports.scores.document import evaluation_document
 from inpp.reports.scores.evaluation import describe_swaps
 from inpp.storage.files import write_atomically
-from inpp.study.arguments import AnyPath, Name, path_or_none, public
-from inpp.study.data import Data, files_among, source_of
+from inpp.study.arguments import path_or_none, takes
+from inpp.study.data import files_among, source_of
 from inpp.study.destinations import check_outputs, kinds
-from inpp.study.options import ReadingKeywords, reading_of
+from inpp.study.options.local import Evaluate
 from inpp.study.results import Figures
-from inpp.study.signed import AnyModel, SignedModel
+from inpp.study.signed import SignedModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EvaluationResult(Figures):
-    """Each of the `figures` is also an attribute, as in `result.auroc.value`."""
+    """A model's `figures`, each of which is also an attribute, as in `result.auroc.value`."""
 
     _FIGURES = "figures"
     figures: Evaluation
 
 
-@public
-def evaluate(
-    model: "AnyModel",
-    data: "Data",
-    *,
-    by: Name | None = None,
-    positive: Name | None = None,
-    threshold: float | None = None,
-    person_column: Name | None = None,
-    out: AnyPath | None = None,
-    overwrite: bool = False,
-    signer: str | None = None,
-    **options: Unpack[ReadingKeywords],
-) -> EvaluationResult:
+@takes(Evaluate)
+def evaluate(options: Evaluate) -> EvaluationResult:
     """Measure a model on a table with labels. Every figure has a 95% interval. Sends nothing."""
-    signed, out = SignedModel.of(model, signer), path_or_none(out)
-    reading = reading_of(signed.reading_with(options))
-    reading = reading.model_copy(update={"person_column": person_column})
+    signed, out = SignedModel.of(options.model, options.signer), path_or_none(options.out)
+    reading = options.reading(signed.reading)
     schema = signed.bundle.schema
-    source = source_of(data, reading, [*schema.names, schema.label, by])
+    source = source_of(options.data, reading, [*schema.names, schema.label, options.by])
     if out:
         inputs = files_among(signed.path, source)
-        check_outputs({out: kinds.EVALUATION}, overwrite=overwrite, inputs=inputs)
-    answers = answer_file(signed.bundle, source, reading, by)
-    result = answers.evaluate(positive, threshold)
+        check_outputs({out: kinds.EVALUATION}, overwrite=options.overwrite, inputs=inputs)
+    answers = answer_file(signed.bundle, source, reading, options.by)
+    result = answers.evaluate(options.positive, options.threshold)
     document = evaluation_document(result, answers if out else None)
     parts, swaps = document.parts, describe_swaps(result)
     if out:

@@ -1,14 +1,10 @@
 """What the operator of a study does."""
 
 from contextlib import suppress
-from functools import partial
-from typing import Annotated, Unpack, cast
-
-from pydantic import Field
 
 from inpp.disclosures.validation.wording import describe_briefly
 from inpp.models.bundle.privacy import FROM_TALLIES
-from inpp.models.progress import Progress, part_of
+from inpp.models.progress import part_of
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.results.party import ResultsParty
 from inpp.protocol.identity import Role
@@ -25,29 +21,38 @@ from inpp.reports.status import (
 )
 from inpp.reports.wording import describe_labels
 from inpp.storage.errors import InppError, InputError
-from inpp.study import description, study_report, waiting
-from inpp.study import validation as validating
-from inpp.study.arguments import AnyPath, Name, path_or_none, public
+from inpp.study import study_report
+from inpp.study.arguments import path_or_none, public, takes
+from inpp.study.description import DescriptionResult, describe
 from inpp.study.homes import membership_in
-from inpp.study.options import EncodingKeywords, TrainingKeywords, chosen, encoding_of, training_of
-from inpp.study.results import Notes, OnNote, Result
+from inpp.study.options.groups import Cost
+from inpp.study.options.operator import (
+    Cancel,
+    Describe,
+    Report,
+    Request,
+    Train,
+    Validate,
+)
+from inpp.study.results import Notes, Result, describe_queued
 from inpp.study.signed import SignedModel
 from inpp.study.trial.marker import is_in_a_trial
 from inpp.study.upkeep import Upkeep
+from inpp.study.validation import ValidationResult, validate
 from inpp.tables.guarantee import cautions
 
 _SCORE_SECONDS = 30
 
 
 class Operator(Upkeep):
-    """`home` is the computation party's own, or that of a party invited as an operator.
+    """Runs a study, from the computation party's `home` or that of an invited operator.
 
     `Analyst(home)` fetches the models with the same home.
     """
 
     @public
     def status(self) -> Result:
-        """The parties, pending approvals, jobs and models."""
+        """Show the parties, pending approvals, jobs and models."""
         client, validated = self._client(), []
         found = client.status()
         if checked := [job.validation.model for job in found.jobs if job.HasField("validation")]:
@@ -55,37 +60,31 @@ class Operator(Upkeep):
                 validated = describe_briefly(client.evidence.validation(checked[-1]))
         return Result(as_dict(found), describe_status(found, validated), ())
 
-    @public
-    def request(self, **options: Unpack[EncodingKeywords]) -> Result:
+    @takes(Request)
+    def request(self, options: Request) -> Result:
         """Change what owners are asked for. Without a `preset`, what is left out stays as it is."""
-        client = self._client()
-        if options.get("preset") is None:
+        client, kept = self._client(), {}
+        if not options.preset:
             now = read_encoding(client.status().encoding)
             kept = now.model_dump(mode="json")
             if now.mechanism.is_tallied:  # as the default, so that --k and --q are refused
                 kept = now.model_dump(include={"record_epsilon", "delta"})
-            options = cast(EncodingKeywords, kept) | chosen(options)
-        client.request(encoding := encoding_of(options))
+        encoding = options.request(kept)
+        client.request(encoding)
         said = f"Asked owners for {encoding}. `inpp compute status` shows their answers."
         return Result(encoding.model_dump(mode="json"), [said], cautions(encoding.record_epsilon))
 
-    @public
-    def cancel(self, job: Annotated[int, Field(ge=0, le=2**31)]) -> Result:
+    @takes(Cancel)
+    def cancel(self, options: Cancel) -> Result:
         """End a job that is queued or running."""
-        return Result(as_dict(self._client().cancel(job)), [f"Cancelled job {job}."], ())
+        job = self._client().cancel(options.job)
+        return Result(as_dict(job), [f"Cancelled job {job.id}."], ())
 
-    @public
-    def train(
-        self,
-        *,
-        wait: bool = True,
-        progress: Progress | None = None,
-        on_note: OnNote | None = None,
-        **options: Unpack[TrainingKeywords],
-    ) -> Result:
+    @takes(Train)
+    def train(self, options: Train) -> Result:
         """Train a model on the releases, or federated. The job goes on if this is interrupted."""
-        training, notes = training_of(options), Notes(on_note)
-        if not training.federation and {"record_epsilon", "delta"} & {*chosen(options)}:
+        training, notes = options.training(), Notes(options.on_note)
+        if not training.federation and options.given(Cost):
             raise InputError(
                 "Here --record-epsilon and --delta are for a private federated run: add --mode "
                 "federated. For tallies, give them to `inpp compute request`."
@@ -97,14 +96,11 @@ class Operator(Upkeep):
         released = None if training.federation else status
         notes.add(*(describe_absences(status) if released else describe_declines(status)))
         job = client.submit(training)
-        if not wait:
+        if not options.wait:
             return Result(as_dict(job), [f"Queued job {job.id}."], notes)
-        if on_note:
-            on_note(
-                f"Queued job {job.id}. It goes on if you leave; "
-                f"`inpp compute cancel {job.id}` ends it."
-            )
-        progress = part_of(progress, "", 0, 1)
+        if options.on_note:
+            options.on_note(describe_queued(job.id))
+        progress = part_of(options.progress, "", 0, 1)
         job = client.follow(job, progress)
         progress("waiting for the owners' scores", 1)
         model = client.await_scores(job.models[-1], _SCORE_SECONDS)
@@ -126,71 +122,22 @@ class Operator(Upkeep):
             fields |= coefficient_fields(fit)
         return Result(fields, parts, notes)
 
-    @public
-    def describe(
-        self,
-        *,
-        out: AnyPath | None = None,
-        by_outcome: bool = False,
-        record_epsilon: float | None = None,
-        delta: float | None = None,
-        wait_seconds: Annotated[float, Field(ge=0)] = 300.0,
-        overwrite: bool = False,
-        progress: Progress | None = None,
-    ) -> description.DescriptionResult:
+    @takes(Describe)
+    def describe(self, options: Describe) -> DescriptionResult:
         """Ask each site who its people are. `out` is a folder for the page, CSV and JSON."""
-        asked = {"record_epsilon": record_epsilon, "delta": delta, "by_outcome": by_outcome}
-        return description.describe(
-            self._client(),
-            part_of(progress, "", 0, 1),
-            cost=description.cost_of(record_epsilon, delta),
-            wait_seconds=wait_seconds,
-            by_outcome=by_outcome,
-            again=waiting.command("describe", self.home, {"out": out, **asked}),
-            out=path_or_none(out),
-            overwrite=overwrite,
-        )
+        return describe(self._client(), self.home, options)
 
-    @public
-    def validate(
-        self,
-        model: str | None = None,
-        *,
-        out: AnyPath | None = None,
-        positive: Name | None = None,
-        groups: Annotated[int, Field(ge=2, le=10_000)] | None = None,
-        record_epsilon: float | None = None,
-        delta: float | None = None,
-        wait_seconds: Annotated[float, Field(ge=0)] = 300.0,
-        overwrite: bool = False,
-        progress: Progress | None = None,
-        on_note: OnNote | None = None,
-    ) -> validating.ValidationResult:
+    @takes(Validate)
+    def validate(self, options: Validate) -> ValidationResult:
         """Leave each site out in turn, and pool their figures. By default, of the newest model."""
-        asked = {"out": out, "positive": positive, "groups": groups}
-        cost = {"record_epsilon": record_epsilon, "delta": delta}
-        return validating.validate(
-            self._client(),
-            part_of(progress, "", 0, 1),
-            cost=description.cost_of(record_epsilon, delta),
-            wait_seconds=wait_seconds,
-            model=model or "",
-            groups=groups or 0,
-            positive=positive or "",
-            again=partial(waiting.command, "validate", self.home, asked | cost),
-            out=path_or_none(out),
-            overwrite=overwrite,
-            on_note=on_note,
-        )
+        return validate(self._client(), self.home, options)
 
-    @public
-    def report(
-        self, model: str | None = None, *, out: AnyPath | None = None, overwrite: bool = False
-    ) -> study_report.ReportResult:
-        """One page for a paper, by default of the newest model. It asks nothing of any site."""
-        signed, is_trial = self._fetch(model or ""), is_in_a_trial(self.home)
+    @takes(Report)
+    def report(self, options: Report) -> study_report.ReportResult:
+        """Write one page for a paper, by default of the newest model. It asks no site."""
+        signed, is_trial = self._fetch(options.model), is_in_a_trial(self.home)
         facts = study_report.gather(self._client(), signed, is_trial=is_trial)
-        return study_report.report(facts, path_or_none(out), overwrite)
+        return study_report.report(facts, path_or_none(options.out), options.overwrite)
 
     def _fetch(self, model: str) -> SignedModel:
         fetched = ResultsParty(self.home, membership_in(self.home, Role.OPERATOR)).fetch(model)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,13 @@ from inpp.rendering.figures import Grid
 from inpp.rendering.text import Part
 from inpp.storage.errors import plural
 from inpp.storage.files import write_atomically
-from inpp.study.arguments import path_or_none, public
+from inpp.study.arguments import path_or_none, takes
 from inpp.study.data import Data, files_among, source_of, typed_labels
 from inpp.study.destinations import check_outputs, kinds
-from inpp.study.options import PredictKeywords, reading_of
-from inpp.study.results import Notes, OnNote, Shown
-from inpp.study.signed import AnyModel, SignedModel
+from inpp.study.options.groups import Predicting
+from inpp.study.options.local import Predict
+from inpp.study.results import Notes, Shown
+from inpp.study.signed import SignedModel
 from inpp.tables import Boxes, Schema
 from inpp.tables.reading.queries import read_queries
 from inpp.tables.writing import ROW_COLUMN, to_csv
@@ -30,7 +31,7 @@ _SHOWN_ROWS = 10
 
 @dataclass(eq=False, repr=False)
 class Predictions(Shown):
-    """`frame` has the columns of the command's CSV file, under the index of a DataFrame given."""
+    """A model's answers. `frame` has the CSV file's columns, under your DataFrame's index."""
 
     _table: PredictionTable
     _probabilities: np.ndarray
@@ -75,23 +76,20 @@ class Predictions(Shown):
 class Query:
     """The steps of a prediction. Each refuses what it can before a row is sent anywhere."""
 
-    def __init__(
-        self, data: Data, options: PredictKeywords, on_note: OnNote | None, *inputs: Path | None
-    ) -> None:
-        self.notes, self._data, self._options = Notes(on_note), data, options
-        self._reading, self._out = reading_of(options), path_or_none(options.get("out"))
+    def __init__(self, data: Data, options: Predicting, model: SignedModel | None = None) -> None:
+        self.notes, self._data, self._options = Notes(options.on_note), data, options
+        self._reading = options.reading(model.reading if model else None)
+        self._out = path_or_none(options.out)
         is_frame = isinstance(data, pd.DataFrame)
         file = None if is_frame else source_of(data, self._reading, ())
-        self._check_out(files_among(file, *inputs))
+        self._check_out(files_among(file, model and model.path))
 
     def read(self, schema: Schema, bundle: Callable[[], Bundle]) -> Boxes:
-        """All that a model may be given of the table."""
-        options, reading, keep = self._options, self._reading, self._options.get("keep") or ()
-        cut = Threshold.of(
-            options.get("threshold"), options.get("positive"), schema, reading, bundle
-        )
+        """Read the table, and return all that a model may be given of it."""
+        options, reading, keep = self._options, self._reading, self._options.keep
+        cut = Threshold.of(options.threshold, options.positive, schema, reading, bundle)
         source = source_of(self._data, reading, [*schema.names, *keep])
-        allow_absent = bool(options.get("allow_missing_columns"))
+        allow_absent = options.allow_missing_columns
         queries = read_queries(source, schema, reading, allow_absent=allow_absent)
         # Only now is it known which columns of an earlier output could have been kept.
         self._check_out([], keepable=[*queries.table.names, *reading.column_map])
@@ -99,8 +97,8 @@ class Query:
             queries,
             schema,
             keep=keep,
-            row_numbers=bool(options.get("row_numbers")),
-            notes=bool(options.get("notes")),
+            row_numbers=options.row_numbers,
+            notes=options.notes,
             threshold=cut,
         )
         self.notes.add(*self._table.remarks())
@@ -119,21 +117,13 @@ class Query:
     def _check_out(self, inputs: list[Path], keepable: list[str] | None = None) -> None:
         if self._out:
             outputs = {self._out: kinds.predictions(keepable)}
-            check_outputs(outputs, overwrite=bool(self._options.get("overwrite")), inputs=inputs)
+            check_outputs(outputs, overwrite=self._options.overwrite, inputs=inputs)
 
 
-@public
-def predict(
-    model: "AnyModel",
-    data: "Data",
-    *,
-    signer: str | None = None,
-    on_note: OnNote | None = None,
-    **options: Unpack[PredictKeywords],
-) -> Predictions:
+@takes(Predict)
+def predict(options: Predict) -> Predictions:
     """Predict a table of exact values or intervals. Sends nothing."""
-    signed = SignedModel.of(model, signer)
-    options.update(signed.reading_with(options))  # type: ignore[typeddict-item]
-    query = Query(data, options, on_note, signed.path)
+    signed = SignedModel.of(options.model, options.signer)
+    query = Query(options.data, options, signed)
     boxes = query.read(signed.bundle.schema, lambda: signed.bundle)
     return query.answer(signed.bundle.predict_proba(boxes), signed.labels)

@@ -1,16 +1,16 @@
-"""`preview`: what would leave for a table, and how risky it is."""
+"""`preview`: what would be sent for a table, and how risky it is."""
 
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import pandas as pd
 
 from inpp.disclosures.boxes.owner.assessment import Assessor, known_columns
 from inpp.disclosures.boxes.wording.document import review_document
 from inpp.disclosures.boxes.wording.review import describe_files, review_fields, review_files
-from inpp.models.progress import Progress, part_of
+from inpp.models.progress import part_of
 from inpp.privacy.drafting import draft_release
 from inpp.privacy.ledger.matching import MatchedTable
 from inpp.privacy.noise.cost import rho_of
@@ -20,18 +20,11 @@ from inpp.rendering.html import page_of
 from inpp.rendering.text import lines_of
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
-from inpp.study.arguments import AnyPath, Name, Names, Seed, path_or_none, public
-from inpp.study.data import Data, files_among, source_of
+from inpp.study.arguments import path_or_none, takes
+from inpp.study.data import files_among, source_of
 from inpp.study.destinations import check_outputs, kinds
-from inpp.study.options import (
-    EncodingKeywords,
-    LabelKeywords,
-    ReadingKeywords,
-    encoding_of,
-    reading_of,
-    terms_of,
-)
-from inpp.study.results import Notes, OnNote, Result
+from inpp.study.options.local import Preview
+from inpp.study.results import Notes, Result
 from inpp.study.tally_preview import preview_tallies
 from inpp.tables import Schema
 from inpp.tables.guarantee import GROUPS, cautions
@@ -40,19 +33,15 @@ from inpp.tables.reading.whose.repeats import check_one_answer, refuse_repeats
 from inpp.tables.records import misfit_fields
 
 
-class PreviewKeywords(EncodingKeywords, LabelKeywords, ReadingKeywords):
-    pass
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class PreviewResult(Result):
-    """`files` has the text of each file that `out` gets, by its name."""
+    """A preview. `files` has the text of each file that `out` gets, by its name."""
 
     files: dict[str, str]
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """What would leave: each CSV file, under its name without the ending."""
+        """What would be sent: each CSV file, under its name without the ending."""
         return {
             name.removesuffix(".csv"): pd.read_csv(io.StringIO(text), keep_default_na=False)
             for name, text in self.files.items()
@@ -60,33 +49,18 @@ class PreviewResult(Result):
         }
 
 
-@public
-def preview(
-    data: "Data",
-    *,
-    schema: AnyPath,
-    out: AnyPath | None = None,
-    policy: AnyPath | None = None,
-    person_column: Name | None = None,
-    one_row_per_person: bool = False,
-    known: Names | None = None,
-    counts: bool = False,
-    sweep: bool = False,
-    seed: Seed | None = None,
-    overwrite: bool = False,
-    progress: Progress | None = None,
-    on_note: OnNote | None = None,
-    **options: Unpack[PreviewKeywords],
-) -> PreviewResult:
-    """See what would leave for a table, and how risky it is. Sends nothing."""
-    encoding, terms, reading = encoding_of(options), terms_of(options), reading_of(options)
-    schema, policy, out = Path(schema), path_or_none(policy), path_or_none(out)
+@takes(Preview)
+def preview(options: Preview) -> PreviewResult:
+    """See what would be sent for a table, and how risky it is. Sends nothing."""
+    encoding, terms, reading = options.request(), options.terms(), options.reading()
+    schema, policy = Path(options.schema_file), path_or_none(options.policy)
+    out, counts, seed = path_or_none(options.out), options.counts, options.seed
     agreed, rules = Schema.load(schema), Policy(**Policy.settings_for(terms))
-    source = source_of(data, reading, [*agreed.names, agreed.label, person_column])
+    source = source_of(options.data, reading, [*agreed.names, agreed.label, options.person_column])
     is_tallied = encoding.mechanism.is_tallied
     if counts and not is_tallied:
         raise InputError(f"The preset {encoding.preset} has no noisy counts. Leave out --counts.")
-    if is_tallied and (known or terms.hidden):
+    if is_tallied and (options.known or terms.hidden):
         raise InputError(
             "Tallies count each class, and their guarantee holds whatever an attacker knows. "
             f"Leave out --labels and --known. Or else: {GROUPS}"
@@ -95,10 +69,14 @@ def preview(
         outputs = kinds.report_in(out)
         if counts or not is_tallied:
             outputs |= kinds.tallies_in(out) if counts else kinds.boxes_in(out)
-        check_outputs(outputs, overwrite=overwrite, inputs=files_among(source, schema, policy))
+        check_outputs(
+            outputs, overwrite=options.overwrite, inputs=files_among(source, schema, policy)
+        )
     if policy:
         if terms.hidden:
-            raise InputError("With --policy, the policy says how labels leave. Leave out --labels.")
+            raise InputError(
+                "With --policy, the policy says how labels are sent. Leave out --labels."
+            )
         rules = Policy.load(policy)
         rules.check(encoding, agreed)
         terms = rules.terms
@@ -108,17 +86,19 @@ def preview(
             rules = rules.model_copy(
                 update=encoding.model_dump(include={"record_epsilon", "delta"})
             )
-    columns = known_columns(known, agreed, reading.column_map) if known else None
-    if person_column:
-        reading = reading.model_copy(update={"person_column": person_column})
-        rules = rules.model_copy(update={"never_release": (*rules.never_release, person_column)})
+    columns = known_columns(options.known, agreed, reading.column_map) if options.known else None
+    if options.person_column:
+        rules = rules.model_copy(
+            update={"never_release": (*rules.never_release, options.person_column)}
+        )
     table = read_table(source, agreed, reading, row_by_row=is_tallied)
     records = bind(table, agreed, reading, keep_unlabelled=rules.keeps_unlabelled)
-    check_one_answer(reading, one_row_per_person)
-    if not one_row_per_person:
+    check_one_answer(reading, options.one_row_per_person)
+    if not options.one_row_per_person:
         refuse_repeats(table, records, agreed, reading)
     safeguards = rules.safeguards(agreed, reading.column_map, table.names)
-    notes, sweeping = Notes(on_note), part_of(progress, "", 0, 1) if sweep else None
+    notes = Notes(options.on_note)
+    sweeping = part_of(options.progress, "", 0, 1) if options.sweep else None
 
     def result(fields: dict[str, Any], lines: list[str], files: dict[str, str]) -> PreviewResult:
         if out:

@@ -63,3 +63,7 @@ class Notes(list[str]):
         if self._on_note:
             for note in notes:
                 self._on_note(note)
+
+
+def describe_queued(job: int) -> str:
+    return f"Queued job {job}. It goes on if you leave; `inpp compute cancel {job}` ends it."

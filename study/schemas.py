@@ -1,21 +1,14 @@
 """`schema infer`: the schema that `preview` and a study's `init` need, from the user's tables."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Unpack
-
-from pydantic import Field
 
 from inpp.storage.errors import plural
-from inpp.study.arguments import AnyPath, Name, Names, public
+from inpp.study.arguments import takes
 from inpp.study.destinations import check_outputs, kinds
-from inpp.study.options import ReadingKeywords, reading_of
+from inpp.study.options.schemas import InferSchema
 from inpp.study.results import Result
 from inpp.tables import Schema
-
-if TYPE_CHECKING:
-    from inpp.study.data import Data
 
 _COARSE = (
     "A schema is public. This one has only round ranges, and names that ten or more people hold. "
@@ -32,37 +25,22 @@ class SchemaResult(Result):
     schema: Schema
 
 
-@public
-def infer_schema(
-    data: "Data | Sequence[Data] | Mapping[str, Data]",
-    *,
-    label: Name,
-    out: AnyPath,
-    positive: Name | None = None,
-    drop: Names | None = None,
-    keep: Names | None = None,
-    category: Names | None = None,
-    person_column: Name | None = None,
-    k: Annotated[int, Field(ge=2)] = 5,
-    fine: bool = False,
-    overwrite: bool = False,
-    **options: Unpack[ReadingKeywords],
-) -> SchemaResult:
+@takes(InferSchema)
+def infer_schema(options: InferSchema) -> SchemaResult:
     """Draft a schema from your own tables, and write it to `out`."""
     from inpp.study.data import coded_in, files_among, source_of, tables_in  # loads pandas
     from inpp.tables import reading as read
 
-    reading = reading_of(options).model_copy(update={"person_column": person_column})
-    given, wanted = tables_in(data), [label, *(keep or ())]
+    reading, label, out = options.reading(), options.label, Path(options.out)
+    given, wanted = tables_in(options.data), [label, *options.keep]
     sources = [source_of(table, reading, wanted, name) for name, table in given.items()]
-    check_outputs({Path(out): kinds.SCHEMA}, overwrite=overwrite, inputs=files_among(*sources))
-    category = [*(category or ()), *coded_in(given.values(), reading, [label, *(drop or ())])]
-    schema, notes = read.infer_schema(
-        [read.read_table(source, [label], reading) for source in sources],
-        read.InferOptions(label, k, drop or (), keep or (), category, reading, fine),
-    )
-    schema = schema.with_event(positive, reading.own_spellings(schema.classes))
-    return save_schema(schema, Path(out), [*notes, _FINE if fine else _COARSE])
+    check_outputs({out: kinds.SCHEMA}, overwrite=options.overwrite, inputs=files_among(*sources))
+    category = [*options.category, *coded_in(given.values(), reading, [label, *options.drop])]
+    drafting = label, options.k, options.drop, options.keep, category, reading, options.fine
+    tables = [read.read_table(source, [label], reading) for source in sources]
+    schema, notes = read.infer_schema(tables, read.InferOptions(*drafting))
+    schema = schema.with_event(options.positive, reading.own_spellings(schema.classes))
+    return save_schema(schema, out, [*notes, _FINE if options.fine else _COARSE])
 
 
 def save_schema(schema: Schema, out: Path, notes: list[str], **more: object) -> SchemaResult:

@@ -1,16 +1,15 @@
 """A verified model with the bytes of its file, and the ways in which a call may name one."""
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from inpp.models.bundle.archive import Bundle
 from inpp.storage.errors import InputError
 from inpp.storage.files import read_bytes
-from inpp.study.arguments import as_path
-from inpp.study.options import ReadingKeywords, chosen
+from inpp.tables.options import as_path
 
 
 class LoadedModel(Protocol):
@@ -24,24 +23,26 @@ AnyModel: TypeAlias = str | os.PathLike[str] | LoadedModel
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SignedModel:
-    """`reading` is how its user's tables are read, and `labels` are that user's own."""
+    """A verified model, with its user's `reading` options and own `labels` for the classes."""
 
     bundle: Bundle
     content: bytes
     path: Path | None = None
-    reading: ReadingKeywords = field(default_factory=ReadingKeywords)
+    reading: Mapping[str, Any] = field(default_factory=dict)
     labels: Sequence[Hashable] = ()
     notes: Sequence[str] = ()
 
     @classmethod
     def of(cls, model: AnyModel, signer: str | None = None) -> "SignedModel":
         if isinstance(model, str | os.PathLike):
-            content = read_bytes(path := as_path(model), "the model")
+            path = as_path(model)
+            content = read_bytes(path, "the model")
             return cls(Bundle.open(content, signer, source=str(path)), content, path)
-        if not isinstance(signed := getattr(model, "signed", None), cls):
+        signed = getattr(model, "signed", None)
+        if not isinstance(signed, cls):
             raise InputError(
                 f"The model is of type {type(model).__name__}. Give the path of a model's file, or "
-                "what `load_model`, `fetch` or a trial's `model` gives."
+                "what `load_model`, `fetch` or a simulation's `model` gives."
             )
         if signer is not None:
             Bundle.open(signed.content, signer)
@@ -49,6 +50,3 @@ class SignedModel:
 
     def __repr__(self) -> str:
         return f"<{self.bundle.card.model} of {self.bundle.card.study!r}>"
-
-    def reading_with(self, given: ReadingKeywords) -> ReadingKeywords:
-        return self.reading | chosen(given)

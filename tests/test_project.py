@@ -46,6 +46,19 @@ def test_only_training_loads_the_heavy_libraries(module, absent):
     assert not absent & set(loaded.stdout.split())
 
 
+def test_no_commands_help_loads_numpy():
+    script = """
+import sys, click, typer
+from inpp.cli.main import app
+found = [typer.main.get_command(app)]
+for command in found:
+    command.get_help(click.Context(command))
+    found += getattr(command, "commands", {}).values()
+assert len(found) > 40 and "numpy" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_help_is_plain_text():
     shown = inpp("simulate", "--help").stdout
     assert "[required]" in shown

@@ -1,86 +1,29 @@
 """`inpp compute`."""
 
 import threading
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from inpp import study
-from inpp.cli.federation import FederationFlags
+from inpp.cli.calls import command_for, run
+from inpp.cli.flags import with_flags
 from inpp.cli.logs import start_log
-from inpp.cli.options import (
-    DEFAULT_HOME,
-    Delta,
-    Device,
-    EncodingFlags,
-    Home,
-    Json,
-    K,
-    LogFormat,
-    OptionalDevice,
-    OptionalPreset,
-    Overwrite,
-    Q,
-    RecordEpsilon,
-    RoleName,
-    TrainingFlags,
-    WithParent,
-    option_group,
-)
-from inpp.cli.output import progress_bar, report, show, warn
-
-if TYPE_CHECKING:
-    from inpp.study.options import EncodingKeywords, TrainingKeywords
-
-app = typer.Typer(help="Run a study, as its operator.")
+from inpp.cli.options import DEFAULT_HOME, Home, Json, LogFormat, WithParent
+from inpp.cli.output import confirm, show
+from inpp.study.options import operator
 
 
-@app.command()
-@option_group("options", EncodingFlags)
-def init(
-    schema_file: Annotated[Path, typer.Option("--schema", help="The study's schema.")],
-    options: "EncodingKeywords",
-    home: Home = DEFAULT_HOME,
-    title: Annotated[str, typer.Option("--study", help="The study's name.")] = "study",
-    listen: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="The address to bind. Port 0 picks one.")
-    ] = "127.0.0.1:7443",
-    names: Annotated[
-        list[str] | None,
-        typer.Option("--name", help="A DNS name or IP address for the server's certificate."),
-    ] = None,
-    address: Annotated[
-        str | None,
-        typer.Option(metavar="HOST:PORT", help="What parties dial. [default: the first name]"),
-    ] = None,
-    device: Device = "auto",
-    as_json: Json = False,
-) -> None:
-    """Create a study: its certificate authority, keys and state."""
-    result = study.Operator(home).init(
-        schema=schema_file,
-        study=title,
-        listen=listen,
-        name=names,
-        address=address,
-        device=device,
-        **options,
-    )
-    show(as_json, result)
-
-
-@app.command()
+@with_flags(operator.Serve)
 def serve(
+    given: dict[str, Any],
     home: Home = DEFAULT_HOME,
-    device: OptionalDevice = None,
     metrics_port: Annotated[
         int | None, typer.Option(min=0, max=65_535, help="Serve Prometheus metrics on 127.0.0.1.")
     ] = None,
     log_format: LogFormat = "text",
     with_parent: WithParent = False,
 ) -> None:
-    """Answer the parties and run jobs, until stopped."""
     from inpp.parties.computation.server.serving import serving
     from inpp.parties.computation.store.home import ComputeHome
     from inpp.parties.lifetime import until_stopped
@@ -88,75 +31,13 @@ def serve(
 
     check_files(home)
     compute = ComputeHome(home)
-    if device:
-        compute.settings = compute.settings.model_copy(update={"device": device})
+    compute.settings = compute.settings.model_copy(update=given)
     start_log(log_format)
     with until_stopped(with_parent=with_parent), serving(compute, metrics_port=metrics_port):
         while not threading.Event().wait(1):  # a signal may land on another thread
             pass
 
 
-@app.command()
-def invite(
-    name: str,
-    role: RoleName = "input",
-    out: Annotated[Path | None, typer.Option(help="[default: NAME.invite]")] = None,
-    hours: Annotated[float, typer.Option(min=0, max=720, help="How long it is valid.")] = 48,
-    overwrite: Overwrite = False,
-    home: Home = DEFAULT_HOME,
-    as_json: Json = False,
-) -> None:
-    """Write a single-use invite for a party. The file is a secret."""
-    result = study.Operator(home).invite(name, role=role, out=out, hours=hours, overwrite=overwrite)
-    show(as_json, result)
-
-
-@app.command()
-def revoke(name: str, home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
-    """Shut a party out, and delete what it handed in.
-
-    It takes effect on the party's next call. An invite that is still open becomes void.
-    """
-    show(as_json, study.Operator(home).revoke(name))
-
-
-@app.command()
-def request(
-    preset: OptionalPreset = None,
-    k: K = None,
-    q: Q = None,
-    record_epsilon: RecordEpsilon = None,
-    delta: Delta = None,
-    home: Home = DEFAULT_HOME,
-    as_json: Json = False,
-) -> None:
-    """Change what owners are asked for, such as a higher q."""
-    show(
-        as_json,
-        study.Operator(home).request(
-            preset=preset, k=k, q=q, record_epsilon=record_epsilon, delta=delta
-        ),
-    )
-
-
-@app.command()
-@option_group("options", TrainingFlags, FederationFlags)
-def train(
-    options: "TrainingKeywords",
-    wait: Annotated[bool, typer.Option(help="Follow the job until it ends.")] = True,
-    home: Home = DEFAULT_HOME,
-    as_json: Json = False,
-) -> None:
-    """Train a model on the releases, or federated.
-
-    Model 1 is trained on D_EN, and fine-tuned on D_IN into Model 2.
-    """
-    with progress_bar() as progress:
-        result = study.Operator(home).train(wait=wait, progress=progress, on_note=warn, **options)
-    report(as_json, result.summary, *result.parts)
-
-
-@app.command()
 def status(
     watch: Annotated[
         bool, typer.Option("--watch", help="Keep it up to date; with --json, a line a change.")
@@ -175,14 +56,24 @@ def status(
         show(as_json, study.Operator(home).status())
 
 
-@app.command()
-def cancel(
-    job: Annotated[int, typer.Argument(min=0, max=2**31)],
-    home: Home = DEFAULT_HOME,
-    as_json: Json = False,
-) -> None:
-    """End a job that is queued or running.
+@with_flags(operator.Restore)
+def restore(given: dict[str, Any], home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
+    run(study.Operator(home).restore, operator.Restore, given | {"ask": confirm}, as_json)
 
-    JOB is its number, as `status` shows it.
-    """
-    show(as_json, study.Operator(home).cancel(job))
+
+app = typer.Typer(help="Run a study, as its operator.")
+app.command("init")(command_for("Operator.init", operator.Init))
+app.command()(serve)
+app.command("invite")(command_for("Operator.invite", operator.Invite))
+app.command("revoke")(command_for("Operator.revoke", operator.Revoke))
+app.command("request")(command_for("Operator.request", operator.Request))
+app.command("train")(command_for("Operator.train", operator.Train))
+app.command()(status)
+app.command("cancel")(command_for("Operator.cancel", operator.Cancel))
+app.command("describe")(command_for("Operator.describe", operator.Describe, out="."))
+app.command("validate")(command_for("Operator.validate", operator.Validate, out="."))
+app.command("report")(command_for("Operator.report", operator.Report, out="report.html"))
+app.command("audit")(command_for("Operator.audit", operator.Audit))
+app.command("backup")(command_for("Operator.backup", operator.Backup))
+app.command()(restore)
+app.command("confirm")(command_for("Operator.confirm", operator.Confirm))

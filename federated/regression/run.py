@@ -61,7 +61,7 @@ class RegressionRun:
             local_epochs=1,
             parameters=max(sizes),
             regression=RegressionTerms(
-                clients=state.cohort, leave_out=settings.leave_out, site_terms=site_terms
+                clients=state.cohort, leave_out=tuple(settings.leave_out), site_terms=site_terms
             ),
         )
 

@@ -1,15 +1,15 @@
 """What a model says about itself. It travels in the bundle, under the signature."""
 
-from typing import Annotated, Any, Literal
+from typing import Any
 
 from pydantic import Field
 
+from inpp.models.bundle.choices import Learning, Mode
 from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.bundle.privacy import TallyReport
-from inpp.storage.errors import InputError
 from inpp.storage.values import Value
 from inpp.tables import Encoding
-from inpp.tables.guarantee import GROUPS, NO_NOISE, Spending
+from inpp.tables.guarantee import Spending
 
 
 class Curve(Value):
@@ -66,61 +66,27 @@ class FitReport(Value):
         return self.model_copy(update={"curves": (*earlier, *later), "views": views})
 
 
-class Training(Value):
-    """What an operator may choose about a job."""
+class Training(Learning, Value):
+    """A job's choices. With a `federation` it is a run on rows that stay with their owners."""
 
-    learner: Literal["auto", "linear", "boosting", "network", "svm", "forest", "all"] = "auto"
-    search: Literal["quick", "none", "paper"] = "quick"
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    balance_classes: bool = False
-    oversample: bool = False
-    seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
-    loss: Literal["log", "unbiased"] = "log"
     federation: Federation | None = None
-    wait_seconds: Annotated[float, Field(ge=0, le=7 * 86_400)] | None = None
-
-    def check_for_tallies(self) -> None:
-        if self.learner != "auto" or self.oversample or self.search == "paper":
-            raise InputError(
-                "Tallies have no rows for a learner to fit, and give one kind of model. Leave out "
-                f"--learner, --oversample and --search paper. Or else: {GROUPS}"
-            )
 
     @property
     def is_regression(self) -> bool:
         """Whether it is a pooled regression."""
         return self.learner == "linear" and bool(self.federation and not self.federation.guarantee)
 
-    def check_for_sets(self) -> None:
-        """Refuse the choices that need exact labels, or that a federated run would ignore."""
-        if self.federation:
-            self._check_federated(self.federation)
-        elif self.learner not in ("auto", "network") or self.oversample or self.search == "paper":
-            raise InputError(
-                "Label sets train a network with MCUL. Leave out --learner, "
-                "--oversample and --search paper."
-            )
-
-    def _check_federated(self, settings: Federation) -> None:
-        if self.learner not in ("auto", "network", "linear"):
-            raise InputError(
-                "Only a network or a linear model can be federated. Leave --learner out, or use "
-                "--learner linear."
-            )
-        if settings.leave_out and not self.is_regression:
-            raise InputError("--leave-out is for --mode regression.")
-        kind = "A federated run"
-        unused = {"--oversample": self.oversample, "--search paper": self.search == "paper"}
-        if settings.guarantee or self.is_regression:
-            kind = "A pooled regression" if self.is_regression else "A private run"
-            unused |= dict.fromkeys(settings.local_training, True)
-            unused |= {
-                "--loss unbiased": self.loss != "log",
-                "--start-from": bool(settings.start_from),
-            }
-        if flags := [flag for flag, is_given in unused.items() if is_given]:
-            said = f"{kind} has no use for {' or '.join(flags)}. Leave that out."
-            raise InputError(f"{said} Or else: {NO_NOISE}" if settings.guarantee else said)
+    def check(self, *, tallies: bool = False, label_sets: bool = False) -> None:
+        """Refuse the choices that the job would ignore, given what its owners have sent."""
+        if self.is_regression:
+            mode = Mode.REGRESSION
+        elif self.federation:
+            mode = Mode.PRIVATE if self.federation.guarantee else Mode.FEDERATED
+        elif tallies:
+            mode = Mode.TALLIES
+        else:
+            mode = Mode.LABEL_SETS if label_sets else Mode.BOXES
+        mode.check(self, self.federation)
 
     def options(self) -> dict[str, Any]:
         """As arguments of `MvIIIEClassifier`."""

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from inpp.models.bundle.choices import RunChoices
 from inpp.models.bundle.regression import RegressionReport
 from inpp.storage.values import Value
 from inpp.tables.guarantee import NO_NOISE, Delta, Guarantee, RecordEpsilon
@@ -14,7 +15,7 @@ FEWEST_SECURE = 3
 _PRIVATE_ROUNDS = 40
 
 
-class Federation(Value):
+class Federation(RunChoices, Value):
     """The operator's settings.
 
     The run is offered to `clients`, or else to every owner. It starts when all of them have
@@ -24,19 +25,11 @@ class Federation(Value):
     and with `site_terms` has an intercept for each site. A stored job that is silent has none.
     """
 
-    rounds: Annotated[int, Field(ge=1, le=1_000)] = 20
-    local_epochs: Annotated[int, Field(ge=1, le=100)] = 5
     secure: bool = True
-    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.4
-    weight_decay: Annotated[float, Field(ge=0, le=10)] | None = None
-    start_from: str | None = None
     clients: tuple[str, ...] = ()
-    min_clients: Annotated[int, Field(ge=1, le=1_000)] | None = None
     wait_seconds: Annotated[float, Field(gt=0, le=7 * 86_400)] = 120
-    round_seconds: Annotated[float, Field(gt=0, le=10 * 3_600)] = 300
     record_epsilon: RecordEpsilon | None = None
     delta: Delta | None = None
-    leave_out: tuple[str, ...] = ()
     site_terms: bool = False
 
     @model_validator(mode="before")
@@ -53,11 +46,6 @@ class Federation(Value):
             raise ValueError(
                 "a private run needs secure aggregation, since each client adds only a share of "
                 f"the noise; leave --aggregation out. {NO_NOISE.rstrip('.')}"
-            )
-        if self.record_epsilon and self.start_from:
-            raise ValueError(
-                "a private run starts afresh, since its guarantee would not cover what an earlier "
-                f"model has learned; leave --start-from out. {NO_NOISE.rstrip('.')}"
             )
         if len(set(self.clients)) < len(self.clients):
             raise ValueError("a client is named twice; name each once")
@@ -82,13 +70,6 @@ class Federation(Value):
         """For a run with too few clients, as the end of a sentence."""
         is_open = self.secure and not self.record_epsilon
         return ", or use --aggregation plain with owners who consent to it" * is_open
-
-    @property
-    def local_training(self) -> list[str]:
-        """The flags in use that only an ordinary run of the network has."""
-        names = "local_epochs", "momentum", "weight_decay"
-        fields = type(self).model_fields
-        return [f"--{n.replace('_', '-')}" for n in names if getattr(self, n) != fields[n].default]
 
     @property
     def quorum(self) -> int:

@@ -11,8 +11,7 @@ from inpp.parties.computation.jobs.queue import ENDED
 from inpp.protocol.channel import CALL_SECONDS, Unreachable, connect
 from inpp.protocol.identity import Membership
 from inpp.protocol.messages import encoding_message
-from inpp.protocol.v1 import jobs_pb2
-from inpp.protocol.v1.jobs_pb2 import Job, JobReference
+from inpp.protocol.v1.jobs_pb2 import Job, JobReference, JobRequest
 from inpp.protocol.v1.jobs_pb2_grpc import JobServiceStub
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import GetStatusRequest, Status
@@ -40,10 +39,11 @@ class OperatorClient:
             StudyServiceStub(channel).SetEncoding(encoding_message(encoding), timeout=CALL_SECONDS)
 
     def submit(self, training: Training) -> Job:
-        """What was not set explicitly is left to the server."""
-        fields = training.model_dump(mode="json", exclude_unset=True)
+        """Queue a job. What was not set explicitly is left to the server."""
+        request = JobRequest()
+        request.training.update(training.model_dump(mode="json", exclude_unset=True))
         with connect(self._membership) as channel:
-            return JobServiceStub(channel).Submit(jobs_pb2.Training(**fields), timeout=CALL_SECONDS)
+            return JobServiceStub(channel).Submit(request, timeout=CALL_SECONDS)
 
     def cancel(self, job: int) -> Job:
         with connect(self._membership) as channel:
@@ -68,7 +68,7 @@ class OperatorClient:
         return job
 
     def await_scores(self, model: str, seconds: float) -> Model:
-        """The model, once every contributor that is connected has answered or time is up."""
+        """Return the model, once each connected contributor has answered or time is up."""
         deadline = time.monotonic() + seconds
         while True:
             status = self.status()

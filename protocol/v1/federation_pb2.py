@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18inpp/v1/federation.proto\x12\x07inpp.v1\"\x8e\x04\n\nFederation\x12\x13\n\x06rounds\x18\x01 \x01(\rH\x00\x88\x01\x01\x12\x19\n\x0clocal_epochs\x18\x02 \x01(\rH\x01\x88\x01\x01\x12\x13\n\x06secure\x18\x03 \x01(\x08H\x02\x88\x01\x01\x12\x15\n\x08momentum\x18\x04 \x01(\x01H\x03\x88\x01\x01\x12\x17\n\nstart_from\x18\x05 \x01(\tH\x04\x88\x01\x01\x12\x0f\n\x07\x63lients\x18\x06 \x03(\t\x12\x18\n\x0bmin_clients\x18\x07 \x01(\rH\x05\x88\x01\x01\x12\x19\n\x0cwait_seconds\x18\x08 \x01(\x01H\x06\x88\x01\x01\x12\x1a\n\rround_seconds\x18\t \x01(\x01H\x07\x88\x01\x01\x12\x19\n\x0cweight_decay\x18\n \x01(\x01H\x08\x88\x01\x01\x12\x1b\n\x0erecord_epsilon\x18\x0b \x01(\x01H\t\x88\x01\x01\x12\x12\n\x05\x64\x65lta\x18\x0c \x01(\x01H\n\x88\x01\x01\x12\x11\n\tleave_out\x18\r \x03(\t\x12\x17\n\nsite_terms\x18\x0e \x01(\x08H\x0b\x88\x01\x01\x42\t\n\x07_roundsB\x0f\n\r_local_epochsB\t\n\x07_secureB\x0b\n\t_momentumB\r\n\x0b_start_fromB\x0e\n\x0c_min_clientsB\x0f\n\r_wait_secondsB\x10\n\x0e_round_secondsB\x0f\n\r_weight_decayB\x11\n\x0f_record_epsilonB\x08\n\x06_deltaB\r\n\x0b_site_terms\"\x0f\n\rFollowRequest\"&\n\x05Offer\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x0c\n\x04plan\x18\x02 \x01(\t\"j\n\nOfferReply\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x12\n\x08node_key\x18\x02 \x01(\x0cH\x00\x12\x12\n\x08\x64\x65\x63lined\x18\x03 \x01(\tH\x00\x12\x19\n\x0f\x61waits_approval\x18\x04 \x01(\x08H\x00\x42\x08\n\x06\x61nswer\"\x0f\n\rReplyResponse\"\xa2\x01\n\x0c\x46leetRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x33\n\x07headers\x18\x03 \x03(\x0b\x32\".inpp.v1.FleetRequest.HeadersEntry\x12\x0c\n\x04\x62ody\x18\x04 \x01(\x0c\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x93\x01\n\rFleetResponse\x12\x0e\n\x06status\x18\x01 \x01(\r\x12\x34\n\x07headers\x18\x02 \x03(\x0b\x32#.inpp.v1.FleetResponse.HeadersEntry\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32\xb7\x01\n\x11\x46\x65\x64\x65rationService\x12\x32\n\x06\x46ollow\x12\x16.inpp.v1.FollowRequest\x1a\x0e.inpp.v1.Offer0\x01\x12\x34\n\x05Reply\x12\x13.inpp.v1.OfferReply\x1a\x16.inpp.v1.ReplyResponse\x12\x38\n\x05\x46leet\x12\x15.inpp.v1.FleetRequest\x1a\x16.inpp.v1.FleetResponse(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18inpp/v1/federation.proto\x12\x07inpp.v1\"\x0f\n\rFollowRequest\"&\n\x05Offer\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x0c\n\x04plan\x18\x02 \x01(\t\"j\n\nOfferReply\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x12\n\x08node_key\x18\x02 \x01(\x0cH\x00\x12\x12\n\x08\x64\x65\x63lined\x18\x03 \x01(\tH\x00\x12\x19\n\x0f\x61waits_approval\x18\x04 \x01(\x08H\x00\x42\x08\n\x06\x61nswer\"\x0f\n\rReplyResponse\"\xa2\x01\n\x0c\x46leetRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x33\n\x07headers\x18\x03 \x03(\x0b\x32\".inpp.v1.FleetRequest.HeadersEntry\x12\x0c\n\x04\x62ody\x18\x04 \x01(\x0c\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x93\x01\n\rFleetResponse\x12\x0e\n\x06status\x18\x01 \x01(\r\x12\x34\n\x07headers\x18\x02 \x03(\x0b\x32#.inpp.v1.FleetResponse.HeadersEntry\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32\xb7\x01\n\x11\x46\x65\x64\x65rationService\x12\x32\n\x06\x46ollow\x12\x16.inpp.v1.FollowRequest\x1a\x0e.inpp.v1.Offer0\x01\x12\x34\n\x05Reply\x12\x13.inpp.v1.OfferReply\x1a\x16.inpp.v1.ReplyResponse\x12\x38\n\x05\x46leet\x12\x15.inpp.v1.FleetRequest\x1a\x16.inpp.v1.FleetResponse(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,24 +35,22 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FLEETREQUEST_HEADERSENTRY']._serialized_options = b'8\001'
   _globals['_FLEETRESPONSE_HEADERSENTRY']._loaded_options = None
   _globals['_FLEETRESPONSE_HEADERSENTRY']._serialized_options = b'8\001'
-  _globals['_FEDERATION']._serialized_start=38
-  _globals['_FEDERATION']._serialized_end=564
-  _globals['_FOLLOWREQUEST']._serialized_start=566
-  _globals['_FOLLOWREQUEST']._serialized_end=581
-  _globals['_OFFER']._serialized_start=583
-  _globals['_OFFER']._serialized_end=621
-  _globals['_OFFERREPLY']._serialized_start=623
-  _globals['_OFFERREPLY']._serialized_end=729
-  _globals['_REPLYRESPONSE']._serialized_start=731
-  _globals['_REPLYRESPONSE']._serialized_end=746
-  _globals['_FLEETREQUEST']._serialized_start=749
-  _globals['_FLEETREQUEST']._serialized_end=911
-  _globals['_FLEETREQUEST_HEADERSENTRY']._serialized_start=865
-  _globals['_FLEETREQUEST_HEADERSENTRY']._serialized_end=911
-  _globals['_FLEETRESPONSE']._serialized_start=914
-  _globals['_FLEETRESPONSE']._serialized_end=1061
-  _globals['_FLEETRESPONSE_HEADERSENTRY']._serialized_start=865
-  _globals['_FLEETRESPONSE_HEADERSENTRY']._serialized_end=911
-  _globals['_FEDERATIONSERVICE']._serialized_start=1064
-  _globals['_FEDERATIONSERVICE']._serialized_end=1247
+  _globals['_FOLLOWREQUEST']._serialized_start=37
+  _globals['_FOLLOWREQUEST']._serialized_end=52
+  _globals['_OFFER']._serialized_start=54
+  _globals['_OFFER']._serialized_end=92
+  _globals['_OFFERREPLY']._serialized_start=94
+  _globals['_OFFERREPLY']._serialized_end=200
+  _globals['_REPLYRESPONSE']._serialized_start=202
+  _globals['_REPLYRESPONSE']._serialized_end=217
+  _globals['_FLEETREQUEST']._serialized_start=220
+  _globals['_FLEETREQUEST']._serialized_end=382
+  _globals['_FLEETREQUEST_HEADERSENTRY']._serialized_start=336
+  _globals['_FLEETREQUEST_HEADERSENTRY']._serialized_end=382
+  _globals['_FLEETRESPONSE']._serialized_start=385
+  _globals['_FLEETRESPONSE']._serialized_end=532
+  _globals['_FLEETRESPONSE_HEADERSENTRY']._serialized_start=336
+  _globals['_FLEETRESPONSE_HEADERSENTRY']._serialized_end=382
+  _globals['_FEDERATIONSERVICE']._serialized_start=535
+  _globals['_FEDERATIONSERVICE']._serialized_end=718
 # @@protoc_insertion_point(module_scope)

@@ -8,67 +8,32 @@ import collections.abc
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
-import inpp.protocol.v1.federation_pb2
+import google.protobuf.struct_pb2
 import inpp.protocol.v1.labels_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
-class Training(google.protobuf.message.Message):
-    """An empty string selects the default, which is listed first."""
-
+class JobRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    LEARNER_FIELD_NUMBER: builtins.int
-    SEARCH_FIELD_NUMBER: builtins.int
-    DEVICE_FIELD_NUMBER: builtins.int
-    BALANCE_CLASSES_FIELD_NUMBER: builtins.int
-    OVERSAMPLE_FIELD_NUMBER: builtins.int
-    SEED_FIELD_NUMBER: builtins.int
-    LOSS_FIELD_NUMBER: builtins.int
-    FEDERATION_FIELD_NUMBER: builtins.int
-    WAIT_SECONDS_FIELD_NUMBER: builtins.int
-    learner: builtins.str
-    """"network", "svm", "forest" or "all"."""
-    search: builtins.str
-    """"quick", "none" or "paper"."""
-    device: builtins.str
-    """"auto", "cpu" or "cuda". The default is the server's own setting."""
-    balance_classes: builtins.bool
-    """Weigh all classes equally, and choose by balanced accuracy."""
-    oversample: builtins.bool
-    """Add KMeansSMOTE rows to small classes."""
-    seed: builtins.int
-    loss: builtins.str
-    """"log" or "unbiased", for label sets and federated runs."""
-    wait_seconds: builtins.float
-    """How long a job on tallies waits for owners' D_IN before it goes on without them."""
+    TRAINING_FIELD_NUMBER: builtins.int
     @property
-    def federation(self) -> inpp.protocol.v1.federation_pb2.Federation:
-        """If present, the job is a federated run."""
+    def training(self) -> google.protobuf.struct_pb2.Struct:
+        """The JSON of `Training` in models/bundle/card.py. What is left out takes its default, and the
+        device's is the server's own setting.
+        """
 
     def __init__(
         self,
         *,
-        learner: builtins.str = ...,
-        search: builtins.str = ...,
-        device: builtins.str = ...,
-        balance_classes: builtins.bool = ...,
-        oversample: builtins.bool = ...,
-        seed: builtins.int | None = ...,
-        loss: builtins.str = ...,
-        federation: inpp.protocol.v1.federation_pb2.Federation | None = ...,
-        wait_seconds: builtins.float | None = ...,
+        training: google.protobuf.struct_pb2.Struct | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_seed", b"_seed", "_wait_seconds", b"_wait_seconds", "federation", b"federation", "seed", b"seed", "wait_seconds", b"wait_seconds"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_seed", b"_seed", "_wait_seconds", b"_wait_seconds", "balance_classes", b"balance_classes", "device", b"device", "federation", b"federation", "learner", b"learner", "loss", b"loss", "oversample", b"oversample", "search", b"search", "seed", b"seed", "wait_seconds", b"wait_seconds"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_seed", b"_seed"]) -> typing.Literal["seed"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_wait_seconds", b"_wait_seconds"]) -> typing.Literal["wait_seconds"] | None: ...
+    def HasField(self, field_name: typing.Literal["training", b"training"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["training", b"training"]) -> None: ...
 
-global___Training = Training
+global___JobRequest = JobRequest
 
 @typing.final
 class Validation(google.protobuf.message.Message):
@@ -142,7 +107,9 @@ class Job(google.protobuf.message.Message):
     """Why it failed or was cancelled."""
     submitted: builtins.str
     @property
-    def training(self) -> global___Training: ...
+    def training(self) -> google.protobuf.struct_pb2.Struct:
+        """As in JobRequest, with the defaults filled in."""
+
     @property
     def models(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Model 1 and Model 2, once it is done."""
@@ -160,7 +127,7 @@ class Job(google.protobuf.message.Message):
         *,
         id: builtins.int = ...,
         state: builtins.str = ...,
-        training: global___Training | None = ...,
+        training: google.protobuf.struct_pb2.Struct | None = ...,
         stage: builtins.str = ...,
         progress: builtins.float = ...,
         reason: builtins.str = ...,

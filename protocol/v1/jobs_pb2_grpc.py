@@ -37,7 +37,7 @@ class JobServiceStub(object):
         """
         self.Submit = channel.unary_unary(
                 '/inpp.v1.JobService/Submit',
-                request_serializer=inpp_dot_v1_dot_jobs__pb2.Training.SerializeToString,
+                request_serializer=inpp_dot_v1_dot_jobs__pb2.JobRequest.SerializeToString,
                 response_deserializer=inpp_dot_v1_dot_jobs__pb2.Job.FromString,
                 _registered_method=True)
         self.Watch = channel.unary_stream(
@@ -81,7 +81,7 @@ def add_JobServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'Submit': grpc.unary_unary_rpc_method_handler(
                     servicer.Submit,
-                    request_deserializer=inpp_dot_v1_dot_jobs__pb2.Training.FromString,
+                    request_deserializer=inpp_dot_v1_dot_jobs__pb2.JobRequest.FromString,
                     response_serializer=inpp_dot_v1_dot_jobs__pb2.Job.SerializeToString,
             ),
             'Watch': grpc.unary_stream_rpc_method_handler(
@@ -121,7 +121,7 @@ class JobService(object):
             request,
             target,
             '/inpp.v1.JobService/Submit',
-            inpp_dot_v1_dot_jobs__pb2.Training.SerializeToString,
+            inpp_dot_v1_dot_jobs__pb2.JobRequest.SerializeToString,
             inpp_dot_v1_dot_jobs__pb2.Job.FromString,
             options,
             channel_credentials,

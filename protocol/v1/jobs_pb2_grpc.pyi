@@ -22,7 +22,7 @@ class JobServiceStub:
 
     def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
     Submit: grpc.UnaryUnaryMultiCallable[
-        inpp.protocol.v1.jobs_pb2.Training,
+        inpp.protocol.v1.jobs_pb2.JobRequest,
         inpp.protocol.v1.jobs_pb2.Job,
     ]
     """Queues a job, which will train on the releases in use when it starts."""
@@ -42,7 +42,7 @@ class JobServiceAsyncStub:
     """Caller of every method: operator."""
 
     Submit: grpc.aio.UnaryUnaryMultiCallable[
-        inpp.protocol.v1.jobs_pb2.Training,
+        inpp.protocol.v1.jobs_pb2.JobRequest,
         inpp.protocol.v1.jobs_pb2.Job,
     ]
     """Queues a job, which will train on the releases in use when it starts."""
@@ -64,7 +64,7 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
     @abc.abstractmethod
     def Submit(
         self,
-        request: inpp.protocol.v1.jobs_pb2.Training,
+        request: inpp.protocol.v1.jobs_pb2.JobRequest,
         context: _ServicerContext,
     ) -> typing.Union[inpp.protocol.v1.jobs_pb2.Job, collections.abc.Awaitable[inpp.protocol.v1.jobs_pb2.Job]]:
         """Queues a job, which will train on the releases in use when it starts."""

@@ -14,7 +14,7 @@ from inpp.models.evaluation.positive import reported_class
 from inpp.models.evaluation.scores import Scores
 from inpp.parties.computation.evidence.client import SiteRecord
 from inpp.protocol.identity import Role
-from inpp.protocol.messages import read_spending
+from inpp.protocol.messages import as_dict, read_spending
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
 from inpp.reports.study import sizes
@@ -115,8 +115,8 @@ class StudyFacts:
         jobs = {
             job.id
             for job in self.status.jobs
-            if job.training.HasField("federation")
-            and (job.HasField("validation") or not job.training.federation.secure)
+            if "federation" in job.training
+            and (job.HasField("validation") or not as_dict(job.training)["federation"]["secure"])
             and self.card.model not in (job.validation.model, *job.models)
         }
         return [name for name, each in self.records.items() if each.runs & jobs]

@@ -6,14 +6,13 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 from inpp.home.owner import OwnerHome
-from inpp.models.bundle.card import Training
-from inpp.models.progress import Progress
 from inpp.privacy.ledger.entries import ReleaseEntry
 from inpp.study.demos.files import write_split
+from inpp.study.options.local import Demo
 from inpp.study.results import Notes, Result
 from inpp.study.trial.inputs import prepare
 from inpp.study.trial.run import Simulation
-from inpp.tables import Encoding, Preset, Release
+from inpp.tables import Release
 from inpp.tables.reading import InferOptions
 from inpp.tables.writing import format_numbers
 
@@ -21,23 +20,24 @@ _SIDE = 8
 _TEST_SHARE = 0.2
 
 
-def run(out: Path, training: Training, overwrite: bool, progress: Progress, notes: Notes) -> Result:
-    trial = Simulation(
-        out, Encoding.of(Preset.BALANCED), training, overwrite=overwrite, keeps_rows=True
+def run(out: Path, options: Demo) -> Result:
+    simulated = options.simulation(
+        out, "digit", preset="balanced", keep_tables=True, baselines=False
     )
-    digits, seed = load_digits(), training.seed
+    trial, notes = Simulation(out, simulated), Notes(options.on_note)
+    digits, seed = load_digits(), options.seed
     values = map(format_numbers, (*digits.data.T, digits.target))
     columns = dict(zip([*digits.feature_names, "digit"], map(list, values), strict=True))
     is_test = np.random.default_rng(seed).random(len(digits.target)) < _TEST_SHARE
-    train, test = write_split(out / "digits", columns, is_test, overwrite)
+    train, test = write_split(out / "digits", columns, is_test, options.overwrite)
     inputs = prepare([train], InferOptions("digit", fine=True), test=test, seed=seed)
-    result = trial.run(inputs, progress, notes, baselines=False)
+    result = trial.run(inputs, notes)
     lines = _show_one_record(Path(result.summary["homes"][0]))
     return Result(result.summary, [*lines, "", *result.parts], notes)
 
 
 def _show_one_record(home: Path) -> list[str]:
-    """One of an owner's records, beside its finest box in the release that the ledger holds."""
+    """Show one of an owner's records beside its finest box in the ledger's release."""
     owner = OwnerHome(home)
     schema, (cohort,) = owner.study.schema, owner.cohorts()
     matched, _ = owner.read_matched(schema, owner.policy, [cohort])
@@ -50,7 +50,7 @@ def _show_one_record(home: Path) -> list[str]:
         a.reshape(_SIDE, _SIDE) for a in (record.boxes.lo, box.boxes.lo, box.boxes.hi)
     )
     digit = schema.classes[record.labels.codes[0]]
-    lines = ["", f"{f'A record of {owner.membership.name}':<28}What left for it"]
+    lines = ["", f"{f'A record of {owner.membership.name}':<28}What was sent for it"]
     for values, lows, highs in zip(pixels, lo, hi, strict=True):
         left = "".join(f"{value:3g}" if value else "  ." for value in values)
         right = " ".join(f"{a:2g}-{b:<2g}" for a, b in zip(lows, highs, strict=True))

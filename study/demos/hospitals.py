@@ -7,17 +7,16 @@ import numpy as np
 from scipy.special import expit
 
 from inpp.home.owner import OwnerHome
-from inpp.models.bundle.card import Training
-from inpp.models.progress import Progress
 from inpp.privacy.ledger.entries import TalliesEntry
 from inpp.privacy.noise.tallies import Counter
 from inpp.rendering.figures import Grid
 from inpp.rendering.text import Part
 from inpp.study.demos.files import write_split
+from inpp.study.options.local import Demo
 from inpp.study.results import Notes, Result
 from inpp.study.trial.inputs import prepare
 from inpp.study.trial.run import Simulation
-from inpp.tables import Encoding, NumericColumn, Records
+from inpp.tables import NumericColumn, Records
 from inpp.tables.reading import InferOptions
 from inpp.tables.tallies import STEPS, Tallies, TallyLayout
 from inpp.tables.writing import format_numbers
@@ -48,14 +47,14 @@ _FINDINGS = {
 }
 
 
-def run(out: Path, training: Training, overwrite: bool, progress: Progress, notes: Notes) -> Result:
-    trial = Simulation(out, Encoding.of(), training, overwrite=overwrite)
+def run(out: Path, options: Demo) -> Result:
+    trial, notes = Simulation(out, options.simulation(out, "died")), Notes(options.on_note)
     each = _PATIENTS + _TEST_PATIENTS
     is_test = np.arange(_HOSPITALS * each) % each >= _PATIENTS
-    train, test = write_split(out / "made-up", _make_up(each), is_test, overwrite)
-    options = InferOptions("died", seed=training.seed)
-    inputs = prepare([train], options, test=test, owner_column="hospital", seed=training.seed)
-    result = trial.run(inputs, progress, notes, baselines=True)
+    train, test = write_split(out / "made-up", _make_up(each), is_test, options.overwrite)
+    drafting = InferOptions("died", seed=options.seed)
+    inputs = prepare([train], drafting, test=test, owner_column="hospital", seed=options.seed)
+    result = trial.run(inputs, notes)
     home = OwnerHome(Path(result.summary["homes"][0]))
     sent = _show_counts(home, inputs.owners[home.membership.name])
     return Result(result.summary | {"made_up": True}, [_MADE_UP, *sent, "", *result.parts], notes)

@@ -1,4 +1,4 @@
-"""A trial's summaries and validation, asked for as its operator would."""
+"""A simulation's summaries and validation, asked for as its operator would."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,46 +12,40 @@ from inpp.parties.computation.operator_client import OperatorClient
 from inpp.privacy.noise.cost import epsilon_of, rho_of
 from inpp.rendering.text import Part
 from inpp.storage.errors import InppError, InputError
-from inpp.study import description as describing
-from inpp.study import study_report
-from inpp.study import validation as validating
+from inpp.study import description, study_report, validation
+from inpp.study.answers import cost_of
+from inpp.study.description import DescriptionResult
 from inpp.study.destinations.kinds import Kind
+from inpp.study.options.local import Simulate
+from inpp.study.options.operator import (
+    Describe,
+    Question,
+    Validate,
+)
 from inpp.study.results import Notes
 from inpp.study.trial.labels import Labelling
+from inpp.study.validation import ValidationResult
 from inpp.tables.guarantee import Guarantee
 
 REPORT_FILE = "report.html"
 
-_COST = describing.cost_of(None, None)
 _ANSWER_SECONDS = 600
 
 
-@dataclass(frozen=True)
-class Questions:
-    """What the sites are asked once there is a model. Either also gets the trial a report."""
-
-    describe: bool = False
-    validate: bool = False
-    by_outcome: bool = False
-
-    def __len__(self) -> int:
-        return self.describe + self.validate
-
-    @property
-    def outputs(self) -> dict[str, Kind]:
-        return {
-            **(describing.OUTPUTS if self.describe else {}),
-            **(validating.OUTPUTS if self.validate else {}),
-            **({REPORT_FILE: study_report.REPORT} if self else {}),
-        }
+def outputs_of(options: Simulate) -> dict[str, Kind]:
+    """List the files that a simulation's questions add to its folder."""
+    if not options.questions:
+        return {}
+    outputs = description.OUTPUTS | {REPORT_FILE: study_report.REPORT}
+    return outputs | validation.OUTPUTS if options.validates else outputs
 
 
 @dataclass
 class TrialEvidence:
-    """`fields` go into the trial's result, and `parts` after its text."""
+    """The sites' answers. `fields` go into the result, and `parts` after its text."""
 
-    description: describing.DescriptionResult | None = None
-    validation: validating.ValidationResult | None = None
+    description: DescriptionResult | None = None
+    validation: ValidationResult | None = None
     fields: dict[str, Any] = field(default_factory=dict)
     parts: list[Part] = field(default_factory=list)
 
@@ -63,54 +57,50 @@ def check_validation(training: Training, labelling: Labelling, owners: int) -> N
         raise InputError(
             "Owners that hide their labels score no model. Use --describe, not --validate."
         )
-    if (run := training.federation) and run.model_dump().get("record_epsilon"):
+    if training.federation and training.federation.guarantee:
         raise InputError(
-            "A private federated model is validated only at sites that did not train, and a trial "
-            "has none. Use --describe in place of --validate, or leave out --mode."
+            "A private federated model is validated only at sites that did not train, and a "
+            "simulation has none. Use --describe in place of --validate, or leave out --mode."
         )
 
 
 def cap_with_answers(training: Guarantee, answers: int) -> float:
-    """The least ε, rounded up, that pays for training and so many answers besides."""
-    rho = rho_of(training) + answers * rho_of(_COST)
+    """Give the least ε, rounded up, that pays for training and so many answers besides."""
+    rho = rho_of(training) + answers * rho_of(cost_of(Question()))
     return round(epsilon_of(rho, training.delta) + 0.01, 2)
 
 
 def gather(
-    operator: OperatorClient,
-    questions: Questions,
-    out: Path | None,
-    progress: Progress,
-    notes: Notes,
+    operator: OperatorClient, home: Path, options: Simulate, progress: Progress, notes: Notes
 ) -> TrialEvidence:
-    """The trial has its model by now, so a question that no site answers is only noted."""
-    found, asked = TrialEvidence(), {"cost": _COST, "wait_seconds": _ANSWER_SECONDS}
-    options: dict[str, Any] = asked | {"out": out, "overwrite": True}
-    if questions.describe:
+    """Ask the questions. There is a model by now, so one that no site answers is only noted."""
+    found = TrialEvidence()
+    asked: dict[str, Any] = {"wait_seconds": _ANSWER_SECONDS, "out": options.out, "overwrite": True}
+    if options.questions:
         try:
             step = part_of(progress, "Describing", 0, 0.1)
-            found.description = describing.describe(
-                operator, step, by_outcome=questions.by_outcome, **options
-            )
+            table_1 = Describe(by_outcome=options.by_outcome, progress=step, **asked)
+            found.description = description.describe(operator, home, table_1)
             found.parts = ["", *found.description.parts]
         except InppError as error:
             notes.add(str(error))
-    if questions.validate:
+    if options.validates:
         try:
             step = part_of(progress, "Validating", 0.1, 1)
-            found.validation = validating.validate(operator, step, **options)
+            found.validation = validation.validate(operator, home, Validate(progress=step, **asked))
             found.parts = ["", *found.validation.parts]  # both would fill several screens
         except InppError as error:
             notes.add(str(error))
-        found.fields = validating.trial_fields(validation := operator.evidence.validation())
-        if out and validation:
-            _add_to_card(operator, validation, out)
+        figures = operator.evidence.validation()
+        found.fields = validation.trial_fields(figures)
+        if options.out and figures:
+            _add_to_card(operator, figures, Path(options.out))
     return found
 
 
-def _add_to_card(operator: OperatorClient, validation: Validation, out: Path) -> None:
-    """The card was written when the model was fetched, before anyone had validated it."""
+def _add_to_card(operator: OperatorClient, figures: Validation, out: Path) -> None:
+    """Write the card again, since it was written before anyone had validated the model."""
     from inpp.reports.card import write_card  # loads matplotlib
 
-    record = next(each for each in operator.status().models if each.id == validation.model)
-    write_card(out / "model.html", Bundle.load(out / "model.inpp"), record, validation)
+    record = next(each for each in operator.status().models if each.id == figures.model)
+    write_card(out / "model.html", Bundle.load(out / "model.inpp"), record, figures)

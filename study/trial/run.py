@@ -1,4 +1,4 @@
-"""One trial, from empty homes to a scored model."""
+"""One simulation, from empty homes to a scored model."""
 
 import json
 import time
@@ -16,8 +16,7 @@ from inpp.federated.regression import plausible
 from inpp.home.charges import budget_of
 from inpp.home.owner import OwnerHome
 from inpp.models.bundle.archive import Bundle
-from inpp.models.bundle.card import Training
-from inpp.models.progress import Progress, part_of
+from inpp.models.progress import part_of
 from inpp.parties.computation.jobs.queue import check_device
 from inpp.reports.federation.regression import coefficient_fields, describe_regression
 from inpp.reports.study.facts import TrialFacts
@@ -27,7 +26,7 @@ from inpp.storage.files import write_atomically
 from inpp.study import study_report
 from inpp.study.analyst import Analyst
 from inpp.study.destinations import kinds
-from inpp.study.options import guarantee_of
+from inpp.study.options.local import Simulate
 from inpp.study.results import Notes
 from inpp.study.signed import SignedModel
 from inpp.study.trial import evidence
@@ -37,9 +36,9 @@ from inpp.study.trial.labels import Labelling
 from inpp.study.trial.people import hold_out_together
 from inpp.study.trial.processes import Processes
 from inpp.study.trial.scores import Baselines, Split, TrialScores, score_trial, train_baselines
-from inpp.study.trial.setup import Setup
+from inpp.study.trial.setup import Setup, guarantee_of
 from inpp.study.trial.summary import TrialResult, describe_trial
-from inpp.tables import Boxes, Encoding, Records
+from inpp.tables import Boxes, Records
 from inpp.tables.guarantee import GROUPS, cautions
 from inpp.tables.tallies import TallyLayout
 
@@ -47,51 +46,38 @@ _MODELS = ("model1.inpp", "model.inpp")
 _OUTPUTS = {
     **dict.fromkeys(_MODELS, kinds.MODEL),
     **dict.fromkeys(("model1.html", "model.html"), kinds.CARD),
-    "result.json": kinds.json_object("a trial's result", "test_rows", "min_group", "homes"),
+    "result.json": kinds.json_object("a simulation's result", "test_rows", "min_group", "homes"),
 }
 _SCORE_SECONDS = 120
 _FITS_FEWER = (
-    "The trial keeps a tenth of the people back to test on, and fits the regression on the rest. "
+    "The simulation tests on a tenth of the people, and fits the regression on the rest. "
     "With --test FILE it fits on all, as a real study does."
 )
 
 
 class Simulation:
-    def __init__(
-        self,
-        out: Path,
-        encoding: Encoding,
-        training: Training,
-        *,
-        labelling: Labelling | None = None,
-        overwrite: bool = False,
-        read: Sequence[Path | None] = (),
-        temporary: bool = False,
-        keeps_rows: bool = False,
-        questions: evidence.Questions | None = None,
-    ) -> None:
-        """Refuses what it can before anything is read or written. `read` are the user's files.
+    """A study in the folder `out`. Without `options.out`, the result names nothing in it."""
 
-        A `temporary` folder is about to be removed, so the result names nothing in it.
-        """
-        self._temporary, self._keeps_rows = temporary, keeps_rows
-        self._questions = questions or evidence.Questions()
-        self._started = time.monotonic()
-        self._out, self._encoding, self._training = out, encoding, training
-        self._folder = TrialFolder(out, _OUTPUTS | self._questions.outputs, read, overwrite)
+    def __init__(self, out: Path, options: Simulate, read: Sequence[Path | None] = ()) -> None:
+        """Refuse what can be refused before anything is written. `read` are the user's files."""
+        self._out, self._options, self._started = out, options, time.monotonic()
+        self._encoding = options.study_request()
+        self._training = training = options.training()
+        self._labelling = labelling = Labelling(
+            options.terms(), options.unlabelled, options.labellers
+        )
+        outputs = _OUTPUTS | evidence.outputs_of(options)
+        self._folder = TrialFolder(out, outputs, read, options.overwrite)
         self._homes = self._folder.homes
-        self._labelling = labelling = labelling or Labelling()
         check_device(training.device)
-        if training.federation or labelling.terms.hidden or labelling.unlabelled:
-            training.check_for_sets()
-        if self._is_tallied:
-            training.check_for_tallies()
-            if labelling.terms.hidden or labelling.labellers:
-                raise InputError(
-                    "Tallies count each class, and already hide every label. Leave out --labels "
-                    "and --labellers, or train on label sets with --mode federated. "
-                    f"Or else: {GROUPS}"
-                )
+        has_sets = labelling.terms.hidden or labelling.unlabelled > 0
+        training.check(tallies=self._is_tallied, label_sets=has_sets)
+        if self._is_tallied and (labelling.terms.hidden or labelling.labellers):
+            raise InputError(
+                "Tallies count each class, and already hide every label. Leave out --labels "
+                "and --labellers, or train on label sets with --mode federated. "
+                f"Or else: {GROUPS}"
+            )
         if training.is_regression and labelling.terms.hidden:
             raise InputError(
                 "A pooled regression needs exact labels. Leave --labels out, or train a linear "
@@ -99,8 +85,8 @@ class Simulation:
             )
         if training.federation and (labelling.labellers or training.federation.start_from):
             raise InputError(
-                "In a federated trial no owner releases rows, so there is nothing for --labellers "
-                "to label and no model for --start-from. Leave them out."
+                "In a federated simulation no owner releases rows, so there is nothing for "
+                "--labellers to label and no model for --start-from. Leave them out."
             )
         self._folder.check()
 
@@ -108,16 +94,15 @@ class Simulation:
     def _is_tallied(self) -> bool:
         return self._encoding.mechanism.is_tallied and not self._training.federation
 
-    def run(
-        self, inputs: TrialInputs, progress: Progress, notes: Notes, *, baselines: bool
-    ) -> TrialResult:
+    def run(self, inputs: TrialInputs, notes: Notes) -> TrialResult:
+        options = self._options
         self._labelling.check(inputs.schema)
         if (federation := self._training.federation) and len(inputs.owners) < federation.quorum:
             raise InputError(
                 f"The run needs {federation.quorum} clients. Use more --owners"
                 f"{'' if federation.guarantee else ', or --aggregation plain'}."
             )
-        if self._questions.validate:
+        if options.validates:
             evidence.check_validation(self._training, self._labelling, len(inputs.owners))
         if cost := guarantee_of(self._encoding, self._training):
             inputs.schema.check_for_budget()
@@ -134,16 +119,16 @@ class Simulation:
                 notes.add(_FITS_FEWER)
         processes = Processes(self._homes / "logs")
         choices = self._encoding, self._training, self._labelling
-        setup = Setup(self._homes, inputs, *choices, processes, notes, self._questions)
+        setup = Setup(self._homes, inputs, *choices, processes, notes, options)
         self._folder.clear(setup.parties)
         with ExitStack() as stack:
-            if not self._keeps_rows:
+            if not options.keep_tables:
                 stack.callback(self._folder.remove_tables, inputs.owners)
-            progress = stack.enter_context(processes).watching(progress)
+            progress = stack.enter_context(processes).watching(part_of(options.progress, "", 0, 1))
             operator, owned = setup.start_parties(progress)
             split = self._split(inputs, owned)
             job, raw, reached = operator.submit(self._training), Baselines(), 0.1
-            if baselines:  # here, while the computation party's worker trains
+            if options.baselines:  # here, while the computation party's worker trains
                 step, reached = part_of(progress, "", reached, 0.8), 0.8
                 raw = train_baselines(split, inputs.schema, self._training, step)
             job = operator.follow(job, part_of(progress, "", reached, 0.95))
@@ -153,8 +138,8 @@ class Simulation:
             analyst = Analyst(self._homes / "analyst")
             for name, file in zip(job.models, _MODELS, strict=True):
                 analyst.download(name, out=self._out / file, overwrite=True)
-            out, step = None if self._temporary else self._out, part_of(progress, "", 0.95, 1)
-            found = evidence.gather(operator, self._questions, out, step, notes)
+            step = part_of(progress, "", 0.95, 1)
+            found = evidence.gather(operator, self._homes / "compute", options, step, notes)
             signed = SignedModel.of(self._out / _MODELS[1])
             facts = study_report.gather(operator, signed, is_trial=True)
 
@@ -183,7 +168,7 @@ class Simulation:
         }
         if regression := card.federation and card.federation.regression:
             result |= coefficient_fields(regression)
-        if self._temporary:
+        if not options.out:
             result |= {"model": None, "card": None, "homes": []}
         write_atomically(self._out / "result.json", json.dumps(result, indent=2))
         so_far = card.model_copy(update={"privacy": facts.spending})  # with the answers' cost
@@ -191,10 +176,10 @@ class Simulation:
         if regression:
             parts = [*describe_regression(regression, model.schema), "", *parts]
         parts += found.parts
-        if out and self._questions:
-            parts += study_report.report(facts, out / evidence.REPORT_FILE, overwrite=True).parts[
-                -1:
-            ]
+        if options.out and options.questions:
+            parts += study_report.report(
+                facts, self._out / evidence.REPORT_FILE, overwrite=True
+            ).parts[-1:]
         return TrialResult(
             result, parts, notes, scores, signed, facts, found.description, found.validation
         )
@@ -217,7 +202,7 @@ class Simulation:
         )
 
     def _split(self, inputs: TrialInputs, owned: dict[str, Records]) -> Split:
-        """The rows keep the user's own labels, whatever the owners were given."""
+        """Find the training and the test rows, with the user's own labels on them."""
         if inputs.test:
             return Split(inputs.owners, inputs.test, inputs.test_rows)
         own, held = {}, []

@@ -21,17 +21,25 @@ from inpp.protocol.joining import join
 from inpp.protocol.messages import OwnerState, Study
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
-from inpp.study.options import guarantee_of
+from inpp.study.options.local import Simulate
 from inpp.study.results import Notes
-from inpp.study.trial.evidence import Questions, cap_with_answers
+from inpp.study.trial.evidence import cap_with_answers
 from inpp.study.trial.folder import STUDY, TABLE_FILE
 from inpp.study.trial.inputs import ID_COLUMN, PERSON_COLUMN, TrialInputs, write_table
 from inpp.study.trial.labels import Labelling
 from inpp.study.trial.processes import Processes
 from inpp.tables import Encoding, Records
+from inpp.tables.guarantee import Guarantee
 
 _READY = (OwnerState.RELEASED, OwnerState.FEDERATED_ONLY)
 _SETTLED = (*_READY, OwnerState.REFUSED, OwnerState.BLOCKED, OwnerState.AWAITING_APPROVAL)
+
+
+def guarantee_of(encoding: Encoding, training: Training) -> Guarantee | None:
+    """Give what a study with these choices promises each person, if anything."""
+    if training.federation:
+        return training.federation.guarantee
+    return encoding.cost if encoding.mechanism.is_tallied else None
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,7 @@ class Setup:
     labelling: Labelling
     processes: Processes
     notes: Notes
-    questions: Questions
+    options: Simulate
 
     @property
     def labellers(self) -> list[str]:
@@ -54,7 +62,7 @@ class Setup:
         return ["compute", "analyst", *self.inputs.owners, *self.labellers]
 
     def start_parties(self, progress: Progress) -> tuple[OperatorClient, dict[str, Records]]:
-        """Returns the operator's client, and each owner's rows as its table has them."""
+        """Start every party. Returns the operator's client, and the rows of each owner's table."""
         progress("Starting the computation party", 0)
         study = Study(STUDY, self.inputs.schema, self.encoding)
         compute = ComputeHome.create(self.homes / "compute", study, listen="127.0.0.1:0")
@@ -88,16 +96,18 @@ class Setup:
         policy.update(record_epsilon="none", refuse_svm=False)
         policy.update(Policy.settings_for(self.labelling.terms))
         policy.update(pseudonyms=self.labelling.labellers > 0)
-        if cost := guarantee_of(self.encoding, self.training):
+        cost = guarantee_of(self.encoding, self.training)
+        if cost:
             policy.update(record_epsilon=cost.epsilon, delta=cost.delta)
         if federation:
             policy.update(federated=True, presets=[], federated_rows="exact")
             policy.update(plain_updates=not federation.secure)
-            policy.update({"pooled_regression": True} if self.training.is_regression else {})
-        if self.questions.validate:
+        if self.training.is_regression:
+            policy.update(pooled_regression=True)
+        if self.options.validates:
             policy.update(plain_updates=bool(federation))
-        if self.questions and (cap := Policy.from_toml(tomlkit.dumps(policy), POLICY_FILE).cap):
-            policy.update(record_epsilon=cap_with_answers(cap, len(self.questions)))
+        if cost and self.options.questions:
+            policy.update(record_epsilon=cap_with_answers(cost, self.options.questions))
         if self.inputs.test:
             policy.update(holdout_share=0.0)
         write_atomically(home / POLICY_FILE, tomlkit.dumps(policy), private=True)

@@ -10,12 +10,13 @@ from inpp.reports.scores import comparisons
 from inpp.reports.scores.evaluation import describe_guessing
 from inpp.reports.study.facts import StudyFacts
 from inpp.study import study_report
-from inpp.study.arguments import AnyPath, path_or_none, public
+from inpp.study.arguments import path_or_none, public
 from inpp.study.description import DescriptionResult
 from inpp.study.results import Result
 from inpp.study.signed import SignedModel
 from inpp.study.trial.scores import TrialScores
 from inpp.study.validation import ValidationResult
+from inpp.tables.options import AnyPath
 
 if TYPE_CHECKING:
     from inpp.study.classifier import Classifier

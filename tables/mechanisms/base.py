@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
+if TYPE_CHECKING:  # `inpp --help` lists the presets, and must not wait for numpy
+    import numpy as np
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +27,7 @@ class Mechanism:
     overlaps: bool = False
 
     # How it trains. The boxes' weights, from their counts.
-    weights: Callable[[np.ndarray], np.ndarray] = lambda counts: counts
+    weights: "Callable[[np.ndarray], np.ndarray]" = lambda counts: counts
     # A range is a measurement, whose width means something, and does not hide a point.
     measured: bool = False
 

@@ -4,17 +4,17 @@ import csv
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BeforeValidator, ConfigDict
+from pydantic import ConfigDict
 
 from inpp.storage.errors import InputError, quoted
 from inpp.storage.formats import Format
 from inpp.storage.toml_files import TomlFile
+from inpp.tables.options import SUBJECT, KeptReading
 from inpp.tables.reading.options import EVERY_COLUMN, ReadOptions
 from inpp.tables.spelling import fold, fold_header
 
-_SUBJECT = "The choice of options"
 _EQUALS = re.compile(r"(?<![<>])=")  # the sign in `<=` or `>=` is part of a name
 _IN_COLUMN = re.compile(r'\s*(?:"([^"]+)"|([^:]+)):(.*)', re.DOTALL)
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
@@ -25,12 +25,6 @@ _FIELDS |= {"accept-misfit": "accept_misfits"} | {
     for flag in ("missing", "scale", "sheet", "columns", "decimal", "encoding", "skip-rows")
 }
 
-Repeated = Annotated[
-    tuple[str, ...],
-    BeforeValidator(lambda given: (given,) if isinstance(given, str | int | float) else given),
-]
-Pairs = Repeated | dict[str, str]
-
 
 class _Unversioned(Format):
     """People write the file by hand, so it may leave its version out."""
@@ -39,7 +33,7 @@ class _Unversioned(Format):
         return super().upgrade({"format": 1, **fields}, subject)
 
 
-class Flags(TomlFile):
+class Flags(KeptReading, TomlFile):
     """Each flag's values, under its name: as typed, or for pairs as a table.
 
     In TOML, `missing = ["-9", "bmi=999"]` or `scale.weight = 0.001`.
@@ -53,21 +47,9 @@ class Flags(TomlFile):
         coerce_numbers_to_str=True,
     )
 
-    sheet: str | None = None
-    columns: str | tuple[str, ...] | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    skip_rows: int = 0
-    map_column: Pairs = ()
-    map_class: Pairs = ()
-    missing: Repeated | dict[str, Repeated] = ()
-    map_value: Repeated | dict[str, dict[str, str]] = ()
-    scale: Pairs = ()
-    accept_misfit: Repeated = ()
-
     def options(self) -> ReadOptions:
         columns, missing, values, scale = self.columns, self.missing, self.map_value, self.scale
-        scales = map("=".join, scale.items()) if isinstance(scale, dict) else scale
+        scales = map("=".join, scale.items()) if isinstance(scale, Mapping) else scale
         fields = self.model_dump(include={"sheet", "decimal", "encoding", "skip_rows"}) | {
             "columns": parse_names(columns)
             if columns and isinstance(columns, str)
@@ -75,17 +57,17 @@ class Flags(TomlFile):
             "column_map": parse_pairs(self.map_column, "--map-column"),
             "accept_misfits": self.accept_misfit,
             "class_map": parse_pairs(self.map_class, "--map-class"),
-            "missing": missing if isinstance(missing, dict) else _parse_missing(missing),
-            "value_map": values if isinstance(values, dict) else parse_values(values),
+            "missing": missing if isinstance(missing, Mapping) else _parse_missing(missing),
+            "value_map": values if isinstance(values, Mapping) else parse_values(values),
             "scale": dict(map(_parse_scale, scales)),
         }
-        return ReadOptions.parse(fields, _SUBJECT)
+        return ReadOptions.parse(fields, SUBJECT)
 
 
 def options_of(given: Mapping[str, object]) -> ReadOptions:
     """From keywords named as the flags. They add to, or overrule, the file `read_options`."""
     typed = {name: given[name] for name in Flags.model_fields if given.get(name) is not None}
-    options = Flags.parse(typed, _SUBJECT).options()
+    options = Flags.parse(typed, SUBJECT).options()
     if not (path := given.get("read_options")):
         return options
     kept = Flags.load(Path(str(path))).options()
@@ -121,14 +103,14 @@ def parse_names(text: str) -> list[str]:
     return [name.strip() for name in next(csv.reader([text], skipinitialspace=True))]
 
 
-def parse_pairs(pairs: Sequence[str] | dict[str, str], flag: str) -> dict[str, str]:
+def parse_pairs(pairs: Sequence[str] | Mapping[str, str], flag: str) -> dict[str, str]:
     """Each `YOURS=THEIRS`.
 
     >>> parse_pairs(["low=<=50K", "2=1"], "--map-class")
     {'low': '<=50K', '2': '1'}
     """
-    if isinstance(pairs, dict):
-        return pairs
+    if isinstance(pairs, Mapping):
+        return dict(pairs)
     parsed = {}
     for pair in pairs:
         if len(sides := _sides(pair)) != 2 or not all(sides):

@@ -11,7 +11,7 @@ from inpp.privacy.ledger.entries import (
 )
 from inpp.privacy.policy import Refusal
 from inpp.storage.errors import InputError
-from inpp.study.options import federation_of
+from inpp.study.options.groups import Job
 from tests.support.study import set_policy
 from tests.support.tables import clinic
 
@@ -63,17 +63,17 @@ def test_a_job_that_could_only_fail_is_refused_at_once(study):
 def test_the_options_default_to_secure_and_explain_a_wrong_mix():
     exact = {"mode": "federated", "no_noise": True}
     given = {}, {"mode": "federated"}, exact, exact | {"aggregation": "plain"}
-    assert list(map(federation_of, given)) == [
+    assert [Job(**each).training().federation for each in given] == [
         None,
         Federation(secure=True, record_epsilon=3),
         Federation(secure=True),
         Federation(secure=False),
     ]
     for options, reason in (
-        ({"rounds": 3}, "--rounds is for a federated run"),
+        ({"rounds": 3}, "--rounds.*--mode federated"),
         ({"mode": "federated", "aggregation": "plain"}, "needs secure aggregation.*--no-noise"),
         ({"mode": "federated", "min_clients": 2}, "secure aggregation needs 3 clients"),
         ({"mode": "federated", "client": ["a", "b"]}, "needs 3 clients, and names 2"),
     ):
         with pytest.raises(InputError, match=reason):
-            federation_of(options)
+            Job(**options).training()

@@ -1,61 +1,95 @@
 """The commands' flags are the calls' keywords, and a mistake in either is explained."""
 
 import inspect
+from typing import Annotated
 
-import click
 import numpy as np
 import psutil
 import pytest
+import typer
+from pydantic import Field
+from typer.testing import CliRunner
 
 from inpp import study
-from inpp.study import Analyst, InputError, Operator
-from tests.support.contract import commands
+from inpp.cli.flags import with_flags
+from inpp.study import InputError, Result
+from inpp.study.arguments import takes
+from inpp.study.options.groups import Writing
+from inpp.tables.options import Columns, Flag
+from tests.support.processes import inpp_json
 from tests.support.tables import clinic
 
-OF_THE_TERMINAL = {"json", "watch"}
-RENAMED = {"inpp results list": Analyst.models}
+
+def test_one_field_is_a_keyword_and_a_flag_with_its_help():
+    class Toy(Writing):
+        """Count things."""
+
+        columns: Annotated[Columns, Flag("COL...")] = Field(kw_only=False)
+        most: Annotated[int, Field(ge=1)] = 3
+        """How many."""
+
+    @takes(Toy)
+    def toy(options):
+        return Result({"columns": options.columns, "most": options.most}, [], [])
+
+    app = typer.Typer(rich_markup_mode=None)
+
+    @app.command()
+    @with_flags(Toy)
+    def command(given):
+        print(toy(**given).summary)
+
+    assert str(inspect.signature(toy)) == "(columns, *, overwrite=False, most=3)"
+    assert toy("age", most=None).summary == {"columns": ("age",), "most": 3}
+    shown = CliRunner().invoke(app, ["age", "sex", "--most=2"]).stdout
+    assert shown == "{'columns': ('age', 'sex'), 'most': 2}\n"
+    assert "How many. [default: 3]" in CliRunner().invoke(app, ["--help"]).stdout
 
 
-def calls():
-    """Every command of the operator and the analyst but the daemon, and those without a home."""
-    for path, command in commands():
-        *group, name = path.split()[1:]
-        holder = {("compute",): Operator, ("results",): Analyst}.get(tuple(group))
-        if holder and name != "serve":
-            yield path, command, RENAMED.get(path) or getattr(holder, name), {"home"}
-        elif not group and name not in ("demo", "card", "doctor"):
-            yield path, command, getattr(study, name), set()
+@pytest.mark.parametrize(
+    ("options", "flags"),
+    [
+        ({"rounds": 3}, ["--rounds"]),
+        ({"no_noise": True, "client": "north"}, ["--no-noise", "--client"]),
+        ({"mode": "federated", "leave_out": "age"}, ["--leave-out"]),
+        ({"mode": "federated", "balance_classes": True}, ["--balance-classes"]),
+        ({"mode": "federated", "no_noise": True, "learner": "linear"}, ["--learner linear"]),
+        ({"mode": "regression", "learner": "network"}, ["--learner network"]),
+        (
+            {"mode": "regression", "search": "paper", "momentum": 0},
+            ["--search paper", "--momentum"],
+        ),
+        ({"oversample": True}, ["--oversample"]),
+        ({"preset": "balanced", "labels": "sets", "learner": "svm"}, ["--learner svm"]),
+    ],
+)
+def test_an_option_that_the_mode_would_ignore_is_refused_by_name(options, flags):
+    with pytest.raises(InputError) as caught:
+        study.simulate(clinic(160), label="diagnosis", **options)
+    assert caught.value.code == "unused-option"
+    assert all(flag in str(caught.value) for flag in flags)
 
 
-def test_every_flag_is_a_keyword_with_the_same_default():
-    checked = set()
-    for path, command, call, elsewhere in calls():
-        keywords = inspect.signature(call).parameters
-        for option in (each for each in command.params if isinstance(each, click.Option)):
-            name = option.opts[0].removeprefix("--").replace("-", "_")
-            if name not in OF_THE_TERMINAL | elsewhere:
-                assert name in keywords, f"{path} {option.opts[0]} has no keyword"
-                default = keywords[name].default
-                if default not in (None, inspect.Parameter.empty):
-                    assert str(default) == str(option.default), f"{path} {option.opts[0]}"
-                checked.add((path, name))
-    assert {("inpp simulate", "rounds"), ("inpp results predict", "remote")} <= checked
+def test_with_json_an_error_carries_its_code(tmp_path):
+    said = inpp_json("compute", "train", "--rounds=3", "--home", tmp_path, code=2)
+    assert said["code"] == "unused-option"
+    assert "--rounds" in said["error"]
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"owner_colum": "ward"}, "no option 'owner_colum'. Is it 'owner_column'"),
-        ({"owners": 0}, r"owners=.*greater than or equal to 1"),
-        ({"owners": "several"}, r"owners=.*integer"),
-        ({"unlabelled": 1.5}, r"unlabelled=.*less than or equal to 1"),
-        ({"mode": "federate"}, r"mode=.*'inpp', 'federated' or 'regression'"),
+        ({"owners": 0}, r"--owners .*greater than or equal to 1"),
+        ({"owners": "several"}, r"--owners .*integer"),
+        ({"unlabelled": 1.5}, r"--unlabelled .*less than or equal to 1"),
+        ({"mode": "federate"}, r"--mode .*'inpp', 'federated' or 'regression'"),
         ({"learner": "xgboost"}, "learner.*'boosting'"),
         ({"preset": "secret"}, "no preset 'secret'"),
-        ({"seed": -1}, "seed="),
+        ({"seed": -1}, "--seed is not valid"),
         ({"positive": "cold"}, "--positive .cold. is not a class"),
         ({"out": 7}, "it must be a path, and is of type int"),
-        ({"rounds": np.int64(3)}, "--rounds is for a federated run"),
+        ({"rounds": np.int64(3)}, "no use for --rounds"),
         ({"drop": "no such"}, "no column 'no such'"),
         ({"test": np.zeros((3, 3))}, "test is of type ndarray. Give a pandas DataFrame"),
         ({"data": clinic(0)}, "data is an empty DataFrame"),

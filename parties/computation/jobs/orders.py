@@ -85,7 +85,7 @@ def write_order(
     is_tallied = home.study.encoding.mechanism.is_tallied
     releases = [row for row in releases if _is_tallied(row) == is_tallied] or releases
     if any(map(_is_tallied, releases)):
-        training.check_for_tallies()
+        training.check(tallies=True)
         submissions = []
     check_svm(home, training)
     stored = {each.name: each for each in integrity.listed_in(home.database)}

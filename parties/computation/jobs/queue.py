@@ -4,8 +4,10 @@ import json
 import sqlite3
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import ParseDict
+from google.protobuf.struct_pb2 import Struct
 
 from inpp.models.bundle.card import Training
 from inpp.models.nn.gpu import try_gpu_in_child
@@ -15,6 +17,7 @@ from inpp.parties.computation.jobs.orders import ORDER_FILE, Outcome, check_svm,
 from inpp.parties.computation.store import audit, integrity
 from inpp.parties.computation.store.catalogue import bundle_path, model_id
 from inpp.parties.computation.store.home import ComputeHome
+from inpp.protocol.messages import read_value
 from inpp.protocol.v1 import jobs_pb2
 from inpp.storage.errors import InppError, InputError, describe
 from inpp.storage.files import link_or_copy, sync_folder
@@ -31,21 +34,19 @@ _CRASHED = (
 )
 
 
-def submit(home: ComputeHome, request: jobs_pb2.Training, by: str) -> int:
-    given = MessageToDict(request, preserving_proto_field_name=True)
+def submit(home: ComputeHome, given: dict[str, Any], by: str) -> int:
+    """Queue a job with the `given` choices, unless it could only fail."""
     training = Training.parse({"device": home.settings.device} | given, "The job")
     check_device(training.device)
     releases = home.database.query(
         "SELECT json_extract(contribution, '$.label_sets') FROM releases WHERE owner IN usable"
     )
-    if training.federation or any(row[0] for row in releases):
-        training.check_for_sets()
+    tallies = home.study.encoding.mechanism.is_tallied and bool(releases)
+    training.check(tallies=tallies, label_sets=any(row[0] for row in releases))
     if training.federation:
         federated_job.check(home, training)
     elif not releases:
-        raise InppError(_NO_RELEASE)
-    elif home.study.encoding.mechanism.is_tallied:
-        training.check_for_tallies()
+        raise InppError(_NO_RELEASE, code="no-release")
     check_svm(home, training)
     return add(home, training, by)
 
@@ -168,7 +169,9 @@ def note_progress(home: ComputeHome, job: int, stage: str, progress: float) -> N
 
 def finish(home: ComputeHome, job: int, folder: Path, outcome: Outcome) -> None:
     """Publish the worker's bundles, unless the job was cancelled meanwhile."""
-    training = (found := get(home, job)).training
+    found = get(home, job)
+    training = read_value(Training, found.training, "The job")
+    start_from = training.federation.start_from if training.federation else None
     home.models.mkdir(mode=0o700, exist_ok=True)
     with home.database.transaction() as connection:
         if not _end(connection, job, "done", ""):
@@ -191,7 +194,7 @@ def finish(home: ComputeHome, job: int, folder: Path, outcome: Outcome) -> None:
             "FROM contributions JOIN models USING (job) WHERE id = ? "
             "ON CONFLICT (job, owner) DO UPDATE "
             "SET withdrawn = max(withdrawn, excluded.withdrawn), erased = excluded.erased",
-            (job, training.federation.start_from),
+            (job, start_from),
         )
         for stage in (1, 2):
             # A link, so that the checkpoint is still there should the commit never come.
@@ -217,7 +220,7 @@ def finish(home: ComputeHome, job: int, folder: Path, outcome: Outcome) -> None:
 def _end(
     connection: sqlite3.Connection, job: int, state: str, reason: str, by: str = audit.SERVER
 ) -> bool:
-    """False if it had ended already."""
+    """End a job. Returns False if it had ended already."""
     was_open = connection.execute(
         "UPDATE jobs SET state = ?, reason = ? WHERE id = ? AND state IN ('queued', 'running')",
         (state, reason, job),
@@ -228,10 +231,11 @@ def _end(
 
 
 def _message(row: sqlite3.Row) -> jobs_pb2.Job:
+    training = Training.model_validate_json(row["training"])
     has_models = row["state"] == "done" and not row["validation"]
     return jobs_pb2.Job(
         **{name: row[name] for name in ("id", "state", "stage", "progress", "reason", "submitted")},
-        training=jobs_pb2.Training(**json.loads(row["training"])),
+        training=ParseDict(training.model_dump(mode="json", exclude_none=True), Struct()),
         models=[model_id(row["id"], stage) for stage in (1, 2) if has_models],
         validation=row["validation"] and json.loads(row["validation"]),
         labels=row["labels"] and json.loads(row["labels"]),

@@ -103,7 +103,7 @@ def _on_releases(
         about = {"rarer_class": _rarer_class(given, schema)}
         return ((*stage, about) for stage in stages)
 
-    training.check_for_sets()
+    training.check(label_sets=True)
     coarse, finest, summary = merge(releases, order.submissions(folder), schema)
     with long_imports():
         from inpp.models.mcul.joint import train_on_sets

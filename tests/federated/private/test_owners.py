@@ -15,7 +15,7 @@ from inpp.models.bundle.federation import Federation
 from inpp.privacy.ledger.entries import ChargeEntry, PeopleEntry, RunEntry
 from inpp.privacy.policy import Refusal
 from inpp.storage.errors import InputError
-from inpp.study.options import training_of
+from inpp.study.options.groups import Job
 from tests.federated.planned import PlannedFederation
 from tests.federated.test_consent import plan_for
 from tests.support.study import LocalStudy, set_policy
@@ -124,14 +124,14 @@ def test_new_people_wait_for_the_steward_and_erased_ones_are_not_read(study):
         ({"aggregation": "plain"}, "needs secure aggregation"),
         ({"min_clients": 2}, r"raise --min-clients\.?$"),
         ({"client": ["east", "north"]}, "needs 3 clients, and names 2"),
-        ({"start_from": "job1-model2"}, "starts afresh"),
-        ({"loss": "unbiased", "momentum": 0.1}, "no use for --momentum or --loss unbiased"),
-        ({"learner": "boosting"}, "Only a network or a linear model"),
+        ({"start_from": "job1-model2"}, "no use for --start-from.*--no-noise"),
+        ({"loss": "unbiased", "momentum": 0.1}, "no use for --loss unbiased or --momentum"),
+        ({"learner": "boosting"}, "no use for --learner boosting"),
     ],
 )
 def test_options_that_would_void_the_guarantee_are_refused(options, reason):
     with pytest.raises(InputError, match=reason):
-        training_of({"mode": "federated", "record_epsilon": 1} | options).check_for_sets()
+        Job(**{"mode": "federated", "record_epsilon": 1} | options).training()
 
 
 def test_a_study_of_two_is_refused_at_once_and_a_node_reads_no_plain_private_plan(study):

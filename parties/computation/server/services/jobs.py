@@ -6,13 +6,15 @@ import grpc
 
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.server.services.base import Service
-from inpp.protocol.v1.jobs_pb2 import Job, JobReference, Training
+from inpp.protocol.messages import as_dict
+from inpp.protocol.v1.jobs_pb2 import Job, JobReference, JobRequest
 from inpp.protocol.v1.jobs_pb2_grpc import JobServiceServicer
 
 
 class JobService(Service, JobServiceServicer):
-    def Submit(self, request: Training, context: grpc.ServicerContext) -> Job:
-        return queue.get(self._home, queue.submit(self._home, request, self._caller(context).name))
+    def Submit(self, request: JobRequest, context: grpc.ServicerContext) -> Job:
+        job = queue.submit(self._home, as_dict(request.training), self._caller(context).name)
+        return queue.get(self._home, job)
 
     def Watch(self, request: JobReference, context: grpc.ServicerContext) -> Iterator[Job]:
         for job in self._changes(context, lambda: queue.get(self._home, request.id), seconds=0.2):

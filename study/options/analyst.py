@@ -1,0 +1,45 @@
+"""The options of an `Analyst`'s calls."""
+
+from pydantic import Field
+
+from inpp.study.options import groups
+from inpp.tables.options import AnyPath, Options
+
+
+class Models(Options):
+    """List the study's models."""
+
+
+class Download(groups.Writing):
+    """Download and verify a model, and write its card.
+
+    MODEL is an id. By default it is the newest model.
+    """
+
+    model: str = Field(default="", kw_only=False)
+    out: AnyPath = "model.inpp"
+    """The card is written beside it."""
+
+
+class Predict(groups.Predicting):
+    """Predict a table's rows with the study's model. By default no row is sent."""
+
+    data: groups.Table = Field(kw_only=False)
+    model: str = ""
+    """A model's id. [default: the newest]"""
+    remote: bool = False
+    """Ask the computation party, sending only `window` ranges."""
+
+
+class Export(groups.Writing):
+    """Write a model as ONNX.
+
+    MODEL is an id or a file, by default the newest model. The result is run in onnxruntime, and
+    checked against `inpp predict`.
+    """
+
+    model: groups.Model = Field(default="", kw_only=False)
+    out: AnyPath = "model.onnx"
+    """Where to write it."""
+    double: bool = False
+    """Take float64 input, for values that float32 rounds."""
