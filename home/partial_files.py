@@ -2,30 +2,25 @@
 
 import os
 import stat
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
 from inpp.storage.errors import InputError
+from inpp.storage.files import stamp
 from inpp.tables.reading.files import is_text
 
 # How long a daemon leaves a text file whose last line has no end. Some editors save them so.
 QUIET_SECONDS = 30.0
+STILL_WRITTEN = "still-written"
 
 
 class StillWritten(InputError):
     def __init__(self, path: Path | str, sign: str, then: str) -> None:
-        super().__init__(f"{path} seems to be still being written: {sign}. {then}")
-
-
-def stamp(path: Path) -> tuple[int, int, int] | None:
-    """It changes whenever the file is written."""
-    with suppress(FileNotFoundError):
-        found = path.stat()
-        return found.st_ino, found.st_size, found.st_mtime_ns
-    return None
+        super().__init__(
+            f"{path} seems to be still being written: {sign}. {then}", code=STILL_WRITTEN
+        )
 
 
 @contextmanager
@@ -33,7 +28,7 @@ def finished(path: Path, quiet_seconds: float = 0) -> Iterator[None]:
     """Read the file inside the block, whose result or error counts only if it stood still."""
     before = stamp(path)
     _check_closed(os.path.realpath(path), before)
-    is_recent = before and abs(time.time() - before[2] / 1e9) < quiet_seconds
+    is_recent = before and before.age < quiet_seconds
     if is_recent and is_text(path) and not _ends_a_line(path):
         raise StillWritten(
             path,

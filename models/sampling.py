@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from inpp.models.examples import Examples
+from inpp.models.nn.devices import generator_from
 from inpp.tables.geometry import split_into_blocks, squared_distances
 
 NEIGHBOURS = 6
@@ -14,7 +15,7 @@ _BLOCK = 2_000
 
 
 class Noise(NamedTuple):
-    """`spread` is a draw's standard deviation, as a share of the box's half-width.
+    """How points are drawn. `spread` is their standard deviation, as a share of the half-width.
 
     `shaped` is the share of its variance that follows the neighbouring boxes. `jitter` is an exact
     row's half-width, as a share of the distance to its neighbours.
@@ -53,7 +54,8 @@ class Sampler:
         self._is_numeric = tensor(examples.space.is_numeric)
 
         # Category c is drawn when a uniform number falls in [reached − chance, reached).
-        self._category_columns = len(spans := examples.space.schema.categorical())
+        spans = examples.space.schema.categorical()
+        self._category_columns = len(spans)
         if spans:
             reached, column_of = np.zeros_like(centres), np.zeros(centres.shape[1], np.int64)
             for number, (_, span) in enumerate(spans):
@@ -63,7 +65,7 @@ class Sampler:
     def draw(
         self, rows: torch.Tensor, noise: Noise, generator: torch.Generator | None
     ) -> torch.Tensor:
-        """One fresh point for each of `rows`, of shape (len(rows), features)."""
+        """Draw one fresh point for each of `rows`, of shape (len(rows), features)."""
         centres = self._centres[rows]
 
         def normal(*shape: int) -> torch.Tensor:
@@ -87,16 +89,15 @@ class Sampler:
 
 
 def draw_points(examples: Examples, rows: np.ndarray, rng: np.random.Generator) -> Examples:
-    """A point inside each of `rows`. Repeats of a row share its weight."""
-    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
+    """Draw a point inside each of `rows`. Repeats of a row share its weight."""
     sampler = Sampler(examples, torch.device("cpu"))
-    points = sampler.draw(torch.as_tensor(rows), LIFELIKE, generator).numpy()
+    points = sampler.draw(torch.as_tensor(rows), LIFELIKE, generator_from(rng)).numpy()
     picked = examples[rows]
     return replace(picked, lo=points, hi=points, weights=picked.weights / np.bincount(rows)[rows])
 
 
 def _nearest_in_class(centres: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """(rows, NEIGHBOURS) row numbers. Searching block by block keeps it near-linear."""
+    """Find (rows, NEIGHBOURS) row numbers. Searching block by block keeps it near-linear."""
     nearest = np.empty((len(centres), NEIGHBOURS), np.int64)
     for code in np.unique(codes):
         members = np.flatnonzero(codes == code)

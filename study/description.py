@@ -33,7 +33,7 @@ class DescriptionResult(Figures):
 
 def describe(client: OperatorClient, home: Path, options: Describe) -> DescriptionResult:
     cost, answers = cost_of(options), Answers(options, home, OUTPUTS)
-    terms = client.evidence.ask_for_summaries(cost, options.by_outcome)
+    terms = client.evidence.ask("describe", cost, options.by_outcome)
     progress = part_of(options.progress, "", 0, 1)
     client.evidence.await_answers("describe", "", options.wait_seconds, progress, terms)
     found = client.evidence.description(terms)

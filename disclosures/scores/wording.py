@@ -12,6 +12,8 @@ from inpp.rendering.figures import Grid, percent, written
 from inpp.storage.errors import plural
 from inpp.storage.notes import Note
 
+_WAITS = "It waits for its steward to run `inpp input approve`."
+
 HEADERS = ("Rows", "Accuracy (95% interval)", "Guessing")
 LEGEND = (
     "Guessing is the accuracy of always naming the commonest class.",
@@ -36,7 +38,7 @@ def not_scored(model: Model) -> dict[str, str]:
         if owner not in answers:
             reasons[owner] = "It withdrew." if owner in model.withdrawn else "It has not answered."
         elif not answers[owner].rows:
-            reasons[owner] = answers[owner].declined
+            reasons[owner] = answers[owner].declined or _WAITS
     return reasons
 
 

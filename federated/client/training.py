@@ -12,10 +12,11 @@ from torch.nn.utils import parameters_to_vector
 from inpp.federated.client.batches import LocalBatches, LocalRows
 from inpp.federated.client.intercepts import intercepts, with_intercepts
 from inpp.federated.client.objectives import LogObjective, UnbiasedObjective
+from inpp.federated.mcul.regularisation import losses_aside, set_aside
 from inpp.federated.network import flatten, network_of, with_inverse_temperature
-from inpp.federated.overfitting import losses_aside, set_aside
 from inpp.federated.plan import FIGURES, RoundRecipe, RunPlan
 from inpp.models.ensemble import Ensemble
+from inpp.models.nn.devices import generator_from
 from inpp.models.nn.mlp import MLP
 from inpp.models.nn.optimisers import Adam, GradientDescent, Step
 from inpp.models.nn.training import Objective, Trainer
@@ -25,7 +26,9 @@ _WARM_STEPS = 10
 
 
 class Update(NamedTuple):
-    """`vector` is the change in the parameters and then the `FIGURES`, times the client's share.
+    """What a client's round gives.
+
+    `vector` is the change in the parameters and then the `FIGURES`, times the client's share.
 
     `control_variate` is its own part of that change, for one step at a rate of 1. It stays with
     the client.
@@ -44,8 +47,10 @@ def train_round(
     correction: np.ndarray | None,
     rng: np.random.Generator,
 ) -> Update:
-    """The global risk is Σ pᵢ Fᵢ, where the share pᵢ sums the `record_weights` of client i's rows,
-    and Fᵢ is their weighted mean loss. Descending Fᵢ by Δᵢ, the server needs only Σ pᵢ Δᵢ.
+    """Train one round on the local rows.
+
+    The global risk is Σ pᵢ Fᵢ, where the share pᵢ sums the `record_weights` of client i's rows, and
+    Fᵢ is their weighted mean loss. Descending Fᵢ by Δᵢ, the server needs only Σ pᵢ Δᵢ.
 
     Left alone, a client drifts toward its own classes. So each step adds `correction`, the
     federation's control variate less the client's own, as in SCAFFOLD. These cancel in the sum.
@@ -54,7 +59,8 @@ def train_round(
     rows are kept aside, that temperature is the final one, and the update includes them.
     """
     labels, start = local.records.labels, flatten(model)
-    if not (share := weights[labels.sizes, 0].sum()):
+    share = weights[labels.sizes, 0].sum()
+    if not share:
         return Update(np.zeros(len(start) + FIGURES), np.zeros_like(start))
     relative = weights * len(labels) / share
     probabilities = with_inverse_temperature(model, 1).predict_proba(local.records.boxes)
@@ -73,8 +79,7 @@ def train_round(
         objective = UnbiasedObjective(labels, relative, corrected=not recipe.exact)
 
     guesses = (np.log(probabilities) + labels.log_likelihood()).argmax(axis=1)
-    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
-    source = LocalBatches(local, model, guesses, generator)
+    source = LocalBatches(local, model, guesses, generator_from(rng))
     network = MLP([network_of(model)])
     shift = np.zeros_like(start) if correction is None else correction.astype(np.float32)
     trainer = Trainer(network, _CorrectedOptimiser(network, recipe, shift))
@@ -88,8 +93,11 @@ def train_round(
 
 
 def _check(aside: LocalRows, model: Ensemble) -> np.ndarray:
-    """`losses_aside`. The centre of a privacy box is easier to classify than its records are, so
-    there they are taken on points drawn inside it, which are the same in every round."""
+    """Measure `losses_aside`.
+
+    A privacy box's centre is easier to classify than its records, so there they are taken on points
+    drawn inside it, which are the same in every round.
+    """
     evidence = aside.records.labels.log_likelihood()
     if not aside.hides_points:
         return losses_aside(model.predict_proba(aside.records.boxes), evidence)
@@ -116,6 +124,6 @@ class _CorrectedOptimiser:
 
 
 def _schedule(recipe: RoundRecipe) -> Iterator[Step]:
-    """Adam's moments start afresh each round, so its first steps are taken gently."""
+    """Give each step's rate. Adam's moments start afresh each round, so it starts gently."""
     warm_steps = 1 if recipe.exact else _WARM_STEPS
     return (Step(recipe.rate * min(number / warm_steps, 1)) for number in count(1))

@@ -38,7 +38,7 @@ def clip_to(ranges: dict[str, tuple[float, float]], schema: Schema, boxes: Boxes
 
 
 def numbers_in(schema: Schema, boxes: Boxes) -> np.ndarray:
-    """Give (rows, features): a plausible value or the middle of a range, and NaN for a gap."""
+    """Give (rows, features): a plausible value or the middle of a range, or NaN if missing."""
     domain, boxes = schema.domain(), clip_to(plausible_ranges(schema), schema, boxes)
     is_gap = (boxes.lo == domain.lo) & (boxes.hi == domain.hi)
     return np.where(is_gap, np.nan, (boxes.lo + boxes.hi) / 2)
@@ -76,8 +76,9 @@ def check_outliers(schema: Schema, boxes: Boxes, skipped: Collection[str]) -> No
             raise InputError(
                 f"Column {column.name!r} has {plural(count, 'value')} over {_FAR} times as far "
                 "from its median as any other, which would decide its odds ratio. Correct the "
-                "table, or read a code as a gap with --missing. Or give the column its plausible "
-                "`range` in the schema: a regression clips to that, and trusts all within it."
+                "table, or read a code as a missing value with --missing. Or give the column its "
+                "plausible `range` in the schema: a regression clips to that, and trusts all "
+                "within it."
             )
 
 

@@ -12,9 +12,8 @@ from torch import nn
 
 from inpp.models.bundle.card import FitReport
 from inpp.models.mcul.batches import FixedInputs, logits_of
-from inpp.models.mcul.fitting import Fitter
 from inpp.models.mcul.options import FitOptions
-from inpp.models.mcul.outcome import calibration, report_of
+from inpp.models.mcul.outcome import fit_module
 from inpp.models.mcul.problem import LearningProblem
 from inpp.models.nn.devices import seeded
 from inpp.models.progress import Progress
@@ -24,7 +23,10 @@ from inpp.tables import Boxes
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrainedModule:
-    """Its probabilities are softmax(`inverse_temperature` · logits), times each class's factor."""
+    """A user's module after training.
+
+    Its probabilities are softmax(`inverse_temperature` · logits), times each class's factor.
+    """
 
     module: nn.Module
     row_shape: tuple[int, ...]
@@ -43,7 +45,7 @@ class TrainedModule:
 
 
 def read_values(X: Any, module: nn.Module) -> np.ndarray:
-    """`X` unscaled and in the module's precision. Integers stay so for a module that embeds."""
+    """Read `X` unscaled, in the module's precision. Integers stay so for a module that embeds."""
     if not any(parameter.requires_grad for parameter in module.parameters()):
         raise InputError("The module has no parameter to train. Unfreeze some, or pass another.")
     if isinstance(X, Boxes):
@@ -66,26 +68,22 @@ def train_module(
     rng: np.random.Generator,
     progress: Progress,
 ) -> tuple[TrainedModule, FitReport]:
-    """Trains a copy, starting from the module's own weights."""
+    """Train a copy, starting from the module's own weights."""
     inputs = FixedInputs(values, device)
     problem = LearningProblem.of(
         inputs, np.arange(len(values)), log_likelihood, weights, options.risk
     )
-    with seeded(int(rng.integers(2**62)), device):
+    with seeded(rng, device):
         start = copy.deepcopy(module).to(device)
         _check_fit(start, inputs, problem.evidence.classes)
-        fitter = Fitter(problem, rng, progress)
-        trials = fitter.search(start, options.settings(problem), 0.8)
-        fitter.finish(trials[0], 0.8)
-    trained = TrainedModule(
-        trials[0].module.eval(), values.shape[1:], *calibration(trials[0], problem, options)
-    )
-    return trained, report_of(trials, "module", device)
+        fit = fit_module(start, problem, options, rng, progress, "module")
+    shape = values.shape[1:]
+    return TrainedModule(fit.module.eval(), shape, fit.inverse_temperature, fit.factors), fit.report
 
 
 @torch.no_grad()
 def _check_fit(module: nn.Module, inputs: FixedInputs, classes: int) -> None:
-    """One small pass, which also gives a lazy module its shapes."""
+    """Try one small pass, which also gives a lazy module its shapes."""
     batch = inputs.plain(torch.zeros(2, dtype=torch.int64, device=inputs.device))
     try:
         logits = module.eval()(batch)
