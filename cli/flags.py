@@ -10,6 +10,7 @@ import click
 import typer
 from pydantic.fields import FieldInfo
 
+from inpp.study.arguments import parse
 from inpp.tables.options import Flag, Options, flag_for
 
 Command = Callable[..., None]
@@ -45,6 +46,12 @@ def with_flags(
         return run
 
     return decorate
+
+
+def with_options(command: Command) -> Command:
+    """Give a command the flags of the model that its argument `options` is annotated with."""
+    options = command.__annotations__["options"]
+    return with_flags(options, "options", functools.partial(parse, options))(command)
 
 
 def _parameter(name: str, field: FieldInfo, usual: dict[str, Any]) -> inspect.Parameter:

@@ -32,7 +32,7 @@ def write_data(text: str) -> None:
 
 
 def report(as_json: bool, fields: dict[str, Any], *parts: Part) -> None:
-    """One JSON object, or else lines and tables for people."""
+    """Print one JSON object, or else lines and tables for people."""
     if as_json:
         print(json.dumps(fields, indent=2))
     else:
@@ -40,14 +40,14 @@ def report(as_json: bool, fields: dict[str, Any], *parts: Part) -> None:
 
 
 def show(as_json: bool, result: "Result") -> None:
-    """For a call that had nobody to pass its notes to."""
+    """Print a result, after its notes."""
     warn(*result.notes)
     report(as_json, result.summary, *result.parts)
 
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
-    """A live bar on a terminal, and elsewhere a line for each stage."""
+    """Show a live bar on a terminal, and elsewhere a line for each stage."""
     console = literal_console(stderr=True)
     if not console.is_terminal:
         stages = [""]
@@ -67,7 +67,7 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
 
 
 def ask(question: str) -> str:
-    """One line from the user. The end of input aborts the command."""
+    """Read one line from the user. The end of input aborts the command."""
     print(f"{plain(question)} ", end="", file=sys.stderr, flush=True)
     if not (answer := sys.stdin.readline()):
         raise click.Abort
@@ -75,7 +75,7 @@ def ask(question: str) -> str:
 
 
 def confirm(question: str) -> bool | None:
-    """Yes or no, or None if nobody answers, as in a script. That counts as no."""
+    """Ask for a yes or a no. Returns None if nobody answers, as in a script, which is a no."""
     print(f"{plain(question)} [y/N] ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline() if sys.stdin else ""
     if not answer:

@@ -14,7 +14,7 @@ Arrays = dict[str, np.ndarray]
 
 
 def pack_arrays(arrays: Mapping[str, np.ndarray], header: Any = None) -> bytes:
-    """Named arrays and a JSON header as safetensors bytes."""
+    """Pack named arrays and a JSON header as safetensors bytes."""
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     contiguous["header.json"] = np.frombuffer(canonical_json(header), np.uint8)
     return safetensors.numpy.save(contiguous)

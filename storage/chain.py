@@ -9,7 +9,7 @@ from inpp.storage.values import canonical_json
 
 
 def link(previous: str, *fields: str | int) -> str:
-    """An entry's hash. It covers that of the entry before, which for the first is empty."""
+    """Compute an entry's hash. It covers that of the entry before, which for the first is empty."""
     return hashlib.sha256(canonical_json([previous, *fields])).hexdigest()
 
 

@@ -50,7 +50,7 @@ class Database:
     """
 
     def __init__(self, path: Path, migrations: Sequence[str], *, keep_open: bool = False) -> None:
-        """With `keep_open`, queries share one connection, which is many times quicker."""
+        """Open it. With `keep_open`, queries share one connection, which is many times quicker."""
         self._path = path.absolute()
         self._reader: sqlite3.Connection | None = None
         self._reading = threading.Lock()
@@ -75,7 +75,7 @@ class Database:
 
     @staticmethod
     def create(path: Path, migrations: Sequence[str]) -> None:
-        """The only way in which a database comes to be. Nothing else may be creating it."""
+        """Make a new database. Nothing else may be creating it."""
         check_sqlite()
         with _building(path) as connection:
             if not network_file_system(path.parent):
@@ -91,7 +91,7 @@ class Database:
             self._reader = None
 
     def copy_to(self, path: Path) -> None:
-        """A consistent copy of what is committed, as one file."""
+        """Write a consistent copy of what is committed, as one file."""
         with closing(self._connect()) as source, _building(path) as copy:
             source.backup(copy)
 
@@ -116,7 +116,7 @@ class Database:
             yield connection
 
     def _migrate(self, migrations: Sequence[str]) -> None:
-        """In one transaction, after a copy is put aside, so a kill leaves the old or the new."""
+        """Put a copy aside, and migrate in one transaction, so a kill leaves the old or the new."""
         with self.transaction() as connection:
             found = connection.execute("PRAGMA user_version").fetchone()[0]
             if found < len(migrations):  # or else another process has done it meanwhile
@@ -128,18 +128,15 @@ class Database:
         with closing(self._open()) as connection, connection:
             connection.execute("PRAGMA writable_schema = ON")  # which passes over such tables
             tables = connection.execute("SELECT sql, name FROM sqlite_master WHERE type = 'table'")
-            if plain := [
-                (_STRICT.sub(")", sql), name) for sql, name in tables if _STRICT.search(sql)
-            ]:
+            plain = [(_STRICT.sub(")", sql), name) for sql, name in tables if _STRICT.search(sql)]
+            if plain:
                 connection.execute("BEGIN IMMEDIATE")
                 connection.executemany("UPDATE sqlite_master SET sql = ? WHERE name = ?", plain)
 
     def _connect(self) -> sqlite3.Connection:
         connection = self._open()
         connection.execute("PRAGMA synchronous = FULL")
-        connection.execute(
-            "PRAGMA fullfsync = ON"
-        )  # on macOS, fsync alone ends in the disk's cache
+        connection.execute("PRAGMA fullfsync = ON")  # on macOS, fsync ends in the disk's cache
         # With a rollback journal, a spill would shut out the reads made during a transaction.
         connection.execute("PRAGMA cache_spill = OFF")
         return connection
@@ -171,7 +168,7 @@ def _apply(connection: sqlite3.Connection, migrations: Sequence[str], version: i
 
 @contextmanager
 def _building(path: Path) -> Iterator[sqlite3.Connection]:
-    """A new database that takes the name `path` only once it is whole."""
+    """Open a new database that takes the name `path` only once it is whole."""
     partial = path.with_name(f".{path.name}.partial")
     for leftover in path.parent.glob(f"{partial.name}*"):
         leftover.unlink()

@@ -93,7 +93,8 @@ class Problems:
     def raise_if_any(self, likely_cause: str = "") -> None:
         if self._found and likely_cause:
             self._found.insert(0, (None, likely_cause))
-        if not (problems := [problem for _, problem in self._found]):
+        problems = [problem for _, problem in self._found]
+        if not problems:
             return
         lines = [f"{self._subject} has {len(problems)} problems:"]
         lines += [f"  - {problem}" for problem in problems[:_MOST_PROBLEMS]]
@@ -158,7 +159,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def known_cause(error: Exception) -> str | None:
-    """A failure in words, unless it is a bug. A library's message may quote a cell."""
+    """Put a failure in words, unless it is a bug. A library's message may quote a cell."""
     if is_out_of_memory(error):  # first, since a reader may have taken it for a bad file
         place = "GPU" if "CUDA" in str(error) else "machine"
         return f"The {place} ran out of memory. Use fewer rows or columns, or a larger {place}."
@@ -185,7 +186,7 @@ def known_cause(error: Exception) -> str | None:
 
 
 def describe(error: Exception) -> str:
-    """Any failure in words."""
+    """Put any failure in words."""
     if (cause := known_cause(error)) is not None:
         return cause
     where = traceback.extract_tb(error.__traceback__)[-1]

@@ -15,7 +15,7 @@ from inpp.storage.errors import InputError
 def write_atomically(
     path: Path, content: bytes | str, *, private: bool = False, keep_existing: bool = False
 ) -> None:
-    """See `replacing`."""
+    """Write a file whole or not at all, as `replacing` does."""
     with replacing(path, private=private, keep_existing=keep_existing) as file:
         file.write(content.encode() if isinstance(content, str) else content)
 
@@ -48,7 +48,7 @@ def replacing(
 
 
 def _place_if_absent(partial: Path, path: Path) -> None:
-    """Under a lock on the folder, since not every file system has hard links."""
+    """Rename unless `path` exists, under a lock, since not every file system has hard links."""
     import fcntl  # the estimators also run on Windows, which lacks it
 
     descriptor = os.open(path.parent, os.O_RDONLY)

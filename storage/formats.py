@@ -9,7 +9,7 @@ Fields = dict[str, Any]
 
 
 class Format:
-    """`upgrades[0]` turns the fields of version 1 into those of version 2, and so on.
+    """A format's versions. `upgrades[0]` turns the fields of version 1 into those of 2, and so on.
 
     They run on what was read, so the stored bytes, which may be signed or hashed, stay as they are.
 
@@ -26,7 +26,7 @@ class Format:
         return len(self.upgrades) + 1
 
     def upgrade(self, stored: Mapping[str, Any], what: str) -> Fields:
-        """The present version's fields, from those of the version that `stored["format"]` names."""
+        """Upgrade fields from the version that `stored["format"]` names to the present one."""
         fields = dict(stored)
         found = check_format(fields.pop("format", None), self.version, what)
         for upgrade in self.upgrades[found - 1 :]:
@@ -35,7 +35,7 @@ class Format:
 
 
 def unchanged(fields: Fields) -> Fields:
-    """The upgrade to a version that only adds what is optional."""
+    """Upgrade to a version that only adds what is optional."""
     return fields
 
 

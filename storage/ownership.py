@@ -44,7 +44,7 @@ def foreign_file(path: Path, home: Path, user: int) -> WrongUser:
 
 
 def user_name(uid: int) -> str:
-    """As `sudo -u` takes it."""
+    """Name a user as `sudo -u` takes it."""
     import pwd  # Windows lacks it, and is to be refused in plain words
 
     try:

@@ -54,7 +54,7 @@ class Layout:
         return max(end for _, end in self.spans.values())
 
     def preamble(self) -> bytes:
-        """All of the file that comes before the payload."""
+        """Give all of the file that comes before the payload."""
         spans = self.spans
         entries: dict[str, Any] = {"__metadata__": {"header": canonical_json(self.header).decode()}}
         for name, (kind, shape) in self.arrays.items():
@@ -65,13 +65,13 @@ class Layout:
 
 
 def pieces(arrays: Arrays, header: Mapping[str, Any]) -> Iterator[bytes | memoryview]:
-    """A file's content, without a copy of the arrays, which must be contiguous."""
+    """Yield a file's content, without a copy of the arrays, which must be contiguous."""
     yield Layout.of(arrays, header).preamble()
     yield from (array.reshape(-1).view(np.uint8).data for array in arrays.values())
 
 
 def digest_of(arrays: Arrays, header: Mapping[str, Any]) -> str:
-    """The SHA-256 of the file."""
+    """Compute the SHA-256 of the file."""
     digest = hashlib.sha256()
     for piece in pieces(arrays, header):
         digest.update(piece)
@@ -115,11 +115,11 @@ class PackedFile:
         return {name: self.read(name) for name in self.layout.arrays}
 
     def fields(self) -> dict[str, Any]:
-        """The header with its `arrays`, as a format's upgrades take them."""
+        """Read the header with its `arrays`, as a format's upgrades take them."""
         return {**self.layout.header, "arrays": self.read_all()}
 
     def payload(self, start: int, step: int) -> Iterator[bytes]:
-        """From byte `start` of the payload on, in pieces of `step` bytes."""
+        """Yield the payload from byte `start` on, in pieces of `step` bytes."""
         self._file.seek(self._start + start)
         while piece := self._file.read(step):
             yield piece

@@ -22,7 +22,7 @@ def refuse_windows() -> None:
 
 
 def network_file_system(folder: Path) -> str:
-    """The type of the file system that holds `folder`, or nothing if that is a local one."""
+    """Name the type of the file system that holds `folder`, unless that is a local one."""
     import psutil
 
     kinds = {Path(each.mountpoint): each.fstype for each in psutil.disk_partitions(all=True)}

@@ -21,7 +21,7 @@ def timestamp() -> str:
 
 
 def canonical_json(value: Any) -> bytes:
-    """The one spelling of `value` that is hashed and signed."""
+    """Give the one spelling of `value` that is hashed and signed."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
 
 

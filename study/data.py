@@ -23,7 +23,7 @@ Source: TypeAlias = Path | RawTable
 def source_of(
     data: Data, reading: ReadOptions, wanted: Iterable[str | None], name: str = "data"
 ) -> Source:
-    """`wanted` are the columns that the call names, which may be levels of an index."""
+    """Take a path or a DataFrame as a table. The columns `wanted` may be levels of its index."""
     if isinstance(data, pd.DataFrame):
         return frame_table(data, name, [*wanted, reading.person_column, *reading.column_map])
     if not isinstance(data, str | os.PathLike):
@@ -34,7 +34,7 @@ def source_of(
 
 
 def tables_in(data: Data | Sequence[Data] | Mapping[str, Data]) -> dict[str, Data]:
-    """Each table, under the name that messages give it."""
+    """List each table under the name that messages give it."""
     if isinstance(data, str) or hasattr(data, "shape") or not isinstance(data, Iterable):
         return {"data": cast(Data, data)}  # `source_of` refuses what is no table
     if isinstance(data, Mapping):
@@ -49,7 +49,7 @@ def tables_in(data: Data | Sequence[Data] | Mapping[str, Data]) -> dict[str, Dat
 def coded_in(
     tables: Iterable[Data], reading: ReadOptions, unused: Iterable[str | None]
 ) -> list[str]:
-    """The features that DataFrames hold as categoricals of numbers, by the study's names."""
+    """List the features that DataFrames hold as categoricals of numbers, by the study's names."""
     left = Vocabulary(filter(None, (reading.person_column, *unused)), headers=True)
     frames = (table for table in tables if isinstance(table, pd.DataFrame))
     coded = (name for frame in frames for name in coded_columns(frame))
@@ -61,7 +61,7 @@ def files_among(*sources: object) -> list[Path]:
 
 
 def typed_labels(names: Sequence[str], own: Iterable[Hashable] = ()) -> np.ndarray:
-    """The classes as values that equal the user's labels. A model holds only their text.
+    """Give the classes as values that equal the user's labels. A model holds only their text.
 
     They are the user's `own` where those spell them, and else what `pandas.read_csv` would make
     of them: numbers or booleans, if all are.

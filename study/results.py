@@ -11,7 +11,7 @@ OnNote = Callable[[str], None]
 
 
 class Shown:
-    """`parts` are sentences and tables, and `notes` are warnings. A notebook shows both."""
+    """What prints, in a notebook too, as its `parts` (sentences and tables) and its `notes`."""
 
     parts: Sequence[Part]
     notes: Sequence[str]
@@ -27,7 +27,7 @@ class Shown:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Shown):
-    """`summary` is what the command prints with `--json`, and `parts` what it prints without."""
+    """A call's result. `summary` is what its command prints with `--json`, and `parts` without."""
 
     summary: dict[str, Any]
     parts: Sequence[Part]
@@ -48,12 +48,12 @@ class Figures(Result):
         return [*super().__dir__(), *self._names()]
 
     def _names(self) -> list[str]:
-        """None while it is being unpickled."""
+        """List the figures' names, of which there are none while it is being unpickled."""
         return list(getattr(type(vars(self).get(self._FIGURES)), "model_fields", ()))
 
 
 class Notes(list[str]):
-    """Kept for the result, and passed on at once to whoever listens."""
+    """A call's notes, kept for its result and passed on at once to whoever listens."""
 
     def __init__(self, on_note: OnNote | None = None) -> None:
         self._on_note = on_note

@@ -19,7 +19,7 @@ REPORT = kinds.page("a study's report", "Study report: ")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ReportResult(Result):
-    """`html` is the page, and `methods` its methods as plain text."""
+    """A study's report. `html` is the page, and `methods` its methods as plain text."""
 
     html: str
 
@@ -29,9 +29,10 @@ class ReportResult(Result):
 
 
 def gather(client: OperatorClient, model: SignedModel, *, is_trial: bool) -> StudyFacts:
-    """It asks the server for what it keeps, and no site for anything."""
+    """Fetch what the server keeps about a model. No site is asked anything."""
     card, status = model.bundle.card, client.status()
-    if (record := next(each for each in status.models if each.id == card.model)).stage != 2:
+    record = next(each for each in status.models if each.id == card.model)
+    if record.stage != 2:
         raise InputError(f"A report is of a job's final model. Name {model_id(record.job, 2)}.")
     return StudyFacts(
         model.bundle,

@@ -1,16 +1,14 @@
 """`inpp card`, which needs only a model's file."""
 
-from functools import partial
 from pathlib import Path
 
-from inpp.cli.flags import with_flags
+from inpp.cli.flags import with_options
 from inpp.cli.options import Json
 from inpp.cli.output import report
-from inpp.study.arguments import parse
 from inpp.study.options.local import Card
 
 
-@with_flags(Card, "options", partial(parse, Card))
+@with_options
 def card(options: Card, as_json: Json = False) -> None:
     from inpp.models.bundle.archive import Bundle
     from inpp.reports.card import write_card

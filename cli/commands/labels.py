@@ -21,7 +21,7 @@ def submit(
     file: Path,
     key_file: Annotated[Path, typer.Option("--key", help="The key that the owner shared.")],
     reading: "ReadOptions",
-    id_column: Annotated[str, typer.Option(metavar="COL", help="It never leaves.")] = "id",
+    id_column: Annotated[str, typer.Option(metavar="COL", help="It is never sent.")] = "id",
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:

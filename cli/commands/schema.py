@@ -1,17 +1,15 @@
 """`inpp schema`."""
 
 import sys
-from functools import partial
 from pathlib import Path
 
 import typer
 
 from inpp.cli.calls import command_for
-from inpp.cli.flags import with_flags
+from inpp.cli.flags import with_options
 from inpp.cli.options import Json
 from inpp.cli.output import ask, report, show, warn
 from inpp.storage.errors import plural
-from inpp.study.arguments import parse
 from inpp.study.options.schemas import CheckTable, ImportSchema, InferSchema, MergeSchemas
 
 _DECLARED = (
@@ -26,7 +24,7 @@ app.command("infer")(command_for("infer_schema", InferSchema))
 
 
 @app.command("import")
-@with_flags(ImportSchema, "options", partial(parse, ImportSchema))
+@with_options
 def import_(options: ImportSchema, as_json: Json = False) -> None:
     from inpp.study.destinations import check_outputs, kinds
     from inpp.study.schemas import save_schema
@@ -43,7 +41,7 @@ def import_(options: ImportSchema, as_json: Json = False) -> None:
 
 
 @app.command()
-@with_flags(MergeSchemas, "options", partial(parse, MergeSchemas))
+@with_options
 def merge(options: MergeSchemas, as_json: Json = False) -> None:
     from inpp.study.destinations import check_outputs, kinds
     from inpp.study.schemas import save_schema
@@ -60,7 +58,7 @@ def merge(options: MergeSchemas, as_json: Json = False) -> None:
 
 
 @app.command()
-@with_flags(CheckTable, "options", partial(parse, CheckTable))
+@with_options
 def check(options: CheckTable, as_json: Json = False) -> None:
     from inpp.tables import Schema
     from inpp.tables.reading.checking.files import check_file

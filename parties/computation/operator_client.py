@@ -59,12 +59,15 @@ class OperatorClient:
                         progress(update.stage, update.progress)
                         job, heard = update, math.inf
             except Unreachable:
-                if (heard := min(heard, time.monotonic())) < time.monotonic() - _PATIENCE_SECONDS:
+                heard = min(heard, time.monotonic())
+                if heard < time.monotonic() - _PATIENCE_SECONDS:
                     raise
                 progress("waiting for the server to come back", job.progress)
                 time.sleep(0.5)
         if job.state != "done":
-            raise InppError(f"Job {job.id} ended as {job.state}. {job.reason}")
+            raise InppError(
+                f"Job {job.id} ended as {job.state}. {job.reason}", code=f"job-{job.state}"
+            )
         return job
 
     def await_scores(self, model: str, seconds: float) -> Model:

@@ -15,8 +15,7 @@ def write_split(
 ) -> tuple[Path, Path]:
     """Write STEM-train.csv and STEM-test.csv."""
     train, test = (stem.with_name(f"{stem.name}-{part}.csv") for part in ("train", "test"))
-    header = to_csv(dict.fromkeys(columns, ())).encode()
-    kind = kinds.Kind("a demo's table", lambda path: kinds.head(path).startswith(header))
+    kind = kinds.csv_table("a demo's table", list(columns))
     check_outputs({train: kind, test: kind}, overwrite=overwrite)
     for path, rows in ((train, ~is_test), (test, is_test)):
         part = {name: np.array(cells)[rows].tolist() for name, cells in columns.items()}

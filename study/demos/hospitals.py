@@ -80,7 +80,8 @@ def _make_up(patients_each: int) -> dict[str, list[str]]:
 
 def _show_counts(home: OwnerHome, records: Records) -> list[Part]:
     """Set the true counts of the first column beside those that the ledger shows were sent."""
-    layout = TallyLayout(schema := home.study.schema)
+    schema = home.study.schema
+    layout = TallyLayout(schema)
     sent = Tallies.read(io.BytesIO(home.ledger.attachment(home.sent(TalliesEntry)[-1])))
     died = schema.classes.index("yes")
     true, noisy = (
@@ -94,4 +95,4 @@ def _show_counts(home: OwnerHome, records: Records) -> list[Part]:
     for line, (start, stop) in enumerate(zip(first, [*first[1:], column.cells], strict=True)):
         ages = f"{column.starts[start]:g} to {column.ends[stop - 1]:g}"
         grid.add(ages, f"{true[line]:.0f}", f"{noisy[line]:.1f}")
-    return ["", f"No record left {home.membership.name}, only noisy counts such as these:", grid]
+    return ["", f"{home.membership.name} sent no record, only noisy counts such as these:", grid]

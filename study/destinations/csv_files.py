@@ -26,7 +26,7 @@ _BOX_ENDINGS = (
 
 
 def holds_predictions(path: Path, keepable: Collection[str] | None = None) -> bool:
-    """`keepable` are the columns that --keep could have copied. By default, any could."""
+    """Tell a table of predictions. `keepable` are the columns that --keep could have copied."""
     header, rows = _read(path)
     first = header.index("prediction")
     shares = slice(first + 1, len(header) - (header[-1] == NOTES_COLUMN))
@@ -44,7 +44,7 @@ def holds_predictions(path: Path, keepable: Collection[str] | None = None) -> bo
 
 
 def holds_boxes(path: Path, twin: Path | None = None) -> bool:
-    """With the same columns as `twin`, or else with at least one range."""
+    """Tell a table of boxes: it has the same columns as `twin`, or else at least one range."""
     header, rows = _read(path)
     if not (features := _features(header)):
         return False
@@ -78,7 +78,7 @@ def _header(path: Path) -> list[str]:
 
 
 def _read(path: Path) -> tuple[list[str], list[list[str]]]:
-    """The header and the first rows. Raises `ValueError` unless `to_csv` could have made them."""
+    """Read the header and the first rows. Raises `ValueError` unless `to_csv` could make them."""
     with path.open(encoding="utf-8", newline="") as file:
         line = file.readline(_LONGEST_HEADER)
         if line.startswith("\ufeff") or line.endswith("\r\n") or len(line) == _LONGEST_HEADER:

@@ -36,7 +36,7 @@ def is_home_file(home: Path, path: Path) -> bool:
 
 
 def home_that_keeps(path: Path) -> Path | None:
-    """The home in which `path` is one of inpp's own files, or lies in one of its own folders."""
+    """Find the home in which `path` is one of inpp's own files, or lies in one of its folders."""
     for home in path.parents:
         top = path.relative_to(home).parts[0]
         if any(fnmatchcase(top, each.partition("/")[0]) for each in _patterns(home)):

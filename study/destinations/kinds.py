@@ -19,7 +19,7 @@ _MALFORMED = (csv.Error, tarfile.TarError, zipfile.BadZipFile)
 
 @dataclass(frozen=True)
 class Kind:
-    """`name` completes "it is not ...". `test` may fail on a file of another kind."""
+    """A kind of output. `name` completes "it is not ...". `test` may fail on any other file."""
 
     name: str
     test: Callable[[Path], object]
@@ -37,7 +37,7 @@ def head(path: Path) -> bytes:
 
 
 def page(name: str, title: str) -> Kind:
-    """A page whose title begins with `title`."""
+    """Describe a page whose title begins with `title`."""
     marks = b"content=\"default-src 'none'; img-src data:;", f"<title>{title}".encode()
     return Kind(name, lambda path: all(mark in head(path) for mark in marks))
 
@@ -50,20 +50,17 @@ def json_object(name: str, *keys: str) -> Kind:
 
 
 def csv_table(name: str, header: Sequence[str]) -> Kind:
-    return Kind(name, lambda path: head(path).replace(b'"', b"").startswith(_line(header)))
-
-
-def _line(cells: Sequence[str]) -> bytes:
-    return ",".join(cells).encode() + b"\n"
+    line = ",".join(header).encode() + b"\n"
+    return Kind(name, lambda path: head(path).replace(b'"', b"").startswith(line))
 
 
 def predictions(keepable: Collection[str] | None = None) -> Kind:
-    """See `holds_predictions`."""
+    """Describe a table of predictions, as `holds_predictions` tells it."""
     return Kind("a table of predictions", lambda path: holds_predictions(path, keepable))
 
 
 def boxes_in(folder: Path) -> dict[Path, Kind]:
-    """A release's D_EN and D_IN."""
+    """List the files of a release's first and second upload."""
     coarse, fine = folder / "en.csv", folder / "in.csv"
     name = "a table of boxes"
     return {
@@ -74,10 +71,7 @@ def boxes_in(folder: Path) -> dict[Path, Kind]:
 
 
 def tallies_in(folder: Path) -> dict[Path, Kind]:
-    header = f"{','.join(TALLIES_HEADER)}\n".encode()
-    return {
-        folder / "tallies.csv": Kind("a table of tallies", lambda p: head(p).startswith(header))
-    }
+    return {folder / "tallies.csv": csv_table("a table of tallies", TALLIES_HEADER)}
 
 
 def page_in(folder: Path) -> dict[Path, Kind]:
@@ -90,7 +84,7 @@ def report_in(folder: Path) -> dict[Path, Kind]:
 
 
 def review_in(folder: Path) -> dict[Path, Kind]:
-    """All that a steward reviews of boxes."""
+    """List all that a steward reviews of boxes."""
     return boxes_in(folder) | report_in(folder)
 
 

@@ -32,7 +32,7 @@ def check_outputs(
 
 
 def _obstacle(path: Path, inputs: list[Path]) -> str | None:
-    """Why not even --overwrite lets `path` be written."""
+    """Say why not even --overwrite lets `path` be written, if that is so."""
     # Writing makes the folders on the way, after which `new/../table.csv` is `table.csv`.
     target = Path(os.path.realpath(path))
     if target.exists() and any(map(target.samefile, inputs)):
@@ -52,11 +52,11 @@ def _obstacle(path: Path, inputs: list[Path]) -> str | None:
 
 
 def _entry(path: Path) -> Path:
-    """What a write replaces: a link itself, and not the file that it leads to."""
+    """Find what a write replaces: a link itself, and not the file that it leads to."""
     return Path(os.path.realpath(path.parent), path.name)
 
 
 def _holds_something(path: Path) -> bool:
-    """An empty file, as `mktemp` makes, does not."""
+    """Whether there is a file with content. An empty one, as `mktemp` makes, may be replaced."""
     entry = _entry(path)
     return os.path.lexists(entry) and entry.lstat().st_size > 0

@@ -1,4 +1,4 @@
-"""A trial's folder, in which a later trial deletes only what an earlier one wrote."""
+"""A simulation's folder, in which a later simulation deletes only what an earlier one wrote."""
 
 import json
 import os
@@ -25,7 +25,7 @@ TABLE_FILE = "table.parquet"
 
 @dataclass(frozen=True)
 class TrialFolder:
-    """`outputs` are the files that the trial writes in `out`, and `inputs` those that it reads."""
+    """A simulation's folder. It writes `outputs` in `out`, and reads `inputs`."""
 
     out: Path
     outputs: Mapping[str, Kind]
@@ -37,13 +37,13 @@ class TrialFolder:
         return self.out / "parties"
 
     def check(self) -> list[Path]:
-        """Raise unless a trial may run here. Returns the files of an earlier trial's parties."""
+        """Raise unless a simulation may run here. Returns the files of an earlier one's parties."""
         outputs = {self.out / name: kind for name, kind in self.outputs.items()}
-        outputs[self.homes / MARKER] = Kind("a trial's mark", Path.is_file)
+        outputs[self.homes / MARKER] = Kind("a simulation's mark", Path.is_file)
         check_outputs(outputs, overwrite=self.overwrite, inputs=self.inputs)
         for path in filter(None, self.inputs):
             if path.resolve().is_relative_to(self.homes.resolve()):
-                raise _refusal(f"The input {path} lies in {self.homes}, which a trial clears")
+                raise _refusal(f"The input {path} lies in {self.homes}, which a simulation clears")
 
         files, is_marked = self._files(), (self.homes / MARKER).exists()
         homes = sorted({path.parent for path in files if path.name in MARKS})
@@ -51,19 +51,22 @@ class TrialFolder:
             if has_daemon(home):
                 raise InputError(f"A daemon is using {home}. Stop it, or choose another --out.")
             if not is_marked or home.parent != self.homes or not self._served_only_a_trial(home):
-                raise _refusal(f"The home {home} has served more than a trial, so it is kept")
+                raise _refusal(f"The home {home} has served more than a simulation, so it is kept")
 
         names = {home.name for home in homes}
         earlier = [p for p in files if is_marked and not p.is_symlink() and self._writes(p, names)]
         if not self.overwrite:
             if others := sorted(set(files) - set(earlier)):
                 raise InputError(
-                    f"{self.homes} holds files that no trial wrote: {quoted(map(str, others))}. "
+                    f"{self.homes} holds files that no simulation wrote: "
+                    f"{quoted(map(str, others))}. "
                     "Choose another --out, or add --overwrite to run beside them."
                 )
             if any((self.out / name).exists() for name in ("model.inpp", "result.json")):
                 raise InputError(
-                    f"{self.out} holds an earlier trial. Choose another --out, or --overwrite."
+                    f"{self.out} holds an earlier simulation. "
+                    "Choose another --out, or --overwrite.",
+                    code="earlier-simulation",
                 )
         return earlier
 
@@ -75,9 +78,9 @@ class TrialFolder:
             blocks_a_folder = not below and top in {*names, "logs"}
             # The computation party's home is made only in an empty folder.
             if top == "compute" or blocks_a_folder or self._writes(path, names):
-                raise _refusal(f"No trial wrote {path}, and it is in this one's way")
+                raise _refusal(f"No simulation wrote {path}, and it is in this one's way")
         write_atomically(self.homes / MARKER, "", private=True)
-        # Marks go last, so that what an interruption leaves is still known for a trial's.
+        # Marks go last, so that what an interruption leaves is still known for a simulation's.
         for path in sorted(earlier, key=lambda path: path.name in MARKS):
             if path.name != MARKER:
                 path.unlink(missing_ok=True)
@@ -96,11 +99,11 @@ class TrialFolder:
                 path.unlink(missing_ok=True)
 
     def _files(self) -> list[Path]:
-        """Links are listed, and not followed."""
+        """List the files of the parties. Links are listed, and not followed."""
         return [path for path in self.homes.rglob("*") if path.is_symlink() or not path.is_dir()]
 
     def _writes(self, path: Path, parties: set[str]) -> bool:
-        """Whether a trial among `parties` writes a file of this name."""
+        """Whether a simulation among `parties` writes a file of this name."""
         top, _, below = path.relative_to(self.homes).as_posix().partition("/")
         if top == "logs":
             return below in {f"{name}.log" for name in parties}
@@ -113,7 +116,7 @@ class TrialFolder:
         return below == TABLE_FILE or is_home_file(self.homes / top, path)
 
     def _served_only_a_trial(self, home: Path) -> bool:
-        """A ledger that knows of another table or study is all that stops a second release."""
+        """Whether a home may be deleted. A ledger of another table or study must be kept."""
         try:
             if ComputeHome.exists(home):
                 invited = _query(home / "state.db", "SELECT p.name, s.name FROM parties p, study s")
@@ -137,12 +140,12 @@ class TrialFolder:
 
 
 def _table_in(home: Path) -> str:
-    """Without the folders above, since a trial may have been moved."""
+    """Name a home's table without the folders above, since the simulation may have been moved."""
     return f"{home.name}/{TABLE_FILE}"
 
 
 def _query(database: Path, statement: str) -> list[tuple[str, ...]]:
-    """Not through the home's own class, which may migrate a home that is not ours to touch."""
+    """Read a database directly, since its home's class may migrate what is not ours to touch."""
     if not database.exists():
         return []
     with closing(sqlite3.connect(database)) as connection:

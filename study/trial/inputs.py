@@ -34,7 +34,7 @@ _MOST_OWNERS = 100
 
 @dataclass(frozen=True, eq=False)
 class TrialInputs:
-    """`test_rows` says which rows of `test` are each owner's, if its file has the owner column."""
+    """The tables to simulate with. `test_rows` says which rows of `test` are each owner's."""
 
     schema: Schema
     owners: dict[str, Records]
@@ -69,7 +69,8 @@ def prepare(
     notes: list[str] = []
     schema = Schema.load(schema_file) if schema_file else None
     tables = [read_table(file, schema or [options.label], options.reading) for file in files]
-    options = replace(options, reading=(reading := with_people_of(tables, options.reading)))
+    reading = with_people_of(tables, options.reading)
+    options = replace(options, reading=reading)
     check_one_answer(reading, one_row_per_person)
     if owner_column:
         tables[0].require(owner_column, "for --owner-column")
@@ -82,14 +83,15 @@ def prepare(
             )
         if (person := reading.person_column) and listed.matches(person):
             raise InputError(
-                f"{schema_file} lists {person!r} as a feature, and the person column never leaves. "
-                "Take it out of the schema."
+                f"{schema_file} lists {person!r} as a feature, and the person column is never "
+                "sent. Take it out of the schema."
             )
     else:
         schema, notes = infer_schema(tables, replace(options, one_row_per_person=True))
     parts = [bind(table, schema, reading, clip=clip) for table in tables]
-    for table, part in () if one_row_per_person else zip(tables, parts, strict=True):
-        refuse_repeats(table, part, schema, reading)
+    if not one_row_per_person:
+        for table, part in zip(tables, parts, strict=True):
+            refuse_repeats(table, part, schema, reading)
     everyone = Records.concatenate(parts)
     codes = everyone.labels.codes
     if reading.person_column:
@@ -143,7 +145,8 @@ def prepare(
         )
         dealt = deal(codes[first_rows], count, skew, np.random.default_rng(seed))[people]
         names, parts = [""] * count, [parts[0][dealt == owner] for owner in range(count)]
-    checked |= {"The test table": unseen.misfits} if unseen else {}
+    if unseen:
+        checked["The test table"] = unseen.misfits
     # All the tables are at hand, so a column that one site lacks is no slip of its export.
     require_fit(
         {source: [m for m in found if not m.is_lacking] for source, found in checked.items()}
@@ -158,14 +161,14 @@ def prepare(
         )
         if unseen is None:
             by_name, unseen, test_rows = hold_out_together(by_name, options.k, seed)
-            notes[-1] += " The trial holds the same people out at all of them."
+            notes[-1] += " The simulation holds the same people out at all of them."
     return TrialInputs(schema, renumbered(by_name), unseen, list(dict.fromkeys(notes)), test_rows)
 
 
 def deal(
     codes: np.ndarray, owners: int, skew: float | None, rng: np.random.Generator
 ) -> np.ndarray:
-    """Each person's owner: evenly, or each class shared out by a draw from Dirichlet(`skew`)."""
+    """Choose each person's owner: evenly, or each class shared out by Dirichlet(`skew`)."""
     turns = rng.permutation(len(codes))
     if skew is None:
         return turns % owners
@@ -177,7 +180,7 @@ def deal(
 
 
 def write_table(path: Path, records: Records, schema: Schema) -> None:
-    """As Parquet, which the owner's daemon reads like any other table."""
+    """Write records as Parquet, which the owner's daemon reads like any other table."""
     boxes, columns = records.boxes, {}
     for column, at in schema.layout():
         if not isinstance(column, NumericColumn):
@@ -206,7 +209,7 @@ def _stem(file: Path | RawTable) -> str:
 
 
 def _split_by(table: RawTable, column: str) -> dict[str, np.ndarray]:
-    """For each owner, whether each row is its own."""
+    """Mark each owner's own rows."""
     spellings, which = table.distinct(table.require(column, "for --owner-column"))
     names, owner = np.unique([fold(text) for text in spellings], return_inverse=True)
     _check_count(len(names), len(table), "rows")
@@ -216,14 +219,14 @@ def _split_by(table: RawTable, column: str) -> dict[str, np.ndarray]:
 def _check_count(owners: int, size: int, unit: str) -> int:
     if owners > min(_MOST_OWNERS, size):
         raise InputError(
-            f"That would make {owners:,} owners of {size:,} {unit}. A trial runs at most "
+            f"That would make {owners:,} owners of {size:,} {unit}. A simulation runs at most "
             f"{_MOST_OWNERS}, each with some rows. Ask for fewer."
         )
     return owners
 
 
 def _party_names(wishes: Sequence[str]) -> list[str]:
-    """The wished names made safe for folders, if they stay distinct; or else numbered ones."""
+    """Make the wished names safe for folders, or number the owners if names would then clash."""
     names = [re.sub(r"[\W_]+", "-", wish).strip("-")[:40].lower() for wish in wishes]
     is_taken = re.compile(r"|operator|analyst|compute|logs|labeller-\d+").fullmatch
     if len(set(names)) == len(names) and not any(map(is_taken, names)):

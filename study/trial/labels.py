@@ -1,4 +1,4 @@
-"""Who knows what of the labels in a trial: the owners, and any labellers."""
+"""Who knows what of the labels in a simulation: the owners, and any labellers."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from inpp.tables.writing import name_sets, to_csv
 
 @dataclass(frozen=True)
 class Labelling:
-    """Owners lack the labels of a share `unlabelled` of their rows, and release on `terms`.
+    """Who knows which labels. Owners lack a share `unlabelled`, and send the rest on `terms`.
 
     Each of the `labellers` gives every record a uniform set of its own.
     """
@@ -31,13 +31,20 @@ class Labelling:
             raise InputError("--labellers add label sets. Add --labels sets.")
         if self.unlabelled == 1 and not self.labellers:
             raise InputError("With --unlabelled 1 nobody knows a label. Add --labellers.")
-        for terms in (self.terms, *[self._labellers_terms] * bool(self.labellers)):
-            if objection := terms.objection(len(schema.classes)):
-                flags = objection.replace("set `epsilon`", "use --epsilon, without labellers,")
-                raise InputError(f"Labels cannot leave as sets: {flags}.")
+        classes = len(schema.classes)
+        if classes <= 2 and self.terms.hidden and (self.labellers or not self.terms.epsilon):
+            raise InputError(
+                "With two classes a truthful set is the label, so it cannot be called hidden. "
+                "Use --epsilon, without labellers, to randomise it.",
+                code="sets-hide-nothing",
+            )
+        if objection := self.terms.objection(classes):
+            raise InputError(
+                f"Labels cannot be sent as sets: {objection}.", code="sets-hide-nothing"
+            )
 
     def as_owned(self, records: Records, randomness: Randomness) -> Records:
-        """The rows as their owner's table has them."""
+        """Give the rows as their owner's table has them."""
         is_known = randomness.uniform(len(records)) >= self.unlabelled
         return replace(
             records,
@@ -46,17 +53,13 @@ class Labelling:
         )
 
     def write_sets(self, path: Path, records: Records, schema: Schema, lots: Randomness) -> None:
-        """One labeller's file for one owner's records."""
-        sets = self._labellers_terms.draw(records.labels, lots)
+        """Write one labeller's file for one owner's records."""
+        sets = LabelTerms(hidden=True, set_size=self.terms.set_size).draw(records.labels, lots)
         columns = {
             ID_COLUMN: list(_ids(records)),
             SET_COLUMN: name_sets(sets.ruled_out, schema.classes),
         }
         write_atomically(path, to_csv(columns), private=True)
-
-    @property
-    def _labellers_terms(self) -> LabelTerms:
-        return LabelTerms(hidden=True, set_size=self.terms.set_size)
 
 
 def _ids(records: Records) -> np.ndarray:

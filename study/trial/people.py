@@ -1,4 +1,4 @@
-"""Keeping each person on one side of a trial's test."""
+"""Keeping each person on one side of a simulation's test."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class HeldOut(NamedTuple):
 
 
 def strangers(table: RawTable, test: Records, training: Records, notes: list[str]) -> np.ndarray:
-    """A mask of the test rows whose people have no training row."""
+    """Mark the test rows whose people have no training row."""
     person = Records.concatenate([training, test]).person_numbers()
     is_known = person[len(training) :] < training.count_people()
     own_ids = "If the files number different people alike, give one file's ids a prefix."
@@ -41,13 +41,13 @@ def strangers(table: RawTable, test: Records, training: Records, notes: list[str
 
 
 def count_shared(owners: dict[str, Records]) -> int:
-    """How many people have rows at several owners."""
+    """Count the people who have rows at several owners."""
     each = [np.unique(own.people) for own in owners.values() if own.people is not None]
     return int((np.unique(np.concatenate(each), return_counts=True)[1] > 1).sum()) if each else 0
 
 
 def hold_out_together(owners: dict[str, Records], k: int, seed: int | None) -> HeldOut:
-    """One choice for all owners. Each on its own would test on people whom another trains on."""
+    """Hold the same people out at all owners, or one would test on those whom another trains on."""
     everyone = Records.concatenate(list(owners.values()))
     owner = np.repeat(np.arange(len(owners)), [len(own) for own in owners.values()])
     person = everyone.person_numbers()
@@ -66,7 +66,7 @@ def hold_out_together(owners: dict[str, Records], k: int, seed: int | None) -> H
 
 
 def renumbered(owners: dict[str, Records]) -> dict[str, Records]:
-    """With numbers for ids, so that a trial's folder holds none of the user's."""
+    """Replace the ids with numbers, so that the folder holds none of the user's."""
     everyone = Records.concatenate(list(owners.values()))
     if everyone.people is None:
         return owners

@@ -1,4 +1,4 @@
-"""The trial's child processes. None outlives the trial, however it ends."""
+"""The simulation's child processes. None outlives the simulation, however it ends."""
 
 import signal
 import subprocess
@@ -19,7 +19,7 @@ _NOTICE_SECONDS = 0.5
 
 
 class Processes:
-    """Children get their own sessions, so Ctrl-C reaches only us and we end them in order.
+    """The child processes. Each has its own session, so Ctrl-C reaches only us, who end them.
 
     Should we be killed outright, each daemon sees its standard input close, and stops. Should a
     daemon end early, the others are stopped, so that whatever we are waiting for fails at once.
@@ -28,7 +28,7 @@ class Processes:
     def __init__(self, logs: Path) -> None:
         self._logs = logs
         self._children: dict[str, subprocess.Popen[bytes]] = {}
-        self._ending = threading.Lock()  # taken by the first to end the trial, and kept
+        self._ending = threading.Lock()  # taken by the first to end the simulation, and kept
         self._early: InppError | None = None
 
     def __enter__(self) -> Self:
@@ -83,7 +83,7 @@ class Processes:
             raise self._early from None
 
     def watching(self, progress: Progress) -> Progress:
-        """Long work reports its progress often, and so is stopped there."""
+        """Make `progress` raise once a daemon has ended, so that long work stops there."""
 
         def checked(stage: str, share: float) -> None:
             self.check()
@@ -92,7 +92,7 @@ class Processes:
         return checked
 
     def messages(self, name: str, *levels: str) -> list[str]:
-        """What a daemon has logged at these levels."""
+        """List what a daemon has logged at these levels."""
         lines = (self._logs / f"{name}.log").read_text(errors="replace").splitlines()
         fields = (line.split(" ", 3) for line in lines)
         return [each[3] for each in fields if len(each) == 4 and each[2] in levels]
@@ -108,9 +108,8 @@ class Processes:
         log = self._logs / f"{name}.log"
         if code < 0:
             cause = f"It was killed by {signal.Signals(-code).name}"
-            cause += ", which is what the system sends when memory runs out" * (
-                -code == signal.SIGKILL
-            )
+            if -code == signal.SIGKILL:
+                cause += ", which is what the system sends when memory runs out"
         elif code == 0:
             cause = "It was told to stop"
         else:

@@ -1,4 +1,4 @@
-"""What only a trial can measure, since only a trial has everyone's raw rows in one place."""
+"""What only a simulation can measure, since it has everyone's raw rows in one place."""
 
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -32,7 +32,7 @@ class Baselines:
     """Probabilities for the test rows, from fits to raw rows with their exact labels.
 
     `alone` and `pooled` hold those of logistic regression and of boosting. The `same` ones are
-    of the trial's own learner, with its search.
+    of the simulation's own learner, with its search.
     """
 
     alone: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
@@ -43,9 +43,11 @@ class Baselines:
 
 @dataclass(frozen=True, eq=False)
 class TrialScores:
-    """`models` has `joint` and `model1`. Baselines add `pooled` (the better of logistic regression
-    and boosting), `same_pooled` and `same_best_alone`. `fields` are for the JSON. `curves` are
-    the joint model's, by the name of the positive class."""
+    """The figures on the test rows, with `fields` for the JSON.
+
+    `models` has `joint` and `model1`. Baselines add `pooled` (the better of logistic regression and
+    boosting), `same_pooled` and `same_best_alone`. `curves` are the joint model's, by the event.
+    """
 
     models: dict[str, Scores]
     joining: Joining

@@ -92,7 +92,7 @@ class Setup:
         home, federation = self.homes / name, self.training.federation
         policy = tomlkit.parse(Policy.template())
         policy.update(approval="auto", min_k=self.encoding.k, presets=[str(self.encoding.preset)])
-        policy.update(accept_misfits=self.inputs.schema.names)  # the trial has checked them
+        policy.update(accept_misfits=self.inputs.schema.names)  # the simulation has checked them
         policy.update(record_epsilon="none", refuse_svm=False)
         policy.update(Policy.settings_for(self.labelling.terms))
         policy.update(pseudonyms=self.labelling.labellers > 0)

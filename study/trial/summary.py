@@ -1,4 +1,4 @@
-"""A trial's result, for people."""
+"""A simulation's result, for people."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrialResult(Result):
-    """`description` and `validation` are what the operator's calls return, if they were made."""
+    """A simulation's result, with a `description` and a `validation` if they were asked for."""
 
     scores: TrialScores
     signed: SignedModel
@@ -43,7 +43,7 @@ class TrialResult(Result):
     def report(
         self, out: AnyPath | None = None, *, overwrite: bool = False
     ) -> study_report.ReportResult:
-        """The study's report, as `inpp compute report` makes it, with the trial's own tests."""
+        """Make the study's report, as `inpp compute report` does, with the simulation's tests."""
         return study_report.report(self.facts, path_or_none(out), overwrite)
 
 
@@ -53,15 +53,16 @@ def describe_trial(
     models, joining = scores.models, scores.joining
     is_federated, joint = summary["mode"] == "federated", models["joint"]
     titles = {
-        "joint": "The federated model" if is_federated else "The joint model (Model 2)",
-        "model1": "After one round" if is_federated else "Model 1, on D_EN only",
+        "joint": "The federated model" if is_federated else "The joint model",
+        "model1": "After one round" if is_federated else "On the first upload only",
         "pooled": f"Raw rows pooled, {summary.get('pooled_learner')}",
         "same_pooled": "Raw rows pooled, same learner",
         "same_best_alone": "Best owner alone, same learner",
     }
-    lines: list[Part] = [
-        *comparisons.describe_test(joint),
-        *[f"The event is {summary['positive']!r}."] * (summary["positive"] is not None),
+    lines: list[Part] = [*comparisons.describe_test(joint)]
+    if summary["positive"] is not None:
+        lines.append(f"The event is {summary['positive']!r}.")
+    lines += [
         comparisons.model_grid({titles[name]: models[name] for name in models}),
         f"{describe_guessing(joint)} Balanced accuracy {percent(summary['balanced_accuracy'])}.",
     ]
@@ -74,14 +75,11 @@ def describe_trial(
             "It meets the joint model on all the test rows, so the gain's interval is paired.",
             *comparisons.describe_joining(joining, joint),
         ]
-    return [
-        *lines,
-        "",
-        f"Records in the smallest released group: {summary['min_group']}."
-        if summary["min_group"]
-        else "No row left an owner.",
-        *guarantee,
-        f"Trained on the {summary['device'].replace('cuda', 'gpu').upper()}; "
-        f"{summary['seconds']:.0f} s in all.",
-        *[f"Model  {summary['model']}", f"Card   {summary['card']}"] * bool(summary["model"]),
-    ]
+    sent = "No owner sent a row."
+    if summary["min_group"]:
+        sent = f"Records in the smallest released group: {summary['min_group']}."
+    device = "GPU" if summary["device"] == "cuda" else summary["device"].upper()
+    lines += ["", sent, *guarantee, f"Trained on the {device}; {summary['seconds']:.0f} s in all."]
+    if summary["model"]:
+        lines += [f"Model  {summary['model']}", f"Card   {summary['card']}"]
+    return lines

@@ -12,7 +12,7 @@ from inpp.study.trial.inputs import deal, prepare
 from inpp.tables import Records
 from inpp.tables.reading import InferOptions, ReadOptions
 from tests.support.pages import Page
-from tests.support.processes import PYTHON, inpp, invoke, invoke_json
+from tests.support.processes import PYTHON, inpp, inpp_json, invoke, invoke_json
 from tests.support.tables import clinic, public, release_of, save
 
 pytestmark = pytest.mark.usefixtures("forked")
@@ -30,7 +30,7 @@ def accuracy_of(model, path, *options):
 def test_the_digit_demo_shows_a_record_beside_what_left_and_reaches_90_percent(tmp_path):
     shown = inpp("demo", "--digits", "--out", tmp_path, "--seed", "0").stdout
     result = pd.read_json(tmp_path / "result.json", typ="series")
-    assert "What left for it" in shown
+    assert "What was sent for it" in shown
     assert f"{100 * result['accuracy']:.1f}%" in shown
     assert result["accuracy"] >= 0.9
     assert result["min_group"] >= 5
@@ -58,7 +58,7 @@ def test_simulate_reports_what_predict_then_gives_and_its_baselines(tmp_path):
     assert list(result["not_scored"]) == ["site-0", "site-1"]
     assert result["holdout_accuracy"] is None
     assert {"balanced_accuracy", "model1_accuracy", "min_group", "device", "seconds"} <= set(result)
-    assert "earlier trial" in inpp(*arguments, cwd=tmp_path, code=2).stderr
+    assert inpp_json(*arguments, cwd=tmp_path, code=2)["code"] == "earlier-simulation"
 
 
 def test_measured_ranges_run_as_they_are_with_an_owner_for_each_site(tmp_path):

@@ -25,8 +25,9 @@ _INTRODUCTION = """\
 # Commands
 
 Exit codes: 0 when done, 2 for bad input or usage, and 1 for any other failure. With `--json`, a
-command prints one object, and its progress goes to standard error. This page is made from the
-commands' own help. [Outputs and questions](outputs.md) says what a command may replace.
+command prints one object, and its progress goes to standard error. If it fails, the object has the
+`error` in words, and its `code`. This page is made from the commands' own help.
+[Outputs and questions](outputs.md) says what a command may replace.
 """
 
 

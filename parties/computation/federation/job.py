@@ -41,10 +41,6 @@ def check(home: ComputeHome, training: Training) -> None:
     if settings.guarantee:
         home.check_schema_for_budget()
     problems = Problems("The federated job")
-    if training.balance_classes or training.oversample:
-        problems.add(
-            "no party sees the class counts. Leave --balance-classes and --oversample out."
-        )
     if unknown := [name for name in settings.clients if name not in owners]:
         problems.add(f"the study has no owner {quoted(unknown)}. `inpp compute status` lists them.")
     elif len(owners) < settings.quorum:

@@ -21,7 +21,7 @@ ORDER_FILE = "order.json"
 
 
 class Order(Value):
-    """Its folder holds contribution i as `i.release`, and labeller i's submission as `i.sets`."""
+    """What a job trains on. Its folder holds release i as `i.release`, and sets i as `i.sets`."""
 
     format: int = FORMAT.version
     job: int
@@ -44,13 +44,13 @@ class Order(Value):
         return cls.parse(FORMAT.upgrade(stored, "The job's order"), "The job's order")
 
     def open_release(self, folder: Path, number: int) -> IO[bytes]:
-        """Raises `Damaged`, as `submissions` does."""
+        """Open a contribution's file. Raises `Damaged`, as `submissions` does."""
         release = self.contributions[number]
         what = f"The stored release of {release.owner!r}"
         return integrity.open_checked(folder / f"{number}.release", release.digest, what)
 
     def submissions(self, folder: Path) -> list[tuple[str, Submission]]:
-        """Each with its labeller."""
+        """Read the labellers' submissions, each with its labeller's name."""
         found = []
         for number, labeller in enumerate(self.labellers):
             path, what = folder / f"{number}.sets", f"A stored submission of {labeller!r}"
@@ -61,7 +61,7 @@ class Order(Value):
 
 
 class Outcome(Value):
-    """`clients` took part in a federated run. `learner` is set if it is not the job's own."""
+    """What came of a job. `clients` took part in a run. `learner` is set if not the job's own."""
 
     contains_boxes: bool
     labels: LabelSummary | None = None

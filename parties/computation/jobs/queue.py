@@ -75,8 +75,11 @@ def list_jobs(home: ComputeHome) -> list[jobs_pb2.Job]:
 
 
 def get(home: ComputeHome, job: int) -> jobs_pb2.Job:
-    if not (found := home.database.query("SELECT * FROM jobs WHERE id = ?", job)):
-        raise InputError(f"There is no job {job}. `inpp compute status` lists them.")
+    found = home.database.query("SELECT * FROM jobs WHERE id = ?", job)
+    if not found:
+        raise InputError(
+            f"There is no job {job}. `inpp compute status` lists them.", code="no-such-job"
+        )
     return _message(found[0])
 
 

@@ -89,7 +89,8 @@ class Runner(threading.Thread):
         while reader.is_alive() and not self._stopping.is_set():
             if queue.get(self._home, job).state != "running":
                 return
-            if (progress := latest.get("progress")) != noted:
+            progress = latest.get("progress")
+            if progress != noted:
                 queue.note_progress(self._home, job, *progress or ())
                 noted = progress
             reader.join(_POLL_SECONDS)
