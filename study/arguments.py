@@ -6,6 +6,7 @@ import inspect
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from inspect import Parameter
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
@@ -92,14 +93,11 @@ def parse(options: type[_O], given: dict[str, Any]) -> _O:
         raise InputError(f"{subject} is not valid: {said}.", code="bad-option") from None
 
 
-def _parameters(options: type[Options]) -> Iterator[inspect.Parameter]:
-    kinds = inspect.Parameter
+def _parameters(options: type[Options]) -> Iterator[Parameter]:
     for name, field in options.model_fields.items():
-        yield inspect.Parameter(
-            field.alias or name,
-            kinds.POSITIONAL_OR_KEYWORD if field.kw_only is False else kinds.KEYWORD_ONLY,
-            default=kinds.empty if field.is_required() else field.default,
-        )
+        kind = Parameter.POSITIONAL_OR_KEYWORD if field.kw_only is False else Parameter.KEYWORD_ONLY
+        default = Parameter.empty if field.is_required() else field.default
+        yield Parameter(field.alias or name, kind, default=default)
 
 
 def _bind(

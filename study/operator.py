@@ -55,7 +55,8 @@ class Operator(Upkeep):
         """Show the parties, pending approvals, jobs and models."""
         client, validated = self._client(), []
         found = client.status()
-        if checked := [job.validation.model for job in found.jobs if job.HasField("validation")]:
+        checked = [job.validation.model for job in found.jobs if job.HasField("validation")]
+        if checked:
             with suppress(InppError):  # the model is deleted or damaged, as the rest will say
                 validated = describe_briefly(client.evidence.validation(checked[-1]))
         return Result(as_dict(found), describe_status(found, validated), ())
@@ -83,11 +84,12 @@ class Operator(Upkeep):
     @takes(Train)
     def train(self, options: Train) -> Result:
         """Train a model on the releases, or federated. The job goes on if this is interrupted."""
-        training, notes = options.training(), Notes(options.on_note)
+        training, notes = options.training, Notes(options.on_note)
         if not training.federation and options.given(Cost):
             raise InputError(
                 "Here --record-epsilon and --delta are for a private federated run: add --mode "
-                "federated. For tallies, give them to `inpp compute request`."
+                "federated. For tallies, give them to `inpp compute request`.",
+                code="unused-option",
             )
         client = self._client()
         status = client.status()

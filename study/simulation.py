@@ -15,7 +15,6 @@ from inpp.study.options.local import Simulate
 from inpp.study.results import Notes
 from inpp.study.trial.inputs import prepare
 from inpp.study.trial.run import Simulation
-from inpp.study.trial.setup import guarantee_of
 from inpp.study.trial.summary import TrialResult
 from inpp.tables.reading import InferOptions
 from inpp.tables.reading.formats.frames import values_of
@@ -29,7 +28,6 @@ def simulate(options: Simulate) -> TrialResult:
     Given several tables, each is an owner, named by its key or its file. Without `out`, it runs in
     a private folder that is then removed. The owners' rows stay on disk only with `keep_tables`.
     """
-    encoding, training = options.study_request(), options.training()
     reading, label, notes = options.reading(), options.label, Notes(options.on_note)
 
     tables, wanted = tables_in(options.data), [label, options.owner_column, *options.keep]
@@ -39,13 +37,13 @@ def simulate(options: Simulate) -> TrialResult:
     category = list(options.category)
     if options.schema_file is None:
         category += coded_in(frames, reading, [label, options.owner_column, *options.drop])
-    drafting = label, encoding.k, options.drop, options.keep, category, reading
+    drafting = label, options.asked.k, options.drop, options.keep, category, reading
 
     with _folder(path_or_none(options.out)) as folder:
         trial = Simulation(folder, options, files_among(*sources, unseen, options.schema_file))
         inputs = prepare(
             sources,
-            InferOptions(*drafting, fine=not guarantee_of(encoding, training), seed=options.seed),
+            InferOptions(*drafting, fine=not options.guarantee, seed=options.seed),
             names=list(map(as_name, options.data)) if isinstance(options.data, Mapping) else None,
             test=unseen,
             owners=options.owners,
@@ -53,7 +51,7 @@ def simulate(options: Simulate) -> TrialResult:
             schema_file=path_or_none(options.schema_file),
             skew=options.skew,
             seed=options.seed,
-            clip=not training.is_regression,
+            clip=not options.training.is_regression,
             one_row_per_person=options.one_row_per_person,
         )
         spellings = reading.own_spellings(inputs.schema.classes)

@@ -1,6 +1,7 @@
 """The options that several calls share, and what is built of each group."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field, SkipValidation
@@ -187,7 +188,9 @@ class Job(RunChoices, Learning, Cost):
     """Regression: fit one intercept for all sites, and not one for each. Differences between the
     sites can then distort an odds ratio, or reverse it."""
 
+    @cached_property
     def training(self) -> "Training":
+        """The job, once every option is known to be of use to it."""
         from inpp.models.bundle.card import Training
 
         mode, fields = self._mode(), self.given(Learning)

@@ -1,12 +1,14 @@
 """The options of the calls that need no home."""
 
 from collections.abc import Hashable, Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
 from inpp.models.bundle.choices import Device
 from inpp.study.options import groups
+from inpp.tables.guarantee import Guarantee
 from inpp.tables.mechanisms import Preset
 from inpp.tables.options import AnyPath, Column, Columns, Flag, Folder
 
@@ -66,15 +68,21 @@ class Simulate(
             return 2
         return 1 if self.describe or self.by_outcome else 0
 
-    def study_request(self) -> "Encoding":
-        """Build the study's request. In a federated simulation the cost is the run's."""
-        run = self.training().federation
+    @property
+    def guarantee(self) -> Guarantee | None:
+        """What the study promises each person, if anything."""
+        if self.training.federation:
+            return self.training.federation.guarantee
+        return self.asked.cost if self.asked.mechanism.is_tallied else None
+
+    @cached_property
+    def asked(self) -> "Encoding":
+        """What the study asks of its owners. In a federated simulation the cost is the run's."""
+        run = self.training.federation
         if not run:
             return self.request()
-        sending = groups.Sending(preset=self.preset, k=self.k, q=self.q)
-        if not (run.guarantee or self.preset):
-            sending = sending.model_copy(update={"preset": Preset.BALANCED})
-        return sending.request()
+        preset = self.preset or (None if run.guarantee else Preset.BALANCED)
+        return groups.Sending(preset=preset, k=self.k, q=self.q).request()
 
 
 class Demo(groups.Progressing, groups.Noting):

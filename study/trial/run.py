@@ -36,7 +36,7 @@ from inpp.study.trial.labels import Labelling
 from inpp.study.trial.people import hold_out_together
 from inpp.study.trial.processes import Processes
 from inpp.study.trial.scores import Baselines, Split, TrialScores, score_trial, train_baselines
-from inpp.study.trial.setup import Setup, guarantee_of
+from inpp.study.trial.setup import Setup
 from inpp.study.trial.summary import TrialResult, describe_trial
 from inpp.tables import Boxes, Records
 from inpp.tables.guarantee import GROUPS, cautions
@@ -61,8 +61,8 @@ class Simulation:
     def __init__(self, out: Path, options: Simulate, read: Sequence[Path | None] = ()) -> None:
         """Refuse what can be refused before anything is written. `read` are the user's files."""
         self._out, self._options, self._started = out, options, time.monotonic()
-        self._encoding = options.study_request()
-        self._training = training = options.training()
+        self._encoding, self._training = options.asked, options.training
+        training = options.training
         self._labelling = labelling = Labelling(
             options.terms(), options.unlabelled, options.labellers
         )
@@ -76,17 +76,20 @@ class Simulation:
             raise InputError(
                 "Tallies count each class, and already hide every label. Leave out --labels "
                 "and --labellers, or train on label sets with --mode federated. "
-                f"Or else: {GROUPS}"
+                f"Or else: {GROUPS}",
+                code="unused-option",
             )
         if training.is_regression and labelling.terms.hidden:
             raise InputError(
                 "A pooled regression needs exact labels. Leave --labels out, or train a linear "
-                "model on label sets with --mode federated --learner linear."
+                "model on label sets with --mode federated --learner linear.",
+                code="unused-option",
             )
         if training.federation and (labelling.labellers or training.federation.start_from):
             raise InputError(
                 "In a federated simulation no owner releases rows, so there is nothing for "
-                "--labellers to label and no model for --start-from. Leave them out."
+                "--labellers to label and no model for --start-from. Leave them out.",
+                code="unused-option",
             )
         self._folder.check()
 
@@ -94,17 +97,19 @@ class Simulation:
     def _is_tallied(self) -> bool:
         return self._encoding.mechanism.is_tallied and not self._training.federation
 
-    def run(self, inputs: TrialInputs, notes: Notes) -> TrialResult:
-        options = self._options
+    def _prepare(self, inputs: TrialInputs, notes: Notes) -> TrialInputs:
+        """Refuse tables that do not suit the study, and hold rows out where no owner would."""
+        options, federation = self._options, self._training.federation
         self._labelling.check(inputs.schema)
-        if (federation := self._training.federation) and len(inputs.owners) < federation.quorum:
+        if federation and len(inputs.owners) < federation.quorum:
             raise InputError(
                 f"The run needs {federation.quorum} clients. Use more --owners"
                 f"{'' if federation.guarantee else ', or --aggregation plain'}."
             )
         if options.validates:
             evidence.check_validation(self._training, self._labelling, len(inputs.owners))
-        if cost := guarantee_of(self._encoding, self._training):
+        cost = options.guarantee
+        if cost:
             inputs.schema.check_for_budget()
             notes.add(*cautions(cost.epsilon))
         if self._is_tallied:
@@ -117,9 +122,12 @@ class Simulation:
             inputs = replace(inputs, **held._asdict())
             if is_regression:
                 notes.add(_FITS_FEWER)
+        return inputs
+
+    def run(self, inputs: TrialInputs, notes: Notes) -> TrialResult:
+        options, inputs = self._options, self._prepare(inputs, notes)
         processes = Processes(self._homes / "logs")
-        choices = self._encoding, self._training, self._labelling
-        setup = Setup(self._homes, inputs, *choices, processes, notes, options)
+        setup = Setup(self._homes, inputs, self._labelling, processes, notes, options)
         self._folder.clear(setup.parties)
         with ExitStack() as stack:
             if not options.keep_tables:
@@ -166,7 +174,8 @@ class Simulation:
             "card": str((self._out / "model.html").resolve()),
             "homes": [str((self._homes / name).resolve()) for name in record.owners],
         }
-        if regression := card.federation and card.federation.regression:
+        regression = card.federation and card.federation.regression
+        if regression:
             result |= coefficient_fields(regression)
         if not options.out:
             result |= {"model": None, "card": None, "homes": []}
@@ -177,9 +186,8 @@ class Simulation:
             parts = [*describe_regression(regression, model.schema), "", *parts]
         parts += found.parts
         if options.out and options.questions:
-            parts += study_report.report(
-                facts, self._out / evidence.REPORT_FILE, overwrite=True
-            ).parts[-1:]
+            written = study_report.report(facts, self._out / evidence.REPORT_FILE, overwrite=True)
+            parts.append(written.parts[-1])
         return TrialResult(
             result, parts, notes, scores, signed, facts, found.description, found.validation
         )

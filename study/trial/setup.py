@@ -7,7 +7,6 @@ from pathlib import Path
 import tomlkit
 
 from inpp.home.owner import POLICY_FILE, OwnerHome
-from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import members
@@ -28,26 +27,16 @@ from inpp.study.trial.folder import STUDY, TABLE_FILE
 from inpp.study.trial.inputs import ID_COLUMN, PERSON_COLUMN, TrialInputs, write_table
 from inpp.study.trial.labels import Labelling
 from inpp.study.trial.processes import Processes
-from inpp.tables import Encoding, Records
-from inpp.tables.guarantee import Guarantee
+from inpp.tables import Records
 
 _READY = (OwnerState.RELEASED, OwnerState.FEDERATED_ONLY)
 _SETTLED = (*_READY, OwnerState.REFUSED, OwnerState.BLOCKED, OwnerState.AWAITING_APPROVAL)
-
-
-def guarantee_of(encoding: Encoding, training: Training) -> Guarantee | None:
-    """Give what a study with these choices promises each person, if anything."""
-    if training.federation:
-        return training.federation.guarantee
-    return encoding.cost if encoding.mechanism.is_tallied else None
 
 
 @dataclass(frozen=True)
 class Setup:
     homes: Path
     inputs: TrialInputs
-    encoding: Encoding
-    training: Training
     labelling: Labelling
     processes: Processes
     notes: Notes
@@ -64,7 +53,7 @@ class Setup:
     def start_parties(self, progress: Progress) -> tuple[OperatorClient, dict[str, Records]]:
         """Start every party. Returns the operator's client, and the rows of each owner's table."""
         progress("Starting the computation party", 0)
-        study = Study(STUDY, self.inputs.schema, self.encoding)
+        study = Study(STUDY, self.inputs.schema, self.options.asked)
         compute = ComputeHome.create(self.homes / "compute", study, listen="127.0.0.1:0")
         study.schema.save(self.homes / "schema.toml")
         serve = "compute", "serve", f"--home={compute.folder}", "--with-parent"
@@ -89,20 +78,22 @@ class Setup:
         return operator, owned
 
     def _start_owner(self, name: str, number: int) -> Records:
-        home, federation = self.homes / name, self.training.federation
+        home, federation = self.homes / name, self.options.training.federation
         policy = tomlkit.parse(Policy.template())
-        policy.update(approval="auto", min_k=self.encoding.k, presets=[str(self.encoding.preset)])
+        policy.update(
+            approval="auto", min_k=self.options.asked.k, presets=[str(self.options.asked.preset)]
+        )
         policy.update(accept_misfits=self.inputs.schema.names)  # the simulation has checked them
         policy.update(record_epsilon="none", refuse_svm=False)
         policy.update(Policy.settings_for(self.labelling.terms))
         policy.update(pseudonyms=self.labelling.labellers > 0)
-        cost = guarantee_of(self.encoding, self.training)
+        cost = self.options.guarantee
         if cost:
             policy.update(record_epsilon=cost.epsilon, delta=cost.delta)
         if federation:
             policy.update(federated=True, presets=[], federated_rows="exact")
             policy.update(plain_updates=not federation.secure)
-        if self.training.is_regression:
+        if self.options.training.is_regression:
             policy.update(pooled_regression=True)
         if self.options.validates:
             policy.update(plain_updates=bool(federation))
@@ -122,7 +113,7 @@ class Setup:
             options.append(f"--person-column={PERSON_COLUMN}")
         else:
             options.append("--one-row-per-person")
-        if (seed := self.training.seed) is not None:
+        if (seed := self.options.seed) is not None:
             options.append(f"--seed={1000 * seed + number}")
         self.processes.start(name, "input", "serve", table, *options)
         return owned
@@ -152,7 +143,7 @@ class Setup:
             self.processes.run(labeller, "labels", "submit", sets, *options)
 
     def _randomness(self, *subject: str) -> Randomness:
-        return Randomness(self.training.seed).about(*subject)
+        return Randomness(self.options.seed).about(*subject)
 
 
 def _answers(operator: OperatorClient) -> bool:

@@ -63,7 +63,7 @@ def test_a_job_that_could_only_fail_is_refused_at_once(study):
 def test_the_options_default_to_secure_and_explain_a_wrong_mix():
     exact = {"mode": "federated", "no_noise": True}
     given = {}, {"mode": "federated"}, exact, exact | {"aggregation": "plain"}
-    assert [Job(**each).training().federation for each in given] == [
+    assert [Job(**each).training.federation for each in given] == [
         None,
         Federation(secure=True, record_epsilon=3),
         Federation(secure=True),
@@ -76,4 +76,4 @@ def test_the_options_default_to_secure_and_explain_a_wrong_mix():
         ({"mode": "federated", "client": ["a", "b"]}, "needs 3 clients, and names 2"),
     ):
         with pytest.raises(InputError, match=reason):
-            Job(**options).training()
+            _ = Job(**options).training

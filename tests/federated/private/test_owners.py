@@ -134,7 +134,7 @@ def test_new_people_wait_for_the_steward_and_erased_ones_are_not_read(study):
 )
 def test_options_that_would_void_the_guarantee_are_refused(options, reason):
     with pytest.raises(InputError, match=reason):
-        Job(**{"mode": "federated", "record_epsilon": 1} | options).training()
+        _ = Job(**{"mode": "federated", "record_epsilon": 1} | options).training
 
 
 def test_a_study_of_two_is_refused_at_once_and_a_node_reads_no_plain_private_plan(study):

@@ -46,11 +46,11 @@ def test_site_terms_undo_a_reversal_and_a_fit_without_them_says_what_it_risks(tm
 
 
 def test_they_are_the_default_but_not_for_what_was_stored_without_them():
-    assert Job(mode="regression", no_site_terms=False).training().federation.site_terms
-    assert not Job(mode="regression", no_site_terms=True).training().federation.site_terms
+    assert Job(mode="regression", no_site_terms=False).training.federation.site_terms
+    assert not Job(mode="regression", no_site_terms=True).training.federation.site_terms
     for mode in ("inpp", "federated"):
         with pytest.raises(InputError, match=r"--no-site-terms.*--mode regression"):
-            Job(mode=mode, no_site_terms=True).training()
+            _ = Job(mode=mode, no_site_terms=True).training
     job = Training.model_validate({"learner": "linear", "federation": {}})
     assert job.is_regression
     assert not job.federation.site_terms
