@@ -54,7 +54,7 @@ class RegressionRun(Run):
 
     @property
     def plan(self) -> RunPlan:
-        leave_out, site_terms = self.settings.leave_out, self.settings.site_terms
+        leave_out, site_terms = tuple(self.settings.leave_out), self.settings.site_terms
         largest = largest_shape(self.schema, leave_out)
         sizes = (
             size_of_moments(self.schema, site_terms=site_terms),

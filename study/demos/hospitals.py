@@ -7,17 +7,16 @@ import numpy as np
 from scipy.special import expit
 
 from inpp.home.owner import OwnerHome
-from inpp.models.bundle.card import Training
-from inpp.models.progress import Progress
 from inpp.privacy.ledger.entries import TalliesEntry
 from inpp.privacy.noise.tallies import Counter
 from inpp.rendering.figures import Grid
 from inpp.rendering.text import Part
 from inpp.study.demos.files import write_split
+from inpp.study.options.local import Demo
 from inpp.study.results import Notes, Result
 from inpp.study.trial.inputs import prepare
 from inpp.study.trial.run import Simulation
-from inpp.tables import Encoding, NumericColumn, Records
+from inpp.tables import NumericColumn, Records
 from inpp.tables.reading import InferOptions
 from inpp.tables.tallies import STEPS, Tallies, TallyLayout
 from inpp.tables.writing import format_numbers
@@ -48,14 +47,14 @@ _FINDINGS = {
 }
 
 
-def run(out: Path, training: Training, overwrite: bool, progress: Progress, notes: Notes) -> Result:
-    trial = Simulation(out, Encoding.of(), training, overwrite=overwrite)
+def run(out: Path, options: Demo) -> Result:
+    trial, notes = Simulation(out, options.simulation(out, "died")), Notes(options.on_note)
     each = _PATIENTS + _TEST_PATIENTS
     is_test = np.arange(_HOSPITALS * each) % each >= _PATIENTS
-    train, test = write_split(out / "made-up", _make_up(each), is_test, overwrite)
-    options = InferOptions("died", seed=training.seed)
-    inputs = prepare([train], options, test=test, owner_column="hospital", seed=training.seed)
-    result = trial.run(inputs, progress, notes, baselines=True)
+    train, test = write_split(out / "made-up", _make_up(each), is_test, options.overwrite)
+    drafting = InferOptions("died", seed=options.seed)
+    inputs = prepare([train], drafting, test=test, owner_column="hospital", seed=options.seed)
+    result = trial.run(inputs, notes)
     home = OwnerHome(Path(result.summary["homes"][0]))
     sent = _show_counts(home, inputs.owners[home.membership.name])
     return Result(result.summary | {"made_up": True}, [_MADE_UP, *sent, "", *result.parts], notes)
@@ -81,7 +80,8 @@ def _make_up(patients_each: int) -> dict[str, list[str]]:
 
 def _show_counts(home: OwnerHome, records: Records) -> list[Part]:
     """Set the true counts of the first column beside those that the ledger shows were sent."""
-    layout = TallyLayout(schema := home.study.schema)
+    schema = home.study.schema
+    layout = TallyLayout(schema)
     sent = Tallies.read(io.BytesIO(home.ledger.attachment(home.sent(TalliesEntry)[-1])))
     died = schema.classes.index("yes")
     true, noisy = (
@@ -95,4 +95,4 @@ def _show_counts(home: OwnerHome, records: Records) -> list[Part]:
     for line, (start, stop) in enumerate(zip(first, [*first[1:], column.cells], strict=True)):
         ages = f"{column.starts[start]:g} to {column.ends[stop - 1]:g}"
         grid.add(ages, f"{true[line]:.0f}", f"{noisy[line]:.1f}")
-    return ["", f"No record left {home.membership.name}, only noisy counts such as these:", grid]
+    return ["", f"{home.membership.name} sent no record, only noisy counts such as these:", grid]

@@ -7,7 +7,6 @@ from pathlib import Path
 import tomlkit
 
 from inpp.home.owner import POLICY_FILE, OwnerHome
-from inpp.models.bundle.card import Training
 from inpp.models.progress import Progress
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import members
@@ -21,14 +20,14 @@ from inpp.protocol.joining import join
 from inpp.protocol.messages import OwnerState, Study
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
-from inpp.study.options import guarantee_of
+from inpp.study.options.local import Simulate
 from inpp.study.results import Notes
-from inpp.study.trial.evidence import Questions, cap_with_answers
+from inpp.study.trial.evidence import cap_with_answers
 from inpp.study.trial.folder import STUDY, TABLE_FILE
 from inpp.study.trial.inputs import ID_COLUMN, PERSON_COLUMN, TrialInputs, write_table
 from inpp.study.trial.labels import Labelling
 from inpp.study.trial.processes import Processes
-from inpp.tables import Encoding, Records
+from inpp.tables import Records
 
 _READY = (OwnerState.RELEASED, OwnerState.FEDERATED_ONLY)
 _SETTLED = (*_READY, OwnerState.REFUSED, OwnerState.BLOCKED, OwnerState.AWAITING_APPROVAL)
@@ -38,12 +37,10 @@ _SETTLED = (*_READY, OwnerState.REFUSED, OwnerState.BLOCKED, OwnerState.AWAITING
 class Setup:
     homes: Path
     inputs: TrialInputs
-    encoding: Encoding
-    training: Training
     labelling: Labelling
     processes: Processes
     notes: Notes
-    questions: Questions
+    options: Simulate
 
     @property
     def labellers(self) -> list[str]:
@@ -54,9 +51,9 @@ class Setup:
         return ["compute", "analyst", *self.inputs.owners, *self.labellers]
 
     def start_parties(self, progress: Progress) -> tuple[OperatorClient, dict[str, Records]]:
-        """Returns the operator's client, and each owner's rows as its table has them."""
+        """Start every party. Returns the operator's client, and the rows of each owner's table."""
         progress("Starting the computation party", 0)
-        study = Study(STUDY, self.inputs.schema, self.encoding)
+        study = Study(STUDY, self.inputs.schema, self.options.asked)
         compute = ComputeHome.create(self.homes / "compute", study, listen="127.0.0.1:0")
         study.schema.save(self.homes / "schema.toml")
         serve = "compute", "serve", f"--home={compute.folder}", "--with-parent"
@@ -81,23 +78,27 @@ class Setup:
         return operator, owned
 
     def _start_owner(self, name: str, number: int) -> Records:
-        home, federation = self.homes / name, self.training.federation
+        home, federation = self.homes / name, self.options.training.federation
         policy = tomlkit.parse(Policy.template())
-        policy.update(approval="auto", min_k=self.encoding.k, presets=[str(self.encoding.preset)])
-        policy.update(accept_misfits=self.inputs.schema.names)  # the trial has checked them
+        policy.update(
+            approval="auto", min_k=self.options.asked.k, presets=[str(self.options.asked.preset)]
+        )
+        policy.update(accept_misfits=self.inputs.schema.names)  # the simulation has checked them
         policy.update(record_epsilon="none", refuse_svm=False)
         policy.update(Policy.settings_for(self.labelling.terms))
         policy.update(pseudonyms=self.labelling.labellers > 0)
-        if cost := guarantee_of(self.encoding, self.training):
+        cost = self.options.guarantee
+        if cost:
             policy.update(record_epsilon=cost.epsilon, delta=cost.delta)
         if federation:
             policy.update(federated=True, presets=[], federated_rows="exact")
             policy.update(plain_updates=not federation.secure)
-            policy.update({"pooled_regression": True} if self.training.is_regression else {})
-        if self.questions.validate:
+        if self.options.training.is_regression:
+            policy.update(pooled_regression=True)
+        if self.options.validates:
             policy.update(plain_updates=bool(federation))
-        if self.questions and (cap := Policy.from_toml(tomlkit.dumps(policy), POLICY_FILE).cap):
-            policy.update(record_epsilon=cap_with_answers(cap, len(self.questions)))
+        if cost and self.options.questions:
+            policy.update(record_epsilon=cap_with_answers(cost, self.options.questions))
         if self.inputs.test:
             policy.update(holdout_share=0.0)
         write_atomically(home / POLICY_FILE, tomlkit.dumps(policy), private=True)
@@ -112,7 +113,7 @@ class Setup:
             options.append(f"--person-column={PERSON_COLUMN}")
         else:
             options.append("--one-row-per-person")
-        if (seed := self.training.seed) is not None:
+        if (seed := self.options.seed) is not None:
             options.append(f"--seed={1000 * seed + number}")
         self.processes.start(name, "input", "serve", table, *options)
         return owned
@@ -142,7 +143,7 @@ class Setup:
             self.processes.run(labeller, "labels", "submit", sets, *options)
 
     def _randomness(self, *subject: str) -> Randomness:
-        return Randomness(self.training.seed).about(*subject)
+        return Randomness(self.options.seed).about(*subject)
 
 
 def _answers(operator: OperatorClient) -> bool:
