@@ -65,9 +65,16 @@ def split_files(folder: Path, name: str, out: Path) -> tuple[Path, Path]:
     return files
 
 
-def trial_inputs(train: Path, seed: int, *, fine: bool = False, **options: Any) -> TrialInputs:
+def trial_inputs(
+    train: Path,
+    seed: int,
+    *,
+    fine: bool = False,
+    misfits: Sequence[str] = (_MISFIT,),
+    **options: Any,
+) -> TrialInputs:
     """Read a public table as `simulate` does, which drafts a `fine` schema if it adds no noise."""
-    reading = ReadOptions(accept_misfits=(_MISFIT,))
+    reading = ReadOptions(accept_misfits=tuple(misfits))
     drafting = InferOptions("label", reading=reading, fine=fine, seed=seed)
     return prepare([train], drafting, seed=seed, one_row_per_person=True, **options)
 

@@ -20,6 +20,7 @@ from inpp.models.bundle.card import Card, FitReport, Training
 from inpp.models.bundle.onnx_export import TOLERANCE, export_onnx
 from inpp.models.ensemble import Ensemble
 from inpp.models.mviiie.joint import train_jointly
+from inpp.models.tallies.training import train_on_tallies
 from inpp.study.tally_preview import trial_fit
 from inpp.tables import Encoding, Schema
 
@@ -44,8 +45,8 @@ def train(files: tuple[Path, Path], kind: str) -> Ensemble:
     if kind == "regression":
         return regress(inputs)[0]
     if kind == "noisy counts":
-        fit, sent = trial_fit([*inputs.owners.values()], inputs.schema, Encoding.of("private"), 0)
-        return fit.ensemble(fit.second(sent))
+        _, sent = trial_fit([*inputs.owners.values()], inputs.schema, Encoding.of("private"), 0)
+        return train_on_tallies(sent, inputs.schema, Training())[1][0]
     return train_privately(inputs, kind.removeprefix("private "), 3, 0)[0]
 
 

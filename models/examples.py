@@ -18,6 +18,7 @@ class Examples:
     The weights add up to about the number of records, so a box weighs what its records would.
     `counts` are the records of which each box is the hull, whatever they weigh; by default one.
     `people` numbers each row's person, where rows of one person must not test each other.
+    `chances`, (rows, classes), are soft labels, from which the classes were drawn.
     """
 
     space: Space
@@ -28,6 +29,7 @@ class Examples:
     weights: np.ndarray
     counts: np.ndarray | None = None
     people: np.ndarray | None = None
+    chances: np.ndarray | None = None
 
     @classmethod
     def concatenate(cls, parts: Sequence["Examples"]) -> Self:
@@ -49,6 +51,7 @@ class Examples:
             weights=self.weights[rows],
             counts=self.sizes[rows],
             people=None if self.people is None else self.people[rows],
+            chances=None if self.chances is None else self.chances[rows],
         )
 
     @property

@@ -37,6 +37,8 @@ _FIXED = {
 }
 PAPER_VIEWS = tuple(_SEVEN)
 ALL_VIEWS = (*_SEVEN, *_FIXED)
+# The values of β that each search tries.
+BETAS = {"none": (0.5,), "quick": (0.0, 0.5, 1.0), "paper": tuple(n / 10 for n in range(11))}
 
 
 def defuzzify(lo: np.ndarray, hi: np.ndarray, view: str, beta: float) -> np.ndarray:

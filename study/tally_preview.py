@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from inpp.disclosures.tallies.owner.assessment import SweepPoint, assess
 from inpp.disclosures.tallies.wording import (
@@ -87,7 +88,7 @@ def trial_fit(
         replace(
             release,
             questions=question.to_vector()[None],
-            answers=second.add(counter.scores(question), (seed, number, 2))[None],
+            answers=second.add(counter.sums(question), (seed, number, 2))[None],
             answer_scales=np.array([second.scale]),
         )
         for number, (release, counter) in enumerate(zip(releases, counters, strict=True))
@@ -109,7 +110,8 @@ def _sweep(
         for train, test in splits:
             # Alike sites multiply the counts by their number, and the noise by its root.
             fit, sent = trial_fit([train], schema, asked, int(rng.integers(2**31)), sites**0.5)
-            chances = fit.ensemble(fit.second(sent)).predict_proba(test.boxes)
+            lines = TallyLayout(schema).fine.lines_of(test.boxes)
+            chances = softmax(fit.second(sent).logits(lines), axis=1)
             codes = test.labels.codes
             aurocs.append(np.mean([auroc(codes == c, chances[:, c]) for c in np.unique(codes)]))
         return float(np.mean(aurocs))

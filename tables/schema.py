@@ -1,7 +1,7 @@
 """A study's public schema: its columns, their grids and the classes."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -199,6 +199,24 @@ class Schema(TomlFile, Stable):
             else:
                 middles[:, position] = np.where(lo.any(axis=1), lo.argmax(axis=1), -1)
         return middles
+
+    def without(self, names: Collection[str]) -> Self:
+        """Give the schema of a model that leaves some columns out."""
+        if unknown := [name for name in names if name not in self.names]:
+            raise InputError(
+                f"--leave-out names {quoted(unknown)}, which is no column of the schema. "
+                f"Use any of {quoted(self.names)}.",
+                code="unknown-column",
+            )
+        columns = tuple(column for column in self.columns if column.name not in names)
+        if not columns:
+            raise InputError("--leave-out names every column. Keep one.", code="no-columns")
+        return self.model_copy(update={"columns": columns})
+
+    def covers(self, other: "Schema") -> bool:
+        """Tell whether `other` is this schema, but for columns that it leaves out."""
+        kept = tuple(column for column in self.columns if column.name in other.names)
+        return self.model_copy(update={"columns": kept}).hash == other.hash
 
     def select(self, boxes: Boxes, other: "Schema") -> Boxes:
         """Our boxes as `other` lays them out. It must have only columns that we have."""

@@ -61,7 +61,7 @@ def of_tallies(without: Records, within: Records) -> list[Effect]:
     layout = TallyLayout(SCHEMA)
     question = trial_fit([without], SCHEMA, Encoding.of("private"), 0)[0].question
     before, after = (Counter.of(records, layout) for records in (without, within))
-    moved = after.columns() - before.columns(), after.scores(question) - before.scores(question)
+    moved = after.columns() - before.columns(), after.sums(question) - before.sums(question)
     return [([noise], each) for noise, each in zip(noise_for(CLAIM, layout), moved, strict=True)]
 
 

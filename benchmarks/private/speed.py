@@ -34,7 +34,7 @@ def main() -> None:
     steps = {
         "Knowing the people again": lambda: PeopleKeys.of(records, schema, b"secret"),
         "D_EN, with its noise": lambda: first.add(Counter.of(records, layout).columns()),
-        "D_IN, with its noise": lambda: second.add(Counter.of(records, layout).scores(question)),
+        "D_IN, with its noise": lambda: second.add(Counter.of(records, layout).sums(question)),
     }
     for title, step in steps.items():
         start = time.process_time()

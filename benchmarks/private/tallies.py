@@ -1,72 +1,169 @@
-"""Tables with real sites under the preset private, beside pooled raw rows and a site alone."""
+"""The preset private at its defaults, beside pooled raw rows and DP-EBM (from interpret-core)."""
 
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from sklearn.datasets import load_digits
 
-from benchmarks.harness import arguments, print_table, run_all, spread, trial_inputs
-from benchmarks.intervals.real_sites import TABLES, peer_aurocs, split
-from inpp.models.evaluation import auroc, calibration_slope
+from benchmarks import peers
+from benchmarks.harness import (
+    arguments,
+    cpu_seconds,
+    fit_peer,
+    print_table,
+    run_all,
+    spread,
+    trial_inputs,
+)
+from benchmarks.intervals.in_process import Study
+from benchmarks.intervals.real_sites import TABLES, split
+from benchmarks.private import dp_ebm
+from inpp.models.bundle.card import Training
+from inpp.models.evaluation import accuracy, auroc, calibration_slope
+from inpp.models.tallies.training import train_on_tallies
 from inpp.study.tally_preview import trial_fit
 from inpp.study.trial.inputs import TrialInputs
-from inpp.tables import Encoding
+from inpp.tables import Encoding, Records
+from inpp.tables.tallies import Tallies
 
 EPSILONS = (3, 1)
 DRAWS = 3  # of the noise, for each split
+OTHERS = ("adult", "letter", "pendigits", "satimage", "digits")
 
 
-def inputs_of(files: tuple[Path, Path], seed: int, *, fine: bool = False) -> TrialInputs:
-    return trial_inputs(files[0], seed, fine=fine, test=files[1], owner_column="site")
+def inputs_of(files: tuple[Path, Path], seed: int) -> TrialInputs:
+    return trial_inputs(files[0], seed, test=files[1], owner_column="site")
 
 
-def tallied(inputs: TrialInputs, epsilon: float, seed: int) -> tuple[float, float, float]:
-    """Model 1's AUROC, and Model 2's with its slope. Each owner adds all its own noise."""
-    assert inputs.test
+def released(inputs: TrialInputs, epsilon: float, seed: int) -> list[Tallies]:
+    """Each owner adds all its own noise."""
     asked = Encoding.of("private", record_epsilon=epsilon)
-    fit, sent = trial_fit([*inputs.owners.values()], inputs.schema, asked, seed)
-    is_positive, models = inputs.test.labels.codes == 1, (fit.first, fit.second(sent))
-    first, second = (fit.ensemble(m).predict_proba(inputs.test.boxes)[:, 1] for m in models)
-    return (
-        auroc(is_positive, first),
-        auroc(is_positive, second),
-        calibration_slope(is_positive, second),
+    return trial_fit([*inputs.owners.values()], inputs.schema, asked, seed)[1]
+
+
+def tallied(
+    inputs: TrialInputs, epsilon: float, seed: int, leave_out: Sequence[str] = ()
+) -> tuple[float, float, float]:
+    """Score Models 1 and 2, by AUROC or else by accuracy, and say how well 2 is calibrated.
+
+    That is its slope, or with more than two classes its mean confidence.
+    """
+    assert inputs.test
+    schema, codes = inputs.schema, inputs.test.labels.codes
+    stages = train_on_tallies(
+        released(inputs, epsilon, seed), schema, Training(seed=seed), leave_out
     )
+    boxes = schema.select(inputs.test.boxes, schema.without(leave_out))
+    first, second = (model.predict_proba(boxes) for model, _ in stages)
+    if len(schema.classes) > 2:
+        return accuracy(codes, first), accuracy(codes, second), second.max(axis=1).mean()
+    areas = auroc(codes == 1, first[:, 1]), auroc(codes == 1, second[:, 1])
+    return *areas, calibration_slope(codes == 1, second[:, 1])
 
 
-def one_run(data: Path, name: str, seed: int, peers: bool) -> np.ndarray:
+def pooled_aurocs(files: tuple[Path, Path], drop: Sequence[str]) -> list[float]:
+    """Score logistic regression and boosting on the pooled raw rows."""
+    found = []
+    for peer in (peers.LOGISTIC, peers.BOOSTING):
+        model, x, y = fit_peer(files, *peer, ["site", *drop], None, "neg_log_loss")
+        found.append(auroc(np.asarray(y == model.classes_[1]), model.predict_proba(x)[:, 1]))
+    return found
+
+
+def one_split(data: Path, name: str, seed: int) -> dict[str, np.ndarray]:
     with tempfile.TemporaryDirectory() as folder:
-        inputs = inputs_of(files := split(data, name, seed, Path(folder)), seed)
-        others = [np.nan] * 4
-        if peers:  # a site alone need not round its ranges, or leave out its rare categories
-            others = peer_aurocs(files, inputs_of(files, seed, fine=True), seed)
-    ours = [[tallied(inputs, e, DRAWS * seed + draw) for draw in range(DRAWS)] for e in EPSILONS]
-    run = np.concatenate([np.mean(ours, axis=1).ravel(), others])
+        files = split(data, name, seed, Path(folder))
+        inputs = inputs_of(files, seed)
+        left_out = inputs.schema.names[1::2]
+        run = {"pooled": pooled_aurocs(files, ()), "pooled half": pooled_aurocs(files, left_out)}
+    assert inputs.test
+    seeds, owners = range(DRAWS * seed, DRAWS * (seed + 1)), [*inputs.owners.values()]
+    is_positive = inputs.test.labels.codes == 1
+    for epsilon in EPSILONS:
+        run[f"ours {epsilon}"] = np.mean([tallied(inputs, epsilon, each) for each in seeds], axis=0)
+        for title, holders in (("sites", owners), ("curator", [Records.concatenate(owners)])):
+            about = holders, inputs.test.boxes, inputs.schema, epsilon
+            areas = [auroc(is_positive, dp_ebm.log_odds(*about, each)) for each in seeds]
+            run[f"{title} {epsilon}"] = np.mean(areas)
+    run["half"] = np.mean([tallied(inputs, 3, each, left_out)[1] for each in seeds])
+    print(name, seed, {key: np.round(value, 4) for key, value in run.items()}, file=sys.stderr)
+    return run
+
+
+def real_sites(data: Path, seeds: int, jobs: int) -> None:
+    figures: dict[str, list[np.ndarray]] = {}
+    for name in TABLES:
+        runs = run_all(one_split, [(data, name, seed) for seed in range(seeds)], jobs)
+        found = {key: np.transpose([run[key] for run in runs]) for key in runs[0]}
+        columns = {"Pooled raw rows": max(found["pooled"], key=np.mean)}
+        for e in EPSILONS:
+            first, second, slope = found[f"ours {e}"]
+            columns |= {f"ε = {e}: Model 1": first, f"ε = {e}: Model 2": second}
+            columns[f"ε = {e}: slope"] = slope
+            columns[f"ε = {e}: DP-EBM at each site"] = found[f"sites {e}"]
+            columns[f"ε = {e}: DP-EBM with a curator"] = found[f"curator {e}"]
+        columns["Half: pooled raw rows"] = max(found["pooled half"], key=np.mean)
+        columns["Half: ε = 3"] = found["half"]
+        for title, values in columns.items():
+            figures.setdefault(title, []).append(values)
+    rows = []
+    for title, tables in figures.items():
+        if title.endswith("slope"):
+            rows.append((title, *(f"{each.mean():.2f}" for each in tables), ""))
+        else:
+            rows.append((title, *map(spread, tables), f"{100 * np.mean(tables):.2f}"))
+    print_table(("AUROC", *TABLES, "Mean"), rows)
+
+
+def one_other(data: Path, name: str, seed: int) -> np.ndarray:
+    """Split a table between three owners at random."""
+    with tempfile.TemporaryDirectory() as folder:
+        misfits = []
+        if name == "digits":  # a pixel that is seldom inked looks like a code for missing
+            data, digits = Path(folder), load_digits(as_frame=True)
+            misfits = digits.feature_names
+            table = digits.frame.rename(columns={"target": "label"}).astype(int)
+            table.to_csv(data / "digits.csv", index=False)
+        files = split(data, name, seed, Path(folder))
+        inputs = trial_inputs(files[0], seed, test=files[1], misfits=misfits)
+    seeds = range(DRAWS * seed, DRAWS * (seed + 1))
+    run = np.mean([[tallied(inputs, e, each) for e in EPSILONS] for each in seeds], axis=0).ravel()
     print(name, seed, run.round(4), file=sys.stderr)
     return run
 
 
+def other_tables(data: Path, seeds: int, jobs: int) -> None:
+    rows = []
+    for name in OTHERS:
+        runs = run_all(one_other, [(data, name, seed) for seed in range(seeds)], jobs)
+        rows.append((name, *map(spread, np.transpose(runs))))
+    titles = "Model 1", "Model 2", "slope or confidence"
+    print_table(("Table", *(f"ε = {e}: {title}" for e in EPSILONS for title in titles)), rows)
+
+
+def training_time(data: Path, seeds: int, jobs: int) -> None:
+    """Time both models on gusto's tallies and on its groups, one after the other."""
+    times = []
+    for seed in range(seeds):
+        with tempfile.TemporaryDirectory() as folder:
+            files = split(data, "gusto", seed, Path(folder))
+            inputs, groups = inputs_of(files, seed), Study.of(files, seed, "site")
+        sent, training = released(inputs, 3, seed), Training(seed=seed)
+        ours = cpu_seconds(train_on_tallies, sent, inputs.schema, training)
+        times.append((ours, cpu_seconds(groups.train)))
+    print_table(("Tallies, CPU seconds", "Groups"), [np.median(times, axis=0).round(1)])
+
+
 def main() -> None:
+    parts = {"sites": real_sites, "others": other_tables, "time": training_time}
     parser = arguments(__doc__)
-    parser.add_argument("--tables", nargs="+", default=TABLES)
-    parser.add_argument("--no-peers", action="store_true", help="real_sites has the same ones")
-    options, rows, gaps = parser.parse_args(), [], []
-    for name in options.tables:
-        cases = [(options.data, name, seed, not options.no_peers) for seed in range(options.seeds)]
-        first, at_3, slopes, _, at_1, slopes_at_1, *others = np.transpose(
-            run_all(one_run, cases, options.jobs)
-        )
-        pooled, alone = (max(pair, key=np.mean) for pair in (others[:2], others[2:]))
-        gaps.append([100 * (pooled - each).mean() for each in (at_3, at_1)])
-        ours = spread(first), spread(at_3), f"{slopes.mean():.2f}"
-        rows.append(
-            (name, *ours, spread(at_1), f"{slopes_at_1.mean():.2f}", *map(spread, (pooled, alone)))
-        )
-    ours = "ε = 3: Model 1", "Model 2", "Slope", "ε = 1: Model 2", "Slope"
-    print_table(("Table", *ours, "Pooled raw rows", "A site alone"), rows)
-    for epsilon, gap in zip(EPSILONS, np.mean(gaps, axis=0), strict=True):
-        print(f"At ε = {epsilon}, Model 2 is {gap:.4f} points below pooled raw rows in the mean.")
+    parser.add_argument("--only", choices=parts, nargs="+", default=parts)
+    options = parser.parse_args()
+    for name in options.only:
+        parts[name](options.data, options.seeds, options.jobs)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Checking an upload of tallies. Noise can make a count anything, so only their form is known."""
 
+import math
+
 import numpy as np
 
 from inpp.models.bundle.card import Contribution
@@ -10,7 +12,7 @@ from inpp.storage.errors import InputError
 from inpp.storage.packing import Layout, PackedFile
 from inpp.tables import Encoding, Schema
 from inpp.tables.release import file_header
-from inpp.tables.tallies import ScoreQuestion, Tallies, TallyLayout
+from inpp.tables.tallies import SumQuestion, TallyLayout, earlier
 from inpp.tables.tallies.release import ARRAY_TYPES
 
 _MOST_DRAWS = 1_000
@@ -19,7 +21,15 @@ _LARGEST = 2**53  # far beyond any table or noise, and still exact in floating p
 
 def tallies_layout(header: ReleaseHeader, study: Study) -> Layout:
     layout = declared(header.arrays, ARRAY_TYPES, file_header(study.schema.hash, study.encoding))
-    widths = Tallies.widths(TallyLayout(study.schema))
+    lines = TallyLayout(study.schema)
+    question, answer = SumQuestion.sizes(lines)
+    if layout.arrays["in.question"][1][1:] == earlier.sizes(lines)[:1]:
+        question, answer = earlier.sizes(lines)
+    widths = {
+        "en.tally": (math.prod(lines.shape),),
+        "in.question": (question,),
+        "in.tally": (answer,),
+    }
     rows = {part: layout.arrays[f"{part}.scale"][1][0] for part in ("en", "in")}
     if not (1 <= rows["en"] <= _MOST_DRAWS and rows["in"] <= rows["en"]):
         raise InputError(
@@ -38,7 +48,7 @@ def inspect_tallies(file: PackedFile, schema: Schema, owner: str, digest: str) -
         if not np.all((least < array) & (array < _LARGEST)):
             raise InputError(f"Array {name} holds a number that no table or noise could give.")
     for vector in arrays["in.question"]:
-        ScoreQuestion.from_vector(vector, TallyLayout(schema))
+        earlier.read_question(vector, TallyLayout(schema))
     return Contribution(
         owner=owner,
         encoding=Encoding(**file.layout.header["encoding"]),

@@ -18,7 +18,6 @@ from inpp.rendering.html import page_of
 from inpp.rendering.text import lines_of
 from inpp.storage.errors import plural, quoted
 from inpp.storage.notes import Note
-from inpp.tables.tallies.layout import SECOND_SHARE
 
 THROWAWAY = Note(
     "tallies.csv is a throwaway draw, of the noise that a release would get. It was not charged to "
@@ -142,7 +141,7 @@ def _cost(found: TallyAssessment) -> Finding:
         answer = "Nothing more for what was drawn."
         detail = "The second upload is charged when it is drawn, unless it has been."
     else:
-        answer = f"{found.cost}, of which the second upload takes {SECOND_SHARE:.0%}."
+        answer = f"{found.cost}, of which the second upload takes {found.second_share:.0%}."
         detail = f"These people have spent ε = {found.spent_before:.3g}, and will have spent "
         detail += f"{found.spent:.3g}."
     if found.cap is None:

@@ -47,8 +47,9 @@ class Bundle:
 
     @property
     def contains_boxes(self) -> bool:
-        """An SVM's support vectors are training rows."""
-        return any(member.predictor.kind == "svm" for member in self.model.members)
+        """Whether it has an SVM, whose support vectors are training rows that were not made up."""
+        is_made_up = self.card.fit.drawn_boxes and not self.card.personalised_by
+        return not is_made_up and any(m.predictor.kind == "svm" for m in self.model.members)
 
     def predict_proba(self, boxes: Boxes) -> np.ndarray:
         """Shape (rows, classes), in the order of `schema.classes`."""

@@ -9,7 +9,7 @@ from inpp.models.bundle.privacy import TallyReport
 from inpp.storage.errors import InputError
 from inpp.storage.values import Value
 from inpp.tables import Encoding
-from inpp.tables.guarantee import GROUPS, NO_NOISE, Spending
+from inpp.tables.guarantee import NO_NOISE, Spending
 
 
 class Curve(Value):
@@ -39,7 +39,10 @@ class CalibrationBin(Value):
 
 
 class FitReport(Value):
-    """How a fit went. The figures are out of fold; `recall` is None for a class never held out."""
+    """How a fit went. The figures are out of fold; `recall` is None for a class never held out.
+
+    A model of tallies learned from `drawn_boxes`, which are no people, and has no figures.
+    """
 
     device: str
     views: tuple[ViewReport, ...]
@@ -51,6 +54,7 @@ class FitReport(Value):
     accuracy_interval: tuple[float, float] | None = None
     guessing_accuracy: float | None = None
     held_out_boxes: int | None = None
+    drawn_boxes: int | None = None
 
     def after(self, first: "FitReport") -> "FitReport":
         """A fine-tuning's report, with the curves and the rejected views of the first fit."""
@@ -78,13 +82,6 @@ class Training(Value):
     loss: Literal["log", "unbiased"] = "log"
     federation: Federation | None = None
     wait_seconds: Annotated[float, Field(ge=0, le=7 * 86_400)] | None = None
-
-    def check_for_tallies(self) -> None:
-        if self.learner != "auto" or self.oversample or self.search == "paper":
-            raise InputError(
-                "Tallies have no rows for a learner to fit, and give one kind of model. Leave out "
-                f"--learner, --oversample and --search paper. Or else: {GROUPS}"
-            )
 
     @property
     def is_regression(self) -> bool:

@@ -8,10 +8,10 @@ FROM_TALLIES = "tallies"  # in place of a learner's name
 class TallyReport(Value):
     """`people` is a noisy count, and `noise` the standard deviation of a summed count of D_EN.
 
-    The owners that `answered` sent D_IN about this job's Model 1. Those of `earlier` had answered
-    about another, and the `silent` not at all. `paired` columns were weighed against each other.
+    The owners that `answered` sent D_IN about this job's D_EN. Those of `earlier` had answered
+    about another, and the `silent` not at all. `paired` columns had their products measured.
 
-    The figures are of Model 1, on the very people that it learned from, by D_IN's noisy counts.
+    The figures are of D_EN's own score, on the very people that it counted, by D_IN's noisy counts.
     """
 
     people: int

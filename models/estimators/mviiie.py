@@ -26,12 +26,11 @@ from inpp.models.mviiie.training import EnsembleTrainer, SearchSpace
 from inpp.models.nn.devices import resolve_device
 from inpp.models.progress import Progress
 from inpp.models.space import Space
-from inpp.models.views import PAPER_VIEWS, View
+from inpp.models.views import BETAS, PAPER_VIEWS, View
 from inpp.storage.errors import InputError
 from inpp.tables import Boxes, Schema
 from inpp.tables.sets import row_bytes
 
-BETAS = {"none": (0.5,), "quick": (0.0, 0.5, 1.0), "paper": tuple(n / 10 for n in range(11))}
 _LARGEST_GROUP = 100
 
 

@@ -154,9 +154,11 @@ class NetworkLearner(Learner):
         losses: dict[int, np.ndarray] = {}
         generator = generator_from(self._context.rng, device)
         for numbers in alike.values():
-            together = [nets[number] for number in numbers]
+            together, config = [nets[number] for number in numbers], configs[numbers[0]]
+            if examples.chances is not None:  # soft labels have no noise to be memorised
+                config = replace(config, dropout=0, smoothing=0)
             stack, history = train_stack(
-                examples, together, configs[numbers[0]], device, generator, self._advance
+                examples, together, config, device, generator, self._advance
             )
             for number, net, network in zip(numbers, together, stack.networks(), strict=True):
                 members[number] = Member(net.view, setting, net.mean, net.scale, network)

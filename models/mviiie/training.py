@@ -22,7 +22,10 @@ from inpp.models.views import View, distinct
 
 @dataclass(frozen=True)
 class SearchSpace:
-    """`menus` lists the views on offer at each β. `fixed` overrides entries of every setting."""
+    """`menus` lists the views on offer at each β. `fixed` overrides entries of every setting.
+
+    Unless it `validates`, nothing is searched: the first learner is fitted with its first setting.
+    """
 
     learners: Sequence[str]
     menus: Sequence[Sequence[View]]
@@ -30,6 +33,7 @@ class SearchSpace:
     measured: bool
     oversample: bool = False
     fixed: Setting = field(default_factory=dict)
+    validates: bool = True
 
     @property
     def by_log_loss(self) -> bool:
@@ -196,6 +200,8 @@ class EnsembleTrainer:
 
     def _validation(self, examples: Examples, held_out: Examples | None) -> Validation:
         rng, by_loss = self._context.rng, self._space.by_log_loss
+        if not self._space.validates:
+            return Validation(examples, [])
         if held_out is None:
             private = not self._space.measured
             validation = cross_validation(examples, rng, private=private, by_log_loss=by_loss)

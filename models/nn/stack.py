@@ -60,7 +60,8 @@ class StackSampler:
             np.cumsum(cumulative, out=cumulative)
             cumulative /= cumulative[-1]
         self._cumulative = tensor(sums)
-        self._lo, self._hi, self._codes = map(tensor, (examples.lo, examples.hi, examples.codes))
+        labels = examples.codes if examples.chances is None else examples.chances
+        self._lo, self._hi, self._labels = map(tensor, (examples.lo, examples.hi, labels))
         self._views = [net.view for net in nets]
         self._mean = tensor(np.stack([net.mean for net in nets])[:, None])
         self._scale = tensor(np.stack([net.scale for net in nets])[:, None])
@@ -70,7 +71,7 @@ class StackSampler:
     def take(
         self, size: int, noise: Noise, generator: torch.Generator | None
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Draw inputs of shape (networks, size, inputs), and classes of shape (networks, size)."""
+        """Draw inputs, (networks, size, inputs), and their classes or soft labels."""
         shape, device = (len(self._views), size), self._cumulative.device
         uniform = torch.rand(shape, dtype=torch.float64, device=device, generator=generator)
         picked = torch.searchsorted(self._cumulative, uniform, right=True)
@@ -81,7 +82,7 @@ class StackSampler:
             else:
                 lo, hi = self._lo[rows], self._hi[rows]
                 inputs.append(torch.cat([a * lo + b * hi for a, b in view.weights], dim=1))
-        return (torch.stack(inputs) - self._mean) / self._scale, self._codes[picked]
+        return (torch.stack(inputs) - self._mean) / self._scale, self._labels[picked]
 
 
 def train_stack(
@@ -99,9 +100,12 @@ def train_stack(
 
     def cross_entropy(logits: torch.Tensor, codes: torch.Tensor) -> torch.Tensor:
         losses = functional.cross_entropy(
-            logits.flatten(0, 1), codes.ravel(), reduction="none", label_smoothing=config.smoothing
+            logits.flatten(0, 1),
+            codes.flatten(0, 1),
+            reduction="none",
+            label_smoothing=config.smoothing,
         )
-        return losses.view(codes.shape).mean(dim=1)
+        return losses.view(codes.shape[:2]).mean(dim=1)
 
     stack = MLP([net.start for net in nets], config.dropout, generator).to(device)
     trainer = Trainer(stack, Adam(stack, config.decay, decoupled=not config.plain))

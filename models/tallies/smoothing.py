@@ -22,23 +22,35 @@ _LEAST_SHARE = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Shares:
-    """`given_class` is (lines, classes), and sums to 1 over a column's ranges, without its gaps.
+    """What D_EN says, about so many `people`, through `noise` of so many in each count.
 
-    `gaps` is the share of people with a gap in each column, and `prior` each class's share.
+    `given_class` is (lines, classes), and sums to 1 over a column's ranges. `gaps` is the share of
+    people with a missing value in each column, and `prior` each class's share.
     """
 
     people: float
+    noise: float
     prior: np.ndarray
     given_class: np.ndarray
     gaps: np.ndarray
 
+    @property
+    def ratios(self) -> np.ndarray:
+        """The log of how much more often each class is in a line than all are. Missing has 0."""
+        shares = np.where(self.given_class.any(axis=1, keepdims=True), self.given_class, 1)
+        return np.log(shares / (shares @ self.prior)[:, None])
+
+
+def class_totals(layout: TallyLayout, counts: np.ndarray, scale: float) -> np.ndarray:
+    """Estimate each class's people. Every column counts them, with less noise if it is short."""
+    weights = 1 / np.diff(layout.starts)
+    totals = np.average(layout.by_column(counts), axis=0, weights=weights)
+    return np.maximum(totals, max(scale / np.sqrt(weights.sum()), 1) / 2)
+
 
 def smooth(layout: TallyLayout, counts: np.ndarray, scale: float) -> Shares:
-    """`counts` are (lines, classes) people, each with noise of standard deviation `scale`."""
-    lines = np.diff(layout.starts)
-    # Every column counts everyone, and one with fewer lines does so with less noise.
-    totals = np.average(np.add.reduceat(counts, layout.starts[:-1]), axis=0, weights=1 / lines)
-    totals = np.maximum(totals, max(scale / np.sqrt((1 / lines).sum()), 1) / 2)
+    """Smooth `counts` of people, (lines, classes), with noise of standard deviation `scale`."""
+    totals = class_totals(layout, counts, scale)
     prior, fits = totals / totals.sum(), []
     sizes = _sizes(layout, counts, totals.sum(), scale)
     for column, at in layout.columns():
@@ -55,14 +67,14 @@ def smooth(layout: TallyLayout, counts: np.ndarray, scale: float) -> Shares:
         chances = expit(np.einsum("scr,sc->rc", log_odds, weight))
         joint = sizes[at, None] * chances / chances.sum(axis=1, keepdims=True)
         given_class[at] = joint / joint.sum(axis=0)
-    gaps = sizes[layout.starts[1:] - 1] / np.add.reduceat(sizes, layout.starts[:-1])
-    return Shares(float(totals.sum()), prior, given_class, gaps)
+    gaps = sizes[layout.missing] / layout.by_column(sizes)
+    return Shares(float(totals.sum()), scale, prior, given_class, gaps)
 
 
 def _sizes(layout: TallyLayout, counts: np.ndarray, people: float, scale: float) -> np.ndarray:
-    """The people in each line, who must be more than none, and add up in each column."""
+    """Estimate the people in each line, who are more than none and add up in each column."""
     sizes, lines = counts.sum(axis=1), np.diff(layout.starts)
-    sizes += np.repeat((people - np.add.reduceat(sizes, layout.starts[:-1])) / lines, lines)
+    sizes += np.repeat((people - layout.by_column(sizes)) / lines, lines)
     floor = max(_LEAST_SHARE * people, scale / 4)
     return (sizes + np.sqrt(sizes**2 + 4 * floor**2)) / 2
 
@@ -70,7 +82,7 @@ def _sizes(layout: TallyLayout, counts: np.ndarray, people: float, scale: float)
 def _fit(
     counts: np.ndarray, sizes: np.ndarray, prior: np.ndarray, scale: float, is_ordered: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Log odds (strengths, classes, ranges), and the log evidence (strengths, classes)."""
+    """Give the log odds (strengths, classes, ranges), and the log evidence (strengths, classes)."""
     usual, classes = prior[:, None], len(prior)
     excess = counts.T - usual * counts.sum(axis=1)  # in which the noise of the sizes cancels
     variance = scale**2 * ((1 - usual) ** 2 + (classes - 1) * usual**2)
@@ -88,7 +100,7 @@ def _fit(
 
 
 def _basis(ranges: int) -> np.ndarray:
-    """A square root of the process's covariance: a trend, slow bends, and a little roughness."""
+    """Give a root of the process's covariance: a trend, slow bends, and a little roughness."""
     place = np.linspace(-1, 1, ranges)
     place = place / (place.std() or 1)
     bends = np.exp(-((place[:, None] - place) ** 2) / 2)
@@ -98,7 +110,7 @@ def _basis(ranges: int) -> np.ndarray:
 def _regress(
     target: np.ndarray, variance: np.ndarray, basis: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The posterior mean, and the two terms by which the process lowers the evidence.
+    """Give the posterior mean, and the two terms by which the process lowers the evidence.
 
     Without a `basis` the ranges are independent, and there may be a thousand of them.
     """

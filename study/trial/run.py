@@ -84,14 +84,12 @@ class Simulation:
         check_device(training.device)
         if training.federation or labelling.terms.hidden or labelling.unlabelled:
             training.check_for_sets()
-        if self._is_tallied:
-            training.check_for_tallies()
-            if labelling.terms.hidden or labelling.labellers:
-                raise InputError(
-                    "Tallies count each class, and already hide every label. Leave out --labels "
-                    "and --labellers, or train on label sets with --mode federated. "
-                    f"Or else: {GROUPS}"
-                )
+        if self._is_tallied and (labelling.terms.hidden or labelling.labellers):
+            raise InputError(
+                "Tallies count each class, and already hide every label. Leave out --labels "
+                "and --labellers, or train on label sets with --mode federated. "
+                f"Or else: {GROUPS}"
+            )
         if training.is_regression and labelling.terms.hidden:
             raise InputError(
                 "A pooled regression needs exact labels. Leave --labels out, or train a linear "

@@ -1,4 +1,4 @@
-"""D_EN's questions: for each column, how many of each class are in each range, or have a gap."""
+"""The lines of D_EN: for each column, its ranges or categories, and its missing values."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,23 +13,64 @@ from inpp.tables.schema import Schema
 from inpp.tables.sets import Boxes
 
 STEPS = 2**16  # to one person. Counts are whole numbers of these.
-SECOND_SHARE = 0.25  # of a request's cost, for D_IN
 
-_RANGES = 8
+_FINE_RANGES = 64
 _ROWS_AT_ONCE = 4_096  # so that a column is read from the cache
 
 
 @dataclass(frozen=True, eq=False)
 class TallyLayout:
-    """A *line* is a range or a category of one column, or, last for each column, its gaps."""
+    """A *line* is a range or a category of one column, or, last, its missing values."""
 
     schema: Schema
+    ranges: int = 8
 
-    @staticmethod
-    def first_cells(column: Column) -> np.ndarray:
-        """The grid cell at which each range starts. Every category is a range of its own."""
-        ranges = min(column.cells, _RANGES) if isinstance(column, NumericColumn) else column.cells
+    def first_cells(self, column: Column) -> np.ndarray:
+        """Give the grid cell at which each range starts. Every category is a range of its own."""
+        ranges = column.cells
+        if isinstance(column, NumericColumn):
+            ranges = min(ranges, self.ranges)
         return np.arange(ranges) * column.cells // ranges
+
+    def ends(self, column: NumericColumn) -> tuple[np.ndarray, np.ndarray]:
+        """Give the lower and the upper end of each range."""
+        first = self.first_cells(column)
+        return column.starts[first], column.ends[np.append(first[1:], column.cells) - 1]
+
+    @cached_property
+    def fine(self) -> "TallyLayout":
+        """The layout of D_IN, whose ranges lie inside these. Sums need no more noise for that."""
+        return TallyLayout(self.schema, _FINE_RANGES)
+
+    @cached_property
+    def of_fine(self) -> np.ndarray:
+        """For each line of `fine`, the line here that holds it."""
+        lines = []
+        for column, at in self.columns():
+            inside = np.searchsorted(
+                self.first_cells(column), self.fine.first_cells(column), "right"
+            )
+            lines += [*(at.start + inside - 1), at.stop]
+        return np.array(lines)
+
+    @cached_property
+    def column_of(self) -> np.ndarray:
+        """For each line, the position of its column."""
+        return np.repeat(np.arange(len(self.schema.columns)), np.diff(self.starts))
+
+    @property
+    def second_share(self) -> float:
+        """D_IN's share of a request's cost. More than two classes have more products to measure."""
+        return 0.6 if len(self.schema.classes) == 2 else 0.75
+
+    @property
+    def missing(self) -> np.ndarray:
+        """Each column's line of missing values."""
+        return self.starts[1:] - 1
+
+    def by_column(self, figures: np.ndarray) -> np.ndarray:
+        """Add up `figures`, whose first axis is of lines, within each column."""
+        return np.add.reduceat(figures, self.starts[:-1])
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -41,7 +82,7 @@ class TallyLayout:
         return int(self.starts[-1]), len(self.schema.classes)
 
     def columns(self) -> Iterator[tuple[Column, slice]]:
-        """Each with its lines, but for that of its gaps, which follows them."""
+        """Give each column with its lines, but for that of its missing values, which follows."""
         for column, start, stop in zip(
             self.schema.columns, self.starts, self.starts[1:], strict=False
         ):
@@ -56,7 +97,7 @@ class TallyLayout:
             )
 
     def lines_of(self, boxes: Boxes) -> np.ndarray:
-        """(rows, columns): the one line that each value counts in. A range counts at its middle."""
+        """Give the line of each value, as (rows, columns). A range counts at its middle."""
         lines = np.empty((len(boxes), len(self.schema.columns)), np.int32)
         cuts = [self._cuts(column) for column in self.schema.columns]
         for start in range(0, len(boxes), _ROWS_AT_ONCE):
@@ -68,9 +109,22 @@ class TallyLayout:
                     is_gap = (lo[:, 0] <= column.starts[0]) & (hi[:, 0] >= column.ends[-1])
                 else:
                     line, is_gap = lo.argmax(axis=1), lo @ np.ones(column.cells) == 0
-                gaps = self.starts[position + 1] - 1
+                gaps = self.missing[position]
                 lines[rows, position] = np.where(is_gap, gaps, self.starts[position] + line)
         return lines
+
+    def boxes_of(self, lines: np.ndarray) -> Boxes:
+        """Give the box of each row of `lines`. A missing value spans its column."""
+        boxes = self.schema.domain()[np.zeros(len(lines), int)]
+        for position, (column, at) in enumerate(self.schema.layout()):
+            rows = np.flatnonzero(lines[:, position] != self.missing[position])
+            line = lines[rows, position] - self.starts[position]
+            if isinstance(column, NumericColumn):
+                lo, hi = self.ends(column)
+                boxes.lo[rows, at.start], boxes.hi[rows, at.start] = lo[line], hi[line]
+            else:
+                boxes.lo[rows, at] = boxes.hi[rows, at] = np.eye(column.cells)[line]
+        return boxes
 
     def _cuts(self, column: Column) -> np.ndarray:
         if not isinstance(column, NumericColumn):

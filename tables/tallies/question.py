@@ -1,6 +1,7 @@
 """D_IN's question. It is a table of numbers, which the owner's own code adds up."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
@@ -9,100 +10,144 @@ from inpp.storage.errors import InputError
 from inpp.tables.tallies.layout import TallyLayout
 
 SCORE_RANGES = 6
-MOST_PAIRED = 20
+MISFIT = "The question for the second upload does not fit the study's schema."
 
+_MOST_PAIRED = 40
+_MOST_PRODUCTS = 12_000
 _LARGEST = 1e6
-_REACH = 1.5  # times the usual squared length of a row's deviations, beyond which they are clipped
 
 
 @dataclass(frozen=True, eq=False)
-class ScoreQuestion:
-    """Model 1 scores a class by `bias` plus the `ratios`, (lines, classes), of a row's lines.
+class SumQuestion:
+    """What to add up for each row: a count, its deviations, and their products.
 
-    One part of the answer counts rows by the range of their score, which `edges` part, and by an
-    event: with two classes that the row is of the second, and with more that the model is right.
+    A row counts in one range of its score, which `edges` part, and by an event: with two classes
+    that it is of the second, and with more that the score is right. A class's score is `bias` plus
+    the `ratios`, (lines, classes), of the row's lines.
 
-    The other part shows which columns say the same thing. It sums products of the deviations
-    (z − `centres`[class]) × `gains`, where z is the log odds ratio of each of the `paired` columns.
-    Only columns with a gain take part, and they get the share `pair_share` of the cost.
+    Each line of `layout.fine` has one of the `values`. A row's deviations are its values less its
+    class's `centres`, (classes, columns). Times the `sum_gains`, they go to its class's sums. Those
+    of the `paired` columns, times the `pair_gains`, go to the products. Two classes add their
+    products together, and more have a block each.
+
+    The counts get `count_share` of the cost, and each class's products `pair_shares` of the rest.
     """
 
+    layout: TallyLayout
     ratios: np.ndarray
     bias: np.ndarray
     edges: np.ndarray
-    paired: np.ndarray
+    values: np.ndarray
     centres: np.ndarray
-    gains: np.ndarray
-    pair_share: float
+    sum_gains: np.ndarray
+    paired: np.ndarray
+    pair_gains: np.ndarray
+    pair_shares: np.ndarray
+    count_share: np.ndarray
 
     @staticmethod
-    def shapes(layout: TallyLayout) -> list[tuple[int, ...]]:
-        paired = min(len(layout.schema.columns), MOST_PAIRED) if layout.shape[1] == 2 else 0
-        return [
-            *(layout.shape, layout.shape[1:], (SCORE_RANGES - 1,)),
-            *((paired,), (layout.shape[1], paired), (paired,), ()),
-        ]
+    def products_shape(layout: TallyLayout) -> tuple[int, int]:
+        """Give the number of blocks of products, and the most columns that can be paired."""
+        blocks = 1 if layout.shape[1] == 2 else layout.shape[1]
+        most = min(_MOST_PAIRED, math.isqrt(2 * _MOST_PRODUCTS // blocks))
+        return blocks, min(most, len(layout.schema.columns))
+
+    @classmethod
+    def shapes(cls, layout: TallyLayout) -> dict[str, tuple[int, ...]]:
+        classes, columns = layout.shape[1], len(layout.schema.columns)
+        paired = cls.products_shape(layout)[1]
+        return {
+            "ratios": layout.shape,
+            "bias": (classes,),
+            "edges": (SCORE_RANGES - 1,),
+            "values": layout.fine.shape[:1],
+            "centres": (classes, columns),
+            "sum_gains": (classes, columns),
+            "paired": (paired,),
+            "pair_gains": (classes, paired),
+            "pair_shares": (classes,),
+            "count_share": (),
+        }
 
     @classmethod
     def sizes(cls, layout: TallyLayout) -> tuple[int, int]:
-        """How many numbers the question has, and its answer."""
-        shapes = cls.shapes(layout)
-        paired = shapes[3][0]
-        pairs = paired * (paired + 1) // 2
-        return sum(int(np.prod(shape)) for shape in shapes), 2 * SCORE_RANGES + pairs
+        """Give how many numbers the question has, and its answer."""
+        shapes, (blocks, paired) = cls.shapes(layout), cls.products_shape(layout)
+        sums, products = math.prod(shapes["centres"]), blocks * paired * (paired + 1) // 2
+        return sum(map(math.prod, shapes.values())), 2 * SCORE_RANGES + sums + products
 
     @classmethod
     def from_vector(cls, vector: np.ndarray, layout: TallyLayout) -> Self:
-        """Whatever passes, one person moves the answer by no more than was charged for."""
-        if vector.shape == cls.sizes(layout)[:1] and (np.abs(vector) <= _LARGEST).all():
-            shapes = cls.shapes(layout)
-            parts = np.split(vector, np.cumsum([int(np.prod(shape)) for shape in shapes])[:-1])
-            ratios, bias, edges, paired, centres, gains, share = map(np.reshape, parts, shapes)
-            is_column = np.isin(paired, np.arange(len(layout.schema.columns)))
-            if is_column.all() and 0 <= share < 1 and (np.diff(edges) >= 0).all():
-                return cls(ratios, bias, edges, paired.astype(int), centres, gains, float(share))
-        raise InputError("The question about Model 1's scores does not fit the study's schema.")
+        """Parse a question. Under any that passes, a row's vector has a length of at most 1."""
+        if vector.shape != cls.sizes(layout)[:1] or not (np.abs(vector) <= _LARGEST).all():
+            raise InputError(MISFIT, code="question-misfit")
+        parts = split(vector, cls.shapes(layout))
+        shares = np.append(parts["pair_shares"], parts["count_share"])
+        if not (
+            np.isin(parts["paired"], np.arange(len(layout.schema.columns))).all()
+            and ((shares >= 0) & (shares <= 1)).all()
+            and parts["count_share"] > 0
+            and (np.diff(parts["edges"]) >= 0).all()
+        ):
+            raise InputError(MISFIT, code="question-misfit")
+        return cls(layout, **parts | {"paired": parts["paired"].astype(int)})
 
     def to_vector(self) -> np.ndarray:
-        return np.concatenate([np.ravel(part) for part in vars(self).values()], dtype=float)
+        parts = [np.ravel(getattr(self, field.name)) for field in fields(self)[1:]]
+        return np.concatenate(parts, dtype=float)
 
-    def logits(self, lines: np.ndarray) -> np.ndarray:
-        return sum((self.ratios[column] for column in lines.T), self.bias[None, :])
+    def parts(self, answer: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Split an answer: counts (ranges, 2), sums (classes, columns), products (blocks, -1)."""
+        counts, sums, products = np.split(answer, np.cumsum([2 * SCORE_RANGES, self.centres.size]))
+        blocks = self.products_shape(self.layout)[0]
+        return counts.reshape(-1, 2), sums.reshape(self.centres.shape), products.reshape(blocks, -1)
+
+    @property
+    def factors(self) -> tuple[float, np.ndarray, np.ndarray]:
+        """What the counts, and each class's sums and products, are scaled by."""
+        rest = 1 - self.count_share
+        on_sums, on_products = np.sqrt(rest * np.array([1 - self.pair_shares, self.pair_shares]))
+        return math.sqrt(self.count_share), on_sums, on_products
 
     def scores(self, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's log odds of the event's class, and that class."""
-        logits = self.logits(lines)
+        """Give each row's log odds of the event's class, and that class."""
+        ratios = self.ratios[self.layout.of_fine]
+        logits = sum((ratios[column] for column in lines.T), self.bias[None, :])
         best = np.ones(len(lines), int) if len(self.bias) == 2 else logits.argmax(axis=1)
         own = logits[np.arange(len(lines)), best]
         logits[np.arange(len(lines)), best] = -(_LARGEST**2)
         return own - np.logaddexp.reduce(logits, axis=1), best
 
-    def score_cells(self, lines: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """Where each row counts, in a flat table of (score ranges, event or not)."""
+    def deviations(self, lines: np.ndarray, code: int) -> tuple[np.ndarray, np.ndarray]:
+        """Give one class's deviations times the gains of the sums and of the pairs, unclipped."""
+        deviations = self.values[lines] - self.centres[code]
+        return deviations * self.sum_gains[code], deviations[:, self.paired] * self.pair_gains[code]
+
+    def vectors(self, lines: np.ndarray, code: int) -> tuple[np.ndarray, np.ndarray]:
+        """Give the places in the answer that a class adds to, and what each row adds there."""
         scores, best = self.scores(lines)
-        return 2 * np.searchsorted(self.edges, scores) + (codes == best)
+        counts = np.eye(2 * SCORE_RANGES)[2 * np.searchsorted(self.edges, scores) + (best == code)]
+        summed, paired = map(clipped, self.deviations(lines, code))
+        first, second, halves = pairs_of(len(self.paired))
+        on_counts, on_sums, on_products = self.factors
+        products = paired[:, first] * paired[:, second] * (halves * on_products[code])
+        of_counts, of_sums, blocks = self.parts(np.arange(self.sizes(self.layout)[1]))
+        places = np.concatenate([of_counts.ravel(), of_sums[code], blocks[code % len(blocks)]])
+        return places, np.hstack([counts * on_counts, summed * on_sums[code], products])
 
-    def products(self, lines: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """(rows, pairs): each row's products of two deviations, as a vector of length at most 1."""
-        odds = self.ratios[:, -1] - self.ratios[:, 0]
-        deviations = (odds[lines[:, self.paired]] - self.centres[codes]) * self.gains
-        reach = _REACH * max(int(np.count_nonzero(self.gains)), 1)
-        deviations /= np.sqrt(np.maximum((deviations**2).sum(axis=1, keepdims=True), reach))
-        first, second = np.triu_indices(len(self.paired))
-        return deviations[:, first] * deviations[:, second] * self.pair_factors
 
-    @property
-    def pair_factors(self) -> np.ndarray:
-        """A product of two columns stands for both halves of the matrix."""
-        first, second = np.triu_indices(len(self.paired))
-        return np.where(first == second, 1, np.sqrt(2))
+def clipped(rows: np.ndarray) -> np.ndarray:
+    """Shorten each row to a length of at most 1."""
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
 
-    @property
-    def factors(self) -> tuple[float, float]:
-        """What the counts and the products are scaled by, so that a row's length is at most 1."""
-        return float(np.sqrt(1 - self.pair_share)), float(np.sqrt(self.pair_share))
 
-    def product_noise(self, scale: float, people: float) -> float:
-        """The standard error of a correlation, for an answer with noise of `scale` people."""
-        reach = _REACH * np.count_nonzero(self.gains)
-        return float(scale * reach / (np.sqrt(2 * self.pair_share) * people))
+def pairs_of(columns: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give each product's columns, and its factor: √2 if it stands for both halves of a matrix."""
+    first, second = np.triu_indices(columns)
+    return first, second, np.where(first == second, 1, np.sqrt(2))
+
+
+def split(vector: np.ndarray, shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
+    """Cut a vector into named arrays."""
+    parts = np.split(vector, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
+    return {name: part.reshape(shapes[name]) for name, part in zip(shapes, parts, strict=True)}

@@ -1,6 +1,5 @@
 """An owner's whole contribution under the `private` preset. Every count in it is noisy."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Self
 
@@ -9,8 +8,6 @@ import numpy as np
 from inpp.storage.arrays import Arrays
 from inpp.storage.packing import PackedFile, pieces
 from inpp.tables.release import FORMAT, Encoding, file_header
-from inpp.tables.tallies.layout import TallyLayout
-from inpp.tables.tallies.question import ScoreQuestion
 
 ARRAY_TYPES = {
     **dict.fromkeys(("en.scale", "in.scale", "in.question"), np.dtype("<f8")),
@@ -22,8 +19,8 @@ ARRAY_TYPES = {
 class Tallies:
     """Each draw covers other people. Counts and the `scales` of their noise are in `STEPS`.
 
-    `counts`, (draws, lines × classes), are D_EN. `answers` are D_IN: each comes with the question
-    that it answers, so that it keeps its meaning when Model 1 has changed.
+    `counts`, (draws, lines × classes), are D_EN. `answers` are D_IN: they are of the first
+    draws, and each comes with its question, so that it keeps its meaning when others have joined.
     """
 
     schema_hash: str
@@ -33,13 +30,6 @@ class Tallies:
     questions: np.ndarray
     answers: np.ndarray
     answer_scales: np.ndarray
-
-    @staticmethod
-    def widths(layout: TallyLayout) -> dict[str, tuple[int, ...]]:
-        """Each array's shape, after its first axis."""
-        question, answer = ScoreQuestion.sizes(layout)
-        lines, classes = layout.shape
-        return {"in.question": (question,), "en.tally": (lines * classes,), "in.tally": (answer,)}
 
     @classmethod
     def read(cls, file: IO[bytes]) -> Self:
@@ -54,7 +44,3 @@ class Tallies:
         found |= {"in.scale": self.answer_scales}
         arrays = {name: np.ascontiguousarray(found[name], t) for name, t in ARRAY_TYPES.items()}
         return b"".join(pieces(arrays, file_header(self.schema_hash, self.encoding)))
-
-    def answered(self) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
-        """Each question's vector, with its answer and the scale of that one's noise."""
-        return zip(self.questions, self.answers, self.answer_scales.tolist(), strict=True)

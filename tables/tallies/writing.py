@@ -10,13 +10,11 @@ HEADER = ("column", "lo", "hi", "category", "label", "count")
 
 
 def tallies_csv(counts: np.ndarray, layout: TallyLayout) -> str:
-    """A line for each count, in people. That of a column's gaps has no range and no category."""
+    """Write a line for each count, in people. That of missing values has no range or category."""
     lines: list[tuple[str, ...]] = []
     for column, _ in layout.columns():
         if isinstance(column, NumericColumn):
-            first = layout.first_cells(column)
-            ends = column.starts[first], column.ends[np.append(first[1:], column.cells) - 1]
-            ranges = zip(*map(format_numbers, ends), strict=True)
+            ranges = zip(*map(format_numbers, layout.ends(column)), strict=True)
             lines += [(column.name, lo, hi, "") for lo, hi in ranges]
         else:
             lines += [(column.name, "", "", category) for category in column.categories]

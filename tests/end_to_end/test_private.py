@@ -43,7 +43,7 @@ def test_a_study_with_no_privacy_option_from_invites_to_predictions(daemons, tmp
     # One owner is away for the second step. The job says so, and goes on without it.
     daemons.stop("south")
     run("compute", "train", "--no-wait", "--wait-seconds=600", "--seed=1", "--home=node")
-    eventually(lambda: status()["jobs"][0]["stage"].endswith("D_IN of 'south'"))
+    eventually(lambda: status()["jobs"][0]["stage"].endswith("second upload of 'south'"))
     run("compute", "cancel", "1", "--home=node")
     run("compute", "train", "--wait-seconds=0", "--home=node")
     run("results", "fetch", "--out=early.inpp", "--home=analyst")

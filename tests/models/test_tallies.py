@@ -5,11 +5,12 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+from inpp.models.bundle.card import Training
 from inpp.models.bundle.onnx_export import export_onnx
-from inpp.models.tallies.joint import REPORT, TallyFit, train_on_tallies
+from inpp.models.tallies.joint import TallyFit
+from inpp.models.tallies.training import train_on_tallies
 from inpp.study.tally_preview import trial_fit
 from inpp.tables import Boxes, Encoding, LabelSets, Records, Schema
-from inpp.tables.tallies import TallyLayout
 from tests.support.models import bundle_of
 from tests.support.tables import clinic_records, clinic_schema
 
@@ -49,11 +50,11 @@ def judged(model):
     return roc_auc_score(TRUTH, risk), slope, risk.mean() / TRUTH.mean()
 
 
-def test_the_second_step_stops_counting_copies_twice_and_calibrates(sent):
+def test_the_second_upload_stops_counting_copies_twice_and_calibrates(sent):
     pooled = Records.concatenate(OWNERS)
     peer = LogisticRegression().fit(pooled.boxes.lo, pooled.labels.codes)
     best = roc_auc_score(TRUTH, peer.decision_function(TEST.boxes.lo))
-    first, second = (judged(model) for model, _ in train_on_tallies(sent, SCHEMA))
+    first, second = (judged(model) for model, _ in train_on_tallies(sent, SCHEMA, Training()))
     assert first[0] < best - 0.025
     assert first[1] < 0.6
     assert second == pytest.approx((best, 1, 1), rel=0.12)
@@ -61,7 +62,7 @@ def test_the_second_step_stops_counting_copies_twice_and_calibrates(sent):
 
 
 def test_answers_about_an_earlier_model_still_calibrate_and_are_named_as_such(sent):
-    *_, (model, _) = train_on_tallies(sent[:3], SCHEMA)
+    *_, (model, _) = train_on_tallies(sent[:3], SCHEMA, Training())
     assert judged(model)[1:] == pytest.approx((1, 1), rel=0.15)
     everyone, rest = dict(zip("nesw", sent, strict=True)), dict(zip("nes", sent, strict=False))
     report = TallyFit.of(sent[:3], SCHEMA).report(rest)
@@ -72,19 +73,59 @@ def test_answers_about_an_earlier_model_still_calibrate_and_are_named_as_such(se
     assert report.in_sample_auroc == pytest.approx(0.76, abs=0.03)
 
 
+@pytest.mark.parametrize("learner", ["linear", "boosting", "svm"])
+def test_other_learners_learn_from_drawn_boxes(sent, learner, monkeypatch):
+    monkeypatch.setattr("inpp.models.tallies.training._BOXES", 1_500)
+    _, (model, report) = train_on_tallies(sent, SCHEMA, Training(learner=learner, search="none"))
+    assert {member.predictor.kind for member in model.members} == {learner}
+    assert judged(model)[0] > 0.7  # the truth reaches 0.82
+    assert (report.drawn_boxes, report.accuracy, report.held_out_boxes) == (1_500, None, None)
+    assert not bundle_of(model, report).contains_boxes
+
+
+def test_balanced_classes_give_risks_as_if_they_were_equally_common(sent):
+    _, (model, _) = train_on_tallies(sent, SCHEMA, Training(balance_classes=True))
+    risk = model.predict_proba(TEST.boxes)[:, 1]
+    assert risk[TRUTH == 0].mean() + risk[TRUTH == 1].mean() == pytest.approx(1, abs=0.06)
+
+
+def test_classes_that_differ_only_in_how_columns_go_together_are_told_apart():
+    def turned(count, seed):
+        rng = np.random.default_rng(seed)
+        y, x = rng.integers(3, size=count), rng.normal(size=(count, 6))
+        x[np.arange(count), y + 1] = 0.95 * x[:, 0] + np.sqrt(1 - 0.95**2) * rng.normal(size=count)
+        return Records(Boxes.exact(x.clip(-3.99, 3.99)), LabelSets.exact(y, 3))
+
+    schema, test = SCHEMA.model_copy(update={"classes": (*"xyz",)}), turned(3_000, 9)
+    _, sent = trial_fit([turned(2_000, n) for n in range(3)], schema, Encoding.of("private"), 0)
+    truth = (0.95 * test.boxes.lo[:, :1] - test.boxes.lo[:, 1:4]) ** 2 / (1 - 0.95**2)
+    best = np.mean((truth - test.boxes.lo[:, 1:4] ** 2).argmin(axis=1) == test.labels.codes)
+    first, second = (
+        np.mean(model.predict_proba(test.boxes).argmax(axis=1) == test.labels.codes)
+        for model, _ in train_on_tallies(sent, schema, Training())
+    )
+    assert first < 0.37
+    assert second > best - 0.03
+
+
 def test_any_number_of_classes_and_kind_of_column_gives_an_ordinary_bundle():
     schema, test = clinic_schema(), clinic_records(300, seed=1)
-    fit, sent = trial_fit([clinic_records(600)], schema, Encoding.of("private"), seed=0)
-    bundle = bundle_of(fit.ensemble(model := fit.second(sent)), REPORT)
+    _, sent = trial_fit([clinic_records(600)], schema, Encoding.of("private"), seed=0)
+    bundle = bundle_of(*train_on_tallies(sent, schema, Training())[1])
     chances = bundle.predict_proba(test.boxes)
     assert (chances.argmax(axis=1) == test.labels.codes).mean() > 0.9
     assert export_onnx(bundle).difference < 1e-3
-    odds = np.exp(model.logits(TallyLayout(schema).lines_of(schema.domain())))
-    assert bundle.predict_proba(schema.domain()) == pytest.approx(odds / odds.sum(), abs=0.01)
 
 
+@pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize(("count", "epsilon"), [(1, 0.001), (3, 3), (3, 1e9), (2_000, 1e9)])
-def test_a_table_of_any_size_under_any_noise_gives_probabilities(count, epsilon):
-    asked = Encoding.of("private", record_epsilon=epsilon)
-    fit, sent = trial_fit([people(count, 0)], SCHEMA, asked, seed=1)
-    assert fit.ensemble(fit.second(sent)).predict_proba(TEST.boxes).sum(axis=1) == pytest.approx(1)
+def test_a_table_of_any_size_under_any_noise_gives_chances(count, epsilon, classes):
+    """Of four classes, nobody is in two."""
+    asked, own = Encoding.of("private", record_epsilon=epsilon), people(count, 0)
+    schema = SCHEMA.model_copy(update={"classes": tuple("wxyz"[:classes])})
+    own = Records(own.boxes, LabelSets.exact(own.labels.codes, classes))
+    fit, sent = trial_fit([own], schema, asked, seed=1)
+    population = fit.second(sent)
+    lines = population.draw(200, np.random.default_rng(0)).lines
+    assert np.isfinite(population.logits(lines)).all()
+    assert np.isfinite(population.logits(population.layout.fine.lines_of(TEST.boxes[:200]))).all()

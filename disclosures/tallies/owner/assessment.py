@@ -12,7 +12,7 @@ from inpp.storage.errors import plural, quoted
 from inpp.storage.values import Value
 from inpp.tables import Encoding, Records, Schema
 from inpp.tables.guarantee import Guarantee, cautions
-from inpp.tables.tallies import STEPS, ScoreQuestion, TallyLayout
+from inpp.tables.tallies import STEPS, SumQuestion, TallyLayout
 
 _VALIDATION = Guarantee(epsilon=1)  # with less, a site's AUROC is mostly noise
 _USUAL_LINES = 4
@@ -46,6 +46,7 @@ class TallyAssessment(Value):
     has_person_column: bool
     tallies: int
     sums: int
+    second_share: float
     hidden: tuple[str, ...]
     noise: float
     spent_before: float
@@ -105,7 +106,8 @@ def assess(
             if records is not None
             else all(b.known_by == "person" for b in budget.batches),
             "tallies": layout.shape[0] * layout.shape[1],
-            "sums": ScoreQuestion.sizes(layout)[1],
+            "sums": SumQuestion.sizes(layout)[1],
+            "second_share": layout.second_share,
             "noise": noise,
             "spent_before": budget.epsilon(before),
             "spent": budget.epsilon(before + rho),

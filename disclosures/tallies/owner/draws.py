@@ -10,10 +10,12 @@ from inpp.home.charges import prepare, stored
 from inpp.home.owner import OwnerHome
 from inpp.home.population import Population
 from inpp.privacy.ledger.entries import Approval, ChargeEntry, Entry, TalliesEntry
+from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.privacy.noise.tallies import Counter, noise_for
 from inpp.storage.errors import InputError
-from inpp.tables.tallies import ScoreQuestion, Tallies, TallyLayout
+from inpp.tables import Encoding
+from inpp.tables.tallies import Tallies, TallyLayout, earlier
 
 
 def check_nobody_has_gone(home: OwnerHome, proposal: TallyProposal, population: Population) -> None:
@@ -61,12 +63,14 @@ def draw_second(
 ) -> Iterator[ChargeEntry]:
     """Draw the second upload for each approved first that has none. Hold the lock."""
     layout, answered = proposal.layout, _answers(home)
-    question = ScoreQuestion.from_vector(asked, layout)
+    question = earlier.read_question(asked, layout)
+    asked = question.to_vector()
     for place, first in proposals.approved_draws(home, proposal).items():
         if _about(place) not in answered:
-            counted, noise = population.of_batches(first.batches), _noises(proposal, first)[1]
-            exact = Counter.of(counted.records, layout).scores(question)
-            purpose = "a tally of Model 1's scores (D_IN)"
+            counted = population.of_batches(first.batches)
+            noise = _noises(first, proposal.study.encoding, layout)[1]
+            exact = Counter.of(counted.records, layout).sums(question)
+            purpose = "sums of columns and of their products (D_IN)"
             paid = prepare(home, counted, _about(place), purpose, exact, noise, seed, asked=asked)
             yield paid.charge
 
@@ -98,7 +102,7 @@ def promised(home: OwnerHome) -> list[ChargeEntry]:
     layout, owed = TallyLayout(last.study_schema), []
     for place in last.draws:
         if _about(place) not in answered:
-            second = noise_for(charges[place].reduced_to or last.encoding.cost, layout)[1]
+            second = _noises(charges[place], last.encoding, layout)[1]
             owed.append(charges[place].model_copy(update={"rho": second.rho}))
     return owed
 
@@ -113,15 +117,17 @@ def _entry(
 ) -> TalliesEntry:
     study, answered = proposal.study, _answers(home) | {each.question: each for each in drawn}
     answers = [stored(home, answered[_about(p)]) for p in draws if _about(p) in answered]
-    noises = {place: _noises(proposal, charge) for place, charge in draws.items()}
-    question_size, answer_size = ScoreQuestion.sizes(proposal.layout)
+    noises = {
+        place: _noises(charge, study.encoding, proposal.layout) for place, charge in draws.items()
+    }
+    questions, sums = earlier.stack([(a["asked"], a["values"]) for a in answers], proposal.layout)
     tallies = Tallies(
         study.schema.hash,
         study.encoding,
         counts=np.array([stored(home, charge)["values"] for charge in draws.values()]),
         scales=np.array([first.scale for first, _ in noises.values()]),
-        questions=np.reshape([each["asked"] for each in answers], (-1, question_size)),
-        answers=np.reshape([each["values"] for each in answers], (-1, answer_size)),
+        questions=questions,
+        answers=sums,
         answer_scales=np.array([noises[p][1].scale for p in draws if _about(p) in answered]),
     )
     return TalliesEntry(
@@ -135,8 +141,10 @@ def _entry(
     )
 
 
-def _noises(proposal: TallyProposal, first: ChargeEntry) -> tuple[Gaussian, Gaussian]:
-    return noise_for(first.reduced_to or proposal.study.encoding.cost, proposal.layout)
+def _noises(first: ChargeEntry, asked: Encoding, layout: TallyLayout) -> tuple[Gaussian, Gaussian]:
+    """Give a draw's noises. D_IN gets what its D_EN left of the cost, whatever today's share is."""
+    cost = first.reduced_to or asked.cost
+    return noise_for(cost, layout, round(1 - first.rho / rho_of(cost), 2))
 
 
 def _about(place: int) -> str:

@@ -60,8 +60,10 @@ class ReleaseFolds:
 
     @property
     def usual_groups(self) -> int:
-        if self.bundle.card.tallies:
-            return _FOLDS_OF_TALLIES
+        card = self.bundle.card
+        if card.tallies:
+            is_quick = card.training.learner == "auto" and len(self.bundle.schema.classes) == 2
+            return _FOLDS_OF_TALLIES if is_quick else FOLDS_WITH_SEARCH
         if self._has_sets:
             return FOLDS_WITH_SEARCH
         has_network = any(m.predictor.kind == "network" for m in self.bundle.model.members)
@@ -115,11 +117,10 @@ class ReleaseFolds:
             return read(file)
 
     def _on_tallies(self, rest: Sequence[str], card: Card) -> tuple[Ensemble, FitReport]:
-        from inpp.models.tallies.joint import train_on_tallies
+        from inpp.models.tallies.training import train_on_tallies
 
         tallies = [self._read(name, Tallies.read) for name in rest]
-        balanced = card.training.balance_classes
-        return list(train_on_tallies(tallies, self.bundle.schema, balanced=balanced))[-1]
+        return train_on_tallies(tallies, self.bundle.schema, card.training)[-1]
 
     def _on_sets(
         self, rest: Sequence[str], card: Card, progress: Progress

@@ -85,7 +85,6 @@ def write_order(
     is_tallied = home.study.encoding.mechanism.is_tallied
     releases = [row for row in releases if _is_tallied(row) == is_tallied] or releases
     if any(map(_is_tallied, releases)):
-        training.check_for_tallies()
         submissions = []
     check_svm(home, training)
     stored = {each.name: each for each in integrity.listed_in(home.database)}
@@ -125,9 +124,10 @@ def check_svm(home: ComputeHome, training: Training) -> None:
     if training.learner not in ("svm", "all"):
         return
     refusing = home.database.query(
-        "SELECT name FROM parties JOIN releases ON owner = name "
+        "SELECT name, contribution FROM parties JOIN releases ON owner = name "
         "WHERE refuses_svm AND revoked IS NULL ORDER BY name"
     )
+    refusing = [row for row in refusing if not _is_tallied(row)]  # drawn boxes are nobody's
     if refusing:
         raise InputError(
             f"An SVM's file contains released boxes, which the policy of "

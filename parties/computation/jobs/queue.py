@@ -44,8 +44,6 @@ def submit(home: ComputeHome, request: jobs_pb2.Training, by: str) -> int:
         federated_job.check(home, training)
     elif not releases:
         raise InppError(_NO_RELEASE)
-    elif home.study.encoding.mechanism.is_tallied:
-        training.check_for_tallies()
     check_svm(home, training)
     return add(home, training, by)
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from inpp.models.bundle.card import Contribution, FitReport
 from inpp.models.ensemble import Ensemble
-from inpp.models.progress import Progress
-from inpp.models.tallies.joint import REPORT, TallyFit
+from inpp.models.progress import Progress, part_of
+from inpp.models.tallies.joint import TallyFit
+from inpp.models.tallies.training import PopulationTrainer
 from inpp.parties.computation.jobs.orders import Order
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.integrity import Damaged
@@ -27,32 +28,33 @@ _POLL_SECONDS = 0.2
 def on_tallies(
     home: ComputeHome, folder: Path, order: Order, progress: Progress
 ) -> Iterator[tuple[Ensemble, FitReport, dict[str, Any]]]:
-    """D_EN always gives the same Model 1, so a job that starts again asks the same question."""
-    schema, balanced = home.schema, order.training.balance_classes
+    """Train both models. D_EN fixes the question, so a job that starts again asks the same."""
+    schema, trainer = home.schema, PopulationTrainer(home.schema, order.training)
     contributions = {each.owner: each for each in order.contributions}
     releases = {}
     for number, owner in enumerate(contributions):
         with order.open_release(folder, number) as file:
             releases[owner] = Tallies.read(file)
-    progress("adding up the tallies", 0.1)
+    progress("adding up the tallies", 0)
     fit = TallyFit.of([*releases.values()], schema)
-    prior = fit.shares.prior
-    about = {"rarer_class": schema.classes[int(prior[1] <= prior[0])] if len(prior) == 2 else None}
-    first = fit.report(releases).model_copy(update={"silent": ()})
-    yield fit.ensemble(fit.first, balanced=balanced), REPORT, about | {"tallies": first}
-
     lacking = [owner for owner, each in releases.items() if len(each.answers) < len(each.counts)]
-    if lacking:
+    if lacking:  # they answer while Model 1 trains
         _ask(home, [contributions[owner] for owner in lacking], fit.question.to_vector())
-        seconds = order.training.wait_seconds
-        _wait(home, lacking, _USUAL_WAIT_SECONDS if seconds is None else seconds, progress)
+    prior = fit.first.prior
+    about = {"rarer_class": schema.classes[int(prior[1] <= prior[0])] if len(prior) == 2 else None}
+    first = trainer.fit(fit.first, part_of(progress, "Model 1", 0, 0.3))
+    yield *first, about | {"tallies": fit.report(releases).model_copy(update={"silent": ()})}
+
+    seconds = order.training.wait_seconds
+    _wait(home, lacking, _USUAL_WAIT_SECONDS if seconds is None else seconds, progress)
     for owner in lacking:
-        if (now := _held(home, owner)) and np.array_equal(now[1].counts, releases[owner].counts):
+        now = _held(home, owner)
+        if now and np.array_equal(now[1].counts, releases[owner].counts):
             contributions[owner], releases[owner] = now
-    progress("calibrating", 0.9)
-    about_second = {"tallies": fit.report(releases), "contributions": (*contributions.values(),)}
-    second = fit.ensemble(fit.second([*releases.values()]), balanced=balanced)
-    yield second, REPORT, about | about_second
+    population = fit.second([*releases.values()])
+    second = trainer.fine_tune(first, population, part_of(progress, "Model 2", 0.5, 1))
+    report = fit.report(releases).model_copy(update={"paired": len(population.paired)})
+    yield *second, about | {"tallies": report, "contributions": (*contributions.values(),)}
 
 
 def _ask(home: ComputeHome, contributions: list[Contribution], question: np.ndarray) -> None:
@@ -65,7 +67,7 @@ def _ask(home: ComputeHome, contributions: list[Contribution], question: np.ndar
 
 
 def _wait(home: ComputeHome, owners: list[str], seconds: float, progress: Progress) -> None:
-    """An owner whose daemon has said that it cannot answer is not waited for."""
+    """Wait for the owners' answers, but not for one whose daemon has said that it cannot."""
     deadline, shown = time.monotonic() + seconds, None
     silent = (
         "SELECT owner FROM score_questions JOIN parties ON name = owner "
@@ -75,17 +77,20 @@ def _wait(home: ComputeHome, owners: list[str], seconds: float, progress: Progre
         rows = home.database.query(
             silent, OwnerState.REFUSED, OwnerState.BLOCKED, OwnerState.DECLINED
         )
-        if not (waiting := [row[0] for row in rows if row[0] in owners]):
+        waiting = [row[0] for row in rows if row[0] in owners]
+        if not waiting:
             return
         if waiting != shown:
-            stage = f"waiting up to {seconds:g} s for the D_IN of {quoted(shown := waiting)}"
-            progress(stage, 0.9 - 0.6 * len(waiting) / len(owners))
+            shown = waiting
+            stage = f"waiting up to {seconds:g} s for the second upload of {quoted(waiting)}"
+            progress(stage, 0.5 - 0.2 * len(waiting) / len(owners))
         time.sleep(_POLL_SECONDS)
 
 
 def _held(home: ComputeHome, owner: str) -> tuple[Contribution, Tallies] | None:
-    """If it is damaged, its owner counts as silent, and its answer serves the next job."""
-    if (named := contribution_of(home, owner)) and named[0].encoding.mechanism.is_tallied:
+    """Read an owner's newest tallies. If they are damaged, it counts as silent in this job."""
+    named = contribution_of(home, owner)
+    if named and named[0].encoding.mechanism.is_tallied:
         with suppress(Damaged), open_stored(home, *named) as file:
             return named[0], Tallies.read(file)
     return None

@@ -84,7 +84,8 @@ def _on_releases(
     home: ComputeHome, folder: Path, order: Order, progress: Progress
 ) -> Iterator[Stage]:
     if order.is_tallied:
-        from inpp.parties.computation.jobs.tallying import on_tallies  # loads scipy
+        with long_imports():
+            from inpp.parties.computation.jobs.tallying import on_tallies
 
         return on_tallies(home, folder, order, progress)
     training, schema, start, releases = order.training, home.schema, None, {}

@@ -10,7 +10,7 @@ from inpp.storage.errors import InputError
 from inpp.tables import Schema
 from inpp.tables.guarantee import Guarantee
 from inpp.tables.reading import ReadOptions, bind, read_table
-from inpp.tables.tallies import ScoreQuestion, TallyLayout
+from inpp.tables.tallies import SumQuestion, TallyLayout, earlier
 
 COLUMNS = [
     {"name": "dose", "kind": "number", "grid": [0, 1, 2, 5, 50, 500, 1_000, 5_000]},
@@ -44,20 +44,19 @@ def sums(path, lines, schema, separator, question):
     options = ReadOptions(person_column="patient")
     table = read_table(path, [*schema.names, "y"], options, row_by_row=True)
     counter = Counter.of(bind(table, schema, options), TallyLayout(schema))
-    return counter.columns(), counter.scores(question)
+    return counter.columns(), counter.sums(question)
 
 
-def any_question(layout, seed):
+def any_question(layout, seed, **fixed):
     """As a server might send, with no care for what it means."""
-    rng, (ratios, bias, edges, paired, centres, gains, _) = (
-        np.random.default_rng(seed),
-        ScoreQuestion.shapes(layout),
-    )
+    rng, shapes = np.random.default_rng(seed), SumQuestion.shapes(layout)
     size = 10.0 ** rng.integers(-2, 6)
-    parts = [rng.uniform(-size, size, shape) for shape in (ratios, bias, edges, centres, gains)]
-    columns = rng.integers(len(COLUMNS), size=paired)
-    question = ScoreQuestion(*parts[:2], np.sort(parts[2]), columns, *parts[3:], rng.random())
-    return ScoreQuestion.from_vector(question.to_vector(), layout)
+    parts = {name: rng.uniform(-size, size, shape) for name, shape in shapes.items()}
+    parts["edges"].sort()
+    parts["paired"] = rng.integers(len(COLUMNS), size=shapes["paired"])
+    parts["pair_shares"] = rng.choice([0, rng.random(), 1], shapes["pair_shares"])
+    parts["count_share"] = rng.choice([1e-3, rng.random()])
+    return SumQuestion.from_vector(SumQuestion(layout, **parts | fixed).to_vector(), layout)
 
 
 @pytest.mark.parametrize("classes", ["ab", "abc"])
@@ -87,14 +86,33 @@ def test_one_person_with_many_odd_rows_moves_each_step_within_its_sensitivity(tm
 
     check()
     assert len(moved) >= 10
-    assert max(first for first, _ in moved) == pytest.approx(bounds[0], rel=1e-3)
+    assert np.max(moved, axis=0) == pytest.approx(bounds, rel=2e-3)
 
 
-@pytest.mark.parametrize("change", ["short", "nan", "column", "share"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"edges": np.zeros(4)},
+        {"bias": np.array([0, np.nan])},
+        {"paired": np.array([0, 1, 2, 4])},
+        {"pair_shares": np.array([0, 1.5])},
+        {"pair_shares": np.array([-0.5, 0])},
+        {"count_share": 1.5},
+        {"count_share": 0},
+    ],
+)
 def test_a_question_that_does_not_fit_is_refused(change):
+    with pytest.raises(InputError) as refusal:
+        any_question(TallyLayout(schema_of("ab")), 0, **change)
+    assert refusal.value.code == "question-misfit"
+
+
+@pytest.mark.parametrize(("column", "share"), [(4, 0.5), (0, 1.5), (0, -0.5), (0, np.nan)])
+def test_a_stored_question_that_does_not_fit_is_refused(column, share):
     layout = TallyLayout(schema_of("ab"))
-    vector = any_question(layout, 0).to_vector()
-    place, value = {"nan": (0, np.nan), "column": (-14, 4), "share": (-1, 1.5)}.get(change, (0, 0))
-    vector[place] = value
-    with pytest.raises(InputError, match="does not fit"):
-        ScoreQuestion.from_vector(vector[: len(vector) - (change == "short")], layout)
+    vector = np.zeros(earlier.sizes(layout)[0])
+    earlier.read_question(vector, layout)
+    vector[-14], vector[-1] = column, share
+    with pytest.raises(InputError) as refusal:
+        earlier.read_question(vector, layout)
+    assert refusal.value.code == "question-misfit"
