@@ -26,10 +26,9 @@ def calibrate(population: Population, sample: Sample, answers: Sequence[Answer])
     """
     prior, (lines, codes) = population.prior, sample
     evidence, weights = population.logits(lines) - np.log(prior), prior[codes]
-    usual, toward, misfit = _USUAL_SLOPE, np.array([0, 1]), 0.0
+    usual, misfit = _USUAL_SLOPE, 0.0
     if len(prior) != 2:
-        usual = min(usual, _BY_ROOT / np.sqrt(lines.shape[1]))
-        toward, misfit = np.zeros(len(prior)), _MISFIT
+        usual, misfit = min(usual, _BY_ROOT / np.sqrt(lines.shape[1])), _MISFIT
     cells = []
     for answer in answers:
         scores, best = answer.question.scores(lines)
@@ -37,8 +36,14 @@ def calibrate(population: Population, sample: Sample, answers: Sequence[Answer])
     masses = np.concatenate([np.bincount(ranges, weights, SCORE_RANGES) for ranges, _ in cells])
     is_held = masses > 0
 
+    def shift(slope: float, intercept: float) -> np.ndarray:
+        if len(prior) == 2:
+            return np.array([0, intercept])
+        return (np.sqrt(slope) - 1) * np.log(prior)  # or weaker evidence would lose rare classes
+
     def rates(slope: float, intercept: float) -> np.ndarray:
-        chances, events = softmax(slope * evidence + intercept * toward + np.log(prior), axis=1), []
+        chances = softmax(slope * evidence + shift(slope, intercept) + np.log(prior), axis=1)
+        events = []
         for ranges, best in cells:
             expected = weights * chances[np.arange(len(best)), best]
             events.append(np.bincount(ranges, expected, SCORE_RANGES))
@@ -48,4 +53,4 @@ def calibrate(population: Population, sample: Sample, answers: Sequence[Answer])
     noise = np.repeat([answer.count_noise for answer in answers], SCORE_RANGES)[is_held]
     noise = np.hypot(noise, misfit * counts.sum(axis=0))
     slope, intercept = fit_to_counts(rates, counts, noise, usual_slope=usual, doubt=_DOUBT)
-    return replace(population, slope=slope, shift=intercept * toward)
+    return replace(population, slope=slope, shift=shift(slope, intercept))

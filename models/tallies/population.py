@@ -150,9 +150,7 @@ class Population:
         weights[self.paired[places]] = (wanted * trends).sum(axis=1) / (
             (trends**2).sum(axis=1) + 1e-12
         )
-        weighed = ratios * weights.clip(0, _MOST_WEIGHT)[fine.column_of, None]
-        # A changed weight must not favour a class for someone who lies between them all.
-        return weighed - fine.by_column(masses[:, None] * (weighed - ratios))[fine.column_of]
+        return ratios * weights.clip(0, _MOST_WEIGHT)[fine.column_of, None]
 
     def _reached(self, at: slice) -> tuple[np.ndarray, np.ndarray]:
         """Give a column's lines by rising value, and the share of each class up to each."""
