@@ -39,7 +39,10 @@ class CalibrationBin(Value):
 
 
 class FitReport(Value):
-    """How a fit went. The figures are out of fold; `recall` is None for a class never held out."""
+    """How a fit went. The figures are out of fold; `recall` is None for a class never held out.
+
+    A model of tallies learned from `drawn_boxes`, which are no people, and has no figures.
+    """
 
     device: str
     views: tuple[ViewReport, ...]
@@ -51,6 +54,7 @@ class FitReport(Value):
     accuracy_interval: tuple[float, float] | None = None
     guessing_accuracy: float | None = None
     held_out_boxes: int | None = None
+    drawn_boxes: int | None = None
 
     def after(self, first: "FitReport") -> "FitReport":
         """A fine-tuning's report, with the curves and the rejected views of the first fit."""
