@@ -19,12 +19,15 @@ FIGURES = 3  # that follow the parameters in an update: the training loss, and `
 
 Loss = Literal["log", "unbiased"]
 Learner = Literal["linear", "network"]
-PrivateSum = Literal["means", "spreads", "gradient", "scores"]
+PrivateSum = Literal["means", "spreads", "products", "gradient", "scores"]
 SumKind = PrivateSum | Literal["moments", "newton"]
 
 # How a private run's cost is shared: among its rounds together, and for each other sum.
-_PARTS = {"gradient": 165, "means": 12, "spreads": 3, "scores": 10}
-_ALL_PARTS = 200  # with two tallies of scores
+_PARTS = {
+    "linear": {"gradient": 165, "means": 12, "spreads": 3, "products": 6, "scores": 10},
+    "network": {"gradient": 163, "means": 8, "spreads": 3, "products": 6, "scores": 10},
+}
+_ALL_PARTS = 200  # with two tallies of scores. A linear model asks for no spreads or products.
 
 
 class Ranges(NamedTuple):
@@ -133,7 +136,8 @@ class RunPlan(Value):
         return _ALL_PARTS * self.rounds
 
     def parts_for(self, kind: PrivateSum) -> int:
-        return _PARTS[kind] * (1 if kind == "gradient" else self.rounds)
+        assert self.private
+        return _PARTS[self.private.learner][kind] * (1 if kind == "gradient" else self.rounds)
 
 
 class RoundRecipe(Value):

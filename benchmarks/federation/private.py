@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,10 @@ from benchmarks.harness import (
     trial_inputs,
 )
 from benchmarks.intervals.real_sites import split
+from inpp.federated.plan import Learner
 from inpp.models.evaluation import accuracy, auroc, calibration_slope
+from inpp.privacy.label_sets import LabelTerms
+from inpp.privacy.randomness import Randomness
 
 LINEAR = ("ist_hospitals", "gusto", "heart_4sites")
 NETWORK = ("letter", "pendigits")
@@ -28,7 +32,11 @@ DRAWS = 3  # of the noise, for each split of a linear model
 
 
 def linear_scores(
-    data: Path, name: str, seed: int, epsilons: Sequence[float | None] = LINEAR_EPSILONS
+    data: Path,
+    name: str,
+    seed: int,
+    epsilons: Sequence[float | None] = LINEAR_EPSILONS,
+    learner: Learner = "linear",
 ) -> list[np.ndarray]:
     """The AUROC and calibration slope at each ε, on that seed's split. Each site is an owner.
 
@@ -43,7 +51,7 @@ def linear_scores(
     is_positive, scores = inputs.test.labels.codes == 1, []
     for epsilon in epsilons:
         seeds = range(DRAWS * seed, DRAWS * seed + DRAWS)
-        runs = (train_privately(inputs, "linear", epsilon, each) for each in seeds)
+        runs = (train_privately(inputs, learner, epsilon, each) for each in seeds)
         models = [model for model, _ in (runs if epsilon else [regress(exact)])]
         test_rows = inputs.test if epsilon else exact.test
         chances = [model.predict_proba(test_rows.boxes)[:, 1] for model in models]
@@ -60,11 +68,17 @@ def pooled_auroc(data: Path, name: str, seed: int) -> float:
     return auroc(np.asarray(y == model.classes_[1]), model.predict_proba(x)[:, 1])
 
 
-def network_accuracies(data: Path, name: str, seed: int) -> list[float]:
-    """At each ε, with five owners."""
+def network_accuracies(data: Path, name: str, seed: int, hidden: bool) -> list[float]:
+    """At each ε, with five owners. If labels are `hidden`, each row rules out half the classes."""
     with tempfile.TemporaryDirectory() as folder:
         train, test = split_files(data, name, Path(folder))
         inputs = trial_inputs(train, seed, test=test, owners=5)
+    terms, randomness = LabelTerms(hidden=hidden), Randomness(seed)
+    owners = {
+        owner: replace(rows, labels=terms.draw(rows.labels, randomness))
+        for owner, rows in inputs.owners.items()
+    }
+    inputs = replace(inputs, owners=owners)
     models = (train_privately(inputs, "network", epsilon, seed)[0] for epsilon in NETWORK_EPSILONS)
     shares = [
         accuracy(inputs.test.labels.codes, m.predict_proba(inputs.test.boxes)) for m in models
@@ -76,22 +90,29 @@ def network_accuracies(data: Path, name: str, seed: int) -> list[float]:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--tables", nargs="+", default=(*LINEAR, *NETWORK))
-    options, linear, network = parser.parse_args(), [], []
+    options, linear, clinical, network = parser.parse_args(), [], [], []
 
     def over_seeds(function: Callable[..., object], name: str, *more: object) -> np.ndarray:
         cases = [(options.data, name, seed, *more) for seed in range(options.seeds)]
         return np.array(run_all(function, cases, options.jobs))
 
+    def cells(name: str, epsilons: Sequence[float | None], learner: Learner) -> list[str]:
+        aurocs, slopes = over_seeds(linear_scores, name, epsilons, learner).T
+        return [f"{spread(a)} ({s.mean():.2f})" for a, s in zip(aurocs, slopes, strict=True)]
+
     for name in options.tables:
         if name in NETWORK:
-            network.append((name, *map(spread, over_seeds(network_accuracies, name).T)))
+            for labels, hidden in (("exact", False), ("sets", True)):
+                shares = over_seeds(network_accuracies, name, hidden).T
+                network.append((name, labels, *map(spread, shares)))
             continue
-        aurocs, slopes = over_seeds(linear_scores, name, (None, *LINEAR_EPSILONS)).T
-        cells = (f"{spread(a)} ({s.mean():.2f})" for a, s in zip(aurocs, slopes, strict=True))
-        linear.append((name, spread(over_seeds(pooled_auroc, name)), *cells))
-    titles = (f"ε = {each}" for each in LINEAR_EPSILONS)
+        pooled = spread(over_seeds(pooled_auroc, name))
+        linear.append((name, pooled, *cells(name, (None, *LINEAR_EPSILONS), "linear")))
+        clinical.append((name, *cells(name, LINEAR_EPSILONS, "network")))
+    titles = [f"ε = {each}" for each in LINEAR_EPSILONS]
     print_table(("Table", "scikit-learn, pooled", "Pooled regression", *titles), linear)
-    print_table(("Table", *(f"ε = {each}" for each in NETWORK_EPSILONS)), network)
+    print_table(("Table, with the network", *titles), clinical)
+    print_table(("Table", "Labels", *(f"ε = {each}" for each in NETWORK_EPSILONS)), network)
 
 
 if __name__ == "__main__":

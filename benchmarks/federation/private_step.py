@@ -12,7 +12,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks.harness import arguments, print_table, split_files, trial_inputs
-from inpp.federated.private.model import PrivateModel
+from inpp.federated.private.model import HIDDEN_SCALE, PrivateModel
 from inpp.federated.private.sums import PERSON, PrivateRows, sensitivity, sum_before_noise
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.tables import Records
@@ -21,24 +21,28 @@ _NOISE = 10.0  # in people; about that of a round at ε = 3
 _REPEATS = 9
 
 
-class Folded(nn.Module):
+class Network(nn.Module):
+    """The private network, with the weights of `model`."""
+
+    def __init__(self, model: PrivateModel) -> None:
+        super().__init__()
+        self.first = nn.Linear(len(model.first) - 1, model.first.shape[1])
+        self.second = nn.Linear(*model.second.shape, bias=False)
+        weights = model.first[:-1].T, model.first[-1], model.second.T
+        for parameter, weight in zip(self.parameters(), weights, strict=True):
+            parameter.data = torch.tensor(weight.copy(), dtype=torch.float32)
+
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return x.abs() - 1
+        units, direct = self.first(x).tensor_split([self.second.in_features], dim=1)
+        return direct + self.second(HIDDEN_SCALE * (units.abs() - 1))
 
 
 def opacus_step(
     rows: PrivateRows, model: PrivateModel, noise: float, **options: object
 ) -> Callable[[], np.ndarray]:
     """Of the same network, in single precision. It gives the sum of clipped gradients."""
-    layers = [nn.Linear(len(layer) - 1, layer.shape[1]) for layer in model.layers]
-    for theirs, ours in zip(layers, model.layers, strict=True):
-        theirs.weight.data = torch.tensor(ours[:-1].T.copy(), dtype=torch.float32)
-        theirs.bias.data = torch.tensor(ours[-1], dtype=torch.float32)
     x = torch.tensor(model.standardise(rows.inputs), dtype=torch.float32)
-    y, network = (
-        torch.tensor(rows.evidence.argmax(1)),
-        nn.Sequential(layers[0], Folded(), layers[1]),
-    )
+    y, network = torch.tensor(rows.evidence.argmax(1)), Network(model)
     network, optimiser, *made = PrivacyEngine().make_private(
         module=network,
         optimizer=torch.optim.SGD(network.parameters(), lr=0),
@@ -55,7 +59,7 @@ def opacus_step(
         optimiser.zero_grad()
         loss(network(x), y).backward()
         optimiser.step()
-        parts = (part for each in layers for part in (each.weight.grad.T, each.bias.grad))
+        parts = (parameter.grad.t() for parameter in network.parameters())
         return len(x) * torch.cat([part.ravel() for part in parts]).numpy()
 
     return step

@@ -66,18 +66,20 @@ def of_tallies(without: Records, within: Records) -> list[Effect]:
 
 
 def of_a_run(without: Records, within: Records) -> list[Effect]:
-    """A private federated run of one round, whose server sends the model that suits the attack.
+    """A private run of the network in one round, whose server sends what suits the attack.
 
-    The planted person lies at the model's centre, and it is sure of the wrong class for them.
+    The planted person lies far out for the moments. Then the model is sure of the wrong class.
     """
-    terms = PrivateTerms(**CLAIM.model_dump(), learner="linear", least_clients=_CLIENTS)
+    terms = PrivateTerms(**CLAIM.model_dump(), learner="network", least_clients=_CLIENTS)
     sizes = {"rounds": 1, "local_epochs": 1, "parameters": 6, "private": terms}
     plan = RunPlan(run="0" * 32, job=0, schema_hash=SCHEMA.hash, loss="log", secure=True, **sizes)
     before, after = (PrivateRows.of(SCHEMA, records) for records in (without, within))
-    new = PrivateModel.new(SCHEMA, "linear", np.random.default_rng(0))
-    aimed = replace(new, centre=after.inputs[-1]).calibrated(1, -20)
+    new = PrivateModel.new(SCHEMA, "network", np.random.default_rng(0))
+    aimed = replace(new, centre=after.inputs[-1, : SCHEMA.features]).calibrated(1, -20)
+    far = replace(new, scale=new.scale / 100)
+    sums = [(kind, far) for kind in ("means", "spreads", "products")]
     effects = []
-    for kind, model in [("means", new), ("gradient", aimed), *[("scores", aimed)] * 2]:
+    for kind, model in [*sums, ("gradient", aimed), *[("scores", aimed)] * 2]:
         moved = sum_before_noise(kind, after, model) - sum_before_noise(kind, before, model)
         effects.append(([noise_of(plan, kind, len(moved))] * _CLIENTS, moved))
     return effects

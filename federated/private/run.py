@@ -1,17 +1,18 @@
-"""The server's side of a private run: centre the inputs, descend, and calibrate.
+"""The server's side of a private run: centre and whiten the inputs, descend, and calibrate.
 
 All that it computes comes from noisy sums, and so costs nothing more.
 """
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from inpp.federated.plan import Learner, PrivateSum, PrivateTerms, RunPlan
+from inpp.federated.plan import PrivateSum, PrivateTerms, RunPlan
 from inpp.federated.private.calibration import fit_tally
 from inpp.federated.private.model import UNREAD, PrivateModel
-from inpp.federated.private.sums import PERSON, SCORE_CELLS, read_means, size_of
+from inpp.federated.private.sums import PERSON, SCORE_CELLS, read_means, read_products, size_of
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.run import Added, Run, Sum
 from inpp.models.bundle.federation import FEWEST_SECURE, Federation, FederationReport, PrivateReport
@@ -21,11 +22,25 @@ from inpp.tables import Schema
 
 _NEEDED = 0.75  # of the clients that start; so a quarter may be lost, for 15% more noise
 _TALLIES = 2  # of half the cost each, so that one may be lost
-_MOMENTUM, _DECAY_OF_SQUARES = 0.8, 0.99
-_RATES = {"linear": 0.08, "network": 0.07}  # at 40 rounds, and a signal of ten times the noise
-_AVERAGED = {"linear": 0.5, "network": 0.25}  # of the rounds: the last, whose mean is the model
+_DECAY_OF_SQUARES = 0.99
+_WHITENING, _RIDGE, _RIDGE_FOR_NOISE = 0.65, 0.1, 0.7
 _ABOVE_NOISE = 3.5  # standard deviations
 _MEAN_PRIOR, _SPREAD_PRIOR, _USUAL_DISTANCE = 0.1, 0.05, 0.7  # two variances, and a mean
+
+
+class _Recipe(NamedTuple):
+    """How a learner descends. Its `rate` is for 40 rounds, and a signal of ten times the noise.
+
+    The model is the mean of the last rounds, which are the share `averaged` of them.
+    """
+
+    rate: float
+    momentum: float
+    decay: float
+    averaged: float
+
+
+_RECIPES = {"linear": _Recipe(0.08, 0.8, 0, 0.5), "network": _Recipe(0.05, 0.4, 0.09, 0.25)}
 
 
 class PrivateRun(Run):
@@ -41,7 +56,9 @@ class PrivateRun(Run):
         """`model` is the untrained one, from which `saved` was opened."""
         super().__init__(job, settings, schema, saved)
         self._untrained, self._kept = model, saved.arrays
-        self._learner: Learner = "network" if len(model.layers) > 1 else "linear"
+        self._learner, self._recipe = model.learner, _RECIPES[model.learner]
+        if saved.parameters.shape != model.parameters.shape:
+            raise InppError("The run began under an inpp with another network. Start a new run.")
 
     @property
     def plan(self) -> RunPlan:
@@ -112,6 +129,8 @@ class PrivateRun(Run):
             self._centre(total, noise)
         elif kind == "spreads":
             self._scale(total, noise)
+        elif kind == "products":
+            self._whiten(total, noise)
         elif kind == "gradient":
             self._descend(self.plan, total, noise)
             saved.update(rounds=(*saved.state.rounds, added.report))
@@ -127,8 +146,11 @@ class PrivateRun(Run):
             return "scores" if can_tally else None
         if "centre" not in self._kept:
             return "means"
-        needs_scale = self._learner == "network" and self.schema.numeric()
-        return "spreads" if needs_scale and "spreads" not in self._kept else "gradient"
+        if self._learner == "network" and self.schema.numeric() and "spreads" not in self._kept:
+            return "spreads"
+        if len(self._untrained.mixing) and "mixing" not in self._kept:
+            return "products"
+        return "gradient"
 
     def _rounds_left(self, plan: RunPlan) -> int:
         left = plan.parts - self.saved.state.used - _TALLIES * plan.parts_for("scores")
@@ -139,7 +161,7 @@ class PrivateRun(Run):
 
         The noisier a mean is, the more it is drawn toward its column's middle.
 
-        Widths are read only if one stands out from the noise, as in a table with many gaps.
+        Widths are read only if one stands out from the noise, as where many values are missing.
         """
         people, inputs, factor = read_means(total, self.schema)
         people = max(people, factor * noise, 1)
@@ -159,23 +181,36 @@ class PrivateRun(Run):
         scale[[at for _, at in self.schema.numeric()]] *= distances.clip(0.3, 2) / 0.8
         self._kept.update(scale=scale, spreads=distances)
 
+    def _whiten(self, total: np.ndarray, noise: float) -> None:
+        """Even out the inputs' principal axes part of the way, and keep their total variance.
+
+        A clipped gradient would else be spent on the few widest. Noise moves the axes' variances
+        by about √(2 · inputs) times its own size, so those below that are treated alike.
+        """
+        variances, axes = np.linalg.eigh(read_products(total, self._untrained))
+        variances = np.maximum(variances, 1e-9)
+        ridge = _RIDGE * variances.mean() + _RIDGE_FOR_NOISE * noise * math.sqrt(2 * len(axes))
+        gains = (variances + ridge) ** (-_WHITENING / 2)
+        gains /= math.sqrt(np.average(gains**2, weights=variances))
+        self._kept["mixing"] = (axes * gains) @ axes.T
+
     def _descend(self, plan: RunPlan, gradient: np.ndarray, noise: float) -> None:
-        """Adam, with one second moment for all weights, so that pure noise is not scaled up.
+        """Step by Adam, with one second moment for all weights, so that noise is not scaled up.
 
         The rate grows with the square root of the ratio of the largest possible sum to its noise.
         """
         saved, number = self.saved, len(self.saved.state.rounds) + 1
-        rate = _RATES[self._learner] * min(
-            math.sqrt(self._signal(noise) / 10 * 40 / plan.rounds), 2
-        )
-        saved.velocity = _MOMENTUM * saved.velocity + (1 - _MOMENTUM) * gradient
+        rate, momentum, decay, averaged = self._recipe
+        rate *= min(math.sqrt(self._signal(noise) / 10 * 40 / plan.rounds), 2)
+        saved.velocity = momentum * saved.velocity + (1 - momentum) * gradient
         square = _DECAY_OF_SQUARES * self._kept.get("square", np.zeros(1))
         self._kept["square"] = square = square + (1 - _DECAY_OF_SQUARES) * np.mean(gradient**2)
         size = np.sqrt(square / (1 - _DECAY_OF_SQUARES**number)) + 1e-12
-        saved.parameters = saved.parameters - rate * saved.velocity / (1 - _MOMENTUM**number) / size
+        step = saved.velocity / (1 - momentum**number) / size + decay * saved.parameters
+        saved.parameters = saved.parameters - rate * step
         if number == 1:
             saved.first = saved.parameters
-        if self._rounds_left(plan) < _AVERAGED[self._learner] * plan.rounds:
+        if self._rounds_left(plan) < averaged * plan.rounds:
             self._accumulate(summed=saved.parameters, averaged=1)
 
     def _signal(self, noise: float) -> float:

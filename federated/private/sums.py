@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from inpp.federated.plan import WIDE, PrivateSum
-from inpp.federated.private.model import PrivateModel, public_inputs
+from inpp.federated.private.model import HIDDEN_SCALE, PrivateModel, public_inputs
 from inpp.models.predictors.numerics import softmax
 from inpp.tables import Records, Schema
 
@@ -20,6 +20,9 @@ SCORE_CELLS = 24  # each one unit of log odds wide, about 0
 
 # For the means: what a row adds to the count, and the length of its inputs, for each √column.
 _COUNT, _REACH = np.array([1 / 3, 1.2]) / math.hypot(1 / 3, 1.2), 1.2
+# What is spread over all classes before a label set picks among them. Without it, a class that the
+# model has given up on would never be tried again.
+_DOUBT = 0.03
 _ROWS_AT_ONCE = 1_024  # which stay in the processor's cache
 
 
@@ -75,6 +78,7 @@ def size_of(kind: PrivateSum, schema: Schema, model: PrivateModel) -> int:
     return {
         "means": 1 + len(model.centre),
         "spreads": len(schema.numeric()),
+        "products": len(model.mixing) * (len(model.mixing) + 1) // 2,
         "gradient": len(model.parameters),
         "scores": 2 * SCORE_CELLS,
     }[kind]
@@ -84,6 +88,13 @@ def read_means(total: np.ndarray, schema: Schema) -> tuple[float, np.ndarray, fl
     """Read the people, the sum of their standardised inputs, and the factor that scaled it."""
     factor = _REACH * math.sqrt(len(schema.columns)) / _COUNT[1]
     return total[0] / _COUNT[0], total[1:] * factor, factor
+
+
+def read_products(total: np.ndarray, model: PrivateModel) -> np.ndarray:
+    """Read the symmetric matrix of summed products, which are divided by the schema's columns."""
+    upper = np.zeros(model.mixing.shape)
+    upper[np.triu_indices(len(upper))] = total
+    return (upper + np.triu(upper, 1).T) / _pair_factors(len(upper))
 
 
 def _means(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
@@ -98,21 +109,34 @@ def _spreads(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
     return rows.weights @ (np.minimum(np.abs(x), 2) - 1) / math.sqrt(x.shape[1])
 
 
+def _products(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
+    """Sum the products of each pair of inputs, of a row that is clipped to a length of 1.
+
+    With those off the diagonal counted √2 times, they have the square of the row's length.
+    """
+    x = model.standardise(rows.inputs)[:, : len(model.mixing)] / math.sqrt(len(rows.schema.columns))
+    products = (x.T * (rows.weights / np.maximum(_squares(x), 1))) @ x
+    return np.asarray((products * _pair_factors(len(products)))[np.triu_indices(len(products))])
+
+
+def _pair_factors(inputs: int) -> np.ndarray:
+    return np.where(np.eye(inputs), 1, math.sqrt(2))
+
+
 def _gradient(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
-    """Of the `log` loss, which for an exact label is the cross-entropy.
+    """Sum clipped gradients of the `log` loss, which for an exact label is the cross-entropy.
 
     A row's gradient in a layer is the outer product of the layer's input and the gradient at its
     output. So its length is the product of theirs, and it need never be formed.
     """
-    inputs, outputs = model.forward(rows.inputs)
-    slopes = [softmax(outputs[-1]) - softmax(outputs[-1] + rows.evidence)]
-    for layer, output in zip(model.layers[:0:-1], outputs[-2::-1], strict=True):
-        slopes.insert(0, (slopes[0] @ layer[:-1].T) * np.sign(output))
-    layers = list(zip(inputs, slopes, strict=True))
-    squares = sum((_squares(x) + 1) * _squares(slope) for x, slope in layers)
+    x, projections, hidden, logits = model.forward(rows.inputs)
+    chances = softmax(logits)
+    errors = chances - softmax(np.log(chances + _DOUBT / chances.shape[1]) + rows.evidence)
+    slopes = np.hstack([HIDDEN_SCALE * (errors @ model.second.T) * np.sign(projections), errors])
+    squares = (_squares(x) + 1) * _squares(slopes) + _squares(hidden) * _squares(errors)
     weights = rows.weights / np.sqrt(np.maximum(squares, 1))
-    parts = ((x.T @ (slope * weights[:, None]), weights @ slope) for x, slope in layers)
-    return np.concatenate([part.ravel() for layer in parts for part in layer])
+    parts = (x.T * weights) @ slopes, weights @ slopes, (hidden.T * weights) @ errors
+    return np.concatenate([part.ravel() for part in parts])
 
 
 def _scores(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
@@ -121,7 +145,7 @@ def _scores(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
     Of two classes that is the second against the first, and of more, the likeliest against the
     next. A row with a label set is shared among the classes by its posterior.
     """
-    logits = model.forward(rows.inputs)[1][-1]
+    logits = model.forward(rows.inputs).logits
     pair, shares = logits, softmax(logits + rows.evidence)
     if logits.shape[1] > 2:
         likeliest = np.argsort(logits, axis=1)[:, -2:]
@@ -136,4 +160,10 @@ def _squares(x: np.ndarray) -> np.ndarray:
     return np.asarray(np.einsum("ij,ij->i", x, x))
 
 
-_SUMS = {"means": _means, "spreads": _spreads, "gradient": _gradient, "scores": _scores}
+_SUMS = {
+    "means": _means,
+    "spreads": _spreads,
+    "products": _products,
+    "gradient": _gradient,
+    "scores": _scores,
+}

@@ -58,10 +58,10 @@ def test_an_opened_sum_has_the_noise_that_was_charged_for_also_after_a_dropout(
     rows = (PrivateRows.of(run.schema, each) for each in clients[:survivors])
     noise = added.total - sum(sum_before_noise("gradient", each, model) for each in rows)
 
-    # ε = 1 is ρ = 0.02436, of which the only round has 165 parts in 200, and two clients suffice,
+    # ε = 1 is ρ = 0.02436, of which the only round has 163 parts in 200, and two clients suffice,
     # since a third can subtract its own share.
     assert renyi_epsilon(0.02436, 1e-6) == pytest.approx(1, abs=1e-3)
-    charged = PERSON / math.sqrt(2 * 0.02436 * 165 / 200)
+    charged = PERSON / math.sqrt(2 * 0.02436 * 163 / 200)
     assert len(noise) > 500
     assert noise.std() == pytest.approx(charged * math.sqrt(survivors / 2), rel=0.14)
     assert abs(noise.mean()) < 0.25 * charged

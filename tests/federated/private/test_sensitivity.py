@@ -10,8 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inpp.federated.plan import PrivateSum, Refused
-from inpp.federated.private.model import PrivateModel
-from inpp.federated.private.sums import PERSON, PrivateRows, sensitivity, sum_before_noise
+from inpp.federated.private.model import HIDDEN_SCALE, PrivateModel
+from inpp.federated.private.sums import (
+    PERSON,
+    PrivateRows,
+    read_products,
+    sensitivity,
+    sum_before_noise,
+)
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import FitReport
 from inpp.models.bundle.onnx_export import export_onnx
@@ -81,18 +87,36 @@ def test_one_person_with_many_odd_rows_moves_each_sum_within_its_sensitivity(
 
     check()
     assert len(moved) >= 5
-    assert np.max(moved, axis=0)[:3] == pytest.approx(PERSON, rel=1e-3)
+    reached = dict(zip(KINDS, np.max(moved, axis=0), strict=True))
+    for kind in {"means", "spreads", "gradient", "products" if learner == "network" else "means"}:
+        assert reached[kind] == pytest.approx(PERSON, rel=1e-3)
+
+
+def test_the_sum_of_products_is_that_of_each_row_s_own_clipped_outer_product(schema):
+    own = PrivateRows.of(schema, clinic_records(12))
+    model = PrivateModel.new(schema, "network", np.random.default_rng(0))
+    model = replace(model, scale=0.8 * model.scale)
+    rows = model.standardise(own.inputs) / len(schema.columns) ** 0.5
+    lengths = np.linalg.norm(rows, axis=1)
+    assert lengths.min() < 1 < lengths.max()
+    expected = sum(np.outer(x, x) for x in rows / np.maximum(lengths, 1)[:, None])
+    found = read_products(sum_before_noise("products", own, model) / PERSON, model)
+    assert found == pytest.approx(expected, abs=1e-5)
 
 
 def test_the_sum_of_gradients_is_that_of_each_row_s_own_clipped_gradient(schema):
     own, rng = PrivateRows.of(schema, clinic_records(12)), np.random.default_rng(0)
     model = PrivateModel.new(schema, "network", rng)
     model = model.with_parameters(rng.normal(0, 0.2, len(model.parameters)))
-    first, last = layers = [torch.tensor(layer, requires_grad=True) for layer in model.layers]
-    expected = 0
-    for x, code in zip(model.standardise(own.inputs), own.evidence.argmax(axis=1), strict=True):
-        hidden = (torch.tensor(x) @ first[:-1] + first[-1]).abs() - 1
-        loss = -torch.log_softmax(hidden @ last[:-1] + last[-1], 0)[code]
+    model = replace(model, mixing=rng.normal(0, 0.3, model.mixing.shape))
+    first, second = layers = [
+        torch.tensor(a, requires_grad=True) for a in (model.first, model.second)
+    ]
+    expected, inputs = 0, model.standardise(own.inputs) @ model.mixing
+    for x, code in zip(inputs, own.evidence.argmax(axis=1), strict=True):
+        units, direct = (torch.tensor(x) @ first[:-1] + first[-1]).split([len(second), 3])
+        logits = direct + HIDDEN_SCALE * (units.abs() - 1) @ second
+        loss = -torch.log_softmax(logits, 0)[code]
         gradient = torch.cat([part.ravel() for part in torch.autograd.grad(loss, layers)]).numpy()
         expected += gradient / max(np.linalg.norm(gradient), 1)
     assert sum_before_noise("gradient", own, model) / PERSON == pytest.approx(expected, abs=1e-5)
@@ -104,7 +128,7 @@ def test_the_bundled_model_answers_as_the_one_that_was_trained(schema, records, 
     model = PrivateModel.new(schema, learner, rng)
     arrays = {name: rng.uniform(0.5, 1, a.shape) for name, a in model.to_arrays().items()}
     model = model.with_arrays(arrays | {"parameters": rng.normal(0, 0.1, len(model.parameters))})
-    logits = torch.tensor(model.forward(PrivateRows.of(schema, records).inputs)[1][-1])
+    logits = torch.tensor(model.forward(PrivateRows.of(schema, records).inputs).logits)
     bundle = bundle_of(model.as_ensemble(schema), FitReport(device="cpu", views=(), curves=()))
     answers = Bundle.open(bundle.seal(KEY)).predict_proba(records.boxes)
     assert answers == pytest.approx(torch.softmax(logits, 1).numpy(), abs=1e-4)
@@ -112,10 +136,11 @@ def test_the_bundled_model_answers_as_the_one_that_was_trained(schema, records, 
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("parameters", np.nan), ("centre", 1e300), ("scale", 0), ("scale", None)]
+    ("name", "value"),
+    [("parameters", np.nan), ("centre", 1e300), ("mixing", 1e300), ("scale", 0), ("scale", None)],
 )
 def test_a_model_that_could_make_a_row_overflow_is_refused(schema, name, value):
-    model = PrivateModel.new(schema, "linear", np.random.default_rng(0))
+    model = PrivateModel.new(schema, "network", np.random.default_rng(0))
     arrays = model.to_arrays()
     arrays[name] = arrays[name][:-1] if value is None else np.full_like(arrays[name], value)
     with pytest.raises(Refused, match="not the one that the owner accepted"):
