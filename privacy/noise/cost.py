@@ -7,11 +7,11 @@ from inpp.privacy.noise.gaussian import Gaussian
 from inpp.tables.guarantee import Guarantee
 
 _PRECISION = 1e-9
-_OVERFLOWS = 1_000  # a cost beyond any meaning, which a trial may still ask for
+_OVERFLOWS = 1_000  # a cost beyond any meaning, which a simulation may still ask for
 
 
 def epsilon_of(rho: float, delta: float) -> float:
-    """By OpenDP's conversion.
+    """Convert ρ to the ε that holds at `delta`, as OpenDP does.
 
     >>> round(epsilon_of(0.5, 1e-6), 2)
     5.22
@@ -28,7 +28,11 @@ def epsilon_of(rho: float, delta: float) -> float:
 
 @lru_cache(maxsize=256)
 def rho_of(guarantee: Guarantee) -> float:
-    """The most that can be spent within a guarantee."""
+    """Find the largest ρ that is within a guarantee.
+
+    Stored tallies and answers are known by digests that cover their noise's scale, so every bit of
+    the result must stay as it is. OpenDP's `binary_search` ends on other last digits.
+    """
     epsilon, delta = guarantee.epsilon, guarantee.delta
     # The textbook bound, ε = ρ + 2√(ρ ln(1/δ)), is looser than OpenDP's, and so is within it.
     log = math.log(1 / delta)
@@ -44,7 +48,7 @@ def rho_of(guarantee: Guarantee) -> float:
 
 
 def best_auc(rho: float) -> float:
-    """The best AUC with which any attacker can tell whether a person took part.
+    """Give the best AUC with which any attacker can tell whether a person took part.
 
     The noise is Gaussian, so the attacker's best statistic is too, and the person moves it by
     √(2ρ) standard deviations. Its AUC is Φ(√ρ).

@@ -12,7 +12,7 @@ from inpp.models.progress import Progress
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store import members
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.input.labelling_key import share_key
+from inpp.parties.input.steward.upkeep import share_key
 from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
 from inpp.protocol.channel import Unreachable
@@ -26,7 +26,7 @@ from inpp.study.results import Notes
 from inpp.study.trial.evidence import Questions, cap_with_answers
 from inpp.study.trial.folder import STUDY, TABLE_FILE
 from inpp.study.trial.inputs import ID_COLUMN, PERSON_COLUMN, TrialInputs, write_table
-from inpp.study.trial.labelling import Labelling
+from inpp.study.trial.labels import Labelling
 from inpp.study.trial.processes import Processes
 from inpp.tables import Encoding, Records
 

@@ -60,7 +60,7 @@ def test_preview_writes_what_would_leave_and_users_text_stays_text(tmp_path):
     page = Page(tmp_path / "out" / "report.html")
     assert page.is_inert()
     assert SCRIPT in page.text
-    sections = ("What you are deciding", "What leaves?", "Who sees it", "How this was measured")
+    sections = ("What you are deciding", "What is sent?", "Who sees it", "How this was measured")
     assert sorted(sections, key=page.text.index) == list(sections)
     saved = json.loads((tmp_path / "out" / "report.json").read_text())
     assert saved["risk"] == report["risk"]
@@ -111,7 +111,7 @@ def test_the_card_is_one_inert_page_that_says_whether_boxes_are_inside(learner, 
         owner="north", rows=40, correct=37, classes=[ClassScore(name="flu", rows=9, correct=8)]
     )
     bundle = bundle_of(trained.model, trained.card.fit, owner=SCRIPT)
-    write_card(tmp_path / "card.html", bundle, Model(scores=[score]))
+    write_card(tmp_path / "card.html", bundle, Model(id=bundle.card.model, scores=[score]))
     page = Page(tmp_path / "card.html")
     assert page.is_inert()
     assert len(page.addresses) == 4

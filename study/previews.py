@@ -1,0 +1,156 @@
+"""`preview`: what would leave for a table, and how risky it is."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import pandas as pd
+
+from inpp.disclosures.boxes.owner.assessment import Assessor, known_columns
+from inpp.disclosures.boxes.wording.document import review_document
+from inpp.disclosures.boxes.wording.review import describe_files, review_fields, review_files
+from inpp.models.progress import Progress, part_of
+from inpp.privacy.drafting import draft_release
+from inpp.privacy.ledger.matching import MatchedTable
+from inpp.privacy.noise.cost import rho_of
+from inpp.privacy.policy import Policy
+from inpp.privacy.randomness import Randomness
+from inpp.rendering.html import page_of
+from inpp.rendering.text import lines_of
+from inpp.storage.errors import InputError
+from inpp.storage.files import write_atomically
+from inpp.study.arguments import AnyPath, Name, Names, Seed, path_or_none, public
+from inpp.study.data import Data, files_among, source_of
+from inpp.study.destinations import check_outputs, kinds
+from inpp.study.options import (
+    EncodingKeywords,
+    LabelKeywords,
+    ReadingKeywords,
+    encoding_of,
+    reading_of,
+    terms_of,
+)
+from inpp.study.results import Notes, OnNote, Result
+from inpp.study.tally_preview import preview_tallies
+from inpp.tables import Schema
+from inpp.tables.guarantee import GROUPS, cautions
+from inpp.tables.reading import bind, read_table
+from inpp.tables.reading.whose.repeats import check_one_answer, refuse_repeats
+from inpp.tables.records import misfit_fields
+
+
+class PreviewKeywords(EncodingKeywords, LabelKeywords, ReadingKeywords):
+    pass
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PreviewResult(Result):
+    """`files` has the text of each file that `out` gets, by its name."""
+
+    files: dict[str, str]
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What would leave: each CSV file, under its name without the ending."""
+        return {
+            name.removesuffix(".csv"): pd.read_csv(io.StringIO(text), keep_default_na=False)
+            for name, text in self.files.items()
+            if name.endswith(".csv")
+        }
+
+
+@public
+def preview(
+    data: "Data",
+    *,
+    schema: AnyPath,
+    out: AnyPath | None = None,
+    policy: AnyPath | None = None,
+    person_column: Name | None = None,
+    one_row_per_person: bool = False,
+    known: Names | None = None,
+    counts: bool = False,
+    sweep: bool = False,
+    seed: Seed | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+    on_note: OnNote | None = None,
+    **options: Unpack[PreviewKeywords],
+) -> PreviewResult:
+    """See what would leave for a table, and how risky it is. Sends nothing."""
+    encoding, terms, reading = encoding_of(options), terms_of(options), reading_of(options)
+    schema, policy, out = Path(schema), path_or_none(policy), path_or_none(out)
+    agreed, rules = Schema.load(schema), Policy(**Policy.settings_for(terms))
+    source = source_of(data, reading, [*agreed.names, agreed.label, person_column])
+    is_tallied = encoding.mechanism.is_tallied
+    if counts and not is_tallied:
+        raise InputError(f"The preset {encoding.preset} has no noisy counts. Leave out --counts.")
+    if is_tallied and (known or terms.hidden):
+        raise InputError(
+            "Tallies count each class, and their guarantee holds whatever an attacker knows. "
+            f"Leave out --labels and --known. Or else: {GROUPS}"
+        )
+    if out:
+        outputs = kinds.report_in(out)
+        if counts or not is_tallied:
+            outputs |= kinds.tallies_in(out) if counts else kinds.boxes_in(out)
+        check_outputs(outputs, overwrite=overwrite, inputs=files_among(source, schema, policy))
+    if policy:
+        if terms.hidden:
+            raise InputError("With --policy, the policy says how labels leave. Leave out --labels.")
+        rules = Policy.load(policy)
+        rules.check(encoding, agreed)
+        terms = rules.terms
+    elif is_tallied:  # as a new home's, unless the request needs more
+        rules = Policy.from_toml(Policy.template(), "of a new home")
+        if rho_of(encoding.cost) > rho_of(rules.cap or encoding.cost):
+            rules = rules.model_copy(
+                update=encoding.model_dump(include={"record_epsilon", "delta"})
+            )
+    columns = known_columns(known, agreed, reading.column_map) if known else None
+    if person_column:
+        reading = reading.model_copy(update={"person_column": person_column})
+        rules = rules.model_copy(update={"never_release": (*rules.never_release, person_column)})
+    table = read_table(source, agreed, reading, row_by_row=is_tallied)
+    records = bind(table, agreed, reading, keep_unlabelled=rules.keeps_unlabelled)
+    check_one_answer(reading, one_row_per_person)
+    if not one_row_per_person:
+        refuse_repeats(table, records, agreed, reading)
+    safeguards = rules.safeguards(agreed, reading.column_map, table.names)
+    notes, sweeping = Notes(on_note), part_of(progress, "", 0, 1) if sweep else None
+
+    def result(fields: dict[str, Any], lines: list[str], files: dict[str, str]) -> PreviewResult:
+        if out:
+            for name, text in files.items():
+                write_atomically(out / name, text, private=True)
+        notes.add(*map(str, records.misfits))
+        fields |= {"report": out and str(out / "report.html")} | misfit_fields(records.misfits)
+        return PreviewResult(fields, [*lines, "Nothing was sent."], notes, files)
+
+    if is_tallied:
+        notes.add(*records.notes, *cautions(encoding.record_epsilon))
+        table_and_terms = records, agreed, encoding, rules, safeguards
+        found = preview_tallies(*table_and_terms, out=out, counts=counts, sweep=sweeping, seed=seed)
+        return result(*found)
+
+    matched = MatchedTable.of(records, agreed, cohorts=[], secret=b"", terms=terms)
+    draft = draft_release(
+        matched,
+        agreed,
+        encoding,
+        safeguards,
+        terms=terms,
+        holdout_share=rules.holdout_share,
+        randomness=Randomness(seed),
+    )
+    assessor = Assessor(records, agreed, safeguards, terms, seed, columns)
+    assessment = assessor.assess(draft, records.notes)
+    assessment = assessment.model_copy(update={"policy": rules})
+    notes.add(*assessment.notes)
+    if sweeping:
+        assessment = assessment.model_copy(update={"sweep": assessor.sweep(encoding, sweeping)})
+    document = review_document(assessment)
+    files = review_files(assessment, page_of(document), draft.release, agreed)
+    lines = [*lines_of(document.blocks), "", *describe_files(out)]
+    return result(review_fields(assessment), lines, files)

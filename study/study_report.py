@@ -1,0 +1,56 @@
+"""`compute report`: one page for a whole study, from what its sites have disclosed already."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from inpp.parties.computation.operator_client import OperatorClient
+from inpp.parties.computation.store.catalogue import model_id
+from inpp.reports.study.document import StudyReport
+from inpp.reports.study.facts import StudyFacts
+from inpp.storage.errors import InputError
+from inpp.storage.files import write_atomically
+from inpp.study.destinations import check_outputs, kinds
+from inpp.study.results import Result
+from inpp.study.signed import SignedModel
+
+REPORT = kinds.page("a study's report", "Study report: ")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReportResult(Result):
+    """`html` is the page, and `methods` its methods as plain text."""
+
+    html: str
+
+    @property
+    def methods(self) -> str:
+        return self.summary["methods"]
+
+
+def gather(client: OperatorClient, model: SignedModel, *, is_trial: bool) -> StudyFacts:
+    """It asks the server for what it keeps, and no site for anything."""
+    card, status = model.bundle.card, client.status()
+    if (record := next(each for each in status.models if each.id == card.model)).stage != 2:
+        raise InputError(f"A report is of a job's final model. Name {model_id(record.job, 2)}.")
+    return StudyFacts(
+        model.bundle,
+        hashlib.sha256(model.content).hexdigest(),
+        status,
+        description=client.evidence.description(),
+        validation=client.evidence.validation(card.model),
+        records=client.evidence.records(card.model),
+        is_trial=is_trial,
+    )
+
+
+def report(facts: StudyFacts, out: Path | None, overwrite: bool) -> ReportResult:
+    if out:
+        check_outputs({out: REPORT}, overwrite=overwrite)
+    made = StudyReport(facts)
+    fields, html = made.fields(), made.page()
+    parts = made.document.parts
+    if out:
+        write_atomically(out, html)
+        parts.append(f"Wrote {out}. It ends with what the authors must still supply.")
+    return ReportResult(fields | {"out": out and str(out)}, parts, (), html)
