@@ -29,7 +29,7 @@ KINDS: dict[str, Kind[Any, Any]] = {
 
 
 def release_kind(study: Study) -> Kind[Study, ReleaseProposal]:
-    return KINDS["tallies" if study.encoding.mechanism.is_tallied else "boxes"]
+    return KINDS[study.encoding.mechanism.payload]
 
 
 def run_name(plan: RunPlan) -> str:

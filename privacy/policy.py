@@ -161,7 +161,7 @@ class Policy(TomlFile):
         if encoding.preset not in self.presets:
             listed = ", ".join(f'"{preset}"' for preset in (*self.presets, encoding.preset))
             lines.append(f"`presets = [{listed}]`")
-        if encoding.mechanism.is_tallied or not lines:
+        if encoding.mechanism.is_charged or not lines:
             return []
         return [
             f"Its steward can allow it with {' and '.join(lines)}. That gives up differential "
@@ -174,7 +174,7 @@ class Policy(TomlFile):
         cases: list[tuple[object, str]] = [
             (preset not in self.presets, f"the preset {preset} is not among its `presets`")
         ]
-        if mechanism.is_tallied:
+        if mechanism.payload == "tallies":
             cases.append((self.terms.hidden, "it hides `labels`, and tallies count each class"))
             return [reason for applies, reason in cases if applies]
         has_widths = self.min_width > 2 or self.min_width_by_column

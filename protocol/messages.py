@@ -48,7 +48,7 @@ class Study:
     encoding: Encoding
 
     def __post_init__(self) -> None:
-        if self.encoding.mechanism.is_tallied:
+        if self.encoding.mechanism.payload == "tallies":
             TallyLayout(self.schema).check_size()
 
     @classmethod

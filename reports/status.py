@@ -67,18 +67,16 @@ def describe_absences(status: Status) -> Iterator[str]:
     yield from status.warnings
     takes_sets = any(party.release.label_sets for party in status.parties)
 
-    def is_tallied(party: Party) -> bool:
-        return read_encoding(party.release.encoding).mechanism.is_tallied
+    def payload(party: Party) -> str:
+        return read_encoding(party.release.encoding).mechanism.payload
 
-    kinds = {is_tallied(party) for party in status.parties if party.HasField("release")}
-    by_tallies = (
-        kinds.pop() if len(kinds) == 1 else read_encoding(status.encoding).mechanism.is_tallied
-    )
+    held = {payload(party) for party in status.parties if party.HasField("release")}
+    used = held.pop() if len(held) == 1 else read_encoding(status.encoding).mechanism.payload
     for party in status.parties:
         if party.role == "input" and party.state != "revoked" and not party.HasField("release"):
             absent = f"{party.name!r} has no release here ({party.state}), so is not in the model."
             yield f"{absent} {party.reason}".rstrip()
-        elif party.HasField("release") and is_tallied(party) != by_tallies:
+        elif party.HasField("release") and payload(party) != used:
             yield f"{party.name!r} has only a release of an earlier kind, so is not in the model."
         elif party.label_sets and not takes_sets:
             yield (
@@ -162,7 +160,7 @@ def _party(party: Party) -> tuple[str, ...]:
     daemon = "connected" if party.connected else "away" if party.role == "input" else ""
     held, release = "", party.release
     if party.HasField("release"):
-        kind = "tallies" if read_encoding(release.encoding).mechanism.is_tallied else "boxes"
+        kind = read_encoding(release.encoding).mechanism.payload
         boxes = f"{release.en_boxes:,} + {release.in_boxes:,} {kind}"
         held = f"{plural(release.rows, 'row')} in {boxes}" if release.rows else boxes
         held += f" ({read_encoding(release.encoding)})"

@@ -68,7 +68,7 @@ class Operator(Upkeep):
         if not options.preset:
             now = read_encoding(client.status().encoding)
             kept = now.model_dump(mode="json")
-            if now.mechanism.is_tallied:  # as the default, so that --k and --q are refused
+            if now.mechanism.is_charged:  # as the default, so that --k and --q are refused
                 kept = now.model_dump(include={"record_epsilon", "delta"})
         encoding = options.request(kept)
         client.request(encoding)

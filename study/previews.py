@@ -57,17 +57,17 @@ def preview(options: Preview) -> PreviewResult:
     out, counts, seed = path_or_none(options.out), options.counts, options.seed
     agreed, rules = Schema.load(schema), Policy(**Policy.settings_for(terms))
     source = source_of(options.data, reading, [*agreed.names, agreed.label, options.person_column])
-    is_tallied = encoding.mechanism.is_tallied
-    if counts and not is_tallied:
+    of_tallies = encoding.mechanism.payload == "tallies"
+    if counts and not of_tallies:
         raise InputError(f"The preset {encoding.preset} has no noisy counts. Leave out --counts.")
-    if is_tallied and (options.known or terms.hidden):
+    if of_tallies and (options.known or terms.hidden):
         raise InputError(
             "Tallies count each class, and their guarantee holds whatever an attacker knows. "
             f"Leave out --labels and --known. Or else: {GROUPS}"
         )
     if out:
         outputs = kinds.report_in(out)
-        if counts or not is_tallied:
+        if counts or not of_tallies:
             outputs |= kinds.tallies_in(out) if counts else kinds.boxes_in(out)
         check_outputs(
             outputs, overwrite=options.overwrite, inputs=files_among(source, schema, policy)
@@ -80,7 +80,7 @@ def preview(options: Preview) -> PreviewResult:
         rules = Policy.load(policy)
         rules.check(encoding, agreed)
         terms = rules.terms
-    elif is_tallied:  # as a new home's, unless the request needs more
+    elif encoding.mechanism.is_charged:  # as a new home's, unless the request needs more
         rules = Policy.from_toml(Policy.template(), "of a new home")
         if rho_of(encoding.cost) > rho_of(rules.cap or encoding.cost):
             rules = rules.model_copy(
@@ -91,7 +91,7 @@ def preview(options: Preview) -> PreviewResult:
         rules = rules.model_copy(
             update={"never_release": (*rules.never_release, options.person_column)}
         )
-    table = read_table(source, agreed, reading, row_by_row=is_tallied)
+    table = read_table(source, agreed, reading, row_by_row=encoding.mechanism.reads_row_by_row)
     records = bind(table, agreed, reading, keep_unlabelled=rules.keeps_unlabelled)
     check_one_answer(reading, options.one_row_per_person)
     if not options.one_row_per_person:
@@ -108,7 +108,7 @@ def preview(options: Preview) -> PreviewResult:
         fields |= {"report": out and str(out / "report.html")} | misfit_fields(records.misfits)
         return PreviewResult(fields, [*lines, "Nothing was sent."], notes, files)
 
-    if is_tallied:
+    if of_tallies:
         notes.add(*records.notes, *cautions(encoding.record_epsilon))
         table_and_terms = records, agreed, encoding, rules, safeguards
         found = preview_tallies(*table_and_terms, out=out, counts=counts, sweep=sweeping, seed=seed)

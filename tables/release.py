@@ -45,7 +45,7 @@ class Encoding(Stable):
 
     @model_validator(mode="after")
     def _check_cost(self) -> Self:
-        if {self.record_epsilon is None, self.delta is None} != {not self.mechanism.is_tallied}:
+        if {self.record_epsilon is None, self.delta is None} != {not self.mechanism.is_charged}:
             raise ValueError("`record_epsilon` and `delta` go with tallies, and only with them")
         return self
 
@@ -70,7 +70,7 @@ class Encoding(Stable):
         named = Preset(preset)
         k, q = named.usual_k if k is None else k, named.usual_q if q is None else q
         fields = {"preset": preset, "k": k, "q": q}
-        if named.mechanism.is_tallied:
+        if named.mechanism.is_charged:
             if q != named.usual_q:
                 raise InputError(f"The preset {preset} has no boxes to refine with --q. {GROUPS}")
             cost = Guarantee.of(USUAL_EPSILON if record_epsilon is None else record_epsilon, delta)
@@ -92,7 +92,7 @@ class Encoding(Stable):
         return Guarantee.of(self.record_epsilon, self.delta)
 
     def __str__(self) -> str:
-        terms = self.cost if self.mechanism.is_tallied else f"k = {self.k}, q = {self.q:g}"
+        terms = self.cost if self.mechanism.is_charged else f"k = {self.k}, q = {self.q:g}"
         return f"{self.preset}, {terms}"
 
 
@@ -252,7 +252,7 @@ def unrefined(boxes: int, parents: np.ndarray) -> np.ndarray:
 
 def file_header(schema_hash: str, encoding: Encoding) -> dict[str, Any]:
     return {
-        "format": 2 if encoding.mechanism.is_tallied else 1,  # it is part of the digest
+        "format": 2 if encoding.mechanism.payload == "tallies" else 1,  # it is part of the digest
         "schema": schema_hash,
         "encoding": encoding.model_dump(mode="json"),
     }

@@ -90,9 +90,9 @@ def adds_noise(home: OwnerHome) -> bool:
     """Say whether answers are noisy: under a cap, or if the owner or its study keeps to noise."""
     policy, ledger = home.policy, home.ledger
     has_kept_to_it = ledger.entries(ChargeEntry) and not ledger.entries(ReleaseEntry)
-    only_tallies = policy.presets and all(each.mechanism.is_tallied for each in policy.presets)
-    is_asked = home.study.encoding.mechanism.is_tallied
-    return bool(policy.is_capped or has_kept_to_it or only_tallies or is_asked)
+    only_noise = policy.presets and all(each.mechanism.is_charged for each in policy.presets)
+    is_asked = home.study.encoding.mechanism.is_charged
+    return bool(policy.is_capped or has_kept_to_it or only_noise or is_asked)
 
 
 def _name(noun: str, question: Question) -> tuple[str, str]:

@@ -31,7 +31,7 @@ def encode(
     Records whose class is hidden or not known are grouped as if they had one more class, and
     their boxes carry none. So under hidden `terms` no encoder ever sees a label.
     """
-    if encoding.mechanism.is_tallied:
+    if encoding.mechanism.payload == "tallies":
         raise InputError(f"The preset {encoding.preset} makes no boxes. Use `study.preview`.")
     safeguards, terms = safeguards or Safeguards(), terms or LabelTerms()
     randomness, classes = randomness or Randomness(), len(schema.classes)

@@ -54,7 +54,7 @@ def flow_steps(facts: StudyFacts, account: Account) -> list[Step]:
 
 def _has_boxes(facts: StudyFacts) -> bool:
     """Say whether the model learned from boxes, which alone a summary's flow is about."""
-    return any(not each.encoding.mechanism.is_tallied for each in facts.card.contributions)
+    return any(each.encoding.mechanism.payload == "boxes" for each in facts.card.contributions)
 
 
 def describe_flow(facts: StudyFacts) -> Iterator[str]:

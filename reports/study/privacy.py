@@ -172,6 +172,6 @@ def _preset(name: str) -> str:
     if name not in list(Preset):  # of a later release
         return name
     mechanism = Preset(name).mechanism
-    if mechanism.is_tallied:
+    if mechanism.is_charged:
         return f"noisy counts ({name})"
     return f"ranges of {'groups' if mechanism.is_k_anonymous else 'single records'} ({name})"

@@ -61,7 +61,7 @@ def versions_and_digests(facts: StudyFacts) -> Iterator[Block]:
 
 def _holdings(release: Contribution) -> str:
     uploads = f"{release.en_boxes:,} + {release.in_boxes:,}"
-    if release.encoding.mechanism.is_tallied:
+    if release.encoding.mechanism.payload == "tallies":
         return f"{uploads} noisy figures"
     said = f"{plural(release.rows, 'row')} in " if release.rows else ""
     said += f"{uploads} boxes; smallest group {release.min_group}"

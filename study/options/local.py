@@ -73,7 +73,7 @@ class Simulate(
         """What the study promises each person, if anything."""
         if self.training.federation:
             return self.training.federation.guarantee
-        return self.asked.cost if self.asked.mechanism.is_tallied else None
+        return self.asked.cost if self.asked.mechanism.is_charged else None
 
     @cached_property
     def asked(self) -> "Encoding":

@@ -71,8 +71,8 @@ class Simulation:
         self._homes = self._folder.homes
         check_device(training.device)
         has_sets = labelling.terms.hidden or labelling.unlabelled > 0
-        training.check(tallies=self._is_tallied, label_sets=has_sets)
-        if self._is_tallied and (labelling.terms.hidden or labelling.labellers):
+        training.check(tallies=self._releases_tallies, label_sets=has_sets)
+        if self._releases_tallies and (labelling.terms.hidden or labelling.labellers):
             raise InputError(
                 "Tallies count each class, and already hide every label. Leave out --labels "
                 "and --labellers, or train on label sets with --mode federated. "
@@ -94,8 +94,8 @@ class Simulation:
         self._folder.check()
 
     @property
-    def _is_tallied(self) -> bool:
-        return self._encoding.mechanism.is_tallied and not self._training.federation
+    def _releases_tallies(self) -> bool:
+        return self._encoding.mechanism.payload == "tallies" and not self._training.federation
 
     def _prepare(self, inputs: TrialInputs, notes: Notes) -> TrialInputs:
         """Refuse tables that do not suit the study, and hold rows out where no owner would."""
@@ -112,7 +112,7 @@ class Simulation:
         if cost:
             inputs.schema.check_for_budget()
             notes.add(*cautions(cost.epsilon))
-        if self._is_tallied:
+        if self._releases_tallies:
             TallyLayout(inputs.schema).check_size()
         is_regression = self._training.is_regression
         if federation and is_regression:

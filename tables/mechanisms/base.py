@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:  # `inpp --help` lists the presets, and must not wait for numpy
     import numpy as np
@@ -14,8 +14,14 @@ class Mechanism:
 
     # How it encodes: `module:function`, a `privacy.encoders.presets.Encoder`.
     encoder: str
-    # Or it releases `Tallies` in place of boxes, is charged to the budget, and names its counter.
-    is_tallied: bool = False
+    # What is uploaded. It is also the name of the kind of disclosure that makes it.
+    payload: Literal["boxes", "tallies"] = "boxes"
+    # It has differential privacy: a request has an ε in place of k and q, and is charged for.
+    is_charged: bool = False
+    # No row may change how another is read.
+    reads_row_by_row: bool = False
+    # The schema must hardly depend on any one person, since it is outside the guarantee.
+    needs_stable_schema: bool = False
 
     # What the computation party checks. The fewest records behind a box of D_EN and of D_IN, by k.
     least_counts: Callable[[int], tuple[int, int]]

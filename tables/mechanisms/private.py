@@ -5,6 +5,9 @@ from inpp.tables.mechanisms.base import Mechanism
 MECHANISM = Mechanism(
     encoder="inpp.privacy.noise.tallies:Counter",
     least_counts=lambda k: (0, 0),
-    is_tallied=True,
+    payload="tallies",
+    is_charged=True,
+    reads_row_by_row=True,
+    needs_stable_schema=True,
     promise="Only noisy counts leave, and no one person changes their chances by much.",
 )

@@ -22,7 +22,7 @@ from inpp.tables import Boxes, Encoding, LabelSets, Preset, Records, Release, Sc
 from tests.support.processes import invoke
 from tests.support.tables import as_records, check_release, clinic, clinic_schema, release_of
 
-OF_BOXES = [preset for preset in Preset if not preset.mechanism.is_tallied]
+OF_BOXES = [preset for preset in Preset if preset.mechanism.payload == "boxes"]
 pytestmark = pytest.mark.parametrize("preset", OF_BOXES, ids=str)
 draws = given(seed=st.integers(0, 999), k=st.integers(2, 12), q=st.floats(0.05, 1))
 few = settings(max_examples=12)

@@ -74,7 +74,7 @@ class LocalStudy(ExitStack):
     def __init__(self, folder, schema=None, encoding=None, name="test", **limits):
         super().__init__()
         encoding = encoding or Encoding.of("balanced")
-        self.schema = schema or clinic_schema(fine=not encoding.mechanism.is_tallied)
+        self.schema = schema or clinic_schema(fine=not encoding.mechanism.needs_stable_schema)
         self.folder, self.wiretap = folder, Wiretap()
         planned = Study(name, self.schema, encoding)
         self.home = ComputeHome.create(folder / "compute", planned, listen="127.0.0.1:0")

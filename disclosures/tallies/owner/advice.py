@@ -69,7 +69,7 @@ def advise_on_counted(
 
 def describe_recount(home: OwnerHome, study: Study, batches: list[int] | None = None) -> str:
     """Say what counting some batches again would cost, or everyone. Empty without tallies."""
-    if not study.encoding.mechanism.is_tallied:
+    if not study.encoding.mechanism.is_charged:
         return ""
     budget, asked = budget_of(home), study.encoding.cost
     if (cost := recount_cost(budget, asked, batches)) is None:

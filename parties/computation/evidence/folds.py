@@ -46,11 +46,11 @@ class ReleaseFolds:
     @cached_property
     def sources(self) -> dict[str, tuple[int, Contribution]]:
         """The model's owners who still have a release of its kind, with its place in the order."""
-        kinds = {c.owner: c.encoding.mechanism.is_tallied for c in self.bundle.card.contributions}
+        kinds = {c.owner: c.encoding.mechanism.payload for c in self.bundle.card.contributions}
         return {
             each.owner: (number, each)
             for number, each in enumerate(self.order.contributions)
-            if kinds.get(each.owner) == each.encoding.mechanism.is_tallied
+            if kinds.get(each.owner) == each.encoding.mechanism.payload
         }
 
     @property

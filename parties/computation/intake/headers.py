@@ -26,7 +26,7 @@ def release_layout(header: ReleaseHeader, study: Study) -> Layout:
     if (encoding := read_encoding(header.encoding)) != study.encoding:
         raise InputError(f"The upload is {encoding}, and the study asks for {study.encoding}.")
     _check_classes(header.classes, schema)
-    if encoding.mechanism.is_tallied:
+    if encoding.mechanism.payload == "tallies":
         return tallies_layout(header, study)
     return _shaped(
         declared(header.arrays, release.ARRAY_TYPES, release.file_header(schema.hash, encoding)),

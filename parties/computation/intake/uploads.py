@@ -51,7 +51,11 @@ def receive_release(
         return
     with spool.receive(owner, release_layout(header, study), header.transfer, chunks) as path:
         with path.open("rb") as opened:
-            inspect = inspect_tallies if study.encoding.mechanism.is_tallied else inspect_release
+            inspect = (
+                inspect_tallies
+                if study.encoding.mechanism.payload == "tallies"
+                else inspect_release
+            )
             found = inspect(PackedFile(opened, "The upload"), home.schema, owner.name, digest)
         if header.HasField("spending"):  # now, since a waiting job writes its card at once
             spending.note(home, owner, header.spending)

@@ -32,8 +32,8 @@ class Order(Value):
     set_digests: tuple[str, ...] = ()  # an order of the first release has none
 
     @property
-    def is_tallied(self) -> bool:
-        return any(each.encoding.mechanism.is_tallied for each in self.contributions)
+    def draws_boxes(self) -> bool:
+        return any(each.encoding.mechanism.payload == "tallies" for each in self.contributions)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -82,9 +82,9 @@ def write_order(
         )
     )
     # A model learns from boxes or from tallies: from the kind that is asked for, if there is any.
-    is_tallied = home.study.encoding.mechanism.is_tallied
-    releases = [row for row in releases if _is_tallied(row) == is_tallied] or releases
-    if any(map(_is_tallied, releases)):
+    asked = home.study.encoding.mechanism.payload
+    releases = [row for row in releases if _payload(row) == asked] or releases
+    if "tallies" in map(_payload, releases):
         submissions = []
     check_svm(home, training)
     stored = {each.name: each for each in integrity.listed_in(home.database)}
@@ -127,7 +127,7 @@ def check_svm(home: ComputeHome, training: Training) -> None:
         "SELECT name, contribution FROM parties JOIN releases ON owner = name "
         "WHERE refuses_svm AND revoked IS NULL ORDER BY name"
     )
-    refusing = [row for row in refusing if not _is_tallied(row)]  # drawn boxes are nobody's
+    refusing = [row for row in refusing if _payload(row) == "boxes"]  # drawn boxes are nobody's
     if refusing:
         raise InputError(
             f"An SVM's file contains released boxes, which the policy of "
@@ -136,5 +136,5 @@ def check_svm(home: ComputeHome, training: Training) -> None:
         )
 
 
-def _is_tallied(release: sqlite3.Row) -> bool:
-    return Contribution.model_validate_json(release["contribution"]).encoding.mechanism.is_tallied
+def _payload(release: sqlite3.Row) -> str:
+    return Contribution.model_validate_json(release["contribution"]).encoding.mechanism.payload

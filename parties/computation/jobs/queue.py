@@ -41,7 +41,7 @@ def submit(home: ComputeHome, given: dict[str, Any], by: str) -> int:
     releases = home.database.query(
         "SELECT json_extract(contribution, '$.label_sets') FROM releases WHERE owner IN usable"
     )
-    tallies = home.study.encoding.mechanism.is_tallied and bool(releases)
+    tallies = home.study.encoding.mechanism.payload == "tallies" and bool(releases)
     training.check(tallies=tallies, label_sets=any(row[0] for row in releases))
     if training.federation:
         federated_job.check(home, training)

@@ -90,7 +90,7 @@ def _wait(home: ComputeHome, owners: list[str], seconds: float, progress: Progre
 def _held(home: ComputeHome, owner: str) -> tuple[Contribution, Tallies] | None:
     """Read an owner's newest tallies. If they are damaged, it counts as silent in this job."""
     named = contribution_of(home, owner)
-    if named and named[0].encoding.mechanism.is_tallied:
+    if named and named[0].encoding.mechanism.payload == "tallies":
         with suppress(Damaged), open_stored(home, *named) as file:
             return named[0], Tallies.read(file)
     return None

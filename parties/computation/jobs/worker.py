@@ -83,7 +83,7 @@ def _check_checkpoint(path: Path) -> None:
 def _on_releases(
     home: ComputeHome, folder: Path, order: Order, progress: Progress
 ) -> Iterator[Stage]:
-    if order.is_tallied:
+    if order.draws_boxes:
         with long_imports():
             from inpp.parties.computation.jobs.tallying import on_tallies
 

@@ -85,7 +85,7 @@ class ComputeHome:
                 "The schema has only one class, so there is nothing to learn. "
                 "Add the others, or merge it with other owners' drafts."
             )
-        if study.encoding.mechanism.is_tallied:
+        if study.encoding.mechanism.needs_stable_schema:
             study.schema.check_for_budget()
         settings = _settings(Address.parse(listen), names, address, device)
         authority = Authority.create()
@@ -182,14 +182,14 @@ class ComputeHome:
 
     def check_schema_for_budget(self) -> None:
         """Refuse to begin a budget on a fine schema. A study that has had one keeps its schema."""
-        had_budget = self.study.encoding.mechanism.is_tallied or self.database.query(
+        had_budget = self.study.encoding.mechanism.is_charged or self.database.query(
             "SELECT 1 FROM jobs WHERE json_extract(training, '$.federation.record_epsilon') NOTNULL"
         )
         if not had_budget:
             self.schema.check_for_budget()
 
     def set_encoding(self, encoding: Encoding, by: str) -> None:
-        if encoding.mechanism.is_tallied:
+        if encoding.mechanism.needs_stable_schema:
             self.check_schema_for_budget()
         replace(self.study, encoding=encoding)  # which refuses what the schema is too large for
         with self.database.transaction() as connection:

@@ -177,7 +177,7 @@ def _rows_of_private_runs(home: OwnerHome) -> Rows | None:
 def read_table(home: OwnerHome, study: Study) -> Reading:
     """Read the table as a run or an answer would, whether or not anything may be released."""
     policy, schema = home.policy, study.schema
-    if policy.is_capped or study.encoding.mechanism.is_tallied:
+    if policy.is_capped or study.encoding.mechanism.reads_row_by_row:
         population = read_population(home, schema)
         records, hidden = population.records, population.hidden
     else:

@@ -47,7 +47,7 @@ def account(facts: StudyFacts, run: FederationReport) -> Account:
         limitations=uncalibrated(run),
     )
     # The card lists the releases behind a model that the run started from. Tallies play no part.
-    if all(each.encoding.mechanism.is_tallied for each in facts.card.contributions):
+    if all(each.encoding.mechanism.is_charged for each in facts.card.contributions):
         return own
     return replace(
         own,
