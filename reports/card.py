@@ -75,6 +75,8 @@ def _introduction(facts: StudyFacts, account: Account) -> Iterator[str]:
         f"It predicts {named(schema.label)}, one of {len(schema.classes)} classes, from "
         f"{plural(len(schema.columns), 'column')}."
     )
+    if left_out := facts.card.training.leave_out:
+        yield f"It leaves out {listed(map(named, left_out), 50)}."
     if event is not None:
         yield f"The event is {named(schema.classes[event])}."
     size = f": {account.size}" if account.size else ""

@@ -31,7 +31,7 @@ def describe_in_sample(tallies: TallyReport | None) -> list[str]:
         score = f"Accuracy about {tallies.in_sample_accuracy:.0%}"
     else:
         return []
-    return [f"{score}, for the preliminary model on the people that it learned from."]
+    return [f"{score}, for a simple score from the first upload, on the people that it counted."]
 
 
 def describe_fit(bundle: Bundle) -> Iterator[Block]:

@@ -12,7 +12,7 @@ from inpp.storage.files import write_atomically
 from inpp.study.arguments import public, takes
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.homes import home_at, membership_in
-from inpp.study.options.analyst import Download, Export, Predict
+from inpp.study.options.analyst import Download, Export, Predict, Synthesise
 from inpp.study.results import Result
 from inpp.study.signed import SignedModel
 from inpp.tables.options import AnyPath
@@ -80,7 +80,8 @@ class Analyst:
         model, remote = options.model, options.remote
         if remote:
             schema, record = party.schema(), party.record(model)
-            boxes = query.read(schema, lambda: party.fetch(record.id).bundle)
+            used = schema.without(record.left_out)
+            boxes = schema.widen(query.read(used, lambda: party.fetch(record.id).bundle), used)
             probabilities = party.predict_remotely(boxes, schema, record.id)
         else:
             fetched = party.fetch(model)
@@ -97,13 +98,7 @@ class Analyst:
         """Write a model as ONNX, checked in onnxruntime. It may also be a file, or a loaded one."""
         from inpp.models.bundle.onnx_export import TOLERANCE, export_onnx, feature_names
 
-        model, out = options.model, Path(options.out)
-        is_id = isinstance(model, str) and not (Path(model).is_file() or model.endswith(".inpp"))
-        own = None if is_id else SignedModel.of(model)
-        check_outputs(
-            {out: kinds.ONNX}, overwrite=options.overwrite, inputs=[own.path] if own else []
-        )
-        signed = own or self._fetch(str(model))[0]
+        out, signed = Path(options.out), self._source(options, kinds.ONNX)
         made, schema = export_onnx(signed.bundle, double=options.double), signed.bundle.schema
         write_atomically(out, made.content)
         notes = list(signed.notes)
@@ -123,6 +118,23 @@ class Analyst:
             "classes": schema.classes,
         }
         return Result(fields, [f"Wrote {out}.{agreement}"], notes)
+
+    @takes(Synthesise)
+    def synthesise(self, options: Synthesise) -> Result:
+        """Write made-up patients from a model of tallies, which may also be a file."""
+        from inpp.study.synthesis import synthesise  # loads scipy
+
+        signed = self._source(options, kinds.SYNTHETIC)
+        return synthesise(signed, options.rows, Path(options.out), options.seed)
+
+    def _source(self, options: Export | Synthesise, kind: kinds.Kind) -> SignedModel:
+        """Check that an output of this `kind` may be written, and open or fetch its model."""
+        model = options.model
+        is_id = isinstance(model, str) and not (Path(model).is_file() or model.endswith(".inpp"))
+        own = None if is_id else SignedModel.of(model)
+        inputs = [own.path] if own else []
+        check_outputs({Path(options.out): kind}, overwrite=options.overwrite, inputs=inputs)
+        return own or self._fetch(str(model))[0]
 
     def _party(self) -> ResultsParty:
         return ResultsParty(self.home, membership_in(self.home, *_ROLES))

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from inpp.disclosures.tallies.drowning import drowning
 from inpp.disclosures.validation.wording import describe_briefly
 from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.models.progress import part_of
@@ -72,7 +73,10 @@ class Operator(Upkeep):
         encoding = options.request(kept)
         client.request(encoding)
         said = f"Asked owners for {encoding}. `inpp compute status` shows their answers."
-        return Result(encoding.model_dump(mode="json"), [said], cautions(encoding.record_epsilon))
+        notes = cautions(encoding.record_epsilon)
+        if encoding.mechanism.is_tallied:
+            notes += drowning(client.schema(), encoding.cost)
+        return Result(encoding.model_dump(mode="json"), [said], notes)
 
     @takes(Cancel)
     def cancel(self, options: Cancel) -> Result:

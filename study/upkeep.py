@@ -3,6 +3,7 @@
 from datetime import timedelta
 from pathlib import Path
 
+from inpp.disclosures.tallies.drowning import drowning
 from inpp.parties.computation.jobs.queue import check_device
 from inpp.parties.computation.store import backup, members
 from inpp.parties.computation.store.home import ComputeHome
@@ -45,9 +46,10 @@ class Upkeep:
         """Create a study in this home: its certificate authority, keys and state."""
         study, encoding = options.study, options.request()
         check_device(options.device)
+        schema = Schema.load(Path(options.schema_file))
         created = ComputeHome.create(
             self.home,
-            Study(study, Schema.load(Path(options.schema_file)), encoding),
+            Study(study, schema, encoding),
             listen=options.listen,
             names=options.name,
             address=options.address,
@@ -60,7 +62,10 @@ class Upkeep:
             f"Next: `inpp compute serve --home {self.home}`.",
         ]
         fields = settings.model_dump() | {"study": study, "signer": created.signer}
-        return Result(fields, lines, cautions(encoding.record_epsilon))
+        notes = cautions(encoding.record_epsilon)
+        if encoding.mechanism.is_tallied:
+            notes += drowning(schema, encoding.cost)
+        return Result(fields, lines, notes)
 
     @takes(Invite)
     def invite(self, options: Invite) -> Result:

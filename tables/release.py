@@ -15,6 +15,7 @@ from inpp.storage.packing import PackedFile, digest_of, pieces
 from inpp.storage.values import Stable
 from inpp.tables.guarantee import GROUPS, USUAL_EPSILON, Delta, Guarantee, RecordEpsilon
 from inpp.tables.mechanisms import Mechanism, Preset
+from inpp.tables.schema import Schema
 from inpp.tables.sets import Boxes, LabelSets, Rows
 
 FORMAT = Format(unchanged)  # 2 may hold tallies
@@ -167,6 +168,13 @@ class Release:
     fine: Groups
     parents: np.ndarray
     sets: RecordSets
+
+    def of_columns(self, study: Schema, used: Schema) -> Self:
+        """Keep only the columns of a model that leaves some of the study's out."""
+        coarse, fine = (
+            replace(p, boxes=study.select(p.boxes, used)) for p in (self.coarse, self.fine)
+        )
+        return replace(self, coarse=coarse, fine=fine)
 
     def to_arrays(self) -> Arrays:
         """All of the release's arrays, in the order and types of `ARRAY_TYPES`."""

@@ -222,6 +222,15 @@ class Schema(TomlFile, Stable):
         """Our boxes as `other` lays them out. It must have only columns that we have."""
         if other.names == self.names:
             return boxes
-        spans = {column.name: at for column, at in self.layout()}
-        features = np.r_[tuple(spans[name] for name in other.names)]
+        features = self._features_of(other)
         return Boxes(boxes.lo[:, features], boxes.hi[:, features])
+
+    def widen(self, boxes: Boxes, other: "Schema") -> Boxes:
+        """Lay out as ours the boxes of `other`, whose left-out columns count as missing."""
+        ours, features = self.domain()[np.zeros(len(boxes), int)], self._features_of(other)
+        ours.lo[:, features], ours.hi[:, features] = boxes.lo, boxes.hi
+        return ours
+
+    def _features_of(self, other: "Schema") -> np.ndarray:
+        spans = {column.name: at for column, at in self.layout()}
+        return np.r_[tuple(spans[name] for name in other.names)]

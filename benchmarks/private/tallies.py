@@ -54,7 +54,7 @@ def tallied(
     assert inputs.test
     schema, codes = inputs.schema, inputs.test.labels.codes
     stages = train_on_tallies(
-        released(inputs, epsilon, seed), schema, Training(seed=seed), leave_out
+        released(inputs, epsilon, seed), schema, Training(seed=seed, leave_out=leave_out)
     )
     boxes = schema.select(inputs.test.boxes, schema.without(leave_out))
     first, second = (model.predict_proba(boxes) for model, _ in stages)

@@ -83,7 +83,7 @@ def _excuse(asked: Asked[ScoreRequest], declined: str, waits: bool) -> ScoreEntr
 
 def _score(home: OwnerHome, study: Study, bundle: Bundle) -> HoldoutScore:
     policy, cohorts = home.policy, home.cohorts()
-    if bundle.schema.hash != study.schema.hash:
+    if not study.schema.covers(bundle.schema):
         raise Refusal("The model is of another study.")
     if (run := bundle.card.federation) and (run.private or run.regression):
         raise Refusal("The model has learned from all of the owner's rows, so none can test it.")
@@ -98,7 +98,8 @@ def _score(home: OwnerHome, study: Study, bundle: Bundle) -> HoldoutScore:
     if reason := changes.why_no_scores(home.standing(cohorts).erased_rows):
         raise Refusal(reason)
     records = matched.in_terms_of(study.schema)[changes.rows_to_score()]
-    predicted = bundle.model.predict_any(safeguards.hide(records.boxes, study.schema)).argmax(1)
+    boxes = study.schema.select(safeguards.hide(records.boxes, study.schema), bundle.schema)
+    predicted = bundle.model.predict_any(boxes).argmax(1)
     k = max(policy.min_k, cohorts[0].encoding.k)
     if (score := tally(records.labels.codes, predicted, study.schema.classes, k)) is None:
         raise Refusal(f"The owner holds out fewer than {k} {changes.nouns[1]}.")

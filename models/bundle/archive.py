@@ -28,6 +28,7 @@ from inpp.tables import Boxes, Schema
 FORMAT = Format(unchanged)  # 2 has kinds of model that 1 lacks
 
 _WHOLE_CARD = "whole-card.json"
+_POPULATION = "population.safetensors"
 _MARK = b"inpp-bundle-ed25519 "
 _SEAL_BYTES = len(_MARK) + 2 * (32 + 64)
 _MOST_UNPACKED_BYTES = 4 << 30
@@ -35,11 +36,15 @@ _MOST_UNPACKED_BYTES = 4 << 30
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
-    """`signer` is the public key, in hex, under which the bundle was verified."""
+    """`signer` is the public key, in hex, under which the bundle was verified.
+
+    A model of tallies has the `population` that its boxes were drawn from, packed.
+    """
 
     model: Ensemble
     card: Card
     signer: str | None = None
+    population: bytes | None = None
 
     @property
     def schema(self) -> Schema:
@@ -52,7 +57,7 @@ class Bundle:
         return not is_made_up and any(m.predictor.kind == "svm" for m in self.model.members)
 
     def predict_proba(self, boxes: Boxes) -> np.ndarray:
-        """Shape (rows, classes), in the order of `schema.classes`."""
+        """Give probabilities, (rows, classes), in the order of `schema.classes`."""
         if boxes.features != self.schema.features:
             raise InputError(
                 f"The rows have {boxes.features} features, and the model takes "
@@ -73,6 +78,8 @@ class Bundle:
             "model.safetensors": pack_arrays(arrays, description | {"format": FORMAT.version}),
             "format": str(FORMAT.version),
         }
+        if self.population:
+            entries[_POPULATION] = self.population
         out = io.BytesIO()
         with zipfile.ZipFile(out, "w") as archive:
             for name, content in entries.items():
@@ -84,7 +91,7 @@ class Bundle:
 
     @classmethod
     def load(cls, path: Path | str, signer: str | None = None) -> Self:
-        """See `open`."""
+        """Read a file, and `open` it."""
         return cls.open(read_bytes(Path(path), "the model"), signer, source=str(path))
 
     @classmethod
@@ -105,8 +112,10 @@ class Bundle:
                 description = FORMAT.upgrade(header | {"arrays": arrays}, source)
                 schema = Schema.from_toml(archive.read("schema.toml"), f"in {source}")
                 card = _read_card(archive)
+                has_population = _POPULATION in archive.namelist()
+                population = archive.read(_POPULATION) if has_population else None
             model = Ensemble.from_parts(schema, description.pop("arrays"), description)
-            bundle = cls(model, card, found)
+            bundle = cls(model, card, found, population)
             for rows in (1, 3):  # an array of the wrong shape may happen to fit one of these
                 bundle.predict_proba(schema.domain()[np.zeros(rows, int)])
         except InputError:
@@ -135,7 +144,7 @@ def _seal(key: Ed25519PublicKey, signature: bytes) -> bytes:
 
 
 def signer_of(content: bytes, source: str = "The model") -> str:
-    """The key that signed these very bytes, without the cost of opening them."""
+    """Give the key that signed these very bytes, without the cost of opening them."""
     body, seal = content[:-_SEAL_BYTES], content[-_SEAL_BYTES:]
     try:
         raw = bytes.fromhex(seal[len(_MARK) :].decode())

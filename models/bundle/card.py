@@ -80,14 +80,12 @@ class Training(Learning, Value):
         """Whether it is a pooled regression."""
         return self.learner == "linear" and bool(self.federation and not self.federation.guarantee)
 
-    def check(self, *, tallies: bool = False, label_sets: bool = False) -> None:
+    def check(self, *, label_sets: bool = False) -> None:
         """Refuse the choices that the job would ignore, given what its owners have sent."""
         if self.is_regression:
             mode = Mode.REGRESSION
         elif self.federation:
             mode = Mode.PRIVATE if self.federation.guarantee else Mode.FEDERATED
-        elif tallies:
-            mode = Mode.TALLIES
         else:
             mode = Mode.LABEL_SETS if label_sets else Mode.BOXES
         mode.check(self, self.federation)

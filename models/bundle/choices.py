@@ -11,7 +11,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from inpp.storage.errors import InputError
-from inpp.tables.guarantee import GROUPS, NO_NOISE
+from inpp.tables.guarantee import NO_NOISE
 from inpp.tables.options import Columns, Flag, Options, flag_for
 
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
@@ -26,9 +26,8 @@ class Mode(Enum):
         "A pooled regression",
         "--mode regression fits a logistic regression, without noise.",
     )
-    BOXES = "Training on what owners send", GROUPS
+    BOXES = "Training on what owners send", "Leave out --mode, to train on tallies or groups."
     LABEL_SETS = "Training on label sets", ""
-    TALLIES = "Training on tallies", ""
 
     def check(self, *choices: Options | None) -> None:
         """Refuse each choice that this mode would ignore, and name a mode that takes them."""
@@ -44,7 +43,7 @@ class Mode(Enum):
 
 
 RUNS = Mode.PRIVATE, Mode.FEDERATED, Mode.REGRESSION
-_RELEASES = Mode.BOXES, Mode.LABEL_SETS, Mode.TALLIES
+_RELEASES = Mode.BOXES, Mode.LABEL_SETS
 
 
 @dataclass(frozen=True)
@@ -72,13 +71,15 @@ class Learning(Options):
     learner: Annotated[
         Literal["auto", "linear", "boosting", "network", "svm", "forest", "all"],
         Only((Mode.BOXES, Mode.PRIVATE, Mode.REGRESSION), ("linear",)),
-        Only((Mode.BOXES, Mode.LABEL_SETS, Mode.PRIVATE, Mode.FEDERATED), ("network",)),
+        Only((*_RELEASES, Mode.PRIVATE, Mode.FEDERATED), ("network",)),
         Only((Mode.BOXES,), ("boosting", "svm", "forest", "all")),
     ] = "auto"
     """The base learner. auto mixes the best of linear, boosting and network; all, of network, svm
     and forest."""
     search: Annotated[Literal["quick", "none", "paper"], Only((Mode.BOXES,), ("paper",))] = "quick"
     """How widely to search the learners' settings."""
+    leave_out: Annotated[Columns, Only((*_RELEASES, Mode.REGRESSION))] = ()
+    """A column for the model to do without. It needs nothing new from the owners."""
     balance_classes: Annotated[bool, Only(_RELEASES)] = False
     """Weigh all classes equally."""
     oversample: Annotated[bool, Only((Mode.BOXES,))] = False
@@ -92,7 +93,7 @@ class Learning(Options):
     seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
     """Make the random choices repeatable."""
     wait_seconds: Annotated[float, Field(ge=0, le=7 * 86_400)] | None = None
-    """How long to wait for federated clients, or for tallies of scores. [default: 120]"""
+    """How long to wait for federated clients, or for second uploads. [default: 120]"""
 
 
 _WITHOUT_NOISE = Only((Mode.FEDERATED,))
@@ -116,5 +117,3 @@ class RunChoices(Options):
     quarters of those that start]"""
     round_seconds: Annotated[float, Field(gt=0, le=10 * 3_600), Only(RUNS)] = 300
     """Federated: how long a client may take to answer."""
-    leave_out: Annotated[Columns, Only((Mode.REGRESSION,))] = ()
-    """Regression: a column to do without."""

@@ -31,6 +31,7 @@ class Federation(RunChoices, Value):
     record_epsilon: RecordEpsilon | None = None
     delta: Delta | None = None
     site_terms: bool = False
+    leave_out: tuple[str, ...] = ()
 
     @model_validator(mode="before")
     @classmethod

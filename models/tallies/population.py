@@ -1,6 +1,6 @@
 """The population that noisy tallies describe: how to draw people from it, and their chances."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -8,9 +8,12 @@ import numpy as np
 from scipy.special import ndtr, ndtri, softmax
 
 from inpp.models.tallies.smoothing import Shares
-from inpp.tables import NumericColumn
+from inpp.storage.arrays import pack_arrays, unpack_arrays
+from inpp.storage.errors import InputError
+from inpp.tables import NumericColumn, Schema
 from inpp.tables.tallies import TallyLayout
 
+_STORED = "prior", "shares", "values", "paired", "covariances"
 _FREEDOM = 8  # of the t distribution, whose heavy tails forgive a noisy covariance
 _RIDGE = 0.3
 _MOST_WEIGHT = 2
@@ -58,6 +61,38 @@ class Population:
             is_ordered = isinstance(column, NumericColumn) or column.ordered
             values[fine] = _values(own, smoothed.prior, is_ordered)
         return cls(layout, smoothed.prior, shares, values)
+
+    @classmethod
+    def from_bytes(cls, content: bytes, schema: Schema) -> Self:
+        """Read a model's population, to draw from."""
+        arrays = unpack_arrays(content, "The model's population")[0]
+        try:
+            prior, shares, values, paired, covariances = (arrays[name] for name in _STORED)
+            population = cls(TallyLayout(schema), prior, shares, values, paired, covariances)
+            if population.shares.shape != population.layout.fine.shape:
+                raise ValueError("the shares do not fit the schema")
+            population.draw(3, np.random.default_rng(0))
+        except (LookupError, ValueError, TypeError):
+            raise InputError("The model is signed, but is not a model that inpp made.") from None
+        return population
+
+    def to_bytes(self) -> bytes:
+        return pack_arrays(
+            {name: np.ascontiguousarray(getattr(self, name)) for name in _STORED}, {}
+        )
+
+    def of_columns(self, schema: Schema) -> Self:
+        """Keep only the columns of a schema that leaves some out."""
+        is_kept = np.isin(self.layout.schema.names, schema.names)
+        lines, pairs = is_kept[self.layout.fine.column_of], is_kept[self.paired]
+        return replace(
+            self,
+            layout=TallyLayout(schema),
+            shares=self.shares[lines],
+            values=self.values[lines],
+            paired=(is_kept.cumsum() - 1)[self.paired[pairs]],
+            covariances=self.covariances[:, pairs][:, :, pairs],
+        )
 
     def mean_of(self, values: np.ndarray) -> np.ndarray:
         """Give each class's mean of some values of the lines, as (classes, columns)."""

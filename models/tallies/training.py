@@ -115,11 +115,11 @@ class PopulationTrainer:
 
 
 def train_on_tallies(
-    releases: Sequence[Tallies], schema: Schema, training: Training, leave_out: Sequence[str] = ()
+    releases: Sequence[Tallies], schema: Schema, training: Training
 ) -> tuple[Stage, Stage]:
     """Train both models from what is stored, without asking an owner anything."""
     fit = TallyFit.of(releases, schema)
-    trainer = PopulationTrainer(schema.without(leave_out), training)
+    trainer = PopulationTrainer(schema.without(training.leave_out), training)
     first = trainer.fit(fit.first)
     return first, trainer.fine_tune(first, fit.second(releases))
 

@@ -9,6 +9,7 @@ from inpp.models.progress import Progress
 from inpp.parties.computation.evidence.client import EvidenceClient
 from inpp.parties.computation.jobs.queue import ENDED
 from inpp.protocol.channel import CALL_SECONDS, Unreachable, connect
+from inpp.protocol.client import get_study
 from inpp.protocol.identity import Membership
 from inpp.protocol.messages import encoding_message
 from inpp.protocol.v1.jobs_pb2 import Job, JobReference, JobRequest
@@ -18,7 +19,7 @@ from inpp.protocol.v1.study_pb2 import GetStatusRequest, Status
 from inpp.protocol.v1.study_pb2_grpc import StudyServiceStub
 from inpp.protocol.versions import check_protocol
 from inpp.storage.errors import InppError
-from inpp.tables import Encoding
+from inpp.tables import Encoding, Schema
 
 _PATIENCE_SECONDS = 120
 
@@ -33,6 +34,10 @@ class OperatorClient:
             status = StudyServiceStub(channel).GetStatus(GetStatusRequest(), timeout=CALL_SECONDS)
         check_protocol(server=status.protocol)
         return status
+
+    def schema(self) -> Schema:
+        with connect(self._membership) as channel:
+            return get_study(channel).schema
 
     def request(self, encoding: Encoding) -> None:
         with connect(self._membership) as channel:

@@ -70,6 +70,7 @@ class Model(google.protobuf.message.Message):
     SCORES_FIELD_NUMBER: builtins.int
     ERASED_FIELD_NUMBER: builtins.int
     EVENT_FIELD_NUMBER: builtins.int
+    LEFT_OUT_FIELD_NUMBER: builtins.int
     id: builtins.str
     job: builtins.int
     stage: builtins.int
@@ -92,6 +93,10 @@ class Model(google.protobuf.message.Message):
     def erased(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Owners who have erased people since. It may have learned from them, and needs retraining."""
 
+    @property
+    def left_out(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The study's columns that its own schema lacks."""
+
     def __init__(
         self,
         *,
@@ -106,8 +111,9 @@ class Model(google.protobuf.message.Message):
         scores: collections.abc.Iterable[global___Score] | None = ...,
         erased: collections.abc.Iterable[builtins.str] | None = ...,
         event: builtins.str = ...,
+        left_out: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["created", b"created", "deleted", b"deleted", "erased", b"erased", "event", b"event", "id", b"id", "job", b"job", "learner", b"learner", "owners", b"owners", "scores", b"scores", "stage", b"stage", "withdrawn", b"withdrawn"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["created", b"created", "deleted", b"deleted", "erased", b"erased", "event", b"event", "id", b"id", "job", b"job", "learner", b"learner", "left_out", b"left_out", "owners", b"owners", "scores", b"scores", "stage", b"stage", "withdrawn", b"withdrawn"]) -> None: ...
 
 global___Model = Model
 

@@ -12,6 +12,8 @@ from inpp.study.destinations.csv_files import holds_boxes, holds_predictions
 from inpp.tables import Schema
 from inpp.tables.tallies.writing import HEADER as TALLIES_HEADER
 
+MADE_UP = "made up"  # the first cell of each synthetic row
+
 _HEAD_BYTES = 4096
 _UNREADABLE = (OSError, ValueError, LookupError, TypeError, EOFError, RecursionError)
 _MALFORMED = (csv.Error, tarfile.TarError, zipfile.BadZipFile)
@@ -93,6 +95,11 @@ def _is_model(path: Path) -> bool:
         return archive.comment.startswith(b"inpp-bundle-")
 
 
+def _is_synthetic(path: Path) -> bool:
+    with path.open(newline="", encoding="utf-8") as file:
+        return {row[0].rstrip("_") for row in csv.reader(file)} == {"synthetic", MADE_UP}
+
+
 def _is_backup(path: Path) -> bool:
     with tarfile.open(path, "r:") as archive:
         first = archive.next()
@@ -117,6 +124,7 @@ CARD = page("a model's card", "Model card: ")
 EVALUATION = page("an evaluation", "Evaluation of ")
 # An ONNX file begins with its version in two bytes, and then its producer's name.
 ONNX = Kind("an exported model", lambda path: head(path).startswith(b"\x12\x04inpp", 2))
+SYNTHETIC = Kind("a table of made-up patients", _is_synthetic)
 BACKUP = Kind("a backup", _is_backup)
 INVITE = Kind("an invite", _is_invite)
 LABELLING_KEY = Kind("a key for labellers", _is_labelling_key)

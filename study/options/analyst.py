@@ -1,5 +1,7 @@
 """The options of an `Analyst`'s calls."""
 
+from typing import Annotated
+
 from pydantic import Field
 
 from inpp.study.options import groups
@@ -43,3 +45,18 @@ class Export(groups.Writing):
     """Where to write it."""
     double: bool = False
     """Take float64 input, for values that float32 rounds."""
+
+
+class Synthesise(groups.Writing):
+    """Write made-up patients, drawn from the noisy counts that a model learned from.
+
+    MODEL is an id or a file, by default the newest model. It costs no budget.
+    """
+
+    model: groups.Model = Field(default="", kw_only=False)
+    rows: Annotated[int, Field(ge=1)] = 1_000
+    """How many."""
+    out: AnyPath = "synthetic.csv"
+    """Where to write them, as CSV."""
+    seed: Annotated[int, Field(ge=0)] | None = None
+    """Make the draw repeatable."""

@@ -196,6 +196,7 @@ class Job(RunChoices, Learning, Cost):
             fields["learner"] = "linear"
         if mode in RUNS:
             fields.pop("wait_seconds", None)
+            fields.pop("leave_out", None)
             fields["federation"] = self._federation(mode)
         return Training.parse(fields, SUBJECT)
 

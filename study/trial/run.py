@@ -12,6 +12,7 @@ import numpy as np
 from inpp.disclosures.guarantee import describe_guarantee, most_spent
 from inpp.disclosures.runs.owner.rows import rows_for_federation
 from inpp.disclosures.scores.wording import score_fields
+from inpp.disclosures.tallies.drowning import drowning
 from inpp.federated.regression import plausible
 from inpp.home.charges import budget_of
 from inpp.home.owner import OwnerHome
@@ -71,7 +72,7 @@ class Simulation:
         self._homes = self._folder.homes
         check_device(training.device)
         has_sets = labelling.terms.hidden or labelling.unlabelled > 0
-        training.check(tallies=self._is_tallied, label_sets=has_sets)
+        training.check(label_sets=has_sets and not self._is_tallied)
         if self._is_tallied and (labelling.terms.hidden or labelling.labellers):
             raise InputError(
                 "Tallies count each class, and already hide every label. Leave out --labels "
@@ -97,6 +98,7 @@ class Simulation:
     def run(self, inputs: TrialInputs, notes: Notes) -> TrialResult:
         options = self._options
         self._labelling.check(inputs.schema)
+        used = inputs.schema.without(self._training.leave_out)
         if (federation := self._training.federation) and len(inputs.owners) < federation.quorum:
             raise InputError(
                 f"The run needs {federation.quorum} clients. Use more --owners"
@@ -109,6 +111,8 @@ class Simulation:
             notes.add(*cautions(cost.epsilon))
         if self._is_tallied:
             TallyLayout(inputs.schema).check_size()
+            people = sum(own.count_people() for own in inputs.owners.values())
+            notes.add(*drowning(inputs.schema, self._encoding.cost, people, len(inputs.owners)))
         is_regression = self._training.is_regression
         if federation and is_regression:
             inputs = _with_plausible_values(inputs, federation.leave_out, notes)
@@ -126,11 +130,11 @@ class Simulation:
                 stack.callback(self._folder.remove_tables, inputs.owners)
             progress = stack.enter_context(processes).watching(part_of(options.progress, "", 0, 1))
             operator, owned = setup.start_parties(progress)
-            split = self._split(inputs, owned)
+            split = self._split(inputs, owned).of_columns(inputs.schema, used)
             job, raw, reached = operator.submit(self._training), Baselines(), 0.1
             if options.baselines:  # here, while the computation party's worker trains
                 step, reached = part_of(progress, "", reached, 0.8), 0.8
-                raw = train_baselines(split, inputs.schema, self._training, step)
+                raw = train_baselines(split, used, self._training, step)
             job = operator.follow(job, part_of(progress, "", reached, 0.95))
             notes.add(*(describe_labels(job.labels) if job.HasField("labels") else ()))
             progress("The results party is fetching the models", 0.95)

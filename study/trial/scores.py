@@ -1,6 +1,6 @@
 """What only a simulation can measure, since it has everyone's raw rows in one place."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -25,6 +25,15 @@ class Split:
     own: dict[str, Records]
     test: Records
     test_rows: dict[str, np.ndarray]
+
+    def of_columns(self, study: Schema, used: Schema) -> "Split":
+        """Keep only the columns that the model uses, so that the baselines have no more."""
+
+        def narrowed(rows: Records) -> Records:
+            return replace(rows, boxes=study.select(rows.boxes, used))
+
+        own = {name: narrowed(rows) for name, rows in self.own.items()}
+        return Split(own, narrowed(self.test), self.test_rows)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,17 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from inpp.disclosures.tallies.drowning import drowning
 from inpp.privacy.noise.budget import Budget
 from inpp.privacy.noise.cost import best_auc, rho_of
 from inpp.privacy.noise.tallies import noise_for
-from inpp.storage.errors import plural, quoted
+from inpp.storage.errors import quoted
+from inpp.storage.notes import Note
 from inpp.storage.values import Value
 from inpp.tables import Encoding, Records, Schema
 from inpp.tables.guarantee import Guarantee, cautions
 from inpp.tables.tallies import STEPS, SumQuestion, TallyLayout
 
 _VALIDATION = Guarantee(epsilon=1)  # with less, a site's AUROC is mostly noise
-_USUAL_LINES = 4
 
 
 class SweepPoint(Value):
@@ -126,25 +127,23 @@ def assess(
 
 
 def size_warnings(records: Records, schema: Schema, cost: Guarantee) -> list[str]:
+    """Say where the table is too small for its noise, or too large for its δ."""
     labelled, noise = records.labelled(), noise_for(cost, TallyLayout(schema))[0].scale / STEPS
     person = labelled.person_numbers()
     sizes = np.bincount(labelled.labels.codes, 1 / np.bincount(person)[person], len(schema.classes))
-    people, warnings = round(sizes.sum()), []
-    if people < noise * _USUAL_LINES * len(sizes):
-        warnings.append(
-            f"The table is too small for its noise: each count gets noise of about "
-            f"{noise:.0f} people, and its {plural(people, 'person', 'people')} fill a usual count "
-            "with fewer. It would add little to the model, and could make it worse. Wait for more "
-            "people, or ask for fewer columns or a higher --record-epsilon."
-        )
-    elif rare := [name for name, size in zip(schema.classes, sizes, strict=True) if size < noise]:
-        warnings.append(
+    people = round(sizes.sum())
+    warnings: list[str] = [*drowning(schema, cost, people)]
+    rare = [name for name, size in zip(schema.classes, sizes, strict=True) if size < noise]
+    if rare and not warnings:
+        text = (
             f"The table has too few people of {quoted(rare)} to show through noise of about "
             f"{noise:.0f} in each count. The model must learn them from other owners."
         )
+        warnings.append(Note(text, "class-drowned"))
     if people * cost.delta >= 1:
-        warnings.append(
+        text = (
             f"δ = {cost.delta:g} is large for {people:,} people: it should be well below one in "
             "so many. Ask the operator for a smaller --delta."
         )
+        warnings.append(Note(text, "large-delta"))
     return warnings

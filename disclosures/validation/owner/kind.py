@@ -1,6 +1,7 @@
 """The kind of question that asks how well a model does on an owner's people."""
 
 import hashlib
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -47,7 +48,7 @@ def _open(home: OwnerHome, asked: Asked[Question]) -> Bundle:
         raise InppError(f"The model for validating {question.model} is not the one asked about.")
     bundle = Bundle.open(asked.bundle, home.membership.signer, source="The model to validate")
     card, run = bundle.card, bundle.card.federation
-    if bundle.schema.hash != home.study.schema.hash:
+    if not home.study.schema.covers(bundle.schema):
         raise Refusal("The model is of another study.")
     if name in (*(each.owner for each in card.contributions), *(run.clients if run else ())):
         raise Refusal("The model has learned from this owner, so its figures would flatter it.")
@@ -60,7 +61,8 @@ def _counting(home: OwnerHome, question: Question, bundle: Bundle, classes: list
     spans = score_spans(bundle.model, classes)
 
     def count(records: Records) -> np.ndarray:
-        return tally_scores(records.labelled(), bundle, classes, spans)
+        used = replace(records, boxes=home.study.schema.select(records.boxes, bundle.schema))
+        return tally_scores(used.labelled(), bundle, classes, spans)
 
     def answer(drawn: Drawn) -> Answer:
         own = drawn.kept.get("spans", score_spans(bundle.model, classes, narrow=True))
@@ -70,7 +72,7 @@ def _counting(home: OwnerHome, question: Question, bundle: Bundle, classes: list
         )
         return Answer(tally=ScoreTally(noise=drawn.noise, classes=(*tallies,)))
 
-    about = question.bundle, classes, hidden_columns(home, bundle.schema)
+    about = question.bundle, classes, hidden_columns(home, home.study.schema)
     whom = f"{question.positive!r} and of the rest" if question.positive else "the classes"
     what, purpose = (
         f"counts of {whom} in ranges of the model's score",
@@ -81,9 +83,10 @@ def _counting(home: OwnerHome, question: Question, bundle: Bundle, classes: list
 
 def _exact(home: OwnerHome, question: Question, bundle: Bundle, classes: list[int]) -> ExactAnswer:
     k = least_people(home)
-    covered = read_covered(home, bundle.schema, k)
+    covered = read_covered(home, home.study.schema, k)
     codes, person = covered.records.labels.codes, covered.records.person_numbers()
-    probabilities = bundle.model.predict_any(covered.records.boxes)
+    boxes = home.study.schema.select(covered.records.boxes, bundle.schema)
+    probabilities = bundle.model.predict_any(boxes)
     figures, scored = score_rows(codes, probabilities, person, classes, k)
     # An answer that only bounds a class has none that was scored.
     about = scored or (classes, k)

@@ -14,7 +14,7 @@ from inpp.parties.computation.jobs.merging import merge
 from inpp.parties.computation.jobs.orders import Order
 from inpp.parties.loading import long_imports
 from inpp.storage.errors import quoted
-from inpp.tables import Release
+from inpp.tables import Release, Schema
 from inpp.tables.tallies import Tallies
 
 _T = TypeVar("_T")
@@ -36,9 +36,10 @@ def deal(sites: Sequence[str], groups: int) -> list[tuple[str, ...]]:
 
 @dataclass(frozen=True, eq=False)
 class ReleaseFolds:
-    """`folder` and `order` are the job's snapshot."""
+    """`folder` and `order` are the job's snapshot, and `schema` is the study's."""
 
     bundle: Bundle
+    schema: Schema
     folder: Path
     order: Order
     obstacle = ""
@@ -110,7 +111,8 @@ class ReleaseFolds:
 
     @cached_property
     def _releases(self) -> dict[str, Release]:
-        return {name: self._read(name, Release.read) for name in self.sources}
+        read = {name: self._read(name, Release.read) for name in self.sources}
+        return {n: each.of_columns(self.schema, self.bundle.schema) for n, each in read.items()}
 
     def _read(self, site: str, read: Callable[[IO[bytes]], _T]) -> _T:
         with self.order.open_release(self.folder, self.sources[site][0]) as file:
@@ -120,7 +122,7 @@ class ReleaseFolds:
         from inpp.models.tallies.training import train_on_tallies
 
         tallies = [self._read(name, Tallies.read) for name in rest]
-        return train_on_tallies(tallies, self.bundle.schema, card.training)[-1]
+        return train_on_tallies(tallies, self.schema, card.training)[-1]
 
     def _on_sets(
         self, rest: Sequence[str], card: Card, progress: Progress

@@ -17,6 +17,7 @@ from inpp.parties.computation.store import catalogue
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.releases import open_stored
 from inpp.parties.loading import long_imports
+from inpp.storage.errors import InputError
 from inpp.tables import LabelSets, Records, Release
 
 
@@ -37,6 +38,11 @@ class Start:
             return
         path = catalogue.bundle_path(home, catalogue.find_model(home, model).id)
         bundle = Bundle.load(path, home.signer)
+        if bundle.card.training.leave_out:
+            raise InputError(
+                f"{model} leaves columns out, and a run takes them all. Start from another model.",
+                code="start-lacks-columns",
+            )
         self.contributors = [each.owner for each in bundle.card.contributions]
         if network := leading_network(bundle.model):
             self.network = network

@@ -41,8 +41,9 @@ def submit(home: ComputeHome, given: dict[str, Any], by: str) -> int:
     releases = home.database.query(
         "SELECT json_extract(contribution, '$.label_sets') FROM releases WHERE owner IN usable"
     )
-    tallies = home.study.encoding.mechanism.is_tallied and bool(releases)
-    training.check(tallies=tallies, label_sets=any(row[0] for row in releases))
+    is_tallied = home.study.encoding.mechanism.is_tallied
+    training.check(label_sets=not is_tallied and any(row[0] for row in releases))
+    home.schema.without(training.leave_out)  # refuses an unknown column
     if training.federation:
         federated_job.check(home, training)
     elif not releases:

@@ -29,21 +29,24 @@ def on_tallies(
     home: ComputeHome, folder: Path, order: Order, progress: Progress
 ) -> Iterator[tuple[Ensemble, FitReport, dict[str, Any]]]:
     """Train both models. D_EN fixes the question, so a job that starts again asks the same."""
-    schema, trainer = home.schema, PopulationTrainer(home.schema, order.training)
+    schema = home.schema.without(order.training.leave_out)
+    trainer = PopulationTrainer(schema, order.training)
     contributions = {each.owner: each for each in order.contributions}
     releases = {}
     for number, owner in enumerate(contributions):
         with order.open_release(folder, number) as file:
             releases[owner] = Tallies.read(file)
     progress("adding up the tallies", 0)
-    fit = TallyFit.of([*releases.values()], schema)
+    fit = TallyFit.of([*releases.values()], home.schema)
     lacking = [owner for owner, each in releases.items() if len(each.answers) < len(each.counts)]
     if lacking:  # they answer while Model 1 trains
         _ask(home, [contributions[owner] for owner in lacking], fit.question.to_vector())
     prior = fit.first.prior
-    about = {"rarer_class": schema.classes[int(prior[1] <= prior[0])] if len(prior) == 2 else None}
+    rarer = schema.classes[int(prior[1] <= prior[0])] if len(prior) == 2 else None
+    about: dict[str, Any] = {"rarer_class": rarer}
     first = trainer.fit(fit.first, part_of(progress, "Model 1", 0, 0.3))
-    yield *first, about | {"tallies": fit.report(releases).model_copy(update={"silent": ()})}
+    report = fit.report(releases).model_copy(update={"silent": ()})
+    yield *first, about | {"tallies": report, "population": fit.first.of_columns(schema).to_bytes()}
 
     seconds = order.training.wait_seconds
     _wait(home, lacking, _USUAL_WAIT_SECONDS if seconds is None else seconds, progress)
@@ -54,7 +57,8 @@ def on_tallies(
     population = fit.second([*releases.values()])
     second = trainer.fine_tune(first, population, part_of(progress, "Model 2", 0.5, 1))
     report = fit.report(releases).model_copy(update={"paired": len(population.paired)})
-    yield *second, about | {"tallies": report, "contributions": (*contributions.values(),)}
+    about |= {"tallies": report, "contributions": (*contributions.values(),)}
+    yield *second, about | {"population": population.of_columns(schema).to_bytes()}
 
 
 def _ask(home: ComputeHome, contributions: list[Contribution], question: np.ndarray) -> None:

@@ -29,7 +29,7 @@ from inpp.storage.files import write_atomically
 from inpp.storage.values import timestamp
 from inpp.tables import Release, Schema
 
-# A model, its report, and what else its card says.
+# A model, its report, and what else its card says, with any `population` for its bundle.
 Stage = tuple[Ensemble, FitReport, dict[str, Any]]
 
 _SOFTWARE = "inpp", "numpy", "scipy", "scikit-learn", "torch", "flwr"
@@ -47,6 +47,7 @@ def train(home: ComputeHome, folder: Path, progress: Progress) -> Outcome:
     if not paths[1].exists():
         run = _federated if order.training.federation else _on_releases
         for stage, (model, report, about) in enumerate(run(home, folder, order, progress), 1):
+            population = about.pop("population", None)
             card = Card(
                 model=model_id(order.job, stage),
                 study=home.study.name,
@@ -61,7 +62,7 @@ def train(home: ComputeHome, folder: Path, progress: Progress) -> Outcome:
             owners |= {*(card.federation.clients if card.federation else ())}
             spent = {name: each for name, each in spending.by_owner(home).items() if name in owners}
             card = card.model_copy(update={"privacy": spent})
-            content = Bundle(model, card).seal(home.signing_key)
+            content = Bundle(model, card, population=population).seal(home.signing_key)
             write_atomically(paths[stage - 1], content, private=True, keep_existing=True)
     bundles = [Bundle.load(path, home.signer) for path in paths]
     card = bundles[1].card
@@ -88,10 +89,11 @@ def _on_releases(
             from inpp.parties.computation.jobs.tallying import on_tallies
 
         return on_tallies(home, folder, order, progress)
-    training, schema, start, releases = order.training, home.schema, None, {}
+    training, start, releases = order.training, None, {}
+    schema = home.schema.without(training.leave_out)
     for number, contribution in enumerate(order.contributions):
         with order.open_release(folder, number) as file:
-            releases[contribution.owner] = Release.read(file)
+            releases[contribution.owner] = Release.read(file).of_columns(home.schema, schema)
     if (folder / "1.inpp").exists():
         first = Bundle.load(folder / "1.inpp", home.signer)
         start = first.model, first.card.fit
@@ -126,7 +128,7 @@ def _on_releases(
 
 
 def _rarer_class(releases: list[Release], schema: Schema) -> str | None:
-    """Of two. With a tie it is the second, as in an evaluation."""
+    """Name the rarer of two classes. With a tie it is the second, as in an evaluation."""
     if len(schema.classes) != 2:
         return None
     counts = [each.coarse.counts @ ~each.coarse.labels.ruled_out for each in releases]

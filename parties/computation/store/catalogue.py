@@ -1,5 +1,6 @@
 """The trained models, and the owners' scores of them."""
 
+import json
 from pathlib import Path
 
 from inpp.models.bundle.privacy import FROM_TALLIES
@@ -25,8 +26,12 @@ def list_models(home: ComputeHome) -> list[Model]:
             **{field: row[field] for field in ("id", "job", "stage", "learner", "created")},
             deleted=bool(row["deleted"]),
             event="" if schema.event is None else schema.classes[schema.event],
+            left_out=json.loads(row["left_out"] or "[]"),
         )
-        for row in query("SELECT * FROM models ORDER BY job, stage")
+        for row in query(
+            "SELECT models.*, json_extract(training, '$.leave_out') AS left_out FROM models "
+            "JOIN jobs ON jobs.id = job ORDER BY job, stage"
+        )
     }
     for model, owner, withdrawn, erased in query(
         "SELECT id, owner, withdrawn, erased FROM models JOIN contributions USING (job) "

@@ -65,7 +65,8 @@ def personalise(
     with connect(home.membership) as channel:
         joint = Bundle.open(download_bundle(channel, model)[1], home.membership.signer)
     schema, cohorts = joint.schema, home.cohorts()
-    matched, _ = home.read_matched(schema, home.policy, cohorts)
+    study = home.study.schema if joint.card.training.leave_out else schema
+    matched, _ = home.read_matched(study, home.policy, cohorts)
     records, held_out = matched.in_terms_of(schema), matched.is_held_out
     unseen = read_records(test, schema, home.source.reading) if test else records[held_out]
     if not len(unseen := unseen.labelled()):

@@ -43,7 +43,7 @@ def account(facts: StudyFacts) -> Account:
         settings = "with the learners and settings that had been chosen with all sites"
     coarser = "The model learned from ranges, and may do less well than one on exact values."
     return Account(
-        model=_model(facts),
+        model=describe_model(facts),
         source=source,
         size=plural(sum(rows), "record") if all(rows) else "",
         sharing=list(sharing(facts)),
@@ -161,7 +161,8 @@ def _label_sets(facts: StudyFacts, labels: LabelSummary) -> Iterator[str]:
         yield f"Of {labels.unlabelled:,}, nothing was known of the outcome in training."
 
 
-def _model(facts: StudyFacts) -> str:
+def describe_model(facts: StudyFacts) -> str:
+    """Name the kinds of learner in the model."""
     members = facts.bundle.model.members
     kinds = dict.fromkeys(_LEARNERS[member.predictor.kind] for member in members)
     if len(kinds) > 1:

@@ -8,6 +8,7 @@ from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import sites, some_sites
 from inpp.reports.study.ways import noise
 from inpp.reports.study.ways.account import Account
+from inpp.reports.study.ways.boxes import describe_model
 from inpp.tables.tallies import TallyLayout
 
 
@@ -22,20 +23,22 @@ def account(facts: StudyFacts, tallies: TallyReport) -> Account:
     sent = {"Noisy counts of each outcome, by range or category": total}
     refitting = ["Each refit used the stored counts of the other sites."]
     limitations = [
-        "The model has no interactions between predictors, and the noise in its counts (a "
-        f"standard deviation of {tallies.noise:.3g} in each sum) blurs rare values."
+        f"The noise in its counts (a standard deviation of {tallies.noise:.3g} in each sum) blurs "
+        "rare values."
     ]
+    if len(facts.schema.classes) == 2 or not tallies.paired:
+        limitations.append("No interaction between predictors was measured.")
     if answered:
         sharing.append(
-            f"{some_sites(answered, total)} later sent a second set, by range of a first score."
+            f"{some_sites(answered, total)} later sent a second upload of noisy sums, with counts "
+            "by range of a first score."
         )
-        products = ", and noisy sums of products of predictors" if tallies.paired else ""
-        sent[f"Noisy counts of each outcome, by range of a first score{products}"] = answered
-        refitting.append("Their second counts were by a score to which the site had contributed.")
+        sent["Noisy sums over predictors, and counts by range of a first score"] = answered
+        refitting.append("Their second uploads answered a question that the site had shaped.")
     else:
         limitations.append("The model is not calibrated, so its risks are probably too extreme.")
     return Account(
-        model="an additive score, to which each predictor adds a part of its own",
+        model=describe_model(facts),
         source="noisy counts",
         size=facts.about(tallies.people, _error_of_people(facts, tallies)),
         sharing=[*sharing, noise.guarantee(facts, cost)],
@@ -43,7 +46,7 @@ def account(facts: StudyFacts, tallies: TallyReport) -> Account:
             "No record was dropped for a missing predictor: missing values were counted apart.",
             "Records without an outcome were not used.",
         ],
-        fitting=list(_fitting(tallies)),
+        fitting=list(_fitting(facts, tallies)),
         refitting=refitting,
         sent=sent,
         promised=[
@@ -56,21 +59,26 @@ def account(facts: StudyFacts, tallies: TallyReport) -> Account:
 
 
 def _error_of_people(facts: StudyFacts, tallies: TallyReport) -> float:
-    """Each column's counts add up to the people, and the columns are averaged."""
+    """Give the noise in the number of people, which is a mean of each column's total."""
     lines, classes = TallyLayout(facts.schema).shape
     return tallies.noise * math.sqrt(lines * classes) / len(facts.schema.columns)
 
 
-def _fitting(tallies: TallyReport) -> Iterator[str]:
-    yield "The counts were summed and smoothed, and their log ratios added up as in naive Bayes."
-    if not (tallies.answered or tallies.earlier):
-        yield "No site had sent the second counts in time, so the score was not calibrated."
-        return
-    yield "The second set of counts then calibrated that score."
-    if tallies.paired:
+def _fitting(facts: StudyFacts, tallies: TallyReport) -> Iterator[str]:
+    boxes = facts.card.fit.drawn_boxes
+    if boxes:
         yield (
-            f"With it came noisy sums of products of the {tallies.paired} strongest predictors, "
-            "so that related ones were not counted twice."
+            "The counts were summed and smoothed, and described a population. The model was fitted "
+            f"by multi-view interval information extraction (Mv-IIIE) to {boxes:,} sets of ranges "
+            "(boxes) that were drawn from it at random. Those are made up, and are not people."
         )
+    else:  # a stored model of an earlier release
+        yield "The counts were smoothed, and their log ratios added up as in naive Bayes."
+    if not (tallies.answered or tallies.earlier):
+        yield "No site had sent the second upload in time, so the model was not calibrated."
+        return
+    yield "The second upload then refined and calibrated it."
+    if tallies.paired:
+        yield f"That measured how {tallies.paired} of the predictors go together."
     if tallies.earlier:
-        yield f"Those of {sites(tallies.earlier)} had been taken for an earlier score."
+        yield f"That of {sites(tallies.earlier)} had been asked for when other sites took part."

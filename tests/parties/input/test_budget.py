@@ -218,7 +218,7 @@ def test_a_cap_stops_boxes_and_names_those_that_left_as_outside_the_guarantee(st
 
 def test_a_small_table_is_warned_of_at_home_and_still_answers(study):
     home = study.owner("north", clinic(12, classes=["flu"]))
-    assert "too small for its noise" in steward(home, "approve", "--yes")["size_warnings"][0]
+    assert "fewer columns" in steward(home, "approve", "--yes")["size_warnings"][0]
     settle(home)
     assert (study.party("north").state, study.party("north").reason) == ("released", "")
 

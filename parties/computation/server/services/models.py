@@ -37,7 +37,9 @@ class ModelService(Service, ModelServiceServicer):
         boxes = receive_query(header, chunks, self._home.schema, self._home.settings.limits)
         audit.note(self._home.database, self._caller(context).name, "predicted with", model.id)
         bundle = Bundle.load(catalogue.bundle_path(self._home, model.id), self._home.signer)
-        answer = {"probabilities": bundle.predict_proba(boxes)}
+        answer = {
+            "probabilities": bundle.predict_proba(self._home.schema.select(boxes, bundle.schema))
+        }
         yield pb.PredictResponse(header=pb.AnswerHeader(model=model.id, arrays=describe(answer)))
         yield from (pb.PredictResponse(chunk=chunk) for chunk in to_chunks(answer.values()))
 

@@ -38,7 +38,11 @@ def test_a_score_waits_and_is_sent_after_the_yes(study):
     steward(home, "decline", "--reason", "Not yet")
     assert "“Not yet”" in score().declined
     steward(home, "approve", "--digest", steward(home, "approve", "scores")["digest"])
-    assert (score().awaits_approval, score().declined, score().rows) == (False, "", pytest.approx(30, abs=2))
+    assert (score().awaits_approval, score().declined, score().rows) == (
+        False,
+        "",
+        pytest.approx(30, abs=2),
+    )
 
 
 def test_a_regression_among_real_daemons_waits_for_each_steward_every_time(tmp_path, daemons):
