@@ -28,7 +28,7 @@ from inpp.privacy.ledger.entries import (
 )
 from inpp.privacy.ledger.expected import Expected, name_marks
 from inpp.privacy.ledger.history import Cohort
-from inpp.privacy.ledger.matching import MatchedTable
+from inpp.privacy.ledger.matches import MatchedTable
 from inpp.privacy.ledger.standing import Standing
 from inpp.privacy.noise.budget import Costs
 from inpp.privacy.policy import TEMPLATE, Policy, Refusal

@@ -11,7 +11,7 @@ from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.ledger.boxes import Families
 from inpp.privacy.ledger.history import Cohort
 from inpp.privacy.ledger.keys import RecordKeys
-from inpp.privacy.ledger.matching import MatchedTable
+from inpp.privacy.ledger.matches import MatchedTable
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.remainders import widened

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from inpp.parties.computation.store.audit import Event
-from inpp.parties.computation.store.audit.verifying import ADVICE, AuditLog
+from inpp.parties.computation.store.audit_log import ADVICE, AuditLog
 from inpp.rendering.figures import Grid
 from inpp.rendering.text import Part
 from inpp.storage.errors import InppError, InputError, plural

@@ -12,7 +12,7 @@ from inpp.disclosures.boxes.wording.document import review_document
 from inpp.disclosures.boxes.wording.review import describe_files, review_fields, review_files
 from inpp.models.progress import Progress, part_of
 from inpp.privacy.drafting import draft_release
-from inpp.privacy.ledger.matching import MatchedTable
+from inpp.privacy.ledger.matches import MatchedTable
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from inpp.parties.computation.jobs.queue import check_device
 from inpp.parties.computation.store import audit, backup, members
-from inpp.parties.computation.store.audit.verifying import AuditLog
+from inpp.parties.computation.store.audit_log import AuditLog
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import Study

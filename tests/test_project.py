@@ -33,7 +33,7 @@ def test_the_wheel_holds_every_source_file_and_template(tmp_path):
     [
         ("inpp.cli.main", {"torch", "numpy", "grpc"}),
         ("inpp.study", {"numpy", "pandas", "grpc"}),
-        ("inpp.parties.computation.server.serving", {"torch", "pyarrow", "scipy"}),
+        ("inpp.parties.computation.server.listener", {"torch", "pyarrow", "scipy"}),
         ("inpp.parties.input.daemon.service", {"torch", "scipy"}),
         ("inpp.parties.results.party", {"torch", "sklearn"}),
     ],

@@ -1,7 +1,7 @@
 """The check of the computation party's audit log."""
 
 from inpp.cli.checks.check import Check
-from inpp.parties.computation.store.audit.verifying import ADVICE, AuditLog
+from inpp.parties.computation.store.audit_log import ADVICE, AuditLog
 from inpp.parties.computation.store.home import ComputeHome
 
 

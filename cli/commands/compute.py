@@ -81,7 +81,7 @@ def serve(
     with_parent: WithParent = False,
 ) -> None:
     """Answer the parties and run jobs, until stopped."""
-    from inpp.parties.computation.server.serving import serving
+    from inpp.parties.computation.server.listener import serving
     from inpp.parties.computation.store.home import ComputeHome
     from inpp.parties.lifetime import until_stopped
     from inpp.study.ownership import check_files

@@ -108,7 +108,7 @@ def import_(
     It reads no record. DICTIONARY is REDCap's, or a sheet with a row for each column.
     """
     from inpp.study.destinations import check_outputs, kinds
-    from inpp.tables.reading.dictionary.importing import ImportOptions, import_schema
+    from inpp.tables.reading.dictionary.schema import ImportOptions, import_schema
 
     check_outputs({out: kinds.SCHEMA}, overwrite=overwrite, inputs=[dictionary])
     options = ImportOptions(label, ranges or (), drop or (), keep or (), reading)
@@ -159,7 +159,7 @@ def check(
     """
     from inpp.storage.errors import plural
     from inpp.tables import Schema
-    from inpp.tables.reading.checking.files import check_file
+    from inpp.tables.reading.checks.files import check_file
     from inpp.tables.records import misfit_fields
 
     reading = reading.model_copy(update={"person_column": person_column})

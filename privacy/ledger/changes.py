@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from inpp.privacy.ledger.matching import MatchedTable
+from inpp.privacy.ledger.matches import MatchedTable
 from inpp.tables.sets import number_in_order
 
 # More than this at once is likelier a broken export than so many requests to be erased.

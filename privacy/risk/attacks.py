@@ -12,7 +12,7 @@ from pydantic import Field
 
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.risk.attacker import Attacker
-from inpp.privacy.risk.guessing import Guessing, guess
+from inpp.privacy.risk.guesses import Guessing, guess
 from inpp.privacy.risk.labels import LabelInference
 from inpp.privacy.risk.search import Search, class_is_certain, search
 from inpp.privacy.risk.singling_out import single_out

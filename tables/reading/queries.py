@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from inpp.storage.errors import name_rows, plural
-from inpp.tables.reading.binding import Finding, bind
 from inpp.tables.reading.files import read_table
 from inpp.tables.reading.options import ReadOptions
+from inpp.tables.reading.reader import Finding, bind
 from inpp.tables.reading.table import RawTable
 from inpp.tables.records import Misfit, require_fit
 from inpp.tables.schema import Schema

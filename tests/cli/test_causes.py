@@ -13,7 +13,7 @@ import torch
 
 from inpp.cli.checks import examine
 from inpp.home.owner import OwnerHome
-from inpp.parties.computation.server.serving import serving
+from inpp.parties.computation.server.listener import serving
 from inpp.parties.computation.store.backup import back_up
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.storage.errors import InppError, InputError, describe

@@ -26,7 +26,7 @@ def test_only_the_adapter_imports_flower_s_internals():
 
 def test_daemons_load_no_flower_and_nothing_can_switch_its_telemetry_on():
     script = (
-        "import os, sys, inpp.parties.computation.server.serving\n"
+        "import os, sys, inpp.parties.computation.server.listener\n"
         "import inpp.parties.input.daemon.offers\n"
         "print('flwr' in sys.modules, 'torch' in sys.modules)\n"
         "from flwr.supercore import telemetry\n"

@@ -136,7 +136,7 @@ def test_a_wrong_clock_never_lengthens_an_invite(study, years, error, cause):
 
 def test_entries_from_the_future_do_not_keep_later_ones_out_of_the_audit_log(study, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(audit.entries, "timestamp", lambda: "2999-01-01T00:00:00Z")
+        patch.setattr(audit, "timestamp", lambda: "2999-01-01T00:00:00Z")
         audit.note(study.home.database, "north", "renewed")
     audit.note(study.home.database, "north", "renewed")
     assert len(audit.events(study.home.database, who="north")) == 2

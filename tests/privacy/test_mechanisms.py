@@ -14,7 +14,7 @@ from inpp.models.mviiie.joint import train_jointly
 from inpp.privacy.drafting import draft_release
 from inpp.privacy.encoders import Safeguards, assemble, encode
 from inpp.privacy.label_sets import LabelTerms
-from inpp.privacy.ledger.matching import MatchedTable
+from inpp.privacy.ledger.matches import MatchedTable
 from inpp.privacy.policy import Policy, Refusal
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk.shape import cells_spanned

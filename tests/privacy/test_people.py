@@ -12,7 +12,7 @@ from inpp.privacy.drafting import draft_release
 from inpp.privacy.encoders import Safeguards, assemble, encode
 from inpp.privacy.holdout import choose_held_out
 from inpp.privacy.label_sets import LabelTerms
-from inpp.privacy.ledger.matching import MatchedTable
+from inpp.privacy.ledger.matches import MatchedTable
 from inpp.privacy.randomness import Randomness
 from inpp.storage.errors import InputError
 from inpp.tables import Encoding, LabelSets

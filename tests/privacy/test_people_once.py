@@ -13,7 +13,7 @@ from inpp.privacy.encoders import Safeguards
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.ledger.changes import Changes
 from inpp.privacy.ledger.history import Cohort
-from inpp.privacy.ledger.matching import MatchedTable
+from inpp.privacy.ledger.matches import MatchedTable
 from inpp.privacy.randomness import Randomness
 from inpp.storage.errors import InputError
 from inpp.tables import Encoding

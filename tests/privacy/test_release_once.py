@@ -4,7 +4,7 @@ import pytest
 from inpp.privacy.drafting import draft_release
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.history import Cohort
-from inpp.privacy.ledger.matching import MatchedTable
+from inpp.privacy.ledger.matches import MatchedTable
 from inpp.privacy.policy import Refusal
 from inpp.tables import Encoding
 from inpp.tables.reading import ReadOptions

@@ -26,7 +26,7 @@ PARSED = "parsed.log"  # if it is beside the homes: the SHA-256 of each file tha
 _IMPORTS = (
     *("privacy.encoders.groups", "parties.computation.evidence.job"),
     *("cli.main", "study.analyst", "reports.card", "disclosures.boxes.wording.document"),
-    *("parties.computation.server.serving", "parties.computation.jobs.tallying"),
+    *("parties.computation.server.listener", "parties.computation.jobs.tallying"),
     *(
         "parties.input.daemon.service",
         "parties.labeller.party",

@@ -11,7 +11,7 @@ from inpp.home.owner import OwnerHome
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.intake.headers import release_layout
 from inpp.parties.computation.operator_client import OperatorClient
-from inpp.parties.computation.server.serving import serving
+from inpp.parties.computation.server.listener import serving
 from inpp.parties.computation.store import members
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.limits import Limits

@@ -9,7 +9,7 @@ from inpp.home.owner import OwnerHome
 from inpp.privacy.drafting import Draft, draft_release
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.ledger.changes import Changes
-from inpp.privacy.ledger.matching import MatchedTable
+from inpp.privacy.ledger.matches import MatchedTable
 from inpp.privacy.policy import Policy
 from inpp.privacy.randomness import Randomness
 from inpp.protocol.messages import Study

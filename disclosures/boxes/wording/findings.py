@@ -6,7 +6,7 @@ from inpp.disclosures.boxes.owner.assessment import Assessment
 from inpp.disclosures.boxes.wording.summary import how_often
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.risk import Risk
-from inpp.privacy.risk.guessing import Guessing
+from inpp.privacy.risk.guesses import Guessing
 from inpp.privacy.risk.labels import LabelInference
 from inpp.rendering.blocks import Finding
 from inpp.storage.errors import plural, quoted

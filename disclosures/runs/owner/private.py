@@ -13,7 +13,7 @@ from inpp.home import charges
 from inpp.home.misfits import check_fit
 from inpp.home.owner import OwnerHome
 from inpp.home.population import Counted, read_population
-from inpp.privacy.keyed_sets import draw_keyed
+from inpp.privacy.label_sets import draw_keyed
 from inpp.privacy.ledger.entries import Approval, ChargeEntry, Entry, RunEntry
 from inpp.privacy.noise.budget import run_question
 from inpp.privacy.noise.cost import rho_of

@@ -17,7 +17,7 @@ from inpp.federated.regression.people import choose_people
 from inpp.home.misfits import check_fit, leaving_misfits
 from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import Approval, Entry, RegressionEntry
-from inpp.privacy.ledger.matching import MatchedTable
+from inpp.privacy.ledger.matches import MatchedTable
 from inpp.privacy.noise.people import PeopleKeys
 from inpp.privacy.policy import Policy, Refusal
 from inpp.protocol.messages import Study

@@ -17,7 +17,7 @@ from filelock import FileLock
 from pydantic import Field
 
 from inpp.parties.computation.store import audit
-from inpp.parties.computation.store.audit.signing import signing_key
+from inpp.parties.computation.store.audit import signing_key
 from inpp.parties.computation.store.keys import check_keys, check_signer
 from inpp.parties.computation.store.limits import Limits
 from inpp.parties.computation.store.state import check_state, create_state, open_state

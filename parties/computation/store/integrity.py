@@ -9,6 +9,8 @@ import hashlib
 import logging
 import os
 import sqlite3
+import threading
+import time
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
@@ -35,6 +37,9 @@ _WORDING = {
     ),
     "model": ("The file of {}", "The operator can put it back from a backup, or train again."),
 }
+
+_GLANCE_SECONDS = 1
+_READING_SECONDS = 24 * 3_600
 
 
 class Damaged(InppError):
@@ -169,3 +174,18 @@ def _stamp(path: Path | str) -> str:
     except OSError:
         return ""
     return f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns}"
+
+
+def scrub(home: ComputeHome, stop: threading.Event) -> None:
+    """A write or a deletion shows at once. A disk's own damage shows only when all is read."""
+    reading_at = time.monotonic()
+    while not stop.wait(_GLANCE_SECONDS):
+        if is_due := time.monotonic() >= reading_at:
+            reading_at += _READING_SECONDS
+        try:
+            for file in listed_in(home.database):
+                if not stop.is_set():
+                    check(home, file, thorough=is_due)
+        except Exception as error:
+            log.error("Cannot check the stored files. %s", describe(error))
+            stop.wait(60)

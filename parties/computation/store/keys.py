@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from inpp.parties.computation.store.audit.signing import signing_key
+from inpp.parties.computation.store.audit import signing_key
 from inpp.protocol.certificates import check_credentials
 from inpp.storage import chain
 from inpp.storage.database import Database

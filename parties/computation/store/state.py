@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from inpp.parties.computation.store.audit.signing import AuditedDatabase
+from inpp.parties.computation.store.audit import AuditedDatabase
 from inpp.storage.database import Database, NoDatabase
 from inpp.storage.errors import InppError, is_damaged_database
 

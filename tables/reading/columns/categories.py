@@ -8,7 +8,7 @@ import numpy as np
 from inpp.storage.errors import name_rows, plural
 from inpp.tables.columns import CategoryColumn
 from inpp.tables.reading.cells.names import Names
-from inpp.tables.reading.checking.columns import ColumnCheck
+from inpp.tables.reading.checks.columns import ColumnCheck
 from inpp.tables.reading.table import RawTable
 from inpp.tables.sets import Boxes
 

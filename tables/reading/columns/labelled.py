@@ -8,11 +8,11 @@ from inpp.storage.errors import quoted
 from inpp.tables.columns import NumericColumn
 from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.cells.recoding import GAP
-from inpp.tables.reading.checking.columns import ColumnCheck
-from inpp.tables.reading.checking.missing import is_written_as_code, means_missing
-from inpp.tables.reading.checking.wording import option
+from inpp.tables.reading.checks.columns import ColumnCheck
+from inpp.tables.reading.checks.missing import is_written_as_code, means_missing
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import Vocabulary, fold
+from inpp.tables.wording import option
 
 _NUMBER = r"(\d+(?:\.\d+)?)"
 _UNIT = r"(?: ?(?P<unit>(?!or |and |to )[a-z%/]+)(?: old)?)?"

@@ -12,12 +12,12 @@ from inpp.tables.columns import NumericColumn
 from inpp.tables.reading.cells.numbers import LARGEST, Ranges
 from inpp.tables.reading.cells.recoding import as_gaps
 from inpp.tables.reading.cells.units import states, with_one_unit
-from inpp.tables.reading.checking.columns import ColumnCheck
-from inpp.tables.reading.checking.missing import means_missing
-from inpp.tables.reading.checking.wording import option
+from inpp.tables.reading.checks.columns import ColumnCheck
+from inpp.tables.reading.checks.missing import means_missing
 from inpp.tables.reading.columns.labelled import read_labels_of, report_labels
 from inpp.tables.reading.table import RawTable
 from inpp.tables.units import advise_conversion, find_conversion, is_unit, unit_in, usual_unit
+from inpp.tables.wording import option
 
 TWO_READINGS = (
     "a point or comma before three digits can mark decimals or thousands. "

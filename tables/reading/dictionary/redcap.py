@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from inpp.storage.errors import Problems
-from inpp.tables.reading.dictionary.entries import YES_OR_NO, Entry, plain_text, split_at_bars
-from inpp.tables.reading.dictionary.formulas import whole_results
-from inpp.tables.reading.dictionary.rows import Rows
+from inpp.tables.reading.dictionary.entries import YES_OR_NO, Entry, Rows, plain_text, split_at_bars
 from inpp.tables.spelling import truth
 from inpp.tables.units import is_unit, unit_in
 
@@ -27,6 +25,9 @@ CHECKED, UNCHECKED = "Checked", "Unchecked"
 
 _FIXED_CHOICES = {"yesno": YES_OR_NO, "truefalse": {"0": "False", "1": "True"}}
 _UNFIT = {"notes": "free text", "file": "a file", "sql": "looked up in a database"}
+
+_TOKEN = re.compile(r""""[^"]*"|'[^']*'|\[[^]]*\]|.""", re.DOTALL)
+_DEEPEST = 100
 
 
 def read_redcap(rows: Rows, problems: Problems) -> Iterator[Entry]:
@@ -104,3 +105,40 @@ def _boxes(checkbox: Entry) -> Iterator[Entry]:
             choices=YES_OR_NO | {UNCHECKED: "No", CHECKED: "Yes"},
             groups=(*checkbox.groups, checkbox.name),
         )
+
+
+def whole_results(formula: str, depth: int = 0) -> set[int] | None:
+    """Give the whole numbers that nested `if`s pick among, or None if it may give any other.
+
+    >>> whole_results('if([mrs] = "", "", if([mrs] > 2 or [dead(1)] = "1", 1, 0))')
+    {0, 1}
+    >>> whole_results("if([a] > 0, [a], 0)"), whole_results("if([a], 1, 0) + if([b], 1, 0)")
+    (None, None)
+    """
+    text = formula.strip()
+    if literal := re.fullmatch(r"""(["']?)(-?\d{1,9}|NaN|)\1""", text):
+        return {int(literal[2])} if literal[2] not in ("", "NaN") else set()
+    call = re.fullmatch(r"(?is)(if)?\s*\((.*)\)", text)
+    arguments = _arguments(call[2]) if call and depth < _DEEPEST else []
+    if not call or len(arguments) != (3 if call[1] else 1):
+        return None
+    results: set[int] = set()
+    for branch in arguments[-2:]:
+        if (found := whole_results(branch, depth + 1)) is None:
+            return None
+        results |= found
+    return results
+
+
+def _arguments(text: str) -> list[str]:
+    """Split at the outermost commas, or give nothing if a bracket closes the call early."""
+    arguments, depth = [""], 0
+    for token in _TOKEN.findall(text):
+        depth += (token == "(") - (token == ")")
+        if depth < 0:
+            return []
+        if token == "," and not depth:
+            arguments.append("")
+        else:
+            arguments[-1] += token
+    return arguments

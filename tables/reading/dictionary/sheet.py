@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from inpp.storage.errors import InputError, Problems
-from inpp.tables.reading.checking.missing import means_missing
+from inpp.tables.reading.checks.missing import means_missing
 from inpp.tables.reading.dictionary.entries import (
     YES_OR_NO,
     Ends,
     Entry,
+    Rows,
     parse_range,
     plain_text,
     split_at_bars,
 )
-from inpp.tables.reading.dictionary.rows import Rows
 from inpp.tables.spelling import fold, is_gap, truth
 from inpp.tables.units import unit_in
 

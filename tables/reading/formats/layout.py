@@ -11,9 +11,7 @@ import pyarrow.compute as pc
 
 from inpp.storage.errors import InputError, Problems, name_rows, plural
 from inpp.tables import limits
-from inpp.tables.reading.formats.header import NUMBER, Wanted, filled, reach
-from inpp.tables.reading.formats.lone_ids import IdStyle
-from inpp.tables.reading.formats.row_names import lacks_first_name, without_row_names
+from inpp.tables.reading.formats.header import NUMBER, Rows, Wanted, filled, reach, usual
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import fold_header
 
@@ -21,6 +19,10 @@ _STYLE_ROWS = 10_000
 _BATCH_CELLS = 200_000
 _SENTENCE = re.compile(r"[^\W\d].* .*\w")
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
+
+_KEY = re.compile(r"(?i:(^|[\W_])(id|no|nr|number|name|mrn|patient|subject|record)$)|[a-z]I[Dd]$")
+
+_IN_NAMES = frozenset("-_.'\u2019")
 
 
 def tabulate(source: str, lines: Iterable[list[str]], wanted: Wanted) -> RawTable:
@@ -161,3 +163,70 @@ def _drop_footers(table: RawTable, ids: Container[int]) -> RawTable:
             (same := pc.equal(table.columns[0], last).to_numpy()) & (same.sum() == 1), "of totals"
         )
     return table
+
+
+def lacks_first_name(names: list[str], records: Rows) -> bool:
+    """Whether the first records have one cell more than the header, which is no trailing one."""
+    width = len(names) + 1
+    is_wider = usual([len(row) for row in records if reach(row) > 1]) == width
+    return is_wider and all(names) and any(reach(row) == width for row in records)
+
+
+def without_row_names(table: RawTable, row_by_row: bool) -> RawTable:
+    """Drop the first column, unless the extra cell may as well be a stray separator's."""
+    first, second, last = table.columns[0], table.columns[1], table.columns[-1]
+    are_names = not pc.any(pc.match_substring_regex(first, r"^$|^-?\d+\.\d+$")).as_py()
+    are_names &= pc.count_distinct(first).as_py() == len(table)
+    # If the header starts with an id, the first cells are that, unless the second ones can be.
+    if _KEY.search(table.names[1]):
+        lengths = pc.min_max(pc.utf8_length(second)).as_py()
+        is_long_key = lengths["min"] >= 4 and not pc.any(pc.match_substring(second, ".")).as_py()
+        are_names &= is_long_key or pc.count_distinct(second).as_py() == len(table)
+    # By itself, a row whose last cell is empty only ends in a separator.
+    if not are_names or (row_by_row and pc.any(pc.equal(last, "")).as_py()):
+        raise InputError(
+            f"{table.source}: the rows have one cell more than the header. If the first is a row "
+            "name, as R writes them, save the table with row.names = FALSE. Otherwise add the name "
+            "that is lacking, or put quotation marks around cells that hold the separator."
+        )
+    note = (
+        f"{table.source}: the header is one cell short, as R writes it, so the first cell of each "
+        "row was left out as its name."
+    )
+    return replace(
+        table, names=table.names[1:], columns=table.columns[1:], notes=(*table.notes, note)
+    )
+
+
+class IdStyle:
+    """How the cells of a column are written: their words, digits and punctuation.
+
+    >>> ids, names = IdStyle(["MRN 0041"]), IdStyle(["Ann Lee"])
+    >>> ids.fits("MRN 0042"), ids.fits("Exported by the ward"), ids.fits("Source: 7")
+    (True, False, False)
+    >>> names.fits("Maria de la Cruz"), names.fits("Exported by the ward")
+    (True, False)
+    """
+
+    def __init__(self, cells: Iterable[str]) -> None:
+        known = set(cells) - {""}
+        self._most_words = max((len(cell.split()) for cell in known), default=1)
+        self._digits = {_has_digit(cell) for cell in known} or {True, False}
+        self._marks = _IN_NAMES.union(*map(_marks, known))
+
+    def fits(self, cell: str) -> bool:
+        words = cell.split()
+        is_long_name = self._most_words > 1 and cell[:1].isupper() and words[-1].istitle()
+        return (
+            (len(words) <= self._most_words or is_long_name)
+            and _has_digit(cell) in self._digits
+            and _marks(cell) <= self._marks
+        )
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
+
+
+def _marks(cell: str) -> set[str]:
+    return set(re.findall(r"[^\w\s]", cell))

@@ -1,6 +1,7 @@
 """SPSS, Stata and SAS files, with their value labels. A declared missing value is a gap."""
 
 import codecs
+import mmap
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +17,6 @@ from inpp.tables import limits
 from inpp.tables.reading.formats.arrow import from_arrow
 from inpp.tables.reading.formats.display import display_of, format_name
 from inpp.tables.reading.formats.stored import spell
-from inpp.tables.reading.formats.transport import is_cut_off
 from inpp.tables.reading.table import RawTable
 from inpp.tables.units import unit_in
 
@@ -29,6 +29,12 @@ _STARTS = {
     "xport": rb"HEADER RECORD\*{7}LIB",
 }
 _ICONV = {"utf-8-sig": "utf-8", "mac-roman": "macintosh", "shift_jis": "shift_jis"}
+
+_CARD = 80
+_ROWS_START = re.compile(
+    rb"HEADER RECORD\*{7}OBS(?: {5}|V8 {3})HEADER RECORD!{7}(.{15})", re.DOTALL
+)
+_NEXT_MEMBER = b"HEADER RECORD*******MEMB"
 
 
 def kind_of(start: bytes) -> str | None:
@@ -153,3 +159,19 @@ def _catalogue(path: Path, encoding: str | None, notes: list[str]) -> dict[str, 
 def _named(folder: Path, name: str) -> list[Path]:
     """Find the files that have a name in any letter case."""
     return sorted(each for each in folder.glob("*") if each.name.lower() == name and each.is_file())
+
+
+def is_cut_off(path: Path, row_bytes: int) -> bool:
+    """A whole file ends in whole rows, padded with blanks to a multiple of 80 bytes.
+
+    Version 8 may also count its rows.
+    """
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if len(content) % _CARD or not (header := _ROWS_START.search(content)):
+            return True
+        start, stated = header.start() + _CARD, header[1].strip()
+        if content.find(_NEXT_MEMBER, start) >= 0:
+            return False
+        padding = content[len(content) - (len(content) - start) % max(row_bytes, 1) :]
+        is_short = stated.isdigit() and int(stated) * row_bytes > len(content) - start
+        return is_short or len(padding) >= _CARD or bool(padding.strip(b" "))

@@ -1,22 +1,29 @@
-"""One sheet of an Excel or OpenDocument workbook."""
+"""One sheet of an Excel or OpenDocument workbook, with its cells as its user sees them."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from inpp.storage.errors import InputError, quoted
+from inpp.storage.errors import InputError, Problems, name_rows, plural, quoted
 from inpp.tables import limits
 from inpp.tables.reading.formats.header import Wanted
 from inpp.tables.reading.formats.layout import tabulate
-from inpp.tables.reading.formats.markup import DAMAGED, read_markup
-from inpp.tables.reading.formats.sheet import Sheet
+from inpp.tables.reading.formats.markup import DAMAGED, Markup, read_markup
 from inpp.tables.reading.formats.stored import spell
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import Vocabulary
 
 Cells = list[list[object]]
+
+Corner = tuple[int, int]
+
+_RECALCULATE = "Open the workbook in a spreadsheet program, have it calculate, and save it."
 
 
 def read_workbook(path: Path, wanted: Wanted, options: ReadOptions) -> RawTable:
@@ -61,3 +68,116 @@ def _cells(sheet: CalamineSheet, path: Path, rows: int | None = None) -> Cells:
 
 def _texts(row: list[object]) -> list[str]:
     return [cell if isinstance(cell, str) else spell(cell) for cell in row]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sheet:
+    """`cells` are as stored. `merged` has each merged range's first and last row and column."""
+
+    cells: Sequence[Sequence[object]]
+    merged: Sequence[tuple[Corner, Corner]]
+    markup: Markup
+
+    def as_shown(self, table: RawTable, row_by_row: bool) -> RawTable:
+        """`table` was found in this sheet. Only its own rows and named columns get notes."""
+        rows, said = table.rows - 1, _Said(table, row_by_row, [], Problems(table.source))
+        columns, typed, text_rows = list(table.columns), set(), dict[int, np.ndarray]()
+        records = [self.cells[row] for row in rows]
+        for position, stored in enumerate(zip(*records, strict=True)):
+            if position >= len(columns):
+                break
+            cells = self._as_percent(position, list(stored), rows)
+            self._blank_uncalculated(position, cells, said)
+            self._fill_merged(position, cells, said)
+            if any(new is not old for new, old in zip(cells, stored, strict=True)):
+                texts = [spell(cell).strip() for cell in cells]
+                columns[position] = pa.chunked_array([texts], pa.large_string())
+            # A stored number is never parsed as text, whatever stands above or below it.
+            if any(not isinstance(cell, str) for cell in cells):
+                typed.add(position)
+                is_text = np.array([isinstance(cell, str) for cell in cells])
+                text_rows |= {position: table.rows[is_text]} if is_text.any() else {}
+        said.problems.raise_if_any()
+        if len(hidden := table.rows[np.isin(rows, list(self.markup.hidden))]):
+            said.notes.append(
+                f"{table.source}: read {plural(len(hidden), 'hidden row')} too, as a filter only "
+                f"hides them ({name_rows(hidden)}). To leave them out, delete them."
+            )
+        notes = (*table.notes, *said.notes)
+        return replace(
+            table, columns=columns, typed=frozenset(typed), text_rows=text_rows, notes=notes
+        )
+
+    def _as_percent(self, position: int, cells: list[object], rows: np.ndarray) -> list[object]:
+        for at in _among(rows, self.markup.percent.get(position)):
+            if type(cell := cells[at]) in (int, float):
+                cells[at] = _Percent(Decimal(f"{cell:.15g}").scaleb(2))
+        return cells
+
+    def _blank_uncalculated(self, position: int, cells: list[object], said: "_Said") -> None:
+        """Libraries that write formulas save them with no value, or all with a 0."""
+        formulas = _among(said.table.rows - 1, self.markup.formulas.get(position))
+        values = {spell(cells[at]).removesuffix("%") for at in formulas}
+        if values == {""}:
+            said.note(position, formulas, "formulas without a saved value are gaps.", _RECALCULATE)
+        elif values == {"0"} and self.markup.uncalculated:
+            found = "formulas that were never calculated are gaps, and not 0."
+            said.note(position, formulas, found, _RECALCULATE, by_others=True)
+            for at in formulas:
+                cells[at] = ""
+        elif values == {"0"} and len(formulas) > 1:
+            found = "every formula gives 0, so they may never have been calculated."
+            said.note(position, formulas, found, _RECALCULATE)
+
+    def _fill_merged(self, position: int, cells: list[object], said: "_Said") -> None:
+        """A cell that is merged over several rows is each one's."""
+        rows, filled, covered = said.table.rows - 1, list[int](), list[int]()
+        for (top, left), (bottom, right) in self.merged:
+            if not left <= position <= right:
+                continue
+            first, stop = np.searchsorted(rows, [top, bottom + 1]).tolist()
+            if first < stop and rows[first] == top and left == position:
+                filled += range(first + 1, stop)
+                cells[first + 1 : stop] = [cells[first]] * (stop - first - 1)
+            elif left < position:
+                covered += range(first, stop)
+        if filled:
+            found = "merged with the cell above, and read as its value."
+            fix = "To say otherwise, unmerge the cells and fill in each."
+            said.note(position, sorted(filled), found, fix, by_others=True)
+        if covered:
+            found = "merged with the cell to the left, and read as a gap."
+            said.note(position, sorted(covered), found, "Unmerge the cells and fill in each.")
+
+
+@dataclass(frozen=True)
+class _Percent:
+    number: Decimal
+
+    def __str__(self) -> str:
+        return f"{spell(self.number)}%"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Said:
+    table: RawTable
+    row_by_row: bool
+    notes: list[str]
+    problems: Problems
+
+    def note(
+        self, position: int, cells: list[int], found: str, fix: str, *, by_others: bool = False
+    ) -> None:
+        """What is decided `by_others` rows is a problem where each must be read by itself."""
+        rows, name = self.table.rows[cells], self.table.names[position]
+        if by_others and self.row_by_row:
+            refusal = "Under differential privacy no row may depend on another."
+            self.problems.add_cells(rows, name, f"{found} {refusal} {fix}")
+        elif name:
+            self.notes.append(
+                f"{self.table.source}: {name_rows(rows)}, column {name!r}: {found} {fix}"
+            )
+
+
+def _among(rows: np.ndarray, marked: set[int] | None) -> list[int]:
+    return np.flatnonzero(np.isin(rows, list(marked))).tolist() if marked else []

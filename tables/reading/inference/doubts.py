@@ -8,10 +8,10 @@ from itertools import combinations
 import numpy as np
 
 from inpp.storage.errors import plural, quoted
-from inpp.tables.reading.checking.missing import are_quotable, likely_missing, means_missing
-from inpp.tables.reading.checking.wording import option
+from inpp.tables.reading.checks.missing import are_quotable, likely_missing, means_missing
 from inpp.tables.spelling import Vocabulary, fold, likely_meant
 from inpp.tables.units import is_unit, usual_unit
+from inpp.tables.wording import option
 
 _FEW_NUMBERS = range(3, 11)
 _ENOUGH = 20  # values, to speak of where a table's lie

@@ -9,9 +9,8 @@ from inpp.storage.errors import InputError, Problems, quoted
 from inpp.tables import limits
 from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.reading.cells.recoding import GAP
-from inpp.tables.reading.checking.missing import means_missing
+from inpp.tables.reading.checks.missing import means_missing
 from inpp.tables.reading.columns.labels import has_sets, labelled_rows
-from inpp.tables.reading.dictionary.bookkeeping import bookkeeping
 from inpp.tables.reading.formats.preamble import describe_extra_headers
 from inpp.tables.reading.inference.categories import codes_for
 from inpp.tables.reading.inference.classes import infer_classes
@@ -20,6 +19,7 @@ from inpp.tables.reading.inference.doubts import Doubts
 from inpp.tables.reading.inference.non_features import LeftOut
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import shared_labels
+from inpp.tables.reading.redcap.bookkeeping import bookkeeping
 from inpp.tables.reading.table import RawTable
 from inpp.tables.reading.whose.identifiers import find_identifiers, warn_of_people
 from inpp.tables.reading.whose.people import read_people, require_k_people, with_people_of

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from inpp.tables.limits import FEWEST_NAMED
-from inpp.tables.reading.checking.wording import option
+from inpp.tables.wording import option
 
 _MANY_TIMES = 12
 _TIME = "time|duration|length|period|days?|weeks?|months?|years?|hours?|mos?|yrs?|wks?|hrs?|[tdmy]"

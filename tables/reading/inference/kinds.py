@@ -8,7 +8,7 @@ import numpy as np
 
 from inpp.tables.grid import CELLS
 from inpp.tables.reading.cells.numbers import Ranges
-from inpp.tables.reading.checking.missing import means_missing
+from inpp.tables.reading.checks.missing import means_missing
 from inpp.tables.spelling import fold, fold_header, truth
 from inpp.tables.units import is_unit
 

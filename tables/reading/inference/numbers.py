@@ -11,7 +11,7 @@ from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.grid import infer_grid
 from inpp.tables.limits import ALWAYS_NAMED
 from inpp.tables.reading.cells.numbers import Ranges
-from inpp.tables.reading.checking.missing import likely_missing
+from inpp.tables.reading.checks.missing import likely_missing
 from inpp.tables.reading.columns.labels import class_spellings
 from inpp.tables.reading.columns.measures import is_too_fine, remarks_on, report_unread
 from inpp.tables.reading.inference.doubts import Doubts

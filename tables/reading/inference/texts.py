@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from inpp.tables.reading.checking.missing import means_missing
+from inpp.tables.reading.checks.missing import means_missing
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.sets import count_distinct

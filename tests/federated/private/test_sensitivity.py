@@ -15,8 +15,7 @@ from inpp.federated.private.sums import PERSON, PrivateRows, sensitivity, sum_be
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import FitReport
 from inpp.models.bundle.onnx_export import export_onnx
-from inpp.privacy.keyed_sets import draw_keyed
-from inpp.privacy.label_sets import LabelTerms
+from inpp.privacy.label_sets import LabelTerms, draw_keyed
 from inpp.privacy.noise.people import PeopleKeys
 from inpp.storage.errors import InputError
 from inpp.tables.reading import ReadOptions, bind, read_table

@@ -4,7 +4,7 @@ import grpc
 import pytest
 from grpc_health.v1 import health_pb2
 
-from inpp.parties.computation.server.serving import serving
+from inpp.parties.computation.server.listener import serving
 from inpp.parties.computation.store import members
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol import certificates

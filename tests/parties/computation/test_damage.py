@@ -45,7 +45,7 @@ FRAME = clinic(120).rename_axis("id").reset_index()
 @pytest.fixture(autouse=True)
 def _no_scrubbing(monkeypatch):
     """Or it might find the damage before the use that is tested does."""
-    monkeypatch.setattr("inpp.parties.computation.server.scrubbing._GLANCE_SECONDS", 3_600)
+    monkeypatch.setattr("inpp.parties.computation.store.integrity._GLANCE_SECONDS", 3_600)
 
 
 def only(study, pattern):
@@ -123,8 +123,8 @@ def test_the_doctor_reads_every_file_and_status_then_knows(study):
 
 
 def test_the_server_finds_damage_that_nobody_has_asked_about(tmp_path, monkeypatch):
-    monkeypatch.setattr("inpp.parties.computation.server.scrubbing._GLANCE_SECONDS", 0.05)
-    monkeypatch.setattr("inpp.parties.computation.server.scrubbing._READING_SECONDS", 0.1)
+    monkeypatch.setattr("inpp.parties.computation.store.integrity._GLANCE_SECONDS", 0.05)
+    monkeypatch.setattr("inpp.parties.computation.store.integrity._READING_SECONDS", 0.1)
     with LocalStudy(tmp_path) as study:
         study.upload(north := study.join("north"), RELEASE)
         flip(only(study, "*"))

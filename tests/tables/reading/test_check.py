@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 from inpp.cli.main import app
 from inpp.tables import CategoryColumn, NumericColumn, Schema
 from inpp.tables.coarse_grid import declared_grid
-from inpp.tables.reading.checking.files import check_file
-from inpp.tables.reading.checking.missing import likely_missing
+from inpp.tables.reading.checks.files import check_file
+from inpp.tables.reading.checks.missing import likely_missing
 from inpp.tables.reading.flags import options_of
 from tests.support.advice import options_in
 from tests.support.processes import invoke

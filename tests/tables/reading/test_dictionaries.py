@@ -11,7 +11,7 @@ from inpp.storage.errors import InputError
 from inpp.tables import Schema
 from inpp.tables.coarse_grid import declared_grid
 from inpp.tables.reading import ReadOptions
-from inpp.tables.reading.dictionary.importing import ImportOptions, import_schema
+from inpp.tables.reading.dictionary.schema import ImportOptions, import_schema
 from tests.support.processes import invoke
 from tests.support.redcap import API_HEADERS, FIELDS, dictionary
 from tests.support.tables import public

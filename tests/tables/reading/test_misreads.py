@@ -11,8 +11,8 @@ from inpp.study.trial.inputs import prepare
 from inpp.study.trial.people import hold_out_together
 from inpp.tables import NumericColumn, Schema
 from inpp.tables.reading import InferOptions, ReadOptions, bind, read_records, read_table
-from inpp.tables.reading.checking.files import check_file
-from inpp.tables.reading.checking.missing import likely_missing
+from inpp.tables.reading.checks.files import check_file
+from inpp.tables.reading.checks.missing import likely_missing
 from inpp.tables.reading.flags import options_of
 from tests.support.advice import options_in
 from tests.support.tables import infer, save

@@ -3,7 +3,7 @@ import pytest
 
 from inpp.storage.errors import InputError
 from inpp.tables.reading import ReadOptions, read_table
-from inpp.tables.reading.dictionary.importing import ImportOptions, import_schema
+from inpp.tables.reading.dictionary.schema import ImportOptions, import_schema
 from inpp.tables.reading.queries import read_queries
 from tests.support.redcap import by_event, dictionary, patients, with_labels
 from tests.support.tables import as_records, infer, save

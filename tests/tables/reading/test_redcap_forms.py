@@ -8,7 +8,7 @@ from inpp.storage.errors import InputError
 from inpp.study.trial.inputs import write_table
 from inpp.tables import Schema
 from inpp.tables.reading import bind, read_table
-from inpp.tables.reading.dictionary.importing import ImportOptions, import_schema
+from inpp.tables.reading.dictionary.schema import ImportOptions, import_schema
 from inpp.tables.reading.flags import options_of
 from inpp.tables.reading.formats.frames import frame_table
 from tests.support.advice import options_in

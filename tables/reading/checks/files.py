@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inpp.storage.errors import InputError, ManyProblems
-from inpp.tables.reading.binding import bind
-from inpp.tables.reading.checking.columns import ColumnCheck
-from inpp.tables.reading.checking.wording import renaming
+from inpp.tables.reading.checks.columns import ColumnCheck
 from inpp.tables.reading.columns.labels import has_sets
 from inpp.tables.reading.files import check_readable, read_table
 from inpp.tables.reading.options import ReadOptions
+from inpp.tables.reading.reader import bind
 from inpp.tables.records import Misfit
 from inpp.tables.schema import Schema
+from inpp.tables.wording import renaming
 
 
 @dataclass(frozen=True)

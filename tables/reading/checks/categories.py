@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from inpp.storage.errors import quoted
 from inpp.tables.columns import CategoryColumn
 from inpp.tables.limits import ALWAYS_NAMED
-from inpp.tables.reading.checking.missing import means_missing
-from inpp.tables.reading.checking.wording import option, share
+from inpp.tables.reading.checks.missing import means_missing
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary, fold, likely_meant, natural_order
+from inpp.tables.wording import option, share
 
 _FEWEST_ROWS = 5  # a rarer spelling is a slip, and may be one person's own
 _FEW_CATEGORIES = 6

@@ -11,8 +11,7 @@ from inpp.tables import limits
 from inpp.tables.coarse_grid import declared_grid
 from inpp.tables.columns import CategoryColumn, Column, NumericColumn
 from inpp.tables.reading.dictionary import redcap, sheet
-from inpp.tables.reading.dictionary.entries import Entry, parse_range
-from inpp.tables.reading.dictionary.rows import Rows
+from inpp.tables.reading.dictionary.entries import Entry, Rows, parse_range
 from inpp.tables.reading.files import read_table
 from inpp.tables.reading.flags import parse_pairs
 from inpp.tables.reading.inference.follow_up import describe_follow_up, names_follow_up

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from inpp.storage.errors import plural, quoted
 from inpp.tables.columns import Column
 from inpp.tables.reading.cells.recoding import GAP
-from inpp.tables.reading.checking.missing import means_missing
-from inpp.tables.reading.dictionary.bookkeeping import (
+from inpp.tables.reading.checks.missing import means_missing
+from inpp.tables.reading.redcap.bookkeeping import (
     BOX,
     INCOMPLETE,
     bookkeeping,

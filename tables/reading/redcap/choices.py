@@ -8,11 +8,11 @@ import numpy as np
 
 from inpp.tables.columns import CategoryColumn
 from inpp.tables.reading.cells.recoding import GAP, Recoding
-from inpp.tables.reading.checking.wording import option
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary
+from inpp.tables.wording import option
 
 _FEWEST = 5  # cells, to be more than slips
 

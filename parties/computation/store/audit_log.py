@@ -8,8 +8,14 @@ from typing import Annotated, Self
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from pydantic import Field
 
-from inpp.parties.computation.store.audit.entries import SERVER, Event, events
-from inpp.parties.computation.store.audit.signing import CARRIED_OVER, HEAD_FILE, read_head
+from inpp.parties.computation.store.audit import (
+    CARRIED_OVER,
+    HEAD_FILE,
+    SERVER,
+    Event,
+    events,
+    read_head,
+)
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.storage import chain
 from inpp.storage.errors import InputError

@@ -10,10 +10,10 @@ import numpy as np
 
 from inpp.tables.columns import NumericColumn
 from inpp.tables.limits import ALWAYS_NAMED
-from inpp.tables.reading.checking.missing import are_quotable
-from inpp.tables.reading.checking.wording import option, share
+from inpp.tables.reading.checks.missing import are_quotable
 from inpp.tables.schema import Schema
 from inpp.tables.units import Conversion, conversions
+from inpp.tables.wording import option, share
 
 _ENOUGH, _PLENTY = 20, 50  # values, to speak of how they are spread
 _FEWEST_VALUES = 5

@@ -15,7 +15,6 @@ from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.jobs.runner import Runner
 from inpp.parties.computation.server.access import AccessInterceptor
 from inpp.parties.computation.server.disks import FullDisks
-from inpp.parties.computation.server.scrubbing import scrub
 from inpp.parties.computation.server.services.enrolment import EnrolmentService
 from inpp.parties.computation.server.services.evidence import EvidenceService
 from inpp.parties.computation.server.services.federation import FederationService
@@ -27,6 +26,7 @@ from inpp.parties.computation.server.services.study import StudyService
 from inpp.parties.computation.server.status import Attendance, status
 from inpp.parties.computation.store import audit, files
 from inpp.parties.computation.store.home import ComputeHome
+from inpp.parties.computation.store.integrity import scrub
 from inpp.parties.lifetime import sole_daemon
 from inpp.protocol import certificates
 from inpp.protocol.address import Address

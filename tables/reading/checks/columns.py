@@ -8,17 +8,17 @@ from inpp.storage.errors import quoted
 from inpp.tables.columns import CategoryColumn, NumericColumn
 from inpp.tables.limits import ALWAYS_NAMED, FEWEST_NAMED
 from inpp.tables.reading.cells.numbers import Ranges
-from inpp.tables.reading.checking.categories import check_categories
-from inpp.tables.reading.checking.missing import likely_missing
-from inpp.tables.reading.checking.numbers import check_numbers, describe_codes, expected_ends
-from inpp.tables.reading.checking.wording import option, renaming, share
-from inpp.tables.reading.dictionary.coding import Coding, advise_coding, clashing_columns, coding_of
+from inpp.tables.reading.checks.categories import check_categories
+from inpp.tables.reading.checks.missing import likely_missing
+from inpp.tables.reading.checks.numbers import check_numbers, describe_codes, expected_ends
 from inpp.tables.reading.options import ReadOptions
+from inpp.tables.reading.redcap.choices import Coding, advise_coding, clashing_columns, coding_of
 from inpp.tables.reading.table import RawTable
 from inpp.tables.records import Misfit
 from inpp.tables.schema import Schema
 from inpp.tables.sets import count_distinct
 from inpp.tables.spelling import Vocabulary, truth
+from inpp.tables.wording import option, renaming, share
 
 _SAMPLE = 10_000
 _FEWEST_ROWS = 5  # among fewer, a column may be empty by chance

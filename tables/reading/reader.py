@@ -9,7 +9,7 @@ import numpy as np
 
 from inpp.storage.errors import Problems, name_rows, plural, quoted
 from inpp.tables.columns import Column, NumericColumn
-from inpp.tables.reading.checking.columns import ColumnCheck
+from inpp.tables.reading.checks.columns import ColumnCheck
 from inpp.tables.reading.columns.categories import read_categories
 from inpp.tables.reading.columns.labels import (
     absent_classes,

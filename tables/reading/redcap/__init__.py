@@ -1,0 +1,1 @@
+"""REDCap's exports of records: their headers, checkboxes, choices and events."""
