@@ -84,7 +84,8 @@ def _on_releases(
     home: ComputeHome, folder: Path, order: Order, progress: Progress
 ) -> Iterator[Stage]:
     if order.is_tallied:
-        from inpp.parties.computation.jobs.tallying import on_tallies  # loads scipy
+        with long_imports():
+            from inpp.parties.computation.jobs.tallying import on_tallies
 
         return on_tallies(home, folder, order, progress)
     training, schema, start, releases = order.training, home.schema, None, {}
@@ -103,7 +104,7 @@ def _on_releases(
         about = {"rarer_class": _rarer_class(given, schema)}
         return ((*stage, about) for stage in stages)
 
-    training.check_for_sets()
+    training.check(label_sets=True)
     coarse, finest, summary = merge(releases, order.submissions(folder), schema)
     with long_imports():
         from inpp.models.mcul.joint import train_on_sets
