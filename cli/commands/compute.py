@@ -24,7 +24,7 @@ def serve(
     log_format: LogFormat = "text",
     with_parent: WithParent = False,
 ) -> None:
-    from inpp.parties.computation.server.serving import serving
+    from inpp.parties.computation.server.listener import serving
     from inpp.parties.computation.store.home import ComputeHome
     from inpp.parties.lifetime import until_stopped
     from inpp.study.ownership import check_files
