@@ -11,6 +11,7 @@ from inpp.storage.errors import InputError
 from inpp.storage.formats import Fields, Format, unchanged
 from inpp.storage.values import Value
 from inpp.tables.guarantee import Guarantee
+from inpp.tables.scope import Scope
 
 FORMAT = Format(unchanged)  # 2 has private runs and regressions
 MOST_PARAMETERS = 6_000_000  # at 8 bytes each, a masked update still fits one message
@@ -85,6 +86,7 @@ class RunPlan(Value):
     parameters: Annotated[int, Field(ge=1, le=MOST_PARAMETERS)]
     private: PrivateTerms | None = None
     regression: RegressionTerms | None = None
+    scope: Scope = Scope()
 
     @model_validator(mode="after")
     def _check(self) -> Self:

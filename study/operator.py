@@ -75,7 +75,7 @@ class Operator(Upkeep):
         client.request(encoding)
         said = f"Asked owners for {encoding}. `inpp compute status` shows their answers."
         notes = cautions(encoding.record_epsilon)
-        if encoding.mechanism.is_tallied:
+        if encoding.mechanism.is_charged:
             notes += drowning(client.schema(), encoding.cost)
         return Result(encoding.model_dump(mode="json"), [said], notes)
 

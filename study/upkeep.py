@@ -63,7 +63,7 @@ class Upkeep:
         ]
         fields = settings.model_dump() | {"study": study, "signer": created.signer}
         notes = cautions(encoding.record_epsilon)
-        if encoding.mechanism.is_tallied:
+        if encoding.mechanism.is_charged:
             notes += drowning(schema, encoding.cost)
         return Result(fields, lines, notes)
 

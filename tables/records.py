@@ -109,4 +109,6 @@ class Records:
     def __getitem__(self, rows: np.ndarray) -> "Records":
         ids = None if self.ids is None else self.ids[rows]
         people = None if self.people is None else self.people[rows]
-        return Records(self.boxes[rows], self.labels[rows], ids, self.notes, people, self.misfits)
+        numbers = None if self.row_numbers is None else self.row_numbers[rows]
+        boxes, labels = self.boxes[rows], self.labels[rows]
+        return Records(boxes, labels, ids, self.notes, people, self.misfits, row_numbers=numbers)

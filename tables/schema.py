@@ -41,10 +41,11 @@ class Schema(TomlFile, Stable):
     coarse, with only what a dictionary would hold, or fine, with their quantiles.
     `label_description`, `label_missing` and `class_codes` are to the label what `description`,
     `missing` and `codes` are to a column. `positive` is the class that was chosen as the event.
+    `outcomes` are further outcomes and existing scores, which are never predictors.
     """
 
     WHAT = "schema"
-    FORMAT = Format(unchanged, unchanged)  # 2 has a dictionary's fields, 3 `drafted`, `positive`
+    FORMAT = Format(unchanged, unchanged)  # 2 has a dictionary's fields, 3 the rest
     FIRST_FIELDS = ("label", "classes", "columns")
 
     declared: bool = False
@@ -59,6 +60,10 @@ class Schema(TomlFile, Stable):
         tuple[Annotated[Column, Field(discriminator="kind")], ...],
         Field(min_length=1, max_length=limits.MAX_COLUMNS),
     ]
+    outcomes: Annotated[
+        tuple[Annotated[Column, Field(discriminator="kind")], ...],
+        Field(max_length=limits.MAX_COLUMNS),
+    ] = ()
 
     def __hash__(self) -> int:
         return hash((self.label, self.classes, self.columns))
@@ -67,7 +72,8 @@ class Schema(TomlFile, Stable):
     def _check_names(self) -> Self:
         refuse_repeats(self.classes, "the classes")
         check_codes(self.class_codes, self.label_missing, self.classes, "the classes")
-        refuse_repeats([self.label, *self.names], "the label and the columns")
+        further = [column.name for column in self.outcomes]
+        refuse_repeats([self.label, *self.names, *further], "the label and the columns")
         if self.positive not in (None, *self.classes):
             raise ValueError(f"`positive` must be one of the classes, {quoted(self.classes)}")
         if SET_COLUMN in map(fold_header, [self.label, *self.names]):
@@ -199,6 +205,20 @@ class Schema(TomlFile, Stable):
             else:
                 middles[:, position] = np.where(lo.any(axis=1), lo.argmax(axis=1), -1)
         return middles
+
+    def column(self, name: str) -> Column:
+        return self.columns[self.names.index(name)]
+
+    def with_outcomes(self, names: Collection[str] | None = None) -> Self:
+        """Give the schema that reads the further outcomes, or those of `names`, as last columns."""
+        read = [each for each in self.outcomes if names is None or each.name in names]
+        rest = tuple(each for each in self.outcomes if each not in read)
+        return self.model_copy(update={"columns": (*self.columns, *read), "outcomes": rest})
+
+    def setting_aside(self, names: Collection[str]) -> Self:
+        """Make some columns further outcomes, so that no model is given them."""
+        moved = tuple(each for each in self.columns if each.name in names)
+        return self.without(names).model_copy(update={"outcomes": (*self.outcomes, *moved)})
 
     def without(self, names: Collection[str]) -> Self:
         """Give the schema of a model that leaves some columns out."""

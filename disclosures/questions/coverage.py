@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from inpp.home.misfits import check_fit, leaving_misfits
+from inpp.home.outcomes import with_outcomes
 from inpp.home.owner import OwnerHome
 from inpp.privacy.differencing import choose_people, fingerprints
 from inpp.privacy.encoders import Safeguards
@@ -18,6 +19,7 @@ from inpp.storage.arrays import unpack_arrays
 from inpp.storage.formats import Format
 from inpp.tables import Boxes, Records, Schema
 from inpp.tables.answers import Flow
+from inpp.tables.scope import Scope
 from inpp.tables.sets import count_distinct
 
 FORMAT = Format()
@@ -39,7 +41,7 @@ class Covered:
         return f"{len(self.people):,} {'rows' if self.records.people is None else 'people'}"
 
 
-def read_covered(home: OwnerHome, schema: Schema, k: int) -> Covered:
+def read_covered(home: OwnerHome, schema: Schema, k: int, scope: Scope | None = None) -> Covered:
     """Read the people whom an answer may cover. Unless labels are hidden, each needs one."""
     policy, cohorts = home.policy, home.cohorts()
     matched, safeguards = home.read_matched(schema, policy, cohorts)
@@ -57,6 +59,12 @@ def read_covered(home: OwnerHome, schema: Schema, k: int) -> Covered:
         may_read = ~matched.rows_of(standing.erased_rows)
     if not hides_labels(home, cohorts):
         may_read &= records.labels.codes >= 0
+    if scope:  # someone who has only some rows in it then counts as another person
+        wide, layout = with_outcomes(home, records, scope.columns)
+        may_read &= scope.holds(wide.boxes, layout)
+        is_cut = np.isin(person, person[~may_read]) & may_read
+        if is_cut.any():
+            person[is_cut] = fingerprints(matched.keys[is_cut])
     present = np.unique(person[may_read])
 
     recorded = np.concatenate([person[:0], *map(_recorded_people, cohorts)])

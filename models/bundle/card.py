@@ -1,6 +1,6 @@
 """What a model says about itself. It travels in the bundle, under the signature."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -8,8 +8,9 @@ from inpp.models.bundle.choices import Learning, Mode
 from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.bundle.privacy import TallyReport
 from inpp.storage.values import Value
-from inpp.tables import Encoding
-from inpp.tables.guarantee import Spending
+from inpp.tables import Encoding, Schema
+from inpp.tables.guarantee import Guarantee, Spending
+from inpp.tables.scope import Scope
 
 
 class Curve(Value):
@@ -71,9 +72,21 @@ class FitReport(Value):
 
 
 class Training(Learning, Value):
-    """A job's choices. With a `federation` it is a run on rows that stay with their owners."""
+    """A job's choices. With a `federation` it is a run on rows that stay with their owners.
+
+    An analysis of a plan has a `name`, and may have its own `scope` and `sites`. With a scope, the
+    owners draw tallies for it alone, at `cost`.
+    """
 
     federation: Federation | None = None
+    name: Annotated[str, Field(max_length=100)] = ""
+    scope: Scope = Scope()
+    sites: tuple[str, ...] = ()
+    cost: Guarantee | None = None
+
+    def schema_in(self, study: Schema) -> Schema:
+        """Give the schema of the job's models."""
+        return self.scope.schema_in(study).without(self.leave_out)
 
     @property
     def is_regression(self) -> bool:

@@ -102,8 +102,8 @@ class Simulation:
         """Refuse tables that do not suit the study, and hold rows out where no owner would."""
         options, federation = self._options, self._training.federation
         self._labelling.check(inputs.schema)
-        used = inputs.schema.without(self._training.leave_out)
-        if (federation := self._training.federation) and len(inputs.owners) < federation.quorum:
+        inputs.schema.without(self._training.leave_out)  # refuses an unknown column
+        if federation and len(inputs.owners) < federation.quorum:
             raise InputError(
                 f"The run needs {federation.quorum} clients. Use more --owners"
                 f"{'' if federation.guarantee else ', or --aggregation plain'}."
@@ -130,6 +130,7 @@ class Simulation:
 
     def run(self, inputs: TrialInputs, notes: Notes) -> TrialResult:
         options, inputs = self._options, self._prepare(inputs, notes)
+        used = inputs.schema.without(self._training.leave_out)
         processes = Processes(self._homes / "logs")
         setup = Setup(self._homes, inputs, self._labelling, processes, notes, options)
         self._folder.clear(setup.parties)

@@ -1,7 +1,6 @@
 """The kind of question that asks how well a model does on an owner's people."""
 
 import hashlib
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,6 +17,7 @@ from inpp.disclosures.questions.proposals import (
 )
 from inpp.disclosures.validation.owner.performance import score_rows
 from inpp.disclosures.validation.owner.score_tallies import score_spans, tally_scores
+from inpp.home.outcomes import check_scope, with_outcomes
 from inpp.home.owner import OwnerHome
 from inpp.home.population import hidden_columns
 from inpp.models.bundle.archive import Bundle
@@ -48,7 +48,8 @@ def _open(home: OwnerHome, asked: Asked[Question]) -> Bundle:
         raise InppError(f"The model for validating {question.model} is not the one asked about.")
     bundle = Bundle.open(asked.bundle, home.membership.signer, source="The model to validate")
     card, run = bundle.card, bundle.card.federation
-    if not home.study.schema.covers(bundle.schema):
+    check_scope(home, card.training.scope)
+    if not card.training.scope.schema_in(home.study.schema).covers(bundle.schema):
         raise Refusal("The model is of another study.")
     if name in (*(each.owner for each in card.contributions), *(run.clients if run else ())):
         raise Refusal("The model has learned from this owner, so its figures would flatter it.")
@@ -58,11 +59,11 @@ def _open(home: OwnerHome, asked: Asked[Question]) -> Bundle:
 
 
 def _counting(home: OwnerHome, question: Question, bundle: Bundle, classes: list[int]) -> Counting:
-    spans = score_spans(bundle.model, classes)
+    spans, scope = score_spans(bundle.model, classes), bundle.card.training.scope
 
     def count(records: Records) -> np.ndarray:
-        used = replace(records, boxes=home.study.schema.select(records.boxes, bundle.schema))
-        return tally_scores(used.labelled(), bundle, classes, spans)
+        rows, schema = with_outcomes(home, records.labelled(), scope.columns)
+        return tally_scores(scope.apply(rows, schema, bundle.schema), bundle, classes, spans)
 
     def answer(drawn: Drawn) -> Answer:
         own = drawn.kept.get("spans", score_spans(bundle.model, classes, narrow=True))
@@ -83,10 +84,11 @@ def _counting(home: OwnerHome, question: Question, bundle: Bundle, classes: list
 
 def _exact(home: OwnerHome, question: Question, bundle: Bundle, classes: list[int]) -> ExactAnswer:
     k = least_people(home)
-    covered = read_covered(home, home.study.schema, k)
-    codes, person = covered.records.labels.codes, covered.records.person_numbers()
-    boxes = home.study.schema.select(covered.records.boxes, bundle.schema)
-    probabilities = bundle.model.predict_any(boxes)
+    scope = bundle.card.training.scope
+    covered = read_covered(home, home.study.schema, k, scope)
+    rows = scope.relabel(*with_outcomes(home, covered.records, scope.columns), bundle.schema)
+    codes, person = rows.labels.codes, rows.person_numbers()
+    probabilities = bundle.model.predict_any(rows.boxes)
     figures, scored = score_rows(codes, probabilities, person, classes, k)
     # An answer that only bounds a class has none that was scored.
     about = scored or (classes, k)
