@@ -6,16 +6,17 @@ PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 EDITABLE := --config-settings editable_mode=strict
 SELDOM_IMPORTED := /tests/|-packages/(mypyc?|networkx|pip|sympy|torch/(_dynamo|_inductor|testing/_internal))/
 
-.PHONY: demo test pytest lint install stubs contract clean
+.PHONY: demo test pytest lint install browser stubs contract clean
 
 demo: install
 	$(BIN)/inpp demo
 
 # The checks run beside the tests, which spend much of their time waiting on processes.
-test: install
-	@$(MAKE) --no-print-directory --jobs 2 --keep-going --old-file install lint pytest
+test: install browser
+	@$(MAKE) --no-print-directory --jobs 2 --keep-going --old-file install \
+		--old-file browser lint pytest
 
-pytest: install
+pytest: install browser
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: install
@@ -42,6 +43,15 @@ $(VENV)/dependencies: pyproject.toml constraints.txt
 	@# On every core, unlike pip. A few packages ship files that are not meant to compile.
 	@$(BIN)/python -m compileall -qq -j 0 -x '$(SELDOM_IMPORTED)' $(VENV)/lib || true
 	@touch $@
+
+# The calculator's tests need a browser: the machine's own, else Debian's, else Playwright's.
+browser: install
+	@command -v chromium >/dev/null || command -v google-chrome >/dev/null || \
+		if [ "$$(id -u)" = 0 ] && grep -qsx ID=debian /etc/os-release; then \
+			echo "Installing Debian's chromium, for the calculator's tests." && \
+			apt-get -qq update && \
+			DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends chromium; \
+		else $(BIN)/playwright install --only-shell chromium; fi
 
 # The oldest supported generator writes stubs that every supported runtime loads.
 stubs:

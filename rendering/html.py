@@ -15,14 +15,14 @@ _CODE = re.compile(r"(?<![\w`])`([^`]+)`(?![\w`])")
 def page_of(document: Document) -> str:
     """Render a document as a whole page."""
     blocks = pruned(document.blocks, for_page=True)
-    return _template().render(title=document.title, blocks=blocks).lstrip()
+    return template().render(title=document.title, blocks=blocks).lstrip()
 
 
 def fragment_of(parts: Iterable[Block], notes: Sequence[str]) -> str:
     """Render a result for a notebook: what a terminal would show, and the notes below."""
     folded = Details(f"Notes ({len(notes)})", [Items(notes)], is_open=len(notes) < 6)
     blocks = pruned(parts, for_page=False) + pruned([folded], for_page=True)
-    return _template().render(title="", blocks=blocks)
+    return template().render(title="", blocks=blocks)
 
 
 def prose(text: object) -> Markup:
@@ -31,7 +31,8 @@ def prose(text: object) -> Markup:
 
 
 @cache
-def _template() -> Template:
+def template(name: str = "document.html") -> Template:
+    """Load a page's template, which escapes every value."""
     environment = Environment(
         loader=PackageLoader("inpp.rendering", "."),
         autoescape=True,
@@ -40,4 +41,4 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     environment.filters["prose"] = prose
-    return environment.get_template("document.html")
+    return environment.get_template(name)

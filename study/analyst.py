@@ -1,16 +1,18 @@
 """Using a study's models."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inpp.parties.results.party import ResultsParty
 from inpp.protocol.identity import Role
-from inpp.protocol.v1.models_pb2 import Model
 from inpp.reports.status import describe_models, describe_withdrawals, model_fields
-from inpp.storage.errors import quoted
+from inpp.storage.errors import InppError
 from inpp.storage.files import write_atomically
+from inpp.storage.notes import Note
 from inpp.study.arguments import public, takes
 from inpp.study.destinations import check_outputs, kinds
+from inpp.study.destinations.home_files import is_home
 from inpp.study.homes import home_at, membership_in
 from inpp.study.options.analyst import Download, Export, Predict, Synthesise
 from inpp.study.results import Result
@@ -56,7 +58,7 @@ class Analyst:
         from inpp.study.classifier import Classifier  # loads scikit-learn
 
         if out is None:
-            return Classifier(self._fetch(model)[0])
+            return Classifier(self._fetch(model))
         return Classifier(self._download(model, Path(out), overwrite)[0])
 
     @takes(Download)
@@ -95,29 +97,17 @@ class Analyst:
 
     @takes(Export)
     def export(self, options: Export) -> Result:
-        """Write a model as ONNX, checked in onnxruntime. It may also be a file, or a loaded one."""
-        from inpp.models.bundle.onnx_export import TOLERANCE, export_onnx, feature_names
+        """Write a model as what `out` ends in. It may also be a file, or a loaded one."""
+        from inpp.study import exports
 
-        out, signed = Path(options.out), self._source(options, kinds.ONNX)
-        made, schema = export_onnx(signed.bundle, double=options.double), signed.bundle.schema
-        write_atomically(out, made.content)
-        notes = list(signed.notes)
-        agreement = f" onnxruntime gives the same probabilities to within {made.difference:.1g}."
-        if made.difference > TOLERANCE:
-            agreement = ""
-            notes.append(
-                f"The file takes float32, which rounds {quoted(made.rounded) or 'some values'} too "
-                "coarsely for this model: its probabilities differ from those of `inpp predict` by "
-                f"up to {made.difference:.2g}. Export it again with --double, and feed it float64."
-            )
-        fields = {
-            "out": str(out),
-            "largest_difference": made.difference,
-            "rounded_columns": made.rounded,
-            "features": feature_names(schema),
-            "classes": schema.classes,
-        }
-        return Result(fields, [f"Wrote {out}.{agreement}"], notes)
+        out = Path(options.out)
+        kind = exports.kind_of(out, double=options.double)
+        signed = self._source(options, kind)
+        if kind is kinds.CALCULATOR:
+            return exports.write_calculator(*self._with_figures(signed), out)
+        if kind is kinds.EQUATION:
+            return exports.write_equation(signed, out)
+        return exports.write_onnx(signed, out, double=options.double)
 
     @takes(Synthesise)
     def synthesise(self, options: Synthesise) -> Result:
@@ -134,31 +124,48 @@ class Analyst:
         own = None if is_id else SignedModel.of(model)
         inputs = [own.path] if own else []
         check_outputs({Path(options.out): kind}, overwrite=options.overwrite, inputs=inputs)
-        return own or self._fetch(str(model))[0]
+        return own or self._fetch(str(model))
 
     def _party(self) -> ResultsParty:
         return ResultsParty(self.home, membership_in(self.home, *_ROLES))
 
-    def _fetch(self, model: str) -> tuple[SignedModel, Model]:
+    def _fetch(self, model: str) -> SignedModel:
         fetched = self._party().fetch(model)
         notes = describe_withdrawals(fetched.record)
-        return SignedModel(fetched.bundle, fetched.content, notes=notes), fetched.record
+        return SignedModel(fetched.bundle, fetched.content, notes=notes, record=fetched.record)
 
     def _download(self, model: str, out: Path, overwrite: bool) -> tuple[SignedModel, Path]:
         from inpp.reports.card import write_card  # loads matplotlib
 
         card = out.parent / f"{out.name.removesuffix('.inpp')}.html"
         check_outputs({out: kinds.MODEL, card: kinds.CARD}, overwrite=overwrite)
-        signed, record = self._fetch(model)
+        signed = self._fetch(model)
         write_atomically(out, signed.content)
-        write_card(card, signed.bundle, record, self._validation(record))
+        write_card(card, signed.bundle, signed.record, self._validation(signed.bundle.card.model))
         return signed, card
 
-    def _validation(self, model: Model) -> "Validation | None":
+    def _with_figures(self, signed: SignedModel) -> tuple[SignedModel, "Validation | None"]:
+        """Fetch what is known of a model now, if this home is of its study and the server answers.
+
+        A personalised model has the joint one's id, and those figures are not its own.
+        """
+        card = signed.bundle.card
+        if card.personalised_by or not is_home(self.home):
+            return signed, None
+        try:
+            if membership_in(self.home, *_ROLES).signer != signed.bundle.signer:
+                return signed, None
+            record = signed.record or self._party().record(card.model)
+            return replace(signed, record=record), self._validation(card.model)
+        except InppError as error:
+            note = Note(f"The model's figures could not be fetched. {error}", "figures-not-fetched")
+            return replace(signed, notes=[*signed.notes, note]), None
+
+    def _validation(self, model: str) -> "Validation | None":
         """Fetch the sites' figures for a model, which only an operator may read."""
         from inpp.parties.computation.evidence.client import EvidenceClient
 
         membership = membership_in(self.home, *_ROLES)
         if membership.role != Role.OPERATOR:
             return None
-        return EvidenceClient(membership).validation(model.id)
+        return EvidenceClient(membership).validation(model)

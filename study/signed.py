@@ -4,12 +4,15 @@ import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from inpp.models.bundle.archive import Bundle
 from inpp.storage.errors import InputError
 from inpp.storage.files import read_bytes
 from inpp.tables.options import as_path
+
+if TYPE_CHECKING:
+    from inpp.protocol.v1.models_pb2 import Model
 
 
 class LoadedModel(Protocol):
@@ -23,7 +26,10 @@ AnyModel: TypeAlias = str | os.PathLike[str] | LoadedModel
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SignedModel:
-    """A verified model, with its user's `reading` options and own `labels` for the classes."""
+    """A verified model, with its user's `reading` options and own `labels` for the classes.
+
+    One that was fetched has the server's `record` of it.
+    """
 
     bundle: Bundle
     content: bytes
@@ -31,6 +37,7 @@ class SignedModel:
     reading: Mapping[str, Any] = field(default_factory=dict)
     labels: Sequence[Hashable] = ()
     notes: Sequence[str] = ()
+    record: "Model | None" = None
 
     @classmethod
     def of(cls, model: AnyModel, signer: str | None = None) -> "SignedModel":

@@ -17,6 +17,10 @@ TextColumns = dict[str, list[str]]
 
 # In a table of predictions. The prefix goes before a kept column whose name is one of the table's.
 ROW_COLUMN, NOTES_COLUMN, KEPT_PREFIX = "row", "notes", "input_"
+EQUATION_HEADER = (
+    *("term", "coefficient", "class", "part", "kind", "column", "category"),
+    *("low", "high", "knot", "knots", "if_missing", "first", "second", "meaning"),
+)
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 

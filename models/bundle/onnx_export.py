@@ -33,17 +33,18 @@ class Export:
     rounded: list[str]
 
 
-def export_onnx(bundle: Bundle, *, double: bool = False) -> Export:
+def export_onnx(bundle: Bundle, *, double: bool = False, ranges: bool = False) -> Export:
     """Export the model, and check the file's answers.
 
     The input `X` is float32, or with `double` float64, and has a column for each of
-    `feature_names`: (rows, features), or (rows, features, 2) for a model of measured ranges. NaN is
-    a gap.
+    `feature_names`: (rows, features), or (rows, features, 2) with `ranges` and for a model of
+    measured ranges. NaN is a missing value.
     """
     model, schema, graph = bundle.model, bundle.schema, Graph()
-    add_model(graph, model, add_input(graph, schema, double=double, measured=model.measured))
+    ranges = ranges or model.measured
+    add_model(graph, model, add_input(graph, schema, double=double, ranges=ranges), ranges=ranges)
     shape: list[str | int] = ["rows", schema.features]
-    if model.measured:
+    if ranges:
         shape.append(2)
     kind = TensorProto.DOUBLE if double else TensorProto.FLOAT
     inputs = [helper.make_tensor_value_info("X", kind, shape)]
@@ -66,7 +67,8 @@ def export_onnx(bundle: Bundle, *, double: bool = False) -> Export:
         exported, {name: json.dumps(value) for name, value in properties.items()}
     )
     onnx.checker.check_model(exported)
-    return _check(bundle, exported.SerializeToString(), np.float64 if double else np.float32)
+    precision = np.float64 if double else np.float32
+    return _check(bundle, exported.SerializeToString(), precision, ranges)
 
 
 def feature_names(schema: Schema) -> list[str]:
@@ -82,15 +84,15 @@ def feature_names(schema: Schema) -> list[str]:
     ]
 
 
-def _check(bundle: Bundle, content: bytes, precision: type) -> Export:
+def _check(bundle: Bundle, content: bytes, precision: type, ranges: bool) -> Export:
     """Compare with the model's own answers for the rows before `precision` rounded them."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is on by default, and starts with the import
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()  # for releases that do not know the variable
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    ends = _random_rows(bundle.schema)
-    x = ends if bundle.model.measured else ends[..., 0]
+    ends = random_rows(bundle.schema)
+    x = ends if ranges else ends[..., 0]
     with np.errstate(over="ignore"):
         fed: np.ndarray = x.astype(precision)
         x, read = as_read(x, bundle.schema), as_read(fed, bundle.schema)
@@ -98,7 +100,7 @@ def _check(bundle: Bundle, content: bytes, precision: type) -> Export:
     theirs = np.vstack([session.run(["probabilities"], {"X": part})[0] for part in parts])
 
     def difference(rows: np.ndarray) -> float:
-        return float(np.abs(theirs - _predict(bundle, rows)).max())
+        return float(np.abs(theirs - predict_input(bundle, rows)).max())
 
     def matters(feature: int) -> bool:
         unrounded = read.copy()
@@ -116,14 +118,15 @@ def _check(bundle: Bundle, content: bytes, precision: type) -> Export:
     return Export(content, largest, [column.name for column, at in suspects if matters(at)])
 
 
-def _predict(bundle: Bundle, x: np.ndarray) -> np.ndarray:
+def predict_input(bundle: Bundle, x: np.ndarray) -> np.ndarray:
+    """Give the model's own probabilities for rows that are laid out as `X`."""
     domain = bundle.schema.domain()
-    lo, hi = (x[..., 0], x[..., 1]) if bundle.model.measured else (x, x)
+    lo, hi = (x[..., 0], x[..., 1]) if x.ndim == 3 else (x, x)
     lo, hi = np.where(np.isnan(lo), domain.lo, lo), np.where(np.isnan(hi), domain.hi, hi)
     return bundle.predict_proba(Boxes(*(end.clip(domain.lo, domain.hi) for end in (lo, hi))))
 
 
-def _random_rows(schema: Schema) -> np.ndarray:
+def random_rows(schema: Schema) -> np.ndarray:
     """Draw (rows, features, 2) ends from all over the grid. Some are on its cuts, or missing."""
     rng, ends = np.random.default_rng(0), np.zeros((_CHECKED_ROWS, schema.features, 2))
     for column, at in schema.layout():

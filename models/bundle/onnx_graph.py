@@ -53,13 +53,15 @@ class Graph:
         return node.output[0]
 
 
-def add_model(graph: Graph, model: Ensemble, x: str) -> None:
-    """Add the nodes from `x`, in double precision, to `probabilities` and `prediction`."""
+def add_model(graph: Graph, model: Ensemble, x: str, *, ranges: bool) -> None:
+    """Add the nodes from `x`, in double precision, to `probabilities` and `prediction`.
+
+    With `ranges`, `x` has both ends of each value.
+    """
     _check_size(model)
-    if model.measured:
+    given = [x, x]
+    if ranges:
         given = [graph.op("Gather", x, np.array(end), axis=2) for end in (0, 1)]
-    else:
-        given = [x, x]
     lo, hi = _place(graph, model.space, *given)
     if not model.measured:
         lo = hi = graph.op("Mean", lo, hi)
@@ -143,8 +145,8 @@ def _member(graph: Graph, member: Member, lo: str, hi: str) -> str:
             logits = graph.op("Log", _forest(graph, forest, x))
         case _:
             raise InputError(
-                "A model with an SVM does not export to ONNX, since the file would hold owners' "
-                f"boxes as its support vectors. {_OTHER_WAYS}"
+                "A model with an SVM does not export, since the file would hold owners' boxes as "
+                f"its support vectors. {_OTHER_WAYS}"
             )
     return graph.op(
         "Softmax", graph.op("Mul", logits, np.float32(member.inverse_temperature)), axis=1

@@ -6,17 +6,17 @@ import numpy as np
 from onnx import TensorProto
 
 from inpp.models.bundle.onnx_graph import Graph
-from inpp.tables import Schema
+from inpp.tables import NumericColumn, Schema
 
 # float32 tells all decimals of six digits apart, and most of seven. The later, shorter one wins.
 _DIGITS = (7, 6)
 _MOST_PLACES = np.float32(60)  # beyond float32's range, so it bounds only zero and infinity
 
 
-def add_input(graph: Graph, schema: Schema, *, double: bool, measured: bool) -> str:
+def add_input(graph: Graph, schema: Schema, *, double: bool, ranges: bool) -> str:
     """Give `X` in double precision, with NaN for each of the schema's codes for a missing value."""
     x = "X" if double else _add_decimals(graph)
-    for codes in _missing_codes(schema, measured):
+    for codes in _missing_codes(schema, ranges):
         x = graph.op("Where", graph.op("Equal", x, codes), np.float64(np.nan), x)
     return x
 
@@ -28,7 +28,7 @@ def as_read(x: np.ndarray, schema: Schema) -> np.ndarray:
         for digits in _DIGITS:
             decimals = np.char.mod(f"%.{digits}g", x).astype(np.float64)
             read = np.where(decimals.astype(np.float32) == x, decimals, read)
-    for codes in _missing_codes(schema, measured=x.ndim == 3):
+    for codes in _missing_codes(schema, ranges=x.ndim == 3):
         read = np.where(read == codes, np.nan, read)
     return read
 
@@ -55,12 +55,19 @@ def _add_decimals(graph: Graph) -> str:
     return read
 
 
-def _missing_codes(schema: Schema, measured: bool) -> np.ndarray:
+def numeric_codes(column: NumericColumn) -> list[float]:
+    """Give those of a column's codes for a missing value that are numbers."""
+    codes = []
+    for code in column.missing:
+        with suppress(ValueError):  # a word cannot be in `X`
+            codes.append(float(code.replace(",", ".")))
+    return [code for code in codes if np.isfinite(code)]
+
+
+def _missing_codes(schema: Schema, ranges: bool) -> np.ndarray:
     """Give each feature's first code, then its second, and so on. NaN stands for none."""
-    most = max((len(column.missing) for column, _ in schema.numeric()), default=0)
-    codes = np.full((most, schema.features), np.nan)
-    for column, at in schema.numeric():
-        for number, code in enumerate(column.missing):
-            with suppress(ValueError):  # a word cannot be in `X`
-                codes[number, at] = float(code.replace(",", "."))
-    return codes[:, :, None] if measured else codes
+    own = {at: numeric_codes(column) for column, at in schema.numeric()}
+    codes = np.full((max(map(len, own.values()), default=0), schema.features), np.nan)
+    for at, numbers in own.items():
+        codes[: len(numbers), at] = numbers
+    return codes[:, :, None] if ranges else codes

@@ -11,6 +11,7 @@ from pathlib import Path
 from inpp.study.destinations.csv_files import holds_boxes, holds_predictions
 from inpp.tables import Schema
 from inpp.tables.tallies.writing import HEADER as TALLIES_HEADER
+from inpp.tables.writing import EQUATION_HEADER
 
 MADE_UP = "made up"  # the first cell of each synthetic row
 
@@ -124,6 +125,8 @@ CARD = page("a model's card", "Model card: ")
 EVALUATION = page("an evaluation", "Evaluation of ")
 # An ONNX file begins with its version in two bytes, and then its producer's name.
 ONNX = Kind("an exported model", lambda path: head(path).startswith(b"\x12\x04inpp", 2))
+CALCULATOR = page("a calculator", "Calculator: ")
+EQUATION = csv_table("a model's equation", EQUATION_HEADER)
 SYNTHETIC = Kind("a table of made-up patients", _is_synthetic)
 BACKUP = Kind("a backup", _is_backup)
 INVITE = Kind("an invite", _is_invite)

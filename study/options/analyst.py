@@ -34,17 +34,16 @@ class Predict(groups.Predicting):
 
 
 class Export(groups.Writing):
-    """Write a model as ONNX.
+    """Write a model for use without inpp: as ONNX, as its equation, or as a calculator.
 
-    MODEL is an id or a file, by default the newest model. The result is run in onnxruntime, and
-    checked against `inpp predict`.
+    MODEL is an id or a file, by default the newest model.
     """
 
     model: groups.Model = Field(default="", kw_only=False)
     out: AnyPath = "model.onnx"
-    """Where to write it."""
+    """It ends in .onnx, in .csv for a linear model's equation, or in .html for a calculator."""
     double: bool = False
-    """Take float64 input, for values that float32 rounds."""
+    """For ONNX: take float64 input, for values that float32 rounds."""
 
 
 class Synthesise(groups.Writing):

@@ -1,0 +1,116 @@
+"""A linear model's equation as a table, in which each row also says how it is used."""
+
+from collections.abc import Iterator
+
+from inpp.models.bundle.archive import Bundle
+from inpp.models.bundle.equation import Category, Number, Part, Term, equation_of
+from inpp.models.evaluation.positive import reported_class
+from inpp.reports.study.phrases import listed, named
+from inpp.tables.columns import Column
+from inpp.tables.scope import Scope
+from inpp.tables.writing import EQUATION_HEADER, to_csv
+
+Row = dict[str, str | float | None]
+
+
+def equation_csv(bundle: Bundle) -> str:
+    """Write the whole equation: for each class but the reference, an intercept and the terms."""
+    parts, reference = equation_of(bundle.model), _reference_class(bundle)
+    rows = [
+        row | {"part": number}
+        for number, part in enumerate(parts, 1)
+        for row in _rows(bundle, part, reference, is_alone=len(parts) == 1)
+    ]
+    return to_csv({name: [_cell(row.get(name)) for row in rows] for name in EQUATION_HEADER})
+
+
+def _reference_class(bundle: Bundle) -> int:
+    run, classes = bundle.card.federation, bundle.schema.classes
+    if run and run.regression and len(classes) > 2:
+        return classes.index(run.regression.reference_class)
+    return int(reported_class(bundle) == 0)
+
+
+def _rows(bundle: Bundle, part: Part, reference: int, *, is_alone: bool) -> Iterator[Row]:
+    for code, name in enumerate(bundle.schema.classes):
+        if not is_alone:
+            meaning = (
+                "Multiply this part's chance of the class by this weight. Add those of all parts, "
+                "and scale the classes' totals to add up to 1."
+            )
+            yield _constant("weight", name, part.weights[code], meaning)
+        if code == reference:
+            continue
+        intercept = part.intercepts[code] - part.intercepts[reference]
+        yield _constant("intercept", name, intercept, _formula(bundle, code, reference))
+        for term, coefficients in part.terms:
+            coefficient = coefficients[code] - coefficients[reference]
+            yield _describe(term) | {"class": name, "coefficient": coefficient}
+
+
+def _constant(kind: str, name: str, value: float, meaning: str) -> Row:
+    return {"term": kind, "kind": kind, "class": name, "coefficient": value, "meaning": meaning}
+
+
+def _formula(bundle: Bundle, code: int, reference: int) -> str:
+    """Say how the terms make a chance, and what a reader must know before using one."""
+    schema, training = bundle.schema, bundle.card.training
+    own, other = named(schema.classes[code]), named(schema.classes[reference])
+    chance = "1 / (1 + exp(−score))"
+    if len(schema.classes) > 2:
+        chance = f"exp(score) / the sum of exp(score) over all classes, where {other} scores 0"
+    said = (
+        f"The score of {own}, its log odds against {other}, is the intercept plus each coefficient "
+        f"times its term. The chance that {named(schema.label)} is {own} is {chance}."
+    )
+    if training.scope.where:
+        said += f" It is only for people {Scope(where=training.scope.where)}."
+    if training.balance_classes or training.oversample:
+        said += " It is no risk: the model was trained as if all classes were equally common."
+    return said
+
+
+def _describe(term: Term) -> Row:
+    row = _category(term) if isinstance(term, Category) else _number(term)
+    row["meaning"] = f"{row['meaning']} {_missing(term.column, term.if_missing)}"
+    return row | {"column": term.column.name, "if_missing": term.if_missing}
+
+
+def _category(term: Category) -> Row:
+    column = term.column
+    unlisted = named(column.other) if column.other else "missing"
+    return {
+        "term": f"{column.name}={term.name}",
+        "kind": "category",
+        "category": term.name,
+        "meaning": f"1 if {column.name} is {named(term.name)}, and else 0. An unlisted value "
+        f"counts as {unlisted}.",
+    }
+
+
+def _number(term: Number) -> Row:
+    column, low, high = term.column, term.column.starts[0], term.column.ends[-1]
+    name = column.name
+    if term.knot is not None:
+        name = f"max({name} {'+' if term.knot < 0 else '−'} {_cell(abs(term.knot))}, 0)"
+    meaning = f"Hold {column.name} to {_cell(low)} to {_cell(high)} {column.unit}".strip()
+    if term.kind == "width":
+        meaning += f". Take {name} at a range's upper end less that at its lower, and 0 otherwise."
+        name = f"width of {name}"
+    elif column.kind == "interval":
+        meaning += f", and take {name}. Of a range, take the mean of that at both ends."
+    else:
+        meaning += f", and take {name}."
+    fields: Row = {"term": name, "kind": term.kind, "knot": term.knot, "meaning": meaning}
+    return fields | {"low": low, "high": high}
+
+
+def _missing(column: Column, value: float) -> str:
+    codes = f" (blank, or {listed(map(named, column.missing))})" if column.missing else ""
+    return f"If the value is missing{codes}, the term is {value:.6g}."
+
+
+def _cell(value: str | float | None) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else f"{value:z.15g}"
