@@ -16,6 +16,8 @@ from inpp.tables.scope import Scope
 FORMAT = Format(unchanged)  # 2 has private runs and regressions
 MOST_PARAMETERS = 6_000_000  # at 8 bytes each, a masked update still fits one message
 
+ALLOWING_REGRESSION = "Its steward can allow them with `inpp input approve --allow-regression`."
+
 FIGURES = 3  # that follow the parameters in an update: the training loss, and `losses_aside`
 
 Loss = Literal["log", "unbiased"]

@@ -55,6 +55,7 @@ class Policy(TomlFile):
     federated: StrictBool = False
     federated_rows: Literal["intervals", "exact"] = "intervals"
     plain_updates: StrictBool = False
+    regression: StrictBool = False
     pooled_regression: StrictBool = False
     max_regressions: Annotated[int, Field(ge=0, strict=True)] = 10
     min_width_by_column: dict[str, Width] = Field(default_factory=dict)
@@ -118,12 +119,22 @@ class Policy(TomlFile):
         return self.model_copy(update={f"max_{name}": None for name in _CAPPED})
 
     @property
+    def allows_regression(self) -> bool:
+        """`regression` does so alone. The older `pooled_regression` needs three more settings."""
+        has_exact_rows = self.federated and self.federated_rows == "exact" and not self.is_capped
+        return self.regression or (self.pooled_regression and has_exact_rows)
+
+    @property
+    def joins_runs(self) -> bool:
+        return self.federated or self.regression
+
+    @property
     def is_federated_only(self) -> bool:
-        return self.federated and not self.presets
+        return self.joins_runs and not self.presets
 
     @property
     def is_validation_only(self) -> bool:
-        return (self.validation or self.summaries) and not (self.presets or self.federated)
+        return (self.validation or self.summaries) and not (self.presets or self.joins_runs)
 
     @property
     def releases_rows(self) -> bool:
@@ -132,6 +143,8 @@ class Policy(TomlFile):
     def disclosed(self, never_release: Iterable[str], *, by_person: bool) -> OwnerSettings:
         """Give the settings that a study is told, with only its own `never_release` columns."""
         shared = self.model_dump(mode="json")
+        if self.regression and not self.federated:  # its only runs are on exact rows
+            shared |= {"federated": True, "federated_rows": "exact"}
         return OwnerSettings.model_validate(
             {name: shared[name] for name in OwnerSettings.model_fields if name in shared}
             | {"never_release": (*never_release,), "by_person": by_person, "delta": self.delta}
@@ -140,7 +153,7 @@ class Policy(TomlFile):
     @property
     def keeps_unlabelled(self) -> bool:
         """Rows without a label are of use only where training is on label sets."""
-        return self.labels == "hidden" or self.pseudonyms or self.is_federated_only
+        return self.labels == "hidden" or self.pseudonyms or (self.federated and not self.presets)
 
     @property
     def terms(self) -> LabelTerms:

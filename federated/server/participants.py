@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 from inpp.federated.flower.grid import LongPollingGrid
+from inpp.federated.plan import ALLOWING_REGRESSION
 from inpp.federated.server.offers import Answer, Answers, RunOffer
 from inpp.storage.errors import InppError, plural, quoted
 
@@ -98,6 +99,9 @@ class Participants:
         if (answer := self._answers.get(name)) is None:
             if any(owner == name for owner, _ in self._registered):
                 return "Its daemon lost the connection. Start it again."
+            if self._offer.plan.regression:
+                cause = "Its daemon is not running, or its policy allows no regressions."
+                return f"{cause} {ALLOWING_REGRESSION}"
             return "Its daemon is not running, or its policy does not set `federated = true`."
         if answer.declined:
             return answer.declined

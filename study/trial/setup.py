@@ -94,7 +94,7 @@ class Setup:
             policy.update(federated=True, presets=[], federated_rows="exact")
             policy.update(plain_updates=not federation.secure)
         if self.options.training.is_regression:
-            policy.update(pooled_regression=True)
+            policy.update(regression=True)
         if self.options.validates:
             policy.update(plain_updates=bool(federation))
         if cost and self.options.questions:

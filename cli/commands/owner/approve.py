@@ -39,6 +39,12 @@ def approve(
         list[str] | None,
         typer.Option(metavar="COL", help="From now on, use a column though it does not fit."),
     ] = None,
+    allow_regression: Annotated[
+        bool,
+        typer.Option(
+            "--allow-regression", help="From now on, allow pooled regressions, which have no noise."
+        ),
+    ] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For the report. [default: HOME/review]")
     ] = None,
@@ -55,8 +61,8 @@ def approve(
     with noise you approve the question and its cost, and the noise is drawn afterwards.
     --yes passes over a request that you have declined.
     """
-    from inpp.parties.input.steward.steward import Steward, adding_of
-    from inpp.parties.input.steward.upkeep import accept_misfits
+    from inpp.parties.input.steward.steward import Steward, adding_of, this_user
+    from inpp.parties.input.steward.upkeep import accept_misfits, allow_regressions
     from inpp.storage.errors import InputError
 
     steward = Steward.of(home, study, where_waiting=True)
@@ -64,6 +70,9 @@ def approve(
     out = out or steward.home.study_folder / "review"
     if accept_misfit:
         accept_misfits(steward.home, accept_misfit)
+    if allow_regression:
+        allow_regressions(steward.home, by or this_user())
+        warn(f"{steward.home.policy_file} allows pooled regressions, which have no noise.")
     fields: dict[str, Any] = {}
     said = ""
     for id in steward.agenda(request, adding, new_schema=new_schema, digest=digest):

@@ -48,6 +48,8 @@ def _further(assessment: Assessment) -> Iterator[str]:
         rows = "exact rows" if policy.federated_rows == "exact" else "boxes"
         masks = ", which may be unmasked" if policy.plain_updates else ""
         yield f"In federated runs: model updates trained on {rows}{masks}."
+    if policy.allows_regression:
+        yield "In pooled regressions: sums over exact rows, without noise."
 
 
 def audience(assessment: Assessment) -> Section:

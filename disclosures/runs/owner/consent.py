@@ -61,14 +61,18 @@ class RunProposal(Proposal):
     def _misfits(self) -> Sequence[Misfit]:
         return ()
 
+    def _warnings(self) -> Sequence[str]:
+        return ()
+
     def _preparations(self) -> Sequence[Entry]:
         """Check the table, and give what must be recorded before the owner joins."""
         return ()
 
     def review(self) -> Review:
         lasts = "Your yes holds for one run with these settings: this one, or else the next."
+        blocks = [f"It asks for {self.summary()}", *self._warnings(), lasts]
         return Review(
-            Document("What this run gives away", [f"It asks for {self.summary()}", lasts]),
+            Document("What this run gives away", [*blocks]),
             question="Take part?",
             outcome="The daemon joins the run, or the next one with the same settings.",
             misfits=self._misfits(),
@@ -87,12 +91,16 @@ P = TypeVar("P", bound=Proposal)
 
 
 def run_kind(
-    what: str, propose: Callable[[OwnerHome, Asked[RunPlan]], P], quota: Quota | None = None
+    what: str,
+    propose: Callable[[OwnerHome, Asked[RunPlan]], P],
+    *,
+    setting: str = "federated",
+    quota: Quota | None = None,
 ) -> Kind[RunPlan, P]:
     return Kind(
         topic=declines.RUNS,
         noun="federated runs",
-        setting="federated",
+        setting=setting,
         quota=quota,
         terms=RunPlan,
         name=lambda plan: (declines.EVERY_RUN, f"{what} (job {plan.job})"),
@@ -107,7 +115,7 @@ def terms_of(plan: RunPlan) -> str:
 
 def _check_terms(home: OwnerHome, plan: RunPlan) -> None:
     policy = home.policy
-    if policy.is_capped and not plan.private:
+    if policy.is_capped and not (plan.private or plan.regression):
         raise Refusal(
             "The owner's policy sets `record_epsilon`, so it takes part only in private runs: "
             "use --mode federated, without --no-noise. Its steward can allow others with "

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from inpp.disclosures.kind import Asked, Quota
 from inpp.disclosures.runs.owner.consent import RunProposal, run_kind
 from inpp.disclosures.runs.owner.rows import draft_rows
-from inpp.federated.plan import RunPlan
+from inpp.federated.plan import ALLOWING_REGRESSION, RunPlan
 from inpp.federated.regression import plausible
 from inpp.federated.regression.cohorts import exposed_by
 from inpp.federated.regression.people import choose_people
@@ -42,9 +43,29 @@ class Regression(RunProposal):
     """Joining a regression. It is not yet counted, since its clients are not settled."""
 
     def __init__(self, home: OwnerHome, asked: Asked[RunPlan]) -> None:
-        super().__init__(home, asked)
         _check_policy(home.policy)
-        self.part = _read(home, home.study, asked.terms)
+        super().__init__(home, asked)
+        # A refusal can tell of the rows, so under a cap the study hears of none before a yes.
+        if asked.by_steward or self.is_approved or not home.policy.is_capped:
+            _ = self.part
+
+    @cached_property
+    def part(self) -> _Part:
+        return _read(self._home, self._home.study, self._plan)
+
+    def objections(self) -> list[str]:
+        if not self._home.policy.is_capped:
+            return []
+        return ["A regression has no noise, so it is outside the guarantee of `record_epsilon`."]
+
+    def _warnings(self) -> Sequence[str]:
+        if not self._home.policy.is_capped:
+            return ()
+        return [
+            "This is outside your guarantee of differential privacy. The sums have no noise, and "
+            "the budget neither counts nor limits them. They can reveal the one holder of a rare "
+            "category. Your status, your ledger and the study's cards will say that they were sent."
+        ]
 
     def summary(self) -> str:
         sent = "masked, in secure sums" if self._plan.secure else "unmasked"
@@ -97,13 +118,17 @@ def _begun(home: OwnerHome) -> set[str]:
 
 
 def _check_policy(policy: Policy) -> None:
-    needs = {
-        "`pooled_regression = true`": policy.pooled_regression,
-        '`federated_rows = "exact"`': policy.federated_rows == "exact",
-        '`labels = "exact"`': not policy.terms.hidden,
-    }
-    if lacks := [setting for setting, is_set in needs.items() if not is_set]:
-        raise Refusal(f"A pooled regression needs {' and '.join(lacks)} in the owner's policy.")
+    if policy.terms.hidden:
+        raise Refusal(
+            "The owner's policy hides `labels`, and a pooled regression reads exact ones.",
+            code="hidden-labels",
+        )
+    if not policy.allows_regression:
+        raise Refusal(
+            "The owner's policy allows no pooled regressions, which have no differential privacy. "
+            + ALLOWING_REGRESSION,
+            code="policy",
+        )
 
 
 def _read(home: OwnerHome, study: Study, plan: RunPlan) -> _Part:
@@ -177,8 +202,8 @@ _QUOTA = Quota(
     "max_regressions",
     ("regression", "regressions"),
     _begun,
-    lambda home: home.policy.pooled_regression,
+    lambda home: home.policy.allows_regression,
 )
 
-REGRESSION = run_kind("a pooled regression", Regression, _QUOTA)
-FIRST_SUM = run_kind("a pooled regression", FirstSum, _QUOTA)
+REGRESSION = run_kind("a pooled regression", Regression, setting="", quota=_QUOTA)
+FIRST_SUM = run_kind("a pooled regression", FirstSum, setting="", quota=_QUOTA)

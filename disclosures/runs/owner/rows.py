@@ -76,8 +76,7 @@ def departures(home: OwnerHome) -> list[int]:
 
 def _first_encoding(policy: Policy, study: Study) -> Encoding:
     """Give the study's, if the owner could release under it, or else groups that it allows."""
-    try:
-        policy.check(study.encoding, study.schema)
-    except Refusal:
-        return Encoding.of(Preset.BALANCED, k=max(policy.min_k, study.encoding.k))
-    return study.encoding
+    asked = study.encoding
+    if asked.mechanism.payload == "tallies" or policy.objections(asked, study.schema):
+        return Encoding.of(Preset.BALANCED, k=max(policy.min_k, asked.k))
+    return asked

@@ -102,7 +102,9 @@ def app_at_home(
         return payment.paid_rows()
 
     def count() -> Records:
-        return begin(home, FIRST_SUM, Asked(plan, seed=seed)).part.rows
+        rows = begin(home, FIRST_SUM, Asked(plan, seed=seed)).part.rows
+        Gate(home, channel).report_spending()  # which now names sums outside the guarantee
+        return rows
 
     folder = home.run_folder
     sums = (

@@ -52,7 +52,7 @@ def _attend(home: OwnerHome, seed: int | None, stop: threading.Event) -> None:
     while not stop.is_set():
         try:
             with suppress(InppError):  # the daemon itself reports a lost server or a broken policy
-                if home.policy.federated:
+                if home.policy.joins_runs:
                     with connect(Membership.of(home.study_folder)) as channel:
                         _Follower(home, channel, seed).follow(stop)
         except Exception as error:
@@ -87,7 +87,7 @@ class _Follower:
                     return
                 offer = offer if news is None else news
                 policy = self._home.policy
-                if not (policy.federated or offer.session):
+                if not (policy.joins_runs or offer.session):
                     return
                 rows = offer.session and (self._home.has_withdrawn, self._departures(offer))
                 grounds = (offer, policy, rows, offer.session and self._words())

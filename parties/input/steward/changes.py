@@ -75,7 +75,7 @@ class Return(Proposal):
 
     def __init__(self, home: OwnerHome, adding: Adding | None) -> None:
         self._home = home
-        self.work = "federated runs" if home.policy.federated else "validation"
+        self.work = "federated runs" if home.policy.joins_runs else "validation"
 
     @property
     def digest(self) -> str:

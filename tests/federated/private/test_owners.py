@@ -74,7 +74,7 @@ def test_an_owner_with_a_cap_declines_any_run_that_is_not_private(study):
     allowed = {"federated_rows": "exact", "plain_updates": True, "pooled_regression": True}
     home = study.owner("north", FRAME, PEOPLE, **CAPPED, **allowed)
     for fields in ({}, {"secure": False}, {"regression": RegressionTerms(clients=("north",))}):
-        with pytest.raises(Refusal, match="only in private runs"):
+        with pytest.raises(Refusal, match=r"only in private runs|allows no pooled regressions"):
             accept(home, plan_for(study, **fields))
     assert not home.ledger.entries(RunEntry, ChargeEntry)
     assert accept(home, private_plan(study)) is None

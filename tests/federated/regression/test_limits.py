@@ -22,7 +22,7 @@ from tests.support.gate import accept, disclose
 from tests.support.study import set_policy
 from tests.support.tables import clinic, clinic_records, save
 
-WILLING = {"federated": True, "federated_rows": "exact", "pooled_regression": True}
+WILLING = {"regression": True}
 LEFT_OUT = ("temperature (C)", "pulse")  # which all but give the class away
 
 
@@ -46,11 +46,14 @@ def test_homes_enter_the_run_in_their_ledgers_and_sum_held_out_rows_too(study):
     assert (entry.people, entry.clients) == (80, ("a", "b", "c"))
 
 
-def test_it_needs_its_own_setting_and_exact_rows_and_labels(study):
-    home = study.owner("a", clinic(60), federated=True, labels="hidden")
-    with pytest.raises(Refusal, match=r'pooled_regression = true.*"exact".*labels = "exact"'):
+def test_it_needs_its_own_setting_and_exact_labels(study):
+    home = study.owner("a", clinic(60), federated=True, pooled_regression=True)
+    with pytest.raises(Refusal, match="inpp input approve --allow-regression"):
         answer(study, home, "0")
-    set_policy(home, **WILLING, labels="exact", max_regressions=1)
+    set_policy(home, **WILLING, labels="hidden")
+    with pytest.raises(Refusal, check=lambda refusal: refusal.code == "hidden-labels"):
+        answer(study, home, "0")
+    set_policy(home, labels="exact", max_regressions=1)
     answer(study, home, "0"), answer(study, home, "0")
     with pytest.raises(Refusal, match="allows 1 regression, and none is left"):
         answer(study, home, "1")

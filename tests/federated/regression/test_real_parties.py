@@ -62,7 +62,7 @@ def test_a_study_refits_after_an_erasure_and_names_only_an_owner_that_declines(t
         ) as end:
             operator.train(**regression)
         assert str(end.value).count("is missing") == 1
-        set_policy(OwnerHome(tmp_path / "b"), pooled_regression=False)
-        with pytest.raises(InppError, match=r"'a' declined: .*'b' declined: .*pooled_regr") as end:
+        set_policy(OwnerHome(tmp_path / "b"), regression=False, federated=True)
+        with pytest.raises(InppError, match=r"'a' declined: .*'b' declined: .*--allow-regr") as end:
             operator.train(**regression)
         assert not any(f"'{name}'" in str(end.value) for name in "cd")
