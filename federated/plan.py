@@ -10,6 +10,7 @@ from inpp.storage.arrays import Arrays, pack_arrays, unpack_arrays
 from inpp.storage.errors import InputError
 from inpp.storage.formats import Fields, Format, unchanged
 from inpp.storage.values import Value
+from inpp.tables import Schema
 from inpp.tables.guarantee import Guarantee
 from inpp.tables.scope import Scope
 
@@ -17,6 +18,10 @@ FORMAT = Format(unchanged)  # 2 has private runs and regressions
 MOST_PARAMETERS = 6_000_000  # at 8 bytes each, a masked update still fits one message
 
 ALLOWING_REGRESSION = "Its steward can allow them with `inpp input approve --allow-regression`."
+NO_SCOPE = (
+    "A run without noise takes no `outcome` or `where` of its own. Use --mode federated with "
+    "noise, --mode regression, or the owners' tallies."
+)
 
 FIGURES = 3  # that follow the parameters in an update: the training loss, and `losses_aside`
 
@@ -89,6 +94,7 @@ class RunPlan(Value):
     private: PrivateTerms | None = None
     regression: RegressionTerms | None = None
     scope: Scope = Scope()
+    leave_out: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -107,6 +113,10 @@ class RunPlan(Value):
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:
         return cls.parse(FORMAT.upgrade(fields, "The run's plan"), "The run's plan")
+
+    def schema_in(self, study: Schema) -> Schema:
+        """Give the schema of the run's rows and models. `schema_hash` is that of the study's."""
+        return self.scope.schema_in(study).without(self.leave_out)
 
     def to_fields(self) -> Fields:
         """Give the plan as it is sent, and as a ledger keeps it."""

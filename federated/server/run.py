@@ -9,7 +9,7 @@ import numpy as np
 
 from inpp.federated.plan import RunPlan, SumTask
 from inpp.federated.server.checkpoint import Checkpoint
-from inpp.models.bundle.card import FitReport, ViewReport
+from inpp.models.bundle.card import FitReport, Training, ViewReport
 from inpp.models.bundle.federation import Federation, FederationReport, RoundReport
 from inpp.models.ensemble import Ensemble, Setting
 from inpp.storage.arrays import Arrays
@@ -45,6 +45,15 @@ class Run(ABC):
 
     def __init__(self, job: int, settings: Federation, schema: Schema, saved: Checkpoint) -> None:
         self.job, self.settings, self.schema, self.saved = job, settings, schema, saved
+        self._within: dict[str, object] = {}
+
+    def set_within(self, study: Schema, training: Training) -> None:
+        """Tell the owners how the run's `schema` follows from the study's."""
+        self._within = {
+            "schema_hash": study.hash,
+            "scope": training.scope,
+            "leave_out": tuple(training.leave_out),
+        }
 
     @property
     @abstractmethod
@@ -108,7 +117,7 @@ class Run(ABC):
             "local_epochs": 1,
             "parameters": len(self.saved.parameters),
         }
-        return RunPlan.model_validate(usual | terms)
+        return RunPlan.model_validate(usual | self._within | terms)
 
     def _task(self, **fields: object) -> SumTask:
         state = self.saved.state

@@ -78,7 +78,7 @@ class Learning(Options):
     and forest."""
     search: Annotated[Literal["quick", "none", "paper"], Only((Mode.BOXES,), ("paper",))] = "quick"
     """How widely to search the learners' settings."""
-    leave_out: Annotated[Columns, Only((*_RELEASES, Mode.REGRESSION))] = ()
+    leave_out: Columns = ()
     """A column for the model to do without. It needs nothing new from the owners."""
     balance_classes: Annotated[bool, Only(_RELEASES)] = False
     """Weigh all classes equally."""

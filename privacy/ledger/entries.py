@@ -461,7 +461,10 @@ class AnswerEntry(Entry):
 
 
 class RegressionEntry(Entry):
-    """A pooled regression that the owner began to answer. Its file has a digest of each person."""
+    """A pooled regression that the owner began to answer.
+
+    Its file has a digest of each person. With a scope it is `by_row`, with each row's `outcome`.
+    """
 
     KIND = "regression"
 
@@ -470,6 +473,8 @@ class RegressionEntry(Entry):
     clients: tuple[str, ...]
     people: int
     file: str
+    by_row: bool = False
+    outcome: str = ""
 
     def unprotected(self) -> str:
         return "sums for pooled regressions"

@@ -197,9 +197,9 @@ class Job(RunChoices, Learning, Cost):
         mode.check(self)
         if mode is Mode.REGRESSION:
             fields["learner"] = "linear"
+            fields.pop("leave_out", None)
         if mode in RUNS:
             fields.pop("wait_seconds", None)
-            fields.pop("leave_out", None)
             fields["federation"] = self._federation(mode)
         return Training.parse(fields, SUBJECT)
 
@@ -215,6 +215,8 @@ class Job(RunChoices, Learning, Cost):
             "clients": self.client,
             "site_terms": mode is Mode.REGRESSION and not self.no_site_terms,
         }
+        if mode is not Mode.REGRESSION:
+            fields.pop("leave_out", None)
         if mode is Mode.PRIVATE:
             epsilon = USUAL_EPSILON if self.record_epsilon is None else self.record_epsilon
             fields["record_epsilon"] = Guarantee.of(epsilon, self.delta).epsilon

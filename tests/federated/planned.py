@@ -12,6 +12,7 @@ from inpp.federated.private.sums import PrivateRows
 from inpp.federated.regression.run import RegressionRun
 from inpp.federated.regression.sums import RegressionSums
 from inpp.federated.server.checkpoint import Checkpoint
+from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.parties.input.daemon.node import app_at_home
 from inpp.protocol.channel import connect
@@ -22,13 +23,27 @@ from tests.support.tables import clinic_schema
 
 
 class PlannedFederation(Harness):
-    """`clients` are rows, or homes of a `study`. A `seed` is a simulation's."""
+    """`clients` are rows, or homes of a `study`. A `seed` is a simulation's.
+
+    `within` is a `Training` with a scope, or with columns to leave out.
+    """
 
     def __init__(
-        self, folder, clients, *, study=None, schema=None, learner="linear", seed=None, **settings
+        self,
+        folder,
+        clients,
+        *,
+        study=None,
+        schema=None,
+        learner="linear",
+        seed=None,
+        within=None,
+        **settings,
     ):
         self.folder, self.study, self.seed = folder, study, seed
         self.schema = study.schema if study else schema or clinic_schema()
+        self.within = within or Training()
+        self.whole, self.schema = self.schema, self.within.schema_in(self.schema)
         usual = {"wait_seconds": 0.01, "site_terms": "record_epsilon" not in settings}
         self.settings = Federation(**usual | settings)
         self.clients = dict(enumerate(clients, 10))
@@ -46,6 +61,7 @@ class PlannedFederation(Harness):
             self.server = PrivateRun(1, self.settings, self.schema, self.saved, self.model)
         else:
             self.server = RegressionRun(1, self.settings, self.schema, self.saved)
+        self.server.set_within(self.whole, self.within)
 
     def new_app(self, node):
         client, folder = self.clients[node], self.folder / str(node)

@@ -160,6 +160,6 @@ def test_a_job_from_boosted_trees_starts_with_a_network_that_is_as_accurate(stud
     monkeypatch.setattr("inpp.federated.mcul.distillation._STEPS", 150)
     monkeypatch.setattr("inpp.federated.mcul.distillation._POINTS", 4_000)
     study.upload(study.join("north"), release_of(clinic_records(300, 1)))
-    model = Start(study.home, publish(study, "boosting"), seed=0).distilled()
+    model = Start(study.home, study.schema, publish(study, "boosting"), seed=0).distilled()
     assert [member.predictor.kind for member in model.members] == ["network"]
     assert accuracy(model) > accuracy(clinic_bundle("boosting")) - 0.05

@@ -51,7 +51,6 @@ def test_one_field_is_a_keyword_and_a_flag_with_its_help():
     [
         ({"rounds": 3}, ["--rounds"]),
         ({"no_noise": True, "client": "north"}, ["--no-noise", "--client"]),
-        ({"mode": "federated", "leave_out": "age"}, ["--leave-out"]),
         ({"mode": "federated", "balance_classes": True}, ["--balance-classes"]),
         ({"mode": "federated", "no_noise": True, "learner": "linear"}, ["--learner linear"]),
         ({"mode": "regression", "learner": "network"}, ["--learner network"]),

@@ -5,16 +5,18 @@ for the next run that has them.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from inpp.disclosures.kind import Asked, Kind, Proposal, Quota, Review, digest_of
-from inpp.federated.plan import RunPlan
+from inpp.federated.plan import NO_SCOPE, RunPlan
 from inpp.home import declines
+from inpp.home.outcomes import check_scope
 from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import Approval, ConsentEntry, Entry, RunEntry, WithdrawalEntry
 from inpp.privacy.policy import Refusal
 from inpp.rendering.blocks import Document
+from inpp.storage.errors import quoted
 from inpp.tables import Records
 from inpp.tables.records import Misfit
 
@@ -57,6 +59,13 @@ class RunProposal(Proposal):
     @abstractmethod
     def summary(self) -> str:
         """Put the run in words, for the steward and the ledger."""
+
+    def _particulars(self) -> Iterator[str]:
+        """Say in sentences how the run departs from the study's outcome, people and columns."""
+        if scope := self._plan.scope:
+            yield f"It is about {'' if scope.outcome else 'the rows '}{scope}."
+        if self._plan.leave_out:
+            yield f"It does without {quoted(self._plan.leave_out, 100)}."
 
     def _misfits(self) -> Sequence[Misfit]:
         return ()
@@ -128,6 +137,10 @@ def _check_terms(home: OwnerHome, plan: RunPlan) -> None:
         )
     if plan.schema_hash != home.study.schema.hash:
         raise Refusal("The run is not on the study's schema.")
+    if plan.scope:
+        if not (plan.private or plan.regression):
+            raise Refusal(NO_SCOPE, code="no-scope")
+        check_scope(home, plan.scope)
     for entry in home.ledger.entries(RunEntry):
         if entry.run == plan.run and entry.plan:
             is_same = entry.recipient == home.recipient and RunPlan.from_fields(entry.plan) == plan

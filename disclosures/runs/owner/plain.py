@@ -1,6 +1,7 @@
 """The kind of run that trains a network without noise."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from inpp.disclosures.kind import Asked
 from inpp.disclosures.runs.owner.consent import RunProposal, run_kind
@@ -18,7 +19,9 @@ class PlainRun(RunProposal):
 
     def __init__(self, home: OwnerHome, asked: Asked[RunPlan]) -> None:
         super().__init__(home, asked)
-        self._draft, self.rows = draft_rows(home, home.study, asked.seed)
+        self._draft, rows = draft_rows(home, home.study, asked.seed)
+        study = home.study.schema
+        self.rows = replace(rows, boxes=study.select(rows.boxes, self._plan.schema_in(study)))
         if not len(self.rows):
             raise Refusal("The owner's policy leaves it no rows to train on.")
         if self._plan.loss == "unbiased" and self.rows.labels.epsilons.any():
@@ -31,11 +34,12 @@ class PlainRun(RunProposal):
         plan = self._plan
         kind = "exact row" if self._home.policy.federated_rows == "exact" else "interval row"
         sent = "masked, in secure sums" if plan.secure else "unmasked"
-        return (
+        summary = (
             f"{plural(plan.rounds, 'round')} of the {plan.loss} loss on "
             f"{plural(len(self.rows), kind)}, without noise. Counts by set size and updates are "
             f"sent {sent}."
         )
+        return " ".join([summary, *self._particulars()])
 
     def _begun_since(self, number: int) -> set[str]:
         """Give the runs of other jobs. One yes covers all of a job's, as in a validation."""

@@ -11,6 +11,7 @@ from inpp.federated.private.noising import draws_file
 from inpp.federated.private.sums import PrivateRows
 from inpp.home import charges
 from inpp.home.misfits import check_fit
+from inpp.home.outcomes import with_outcomes
 from inpp.home.owner import OwnerHome
 from inpp.home.population import Counted, read_population
 from inpp.privacy.label_sets import draw_keyed
@@ -39,11 +40,12 @@ class PrivateRun(RunProposal):
 
     def summary(self) -> str:
         terms = self._terms
-        return (
+        summary = (
             f"{plural(self._plan.rounds, 'round')} of a private {terms.learner} model, at "
             f"{terms.guarantee}. Only noisy sums are sent, masked, and opened over "
             f"{terms.least_clients} clients or more. It is charged before the first."
         )
+        return " ".join([summary, *self._particulars()])
 
     def _begun_since(self, number: int) -> set[str]:
         charged = {each.question for each in self._home.sent(ChargeEntry) if each.number > number}
@@ -55,6 +57,7 @@ class PrivateRun(RunProposal):
 
     def _preparations(self) -> Sequence[Entry]:
         check_fit(self._counted.misfits)
+        with_outcomes(self._home, self._counted.records, self._plan.scope.columns)  # must fit too
         if self._paid and not draws_file(self._home.run_folder, self._plan).exists():
             raise Refusal(
                 "The owner has lost its record of this run's draws of noise, so it can make no "
@@ -83,11 +86,13 @@ class Payment(PrivateRun):
         return [*payment.entries]
 
     def paid_rows(self) -> PrivateRows:
-        """Give the rows of the people who paid."""
+        """Give the rows in scope. Everyone pays, since who is in scope is a fact of the rows."""
         counted, secret = self._counted, self._home.ledger.derive("label sets of private runs")
         check_fit(counted.misfits)
         labels = draw_keyed(self._home.policy.terms, counted.records, counted.keys, secret)
-        return PrivateRows.of(self._schema, replace(counted.records, labels=labels))
+        scope, schema = self._plan.scope, self._plan.schema_in(self._schema)
+        rows = with_outcomes(self._home, replace(counted.records, labels=labels), scope.columns)
+        return PrivateRows.of(schema, scope.apply(*rows, schema))
 
 
 def _check_policy(policy: Policy, schema: Schema) -> None:

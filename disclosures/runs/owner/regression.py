@@ -2,41 +2,20 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
-
-import numpy as np
 
 from inpp.disclosures.kind import Asked, Quota
 from inpp.disclosures.runs.owner.consent import RunProposal, run_kind
+from inpp.disclosures.runs.owner.regression_rows import Part, read_part
 from inpp.disclosures.runs.owner.rows import draft_rows
 from inpp.federated.plan import ALLOWING_REGRESSION, RunPlan
-from inpp.federated.regression import plausible
 from inpp.federated.regression.cohorts import exposed_by
-from inpp.federated.regression.people import choose_people
-from inpp.home.misfits import check_fit, leaving_misfits
 from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import Approval, Entry, RegressionEntry
-from inpp.privacy.ledger.matches import MatchedTable
-from inpp.privacy.noise.people import PeopleKeys
 from inpp.privacy.policy import Policy, Refusal
-from inpp.protocol.messages import Study
 from inpp.storage.errors import plural, quoted
-from inpp.tables import Boxes, Records
-from inpp.tables.reading import bind
-from inpp.tables.sets import rank_among_equals
-from inpp.tables.spelling import Vocabulary
 
 log = logging.getLogger(__name__)
-
-
-class _Part(NamedTuple):
-    """The rows of a run, a digest of each of their people, and what only the steward is told."""
-
-    rows: Records
-    people: np.ndarray
-    remarks: list[str]
 
 
 class Regression(RunProposal):
@@ -45,13 +24,14 @@ class Regression(RunProposal):
     def __init__(self, home: OwnerHome, asked: Asked[RunPlan]) -> None:
         _check_policy(home.policy)
         super().__init__(home, asked)
-        # A refusal can tell of the rows, so under a cap the study hears of none before a yes.
-        if asked.by_steward or self.is_approved or not home.policy.is_capped:
+        # A refusal can tell of the rows. With a cap or a filter, none is sent before a yes.
+        is_delicate = home.policy.is_capped or asked.terms.scope
+        if asked.by_steward or self.is_approved or not is_delicate:
             _ = self.part
 
     @cached_property
-    def part(self) -> _Part:
-        return _read(self._home, self._home.study, self._plan)
+    def part(self) -> Part:
+        return read_part(self._home, self._plan)
 
     def objections(self) -> list[str]:
         if not self._home.policy.is_capped:
@@ -73,7 +53,7 @@ class Regression(RunProposal):
             f"a pooled regression on {plural(len(self.part.rows), 'exact row')}. Counts by class "
             f"and category, means, gradients and Hessians are sent {sent}."
         )
-        return " ".join([summary, *self.part.remarks])
+        return " ".join([summary, *self._particulars(), *self.part.remarks])
 
     def _begun_since(self, number: int) -> set[str]:
         counted = {each.run for each in self._home.sent(RegressionEntry) if each.number > number}
@@ -93,7 +73,7 @@ class FirstSum(Regression):
         return next((entry for entry in earlier if entry.run == self._plan.run), None)
 
     def commit(self, approval: Approval) -> list[Entry]:
-        home, plan, people = self._home, self._plan, self.part.people
+        home, plan = self._home, self._plan
         assert plan.regression
         cohorts = [*(each.clients for each in home.sent(RegressionEntry)), plan.regression.clients]
         if not home.policy.plain_updates and (exposed := exposed_by(cohorts)):
@@ -107,8 +87,10 @@ class FirstSum(Regression):
             job=plan.job,
             run=plan.run,
             clients=plan.regression.clients,
-            people=len(people),
-            file=home.ledger.attach(people.tobytes()),
+            people=self.part.rows.count_people(),
+            file=home.ledger.attach(self.part.summed.to_bytes()),
+            by_row=bool(plan.scope),
+            outcome=plan.scope.outcome,
         )
         return [entry]
 
@@ -129,73 +111,6 @@ def _check_policy(policy: Policy) -> None:
             + ALLOWING_REGRESSION,
             code="policy",
         )
-
-
-def _read(home: OwnerHome, study: Study, plan: RunPlan) -> _Part:
-    """Choose the rows about which the ledger allows an answer."""
-    assert plan.regression
-    policy = home.policy
-    rows, digests = _exact_rows(home, study, policy)
-    k = max(policy.min_k, study.encoding.k)
-    if len(digests) < k:
-        raise Refusal(f"The owner has fewer than {k} people with a label.")
-    people = _people_for(home, plan, digests, k)
-    rows = rows[np.isin(digests, people)[rows.person_numbers()]]
-
-    schema, leave_out = study.schema, plan.regression.leave_out
-    accepted = filter(Vocabulary(policy.accept_misfits, headers=True).matches, schema.names)
-    plausible.check_outliers(schema, rows.boxes, {*leave_out, *accepted})
-    remarks = list(plausible.describe_extremes(schema, rows.boxes, leave_out))
-    if left_out := len(digests) - len(people):
-        remarks.append(
-            f"Left out {plural(left_out, 'person', 'people')} of the table, so that no difference "
-            f"from earlier regressions covers fewer than {k}."
-        )
-    return _Part(rows, people, remarks)
-
-
-def _people_for(home: OwnerHome, plan: RunPlan, digests: np.ndarray, k: int) -> np.ndarray:
-    """Give those with whom the run began, or else as many as the earlier regressions allow."""
-    entries = home.ledger.entries(RegressionEntry)
-    earlier = [np.frombuffer(home.ledger.attachment(entry), digests.dtype) for entry in entries]
-    for entry, people in zip(entries, earlier, strict=True):
-        if entry.run == plan.run:
-            if not np.isin(people, digests).all():
-                raise Refusal(
-                    "The owner's rows have changed since this run began. Start a new one."
-                )
-            return people
-    people = choose_people(digests, earlier, k)
-    if len(people) < k:
-        raise Refusal(
-            f"The owner has too few people to differ by {k} from its earlier regressions, which "
-            "would otherwise give some away. Ask again when it has more."
-        )
-    return people
-
-
-def _exact_rows(home: OwnerHome, study: Study, policy: Policy) -> tuple[Records, np.ndarray]:
-    """Read every labelled row that is not erased, held out or not, and digest each person's."""
-    source, cohorts = home.source, home.cohorts()
-    own = MatchedTable.schema_for(study.schema, cohorts)
-    table = home.read_table(own)
-    exact = bind(table, own, source.reading, keep_unlabelled=policy.keeps_unlabelled, clip=False)
-    domain = own.domain()
-    clipped = Boxes(*(end.clip(domain.lo, domain.hi) for end in (exact.boxes.lo, exact.boxes.hi)))
-    matched = home.match(replace(exact, boxes=clipped), own, cohorts, policy)
-    rows = exact[~matched.rows_of(home.standing(cohorts).erased_rows)].labelled()
-
-    # By content alone, so that new ids do not pass for new people. And as the sums take it, since
-    # two fits that clip one value differently would give its holder away.
-    summed = plausible.clip_to(plausible.plausible_ranges(study.schema), own, rows.boxes)
-    keys = PeopleKeys.of(replace(rows, boxes=summed), own, home.ledger.derive("regressions"))
-    digests = np.zeros(rows.count_people(), "<u8")
-    np.add.at(digests, rows.person_numbers(), keys.contents.view("<u8")[::2])
-    digests += rank_among_equals(digests).astype("<u8")
-    boxes = own.select(rows.boxes, study.schema)
-    safeguards = home.safeguards(policy, own, table.names)
-    check_fit(leaving_misfits(exact, study.schema, safeguards.never_release, policy))
-    return replace(rows, boxes=safeguards.hide(boxes, study.schema)), digests
 
 
 _QUOTA = Quota(

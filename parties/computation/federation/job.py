@@ -8,7 +8,7 @@ import numpy as np
 
 from inpp.federated.mcul.run import MCULRun
 from inpp.federated.network import flatten
-from inpp.federated.plan import MOST_PARAMETERS
+from inpp.federated.plan import MOST_PARAMETERS, NO_SCOPE
 from inpp.federated.private.model import PrivateModel
 from inpp.federated.private.run import PrivateRun
 from inpp.federated.regression.design import MOST_COEFFICIENTS, largest_shape
@@ -24,7 +24,7 @@ from inpp.parties.computation.federation.cohorts import Cohorts
 from inpp.parties.computation.federation.releases import ReleasedRows, Start
 from inpp.parties.computation.federation.sessions import CHECKPOINT_FILE, hold, owners_of
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.storage.errors import Problems, plural, quoted
+from inpp.storage.errors import InputError, Problems, plural, quoted
 from inpp.tables import Schema
 
 if TYPE_CHECKING:
@@ -49,20 +49,24 @@ def check(home: ComputeHome, training: Training) -> None:
             f"it needs {plural(settings.quorum, 'client')}, and the study has "
             f"{plural(len(owners), 'owner')}{names}. Invite more{settings.other_way}."
         )
-    if unknown := [name for name in settings.leave_out if name not in home.schema.names]:
+    if training.scope and not (settings.guarantee or training.is_regression):
+        raise InputError(NO_SCOPE, code="no-scope")
+    for problem in training.scope.problems(home.schema):
+        raise InputError(problem, code="bad-scope")
+    schema = training.schema_in(home.schema)
+    if unknown := [name for name in settings.leave_out if name not in schema.names]:
         problems.add(f"the schema has no column {quoted(unknown)}. Correct --leave-out.")
     if training.is_regression:
-        size, most = math.prod(largest_shape(home.schema, settings.leave_out)), MOST_COEFFICIENTS
+        size, most = math.prod(largest_shape(schema, settings.leave_out)), MOST_COEFFICIENTS
     elif settings.guarantee:
-        size, most = len(_private_model(home.schema, training).parameters), _MOST_NOISED
+        size, most = len(_private_model(schema, training).parameters), _MOST_NOISED
     else:
-        network = Start(home, settings.start_from, training.seed).network
+        network = Start(home, schema, settings.start_from, training.seed).network
         size, most = len(flatten(network)), MOST_PARAMETERS
     if size > most:
-        other_way = "--leave-out, or " if training.is_regression else ""
         problems.add(
             f"its model would have {size:,} parameters, and {most:,} is the most. "
-            f"Use {other_way}a schema with fewer columns or categories."
+            "Use --leave-out, or a schema with fewer columns or categories."
         )
     problems.raise_if_any()
     if training.is_regression and settings.clients:
@@ -76,6 +80,7 @@ def train(
     folder = folder / FOLDER
     (folder / OFFER_FILE).unlink(missing_ok=True)
     run = _open_run(home, folder / CHECKPOINT_FILE, order.job, order.training, progress)
+    run.set_within(home.schema, order.training)
     hold(home, folder, run, progress)
     first, last, report = run.result()
     return first, last, run.fit_report(last), report
@@ -84,14 +89,14 @@ def train(
 def _open_run(
     home: ComputeHome, path: Path, job: int, training: Training, progress: Progress
 ) -> Run:
-    settings, schema = training.federation or Federation(), home.schema
+    settings, schema = training.federation or Federation(), training.schema_in(home.schema)
     if settings.guarantee:
         private = _private_model(schema, training)
         return PrivateRun(job, settings, schema, Checkpoint.open(path, private.parameters), private)
     if training.is_regression:
         saved = Checkpoint.open(path, np.empty(0))
         return RegressionRun(job, settings, schema, saved, Cohorts(home, settings.secure))
-    start = Start(home, settings.start_from, training.seed)
+    start = Start(home, schema, settings.start_from, training.seed)
     model = start.network
     if start.teacher and not path.exists():
         progress(f"teaching a network to answer as {settings.start_from} does", 0)

@@ -18,7 +18,7 @@ from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.releases import open_stored
 from inpp.parties.loading import long_imports
 from inpp.storage.errors import InputError
-from inpp.tables import LabelSets, Records, Release
+from inpp.tables import LabelSets, Records, Release, Schema
 
 
 class Start:
@@ -28,19 +28,24 @@ class Start:
     whose releases it has learned.
     """
 
-    def __init__(self, home: ComputeHome, model: str | None, seed: int | None) -> None:
+    def __init__(
+        self, home: ComputeHome, schema: Schema, model: str | None, seed: int | None
+    ) -> None:
         self._home, self._seed = home, seed
         self.teacher: Ensemble | None = None
         self.contributors: list[str] = []
         rng = np.random.default_rng(seed)
         if not model:
-            self.network = new_model(home.schema, rng)
+            self.network = new_model(schema, rng)
             return
         path = catalogue.bundle_path(home, catalogue.find_model(home, model).id)
         bundle = Bundle.load(path, home.signer)
-        if bundle.card.training.leave_out:
+        training = bundle.card.training
+        if training.leave_out or training.scope or schema.names != home.schema.names:
             raise InputError(
-                f"{model} leaves columns out, and a run takes them all. Start from another model.",
+                "--start-from takes a model of the study's own outcome, people and columns, and "
+                f"goes on with all of those. Start from another model than {model}, or do without "
+                "--leave-out.",
                 code="start-lacks-columns",
             )
         self.contributors = [each.owner for each in bundle.card.contributions]

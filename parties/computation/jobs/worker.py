@@ -141,7 +141,7 @@ def _federated(
 ) -> Iterator[Stage]:
     first, last, report, run = federated_job.train(home, folder, order, progress)
     about: dict[str, Any] = {"federation": run}
-    schema = home.schema
+    schema = last.space.schema
     if run.regression and len(schema.classes) == 2 and schema.event is None:
         # Its reference is then the commoner class.
         about["rarer_class"] = run.regression.coefficients[0].outcome

@@ -152,7 +152,7 @@ class _Follower:
             study_folder=home.study_folder,
             session=offer.session,
             plan=plan,
-            schema_toml=study.schema.to_toml(),
+            schema_toml=plan.schema_in(study.schema).to_toml(),
             hides_points=home.policy.federated_rows == "intervals",
             seed=self._seed,
         )
