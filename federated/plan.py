@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from inpp.models.bundle.federation import FEWEST_SECURE
+from inpp.models.bundle.formula import Formula
 from inpp.storage.arrays import Arrays, pack_arrays, unpack_arrays
 from inpp.storage.errors import InputError
 from inpp.storage.formats import Fields, Format, unchanged
@@ -78,6 +79,7 @@ class RegressionTerms(Value):
     clients: Annotated[tuple[str, ...], Field(min_length=1, max_length=1_000)]
     leave_out: tuple[str, ...] = ()
     site_terms: bool = False
+    formula: Formula = Formula()
 
 
 class RunPlan(Value):

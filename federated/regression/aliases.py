@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inpp.federated.regression.design import Design, name_columns, name_features
+from inpp.federated.regression.design import Design
 from inpp.federated.regression.moments import Moments
 from inpp.federated.regression.terms import constant_term
-from inpp.models.bundle.regression import OmittedTerm
+from inpp.models.bundle.regression import Factor, OmittedTerm
 from inpp.storage.errors import InppError, quoted
 from inpp.tables import Schema
 
@@ -39,15 +39,19 @@ def find_aliases(
     `information` is of a model without slopes, so each class's block is a weighted sum of the
     inputs' products. With site terms, those are taken about each site's own means.
     """
-    (others, width), names = design.shape, name_features(schema)
+    (others, width), expansion = design.shape, design.expansion
+    names = expansion.features
     products = np.einsum("aiaj->ij", information.reshape(others, width, others, width))
     products = products / products[0, 0]
     is_kept, omitted, references = np.ones(width, bool), [], dict[int, str]()
     for n in _dependent(products):
         is_kept[n], before = False, np.flatnonzero(is_kept[:n])
+        if design.terms[n - 1] >= schema.features:
+            omitted.append(_further_term(expansion.factors(design.terms[n - 1])))
+            continue
         weights = np.linalg.solve(products[np.ix_(before, before)], products[before, n])
         features = design.terms[before[1:][np.abs(weights[1:]) > _INVOLVED] - 1]
-        sources, (column, category) = name_columns(schema, features), names[design.terms[n - 1]]
+        sources, (column, category) = expansion.columns(features), names[design.terms[n - 1]]
         if not sources:
             omitted.append(constant_term(schema, moments, column, category))
             continue
@@ -68,8 +72,18 @@ def find_aliases(
         omitted.append(
             OmittedTerm(column=column.name, category=category, cause=cause, remedy=remedy)
         )
-    kept = replace(design, terms=design.terms[is_kept[1:]])
+    kept = replace(design, terms=expansion.completed(design.terms[is_kept[1:]]))
+    is_kept[1:] = np.isin(design.terms, kept.terms)
     return Aliases(kept, np.tile(is_kept, others), omitted, references)
+
+
+def _further_term(factors: list[Factor]) -> OmittedTerm:
+    cause, remedy = "Too few values lie between the knots.", "Give fewer knots, or others."
+    if len(factors) > 1:
+        cause = "Some combination of the two columns has no rows, so other terms determine it."
+        remedy = "Merge rare categories in the schema, or do without the interaction."
+    name = ":".join(map(str, factors))
+    return OmittedTerm(column=name, category=None, cause=cause, remedy=remedy)
 
 
 def check_classes(schema: Schema, design: Design, information: np.ndarray) -> None:
@@ -81,7 +95,7 @@ def check_classes(schema: Schema, design: Design, information: np.ndarray) -> No
         name, reference = (schema.classes[design.classes[at]] for at in (row + 1, 0))
         cause, way = "no site links the two classes", "Join classes with --map-class, add owners"
         if term:
-            (column,) = name_columns(schema, [design.terms[term - 1]])
+            column = ":".join(design.expansion.columns([design.terms[term - 1]]))
             cause = f"{column!r} does not vary on its own at the sites that link the two classes"
             way = "Name that column with --leave-out, join classes with --map-class"
         raise InppError(

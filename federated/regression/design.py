@@ -1,51 +1,44 @@
 """The terms of a regression, and how rows become its inputs."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, fields, replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from inpp.federated.regression.expansion import Expansion, Scaling, name_features
 from inpp.federated.regression.plausible import numbers_in
+from inpp.models.bundle.formula import Formula
 from inpp.models.ensemble import Ensemble, Member
 from inpp.models.predictors import Linear
+from inpp.models.predictors.splines import Basis, Splines
 from inpp.models.space import Space, chances_of
 from inpp.models.views import View
 from inpp.storage.arrays import Arrays
-from inpp.tables import Boxes, CategoryColumn, NumericColumn, Schema
-from inpp.tables.columns import Column
+from inpp.tables import Boxes, CategoryColumn, Schema
 from inpp.tables.geometry import even_axis
 
 MOST_COEFFICIENTS = 1_000  # a sum holds two matrices of them
 
 _FIRST_MOVE = 2.0
+_ARRAYS = "centre", "scale", "terms", "classes", "sizes", "is_separated", "stand_ins"
 
 
-def largest_shape(schema: Schema, leave_out: Collection[str]) -> tuple[int, int]:
+def largest_shape(schema: Schema, leave_out: Collection[str], formula: Formula) -> tuple[int, int]:
     """Give the shape of the coefficients if every class and category has rows."""
-    used = (column for column in schema.columns if column.name not in leave_out)
-    terms = sum(column.features - isinstance(column, CategoryColumn) for column in used)
+    plain = {each.name: each.features - isinstance(each, CategoryColumn) for each in schema.columns}
+    curved = {name: len(knots) - 2 for name, knots in formula.knots.items()}
+    terms = sum(plain[name] for name in plain if name not in leave_out) + sum(curved.values())
+    for one, other in formula.interactions:
+        terms += plain[one] * (plain[other] + curved.get(other, 0))
+        terms += curved.get(one, 0) * plain[other]
     return max(len(schema.classes) - 1, 1), 1 + terms
-
-
-def name_features(schema: Schema) -> list[tuple[Column, str | None]]:
-    """Return each feature's column, and its category if it has one."""
-    return [
-        (column, name)
-        for column in schema.columns
-        for name in ([None] if isinstance(column, NumericColumn) else column.categories)
-    ]
-
-
-def name_columns(schema: Schema, features: Iterable[int]) -> list[str]:
-    """Name the columns of these features, each once."""
-    names = name_features(schema)
-    return list(dict.fromkeys(names[feature][0].name for feature in features))
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The inputs are a constant and then the features `terms`, standardised to keep sums in range.
+    """The inputs are a constant and then the `expansion`'s `terms`, as `Scaling` has them.
 
     `centre` is each feature's pooled mean, which for a category is its share. A missing value
     takes it.
@@ -62,13 +55,14 @@ class Design:
     sizes: np.ndarray
     is_separated: np.ndarray
     stand_ins: np.ndarray
+    expansion: Expansion
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls(**{each.name: arrays[each.name] for each in fields(cls)})
+    def from_arrays(cls, arrays: Arrays, expansion: Expansion) -> Self:
+        return cls(**{name: arrays[name] for name in _ARRAYS}, expansion=expansion)
 
     def to_arrays(self) -> Arrays:
-        return dict(vars(self))
+        return {name: getattr(self, name) for name in _ARRAYS}
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -88,8 +82,15 @@ class Design:
         x = numbers_in(schema, boxes)
         for _, at in schema.categorical():
             x[:, at] = chances_of(boxes.hi[:, at], self._prior[at])
-        standard = np.nan_to_num((x - self.centre) / self.scale)[:, self.terms]
-        return np.column_stack([np.ones(len(x)), standard])
+        return self.inputs_of(x)
+
+    def inputs_of(self, features: np.ndarray) -> np.ndarray:
+        """Give the inputs for (rows, features) in the user's units, with NaN for a missing one."""
+        standard = np.nan_to_num((features - self.centre) / self.scale)
+        inputs = [np.ones(len(standard)), standard[:, self._plain]]
+        if self._basis:
+            inputs.append(self._basis.terms(standard))
+        return np.column_stack(inputs)
 
     def tempered(self, schema: Schema, step: np.ndarray) -> np.ndarray:
         """Limit a first Newton step, which overstates the effect of a rare term on a rare class.
@@ -97,15 +98,14 @@ class Design:
         So no category, and no standard deviation of a number, may move the log odds by much.
         """
         is_category = [category is not None for _, category in name_features(schema)]
-        most = _FIRST_MOVE * np.where(is_category, self.scale, 1)[self.terms]
+        most = _FIRST_MOVE * np.ones(len(self.terms))
+        most[: len(self._plain)] *= np.where(is_category, self.scale, 1)[self._plain]
         rows = step.reshape(self.shape)
         return np.column_stack([rows[:, 0], rows[:, 1:].clip(-most, most)]).ravel()
 
     def to_own_units(self) -> np.ndarray:
-        """Return the matrix that turns flat coefficients into those of unscaled features."""
-        one_class = np.diag(np.append(1, 1 / self.scale[self.terms]))
-        one_class[0, 1:] = -(self.centre / self.scale)[self.terms]
-        return np.kron(np.eye(self.shape[0]), one_class)
+        """Return the matrix that turns flat coefficients into those of unscaled terms."""
+        return np.kron(np.eye(self.shape[0]), self._scaling.in_own_units(self.terms))
 
     def as_ensemble(self, schema: Schema, coefficients: np.ndarray) -> Ensemble:
         positions = [
@@ -114,14 +114,30 @@ class Design:
         ]
         space = replace(Space.of(schema, positions, self._prior), gaps=np.zeros(schema.features))
         rows, classes = coefficients.reshape(self.shape), len(schema.classes)
-        weight, bias = np.zeros((schema.features, classes)), np.full(classes, -50.0)
-        weight[np.ix_(self.terms, self.classes[1:])] = rows[:, 1:].T
-        weight[:, self.classes[1]] += self.stand_ins
+        further = schema.features + np.arange(len(self.terms) - len(self._plain))
+        weight, bias = np.zeros((schema.features + len(further), classes)), np.full(classes, -50.0)
+        weight[np.ix_(np.append(self._plain, further), self.classes[1:])] = rows[:, 1:].T
+        weight[: schema.features, self.classes[1]] += self.stand_ins
         bias[self.classes] = np.append(0, rows[:, 0])
         mean = np.where(space.is_numeric, 0, self.centre).astype(np.float32)
         scale = np.where(space.is_numeric, 1, self.scale).astype(np.float32)
-        member = Member(View.of("midpoint"), {}, mean, scale, Linear(weight, bias))
+        predictor = Splines(self._basis, weight, bias) if self._basis else Linear(weight, bias)
+        member = Member(View.of("midpoint"), {}, mean, scale, predictor)
         return Ensemble(space, [member], np.eye(classes), measured=False)
+
+    @property
+    def _plain(self) -> np.ndarray:
+        """The terms that are features. They come first."""
+        return np.asarray(self.terms[self.terms < len(self.centre)])
+
+    @cached_property
+    def _scaling(self) -> Scaling:
+        return Scaling(self.expansion, self.centre, self.scale)
+
+    @cached_property
+    def _basis(self) -> Basis | None:
+        further = self.terms[len(self._plain) :]
+        return self._scaling.basis(further) if len(further) else None
 
     @property
     def _prior(self) -> np.ndarray:

@@ -6,11 +6,17 @@ from collections.abc import Collection
 import numpy as np
 
 from inpp.federated.regression.aliases import Aliases
-from inpp.federated.regression.design import Design, name_features
+from inpp.federated.regression.design import Design
+from inpp.federated.regression.inference import spline_curves, wald_tests
 from inpp.federated.regression.likelihood import Derivatives
 from inpp.federated.regression.moments import Moments
 from inpp.federated.regression.plausible import plausible_ranges
-from inpp.federated.regression.terms import constant_terms, reference_of, without_estimates
+from inpp.federated.regression.terms import (
+    constant_terms,
+    incomplete_terms,
+    reference_of,
+    without_estimates,
+)
 from inpp.models.bundle.regression import Coefficient, RegressionReport
 from inpp.tables import Schema
 
@@ -26,16 +32,21 @@ def report_fit(
     leave_out: Collection[str],
 ) -> RegressionReport:
     design = aliases.design
-    units, features = design.to_own_units(), name_features(schema)
+    units, covariance = design.to_own_units(), _covariance(design, at_fit, sites)
     estimates = (units @ coefficients).reshape(design.shape)
-    variances = np.diag(units @ _covariance(design, at_fit, sites) @ units.T).reshape(design.shape)
-    references: dict[int, str] = {}
-    for column, at in schema.categorical():
-        reference = reference_of(schema, column, design.centre[at], moments.vary[at])
-        references |= dict.fromkeys(range(at.start, at.stop), column.categories[reference])
-    references |= aliases.references
-    terms: list[tuple[str | None, ...]] = [(None, None, None)]
-    terms += [(features[n][0].name, features[n][1], references.get(n)) for n in design.terms]
+    variances = np.diag(units @ covariance @ units.T).reshape(design.shape)
+    references = {
+        column.name: column.categories[
+            reference_of(design.expansion, column, design.centre[at], moments.vary[at])
+        ]
+        for column, at in schema.categorical()
+    }
+    terms: list[dict[str, object]] = [{"column": None, "category": None, "reference": None}]
+    for number in design.terms:
+        first, *others = design.expansion.factors(number)
+        feature = design.expansion.terms[number][0].feature
+        reference = aliases.references.get(feature, references.get(first.column))
+        terms.append({**dict(first), "reference": reference, "times": next(iter(others), None)})
     return RegressionReport(
         rows=design.sizes[0],
         people=design.sizes[1],
@@ -47,24 +58,26 @@ def report_fit(
                 estimates[row, n],
                 math.sqrt(max(variances[row, n], 0)),
                 outcome=schema.classes[code],
-                column=column,
-                category=category,
-                reference=reference,
+                **names,
             )
             for row, code in enumerate(design.classes[1:])
-            for n, (column, category, reference) in enumerate(terms)
+            for n, names in enumerate(terms)
         ),
         gaps=_gaps(schema, moments, leave_out),
         omitted=(
             *constant_terms(schema, moments, design, leave_out),
             *aliases.omitted,
             *without_estimates(schema, moments, design, leave_out),
+            *incomplete_terms(design),
         ),
         site_terms=moments.mixed_sites is not None,
         one_class_sites=0 if moments.mixed_sites is None else sites - moments.mixed_sites,
         clipped_to={
             name: ends for name, ends in plausible_ranges(schema).items() if name not in leave_out
         },
+        formula=design.expansion.formula,
+        tests=(*wald_tests(design, coefficients, covariance),),
+        curves=(*spline_curves(design, coefficients, covariance, references),),
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from inpp.federated.plan import RegressionTerms, RunPlan
 from inpp.federated.regression.aliases import Aliases, check_classes, find_aliases
 from inpp.federated.regression.design import Design, largest_shape
+from inpp.federated.regression.expansion import Expansion
 from inpp.federated.regression.likelihood import Derivatives
 from inpp.federated.regression.moments import Moments, read_moments, size_of_moments
 from inpp.federated.regression.reporting import report_fit
@@ -17,6 +18,7 @@ from inpp.federated.regression.terms import check_sites, design_for, separation
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.run import Added, Run, Sum
 from inpp.models.bundle.federation import Federation, FederationReport
+from inpp.models.bundle.formula import Formula
 from inpp.models.ensemble import Ensemble
 from inpp.storage.errors import InppError
 from inpp.tables import Schema
@@ -51,17 +53,21 @@ class RegressionRun(Run):
     ) -> None:
         super().__init__(job, settings, schema, saved)
         self._cohorts, self._kept = cohorts, saved.arrays
+        self._expansion = Expansion(schema, Formula.of(settings, schema, settings.leave_out))
 
     @property
     def plan(self) -> RunPlan:
         leave_out, site_terms = tuple(self.settings.leave_out), self.settings.site_terms
-        largest = largest_shape(self.schema, leave_out)
+        formula = self._expansion.formula
+        largest = largest_shape(self.schema, leave_out, formula)
         sizes = (
             size_of_moments(self.schema, site_terms=site_terms),
             size_of_derivatives(largest, clustered=True, site_terms=site_terms),
         )
         clients = self.saved.state.cohort
-        terms = RegressionTerms(clients=clients, leave_out=leave_out, site_terms=site_terms)
+        terms = RegressionTerms(
+            clients=clients, leave_out=leave_out, site_terms=site_terms, formula=formula
+        )
         return self._plan(parameters=max(sizes), regression=terms)
 
     @property
@@ -176,13 +182,13 @@ class RegressionRun(Run):
         try:
             np.linalg.cholesky(free.information)
         except np.linalg.LinAlgError:  # along the last step, no row is in doubt any more
-            raise separation(self.schema, design, self.saved.velocity) from None
+            raise separation(design, self.saved.velocity) from None
         step[is_free] = np.linalg.solve(free.information, free.gradient)
         first = self._kept["first_information"]
         # Under separation a step moves some rows' log odds by about 1, and gains next to nothing.
         gain, moved = step @ found.information @ step, step @ first @ step
         if gain < _CERTAIN * moved and moved > 0.25 * first[0, 0] / design.sizes[0] and gain < 0.01:
-            raise separation(self.schema, design, step)
+            raise separation(design, step)
         return step
 
     @property
@@ -195,11 +201,11 @@ class RegressionRun(Run):
 
     @property
     def _whole_design(self) -> Design:
-        return design_for(self.schema, self._moments, self.settings.leave_out)
+        return design_for(self._expansion, self._moments, self.settings.leave_out)
 
     @property
     def _design(self) -> Design:
-        return Design.from_arrays(self._kept)
+        return Design.from_arrays(self._kept, self._expansion)
 
 
 def _intercepts_step(

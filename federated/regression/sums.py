@@ -5,8 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from inpp.federated.plan import WIDE, Refused, SumTask
+from inpp.federated.plan import WIDE, Refused, RunPlan, SumTask
 from inpp.federated.regression.design import Design
+from inpp.federated.regression.expansion import Expansion
 from inpp.federated.regression.likelihood import (
     Derivatives,
     pooled_derivatives,
@@ -23,15 +24,17 @@ _MEAN_STEPS = 2**36  # for a mean of 1 over all clients' rows; a client's may re
 class RegressionSums:
     """A client's answers. `disclose` puts the run in the ledger, and gives the rows it covers."""
 
-    def __init__(self, schema: Schema, disclose: Callable[[], Records]) -> None:
+    def __init__(self, schema: Schema, plan: RunPlan, disclose: Callable[[], Records]) -> None:
+        assert plan.regression
         self._schema, self._rows = schema, cache(disclose)
+        self._expansion = Expansion(schema, plan.regression.formula)
 
     def __call__(self, task: SumTask, arrays: Arrays) -> np.ndarray:
         site_terms = "site_terms" in arrays and bool(arrays["site_terms"].all())
         if task.kind == "moments":
             steps = sum_moments(self._schema, self._rows(), site_terms=site_terms)
         elif task.kind == "newton":
-            design = Design.from_arrays(arrays)
+            design = Design.from_arrays(arrays, self._expansion)
             derive = profile_derivatives if site_terms else pooled_derivatives
             found = derive(self._schema, self._rows(), design, arrays["coefficients"])
             steps = _in_steps(found, design)

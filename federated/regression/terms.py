@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from inpp.federated.regression.design import Design, name_columns, name_features
+from inpp.federated.regression.design import Design
+from inpp.federated.regression.expansion import Expansion, name_features
 from inpp.federated.regression.moments import Moments
 from inpp.models.bundle.regression import OmittedTerm
 from inpp.storage.errors import InppError, quoted
@@ -14,9 +15,9 @@ from inpp.tables.columns import Column
 _OTHER_WAYS = "or train a model that needs no finite odds ratios, with --mode federated."
 
 
-def design_for(schema: Schema, moments: Moments, leave_out: Collection[str]) -> Design:
+def design_for(expansion: Expansion, moments: Moments, leave_out: Collection[str]) -> Design:
     """Choose the terms, with the commonest class that is not the event as the reference."""
-    classes = np.flatnonzero(moments.classes)
+    schema, classes = expansion.schema, np.flatnonzero(moments.classes)
     if len(classes) < 2:
         raise InppError(
             "The clients' rows are all of one class, so there is nothing to fit. "
@@ -39,7 +40,7 @@ def design_for(schema: Schema, moments: Moments, leave_out: Collection[str]) -> 
                 raise _empty_cell(schema, column, classes, cells[:, at])
             centre[at] = shares = counts / max(counts.sum(), 1)
             scale[at] = np.sqrt(shares * (1 - shares)) + (shares * (1 - shares) == 0)
-            reference = reference_of(schema, column, shares, moments.vary[at])
+            reference = reference_of(expansion, column, shares, moments.vary[at])
             used = [at.start + n for n in np.flatnonzero(counts) if n != reference]
         if column.name not in leave_out:
             # Filling in would make a constant vary, and give it the odds ratio of being missing.
@@ -50,19 +51,29 @@ def design_for(schema: Schema, moments: Moments, leave_out: Collection[str]) -> 
     )
     stand_ins = np.where(is_separated & ((crude > 0) == (cells[1] > 0)), crude, 0)
     sizes = np.array([moments.classes.sum(), moments.people])
-    return Design(centre, scale, np.array(terms, np.int64), classes, sizes, is_separated, stand_ins)
+    kept = expansion.completed([*terms, *range(schema.features, len(expansion.terms))])
+    return Design(centre, scale, kept, classes, sizes, is_separated, stand_ins, expansion)
 
 
 def reference_of(
-    schema: Schema, column: CategoryColumn, shares: np.ndarray, vary: np.ndarray
+    expansion: Expansion, column: CategoryColumn, shares: np.ndarray, vary: np.ndarray
 ) -> int:
-    """Choose the first category that has rows, where someone chose their order, or the commonest.
+    """Take the analyst's choice, or the first in an order that someone chose, or the commonest.
 
     One that no site has beside another can be compared with none, so it comes last.
     """
     if (shares * vary).any():
         shares = shares * vary
-    return int((shares > 0 if schema.declared or column.ordered else shares).argmax())
+    chosen = expansion.formula.references.get(column.name)
+    if chosen is None:
+        return int((shares > 0 if expansion.schema.declared or column.ordered else shares).argmax())
+    if shares.any() and not shares[column.categories.index(chosen)]:
+        raise InppError(
+            f"Nothing can be compared with {chosen!r} in {column.name!r}: it has no rows, or rows "
+            "of only one class, or no site has it beside another. Choose another --reference.",
+            code="empty-reference",
+        )
+    return column.categories.index(chosen)
 
 
 def check_sites(moments: Moments, *, secure: bool) -> None:
@@ -120,17 +131,32 @@ def constant_terms(
             yield constant_term(schema, moments, column, None)
 
 
-def separation(schema: Schema, design: Design, step: np.ndarray) -> InppError:
+def separation(design: Design, step: np.ndarray) -> InppError:
     """Give the error for a fit whose coefficients keep growing along `step`."""
     growth = np.abs(step.reshape(design.shape)[:, 1:]).max(axis=0)
     order = np.argsort(-growth)
-    names = name_columns(schema, design.terms[order[growth[order] > 0.1 * growth.max()]])
+    names = design.expansion.columns(design.terms[order[growth[order] > 0.1 * growth.max()]])
     together = " together" if len(names) > 1 else ""
+    simpler = ""
+    if design.terms[order[0]] >= len(design.centre):
+        simpler = "Try fewer knots, or do without the interaction. "
     return InppError(
         f"The regression has no finite fit, because of separation: {quoted(names)}{together} can "
-        "tell the class of some rows without error. If a column was recorded after the outcome, "
+        f"tell the class of some rows without error. {simpler}"
+        "If a column was recorded after the outcome, "
         f"or the rows are few, name it with --leave-out; or add owners, {_OTHER_WAYS}"
     )
+
+
+def incomplete_terms(design: Design) -> Iterator[OmittedTerm]:
+    """Give the splines and interactions of which a column itself has no estimate."""
+    formula, fitted = design.expansion.formula, design.expansion.columns(design.terms)
+    named = {f"spline of {name}": (name,) for name in formula.knots}
+    named |= {":".join(pair): pair for pair in formula.interactions}
+    for term, names in named.items():
+        if lacking := [name for name in names if name not in fitted]:
+            cause = f"It builds on {quoted(lacking)}, which has none."
+            yield OmittedTerm(column=term, category=None, cause=cause, remedy="Leave it out.")
 
 
 def without_estimates(

@@ -3,16 +3,17 @@
 These fields are the flags, the keywords, what the server is sent, and what a card records.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, PlainValidator
 
 from inpp.storage.errors import InputError
 from inpp.tables.guarantee import NO_NOISE
 from inpp.tables.options import Columns, Flag, Options, flag_for
+from inpp.tables.spelling import as_name
 
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 
@@ -96,7 +97,24 @@ class Learning(Options):
     """How long to wait for federated clients, or for second uploads. [default: 120]"""
 
 
+def _spelled(mark: str) -> PlainValidator:
+    """Take entries as the flag spells them, or as pairs or a mapping whose sides `mark` joins."""
+
+    def listed(given: Any) -> list[Any]:
+        return [*given] if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+    def spell(entry: Any) -> str:
+        sides = (",".join(map(as_name, listed(side))) for side in listed(entry) if side is not None)
+        return mark.join(sides)
+
+    def validate(given: Any) -> tuple[str, ...]:
+        return tuple(map(spell, given.items() if isinstance(given, Mapping) else listed(given)))
+
+    return PlainValidator(validate)
+
+
 _WITHOUT_NOISE = Only((Mode.FEDERATED,))
+_Terms: TypeAlias = Annotated[Sequence[Any] | Mapping[Any, Any], Only((Mode.REGRESSION,))]
 
 
 class RunChoices(Options):
@@ -117,3 +135,9 @@ class RunChoices(Options):
     quarters of those that start]"""
     round_seconds: Annotated[float, Field(gt=0, le=10 * 3_600), Only(RUNS)] = 300
     """Federated: how long a client may take to answer."""
+    spline: Annotated[_Terms, _spelled("="), Flag("COL[=K1,K2,K3]")] = ()
+    """Regression: a restricted cubic spline, with 3 to 7 knots. [default: 4, from the schema]"""
+    interaction: Annotated[_Terms, _spelled(":"), Flag("A:B")] = ()
+    """Regression: let the effect of one column depend on another."""
+    reference: Annotated[_Terms, _spelled("="), Flag("COL=LEVEL")] = ()
+    """Regression: the category with which the others are compared."""

@@ -7,7 +7,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from inpp.models.ensemble import SMALLEST_SCORE, Ensemble, Member
-from inpp.models.predictors import BoostedTrees, Forest, Linear, Network
+from inpp.models.predictors import BoostedTrees, Forest, Linear, Network, Splines
 from inpp.models.predictors.trees import Trees
 from inpp.models.space import Space
 from inpp.storage.errors import InputError
@@ -137,6 +137,8 @@ def _member(graph: Graph, member: Member, lo: str, hi: str) -> str:
             logits = graph.op("Gemm", x, *layers[-1])
         case Linear(weight=weight, bias=bias):
             logits = graph.op("Gemm", x, weight.astype(np.float32), bias.astype(np.float32))
+        case Splines() as splines:
+            logits = _splines(graph, splines, x)
         case BoostedTrees() as trees:
             logits = _boosted_trees(graph, trees, x)
         case Forest() as forest:
@@ -149,6 +151,23 @@ def _member(graph: Graph, member: Member, lo: str, hi: str) -> str:
     return graph.op(
         "Softmax", graph.op("Mul", logits, np.float32(member.inverse_temperature)), axis=1
     )
+
+
+def _splines(graph: Graph, splines: Splines, x: str) -> str:
+    """Add the logits. The cubes all but cancel, so they are taken in double precision."""
+    basis, inputs = splines.basis, len(splines.basis.picks)
+    z = x = graph.op("Cast", x, to=TensorProto.DOUBLE)
+    if len(basis.knots):
+        ramps = graph.op("Sub", graph.op("MatMul", x, basis.picks), basis.knots)
+        ramps = graph.op("Max", ramps, np.float64(0))
+        z = graph.op("Concat", x, graph.op("Mul", ramps, graph.op("Mul", ramps, ramps)), axis=1)
+
+    def affine(of: str, weight: np.ndarray, bias: np.ndarray | str) -> str:
+        return graph.op("Add", graph.op("MatMul", of, weight), bias)
+
+    terms = graph.op("Mul", *(affine(z, side[1:], side[0]) for side in (basis.left, basis.right)))
+    linear = affine(x, splines.weight[:inputs], splines.bias)
+    return graph.op("Cast", affine(terms, splines.weight[inputs:], linear), to=TensorProto.FLOAT)
 
 
 def _boosted_trees(graph: Graph, trees: BoostedTrees, x: str) -> str:

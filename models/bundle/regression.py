@@ -1,14 +1,32 @@
 """What the card says of a pooled regression."""
 
 import math
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field
 
+from inpp.models.bundle.formula import Formula
 from inpp.storage.values import Value
 
-_Z = 1.959963984540054  # for 95%
+Z_95 = 1.959963984540054
 _OVERFLOWS = 700
+
+
+class Factor(Value):
+    """A numeric column, a `category` of another, or from `piece` 1 on a non-linear part."""
+
+    column: str
+    category: str | None = None
+    piece: int = 0
+
+    def __str__(self) -> str:
+        """
+        >>> print(Factor(column="age", piece=2), Factor(column="sex", category="female"))
+        age'' sex=female
+        """
+        if self.category is None:
+            return self.column + "'" * self.piece
+        return f"{self.column}={self.category}"
 
 
 class Coefficient(Value):
@@ -16,6 +34,8 @@ class Coefficient(Value):
 
     It is for one unit of a numeric `column`, or for a `category` against the `reference` one.
     Without a column it is the intercept. A ratio too large for a number is None.
+
+    A spline has one for each `piece`. An interaction's term is multiplied by the factor `times`.
     """
 
     outcome: str
@@ -28,19 +48,58 @@ class Coefficient(Value):
     low: float | None
     high: float | None
     p_value: float
+    piece: int = 0
+    times: Factor | None = None
 
     @classmethod
-    def of(cls, estimate: float, standard_error: float, **names: str | None) -> Self:
-        ends = {"odds_ratio": 0, "low": -_Z, "high": _Z}
+    def of(cls, estimate: float, standard_error: float, **names: object) -> Self:
+        ends = {"odds_ratio": 0, "low": -Z_95, "high": Z_95}
         logs = {name: estimate + z * standard_error for name, z in ends.items()}
         ratios = {name: math.exp(log) if log < _OVERFLOWS else None for name, log in logs.items()}
         p_value = math.erfc(abs(estimate) / (standard_error or math.inf) / math.sqrt(2))
         figures = {"estimate": estimate, "standard_error": standard_error, "p_value": p_value}
         return cls.model_validate(names | figures | ratios)
 
+    @property
+    def factors(self) -> list[Factor]:
+        """Those whose product is its term."""
+        if self.column is None:
+            return []
+        own = Factor(column=self.column, category=self.category, piece=self.piece)
+        return [own, self.times] if self.times else [own]
+
+
+class WaldTest(Value):
+    """A test that some coefficients are all zero, for every class.
+
+    They are a column's with its interactions, a spline's non-linear ones, or an interaction's.
+    """
+
+    part: Literal["whole", "non-linear", "interaction"]
+    columns: tuple[str, ...]
+    chi_square: float
+    df: int
+    p_value: float
+
+
+class SplineCurve(Value):
+    """The log odds ratio of `outcome` at some `values` of a column, `against` one of them."""
+
+    outcome: str
+    column: str
+    against: float
+    values: tuple[float, ...]
+    estimates: tuple[float, ...]
+    standard_errors: tuple[float, ...]
+
+    def at(self, place: int) -> Coefficient:
+        names = {"outcome": self.outcome, "column": self.column}
+        estimate, standard_error = self.estimates[place], self.standard_errors[place]
+        return Coefficient.of(estimate, standard_error, category=None, reference=None, **names)
+
 
 class OmittedTerm(Value):
-    """A column, or one of its categories, that has no coefficient."""
+    """A column, one of its categories, or a further term by its name, that has no coefficient."""
 
     column: str
     category: str | None
@@ -80,3 +139,6 @@ class RegressionReport(Value):
     site_terms: bool = False
     one_class_sites: int = 0
     clipped_to: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    formula: Formula = Formula()
+    tests: tuple[WaldTest, ...] = ()
+    curves: tuple[SplineCurve, ...] = ()

@@ -8,6 +8,7 @@ from inpp.models.bundle.archive import Bundle
 from inpp.models.ensemble import Ensemble
 from inpp.models.estimators.mviiie import MvIIIEClassifier
 from inpp.models.progress import Progress
+from inpp.storage.errors import InputError
 from inpp.tables import Records, Schema
 
 _OWN_SHARE = 0.5
@@ -37,6 +38,11 @@ def personalise(
     The copy forgets the classes that the owner lacks, so the joint model alone speaks for those.
     """
     model = joint.model
+    if any(member.predictor.kind == "splines" for member in model.members):
+        raise InputError(
+            "A regression with splines or interactions cannot be fine-tuned. Name another model.",
+            code="not-tunable",
+        )
     is_own = np.bincount(own.labels.codes, minlength=len(joint.schema.classes)) > 0
     if is_own.sum() < 2:
         return model

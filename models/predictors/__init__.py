@@ -6,13 +6,14 @@ loading one runs no code.
 
 from inpp.models.predictors.linear import Linear
 from inpp.models.predictors.network import Network
+from inpp.models.predictors.splines import Splines
 from inpp.models.predictors.svm import KERNELS, SupportVectors, kernel_matrix
 from inpp.models.predictors.trees import BoostedTrees, Forest
 
-Predictor = Linear | BoostedTrees | Network | SupportVectors | Forest
+Predictor = Linear | Splines | BoostedTrees | Network | SupportVectors | Forest
 PREDICTORS: dict[str, type[Predictor]] = {
     predictor.kind: predictor
-    for predictor in (Linear, BoostedTrees, Network, SupportVectors, Forest)
+    for predictor in (Linear, Splines, BoostedTrees, Network, SupportVectors, Forest)
 }
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "Linear",
     "Network",
     "Predictor",
+    "Splines",
     "SupportVectors",
     "kernel_matrix",
 ]

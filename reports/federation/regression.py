@@ -2,20 +2,37 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
 
-from inpp.models.bundle.regression import Coefficient, RegressionReport
-from inpp.rendering.blocks import Block, Details, Quiet
+import numpy as np
+
+from inpp.models.bundle.regression import Z_95, Coefficient, Factor, RegressionReport, SplineCurve
+from inpp.rendering import plots
+from inpp.rendering.blocks import Block, Details, Picture, Quiet
 from inpp.rendering.figures import Grid
 from inpp.storage.errors import plural
 from inpp.storage.notes import Note
 from inpp.tables import Schema
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 NOT_BY_SITE = (
     "The odds ratios are not adjusted for site. Where sites differ both in their patients and in "
     "their outcomes, that can distort a ratio, or reverse it."
 )
 
+_INTERACTIONS = (
+    "A column's own ratio holds where what it interacts with is at its reference or is 0, and a "
+    "spline's where that is at its reference or its mean. An interaction's ratio multiplies it."
+)
+_PIECES = (
+    "A primed term is a non-linear piece of a spline, in Harrell's form, and a colon marks a "
+    "product. Every other number"
+)
 _MANY_MISSING = 0.2
+_FAR = 14  # in log odds, where a plot ends
 
 
 def odds_grid(report: RegressionReport, schema: Schema) -> Grid:
@@ -23,29 +40,65 @@ def odds_grid(report: RegressionReport, schema: Schema) -> Grid:
     headers = ["Class", "Column", "Comparison", "Odds ratio", "95% interval", "p"]
     grid = Grid(headers[is_binary:])
     units = {column.name: column.unit for column, _ in schema.numeric()}
+    references = {each.column: each.reference for each in report.coefficients if not each.times}
+
+    def change(factor: Factor) -> str:
+        if factor.category is None:
+            return f"for each {units[factor.column] or 'unit'}"
+        return f"{factor.category} against {references[factor.column]}"
+
+    def add(each: Coefficient, column: str, comparison: str) -> None:
+        ratio, low, high = (_ratio(x, each) for x in (each.odds_ratio, each.low, each.high))
+        cells = each.outcome, column, comparison, ratio, f"{low} to {high}", _p(each.p_value)
+        grid.add(*cells[is_binary:])
+
+    knots, curves = report.formula.knots, {(c.outcome, c.column): c for c in report.curves}
     for each in report.coefficients:
-        if each.column is not None:
-            change = f"{each.category} against {each.reference}"
-            if each.category is None:
-                change = f"for each {units[each.column] or 'unit'}"
-            ratio, low, high = (_ratio(x, each) for x in (each.odds_ratio, each.low, each.high))
-            p = "< 0.001" if each.p_value < 0.001 else f"{each.p_value:.3f}"
-            grid.add(*(each.outcome, each.column, change, ratio, f"{low} to {high}", p)[is_binary:])
+        if each.column is None:
+            continue
+        names = [factor.column for factor in each.factors]
+        if each.times and knots.keys().isdisjoint(names):
+            add(each, " × ".join(names), ", times ".join(map(change, each.factors)))
+        elif each.times or each.piece:  # a piece of a spline means nothing by itself
+            continue
+        elif curve := curves.get((each.outcome, each.column)):
+            for knot in (knot for knot in knots[each.column] if knot != curve.against):
+                at_knot = curve.at(curve.values.index(knot))
+                add(at_knot, each.column, f"{knot:,.12g} against {curve.against:,.12g}")
+        elif each.category is None:
+            add(each, each.column, change(each.factors[0]))
+        else:
+            add(each, each.column, f"{each.category} against {each.reference}")
     return grid
 
 
-def coefficient_fields(report: RegressionReport) -> dict[str, list[dict[str, object]]]:
-    """Give the coefficients as the commands' JSON has them."""
-    listed = [{"term": name_term(each), **each.model_dump()} for each in report.coefficients]
-    return {"coefficients": listed}
+def tests_grid(report: RegressionReport) -> Grid:
+    grid = Grid(["Wald test of", "χ²", "df", "p"])
+    pairs = [each.columns for each in report.tests if each.part == "interaction"]
+    for each in report.tests:
+        name = " × ".join(each.columns)
+        if each.part == "non-linear":
+            name += ", non-linear part"
+        elif each.part == "whole" and any(name in pair for pair in pairs):
+            name += ", with its interactions"
+        grid.add(name, f"{each.chi_square:.2f}", str(each.df), _p(each.p_value))
+    return grid
+
+
+def coefficient_fields(report: RegressionReport) -> dict[str, object]:
+    """Give the coefficients, the tests and the splines as the commands' JSON has them."""
+    stored = report.model_dump(mode="json")
+    terms = zip(report.coefficients, stored["coefficients"], strict=True)
+    return {
+        "coefficients": [{"term": name_term(each), **fields} for each, fields in terms],
+        "tests": [{"term": ":".join(each["columns"]), **each} for each in stored["tests"]],
+        "knots": stored["formula"]["knots"],
+        "splines": stored["curves"],
+    }
 
 
 def name_term(coefficient: Coefficient) -> str:
-    if coefficient.column is None:
-        return "(intercept)"
-    if coefficient.category is None:
-        return coefficient.column
-    return f"{coefficient.column}={coefficient.category}"
+    return ":".join(map(str, coefficient.factors)) or "(intercept)"
 
 
 def describe_method(report: RegressionReport, schema: Schema) -> Iterator[str]:
@@ -54,6 +107,9 @@ def describe_method(report: RegressionReport, schema: Schema) -> Iterator[str]:
         f"Odds ratios are against the class {report.reference_class!r}. Each is adjusted for all "
         "other columns, without a penalty, and has a Wald 95% interval."
     )
+    yield from report.formula.describe()
+    if report.formula.interactions:
+        yield _INTERACTIONS
     if report.clustered:
         yield f"Standard errors are clustered by person, of whom there are {report.people:,}."
     else:
@@ -115,6 +171,8 @@ def describe_regression(report: RegressionReport, schema: Schema) -> Iterator[Bl
     yield odds_grid(report, schema)
     if len(outcomes) == 1:
         yield Quiet(f"For the odds of {report.reference_class!r}, take reciprocals.")
+    yield from (_plot(curve, report, schema) for curve in report.curves)
+    yield tests_grid(report)
     yield from (Note(str(term), "term-omitted") for term in report.omitted)
     yield describe_missing(report)
     grid = Grid(["Class", "Term", "Log odds ratio", "Standard error"])
@@ -122,13 +180,52 @@ def describe_regression(report: RegressionReport, schema: Schema) -> Iterator[Bl
         grid.add(
             each.outcome, name_term(each), f"{each.estimate:.6g}", f"{each.standard_error:.6g}"
         )
+    numbers = _PIECES if report.formula.knots or report.formula.interactions else "Each number"
     legend = (
-        "Each number enters linearly, and a measured range at its middle. A prediction holds every "
+        f"{numbers} enters linearly, and a measured range at its middle. A prediction holds every "
         f"number within its grid's ends. Log-likelihood {report.log_likelihood:.2f}."
     )
     if report.site_terms:
         legend += " The intercept and its standard error are for these sites together."
     yield Details("Coefficients and standard errors, with the intercept", [grid, Quiet(legend)])
+
+
+def _plot(curve: SplineCurve, report: RegressionReport, schema: Schema) -> Picture:
+    logs, errors = np.array(curve.estimates), Z_95 * np.array(curve.standard_errors)
+    ratios, low, high = np.exp(np.clip([logs, logs - errors, logs + errors], -_FAR, _FAR))
+    is_knot = np.isin(curve.values, report.formula.knots[curve.column])
+    unit = next(column.unit for column, _ in schema.numeric() if column.name == curve.column)
+
+    def paint(axes: "Axes") -> None:
+        axes.axhline(1, color=plots.GREY, lw=0.8)
+        axes.fill_between(curve.values, low, high, color=plots.BLUE, alpha=0.15, lw=0)
+        axes.plot(curve.values, ratios, "o-", color=plots.BLUE, ms=4, markevery=[*is_knot])
+        name = plots.shortened(curve.column)
+        axes.set(xlabel=f"{name} ({unit})" if unit else name, ylabel="odds ratio", yscale="log")
+        axes.margins(x=0)
+        _label_ratios(axes)
+
+    return Picture(
+        partial(plots.draw, paint),
+        f"The odds ratio along {curve.column}",
+        f"The odds of {curve.outcome!r} along {curve.column}, against {curve.against:,.12g}, with "
+        "a pointwise 95% interval. Dots mark the knots.",
+    )
+
+
+def _label_ratios(axes: "Axes") -> None:
+    """Mark a logarithmic axis with plain numbers."""
+    from matplotlib.ticker import LogLocator, NullLocator
+
+    low, high = axes.get_ylim()
+    multiples = (1.0,) if high > 1_000 * low else (1.0, 2.0, 5.0)
+    axes.yaxis.set_major_locator(LogLocator(subs=multiples if high > 5 * low else "all"))
+    axes.yaxis.set_minor_locator(NullLocator())
+    axes.yaxis.set_major_formatter("{x:g}")
+
+
+def _p(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def _ratio(value: float | None, of: Coefficient) -> str:

@@ -74,7 +74,7 @@ class PlannedFederation(Harness):
             rows = partial(PrivateRows.of, self.schema, client)
             sums = NoisySums(self.plan, self.schema, folder, rows, seed)
         else:
-            sums = RegressionSums(self.schema, lambda: client)
+            sums = RegressionSums(self.schema, self.plan, lambda: client)
         return summing_app(self.plan, folder, sums)
 
     def name(self, node):

@@ -53,7 +53,9 @@ class Regression(RunProposal):
             f"a pooled regression on {plural(len(self.part.rows), 'exact row')}. Counts by class "
             f"and category, means, gradients and Hessians are sent {sent}."
         )
-        return " ".join([summary, *self._particulars(), *self.part.remarks])
+        assert self._plan.regression
+        terms = self._plan.regression.formula.describe()
+        return " ".join([summary, *self._particulars(), *terms, *self.part.remarks])
 
     def _begun_since(self, number: int) -> set[str]:
         counted = {each.run for each in self._home.sent(RegressionEntry) if each.number > number}

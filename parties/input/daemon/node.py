@@ -110,7 +110,7 @@ def app_at_home(
     sums = (
         NoisySums(plan, schema, folder, pay, seed)
         if plan.private
-        else RegressionSums(schema, count)
+        else RegressionSums(schema, plan, count)
     )
     return summing_app(plan, folder, sums)
 

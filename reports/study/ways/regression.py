@@ -48,17 +48,24 @@ def odds_of_positive(facts: StudyFacts) -> RegressionReport | None:
             -each.estimate,
             each.standard_error,
             outcome=fit.reference_class,
-            **each.model_dump(include={"column", "category", "reference"}),
+            **each.model_dump(include={"column", "category", "reference", "piece", "times"}),
         )
         for each in fit.coefficients
     )
-    other = fit.coefficients[0].outcome
-    return fit.model_copy(update={"coefficients": turned, "reference_class": other})
+    curves = tuple(
+        each.model_copy(
+            update={"outcome": fit.reference_class, "estimates": tuple(-x for x in each.estimates)}
+        )
+        for each in fit.curves
+    )
+    changes = {"coefficients": turned, "curves": curves}
+    return fit.model_copy(update=changes | {"reference_class": fit.coefficients[0].outcome})
 
 
 def _fitting(facts: StudyFacts, fit: RegressionReport) -> Iterator[str]:
+    linear = "each numeric predictor without a spline" if fit.curves else "each numeric predictor"
     yield (
-        "It was fitted by maximum likelihood, linear in each numeric predictor, by Newton steps on "
+        f"It was fitted by maximum likelihood, linear in {linear}, by Newton steps on "
         "the summed gradients and Hessians. This gives the fit that pooling the records would, but "
         "for a few people whom a site whose table had changed may have left out, so that two fits "
         "give nobody away."
@@ -71,7 +78,9 @@ def _fitting(facts: StudyFacts, fit: RegressionReport) -> Iterator[str]:
 
 
 def _limitations(fit: RegressionReport) -> Iterator[str]:
-    yield "Numeric predictors enter linearly, and there are no interactions."
+    numbers = "Numeric predictors without a spline" if fit.curves else "Numeric predictors"
+    interactions = "no further interactions" if fit.formula.interactions else "no interactions"
+    yield f"{numbers} enter linearly, and there are {interactions}."
     if fit.site_terms:
         yield (
             "Each odds ratio is taken to be the same at every site. Predicted risks are right on "
