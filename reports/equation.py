@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from inpp.models.bundle.archive import Bundle
-from inpp.models.bundle.equation import Category, Number, Part, Term, equation_of
+from inpp.models.bundle.equation import Part, equation_of
+from inpp.models.bundle.equation_terms import Category, Number, Product, Spline, Term
 from inpp.models.evaluation.positive import reported_class
 from inpp.reports.study.phrases import listed, named
-from inpp.tables.columns import Column
+from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.scope import Scope
 from inpp.tables.writing import EQUATION_HEADER, to_csv
 
@@ -43,7 +44,7 @@ def _rows(bundle: Bundle, part: Part, reference: int, *, is_alone: bool) -> Iter
             continue
         intercept = part.intercepts[code] - part.intercepts[reference]
         yield _constant("intercept", name, intercept, _formula(bundle, code, reference))
-        for term, coefficients in part.terms:
+        for term, coefficients in part.terms.items():
             coefficient = coefficients[code] - coefficients[reference]
             yield _describe(term) | {"class": name, "coefficient": coefficient}
 
@@ -71,7 +72,18 @@ def _formula(bundle: Bundle, code: int, reference: int) -> str:
 
 
 def _describe(term: Term) -> Row:
-    row = _category(term) if isinstance(term, Category) else _number(term)
+    match term:
+        case Product():
+            first, second = (_describe(each)["term"] for each in (term.first, term.second))
+            row: Row = {"term": f"{first}:{second}", "kind": "product"}
+            meaning = f"The term {first} times the term {second}."
+            return row | {"first": first, "second": second, "meaning": meaning}
+        case Category():
+            row = _category(term)
+        case Number():
+            row = _number(term)
+        case Spline():
+            row = _spline(term)
     row["meaning"] = f"{row['meaning']} {_missing(term.column, term.if_missing)}"
     return row | {"column": term.column.name, "if_missing": term.if_missing}
 
@@ -89,20 +101,41 @@ def _category(term: Category) -> Row:
 
 
 def _number(term: Number) -> Row:
-    column, low, high = term.column, term.column.starts[0], term.column.ends[-1]
-    name = column.name
-    if term.knot is not None:
-        name = f"max({name} {'+' if term.knot < 0 else '−'} {_cell(abs(term.knot))}, 0)"
-    meaning = f"Hold {column.name} to {_cell(low)} to {_cell(high)} {column.unit}".strip()
+    name = term.column.name if term.knot is None else _hinge(term.column.name, term.knot)
+    use = f"Take {name}."
     if term.kind == "width":
-        meaning += f". Take {name} at a range's upper end less that at its lower, and 0 otherwise."
+        use = f"Take {name} at a range's upper end less that at its lower, or 0 for one value."
         name = f"width of {name}"
-    elif column.kind == "interval":
-        meaning += f", and take {name}. Of a range, take the mean of that at both ends."
-    else:
-        meaning += f", and take {name}."
-    fields: Row = {"term": name, "kind": term.kind, "knot": term.knot, "meaning": meaning}
-    return fields | {"low": low, "high": high}
+    elif term.column.kind == "interval":
+        use += " Of a range, take the mean of that at both ends."
+    return _held(term.column, use) | {"term": name, "kind": term.kind, "knot": term.knot}
+
+
+def _spline(term: Spline) -> Row:
+    column, knots = term.column, term.knots
+    own, before, last = knots[term.piece - 1], *knots[-2:]
+    a, b, c = (f"{_hinge(column.name, knot)}³" for knot in (own, before, last))
+    far, near, gap, span = (
+        f"{length:.12g}" for length in (last - own, before - own, last - before, last - knots[0])
+    )
+    use = f"Take ({a} − {b} × {far} / {gap} + {c} × {near} / {gap}) / {span}²."
+    if column.kind == "interval":
+        use += " Of a range, take that at its middle."
+    name = column.name + "'" * term.piece
+    row: Row = {"term": name, "kind": "spline", "knot": own}
+    return _held(column, use) | row | {"knots": f"[{', '.join(map(_cell, knots))}]"}
+
+
+def _held(column: NumericColumn, use: str) -> Row:
+    """Give a number's ends, and say how a term is made of it."""
+    low, high = column.starts[0], column.ends[-1]
+    ends = f"{_cell(low)} to {_cell(high)} {column.unit}".strip()
+    meaning = f"{use} A value beyond the range, {ends}, counts as the nearer end."
+    return {"low": low, "high": high, "meaning": meaning}
+
+
+def _hinge(name: str, knot: float) -> str:
+    return f"max({name} {'+' if knot < 0 else '−'} {_cell(abs(knot))}, 0)"
 
 
 def _missing(column: Column, value: float) -> str:

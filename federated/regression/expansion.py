@@ -11,7 +11,7 @@ import numpy as np
 
 from inpp.models.bundle.formula import Formula
 from inpp.models.bundle.regression import Factor
-from inpp.models.predictors.splines import Basis
+from inpp.models.predictors.splines import Basis, spline_weights
 from inpp.tables import NumericColumn, Schema
 from inpp.tables.columns import Column
 
@@ -37,19 +37,6 @@ def name_features(schema: Schema) -> list[tuple[Column, str | None]]:
         for column in schema.columns
         for name in ([None] if isinstance(column, NumericColumn) else column.categories)
     ]
-
-
-def spline_weights(knots: Sequence[float]) -> np.ndarray:
-    """Give Harrell's non-linear functions, as weights (knots, knots − 2) on max(x − knot, 0)³.
-
-    Each is linear beyond the last knot, and is in the unit of x.
-
-    >>> spline_weights([0, 1, 2]).T
-    array([[ 0.25, -0.5 ,  0.25]])
-    """
-    inner, (before, last) = np.array(knots[:-2]), knots[-2:]
-    tail = np.array([inner - last, before - inner]) / (last - before)
-    return np.asarray(np.vstack([np.eye(len(inner)), tail]) / (last - knots[0]) ** 2)
 
 
 @dataclass(frozen=True, eq=False)

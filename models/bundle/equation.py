@@ -1,43 +1,22 @@
 """A linear model as an equation in the user's own units."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
+from inpp.models.bundle.equation_terms import Category, Factor, Number, Product, Spline, Term
 from inpp.models.ensemble import Ensemble, Member
-from inpp.models.predictors import Linear
+from inpp.models.predictors import Linear, Splines
+from inpp.models.predictors.splines import spline_weights
 from inpp.models.space import Space
 from inpp.storage.errors import InputError
 from inpp.tables import CategoryColumn, NumericColumn
 
+_DIGITS = 11  # of a knot, which comes back from standard units
 _STRAIGHT = 1e-9  # a smaller change of slope, as a share of the slope, is rounding
-
-
-@dataclass(frozen=True)
-class Number:
-    """A number x, held to its column's ends, or with a `knot` max(x − knot, 0).
-
-    Of a range it is the mean of that at both ends, or for a "width" their difference.
-    """
-
-    column: NumericColumn
-    knot: float | None
-    if_missing: float
-    kind: Literal["number", "width"] = "number"
-
-
-@dataclass(frozen=True)
-class Category:
-    """1 for the category `name`, and 0 for another."""
-
-    column: CategoryColumn
-    name: str
-    if_missing: float
-
-
-Term = Number | Category
 
 
 class Part(NamedTuple):
@@ -49,13 +28,13 @@ class Part(NamedTuple):
 
     weights: np.ndarray
     intercepts: np.ndarray
-    terms: list[tuple[Term, np.ndarray]]
+    terms: dict[Term, np.ndarray]
 
 
 def equation_of(model: Ensemble) -> list[Part]:
     """Give the parts of a linear model. A single part has weights of 1."""
     blocks = np.split(model.fusion, len(model.members))
-    is_linear = all(isinstance(member.predictor, Linear) for member in model.members)
+    is_linear = all(isinstance(member.predictor, Linear | Splines) for member in model.members)
     if not is_linear or any((block != np.diag(np.diag(block))).any() for block in blocks):
         kinds = " and ".join(dict.fromkeys(member.predictor.kind for member in model.members))
         raise InputError(
@@ -76,8 +55,9 @@ def equation_of(model: Ensemble) -> list[Part]:
 
 def _part(model: Ensemble, member: Member, weights: np.ndarray) -> Part:
     space, linear = model.space, member.predictor
-    assert isinstance(linear, Linear)
-    slopes = linear.weight.astype(float) / np.reshape(member.scale, (-1, 1))
+    assert isinstance(linear, Linear | Splines)
+    inputs = len(member.view.weights) * space.schema.features
+    slopes = linear.weight[:inputs].astype(float) / np.reshape(member.scale, (-1, 1))
     intercepts = linear.bias - (np.reshape(member.mean, (-1, 1)) * slopes).sum(axis=0)
     intercepts, slopes = (member.inverse_temperature * each for each in (intercepts, slopes))
     # A view's block takes a · lo + b · hi, which is (a + b) · middle + (b − a) / 2 · width.
@@ -85,7 +65,7 @@ def _part(model: Ensemble, member: Member, weights: np.ndarray) -> Part:
     blocks = slopes.reshape(len(a), space.schema.features, -1)
     of_middles, of_widths = np.tensordot(a + b, blocks, 1), np.tensordot((b - a) / 2, blocks, 1)
 
-    terms: list[tuple[Term, np.ndarray]] = []
+    terms: dict[Term, np.ndarray] = {}
     axes = {at: (values, positions) for at, values, positions in space.axes()}
     for column, at in space.schema.layout():
         if isinstance(column, CategoryColumn):
@@ -93,15 +73,67 @@ def _part(model: Ensemble, member: Member, weights: np.ndarray) -> Part:
             intercepts = intercepts + reference
             shares = (space.prior[at] / space.prior[at].sum()).tolist()
             for name, share, own in zip(column.categories, shares, of_middles[at], strict=True):
-                terms.append((Category(column, name, share), own - reference))
+                terms[Category(column, name, share)] = own - reference
             continue
         values, positions = axes[at.start]
         pieces = [*_pieces(space, column, at.start, values, positions)]
         intercepts = intercepts + (positions[0] - pieces[0][1] * values[0]) * of_middles[at.start]
-        terms += [(term, slope * of_middles[at.start]) for term, slope in pieces]
+        terms |= {term: slope * of_middles[at.start] for term, slope in pieces}
         if model.measured and of_widths[at.start].any():
-            terms += [(_width(space, term), slope * of_widths[at.start]) for term, slope in pieces]
-    return Part(weights, intercepts, terms)
+            terms |= {_width(space, term): slope * of_widths[at.start] for term, slope in pieces}
+    part = Part(weights, intercepts, terms)
+    return _with_splines(part, space, member) if isinstance(linear, Splines) else part
+
+
+def _with_splines(part: Part, space: Space, member: Member) -> Part:
+    """Add a regression's further terms, by multiplying out the two sides of each.
+
+    A regression's space is straight, so that `part` has one term for each feature.
+    """
+    splines = member.predictor
+    assert isinstance(splines, Splines)
+    plain = [term for term in part.terms if not isinstance(term, Product)]
+    factors, in_own_units = _factors(plain, space, member)
+    left, right = (in_own_units.T @ side for side in (splines.basis.left, splines.basis.right))
+    weight = member.inverse_temperature * splines.weight[len(plain) :]
+    used = np.flatnonzero(left.any(axis=1) | right.any(axis=1))
+
+    terms = dict(part.terms)
+    for one, other in combinations(sorted({0, *used}), 2):  # 0 is the constant
+        shares = left[one] * right[other] + left[other] * right[one]
+        if shares.any():
+            term = Product(factors[one - 1], factors[other - 1]) if one else factors[other - 1]
+            terms[term] = terms.get(term, 0) + shares @ weight
+    return Part(part.weights, part.intercepts + (left[0] * right[0]) @ weight, terms)
+
+
+def _factors(plain: list[Factor], space: Space, member: Member) -> tuple[list[Factor], np.ndarray]:
+    """List the features and the splines' pieces, and give `Basis`'s z as weights on 1 and those.
+
+    A spline's last two cubes only keep its tail straight, so they are part of every piece.
+    """
+    assert isinstance(member.predictor, Splines)
+    basis, features = member.predictor.basis, len(plain)
+    slopes, offsets = np.ones(features), np.zeros(features)
+    for at, values, positions in space.axes():
+        slopes[at] = (positions[-1] - positions[0]) / (values[-1] - values[0])
+        offsets[at] = positions[0] - slopes[at] * values[0]
+    slopes, offsets = slopes / member.scale, (offsets - member.mean) / member.scale
+
+    factors, size = list(plain), 1 + features + len(basis.knots)
+    weights = np.zeros((size, size))
+    weights[: 1 + features, : 1 + features] = np.diag([1, *slopes])
+    weights[1 : 1 + features, 0] = offsets
+    for at in np.flatnonzero(basis.picks.any(axis=1)):
+        number, cubes = plain[at], np.flatnonzero(basis.picks[at])
+        assert isinstance(number, Number)
+        places = (basis.knots[cubes] - offsets[at]) / slopes[at]
+        knots = tuple(places.round(_DIGITS - int(np.log10(np.abs(places).max()))).tolist())
+        if_missing = np.maximum(number.if_missing - places, 0) ** 3 @ spline_weights(knots)
+        for piece, cube in enumerate(cubes[:-2]):
+            factors.append(Spline(number.column, knots, piece + 1, if_missing[piece]))
+            weights[1 + features + cube, len(factors)] = slopes[at] ** 3 * np.ptp(places) ** 2
+    return factors, weights
 
 
 def _reference(coefficients: np.ndarray, shares: np.ndarray) -> np.ndarray:

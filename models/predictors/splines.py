@@ -1,5 +1,6 @@
 """A trained logistic regression with splines or interactions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -7,6 +8,19 @@ import numpy as np
 
 from inpp.models.predictors.numerics import softmax
 from inpp.storage.arrays import Arrays
+
+
+def spline_weights(knots: Sequence[float]) -> np.ndarray:
+    """Give Harrell's non-linear functions, as weights (knots, knots − 2) on max(x − knot, 0)³.
+
+    Each is linear beyond the last knot, and is in the unit of x.
+
+    >>> spline_weights([0, 1, 2]).T
+    array([[ 0.25, -0.5 ,  0.25]])
+    """
+    inner, (before, last) = np.array(knots[:-2]), knots[-2:]
+    tail = np.array([inner - last, before - inner]) / (last - before)
+    return np.asarray(np.vstack([np.eye(len(inner)), tail]) / (last - knots[0]) ** 2)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

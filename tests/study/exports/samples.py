@@ -10,7 +10,7 @@ from inpp import study
 from inpp.federated.private.model import PrivateModel
 from inpp.models import MvIIIEClassifier
 from inpp.models.bundle.archive import Bundle
-from inpp.models.bundle.card import FitReport
+from inpp.models.bundle.card import FitReport, Training
 from inpp.tables import NumericColumn
 from tests.federated.regression.fitting import patients, regress
 from tests.support.models import KEY, bundle_of, clinic_bundle
@@ -19,6 +19,8 @@ from tests.support.tables import clinic_records, clinic_schema, save
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 NO_FIT = FitReport(device="cpu", views=(), curves=())
+TERMS = {"spline": {"age": [45, 55, 64, 75], "dose": [0.001, 0.003, 0.008]}}
+TERMS |= {"interaction": ["age:ward", "dose:age"], "reference": {"ward": "north"}}
 
 
 def stored(name):
@@ -33,9 +35,15 @@ def regression(classes=2, **settings):
     def fit(folder):
         frame = patients(classes=classes)
         run = regress(folder, frame.assign(age=frame["age"].mask(frame.index % 7 == 0)), **settings)
-        return bundle_of(run.fitted, run.server.fit_report(run.fitted))
+        return bundle_from(run)
 
     return fit
+
+
+def bundle_from(run):
+    training = Training(learner="linear", federation=run.settings)
+    bundle = bundle_of(run.fitted, run.server.fit_report(run.fitted), training=training)
+    return changed(bundle, federation=run.report, contributions=())
 
 
 def private_run(learner):

@@ -12,14 +12,17 @@ from inpp.study import Analyst
 from tests.federated.regression.fitting import POOLED, logit, patients, regress
 from tests.study.exports import samples
 from tests.study.exports.samples import changed, export, predicted, rows_for, stored, trained
-from tests.support.models import KEY, bundle_of, clinic_bundle
+from tests.support.models import KEY, clinic_bundle
 
 MODELS = {
     "linear": trained("linear"),
     "two views of ranges": samples.two_views,
     "private linear": samples.private_run("linear"),
     "regression": samples.regression(),
-    "regression of three classes": samples.regression(classes=3),
+    "splines": samples.regression(**samples.TERMS),
+    "regression of three classes": samples.regression(
+        classes=3, spline=["age"], interaction=["dose:ward"]
+    ),
     "0.2 groups": stored("release-0.2/groups/compute/models/job1-model2.inpp"),
 }
 
@@ -77,7 +80,7 @@ def test_applied_by_hand_it_gives_the_answers_of_predict(name, tmp_path):
 def test_a_regressions_rows_are_the_coefficients_of_statsmodels(tmp_path):
     frame = patients()
     run = regress(tmp_path, frame, site_terms=False)
-    bundle = bundle_of(run.fitted, run.server.fit_report(run.fitted))
+    bundle = samples.bundle_from(run)
     rows = {row["term"]: row for row in read(export(bundle, tmp_path / "e.csv"))}
     intercept, north, west, age, dose = logit(frame, POOLED).params
     expected = {"intercept": intercept, "age": age, "dose": dose}
@@ -86,6 +89,21 @@ def test_a_regressions_rows_are_the_coefficients_of_statsmodels(tmp_path):
     assert found == pytest.approx(expected, rel=1e-4)
     assert float(rows["age"]["if_missing"]) == pytest.approx(frame["age"].mean())
     assert {row["class"] for row in rows.values()} == {"1"}
+
+
+def test_splines_and_interactions_have_the_terms_and_coefficients_of_the_report(tmp_path):
+    run = regress(tmp_path, patients(), **samples.TERMS)
+    bundle = samples.bundle_from(run)
+    rows = read(export(bundle, tmp_path / "e.csv"))
+    found = {frozenset(row["term"].split(":")): float(row["coefficient"]) for row in rows}
+    assert found.pop(frozenset(["ward=north"])) == 0
+    assert found == {
+        frozenset([*map(str, each.factors)] or ["intercept"]): pytest.approx(
+            each.estimate, rel=1e-5
+        )
+        for each in run.report.regression.coefficients
+    }
+    assert {row["knots"] for row in rows} == {"", "[45, 55, 64, 75]", "[0.001, 0.003, 0.008]"}
 
 
 def test_users_text_is_no_formula_in_a_spreadsheet(tmp_path):
