@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from inpp.home.owner import OwnerHome
 from inpp.home.population import Adding
 from inpp.privacy.ledger.entries import Approval, Entry
+from inpp.privacy.policy import Policy, Refusal
 from inpp.storage.values import Value, canonical_json
 from inpp.tables.records import Misfit
 
@@ -136,6 +137,17 @@ class Kind(Generic[T, P]):
     propose: Callable[[OwnerHome, Asked[T]], P]
     # The entry that tells the study why it gets nothing, or that the request waits.
     excuse: Callable[[Asked[T], str, bool], Entry] | None = None
+    # What a plan says ahead of such terms. A yes to the plan covers one request that matches.
+    grant: Callable[[T], object] | None = None
+
+    def check_setting(self, policy: Policy) -> None:
+        if self.setting and not getattr(policy, self.setting):
+            raise Refusal(
+                f"The owner's policy does not set `{self.setting} = true`.", code="policy"
+            )
+
+    def grant_for(self, terms: T) -> str:
+        return digest_of(self.topic, self.grant(terms)) if self.grant else ""
 
     def request(self, terms: T, digest: str = "") -> Request:
         key, what = self.name(terms)

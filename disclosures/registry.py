@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from inpp.disclosures.analyses.owner import ANALYSIS
 from inpp.disclosures.boxes.owner.proposals import BOXES
 from inpp.disclosures.kind import Kind
-from inpp.disclosures.releases.proposals import ReleaseProposal
+from inpp.disclosures.plans.owner import PLAN
 from inpp.disclosures.runs.owner.plain import PLAIN_RUN
 from inpp.disclosures.runs.owner.private import PRIVATE_RUN
 from inpp.disclosures.runs.owner.regression import REGRESSION
@@ -13,11 +14,12 @@ from inpp.disclosures.summaries.owner.kind import SUMMARY
 from inpp.disclosures.tallies.owner.kind import TALLIES
 from inpp.disclosures.validation.owner.kind import LEAVING_OUT, VALIDATION
 from inpp.federated.plan import RunPlan
-from inpp.protocol.messages import Study
 
 KINDS: dict[str, Kind[Any, Any]] = {
+    "plan": PLAN,
     "boxes": BOXES,
     "tallies": TALLIES,
+    "analysis": ANALYSIS,
     "describe": SUMMARY,
     "validate": VALIDATION,
     "leave-out": LEAVING_OUT,
@@ -26,10 +28,6 @@ KINDS: dict[str, Kind[Any, Any]] = {
     "private-run": PRIVATE_RUN,
     "regression": REGRESSION,
 }
-
-
-def release_kind(study: Study) -> Kind[Study, ReleaseProposal]:
-    return KINDS[study.encoding.mechanism.payload]
 
 
 def run_name(plan: RunPlan) -> str:

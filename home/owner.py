@@ -277,8 +277,12 @@ class OwnerHome:
     def repeated_by(self, entry: Entry) -> Entry | None:
         """Give the last entry about the same request, if this one would say just the same."""
         earlier = [each for each in self.sent(type(entry)) if each.about == entry.about]
-        is_same = earlier and earlier[-1].body() == self.addressed(entry).body()
-        return earlier[-1] if is_same else None
+        said = self.addressed(entry).body()
+        return (
+            earlier[-1]
+            if earlier and earlier[-1].body() | {"by": ""} == said | {"by": ""}
+            else None
+        )
 
     def addressed(self, entry: Entry) -> Entry:
         about = {"study": self.membership.study, "recipient": self.recipient}

@@ -69,6 +69,7 @@ class Policy(TomlFile):
     validation: StrictBool = False
     max_validations: Annotated[int, Field(ge=0, strict=True)] = 10
     event_counts: StrictBool = False
+    further_analyses: StrictBool = False
     record_epsilon: Annotated[RecordEpsilon, Field(strict=True)] | None = None
     delta: Annotated[Delta, Field(strict=True)] = USUAL_DELTA
 

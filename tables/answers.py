@@ -16,7 +16,12 @@ SCORE_RANGES = 8
 MOST_SPLIT_CLASSES = 5  # side by side in a table
 NOISY_RANGES, FORMER_RANGES = 16, 8  # of a grid under noise; release 0.2 counted the fewer
 
-_ANSWERS = {"describe": ["summary"], "validate": ["performance", "tally"], "leave-out": ["agrees"]}
+_ANSWERS = {
+    "describe": ["summary"],
+    "validate": ["performance", "tally"],
+    "leave-out": ["agrees"],
+    "plan": ["agrees"],
+}
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Number = Annotated[float, Field(ge=-1e12, le=1e12)]
@@ -35,6 +40,8 @@ class Question(Value):
     left_out: tuple[str, ...] = ()
     positive: str = ""
     by_outcome: bool = False
+    terms: Annotated[str, Field(max_length=500_000)] = ""
+    vector: tuple[Number, ...] = ()
 
     @property
     def guarantee(self) -> Guarantee:
@@ -177,7 +184,8 @@ class ScoreTally(Value):
 
 class NoisyCounts(Value):
     noise: Spread
-    values: Annotated[tuple[Number, ...], Field(min_length=1, max_length=100_000)]
+    values: Annotated[tuple[Number, ...], Field(min_length=1, max_length=300_000)]
+    vector: tuple[Number, ...] = ()
 
 
 class Answer(Value):

@@ -56,6 +56,7 @@ class Counting:
     count: Callable[[Records], np.ndarray]
     answer: Callable[[Drawn], Answer] = Drawn.as_counts
     kept: Arrays = field(default_factory=dict)
+    share: float = 1.0  # of the question's cost
 
 
 class NoisyAnswer(AnswerProposal):
@@ -65,7 +66,7 @@ class NoisyAnswer(AnswerProposal):
         super().__init__(home, question, f"{question.kind} {about}")
         self._counting, self._seed = counting, asked.seed
         sensitivity = STEPS * math.sqrt(counting.tables)
-        self._noise = Gaussian.costing(rho_of(question.guarantee), sensitivity)
+        self._noise = Gaussian.costing(counting.share * rho_of(question.guarantee), sensitivity)
         self._paid = charges.paid_for(home, self.subject)
 
     @property
@@ -85,7 +86,10 @@ class NoisyAnswer(AnswerProposal):
         if self._paid:
             return [sent, "The noise has been drawn and paid for already."]
         budget = replace(charges.budget_of(self._home), asked_delta=guarantee.delta)
-        spent, cap = budget.epsilon(budget.spent() + self._noise.rho), budget.policy.record_epsilon
+        spent, cap = (
+            budget.epsilon(budget.spent() + rho_of(guarantee)),
+            budget.policy.record_epsilon,
+        )
         return [
             sent,
             f"That costs {guarantee}, after which ε = {spent:.3g}{f' of {cap:g}' if cap else ''} "

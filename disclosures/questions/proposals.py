@@ -75,6 +75,7 @@ def question_kind(
         name=partial(_name, noun),
         propose=propose,
         excuse=_excuse,
+        grant=lambda question: [str(question.guarantee), question.by_outcome, question.terms],
     )
 
 

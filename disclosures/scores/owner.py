@@ -120,4 +120,5 @@ SCORES = Kind(
     name=lambda request: (request.model, f"a score of {request.model} on the held-out rows"),
     propose=ScoreProposal,
     excuse=_excuse,
+    grant=lambda request: "any model",
 )

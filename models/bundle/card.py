@@ -84,6 +84,9 @@ class Training(Learning, Value):
     sites: tuple[str, ...] = ()
     cost: Guarantee | None = None
 
+    def asks(self, site: str) -> bool:
+        return not self.sites or site in self.sites
+
     def schema_in(self, study: Schema) -> Schema:
         """Give the schema of the job's models."""
         return self.scope.schema_in(study).without(self.leave_out)

@@ -3,18 +3,20 @@
 import math
 import time
 
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.models.progress import Progress
 from inpp.parties.computation.evidence.client import EvidenceClient
 from inpp.parties.computation.jobs.queue import ENDED
 from inpp.protocol.channel import CALL_SECONDS, Unreachable, connect
-from inpp.protocol.client import get_study
+from inpp.protocol.client import download_bundle, get_study
 from inpp.protocol.identity import Membership
 from inpp.protocol.messages import encoding_message
 from inpp.protocol.v1.jobs_pb2 import Job, JobReference, JobRequest
 from inpp.protocol.v1.jobs_pb2_grpc import JobServiceStub
-from inpp.protocol.v1.models_pb2 import Model
+from inpp.protocol.v1.models_pb2 import Model, ModelReference
+from inpp.protocol.v1.models_pb2_grpc import ModelServiceStub
 from inpp.protocol.v1.study_pb2 import GetStatusRequest, Status
 from inpp.protocol.v1.study_pb2_grpc import StudyServiceStub
 from inpp.protocol.versions import check_protocol
@@ -49,6 +51,16 @@ class OperatorClient:
         request.training.update(training.model_dump(mode="json", exclude_unset=True))
         with connect(self._membership) as channel:
             return JobServiceStub(channel).Submit(request, timeout=CALL_SECONDS)
+
+    def choose(self, model: str) -> Model:
+        with connect(self._membership) as channel:
+            return ModelServiceStub(channel).Choose(ModelReference(id=model), timeout=CALL_SECONDS)
+
+    def bundle(self, model: str) -> tuple[Bundle, bytes]:
+        """Fetch a model and verify it. Gives its file's content too."""
+        with connect(self._membership) as channel:
+            content = download_bundle(channel, model)[1]
+        return Bundle.open(content, self._membership.signer), content
 
     def cancel(self, job: int) -> Job:
         with connect(self._membership) as channel:

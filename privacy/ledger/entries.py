@@ -33,7 +33,8 @@ _STAMP = ("number", "time", "hash", "signature")
 class Entry(Value):
     """One line of a ledger, which sets the first four fields.
 
-    `recipient` is the id of the `study`, and `by` whoever decided it, if a person did.
+    `recipient` is the id of the `study`, and `by` whoever decided it, if a person did. If they did
+    so ahead, by approving a plan, `under` is the grant that it used.
     `hash` covers the entry and the hash before it. A field that is added later needs a default,
     since what is stored is never written again.
     """
@@ -47,6 +48,7 @@ class Entry(Value):
     study: str = ""
     recipient: str = ""
     by: str = ""
+    under: str = ""
 
     @property
     def about(self) -> object:
@@ -386,6 +388,23 @@ class ConsentEntry(Entry):
 
     def describe(self) -> str:
         return f"approved {self.summary}"
+
+
+class PlanEntry(Entry):
+    """Agreement to a `plan`. `grants` are the keys of the requests that it adds to earlier ones.
+
+    `heading` is a digest of who asks and why.
+    """
+
+    KIND = "plan"
+
+    heading: str
+    plan: dict[str, Any]
+    grants: tuple[str, ...]
+
+    def describe(self) -> str:
+        about = "; ".join(filter(None, map(self.plan.get, ("title", "investigator", "ethics"))))
+        return f"{about or 'a plan'}: {plural(len(self.grants), 'new request')} to come"
 
 
 class RunEntry(Entry):

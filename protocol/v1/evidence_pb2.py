@@ -28,7 +28,7 @@ from inpp.protocol.v1 import questions_pb2 as inpp_dot_v1_dot_questions__pb2
 from inpp.protocol.v1 import study_pb2 as inpp_dot_v1_dot_study__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16inpp/v1/evidence.proto\x12\x07inpp.v1\x1a\x12inpp/v1/jobs.proto\x1a\x14inpp/v1/models.proto\x1a\x17inpp/v1/questions.proto\x1a\x13inpp/v1/study.proto\"U\n\nAskRequest\x12\x16\n\x0erecord_epsilon\x18\x01 \x01(\x01\x12\r\n\x05\x64\x65lta\x18\x02 \x01(\x01\x12\x12\n\nby_outcome\x18\x03 \x01(\x08\x12\x0c\n\x04kind\x18\x04 \x01(\t\">\n\x10InquiryReference\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\r\n\x05terms\x18\x03 \x01(\t\"\x88\x01\n\x07Inquiry\x12\r\n\x05\x61sked\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x10\n\x08positive\x18\x03 \x01(\t\x12\r\n\x05notes\x18\x04 \x03(\t\x12\x1c\n\x05sites\x18\x05 \x03(\x0b\x32\r.inpp.v1.Site\x12 \n\x07records\x18\x06 \x03(\x0b\x32\x0f.inpp.v1.Record\"T\n\x06Record\x12\r\n\x05owner\x18\x01 \x01(\t\x12\x10\n\x08\x61nswered\x18\x02 \x03(\t\x12\x0c\n\x04runs\x18\x03 \x03(\r\x12\x1b\n\x13refuses_leaving_out\x18\x04 \x01(\x08\"\x95\x02\n\x04Site\x12\r\n\x05owner\x18\x01 \x01(\t\x12\x1f\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x0f.inpp.v1.Answer\x12#\n\x08question\x18\x03 \x01(\x0b\x32\x11.inpp.v1.Question\x12\x0f\n\x07is_open\x18\x04 \x01(\x08\x12\x11\n\tconnected\x18\x05 \x01(\x08\x12!\n\x07summary\x18\x07 \x01(\x0b\x32\x10.inpp.v1.Summary\x12\x15\n\rhas_withdrawn\x18\x08 \x01(\x08\x12\x13\n\x0bis_restored\x18\t \x01(\x08\x12\x1f\n\x06scored\x18\n \x01(\x0b\x32\x0f.inpp.v1.Scored\x12\x10\n\x08\x61nswered\x18\x0b \x01(\t\x12\x12\n\nhas_others\x18\x0c \x01(\x08\"N\n\x06Scored\x12#\n\x08question\x18\x01 \x01(\x0b\x32\x11.inpp.v1.Question\x12\x1f\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x0f.inpp.v1.Answer\"y\n\x11SendAnswerRequest\x12\x10\n\x08question\x18\x01 \x01(\t\x12\x1f\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x0f.inpp.v1.Answer\x12\x0c\n\x04mark\x18\x03 \x01(\t\x12#\n\x08spending\x18\x04 \x01(\x0b\x32\x11.inpp.v1.Spending\"\x14\n\x12SendAnswerResponse2\xb0\x02\n\x0f\x45videnceService\x12,\n\x03\x41sk\x12\x13.inpp.v1.AskRequest\x1a\x10.inpp.v1.Inquiry\x12-\n\x08Validate\x12\x13.inpp.v1.Validation\x1a\x0c.inpp.v1.Job\x12\x39\n\nGetInquiry\x12\x19.inpp.v1.InquiryReference\x1a\x10.inpp.v1.Inquiry\x12>\n\tFetchFold\x12\x17.inpp.v1.ModelReference\x1a\x16.inpp.v1.FetchResponse0\x01\x12\x45\n\nSendAnswer\x12\x1a.inpp.v1.SendAnswerRequest\x1a\x1b.inpp.v1.SendAnswerResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16inpp/v1/evidence.proto\x12\x07inpp.v1\x1a\x12inpp/v1/jobs.proto\x1a\x14inpp/v1/models.proto\x1a\x17inpp/v1/questions.proto\x1a\x13inpp/v1/study.proto\"s\n\nAskRequest\x12\x16\n\x0erecord_epsilon\x18\x01 \x01(\x01\x12\r\n\x05\x64\x65lta\x18\x02 \x01(\x01\x12\x12\n\nby_outcome\x18\x03 \x01(\x08\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\r\n\x05terms\x18\x05 \x01(\t\x12\r\n\x05sites\x18\x06 \x03(\t\">\n\x10InquiryReference\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\r\n\x05terms\x18\x03 \x01(\t\"\x88\x01\n\x07Inquiry\x12\r\n\x05\x61sked\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x10\n\x08positive\x18\x03 \x01(\t\x12\r\n\x05notes\x18\x04 \x03(\t\x12\x1c\n\x05sites\x18\x05 \x03(\x0b\x32\r.inpp.v1.Site\x12 \n\x07records\x18\x06 \x03(\x0b\x32\x0f.inpp.v1.Record\"T\n\x06Record\x12\r\n\x05owner\x18\x01 \x01(\t\x12\x10\n\x08\x61nswered\x18\x02 \x03(\t\x12\x0c\n\x04runs\x18\x03 \x03(\r\x12\x1b\n\x13refuses_leaving_out\x18\x04 \x01(\x08\"\x95\x02\n\x04Site\x12\r\n\x05owner\x18\x01 \x01(\t\x12\x1f\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x0f.inpp.v1.Answer\x12#\n\x08question\x18\x03 \x01(\x0b\x32\x11.inpp.v1.Question\x12\x0f\n\x07is_open\x18\x04 \x01(\x08\x12\x11\n\tconnected\x18\x05 \x01(\x08\x12!\n\x07summary\x18\x07 \x01(\x0b\x32\x10.inpp.v1.Summary\x12\x15\n\rhas_withdrawn\x18\x08 \x01(\x08\x12\x13\n\x0bis_restored\x18\t \x01(\x08\x12\x1f\n\x06scored\x18\n \x01(\x0b\x32\x0f.inpp.v1.Scored\x12\x10\n\x08\x61nswered\x18\x0b \x01(\t\x12\x12\n\nhas_others\x18\x0c \x01(\x08\"N\n\x06Scored\x12#\n\x08question\x18\x01 \x01(\x0b\x32\x11.inpp.v1.Question\x12\x1f\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x0f.inpp.v1.Answer\"y\n\x11SendAnswerRequest\x12\x10\n\x08question\x18\x01 \x01(\t\x12\x1f\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x0f.inpp.v1.Answer\x12\x0c\n\x04mark\x18\x03 \x01(\t\x12#\n\x08spending\x18\x04 \x01(\x0b\x32\x11.inpp.v1.Spending\"\x14\n\x12SendAnswerResponse2\xb0\x02\n\x0f\x45videnceService\x12,\n\x03\x41sk\x12\x13.inpp.v1.AskRequest\x1a\x10.inpp.v1.Inquiry\x12-\n\x08Validate\x12\x13.inpp.v1.Validation\x1a\x0c.inpp.v1.Job\x12\x39\n\nGetInquiry\x12\x19.inpp.v1.InquiryReference\x1a\x10.inpp.v1.Inquiry\x12>\n\tFetchFold\x12\x17.inpp.v1.ModelReference\x1a\x16.inpp.v1.FetchResponse0\x01\x12\x45\n\nSendAnswer\x12\x1a.inpp.v1.SendAnswerRequest\x1a\x1b.inpp.v1.SendAnswerResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,21 +36,21 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'inpp.protocol.v1.evidence_p
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ASKREQUEST']._serialized_start=123
-  _globals['_ASKREQUEST']._serialized_end=208
-  _globals['_INQUIRYREFERENCE']._serialized_start=210
-  _globals['_INQUIRYREFERENCE']._serialized_end=272
-  _globals['_INQUIRY']._serialized_start=275
-  _globals['_INQUIRY']._serialized_end=411
-  _globals['_RECORD']._serialized_start=413
-  _globals['_RECORD']._serialized_end=497
-  _globals['_SITE']._serialized_start=500
-  _globals['_SITE']._serialized_end=777
-  _globals['_SCORED']._serialized_start=779
-  _globals['_SCORED']._serialized_end=857
-  _globals['_SENDANSWERREQUEST']._serialized_start=859
-  _globals['_SENDANSWERREQUEST']._serialized_end=980
-  _globals['_SENDANSWERRESPONSE']._serialized_start=982
-  _globals['_SENDANSWERRESPONSE']._serialized_end=1002
-  _globals['_EVIDENCESERVICE']._serialized_start=1005
-  _globals['_EVIDENCESERVICE']._serialized_end=1309
+  _globals['_ASKREQUEST']._serialized_end=238
+  _globals['_INQUIRYREFERENCE']._serialized_start=240
+  _globals['_INQUIRYREFERENCE']._serialized_end=302
+  _globals['_INQUIRY']._serialized_start=305
+  _globals['_INQUIRY']._serialized_end=441
+  _globals['_RECORD']._serialized_start=443
+  _globals['_RECORD']._serialized_end=527
+  _globals['_SITE']._serialized_start=530
+  _globals['_SITE']._serialized_end=807
+  _globals['_SCORED']._serialized_start=809
+  _globals['_SCORED']._serialized_end=887
+  _globals['_SENDANSWERREQUEST']._serialized_start=889
+  _globals['_SENDANSWERREQUEST']._serialized_end=1010
+  _globals['_SENDANSWERRESPONSE']._serialized_start=1012
+  _globals['_SENDANSWERRESPONSE']._serialized_end=1032
+  _globals['_EVIDENCESERVICE']._serialized_start=1035
+  _globals['_EVIDENCESERVICE']._serialized_end=1339
 # @@protoc_insertion_point(module_scope)

@@ -25,11 +25,18 @@ class AskRequest(google.protobuf.message.Message):
     DELTA_FIELD_NUMBER: builtins.int
     BY_OUTCOME_FIELD_NUMBER: builtins.int
     KIND_FIELD_NUMBER: builtins.int
+    TERMS_FIELD_NUMBER: builtins.int
+    SITES_FIELD_NUMBER: builtins.int
     record_epsilon: builtins.float
     """As in Question."""
     delta: builtins.float
     by_outcome: builtins.bool
     kind: builtins.str
+    terms: builtins.str
+    @property
+    def sites(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The owners to ask. Empty for all."""
+
     def __init__(
         self,
         *,
@@ -37,8 +44,10 @@ class AskRequest(google.protobuf.message.Message):
         delta: builtins.float = ...,
         by_outcome: builtins.bool = ...,
         kind: builtins.str = ...,
+        terms: builtins.str = ...,
+        sites: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["by_outcome", b"by_outcome", "delta", b"delta", "kind", b"kind", "record_epsilon", b"record_epsilon"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["by_outcome", b"by_outcome", "delta", b"delta", "kind", b"kind", "record_epsilon", b"record_epsilon", "sites", b"sites", "terms", b"terms"]) -> None: ...
 
 global___AskRequest = AskRequest
 

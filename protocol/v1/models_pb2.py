@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from inpp.protocol.v1 import arrays_pb2 as inpp_dot_v1_dot_arrays__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14inpp/v1/models.proto\x12\x07inpp.v1\x1a\x14inpp/v1/arrays.proto\"\r\n\x0bListRequest\".\n\x0cListResponse\x12\x1e\n\x06models\x18\x01 \x03(\x0b\x32\x0e.inpp.v1.Model\"\x1c\n\x0eModelReference\x12\n\n\x02id\x18\x01 \x01(\t\"\xd6\x01\n\x05Model\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0b\n\x03job\x18\x02 \x01(\r\x12\r\n\x05stage\x18\x03 \x01(\r\x12\x0f\n\x07learner\x18\x04 \x01(\t\x12\x0f\n\x07\x63reated\x18\x05 \x01(\t\x12\x0e\n\x06owners\x18\x06 \x03(\t\x12\x11\n\twithdrawn\x18\x07 \x03(\t\x12\x0f\n\x07\x64\x65leted\x18\x08 \x01(\x08\x12\x1e\n\x06scores\x18\t \x03(\x0b\x32\x0e.inpp.v1.Score\x12\x0e\n\x06\x65rased\x18\n \x03(\t\x12\r\n\x05\x65vent\x18\x0b \x01(\t\x12\x10\n\x08left_out\x18\x0c \x03(\t\"\x95\x01\n\x05Score\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05owner\x18\x02 \x01(\t\x12\x0c\n\x04rows\x18\x03 \x01(\r\x12\x0f\n\x07\x63orrect\x18\x04 \x01(\r\x12$\n\x07\x63lasses\x18\x05 \x03(\x0b\x32\x13.inpp.v1.ClassScore\x12\x10\n\x08\x64\x65\x63lined\x18\x06 \x01(\t\x12\x17\n\x0f\x61waits_approval\x18\x07 \x01(\x08\"9\n\nClassScore\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\r\x12\x0f\n\x07\x63orrect\x18\x03 \x01(\r\"\x15\n\x13ReportScoreResponse\"a\n\rFetchResponse\x12\'\n\x06header\x18\x01 \x01(\x0b\x32\x15.inpp.v1.BundleHeaderH\x00\x12\x1f\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x0e.inpp.v1.ChunkH\x00\x42\x06\n\x04part\";\n\x0c\x42undleHeader\x12\x1d\n\x05model\x18\x01 \x01(\x0b\x32\x0e.inpp.v1.Model\x12\x0c\n\x04size\x18\x02 \x01(\x04\"a\n\x0ePredictRequest\x12&\n\x06header\x18\x01 \x01(\x0b\x32\x14.inpp.v1.QueryHeaderH\x00\x12\x1f\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x0e.inpp.v1.ChunkH\x00\x42\x06\n\x04part\"U\n\x0bQueryHeader\x12\r\n\x05model\x18\x01 \x01(\t\x12\x13\n\x0bschema_hash\x18\x02 \x01(\t\x12\"\n\x06\x61rrays\x18\x03 \x03(\x0b\x32\x12.inpp.v1.ArraySpec\"c\n\x0fPredictResponse\x12\'\n\x06header\x18\x01 \x01(\x0b\x32\x15.inpp.v1.AnswerHeaderH\x00\x12\x1f\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x0e.inpp.v1.ChunkH\x00\x42\x06\n\x04part\"A\n\x0c\x41nswerHeader\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x06\x61rrays\x18\x02 \x03(\x0b\x32\x12.inpp.v1.ArraySpec2\xfe\x01\n\x0cModelService\x12\x33\n\x04List\x12\x14.inpp.v1.ListRequest\x1a\x15.inpp.v1.ListResponse\x12:\n\x05\x46\x65tch\x12\x17.inpp.v1.ModelReference\x1a\x16.inpp.v1.FetchResponse0\x01\x12@\n\x07Predict\x12\x17.inpp.v1.PredictRequest\x1a\x18.inpp.v1.PredictResponse(\x01\x30\x01\x12;\n\x0bReportScore\x12\x0e.inpp.v1.Score\x1a\x1c.inpp.v1.ReportScoreResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14inpp/v1/models.proto\x12\x07inpp.v1\x1a\x14inpp/v1/arrays.proto\"\r\n\x0bListRequest\".\n\x0cListResponse\x12\x1e\n\x06models\x18\x01 \x03(\x0b\x32\x0e.inpp.v1.Model\"\x1c\n\x0eModelReference\x12\n\n\x02id\x18\x01 \x01(\t\"\x87\x02\n\x05Model\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0b\n\x03job\x18\x02 \x01(\r\x12\r\n\x05stage\x18\x03 \x01(\r\x12\x0f\n\x07learner\x18\x04 \x01(\t\x12\x0f\n\x07\x63reated\x18\x05 \x01(\t\x12\x0e\n\x06owners\x18\x06 \x03(\t\x12\x11\n\twithdrawn\x18\x07 \x03(\t\x12\x0f\n\x07\x64\x65leted\x18\x08 \x01(\x08\x12\x1e\n\x06scores\x18\t \x03(\x0b\x32\x0e.inpp.v1.Score\x12\x0e\n\x06\x65rased\x18\n \x03(\t\x12\r\n\x05\x65vent\x18\x0b \x01(\t\x12\x10\n\x08left_out\x18\x0c \x03(\t\x12\x0c\n\x04name\x18\r \x01(\t\x12\r\n\x05\x61\x62out\x18\x0e \x01(\t\x12\x12\n\nis_default\x18\x0f \x01(\x08\"\x95\x01\n\x05Score\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05owner\x18\x02 \x01(\t\x12\x0c\n\x04rows\x18\x03 \x01(\r\x12\x0f\n\x07\x63orrect\x18\x04 \x01(\r\x12$\n\x07\x63lasses\x18\x05 \x03(\x0b\x32\x13.inpp.v1.ClassScore\x12\x10\n\x08\x64\x65\x63lined\x18\x06 \x01(\t\x12\x17\n\x0f\x61waits_approval\x18\x07 \x01(\x08\"9\n\nClassScore\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\r\x12\x0f\n\x07\x63orrect\x18\x03 \x01(\r\"\x15\n\x13ReportScoreResponse\"a\n\rFetchResponse\x12\'\n\x06header\x18\x01 \x01(\x0b\x32\x15.inpp.v1.BundleHeaderH\x00\x12\x1f\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x0e.inpp.v1.ChunkH\x00\x42\x06\n\x04part\";\n\x0c\x42undleHeader\x12\x1d\n\x05model\x18\x01 \x01(\x0b\x32\x0e.inpp.v1.Model\x12\x0c\n\x04size\x18\x02 \x01(\x04\"a\n\x0ePredictRequest\x12&\n\x06header\x18\x01 \x01(\x0b\x32\x14.inpp.v1.QueryHeaderH\x00\x12\x1f\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x0e.inpp.v1.ChunkH\x00\x42\x06\n\x04part\"U\n\x0bQueryHeader\x12\r\n\x05model\x18\x01 \x01(\t\x12\x13\n\x0bschema_hash\x18\x02 \x01(\t\x12\"\n\x06\x61rrays\x18\x03 \x03(\x0b\x32\x12.inpp.v1.ArraySpec\"c\n\x0fPredictResponse\x12\'\n\x06header\x18\x01 \x01(\x0b\x32\x15.inpp.v1.AnswerHeaderH\x00\x12\x1f\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x0e.inpp.v1.ChunkH\x00\x42\x06\n\x04part\"A\n\x0c\x41nswerHeader\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x06\x61rrays\x18\x02 \x03(\x0b\x32\x12.inpp.v1.ArraySpec2\xb1\x02\n\x0cModelService\x12\x33\n\x04List\x12\x14.inpp.v1.ListRequest\x1a\x15.inpp.v1.ListResponse\x12:\n\x05\x46\x65tch\x12\x17.inpp.v1.ModelReference\x1a\x16.inpp.v1.FetchResponse0\x01\x12@\n\x07Predict\x12\x17.inpp.v1.PredictRequest\x1a\x18.inpp.v1.PredictResponse(\x01\x30\x01\x12;\n\x0bReportScore\x12\x0e.inpp.v1.Score\x1a\x1c.inpp.v1.ReportScoreResponse\x12\x31\n\x06\x43hoose\x12\x17.inpp.v1.ModelReference\x1a\x0e.inpp.v1.Modelb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,25 +39,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MODELREFERENCE']._serialized_start=118
   _globals['_MODELREFERENCE']._serialized_end=146
   _globals['_MODEL']._serialized_start=149
-  _globals['_MODEL']._serialized_end=363
-  _globals['_SCORE']._serialized_start=366
-  _globals['_SCORE']._serialized_end=515
-  _globals['_CLASSSCORE']._serialized_start=517
-  _globals['_CLASSSCORE']._serialized_end=574
-  _globals['_REPORTSCORERESPONSE']._serialized_start=576
-  _globals['_REPORTSCORERESPONSE']._serialized_end=597
-  _globals['_FETCHRESPONSE']._serialized_start=599
-  _globals['_FETCHRESPONSE']._serialized_end=696
-  _globals['_BUNDLEHEADER']._serialized_start=698
-  _globals['_BUNDLEHEADER']._serialized_end=757
-  _globals['_PREDICTREQUEST']._serialized_start=759
-  _globals['_PREDICTREQUEST']._serialized_end=856
-  _globals['_QUERYHEADER']._serialized_start=858
-  _globals['_QUERYHEADER']._serialized_end=943
-  _globals['_PREDICTRESPONSE']._serialized_start=945
-  _globals['_PREDICTRESPONSE']._serialized_end=1044
-  _globals['_ANSWERHEADER']._serialized_start=1046
-  _globals['_ANSWERHEADER']._serialized_end=1111
-  _globals['_MODELSERVICE']._serialized_start=1114
-  _globals['_MODELSERVICE']._serialized_end=1368
+  _globals['_MODEL']._serialized_end=412
+  _globals['_SCORE']._serialized_start=415
+  _globals['_SCORE']._serialized_end=564
+  _globals['_CLASSSCORE']._serialized_start=566
+  _globals['_CLASSSCORE']._serialized_end=623
+  _globals['_REPORTSCORERESPONSE']._serialized_start=625
+  _globals['_REPORTSCORERESPONSE']._serialized_end=646
+  _globals['_FETCHRESPONSE']._serialized_start=648
+  _globals['_FETCHRESPONSE']._serialized_end=745
+  _globals['_BUNDLEHEADER']._serialized_start=747
+  _globals['_BUNDLEHEADER']._serialized_end=806
+  _globals['_PREDICTREQUEST']._serialized_start=808
+  _globals['_PREDICTREQUEST']._serialized_end=905
+  _globals['_QUERYHEADER']._serialized_start=907
+  _globals['_QUERYHEADER']._serialized_end=992
+  _globals['_PREDICTRESPONSE']._serialized_start=994
+  _globals['_PREDICTRESPONSE']._serialized_end=1093
+  _globals['_ANSWERHEADER']._serialized_start=1095
+  _globals['_ANSWERHEADER']._serialized_end=1160
+  _globals['_MODELSERVICE']._serialized_start=1163
+  _globals['_MODELSERVICE']._serialized_end=1468
 # @@protoc_insertion_point(module_scope)

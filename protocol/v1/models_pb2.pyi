@@ -71,6 +71,9 @@ class Model(google.protobuf.message.Message):
     ERASED_FIELD_NUMBER: builtins.int
     EVENT_FIELD_NUMBER: builtins.int
     LEFT_OUT_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    ABOUT_FIELD_NUMBER: builtins.int
+    IS_DEFAULT_FIELD_NUMBER: builtins.int
     id: builtins.str
     job: builtins.int
     stage: builtins.int
@@ -81,6 +84,11 @@ class Model(google.protobuf.message.Message):
     """The bundle was deleted, since it held boxes of an owner who withdrew or erased."""
     event: builtins.str
     """The schema's event, if it has one."""
+    name: builtins.str
+    """For an analysis of a plan: its name, and what sets it apart."""
+    about: builtins.str
+    is_default: builtins.bool
+    """It is the study's model: the one that is meant where none is named."""
     @property
     def owners(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     @property
@@ -112,8 +120,11 @@ class Model(google.protobuf.message.Message):
         erased: collections.abc.Iterable[builtins.str] | None = ...,
         event: builtins.str = ...,
         left_out: collections.abc.Iterable[builtins.str] | None = ...,
+        name: builtins.str = ...,
+        about: builtins.str = ...,
+        is_default: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["created", b"created", "deleted", b"deleted", "erased", b"erased", "event", b"event", "id", b"id", "job", b"job", "learner", b"learner", "left_out", b"left_out", "owners", b"owners", "scores", b"scores", "stage", b"stage", "withdrawn", b"withdrawn"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["about", b"about", "created", b"created", "deleted", b"deleted", "erased", b"erased", "event", b"event", "id", b"id", "is_default", b"is_default", "job", b"job", "learner", b"learner", "left_out", b"left_out", "name", b"name", "owners", b"owners", "scores", b"scores", "stage", b"stage", "withdrawn", b"withdrawn"]) -> None: ...
 
 global___Model = Model
 

@@ -54,6 +54,11 @@ class ModelServiceStub(object):
                 request_serializer=inpp_dot_v1_dot_models__pb2.Score.SerializeToString,
                 response_deserializer=inpp_dot_v1_dot_models__pb2.ReportScoreResponse.FromString,
                 _registered_method=True)
+        self.Choose = channel.unary_unary(
+                '/inpp.v1.ModelService/Choose',
+                request_serializer=inpp_dot_v1_dot_models__pb2.ModelReference.SerializeToString,
+                response_deserializer=inpp_dot_v1_dot_models__pb2.Model.FromString,
+                _registered_method=True)
 
 
 class ModelServiceServicer(object):
@@ -87,6 +92,13 @@ class ModelServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Choose(self, request, context):
+        """Makes a model, or an analysis's latest, the study's own. Caller: operator.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ModelServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -109,6 +121,11 @@ def add_ModelServiceServicer_to_server(servicer, server):
                     servicer.ReportScore,
                     request_deserializer=inpp_dot_v1_dot_models__pb2.Score.FromString,
                     response_serializer=inpp_dot_v1_dot_models__pb2.ReportScoreResponse.SerializeToString,
+            ),
+            'Choose': grpc.unary_unary_rpc_method_handler(
+                    servicer.Choose,
+                    request_deserializer=inpp_dot_v1_dot_models__pb2.ModelReference.FromString,
+                    response_serializer=inpp_dot_v1_dot_models__pb2.Model.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -219,6 +236,33 @@ class ModelService(object):
             '/inpp.v1.ModelService/ReportScore',
             inpp_dot_v1_dot_models__pb2.Score.SerializeToString,
             inpp_dot_v1_dot_models__pb2.ReportScoreResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Choose(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/inpp.v1.ModelService/Choose',
+            inpp_dot_v1_dot_models__pb2.ModelReference.SerializeToString,
+            inpp_dot_v1_dot_models__pb2.Model.FromString,
             options,
             channel_credentials,
             insecure,

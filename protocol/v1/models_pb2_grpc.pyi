@@ -43,6 +43,12 @@ class ModelServiceStub:
     ]
     """An owner's count of right answers on its held-out rows. The first report stands. Caller: input."""
 
+    Choose: grpc.UnaryUnaryMultiCallable[
+        inpp.protocol.v1.models_pb2.ModelReference,
+        inpp.protocol.v1.models_pb2.Model,
+    ]
+    """Makes a model, or an analysis's latest, the study's own. Caller: operator."""
+
 class ModelServiceAsyncStub:
     List: grpc.aio.UnaryUnaryMultiCallable[
         inpp.protocol.v1.models_pb2.ListRequest,
@@ -67,6 +73,12 @@ class ModelServiceAsyncStub:
         inpp.protocol.v1.models_pb2.ReportScoreResponse,
     ]
     """An owner's count of right answers on its held-out rows. The first report stands. Caller: input."""
+
+    Choose: grpc.aio.UnaryUnaryMultiCallable[
+        inpp.protocol.v1.models_pb2.ModelReference,
+        inpp.protocol.v1.models_pb2.Model,
+    ]
+    """Makes a model, or an analysis's latest, the study's own. Caller: operator."""
 
 class ModelServiceServicer(metaclass=abc.ABCMeta):
     @abc.abstractmethod
@@ -100,5 +112,13 @@ class ModelServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[inpp.protocol.v1.models_pb2.ReportScoreResponse, collections.abc.Awaitable[inpp.protocol.v1.models_pb2.ReportScoreResponse]]:
         """An owner's count of right answers on its held-out rows. The first report stands. Caller: input."""
+
+    @abc.abstractmethod
+    def Choose(
+        self,
+        request: inpp.protocol.v1.models_pb2.ModelReference,
+        context: _ServicerContext,
+    ) -> typing.Union[inpp.protocol.v1.models_pb2.Model, collections.abc.Awaitable[inpp.protocol.v1.models_pb2.Model]]:
+        """Makes a model, or an analysis's latest, the study's own. Caller: operator."""
 
 def add_ModelServiceServicer_to_server(servicer: ModelServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -25,9 +25,12 @@ class Question(google.protobuf.message.Message):
     LEFT_OUT_FIELD_NUMBER: builtins.int
     POSITIVE_FIELD_NUMBER: builtins.int
     BY_OUTCOME_FIELD_NUMBER: builtins.int
+    TERMS_FIELD_NUMBER: builtins.int
+    VECTOR_FIELD_NUMBER: builtins.int
     id: builtins.str
     kind: builtins.str
     """"describe", "validate", or "leave-out": whether a federated run may be repeated without a site.
+    A "plan" is answered with `agrees`.
     Any other kind is answered with `counts`, or declined by an owner that does not know it.
     """
     record_epsilon: builtins.float
@@ -40,9 +43,15 @@ class Question(google.protobuf.message.Message):
     """The class to score against the rest. Empty for the mean over the classes."""
     by_outcome: builtins.bool
     """Whether a summary is to be split by the outcome."""
+    terms: builtins.str
+    """As JSON: for a "plan", the plan; for an "analysis", its outcome and its filter."""
     @property
     def left_out(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The sites that this bundle was trained without. None, if it is the model itself."""
+
+    @property
+    def vector(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The second question of an "analysis", as `score_question` in Assignment."""
 
     def __init__(
         self,
@@ -56,8 +65,10 @@ class Question(google.protobuf.message.Message):
         left_out: collections.abc.Iterable[builtins.str] | None = ...,
         positive: builtins.str = ...,
         by_outcome: builtins.bool = ...,
+        terms: builtins.str = ...,
+        vector: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["bundle", b"bundle", "by_outcome", b"by_outcome", "delta", b"delta", "id", b"id", "kind", b"kind", "left_out", b"left_out", "model", b"model", "positive", b"positive", "record_epsilon", b"record_epsilon"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["bundle", b"bundle", "by_outcome", b"by_outcome", "delta", b"delta", "id", b"id", "kind", b"kind", "left_out", b"left_out", "model", b"model", "positive", b"positive", "record_epsilon", b"record_epsilon", "terms", b"terms", "vector", b"vector"]) -> None: ...
 
 global___Question = Question
 
@@ -111,17 +122,23 @@ class NoisyCounts(google.protobuf.message.Message):
 
     NOISE_FIELD_NUMBER: builtins.int
     VALUES_FIELD_NUMBER: builtins.int
+    VECTOR_FIELD_NUMBER: builtins.int
     noise: builtins.float
     """The standard deviation of the noise in each."""
     @property
     def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    @property
+    def vector(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The question's `vector` at the time that they were drawn."""
+
     def __init__(
         self,
         *,
         noise: builtins.float = ...,
         values: collections.abc.Iterable[builtins.float] | None = ...,
+        vector: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["noise", b"noise", "values", b"values"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["noise", b"noise", "values", b"values", "vector", b"vector"]) -> None: ...
 
 global___NoisyCounts = NoisyCounts
 

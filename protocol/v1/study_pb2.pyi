@@ -165,9 +165,12 @@ class Status(google.protobuf.message.Message):
     MODELS_FIELD_NUMBER: builtins.int
     WARNINGS_FIELD_NUMBER: builtins.int
     PROTOCOL_FIELD_NUMBER: builtins.int
+    PLAN_FIELD_NUMBER: builtins.int
     study: builtins.str
     protocol: builtins.int
     """As in Study."""
+    plan: builtins.str
+    """The plan that the owners were last sent, as JSON."""
     @property
     def encoding(self) -> global___Encoding: ...
     @property
@@ -190,9 +193,10 @@ class Status(google.protobuf.message.Message):
         models: collections.abc.Iterable[inpp.protocol.v1.models_pb2.Model] | None = ...,
         warnings: collections.abc.Iterable[builtins.str] | None = ...,
         protocol: builtins.int = ...,
+        plan: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["encoding", b"encoding"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["encoding", b"encoding", "jobs", b"jobs", "models", b"models", "parties", b"parties", "protocol", b"protocol", "study", b"study", "warnings", b"warnings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["encoding", b"encoding", "jobs", b"jobs", "models", b"models", "parties", b"parties", "plan", b"plan", "protocol", b"protocol", "study", b"study", "warnings", b"warnings"]) -> None: ...
 
 global___Status = Status
 

@@ -50,9 +50,9 @@ def approve(
 ) -> None:
     """Review what waits, and let it be sent.
 
-    Each request is shown in turn, the release last. REQUEST picks one: release, describe,
-    validate, scores or federated. Of boxes you approve the very bytes that are sent. Of anything
-    with noise you approve the question and its cost, and the noise is drawn afterwards.
+    Each request is shown in turn, the release last. REQUEST picks one: plan, release, analysis,
+    describe, validate, scores or federated. Of boxes you approve the very bytes that are sent.
+    Of anything with noise you approve the question and its cost, and the noise is drawn afterwards.
     --yes passes over a request that you have declined.
     """
     from inpp.parties.input.steward.steward import Steward, adding_of
@@ -100,7 +100,7 @@ def _show(steward: "Steward", case: "Case", out: Path, *, overwrite: bool) -> di
     warn(*review.notes, *lines_of(review.document.blocks))
     fields = {"request": case.request.topic, "digest": case.request.digest}
     if written:
-        fields["report"] = str(out / "report.html")
+        fields["report"] = next(path for path in written if path.endswith(".html"))
         boxes = "; the boxes are in en.csv and in.csv beside it" if "en.csv" in review.files else ""
         warn("", f"The report is {fields['report']}{boxes}.")
     undecided = {"approved": False, "pending": False}

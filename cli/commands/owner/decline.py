@@ -23,7 +23,7 @@ def decline(
 ) -> None:
     """Answer a request with a no, and tell the operator why.
 
-    REQUEST is release, describe, validate, scores or federated. Leave it out if only one waits.
+    REQUEST is named as in `approve`. Leave it out if only one waits.
     A no to federated runs covers all of them, and ends your part in one that is going on.
     """
     from inpp.parties.input.steward.steward import Steward

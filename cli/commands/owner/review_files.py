@@ -14,6 +14,7 @@ def write_files(
 ) -> list[str]:
     """Write texts into a folder by their names, and give their paths."""
     known = kinds.review_in(out) | kinds.tallies_in(out)
+    known[out / "plan.html"] = kinds.page("a plan's review", "What this plan asks for")
     outputs = {path: kind for path, kind in known.items() if path.name in files}
     check_outputs(outputs, overwrite=overwrite, inputs=[table])
     if "report.html" in files:

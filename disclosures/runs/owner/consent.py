@@ -98,7 +98,14 @@ def run_kind(
         name=lambda plan: (declines.EVERY_RUN, f"{what} (job {plan.job})"),
         propose=propose,
         excuse=_excuse,
+        grant=_essentials,
     )
+
+
+def _essentials(plan: RunPlan) -> object:
+    """Give what a study's plan tells a steward of a run."""
+    noise = plan.private and str(plan.private.guarantee)
+    return [noise, bool(plan.regression), plan.secure, plan.scope.model_dump(mode="json")]
 
 
 def terms_of(plan: RunPlan) -> str:

@@ -1,14 +1,14 @@
 """The operator's side of describing and validating."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from inpp.disclosures.summaries.server.description import Description
 from inpp.disclosures.validation.server.validation import Validation
 from inpp.models.progress import Progress
-from inpp.parties.computation.evidence.requests import summary_terms
+from inpp.parties.computation.evidence.requests import inquiry_terms
 from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.client import get_study
 from inpp.protocol.identity import Membership
@@ -38,13 +38,26 @@ class EvidenceClient:
     def __init__(self, membership: Membership) -> None:
         self._membership = membership
 
-    def ask(self, kind: str, cost: Guarantee, by_outcome: bool = False) -> str:
-        """Put a question to every owner. Gives the terms by which its answers are found."""
+    def ask(
+        self,
+        kind: str,
+        cost: Guarantee,
+        by_outcome: bool = False,
+        *,
+        terms: str = "",
+        sites: Sequence[str] = (),
+    ) -> str:
+        """Put a question to some `sites`, or to all. Gives the name of its inquiry."""
         request = AskRequest(
-            kind=kind, record_epsilon=cost.epsilon, delta=cost.delta, by_outcome=by_outcome
+            kind=kind,
+            record_epsilon=cost.epsilon,
+            delta=cost.delta,
+            by_outcome=by_outcome,
+            terms=terms,
+            sites=sites,
         )
         self._call(lambda stub: stub.Ask(request, timeout=CALL_SECONDS))
-        return summary_terms(cost, by_outcome)
+        return inquiry_terms(cost, by_outcome, terms)
 
     def submit(self, model: str, groups: int, positive: str, cost: Guarantee) -> jobs_pb2.Job:
         request = jobs_pb2.Validation(model=model, groups=groups, positive=positive)
@@ -72,7 +85,7 @@ class EvidenceClient:
             schema = get_study(channel).schema
         given = [site for site in found.sites if site.HasField("summary")]
         summaries = {site.owner: read_value(Summary, site.summary, "A summary") for site in given}
-        return Description.of(summaries, schema, _silent(found), found.asked, _waiting_for(found))
+        return Description.of(summaries, schema, why_silent(found), found.asked, waiting_for(found))
 
     def validation(self, model: str = "", terms: str = "") -> Validation | None:
         """Do the same for the validation of a model, which is by default the newest."""
@@ -87,7 +100,7 @@ class EvidenceClient:
             if site.HasField("scored")
         }
         about = {name: getattr(found, name) for name in ("model", "asked", "positive", "notes")}
-        return Validation.of(answers, _silent(found), **about, waiting_for=_waiting_for(found))
+        return Validation.of(answers, why_silent(found), **about, waiting_for=waiting_for(found))
 
     def records(self, model: str) -> dict[str, SiteRecord]:
         """Give what the server has noted of each owner's part in the study and in one model."""
@@ -114,7 +127,7 @@ class EvidenceClient:
             return call(EvidenceServiceStub(channel))
 
 
-def _silent(found: Inquiry) -> dict[str, str]:
+def why_silent(found: Inquiry) -> dict[str, str]:
     """Say why each site that has not answered the latest question with figures has not."""
     reasons = {}
     for site in found.sites:
@@ -125,7 +138,7 @@ def _silent(found: Inquiry) -> dict[str, str]:
     return reasons
 
 
-def _waiting_for(found: Inquiry) -> list[str]:
+def waiting_for(found: Inquiry) -> list[str]:
     """Name the sites that may still answer, but for those whose steward has said no."""
     return [site.owner for site in found.sites if site.is_open and not site.answer.declined]
 

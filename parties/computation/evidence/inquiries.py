@@ -6,8 +6,9 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 
+from inpp.disclosures.plans.terms import PlanTerms
 from inpp.parties.computation.evidence.choice import best_of
-from inpp.parties.computation.evidence.requests import ValidationRequest, cost_of, summary_terms
+from inpp.parties.computation.evidence.requests import ValidationRequest, cost_of, inquiry_terms
 from inpp.parties.computation.store import audit, catalogue, questions
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.identity import Role
@@ -39,20 +40,29 @@ def new_question(kind: str, cost: Guarantee | None = None, **about: object) -> Q
 def ask(home: ComputeHome, request: AskRequest, by: str, connected: Container[str]) -> str:
     """Ask every owner a question about its table, and give the terms of that inquiry."""
     kind, cost, by_outcome = request.kind, cost_of(request), request.by_outcome
-    if not (asked := owners(home)):
+    asked = [name for name in owners(home) if not request.sites or name in request.sites]
+    if not asked:
         raise InppError("The study has no owner to ask. `inpp compute invite` adds one.")
     if by_outcome and len(home.schema.classes) > MOST_SPLIT_CLASSES:
         raise InputError(
             f"A table can be split by at most {MOST_SPLIT_CLASSES} classes, and the outcome has "
             f"{len(home.schema.classes):,}. Leave out --by-outcome."
         )
-    terms, away = summary_terms(cost, by_outcome), [n for n in asked if n not in connected]
+    terms, away = (
+        inquiry_terms(cost, by_outcome, request.terms),
+        [n for n in asked if n not in connected],
+    )
     with home.database.transaction() as connection:
         note(connection, kind, "", terms)
         waiting = questions.with_stewards(connection, kind)
         questions.replace_others(connection, kind, "", terms, [*away, *waiting])
+        if kind == "plan":
+            plan = PlanTerms.parse(json.loads(request.terms), "The plan")
+            connection.execute("UPDATE study SET plan = ?", (plan.model_dump_json(),))
+            asked = [name for name in asked if name not in questions.agreed(connection, terms)]
         for owner in asked:
-            questions.ask(connection, owner, new_question(kind, cost, by_outcome=by_outcome), terms)
+            question = new_question(kind, cost, by_outcome=by_outcome, terms=request.terms)
+            questions.ask(connection, owner, question, terms)
         audit.record(connection, by, "asked for", "summaries" if kind == "describe" else kind)
     return terms
 

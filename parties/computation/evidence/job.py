@@ -31,7 +31,8 @@ def validate(
     record = catalogue.find_model(home, wanted.model)
     content = catalogue.bundle_path(home, record.id).read_bytes()
     bundle, present = Bundle.open(content, home.signer), inquiries.owners(home)
-    folds: ReleaseFolds | FederatedFolds = ReleaseFolds(bundle, home.schema, folder, order)
+    counted = bundle.card.training.scope.schema_in(home.schema)
+    folds: ReleaseFolds | FederatedFolds = ReleaseFolds(bundle, counted, folder, order)
     if run := bundle.card.federation:
         folds = FederatedFolds(home, folder, order, run)
     sites = [name for name in folds.sites if name in present]

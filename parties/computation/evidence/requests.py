@@ -1,5 +1,7 @@
 """The operator's request to validate a model, checked before it is queued."""
 
+import hashlib
+
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.evaluation.positive import reported_class
@@ -31,7 +33,10 @@ class ValidationRequest(Value):
         return f"{self.cost}; class {self.positive!r}; {self.groups} groups"
 
 
-def summary_terms(cost: Guarantee, by_outcome: bool) -> str:
+def inquiry_terms(cost: Guarantee, by_outcome: bool = False, terms: str = "") -> str:
+    """Name one way of asking a question about the table."""
+    if terms:
+        return f"{cost}; {hashlib.sha256(terms.encode()).hexdigest()}"
     return f"{cost}; by outcome" if by_outcome else str(cost)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from inpp.models.bundle.card import Contribution, LabelSummary, Training
+from inpp.parties.computation.evidence.analyses import Analysis
 from inpp.parties.computation.evidence.requests import ValidationRequest
 from inpp.parties.computation.store import integrity
 from inpp.parties.computation.store.home import ComputeHome
@@ -74,13 +75,16 @@ def write_order(
 ) -> Order:
     """Fix what a job trains on. Stored files never change, so links to them are a snapshot."""
     releases, submissions = (
-        [] if training.federation else connection.execute(query).fetchall()
+        [] if training.federation or training.scope else connection.execute(query).fetchall()
         for query in (
             "SELECT * FROM releases WHERE owner IN usable ORDER BY owner",
             "SELECT * FROM submissions WHERE labeller IN usable AND owner IN usable "
             "ORDER BY labeller, digest",
         )
     )
+    releases = [row for row in releases if training.asks(row["owner"])]
+    answered = Analysis(home, training).held() if training.scope and not training.federation else {}
+    own = [each for owner, each in answered.items() if training.asks(owner)]
     # A model learns from boxes or from tallies: from the kind that is asked for, if there is any.
     asked = home.study.encoding.mechanism.payload
     releases = [row for row in releases if _payload(row) == asked] or releases
@@ -98,7 +102,10 @@ def write_order(
         job=job,
         validation=validation and ValidationRequest.model_validate_json(validation),
         training=training,
-        contributions=tuple(Contribution.model_validate_json(r["contribution"]) for r in releases),
+        contributions=(
+            *(Contribution.model_validate_json(row["contribution"]) for row in releases),
+            *(contribution for contribution, _ in own),
+        ),
         labellers=tuple(row["labeller"] for row in submissions),
         set_digests=tuple(each.digest for each in used[len(releases) :]),
     )
@@ -108,12 +115,14 @@ def write_order(
     for suffix, rows in (("release", releases), ("sets", submissions)):
         for number, row in enumerate(rows):
             link_or_copy(home.releases / row["file"], folder / f"{number}.{suffix}")
+    for number, (_, tallies) in enumerate(own):
+        write_atomically(folder / f"{number}.release", tallies.to_bytes(), private=True)
     write_atomically(folder / ORDER_FILE, order.model_dump_json(), private=True)
 
     connection.execute("DELETE FROM contributions WHERE job = ?", (job,))
     connection.executemany(
         "INSERT INTO contributions (job, owner, is_labeller) VALUES (?, ?, ?)",
-        [(job, row["owner"], False) for row in releases]
+        [(job, each.owner, False) for each in order.contributions]
         + [(job, name, True) for name in set(order.labellers)],
     )
     return order

@@ -11,6 +11,7 @@ from google.protobuf.struct_pb2 import Struct
 
 from inpp.models.bundle.card import Training
 from inpp.models.nn.gpu import try_gpu_in_child
+from inpp.parties.computation.evidence.analyses import Analysis
 from inpp.parties.computation.evidence.requests import ValidationRequest
 from inpp.parties.computation.federation import job as federated_job
 from inpp.parties.computation.jobs.orders import ORDER_FILE, Outcome, check_svm, write_order
@@ -43,10 +44,12 @@ def submit(home: ComputeHome, given: dict[str, Any], by: str) -> int:
     )
     of_boxes = home.study.encoding.mechanism.payload == "boxes"
     training.check(label_sets=of_boxes and any(row[0] for row in releases))
-    home.schema.without(training.leave_out)  # refuses an unknown column
+    for problem in training.scope.problems(home.schema):
+        raise InputError(problem)
+    training.schema_in(home.schema)  # refuses an unknown column
     if training.federation:
         federated_job.check(home, training)
-    elif not releases:
+    elif not (Analysis(home, training).held() if training.scope else releases):
         raise InppError(_NO_RELEASE, code="no-release")
     check_svm(home, training)
     return add(home, training, by)

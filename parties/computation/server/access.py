@@ -70,6 +70,7 @@ ALLOWED: dict[str, tuple[Role | None, ...]] = {
     "/inpp.v1.JobService/Cancel": (Role.OPERATOR,),
     "/inpp.v1.ModelService/List": _MODEL_USERS,
     "/inpp.v1.ModelService/Fetch": _MODEL_USERS,
+    "/inpp.v1.ModelService/Choose": (Role.OPERATOR,),
     "/inpp.v1.ModelService/Predict": (Role.RESULTS,),
     "/inpp.v1.ModelService/ReportScore": (Role.INPUT,),
     "/inpp.v1.EvidenceService/Ask": (Role.OPERATOR,),

@@ -92,6 +92,7 @@ def status(home: ComputeHome, attendance: Attendance) -> Status:
         models=catalogue.list_models(home),
         warnings=[*attendance.disks.warnings(), *map(str, files.disagreements(home))],
         protocol=PROTOCOL,
+        plan=home.database.query("SELECT plan FROM study")[0][0],
     )
 
 

@@ -1,8 +1,12 @@
 """The trained models, and the owners' scores of them."""
 
 import json
+import sqlite3
+from functools import lru_cache
 from pathlib import Path
 
+from inpp.disclosures.plans.terms import what_sets_apart
+from inpp.models.bundle.card import Training
 from inpp.models.bundle.privacy import FROM_TALLIES
 from inpp.parties.computation.store import audit, integrity
 from inpp.parties.computation.store.home import ComputeHome
@@ -20,19 +24,13 @@ def bundle_path(home: ComputeHome, model: str) -> Path:
 
 
 def list_models(home: ComputeHome) -> list[Model]:
-    query, schema = home.database.query, home.schema
-    models = {
-        row["id"]: Model(
-            **{field: row[field] for field in ("id", "job", "stage", "learner", "created")},
-            deleted=bool(row["deleted"]),
-            event="" if schema.event is None else schema.classes[schema.event],
-            left_out=json.loads(row["left_out"] or "[]"),
-        )
-        for row in query(
-            "SELECT models.*, json_extract(training, '$.leave_out') AS left_out FROM models "
-            "JOIN jobs ON jobs.id = job ORDER BY job, stage"
-        )
-    }
+    query = home.database.query
+    rows = query(
+        "SELECT models.*, training FROM models JOIN jobs ON jobs.id = job ORDER BY job, stage"
+    )
+    models = {row["id"]: _record(home, row) for row in rows}
+    if default := _default(home, [*models.values()]):
+        default.is_default = True
     for model, owner, withdrawn, erased in query(
         "SELECT id, owner, withdrawn, erased FROM models JOIN contributions USING (job) "
         "WHERE NOT is_labeller ORDER BY owner"
@@ -47,27 +45,62 @@ def list_models(home: ComputeHome) -> list[Model]:
     return list(models.values())
 
 
-def find_model(home: ComputeHome, wanted: str) -> Model:
-    """Find a model that can be fetched and is sound. Without an id, the newest Model 2."""
-    models = list_models(home)
+def _record(home: ComputeHome, row: sqlite3.Row) -> Model:
+    training = _training(row["training"])
+    schema = training.scope.schema_in(home.schema)
+    return Model(
+        **{field: row[field] for field in ("id", "job", "stage", "learner", "created")},
+        deleted=bool(row["deleted"]),
+        event="" if schema.event is None else schema.classes[schema.event],
+        left_out=training.leave_out,
+        name=training.name,
+        about=what_sets_apart(training.scope, training.leave_out),
+    )
+
+
+@lru_cache(maxsize=1_024)
+def _training(stored: str) -> Training:
+    return Training.model_validate_json(stored)
+
+
+def _default(home: ComputeHome, models: list[Model]) -> Model | None:
+    """Give the operator's choice, or else the plan's first analysis, or else the newest."""
+    chosen, plan = home.database.query("SELECT chosen, plan FROM study")[0]
+    first = json.loads(plan)["analyses"][0]["name"] if plan else ""
     usable = [model for model in models if not model.deleted]
-    if not wanted:
-        if not usable:
-            raise InppError(
-                "There is no model yet. The operator makes one with `inpp compute train`."
-            )
-        return _unless_unavailable(home, usable[-1])
-    for model in models:
-        if model.id == wanted:
-            if model.deleted:
-                event = "withdrew" if model.withdrawn else "erased people"
-                raise InputError(
-                    f"{wanted} was deleted: it held boxes of "
-                    f"{quoted(model.withdrawn or model.erased)}, who {event}. "
-                    "Ask the operator to train again."
-                )
-            return _unless_unavailable(home, model)
-    raise InputError("There is no model with that id. `inpp results list` shows them.")
+    return _named(usable, chosen) or _named(usable, first) or next(reversed(usable), None)
+
+
+def _named(models: list[Model], wanted: str) -> Model | None:
+    """Find a model by its id, or the latest of an analysis by its name."""
+    by_id = (model for model in models if model.id == wanted)
+    by_name = (model for model in reversed(models) if wanted and model.name == wanted)
+    return next(by_id, None) or next(by_name, None)
+
+
+def choose(home: ComputeHome, wanted: str, by: str) -> Model:
+    model = find_model(home, wanted)
+    with home.database.transaction() as connection:
+        connection.execute("UPDATE study SET chosen = ?", (wanted,))
+        audit.record(connection, by, "chose", model.id)
+    return model
+
+
+def find_model(home: ComputeHome, wanted: str) -> Model:
+    """Find a model that can be fetched and is sound, by its id or name, or else the study's."""
+    models = list_models(home)
+    model = _named(models, wanted) if wanted else next((m for m in models if m.is_default), None)
+    if model is None and not wanted:
+        raise InppError("There is no model yet. The operator makes one with `inpp compute train`.")
+    if model is None:
+        raise InputError("There is no model with that id or name. `inpp results list` shows them.")
+    if model.deleted:
+        event = "withdrew" if model.withdrawn else "erased people"
+        raise InputError(
+            f"{model.id} was deleted: it held boxes of {quoted(model.withdrawn or model.erased)}, "
+            f"who {event}. Ask the operator to train again."
+        )
+    return _unless_unavailable(home, model)
 
 
 def _unless_unavailable(home: ComputeHome, model: Model) -> Model:

@@ -109,7 +109,7 @@ class ComputeHome:
                 write_atomically(staging / name, content, private=True)
             with create_state(staging).transaction() as connection:
                 connection.execute(
-                    "INSERT INTO study VALUES (?, ?, ?)",
+                    "INSERT INTO study (name, schema, encoding) VALUES (?, ?, ?)",
                     (study.name, study.schema.to_toml(), study.encoding.model_dump_json()),
                 )
                 connection.execute(

@@ -64,6 +64,12 @@ def with_stewards(connection: sqlite3.Connection, kind: str) -> list[str]:
     return [row[0] for row in connection.execute(waiting, (kind,))]
 
 
+def agreed(connection: sqlite3.Connection, terms: str) -> set[str]:
+    """Give the owners that have agreed to a plan, and so need not be online to be asked again."""
+    said = "SELECT owner FROM questions WHERE terms = ? AND json_extract(answer, '$.agrees')"
+    return {row[0] for row in connection.execute(said, (terms,))}
+
+
 def keep_fold(
     connection: sqlite3.Connection, digest: str, bundle: bytes, sources: Collection[str]
 ) -> None:

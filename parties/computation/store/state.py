@@ -154,6 +154,10 @@ CREATE TRIGGER discard_model AFTER UPDATE OF deleted ON models WHEN new.deleted
 """
 
 _FORMAT_3 = """
+-- The plan that the owners were last sent, and the model or analysis that the operator has chosen.
+ALTER TABLE study ADD plan TEXT NOT NULL DEFAULT '';
+ALTER TABLE study ADD chosen TEXT NOT NULL DEFAULT '';
+
 -- Whether the owner's policy keeps its boxes out of SVMs.
 ALTER TABLE parties ADD refuses_svm INTEGER NOT NULL DEFAULT 0;
 

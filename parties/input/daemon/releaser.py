@@ -11,8 +11,8 @@ import grpc
 import numpy as np
 
 from inpp.disclosures.kind import Asked
-from inpp.disclosures.registry import release_kind
 from inpp.disclosures.releases.advice import advise
+from inpp.disclosures.releases.kinds import release_kind
 from inpp.disclosures.releases.proposals import ReleaseProposal
 from inpp.disclosures.tallies.owner.kind import SECOND_UPLOAD, TALLIES, SecondQuestion
 from inpp.home import declines

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Generic
 
 from inpp.disclosures.kind import Asked, Cost, Kind, P, Proposal, Quota, T
+from inpp.disclosures.plans import grants
+from inpp.disclosures.plans.grants import Grant
 from inpp.disclosures.tallies.owner.draws import promised
 from inpp.home import declines
 from inpp.home.charges import budget_of
@@ -21,6 +23,7 @@ class Verdict(Generic[P]):
     """What became of a request. It has an `entry` to send, or else it `waits` for the steward.
 
     The steward may have said `no`. `reasons` say why the policy alone did not do, and stay at home.
+    With a `grant`, the steward said yes ahead, to a plan.
     """
 
     proposal: P
@@ -28,6 +31,7 @@ class Verdict(Generic[P]):
     waits: bool = False
     no: DeclineEntry | None = None
     reasons: tuple[str, ...] = ()
+    grant: Grant | None = None
 
 
 def examine(home: OwnerHome, kind: Kind[T, P], asked: Asked[T]) -> P:
@@ -38,10 +42,7 @@ def examine(home: OwnerHome, kind: Kind[T, P], asked: Asked[T]) -> P:
         # Approving a release is how a steward takes part again.
         if home.has_withdrawn and not (asked.by_steward and kind.topic == declines.RELEASE):
             raise Refusal("The owner has withdrawn from the study.", code="withdrawn")
-        if kind.setting and not getattr(home.policy, kind.setting):
-            raise Refusal(
-                f"The owner's policy does not set `{kind.setting} = true`.", code="policy"
-            )
+        kind.check_setting(home.policy)
         proposal = kind.propose(home, asked)
         if kind.quota:
             _check_quota(home, kind.quota, proposal)
@@ -61,6 +62,8 @@ def judge(home: OwnerHome, kind: Kind[T, P], asked: Asked[T]) -> Verdict[P]:
             return Verdict(proposal, waits=True, no=no)
         if recorded or proposal.is_approved:
             return Verdict(proposal, recorded)
+        if grant := grants.unused(home, kind.grant_for(asked.terms)):
+            return Verdict(proposal, grant=grant)
         if home.policy.approval == "manual":
             return Verdict(proposal, waits=True)
         objections = tuple(proposal.objections())
@@ -78,7 +81,7 @@ def admit(home: OwnerHome, kind: Kind[T, P], asked: Asked[T]) -> Verdict[P]:
         if verdict.entry or verdict.waits:
             return verdict
         try:
-            entries = verdict.proposal.commit("auto")
+            entries = [*verdict.proposal.commit("manual" if verdict.grant else "auto")]
         except Refusal:
             raise
         except InputError as error:
@@ -86,7 +89,11 @@ def admit(home: OwnerHome, kind: Kind[T, P], asked: Asked[T]) -> Verdict[P]:
         if files != home.stamps():
             sign = "it changed while it was read"
             raise StillWritten("The table or the policy", sign, "It is read again.")
-        return replace(verdict, entry=_append(home, verdict.proposal, entries))
+        if not verdict.grant:
+            return replace(verdict, entry=_append(home, verdict.proposal, entries))
+        entries[-1] = entries[-1].model_copy(update={"under": verdict.grant.key})
+        _append(home, verdict.proposal, entries, verdict.grant.by)
+        return admit(home, kind, asked)  # which now finds the steward's yes in the ledger
 
 
 def approve(

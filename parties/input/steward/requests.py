@@ -4,7 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from inpp.disclosures.kind import Asked, Request
-from inpp.disclosures.registry import KINDS, release_kind
+from inpp.disclosures.plans import grants
+from inpp.disclosures.plans.owner import PLAN
+from inpp.disclosures.plans.terms import PlanTerms
+from inpp.disclosures.registry import KINDS
+from inpp.disclosures.releases.kinds import release_kind
 from inpp.disclosures.releases.proposals import ReleaseProposal
 from inpp.disclosures.tallies.owner.kind import TALLIES
 from inpp.home import declines
@@ -39,11 +43,19 @@ def check_request(home: OwnerHome, study: Study) -> None:
 
 def release_request(home: OwnerHome, proposal: ReleaseProposal | None) -> Iterator[Request]:
     """Yield the request for a release, if it waits."""
-    if proposal and not proposal.recorded():
+    if proposal and not (proposal.recorded() or plan_speaks_for_release(home)):
         digest = ""
         with suppress(InputError):  # its review says what is wrong
             digest = proposal.digest
         yield release_kind(home.study).request(home.study, digest)
+
+
+def plan_speaks_for_release(home: OwnerHome) -> bool:
+    """Say whether a plan waits, which has any release in it, or the last one needs none."""
+    if PLAN.topic in inbox.waiting(home):
+        return True
+    last = [PlanTerms.model_validate(each.plan) for each in grants.plans_in_force(home)[-1:]]
+    return any(not plan.needs_release(home.membership.name) for plan in last)
 
 
 def in_inbox(home: OwnerHome) -> list[Request]:

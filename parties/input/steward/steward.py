@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from inpp.disclosures.kind import Asked, Kind, Request, Review
-from inpp.disclosures.registry import release_kind
 from inpp.disclosures.releases.advice import advise
+from inpp.disclosures.releases.kinds import release_kind
 from inpp.disclosures.releases.proposals import ReleaseProposal
 from inpp.disclosures.tallies.owner.kind import TALLIES
 from inpp.home import declines
@@ -110,15 +110,19 @@ class Steward:
         if adding and not has_tallies and home.ledger.entries(PeopleEntry):
             yield NEWCOMERS
         if digest and not topic:
-            waiting = (each.topic for each in requests.in_inbox(home))
+            ids = (each.topic for each in requests.in_inbox(home))
             topic = next(
-                (id for id in waiting if self.review(id).is_named_by(digest)), declines.RELEASE
+                (id for id in ids if self.review(id).is_named_by(digest)), declines.RELEASE
             )
         if topic not in ("", declines.RELEASE):
             yield topic
             return
         if not topic:
-            yield from (each.topic for each in requests.in_inbox(home))
+            is_planned = requests.plan_speaks_for_release(home)
+            waiting = [each.topic for each in requests.in_inbox(home)]
+            yield from waiting
+            if is_planned and waiting:
+                return
         yield declines.RELEASE if home.policy.releases_rows else RETURN
 
     def review(self, id: str, adding: Adding | None = None, digest: str | None = None) -> Case:
@@ -138,7 +142,7 @@ class Steward:
             if isinstance(proposal, ReleaseProposal) and proposal.recorded():
                 return _already_released(kind.request(asked.terms), proposal)
             request = kind.request(asked.terms, proposal.digest)
-            if verdict.entry or (proposal.is_approved and not verdict.no):
+            if verdict.entry or verdict.grant or (proposal.is_approved and not verdict.no):
                 return _closed(request, f"{self._asks(request)}, which is already approved.")
             if digest and not _names(digest, request.digest):
                 raise InputError(

@@ -52,6 +52,7 @@ MAY_CALL = {
     "FederationService/Follow": {"input"},
     "FederationService/Reply": {"input"},
     "FederationService/Fleet": {"input"},
+    "ModelService/Choose": {"operator"},
     "EvidenceService/Ask": {"operator"},
     "EvidenceService/Validate": {"operator"},
     "EvidenceService/GetInquiry": {"operator"},

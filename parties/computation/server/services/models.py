@@ -18,6 +18,9 @@ class ModelService(Service, ModelServiceServicer):
     def List(self, request: pb.ListRequest, context: grpc.ServicerContext) -> pb.ListResponse:
         return pb.ListResponse(models=catalogue.list_models(self._home))
 
+    def Choose(self, request: pb.ModelReference, context: grpc.ServicerContext) -> pb.Model:
+        return catalogue.choose(self._home, request.id, self._caller(context).name)
+
     def Fetch(
         self, request: pb.ModelReference, context: grpc.ServicerContext
     ) -> Iterator[pb.FetchResponse]:

@@ -1,0 +1,1 @@
+"""Tallies for one analysis that has its own outcome or subgroup."""
