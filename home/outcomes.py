@@ -9,7 +9,7 @@ from inpp.home.misfits import check_fit, leaving_misfits
 from inpp.home.owner import OwnerHome
 from inpp.home.population import hidden_columns
 from inpp.privacy.policy import Refusal
-from inpp.storage.errors import quoted
+from inpp.storage.errors import InputError, quoted
 from inpp.tables import Boxes, Records, Schema
 from inpp.tables.reading import bind
 from inpp.tables.scope import Scope
@@ -41,14 +41,32 @@ def with_outcomes(
     if wide.names == study.names:
         return records, study
     assert records.row_numbers is not None, "they were read from a file"
-    table = home.read_table(wide, row_by_row=True)
-    read = bind(table, wide, home.source.reading, keep_unlabelled=True, to_release=False)
+    read = _read(home, wide)
     check_fit(leaving_misfits(read, wide, [*study.names, study.label], home.policy))
     assert read.row_numbers is not None
     added, own = read.boxes[locate(records.row_numbers, read.row_numbers)], records.boxes
     lo = np.hstack([own.lo, added.lo[:, study.features :]])
     hi = np.hstack([own.hi, added.hi[:, study.features :]])
     return replace(records, boxes=Boxes(lo, hi)), wide
+
+
+def _read(home: OwnerHome, wide: Schema) -> Records:
+    """Read every row. Numbers are not clipped, so that a score keeps its order."""
+    table = home.read_table(wide, row_by_row=True)
+    return bind(table, wide, home.source.reading, labelled=False, clip=False)
+
+
+def outcome_notes(home: OwnerHome) -> list[str]:
+    """Say what is amiss with the further outcomes that the table has."""
+    study = home.study.schema
+    if not study.outcomes:
+        return []
+    wide = study.with_outcomes()
+    try:
+        misfits = leaving_misfits(_read(home, wide), wide, [*study.names, study.label], home.policy)
+    except InputError as error:
+        return [f"The further outcomes cannot be read. {error}"]
+    return [f"{each} Until then no analysis can use it." for each in misfits if not each.is_lacking]
 
 
 def in_scope(home: OwnerHome, records: Records, scope: Scope) -> Records:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from inpp.storage.errors import plural
+from inpp.storage.errors import plural, quoted
 from inpp.study.arguments import takes
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.options.schemas import InferSchema
@@ -32,13 +32,15 @@ def infer_schema(options: InferSchema) -> SchemaResult:
     from inpp.tables import reading as read
 
     reading, label, out = options.reading(), options.label, Path(options.out)
-    given, wanted = tables_in(options.data), [label, *options.keep]
+    given, wanted = tables_in(options.data), [label, *options.keep, *options.outcome]
     sources = [source_of(table, reading, wanted, name) for name, table in given.items()]
     check_outputs({out: kinds.SCHEMA}, overwrite=options.overwrite, inputs=files_among(*sources))
     category = [*options.category, *coded_in(given.values(), reading, [label, *options.drop])]
     drafting = label, options.k, options.drop, options.keep, category, reading, options.fine
     tables = [read.read_table(source, [label], reading) for source in sources]
-    schema, notes = read.infer_schema(tables, read.InferOptions(*drafting))
+    schema, notes = read.infer_schema(
+        tables, read.InferOptions(*drafting, outcomes=options.outcome)
+    )
     schema = schema.with_event(options.positive, reading.own_spellings(schema.classes))
     return save_schema(schema, out, [*notes, _FINE if options.fine else _COARSE])
 
@@ -56,5 +58,14 @@ def save_schema(schema: Schema, out: Path, notes: list[str], **more: object) -> 
         said += f" The event is {event!r}."
     elif len(schema.classes) == 2:
         said += " The event will be the rarer class, unless you choose it with --positive."
-    fields |= {"classes": schema.classes, "positive": event, "notes": notes, **more}
+    further = [column.name for column in schema.outcomes]
+    if further:
+        said += f" Never predictors: {quoted(further, 30)}."
+    fields |= {
+        "outcomes": further,
+        "classes": schema.classes,
+        "positive": event,
+        "notes": notes,
+        **more,
+    }
     return SchemaResult(fields, [said], notes, schema)

@@ -30,7 +30,8 @@ def simulate(options: Simulate) -> TrialResult:
     """
     reading, label, notes = options.reading(), options.label, Notes(options.on_note)
 
-    tables, wanted = tables_in(options.data), [label, options.owner_column, *options.keep]
+    tables = tables_in(options.data)
+    wanted = [label, options.owner_column, *options.keep, *options.outcome]
     sources = [source_of(table, reading, wanted, name) for name, table in tables.items()]
     unseen = None if options.test is None else source_of(options.test, reading, wanted, "test")
     frames = [table for table in tables.values() if isinstance(table, pd.DataFrame)]
@@ -43,7 +44,9 @@ def simulate(options: Simulate) -> TrialResult:
         trial = Simulation(folder, options, files_among(*sources, unseen, options.schema_file))
         inputs = prepare(
             sources,
-            InferOptions(*drafting, fine=not options.guarantee, seed=options.seed),
+            InferOptions(
+                *drafting, fine=not options.guarantee, seed=options.seed, outcomes=options.outcome
+            ),
             names=list(map(as_name, options.data)) if isinstance(options.data, Mapping) else None,
             test=unseen,
             owners=options.owners,

@@ -68,6 +68,7 @@ class Records:
     `misfits` are what the check against the schema found in the whole table, and nobody has
     accepted.
     `row_numbers` are those in the file, as messages give them.
+    `outcomes` are the schema's further outcomes, where they were read.
     """
 
     boxes: Boxes
@@ -79,15 +80,26 @@ class Records:
     former_ids: np.ndarray | None = field(default=None, repr=False)
     former_people: np.ndarray | None = field(default=None, repr=False)
     row_numbers: np.ndarray | None = field(default=None, repr=False)
+    outcomes: Boxes | None = field(default=None, repr=False)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Records"]) -> Self:
         people = [part.people for part in parts if part.people is not None]
+        outcomes = [part.outcomes for part in parts if part.outcomes is not None]
         return cls(
             Boxes.concatenate([part.boxes for part in parts]),
             LabelSets.concatenate([part.labels for part in parts]),
             people=np.concatenate(people) if len(people) == len(parts) else None,
+            outcomes=Boxes.concatenate(outcomes) if len(outcomes) == len(parts) else None,
         )
+
+    def with_outcomes(self) -> "Records":
+        """Lay the rows out as `Schema.with_outcomes()` does."""
+        if self.outcomes is None:
+            return self
+        lo = np.hstack([self.boxes.lo, self.outcomes.lo])
+        hi = np.hstack([self.boxes.hi, self.outcomes.hi])
+        return replace(self, boxes=Boxes(lo, hi), outcomes=None)
 
     def person_numbers(self) -> np.ndarray:
         """Each row's person, numbered from 0 in the order in which they first appear."""
@@ -111,4 +123,6 @@ class Records:
         people = None if self.people is None else self.people[rows]
         numbers = None if self.row_numbers is None else self.row_numbers[rows]
         boxes, labels = self.boxes[rows], self.labels[rows]
-        return Records(boxes, labels, ids, self.notes, people, self.misfits, row_numbers=numbers)
+        outcomes = None if self.outcomes is None else self.outcomes[rows]
+        kept = Records(boxes, labels, ids, self.notes, people, self.misfits)
+        return replace(kept, row_numbers=numbers, outcomes=outcomes)

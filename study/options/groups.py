@@ -97,6 +97,8 @@ class Outcome(Options):
     """The column that holds the class."""
     positive: Class | None = None
     """The event. [default: yes, true or 1; or the rarer of two]"""
+    outcome: Columns = ()
+    """A further outcome, or an existing score. Never a predictor."""
     keep: Columns = ()
     """Keep a column that looks like an id."""
 

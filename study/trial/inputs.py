@@ -15,6 +15,7 @@ from inpp.storage.files import write_atomically
 from inpp.study.trial.people import count_shared, hold_out_together, renumbered, strangers
 from inpp.tables import NumericColumn, Records, Schema
 from inpp.tables.reading import InferOptions, RawTable, bind, infer_schema, read_table
+from inpp.tables.reading.outcomes import name_outcomes, read_outcomes
 from inpp.tables.reading.whose.people import require_k_people, with_people_of
 from inpp.tables.reading.whose.repeats import (
     as_originals,
@@ -68,7 +69,8 @@ def prepare(
         raise InputError("--skew deals one file's rows among --owners. Give it a value above 0.")
     notes: list[str] = []
     schema = Schema.load(schema_file) if schema_file else None
-    tables = [read_table(file, schema or [options.label], options.reading) for file in files]
+    expected = schema.with_outcomes() if schema else [options.label]
+    tables = [read_table(file, expected, options.reading) for file in files]
     reading = with_people_of(tables, options.reading)
     options = replace(options, reading=reading)
     check_one_answer(reading, one_row_per_person)
@@ -86,9 +88,13 @@ def prepare(
                 f"{schema_file} lists {person!r} as a feature, and the person column is never "
                 "sent. Take it out of the schema."
             )
+        schema = name_outcomes(schema, options.outcomes)
     else:
         schema, notes = infer_schema(tables, replace(options, one_row_per_person=True))
-    parts = [bind(table, schema, reading, clip=clip) for table in tables]
+    parts = [
+        read_outcomes(table, bind(table, schema, reading, clip=clip), schema, reading)
+        for table in tables
+    ]
     if not one_row_per_person:
         for table, part in zip(tables, parts, strict=True):
             refuse_repeats(table, part, schema, reading)
@@ -114,8 +120,9 @@ def prepare(
         )
     unseen, sites = None, {}
     if test:
-        table = read_table(test, schema, reading)
+        table = read_table(test, schema.with_outcomes(), reading)
         table, unseen = bind_test_rows(table, schema, reading, allow_unknown=True)
+        unseen = read_outcomes(table, unseen, schema, reading)
         if has_copies:
             unseen = as_originals(unseen)
         if reading.person_column or has_copies:
@@ -134,7 +141,7 @@ def prepare(
         sites_rows = _split_by(table, owner_column)
         names, parts = list(sites_rows), [parts[0][rows] for rows in sites_rows.values()]
         checked = {
-            name: bind(table.keep(rows), schema, reading, labelled=False).misfits
+            name: bind(table.keep(rows), schema.with_outcomes(), reading, labelled=False).misfits
             for name, rows in sites_rows.items()
         }
     else:
@@ -181,6 +188,8 @@ def deal(
 
 def write_table(path: Path, records: Records, schema: Schema) -> None:
     """Write records as Parquet, which the owner's daemon reads like any other table."""
+    if records.outcomes is not None:
+        records, schema = records.with_outcomes(), schema.with_outcomes()
     boxes, columns = records.boxes, {}
     for column, at in schema.layout():
         if not isinstance(column, NumericColumn):

@@ -83,7 +83,8 @@ class Setup:
         policy.update(
             approval="auto", min_k=self.options.asked.k, presets=[str(self.options.asked.preset)]
         )
-        policy.update(accept_misfits=self.inputs.schema.names)  # the simulation has checked them
+        checked = self.inputs.schema.with_outcomes().names  # by the simulation
+        policy.update(accept_misfits=checked)
         policy.update(record_epsilon="none", refuse_svm=False)
         policy.update(Policy.settings_for(self.labelling.terms))
         policy.update(pseudonyms=self.labelling.labellers > 0)

@@ -35,7 +35,12 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
 
     Drafts that differ on a column's kind or unit are refused, since no grid could serve both.
     """
+    further = Vocabulary((c.name for d in drafts.values() for c in d.outcomes), headers=True)
+    predictors = union((draft.names for draft in drafts.values()), headers=True)
+    drafts = {source: draft.with_outcomes() for source, draft in drafts.items()}
     first, notes = next(iter(drafts.values())), []
+    if disputed := [name for name in predictors if further.matches(name)]:
+        notes.append(f"Only some drafts have {quoted(disputed)} as an outcome. It is one here.")
     if len({fold_header(draft.label) for draft in drafts.values()}) > 1:
         notes.append(
             f"The drafts name the label differently. It is {first.label!r} here; "
@@ -75,7 +80,8 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
         "classes": classes.names,
         "class_codes": classes.codes,
         "positive": positive,
-        "columns": columns,
+        "columns": [column for column in columns if not further.matches(column.name)],
+        "outcomes": [column for column in columns if further.matches(column.name)],
     }
     return Merged(Schema.parse(fields, "The merged schema"), notes, disagreements)
 

@@ -53,7 +53,8 @@ def read_table(
         raise InputError(
             f"{table.source} has a header but no rows. Export it again with its records."
         )
-    table = apply_options(replace(table, row_by_row=row_by_row), options, expected, schema)
+    named = [*expected, *(column.name for column in schema.outcomes)] if schema else expected
+    table = apply_options(replace(table, row_by_row=row_by_row), options, named, schema)
     table = blank_unanswered(table, expected, schema)
     if schema:
         table = with_labels_as_codes(table, schema, options)

@@ -15,6 +15,7 @@ from inpp.disclosures.tallies.owner.kind import counted_rows
 from inpp.home import declines
 from inpp.home.charges import budget_of
 from inpp.home.misfits import leaving_misfits
+from inpp.home.outcomes import outcome_notes
 from inpp.home.owner import OwnerHome
 from inpp.home.population import batches_in_use, read_population
 from inpp.parties.input.gate import erasures
@@ -161,6 +162,8 @@ def _add_requests(home: OwnerHome, found: dict[str, Any]) -> None:
         if not (home.has_withdrawn or "refusal" in found):
             with suppress(Refusal):
                 misfits = read_table(home, home.study).misfits
+    if not home.has_withdrawn:
+        notes = [*notes, *outcome_notes(home)]
     found["notes"], found["misfits"] = notes, [str(misfit) for misfit in misfits]
     found["actions"] = [note.action for note in notes if isinstance(note, Note) and note.action]
 

@@ -25,6 +25,7 @@ class Checked:
 
 def check_file(path: Path, schema: Schema, options: ReadOptions | None = None) -> Checked:
     check_readable(path)
+    further, schema = [column.name for column in schema.outcomes], schema.with_outcomes()
     check = ColumnCheck(schema)
     try:
         table = read_table(path, schema, options)
@@ -43,4 +44,5 @@ def check_file(path: Path, schema: Schema, options: ReadOptions | None = None) -
         return Checked(unread + [each for each in check.misfits if each.column not in named])
     except InputError as error:
         return Checked([*check.misfits, Misfit(None, str(error))])
-    return Checked([*records.misfits], len(records), records.notes)
+    misfits = [m for m in records.misfits if not (m.is_lacking and m.column in further)]
+    return Checked(misfits, len(records), records.notes)

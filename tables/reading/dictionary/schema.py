@@ -16,6 +16,7 @@ from inpp.tables.reading.files import read_table
 from inpp.tables.reading.flags import parse_pairs
 from inpp.tables.reading.inference.follow_up import describe_follow_up, names_follow_up
 from inpp.tables.reading.options import EVERY_COLUMN, ReadOptions
+from inpp.tables.reading.outcomes import name_outcomes
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary, fold
@@ -39,6 +40,7 @@ class ImportOptions:
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()
     reading: ReadOptions = field(default_factory=ReadOptions)
+    outcomes: Sequence[str] = ()
 
 
 def import_schema(
@@ -46,6 +48,7 @@ def import_schema(
 ) -> tuple[Schema, list[str]]:
     """The schema and notes on it. Without `ask`, a range that is lacking is an error."""
     problems = Problems(str(path))
+    options = replace(options, keep=[*options.keep, *options.outcomes])
     entries, notes = _read(path, options.reading, problems)
     problems.raise_if_any()
     label, features = _choose(_amend(entries, options, problems), options, problems, notes)
@@ -71,7 +74,8 @@ def import_schema(
         "class_codes": classes["codes"],
         "columns": [_column(entry) for entry in features],
     }
-    return Schema.parse(fields, f"The schema from {path}"), notes
+    schema = Schema.parse(fields, f"The schema from {path}")
+    return name_outcomes(schema, options.outcomes, notes), notes
 
 
 def _read(path: Path, reading: ReadOptions, problems: Problems) -> tuple[list[Entry], list[str]]:
@@ -109,7 +113,8 @@ def _amend(entries: list[Entry], options: ImportOptions, problems: Problems) -> 
     for flag, given in (
         ("label", [options.label]),
         ("range", ranges),
-        ("keep", options.keep),
+        ("outcome", options.outcomes),
+        ("keep", [name for name in options.keep if name not in options.outcomes]),
         ("missing", [name for name in missing if name != EVERY_COLUMN]),
         ("drop", [name for name in options.drop if not groups.matches(name)]),
     ):
@@ -152,8 +157,10 @@ def _choose(
     label = entries[Vocabulary([e.name for e in entries], headers=True).matches(options.label)[0]]
     dropped, left_out, features = Vocabulary(options.drop, headers=True), defaultdict(list), []
     kept = Vocabulary(options.keep, headers=True)
+    outcomes = Vocabulary(options.outcomes, headers=True)
     for entry in entries:
-        if entry is label or any(map(dropped.matches, (entry.name, *entry.groups))):
+        groups = () if outcomes.matches(entry.name) else entry.groups  # its form may be dropped
+        if entry is label or any(map(dropped.matches, (entry.name, *groups))):
             continue
         if entry.unfit:
             left_out[entry.unfit].append(entry.name)

@@ -19,6 +19,7 @@ from inpp.tables.reading.inference.doubts import Doubts
 from inpp.tables.reading.inference.non_features import LeftOut
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import shared_labels
+from inpp.tables.reading.outcomes import name_outcomes
 from inpp.tables.reading.redcap.bookkeeping import bookkeeping
 from inpp.tables.reading.table import RawTable
 from inpp.tables.reading.whose.identifiers import find_identifiers, warn_of_people
@@ -37,7 +38,8 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
             f"A column {SET_COLUMN!r} is read by itself. Give --label the name of what is to be "
             "predicted, such as diagnosis; the table need not have that column."
         )
-    options = replace(options, reading=with_people_of(tables, options.reading))
+    reading = with_people_of(tables, options.reading)
+    options = replace(options, reading=reading, keep=[*options.keep, *options.outcomes])
     extra = {table.source: text for table in tables if (text := describe_extra_headers(table))}
     tables = [
         t if has_sets(t) else labelled_rows(t, options.label, options.reading) for t in tables
@@ -63,16 +65,19 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
             notes[said:] = [f"Left out column {name!r}: {reason}{way}"]
     for table, each in problems.items():
         each.raise_if_any(extra.get(table.source, ""))
-    notes += [f"{source}: {found}" for source, found in extra.items()] + doubts.notes()
+    notes += [f"{source}: {found}" for source, found in extra.items()]
     if not columns:
-        raise InputError(" ".join(["No column can serve as a feature.", *notes]))
+        raise InputError(" ".join(["No column can serve as a feature.", *notes, *doubts.notes()]))
     label = options.label if (at := tables[0].find(options.label)) is None else tables[0].names[at]
     places = [(table, at) for table in tables if (at := table.find(label)) is not None]
     class_codes = class_codes or codes_for(classes, shared_labels(places))
     fields = {"label": label, "classes": classes, "class_codes": class_codes, "columns": columns}
     fields["label_missing"] = _missing_names(label, tables, [*classes, *class_codes])
     fields["drafted"] = "fine" if options.fine else "coarse"
-    return Schema.parse(fields, "The schema"), notes
+    schema = name_outcomes(Schema.parse(fields, "The schema"), options.outcomes, notes)
+    numeric = [column.name for column, _ in schema.with_outcomes().numeric()]
+    doubts.maybe_codes = [name for name in doubts.maybe_codes if name in numeric]
+    return schema, notes + doubts.notes()
 
 
 def _with_missing(column: Column, tables: Sequence[RawTable]) -> Column:
@@ -142,8 +147,9 @@ def _feature_names(
     tables: Sequence[RawTable], options: InferOptions, notes: list[str]
 ) -> list[str]:
     """Every table's columns, with the two ends of an interval as one."""
-    for flag in ("drop", "keep", "category"):
-        for name in getattr(options, flag):
+    named = {"outcome": options.outcomes, "drop": options.drop, "keep": options.keep}
+    for flag, given in (named | {"category": options.category}).items():
+        for name in given:
             if not any(table.find_all(name) for table in tables):
                 tables[0].require(name, f"for --{flag}")
 

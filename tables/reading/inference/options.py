@@ -28,6 +28,7 @@ class InferOptions:
     fine: bool = False
     seed: int | None = None
     one_row_per_person: bool = False
+    outcomes: Sequence[str] = ()
 
     def threshold(self, *subject: str) -> int:
         """Give how many people must stand behind one name or end, which `subject` stands for.
