@@ -33,7 +33,7 @@ def fingerprints(keys: RecordKeys) -> np.ndarray:
 def choose_people(
     present: np.ndarray, answered: Sequence[np.ndarray], known: Sequence[np.ndarray], k: int
 ) -> np.ndarray:
-    """Those of `present` whom the next answer covers. All are fingerprints.
+    """Choose those of `present` whom the next answer covers. All are fingerprints.
 
     `answered` are the people of each earlier answer, and `known` the sets of people of which the
     server has learned totals in other ways. Fingerprints are keyed, so their order is a secret one.
@@ -56,7 +56,9 @@ def choose_people(
     for number in range(stratum.max(initial=-1) + 1):
         members = stratum == number
         here, absent = everyone[members & is_present], int((members & ~is_present).sum())
-        spared = k if may_be_edits[members].any() else max(k - absent, 0) * bool(absent)
+        spared = max(k - absent, 0) if absent else 0
+        if may_be_edits[members].any():
+            spared = k
         if len(here) - spared >= k:
             chosen.append(here[spared:])
     return np.sort(np.concatenate(chosen))

@@ -58,7 +58,7 @@ class LabelTerms(Value):
     def draw(
         self, labels: LabelSets, randomness: Randomness, people: np.ndarray | None = None
     ) -> LabelSets:
-        """What may leave for these labels. A person, or else a row, must be drawn for only once.
+        """Draw what may be sent for these labels. Draw only once for a person, or else a row.
 
         Fresh sets for each of a person's rows would add up to the label, so those rows share one.
         """
@@ -156,8 +156,9 @@ class _RowByRow(Randomness):
 
 
 def draw_keyed(terms: LabelTerms, records: Records, keys: np.ndarray, secret: bytes) -> LabelSets:
-    """As `LabelTerms.draw`. `keys` has a value for each row that says whose it is.
+    """Draw sets that depend on one person's rows and a key alone, and so are always the same.
 
+    `keys` has a value for each row that says whose it is.
     A person's rows of one class share a truthful set. Under ε their first labelled row speaks for
     all that have a label.
     """

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import socket
 from typing import NamedTuple, Self
 
 from inpp.storage.errors import InputError
@@ -31,6 +32,12 @@ class Address(NamedTuple):
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
             return self.host == "localhost"
+
+    def probe(self) -> "Address":
+        """Bind it for a moment, and give it with the port that was got, as for port 0."""
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        with socket.create_server(self, family=family) as server:
+            return Address(self.host, server.getsockname()[1])
 
     def from_same_machine(self) -> "Address":
         """Where to dial a server that listens here."""

@@ -81,7 +81,7 @@ def checked(chunks: Iterable[Chunk], start: int, size: int) -> Iterator[bytes]:
 
 
 def receive_bytes(chunks: Iterable[Chunk], size: int) -> bytearray:
-    """Exactly `size` bytes. Memory grows with what arrives, not with what was declared."""
+    """Gather exactly `size` bytes. Memory grows with what arrives, not with what was declared."""
     if size > MAX_PAYLOAD_BYTES:
         raise InputError(
             f"The payload of {size:,} bytes is over the limit of {MAX_PAYLOAD_BYTES:,}. "
@@ -109,7 +109,9 @@ def check_values(name: str, array: np.ndarray) -> np.ndarray:
     if array.dtype == np.bool_ and (array.view(np.uint8) > 1).any():
         raise InputError(f"Array {name} holds a byte that is not 0 or 1.")
     if array.dtype == np.float64 and not np.isfinite(array).all():
-        raise InputError(f"Array {name} holds NaN or infinity. Give a gap as the whole domain.")
+        raise InputError(
+            f"Array {name} holds NaN or infinity. Give a missing value as the whole domain."
+        )
     return array
 
 

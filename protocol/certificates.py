@@ -29,27 +29,21 @@ AUTHORITY_LIFETIME = timedelta(days=3650)
 PARTY_LIFETIME = timedelta(days=730)
 
 _PEM = serialization.Encoding.PEM
+_FOR_CLIENTS = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
 _CLOCK_SKEW = timedelta(hours=1)
 _ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
 _HOST_NAME = re.compile(r"\w[\w-]{0,62}(\.\w[\w-]{0,62})*", re.ASCII)
 
 
 def new_key() -> str:
-    return (
-        ec.generate_private_key(ec.SECP256R1())
-        .private_bytes(
-            serialization.Encoding.PEM,
-            serialization.PrivateFormat.PKCS8,
-            serialization.NoEncryption(),
-        )
-        .decode()
-    )
+    key, pkcs8 = ec.generate_private_key(ec.SECP256R1()), serialization.PrivateFormat.PKCS8
+    return key.private_bytes(_PEM, pkcs8, serialization.NoEncryption()).decode()
 
 
 def signing_request(key: str) -> str:
     """Proof of holding `key`, which carries only its public half."""
     builder = x509.CertificateSigningRequestBuilder().subject_name(_name("inpp party"))
-    return builder.sign(_private(key), hashes.SHA256()).public_bytes(_PEM).decode()
+    return _signed(builder, key)
 
 
 def fingerprint(certificate: str | bytes) -> str:
@@ -153,7 +147,7 @@ class Authority:
             .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
             .add_extension(usage, critical=True)
         )
-        return cls(builder.sign(_private(key), hashes.SHA256()).public_bytes(_PEM).decode(), key)
+        return cls(_signed(builder, key), key)
 
     def issue_server(self, request: str, names: Sequence[str]) -> str:
         alternatives = x509.SubjectAlternativeName([_host(name) for name in names])
@@ -161,15 +155,13 @@ class Authority:
         return self._issue(request, "inpp computation party", PARTY_LIFETIME, purpose, alternatives)
 
     def issue_client(self, request: str, subject: str, lifetime: timedelta = PARTY_LIFETIME) -> str:
-        """For clients only, so that no party can pose as the server to another."""
-        purpose = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
-        return self._issue(request, subject, lifetime, purpose)
+        """Issue a certificate for clients only, so that no party can pose as the server."""
+        return self._issue(request, subject, lifetime, _FOR_CLIENTS)
 
     def issue_invite(self, request: str, lifetime: timedelta) -> str:
-        """Valid only from now, so that a clock that is ahead cannot lengthen its short life."""
-        purpose = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
+        """Issue one valid only from now, so that a clock that is ahead cannot lengthen it."""
         begins = datetime.now(UTC) - _CLOCK_SKEW
-        return self._issue(request, "invite", lifetime, purpose, begins=begins)
+        return self._issue(request, "invite", lifetime, _FOR_CLIENTS, begins=begins)
 
     def renewed(self) -> "Authority":
         """Itself, or with a renewal if that is due."""
@@ -179,13 +171,13 @@ class Authority:
         return Authority(first + self.renew(first, AUTHORITY_LIFETIME), self.key)
 
     def renew(self, certificate: str | bytes, lifetime: timedelta = PARTY_LIFETIME) -> str:
-        """The same subject, key and extensions, for a whole new lifetime."""
+        """Reissue the same subject, key and extensions, for a whole new lifetime."""
         old = _load(certificate)
         builder = _builder(old.subject, old.issuer, _own_curve(old.public_key()), lifetime)
         for extension in old.extensions:
             if not isinstance(extension.value, x509.SubjectKeyIdentifier):
                 builder = builder.add_extension(extension.value, extension.critical)
-        return builder.sign(_private(self.key), hashes.SHA256()).public_bytes(_PEM).decode()
+        return _signed(builder, self.key)
 
     def _issue(
         self,
@@ -195,18 +187,20 @@ class Authority:
         *extensions: x509.ExtensionType,
         begins: datetime = _ALWAYS,
     ) -> str:
-        key = _private(self.key)
-        builder = _builder(
-            _name(subject),
-            _load(self.certificate).subject,
-            _requested_key(request),
-            lifetime,
-            begins,
-        ).add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-        issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key())
-        for extension in (issuer, *extensions):
+        issuer = _load(self.certificate).subject
+        builder = _builder(_name(subject), issuer, _requested_key(request), lifetime, begins)
+        no_authority = x509.BasicConstraints(ca=False, path_length=None)
+        builder = builder.add_extension(no_authority, critical=True)
+        key_id = x509.AuthorityKeyIdentifier.from_issuer_public_key(_private(self.key).public_key())
+        for extension in (key_id, *extensions):
             builder = builder.add_extension(extension, critical=False)
-        return builder.sign(key, hashes.SHA256()).public_bytes(_PEM).decode()
+        return _signed(builder, self.key)
+
+
+def _signed(
+    builder: x509.CertificateBuilder | x509.CertificateSigningRequestBuilder, key: str
+) -> str:
+    return builder.sign(_private(key), hashes.SHA256()).public_bytes(_PEM).decode()
 
 
 def _builder(

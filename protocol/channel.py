@@ -8,7 +8,7 @@ import grpc
 
 from inpp.protocol import certificates, versions
 from inpp.protocol.address import Address
-from inpp.protocol.failures import SERVER_DISK_FULL, why_unreachable, why_untimely
+from inpp.protocol.failures import why_unreachable, why_untimely
 from inpp.protocol.identity import Credentials, Role
 from inpp.protocol.proxies import Proxy, proxy_for
 from inpp.storage.errors import InppError, InputError
@@ -41,8 +41,18 @@ class Throttled(InppError):
     """The caller makes too many calls. Trying again later will help."""
 
 
+# Our errors on the wire, the most particular first.
+ERRORS: dict[grpc.StatusCode, type[InppError]] = {
+    grpc.StatusCode.PERMISSION_DENIED: Denied,
+    grpc.StatusCode.RESOURCE_EXHAUSTED: Throttled,
+    grpc.StatusCode.INVALID_ARGUMENT: InputError,
+    grpc.StatusCode.FAILED_PRECONDITION: InppError,
+}
+NO_ROOM = grpc.StatusCode.ABORTED  # the server's disk is full; gRPC itself never gives this code
+
+
 def proxy_of(credentials: Credentials) -> Proxy | None:
-    """The operator's calls from the server's own home, which name the server, need none."""
+    """Find the proxy to call through. The operator, in the server's own home, needs none."""
     if credentials.role == Role.OPERATOR and credentials.server_name:
         return None
     return proxy_for(Address.parse(credentials.address))
@@ -80,23 +90,17 @@ def connect(credentials: Credentials) -> Iterator[grpc.Channel]:
 
 def is_server_full(error: Exception) -> bool:
     """Whether a call failed because the computation party's disk is full."""
-    return isinstance(error, grpc.RpcError) and error.details() == SERVER_DISK_FULL
+    return isinstance(error, grpc.RpcError) and error.code() == NO_ROOM
 
 
 def _explain(error: grpc.RpcError, credentials: Credentials, proxy: Proxy | None) -> InppError:
     code, details = error.code(), error.details() or ""
-    if code == grpc.StatusCode.INVALID_ARGUMENT:
-        return InputError(details)
-    if code == grpc.StatusCode.PERMISSION_DENIED:
-        return Denied(details)
-    if code == grpc.StatusCode.FAILED_PRECONDITION:
-        return InppError(details)
-    if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
-        return Throttled(details)
+    if code in ERRORS:
+        return ERRORS[code](details)
     if code == grpc.StatusCode.UNIMPLEMENTED:
         return InppError("The computation party lacks this call. Its operator must upgrade inpp.")
-    if is_server_full(error):
-        return InppError(details)
+    if code == NO_ROOM:
+        return InppError(details, code="server-disk-full")
     if code == grpc.StatusCode.INTERNAL:
         return InppError(f"The call to the computation party failed: {details}")
     address = Address.parse(credentials.address)

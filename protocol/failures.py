@@ -2,7 +2,6 @@
 
 import errno
 import re
-import socket
 from datetime import UTC, datetime
 
 from inpp.protocol import certificates
@@ -10,7 +9,6 @@ from inpp.protocol.address import Address
 from inpp.protocol.identity import Credentials, Invite
 from inpp.protocol.proxies import Proxy
 
-# Callers know this failure by its words.
 SERVER_DISK_FULL = (
     "The computation party's disk is full, so it stored nothing new. What it held before is whole. "
     "Ask the operator to free some space."
@@ -37,12 +35,13 @@ def why_untimely(credentials: Credentials) -> str:
     now, certificate = datetime.now(UTC), credentials.certificate
     what = "invite" if isinstance(credentials, Invite) else "certificate"
     clock = f"This machine's clock says {now:{_WHEN}}. If that is wrong, set it."
-    if now > (end := certificates.expiry(certificate)):
+    start, end = certificates.start(certificate), certificates.expiry(certificate)
+    if now > end:
         return (
             f"The {what} of {credentials.name!r} expired on {end:{_WHEN}}. {clock} Otherwise ask "
             "the operator to check the server's clock, and for a new invite."
         )
-    if now < (start := certificates.start(certificate)):
+    if now < start:
         return (
             f"The {what} of {credentials.name!r} is not valid until {start:{_WHEN}}. {clock} "
             "Otherwise the server's clock was ahead when it was made: ask the operator to set "
@@ -52,7 +51,7 @@ def why_untimely(credentials: Credentials) -> str:
 
 
 def why_unreachable(details: str, address: Address, proxy: Proxy | None, untimely: str = "") -> str:
-    """From gRPC's own account, which is not for people. `untimely` is from `why_untimely`."""
+    """Put gRPC's own account into words for people. `untimely` is from `why_untimely`."""
     said = details.lower()
     if any(sign in said for sign in _RESOLVING):
         if proxy:
@@ -105,8 +104,7 @@ def _why_proxy_refused(code: int, address: Address, proxy: Proxy) -> str:
 def why_unbindable(address: Address) -> tuple[str, str] | None:
     """The cause and the fix, found by binding it for a moment, since gRPC gives no cause."""
     try:
-        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-        socket.create_server(address, family=family).close()
+        address.probe()
     except OSError as error:
         change = "change `listen` in compute.toml"
         if error.errno in (errno.EACCES, errno.EPERM):

@@ -24,7 +24,7 @@ _URL = re.compile(
 
 
 class Proxy(NamedTuple):
-    """`login` is `user:password`, as in a URL. It is never shown."""
+    """An HTTP proxy. `login` is `user:password`, as in a URL, and is never shown."""
 
     address: Address
     variable: str
@@ -63,7 +63,7 @@ def _first_set(names: tuple[str, ...]) -> tuple[str, str]:
 
 
 def _covers(entry: str, address: Address) -> bool:
-    """An entry is `*`, a network, an address or a domain, and the last two may have a port."""
+    """Whether `*`, a network, or an address or a domain with any port, covers an address."""
     if entry == "*":
         return True
     if entry.startswith("[") or entry.count(":") == 1:

@@ -214,7 +214,7 @@ class Answer(Value):
 
 
 def described_columns(schema: Schema) -> Iterator[Column]:
-    """The label first, as if it were a column of categories."""
+    """Give the columns, and first the label, as if it were a column of categories."""
     yield CategoryColumn.model_construct(name=schema.label, categories=schema.classes)
     yield from schema.columns
 

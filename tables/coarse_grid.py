@@ -58,9 +58,8 @@ def declared_grid(
     cuts, end = [Decimal(repr(low))], Decimal(repr(high))
     step = step_at(cuts[0])
     while True:
-        if (
-            cuts[-1] % (wider := step_at(cuts[-1])) == 0
-        ):  # or the first wide cell would be cut short
+        wider = step_at(cuts[-1])
+        if cuts[-1] % wider == 0:  # or the first wide cell would be cut short
             step = wider
         cut = (math.floor(cuts[-1] / step) + 1) * step
         if cut > end - step / 2:

@@ -24,7 +24,7 @@ Codes = Annotated[
 
 
 class _Described(Stable):
-    """`missing` lists the codes that stand for a gap. A table may use `description` as a header.
+    """What all columns have. `missing` lists the codes that stand for a missing value.
 
     `form` is the REDCap instrument that the column is on.
     """

@@ -42,7 +42,7 @@ def split_into_blocks(
 
 
 def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Between every row of `a` and every row of `b`."""
+    """Compute them between every row of `a` and every row of `b`."""
     return np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0)
 
 

@@ -103,7 +103,7 @@ def _quantile_cuts(distinct: np.ndarray, weights: np.ndarray) -> list[float]:
 def _merge_thin_cells(
     cuts: list[float], values: np.ndarray, people: np.ndarray | None, k: int
 ) -> list[float]:
-    """`values` are sorted."""
+    """Drop the cuts that would leave fewer than k in a cell. `values` are sorted."""
     last = len(values) - (k if people is None else reach(people[::-1], k))
     kept, taken = [], 0
     for cut, below in zip(cuts, np.searchsorted(values, cuts).tolist(), strict=True):

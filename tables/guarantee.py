@@ -33,7 +33,7 @@ class Guarantee(Value):
 
     @classmethod
     def of(cls, epsilon: float, delta: float | None = None) -> Self:
-        """From the flags `--record-epsilon` and `--delta`."""
+        """Read the flags `--record-epsilon` and `--delta`."""
         delta = USUAL_DELTA if delta is None else delta
         if not _LEAST_EPSILON <= epsilon <= _MOST_EPSILON:
             raise InputError(

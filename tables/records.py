@@ -30,7 +30,7 @@ class Misfit:
 
 
 def misfit_fields(misfits: Sequence[Misfit]) -> dict[str, object]:
-    """As the commands' JSON has them."""
+    """Give misfits as the commands' JSON has them."""
     problems = [{"column": misfit.column, "message": misfit.message} for misfit in misfits]
     return {"fits": not misfits, "problems": problems}
 

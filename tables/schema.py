@@ -189,7 +189,7 @@ class Schema(TomlFile, Stable):
         return Boxes(lo, hi)
 
     def middle_cells(self, cells: Boxes) -> np.ndarray:
-        """(rows, columns): the cell or category at the middle of each value, or -1 for a gap."""
+        """(rows, columns): the cell or category at the middle of each value, or -1 if missing."""
         middles = np.empty((len(cells), len(self.columns)), np.int64)
         for position, (column, at) in enumerate(self.layout()):
             lo, hi = cells.lo[:, at], cells.hi[:, at]

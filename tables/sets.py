@@ -32,7 +32,9 @@ class Boxes:
                 f"not {self.lo.shape} and {self.hi.shape}."
             )
         if not (np.isfinite(self.lo).all() and np.isfinite(self.hi).all()):
-            raise InputError("A range holds NaN or infinity. Give a gap as the whole domain.")
+            raise InputError(
+                "A range holds NaN or infinity. Give a missing value as the whole domain."
+            )
         if (self.lo > self.hi).any():
             raise InputError("A range has lo above hi. Give the lower end first.")
 
@@ -98,19 +100,20 @@ class LabelSets:
     def __post_init__(self) -> None:
         if self.ruled_out.ndim != 2 or self.ruled_out.dtype != np.bool_:
             raise InputError("Label sets must be a boolean array of shape (rows, classes).")
-        if len(self) and (is_void := self.ruled_out.all(axis=1)).any():
+        is_void, epsilon = self.ruled_out.all(axis=1), self.epsilon
+        if is_void.any():
             raise InputError(
                 f"The label set of {name_rows(np.flatnonzero(is_void))} (counted from 0) rules out "
                 "every class. Leave at least one open."
             )
-        if (epsilon := self.epsilon) is not None and not (
+        if epsilon is not None and not (
             epsilon.shape == (len(self),) and np.isfinite(epsilon).all() and (epsilon >= 0).all()
         ):
             raise InputError("epsilon must hold a finite number of 0 or more for each label set.")
 
     @classmethod
     def exact(cls, codes: np.ndarray, classes: int) -> Self:
-        """From class numbers, where -1 is an unlabelled row."""
+        """Make exact labels from class numbers, where -1 is an unlabelled row."""
         return cls((codes[:, None] != np.arange(classes)) & (codes[:, None] >= 0))
 
     @classmethod

@@ -50,17 +50,19 @@ def fold(text: str) -> str:
 
 
 def unmarked(text: str) -> str:
-    """Without the marks that tell a spreadsheet to keep leading zeros: `'007` or `="007"`."""
-    return marked[1] or marked[2] if (marked := _AS_TEXT.fullmatch(text)) else text
+    """Strip the marks that tell a spreadsheet to keep leading zeros: `'007` or `="007"`."""
+    marked = _AS_TEXT.fullmatch(text)
+    return (marked[1] or marked[2]) if marked else text
 
 
 def fold_code(text: str) -> str:
-    """As `fold`, and a number is the same however a spreadsheet saved it.
+    """Fold as `fold` does, and make a number the same however a spreadsheet saved it.
 
     >>> fold_code("008.450"), fold_code("0E-10"), fold_code("1e+05")
     ('8.45', '0', '100000')
     """
-    if time := _TIME.fullmatch(text := fold(unmarked(text))):
+    text = fold(unmarked(text))
+    if time := _TIME.fullmatch(text):
         return time[1]
     if re.fullmatch(TRANSPORT_ZERO, text):
         return "0"
@@ -70,12 +72,12 @@ def fold_code(text: str) -> str:
 
 
 def fold_header(text: str) -> str:
-    """As `fold`, and `Petal Length`, `petal_length` and `petal-length` are one column."""
+    """Fold as `fold` does, and make `Petal Length`, `petal_length` and `petal-length` one."""
     return re.sub(r"(?<=\w)[ _-]+(?=[\w(])", "_", fold(text))
 
 
 def fold_unit(text: str) -> str:
-    """As `fold`, and without the spellings of a unit that keyboards force on people.
+    """Fold as `fold` does, and drop the spellings of a unit that keyboards force on people.
 
     >>> fold_unit("µmol / L"), fold_unit("kg/m^2") == fold_unit("kg/m²")
     ('umol/l', True)
@@ -123,11 +125,8 @@ def likely_meant(text: str, names: Sequence[str]) -> str | None:
     for name in names:
         other = re.sub(r"[\W_]", "", fold(name))
         short, long = sorted((own, other), key=len)
-        if (
-            not short
-            or _NUMERAL.fullmatch(long)
-            or re.sub(r"\D", "", own) != re.sub(r"\D", "", other)
-        ):
+        same_digits = re.sub(r"\D", "", own) == re.sub(r"\D", "", other)
+        if not short or _NUMERAL.fullmatch(long) or not same_digits:
             continue
         is_slip = len(short) > 3 and len(long) - len(short) < 2 and short[0] == long[0]
         if (long.startswith(short) and not short.isdigit()) or (
@@ -149,7 +148,8 @@ class Vocabulary:
 
     def __init__(self, names: Iterable[str], *, headers: bool = False, codes: bool = False) -> None:
         folds: list[Callable[[str], str]] = [str, fold_header if headers else fold]
-        folds += [fold_code] * codes
+        if codes:
+            folds.append(fold_code)
         self._by_fold: dict[Callable[[str], str], dict[str, list[int]]] = {f: {} for f in folds}
         for position, name in enumerate(names):
             for spell, positions in self._by_fold.items():
@@ -169,7 +169,7 @@ class Vocabulary:
 
 
 def natural_order(names: Iterable[str]) -> list[str]:
-    """Sorted as a person would: 2 before 10, whatever the case."""
+    """Sort as a person would: 2 before 10, whatever the case."""
 
     def key(name: str) -> list[tuple[str, int]]:
         parts = re.findall(r"(\D*)(\d{0,18})", fold(name))

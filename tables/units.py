@@ -1,7 +1,6 @@
 """The units in which sites commonly record one quantity, and the option that converts them."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import permutations
@@ -9,6 +8,7 @@ from itertools import permutations
 import numpy as np
 
 from inpp.tables.spelling import fold_unit
+from inpp.tables.wording import option
 
 # Words that name a quantity, and its units. Each is given as so many of the smallest.
 _QUANTITIES: dict[str, dict[str, float]] = {
@@ -74,13 +74,14 @@ class Conversion:
         return values * self.factor + self.offset
 
     def option(self, column: str) -> str:
-        """
+        """Write the option that applies it to a column.
+
         >>> Conversion("µmol/L", "mg/dL", 1 / 88.4).option("creatinine")
         '--scale creatinine=1/88.4'
         """
         spellings = f"{self.factor:.10g}", f"1/{1 / self.factor:.10g}"
         factor = min(spellings, key=len) + (f"{self.offset:+.10g}" if self.offset else "")
-        return f"--scale {shlex.quote(f'{column}={factor}')}"
+        return option("scale", f"{column}={factor}")
 
 
 _TEMPERATURES = Conversion("°F", "°C", 5 / 9, -160 / 9), Conversion("°C", "°F", 1.8, 32)
@@ -92,7 +93,8 @@ def usual_unit(text: str) -> str:
     >>> usual_unit("Kilograms"), usual_unit("µmol / L"), usual_unit("°C") == usual_unit("Celsius")
     ('kg', 'umol/l', True)
     """
-    return _USUAL.get(folded := fold_unit(text), folded)
+    folded = fold_unit(text)
+    return _USUAL.get(folded, folded)
 
 
 def is_unit(text: str) -> bool:
@@ -111,9 +113,10 @@ def unit_in(text: str) -> str:
 
 
 def conversions(about: str, target: str = "") -> Iterator[Conversion]:
-    """Those that are usual for the quantity that `about` names, into `target` if that is known."""
+    """List the usual conversions of the quantity that `about` names, into `target` if known."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", about).lower()
-    words += " percent" * (usual_unit(target) == "%")
+    if usual_unit(target) == "%":
+        words += " percent"
     found = [*_TEMPERATURES] if "temp" in words or usual_unit(target) in ("c", "f") else []
     for pattern, units in _QUANTITIES.items():
         if re.search(pattern, words):
@@ -125,7 +128,7 @@ def advise_conversion(column: str, source: str, target: str) -> str:
     """The option that turns a column's `source` into `target`, with the factor if that is known."""
     if found := find_conversion(column, source, target):
         return found.option(column)
-    return f"--scale {shlex.quote(f'{column}=FACTOR')} (the factor is 1 if they are the same)"
+    return f"{option('scale', f'{column}=FACTOR')} (the factor is 1 if they are the same)"
 
 
 def find_conversion(column: str, source: str, target: str) -> Conversion | None:
@@ -135,10 +138,9 @@ def find_conversion(column: str, source: str, target: str) -> Conversion | None:
         if not any("mol" in unit for unit in units)  # there the factor depends on the substance
         for conversion in _between(units)
     ]
+    wanted = usual_unit(source), usual_unit(target)
     for each in (*conversions(column, target), *certain):
-        if (usual_unit(each.source), usual_unit(each.target)) == tuple(
-            map(usual_unit, (source, target))
-        ):
+        if (usual_unit(each.source), usual_unit(each.target)) == wanted:
             return each
     return None
 

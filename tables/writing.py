@@ -91,7 +91,7 @@ def _group_columns(groups: Groups, schema: Schema) -> TextColumns:
 def _record_columns(
     groups: Groups, box_of: np.ndarray, sets: RecordSets, schema: Schema
 ) -> TextColumns:
-    """`box_of` is each set's row of `groups`, or -1. A box of one class repeats for each record.
+    """Write a line for each record. `box_of` is each set's row of `groups`, or -1.
 
     The boxes of `bins` overlap, and one that is no record's smallest still gets a line.
     """

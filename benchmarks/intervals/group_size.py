@@ -21,9 +21,9 @@ from inpp.models.bundle.archive import Bundle
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk import measure_risk
-from inpp.privacy.risk.trial import run_trial
 from inpp.tables import Encoding
 from inpp.tables.reading import read_records
+from tests.support.risk import run_trial
 
 SIZES = (2, 5, 11, 20)
 

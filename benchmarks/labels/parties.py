@@ -17,9 +17,9 @@ from inpp.privacy.encoders import Safeguards
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk import measure_risk
-from inpp.privacy.risk.trial import run_trial
 from inpp.tables import Encoding
 from inpp.tables.reading import read_records
+from tests.support.risk import run_trial
 
 
 def one_run(files: tuple[Path, Path], seed: int) -> tuple[float, ...]:

@@ -12,10 +12,9 @@ from inpp.privacy.encoders import Safeguards
 from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk import Risk, measure_risk, run_trials
-from inpp.privacy.risk.attacks import attack
-from inpp.privacy.risk.trial import run_trial
 from inpp.tables import Encoding, Records, Schema
 from inpp.tables.estimates import Estimate
+from tests.support.risk import attack, run_trial
 
 HEADERS = ("Membership AUC", "Caught at 5%", "Box found", "Class certain", "Singling out")
 SETTINGS: dict[str, dict[str, Any]] = {

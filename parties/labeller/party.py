@@ -69,7 +69,7 @@ class Labeller:
     def submit(
         self, path: Path, id_column: str, key: LabellingKey, options: ReadOptions
     ) -> tuple[pb.SubmissionReceipt, tuple[str, ...]]:
-        """Neither the key nor an id leaves this machine."""
+        """Send a file's sets. Neither the key nor an id is sent."""
         if key.study != self._membership.study_id:
             raise InputError(
                 f"The key is for another study than {self._membership.study!r}. "
@@ -94,7 +94,7 @@ class Labeller:
             return LabelServiceStub(channel).Submit(messages), notes
 
     def retract(self) -> int:
-        """It is saved first, and every later submission repeats it."""
+        """Take all submissions back. That is saved first, and every later one repeats it."""
         _Retraction(mark=secrets.token_hex(16)).save(self._retraction, private=True)
         request = pb.RetractRequest(mark=self._last_retraction())
         with connect(self._membership) as channel:

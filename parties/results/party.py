@@ -44,7 +44,7 @@ class ResultsParty:
             return list_models(channel)
 
     def record(self, model: str = "") -> Model:
-        """By default, of the newest Model 2. It is bare if there is none: asking then says why."""
+        """Find a model's record, or the newest's. It is bare if none: asking then says why."""
         usable = [each for each in self.models() if not each.deleted and model in ("", each.id)]
         return usable[-1] if usable else Model(id=model)
 
@@ -53,7 +53,7 @@ class ResultsParty:
             return get_study(channel).schema
 
     def fetch(self, model: str = "") -> Fetched:
-        """Verified against the key pinned when this home joined. By default, the newest Model 2."""
+        """Download a model, or the newest, and verify it with the key pinned on joining."""
         with connect(self._membership) as channel:
             record, content = download_bundle(channel, model)
         bundle = Bundle.open(content, self._membership.signer)
@@ -74,7 +74,7 @@ class ResultsParty:
         return np.concatenate(answers)
 
     def _offsets(self) -> Randomness:
-        """Fixed for this home: fresh offsets would let repeated queries be intersected."""
+        """Give this home's fixed offsets. With fresh ones, queries could be intersected."""
         secret = self._home / "window.key"
         if not secret.exists():  # from the party's own key, so that a lost file comes back the same
             made = hashlib.blake2b(self._membership.key.encode(), digest_size=32, person=b"windows")

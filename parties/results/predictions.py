@@ -39,7 +39,7 @@ class Threshold:
         reading: ReadOptions,
         bundle: Callable[[], Bundle],
     ) -> "Threshold | None":
-        """From the options. The `bundle` is asked for only if the schema has no event."""
+        """Read the options. The `bundle` is asked for only if the schema has no event."""
         if value is None:
             if positive is not None:
                 raise InputError("--positive names the class for --threshold. Add --threshold P.")
@@ -85,7 +85,10 @@ class PredictionTable:
     def _headers(self) -> dict[str, str]:
         """Each kept column's header. Ours never change, since programs read them."""
         ours = ["prediction", *(f"p_{name}" for name in self.classes)]
-        ours += [ROW_COLUMN] * bool(self.rows) + [NOTES_COLUMN] * bool(self._notes)
+        if self.rows:
+            ours.append(ROW_COLUMN)
+        if self._notes:
+            ours.append(NOTES_COLUMN)
         reserved = set(map(fold_header, ours))
         headers, taken = {}, reserved | set(map(fold_header, self._kept))
         for name in self._kept:
@@ -116,7 +119,7 @@ class PredictionTable:
         return columns | ({NOTES_COLUMN: self._notes} if self._notes else {})
 
     def fields(self, probabilities: np.ndarray) -> dict[str, Any]:
-        """For JSON. Each list has an item for each row."""
+        """Give the table for JSON. Each list has an item for each row."""
         asked = {"row_numbers": self.rows, "kept": self._kept, "notes": self._notes}
         return {
             "classes": self.classes,

@@ -77,7 +77,7 @@ def assemble(
 
 
 def _record_sets(batches: Sequence[Batch], q: float, pseudonyms: np.ndarray | None) -> RecordSets:
-    """Sorted by content, so that their order tells nothing of the file or of the finer groups."""
+    """Gather the sets, sorted by content so that their order tells nothing of file or groups."""
     boxes, labels, needs_set = [], [], []
     next_fine, next_coarse = 0, sum(int(batch.shown(q).sum()) for batch in batches)
     for batch in batches:

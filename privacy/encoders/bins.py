@@ -22,7 +22,7 @@ def encode_paper(
     safeguards: Safeguards,
     randomness: Randomness,
 ) -> Batch:
-    """D_IN is a window around each record of a share q of the people, and D_EN bins the others."""
+    """Put a window around each record of a share q of the people (D_IN), and bin the others."""
     codes, people = records.labels.codes, records.person_numbers()
     sizes = count_distinct(codes + 1, people)[codes + 1]
     eligible = np.flatnonzero((codes >= 0) & (sizes >= encoding.k))
@@ -79,7 +79,7 @@ def encode_bins(
 
 
 def _bin_columns(boxes: Boxes, schema: Schema) -> Iterator[np.ndarray]:
-    """Each record's bin in each of the first L columns, or -1 for a gap."""
+    """Each record's bin in each of the first L columns, or -1 if missing."""
     for column, at in list(schema.layout())[:COLUMNS]:
         lo, hi = boxes.lo[:, at], boxes.hi[:, at]
         if isinstance(column, NumericColumn):

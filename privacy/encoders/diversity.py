@@ -19,7 +19,8 @@ def diversify(
     held: list[list[set[int]]] = [[set() for _ in least] for _ in range(group.max() + 1)]
     for number, row in zip(group.tolist(), values.tolist(), strict=True):
         for found, value in zip(held[number], row, strict=True):
-            found.update([value] * (value >= 0))
+            if value >= 0:
+                found.add(value)
     merger = _Merger(centres_of(points, group), held, least)
 
     # Most groups find a partner in their own block. The few that cannot then look everywhere.

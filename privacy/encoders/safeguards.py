@@ -16,7 +16,7 @@ _FEW_CELLS = 4
 
 
 class Safeguards(Value):
-    """Columns are named as in the schema. `sensitive` gives each one's l."""
+    """An owner's additions to an encoding, by column. `sensitive` gives each one's l."""
 
     min_width: Width = 2
     min_width_by_column: dict[str, Width] = Field(default_factory=dict)
@@ -29,7 +29,7 @@ class Safeguards(Value):
         return min(self.min_width_by_column.get(column.name, usual), column.cells)
 
     def within(self, schema: Schema) -> "Safeguards":
-        """For a study that has only some of the columns."""
+        """Cut them down for a study that has only some of the columns."""
         sensitive = {name: least for name, least in self.sensitive.items() if name in schema.names}
         return self.model_copy(update={"sensitive": sensitive})
 

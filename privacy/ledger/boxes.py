@@ -19,7 +19,7 @@ from inpp.tables.sets import count_distinct
 
 @dataclass(frozen=True, eq=False)
 class Families:
-    """Of each cohort's D_EN boxes and fine groups, and of each recorded row; -1 if held out."""
+    """The family of each cohort's boxes and groups, and of each recorded row; -1 if held out."""
 
     cohorts: Sequence[Cohort]
     of_coarse: Sequence[np.ndarray]
@@ -57,9 +57,8 @@ class Families:
     def of_release(self, q: float) -> tuple[np.ndarray, np.ndarray]:
         """The family of each box of D_EN and of D_IN, in a release of all the cohorts."""
         shown = (f[c.batch.shown(q)] for c, f in zip(self.cohorts, self.of_fine, strict=True))
-        return np.concatenate([np.arange(0), *self.of_coarse]), np.concatenate(
-            [np.arange(0), *shown]
-        )
+        none = np.arange(0)
+        return np.concatenate([none, *self.of_coarse]), np.concatenate([none, *shown])
 
     def count_boxes(self, families: Collection[int], q: float) -> int:
         return int(np.isin(np.concatenate(self.of_release(q)), list(families)).sum())
@@ -67,7 +66,7 @@ class Families:
     def take_out(
         self, release: Release, families: Collection[int], already: Collection[int] = ()
     ) -> Release:
-        """A release of all the cohorts, which lacks those `already` out, without more families."""
+        """Take more families out of a release of all the cohorts, which lacks some `already`."""
         if not families:
             return release
         present = (

@@ -14,7 +14,7 @@ SUSPICIOUS_SHARE = 0.4
 
 @dataclass(frozen=True, eq=False)
 class Changes:
-    """`gone` and `edited` are masks of the recorded rows, and hold whole people.
+    """What became of the recorded rows. The masks `gone` and `edited` hold whole people.
 
     `people` numbers each recorded row's person, as well as the ledger or else the table knows it.
     Without ids or people, an edited row cannot be found, and so is gone.
@@ -48,7 +48,7 @@ class Changes:
 
     @property
     def nouns(self) -> tuple[str, str]:
-        """For what `count` counts."""
+        """The singular and plural of what `count` counts."""
         return ("person", "people") if self.matched.keys.has_people else ("row", "rows")
 
     def too_small(self, q: float) -> np.ndarray:
@@ -60,7 +60,10 @@ class Changes:
         return self.matched.families.holding(self.gone) | {*self.too_small(q).tolist()}
 
     def why_no_scores(self, erased: np.ndarray) -> str:
-        """Scores on two sets of rows would differ by a score on the few rows between them."""
+        """Say why the holdout is not scored, if so.
+
+        Scores on two sets of rows would differ by a score on the few rows between them.
+        """
         held_out = self.matched.families.of_rows < 0
         if (self.gone | self.edited | erased)[held_out].any():
             return "The owner's held-out rows have changed, so it no longer scores."
@@ -69,7 +72,7 @@ class Changes:
         return ""
 
     def rows_to_score(self) -> np.ndarray:
-        """In the table: of each held-out person the same one row, chosen by its key."""
+        """Pick from the table the same one row of each held-out person, chosen by its key."""
         held_out = np.flatnonzero(self.matched.families.of_rows < 0)
         rows = self.matched.found[held_out[np.argsort(self.matched.recorded.content[held_out])]]
         rows = rows[self.matched.records.labels.codes[rows] >= 0]

@@ -85,11 +85,11 @@ class Cohort:
         if (codes < 0).any():  # among fewer classes a set tells more, and among more it is skewed
             lacks_class = {*self.schema.classes} != {*schema.classes}
         else:
-            lacks_class = not {self.schema.classes[c] for c in np.unique(codes)} <= {
-                *schema.classes
-            }
+            lacks_class = any(
+                self.schema.classes[c] not in schema.classes for c in np.unique(codes)
+            )
         same_encoder = encoding.mechanism is was.mechanism
-        _refuse(
+        cases = (
             (added, f"it has new columns ({quoted(added)})"),
             (changed, f"it has a new grid or new categories for {quoted(changed)}"),
             (schema.label != self.schema.label or lacks_class, "it has another label or classes"),
@@ -100,19 +100,20 @@ class Cohort:
                 f"under the preset {was.preset}, q must stay {was.q:g}",
             ),
         )
+        _refuse([reason for applies, reason in cases if applies])
 
     def check_terms(self, wanted: LabelTerms) -> None:
         """Refuse to let a label leave in a second way."""
         if wanted != self.terms:
             raise Refusal(
-                f"The owner's labels have already left as {self.terms}, and its policy now says "
-                f"{wanted}. What has left cannot be hidden again, and two draws of one label "
+                f"The owner's labels were already sent as {self.terms}, and its policy now says "
+                f"{wanted}. What was sent cannot be hidden again, and two draws of one label "
                 "narrow it down, so keep the earlier settings."
             )
 
     def check_safeguards(self, wanted: Safeguards) -> None:
         """Refuse if the policy now asks more of a column than the stored boxes give."""
-        _refuse(*((True, reason) for reason in self.shortfalls(wanted)))
+        _refuse(self.shortfalls(wanted))
 
     def shortfalls(self, wanted: Safeguards) -> list[str]:
         had = self.safeguards
@@ -155,8 +156,8 @@ class Cohort:
         )
 
 
-def _refuse(*cases: tuple[object, str]) -> None:
-    if reasons := [reason for applies, reason in cases if applies]:
+def _refuse(reasons: list[str]) -> None:
+    if reasons:
         raise Refusal(
             f"This request would regroup records that were already released: {'; '.join(reasons)}. "
             "Two different boxes around one record narrow it down, so keep the earlier settings."

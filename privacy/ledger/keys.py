@@ -43,7 +43,7 @@ class RecordKeys:
         *,
         hides_labels: bool = False,
     ) -> "RecordKeys":
-        """Content is the label, unless it is hidden, and the `keyed` features.
+        """Hash each record. Its content is the label, unless hidden, and the `keyed` features.
 
         Among equal rows, those of `known` ids and people take the first occurrence numbers.
         """
@@ -153,7 +153,7 @@ class RecordKeys:
         return bool(_shared(self.ids, earlier.ids).any()) and not self.were_renumbered(earlier)
 
     def keeps_people(self, earlier: "RecordKeys") -> bool:
-        """The same for people, whom some systems number anew in each export."""
+        """Whether its people's ids still name them. Some systems renumber in each export."""
         if not _shared(self.people, earlier.people).any():
             return False
         then, now = earlier._visits(), self._visits()
@@ -172,7 +172,7 @@ class RecordKeys:
         return digest.hexdigest()
 
     def _visits(self) -> np.ndarray:
-        """As `content`, but of the person too, and so not moved by another's equal row."""
+        """Key each row by content and person, so that another's equal row does not move it."""
         pairs = np.hstack([_as_bytes(self.rows), _as_bytes(self.people)])
         occurrence = rank_among_equals(row_bytes(pairs)).astype(">u4")
         return row_bytes(pairs, _as_bytes(occurrence))

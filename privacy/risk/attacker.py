@@ -16,7 +16,7 @@ from inpp.tables.sets import Rows
 
 @dataclass(frozen=True, eq=False)
 class Attacker:
-    """Knows the settings, `population` as totals, and a person's `known` columns, or else all.
+    """An attacker who knows the settings, `population` as totals, and `known` columns, or all.
 
     The label counts as a column. `mixes` are each box's likely shares of the classes.
     """
@@ -56,7 +56,7 @@ class Attacker:
 
     @cached_property
     def log_spans(self) -> np.ndarray:
-        """(boxes, columns). A row's sum is the log of the box's volume."""
+        """The log of each span, as (boxes, columns). A row's sum is the log of the volume."""
         return np.log(cells_spanned(self.groups.boxes, self.schema)) * self.is_useful
 
     def known_codes(self, records: Records) -> np.ndarray:
@@ -82,12 +82,12 @@ class Attacker:
         return count
 
     def missed_columns(self, lo: np.ndarray, hi: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-        """(boxes, columns): the same for one `comparable` record, column by column."""
+        """(boxes, columns): in which columns each box cannot be one `comparable` record's."""
         outside = self._outside(lo, hi, self._ranges.lo[boxes], self._ranges.hi[boxes])
         return np.logical_or.reduceat(outside, self._starts, axis=1) & self.is_useful
 
     def comparable(self, records: Boxes) -> Boxes:
-        """As cells if the boxes are on the grid, since a value on a cut is in only one cell."""
+        """Give records as cells if the boxes are on the grid, so a value on a cut is in one."""
         return self.schema.to_cells(records) if self._ranges is self.cells else records
 
     @cached_property

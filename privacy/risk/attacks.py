@@ -10,14 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
-from inpp.privacy.encoders import Safeguards
 from inpp.privacy.risk.attacker import Attacker
 from inpp.privacy.risk.guesses import Guessing, guess
 from inpp.privacy.risk.labels import LabelInference
 from inpp.privacy.risk.search import Search, class_is_certain, search
-from inpp.privacy.risk.singling_out import single_out
 from inpp.storage.values import Value
-from inpp.tables import Groups, Preset, Records, Schema
+from inpp.tables import Records, Schema
 from inpp.tables.estimates import Estimate, share, wilson, win_rate
 
 FALSE_ALARMS = 0.05
@@ -26,7 +24,7 @@ _NOT_MEASURED = Estimate(value=1, low=0, high=1)  # in a report of the first rel
 
 
 class Risk(Value):
-    """Shares of people, or of rows where a table has no person column.
+    """What the attacks achieve, as shares of people, or of rows without a person column.
 
     `membership` is how often a member looks more like one than a control does, by the best of
     `membership_by_attack`: 0.5 is a coin toss. `caught` is the share of members who are recognised
@@ -56,7 +54,7 @@ class Risk(Value):
     singling_out_controls: Estimate = _NOT_MEASURED
 
     def figures(self) -> dict[str, Estimate]:
-        """Those that a policy can cap. Only label sets have `label_inferred`."""
+        """Give the figures that a policy can cap. Only label sets have `label_inferred`."""
         names = ("membership", "box_found", "class_certain", "singling_out")
         inferred = {"label_inferred": self.label_inference.best} if self.label_inference else {}
         return {name: getattr(self, name) for name in names} | inferred
@@ -64,7 +62,7 @@ class Risk(Value):
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """Of the attacks on one release, for each person."""
+    """What the attacks on one release made of each person."""
 
     is_member: np.ndarray
     searches: dict[str, Search]
@@ -72,24 +70,6 @@ class Outcomes:
     by_chance: np.ndarray
     guessed: np.ndarray
     blind: np.ndarray
-
-
-def attack(
-    groups: Groups,
-    schema: Schema,
-    members: Records,
-    home: np.ndarray,
-    controls: Records,
-    population: Records,
-    mixes: np.ndarray,
-) -> Risk:
-    """`home` is each member's row of `groups`, and `mixes` each box's likely shares of classes.
-
-    The attacker knows `population` only as totals.
-    """
-    attacker = Attacker(groups, schema, population, mixes, Preset.BALANCED.mechanism, Safeguards())
-    outcomes = attack_people(attacker, members, home, controls)
-    return summarise([outcomes], single_out(attacker, members, controls), schema)
 
 
 def attack_people(

@@ -18,7 +18,7 @@ def above_ceilings(risk: Risk | None, ceilings: Mapping[str, float]) -> dict[str
 
 
 def describe_excess(risk: Risk | None, ceilings: Mapping[str, float]) -> list[str]:
-    """For the steward alone: the operator is never told a figure."""
+    """Word the excesses for the steward alone: the operator is never told a figure."""
     return [
         f"The policy sets `max_{name}` = {ceilings[name]:g}, and "
         + (

@@ -20,7 +20,7 @@ class Guessing(Value):
 
 
 def guess(attacker: Attacker, targets: Records) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each guess is right, with the release and without, or NaN for a gap.
+    """Whether each guess is right, with the release and without, or NaN if missing.
 
     Both are (targets, columns + 1), with the label last. A record is taken to be in the smallest
     box that it fits, or else in the one that it misses least.
@@ -68,7 +68,8 @@ def _pick(attacker: Attacker, targets: Records) -> tuple[np.ndarray, np.ndarray]
     for row, missed in enumerate(misses):
         total = _MISS * missed + volumes
         label_guess[row] = weights[total <= total.min() + 1e-6].sum(axis=0).argmax()
-        if len(same := np.flatnonzero(is_same[row])):
+        same = np.flatnonzero(is_same[row])
+        if len(same):
             near = same[missed[same] <= missed[same].min() + 1]  # no other can win by one column
             outside = attacker.missed_columns(values.lo[row], values.hi[row], near)
             costs = _MISS * outside + attacker.log_spans[near]

@@ -62,7 +62,7 @@ def box_posteriors(groups: Groups, sets: RecordSets, schema: Schema) -> Posterio
 def infer_labels(
     groups: Groups, posteriors: Posteriors, home: np.ndarray, drawn: LabelSets, members: Records
 ) -> LabelInference | None:
-    """On one row of each person who left with a set, and whose class the owner knows, if any."""
+    """Infer the class from one row of each person who has a set and a known class, if any."""
     truth = members.labels
     rows = np.flatnonzero((groups.labels.codes[home] < 0) & (truth.codes >= 0))
     if not len(rows):
@@ -87,7 +87,8 @@ def _nearest(groups: Groups, schema: Schema) -> np.ndarray:
     cells = schema.to_cells(groups.boxes)
     centres = (cells.lo + cells.hi) / 2
     centres /= np.maximum(centres.std(axis=0), 0.5)
-    nearest = np.empty((len(groups), count := min(_NEIGHBOURS, len(groups))), np.int64)
+    count = min(_NEIGHBOURS, len(groups))
+    nearest = np.empty((len(groups), count), np.int64)
     for rows in split_into_blocks(centres, _BLOCK):
         distances = squared_distances(centres[rows], centres[rows])
         nearest[rows] = rows[np.argpartition(distances, count - 1, axis=1)[:, :count]]

@@ -33,7 +33,7 @@ class ColumnModel:
     def __init__(
         self, attacker: Attacker, column: Column, at: slice, cells: Boxes, codes: np.ndarray
     ) -> None:
-        """`cells` and `codes` are the population's."""
+        """Fit the model to the population's `cells` and `codes`."""
         self._column, self._at = column, at
         self._allowed = allowed = self._masks(attacker.cells)
         self._values, which = self._distinct(cells)
@@ -58,7 +58,7 @@ class ColumnModel:
     def log_ratios(
         self, cells: Boxes, sizes: np.ndarray, rows: np.ndarray, boxes: np.ndarray
     ) -> np.ndarray:
-        """For pairs of a row of `cells` and a box that fits it. `sizes` are the boxes' n."""
+        """Score pairs of a row of `cells` and a box that fits it. `sizes` are the boxes' n."""
         values, which = self._distinct(cells)
         value = which[rows]
         unfixed, fixed = np.ones(len(sizes)), np.ones(len(rows))
@@ -100,7 +100,7 @@ class ColumnModel:
 def log_ratios(
     attacker: Attacker, population: Records, targets: Records, rows: np.ndarray, boxes: np.ndarray
 ) -> np.ndarray:
-    """For pairs of a target and a box that fits it: the columns' ratios, the class's, and n.
+    """Score pairs of a target and a box that fits it, by the columns' ratios, the class's and n.
 
     If `population` has one record for several rows, a box is taken to hold as many fewer.
     """

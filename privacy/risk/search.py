@@ -28,7 +28,7 @@ class Search:
 def search(
     attacker: Attacker, targets: Records, home: np.ndarray, fits: np.ndarray
 ) -> dict[str, Search]:
-    """By every attack. `home` is each row's box, or -1, and `fits` is (rows, boxes)."""
+    """Run every attack. `home` is each row's box, or -1, and `fits` is (rows, boxes)."""
     person = targets.person_numbers()
     which = number_in_order(person * (len(attacker.groups) + 1) + home)
     in_home = np.bincount(which)[which]

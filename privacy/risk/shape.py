@@ -17,7 +17,7 @@ class ColumnWidth(Value):
 
 
 class Shape(Value):
-    """`group_sizes` gives how many of the finest boxes stand for each number of records."""
+    """A release's sizes. `group_sizes` counts the finest boxes of each number of records."""
 
     en_boxes: int
     in_boxes: int
@@ -31,14 +31,11 @@ class Shape(Value):
 def cells_spanned(boxes: Boxes, schema: Schema) -> np.ndarray:
     """(rows, columns): how many cells or categories each range leaves open."""
     cells = schema.to_cells(boxes)
-    return np.column_stack(
-        [
-            (cells.hi[:, at] - isinstance(column, NumericColumn) * (cells.lo[:, at] - 1)).sum(
-                axis=1
-            )
-            for column, at in schema.layout()
-        ]
-    )
+    spans = []
+    for column, at in schema.layout():
+        lo, hi = cells.lo[:, at], cells.hi[:, at]
+        spans.append((hi - lo + 1 if isinstance(column, NumericColumn) else hi).sum(axis=1))
+    return np.column_stack(spans)
 
 
 def describe_release(release: Release, schema: Schema) -> Shape:

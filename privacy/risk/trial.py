@@ -29,7 +29,7 @@ _MOST_ROWS_ATTACKED = 3_000
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """`home` gives each of `members` its row in `release.finest()`, and `drawn` its set."""
+    """A trial release. `home` has each member's row in `release.finest()`, and `drawn` its set."""
 
     release: Release
     members: Records
@@ -37,19 +37,6 @@ class Trial:
     drawn: LabelSets
     controls: Records
     safeguards: Safeguards = field(default_factory=Safeguards)
-
-
-def run_trial(
-    records: Records,
-    schema: Schema,
-    encoding: Encoding,
-    safeguards: Safeguards,
-    randomness: Randomness,
-    terms: LabelTerms | None = None,
-) -> Trial | None:
-    """None if there are too few people. A large table is sampled, so that time stays bounded."""
-    trials = run_trials(records, schema, encoding, safeguards, randomness, terms, most=1)
-    return trials[0] if trials else None
 
 
 def run_trials(
@@ -63,7 +50,7 @@ def run_trials(
     by_rows: bool = False,
     most: int = FOLDS,
 ) -> list[Trial]:
-    """Each keeps another fifth of the people out, until there have been enough controls.
+    """Make trial releases, each without another fifth of the people, until controls are enough.
 
     With `by_rows`, groups count rows, as if the encoder had not been told whose they are.
     """
@@ -98,7 +85,7 @@ def run_trials(
 def measure_risk(
     trial: Trial | Sequence[Trial], schema: Schema, known: Collection[str] | None = None
 ) -> Risk:
-    """`known` names the columns that the attacker knows, the label among them. By default, all."""
+    """Attack the trials. `known` are the attacker's columns, with the label; by default, all."""
     trials = [trial] if isinstance(trial, Trial) else trial
     outcomes = []
     for each in trials:
@@ -120,7 +107,7 @@ def measure_risk(
 
 
 def _sample(records: Records, schema: Schema, randomness: Randomness) -> Records:
-    """Whole people in random order, but for the rows of one who has very many."""
+    """Sample whole people in random order, but for the rows of one who has very many."""
     most = min(_MOST_ROWS, max(_MOST_CELLS // schema.features, 2_000))
     if records.people is None:
         if len(records) > most:  # sorting by one weighted sum is far quicker than by whole rows

@@ -8,6 +8,7 @@ caller's certificate decides its role. Refusals carry a message for people, with
   PERMISSION_DENIED    the certificate is unknown, revoked, spent or of another role
   FAILED_PRECONDITION  the request is sound, but the computation party cannot meet it now
   RESOURCE_EXHAUSTED   the caller makes too many calls, or too many at once; try again later
+  ABORTED              the computation party's disk is full; nothing was stored
 """
 
 import builtins

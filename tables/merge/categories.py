@@ -1,12 +1,13 @@
 """Joining the drafts' categories, or their classes."""
 
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from inpp.storage.errors import Problems, quoted
+from inpp.storage.errors import quoted
+from inpp.tables.merge.remarks import Remarks
 from inpp.tables.spelling import Vocabulary, fold, likely_meant, natural_order, truth
+from inpp.tables.wording import option, value_options
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Names:
     ordered: bool = False
 
     def renamed(self, new: Mapping[str, str]) -> "Names":
-        """An old name lives on as a code, so that its owner's table is read as it is."""
+        """Rename some. An old name lives on as a code, so its owner's table is read as it is."""
         own, agreed = Vocabulary(new), list(new.values())
         changes = {name: agreed[at[0]] for name in self.names if (at := own.matches(name))}
         changes = {old: name for old, name in changes.items() if fold(old) != fold(name)}
@@ -37,26 +38,21 @@ class Names:
 
 
 def merge_names(
-    column: str,
-    versions: Mapping[str, Names],
-    translations: Mapping[str, str],
-    problems: Problems,
-    notes: list[str],
-    doubts: list[str],
+    column: str, versions: Mapping[str, Names], translations: Mapping[str, str], remarks: Remarks
 ) -> Names:
     listed = Vocabulary(name for each in versions.values() for name in each.names)
     if unknown := [name for name in translations if not listed.matches(name)]:
-        problems.add(f"no draft has {quoted(unknown)} in {column!r}. Correct --map-value.")
+        remarks.problems.add(f"no draft has {quoted(unknown)} in {column!r}. Correct --map-value.")
     versions = {source: each.renamed(translations) for source, each in versions.items()}
     for find in (_answers, _decoded):
         new = find(list(versions.values()))
         if same := {old: name for each in new for old, name in each.items()}:
             pairs = ", ".join(f"{old!r} as {name!r}" for old, name in same.items())
-            notes.append(f"In {column!r}, read {pairs}.")
+            remarks.notes.append(f"In {column!r}, read {pairs}.")
             versions = {
                 s: each.renamed(n) for (s, each), n in zip(versions.items(), new, strict=True)
             }
-    doubts += _compare(column, versions)
+    _compare(column, versions, remarks)
 
     lists = list(versions.values())
     names = natural_order(union(each.names for each in lists))
@@ -64,12 +60,13 @@ def merge_names(
     whole = [each for each in lists if each.ordered and len(each.names) == len(names)]
     if whole:
         names = [names[known.matches(name)[0]] for name in whole[0].names]
-    codes = _join_codes(lists, names, doubts)
+    codes = _join_codes(column, lists, names, remarks)
     if "" in codes and not all("" in each.codes for each in lists):
-        meant = shlex.quote(f"{column}:={codes.pop('')}")
-        doubts.append(
-            "an empty cell is an answer in one draft and a gap in another. Here it is a gap, so an "
-            f"owner who leaves it empty to answer must read its table with --map-value {meant}."
+        meant = option("map-value", f"{column}:={codes.pop('')}")
+        remarks.doubt(
+            column,
+            "an empty cell is an answer in one draft and missing in another. Here it is missing, "
+            f"so an owner who leaves it empty to answer must read its table with {meant}.",
         )
     taken = Vocabulary([*names, *codes])
     missing = [code for code in union(each.missing for each in lists) if not taken.matches(code)]
@@ -109,7 +106,9 @@ def _decoded(lists: list[Names]) -> list[dict[str, str]]:
     return found
 
 
-def _join_codes(lists: list[Names], names: list[str], doubts: list[str]) -> dict[str, str]:
+def _join_codes(
+    column: str, lists: list[Names], names: list[str], remarks: Remarks
+) -> dict[str, str]:
     known = Vocabulary(names)
     meanings: dict[str, set[str]] = {}
     for each in lists:
@@ -119,16 +118,17 @@ def _join_codes(lists: list[Names], names: list[str], doubts: list[str]) -> dict
         for name in {*each.names} & {*meanings} - {*each.codes}:
             meanings[name].add(names[known.matches(name)[0]])
     if clashes := [code for code, meant in meanings.items() if len(meant) > 1]:
-        doubts.append(
+        remarks.doubt(
+            column,
             f"they give different meanings to {quoted(clashes)}, so the schema keeps no codes. An "
-            "owner whose table holds codes must translate them with --map-value or --map-class."
+            "owner whose table holds codes must translate them with --map-value or --map-class.",
         )
         return {}
     return {code: meant.pop() for code, meant in meanings.items()}
 
 
-def _compare(column: str, versions: Mapping[str, Names]) -> list[str]:
-    """The first two drafts that have no name in common, or that spell one name in two ways."""
+def _compare(column: str, versions: Mapping[str, Names], remarks: Remarks) -> None:
+    """Name the first two drafts that have no name in common, or that spell one name in two ways."""
     folded = {source: {*map(fold, each.names)} for source, each in versions.items()}
     for one, other in combinations(versions, 2):
         ours = [name for name in versions[one].names if fold(name) not in folded[other]]
@@ -137,10 +137,11 @@ def _compare(column: str, versions: Mapping[str, Names]) -> list[str]:
         guesses = {name: meant for name in theirs if (meant := likely_meant(name, ours))}
         if (is_apart and ours and theirs) or guesses:
             pairs = guesses or {theirs[0]: "THEIRS"}
-            options = (f"--map-value {shlex.quote(f'{column}:{a}={b}')}" for a, b in pairs.items())
-            return [
-                f"{'they share no category. ' * is_apart}{one} has {quoted(ours)} and {other} has "
-                f"{quoted(theirs)}, and the schema lists them all. If some mean the same, merge "
-                f"again with {' '.join(options)}."
-            ]
-    return []
+            options = value_options(column, map("=".join, pairs.items()))
+            lead = "they share no category. " if is_apart else ""
+            remarks.doubt(
+                column,
+                f"{lead}{one} has {quoted(ours)} and {other} has {quoted(theirs)}, and the schema "
+                f"lists them all. If some mean the same, merge again with {options}.",
+            )
+            return

@@ -10,16 +10,18 @@ from inpp.tables import limits
 from inpp.tables.columns import CategoryColumn, Column, NumericColumn
 from inpp.tables.merge.categories import Names, merge_names, union
 from inpp.tables.merge.numbers import check_units, is_zero_or_one, merge_numbers
+from inpp.tables.merge.remarks import Remarks
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary, fold_header, truth
 from inpp.tables.units import advise_conversion, unit_in
+from inpp.tables.wording import option
 
 Translations = Mapping[str, Mapping[str, str]]
 
 
 @dataclass(frozen=True)
 class Merged:
-    """`disagreements` has a column and a sentence for each doubt about what was joined."""
+    """A merged schema. `disagreements` has a column and a sentence for each doubt."""
 
     schema: Schema
     notes: list[str] = field(default_factory=list)
@@ -31,11 +33,12 @@ class Merged:
 
 
 def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None = None) -> Merged:
-    """`drafts` are by name. `translations` say, by column, which category another one means.
+    """Join named drafts. `translations` say, by column, which category another one means.
 
     Drafts that differ on a column's kind or unit are refused, since no grid could serve both.
     """
-    first, notes = next(iter(drafts.values())), []
+    first, remarks = next(iter(drafts.values())), Remarks()
+    notes, problems = remarks.notes, remarks.problems
     if len({fold_header(draft.label) for draft in drafts.values()}) > 1:
         notes.append(
             f"The drafts name the label differently. It is {first.label!r} here; "
@@ -44,24 +47,21 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
     versions = _versions(drafts)
     if partial := [name for name, found in versions.items() if len(found) < len(drafts)]:
         notes.append(
-            f"Not every draft has {quoted(partial)}: those owners will release gaps there."
+            f"Not every draft has {quoted(partial)}: those owners' values will be missing."
         )
-    problems = Problems("The set of drafts")
     wanted = _by_column(translations or {}, [first.label, *versions], problems)
-    disagreements, columns, drafted = _units_in_names(partial), [], _how_drafted(drafts.values())
-    for name, found in versions.items():
-        doubts: list[str] = []
-        said = problems, notes, doubts
-        columns.append(_merge_column(name, found, wanted.get(name, {}), *said, drafted == "coarse"))
-        disagreements += [(name, doubt) for doubt in doubts]
+    _doubt_units_in_names(partial, remarks)
+    drafted = _how_drafted(drafts.values())
+    columns = [
+        _merge_column(name, found, wanted.get(name, {}), remarks, is_coarse=drafted == "coarse")
+        for name, found in versions.items()
+    ]
 
     labels = {
         source: Names(draft.classes, draft.class_codes, draft.label_missing)
         for source, draft in drafts.items()
     }
-    doubts = []
-    classes = merge_names(first.label, labels, wanted.get(first.label, {}), problems, notes, doubts)
-    disagreements += [(first.label, doubt) for doubt in doubts]
+    classes = merge_names(first.label, labels, wanted.get(first.label, {}), remarks)
     positive = _merge_events(drafts, classes, problems)
     problems.raise_if_any()
     limits.check_count("The merged schema", len(columns), "columns")
@@ -77,7 +77,7 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
         "positive": positive,
         "columns": columns,
     }
-    return Merged(Schema.parse(fields, "The merged schema"), notes, disagreements)
+    return Merged(Schema.parse(fields, "The merged schema"), notes, remarks.disagreements)
 
 
 def _merge_events(drafts: Mapping[str, Schema], classes: Names, problems: Problems) -> str | None:
@@ -95,7 +95,7 @@ def _merge_events(drafts: Mapping[str, Schema], classes: Names, problems: Proble
 
 
 def _how_drafted(drafts: Collection[Schema]) -> str | None:
-    """A merged schema is as fine as its finest draft."""
+    """Say how the merged schema counts as drafted: as fine as its finest draft."""
     if not any(draft.drafted for draft in drafts):
         return None
     return "coarse" if all(draft.is_coarse for draft in drafts) else "fine"
@@ -124,11 +124,11 @@ def _merge_column(
     name: str,
     versions: dict[str, Column],
     translations: Mapping[str, str],
-    problems: Problems,
-    notes: list[str],
-    doubts: list[str],
+    remarks: Remarks,
+    *,
     is_coarse: bool,
 ) -> Column:
+    problems = remarks.problems
     numeric = {s: c for s, c in versions.items() if isinstance(c, NumericColumn)}
     named = {s: c for s, c in versions.items() if isinstance(c, CategoryColumn)}
     fields: dict[str, Any] = {"name": name}
@@ -138,9 +138,8 @@ def _merge_column(
         if translations:
             problems.add(f"{name!r} has no categories for --map-value. Its owner can pass that.")
         check_units(name, numeric, problems)
-        return NumericColumn.parse(
-            fields | merge_numbers(name, numeric, doubts, is_coarse=is_coarse), f"Column {name!r}"
-        )
+        fields |= merge_numbers(name, numeric, remarks, is_coarse=is_coarse)
+        return NumericColumn.parse(fields, f"Column {name!r}")
 
     lists = {s: Names(c.categories, c.codes, c.missing, c.ordered) for s, c in named.items()}
     is_yes_or_no = all(truth(text) is not None for each in lists.values() for text in each.names)
@@ -150,10 +149,10 @@ def _merge_column(
         problems.add(
             f"{name!r} holds numbers in {next(iter(numeric))} and categories in "
             f"{next(iter(named))}. If the numbers are codes, infer that draft with "
-            f"--category {name!r}. If the others are numbers, correct their odd cells, or name "
-            "them with --missing."
+            f"{option('category', name)}. If the others are numbers, correct their odd cells, or "
+            "name them with --missing."
         )
-    merged = merge_names(name, lists, translations, problems, notes, doubts)
+    merged = merge_names(name, lists, translations, remarks)
     limits.check_count(f"The merged column {name!r}", len(merged.names), "categories")
     if other := _first([column.other or "" for column in named.values()]):
         found = Vocabulary(merged.names).matches(merged.codes.get(other, other))
@@ -162,23 +161,19 @@ def _merge_column(
     return CategoryColumn.parse(fields | {"ordered": merged.ordered}, f"Column {name!r}")
 
 
-def _units_in_names(partial: list[str]) -> list[tuple[str, str]]:
-    """Columns such as `weight (kg)` and `weight (lb)`, of which each draft has one."""
+def _doubt_units_in_names(partial: list[str], remarks: Remarks) -> None:
+    """Name columns such as `weight (kg)` and `weight (lb)`, of which each draft has one."""
     seen: dict[str, str] = {}
-    found = []
     for name in filter(unit_in, partial):
         earlier = seen.setdefault(fold_header(re.split(r"[(\[]", name)[0]), name)
         if earlier != name:
             scale = advise_conversion(earlier, unit_in(name), unit_in(earlier))
-            found.append(
-                (
-                    name,
-                    f"it looks like {earlier!r} in another unit, and stays a column of its own. "
-                    f"To join them, infer its draft with --map-column {f'{name}={earlier}'!r} "
-                    f"{scale}.",
-                )
+            remarks.doubt(
+                name,
+                f"it looks like {earlier!r} in another unit, and stays a column of its own. To "
+                f"join them, infer its draft with {option('map-column', f'{name}={earlier}')} "
+                f"{scale}.",
             )
-    return found
 
 
 def _first(texts: list[str]) -> str:

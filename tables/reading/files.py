@@ -21,6 +21,7 @@ from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, spellings_of
 from inpp.tables.units import unit_in
+from inpp.tables.wording import suggestion
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -61,7 +62,7 @@ def read_table(
 
 
 def check_readable(path: Path) -> bytes:
-    """Returns the first bytes, which tell the format."""
+    """Refuse a file that cannot be read, and give its first bytes, which tell the format."""
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a regular file. Give the path of a saved table.")
@@ -72,7 +73,7 @@ def check_readable(path: Path) -> bytes:
 
 
 def is_text(path: Path) -> bool:
-    """Any other format has an end of its own, so a reader can tell that a file is cut off."""
+    """Whether it is plain text. Other formats have an end, so a cut-off file is noticed."""
     start = check_readable(path)
     return not (start.startswith((*_WORKBOOK_STARTS, b"PAR1", b"\x1f\x8b")) or kind_of(start))
 
@@ -97,7 +98,7 @@ def _open(path: Path, wanted: Wanted, options: ReadOptions) -> RawTable:
 def apply_options(
     table: RawTable, options: ReadOptions, expected: Sequence[str], schema: Schema | None = None
 ) -> RawTable:
-    """The table under the schema's names. A file may lack an `expected` column that they name."""
+    """Rename and recode the columns as told. A file may lack an `expected` one that is named."""
     names = list(table.names)
     for own, agreed in options.column_map.items():
         for old, new in zip(spellings_of(own), spellings_of(agreed), strict=True):
@@ -114,7 +115,7 @@ def apply_options(
             return [position]
         if not Vocabulary(expected, headers=True).matches(name):
             raise InputError(
-                f"{table.source} has no column {name!r} for {flag}. {table.suggest(name, names)}"
+                f"{table.source} has no column {name!r} for {flag}. {suggestion(name, names)}"
                 f"Its columns are {quoted(names, 30)}. An owner's home forgets an option with "
                 f"`inpp input serve --forget {flag[2:]}:COL`."
             )
@@ -122,8 +123,9 @@ def apply_options(
 
     values = [as_gaps(options.missing.get(EVERY_COLUMN, ())) for _ in names]
     for name, codes in options.missing.items():
-        for position in positions(name, "--missing") if name != EVERY_COLUMN else ():
-            values[position] = as_gaps(codes) | values[position]
+        if name != EVERY_COLUMN:
+            for position in positions(name, "--missing"):
+                values[position] = as_gaps(codes) | values[position]
     for name, pairs in options.value_map.items():
         for position in positions(name, "--map-value"):
             values[position] = pairs | values[position] | pairs  # first, and so found first

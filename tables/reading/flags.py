@@ -27,7 +27,7 @@ _FIELDS |= {"accept-misfit": "accept_misfits"} | {
 
 
 class _Unversioned(Format):
-    """People write the file by hand, so it may leave its version out."""
+    """A format whose files may leave their version out, since people write them by hand."""
 
     def upgrade(self, fields: Mapping[str, Any], subject: str) -> dict[str, Any]:
         return super().upgrade({"format": 1, **fields}, subject)
@@ -50,10 +50,9 @@ class Flags(KeptReading, TomlFile):
     def options(self) -> ReadOptions:
         columns, missing, values, scale = self.columns, self.missing, self.map_value, self.scale
         scales = map("=".join, scale.items()) if isinstance(scale, Mapping) else scale
+        names = parse_names(columns) if isinstance(columns, str) else columns
         fields = self.model_dump(include={"sheet", "decimal", "encoding", "skip_rows"}) | {
-            "columns": parse_names(columns)
-            if columns and isinstance(columns, str)
-            else columns or None,
+            "columns": names or None,
             "column_map": parse_pairs(self.map_column, "--map-column"),
             "accept_misfits": self.accept_misfit,
             "class_map": parse_pairs(self.map_class, "--map-class"),
@@ -65,7 +64,7 @@ class Flags(KeptReading, TomlFile):
 
 
 def options_of(given: Mapping[str, object]) -> ReadOptions:
-    """From keywords named as the flags. They add to, or overrule, the file `read_options`."""
+    """Read keywords named as the flags. They add to, or overrule, the file `read_options`."""
     typed = {name: given[name] for name in Flags.model_fields if given.get(name) is not None}
     options = Flags.parse(typed, SUBJECT).options()
     if not (path := given.get("read_options")):
@@ -76,7 +75,7 @@ def options_of(given: Mapping[str, object]) -> ReadOptions:
 
 
 def forget(options: ReadOptions, wishes: Sequence[str]) -> ReadOptions:
-    """Without each `OPTION`, or `OPTION:NAME` for one column or code of it."""
+    """Drop each `OPTION`, or with `OPTION:NAME` one column or code of it."""
     fields = dict(options)
     for wish in wishes:
         flag, _, name = (part.strip() for part in wish.lstrip("-").partition(":"))
@@ -99,12 +98,12 @@ def forget(options: ReadOptions, wishes: Sequence[str]) -> ReadOptions:
 
 
 def parse_names(text: str) -> list[str]:
-    """`a,b,"c, d"` as three names."""
+    """Split `a,b,"c, d"` into three names."""
     return [name.strip() for name in next(csv.reader([text], skipinitialspace=True))]
 
 
 def parse_pairs(pairs: Sequence[str] | Mapping[str, str], flag: str) -> dict[str, str]:
-    """Each `YOURS=THEIRS`.
+    """Parse each `YOURS=THEIRS`.
 
     >>> parse_pairs(["low=<=50K", "2=1"], "--map-class")
     {'low': '<=50K', '2': '1'}
@@ -113,7 +112,8 @@ def parse_pairs(pairs: Sequence[str] | Mapping[str, str], flag: str) -> dict[str
         return dict(pairs)
     parsed = {}
     for pair in pairs:
-        if len(sides := _sides(pair)) != 2 or not all(sides):
+        sides = _sides(pair)
+        if len(sides) != 2 or not all(sides):
             raise InputError(f"{flag} {pair!r} is not a pair. Write it as YOURS=THEIRS.")
         parsed[sides[0]] = sides[1]
     return parsed
@@ -121,7 +121,8 @@ def parse_pairs(pairs: Sequence[str] | Mapping[str, str], flag: str) -> dict[str
 
 def _without(by_name: dict[str, Any], name: str) -> dict[str, Any]:
     left = {key: said for key, said in by_name.items() if fold_header(key) != fold_header(name)}
-    if isinstance(codes := left.pop(EVERY_COLUMN, None), tuple):
+    codes = left.pop(EVERY_COLUMN, None)
+    if isinstance(codes, tuple):
         codes = tuple(code for code in codes if fold(code) != fold(name))
     return left | ({EVERY_COLUMN: codes} if codes else {})
 
@@ -141,17 +142,20 @@ def _parse_missing(given: Sequence[str]) -> dict[str, list[str]]:
 
 
 def parse_values(given: Sequence[str]) -> dict[str, dict[str, str]]:
-    """Each `COL:YOURS=THEIRS`. A column's name that has a colon goes in quotation marks."""
+    """Parse each `COL:YOURS=THEIRS`. A column's name that has a colon goes in quotation marks."""
     maps: dict[str, dict[str, str]] = {}
     for text in given:
-        if not (found := _IN_COLUMN.fullmatch(text)) or len(sides := _sides(found[3])) != 2:
+        found = _IN_COLUMN.fullmatch(text)
+        sides = _sides(found[3]) if found else []
+        if not found or len(sides) != 2:
             raise InputError(f"--map-value {text!r} is not COL:YOURS=THEIRS, such as sex:M=Male.")
         maps.setdefault((found[1] or found[2]).strip(), {})[sides[0]] = sides[1]
     return maps
 
 
 def _parse_scale(text: str) -> tuple[str, tuple[float, float]]:
-    """
+    """Parse `COL=FACTOR`, with any divisor and offset.
+
     >>> _parse_scale("weight=1/1000"), _parse_scale("fever=0.5-16")
     (('weight', (0.001, 0.0)), ('fever', (0.5, -16.0)))
     """

@@ -12,7 +12,7 @@ EVERY_COLUMN = "*"
 
 
 class ReadOptions(Value):
-    """`column_map`, `class_map` and `value_map` go from the file's spellings to the schema's.
+    """How to read a file. The three maps go from the file's spellings to the schema's.
 
     `missing`, `value_map` and `scale` are by column, under its name in the file or in the schema.
     `missing` may also name `EVERY_COLUMN`. A `scale` is a factor, and an offset to add after it.

@@ -10,7 +10,7 @@ import numpy as np
 from inpp.storage.errors import name_rows, plural
 from inpp.tables.reading.files import read_table
 from inpp.tables.reading.options import ReadOptions
-from inpp.tables.reading.reader import Finding, bind
+from inpp.tables.reading.reader import Finding, Findings, bind
 from inpp.tables.reading.table import RawTable
 from inpp.tables.records import Misfit, require_fit
 from inpp.tables.schema import Schema
@@ -20,12 +20,12 @@ from inpp.tables.spelling import Vocabulary
 
 @dataclass(frozen=True, eq=False)
 class Queries:
-    """`found` has, for each finding and column, which rows it concerns."""
+    """Rows to predict, with the table that they came from and what was found in its cells."""
 
     table: RawTable
     options: ReadOptions
     boxes: Boxes
-    found: dict[Finding, dict[str, np.ndarray]]
+    found: Findings
     notes: tuple[str, ...]
 
     def column(self, name: str) -> tuple[str, list[str]]:
@@ -37,7 +37,7 @@ class Queries:
         return self.table.names[position] if mapped is None else own[mapped], cells
 
     def row_notes(self) -> list[str]:
-        """For each row, such as `blank: weight, pulse; beyond the range: age`."""
+        """Write each row's findings, such as `blank: weight, pulse; beyond the range: age`."""
         notes = np.full(len(self.table), "", object)
         for finding in Finding:
             names = np.full(len(notes), "", object)
@@ -52,18 +52,14 @@ class Queries:
 def read_queries(
     path: Path | RawTable, schema: Schema, options: ReadOptions, *, allow_absent: bool = False
 ) -> Queries:
-    """Labels are not read. A record that has only its id is kept, and each other line counted."""
+    """Read rows without labels. One with only its id is kept, and each other line counted."""
     table = read_table(path, schema, options, keep_lone_ids=True)
-    found: dict[Finding, dict[str, np.ndarray]] = defaultdict(dict)
+    found: Findings = defaultdict(dict)
 
-    def remember(finding: Finding, column: str, rows: np.ndarray) -> None:
-        found[finding][column] = rows
-
-    records = bind(
-        table, schema, options, labelled=False, allow_absent=allow_absent, on_finding=remember
-    )
+    records = bind(table, schema, options, labelled=False, allow_absent=allow_absent, found=found)
     notes = (*records.notes, *require_fit_to_predict(table.source, records.misfits))
-    if len(blank := table.rows[_wholly_blank(found)]):
+    blank = table.rows[_wholly_blank(found)]
+    if len(blank):
         notes += (
             f"{table.source}: every value is blank in {plural(len(blank), 'row')} "
             f"({name_rows(blank)}). The prediction for such a row says nothing about it.",
@@ -77,5 +73,5 @@ def require_fit_to_predict(source: str, misfits: Sequence[Misfit]) -> list[str]:
     return list(map(str, misfits))
 
 
-def _wholly_blank(found: dict[Finding, dict[str, np.ndarray]]) -> np.ndarray:
+def _wholly_blank(found: Findings) -> np.ndarray:
     return np.asarray(np.all(list(found[Finding.BLANK].values()), axis=0))

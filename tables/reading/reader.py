@@ -1,7 +1,6 @@
 """Reading a table against a schema: columns and classes match by name, never by position."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from inpp.storage.errors import Problems, name_rows, plural, quoted
 from inpp.tables.columns import Column, NumericColumn
+from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.checks.columns import ColumnCheck
 from inpp.tables.reading.columns.categories import read_categories
 from inpp.tables.reading.columns.labels import (
@@ -33,6 +33,7 @@ from inpp.tables.records import Records
 from inpp.tables.schema import Schema
 from inpp.tables.sets import Boxes, LabelSets
 from inpp.tables.spelling import SET_COLUMN, Vocabulary
+from inpp.tables.wording import suggestion
 
 
 class Finding(StrEnum):
@@ -44,21 +45,13 @@ class Finding(StrEnum):
     BEYOND = "beyond the range"
 
 
-# Is told a finding, a column's name, and for each row whether the finding concerns it.
-OnFinding = Callable[[Finding, str, np.ndarray], None]
+# For each finding and column, which rows it concerns.
+Findings = dict[Finding, dict[str, np.ndarray]]
 
 
-def read_records(
-    path: Path,
-    schema: Schema,
-    options: ReadOptions | None = None,
-    *,
-    labelled: bool = True,
-    allow_absent: bool = True,
-) -> Records:
-    """Read a file in the schema's terms. See `bind`."""
-    table = read_table(path, schema, options)
-    return bind(table, schema, options, labelled=labelled, allow_absent=allow_absent)
+def read_records(path: Path, schema: Schema, options: ReadOptions | None = None) -> Records:
+    """Read a file's labelled rows in the schema's terms. See `bind`."""
+    return bind(read_table(path, schema, options), schema, options)
 
 
 def bind(
@@ -71,7 +64,7 @@ def bind(
     allow_absent: bool = True,
     to_release: bool = True,
     clip: bool = True,
-    on_finding: OnFinding = lambda *_: None,
+    found: Findings | None = None,
     check: ColumnCheck | None = None,
 ) -> Records:
     """Parse every cell, and raise one error that lists all problems.
@@ -81,7 +74,7 @@ def bind(
     With `allow_absent`, a column that the file lacks is a gap in every row. Labelled rows that are
     `to_release` get a warning if several of them seem to be one person's. What `check` finds of
     each column becomes the records' `misfits`. Without `clip`, numbers beyond the schema's ends
-    stay as they are.
+    stay as they are. `found` is filled in.
     """
     options, check = with_people_of([table], options or ReadOptions()), check or ColumnCheck(schema)
     problems = Problems(table.source)
@@ -95,7 +88,8 @@ def bind(
         table = _rows_to_read(table, schema, options, check, keep_unlabelled)
         labels = read_labels(table, schema, options, problems)
     notes = list(table.notes)
-    if labelled and (bare := int((labels.sizes == 0).sum())) and len(schema.classes) > 1:
+    bare = int((labels.sizes == 0).sum())
+    if labelled and bare and len(schema.classes) > 1:
         notes.append(f"{table.source}: kept {plural(bare, 'row')} without a label, as unlabelled.")
 
     check.start(table, options.person_column)
@@ -104,19 +98,19 @@ def bind(
         notes += _check_sets(table, schema, options, check)
     domain = schema.domain()
     lo, hi = (np.repeat(end, len(table), axis=0) for end in (domain.lo, domain.hi))
-    absent = []
+    reader, absent = _ColumnReader(table, problems, notes, check, found, clip), []
     for column, at in schema.layout():
-        boxes = _read_column(table, column, problems, notes, on_finding, check, clip)
+        boxes = reader.read(column)
         if boxes is None:
             absent.append(column.name)
             check.absent(column.name, table.names)
-            on_finding(Finding.BLANK, column.name, np.ones(len(table), bool))
+            reader.mark(Finding.BLANK, column, np.ones(len(table), bool))
         else:
             lo[:, at], hi[:, at] = boxes.lo, boxes.hi
     if absent:
         lack = _describe_absent(table, schema, absent)
         if allow_absent and len(absent) < len(schema.columns):
-            notes.append(f"{table.source}: {lack} Until then it is all gaps.")
+            notes.append(f"{table.source}: {lack} Until then its values are all missing.")
         else:
             way_out = "" if labelled else " To predict without it, pass --allow-missing-columns."
             problems.add(lack + way_out)
@@ -162,7 +156,7 @@ def _rows_to_read(
     if keeps_all:
         rows = name_rows(table.rows[is_unlisted])
         note = f"{table.source}: a class that the schema lacks counts as no label ({rows})."
-        return replace(table, notes=(*table.notes, note))
+        return table.with_notes(note)
     return table.leave_out(is_unlisted, "whose class the schema lacks")
 
 
@@ -190,59 +184,57 @@ def _former(
     return ids, people
 
 
-def _read_column(
-    table: RawTable,
-    column: Column,
-    problems: Problems,
-    notes: list[str],
-    tell: OnFinding,
-    check: ColumnCheck,
-    clip: bool,
-) -> Boxes | None:
-    if isinstance(column, NumericColumn):
-        return _read_numeric(table, column, problems, notes, tell, check, clip)
-    if (found := read_categories(table, column, notes, check)) is None:
-        return None
-    tell(Finding.BLANK, column.name, found.blank)
-    tell(Finding.UNKNOWN, column.name, found.unlisted)
-    return found.boxes
+@dataclass(frozen=True, eq=False, repr=False)
+class _ColumnReader:
+    """Reads a table's columns as boxes, and gathers all that is to be said of them."""
 
+    table: RawTable
+    problems: Problems
+    notes: list[str]
+    check: ColumnCheck
+    found: Findings | None
+    clip: bool
 
-def _read_numeric(
-    table: RawTable,
-    column: NumericColumn,
-    problems: Problems,
-    notes: list[str],
-    tell: OnFinding,
-    check: ColumnCheck,
-    clip: bool,
-) -> Boxes | None:
-    if (ranges := read_numeric(table, column, problems, notes, check)) is None:
-        return None
-    check.numbers(column, ranges)
-    low, high = column.starts[0], column.ends[-1]
-    ends = np.stack([ranges.lo, ranges.hi])
-    is_beyond = (np.isfinite(ends) & ((ends < low) | (ends > high))).any(axis=0)
-    tell(Finding.BLANK, column.name, ~ranges.given)
-    if table.find(column.name) is None:  # in one cell, an open end is meant, as in `65+`
-        tell(Finding.HALF_BLANK, column.name, ranges.given & np.isinf(ends).any(axis=0))
-    tell(Finding.BEYOND, column.name, is_beyond)
-    if not clip:  # an open end is still the schema's, unless the other end lies beyond that
-        lo, hi = np.where(np.isfinite(ends), ends, np.clip(ends, low, high))
-        lo = np.where(np.isfinite(ends[0]), lo, np.minimum(lo, hi))
-        return Boxes(lo[:, None], np.maximum(lo, hi)[:, None])
-    if outside := int(is_beyond.sum()):
-        notes.append(
-            f"{table.source}: clipped {plural(outside, 'value')} in {column.name!r} to the "
-            f"schema's ends, {low:g} and {high:g}."
-        )
-    lo, hi = np.clip(ends, low, high)[:, :, None]
-    return Boxes(lo, np.maximum(lo, hi))
+    def read(self, column: Column) -> Boxes | None:
+        """Give a column's boxes, or None if the table lacks it."""
+        if isinstance(column, NumericColumn):
+            ranges = read_numeric(self.table, column, self.problems, self.notes, self.check)
+            return None if ranges is None else self._on_grid(column, ranges)
+        if (categories := read_categories(self.table, column, self.notes, self.check)) is None:
+            return None
+        self.mark(Finding.BLANK, column, categories.blank)
+        self.mark(Finding.UNKNOWN, column, categories.unlisted)
+        return categories.boxes
+
+    def mark(self, finding: Finding, column: Column, rows: np.ndarray) -> None:
+        if self.found is not None:
+            self.found[finding][column.name] = rows
+
+    def _on_grid(self, column: NumericColumn, ranges: Ranges) -> Boxes:
+        self.check.numbers(column, ranges)
+        low, high = column.starts[0], column.ends[-1]
+        ends = np.stack([ranges.lo, ranges.hi])
+        is_beyond = (np.isfinite(ends) & ((ends < low) | (ends > high))).any(axis=0)
+        self.mark(Finding.BLANK, column, ~ranges.given)
+        if self.table.find(column.name) is None:  # in one cell, an open end is meant, as in `65+`
+            self.mark(Finding.HALF_BLANK, column, ranges.given & np.isinf(ends).any(axis=0))
+        self.mark(Finding.BEYOND, column, is_beyond)
+        if not self.clip:  # an open end is still the schema's, unless the other lies beyond that
+            lo, hi = np.where(np.isfinite(ends), ends, np.clip(ends, low, high))
+            lo = np.where(np.isfinite(ends[0]), lo, np.minimum(lo, hi))
+            return Boxes(lo[:, None], np.maximum(lo, hi)[:, None])
+        if outside := int(is_beyond.sum()):
+            self.notes.append(
+                f"{self.table.source}: clipped {plural(outside, 'value')} in {column.name!r} to "
+                f"the schema's ends, {low:g} and {high:g}."
+            )
+        lo, hi = np.clip(ends, low, high)[:, :, None]
+        return Boxes(lo, np.maximum(lo, hi))
 
 
 def _describe_absent(table: RawTable, schema: Schema, absent: list[str]) -> str:
     known = Vocabulary([schema.label, *schema.names], headers=True)
-    hint = table.suggest(absent[0], [name for name in table.names if not known.matches(name)])
+    hint = suggestion(absent[0], [name for name in table.names if not known.matches(name)])
     return (
         f"there is no column {quoted(absent)}. {hint}"
         "Add it, or if it has another name, use --map-column YOURS=THEIRS."

@@ -1,8 +1,7 @@
 """A file's cells as text, under their column names."""
 
-import difflib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,13 +11,14 @@ import pyarrow as pa
 from inpp.storage.errors import InputError, name_rows, plural, quoted
 from inpp.tables.reading.cells.numbers import NumberReader
 from inpp.tables.reading.cells.recoding import Recoding, recode, with_true_zeros
-from inpp.tables.spelling import END_SUFFIXES, Vocabulary, fold_header
+from inpp.tables.spelling import END_SUFFIXES, Vocabulary
 from inpp.tables.units import unit_in
+from inpp.tables.wording import suggestion
 
 
 @dataclass(frozen=True, eq=False)
 class RawTable:
-    """`rows` holds each record's row number as the user's editor shows it.
+    """A table's cells as text. `rows` has each record's row number as the user's editor shows it.
 
     `decimal` is the decimal mark if that is certain, and `likely_decimal` the one to assume when
     no cell settles the matter. `typed` columns were stored as numbers, so have only one reading,
@@ -100,7 +100,7 @@ class RawTable:
     def require(self, name: str, purpose: str) -> int:
         if (position := self.find(name)) is None:
             raise InputError(
-                f"{self.source} has no column {name!r} {purpose}. {self.suggest(name, self.names)}"
+                f"{self.source} has no column {name!r} {purpose}. {suggestion(name, self.names)}"
                 f"Its columns are {quoted(self.names, 30)}."
             )
         return position
@@ -121,12 +121,6 @@ class RawTable:
         """The one column that has this name but for a unit, as `Weight (lb)` has `weight`."""
         return Vocabulary(map(_without_unit, self.names), headers=True).find(_without_unit(name))
 
-    @staticmethod
-    def suggest(name: str, among: Iterable[str]) -> str:
-        by_spelling = {fold_header(other): other for other in among}
-        close = difflib.get_close_matches(fold_header(name), by_spelling, n=1, cutoff=0.75)
-        return f"Is it {by_spelling[close[0]]!r}? " if close else ""
-
     def distinct(
         self, position: int, *, as_written: bool = False, first: int | None = None
     ) -> tuple[list[str], np.ndarray]:
@@ -137,6 +131,16 @@ class RawTable:
         if not as_written and (labels := self.value_labels.get(position)):
             spellings = [labels.get(text, text) for text in spellings]
         return spellings, encoded.indices.to_numpy()
+
+    def where(
+        self, position: int, is_such: Callable[[str], object], *, as_written: bool = False
+    ) -> np.ndarray:
+        """Say which rows have such a cell in a column. Each spelling is asked about once."""
+        spellings, which = self.distinct(position, as_written=as_written)
+        return np.array([bool(is_such(text)) for text in spellings], bool)[which]
+
+    def with_notes(self, *notes: str) -> "RawTable":
+        return replace(self, notes=(*self.notes, *notes))
 
     def number_rows(self, position: int) -> np.ndarray:
         """Number the rows from 0, so that those with one spelling in a column share a number."""
@@ -149,7 +153,7 @@ class RawTable:
             return self
         rows = self.rows[unwanted]
         note = f"{self.source}: left out {plural(len(rows), 'row')} {reason} ({name_rows(rows)})."
-        return replace(self.keep(~unwanted), notes=(*self.notes, note))
+        return self.keep(~unwanted).with_notes(note)
 
     def first(self, rows: int) -> "RawTable":
         return replace(self, columns=[c[:rows] for c in self.columns], rows=self.rows[:rows])
@@ -162,6 +166,11 @@ class RawTable:
     def keep(self, wanted: np.ndarray) -> "RawTable":
         mask = pa.array(wanted)
         return replace(self, columns=[c.filter(mask) for c in self.columns], rows=self.rows[wanted])
+
+
+def places_of(name: str, tables: Iterable[RawTable]) -> list[tuple[RawTable, int]]:
+    """List each table that has a column, with the column's position there."""
+    return [(table, at) for table in tables if (at := table.find(name)) is not None]
 
 
 def _without_unit(header: str) -> str:

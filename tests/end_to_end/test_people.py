@@ -37,7 +37,7 @@ def test_schema_infer_warns_until_it_is_given_the_person_column(tmp_path):
     frame.loc[:29, "ward"] = "hamlet"  # five people
     schema = tmp_path / "schema.toml"
     infer = "schema", "infer", save(frame, tmp_path / "t.csv"), "--label=diagnosis", "--out", schema
-    assert "--person-column 'patient'" in invoke(*infer).stderr
+    assert "--person-column patient" in invoke(*infer).stderr
     assert "hamlet" not in schema.read_text()
     assert "--person-column" not in invoke(*infer, "--person-column", "patient").stderr
     assert "hamlet" not in schema.read_text()

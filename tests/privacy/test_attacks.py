@@ -9,7 +9,7 @@ from inpp.privacy.label_sets import LabelTerms
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk import measure_risk, run_trials
 from inpp.privacy.risk.attacker import Attacker
-from inpp.privacy.risk.attacks import attack, share_caught
+from inpp.privacy.risk.attacks import share_caught
 from inpp.privacy.risk.likelihood import ColumnModel
 from inpp.tables import (
     Boxes,
@@ -22,6 +22,7 @@ from inpp.tables import (
     Records,
     Schema,
 )
+from tests.support.risk import attack
 from tests.support.tables import PEOPLE, as_records, clinic, clinic_schema, visits
 
 CLINIC = clinic_schema()

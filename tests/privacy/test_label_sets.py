@@ -20,10 +20,10 @@ from inpp.privacy.policy import Policy, Refusal
 from inpp.privacy.pseudonyms import LabellingKey
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk import measure_risk
-from inpp.privacy.risk.trial import run_trial
 from inpp.storage.errors import InputError
 from inpp.tables import Encoding, LabelSets, Records
 from inpp.tables.writing import release_columns
+from tests.support.risk import run_trial
 from tests.support.tables import check_release, clinic_records, clinic_schema, release_of
 
 HIDDEN = LabelTerms(hidden=True)

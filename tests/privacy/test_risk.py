@@ -5,10 +5,9 @@ from scipy.stats import binomtest
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.randomness import Randomness
 from inpp.privacy.risk import describe_release, measure_risk
-from inpp.privacy.risk.attacks import attack
-from inpp.privacy.risk.trial import run_trial
 from inpp.tables import Encoding, Groups, Records
 from inpp.tables.estimates import share
+from tests.support.risk import attack, run_trial
 from tests.support.tables import as_records, clinic, clinic_schema, release_of
 
 SCHEMA = clinic_schema()

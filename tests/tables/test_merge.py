@@ -50,7 +50,7 @@ def test_yes_and_no_are_joined_beside_a_third_answer_and_in_the_label():
 
 
 def test_one_and_two_are_not_taken_for_no_and_yes_nor_female_for_false():
-    with pytest.raises(InputError, match=r"numbers in a and categories in b.*--category 'x'"):
+    with pytest.raises(InputError, match=r"numbers in a and categories in b.*--category x"):
         merged(numbers(1, 2, 3, kind="integer"), named("No", "Yes"))
     assert merged(named("F", "M"), named("F")).schema.columns[0].categories == ("F", "M")
 

@@ -144,5 +144,5 @@ def test_merged_drafts_have_every_sites_columns_and_classes(tmp_path):
 
 def test_drafts_that_disagree_on_a_kind_are_refused(schema, tmp_path):
     other, _ = infer(save(clinic(100).assign(ward=[1, 2] * 50), tmp_path / "t.csv"))
-    with pytest.raises(InputError, match="--category 'ward'"):
+    with pytest.raises(InputError, match="--category ward"):
         merge_schemas([schema, other])

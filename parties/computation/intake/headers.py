@@ -28,10 +28,8 @@ def release_layout(header: ReleaseHeader, study: Study) -> Layout:
     _check_classes(header.classes, schema)
     if encoding.mechanism.is_tallied:
         return tallies_layout(header, study)
-    return _shaped(
-        declared(header.arrays, release.ARRAY_TYPES, release.file_header(schema.hash, encoding)),
-        schema,
-    )
+    about = release.file_header(schema.hash, encoding)
+    return _shaped(declared(header.arrays, release.ARRAY_TYPES, about), schema)
 
 
 def submission_layout(header: SubmissionHeader, schema: Schema) -> Layout:
@@ -75,17 +73,18 @@ def _check_classes(found: Sequence[str], schema: Schema) -> None:
 
 
 def _shaped(layout: Layout, schema: Schema) -> Layout:
-    """The arrays of one part, such as `en.lo` and `en.count`, must have the same rows."""
+    """Check the declared shapes. Arrays of one part, as `en.lo` and `en.count`, share rows."""
     widths: Mapping[str, tuple[int, ...]] = {
         "lo": (schema.features,),
         "hi": (schema.features,),
         "ruled_out": (len(schema.classes),),
-        "pseudonym": (release.PSEUDONYM_BYTES,),
+        "pseudonym": (PSEUDONYM_BYTES,),
     }
     rows: dict[str, int] = {}
     for name, (_, shape) in layout.arrays.items():
         part, _, field = name.rpartition(".")
-        if shape != (wanted := (rows.setdefault(part, shape[0]), *widths.get(field, ()))):
+        wanted = (rows.setdefault(part, shape[0]), *widths.get(field, ()))
+        if shape != wanted:
             raise InputError(
                 f"Array {name} must be declared with shape {wanted}: a row for each box or record, "
                 "a column for each feature or class of the schema, and no unknown class."
@@ -96,7 +95,7 @@ def _shaped(layout: Layout, schema: Schema) -> Layout:
 
 
 def receive_erasure(requests: Iterable[EraseRequest], limits: Limits) -> tuple[str, np.ndarray]:
-    """An erasure's mark, and the pseudonyms whose sets go."""
+    """Read an erasure's mark, and the pseudonyms whose sets go."""
     mark, pseudonyms = "", bytearray()
     for request in requests:
         mark = request.entry

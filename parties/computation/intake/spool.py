@@ -34,7 +34,7 @@ class Spool:
 
     @contextmanager
     def turn(self, party: Caller, stop: Callable[[], object] = lambda: None) -> Iterator[None]:
-        """One transfer at a time. A newer one stops the last, whose connection may be dead."""
+        """Wait for the party's turn, and stop its last transfer, whose connection may be dead."""
         with self._guard:
             turn = self._turns[party.party]
             self._ways_to_stop.pop(party.party, lambda: None)()
@@ -60,7 +60,7 @@ class Spool:
     def receive(
         self, party: Caller, layout: Layout, transfer: Transfer, chunks: Iterable[Chunk]
     ) -> Iterator[Path]:
-        """The whole file, which is deleted unless the block moves it. Hold the party's turn."""
+        """Spool the whole file, and delete it unless the block moves it. Hold the party's turn."""
         path = self._path(party, transfer.digest)
         if transfer.offset > self.offset(party, transfer.digest):
             raise InppError("The upload cannot go on from that byte. Ask again where it stands.")
@@ -111,7 +111,8 @@ class Spool:
     @staticmethod
     def _write(path: Path, layout: Layout, transfer: Transfer, chunks: Iterable[Chunk]) -> None:
         path.parent.mkdir(mode=0o700, exist_ok=True)
-        digest = hashlib.sha256(preamble := layout.preamble())
+        preamble = layout.preamble()
+        digest = hashlib.sha256(preamble)
         with (
             os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file,
             ThreadPoolExecutor(1) as disk,

@@ -66,7 +66,7 @@ def receive_submission(
     header: SubmissionHeader,
     chunks: Iterable[Chunk],
 ) -> SubmissionReceipt:
-    """Sets are kept as they came, and merged only when a job starts. Hold the turn."""
+    """Store a labeller's sets as they came, to be merged when a job starts. Hold the turn."""
     owner, digest = header.owner, header.transfer.digest
     state = "SELECT state FROM parties WHERE name = ? AND role = ? AND revoked IS NULL"
     if not (found := home.database.query(state, owner, Role.INPUT)):
@@ -78,7 +78,8 @@ def receive_submission(
         releases.retract(home, labeller.name, header.last_retraction)
     with spool.receive(labeller, layout, header.transfer, chunks) as path:
         with path.open("rb") as file:
-            inspect_submission(packed := PackedFile(file, "The submission"), home.schema)
+            packed = PackedFile(file, "The submission")
+            inspect_submission(packed, home.schema)
             pseudonyms = packed.read("pseudonym")
         is_matched = _matched(home, owner, pseudonyms)
         receipt = SubmissionReceipt(
@@ -116,7 +117,7 @@ def _is_sound(home: ComputeHome, submission: sqlite3.Row) -> bool:
 def _mend_after_erasure(
     home: ComputeHome, labeller: Caller, lost: sqlite3.Row, sent: Path, is_matched: np.ndarray
 ) -> None:
-    """Who was erased is not kept, so only the sets of records that are still released come back."""
+    """Restore only the sets of records that are still released: who was erased is not kept."""
     if not is_matched.any():
         raise InppError(
             f"{lost['owner']!r} has erased people since this file was first submitted, and no "

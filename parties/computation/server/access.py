@@ -14,7 +14,7 @@ from inpp.parties.computation.store import audit
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.limits import RateLimiter
 from inpp.parties.computation.store.members import Caller, identify, note_protocol
-from inpp.protocol.channel import Denied, Throttled
+from inpp.protocol.channel import ERRORS, NO_ROOM, Denied
 from inpp.protocol.failures import SERVER_DISK_FULL
 from inpp.protocol.identity import Role
 from inpp.protocol.v1 import federation_pb2
@@ -95,7 +95,7 @@ def protocol_of(context: grpc.ServicerContext) -> int:
 def caller_of(
     home: ComputeHome, context: grpc.ServicerContext, *, even_revoked: bool = False
 ) -> Caller:
-    """Raises `Denied` once the caller is revoked, so a long stream calls it again and again."""
+    """Identify the caller, or raise `Denied`. A long stream asks again, to notice revocation."""
     return identify(home, certificate_of(context), even_revoked=even_revoked)
 
 
@@ -151,7 +151,8 @@ class AccessInterceptor(grpc.ServerInterceptor):
             caller = caller_of(self._home, context, even_revoked=method == _WITHDRAW)
             name = caller.name
             with self._rate_limiter.admit(caller.party, federation=method in _FEDERATION):
-                if caller.role not in (allowed := ALLOWED.get(method, ())):
+                allowed = ALLOWED.get(method, ())
+                if caller.role not in allowed:
                     audit.note(self._home.database, name, "was refused", call)
                     raise Denied(
                         f"{call} is for {' or '.join(role or 'an invite' for role in allowed)}, "
@@ -187,18 +188,13 @@ class AccessInterceptor(grpc.ServerInterceptor):
 
 
 def _status(error: Exception) -> tuple[grpc.StatusCode, str]:
-    for kind, code in (
-        (Denied, grpc.StatusCode.PERMISSION_DENIED),
-        (Throttled, grpc.StatusCode.RESOURCE_EXHAUSTED),
-        (InputError, grpc.StatusCode.INVALID_ARGUMENT),
-        (InppError, grpc.StatusCode.FAILED_PRECONDITION),
-    ):
+    for code, kind in ERRORS.items():
         if isinstance(error, kind):
             return code, str(error)[:2_000]
     if isinstance(error, grpc.RpcError):
         return grpc.StatusCode.CANCELLED, "The stream broke, and nothing was changed."
     if is_disk_full(error):
-        return grpc.StatusCode.INTERNAL, SERVER_DISK_FULL
+        return NO_ROOM, SERVER_DISK_FULL
     if is_damaged_database(error):
         return grpc.StatusCode.INTERNAL, "Its state.db is damaged. The operator must restore it."
     if is_out_of_memory(error):

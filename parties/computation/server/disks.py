@@ -19,7 +19,7 @@ _TURNED_AWAY = (
 
 
 class FullDisks:
-    """Parties are known by their ids."""
+    """Tracks which full disks hold parties up. Parties are known by their ids."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -45,7 +45,7 @@ class FullDisks:
             self._failed_at.pop(party, None)
 
     def is_server_full(self) -> bool:
-        """A call may also have failed for its size or for a quota, which free space hides."""
+        """Whether room is short, or a call just failed for a size or quota that it hides."""
         latest = max(self._failed_at.copy().values(), default=-math.inf)
         return lacks_room(self._folder) or time.monotonic() - latest < _RECENT_SECONDS
 

@@ -78,7 +78,8 @@ def serving(
         access = AccessInterceptor(home, attendance.disks, observe)
         server = grpc.server(threads, interceptors=[*interceptors, access], options=_OPTIONS)
         _add_services(server, home, attendance)
-        health_pb2_grpc.add_HealthServicer_to_server(vitals := health.HealthServicer(), server)
+        vitals = health.HealthServicer()
+        health_pb2_grpc.add_HealthServicer_to_server(vitals, server)
         vitals.set("", health_pb2.HealthCheckResponse.SERVING)
         _listen(server, home)
 
@@ -122,7 +123,7 @@ def _listen(server: grpc.Server, home: ComputeHome) -> None:
         return grpc.ssl_server_certificate_configuration([(key, own)], authority)
 
     def renewed() -> grpc.ServerCertificateConfiguration | None:
-        """Asked before each handshake, so a server that runs for years needs no restart."""
+        """Give a new certificate, if any, before a handshake, so that years need no restart."""
         nonlocal in_use
         try:
             before, in_use = in_use, (home.certificate("server"), home.authority.certificate)

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -10,7 +10,7 @@ from functools import lru_cache
 from inpp.models.bundle.card import Contribution
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.server.disks import FullDisks
-from inpp.parties.computation.store import catalogue, declines, files, spending
+from inpp.parties.computation.store import catalogue, files, spending
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import OwnerState, encoding_message, spending_message
@@ -58,7 +58,7 @@ def status(home: ComputeHome, attendance: Attendance) -> Status:
     held = {owner: _summary(*release) for owner, *release in stored}
     totals = home.database.query("SELECT labeller, sum(records) FROM submissions GROUP BY 1")
     sets = {row[0]: row[1] for row in totals}
-    spent, declined = spending.by_owner(home), declines.of_questions(home)
+    spent, declined = spending.by_owner(home), _waiting_questions(home)
     latest = "SELECT * FROM parties WHERE id IN (SELECT max(id) FROM parties GROUP BY name)"
     for row in home.database.query(latest):
         party = Party(
@@ -93,6 +93,18 @@ def status(home: ComputeHome, attendance: Attendance) -> Status:
         warnings=[*attendance.disks.warnings(), *map(str, files.disagreements(home))],
         protocol=PROTOCOL,
     )
+
+
+def _waiting_questions(home: ComputeHome) -> dict[str, list[str]]:
+    """Describe each owner's questions that wait. A declined one does, for a change of mind."""
+    said = defaultdict(list)
+    for owner, model, declined in home.database.query(
+        "SELECT owner, model, json_extract(answer, '$.declined') FROM questions "
+        "WHERE is_open AND answer NOTNULL ORDER BY kind"
+    ):
+        what = f"The validation of {model}" if model else "Its summary"
+        said[owner].append(declined or f"{what} waits for its steward's approval.")
+    return said
 
 
 @lru_cache(maxsize=4_096)  # with many owners, making these anew would be most of a call's work

@@ -28,7 +28,7 @@ _STORED_FILE = re.compile(r"(releases|models)/\w[\w.-]*", re.ASCII)
 
 
 def pack(out: Path, snapshot: Path, digests: dict[str, str]) -> None:
-    """The archive takes the name `out` only once it has been read back."""
+    """Write an archive, which takes the name `out` only once it has been read back."""
     manifest = json.dumps({"format": FORMAT.version, "time": timestamp(), "files": digests})
     with replacing(out, private=True) as file:
         with tarfile.open(fileobj=file, mode="w", dereference=True) as archive:
@@ -60,7 +60,8 @@ def unpack(
             manifest = FORMAT.upgrade(manifest, f"The backup {backup}")
             for name in dict.fromkeys((*manifest["files"], *OWN_FILES, STATE_FILE)):
                 is_ours = name in (*OWN_FILES, STATE_FILE) or _STORED_FILE.fullmatch(name)
-                if not is_ours or not (source := archive.extractfile(name)):
+                source = archive.extractfile(name) if is_ours else None
+                if not source:
                     raise ValueError(name)
                 digest = hashlib.file_digest(source, "sha256")  # type: ignore[call-overload]
                 if digest.hexdigest() != manifest["files"][name]:

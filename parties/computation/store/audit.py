@@ -30,7 +30,7 @@ CARRIED_OVER = "carried over"
 
 
 class Event(Value):
-    """`hash` covers the five fields before it, and the hash of the entry before."""
+    """One entry. `hash` covers the five fields before it, and the hash of the entry before."""
 
     number: int
     time: str
@@ -62,7 +62,7 @@ def record(connection: sqlite3.Connection, who: str, action: str, detail: str = 
 
 
 def note(database: Database, who: str, action: str, detail: str = "") -> None:
-    """For what changes nothing. Repeats within a minute are one entry, so none can flood it."""
+    """Log what changes nothing. Repeats within a minute are one entry, so none can flood it."""
     same = (
         "SELECT 1 FROM audit WHERE who = ? AND action = ? AND time BETWEEN ? AND ? AND detail = ?"
     )
@@ -77,7 +77,7 @@ def note(database: Database, who: str, action: str, detail: str = "") -> None:
 
 
 def events(database: Database, *, who: str | None = None, last: int | None = None) -> list[Event]:
-    """Oldest first."""
+    """List the entries, oldest first."""
     rows = database.query(
         "SELECT * FROM audit WHERE ?1 IS NULL OR who = ?1 ORDER BY number DESC LIMIT ?2",
         who,
@@ -94,7 +94,7 @@ class Head(NamedTuple):
 
 
 def read_head(folder: Path) -> Head:
-    """Entry 0, if the file is missing or damaged."""
+    """Read the latest signed entry, or give entry 0 if its file is missing or damaged."""
     path = folder / HEAD_FILE
     found = re.fullmatch(
         rb"(\d{1,18}) ([0-9a-f]{64})\s*", path.read_bytes() if path.exists() else b""
@@ -107,7 +107,7 @@ def signing_key(folder: Path) -> Ed25519PrivateKey:
 
 
 class AuditedDatabase(Database):
-    """Only what a transaction of this class adds is signed: never a row that it merely finds."""
+    """A database that signs the entries that its transactions add, and never one that it finds."""
 
     _is_migrated = False
 
@@ -133,7 +133,7 @@ class AuditedDatabase(Database):
                 log.error("Cannot note the audit log's latest entry. %s", describe(error))
 
     def _begin(self, connection: sqlite3.Connection) -> int:
-        """Returns the number of the last entry that is not this transaction's to sign."""
+        """Give the number of the last entry that is not this transaction's to sign."""
         last = connection.execute("SELECT coalesce(max(number), 0) FROM audit").fetchone()[0]
         noted = read_head(self._folder).number
         if noted > last:  # numbers that were removed are not used again, so the gap stays in sight
@@ -162,4 +162,5 @@ class AuditedDatabase(Database):
 
 def _last_signed(connection: sqlite3.Connection) -> str:
     query = "SELECT hash FROM audit WHERE hash != '' ORDER BY number DESC LIMIT 1"
-    return found[0] if (found := connection.execute(query).fetchone()) else ""
+    found = connection.execute(query).fetchone()
+    return found[0] if found else ""

@@ -30,7 +30,7 @@ _MOST_NUMBERS = 6
 
 
 class AuditLog(Value):
-    """`signer` is the study's public key, and `head` the last hash noted beside the log."""
+    """A whole log. `signer` is the study's public key, and `head` the hash noted beside it."""
 
     study: str
     signer: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
@@ -67,7 +67,7 @@ class AuditLog(Value):
         return next((e for e in self.events if (e.who, e.action) == (SERVER, CARRIED_OVER)), None)
 
     def problems(self, lodged: str | None = None) -> list[str]:
-        """`lodged` is a head that someone has kept from an earlier check."""
+        """List the signs of tampering. `lodged` is a head kept from an earlier check."""
         found, hashes = self._faults(), {event.hash for event in self.events}
         if not self.head:
             found.append(f"{HEAD_FILE} is missing or damaged, so the log may have been cut short.")
@@ -88,7 +88,8 @@ class AuditLog(Value):
         previous, expected = "", 1
         for event in self.events:
             number = event.number
-            if has_gap := number > max(expected, counted_from):
+            has_gap = number > max(expected, counted_from)
+            if has_gap:
                 gap = f"{expected} to {number - 1}" if number - 1 > expected else str(expected)
                 faults["Missing"].append(gap)
             if not chain.is_signed(key, event.hash, event.signature):
@@ -99,6 +100,6 @@ class AuditLog(Value):
             previous, expected = event.hash or previous, number + 1
         return [
             f"{fault}: entry {', '.join(numbers[:_MOST_NUMBERS])}"
-            f"{' and more' * (len(numbers) > _MOST_NUMBERS)}."
+            + (" and more." if len(numbers) > _MOST_NUMBERS else ".")
             for fault, numbers in faults.items()
         ]

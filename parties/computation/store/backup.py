@@ -54,7 +54,7 @@ def back_up(home: ComputeHome, out: Path, *, overwrite: bool = False) -> Saved:
             sound, lacking = _check_files(home, snapshot, database)
             digests |= sound
             unknown = [path for path in unknown if path.suffix in (".release", ".sets", ".inpp")]
-            warnings = [_UNKNOWN.format(quoted(path.name for path in unknown))] * bool(unknown)
+            warnings = [_UNKNOWN.format(quoted(path.name for path in unknown))] if unknown else []
             if not overwrite and out.exists():
                 losses = [*_losses(out, snapshot, database, digests, lacking), *warnings]
                 if losses:
@@ -107,7 +107,7 @@ def _losses(
 
 
 def restore(backup: Path, folder: Path) -> ComputeHome:
-    """A new home from a backup, in which nothing is trusted that may have changed since.
+    """Make a home from a backup, and trust nothing in it that may have changed since.
 
     Invites are void, parties wait for the operator's confirmation, and what a party handed in is
     unused until it has called, and so has had the chance to take it back again.

@@ -16,7 +16,10 @@ from inpp.tables.submission import Submission, as_keys
 
 
 def erase(home: ComputeHome, owner: Caller, mark: str, pseudonyms: np.ndarray) -> EraseResponse:
-    """The mark is noted last, so an erasure that is cut short is sent again. Hold the turn."""
+    """Delete all that may hold the erased.
+
+    Hold the turn. The mark is noted last, so an erasure that is cut short is sent again.
+    """
     reply, name = EraseResponse(), owner.name
     if mark in history.marks(home, name, "erasure"):
         return reply
@@ -40,7 +43,7 @@ def erase(home: ComputeHome, owner: Caller, mark: str, pseudonyms: np.ndarray) -
         connection.execute("UPDATE contributions SET erased = 1 WHERE owner = ?", (name,))
         releases.delete_bundles(home, connection, name, reply)
         history.add(connection, name, "erasure", mark)
-        sets = [plural(reply.sets_deleted, "label set")] * bool(reply.sets_deleted)
+        sets = [plural(reply.sets_deleted, "label set")] if reply.sets_deleted else []
         deleted = ", ".join(["its release", *reply.deleted_models, *sets])
         audit.record(connection, name, "erased people", f"deleting {deleted}")
     files.sweep(home)
@@ -48,7 +51,7 @@ def erase(home: ComputeHome, owner: Caller, mark: str, pseudonyms: np.ndarray) -
 
 
 def _delete_sets(home: ComputeHome, owner: Caller, row: sqlite3.Row, pseudonyms: np.ndarray) -> int:
-    """The submission keeps its digest, so that sending it again does not bring them back."""
+    """Cut the sets out. The submission keeps its digest, so a resend does not bring them back."""
     file, expected = row["file"], row["digest"] if row["content"] is None else row["content"]
     try:
         with integrity.open_checked(home.releases / file, expected, "A submission") as opened:
@@ -73,10 +76,8 @@ def cut_down(
     )
     staged, file = home.incoming / f"{party}-sets", row["file"]
     write_atomically(staged, rest.to_file().getvalue(), private=True)
-    name, content = (
-        files.new_name(".sets", row["owner"], row["labeller"]),
-        integrity.digest_of(staged),
-    )
+    name = files.new_name(".sets", row["owner"], row["labeller"])
+    content = integrity.digest_of(staged)
     with files.taking_in(home, party, staged, name) as connection:
         renamed = connection.execute(
             "UPDATE submissions SET file = ?, records = ?, content = ? WHERE file = ?",

@@ -28,7 +28,7 @@ _BUNDLE = re.compile(r"job(\d{1,9})-model(\d)\.inpp")
 
 
 def new_name(suffix: str, *parties: str) -> str:
-    """It shows whose data the file holds, so that it can be withdrawn even once set aside."""
+    """Name a file after whose data it holds, so that it can be withdrawn even once set aside."""
     return "-".join([*map(_tag, parties), secrets.token_hex(8)]) + suffix
 
 
@@ -108,7 +108,7 @@ def discard_partial(home: ComputeHome, party: int) -> None:
 def discard_uploads_set_aside(
     home: ComputeHome, connection: sqlite3.Connection, party: str
 ) -> None:
-    """Those that are from a party or about its records. The next sweep deletes them."""
+    """Have the next sweep delete the set-aside uploads from a party, or about its records."""
     for path in filter(Path.is_file, home.set_aside.glob(f"*{_tag(party)}-*")):
         discard(home, connection, path)
 
@@ -116,7 +116,7 @@ def discard_uploads_set_aside(
 def discard_bundles_set_aside(
     home: ComputeHome, connection: sqlite3.Connection, owner: str
 ) -> None:
-    """Those that hold an owner's boxes. The next sweep deletes them."""
+    """Have the next sweep delete the set-aside bundles that hold an owner's boxes."""
     for path in home.set_aside.glob("*.inpp"):
         with suppress(InputError):  # then it is no model of this study
             bundle = Bundle.load(path, home.signer)
@@ -133,7 +133,7 @@ class Disagreement(NamedTuple):
 
 
 def disagreements(home: ComputeHome) -> Iterator[Disagreement]:
-    """Between the files and the database, for the operator."""
+    """Tell the operator where the files and the database disagree."""
     yield from strays(home)
     yield from (Disagreement(each.found, each.fix) for each in integrity.faults(home))
 
@@ -154,7 +154,7 @@ def discard(home: ComputeHome, connection: sqlite3.Connection, path: Path) -> No
 
 
 def _is_unpublished(home: ComputeHome, path: Path) -> bool:
-    """A bundle whose job still has it as a checkpoint, and so will publish it again."""
+    """Whether it is a bundle that its job still has as a checkpoint, and will publish again."""
     found = _BUNDLE.fullmatch(path.name)
     checkpoint = found and home.jobs / found[1] / f"{found[2]}.inpp"
     return bool(checkpoint and checkpoint.exists() and checkpoint.samefile(path))

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -156,7 +155,7 @@ class ComputeHome:
 
     @property
     def authority(self) -> Authority:
-        """Renewed if it is due. A renewal is not stored, since the key can make another."""
+        """The authority, renewed if due. A renewal is not stored: the key can make another."""
         known = self._authority or Authority(self.read("ca.crt"), self.read("ca.key"))
         self._authority = known.renewed()
         return self._authority
@@ -234,9 +233,7 @@ def filling(folder: Path) -> Iterator[Path]:
 
 def _settings(listen: Address, names: Sequence[str], address: str | None, device: str) -> Settings:
     if listen.port == 0:
-        family = socket.AF_INET6 if ":" in listen.host else socket.AF_INET
-        with socket.create_server(listen, family=family) as probe:
-            listen = Address(listen.host, probe.getsockname()[1])
+        listen = listen.probe()
     if not names and address:
         names = [Address.parse(address).host]
     if not names:

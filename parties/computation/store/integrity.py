@@ -47,7 +47,7 @@ class Damaged(InppError):
 
 
 class StoredFile(NamedTuple):
-    """`name` is relative to the home, and `whose` is a party or a model's id.
+    """A file that the database names. `name` is relative to the home.
 
     A model has no `digest`, since it is signed. `stamp` and `fault` are of the last check.
     """
@@ -82,7 +82,7 @@ def listed_in(database: Database, kind: Kind | None = None, whose: str = "") -> 
 
 
 def faults(home: ComputeHome, *, thorough: bool = False) -> list[StoredFile]:
-    """Unless `thorough`, only files that were written since their last check are read."""
+    """List the faulty files. Unless `thorough`, read only those written since their last check."""
     checked = (check(home, each, thorough=thorough) for each in listed_in(home.database))
     return [each for each in checked if each and each.fault]
 
@@ -119,13 +119,13 @@ def check(home: ComputeHome, file: StoredFile, *, thorough: bool = False) -> Sto
 
 
 def vouch_for(home: ComputeHome, connection: sqlite3.Connection, path: Path) -> None:
-    """A file that is being stored, and has just been checked on its way in."""
+    """Note as sound a file that is being stored, and has just been checked on its way in."""
     name = str(path.relative_to(home.folder))
     connection.execute("REPLACE INTO checks VALUES (?, ?, '')", (name, _stamp(path)))
 
 
 def open_checked(path: Path, digest: str, what: str) -> IO[bytes]:
-    """A file whose every byte has just been found to be right."""
+    """Open a file once its every byte has been found to be right."""
     try:
         if digest_of(path) == digest:
             return path.open("rb")
@@ -177,10 +177,14 @@ def _stamp(path: Path | str) -> str:
 
 
 def scrub(home: ComputeHome, stop: threading.Event) -> None:
-    """A write or a deletion shows at once. A disk's own damage shows only when all is read."""
+    """Check the stored files until stopped, so that damage is mended before a job needs them.
+
+    A write or a deletion shows at once. A disk's own damage shows only when all is read.
+    """
     reading_at = time.monotonic()
     while not stop.wait(_GLANCE_SECONDS):
-        if is_due := time.monotonic() >= reading_at:
+        is_due = time.monotonic() >= reading_at
+        if is_due:
             reading_at += _READING_SECONDS
         try:
             for file in listed_in(home.database):

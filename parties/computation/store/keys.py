@@ -31,7 +31,7 @@ def check_keys(folder: Path) -> None:
 
 
 def check_signer(folder: Path, database: Database) -> None:
-    """Any 32 bytes are a key, so only what it has signed can tell that it is still the same one."""
+    """Check the signing key against what it has signed, since any 32 bytes pass for a key."""
     key = signing_key(folder).public_key()
     signed = database.query("SELECT hash, signature FROM audit WHERE hash != '' LIMIT 10")
     if signed and not any(chain.is_signed(key, *row) for row in signed):

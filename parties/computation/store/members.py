@@ -7,12 +7,13 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import NamedTuple
 
-from inpp.parties.computation.store import audit, declines, files, releases
+from inpp.parties.computation.store import audit, files, releases
 from inpp.parties.computation.store.home import OPERATOR, ComputeHome
 from inpp.protocol import certificates
 from inpp.protocol.channel import Denied
 from inpp.protocol.identity import Invite, Role
 from inpp.protocol.messages import OwnerState, reason_text
+from inpp.protocol.v1.releases_pb2 import ReportStateRequest
 from inpp.storage.errors import InppError, InputError, quoted
 from inpp.storage.values import timestamp
 
@@ -22,7 +23,7 @@ _NAME = re.compile(r"\w[\w .'&-]{0,59}")
 
 
 class Caller(NamedTuple):
-    """`role` is None for an invite, which may only enrol."""
+    """The party behind a call. `role` is None for an invite, which may only enrol."""
 
     party: int
     name: str
@@ -33,7 +34,7 @@ class Caller(NamedTuple):
 def invite(
     home: ComputeHome, name: str, role: Role, lifetime: timedelta = INVITE_LIFETIME
 ) -> Invite:
-    """A new invite. It voids one of the same name that is still open."""
+    """Make an invite, and void one of the same name that is still open."""
     if not _NAME.fullmatch(name) or name != name.strip():
         raise InputError(
             f"{name!r} cannot name a party. Use up to 60 letters, digits, spaces and . - _ ' &"
@@ -66,7 +67,7 @@ def invite(
 
 
 def enrol(home: ComputeHome, invited: Caller, request: str) -> tuple[str, Role]:
-    """The party's certificate and role. Only the first key to ask gets one."""
+    """Issue the party's certificate, and give its role. Only the first key to ask gets one."""
     certificate = home.authority.issue_client(
         request, f"party {invited.party}", home.party_lifetime
     )
@@ -124,7 +125,7 @@ def unconfirmed(home: ComputeHome) -> dict[str, Role]:
 
 
 def confirm(home: ComputeHome, names: Sequence[str]) -> None:
-    """The operator's word that parties of a restored home were not revoked after its backup."""
+    """Take the operator's word that parties of a restored home were not revoked since."""
     waiting = unconfirmed(home)
     if unknown := [name for name in names if name not in waiting]:
         raise InputError(
@@ -179,22 +180,28 @@ def note_svm(home: ComputeHome, owner: Caller, refuses: bool) -> None:
         connection.execute(update, (refuses, owner.party))
 
 
-def report_state(
-    home: ComputeHome, owner: Caller, state: str, reason: str, superseded: str = ""
-) -> None:
-    """A daemon reports only after it has sent any withdrawal or erasure that is missing here."""
+def report_state(home: ComputeHome, owner: Caller, said: ReportStateRequest) -> None:
+    """Store an owner's state, and drop a release that it says is superseded.
+
+    A daemon reports only after it has sent any withdrawal or erasure that is missing here.
+    """
+    state, reason, superseded = said.state, reason_text(said.reason), said.superseded_digest
     if state not in list(OwnerState):
         raise InputError(f"The state must be one of {', '.join(OwnerState)}.")
     with home.database.transaction() as connection:
-        declines.note(connection, owner.party, state, reason_text(reason))
+        query = "SELECT state, reason FROM parties WHERE id = ?"
+        before = tuple(connection.execute(query, (owner.party,)).fetchone())
+        if state == OwnerState.DECLINED and before != (state, reason):  # a daemon repeats it
+            audit.record(connection, owner.name, "declined", reason)
         connection.execute(
             "UPDATE parties SET state = ?, reason = ?, awaited = 0 WHERE id = ?",
-            (state, reason_text(reason), owner.party),
+            (state, reason, owner.party),
         )
         stale = (
             "DELETE FROM releases WHERE owner = ? AND json_extract(contribution, '$.digest') = ?"
         )
-        if was_stale := connection.execute(stale, (owner.name, superseded)).rowcount:
+        was_stale = connection.execute(stale, (owner.name, superseded)).rowcount
+        if was_stale:
             audit.record(connection, owner.name, "disowned", f"the superseded {superseded}")
     if was_stale:
         files.sweep(home)

@@ -16,7 +16,7 @@ from inpp.storage.values import timestamp
 
 
 def held_digest(home: ComputeHome, owner: str) -> str:
-    """Empty if there is none, or its file is lost or damaged, so that the owner sends it again."""
+    """Give the digest of an owner's release, or "" if it has none or must send it again."""
     found = integrity.find(home, "release", owner)
     return found.digest if found and not found.fault else ""
 
@@ -29,7 +29,7 @@ def contribution_of(home: ComputeHome, owner: str) -> tuple[Contribution, Path] 
 
 
 def open_stored(home: ComputeHome, release: Contribution, path: Path) -> IO[bytes]:
-    """Raises `Damaged`, and has the owner's daemon hear of it."""
+    """Open a stored release, or raise `Damaged` and have the owner's daemon hear of it."""
     try:
         return integrity.open_checked(
             path, release.digest, f"The stored release of {release.owner!r}"
@@ -82,9 +82,11 @@ def withdraw(home: ComputeHome, owner: str, entry: str = "") -> WithdrawResponse
             (OwnerState.WITHDRAWN, owner),
         )
         _note_withdrawal(connection, owner, entry)
-        sets = [plural(reply.submissions_deleted, "submission")] * bool(reply.submissions_deleted)
-        deleted = ", ".join([*reply.deleted_models, *sets])
-        audit.record(connection, owner, "withdrew", deleted and f"deleting {deleted}")
+        deleted = list(reply.deleted_models)
+        if reply.submissions_deleted:
+            deleted.append(plural(reply.submissions_deleted, "submission"))
+        detail = f"deleting {', '.join(deleted)}" if deleted else ""
+        audit.record(connection, owner, "withdrew", detail)
     files.sweep(home)
     return reply
 
@@ -103,7 +105,7 @@ def retract(home: ComputeHome, labeller: str, mark: str) -> int:
 def take_back(
     home: ComputeHome, connection: sqlite3.Connection, owner: str, event: str
 ) -> WithdrawResponse:
-    """`drop`, and the same for the models that have learned from the owner."""
+    """Do as `drop` does, and the same for the models that have learned from the owner."""
     reply = drop(home, connection, owner, event)
     connection.execute("UPDATE contributions SET withdrawn = 1 WHERE owner = ?", (owner,))
     delete_bundles(home, connection, owner, reply)
@@ -116,7 +118,7 @@ def delete_bundles(
     owner: str,
     reply: WithdrawResponse | EraseResponse,
 ) -> None:
-    """Those that hold the owner's boxes. They are listed in `reply`, as are its other models."""
+    """Delete the bundles that hold the owner's boxes. List them, and its others, in `reply`."""
     files.discard_bundles_set_aside(home, connection, owner)
     for model, contains_boxes in connection.execute(
         "SELECT id, contains_boxes FROM models JOIN contributions USING (job) "
@@ -137,7 +139,7 @@ def drop(
 
 
 def drop_release(home: ComputeHome, connection: sqlite3.Connection, party: str, event: str) -> bool:
-    """With its copies that were set aside, and any job that has one. False if there was none."""
+    """Delete a release, its set-aside copies and the jobs that use it. False if there was none."""
     connection.execute(
         "UPDATE jobs SET state = 'cancelled', reason = ? WHERE state IN ('queued', 'running') "
         "AND id IN (SELECT job FROM contributions WHERE owner = ?)",

@@ -1,6 +1,8 @@
 """The computation party's database."""
 
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from inpp.parties.computation.store.audit import AuditedDatabase
@@ -233,30 +235,32 @@ def create_state(folder: Path) -> Database:
 
 def check_state(folder: Path, database: Database) -> None:
     """Read all of it. Opening it finds damage only in the pages that it happens to need."""
-    try:
+    with _naming_damage(folder):
         is_sound = database.query("PRAGMA integrity_check")[0][0] == "ok" and not any(
             database.query(f"SELECT 1 FROM {table} WHERE NOT json_valid({column})")
             for table, column in _JSON_COLUMNS
         )
-    except sqlite3.DatabaseError as error:
-        if not is_damaged_database(error):
-            raise
-        is_sound = False
     if not is_sound:
         raise LostState(folder, f"{STATE_FILE} is damaged")
 
 
 def open_state(folder: Path) -> Database:
-    try:
+    with _naming_damage(folder):
         database = AuditedDatabase(folder / STATE_FILE, MIGRATIONS, keep_open=True)
         has_study = database.query("SELECT 1 FROM study")
+    if not has_study:
+        database.close()
+        raise LostState(folder, f"{STATE_FILE} holds no study")
+    return database
+
+
+@contextmanager
+def _naming_damage(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except NoDatabase as error:
         raise LostState(folder, str(error)) from None
     except sqlite3.DatabaseError as error:
         if not is_damaged_database(error):
             raise
         raise LostState(folder, f"{STATE_FILE} is damaged") from None
-    if not has_study:
-        database.close()
-        raise LostState(folder, f"{STATE_FILE} holds no study")
-    return database

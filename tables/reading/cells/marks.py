@@ -25,7 +25,7 @@ _SAMPLE = 10_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Marks:
-    """`columns` are those of a file that were written as text.
+    """Settles the decimal marks of the `columns` of a file that were written as text.
 
     The user has `given` a decimal mark, or not, and `likely` is the custom of the file's kind.
     No single cell can turn one reading of another into the other: at most it puts it in doubt.
@@ -66,7 +66,7 @@ class Marks:
     def _by_little(
         self, written: str, shown: Counter[str], own: str | None, has_hundreds: bool
     ) -> str | None:
-        """Another column's mark is only a hint, since each may come from another system."""
+        """Settle it on few cells. Another column is only a hint: each may have its own source."""
         wider = self._by_file(written)
         if not shown.total():
             return wider if wider == written or has_hundreds else None
@@ -75,7 +75,7 @@ class Marks:
         return own if own == wider or (own == written and wider is None) else None
 
     def _by_file(self, written: str) -> str | None:
-        """To read a mark as decimal, one sign will do: a column, or the custom. Else, both."""
+        """Settle it by the file. For decimals, a column or the custom will do; else, both."""
         other, proven = OTHER[written], {mark for mark, cells in self._proofs.items() if cells > 1}
         if other not in proven and (self.likely == written or self._proofs.keys() == {written}):
             return written

@@ -12,7 +12,7 @@ _SHORT_DATE = re.compile(r"(\d\d?)-([a-z]{3})|([a-z]{3})-(\d\d?)")
 
 
 class Names:
-    """`codes` stand for `names`, and those in `missing` for a gap.
+    """Matches cells to `names`. `codes` stand for those, and `missing` ones for no value.
 
     `labels` are a statistics file's own, by its codes. A cell is then known by its label, or else
     by its code, unless another label shows that the file's codes are not the schema's.
@@ -83,7 +83,8 @@ def _bands_of(text: str) -> list[tuple[int, int]]:
     """The bands, such as `5-9` or `10-14`, that a spreadsheet would have saved as this date."""
     if iso := _ISO_DATE.fullmatch(text):
         year, month, day = map(int, iso.groups())
-        return [(month, day), (day, month), *[(month, year)] * (day == 1)]
+        bands = [(month, day), (day, month)]
+        return [*bands, (month, year)] if day == 1 else bands
     if (short := _SHORT_DATE.fullmatch(text.lower())) and (short[2] or short[3]) in _MONTHS:
         month, number = _MONTHS.index(short[2] or short[3]), int(short[1] or short[4])
         return [(month, number), (number, month)]

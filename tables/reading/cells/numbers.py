@@ -65,6 +65,16 @@ class Ranges:
     def given(self) -> np.ndarray:
         return np.asarray(np.isfinite(self.lo) | np.isfinite(self.hi))
 
+    @property
+    def written(self) -> np.ndarray:
+        """The lower ends as the file has them, before any --scale."""
+        return self.lo if self.unscaled is None else self.unscaled
+
+    @property
+    def unreadable(self) -> np.ndarray:
+        """Which cells are bad, or have their ends the wrong way round."""
+        return np.asarray(self.bad | (self.lo > self.hi))
+
     def stating(self, unit: str) -> np.ndarray:
         """Which values are in this very spelling of a unit. Where no cell states one, all are."""
         if self.units is None:
@@ -72,12 +82,12 @@ class Ranges:
         return np.asarray(self.given & np.asarray(pc.equal(self.units, unit)))
 
     def unread(self, cells: np.ndarray) -> "Ranges":
-        """With these cells as bad ones."""
+        """Mark these cells as bad ones."""
         lo, hi = np.where(cells, -np.inf, self.lo), np.where(cells, np.inf, self.hi)
         return replace(self, lo=lo, hi=hi, bad=self.bad | cells)
 
     def skipping(self, cells: np.ndarray) -> "Ranges":
-        """With these cells, and the bad ones, as gaps."""
+        """Count these cells, and the bad ones, as missing."""
         skipped = self.bad | cells if self.skipped is None else self.bad | cells | self.skipped
         return replace(self.unread(skipped), bad=np.zeros_like(skipped), skipped=skipped)
 
@@ -120,7 +130,7 @@ class NumberReader:
         return Ranges(lo, hi, text.bad | stored.bad, text.ambiguous, text.remarks, units)
 
     def _read(self, column: pa.ChunkedArray, mark: str | None, own: str | None = None) -> Ranges:
-        """`mark` is that of stored numbers. `own` is the column's, by the schema."""
+        """Parse cells. `mark` is that of stored numbers, and `own` the column's by the schema."""
         if (plain := self._as_plain(column, mark)) is not None:
             nowhere = np.zeros(len(plain), bool)
             return Ranges(*_closed(plain, plain), nowhere, nowhere)
@@ -139,7 +149,7 @@ class NumberReader:
             values[0, is_open[0] & ~is_open[1]] = -np.inf
             values[1, is_open[1] & ~is_open[0]] = np.inf
         if matches(cells.filter(gap), "(?i)^none$").any():
-            remarks += ("read 'none' as a gap, not as zero,",)
+            remarks += ("read 'none' as missing, not as zero,",)
         bad = np.isnan(values).any(axis=0) & ~gap & ~ambiguous
         lo, hi = _closed(values[0], values[-1])
         units = None if units is None else units.take(which)
@@ -149,8 +159,7 @@ class NumberReader:
         self, ends: pa.Array, weights: np.ndarray, mark: str | None, own: str | None
     ) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
         """(ends, cells) of numbers or NaN; the cells that have two readings; and remarks."""
-        shape, remarks = (-1, len(weights)), ("read both points and commas as decimal marks",)
-        doubtful = np.zeros(len(ends), bool)
+        shape, doubtful = (-1, len(weights)), np.zeros(len(ends), bool)
         if mark is not None:
             return _as_numbers(ends, mark).reshape(shape), doubtful[: len(weights)], ()
         readings = {mark: _as_numbers(ends, mark) for mark in STYLES}
@@ -159,24 +168,24 @@ class NumberReader:
         only = {".": point & ~comma, ",": comma & ~point}
         shown = Counter({m: int(weights[only[m].reshape(shape).any(axis=0)].sum()) for m in only})
         differs = point & comma & (readings["."] != readings[","])
-        hundreds = matches(ends, r"^[+-]?[1-9]\d\d$") if differs.any() else np.zeros_like(differs)
-        has_hundreds = bool(hundreds.any())
-        for written in STYLES if differs.any() else ():
-            if (cells := differs & matches(ends, f"[{written}]")).any():
-                if settled := self._marks.settle(written, shown, own, has_hundreds=has_hundreds):
-                    values[cells] = readings[settled][cells]
-                    only[settled] |= cells
-                else:
-                    values[cells] = (
-                        readings[written][cells] if self._marks.allows(written) else np.nan
-                    )
-                    doubtful |= cells
+        for written in STYLES:
+            cells = differs & matches(ends, f"[{written}]") if differs.any() else differs
+            if not cells.any():
+                continue
+            has_hundreds = bool(matches(ends, r"^[+-]?[1-9]\d\d$").any())
+            if settled := self._marks.settle(written, shown, own, has_hundreds=has_hundreds):
+                values[cells] = readings[settled][cells]
+                only[settled] |= cells
+            else:
+                values[cells] = readings[written][cells] if self._marks.allows(written) else np.nan
+                doubtful |= cells
         is_mixed = only["."].any() and only[","].any()
         ambiguous = np.asarray(doubtful.reshape(shape).any(axis=0))
-        return values.reshape(shape), ambiguous, remarks * bool(is_mixed)
+        remarks = ("read both points and commas as decimal marks",) if is_mixed else ()
+        return values.reshape(shape), ambiguous, remarks
 
     def _as_plain(self, column: pa.ChunkedArray, mark: str | None) -> np.ndarray | None:
-        """The quick way, for a column of machine-written numbers. It gives what `_parse` would."""
+        """Parse machine-written numbers quickly, to what `_parse` would give, or give None."""
         try:
             cells = pc.if_else(pc.equal(column, ""), None, column)
             values: np.ndarray = pc.cast(cells, pa.float64()).to_numpy()
@@ -193,7 +202,7 @@ class NumberReader:
 
 
 def _closed(lo: np.ndarray, hi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From ends that are NaN where there is no number."""
+    """Turn ends that are NaN, where there is no number, into infinite ones."""
     unread = np.isnan(lo) | np.isnan(hi)
     return np.where(unread, -np.inf, lo), np.where(unread, np.inf, hi)
 

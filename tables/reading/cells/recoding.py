@@ -27,7 +27,7 @@ def as_gaps(codes: Iterable[str]) -> dict[str, str]:
 
 
 def recode(column: pa.ChunkedArray, values: Mapping[str, str]) -> pa.ChunkedArray:
-    """With each cell that spells a key of `values` replaced. `-9,0` spells `-9`."""
+    """Replace each cell that spells a key of `values`. `-9,0` spells `-9`."""
     if not values:
         return column
     own, agreed = Vocabulary(values, codes=True), list(values.values())

@@ -39,20 +39,14 @@ def with_one_unit(ranges: Ranges, units: pa.Array, wanted: str) -> tuple[Ranges,
         if 2 * is_usual.sum() > (given & ~is_wanted if is_unit(spelling) else given).sum():
             is_stray, usual = is_stray & ~is_usual, spelling
 
-    rivals = [spellings[at] for at in first if is_unit(spellings[at])] * bool(is_stray.any())
-    is_percent, is_fraction = (
-        given & (names == "%")[unit],
-        is_bare & (ranges.lo > 0) & (ranges.hi < 1),
-    )
-    if (
-        is_fraction.any()
-        and 2 * (ranges.hi[is_percent] > _SMALL_PERCENTAGE).sum() > is_percent.sum()
-    ):
+    rivals = [spellings[at] for at in first if is_unit(spellings[at])] if is_stray.any() else []
+
+    percentages = ranges.hi[given & (names == "%")[unit]]
+    is_fraction = is_bare & (ranges.lo > 0) & (ranges.hi < 1)
+    if is_fraction.any() and 2 * (percentages > _SMALL_PERCENTAGE).sum() > len(percentages):
         is_stray, rivals = is_stray | is_fraction, ["%", "fractions of 1"]
-    remarks = (f"took cells that state no unit to be in {usual},",) * bool(usual and is_bare.any())
-    return replace(
-        ranges.unread(is_stray),
-        unit=usual,
-        remarks=ranges.remarks + remarks,
-        rival_units=tuple(rivals) if len(rivals) > 1 else (),
-    ), is_wanted
+    remarks, rival_units = ranges.remarks, tuple(rivals) if len(rivals) > 1 else ()
+    if usual and is_bare.any():
+        remarks += (f"took cells that state no unit to be in {usual},",)
+    settled = replace(ranges.unread(is_stray), unit=usual, remarks=remarks, rival_units=rival_units)
+    return settled, is_wanted

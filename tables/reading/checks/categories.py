@@ -8,7 +8,7 @@ from inpp.tables.limits import ALWAYS_NAMED
 from inpp.tables.reading.checks.missing import means_missing
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary, fold, likely_meant, natural_order
-from inpp.tables.wording import option, share
+from inpp.tables.wording import option, share, value_options
 
 _FEWEST_ROWS = 5  # a rarer spelling is a slip, and may be one person's own
 _FEW_CATEGORIES = 6
@@ -24,7 +24,7 @@ def check_categories(
     schema: Schema,
     encoding: str | None,
 ) -> Iterator[str]:
-    """`known` and `unknown` count the people of each spelling. No row has an `unused` category.
+    """Say what is wrong with a column's categories. No row has an `unused` one.
 
     An inferred schema names no rare category, so some unknown ones are to be expected.
     `encoding` is the file's, if that is not Unicode.
@@ -56,8 +56,8 @@ def check_categories(
 
     named = common if len(common) <= _MOST_NAMED else []
     fixes = [_fix(column.name, text, guesses[text]) for text in named]
-    fixes = fixes or [option("map-value", f"{column.name}:YOURS=THEIRS")]
-    fate = repr(column.other) if column.other else "gaps"
+    fixes = fixes or [value_options(column.name)]
+    fate = repr(column.other) if column.other else "missing"
     said = [
         f"{share(strange / filled)} of its cells hold {quoted(named, _MOST_NAMED) or 'values'}, "
         f"which the schema does not list, and are read as {fate}.",
@@ -72,14 +72,15 @@ def check_categories(
 
 
 def _code_page(column: CategoryColumn, unknown: Mapping[str, int], encoding: str) -> str | None:
-    """The one in which the most unknown spellings are categories, if any is."""
+    """Find the code page in which the most unknown spellings are categories, if any is."""
     listed = Vocabulary(column.categories)
     saved = [text.encode(encoding, "replace") for text in unknown if not text.isascii()][:100]
 
     def found(page: str) -> int:
         return sum(bool(listed.matches(each.decode(page, "replace"))) for each in saved)
 
-    return best if found(best := max(_CODE_PAGES, key=found)) else None
+    best = max(_CODE_PAGES, key=found)
+    return best if found(best) else None
 
 
 def _fix(column: str, text: str, guess: str | None) -> str:
@@ -94,4 +95,4 @@ def _listing(column: CategoryColumn) -> str:
         repr(name) + (f" ({codes[name]})" if name in codes else "") for name in column.categories
     ]
     more = len(shown) - _MOST_NAMED
-    return ", ".join(shown[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
+    return ", ".join(shown[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -23,7 +23,7 @@ from inpp.tables.wording import option, renaming, share
 _SAMPLE = 10_000
 _FEWEST_ROWS = 5  # among fewer, a column may be empty by chance
 _FEWEST_SWAPPED = 3
-_IF_LACKING = "If this site does not record it, it stays a gap in every row."
+_IF_LACKING = "If this site does not record it, it stays missing in every row."
 
 
 class ColumnCheck:
@@ -59,7 +59,7 @@ class ColumnCheck:
         return tuple(each for each in self.misfits if not names.matches(each.column or ""))
 
     def absent(self, name: str, headers: Sequence[str]) -> None:
-        """`headers` are the table's."""
+        """Note a column that is not among the table's `headers`."""
         way = renaming(name, [header for header in headers if not self._agreed.matches(header)])
         said = f"The table lacks it. If it has another name, pass {way}. {_IF_LACKING}"
         self.misfits.append(Misfit(name, said, is_lacking=True))
@@ -108,14 +108,15 @@ class ColumnCheck:
         is_given = ranges.given
         if not is_given.any():
             return self._empty(column.name, len(is_given))
-        if len(rows := self.one_each(is_given)) < self._fewest:
+        rows = self.one_each(is_given)
+        if len(rows) < self._fewest:
             return None
         if column.kind == "integer" and column.grid == (0, 1, 2) and (ranges.lo[rows] == 1).all():
             self._only_ticks(column.name, "0", len(rows), len(self.one_each(~is_given)))
 
         # A code for missing is known by how it is written, and one row of it is enough to matter.
         searched = _sample(np.flatnonzero(is_given) if self._fewest == 1 else rows)
-        written = ranges.lo if ranges.unscaled is None else ranges.unscaled
+        written = ranges.written
         ends = expected_ends(column) if ranges.unscaled is None else (-np.inf, np.inf)
         values = written[searched][np.isfinite(written[searched])]
         codes = likely_missing(values, ends)
@@ -139,7 +140,7 @@ class ColumnCheck:
         is_blank: np.ndarray,
         encoding: str | None,
     ) -> None:
-        """Row r holds `spellings[which[r]]`. `possible` has the categories that each one names."""
+        """Judge the cells. Row r holds `spellings[which[r]]`, which names those `possible`."""
         counts = np.bincount(which[self.one_each(~is_blank[which])], minlength=len(spellings))
         if not counts.any():
             return self._empty(column.name, len(which))
@@ -156,14 +157,9 @@ class ColumnCheck:
             {spellings[at]: int(counts[at]) for at in np.flatnonzero(counts * is_so).tolist()}
             for is_so in (is_known, ~is_known)
         )
-        found = check_categories(
-            column,
-            known,
-            unknown,
-            unused,
-            self._schema,
-            encoding if sum(unknown.values()) >= self._fewest else None,
-        )
+        if sum(unknown.values()) < self._fewest:
+            encoding = None
+        found = check_categories(column, known, unknown, unused, self._schema, encoding)
         return self._add(column.name, found)
 
     def _only_ticks(self, name: str, no: str, ticked: int, empty: int) -> None:

@@ -30,15 +30,11 @@ def check_file(path: Path, schema: Schema, options: ReadOptions | None = None) -
         table = read_table(path, schema, options)
         if table.find(schema.label) is None and not has_sets(table):
             way = renaming(schema.label, table.names)
-            lack = Misfit(
-                schema.label, f"The table lacks the label. If it has another name, pass {way}."
-            )
-            check.misfits.append(lack)
+            lack = f"The table lacks the label. If it has another name, pass {way}."
+            check.misfits.append(Misfit(schema.label, lack))
         records = bind(table, schema, options, labelled=not check.misfits, check=check)
     except ManyProblems as error:
-        unread = [
-            Misfit(column, problem[:1].upper() + problem[1:]) for column, problem in error.found
-        ]
+        unread = [Misfit(column, text[:1].upper() + text[1:]) for column, text in error.found]
         named = {misfit.column for misfit in unread}
         return Checked(unread + [each for each in check.misfits if each.column not in named])
     except InputError as error:

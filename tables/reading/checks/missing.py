@@ -78,7 +78,9 @@ def _written_codes(values: np.ndarray, ends: tuple[float, float] | None) -> list
         else:
             is_true[at] = True
     others = values[~np.isin(values, found)]
-    return sorted(found + [0.0] * _is_zero_a_code(others, is_expected=low <= 0))
+    if _is_zero_a_code(others, is_expected=low <= 0):
+        found.append(0.0)
+    return sorted(found)
 
 
 def _detached(values: np.ndarray) -> list[float]:
@@ -96,9 +98,8 @@ def _detached(values: np.ndarray) -> list[float]:
         bulk = max(parts, key=lambda part: (len(part) >= _MANY_VALUES, counts[part].sum()))
         for side in (np.arange(bulk[0]), np.arange(bulk[-1] + 1, len(distinct))):
             rows = counts[side].sum()
-            if rows >= max(_FEWEST_DETACHED, len(values) / 100) and _is_cluster(
-                distinct[side], distinct[bulk], rows, len(values)
-            ):
+            are_enough = rows >= max(_FEWEST_DETACHED, len(values) / 100)
+            if are_enough and _is_cluster(distinct[side], distinct[bulk], rows, len(values)):
                 found.update(distinct[side].tolist())
     return sorted(found)
 
@@ -125,17 +126,15 @@ def _is_cluster(side: np.ndarray, bulk: np.ndarray, rows: int, total: int) -> bo
 def _stands_apart(
     code: float, rest: np.ndarray, rows: int, fewest: float, total: int, *, is_outside: bool
 ) -> bool:
-    """`rest` is sorted. A code that `is_outside` what a schema expects needs fewer `rows`."""
+    """Whether a code is far from the sorted `rest`. Outside a schema's ends, fewer rows do."""
     is_low, counts = code < rest[0], np.unique(rest, return_counts=True)[1]
     gap = rest[0] - code if is_low else code - rest[-1]
     width = float(np.ptp(np.quantile(rest, [0.01, 0.99])))
     is_fine, is_common = len(counts) >= _MANY_VALUES, rows >= max(5, total / 50)
     if is_low and rest[0] >= 0:  # nothing else is negative
         is_clear = is_outside or gap >= 3
-        return bool(
-            (is_clear and (rows >= min(fewest, _FEWEST_ROWS) or code <= -7))
-            or (is_fine and is_common)
-        )
+        is_no_slip = rows >= min(fewest, _FEWEST_ROWS) or code <= -7
+        return bool((is_clear and is_no_slip) or (is_fine and is_common))
     is_spike = is_fine and not is_low and rows >= max(total / 20, 5 * counts[-3:].max())
     is_far, is_remote = gap >= max(0.75 * width, 3), gap >= 3 * width + 3
     if is_outside:
@@ -144,7 +143,7 @@ def _stands_apart(
 
 
 def _is_zero_a_code(values: np.ndarray, *, is_expected: bool) -> bool:
-    """Where zero is a true amount, small amounts are common too, or nearly everyone has none."""
+    """Whether 0 is a code. Where it is an amount, small ones are common, or nearly all are 0."""
     zeros, rest = int((values == 0).sum()), values[values != 0]
     if zeros < max(5, len(values) / 50) or len(np.unique(rest)) < _MANY_VALUES:
         return False

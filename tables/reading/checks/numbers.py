@@ -13,7 +13,7 @@ from inpp.tables.limits import ALWAYS_NAMED
 from inpp.tables.reading.checks.missing import are_quotable
 from inpp.tables.schema import Schema
 from inpp.tables.units import Conversion, conversions
-from inpp.tables.wording import option, share
+from inpp.tables.wording import missing_options, option, share, value_options
 
 _ENOUGH, _PLENTY = 20, 50  # values, to speak of how they are spread
 _FEWEST_VALUES = 5
@@ -42,12 +42,11 @@ def check_numbers(column: NumericColumn, values: np.ndarray, schema: Schema) -> 
         )
     elif recoding := _other_codes(expected, values):
         yield recoding
-    elif (
-        sign := (_beyond_draft if expected.is_drafted else _beyond)(expected, values)
-        or _displaced(expected, values)
-        or _fractions(expected, values)
-    ):
-        yield f"{sign} {_advise(expected, values)}"
+    else:
+        beyond = _beyond_draft if expected.is_drafted else _beyond
+        sign = beyond(expected, values) or _displaced(expected, values)
+        if sign := sign or _fractions(expected, values):
+            yield f"{sign} {_advise(expected, values)}"
 
 
 def expected_ends(column: NumericColumn) -> tuple[float, float]:
@@ -55,7 +54,7 @@ def expected_ends(column: NumericColumn) -> tuple[float, float]:
 
 
 def describe_codes(name: str, codes: list[float], values: np.ndarray, fewest: int) -> Iterator[str]:
-    """Values that hardly repeat are people's own, and are not quoted."""
+    """Describe likely codes. Values that hardly repeat are people's own, and are not quoted."""
     if (rows := int(np.isin(values, codes).sum())) < fewest:
         return
     part = share(rows / len(values))
@@ -69,8 +68,7 @@ def describe_codes(name: str, codes: list[float], values: np.ndarray, fewest: in
     written = [f"{code:.10g}" for code in codes]
     yield (
         f"{part} of its values are {' or '.join(written)}, which stands apart and is likely a code "
-        "for missing. If so, pass "
-        f"{' '.join(option('missing', f'{name}={code}') for code in written)}."
+        f"for missing. If so, pass {missing_options(name, written)}."
     )
 
 
@@ -121,7 +119,7 @@ class _Expected:
 
 
 def _other_codes(expected: _Expected, values: np.ndarray) -> str | None:
-    """Such as 1 and 2 for 0 and 1: as many codes as the schema has room for, but other ones."""
+    """Describe as many codes as the schema has room for, but others: 1 and 2 for 0 and 1."""
     column = expected.column
     low, high, own = column.starts[0], column.ends[-1], np.unique(values)
     if column.kind != "integer" or not len(own) <= high - low + 1 <= _MOST_CODES or (own % 1).any():
@@ -132,8 +130,8 @@ def _other_codes(expected: _Expected, values: np.ndarray) -> str | None:
     is_many = is_outside.sum() >= max(3, len(values) / 5) and not expected.may_be_rare(is_outside)
     if not (is_many or (is_shifted and len(own) <= 5 and is_outside.sum() >= 3)):
         return None
-    pairs = [f"{code:g}={code + shift:g}" for code in own] if is_shifted else ["YOURS=THEIRS"]
-    options = " ".join(f"{option('map-value', f'{column.name}:{pair}')}" for pair in pairs)
+    pairs = [f"{code:g}={code + shift:g}" for code in own] if is_shifted else []
+    options = value_options(column.name, pairs)
     return (
         f"Its values run from {own[0]:g} to {own[-1]:g} and the schema's from {low:g} to {high:g}, "
         f"so they are likely other codes. Look up what each means, and translate it: {options}."
@@ -141,7 +139,7 @@ def _other_codes(expected: _Expected, values: np.ndarray) -> str | None:
 
 
 def _beyond(expected: _Expected, values: np.ndarray) -> str | None:
-    """An inferred grid ends where other sites' patients do, so some may lie a little beyond it."""
+    """Describe values beyond the range. Other sites' patients may well lie a little beyond."""
     is_beyond, is_far, most = ~expected.holds(values), _is_far(expected, values), 0.5
     if is_beyond.any() and expected.column.range:
         # Few may be beyond a wide range, as with pounds for kilograms.
@@ -156,7 +154,7 @@ def _beyond(expected: _Expected, values: np.ndarray) -> str | None:
 
 
 def _beyond_draft(expected: _Expected, values: np.ndarray) -> str | None:
-    """A coarse range omits the people at each end, who in a long tail lie far beyond it."""
+    """Describe values beyond a coarse range, which omits each end's people, as in a long tail."""
     if expected.holds(values).all():
         return None
     is_far, is_convertible = _is_far(expected, values), _fits_better_converted(expected, values)
@@ -196,7 +194,7 @@ def _describe_beyond(expected: _Expected, values: np.ndarray) -> str:
 
 
 def _fractions(expected: _Expected, values: np.ndarray) -> str | None:
-    """A weight may be rounded at one site and not at another, but a count or a code is whole."""
+    """Describe fractions in a count or a code. A weight may be rounded at only one site."""
     column, is_fraction = expected.column, values % 1 != 0
     is_count = column.kind == "integer" and column.cells <= _MOST_CODES
     if (
@@ -250,7 +248,7 @@ def _displaced(expected: _Expected, values: np.ndarray) -> str | None:
 
 
 def _shrunk(expected: _Expected, values: np.ndarray) -> str | None:
-    """A smaller unit leaves most of a drafted range empty. A long tail does too, but less."""
+    """Describe a drafted range left mostly empty, as by a smaller unit, or less by a long tail."""
     middle, top = np.quantile(values, [0.5, 0.99])
     if middle <= 0:
         return None
@@ -266,9 +264,8 @@ def _shrunk(expected: _Expected, values: np.ndarray) -> str | None:
 
 def _conversion(expected: _Expected, values: np.ndarray) -> Conversion | None:
     """The usual conversion for this quantity that makes the values fit best, if one does."""
-    return _best(
-        expected, values, expected.conversions, 1.6 if expected.quantiles is not None else 10
-    )
+    slack = 10 if expected.quantiles is None else 1.6
+    return _best(expected, values, expected.conversions, slack)
 
 
 def _best(
@@ -296,6 +293,5 @@ def _advise(expected: _Expected, values: np.ndarray) -> str:
         )
     return (
         f"If they are in another unit, pass {option('scale', f'{name}=FACTOR')}; if they are "
-        f"codes, {option('map-value', f'{name}:YOURS=THEIRS')} or "
-        f"{option('missing', f'{name}=CODE')}. {otherwise}"
+        f"codes, {value_options(name)} or {missing_options(name, ['CODE'])}. {otherwise}"
     )

@@ -11,6 +11,7 @@ from inpp.tables.reading.cells.names import Names
 from inpp.tables.reading.checks.columns import ColumnCheck
 from inpp.tables.reading.table import RawTable
 from inpp.tables.sets import Boxes
+from inpp.tables.wording import value_options
 
 _COUNTRY = re.compile("[A-Z]{2}")  # among such codes, NA may be Namibia's
 
@@ -40,8 +41,10 @@ def read_categories(
             possible[row] = is_blank[row] = True
         elif found:
             possible[row, found] = True
-        elif "|" in text and all(parts := [names.matches(part) or [] for part in text.split("|")]):
-            possible[row, np.concatenate(parts)] = True
+        elif "|" in text:
+            parts = [names.matches(part) or [] for part in text.split("|")]
+            if all(parts):
+                possible[row, np.concatenate(parts)] = True
 
     if any(map(names.is_known_only_by_code, spellings)):
         notes.append(
@@ -49,20 +52,21 @@ def read_categories(
             "schema's. If the codes mean something else here, translate them with --map-value."
         )
     are_countries = all(map(_COUNTRY.fullmatch, {*column.categories} - {column.other}))
-    if are_countries and "NA" in spellings and is_blank[at := spellings.index("NA")]:
+    if are_countries and "NA" in spellings and is_blank[spellings.index("NA")]:
+        cells = plural(int((which == spellings.index("NA")).sum()), "cell")
         notes.append(
-            f"{table.source}: read {plural(int((which == at).sum()), 'cell')} of 'NA' in "
-            f"{column.name!r} as gaps. If it is a category, ask the operator to list it."
+            f"{table.source}: read {cells} of 'NA' in {column.name!r} as missing. If it is a "
+            "category, ask the operator to list it."
         )
     check.categories(column, spellings, which, possible, is_blank, table.encoding)
     unlisted = possible.sum(axis=1) == 0
     if unlisted.any():
-        fate = "gaps" if column.other is None else repr(column.other)
+        fate = "missing" if column.other is None else repr(column.other)
         possible[unlisted] = [column.other in (None, name) for name in column.categories]
         rows = table.rows[unlisted[which]]
         notes.append(
             f"{table.source}: read {plural(len(rows), 'cell')} in {column.name!r} as {fate}, "
             f"since the schema does not list the category ({name_rows(rows)}). If it has another "
-            f"name for it, use --map-value {f'{column.name}:YOURS=THEIRS'!r}."
+            f"name for it, use {value_options(column.name)}."
         )
     return Categories(Boxes.of_categories(possible)[which], is_blank[which], unlisted[which])

@@ -47,8 +47,7 @@ def report_labels(
         if not (labels := _unexplained(table, position, column)):
             continue
         meant = read_labels_of(table, position, column)
-        cells = table.cells[position].to_numpy()
-        written = ranges.lo if ranges.unscaled is None else ranges.unscaled
+        cells, written = table.cells[position].to_numpy(), ranges.written
         plain = written[np.isfinite(written) & ~np.isin(cells, list(labels))]
         fates: dict[str, list[str]] = {}
         for code in filter({*cells}.__contains__, labels):
@@ -72,7 +71,8 @@ def _unexplained(table: RawTable, position: int, column: NumericColumn | None) -
 
 
 def _says_missing(label: str) -> bool:
-    """
+    """Whether a code's label says that the value is missing.
+
     >>> [_says_missing(label) for label in ("98. Don't know", "Refused/DK", "Not detected")]
     [True, True, False]
     """
@@ -83,7 +83,8 @@ def _says_missing(label: str) -> bool:
 
 
 def _band(label: str) -> tuple[str, str] | None:
-    """
+    """Give the cell and the unit that a band's label spells, if it is one.
+
     >>> _band("Aged 18 to 39 years"), _band("90 or older"), _band("1 - Agree")
     (('18-39', 'year'), ('>90', ''), None)
     """
@@ -114,7 +115,7 @@ def _stands_out(code: str, plain: np.ndarray) -> bool:
 
 def _advise(name: str, code: str, label: str) -> str:
     return (
-        f"The file labels {code} as {label!r}, so it may be no measurement. If it is a gap, pass "
+        f"The file labels {code} as {label!r}, so it may be no measurement. If it is missing, pass "
         f"{option('missing', f'{name}={code}')}; if not, say what it is with "
         f"{option('map-value', f'{name}:{code}=THEIRS')}."
     )

@@ -92,7 +92,7 @@ def set_spellings(
 def read_labels(
     table: RawTable, schema: Schema, options: ReadOptions, problems: Problems
 ) -> LabelSets:
-    """The label and `not_label` together. A row with neither, or a table, is unlabelled."""
+    """Read the label and `not_label` together. A row with neither, or a table, is unlabelled."""
     ruled_out = np.zeros((len(table), len(schema.classes)), bool)
     if table.find(schema.label) is not None:
         ruled_out = _read_classes(table, schema, options, problems).ruled_out
@@ -136,8 +136,8 @@ def _read_classes(
     table: RawTable, schema: Schema, options: ReadOptions, problems: Problems
 ) -> LabelSets:
     spellings, which = class_spellings(table, schema.label, options, schema)
-    classes = Vocabulary(schema.classes)
-    codes = np.array([-1 if (i := classes.find(text)) is None else i for text in spellings])[which]
+    found = map(Vocabulary(schema.classes).find, spellings)
+    codes = np.array([-1 if code is None else code for code in found])[which]
     is_unknown = (codes < 0) & np.array([*map(bool, spellings)])[which]
     if not allows_unlisted(table, schema):
         problems.add_cells(table.rows[is_unknown], schema.label, unknown_class(schema))
@@ -145,7 +145,7 @@ def _read_classes(
 
 
 def _split(cell: str, known: Vocabulary) -> list[str]:
-    """At each `|`, except those inside the name of a known class."""
+    """Split a cell at each `|`, except those inside the name of a known class."""
     parts, names = [] if is_gap(cell) else cell.split("|"), []
     while parts:
         ends = range(min(len(parts), 4), 1, -1) if known.has_bar else ()
@@ -166,7 +166,9 @@ def _as_classes(
     )
 
     def as_class(text: str) -> str:
-        if is_mapped := len(mapped := own.matches(text) or []) == 1:
+        mapped = own.matches(text) or []
+        is_mapped = len(mapped) == 1
+        if is_mapped:
             text = agreed[mapped[0]]
         if (found := known.matches(text)) is None:
             return text if is_mapped and not schema else ""

@@ -17,7 +17,7 @@ from inpp.tables.reading.checks.missing import means_missing
 from inpp.tables.reading.columns.labelled import read_labels_of, report_labels
 from inpp.tables.reading.table import RawTable
 from inpp.tables.units import advise_conversion, find_conversion, is_unit, unit_in, usual_unit
-from inpp.tables.wording import option
+from inpp.tables.wording import missing_options, option, value_options
 
 TWO_READINGS = (
     "a point or comma before three digits can mark decimals or thousands. "
@@ -26,6 +26,7 @@ TWO_READINGS = (
 
 _NARROWEST = 1e-300  # a model divides by a cell's width, and that must not overflow
 _MOST_SHARE = 2
+_PERCENT = (0.01, 0)  # as a scale
 _MOST_WORDS = 200
 _DIGITS = 12  # of a converted value, so that 73600 g is 73.6 kg and not a hair more
 
@@ -33,7 +34,7 @@ _DIGITS = 12  # of a converted value, so that 73600 g is 73.6 kg and not a hair 
 def read_numeric(
     table: RawTable, column: NumericColumn, problems: Problems, notes: list[str], check: ColumnCheck
 ) -> Ranges | None:
-    """A schema's column, not yet clipped, or None if the file lacks it."""
+    """Read a schema's column, not yet clipped, or give None if the file lacks it."""
     if (ranges := read_ranges(table, column.name, column)) is None:
         return None
     if ranges.skipped is not None:
@@ -69,7 +70,7 @@ def read_numeric(
 
 
 def read_ranges(table: RawTable, name: str, column: NumericColumn | None = None) -> Ranges | None:
-    """From one column of the file, or from the two that hold its ends.
+    """Read a measure from one column of the file, or from the two that hold its ends.
 
     The result's `unit` is one that the file states, and that is neither converted nor `column`'s.
     """
@@ -128,8 +129,8 @@ def _report_skipped(
         notes.append(f"{table.source}: {rows}, column {name!r}, read as missing: {fix}")
     check.unread(name, ranges.ambiguous, is_filled, TWO_READINGS)
     for cells, fate in ((~ranges.given, "missing"), (ranges.given, "decimals")):
-        if len(doubtful := table.rows[ranges.ambiguous & cells]):
-            rows = name_rows(doubtful)
+        if (ranges.ambiguous & cells).any():
+            rows = name_rows(table.rows[ranges.ambiguous & cells])
             notes.append(f"{table.source}: {rows}, column {name!r}, read as {fate}: {TWO_READINGS}")
 
 
@@ -148,7 +149,7 @@ def _describe_unit(column: NumericColumn, ranges: Ranges, is_bad: np.ndarray) ->
 
 
 def _describe_bad(table: RawTable, name: str, ranges: Ranges) -> str:
-    """Of the cells, it quotes only known units and the usual words for a gap."""
+    """Explain bad cells. It quotes only known units, and the usual words for a missing value."""
     if ranges.rival_units:
         return (
             f"the column is in several units: {' and '.join(ranges.rival_units)}. Convert them to "
@@ -158,11 +159,11 @@ def _describe_bad(table: RawTable, name: str, ranges: Ranges) -> str:
     cells = (pc.unique(table.cells[at].filter(ranges.bad)) for at in table.find_all(name))
     words = {word for each in cells for word in each[:_MOST_WORDS].to_pylist()}
     gaps = sorted(filter(means_missing, words))[:8] or ["WORD"]
-    unit = ", or not in the other cells' unit" * (ranges.units is not None)
+    unit = "" if ranges.units is None else ", or not in the other cells' unit"
     return (
         f"not a number or a range{unit}, so words and numbers are mixed. Correct it, or say what "
-        f"it means: {' '.join(option('missing', f'{name}={word}') for word in gaps)} for a gap, "
-        f"or {option('map-value', f'{name}:WORD=0')} for a number."
+        f"it means: {missing_options(name, gaps)} for a missing value, "
+        f"or {value_options(name, ['WORD=0'])} for a number."
     )
 
 
@@ -179,7 +180,7 @@ def _is_mostly_above(ranges: Ranges, end: float) -> bool:
 
 
 def _read(table: RawTable, position: int, column: NumericColumn | None, wanted: str) -> Ranges:
-    """A cell that states the `wanted` unit is never scaled. All others are, by the one factor."""
+    """Read one column. Cells that state the `wanted` unit are never scaled; all others are."""
     meant = read_labels_of(table, position, column) | as_gaps(column.missing if column else ())
     ranges = table.numbers.read(position, meant, column.decimal if column else None)
     unit, is_wanted = table.units.get(position, ""), np.zeros(len(table), bool)
@@ -192,13 +193,13 @@ def _read(table: RawTable, position: int, column: NumericColumn | None, wanted: 
     if _is_share(column) and not scale and unit == "%" and ranges.units:
         # A workbook stores 64% as 0.64, and the first release drafted its schemas from that.
         is_shown = np.asarray(pc.equal(ranges.units, "%")) & table.is_stored(position)
-        ranges = _scaled(ranges, is_shown, 0.01, 0, whole=False)
+        ranges = _scaled(ranges, is_shown, _PERCENT)
     if scale:
-        return _scaled(ranges, ~is_wanted, *scale, column is not None and column.kind == "integer")
-    is_foreign = (
-        unit and usual_unit(unit) != usual_unit(wanted) and (ranges.given & ~is_wanted).any()
+        return _scaled(ranges, ~is_wanted, scale, column)
+    is_foreign = unit and usual_unit(unit) != usual_unit(wanted)
+    return (
+        replace(ranges, unit=unit) if is_foreign and (ranges.given & ~is_wanted).any() else ranges
     )
-    return replace(ranges, unit=unit) if is_foreign else ranges
 
 
 def _each_alone(
@@ -221,24 +222,27 @@ def _each_alone(
         is_foreign_cell = states(ranges.units, is_foreign)
         if _is_share(column) and not scale:  # a workbook stores 64% as 0.64
             is_shown = ranges.stating("%") & table.is_stored(position)
-            ranges = _scaled(ranges, is_shown, 0.01, 0, whole=False)
+            ranges = _scaled(ranges, is_shown, _PERCENT)
             is_foreign_cell &= ~is_shown
         is_odd |= is_foreign_cell
     if scale:
-        ranges = _scaled(
-            ranges, ~is_wanted, *scale, column is not None and column.kind == "integer"
-        )
+        ranges = _scaled(ranges, ~is_wanted, scale, column)
     elif unit and usual_unit(unit) != usual_unit(wanted):
         ranges = replace(ranges, unit=unit)
     return ranges.skipping(is_odd)
 
 
-def _scaled(ranges: Ranges, cells: np.ndarray, factor: float, offset: float, whole: bool) -> Ranges:
+def _scaled(
+    ranges: Ranges, cells: np.ndarray, scale: tuple[float, float], to: NumericColumn | None = None
+) -> Ranges:
+    """Apply a factor and an offset to some cells, and round them if they go `to` whole numbers."""
+    factor, offset = scale
     with np.errstate(over="ignore"):
         ends = np.stack([ranges.lo, ranges.hi])[:: 1 if factor > 0 else -1] * factor + offset
     distinct, which = np.unique(ends, return_inverse=True)
     ends = np.array([float(f"{value:.{_DIGITS}g}") for value in distinct.tolist()])[which]
-    ends = np.round(ends) + 0.0 if whole and (factor, offset) != (1, 0) else ends
+    if to is not None and to.kind == "integer" and (factor, offset) != (1, 0):
+        ends = np.round(ends) + 0.0
     lo, hi = np.where(cells, ends, [ranges.lo, ranges.hi])
     is_huge = ranges.given & (np.minimum(np.abs(lo), np.abs(hi)) >= LARGEST)
     return replace(ranges, lo=lo, hi=hi, unscaled=ranges.lo).unread(is_huge)

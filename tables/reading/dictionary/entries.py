@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Literal
 
 import numpy as np
@@ -32,9 +33,22 @@ _RAISED = re.compile(r"(?i)<sup>(-?\d+)</sup>")
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
+class Unfit(StrEnum):
+    """Why a column is no feature, as a note ends `Left out as ...`."""
+
+    IDENTIFIER = "an identifier"
+    DATE = "a date or a time"
+    FILE = "a file"
+    LOOKED_UP = "looked up in a database"
+    FREE_TEXT = "free text"
+    UNVALIDATED = "text that is not validated as a number"
+    UNKNOWN_TYPE = "a type that inpp does not know"
+    UNDESCRIBED = "having no type, range or values"
+
+
 @dataclass(frozen=True)
 class Entry:
-    """`choices` go from a code to its label, and are the same where there are no codes.
+    """One column. `choices` go from a code to its label, or are the same without codes.
 
     `unfit` says why the column is no feature. `groups` are its form, and its checkbox. A field that
     `is_calculated` has no type of its own, so as a label it may hold classes.
@@ -49,7 +63,7 @@ class Entry:
     choices: dict[str, str] = field(default_factory=dict)
     ordered: bool = False
     missing: tuple[str, ...] = ()
-    unfit: str = ""
+    unfit: Unfit | None = None
     groups: tuple[str, ...] = ()
     decimal: str | None = None
     is_calculated: bool = False
@@ -88,7 +102,7 @@ def split_at_bars(text: str, code: str) -> list[str]:
 
 
 def parse_range(text: str) -> Ends | None:
-    """Its ends, of which either may be left out, or None if it is no range.
+    """Give a range's ends, of which either may be left out, or None if it is no range.
 
     >>> parse_range("-5:5"), parse_range("0,5 to 12"), parse_range("18-"), parse_range("wide")
     ((-5.0, 5.0), (0.5, 12.0), (18.0, None), None)
@@ -136,11 +150,7 @@ class Rows:
                 found = table.numbers.read(at)
                 values = found.hi if end else found.lo
                 ends[rows[np.isfinite(values)], end] = values[np.isfinite(values)].tolist()
-                problems.add_cells(
-                    table.rows[found.ambiguous],
-                    table.names[at],
-                    TWO_READINGS,
-                )
+                problems.add_cells(table.rows[found.ambiguous], table.names[at], TWO_READINGS)
         return [(low, high) for low, high in ends]
 
 

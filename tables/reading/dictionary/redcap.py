@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from inpp.storage.errors import Problems
-from inpp.tables.reading.dictionary.entries import YES_OR_NO, Entry, Rows, plain_text, split_at_bars
+from inpp.tables.reading.dictionary.entries import (
+    YES_OR_NO,
+    Entry,
+    Rows,
+    Unfit,
+    plain_text,
+    split_at_bars,
+)
 from inpp.tables.spelling import truth
 from inpp.tables.units import is_unit, unit_in
 
@@ -24,14 +31,14 @@ HEADERS = {
 CHECKED, UNCHECKED = "Checked", "Unchecked"
 
 _FIXED_CHOICES = {"yesno": YES_OR_NO, "truefalse": {"0": "False", "1": "True"}}
-_UNFIT = {"notes": "free text", "file": "a file", "sql": "looked up in a database"}
+_UNFIT = {"notes": Unfit.FREE_TEXT, "file": Unfit.FILE, "sql": Unfit.LOOKED_UP}
 
 _TOKEN = re.compile(r""""[^"]*"|'[^']*'|\[[^]]*\]|.""", re.DOTALL)
 _DEEPEST = 100
 
 
 def read_redcap(rows: Rows, problems: Problems) -> Iterator[Entry]:
-    """The first field is the record's id. A checkbox is a column for each choice, as in exports."""
+    """Read the fields. The first is the record's id, and a checkbox is one column per choice."""
     kinds = [_numeric_kind(row) for row in rows]
     limits = rows.limits([kind is not None for kind in kinds], problems)
     for position, (row, kind, (low, high)) in enumerate(zip(rows, kinds, limits, strict=True)):
@@ -39,7 +46,7 @@ def read_redcap(rows: Rows, problems: Problems) -> Iterator[Entry]:
         if not name or shape == "descriptive":
             continue
         is_identifier = position == 0 or truth(row["identifier"])
-        unfit = "an identifier" if is_identifier else ""
+        unfit = Unfit.IDENTIFIER if is_identifier else None
         entry = Entry(name, description=label, unfit=unfit, groups=(row["form"],))
         if shape in ("radio", "dropdown", "checkbox", *_FIXED_CHOICES):
             choices = _FIXED_CHOICES.get(shape) or _choices(row["choices"])
@@ -50,7 +57,7 @@ def read_redcap(rows: Rows, problems: Problems) -> Iterator[Entry]:
             low, high = low or 0, 100 if high is None else high
         note = plain_text(row["note"])
         unit = unit_in(label) or unit_in(note) or (note if is_unit(note) else "")
-        unfit = unfit or ("" if kind else _why_unfit(shape, row["validation"]))
+        unfit = unfit or (None if kind else _why_unfit(shape, row["validation"]))
         entry = replace(entry, unit=unit, low=low, high=high, unfit=unfit)
         if "comma_decimal" in row["validation"].lower():
             entry = replace(entry, decimal=",")
@@ -60,9 +67,10 @@ def read_redcap(rows: Rows, problems: Problems) -> Iterator[Entry]:
 
 
 def _calculated(entry: Entry, formula: str) -> Entry:
-    """A formula that only picks among whole numbers gives the range, and a label's classes."""
+    """Take the range, and a label's classes, from a formula that picks among whole numbers."""
     entry = replace(entry, is_calculated=True)
-    if len(results := sorted(whole_results(formula) or ())) < 2:
+    results = sorted(whole_results(formula) or ())
+    if len(results) < 2:
         return entry
     choices = {str(number): str(number) for number in results}
     return replace(entry, kind="integer", low=results[0], high=results[-1], choices=choices)
@@ -77,16 +85,15 @@ def _numeric_kind(row: dict[str, str]) -> str | None:
     return None
 
 
-def _why_unfit(shape: str, validation: str) -> str:
+def _why_unfit(shape: str, validation: str) -> Unfit:
     if shape != "text":
-        return _UNFIT.get(shape, "a type that inpp does not know")
-    if validation.lower().startswith(("date", "time")):
-        return "a date or a time"
-    return "text that is not validated as a number"
+        return _UNFIT.get(shape, Unfit.UNKNOWN_TYPE)
+    return Unfit.DATE if validation.lower().startswith(("date", "time")) else Unfit.UNVALIDATED
 
 
 def _choices(text: str) -> dict[str, str]:
-    """
+    """Parse a field's choices into labels by code.
+
     >>> _choices("0, No | 1, Yes, <b>twice</b>")
     {'0': 'No', '1': 'Yes, twice'}
     """

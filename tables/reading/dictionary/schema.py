@@ -11,19 +11,20 @@ from inpp.tables import limits
 from inpp.tables.coarse_grid import declared_grid
 from inpp.tables.columns import CategoryColumn, Column, NumericColumn
 from inpp.tables.reading.dictionary import redcap, sheet
-from inpp.tables.reading.dictionary.entries import Entry, Rows, parse_range
+from inpp.tables.reading.dictionary.entries import Entry, Rows, Unfit, parse_range
 from inpp.tables.reading.files import read_table
 from inpp.tables.reading.flags import parse_pairs
 from inpp.tables.reading.inference.follow_up import describe_follow_up, names_follow_up
 from inpp.tables.reading.options import EVERY_COLUMN, ReadOptions
-from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary, fold
+from inpp.tables.wording import option, suggestion
 
 # Is given a question, and returns the answer. An empty one leaves the column out.
 Ask = Callable[[str], str]
 
 _MOST_CLASSES = 12
+_MAY_HOLD_NUMBERS = (Unfit.FREE_TEXT, Unfit.UNVALIDATED, Unfit.UNKNOWN_TYPE, Unfit.UNDESCRIBED)
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class ImportOptions:
 def import_schema(
     path: Path, options: ImportOptions, ask: Ask | None = None
 ) -> tuple[Schema, list[str]]:
-    """The schema and notes on it. Without `ask`, a range that is lacking is an error."""
+    """Make a schema, with notes on it. Without `ask`, a range that is lacking is an error."""
     problems = Problems(str(path))
     entries, notes = _read(path, options.reading, problems)
     problems.raise_if_any()
@@ -56,7 +57,7 @@ def import_schema(
         raise InputError(
             f"{path} gives no range for {quoted(lacking, len(lacking))}. A grid needs one that "
             "does not come from patients. For each, pass the plausible ends, as in "
-            f"--range {f'{lacking[0]}=LOW:HIGH'!r}, or leave it out with --drop."
+            f"{option('range', f'{lacking[0]}=LOW:HIGH')}, or leave it out with --drop."
         )
     if not features:
         raise InputError(" ".join(["No column can serve as a feature.", *notes]))
@@ -99,13 +100,10 @@ def _read(path: Path, reading: ReadOptions, problems: Problems) -> tuple[list[En
 
 
 def _amend(entries: list[Entry], options: ImportOptions, problems: Problems) -> list[Entry]:
-    """With what the user said beside the dictionary."""
+    """Apply what the user said beside the dictionary."""
     names = Vocabulary((entry.name for entry in entries), headers=True)
     groups = Vocabulary((group for entry in entries for group in entry.groups), headers=True)
-    ranges, missing = (
-        parse_pairs(list(options.ranges), "--range"),
-        options.reading.missing,
-    )
+    ranges, missing = parse_pairs(options.ranges, "--range"), options.reading.missing
     for flag, given in (
         ("label", [options.label]),
         ("range", ranges),
@@ -114,18 +112,18 @@ def _amend(entries: list[Entry], options: ImportOptions, problems: Problems) -> 
         ("drop", [name for name in options.drop if not groups.matches(name)]),
     ):
         for name in (name for name in given if not names.matches(name)):
-            hint = RawTable.suggest(name, [entry.name for entry in entries])
+            hint = suggestion(name, [entry.name for entry in entries])
             problems.add(f"there is no column {name!r} for --{flag}. {hint}Correct its spelling.")
 
     entries = list(entries)
     for name in options.keep:
         for at in names.matches(name):
-            entries[at] = replace(entries[at], unfit="")
+            entries[at] = replace(entries[at], unfit=None)
     for name, text in ranges.items():
         for at in names.matches(name):
-            is_identifier = entries[at].unfit == "an identifier"
+            is_identifier = entries[at].unfit == Unfit.IDENTIFIER
             entry = _with_range(entries[at], text)
-            entries[at] = entry if is_identifier else replace(entry, unfit="")
+            entries[at] = entry if is_identifier else replace(entry, unfit=None)
     for name, codes in missing.items():
         for at in range(len(entries)) if name == EVERY_COLUMN else names.matches(name):
             entries[at] = replace(entries[at], missing=(*entries[at].missing, *codes))
@@ -133,7 +131,7 @@ def _amend(entries: list[Entry], options: ImportOptions, problems: Problems) -> 
 
 
 def _without_missing(entry: Entry) -> Entry:
-    """A choice that means missing, by its code or its label, is no category."""
+    """Take out each choice that means missing, by its code or its label."""
     missing = Vocabulary(entry.missing)
     gone = {
         c: name for c, name in entry.choices.items() if missing.matches(c) or missing.matches(name)
@@ -168,7 +166,7 @@ def _choose(
         else:
             features.append(entry)
     for reason, names in left_out.items():
-        way = " If one holds numbers, give its --range." * ("text" in reason or "type" in reason)
+        way = " If one holds numbers, give its --range." if reason in _MAY_HOLD_NUMBERS else ""
         notes.append(f"Left out as {reason}: {quoted(names, 50)}.{way}")
     return _with_classes(label, problems), features
 
@@ -179,7 +177,7 @@ def _is_follow_up(entry: Entry, label: Entry) -> bool:
 
 
 def _with_classes(label: Entry, problems: Problems) -> Entry:
-    """A few whole numbers are classes too."""
+    """Give the label its classes, which may be a few whole numbers, or note why it has none."""
     low, high, name = label.low, label.high, label.name
     is_whole = (label.kind == "integer" or label.is_calculated) and not label.choices
     if is_whole and low is not None and high is not None and high - low < _MOST_CLASSES:
@@ -189,7 +187,7 @@ def _with_classes(label: Entry, problems: Problems) -> Entry:
     if label.is_calculated and _lacks_range(label):
         problems.add(
             f"the label {name!r} is calculated, and its formula does not show its classes. Give "
-            f"the least and the greatest, as in --range {f'{name}=0:1'!r}."
+            f"the least and the greatest, as in {option('range', f'{name}=0:1')}."
         )
     elif label.kind != "category" and not _lacks_range(label):
         problems.add(
@@ -228,7 +226,7 @@ def _with_range(entry: Entry, text: str) -> Entry:
 
 
 def _ask_for_range(entry: Entry, ask: Ask, notes: list[str]) -> Entry | None:
-    about = f" ({entry.description})" * bool(entry.description)
+    about = f" ({entry.description})" if entry.description else ""
     question, trouble = f"Range of {entry.name!r}{about} as LOW:HIGH, or Enter to leave it out:", ""
     while _lacks_range(entry):
         if not (answer := ask(trouble + question).strip()):
@@ -265,7 +263,7 @@ def _column(entry: Entry) -> Column:
 
 
 def _named(entry: Entry, things: str) -> dict[str, Any]:
-    """Choices with one label are one category."""
+    """Give the categories and their codes. Choices with one label are one category."""
     usual: dict[str, str] = {}
     codes = {code: usual.setdefault(fold(name), name[:500]) for code, name in entry.choices.items()}
     subject = f"Column {entry.name!r}"

@@ -11,6 +11,7 @@ from inpp.tables.reading.dictionary.entries import (
     Ends,
     Entry,
     Rows,
+    Unfit,
     parse_range,
     plain_text,
     split_at_bars,
@@ -38,15 +39,15 @@ HEADERS = {
 
 # The first pattern that a type matches says what it is.
 _TYPES = {
-    "an identifier": r"id|identifier|key",
-    "a date or a time": r"date|datetime|time|timestamp",
+    Unfit.IDENTIFIER: r"id|identifier|key",
+    Unfit.DATE: r"date|datetime|time|timestamp",
     "ordinal": r"ordinal|ordered",
     "yes or no": r"bool|boolean|binary|logical|yes ?no|y n|true ?false|flag|dichotomous",
     "category": r"cat|categor\w+|nominal|factor|enum|coded?|choice|radio|dropdown",
     "interval": r"interval|range",
     "integer": r"int\d*|integer|whole|count|discrete",
     "number": r"num|number|numeric\w*|float\d*|double|decimal|real|continuous|scale",
-    "free text": r"text|string|str|char|character|varchar|notes",
+    Unfit.FREE_TEXT: r"text|string|str|char|character|varchar|notes",
 }
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|mrn|ssn|uuid)$)|[a-z]I[Dd]$")
 _CODED = re.compile(
@@ -58,7 +59,7 @@ _NAMED = ("category", "ordinal")
 
 
 def read_sheet_entries(rows: Rows, problems: Problems) -> Iterator[Entry]:
-    """A row without a name, or with the name above it, lists further values of that column."""
+    """Read the columns. A row without a name, or with the name above it, lists further values."""
     types = [_type(row["type"]) for row in rows]
     limits = rows.limits([each in ("", *_NUMERIC, *_NAMED) for each in types], problems)
     columns: list[tuple[int, dict[str, str], str | None, Ends]] = []
@@ -102,7 +103,7 @@ def _entry(row: dict[str, str], kind: str | None, limits: Ends) -> Entry:
     ]
     choices = {code: label for code, label in choices.items() if code not in missing}
     is_identifier = truth(row["identifier"]) or (_ID_NAME.search(name) and not choices)
-    unfit = "an identifier" if is_identifier or kind == "an identifier" else ""
+    unfit = Unfit.IDENTIFIER if is_identifier or kind == Unfit.IDENTIFIER else None
     unit = row["unit"] or unit_in(description)
     entry = Entry(name, "number", description, unit, low, high, missing=(*missing,), unfit=unfit)
 
@@ -113,7 +114,7 @@ def _entry(row: dict[str, str], kind: str | None, limits: Ends) -> Entry:
     elif kind in _NUMERIC:  # a few of a scale's values may have names, such as its two ends
         scale = {*_whole_numbers(low, high)} if None not in (low, high) else {*choices}
         choices = choices if len(choices) > 1 and scale and scale <= {*choices} else {}
-    if kind in _NAMED or (choices and kind != "a date or a time"):
+    if kind in _NAMED or (choices and kind != Unfit.DATE):
         is_ordered = kind == "ordinal" or bool(truth(row["ordered"]))
         return replace(entry, kind="category", choices=choices, ordered=is_ordered)
     if kind == "integer":
@@ -122,11 +123,12 @@ def _entry(row: dict[str, str], kind: str | None, limits: Ends) -> Entry:
         return replace(entry, kind="interval")
     if kind == "number" or (not kind and (unit or (low, high) != (None, None))):
         return entry
-    return replace(entry, unfit=unfit or kind or "having no type, range or values")
+    return replace(entry, unfit=unfit or Unfit(kind or Unfit.UNDESCRIBED))
 
 
 def _missing(text: str) -> list[str]:
-    """
+    """Parse a list of codes for missing values.
+
     >>> _missing("-9 -8"), _missing("997-999; UNK"), _missing("9 = refused")
     (['-9', '-8'], ['997', '998', '999', 'UNK'], ['9'])
     """
@@ -153,7 +155,8 @@ def _type(text: str) -> str | None:
 
 
 def _choices(text: str) -> dict[str, str]:
-    """
+    """Parse a list of values, however it is punctuated, into labels by code.
+
     >>> _choices("1=Male, 2=Female"), _choices("0, No | 1, Yes"), _choices("east; west")
     ({'1': 'Male', '2': 'Female'}, {'0': 'No', '1': 'Yes'}, {'east': 'east', 'west': 'west'})
     >>> _choices("1 = Yes, often, 2 = No"), _choices("<=5, >5")

@@ -39,8 +39,9 @@ def read_parquet(path: Path) -> RawTable:
 
 
 def from_arrow(stored: pa.Table, source: str) -> RawTable:
-    """Its rows count from 1. Give the result to `read_table`, for the options to apply."""
+    """Spell a typed table, with rows from 1. Give it to `read_table`, for the options to apply."""
     columns = [_plain(column) for column in stored.columns]
+    exact = {at: _EXACT[each.type] for at, each in enumerate(columns) if each.type in _EXACT}
     return RawTable(
         source,
         [name.strip() for name in stored.column_names],
@@ -48,9 +49,7 @@ def from_arrow(stored: pa.Table, source: str) -> RawTable:
         np.arange(1, stored.num_rows + 1),
         likely_decimal=".",
         typed=frozenset(at for at, column in enumerate(columns) if _is_number(column.type)),
-        exact_below={
-            at: limit for at, column in enumerate(columns) if (limit := _EXACT.get(column.type))
-        },
+        exact_below=exact,
     )
 
 
@@ -89,7 +88,8 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def _spell_floats(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Arrow's shortest spelling, except where that has an exponent or is no number."""
     cells = column.cast(pa.large_string()).combine_chunks()
-    if pc.any(odd := pc.fill_null(pc.match_substring_regex(cells, "[en]|^-0$"), False)).as_py():
+    odd = pc.fill_null(pc.match_substring_regex(cells, "[en]|^-0$"), False)
+    if pc.any(odd).as_py():
         # A float32's own digits stand for its value, unless it is whole.
         values = zip(column.filter(odd).to_pylist(), cells.filter(odd).to_pylist(), strict=True)
         spelled = [spell(v if abs(v) < 2**53 and v % 1 == 0 else float(t)) for v, t in values]

@@ -16,7 +16,7 @@ _EXACT = {"float16": 2**11, "float32": 2**24, "float": 2**24}
 
 
 def frame_table(frame: pd.DataFrame, source: str, wanted: Iterable[str | None] = ()) -> RawTable:
-    """Rows are numbered as `iloc` does, since an index may hold ids, which no message may quote.
+    """Spell a DataFrame, with rows numbered as by `iloc`: an index may hold ids, never quoted.
 
     A level of the index is read only if it is among the `wanted` columns, and no column is.
     """
@@ -27,13 +27,16 @@ def frame_table(frame: pd.DataFrame, source: str, wanted: Iterable[str | None] =
     present = Vocabulary((name for name, _ in columns), headers=True)
     lacking = Vocabulary((n for n in wanted if n and not present.matches(n)), headers=True)
     columns += [(name, cells) for name, cells in _levels(frame) if lacking.matches(name)]
-    # A column of objects, as read_excel gives, may hold numbers beside text.
-    text_rows = {
-        at: np.flatnonzero(is_text)
-        for at, (_, cells) in enumerate(columns)
-        if cells.dtype == object and not all(is_text := [isinstance(c, str) for c in cells])
-    }
-    floats = [at for at, (_, cells) in enumerate(columns) if cells.dtype.kind == "f"]
+    text_rows, floats, exact = {}, [], {}
+    for at, (_, cells) in enumerate(columns):
+        if cells.dtype == object:  # as read_excel gives, and then numbers may stand beside text
+            is_text = [isinstance(cell, str) for cell in cells]
+            if not all(is_text):
+                text_rows[at] = np.flatnonzero(is_text)
+        if cells.dtype.kind == "f":
+            floats.append(at)
+        if limit := _EXACT.get(str(cells.dtype).lower().removesuffix("[pyarrow]")):
+            exact[at] = limit
     return RawTable(
         source,
         [name for name, _ in columns],
@@ -42,11 +45,7 @@ def frame_table(frame: pd.DataFrame, source: str, wanted: Iterable[str | None] =
         likely_decimal=".",
         typed=frozenset((*floats, *text_rows)),
         text_rows=text_rows,
-        exact_below={
-            at: limit
-            for at, (_, cells) in enumerate(columns)
-            if (limit := _EXACT.get(str(cells.dtype).lower().removesuffix("[pyarrow]")))
-        },
+        exact_below=exact,
     )
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from inpp.storage.errors import InputError, plural, quoted
-from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import fold_header, is_gap
+from inpp.tables.wording import suggestion
 
 NUMBER = re.compile(r"[+-]?[\d.,]*\d")
 
@@ -55,10 +55,11 @@ class Wanted:
     def lines_to_header(self, lines: list[str], separators: str) -> int:
         """How many lines it takes to reach a header under any of the separators, or 0."""
         ends = []
-        for separator in separators if self.row_by_row else "":
+        for separator in separators:
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             rows, numbers = zip(*((row, reader.line_num) for row in reader), ([], 0), strict=True)
-            if (header := self._find(rows) if not self.columns else self._named(rows)) is not None:
+            header = self._named(rows) if self.columns else self._find(rows)
+            if header is not None:
                 ends.append(numbers[header])
         return min(ends, default=0)
 
@@ -95,22 +96,21 @@ class Wanted:
                 f"{source} has {plural(width, 'column')}, but --columns names {len(columns)}. "
                 "Name each column, in order."
             )
-        return 0 if (header := self._named(head)) is None else header + 1
+        header = self._named(head)
+        return 0 if header is None else header + 1
 
     def _no_header(self, source: str, head: Rows) -> InputError:
         width = usual([filled(row) for row in head])
         first = [cell.strip() for cell in next(row for row in head if 2 * filled(row) > width)]
         # The first row may be a record, so it is quoted only when it plainly is not one.
-        is_named = not any(map(NUMBER.fullmatch, first)) and not any(
-            map(is_gap, filter(None, first))
-        )
+        is_named = not any(NUMBER.fullmatch(cell) or (cell and is_gap(cell)) for cell in first)
         is_header = (
             is_named
             and all(first[1 : reach(first)])
             and any(NUMBER.fullmatch(cell.strip()) for cell in (*head[-1], *head[len(head) // 2]))
         )
         fix = (
-            f"{RawTable.suggest(self.names[0], first)}Its columns are {quoted(first, 30)}. Use one "
+            f"{suggestion(self.names[0], first)}Its columns are {quoted(first, 30)}. Use one "
             "of these names, or translate them with --map-column."
             if is_header
             else "Check the spelling. If the file has no header, name its columns with "

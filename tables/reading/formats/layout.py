@@ -93,21 +93,19 @@ def _collect(
             "marks around cells that hold the separator, and leave missing cells empty."
         )
     problems.raise_if_any()
-    notes = [
-        f"{source}: left out {plural(len(remarks), 'line')} of remarks ({name_rows(remarks)})."
-    ] * bool(remarks)
     columns = [pa.chunked_array(chunk, pa.large_string()) for chunk in chunks]
-    rows = np.concatenate([np.empty(0, np.int64), *numbers])
-    return RawTable(source, names, columns, rows, notes=tuple(notes))
+    table = RawTable(source, names, columns, np.concatenate([np.empty(0, np.int64), *numbers]))
+    if not remarks:
+        return table
+    left_out = f"{plural(len(remarks), 'line')} of remarks ({name_rows(remarks)})"
+    return table.with_notes(f"{source}: left out {left_out}.")
 
 
 def _collect_with_lone_ids(
     source: str, names: list[str], lines: Iterator[tuple[int, list[str]]], wanted: Wanted
 ) -> tuple[RawTable, set[int]]:
-    """A line's only cell is an id if its column is not `wanted`, and has cells like it."""
-    spare = {
-        position for position, name in enumerate(names) if fold_header(name) not in wanted.folded
-    }
+    """Collect rows, with a lone cell as an id if its column is not `wanted` and has its like."""
+    spare = {at for at, name in enumerate(names) if fold_header(name) not in wanted.folded}
     lone: dict[int, tuple[int, str]] = {}
     short, empty = [], []
 
@@ -126,7 +124,7 @@ def _collect_with_lone_ids(
     table = _collect(source, names, padded())
     if empty:
         note = f"{source}: skipped {plural(len(empty), 'empty line')} ({name_rows(empty)})."
-        table = replace(table, notes=(*table.notes, note))
+        table = table.with_notes(note)
     others = pa.array(~np.isin(table.rows, list(lone)))
     styles = {
         position: IdStyle(table.columns[position].filter(others)[:_STYLE_ROWS].to_pylist())
@@ -149,7 +147,7 @@ def _drop_non_records(table: RawTable) -> RawTable:
 
 
 def _drop_footers(table: RawTable, ids: Container[int]) -> RawTable:
-    """`ids` are the numbers of rows that are no footers, though only one cell is filled."""
+    """Drop remarks and totals at the end. `ids` number the lone cells that are records."""
     is_footer = np.zeros(len(table), bool)
     for row in range(len(table) - 1, 0, -1):
         first, *rest = (column[row].as_py() for column in table.columns)
@@ -158,10 +156,11 @@ def _drop_footers(table: RawTable, ids: Container[int]) -> RawTable:
         is_footer[row] = True
     table = table.leave_out(is_footer, "of remarks under the table")
 
-    if len(table) > 1 and _TOTAL.fullmatch(last := table.columns[0][-1].as_py()):
-        table = table.leave_out(
-            (same := pc.equal(table.columns[0], last).to_numpy()) & (same.sum() == 1), "of totals"
-        )
+    firsts = table.columns[0]
+    if len(table) > 1 and _TOTAL.fullmatch(firsts[-1].as_py()):
+        is_total = pc.equal(firsts, firsts[-1]).to_numpy()
+        if is_total.sum() == 1:
+            table = table.leave_out(is_total, "of totals")
     return table
 
 
@@ -193,9 +192,7 @@ def without_row_names(table: RawTable, row_by_row: bool) -> RawTable:
         f"{table.source}: the header is one cell short, as R writes it, so the first cell of each "
         "row was left out as its name."
     )
-    return replace(
-        table, names=table.names[1:], columns=table.columns[1:], notes=(*table.notes, note)
-    )
+    return replace(table, names=table.names[1:], columns=table.columns[1:]).with_notes(note)
 
 
 class IdStyle:

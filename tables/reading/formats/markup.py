@@ -25,7 +25,7 @@ _VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 
 @dataclass(eq=False)
 class Markup:
-    """`percent` and `formulas` have rows by column. `uncalculated` is the file's own word."""
+    """A sheet's markup, with cells as rows by column. `uncalculated` is the file's own word."""
 
     hidden: set[int] = field(default_factory=set)
     percent: dict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
@@ -60,7 +60,9 @@ def _of_xls(path: Path, name: str) -> Markup:
     percent = {key for key, each in formats.items() if _is_percent(each.format_str or "")}
     styles = {style.xf_index for style in book.xf_list if style.format_key in percent}
     markup = Markup({row for row, about in sheet.rowinfo_map.items() if about.hidden})
-    for column in range(sheet.ncols) if styles else ():
+    if not styles:
+        return markup
+    for column in range(sheet.ncols):
         rows = {row for row in range(sheet.nrows) if sheet.cell_xf_index(row, column) in styles}
         markup.percent[column] = rows
     return markup
@@ -97,7 +99,8 @@ def _of_xlsx(archive: zipfile.ZipFile, name: str) -> Markup:
         if element.get("hidden") in ("1", "true"):
             markup.hidden.add(row)
         for cell in element:
-            column = _column_of(place) if (place := cell.get("r")) else column + 1
+            place = cell.get("r")
+            column = _column_of(place) if place else column + 1
             if cell.get("s", "0") in percent:
                 markup.percent[column].add(row)
             if len(cell) and cell[0].tag.endswith("}f"):
@@ -126,9 +129,8 @@ def _of_ods(archive: zipfile.ZipFile, name: str, height: int) -> Markup:
             markup.hidden.update(rows)
         for cell in element:
             width = int(cell.get(f"{_TABLE}number-columns-repeated", 1))
-            for each in (
-                range(column, column + width) if cell.get(_VALUE_TYPE) == "percentage" else ()
-            ):
-                markup.percent[each].update(rows)
+            if cell.get(_VALUE_TYPE) == "percentage":
+                for each in range(column, column + width):
+                    markup.percent[each].update(rows)
             column += width
     return markup

@@ -13,9 +13,8 @@ _MOST, _SAMPLE = 5, 200
 def describe_extra_headers(table: RawTable) -> str:
     """What to say of first rows in which every cell is unlike those below it, if there are any."""
     columns = [column[: _MOST + _SAMPLE].to_pylist() for column in table.cells]
-    count = 0
-    for row in range(min(_MOST, len(table) // 2)):
-        below = min(_MOST, len(table) // 2)
+    count, below = 0, min(_MOST, len(table) // 2)
+    for row in range(below):
         verdicts = [_is_unlike(cells[row], cells[below:]) for cells in columns]
         if verdicts.count(True) < 2 or False in verdicts:
             break
@@ -29,13 +28,14 @@ def describe_extra_headers(table: RawTable) -> str:
 
 
 def refuse_skipped_records(table: RawTable, names: Iterable[str], problems: Problems) -> None:
-    """Without the record that is skipped, another would be. `names` are classes and categories."""
+    """Refuse to skip a record, since without it another would be. `names` are those of values."""
     known = Vocabulary(names)
-    if rows := [
+    rows = [
         number
         for number, row in table.skipped.items()
         if any(NUMBER.fullmatch(cell.strip()) or (cell and known.matches(cell)) for cell in row)
-    ]:
+    ]
+    if rows:
         problems.add(
             f"{name_rows(rows)}: --skip-rows leaves out what may be a record, and under "
             "differential privacy a row's place may not decide that. Delete such rows instead."
@@ -43,8 +43,9 @@ def refuse_skipped_records(table: RawTable, names: Iterable[str], problems: Prob
 
 
 def _is_unlike(cell: str, below: list[str]) -> bool | None:
-    """None if there is no telling: the cell is a gap, or its column is free text."""
-    if is_gap(cell) or not (below := [text for text in below if not is_gap(text)]):
+    """Whether a cell is unlike those below, or None if it is missing or they are free text."""
+    below = [text for text in below if not is_gap(text)]
+    if is_gap(cell) or not below:
         return None
     if sum(bool(NUMBER.fullmatch(text)) for text in below) > 0.8 * len(below):
         return not NUMBER.fullmatch(cell) and cell not in below

@@ -59,9 +59,7 @@ def read_statistics(path: Path, kind: str, encoding: str | None) -> RawTable:
             if overruled and not pc.all(pc.string_is_ascii(texts[at])).as_py():
                 before[at] = _misread(texts[at], overruled)
             continue
-        if (
-            kind in ("sas7bdat", "xport") and 0 < widths[name] < 8
-        ):  # SAS drops a number's last bytes
+        if kind in ("sas7bdat", "xport") and 0 < widths[name] < 8:  # SAS drops the last bytes
             exact[at] = 2 ** (8 * widths[name] - (11 if kind == "sas7bdat" else 8))
         if display := display_of(kind, about.original_variable_types.get(name)):
             before[at], texts[at] = texts[at], display.spell(stored.column(at))
@@ -80,18 +78,16 @@ def read_statistics(path: Path, kind: str, encoding: str | None) -> RawTable:
         dates=frozenset(dates),
         exact_below=exact,
         notes=tuple(notes),
-        value_labels={
-            at: {
-                spell(code).strip(): label.strip() for code, label in pairs.items() if label.strip()
-            }
-            for at, name in enumerate(names)
-            if (pairs := labels.get(name))
-        },
+        value_labels={at: _spelled(labels[n]) for at, n in enumerate(names) if labels.get(n)},
         units={at: u for at, name in enumerate(names) if (u := unit_in(described.get(name) or ""))},
         ordinal=frozenset(
             at for at, name in enumerate(names) if about.variable_measure.get(name) == "ordinal"
         ),
     )
+
+
+def _spelled(labels: dict[Any, str]) -> dict[str, str]:
+    return {spell(code).strip(): label.strip() for code, label in labels.items() if label.strip()}
 
 
 def _read(path: Path, kind: str, encoding: str | None) -> tuple[dict[str, Any], Any, str | None]:
@@ -124,7 +120,8 @@ def _damaged(path: Path) -> InputError:
 
 
 def _iconv_name(encoding: str) -> str:
-    """
+    """Spell an encoding as iconv does.
+
     >>> [_iconv_name(name) for name in ("latin-1", "windows-1250", "utf-8-sig", "euc_kr")]
     ['iso8859-1', 'cp1250', 'utf-8', 'euc-kr']
     """
@@ -162,8 +159,9 @@ def _named(folder: Path, name: str) -> list[Path]:
 
 
 def is_cut_off(path: Path, row_bytes: int) -> bool:
-    """A whole file ends in whole rows, padded with blanks to a multiple of 80 bytes.
+    """Whether a SAS transport file is cut off, which its reader does not notice.
 
+    A whole file ends in whole rows, padded with blanks to a multiple of 80 bytes.
     Version 8 may also count its rows.
     """
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:

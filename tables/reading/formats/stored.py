@@ -7,7 +7,7 @@ _EXACT = 2**53  # beyond it, a float's last digits are no longer the number's
 
 
 def spell(value: object) -> str:
-    """As a CSV file would hold it.
+    """Write a stored value as a CSV file would hold it.
 
     >>> [spell(each) for each in (198001011234.0, Decimal("0E-10"), b"ok", 1.5e-7, None)]
     ['198001011234', '0', 'ok', '1.5e-07', '']

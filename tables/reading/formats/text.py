@@ -47,7 +47,7 @@ class TextFile:
                 f"{path} is not a table. Give CSV, TSV, Parquet, Excel, SPSS, Stata or SAS; or if "
                 "it is text, name its encoding, as in --encoding utf-16-le."
             )
-        self._header_lines = wanted.lines_to_header(lines, _SEPARATORS)
+        self._header_lines = wanted.lines_to_header(lines, _SEPARATORS) if wanted.row_by_row else 0
         self.separator = _declared(lines) or self._find_separator(lines)
 
     @property
@@ -74,7 +74,7 @@ class TextFile:
             raise self._undecodable() from None
 
     def _check_joined(self, number: int, lines: list[str], width: int, last_line: int) -> None:
-        """Of a row that runs over several lines. Two stray quotes join whole records so."""
+        """Refuse a row of several lines, if two stray quotes may have joined records into it."""
         if width > 1 and all(line.count(self.separator) == width - 1 for line in lines):
             raise self._unclosed(number)
         if self._wanted.row_by_row and last_line > self._header_lines:
@@ -111,8 +111,8 @@ class TextFile:
         return found.encoding
 
     def _find_separator(self, lines: list[str]) -> str:
-        """The one that shows the header, and gives the most lines the same number of cells."""
-        if self._wanted.row_by_row and self._header_lines:
+        """Pick the one that shows the header, and gives the most lines one number of cells."""
+        if self._header_lines:
             lines = lines[: self._header_lines]
 
         def merit(separator: str) -> tuple[bool, int]:
@@ -148,7 +148,7 @@ class TextFile:
 
 
 def _read_bytes(path: Path) -> bytes:
-    """In blocks, so that a file of too many lines is refused before it fills the memory."""
+    """Read a file in blocks, so that too many lines are refused before they fill the memory."""
     with path.open("rb") as file:
         is_gzipped = file.read(2) == b"\x1f\x8b"
     content, feeds, returns = io.BytesIO(), 0, 0
@@ -164,7 +164,7 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _has_lines(text: str) -> bool:
-    """As a table has, unless it is decoded with the wrong width or byte order."""
+    """Whether it has lines, as a table does unless it is decoded with the wrong byte order."""
     return ("\n" in text or "\r" in text) and "\0" not in text[:_START]
 
 

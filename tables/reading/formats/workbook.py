@@ -72,14 +72,14 @@ def _texts(row: list[object]) -> list[str]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sheet:
-    """`cells` are as stored. `merged` has each merged range's first and last row and column."""
+    """A sheet's `cells` as stored. `merged` has each range's first and last row and column."""
 
     cells: Sequence[Sequence[object]]
     merged: Sequence[tuple[Corner, Corner]]
     markup: Markup
 
     def as_shown(self, table: RawTable, row_by_row: bool) -> RawTable:
-        """`table` was found in this sheet. Only its own rows and named columns get notes."""
+        """Respell a `table` of this sheet. Only its own rows and named columns get notes."""
         rows, said = table.rows - 1, _Said(table, row_by_row, [], Problems(table.source))
         columns, typed, text_rows = list(table.columns), set(), dict[int, np.ndarray]()
         records = [self.cells[row] for row in rows]
@@ -98,30 +98,30 @@ class Sheet:
                 is_text = np.array([isinstance(cell, str) for cell in cells])
                 text_rows |= {position: table.rows[is_text]} if is_text.any() else {}
         said.problems.raise_if_any()
-        if len(hidden := table.rows[np.isin(rows, list(self.markup.hidden))]):
+        hidden = table.rows[np.isin(rows, list(self.markup.hidden))]
+        if len(hidden):
             said.notes.append(
                 f"{table.source}: read {plural(len(hidden), 'hidden row')} too, as a filter only "
                 f"hides them ({name_rows(hidden)}). To leave them out, delete them."
             )
-        notes = (*table.notes, *said.notes)
-        return replace(
-            table, columns=columns, typed=frozenset(typed), text_rows=text_rows, notes=notes
-        )
+        shown = replace(table, columns=columns, typed=frozenset(typed), text_rows=text_rows)
+        return shown.with_notes(*said.notes)
 
     def _as_percent(self, position: int, cells: list[object], rows: np.ndarray) -> list[object]:
         for at in _among(rows, self.markup.percent.get(position)):
-            if type(cell := cells[at]) in (int, float):
-                cells[at] = _Percent(Decimal(f"{cell:.15g}").scaleb(2))
+            if type(cells[at]) in (int, float):
+                cells[at] = _Percent(Decimal(f"{cells[at]:.15g}").scaleb(2))
         return cells
 
     def _blank_uncalculated(self, position: int, cells: list[object], said: "_Said") -> None:
-        """Libraries that write formulas save them with no value, or all with a 0."""
+        """Note or blank formulas that a library saved with no value, or all with a 0."""
         formulas = _among(said.table.rows - 1, self.markup.formulas.get(position))
         values = {spell(cells[at]).removesuffix("%") for at in formulas}
         if values == {""}:
-            said.note(position, formulas, "formulas without a saved value are gaps.", _RECALCULATE)
+            found = "formulas without a saved value are missing values."
+            said.note(position, formulas, found, _RECALCULATE)
         elif values == {"0"} and self.markup.uncalculated:
-            found = "formulas that were never calculated are gaps, and not 0."
+            found = "formulas that were never calculated are missing values, and not 0."
             said.note(position, formulas, found, _RECALCULATE, by_others=True)
             for at in formulas:
                 cells[at] = ""
@@ -130,7 +130,7 @@ class Sheet:
             said.note(position, formulas, found, _RECALCULATE)
 
     def _fill_merged(self, position: int, cells: list[object], said: "_Said") -> None:
-        """A cell that is merged over several rows is each one's."""
+        """Give a cell that is merged over several rows to each of them."""
         rows, filled, covered = said.table.rows - 1, list[int](), list[int]()
         for (top, left), (bottom, right) in self.merged:
             if not left <= position <= right:
@@ -146,7 +146,7 @@ class Sheet:
             fix = "To say otherwise, unmerge the cells and fill in each."
             said.note(position, sorted(filled), found, fix, by_others=True)
         if covered:
-            found = "merged with the cell to the left, and read as a gap."
+            found = "merged with the cell to the left, and read as missing."
             said.note(position, sorted(covered), found, "Unmerge the cells and fill in each.")
 
 
@@ -168,7 +168,7 @@ class _Said:
     def note(
         self, position: int, cells: list[int], found: str, fix: str, *, by_others: bool = False
     ) -> None:
-        """What is decided `by_others` rows is a problem where each must be read by itself."""
+        """Add a note, or a problem if `by_others` rows decided it and each must stand alone."""
         rows, name = self.table.rows[cells], self.table.names[position]
         if by_others and self.row_by_row:
             refusal = "Under differential privacy no row may depend on another."

@@ -10,6 +10,7 @@ from inpp.tables.reading.inference.non_features import MOST_CATEGORIES, LeftOut
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import Texts
 from inpp.tables.spelling import Vocabulary, fold, is_gap, natural_order, truth
+from inpp.tables.wording import missing_options
 
 _EMPTY = "(empty)"
 
@@ -45,12 +46,12 @@ class CategoryDrafter:
             return None
         self.notes.append(
             f"Read {name!r} as a box that is ticked or left empty, so an empty cell is "
-            f"{categories[0]!r}. If it is unknown instead, pass --missing {f'{name}='!r}."
+            f"{categories[0]!r}. If it is unknown instead, pass {missing_options(name, [''])}."
         )
         return CategoryColumn(name=name, categories=categories, codes={"": categories[0]} | codes)
 
     def named(self, texts: Texts, labels: Mapping[str, str], *, is_ordinal: bool) -> CategoryColumn:
-        """`labels` are those that statistics files give the column's codes."""
+        """Draft named categories. `labels` are those that statistics files give the codes."""
         name, counts, options = self.name, texts.counts(), self.options
         enough, commonest = options.threshold_in_words, counts.most_common(MOST_CATEGORIES)
         named = natural_order(
@@ -69,20 +70,19 @@ class CategoryDrafter:
             other = next((text for text in named if fold(text) == "other"), None)
         if has_rare:
             rare = plural(len(counts) - len(named), "rare category", "rare categories")
-            if other is None and texts.count_outside(set(named)) >= options.threshold(
-                name, "other"
-            ):
-                named.append(other := "other")
+            unnamed = texts.count_outside(set(named))
+            if other is None and unnamed >= options.threshold(name, "other"):
+                other = "other"
+                named.append(other)
             self.notes.append(
                 f"Folded {rare} of {quoted([name])} into {other!r}."
                 if other
-                else f"Left {rare} of {quoted([name])} unnamed, to be read as gaps: a category "
+                else f"Left {rare} of {quoted([name])} unnamed, to be read as missing: a category "
                 f"'other' would stand for fewer than {enough}."
             )
         fields = {"name": name, "categories": named, "other": other, "codes": codes}
-        return CategoryColumn.parse(
-            fields | {"ordered": is_ordered and not other}, f"Column {name!r}"
-        )
+        is_ordered = is_ordered and not other
+        return CategoryColumn.parse(fields | {"ordered": is_ordered}, f"Column {name!r}")
 
 
 def codes_for(names: list[str], labels: Mapping[str, str]) -> dict[str, str]:

@@ -12,9 +12,10 @@ from inpp.tables.reading.inference.doubts import Doubts
 from inpp.tables.reading.inference.non_features import are_dates
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import Part, Texts
-from inpp.tables.reading.table import RawTable
+from inpp.tables.reading.table import RawTable, places_of
 from inpp.tables.spelling import Vocabulary, fold, natural_order
 from inpp.tables.units import is_unit
+from inpp.tables.wording import option
 
 _FEW, _MOST_MEASURED, _MOST_COUNTED, _MOST_NUMBERED = 4, 12, 20, 50
 _NUMBER = re.compile(r"[-+<>$€£]*\d*(?P<fraction>[.,]\d+|\d)(?P<unit> ?[%°€]\S*| \S+)?")
@@ -27,12 +28,13 @@ def infer_classes(
     notes: list[str],
     doubts: Doubts,
 ) -> tuple[list[str], dict[str, str]]:
-    """The classes and their codes. `people` has each table, with its rows' people if known."""
+    """Find the classes and their codes. `people` has each table, with its rows' people if known."""
     label, reading = options.label, options.reading
     parts: list[Part] = []
     by_table = {}
-    for table, persons in people.items():
-        if table.find(label) is not None and (has := ~lacks_label(table, label, reading)).any():
+    for table, _ in places_of(label, people):
+        has, persons = ~lacks_label(table, label, reading), people[table]
+        if has.any():
             spellings, which = class_spellings(table.keep(has), label, reading)
             parts.append((spellings, which, None if persons is None else persons[has]))
             by_table[table.source] = spellings
@@ -66,7 +68,7 @@ def infer_classes(
 
 
 def _each_class(cells: list[list[str]], which: np.ndarray, people: np.ndarray | None) -> Part:
-    """Cells that each name several classes, as one cell for each class that a row names."""
+    """Spread cells that each name several classes into one cell for each class of a row."""
     sizes = np.array([len(names) for names in cells])
     rows = np.repeat(np.arange(len(which)), sizes[which])
     within = np.arange(len(rows)) - np.searchsorted(rows, rows)
@@ -102,5 +104,5 @@ def _refuse_measurement(counts: Counter[str], rare: int, options: InferOptions) 
     if is_suspect and not Vocabulary(options.category, headers=True).matches(label):
         raise InputError(
             f"{found}: it looks like a measurement, and the schema would publish each value as a "
-            f"class. {_BAND_IT} If the numbers are codes, pass --category {label!r}."
+            f"class. {_BAND_IT} If the numbers are codes, pass {option('category', label)}."
         )

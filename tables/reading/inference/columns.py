@@ -31,8 +31,9 @@ from inpp.tables.reading.inference.non_features import (
 from inpp.tables.reading.inference.numbers import NumberDrafter, count_people
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import Texts, shared_labels
-from inpp.tables.reading.table import RawTable
+from inpp.tables.reading.table import RawTable, places_of
 from inpp.tables.spelling import Vocabulary, fold, fold_header, is_gap
+from inpp.tables.wording import missing_options, option, value_options
 
 _SAMPLE = 2_000
 _MOST_TICKS = 4  # spellings
@@ -42,7 +43,7 @@ Places = Sequence[tuple[RawTable, int]]  # each table that has a column, and whe
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ColumnDrafter:
-    """`people` has each table, with its rows' people if they are known.
+    """Drafts columns. `people` has each table, with its rows' people if they are known.
 
     `identifiers` are the columns that seem to say whose a row is.
     """
@@ -55,13 +56,12 @@ class ColumnDrafter:
     doubts: Doubts = field(default_factory=Doubts)
 
     def draft(self, name: str) -> Column:
-        """Raises `LeftOut` if the column is no feature."""
+        """Draft a column, or raise `LeftOut` if it is no feature."""
 
         def is_named(names: Sequence[str]) -> bool:
             return fold_header(name) in map(fold_header, names)
 
-        options = self.options
-        places = [(table, at) for table in self.people if (at := table.find(name)) is not None]
+        options, places = self.options, places_of(name, self.people)
         first = Texts.gather(
             (*table.distinct(at, first=_SAMPLE), _first(self.people[table])) for table, at in places
         )
@@ -114,15 +114,15 @@ class ColumnDrafter:
     def _holds_categories(
         self, name: str, places: Places, sample: Texts, parsed: dict[RawTable, Ranges]
     ) -> bool:
-        """With a note, wherever the cells could also have been read as numbers."""
+        """Whether it holds categories. Add a note if it could also be read as numbers."""
         options = self.options
         labels = {label for t, at in places for label in t.value_labels.get(at, {}).values()}
         unlabelled = sample.count_outside(labels)
         if sample.count_outside(()) > 2 * unlabelled and not options.may_show(unlabelled, name):
             return True
-        unread = count_people(self.people, {t: r.bad | (r.lo > r.hi) for t, r in parsed.items()})
+        unread = count_people(self.people, {t: r.unreadable for t, r in parsed.items()})
         typical = sample if unread >= options.k else sample.common(name, options, shape_of)
-        as_numbers = f"If they are amounts, pass --scale {f'{name}=1'!r}."
+        as_numbers = f"If they are amounts, pass {option('scale', f'{name}=1')}."
         beside_points = all(table.likely_decimal == "." for table, _ in places)
         fewest = options.threshold(name, "lists")
         if are_lists(sample.counts(), beside_points=beside_points, fewest=fewest):
@@ -134,11 +134,8 @@ class ColumnDrafter:
         if is_graded(sample.cells(), sample.common(name, options, fold).names):
             self.notes.append(f"Read the grades in {name!r} as categories. {as_numbers}")
             return True
-        if (
-            0
-            < unread
-            < min(options.k, count_people(self.people, {t: r.given for t, r in parsed.items()}))
-        ):
+        given = {table: ranges.given for table, ranges in parsed.items()}
+        if 0 < unread < options.k and unread < count_people(self.people, given):
             return False
         words = {
             word
@@ -150,22 +147,19 @@ class ColumnDrafter:
         if any(map(has_bare_numbers, parsed.values())):
             self.notes.append(
                 f"Read {name!r} as categories, since words and numbers are mixed in it. For "
-                f"numbers, say what each word means: --missing {f'{name}=WORD'!r} for a gap, or "
-                f"--map-value {f'{name}:WORD=0'!r}."
+                f"numbers, say what each word means: {missing_options(name, ['WORD'])} for a "
+                f"missing value, or {value_options(name, ['WORD=0'])}."
             )
         return True
 
     def can_keep(self, name: str) -> bool:
         """Whether a column that was left out would be drafted, as numbers or by common values."""
-        places = [(table, at) for table in self.people if (at := table.find(name)) is not None]
+        places = places_of(name, self.people)
         parsed = [table.first(_SAMPLE).numbers.read(at) for table, at in places]
-        if not any((ranges.bad | (ranges.lo > ranges.hi)).any() for ranges in parsed):
+        if not any(ranges.unreadable.any() for ranges in parsed):
             return True
-        enough = (
-            self.options.k
-            if self.options.fine
-            else max(self.options.k + NAMING_SPREAD, ALWAYS_NAMED)
-        )
+        k = self.options.k
+        enough = k if self.options.fine else max(k + NAMING_SPREAD, ALWAYS_NAMED)
         rows = (pc.max(pc.value_counts(t.cells[at]).field("counts")).as_py() for t, at in places)
         if sum(rows) < enough:  # as in a column of ids, whose people are slow to count
             return False

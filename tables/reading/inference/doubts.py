@@ -11,7 +11,7 @@ from inpp.storage.errors import plural, quoted
 from inpp.tables.reading.checks.missing import are_quotable, likely_missing, means_missing
 from inpp.tables.spelling import Vocabulary, fold, likely_meant
 from inpp.tables.units import is_unit, usual_unit
-from inpp.tables.wording import option
+from inpp.tables.wording import missing_options, option, value_options
 
 _FEW_NUMBERS = range(3, 11)
 _ENOUGH = 20  # values, to speak of where a table's lie
@@ -22,14 +22,14 @@ _LEAST_FACTOR = 1.6  # no two usual units are closer
 @dataclass(eq=False)
 class Doubts:
     maybe_codes: list[str] = field(default_factory=list)
-    maybe_missing: dict[str, list[float]] = field(default_factory=dict)
     maybe_names: dict[str, tuple[str, int]] = field(default_factory=dict)
     constant: list[str] = field(default_factory=list)
     clipped: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
 
     def of_numbers(self, name: str, values: np.ndarray, *, integer: bool) -> None:
-        if not len(values := values[np.isfinite(values)]):
+        values = values[np.isfinite(values)]
+        if not len(values):
             return
         if integer and len(np.unique(values)) in _FEW_NUMBERS:
             self.maybe_codes.append(name)
@@ -40,12 +40,16 @@ class Doubts:
                 "are in another unit, or name them with --missing if they are codes."
             )
         elif codes:
-            self.maybe_missing[name] = codes
+            written = [f"{code:.10g}" for code in codes]
+            self.others.append(
+                f"In {name!r}, {' and '.join(written)} may stand for a missing value, but was read "
+                f"as a measurement. If so, pass {missing_options(name, written)}."
+            )
         if values.min() == values.max():
             self.constant.append(name)
 
     def of_ranges(self, name: str, by_table: Mapping[str, np.ndarray]) -> None:
-        """Each table's values. In two units, they hardly overlap."""
+        """Doubt a column whose tables' values hardly overlap, as they do in two units."""
         bulks = {
             source: np.quantile(values, [0.1, 0.5, 0.9])
             for source, values in by_table.items()
@@ -62,7 +66,7 @@ class Doubts:
                 )
 
     def of_ends(self, name: str, values: np.ndarray, grid: Sequence[float]) -> None:
-        """In a small table, the few people whom a coarse range need not reach are a large share."""
+        """Doubt a coarse range that leaves out a large share, as it does in a small table."""
         if ((values < grid[0]) | (values > grid[-1])).mean() > _MOST_CLIPPED:
             self.clipped.append(name)
 
@@ -72,10 +76,9 @@ class Doubts:
             apart = likely_missing(np.repeat([*map(float, counts)], [*counts.values()]))
             codes = [name for name in counts if float(name) in apart]
         if codes:
-            flags = " ".join(option("missing", f"{label}={code}") for code in codes)
             self.others.append(
                 f"In {label!r}, {quoted(codes)} may stand for a missing label, but was read as a "
-                f"class. If so, pass {flags}."
+                f"class. If so, pass {missing_options(label, codes)}."
             )
 
     def of_spellings(
@@ -85,7 +88,7 @@ class Doubts:
         codes: Mapping[str, str],
         by_table: Mapping[str, Iterable[str]],
     ) -> None:
-        """The `names` of a column's categories, and the spellings that each table has."""
+        """Doubt categories that may mean the same, given the spellings that each table has."""
         known = Vocabulary(names)
         own = {
             source: {at for text in texts for at in known.matches(codes.get(text, text))}
@@ -99,45 +102,34 @@ class Doubts:
         words = [text for text in names if len(text) > 1]
         short = {text: likely_meant(text, words) for text in names if len(text) == 1}
         pairs = [f"{text}={word}" for text, word in short.items() if word and text.isalpha()]
-        if (found := next(apart, "")) or len(pairs) > 1:
-            flags = (option("map-value", f"{name}:{pair}") for pair in pairs or ["YOURS=THEIRS"])
+        found = next(apart, "")
+        if found or len(pairs) > 1:
             self.others.append(
                 f"In {name!r}, {found}the schema lists {quoted(names)}. If some mean the same, "
-                f"pass {' '.join(flags)}."
+                f"pass {value_options(name, pairs)}."
             )
-        units = {usual_unit(text) for text in names}
-        if (
-            len(units) > 1
-            and all(map(is_unit, names))
-            and ("unit" in fold(name) or "/" in names[0])
-        ):
+        are_units = all(map(is_unit, names)) and len({*map(usual_unit, names)}) > 1
+        if are_units and ("unit" in fold(name) or "/" in names[0]):
             self.others.append(
                 f"{name!r} holds several units, so another column may be in several. Convert that "
-                f"to one in the file, and pass --drop {name!r}."
+                f"to one in the file, and pass {option('drop', name)}."
             )
 
     def of_gaps(self, name: str, words: Counter[str]) -> None:
-        """`words` were read as gaps in a column of categories."""
+        """Doubt the `words` that were read as missing in a column of categories."""
         if words:
             self.maybe_names[name] = words.most_common(1)[0]
 
     def notes(self) -> list[str]:
         notes = list(self.others)
-        for name, codes in self.maybe_missing.items():
-            written = [f"{code:.10g}" for code in codes]
-            flags = " ".join(f"--missing {f'{name}={code}'!r}" for code in written)
-            notes.append(
-                f"In {name!r}, {' and '.join(written)} may stand for a missing value, but was read "
-                f"as a measurement. For a gap, pass {flags}."
-            )
         if names := self.maybe_names:
             found = ", ".join(
                 f"{plural(n, 'cell')} of {word!r} in {name!r}" for name, (word, n) in names.items()
             )
             name, (word, _) = next(iter(names.items()))
             notes.append(
-                f"Read as gaps: {found}. If one is a category, such as a country, keep it with "
-                f"--map-value {f'{name}:{word}={word}'!r}."
+                f"Read as missing: {found}. If one is a category, such as a country, keep it with "
+                f"{value_options(name, [f'{word}={word}'])}."
             )
         if self.clipped:
             notes.append(
@@ -153,6 +145,6 @@ class Doubts:
         if codes_in := self.maybe_codes:
             notes.append(
                 f"Read the few whole numbers in {quoted(codes_in, 30)} as amounts. If they are "
-                f"codes for categories, pass --category {codes_in[0]!r}."
+                f"codes for categories, pass {option('category', codes_in[0])}."
             )
         return notes

@@ -20,12 +20,13 @@ from inpp.tables.reading.inference.non_features import LeftOut
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.inference.texts import shared_labels
 from inpp.tables.reading.redcap.bookkeeping import bookkeeping
-from inpp.tables.reading.table import RawTable
+from inpp.tables.reading.table import RawTable, places_of
 from inpp.tables.reading.whose.identifiers import find_identifiers, warn_of_people
 from inpp.tables.reading.whose.people import read_people, require_k_people, with_people_of
 from inpp.tables.reading.whose.repeats import guess_people
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold_header, interval_name
+from inpp.tables.wording import option
 
 _SLIPS = 0.05
 
@@ -45,7 +46,8 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
     notes = [note for table in tables for note in table.notes]
     found = {table: find_identifiers(table, options.label, options.reading) for table in tables}
     people = _number_people(tables, options, notes) or _guess_people(found, options, notes)
-    classes, class_codes = infer_classes(people, options, notes, doubts := Doubts())
+    doubts = Doubts()
+    classes, class_codes = infer_classes(people, options, notes, doubts)
     names = _feature_names(tables, options, notes)
     limits.check_count("The table", len(names), "columns")
 
@@ -66,9 +68,9 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
     notes += [f"{source}: {found}" for source, found in extra.items()] + doubts.notes()
     if not columns:
         raise InputError(" ".join(["No column can serve as a feature.", *notes]))
-    label = options.label if (at := tables[0].find(options.label)) is None else tables[0].names[at]
-    places = [(table, at) for table in tables if (at := table.find(label)) is not None]
-    class_codes = class_codes or codes_for(classes, shared_labels(places))
+    position = tables[0].find(options.label)
+    label = options.label if position is None else tables[0].names[position]
+    class_codes = class_codes or codes_for(classes, shared_labels(places_of(label, tables)))
     fields = {"label": label, "classes": classes, "class_codes": class_codes, "columns": columns}
     fields["label_missing"] = _missing_names(label, tables, [*classes, *class_codes])
     fields["drafted"] = "fine" if options.fine else "coarse"
@@ -76,7 +78,7 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
 
 
 def _with_missing(column: Column, tables: Sequence[RawTable]) -> Column:
-    """With the codes of --missing, so that no owner need repeat them.
+    """Give a column the codes of --missing, so that no owner need repeat them.
 
     One that may be a true value elsewhere, as a number on the grid may, is left to each owner.
     """
@@ -100,7 +102,7 @@ def _missing_codes(name: str, tables: Sequence[RawTable]) -> list[str]:
 def _number_people(
     tables: Sequence[RawTable], options: InferOptions, notes: list[str]
 ) -> dict[RawTable, np.ndarray | None]:
-    """An id that several tables have is one person's, since that never counts anybody twice."""
+    """Number the people. One id in several tables is one person, so nobody counts twice."""
     if not (column := options.reading.person_column):
         return {}
     ids = []
@@ -116,7 +118,7 @@ def _number_people(
 def _guess_people(
     identifiers: dict[RawTable, list[str]], options: InferOptions, notes: list[str]
 ) -> dict[RawTable, np.ndarray | None]:
-    """Without a person column, one person's many rows must still not pass for ten people."""
+    """Guess the people without their column, so that one's many rows do not pass for ten."""
     if options.fine or options.one_row_per_person:
         return dict.fromkeys(identifiers)
     features = Vocabulary([*options.keep, *options.category], headers=True)
@@ -182,7 +184,7 @@ def _feature_names(
 
 
 def _are_one_range(table: RawTable, name: str, ends: tuple[int, int], notes: list[str]) -> bool:
-    """`_lo` and `_hi` say so. `_min` and `_max` may be two features, or the first one minutes."""
+    """Whether two columns are one range. `_min` and `_max` may be two features, or minutes."""
     low, high = (table.names[position] for position in ends)
     if fold_header(low).endswith("_lo"):
         return True
@@ -191,6 +193,6 @@ def _are_one_range(table: RawTable, name: str, ends: tuple[int, int], notes: lis
         return False
     notes.append(
         f"Joined {low!r} and {high!r} into one range, {name!r}. If they are two features, pass "
-        f"--keep {low!r}."
+        f"{option('keep', low)}."
     )
     return True

@@ -28,8 +28,9 @@ _FEW_WORDS, _SOME_WORDS = 5, 12
 
 
 def are_codes(name: str, sample: Sequence[str]) -> bool:
-    """As 007 or 008.45 are, and not as an instrument's 036.6 and 101.2 are."""
-    if not sample or not all(found := [_CODE.fullmatch(text) for text in sample]):
+    """Whether cells are codes, as 007 and 008.45 are, and an instrument's 036.6 is not."""
+    found = [_CODE.fullmatch(text) for text in sample]
+    if not sample or not all(found):
         return False
     decimals = {len(each[1] or "") for each in found if each}
     is_padded, is_few = any(map(_PADDED.fullmatch, sample)), len(set(sample)) <= CELLS
@@ -86,14 +87,15 @@ def is_tick(name: str, text: str) -> bool:
 
 
 def grade_of(text: str) -> int | None:
-    """Its place on a scale such as negative, trace, 1+, 2+."""
-    if pluses := _PLUSES.fullmatch(text := fold(text)):
+    """Give a cell's place on a scale such as negative, trace, 1+, 2+."""
+    text = fold(text)
+    if pluses := _PLUSES.fullmatch(text):
         return 1 + (int(pluses[1]) if pluses[1] else len(text))
     return next((at for at, grade in enumerate(_GRADES) if re.fullmatch(grade, text)), None)
 
 
 def in_grade_order(names: Sequence[str]) -> list[str] | None:
-    """From least to most, if they are all on one scale.
+    """Sort names from least to most, if they are all on one scale.
 
     >>> in_grade_order(["1+", "neg", "2+"]), in_grade_order(["4", "4+", "4-", "5"])
     (['neg', '1+', '2+'], ['4-', '4', '4+', '5'])
@@ -109,7 +111,7 @@ def in_grade_order(names: Sequence[str]) -> list[str] | None:
 
 
 def are_grades(texts: Iterable[str]) -> bool:
-    """One `3+` is the open end of a count. Two such ends, a `1+`, or one below a 4, are steps."""
+    """Whether they are grades: two ends such as `3+`, a `1+`, or one below a 4. One is a count."""
     texts = {*map(fold, texts)}
     pluses = {grade_of(text) or 0 for text in texts if _PLUSES.fullmatch(text)}
     highest = max((1 + int(text) for text in texts if re.fullmatch(r"\d", text)), default=0)
@@ -125,7 +127,7 @@ def is_graded(sample: Sequence[str], common: Sequence[str]) -> bool:
 def is_text(parsed: Iterable[Ranges], words: Sequence[str], k: int) -> bool:
     """Whether a column is words or codes, rather than numbers with some `words` among them."""
     parsed = list(parsed)
-    unread = sum(int((ranges.bad | (ranges.lo > ranges.hi)).sum()) for ranges in parsed)
+    unread = sum(int(ranges.unreadable.sum()) for ranges in parsed)
     numbers = np.concatenate([r.lo[r.given & (r.lo <= r.hi)] for r in parsed])
     distinct = len(np.unique(numbers))
     is_scale = distinct <= CELLS // 2  # such as 1, 2, 3, "more"
@@ -145,7 +147,7 @@ def is_text(parsed: Iterable[Ranges], words: Sequence[str], k: int) -> bool:
 
 
 def has_bare_numbers(ranges: Ranges) -> bool:
-    """Other than `11th`, or the 0 and 1 that may be a no and a yes."""
+    """Whether it has numbers, other than `11th`, or the 0 and 1 that may be a no and a yes."""
     is_number = ranges.given & (ranges.lo == ranges.hi) & ~np.isin(ranges.lo, (0, 1))
     if ranges.units is not None and not is_unit(ranges.unit):
         is_number &= ranges.units.to_numpy(zero_copy_only=False) == ""

@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 
 from inpp.tables.grid import CELLS
+from inpp.tables.wording import option
 
 MOST_CATEGORIES = 200
 
@@ -41,7 +42,7 @@ class LeftOut(Exception):
 
 
 def as_identifier(name: str) -> LeftOut:
-    return LeftOut("it looks like an identifier.", f"To use it, pass --keep {name!r}.")
+    return LeftOut("it looks like an identifier.", f"To use it, pass {option('keep', name)}.")
 
 
 def are_dates(sample: list[str]) -> bool:
@@ -50,11 +51,11 @@ def are_dates(sample: list[str]) -> bool:
 
 
 def refuse_dates(name: str, sample: list[str], *, is_stored: bool) -> None:
-    """A column `is_stored` as dates if its file says so."""
+    """Leave out a column of dates, which `is_stored` as such if its file says so."""
     if is_stored or are_dates(sample):
         raise LeftOut(
             "it holds dates or times. To use them, derive a number in the file, such as an age.",
-            f"To use them as they are, pass --keep {name!r}.",
+            f"To use them as they are, pass {option('keep', name)}.",
         )
 
 
@@ -96,9 +97,9 @@ def refuse_free_text(name: str, counts: Counter[str], k: int) -> None:
         kind = "free text" if sum(" " in t for t in counts) > len(counts) / 2 else "an identifier"
         raise LeftOut(
             f"it looks like {kind}, or its values are too rare to name.",
-            f"To use its common values, pass --category {name!r}.",
+            f"To use its common values, pass {option('category', name)}.",
         )
 
 
 def _as_date(name: str) -> LeftOut:
-    return LeftOut("it looks like a date.", f"To use it, pass --keep {name!r}.")
+    return LeftOut("it looks like a date.", f"To use it, pass {option('keep', name)}.")

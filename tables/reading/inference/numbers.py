@@ -29,6 +29,7 @@ from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.sets import first_of_pairs
 from inpp.tables.units import advise_conversion, unit_in, usual_unit
+from inpp.tables.wording import option
 
 _MOST_SEARCHED = 10_000
 _FEWEST_TIMES = 4  # values; with no more, a column only says whether there was any follow-up
@@ -80,15 +81,13 @@ class NumberDrafter:
         unit = self._unit(name, parsed)
         self.doubts.of_ranges(name, {t.source: r.lo[np.isfinite(r.lo)] for t, r in parsed.items()})
         if kind != "interval":
-            written = (r.lo if r.unscaled is None else r.unscaled for r in parsed.values())
-            self.doubts.of_numbers(name, np.concatenate([*written]), integer=integer)
+            written = np.concatenate([ranges.written for ranges in parsed.values()])
+            self.doubts.of_numbers(name, written, integer=integer)
         if not options.fine:
             self.doubts.of_ends(name, lo, grid)
         if is_too_fine(grid):
-            raise LeftOut(
-                f"its numbers are too small to compute with. To use it, pass --scale "
-                f"{f'{name}=1e100'!r}."
-            )
+            scale = option("scale", f"{name}=1e100")
+            raise LeftOut(f"its numbers are too small to compute with. To use it, pass {scale}.")
         fields = {"name": name, "kind": kind, "unit": unit, "grid": grid}
         return NumericColumn.parse(fields, f"Column {name!r}")
 
@@ -97,8 +96,8 @@ class NumberDrafter:
         is_found = names_follow_up(name, label) and any(
             len(np.unique(ranges.lo[:_MOST_SEARCHED])) > _FEWEST_TIMES for ranges in parsed.values()
         )
-        for table, ranges in parsed.items() if names_time(name) else ():
-            if table.find(label) is not None:
+        for table, ranges in parsed.items():
+            if names_time(name) and table.find(label) is not None:
                 classes = class_spellings(table, label, reading)[1]
                 is_found |= looks_censored(name, ranges.lo[ranges.given], classes[ranges.given])
         if is_found:
@@ -129,7 +128,7 @@ class NumberDrafter:
         return self._grid(name, ends, twice, integer=False)
 
     def _unit(self, name: str, parsed: dict[RawTable, Ranges]) -> str:
-        """The one that the tables state, unless the column's name says it already."""
+        """Give the unit that the tables state, unless the column's name says it already."""
         stated = {table: ranges.unit for table, ranges in parsed.items() if ranges.unit}
         first, unit = next(iter(stated.items()), (None, ""))
         for table, own in stated.items():

@@ -13,7 +13,7 @@ from inpp.tables.reading.options import ReadOptions
 
 @dataclass(frozen=True)
 class InferOptions:
-    """`keep` overrules the guess that a column is an id or a date; `category`, a number.
+    """How to draft. `keep` overrules the guess of an id or a date, and `category` of a number.
 
     A `fine` draft has the rows' quantiles, and names whatever k people hold. A `seed` is a trial's.
     Without `one_row_per_person`, a coarse draft takes rows that look repeated for one person's.

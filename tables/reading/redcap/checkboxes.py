@@ -3,7 +3,7 @@
 What becomes of a row depends on that row alone.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -38,7 +38,7 @@ def blank_unanswered(table: RawTable, expected: Sequence[str], schema: Schema | 
         for at in boxes:
             is_changed = is_unanswered & ~export.is_filled(at)
             columns[at] = pc.if_else(is_changed, GAP, columns[at])
-        was_no = np.any([_where(table, at, lambda text: truth(text) is False) for at in boxes], 0)
+        was_no = np.any([table.where(at, _is_no, as_written=True) for at in boxes], 0)
         if count := int((is_unanswered & was_no).sum()):
             rows[question] = count
     notes = [
@@ -46,12 +46,12 @@ def blank_unanswered(table: RawTable, expected: Sequence[str], schema: Schema | 
         f"{plural(count, 'row')}, where the form was never filled in or the answer is unknown."
         for question, count in rows.items()
     ]
-    return replace(table, columns=columns, notes=(*table.notes, *notes))
+    return replace(table, columns=columns).with_notes(*notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Export:
-    """`questions` has the positions of each checkbox's columns. `known` are the schema's."""
+    """An export. `questions` has each checkbox's positions, and `known` the schema's columns."""
 
     table: RawTable
     questions: dict[str, list[int]]
@@ -82,8 +82,8 @@ class _Export:
         """Which rows have a value in a field, or a tick in a box."""
         if position not in self._filled:
             is_box = bool(BOX.fullmatch(self.table.names[position]))
-            self._filled[position] = _where(
-                self.table, position, lambda t: not is_gap(t) and not (is_box and truth(t) is False)
+            self._filled[position] = ~self.table.where(
+                position, lambda text: is_gap(text) or (is_box and _is_no(text)), as_written=True
             )
         return self._filled[position]
 
@@ -93,7 +93,7 @@ class _Export:
         return np.asarray(~has_tick & (self._any_filled(codes) | self._is_unopened(boxes)))
 
     def _is_unopened(self, boxes: list[int]) -> np.ndarray:
-        """Such a form's status is blank, or else is incomplete with nothing filled in."""
+        """Say where the form's status is blank, or is incomplete with nothing filled in."""
         table, form = self.table, next(filter(None, map(self._form, boxes)), "")
         status = table.find(f"{form}_complete") if form else None
         if status is None:
@@ -107,11 +107,11 @@ class _Export:
         start = max((at for at in self.statuses if at < status), default=0)
         beside = {*range(start, status)} - self.not_fields - {*self.statuses}
         fields += [at for at in beside if not self._form(at)]
-        is_incomplete = _where(table, status, lambda text: fold(text) in INCOMPLETE)
+        is_incomplete = table.where(status, lambda text: fold(text) in INCOMPLETE, as_written=True)
         return np.asarray(~self.is_filled(status) | (is_incomplete & ~self._any_filled(fields)))
 
     def _says_missing(self, position: int, boxes: list[int]) -> bool:
-        """REDCap adds a box for each code for missing, such as `drugs___unk` or `drugs____99`."""
+        """Whether it is REDCap's box for a code for missing, as `drugs___unk` or `drugs____99`."""
         box = BOX.fullmatch(self.table.names[position])
         column = self.known.get(position)
         described = BOX.fullmatch(column.description) if column else None
@@ -132,11 +132,10 @@ class _Export:
         return np.asarray(np.any([nowhere, *map(self.is_filled, positions)], axis=0))
 
 
+def _is_no(text: str) -> bool:
+    return truth(text) is False
+
+
 def _question(header: str) -> str:
     box = BOX.fullmatch(header)
     return (box["field"] or box["question"]) if box else ""
-
-
-def _where(table: RawTable, position: int, is_such: Callable[[str], bool]) -> np.ndarray:
-    spellings, which = table.distinct(position, as_written=True)
-    return np.array([is_such(text) for text in spellings], bool)[which]

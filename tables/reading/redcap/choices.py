@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from enum import Enum, auto
 
-import numpy as np
-
 from inpp.tables.columns import CategoryColumn
 from inpp.tables.reading.cells.recoding import GAP, Recoding
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary
-from inpp.tables.wording import option
+from inpp.tables.wording import option, value_options
 
 _FEWEST = 5  # cells, to be more than slips
 
@@ -27,19 +25,16 @@ def with_labels_as_codes(table: RawTable, schema: Schema, options: ReadOptions) 
     """Translate each column that plainly holds labels. Row by row, only its owner may say so."""
     if table.row_by_row:
         return table
-    recodings, notes = dict(table.recodings), list(table.notes)
+    recodings, notes = dict(table.recodings), []
     for column, position in clashing_columns(table, schema, options):
         if coding_of(table, schema, column, position) == Coding.LABELS:
-            recodings[position] = Recoding(
-                _codes_of(column) | dict(table.recoding(position).values)
-            )
+            said = dict(table.recoding(position).values)
+            recodings[position] = Recoding(_codes_of(column) | said)
             notes.append(
                 f"{table.source}: read {column.name!r} as the choices' labels, and not their "
                 "codes, since it holds a label that is no code."
             )
-    if len(notes) == len(table.notes):
-        return table
-    return replace(table, recodings=recodings, notes=tuple(notes))
+    return replace(table, recodings=recodings).with_notes(*notes) if notes else table
 
 
 def clashing_columns(
@@ -70,10 +65,10 @@ def coding_of(table: RawTable, schema: Schema, column: CategoryColumn, position:
 
 
 def advise_coding(column: CategoryColumn) -> str:
-    pairs = (f"{column.name}:{name}={code}" for name, code in _codes_of(column).items())
+    pairs = (f"{name}={code}" for name, code in _codes_of(column).items())
     return (
         "Its choices' labels are numbers, as their codes are, and it may hold the labels. Export "
-        f"the raw data, or pass {' '.join(option('map-value', pair) for pair in pairs)}. If it "
+        f"the raw data, or pass {value_options(column.name, pairs)}. If it "
         f"holds the codes, pass {option('accept-misfit', column.name)}."
     )
 
@@ -91,9 +86,7 @@ def _coded_columns(table: RawTable, schema: Schema) -> Iterator[tuple[CategoryCo
 
 def _count_proofs(table: RawTable, column: CategoryColumn, position: int) -> tuple[int, int]:
     """Count the cells that can only be labels, and those that can only be codes."""
-    spellings, which = table.distinct(position)
     numbers = Vocabulary((code for code in column.codes if code.lstrip("-").isdigit()), codes=True)
     names = Vocabulary([*column.categories, *filter(str.isalpha, column.codes)], codes=True)
-    is_name = np.array([bool(names.matches(text)) for text in spellings], bool)[which]
-    is_code = np.array([bool(numbers.matches(text)) for text in spellings], bool)[which]
+    is_name, is_code = table.where(position, names.matches), table.where(position, numbers.matches)
     return int((is_name & ~is_code).sum()), int((is_code & ~is_name).sum())

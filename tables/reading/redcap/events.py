@@ -36,11 +36,10 @@ def join_events(
     if not (marks := find_marks(table)):
         return table
     if (record := _record_column(table, marks, schema, options.person_column)) is None:
-        note = (
+        return table.with_notes(
             f"{table.source} has REDCap's events or instruments, but no record id before them, so "
             "each row is read by itself. To join a person's rows, pass --person-column."
         )
-        return replace(table, notes=(*table.notes, note))
     ids, person = table.distinct(record, as_written=True)
     person = np.where(np.array(ids)[person] == "", len(ids) + np.arange(len(table)), person)
     if options.person_column and table.row_by_row:
@@ -77,19 +76,16 @@ def join_events(
     order = np.lexsort((~is_kept, person))
     is_kept[order[np.diff(person[order], prepend=-1) > 0]] = True
     note = _describe(table, record, marks, copied, int((~is_kept).sum()))
-    key = table.names[record]
-    table = replace(table, columns=columns, person_column=key, notes=(*table.notes, note))
+    table = replace(table, columns=columns, person_column=table.names[record]).with_notes(note)
     return table if is_kept.all() else table.keep(is_kept)
 
 
 def _is_filled(table: RawTable, position: int, column: Column | None) -> np.ndarray:
-    """A code for missing is no value, whether the options or the schema name it."""
+    """Say which rows have a value. A code for missing is none, in the options or the schema."""
     missing = Vocabulary(column.missing if column else (), codes=True)
     listed = column.categories if isinstance(column, CategoryColumn) else ()
-    spellings, which = table.distinct(position)
-    is_value = [text in listed or not (is_gap(text) or missing.matches(text)) for text in spellings]
-    is_written = ~matches(table.columns[position], "^(NA)?$")
-    return np.asarray(np.array(is_value, bool)[which] & is_written)
+    is_value = table.where(position, lambda t: t in listed or not (is_gap(t) or missing.matches(t)))
+    return np.asarray(is_value & ~matches(table.columns[position], "^(NA)?$"))
 
 
 def _is_once(person: np.ndarray, is_filled: np.ndarray) -> np.ndarray:
@@ -119,7 +115,7 @@ def _describe(
 def _record_column(
     table: RawTable, marks: Mapping[str, int], schema: Schema | None, person_column: str | None
 ) -> int | None:
-    """REDCap puts it first, and the `marks` next. Once columns have moved, only a name tells."""
+    """Find the record's id: first, before the `marks`, or by its name once columns have moved."""
     listed = (
         {at for n in (*schema.names, schema.label) for at in table.find_all(n)} if schema else ()
     )
@@ -130,7 +126,7 @@ def _record_column(
 
 
 def _refuse_shared_records(table: RawTable, records: np.ndarray, name: str) -> None:
-    """Joining the rows of a record that two people share would let one change the other's."""
+    """Refuse a record that two people share, since joining would let one change the other's."""
     spellings, who = table.distinct(table.require(name, "for --person-column"), as_written=True)
     is_named = ~np.isin(spellings, _EMPTY)[who]
     pairs = np.unique([records[is_named], who[is_named]], axis=1)

@@ -13,7 +13,7 @@ _CHOICE = re.compile(r".* \(choice=(.*)\)")
 
 
 def descriptions(schema: Schema) -> dict[str, str]:
-    """Of each column, and last of the label."""
+    """Give each column's description, and last the label's."""
     described = {column.name: column.description for column in schema.columns}
     return described | {schema.label: schema.label_description}
 
@@ -23,7 +23,8 @@ def by_description(table: RawTable, schema: Schema) -> tuple[list[str], dict[int
 
     Also, by position, the cells that would be misread as they stand, and a spelling that is not.
     """
-    if not any((described := descriptions(schema)).values()):
+    described = descriptions(schema)
+    if not any(described.values()):
         return table.names, {}
     found = _locate(table, described)
     renamed = {position: name for name, position in found.items()}
@@ -40,7 +41,7 @@ def by_description(table: RawTable, schema: Schema) -> tuple[list[str], dict[int
 
 
 def _ticks(table: RawTable, position: int, column: CategoryColumn) -> dict[str, str]:
-    """An export may show a checkbox as its choice if it is ticked, and else as nothing."""
+    """Translate a checkbox that an export shows as its choice if ticked, and else as nothing."""
     choice = _CHOICE.fullmatch(column.description)
     if not choice or table.row_by_row or choice[1] in column.codes:
         return {}
@@ -87,9 +88,11 @@ def _locate(table: RawTable, described: dict[str, str]) -> dict[str, int]:
             ends = max(before, default=-1), min(after, default=len(table.names))
             between.setdefault(ends, []).append(name)
         for (start, stop), here in between.items():
-            if len(inside := [p for p in places[key] if start < p < stop]) == len(here):
+            inside = [p for p in places[key] if start < p < stop]
+            if len(inside) == len(here):
                 found |= zip(here, inside, strict=True)
-        if label in names and len(rest := {*places[key]} - {*found.values()}) == 1:
+        rest = {*places[key]} - {*found.values()}
+        if label in names and len(rest) == 1:
             found[label] = rest.pop()
         if unsure := [name for name in names if name not in found]:
             raise _unclear(table, described, unsure)

@@ -12,6 +12,7 @@ from inpp.storage.errors import quoted
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import GAP_PATTERN, SET_COLUMN, Vocabulary, fold
+from inpp.tables.wording import option
 
 # Headers are matched in lower case, without their separators.
 _PERSON = (
@@ -44,7 +45,7 @@ _MOST_ROWS_EACH = 100
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Column:
-    """The distinct `texts` of a column's first rows, and each row's among them, or -1 for a gap."""
+    """The distinct `texts` of a column's first rows, and each row's among them, or -1 if missing."""
 
     texts: pa.Array
     which: np.ndarray
@@ -73,7 +74,8 @@ def find_identifiers(table: RawTable, label: str, options: ReadOptions) -> list[
             is_found = _are_keys(column.some()) and (whole.which >= 0).sum() > len(whole.texts)
         else:
             is_found = is_many and not _NO_PERSON.search(header) and _binds_rows(column, cells)
-        found += [name] * bool(is_found)
+        if is_found:
+            found.append(name)
     return found
 
 
@@ -85,7 +87,7 @@ def warn_of_people(table: RawTable, found: list[str], features: Sequence[str] = 
     notes = [
         f"{table.source}: {which} like people's ids or names, and some values repeat. k counts "
         "rows, so one person with several rows can fill a box or a category alone. To count "
-        f"people, pass --person-column {found[0]!r}."
+        f"people, pass {option('person-column', found[0])}."
     ]
     if listed := list(filter(Vocabulary(features, headers=True).matches, found)):
         notes.append(

@@ -46,7 +46,7 @@ def former_ids(table: RawTable, name: str) -> np.ndarray | None:
 
 
 def as_first_read(table: RawTable, position: int) -> RawTable:
-    """With a column as it reads without --encoding, and in Arrow's own spelling of its type."""
+    """Respell a column as it reads without --encoding, and in Arrow's own spelling of its type."""
     column = table.columns[position]
     if position in table.stored:
         stored = table.stored[position].take(table.rows - 1)
@@ -56,24 +56,24 @@ def as_first_read(table: RawTable, position: int) -> RawTable:
             column = pa.chunked_array([[str(cell) for cell in stored.to_pylist()]], column.type)
     elif table.encoding and not pc.all(pc.string_is_ascii(column)).as_py():
         saved = (text.encode(table.encoding, "replace") for text in column.to_pylist())
-        column = pa.chunked_array(
-            [[text.decode("cp1252", "replace") for text in saved]], column.type
-        )
+        texts = [text.decode("cp1252", "replace") for text in saved]
+        column = pa.chunked_array([texts], column.type)
     else:
         return table
-    return replace(
-        table, columns=[*table.columns[:position], column, *table.columns[position + 1 :]]
-    )
+    columns = list(table.columns)
+    columns[position] = column
+    return replace(table, columns=columns)
 
 
 def _bare(text: str) -> str:
-    """A spreadsheet drops leading zeros, and that must not make a record look new."""
+    """Strip leading zeros, which a spreadsheet drops, so that a record does not look new."""
     return text.removesuffix(".0").lstrip("0") or text[:1]
 
 
 def _plain(text: str) -> str:
-    """Without what a program adds as it saves a whole number."""
-    if whole := _WHOLE.fullmatch(text := unmarked(text)):
+    """Strip what a program adds as it saves a whole number."""
+    text = unmarked(text)
+    if whole := _WHOLE.fullmatch(text):
         return whole[1]
     if SCIENTIFIC.fullmatch(text.lower()) and not lost_digits(Decimal(text)):
         return f"{Decimal(text).normalize():f}"

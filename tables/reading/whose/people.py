@@ -11,6 +11,11 @@ from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import fold, is_gap, unmarked
 
+_BLANK = "the person's id is blank. Fill it in on every row, or leave those rows out."
+_ROUNDED = (
+    "the person's id was saved as a rounded number, so different people may share it. "
+    "Export the column again, as text."
+)
 _NOBODY = frozenset({"none", "unknown", "missing"})
 _GROUPED = re.compile(r"\d{1,3}([,.'\u2019]\d{3})+")
 SCIENTIFIC = re.compile(r"\d(\.\d+)?e\+\d\d?|0e-\d+")
@@ -44,15 +49,8 @@ def read_people(
         if SCIENTIFIC.fullmatch(text):
             is_rounded[number] = lost_digits(Decimal(text))
             texts[number] = f"{Decimal(text).normalize():f}"
-    for is_wrong, problem in (
-        (is_blank, "the person's id is blank. Fill it in on every row, or leave those rows out."),
-        (
-            is_rounded,
-            "the person's id was saved as a rounded number, so different people may share it. "
-            "Export the column again, as text.",
-        ),
-    ):
-        problems.add_cells(table.rows[is_wrong[which]], name, problem)
+    problems.add_cells(table.rows[is_blank[which]], name, _BLANK)
+    problems.add_cells(table.rows[is_rounded[which]], name, _ROUNDED)
 
     ids = np.array([(text.lstrip("0") or "0").encode() for text in texts], bytes)
     _, person, variants = np.unique(ids, return_inverse=True, return_counts=True)
@@ -79,7 +77,7 @@ def refuse_rounded(table: RawTable, position: int, problems: Problems) -> None:
 
 
 def with_people_of(tables: Sequence[RawTable], options: ReadOptions) -> ReadOptions:
-    """With the person column that the tables bring themselves, unless the user names one."""
+    """Add the person column that the tables bring themselves, unless the user names one."""
     own = next((table.person_column for table in tables if table.person_column), None)
     return options.model_copy(update={"person_column": options.person_column or own})
 
@@ -100,10 +98,11 @@ def _each_alone(
     which: np.ndarray,
     problems: Problems,
 ) -> list[str]:
-    """The file's decimal mark settles `42.000`, and the other ids must not speak against it."""
+    """Settle `42.000` by the file's decimal mark. The other ids must not speak against it."""
     mark, alone = table.decimal or table.likely_decimal or ",", list(texts)
-    for number, text in enumerate(spellings):
-        if not text.isalnum() and _GROUPED.fullmatch(text := unmarked(text)):
+    for number, written in enumerate(spellings):
+        text = "" if written.isalnum() else unmarked(written)
+        if _GROUPED.fullmatch(text):
             is_fraction = text[-4:] == f"{mark}000" and text[:-4].isdigit()
             alone[number] = _plain(text, is_grouped=not is_fraction)
     if not table.decimal and alone != texts:
@@ -131,7 +130,7 @@ def _names_nobody(text: str) -> bool:
 
 
 def lost_digits(number: Decimal) -> bool:
-    """Of a number in scientific notation, as a spreadsheet shows it or a float holds it."""
+    """Whether a spreadsheet or a float has rounded a number that is in scientific notation."""
     _, digits, exponent = number.as_tuple()
     is_cut = int(exponent) > 0 and len(digits) >= _SHORTEST_ROUNDED
     return is_cut or number > 2**53

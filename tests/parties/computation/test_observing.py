@@ -18,6 +18,7 @@ from inpp.parties.computation.store.home import ComputeHome
 from inpp.protocol.channel import Denied, connect
 from inpp.protocol.client import download_bundle
 from inpp.protocol.identity import MEMBERSHIP_FILE, Role
+from inpp.protocol.v1.releases_pb2 import ReportStateRequest
 from inpp.tables import Encoding
 from tests.support.models import publish
 from tests.support.processes import eventually, inpp, invoke
@@ -69,12 +70,8 @@ def test_a_server_logs_json_answers_health_checks_and_has_metrics_on_loopback(tm
     with connect(north := study.join("north")) as channel:
         reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
     assert reply.status == reply.SERVING
-    members.report_state(
-        study.home,
-        members.identify(study.home, north.certificate.encode()),
-        "awaiting-approval",
-        "",
-    )
+    owner = members.identify(study.home, north.certificate.encode())
+    members.report_state(study.home, owner, ReportStateRequest(state="awaiting-approval"))
     eventually(lambda: "Waiting for their stewards to approve: north" in daemons.log("watch"))
 
     address = re.search(r"http://127\.0\.0\.1:\d+/metrics", daemons.log("server"))[0]

@@ -101,7 +101,7 @@ def test_a_label_that_has_left_cannot_leave_on_other_terms(study, before, after,
     paths[path](home)
     set_policy(home, **after)
     for way_out in paths.values():
-        with pytest.raises(Refusal, match="have already left as"):
+        with pytest.raises(Refusal, match="were already sent as"):
             way_out(home)
 
 

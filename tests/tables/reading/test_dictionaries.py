@@ -94,7 +94,7 @@ def unbounded(tmp_path):
 
 
 def test_one_error_lists_every_lacking_range_and_the_flag_mends_it(unbounded, tmp_path):
-    with pytest.raises(InputError, match=r"no range for 'bmi', 'births'\..*--range 'bmi=LOW:HIGH'"):
+    with pytest.raises(InputError, match=r"no range for 'bmi', 'births'\..*--range bmi=LOW:HIGH"):
         columns_of(unbounded)
     found = columns_of(unbounded, ranges=["BMI=10:80", "births=:20", "shoe=30 to 50"])[0]
     assert [found[name].range for name in ("bmi", "births", "shoe")] == [

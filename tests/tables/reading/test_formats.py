@@ -152,7 +152,7 @@ def test_merged_cells_are_each_rows_and_hidden_rows_are_read_both_with_a_note(tm
 def test_formulas_that_were_not_calculated_are_gaps_with_a_note(tmp_path, saved, said):
     path = save_xlsx([("x", "y"), *[("=B2*7", 1)] * 6], tmp_path / "t")
     rewrite(path, rb"<v ?/>|<v></v>", saved)
-    records = read_records(path, schema_of(X), labelled=False)
+    records = bind(read_table(path, schema_of(X)), schema_of(X), labelled=False)
     assert (records.boxes.lo == -1e13).all()
     assert f"column 'x': formulas {'that were ' * (said == 'never')}{said}" in records.notes[0]
 

@@ -1,5 +1,7 @@
 """A draft's guesses fit the values, and each comes with the way to overrule it."""
 
+import subprocess
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,7 +41,7 @@ def draft(tmp_path):
 def test_a_box_that_is_ticked_or_empty_has_two_categories(draft, tmp_path, tick):
     columns, notes = draft(asthma=repeated(tick, "", ""))
     assert columns["asthma"].categories == ("No", "Yes")
-    assert "--missing 'asthma='" in notes
+    assert "--missing asthma=" in notes
     boxes = read_records(tmp_path / "t.csv", infer(tmp_path / "t.csv", "y")[0]).boxes
     assert boxes.lo[:3, 1:].tolist() == [[0, 1], [1, 0], [1, 0]]
     assert draft({"missing": "asthma="}, asthma=repeated(tick, ""))[0]["asthma"].cells == 1
@@ -56,11 +58,11 @@ def test_several_ticks_are_one_and_any_lone_word_beside_empty_cells_is_kept(draf
 
 def test_numbers_that_stand_for_missing_are_named(draft):
     cells = np.r_[amounts(90, 180)[:-14], [-9] * 8, [999] * 6]
-    assert "--missing 'pressure=-9' --missing 'pressure=999'" in draft(pressure=cells)[1]
+    assert "--missing pressure=-9 --missing pressure=999" in draft(pressure=cells)[1]
     columns, notes = draft({"missing": [-9, 999]}, pressure=cells)
     assert 80 <= columns["pressure"].grid[0] < columns["pressure"].grid[-1] <= 201
     assert "--missing" not in notes
-    assert "--missing 'pressure=999'" in draft(pressure=np.r_[amounts(90, 180)[1:], 999])[1]
+    assert "--missing pressure=999" in draft(pressure=np.r_[amounts(90, 180)[1:], 999])[1]
     assert "only one number in 'cholesterol'" in draft(cholesterol=0)[1]
 
 
@@ -159,7 +161,7 @@ def test_na_is_counted_and_can_be_kept(draft):
     columns, notes = draft(region=cells)
     assert columns["region"].categories == ("APAC", "EU")
     assert "40 cells of 'NA' in 'region'" in notes
-    assert "--map-value 'region:NA=NA'" in notes
+    assert "--map-value region:NA=NA" in notes
     assert "NA" in draft({"map_value": "region:NA=NA"}, region=cells)[0]["region"].categories
 
 
@@ -194,14 +196,14 @@ def test_amounts_that_only_look_like_codes_or_grades_stay_numbers(draft):
     )
     assert [isinstance(column, NumericColumn) for column in columns.values()] == [True] * 3
     assert "few whole numbers in 'children' as amounts" in notes
-    assert "--category 'children'" in notes
+    assert "--category children" in notes
 
 
 def test_min_and_max_are_one_range_only_if_they_fit_and_until_kept_apart(draft):
     pair = {"pulse_min": amounts(50, 80), "pulse_max": amounts(90, 150)}
     columns, notes = draft(**pair)
     assert list(columns) == ["pulse"]
-    assert "--keep 'pulse_min'" in notes
+    assert "--keep pulse_min" in notes
     assert list(draft(told={"keep": ["pulse_min"]}, **pair)[0]) == list(pair)
     assert len(draft(walk_min=amounts(5, 90), walk_max=amounts(2, 12))[0]) == 2
 
@@ -257,7 +259,7 @@ def test_only_the_usual_words_for_a_gap_are_quoted(draft):
 def test_a_scale_that_ends_in_a_word_is_categories_with_a_note(draft):
     columns, notes = draft(doors=repeated(2, 3, 4, "more"))
     assert columns["doors"].categories == ("2", "3", "4", "more")
-    assert "--map-value 'doors:WORD=0'" in notes
+    assert "--map-value doors:WORD=0" in notes
     assert not draft(school=repeated("9th", "11th", "college", "degree", "none"))[1]
 
 
@@ -305,3 +307,13 @@ def test_a_code_page_is_offered_and_then_obeyed(tmp_path):
     assert "--encoding cp1250" in infer(path, "y")[1][0]
     schema, notes = infer(path, "y", reading=options_of({"encoding": "windows-1250"}))
     assert (schema.columns[1].categories, notes) == (("Brno", "Łódź"), [])
+
+
+def test_an_advised_option_reaches_the_command_whole_and_runs_nothing(draft):
+    name = "mother's $(echo ward) `echo id`"
+    notes = draft(**{name: repeated(1, 2, 3)})[1]
+    advised = notes[notes.index("--category") :].removesuffix(".")
+    shell = subprocess.run(
+        ["sh", "-c", f"printf '%s\\n' {advised}"], capture_output=True, text=True
+    )
+    assert shell.stdout.splitlines() == ["--category", name]

@@ -39,7 +39,7 @@ def test_a_repeating_id_or_name_is_left_out_with_a_warning_that_quotes_none(tmp_
     schema, notes = infer(save(frame, tmp_path / "t.csv"))
     assert schema.names == clinic_schema().names
     said = " ".join(notes).replace(str(tmp_path), "")
-    assert f"--person-column {header!r}" in said
+    assert f"--person-column {header}" in said
     assert not any(str(value) in said for value in frame[header])
 
 
@@ -48,7 +48,7 @@ def test_the_warning_stands_if_the_column_is_dropped_or_kept(tmp_path):
     for options in ({"drop": ["patient_id"]}, {"keep": ["patient_id"]}):
         schema, notes = infer(path, **options)
         assert ("patient_id" in schema.names) == ("keep" in options)
-        assert any("--person-column 'patient_id'" in note for note in notes)
+        assert any("--person-column patient_id" in note for note in notes)
     notes = as_records(with_ids("patient_id", "number"), schema).notes
     assert any("The schema lists 'patient_id' as a feature" in note for note in notes)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from inpp.storage.errors import InputError
 from inpp.tables import CategoryColumn, NumericColumn, Schema, limits
-from inpp.tables.reading import ReadOptions, read_records
+from inpp.tables.reading import ReadOptions, bind, read_records, read_table
 from inpp.tables.writing import release_columns, to_csv
 from tests.support.tables import as_records, clinic, clinic_schema, infer, release_of, save
 
@@ -172,7 +172,7 @@ def test_all_that_is_left_out_clipped_or_absent_is_counted(schema):
 def test_prediction_refuses_a_missing_column_and_suggests_the_near_one(schema, tmp_path):
     path = save(FRAME.rename(columns={"weight": "wieght"}), tmp_path / "t.csv")
     with pytest.raises(InputError, match=r"no column 'weight'\. Is it 'wieght'"):
-        read_records(path, schema, labelled=False, allow_absent=False)
+        bind(read_table(path, schema), schema, labelled=False, allow_absent=False)
 
 
 @pytest.mark.parametrize(

@@ -229,7 +229,7 @@ def test_a_calculated_field_can_be_the_label(project):
     picked = ("poor", "intake", "calc", "Poor", 'if([mrs] = "", "", if([mrs] > 2, 1, 0))')
     assert project(AGE, picked, label="poor").classes == ("0", "1")
     summed = ("poor", "intake", "calc", "Poor", "max([a], [b])")
-    with pytest.raises(InputError, match="--range 'poor=0:1'"):
+    with pytest.raises(InputError, match="--range poor=0:1"):
         project(AGE, summed, label="poor")
     assert project(AGE, summed, label="poor", ranges=["poor=0:1"]).classes == ("0", "1")
 

@@ -107,7 +107,7 @@ def test_a_date_is_known_by_any_display_format(write, kind, display, stored, spe
     assert read_table(path, ["y"]).columns[0][0].as_py() == spelled
     schema, notes = infer(path, "y")
     assert schema.names == ["age"]
-    assert "--keep 'x'" in notes[0]
+    assert "--keep x" in notes[0]
     assert infer(path, "y", keep=["x"])[0].names == ["x", "age"]
 
 

@@ -27,7 +27,7 @@ class Service:
     def _changes(
         self, context: grpc.ServicerContext, look: Callable[[], Snapshot], seconds: float
     ) -> Iterator[Snapshot]:
-        """What `look` sees, whenever that changes, until the call ends or the caller is revoked.
+        """Yield what `look` sees when that changes, until the call ends or the caller is revoked.
 
         It polls, since `invite` and `revoke` change the database from other processes. Streams
         look one at a time, and less often the more there are, so that they leave room for calls.

@@ -29,6 +29,7 @@ class LabelService(Service, LabelServiceServicer):
     def Retract(
         self, request: pb.RetractRequest, context: grpc.ServicerContext
     ) -> pb.RetractResponse:
-        with self._spool.turn(labeller := self._caller(context)):
+        labeller = self._caller(context)
+        with self._spool.turn(labeller):
             deleted = releases.retract(self._home, labeller.name, request.mark)
         return pb.RetractResponse(submissions_deleted=deleted)

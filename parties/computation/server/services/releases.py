@@ -69,14 +69,13 @@ class ReleaseService(Service, ReleaseServiceServicer):
     def ReportState(
         self, request: pb.ReportStateRequest, context: grpc.ServicerContext
     ) -> pb.ReportStateResponse:
-        said = request.state, request.reason, request.superseded_digest
         owner, disks = self._caller(context), self._attendance.disks
         disks.note_owner(owner.party, is_full=request.disk_is_full)
         if request.disk_is_full and not request.state:
             return pb.ReportStateResponse()
         spending.note(self._home, owner, request.spending)
         members.note_svm(self._home, owner, request.refuses_svm)
-        members.report_state(self._home, owner, *said)
+        members.report_state(self._home, owner, request)
         disks.note_stored(owner.party, request.state)
         return pb.ReportStateResponse()
 
