@@ -45,7 +45,7 @@ _MOST_ROWS_EACH = 100
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Column:
-    """The distinct `texts` of a column's first rows, and each row's among them, or -1 if missing."""
+    """The distinct `texts` of a column's first rows, and which each row has, or -1 if missing."""
 
     texts: pa.Array
     which: np.ndarray

@@ -1,5 +1,7 @@
 """Columns that give people away, in tables that come without a person column."""
 
+import shlex
+
 import numpy as np
 import pytest
 
@@ -39,7 +41,7 @@ def test_a_repeating_id_or_name_is_left_out_with_a_warning_that_quotes_none(tmp_
     schema, notes = infer(save(frame, tmp_path / "t.csv"))
     assert schema.names == clinic_schema().names
     said = " ".join(notes).replace(str(tmp_path), "")
-    assert f"--person-column {header}" in said
+    assert f"--person-column {shlex.quote(header)}" in said
     assert not any(str(value) in said for value in frame[header])
 
 
