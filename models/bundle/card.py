@@ -1,6 +1,6 @@
 """What a model says about itself. It travels in the bundle, under the signature."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -8,8 +8,9 @@ from inpp.models.bundle.choices import Learning, Mode
 from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.bundle.privacy import TallyReport
 from inpp.storage.values import Value
-from inpp.tables import Encoding
-from inpp.tables.guarantee import Spending
+from inpp.tables import Encoding, Schema
+from inpp.tables.guarantee import Guarantee, Spending
+from inpp.tables.scope import Scope
 
 
 class Curve(Value):
@@ -71,23 +72,33 @@ class FitReport(Value):
 
 
 class Training(Learning, Value):
-    """A job's choices. With a `federation` it is a run on rows that stay with their owners."""
+    """A job's choices. With a `federation` it is a run on rows that stay with their owners.
+
+    An analysis of a plan has a `name`, and may have its own `scope` and `sites`. With a scope, the
+    owners draw tallies for it alone, at `cost`.
+    """
 
     federation: Federation | None = None
+    name: Annotated[str, Field(max_length=100)] = ""
+    scope: Scope = Scope()
+    sites: tuple[str, ...] = ()
+    cost: Guarantee | None = None
+
+    def schema_in(self, study: Schema) -> Schema:
+        """Give the schema of the job's models."""
+        return self.scope.schema_in(study).without(self.leave_out)
 
     @property
     def is_regression(self) -> bool:
         """Whether it is a pooled regression."""
         return self.learner == "linear" and bool(self.federation and not self.federation.guarantee)
 
-    def check(self, *, tallies: bool = False, label_sets: bool = False) -> None:
+    def check(self, *, label_sets: bool = False) -> None:
         """Refuse the choices that the job would ignore, given what its owners have sent."""
         if self.is_regression:
             mode = Mode.REGRESSION
         elif self.federation:
             mode = Mode.PRIVATE if self.federation.guarantee else Mode.FEDERATED
-        elif tallies:
-            mode = Mode.TALLIES
         else:
             mode = Mode.LABEL_SETS if label_sets else Mode.BOXES
         mode.check(self, self.federation)

@@ -12,6 +12,7 @@ import numpy as np
 from inpp.disclosures.guarantee import describe_guarantee, most_spent
 from inpp.disclosures.runs.owner.rows import rows_for_federation
 from inpp.disclosures.scores.wording import score_fields
+from inpp.disclosures.tallies.drowning import drowning
 from inpp.federated.regression import plausible
 from inpp.home.charges import budget_of
 from inpp.home.owner import OwnerHome
@@ -71,8 +72,8 @@ class Simulation:
         self._homes = self._folder.homes
         check_device(training.device)
         has_sets = labelling.terms.hidden or labelling.unlabelled > 0
-        training.check(tallies=self._is_tallied, label_sets=has_sets)
-        if self._is_tallied and (labelling.terms.hidden or labelling.labellers):
+        training.check(label_sets=has_sets and not self._releases_tallies)
+        if self._releases_tallies and (labelling.terms.hidden or labelling.labellers):
             raise InputError(
                 "Tallies count each class, and already hide every label. Leave out --labels "
                 "and --labellers, or train on label sets with --mode federated. "
@@ -94,13 +95,14 @@ class Simulation:
         self._folder.check()
 
     @property
-    def _is_tallied(self) -> bool:
-        return self._encoding.mechanism.is_tallied and not self._training.federation
+    def _releases_tallies(self) -> bool:
+        return self._encoding.mechanism.payload == "tallies" and not self._training.federation
 
     def _prepare(self, inputs: TrialInputs, notes: Notes) -> TrialInputs:
         """Refuse tables that do not suit the study, and hold rows out where no owner would."""
         options, federation = self._options, self._training.federation
         self._labelling.check(inputs.schema)
+        inputs.schema.without(self._training.leave_out)  # refuses an unknown column
         if federation and len(inputs.owners) < federation.quorum:
             raise InputError(
                 f"The run needs {federation.quorum} clients. Use more --owners"
@@ -112,8 +114,10 @@ class Simulation:
         if cost:
             inputs.schema.check_for_budget()
             notes.add(*cautions(cost.epsilon))
-        if self._is_tallied:
+        if self._releases_tallies:
             TallyLayout(inputs.schema).check_size()
+            people = sum(own.count_people() for own in inputs.owners.values())
+            notes.add(*drowning(inputs.schema, self._encoding.cost, people, len(inputs.owners)))
         is_regression = self._training.is_regression
         if federation and is_regression:
             inputs = _with_plausible_values(inputs, federation.leave_out, notes)
@@ -126,6 +130,7 @@ class Simulation:
 
     def run(self, inputs: TrialInputs, notes: Notes) -> TrialResult:
         options, inputs = self._options, self._prepare(inputs, notes)
+        used = inputs.schema.without(self._training.leave_out)
         processes = Processes(self._homes / "logs")
         setup = Setup(self._homes, inputs, self._labelling, processes, notes, options)
         self._folder.clear(setup.parties)
@@ -134,11 +139,11 @@ class Simulation:
                 stack.callback(self._folder.remove_tables, inputs.owners)
             progress = stack.enter_context(processes).watching(part_of(options.progress, "", 0, 1))
             operator, owned = setup.start_parties(progress)
-            split = self._split(inputs, owned)
+            split = self._split(inputs, owned).of_columns(inputs.schema, used)
             job, raw, reached = operator.submit(self._training), Baselines(), 0.1
             if options.baselines:  # here, while the computation party's worker trains
                 step, reached = part_of(progress, "", reached, 0.8), 0.8
-                raw = train_baselines(split, inputs.schema, self._training, step)
+                raw = train_baselines(split, used, self._training, step)
             job = operator.follow(job, part_of(progress, "", reached, 0.95))
             notes.add(*(describe_labels(job.labels) if job.HasField("labels") else ()))
             progress("The results party is fetching the models", 0.95)
