@@ -116,11 +116,22 @@ def describe_models(models: Sequence[Model]) -> list[Block]:
     for model in models:
         score = wording.cells(wording.pooled(model.scores))
         grid.add(model.id, model.learner, model.created, len(model.owners), *score, _remark(model))
-    lines: list[Block] = [grid]
+    lines: list[Block] = [grid, _analyses(models)]
+    if len(models) > 2:
+        lines += [f"The study's model is {each.id}." for each in models if each.is_default]
     if any(score.rows for model in models for score in model.scores):
         lines += ["Scores are on the rows that owners held out.", *wording.LEGEND]
     lines += [f"{m.id}: {line}" for m in models for line in wording.describe_unscored(m)]
     return lines
+
+
+def _analyses(models: Sequence[Model]) -> Grid:
+    """Tabulate the final models that have a name, or differ from one on all columns and people."""
+    grid = Grid(["Model", "Analysis", "What sets it apart"])
+    for model in models:
+        if model.stage == 2 and (model.name or model.about):
+            grid.add(model.id, model.name or "-", model.about or "-")
+    return grid
 
 
 def _remark(model: Model) -> str:

@@ -41,6 +41,8 @@ from inpp.study.trial.marker import is_in_a_trial
 from inpp.study.upkeep import Upkeep
 from inpp.study.validation import ValidationResult, validate
 from inpp.tables.guarantee import cautions
+from inpp.study.options.operator import Choose, Run
+from inpp.study.plans.results import PlanResult, run_plan
 
 _SCORE_SECONDS = 30
 
@@ -127,6 +129,17 @@ class Operator(Upkeep):
             parts += describe_regression(fit, bundle.schema)
             fields |= coefficient_fields(fit)
         return Result(fields, parts, notes)
+
+    @takes(Run)
+    def run(self, options: Run) -> PlanResult:
+        """Carry out a plan, which is a TOML file or a dict of its keys, as far as it can be now."""
+        return run_plan(self._client(), self.home, options, is_trial=is_in_a_trial(self.home))
+
+    @takes(Choose)
+    def choose(self, options: Choose) -> Result:
+        """Make a model, or an analysis's latest, the study's own."""
+        model = self._client().choose(options.model)
+        return Result({"model": model.id}, [f"The study's model is now {model.id}."], ())
 
     @takes(Describe)
     def describe(self, options: Describe) -> DescriptionResult:

@@ -19,6 +19,7 @@ from inpp.study.trial.summary import TrialResult
 from inpp.tables.reading import InferOptions
 from inpp.tables.reading.formats.frames import values_of
 from inpp.tables.spelling import as_name
+from inpp.study.trial.plans import following_plan
 
 
 @takes(Simulate)
@@ -28,6 +29,8 @@ def simulate(options: Simulate) -> TrialResult:
     Given several tables, each is an owner, named by its key or its file. Without `out`, it runs in
     a private folder that is then removed. The owners' rows stay on disk only with `keep_tables`.
     """
+    if options.plan is not None:
+        options = following_plan(options)
     reading, label, notes = options.reading(), options.label, Notes(options.on_note)
 
     tables = tables_in(options.data)

@@ -13,6 +13,9 @@ from inpp.storage.files import write_atomically
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.results import Result
 from inpp.study.signed import SignedModel
+from inpp.disclosures.plans.terms import AnalysisTerms, PlanTerms
+from inpp.protocol.v1.study_pb2 import Status
+from inpp.reports.study.analyses import Analysed
 
 REPORT = kinds.page("a study's report", "Study report: ")
 
@@ -34,6 +37,7 @@ def gather(client: OperatorClient, model: SignedModel, *, is_trial: bool) -> Stu
     record = next(each for each in status.models if each.id == card.model)
     if record.stage != 2:
         raise InputError(f"A report is of a job's final model. Name {model_id(record.job, 2)}.")
+    plan = PlanTerms.model_validate_json(status.plan) if status.plan else None
     return StudyFacts(
         model.bundle,
         hashlib.sha256(model.content).hexdigest(),
@@ -42,7 +46,21 @@ def gather(client: OperatorClient, model: SignedModel, *, is_trial: bool) -> Stu
         validation=client.evidence.validation(card.model),
         records=client.evidence.records(card.model),
         is_trial=is_trial,
+        plan=plan,
+        analyses=[_analysed(client, each, status) for each in (plan.analyses if plan else ())],
     )
+
+
+def _analysed(client: OperatorClient, terms: AnalysisTerms, status: Status) -> Analysed:
+    """Give an analysis its latest model, unless the plan has changed it since."""
+    for record in reversed(status.models):
+        if record.name == terms.name and not record.deleted:
+            bundle = client.bundle(record.id)[0]
+            training = bundle.card.training
+            if (training.scope, tuple(training.leave_out)) == (terms.scope, terms.leave_out):
+                return Analysed(terms, bundle, client.evidence.validation(record.id))
+            break
+    return Analysed(terms)
 
 
 def report(facts: StudyFacts, out: Path | None, overwrite: bool) -> ReportResult:

@@ -14,6 +14,8 @@ from inpp.tables.records import Records
 from inpp.tables.schema import Schema
 from inpp.tables.sets import Boxes, LabelSets
 
+_MOST_CODES = 10
+
 
 class Between(Value):
     """The numbers from `min` to `max`, both included."""
@@ -103,10 +105,10 @@ class Scope(Value):
                 f"`outcome` names {self.outcome!r}, which is no column. A further outcome is named "
                 "with --outcome when the schema is made."
             )
-        elif not isinstance(column, CategoryColumn) or column.cells < 2:
-            yield f"The outcome {self.outcome!r} must have two categories or more."
-        elif self.positive not in (None, *column.categories):
-            yield f"`positive` must be one of {quoted(column.categories)}."
+        elif len(_classes(column)) < 2:
+            yield f"The outcome {self.outcome!r} must have two categories or more, and is a number."
+        elif self.positive not in (None, *_classes(column)):
+            yield f"`positive` must be one of {quoted(_classes(column))}."
         elif study.names == [self.outcome]:
             yield f"{self.outcome!r} is the only column, so nothing is left to predict it from."
 
@@ -115,13 +117,12 @@ class Scope(Value):
         if not self.outcome:
             return study
         label = study.with_outcomes().column(self.outcome)
-        assert isinstance(label, CategoryColumn)
         changes = {
             "label": label.name,
             "label_description": label.description,
             "label_missing": label.missing,
-            "classes": label.categories,
-            "class_codes": label.codes,
+            "classes": _classes(label),
+            "class_codes": getattr(label, "codes", {}),
             "positive": self.positive,
             "columns": tuple(each for each in study.columns if each.name != label.name),
             "outcomes": tuple(each for each in study.outcomes if each.name != label.name),
@@ -134,7 +135,7 @@ class Scope(Value):
         for column, at in schema.layout():
             lo, hi = boxes.lo[:, at], boxes.hi[:, at]
             if column.name == self.outcome:
-                kept &= lo.any(axis=1)
+                kept &= _codes(column, lo, hi) >= 0
             wanted = self.where.get(column.name)
             if isinstance(wanted, Between):
                 assert isinstance(column, NumericColumn)
@@ -150,12 +151,29 @@ class Scope(Value):
         labels = records.labels
         for column, at in schema.layout():
             if column.name == self.outcome:
-                labels = LabelSets.exact(records.boxes.lo[:, at].argmax(axis=1), column.cells)
+                codes = _codes(column, records.boxes.lo[:, at], records.boxes.hi[:, at])
+                labels = LabelSets.exact(codes, column.cells)
         return replace(records, boxes=schema.select(records.boxes, wanted), labels=labels)
 
     def apply(self, records: Records, schema: Schema, wanted: Schema) -> Records:
         """Give the rows that are in scope, with its outcome as their label."""
         return self.relabel(records[self.holds(records.boxes, schema)], schema, wanted)
+
+
+def _classes(column: Column) -> tuple[str, ...]:
+    """Name a column's categories, or its whole numbers if each has a cell to itself."""
+    if isinstance(column, CategoryColumn):
+        return column.categories
+    is_coded = (column.starts == column.ends).all() and column.cells <= _MOST_CODES
+    return tuple(f"{value:g}" for value in column.starts) if is_coded else ()
+
+
+def _codes(column: Column, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
+    """Give each row's place among `_classes`, or -1 where it is missing."""
+    if isinstance(column, CategoryColumn):
+        return np.where(lo.any(axis=1), lo.argmax(axis=1), -1)
+    first, last = column.cells_of(lo[:, 0], hi[:, 0])
+    return np.where(first == last, first, -1)
 
 
 def _condition_problems(column: Column, wanted: Between | tuple[str, ...]) -> Iterator[str]:

@@ -14,6 +14,7 @@ from inpp.reports.study.methods import write_methods
 from inpp.reports.study.phrases import checklist
 from inpp.reports.study.results import result_sections
 from inpp.reports.study.ways import Account, account_of
+from inpp.reports.study.analyses import plan_sections
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +63,9 @@ class StudyReport:
     def document(self) -> Document:
         """The report, of which a terminal shows the warnings and the summary."""
         facts, account, card = self.facts, self.account, self.facts.card
+        name = card.training.name
         subtitle = Quiet(
-            f"For the model {card.model}, trained on {card.created[:10]}. This page follows the "
+            f"For the model {card.model}{f' ({name})' if name else ''}, trained on {card.created[:10]}. This page follows the "
             "order of the TRIPOD+AI checklist, whose item numbers stand beside the headings that "
             "speak to them. It ends with what they still lack. Making it asked nothing of any site."
         )
@@ -72,12 +74,14 @@ class StudyReport:
             " ".join(findings.summarise(facts, account)),
             " ".join(findings.performance(facts)),
         ]
+        subject = "a simulation" if facts.is_trial else card.study
         return Document(
-            f"Study report: {'a simulation' if facts.is_trial else card.study}",
+            f"Study report: {(facts.plan and facts.plan.title) or subject}",
             [
                 OnPage([subtitle]),
                 *findings.warnings(facts),
                 Section("Summary", [*summary, Alert(missing)], checklist("2")),
+                *(plan_sections(facts.plan, facts.analyses, card.model) if facts.plan else ()),
                 OnPage([*self._sections()]),
             ],
         )

@@ -21,6 +21,9 @@ from inpp.reports.study import sizes
 from inpp.tables import Schema
 from inpp.tables.answers import OwnerSettings
 from inpp.tables.guarantee import Spending
+from collections.abc import Sequence
+from inpp.disclosures.plans.terms import PlanTerms
+from inpp.reports.study.analyses import Analysed
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +63,8 @@ class StudyFacts:
     records: Mapping[str, SiteRecord] = field(default_factory=dict)
     is_trial: bool = False
     trial: TrialFacts | None = None
+    plan: PlanTerms | None = None
+    analyses: Sequence[Analysed] = ()
 
     @property
     def card(self) -> Card:

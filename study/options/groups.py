@@ -24,6 +24,9 @@ from inpp.tables.options import (
     Names,
     Options,
 )
+import os
+from pydantic import PlainValidator
+from inpp.tables.options import as_path
 
 if TYPE_CHECKING:
     from inpp.models.bundle.card import Training
@@ -35,9 +38,17 @@ if TYPE_CHECKING:
 else:  # they would load pandas, and the calls check them
     Data = AnyModel = Any
 
+
+def _as_plan(given: Any) -> object:
+    return dict(given) if isinstance(given, Mapping) else as_path(given)
+
+
 Table: TypeAlias = Annotated[Data, Flag("FILE")]
 Tables: TypeAlias = SkipValidation[Data | Sequence[Data] | Mapping[str, Data]]
 Model: TypeAlias = AnyModel
+Plan: TypeAlias = Annotated[
+    str | os.PathLike[str] | Mapping[str, Any], PlainValidator(_as_plan), Flag("PLAN")
+]
 Seed: TypeAlias = Annotated[
     int | None, Field(ge=0, lt=2**31, description="Make the random choices repeatable.")
 ]

@@ -33,6 +33,8 @@ class Simulate(
     data: Annotated[groups.Tables, Flag("TRAIN...")] = Field(kw_only=False)
     out: Folder | None = None
     """For the model, its card and the homes."""
+    plan: groups.Plan | None = None
+    """Try this plan, with its Table 1, validation and report."""
     test: groups.Table | None = None
     """Rows to test on. [default: each owner holds 10% out]"""
     owners: Annotated[int, Field(ge=1)] | None = None

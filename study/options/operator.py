@@ -71,6 +71,33 @@ class Train(groups.Progressing, groups.Noting, groups.Job):
     """Follow the job until it ends."""
 
 
+class Run(groups.Progressing, groups.Noting, groups.Writing):
+    """Carry out a study's plan: its analyses, Table 1, the validation and the report.
+
+    Each steward gets one request for all of it. This does all that it can and says whom it waits
+    for. Run it again to go on: nothing is asked, charged or trained twice.
+    """
+
+    plan: groups.Plan = Field(kw_only=False)
+    out: Folder | None = None
+    """For the report and the models."""
+    check: bool = False
+    """Only check the plan and show its cost. Nobody is asked."""
+    go_on: bool = False
+    """Do without the sites that have not answered."""
+    wait_seconds: Annotated[float, Field(ge=0)] = 300.0
+    """How long to wait for the answers of sites that are online."""
+
+
+class Choose(Options):
+    """Name the study's model, which is meant wherever none is named.
+
+    MODEL is an id, or the name of an analysis.
+    """
+
+    model: str = Field(kw_only=False)
+
+
 class Cancel(Options):
     """End a job that is queued or running.
 

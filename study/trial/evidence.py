@@ -26,6 +26,7 @@ from inpp.study.results import Notes
 from inpp.study.trial.labels import Labelling
 from inpp.study.validation import ValidationResult
 from inpp.tables.guarantee import Guarantee
+from inpp.study.plans.results import PlanResult
 
 REPORT_FILE = "report.html"
 
@@ -91,11 +92,21 @@ def gather(
             found.parts = ["", *found.validation.parts]  # both would fill several screens
         except InppError as error:
             notes.add(str(error))
-        figures = operator.evidence.validation()
-        found.fields = validation.trial_fields(figures)
-        if options.out and figures:
-            _add_to_card(operator, figures, Path(options.out))
+        found.fields = _validated(operator, options)
     return found
+
+
+def of_plan(operator: OperatorClient, options: Simulate, done: PlanResult) -> TrialEvidence:
+    """Give the answers that a plan has had."""
+    fields = _validated(operator, options) if done.validation else {}
+    return TrialEvidence(done.description, done.validation, fields)
+
+
+def _validated(operator: OperatorClient, options: Simulate) -> dict[str, Any]:
+    figures = operator.evidence.validation()
+    if options.out and figures:
+        _add_to_card(operator, figures, Path(options.out))
+    return validation.trial_fields(figures)
 
 
 def _add_to_card(operator: OperatorClient, figures: Validation, out: Path) -> None:

@@ -42,6 +42,10 @@ from inpp.study.trial.summary import TrialResult, describe_trial
 from inpp.tables import Boxes, Records
 from inpp.tables.guarantee import GROUPS, cautions
 from inpp.tables.tallies import TallyLayout
+from inpp.study.trial import plans
+from inpp.study.plans.files import read_plan
+from inpp.study.plans.results import outputs_of
+from inpp.reports.study.analyses import analyses_grid
 
 _MODELS = ("model1.inpp", "model.inpp")
 _OUTPUTS = {
@@ -68,6 +72,8 @@ class Simulation:
             options.terms(), options.unlabelled, options.labellers
         )
         outputs = _OUTPUTS | evidence.outputs_of(options)
+        if options.plan is not None:
+            outputs |= outputs_of([each.name for each, _ in read_plan(options.plan).analyses] or [""])
         self._folder = TrialFolder(out, outputs, read, options.overwrite)
         self._homes = self._folder.homes
         check_device(training.device)
@@ -121,7 +127,7 @@ class Simulation:
         is_regression = self._training.is_regression
         if federation and is_regression:
             inputs = _with_plausible_values(inputs, federation.leave_out, notes)
-        if (cost or is_regression) and not inputs.test:  # they read everyone
+        if (cost or is_regression or options.plan) and not inputs.test:  # they read everyone
             held = hold_out_together(inputs.owners, self._encoding.k, self._training.seed)
             inputs = replace(inputs, **held._asdict())
             if is_regression:
@@ -129,22 +135,32 @@ class Simulation:
         return inputs
 
     def run(self, inputs: TrialInputs, notes: Notes) -> TrialResult:
-        options, inputs = self._options, self._prepare(inputs, notes)
-        used = inputs.schema.without(self._training.leave_out)
+        options = self._options
+        plan = None if options.plan is None else plans.check_plan(options, inputs)
+        inputs, training = self._prepare(inputs, notes), self._training
+        if plan:
+            main = plan.terms.analyses[0]
+            training = plan.trainings[main.name].model_copy(update={"sites": main.sites})
         processes = Processes(self._homes / "logs")
-        setup = Setup(self._homes, inputs, self._labelling, processes, notes, options)
+        setup = Setup(self._homes, inputs, self._labelling, processes, notes, options, plan)
         self._folder.clear(setup.parties)
         with ExitStack() as stack:
             if not options.keep_tables:
                 stack.callback(self._folder.remove_tables, inputs.owners)
             progress = stack.enter_context(processes).watching(part_of(options.progress, "", 0, 1))
             operator, owned = setup.start_parties(progress)
-            split = self._split(inputs, owned).of_columns(inputs.schema, used)
-            job, raw, reached = operator.submit(self._training), Baselines(), 0.1
+            split = self._split(inputs, owned).as_used(inputs.schema, training)
+            job, raw, reached = None if plan else operator.submit(training), Baselines(), 0.1
             if options.baselines:  # here, while the computation party's worker trains
                 step, reached = part_of(progress, "", reached, 0.8), 0.8
-                raw = train_baselines(split, used, self._training, step)
-            job = operator.follow(job, part_of(progress, "", reached, 0.95))
+                raw = train_baselines(split, training.schema_in(inputs.schema), training, step)
+            step = part_of(progress, "", reached, 0.95)
+            done = None if job else plans.carry_out(operator, self._homes, options, inputs, step)
+            if done:
+                notes.add(*done.notes)
+                job = next(j for j in operator.status().jobs if done.analyses[0]["id"] in j.models)
+            assert job
+            job = operator.follow(job, step)
             notes.add(*(describe_labels(job.labels) if job.HasField("labels") else ()))
             progress("The results party is fetching the models", 0.95)
             record = operator.await_scores(job.models[-1], _SCORE_SECONDS)
@@ -152,7 +168,10 @@ class Simulation:
             for name, file in zip(job.models, _MODELS, strict=True):
                 analyst.download(name, out=self._out / file, overwrite=True)
             step = part_of(progress, "", 0.95, 1)
-            found = evidence.gather(operator, self._homes / "compute", options, step, notes)
+            if done:
+                found = evidence.of_plan(operator, options, done)
+            else:
+                found = evidence.gather(operator, self._homes / "compute", options, step, notes)
             signed = SignedModel.of(self._out / _MODELS[1])
             facts = study_report.gather(operator, signed, is_trial=True)
 
@@ -160,6 +179,10 @@ class Simulation:
         card, groups = model.card, [each.min_group for each in model.card.contributions]
         scores = score_trial(first, model, split, raw)
         facts = replace(facts, trial=self._facts(inputs, scores))
+        if done and inputs.test:
+            facts = replace(facts, analyses=plans.tested(facts.analyses, inputs.test, inputs.schema))
+            found.fields |= plans.fields_of(done, facts.analyses)
+            found.parts = ["", analyses_grid(facts.analyses)]
         result = {
             **scores.fields,
             **score_fields(record),
@@ -190,7 +213,7 @@ class Simulation:
         if regression:
             parts = [*describe_regression(regression, model.schema), "", *parts]
         parts += found.parts
-        if options.out and options.questions:
+        if options.out and (options.questions or plan):
             written = study_report.report(facts, self._out / evidence.REPORT_FILE, overwrite=True)
             parts.append(written.parts[-1])
         return TrialResult(

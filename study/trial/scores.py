@@ -26,14 +26,17 @@ class Split:
     test: Records
     test_rows: dict[str, np.ndarray]
 
-    def of_columns(self, study: Schema, used: Schema) -> "Split":
-        """Keep only the columns that the model uses, so that the baselines have no more."""
+    def as_used(self, study: Schema, training: Training) -> "Split":
+        """Keep only the rows and columns that a job uses, so that the baselines have no more."""
+        scope, wide, used = training.scope, study.with_outcomes(), training.schema_in(study)
 
         def narrowed(rows: Records) -> Records:
-            return replace(rows, boxes=study.select(rows.boxes, used))
+            return scope.apply(rows.with_outcomes(), wide, used)
 
-        own = {name: narrowed(rows) for name, rows in self.own.items()}
-        return Split(own, narrowed(self.test), self.test_rows)
+        own = {name: narrowed(rows) for name, rows in self.own.items() if training.asks(name)}
+        kept = np.flatnonzero(scope.holds(self.test.with_outcomes().boxes, wide))
+        places = {name: np.flatnonzero(np.isin(kept, at)) for name, at in self.test_rows.items()}
+        return Split(own, narrowed(self.test), places)
 
 
 @dataclass(frozen=True, eq=False)

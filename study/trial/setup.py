@@ -28,6 +28,8 @@ from inpp.study.trial.inputs import ID_COLUMN, PERSON_COLUMN, TrialInputs, write
 from inpp.study.trial.labels import Labelling
 from inpp.study.trial.processes import Processes
 from inpp.tables import Records
+from inpp.study.plans.checks import Draft
+from inpp.study.trial.plans import policy_for
 
 _READY = (OwnerState.RELEASED, OwnerState.FEDERATED_ONLY)
 _SETTLED = (*_READY, OwnerState.REFUSED, OwnerState.BLOCKED, OwnerState.AWAITING_APPROVAL)
@@ -41,6 +43,7 @@ class Setup:
     processes: Processes
     notes: Notes
     options: Simulate
+    plan: Draft | None = None
 
     @property
     def labellers(self) -> list[str]:
@@ -100,6 +103,8 @@ class Setup:
             policy.update(plain_updates=bool(federation))
         if cost and self.options.questions:
             policy.update(record_epsilon=cap_with_answers(cost, self.options.questions))
+        if self.plan:
+            policy.update(policy_for(self.plan))
         if self.inputs.test:
             policy.update(holdout_share=0.0)
         write_atomically(home / POLICY_FILE, tomlkit.dumps(policy), private=True)
@@ -127,7 +132,8 @@ class Setup:
                 break
             time.sleep(0.2)
         said = {p.name: self.processes.messages(p.name, "WARNING", "ERROR") for p in owners}
-        if not any(party.state in _READY for party in owners):
+        ready = (*_READY, OwnerState.AWAITING_APPROVAL) if self.plan else _READY
+        if not any(party.state in ready for party in owners):
             raise InputError(f"No owner could release. {' '.join(said[owners[0].name][-1:])}")
         self.notes.add(
             *(f"{name}: {message}" for name, messages in said.items() for message in messages)

@@ -1,0 +1,1 @@
+"""Running a study's plan: its analyses, their costs, and one report."""

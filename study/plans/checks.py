@@ -1,0 +1,149 @@
+"""Holding a written plan to a study, and turning it into jobs. Nobody is asked anything."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from inpp.disclosures.plans.terms import AnalysisTerms, PlanTerms, Source
+from inpp.models.bundle.card import Training
+from inpp.storage.errors import InputError, quoted
+from inpp.study.options.groups import Cost
+from inpp.study.options.plans import Analysis
+from inpp.study.plans.files import Written
+from inpp.tables import Encoding, NumericColumn, Schema
+from inpp.tables.answers import ANSWER_EPSILON, MOST_SPLIT_CLASSES
+from inpp.tables.guarantee import Guarantee
+from inpp.tables.scope import Scope
+
+_OTHER_WAYS = 'Use the preset private, or mode = "regression".'
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A plan whose costs are yet to be settled, the `trainings` by name, and the study's request."""
+
+    terms: PlanTerms
+    trainings: dict[str, Training]
+    request: Encoding
+
+
+def draft(
+    written: Written, schema: Schema, request: Encoding, sites: Collection[str], problems: list[str]
+) -> Draft | None:
+    """Check each analysis, and add to `problems`. Gives the draft of those that have none."""
+    names = Counter(analysis.name for analysis, _ in written.analyses)
+    problems += [f"Two analyses are named {name!r}. Rename one." for name in names if names[name] > 1]
+    analyses, trainings, table_1 = [], {}, False
+    for number, (analysis, scope) in enumerate(written.analyses):
+        found = [*scope.problems(schema), *_problems(analysis, scope, schema, sites)]
+        try:
+            source, cost = _source(analysis, scope, request), _named_cost(analysis)
+            if source == "release" and cost:
+                request = _request_at(request, cost, is_first=not number)
+            if not found:
+                trainings[analysis.name] = training = _training(analysis, scope, schema)
+        except InputError as error:
+            found.append(str(error))
+        problems += [f"Analysis {analysis.name!r}: {problem}" for problem in found]
+        if found:
+            continue
+        table_1 |= _wants(analysis.describe, not number) or analysis.by_outcome
+        is_validated = _wants(analysis.validates, not number and _can_be_validated(source))
+        terms = AnalysisTerms(
+            name=analysis.name,
+            source=source,
+            scope=scope,
+            leave_out=tuple(training.leave_out),
+            sites=tuple(analysis.sites),
+            cost=None if source == "release" else cost,
+            secure=analysis.aggregation == "secure",
+            validation=Guarantee.of(ANSWER_EPSILON) if is_validated or analysis.compare else None,
+            compare=analysis.compare,
+        )
+        analyses.append(terms)
+    if not analyses:
+        return None
+    plan = PlanTerms(
+        **written.heading.model_dump(exclude={"format"}),
+        analyses=tuple(analyses),
+        table_1=Guarantee.of(ANSWER_EPSILON) if table_1 else None,
+        by_outcome=any(analysis.by_outcome for analysis, _ in written.analyses),
+    )
+    return Draft(plan, trainings, request)
+
+
+def _wants(said: bool | None, usual: bool) -> bool:
+    return usual if said is None else said
+
+
+def _can_be_validated(source: Source) -> bool:
+    """Say whether its own sites can. A federated network would have to be trained again."""
+    return source not in ("private-run", "run")
+
+
+def _problems(
+    analysis: Analysis, scope: Scope, schema: Schema, sites: Collection[str]
+) -> Iterator[str]:
+    outcomes = {schema.label, scope.outcome, *(column.name for column in schema.outcomes)}
+    if among := [name for name in analysis.predictors if name in outcomes]:
+        yield f"`predictors` has the outcome {quoted(among)}. Take it out."
+    for key in ("predictors", "leave_out"):
+        named = getattr(analysis, key)
+        if unknown := [name for name in named if name not in {*schema.names, *outcomes}]:
+            yield f"`{key}` names {quoted(unknown)}, which is no column. Use {quoted(schema.names)}."
+    if analysis.predictors and analysis.leave_out:
+        yield "give `predictors` or `leave_out`, and not both."
+    if unknown := [name for name in analysis.sites if name not in sites]:
+        yield f"`sites` names {quoted(unknown)}, and the study has {quoted(sites) or 'no owner'}."
+    if analysis.client:
+        yield "name its owners with `sites`, and not `client`."
+    scores = [c.name for c in schema.with_outcomes().columns if isinstance(c, NumericColumn)]
+    if analysis.compare and analysis.compare not in scores:
+        yield f"`compare` names {analysis.compare!r}, which is no column of numbers in the schema."
+    if analysis.by_outcome and len(schema.classes) > MOST_SPLIT_CLASSES:
+        yield f"`by_outcome` can split Table 1 by at most {MOST_SPLIT_CLASSES} classes."
+
+
+def _source(analysis: Analysis, scope: Scope, request: Encoding) -> Source:
+    if analysis.mode == "regression":
+        return "regression"
+    if analysis.mode == "federated" and not analysis.no_noise:
+        return "private-run"
+    is_run = analysis.mode == "federated"
+    if scope and (is_run or not request.mechanism.is_charged):
+        giver = "a run without noise" if is_run else f"the preset {request.preset}"
+        what = "a second outcome" if scope.outcome else "a subgroup"
+        raise InputError(f"{giver} cannot give {what}, since rows are grouped once. {_OTHER_WAYS}")
+    if is_run:
+        return "run"
+    return "tallies" if scope else "release"
+
+
+def _named_cost(analysis: Analysis) -> Guarantee | None:
+    if analysis.record_epsilon is None:
+        if analysis.given(Cost):
+            raise InputError("give `record_epsilon` with `delta`.")
+        return None
+    return Guarantee.of(analysis.record_epsilon, analysis.delta)
+
+
+def _request_at(request: Encoding, cost: Guarantee, *, is_first: bool) -> Encoding:
+    """Give the study's request at the cost that an analysis of its release names."""
+    if not request.mechanism.is_charged:
+        raise InputError(f"the preset {request.preset} has no noise. Leave out `record_epsilon`.")
+    if not is_first and cost != request.cost:
+        raise InputError("it follows from the study's release for free. Leave out `record_epsilon`.")
+    return Encoding.of(record_epsilon=cost.epsilon, delta=cost.delta)
+
+
+def _training(analysis: Analysis, scope: Scope, schema: Schema) -> Training:
+    offered = scope.schema_in(schema).names
+    leave_out = [name for name in offered if name in analysis.leave_out]
+    if analysis.predictors:
+        leave_out = [name for name in offered if name not in analysis.predictors]
+    given = {name: getattr(analysis, name) for name in analysis.model_fields_set}
+    given |= {"leave_out": leave_out} if leave_out or analysis.leave_out else {}
+    training = Analysis.model_construct(**given).training
+    training = training.model_copy(update={"name": analysis.name, "scope": scope})
+    training.schema_in(schema)  # refuses to leave out every column
+    return training
