@@ -29,20 +29,21 @@ from inpp.study.homes import membership_in
 from inpp.study.options.groups import Cost
 from inpp.study.options.operator import (
     Cancel,
+    Choose,
     Describe,
     Report,
     Request,
+    Run,
     Train,
     Validate,
 )
+from inpp.study.plans.results import PlanResult, run_plan
 from inpp.study.results import Notes, Result, describe_queued
 from inpp.study.signed import SignedModel
 from inpp.study.trial.marker import is_in_a_trial
 from inpp.study.upkeep import Upkeep
 from inpp.study.validation import ValidationResult, validate
 from inpp.tables.guarantee import cautions
-from inpp.study.options.operator import Choose, Run
-from inpp.study.plans.results import PlanResult, run_plan
 
 _SCORE_SECONDS = 30
 

@@ -14,12 +14,12 @@ from inpp.study.data import coded_in, files_among, source_of, tables_in
 from inpp.study.options.local import Simulate
 from inpp.study.results import Notes
 from inpp.study.trial.inputs import prepare
+from inpp.study.trial.plans import following_plan
 from inpp.study.trial.run import Simulation
 from inpp.study.trial.summary import TrialResult
 from inpp.tables.reading import InferOptions
 from inpp.tables.reading.formats.frames import values_of
 from inpp.tables.spelling import as_name
-from inpp.study.trial.plans import following_plan
 
 
 @takes(Simulate)

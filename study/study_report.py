@@ -4,8 +4,11 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from inpp.disclosures.plans.terms import AnalysisTerms, PlanTerms
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.computation.store.catalogue import model_id
+from inpp.protocol.v1.study_pb2 import Status
+from inpp.reports.study.analyses import Analysed
 from inpp.reports.study.document import StudyReport
 from inpp.reports.study.facts import StudyFacts
 from inpp.storage.errors import InputError
@@ -13,9 +16,6 @@ from inpp.storage.files import write_atomically
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.results import Result
 from inpp.study.signed import SignedModel
-from inpp.disclosures.plans.terms import AnalysisTerms, PlanTerms
-from inpp.protocol.v1.study_pb2 import Status
-from inpp.reports.study.analyses import Analysed
 
 REPORT = kinds.page("a study's report", "Study report: ")
 

@@ -8,7 +8,7 @@ from inpp.disclosures.plans.wording import SOURCES, heading_grid
 from inpp.disclosures.validation.server.validation import Validation
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.regression import RegressionReport
-from inpp.rendering.blocks import Block, OnPage, Section
+from inpp.rendering.blocks import Block, Group, OnPage, Quiet, Section
 from inpp.rendering.figures import Grid
 from inpp.reports.federation.regression import describe_regression
 from inpp.tables.estimates import Estimate
@@ -65,19 +65,19 @@ class Analysed:
         return tallies.in_sample_auroc if tallies else None
 
 
-def analyses_grid(analyses: Sequence[Analysed]) -> Grid:
+def analyses_grid(analyses: Sequence[Analysed]) -> Group:
     grid = Grid(["Analysis", "What sets it apart", "Made from", "People", "AUROC", "Model"])
     for each in analyses:
         model = each.bundle.card.model if each.bundle else "none yet"
         source = SOURCES[each.terms.source]
         grid.add(each.terms.name, each.about or "-", source, _people(each), _auroc(each), model)
     used = {each.auroc_from for each in analyses}
-    grid.footnotes += [f"({name}): measured {said}." for name, said in _BASES.items() if name in used]
-    return grid
+    notes = [Quiet(f"({name}): measured {said}.") for name, said in _BASES.items() if name in used]
+    return Group([grid, *notes])
 
 
 def plan_sections(plan: PlanTerms, analyses: Sequence[Analysed], main: str) -> Iterator[Block]:
-    """Give the plan, and each regression's odds ratios. The report itself is of the model `main`."""
+    """Give the plan, and each regression's odds ratios. The report is of the model `main`."""
     yield OnPage([Section("The plan", [heading_grid(plan)])])
     fits = [
         Section(each.terms.name, [*describe_regression(each.regression, each.bundle.schema)])

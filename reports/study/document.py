@@ -9,12 +9,12 @@ from inpp.rendering.blocks import Alert, Block, Document, Items, OnPage, Panel, 
 from inpp.rendering.figures import Cell, Grid
 from inpp.rendering.html import page_of
 from inpp.reports.study import findings, flow, lacking, privacy, provenance
+from inpp.reports.study.analyses import plan_sections
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.methods import write_methods
 from inpp.reports.study.phrases import checklist
 from inpp.reports.study.results import result_sections
 from inpp.reports.study.ways import Account, account_of
-from inpp.reports.study.analyses import plan_sections
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +63,9 @@ class StudyReport:
     def document(self) -> Document:
         """The report, of which a terminal shows the warnings and the summary."""
         facts, account, card = self.facts, self.account, self.facts.card
-        name = card.training.name
+        named = f"{card.model} ({card.training.name})" if card.training.name else card.model
         subtitle = Quiet(
-            f"For the model {card.model}{f' ({name})' if name else ''}, trained on {card.created[:10]}. This page follows the "
+            f"For the model {named}, trained on {card.created[:10]}. This page follows the "
             "order of the TRIPOD+AI checklist, whose item numbers stand beside the headings that "
             "speak to them. It ends with what they still lack. Making it asked nothing of any site."
         )

@@ -1,9 +1,10 @@
 """All that a study's report is made from. The sites have disclosed every part of it already."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from inpp.disclosures.plans.terms import PlanTerms
 from inpp.disclosures.summaries.server.description import Description
 from inpp.disclosures.validation.server.validation import SiteValidation, Validation
 from inpp.models.bundle.archive import Bundle
@@ -18,12 +19,10 @@ from inpp.protocol.messages import as_dict, read_spending
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
 from inpp.reports.study import sizes
+from inpp.reports.study.analyses import Analysed
 from inpp.tables import Schema
 from inpp.tables.answers import OwnerSettings
 from inpp.tables.guarantee import Spending
-from collections.abc import Sequence
-from inpp.disclosures.plans.terms import PlanTerms
-from inpp.reports.study.analyses import Analysed
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,11 @@
 """The options that several calls share, and what is built of each group."""
 
+import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field, SkipValidation
+from pydantic import Field, PlainValidator, SkipValidation
 
 from inpp.models.bundle.choices import RUNS, Learning, Mode, Only, RunChoices
 from inpp.models.bundle.federation import Federation
@@ -23,10 +24,8 @@ from inpp.tables.options import (
     KeptReading,
     Names,
     Options,
+    as_path,
 )
-import os
-from pydantic import PlainValidator
-from inpp.tables.options import as_path
 
 if TYPE_CHECKING:
     from inpp.models.bundle.card import Training

@@ -20,7 +20,7 @@ _OTHER_WAYS = 'Use the preset private, or mode = "regression".'
 
 @dataclass(frozen=True)
 class Draft:
-    """A plan whose costs are yet to be settled, the `trainings` by name, and the study's request."""
+    """A plan's `terms` for the owners, its `trainings` by name, and the study's request."""
 
     terms: PlanTerms
     trainings: dict[str, Training]
@@ -32,7 +32,9 @@ def draft(
 ) -> Draft | None:
     """Check each analysis, and add to `problems`. Gives the draft of those that have none."""
     names = Counter(analysis.name for analysis, _ in written.analyses)
-    problems += [f"Two analyses are named {name!r}. Rename one." for name in names if names[name] > 1]
+    problems += [
+        f"Two analyses are named {name!r}. Rename one." for name in names if names[name] > 1
+    ]
     analyses, trainings, table_1 = [], {}, False
     for number, (analysis, scope) in enumerate(written.analyses):
         found = [*scope.problems(schema), *_problems(analysis, scope, schema, sites)]
@@ -90,11 +92,11 @@ def _problems(
     for key in ("predictors", "leave_out"):
         named = getattr(analysis, key)
         if unknown := [name for name in named if name not in {*schema.names, *outcomes}]:
-            yield f"`{key}` names {quoted(unknown)}, which is no column. Use {quoted(schema.names)}."
+            yield f"`{key}` names {quoted(unknown)}, which is not in {quoted(schema.names)}."
     if analysis.predictors and analysis.leave_out:
         yield "give `predictors` or `leave_out`, and not both."
     if unknown := [name for name in analysis.sites if name not in sites]:
-        yield f"`sites` names {quoted(unknown)}, and the study has {quoted(sites) or 'no owner'}."
+        yield f"`sites` names {quoted(unknown)}. The study has {quoted(sites) or 'no owner'}."
     if analysis.client:
         yield "name its owners with `sites`, and not `client`."
     scores = [c.name for c in schema.with_outcomes().columns if isinstance(c, NumericColumn)]
@@ -132,7 +134,9 @@ def _request_at(request: Encoding, cost: Guarantee, *, is_first: bool) -> Encodi
     if not request.mechanism.is_charged:
         raise InputError(f"the preset {request.preset} has no noise. Leave out `record_epsilon`.")
     if not is_first and cost != request.cost:
-        raise InputError("it follows from the study's release for free. Leave out `record_epsilon`.")
+        raise InputError(
+            "it follows from the study's release for free. Leave out `record_epsilon`."
+        )
     return Encoding.of(record_epsilon=cost.epsilon, delta=cost.delta)
 
 

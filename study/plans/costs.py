@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from inpp.disclosures.plans.terms import PlanTerms
+from inpp.disclosures.plans.terms import PlanTerms, what_sets_apart
 from inpp.disclosures.plans.wording import SOURCES
-from inpp.disclosures.plans.terms import what_sets_apart
 from inpp.privacy.noise.cost import epsilon_of, rho_of
 from inpp.privacy.policy import Policy
 from inpp.protocol.messages import read_encoding, read_spending
 from inpp.protocol.v1.study_pb2 import Party
+from inpp.rendering.blocks import Group
 from inpp.rendering.figures import Grid
 from inpp.tables import Encoding
 from inpp.tables.answers import ANSWER_EPSILON
@@ -84,8 +84,8 @@ def total_epsilon(plan: PlanTerms, request: Encoding) -> float:
     return epsilon_of(_total(charges(plan, request)), USUAL_DELTA)
 
 
-def cost_grid(plan: PlanTerms, request: Encoding) -> Grid:
-    """Tabulate what each analysis costs a site. Costs do not add as ε: the total is in a note."""
+def cost_grid(plan: PlanTerms, request: Encoding) -> Group:
+    """Tabulate what each analysis costs a site. The total is less than the sum of the ε."""
     grid, seen = Grid(["Analysis", "What sets it apart", "Made from", "Cost"]), set()
     for each in plan.analyses:
         cost = each.cost
@@ -96,9 +96,9 @@ def cost_grid(plan: PlanTerms, request: Encoding) -> Grid:
         apart = what_sets_apart(each.scope, each.leave_out, each.sites)
         grid.add(each.name, apart or "-", SOURCES[each.source], "free" if draw in seen else said)
         seen.add(draw)
-    if total := total_epsilon(plan, request):
-        grid.footnotes.append(f"With any Table 1 and validation, a site spends ε = {total:.3g}.")
-    return grid
+    total = total_epsilon(plan, request)
+    said = f"With any Table 1 and validation, a site spends ε = {total:.3g} in all."
+    return Group([grid, said if total else None])
 
 
 def _priced(plan: PlanTerms, costs: Mapping[str, Guarantee]) -> PlanTerms:

@@ -71,6 +71,6 @@ def _explain(error: ValidationError) -> Iterator[str]:
     for each in error.errors():
         key = each["loc"][0]
         if key == "where":
-            yield "write `where` as in { age = { min = 75 }, sex = [\"female\"] }."
+            yield 'write `where` as in { age = { min = 75 }, sex = ["female"] }.'
         else:
             yield f"`{key}`: {each['msg'].removeprefix('Value error, ')}."

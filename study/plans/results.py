@@ -16,6 +16,7 @@ from inpp.reports.study.analyses import Analysed, analyses_grid
 from inpp.storage.errors import InppError
 from inpp.storage.files import write_atomically
 from inpp.study import description, study_report, validation
+from inpp.study.arguments import path_or_none
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.destinations.kinds import Kind
 from inpp.study.options.operator import Describe, Run, Validate
@@ -68,10 +69,12 @@ def run_plan(
 ) -> PlanResult:
     """Do all of a plan that can be done now. Only a simulation has `stewards` at hand."""
     notes, progress = Notes(options.on_note), part_of(options.progress, "", 0, 1)
-    draft, out = settle(client, read_plan(options.plan)), options.out and Path(options.out)
+    draft, out = settle(client, read_plan(options.plan)), path_or_none(options.out)
     if out:
         outputs = outputs_of([each.name for each in draft.terms.analyses])
-        check_outputs({out / name: kind for name, kind in outputs.items()}, overwrite=options.overwrite)
+        check_outputs(
+            {out / name: kind for name, kind in outputs.items()}, overwrite=options.overwrite
+        )
     grid = costs.cost_grid(draft.terms, draft.request)
     if options.check:
         return PlanResult(_fields(Progression(draft.terms, draft.request)), [grid], notes, {})
@@ -89,7 +92,9 @@ def run_plan(
         run = runner()
     state = run.state
     if state.waiting_for and not (options.go_on and run.sites):
-        return PlanResult(_fields(state, _again(home, options)), _waits(state, home, options), notes, {})
+        return PlanResult(
+            _fields(state, _again(home, options)), _waits(state, home, options), notes, {}
+        )
     if not run.sites:
         reasons = (f"{name}: {why}" for name, why in state.absent.items())
         raise InppError("\n".join(["No site takes part in the plan.", *reasons]), code="no-sites")
@@ -98,7 +103,9 @@ def run_plan(
     if first not in state.models and not state.waiting_for:
         raise InppError(f"The analysis {first!r} has no model. {state.failures[first]}")
     if first not in state.models:
-        return PlanResult(_fields(state, _again(home, options)), _waits(state, home, options), notes, {})
+        return PlanResult(
+            _fields(state, _again(home, options)), _waits(state, home, options), notes, {}
+        )
     asked = _ask_sites(client, home, options, state, part_of(progress, "", _TRAINING, 1), notes)
     return _finish(client, home, options, state, notes, asked, is_trial=is_trial)
 
@@ -114,8 +121,9 @@ def _ask_sites(
     """Ask for Table 1 and the validations. There are models by now, so a failure is only noted."""
     plan, found = state.plan, dict[str, Any]()
     usual: dict[str, Any] = {"wait_seconds": options.wait_seconds, "progress": progress}
-    written = usual | ({"out": options.out, "overwrite": True} if options.out else {})
-    subgroups = {e.name: e.scope.where for e in plan.analyses[1:] if e.scope.where}
+    written: dict[str, Any] = usual | (
+        {"out": options.out, "overwrite": True} if options.out else {}
+    )
     if plan.table_1:
         try:
             table_1 = Describe(by_outcome=plan.by_outcome, **written)
@@ -125,11 +133,13 @@ def _ask_sites(
     for number, each in enumerate(plan.analyses):
         if not (each.validation and each.name in state.models):
             continue
-        asked = usual | {"compare": each.compare or None}
+        asked: dict[str, Any] = {**usual}
         if number == 0:
-            asked |= written | {"subgroups": subgroups}
+            asked |= written
         try:
-            result = validation.validate(client, home, Validate(model=state.models[each.name], **asked))
+            result = validation.validate(
+                client, home, Validate(model=state.models[each.name], **asked)
+            )
             found["validation" if number == 0 else each.name + " validated"] = result
         except InppError as error:
             notes.add(f"The analysis {each.name!r} is not validated. {error}")
@@ -167,7 +177,9 @@ def _finish(
         parts = [*report.parts[:-1], *parts[1:], f"The models are in {out}.", report.parts[-1]]
     fields["analyses"] = [_analysis_fields(each, paths, state) for each in facts.analyses]
     with suppress(StopIteration):
-        fields["coefficients"] = next(e["coefficients"] for e in fields["analyses"] if "coefficients" in e)
+        fields["coefficients"] = next(
+            e["coefficients"] for e in fields["analyses"] if "coefficients" in e
+        )
     if state.waiting_for:
         parts += _waits(state, home, options)
     return PlanResult(fields, parts, notes, models, **asked)
@@ -201,10 +213,15 @@ def _fields(state: Progression, again: str | None = None) -> dict[str, Any]:
 
 
 def _waits(state: Progression, home: Path, options: Run) -> list[Part]:
-    lines: list[Part] = ["", *(f"Waiting for {name}. {why}" for name, why in state.waiting_for.items())]
+    lines: list[Part] = [
+        "",
+        *(f"Waiting for {name}. {why}" for name, why in state.waiting_for.items()),
+    ]
     lines.append(f"Once they have answered, run `{_again(home, options)}`. It goes on from here.")
     if not state.models:
-        lines.append("Nothing is trained until then, since that spends budget. --go-on does without them.")
+        lines.append(
+            "Nothing is trained until then, since that spends budget. --go-on does without them."
+        )
     return lines
 
 

@@ -124,7 +124,10 @@ class Runner:
             state.waiting_for[party.name] = f"Its release has not come, since {why}."
 
     def _is_settled(self, party: Party) -> bool:
-        if party.HasField("release") and read_encoding(party.release.encoding) == self.state.request:
+        if (
+            party.HasField("release")
+            and read_encoding(party.release.encoding) == self.state.request
+        ):
             return True
         return party.state in (*_FINAL, *_WITHOUT_RELEASE)
 
@@ -189,7 +192,9 @@ class Runner:
         card = self._client.bundle(model)[0].card
         return all(held[each.owner].release.digest == each.digest for each in card.contributions)
 
-    def _inquire(self, kind: str, cost: Guarantee, terms: str, sites: Sequence[str] = ()) -> Inquiry:
+    def _inquire(
+        self, kind: str, cost: Guarantee, terms: str, sites: Sequence[str] = ()
+    ) -> Inquiry:
         evidence = self._client.evidence
         name = evidence.ask(kind, cost, terms=terms, sites=sites)
         evidence.await_answers(kind, "", self._seconds, part_of(self._progress, "", 0, 0), name)

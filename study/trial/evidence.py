@@ -22,11 +22,11 @@ from inpp.study.options.operator import (
     Question,
     Validate,
 )
+from inpp.study.plans.results import PlanResult
 from inpp.study.results import Notes
 from inpp.study.trial.labels import Labelling
 from inpp.study.validation import ValidationResult
 from inpp.tables.guarantee import Guarantee
-from inpp.study.plans.results import PlanResult
 
 REPORT_FILE = "report.html"
 

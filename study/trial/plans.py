@@ -1,34 +1,32 @@
 """A simulation that follows a plan, with stewards who approve it."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from inpp.disclosures.plans.owner import PLAN
 from inpp.home.owner import OwnerHome
 from inpp.models.evaluation.joining import Judge
+from inpp.models.progress import Progress
+from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.input.gate import admission, inbox
 from inpp.privacy.policy import Policy
+from inpp.rendering.text import lines_of
 from inpp.reports.study.analyses import Analysed
-from inpp.storage.errors import InputError
+from inpp.storage.errors import InppError, InputError
 from inpp.study.options import groups
 from inpp.study.options.local import Simulate
+from inpp.study.options.operator import Run
 from inpp.study.plans import checks, costs
 from inpp.study.plans.files import read_plan
+from inpp.study.plans.results import PlanResult, run_plan
 from inpp.study.plans.runner import raise_problems
 from inpp.study.trial.inputs import TrialInputs
 from inpp.tables import Records, Schema
 from inpp.tables.estimates import Estimate
 from inpp.tables.options import flag_for
-from functools import partial
-from typing import Any
-from collections.abc import Sequence
-from inpp.models.progress import Progress
-from inpp.parties.computation.operator_client import OperatorClient
-from inpp.rendering.text import lines_of
-from inpp.storage.errors import InppError
-from inpp.study.options.operator import Run
-from inpp.study.plans.results import PlanResult, run_plan
 
 _SHARED = {"seed", "device"}
 _STEWARD = "the simulation"
@@ -39,13 +37,20 @@ def following_plan(options: Simulate) -> Simulate:
     assert options.plan is not None
     asked = {"describe", "by_outcome", "validates", "compare", *groups.Job.model_fields}
     if given := (options.model_fields_set & asked) - _SHARED - {*groups.Cost.model_fields}:
-        flags = ", ".join(flag_for(name.removesuffix("s") if name == "validates" else name) for name in sorted(given))
+        flags = ", ".join(
+            flag_for(name.removesuffix("s") if name == "validates" else name)
+            for name in sorted(given)
+        )
         raise InputError(f"With --plan, give {flags} as keys of an analysis.", code="unused-option")
-    written, shared = read_plan(options.plan), options.model_dump(include=_SHARED, exclude_unset=True)
+    written, shared = (
+        read_plan(options.plan),
+        options.model_dump(include=_SHARED, exclude_unset=True),
+    )
     if written.problems:
         return options  # they are listed with any others, once the table has been read
     listed = [
-        shared | {type(each).model_fields[n].alias or n: getattr(each, n) for n in each.model_fields_set}
+        shared
+        | {type(each).model_fields[n].alias or n: getattr(each, n) for n in each.model_fields_set}
         for each, _ in written.analyses
     ]
     plan = written.heading.model_dump() | {"analysis": listed}
@@ -94,14 +99,20 @@ def policy_for(draft: checks.Draft) -> dict[str, object]:
 
 
 def carry_out(
-    operator: OperatorClient, homes: Path, options: Simulate, inputs: TrialInputs, progress: Progress
+    operator: OperatorClient,
+    homes: Path,
+    options: Simulate,
+    inputs: TrialInputs,
+    progress: Progress,
 ) -> PlanResult:
     assert options.plan is not None
     run = Run(plan=options.plan, out=options.out, overwrite=True, progress=progress)
     stewards = partial(_approve_at, homes, inputs.owners, options.seed)
     done = run_plan(operator, homes / "compute", run, is_trial=True, stewards=stewards)
     if not done.models:
-        raise InppError("\n".join(["The simulation's sites could not go on.", *lines_of(done.parts)]))
+        raise InppError(
+            "\n".join(["The simulation's sites could not go on.", *lines_of(done.parts)])
+        )
     failed = (each for each in done.analyses if each["problem"])
     said = [f"The analysis {each['name']!r} has no model. {each['problem']}" for each in failed]
     return replace(done, notes=[*done.notes, *said])
@@ -137,5 +148,9 @@ def fields_of(done: PlanResult, analyses: Sequence[Analysed]) -> dict[str, Any]:
     """Give a plan's fields for the simulation's result, with the figures on its test rows."""
     pairs = zip(done.analyses, analyses, strict=True)
     listed = [old | {"auroc": new.auroc, "auroc_from": new.auroc_from} for old, new in pairs]
-    kept = {name: done.summary[name] for name in ("plan", "report", "coefficients") if name in done.summary}
+    kept = {
+        name: done.summary[name]
+        for name in ("plan", "report", "coefficients")
+        if name in done.summary
+    }
     return kept | {"analyses": listed}

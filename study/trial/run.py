@@ -20,6 +20,7 @@ from inpp.models.bundle.archive import Bundle
 from inpp.models.progress import part_of
 from inpp.parties.computation.jobs.queue import check_device
 from inpp.reports.federation.regression import coefficient_fields, describe_regression
+from inpp.reports.study.analyses import analyses_grid
 from inpp.reports.study.facts import TrialFacts
 from inpp.reports.wording import describe_labels
 from inpp.storage.errors import InputError
@@ -28,9 +29,11 @@ from inpp.study import study_report
 from inpp.study.analyst import Analyst
 from inpp.study.destinations import kinds
 from inpp.study.options.local import Simulate
+from inpp.study.plans.files import read_plan
+from inpp.study.plans.results import outputs_of
 from inpp.study.results import Notes
 from inpp.study.signed import SignedModel
-from inpp.study.trial import evidence
+from inpp.study.trial import evidence, plans
 from inpp.study.trial.folder import TrialFolder
 from inpp.study.trial.inputs import TrialInputs
 from inpp.study.trial.labels import Labelling
@@ -42,10 +45,6 @@ from inpp.study.trial.summary import TrialResult, describe_trial
 from inpp.tables import Boxes, Records
 from inpp.tables.guarantee import GROUPS, cautions
 from inpp.tables.tallies import TallyLayout
-from inpp.study.trial import plans
-from inpp.study.plans.files import read_plan
-from inpp.study.plans.results import outputs_of
-from inpp.reports.study.analyses import analyses_grid
 
 _MODELS = ("model1.inpp", "model.inpp")
 _OUTPUTS = {
@@ -73,7 +72,9 @@ class Simulation:
         )
         outputs = _OUTPUTS | evidence.outputs_of(options)
         if options.plan is not None:
-            outputs |= outputs_of([each.name for each, _ in read_plan(options.plan).analyses] or [""])
+            outputs |= outputs_of(
+                [each.name for each, _ in read_plan(options.plan).analyses] or [""]
+            )
         self._folder = TrialFolder(out, outputs, read, options.overwrite)
         self._homes = self._folder.homes
         check_device(training.device)
@@ -180,7 +181,9 @@ class Simulation:
         scores = score_trial(first, model, split, raw)
         facts = replace(facts, trial=self._facts(inputs, scores))
         if done and inputs.test:
-            facts = replace(facts, analyses=plans.tested(facts.analyses, inputs.test, inputs.schema))
+            facts = replace(
+                facts, analyses=plans.tested(facts.analyses, inputs.test, inputs.schema)
+            )
             found.fields |= plans.fields_of(done, facts.analyses)
             found.parts = ["", analyses_grid(facts.analyses)]
         result = {

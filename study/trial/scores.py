@@ -1,6 +1,6 @@
 """What only a simulation can measure, since it has everyone's raw rows in one place."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 

@@ -21,15 +21,15 @@ from inpp.protocol.messages import OwnerState, Study
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.study.options.local import Simulate
+from inpp.study.plans.checks import Draft
 from inpp.study.results import Notes
 from inpp.study.trial.evidence import cap_with_answers
 from inpp.study.trial.folder import STUDY, TABLE_FILE
 from inpp.study.trial.inputs import ID_COLUMN, PERSON_COLUMN, TrialInputs, write_table
 from inpp.study.trial.labels import Labelling
+from inpp.study.trial.plans import policy_for
 from inpp.study.trial.processes import Processes
 from inpp.tables import Records
-from inpp.study.plans.checks import Draft
-from inpp.study.trial.plans import policy_for
 
 _READY = (OwnerState.RELEASED, OwnerState.FEDERATED_ONLY)
 _SETTLED = (*_READY, OwnerState.REFUSED, OwnerState.BLOCKED, OwnerState.AWAITING_APPROVAL)

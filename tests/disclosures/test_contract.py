@@ -39,6 +39,7 @@ pytestmark = pytest.mark.usefixtures("toy", "forked")
 
 NOISY = {"record_epsilon": 5.0, "missing_counts": True, "federated": True}
 EXACT = ALLOWS_GROUPS | {"federated": True, "federated_rows": "exact", "pooled_regression": True}
+PLAN = '{"analyses": [{"name": "a", "source": "regression"}], "table_1": {"epsilon": 1}}'
 PRIVATE = PrivateTerms(epsilon=2, learner="linear", least_clients=3)
 
 
@@ -48,8 +49,8 @@ class Case(NamedTuple):
     ask: object
 
 
-def question(kind):
-    return lambda study, bundle: Asked(Question(id="1" * 32, kind=kind))
+def question(kind, **about):
+    return lambda study, bundle: Asked(Question(id="1" * 32, kind=kind, **about))
 
 
 def validation(study, bundle):
@@ -72,6 +73,8 @@ CASES = {
     "run": Case("run", EXACT, run()),
     "private run": Case("private-run", NOISY, run(private=PRIVATE)),
     "regression": Case("regression", EXACT, run(regression=RegressionTerms(clients=("a",)))),
+    "analysis": Case("analysis", NOISY, question("analysis", terms='{"outcome": "ward"}')),
+    "plan": Case("plan", NOISY, question("plan", terms=PLAN)),
     "toy": Case("missing", NOISY, question("missing")),
 }
 
@@ -178,7 +181,7 @@ def test_under_a_cap_it_is_charged_or_refused(asked):
         return
     assert proposal.cost.rho > 0
     admission.admit(home, kind, request)
-    if kind.topic != declines.RUNS:  # which pay when their first sum is asked for
+    if kind.topic not in (declines.RUNS, "plan"):  # which pay when their sums are asked for
         assert 0 < sum(e.rho for e in home.ledger.entries(ChargeEntry)) <= proposal.cost.rho
 
 
