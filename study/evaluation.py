@@ -29,11 +29,12 @@ def evaluate(options: Evaluate) -> EvaluationResult:
     signed, out = SignedModel.of(options.model, options.signer), path_or_none(options.out)
     reading = options.reading(signed.reading)
     schema = signed.bundle.schema
-    source = source_of(options.data, reading, [*schema.names, schema.label, options.by])
+    wanted = [*schema.names, schema.label, options.by, options.compare]
+    source = source_of(options.data, reading, wanted)
     if out:
         inputs = files_among(signed.path, source)
         check_outputs({out: kinds.EVALUATION}, overwrite=options.overwrite, inputs=inputs)
-    answers = answer_file(signed.bundle, source, reading, options.by)
+    answers = answer_file(signed.bundle, source, reading, options.by, options.compare)
     result = answers.evaluate(options.positive, options.threshold)
     document = evaluation_document(result, answers if out else None)
     parts, swaps = document.parts, describe_swaps(result)

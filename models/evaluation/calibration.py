@@ -5,12 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from inpp.models.evaluation.figures import Measure
+from inpp.models.evaluation.figures import Measure, NoEstimate, attempt
 from inpp.models.evaluation.metrics import LEAST_PROBABILITY, Undefined, require_both
 from inpp.tables.estimates import wald
 
 _BINS = 2**14
 _MOST_STEPS = 100
+_FIRTH_BELOW = 25  # rows of the rarer outcome
+
+
+def log_odds(chances: np.ndarray) -> np.ndarray:
+    chances = np.clip(chances.astype(float), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    return np.log(chances / (1 - chances))
+
+
+def chance_of(odds: np.ndarray) -> np.ndarray:
+    """Give the probability that has these log odds."""
+    return np.exp(-np.logaddexp(0, -odds))
 
 
 def calibration_slope(
@@ -60,8 +71,7 @@ class Calibration:
     def __init__(
         self, is_positive: np.ndarray, chances: np.ndarray, weights: np.ndarray | None = None
     ) -> None:
-        chances = np.clip(chances.astype(float), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-        odds = np.log(chances / (1 - chances))
+        odds = log_odds(chances)
         bins = ((odds - odds.min()) * (_BINS / (np.ptp(odds) or 1))).astype(np.intp)
         self._cells = 2 * bins + is_positive
         totals = np.bincount(self._cells, weights)
@@ -93,6 +103,17 @@ class Calibration:
         fit = self._regress(np.ones((1, len(self._odds))), self._odds)
         variance = fit.influence @ fit.influence + fit.unseen_variance
         return replace(fit, estimate=wald(fit.estimate.value, variance))
+
+    def line(self) -> tuple[float, float]:
+        """Fit a and b. Where the plain b would be too steep or infinite, it is Firth's."""
+        events = self._weights[self._outcomes].sum()
+        fit = attempt(self.slope)
+        if isinstance(fit, NoEstimate) or min(events, self._weights.sum() - events) < _FIRTH_BELOW:
+            fit = self.firth_slope()
+        slope = fit.estimate.value
+        centred = self._terms()[1]
+        level = self._regress(np.ones((1, len(centred))), slope * centred).estimate.value
+        return level - slope * float(self._odds[0] - centred[0]), slope
 
     def _terms(self) -> np.ndarray:
         """Return a constant and the centred log odds, if the rows define a slope."""

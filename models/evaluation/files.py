@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 
 from inpp.models.bundle.archive import Bundle
+from inpp.models.evaluation.comparison import Rivals, ScoreComparison
 from inpp.models.evaluation.positive import check_threshold, reported_class
 from inpp.models.evaluation.scores import Scores, known_codes, known_people, score
 from inpp.models.evaluation.swaps import reversed_pairs
 from inpp.storage.errors import InputError, name_rows, plural
 from inpp.storage.values import Value
 from inpp.tables import Records, Schema
+from inpp.tables.existing_scores import NEEDS_AN_EVENT
 from inpp.tables.reading import RawTable, ReadOptions, bind, read_table
 from inpp.tables.reading.columns.labels import class_spellings, labelled_rows
 from inpp.tables.reading.queries import require_fit_to_predict
+from inpp.tables.reading.scores import read_score
 from inpp.tables.spelling import Vocabulary, fold, natural_order
 
 BLANK = "(blank)"
@@ -45,6 +48,7 @@ class Evaluation(Scores):
     threshold: float | None
     by: str | None
     groups: tuple[Group, ...]
+    compared: ScoreComparison | None = None
     swapped: tuple[Swap, ...]
     notes: tuple[str, ...]
 
@@ -61,6 +65,7 @@ class Answers:
     by: str | None
     groups: dict[str, np.ndarray]
     notes: tuple[str, ...]
+    existing: tuple[str, np.ndarray] | None = None  # a score's name, and each row's
 
     def evaluate(self, positive: str | None = None, threshold: float | None = None) -> Evaluation:
         if threshold is not None:
@@ -83,9 +88,19 @@ class Answers:
             threshold=threshold,
             by=self.by,
             groups=tuple(Group(name=name, **scores(rows)) for name, rows in self.groups.items()),
+            compared=self._compare(code, threshold),
             swapped=self._swaps(),
             notes=self.notes,
         )
+
+    def _compare(self, code: int | None, threshold: float | None) -> ScoreComparison | None:
+        if not self.existing:
+            return None
+        if code is None:
+            raise InputError(NEEDS_AN_EVENT, code="score-needs-event")
+        name, scores = self.existing
+        rivals = Rivals(self.codes == code, self.probabilities[:, code], scores, self.people)
+        return rivals.compare(name, self.groups, threshold)
 
     def _swaps(self) -> tuple[Swap, ...]:
         """Name the groups that have a swap, unless all or none of them show it."""
@@ -109,11 +124,15 @@ class Answers:
 
 
 def answer_file(
-    bundle: Bundle, path: Path | RawTable, reading: ReadOptions | None = None, by: str | None = None
+    bundle: Bundle,
+    path: Path | RawTable,
+    reading: ReadOptions | None = None,
+    by: str | None = None,
+    compare: str | None = None,
 ) -> Answers:
     """Predict the rows that have labels. `notes` counts and names the others."""
     schema, reading = bundle.schema, reading or ReadOptions()
-    table = read_table(path, schema, reading)
+    table = read_table(path, schema.with_outcomes() if compare else schema, reading)
     # Beside two classes, a third is a misspelling or "unknown", and would pass for a negative.
     table, records = bind_test_rows(table, schema, reading, allow_unknown=len(schema.classes) > 2)
     groups = rows_by_value(table, by, "for --by") if by else {}
@@ -130,7 +149,9 @@ def answer_file(
             "compare classes are undefined.",
         )
     probabilities = bundle.predict_proba(records.boxes)
-    return Answers(bundle, names, codes, probabilities, known_people(records), by, groups, notes)
+    existing = (compare, read_score(table, compare, schema, reading)) if compare else None
+    people = known_people(records)
+    return Answers(bundle, names, codes, probabilities, people, by, groups, notes, existing)
 
 
 def bind_test_rows(

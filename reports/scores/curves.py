@@ -12,6 +12,7 @@ from inpp.models.evaluation.curves import THRESHOLDS, Curves
 from inpp.models.evaluation.figures import Figure
 from inpp.rendering import plots
 from inpp.rendering.blocks import Picture
+from inpp.reports.scores.benefit import frame_decision_plot
 from inpp.tables.estimates import Estimate
 
 if TYPE_CHECKING:
@@ -66,13 +67,7 @@ def decision_plot(curves: Mapping[str, Curves]) -> str:
                 label="act on everyone" if is_single else None,
             )
             last = max([last, *THRESHOLDS[curve.net_benefit > 0.02 * curve.prevalence] + 0.1])
-        axes.axhline(0, color="black", lw=0.8, label="act on no one")
-        top = 100 * max(curve.prevalence for curve in curves.values())
-        axes.set(xlim=(0, min(last, 1)), ylim=(-0.15 * top, 1.05 * top))
-        axes.set(xlabel="probability from which one acts", ylabel="net benefit per 100 rows")
-        axes.xaxis.set_major_formatter(plots.in_percent)
-        axes.locator_params("x", nbins=8, steps=[1, 2, 5, 10])
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+        frame_decision_plot(axes, last, max(curve.prevalence for curve in curves.values()))
 
     return plots.draw(paint)
 

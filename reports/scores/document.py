@@ -20,6 +20,7 @@ from inpp.rendering.blocks import (
     Section,
 )
 from inpp.rendering.figures import FIGURES, Grid, describe_independence, percent, written
+from inpp.reports.scores import benefit
 from inpp.reports.scores import curves as plots
 from inpp.reports.scores import evaluation as words
 
@@ -49,6 +50,7 @@ def evaluation_document(evaluation: Evaluation, answers: Answers | None = None) 
             Quiet(" ".join(legend)),
             Alert([OnPage(evaluation.notes), *words.cautions(evaluation)]),
             Section("Figures", [*_figures(evaluation)]),
+            _comparison(evaluation),
             OnPage([*_curves(evaluation, answers)] if answers else []),
             OnPage([Section("Confusion matrix", [*_confusion(evaluation)])]),
             Section("Each class against the rest", [*_classes(evaluation)]),
@@ -96,14 +98,18 @@ def _curves(evaluation: Evaluation, answers: Answers) -> Iterator[Block]:
     if which and len(curves) < len(evaluation.classes):
         which += f" These {len(curves)} have the lowest AUROC; `--positive CLASS` draws any other."
     yield Section(title, [which, roc_and_calibration(curves)])
-    benefit = Picture(
-        partial(plots.decision_plot, curves),
-        "Net benefit against the threshold",
-        "Someone who acts from 10% accepts nine false alarms for each true case. Net benefit is "
-        "the cases found, less the false alarms at that rate. The model helps where it lies above "
-        "acting on everyone (dashed) and on no one.",
-    )
-    yield Section("Decision curve", [benefit])
+    if not evaluation.compared:  # which has a decision curve of its own
+        plot = partial(plots.decision_plot, curves)
+        picture = Picture(plot, "Net benefit against the threshold", benefit.MEANING)
+        yield Section("Decision curve", [picture])
+
+
+def _comparison(evaluation: Evaluation) -> Section | None:
+    found = evaluation.compared
+    if not found:
+        return None
+    blocks = benefit.comparison_blocks(found, evaluation.by, evaluation.threshold)
+    return Section("Beside the existing score", [*blocks])
 
 
 def _plotted(evaluation: Evaluation) -> list[int]:

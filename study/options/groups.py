@@ -110,6 +110,11 @@ class Drafting(Outcome):
     """Read a column's numbers as categories."""
 
 
+class Comparing(Options):
+    compare: Column | None = None
+    """An existing score, judged on the same people."""
+
+
 class Cut(Options):
     positive: Class | None = None
     """The class to find. [default: the schema's event]"""

@@ -137,7 +137,7 @@ class Predict(groups.Signed, groups.Predicting):
     data: groups.Table = Field(kw_only=False)
 
 
-class Evaluate(groups.Signed, groups.Writing, groups.ByPerson, groups.Cut):
+class Evaluate(groups.Signed, groups.Writing, groups.ByPerson, groups.Comparing, groups.Cut):
     """Measure a model on a table with labels. Sends nothing.
 
     Every figure has a 95% interval. Use rows that the model did not learn from.
