@@ -31,7 +31,7 @@ from inpp.tables.tallies import Tallies
 
 EPSILONS = (3, 1)
 DRAWS = 3  # of the noise, for each split
-OTHERS = ("adult", "letter", "pendigits", "satimage", "digits")
+OTHERS = {"adult": 1, "letter": 3, "pendigits": 3, "satimage": 3, "digits": 3}  # with their ε
 
 
 def inputs_of(files: tuple[Path, Path], seed: int) -> TrialInputs:
@@ -130,7 +130,7 @@ def one_other(data: Path, name: str, seed: int) -> np.ndarray:
         files = split(data, name, seed, Path(folder))
         inputs = trial_inputs(files[0], seed, test=files[1], misfits=misfits)
     seeds = range(DRAWS * seed, DRAWS * (seed + 1))
-    run = np.mean([[tallied(inputs, e, each) for e in EPSILONS] for each in seeds], axis=0).ravel()
+    run = np.mean([tallied(inputs, OTHERS[name], each) for each in seeds], axis=0)
     print(name, seed, run.round(4), file=sys.stderr)
     return run
 
@@ -139,9 +139,8 @@ def other_tables(data: Path, seeds: int, jobs: int) -> None:
     rows = []
     for name in OTHERS:
         runs = run_all(one_other, [(data, name, seed) for seed in range(seeds)], jobs)
-        rows.append((name, *map(spread, np.transpose(runs))))
-    titles = "Model 1", "Model 2", "slope or confidence"
-    print_table(("Table", *(f"ε = {e}: {title}" for e in EPSILONS for title in titles)), rows)
+        rows.append((name, OTHERS[name], *map(spread, np.transpose(runs))))
+    print_table(("Table", "ε", "Model 1", "Model 2", "Slope or confidence"), rows)
 
 
 def training_time(data: Path, seeds: int, jobs: int) -> None:

@@ -13,23 +13,58 @@ from inpp.tables.tallies.question import SCORE_RANGES
 # and the most noise in a correlation at which products are worth it.
 _TWO = 0.1, 0.45, 0.09
 _MORE = 0.03, 0.7, 0.12
-_FEWEST_PAIRED = 2
 # Rows are clipped at a multiple of their usual length. That trades noise for bias, so the multiple
 # falls as the noise in a mean, in standard deviations, rises.
-_REACHES = {0.003: 1.5, 0.05: 0.8}
-_PAIR_REACH = 0.8
-_CAP = 6
+_NOISES, _REACHES = (0.003, 0.05), (1.5, 0.8)
+_FURTHEST = 6  # standard deviations, beyond which a column's rarest value is scaled down
 
 
 def choose_question(
     first: Population, smoothed: Shares, sample: Sample, noise: float
 ) -> SumQuestion:
-    """Pair as many of the strongest columns as the `noise` of the summed answers allows.
+    """Choose what to measure, given the `noise` of the summed answers, in people.
 
     `sample` is of `first`, with classes of equal size.
     """
     layout, people = first.layout, first.prior * smoothed.people
     blocks, most = SumQuestion.products_shape(layout)
+    count, count_share, pair_shares = _divide_cost(people, noise, blocks, most)
+
+    usual = first.prior @ first.variances
+    furthest = np.maximum.reduceat(np.abs(first.values), layout.fine.starts[:-1])
+    spreads = np.maximum(np.sqrt(usual), furthest / _FURTHEST)
+    # D_EN's means are noisy, so rows lie further from them than from their own.
+    lengths = first.variances + mean_errors(first, smoothed)
+    in_a_mean = noise * np.sqrt(len(usual)) / people.min()
+    reach = np.interp(np.log(in_a_mean), np.log(_NOISES), _REACHES)
+
+    paired = np.argsort(-first.means.var(axis=0) / usual, kind="stable")[:most]
+    pair_gains, used = np.zeros((len(people), most)), paired[:count]
+    if count and blocks == 1:
+        pair_gains[:, :count] = _gains(spreads[used], first.prior @ lengths[:, used]) / reach
+    elif count:  # products are the noisiest part, with a block for each class
+        pair_gains[:, :count] = _gains(spreads[used], lengths[:, used]) / min(_REACHES)
+    question = SumQuestion(
+        layout,
+        ratios=smoothed.ratios,
+        bias=np.log(first.prior),
+        edges=np.zeros(SCORE_RANGES - 1),
+        values=first.values,
+        centres=first.means,
+        sum_gains=_gains(spreads, lengths) / reach,
+        paired=paired,
+        pair_gains=pair_gains,
+        pair_shares=pair_shares,
+        count_share=np.array(count_share),
+    )
+    scores = question.scores(sample.lines)[0]
+    return replace(question, edges=np.quantile(scores, np.arange(1, SCORE_RANGES) / SCORE_RANGES))
+
+
+def _divide_cost(
+    people: np.ndarray, noise: float, blocks: int, most: int
+) -> tuple[int, float, np.ndarray]:
+    """Give how many columns the noise allows to pair, the counts' share, and the products'."""
     count_share, pair_share, worst_noise = _TWO if blocks == 1 else _MORE
     pair_shares = np.full(len(people), pair_share)
     if blocks == 1:
@@ -40,40 +75,9 @@ def choose_question(
         pair_shares[people.argmax()] = 1 - (1 - pair_share) * max(np.sqrt(evenness), 0.5)
     weight = np.sqrt(2 * (1 - count_share) * pair_shares / blocks) @ people
     count = min(most, int(worst_noise * weight / noise))
-    if count < _FEWEST_PAIRED or (blocks > 1 and count < most / 2):
-        count, pair_shares, count_share = 0, 0 * pair_shares, 1.5 * count_share
-
-    usual = first.prior @ first.variances
-    paired = np.argsort(-first.means.var(axis=0) / usual, kind="stable")[:most]
-    # D_EN's means are noisy, so rows lie further from them than from their own.
-    lengths = first.variances + mean_errors(first, smoothed)
-    spreads = np.sqrt(
-        np.maximum(
-            usual, (np.maximum.reduceat(np.abs(first.values), layout.fine.starts[:-1]) / _CAP) ** 2
-        )
-    )
-    pair_gains = np.zeros((len(people), most))
-    if count:
-        used = paired[:count]
-        typical = lengths if blocks > 1 else (first.prior @ lengths)[None]
-        pair_gains[:, :count] = _gains(spreads[used], typical[:, used]) / _PAIR_REACH
-    errors = np.full(len(people), noise * np.sqrt(len(usual)) / people.min())
-    reaches = np.interp(np.log(errors), np.log([*_REACHES]), [*_REACHES.values()])
-    question = SumQuestion(
-        layout,
-        ratios=smoothed.ratios,
-        bias=np.log(first.prior),
-        edges=np.zeros(SCORE_RANGES - 1),
-        values=first.values,
-        centres=first.means,
-        sum_gains=_gains(spreads, lengths) / reaches[:, None],
-        paired=paired,
-        pair_gains=pair_gains,
-        pair_shares=pair_shares,
-        count_share=np.array(count_share),
-    )
-    scores = question.scores(sample.lines)[0]
-    return replace(question, edges=np.quantile(scores, np.arange(1, SCORE_RANGES) / SCORE_RANGES))
+    if count < 2 or (blocks > 1 and count < most / 2):
+        return 0, 1.5 * count_share, np.zeros(len(people))
+    return count, count_share, pair_shares
 
 
 def mean_errors(population: Population, smoothed: Shares) -> np.ndarray:
@@ -89,4 +93,4 @@ def mean_errors(population: Population, smoothed: Shares) -> np.ndarray:
 
 def _gains(spreads: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Weigh the columns alike, so that a row with the usual squared `lengths` is just clipped."""
-    return 1 / spreads / np.sqrt((lengths / spreads**2).sum(axis=1, keepdims=True))
+    return 1 / spreads / np.sqrt((lengths / spreads**2).sum(axis=-1, keepdims=True))

@@ -18,6 +18,7 @@ _NEWTON_STEPS = 8
 _LONGEST_STEP = 1.5
 _PRIOR_STEPS = 30
 _LEAST_SHARE = 1e-4
+_PLAINLY, _NEVER = 2.5, 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,9 @@ def smooth(layout: TallyLayout, counts: np.ndarray, scale: float) -> Shares:
         joint = sizes[at, None] * chances / chances.sum(axis=1, keepdims=True)
         given_class[at] = joint / joint.sum(axis=0)
     gaps = sizes[layout.missing] / layout.by_column(sizes)
+    # Noise alone would give every column a few missing values.
+    is_seen = counts[layout.missing].sum(axis=1) > _PLAINLY * scale * np.sqrt(len(prior))
+    gaps = np.where(is_seen, gaps, _NEVER)
     return Shares(float(totals.sum()), scale, prior, given_class, gaps)
 
 

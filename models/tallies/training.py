@@ -28,7 +28,7 @@ Stage = tuple[Ensemble, FitReport]
 _MOST_VALUES = 8_000_000  # boxes times features
 _FEWEST_BOXES = 1_000
 # A population whose columns only add up is quickly learned. One with interactions needs more.
-_BOXES, _STEPS = 12_000, 500
+_BOXES, _STEPS = 12_000, 800
 _BOXES_A_CLASS, _MOST_BOXES = 6_000, 120_000
 _STEPS_A_CLASS, _MOST_STEPS = 250, 4_000
 _FIRST_STEPS = 200

@@ -42,5 +42,7 @@ def test_it_is_said_of_few_people_with_many_columns_or_classes(
 @pytest.mark.parametrize(("columns", "warnings"), [(20, 0), (500, 1)])
 def test_the_operator_hears_it_from_the_schema_alone(tmp_path, columns, warnings):
     (tmp_path / "schema.toml").write_text(schema_of(columns).to_toml())
-    made = study.Operator(tmp_path / "node").init(tmp_path / "schema.toml", listen="127.0.0.1:0")
+    made = study.Operator(tmp_path / "node").init(
+        schema=tmp_path / "schema.toml", listen="127.0.0.1:0"
+    )
     assert sum("fewer columns" in note for note in made.notes) == warnings
