@@ -87,7 +87,7 @@ class Policy(TomlFile):
 
     @staticmethod
     def template() -> str:
-        """A new home's policy, with comments."""
+        """Give a new home's policy, with comments."""
         return TEMPLATE.read_text("utf-8")
 
     @staticmethod
@@ -130,7 +130,7 @@ class Policy(TomlFile):
         return not (self.is_federated_only or self.is_validation_only)
 
     def disclosed(self, never_release: Iterable[str], *, by_person: bool) -> OwnerSettings:
-        """`never_release` are the study's own names, since the others are not its business."""
+        """Give the settings that a study is told, with only its own `never_release` columns."""
         shared = self.model_dump(mode="json")
         return OwnerSettings.model_validate(
             {name: shared[name] for name in OwnerSettings.model_fields if name in shared}
@@ -161,7 +161,7 @@ class Policy(TomlFile):
         if encoding.preset not in self.presets:
             listed = ", ".join(f'"{preset}"' for preset in (*self.presets, encoding.preset))
             lines.append(f"`presets = [{listed}]`")
-        if encoding.mechanism.is_tallied or not lines:
+        if encoding.mechanism.is_charged or not lines:
             return []
         return [
             f"Its steward can allow it with {' and '.join(lines)}. That gives up differential "
@@ -174,7 +174,7 @@ class Policy(TomlFile):
         cases: list[tuple[object, str]] = [
             (preset not in self.presets, f"the preset {preset} is not among its `presets`")
         ]
-        if mechanism.is_tallied:
+        if mechanism.payload == "tallies":
             cases.append((self.terms.hidden, "it hides `labels`, and tallies count each class"))
             return [reason for applies, reason in cases if applies]
         has_widths = self.min_width > 2 or self.min_width_by_column
@@ -201,7 +201,7 @@ class Policy(TomlFile):
     def safeguards(
         self, schema: Schema, column_map: Mapping[str, str], own_columns: Iterable[str]
     ) -> Safeguards:
-        """The policy's columns under the schema's names.
+        """Give the policy's columns under the schema's names.
 
         A name must be a column of the study or of the owner's file, since a slip of the pen
         would otherwise leave the intended column unprotected.

@@ -28,7 +28,7 @@ app.command("infer")(command_for("infer_schema", InferSchema))
 def import_(options: ImportSchema, as_json: Json = False) -> None:
     from inpp.study.destinations import check_outputs, kinds
     from inpp.study.schemas import save_schema
-    from inpp.tables.reading.dictionary.importing import ImportOptions, import_schema
+    from inpp.tables.reading.dictionary.schema import ImportOptions, import_schema
 
     dictionary, out = Path(options.dictionary), Path(options.out)
     check_outputs({out: kinds.SCHEMA}, overwrite=options.overwrite, inputs=[dictionary])
@@ -61,7 +61,7 @@ def merge(options: MergeSchemas, as_json: Json = False) -> None:
 @with_options
 def check(options: CheckTable, as_json: Json = False) -> None:
     from inpp.tables import Schema
-    from inpp.tables.reading.checking.files import check_file
+    from inpp.tables.reading.checks.files import check_file
     from inpp.tables.records import misfit_fields
 
     file = Path(options.file)

@@ -11,7 +11,7 @@ from inpp.home.owner import OwnerHome
 from inpp.models.bundle.card import Training
 from inpp.parties.computation.intake.headers import release_layout
 from inpp.parties.computation.operator_client import OperatorClient
-from inpp.parties.computation.server.serving import serving
+from inpp.parties.computation.server.listener import serving
 from inpp.parties.computation.store import members
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.limits import Limits
@@ -74,7 +74,7 @@ class LocalStudy(ExitStack):
     def __init__(self, folder, schema=None, encoding=None, name="test", **limits):
         super().__init__()
         encoding = encoding or Encoding.of("balanced")
-        self.schema = schema or clinic_schema(fine=not encoding.mechanism.is_tallied)
+        self.schema = schema or clinic_schema(fine=not encoding.mechanism.needs_stable_schema)
         self.folder, self.wiretap = folder, Wiretap()
         planned = Study(name, self.schema, encoding)
         self.home = ComputeHome.create(folder / "compute", planned, listen="127.0.0.1:0")

@@ -36,7 +36,7 @@ def deal(sites: Sequence[str], groups: int) -> list[tuple[str, ...]]:
 
 @dataclass(frozen=True, eq=False)
 class ReleaseFolds:
-    """`folder` and `order` are the job's snapshot, and `schema` is the study's."""
+    """Trains models without some sites, from the job's snapshot in `folder` and `order`."""
 
     bundle: Bundle
     schema: Schema
@@ -47,11 +47,11 @@ class ReleaseFolds:
     @cached_property
     def sources(self) -> dict[str, tuple[int, Contribution]]:
         """The model's owners who still have a release of its kind, with its place in the order."""
-        kinds = {c.owner: c.encoding.mechanism.is_tallied for c in self.bundle.card.contributions}
+        kinds = {c.owner: c.encoding.mechanism.payload for c in self.bundle.card.contributions}
         return {
             each.owner: (number, each)
             for number, each in enumerate(self.order.contributions)
-            if kinds.get(each.owner) == each.encoding.mechanism.is_tallied
+            if kinds.get(each.owner) == each.encoding.mechanism.payload
         }
 
     @property
@@ -90,7 +90,7 @@ class ReleaseFolds:
         return [self.sources[name][1].digest for name in rest], self.order.labellers
 
     def train(self, rest: Sequence[str], card: Card, progress: Progress) -> Bundle:
-        """`card` lacks only what is learned here."""
+        """Train without some sites. `card` lacks only what is learned here."""
         with long_imports():
             if card.tallies:
                 model, report = self._on_tallies(rest, card)
