@@ -36,6 +36,7 @@ SCHEMA = Schema.model_validate(
         "columns": [{"name": name, "kind": "number", "grid": [0, 1, 2, 9]} for name in "ab"],
     }
 )
+THREE_CLASSES = SCHEMA.model_copy(update={"classes": ("no", "yes", "maybe")})
 _DOUBT = 0.005  # for each of the two limits
 
 _CLIENTS = 3  # the fewest over which the run's sums may be opened
@@ -44,24 +45,27 @@ _CLIENTS = 3  # the fewest over which the run's sums may be opened
 Effect = tuple[list[Gaussian], np.ndarray]
 
 
-def tables() -> Iterator[Records]:
+def tables(schema: Schema) -> Iterator[Records]:
     """Without and with a person whose 64 rows are all far beyond the schema's ends."""
     rng = np.random.default_rng(0)
     others = pd.DataFrame(rng.uniform(0, 2, (200, 2)), columns=[*"ab"]).round(2)
-    others = others.assign(y=rng.choice(SCHEMA.classes, 200), patient=range(200))
+    others = others.assign(y=rng.choice(schema.classes, 200), patient=range(200))
     planted = pd.DataFrame({"a": [1e9] * 64, "b": 1e9, "y": "yes", "patient": 999})
     options = ReadOptions(person_column="patient")
     with tempfile.TemporaryDirectory() as folder:
         for frame in (others, pd.concat([others, planted])):
             frame.to_csv(path := Path(folder) / "table.csv", index=False)
-            yield bind(read_table(path, SCHEMA.names, options, row_by_row=True), SCHEMA, options)
+            yield bind(read_table(path, schema.names, options, row_by_row=True), schema, options)
 
 
 def of_tallies(without: Records, within: Records) -> list[Effect]:
-    layout = TallyLayout(SCHEMA)
-    question = trial_fit([without], SCHEMA, Encoding.of("private"), 0)[0].question
+    """Both uploads, under the question that a larger study would ask, so that it has every part."""
+    schema = SCHEMA if without.labels.classes == 2 else THREE_CLASSES
+    layout = TallyLayout(schema)
+    question = trial_fit([without], schema, Encoding.of("private"), 0, thinning=10)[0].question
     before, after = (Counter.of(records, layout) for records in (without, within))
     moved = after.columns() - before.columns(), after.sums(question) - before.sums(question)
+    assert all(part.any() for part in question.parts(moved[1]))
     return [([noise], each) for noise, each in zip(noise_for(CLAIM, layout), moved, strict=True)]
 
 
@@ -116,12 +120,16 @@ def lower_bound(outside: np.ndarray, inside: np.ndarray) -> float:
 
 def main() -> None:
     parser = arguments(__doc__)
-    cases = {"tallies": ("Tallies, both steps", of_tallies), "run": ("A federated run", of_a_run)}
+    cases = {
+        "tallies": ("Tallies of two classes", of_tallies, SCHEMA),
+        "classes": ("Tallies of three classes", of_tallies, THREE_CLASSES),
+        "run": ("A federated run", of_a_run, SCHEMA),
+    }
     parser.add_argument("--draws", type=int, default=20_000)
     parser.add_argument("--only", choices=cases, nargs="+", default=cases)
-    options, neighbours, rows = parser.parse_args(), list(tables()), []
-    for title, effects_of in map(cases.get, options.only):
-        effects, draws = effects_of(*neighbours), options.draws
+    options, rows = parser.parse_args(), []
+    for title, effects_of, schema in map(cases.get, options.only):
+        effects, draws = effects_of(*tables(schema)), options.draws
         reached = sum((effect**2.0).sum() / variance(shares) / 2 for shares, effect in effects)
         bounds = [
             lower_bound(*(statistics(effects, draws, share, each) for each in (False, True)))

@@ -1,16 +1,22 @@
 """Models from tallies, on made-up tables whose truth is known."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.onnx_export import export_onnx
 from inpp.models.tallies.joint import TallyFit
 from inpp.models.tallies.training import train_on_tallies
+from inpp.privacy.noise.tallies import Counter
 from inpp.study.tally_preview import trial_fit
 from inpp.tables import Boxes, Encoding, LabelSets, Records, Schema
+from inpp.tables.tallies import STEPS, Tallies, TallyLayout, earlier
 from tests.support.models import bundle_of
 from tests.support.tables import clinic_records, clinic_schema
 
@@ -71,6 +77,48 @@ def test_answers_about_an_earlier_model_still_calibrate_and_are_named_as_such(se
     assert (report.answered, report.earlier) == ((*"nesw",), ())
     assert report.people == pytest.approx(6_000, abs=100)
     assert report.in_sample_auroc == pytest.approx(0.76, abs=0.03)
+
+
+def as_released_earlier(release, own, fit):
+    """With release 0.2's second upload, worked out here, in place of its own."""
+    lines, y = TallyLayout(SCHEMA).lines_of(own.boxes), own.labels.codes
+    ratios, edges = fit.smoothed.ratios, np.linspace(-4, 2, 5)
+    odds = (ratios[:, 1] - ratios[:, 0])[lines]
+    centres, gains = np.array([[-0.1] * 6, [0.3] * 6]), np.array([1.5, 1.5, 1.5, 1.5, 1, 0])
+    asked = np.r_[ratios.ravel(), 0, -1.1, edges, range(6), centres.ravel(), gains, 0.6]
+    counts = np.bincount(2 * np.searchsorted(edges, odds.sum(axis=1) - 1.1) + y, minlength=12)
+    rows = (odds - centres[y]) * gains
+    rows /= np.sqrt(np.maximum((rows**2).sum(axis=1, keepdims=True), 1.5 * 5))
+    products = (rows.T @ rows * np.sqrt(2 - np.eye(6)))[np.triu_indices(6)]
+    answer = STEPS * np.r_[np.sqrt(0.4) * counts, np.sqrt(0.6) * products]
+    return replace(release, questions=asked[None], answers=answer.astype(int)[None])
+
+
+def test_second_uploads_of_the_earlier_form_keep_their_meaning_alone_and_among_others(sent):
+    fit, layout = TallyFit.of(sent, SCHEMA), TallyLayout(SCHEMA)
+    stored = [as_released_earlier(*pair, fit) for pair in zip(sent, OWNERS, strict=True)]
+    pairs = [(each.questions[0], each.answers[0]) for each in (stored[0], sent[0])]
+    questions, answers = earlier.stack(pairs, layout)
+    today = Counter.of(OWNERS[0], layout).sums(earlier.read_question(questions[0], layout))
+    assert answers[0] / STEPS == pytest.approx(today / STEPS, abs=0.05)
+    for releases in (stored, [*stored[:2], *sent[2:]]):
+        area, slope, _ = judged(train_on_tallies(releases, SCHEMA, Training())[1][0])
+        assert area > 0.805  # the truth reaches 0.82, and without the products 0.77
+        assert slope == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("folder", ["format-2/private", "release-0.2/counts"])
+def test_stored_tallies_still_train(folder):
+    home, releases = Path(__file__).parents[1] / "fixtures" / folder / "compute", []
+    for path in home.glob("releases/*.release"):
+        with path.open("rb") as file:
+            releases.append(Tallies.read(file))
+    then = Bundle.load(min(home.glob("models/*model2.inpp")))
+    _, (now, _) = train_on_tallies(releases, then.schema, Training())
+    rows = TallyFit.of(releases, then.schema).first.draw(500, np.random.default_rng(0)).lines
+    boxes = TallyLayout(then.schema).fine.boxes_of(rows)
+    classes = (model.predict_proba(boxes).argmax(axis=1) for model in (then, now))
+    assert np.equal(*classes).mean() > 0.9
 
 
 @pytest.mark.parametrize("learner", ["linear", "boosting", "svm"])

@@ -23,7 +23,6 @@ _T = TypeVar("_T")
 FOLDS_WITH_SEARCH = 7
 _FOLDS_OF_NETWORKS = 10
 _FOLDS_WITHOUT_SEARCH = 20
-_FOLDS_OF_TALLIES = 100
 
 
 def deal(sites: Sequence[str], groups: int) -> list[tuple[str, ...]]:
@@ -64,7 +63,7 @@ class ReleaseFolds:
         card = self.bundle.card
         if card.tallies:
             is_quick = card.training.learner == "auto" and len(self.bundle.schema.classes) == 2
-            return _FOLDS_OF_TALLIES if is_quick else FOLDS_WITH_SEARCH
+            return _FOLDS_WITHOUT_SEARCH if is_quick else FOLDS_WITH_SEARCH
         if self._has_sets:
             return FOLDS_WITH_SEARCH
         has_network = any(m.predictor.kind == "network" for m in self.bundle.model.members)
@@ -74,7 +73,7 @@ class ReleaseFolds:
     def notes(self) -> list[str]:
         card = self.bundle.card
         if card.tallies:
-            how = "stored tallies. Their second part answered a first model of all the sites."
+            how = "stored tallies. Their second uploads answered a question from all the sites."
         elif self._has_sets:
             how = "stored releases and label sets, with a search of its own."
         else:
