@@ -48,9 +48,10 @@ class Export(groups.Writing):
 
 
 class Synthesise(groups.Writing):
-    """Write made-up patients, drawn from the noisy counts that a model learned from.
+    """Write made-up patients.
 
-    MODEL is an id or a file, by default the newest model. It costs no budget.
+    They are drawn from the noisy counts that MODEL learned from, which costs no budget. MODEL is
+    an id or a file, by default the newest model.
     """
 
     model: groups.Model = Field(default="", kw_only=False)

@@ -68,3 +68,18 @@ def test_a_study_with_no_privacy_option_from_invites_to_predictions(daemons, tmp
     unseen = clinic(200, seed=9)
     invoke("predict", "model.inpp", save(unseen, tmp_path / "new.csv"), "--out=answers.csv")
     assert (pd.read_csv("answers.csv")["prediction"] == unseen["diagnosis"]).mean() > 0.9
+
+    # The same tallies train another learner on fewer columns, and the budget stays as it was.
+    left_out = unseen.columns[0]
+    run(
+        "compute",
+        "train",
+        "--learner=linear",
+        "--search=none",
+        f"--leave-out={left_out}",
+        "--home=node",
+    )
+    fewer = save(unseen.drop(columns=left_out), tmp_path / "fewer.csv")
+    invoke("results", "predict", fewer, "--remote", "--out=answers.csv", "--home=analyst")
+    assert (pd.read_csv("answers.csv")["prediction"] == unseen["diagnosis"]).mean() > 0.7
+    assert run("input", "ledger", "--home=north")["spending"]["epsilon"] == 3
