@@ -43,15 +43,23 @@ class TrialFolder:
         check_outputs(outputs, overwrite=self.overwrite, inputs=self.inputs)
         for path in filter(None, self.inputs):
             if path.resolve().is_relative_to(self.homes.resolve()):
-                raise _refusal(f"The input {path} lies in {self.homes}, which a simulation clears")
+                raise _refusal(
+                    "input-in-the-way",
+                    f"The input {path} lies in {self.homes}, which a simulation clears",
+                )
 
         files, is_marked = self._files(), (self.homes / MARKER).exists()
         homes = sorted({path.parent for path in files if path.name in MARKS})
         for home in homes:
             if has_daemon(home):
-                raise InputError(f"A daemon is using {home}. Stop it, or choose another --out.")
+                raise InputError(
+                    f"A daemon is using {home}. Stop it, or choose another --out.",
+                    code="home-in-use",
+                )
             if not is_marked or home.parent != self.homes or not self._served_only_a_trial(home):
-                raise _refusal(f"The home {home} has served more than a simulation, so it is kept")
+                raise _refusal(
+                    "real-home", f"The home {home} has served more than a simulation, so it is kept"
+                )
 
         names = {home.name for home in homes}
         earlier = [p for p in files if is_marked and not p.is_symlink() and self._writes(p, names)]
@@ -60,7 +68,8 @@ class TrialFolder:
                 raise InputError(
                     f"{self.homes} holds files that no simulation wrote: "
                     f"{quoted(map(str, others))}. "
-                    "Choose another --out, or add --overwrite to run beside them."
+                    "Choose another --out, or add --overwrite to run beside them.",
+                    code="foreign-files",
                 )
             if any((self.out / name).exists() for name in ("model.inpp", "result.json")):
                 raise InputError(
@@ -78,7 +87,9 @@ class TrialFolder:
             blocks_a_folder = not below and top in {*names, "logs"}
             # The computation party's home is made only in an empty folder.
             if top == "compute" or blocks_a_folder or self._writes(path, names):
-                raise _refusal(f"No simulation wrote {path}, and it is in this one's way")
+                raise _refusal(
+                    "file-in-the-way", f"No simulation wrote {path}, and it is in this one's way"
+                )
         write_atomically(self.homes / MARKER, "", private=True)
         # Marks go last, so that what an interruption leaves is still known for a simulation's.
         for path in sorted(earlier, key=lambda path: path.name in MARKS):
@@ -152,5 +163,5 @@ def _query(database: Path, statement: str) -> list[tuple[str, ...]]:
         return connection.execute(statement).fetchall()
 
 
-def _refusal(cause: str) -> InputError:
-    return InputError(f"{cause}. Move it away, or choose another --out.")
+def _refusal(code: str, cause: str) -> InputError:
+    return InputError(f"{cause}. Move it away, or choose another --out.", code=code)

@@ -59,7 +59,7 @@ def test_one_field_is_a_keyword_and_a_flag_with_its_help():
             {"mode": "regression", "search": "paper", "momentum": 0},
             ["--search paper", "--momentum"],
         ),
-        ({"oversample": True}, ["--oversample"]),
+        ({"mode": "federated", "oversample": True}, ["--oversample"]),
         ({"preset": "balanced", "labels": "sets", "learner": "svm"}, ["--learner svm"]),
     ],
 )

@@ -42,10 +42,11 @@ def names():
     return {str(path.relative_to(PARTIES)) for path in found if not path.match("*.db-*")}
 
 
-def assert_refused(cause, *arguments):
+def assert_refused(code, *arguments):
     before = names()
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(InputError) as caught:
         invoke(*SIMULATE, *arguments)
+    assert caught.value.code == code
     assert names() >= before
 
 
@@ -61,7 +62,7 @@ def test_a_users_files_need_overwrite_and_outlive_it():
     for path in mine:
         path.parent.mkdir(exist_ok=True)
         path.write_text("mine")
-    assert_refused("no trial wrote.*--overwrite", "t.csv")
+    assert_refused("foreign-files", "t.csv")
     earlier = (PARTIES / "compute/ca.key").read_text()
     invoke(*SIMULATE, "t.csv", "--overwrite")
     assert [path.read_text() for path in mine] == ["mine"] * 3
@@ -70,18 +71,18 @@ def test_a_users_files_need_overwrite_and_outlive_it():
 
 def test_a_users_file_in_the_way_stops_the_trial():
     (PARTIES / "compute/notes.txt").write_text("mine")
-    assert_refused(r"notes\.txt, and it is in this one's way", "t.csv", "--overwrite")
+    assert_refused("file-in-the-way", "t.csv", "--overwrite")
 
 
 def test_a_trial_never_deletes_its_own_input():
-    assert_refused("The input", PARTIES / "owner-1/table.parquet", "--overwrite")
-    assert_refused("The input", "t.csv", "--schema", PARTIES / "schema.toml", "--overwrite")
+    assert_refused("input-in-the-way", PARTIES / "owner-1/table.parquet", "--overwrite")
+    assert_refused("input-in-the-way", "t.csv", "--schema", PARTIES / "schema.toml", "--overwrite")
 
 
 @pytest.mark.parametrize("home", ["compute", "owner-1"])
 def test_a_home_in_use_is_kept(home):
     with sole_daemon(PARTIES / home):
-        assert_refused("A daemon is using", "t.csv", "--overwrite")
+        assert_refused("home-in-use", "t.csv", "--overwrite")
 
 
 @pytest.mark.parametrize("use", ["another table", "another study", "an invite", "a real home"])
@@ -96,7 +97,7 @@ def test_a_home_that_has_since_been_used_for_real_is_kept(use, study):
         members.invite(ComputeHome(PARTIES / "compute"), "north", Role.INPUT)
     else:
         shutil.copytree(STORED / "north", PARTIES / "north")
-    assert_refused("has served more than a trial", "t.csv", "--overwrite")
+    assert_refused("real-home", "t.csv", "--overwrite")
 
 
 @pytest.mark.parametrize(("options", "stem"), [((), "made-up"), (("--digits",), "digits")])
