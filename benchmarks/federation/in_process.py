@@ -9,7 +9,7 @@ import numpy as np
 
 from inpp.federated.plan import Learner, SumTask
 from inpp.federated.private.model import PrivateModel
-from inpp.federated.private.noising import noise_of
+from inpp.federated.private.noise import noise_of
 from inpp.federated.private.run import PrivateRun
 from inpp.federated.private.sums import PrivateRows, sum_before_noise
 from inpp.federated.regression.run import RegressionRun

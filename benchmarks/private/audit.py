@@ -18,7 +18,7 @@ from scipy.stats import beta
 from benchmarks.harness import arguments, print_table
 from inpp.federated.plan import PrivateTerms, RunPlan
 from inpp.federated.private.model import PrivateModel
-from inpp.federated.private.noising import noise_of
+from inpp.federated.private.noise import noise_of
 from inpp.federated.private.sums import PrivateRows, sum_before_noise
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.privacy.noise.tallies import Counter, noise_for

@@ -11,7 +11,7 @@ from inpp.federated.regression.aliases import Aliases, check_classes, find_alias
 from inpp.federated.regression.design import Design, largest_shape
 from inpp.federated.regression.likelihood import Derivatives
 from inpp.federated.regression.moments import Moments, read_moments, size_of_moments
-from inpp.federated.regression.reporting import report_fit
+from inpp.federated.regression.report import report_fit
 from inpp.federated.regression.sums import read_derivatives, size_of_derivatives
 from inpp.federated.regression.terms import check_sites, design_for, separation
 from inpp.federated.server.checkpoint import Checkpoint

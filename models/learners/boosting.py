@@ -9,7 +9,7 @@ import numpy as np
 from inpp.models.bundle.card import Curve
 from inpp.models.ensemble import Member, Setting
 from inpp.models.evaluation import log_loss
-from inpp.models.learners.growing import Grower, Tree
+from inpp.models.learners.grower import Grower, Tree
 from inpp.models.learners.tabular import LikelihoodLearner, Table
 from inpp.models.predictors import BoostedTrees
 from inpp.models.predictors.numerics import softmax

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from inpp.models.bundle.card import FitReport, ViewReport
-from inpp.models.mcul.fitting import Fitter, SettingTrial
+from inpp.models.mcul.fitter import Fitter, SettingTrial
 from inpp.models.mcul.options import FitOptions
 from inpp.models.mcul.problem import LearningProblem
 from inpp.models.progress import Progress

@@ -6,7 +6,7 @@ import numpy as np
 
 from inpp.federated.client.handler import summing_app
 from inpp.federated.private.model import PrivateModel
-from inpp.federated.private.noising import NoisySums
+from inpp.federated.private.noise import NoisySums
 from inpp.federated.private.run import PrivateRun
 from inpp.federated.private.sums import PrivateRows
 from inpp.federated.regression.run import RegressionRun

@@ -7,7 +7,7 @@ from functools import cached_property
 from inpp.disclosures.kind import Asked, Cost
 from inpp.disclosures.runs.owner.consent import RunProposal, run_kind
 from inpp.federated.plan import RunPlan
-from inpp.federated.private.noising import draws_file
+from inpp.federated.private.noise import draws_file
 from inpp.federated.private.sums import PrivateRows
 from inpp.home import charges
 from inpp.home.misfits import check_fit

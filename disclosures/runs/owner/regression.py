@@ -13,7 +13,7 @@ from inpp.disclosures.runs.owner.rows import draft_rows
 from inpp.federated.plan import RunPlan
 from inpp.federated.regression import plausible
 from inpp.federated.regression.cohorts import exposed_by
-from inpp.federated.regression.people import choose_people
+from inpp.federated.regression.differencing import choose_people
 from inpp.home.misfits import check_fit, leaving_misfits
 from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import Approval, Entry, RegressionEntry

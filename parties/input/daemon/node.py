@@ -14,7 +14,7 @@ from inpp.disclosures.kind import Asked, Kind, P
 from inpp.disclosures.runs.owner.private import PAYMENT
 from inpp.disclosures.runs.owner.regression import FIRST_SUM
 from inpp.federated.plan import RunPlan
-from inpp.federated.private.noising import NoisySums
+from inpp.federated.private.noise import NoisySums
 from inpp.federated.private.sums import PrivateRows
 from inpp.federated.regression.sums import RegressionSums
 from inpp.home.owner import RUN_FOLDER, OwnerHome

@@ -9,9 +9,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from inpp.federated.plan import WIDE, Refused, SumTask
-from inpp.federated.private import noising
+from inpp.federated.private import noise as noising
 from inpp.federated.private.calibration import fit_tally
-from inpp.federated.private.noising import NoisySums
+from inpp.federated.private.noise import NoisySums
 from inpp.federated.private.sums import PERSON, PrivateRows, sum_before_noise
 from inpp.federated.server.run import Sum
 from inpp.privacy.label_sets import LabelTerms

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inpp.federated.plan import RegressionTerms
-from inpp.federated.regression.people import choose_people
+from inpp.federated.regression.differencing import choose_people
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.parties.computation.federation.cohorts import Cohorts, note_consent
