@@ -12,8 +12,7 @@ from inpp.disclosures.runs.owner.consent import RunProposal, run_kind
 from inpp.disclosures.runs.owner.rows import draft_rows
 from inpp.federated.plan import RunPlan
 from inpp.federated.regression import plausible
-from inpp.federated.regression.cohorts import exposed_by
-from inpp.federated.regression.differencing import choose_people
+from inpp.federated.regression.differencing import choose_people, exposed_by
 from inpp.home.misfits import check_fit, leaving_misfits
 from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import Approval, Entry, RegressionEntry

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from inpp.federated.regression.cohorts import exposed_by
+from inpp.federated.regression.differencing import exposed_by
 from inpp.models.bundle.federation import FEWEST_SECURE
 from inpp.parties.computation.store import history
 from inpp.parties.computation.store.home import ComputeHome
