@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from inpp.federated.plan import WIDE, Refused, SumTask
-from inpp.federated.private import noise as noising
+from inpp.federated.private import noise as client_noise
 from inpp.federated.private.calibration import fit_tally
 from inpp.federated.private.noise import NoisySums
 from inpp.federated.private.sums import PERSON, PrivateRows, sum_before_noise
@@ -31,14 +31,14 @@ def clients():
 @pytest.fixture
 def draws(monkeypatch):
     """Each client's draws, as the squared ratio of a person's effect to the client's noise."""
-    made, real = [], noising.noise_of
+    made, real = [], client_noise.noise_of
 
     def noise_of(*asked):
         noise = real(*asked)
         made.append((noise.sensitivity / noise.scale) ** 2)
         return noise
 
-    monkeypatch.setattr(noising, "noise_of", noise_of)
+    monkeypatch.setattr(client_noise, "noise_of", noise_of)
     return made
 
 
