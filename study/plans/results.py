@@ -17,6 +17,7 @@ from inpp.storage.errors import InppError
 from inpp.storage.files import write_atomically
 from inpp.study import description, study_report, validation
 from inpp.study.arguments import path_or_none
+from inpp.study.description import DescriptionResult
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.destinations.kinds import Kind
 from inpp.study.options.operator import Describe, Run, Validate
@@ -25,6 +26,7 @@ from inpp.study.plans.files import read_plan
 from inpp.study.plans.runner import Progression, Runner, settle
 from inpp.study.results import Notes, Result
 from inpp.study.signed import SignedModel
+from inpp.study.validation import ValidationResult
 
 REPORT_FILE, MODEL_FILE = "report.html", "model.inpp"
 _TRAINING = 0.75  # of the progress
@@ -35,8 +37,8 @@ class PlanResult(Result):
     """How far a plan has come. `models` are by the names of their analyses."""
 
     models: dict[str, SignedModel]
-    description: description.DescriptionResult | None = None
-    validation: validation.ValidationResult | None = None
+    description: DescriptionResult | None = None
+    validation: ValidationResult | None = None
 
     @property
     def waiting_for(self) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from inpp.federated.plan import RunPlan
 from inpp.federated.regression import plausible
-from inpp.federated.regression.people import Summed, choose_rows, digest_rows
+from inpp.federated.regression.differencing import Summed, choose_rows, digest_rows
 from inpp.home.misfits import check_fit, leaving_misfits
 from inpp.home.outcomes import with_outcomes
 from inpp.home.owner import OwnerHome
