@@ -9,5 +9,5 @@ MECHANISM = Mechanism(
     is_charged=True,
     reads_row_by_row=True,
     needs_stable_schema=True,
-    promise="Only noisy counts leave, and no one person changes their chances by much.",
+    promise="Only noisy counts are sent, and no one person changes their chances by much.",
 )

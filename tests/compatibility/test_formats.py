@@ -13,8 +13,8 @@ from inpp.federated.server import checkpoint
 from inpp.models.bundle import archive
 from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.jobs import orders
-from inpp.parties.computation.store import archive as backup_archive
 from inpp.parties.computation.store import backup
+from inpp.parties.computation.store import backup as backup_archive
 from inpp.privacy.ledger import history
 from inpp.privacy.policy import Policy
 from inpp.privacy.pseudonyms import LabellingKey

@@ -94,10 +94,16 @@ def read_labels(
 ) -> LabelSets:
     """Read the label and `not_label` together. A row with neither, or a table, is unlabelled."""
     ruled_out = np.zeros((len(table), len(schema.classes)), bool)
+    is_lenient = allows_unlisted(table, schema)
     if table.find(schema.label) is not None:
-        ruled_out = _read_classes(table, schema, options, problems).ruled_out
+        spellings, which = class_spellings(table, schema.label, options, schema)
+        found = map(Vocabulary(schema.classes).find, spellings)
+        codes = np.array([-1 if code is None else code for code in found])[which]
+        ruled_out = LabelSets.exact(codes, len(schema.classes)).ruled_out
+        if not is_lenient:
+            unlisted = table.rows[unlisted_classes(table, schema, options) >= 0]
+            problems.add_cells(unlisted, schema.label, unknown_class(schema))
     if has_sets(table):
-        is_lenient = allows_unlisted(table, schema)
         sets = read_sets(table, schema, options, problems, is_lenient=is_lenient).ruled_out
         clash = (ruled_out | sets).all(axis=1)
         if not table.row_by_row:
@@ -130,18 +136,6 @@ def read_sets(
         problem = "it rules out every class. Leave some open."
         problems.add_cells(table.rows[is_void[which]], SET_COLUMN, problem)
     return LabelSets((ruled_out & ~is_void[:, None])[which])
-
-
-def _read_classes(
-    table: RawTable, schema: Schema, options: ReadOptions, problems: Problems
-) -> LabelSets:
-    spellings, which = class_spellings(table, schema.label, options, schema)
-    found = map(Vocabulary(schema.classes).find, spellings)
-    codes = np.array([-1 if code is None else code for code in found])[which]
-    is_unknown = (codes < 0) & np.array([*map(bool, spellings)])[which]
-    if not allows_unlisted(table, schema):
-        problems.add_cells(table.rows[is_unknown], schema.label, unknown_class(schema))
-    return LabelSets.exact(codes, len(schema.classes))
 
 
 def _split(cell: str, known: Vocabulary) -> list[str]:

@@ -125,7 +125,8 @@ def _amend(entries: list[Entry], options: ImportOptions, problems: Problems) -> 
             entry = _with_range(entries[at], text)
             entries[at] = entry if is_identifier else replace(entry, unfit=None)
     for name, codes in missing.items():
-        for at in range(len(entries)) if name == EVERY_COLUMN else names.matches(name):
+        named = range(len(entries)) if name == EVERY_COLUMN else names.matches(name)
+        for at in named:
             entries[at] = replace(entries[at], missing=(*entries[at].missing, *codes))
     return list(map(_without_missing, entries))
 

@@ -41,7 +41,7 @@ def clashing_columns(
     table: RawTable, schema: Schema, options: ReadOptions
 ) -> Iterator[tuple[CategoryColumn, int]]:
     """Find the columns in which a label is another's code, and nothing has said which is meant."""
-    for column, position in _coded_columns(table, schema):
+    for column, position in _numbered_columns(table, schema):
         clashes = [name for name in column.categories if column.codes.get(name, name) != name]
         said = [old for old, new in table.recoding(position).values.items() if new != GAP]
         said += options.class_map if column.name == schema.label else ()
@@ -53,7 +53,7 @@ def coding_of(table: RawTable, schema: Schema, column: CategoryColumn, position:
     """Judge a column by its cells that can be only the one or the other, and by other columns."""
     labels, codes = _count_proofs(table, column, position)
     others = [
-        _count_proofs(table, c, at) for c, at in _coded_columns(table, schema) if at != position
+        _count_proofs(table, c, at) for c, at in _numbered_columns(table, schema) if at != position
     ]
     has_labels = any(named > coded for named, coded in others)
     has_codes = any(coded > named for named, coded in others)
@@ -77,8 +77,14 @@ def _codes_of(column: CategoryColumn) -> dict[str, str]:
     return dict(zip(column.categories, column.spellings, strict=True))
 
 
-def _coded_columns(table: RawTable, schema: Schema) -> Iterator[tuple[CategoryColumn, int]]:
-    for column in (*(column for column, _ in schema.categorical()), schema.label_column):
+def coded_columns(schema: Schema) -> list[CategoryColumn]:
+    """List the columns that have codes, with the label last."""
+    columns = [*(column for column, _ in schema.categorical()), schema.label_column]
+    return [column for column in columns if column.codes]
+
+
+def _numbered_columns(table: RawTable, schema: Schema) -> Iterator[tuple[CategoryColumn, int]]:
+    for column in coded_columns(schema):
         if any(map(str.isdigit, column.codes)):
             positions = table.find_all(column.name)
             yield from ((column, at) for at in positions if at not in table.value_labels)

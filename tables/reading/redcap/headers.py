@@ -5,6 +5,7 @@ import re
 from inpp.storage.errors import InputError, quoted
 from inpp.tables.columns import CategoryColumn
 from inpp.tables.reading.dictionary.entries import plain_text
+from inpp.tables.reading.redcap.choices import coded_columns
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary, fold, fold_header
@@ -30,8 +31,8 @@ def by_description(table: RawTable, schema: Schema) -> tuple[list[str], dict[int
     renamed = {position: name for name, position in found.items()}
     names = [renamed.get(position, name) for position, name in enumerate(table.names)]
     meant, agreed = {}, Vocabulary(names, headers=True)
-    for column in (*(column for column, _ in schema.categorical()), schema.label_column):
-        for position in agreed.matches(column.name) if column.codes else ():
+    for column in coded_columns(schema):
+        for position in agreed.matches(column.name):
             meant[position] = _ticks(table, position, column)
             if found and _key(table.names[position]) == _key(column.description):
                 # Under a label stand labels, so `1` must not be taken for the code 1.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from inpp.parties.computation.store import archive, catalogue, releases
+from inpp.parties.computation.store import backup, catalogue, releases
 from inpp.parties.computation.store.backup import back_up, restore
 from inpp.parties.computation.store.state import MIGRATIONS
 from inpp.storage.database import Database
@@ -185,10 +185,10 @@ def test_an_archive_that_does_not_read_back_replaces_nothing(study, monkeypatch)
 
 def test_an_empty_archive_of_the_first_release_is_refused_with_the_cause(tmp_path):
     with (FIRST / "backup.tar").open("rb") as file:
-        names = archive.unpack(file, FIRST / "backup.tar", home := tmp_path / "old")["files"]
+        names = backup.unpack(file, FIRST / "backup.tar", home := tmp_path / "old")["files"]
     empty_as_the_first_release_left_it(home / "state.db")
     digests = {name: hashlib.sha256((home / name).read_bytes()).hexdigest() for name in names}
-    archive.pack(tmp_path / "empty.tar", home, digests)
+    backup.pack(tmp_path / "empty.tar", home, digests)
     with pytest.raises(InputError, match="holds no study"):
         restore(tmp_path / "empty.tar", tmp_path / "new")
     assert not (tmp_path / "new").exists()
