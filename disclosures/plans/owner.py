@@ -73,9 +73,13 @@ class PlanProposal(Proposal):
 
     @property
     def is_approved(self) -> bool:
-        """Say whether the same people asked for all of it before, for the same purpose."""
-        agreed = {each.heading for each in grants.plans_in_force(self._home)}
-        return self._heading in agreed and not (self._new or self._release)
+        """Say whether the same people asked for all of it before, for the same purpose.
+
+        What the policy declined in this very plan is asked again only once the policy allows it.
+        """
+        agreed = [e.plan for e in grants.plans_in_force(self._home) if e.heading == self._heading]
+        new = self._allowed if self._plan.model_dump(mode="json") in agreed else self._new
+        return bool(agreed) and not (new or self._release)
 
     def objections(self) -> list[str]:
         """Object to a plan whose parts the policy alone would not let through."""

@@ -72,7 +72,7 @@ class Train(groups.Progressing, groups.Noting, groups.Job):
 
 
 class Run(groups.Progressing, groups.Noting, groups.Writing):
-    """Carry out a study's plan: its analyses, Table 1, the validation and the report.
+    """Carry out a plan, from its analyses to its report.
 
     Each steward gets one request for all of it. This does all that it can and says whom it waits
     for. Run it again to go on: nothing is asked, charged or trained twice.
@@ -90,7 +90,7 @@ class Run(groups.Progressing, groups.Noting, groups.Writing):
 
 
 class Choose(Options):
-    """Name the study's model, which is meant wherever none is named.
+    """Name the model that is meant where none is named.
 
     MODEL is an id, or the name of an analysis.
     """

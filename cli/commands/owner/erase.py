@@ -24,7 +24,7 @@ def erase(
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
-    """Take out the people who have left your table, from every study.
+    """Take those who left your table out of every study.
 
     Delete their rows first. Every box that stood for one of them goes, and is not made again.
     So do the tallies of their batch, whose other people can be counted again at a new cost.

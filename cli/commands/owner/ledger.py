@@ -27,7 +27,7 @@ def ledger(
     home: Home = DEFAULT_HOME,
     as_json: Json = False,
 ) -> None:
-    """List and verify all that this home has sent, and who approved it."""
+    """List and verify what was sent, and who approved it."""
     from inpp.parties.input.steward.steward import Steward
     from inpp.parties.input.steward.upkeep import audit
     from inpp.reports.owner import audit_fields, describe_audit

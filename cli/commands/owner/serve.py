@@ -43,7 +43,7 @@ def serve(
     log_format: LogFormat = "text",
     with_parent: WithParent = False,
 ) -> None:
-    """Stay connected to each of your studies, and send what your policy allows.
+    """Stay connected, and send what your policy allows.
 
     FILE is your table. It is remembered, with how to read it, so you need name it only once.
     The first time, give --person-column or --one-row-per-person.
