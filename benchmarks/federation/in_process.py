@@ -21,6 +21,7 @@ from inpp.models.bundle.federation import Federation, FederationReport, RoundRep
 from inpp.models.ensemble import Ensemble
 from inpp.storage.arrays import Arrays
 from inpp.study.trial.inputs import TrialInputs
+from inpp.tables import Records, Schema
 
 
 def drive(run: Run, nodes: Mapping[str, Callable[[SumTask, Arrays], np.ndarray]]) -> None:
@@ -57,12 +58,18 @@ def train_privately(
 
 
 def regress(inputs: TrialInputs) -> tuple[Ensemble, FederationReport]:
+    return regression_run(inputs.schema, inputs.owners, Federation()).result()[1:]
+
+
+def regression_run(
+    schema: Schema, owners: dict[str, Records], settings: Federation
+) -> RegressionRun:
     with tempfile.TemporaryDirectory() as folder:
         saved = Checkpoint.open(Path(folder) / "checkpoint", np.empty(0))
-        run = RegressionRun(0, Federation(), inputs.schema, saved)
+        run = RegressionRun(0, settings, schema, saved)
+        run.plan_for(owners)
         nodes = {
-            name: RegressionSums(inputs.schema, partial(inputs.owners.get, name))
-            for name in inputs.owners
+            name: RegressionSums(schema, run.plan, partial(owners.get, name)) for name in owners
         }
         drive(run, nodes)
-        return run.result()[1:]
+        return run

@@ -17,6 +17,7 @@ from inpp.federated.regression.terms import (
     reference_of,
     without_estimates,
 )
+from inpp.models.bundle.federation import FEWEST_SECURE
 from inpp.models.bundle.regression import Coefficient, RegressionReport
 from inpp.tables import Schema
 
@@ -75,6 +76,8 @@ def report_fit(
         clipped_to={
             name: ends for name, ends in plausible_ranges(schema).items() if name not in leave_out
         },
+        # With two, each could subtract its own Hessian from the sum.
+        refits_at_home=(moments.mixed_sites or sites) >= FEWEST_SECURE,
         formula=design.expansion.formula,
         tests=(*wald_tests(design, coefficients, covariance),),
         curves=(*spline_curves(design, coefficients, covariance, references),),

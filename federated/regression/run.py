@@ -10,6 +10,7 @@ from inpp.federated.plan import RegressionTerms, RunPlan
 from inpp.federated.regression.aliases import Aliases, check_classes, find_aliases
 from inpp.federated.regression.design import Design, largest_shape
 from inpp.federated.regression.expansion import Expansion
+from inpp.federated.regression.hessian import Hessian
 from inpp.federated.regression.likelihood import Derivatives
 from inpp.federated.regression.moments import Moments, read_moments, size_of_moments
 from inpp.federated.regression.reporting import report_fit
@@ -129,6 +130,18 @@ class RegressionRun(Run):
             regression=regression,
         )
         return design.as_ensemble(schema, saved.first), design.as_ensemble(schema, fit), report
+
+    def hessian(self) -> Hessian:
+        """Give the last round's derivatives, with the coefficients at which they were taken."""
+        design, kept = self._design, self._kept
+        return Hessian(
+            self.saved.state.run,
+            design.to_arrays(),
+            self.saved.parameters,
+            kept["information"],
+            self._moments.classes[design.classes],
+            kept.get("overall"),
+        )
 
     def _start(self, added: Added) -> None:
         """Take the moments, and start from the model without slopes."""

@@ -29,6 +29,7 @@ FORMAT = Format(unchanged)  # 2 has kinds of model that 1 lacks
 
 _WHOLE_CARD = "whole-card.json"
 _POPULATION = "population.safetensors"
+_HESSIAN = "hessian.safetensors"
 _MARK = b"inpp-bundle-ed25519 "
 _SEAL_BYTES = len(_MARK) + 2 * (32 + 64)
 _MOST_UNPACKED_BYTES = 4 << 30
@@ -39,12 +40,14 @@ class Bundle:
     """`signer` is the public key, in hex, under which the bundle was verified.
 
     A model of tallies has the `population` that its boxes were drawn from, packed.
+    A regression has its `hessian` only when it is sent to its own sites for validation.
     """
 
     model: Ensemble
     card: Card
     signer: str | None = None
     population: bytes | None = None
+    hessian: bytes | None = None
 
     @property
     def schema(self) -> Schema:
@@ -80,6 +83,8 @@ class Bundle:
         }
         if self.population:
             entries[_POPULATION] = self.population
+        if self.hessian:
+            entries[_HESSIAN] = self.hessian
         out = io.BytesIO()
         with zipfile.ZipFile(out, "w") as archive:
             for name, content in entries.items():
@@ -112,10 +117,12 @@ class Bundle:
                 description = FORMAT.upgrade(header | {"arrays": arrays}, source)
                 schema = Schema.from_toml(archive.read("schema.toml"), f"in {source}")
                 card = _read_card(archive)
-                has_population = _POPULATION in archive.namelist()
-                population = archive.read(_POPULATION) if has_population else None
+                population, hessian = (
+                    archive.read(name) if name in archive.namelist() else None
+                    for name in (_POPULATION, _HESSIAN)
+                )
             model = Ensemble.from_parts(schema, description.pop("arrays"), description)
-            bundle = cls(model, card, found, population)
+            bundle = cls(model, card, found, population, hessian)
             for rows in (1, 3):  # an array of the wrong shape may happen to fit one of these
                 bundle.predict_proba(schema.domain()[np.zeros(rows, int)])
         except InputError:

@@ -126,6 +126,8 @@ class RegressionReport(Value):
     With `site_terms` each site had an intercept of its own, so that the `one_class_sites` told
     nothing of the odds ratios. The intercept among the `coefficients` is then the one at which as
     many of each class are expected as were observed, over all the sites.
+
+    If it `refits_at_home`, each site validates it by one Newton step to the fit without its rows.
     """
 
     rows: int
@@ -142,3 +144,4 @@ class RegressionReport(Value):
     formula: Formula = Formula()
     tests: tuple[WaldTest, ...] = ()
     curves: tuple[SplineCurve, ...] = ()
+    refits_at_home: bool = False

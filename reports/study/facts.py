@@ -104,7 +104,8 @@ class StudyFacts:
         """The sites that took part in a plain federated run to validate this model."""
         jobs = {job.id for job in self.status.jobs if job.validation.model == self.card.model}
         seen = {name for name, each in self.records.items() if each.runs & jobs}
-        if run := self.card.federation:
+        run = self.card.federation
+        if run and not (run.regression and run.regression.refits_at_home):
             for site in self.left_out:
                 seen |= {*run.clients} - {*site.left_out}
         return sorted(seen)

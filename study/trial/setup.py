@@ -95,7 +95,7 @@ class Setup:
             policy.update(plain_updates=not federation.secure)
         if self.options.training.is_regression:
             policy.update(regression=True)
-        if self.options.validates:
+        elif self.options.validates:
             policy.update(plain_updates=bool(federation))
         if cost and self.options.questions:
             policy.update(record_epsilon=cap_with_answers(cost, self.options.questions))

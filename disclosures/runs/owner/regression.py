@@ -22,7 +22,7 @@ class Regression(RunProposal):
     """Joining a regression. It is not yet counted, since its clients are not settled."""
 
     def __init__(self, home: OwnerHome, asked: Asked[RunPlan]) -> None:
-        _check_policy(home.policy)
+        check_policy(home.policy)
         super().__init__(home, asked)
         # A refusal can tell of the rows. With a cap or a filter, none is sent before a yes.
         is_delicate = home.policy.is_capped or asked.terms.scope
@@ -51,7 +51,8 @@ class Regression(RunProposal):
         sent = "masked, in secure sums" if self._plan.secure else "unmasked"
         summary = (
             f"a pooled regression on {plural(len(self.part.rows), 'exact row')}. Counts by class "
-            f"and category, means, gradients and Hessians are sent {sent}."
+            f"and category, means, gradients and Hessians are sent {sent}. To validate the "
+            "model, its sites may be shown the Hessian of all of them together."
         )
         assert self._plan.regression
         terms = self._plan.regression.formula.describe()
@@ -101,7 +102,7 @@ def _begun(home: OwnerHome) -> set[str]:
     return {entry.run for entry in home.ledger.entries(RegressionEntry)}
 
 
-def _check_policy(policy: Policy) -> None:
+def check_policy(policy: Policy) -> None:
     if policy.terms.hidden:
         raise Refusal(
             "The owner's policy hides `labels`, and a pooled regression reads exact ones.",

@@ -72,7 +72,7 @@ def _choose(
         rows = begun.rows_in(table, in_scope)
         if rows is None:
             raise Refusal(
-                "The owner's rows have changed since this run began. Start a new one.",
+                "The owner's rows have changed since this run began. Fit the regression again.",
                 code="rows-changed",
             )
         return rows, begun

@@ -16,6 +16,7 @@ from inpp.disclosures.questions.proposals import (
     question_kind,
 )
 from inpp.disclosures.validation.owner.performance import score_rows
+from inpp.disclosures.validation.owner.refit import NoisyRefitAnswer, model_to_score
 from inpp.disclosures.validation.owner.score_tallies import score_spans, tally_scores
 from inpp.home.outcomes import check_scope, with_outcomes
 from inpp.home.owner import OwnerHome
@@ -38,8 +39,9 @@ def propose(home: OwnerHome, asked: Asked[Question]) -> Proposal:
     if not classes:
         raise Refusal("The question names a class that the study lacks.")
     if adds_noise(home):
-        return NoisyAnswer(home, asked, _counting(home, question, bundle, classes))
-    return _exact(home, question, bundle, classes)
+        noisy = NoisyRefitAnswer if bundle.hessian else NoisyAnswer
+        return noisy(home, asked, _counting(home, question, bundle, classes))
+    return _exact(home, question, model_to_score(home, bundle), classes)
 
 
 def _open(home: OwnerHome, asked: Asked[Question]) -> Bundle:
@@ -51,6 +53,8 @@ def _open(home: OwnerHome, asked: Asked[Question]) -> Bundle:
     check_scope(home, card.training.scope)
     if not card.training.scope.schema_in(home.study.schema).covers(bundle.schema):
         raise Refusal("The model is of another study.")
+    if bundle.hessian:  # with which the owner takes its own rows out
+        return bundle
     if name in (*(each.owner for each in card.contributions), *(run.clients if run else ())):
         raise Refusal("The model has learned from this owner, so its figures would flatter it.")
     if run and question.left_out:
@@ -60,10 +64,11 @@ def _open(home: OwnerHome, asked: Asked[Question]) -> Bundle:
 
 def _counting(home: OwnerHome, question: Question, bundle: Bundle, classes: list[int]) -> Counting:
     spans, scope = score_spans(bundle.model, classes), bundle.card.training.scope
+    scored = model_to_score(home, bundle)  # the spans are sent, so they are not of this one
 
     def count(records: Records) -> np.ndarray:
         rows, schema = with_outcomes(home, records.labelled(), scope.columns)
-        return tally_scores(scope.apply(rows, schema, bundle.schema), bundle, classes, spans)
+        return tally_scores(scope.apply(rows, schema, bundle.schema), scored, classes, spans)
 
     def answer(drawn: Drawn) -> Answer:
         own = drawn.kept.get("spans", score_spans(bundle.model, classes, narrow=True))

@@ -11,7 +11,7 @@ from inpp.models.progress import Progress, part_of
 from inpp.parties.computation.evidence import inquiries
 from inpp.parties.computation.evidence.folds import ReleaseFolds, deal
 from inpp.parties.computation.evidence.requests import ValidationRequest
-from inpp.parties.computation.evidence.runs import FederatedFolds
+from inpp.parties.computation.evidence.runs import FederatedFolds, RefitsAtHome
 from inpp.parties.computation.jobs.orders import Order
 from inpp.parties.computation.store import catalogue, questions
 from inpp.parties.computation.store.home import ComputeHome
@@ -19,6 +19,8 @@ from inpp.parties.computation.store.integrity import Damaged
 from inpp.storage.errors import InppError, InputError, quoted
 from inpp.storage.values import canonical_json
 from inpp.tables.answers import Answer
+
+Folds = ReleaseFolds | FederatedFolds | RefitsAtHome
 
 _TOO_FEW = "Fewer than two of its sites are in the study, which leaves none to train on."
 _NO_RELEASE = "The study no longer holds a release of it like the one that was trained on."
@@ -31,9 +33,12 @@ def validate(
     record = catalogue.find_model(home, wanted.model)
     content = catalogue.bundle_path(home, record.id).read_bytes()
     bundle, present = Bundle.open(content, home.signer), inquiries.owners(home)
-    folds: ReleaseFolds | FederatedFolds = ReleaseFolds(bundle, home.schema, folder, order)
+    folds: Folds = ReleaseFolds(bundle, home.schema, folder, order)
     if run := bundle.card.federation:
         folds = FederatedFolds(home, folder, order, run)
+        if run.regression and run.regression.refits_at_home:
+            folds = RefitsAtHome(home, record.job, bundle, run)
+            wanted = wanted.model_copy(update={"groups": 0})  # a site can take out only itself
     sites = [name for name in folds.sites if name in present]
     others = [name for name in present if name not in record.owners]
     obstacle = folds.obstacle or (_TOO_FEW if len(sites) < 2 else "")
@@ -74,7 +79,7 @@ def validate(
                 job.give_up(waiting, f"No model could be trained without it. {error}")
                 continue
             learned = fold.card.federation.clients if fold.card.federation else rest
-            left_out = [name for name in sites if name not in learned]
+            left_out = [name for name in sites if name not in learned or name in group]
             job.ask(waiting, fold.seal(home.signing_key), [*learned, *order.labellers], left_out)
 
 

@@ -1,5 +1,6 @@
-"""Models like a federated one that lack some sites, from further runs among the others.
+"""Models like a federated one that lack some sites.
 
+A regression's sites make their own. Any other comes from a further run among the others.
 Two runs that differ by one client give that client's updates away, however they are summed. So
 every client must first agree, and the runs are plain ones, which any other owner declines.
 """
@@ -7,6 +8,7 @@ every client must first agree, and the runs are plain ones, which any other owne
 import shutil
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from inpp.models.bundle.archive import Bundle
@@ -15,7 +17,7 @@ from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.progress import Progress
 from inpp.parties.computation.evidence import inquiries
 from inpp.parties.computation.evidence.folds import FOLDS_WITH_SEARCH
-from inpp.parties.computation.federation import cohorts
+from inpp.parties.computation.federation import cohorts, hessians
 from inpp.parties.computation.federation import job as federated_job
 from inpp.parties.computation.jobs.orders import Order
 from inpp.parties.computation.store import questions
@@ -28,6 +30,31 @@ _ANSWERS = (
     "SELECT owner, json_extract(answer, '$.agrees') FROM questions "
     "WHERE kind = 'leave-out' AND model = ?"
 )
+
+
+class RefitsAtHome:
+    """Sends a regression to its clients with its Hessian. Each takes its own rows out."""
+
+    notes = (
+        "Each site took its own rows out of the regression at home, by one Newton step from the "
+        "pooled Hessian.",
+    )
+
+    def __init__(self, home: ComputeHome, job: int, bundle: Bundle, run: FederationReport) -> None:
+        self._bundle = replace(bundle, hessian=hessians.find(home, job))
+        self.sites, self.usual_groups = list(run.clients), len(run.clients)
+
+    @property
+    def obstacle(self) -> str:
+        if self._bundle.hessian:
+            return ""
+        return "An owner has withdrawn or erased people since the regression. Fit it again."
+
+    def basis(self, rest: Sequence[str]) -> object:
+        return "at home"
+
+    def train(self, rest: Sequence[str], card: Card, progress: Progress) -> Bundle:
+        return replace(self._bundle, card=card)
 
 
 class FederatedFolds:

@@ -21,11 +21,13 @@ from inpp.models.bundle.federation import Federation, FederationReport
 from inpp.models.bundle.formula import Formula
 from inpp.models.ensemble import Ensemble
 from inpp.models.progress import Progress
+from inpp.parties.computation.federation import hessians
 from inpp.parties.computation.federation.cohorts import Cohorts
 from inpp.parties.computation.federation.releases import ReleasedRows, Start
 from inpp.parties.computation.federation.sessions import CHECKPOINT_FILE, hold, owners_of
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.storage.errors import InputError, Problems, plural, quoted
+from inpp.storage.files import write_atomically
 from inpp.tables import Schema
 
 if TYPE_CHECKING:
@@ -82,12 +84,14 @@ def train(
     home: ComputeHome, folder: Path, order: "Order", progress: Progress
 ) -> tuple[Ensemble, Ensemble, FitReport, FederationReport]:
     """Train Model 1 and Model 2, going on from the checkpoint in `folder` if there is one."""
-    folder = folder / FOLDER
+    hessian_file, folder = folder / hessians.FILE, folder / FOLDER
     (folder / OFFER_FILE).unlink(missing_ok=True)
     run = _open_run(home, folder / CHECKPOINT_FILE, order.job, order.training, progress)
     run.set_within(home.schema, order.training)
     hold(home, folder, run, progress)
     first, last, report = run.result()
+    if isinstance(run, RegressionRun) and report.regression and report.regression.refits_at_home:
+        write_atomically(hessian_file, run.hessian().to_bytes(), private=True)
     return first, last, run.fit_report(last), report
 
 

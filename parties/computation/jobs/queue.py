@@ -12,6 +12,7 @@ from google.protobuf.struct_pb2 import Struct
 from inpp.models.bundle.card import Training
 from inpp.models.nn.gpu import try_gpu_in_child
 from inpp.parties.computation.evidence.requests import ValidationRequest
+from inpp.parties.computation.federation import hessians
 from inpp.parties.computation.federation import job as federated_job
 from inpp.parties.computation.jobs.orders import ORDER_FILE, Outcome, check_svm, write_order
 from inpp.parties.computation.store import audit, integrity
@@ -200,6 +201,7 @@ def finish(home: ComputeHome, job: int, folder: Path, outcome: Outcome) -> None:
             "SET withdrawn = max(withdrawn, excluded.withdrawn), erased = excluded.erased",
             (job, start_from),
         )
+        hessians.keep(connection, job, folder)
         for stage in (1, 2):
             # A link, so that the checkpoint is still there should the commit never come.
             path = bundle_path(home, model_id(job, stage))

@@ -207,6 +207,11 @@ INSERT INTO answers_given SELECT DISTINCT who, substr(detail, 1, 8), substr(deta
     FROM audit WHERE action = 'answered' AND substr(detail, 1, 8) IN ('describe', 'validate')
     AND (who, substr(detail, 1, 8), substr(detail, 10))
         NOT IN (SELECT owner, kind, model FROM answers_given);
+
+-- A regression's pooled Hessian, until one of its clients withdraws or erases someone.
+CREATE TABLE hessians (job INTEGER PRIMARY KEY, content BLOB NOT NULL) STRICT;
+CREATE TRIGGER discard_hessian AFTER UPDATE ON contributions WHEN new.withdrawn OR new.erased
+    BEGIN DELETE FROM hessians WHERE job = new.job; END;
 """
 MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 _JSON_COLUMNS = (

@@ -11,6 +11,11 @@ from inpp.reports.study.ways import federated
 from inpp.reports.study.ways.account import UNLABELLED_UNUSED, Account
 from inpp.storage.errors import plural
 
+_AT_HOME = (
+    "Each refit was approximate. The site was sent the pooled Hessian, subtracted its own, and "
+    "took one Newton step from the final coefficients. It sent no further sums."
+)
+
 
 def account(facts: StudyFacts, run: FederationReport, fit: RegressionReport) -> Account:
     is_binary = len({each.outcome for each in fit.coefficients}) == 1
@@ -26,7 +31,7 @@ def account(facts: StudyFacts, run: FederationReport, fit: RegressionReport) -> 
         ],
         missing_values=[describe_missing(fit), UNLABELLED_UNUSED],
         fitting=list(_fitting(facts, fit)),
-        refitting=[federated.PLAIN_REFITS],
+        refitting=[_AT_HOME if fit.refits_at_home else federated.PLAIN_REFITS],
         sent={"Sums for the regression: counts, means, gradients and Hessians": total},
         promised=list(federated.promised(facts, run)),
         not_promised=[
