@@ -23,4 +23,4 @@ def by_log_loss(learners: Iterable[str]) -> bool:
     return any(issubclass(LEARNERS[name], LikelihoodLearner) for name in learners)
 
 
-__all__ = ["LEARNERS", "MIXES", "Context", "Learner", "by_log_loss"]
+__all__ = ["LEARNERS", "MIXES", "Context", "Learner", "NetworkLearner", "by_log_loss"]

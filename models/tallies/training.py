@@ -25,7 +25,7 @@ from inpp.tables.tallies import Tallies
 
 Stage = tuple[Ensemble, FitReport]
 
-_MOST_VALUES = 8_000_000  # boxes times features
+_MOST_VALUES = 8_000_000  # boxes, times features and classes
 _FEWEST_BOXES = 1_000
 # A population whose columns only add up is quickly learned. One with interactions needs more.
 _BOXES, _STEPS = 12_000, 800
@@ -97,7 +97,8 @@ class PopulationTrainer:
         count = _BOXES
         if population.has_interactions and self._is_default:
             count = min(_BOXES_A_CLASS * len(prior), _MOST_BOXES)
-        count = max(min(count, _MOST_VALUES // layout.schema.features), _FEWEST_BOXES)
+        width = layout.schema.features + len(prior)
+        count = max(min(count, _MOST_VALUES // width), _FEWEST_BOXES)
         odds = np.ones(len(prior)) if self._training.balance_classes else prior
         drawn = np.sqrt(odds) / np.sqrt(odds).sum()  # a rare class's region needs boxes too
         lines, codes = population.draw(count, self._rng, drawn)

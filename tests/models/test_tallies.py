@@ -11,6 +11,8 @@ from sklearn.metrics import roc_auc_score
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.onnx_export import export_onnx
+from inpp.models.bundle.privacy import TallyReport
+from inpp.models.mviiie.local import personalise
 from inpp.models.tallies.joint import TallyFit
 from inpp.models.tallies.training import train_on_tallies
 from inpp.privacy.noise.tallies import Counter
@@ -129,6 +131,18 @@ def test_other_learners_learn_from_drawn_boxes(sent, learner, monkeypatch):
     assert judged(model)[0] > 0.7  # the truth reaches 0.82
     assert (report.drawn_boxes, report.accuracy, report.held_out_boxes) == (1_500, None, None)
     assert not bundle_of(model, report).contains_boxes
+
+
+def test_personalising_on_a_few_rows_does_not_memorise_them(sent):
+    model, report = train_on_tallies(sent, SCHEMA, Training())[1]
+    card = bundle_of(model, report).card.model_copy(
+        update={"tallies": TallyReport(people=0, noise=0)}
+    )
+    rarer = people(600, 5)
+    rarer = rarer[(rarer.labels.codes == 0) | (np.arange(600) % 3 == 0)]
+    tuned = personalise(Bundle(model, card), rarer, random_state=0)
+    assert judged(tuned)[0] > judged(model)[0] - 0.005
+    assert judged(tuned)[2] < judged(model)[2] - 0.02  # the outcome is rarer at this owner
 
 
 def test_balanced_classes_give_risks_as_if_they_were_equally_common(sent):

@@ -20,6 +20,8 @@ from inpp.parties.loading import long_imports
 from inpp.storage.errors import InputError
 from inpp.tables import LabelSets, Records, Release
 
+_DRAWN = 10_000  # boxes, in which a network learns from a model of tallies
+
 
 class Start:
     """The `network` that a run without noise starts from: a new one, or that of the named `model`.
@@ -32,6 +34,7 @@ class Start:
         self._home, self._seed = home, seed
         self.teacher: Ensemble | None = None
         self.contributors: list[str] = []
+        self._population: bytes | None = None
         rng = np.random.default_rng(seed)
         if not model:
             self.network = new_model(home.schema, rng)
@@ -47,17 +50,24 @@ class Start:
         if network := leading_network(bundle.model):
             self.network = network
         else:
-            self.teacher = bundle.model
+            self.teacher, self._population = bundle.model, bundle.population
             self.network = untrained_model(bundle.model.space, bundle.model.measured, rng)
 
     def distilled(self) -> Ensemble:
         """Train the network to answer as the teacher does."""
         with long_imports():
             from inpp.federated.mcul.distillation import distil
+            from inpp.models.tallies.population import Population
 
         assert self.teacher
-        released = ReleasedRows(self._home, self.contributors, "log").besides(())
-        return distil(self.teacher, self.network, released, np.random.default_rng(self._seed))
+        rng = np.random.default_rng(self._seed)
+        rows = ReleasedRows(self._home, self.contributors, "log").besides(())
+        if self._population:
+            population = Population.from_bytes(self._population, self._home.schema)
+            lines, codes = population.draw(_DRAWN, rng)
+            labels = LabelSets.exact(codes, len(population.prior))
+            rows = Records(population.layout.fine.boxes_of(lines), labels)
+        return distil(self.teacher, self.network, rows, rng)
 
 
 class ReleasedRows:
