@@ -1,9 +1,10 @@
 """All that a study's report is made from. The sites have disclosed every part of it already."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from inpp.disclosures.plans.terms import PlanTerms
 from inpp.disclosures.summaries.server.description import Description
 from inpp.disclosures.validation.server.validation import SiteValidation, Validation
 from inpp.models.bundle.archive import Bundle
@@ -18,6 +19,7 @@ from inpp.protocol.messages import as_dict, read_spending
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
 from inpp.reports.study import sizes
+from inpp.reports.study.analyses import Analysed
 from inpp.tables import Schema
 from inpp.tables.answers import OwnerSettings
 from inpp.tables.guarantee import Spending
@@ -60,6 +62,8 @@ class StudyFacts:
     records: Mapping[str, SiteRecord] = field(default_factory=dict)
     is_trial: bool = False
     trial: TrialFacts | None = None
+    plan: PlanTerms | None = None
+    analyses: Sequence[Analysed] = ()
 
     @property
     def card(self) -> Card:
@@ -104,7 +108,8 @@ class StudyFacts:
         """The sites that took part in a plain federated run to validate this model."""
         jobs = {job.id for job in self.status.jobs if job.validation.model == self.card.model}
         seen = {name for name, each in self.records.items() if each.runs & jobs}
-        if run := self.card.federation:
+        run = self.card.federation
+        if run and not (run.regression and run.regression.refits_at_home):
             for site in self.left_out:
                 seen |= {*run.clients} - {*site.left_out}
         return sorted(seen)

@@ -1,10 +1,11 @@
 """The options that several calls share, and what is built of each group."""
 
+import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field, SkipValidation
+from pydantic import Field, PlainValidator, SkipValidation
 
 from inpp.models.bundle.choices import RUNS, Learning, Mode, Only, RunChoices
 from inpp.models.bundle.federation import Federation
@@ -23,6 +24,7 @@ from inpp.tables.options import (
     KeptReading,
     Names,
     Options,
+    as_path,
 )
 
 if TYPE_CHECKING:
@@ -35,9 +37,17 @@ if TYPE_CHECKING:
 else:  # they would load pandas, and the calls check them
     Data = AnyModel = Any
 
+
+def _as_plan(given: Any) -> object:
+    return dict(given) if isinstance(given, Mapping) else as_path(given)
+
+
 Table: TypeAlias = Annotated[Data, Flag("FILE")]
 Tables: TypeAlias = SkipValidation[Data | Sequence[Data] | Mapping[str, Data]]
 Model: TypeAlias = AnyModel
+Plan: TypeAlias = Annotated[
+    str | os.PathLike[str] | Mapping[str, Any], PlainValidator(_as_plan), Flag("PLAN")
+]
 Seed: TypeAlias = Annotated[
     int | None, Field(ge=0, lt=2**31, description="Make the random choices repeatable.")
 ]
@@ -97,6 +107,8 @@ class Outcome(Options):
     """The column that holds the class."""
     positive: Class | None = None
     """The event. [default: yes, true or 1; or the rarer of two]"""
+    outcome: Columns = ()
+    """A further outcome, or an existing score. Never a predictor."""
     keep: Columns = ()
     """Keep a column that looks like an id."""
 
@@ -106,6 +118,11 @@ class Drafting(Outcome):
     """Leave a column out."""
     category: Columns = ()
     """Read a column's numbers as categories."""
+
+
+class Comparing(Options):
+    compare: Column | None = None
+    """An existing score, judged on the same people."""
 
 
 class Cut(Options):

@@ -33,6 +33,8 @@ class Simulate(
     data: Annotated[groups.Tables, Flag("TRAIN...")] = Field(kw_only=False)
     out: Folder | None = None
     """For the model, its card and the homes."""
+    plan: groups.Plan | None = None
+    """Try this plan, with its Table 1, validation and report."""
     test: groups.Table | None = None
     """Rows to test on. [default: each owner holds 10% out]"""
     owners: Annotated[int, Field(ge=1)] | None = None
@@ -137,7 +139,7 @@ class Predict(groups.Signed, groups.Predicting):
     data: groups.Table = Field(kw_only=False)
 
 
-class Evaluate(groups.Signed, groups.Writing, groups.ByPerson, groups.Cut):
+class Evaluate(groups.Signed, groups.Writing, groups.ByPerson, groups.Comparing, groups.Cut):
     """Measure a model on a table with labels. Sends nothing.
 
     Every figure has a 95% interval. Use rows that the model did not learn from.

@@ -7,7 +7,7 @@ import numpy as np
 
 from inpp.federated.plan import RunPlan
 from inpp.federated.regression import plausible
-from inpp.federated.regression.people import Summed, choose_rows, digest_rows
+from inpp.federated.regression.differencing import Summed, choose_rows, digest_rows
 from inpp.home.misfits import check_fit, leaving_misfits
 from inpp.home.outcomes import with_outcomes
 from inpp.home.owner import OwnerHome
@@ -72,7 +72,7 @@ def _choose(
         rows = begun.rows_in(table, in_scope)
         if rows is None:
             raise Refusal(
-                "The owner's rows have changed since this run began. Start a new one.",
+                "The owner's rows have changed since this run began. Fit the regression again.",
                 code="rows-changed",
             )
         return rows, begun

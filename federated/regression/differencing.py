@@ -1,15 +1,33 @@
-"""Whom an owner leaves out of a regression, so that no difference of fits tells of a few people."""
+"""Keeping the difference of two regressions from telling of a few clients, or of a few people."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from inpp.models.bundle.federation import FEWEST_SECURE
 from inpp.tables.sets import locate, rank_among_equals
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _LEFT_OUT, _SUMMED, _EDITED = range(3)
+
+
+def exposed_by(cohorts: Sequence[Collection[str]]) -> list[str]:
+    """Name the clients whose sums these cohorts would give away.
+
+    No adding and subtracting of sums can part clients who were in the very same runs.
+
+    So it is enough that each such group is as large as a secure sum must be.
+
+    >>> exposed_by(["abcd", "abc"]), exposed_by(["abcdef", "abc"])
+    (['d'], [])
+    """
+    groups = defaultdict[tuple[bool, ...], list[str]](list)
+    for name in {name for cohort in cohorts for name in cohort}:
+        groups[tuple(name in cohort for cohort in cohorts)].append(name)
+    return sorted(name for group in groups.values() if len(group) < FEWEST_SECURE for name in group)
 
 
 @dataclass(frozen=True, eq=False)
