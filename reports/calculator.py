@@ -56,7 +56,7 @@ def _heading(bundle: Bundle, event: int | None) -> str:
     label, training = bundle.schema.label, bundle.card.training
     if training.balance_classes or training.oversample:
         return f"Score, not a risk, for {label}:"
-    return f"Most likely {label}:" if event is None else f"Risk of {label}:"
+    return f"Most likely {label}:" if event is None else f"Risk that {label} is"
 
 
 def _fields(bundle: Bundle) -> Iterator[Field]:
@@ -80,7 +80,7 @@ def _number_field(column: NumericColumn, scope: Between | None, usual: np.ndarra
     The reference is the middle of three `usual` values, to as many digits as their spread needs.
     """
     low, high = float(column.starts[0]), float(column.ends[-1])
-    for least, most in filter(None, [column.range, scope and scope.ends]):
+    for least, most in filter(None, [column.range, scope.ends if scope else None]):
         if least <= high and low <= most:
             low, high = max(low, least), min(high, most)
     digits = 0

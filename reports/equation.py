@@ -1,4 +1,7 @@
-"""A linear model's equation as a table, in which each row also says how it is used."""
+"""A linear model's equation as a table, in which each row also says how it is used.
+
+Its own words are ASCII, since a spreadsheet may take the file for another encoding.
+"""
 
 from collections.abc import Iterator
 
@@ -6,7 +9,7 @@ from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.equation import Part, equation_of
 from inpp.models.bundle.equation_terms import Category, Number, Product, Spline, Term
 from inpp.models.evaluation.positive import reported_class
-from inpp.reports.study.phrases import listed, named
+from inpp.reports.study.phrases import listed
 from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.scope import Scope
 from inpp.tables.writing import EQUATION_HEADER, to_csv
@@ -56,13 +59,13 @@ def _constant(kind: str, name: str, value: float, meaning: str) -> Row:
 def _formula(bundle: Bundle, code: int, reference: int) -> str:
     """Say how the terms make a chance, and what a reader must know before using one."""
     schema, training = bundle.schema, bundle.card.training
-    own, other = named(schema.classes[code]), named(schema.classes[reference])
-    chance = "1 / (1 + exp(−score))"
+    own, other = repr(schema.classes[code]), repr(schema.classes[reference])
+    chance = "1 / (1 + exp(-score))"
     if len(schema.classes) > 2:
         chance = f"exp(score) / the sum of exp(score) over all classes, where {other} scores 0"
     said = (
         f"The score of {own}, its log odds against {other}, is the intercept plus each coefficient "
-        f"times its term. The chance that {named(schema.label)} is {own} is {chance}."
+        f"times its term. The chance that {schema.label!r} is {own} is {chance}."
     )
     if training.scope.where:
         said += f" It is only for people {Scope(where=training.scope.where)}."
@@ -90,12 +93,12 @@ def _describe(term: Term) -> Row:
 
 def _category(term: Category) -> Row:
     column = term.column
-    unlisted = named(column.other) if column.other else "missing"
+    unlisted = repr(column.other) if column.other else "missing"
     return {
         "term": f"{column.name}={term.name}",
         "kind": "category",
         "category": term.name,
-        "meaning": f"1 if {column.name} is {named(term.name)}, and else 0. An unlisted value "
+        "meaning": f"1 if {column.name} is {term.name!r}, and else 0. An unlisted value "
         f"counts as {unlisted}.",
     }
 
@@ -114,11 +117,11 @@ def _number(term: Number) -> Row:
 def _spline(term: Spline) -> Row:
     column, knots = term.column, term.knots
     own, before, last = knots[term.piece - 1], *knots[-2:]
-    a, b, c = (f"{_hinge(column.name, knot)}³" for knot in (own, before, last))
+    a, b, c = (f"{_hinge(column.name, knot)}^3" for knot in (own, before, last))
     far, near, gap, span = (
         f"{length:.12g}" for length in (last - own, before - own, last - before, last - knots[0])
     )
-    use = f"Take ({a} − {b} × {far} / {gap} + {c} × {near} / {gap}) / {span}²."
+    use = f"Take ({a} - {b} * {far} / {gap} + {c} * {near} / {gap}) / {span}^2."
     if column.kind == "interval":
         use += " Of a range, take that at its middle."
     name = column.name + "'" * term.piece
@@ -135,11 +138,11 @@ def _held(column: NumericColumn, use: str) -> Row:
 
 
 def _hinge(name: str, knot: float) -> str:
-    return f"max({name} {'+' if knot < 0 else '−'} {_cell(abs(knot))}, 0)"
+    return f"max({name} {'+' if knot < 0 else '-'} {_cell(abs(knot))}, 0)"
 
 
 def _missing(column: Column, value: float) -> str:
-    codes = f" (blank, or {listed(map(named, column.missing))})" if column.missing else ""
+    codes = f" (blank, or {listed(map(repr, column.missing))})" if column.missing else ""
     return f"If the value is missing{codes}, the term is {value:.6g}."
 
 

@@ -17,6 +17,7 @@ from inpp.study.homes import home_at, membership_in
 from inpp.study.options.analyst import Download, Export, Predict, Synthesise
 from inpp.study.results import Result
 from inpp.study.signed import SignedModel
+from inpp.study.trial.marker import is_in_a_trial
 from inpp.tables.options import AnyPath
 
 if TYPE_CHECKING:
@@ -104,7 +105,9 @@ class Analyst:
         kind = exports.kind_of(out, double=options.double)
         signed = self._source(options, kind)
         if kind is kinds.CALCULATOR:
-            return exports.write_calculator(*self._with_figures(signed), out)
+            signed, validation = self._with_figures(signed)
+            is_trial = signed.record is not None and is_in_a_trial(self.home)
+            return exports.write_calculator(signed, validation, out, is_trial=is_trial)
         if kind is kinds.EQUATION:
             return exports.write_equation(signed, out)
         return exports.write_onnx(signed, out, double=options.double)

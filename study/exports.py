@@ -70,13 +70,17 @@ def write_equation(signed: SignedModel, out: Path) -> Result:
     return Result({"out": str(out), "classes": signed.bundle.schema.classes}, [said], signed.notes)
 
 
-def write_calculator(signed: SignedModel, validation: "Validation | None", out: Path) -> Result:
+def write_calculator(
+    signed: SignedModel, validation: "Validation | None", out: Path, *, is_trial: bool
+) -> Result:
     """Write a model's calculator, with its `validation` if there is one."""
     from inpp.reports.calculator import calculator_of
     from inpp.reports.study.facts import StudyFacts
 
     status = Status(models=[signed.record] if signed.record else [])
-    facts = StudyFacts(signed.bundle, digest="", status=status, validation=validation)
+    facts = StudyFacts(
+        signed.bundle, digest="", status=status, validation=validation, is_trial=is_trial
+    )
     _write(signed, out, calculator_of(facts).to_html())
     notes = signed.notes if facts.validated else [*signed.notes, _NOT_VALIDATED]
     fields = {"out": str(out), "classes": facts.schema.classes, "validated": bool(facts.validated)}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +37,7 @@ def equation_of(model: Ensemble) -> list[Part]:
     if not is_linear or any((block != np.diag(np.diag(block))).any() for block in blocks):
         kinds = " and ".join(dict.fromkeys(member.predictor.kind for member in model.members))
         raise InputError(
-            f"The model is of the kind {kinds}, which has no equation to write as CSV. Export it "
+            f"This model ({kinds}) has no equation to write as CSV. Export it "
             "as a calculator (.html) or as .onnx. For an equation, ask the operator to train with "
             "--learner linear or --mode regression.",
             code="no-equation",
@@ -96,15 +95,20 @@ def _with_splines(part: Part, space: Space, member: Member) -> Part:
     factors, in_own_units = _factors(plain, space, member)
     left, right = (in_own_units.T @ side for side in (splines.basis.left, splines.basis.right))
     weight = member.inverse_temperature * splines.weight[len(plain) :]
-    used = np.flatnonzero(left.any(axis=1) | right.any(axis=1))
 
-    terms = dict(part.terms)
-    for one, other in combinations(sorted({0, *used}), 2):  # 0 is the constant
-        shares = left[one] * right[other] + left[other] * right[one]
-        if shares.any():
-            term = Product(factors[one - 1], factors[other - 1]) if one else factors[other - 1]
-            terms[term] = terms.get(term, 0) + shares @ weight
-    return Part(part.weights, part.intercepts + (left[0] * right[0]) @ weight, terms)
+    intercepts, terms = part.intercepts, dict(part.terms)
+    products: dict[Term, np.ndarray] = {}
+    meet = (left != 0) @ (right != 0).T
+    for one, other in np.argwhere(meet).tolist():  # 0 is the constant
+        coefficients = (left[one] * right[other]) @ weight
+        if one and other:
+            products[Product(factors[one - 1], factors[other - 1])] = coefficients
+        elif one or other:
+            factor = factors[max(one, other) - 1]
+            terms[factor] = terms.get(factor, 0) + coefficients
+        else:
+            intercepts = intercepts + coefficients
+    return Part(part.weights, intercepts, terms | products)
 
 
 def _factors(plain: list[Factor], space: Space, member: Member) -> tuple[list[Factor], np.ndarray]:
@@ -124,7 +128,7 @@ def _factors(plain: list[Factor], space: Space, member: Member) -> tuple[list[Fa
     weights = np.zeros((size, size))
     weights[: 1 + features, : 1 + features] = np.diag([1, *slopes])
     weights[1 : 1 + features, 0] = offsets
-    for at in np.flatnonzero(basis.picks.any(axis=1)):
+    for at in np.flatnonzero(basis.picks.any(axis=1)).tolist():
         number, cubes = plain[at], np.flatnonzero(basis.picks[at])
         assert isinstance(number, Number)
         places = (basis.knots[cubes] - offsets[at]) / slopes[at]

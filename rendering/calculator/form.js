@@ -31,7 +31,7 @@ function readEntry(field, text) {
   }
   const ends = written.map((each) => Number(each.replace(",", ".")));
   if (ends.some((end) => end < field.low || end > field.high)) {
-    return { problem: `The model is only for ${field.hint}.` };
+    return { problem: `This is beyond the model’s range, ${field.hint}.` };
   }
   if (ends[0] > ends[1]) return { problem: "Enter the lower end first." };
   return ends.some((end) => field.missing_codes.includes(end)) ? missing : { ends, text };

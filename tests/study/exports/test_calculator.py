@@ -97,7 +97,8 @@ def test_it_shows_the_events_risk_and_what_each_value_adds_to_it(page, tmp_path)
     rows = pd.DataFrame([patient, patient | {"temperature (C)": reference}])
     risk, at_reference = predicted(out, rows)[:, 1]
     assert (
-        page.locator("#answer").inner_text().split() == f"Risk of diagnosis: flu {risk:.1%}".split()
+        page.locator("#answer").inner_text().split()
+        == f"Risk that diagnosis is flu {risk:.1%}".split()
     )
     assert first.locator("data").inner_text() == f"−{100 * (at_reference - risk):.1f}"
     assert page.locator("#status").inner_text() == "1 of 5 values is missing."

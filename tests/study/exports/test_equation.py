@@ -95,12 +95,10 @@ def test_splines_and_interactions_have_the_terms_and_coefficients_of_the_report(
     run = regress(tmp_path, patients(), **samples.TERMS)
     bundle = samples.bundle_from(run)
     rows = read(export(bundle, tmp_path / "e.csv"))
-    found = {frozenset(row["term"].split(":")): float(row["coefficient"]) for row in rows}
-    assert found.pop(frozenset(["ward=north"])) == 0
+    found = {row["term"]: float(row["coefficient"]) for row in rows}
+    assert found.pop("ward=north") == 0
     assert found == {
-        frozenset([*map(str, each.factors)] or ["intercept"]): pytest.approx(
-            each.estimate, rel=1e-5
-        )
+        ":".join(map(str, each.factors)) or "intercept": pytest.approx(each.estimate, rel=1e-5)
         for each in run.report.regression.coefficients
     }
     assert {row["knots"] for row in rows} == {"", "[45, 55, 64, 75]", "[0.001, 0.003, 0.008]"}
