@@ -107,9 +107,9 @@ def _category_field(column: CategoryColumn, offered: tuple[str, ...], shares: np
     return Field(
         _label(column),
         str(commonest),
+        hint=f"{column.other}, if not listed" if column.other in offered else "",
         categories=column.categories,
         offered=offered,
-        other=column.other,
     )
 
 

@@ -2,6 +2,7 @@
 
 const MOST_DRIVERS = 8;
 const SMALLEST_EFFECT = 0.0005;
+const PAUSE_MS = 120;
 const TOLERANCE = 1e-4;
 const NUMBER = String.raw`[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?`;
 const VALUE_OR_RANGE = new RegExp(String.raw`^(${NUMBER})(?:\s*(?:to|-|–)\s*(${NUMBER}))?$`, "i");
@@ -84,9 +85,14 @@ function showDrivers(entries, chance, chanceOf) {
   });
   byId("drivers").replaceChildren(...rows);
   byId("why").hidden = !rows.length;
+  byId("why").setAttribute("aria-busy", false);
 }
 
+let pendingDrivers;
+
 function update() {
+  clearTimeout(pendingDrivers);
+  byId("why").setAttribute("aria-busy", true);
   const entries = fields.map((field, position) => readEntry(field, controls[position].value.trim()));
   const refused = fields.filter((_, position) => entries[position].problem);
   const missing = entries.filter((entry) => entry.text === undefined).length;
@@ -104,7 +110,8 @@ function update() {
   const shown = event ?? chances.indexOf(Math.max(...chances));
   byId("status").textContent = missing ? `${missing} of ${fields.length} values ${missing > 1 ? "are" : "is"} missing.` : "";
   showChances(chances, shown);
-  showDrivers(entries, chances[shown], (some) => chancesOf(some)[shown]);
+  // They take a prediction for each field, so they wait for a pause in the typing.
+  pendingDrivers = setTimeout(showDrivers, PAUSE_MS, entries, chances[shown], (some) => chancesOf(some)[shown]);
 }
 
 // The page says that it cannot run until this has checked the model.

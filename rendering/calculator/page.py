@@ -29,7 +29,6 @@ class Field:
     missing_codes: Sequence[float] = ()
     categories: Sequence[str] = ()
     offered: Sequence[str] = ()
-    other: str | None = None
 
 
 @dataclass(frozen=True)

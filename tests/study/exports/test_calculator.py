@@ -21,6 +21,7 @@ from tests.support.processes import invoke_json
 
 MODELS = {
     "network": trained("network"),
+    "auto": trained("auto"),
     "boosting": trained("boosting"),
     "forest": trained("forest"),
     "two views of ranges": samples.two_views,
@@ -73,6 +74,8 @@ def enter(page, values):
             control.select_option(label=value)
         else:
             control.fill(value)
+    if page.locator("#answer").is_visible():
+        page.locator("#why[aria-busy=false]").wait_for(state="attached")
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -148,7 +151,7 @@ def test_users_text_stays_text(page, tmp_path):
     schema = {"columns": columns, "label": f"</title>{text}", "classes": (text, "b", "c")}
     page.goto(export(changed(bundle, schema, study=text), tmp_path / "c.html").as_uri())
     page.locator("input").first.fill("18")
-    page.locator("select").select_option(label=text)
+    enter(page, {"ward": text})
     assert page.title() == f"Calculator: </title>{text}"
     assert page.locator("label bdi").first.inner_text() == text
     assert text in page.inner_text("#chances")
