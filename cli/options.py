@@ -46,7 +46,10 @@ Device = Annotated[
     typer.Option(help="Where networks train.", click_type=click.Choice(get_args(choices.Device))),
 ]
 ModelId = Annotated[
-    str, typer.Option("--model", show_default=False, help="A model's id. [default: the newest]")
+    str,
+    typer.Option(
+        "--model", show_default=False, help="A model's id or name. [default: the study's]"
+    ),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help=_help(groups.Writing, "overwrite"))]
 PersonColumn = Annotated[

@@ -28,7 +28,7 @@ def list_models(channel: grpc.Channel) -> list[Model]:
 
 
 def download_bundle(channel: grpc.Channel, model: str = "") -> tuple[Model, bytes]:
-    """Fetch a model's record and bundle, not yet verified. By default, the newest Model 2."""
+    """Fetch a model's record and bundle, not yet verified. By default, the study's."""
     header, chunks = open_stream(ModelServiceStub(channel).Fetch(ModelReference(id=model)))
     return header.model, bytes(receive_bytes(chunks, header.size))
 

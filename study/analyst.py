@@ -34,7 +34,7 @@ _FOR_A_BOX = (
 class Analyst:
     """Uses a study's models, from the `home` of a results party, an operator or an owner.
 
-    A `model` is an id, and by default the newest.
+    A `model` is an id or an analysis's name, and by default the study's model.
     """
 
     @public

@@ -149,12 +149,12 @@ class Operator(Upkeep):
 
     @takes(Validate)
     def validate(self, options: Validate) -> ValidationResult:
-        """Leave each site out in turn, and pool their figures. By default, of the newest model."""
+        """Leave each site out in turn, and pool their figures. By default, of the study's model."""
         return validate(self._client(), self.home, options)
 
     @takes(Report)
     def report(self, options: Report) -> study_report.ReportResult:
-        """Write one page for a paper, by default of the newest model. It asks no site."""
+        """Write one page for a paper, by default of the study's model. It asks no site."""
         signed, is_trial = self._fetch(options.model), is_in_a_trial(self.home)
         facts = study_report.gather(self._client(), signed, is_trial=is_trial)
         return study_report.report(facts, path_or_none(options.out), options.overwrite)

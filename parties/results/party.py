@@ -44,8 +44,8 @@ class ResultsParty:
             return list_models(channel)
 
     def record(self, model: str = "") -> Model:
-        """Find a model's record, or the newest's. It is bare if none: asking then says why."""
-        usable = [each for each in self.models() if not each.deleted and model in ("", each.id)]
+        """Find a model's record. It is bare if there is none: asking then says why."""
+        usable = [each for each in self.models() if not each.deleted and _is_meant(each, model)]
         return usable[-1] if usable else Model(id=model)
 
     def schema(self) -> Schema:
@@ -53,11 +53,11 @@ class ResultsParty:
             return get_study(channel).schema
 
     def fetch(self, model: str = "") -> Fetched:
-        """Download a model, or the newest, and verify it with the key pinned on joining."""
+        """Download a model, or the study's, and verify it with the key pinned on joining."""
         with connect(self._membership) as channel:
             record, content = download_bundle(channel, model)
         bundle = Bundle.open(content, self._membership.signer)
-        if not bundle.card.model == record.id == (model or record.id):
+        if bundle.card.model != record.id or (model and not _is_meant(record, model)):
             raise InppError("The computation party sent another model than was asked for.")
         return Fetched(bundle, content, record)
 
@@ -80,6 +80,10 @@ class ResultsParty:
             made = hashlib.blake2b(self._membership.key.encode(), digest_size=32, person=b"windows")
             write_atomically(secret, made.digest(), private=True, keep_existing=True)
         return Randomness(secret.read_bytes())
+
+
+def _is_meant(record: Model, model: str) -> bool:
+    return model in (record.id, record.name) if model else record.is_default
 
 
 def _ask(channel: grpc.Channel, boxes: Boxes, schema: Schema, model: str) -> tuple[str, np.ndarray]:

@@ -61,7 +61,7 @@ class InquiryReference(google.protobuf.message.Message):
     kind: builtins.str
     """As in Question."""
     model: builtins.str
-    """For a validation. Empty for the newest Model 2."""
+    """For a validation. An id or a name. Empty for the study's model."""
     terms: builtins.str
     """For the answers to one way of asking alone. Empty for each site's best answer to any."""
     def __init__(

@@ -47,7 +47,7 @@ class Validation(google.protobuf.message.Message):
     RECORD_EPSILON_FIELD_NUMBER: builtins.int
     DELTA_FIELD_NUMBER: builtins.int
     model: builtins.str
-    """Empty for the newest Model 2."""
+    """An id or a name. Empty for the study's model."""
     groups: builtins.int
     """Into how many groups to deal the sites. 0 leaves that to the server."""
     positive: builtins.str

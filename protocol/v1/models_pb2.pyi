@@ -45,7 +45,7 @@ class ModelReference(google.protobuf.message.Message):
 
     ID_FIELD_NUMBER: builtins.int
     id: builtins.str
-    """Empty for the newest Model 2."""
+    """An id or a name. Empty for the study's model."""
     def __init__(
         self,
         *,
@@ -277,7 +277,7 @@ class QueryHeader(google.protobuf.message.Message):
     SCHEMA_HASH_FIELD_NUMBER: builtins.int
     ARRAYS_FIELD_NUMBER: builtins.int
     model: builtins.str
-    """Empty for the newest Model 2."""
+    """An id or a name. Empty for the study's model."""
     schema_hash: builtins.str
     @property
     def arrays(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[inpp.protocol.v1.arrays_pb2.ArraySpec]:

@@ -15,7 +15,7 @@ class Models(Options):
 class Download(groups.Writing):
     """Download and verify a model, and write its card.
 
-    MODEL is an id. By default it is the newest model.
+    MODEL is an id or an analysis's name. By default it is the study's model.
     """
 
     model: str = Field(default="", kw_only=False)
@@ -28,7 +28,7 @@ class Predict(groups.Predicting):
 
     data: groups.Table = Field(kw_only=False)
     model: str = ""
-    """A model's id. [default: the newest]"""
+    """A model's id or name. [default: the study's]"""
     remote: bool = False
     """Ask the computation party, sending only `window` ranges."""
 
@@ -36,7 +36,7 @@ class Predict(groups.Predicting):
 class Export(groups.Writing):
     """Write a model for use without inpp: as ONNX, as its equation, or as a calculator.
 
-    MODEL is an id or a file, by default the newest model.
+    MODEL is an id, a name or a file, by default the study's model.
     """
 
     model: groups.Model = Field(default="", kw_only=False)
@@ -50,7 +50,7 @@ class Synthesise(groups.Writing):
     """Write made-up patients.
 
     They are drawn from the noisy counts that MODEL learned from, which costs no budget. MODEL is
-    an id or a file, by default the newest model.
+    an id, a name or a file, by default the study's model.
     """
 
     model: groups.Model = Field(default="", kw_only=False)

@@ -137,7 +137,7 @@ class Validate(groups.Noting, Question):
     """
 
     model: str = Field(default="", kw_only=False)
-    """[default: the newest]"""
+    """An id or an analysis's name. [default: the study's model]"""
     positive: Class | None = None
     """Score it against the rest. [default: the event, or all]"""
     groups: Annotated[int, Field(ge=2, le=10_000)] | None = None
@@ -152,7 +152,7 @@ class Report(groups.Writing):
     """
 
     model: str = Field(default="", kw_only=False)
-    """[default: the newest]"""
+    """An id or an analysis's name. [default: the study's model]"""
     out: AnyPath | None = None
     """Where to write the page."""
 

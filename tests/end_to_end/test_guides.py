@@ -62,7 +62,7 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
         if words[1] == "serve":
             home = words[words.index("--home") + 1]
             daemons.start(home, *words)
-            eventually(lambda home=home: re.search("Serving|is ready", daemons.log(home)))
+            eventually(lambda home=home: re.search("Serving|The study asks for", daemons.log(home)))
             continue
         answer = "n\n" if words[1] == "restore" else "y\n"
         printed = invoke(*words, cwd=tmp_path, answer=answer).stdout

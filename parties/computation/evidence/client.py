@@ -88,7 +88,7 @@ class EvidenceClient:
         return Description.of(summaries, schema, why_silent(found), found.asked, waiting_for(found))
 
     def validation(self, model: str = "", terms: str = "") -> Validation | None:
-        """Do the same for the validation of a model, which is by default the newest."""
+        """Do the same for the validation of a model, which is by default the study's."""
         if not (found := self.inquiry("validate", model, terms)).asked:
             return None
         answers = {
