@@ -44,7 +44,8 @@ def with_outcomes(
     read = _read(home, wide)
     check_fit(leaving_misfits(read, wide, [*study.names, study.label], home.policy))
     assert read.row_numbers is not None
-    added, own = read.boxes[locate(records.row_numbers, read.row_numbers)], records.boxes
+    found = Boxes.concatenate([read.boxes, wide.domain()])  # a row that it lacks is missing there
+    added, own = found[locate(records.row_numbers, read.row_numbers)], records.boxes
     lo = np.hstack([own.lo, added.lo[:, study.features :]])
     hi = np.hstack([own.hi, added.hi[:, study.features :]])
     return replace(records, boxes=Boxes(lo, hi)), wide

@@ -21,7 +21,7 @@ from inpp.tables.answers import ANSWER_EPSILON
 from inpp.tables.guarantee import Guarantee
 from inpp.tables.options import flag_for
 
-_ASKED = "out", "positive", "groups", "record_epsilon", "delta", "by_outcome"
+_ASKED = "out", "positive", "compare", "groups", "record_epsilon", "delta", "by_outcome"
 
 
 def cost_of(options: Question) -> Guarantee:

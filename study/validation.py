@@ -17,6 +17,7 @@ from inpp.study.options.operator import (
     Validate,
 )
 from inpp.study.results import Figures, describe_queued
+from inpp.tables.answers import Subgroup
 
 OUTPUTS = {
     "validation.html": kinds.page("a validation", "Validation of "),
@@ -36,7 +37,9 @@ class ValidationResult(Figures):
 
 def validate(client: OperatorClient, home: Path, options: Validate) -> ValidationResult:
     cost, answers, progress = cost_of(options), Answers(options, home, OUTPUTS), options.progress
-    job = client.evidence.submit(options.model, options.groups or 0, options.positive or "", cost)
+    subgroups = [Subgroup.of(name, where) for name, where in (options.subgroups or {}).items()]
+    asked = options.model, options.groups or 0, options.positive or "", cost
+    job = client.evidence.submit(*asked, options.compare or "", subgroups)
     if options.on_note:
         options.on_note(describe_queued(job.id))
     done = client.follow(job, part_of(progress, "", 0, 0.95))
@@ -71,5 +74,7 @@ def trial_fields(found: Validation | None) -> dict[str, Any]:
     ]
     return {
         "validation": sites,
-        "validation_pooled": found.model_dump(include={*figures, "withheld"}),
+        "validation_pooled": found.model_dump(
+            include={*figures, "withheld", "curves", "compared", "subgroups"}
+        ),
     }

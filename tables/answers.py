@@ -1,5 +1,6 @@
 """A study's questions and an owner's answers. proto/inpp/v1/questions.proto explains each field."""
 
+import json
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
@@ -8,21 +9,50 @@ from pydantic import Field, model_validator
 
 from inpp.storage.values import Value
 from inpp.tables.columns import CategoryColumn, Column, NumericColumn
+from inpp.tables.existing_scores import MOST_RANGES, ExistingScore, ScoreKind
 from inpp.tables.guarantee import USUAL_DELTA, Delta, Guarantee, RecordEpsilon
 from inpp.tables.schema import Schema
+from inpp.tables.scope import Scope
 
 ANSWER_EPSILON = 1.0  # what an answer costs, unless the operator says otherwise
 SCORE_RANGES = 8
+MOST_SUBGROUPS = 50
 MOST_SPLIT_CLASSES = 5  # side by side in a table
 NOISY_RANGES, FORMER_RANGES = 16, 8  # of a grid under noise; release 0.2 counted the fewer
 
 _ANSWERS = {"describe": ["summary"], "validate": ["performance", "tally"], "leave-out": ["agrees"]}
+_EXTRAS = ("subgroups", "compared", "compared_tally")
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Number = Annotated[float, Field(ge=-1e12, le=1e12)]
 Spread = Annotated[float, Field(ge=0, le=1e12)]
 Word = Annotated[str, Field(pattern="^[a-z-]{1,30}$")]
 ByScore = Annotated[tuple[Number, ...], Field(min_length=SCORE_RANGES, max_length=SCORE_RANGES)]
+
+
+class Subgroup(Value):
+    name: Annotated[str, Field(min_length=1, max_length=100)]
+    where: Annotated[str, Field(max_length=100_000)]
+
+    @classmethod
+    def of(cls, name: str, where: object) -> Self:
+        """Make one from conditions as a user writes them."""
+        subject = f"The subgroup {name!r}"
+        conditions = Scope.parse({"where": where}, subject).model_dump(mode="json")["where"]
+        return cls.parse({"name": name, "where": json.dumps(conditions, sort_keys=True)}, subject)
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(where=json.loads(self.where))
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.scope:
+            raise ValueError("give at least one condition")
+        return self
+
+
+Subgroups = Annotated[tuple[Subgroup, ...], Field(max_length=MOST_SUBGROUPS)]
 
 
 class Question(Value):
@@ -34,6 +64,8 @@ class Question(Value):
     bundle: str = ""
     left_out: tuple[str, ...] = ()
     positive: str = ""
+    compare: str = ""
+    subgroups: Subgroups = ()
     by_outcome: bool = False
 
     @property
@@ -134,6 +166,22 @@ class Measurement(Value):
     standard_error: Annotated[Spread, Field(ge=1e-12)]
 
 
+class Bands(Value):
+    rows: Annotated[tuple[Count, ...], Field(min_length=1, max_length=100)]
+    means: tuple[Number, ...]
+    groups: tuple[Annotated[int, Field(ge=0, lt=100)], ...]
+    events: tuple[Count, ...]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not len(self.rows) == len(self.means) == len(self.groups):
+            raise ValueError("each band has its rows, its mean and its group")
+        rows = np.bincount(self.groups, self.rows)
+        if len(rows) != len(self.events) or (rows < np.maximum(self.events, 1)).any():
+            raise ValueError("each group has rows, and no more events than those")
+        return self
+
+
 class Performance(Value):
     rows: Count
     people: Count
@@ -145,6 +193,7 @@ class Performance(Value):
     least: Count = 0
     too_few: Literal["", "events", "others"] = ""
     expected: Spread = 0
+    bands: Bands | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -175,6 +224,43 @@ class ScoreTally(Value):
     classes: Annotated[tuple[ClassTally, ...], Field(min_length=1)]
 
 
+class Compared(Value):
+    is_probability: bool = False
+    performance: Performance
+    score_auroc: Measurement
+    difference: Measurement
+    reversed_difference: Measurement
+    bands: Bands
+    score_bands: Bands
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.performance.auroc and 0 <= self.score_auroc.value <= 1):
+            raise ValueError("both have an AUROC, from 0 to 1")
+        return self
+
+
+class ComparedTally(Value):
+    noise: Spread
+    model: ClassTally
+    kind: ScoreKind
+    edges: Annotated[tuple[Number, ...], Field(min_length=2, max_length=MOST_RANGES + 1)]
+    positives: tuple[Number, ...]
+    negatives: tuple[Number, ...]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not len(self.positives) == len(self.negatives) == len(self.edges) - 1:
+            raise ValueError("each range has two counts")
+        return self
+
+
+class SubgroupFigures(Value):
+    name: str
+    performance: Performance | None = None
+    tally: ScoreTally | None = None
+
+
 class NoisyCounts(Value):
     noise: Spread
     values: Annotated[tuple[Number, ...], Field(min_length=1, max_length=100_000)]
@@ -186,6 +272,9 @@ class Answer(Value):
     summary: Summary | None = None
     performance: Performance | None = None
     tally: ScoreTally | None = None
+    subgroups: tuple[SubgroupFigures, ...] = ()
+    compared: Compared | None = None
+    compared_tally: ComparedTally | None = None
     agrees: bool = False
     counts: NoisyCounts | None = None
 
@@ -201,7 +290,9 @@ class Answer(Value):
 
     def fits(self, question: Question, schema: Schema) -> bool:
         """Whether it says one thing, and that is what was asked."""
-        said = [name for name, value in self if value]
+        if not self._has_only_asked_extras(question, schema):
+            return False
+        said = [name for name, value in self if value and name not in _EXTRAS]
         if said == ["declined", "awaits_approval"]:  # a steward's no, which is not final
             return True
         asked = _ANSWERS.get(question.kind, ["counts"])
@@ -211,6 +302,24 @@ class Answer(Value):
             return False
         is_one = len(said) == 1 and said[0] in (*asked, "declined", "awaits_approval")
         return is_one and (not self.summary or self.summary.fits(schema))
+
+    def _has_only_asked_extras(self, question: Question, schema: Schema) -> bool:
+        names = [each.name for each in self.subgroups]
+        if len({*names} & {each.name for each in question.subgroups}) < len(names):
+            return False
+        shapes = {_shape(each.performance, each.tally) for each in self.subgroups}
+        if not shapes <= {_shape(self.performance, self.tally)}:
+            return False
+        if self.compared_tally:
+            edges = ExistingScore.named(question.compare, schema).edges
+            return bool(
+                self.tally and len(edges) == len(self.compared_tally.edges) and not self.compared
+            )
+        return not self.compared or bool(question.compare and self.performance)
+
+
+def _shape(performance: Performance | None, tally: ScoreTally | None) -> tuple[bool, int]:
+    return performance is not None, len(tally.classes) if tally else 0
 
 
 def described_columns(schema: Schema) -> Iterator[Column]:

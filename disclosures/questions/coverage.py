@@ -1,6 +1,7 @@
 """The rows that an answer without noise may read, and what became of their people."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,12 +28,22 @@ FORMAT = Format()
 
 @dataclass(frozen=True, eq=False)
 class Covered:
-    """The `people` of an answer, as fingerprints, and their rows with hidden columns blank."""
+    """The `people` of an answer, as fingerprints, and their rows with hidden columns blank.
+
+    `person` and `keys` are each row's. `parts` are the people of any figures for only some of them.
+    """
 
     records: Records
     people: np.ndarray
     flow: Flow
     safeguards: Safeguards
+    person: np.ndarray
+    keys: RecordKeys
+    parts: Sequence[np.ndarray] = ()
+
+    def people_in(self, rows: np.ndarray) -> np.ndarray:
+        """Give each row's person, for a part that has only some `rows`."""
+        return _cut(self.person, self.keys, rows)
 
     def digest(self) -> str:
         return hashlib.sha256(self.people.tobytes()).hexdigest()
@@ -59,12 +70,10 @@ def read_covered(home: OwnerHome, schema: Schema, k: int, scope: Scope | None = 
         may_read = ~matched.rows_of(standing.erased_rows)
     if not hides_labels(home, cohorts):
         may_read &= records.labels.codes >= 0
-    if scope:  # someone who has only some rows in it then counts as another person
+    if scope:
         wide, layout = with_outcomes(home, records, scope.columns)
         may_read &= scope.holds(wide.boxes, layout)
-        is_cut = np.isin(person, person[~may_read]) & may_read
-        if is_cut.any():
-            person[is_cut] = fingerprints(matched.keys[is_cut])
+        person = _cut(person, matched.keys, may_read)
     present = np.unique(person[may_read])
 
     recorded = np.concatenate([person[:0], *map(_recorded_people, cohorts)])
@@ -87,7 +96,7 @@ def read_covered(home: OwnerHome, schema: Schema, k: int, scope: Scope | None = 
         sizes = count_distinct(codes, records.person_numbers()[may_read])
         known.append(person[may_read][sizes[codes] >= k])
 
-    people = choose_people(present, _answered(home), known, k)
+    people = choose_people(present, answered_people(home), known, k)
     if not len(people):
         raise Refusal(f"It gives no figure: the owner has fewer than {k} people to cover.")
     erased = sum(erasure.people for erasure in erasures)
@@ -105,7 +114,16 @@ def read_covered(home: OwnerHome, schema: Schema, k: int, scope: Scope | None = 
                 if not hidden[at] and at != host
             }
         )
-    return Covered(records[may_read & np.isin(person, people)], people, flow, safeguards)
+    rows = may_read & np.isin(person, people)
+    return Covered(records[rows], people, flow, safeguards, person[rows], matched.keys[rows])
+
+
+def _cut(person: np.ndarray, keys: RecordKeys, rows: np.ndarray) -> np.ndarray:
+    """Count someone who has only some rows among `rows` as another person there."""
+    person, is_cut = person.copy(), np.isin(person, person[~rows]) & rows
+    if is_cut.any():
+        person[is_cut] = fingerprints(keys[is_cut])
+    return person
 
 
 def hides_labels(home: OwnerHome, cohorts: list[Cohort]) -> bool:
@@ -119,10 +137,11 @@ def _recorded_people(cohort: Cohort) -> np.ndarray:
     return everyone[np.r_[cohort.batch.released, np.ones(len(cohort.held_out), bool)]]
 
 
-def _answered(home: OwnerHome) -> list[np.ndarray]:
+def answered_people(home: OwnerHome) -> list[np.ndarray]:
+    """Give the people of each answer without noise, and of each of its parts."""
     found = []
     for entry in {e.file: e for e in home.ledger.entries(AnswerEntry) if e.file}.values():
         arrays, header = unpack_arrays(home.ledger.attachment(entry), "An answer of the ledger")
-        people = FORMAT.upgrade(header | arrays, "An answer of the ledger")["people"]
-        found.append(people.view(np.uint64))
+        FORMAT.upgrade(header | arrays, "An answer of the ledger")  # refuses a later format
+        found += [people.view(np.uint64) for people in arrays.values()]
     return found

@@ -44,6 +44,7 @@ class ExactAnswer(AnswerProposal):
 
     def commit(self, approval: Approval) -> list[Entry]:
         people = {"people": self._covered.people.view(np.int64)}
+        people |= {f"part{n}": each.view(np.int64) for n, each in enumerate(self._covered.parts)}
         file = self._home.ledger.attach(pack_arrays(people, {"format": FORMAT.version}))
         return [self._entry(self._answer, file=file, grids=self._grids)]
 

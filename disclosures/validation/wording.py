@@ -1,11 +1,16 @@
 """A model's validation across sites, in words, a table and CSV."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from inpp.disclosures.summaries.wording import describe_absent, written_count
+from inpp.disclosures.validation.server.comparison import Comparison
 from inpp.disclosures.validation.server.meta_analysis import FEWEST_FOR_INTERVAL, Pooled
-from inpp.disclosures.validation.server.validation import SiteValidation, Validation
+from inpp.disclosures.validation.server.validation import (
+    SiteValidation,
+    SubgroupValidation,
+    Validation,
+)
 from inpp.rendering.figures import SWAPPED, Cell, Grid, written
 from inpp.storage.errors import plural
 from inpp.storage.notes import Note
@@ -79,13 +84,21 @@ def pooled_cell(pooled: Pooled | None, spec: str) -> Cell:
     return written(Estimate(value=pooled.value, low=pooled.low, high=pooled.high), spec)
 
 
-def overall_cell(validation: Validation, figure: str) -> Cell:
-    """Give the pooled figure, or that of the only site, which has an interval of its own."""
-    pooled, spec = getattr(validation, figure), FIGURES[figure].spec
-    own = [each for site in validation.sites if (each := getattr(site, figure))]
-    if pooled and pooled.sites == len(own) == 1:
-        return written(own[0], spec)
-    return pooled_cell(pooled, spec)
+def overall(found: Validation | SubgroupValidation | Comparison, figure: str) -> Estimate | None:
+    """Give the pooled figure if it has an interval, or else that of the only site."""
+    pooled = getattr(found, figure)
+    if pooled and pooled.low is not None:
+        return Estimate(value=pooled.value, low=pooled.low, high=pooled.high)
+    own = [each for site in found.sites if (each := getattr(site, figure))]
+    return own[0] if pooled and pooled.sites == len(own) == 1 else None
+
+
+def overall_cell(
+    found: Validation | SubgroupValidation | Comparison, figure: str, spec: str = ""
+) -> Cell:
+    """Write the `overall` figure, or else the pooled value alone."""
+    estimate, spec = overall(found, figure), spec or FIGURES[figure].spec
+    return written(estimate, spec) if estimate else pooled_cell(getattr(found, figure), spec)
 
 
 def new_site_ends(pooled: Pooled | None, wording: Wording) -> tuple[float, float] | None:
@@ -134,13 +147,17 @@ def describe_briefly(validation: Validation | None) -> list[str]:
     return [line, *describe_doubts(validation)]
 
 
-def describe_limits(validation: Validation) -> Iterator[Note]:
-    """Say which figures are not given, and which have an interval that says nothing."""
+def describe_withheld(withheld: Mapping[str, str]) -> Iterator[Note]:
     by_reason: dict[str, list[str]] = {}
-    for name, reason in validation.withheld.items():
+    for name, reason in withheld.items():
         by_reason.setdefault(reason, []).append(FIGURES[name].noun)
     for why, nouns in by_reason.items():
         yield Note(f"There is no pooled {' or '.join(nouns)}. {why}", "not-pooled")
+
+
+def describe_limits(validation: Validation) -> Iterator[Note]:
+    """Say which figures are not given, and which have an interval that says nothing."""
+    yield from describe_withheld(validation.withheld)
     for name, wording in FIGURES.items():
         pooled = getattr(validation, name)
         if pooled and pooled.low is not None and wording.says_nothing(pooled.low, pooled.high):
@@ -261,7 +278,35 @@ def validation_csv(validation: Validation) -> str:
             lines.append(("", None, name, pooled.value, pooled.low, pooled.high, None, None))
             ends = pooled.new_site_low, pooled.new_site_high
             lines.append(("", None, f"{name}_at_new_site", pooled.value, *ends, None, None))
+    lines += _extra_lines(validation)
     return to_csv({name: [_text(line[at]) for line in lines] for at, name in enumerate(CSV_HEADER)})
+
+
+def _extra_lines(validation: Validation) -> Iterator[tuple[object, ...]]:
+    """Give the compared score's figures and the subgroups', named as in `auroc | women`."""
+    parts: list[tuple[Any, str, Iterable[str]]] = [
+        (each, each.name, FIGURES) for each in validation.subgroups
+    ]
+    if found := validation.compared:
+        parts.insert(0, (found, f"beside {found.name}", ("auroc", "score_auroc", "difference")))
+    trained = {site.name: "yes" if site.left_out else "no" for site in validation.sites}
+    for part, title, names in parts:
+        for name in names:
+            for site in part.sites:
+                if own := getattr(site, name):
+                    figures = own.model_dump().values()
+                    yield site.name, site.rows, f"{name} | {title}", *figures, trained[site.name]
+            if pooled := getattr(part, name):
+                yield (
+                    "",
+                    None,
+                    f"{name} | {title}",
+                    pooled.value,
+                    pooled.low,
+                    pooled.high,
+                    None,
+                    None,
+                )
 
 
 def _text(cell: object) -> str:

@@ -24,23 +24,24 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from inpp.protocol.v1 import labels_pb2 as inpp_dot_v1_dot_labels__pb2
+from inpp.protocol.v1 import questions_pb2 as inpp_dot_v1_dot_questions__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x12inpp/v1/jobs.proto\x12\x07inpp.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x14inpp/v1/labels.proto\"7\n\nJobRequest\x12)\n\x08training\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\"d\n\nValidation\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0e\n\x06groups\x18\x02 \x01(\r\x12\x10\n\x08positive\x18\x03 \x01(\t\x12\x16\n\x0erecord_epsilon\x18\x04 \x01(\x01\x12\r\n\x05\x64\x65lta\x18\x05 \x01(\x01\"\x1a\n\x0cJobReference\x12\n\n\x02id\x18\x01 \x01(\r\"\xef\x01\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\r\x12\r\n\x05state\x18\x02 \x01(\t\x12)\n\x08training\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\r\n\x05stage\x18\x04 \x01(\t\x12\x10\n\x08progress\x18\x05 \x01(\x01\x12\x0e\n\x06reason\x18\x06 \x01(\t\x12\x0e\n\x06models\x18\x07 \x03(\t\x12\x11\n\tsubmitted\x18\x08 \x01(\t\x12%\n\x06labels\x18\t \x01(\x0b\x32\x15.inpp.v1.LabelSummary\x12\'\n\nvalidation\x18\x0c \x01(\x0b\x32\x13.inpp.v1.Validation2\x98\x01\n\nJobService\x12+\n\x06Submit\x12\x13.inpp.v1.JobRequest\x1a\x0c.inpp.v1.Job\x12.\n\x05Watch\x12\x15.inpp.v1.JobReference\x1a\x0c.inpp.v1.Job0\x01\x12-\n\x06\x43\x61ncel\x12\x15.inpp.v1.JobReference\x1a\x0c.inpp.v1.Jobb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x12inpp/v1/jobs.proto\x12\x07inpp.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x14inpp/v1/labels.proto\x1a\x17inpp/v1/questions.proto\"7\n\nJobRequest\x12)\n\x08training\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\"\x9b\x01\n\nValidation\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0e\n\x06groups\x18\x02 \x01(\r\x12\x10\n\x08positive\x18\x03 \x01(\t\x12\x16\n\x0erecord_epsilon\x18\x04 \x01(\x01\x12\r\n\x05\x64\x65lta\x18\x05 \x01(\x01\x12\x0f\n\x07\x63ompare\x18\x14 \x01(\t\x12$\n\tsubgroups\x18\x15 \x03(\x0b\x32\x11.inpp.v1.Subgroup\"\x1a\n\x0cJobReference\x12\n\n\x02id\x18\x01 \x01(\r\"\xef\x01\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\r\x12\r\n\x05state\x18\x02 \x01(\t\x12)\n\x08training\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\r\n\x05stage\x18\x04 \x01(\t\x12\x10\n\x08progress\x18\x05 \x01(\x01\x12\x0e\n\x06reason\x18\x06 \x01(\t\x12\x0e\n\x06models\x18\x07 \x03(\t\x12\x11\n\tsubmitted\x18\x08 \x01(\t\x12%\n\x06labels\x18\t \x01(\x0b\x32\x15.inpp.v1.LabelSummary\x12\'\n\nvalidation\x18\x0c \x01(\x0b\x32\x13.inpp.v1.Validation2\x98\x01\n\nJobService\x12+\n\x06Submit\x12\x13.inpp.v1.JobRequest\x1a\x0c.inpp.v1.Job\x12.\n\x05Watch\x12\x15.inpp.v1.JobReference\x1a\x0c.inpp.v1.Job0\x01\x12-\n\x06\x43\x61ncel\x12\x15.inpp.v1.JobReference\x1a\x0c.inpp.v1.Jobb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'inpp.protocol.v1.jobs_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_JOBREQUEST']._serialized_start=83
-  _globals['_JOBREQUEST']._serialized_end=138
-  _globals['_VALIDATION']._serialized_start=140
-  _globals['_VALIDATION']._serialized_end=240
-  _globals['_JOBREFERENCE']._serialized_start=242
-  _globals['_JOBREFERENCE']._serialized_end=268
-  _globals['_JOB']._serialized_start=271
-  _globals['_JOB']._serialized_end=510
-  _globals['_JOBSERVICE']._serialized_start=513
-  _globals['_JOBSERVICE']._serialized_end=665
+  _globals['_JOBREQUEST']._serialized_start=108
+  _globals['_JOBREQUEST']._serialized_end=163
+  _globals['_VALIDATION']._serialized_start=166
+  _globals['_VALIDATION']._serialized_end=321
+  _globals['_JOBREFERENCE']._serialized_start=323
+  _globals['_JOBREFERENCE']._serialized_end=349
+  _globals['_JOB']._serialized_start=352
+  _globals['_JOB']._serialized_end=591
+  _globals['_JOBSERVICE']._serialized_start=594
+  _globals['_JOBSERVICE']._serialized_end=746
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,7 @@ import google.protobuf.internal.containers
 import google.protobuf.message
 import google.protobuf.struct_pb2
 import inpp.protocol.v1.labels_pb2
+import inpp.protocol.v1.questions_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -46,6 +47,8 @@ class Validation(google.protobuf.message.Message):
     POSITIVE_FIELD_NUMBER: builtins.int
     RECORD_EPSILON_FIELD_NUMBER: builtins.int
     DELTA_FIELD_NUMBER: builtins.int
+    COMPARE_FIELD_NUMBER: builtins.int
+    SUBGROUPS_FIELD_NUMBER: builtins.int
     model: builtins.str
     """Empty for the newest Model 2."""
     groups: builtins.int
@@ -55,6 +58,10 @@ class Validation(google.protobuf.message.Message):
     record_epsilon: builtins.float
     """What an answer costs an owner that adds noise."""
     delta: builtins.float
+    compare: builtins.str
+    """As in Question."""
+    @property
+    def subgroups(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[inpp.protocol.v1.questions_pb2.Subgroup]: ...
     def __init__(
         self,
         *,
@@ -63,8 +70,10 @@ class Validation(google.protobuf.message.Message):
         positive: builtins.str = ...,
         record_epsilon: builtins.float = ...,
         delta: builtins.float = ...,
+        compare: builtins.str = ...,
+        subgroups: collections.abc.Iterable[inpp.protocol.v1.questions_pb2.Subgroup] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["delta", b"delta", "groups", b"groups", "model", b"model", "positive", b"positive", "record_epsilon", b"record_epsilon"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["compare", b"compare", "delta", b"delta", "groups", b"groups", "model", b"model", "positive", b"positive", "record_epsilon", b"record_epsilon", "subgroups", b"subgroups"]) -> None: ...
 
 global___Validation = Validation
 

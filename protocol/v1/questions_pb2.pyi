@@ -13,6 +13,27 @@ import typing
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
+class Subgroup(google.protobuf.message.Message):
+    """Some people for whom a validation also asks the model's figures."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    WHERE_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    where: builtins.str
+    """As JSON: for each column, {"min": …, "max": …} or a list of categories."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        where: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "where", b"where"]) -> None: ...
+
+global___Subgroup = Subgroup
+
+@typing.final
 class Question(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -24,6 +45,8 @@ class Question(google.protobuf.message.Message):
     BUNDLE_FIELD_NUMBER: builtins.int
     LEFT_OUT_FIELD_NUMBER: builtins.int
     POSITIVE_FIELD_NUMBER: builtins.int
+    COMPARE_FIELD_NUMBER: builtins.int
+    SUBGROUPS_FIELD_NUMBER: builtins.int
     BY_OUTCOME_FIELD_NUMBER: builtins.int
     id: builtins.str
     kind: builtins.str
@@ -38,12 +61,16 @@ class Question(google.protobuf.message.Message):
     bundle: builtins.str
     positive: builtins.str
     """The class to score against the rest. Empty for the mean over the classes."""
+    compare: builtins.str
+    """A column of the schema, or one of its outcomes, to judge as an existing score beside the model."""
     by_outcome: builtins.bool
     """Whether a summary is to be split by the outcome."""
     @property
     def left_out(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The sites that this bundle was trained without. None, if it is the model itself."""
 
+    @property
+    def subgroups(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Subgroup]: ...
     def __init__(
         self,
         *,
@@ -55,9 +82,11 @@ class Question(google.protobuf.message.Message):
         bundle: builtins.str = ...,
         left_out: collections.abc.Iterable[builtins.str] | None = ...,
         positive: builtins.str = ...,
+        compare: builtins.str = ...,
+        subgroups: collections.abc.Iterable[global___Subgroup] | None = ...,
         by_outcome: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["bundle", b"bundle", "by_outcome", b"by_outcome", "delta", b"delta", "id", b"id", "kind", b"kind", "left_out", b"left_out", "model", b"model", "positive", b"positive", "record_epsilon", b"record_epsilon"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["bundle", b"bundle", "by_outcome", b"by_outcome", "compare", b"compare", "delta", b"delta", "id", b"id", "kind", b"kind", "left_out", b"left_out", "model", b"model", "positive", b"positive", "record_epsilon", b"record_epsilon", "subgroups", b"subgroups"]) -> None: ...
 
 global___Question = Question
 
@@ -74,6 +103,9 @@ class Answer(google.protobuf.message.Message):
     SUMMARY_FIELD_NUMBER: builtins.int
     PERFORMANCE_FIELD_NUMBER: builtins.int
     TALLY_FIELD_NUMBER: builtins.int
+    SUBGROUPS_FIELD_NUMBER: builtins.int
+    COMPARED_FIELD_NUMBER: builtins.int
+    COMPARED_TALLY_FIELD_NUMBER: builtins.int
     AGREES_FIELD_NUMBER: builtins.int
     COUNTS_FIELD_NUMBER: builtins.int
     declined: builtins.str
@@ -86,6 +118,14 @@ class Answer(google.protobuf.message.Message):
     @property
     def tally(self) -> global___ScoreTally: ...
     @property
+    def subgroups(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SubgroupFigures]:
+        """These go with `performance` or `tally`, as far as they were asked and the owner may give them."""
+
+    @property
+    def compared(self) -> global___Compared: ...
+    @property
+    def compared_tally(self) -> global___ComparedTally: ...
+    @property
     def counts(self) -> global___NoisyCounts: ...
     def __init__(
         self,
@@ -95,11 +135,14 @@ class Answer(google.protobuf.message.Message):
         summary: global___Summary | None = ...,
         performance: global___Performance | None = ...,
         tally: global___ScoreTally | None = ...,
+        subgroups: collections.abc.Iterable[global___SubgroupFigures] | None = ...,
+        compared: global___Compared | None = ...,
+        compared_tally: global___ComparedTally | None = ...,
         agrees: builtins.bool = ...,
         counts: global___NoisyCounts | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["counts", b"counts", "performance", b"performance", "summary", b"summary", "tally", b"tally"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["agrees", b"agrees", "awaits_approval", b"awaits_approval", "counts", b"counts", "declined", b"declined", "performance", b"performance", "summary", b"summary", "tally", b"tally"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["compared", b"compared", "compared_tally", b"compared_tally", "counts", b"counts", "performance", b"performance", "summary", b"summary", "tally", b"tally"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["agrees", b"agrees", "awaits_approval", b"awaits_approval", "compared", b"compared", "compared_tally", b"compared_tally", "counts", b"counts", "declined", b"declined", "performance", b"performance", "subgroups", b"subgroups", "summary", b"summary", "tally", b"tally"]) -> None: ...
 
 global___Answer = Answer
 
@@ -364,6 +407,7 @@ class Performance(google.protobuf.message.Message):
     LEAST_FIELD_NUMBER: builtins.int
     TOO_FEW_FIELD_NUMBER: builtins.int
     EXPECTED_FIELD_NUMBER: builtins.int
+    BANDS_FIELD_NUMBER: builtins.int
     rows: builtins.int
     people: builtins.int
     events: builtins.int
@@ -385,6 +429,10 @@ class Performance(google.protobuf.message.Message):
     def firth_slope(self) -> global___Measurement:
         """The slope with Firth's penalty, which takes away the bias of few events. It is what is pooled."""
 
+    @property
+    def bands(self) -> global___Bands:
+        """By the model's risk. Beside a `Compared`, they are only of the people who are not in that."""
+
     def __init__(
         self,
         *,
@@ -398,12 +446,164 @@ class Performance(google.protobuf.message.Message):
         least: builtins.int = ...,
         too_few: builtins.str = ...,
         expected: builtins.float = ...,
+        bands: global___Bands | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_events", b"_events", "auroc", b"auroc", "calibration_slope", b"calibration_slope", "events", b"events", "firth_slope", b"firth_slope", "observed_expected", b"observed_expected"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_events", b"_events", "auroc", b"auroc", "calibration_slope", b"calibration_slope", "events", b"events", "expected", b"expected", "firth_slope", b"firth_slope", "least", b"least", "observed_expected", b"observed_expected", "people", b"people", "rows", b"rows", "too_few", b"too_few"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_events", b"_events", "auroc", b"auroc", "bands", b"bands", "calibration_slope", b"calibration_slope", "events", b"events", "firth_slope", b"firth_slope", "observed_expected", b"observed_expected"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_events", b"_events", "auroc", b"auroc", "bands", b"bands", "calibration_slope", b"calibration_slope", "events", b"events", "expected", b"expected", "firth_slope", b"firth_slope", "least", b"least", "observed_expected", b"observed_expected", "people", b"people", "rows", b"rows", "too_few", b"too_few"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_events", b"_events"]) -> typing.Literal["events"] | None: ...
 
 global___Performance = Performance
+
+@typing.final
+class Bands(google.protobuf.message.Message):
+    """Rows in the order of a score. A band has at least k people."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ROWS_FIELD_NUMBER: builtins.int
+    MEANS_FIELD_NUMBER: builtins.int
+    GROUPS_FIELD_NUMBER: builtins.int
+    EVENTS_FIELD_NUMBER: builtins.int
+    @property
+    def rows(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
+    @property
+    def means(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    @property
+    def groups(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """Each band's group. Unless there is only one, a group has at least k people of each outcome."""
+
+    @property
+    def events(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """For each group."""
+
+    def __init__(
+        self,
+        *,
+        rows: collections.abc.Iterable[builtins.int] | None = ...,
+        means: collections.abc.Iterable[builtins.float] | None = ...,
+        groups: collections.abc.Iterable[builtins.int] | None = ...,
+        events: collections.abc.Iterable[builtins.int] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["events", b"events", "groups", b"groups", "means", b"means", "rows", b"rows"]) -> None: ...
+
+global___Bands = Bands
+
+@typing.final
+class SubgroupFigures(google.protobuf.message.Message):
+    """It has `performance` or `tally`, as its answer has."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    PERFORMANCE_FIELD_NUMBER: builtins.int
+    TALLY_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    @property
+    def performance(self) -> global___Performance: ...
+    @property
+    def tally(self) -> global___ScoreTally: ...
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        performance: global___Performance | None = ...,
+        tally: global___ScoreTally | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["performance", b"performance", "tally", b"tally"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "performance", b"performance", "tally", b"tally"]) -> None: ...
+
+global___SubgroupFigures = SubgroupFigures
+
+@typing.final
+class Compared(google.protobuf.message.Message):
+    """The model and an existing score, on the people who have a score."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    IS_PROBABILITY_FIELD_NUMBER: builtins.int
+    PERFORMANCE_FIELD_NUMBER: builtins.int
+    SCORE_AUROC_FIELD_NUMBER: builtins.int
+    DIFFERENCE_FIELD_NUMBER: builtins.int
+    REVERSED_DIFFERENCE_FIELD_NUMBER: builtins.int
+    BANDS_FIELD_NUMBER: builtins.int
+    SCORE_BANDS_FIELD_NUMBER: builtins.int
+    is_probability: builtins.bool
+    """The schema has the score from 0 to 1."""
+    @property
+    def performance(self) -> global___Performance:
+        """The model's AUROC, with the rows, the people and the events."""
+
+    @property
+    def score_auroc(self) -> global___Measurement:
+        """With a higher score as the riskier."""
+
+    @property
+    def difference(self) -> global___Measurement:
+        """The model's AUROC less that, and less the score's with a lower one as the riskier."""
+
+    @property
+    def reversed_difference(self) -> global___Measurement: ...
+    @property
+    def bands(self) -> global___Bands:
+        """By the model's risk, and by the score."""
+
+    @property
+    def score_bands(self) -> global___Bands: ...
+    def __init__(
+        self,
+        *,
+        is_probability: builtins.bool = ...,
+        performance: global___Performance | None = ...,
+        score_auroc: global___Measurement | None = ...,
+        difference: global___Measurement | None = ...,
+        reversed_difference: global___Measurement | None = ...,
+        bands: global___Bands | None = ...,
+        score_bands: global___Bands | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["bands", b"bands", "difference", b"difference", "performance", b"performance", "reversed_difference", b"reversed_difference", "score_auroc", b"score_auroc", "score_bands", b"score_bands"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["bands", b"bands", "difference", b"difference", "is_probability", b"is_probability", "performance", b"performance", "reversed_difference", b"reversed_difference", "score_auroc", b"score_auroc", "score_bands", b"score_bands"]) -> None: ...
+
+global___Compared = Compared
+
+@typing.final
+class ComparedTally(google.protobuf.message.Message):
+    """The same with noise: those people by the model, and by the score."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NOISE_FIELD_NUMBER: builtins.int
+    MODEL_FIELD_NUMBER: builtins.int
+    KIND_FIELD_NUMBER: builtins.int
+    EDGES_FIELD_NUMBER: builtins.int
+    POSITIVES_FIELD_NUMBER: builtins.int
+    NEGATIVES_FIELD_NUMBER: builtins.int
+    noise: builtins.float
+    kind: builtins.str
+    """"probability", whose `edges` are log odds; "points", with one value to a range; or "measure"."""
+    @property
+    def model(self) -> global___ClassTally: ...
+    @property
+    def edges(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The ends of the ranges, which follow from the schema. The outer two take all that lies beyond."""
+
+    @property
+    def positives(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    @property
+    def negatives(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        noise: builtins.float = ...,
+        model: global___ClassTally | None = ...,
+        kind: builtins.str = ...,
+        edges: collections.abc.Iterable[builtins.float] | None = ...,
+        positives: collections.abc.Iterable[builtins.float] | None = ...,
+        negatives: collections.abc.Iterable[builtins.float] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["model", b"model"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["edges", b"edges", "kind", b"kind", "model", b"model", "negatives", b"negatives", "noise", b"noise", "positives", b"positives"]) -> None: ...
+
+global___ComparedTally = ComparedTally
 
 @typing.final
 class Measurement(google.protobuf.message.Message):

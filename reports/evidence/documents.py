@@ -18,6 +18,7 @@ from inpp.rendering.blocks import (
     Quiet,
     Section,
 )
+from inpp.reports.evidence.extras import extra_sections
 from inpp.reports.evidence.forest import forest_plot
 
 
@@ -65,6 +66,7 @@ def validation_document(found: Validation) -> Document:
             *pooled_figures(found),
             *(Section(each.title, [forest(found, name)]) for name, each in figures.items()),
             Section("All the figures", [validations.site_grid(found)]),
+            *extra_sections(found),
             OnPage([Quiet(f"Asked at {found.asked}.")]),
         ],
     )

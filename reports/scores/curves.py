@@ -37,16 +37,18 @@ def roc_plot(curves: Mapping[str, Curves]) -> str:
     return plots.draw(paint, _SIDE, _SIDE)
 
 
-def calibration_plot(curves: Mapping[str, Curves]) -> str:
+def calibration_plot(lines: Sequence[tuple[Sequence[float], Sequence[Estimate]]]) -> str:
+    """Plot lines, each of some stated probabilities and the shares that were observed."""
+
     def paint(axes: Axes) -> None:
         axes.plot([0, 1], [0, 1], "--", color=plots.GREY, lw=1)
         reach = 0.0
-        for curve, colour in zip(curves.values(), COLOURS, strict=False):
-            observed, errors = plots.values_and_errors(curve.observed)
+        for (stated, shares), colour in zip(lines, COLOURS, strict=False):
+            observed, errors = plots.values_and_errors(shares)
             axes.errorbar(
-                curve.stated, observed, errors, None, "o-", color=colour, ms=4, lw=1, elinewidth=0.7
+                stated, observed, errors, None, "o-", color=colour, ms=4, lw=1, elinewidth=0.7
             )
-            reach = max(reach, *curve.stated, *(each.high for each in curve.observed))
+            reach = max(reach, *stated, *(each.high for each in shares))
         plots.square(axes, "predicted probability", "observed share", min(1.05 * reach, 1.01))
 
     return plots.draw(paint, _SIDE, _SIDE)

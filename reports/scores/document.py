@@ -67,7 +67,7 @@ def roc_and_calibration(curves: Mapping[str, Curves]) -> Beside:
         "What each threshold finds, against its false alarms. The dashed line is chance.",
     )
     calibration = Picture(
-        partial(plots.calibration_plot, curves),
+        partial(plots.calibration_plot, [(each.stated, each.observed) for each in curves.values()]),
         "Calibration curve",
         "Rows with similar probabilities, with 95% intervals. Below the dashed line, the model "
         "overstates.",

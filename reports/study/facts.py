@@ -88,6 +88,12 @@ class StudyFacts:
     def described(self) -> Description | None:
         return self.description if self.description and self.description.sites else None
 
+    @property
+    def has_subgroups(self) -> bool:
+        """Whether the validation has a figure for some subgroup."""
+        subgroups = self.validated.subgroups if self.validated else ()
+        return any(each.auroc or each.observed_expected for each in subgroups)
+
     @cached_property
     def validated(self) -> Validation | None:
         if not (self.validation and self.validation.sites):

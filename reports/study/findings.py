@@ -17,6 +17,7 @@ from inpp.disclosures.validation.wording import (
     overall_cell,
 )
 from inpp.rendering.figures import written
+from inpp.reports.evidence.extras import describe_comparison
 from inpp.reports.status import describe_withdrawals
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed, named, sites
@@ -42,6 +43,8 @@ def performance(facts: StudyFacts) -> Iterator[str]:
     if found and all_pooled(found):
         yield from _discrimination(found)
         yield from _calibration(found)
+        if found.compared:
+            yield describe_comparison(found.compared)
     elif tested and isinstance(tested.auroc, Estimate):
         area, slope = written(tested.auroc, ".3f"), tested.calibration_slope
         yield f"On {plural(tested.rows, 'test record')}, its AUROC was {area}."
@@ -109,7 +112,8 @@ def limitations(facts: StudyFacts, account: Account) -> Iterator[str]:
         yield f"Sites were compared with each other. {describe_unsure(facts.described)}"
     if not facts.by_person:
         yield "Where no column says whose each record is, each was taken for a different person."
-    yield "Performance was not measured in subgroups, such as by sex, age or ethnicity."
+    if not facts.has_subgroups:
+        yield "Performance was not measured in subgroups, such as by sex, age or ethnicity."
 
 
 def name_differences(differences: Sequence[Difference]) -> str:

@@ -78,6 +78,12 @@ def to_supply(facts: StudyFacts) -> list[ToSupply]:
     shared = "Whether and how others can get the data, the code and the model's file."
     if facts.bundle.contains_boxes:
         shared += " This model's file holds released ranges, so the sites must agree."
+    fairness = "How it was addressed, and why these subgroups were chosen."
+    if not facts.has_subgroups:
+        fairness = (
+            "How it was addressed, and performance in subgroups. A plan's subgroups get that, and "
+            "each site can measure it with `inpp evaluate --by COLUMN`."
+        )
     return [
         ToSupply(*row)
         for row in (
@@ -116,8 +122,7 @@ def to_supply(facts: StudyFacts) -> list[ToSupply]:
             (
                 "14, 23a",
                 "Fairness",
-                "How it was addressed, and performance in subgroups. Each site can measure that "
-                "on records which the model has not seen, with `inpp evaluate --by COLUMN`.",
+                fairness,
             ),
             ("15", "Model output", "Any threshold or risk groups, and the reasons for them."),
             (

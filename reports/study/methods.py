@@ -183,6 +183,16 @@ def _validation(facts: StudyFacts, found: Validation, account: Account) -> Itera
             "t), with weights that followed the sites' sizes, 95% confidence intervals, I², and "
             "95% prediction intervals for a new site."
         )
+    if found.curves:
+        yield "Calibration and decision curves were drawn from the sites' counts by predicted risk."
+    if found.compared and found.compared.difference:
+        yield (
+            f"The model was compared with {named(found.compared.name)} in the people who had that "
+            "score, by the difference in AUROC at each site, pooled in the same way."
+        )
+    if facts.has_subgroups:
+        names = listed(named(each.name) for each in found.subgroups)
+        yield f"The figures were repeated in these subgroups: {names}."
         if found.calibration_slope and len(noisy) < len(found.sites):
             yield "Slopes without noise were pooled with Firth's correction, where a site sent it."
     elif pooled:

@@ -10,6 +10,7 @@ from inpp.models.explanation import importances
 from inpp.rendering.blocks import Block, Details, Flow, Quiet, Section
 from inpp.rendering.figures import Grid
 from inpp.reports.evidence import documents as evidence
+from inpp.reports.evidence.extras import extra_sections
 from inpp.reports.explanation import describe_importance
 from inpp.reports.federation.regression import describe_regression
 from inpp.reports.scores import comparisons
@@ -92,6 +93,7 @@ def _validation(facts: StudyFacts) -> Iterator[Block]:
     ]
     yield Section("Calibration", calibration)
     yield Details("These figures as a table", [site_grid(found)])
+    yield from extra_sections(found)
 
 
 def _test(facts: StudyFacts, trial: TrialFacts) -> Iterator[Block]:

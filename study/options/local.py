@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from inpp.models.bundle.choices import Device
 from inpp.study.options import groups
@@ -20,6 +20,7 @@ class Simulate(
     groups.Progressing,
     groups.Noting,
     groups.People,
+    groups.Comparing,
     groups.Job,
     groups.Labels,
     groups.Sending,
@@ -60,6 +61,11 @@ class Simulate(
     overwrite: bool = False
     """Replace an earlier simulation in DIR."""
     seed: groups.Seed = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _compare_at_each_site(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return given if given.get("compare") is None else given | {"validate": True}
 
     @property
     def questions(self) -> int:

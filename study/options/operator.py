@@ -1,7 +1,7 @@
 """The options of an `Operator`'s calls."""
 
-from collections.abc import Callable
-from typing import Annotated, Literal
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -102,7 +102,7 @@ class Describe(Question):
     """Also split every column by the outcome."""
 
 
-class Validate(groups.Noting, Question):
+class Validate(groups.Noting, groups.Comparing, Question):
     """Validate a model, leaving each site out in turn.
 
     The server retrains from what it holds, and each site scores the model that lacks it on all
@@ -115,6 +115,7 @@ class Validate(groups.Noting, Question):
     """Score it against the rest. [default: the event, or all]"""
     groups: Annotated[int, Field(ge=2, le=10_000)] | None = None
     """Leave the sites out in this many groups. [default: up to 20]"""
+    subgroups: Mapping[str, Any] | None = None  # by name, each one's `where`
 
 
 class Report(groups.Writing):

@@ -25,7 +25,10 @@ from inpp.study.options.operator import (
 from inpp.study.results import Notes
 from inpp.study.trial.labels import Labelling
 from inpp.study.validation import ValidationResult
+from inpp.tables import Schema
+from inpp.tables.existing_scores import NEEDS_AN_EVENT, ExistingScore
 from inpp.tables.guarantee import Guarantee
+from inpp.tables.wording import option
 
 REPORT_FILE = "report.html"
 
@@ -64,6 +67,17 @@ def check_validation(training: Training, labelling: Labelling, owners: int) -> N
         )
 
 
+def check_score(name: str, schema: Schema, notes: Notes) -> None:
+    """Refuse a column that the sites could not compare, before anything is trained."""
+    score = ExistingScore.named(name, schema).column.name
+    if schema.event is None and len(schema.classes) > 2:
+        raise InputError(NEEDS_AN_EVENT, code="score-needs-event")
+    if score in schema.names:
+        notes.add(
+            f"{score!r} is also a predictor. To keep it out, pass {option('outcome', score)}."
+        )
+
+
 def cap_with_answers(training: Guarantee, answers: int) -> float:
     """Give the least ε, rounded up, that pays for training and so many answers besides."""
     rho = rho_of(training) + answers * rho_of(cost_of(Question()))
@@ -87,7 +101,8 @@ def gather(
     if options.validates:
         try:
             step = part_of(progress, "Validating", 0.1, 1)
-            found.validation = validation.validate(operator, home, Validate(progress=step, **asked))
+            wanted = Validate(compare=options.compare, progress=step, **asked)
+            found.validation = validation.validate(operator, home, wanted)
             found.parts = ["", *found.validation.parts]  # both would fill several screens
         except InppError as error:
             notes.add(str(error))

@@ -110,6 +110,8 @@ class Simulation:
             )
         if options.validates:
             evidence.check_validation(self._training, self._labelling, len(inputs.owners))
+        if options.compare:
+            evidence.check_score(options.compare, inputs.schema, notes)
         cost = options.guarantee
         if cost:
             inputs.schema.check_for_budget()

@@ -1,12 +1,13 @@
 """The kind of question that asks how well a model does on an owner's people."""
 
 import hashlib
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from inpp.disclosures.kind import Asked, Proposal, Quota, Review, digest_of
-from inpp.disclosures.questions.coverage import Covered, hides_labels, read_covered
+from inpp.disclosures.questions.coverage import Covered, answered_people, hides_labels, read_covered
 from inpp.disclosures.questions.exact import ExactAnswer, given_before, least_people
 from inpp.disclosures.questions.noisy import Counting, Drawn, NoisyAnswer
 from inpp.disclosures.questions.proposals import (
@@ -15,8 +16,9 @@ from inpp.disclosures.questions.proposals import (
     answers_given,
     question_kind,
 )
-from inpp.disclosures.validation.owner.performance import score_rows
-from inpp.disclosures.validation.owner.score_tallies import score_spans, tally_scores
+from inpp.disclosures.validation.owner.exact_answers import ExactFigures
+from inpp.disclosures.validation.owner.extras import Extras
+from inpp.disclosures.validation.owner.score_tallies import Tallies, score_spans
 from inpp.home.outcomes import check_scope, with_outcomes
 from inpp.home.owner import OwnerHome
 from inpp.home.population import hidden_columns
@@ -26,7 +28,7 @@ from inpp.privacy.policy import Refusal
 from inpp.rendering.blocks import Block
 from inpp.storage.errors import InppError
 from inpp.tables import Records
-from inpp.tables.answers import Answer, ClassTally, Question, ScoreTally
+from inpp.tables.answers import Answer, Question
 
 
 def propose(home: OwnerHome, asked: Asked[Question]) -> Proposal:
@@ -59,41 +61,39 @@ def _open(home: OwnerHome, asked: Asked[Question]) -> Bundle:
 
 
 def _counting(home: OwnerHome, question: Question, bundle: Bundle, classes: list[int]) -> Counting:
-    spans, scope = score_spans(bundle.model, classes), bundle.card.training.scope
+    extras = Extras.of(home, question, bundle.card.training.scope)
+    tallies = Tallies(bundle, classes, score_spans(bundle.model, classes), extras)
 
     def count(records: Records) -> np.ndarray:
-        rows, schema = with_outcomes(home, records.labelled(), scope.columns)
-        return tally_scores(scope.apply(rows, schema, bundle.schema), bundle, classes, spans)
+        rows, layout = with_outcomes(home, records.labelled(), extras.columns)
+        return tallies.count(extras.arrange(rows, layout, bundle.schema))
 
     def answer(drawn: Drawn) -> Answer:
-        own = drawn.kept.get("spans", score_spans(bundle.model, classes, narrow=True))
-        tallies = (
-            ClassTally(low=low, high=high, positives=positives, negatives=negatives)
-            for (low, high), (positives, negatives) in zip(own, drawn.counts.tolist(), strict=True)
-        )
-        return Answer(tally=ScoreTally(noise=drawn.noise, classes=(*tallies,)))
+        spans = drawn.kept.get("spans", score_spans(bundle.model, classes, narrow=True))
+        return replace(tallies, spans=spans).answer(drawn.counts, drawn.noise)
 
-    about = question.bundle, classes, hidden_columns(home, home.study.schema)
+    about = question.bundle, classes, hidden_columns(home, home.study.schema), *extras.about
     whom = f"{question.positive!r} and of the rest" if question.positive else "the classes"
-    what, purpose = (
-        f"counts of {whom} in ranges of the model's score",
-        f"validating {question.model}",
-    )
-    return Counting(about, what, purpose, len(classes), count, answer, {"spans": spans})
+    what = f"counts of {whom} in ranges of the model's score"
+    if extras.about:
+        what += f", and the same {extras}"
+    purpose = f"validating {question.model}"
+    return Counting(about, what, purpose, tallies.tables, count, answer, {"spans": tallies.spans})
 
 
 def _exact(home: OwnerHome, question: Question, bundle: Bundle, classes: list[int]) -> ExactAnswer:
-    k = least_people(home)
-    scope = bundle.card.training.scope
-    covered = read_covered(home, home.study.schema, k, scope)
-    rows = scope.relabel(*with_outcomes(home, covered.records, scope.columns), bundle.schema)
-    codes, person = rows.labels.codes, rows.person_numbers()
-    probabilities = bundle.model.predict_any(rows.boxes)
-    figures, scored = score_rows(codes, probabilities, person, classes, k)
+    k, extras = least_people(home), Extras.of(home, question, bundle.card.training.scope)
+    covered = read_covered(home, home.study.schema, k, extras.scope)
+    scoring = extras.arrange(*with_outcomes(home, covered.records, extras.columns), bundle.schema)
+    probabilities = bundle.model.predict_any(scoring.records.boxes)
+    figures = ExactFigures(covered, scoring, probabilities, answered_people(home), k)
+    found, scored = figures.answer(classes, extras.score)
     # An answer that only bounds a class has none that was scored.
     about = scored or (classes, k)
-    subject = digest_of(covered.digest(), question.bundle, about, covered.safeguards.never_release)
-    answer = given_before(home, subject) or Answer(performance=figures)
+    hidden, parts = covered.safeguards.never_release, (each.tolist() for each in figures.parts)
+    subject = digest_of(covered.digest(), question.bundle, about, hidden, *extras.about, *parts)
+    answer = given_before(home, subject) or found
+    covered = replace(covered, parts=figures.parts)
     return ExactAnswer(
         home, question, subject, answer, covered, lambda: _describe(question, answer, covered)
     )
@@ -101,7 +101,10 @@ def _exact(home: OwnerHome, question: Question, bundle: Bundle, classes: list[in
 
 def _describe(question: Question, answer: Answer, covered: Covered) -> list[Block]:
     """Show a steward the figures, as the operator will see them."""
-    from inpp.disclosures.validation import wording  # the server's half is slow to load
+    from inpp.disclosures.validation import (
+        extra_wording,
+        wording,
+    )  # the server's half is slow to load
     from inpp.disclosures.validation.server.validation import Validation
 
     if (figures := answer.performance) and figures.too_few:
@@ -115,7 +118,8 @@ def _describe(question: Question, answer: Answer, covered: Covered) -> list[Bloc
         sentence += "with standard errors"
         sentence += f", and how many rows are {question.positive!r}." if question.positive else "."
     own = Validation.of({"This table": (question, answer)}, {}, model=question.model)
-    return [sentence, wording.site_grid(own), *wording.describe_doubts(own)]
+    extras = extra_wording.for_steward(question, answer)
+    return [sentence, wording.site_grid(own), *wording.describe_doubts(own), *extras]
 
 
 class _Agreement(Proposal):

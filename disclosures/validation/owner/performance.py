@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from inpp.models.evaluation.calibration import Calibration
-from inpp.models.evaluation.figures import Mean, Measure, NoEstimate, attempt
+from inpp.models.evaluation.figures import Mean, Measure, NoEstimate, attempt, difference
 from inpp.models.evaluation.metrics import LEAST_PROBABILITY
 from inpp.models.evaluation.ranking import Ranking
 from inpp.privacy.policy import Refusal
@@ -45,6 +46,27 @@ def measure(
         return figures
     ratio = _measurement(_observed_expected(is_positive, chances), people)
     return figures.model_copy(update={"observed_expected": ratio, "events": int(is_positive.sum())})
+
+
+def compare_rows(
+    scores: np.ndarray, is_positive: np.ndarray, chances: np.ndarray, people: np.ndarray
+) -> dict[str, Any]:
+    """Give the AUROCs of a model and a score, and their difference with the score either way up."""
+    model, score, turned = (_auroc(is_positive, each) for each in (chances, scores, -scores))
+    performance = Performance(
+        rows=len(scores),
+        people=len(np.unique(people)),
+        events=int(is_positive.sum()),
+        auroc=_measurement(model, people),
+    )
+    return {
+        "performance": performance,
+        "score_auroc": _measurement(score, people),
+        "difference": _measurement(difference(model, score), people, at_least_stated=True),
+        "reversed_difference": _measurement(
+            difference(model, turned), people, at_least_stated=True
+        ),
+    }
 
 
 def expected_people(chances: np.ndarray, people: np.ndarray) -> float:

@@ -1,14 +1,24 @@
 """Counting the classes in ranges of a model's score, which is what a site adds noise to."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from inpp.disclosures.validation.owner.extras import Extras, Scoring
 from inpp.models.bundle.archive import Bundle
 from inpp.models.ensemble import Ensemble
-from inpp.models.evaluation.metrics import LEAST_PROBABILITY
+from inpp.models.evaluation.calibration import log_odds
 from inpp.tables import Records
-from inpp.tables.answers import SCORE_RANGES
+from inpp.tables.answers import (
+    SCORE_RANGES,
+    Answer,
+    ClassTally,
+    ComparedTally,
+    ScoreTally,
+    SubgroupFigures,
+)
+from inpp.tables.existing_scores import MOST_RANGES
 from inpp.tables.tallies import STEPS
 
 _TYPICAL_ROWS = 2_000
@@ -23,7 +33,7 @@ def score_spans(model: Ensemble, classes: Sequence[int], *, narrow: bool = False
 
     Release 0.2 drew its tallies on `narrow` spans.
     """
-    odds = _log_odds(model.predict_any(model.space.typical_rows(_TYPICAL_ROWS))[:, classes])
+    odds = log_odds(model.predict_any(model.space.typical_rows(_TYPICAL_ROWS))[:, classes])
     return spans_around(odds.mean(axis=0), odds.std(axis=0), _NEAR if narrow else _FAR)
 
 
@@ -45,25 +55,88 @@ def count_scores(
     is_positive: np.ndarray, chances: np.ndarray, weights: np.ndarray, span: np.ndarray
 ) -> np.ndarray:
     """(2, ranges): the whole-number weights of the positive rows, and of the others."""
-    ranges = np.searchsorted(
-        np.linspace(span[0], span[1], SCORE_RANGES + 1)[1:-1], _log_odds(chances)
-    )
-    counts = np.zeros((2, SCORE_RANGES), np.int64)
-    np.add.at(counts, (1 - is_positive, ranges), weights)
+    edges = np.linspace(span[0], span[1], SCORE_RANGES + 1)
+    return _count(is_positive, log_odds(chances), weights, edges, SCORE_RANGES)
+
+
+def _count(
+    is_positive: np.ndarray, values: np.ndarray, weights: np.ndarray, edges: np.ndarray, ranges: int
+) -> np.ndarray:
+    counts = np.zeros((2, ranges), np.int64)
+    np.add.at(counts, (1 - is_positive, np.searchsorted(edges[1:-1], values)), weights)
     return counts
 
 
-def _log_odds(chances: np.ndarray) -> np.ndarray:
-    chances = np.clip(chances.astype(float), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-    return np.log(chances / (1 - chances))
+def _weights(records: Records) -> np.ndarray:
+    """Weigh rows in steps, so that a person's weigh at most 1 together."""
+    person = records.person_numbers()
+    return STEPS // np.bincount(person)[person]
 
 
-def tally_scores(
-    records: Records, bundle: Bundle, classes: list[int], spans: np.ndarray
-) -> np.ndarray:
-    """Count (classes, 2, ranges), in steps. In each class a person's rows weigh at most 1."""
-    person, codes = records.person_numbers(), records.labels.codes
-    chances = bundle.model.predict_any(records.boxes)
-    weights = STEPS // np.bincount(person)[person]
-    pairs = zip(classes, spans, strict=True)
-    return np.array([count_scores(codes == c, chances[:, c], weights, span) for c, span in pairs])
+@dataclass(frozen=True, eq=False)
+class Tallies:
+    """The tables of one noisy answer. In each, a person's rows weigh at most 1.
+
+    Each of the `classes` has a table of everyone, and one of each subgroup. An existing score adds
+    two of the people who have it: by the model, and by the score.
+    """
+
+    bundle: Bundle
+    classes: list[int]
+    spans: np.ndarray
+    extras: Extras
+
+    @property
+    def tables(self) -> int:
+        by_model = len(self.classes) * (1 + len(self.extras.subgroups))
+        return by_model + 2 if self.extras.score else by_model
+
+    def count(self, scoring: Scoring) -> np.ndarray:
+        """Count (parts, 2, ranges), in steps. A score's own table takes several parts."""
+        records, score = scoring.records, self.extras.score
+        chances = self.bundle.model.predict_any(records.boxes)
+
+        def by_model(rows: np.ndarray) -> list[np.ndarray]:
+            codes, weights = records.labels.codes[rows], _weights(records[rows])
+            pairs = zip(self.classes, self.spans, strict=True)
+            return [count_scores(codes == c, chances[rows, c], weights, span) for c, span in pairs]
+
+        parts = by_model(np.ones(len(records), bool))
+        for rows in scoring.subgroups.values():
+            parts += by_model(rows)
+        if score and scoring.scores is not None:
+            rows = ~np.isnan(scoring.scores)
+            values, is_event = scoring.scores[rows], records.labels.codes[rows] == self.classes[0]
+            values = log_odds(values) if score.kind == "probability" else values
+            by_score = _count(is_event, values, _weights(records[rows]), score.edges, MOST_RANGES)
+            parts += [*by_model(rows), *np.hsplit(by_score, MOST_RANGES // SCORE_RANGES)]
+        return np.array(parts)
+
+    def answer(self, counts: np.ndarray, noise: float) -> Answer:
+        """Lay out as an answer what `count` gave, once it has noise."""
+        parts = iter(counts.tolist())
+
+        def next_tally() -> ScoreTally:
+            classes = (
+                ClassTally(low=low, high=high, positives=positives, negatives=negatives)
+                for (low, high), (positives, negatives) in zip(self.spans, parts, strict=False)
+            )
+            return ScoreTally(noise=noise, classes=(*classes,))
+
+        tally = next_tally()
+        subgroups = [
+            SubgroupFigures(name=name, tally=next_tally()) for name in self.extras.subgroups
+        ]
+        compared = None
+        if score := self.extras.score:
+            (model,), edges = next_tally().classes, score.edges
+            positives, negatives = np.hstack([*parts])[:, : len(edges) - 1].tolist()
+            compared = ComparedTally(
+                noise=noise,
+                model=model,
+                kind=score.kind,
+                edges=edges.tolist(),
+                positives=positives,
+                negatives=negatives,
+            )
+        return Answer(tally=tally, subgroups=(*subgroups,), compared_tally=compared)

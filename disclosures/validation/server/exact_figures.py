@@ -33,7 +33,7 @@ def events_of(site: Performance) -> float | None:
 
 
 def auroc_source(sites: Sequence[Performance]) -> Source | None:
-    return _by_size([(site, site.auroc) for site in sites if site.auroc])
+    return by_size([(site, site.auroc) for site in sites if site.auroc])
 
 
 def slope_source(sites: Sequence[Performance]) -> Source | None:
@@ -44,10 +44,10 @@ def slope_source(sites: Sequence[Performance]) -> Source | None:
             slopes.append((site, site.firth_slope))
         elif site.calibration_slope and _size(site) >= _PLAIN_SLOPE_FROM:
             slopes.append((site, site.calibration_slope))
-    return _by_size(slopes)
+    return by_size(slopes)
 
 
-def _by_size(figures: Sequence[tuple[Performance, Measurement]]) -> Source | None:
+def by_size(figures: Sequence[tuple[Performance, Measurement]]) -> Source | None:
     """Weigh figures by size: a variance is the same multiple of one over it at every site.
 
     The sizes of the classes say nothing of these figures. So neither the weights nor the sites

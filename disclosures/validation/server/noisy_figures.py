@@ -16,8 +16,8 @@ from inpp.tables.answers import SCORE_RANGES, Measurement, ScoreTally
 
 START = {"auroc": 0.5, "calibration_slope": 1.0, "observed_expected": 1.0}
 
-_NOISE = "The noise is too large for so few people of a class. A higher --record-epsilon lowers it."
-_RANGES = "The tallies' ranges of the score are too coarse where these people lie."
+NOISE = "The noise is too large for so few people of a class. A higher --record-epsilon lowers it."
+RANGES = "The tallies' ranges of the score are too coarse where these people lie."
 
 # Each is a number of people, in standard deviations of its noise.
 _CLEAR = 5.0  # of a class, to carry a figure
@@ -37,11 +37,11 @@ class NoisySites:
 
     def __init__(self, tallies: Sequence[ScoreTally]) -> None:
         classes = [tally.classes for tally in tallies]
-        self._counts = np.array([[(c.positives, c.negatives) for c in own] for own in classes])
+        self.counts = np.array([[(c.positives, c.negatives) for c in own] for own in classes])
         self.noise = np.array([tally.noise for tally in tallies])
-        self.people = np.maximum(self._counts.sum(axis=(2, 3)).mean(axis=1), 1)
+        self.people = np.maximum(self.counts.sum(axis=(2, 3)).mean(axis=1), 1)
 
-        pooled = self._counts.sum(axis=0)
+        pooled = self.counts.sum(axis=0)
         sizes = np.maximum(pooled.sum(axis=-1, keepdims=True), 1)
         shares, shapes = sizes / sizes.sum(axis=1, keepdims=True), np.maximum(pooled, 0) + 0.01
         self._usual = shares * shapes / shapes.sum(axis=-1, keepdims=True)
@@ -52,12 +52,12 @@ class NoisySites:
         table = self._table(self.people)
         spans = np.array([[(c.low, c.high) for c in own] for own in classes])
         noise = np.sqrt(2) * (self.noise * self._trust)[:, None, None]
-        ranges = fit_ranges(table.sum(axis=2), noise, spans)
+        self.ranges = ranges = fit_ranges(table.sum(axis=2), noise, spans)
         smooth = table.sum(axis=(2, 3))[:, :, None] * ranges.shares + 1e-12
         # A range that holds next to nobody at any site would add only noise to the slope.
         held = np.maximum(smooth.sum(axis=0), pooled.sum(axis=1))
         weights = 1 / (1 + 2 * np.sum(self.noise**2) * (_OCCUPIED / held) ** 2)
-        self._sums = TallySums(self._counts, self.noise, ranges.risks, ranges.spreads, weights)
+        self._sums = TallySums(self.counts, self.noise, ranges.risks, ranges.spreads, weights)
         self._modelled = by_chances(smooth[:, :, None], ranges.risks)
         self._if_right = {
             figure: self._sums.at(figure, np.full(len(tallies), start), self._modelled)
@@ -73,7 +73,7 @@ class NoisySites:
         It goes by what the model expects, or by sums whose noise is all but independent of the
         figure's. Otherwise a figure would be shown only when noise had moved it one way.
         """
-        noise = np.sqrt(SCORE_RANGES * self._counts.shape[1] * np.sum(self.noise[sites] ** 2))
+        noise = np.sqrt(SCORE_RANGES * self.counts.shape[1] * np.sum(self.noise[sites] ** 2))
         if_right = self._if_right[figure]
         if figure == "observed_expected":
             is_clear = self._expected(sites) >= max(_CLEAR_EXPECTED * noise, _FEWEST_PEOPLE)
@@ -83,9 +83,9 @@ class NoisySites:
             precision = (if_right.usual_fall**2 / if_right.variance)[sites].sum()
             is_clear &= precision >= _MOST_SLOPE_ERROR**-2
         if not is_clear:
-            return _NOISE
+            return NOISE
         slack = if_right.slack[sites].sum() / if_right.usual_fall[sites].sum()
-        return _RANGES if slack > _MOST_SLACK[figure] else ""
+        return RANGES if slack > _MOST_SLACK[figure] else ""
 
     def own_figures(self, figure: str) -> list[Measurement | None]:
         """Give each site's figure, where it has no `obstacle`."""
@@ -93,7 +93,7 @@ class NoisySites:
         are_clear = np.array([not self.obstacle(figure, sites == site) for site in sites])
         if not are_clear.any():
             return [None] * len(sites)
-        values, table = np.full(len(sites), START[figure]), np.maximum(self._counts, 0)
+        values, table = np.full(len(sites), START[figure]), np.maximum(self.counts, 0)
         for _ in range(_STEPS):
             found = self._sums.at(figure, values, table)
             fall = np.where(found.fall > 0, found.fall, np.inf)
@@ -110,25 +110,25 @@ class NoisySites:
 
     def events(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Give each site's noisy count of the first class, the model's, and the former's noise."""
-        first = self._counts[:, 0]
+        first = self.counts[:, 0]
         expected = (first.sum(axis=1) * self._sums.risks[:, 0]).sum(axis=-1)
         return first[:, 0].sum(axis=-1), expected, self.noise * np.sqrt(SCORE_RANGES)
 
     def ranking(self) -> np.ndarray:
         """Give how many standard errors each site's AUROC lies above 0.5."""
-        found = self._sums.at("auroc", np.full(len(self.people), 0.5), np.maximum(self._counts, 0))
+        found = self._sums.at("auroc", np.full(len(self.people), 0.5), np.maximum(self.counts, 0))
         return found.value / np.sqrt(found.variance)
 
     def _expected(self, sites: np.ndarray | slice) -> float:
         """Count the events that the model expects, less the noise that the ratio shares."""
-        counts, risks = self._counts[sites], self._sums.risks[sites]
+        counts, risks = self.counts[sites], self._sums.risks[sites]
         expected = np.sum(counts.sum(axis=2) * risks)
         shared = np.sum(risks * (1 - 2 * risks)) / np.sum(risks**2 + (1 - risks) ** 2)
         return expected - shared * (counts[:, :, 0].sum() - expected)
 
     def _rarer(self, sites: np.ndarray | slice, noise: float) -> float:
         """Count the class or the others, whichever are fewer, from where the model puts them."""
-        counts, shapes = self._counts[sites], self._modelled[sites]
+        counts, shapes = self.counts[sites], self._modelled[sites]
         shapes = shapes / shapes.sum(axis=-1, keepdims=True)
         fitted = ((counts * shapes).sum(axis=-1) / (shapes**2).sum(axis=-1)).sum(axis=(0, 1))
         return np.maximum(fitted, counts.sum(axis=(0, 1, 3)) - _SURE * noise).min()
@@ -148,4 +148,4 @@ class NoisySites:
         """Give the counts that set the weights: a large site's own, and the usual for a small."""
         usual = np.maximum(people, self._least)[:, None, None, None] * self._usual
         trust = self._trust[:, None, None, None]
-        return trust * np.maximum(self._counts, 0) + (1 - trust) * usual
+        return trust * np.maximum(self.counts, 0) + (1 - trust) * usual

@@ -11,8 +11,8 @@ from inpp.tables.answers import SCORE_RANGES
 _BEYOND = 6
 _POINTS = 8  # in each range
 _POSITIONS = (np.arange((SCORE_RANGES + 2 * _BEYOND) * _POINTS) + 0.5) / _POINTS - _BEYOND
-_RANGE_OF = np.clip(np.floor(_POSITIONS), 0, SCORE_RANGES - 1).astype(int)
-_STARTS = np.searchsorted(_RANGE_OF, np.arange(SCORE_RANGES))
+RANGE_OF = np.clip(np.floor(_POSITIONS), 0, SCORE_RANGES - 1).astype(int)
+_STARTS = np.searchsorted(RANGE_OF, np.arange(SCORE_RANGES))
 
 
 class Ranges(NamedTuple):
@@ -21,12 +21,15 @@ class Ranges(NamedTuple):
     The curve is normal, with a width of its own on each side of its peak.
 
     `shares` are of the people, `risks` the model's mean probability, and `spreads` the standard
-    deviation of the log odds within a range.
+    deviation of the log odds within a range. `odds` (..., points) are log odds along the curve,
+    each in its `RANGE_OF`, of whose people it has the share `within`.
     """
 
     shares: np.ndarray
     risks: np.ndarray
     spreads: np.ndarray
+    odds: np.ndarray
+    within: np.ndarray
 
 
 def fit_ranges(people: np.ndarray, noise: np.ndarray, spans: np.ndarray) -> Ranges:
@@ -41,7 +44,8 @@ def fit_ranges(people: np.ndarray, noise: np.ndarray, spans: np.ndarray) -> Rang
         return np.add.reduceat(within[best] * values, _STARTS, axis=-1)
 
     risks = np.clip(mean(1 / (1 + np.exp(-odds.clip(-50, 50)))), 1e-12, 1 - 1e-12)
-    return Ranges(shares[best], risks, np.sqrt(np.maximum(mean(odds**2) - mean(odds) ** 2, 0)))
+    spreads = np.sqrt(np.maximum(mean(odds**2) - mean(odds) ** 2, 0))
+    return Ranges(shares[best], risks, spreads, odds, within[best])
 
 
 @cache
@@ -52,4 +56,4 @@ def _curves() -> tuple[np.ndarray, np.ndarray]:
     logs = -0.5 * ((_POSITIONS - peak) / np.where(peak > _POSITIONS, left, right)) ** 2
     totals = np.logaddexp.reduceat(logs, _STARTS, axis=1)
     shares = np.exp(totals - np.logaddexp.reduce(totals, axis=1, keepdims=True))
-    return shares, np.exp(logs - totals[:, _RANGE_OF])
+    return shares, np.exp(logs - totals[:, RANGE_OF])

@@ -22,7 +22,7 @@ _BY_SITE = (1, 2, 3)
 
 # How far the counts may mislead even without noise: the mean log odds of an end range and of any
 # other, as shares of its spread, and the share of the pairs within a range that are won.
-_END_SLACK, _INNER_SLACK, _TIE_SLACK = 0.5, 0.05, 0.15
+_END_SLACK, _INNER_SLACK, TIE_SLACK = 0.5, 0.05, 0.15
 _IS_END = np.isin(np.arange(SCORE_RANGES), (0, SCORE_RANGES - 1))
 
 
@@ -78,7 +78,7 @@ class TallySums:
         pairs = over_pairs(ones, table) + 1e-9
         # `_WINS` allows for ties in the inner ranges, unless most pairs are tied.
         tied = over_pairs(np.eye(SCORE_RANGES), table) / pairs
-        slack = _TIE_SLACK * (over_pairs(np.diag(_IS_END), table) + pairs * tied**2.5)
+        slack = TIE_SLACK * (over_pairs(np.diag(_IS_END), table) + pairs * tied**2.5)
         sums = over_pairs(kernel, self.counts), over_pairs(ones, self.counts)
         return Sum(*sums, pairs, variance, with_size, slack)
 
@@ -130,18 +130,19 @@ def by_chances(table: np.ndarray, chances: np.ndarray) -> np.ndarray:
     return table.sum(axis=2, keepdims=True) * np.stack([chances, 1 - chances], axis=2)
 
 
-def _wins() -> np.ndarray:
+def wins_between(ranges: int, *, are_values: bool = False) -> np.ndarray:
     """Return (ranges, ranges): how often a person of the class in one range outranks another.
 
     Pairs within one range are ordered by the model too, and ties would count them as half. If the
     scores of both classes have smooth densities, that costs a third of what merging the ranges in
-    twos costs. So that third is added back (Richardson's extrapolation).
+    twos costs. So that third is added back (Richardson's extrapolation), unless the
+    ranges `are_values`.
     """
-    places = np.arange(SCORE_RANGES)
+    places = np.arange(ranges)
     fine, *merged = (
         (1 + np.sign(each[:, None] - each)) / 2 for each in (places, places // 2, (places + 1) // 2)
     )
-    return fine + (fine - np.mean(merged, axis=0)) / 3
+    return fine if are_values else fine + (fine - np.mean(merged, axis=0)) / 3
 
 
-_WINS = _wins()
+_WINS = wins_between(SCORE_RANGES)

@@ -1,11 +1,13 @@
 """A model's figures at sites that it never saw, and all of them pooled."""
 
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from inpp.disclosures.validation.server import exact_figures, meta_analysis
+from inpp.disclosures.validation.server.comparison import Comparison
+from inpp.disclosures.validation.server.curves import SiteCurves
 from inpp.disclosures.validation.server.meta_analysis import (
     Pooled,
     SiteFigure,
@@ -28,7 +30,7 @@ _NOISY_SCALES = SCALES | {"auroc": meta_analysis.SHARE, "observed_expected": met
 _MIRROR_SURE = 5  # standard errors
 _STEEPEST = 10.0
 _SEPARATED = "The model separates the classes too well for a slope to be found."
-_FEW = "Too few sites have enough people of the class, and theirs alone would mislead."
+FEW = "Too few sites have enough people of the class, and theirs alone would mislead."
 _DROPPED = (
     "Sites with few events declined under an earlier inpp, and the others alone would mislead. "
     "Validate again."
@@ -60,12 +62,26 @@ class SiteValidation(Value):
     looks_swapped: bool = False
 
 
+class SubgroupValidation(Value):
+    """The figures of the people `where` something holds. The `absent` sites gave none for them."""
+
+    name: str
+    where: str
+    sites: tuple[SiteValidation, ...]
+    auroc: Pooled | None = None
+    calibration_slope: Pooled | None = None
+    observed_expected: Pooled | None = None
+    withheld: dict[str, str]
+    absent: tuple[str, ...]
+
+
 class Validation(Value):
     """The figures are of the class `positive` against the rest, or else means over the classes.
 
     `withheld` says why a figure is not pooled, and `notes` how the models without a site were made.
     `absent` says why each other site is not in it, and `earlier` why some are in it only with an
     answer that they gave before. The sites in `waiting_for` may yet answer.
+    `no_curves` says why there are no `curves`.
     """
 
     model: str
@@ -80,6 +96,10 @@ class Validation(Value):
     earlier: dict[str, str]
     waiting_for: tuple[str, ...]
     notes: tuple[str, ...]
+    curves: SiteCurves | None = None
+    no_curves: str = ""
+    compared: Comparison | None = None
+    subgroups: tuple[SubgroupValidation, ...] = ()
 
     @classmethod
     def of(
@@ -113,12 +133,13 @@ class Validation(Value):
         has_dropped = any(reason.startswith(_DECLINED_FOR_FEW) for reason in absent.values())
         if has_dropped and "observed_expected" in found:
             found["observed_expected"] = _DROPPED
+        pooled: dict[str, Any] = {n: each for n, each in found.items() if isinstance(each, Pooled)}
         return cls(
             model=model,
             asked=asked,
             positive=positive or None,
             sites=tuple(sites[name] for name in answers),
-            **{name: each for name, each in found.items() if isinstance(each, Pooled)},
+            **pooled,
             withheld={name: each for name, each in found.items() if isinstance(each, str)},
             absent=absent,
             earlier={name: reason for name, reason in silent.items() if name in answers},
@@ -138,7 +159,7 @@ def _pool(figure: str, exact: Sequence[Performance], noisy: NoisySites | None) -
         source = by_figure(exact)
         is_enough = source is not None
     if not is_enough:
-        obstacle = noisy.obstacle(figure) if noisy else _FEW
+        obstacle = noisy.obstacle(figure) if noisy else FEW
         if obstacle:
             return obstacle
     sources = [source] if source else []

@@ -7,7 +7,6 @@ import numpy as np
 from inpp.tables.answers import Answer
 
 _AGREE = 4.5  # standard deviations of the noise
-_SPLIT_IS_WORTH = 2  # times the noise
 
 
 def best_of(answers: Sequence[Answer]) -> int:
@@ -22,9 +21,12 @@ def best_of(answers: Sequence[Answer]) -> int:
     return best
 
 
-def _blur(answer: Answer) -> tuple[float, bool]:
-    is_split = bool(answer.summary and answer.summary.is_split)
-    return answer.noise / (_SPLIT_IS_WORTH if is_split else 1), not is_split
+def _blur(answer: Answer) -> tuple[float, int]:
+    """Rank an answer by its noise, less what a split, a subgroup or a compared score is worth."""
+    extras = bool(answer.summary and answer.summary.is_split) + len(answer.subgroups)
+    if answer.compared or answer.compared_tally:
+        extras += 2
+    return answer.noise / (1 + extras), -extras
 
 
 def _agree(one: Answer, other: Answer) -> bool:
@@ -47,4 +49,6 @@ def _counts(answer: Answer) -> dict[object, list[tuple[float, ...]]]:
         tables.setdefault(cells, []).append(each.counts + each.ties)
     for code, own in enumerate(answer.tally.classes if answer.tally else ()):
         tables[code, own.low, own.high] = [own.positives + own.negatives]
+    if exact := answer.performance:
+        tables["exact"] = [(exact.rows, exact.events or 0, exact.auroc.value if exact.auroc else 0)]
     return tables

@@ -1,11 +1,12 @@
 """The operator's side of describing and validating."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
 from inpp.disclosures.summaries.server.description import Description
+from inpp.disclosures.validation.server.extras import with_extras
 from inpp.disclosures.validation.server.validation import Validation
 from inpp.models.progress import Progress
 from inpp.parties.computation.evidence.requests import summary_terms
@@ -13,10 +14,10 @@ from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.client import get_study
 from inpp.protocol.identity import Membership
 from inpp.protocol.messages import read_value
-from inpp.protocol.v1 import jobs_pb2
+from inpp.protocol.v1 import jobs_pb2, questions_pb2
 from inpp.protocol.v1.evidence_pb2 import AskRequest, Inquiry, InquiryReference, Site
 from inpp.protocol.v1.evidence_pb2_grpc import EvidenceServiceStub
-from inpp.tables.answers import Answer, Question, Summary
+from inpp.tables.answers import Answer, Question, Subgroup, Summary
 from inpp.tables.guarantee import Guarantee
 
 _T = TypeVar("_T")
@@ -46,8 +47,22 @@ class EvidenceClient:
         self._call(lambda stub: stub.Ask(request, timeout=CALL_SECONDS))
         return summary_terms(cost, by_outcome)
 
-    def submit(self, model: str, groups: int, positive: str, cost: Guarantee) -> jobs_pb2.Job:
-        request = jobs_pb2.Validation(model=model, groups=groups, positive=positive)
+    def submit(
+        self,
+        model: str,
+        groups: int,
+        positive: str,
+        cost: Guarantee,
+        compare: str = "",
+        subgroups: Iterable[Subgroup] = (),
+    ) -> jobs_pb2.Job:
+        request = jobs_pb2.Validation(
+            model=model,
+            groups=groups,
+            positive=positive,
+            compare=compare,
+            subgroups=[questions_pb2.Subgroup(**each.model_dump()) for each in subgroups],
+        )
         request.record_epsilon, request.delta = cost.epsilon, cost.delta
         return self._call(lambda stub: stub.Validate(request, timeout=CALL_SECONDS))
 
@@ -87,7 +102,8 @@ class EvidenceClient:
             if site.HasField("scored")
         }
         about = {name: getattr(found, name) for name in ("model", "asked", "positive", "notes")}
-        return Validation.of(answers, _silent(found), **about, waiting_for=_waiting_for(found))
+        pooled = Validation.of(answers, _silent(found), **about, waiting_for=_waiting_for(found))
+        return with_extras(pooled, answers)
 
     def records(self, model: str) -> dict[str, SiteRecord]:
         """Give what the server has noted of each owner's part in the study and in one model."""

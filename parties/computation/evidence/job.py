@@ -45,7 +45,7 @@ def validate(
 
     groups = [] if obstacle else deal(sites, wanted.groups or folds.usual_groups)
     rests = {group: [name for name in sites if name not in group] for group in groups}
-    asked = wanted.model_dump(exclude={"groups"})
+    asked = wanted.model_dump(exclude={"groups"}, exclude_defaults=True)
     bases = dict.fromkeys(present, _digest(canonical_json(asked)))
     for group, rest in rests.items():
         bases |= dict.fromkeys(group, _digest(canonical_json([asked, folds.basis(rest)])))
@@ -146,9 +146,8 @@ class _Job:
 
     def _put(self, connection: sqlite3.Connection, site: str, **about: object) -> None:
         wanted = self._wanted
-        question = inquiries.new_question(
-            "validate", wanted.cost, model=wanted.model, positive=wanted.positive, **about
-        )
+        asked = wanted.model_dump(include={"model", "positive", "compare", "subgroups"})
+        question = inquiries.new_question("validate", wanted.cost, **asked, **about)
         questions.ask(connection, site, question, wanted.terms, self._bases[site], self._number)
 
     @contextmanager

@@ -1,15 +1,17 @@
 """The operator's request to validate a model, checked before it is queued."""
 
+from inpp.disclosures.validation.terms import check_extras
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.evaluation.positive import reported_class
 from inpp.parties.computation.store import catalogue
 from inpp.parties.computation.store.home import ComputeHome
+from inpp.protocol.messages import read_value
 from inpp.protocol.v1 import jobs_pb2
 from inpp.protocol.v1.evidence_pb2 import AskRequest
 from inpp.storage.errors import InputError
 from inpp.storage.values import Value
-from inpp.tables.answers import ANSWER_EPSILON
+from inpp.tables.answers import ANSWER_EPSILON, MOST_SUBGROUPS, Subgroup, Subgroups
 from inpp.tables.guarantee import Guarantee
 
 
@@ -21,6 +23,8 @@ class ValidationRequest(Value):
     positive: str
     record_epsilon: float
     delta: float
+    compare: str = ""
+    subgroups: Subgroups = ()
 
     @property
     def cost(self) -> Guarantee:
@@ -28,7 +32,10 @@ class ValidationRequest(Value):
 
     @property
     def terms(self) -> str:
-        return f"{self.cost}; class {self.positive!r}; {self.groups} groups"
+        terms = f"{self.cost}; class {self.positive!r}; {self.groups} groups"
+        if self.compare or self.subgroups:
+            terms += f"; {self.model_dump_json(include={'compare', 'subgroups'})}"
+        return terms
 
 
 def summary_terms(cost: Guarantee, by_outcome: bool) -> str:
@@ -53,11 +60,18 @@ def check(home: ComputeHome, request: jobs_pb2.Validation) -> tuple[Training, Va
     schema = bundle.schema
     code = schema.find_class(request.positive) if request.positive else reported_class(bundle)
     positive = "" if code is None else schema.classes[code]
+    subgroups = [read_value(Subgroup, each, "A subgroup") for each in request.subgroups]
+    if len(subgroups) > MOST_SUBGROUPS:
+        raise InputError(f"A validation takes at most {MOST_SUBGROUPS} subgroups. Ask for fewer.")
+    scope = bundle.card.training.scope
+    score = check_extras(home.schema, scope, positive, request.compare, subgroups)
     wanted = ValidationRequest(
         model=model.id,
         groups=request.groups,
         positive=positive,
         record_epsilon=cost.epsilon,
         delta=cost.delta,
+        compare=score.column.name if score else "",
+        subgroups=tuple(subgroups),
     )
     return bundle.card.training, wanted
