@@ -1,11 +1,12 @@
 """A trained Mv-IIIE model: a base classifier for each view, and their fusion."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from inpp.models.predictors import PREDICTORS, Predictor
+from inpp.models.predictors.numerics import softmax
 from inpp.models.predictors.trees import Trees
 from inpp.models.space import Space
 from inpp.models.views import View
@@ -35,6 +36,16 @@ class Member:
         return temper(self.predictor.probabilities(self.inputs(lo, hi)), self.inverse_temperature)
 
 
+class Recalibration(NamedTuple):
+    """A last step, which makes class k's chance proportional to exp(intercept + slope · ln pₖ)."""
+
+    intercepts: np.ndarray
+    slope: float
+
+    def apply(self, probabilities: np.ndarray) -> np.ndarray:
+        return softmax(self.intercepts + self.slope * np.log(probabilities))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Ensemble:
     """A trained model. `fusion` has shape (members × classes, classes). See `fuse`.
@@ -47,6 +58,7 @@ class Ensemble:
     members: list[Member]
     fusion: np.ndarray
     measured: bool
+    recalibration: Recalibration | None = None
 
     def predict_proba(self, boxes: Boxes) -> np.ndarray:
         lo, hi = self.space.place(boxes)
@@ -69,7 +81,8 @@ class Ensemble:
 
     def predict_placed(self, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
         """Predict from ends that are already in the model's `space`."""
-        return fuse([member.probabilities(lo, hi) for member in self.members], self.fusion)
+        fused = fuse([member.probabilities(lo, hi) for member in self.members], self.fusion)
+        return self.recalibration.apply(fused) if self.recalibration else fused
 
     @property
     def shares(self) -> np.ndarray:
@@ -88,6 +101,9 @@ class Ensemble:
     def to_parts(self) -> tuple[Arrays, dict[str, Any]]:
         """Return its arrays, and a JSON description that says how they fit together."""
         arrays = {"fusion": self.fusion} | _prefixed("space", self.space.to_arrays())
+        if line := self.recalibration:  # a reader that would skip it must find no fusion either
+            arrays["recalibration"] = np.r_[line.slope, line.intercepts]
+            arrays["first_fusion"] = arrays.pop("fusion")
         for i, member in enumerate(self.members):
             arrays |= {f"mean{i}": member.mean, f"scale{i}": member.scale}
             arrays |= _prefixed(f"member{i}", member.predictor.to_arrays())
@@ -117,7 +133,11 @@ class Ensemble:
         ]
         space = Space.from_arrays(schema, _under("space", arrays))
         _check_bounds(arrays, members, schema)
-        return cls(space, members, arrays["fusion"], bool(description["measured"]))
+        measured, line = bool(description["measured"]), arrays.get("recalibration")
+        if line is None:
+            return cls(space, members, arrays["fusion"], measured)
+        last_step = Recalibration(line[1:].reshape(len(schema.classes)), float(line[0]))
+        return cls(space, members, arrays["first_fusion"], measured, last_step)
 
 
 def _check_bounds(arrays: Arrays, members: list[Member], schema: Schema) -> None:

@@ -66,6 +66,11 @@ def add_model(graph: Graph, model: Ensemble, x: str) -> None:
     joined = graph.op("Concat", *(_member(graph, m, lo, hi) for m in model.members), axis=1)
     scores = graph.op("MatMul", joined, model.fusion.astype(np.float32))
     scores = graph.op("Max", scores, np.float32(SMALLEST_SCORE))
+    if line := model.recalibration:
+        logits = graph.op("Mul", graph.op("Log", scores), np.float32(line.slope))
+        scores = graph.op(
+            "Softmax", graph.op("Add", logits, line.intercepts.astype(np.float32)), axis=1
+        )
     graph.op("Div", scores, graph.op("ReduceSum", scores, np.array([1])), output="probabilities")
     best = graph.op("ArgMax", "probabilities", axis=1, keepdims=0)
     graph.op("Gather", np.array(model.space.schema.classes, object), best, output="prediction")

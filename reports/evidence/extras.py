@@ -69,7 +69,8 @@ def _comparison(found: Comparison) -> Iterator[Block]:
     said += benefit.describe_reading(found.name, found.lower_is_riskier, found.is_probability)
     if any(site.is_noisy for site in found.sites):
         said.append(
-            "With noise, the two count as erring apart, so a difference's interval is wide."
+            "With noise, the two count as erring apart, so a difference's interval is wide. "
+            "A higher --record-epsilon narrows it."
         )
     if found.absent:
         said.append(
