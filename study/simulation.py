@@ -14,6 +14,7 @@ from inpp.study.data import coded_in, files_among, source_of, tables_in
 from inpp.study.options.local import Simulate
 from inpp.study.results import Notes
 from inpp.study.trial.inputs import prepare
+from inpp.study.trial.plans import following_plan
 from inpp.study.trial.run import Simulation
 from inpp.study.trial.summary import TrialResult
 from inpp.tables.reading import InferOptions
@@ -28,6 +29,8 @@ def simulate(options: Simulate) -> TrialResult:
     Given several tables, each is an owner, named by its key or its file. Without `out`, it runs in
     a private folder that is then removed. The owners' rows stay on disk only with `keep_tables`.
     """
+    if options.plan is not None:
+        options = following_plan(options)
     reading, label, notes = options.reading(), options.label, Notes(options.on_note)
 
     tables = tables_in(options.data)

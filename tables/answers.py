@@ -20,7 +20,12 @@ MOST_SUBGROUPS = 50
 MOST_SPLIT_CLASSES = 5  # side by side in a table
 NOISY_RANGES, FORMER_RANGES = 16, 8  # of a grid under noise; release 0.2 counted the fewer
 
-_ANSWERS = {"describe": ["summary"], "validate": ["performance", "tally"], "leave-out": ["agrees"]}
+_ANSWERS = {
+    "describe": ["summary"],
+    "validate": ["performance", "tally"],
+    "leave-out": ["agrees"],
+    "plan": ["agrees"],
+}
 _EXTRAS = ("subgroups", "compared", "compared_tally")
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
@@ -67,6 +72,8 @@ class Question(Value):
     compare: str = ""
     subgroups: Subgroups = ()
     by_outcome: bool = False
+    terms: Annotated[str, Field(max_length=500_000)] = ""
+    vector: tuple[Number, ...] = ()
 
     @property
     def guarantee(self) -> Guarantee:
@@ -263,7 +270,8 @@ class SubgroupFigures(Value):
 
 class NoisyCounts(Value):
     noise: Spread
-    values: Annotated[tuple[Number, ...], Field(min_length=1, max_length=100_000)]
+    values: Annotated[tuple[Number, ...], Field(min_length=1, max_length=300_000)]
+    vector: tuple[Number, ...] = ()
 
 
 class Answer(Value):
@@ -323,7 +331,7 @@ def _shape(performance: Performance | None, tally: ScoreTally | None) -> tuple[b
 
 
 def described_columns(schema: Schema) -> Iterator[Column]:
-    """The label first, as if it were a column of categories."""
+    """Give the columns, and first the label, as if it were a column of categories."""
     yield CategoryColumn.model_construct(name=schema.label, categories=schema.classes)
     yield from schema.columns
 

@@ -48,9 +48,12 @@ class Question(google.protobuf.message.Message):
     COMPARE_FIELD_NUMBER: builtins.int
     SUBGROUPS_FIELD_NUMBER: builtins.int
     BY_OUTCOME_FIELD_NUMBER: builtins.int
+    TERMS_FIELD_NUMBER: builtins.int
+    VECTOR_FIELD_NUMBER: builtins.int
     id: builtins.str
     kind: builtins.str
     """"describe", "validate", or "leave-out": whether a federated run may be repeated without a site.
+    A "plan" is answered with `agrees`.
     Any other kind is answered with `counts`, or declined by an owner that does not know it.
     """
     record_epsilon: builtins.float
@@ -65,12 +68,18 @@ class Question(google.protobuf.message.Message):
     """A column of the schema, or one of its outcomes, to judge as an existing score beside the model."""
     by_outcome: builtins.bool
     """Whether a summary is to be split by the outcome."""
+    terms: builtins.str
+    """As JSON: for a "plan", the plan; for an "analysis", its outcome and its filter."""
     @property
     def left_out(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The sites that this bundle was trained without. None, if it is the model itself."""
 
     @property
     def subgroups(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Subgroup]: ...
+    @property
+    def vector(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The second question of an "analysis", as `score_question` in Assignment."""
+
     def __init__(
         self,
         *,
@@ -85,8 +94,10 @@ class Question(google.protobuf.message.Message):
         compare: builtins.str = ...,
         subgroups: collections.abc.Iterable[global___Subgroup] | None = ...,
         by_outcome: builtins.bool = ...,
+        terms: builtins.str = ...,
+        vector: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["bundle", b"bundle", "by_outcome", b"by_outcome", "compare", b"compare", "delta", b"delta", "id", b"id", "kind", b"kind", "left_out", b"left_out", "model", b"model", "positive", b"positive", "record_epsilon", b"record_epsilon", "subgroups", b"subgroups"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["bundle", b"bundle", "by_outcome", b"by_outcome", "compare", b"compare", "delta", b"delta", "id", b"id", "kind", b"kind", "left_out", b"left_out", "model", b"model", "positive", b"positive", "record_epsilon", b"record_epsilon", "subgroups", b"subgroups", "terms", b"terms", "vector", b"vector"]) -> None: ...
 
 global___Question = Question
 
@@ -154,17 +165,23 @@ class NoisyCounts(google.protobuf.message.Message):
 
     NOISE_FIELD_NUMBER: builtins.int
     VALUES_FIELD_NUMBER: builtins.int
+    VECTOR_FIELD_NUMBER: builtins.int
     noise: builtins.float
     """The standard deviation of the noise in each."""
     @property
     def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    @property
+    def vector(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The question's `vector` at the time that they were drawn."""
+
     def __init__(
         self,
         *,
         noise: builtins.float = ...,
         values: collections.abc.Iterable[builtins.float] | None = ...,
+        vector: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["noise", b"noise", "values", b"values"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["noise", b"noise", "values", b"values", "vector", b"vector"]) -> None: ...
 
 global___NoisyCounts = NoisyCounts
 

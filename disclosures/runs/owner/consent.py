@@ -5,16 +5,18 @@ for the next run that has them.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from inpp.disclosures.kind import Asked, Kind, Proposal, Quota, Review, digest_of
-from inpp.federated.plan import RunPlan
+from inpp.federated.plan import NO_SCOPE, RunPlan
 from inpp.home import declines
+from inpp.home.outcomes import check_scope
 from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import Approval, ConsentEntry, Entry, RunEntry, WithdrawalEntry
 from inpp.privacy.policy import Refusal
 from inpp.rendering.blocks import Document
+from inpp.storage.errors import quoted
 from inpp.tables import Records
 from inpp.tables.records import Misfit
 
@@ -58,7 +60,17 @@ class RunProposal(Proposal):
     def summary(self) -> str:
         """Put the run in words, for the steward and the ledger."""
 
+    def _particulars(self) -> Iterator[str]:
+        """Say in sentences how the run departs from the study's outcome, people and columns."""
+        if scope := self._plan.scope:
+            yield f"It is about {'' if scope.outcome else 'the rows '}{scope}."
+        if self._plan.leave_out:
+            yield f"It does without {quoted(self._plan.leave_out, 100)}."
+
     def _misfits(self) -> Sequence[Misfit]:
+        return ()
+
+    def _warnings(self) -> Sequence[str]:
         return ()
 
     def _preparations(self) -> Sequence[Entry]:
@@ -67,8 +79,9 @@ class RunProposal(Proposal):
 
     def review(self) -> Review:
         lasts = "Your yes holds for one run with these settings: this one, or else the next."
+        blocks = [f"It asks for {self.summary()}", *self._warnings(), lasts]
         return Review(
-            Document("What this run gives away", [f"It asks for {self.summary()}", lasts]),
+            Document("What this run gives away", [*blocks]),
             question="Take part?",
             outcome="The daemon joins the run, or the next one with the same settings.",
             misfits=self._misfits(),
@@ -87,18 +100,29 @@ P = TypeVar("P", bound=Proposal)
 
 
 def run_kind(
-    what: str, propose: Callable[[OwnerHome, Asked[RunPlan]], P], quota: Quota | None = None
+    what: str,
+    propose: Callable[[OwnerHome, Asked[RunPlan]], P],
+    *,
+    setting: str = "federated",
+    quota: Quota | None = None,
 ) -> Kind[RunPlan, P]:
     return Kind(
         topic=declines.RUNS,
         noun="federated runs",
-        setting="federated",
+        setting=setting,
         quota=quota,
         terms=RunPlan,
         name=lambda plan: (declines.EVERY_RUN, f"{what} (job {plan.job})"),
         propose=propose,
         excuse=_excuse,
+        grant=_essentials,
     )
+
+
+def _essentials(plan: RunPlan) -> object:
+    """Give what a study's plan tells a steward of a run."""
+    noise = plan.private and str(plan.private.guarantee)
+    return [noise, bool(plan.regression), plan.secure, plan.scope.model_dump(mode="json")]
 
 
 def terms_of(plan: RunPlan) -> str:
@@ -107,7 +131,7 @@ def terms_of(plan: RunPlan) -> str:
 
 def _check_terms(home: OwnerHome, plan: RunPlan) -> None:
     policy = home.policy
-    if policy.is_capped and not plan.private:
+    if policy.is_capped and not (plan.private or plan.regression):
         raise Refusal(
             "The owner's policy sets `record_epsilon`, so it takes part only in private runs: "
             "use --mode federated, without --no-noise. Its steward can allow others with "
@@ -120,6 +144,10 @@ def _check_terms(home: OwnerHome, plan: RunPlan) -> None:
         )
     if plan.schema_hash != home.study.schema.hash:
         raise Refusal("The run is not on the study's schema.")
+    if plan.scope:
+        if not (plan.private or plan.regression):
+            raise Refusal(NO_SCOPE, code="no-scope")
+        check_scope(home, plan.scope)
     for entry in home.ledger.entries(RunEntry):
         if entry.run == plan.run and entry.plan:
             is_same = entry.recipient == home.recipient and RunPlan.from_fields(entry.plan) == plan

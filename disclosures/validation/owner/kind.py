@@ -18,6 +18,7 @@ from inpp.disclosures.questions.proposals import (
 )
 from inpp.disclosures.validation.owner.exact_answers import ExactFigures
 from inpp.disclosures.validation.owner.extras import Extras
+from inpp.disclosures.validation.owner.refit import NoisyRefitAnswer, model_to_score
 from inpp.disclosures.validation.owner.score_tallies import Tallies, score_spans
 from inpp.home.outcomes import check_scope, with_outcomes
 from inpp.home.owner import OwnerHome
@@ -40,8 +41,9 @@ def propose(home: OwnerHome, asked: Asked[Question]) -> Proposal:
     if not classes:
         raise Refusal("The question names a class that the study lacks.")
     if adds_noise(home):
-        return NoisyAnswer(home, asked, _counting(home, question, bundle, classes))
-    return _exact(home, question, bundle, classes)
+        noisy = NoisyRefitAnswer if bundle.hessian else NoisyAnswer
+        return noisy(home, asked, _counting(home, question, bundle, classes))
+    return _exact(home, question, model_to_score(home, bundle), classes)
 
 
 def _open(home: OwnerHome, asked: Asked[Question]) -> Bundle:
@@ -53,6 +55,8 @@ def _open(home: OwnerHome, asked: Asked[Question]) -> Bundle:
     check_scope(home, card.training.scope)
     if not card.training.scope.schema_in(home.study.schema).covers(bundle.schema):
         raise Refusal("The model is of another study.")
+    if bundle.hessian:  # with which the owner takes its own rows out
+        return bundle
     if name in (*(each.owner for each in card.contributions), *(run.clients if run else ())):
         raise Refusal("The model has learned from this owner, so its figures would flatter it.")
     if run and question.left_out:
@@ -62,7 +66,8 @@ def _open(home: OwnerHome, asked: Asked[Question]) -> Bundle:
 
 def _counting(home: OwnerHome, question: Question, bundle: Bundle, classes: list[int]) -> Counting:
     extras = Extras.of(home, question, bundle.card.training.scope)
-    tallies = Tallies(bundle, classes, score_spans(bundle.model, classes), extras)
+    spans = score_spans(bundle.model, classes)  # they are sent, so they are not of a refit
+    tallies = Tallies(model_to_score(home, bundle), classes, spans, extras)
 
     def count(records: Records) -> np.ndarray:
         rows, layout = with_outcomes(home, records.labelled(), extras.columns)

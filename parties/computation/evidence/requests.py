@@ -1,5 +1,7 @@
 """The operator's request to validate a model, checked before it is queued."""
 
+import hashlib
+
 from inpp.disclosures.validation.terms import check_extras
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
@@ -38,7 +40,10 @@ class ValidationRequest(Value):
         return terms
 
 
-def summary_terms(cost: Guarantee, by_outcome: bool) -> str:
+def inquiry_terms(cost: Guarantee, by_outcome: bool = False, terms: str = "") -> str:
+    """Name one way of asking a question about the table."""
+    if terms:
+        return f"{cost}; {hashlib.sha256(terms.encode()).hexdigest()}"
     return f"{cost}; by outcome" if by_outcome else str(cost)
 
 

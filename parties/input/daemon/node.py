@@ -14,7 +14,7 @@ from inpp.disclosures.kind import Asked, Kind, P
 from inpp.disclosures.runs.owner.private import PAYMENT
 from inpp.disclosures.runs.owner.regression import FIRST_SUM
 from inpp.federated.plan import RunPlan
-from inpp.federated.private.noising import NoisySums
+from inpp.federated.private.noise import NoisySums
 from inpp.federated.private.sums import PrivateRows
 from inpp.federated.regression.sums import RegressionSums
 from inpp.home.owner import RUN_FOLDER, OwnerHome
@@ -102,13 +102,15 @@ def app_at_home(
         return payment.paid_rows()
 
     def count() -> Records:
-        return begin(home, FIRST_SUM, Asked(plan, seed=seed)).part.rows
+        rows = begin(home, FIRST_SUM, Asked(plan, seed=seed)).part.rows
+        Gate(home, channel).report_spending()  # which now names sums outside the guarantee
+        return rows
 
     folder = home.run_folder
     sums = (
         NoisySums(plan, schema, folder, pay, seed)
         if plan.private
-        else RegressionSums(schema, count)
+        else RegressionSums(schema, plan, count)
     )
     return summing_app(plan, folder, sums)
 
