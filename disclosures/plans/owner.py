@@ -166,9 +166,7 @@ class PlanProposal(Proposal):
     def _variables(self) -> Iterator[str]:
         schema = self._home.study.schema
         hidden = hidden_columns(self._home, schema)
-        used = {
-            name for each in self._plan.analyses for name in (*each.scope.columns, each.compare)
-        }
+        used = {name for each in self._plan.analyses for name in each.columns}
         yield f"The outcome: {schema.label}."
         yield f"Predictors: {', '.join(name for name in schema.names if name not in hidden)}."
         if further := [each.name for each in schema.outcomes if each.name in used]:

@@ -103,7 +103,10 @@ def _testing(analysis: AnalysisTerms, home: OwnerHome) -> Iterator[Part]:
         what = "how well its model does here"
         if analysis.compare:
             what += f", beside {analysis.compare!r}"
-        question = _question("validate", cost)
+        what += "".join(f"; and for {each.scope}" for each in analysis.subgroups)
+        question = _question(
+            "validate", cost, compare=analysis.compare, subgroups=analysis.subgroups
+        )
         yield Part(analysis.name, what, VALIDATION, question, _noise(home, cost), needs_model=True)
 
 

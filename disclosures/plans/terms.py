@@ -7,6 +7,7 @@ from pydantic import Field
 
 from inpp.storage.errors import quoted
 from inpp.storage.values import Value
+from inpp.tables.answers import Subgroups
 from inpp.tables.guarantee import Guarantee
 from inpp.tables.scope import Scope
 
@@ -20,7 +21,8 @@ Source = Literal["release", "tallies", "private-run", "run", "regression"]
 class AnalysisTerms(Value):
     """One analysis. `cost` is of its own noise, and `validation` of its validation, if any.
 
-    It is asked of `sites`, or else of all. `compare` is an existing score to judge beside it.
+    It is asked of `sites`, or else of all. Its validation judges the existing score `compare`
+    beside it, and the model in its `subgroups`.
     """
 
     name: Annotated[str, Field(min_length=1, max_length=100)]
@@ -32,9 +34,16 @@ class AnalysisTerms(Value):
     secure: bool = True
     validation: Guarantee | None = None
     compare: str = ""
+    subgroups: Subgroups = ()
 
     def asks(self, site: str) -> bool:
         return not self.sites or site in self.sites
+
+    @property
+    def columns(self) -> list[str]:
+        """Name what it reads of a table, beside the predictors."""
+        filtered = (name for each in self.subgroups for name in each.scope.where)
+        return [*self.scope.columns, *filtered, *filter(None, [self.compare])]
 
     @property
     def draw(self) -> str:

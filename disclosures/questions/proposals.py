@@ -75,8 +75,14 @@ def question_kind(
         name=partial(_name, noun),
         propose=propose,
         excuse=_excuse,
-        grant=lambda question: [str(question.guarantee), question.by_outcome, question.terms],
+        grant=_announced,
     )
+
+
+def _announced(question: Question) -> object:
+    """Give what a plan says of a question ahead, when its model does not exist yet."""
+    known = question.model_dump(include={"by_outcome", "terms", "compare", "subgroups"})
+    return [str(question.guarantee), known]
 
 
 def answers_given(topic: str, home: OwnerHome) -> set[str]:

@@ -28,6 +28,7 @@ class Analysis(groups.Job):
     where: dict[str, Any] = Field(default_factory=dict)
     sites: Names = ()
     compare: Column = ""
+    subgroups: dict[str, Any] | None = None
     describe: bool | None = None
     by_outcome: bool = False
     validates: bool | None = Field(default=None, alias="validate")

@@ -5,13 +5,20 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from inpp.disclosures.plans.terms import AnalysisTerms, PlanTerms, Source
+from inpp.disclosures.validation.terms import check_extras
 from inpp.models.bundle.card import Training
 from inpp.storage.errors import InputError, quoted
 from inpp.study.options.groups import Cost
 from inpp.study.options.plans import Analysis
 from inpp.study.plans.files import Written
 from inpp.tables import Encoding, NumericColumn, Schema
-from inpp.tables.answers import ANSWER_EPSILON, MOST_SPLIT_CLASSES
+from inpp.tables.answers import (
+    ANSWER_EPSILON,
+    MOST_SPLIT_CLASSES,
+    MOST_SUBGROUPS,
+    Subgroup,
+    Subgroups,
+)
 from inpp.tables.guarantee import Guarantee
 from inpp.tables.scope import Scope
 
@@ -40,6 +47,7 @@ def draft(
         found = [*scope.problems(schema), *_problems(analysis, scope, schema, sites)]
         try:
             source, cost = _source(analysis, scope, request), _named_cost(analysis)
+            subgroups = _named_subgroups(analysis, scope, schema)
             if source == "release" and cost:
                 request = _request_at(request, cost, is_first=not number)
             if not found:
@@ -51,6 +59,9 @@ def draft(
             continue
         table_1 |= _wants(analysis.describe, not number) or analysis.by_outcome
         is_validated = _wants(analysis.validates, not number and _can_be_validated(source))
+        if is_validated and not number and analysis.subgroups is None:
+            subgroups = _subgroups_of(written, schema)
+        is_validated |= bool(analysis.compare or subgroups)
         terms = AnalysisTerms(
             name=analysis.name,
             source=source,
@@ -59,8 +70,9 @@ def draft(
             sites=tuple(analysis.sites),
             cost=None if source == "release" else cost,
             secure=analysis.aggregation == "secure",
-            validation=Guarantee.of(ANSWER_EPSILON) if is_validated or analysis.compare else None,
+            validation=Guarantee.of(ANSWER_EPSILON) if is_validated else None,
             compare=analysis.compare,
+            subgroups=subgroups,
         )
         analyses.append(terms)
     if not analyses:
@@ -104,6 +116,27 @@ def _problems(
         yield f"`compare` names {analysis.compare!r}, which is no column of numbers in the schema."
     if analysis.by_outcome and len(schema.classes) > MOST_SPLIT_CLASSES:
         yield f"`by_outcome` can split Table 1 by at most {MOST_SPLIT_CLASSES} classes."
+
+
+def _named_subgroups(analysis: Analysis, scope: Scope, schema: Schema) -> Subgroups:
+    named = tuple(Subgroup.of(name, where) for name, where in (analysis.subgroups or {}).items())
+    if len(named) > MOST_SUBGROUPS:
+        raise InputError(f"give at most {MOST_SUBGROUPS} `subgroups`.")
+    check_extras(schema, scope, "", "", named)
+    return named
+
+
+def _subgroups_of(written: Written, schema: Schema) -> Subgroups:
+    """Give the people of the further analyses that have the first one's outcome."""
+    (_, first), *others = written.analyses
+    found = {
+        str(scope.where): Subgroup.of(analysis.name, analysis.where)
+        for analysis, scope in others
+        if scope.outcome == first.outcome
+        and scope.where not in ({}, first.where)
+        and not scope.problems(schema)
+    }
+    return tuple(found.values())[:MOST_SUBGROUPS]
 
 
 def _source(analysis: Analysis, scope: Scope, request: Encoding) -> Source:

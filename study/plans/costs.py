@@ -32,7 +32,7 @@ def charges(plan: PlanTerms, request: Encoding, site: str | None = None) -> dict
             if each.cost:
                 found[f"{each.draw} {each.cost}"] = each.cost
             if is_noisy and each.validation:
-                found[f"validation {each.name}"] = each.validation
+                found[f"validation {each.name} {each.compare} {each.subgroups}"] = each.validation
     return found
 
 

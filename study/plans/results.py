@@ -135,9 +135,9 @@ def _ask_sites(
     for number, each in enumerate(plan.analyses):
         if not (each.validation and each.name in state.models):
             continue
-        asked: dict[str, Any] = {**usual}
-        if number == 0:
-            asked |= written
+        subgroups = {subgroup.name: subgroup.scope.where for subgroup in each.subgroups}
+        asked = (usual if number else written) | {"subgroups": subgroups}
+        asked |= {"compare": each.compare} if each.compare else {}
         try:
             result = validation.validate(
                 client, home, Validate(model=state.models[each.name], **asked)

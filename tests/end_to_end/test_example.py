@@ -33,6 +33,7 @@ def test_the_example_goes_from_a_table_to_a_report_and_leaves_nothing_else(
         "stroke.inpp",
         "report.html",
     }
+    assert [each["name"] for each in names["result"].summary["analyses"]] == ["primary", "older"]
     result, page, printed = names["result"], Page(tmp_path / "report.html"), capfd.readouterr().out
     assert study.evaluate("stroke.inpp", frame).auroc.value > 0.7
     assert result.summary["positive"] == result.validation.positive == "dead_or_dependent"

@@ -74,6 +74,8 @@ def test_five_analyses_at_four_sites_take_one_approval_each_and_two_runs(tmp_pat
     page = Page(tmp_path / "results" / "report.html")
     assert page.is_inert()
     assert all(text in page.text for text in (*found, "REC 27/0001", "Table 1"))
+    pooled = json.loads((tmp_path / "results" / "validation.json").read_text())
+    assert [each["name"] for each in pooled["subgroups"]] == ["aged 75 or more"]
     assert "consciousness" in (tmp_path / "calculator.html").read_text()
     assert "(intercept)" in (tmp_path / "equation.csv").read_text()
 
