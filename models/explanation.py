@@ -58,7 +58,7 @@ def contrasts(model: Ensemble, member: Member) -> list[Contrast]:
     for column, at in space.schema.layout():
         names: list[Any]
         if isinstance(column, NumericColumn):
-            names = _low_and_high(column, np.interp([-_QUARTILE, _QUARTILE], *axes[at.start]))
+            names = low_and_high(column, np.interp([-_QUARTILE, _QUARTILE], *axes[at.start]))
             ends = np.interp(names, *axes[at.start][::-1])[:, None]
         else:
             order = np.argsort(-space.prior[at], kind="stable")
@@ -74,7 +74,7 @@ def contrasts(model: Ensemble, member: Member) -> list[Contrast]:
     return found
 
 
-def _low_and_high(column: NumericColumn, quartiles: np.ndarray) -> list[float]:
+def low_and_high(column: NumericColumn, quartiles: np.ndarray) -> list[float]:
     """Round values near the quartiles, or the column's ends if those are one value."""
     ends = [float(column.starts[0]), float(column.ends[-1])]
     low, high = quartiles.clip(ends[0], ends[1])

@@ -165,8 +165,9 @@ class Scaling:
         centre, scale = self.centre[at], self.scale[at]
         if piece.number:
             constant, *slopes = self._orthonormal[at][: 2 + piece.number, 1 + piece.number]
-            own = {Piece(at, n): slope / scale for n, slope in enumerate(slopes)}
-            return {None: constant - slopes[0] * centre / scale, **own}
+            own: dict[Piece | None, float] = {None: constant - slopes[0] * centre / scale}
+            own.update((Piece(at, n), slope / scale) for n, slope in enumerate(slopes))
+            return own
         if is_alone or self.expansion.is_numeric(at):
             return {None: -centre / scale, piece: 1 / scale}
         return {piece: 1}

@@ -1,13 +1,15 @@
-"""A fit's Wald test for each term, and each spline's curve."""
+"""A fit's Wald test for each term, and the odds ratios of its splines and interactions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 from scipy.special import chdtrc
 
 from inpp.federated.regression.design import Design
-from inpp.models.bundle.regression import SplineCurve, WaldTest
+from inpp.models.bundle.regression import Level, Ratio, SplineCurve, WaldTest
+from inpp.models.explanation import low_and_high
+from inpp.tables import NumericColumn
 
 _POINTS = 41
 _REACH = 2  # standard deviations about the mean, which a curve covers besides its knots
@@ -44,37 +46,110 @@ def _wald(estimates: np.ndarray, covariance: np.ndarray) -> tuple[float, int]:
     return float(((estimates @ axes)[is_real] ** 2 / variances[is_real]).sum()), int(is_real.sum())
 
 
-def spline_curves(
-    design: Design, estimates: np.ndarray, covariance: np.ndarray, references: Mapping[str, str]
-) -> Iterator[SplineCurve]:
-    """Give each spline's log odds ratio against a middle knot.
+class Comparisons:
+    """Works out log odds ratios between rows that differ in one column.
 
-    The columns that it interacts with are at their means, or at their `references`.
+    Unless one is set, every other column is at its mean or its reference.
     """
-    expansion, (others, width) = design.expansion, design.shape
-    usual = design.centre.copy()
-    for column, at in expansion.schema.categorical():
-        usual[at] = [name == references[column.name] for name in column.categories]
-    blocks = covariance.reshape(others, width, others, width)
-    for column, at in expansion.schema.numeric():
-        if at not in expansion.knots or at not in design.terms:
-            continue
-        knots = expansion.knots[at]
-        reach = design.centre[at] + _REACH * design.scale[at] * np.array([-1, 1])
-        low, high = reach.clip(column.starts[0], column.ends[-1])
-        values = np.union1d(np.linspace(min(low, knots[0]), max(high, knots[-1]), _POINTS), knots)
-        against = knots[(len(knots) - 1) // 2]
-        rows = np.tile(usual, (len(values), 1))
-        rows[:, at] = values
-        inputs = design.inputs_of(rows)
-        inputs -= inputs[values == against]
-        for n, own in enumerate(estimates.reshape(design.shape)):
-            variances = ((inputs @ blocks[n, :, n]) * inputs).sum(axis=1)
-            yield SplineCurve(
-                outcome=expansion.schema.classes[design.classes[1 + n]],
-                column=column.name,
-                against=against,
-                values=values.tolist(),
-                estimates=(inputs @ own).tolist(),
-                standard_errors=np.sqrt(variances.clip(0)).tolist(),
+
+    def __init__(
+        self,
+        design: Design,
+        estimates: np.ndarray,
+        covariance: np.ndarray,
+        references: Mapping[str, str],
+    ) -> None:
+        self._design, self._references = design, references
+        self._schema, self._formula = design.expansion.schema, design.expansion.formula
+        self._estimates = estimates.reshape(design.shape)
+        self._covariance = covariance.reshape(*design.shape, *design.shape)
+        self._layout = {column.name: (column, at) for column, at in self._schema.layout()}
+        self._fitted = design.expansion.columns(design.terms)
+
+    def curves(self) -> Iterator[SplineCurve]:
+        """Give each spline's curve."""
+        for name in (name for name in self._fitted if name in self._formula.knots):
+            knots, against = self._formula.knots[name], self._changes(name)[0][1]
+            low, high = self._about_the_mean(name, _REACH)
+            evenly = np.linspace(min(low, knots[0]), max(high, knots[-1]), _POINTS)
+            values = np.union1d(evenly, knots).tolist()
+            changes = [(value, against) for value in values]
+            for outcome, estimates, errors in self._compare(name, changes, {}):
+                yield SplineCurve(
+                    outcome=outcome,
+                    column=name,
+                    against=against,
+                    values=values,
+                    estimates=estimates,
+                    standard_errors=errors,
+                )
+
+    def ratios(self) -> Iterator[Ratio]:
+        """Give those of the columns whose coefficients say nothing by themselves."""
+        pairs = [each for each in self._formula.interactions if {*each} <= {*self._fitted}]
+        for name in self._fitted:
+            others = [other for pair in pairs if name in pair for other in pair if other != name]
+            settings = [{other: value} for other in others for value in self._values(other)]
+            if name in self._formula.knots and not settings:
+                settings = [{}]
+            changes = self._changes(name)
+            for where in settings:
+                for outcome, estimates, errors in self._compare(name, changes, where):
+                    for (value, against), log, error in zip(
+                        changes, estimates, errors, strict=True
+                    ):
+                        yield Ratio(
+                            outcome=outcome,
+                            column=name,
+                            value=value,
+                            against=against,
+                            where=where,
+                            estimate=log,
+                            standard_error=error,
+                        )
+
+    def _values(self, name: str) -> Sequence[Level]:
+        """Give a column's fitted categories, or its knots, or else a low and a high value."""
+        column, at = self._layout[name]
+        if isinstance(column, NumericColumn):
+            return self._formula.knots.get(name) or low_and_high(
+                column, self._about_the_mean(name, 1)
             )
+        levels = enumerate(column.categories, at.start)
+        return [self._references[name], *(each for n, each in levels if n in self._design.terms)]
+
+    def _changes(self, name: str) -> list[tuple[Level, Level]]:
+        """Pair each of a column's values with its reference, its middle knot or its low value."""
+        values = self._values(name)
+        against = values[(len(values) - 1) // 2 if name in self._formula.knots else 0]
+        return [(value, against) for value in values if value != against]
+
+    def _about_the_mean(self, name: str, deviations: float) -> np.ndarray:
+        column, at = self._layout[name]
+        assert isinstance(column, NumericColumn)
+        ends = self._design.centre[at] + deviations * self._design.scale[at] * np.array([-1, 1])
+        return np.asarray(ends.clip(column.starts[0], column.ends[-1]))
+
+    def _compare(
+        self, name: str, changes: Sequence[tuple[Level, Level]], where: Mapping[str, Level]
+    ) -> Iterator[tuple[str, list[float], list[float]]]:
+        """Yield each class, with the log odds ratio of each change and its standard error."""
+        after, before = (
+            self._design.inputs_of(np.array([self._row({**where, name: value}) for value in side]))
+            for side in zip(*changes, strict=True)
+        )
+        moved = after - before
+        for n, code in enumerate(self._design.classes[1:]):
+            variances = ((moved @ self._covariance[n, :, n]) * moved).sum(axis=1).clip(0)
+            estimates = moved @ self._estimates[n]
+            yield self._schema.classes[code], estimates.tolist(), np.sqrt(variances).tolist()
+
+    def _row(self, given: Mapping[str, Level]) -> np.ndarray:
+        row = self._design.centre.copy()
+        for name, value in {**self._references, **given}.items():
+            column, at = self._layout[name]
+            if isinstance(column, NumericColumn):
+                row[at] = value
+            else:
+                row[at] = [each == value for each in column.categories]
+        return row

@@ -7,7 +7,7 @@ import numpy as np
 
 from inpp.federated.regression.aliases import Aliases
 from inpp.federated.regression.design import Design
-from inpp.federated.regression.inference import spline_curves, wald_tests
+from inpp.federated.regression.inference import Comparisons, wald_tests
 from inpp.federated.regression.likelihood import Derivatives
 from inpp.federated.regression.moments import Moments
 from inpp.federated.regression.plausible import plausible_ranges
@@ -48,6 +48,7 @@ def report_fit(
         feature = design.expansion.terms[number][0].feature
         reference = aliases.references.get(feature, references.get(first.column))
         terms.append({**dict(first), "reference": reference, "times": next(iter(others), None)})
+    comparisons = Comparisons(design, coefficients, covariance, references)
     return RegressionReport(
         rows=design.sizes[0],
         people=design.sizes[1],
@@ -80,7 +81,8 @@ def report_fit(
         refits_at_home=(moments.mixed_sites or sites) >= FEWEST_SECURE,
         formula=design.expansion.formula,
         tests=(*wald_tests(design, coefficients, covariance),),
-        curves=(*spline_curves(design, coefficients, covariance, references),),
+        curves=(*comparisons.curves(),),
+        ratios=(*comparisons.ratios(),),
     )
 
 

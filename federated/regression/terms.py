@@ -151,7 +151,7 @@ def separation(design: Design, step: np.ndarray) -> InppError:
 def incomplete_terms(design: Design) -> Iterator[OmittedTerm]:
     """Give the splines and interactions of which a column itself has no estimate."""
     formula, fitted = design.expansion.formula, design.expansion.columns(design.terms)
-    named = {f"spline of {name}": (name,) for name in formula.knots}
+    named: dict[str, tuple[str, ...]] = {f"spline of {name}": (name,) for name in formula.knots}
     named |= {":".join(pair): pair for pair in formula.interactions}
     for term, names in named.items():
         if lacking := [name for name in names if name not in fitted]:

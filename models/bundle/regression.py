@@ -1,7 +1,7 @@
 """What the card says of a pooled regression."""
 
 import math
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 
 from pydantic import Field
 
@@ -10,6 +10,8 @@ from inpp.storage.values import Value
 
 Z_95 = 1.959963984540054
 _OVERFLOWS = 700
+
+Level: TypeAlias = float | str
 
 
 class Factor(Value):
@@ -92,10 +94,23 @@ class SplineCurve(Value):
     estimates: tuple[float, ...]
     standard_errors: tuple[float, ...]
 
-    def at(self, place: int) -> Coefficient:
+
+class Ratio(Value):
+    """The log odds ratio of a column's `value` against another, `where` a second has some value."""
+
+    outcome: str
+    column: str
+    value: Level
+    against: Level
+    where: dict[str, Level]
+    estimate: float
+    standard_error: float
+
+    def with_interval(self) -> Coefficient:
         names = {"outcome": self.outcome, "column": self.column}
-        estimate, standard_error = self.estimates[place], self.standard_errors[place]
-        return Coefficient.of(estimate, standard_error, category=None, reference=None, **names)
+        return Coefficient.of(
+            self.estimate, self.standard_error, category=None, reference=None, **names
+        )
 
 
 class OmittedTerm(Value):
@@ -127,6 +142,7 @@ class RegressionReport(Value):
     nothing of the odds ratios. The intercept among the `coefficients` is then the one at which as
     many of each class are expected as were observed, over all the sites.
 
+    A column with a spline or an interaction has `ratios`, which its coefficients do not show.
     If it `refits_at_home`, each site validates it by one Newton step to the fit without its rows.
     """
 
@@ -144,4 +160,5 @@ class RegressionReport(Value):
     formula: Formula = Formula()
     tests: tuple[WaldTest, ...] = ()
     curves: tuple[SplineCurve, ...] = ()
+    ratios: tuple[Ratio, ...] = ()
     refits_at_home: bool = False

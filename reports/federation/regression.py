@@ -1,13 +1,22 @@
 """A pooled regression's odds ratios, as a table and in words."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inpp.models.bundle.regression import Z_95, Coefficient, Factor, RegressionReport, SplineCurve
+from inpp.models.bundle.regression import (
+    Z_95,
+    Coefficient,
+    Factor,
+    Level,
+    Ratio,
+    RegressionReport,
+    SplineCurve,
+)
 from inpp.rendering import plots
 from inpp.rendering.blocks import Block, Details, Picture, Quiet
 from inpp.rendering.figures import Grid
@@ -24,8 +33,8 @@ NOT_BY_SITE = (
 )
 
 _INTERACTIONS = (
-    "A column's own ratio holds where what it interacts with is at its reference or is 0, and a "
-    "spline's where that is at its reference or its mean. An interaction's ratio multiplies it."
+    "A column that interacts has ratios at some values of the other. Any third that it interacts "
+    "with is at its reference or its mean. A row with × is a ratio of odds ratios."
 )
 _PIECES = (
     "A primed term is a non-linear piece of a spline, in Harrell's form, and a colon marks a "
@@ -52,24 +61,32 @@ def odds_grid(report: RegressionReport, schema: Schema) -> Grid:
         cells = each.outcome, column, comparison, ratio, f"{low} to {high}", _p(each.p_value)
         grid.add(*cells[is_binary:])
 
-    knots, curves = report.formula.knots, {(c.outcome, c.column): c for c in report.curves}
+    ratios = defaultdict[tuple[str, str], list[Ratio]](list)
+    for ratio in report.ratios:
+        ratios[ratio.outcome, ratio.column].append(ratio)
     for each in report.coefficients:
-        if each.column is None:
-            continue
         names = [factor.column for factor in each.factors]
-        if each.times and knots.keys().isdisjoint(names):
-            add(each, " × ".join(names), ", times ".join(map(change, each.factors)))
-        elif each.times or each.piece:  # a piece of a spline means nothing by itself
-            continue
-        elif curve := curves.get((each.outcome, each.column)):
-            for knot in (knot for knot in knots[each.column] if knot != curve.against):
-                at_knot = curve.at(curve.values.index(knot))
-                add(at_knot, each.column, f"{knot:,.12g} against {curve.against:,.12g}")
+        if each.column is None or (each.times and report.formula.knots.keys() & names):
+            continue  # the product of a spline's piece means nothing by itself
+        if each.times:
+            add(each, " × ".join(names), ", by ".join(map(change, each.factors)))
+        elif (each.outcome, each.column) in ratios:
+            for ratio in ratios[each.outcome, each.column]:
+                add(ratio.with_interval(), each.column, _comparison(ratio))
+            ratios[each.outcome, each.column] = []
         elif each.category is None:
             add(each, each.column, change(each.factors[0]))
         else:
             add(each, each.column, f"{each.category} against {each.reference}")
     return grid
+
+
+def _comparison(ratio: Ratio) -> str:
+    def written(level: Level) -> str:
+        return level if isinstance(level, str) else f"{level:,.12g}"
+
+    conditions = (f", where {name} is {written(level)}" for name, level in ratio.where.items())
+    return f"{written(ratio.value)} against {written(ratio.against)}{''.join(conditions)}"
 
 
 def tests_grid(report: RegressionReport) -> Grid:
@@ -94,6 +111,7 @@ def coefficient_fields(report: RegressionReport) -> dict[str, object]:
         "tests": [{"term": ":".join(each["columns"]), **each} for each in stored["tests"]],
         "knots": stored["formula"]["knots"],
         "splines": stored["curves"],
+        "ratios": stored["ratios"],
     }
 
 
@@ -205,11 +223,16 @@ def _plot(curve: SplineCurve, report: RegressionReport, schema: Schema) -> Pictu
         axes.margins(x=0)
         _label_ratios(axes)
 
+    caption = (
+        f"The odds of {curve.outcome!r} along {curve.column}, against {curve.against:,.12g}, with "
+        "a pointwise 95% interval. Dots mark the knots."
+    )
+    if any(curve.column in pair for pair in report.formula.interactions):
+        caption += " What it interacts with is at its reference or its mean."
     return Picture(
         partial(plots.draw, paint),
         f"The odds ratio along {curve.column}",
-        f"The odds of {curve.outcome!r} along {curve.column}, against {curve.against:,.12g}, with "
-        "a pointwise 95% interval. Dots mark the knots.",
+        caption,
     )
 
 

@@ -63,7 +63,11 @@ def odds_of_positive(facts: StudyFacts) -> RegressionReport | None:
         )
         for each in fit.curves
     )
-    changes = {"coefficients": turned, "curves": curves}
+    ratios = tuple(
+        each.model_copy(update={"outcome": fit.reference_class, "estimate": -each.estimate})
+        for each in fit.ratios
+    )
+    changes = {"coefficients": turned, "curves": curves, "ratios": ratios}
     return fit.model_copy(update=changes | {"reference_class": fit.coefficients[0].outcome})
 
 

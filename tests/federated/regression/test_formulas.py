@@ -74,7 +74,20 @@ def test_coefficients_and_tests_are_those_of_the_pooled_rows(fits):
         ("dose:age", "interaction"): wald(peer, lambda name: "dose:" in name),
     }
     assert "age, non-linear part" in run.text
-    assert "78 against 55" in run.text
+
+
+def test_a_column_that_interacts_has_ratios_at_the_others_values(fits):
+    run, peer, _ = fits
+    (ratio,) = (
+        r for r in run.report.regression.ratios if (r.value, r.where) == ("west", {"age": 78})
+    )
+    weights = {"": 1, "age:": 78, "age1:": bent(78, KNOTS, 1), "age2:": bent(78, KNOTS, 2)}
+    row = {f"{name}ward[T.west]": weight for name, weight in weights.items()}
+    theirs = peer.t_test(np.array([row.get(name, 0) for name in peer.params.index]))
+    expected = theirs.effect.item(), theirs.sd.item()
+    assert (ratio.estimate, ratio.standard_error) == pytest.approx(expected, rel=1e-4)
+    assert "west against east, where age is 78" in run.text
+    assert "78 against 55, where ward is north" in run.text
 
 
 def test_a_curve_is_the_pooled_fits_at_the_other_columns_reference_or_mean(fits):
@@ -82,7 +95,7 @@ def test_a_curve_is_the_pooled_fits_at_the_other_columns_reference_or_mean(fits)
     (curve,) = run.report.regression.curves
     rows = frame[:1].assign(ward="east", dose=frame["dose"].mean()).loc[[0, 0]]
     logits = peer.predict(with_pieces(rows.assign(age=[55, 78])), which="linear").to_numpy()
-    assert curve.at(curve.values.index(78)).estimate == pytest.approx(np.diff(logits)[0], rel=1e-3)
+    assert curve.estimates[curve.values.index(78)] == pytest.approx(np.diff(logits)[0], rel=1e-3)
 
 
 def test_the_stored_model_predicts_as_the_pooled_fit_and_exports(fits):
