@@ -13,7 +13,7 @@ from inpp.federated.regression.expansion import Expansion
 from inpp.federated.regression.hessian import Hessian
 from inpp.federated.regression.likelihood import Derivatives
 from inpp.federated.regression.moments import Moments, read_moments, size_of_moments
-from inpp.federated.regression.reporting import report_fit
+from inpp.federated.regression.report import report_fit
 from inpp.federated.regression.sums import read_derivatives, size_of_derivatives
 from inpp.federated.regression.terms import check_sites, design_for, separation
 from inpp.federated.server.checkpoint import Checkpoint

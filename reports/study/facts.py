@@ -1,9 +1,10 @@
 """All that a study's report is made from. The sites have disclosed every part of it already."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from inpp.disclosures.plans.terms import PlanTerms
 from inpp.disclosures.summaries.server.description import Description
 from inpp.disclosures.validation.server.validation import SiteValidation, Validation
 from inpp.models.bundle.archive import Bundle
@@ -18,6 +19,7 @@ from inpp.protocol.messages import as_dict, read_spending
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
 from inpp.reports.study import sizes
+from inpp.reports.study.analyses import Analysed
 from inpp.tables import Schema
 from inpp.tables.answers import OwnerSettings
 from inpp.tables.guarantee import Spending
@@ -60,6 +62,8 @@ class StudyFacts:
     records: Mapping[str, SiteRecord] = field(default_factory=dict)
     is_trial: bool = False
     trial: TrialFacts | None = None
+    plan: PlanTerms | None = None
+    analyses: Sequence[Analysed] = ()
 
     @property
     def card(self) -> Card:
@@ -87,6 +91,12 @@ class StudyFacts:
     @property
     def described(self) -> Description | None:
         return self.description if self.description and self.description.sites else None
+
+    @property
+    def has_subgroups(self) -> bool:
+        """Whether the validation has a figure for some subgroup."""
+        subgroups = self.validated.subgroups if self.validated else ()
+        return any(each.auroc or each.observed_expected for each in subgroups)
 
     @cached_property
     def validated(self) -> Validation | None:

@@ -1,7 +1,7 @@
 """The options of an `Operator`'s calls."""
 
-from collections.abc import Callable
-from typing import Annotated, Literal
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -71,6 +71,33 @@ class Train(groups.Progressing, groups.Noting, groups.Job):
     """Follow the job until it ends."""
 
 
+class Run(groups.Progressing, groups.Noting, groups.Writing):
+    """Carry out a plan, from its analyses to its report.
+
+    Each steward gets one request for all of it. This does all that it can and says whom it waits
+    for. Run it again to go on: nothing is asked, charged or trained twice.
+    """
+
+    plan: groups.Plan = Field(kw_only=False)
+    out: Folder | None = None
+    """For the report and the models."""
+    check: bool = False
+    """Only check the plan and show its cost. Nobody is asked."""
+    go_on: bool = False
+    """Do without the sites that have not answered."""
+    wait_seconds: Annotated[float, Field(ge=0)] = 300.0
+    """How long to wait for the answers of sites that are online."""
+
+
+class Choose(Options):
+    """Name the model that is meant where none is named.
+
+    MODEL is an id, or the name of an analysis.
+    """
+
+    model: str = Field(kw_only=False)
+
+
 class Cancel(Options):
     """End a job that is queued or running.
 
@@ -102,7 +129,7 @@ class Describe(Question):
     """Also split every column by the outcome."""
 
 
-class Validate(groups.Noting, Question):
+class Validate(groups.Noting, groups.Comparing, Question):
     """Validate a model, leaving each site out in turn.
 
     The server retrains from what it holds, and each site scores the model that lacks it on all
@@ -110,11 +137,12 @@ class Validate(groups.Noting, Question):
     """
 
     model: str = Field(default="", kw_only=False)
-    """[default: the newest]"""
+    """An id or an analysis's name. [default: the study's model]"""
     positive: Class | None = None
     """Score it against the rest. [default: the event, or all]"""
     groups: Annotated[int, Field(ge=2, le=10_000)] | None = None
     """Leave the sites out in this many groups. [default: up to 20]"""
+    subgroups: Mapping[str, Any] | None = None  # by name, each one's `where`
 
 
 class Report(groups.Writing):
@@ -125,7 +153,7 @@ class Report(groups.Writing):
     """
 
     model: str = Field(default="", kw_only=False)
-    """[default: the newest]"""
+    """An id or an analysis's name. [default: the study's model]"""
     out: AnyPath | None = None
     """Where to write the page."""
 

@@ -22,10 +22,14 @@ from inpp.study.options.operator import (
     Question,
     Validate,
 )
+from inpp.study.plans.results import PlanResult
 from inpp.study.results import Notes
 from inpp.study.trial.labels import Labelling
 from inpp.study.validation import ValidationResult
+from inpp.tables import Schema
+from inpp.tables.existing_scores import NEEDS_AN_EVENT, ExistingScore
 from inpp.tables.guarantee import Guarantee
+from inpp.tables.wording import option
 
 REPORT_FILE = "report.html"
 
@@ -64,6 +68,17 @@ def check_validation(training: Training, labelling: Labelling, owners: int) -> N
         )
 
 
+def check_score(name: str, schema: Schema, notes: Notes) -> None:
+    """Refuse a column that the sites could not compare, before anything is trained."""
+    score = ExistingScore.named(name, schema).column.name
+    if schema.event is None and len(schema.classes) > 2:
+        raise InputError(NEEDS_AN_EVENT, code="score-needs-event")
+    if score in schema.names:
+        notes.add(
+            f"{score!r} is also a predictor. To keep it out, pass {option('outcome', score)}."
+        )
+
+
 def cap_with_answers(training: Guarantee, answers: int) -> float:
     """Give the least ε, rounded up, that pays for training and so many answers besides."""
     rho = rho_of(training) + answers * rho_of(cost_of(Question()))
@@ -87,15 +102,26 @@ def gather(
     if options.validates:
         try:
             step = part_of(progress, "Validating", 0.1, 1)
-            found.validation = validation.validate(operator, home, Validate(progress=step, **asked))
+            wanted = Validate(compare=options.compare, progress=step, **asked)
+            found.validation = validation.validate(operator, home, wanted)
             found.parts = ["", *found.validation.parts]  # both would fill several screens
         except InppError as error:
             notes.add(str(error))
-        figures = operator.evidence.validation()
-        found.fields = validation.trial_fields(figures)
-        if options.out and figures:
-            _add_to_card(operator, figures, Path(options.out))
+        found.fields = _validated(operator, options)
     return found
+
+
+def of_plan(operator: OperatorClient, options: Simulate, done: PlanResult) -> TrialEvidence:
+    """Give the answers that a plan has had."""
+    fields = _validated(operator, options) if done.validation else {}
+    return TrialEvidence(done.description, done.validation, fields)
+
+
+def _validated(operator: OperatorClient, options: Simulate) -> dict[str, Any]:
+    figures = operator.evidence.validation()
+    if options.out and figures:
+        _add_to_card(operator, figures, Path(options.out))
+    return validation.trial_fields(figures)
 
 
 def _add_to_card(operator: OperatorClient, figures: Validation, out: Path) -> None:

@@ -21,11 +21,13 @@ from inpp.protocol.messages import OwnerState, Study
 from inpp.storage.errors import InputError
 from inpp.storage.files import write_atomically
 from inpp.study.options.local import Simulate
+from inpp.study.plans.checks import Draft
 from inpp.study.results import Notes
 from inpp.study.trial.evidence import cap_with_answers
 from inpp.study.trial.folder import STUDY, TABLE_FILE
 from inpp.study.trial.inputs import ID_COLUMN, PERSON_COLUMN, TrialInputs, write_table
 from inpp.study.trial.labels import Labelling
+from inpp.study.trial.plans import policy_for
 from inpp.study.trial.processes import Processes
 from inpp.tables import Records
 
@@ -41,6 +43,7 @@ class Setup:
     processes: Processes
     notes: Notes
     options: Simulate
+    plan: Draft | None = None
 
     @property
     def labellers(self) -> list[str]:
@@ -83,7 +86,8 @@ class Setup:
         policy.update(
             approval="auto", min_k=self.options.asked.k, presets=[str(self.options.asked.preset)]
         )
-        policy.update(accept_misfits=self.inputs.schema.names)  # the simulation has checked them
+        checked = self.inputs.schema.with_outcomes().names  # by the simulation
+        policy.update(accept_misfits=checked)
         policy.update(record_epsilon="none", refuse_svm=False)
         policy.update(Policy.settings_for(self.labelling.terms))
         policy.update(pseudonyms=self.labelling.labellers > 0)
@@ -99,6 +103,8 @@ class Setup:
             policy.update(plain_updates=bool(federation))
         if cost and self.options.questions:
             policy.update(record_epsilon=cap_with_answers(cost, self.options.questions))
+        if self.plan:
+            policy.update(policy_for(self.plan))
         if self.inputs.test:
             policy.update(holdout_share=0.0)
         write_atomically(home / POLICY_FILE, tomlkit.dumps(policy), private=True)
@@ -126,7 +132,8 @@ class Setup:
                 break
             time.sleep(0.2)
         said = {p.name: self.processes.messages(p.name, "WARNING", "ERROR") for p in owners}
-        if not any(party.state in _READY for party in owners):
+        ready = (*_READY, OwnerState.AWAITING_APPROVAL) if self.plan else _READY
+        if not any(party.state in ready for party in owners):
             raise InputError(f"No owner could release. {' '.join(said[owners[0].name][-1:])}")
         self.notes.add(
             *(f"{name}: {message}" for name, messages in said.items() for message in messages)

@@ -9,7 +9,7 @@ from inpp.disclosures.runs.owner.consent import RunProposal, run_kind
 from inpp.disclosures.runs.owner.regression_rows import Part, read_part
 from inpp.disclosures.runs.owner.rows import draft_rows
 from inpp.federated.plan import ALLOWING_REGRESSION, RunPlan
-from inpp.federated.regression.cohorts import exposed_by
+from inpp.federated.regression.differencing import exposed_by
 from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import Approval, Entry, RegressionEntry
 from inpp.privacy.policy import Policy, Refusal

@@ -33,7 +33,8 @@ def validate(
     record = catalogue.find_model(home, wanted.model)
     content = catalogue.bundle_path(home, record.id).read_bytes()
     bundle, present = Bundle.open(content, home.signer), inquiries.owners(home)
-    folds: Folds = ReleaseFolds(bundle, home.schema, folder, order)
+    counted = bundle.card.training.scope.schema_in(home.schema)
+    folds: Folds = ReleaseFolds(bundle, counted, folder, order)
     if run := bundle.card.federation:
         folds = FederatedFolds(home, folder, order, run)
         if run.regression and run.regression.refits_at_home:
@@ -50,7 +51,7 @@ def validate(
 
     groups = [] if obstacle else deal(sites, wanted.groups or folds.usual_groups)
     rests = {group: [name for name in sites if name not in group] for group in groups}
-    asked = wanted.model_dump(exclude={"groups"})
+    asked = wanted.model_dump(exclude={"groups"}, exclude_defaults=True)
     bases = dict.fromkeys(present, _digest(canonical_json(asked)))
     for group, rest in rests.items():
         bases |= dict.fromkeys(group, _digest(canonical_json([asked, folds.basis(rest)])))
@@ -151,9 +152,8 @@ class _Job:
 
     def _put(self, connection: sqlite3.Connection, site: str, **about: object) -> None:
         wanted = self._wanted
-        question = inquiries.new_question(
-            "validate", wanted.cost, model=wanted.model, positive=wanted.positive, **about
-        )
+        asked = wanted.model_dump(include={"model", "positive", "compare", "subgroups"})
+        question = inquiries.new_question("validate", wanted.cost, **asked, **about)
         questions.ask(connection, site, question, wanted.terms, self._bases[site], self._number)
 
     @contextmanager

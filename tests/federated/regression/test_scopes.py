@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from inpp.disclosures.kind import Asked
 from inpp.disclosures.runs.owner.regression import REGRESSION
 from inpp.federated.plan import PrivateTerms, RegressionTerms
-from inpp.federated.regression.people import Summed, choose_rows
+from inpp.federated.regression.differencing import Summed, choose_rows
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.parties.input.gate.admission import examine
