@@ -88,7 +88,11 @@ def _training(analysis: AnalysisTerms, home: OwnerHome) -> Iterator[Part]:
         terms = PrivateTerms(**cost.model_dump(), learner="network", least_clients=FEWEST_SECURE)
         yield Part(name, what, PRIVATE_RUN, _run(analysis, home, private=terms), cost)
     elif analysis.source == "regression":
-        fit = RegressionTerms(clients=(home.membership.name,), leave_out=analysis.leave_out)
+        fit = RegressionTerms(
+            clients=(home.membership.name,), leave_out=analysis.leave_out, formula=analysis.formula
+        )
+        if terms_added := " ".join(analysis.formula.describe()):
+            what += f". {terms_added}"
         yield Part(name, what, REGRESSION, _run(analysis, home, regression=fit))
     elif analysis.source == "run":
         yield Part(name, what, PLAIN_RUN, _run(analysis, home))
@@ -104,6 +108,8 @@ def _testing(analysis: AnalysisTerms, home: OwnerHome) -> Iterator[Part]:
         if analysis.compare:
             what += f", beside {analysis.compare!r}"
         what += "".join(f"; and for {each.scope}" for each in analysis.subgroups)
+        if analysis.source == "regression":
+            what += "; as part of the regression, and so outside any guarantee"
         question = _question(
             "validate", cost, compare=analysis.compare, subgroups=analysis.subgroups
         )

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from inpp.models.bundle.formula import Formula
 from inpp.storage.errors import quoted
 from inpp.storage.values import Value
 from inpp.tables.answers import Subgroups
@@ -35,6 +36,7 @@ class AnalysisTerms(Value):
     validation: Guarantee | None = None
     compare: str = ""
     subgroups: Subgroups = ()
+    formula: Formula = Formula()
 
     def asks(self, site: str) -> bool:
         return not self.sites or site in self.sites

@@ -78,10 +78,10 @@ class Comparisons:
                 yield SplineCurve(
                     outcome=outcome,
                     column=name,
-                    against=against,
+                    against=float(against),
                     values=values,
-                    estimates=estimates,
-                    standard_errors=errors,
+                    estimates=tuple(estimates),
+                    standard_errors=tuple(errors),
                 )
 
     def ratios(self) -> Iterator[Ratio]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from inpp.disclosures.plans.terms import AnalysisTerms, PlanTerms, Source
 from inpp.disclosures.validation.terms import check_extras
 from inpp.models.bundle.card import Training
+from inpp.models.bundle.federation import Federation
+from inpp.models.bundle.formula import Formula
 from inpp.storage.errors import InputError, quoted
 from inpp.study.options.groups import Cost
 from inpp.study.options.plans import Analysis
@@ -52,6 +54,8 @@ def draft(
                 request = _request_at(request, cost, is_first=not number)
             if not found:
                 trainings[analysis.name] = training = _training(analysis, scope, schema)
+                fit = training.federation or Federation()
+                formula = Formula.of(fit, scope.schema_in(schema), fit.leave_out)
         except InputError as error:
             found.append(str(error))
         problems += [f"Analysis {analysis.name!r}: {problem}" for problem in found]
@@ -73,6 +77,7 @@ def draft(
             validation=Guarantee.of(ANSWER_EPSILON) if is_validated else None,
             compare=analysis.compare,
             subgroups=subgroups,
+            formula=formula,
         )
         analyses.append(terms)
     if not analyses:

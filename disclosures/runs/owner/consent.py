@@ -122,7 +122,8 @@ def run_kind(
 def _essentials(plan: RunPlan) -> object:
     """Give what a study's plan tells a steward of a run."""
     noise = plan.private and str(plan.private.guarantee)
-    return [noise, bool(plan.regression), plan.secure, plan.scope.model_dump(mode="json")]
+    formula = plan.regression and plan.regression.formula.model_dump(mode="json")
+    return [noise, formula, plan.secure, plan.scope.model_dump(mode="json")]
 
 
 def terms_of(plan: RunPlan) -> str:

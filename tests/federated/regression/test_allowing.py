@@ -5,14 +5,17 @@ import pytest
 from inpp.disclosures.kind import Asked
 from inpp.disclosures.runs.owner.regression import REGRESSION
 from inpp.home.charges import budget_of
+from inpp.models.bundle.formula import Formula
 from inpp.parties.input.gate import admission, inbox
 from inpp.parties.input.steward.overview import survey
 from inpp.privacy.ledger.entries import ConsentEntry, RegressionEntry
 from inpp.privacy.policy import Policy, Refusal
+from inpp.storage.errors import InputError
 from inpp.tables import Encoding
 from tests.federated.planned import PlannedFederation
 from tests.federated.regression.test_limits import LEFT_OUT, answer, regression_plan
 from tests.federated.test_consent import plan_for
+from tests.study.test_plans import plan, put_to, run
 from tests.support.gate import accept
 from tests.support.processes import invoke
 from tests.support.study import LocalStudy
@@ -71,3 +74,16 @@ def test_afterwards_the_owner_and_the_study_say_that_it_was_outside_the_guarante
     save(clinic(80, 0)[1:], homes[0].table_path)
     invoke("input", "erase", "--home", homes[0].folder, answer="y\n")
     assert len(answer(study, homes[0], "1", "abc")) == 75
+
+
+def test_a_plan_names_its_knots_and_a_yes_covers_no_others(study):
+    home = study.new_owner("a", clinic(80))
+    odds = {"name": "odds", "mode": "regression", "spline": {"age": [30, 50, 70]}}
+    with pytest.raises(InputError, match=r"'odds'.*--interaction 'age:height'"):
+        run(study, plan(odds | {"interaction": ["age:height"]}))
+    put_to(study, home, plan(odds))
+    shown = steward(home, "approve", "--allow-regression", "--yes")
+    assert any("knots at 30, 50, 70" in part["what"] for part in shown["new"])
+    for number, knots, waits in (("0", (30, 50, 80), True), ("1", (30, 50, 70), False)):
+        asked = Asked(regression_plan(study, number, formula=Formula(knots={"age": knots})))
+        assert admission.admit(home, REGRESSION, asked).waits == waits

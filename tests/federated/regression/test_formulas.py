@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import statsmodels.formula.api as smf
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from inpp.models.bundle.archive import Bundle
@@ -166,3 +167,17 @@ def test_knots_come_from_the_schema_and_one_error_lists_every_problem():
         assert said in str(caught.value)
     with pytest.raises(InputError, match="no use for --spline"):
         _ = Job(mode="federated", spline="age").training
+
+
+def test_a_term_is_tested_over_all_classes_together(tmp_path):
+    frame = patients(900, classes=3)
+    run = regress(tmp_path, frame, schema_of(frame, AGE, positive="2"), spline={"age": KNOTS})
+    formula = "y ~ age + age1 + age2 + dose + ward + C(site)"
+    peer = smf.mnlogit(formula, with_pieces(frame)).fit(disp=False, tol=1e-12)
+    is_bent = np.tile(peer.params.index.isin(["age1", "age2"]), 2)
+    bends = peer.params.to_numpy().ravel("F")[is_bent]
+    covariance = np.asarray(peer.cov_params())[np.ix_(is_bent, is_bent)]
+    (ours,) = (each for each in run.report.regression.tests if each.part == "non-linear")
+    expected = bends @ np.linalg.solve(covariance, bends), 4
+    assert (ours.chi_square, ours.df) == pytest.approx(expected, rel=1e-4)
+    assert len(run.report.regression.curves) == 2
