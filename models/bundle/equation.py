@@ -34,8 +34,11 @@ def equation_of(model: Ensemble) -> list[Part]:
     """Give the parts of a linear model. A single part has weights of 1."""
     blocks = np.split(model.fusion, len(model.members))
     is_linear = all(isinstance(member.predictor, Linear | Splines) for member in model.members)
-    if not is_linear or any((block != np.diag(np.diag(block))).any() for block in blocks):
+    is_mixture = all(np.array_equal(block, np.diag(np.diag(block))) for block in blocks)
+    if not (is_linear and is_mixture) or model.recalibration:
         kinds = " and ".join(dict.fromkeys(member.predictor.kind for member in model.members))
+        if is_linear:
+            kinds = "linear parts, joined by a further step"
         raise InputError(
             f"This model ({kinds}) has no equation to write as CSV. Export it "
             "as a calculator (.html) or as .onnx. For an equation, ask the operator to train with "

@@ -16,9 +16,10 @@ def test_no_page_is_rendered_in_another_way():
     assert users == [ROOT / "rendering/html.py"]
 
 
-def test_there_is_one_template():
+def test_there_is_one_template_which_the_calculator_extends():
     templates = [path for folder in FOLDERS for path in (ROOT / folder).rglob("*.html")]
-    assert templates == [ROOT / "rendering/document.html"]
+    own = [path for path in templates if '{% extends "document.html" %}' not in path.read_text()]
+    assert own == [ROOT / "rendering/document.html"]
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,7 @@ def test_fetch_writes_neither_file_if_the_cards_place_is_taken(study, monkeypatc
         "predict svm.inpp link.csv --out north.csv",
         "predict svm.inpp north.csv --out new/../north.csv",
         "card svm.inpp --out svm.inpp",
-        "results export network.inpp --out network.inpp",
+        "results export network.onnx --out network.onnx",
         "schema merge schema.toml --out schema.toml",
         "input share-key --home south --out south.csv",
         "preview north.csv --schema report.json --preset balanced --out .",
@@ -140,6 +140,7 @@ def test_fetch_writes_neither_file_if_the_cards_place_is_taken(study, monkeypatc
 def test_not_even_overwrite_replaces_an_input(stored, command):
     Path("link.csv").symlink_to("north.csv")
     shutil.copy("schema.toml", "report.json")
+    shutil.copy("network.inpp", "network.onnx")
     with pytest.raises(InputError, match="one of the inputs"):
         invoke(*command.split(), "--overwrite")
 

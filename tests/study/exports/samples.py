@@ -8,9 +8,10 @@ import pandas as pd
 
 from inpp import study
 from inpp.federated.private.model import PrivateModel
-from inpp.models import MvIIIEClassifier
+from inpp.models import MvIIIEClassifier, recalibration
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import FitReport, Training
+from inpp.models.ensemble import Recalibration
 from inpp.tables import NumericColumn
 from tests.federated.regression.fitting import patients, regress
 from tests.support.models import KEY, bundle_of, clinic_bundle
@@ -67,6 +68,15 @@ def two_views(folder):
     fusion = np.vstack([np.diag([0.3, 0.4, 0.2]), np.diag([0.7, 0.5, 0.9])])
     members = [member for model in models for member in model.members]
     return bundle_of(replace(models[0], members=members, fusion=fusion), NO_FIT)
+
+
+def recalibrated(make):
+    def recalibrate(folder):
+        bundle = make(folder)
+        line = Recalibration(np.linspace(0, 1.5, len(bundle.schema.classes)), 0.6)
+        return replace(bundle, model=recalibration.recalibrated(bundle.model, line))
+
+    return recalibrate
 
 
 def changed(bundle, schema=None, **card):

@@ -24,7 +24,7 @@ MODELS = {
     "auto": trained("auto"),
     "boosting": trained("boosting"),
     "forest": trained("forest"),
-    "two views of ranges": samples.two_views,
+    "two views of ranges, recalibrated": samples.recalibrated(samples.two_views),
     "private linear": samples.private_run("linear"),
     "private network": samples.private_run("network"),
     "regression of three classes": samples.regression(classes=3, spline=["age"]),

@@ -18,7 +18,7 @@ MODELS = {
     "linear": trained("linear"),
     "two views of ranges": samples.two_views,
     "private linear": samples.private_run("linear"),
-    "regression": samples.regression(),
+    "recalibrated splines": samples.recalibrated(samples.regression(**samples.TERMS)),
     "splines": samples.regression(**samples.TERMS),
     "regression of three classes": samples.regression(
         classes=3, spline=["age"], interaction=["dose:ward"]
@@ -136,6 +136,12 @@ def test_what_cannot_be_written_is_refused(learner, options, code, tmp_path, mon
         Analyst(tmp_path).export("m.inpp", **options)
     assert refusal.value.code == code
     assert [path.name for path in tmp_path.iterdir()] == ["m.inpp"]
+
+
+def test_a_mixture_that_was_recalibrated_has_no_equation(tmp_path):
+    with pytest.raises(InputError) as refusal:
+        export(samples.recalibrated(samples.two_views)(tmp_path), tmp_path / "e.csv")
+    assert refusal.value.code == "no-equation"
 
 
 @pytest.mark.parametrize("name", ["e.CSV", "c.html"])
