@@ -44,7 +44,7 @@ def card_document(facts: StudyFacts) -> Document:
     """Write what a model is, how well it does, and how it was made."""
     card, account = facts.card, account_of(facts)
     return Document(
-        f"Model card: {card.model}",
+        f"Model card: {card.title}",
         [
             Quiet(f"Study {card.study}. Trained {card.created} on {card.fit.device}."),
             " ".join(_introduction(facts, account)),
@@ -75,6 +75,7 @@ def _introduction(facts: StudyFacts, account: Account) -> Iterator[str]:
         f"It predicts {named(schema.label)}, one of {len(schema.classes)} classes, from "
         f"{plural(len(schema.columns), 'column')}."
     )
+    yield from findings.whom_it_is_for(facts)
     if left_out := facts.card.training.leave_out:
         yield f"It leaves out {listed(map(named, left_out), 50)}."
     if event is not None:

@@ -167,3 +167,8 @@ class Card(Value):
     tallies: TallyReport | None = None
     privacy: dict[str, Spending] = Field(default_factory=dict)
     software: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        """The model's id, with the name of its analysis if it has one."""
+        return f"{self.model} ({self.training.name})" if self.training.name else self.model

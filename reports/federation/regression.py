@@ -248,7 +248,7 @@ def _label_ratios(axes: "Axes") -> None:
 
 
 def _p(value: float) -> str:
-    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def _ratio(value: float | None, of: Coefficient) -> str:

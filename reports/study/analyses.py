@@ -76,15 +76,18 @@ def analyses_grid(analyses: Sequence[Analysed]) -> Group:
     return Group([grid, *notes])
 
 
-def plan_sections(plan: PlanTerms, analyses: Sequence[Analysed], main: str) -> Iterator[Block]:
-    """Give the plan, and each regression's odds ratios. The report is of the model `main`."""
+def plan_sections(plan: PlanTerms, analyses: Sequence[Analysed]) -> Iterator[Block]:
     yield OnPage([Section("The plan", [heading_grid(plan)])])
-    fits = [
+    yield Section("The analyses", [analyses_grid(analyses)])
+
+
+def further_regressions(analyses: Sequence[Analysed], main: str) -> list[Block]:
+    """Give the odds ratios of each regression but `main`, the model that the report is of."""
+    return [
         Section(each.terms.name, [*describe_regression(each.regression, each.bundle.schema)])
         for each in analyses
         if each.regression and each.bundle and each.bundle.card.model != main
     ]
-    yield Section("The analyses", [analyses_grid(analyses), OnPage(fits)])
 
 
 def _people(found: Analysed) -> str:

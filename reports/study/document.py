@@ -9,7 +9,7 @@ from inpp.rendering.blocks import Alert, Block, Document, Items, OnPage, Panel, 
 from inpp.rendering.figures import Cell, Grid
 from inpp.rendering.html import page_of
 from inpp.reports.study import findings, flow, lacking, privacy, provenance
-from inpp.reports.study.analyses import plan_sections
+from inpp.reports.study.analyses import further_regressions, plan_sections
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.methods import write_methods
 from inpp.reports.study.phrases import checklist
@@ -63,9 +63,8 @@ class StudyReport:
     def document(self) -> Document:
         """The report, of which a terminal shows the warnings and the summary."""
         facts, account, card = self.facts, self.account, self.facts.card
-        named = f"{card.model} ({card.training.name})" if card.training.name else card.model
         subtitle = Quiet(
-            f"For the model {named}, trained on {card.created[:10]}. This page follows the "
+            f"For the model {card.title}, trained on {card.created[:10]}. This page follows the "
             "order of the TRIPOD+AI checklist, whose item numbers stand beside the headings that "
             "speak to them. It ends with what they still lack. Making it asked nothing of any site."
         )
@@ -81,7 +80,7 @@ class StudyReport:
                 OnPage([subtitle]),
                 *findings.warnings(facts),
                 Section("Summary", [*summary, Alert(missing)], checklist("2")),
-                *(plan_sections(facts.plan, facts.analyses, card.model) if facts.plan else ()),
+                *(plan_sections(facts.plan, facts.analyses) if facts.plan else ()),
                 OnPage([*self._sections()]),
             ],
         )
@@ -99,6 +98,7 @@ class StudyReport:
         yield Section("Privacy, for an ethics board", [*privacy.privacy_blocks(facts, account)])
         yield Section("Versions and digests", [*provenance.versions_and_digests(facts)])
         yield Section("Results", [*result_sections(facts, account)])
+        yield Section("Further analyses", further_regressions(facts.analyses, facts.card.model))
         limitations = Items([*findings.limitations(facts, account)])
         yield Section("Limitations that the run shows", [limitations], checklist("26"))
         grid = Grid(["Items", "Topic", "What only you know"])

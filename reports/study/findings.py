@@ -25,6 +25,7 @@ from inpp.reports.study.ways import Account, noise
 from inpp.storage.errors import plural
 from inpp.storage.notes import Note
 from inpp.tables.estimates import Estimate
+from inpp.tables.scope import Scope
 
 
 def summarise(facts: StudyFacts, account: Account) -> Iterator[str]:
@@ -34,8 +35,14 @@ def summarise(facts: StudyFacts, account: Account) -> Iterator[str]:
         f"{named(schema.label)} from {plural(len(schema.columns), 'candidate predictor')}, with "
         f"{f'{account.size} at' if account.size else 'the data of'} {sites(facts.sites)}."
     )
+    yield from whom_it_is_for(facts)
     yield f"The model is {account.model}, and learned from {account.source}."
     yield from _outcome(facts)
+
+
+def whom_it_is_for(facts: StudyFacts) -> Iterator[str]:
+    if where := facts.card.training.scope.where:
+        yield f"It is only for people {Scope(where=where)}."
 
 
 def performance(facts: StudyFacts) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from inpp.disclosures.guarantee import describe_spending
+from inpp.disclosures.plans.wording import SOURCES
 from inpp.rendering.blocks import Block, Items, Quiet, Section
 from inpp.rendering.figures import Grid
 from inpp.reports.study.facts import StudyFacts
@@ -60,13 +61,17 @@ def sent_grid(facts: StudyFacts, account: Account) -> Grid:
     sent = Counter(account.sent) + answers_given(facts)
     sent["The same as for training, unmasked, in runs without a site"] += len(facts.seen_in_refits)
     sent[_SCORES] += sum(bool(score.rows) for score in facts.record.scores)
+    for each in facts.analyses:
+        if each.bundle and each.terms.source != "release" and each.bundle.card != facts.card:
+            what = f"For {named(each.terms.name)}: {SOURCES[each.terms.source]}"
+            sent[what] = len(each.bundle.card.training.sites)
     return Grid(["What", "Sites"], [(what, sites) for what, sites in sent.items() if sites])
 
 
 def describe_other_work(facts: StudyFacts) -> str:
     """Say that the table of what was sent is not all, if the study has done more."""
-    mine = facts.card.model
-    others = [j for j in facts.status.jobs if mine not in (j.validation.model, *j.models)]
+    mine = {facts.card.model, *(each.bundle.card.model for each in facts.analyses if each.bundle)}
+    others = [j for j in facts.status.jobs if mine.isdisjoint([j.validation.model, *j.models])]
     if not others:
         return ""
     return (

@@ -136,7 +136,7 @@ def _ask_sites(
         if not (each.validation and each.name in state.models):
             continue
         subgroups = {subgroup.name: subgroup.scope.where for subgroup in each.subgroups}
-        asked = (usual if number else written) | {"subgroups": subgroups}
+        asked: dict[str, Any] = (usual if number else written) | {"subgroups": subgroups}
         asked |= {"compare": each.compare} if each.compare else {}
         try:
             result = validation.validate(

@@ -82,7 +82,8 @@ class Runner:
         client, state = self._client, self.state
         if read_encoding(client.status().encoding) != state.request:
             client.request(state.request)
-        found = self._inquire("plan", Guarantee.of(ANSWER_EPSILON), state.plan.model_dump_json())
+        terms = state.plan.model_dump_json()
+        found = self._inquire("plan", Guarantee.of(ANSWER_EPSILON), terms, self._progress)
         self._sites = [site.owner for site in found.sites if site.answer.agrees]
         silent, waiting = why_silent(found), waiting_for(found)
         for name in silent.keys() - {*self._sites}:
@@ -142,15 +143,16 @@ class Runner:
         if model := self._current(training):
             return model
         if analysis.source == "tallies":
-            training = self._training(analysis, self._counted(analysis, sites))
+            training = self._training(analysis, self._counted(analysis, sites, progress))
             if model := self._current(training):
                 return model
         return self._client.follow(self._client.submit(training), progress).models[-1]
 
-    def _counted(self, analysis: AnalysisTerms, sites: list[str]) -> list[str]:
+    def _counted(self, analysis: AnalysisTerms, sites: list[str], progress: Progress) -> list[str]:
         """Ask for an analysis's own tallies, and name the sites that have sent them."""
         assert analysis.cost
-        found = self._inquire("analysis", analysis.cost, analysis.scope.model_dump_json(), sites)
+        scope = analysis.scope.model_dump_json()
+        found = self._inquire("analysis", analysis.cost, scope, progress, sites)
         counted = [s.owner for s in found.sites if s.owner in sites and s.HasField("scored")]
         reasons = {name: why for name, why in why_silent(found).items() if name in sites}
         waiting = [name for name in waiting_for(found) if name in {*sites} - {*counted}]
@@ -193,9 +195,9 @@ class Runner:
         return all(held[each.owner].release.digest == each.digest for each in card.contributions)
 
     def _inquire(
-        self, kind: str, cost: Guarantee, terms: str, sites: Sequence[str] = ()
+        self, kind: str, cost: Guarantee, terms: str, progress: Progress, sites: Sequence[str] = ()
     ) -> Inquiry:
         evidence = self._client.evidence
         name = evidence.ask(kind, cost, terms=terms, sites=sites)
-        evidence.await_answers(kind, "", self._seconds, part_of(self._progress, "", 0, 0), name)
+        evidence.await_answers(kind, "", self._seconds, part_of(progress, "", 0, 0), name)
         return evidence.inquiry(kind, "", name)
