@@ -34,7 +34,7 @@ class Predict(groups.Predicting):
 
 
 class Export(groups.Writing):
-    """Write a model for use without inpp: as ONNX, as its equation, or as a calculator.
+    """Write a model as ONNX, an equation or a calculator.
 
     MODEL is an id, a name or a file, by default the study's model.
     """
