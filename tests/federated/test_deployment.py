@@ -30,7 +30,7 @@ from inpp.reports.card import write_card
 from inpp.storage.errors import InppError
 from tests.federated.local import accuracy
 from tests.support.pages import Page
-from tests.support.processes import Daemons, eventually
+from tests.support.processes import Daemons, eventually, invoke
 from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import clinic, clinic_schema
 
@@ -54,6 +54,7 @@ class Deployment:
         eventually(lambda: self.daemons.log("compute").count("Serving") == self._starts)
 
     def add(self, name, frame, **policy):
+        policy = {"approval": "auto"} | policy
         home = self.study.owner(name, frame, federated=True, presets=[], **policy)
         self.daemons.start(name, "input", "serve", "--home", home.folder)
 
@@ -132,7 +133,12 @@ def deployment(tmp_path_factory):
         running.add("east", clinic(200, 1), federated_rows="exact", plain_updates=True)
         running.add("north", clinic(200, 2), federated_rows="intervals", plain_updates=True)
         running.add("south", clinic(200, 3), federated_rows="exact", labels="hidden")
-        running.add("west", clinic(80, 4, classes=("flu", "well")), federated_rows="exact")
+        running.add(
+            "west",
+            clinic(80, 4, classes=("flu", "well")),
+            federated_rows="exact",
+            approval="manual",
+        )
         running.study.join("absent")
         for name in OWNERS:
             running.study.await_state(name, "federated-only")
@@ -141,8 +147,11 @@ def deployment(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def eventful(deployment):
-    """One secure run, which loses an owner, then for a while a node, and then its server."""
+    """One secure run, which awaits a steward, and loses an owner, a node and then its server."""
     job, seen = deployment.submit(rounds=ROUNDS), SimpleNamespace()
+    eventually(lambda: "the steward of 'west'" in deployment.operator.status().jobs[0].stage)
+    assert not deployment.rounds(job)
+    invoke("input", "approve", "--yes", "--home", deployment.owner("west").folder)
     eventually(lambda: deployment.rounds(job))
     (west,), (south,) = deployment.children("west"), deployment.children("south")
     west.suspend()  # which holds the run in the middle of a round
@@ -199,7 +208,7 @@ def test_a_killed_server_resumes_from_its_checkpoint(eventful):
 
 def test_each_owner_s_ledger_has_the_run_once(eventful, deployment):
     for name in OWNERS:
-        runs = deployment.owner(name).ledger.entries(RunEntry)
+        runs = [e for e in deployment.owner(name).ledger.entries(RunEntry) if not e.awaits_approval]
         (entry,) = (each for each in runs if each.job == eventful.job.id)
         assert "masked, in secure sums" in entry.summary
 

@@ -10,12 +10,14 @@ import pytest
 from inpp.disclosures.kind import Asked
 from inpp.disclosures.runs.owner import private
 from inpp.federated.plan import PrivateTerms, RegressionTerms, RunPlan
+from inpp.federated.private.noise import draws_file
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.parties.input.daemon.node import begin
 from inpp.privacy.ledger.entries import ChargeEntry, PeopleEntry, RunEntry
 from inpp.privacy.policy import Refusal
 from inpp.storage.errors import InputError
+from inpp.storage.files import write_atomically
 from inpp.study.options.groups import Job
 from tests.federated.planned import PlannedFederation
 from tests.federated.test_consent import plan_for
@@ -41,6 +43,7 @@ def private_plan(study, epsilon=2, run="0"):
 
 def pay(home, plan):
     accept(home, plan)
+    write_atomically(draws_file(home.run_folder, plan), b"")  # as a node does before it pays
     return begin(home, private.PAYMENT, Asked(plan)).paid_rows()
 
 

@@ -42,7 +42,7 @@ def test_a_study_refits_after_an_erasure_and_names_only_an_owner_that_declines(t
     with LocalStudy(tmp_path, schema_of(frame, {"range": (0, 130)})) as study:
         for name, (_, rows) in zip("abcd", frame.groupby("site"), strict=True):
             reading = ReadOptions(person_column="patient")
-            home = study.owner(name, rows, reading, presets=[], **WILLING)
+            home = study.owner(name, rows, reading, presets=[], approval="auto", **WILLING)
             answer(study, home, "0")  # an earlier regression, without the cost of running it
             daemons.start(name, "input", "serve", "--home", home.folder)
         Cohorts(study.home).record("0" * 32, "abcd")
