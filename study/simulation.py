@@ -14,6 +14,7 @@ from inpp.study.data import coded_in, files_among, source_of, tables_in
 from inpp.study.options.local import Simulate
 from inpp.study.results import Notes
 from inpp.study.trial.inputs import prepare
+from inpp.study.trial.plans import following_plan
 from inpp.study.trial.run import Simulation
 from inpp.study.trial.summary import TrialResult
 from inpp.tables.reading import InferOptions
@@ -28,9 +29,12 @@ def simulate(options: Simulate) -> TrialResult:
     Given several tables, each is an owner, named by its key or its file. Without `out`, it runs in
     a private folder that is then removed. The owners' rows stay on disk only with `keep_tables`.
     """
+    if options.plan is not None:
+        options = following_plan(options)
     reading, label, notes = options.reading(), options.label, Notes(options.on_note)
 
-    tables, wanted = tables_in(options.data), [label, options.owner_column, *options.keep]
+    tables = tables_in(options.data)
+    wanted = [label, options.owner_column, *options.keep, *options.outcome]
     sources = [source_of(table, reading, wanted, name) for name, table in tables.items()]
     unseen = None if options.test is None else source_of(options.test, reading, wanted, "test")
     frames = [table for table in tables.values() if isinstance(table, pd.DataFrame)]
@@ -43,7 +47,9 @@ def simulate(options: Simulate) -> TrialResult:
         trial = Simulation(folder, options, files_among(*sources, unseen, options.schema_file))
         inputs = prepare(
             sources,
-            InferOptions(*drafting, fine=not options.guarantee, seed=options.seed),
+            InferOptions(
+                *drafting, fine=not options.guarantee, seed=options.seed, outcomes=options.outcome
+            ),
             names=list(map(as_name, options.data)) if isinstance(options.data, Mapping) else None,
             test=unseen,
             owners=options.owners,

@@ -17,6 +17,10 @@ TextColumns = dict[str, list[str]]
 
 # In a table of predictions. The prefix goes before a kept column whose name is one of the table's.
 ROW_COLUMN, NOTES_COLUMN, KEPT_PREFIX = "row", "notes", "input_"
+EQUATION_HEADER = (
+    *("term", "coefficient", "class", "part", "kind", "column", "category"),
+    *("low", "high", "knot", "knots", "if_missing", "first", "second", "meaning"),
+)
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -91,7 +95,7 @@ def _group_columns(groups: Groups, schema: Schema) -> TextColumns:
 def _record_columns(
     groups: Groups, box_of: np.ndarray, sets: RecordSets, schema: Schema
 ) -> TextColumns:
-    """`box_of` is each set's row of `groups`, or -1. A box of one class repeats for each record.
+    """Write a line for each record. `box_of` is each set's row of `groups`, or -1.
 
     The boxes of `bins` overlap, and one that is no record's smallest still gets a line.
     """

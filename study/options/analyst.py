@@ -15,7 +15,7 @@ class Models(Options):
 class Download(groups.Writing):
     """Download and verify a model, and write its card.
 
-    MODEL is an id. By default it is the newest model.
+    MODEL is an id or an analysis's name. By default it is the study's model.
     """
 
     model: str = Field(default="", kw_only=False)
@@ -28,29 +28,29 @@ class Predict(groups.Predicting):
 
     data: groups.Table = Field(kw_only=False)
     model: str = ""
-    """A model's id. [default: the newest]"""
+    """A model's id or name. [default: the study's]"""
     remote: bool = False
     """Ask the computation party, sending only `window` ranges."""
 
 
 class Export(groups.Writing):
-    """Write a model as ONNX.
+    """Write a model for use without inpp: as ONNX, as its equation, or as a calculator.
 
-    MODEL is an id or a file, by default the newest model. The result is run in onnxruntime, and
-    checked against `inpp predict`.
+    MODEL is an id, a name or a file, by default the study's model.
     """
 
     model: groups.Model = Field(default="", kw_only=False)
     out: AnyPath = "model.onnx"
-    """Where to write it."""
+    """It ends in .onnx, in .csv for a linear model's equation, or in .html for a calculator."""
     double: bool = False
-    """Take float64 input, for values that float32 rounds."""
+    """For ONNX: take float64 input, for values that float32 rounds."""
 
 
 class Synthesise(groups.Writing):
-    """Write made-up patients, drawn from the noisy counts that a model learned from.
+    """Write made-up patients.
 
-    MODEL is an id or a file, by default the newest model. It costs no budget.
+    They are drawn from the noisy counts that MODEL learned from, which costs no budget. MODEL is
+    an id, a name or a file, by default the study's model.
     """
 
     model: groups.Model = Field(default="", kw_only=False)

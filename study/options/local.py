@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from inpp.models.bundle.choices import Device
 from inpp.study.options import groups
@@ -20,6 +20,7 @@ class Simulate(
     groups.Progressing,
     groups.Noting,
     groups.People,
+    groups.Comparing,
     groups.Job,
     groups.Labels,
     groups.Sending,
@@ -33,6 +34,8 @@ class Simulate(
     data: Annotated[groups.Tables, Flag("TRAIN...")] = Field(kw_only=False)
     out: Folder | None = None
     """For the model, its card and the homes."""
+    plan: groups.Plan | None = None
+    """Try this plan, with its Table 1, validation and report."""
     test: groups.Table | None = None
     """Rows to test on. [default: each owner holds 10% out]"""
     owners: Annotated[int, Field(ge=1)] | None = None
@@ -60,6 +63,11 @@ class Simulate(
     overwrite: bool = False
     """Replace an earlier simulation in DIR."""
     seed: groups.Seed = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _compare_at_each_site(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return given if given.get("compare") is None else given | {"validate": True}
 
     @property
     def questions(self) -> int:
@@ -137,7 +145,7 @@ class Predict(groups.Signed, groups.Predicting):
     data: groups.Table = Field(kw_only=False)
 
 
-class Evaluate(groups.Signed, groups.Writing, groups.ByPerson, groups.Cut):
+class Evaluate(groups.Signed, groups.Writing, groups.ByPerson, groups.Comparing, groups.Cut):
     """Measure a model on a table with labels. Sends nothing.
 
     Every figure has a 95% interval. Use rows that the model did not learn from.

@@ -1,22 +1,23 @@
 """The operator's side of describing and validating."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from inpp.disclosures.summaries.server.description import Description
+from inpp.disclosures.validation.server.extras import with_extras
 from inpp.disclosures.validation.server.validation import Validation
 from inpp.models.progress import Progress
-from inpp.parties.computation.evidence.requests import summary_terms
+from inpp.parties.computation.evidence.requests import inquiry_terms
 from inpp.protocol.channel import CALL_SECONDS, connect
 from inpp.protocol.client import get_study
 from inpp.protocol.identity import Membership
 from inpp.protocol.messages import read_value
-from inpp.protocol.v1 import jobs_pb2
+from inpp.protocol.v1 import jobs_pb2, questions_pb2
 from inpp.protocol.v1.evidence_pb2 import AskRequest, Inquiry, InquiryReference, Site
 from inpp.protocol.v1.evidence_pb2_grpc import EvidenceServiceStub
-from inpp.tables.answers import Answer, Question, Summary
+from inpp.tables.answers import Answer, Question, Subgroup, Summary
 from inpp.tables.guarantee import Guarantee
 
 _T = TypeVar("_T")
@@ -38,16 +39,43 @@ class EvidenceClient:
     def __init__(self, membership: Membership) -> None:
         self._membership = membership
 
-    def ask(self, kind: str, cost: Guarantee, by_outcome: bool = False) -> str:
-        """Put a question to every owner. Gives the terms by which its answers are found."""
+    def ask(
+        self,
+        kind: str,
+        cost: Guarantee,
+        by_outcome: bool = False,
+        *,
+        terms: str = "",
+        sites: Sequence[str] = (),
+    ) -> str:
+        """Put a question to some `sites`, or to all. Gives the name of its inquiry."""
         request = AskRequest(
-            kind=kind, record_epsilon=cost.epsilon, delta=cost.delta, by_outcome=by_outcome
+            kind=kind,
+            record_epsilon=cost.epsilon,
+            delta=cost.delta,
+            by_outcome=by_outcome,
+            terms=terms,
+            sites=sites,
         )
         self._call(lambda stub: stub.Ask(request, timeout=CALL_SECONDS))
-        return summary_terms(cost, by_outcome)
+        return inquiry_terms(cost, by_outcome, terms)
 
-    def submit(self, model: str, groups: int, positive: str, cost: Guarantee) -> jobs_pb2.Job:
-        request = jobs_pb2.Validation(model=model, groups=groups, positive=positive)
+    def submit(
+        self,
+        model: str,
+        groups: int,
+        positive: str,
+        cost: Guarantee,
+        compare: str = "",
+        subgroups: Iterable[Subgroup] = (),
+    ) -> jobs_pb2.Job:
+        request = jobs_pb2.Validation(
+            model=model,
+            groups=groups,
+            positive=positive,
+            compare=compare,
+            subgroups=[questions_pb2.Subgroup(**each.model_dump()) for each in subgroups],
+        )
         request.record_epsilon, request.delta = cost.epsilon, cost.delta
         return self._call(lambda stub: stub.Validate(request, timeout=CALL_SECONDS))
 
@@ -72,10 +100,10 @@ class EvidenceClient:
             schema = get_study(channel).schema
         given = [site for site in found.sites if site.HasField("summary")]
         summaries = {site.owner: read_value(Summary, site.summary, "A summary") for site in given}
-        return Description.of(summaries, schema, _silent(found), found.asked, _waiting_for(found))
+        return Description.of(summaries, schema, why_silent(found), found.asked, waiting_for(found))
 
     def validation(self, model: str = "", terms: str = "") -> Validation | None:
-        """Do the same for the validation of a model, which is by default the newest."""
+        """Do the same for the validation of a model, which is by default the study's."""
         if not (found := self.inquiry("validate", model, terms)).asked:
             return None
         answers = {
@@ -87,7 +115,8 @@ class EvidenceClient:
             if site.HasField("scored")
         }
         about = {name: getattr(found, name) for name in ("model", "asked", "positive", "notes")}
-        return Validation.of(answers, _silent(found), **about, waiting_for=_waiting_for(found))
+        pooled = Validation.of(answers, why_silent(found), **about, waiting_for=waiting_for(found))
+        return with_extras(pooled, answers)
 
     def records(self, model: str) -> dict[str, SiteRecord]:
         """Give what the server has noted of each owner's part in the study and in one model."""
@@ -114,7 +143,7 @@ class EvidenceClient:
             return call(EvidenceServiceStub(channel))
 
 
-def _silent(found: Inquiry) -> dict[str, str]:
+def why_silent(found: Inquiry) -> dict[str, str]:
     """Say why each site that has not answered the latest question with figures has not."""
     reasons = {}
     for site in found.sites:
@@ -125,7 +154,7 @@ def _silent(found: Inquiry) -> dict[str, str]:
     return reasons
 
 
-def _waiting_for(found: Inquiry) -> list[str]:
+def waiting_for(found: Inquiry) -> list[str]:
     """Name the sites that may still answer, but for those whose steward has said no."""
     return [site.owner for site in found.sites if site.is_open and not site.answer.declined]
 

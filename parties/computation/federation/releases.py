@@ -18,7 +18,9 @@ from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.releases import open_stored
 from inpp.parties.loading import long_imports
 from inpp.storage.errors import InputError
-from inpp.tables import LabelSets, Records, Release
+from inpp.tables import LabelSets, Records, Release, Schema
+
+_DRAWN = 10_000  # boxes, in which a network learns from a model of tallies
 
 
 class Start:
@@ -28,36 +30,49 @@ class Start:
     whose releases it has learned.
     """
 
-    def __init__(self, home: ComputeHome, model: str | None, seed: int | None) -> None:
+    def __init__(
+        self, home: ComputeHome, schema: Schema, model: str | None, seed: int | None
+    ) -> None:
         self._home, self._seed = home, seed
         self.teacher: Ensemble | None = None
         self.contributors: list[str] = []
+        self._population: bytes | None = None
         rng = np.random.default_rng(seed)
         if not model:
-            self.network = new_model(home.schema, rng)
+            self.network = new_model(schema, rng)
             return
         path = catalogue.bundle_path(home, catalogue.find_model(home, model).id)
         bundle = Bundle.load(path, home.signer)
-        if bundle.card.training.leave_out:
+        training = bundle.card.training
+        if training.leave_out or training.scope or schema.names != home.schema.names:
             raise InputError(
-                f"{model} leaves columns out, and a run takes them all. Start from another model.",
+                "--start-from takes a model of the study's own outcome, people and columns, and "
+                f"goes on with all of those. Start from another model than {model}, or do without "
+                "--leave-out.",
                 code="start-lacks-columns",
             )
         self.contributors = [each.owner for each in bundle.card.contributions]
         if network := leading_network(bundle.model):
             self.network = network
         else:
-            self.teacher = bundle.model
+            self.teacher, self._population = bundle.model, bundle.population
             self.network = untrained_model(bundle.model.space, bundle.model.measured, rng)
 
     def distilled(self) -> Ensemble:
         """Train the network to answer as the teacher does."""
         with long_imports():
             from inpp.federated.mcul.distillation import distil
+            from inpp.models.tallies.population import Population
 
         assert self.teacher
-        released = ReleasedRows(self._home, self.contributors, "log").besides(())
-        return distil(self.teacher, self.network, released, np.random.default_rng(self._seed))
+        rng = np.random.default_rng(self._seed)
+        rows = ReleasedRows(self._home, self.contributors, "log").besides(())
+        if self._population:
+            population = Population.from_bytes(self._population, self._home.schema)
+            lines, codes = population.draw(_DRAWN, rng)
+            labels = LabelSets.exact(codes, len(population.prior))
+            rows = Records(population.layout.fine.boxes_of(lines), labels)
+        return distil(self.teacher, self.network, rows, rng)
 
 
 class ReleasedRows:

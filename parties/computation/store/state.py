@@ -1,6 +1,8 @@
 """The computation party's database."""
 
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from inpp.parties.computation.store.audit import AuditedDatabase
@@ -154,6 +156,10 @@ CREATE TRIGGER discard_model AFTER UPDATE OF deleted ON models WHEN new.deleted
 """
 
 _FORMAT_3 = """
+-- The plan that the owners were last sent, and the model or analysis that the operator has chosen.
+ALTER TABLE study ADD plan TEXT NOT NULL DEFAULT '';
+ALTER TABLE study ADD chosen TEXT NOT NULL DEFAULT '';
+
 -- Whether the owner's policy keeps its boxes out of SVMs.
 ALTER TABLE parties ADD refuses_svm INTEGER NOT NULL DEFAULT 0;
 
@@ -207,6 +213,11 @@ INSERT INTO answers_given SELECT DISTINCT who, substr(detail, 1, 8), substr(deta
     FROM audit WHERE action = 'answered' AND substr(detail, 1, 8) IN ('describe', 'validate')
     AND (who, substr(detail, 1, 8), substr(detail, 10))
         NOT IN (SELECT owner, kind, model FROM answers_given);
+
+-- A regression's pooled Hessian, until one of its clients withdraws or erases someone.
+CREATE TABLE hessians (job INTEGER PRIMARY KEY, content BLOB NOT NULL) STRICT;
+CREATE TRIGGER discard_hessian AFTER UPDATE ON contributions WHEN new.withdrawn OR new.erased
+    BEGIN DELETE FROM hessians WHERE job = new.job; END;
 """
 MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 _JSON_COLUMNS = (
@@ -233,30 +244,32 @@ def create_state(folder: Path) -> Database:
 
 def check_state(folder: Path, database: Database) -> None:
     """Read all of it. Opening it finds damage only in the pages that it happens to need."""
-    try:
+    with _naming_damage(folder):
         is_sound = database.query("PRAGMA integrity_check")[0][0] == "ok" and not any(
             database.query(f"SELECT 1 FROM {table} WHERE NOT json_valid({column})")
             for table, column in _JSON_COLUMNS
         )
-    except sqlite3.DatabaseError as error:
-        if not is_damaged_database(error):
-            raise
-        is_sound = False
     if not is_sound:
         raise LostState(folder, f"{STATE_FILE} is damaged")
 
 
 def open_state(folder: Path) -> Database:
-    try:
+    with _naming_damage(folder):
         database = AuditedDatabase(folder / STATE_FILE, MIGRATIONS, keep_open=True)
         has_study = database.query("SELECT 1 FROM study")
+    if not has_study:
+        database.close()
+        raise LostState(folder, f"{STATE_FILE} holds no study")
+    return database
+
+
+@contextmanager
+def _naming_damage(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except NoDatabase as error:
         raise LostState(folder, str(error)) from None
     except sqlite3.DatabaseError as error:
         if not is_damaged_database(error):
             raise
         raise LostState(folder, f"{STATE_FILE} is damaged") from None
-    if not has_study:
-        database.close()
-        raise LostState(folder, f"{STATE_FILE} holds no study")
-    return database

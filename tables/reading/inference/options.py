@@ -13,7 +13,7 @@ from inpp.tables.reading.options import ReadOptions
 
 @dataclass(frozen=True)
 class InferOptions:
-    """`keep` overrules the guess that a column is an id or a date; `category`, a number.
+    """How to draft. `keep` overrules the guess of an id or a date, and `category` of a number.
 
     A `fine` draft has the rows' quantiles, and names whatever k people hold. A `seed` is a trial's.
     Without `one_row_per_person`, a coarse draft takes rows that look repeated for one person's.
@@ -28,6 +28,7 @@ class InferOptions:
     fine: bool = False
     seed: int | None = None
     one_row_per_person: bool = False
+    outcomes: Sequence[str] = ()
 
     def threshold(self, *subject: str) -> int:
         """Give how many people must stand behind one name or end, which `subject` stands for.

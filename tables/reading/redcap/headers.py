@@ -5,6 +5,7 @@ import re
 from inpp.storage.errors import InputError, quoted
 from inpp.tables.columns import CategoryColumn
 from inpp.tables.reading.dictionary.entries import plain_text
+from inpp.tables.reading.redcap.choices import coded_columns
 from inpp.tables.reading.table import RawTable
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary, fold, fold_header
@@ -13,7 +14,7 @@ _CHOICE = re.compile(r".* \(choice=(.*)\)")
 
 
 def descriptions(schema: Schema) -> dict[str, str]:
-    """Of each column, and last of the label."""
+    """Give each column's description, and last the label's."""
     described = {column.name: column.description for column in schema.columns}
     return described | {schema.label: schema.label_description}
 
@@ -23,14 +24,15 @@ def by_description(table: RawTable, schema: Schema) -> tuple[list[str], dict[int
 
     Also, by position, the cells that would be misread as they stand, and a spelling that is not.
     """
-    if not any((described := descriptions(schema)).values()):
+    described = descriptions(schema)
+    if not any(described.values()):
         return table.names, {}
     found = _locate(table, described)
     renamed = {position: name for name, position in found.items()}
     names = [renamed.get(position, name) for position, name in enumerate(table.names)]
     meant, agreed = {}, Vocabulary(names, headers=True)
-    for column in (*(column for column, _ in schema.categorical()), schema.label_column):
-        for position in agreed.matches(column.name) if column.codes else ():
+    for column in coded_columns(schema):
+        for position in agreed.matches(column.name):
             meant[position] = _ticks(table, position, column)
             if found and _key(table.names[position]) == _key(column.description):
                 # Under a label stand labels, so `1` must not be taken for the code 1.
@@ -40,7 +42,7 @@ def by_description(table: RawTable, schema: Schema) -> tuple[list[str], dict[int
 
 
 def _ticks(table: RawTable, position: int, column: CategoryColumn) -> dict[str, str]:
-    """An export may show a checkbox as its choice if it is ticked, and else as nothing."""
+    """Translate a checkbox that an export shows as its choice if ticked, and else as nothing."""
     choice = _CHOICE.fullmatch(column.description)
     if not choice or table.row_by_row or choice[1] in column.codes:
         return {}
@@ -87,9 +89,11 @@ def _locate(table: RawTable, described: dict[str, str]) -> dict[str, int]:
             ends = max(before, default=-1), min(after, default=len(table.names))
             between.setdefault(ends, []).append(name)
         for (start, stop), here in between.items():
-            if len(inside := [p for p in places[key] if start < p < stop]) == len(here):
+            inside = [p for p in places[key] if start < p < stop]
+            if len(inside) == len(here):
                 found |= zip(here, inside, strict=True)
-        if label in names and len(rest := {*places[key]} - {*found.values()}) == 1:
+        rest = {*places[key]} - {*found.values()}
+        if label in names and len(rest) == 1:
             found[label] = rest.pop()
         if unsure := [name for name in names if name not in found]:
             raise _unclear(table, described, unsure)
