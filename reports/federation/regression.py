@@ -53,8 +53,8 @@ def odds_grid(report: RegressionReport, schema: Schema) -> Grid:
 
     def change(factor: Factor) -> str:
         if factor.category is None:
-            return f"for each {units[factor.column] or 'unit'}"
-        return f"{factor.category} against {references[factor.column]}"
+            return units[factor.column] or "unit"
+        return f"({factor.category} against {references[factor.column]})"
 
     def add(each: Coefficient, column: str, comparison: str) -> None:
         ratio, low, high = (_ratio(x, each) for x in (each.odds_ratio, each.low, each.high))
@@ -69,13 +69,13 @@ def odds_grid(report: RegressionReport, schema: Schema) -> Grid:
         if each.column is None or (each.times and report.formula.knots.keys() & names):
             continue  # the product of a spline's piece means nothing by itself
         if each.times:
-            add(each, " × ".join(names), ", by ".join(map(change, each.factors)))
+            add(each, " × ".join(names), " × ".join(map(change, each.factors)))
         elif (each.outcome, each.column) in ratios:
             for ratio in ratios[each.outcome, each.column]:
                 add(ratio.with_interval(), each.column, _comparison(ratio))
             ratios[each.outcome, each.column] = []
         elif each.category is None:
-            add(each, each.column, change(each.factors[0]))
+            add(each, each.column, f"for each {change(each.factors[0])}")
         else:
             add(each, each.column, f"{each.category} against {each.reference}")
     return grid
