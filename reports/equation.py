@@ -1,5 +1,6 @@
 """A linear model's equation as a table, in which each row also says how it is used."""
 
+import math
 from collections.abc import Iterator
 
 from inpp.models.bundle.archive import Bundle
@@ -21,7 +22,19 @@ def equation_csv(bundle: Bundle) -> str:
         for number, part in enumerate(parts, 1)
         for row in _rows(bundle, part, reference, is_alone=len(parts) == 1)
     ]
+    rows += _recalibration(bundle)
     return to_csv({name: [_cell(row.get(name)) for row in rows] for name in EQUATION_HEADER})
+
+
+def _recalibration(bundle: Bundle) -> Iterator[Row]:
+    if line := bundle.model.recalibration:
+        meaning = (
+            "Last, raise each class's chance to its power, multiply it by its factor, and scale "
+            "the classes to add up to 1 again."
+        )
+        for name, intercept in zip(bundle.schema.classes, line.intercepts, strict=True):
+            yield _constant("power", name, line.slope, meaning)
+            yield _constant("factor", name, math.exp(intercept), meaning)
 
 
 def _reference_class(bundle: Bundle) -> int:

@@ -19,7 +19,8 @@ from inpp.home.owner import OwnerHome
 from inpp.models.bundle.federation import FEWEST_SECURE
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Refusal
-from inpp.tables.answers import Question
+from inpp.storage.errors import quoted
+from inpp.tables.answers import Question, Subgroup
 from inpp.tables.guarantee import Guarantee
 
 _NO_ID = "0" * 32
@@ -70,7 +71,7 @@ def parts_of(plan: PlanTerms, home: OwnerHome) -> list[Part]:
             if analysis.draw not in drawn:
                 parts += _training(analysis, home)
             drawn.add(analysis.draw)
-            parts += _testing(analysis, home)
+            parts += _testing(analysis, plan.subgroups_for(analysis), home)
     if plan.table_1:
         what = "a histogram of each column" + (", split by the outcome" if plan.by_outcome else "")
         question = _question("describe", plan.table_1, by_outcome=plan.by_outcome)
@@ -94,7 +95,7 @@ def _training(analysis: AnalysisTerms, home: OwnerHome) -> Iterator[Part]:
         yield Part(name, what, PLAIN_RUN, _run(analysis, home))
 
 
-def _testing(analysis: AnalysisTerms, home: OwnerHome) -> Iterator[Part]:
+def _testing(analysis: AnalysisTerms, subgroups: dict[str, Any], home: OwnerHome) -> Iterator[Part]:
     of_boxes = analysis.source == "release" and home.study.encoding.mechanism.payload == "boxes"
     if (of_boxes or analysis.source == "run") and home.policy.allows_scoring:
         what = "how many held-out people its model gets right"
@@ -103,7 +104,10 @@ def _testing(analysis: AnalysisTerms, home: OwnerHome) -> Iterator[Part]:
         what = "how well its model does here"
         if analysis.compare:
             what += f", beside {analysis.compare!r}"
-        question = _question("validate", cost)
+        if subgroups:
+            what += f", and in the subgroups {quoted(subgroups, len(subgroups))}"
+        asked = [Subgroup.of(*each) for each in subgroups.items()]
+        question = _question("validate", cost, compare=analysis.compare, subgroups=asked)
         yield Part(analysis.name, what, VALIDATION, question, _noise(home, cost), needs_model=True)
 
 

@@ -1,7 +1,7 @@
 """A plan as the owners are told it: who asks and why, and all that will be asked."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -63,6 +63,16 @@ class PlanTerms(Value):
             "Purpose": self.purpose,
             "Ethics reference": self.ethics,
         }
+
+    def subgroups_for(self, analysis: AnalysisTerms) -> dict[str, Any]:
+        """Give each `where` in which a model is also validated: for the first, the others' own."""
+        first, found = self.analyses[0], dict[str, Any]()
+        for each in self.analyses[1:] if analysis == first else ():
+            where = each.scope.where
+            is_new = where not in ({}, first.scope.where, *found.values())
+            if is_new and first.scope.outcome not in where:
+                found[each.name] = where
+        return found
 
     def needs_release(self, site: str | None = None) -> bool:
         own = (each for each in self.analyses if site is None or each.asks(site))

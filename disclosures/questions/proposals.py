@@ -75,8 +75,14 @@ def question_kind(
         name=partial(_name, noun),
         propose=propose,
         excuse=_excuse,
-        grant=lambda question: [str(question.guarantee), question.by_outcome, question.terms],
+        grant=_essentials,
     )
+
+
+def _essentials(question: Question) -> list[object]:
+    """Give what a plan must have announced, for its approval to cover a question."""
+    extras = question.model_dump(mode="json", include={"compare", "subgroups"})
+    return [str(question.guarantee), question.by_outcome, question.terms, extras]
 
 
 def answers_given(topic: str, home: OwnerHome) -> set[str]:

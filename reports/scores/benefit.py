@@ -27,6 +27,7 @@ MEANING = (
 )
 
 _ODDS_SHOWN = (1 / 4, 1 / 2, 1, 2, 4)  # times those of the event
+_TOO_WIDE = 0.2  # for the interval of a difference in AUROC
 
 
 def comparison_blocks(found: ScoreComparison, by: str | None, cut: float | None) -> Iterator[Block]:
@@ -61,6 +62,8 @@ def verdict(name: str, difference: Estimate) -> str:
         return f"The model ranks people better than {name!r}: {size}."
     if difference.high < 0:
         return f"The model ranks people worse than {name!r}: {size}."
+    if difference.high - difference.low > _TOO_WIDE:
+        return f"The comparison with {name!r} is too uncertain to say anything: {size}."
     return f"The model and {name!r} cannot be told apart: {size}."
 
 

@@ -135,7 +135,10 @@ def _ask_sites(
     for number, each in enumerate(plan.analyses):
         if not (each.validation and each.name in state.models):
             continue
-        asked: dict[str, Any] = {**usual}
+        asked: dict[str, Any] = usual | {
+            "compare": each.compare or None,
+            "subgroups": plan.subgroups_for(each),
+        }
         if number == 0:
             asked |= written
         try:

@@ -3,10 +3,13 @@
 import csv
 import json
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from inpp.models.ensemble import Recalibration
+from inpp.models.recalibration import recalibrated
 from inpp.storage.errors import InputError
 from inpp.study import Analyst
 from tests.federated.regression.fitting import POOLED, logit, patients, regress
@@ -72,6 +75,20 @@ def test_applied_by_hand_it_gives_the_answers_of_predict(name, tmp_path):
     equation, classes = read(out), bundle.schema.classes
     found = [by_hand(equation, patient, classes) for patient in rows.to_dict("records")]
     assert np.abs(found - predicted(out, rows)).max() < 1e-5
+
+
+def test_a_recalibrated_model_of_several_parts_ends_with_its_powers_and_factors(tmp_path):
+    joint = clinic_bundle("linear")
+    two = replace(
+        joint.model, members=joint.model.members[:1] * 2, fusion=np.tile(np.eye(3), (2, 1))
+    )
+    own = recalibrated(two, Recalibration(np.array([0.4, -1, 0]), 0.7))
+    out, rows = export(replace(joint, model=own), tmp_path / "e.csv"), rows_for(joint.schema, 20)
+    parts = read(out)
+    power, factor = np.reshape([float(row["coefficient"]) for row in parts[-6:]], (3, 2)).T
+    chances = [by_hand(parts[:-6], each, joint.schema.classes) for each in rows.to_dict("records")]
+    found = factor * np.power(chances, power)
+    assert np.abs(found / found.sum(axis=1, keepdims=True) - predicted(out, rows)).max() < 1e-4
 
 
 def test_a_regressions_rows_are_the_coefficients_of_statsmodels(tmp_path):
