@@ -19,8 +19,7 @@ from inpp.home.owner import OwnerHome
 from inpp.models.bundle.federation import FEWEST_SECURE
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Refusal
-from inpp.storage.errors import quoted
-from inpp.tables.answers import Question, Subgroup
+from inpp.tables.answers import Question
 from inpp.tables.guarantee import Guarantee
 
 _NO_ID = "0" * 32
@@ -71,7 +70,7 @@ def parts_of(plan: PlanTerms, home: OwnerHome) -> list[Part]:
             if analysis.draw not in drawn:
                 parts += _training(analysis, home)
             drawn.add(analysis.draw)
-            parts += _testing(analysis, plan.subgroups_for(analysis), home)
+            parts += _testing(analysis, home)
     if plan.table_1:
         what = "a histogram of each column" + (", split by the outcome" if plan.by_outcome else "")
         question = _question("describe", plan.table_1, by_outcome=plan.by_outcome)
@@ -95,7 +94,7 @@ def _training(analysis: AnalysisTerms, home: OwnerHome) -> Iterator[Part]:
         yield Part(name, what, PLAIN_RUN, _run(analysis, home))
 
 
-def _testing(analysis: AnalysisTerms, subgroups: dict[str, Any], home: OwnerHome) -> Iterator[Part]:
+def _testing(analysis: AnalysisTerms, home: OwnerHome) -> Iterator[Part]:
     of_boxes = analysis.source == "release" and home.study.encoding.mechanism.payload == "boxes"
     if (of_boxes or analysis.source == "run") and home.policy.allows_scoring:
         what = "how many held-out people its model gets right"
@@ -104,10 +103,10 @@ def _testing(analysis: AnalysisTerms, subgroups: dict[str, Any], home: OwnerHome
         what = "how well its model does here"
         if analysis.compare:
             what += f", beside {analysis.compare!r}"
-        if subgroups:
-            what += f", and in the subgroups {quoted(subgroups, len(subgroups))}"
-        asked = [Subgroup.of(*each) for each in subgroups.items()]
-        question = _question("validate", cost, compare=analysis.compare, subgroups=asked)
+        what += "".join(f"; and for {each.scope}" for each in analysis.subgroups)
+        question = _question(
+            "validate", cost, compare=analysis.compare, subgroups=analysis.subgroups
+        )
         yield Part(analysis.name, what, VALIDATION, question, _noise(home, cost), needs_model=True)
 
 

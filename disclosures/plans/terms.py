@@ -1,12 +1,13 @@
 """A plan as the owners are told it: who asks and why, and all that will be asked."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from inpp.storage.errors import quoted
 from inpp.storage.values import Value
+from inpp.tables.answers import Subgroups
 from inpp.tables.guarantee import Guarantee
 from inpp.tables.scope import Scope
 
@@ -20,7 +21,8 @@ Source = Literal["release", "tallies", "private-run", "run", "regression"]
 class AnalysisTerms(Value):
     """One analysis. `cost` is of its own noise, and `validation` of its validation, if any.
 
-    It is asked of `sites`, or else of all. `compare` is an existing score to judge beside it.
+    It is asked of `sites`, or else of all. Its validation judges the existing score `compare`
+    beside it, and the model in its `subgroups`.
     """
 
     name: Annotated[str, Field(min_length=1, max_length=100)]
@@ -32,9 +34,16 @@ class AnalysisTerms(Value):
     secure: bool = True
     validation: Guarantee | None = None
     compare: str = ""
+    subgroups: Subgroups = ()
 
     def asks(self, site: str) -> bool:
         return not self.sites or site in self.sites
+
+    @property
+    def columns(self) -> list[str]:
+        """Name what it reads of a table, beside the predictors."""
+        filtered = (name for each in self.subgroups for name in each.scope.where)
+        return [*self.scope.columns, *filtered, *filter(None, [self.compare])]
 
     @property
     def draw(self) -> str:
@@ -63,16 +72,6 @@ class PlanTerms(Value):
             "Purpose": self.purpose,
             "Ethics reference": self.ethics,
         }
-
-    def subgroups_for(self, analysis: AnalysisTerms) -> dict[str, Any]:
-        """Give each `where` in which a model is also validated: for the first, the others' own."""
-        first, found = self.analyses[0], dict[str, Any]()
-        for each in self.analyses[1:] if analysis == first else ():
-            where = each.scope.where
-            is_new = where not in ({}, first.scope.where, *found.values())
-            if is_new and first.scope.outcome not in where:
-                found[each.name] = where
-        return found
 
     def needs_release(self, site: str | None = None) -> bool:
         own = (each for each in self.analyses if site is None or each.asks(site))

@@ -50,7 +50,7 @@ class Validation(google.protobuf.message.Message):
     COMPARE_FIELD_NUMBER: builtins.int
     SUBGROUPS_FIELD_NUMBER: builtins.int
     model: builtins.str
-    """Empty for the newest Model 2."""
+    """An id or a name. Empty for the study's model."""
     groups: builtins.int
     """Into how many groups to deal the sites. 0 leaves that to the server."""
     positive: builtins.str
