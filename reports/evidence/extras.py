@@ -5,6 +5,7 @@ from functools import partial
 
 from inpp.disclosures.validation import extra_wording, wording
 from inpp.disclosures.validation.server.comparison import Comparison
+from inpp.disclosures.validation.server.noisy_figures import NOISE
 from inpp.disclosures.validation.server.validation import Validation
 from inpp.rendering.blocks import Block, OnPage, Picture, Quiet, Section
 from inpp.reports.scores import benefit
@@ -51,7 +52,11 @@ def _curves(found: Validation) -> Iterator[Block]:
             "People with similar risks, with 95% intervals. Below the dashed line, the model "
             "overstates. A range of risk with too few people is not shown.",
         )
-    if not (found.compared and found.compared.net_benefit):  # which has a decision curve of its own
+    if found.compared and found.compared.net_benefit:
+        yield "The decision curve is below, beside that of the existing score."
+    elif not benefits:
+        yield f"There is no decision curve. {NOISE}"
+    else:
         yield benefit.decision_curve(benefits)
         yield benefit.benefit_grid(benefits)
     yield Quiet(said)

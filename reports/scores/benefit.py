@@ -125,7 +125,7 @@ def _paint(benefits: Sequence[Benefit], score: str, axes: Axes) -> None:
     fine = np.linspace(0, 0.99, 199)
     everyone = 100 * (rate - (1 - rate) * fine / (1 - fine))
     axes.plot(fine, everyone, "--", color=plots.GREY, lw=1, label="act on everyone")
-    frame_decision_plot(axes, last, rate)
+    frame_decision_plot(axes, min(last, thresholds[-1]), rate)
 
 
 def frame_decision_plot(axes: Axes, last: float, rate: float) -> None:

@@ -16,7 +16,7 @@ from inpp.disclosures.validation.server.meta_analysis import (
     with_interval,
 )
 from inpp.disclosures.validation.server.noisy_figures import NOISE, RANGES, NoisySites
-from inpp.disclosures.validation.server.noisy_ranks import NoisyRanks
+from inpp.disclosures.validation.server.noisy_ranks import NoisyRanks, occupied
 from inpp.models.evaluation.benefit import THRESHOLDS, Benefit
 from inpp.models.evaluation.calibration import chance_of, log_odds
 from inpp.storage.values import Value
@@ -154,12 +154,14 @@ class _Sites:
             weights = score.share * np.maximum(score.rows, 0)[score.cell]
             odds = odds - np.average(odds, weights=weights)
             odds = odds / (np.sqrt(np.average(odds**2, weights=weights)) or 1)
-            odds += log_odds(np.array(model.events.sum() / model.rows.sum()))
+            odds += log_odds(np.array(model.rate))
         fitted = score.fitted_risks(odds)
         stated = chance_of(odds) + 1e-9 if self.is_probability else fitted
         found = []
         for threshold, ours in zip(THRESHOLDS, curves.act_by_model(model), strict=True):
             theirs = curves.act(score, stated, fitted, threshold)
+            if not (ours.is_clear(model) and theirs.is_clear(model)):
+                break
             by_chance = min(ours.acted + theirs.acted, ours.spared + theirs.spared)
             apart = wald(ours.value - theirs.value, by_chance + ours.by_noise + theirs.by_noise)
             benefit = curves.benefit_of(model, threshold, ours)
@@ -188,14 +190,20 @@ class _Sites:
         """The noisy sites' counts by the model, and by the score."""
         tallies = self.noisy.values()
         ours = np.array([(each.model.positives, each.model.negatives) for each in tallies])
-        theirs = np.array([(each.positives, each.negatives) for each in tallies])
+        noise, theirs = np.array([each.noise for each in tallies]), self._score_counts[0]
         theirs = theirs[..., ::-1] if self.is_reversed else theirs
-        noise = np.array([each.noise for each in tallies])
         are_values = all(each.kind == "points" for each in tallies)
         return (
             NoisyRanks(ours, noise, theirs.sum(axis=(1, 2))),
             NoisyRanks(theirs, noise, ours.sum(axis=(1, 2)), are_values),
         )
+
+    @cached_property
+    def _score_counts(self) -> tuple[np.ndarray, slice]:
+        """The noisy sites' counts in those of the score's ranges that hold people, and which."""
+        counts = np.array([(each.positives, each.negatives) for each in self.noisy.values()])
+        kept = occupied(counts, np.array([each.noise for each in self.noisy.values()]))
+        return counts[..., kept], kept
 
     def _cells(self) -> tuple[Cells, Cells]:
         """Give all sites' counts by the model, and by the score."""
@@ -207,20 +215,23 @@ class _Sites:
         if self.noisy:
             tallies = [ScoreTally(noise=e.noise, classes=(e.model,)) for e in self.noisy.values()]
             model.append(Cells.of_tallies(NoisySites(tallies)))
-            score += map(_score_cells, self.noisy.values())
+            # Both tables are of the same people, so the score's takes the model's totals.
+            counts, kept = self._score_counts
+            lacking = self._ranks[0].counts.sum(axis=2) - counts.sum(axis=2)
+            counts = counts + lacking[..., None] / counts.shape[2]
+            pairs = zip(self.noisy.values(), counts, strict=True)
+            score += [_score_cells(tally, own, kept) for tally, own in pairs]
         return Cells.concatenate(model), Cells.concatenate(score)
 
 
-def _score_cells(tally: ComparedTally) -> Cells:
+def _score_cells(tally: ComparedTally, counts: np.ndarray, kept: slice) -> Cells:
     """Take the people of a range to be spread evenly over it, unless it is one value."""
-    edges, each = np.array(tally.edges), np.ones(len(tally.positives))
+    starts, widths = np.array(tally.edges[:-1])[kept], np.diff(tally.edges)[kept]
     within = np.array([0.5]) if tally.kind == "points" else _WITHIN
-    place = (edges[:-1, None] + np.diff(edges)[:, None] * within).ravel()
+    place, each = (starts[:, None] + widths[:, None] * within).ravel(), np.ones(len(starts))
     cell = np.repeat(np.arange(len(each)), len(within))
-    counts = np.array(tally.positives), np.array(tally.negatives)
-    return Cells(
-        *counts, tally.noise * each, each, cell, np.full(len(cell), 1 / len(within)), place
-    )
+    share = np.full(len(cell), 1 / len(within))
+    return Cells(counts[0], counts[1], tally.noise * each, each, cell, share, place)
 
 
 def _site(

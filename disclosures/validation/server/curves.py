@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from inpp.tables.estimates import Estimate, Z, wald
 _NARROWEST_BIN = 0.5  # log odds
 _FEWEST_IN_BIN = 20
 _CLEAR = 5.0  # standard deviations of their noise, for a bin's people
+_MOST_BLUR = 1 / 3  # of the event's rate, for the margin that noise gives a net benefit
 _DOUBT = (1.0, 3.0)  # of the fitted line's log slope and intercept
 _SHARES = np.r_[0, chance_of(np.linspace(-10, 10, 2_001)), 1]
 
@@ -86,6 +88,10 @@ class Cells:
     def rows(self) -> np.ndarray:
         return self.events + self.others
 
+    @property
+    def rate(self) -> float:
+        return float(self.events.sum() / self.rows.sum())
+
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Average some values of the points within each cell."""
         return np.bincount(self.cell, self.share * values, len(self.events))
@@ -118,6 +124,10 @@ class Acting(NamedTuple):
     def estimate(self) -> Estimate:
         return wald(self.value, self.by_noise + self.by_chance)
 
+    def is_clear(self, cells: Cells) -> bool:
+        """Say whether it stands out. A high threshold multiplies the noise of the false alarms."""
+        return bool(Z * np.sqrt(self.by_noise) <= _MOST_BLUR * cells.rate)
+
 
 def act(cells: Cells, stated: np.ndarray, fitted: np.ndarray, threshold: float) -> Acting:
     """Act where the `stated` risk reaches a threshold. The `fitted` one splits a cell's events."""
@@ -143,13 +153,13 @@ def act_by_model(cells: Cells) -> list[Acting]:
 
 
 def benefit_of(cells: Cells, threshold: float, model: Acting) -> Benefit:
-    rate = cells.events.sum() / cells.rows.sum()
-    everyone = rate - (1 - rate) * threshold / (1 - threshold)
+    everyone = cells.rate - (1 - cells.rate) * threshold / (1 - threshold)
     return Benefit(threshold=threshold, model=model.estimate, everyone=everyone)
 
 
 def trace(cells: Cells, sites: int) -> SiteCurves:
-    pairs = zip(THRESHOLDS, act_by_model(cells), strict=True)
+    clear = takewhile(lambda each: each.is_clear(cells), act_by_model(cells))
+    pairs = zip(THRESHOLDS, clear, strict=False)
     benefits = tuple(benefit_of(cells, *pair) for pair in pairs)
     return SiteCurves(sites=sites, calibration=_calibration(cells), net_benefit=benefits)
 

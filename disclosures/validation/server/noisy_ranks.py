@@ -11,6 +11,17 @@ from inpp.tables.answers import Measurement
 _CLEAR = 5.0  # standard deviations of their noise, for the people of each outcome
 _FEWEST_PEOPLE = 5
 _MOST_SLACK = 0.05
+_OCCUPIED = 2.5  # standard deviations of their noise, for the people in a range
+
+
+def occupied(counts: np.ndarray, noise: np.ndarray) -> slice:
+    """Give the ranges from the first to the last that clearly hold people, and one on each side.
+
+    A schema's ranges may reach far beyond anyone's score, and those would add only noise.
+    """
+    people = counts.sum(axis=(0, 1))
+    held = np.flatnonzero(people > _OCCUPIED * np.sqrt(2 * np.sum(noise**2)))
+    return slice(max(held[0] - 1, 0), held[-1] + 2) if len(held) else slice(None)
 
 
 @dataclass(frozen=True, eq=False)
