@@ -139,7 +139,7 @@ def _subgroups_of(written: Written, schema: Schema) -> Subgroups:
         for analysis, scope in others
         if scope.outcome == first.outcome
         and scope.where not in ({}, first.where)
-        and not scope.problems(schema)
+        and not any(scope.problems(schema))
     }
     return tuple(found.values())[:MOST_SUBGROUPS]
 

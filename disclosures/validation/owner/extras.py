@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from inpp.disclosures.questions.proposals import adds_noise
 from inpp.disclosures.validation.terms import check_extras
 from inpp.home.owner import OwnerHome
 from inpp.home.population import hidden_columns
@@ -14,6 +15,7 @@ from inpp.tables import Records, Schema
 from inpp.tables.answers import Question
 from inpp.tables.existing_scores import ExistingScore
 from inpp.tables.scope import Scope
+from inpp.tables.spelling import Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class Extras:
 
     @classmethod
     def of(cls, home: OwnerHome, question: Question, scope: Scope) -> Self:
-        """Leave out what needs a column that is never released. The rest is still answered."""
+        """Leave out what needs a column that the policy guards. The rest is still answered."""
         study = home.study.schema
         try:
             score = check_extras(
@@ -43,7 +45,11 @@ class Extras:
             )
         except InputError as error:
             raise Refusal(str(error)) from None
-        hidden = {*hidden_columns(home, study.with_outcomes())}
+        wide, policy = study.with_outcomes(), home.policy
+        hidden = {*hidden_columns(home, wide)}
+        if not adds_noise(home):  # a band or a subgroup could be finer than these allow
+            guarded = Vocabulary([*policy.sensitive, *policy.min_width_by_column], headers=True)
+            hidden.update(filter(guarded.matches, wide.names))
         subgroups = {
             e.name: e.scope for e in question.subgroups if hidden.isdisjoint(e.scope.where)
         }

@@ -164,6 +164,13 @@ def test_a_site_that_keeps_the_columns_back_gives_its_plain_answer_again(study, 
     assert (found.compared.absent, found.subgroups[0].absent) == (("site0",), ("site0",))
 
 
+def test_without_noise_a_sensitive_column_is_neither_compared_nor_a_subgroup(study, model):
+    homes = guests(study, [patients(300, 1)], sensitive={"health": 2, "age": 2})
+    found = validate(study, homes, old=OLD)
+    assert found.auroc
+    assert (found.compared.absent, found.subgroups[0].absent) == (("site0",), ("site0",))
+
+
 def test_a_steward_sees_the_score_and_the_subgroups_before_they_are_sent(study, model):
     (home,) = guests(study, [patients(300, 1)])
     set_policy(home, approval="manual")
