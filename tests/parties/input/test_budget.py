@@ -83,7 +83,7 @@ def test_the_noise_on_the_wire_has_the_variance_that_the_ledger_charged_for(tmp_
 
 def test_asking_again_is_free_and_beyond_the_cap_is_refused_with_nothing_spent(study):
     home = released(study, record_epsilon=4.0, approval="auto")
-    study.operator.request(asking(3.5))
+    study.operator.request(asking(3.9))
     settle(home)
     party = study.party("north")
     assert party.state == "refused"
@@ -98,13 +98,13 @@ def test_asking_again_is_free_and_beyond_the_cap_is_refused_with_nothing_spent(s
     first, second, again = (each.to_bytes() for each in uploaded(study))
     assert first == again != second
     assert len(charges(home)) == 2
-    assert 3 < study.party("north").spending.epsilon <= 4
+    assert 2 < study.party("north").spending.epsilon <= 4  # the first draw alone is 1.4
     assert steward(home, "ledger")["spending"]["epsilon"] == study.party("north").spending.epsilon
 
 
 def test_the_cap_holds_across_studies(study, tmp_path):
     home = released(study, record_epsilon=3.0, approval="auto")
-    with LocalStudy(tmp_path / "second", encoding=asking(2)) as other:
+    with LocalStudy(tmp_path / "second", encoding=asking(2.9)) as other:
         join(invite(other.home, "north", Role.INPUT), home.folder, replace=True)
         settle(OwnerHome(home.folder))
         assert "beyond the owner's budget" in other.party("north").reason

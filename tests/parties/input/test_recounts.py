@@ -44,7 +44,7 @@ def test_next_years_export_with_new_ids_gets_no_fresh_budget(private_study):
     assert approve(home)["pending"] is False
     assert len(uploaded(private_study)) == 1
     approve(home, "--recount")
-    assert spent(private_study) == 3.75  # two first uploads, each 3/4 of ρ = 0.185
+    assert spent(private_study) == 2.05  # two first uploads, each 1/4 of ρ = 0.185
 
 
 def test_without_ids_there_is_only_ever_one_batch(private_study):
@@ -64,7 +64,7 @@ def test_corrected_labels_are_reported_and_can_be_counted_again(private_study, k
     put(home, frame)
     status, edits = steward(home, "status"), (frame["diagnosis"] != "asthma").sum()
     (note,) = (note for note in status["notes"] if f"since they were counted: {edits}" in note)
-    assert "costs ε = 3, and brings the total to 4.09" in note
+    assert "costs ε = 3, and brings the total to 3.4" in note
     assert "approve --recount" in status["next"][-1]["command"]
     assert note in approve(home)["notes"]
 
@@ -141,6 +141,8 @@ def test_someone_erased_under_one_preset_stays_out_under_the_other(tmp_path, fir
 
 def test_a_second_erasure_uses_what_is_left_and_a_third_can_keep_the_counts(private_study):
     study, home = private_study, counted(private_study)
+    study.train(wait_seconds=0)
+    settle(home)
     for erased in (1, 2):
         put(home, FRAME[erased:])
         steward(home, "erase", "--yes")
@@ -152,8 +154,8 @@ def test_a_second_erasure_uses_what_is_left_and_a_third_can_keep_the_counts(priv
     first, *_, last = uploaded(study)
     assert "uses all that is left" in shown["budget_warnings"][0]
     assert spent(study) == 5
-    # ρ is 0.463 at ε = 5, and 0.185 at ε = 3. The first draw never had its D_IN, a quarter.
-    left = 0.463 - 1.75 * 0.185
+    # ρ is 0.463 at ε = 5, and 0.185 at ε = 3.
+    left = 0.463 - 2 * 0.185
     assert last.scales[0] / first.scales[0] == pytest.approx((0.185 / left) ** 0.5, rel=0.01)
     assert len(last.answers) == 1
 
