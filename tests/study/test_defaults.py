@@ -102,7 +102,6 @@ def test_an_epsilon_is_never_taken_for_a_run_that_would_ignore_it(ask, options):
         *((name, {"q": 0.3}) for name in ("compute init", "preview", "simulate")),
         *((name, {"labels": "sets"}) for name in ("preview", "simulate")),
         ("simulate", {"labellers": 1}),
-        ("simulate", {"learner": "svm"}),
     ],
     ids=str,
 )

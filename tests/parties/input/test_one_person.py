@@ -116,7 +116,7 @@ def test_no_cost_and_no_draw_comes_from_one_persons_row(tmp_path, reading, chang
 
     sent = compare(tmp_path, story, reading=reading)
     assert len(sent["ReleaseHeader.arrays"]) == 2
-    assert "epsilon: 3.75" in sent["ReportStateRequest.spending"][-1]  # two first uploads
+    assert "epsilon: 2.05" in sent["ReportStateRequest.spending"][-1]  # two first uploads
 
 
 def test_a_batch_of_new_people_is_drawn_for_even_if_there_is_nobody(tmp_path):

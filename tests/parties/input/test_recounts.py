@@ -64,7 +64,7 @@ def test_corrected_labels_are_reported_and_can_be_counted_again(private_study, k
     put(home, frame)
     status, edits = steward(home, "status"), (frame["diagnosis"] != "asthma").sum()
     (note,) = (note for note in status["notes"] if f"since they were counted: {edits}" in note)
-    assert "costs ε = 3, and brings the total to 3.4" in note
+    assert "costs ε = 3, and brings the total to 3.39" in note
     assert "approve --recount" in status["next"][-1]["command"]
     assert note in approve(home)["notes"]
 

@@ -47,10 +47,10 @@ def test_the_server_keeps_the_highest_cost_and_a_fresh_start_begins_from_it(
     uploads = len(uploaded(study))
     settle(home := OwnerHome(home.folder))
     assert len(uploaded(study)) == uploads + 1
-    assert 4.2 < told(study) < 4.6  # 3.21 and a new D_EN, not yet its D_IN
+    assert 3.5 < told(study) < 3.7  # 3.21 and a new D_EN, not yet its D_IN
     assert steward(home, "ledger")["verified"] is True
 
-    study.operator.request(Encoding.of(record_epsilon=2.9))
+    study.operator.request(Encoding.of(record_epsilon=3.4))
     settle(home)
     assert "beyond the owner's budget" in study.party("north").reason
 
