@@ -103,7 +103,11 @@ def mean_loss(losses: np.ndarray) -> Measure:
     if (n := len(losses)) < 2:
         raise Undefined("one row gives no interval")
     value = float(losses.mean())
-    influence = (losses - value) / np.sqrt(n * (n - 1))
+    return on_log_scale(value, (losses - value) / np.sqrt(n * (n - 1)))
+
+
+def on_log_scale(value: float, influence: np.ndarray) -> Measure:
+    """Give a figure that cannot be negative an interval that is normal for its logarithm."""
     factor = np.exp(Z * np.linalg.norm(influence) / value) if value else 1.0
     estimate = Estimate(value=value, low=value / factor, high=value * factor)
     return Measure(estimate, influence, (0, np.inf))
@@ -139,7 +143,8 @@ def difference(first: Measure, second: Measure) -> Measure:
     influence = first.influence - second.influence
     variance = influence @ influence + first.unseen_variance + second.unseen_variance
     value = first.estimate.value - second.estimate.value
-    return Measure(wald(value, variance, -1, 1), influence, (-1, 1))
+    reach = first.limits[1] - second.limits[0]
+    return Measure(wald(value, variance, -reach, reach), influence, (-reach, reach))
 
 
 def covers_both(first: Estimate, second: Estimate) -> bool:
