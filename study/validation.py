@@ -62,7 +62,7 @@ def trial_fields(found: Validation | None) -> dict[str, Any]:
     """Give a simulation's fields. A site without figures has only its name and the reason."""
     if found is None:
         return {"validation": [], "validation_pooled": None}
-    figures = words.FIGURES
+    figures = words.figures_of(found.outcome)
     sites = [
         {"name": site.name, "rows": site.rows}
         | {name: (own := getattr(site, name)) and own.value for name in figures}

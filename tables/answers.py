@@ -16,13 +16,14 @@ from inpp.tables.scope import Scope
 
 ANSWER_EPSILON = 1.0  # what an answer costs, unless the operator says otherwise
 SCORE_RANGES = 8
+MOMENTS = 6  # the sums that validate a measurement
 MOST_SUBGROUPS = 50
 MOST_SPLIT_CLASSES = 5  # side by side in a table
 NOISY_RANGES, FORMER_RANGES = 16, 8  # of a grid under noise; release 0.2 counted the fewer
 
 _ANSWERS = {
     "describe": ["summary"],
-    "validate": ["performance", "tally"],
+    "validate": ["performance", "tally", "counts"],
     "leave-out": ["agrees"],
     "plan": ["agrees"],
 }
@@ -201,11 +202,17 @@ class Performance(Value):
     too_few: Literal["", "events", "others"] = ""
     expected: Spread = 0
     bands: Bands | None = None
+    c_index: Measurement | None = None
+    brier: Measurement | None = None
+    r2: Measurement | None = None
+    rmse: Measurement | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.auroc and not 0 <= self.auroc.value <= 1:
-            raise ValueError("an AUROC runs from 0 to 1")
+        if any(each and not 0 <= each.value <= 1 for each in (self.auroc, self.c_index, self.brier)):
+            raise ValueError("an AUROC, a C-index and a Brier score run from 0 to 1")
+        if (self.r2 and self.r2.value > 1) or (self.rmse and self.rmse.value < 0):
+            raise ValueError("R² is at most 1, and an RMSE at least 0")
         if self.observed_expected and self.observed_expected.value <= 0:
             raise ValueError("observed over expected is above 0")
         if not 0 < self.people <= self.rows:
@@ -224,6 +231,7 @@ class ClassTally(Value):
     high: Annotated[float, Field(ge=-200, le=200)] = 0
     positives: ByScore
     negatives: ByScore
+    timings: ByScore | tuple[()] = ()
 
 
 class ScoreTally(Value):
@@ -308,6 +316,8 @@ class Answer(Value):
             1 if question.positive else len(schema.classes)
         ):
             return False
+        if self.counts and question.kind == "validate" and not _are_moments(self.counts):
+            return False
         is_one = len(said) == 1 and said[0] in (*asked, "declined", "awaits_approval")
         return is_one and (not self.summary or self.summary.fits(schema))
 
@@ -324,6 +334,10 @@ class Answer(Value):
                 self.tally and len(edges) == len(self.compared_tally.edges) and not self.compared
             )
         return not self.compared or bool(question.compare and self.performance)
+
+
+def _are_moments(counts: NoisyCounts) -> bool:
+    return len(counts.values) == MOMENTS and len(counts.vector) == 2 and min(counts.vector) > 0
 
 
 def _shape(performance: Performance | None, tally: ScoreTally | None) -> tuple[bool, int]:

@@ -17,7 +17,7 @@ from benchmarks.evidence.simulation import (
     trials,
 )
 from benchmarks.harness import arguments, print_table
-from inpp.disclosures.validation.wording import FIGURES
+from inpp.disclosures.validation.wording import figures_of
 
 PEOPLE, RATES, SITES = (60, 200, 1_000), (0.05, 0.2, 0.5), (3, 8, 20)
 FEWEST_SHOWN = 100  # intervals, for a setting's coverage to be judged
@@ -33,7 +33,7 @@ def logged_trials(setting: Setting, draws: int, seed: int) -> dict[tuple[str, st
 
 def summary_rows(results: dict[Setting, dict], draws: int) -> Iterator[tuple[object, ...]]:
     """Over the settings of one size: the share shown, the worst coverages, and the largest bias."""
-    for noisy, people, (figure, wording) in product((False, True), PEOPLE, FIGURES.items()):
+    for noisy, people, (figure, wording) in product((False, True), PEOPLE, figures_of("class").items()):
         alike = [v for k, v in results.items() if (k.noisy, k.people) == (noisy, people)]
         judged = {
             kind: [s for each in alike if len(s := each.get((figure, kind), ())) >= FEWEST_SHOWN]

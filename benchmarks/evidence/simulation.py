@@ -20,7 +20,7 @@ from inpp.disclosures.validation.owner.performance import score_rows
 from inpp.disclosures.validation.owner.score_tallies import count_scores, spans_around
 from inpp.disclosures.validation.server.meta_analysis import Pooled
 from inpp.disclosures.validation.server.validation import Validation
-from inpp.disclosures.validation.wording import FIGURES
+from inpp.disclosures.validation.server.validation import SCALES
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Refusal
 from inpp.tables.answers import ANSWER_EPSILON, Answer, ClassTally, Question, ScoreTally
@@ -138,7 +138,7 @@ def trials(setting: Setting, draws: int, seed: int = 0) -> dict[tuple[str, str],
             probabilities = expit(np.column_stack([-odds, odds]))
             answers.append(answer(codes, probabilities, [1], spans if setting.noisy else None, rng))
         found, truths = pooled(answers), [site.truth() for site in sites]
-        for at, figure in enumerate(FIGURES):
+        for at, figure in enumerate(SCALES):
             if (mean := getattr(found, figure)) and mean.low is not None:
                 shown[figure, "pooled"].append(judge(mean, likely[:, at].mean()))
                 inside = (mean.new_site_low <= likely[:, at]) & (

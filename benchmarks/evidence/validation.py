@@ -14,7 +14,7 @@ from benchmarks.harness import arguments, data_file, fit_peer, print_table, tria
 from inpp.disclosures.validation.owner.performance import measure
 from inpp.disclosures.validation.owner.score_tallies import score_spans, tally_scores
 from inpp.disclosures.validation.server.validation import Validation
-from inpp.disclosures.validation.wording import FIGURES, new_site_range, pooled_cell
+from inpp.disclosures.validation.wording import figures_of, new_site_range, pooled_cell
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Card, Training
 from inpp.models.mviiie.joint import retrain, train_jointly
@@ -30,6 +30,8 @@ from inpp.tables.tallies import STEPS
 
 POSITIVE = 1  # the rarer class
 DRAWS = 20
+
+FIGURES = figures_of("class")
 
 
 def pooled(answers: Iterable[Answer]) -> Validation:

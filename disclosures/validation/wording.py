@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from inpp.disclosures.summaries.wording import describe_absent, written_count
+from inpp.disclosures.validation.moments import REACH
 from inpp.disclosures.validation.server.comparison import Comparison
 from inpp.disclosures.validation.server.meta_analysis import FEWEST_FOR_INTERVAL, Pooled
 from inpp.disclosures.validation.server.validation import (
+    FIGURES_OF,
     SiteValidation,
     SubgroupValidation,
     Validation,
@@ -37,6 +39,10 @@ class Wording(NamedTuple):
     says_nothing: Callable[[float, float], bool]
 
 
+def _spans_all_rankings(low: float, high: float) -> bool:
+    return high - low >= 0.5 or (low <= 0.5 and high >= 0.9)
+
+
 FIGURES = {
     "auroc": Wording(
         "AUROC",
@@ -44,14 +50,47 @@ FIGURES = {
         ".3f",
         None,
         "How often a case outranks a non-case. 0.5 is chance.",
-        lambda low, high: high - low >= 0.5 or (low <= 0.5 and high >= 0.9),
+        _spans_all_rankings,
+    ),
+    "c_index": Wording(
+        "C-index",
+        "C-index",
+        ".3f",
+        None,
+        "How often, of two people, the one whose event came first had the higher risk. 0.5 is "
+        "chance.",
+        _spans_all_rankings,
+    ),
+    "brier": Wording(
+        "Brier score",
+        "Brier score",
+        ".3f",
+        None,
+        "The mean squared error of the risks by the horizon. 0 is ideal.",
+        lambda low, high: high - low >= 0.25,
+    ),
+    "r2": Wording(
+        "R²",
+        "R²",
+        ".3f",
+        None,
+        "The share of the variance within a site that the predictions explain.",
+        lambda low, high: low <= 0 and high >= 0.6,
+    ),
+    "rmse": Wording(
+        "RMSE",
+        "RMSE",
+        ".4g",
+        None,
+        "The root of the mean squared error, in the measurement's unit.",
+        lambda low, high: high > 4 * low,
     ),
     "calibration_slope": Wording(
         "Calibration slope",
         "calibration slope",
         ".2f",
         1,
-        "Below 1 the probabilities are too extreme; above, too timid.",
+        "Below 1 the predictions are too extreme; above, too timid.",
         lambda low, high: low <= 0 and high >= 2,
     ),
     "observed_expected": Wording(
@@ -63,6 +102,11 @@ FIGURES = {
         lambda low, high: low <= 1 / 3 and high >= 2,
     ),
 }
+
+
+def figures_of(outcome: str) -> dict[str, Wording]:
+    """Give those that a kind of outcome has."""
+    return {name: FIGURES[name] for name in FIGURES_OF[outcome]}
 
 
 def figures_in(validation: Validation) -> dict[str, Wording]:
@@ -127,6 +171,10 @@ def describe_subject(validation: Validation) -> str:
         else "The figures are means over the classes, each against the rest. `--positive CLASS` "
         "gives those of one, with its ratio of observed to expected."
     )
+    if validation.outcome == "time":
+        classes = f"The figures are of {validation.positive}, and allow for censoring."
+    elif validation.outcome == "measurement":
+        classes = "The figures are of the people within each site."
     sites = plural(len(validation.sites), "site")
     return f"{validation.model} was validated on {rows} at {sites}. {classes}"
 
@@ -181,21 +229,41 @@ def describe_method(validation: Validation) -> list[str]:
             "A site with too few people of a class told only that, and how many the model expects. "
             "It counts in the pooled ratio, and in no other figure."
         )
-    if any(site.calibration_slope and not site.record_epsilon for site in sites):
+    has_slopes = any(site.calibration_slope and not site.record_epsilon for site in sites)
+    if has_slopes and validation.outcome == "class":
         said.append("The pooled slope, and a small site's own, have Firth's correction.")
     if any(site.people < site.rows for site in sites):
         said.append("The standard errors allow for people with several rows.")
     if noisy := [site.record_epsilon for site in sites if site.record_epsilon]:
+        source = "sums of errors" if validation.outcome == "measurement" else "a tally of the scores"
         said.append(
-            f"At {plural(len(noisy), 'site')} the figures come from a tally of the scores, with "
+            f"At {plural(len(noisy), 'site')} the figures come from {source}, with "
             f"noise at ε = {min(noisy):g}{' or more' if min(noisy) < max(noisy) else ''}. The "
             "intervals include that noise. A site whose own figure it hides is still pooled."
         )
-    if not validation.positive and noisy:
-        said.append("There, a larger class weighs more in the mean.")
-    if not validation.positive and len(noisy) < len(sites):
-        said.append("Without noise, a site's mean leaves out its classes of fewer than k people.")
+    said += _describe_outcome(validation, len(noisy))
     return [*said, *describe_absent(validation.earlier, "Only earlier figures from")]
+
+
+def _describe_outcome(validation: Validation, noisy: int) -> Iterator[str]:
+    if validation.outcome == "time":
+        yield "The C-index is Harrell's, over follow-up to the horizon."
+        if noisy:
+            yield (
+                "In a tally, someone who was censored earlier counts in part, as in a life table, "
+                "and so a site's rows are fewer than its people."
+            )
+    elif validation.outcome == "measurement":
+        if noisy:
+            yield (
+                f"In the sums, an error counts as at most {REACH:g} times the usual one, so a few "
+                "gross errors would not show."
+            )
+    elif not validation.positive:
+        if noisy:
+            yield "There, a larger class weighs more in the mean."
+        if noisy < len(validation.sites):
+            yield "Without noise, a site's mean leaves out its classes of fewer than k people."
 
 
 def _is_bounded(site: SiteValidation) -> bool:

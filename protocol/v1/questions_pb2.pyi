@@ -172,7 +172,9 @@ class NoisyCounts(google.protobuf.message.Message):
     def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
     @property
     def vector(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
-        """The question's `vector` at the time that they were drawn."""
+        """The question's `vector` at the time that they were drawn. In validating a measurement, the
+        model's own standard deviations of its predictions and of their errors.
+        """
 
     def __init__(
         self,
@@ -425,6 +427,10 @@ class Performance(google.protobuf.message.Message):
     TOO_FEW_FIELD_NUMBER: builtins.int
     EXPECTED_FIELD_NUMBER: builtins.int
     BANDS_FIELD_NUMBER: builtins.int
+    C_INDEX_FIELD_NUMBER: builtins.int
+    BRIER_FIELD_NUMBER: builtins.int
+    R2_FIELD_NUMBER: builtins.int
+    RMSE_FIELD_NUMBER: builtins.int
     rows: builtins.int
     people: builtins.int
     events: builtins.int
@@ -450,6 +456,18 @@ class Performance(google.protobuf.message.Message):
     def bands(self) -> global___Bands:
         """By the model's risk. Beside a `Compared`, they are only of the people who are not in that."""
 
+    @property
+    def c_index(self) -> global___Measurement:
+        """Of a time to an event, over follow-up to the horizon. Its class is the event by then."""
+
+    @property
+    def brier(self) -> global___Measurement: ...
+    @property
+    def r2(self) -> global___Measurement:
+        """Of a measurement."""
+
+    @property
+    def rmse(self) -> global___Measurement: ...
     def __init__(
         self,
         *,
@@ -464,9 +482,13 @@ class Performance(google.protobuf.message.Message):
         too_few: builtins.str = ...,
         expected: builtins.float = ...,
         bands: global___Bands | None = ...,
+        c_index: global___Measurement | None = ...,
+        brier: global___Measurement | None = ...,
+        r2: global___Measurement | None = ...,
+        rmse: global___Measurement | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_events", b"_events", "auroc", b"auroc", "bands", b"bands", "calibration_slope", b"calibration_slope", "events", b"events", "firth_slope", b"firth_slope", "observed_expected", b"observed_expected"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_events", b"_events", "auroc", b"auroc", "bands", b"bands", "calibration_slope", b"calibration_slope", "events", b"events", "expected", b"expected", "firth_slope", b"firth_slope", "least", b"least", "observed_expected", b"observed_expected", "people", b"people", "rows", b"rows", "too_few", b"too_few"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_events", b"_events", "auroc", b"auroc", "bands", b"bands", "brier", b"brier", "c_index", b"c_index", "calibration_slope", b"calibration_slope", "events", b"events", "firth_slope", b"firth_slope", "observed_expected", b"observed_expected", "r2", b"r2", "rmse", b"rmse"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_events", b"_events", "auroc", b"auroc", "bands", b"bands", "brier", b"brier", "c_index", b"c_index", "calibration_slope", b"calibration_slope", "events", b"events", "expected", b"expected", "firth_slope", b"firth_slope", "least", b"least", "observed_expected", b"observed_expected", "people", b"people", "r2", b"r2", "rmse", b"rmse", "rows", b"rows", "too_few", b"too_few"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_events", b"_events"]) -> typing.Literal["events"] | None: ...
 
 global___Performance = Performance
@@ -674,12 +696,19 @@ class ClassTally(google.protobuf.message.Message):
     HIGH_FIELD_NUMBER: builtins.int
     POSITIVES_FIELD_NUMBER: builtins.int
     NEGATIVES_FIELD_NUMBER: builtins.int
+    TIMINGS_FIELD_NUMBER: builtins.int
     low: builtins.float
     high: builtins.float
     @property
     def positives(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
     @property
-    def negatives(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    def negatives(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Of a time to an event, someone censored before the horizon counts here only in part."""
+
+    @property
+    def timings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Only of a time: the sum of how late each event came, from -1/2 to 1/2 at the horizon."""
+
     def __init__(
         self,
         *,
@@ -687,7 +716,8 @@ class ClassTally(google.protobuf.message.Message):
         high: builtins.float = ...,
         positives: collections.abc.Iterable[builtins.float] | None = ...,
         negatives: collections.abc.Iterable[builtins.float] | None = ...,
+        timings: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["high", b"high", "low", b"low", "negatives", b"negatives", "positives", b"positives"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["high", b"high", "low", b"low", "negatives", b"negatives", "positives", b"positives", "timings", b"timings"]) -> None: ...
 
 global___ClassTally = ClassTally

@@ -8,7 +8,7 @@ from inpp.disclosures.validation.server.curves import Cells, SiteCurves
 from inpp.disclosures.validation.server.noisy_figures import NoisySites
 from inpp.disclosures.validation.server.validation import (
     FEW,
-    SCALES,
+    PooledFigures,
     SubgroupValidation,
     Validation,
 )
@@ -26,7 +26,8 @@ def with_extras(found: Validation, answers: Answers) -> Validation:
     """Add what the `answers` hold beyond the figures that were `found` in them."""
     if not found.sites:
         return found
-    traced = _curves(found, answers) if found.positive else ""
+    is_counted = found.outcome == "class" or all(site.noise for site in found.sites)
+    traced = _curves(found, answers) if found.positive and is_counted else ""
     extras: dict[str, object] = {"no_curves" if isinstance(traced, str) else "curves": traced}
     names = Counter(question.compare for question, _ in answers.values() if question.compare)
     for name, _ in names.most_common(1):
@@ -79,7 +80,7 @@ def _subgroup(subgroup: Subgroup, found: Validation, answers: Answers) -> Subgro
         if own.name == subgroup.name and subgroup in question.subgroups
     }
     pooled = Validation.of(given, {}, model=found.model, positive=found.positive or "")
-    figures = {name: value for name, value in pooled if name in ("sites", "withheld", *SCALES)}
+    figures = {n: getattr(pooled, n) for n in ("sites", "withheld", *PooledFigures.model_fields)}
     absent = tuple(site for site in answers if site not in given)
     return SubgroupValidation(
         name=subgroup.name, where=str(subgroup.scope), absent=absent, **figures

@@ -1,11 +1,12 @@
 """A model's figures at sites that it never saw, and all of them pooled."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from inpp.disclosures.validation.server import exact_figures, meta_analysis
+from inpp.disclosures.validation.moments import WEIGHTS
+from inpp.disclosures.validation.server import exact_figures, meta_analysis, outcome_figures
 from inpp.disclosures.validation.server.comparison import Comparison
 from inpp.disclosures.validation.server.curves import SiteCurves
 from inpp.disclosures.validation.server.meta_analysis import (
@@ -23,6 +24,11 @@ SCALES = {
     "auroc": meta_analysis.LOGIT,
     "calibration_slope": meta_analysis.PLAIN,
     "observed_expected": meta_analysis.LOG,
+}
+FIGURES_OF = {
+    "class": (*SCALES,),
+    "time": ("c_index", "brier", "calibration_slope", "observed_expected"),
+    "measurement": ("r2", "rmse", "calibration_slope"),
 }
 # Noise is even about a figure, and not about its logit or logarithm.
 _NOISY_SCALES = SCALES | {"auroc": meta_analysis.SHARE, "observed_expected": meta_analysis.RATIO}
@@ -59,24 +65,39 @@ class SiteValidation(Value):
     auroc: SiteFigure | None = None
     calibration_slope: SiteFigure | None = None
     observed_expected: SiteFigure | None = None
+    c_index: SiteFigure | None = None
+    brier: SiteFigure | None = None
+    r2: SiteFigure | None = None
+    rmse: SiteFigure | None = None
     looks_swapped: bool = False
 
 
-class SubgroupValidation(Value):
+class PooledFigures(Value):
+    """Those that the kind of outcome has, and that the sites' answers allow."""
+
+    auroc: Pooled | None = None
+    calibration_slope: Pooled | None = None
+    observed_expected: Pooled | None = None
+    c_index: Pooled | None = None
+    brier: Pooled | None = None
+    r2: Pooled | None = None
+    rmse: Pooled | None = None
+
+
+class SubgroupValidation(PooledFigures):
     """The figures of the people `where` something holds. The `absent` sites gave none for them."""
 
     name: str
     where: str
     sites: tuple[SiteValidation, ...]
-    auroc: Pooled | None = None
-    calibration_slope: Pooled | None = None
-    observed_expected: Pooled | None = None
     withheld: dict[str, str]
     absent: tuple[str, ...]
 
 
-class Validation(Value):
+class Validation(PooledFigures):
     """The figures are of the class `positive` against the rest, or else means over the classes.
+
+    Where the `outcome` is a time, `positive` names the event by the horizon.
 
     `withheld` says why a figure is not pooled, and `notes` how the models without a site were made.
     `absent` says why each other site is not in it, and `earlier` why some are in it only with an
@@ -87,10 +108,8 @@ class Validation(Value):
     model: str
     asked: str
     positive: str | None
+    outcome: Literal["class", "time", "measurement"] = "class"
     sites: tuple[SiteValidation, ...]
-    auroc: Pooled | None = None
-    calibration_slope: Pooled | None = None
-    observed_expected: Pooled | None = None
     withheld: dict[str, str]
     absent: dict[str, str]
     earlier: dict[str, str]
@@ -124,11 +143,23 @@ class Validation(Value):
         has_one_class = all(len(each.classes) == 1 for each in tallies.values()) and all(
             each.too_few or each.observed_expected for each in exact.values()
         )
+        given = {name: answer for name, (_, answer) in answers.items()}
+        outcome = _outcome_of([*given.values()])
         figures = [name for name in SCALES if has_one_class or name != "observed_expected"]
+        further = {}
+        if outcome == "time":
+            figures.remove("auroc")
+            further = outcome_figures.of_times(given, noisy)
+        elif outcome == "measurement":
+            figures, further = [], outcome_figures.of_measurements(given)
+            sites |= {name: _summed_site(name, *answers[name]) for name in given.keys() - exact}
         if noisy:
             sites |= _noisy_sites({name: answers[name][0] for name in tallies}, noisy, figures)
 
         found = {name: _pool(name, [*exact.values()], noisy) for name in figures if sites}
+        for figure, (by_site, overall) in further.items():
+            found[figure] = overall
+            sites |= {n: sites[n].model_copy(update={figure: own}) for n, own in by_site.items()}
         absent = {name: reason for name, reason in silent.items() if name not in answers}
         has_dropped = any(reason.startswith(_DECLINED_FOR_FEW) for reason in absent.values())
         if has_dropped and "observed_expected" in found:
@@ -138,6 +169,7 @@ class Validation(Value):
             model=model,
             asked=asked,
             positive=positive or None,
+            outcome=outcome,
             sites=tuple(sites[name] for name in answers),
             **pooled,
             withheld={name: each for name, each in found.items() if isinstance(each, str)},
@@ -146,6 +178,29 @@ class Validation(Value):
             waiting_for=tuple(waiting_for),
             notes=tuple(notes),
         )
+
+
+def _outcome_of(answers: Sequence[Answer]) -> Literal["class", "time", "measurement"]:
+    for answer in answers:
+        exact, tally = answer.performance, answer.tally
+        if answer.counts or (exact and exact.rmse):
+            return "measurement"
+        if (tally and tally.classes[0].timings) or (exact and exact.c_index):
+            return "time"
+    return "class"
+
+
+def _summed_site(name: str, question: Question, answer: Answer) -> SiteValidation:
+    assert answer.counts
+    people = max(round(answer.counts.values[0] / WEIGHTS[0]), 1)
+    return SiteValidation(
+        name=name,
+        rows=people,
+        people=people,
+        left_out=question.left_out,
+        record_epsilon=question.record_epsilon,
+        noise=answer.counts.noise,
+    )
 
 
 def _pool(figure: str, exact: Sequence[Performance], noisy: NoisySites | None) -> Pooled | str:
