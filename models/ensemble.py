@@ -1,10 +1,12 @@
 """A trained Mv-IIIE model: a base classifier for each view, and their fusion."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from inpp.models import links
 from inpp.models.predictors import PREDICTORS, Predictor
 from inpp.models.predictors.numerics import softmax
 from inpp.models.predictors.trees import Trees
@@ -52,6 +54,9 @@ class Ensemble:
 
     A model of `measured` ranges reads a query's width. One of privacy boxes never learned from
     widths, so it takes a query at its centre.
+
+    With a `link`, the members tell two classes apart, and their log odds are the score from which
+    the link gives a time's or a measurement's chances.
     """
 
     space: Space
@@ -59,8 +64,40 @@ class Ensemble:
     fusion: np.ndarray
     measured: bool
     recalibration: Recalibration | None = None
+    link: links.Link | None = None
 
     def predict_proba(self, boxes: Boxes) -> np.ndarray:
+        if self.link and (axis := self.space.schema.axis):
+            return self.link.chances(self.scores(boxes), axis)
+        return self._fused(boxes)
+
+    def scores(self, boxes: Boxes) -> np.ndarray:
+        """Give the log odds that the `link` takes. No row can raise, or change another's."""
+        chances = self._for_any(boxes, Ensemble._fused, 2)
+        return np.asarray(np.log(chances[:, 1] / chances[:, 0]))
+
+    def risk(self, boxes: Boxes, times: np.ndarray | float | None = None) -> np.ndarray:
+        """Give the chance of the event by the horizon, by one time, or by each row's own.
+
+        It never falls with time, and stays at the horizon's after that. It is safe for any row.
+        """
+        axis = self.space.schema.time
+        assert axis, "only a model of a time to an event has risks"
+        if isinstance(self.link, links.ProportionalHazards):
+            hazards = self.link.hazards(self.scores(boxes))
+        else:
+            hazards = links.hazards_of(self.predict_any(boxes))
+        return links.risk_at(hazards, axis, axis.horizon if times is None else times)
+
+    def values(self, boxes: Boxes) -> links.Values:
+        """Give the expected measurement, and its 90% range. It is safe for any row."""
+        axis = self.space.schema.measured
+        assert axis, "only a model of a measurement has values"
+        if isinstance(self.link, links.NormalErrors):
+            return self.link.values(self.scores(boxes))
+        return links.values_of(self.predict_any(boxes), axis)
+
+    def _fused(self, boxes: Boxes) -> np.ndarray:
         lo, hi = self.space.place(boxes)
         if not self.measured:
             lo = hi = (lo + hi) / 2
@@ -72,11 +109,15 @@ class Ensemble:
         A peer may have made the model so that it overflows for one person. Such a row gets equal
         chances. Double precision keeps rounding from depending on a row's place in a batch.
         """
-        classes = len(self.space.schema.classes)
+        return self._for_any(boxes, Ensemble.predict_proba, len(self.space.schema.classes))
+
+    def _for_any(
+        self, boxes: Boxes, predict: Callable[["Ensemble", Boxes], np.ndarray], classes: int
+    ) -> np.ndarray:
         if not len(boxes):
             return np.zeros((0, classes))
         with np.errstate(all="ignore"):
-            shares = self.in_double_precision().predict_proba(boxes)
+            shares = predict(self.in_double_precision(), boxes)
         return np.where(np.isfinite(shares).all(axis=1, keepdims=True), shares, 1 / classes)
 
     def predict_placed(self, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
@@ -104,6 +145,8 @@ class Ensemble:
         if line := self.recalibration:  # a reader that would skip it must find no fusion either
             arrays["recalibration"] = np.r_[line.slope, line.intercepts]
             arrays["first_fusion"] = arrays.pop("fusion")
+        if self.link:
+            arrays["link"] = self.link.to_array()
         for i, member in enumerate(self.members):
             arrays |= {f"mean{i}": member.mean, f"scale{i}": member.scale}
             arrays |= _prefixed(f"member{i}", member.predictor.to_arrays())
@@ -134,6 +177,9 @@ class Ensemble:
         space = Space.from_arrays(schema, _under("space", arrays))
         _check_bounds(arrays, members, schema)
         measured, line = bool(description["measured"]), arrays.get("recalibration")
+        if "link" in arrays:
+            link = links.link_from(arrays["link"], schema.axis, is_time=bool(schema.time))
+            return cls(space, members, arrays["fusion"].reshape(-1, 2), measured, link=link)
         if line is None:
             return cls(space, members, arrays["fusion"], measured)
         last_step = Recalibration(line[1:].reshape(len(schema.classes)), float(line[0]))

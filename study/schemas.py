@@ -32,16 +32,19 @@ def infer_schema(options: InferSchema) -> SchemaResult:
     from inpp.tables import reading as read
 
     reading, label, out = options.reading(), options.label, Path(options.out)
-    given, wanted = tables_in(options.data), [label, *options.keep, *options.outcome]
+    given, axis = tables_in(options.data), options.axis()
+    wanted = [label, *axis.columns, *options.keep, *options.outcome]
     sources = [source_of(table, reading, wanted, name) for name, table in given.items()]
     check_outputs({out: kinds.SCHEMA}, overwrite=options.overwrite, inputs=files_among(*sources))
     category = [*options.category, *coded_in(given.values(), reading, [label, *options.drop])]
     drafting = label, options.k, options.drop, options.keep, category, reading, options.fine
     tables = [read.read_table(source, [label], reading) for source in sources]
     schema, notes = read.infer_schema(
-        tables, read.InferOptions(*drafting, outcomes=options.outcome)
+        tables, read.InferOptions(*drafting, outcomes=options.outcome, axis=axis)
     )
-    schema = schema.with_event(options.positive, reading.own_spellings(schema.classes))
+    schema = schema.with_event(
+        options.positive, reading.own_spellings(schema.label_column.categories)
+    )
     return save_schema(schema, out, [*notes, _FINE if options.fine else _COARSE])
 
 
@@ -49,11 +52,14 @@ def save_schema(schema: Schema, out: Path, notes: list[str], **more: object) -> 
     schema.save(out)
     columns = [{"name": c.name, "kind": c.kind, "cells": c.cells} for c in schema.columns]
     fields: dict[str, object] = {"schema": str(out), "hash": schema.hash, "columns": columns}
-    said = (
-        f"Wrote {out}: {plural(len(columns), 'column')} and "
-        f"{plural(len(schema.classes), 'class', 'classes')}."
-    )
+    outcome = plural(len(schema.classes), "class", "classes")
     event = None if schema.event is None else schema.classes[schema.event]
+    if schema.time:
+        outcome = f"the time to an event, up to the horizon {schema.time.horizon:g}"
+        event, fields["horizon"] = schema.time.statuses[1], schema.time.horizon
+    elif schema.measured:
+        outcome = f"the measurement {schema.label!r}"
+    said = f"Wrote {out}: {plural(len(columns), 'column')} and {outcome}."
     if event is not None:
         said += f" The event is {event!r}."
     elif len(schema.classes) == 2:

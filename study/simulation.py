@@ -34,7 +34,8 @@ def simulate(options: Simulate) -> TrialResult:
     reading, label, notes = options.reading(), options.label, Notes(options.on_note)
 
     tables = tables_in(options.data)
-    wanted = [label, options.owner_column, *options.keep, *options.outcome]
+    axis = options.axis()
+    wanted = [label, *axis.columns, options.owner_column, *options.keep, *options.outcome]
     sources = [source_of(table, reading, wanted, name) for name, table in tables.items()]
     unseen = None if options.test is None else source_of(options.test, reading, wanted, "test")
     frames = [table for table in tables.values() if isinstance(table, pd.DataFrame)]
@@ -48,7 +49,11 @@ def simulate(options: Simulate) -> TrialResult:
         inputs = prepare(
             sources,
             InferOptions(
-                *drafting, fine=not options.guarantee, seed=options.seed, outcomes=options.outcome
+                *drafting,
+                fine=not options.guarantee,
+                seed=options.seed,
+                outcomes=options.outcome,
+                axis=axis,
             ),
             names=list(map(as_name, options.data)) if isinstance(options.data, Mapping) else None,
             test=unseen,
@@ -60,7 +65,7 @@ def simulate(options: Simulate) -> TrialResult:
             clip=not options.training.is_regression,
             one_row_per_person=options.one_row_per_person,
         )
-        spellings = reading.own_spellings(inputs.schema.classes)
+        spellings = reading.own_spellings(inputs.schema.label_column.categories)
         inputs = replace(inputs, schema=inputs.schema.with_event(options.positive, spellings))
         notes.add(*inputs.notes)
         result = trial.run(inputs, notes)

@@ -8,6 +8,8 @@ import numpy as np
 from inpp.tables.grid import CELLS, reach
 
 _STEPS = (1, 2, 5, 10)
+_ROUND_TIMES = (10, 12, 15, 20, 30, 40, 50, 60, 80)
+_MEASURED_RANGES = 10
 
 
 def coarse_grid(
@@ -65,6 +67,37 @@ def declared_grid(
         if cut > end - step / 2:
             return tuple(dict.fromkeys(float(each) + 0.0 for each in (*cuts, end + integer)))
         cuts.append(cut)
+
+
+def measured_grid(low: float, high: float) -> tuple[float, ...]:
+    """Cut a measurement's range into about ten equal parts with round ends.
+
+    >>> measured_grid(2.6, 9.8)[:3], measured_grid(2.6, 9.8)[-1]
+    ((2.0, 3.0, 4.0), 10.0)
+    """
+    step = _round((high - low) / _MEASURED_RANGES, integer=False)
+    first, last = math.floor(Decimal(repr(low)) / step), math.ceil(Decimal(repr(high)) / step)
+    return tuple(float(step * number) for number in range(first, last + 1))
+
+
+def time_grid(horizon: float) -> tuple[float, ...]:
+    """Cut the time to a horizon into seven ranges. Early ones, with most at risk, are shorter.
+
+    >>> time_grid(180), time_grid(5)[:3]
+    ((0.0, 15.0, 30.0, 60.0, 90.0, 120.0, 150.0, 180.0), (0.0, 0.25, 0.5))
+    """
+    parts = (0, 1, 2, 4, 6, 8, 10, 12) if horizon % 6 == 0 else (0, 1, 2, 4, 8, 12, 16, 20)
+    return (*(float(f"{horizon * part / parts[-1]:.6g}") for part in parts[:-1]), float(horizon))
+
+
+def round_time(time: float) -> float:
+    """Round a time down by steps of about a third.
+
+    >>> round_time(197.7), round_time(1613), round_time(4.9)
+    (150.0, 1500.0, 4.0)
+    """
+    unit = Decimal(1).scaleb(math.floor(math.log10(time)) - 1)
+    return max(float(unit * each) for each in (9, *_ROUND_TIMES) if float(unit * each) <= time)
 
 
 def _round(width: float, integer: bool) -> Decimal:

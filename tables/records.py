@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from inpp.storage.errors import InputError, quoted
+from inpp.tables.axes import Observed
 from inpp.tables.sets import Boxes, LabelSets, number_in_order
 
 
@@ -69,6 +70,7 @@ class Records:
     accepted.
     `row_numbers` are those in the file, as messages give them.
     `outcomes` are the schema's further outcomes, where they were read.
+    `observed` is the exact time or measurement, if the outcome is one.
     """
 
     boxes: Boxes
@@ -81,16 +83,19 @@ class Records:
     former_people: np.ndarray | None = field(default=None, repr=False)
     row_numbers: np.ndarray | None = field(default=None, repr=False)
     outcomes: Boxes | None = field(default=None, repr=False)
+    observed: Observed | None = field(default=None, repr=False)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Records"]) -> Self:
         people = [part.people for part in parts if part.people is not None]
         outcomes = [part.outcomes for part in parts if part.outcomes is not None]
+        observed = [part.observed for part in parts if part.observed is not None]
         return cls(
             Boxes.concatenate([part.boxes for part in parts]),
             LabelSets.concatenate([part.labels for part in parts]),
             people=np.concatenate(people) if len(people) == len(parts) else None,
             outcomes=Boxes.concatenate(outcomes) if len(outcomes) == len(parts) else None,
+            observed=Observed.concatenate(observed) if len(observed) == len(parts) else None,
         )
 
     def with_outcomes(self) -> "Records":
@@ -108,12 +113,17 @@ class Records:
     def count_people(self) -> int:
         return len(self) if self.people is None else len(np.unique(self.people))
 
+    @property
+    def is_labelled(self) -> np.ndarray:
+        """Which rows have a certain class, a measurement, or a time, censored or not."""
+        return self.labels.codes >= 0 if self.observed is None else self.observed.is_known
+
     def labelled(self) -> "Records":
-        """The rows whose class is certain."""
-        return self[self.labels.codes >= 0]
+        return self[self.is_labelled]
 
     def without_labels(self) -> "Records":
-        return replace(self, labels=LabelSets.unlabelled(len(self), self.labels.classes))
+        labels = LabelSets.unlabelled(len(self), self.labels.classes)
+        return replace(self, labels=labels, observed=None)
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -125,4 +135,5 @@ class Records:
         boxes, labels = self.boxes[rows], self.labels[rows]
         outcomes = None if self.outcomes is None else self.outcomes[rows]
         kept = Records(boxes, labels, ids, self.notes, people, self.misfits)
-        return replace(kept, row_numbers=numbers, outcomes=outcomes)
+        observed = None if self.observed is None else self.observed[rows]
+        return replace(kept, row_numbers=numbers, outcomes=outcomes, observed=observed)

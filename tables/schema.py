@@ -12,6 +12,7 @@ from inpp.storage.formats import Format, unchanged
 from inpp.storage.toml_files import TomlFile
 from inpp.storage.values import Stable, canonical_json
 from inpp.tables import limits
+from inpp.tables.axes import Axis, MeasuredAxis, TimeAxis
 from inpp.tables.columns import (
     CategoryColumn,
     Codes,
@@ -42,6 +43,7 @@ class Schema(TomlFile, Stable):
     `label_description`, `label_missing` and `class_codes` are to the label what `description`,
     `missing` and `codes` are to a column. `positive` is the class that was chosen as the event.
     `outcomes` are further outcomes and existing scores, which are never predictors.
+    With a `time` or a `measured` outcome, the classes are the ranges of that `axis`.
     """
 
     WHAT = "schema"
@@ -56,6 +58,8 @@ class Schema(TomlFile, Stable):
     classes: Annotated[tuple[Name, ...], Field(min_length=1, max_length=limits.MAX_CLASSES)]
     class_codes: Codes = Field(default_factory=dict)
     positive: Name | None = None
+    time: TimeAxis | None = None
+    measured: MeasuredAxis | None = None
     columns: Annotated[
         tuple[Annotated[Column, Field(discriminator="kind")], ...],
         Field(min_length=1, max_length=limits.MAX_COLUMNS),
@@ -71,9 +75,16 @@ class Schema(TomlFile, Stable):
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         refuse_repeats(self.classes, "the classes")
-        check_codes(self.class_codes, self.label_missing, self.classes, "the classes")
+        check_codes(self.class_codes, self.label_missing, self._label_values, "the classes")
         further = [column.name for column in self.outcomes]
-        refuse_repeats([self.label, *self.names, *further], "the label and the columns")
+        refuse_repeats([*self.outcome_names, *self.names, *further], "the label and the columns")
+        if self.axis and (self.classes != self.axis.classes or self.positive):
+            raise ValueError(
+                f"the classes must be the outcome's ranges, {quoted(self.axis.classes, 30)}, "
+                "and none is `positive`"
+            )
+        if self.measured and (self.time or self.measured.column.name != self.label):
+            raise ValueError("`measured` must describe the label, which then has no `time`")
         if self.positive not in (None, *self.classes):
             raise ValueError(f"`positive` must be one of the classes, {quoted(self.classes)}")
         if SET_COLUMN in map(fold_header, [self.label, *self.names]):
@@ -88,6 +99,42 @@ class Schema(TomlFile, Stable):
         """SHA-256 of the content, whatever the file's comments and spacing."""
         fields = self.model_dump(mode="json", exclude_none=True)
         return hashlib.sha256(canonical_json(fields)).hexdigest()
+
+    @property
+    def axis(self) -> Axis | None:
+        """The ordered axis of a time or a measurement. An outcome of classes has none."""
+        return self.time or self.measured
+
+    @property
+    def outcome_names(self) -> list[str]:
+        """The columns that the outcome is read from: the label, and those of its time."""
+        of_time = (self.time.column.name, self.time.since) if self.time else ()
+        return [self.label, *filter(None, of_time)]
+
+    def on_axis(self, axis: Axis) -> Self:
+        """Make the outcome a time or a measurement."""
+        kind = "time" if isinstance(axis, TimeAxis) else "measured"
+        fields = dict(self) | {kind: axis, "classes": axis.classes, "positive": None}
+        return self.parse(fields, "The schema")
+
+    def of_status(self) -> Self:
+        """Give the schema whose two classes say whether a time was censored or is an event's."""
+        assert self.time
+        statuses = self.time.statuses
+        return self.model_copy(update={"time": None, "classes": statuses, "positive": statuses[1]})
+
+    def refuse_axis(self, what: str, instead: str) -> None:
+        """Stop `what` needs an outcome of classes, and say what to do `instead`."""
+        if self.axis:
+            kind = "a time to an event" if self.time else "a measurement"
+            raise InputError(
+                f"{what} is for an outcome of classes, and {self.label!r} is {kind}. {instead}",
+                code="needs-classes",
+            )
+
+    @property
+    def _label_values(self) -> tuple[str, ...]:
+        return self.time.statuses if self.time else self.classes
 
     @property
     def is_coarse(self) -> bool:
@@ -133,8 +180,9 @@ class Schema(TomlFile, Stable):
 
     def with_event(self, name: str | None, own: Sequence[str] = ()) -> Self:
         """Choose the event, if a class is named."""
-        if name is None:
+        if name is None or (self.time and self.of_status().find_class(name, own) == 1):
             return self
+        self.refuse_axis(f"--positive {name!r}", "Leave it out.")
         return self.model_copy(update={"positive": self.classes[self.find_class(name, own)]})
 
     @property
@@ -143,12 +191,12 @@ class Schema(TomlFile, Stable):
 
     @property
     def label_column(self) -> CategoryColumn:
-        """The label, as a column whose categories are the classes."""
+        """The label, as a column whose categories are the classes, or the statuses of a time."""
         return CategoryColumn(
             name=self.label,
             description=self.label_description,
             missing=self.label_missing,
-            categories=self.classes,
+            categories=self._label_values,
             codes=self.class_codes,
         )
 

@@ -124,6 +124,8 @@ class Scope(Value):
             "classes": _classes(label),
             "class_codes": getattr(label, "codes", {}),
             "positive": self.positive,
+            "time": None,
+            "measured": None,
             "columns": tuple(each for each in study.columns if each.name != label.name),
             "outcomes": tuple(each for each in study.outcomes if each.name != label.name),
         }
@@ -148,12 +150,12 @@ class Scope(Value):
 
     def relabel(self, records: Records, schema: Schema, wanted: Schema) -> Records:
         """Lay out as `wanted` the rows of `schema` that `holds` has chosen."""
-        labels = records.labels
         for column, at in schema.layout():
             if column.name == self.outcome:
                 codes = _codes(column, records.boxes.lo[:, at], records.boxes.hi[:, at])
                 labels = LabelSets.exact(codes, column.cells)
-        return replace(records, boxes=schema.select(records.boxes, wanted), labels=labels)
+                records = replace(records, labels=labels, observed=None)
+        return replace(records, boxes=schema.select(records.boxes, wanted))
 
     def apply(self, records: Records, schema: Schema, wanted: Schema) -> Records:
         """Give the rows that are in scope, with its outcome as their label."""

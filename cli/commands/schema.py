@@ -33,7 +33,13 @@ def import_(options: ImportSchema, as_json: Json = False) -> None:
     dictionary, out = Path(options.dictionary), Path(options.out)
     check_outputs({out: kinds.SCHEMA}, overwrite=options.overwrite, inputs=[dictionary])
     wanted = ImportOptions(
-        options.label, options.range, options.drop, options.keep, options.reading(), options.outcome
+        options.label,
+        options.range,
+        options.drop,
+        options.keep,
+        options.reading(),
+        options.outcome,
+        options.axis(),
     )
     is_attended = bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
     schema, notes = import_schema(dictionary, wanted, ask if is_attended else None)

@@ -69,7 +69,7 @@ def read_covered(home: OwnerHome, schema: Schema, k: int, scope: Scope | None = 
     if standing.erased_rows.any():
         may_read = ~matched.rows_of(standing.erased_rows)
     if not hides_labels(home, cohorts):
-        may_read &= records.labels.codes >= 0
+        may_read &= records.is_labelled
     if scope:
         wide, layout = with_outcomes(home, records, scope.columns)
         may_read &= scope.holds(wide.boxes, layout)

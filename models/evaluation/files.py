@@ -161,6 +161,9 @@ def bind_test_rows(
 
     A rare class may turn up only in a test. Many such rows are a misspelling, and so an error.
     """
+    if schema.axis:
+        records = bind(table, schema, reading, allow_absent=False, to_release=False)
+        return table.with_rows(records.row_numbers), records
     table = labelled_rows(table, schema.label, reading, schema)
     spellings, which = class_spellings(table, schema.label, reading, schema)
     known = Vocabulary(schema.classes)

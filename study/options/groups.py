@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from inpp.study.signed import AnyModel
     from inpp.tables import Encoding
     from inpp.tables.reading import ReadOptions
+    from inpp.tables.reading.axis_options import AxisOptions
 else:  # they would load pandas, and the calls check them
     Data = AnyModel = Any
 
@@ -104,13 +105,26 @@ class People(ByPerson):
 
 class Outcome(Options):
     label: Column
-    """The column that holds the class."""
+    """The column that holds the class, the event or the measurement."""
+    time: Column | None = None
+    """The label is an event, and this is the time to it or to censoring."""
+    since: Column | None = None
+    """--time holds dates, and the time runs from this date, in days."""
+    horizon: Annotated[float, Flag("T")] | None = None
+    """The time by which to predict the risk. [default: what a fifth of the people reach]"""
+    measured: bool = False
+    """The label is a number."""
     positive: Class | None = None
     """The event. [default: yes, true or 1; or the rarer of two]"""
     outcome: Columns = ()
     """A further outcome, or an existing score. Never a predictor."""
     keep: Columns = ()
     """Keep a column that looks like an id."""
+
+    def axis(self) -> "AxisOptions":
+        from inpp.tables.reading.axis_options import AxisOptions  # loads numpy
+
+        return AxisOptions(self.time, self.since, self.horizon, self.measured, self.positive)
 
 
 class Drafting(Outcome):

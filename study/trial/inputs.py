@@ -14,6 +14,7 @@ from inpp.storage.errors import InputError, plural
 from inpp.storage.files import write_atomically
 from inpp.study.trial.people import count_shared, hold_out_together, renumbered, strangers
 from inpp.tables import NumericColumn, Records, Schema
+from inpp.tables.axes import Observed, TimeAxis
 from inpp.tables.reading import InferOptions, RawTable, bind, infer_schema, read_table
 from inpp.tables.reading.outcomes import name_outcomes, read_outcomes
 from inpp.tables.reading.whose.people import require_k_people, with_people_of
@@ -88,6 +89,7 @@ def prepare(
                 f"{schema_file} lists {person!r} as a feature, and the person column is never "
                 "sent. Take it out of the schema."
             )
+        options.axis.check_agrees(schema)
         schema = name_outcomes(schema, options.outcomes)
     else:
         schema, notes = infer_schema(tables, replace(options, one_row_per_person=True))
@@ -108,6 +110,8 @@ def prepare(
             "and a draft names no rarer one. Add rows, join classes with --map-class, or give "
             "--schema with one that lists the classes."
         )
+    if schema.time and everyone.observed:
+        _check_follow_up(everyone.observed, schema.time)
     if len(schema.classes) < 2 or (len(np.unique(codes)) < 2 and codes[0] >= 0):
         raise InputError(f"Column {schema.label!r} holds only one class. Give at least two.")
     has_copies = everyone.people is None and bool(count_copies(everyone, schema))
@@ -140,8 +144,10 @@ def prepare(
         table = tables[0].with_rows(parts[0].row_numbers)
         sites_rows = _split_by(table, owner_column)
         names, parts = list(sites_rows), [parts[0][rows] for rows in sites_rows.values()]
-        checked = {
-            name: bind(table.keep(rows), schema.with_outcomes(), reading, labelled=False).misfits
+        wide, labelled = schema.with_outcomes(), schema.axis is not None
+        whole = [each for each in checked[table.source] if each.column in schema.outcome_names]
+        checked = {table.source: tuple(whole if labelled else ())} | {
+            name: bind(table.keep(rows), wide, reading, labelled=labelled).misfits
             for name, rows in sites_rows.items()
         }
     else:
@@ -172,6 +178,22 @@ def prepare(
     return TrialInputs(schema, renumbered(by_name), unseen, list(dict.fromkeys(notes)), test_rows)
 
 
+def _check_follow_up(observed: Observed, axis: TimeAxis) -> None:
+    """Refuse what a draft would have, for a schema that was made without these rows."""
+    if not (observed.is_event & (observed.values <= axis.horizon)).any():
+        raise InputError(
+            f"There are no events by the horizon, {axis.horizon:g}. Check the label and the unit "
+            f"of {axis.column.name!r}.",
+            code="no-events",
+        )
+    if observed.values.max() < axis.horizon:
+        raise InputError(
+            f"The horizon, {axis.horizon:g}, is beyond all follow-up. Make the schema with a "
+            f"shorter --horizon, in the unit of {axis.column.name!r}.",
+            code="beyond-follow-up",
+        )
+
+
 def deal(
     codes: np.ndarray, owners: int, skew: float | None, rng: np.random.Generator
 ) -> np.ndarray:
@@ -199,11 +221,7 @@ def write_table(path: Path, records: Records, schema: Schema) -> None:
         else:
             columns[f"{column.name}_lo"] = pa.array(boxes.lo[:, at.start])
             columns[f"{column.name}_hi"] = pa.array(boxes.hi[:, at.start])
-    codes, classes = records.labels.codes, schema.label_column.spellings
-    columns[schema.label] = pa.array(classes).take(pa.array(codes, mask=codes < 0))
-    if (codes < 0).any():
-        ruled_out = records.labels.ruled_out & (codes < 0)[:, None]
-        columns[SET_COLUMN] = pa.array(name_sets(ruled_out, classes))
+    columns |= _outcome_columns(records, schema)
     if records.ids is not None:
         columns[ID_COLUMN] = pa.array(records.ids)
     if records.people is not None:
@@ -211,6 +229,24 @@ def write_table(path: Path, records: Records, schema: Schema) -> None:
     buffer = pa.BufferOutputStream()
     pq.write_table(pa.table(columns), buffer)
     write_atomically(path, buffer.getvalue().to_pybytes(), private=True)
+
+
+def _outcome_columns(records: Records, schema: Schema) -> dict[str, pa.Array]:
+    codes, classes = records.labels.codes, schema.label_column.spellings
+    if schema.axis and (observed := records.observed):
+        # A row whose label a simulation has taken away rules nothing out.
+        is_gap = records.labels.sizes < schema.axis.label_sets(observed).sizes
+        is_gap |= ~observed.is_known
+        columns = {schema.axis.column.name: pa.array(observed.values, mask=is_gap)}
+        if schema.time:
+            statuses = pa.array(observed.is_event.astype(int), mask=is_gap)
+            columns[schema.label] = pa.array(classes).take(statuses)
+        return columns
+    columns = {schema.label: pa.array(classes).take(pa.array(codes, mask=codes < 0))}
+    if (codes < 0).any():
+        ruled_out = records.labels.ruled_out & (codes < 0)[:, None]
+        columns[SET_COLUMN] = pa.array(name_sets(ruled_out, classes))
+    return columns
 
 
 def _stem(file: Path | RawTable) -> str:

@@ -55,7 +55,7 @@ def hold_out_together(owners: dict[str, Records], k: int, seed: int | None) -> H
     for number in range(len(owners)):  # so that nobody is left without a row
         if held[owner == number].all():
             held &= ~np.isin(person, person[owner == number])
-    tested = held & (everyone.labels.codes >= 0)
+    tested = held & everyone.is_labelled
     if not tested.any():
         raise InputError("Too few people have labels to hold any out. Give --test FILE.")
     return HeldOut(

@@ -43,7 +43,8 @@ def read_table(
     """
     options = options or ReadOptions()
     schema = expected if isinstance(expected, Schema) else None
-    expected = [*expected.names, expected.label] if isinstance(expected, Schema) else expected
+    if isinstance(expected, Schema):
+        expected = [*expected.names, *expected.outcome_names]
     headers = [s for name in (*expected, *options.column_map) for s in spellings_of(name)]
     headers += filter(None, descriptions(schema).values()) if schema else ()
     wanted = Wanted(

@@ -1,12 +1,13 @@
 """Reading a table against a schema: columns and classes match by name, never by position."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
 import numpy as np
 
 from inpp.storage.errors import Problems, name_rows, plural, quoted
+from inpp.tables.axes import Observed
 from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.checks.columns import ColumnCheck
@@ -22,6 +23,7 @@ from inpp.tables.reading.columns.labels import (
     unlisted_in_sets,
 )
 from inpp.tables.reading.columns.measures import read_numeric
+from inpp.tables.reading.columns.observed import read_exact, read_times
 from inpp.tables.reading.files import read_table
 from inpp.tables.reading.formats.preamble import describe_extra_headers, refuse_skipped_records
 from inpp.tables.reading.options import ReadOptions
@@ -80,15 +82,19 @@ def bind(
     problems = Problems(table.source)
     if table.row_by_row:
         named = [name for column, _ in schema.categorical() for name in column.categories]
-        named += [*schema.classes, *schema.class_codes, *options.class_map]
+        named += [*schema.label_column.categories, *schema.class_codes, *options.class_map]
         refuse_skipped_records(table, named, problems)
     whole = table
     labels = LabelSets.unlabelled(len(table), len(schema.classes))
-    if labelled:
+    observed = None
+    if labelled and schema.axis:
+        table, observed = _read_observed(table, schema, options, problems, check, keep_unlabelled)
+        labels = schema.axis.label_sets(observed)
+    elif labelled:
         table = _rows_to_read(table, schema, options, check, keep_unlabelled)
         labels = read_labels(table, schema, options, problems)
     notes = list(table.notes)
-    bare = int((labels.sizes == 0).sum())
+    bare = int((labels.sizes == 0 if observed is None else ~observed.is_known).sum())
     if labelled and bare and len(schema.classes) > 1:
         notes.append(f"{table.source}: kept {plural(bare, 'row')} without a label, as unlabelled.")
 
@@ -123,7 +129,40 @@ def bind(
         notes += warn_of_people(table, find_identifiers(table, schema.label, options), schema.names)
     boxes = Boxes.exact(lo) if np.array_equal(lo, hi) else Boxes(lo, hi)
     former, misfits = _former(table, schema, options), check.without(options.accept_misfits)
-    return Records(boxes, labels, ids, tuple(notes), people, misfits, *former, table.rows)
+    records = Records(boxes, labels, ids, tuple(notes), people, misfits, *former, table.rows)
+    return replace(records, observed=observed)
+
+
+def _read_observed(
+    table: RawTable,
+    schema: Schema,
+    options: ReadOptions,
+    problems: Problems,
+    check: ColumnCheck,
+    keep_unlabelled: bool,
+) -> tuple[RawTable, Observed]:
+    """Read a time or a measurement, and leave out the rows without one unless they are wanted."""
+    if has_sets(table):
+        schema.refuse_axis(f"The column {SET_COLUMN!r} of {table.source}", "Remove it.")
+    notes: list[str] = []
+    if schema.time:
+        table = _rows_to_read(table, schema.of_status(), options, check, keep_unlabelled)
+        statuses = read_labels(table, schema.of_status(), options, problems).codes
+        check.start(table, options.person_column)
+        observed = read_times(table, schema.time, statuses, problems, notes, check)
+    else:
+        assert schema.measured
+        check.start(table, options.person_column)
+        values = read_exact(table, schema.measured.column, problems, notes, check)
+        observed = Observed(values, np.zeros(len(table), bool))
+    table, lack = table.with_notes(*notes), "a time" if schema.time else "a label"
+    if keep_unlabelled:
+        return table, observed
+    if not observed.is_known.any():
+        causes = " ".join(map(str, check.misfits)) or "Fill it in, or name its column."
+        problems.add(f"no row has {lack} that can be read. {causes}")
+        problems.raise_if_any()
+    return table.leave_out(~observed.is_known, f"without {lack}"), observed[observed.is_known]
 
 
 def _rows_to_read(
@@ -233,7 +272,7 @@ class _ColumnReader:
 
 
 def _describe_absent(table: RawTable, schema: Schema, absent: list[str]) -> str:
-    known = Vocabulary([schema.label, *schema.names], headers=True)
+    known = Vocabulary([*schema.outcome_names, *schema.names], headers=True)
     hint = suggestion(absent[0], [name for name in table.names if not known.matches(name)])
     return (
         f"there is no column {quoted(absent)}. {hint}"

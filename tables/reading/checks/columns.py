@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from inpp.storage.errors import quoted
+from inpp.tables.axes import TimeAxis
 from inpp.tables.columns import CategoryColumn, NumericColumn
 from inpp.tables.limits import ALWAYS_NAMED, FEWEST_NAMED
 from inpp.tables.reading.cells.numbers import Ranges
@@ -23,6 +24,7 @@ from inpp.tables.wording import option, renaming, share
 _SAMPLE = 10_000
 _FEWEST_ROWS = 5  # among fewer, a column may be empty by chance
 _FEWEST_SWAPPED = 3
+_OTHER_UNIT = 5  # times the study's follow-up, or a fifth of it. A week has seven days.
 _IF_LACKING = "If this site does not record it, it stays missing in every row."
 
 
@@ -35,8 +37,8 @@ class ColumnCheck:
 
     def __init__(self, schema: Schema) -> None:
         self.misfits: list[Misfit] = []
-        self._schema = schema
-        self._agreed = Vocabulary([schema.label, *schema.names], headers=True)
+        self._schema, self.label = schema, schema.label
+        self._agreed = Vocabulary([*schema.outcome_names, *schema.names], headers=True)
         self._person = np.empty(0, np.intp)
         self._fewest = 1  # people, for their cells to be judged at all
 
@@ -90,6 +92,8 @@ class ColumnCheck:
         A draft names no rare class, but none stands in the place of a listed one that is `absent`.
         """
         schema, is_unlisted = self._schema, which >= 0
+        if schema.time:
+            schema = schema.of_status()
         commonest = count_distinct(which[is_unlisted], self._person[is_unlisted]).max()
         people, everyone = len(self.one_each(is_unlisted)), self._person.max() + 1
         is_swap = bool(absent) and len(schema.classes) == 2 and commonest >= _FEWEST_SWAPPED
@@ -102,6 +106,29 @@ class ColumnCheck:
                 "or translate it with --map-class YOURS=THEIRS."
             )
             self._add(schema.label, [said])
+
+    def times(self, axis: TimeAxis, times: np.ndarray, has_status: np.ndarray) -> None:
+        """Judge whether many lack a time, and whether the follow-up is of the study's length."""
+        name, rows = axis.column.name, self.one_each(has_status & (times >= 0))
+        lacking = len(self.one_each(has_status & np.isnan(times)))
+        if lacking >= max(FEWEST_NAMED, len(rows) / 20):
+            said = (
+                f"{share(lacking / (lacking + len(rows)))} of the people have a missing time, and "
+                "leaving them out would bias every risk. Give the time to the event, or for those "
+                "without one the time to their last contact."
+            )
+            self._add(name, [said])
+        if len(rows) < ALWAYS_NAMED:
+            return
+        ratio = np.quantile(times[rows], 0.8) / (axis.follow_up or axis.horizon)
+        if ratio < 1 / _OTHER_UNIT or (axis.follow_up and ratio > _OTHER_UNIT):
+            said = (
+                f"The follow-up is far {'shorter' if ratio < 1 else 'longer'} than the study's, "
+                f"about {axis.follow_up or axis.horizon:g}, as when the unit is days at one site "
+                f"and months at another. Convert it with {option('scale', f'{name}=FACTOR')}: "
+                "30.4375 turns months into days, and 0.032854 days into months."
+            )
+            self._add(name, [said])
 
     def numbers(self, column: NumericColumn, ranges: Ranges) -> None:
         """Judge the values before they are clipped."""

@@ -8,8 +8,9 @@ from typing import Any
 
 from inpp.storage.errors import InputError, Problems, quoted
 from inpp.tables import limits
-from inpp.tables.coarse_grid import declared_grid
+from inpp.tables.coarse_grid import declared_grid, measured_grid
 from inpp.tables.columns import CategoryColumn, Column, NumericColumn
+from inpp.tables.reading.axis_options import AxisOptions, with_measurement
 from inpp.tables.reading.dictionary import redcap, sheet
 from inpp.tables.reading.dictionary.entries import Entry, Rows, Unfit, parse_range
 from inpp.tables.reading.files import read_table
@@ -42,6 +43,7 @@ class ImportOptions:
     keep: Sequence[str] = ()
     reading: ReadOptions = field(default_factory=ReadOptions)
     outcomes: Sequence[str] = ()
+    axis: AxisOptions = field(default_factory=AxisOptions)
 
 
 def import_schema(
@@ -52,7 +54,8 @@ def import_schema(
     options = replace(options, keep=[*options.keep, *options.outcomes])
     entries, notes = _read(path, options.reading, problems)
     problems.raise_if_any()
-    label, features = _choose(_amend(entries, options, problems), options, problems, notes)
+    entries = _amend(entries, options, problems)
+    label, features = _choose(entries, options, problems, notes)
     problems.raise_if_any()
     if ask:
         features = [found for entry in features if (found := _ask_for_range(entry, ask, notes))]
@@ -65,6 +68,8 @@ def import_schema(
     if not features:
         raise InputError(" ".join(["No column can serve as a feature.", *notes]))
     classes = _named(label, "classes")
+    if options.axis.measured:
+        classes = {"categories": ["measured"], "codes": {}}
     limits.check_count(str(path), len(features), "columns")
     fields = {
         "declared": True,
@@ -76,7 +81,37 @@ def import_schema(
         "columns": [_column(entry) for entry in features],
     }
     schema = Schema.parse(fields, f"The schema from {path}")
-    return name_outcomes(schema, options.outcomes, notes), notes
+    return _with_axis(name_outcomes(schema, options.outcomes, notes), entries, options.axis), notes
+
+
+def _with_axis(schema: Schema, entries: list[Entry], wanted: AxisOptions) -> Schema:
+    """Give the schema the outcome that --time or --measured asks for."""
+    if not wanted:
+        return schema
+    entry = _entry_named(entries, wanted.time or schema.label)
+    column = {"name": entry.name, "description": entry.description[:2_000]}
+    column |= {"unit": "days" if wanted.since else entry.unit}
+    numbers = {**column, "missing": entry.missing, "decimal": entry.decimal}
+    if wanted.time and wanted.horizon is None:
+        raise InputError(
+            "A dictionary does not say how long people were followed. Give the time by which the "
+            f"risk is wanted with --horizon, in the unit of {entry.name!r}.",
+            code="no-horizon",
+        )
+    if wanted.horizon is not None:
+        return wanted.with_time(schema, numbers, wanted.horizon)
+    if entry.low is None or entry.high is None or _is_reversed(entry):
+        raise InputError(
+            f"--measured needs the range of {entry.name!r}. Give one that holds nearly everyone, "
+            f"as in {option('range', f'{entry.name}=LOW:HIGH')}.",
+            code="no-range",
+        )
+    ends = entry.low, entry.high
+    return with_measurement(schema, numbers | {"range": ends, "grid": measured_grid(*ends)})
+
+
+def _entry_named(entries: list[Entry], name: str) -> Entry:
+    return entries[Vocabulary([entry.name for entry in entries], headers=True).matches(name)[0]]
 
 
 def _read(path: Path, reading: ReadOptions, problems: Problems) -> tuple[list[Entry], list[str]]:
@@ -110,6 +145,7 @@ def _amend(entries: list[Entry], options: ImportOptions, problems: Problems) -> 
     ranges, missing = parse_pairs(options.ranges, "--range"), options.reading.missing
     for flag, given in (
         ("label", [options.label]),
+        ("time", options.axis.columns),
         ("range", ranges),
         ("outcome", options.outcomes),
         ("keep", [name for name in options.keep if name not in options.outcomes]),
@@ -153,8 +189,8 @@ def _choose(
     entries: list[Entry], options: ImportOptions, problems: Problems, notes: list[str]
 ) -> tuple[Entry, list[Entry]]:
     problems.raise_if_any()
-    label = entries[Vocabulary([e.name for e in entries], headers=True).matches(options.label)[0]]
-    dropped, left_out, features = Vocabulary(options.drop, headers=True), defaultdict(list), []
+    label, left_out, features = _entry_named(entries, options.label), defaultdict(list), []
+    dropped = Vocabulary([*options.drop, *options.axis.columns], headers=True)
     kept = Vocabulary(options.keep, headers=True)
     outcomes = Vocabulary(options.outcomes, headers=True)
     for entry in entries:
@@ -176,7 +212,7 @@ def _choose(
     for reason, names in left_out.items():
         way = " If one holds numbers, give its --range." if reason in _MAY_HOLD_NUMBERS else ""
         notes.append(f"Left out as {reason}: {quoted(names, 50)}.{way}")
-    return _with_classes(label, problems), features
+    return label if options.axis.measured else _with_classes(label, problems), features
 
 
 def _is_follow_up(entry: Entry, label: Entry) -> bool:
@@ -199,8 +235,8 @@ def _with_classes(label: Entry, problems: Problems) -> Entry:
         )
     elif label.kind != "category" and not _lacks_range(label):
         problems.add(
-            f"the label {name!r} is a measurement, and it lists no classes. Cut it into a few "
-            "first, such as low and high, or name another column."
+            f"the label {name!r} is a measurement, and it lists no classes. To predict it as a "
+            "number, pass --measured. Or name another column."
         )
     else:
         problems.add(

@@ -19,7 +19,7 @@ from inpp.tables.wording import option
 
 _FEW, _MOST_MEASURED, _MOST_COUNTED, _MOST_NUMBERED = 4, 12, 20, 50
 _NUMBER = re.compile(r"[-+<>$€£]*\d*(?P<fraction>[.,]\d+|\d)(?P<unit> ?[%°€]\S*| \S+)?")
-_BAND_IT = "Cut it into a few classes first, such as low and high, or name another column."
+_BAND_IT = "To predict it as a number, pass --measured. Or cut it into a few classes first."
 
 
 def infer_classes(

@@ -12,6 +12,7 @@ from inpp.tables.reading.cells.recoding import GAP
 from inpp.tables.reading.checks.missing import means_missing
 from inpp.tables.reading.columns.labels import has_sets, labelled_rows
 from inpp.tables.reading.formats.preamble import describe_extra_headers
+from inpp.tables.reading.inference.axes import draft_axis
 from inpp.tables.reading.inference.categories import codes_for
 from inpp.tables.reading.inference.classes import infer_classes
 from inpp.tables.reading.inference.columns import ColumnDrafter
@@ -49,7 +50,9 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
     found = {table: find_identifiers(table, options.label, options.reading) for table in tables}
     people = _number_people(tables, options, notes) or _guess_people(found, options, notes)
     doubts = Doubts()
-    classes, class_codes = infer_classes(people, options, notes, doubts)
+    classes, class_codes = ["measured"], dict[str, str]()
+    if not options.axis.measured:
+        classes, class_codes = infer_classes(people, options, notes, doubts)
     names = _feature_names(tables, options, notes)
     limits.check_count("The table", len(names), "columns")
 
@@ -77,6 +80,7 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
     fields["label_missing"] = _missing_names(label, tables, [*classes, *class_codes])
     fields["drafted"] = "fine" if options.fine else "coarse"
     schema = name_outcomes(Schema.parse(fields, "The schema"), options.outcomes, notes)
+    schema = draft_axis(schema, people, options, notes)
     numeric = [column.name for column, _ in schema.with_outcomes().numeric()]
     doubts.maybe_codes = [name for name in doubts.maybe_codes if name in numeric]
     return schema, notes + doubts.notes()
@@ -159,6 +163,7 @@ def _feature_names(
         options.label,
         SET_COLUMN,
         *options.drop,
+        *options.axis.columns,
         *filter(None, [options.reading.id_column, options.reading.person_column]),
     ]
     names: list[str] = []

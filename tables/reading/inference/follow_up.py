@@ -73,10 +73,9 @@ def looks_censored(name: str, times: np.ndarray, classes: np.ndarray) -> bool:
 
 def describe_follow_up(name: str) -> str:
     return (
-        "it looks like the time to the event or to censoring. That is a time-to-event outcome, "
-        "which inpp does not model, and as a predictor it would give the label away. Use a label "
-        "that is known for everyone at one fixed time. If the column is known when a prediction is "
-        f"made, pass {option('keep', name)}."
+        "it looks like the time to the event or to censoring, and as a predictor it would give the "
+        f"label away. To model the time to the event, pass {option('time', name)}. If the column "
+        f"is known when a prediction is made, pass {option('keep', name)}."
     )
 
 

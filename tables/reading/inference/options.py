@@ -8,6 +8,7 @@ from functools import cached_property
 
 from inpp.storage.errors import plural
 from inpp.tables.limits import FEWEST_NAMED, NAMING_SPREAD
+from inpp.tables.reading.axis_options import AxisOptions
 from inpp.tables.reading.options import ReadOptions
 
 
@@ -29,6 +30,7 @@ class InferOptions:
     seed: int | None = None
     one_row_per_person: bool = False
     outcomes: Sequence[str] = ()
+    axis: AxisOptions = field(default_factory=AxisOptions)
 
     def threshold(self, *subject: str) -> int:
         """Give how many people must stand behind one name or end, which `subject` stands for.

@@ -117,7 +117,9 @@ def _record_column(
 ) -> int | None:
     """Find the record's id: first, before the `marks`, or by its name once columns have moved."""
     listed = (
-        {at for n in (*schema.names, schema.label) for at in table.find_all(n)} if schema else ()
+        {at for n in (*schema.names, *schema.outcome_names) for at in table.find_all(n)}
+        if schema
+        else ()
     )
     if min(marks.values()) == 1 and 0 not in listed:
         return 0

@@ -16,6 +16,8 @@ _CHOICE = re.compile(r".* \(choice=(.*)\)")
 def descriptions(schema: Schema) -> dict[str, str]:
     """Give each column's description, and last the label's."""
     described = {column.name: column.description for column in schema.columns}
+    if schema.time:
+        described[schema.time.column.name] = schema.time.column.description
     return described | {schema.label: schema.label_description}
 
 

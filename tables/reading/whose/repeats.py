@@ -51,12 +51,12 @@ def count_copies(records: Records, schema: Schema) -> int:
     """Count the rows that repeat another, or give 0 unless they are far more than chance gives."""
     boxes = records.boxes
     columns = [_hashes(boxes.lo[:, at], boxes.hi[:, at]) for _, at in schema.layout()]
-    return _excess_copies([*columns, _hashes(records.labels.codes)])
+    return _excess_copies([*columns, _hashes(_outcomes(records))])
 
 
 def as_originals(records: Records) -> Records:
     """Name each row's person by its content, so that copies are one person's in any table."""
-    hashes = _hashes(records.boxes.lo, records.boxes.hi, records.labels.codes)
+    hashes = _hashes(records.boxes.lo, records.boxes.hi, _outcomes(records))
     return replace(records, people=hashes.astype(bytes))
 
 
@@ -72,6 +72,10 @@ def guess_people(table: RawTable, identifiers: Sequence[str]) -> np.ndarray | No
     if len(columns) < len(table.names) - 1 or not _excess_copies(columns):
         return None
     return number_in_order(_hashes(*columns))
+
+
+def _outcomes(records: Records) -> np.ndarray:
+    return records.labels.codes if records.observed is None else records.observed.values
 
 
 def _excess_copies(columns: list[np.ndarray]) -> int:
