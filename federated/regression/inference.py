@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
-from scipy.special import chdtrc
 
 from inpp.federated.regression.design import Design
 from inpp.models.bundle.regression import Level, Ratio, SplineCurve, WaldTest
@@ -21,6 +20,8 @@ def wald_tests(design: Design, estimates: np.ndarray, covariance: np.ndarray) ->
 
     Each set holds every higher-order term of its members, so no test depends on the scaling.
     """
+    from scipy.special import chdtrc
+
     terms = [design.expansion.factors(number) for number in design.terms]
     columns = [{factor.column for factor in term} for term in terms]
     curved = [{factor.column for factor in term if factor.piece} for term in terms]

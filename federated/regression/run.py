@@ -19,8 +19,8 @@ from inpp.federated.regression.terms import check_sites, design_for, separation
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.run import Added, Run, Sum
 from inpp.models.bundle.federation import Federation, FederationReport
-from inpp.models.bundle.formula import Formula
 from inpp.models.ensemble import Ensemble
+from inpp.models.formula_options import read_formula
 from inpp.storage.errors import InppError
 from inpp.tables import Schema
 
@@ -54,7 +54,7 @@ class RegressionRun(Run):
     ) -> None:
         super().__init__(job, settings, schema, saved)
         self._cohorts, self._kept = cohorts, saved.arrays
-        self._expansion = Expansion(schema, Formula.of(settings, schema, settings.leave_out))
+        self._expansion = Expansion(schema, read_formula(settings, schema, settings.leave_out))
 
     @property
     def plan(self) -> RunPlan:

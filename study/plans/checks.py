@@ -8,7 +8,7 @@ from inpp.disclosures.plans.terms import AnalysisTerms, PlanTerms, Source
 from inpp.disclosures.validation.terms import check_extras
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
-from inpp.models.bundle.formula import Formula
+from inpp.models.formula_options import read_formula
 from inpp.storage.errors import InputError, quoted
 from inpp.study.options.groups import Cost
 from inpp.study.options.plans import Analysis
@@ -55,7 +55,7 @@ def draft(
             if not found:
                 trainings[analysis.name] = training = _training(analysis, scope, schema)
                 fit = training.federation or Federation()
-                formula = Formula.of(fit, scope.schema_in(schema), fit.leave_out)
+                formula = read_formula(fit, scope.schema_in(schema), fit.leave_out)
         except InputError as error:
             found.append(str(error))
         problems += [f"Analysis {analysis.name!r}: {problem}" for problem in found]

@@ -17,7 +17,7 @@ from inpp.federated.regression import plausible
 from inpp.home.charges import budget_of
 from inpp.home.owner import OwnerHome
 from inpp.models.bundle.archive import Bundle
-from inpp.models.bundle.formula import Formula
+from inpp.models.formula_options import read_formula
 from inpp.models.progress import part_of
 from inpp.parties.computation.jobs.queue import check_device
 from inpp.reports.federation.regression import coefficient_fields, describe_regression
@@ -130,7 +130,7 @@ class Simulation:
             notes.add(*drowning(inputs.schema, self._encoding.cost, people, len(inputs.owners)))
         is_regression = self._training.is_regression
         if federation and is_regression:
-            Formula.of(federation, inputs.schema, federation.leave_out)  # refuses bad terms
+            read_formula(federation, inputs.schema, federation.leave_out)  # refuses bad terms
             inputs = _with_plausible_values(inputs, federation.leave_out, notes)
         if (cost or is_regression or options.plan) and not inputs.test:  # they read everyone
             held = hold_out_together(inputs.owners, self._encoding.k, self._training.seed)

@@ -18,8 +18,8 @@ from inpp.federated.server.offers import OFFER_FILE
 from inpp.federated.server.run import Run
 from inpp.models.bundle.card import FitReport, Training
 from inpp.models.bundle.federation import Federation, FederationReport
-from inpp.models.bundle.formula import Formula
 from inpp.models.ensemble import Ensemble
+from inpp.models.formula_options import read_formula
 from inpp.models.progress import Progress
 from inpp.parties.computation.federation import hessians
 from inpp.parties.computation.federation.cohorts import Cohorts
@@ -60,7 +60,7 @@ def check(home: ComputeHome, training: Training) -> None:
     if unknown := [name for name in settings.leave_out if name not in schema.names]:
         problems.add(f"the schema has no column {quoted(unknown)}. Correct --leave-out.")
     if training.is_regression:
-        formula = Formula.of(settings, schema, settings.leave_out)
+        formula = read_formula(settings, schema, settings.leave_out)
         size, most = (
             math.prod(largest_shape(schema, settings.leave_out, formula)),
             MOST_COEFFICIENTS,

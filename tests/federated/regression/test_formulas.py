@@ -7,8 +7,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Card, Training
-from inpp.models.bundle.formula import Formula
 from inpp.models.bundle.onnx_export import export_onnx
+from inpp.models.formula_options import read_formula
 from inpp.reports.federation.regression import coefficient_fields
 from inpp.storage.errors import InppError, InputError
 from inpp.study.options.groups import Job
@@ -154,7 +154,7 @@ def test_knots_come_from_the_schema_and_one_error_lists_every_problem():
     schema = schema_of(patients(), {"grid": list(range(0, 101, 10))})
 
     def formula(**options):
-        return Formula.of(Job(mode="regression", **options).training.federation, schema, ["dose"])
+        return read_formula(Job(mode="regression", **options).training.federation, schema, ["dose"])
 
     assert formula(spline="age").knots == {"age": (5, 35, 65, 95)}
     with pytest.raises(InputError) as caught:
