@@ -47,7 +47,7 @@ class Killed(Exception):
 
 
 def trained(study, sites=SITES):
-    frames = {name: noisy_clinic(120, seed) for seed, name in enumerate(sites)}
+    frames = {name: noisy_clinic(240, seed) for seed, name in enumerate(sites)}
     homes = {n: release(study.owner(n, frame, approval="auto")) for n, frame in frames.items()}
     work(study, study.operator.submit(Training(learner="linear", search="none", seed=0)))
     return homes, frames
@@ -188,13 +188,13 @@ def test_a_restored_home_holds_answers_and_models_back_until_their_owners_call(s
 @pytest.mark.parametrize("schema", [clinic_schema(fine=False)], ids=["coarse"])
 def test_tallies_and_label_sets_are_retrained_without_a_site_too(study):
     hidden = study.owner("hidden", clinic(60), approval="auto", labels="hidden")
-    open_ = study.owner("open", noisy_clinic(90, 1), approval="auto")
+    open_ = study.owner("open", noisy_clinic(180, 1), approval="auto")
     homes = [release(hidden), release(open_)]
     work(study, study.operator.submit(Training(search="none", seed=0)))
     work(study, submit(study))
     respond(*homes)
     found = study.operator.evidence.validation()
-    assert [(site.name, site.rows) for site in found.sites] == [("open", 90)]
+    assert [(site.name, site.rows) for site in found.sites] == [("open", 180)]
     assert "hides its labels" in found.absent["hidden"]
 
     study.operator.request(Encoding.of("private"))
