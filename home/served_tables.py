@@ -8,7 +8,7 @@ from platformdirs import user_state_path
 
 from inpp.home.owner import OwnerHome
 from inpp.home.source import TABLE_FILE
-from inpp.storage.errors import InppError, InputError
+from inpp.storage.errors import InppError, InputError, unless_disk_is_full
 from inpp.storage.toml_files import TomlFile
 
 
@@ -38,7 +38,7 @@ def check_unserved(home: OwnerHome, table: Path) -> None:
 
 def note_served(home: OwnerHome, table: Path) -> None:
     # A service's user may have nowhere to write, and a broken ledger is reported by the daemon.
-    with suppress(OSError, InppError):
+    with suppress(OSError, InppError), unless_disk_is_full():
         file = _file_of(home)
         earlier = _Served.load(file).marks if file.exists() else ()
         marks = tuple(sorted(_marks(table).union(earlier)))
