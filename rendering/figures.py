@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from inpp.models.evaluation.figures import Figure, NoEstimate
+from inpp.models.evaluation.forecasts import ForecastScores
 from inpp.models.evaluation.scores import Scores
 from inpp.storage.errors import plural
 from inpp.tables.estimates import Estimate
+
+AnyScores = Scores | ForecastScores
 
 
 class Wording(NamedTuple):
@@ -18,7 +21,7 @@ class Wording(NamedTuple):
 
 SWAPPED = "the outcome's codes look swapped: the model gets its people the wrong way round"
 
-FIGURES = {
+CLASS_FIGURES = {
     "auroc": Wording(
         "AUROC", ".3f", "How often a positive row outranks a negative one. 0.5 is chance."
     ),
@@ -28,7 +31,7 @@ FIGURES = {
     "calibration_slope": Wording(
         "Calibration slope",
         ".2f",
-        "1 is ideal. Below, probabilities are too extreme; above, too timid.",
+        "1 is ideal. Below, predictions are too extreme; above, too timid.",
     ),
     "calibration_intercept": Wording(
         "Calibration intercept",
@@ -43,6 +46,18 @@ FIGURES = {
     "npv": Wording("Negative predictive value", ".1%", "Of those called negative, those that are."),
     "accuracy": Wording("Accuracy", ".1%", "Rows given their own class."),
 }
+FIGURES = CLASS_FIGURES | {
+    "c_index": Wording(
+        "C-index", ".3f", "How often, of two rows, the earlier event has the higher risk."
+    ),
+    "observed_expected": Wording(
+        "Observed / expected", ".2f", "1 is ideal. Below, the risks are too high; above, too low."
+    ),
+    "r2": Wording("R²", ".3f", "The share of the variance that the predictions explain."),
+    "rmse": Wording("RMSE", ".4g", "The root of the mean squared error."),
+    "mean_error": Wording("Mean error", ".3g", "Measured less predicted. 0 is ideal."),
+    "coverage": Wording("Within the range", ".1%", "Measurements in their range. 90% is ideal."),
+}
 
 
 class Cell(NamedTuple):
@@ -55,7 +70,7 @@ class Cell(NamedTuple):
         return f"{self.value} {self.interval}".strip()
 
 
-def describe_size(scores: Scores) -> str:
+def describe_size(scores: AnyScores) -> str:
     """Count the rows, and call them people only where a column said whose they are."""
     rows = plural(scores.rows, "row")
     if scores.people is None:
@@ -64,7 +79,7 @@ def describe_size(scores: Scores) -> str:
     return people if scores.people == scores.rows else f"{rows} of {people}"
 
 
-def describe_independence(scores: Scores) -> list[str]:
+def describe_independence(scores: AnyScores) -> list[str]:
     if scores.people is None:
         return ["Each row is taken for a different person. If not, give `--person-column`."]
     if scores.people < scores.rows:

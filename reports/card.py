@@ -17,13 +17,17 @@ from inpp.protocol.v1.labels_pb2 import LabelSummary
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Status
 from inpp.rendering.blocks import Block, Details, Document, Items, Quiet, Section
+from inpp.rendering.figures import FIGURES
 from inpp.rendering.html import page_of
 from inpp.reports import training
 from inpp.reports.evidence.documents import pooled_figures
 from inpp.reports.explanation import explain
+from inpp.reports.scores.forecasts import NOT_MODELLED
 from inpp.reports.study import findings, provenance
+from inpp.reports.study.analyses import merit_of
 from inpp.reports.study.facts import StudyFacts
-from inpp.reports.study.phrases import listed, named
+from inpp.reports.study.phrases import listed, named, predicted
+from inpp.reports.study.results import survival
 from inpp.reports.study.ways import Account, account_of
 from inpp.reports.wording import describe_labels
 from inpp.storage.errors import plural
@@ -51,10 +55,8 @@ def card_document(facts: StudyFacts) -> Document:
             *findings.warnings(facts),
             *_cautions(facts),
             Section("Discrimination and calibration", [*_validation(facts)]),
-            Section(
-                "Accuracy", [*describe_held_out(facts.record), *training.describe_fit(facts.bundle)]
-            ),
-            Section("What its probabilities mean", [_probabilities(facts)]),
+            Section("Survival", [survival(facts)]),
+            *_meaning(facts),
             Section("Limitations", [Items(account.limitations)]),
             *explain(facts.bundle),
             Section("How it was made", [*_making(facts, account)]),
@@ -71,10 +73,8 @@ def card_document(facts: StudyFacts) -> Document:
 def _introduction(facts: StudyFacts, account: Account) -> Iterator[str]:
     schema, event = facts.schema, reported_class(facts.bundle)
     yield f"The model is {account.model}, and learned from {account.source}."
-    yield (
-        f"It predicts {named(schema.label)}, one of {len(schema.classes)} classes, from "
-        f"{plural(len(schema.columns), 'column')}."
-    )
+    classes = "" if schema.axis else f", one of {len(schema.classes)} classes,"
+    yield f"It predicts {predicted(schema)}{classes} from {plural(len(schema.columns), 'column')}."
     yield from findings.whom_it_is_for(facts)
     if left_out := facts.card.training.leave_out:
         yield f"It leaves out {listed(map(named, left_out), 50)}."
@@ -133,13 +133,32 @@ def _validation(facts: StudyFacts) -> Iterator[Block]:
         yield from pooled_figures(found)
         yield Details("The figures at each site", [site_grid(found)])
     else:
+        merit = FIGURES[merit_of(facts.schema)].title
         yield (
-            "This card has no validation. `inpp compute validate` measures the AUROC and "
+            f"This card has no validation. `inpp compute validate` measures the {merit} and "
             "calibration at sites that the model did not learn from, and a card that the operator "
             "fetches afterwards shows them. `inpp evaluate` measures them on your own rows."
         )
-    for line in training.describe_in_sample(facts.card.tallies):
+    for line in training.describe_in_sample(None if facts.schema.axis else facts.card.tallies):
         yield f"{line} That comes from noisy counts, and is no validation."
+
+
+def _meaning(facts: StudyFacts) -> Iterator[Section]:
+    """Say what the predictions mean. Only classes have an accuracy."""
+    schema = facts.schema
+    if not schema.axis:
+        accuracy = [*describe_held_out(facts.record), *training.describe_fit(facts.bundle)]
+        yield Section("Accuracy", accuracy)
+        yield Section("What its probabilities mean", [_probabilities(facts)])
+        return
+    meaning = "A value is the mean to expect, and its range should hold nine measurements in ten."
+    if schema.time:
+        meaning = f"A risk is the chance of the event by the horizon, or by `--at`. {NOT_MODELLED}"
+    whom = (
+        "Predictions are meant for people like those that it learned from. `inpp evaluate` "
+        "measures their calibration on your own rows."
+    )
+    yield Section("What its predictions mean", [meaning, whom])
 
 
 def _probabilities(facts: StudyFacts) -> str:

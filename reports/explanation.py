@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from inpp.models.bundle.archive import Bundle
+from inpp.models.bundle.regression import effects_of
 from inpp.models.evaluation.positive import reported_class
 from inpp.models.explanation import Contrast, contrasts, importances, linear_member
 from inpp.rendering import plots
 from inpp.rendering.blocks import Block, Details, Picture, Quiet, Section
 from inpp.rendering.figures import Grid
-from inpp.reports.federation.regression import NOT_BY_SITE, describe_regression
+from inpp.reports.federation.regression import describe_regression, not_by_site
 from inpp.storage.notes import Note
 
 if TYPE_CHECKING:
@@ -32,8 +33,9 @@ def explain(bundle: Bundle) -> Iterator[Section]:
     moved, run = importances(bundle.model), bundle.card.federation
     yield Section("What the model uses", [*describe_importance(moved)])
     if run and run.regression:
-        yield Section("Odds ratios", [*describe_regression(run.regression, bundle.schema)])
-    else:
+        title = effects_of(bundle.schema).many.capitalize()
+        yield Section(title, [*describe_regression(run.regression, bundle.schema)])
+    elif not bundle.schema.axis:
         yield Section("Odds ratios", [*_odds_ratios(bundle, moved)])
 
 
@@ -75,7 +77,8 @@ def _odds_ratios(bundle: Bundle, moved: dict[str, float]) -> Iterator[Block]:
     if len(codes) < len(classes) - 1:
         text += f" The first {len(codes)} other classes are shown."
     yield text
-    yield Note(f"{NOT_BY_SITE} `--mode regression` adjusts for it.", "not-adjusted-for-site")
+    caution = f"{not_by_site(bundle.schema)} `--mode regression` adjusts for it."
+    yield Note(caution, "not-adjusted-for-site")
     grid = Grid(["Column", "Comparison", *(f"Odds ratio of {classes[code]}" for code in codes)])
     above = None
     for each in sorted(contrasts(model, member), key=lambda each: -moved[each.column]):

@@ -37,7 +37,7 @@ def describe_contributors(model: Model, status: Status | None) -> str:
 
 def describe_scores(model: Model, tallies: TallyReport | None = None) -> list[Block]:
     """Say what is known of a model that has just been trained, and what is not."""
-    to_measure = f"`inpp compute validate {model.id}` measures its AUROC and calibration."
+    to_measure = f"`inpp compute validate {model.id}` measures its discrimination and calibration."
     if model.learner == FROM_TALLIES:
         return [*describe_in_sample(tallies), f"Tallies hold nobody out. {to_measure}"]
     return [

@@ -102,6 +102,8 @@ def fit_plots(bundle: Bundle, record: Model) -> Iterator[Section]:
         plot = partial(plots.draw, partial(_paint_curves, fit))
         description = f"{_measure(fit)} against {fit.curves[0].x_label}"
         yield Section("Learning curves", [Picture(plot, description)])
+    if bundle.schema.axis:  # whose classes are only ranges
+        return
     yield Section("Recall by class", [_recalls(bundle, record)])
     if fit.calibration:
         plot = partial(plots.draw, partial(_paint_calibration, fit), 4.6, 3.6)

@@ -2,8 +2,14 @@
 
 from dataclasses import dataclass
 
-from inpp.models.evaluation.files import Evaluation, answer_file
+from inpp.models.evaluation.files import (
+    Evaluation,
+    ForecastEvaluation,
+    answer_file,
+    evaluate_forecast,
+)
 from inpp.rendering.html import page_of
+from inpp.reports.scores import forecasts
 from inpp.reports.scores.document import evaluation_document
 from inpp.reports.scores.evaluation import describe_swaps
 from inpp.storage.files import write_atomically
@@ -20,7 +26,7 @@ class EvaluationResult(Figures):
     """A model's `figures`, each of which is also an attribute, as in `result.auroc.value`."""
 
     _FIGURES = "figures"
-    figures: Evaluation
+    figures: Evaluation | ForecastEvaluation
 
 
 @takes(Evaluate)
@@ -29,15 +35,24 @@ def evaluate(options: Evaluate) -> EvaluationResult:
     signed, out = SignedModel.of(options.model, options.signer), path_or_none(options.out)
     reading = options.reading(signed.reading)
     schema = signed.bundle.schema
-    wanted = [*schema.names, schema.label, options.by, options.compare]
+    wanted = [*schema.names, *schema.outcome_names, options.by, options.compare]
     source = source_of(options.data, reading, wanted)
     if out:
         inputs = files_among(signed.path, source)
         check_outputs({out: kinds.EVALUATION}, overwrite=options.overwrite, inputs=inputs)
-    answers = answer_file(signed.bundle, source, reading, options.by, options.compare)
-    result = answers.evaluate(options.positive, options.threshold)
-    document = evaluation_document(result, answers if out else None)
-    parts, swaps = document.parts, describe_swaps(result)
+    result: Evaluation | ForecastEvaluation
+    if schema.axis:
+        for name in ("positive", "threshold", "compare"):
+            if getattr(options, name) is not None:
+                schema.refuse_axis(f"--{name}", "Leave it out.")
+        result, forecast = evaluate_forecast(signed.bundle, source, reading, options.by)
+        document, swaps = forecasts.evaluation_document(result, forecast, schema), []
+    else:
+        answers = answer_file(signed.bundle, source, reading, options.by, options.compare)
+        result = answers.evaluate(options.positive, options.threshold)
+        document = evaluation_document(result, answers if out else None)
+        swaps = describe_swaps(result)
+    parts = document.parts
     if out:
         write_atomically(out, page_of(document), private=True)  # a small group's figures tell of it
         parts.append(f"Wrote {out}.")

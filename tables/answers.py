@@ -13,6 +13,7 @@ from inpp.tables.existing_scores import MOST_RANGES, ExistingScore, ScoreKind
 from inpp.tables.guarantee import USUAL_DELTA, Delta, Guarantee, RecordEpsilon
 from inpp.tables.schema import Schema
 from inpp.tables.scope import Scope
+from inpp.tables.statuses import schema_at_horizon
 
 ANSWER_EPSILON = 1.0  # what an answer costs, unless the operator says otherwise
 SCORE_RANGES = 8
@@ -209,7 +210,9 @@ class Performance(Value):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if any(each and not 0 <= each.value <= 1 for each in (self.auroc, self.c_index, self.brier)):
+        if any(
+            each and not 0 <= each.value <= 1 for each in (self.auroc, self.c_index, self.brier)
+        ):
             raise ValueError("an AUROC, a C-index and a Brier score run from 0 to 1")
         if (self.r2 and self.r2.value > 1) or (self.rmse and self.rmse.value < 0):
             raise ValueError("R² is at most 1, and an RMSE at least 0")
@@ -319,7 +322,7 @@ class Answer(Value):
         if self.counts and question.kind == "validate" and not _are_moments(self.counts):
             return False
         is_one = len(said) == 1 and said[0] in (*asked, "declined", "awaits_approval")
-        return is_one and (not self.summary or self.summary.fits(schema))
+        return is_one and (not self.summary or self.summary.fits(schema_at_horizon(schema)))
 
     def _has_only_asked_extras(self, question: Question, schema: Schema) -> bool:
         names = [each.name for each in self.subgroups]

@@ -62,7 +62,7 @@ def beside_refits(run: RegressionRun, owners: dict[str, Records]) -> np.ndarray:
     """Give the largest differences in `figures`, over the sites."""
     expansion, differences = Expansion(run.schema, run.plan.regression.formula), []
     for name, rows in owners.items():
-        design, coefficients = run.hessian().without(rows, expansion)
+        design, coefficients, _ = run.hessian().without(rows, expansion)
         others = {other: own for other, own in owners.items() if other != name}
         refitted = regression_run(run.schema, others, run.settings).result()[1]
         stepped = design.as_ensemble(run.schema, coefficients)

@@ -52,7 +52,7 @@ class Counting:
     about: object
     what: str
     purpose: str
-    tables: int
+    tables: float
     count: Callable[[Records], np.ndarray]
     answer: Callable[[Drawn], Answer] = Drawn.as_counts
     kept: Arrays = field(default_factory=dict)

@@ -85,6 +85,8 @@ def _score(home: OwnerHome, study: Study, bundle: Bundle) -> HoldoutScore:
     policy, cohorts = home.policy, home.cohorts()
     if not study.schema.covers(bundle.schema):
         raise Refusal("The model is of another study.")
+    if bundle.schema.axis:
+        raise Refusal("Accuracy says nothing of a time or a measurement. Validate the model.")
     if (run := bundle.card.federation) and (run.private or run.regression):
         raise Refusal("The model has learned from all of the owner's rows, so none can test it.")
     if any(cohort.terms.hidden for cohort in cohorts):

@@ -13,6 +13,10 @@ def check_extras(
     study: Schema, scope: Scope, positive: str, compare: str, subgroups: Sequence[Subgroup]
 ) -> ExistingScore | None:
     """Raise all that is wrong with them for a model of this `scope`, or else give the score."""
+    if compare or subgroups:
+        what = "--compare" if compare else "Validation in subgroups"
+        instead = "Leave it out. Each site can measure subgroups with `inpp evaluate --by COLUMN`."
+        scope.schema_in(study).refuse_axis(what, "Leave it out." if compare else instead)
     problems = [
         f"The subgroup {each.name!r}: {problem}"
         for each in subgroups

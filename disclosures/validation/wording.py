@@ -235,7 +235,9 @@ def describe_method(validation: Validation) -> list[str]:
     if any(site.people < site.rows for site in sites):
         said.append("The standard errors allow for people with several rows.")
     if noisy := [site.record_epsilon for site in sites if site.record_epsilon]:
-        source = "sums of errors" if validation.outcome == "measurement" else "a tally of the scores"
+        source = (
+            "sums of errors" if validation.outcome == "measurement" else "a tally of the scores"
+        )
         said.append(
             f"At {plural(len(noisy), 'site')} the figures come from {source}, with "
             f"noise at ε = {min(noisy):g}{' or more' if min(noisy) < max(noisy) else ''}. The "
@@ -251,7 +253,7 @@ def _describe_outcome(validation: Validation, noisy: int) -> Iterator[str]:
         if noisy:
             yield (
                 "In a tally, someone who was censored earlier counts in part, as in a life table, "
-                "and so a site's rows are fewer than its people."
+                "and so a site's rows may be fewer than its people."
             )
     elif validation.outcome == "measurement":
         if noisy:

@@ -65,7 +65,7 @@ def find_aliases(
         else:
             where = " within the sites" if moments.mixed_sites else ""
             cause = (
-                f"It is collinear with {quoted(sources)}{where}, whose odds ratios include its "
+                f"It is collinear with {quoted(sources)}{where}, whose estimates include its "
                 "effect."
             )
             remedy = "To estimate it instead, name one of those with --leave-out."

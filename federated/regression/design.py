@@ -8,9 +8,11 @@ from typing import Self
 import numpy as np
 
 from inpp.federated.regression.expansion import Expansion, Scaling, name_features
+from inpp.federated.regression.moments import count_classes
 from inpp.federated.regression.plausible import numbers_in
 from inpp.models.bundle.formula import Formula
 from inpp.models.ensemble import Ensemble, Member
+from inpp.models.links import Link
 from inpp.models.predictors import Linear
 from inpp.models.predictors.splines import Basis, Splines
 from inpp.models.space import Space, chances_of
@@ -33,7 +35,7 @@ def largest_shape(schema: Schema, leave_out: Collection[str], formula: Formula) 
     for one, other in formula.interactions:
         terms += plain[one] * (plain[other] + curved.get(other, 0))
         terms += curved.get(one, 0) * plain[other]
-    return max(len(schema.classes) - 1, 1), 1 + terms
+    return max(count_classes(schema) - 1, 1), 1 + terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,13 +109,15 @@ class Design:
         """Return the matrix that turns flat coefficients into those of unscaled terms."""
         return np.kron(np.eye(self.shape[0]), self._scaling.in_own_units(self.terms))
 
-    def as_ensemble(self, schema: Schema, coefficients: np.ndarray) -> Ensemble:
+    def as_ensemble(
+        self, schema: Schema, coefficients: np.ndarray, link: Link | None = None
+    ) -> Ensemble:
         positions = [
             (even_axis(column)[0] - self.centre[at]) / self.scale[at]
             for column, at in schema.numeric()
         ]
         space = replace(Space.of(schema, positions, self._prior), gaps=np.zeros(schema.features))
-        rows, classes = coefficients.reshape(self.shape), len(schema.classes)
+        rows, classes = coefficients.reshape(self.shape), count_classes(schema)
         further = schema.features + np.arange(len(self.terms) - len(self._plain))
         weight, bias = np.zeros((schema.features + len(further), classes)), np.full(classes, -50.0)
         weight[np.ix_(np.append(self._plain, further), self.classes[1:])] = rows[:, 1:].T
@@ -123,7 +127,7 @@ class Design:
         scale = np.where(space.is_numeric, 1, self.scale).astype(np.float32)
         predictor = Splines(self._basis, weight, bias) if self._basis else Linear(weight, bias)
         member = Member(View.of("midpoint"), {}, mean, scale, predictor)
-        return Ensemble(space, [member], np.eye(classes), measured=False)
+        return Ensemble(space, [member], np.eye(classes), measured=False, link=link)
 
     @property
     def _plain(self) -> np.ndarray:

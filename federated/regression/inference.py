@@ -15,6 +15,12 @@ _REACH = 2  # standard deviations about the mean, which a curve covers besides i
 _ROUNDING = 1e-12
 
 
+def outcome_names(design: Design) -> list[str]:
+    """Name what each row of the coefficients is of: a class, or else the label."""
+    schema = design.expansion.schema
+    return [schema.label] if schema.axis else [schema.classes[code] for code in design.classes[1:]]
+
+
 def wald_tests(design: Design, estimates: np.ndarray, covariance: np.ndarray) -> Iterator[WaldTest]:
     """Test each column with its interactions, each spline's bend, and each interaction.
 
@@ -140,10 +146,10 @@ class Comparisons:
             for side in zip(*changes, strict=True)
         )
         moved = after - before
-        for n, code in enumerate(self._design.classes[1:]):
+        for n, outcome in enumerate(outcome_names(self._design)):
             variances = ((moved @ self._covariance[n, :, n]) * moved).sum(axis=1).clip(0)
             estimates = moved @ self._estimates[n]
-            yield self._schema.classes[code], estimates.tolist(), np.sqrt(variances).tolist()
+            yield outcome, estimates.tolist(), np.sqrt(variances).tolist()
 
     def _row(self, given: Mapping[str, Level]) -> np.ndarray:
         row = self._design.centre.copy()

@@ -23,6 +23,8 @@ class Derivatives(NamedTuple):
     With site terms, the slopes' entries are those of the profile likelihood, and the intercepts'
     are of the sites' own. `overall` is then of the one intercept that predictions use. It has a
     row for each class: the observed count less the expected, and the expected count's gradient.
+
+    Only a time or a measurement has `totals`, which `outcomes.py` explains.
     """
 
     log_likelihood: float
@@ -30,6 +32,7 @@ class Derivatives(NamedTuple):
     information: np.ndarray
     scatter: np.ndarray | None
     overall: np.ndarray | None = None
+    totals: np.ndarray | None = None
 
     def select(self, is_kept: np.ndarray) -> "Derivatives":
         square = np.ix_(is_kept, is_kept)
@@ -39,6 +42,7 @@ class Derivatives(NamedTuple):
             self.information[square],
             None if self.scatter is None else self.scatter[square],
             None if self.overall is None else self.overall[:, np.append(True, is_kept)],
+            self.totals,
         )
 
 

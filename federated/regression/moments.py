@@ -18,8 +18,8 @@ class Moments(NamedTuple):
 
     `given`, `means`, `spreads` and `is_flat` are for the numeric columns in turn.
 
-    With site terms, only the `mixed_sites`, which have several classes, tell of the odds ratios,
-    and only of the features that `vary` among the known values of one of them.
+    With site terms, only the `mixed_sites`, which have several classes or some event, tell of
+    the effects, and only of the features that `vary` among the known values of one of them.
     """
 
     people: int
@@ -36,7 +36,7 @@ class Moments(NamedTuple):
 def sum_moments(schema: Schema, records: Records, *, site_terms: bool) -> np.ndarray:
     """Give a client's part, in steps."""
     numeric, middle, half = _ranges(schema)
-    is_class, is_certain = ~records.labels.ruled_out, records.boxes.lo == 1
+    is_class, is_certain = _classes_of(records), records.boxes.lo == 1
     is_certain[:, numeric] = False
     numbers = numbers_in(schema, records.boxes)
     x = (numbers[:, numeric] - middle) / half
@@ -45,18 +45,31 @@ def sum_moments(schema: Schema, records: Records, *, site_terms: bool) -> np.nda
     parts += [_RANGE_STEPS * np.nansum(x**power, axis=0) for power in (1, 2)]
     if site_terms:
         is_mixed = is_class.any(axis=0).sum() > 1
+        if schema.axis:
+            is_mixed = is_class[:, 1].any()
         varies = np.fmin.reduce(numbers, initial=np.inf) < np.fmax.reduce(numbers, initial=-np.inf)
         parts += [[is_mixed], is_mixed & varies]
     return np.concatenate(parts)
 
 
+def _classes_of(records: Records) -> np.ndarray:
+    if records.observed:
+        return np.column_stack([records.observed.is_censored, records.observed.is_event])
+    return ~records.labels.ruled_out
+
+
+def count_classes(schema: Schema) -> int:
+    """Count a regression's classes. Of a time or a measurement they are: censored, and seen."""
+    return 2 if schema.axis else len(schema.classes)
+
+
 def size_of_moments(schema: Schema, *, site_terms: bool) -> int:
-    size = 1 + len(schema.classes) * (1 + schema.features) + 3 * len(schema.numeric())
+    size = 1 + count_classes(schema) * (1 + schema.features) + 3 * len(schema.numeric())
     return size + 1 + schema.features if site_terms else size
 
 
 def read_moments(total: np.ndarray, schema: Schema) -> Moments:
-    (_, middle, half), classes = _ranges(schema), len(schema.classes)
+    (_, middle, half), classes = _ranges(schema), count_classes(schema)
     cuts = np.cumsum([1, classes, classes * schema.features, 3 * len(middle)])
     (people,), counts, by_class, numeric, of_sites = np.split(total, cuts)
     given, first, second = numeric.reshape(3, -1)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from inpp.storage.errors import InputError, plural, quoted
-from inpp.tables import Boxes, NumericColumn, Schema
+from inpp.tables import Boxes, NumericColumn, Records, Schema
 
 _FAR = 20  # times the distance from the median of the next furthest value
 _MOST_SLIPS = 4  # more rows than this are a cluster, which the table's check judges
@@ -21,11 +21,23 @@ def plausible_ranges(schema: Schema) -> dict[str, tuple[float, float]]:
     They hold the whole grid, since no other method clips inside that.
     """
     ranges = {}
-    for column, _ in schema.numeric():
+    for column in _numeric_columns(schema):
         if column.range or schema.declared:
             ends = [column.starts[0], column.ends[-1], *(column.range or ())]
             ranges[column.name] = float(min(ends)), float(max(ends))
     return ranges
+
+
+def _numeric_columns(schema: Schema) -> list[NumericColumn]:
+    measured = [schema.measured.column] if schema.measured else []
+    return [*(column for column, _ in schema.numeric()), *measured]
+
+
+def measured_values(schema: Schema, records: Records) -> np.ndarray:
+    """Give a measured outcome, which is clipped as any other column is."""
+    assert records.observed
+    low, high = plausible_ranges(schema).get(schema.label, (-np.inf, np.inf))
+    return records.observed.values.clip(low, high)
 
 
 def clip_to(ranges: dict[str, tuple[float, float]], schema: Schema, boxes: Boxes) -> Boxes:
@@ -66,16 +78,19 @@ def describe_extremes(schema: Schema, boxes: Boxes, leave_out: Collection[str]) 
         )
 
 
-def check_outliers(schema: Schema, boxes: Boxes, skipped: Collection[str]) -> None:
+def check_outliers(schema: Schema, records: Records, skipped: Collection[str]) -> None:
     """Stop at a few values that lie far from all others, where no range says if they can be."""
-    numbers, ranges = numbers_in(schema, boxes), plausible_ranges(schema)
-    for column, at in schema.numeric():
+    numbers, ranges = numbers_in(schema, records.boxes), plausible_ranges(schema)
+    values = [numbers[:, at] for _, at in schema.numeric()]
+    if schema.measured:
+        values.append(measured_values(schema, records))
+    for column, own in zip(_numeric_columns(schema), values, strict=True):
         if column.name in ranges or column.name in skipped:
             continue
-        if count := _count_outliers(column, numbers[:, at]):
+        if count := _count_outliers(column, own):
             raise InputError(
                 f"Column {column.name!r} has {plural(count, 'value')} over {_FAR} times as far "
-                "from its median as any other, which would decide its odds ratio. Correct the "
+                "from its median as any other, which would decide the fit. Correct the "
                 "table, or read a code as a missing value with --missing. Or give the column its "
                 "plausible `range` in the schema: a regression clips to that, and trusts all "
                 "within it."

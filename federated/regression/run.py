@@ -13,6 +13,7 @@ from inpp.federated.regression.expansion import Expansion
 from inpp.federated.regression.hessian import Hessian
 from inpp.federated.regression.likelihood import Derivatives
 from inpp.federated.regression.moments import Moments, read_moments, size_of_moments
+from inpp.federated.regression.outcomes import link_of, size_of_totals
 from inpp.federated.regression.report import report_fit
 from inpp.federated.regression.sums import read_derivatives, size_of_derivatives
 from inpp.federated.regression.terms import check_sites, design_for, separation
@@ -24,6 +25,7 @@ from inpp.models.formula_options import read_formula
 from inpp.storage.errors import InppError
 from inpp.tables import Schema
 
+_KEPT = "information", "scatter", "overall", "totals"
 _CONVERGED = 1e-4  # a step's length, in standard errors
 _CERTAIN = 1e-4  # what rows weigh whose class is beyond doubt, as a share of what they did at first
 _OVERSHOT = 1e-6  # a fall in the log-likelihood, for each row, that is more than rounding
@@ -39,7 +41,7 @@ class Cohorts(Protocol):
 
 
 class RegressionRun(Run):
-    """A pooled logistic regression.
+    """A pooled regression: logistic, Cox's, or by least squares.
 
     The checkpoint's `parameters` are the best so far, and its `velocity` the step to try next.
     """
@@ -63,7 +65,8 @@ class RegressionRun(Run):
         largest = largest_shape(self.schema, leave_out, formula)
         sizes = (
             size_of_moments(self.schema, site_terms=site_terms),
-            size_of_derivatives(largest, clustered=True, site_terms=site_terms),
+            size_of_derivatives(largest, clustered=True, site_terms=site_terms)
+            + size_of_totals(self.schema),
         )
         clients = self.saved.state.cohort
         terms = RegressionTerms(
@@ -97,7 +100,7 @@ class RegressionRun(Run):
             raise InppError(
                 f"The regression has not converged in {self.settings.rounds} rounds. Allow "
                 "more with --rounds. If twenty are too few, look for a column that all but "
-                "gives the class away (separation), and name it with --leave-out.",
+                "gives the outcome away (separation), and name it with --leave-out.",
                 code="not-converged",
             )
         design, tried = self._design, self.saved.parameters + self.saved.velocity
@@ -105,7 +108,8 @@ class RegressionRun(Run):
             f"round {len(state.rounds) + 1}",
             self._task(kind="newton"),
             arrays | design.to_arrays() | {"coefficients": tried},
-            size_of_derivatives(design.shape, clustered=design.is_clustered, site_terms=site_terms),
+            size_of_derivatives(design.shape, clustered=design.is_clustered, site_terms=site_terms)
+            + size_of_totals(self.schema),
             partial(self._take_round, design, tried),
         )
 
@@ -129,7 +133,9 @@ class RegressionRun(Run):
             rounds=saved.state.rounds,
             regression=regression,
         )
-        return design.as_ensemble(schema, saved.first), design.as_ensemble(schema, fit), report
+        link = link_of(schema, kept.get("totals"))
+        first, final = (design.as_ensemble(schema, each, link) for each in (saved.first, fit))
+        return first, final, report
 
     def hessian(self) -> Hessian:
         """Give the last round's derivatives, with the coefficients at which they were taken."""
@@ -141,15 +147,17 @@ class RegressionRun(Run):
             kept["information"],
             self._moments.classes[design.classes],
             kept.get("overall"),
+            kept.get("totals"),
         )
 
     def _start(self, added: Added) -> None:
         """Take the moments, and start from the model without slopes."""
         self._kept["moments"] = added.total
         design = self._whole_design
-        check_sites(self._moments, secure=self.settings.secure)
+        check_sites(self.schema, self._moments, secure=self.settings.secure)
         counts, start = self._moments.classes[design.classes], np.zeros(design.shape)
-        start[:, 0] = np.log(counts[1:] / counts[0])
+        if not self.schema.axis:
+            start[:, 0] = np.log(counts[1:] / counts[0])
         self.saved.parameters, self.saved.velocity = start.ravel(), np.zeros(start.size)
         self._kept.update(design.to_arrays(), best=np.array([-np.inf]))
         self.saved.save()
@@ -183,7 +191,7 @@ class RegressionRun(Run):
         saved.first = tried + step if is_first else saved.first
         self._kept["best"] = np.array([found.log_likelihood])
         if gain < _CONVERGED**2:
-            last = {name: getattr(found, name) for name in ("information", "scatter", "overall")}
+            last = {name: getattr(found, name) for name in _KEPT}
             self._kept.update({name: each for name, each in last.items() if each is not None})
         return found.log_likelihood
 

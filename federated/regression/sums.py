@@ -8,12 +8,9 @@ import numpy as np
 from inpp.federated.plan import WIDE, Refused, RunPlan, SumTask
 from inpp.federated.regression.design import Design
 from inpp.federated.regression.expansion import Expansion
-from inpp.federated.regression.likelihood import (
-    Derivatives,
-    pooled_derivatives,
-    profile_derivatives,
-)
+from inpp.federated.regression.likelihood import Derivatives
 from inpp.federated.regression.moments import sum_moments
+from inpp.federated.regression.outcomes import derivatives, size_of_totals
 from inpp.federated.vectors import STEP
 from inpp.storage.arrays import Arrays
 from inpp.tables import Records, Schema
@@ -35,8 +32,8 @@ class RegressionSums:
             steps = sum_moments(self._schema, self._rows(), site_terms=site_terms)
         elif task.kind == "newton":
             design = Design.from_arrays(arrays, self._expansion)
-            derive = profile_derivatives if site_terms else pooled_derivatives
-            found = derive(self._schema, self._rows(), design, arrays["coefficients"])
+            given = self._schema, self._rows(), design, arrays["coefficients"]
+            found = derivatives(*given, site_terms=site_terms)
             steps = _in_steps(found, design)
         else:
             raise Refused("The task is not of the kind of run that the owner accepted.")
@@ -56,13 +53,12 @@ def _in_steps(found: Derivatives, design: Design) -> np.ndarray:
     parts = [np.array([log_likelihood]), found.gradient, found.information[upper]]
     if found.scatter is not None:
         parts.append(found.scatter[upper] * people / rows)
-    if found.overall is not None:
-        parts.append(found.overall.ravel())
+    parts += [each.ravel() for each in (found.overall, found.totals) if each is not None]
     return np.asarray(np.concatenate(parts) * (_MEAN_STEPS / rows))
 
 
 def size_of_derivatives(shape: tuple[int, int], *, clustered: bool, site_terms: bool) -> int:
-    """Count the numbers in a Newton step's sum, for coefficients of this `shape`."""
+    """Count a Newton step's numbers but its totals, for coefficients of this `shape`."""
     coefficients = shape[0] * shape[1]
     matrices = 2 if clustered else 1
     size = 1 + coefficients + matrices * coefficients * (coefficients + 1) // 2
@@ -72,8 +68,9 @@ def size_of_derivatives(shape: tuple[int, int], *, clustered: bool, site_terms: 
 def read_derivatives(total: np.ndarray, design: Design) -> Derivatives:
     (rows, people), size = design.sizes, int(np.prod(design.shape))
     end = size_of_derivatives(design.shape, clustered=design.is_clustered, site_terms=False)
-    (log_likelihood,), gradient, triangles, overall = np.split(
-        total * (rows / _MEAN_STEPS), [1, 1 + size, end]
+    last = len(total) - size_of_totals(design.expansion.schema)
+    (log_likelihood,), gradient, triangles, overall, totals = np.split(
+        total * (rows / _MEAN_STEPS), [1, 1 + size, end, last]
     )
     matrices = np.zeros((2 if design.is_clustered else 1, size, size))
     matrices[:, *np.triu_indices(size)] = triangles.reshape(len(matrices), -1)
@@ -84,4 +81,5 @@ def read_derivatives(total: np.ndarray, design: Design) -> Derivatives:
         information,
         scatter[0] * rows / people if scatter else None,
         overall.reshape(-1, 1 + size) if len(overall) else None,
+        totals if len(totals) else None,
     )

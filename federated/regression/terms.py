@@ -7,31 +7,27 @@ import numpy as np
 from inpp.federated.regression.design import Design
 from inpp.federated.regression.expansion import Expansion, name_features
 from inpp.federated.regression.moments import Moments
+from inpp.models.bundle.federation import Federation
 from inpp.models.bundle.regression import OmittedTerm
-from inpp.storage.errors import InppError, quoted
+from inpp.storage.errors import InppError, InputError, quoted
 from inpp.tables import CategoryColumn, NumericColumn, Schema
 from inpp.tables.columns import Column
 
-_OTHER_WAYS = "or train a model that needs no finite odds ratios, with --mode federated."
+_OTHER_WAYS = "or train a model that needs no finite ratios, with --mode federated."
 
 
 def design_for(expansion: Expansion, moments: Moments, leave_out: Collection[str]) -> Design:
-    """Choose the terms, with the commonest class that is not the event as the reference."""
-    schema, classes = expansion.schema, np.flatnonzero(moments.classes)
-    if len(classes) < 2:
-        raise InppError(
-            "The clients' rows are all of one class, so there is nothing to fit. "
-            "Add an owner that has another."
-        )
-    others = classes[classes != schema.event]
-    reference = int(others[moments.classes[others].argmax()])
-    classes = np.append(reference, classes[classes != reference])
+    """Choose the terms."""
+    schema = expansion.schema
+    classes = _classes_in_order(schema, moments)
     centre, scale, terms = np.zeros(schema.features), np.ones(schema.features), list[int]()
     numeric = [at for _, at in schema.numeric()]
     centre[numeric], scale[numeric] = moments.means, moments.spreads
     cells = moments.by_class[classes]
     is_used = np.array([column.name not in leave_out for column, _ in name_features(schema)])
     is_separated = is_used & cells.any(axis=0) & ~cells.all(axis=0)
+    if schema.axis:  # only a category without events has no bound
+        is_separated &= cells[1] == 0
     for column, at in schema.layout():
         used = [at.start]
         if isinstance(column, CategoryColumn):
@@ -46,13 +42,26 @@ def design_for(expansion: Expansion, moments: Moments, leave_out: Collection[str
             # Filling in would make a constant vary, and give it the odds ratio of being missing.
             terms += [feature for feature in used if moments.vary[feature]]
     # The crude ratio with half a row in each cell (Haldane's), unless that points the wrong way.
-    crude = np.log(
-        (cells[1] + 0.5) / (cells[0] + 0.5) / np.divide(*moments.classes[classes[1::-1]])
-    )
+    overall = np.divide(*moments.classes[classes[1::-1]].clip(0.5))
+    crude = np.log((cells[1] + 0.5) / (cells[0] + 0.5) / overall)
     stand_ins = np.where(is_separated & ((crude > 0) == (cells[1] > 0)), crude, 0)
     sizes = np.array([moments.classes.sum(), moments.people])
     kept = expansion.completed([*terms, *range(schema.features, len(expansion.terms))])
     return Design(centre, scale, kept, classes, sizes, is_separated, stand_ins, expansion)
+
+
+def _classes_in_order(schema: Schema, moments: Moments) -> np.ndarray:
+    """Give those that have rows. The first is the reference: the commonest but the event."""
+    if schema.axis and moments.classes[1]:
+        return np.arange(2)
+    if len(classes := np.flatnonzero(moments.classes)) < 2:
+        lack = "are all of one class" if not schema.axis else "have no event"
+        raise InppError(
+            f"The clients' rows {lack}, so there is nothing to fit. Add an owner whose rows differ."
+        )
+    others = classes[classes != schema.event]
+    reference = int(others[moments.classes[others].argmax()])
+    return np.append(reference, classes[classes != reference])
 
 
 def reference_of(
@@ -76,8 +85,22 @@ def reference_of(
     return column.categories.index(chosen)
 
 
-def check_sites(moments: Moments, *, secure: bool) -> None:
+def check_site_terms(settings: Federation, schema: Schema) -> None:
+    if schema.time and not settings.site_terms:
+        raise InputError(
+            "Cox's regression is always stratified by site, since one baseline for all would need "
+            "the sites' exact event times. Leave out --no-site-terms.",
+            code="unused-option",
+        )
+
+
+def check_sites(schema: Schema, moments: Moments, *, secure: bool) -> None:
     """Stop before site terms give nothing, or give one site's own sums."""
+    if schema.time and moments.mixed_sites == 1 and secure:
+        raise InppError(
+            "Only one site has any event, so the sums would be that site's own, and none is asked "
+            "for. Add owners that have events."
+        )
     if moments.mixed_sites == 0:
         cause = "No site has more than one class, so an intercept for each leaves nothing to fit."
     elif moments.mixed_sites == 1 and secure:
@@ -103,7 +126,7 @@ def constant_term(
     cause, remedy = "It never varies.", "Check that the owners' tables fill it in."
     if moments.mixed_sites and column.name not in flat:
         cause = (
-            "It is constant within every site that has several classes, so its effect cannot be "
+            "It is constant within every site that tells of the effects, so its effect cannot be "
             "told from the sites'."
         )
         remedy = (
@@ -142,7 +165,7 @@ def separation(design: Design, step: np.ndarray) -> InppError:
         simpler = "Try fewer knots, or do without the interaction. "
     return InppError(
         f"The regression has no finite fit, because of separation: {quoted(names)}{together} can "
-        f"tell the class of some rows without error. {simpler}"
+        f"tell the outcome of some rows without error. {simpler}"
         "If a column was recorded after the outcome, "
         f"or the rows are few, name it with --leave-out; or add owners, {_OTHER_WAYS}"
     )
@@ -166,7 +189,7 @@ def without_estimates(
     for feature, (column, category) in enumerate(name_features(schema)):
         counts = moments.by_class[:, feature]
         if design.is_separated[feature]:
-            only = schema.classes[counts.argmax()]
+            only = "censored" if schema.time else schema.classes[counts.argmax()]
             cause = f"It shows separation: all its rows are {only!r}, so the ratio has no bound."
             remedy = (
                 "The other ratios hold, and predictions use its crude ratio with half a row added "
@@ -187,6 +210,6 @@ def _empty_cell(
     return InppError(
         "The regression has no finite fit, because of separation: no row with "
         f"{column.categories[category]!r} in {column.name!r} is of the class "
-        f"{schema.classes[classes[lacked]]!r}. Name that column with --leave-out, or merge its "
-        f"rare categories in the schema, {_OTHER_WAYS}"
+        f"{schema.label_column.categories[classes[lacked]]!r}. Name that column with "
+        f"--leave-out, or merge its rare categories in the schema, {_OTHER_WAYS}"
     )

@@ -1,17 +1,40 @@
 """What the card says of a pooled regression."""
 
 import math
-from typing import Literal, Self, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 from pydantic import Field
 
 from inpp.models.bundle.formula import Formula
 from inpp.storage.values import Value
+from inpp.tables import Schema
 
 Z_95 = 1.959963984540054
 _OVERFLOWS = 700
 
 Level: TypeAlias = float | str
+Kind: TypeAlias = Literal["logistic", "cox", "linear"]
+
+
+class Effects(NamedTuple):
+    """A kind of regression, with the words for it, for what it estimates, and for a site's term."""
+
+    kind: Kind
+    model: str
+    one: str
+    site_term: str = "an intercept"
+
+    @property
+    def many(self) -> str:
+        return f"{self.one}s"
+
+
+def effects_of(schema: Schema) -> Effects:
+    if schema.time:
+        return Effects("cox", "Cox regression", "hazard ratio", "a baseline hazard")
+    if schema.measured:
+        return Effects("linear", "linear regression", "mean difference")
+    return Effects("logistic", "logistic regression", "odds ratio")
 
 
 class Factor(Value):
@@ -121,15 +144,18 @@ class OmittedTerm(Value):
     cause: str
     remedy: str
 
-    def __str__(self) -> str:
+    def describe(self, effect: str) -> str:
         term = (
             repr(self.column) if self.category is None else f"{self.category!r} in {self.column!r}"
         )
-        return f"{term} has no odds ratio. {self.cause} {self.remedy}"
+        return f"{term} has no {effect}. {self.cause} {self.remedy}"
 
 
 class RegressionReport(Value):
     """A pooled regression's fit.
+
+    By its `kind`, the estimates are log odds ratios, log hazard ratios, or differences in the mean.
+    Cox's has no intercept, and only a logistic one has a `reference_class`.
 
     `people` are rows where an owner has no person column. With fewer people than rows, the standard
     errors are `clustered` by person.
@@ -146,6 +172,7 @@ class RegressionReport(Value):
     If it `refits_at_home`, each site validates it by one Newton step to the fit without its rows.
     """
 
+    kind: Kind = "logistic"
     rows: int
     people: int
     clustered: bool

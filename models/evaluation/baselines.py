@@ -1,22 +1,31 @@
-"""What a statistician would fit to raw rows: logistic regression, and gradient boosting."""
+"""What a statistician would fit to raw rows: logistic regression and boosting, or a ridge."""
 
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GroupShuffleSplit
 from threadpoolctl import threadpool_limits
 
+from inpp.models.cox import partial_likelihood
 from inpp.models.space import Space
 from inpp.tables import Boxes, Records, Schema
+from inpp.tables.axes import Observed
+
+_PENALTIES = 1, 10, 100
+_MOST_STEPS = 30
 
 
 def fit_baselines(
     own: Records, queries: Boxes, schema: Schema, seed: int | None = None
 ) -> dict[str, np.ndarray]:
-    """Fit each baseline to labelled rows, and return its probabilities for the queries."""
+    """Fit each baseline to labelled rows, and return its answers for the queries.
+
+    They are the classes' probabilities, or else risks by the horizon, or values.
+    """
     space = Space.fit(schema, own.boxes, np.ones(len(own)), measured=True)
     (lo, hi), codes = space.place(own.boxes), own.labels.codes
     has_width = (lo < hi).any(axis=0)  # it marks a missing value, or a measured range
@@ -24,6 +33,9 @@ def fit_baselines(
     def inputs(lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
         return np.hstack([(lo + hi) / 2, (hi - lo)[:, has_width]])
 
+    known, asked = inputs(lo, hi), inputs(*space.place(queries))
+    if own.observed:
+        return dict(_ridges(known, own.observed, asked, schema))
     classes, sizes = np.unique(codes, return_counts=True)
     learners = {
         "logistic regression": LogisticRegression(max_iter=300),
@@ -34,7 +46,6 @@ def fit_baselines(
             random_state=seed,
         ),
     }
-    known, asked = inputs(lo, hi), inputs(*space.place(queries))
     answers = {name: np.zeros((len(queries), len(schema.classes))) for name in learners}
     # Boosting's threads spin while they wait, which is ruinous beside a job that is training.
     with (
@@ -49,6 +60,36 @@ def fit_baselines(
                 learner.fit(known, codes).predict_proba(asked) if len(classes) > 1 else 1
             )
     return answers
+
+
+def _ridges(
+    known: np.ndarray, observed: Observed, asked: np.ndarray, schema: Schema
+) -> Iterator[tuple[str, np.ndarray]]:
+    for penalty in _PENALTIES:
+        if schema.time:
+            risks = _cox_risks(known, observed, asked, penalty, schema.time.horizon)
+            yield f"ridge Cox regression (penalty {penalty})", risks
+        else:
+            values = Ridge(penalty).fit(known, observed.values).predict(asked)
+            yield f"ridge regression (penalty {penalty})", values
+
+
+def _cox_risks(
+    known: np.ndarray, observed: Observed, asked: np.ndarray, penalty: float, horizon: float
+) -> np.ndarray:
+    """Fit Cox's model by Newton steps, and give risks with Breslow's baseline hazard."""
+    times, events, slopes = observed.values, observed.is_event, np.zeros(known.shape[1])
+    for _ in range(_MOST_STEPS):
+        found = partial_likelihood(known, known @ slopes, times, events)
+        information = found.information + penalty * np.eye(len(slopes))
+        step = np.linalg.solve(information, found.gradients.sum(axis=0) - penalty * slopes)
+        slopes += step / max(np.abs(step).max(), 1)
+        if np.abs(step).max() < 1e-5:
+            break
+    order = np.argsort(times)
+    at_risk = np.exp(known[order] @ slopes)[::-1].cumsum()[::-1]
+    hazard = (1 / at_risk[np.searchsorted(times[order], times[events & (times <= horizon)])]).sum()
+    return np.asarray(-np.expm1(-hazard * np.exp(asked @ slopes)))
 
 
 def _best_rounds(

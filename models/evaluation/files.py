@@ -8,6 +8,7 @@ import numpy as np
 
 from inpp.models.bundle.archive import Bundle
 from inpp.models.evaluation.comparison import Rivals, ScoreComparison
+from inpp.models.evaluation.forecasts import Forecast, ForecastScores, forecast_of
 from inpp.models.evaluation.positive import check_threshold, reported_class
 from inpp.models.evaluation.scores import Scores, known_codes, known_people, score
 from inpp.models.evaluation.swaps import reversed_pairs
@@ -50,6 +51,21 @@ class Evaluation(Scores):
     groups: tuple[Group, ...]
     compared: ScoreComparison | None = None
     swapped: tuple[Swap, ...]
+    notes: tuple[str, ...]
+
+
+class ForecastGroup(ForecastScores):
+    name: str
+
+
+class ForecastEvaluation(ForecastScores):
+    """The same for a time or a measurement."""
+
+    model: str
+    label: str
+    horizon: float | None
+    by: str | None
+    groups: tuple[ForecastGroup, ...]
     notes: tuple[str, ...]
 
 
@@ -135,12 +151,7 @@ def answer_file(
     table = read_table(path, schema.with_outcomes() if compare else schema, reading)
     # Beside two classes, a third is a misspelling or "unknown", and would pass for a negative.
     table, records = bind_test_rows(table, schema, reading, allow_unknown=len(schema.classes) > 2)
-    groups = rows_by_value(table, by, "for --by") if by else {}
-    if len(groups) > _MOST_GROUPS:
-        raise InputError(
-            f"--by {by!r} would make {len(groups):,} groups, and the most is {_MOST_GROUPS:,}. "
-            "Name a column of sites or subgroups."
-        )
+    groups = _groups(table, by)
     names, codes = tuple(reading.own_spellings(schema.classes)), known_codes(records, schema)
     notes = (*records.notes, *require_fit_to_predict(table.source, records.misfits))
     if (codes == codes[0]).all():
@@ -152,6 +163,35 @@ def answer_file(
     existing = (compare, read_score(table, compare, schema, reading)) if compare else None
     people = known_people(records)
     return Answers(bundle, names, codes, probabilities, people, by, groups, notes, existing)
+
+
+def evaluate_forecast(
+    bundle: Bundle, path: Path | RawTable, reading: ReadOptions, by: str | None
+) -> tuple[ForecastEvaluation, Forecast]:
+    """Measure a model of a time or a measurement on the rows whose outcome is known."""
+    schema = bundle.schema
+    table = read_table(path, schema, reading)
+    table, records = bind_test_rows(table, schema, reading, allow_unknown=False)
+    notes = (*records.notes, *require_fit_to_predict(table.source, records.misfits))
+    forecast, people = forecast_of(bundle.model, records), known_people(records)
+    groups = (
+        ForecastGroup.of(forecast[rows], None if people is None else people[rows], name=name)
+        for name, rows in _groups(table, by).items()
+    )
+    about = {"model": bundle.card.model, "label": schema.label, "by": by, "notes": notes}
+    horizon = schema.time.horizon if schema.time else None
+    found = ForecastEvaluation.of(forecast, people, **about, horizon=horizon, groups=(*groups,))
+    return found, forecast
+
+
+def _groups(table: RawTable, by: str | None) -> dict[str, np.ndarray]:
+    groups = rows_by_value(table, by, "for --by") if by else {}
+    if len(groups) > _MOST_GROUPS:
+        raise InputError(
+            f"--by {by!r} would make {len(groups):,} groups, and the most is {_MOST_GROUPS:,}. "
+            "Name a column of sites or subgroups."
+        )
+    return groups
 
 
 def bind_test_rows(

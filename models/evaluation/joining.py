@@ -1,8 +1,9 @@
 """Whether joining paid: the joint model beside what each site could fit alone, on the same rows."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from inpp.models.evaluation.figures import (
     figure_of,
     share_right,
 )
+from inpp.models.evaluation.forecasts import Forecast, ForecastScores
 from inpp.models.evaluation.metrics import is_right
 from inpp.models.evaluation.positive import reported_class
 from inpp.models.evaluation.ranking import Ranking
@@ -30,13 +32,18 @@ Verdict = Literal["paid", "did not pay", "cannot be told apart"]
 class Comparison(Value):
     """The joint model beside one site's own.
 
-    `gain` is joint − alone, in AUROC for two classes and in accuracy for more.
+    `gain` is joint − alone: in AUROC for two classes, accuracy for more, the C-index for a time,
+    and R² for a measurement.
     """
 
-    auroc: float | None
-    accuracy: float
+    auroc: float | None = None
+    accuracy: float | None = None
+    c_index: float | None = None
+    r2: float | None = None
     alone_auroc: float | None = None
     alone_accuracy: float | None = None
+    alone_c_index: float | None = None
+    alone_r2: float | None = None
     gain: Figure | None = None
     verdict: Verdict | None = None
 
@@ -71,22 +78,19 @@ def verdict_on(gain: Figure | None) -> Verdict | None:
     return "paid" if gain.low > 0 else "did not pay" if gain.high < 0 else "cannot be told apart"
 
 
-@dataclass(frozen=True, eq=False)
-class Judge:
-    """Scores models' probabilities for the test rows, whose true classes are `codes`."""
+class BaseJudge(ABC):
+    """Compares models' answers for the test rows. `people` (n,) numbers each row's person."""
 
-    codes: np.ndarray
-    classes: Sequence[str]
-    positive: int | None
-    people: np.ndarray | None = None
+    people: np.ndarray | None
 
-    @classmethod
-    def of(cls, bundle: Bundle, test: Records) -> "Judge":
-        codes = known_codes(test, bundle.schema)
-        return cls(codes, bundle.schema.classes, reported_class(bundle), known_people(test))
+    @abstractmethod
+    def scores(self, answers: np.ndarray) -> Scores | ForecastScores: ...
 
-    def scores(self, answers: np.ndarray) -> Scores:
-        return score(self.codes, answers, self.classes, self.positive, people=self.people)
+    @abstractmethod
+    def _merit(self, answers: np.ndarray) -> Measure: ...
+
+    @abstractmethod
+    def _of(self, rows: np.ndarray) -> Self: ...
 
     def best(self, candidates: Mapping[str, np.ndarray]) -> str:
         """Choose a baseline on the test rows themselves, which can only favour the baselines."""
@@ -102,21 +106,18 @@ class Judge:
     ) -> Joining:
         """Compare each site, given its number of rows, its baselines' answers and its test rows."""
         sites, gains, own_gains = [], Mean(), Mean()
-        together = self.scores(joint)
         for name, size in sizes.items():
             learner = self.best(alone[name]) if name in alone else None
             answers = alone[name][learner] if learner else None
-            everywhere, gain = self._compare(together, joint, answers)
+            everywhere, gain = self._compare(joint, answers)
             own, rows = None, own_rows.get(name, np.empty(0, int))
             if len(rows):
-                people = None if self.people is None else self.people[rows]
-                local, theirs = replace(self, codes=self.codes[rows], people=people), joint[rows]
-                here, own_gain = local._compare(
-                    local.scores(theirs), theirs, None if answers is None else answers[rows]
+                here, own_gain = self._of(rows)._compare(
+                    joint[rows], None if answers is None else answers[rows]
                 )
                 own = OwnRows(rows=len(rows), **dict(here))
                 if own_gain:
-                    influence = np.bincount(rows, own_gain.influence, len(self.codes))
+                    influence = np.bincount(rows, own_gain.influence, len(joint))
                     own_gains.add(replace(own_gain, influence=influence), weight=len(rows))
             if gain:
                 gains.add(gain)
@@ -133,23 +134,64 @@ class Judge:
         )
 
     def _compare(
-        self, together: Scores, joint: np.ndarray, alone: np.ndarray | None
+        self, joint: np.ndarray, alone: np.ndarray | None
     ) -> tuple[Comparison, Measure | None]:
-        known = Comparison(auroc=together.auroc.value, accuracy=together.accuracy.value)
+        known = Comparison(**self._leading(joint))
         if alone is None:
             return known, None
-        apart = self.scores(alone)
         gain = attempt(lambda: difference(self._merit(joint), self._merit(alone)))
         figure = figure_of(gain, self.people)
-        more = {
-            "alone_auroc": apart.auroc.value,
-            "alone_accuracy": apart.accuracy.value,
-            "gain": figure,
-            "verdict": verdict_on(figure),
-        }
+        more = {f"alone_{name}": value for name, value in self._leading(alone).items()}
+        more |= {"gain": figure, "verdict": verdict_on(figure)}
         return known.model_copy(update=more), gain if isinstance(gain, Measure) else None
+
+    def _leading(self, answers: np.ndarray) -> dict[str, Any]:
+        figures = self.scores(answers)
+        return {
+            name: each.value for name, each in figures if each and name in Comparison.model_fields
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Judge(BaseJudge):
+    """Scores models' probabilities for the test rows, whose true classes are `codes`."""
+
+    codes: np.ndarray
+    classes: Sequence[str]
+    positive: int | None
+    people: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, bundle: Bundle, test: Records) -> "Judge":
+        codes = known_codes(test, bundle.schema)
+        return cls(codes, bundle.schema.classes, reported_class(bundle), known_people(test))
+
+    def scores(self, answers: np.ndarray) -> Scores:
+        return score(self.codes, answers, self.classes, self.positive, people=self.people)
 
     def _merit(self, answers: np.ndarray) -> Measure:
         if self.positive is not None:
             return Ranking.of(self.codes == self.positive, answers[:, self.positive]).auroc()
         return share_right(is_right(self.codes, answers))
+
+    def _of(self, rows: np.ndarray) -> Self:
+        people = None if self.people is None else self.people[rows]
+        return replace(self, codes=self.codes[rows], people=people)
+
+
+@dataclass(frozen=True, eq=False)
+class ForecastJudge(BaseJudge):
+    """Scores models' risks by the horizon, or their values, in place of those of a `forecast`."""
+
+    forecast: Forecast
+    people: np.ndarray | None
+
+    def scores(self, answers: np.ndarray) -> ForecastScores:
+        return ForecastScores.of(self.forecast.predicting(answers), self.people)
+
+    def _merit(self, answers: np.ndarray) -> Measure:
+        return self.forecast.predicting(answers).merit()
+
+    def _of(self, rows: np.ndarray) -> Self:
+        people = None if self.people is None else self.people[rows]
+        return replace(self, forecast=self.forecast[rows], people=people)

@@ -30,6 +30,9 @@ class Values:
         ranges = None if self.ranges is None else self.ranges[rows]
         return Values(self.measured[rows], self.predicted[rows], ranges)
 
+    def predicting(self, others: np.ndarray) -> "Values":
+        return Values(self.measured, others)
+
     def measures(self) -> dict[str, Measure | NoEstimate]:
         return {
             "r2": attempt(self.merit),

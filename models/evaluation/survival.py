@@ -123,6 +123,14 @@ class Risks:
         """Which rows had the event by the horizon."""
         return self.events & (self.times <= self.horizon)
 
+    def predicting(self, others: np.ndarray) -> "Risks":
+        return Risks(self.times, self.events, others, self.horizon)
+
+    def until_horizon(self) -> "Risks":
+        """End everyone's follow-up at the horizon."""
+        times = np.minimum(self.times, self.horizon)
+        return Risks(times, self.is_case, self.predicted, self.horizon)
+
     def measures(self) -> dict[str, Measure | NoEstimate]:
         return {
             "c_index": attempt(self.merit),

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 
 from inpp.models.evaluation.figures import Figure, covers_both
+from inpp.models.evaluation.forecasts import ForecastScores
 from inpp.models.evaluation.joining import Joining, verdict_on
 from inpp.models.evaluation.scores import Scores
 from inpp.rendering.figures import (
     FIGURES,
+    AnyScores,
     Grid,
     describe_independence,
     describe_size,
@@ -17,19 +19,21 @@ from inpp.storage.errors import plural
 from inpp.tables.estimates import Estimate
 
 
-def leading_figures(scores: Scores) -> tuple[str, ...]:
+def leading_figures(scores: AnyScores) -> tuple[str, ...]:
     """Choose the figures to show. Of two classes AUROC is first: accuracy hides a rare one."""
+    if isinstance(scores, ForecastScores):
+        return (*scores.figures,)[:3]
     return ("accuracy", "auroc") if scores.classes else ("auroc", "calibration_slope", "accuracy")
 
 
-def describe_test(scores: Scores) -> list[str]:
+def describe_test(scores: AnyScores) -> list[str]:
     return [
         f"Tested on {describe_size(scores)} that no model saw, with 95% intervals in brackets.",
         *describe_independence(scores),
     ]
 
 
-def model_grid(models: Mapping[str, Scores]) -> Grid:
+def model_grid(models: Mapping[str, AnyScores]) -> Grid:
     names = leading_figures(next(iter(models.values())))
     grid = Grid(["", *titles(names)])
     for title, scores in models.items():
@@ -37,7 +41,7 @@ def model_grid(models: Mapping[str, Scores]) -> Grid:
     return grid
 
 
-def describe_rival(joint: Scores, rival: Scores, name: str) -> list[str]:
+def describe_rival(joint: AnyScores, rival: AnyScores, name: str) -> list[str]:
     figure = leading_figures(joint)[0]
     ours, theirs = getattr(joint, figure), getattr(rival, figure)
     if not (isinstance(ours, Estimate) and isinstance(theirs, Estimate)):
@@ -48,7 +52,7 @@ def describe_rival(joint: Scores, rival: Scores, name: str) -> list[str]:
     return [f"By {_noun(figure)}, the joint model is {standing} than {name}."]
 
 
-def site_grid(joining: Joining, joint: Scores) -> Grid:
+def site_grid(joining: Joining, joint: AnyScores) -> Grid:
     figure = leading_figures(joint)[0]
     title, spec, _ = FIGURES[figure]
     grid = Grid(["Site", "Rows", f"{title} alone", "Gain from joining", "Joining"])
@@ -64,7 +68,15 @@ def site_grid(joining: Joining, joint: Scores) -> Grid:
     return grid
 
 
-def describe_joining(joining: Joining, joint: Scores) -> list[str]:
+def describe_alone(joint: AnyScores) -> str:
+    """Say which baseline stands for a site alone."""
+    learners = "the better of logistic regression and boosting"
+    if isinstance(joint, ForecastScores):
+        learners = f"ridge {'Cox ' if joint.c_index else ''}regression, at its best penalty,"
+    return f"Alone is {learners} on a site's raw rows."
+
+
+def describe_joining(joining: Joining, joint: AnyScores) -> list[str]:
     figure = leading_figures(joint)[0]
 
     def mean(gain: Figure) -> str:

@@ -5,7 +5,15 @@ import shlex
 from inpp.models.evaluation.figures import NoEstimate
 from inpp.models.evaluation.files import Evaluation
 from inpp.models.evaluation.scores import Scores
-from inpp.rendering.figures import FIGURES, SWAPPED, Grid, describe_size, percent, titles
+from inpp.rendering.figures import (
+    CLASS_FIGURES,
+    FIGURES,
+    SWAPPED,
+    Grid,
+    describe_size,
+    percent,
+    titles,
+)
 from inpp.storage.errors import plural, quoted
 from inpp.storage.notes import Note
 from inpp.tables.estimates import Estimate
@@ -86,7 +94,7 @@ def cautions(evaluation: Evaluation) -> list[str]:
     lines = []
     partial = {
         name: sum(isinstance(getattr(each, name), NoEstimate) for each in evaluation.classes)
-        for name in FIGURES
+        for name in CLASS_FIGURES
         if name != "accuracy" and evaluation.positive is None
     }
     if left_out := [
@@ -114,7 +122,7 @@ def figure_grid(scores: Scores, *, explained: bool = False) -> Grid:
     grid = Grid(
         ["Figure", "Value (95% interval)", "What it is" if explained else ""], terminal_columns=2
     )
-    for name, wording in FIGURES.items():
+    for name, wording in CLASS_FIGURES.items():
         grid.add(wording.title, *grid.cells(scores, [name]), wording.meaning if explained else "")
     return grid
 

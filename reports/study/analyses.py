@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from inpp.disclosures.plans.terms import AnalysisTerms, PlanTerms, what_sets_apart
 from inpp.disclosures.plans.wording import SOURCES, heading_grid
+from inpp.disclosures.validation.server.meta_analysis import Pooled
 from inpp.disclosures.validation.server.validation import Validation
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.regression import RegressionReport
 from inpp.rendering.blocks import Block, Group, OnPage, Quiet, Section
-from inpp.rendering.figures import Grid
+from inpp.rendering.figures import Grid, titles
 from inpp.reports.federation.regression import describe_regression
+from inpp.tables import Schema
 from inpp.tables.estimates import Estimate
 
 _BASES = {
@@ -49,29 +51,51 @@ class Analysed:
         return sum(run.counts if run else (each.rows or 0 for each in card.contributions)) or None
 
     @property
-    def auroc_from(self) -> str | None:
-        if self.tested:
-            return "test"
-        if self.validation and self.validation.auroc:
-            return "validation"
-        tallies = self.bundle.card.tallies if self.bundle else None
-        return "in-sample" if tallies and tallies.in_sample_auroc is not None else None
+    def figure(self) -> str:
+        """The name of the figure that says how well it tells people apart."""
+        return merit_of(self.bundle.schema) if self.bundle else "auroc"
 
     @property
-    def auroc(self) -> float | None:
-        if figure := self.tested or (self.validation and self.validation.auroc):
-            return figure.value
+    def measured(self) -> Estimate | Pooled | None:
+        """That figure on the test rows, or else pooled over the sites."""
+        return self.tested or getattr(self.validation, self.figure, None)
+
+    @property
+    def basis(self) -> str | None:
+        if self.measured:
+            return "test" if self.tested else "validation"
+        return None if self.value is None else "in-sample"
+
+    @property
+    def value(self) -> float | None:
+        if self.measured:
+            return self.measured.value
         tallies = self.bundle.card.tallies if self.bundle else None
-        return tallies.in_sample_auroc if tallies else None
+        return tallies.in_sample_auroc if tallies and self.figure == "auroc" else None
+
+    @property
+    def fields(self) -> dict[str, object]:
+        """The figure and its basis, for JSON."""
+        own = {self.figure: self.value, f"{self.figure}_from": self.basis}
+        return {"auroc": None, "auroc_from": None, **own}
+
+
+def merit_of(schema: Schema) -> str:
+    """Name the figure that says how well a model of this outcome tells people apart."""
+    return "c_index" if schema.time else "r2" if schema.measured else "auroc"
 
 
 def analyses_grid(analyses: Sequence[Analysed]) -> Group:
-    grid = Grid(["Analysis", "What sets it apart", "Made from", "People", "AUROC", "Model"])
+    figures = dict.fromkeys(each.figure for each in analyses if each.bundle) or ["auroc"]
+    grid = Grid(
+        ["Analysis", "What sets it apart", "Made from", "People", *titles([*figures]), "Model"]
+    )
     for each in analyses:
         model = each.bundle.card.model if each.bundle else "none yet"
+        cells = (_figure(each) if each.figure == name else "-" for name in figures)
         source = SOURCES[each.terms.source]
-        grid.add(each.terms.name, each.about or "-", source, _people(each), _auroc(each), model)
-    used = {each.auroc_from for each in analyses}
+        grid.add(each.terms.name, each.about or "-", source, _people(each), *cells, model)
+    used = {each.basis for each in analyses}
     notes = [Quiet(f"({name}): measured {said}.") for name, said in _BASES.items() if name in used]
     return Group([grid, *notes])
 
@@ -97,10 +121,10 @@ def _people(found: Analysed) -> str:
     return f"about {round(found.people, -1):,}" if is_noisy else f"{found.people:,}"
 
 
-def _auroc(found: Analysed) -> str:
-    if found.auroc is None:
+def _figure(found: Analysed) -> str:
+    if found.value is None:
         return "-"
-    figure = found.tested or (found.validation and found.validation.auroc)
+    figure = found.measured
     if figure and figure.low is not None and figure.high is not None:
-        return f"{found.auroc:.3f}, {figure.low:.3f} to {figure.high:.3f} ({found.auroc_from})"
-    return f"{found.auroc:.2f} ({found.auroc_from})"
+        return f"{found.value:.3f}, {figure.low:.3f} to {figure.high:.3f} ({found.basis})"
+    return f"{found.value:.2f} ({found.basis})"

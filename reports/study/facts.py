@@ -10,19 +10,21 @@ from inpp.disclosures.validation.server.validation import SiteValidation, Valida
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Card
 from inpp.models.evaluation.curves import Curves
+from inpp.models.evaluation.forecasts import Forecast
 from inpp.models.evaluation.joining import Joining
 from inpp.models.evaluation.positive import reported_class
-from inpp.models.evaluation.scores import Scores
 from inpp.parties.computation.evidence.client import SiteRecord
 from inpp.protocol.identity import Role
 from inpp.protocol.messages import as_dict, read_spending
 from inpp.protocol.v1.models_pb2 import Model
 from inpp.protocol.v1.study_pb2 import Party, Status
+from inpp.rendering.figures import AnyScores
 from inpp.reports.study import sizes
 from inpp.reports.study.analyses import Analysed
 from inpp.tables import Schema
 from inpp.tables.answers import OwnerSettings
 from inpp.tables.guarantee import Spending
+from inpp.tables.statuses import event_by_horizon
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +37,14 @@ class TrialFacts:
 
     settings: Mapping[str, OwnerSettings]
     spending: Mapping[str, Spending]
-    models: Mapping[str, Scores]
+    models: Mapping[str, AnyScores]
     joining: Joining
     curves: Mapping[str, Curves]
     kept_from_sites: bool
+    forecast: Forecast | None = None
 
     @property
-    def joint(self) -> Scores:
+    def joint(self) -> AnyScores:
         return next(iter(self.models.values()))
 
 
@@ -141,6 +144,8 @@ class StudyFacts:
     @cached_property
     def event(self) -> str | None:
         """The class whose people are counted as events, if there is one."""
+        if self.schema.time:
+            return event_by_horizon(self.schema.time)
         code = reported_class(self.bundle)
         return self.positive or (None if code is None else self.schema.classes[code])
 

@@ -18,9 +18,11 @@ from inpp.disclosures.validation.wording import (
 )
 from inpp.rendering.figures import written
 from inpp.reports.evidence.extras import describe_comparison
+from inpp.reports.scores.forecasts import NOT_MODELLED
 from inpp.reports.status import describe_withdrawals
+from inpp.reports.study.analyses import merit_of
 from inpp.reports.study.facts import StudyFacts
-from inpp.reports.study.phrases import listed, named, sites
+from inpp.reports.study.phrases import listed, named, predicted, sites
 from inpp.reports.study.ways import Account, noise
 from inpp.storage.errors import plural
 from inpp.storage.notes import Note
@@ -32,7 +34,7 @@ def summarise(facts: StudyFacts, account: Account) -> Iterator[str]:
     schema = facts.schema
     yield (
         f"This {'simulated study' if facts.is_trial else 'study'} developed a model that predicts "
-        f"{named(schema.label)} from {plural(len(schema.columns), 'candidate predictor')}, with "
+        f"{predicted(schema)} from {plural(len(schema.columns), 'candidate predictor')}, with "
         f"{f'{account.size} at' if account.size else 'the data of'} {sites(facts.sites)}."
     )
     yield from whom_it_is_for(facts)
@@ -47,14 +49,15 @@ def whom_it_is_for(facts: StudyFacts) -> Iterator[str]:
 
 def performance(facts: StudyFacts) -> Iterator[str]:
     found, tested = facts.validated, facts.trial.joint if facts.trial else None
+    merit = merit_of(facts.schema)
     if found and all_pooled(found):
-        yield from _discrimination(found)
+        yield from _discrimination(found, merit)
         yield from _calibration(found)
         if found.compared:
             yield describe_comparison(found.compared)
-    elif tested and isinstance(tested.auroc, Estimate):
-        area, slope = written(tested.auroc, ".3f"), tested.calibration_slope
-        yield f"On {plural(tested.rows, 'test record')}, its AUROC was {area}."
+    elif tested and isinstance(getattr(tested, merit), Estimate):
+        area, slope = written(getattr(tested, merit), ".3f"), tested.calibration_slope
+        yield f"On {plural(tested.rows, 'test record')}, its {FIGURES[merit].noun} was {area}."
         if isinstance(slope, Estimate):
             yield f"Its calibration slope there, where 1 is ideal, was {written(slope, '.2f')}."
     elif total := owners.pooled(facts.record.scores):
@@ -92,6 +95,8 @@ def warnings(facts: StudyFacts) -> Iterator[Note]:
 
 def limitations(facts: StudyFacts, account: Account) -> Iterator[str]:
     yield from account.limitations
+    if facts.schema.time:
+        yield NOT_MODELLED
     if found := facts.validated:
         if all(site.left_out for site in found.sites):
             yield (
@@ -142,29 +147,33 @@ def _outcome(facts: StudyFacts) -> Iterator[str]:
     whose = "participants"
     if {*found.outcome.sites} != {*facts.sites}:
         whose = f"those at the {sites(found.outcome.sites)} that described it"
-    yield f"The outcome was {named(name)} in {rate} of {whose}."
+    if facts.schema.time:
+        yield f"The {name} was seen in {rate} of {whose}."
+    else:
+        yield f"The outcome was {named(name)} in {rate} of {whose}."
 
 
-def _discrimination(found: Validation) -> Iterator[str]:
-    auroc = found.auroc
-    if not auroc:
+def _discrimination(found: Validation, merit: str) -> Iterator[str]:
+    pooled, wording = getattr(found, merit), FIGURES[merit]
+    if not pooled:
         return
-    value, interval = overall_cell(found, "auroc")
-    subject = "AUROC" if found.positive else "mean AUROC over the classes"
-    where = f"{plural(auroc.sites, 'site')} that it had not learned from"
+    value, interval = overall_cell(found, merit)
+    is_mean = merit == "auroc" and not found.positive
+    subject = "mean AUROC over the classes" if is_mean else wording.noun
+    where = f"{plural(pooled.sites, 'site')} that it had not learned from"
     if any(site.left_out for site in found.sites):
-        where = f"{plural(auroc.sites, 'site')}, each left out of training"
+        where = f"{plural(pooled.sites, 'site')}, each left out of training"
     said = f"Tested at {where}, its {subject} was {value}"
     if not interval:
         yield f"{said}, with too few sites for an interval."
         return
     yield f"{said} (95% confidence interval {interval.strip('()')})."
-    if auroc.low is None or auroc.high is None:
+    if pooled.low is None or pooled.high is None:
         return
-    if FIGURES["auroc"].says_nothing(auroc.low, auroc.high):
+    if wording.says_nothing(pooled.low, pooled.high):
         yield "That interval is too wide to say anything."
-    elif new_site_ends(auroc, FIGURES["auroc"]):
-        yield f"A similar new site can expect {new_site_range(auroc, FIGURES['auroc'])}."
+    elif new_site_ends(pooled, wording):
+        yield f"A similar new site can expect {new_site_range(pooled, wording)}."
     else:
         yield "These sites do not show what a new one can expect."
 
@@ -179,6 +188,9 @@ def _calibration(found: Validation) -> Iterator[str]:
                 said[-1] += ", which is too wide to say anything"
     if said:
         yield f"Where 1 is ideal, {'; '.join(said)}."
+    for name in ("brier", "rmse"):
+        if getattr(found, name):
+            yield f"Its {FIGURES[name].noun} was {overall_cell(found, name)}."
     ratio = found.observed_expected, FIGURES["observed_expected"]
     if new_site_ends(*ratio):
         yield f"At a new site, that ratio may be {new_site_range(*ratio)}."
@@ -190,9 +202,9 @@ def _spread(found: Validation) -> Iterator[str]:
     slope, ratio = found.calibration_slope, found.observed_expected
     if slope and slope.low is not None and slope.high is not None:
         if slope.value > 0 and slope.high < 1:
-            yield "The calibration slope is below 1: the predicted risks are too extreme."
+            yield "The calibration slope is below 1: the predictions are too extreme."
         elif slope.low > 1:
-            yield "The calibration slope is above 1: the predicted risks are too close together."
+            yield "The calibration slope is above 1: the predictions are too close together."
     if ratio and ratio.sites_differ:
         yield (
             "Sites differ in how common the outcome is, beyond what the predictors explain. Check "

@@ -11,12 +11,17 @@ from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.phrases import listed, named, sites, some_sites, spanning
 from inpp.reports.study.ways import Account, noise
 from inpp.storage.errors import plural
-from inpp.tables import CategoryColumn
+from inpp.tables import CategoryColumn, Schema
+from inpp.tables.statuses import horizon_in_words
 
 _FIGURES = {
     "auroc": "the area under the ROC curve (AUROC)",
     "calibration_slope": "the calibration slope",
     "observed_expected": "the ratio of observed to expected outcomes",
+    "c_index": "Harrell's C-index up to the horizon",
+    "brier": "the Brier score",
+    "r2": "R²",
+    "rmse": "the root mean squared error (RMSE)",
 }
 
 
@@ -89,10 +94,7 @@ def _variables(facts: StudyFacts, account: Account) -> Iterator[str]:
     counts = {"numeric": len(schema.columns) - categorical, "categorical": categorical}
     kinds = listed(plural(count, f"{kind} variable") for kind, count in counts.items() if count)
     meaning = f" ({schema.label_description.rstrip('.')})" if schema.label_description else ""
-    yield (
-        f"The outcome was {named(schema.label)}{meaning}, with the classes "
-        f"{listed(map(named, schema.classes))}."
-    )
+    yield from _outcome(schema, f"{named(schema.label)}{meaning}")
     yield f"The candidate predictors were {kinds}."
     if schema.declared:
         yield "Their ranges and categories (the schema) were declared, and not read from records."
@@ -103,6 +105,20 @@ def _variables(facts: StudyFacts, account: Account) -> Iterator[str]:
     if hidden:
         yield f"The stated policy of some site keeps back {listed(map(named, sorted(hidden)))}."
     yield from account.missing_values
+
+
+def _outcome(schema: Schema, label: str) -> Iterator[str]:
+    cuts = listed((f"{cut:,.10g}" for cut in schema.axis.edges), 30) if schema.axis else ""
+    if time := schema.time:
+        yield (
+            f"The outcome was the time ({named(time.column.name)}) to {label}, with right "
+            f"censoring. Risks were predicted up to {horizon_in_words(time)}, with time cut at "
+            f"{cuts}."
+        )
+    elif schema.measured:
+        yield f"The outcome was the measurement {label}, whose public ranges were cut at {cuts}."
+    else:
+        yield f"The outcome was {label}, with the classes {listed(map(named, schema.classes))}."
 
 
 def _model(facts: StudyFacts, account: Account) -> Iterator[str]:
@@ -119,9 +135,17 @@ def _model(facts: StudyFacts, account: Account) -> Iterator[str]:
             f"Against class imbalance, {listed(corrections)}, so the model's probabilities are not "
             "risks in these populations."
         )
-    else:
+    elif not facts.schema.axis:
         yield "No correction was made for class imbalance."
-    yield "The model gives a probability for each class, and no threshold was chosen."
+    if facts.schema.measured:
+        yield "The model gives a value, and a range that is meant to hold 90% of measurements."
+    else:
+        gives = (
+            "a risk at any time up to the horizon"
+            if facts.schema.time
+            else "a probability for each class"
+        )
+        yield f"The model gives {gives}, and no threshold was chosen."
     if training.seed is not None:
         whose = "All random choices, the sites' too," if facts.is_trial else "The server's choices"
         yield f"{whose} came from the random seed {training.seed}."
@@ -167,13 +191,13 @@ def _validation(facts: StudyFacts, found: Validation, account: Account) -> Itera
     if outside := [site.name for site in found.sites if not site.left_out]:
         yield f"The final model's file was scored at {sites(outside)} that had no part in training."
     subject = f"for {named(found.positive)}" if found.positive else "as means over the classes"
+    if found.outcome != "class":
+        subject = "allowing for censoring" if found.outcome == "time" else "within each site"
     if figures := [_FIGURES[name] for name in figures_in(found)]:
         yield f"From {plural(len(found.sites), 'site')} we obtained {listed(figures)}, {subject}."
     if noisy := [site.record_epsilon for site in found.sites if site.record_epsilon]:
-        yield (
-            f"At {plural(len(noisy), 'site')}, these came from a noisy tally of the scores "
-            f"(ε = {spanning(noisy)})."
-        )
+        source = "noisy sums" if facts.schema.measured else "a noisy tally of the scores"
+        yield f"At {plural(len(noisy), 'site')}, these came from {source} (ε = {spanning(noisy)})."
     if found.absent:
         yield f"{plural(len(found.absent), 'other site')} gave no figures."
     pooled = all_pooled(found)

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 
 from inpp.storage.errors import plural
+from inpp.tables import Schema
+from inpp.tables.statuses import horizon_in_words
 
 
 def listed(items: Iterable[str], most: int = 8) -> str:
@@ -56,3 +58,10 @@ def some_sites(count: int, total: int) -> str:
 
 def sites(names: Collection[str]) -> str:
     return plural(len(names), "site")
+
+
+def predicted(schema: Schema) -> str:
+    """Say what a model of this schema predicts."""
+    if schema.time:
+        return f"the risk of {named(schema.label)} by {horizon_in_words(schema.time)}"
+    return named(schema.label)

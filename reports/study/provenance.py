@@ -16,10 +16,14 @@ _MOST_CATEGORIES = 20
 
 def variables(facts: StudyFacts) -> Details:
     """List the outcome and the predictors, with their values."""
-    outcome, predictors = facts.schema.label_column, facts.schema.columns
+    schema, predictors = facts.schema, facts.schema.columns
+    outcome = schema.measured.column if schema.measured else schema.label_column
     is_described = any(column.description for column in (outcome, *predictors))
     grid = Grid(["Variable", "Values", "Description" if is_described else ""])
     grid.add(f"{outcome.name} (outcome)", _values(outcome), outcome.description)
+    if schema.time:
+        time = schema.time.column
+        grid.add(f"{time.name} (its time)", f"{_values(time)}, and later", time.description)
     for column in predictors:
         grid.add(column.name, _values(column), column.description)
     return Details("The outcome and every predictor", [grid], is_open=len(predictors) < 13)

@@ -6,16 +6,19 @@ from inpp.disclosures.scores import wording
 from inpp.disclosures.summaries.wording import describe_absent, written_count
 from inpp.disclosures.validation.server.validation import Validation
 from inpp.disclosures.validation.wording import site_grid
+from inpp.models.bundle.regression import effects_of
+from inpp.models.evaluation.forecasts import ForecastScores
 from inpp.models.explanation import importances
-from inpp.rendering.blocks import Block, Details, Flow, Quiet, Section
-from inpp.rendering.figures import Grid
+from inpp.rendering.blocks import Block, Details, Flow, Picture, Quiet, Section
+from inpp.rendering.figures import FIGURES, Grid
 from inpp.reports.evidence import documents as evidence
 from inpp.reports.evidence.extras import extra_sections
 from inpp.reports.explanation import describe_importance
 from inpp.reports.federation.regression import describe_regression
-from inpp.reports.scores import comparisons
+from inpp.reports.scores import comparisons, forecasts
 from inpp.reports.scores.document import roc_and_calibration
 from inpp.reports.study import flow, provenance
+from inpp.reports.study.analyses import merit_of
 from inpp.reports.study.facts import StudyFacts, TrialFacts
 from inpp.reports.study.phrases import checklist, named
 from inpp.reports.study.ways import Account
@@ -24,6 +27,10 @@ from inpp.storage.errors import plural
 from inpp.tables.estimates import Estimate
 
 _UNKNOWN = "not disclosed"
+_OTHER_FIGURES = {
+    "Calibration": ("calibration_slope", "observed_expected"),
+    "Error": ("brier", "rmse"),
+}
 
 
 def result_sections(facts: StudyFacts, account: Account) -> Iterator[Section]:
@@ -38,6 +45,7 @@ def result_sections(facts: StudyFacts, account: Account) -> Iterator[Section]:
             yield Section("The participants at each site", [*by_site], checklist("20b, 20c"))
             yield Section("Differences between sites", [*differences], checklist("20c"))
     analyses = analysis_grid(facts, account)
+    yield Section("Survival", [survival(facts)], checklist("20b, 21"))
     yield Section("People and events in each analysis", [analyses], checklist("21"))
     yield Section("The model", [*_model(facts)], checklist("22"))
     yield Section("Validation across sites", [*_validation(facts)], checklist("23a, 23b"))
@@ -64,6 +72,20 @@ def _flow(facts: StudyFacts, account: Account) -> Iterator[Block]:
             yield from describe_absent(facts.description.absent)
 
 
+def survival(facts: StudyFacts) -> Picture | None:
+    """Plot the Kaplan-Meier curves that a model's own tallies give."""
+    tallies, time = facts.card.tallies, facts.schema.time
+    if not (time and tallies and tallies.curves):
+        return None
+    curves = {e.group: forecasts.Curve(e.times, e.survival, e.at_risk) for e in tallies.curves}
+    groups = ", and of groups by a first score of their risk" if len(curves) > 1 else ""
+    caption = (
+        f"Kaplan-Meier curves of the people whom the model learned from{groups}. They come from "
+        "noisy counts between public times, so they are approximate, and are no validation."
+    )
+    return forecasts.survival_picture(curves, time, caption)
+
+
 def _model(facts: StudyFacts) -> Iterator[Block]:
     text = "The model's signed file specifies it in full, and `inpp predict` applies it."
     if not facts.is_trial:
@@ -73,7 +95,10 @@ def _model(facts: StudyFacts) -> Iterator[Block]:
         yield from describe_regression(fit, facts.schema)
     else:
         yield from describe_importance(importances(facts.bundle.model))
-        yield Quiet("For odds ratios with intervals, fit a regression with `--mode regression`.")
+        effects = effects_of(facts.schema)
+        yield Quiet(
+            f"For {effects.many} with intervals, fit a regression with `--mode regression`."
+        )
 
 
 def _validation(facts: StudyFacts) -> Iterator[Block]:
@@ -87,11 +112,9 @@ def _validation(facts: StudyFacts) -> Iterator[Block]:
             yield from describe_absent(facts.validation.absent)
         return
     yield from evidence.pooled_figures(found)
-    yield Section("Discrimination", [evidence.forest(found, "auroc")])
-    calibration = [
-        evidence.forest(found, name) for name in ("calibration_slope", "observed_expected")
-    ]
-    yield Section("Calibration", calibration)
+    yield Section("Discrimination", [evidence.forest(found, merit_of(facts.schema))])
+    for title, names in _OTHER_FIGURES.items():
+        yield Section(title, [evidence.forest(found, name) for name in names])
     yield Details("These figures as a table", [site_grid(found)])
     yield from extra_sections(found)
 
@@ -104,17 +127,18 @@ def _test(facts: StudyFacts, trial: TrialFacts) -> Iterator[Block]:
     yield comparisons.model_grid(trial.models)
     if facts.validated:
         yield Quiet(
-            "These records mix all the sites, so this AUROC also counts differences between sites, "
-            "and may be higher than within one."
+            f"These records mix all the sites, so this {FIGURES[merit_of(facts.schema)].title} "
+            "also counts differences between sites, and may be higher than within one."
         )
+    if trial.forecast and isinstance(trial.joint, ForecastScores):
+        yield forecasts.describe_rest(trial.joint)
+        yield from forecasts.pictures(trial.forecast, facts.schema)
     if trial.curves:
         yield f"The curves are for {named(next(iter(trial.curves)))}."
         yield roc_and_calibration(trial.curves)
     if trial.joining.mean_gain:
         yield " ".join(comparisons.describe_joining(trial.joining, trial.joint))
-        alone = Quiet(
-            "Alone is the better of logistic regression and boosting on a site's records."
-        )
+        alone = Quiet(comparisons.describe_alone(trial.joint))
         grid = comparisons.site_grid(trial.joining, trial.joint)
         yield Details("Each site alone, beside the joint model", [grid, alone])
 
@@ -130,7 +154,10 @@ def analysis_grid(facts: StudyFacts, account: Account) -> Grid:
         rows.append(("Validation by site", len(found.sites), size, _in_validation(facts, found)))
     if facts.trial:
         joint = facts.trial.joint
-        events = f"{joint.class_rows[facts.schema.classes.index(event)]:,}" if event else ""
+        if isinstance(joint, ForecastScores):
+            events = f"{joint.events or 0:,}"
+        else:
+            events = f"{joint.class_rows[facts.schema.classes.index(event)]:,}" if event else ""
         rows.append(
             ("The simulation's test", len(facts.sites), plural(joint.rows, "record"), events)
         )

@@ -195,8 +195,7 @@ def _analysis_fields(found: Analysed, paths: dict[str, Path], state: Progression
         "id": state.models.get(name),
         "about": found.about,
         "people": found.people,
-        "auroc": found.auroc,
-        "auroc_from": found.auroc_from,
+        **found.fields,
         "problem": state.failures.get(name),
     }
     return fields | coefficient_fields(found.regression) if found.regression else fields

@@ -8,11 +8,14 @@ from typing import Any
 
 from inpp.disclosures.plans.owner import PLAN
 from inpp.home.owner import OwnerHome
+from inpp.models.evaluation.forecasts import ForecastScores, forecast_of
 from inpp.models.evaluation.joining import Judge
+from inpp.models.evaluation.scores import known_people
 from inpp.models.progress import Progress
 from inpp.parties.computation.operator_client import OperatorClient
 from inpp.parties.input.gate import admission, inbox
 from inpp.privacy.policy import Policy
+from inpp.rendering.figures import AnyScores
 from inpp.rendering.text import lines_of
 from inpp.reports.study.analyses import Analysed
 from inpp.storage.errors import InppError, InputError
@@ -130,16 +133,19 @@ def _approve_at(homes: Path, owners: Collection[str], seed: int | None) -> None:
 
 
 def tested(analyses: Sequence[Analysed], test: Records, schema: Schema) -> list[Analysed]:
-    """Give each analysis its AUROC on those of the test rows that are in its scope."""
+    """Give each analysis its leading figure on those of the test rows that are in its scope."""
     found = []
     for each in analyses:
         if each.bundle:
             scope, wide = each.terms.scope, schema.with_outcomes()
             rows = scope.apply(test.with_outcomes(), wide, each.bundle.schema)
-            if len({*rows.labels.codes}) > 1:
+            scores: AnyScores | None = None
+            if each.bundle.schema.axis and len(rows):
+                scores = ForecastScores.of(forecast_of(each.bundle.model, rows), known_people(rows))
+            elif len({*rows.labels.codes}) > 1:
                 scores = Judge.of(each.bundle, rows).scores(each.bundle.predict_proba(rows.boxes))
-                if isinstance(scores.auroc, Estimate):
-                    each = replace(each, tested=scores.auroc)
+            if isinstance(figure := getattr(scores, each.figure, None), Estimate):
+                each = replace(each, tested=figure)
         found.append(each)
     return found
 
@@ -147,7 +153,7 @@ def tested(analyses: Sequence[Analysed], test: Records, schema: Schema) -> list[
 def fields_of(done: PlanResult, analyses: Sequence[Analysed]) -> dict[str, Any]:
     """Give a plan's fields for the simulation's result, with the figures on its test rows."""
     pairs = zip(done.analyses, analyses, strict=True)
-    listed = [old | {"auroc": new.auroc, "auroc_from": new.auroc_from} for old, new in pairs]
+    listed = [old | new.fields for old, new in pairs]
     kept = {
         name: done.summary[name]
         for name in ("plan", "report", "coefficients")

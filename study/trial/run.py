@@ -14,6 +14,7 @@ from inpp.disclosures.runs.owner.rows import rows_for_federation
 from inpp.disclosures.scores.wording import score_fields
 from inpp.disclosures.tallies.drowning import drowning
 from inpp.federated.regression import plausible
+from inpp.federated.regression.terms import check_site_terms
 from inpp.home.charges import budget_of
 from inpp.home.owner import OwnerHome
 from inpp.models.bundle.archive import Bundle
@@ -43,7 +44,7 @@ from inpp.study.trial.processes import Processes
 from inpp.study.trial.scores import Baselines, Split, TrialScores, score_trial, train_baselines
 from inpp.study.trial.setup import Setup
 from inpp.study.trial.summary import TrialResult, describe_trial
-from inpp.tables import Boxes, Records
+from inpp.tables import Records
 from inpp.tables.guarantee import GROUPS, cautions
 from inpp.tables.tallies import TallyLayout
 
@@ -119,6 +120,7 @@ class Simulation:
         if options.validates:
             evidence.check_validation(self._training, self._labelling, len(inputs.owners))
         if options.compare:
+            inputs.schema.refuse_axis("--compare", "Leave it out.")
             evidence.check_score(options.compare, inputs.schema, notes)
         cost = options.guarantee
         if cost:
@@ -131,6 +133,7 @@ class Simulation:
         is_regression = self._training.is_regression
         if federation and is_regression:
             read_formula(federation, inputs.schema, federation.leave_out)  # refuses bad terms
+            check_site_terms(federation, inputs.schema)
             inputs = _with_plausible_values(inputs, federation.leave_out, notes)
         if (cost or is_regression or options.plan) and not inputs.test:  # they read everyone
             held = hold_out_together(inputs.owners, self._encoding.k, self._training.seed)
@@ -240,9 +243,8 @@ class Simulation:
             "same_best_alone": "The best site alone",
         }
         models = {title: scores.models[n] for n, title in titles.items() if n in scores.models}
-        return TrialFacts(
-            settings, spending, models, scores.joining, scores.curves, bool(inputs.test)
-        )
+        tested = scores.joining, scores.curves, bool(inputs.test), scores.forecast
+        return TrialFacts(settings, spending, models, *tested)
 
     def _split(self, inputs: TrialInputs, owned: dict[str, Records]) -> Split:
         """Find the training and the test rows, with the user's own labels on them."""
@@ -268,9 +270,9 @@ def _with_plausible_values(
     inputs: TrialInputs, leave_out: Sequence[str], notes: Notes
 ) -> TrialInputs:
     """Treat extreme values as a regression's owners would, so that the baselines see the same."""
-    schema, boxes = inputs.schema, Boxes.concatenate([own.boxes for own in inputs.owners.values()])
-    plausible.check_outliers(schema, boxes, leave_out)
-    notes.add(*plausible.describe_extremes(schema, boxes, leave_out))
+    schema, everyone = inputs.schema, Records.concatenate([*inputs.owners.values()])
+    plausible.check_outliers(schema, everyone, leave_out)
+    notes.add(*plausible.describe_extremes(schema, everyone.boxes, leave_out))
     ranges = plausible.plausible_ranges(schema)
     owners = {
         name: replace(own, boxes=plausible.clip_to(ranges, schema, own.boxes))

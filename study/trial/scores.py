@@ -1,5 +1,6 @@
 """What only a simulation can measure, since it has everyone's raw rows in one place."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -10,9 +11,11 @@ from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.card import Training
 from inpp.models.evaluation import accuracy, balanced_accuracy
 from inpp.models.evaluation.curves import Curves
-from inpp.models.evaluation.joining import Joining, Judge
-from inpp.models.evaluation.scores import Scores
+from inpp.models.evaluation.forecasts import Forecast, ForecastScores, forecast_of
+from inpp.models.evaluation.joining import ForecastJudge, Joining, Judge
+from inpp.models.evaluation.scores import known_people
 from inpp.models.progress import Progress, part_of
+from inpp.rendering.figures import AnyScores
 from inpp.tables import Records, Schema
 
 _REPORTED = {"accuracy", "auroc", "brier", "calibration_slope", "calibration_intercept"}
@@ -44,7 +47,8 @@ class Baselines:
     """Probabilities for the test rows, from fits to raw rows with their exact labels.
 
     `alone` and `pooled` hold those of logistic regression and of boosting. The `same` ones are
-    of the simulation's own learner, with its search.
+    of the simulation's own learner, with its search. A time or a measurement has only the former,
+    which are then the risks or the values of ridge regressions.
     """
 
     alone: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
@@ -59,23 +63,27 @@ class TrialScores:
 
     `models` has `joint` and `model1`. Baselines add `pooled` (the better of logistic regression and
     boosting), `same_pooled` and `same_best_alone`. `curves` are the joint model's, by the event.
+    A time or a measurement has its `forecast` in their place.
     """
 
-    models: dict[str, Scores]
+    models: Mapping[str, AnyScores]
     joining: Joining
     fields: dict[str, Any]
     curves: dict[str, Curves]
+    forecast: Forecast | None = None
 
 
 def train_baselines(
     split: Split, schema: Schema, training: Training, progress: Progress
 ) -> Baselines:
     from inpp.models.evaluation.baselines import fit_baselines  # loads scikit-learn
-    from inpp.models.mviiie.local import predict_from_rows  # loads torch
 
-    def fit(rows: Records, title: str, span: tuple[float, float]) -> tuple[Any, np.ndarray]:
-        step = part_of(progress, f"Baseline, {title}", *span)
-        same = predict_from_rows(rows, split.test, schema, step, **training.options())
+    def fit(rows: Records, title: str, span: tuple[float, float]) -> tuple[Any, Any]:
+        step, same = part_of(progress, f"Baseline, {title}", *span), None
+        if not schema.axis:
+            from inpp.models.mviiie.local import predict_from_rows  # loads torch
+
+            same = predict_from_rows(rows, split.test, schema, step, **training.options())
         return fit_baselines(rows, split.test.boxes, schema, training.seed), same
 
     own = {name: known for name, rows in split.own.items() if len(known := rows.labelled())}
@@ -90,6 +98,8 @@ def train_baselines(
 
 
 def score_trial(first: Bundle, second: Bundle, split: Split, raw: Baselines) -> TrialScores:
+    if second.schema.axis:
+        return _score_forecasts(first, second, split, raw)
     classes = second.schema.classes
     judge = Judge.of(second, split.test)
     answers = {
@@ -133,3 +143,26 @@ def score_trial(first: Bundle, second: Bundle, split: Split, raw: Baselines) -> 
     if (code := judge.positive) is not None and joint.auroc.value is not None:
         curves[classes[code]] = Curves.of(judge.codes == code, answers["joint"][:, code])
     return TrialScores(models, joining, fields, curves)
+
+
+def _score_forecasts(first: Bundle, second: Bundle, split: Split, raw: Baselines) -> TrialScores:
+    joint, early = (forecast_of(each.model, split.test) for each in (second, first))
+    judge = ForecastJudge(joint, known_people(split.test))
+    models = {
+        "joint": ForecastScores.of(joint, judge.people),
+        "model1": judge.scores(early.predicted),
+    }
+    fields: dict[str, Any] = {name: each.value for name, each in models["joint"].figures.items()}
+    if raw.pooled:
+        fields["pooled_learner"] = learner = judge.best(raw.pooled)
+        models["pooled"] = judge.scores(raw.pooled[learner])
+    sizes = {name: len(rows) for name, rows in split.own.items()}
+    joining = judge.compare_sites(joint.predicted, sizes, raw.alone, split.test_rows)
+    fields |= {
+        "horizon": second.schema.time.horizon if second.schema.time else None,
+        "scores": {name: each.model_dump(include={*each.figures}) for name, each in models.items()},
+        **joining.model_dump(mode="json"),
+        "test_rows": models["joint"].rows,
+        "test_people": models["joint"].people,
+    }
+    return TrialScores(models, joining, fields, {}, joint)

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from inpp.models.evaluation.forecasts import ForecastScores
 from inpp.rendering.figures import percent
 from inpp.rendering.text import Part
 from inpp.reports.scores import comparisons
 from inpp.reports.scores.evaluation import describe_guessing
+from inpp.reports.scores.forecasts import describe_rest
 from inpp.reports.study.facts import StudyFacts
 from inpp.study import study_report
 from inpp.study.arguments import path_or_none, public
@@ -60,18 +62,22 @@ def describe_trial(
         "same_best_alone": "Best owner alone, same learner",
     }
     lines: list[Part] = [*comparisons.describe_test(joint)]
-    if summary["positive"] is not None:
+    if summary.get("positive") is not None:
         lines.append(f"The event is {summary['positive']!r}.")
-    lines += [
-        comparisons.model_grid({titles[name]: models[name] for name in models}),
-        f"{describe_guessing(joint)} Balanced accuracy {percent(summary['balanced_accuracy'])}.",
-    ]
+    if summary.get("horizon"):
+        lines.append(f"Calibration is at the horizon, {summary['horizon']:g}.")
+    lines.append(comparisons.model_grid({titles[name]: models[name] for name in models}))
+    if isinstance(joint, ForecastScores):
+        lines.append(describe_rest(joint))
+    else:
+        balanced = percent(summary["balanced_accuracy"])
+        lines.append(f"{describe_guessing(joint)} Balanced accuracy {balanced}.")
     if "pooled" in models:
         rival = f"{summary['pooled_learner']} on pooled raw rows"
         lines += [
             *comparisons.describe_rival(joint, models["pooled"], rival),
             comparisons.site_grid(joining, joint),
-            "Alone is the better of logistic regression and boosting on a site's raw rows.",
+            comparisons.describe_alone(joint),
             "It meets the joint model on all the test rows, so the gain's interval is paired.",
             *comparisons.describe_joining(joining, joint),
         ]

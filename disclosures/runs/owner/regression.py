@@ -54,6 +54,11 @@ class Regression(RunProposal):
             f"and category, means, gradients and Hessians are sent {sent}. To validate the "
             "model, its sites may be shown the Hessian of all of them together."
         )
+        if self._plan.schema_in(self._home.study.schema).time:
+            summary += (
+                " The events and the people at risk between the schema's times are sent and shown "
+                "in the same way. No sum holds an exact time."
+            )
         assert self._plan.regression
         terms = self._plan.regression.formula.describe()
         return " ".join([summary, *self._particulars(), *terms, *self.part.remarks])

@@ -1,5 +1,6 @@
 """The exact rows that an owner sums in a regression, within its scope and the ledger's limits."""
 
+import hashlib
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -47,8 +48,10 @@ def read_part(home: OwnerHome, plan: RunPlan) -> Part:
     rows = rows[is_chosen]
 
     leave_out = plan.regression.leave_out
-    accepted = filter(Vocabulary(policy.accept_misfits, headers=True).matches, schema.names)
-    plausible.check_outliers(schema, rows.boxes, {*leave_out, *accepted})
+    accepted = filter(
+        Vocabulary(policy.accept_misfits, headers=True).matches, [*schema.names, schema.label]
+    )
+    plausible.check_outliers(schema, rows, {*leave_out, *accepted})
     remarks = list(plausible.describe_extremes(schema, rows.boxes, leave_out))
     if left_out := wanted - rows.count_people():
         remarks.append(
@@ -106,4 +109,14 @@ def _exact_rows(home: OwnerHome) -> tuple[Records, np.ndarray]:
     safeguards = home.safeguards(policy, own, table.names)
     check_fit(leaving_misfits(exact, study.schema, safeguards.never_release, policy))
     hidden = replace(rows, boxes=safeguards.hide(boxes, study.schema))
-    return hidden, keys.contents.view("<u8")[::2]
+    contents = keys.contents.view("<u8")[::2]
+    if observed := rows.observed:  # whose label sets are only ranges
+        values = plausible.measured_values(study.schema, rows)
+        contents = _with_outcomes(contents, np.where(observed.is_censored, -1 - values, values))
+    return hidden, contents
+
+
+def _with_outcomes(contents: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    """Digest each row's keyed content together with its exact outcome."""
+    pairs = np.column_stack([contents, (outcomes + 0.0).astype("<f8").view("<u8")])
+    return np.frombuffer(b"".join(hashlib.sha256(pair).digest()[:8] for pair in pairs), "<u8")

@@ -31,6 +31,7 @@ from inpp.tables.answers import (
     described_columns,
 )
 from inpp.tables.columns import Column
+from inpp.tables.statuses import records_at_horizon, schema_at_horizon
 from inpp.tables.tallies import STEPS
 
 _HERE = "This table"
@@ -43,7 +44,7 @@ def propose(home: OwnerHome, asked: Asked[Question]) -> Proposal:
 
 
 def _counting(home: OwnerHome, question: Question) -> Counting:
-    schema = home.study.schema
+    schema = schema_at_horizon(home.study.schema)
     hidden, is_hidden = hidden_columns(home, schema), hides_labels(home, home.cohorts())
     blank = [name for name in schema.names if name in hidden]
     unsaid = {*blank, schema.label} if is_hidden else {*blank}
@@ -51,6 +52,7 @@ def _counting(home: OwnerHome, question: Question) -> Counting:
     layout = SummaryLayout(schema, columns, by_outcome=question.by_outcome and not is_hidden)
 
     def count(records: Records) -> np.ndarray:
+        records = records_at_horizon(records, home.study.schema)
         return STEPS * layout.count(records if is_hidden else records.labelled())
 
     def answer(drawn: Drawn) -> Answer:
@@ -58,7 +60,7 @@ def _counting(home: OwnerHome, question: Question) -> Counting:
         histograms = replace(layout, is_former="ranges" not in drawn.kept).histograms(drawn.counts)
         return Answer(summary=Summary(noise=drawn.noise, histograms=histograms, settings=settings))
 
-    about: list[object] = [schema.hash, sorted(unsaid)]
+    about: list[object] = [home.study.schema.hash, sorted(unsaid)]
     what = plural(len(columns), "histogram")
     if layout.by_outcome:
         about.append("by outcome")
@@ -79,13 +81,14 @@ def _exact(home: OwnerHome, question: Question) -> ExactAnswer:
             )
         k = summary.k
     covered = read_covered(home, schema, k)
+    records, schema = records_at_horizon(covered.records, schema), schema_at_horizon(schema)
     safeguards, unsaid = covered.safeguards, {*covered.safeguards.never_release}
     if hides_labels(home, home.cohorts()):
         unsaid.add(schema.label)
-    found = histograms_of(covered.records, schema, k)
+    found = histograms_of(records, schema, k)
     if question.by_outcome and schema.label not in unsaid:
         # A class's part of a sensitive column could be less diverse than the whole.
-        split = split_by_outcome(found, covered.records, schema, k)
+        split = split_by_outcome(found, records, schema, k)
         found |= {name: split[name] for name in split if name not in safeguards.sensitive}
 
     found = _beside_boxes(home, found, safeguards, k)

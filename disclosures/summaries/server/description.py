@@ -17,6 +17,7 @@ from inpp.storage.values import Value
 from inpp.tables import NumericColumn, Schema
 from inpp.tables.answers import Flow, OwnerSettings, Summary, described_columns
 from inpp.tables.columns import Column
+from inpp.tables.statuses import schema_at_horizon
 
 
 class ColumnDescription(Value):
@@ -85,6 +86,7 @@ class Description(Value):
 
         `silent` says why some sites have not answered this time.
         """
+        schema = schema_at_horizon(schema)
         columns, differences, unsure = [], [], defaultdict(list)
         for column in described_columns(schema):
             is_label = column.name == schema.label

@@ -16,10 +16,11 @@ from inpp.disclosures.questions.proposals import (
     answers_given,
     question_kind,
 )
+from inpp.disclosures.validation.owner import outcomes
 from inpp.disclosures.validation.owner.exact_answers import ExactFigures
 from inpp.disclosures.validation.owner.extras import Extras
 from inpp.disclosures.validation.owner.refit import NoisyRefitAnswer, model_to_score
-from inpp.disclosures.validation.owner.score_tallies import Tallies, score_spans
+from inpp.disclosures.validation.owner.score_tallies import Tallies, row_weights, score_spans
 from inpp.home.outcomes import check_scope, with_outcomes
 from inpp.home.owner import OwnerHome
 from inpp.home.population import hidden_columns
@@ -29,7 +30,7 @@ from inpp.privacy.policy import Refusal
 from inpp.rendering.blocks import Block
 from inpp.storage.errors import InppError
 from inpp.tables import Records
-from inpp.tables.answers import Answer, Question
+from inpp.tables.answers import Answer, NoisyCounts, Question
 
 
 def propose(home: OwnerHome, asked: Asked[Question]) -> Proposal:
@@ -38,10 +39,14 @@ def propose(home: OwnerHome, asked: Asked[Question]) -> Proposal:
     question, bundle = asked.terms, _open(home, asked)
     names = bundle.schema.classes
     classes = [code for code, name in enumerate(names) if question.positive in ("", name)]
+    if bundle.schema.axis:
+        classes = [0]
     if not classes:
         raise Refusal("The question names a class that the study lacks.")
     if adds_noise(home):
         noisy = NoisyRefitAnswer if bundle.hessian else NoisyAnswer
+        if bundle.schema.measured:
+            return noisy(home, asked, _summing(home, question, bundle))
         return noisy(home, asked, _counting(home, question, bundle, classes))
     return _exact(home, question, model_to_score(home, bundle), classes)
 
@@ -86,13 +91,38 @@ def _counting(home: OwnerHome, question: Question, bundle: Bundle, classes: list
     return Counting(about, what, purpose, tallies.tables, count, answer, {"spans": tallies.spans})
 
 
+def _summing(home: OwnerHome, question: Question, bundle: Bundle) -> Counting:
+    extras = Extras.of(home, question, bundle.card.training.scope)
+    model, scales = model_to_score(home, bundle).model, outcomes.typical_scales(bundle.model)
+
+    def count(records: Records) -> np.ndarray:
+        wide, layout = with_outcomes(home, records.labelled(), extras.columns)
+        rows = extras.arrange(wide, layout, bundle.schema).records
+        parts = outcomes.moments_by_row(model, rows, scales) * row_weights(rows)[:, None]
+        return np.asarray(parts.astype(np.int64).sum(axis=0))
+
+    def answer(drawn: Drawn) -> Answer:
+        values, vector = drawn.counts.tolist(), drawn.kept["scales"][1:].tolist()
+        return Answer(counts=NoisyCounts(noise=drawn.noise, values=values, vector=vector))
+
+    about = question.bundle, hidden_columns(home, home.study.schema)
+    what = "six sums: of people, of the model's predictions and errors, and of their products"
+    return Counting(
+        about, what, f"validating {question.model}", 1, count, answer, {"scales": scales}
+    )
+
+
 def _exact(home: OwnerHome, question: Question, bundle: Bundle, classes: list[int]) -> ExactAnswer:
     k, extras = least_people(home), Extras.of(home, question, bundle.card.training.scope)
     covered = read_covered(home, home.study.schema, k, extras.scope)
     scoring = extras.arrange(*with_outcomes(home, covered.records, extras.columns), bundle.schema)
     probabilities = bundle.model.predict_any(scoring.records.boxes)
     figures = ExactFigures(covered, scoring, probabilities, answered_people(home), k)
-    found, scored = figures.answer(classes, extras.score)
+    if bundle.schema.axis:
+        own = outcomes.exact_figures(bundle.model, scoring.records, k)
+        found, scored = Answer(performance=own), list[int]()
+    else:
+        found, scored = figures.answer(classes, extras.score)
     # An answer that only bounds a class has none that was scored.
     about = scored or (classes, k)
     hidden, parts = covered.safeguards.never_release, (each.tolist() for each in figures.parts)
@@ -119,7 +149,8 @@ def _describe(question: Question, answer: Answer, covered: Covered) -> list[Bloc
             f"{question.positive!r}, and how many the model expects."
         )
     else:
-        sentence = f"It would send the model's AUROC and calibration on {covered}, "
+        what = "AUROC and calibration" if figures and figures.auroc else "figures below"
+        sentence = f"It would send the model's {what} on {covered}, "
         sentence += "with standard errors"
         sentence += f", and how many rows are {question.positive!r}." if question.positive else "."
     own = Validation.of({"This table": (question, answer)}, {}, model=question.model)

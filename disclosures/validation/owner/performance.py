@@ -38,13 +38,13 @@ def measure(
     figures = Performance(
         rows=len(codes),
         people=len(np.unique(people)),
-        auroc=_measurement(auroc.measure(of="class"), people),
-        calibration_slope=_measurement(slope.measure(of="class"), people),
-        firth_slope=_measurement(firth_slope.measure(of="class"), people, at_least_stated=True),
+        auroc=measurement(auroc.measure(of="class"), people),
+        calibration_slope=measurement(slope.measure(of="class"), people),
+        firth_slope=measurement(firth_slope.measure(of="class"), people, at_least_stated=True),
     )
     if len(classes) > 1:
         return figures
-    ratio = _measurement(_observed_expected(is_positive, chances), people)
+    ratio = measurement(_observed_expected(is_positive, chances), people)
     return figures.model_copy(update={"observed_expected": ratio, "events": int(is_positive.sum())})
 
 
@@ -57,15 +57,13 @@ def compare_rows(
         rows=len(scores),
         people=len(np.unique(people)),
         events=int(is_positive.sum()),
-        auroc=_measurement(model, people),
+        auroc=measurement(model, people),
     )
     return {
         "performance": performance,
-        "score_auroc": _measurement(score, people),
-        "difference": _measurement(difference(model, score), people, at_least_stated=True),
-        "reversed_difference": _measurement(
-            difference(model, turned), people, at_least_stated=True
-        ),
+        "score_auroc": measurement(score, people),
+        "difference": measurement(difference(model, score), people, at_least_stated=True),
+        "reversed_difference": measurement(difference(model, turned), people, at_least_stated=True),
     }
 
 
@@ -89,7 +87,7 @@ def _observed_expected(is_positive: np.ndarray, chances: np.ndarray) -> Measure:
     return Measure(wald(ratio, influence @ influence), influence, (0, np.inf))
 
 
-def _measurement(
+def measurement(
     figure: Measure | NoEstimate, people: np.ndarray, *, at_least_stated: bool = False
 ) -> Measurement | None:
     """Add the sandwich's error, by person where that is larger. An AUROC's is DeLong's."""

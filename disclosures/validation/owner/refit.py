@@ -35,8 +35,8 @@ def model_to_score(home: OwnerHome, bundle: Bundle) -> Bundle:
     if not plan.regression or schema != bundle.schema or plan.scope != bundle.card.training.scope:
         raise Refusal("The model is not that of its regression.", code="unknown-run")
     expansion = Expansion(schema, plan.regression.formula)
-    design, coefficients = hessian.without(read_part(home, plan).rows, expansion)
-    return replace(bundle, model=design.as_ensemble(schema, coefficients))
+    design, coefficients, link = hessian.without(read_part(home, plan).rows, expansion)
+    return replace(bundle, model=design.as_ensemble(schema, coefficients, link))
 
 
 class NoisyRefitAnswer(NoisyAnswer):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inpp.disclosures.validation.owner.extras import Extras, Scoring
+from inpp.disclosures.validation.owner.outcomes import FollowUp, follow_up
 from inpp.models.bundle.archive import Bundle
 from inpp.models.ensemble import Ensemble
 from inpp.models.evaluation.calibration import log_odds
@@ -22,10 +23,13 @@ from inpp.tables.existing_scores import MOST_RANGES
 from inpp.tables.tallies import STEPS
 
 _TYPICAL_ROWS = 2_000
+_LINES = "positives", "negatives", "timings"
 # Standard deviations of made-up rows' scores, on each side of their mean.
 _NEAR, _FAR = 2.8, 7.0
 _SURE = 3.5  # log odds, beyond which a risk is all but 0 or 1
 _NARROWEST = 0.01
+
+TIMED = 1.25  # the squared length of an event with its timing
 
 
 def score_spans(model: Ensemble, classes: Sequence[int], *, narrow: bool = False) -> np.ndarray:
@@ -33,7 +37,11 @@ def score_spans(model: Ensemble, classes: Sequence[int], *, narrow: bool = False
 
     Release 0.2 drew its tallies on `narrow` spans.
     """
-    odds = log_odds(model.predict_any(model.space.typical_rows(_TYPICAL_ROWS))[:, classes])
+    rows = model.space.typical_rows(_TYPICAL_ROWS)
+    if model.space.schema.time:
+        odds = log_odds(model.risk(rows)[:, None])
+    else:
+        odds = log_odds(model.predict_any(rows)[:, classes])
     return spans_around(odds.mean(axis=0), odds.std(axis=0), _NEAR if narrow else _FAR)
 
 
@@ -67,7 +75,18 @@ def _count(
     return counts
 
 
-def _weights(records: Records) -> np.ndarray:
+def count_follow_up(found: FollowUp, weights: np.ndarray, span: np.ndarray) -> np.ndarray:
+    """(3, ranges): the weights of the events by the horizon and of the others, and the timings.
+
+    Rounding is toward zero, so that no row's part is longer than `TIMED` allows.
+    """
+    shares = np.array([found.is_case, ~found.is_case * found.counts, found.timings])
+    edges = np.linspace(span[0], span[1], SCORE_RANGES + 1)[1:-1]
+    is_in = np.searchsorted(edges, log_odds(found.risks))[:, None] == np.arange(SCORE_RANGES)
+    return (shares * weights).astype(np.int64) @ is_in
+
+
+def row_weights(records: Records) -> np.ndarray:
     """Weigh rows in steps, so that a person's weigh at most 1 together."""
     person = records.person_numbers()
     return STEPS // np.bincount(person)[person]
@@ -78,7 +97,8 @@ class Tallies:
     """The tables of one noisy answer. In each, a person's rows weigh at most 1.
 
     Each of the `classes` has a table of everyone, and one of each subgroup. An existing score adds
-    two of the people who have it: by the model, and by the score.
+    two of the people who have it: by the model, and by the score. A time has one class, which is
+    the event by the horizon.
     """
 
     bundle: Bundle
@@ -87,8 +107,9 @@ class Tallies:
     extras: Extras
 
     @property
-    def tables(self) -> int:
-        by_model = len(self.classes) * (1 + len(self.extras.subgroups))
+    def tables(self) -> float:
+        each = TIMED if self.bundle.schema.time else len(self.classes)
+        by_model = each * (1 + len(self.extras.subgroups))
         return by_model + 2 if self.extras.score else by_model
 
     def count(self, scoring: Scoring) -> np.ndarray:
@@ -97,7 +118,10 @@ class Tallies:
         chances = self.bundle.model.predict_any(records.boxes)
 
         def by_model(rows: np.ndarray) -> list[np.ndarray]:
-            codes, weights = records.labels.codes[rows], _weights(records[rows])
+            if self.bundle.schema.time:
+                found = follow_up(self.bundle.model, records[rows])
+                return [count_follow_up(found, row_weights(records[rows]), self.spans[0])]
+            codes, weights = records.labels.codes[rows], row_weights(records[rows])
             pairs = zip(self.classes, self.spans, strict=True)
             return [count_scores(codes == c, chances[rows, c], weights, span) for c, span in pairs]
 
@@ -108,7 +132,9 @@ class Tallies:
             rows = ~np.isnan(scoring.scores)
             values, is_event = scoring.scores[rows], records.labels.codes[rows] == self.classes[0]
             values = log_odds(values) if score.kind == "probability" else values
-            by_score = _count(is_event, values, _weights(records[rows]), score.edges, MOST_RANGES)
+            by_score = _count(
+                is_event, values, row_weights(records[rows]), score.edges, MOST_RANGES
+            )
             parts += [*by_model(rows), *np.hsplit(by_score, MOST_RANGES // SCORE_RANGES)]
         return np.array(parts)
 
@@ -118,8 +144,8 @@ class Tallies:
 
         def next_tally() -> ScoreTally:
             classes = (
-                ClassTally(low=low, high=high, positives=positives, negatives=negatives)
-                for (low, high), (positives, negatives) in zip(self.spans, parts, strict=False)
+                ClassTally(low=low, high=high, **dict(zip(_LINES, lines, strict=False)))
+                for (low, high), lines in zip(self.spans, parts, strict=False)
             )
             return ScoreTally(noise=noise, classes=(*classes,))
 

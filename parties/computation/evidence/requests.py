@@ -15,6 +15,7 @@ from inpp.storage.errors import InputError
 from inpp.storage.values import Value
 from inpp.tables.answers import ANSWER_EPSILON, MOST_SUBGROUPS, Subgroup, Subgroups
 from inpp.tables.guarantee import Guarantee
+from inpp.tables.statuses import event_by_horizon
 
 
 class ValidationRequest(Value):
@@ -63,8 +64,12 @@ def check(home: ComputeHome, request: jobs_pb2.Validation) -> tuple[Training, Va
         )
     bundle = Bundle.load(catalogue.bundle_path(home, model.id), home.signer)
     schema = bundle.schema
+    if request.positive:
+        schema.refuse_axis("--positive", "Leave it out.")
     code = schema.find_class(request.positive) if request.positive else reported_class(bundle)
     positive = "" if code is None else schema.classes[code]
+    if schema.time:
+        positive = event_by_horizon(schema.time)
     subgroups = [read_value(Subgroup, each, "A subgroup") for each in request.subgroups]
     if len(subgroups) > MOST_SUBGROUPS:
         raise InputError(f"A validation takes at most {MOST_SUBGROUPS} subgroups. Ask for fewer.")

@@ -13,6 +13,7 @@ from inpp.federated.private.model import PrivateModel
 from inpp.federated.private.run import PrivateRun
 from inpp.federated.regression.design import MOST_COEFFICIENTS, largest_shape
 from inpp.federated.regression.run import RegressionRun
+from inpp.federated.regression.terms import check_site_terms
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.offers import OFFER_FILE
 from inpp.federated.server.run import Run
@@ -60,6 +61,7 @@ def check(home: ComputeHome, training: Training) -> None:
     if unknown := [name for name in settings.leave_out if name not in schema.names]:
         problems.add(f"the schema has no column {quoted(unknown)}. Correct --leave-out.")
     if training.is_regression:
+        check_site_terms(settings, schema)
         formula = read_formula(settings, schema, settings.leave_out)
         size, most = (
             math.prod(largest_shape(schema, settings.leave_out, formula)),

@@ -37,7 +37,7 @@ def true_refit(frame, site, formula=FORMULA):
 def stepped(run, rows):
     records = as_records(rows, run.schema)
     hessian = Hessian.from_bytes(run.server.hessian().to_bytes())
-    design, found = hessian.without(records, Expansion(run.schema, run.plan.regression.formula))
+    design, found, _ = hessian.without(records, Expansion(run.schema, run.plan.regression.formula))
     return design.as_ensemble(run.schema, found).predict_proba(records.boxes)[:, 1]
 
 
