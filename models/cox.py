@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 _LEAST_SCORE = -300  # below the highest, so that no risk set weighs nothing
+_MOST_STEPS = 40
 
 
 class PartialLikelihood(NamedTuple):
@@ -39,3 +40,25 @@ def partial_likelihood(
         gradients,
         (x.T * expected) @ x - (means.T * counts) @ means,
     )
+
+
+def fit_cox(
+    x: np.ndarray, times: np.ndarray, events: np.ndarray, penalty: float = 0
+) -> tuple[np.ndarray, PartialLikelihood] | None:
+    """Find the coefficients under a ridge `penalty`, by Newton steps. None if they are infinite."""
+    slopes, step, best = np.zeros(x.shape[1]), np.zeros(x.shape[1]), -np.inf
+    for _ in range(_MOST_STEPS):
+        tried = slopes + step
+        found = partial_likelihood(x, x @ tried, times, events)
+        merit = found.logarithm - penalty * tried @ tried / 2
+        if merit < best - 1e-9:
+            step /= 2
+            continue
+        information = found.information + penalty * np.eye(len(tried))
+        if np.linalg.eigvalsh(information)[0] < 1e-8:
+            break
+        slopes, best = tried, merit
+        step = np.linalg.solve(information, found.gradients.sum(axis=0) - penalty * slopes)
+        if np.abs(step).max() < 1e-7:
+            return slopes, found
+    return None

@@ -6,10 +6,13 @@ Its own words are ASCII, since a spreadsheet may take the file for another encod
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.equation import Part, equation_of
 from inpp.models.bundle.equation_terms import Category, Number, Product, Spline, Term
 from inpp.models.evaluation.positive import reported_class
+from inpp.models.links import REACH, NormalErrors
 from inpp.reports.study.phrases import listed
 from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.scope import Scope
@@ -21,13 +24,46 @@ Row = dict[str, str | float | None]
 def equation_csv(bundle: Bundle) -> str:
     """Write the whole equation: for each class but the reference, an intercept and the terms."""
     parts, reference = equation_of(bundle.model), _reference_class(bundle)
-    rows = [
-        row | {"part": number}
-        for number, part in enumerate(parts, 1)
-        for row in _rows(bundle, part, reference, is_alone=len(parts) == 1)
-    ]
-    rows += _recalibration(bundle)
+    if bundle.schema.axis:
+        rows = [row | {"part": 1} for row in _linked_rows(bundle, parts[0])]
+    else:
+        rows = [
+            row | {"part": number}
+            for number, part in enumerate(parts, 1)
+            for row in _rows(bundle, part, reference, is_alone=len(parts) == 1)
+        ]
+        rows += _recalibration(bundle)
     return to_csv({name: [_cell(row.get(name)) for row in rows] for name in EQUATION_HEADER})
+
+
+def _linked_rows(bundle: Bundle, part: Part) -> Iterator[Row]:
+    """Give the one score of a time or a measurement, and what makes a prediction of it."""
+    schema, link, whom = bundle.schema, bundle.model.link, _only_for(bundle)
+    name, adds = schema.label, "is the intercept plus each coefficient times its term"
+    if isinstance(link, NormalErrors):
+        offset, slope, formula = link.intercept, link.slope, f"The predicted {name!r} {adds}."
+    else:
+        offset, slope = 0, 1
+        formula = f"The score {adds}. The risk by a time is 1 - exp(-baseline * exp(score))."
+    yield _constant("intercept", name, offset + slope * np.diff(part.intercepts)[0], formula + whom)
+    for term, coefficients in part.terms.items():
+        yield _describe(term) | {"class": name, "coefficient": slope * np.diff(coefficients)[0]}
+    if isinstance(link, NormalErrors):
+        meaning = "The 90% range runs from the prediction less this to the prediction plus this."
+        yield _constant("margin", name, REACH * link.spread, meaning)
+    elif link and schema.time:
+        for time, hazard in zip(schema.time.edges[1:], link.baseline, strict=True):
+            meaning = (
+                f"The baseline cumulative hazard where {schema.time.column.name} is {_cell(time)}. "
+                "It starts at 0, and runs straight between these times. The last is the horizon."
+            )
+            row = _constant("baseline", name, hazard, meaning)
+            yield row | {"term": f"baseline at {_cell(time)}", "knot": time}
+
+
+def _only_for(bundle: Bundle) -> str:
+    where = bundle.card.training.scope.where
+    return f" It is only for people {Scope(where=where)}." if where else ""
 
 
 def _recalibration(bundle: Bundle) -> Iterator[Row]:
@@ -43,7 +79,7 @@ def _recalibration(bundle: Bundle) -> Iterator[Row]:
 
 def _reference_class(bundle: Bundle) -> int:
     run, classes = bundle.card.federation, bundle.schema.classes
-    if run and run.regression and len(classes) > 2:
+    if run and run.regression and run.regression.reference_class and len(classes) > 2:
         return classes.index(run.regression.reference_class)
     return int(reported_class(bundle) == 0)
 
@@ -80,8 +116,7 @@ def _formula(bundle: Bundle, code: int, reference: int) -> str:
         f"The score of {own}, its log odds against {other}, is the intercept plus each coefficient "
         f"times its term. The chance that {schema.label!r} is {own} is {chance}."
     )
-    if training.scope.where:
-        said += f" It is only for people {Scope(where=training.scope.where)}."
+    said += _only_for(bundle)
     if training.balance_classes or training.oversample:
         said += " It is no risk: the model was trained as if all classes were equally common."
     return said

@@ -253,7 +253,8 @@ def _describe_outcome(validation: Validation, noisy: int) -> Iterator[str]:
         if noisy:
             yield (
                 "In a tally, someone who was censored earlier counts in part, as in a life table, "
-                "and so a site's rows may be fewer than its people."
+                "and so a site's rows may be fewer than its people. The C-index from it is "
+                "approximate."
             )
     elif validation.outcome == "measurement":
         if noisy:

@@ -35,14 +35,16 @@ def equation_of(model: Ensemble) -> list[Part]:
     blocks = np.split(model.fusion, len(model.members))
     is_linear = all(isinstance(member.predictor, Linear | Splines) for member in model.members)
     is_mixture = all(np.array_equal(block, np.diag(np.diag(block))) for block in blocks)
-    if not (is_linear and is_mixture) or model.recalibration:
+    has_one_score = len(model.members) == 1 and model.link
+    is_further = model.recalibration or (model.space.schema.axis and not has_one_score)
+    if not (is_linear and is_mixture) or is_further:
         kinds = " and ".join(dict.fromkeys(member.predictor.kind for member in model.members))
         if is_linear:
             kinds = "linear parts, joined by a further step"
         raise InputError(
             f"This model ({kinds}) has no equation to write as CSV. Export it "
             "as a calculator (.html) or as .onnx. For an equation, ask the operator to train with "
-            "--learner linear or --mode regression.",
+            f"{'' if model.space.schema.axis else '--learner linear or '}--mode regression.",
             code="no-equation",
         )
     parts = [

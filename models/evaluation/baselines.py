@@ -10,13 +10,12 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GroupShuffleSplit
 from threadpoolctl import threadpool_limits
 
-from inpp.models.cox import partial_likelihood
+from inpp.models.cox import fit_cox
 from inpp.models.space import Space
 from inpp.tables import Boxes, Records, Schema
 from inpp.tables.axes import Observed
 
 _PENALTIES = 1, 10, 100
-_MOST_STEPS = 30
 
 
 def fit_baselines(
@@ -77,15 +76,10 @@ def _ridges(
 def _cox_risks(
     known: np.ndarray, observed: Observed, asked: np.ndarray, penalty: float, horizon: float
 ) -> np.ndarray:
-    """Fit Cox's model by Newton steps, and give risks with Breslow's baseline hazard."""
-    times, events, slopes = observed.values, observed.is_event, np.zeros(known.shape[1])
-    for _ in range(_MOST_STEPS):
-        found = partial_likelihood(known, known @ slopes, times, events)
-        information = found.information + penalty * np.eye(len(slopes))
-        step = np.linalg.solve(information, found.gradients.sum(axis=0) - penalty * slopes)
-        slopes += step / max(np.abs(step).max(), 1)
-        if np.abs(step).max() < 1e-5:
-            break
+    """Fit Cox's model, and give risks with Breslow's baseline hazard."""
+    times, events = observed.values, observed.is_event
+    fit = fit_cox(known, times, events, penalty)
+    slopes = fit[0] if fit else np.zeros(known.shape[1])
     order = np.argsort(times)
     at_risk = np.exp(known[order] @ slopes)[::-1].cumsum()[::-1]
     hazard = (1 / at_risk[np.searchsorted(times[order], times[events & (times <= horizon)])]).sum()

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from inpp.models.evaluation.calibration import Calibration
+from inpp.models.cox import fit_cox
 from inpp.models.evaluation.figures import (
     Measure,
     NoEstimate,
@@ -19,7 +19,7 @@ from inpp.models.evaluation.figures import (
     mean_loss,
     on_log_scale,
 )
-from inpp.models.evaluation.metrics import Undefined
+from inpp.models.evaluation.metrics import LEAST_PROBABILITY, Undefined
 from inpp.tables.estimates import wald
 
 
@@ -163,9 +163,16 @@ class Risks:
         return on_log_scale(ratio, (observed.influence - ratio * of_expected) / expected)
 
     def _slope(self) -> Measure:
-        weights = self._weights()
-        if len({*self.is_case[weights > 0]}) < 2:
-            raise Undefined("all rows or none had the event by the horizon")
-        fit = Calibration(self.is_case, self.predicted, weights).slope()
-        influence = weights * fit.influence
-        return Measure(wald(fit.estimate.value, influence @ influence), influence, fit.limits)
+        """Fit Cox's regression on the log cumulative hazard, over follow-up to the horizon."""
+        risks = self.predicted.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        x, rows = np.log(-np.log1p(-risks))[:, None], self.until_horizon()
+        if not rows.events.any() or np.ptp(x) < 1e-6:
+            raise Undefined("it needs an event by the horizon, and risks that differ")
+        fit = fit_cox(x, rows.times, rows.events)
+        if fit is None:
+            raise Undefined("the risks order the events perfectly")
+        (slope,), found = fit
+        variance = 1 / found.information.item()
+        influence = variance * found.gradients[:, 0]
+        estimate = wald(float(slope), max(variance, influence @ influence))
+        return Measure(estimate, influence, (-np.inf, np.inf))

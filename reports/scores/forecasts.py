@@ -54,8 +54,8 @@ def evaluation_document(found: ForecastEvaluation, forecast: Forecast, schema: S
     if schema.time:
         tested += f", with {plural(found.events or 0, 'event')} by {horizon_in_words(schema.time)}"
         legend.append(
-            "The C-index is Harrell's, over all follow-up. The other figures are at the horizon, "
-            "and allow for censoring by Kaplan-Meier estimates."
+            "The C-index is Harrell's, over all follow-up. The other figures are up to the "
+            "horizon, and allow for censoring."
         )
     legend.append("The figures are honest only for rows that the model did not learn from.")
     grid = Grid(["Figure", "Value (95% interval)", "What it is"], terminal_columns=2)

@@ -16,7 +16,7 @@ from inpp.tables.answers import Performance
 
 _TYPICAL_ROWS = 2_000
 _WIDER = 1.25  # real people's columns go together, so their predictions spread more
-_POINTS = 25  # of time
+_POINTS, _ROWS_IN_TIME = 17, 200  # for the typical curve of risk
 
 
 class FollowUp(NamedTuple):
@@ -38,7 +38,7 @@ def follow_up(model: Ensemble, records: Records) -> FollowUp:
     assert isinstance(found, Risks)
     risks, so_far = found.predicted, model.risk(records.boxes, found.times)
     remaining = (risks - so_far) / np.maximum(risks * (1 - so_far), LEAST_CHANCE)
-    typical, times = model.space.typical_rows(_TYPICAL_ROWS), np.linspace(0, found.horizon, _POINTS)
+    typical, times = model.space.typical_rows(_ROWS_IN_TIME), np.linspace(0, found.horizon, _POINTS)
     passed = np.array([model.risk(typical, time).mean() for time in times])
     shares = np.interp(found.times, times, passed / max(passed[-1], LEAST_CHANCE))
     counts = np.where(found.is_case, 1, np.nan_to_num(1 - remaining).clip(0, 1))

@@ -92,13 +92,16 @@ def of_times(tallies: Sequence[ScoreTally], noisy: NoisySites) -> dict[str, Quot
     """Give the C-index and the Brier score, from the events p, the others q and the timings t.
 
     With A = ±½ for a range above or below another, the pairs number ΣpΣq + (Σp)²/2, and their wins
-    beyond half are pᵀA(q + 2t). For two events at uniform times u and v, ½ + v − u is the straight
-    line that best says whether u came first.
+    beyond half are about pᵀA(q + t / m). For two events at uniform times u and v, whose mean m is ½,
+    ½ + (v − u) / 2m is the straight line that best says whether u came first. Censoring crowds the
+    events that are seen toward the start, which lowers m.
     """
     sums = np.array([(c.positives + c.negatives + c.timings) for t in tallies for c in t.classes])
     events, others, timings, (one,) = np.split(np.eye(sums.shape[1] + 1), SCORE_RANGES * np.r_[1:4])
     pairs = np.outer(events.sum(axis=0), (others + events / 2).sum(axis=0))
-    wins = pairs / 2 + events.T @ (wins_between(SCORE_RANGES) - 0.5) @ (others + 2 * timings)
+    seen, _, late = sums.reshape(len(sums), 3, -1).sum(axis=(0, 2))
+    mean = np.clip(0.5 + late / max(seen, 1), 0.25, 0.6)
+    wins = pairs / 2 + events.T @ (wins_between(SCORE_RANGES) - 0.5) @ (others + timings / mean)
     risks = noisy.ranges.risks[:, 0]
     errors = (1 - risks) ** 2 @ events + risks**2 @ others
     people = (events + others).sum(axis=0)

@@ -6,13 +6,17 @@ import pytest
 from inpp.federated.regression.plausible import check_outliers
 from inpp.privacy.ledger.entries import RunEntry
 from inpp.storage.errors import InputError
-from inpp.tables import Boxes
+from inpp.tables import Boxes, LabelSets, Records
 from inpp.tables.reading import InferOptions, infer_schema, read_table
 from tests.federated.regression.fitting import check, logit, patients, regress, schema_of
 from tests.federated.regression.test_limits import WILLING, answer, regression_plan
 from tests.support.gate import accept
 from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import save
+
+
+def unclipped(frame, schema):
+    return Records(Boxes.exact(frame[schema.names].to_numpy()), LabelSets.unlabelled(len(frame), 2))
 
 
 def with_typo():
@@ -46,12 +50,12 @@ def test_a_drafted_grid_clips_no_long_tail_and_hides_no_typing_error(tmp_path, f
     assert fine or frame["dose"].max() > 1.5 * schema.columns[1].grid[-1]
     check(run, logit(frame, "y ~ age + dose + C(site)"))
     assert "fitted as they are" in run.text
-    check_outliers(schema, Boxes.exact(frame[schema.names].to_numpy()), ())
+    check_outliers(schema, unclipped(frame, schema), ())
 
     frame.loc[[3, 9], "age"] = 6105.7, -9999
     schema = drafted(tmp_path, frame, fine)
     with pytest.raises(InputError, match=r"'age' has 2 values over 20 times as far.*`range`"):
-        check_outliers(schema, Boxes.exact(frame[schema.names].to_numpy()), ())
+        check_outliers(schema, unclipped(frame, schema), ())
 
 
 def test_an_owner_stops_at_a_typing_error_unless_it_is_accepted_or_unused(tmp_path):

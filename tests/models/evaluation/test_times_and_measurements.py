@@ -55,10 +55,17 @@ def test_those_censored_at_the_very_horizon_count_as_spared():
     assert brier.estimate.value == pytest.approx(np.mean((events - predicted) ** 2))
 
 
-def test_a_horizon_beyond_all_follow_up_leaves_only_the_c_index():
+def test_the_slope_is_that_of_coxs_regression_on_the_log_cumulative_hazard():
+    risks, _ = followed(np.random.default_rng(6), 300)
+    x = np.log(-np.log(1 - risks.predicted))[:, None]
+    peer = sm.PHReg(risks.times.clip(max=HORIZON), x, risks.is_case).fit()
+    assert risks.measures()["calibration_slope"].estimate.value == pytest.approx(peer.params[0])
+
+
+def test_a_horizon_beyond_all_follow_up_leaves_no_figure_at_the_horizon():
     risks, _ = followed(np.random.default_rng(3), 200, censored_by=0.5)
     undefined = [name for name, each in risks.measures().items() if isinstance(each, NoEstimate)]
-    assert undefined == ["brier", "observed_expected", "calibration_slope"]
+    assert undefined == ["brier", "observed_expected"]
 
 
 def measured(rng, rows):
