@@ -138,7 +138,7 @@ class Analyst:
         return SignedModel(fetched.bundle, fetched.content, notes=notes, record=fetched.record)
 
     def _download(self, model: str, out: Path, overwrite: bool) -> tuple[SignedModel, Path]:
-        from inpp.reports.card import write_card  # loads matplotlib
+        from inpp.reports.card import write_card
 
         card = out.parent / f"{out.name.removesuffix('.inpp')}.html"
         check_outputs({out: kinds.MODEL, card: kinds.CARD}, overwrite=overwrite)

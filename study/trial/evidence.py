@@ -126,7 +126,7 @@ def _validated(operator: OperatorClient, options: Simulate) -> dict[str, Any]:
 
 def _add_to_card(operator: OperatorClient, figures: Validation, out: Path) -> None:
     """Write the card again, since it was written before anyone had validated the model."""
-    from inpp.reports.card import write_card  # loads matplotlib
+    from inpp.reports.card import write_card
 
     record = next(each for each in operator.status().models if each.id == figures.model)
     write_card(out / "model.html", Bundle.load(out / "model.inpp"), record, figures)
