@@ -1,6 +1,7 @@
 """What a model's calculator asks for, and what it says of whom the model is for."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -12,27 +13,28 @@ from inpp.models.evaluation.positive import event_of
 from inpp.rendering.blocks import Block, Quiet, Section
 from inpp.rendering.calculator import Calculator, Field
 from inpp.reports.evidence.documents import pooled_figures
+from inpp.reports.scores.forecasts import NOT_MODELLED
 from inpp.reports.study import findings
 from inpp.reports.study.facts import StudyFacts
-from inpp.reports.study.phrases import listed, named
+from inpp.reports.study.phrases import listed, predicted
 from inpp.reports.study.ways import account_of
 from inpp.storage.notes import Note
 from inpp.tables import CategoryColumn, NumericColumn
 from inpp.tables.columns import Column
 from inpp.tables.scope import Between, Scope
+from inpp.tables.statuses import time_in_words
 from inpp.tables.units import unit_in
+
+_RANGE = "its 90% range starts at", "and ends at"
 
 
 def calculator_of(facts: StudyFacts) -> Calculator:
     """Make a model's calculator."""
     bundle, schema, card = facts.bundle, facts.schema, facts.card
-    event = event_of(bundle)
     return Calculator(
         title=f"Calculator: {schema.label_description or schema.label}",
-        heading=_heading(bundle, event),
         fields=[*_fields(bundle)],
-        classes=schema.classes,
-        event=event,
+        **_answers(bundle),
         graph=graph_as_json(bundle),
         above=[
             Quiet(
@@ -50,6 +52,24 @@ def calculator_of(facts: StudyFacts) -> Calculator:
             ),
         ],
     )
+
+
+def _answers(bundle: Bundle) -> dict[str, Any]:
+    """Name the figures that the graph gives, and choose the one that leads."""
+    schema, event = bundle.schema, event_of(bundle)
+    if time := schema.time:
+        times = [f"by {time_in_words(time, cut)}" for cut in time.edges[1:]]
+        return {"heading": f"Risk of {schema.label}", "classes": times, "event": len(times) - 1}
+    if not schema.measured:
+        return {"heading": _heading(bundle, event), "classes": schema.classes, "event": event}
+    scale, unit = float(np.ptp(schema.measured.edges)), schema.measured.column.unit
+    return {
+        "heading": "Predicted",
+        "classes": [f"{schema.label} ({unit})" if unit else schema.label, *_RANGE],
+        "event": 0,
+        "decimals": max(3 - int(np.ceil(np.log10(scale))), 0),
+        "scale": scale,
+    }
 
 
 def _heading(bundle: Bundle, event: int | None) -> str:
@@ -143,10 +163,12 @@ def _population(facts: StudyFacts) -> Iterator[str]:
     account, scope = account_of(facts), facts.card.training.scope
     size = f" ({account.size})" if account.size else ""
     yield (
-        f"It predicts {named(facts.schema.label)} for people like those of "
-        f"{listed(facts.sites, 50)}{size}. Where the outcome is more or less common than there, "
-        "its chances will be off."
+        f"It predicts {predicted(facts.schema)} for people like those of "
+        f"{listed(facts.sites, 50)}{size}. Where outcomes are better or worse than there, its "
+        "predictions will be off."
     )
+    if facts.schema.time:
+        yield NOT_MODELLED
     if scope.where:
         yield _subgroup(scope)
     yield f"It is {account.model}, and learned from {account.source}."

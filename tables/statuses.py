@@ -10,14 +10,14 @@ from inpp.tables.schema import Schema
 from inpp.tables.sets import LabelSets
 
 
-def horizon_in_words(time: TimeAxis) -> str:
-    """Name the horizon with its unit, or else with its column."""
-    number, unit = f"{time.horizon:,.10g}", time.column.unit
+def time_in_words(time: TimeAxis, value: float | None = None) -> str:
+    """Name a time, by default the horizon, with its unit or else with its column."""
+    number, unit = f"{time.horizon if value is None else value:,.10g}", time.column.unit
     return f"{number} {unit}" if unit else f"{time.column.name} {number}"
 
 
 def event_by_horizon(time: TimeAxis) -> str:
-    return f"event by {horizon_in_words(time)}"
+    return f"event by {time_in_words(time)}"
 
 
 def schema_at_horizon(schema: Schema) -> Schema:

@@ -9,7 +9,7 @@ const VALUE_OR_RANGE = new RegExp(String.raw`^(${NUMBER})(?:\s*(?:to|-|–)\s*($
 const MAY_BE_THOUSANDS = /^[-+]?[1-9]\d{0,2},\d{3}$/;
 
 const byId = (id) => document.getElementById(id);
-const { fields, event, graph } = JSON.parse(byId("model").textContent);
+const { fields, event, graph, decimals, scale } = JSON.parse(byId("model").textContent);
 const controls = fields.map((_, position) => byId(`field-${position}`));
 
 // An entry is {ends, text} for a value, {ends} if it is missing, or {problem}.
@@ -26,11 +26,11 @@ function readEntry(field, text) {
   if (!found || (found[2] && !field.takes_range)) {
     return { problem: field.takes_range ? "Enter a number, or a range such as 60 to 80." : "Enter a number." };
   }
-  const written = [found[1], found[2] ?? found[1]];
-  if (written.some((each) => MAY_BE_THOUSANDS.test(each))) {
+  const typed = [found[1], found[2] ?? found[1]];
+  if (typed.some((each) => MAY_BE_THOUSANDS.test(each))) {
     return { problem: "That comma could mark thousands. Leave it out, or use a decimal point." };
   }
-  const ends = written.map((each) => Number(each.replace(",", ".")));
+  const ends = typed.map((each) => Number(each.replace(",", ".")));
   if (ends.some((end) => end < field.low || end > field.high)) {
     return { problem: `This is beyond the model’s range, ${field.hint}.` };
   }
@@ -42,6 +42,10 @@ function percent(chance) {
   if (chance < 0.001) return "< 0.1%";
   return chance > 0.999 ? "> 99.9%" : `${(100 * chance).toFixed(1)}%`;
 }
+
+// A measurement has `decimals`. Any other answer is a chance, and its changes are in points.
+const written = (answer) => (decimals === null ? percent(answer) : answer.toFixed(decimals));
+const change = (effect) => (decimals === null ? (100 * effect).toFixed(1) : written(effect));
 
 function showProblems(entries) {
   entries.forEach(({ problem }, position) => {
@@ -55,11 +59,12 @@ function showChances(chances, shown) {
   rows.forEach((row, code) => {
     const figure = row.querySelector("data");
     figure.value = chances[code];
-    figure.textContent = percent(chances[code]);
+    figure.textContent = written(chances[code]);
     row.querySelector(".bar").style.width = `${100 * chances[code]}%`;
+    row.querySelector(".track").hidden = decimals !== null;
   });
   byId("class").textContent = rows[shown].querySelector("bdi").textContent;
-  byId("risk").textContent = percent(chances[shown]);
+  byId("risk").textContent = written(chances[shown]);
 }
 
 // A field's effect is the answer, less the answer with that field alone at its reference value.
@@ -70,7 +75,7 @@ function showDrivers(entries, chance, chanceOf) {
     return { field, entry: entries[position], reference, effect: chance - chanceOf(others) };
   });
   const drivers = effects
-    .filter(({ effect }) => Math.abs(effect) >= SMALLEST_EFFECT)
+    .filter(({ effect }) => Math.abs(effect) >= SMALLEST_EFFECT * scale)
     .sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect))
     .slice(0, MOST_DRIVERS);
   const rows = drivers.map(({ field, entry, reference, effect }) => {
@@ -79,7 +84,7 @@ function showDrivers(entries, chance, chanceOf) {
     row.querySelector("bdi").textContent = field.label;
     row.querySelector("small").textContent = `${entry.text ?? "missing"}, against ${reference.text ?? "missing"}`;
     row.querySelector("data").value = effect;
-    row.querySelector("data").textContent = `${effect > 0 ? "+" : "−"}${(100 * Math.abs(effect)).toFixed(1)}`;
+    row.querySelector("data").textContent = `${effect > 0 ? "+" : "−"}${change(Math.abs(effect))}`;
     row.querySelector(".bar").style.width = `${50 * Math.abs(effect / drivers[0].effect)}%`;
     return row;
   });
@@ -115,7 +120,7 @@ function update() {
 }
 
 // The page says that it cannot run until this has checked the model.
-const predict = loadModel(graph, TOLERANCE);
+const predict = loadModel(graph, TOLERANCE * scale);
 const form = byId("patient");
 form.addEventListener("input", () => update());
 form.addEventListener("change", () => update());

@@ -199,7 +199,7 @@ const OPERATORS = {
   Where: where,
 };
 
-// Gives the function from one row, as both ends of each feature in turn, to its probabilities.
+// Gives the function from one row, as both ends of each feature in turn, to the graph's outputs.
 // It throws unless it gives inpp's own answers for the graph's examples.
 function loadModel(graph, tolerance) {
   const unpackAll = (values) =>
@@ -212,7 +212,7 @@ function loadModel(graph, tolerance) {
     for (const { operator, inputs, output, attributes } of nodes) {
       values[output] = OPERATORS[operator](inputs.map((name) => values[name]), attributes);
     }
-    return Array.from(values.probabilities.data);
+    return graph.outputs.flatMap((name) => Array.from(values[name].data));
   }
 
   const [examples, answers] = [unpack(graph.examples), unpack(graph.answers)];

@@ -11,6 +11,7 @@ from inpp.rendering.blocks import Block, pruned
 from inpp.rendering.html import template
 
 _SCRIPTS = "graph.js", "form.js"
+_FOR_SCRIPTS = "event", "graph", "decimals", "scale"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Calculator:
     """A model's form, with blocks `above` and `below` it.
 
     `heading` stands before the name of the class that is shown: the `event`, or else the likeliest.
+    In place of classes, a time has its risks by each cut, and a measurement its value and range.
+    That is written with `decimals`, and its values span about a `scale`.
     """
 
     title: str
@@ -46,6 +49,8 @@ class Calculator:
     graph: dict[str, Any]
     above: Sequence[Block]
     below: Sequence[Block]
+    decimals: int | None = None
+    scale: float = 1
 
     def to_html(self) -> str:
         folder = files(__package__)
@@ -55,7 +60,7 @@ class Calculator:
             title=self.title,
             heading=self.heading,
             classes=self.classes,
-            model={"fields": fields, "event": self.event, "graph": self.graph},
+            model={"fields": fields} | {name: getattr(self, name) for name in _FOR_SCRIPTS},
             above=pruned(self.above, for_page=True),
             blocks=pruned(self.below, for_page=True),
             script=script,

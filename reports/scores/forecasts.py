@@ -24,7 +24,7 @@ from inpp.storage.errors import plural
 from inpp.tables import Schema
 from inpp.tables.axes import TimeAxis
 from inpp.tables.estimates import Estimate
-from inpp.tables.statuses import horizon_in_words
+from inpp.tables.statuses import time_in_words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,7 +52,7 @@ def evaluation_document(found: ForecastEvaluation, forecast: Forecast, schema: S
     tested = f"Tested on {describe_size(found)}"
     legend = ["Brackets hold 95% intervals.", *describe_independence(found)]
     if schema.time:
-        tested += f", with {plural(found.events or 0, 'event')} by {horizon_in_words(schema.time)}"
+        tested += f", with {plural(found.events or 0, 'event')} by {time_in_words(schema.time)}"
         legend.append(
             "The C-index is Harrell's, over all follow-up. The other figures are up to the "
             "horizon, and allow for censoring."

@@ -12,7 +12,7 @@ from inpp.reports.study.phrases import listed, named, sites, some_sites, spannin
 from inpp.reports.study.ways import Account, noise
 from inpp.storage.errors import plural
 from inpp.tables import CategoryColumn, Schema
-from inpp.tables.statuses import horizon_in_words
+from inpp.tables.statuses import time_in_words
 
 _FIGURES = {
     "auroc": "the area under the ROC curve (AUROC)",
@@ -112,7 +112,7 @@ def _outcome(schema: Schema, label: str) -> Iterator[str]:
     if time := schema.time:
         yield (
             f"The outcome was the time ({named(time.column.name)}) to {label}, with right "
-            f"censoring. Risks were predicted up to {horizon_in_words(time)}, with time cut at "
+            f"censoring. Risks were predicted up to {time_in_words(time)}, with time cut at "
             f"{cuts}."
         )
     elif schema.measured:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from inpp.storage.errors import plural
 from inpp.tables import Schema
-from inpp.tables.statuses import horizon_in_words
+from inpp.tables.statuses import time_in_words
 
 
 def listed(items: Iterable[str], most: int = 8) -> str:
@@ -63,5 +63,5 @@ def sites(names: Collection[str]) -> str:
 def predicted(schema: Schema) -> str:
     """Say what a model of this schema predicts."""
     if schema.time:
-        return f"the risk of {named(schema.label)} by {horizon_in_words(schema.time)}"
+        return f"the risk of {named(schema.label)} by {time_in_words(schema.time)}"
     return named(schema.label)

@@ -23,6 +23,7 @@ from inpp.tables.answers import (
 )
 from inpp.tables.guarantee import Guarantee
 from inpp.tables.scope import Scope
+from inpp.tables.statuses import schema_at_horizon
 
 _OTHER_WAYS = 'Use the preset private, or mode = "regression".'
 
@@ -119,7 +120,7 @@ def _problems(
     scores = [c.name for c in schema.with_outcomes().columns if isinstance(c, NumericColumn)]
     if analysis.compare and analysis.compare not in scores:
         yield f"`compare` names {analysis.compare!r}, which is no column of numbers in the schema."
-    if analysis.by_outcome and len(schema.classes) > MOST_SPLIT_CLASSES:
+    if analysis.by_outcome and len(schema_at_horizon(schema).classes) > MOST_SPLIT_CLASSES:
         yield f"`by_outcome` can split Table 1 by at most {MOST_SPLIT_CLASSES} classes."
 
 

@@ -92,7 +92,7 @@ def of_times(tallies: Sequence[ScoreTally], noisy: NoisySites) -> dict[str, Quot
     """Give the C-index and the Brier score, from the events p, the others q and the timings t.
 
     With A = ±½ for a range above or below another, the pairs number ΣpΣq + (Σp)²/2, and their wins
-    beyond half are about pᵀA(q + t / m). For two events at uniform times u and v, whose mean m is ½,
+    beyond half are about pᵀA(q + t / m). For two events at uniform times u and v, of mean m = ½,
     ½ + (v − u) / 2m is the straight line that best says whether u came first. Censoring crowds the
     events that are seen toward the start, which lowers m.
     """

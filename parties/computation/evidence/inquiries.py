@@ -19,6 +19,7 @@ from inpp.storage.errors import InppError, InputError
 from inpp.storage.values import timestamp
 from inpp.tables.answers import MOST_SPLIT_CLASSES, Answer, Question, Summary
 from inpp.tables.guarantee import Guarantee
+from inpp.tables.statuses import schema_at_horizon
 
 _OWNERS = (
     "SELECT * FROM parties WHERE role = ? AND revoked IS NULL AND holder NOTNULL ORDER BY name"
@@ -43,7 +44,8 @@ def ask(home: ComputeHome, request: AskRequest, by: str, connected: Container[st
     asked = [name for name in owners(home) if not request.sites or name in request.sites]
     if not asked:
         raise InppError("The study has no owner to ask. `inpp compute invite` adds one.")
-    if by_outcome and len(home.schema.classes) > MOST_SPLIT_CLASSES:
+    classes = len(schema_at_horizon(home.schema).classes)
+    if by_outcome and classes > MOST_SPLIT_CLASSES:
         raise InputError(
             f"A table can be split by at most {MOST_SPLIT_CLASSES} classes, and the outcome has "
             f"{len(home.schema.classes):,}. Leave out --by-outcome."
