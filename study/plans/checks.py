@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from inpp.disclosures.plans.terms import AnalysisTerms, PlanTerms, Source
 from inpp.disclosures.validation.terms import check_extras
+from inpp.federated.regression.terms import check_site_terms
 from inpp.models.bundle.card import Training
 from inpp.models.bundle.federation import Federation
 from inpp.models.formula_options import read_formula
@@ -56,6 +57,7 @@ def draft(
             if not found:
                 trainings[analysis.name] = training = _training(analysis, scope, schema)
                 fit = training.federation or Federation()
+                check_site_terms(fit, scope.schema_in(schema))
                 formula = read_formula(fit, scope.schema_in(schema), fit.leave_out)
         except InputError as error:
             found.append(str(error))
@@ -63,8 +65,9 @@ def draft(
         if found:
             continue
         table_1 |= _wants(analysis.describe, not number) or analysis.by_outcome
+        has_classes = not scope.schema_in(schema).axis
         is_validated = _wants(analysis.validates, not number and _can_be_validated(source))
-        if is_validated and not number and analysis.subgroups is None:
+        if is_validated and not number and analysis.subgroups is None and has_classes:
             subgroups = _subgroups_of(written, schema)
         is_validated |= bool(analysis.compare or subgroups)
         terms = AnalysisTerms(
@@ -129,6 +132,8 @@ def _named_subgroups(analysis: Analysis, scope: Scope, schema: Schema) -> Subgro
     if len(named) > MOST_SUBGROUPS:
         raise InputError(f"give at most {MOST_SUBGROUPS} `subgroups`.")
     check_extras(schema, scope, "", "", named)
+    if analysis.compare:
+        scope.schema_in(schema).refuse_axis("`compare`", "Take it out.")
     return named
 
 
