@@ -177,13 +177,15 @@ class Ensemble:
         space = Space.from_arrays(schema, _under("space", arrays))
         _check_bounds(arrays, members, schema)
         measured, line = bool(description["measured"]), arrays.get("recalibration")
+        fusion, link = arrays["fusion" if line is None else "first_fusion"], None
         if "link" in arrays:
             link = links.link_from(arrays["link"], schema.axis, is_time=bool(schema.time))
-            return cls(space, members, arrays["fusion"].reshape(-1, 2), measured, link=link)
+        classes = 2 if link else len(schema.classes)
+        fusion = fusion.reshape(len(members) * classes, classes)
         if line is None:
-            return cls(space, members, arrays["fusion"], measured)
-        last_step = Recalibration(line[1:].reshape(len(schema.classes)), float(line[0]))
-        return cls(space, members, arrays["first_fusion"], measured, last_step)
+            return cls(space, members, fusion, measured, link=link)
+        last_step = Recalibration(line[1:].reshape(classes), float(line[0]))
+        return cls(space, members, fusion, measured, last_step, link)
 
 
 def _check_bounds(arrays: Arrays, members: list[Member], schema: Schema) -> None:

@@ -209,7 +209,9 @@ class Performance(Value):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if any(each and not 0 <= each.value <= 1 for each in (self.auroc, self.c_index, self.brier)):
+        if any(
+            each and not 0 <= each.value <= 1 for each in (self.auroc, self.c_index, self.brier)
+        ):
             raise ValueError("an AUROC, a C-index and a Brier score run from 0 to 1")
         if (self.r2 and self.r2.value > 1) or (self.rmse and self.rmse.value < 0):
             raise ValueError("R² is at most 1, and an RMSE at least 0")

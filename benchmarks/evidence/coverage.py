@@ -33,7 +33,9 @@ def logged_trials(setting: Setting, draws: int, seed: int) -> dict[tuple[str, st
 
 def summary_rows(results: dict[Setting, dict], draws: int) -> Iterator[tuple[object, ...]]:
     """Over the settings of one size: the share shown, the worst coverages, and the largest bias."""
-    for noisy, people, (figure, wording) in product((False, True), PEOPLE, figures_of("class").items()):
+    for noisy, people, (figure, wording) in product(
+        (False, True), PEOPLE, figures_of("class").items()
+    ):
         alike = [v for k, v in results.items() if (k.noisy, k.people) == (noisy, people)]
         judged = {
             kind: [s for each in alike if len(s := each.get((figure, kind), ())) >= FEWEST_SHOWN]

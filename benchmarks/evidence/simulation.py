@@ -19,8 +19,7 @@ from sklearn.metrics import roc_auc_score
 from inpp.disclosures.validation.owner.performance import score_rows
 from inpp.disclosures.validation.owner.score_tallies import count_scores, spans_around
 from inpp.disclosures.validation.server.meta_analysis import Pooled
-from inpp.disclosures.validation.server.validation import Validation
-from inpp.disclosures.validation.server.validation import SCALES
+from inpp.disclosures.validation.server.validation import SCALES, Validation
 from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.policy import Refusal
 from inpp.tables.answers import ANSWER_EPSILON, Answer, ClassTally, Question, ScoreTally

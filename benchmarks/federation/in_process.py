@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from inpp.federated.network import new_model
 from inpp.federated.plan import Learner, SumTask
 from inpp.federated.private.model import PrivateModel
 from inpp.federated.private.noise import noise_of
@@ -22,6 +23,7 @@ from inpp.models.ensemble import Ensemble
 from inpp.storage.arrays import Arrays
 from inpp.study.trial.inputs import TrialInputs
 from inpp.tables import Records, Schema
+from tests.federated.local import LocalFederation
 
 
 def drive(run: Run, nodes: Mapping[str, Callable[[SumTask, Arrays], np.ndarray]]) -> None:
@@ -55,6 +57,15 @@ def train_privately(
         }
         drive(run, nodes)
         return run.result()[1:]
+
+
+def train_without_noise(inputs: TrialInputs, seed: int) -> Ensemble:
+    """Train the default network on the owners' exact rows, as `simulate` does."""
+    model = new_model(inputs.schema, np.random.default_rng(seed))
+    clients = [*inputs.owners.values()]
+    usual = Federation().model_dump(include={"rounds", "local_epochs"})
+    with tempfile.TemporaryDirectory() as folder:
+        return LocalFederation(Path(folder), clients, model=model, secure=False, **usual).run()
 
 
 def regress(inputs: TrialInputs) -> tuple[Ensemble, FederationReport]:

@@ -56,7 +56,7 @@ def propose(home: OwnerHome, asked: Asked[Question]) -> NoisyAnswer:
         about=[study.hash, scope.model_dump(mode="json"), hidden_columns(home, study)],
         what=f"counts of each column by class for {scope}, and then sums that go with them",
         purpose=f"tallies for {scope}",
-        tables=len(layout.schema.columns),
+        tables=layout.tables,
         count=lambda records: counter(records).columns(),
         share=1 - layout.second_share,
     )

@@ -19,7 +19,7 @@ def people_needed(schema: Schema, cost: Guarantee, owners: int = 1) -> int:
     share, root = TallyLayout(schema).second_share, math.sqrt(len(schema.columns))
     in_a_sum = root * math.sqrt(owners / (2 * share * rho_of(cost)))
     a_class = in_a_sum * max(1 / _WORST_IN_ONE, root / _WORST_IN_ALL)
-    return round(float(f"{len(schema.classes) * a_class:.2g}"))
+    return round(float(f"{len(TallyLayout(schema).classes) * a_class:.2g}"))
 
 
 def drowning(
@@ -29,8 +29,9 @@ def drowning(
     needed = people_needed(schema, cost, owners)
     if (_WORTH_SAYING if people is None else people) >= needed:
         return []
+    outcome = "this outcome" if schema.axis else f"{len(schema.classes)} classes"
     need = (
-        f"{plural(len(schema.columns), 'column')} and {len(schema.classes)} classes need about "
+        f"{plural(len(schema.columns), 'column')} and {outcome} need about "
         f"{needed:,} people at ε = {cost.epsilon:.3g}"
     )
     if people is None:

@@ -1,7 +1,5 @@
 """Checking an upload of tallies. Noise can make a count anything, so only their form is known."""
 
-import math
-
 import numpy as np
 
 from inpp.models.bundle.card import Contribution
@@ -23,10 +21,10 @@ def tallies_layout(header: ReleaseHeader, study: Study) -> Layout:
     layout = declared(header.arrays, ARRAY_TYPES, file_header(study.schema.hash, study.encoding))
     lines = TallyLayout(study.schema)
     question, answer = SumQuestion.sizes(lines)
-    if layout.arrays["in.question"][1][1:] == earlier.sizes(lines)[:1]:
+    if not lines.outcome and layout.arrays["in.question"][1][1:] == earlier.sizes(lines)[:1]:
         question, answer = earlier.sizes(lines)
     widths = {
-        "en.tally": (math.prod(lines.shape),),
+        "en.tally": (lines.size,),
         "in.question": (question,),
         "in.tally": (answer,),
     }

@@ -24,6 +24,18 @@ THROWAWAY = Note(
     "any budget, so it must not be shared: beside a release it would weaken the guarantee.",
     "throwaway-counts",
 )
+_OF_OUTCOME = {
+    "time": (
+        " The two classes are those with the event by the horizon, and the others, who count for "
+        "the part of it that they were followed. Both uploads also have noisy counts of events "
+        "and of censored people in each range of time. No exact time and no date is sent."
+    ),
+    "measured": (
+        " The two classes are the lower and the upper values of the measurement, and a middle "
+        "value counts partly in each. The first upload also has a noisy count of each range of "
+        "the measurement. No exact value is sent."
+    ),
+}
 _SWEEP = (
     "Scores from this table's tallies, with simulated noise, on the third of its people who were "
     "kept out, in the mean of three such splits. Further sites bring more people and more noise; "
@@ -131,6 +143,7 @@ def _what_is_sent(found: TallyAssessment) -> Finding:
         "of each column and of products of two columns, and counts in six ranges of a first "
         "score, all with noise too. One approval covers both."
     )
+    detail += _OF_OUTCOME.get(found.outcome, "")
     if found.hidden:
         detail += f" These columns count as missing throughout: {quoted(found.hidden)}."
     return Finding("What is sent?", f"No row and no box of {people}: only {figures}.", detail)

@@ -235,7 +235,9 @@ def describe_method(validation: Validation) -> list[str]:
     if any(site.people < site.rows for site in sites):
         said.append("The standard errors allow for people with several rows.")
     if noisy := [site.record_epsilon for site in sites if site.record_epsilon]:
-        source = "sums of errors" if validation.outcome == "measurement" else "a tally of the scores"
+        source = (
+            "sums of errors" if validation.outcome == "measurement" else "a tally of the scores"
+        )
         said.append(
             f"At {plural(len(noisy), 'site')} the figures come from {source}, with "
             f"noise at ε = {min(noisy):g}{' or more' if min(noisy) < max(noisy) else ''}. The "

@@ -35,6 +35,8 @@ class Population:
     values of the `paired` ones have `covariances`, (blocks, paired, paired). Where each class has a
     block of its own, the paired numbers follow a multivariate t distribution. All else is a
     Gaussian copula. `slope` and `shift` calibrate the chances.
+
+    A time or a measurement has two classes here, and `outcomes` count the people in its cells.
     """
 
     layout: TallyLayout
@@ -45,6 +47,7 @@ class Population:
     covariances: np.ndarray = field(default_factory=lambda: np.empty((1, 0, 0)))
     slope: float = 1
     shift: np.ndarray | float = 0
+    outcomes: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def independent(cls, layout: TallyLayout, smoothed: Shares) -> Self:

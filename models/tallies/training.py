@@ -18,6 +18,7 @@ from inpp.models.nn.devices import resolve_device
 from inpp.models.progress import Progress
 from inpp.models.space import Space
 from inpp.models.tallies.joint import TallyFit
+from inpp.models.tallies.ordered import with_link
 from inpp.models.tallies.population import Population
 from inpp.models.views import BETAS, PAPER_VIEWS, View
 from inpp.tables import Schema
@@ -34,6 +35,7 @@ _STEPS_A_CLASS, _MOST_STEPS = 250, 4_000
 _FIRST_STEPS = 200
 _UNITS_A_CLASS, _MOST_UNITS = 24, 192
 _RATE = 0.025
+_LINKED_BOXES = 4_000
 
 
 class PopulationTrainer:
@@ -48,7 +50,7 @@ class PopulationTrainer:
         """Train Model 1."""
         examples = self._draw(population)
         trainer = self._trainer(population, _FIRST_STEPS, progress)
-        return _without_scores(*trainer.fit(examples), len(examples))
+        return self._finish(*trainer.fit(examples), population, len(examples))
 
     def fine_tune(
         self, first: Stage, population: Population, progress: Progress | None = None
@@ -60,12 +62,24 @@ class PopulationTrainer:
             steps = min(_STEPS_A_CLASS * len(population.prior), _MOST_STEPS)
         trainer = self._trainer(population, steps, progress)
         if by_log_loss(member.predictor.kind for member in first[0].members):
-            return _without_scores(*trainer.fit(examples), len(examples))
+            return self._finish(*trainer.fit(examples), population, len(examples))
         members = first[0].members
         if self._is_default:
             members = [replace(m, setting=m.setting | {"steps": steps}) for m in members]
-        model, report = trainer.fine_tune(replace(first[0], members=members), examples)
-        return _without_scores(model, report.after(first[1]), len(examples))
+        start = replace(first[0], members=members, recalibration=None, link=None)
+        model, report = trainer.fine_tune(start, examples)
+        return self._finish(model, report.after(first[1]), population, len(examples))
+
+    def _finish(
+        self, model: Ensemble, report: FitReport, population: Population, boxes: int
+    ) -> Stage:
+        """Link the score of a time's or a measurement's two classes to that outcome."""
+        if cells := (layout := population.layout).outcome:
+            lines = population.draw(_LINKED_BOXES, self._rng).lines
+            drawn = layout.schema.select(layout.fine.boxes_of(lines), self._schema)
+            chances = softmax(population.logits(lines), axis=1)[:, 1]
+            model = with_link(model, cells, population.outcomes, drawn, chances)
+        return _without_scores(model, report, boxes)
 
     @property
     def _is_default(self) -> bool:

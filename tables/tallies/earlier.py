@@ -24,7 +24,7 @@ def sizes(layout: TallyLayout) -> tuple[int, int]:
 
 def read_question(vector: np.ndarray, layout: TallyLayout) -> SumQuestion:
     """Parse a question of either form."""
-    if vector.shape != sizes(layout)[:1]:
+    if layout.outcome or vector.shape != sizes(layout)[:1]:
         return SumQuestion.from_vector(vector, layout)
     old = split(vector, _shapes(layout))
     if not np.isin(old["paired"], np.arange(len(layout.schema.columns))).all():
@@ -57,7 +57,7 @@ def stack(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Put questions and answers in two tables. Earlier ones alone stay so, for the same digest."""
     widths = sizes(layout)
-    if any(len(asked) != widths[0] for asked, _ in pairs):
+    if layout.outcome or any(len(asked) != widths[0] for asked, _ in pairs):
         widths = SumQuestion.sizes(layout)
         parsed = [(read_question(asked, layout), answer) for asked, answer in pairs]
         pairs = [(each.to_vector(), read_answer(answer, each)) for each, answer in parsed]

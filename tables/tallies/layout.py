@@ -1,5 +1,6 @@
 """The lines of D_EN: for each column, its ranges or categories, and its missing values."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,19 +12,53 @@ from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.limits import MAX_TALLIES
 from inpp.tables.schema import Schema
 from inpp.tables.sets import Boxes
+from inpp.tables.tallies.outcome_cells import OutcomeCells
 
 STEPS = 2**16  # to one person. Counts are whole numbers of these.
 
 _FINE_RANGES = 64
+_COLUMNS_TO_OUTCOME = 5  # an outcome's histogram costs as much as one in so many columns
 _ROWS_AT_ONCE = 4_096  # so that a column is read from the cache
 
 
 @dataclass(frozen=True, eq=False)
 class TallyLayout:
-    """A *line* is a range or a category of one column, or, last, its missing values."""
+    """A *line* is a range or a category of one column, or, last, its missing values.
+
+    A time or a measurement is counted as two classes, and D_EN ends with its `outcome` histogram.
+    """
 
     schema: Schema
     ranges: int = 8
+
+    @cached_property
+    def outcome(self) -> OutcomeCells | None:
+        return OutcomeCells(self.schema.axis) if self.schema.axis else None
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.outcome.sides if self.outcome else self.schema.classes
+
+    @property
+    def tables(self) -> int:
+        """The squared length by which one person can move D_EN."""
+        columns = len(self.schema.columns)
+        return columns + (math.ceil(columns / _COLUMNS_TO_OUTCOME) if self.outcome else 0)
+
+    @property
+    def outcome_weight(self) -> float:
+        """What one person adds to the outcome's histogram."""
+        return math.sqrt(self.tables - len(self.schema.columns))
+
+    @property
+    def size(self) -> int:
+        """How many counts D_EN has."""
+        return math.prod(self.shape) + len(self.outcome or ())
+
+    def parts(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Split D_EN into its table of (lines, classes) and the outcome's histogram, unweighted."""
+        table, histogram = np.split(counts, [math.prod(self.shape)])
+        return table.reshape(self.shape), histogram / (self.outcome_weight or 1)
 
     def first_cells(self, column: Column) -> np.ndarray:
         """Give the grid cell at which each range starts. Every category is a range of its own."""
@@ -61,7 +96,9 @@ class TallyLayout:
     @property
     def second_share(self) -> float:
         """D_IN's share of a request's cost. More than two classes have more products to measure."""
-        return 0.6 if len(self.schema.classes) == 2 else 0.75
+        if self.outcome:
+            return 0.5
+        return 0.6 if len(self.classes) == 2 else 0.75
 
     @property
     def missing(self) -> np.ndarray:
@@ -79,7 +116,7 @@ class TallyLayout:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return int(self.starts[-1]), len(self.schema.classes)
+        return int(self.starts[-1]), len(self.classes)
 
     def columns(self) -> Iterator[tuple[Column, slice]]:
         """Give each column with its lines, but for that of its missing values, which follows."""
@@ -89,7 +126,7 @@ class TallyLayout:
             yield column, slice(start, stop - 1)
 
     def check_size(self) -> None:
-        if (count := self.shape[0] * self.shape[1]) > MAX_TALLIES:
+        if (count := self.size) > MAX_TALLIES:
             raise InputError(
                 f"The schema needs {count:,} tallies, and the preset private takes at most "
                 f"{MAX_TALLIES:,}, each of which gets noise. Leave columns out of the schema, or "

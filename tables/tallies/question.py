@@ -10,11 +10,13 @@ from inpp.storage.errors import InputError
 from inpp.tables.tallies.layout import TallyLayout
 
 SCORE_RANGES = 6
+RISK_GROUPS = "low risk", "middle risk", "high risk"  # each of two ranges of the score
 MISFIT = "The question for the second upload does not fit the study's schema."
 
 _MOST_PAIRED = 40
 _MOST_PRODUCTS = 12_000
 _LARGEST = 1e6
+_CURVES_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,7 @@ class SumQuestion:
     products together, and more have a block each.
 
     The counts get `count_share` of the cost, and each class's products `pair_shares` of the rest.
+    Before that, a time to an event sets a share aside for its histogram in each of `RISK_GROUPS`.
     """
 
     layout: TallyLayout
@@ -74,7 +77,8 @@ class SumQuestion:
         """Give how many numbers the question has, and its answer."""
         shapes, (blocks, paired) = cls.shapes(layout), cls.products_shape(layout)
         sums, products = math.prod(shapes["centres"]), blocks * paired * (paired + 1) // 2
-        return sum(map(math.prod, shapes.values())), 2 * SCORE_RANGES + sums + products
+        answer = 2 * SCORE_RANGES + sums + products + _curves_size(layout)
+        return sum(map(math.prod, shapes.values())), answer
 
     @classmethod
     def from_vector(cls, vector: np.ndarray, layout: TallyLayout) -> Self:
@@ -98,16 +102,30 @@ class SumQuestion:
 
     def parts(self, answer: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Split an answer: counts (ranges, 2), sums (classes, columns), products (blocks, -1)."""
+        answer = answer[: len(answer) - _curves_size(self.layout)]
         counts, sums, products = np.split(answer, np.cumsum([2 * SCORE_RANGES, self.centres.size]))
         blocks = self.products_shape(self.layout)[0]
         return counts.reshape(-1, 2), sums.reshape(self.centres.shape), products.reshape(blocks, -1)
 
+    def curves(self, answer: np.ndarray) -> np.ndarray:
+        """Give the end of an answer: a time's histograms, as (risk groups, cells)."""
+        return answer[len(answer) - _curves_size(self.layout) :].reshape(len(RISK_GROUPS), -1)
+
+    def risk_groups(self, lines: np.ndarray) -> np.ndarray:
+        ranges = np.searchsorted(self.edges, self.scores(lines)[0])
+        return ranges * len(RISK_GROUPS) // SCORE_RANGES
+
+    @property
+    def curves_factor(self) -> float:
+        return math.sqrt(_CURVES_SHARE) if self.layout.schema.time else 0
+
     @property
     def factors(self) -> tuple[float, np.ndarray, np.ndarray]:
         """What the counts, and each class's sums and products, are scaled by."""
-        rest = 1 - self.count_share
+        whole = 1 - self.curves_factor**2
+        rest = whole * (1 - self.count_share)
         on_sums, on_products = np.sqrt(rest * np.array([1 - self.pair_shares, self.pair_shares]))
-        return math.sqrt(self.count_share), on_sums, on_products
+        return math.sqrt(whole * self.count_share), on_sums, on_products
 
     def scores(self, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give each row's log odds of the event's class, and that class."""
@@ -134,6 +152,10 @@ class SumQuestion:
         of_counts, of_sums, blocks = self.parts(np.arange(self.sizes(self.layout)[1]))
         places = np.concatenate([of_counts.ravel(), of_sums[code], blocks[code % len(blocks)]])
         return places, np.hstack([counts * on_counts, summed * on_sums[code], products])
+
+
+def _curves_size(layout: TallyLayout) -> int:
+    return len(RISK_GROUPS) * len(layout.outcome or ()) if layout.schema.time else 0
 
 
 def clipped(rows: np.ndarray) -> np.ndarray:

@@ -19,6 +19,9 @@ def tallies_csv(counts: np.ndarray, layout: TallyLayout) -> str:
         else:
             lines += [(column.name, "", "", category) for category in column.categories]
         lines.append((column.name, "", "", ""))
-    cells = [(*line, name) for line in lines for name in layout.schema.classes]
-    people = [f"{count / STEPS:.3f}" for count in counts.ravel().tolist()]
+    cells = [(*line, name) for line in lines for name in layout.classes]
+    if layout.outcome:
+        cells += [(layout.schema.label, "", "", name, "") for name in layout.outcome.names]
+    counts = np.concatenate(layout.parts(counts.ravel()), axis=None)
+    people = [f"{count / STEPS:.3f}" for count in counts.tolist()]
     return to_csv(dict(zip(HEADER, (*zip(*cells, strict=True), people), strict=True)))

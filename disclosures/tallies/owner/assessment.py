@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -47,6 +48,7 @@ class TallyAssessment(Value):
     has_person_column: bool
     tallies: int
     sums: int
+    outcome: Literal["classes", "time", "measured"] = "classes"
     second_share: float
     hidden: tuple[str, ...]
     noise: float
@@ -106,7 +108,8 @@ def assess(
             "has_person_column": records.people is not None
             if records is not None
             else all(b.known_by == "person" for b in budget.batches),
-            "tallies": layout.shape[0] * layout.shape[1],
+            "tallies": layout.size,
+            "outcome": "time" if schema.time else "measured" if schema.measured else "classes",
             "sums": SumQuestion.sizes(layout)[1],
             "second_share": layout.second_share,
             "noise": noise,
@@ -128,12 +131,16 @@ def assess(
 
 def size_warnings(records: Records, schema: Schema, cost: Guarantee) -> list[str]:
     """Say where the table is too small for its noise, or too large for its δ."""
-    labelled, noise = records.labelled(), noise_for(cost, TallyLayout(schema))[0].scale / STEPS
+    labelled, layout = records.labelled(), TallyLayout(schema)
+    noise = noise_for(cost, layout)[0].scale / STEPS
     person = labelled.person_numbers()
-    sizes = np.bincount(labelled.labels.codes, 1 / np.bincount(person)[person], len(schema.classes))
-    people = round(sizes.sum())
+    weights, people = 1 / np.bincount(person)[person], labelled.count_people()
+    if layout.outcome:
+        sizes = weights @ layout.outcome.shares[layout.outcome.of(labelled.labels)]
+    else:
+        sizes = np.bincount(labelled.labels.codes, weights, len(layout.classes))
     warnings: list[str] = [*drowning(schema, cost, people)]
-    rare = [name for name, size in zip(schema.classes, sizes, strict=True) if size < noise]
+    rare = [name for name, size in zip(layout.classes, sizes, strict=True) if size < noise]
     if rare and not warnings:
         text = (
             f"The table has too few people of {quoted(rare)} to show through noise of about "

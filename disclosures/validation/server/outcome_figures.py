@@ -54,7 +54,9 @@ def of_measurements(answers: Mapping[str, Answer]) -> dict[str, Found]:
     found = {name: _pool(name, answers, own, quotients.get(name)) for name, own in exact.items()}
     sites, pooled = found["rmse"]
     sites = {site: _root(own, unit) for site, own in sites.items()}
-    return found | {"rmse": Found(sites, pooled if isinstance(pooled, str) else _root(pooled, unit))}
+    return found | {
+        "rmse": Found(sites, pooled if isinstance(pooled, str) else _root(pooled, unit))
+    }
 
 
 def _exact(answers: Mapping[str, Answer], figure: str) -> dict[str, Measurement]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import sqlite3
 from collections.abc import Iterable
 
@@ -35,7 +34,7 @@ class Analysis:
         found = {}
         for owner, (counts, _) in self._answers(self._first).items():
             sums, basis = seconds.get(owner, (None, ""))
-            if len(counts.values) == math.prod(self._layout.shape):
+            if len(counts.values) == self._layout.size:
                 found[owner] = self._release(
                     owner, counts, sums if basis == _digest(counts) else None
                 )

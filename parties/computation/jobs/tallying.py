@@ -47,7 +47,7 @@ def on_tallies(
     if lacking:  # they answer while Model 1 trains
         owners.ask_for_sums(lacking, fit.question.to_vector())
     prior = fit.first.prior
-    rarer = schema.classes[int(prior[1] <= prior[0])] if len(prior) == 2 else None
+    rarer = schema.classes[int(prior[1] <= prior[0])] if len(schema.classes) == 2 else None
     about: dict[str, Any] = {"rarer_class": rarer}
     first = trainer.fit(fit.first, part_of(progress, "Model 1", 0, 0.3))
     report = fit.report(releases).model_copy(update={"silent": ()})
