@@ -43,7 +43,7 @@ def untrained_model(
 def leading_network(model: Ensemble) -> Ensemble | None:
     """Return the member that weighs most, as a model by itself, if it is a network."""
     leader = model.members[int(model.shares.argmax())]
-    if not isinstance(leader.predictor, Network):
+    if model.link or not isinstance(leader.predictor, Network):
         return None
     alone = replace(model, members=[leader], fusion=np.eye(model.fusion.shape[1]))
     return with_inverse_temperature(alone, 1.0)

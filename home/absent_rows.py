@@ -71,12 +71,14 @@ def read_unlabelled(
     return replace(rows, ids=ids, people=people)
 
 
-def with_each_class(records: Records) -> Records:
-    """Repeat the rows once for each class, to know them whatever their label was before."""
+def with_each_class(records: Records, schema: Schema) -> Records:
+    """Repeat the rows for each class and censored time, to know them whatever their label was."""
     classes = records.labels.classes
-    repeated = records[np.tile(np.arange(len(records)), classes)]
-    codes = np.repeat(np.arange(classes), len(records))
-    return replace(repeated, labels=LabelSets.exact(codes, classes))
+    sets = ~np.eye(classes, dtype=bool)
+    if schema.time:
+        sets = np.vstack([sets, np.tri(classes - 1, classes, -1, dtype=bool)])
+    repeated = records[np.tile(np.arange(len(records)), len(sets))]
+    return replace(repeated, labels=LabelSets(sets.repeat(len(records), axis=0)))
 
 
 def _names_in(table: RawTable, reading: ReadOptions) -> tuple[np.ndarray | None, np.ndarray | None]:

@@ -341,7 +341,7 @@ class OwnerHome:
         records = bind(table, own, source.reading, keep_unlabelled=policy.keeps_unlabelled)
         matched = self.match(records, own, cohorts, policy)
         if cohorts:
-            unlabelled = with_each_class(read_unlabelled(table, records, own, source.reading))
+            unlabelled = with_each_class(read_unlabelled(table, records, own, source.reading), own)
             matched = matched.beside(unlabelled, self.ledger.derive("records"))
         return matched, self.safeguards(policy, own, table.names)
 

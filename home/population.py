@@ -240,7 +240,7 @@ def read_population(home: OwnerHome, schema: Schema, batches: range | None = Non
         unlabelled = read_unlabelled(table, records, schema, reading)
         if known_by(records) == "content":
             strangers = records[~np.isin(keys.people, recorded.people)]
-            others = with_each_class(Records.concatenate([unlabelled, strangers]))
+            others = with_each_class(Records.concatenate([unlabelled, strangers]), schema)
             is_present |= np.isin(recorded.contents, PeopleKeys.of(others, schema, secret).contents)
         else:
             is_present |= np.isin(recorded.people, PeopleKeys.of(unlabelled, schema, secret).people)

@@ -10,7 +10,7 @@ from pydantic import Field
 from inpp.privacy.randomness import Randomness
 from inpp.storage.errors import InputError
 from inpp.storage.values import Value
-from inpp.tables import LabelSets, Records
+from inpp.tables import LabelSets, Records, Schema
 from inpp.tables.limits import MAX_EPSILON
 from inpp.tables.sets import number_in_order, row_bytes
 
@@ -38,6 +38,12 @@ class LabelTerms(Value):
         if self.set_size:
             return f"sets of size {self.set_size}"
         return "sets of the usual size" if self.hidden else "exact labels"
+
+    def objection_in(self, schema: Schema) -> str | None:
+        """Why a schema's labels cannot be hidden on these terms."""
+        if self.hidden and schema.time:
+            return "a censored time is a label set already, which cannot be hidden in another"
+        return self.objection(len(schema.classes))
 
     def objection(self, classes: int) -> str | None:
         """Why labels cannot be hidden on these terms among so many classes."""

@@ -192,7 +192,7 @@ class Policy(TomlFile):
             cases.append((self.terms.hidden, "it hides `labels`, and tallies count each class"))
             return [reason for applies, reason in cases if applies]
         has_widths = self.min_width > 2 or self.min_width_by_column
-        objection = self.terms.objection(len(schema.classes))
+        objection = self.terms.objection_in(schema)
         cases += [
             (
                 self.is_capped,

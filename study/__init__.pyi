@@ -1,5 +1,7 @@
 from .analyst import Analyst as Analyst
 from .classifier import Classifier as Classifier
+from .classifier import Regressor as Regressor
+from .classifier import SurvivalModel as SurvivalModel
 from .classifier import load_model as load_model
 from .errors import InppError as InppError
 from .errors import InputError as InputError

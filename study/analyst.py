@@ -22,7 +22,7 @@ from inpp.tables.options import AnyPath
 
 if TYPE_CHECKING:
     from inpp.disclosures.validation.server.validation import Validation
-    from inpp.study.classifier import Classifier
+    from inpp.study.classifier import AnyEstimator
     from inpp.study.predictions import Predictions
 
 _ROLES = Role.RESULTS, Role.OPERATOR, Role.INPUT
@@ -54,13 +54,13 @@ class Analyst:
     @public
     def fetch(
         self, model: str = "", *, out: AnyPath | None = None, overwrite: bool = False
-    ) -> "Classifier":
+    ) -> "AnyEstimator":
         """Download and verify a model. With `out`, also `download` it there."""
-        from inpp.study.classifier import Classifier  # loads scikit-learn
+        from inpp.study.classifier import estimator_of  # loads scikit-learn
 
         if out is None:
-            return Classifier(self._fetch(model))
-        return Classifier(self._download(model, Path(out), overwrite)[0])
+            return estimator_of(self._fetch(model))
+        return estimator_of(self._download(model, Path(out), overwrite)[0])
 
     @takes(Download)
     def download(self, options: Download) -> Result:
@@ -85,16 +85,15 @@ class Analyst:
             schema, record = party.schema(), party.record(model)
             used = schema.without(record.left_out)
             boxes = schema.widen(query.read(used, lambda: party.fetch(record.id).bundle), used)
-            probabilities = party.predict_remotely(boxes, schema, record.id)
+            answers = query.of_chances(party.predict_remotely(boxes, schema, record.id))
         else:
             fetched = party.fetch(model)
-            bundle, record = fetched.bundle, fetched.record
-            probabilities = bundle.predict_proba(query.read(bundle.schema, lambda: bundle))
+            answers, record = query.predict(fetched.bundle), fetched.record
         query.notes.add(f"Predicted with {record.id}.")
         if remote:
             query.notes.add(_FOR_A_BOX)
         query.notes.add(*describe_withdrawals(record))
-        return query.answer(probabilities, model=record.id, remote=remote)
+        return query.answer(answers, model=record.id, remote=remote)
 
     @takes(Export)
     def export(self, options: Export) -> Result:

@@ -43,12 +43,12 @@ def write_onnx(signed: SignedModel, out: Path, *, double: bool) -> Result:
     made, schema = export_onnx(signed.bundle, double=double), signed.bundle.schema
     _write(signed, out, made.content)
     notes = list(signed.notes)
-    agreement = f" onnxruntime gives the same probabilities to within {made.difference:.1g}."
+    agreement = f" onnxruntime gives the same answers to within {made.difference:.1g}."
     if made.difference > TOLERANCE:
         agreement = ""
         notes.append(
             f"The file takes float32, which rounds {quoted(made.rounded) or 'some values'} too "
-            "coarsely for this model: its probabilities differ from those of `inpp predict` by "
+            "coarsely for this model: its answers differ from those of `inpp predict` by "
             f"up to {made.difference:.2g}. Export it again with --double, and feed it float64."
         )
     fields = {

@@ -29,7 +29,7 @@ def synthesise(signed: SignedModel, rows: int, out: Path, seed: int | None) -> R
     if rows > (most := _MOST_CELLS // len(bundle.schema.columns)):
         raise InputError(f"So many columns allow up to {most:,} --rows.", code="too-many-rows")
     population = Population.from_bytes(bundle.population, bundle.schema)
-    columns = made_up_columns(population, rows, np.random.default_rng(seed))
+    columns = made_up_columns(population, bundle.model, rows, np.random.default_rng(seed))
     mark = "synthetic"
     while mark in columns:
         mark += "_"

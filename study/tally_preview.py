@@ -98,6 +98,7 @@ def trial_fit(
 def _sweep(
     records: Records, schema: Schema, encoding: Encoding, progress: Progress, seed: int | None
 ) -> list[SweepPoint]:
+    schema.refuse_axis("--sweep", "Leave it out, and try each ε with `inpp simulate`.")
     rng, person = np.random.default_rng(seed), records.person_numbers()
     fold = rng.permutation(records.count_people())[person] % _SPLITS
     splits = [(records[fold != part], records[fold == part]) for part in range(_SPLITS)]

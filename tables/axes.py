@@ -17,6 +17,8 @@ from inpp.storage.values import Stable
 from inpp.tables.columns import Name, NumericColumn
 from inpp.tables.sets import LabelSets, Rows
 
+OTHER_UNIT = 5  # the ratio of two follow-ups that means another unit. A week has seven days.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Observed:

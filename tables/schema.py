@@ -28,6 +28,8 @@ from inpp.tables.guarantee import GROUPS
 from inpp.tables.sets import Boxes
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold_header, truth
 
+NO_CLASSES = "measured"  # the one class of a measurement that is yet to be cut into ranges
+
 _PREAMBLE = """\
 # An inpp schema. Every party of a study sees it: treat it as public.
 # A grid lists cut points. A cell runs from one cut point up to, but not including, the next.
@@ -122,6 +124,12 @@ class Schema(TomlFile, Stable):
         assert self.time
         statuses = self.time.statuses
         return self.model_copy(update={"time": None, "classes": statuses, "positive": statuses[1]})
+
+    def without_axis(self) -> Self:
+        """Give the schema that `on_axis` starts from. A measurement has one class there."""
+        if self.measured:
+            return self.model_copy(update={"measured": None, "classes": (NO_CLASSES,)})
+        return self.of_status() if self.time else self
 
     def refuse_axis(self, what: str, instead: str) -> None:
         """Stop `what` needs an outcome of classes, and say what to do `instead`."""

@@ -18,6 +18,7 @@ from inpp.tables import Boxes, Schema
 HIDDEN_SCALE = 0.65  # of a hidden unit's output, which sets its share of a clipped gradient
 
 _HIDDEN = 64
+_SCORE_UNITS, _TIME_UNITS = 2, 1.5  # so that a usual score spreads over many cells of a tally
 _GAIN = 1.0
 _MOST_MIXED = 256  # inputs; the sum of their products grows with the square
 _USUAL_SPREAD = 2.5  # of a numeric column, in the public space
@@ -125,6 +126,21 @@ class PrivateModel:
         first[-1, -1] += intercept
         return replace(self, first=first, second=slope * self.second)
 
+    def as_score(self, schema: Schema) -> Self:
+        """Turn a model of an outcome's ranges into one of two classes, with 0 at the centre.
+
+        Its log odds grow with a measurement, and with the chance of an early event.
+        """
+        place = np.linspace(-1, 1, len(schema.classes))
+        contrast = _SCORE_UNITS * place / (place @ place)
+        if schema.time:
+            early = 2 - place[:-1]
+            contrast = _TIME_UNITS * np.append(early / early.sum(), -1)
+        units, direct = np.hsplit(self.first, [len(self.second)])
+        pair = np.outer(contrast, [0, 1])
+        model = replace(self, first=np.hstack([units, direct @ pair]), second=self.second @ pair)
+        return model.calibrated(1, -model.forward(self.centre[None]).logits[0, 1])
+
     def as_ensemble(self, schema: Schema) -> Ensemble:
         features = schema.features
         centre, scale = (each[:features].astype(np.float32) for each in (self.centre, self.scale))
@@ -145,7 +161,7 @@ class PrivateModel:
         reads_widths = bool((self.scale[features:] < UNREAD).any())
         if reads_widths:
             member = self._with_widths(member, space.is_numeric)
-        return Ensemble(space, [member], np.eye(len(schema.classes)), measured=reads_widths)
+        return Ensemble(space, [member], np.eye(self.second.shape[1]), measured=reads_widths)
 
     def _network(self) -> Network:
         """Write it with ordinary units, as |x| = relu(x) + relu(−x) and x = relu(x) − relu(−x)."""

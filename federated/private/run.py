@@ -12,6 +12,7 @@ import numpy as np
 from inpp.federated.plan import PrivateSum, PrivateTerms, RunPlan
 from inpp.federated.private.calibration import fit_tally
 from inpp.federated.private.model import UNREAD, PrivateModel
+from inpp.federated.private.outcomes import linked
 from inpp.federated.private.sums import PERSON, SCORE_CELLS, read_means, read_products, size_of
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.run import Added, Run, Sum
@@ -103,11 +104,15 @@ class PrivateRun(Run):
                 "The run's budget went on sums that were lost, and it has no model. Check the "
                 "owners' connections before spending more."
             )
+        last = None
         if "tally" in self._kept:
-            tally, variance = self._kept["tally"], self._kept["tally_variance"].item()
-            is_binary = len(self.schema.classes) == 2
-            fit = fit_tally(tally.reshape(2, SCORE_CELLS), variance**0.5, intercept=is_binary)
-        last = self._averaged().calibrated(*fit or (1, 0))
+            tally, noise = self._kept["tally"], self._kept["tally_variance"].item() ** 0.5
+            if self.schema.axis:
+                last = linked(self._averaged(), self.schema, tally, noise)
+            else:
+                is_binary = len(self.schema.classes) == 2
+                fit = fit_tally(tally.reshape(2, SCORE_CELLS), noise, intercept=is_binary)
+        last = last or self._averaged().calibrated(*fit or (1, 0)).as_ensemble(self.schema)
         report = FederationReport(
             clients=state.cohort,
             rounds=state.rounds,
@@ -120,7 +125,7 @@ class PrivateRun(Run):
             ),
         )
         first = self._model(self.saved.first)
-        return first.as_ensemble(self.schema), last.as_ensemble(self.schema), report
+        return first.as_ensemble(self.schema), last, report
 
     def _take(self, kind: PrivateSum, added: Added) -> None:
         saved = self.saved

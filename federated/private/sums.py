@@ -13,7 +13,8 @@ import numpy as np
 from inpp.federated.plan import WIDE, PrivateSum
 from inpp.federated.private.model import HIDDEN_SCALE, PrivateModel, public_inputs
 from inpp.models.predictors.numerics import softmax
-from inpp.tables import Records, Schema
+from inpp.tables import LabelSets, Records, Schema
+from inpp.tables.tallies.outcome_cells import OutcomeCells
 
 PERSON = 2**18  # in steps: the most by which one person moves a sum
 SCORE_CELLS = 24  # each one unit of log odds wide, about 0
@@ -23,6 +24,7 @@ _COUNT, _REACH = np.array([1 / 3, 1.2]) / math.hypot(1 / 3, 1.2), 1.2
 # What is spread over all classes before a label set picks among them. Without it, a class that the
 # model has given up on would never be tried again.
 _DOUBT = 0.03
+_ON_TALLY, _ON_HISTOGRAM = 0.8, 0.6  # their squares sum to 1
 _ROWS_AT_ONCE = 1_024  # which stay in the processor's cache
 
 
@@ -80,7 +82,7 @@ def size_of(kind: PrivateSum, schema: Schema, model: PrivateModel) -> int:
         "spreads": len(schema.numeric()),
         "products": len(model.mixing) * (len(model.mixing) + 1) // 2,
         "gradient": len(model.parameters),
-        "scores": 2 * SCORE_CELLS,
+        "scores": 2 * SCORE_CELLS + (len(OutcomeCells(schema.axis)) if schema.axis else 0),
     }[kind]
 
 
@@ -95,6 +97,13 @@ def read_products(total: np.ndarray, model: PrivateModel) -> np.ndarray:
     upper = np.zeros(model.mixing.shape)
     upper[np.triu_indices(len(upper))] = total
     return (upper + np.triu(upper, 1).T) / _pair_factors(len(upper))
+
+
+def read_outcome_tally(total: np.ndarray, noise: float) -> list[tuple[np.ndarray, float]]:
+    """Read the tally, (2, cells), and the histogram of `_outcome_scores`, each with its noise."""
+    tally, histogram = np.split(total, [2 * SCORE_CELLS])
+    parts = (tally.reshape(2, -1), _ON_TALLY), (histogram, _ON_HISTOGRAM)
+    return [(part / factor, noise / factor) for part, factor in parts]
 
 
 def _means(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
@@ -147,12 +156,29 @@ def _scores(rows: PrivateRows, model: PrivateModel) -> np.ndarray:
     """
     logits = model.forward(rows.inputs).logits
     pair, shares = logits, softmax(logits + rows.evidence)
+    if rows.schema.axis:
+        return _outcome_scores(rows, model, shares, OutcomeCells(rows.schema.axis))
     if logits.shape[1] > 2:
         likeliest = np.argsort(logits, axis=1)[:, -2:]
         pair, shares = (np.take_along_axis(each, likeliest, axis=1) for each in (logits, shares))
+    return _tally(pair, shares, rows.weights)
+
+
+def _outcome_scores(
+    rows: PrivateRows, model: PrivateModel, posteriors: np.ndarray, cells: OutcomeCells
+) -> np.ndarray:
+    """Count a time's or a measurement's two classes by the model's score, and then its cells."""
+    if rows.schema.time:
+        posteriors = np.eye(len(cells))[cells.of(LabelSets(rows.evidence < 0))]
+    pair = model.as_score(rows.schema).forward(rows.inputs).logits
+    tally = _tally(pair, posteriors @ cells.shares, rows.weights)
+    return np.append(_ON_TALLY * tally, _ON_HISTOGRAM * rows.weights @ posteriors)
+
+
+def _tally(pair: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
     cells = np.floor(pair[:, -1] - pair[:, 0] + SCORE_CELLS // 2).clip(0, SCORE_CELLS - 1)
     return np.concatenate(
-        [np.bincount(cells.astype(int), rows.weights * share, SCORE_CELLS) for share in shares.T]
+        [np.bincount(cells.astype(int), weights * share, SCORE_CELLS) for share in shares.T]
     )
 
 

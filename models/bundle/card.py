@@ -88,8 +88,13 @@ class Training(Learning, Value):
         return not self.sites or site in self.sites
 
     def schema_in(self, study: Schema) -> Schema:
-        """Give the schema of the job's models."""
-        return self.scope.schema_in(study).without(self.leave_out)
+        """Give the schema of the job's models, and refuse a choice that would distort them."""
+        schema = self.scope.schema_in(study).without(self.leave_out)
+        if self.balance_classes or self.oversample:
+            schema.refuse_axis("--balance-classes or --oversample", "Leave it out.")
+        if schema.time and self.loss != "log":
+            schema.refuse_axis(f"--loss {self.loss}", "Censoring needs --loss log.")
+        return schema
 
     @property
     def is_regression(self) -> bool:

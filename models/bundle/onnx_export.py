@@ -1,4 +1,4 @@
-"""A model as one ONNX file, from the user's units to class probabilities, and its check."""
+"""A model as one ONNX file, from the user's units to its predictions, and its check."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from onnx import TensorProto, helper
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.onnx_graph import TREE_DOMAIN, Graph, add_model
 from inpp.models.bundle.onnx_input import add_input, as_read
+from inpp.models.bundle.onnx_outcomes import add_outputs, table_output
 from inpp.storage.errors import InppError
 from inpp.tables import Boxes, NumericColumn, Schema
 
@@ -25,6 +26,7 @@ _CHECKED_ROWS = 1_024
 class Export:
     """The file, and how far onnxruntime's probabilities were at most from `inpp predict`'s.
 
+    A measurement's `difference` is a share of its grid's length.
     `rounded` names the columns whose values the input's precision rounds too coarsely.
     """
 
@@ -42,18 +44,13 @@ def export_onnx(bundle: Bundle, *, double: bool = False, ranges: bool = False) -
     """
     model, schema, graph = bundle.model, bundle.schema, Graph()
     ranges = ranges or model.measured
-    add_model(graph, model, add_input(graph, schema, double=double, ranges=ranges), ranges=ranges)
+    x = add_input(graph, schema, double=double, ranges=ranges)
+    outputs = add_outputs(graph, model, add_model(graph, model, x, ranges=ranges))
     shape: list[str | int] = ["rows", schema.features]
     if ranges:
         shape.append(2)
     kind = TensorProto.DOUBLE if double else TensorProto.FLOAT
     inputs = [helper.make_tensor_value_info("X", kind, shape)]
-    outputs = [
-        helper.make_tensor_value_info(
-            "probabilities", TensorProto.FLOAT, ["rows", len(schema.classes)]
-        ),
-        helper.make_tensor_value_info("prediction", TensorProto.STRING, ["rows"]),
-    ]
     domains = sorted({node.domain for node in graph.nodes})
     exported = helper.make_model(
         helper.make_graph(graph.nodes, bundle.card.model, inputs, outputs, graph.constants),
@@ -62,7 +59,13 @@ def export_onnx(bundle: Bundle, *, double: bool = False, ranges: bool = False) -
         producer_name="inpp",
     )
     others = {column.name: column.other for column, _ in schema.categorical() if column.other}
-    properties = {"features": feature_names(schema), "other": others, "classes": schema.classes}
+    properties: dict[str, object] = {
+        "features": feature_names(schema),
+        "other": others,
+        "classes": schema.classes,
+    }
+    if schema.time:
+        properties["times"] = schema.time.column.grid[1:]
     helper.set_model_props(
         exported, {name: json.dumps(value) for name, value in properties.items()}
     )
@@ -97,10 +100,12 @@ def _check(bundle: Bundle, content: bytes, precision: type, ranges: bool) -> Exp
         fed: np.ndarray = x.astype(precision)
         x, read = as_read(x, bundle.schema), as_read(fed, bundle.schema)
     parts = np.array_split(fed, 8)  # the graph holds rows × features × cells numbers
-    theirs = np.vstack([session.run(["probabilities"], {"X": part})[0] for part in parts])
+    output, measured = table_output(bundle.schema), bundle.schema.measured
+    theirs = np.vstack([session.run([output], {"X": part})[0] for part in parts])
+    unit = np.ptp(measured.edges) if measured else 1
 
     def difference(rows: np.ndarray) -> float:
-        return float(np.abs(theirs - predict_input(bundle, rows)).max())
+        return float(np.abs(theirs - predict_input(bundle, rows)).max() / unit)
 
     def matters(feature: int) -> bool:
         unrounded = read.copy()
@@ -110,7 +115,7 @@ def _check(bundle: Bundle, content: bytes, precision: type, ranges: bool) -> Exp
     alike = difference(read)
     if not alike <= TOLERANCE:
         raise InppError(
-            f"onnxruntime's probabilities differ from the model's by {alike:.2g}, so nothing "
+            f"onnxruntime's answers differ from the model's by {alike:.2g}, so nothing "
             "was written. Use `inpp predict`, and report this as a bug."
         )
     largest = difference(x)
@@ -119,11 +124,16 @@ def _check(bundle: Bundle, content: bytes, precision: type, ranges: bool) -> Exp
 
 
 def predict_input(bundle: Bundle, x: np.ndarray) -> np.ndarray:
-    """Give the model's own probabilities for rows that are laid out as `X`."""
+    """Give the model's own `table_output` for rows that are laid out as `X`."""
     domain = bundle.schema.domain()
     lo, hi = (x[..., 0], x[..., 1]) if x.ndim == 3 else (x, x)
     lo, hi = np.where(np.isnan(lo), domain.lo, lo), np.where(np.isnan(hi), domain.hi, hi)
-    return bundle.predict_proba(Boxes(*(end.clip(domain.lo, domain.hi) for end in (lo, hi))))
+    boxes = Boxes(*(end.clip(domain.lo, domain.hi) for end in (lo, hi)))
+    if time := bundle.schema.time:
+        return np.column_stack([bundle.model.risk(boxes, cut) for cut in time.column.grid[1:]])
+    if bundle.schema.measured:
+        return np.column_stack(bundle.model.values(boxes))
+    return bundle.predict_proba(boxes)
 
 
 def random_rows(schema: Schema) -> np.ndarray:

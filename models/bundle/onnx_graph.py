@@ -53,8 +53,8 @@ class Graph:
         return node.output[0]
 
 
-def add_model(graph: Graph, model: Ensemble, x: str, *, ranges: bool) -> None:
-    """Add the nodes from `x`, in double precision, to `probabilities` and `prediction`.
+def add_model(graph: Graph, model: Ensemble, x: str, *, ranges: bool) -> str:
+    """Add the nodes from `x`, in double precision, to scores in proportion to the fused chances.
 
     With `ranges`, `x` has both ends of each value.
     """
@@ -73,9 +73,7 @@ def add_model(graph: Graph, model: Ensemble, x: str, *, ranges: bool) -> None:
         scores = graph.op(
             "Softmax", graph.op("Add", logits, line.intercepts.astype(np.float32)), axis=1
         )
-    graph.op("Div", scores, graph.op("ReduceSum", scores, np.array([1])), output="probabilities")
-    best = graph.op("ArgMax", "probabilities", axis=1, keepdims=0)
-    graph.op("Gather", np.array(model.space.schema.classes, object), best, output="prediction")
+    return scores
 
 
 def _check_size(model: Ensemble) -> None:

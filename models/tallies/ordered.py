@@ -1,6 +1,7 @@
 """From tallies of a time or a measurement to its curves, and to the link of a two-class score."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq, least_squares
@@ -10,7 +11,6 @@ from inpp.models.ensemble import Ensemble, Recalibration
 from inpp.models.links import NormalErrors, ProportionalHazards
 from inpp.models.recalibration import recalibrated
 from inpp.models.tallies.answers import Measured
-from inpp.tables import Boxes
 from inpp.tables.axes import Axis, TimeAxis
 from inpp.tables.tallies.outcome_cells import OutcomeCells
 
@@ -21,6 +21,17 @@ _FURTHEST = 25  # of a logarithm that is fitted
 _MOST_EXPLAINED = 0.9
 _SLOPES = 1e-3, 4
 _STEPS = 30
+
+
+class Scored(NamedTuple):
+    """A model's `scores` in a population: their `chances` of the second class, and `weights`."""
+
+    scores: np.ndarray
+    chances: np.ndarray
+    weights: np.ndarray
+
+    def mean(self, values: np.ndarray) -> float:
+        return float(np.average(values, weights=self.weights))
 
 
 def people_in_cells(cells: OutcomeCells, counts: Measured, totals: Measured) -> np.ndarray:
@@ -60,52 +71,50 @@ def kaplan_meier(axis: Axis, people: np.ndarray, group: str) -> SurvivalCurve:
     )
 
 
-def with_link(
-    model: Ensemble, cells: OutcomeCells, people: np.ndarray, boxes: Boxes, chances: np.ndarray
-) -> Ensemble:
+def with_link(model: Ensemble, cells: OutcomeCells, people: np.ndarray, scored: Scored) -> Ensemble:
     """Link a two-class model to the outcome whose cells hold `people`.
 
-    `boxes` are drawn from the population, in which they have `chances` of the second class. The
-    link keeps the outcome's distribution, and how closely the score goes with that class.
+    The link keeps the outcome's distribution, and how closely the score goes with the second class.
     """
-    scores = model.scores(boxes)
-    centre = scores.mean()
-    scores = scores - centre
-    trend = scores @ chances / len(scores)
+    centre = scored.mean(scored.scores)
+    scored = scored._replace(scores=scored.scores - centre)
     if isinstance(cells.axis, TimeAxis):
-        slope, baseline = _proportional_hazards(cells, people, scores, trend)
+        slope, baseline = _proportional_hazards(cells, people, scored)
         model = recalibrated(model, Recalibration(np.array([0, -slope * centre]), slope))
         return replace(model, link=ProportionalHazards(baseline))
     middles = (cells.axis.edges[:-1] + cells.axis.edges[1:]) / 2
     (variance, with_share), _ = np.cov(middles, cells.shares[:, 1], aweights=people, ddof=0)
     # The score goes with the share only through the value, of which the share keeps a part.
-    correlation = trend / (scores.std() + 1e-9) * np.sqrt(variance) / (with_share + 1e-300)
+    deviation = np.sqrt(scored.mean(scored.scores**2)) + 1e-9
+    trend = scored.mean(scored.scores * scored.chances)
+    correlation = trend / deviation * np.sqrt(variance) / (with_share + 1e-300)
     correlation = np.clip(correlation, 0, np.sqrt(_MOST_EXPLAINED))
-    slope = correlation * np.sqrt(variance) / (scores.std() + 1e-9)
+    slope = correlation * np.sqrt(variance) / deviation
     intercept = np.average(middles, weights=people) - slope * centre
     spread = np.sqrt(variance * (1 - correlation**2))
     return replace(model, link=NormalErrors(float(intercept), float(slope), float(spread)))
 
 
 def _proportional_hazards(
-    cells: OutcomeCells, people: np.ndarray, scores: np.ndarray, trend: float
+    cells: OutcomeCells, people: np.ndarray, scored: Scored
 ) -> tuple[float, np.ndarray]:
-    """Find the log hazard ratio of a unit of score, and the baseline, that give the `trend`."""
+    """Find the log hazard ratio of a unit of score, and the baseline, that suit the chances."""
+    scores = scored.scores
     events, censored, _ = _life_table(people)
     wanted = -np.log1p(-events).cumsum()
 
     def fit(slope: float) -> tuple[np.ndarray, np.ndarray]:
-        ratios, baseline, weights = np.exp(slope * scores)[:, None], wanted, np.ones(len(scores))
+        ratios, baseline, weights = np.exp(slope * scores)[:, None], wanted, scored.weights
         for _ in range(_STEPS):
             surviving = np.average(np.exp(-ratios * baseline), axis=0, weights=weights)
             baseline = np.maximum.accumulate(baseline * wanted / -np.log(surviving.clip(1e-300)))
             own = -np.expm1(-ratios * np.diff(baseline, prepend=0))
             shares = _chances_of_cells(own, censored) @ cells.shares + 1e-12
-            weights = 1 / shares.sum(axis=1)  # the population has too few of the soon censored
-        return baseline, shares[:, 1] * weights
+            weights = scored.weights / shares.sum(axis=1)  # the soon censored counted for less
+        return baseline, shares[:, 1] / shares.sum(axis=1)
 
     def excess(slope: float) -> float:
-        return float(scores @ fit(slope)[1] / len(scores) - trend)
+        return scored.mean(scores * (fit(slope)[1] - scored.chances))
 
     least, most = _SLOPES
     slope = least if excess(least) >= 0 else most

@@ -18,7 +18,7 @@ from inpp.models.nn.devices import resolve_device
 from inpp.models.progress import Progress
 from inpp.models.space import Space
 from inpp.models.tallies.joint import TallyFit
-from inpp.models.tallies.ordered import with_link
+from inpp.models.tallies.ordered import Scored, with_link
 from inpp.models.tallies.population import Population
 from inpp.models.views import BETAS, PAPER_VIEWS, View
 from inpp.tables import Schema
@@ -78,7 +78,8 @@ class PopulationTrainer:
             lines = population.draw(_LINKED_BOXES, self._rng).lines
             drawn = layout.schema.select(layout.fine.boxes_of(lines), self._schema)
             chances = softmax(population.logits(lines), axis=1)[:, 1]
-            model = with_link(model, cells, population.outcomes, drawn, chances)
+            scored = Scored(model.scores(drawn), chances, np.ones(len(lines)))
+            model = with_link(model, cells, population.outcomes, scored)
         return _without_scores(model, report, boxes)
 
     @property

@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from inpp.models import links
 from inpp.models.bundle.archive import Bundle
+from inpp.models.ensemble import Ensemble
 from inpp.models.evaluation.positive import check_threshold, event_of
 from inpp.storage.errors import InputError, quoted
-from inpp.tables import Schema
+from inpp.tables import Boxes, Schema
 from inpp.tables.reading import ReadOptions
 from inpp.tables.reading.queries import Queries
 from inpp.tables.spelling import fold_header
+from inpp.tables.statuses import time_in_words
 from inpp.tables.writing import (
     KEPT_PREFIX,
     NOTES_COLUMN,
@@ -44,6 +47,7 @@ class Threshold:
             if positive is not None:
                 raise InputError("--positive names the class for --threshold. Add --threshold P.")
             return None
+        schema.refuse_axis("--threshold", "Leave it out, and cut the output's column yourself.")
         check_threshold(value)
         names = reading.own_spellings(schema.classes)
         if len(names) != 2:
@@ -81,10 +85,20 @@ class PredictionTable:
         self.rows = queries.table.rows.tolist() if row_numbers else None
         self._notes = queries.row_notes() if notes else None
 
+    def _answer_names(self) -> list[str]:
+        return ["prediction", *(f"p_{name}" for name in self.classes)]
+
+    def _answer_columns(self, answers: np.ndarray) -> TextColumns:
+        return prediction_columns(answers, self.classes, self.calls(answers))
+
+    def _answer_fields(self, answers: np.ndarray) -> dict[str, Any]:
+        calls = [self.classes[code] for code in self.calls(answers)]
+        return {"classes": self.classes, "predictions": calls, "probabilities": answers.tolist()}
+
     @cached_property
     def _headers(self) -> dict[str, str]:
         """Each kept column's header. Ours never change, since programs read them."""
-        ours = ["prediction", *(f"p_{name}" for name in self.classes)]
+        ours = self._answer_names()
         if self.rows:
             ours.append(ROW_COLUMN)
         if self._notes:
@@ -112,21 +126,16 @@ class PredictionTable:
             lines.append(f"A row is called {name!r} from a probability of {cut.value:g}.")
         return lines
 
-    def columns(self, probabilities: np.ndarray) -> TextColumns:
+    def columns(self, answers: np.ndarray) -> TextColumns:
         columns = {ROW_COLUMN: list(map(str, self.rows))} if self.rows else {}
         columns |= {self._headers[name]: cells for name, cells in self._kept.items()}
-        columns |= prediction_columns(probabilities, self.classes, self.calls(probabilities))
+        columns |= self._answer_columns(answers)
         return columns | ({NOTES_COLUMN: self._notes} if self._notes else {})
 
-    def fields(self, probabilities: np.ndarray) -> dict[str, Any]:
+    def fields(self, answers: np.ndarray) -> dict[str, Any]:
         """Give the table for JSON. Each list has an item for each row."""
         asked = {"row_numbers": self.rows, "kept": self._kept, "notes": self._notes}
-        return {
-            "classes": self.classes,
-            "predictions": [self.classes[code] for code in self.calls(probabilities)],
-            "probabilities": probabilities.tolist(),
-            **{key: value for key, value in asked.items() if value},
-        }
+        return self._answer_fields(answers) | {key: value for key, value in asked.items() if value}
 
     def threshold_fields(self) -> dict[str, Any]:
         cut = self._threshold
@@ -136,3 +145,44 @@ class PredictionTable:
         if (cut := self._threshold) is None:
             return np.asarray(probabilities.argmax(axis=1))
         return np.where(probabilities[:, cut.positive] >= cut.value, cut.positive, 1 - cut.positive)
+
+
+class FigureTable(PredictionTable):
+    """The table of a time or a measurement, whose answers are the numbers that `names` lists."""
+
+    def __init__(self, queries: Queries, schema: Schema, at: Sequence[float], **more: Any) -> None:
+        super().__init__(queries, schema, **more)
+        self._schema, self.names = schema, list(links.Values._fields)
+        if time := schema.time:
+            time.check_times(at)
+            self._times = {"risk": time.horizon} | {f"risk_at_{each:.10g}": each for each in at}
+            self.names = list(self._times)
+
+    def of_model(self, model: Ensemble, boxes: Boxes) -> np.ndarray:
+        if self._schema.time:
+            return np.column_stack([model.risk(boxes, each) for each in self._times.values()])
+        return np.column_stack(model.values(boxes))
+
+    def of_chances(self, chances: np.ndarray) -> np.ndarray:
+        """Give the answers that follow from each range's chance, as a server sends them."""
+        if time := self._schema.time:
+            hazards = links.hazards_of(chances)
+            return np.column_stack([links.risk_at(hazards, time, t) for t in self._times.values()])
+        assert self._schema.measured
+        return np.column_stack(links.values_of(chances, self._schema.measured))
+
+    def remarks(self) -> list[str]:
+        said = "`low` and `high` hold about 90% of true values."
+        if time := self._schema.time:
+            said = f"`risk` is the chance of the event by {time_in_words(time)}."
+        return [*super().remarks(), said]
+
+    def _answer_names(self) -> list[str]:
+        return list(self.names)
+
+    def _answer_columns(self, answers: np.ndarray) -> TextColumns:
+        cells = ([f"{number:.8g}" for number in column] for column in answers.T.tolist())
+        return dict(zip(self.names, cells, strict=True))
+
+    def _answer_fields(self, answers: np.ndarray) -> dict[str, Any]:
+        return dict(zip(self.names, answers.T.tolist(), strict=True))

@@ -16,6 +16,7 @@ from inpp.tables.writing import KEPT_PREFIX, NOTES_COLUMN, ROW_COLUMN
 
 _CHECKED_ROWS = 10_000
 _LONGEST_HEADER = 1 << 22
+_RISK = re.compile(r"risk(_at_[\d.e+-]+)?")
 _BOX_ENDINGS = (
     ["label", "count"],
     [SET_COLUMN],
@@ -28,12 +29,19 @@ _BOX_ENDINGS = (
 def holds_predictions(path: Path, keepable: Collection[str] | None = None) -> bool:
     """Tell a table of predictions. `keepable` are the columns that --keep could have copied."""
     header, rows = _read(path)
-    first = header.index("prediction")
-    shares = slice(first + 1, len(header) - (header[-1] == NOTES_COLUMN))
+    end = len(header) - (header[-1] == NOTES_COLUMN)
+    is_of_time = bool(_RISK.fullmatch(header[end - 1]))
+    first = header.index("risk" if is_of_time else "prediction")
+    if keepable is not None and not _bare(header[:first]) <= _bare([ROW_COLUMN, *keepable]):
+        return False
+    if all(map(_RISK.fullmatch, header[first:end])) or header[first + 1 : end] == ["low", "high"]:
+        # A user's own figures are seldom this long.
+        cells = [cell for row in rows for cell in row[first:end]]
+        is_long = any(f"{float(cell):.6g}" != cell for cell in cells)
+        return is_long and all(f"{float(cell):.8g}" == cell for cell in cells)
+    shares = slice(first + 1, end)
     classes = [name.removeprefix("p_") for name in header[shares]]
     if not rows or not classes or not all(name.startswith("p_") for name in header[shares]):
-        return False
-    if keepable is not None and not _bare(header[:first]) <= _bare([ROW_COLUMN, *keepable]):
         return False
     return all(
         (row[first] in classes or row[first].removeprefix("'") in classes)

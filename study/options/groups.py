@@ -1,11 +1,11 @@
 """The options that several calls share, and what is built of each group."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field, PlainValidator, SkipValidation
+from pydantic import BeforeValidator, Field, PlainValidator, SkipValidation
 
 from inpp.models.bundle.choices import RUNS, Learning, Mode, Only, RunChoices
 from inpp.models.bundle.federation import Federation
@@ -41,6 +41,10 @@ else:  # they would load pandas, and the calls check them
 
 def _as_plan(given: Any) -> object:
     return dict(given) if isinstance(given, Mapping) else as_path(given)
+
+
+def _as_list(given: Any) -> object:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 Table: TypeAlias = Annotated[Data, Flag("FILE")]
@@ -147,6 +151,8 @@ class Cut(Options):
 
 
 class Predicting(Noting, Reading, Writing, Cut):
+    at: Annotated[Sequence[float], BeforeValidator(_as_list), Flag("T")] = ()
+    """For a time to an event: also give the risk by this time."""
     keep: Columns = ()
     """Copy a column, such as an id, to the output as text."""
     row_numbers: bool = False

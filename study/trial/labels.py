@@ -38,7 +38,7 @@ class Labelling:
                 "Use --epsilon, without labellers, to randomise it.",
                 code="sets-hide-nothing",
             )
-        if objection := self.terms.objection(classes):
+        if objection := self.terms.objection_in(schema):
             raise InputError(
                 f"Labels cannot be sent as sets: {objection}.", code="sets-hide-nothing"
             )

@@ -21,7 +21,7 @@ from inpp.study.validation import ValidationResult
 from inpp.tables.options import AnyPath
 
 if TYPE_CHECKING:
-    from inpp.study.classifier import Classifier
+    from inpp.study.classifier import AnyEstimator
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,11 +35,11 @@ class TrialResult(Result):
     validation: ValidationResult | None = None
 
     @cached_property
-    def model(self) -> "Classifier":
-        """The joint model, as a fitted scikit-learn classifier."""
-        from inpp.study.classifier import Classifier  # loads scikit-learn
+    def model(self) -> "AnyEstimator":
+        """The joint model, as a fitted scikit-learn estimator."""
+        from inpp.study.classifier import estimator_of  # loads scikit-learn
 
-        return Classifier(self.signed)
+        return estimator_of(self.signed)
 
     @public
     def report(

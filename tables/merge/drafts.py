@@ -7,10 +7,13 @@ from typing import Any
 
 from inpp.storage.errors import Problems, quoted
 from inpp.tables import limits
+from inpp.tables.axes import MeasuredAxis, TimeAxis
 from inpp.tables.columns import CategoryColumn, Column, NumericColumn
+from inpp.tables.merge.axes import merge_axes
 from inpp.tables.merge.categories import Names, merge_names, union
 from inpp.tables.merge.numbers import check_units, is_zero_or_one, merge_numbers
 from inpp.tables.merge.remarks import Remarks
+from inpp.tables.reading.axis_options import statuses_of
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import Vocabulary, fold_header, truth
 from inpp.tables.units import advise_conversion, unit_in
@@ -40,7 +43,10 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
     further = Vocabulary((c.name for d in drafts.values() for c in d.outcomes), headers=True)
     predictors = union((draft.names for draft in drafts.values()), headers=True)
     drafts = {source: draft.with_outcomes() for source, draft in drafts.items()}
-    first, remarks = next(iter(drafts.values())), Remarks()
+    remarks = Remarks()
+    axis = merge_axes(drafts, remarks)
+    drafts = {source: draft.without_axis() for source, draft in drafts.items()}
+    first = next(iter(drafts.values()))
     notes, problems = remarks.notes, remarks.problems
     if disputed := [name for name in predictors if further.matches(name)]:
         notes.append(f"Only some drafts have {quoted(disputed)} as an outcome. It is one here.")
@@ -83,7 +89,12 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
         "columns": [column for column in columns if not further.matches(column.name)],
         "outcomes": [column for column in columns if further.matches(column.name)],
     }
-    return Merged(Schema.parse(fields, "The merged schema"), notes, remarks.disagreements)
+    schema = Schema.parse(fields, "The merged schema")
+    if isinstance(axis, TimeAxis):
+        axis = axis.model_copy(update={"statuses": statuses_of(schema)})
+    elif axis:
+        axis = MeasuredAxis(column=axis.column.model_copy(update={"name": schema.label}))
+    return Merged(schema.on_axis(axis) if axis else schema, notes, remarks.disagreements)
 
 
 def _merge_events(drafts: Mapping[str, Schema], classes: Names, problems: Problems) -> str | None:

@@ -68,11 +68,10 @@ class AxisOptions:
         own: Sequence[str] = (),
     ) -> Schema:
         """Turn a schema whose classes are an event's statuses into one of the time to it."""
-        event = _event_of(schema.with_event(self.positive, own))
         numbers = {**column, "kind": "number", "grid": time_grid(horizon)}
         axis = TimeAxis(
             column=NumericColumn.parse(numbers, "The time"),
-            statuses=(schema.classes[1 - event], schema.classes[event]),
+            statuses=statuses_of(schema.with_event(self.positive, own)),
             since=self.since,
             follow_up=follow_up,
         )
@@ -84,8 +83,8 @@ def with_measurement(schema: Schema, column: Mapping[str, Any]) -> Schema:
     return schema.on_axis(MeasuredAxis(column=numbers))
 
 
-def _event_of(schema: Schema) -> int:
-    """Tell which of two statuses is the event, or say why that cannot be told."""
+def statuses_of(schema: Schema) -> tuple[str, str]:
+    """Give the class that means censored and then the event, or say why they cannot be told."""
     label, statuses = schema.label, schema.classes
     if len(statuses) < 2:
         raise InputError(
@@ -105,10 +104,10 @@ def _event_of(schema: Schema) -> int:
     is_reversed = any(word in label.lower() for word in ("cens", "cnsr", "alive", "surviv"))
     if schema.positive is not None or (schema.event is not None and not is_reversed):
         assert schema.event is not None
-        return schema.event
+        return statuses[1 - schema.event], statuses[schema.event]
     censored = [code for code, name in enumerate(statuses) if name.lower() in _CENSORED]
     if len(censored) == 1:
-        return 1 - censored[0]
+        return statuses[censored[0]], statuses[1 - censored[0]]
     raise InputError(
         f"Column {label!r} holds {quoted(statuses)}, and either could be the event or mean "
         "censored. Name the event with --positive.",

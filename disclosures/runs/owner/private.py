@@ -106,7 +106,7 @@ def _check_policy(policy: Policy, schema: Schema) -> None:
             "The owner's policy hides `labels` and sets no `record_epsilon`. A private run draws "
             "label sets of its own, and only a cap bounds what they add to those of other runs."
         )
-    if objection := policy.terms.objection(len(schema.classes)):
+    if objection := policy.terms.objection_in(schema):
         raise Refusal(f"The owner's policy hides `labels`, and {objection}.")
 
 

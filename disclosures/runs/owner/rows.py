@@ -31,7 +31,7 @@ def draft_rows(home: OwnerHome, study: Study, seed: int | None = None) -> tuple[
     """
     with home.lock:
         policy, cohorts, schema = home.policy, home.cohorts(), study.schema
-        if objection := policy.terms.objection(len(schema.classes)):
+        if objection := policy.terms.objection_in(schema):
             raise Refusal(f"The owner's policy hides `labels`, and {objection}.")
         matched, safeguards = home.read_matched(schema, policy, cohorts)
         check_fit(leaving_misfits(matched.records, schema, safeguards.never_release, policy))

@@ -70,7 +70,7 @@ class Start:
         if self._population:
             population = Population.from_bytes(self._population, self._home.schema)
             lines, codes = population.draw(_DRAWN, rng)
-            labels = LabelSets.exact(codes, len(population.prior))
+            labels = LabelSets.exact(codes, len(self._home.schema.classes))
             rows = Records(population.layout.fine.boxes_of(lines), labels)
         return distil(self.teacher, self.network, rows, rng)
 

@@ -111,6 +111,9 @@ def rows_for(home: OwnerHome, joint: Bundle, file: Path | None = None) -> Record
     """Read the labelled rows in a model's scope, of a `file` or else of the owner's table."""
     scope, reading = joint.card.training.scope, home.source.reading
     study, own = home.study.schema.with_outcomes(), joint.schema
+    own.refuse_axis(
+        "Personalising or recalibrating", "`inpp evaluate` shows how the model does on your table."
+    )
     chosen_by = [study.column(name) for name in scope.where if name not in own.names]
     layout = own.model_copy(update={"columns": (*own.columns, *chosen_by)})
     table = read_table(file, study, reading) if file else home.read_table(study)

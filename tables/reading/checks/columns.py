@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from inpp.storage.errors import quoted
-from inpp.tables.axes import TimeAxis
+from inpp.tables.axes import OTHER_UNIT, TimeAxis
 from inpp.tables.columns import CategoryColumn, NumericColumn
 from inpp.tables.limits import ALWAYS_NAMED, FEWEST_NAMED
 from inpp.tables.reading.cells.numbers import Ranges
@@ -24,7 +24,6 @@ from inpp.tables.wording import option, renaming, share
 _SAMPLE = 10_000
 _FEWEST_ROWS = 5  # among fewer, a column may be empty by chance
 _FEWEST_SWAPPED = 3
-_OTHER_UNIT = 5  # times the study's follow-up, or a fifth of it. A week has seven days.
 _IF_LACKING = "If this site does not record it, it stays missing in every row."
 
 
@@ -121,7 +120,7 @@ class ColumnCheck:
         if len(rows) < ALWAYS_NAMED:
             return
         ratio = np.quantile(times[rows], 0.8) / (axis.follow_up or axis.horizon)
-        if ratio < 1 / _OTHER_UNIT or (axis.follow_up and ratio > _OTHER_UNIT):
+        if ratio < 1 / OTHER_UNIT or (axis.follow_up and ratio > OTHER_UNIT):
             said = (
                 f"The follow-up is far {'shorter' if ratio < 1 else 'longer'} than the study's, "
                 f"about {axis.follow_up or axis.horizon:g}, as when the unit is days at one site "

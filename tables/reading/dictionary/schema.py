@@ -18,7 +18,7 @@ from inpp.tables.reading.flags import parse_pairs
 from inpp.tables.reading.inference.follow_up import describe_follow_up, names_follow_up
 from inpp.tables.reading.options import EVERY_COLUMN, ReadOptions
 from inpp.tables.reading.outcomes import name_outcomes
-from inpp.tables.schema import Schema
+from inpp.tables.schema import NO_CLASSES, Schema
 from inpp.tables.spelling import Vocabulary, fold
 from inpp.tables.wording import option, suggestion
 
@@ -69,7 +69,7 @@ def import_schema(
         raise InputError(" ".join(["No column can serve as a feature.", *notes]))
     classes = _named(label, "classes")
     if options.axis.measured:
-        classes = {"categories": ["measured"], "codes": {}}
+        classes = {"categories": [NO_CLASSES], "codes": {}}
     limits.check_count(str(path), len(features), "columns")
     fields = {
         "declared": True,

@@ -26,7 +26,7 @@ from inpp.tables.reading.table import RawTable, places_of
 from inpp.tables.reading.whose.identifiers import find_identifiers, warn_of_people
 from inpp.tables.reading.whose.people import read_people, require_k_people, with_people_of
 from inpp.tables.reading.whose.repeats import guess_people
-from inpp.tables.schema import Schema
+from inpp.tables.schema import NO_CLASSES, Schema
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold_header, interval_name
 from inpp.tables.wording import option
 
@@ -50,7 +50,7 @@ def infer_schema(tables: Sequence[RawTable], options: InferOptions) -> tuple[Sch
     found = {table: find_identifiers(table, options.label, options.reading) for table in tables}
     people = _number_people(tables, options, notes) or _guess_people(found, options, notes)
     doubts = Doubts()
-    classes, class_codes = ["measured"], dict[str, str]()
+    classes, class_codes = [NO_CLASSES], dict[str, str]()
     if not options.axis.measured:
         classes, class_codes = infer_classes(people, options, notes, doubts)
     names = _feature_names(tables, options, notes)

@@ -1,0 +1,38 @@
+"""Joining the drafts' times to an event, or their measurements."""
+
+from collections.abc import Mapping
+
+from inpp.storage.errors import quoted
+from inpp.tables.axes import OTHER_UNIT, Axis, MeasuredAxis
+from inpp.tables.coarse_grid import measured_grid
+from inpp.tables.merge.remarks import Remarks
+from inpp.tables.schema import Schema
+from inpp.tables.units import usual_unit
+
+
+def merge_axes(drafts: Mapping[str, Schema], remarks: Remarks) -> Axis | None:
+    """Give the shortest horizon, or the range that covers all. Other units are refused."""
+    kinds = {(draft.time is None, draft.measured is None) for draft in drafts.values()}
+    axes = [draft.axis for draft in drafts.values() if draft.axis]
+    if len(kinds) > 1:
+        remarks.problems.add("their outcomes differ. Draft all with --time, --measured or neither.")
+    if len(kinds) > 1 or not axes:
+        return None
+    column, times = axes[0].column, [draft.time for draft in drafts.values() if draft.time]
+    spans = [each.follow_up or each.horizon for each in times]
+    spans = spans or [axis.edges[-1] - axis.edges[0] for axis in axes]
+    units = {usual_unit(axis.column.unit) for axis in axes} - {""}
+    if len(units) > 1 or max(spans) > OTHER_UNIT * min(spans):
+        remarks.problems.add(
+            f"{column.name!r} seems to be in different units, such as days and months: the drafts "
+            f"span {quoted([f'{span:g}' for span in spans])}. Use --scale to draft in one unit."
+        )
+    if not times:
+        low, high = min(axis.edges[0] for axis in axes), max(axis.edges[-1] for axis in axes)
+        is_agreed = len({axis.column.grid for axis in axes}) == 1
+        grid = column.grid if is_agreed else measured_grid(float(low), float(high))
+        return MeasuredAxis(column=column.model_copy(update={"grid": grid}))
+    shortest = min(times, key=lambda each: each.horizon)
+    if any(each.horizon != shortest.horizon for each in times):
+        remarks.notes.append(f"The drafts' horizons differ. It is the least, {shortest.horizon:g}.")
+    return shortest
