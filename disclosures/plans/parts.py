@@ -100,7 +100,8 @@ def _training(analysis: AnalysisTerms, home: OwnerHome) -> Iterator[Part]:
 
 def _testing(analysis: AnalysisTerms, home: OwnerHome) -> Iterator[Part]:
     of_boxes = analysis.source == "release" and home.study.encoding.mechanism.payload == "boxes"
-    if (of_boxes or analysis.source == "run") and home.policy.allows_scoring:
+    has_classes = not analysis.scope.schema_in(home.study.schema).axis
+    if (of_boxes or analysis.source == "run") and has_classes and home.policy.allows_scoring:
         what = "how many held-out people its model gets right"
         yield Part(analysis.name, what, SCORES, ScoreRequest(model=""), needs_model=True)
     if cost := analysis.validation:

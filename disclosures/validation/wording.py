@@ -172,7 +172,7 @@ def describe_subject(validation: Validation) -> str:
         "gives those of one, with its ratio of observed to expected."
     )
     if validation.outcome == "time":
-        classes = f"The figures are of {validation.positive}, and allow for censoring."
+        classes = f"The figures are of the {validation.positive}, and allow for censoring."
     elif validation.outcome == "measurement":
         classes = "The figures are of the people within each site."
     sites = plural(len(validation.sites), "site")

@@ -10,23 +10,26 @@ from onnx import helper, numpy_helper
 from inpp.models.bundle.archive import Bundle
 from inpp.models.bundle.onnx_export import export_onnx, predict_input, random_rows
 from inpp.models.bundle.onnx_input import as_read
+from inpp.models.bundle.onnx_outcomes import table_output
 
 _EXAMPLES = 8
 
 
 def graph_as_json(bundle: Bundle) -> dict[str, Any]:
-    """Give the nodes from `X`, (rows, features, 2), to `probabilities`, and their constants.
+    """Give the nodes from `X`, (rows, features, 2), to its `output`, and their constants.
 
     The `examples` are made-up rows with the model's own `answers`, by which a browser checks
     itself.
     """
     graph = onnx.load_from_string(export_onnx(bundle, double=True, ranges=True).content).graph
-    last = [node.output[0] for node in graph.node].index("probabilities")
+    output = table_output(bundle.schema)
+    last = [node.output[0] for node in graph.node].index(output)
     nodes = graph.node[: last + 1]
     used = {name for node in nodes for name in node.input}
     examples = as_read(random_rows(bundle.schema)[:_EXAMPLES], bundle.schema)
     return {
         "nodes": [_node(node) for node in nodes],
+        "output": output,
         "constants": {
             each.name: _tensor(numpy_helper.to_array(each))
             for each in graph.initializer

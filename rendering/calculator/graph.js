@@ -180,6 +180,7 @@ const OPERATORS = {
   Concat: concat,
   Div: binary((a, b) => a / b),
   Equal: binary((a, b) => a === b),
+  Exp: unary(Math.exp),
   Gather: gather,
   Gemm: multiply,
   IsNaN: unary(Number.isNaN),
@@ -199,7 +200,7 @@ const OPERATORS = {
   Where: where,
 };
 
-// Gives the function from one row, as both ends of each feature in turn, to the graph's outputs.
+// Gives the function from one row, as both ends of each feature in turn, to the graph's output.
 // It throws unless it gives inpp's own answers for the graph's examples.
 function loadModel(graph, tolerance) {
   const unpackAll = (values) =>
@@ -212,7 +213,7 @@ function loadModel(graph, tolerance) {
     for (const { operator, inputs, output, attributes } of nodes) {
       values[output] = OPERATORS[operator](inputs.map((name) => values[name]), attributes);
     }
-    return graph.outputs.flatMap((name) => Array.from(values[name].data));
+    return Array.from(values[graph.output].data);
   }
 
   const [examples, answers] = [unpack(graph.examples), unpack(graph.answers)];

@@ -13,7 +13,7 @@ from inpp.reports.study.analyses import further_regressions, plan_sections
 from inpp.reports.study.facts import StudyFacts
 from inpp.reports.study.methods import write_methods
 from inpp.reports.study.phrases import checklist
-from inpp.reports.study.results import result_sections
+from inpp.reports.study.results import result_sections, survival
 from inpp.reports.study.ways import Account, account_of
 
 
@@ -79,7 +79,7 @@ class StudyReport:
             [
                 OnPage([subtitle]),
                 *findings.warnings(facts),
-                Section("Summary", [*summary, Alert(missing)], checklist("2")),
+                Section("Summary", [*summary, survival(facts), Alert(missing)], checklist("2")),
                 *(plan_sections(facts.plan, facts.analyses) if facts.plan else ()),
                 OnPage([*self._sections()]),
             ],

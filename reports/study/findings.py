@@ -188,12 +188,12 @@ def _calibration(found: Validation) -> Iterator[str]:
                 said[-1] += ", which is too wide to say anything"
     if said:
         yield f"Where 1 is ideal, {'; '.join(said)}."
-    for name in ("brier", "rmse"):
-        if getattr(found, name):
-            yield f"Its {FIGURES[name].noun} was {overall_cell(found, name)}."
     ratio = found.observed_expected, FIGURES["observed_expected"]
     if new_site_ends(*ratio):
         yield f"At a new site, that ratio may be {new_site_range(*ratio)}."
+    for name in ("brier", "rmse"):
+        if getattr(found, name):
+            yield f"Its {FIGURES[name].noun} was {overall_cell(found, name)}."
 
 
 def _spread(found: Validation) -> Iterator[str]:

@@ -125,6 +125,8 @@ def _model(facts: StudyFacts, account: Account) -> Iterator[str]:
     training = facts.card.training
     yield f"The model was {account.model}."
     yield from account.fitting
+    if facts.schema.axis:
+        yield _link(facts)
     corrections = []
     if training.balance_classes:
         corrections.append("classes were weighted equally")
@@ -149,6 +151,19 @@ def _model(facts: StudyFacts, account: Account) -> Iterator[str]:
     if training.seed is not None:
         whose = "All random choices, the sites' too," if facts.is_trial else "The server's choices"
         yield f"{whose} came from the random seed {training.seed}."
+
+
+def _link(facts: StudyFacts) -> str:
+    """Say how a model of a time or a measurement comes to its predictions."""
+    if facts.bundle.model.link:
+        form = "proportional hazards" if facts.schema.time else "a line with normal errors"
+        return f"Its one score was turned into predictions by {form}."
+    if facts.schema.time:
+        return (
+            "It learned a chance for each range of time. A censored record ruled out the ranges "
+            "that it had more than half outlived, as in the discrete-time survival likelihood."
+        )
+    return "It learned a chance for each range, and values were taken to lie evenly within one."
 
 
 def _evaluation(facts: StudyFacts, account: Account) -> Iterator[str]:
@@ -207,6 +222,8 @@ def _validation(facts: StudyFacts, found: Validation, account: Account) -> Itera
             "t), with weights that followed the sites' sizes, 95% confidence intervals, I², and "
             "95% prediction intervals for a new site."
         )
+    elif pooled:
+        yield "With fewer than three sites, no pooled interval was estimated."
     if found.curves:
         yield "Calibration and decision curves were drawn from the sites' counts by predicted risk."
     if found.compared and found.compared.difference:
@@ -219,8 +236,6 @@ def _validation(facts: StudyFacts, found: Validation, account: Account) -> Itera
         yield f"The figures were repeated in these subgroups: {names}."
         if found.calibration_slope and len(noisy) < len(found.sites):
             yield "Slopes without noise were pooled with Firth's correction, where a site sent it."
-    elif pooled:
-        yield "With fewer than three sites, no pooled interval was estimated."
 
 
 def _contrast(facts: StudyFacts) -> Iterator[str]:

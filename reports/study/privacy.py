@@ -21,8 +21,8 @@ _SUMMARIES = {
     "": "A summary of its records, which the server has since deleted",
 }
 _VALIDATIONS = {
-    "noisy": "Noisy counts of each outcome, by range of a model's score",
-    "exact": "A model's AUROC and calibration at the site, or that it has too few events",
+    "noisy": "Noisy counts of each outcome by range of a model's score, or sums of its errors",
+    "exact": "A model's discrimination and calibration at the site, or that it has too few events",
     "": "Figures of validation, which the server has since deleted",
 }
 

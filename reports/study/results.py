@@ -45,7 +45,6 @@ def result_sections(facts: StudyFacts, account: Account) -> Iterator[Section]:
             yield Section("The participants at each site", [*by_site], checklist("20b, 20c"))
             yield Section("Differences between sites", [*differences], checklist("20c"))
     analyses = analysis_grid(facts, account)
-    yield Section("Survival", [survival(facts)], checklist("20b, 21"))
     yield Section("People and events in each analysis", [analyses], checklist("21"))
     yield Section("The model", [*_model(facts)], checklist("22"))
     yield Section("Validation across sites", [*_validation(facts)], checklist("23a, 23b"))
@@ -81,7 +80,7 @@ def survival(facts: StudyFacts) -> Picture | None:
     groups = ", and of groups by a first score of their risk" if len(curves) > 1 else ""
     caption = (
         f"Kaplan-Meier curves of the people whom the model learned from{groups}. They come from "
-        "noisy counts between public times, so they are approximate, and are no validation."
+        "smoothed noisy counts, so they are approximate and need not add up. This is no validation."
     )
     return forecasts.survival_picture(curves, time, caption)
 

@@ -85,6 +85,11 @@ def _counting(home: OwnerHome, question: Question, bundle: Bundle, classes: list
     about = question.bundle, classes, hidden_columns(home, home.study.schema), *extras.about
     whom = f"{question.positive!r} and of the rest" if question.positive else "the classes"
     what = f"counts of {whom} in ranges of the model's score"
+    if bundle.schema.time:
+        what = (
+            "counts of the events by the horizon and of the rest, in ranges of the model's risk, "
+            "with a sum of how late those events came"
+        )
     if extras.about:
         what += f", and the same {extras}"
     purpose = f"validating {question.model}"

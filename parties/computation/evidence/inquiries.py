@@ -48,7 +48,7 @@ def ask(home: ComputeHome, request: AskRequest, by: str, connected: Container[st
     if by_outcome and classes > MOST_SPLIT_CLASSES:
         raise InputError(
             f"A table can be split by at most {MOST_SPLIT_CLASSES} classes, and the outcome has "
-            f"{len(home.schema.classes):,}. Leave out --by-outcome."
+            f"{classes:,}. Leave out --by-outcome."
         )
     terms, away = (
         inquiry_terms(cost, by_outcome, request.terms),

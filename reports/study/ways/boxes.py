@@ -165,6 +165,8 @@ def describe_model(facts: StudyFacts) -> str:
     """Name the kinds of learner in the model."""
     members = facts.bundle.model.members
     kinds = dict.fromkeys(_LEARNERS[member.predictor.kind] for member in members)
+    if facts.schema.axis and all(member.predictor.kind == "linear" for member in members):
+        return "a linear model"
     if len(kinds) > 1:
         return f"a mixture of {listed(kinds)}"
     mixture = f", as a mixture of {len(members)} fits" if len(members) > 1 else ""

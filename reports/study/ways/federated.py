@@ -34,7 +34,7 @@ def account(facts: StudyFacts, run: FederationReport) -> Account:
         source="records that stayed at the sites",
         size=plural(sum(run.counts), "record"),
         sharing=sharing,
-        missing_values=[boxes.WHOLE_RANGE, *_unlabelled(run)],
+        missing_values=[boxes.WHOLE_RANGE, *(() if facts.schema.time else _unlabelled(run))],
         fitting=list(_fitting(facts, run)),
         refitting=[PLAIN_REFITS],
         sent={"Changes to the model's weights, with losses and counts": len(run.clients)},
@@ -44,7 +44,7 @@ def account(facts: StudyFacts, run: FederationReport) -> Account:
             "single records.",
             *not_promised(facts, run),
         ],
-        limitations=uncalibrated(run),
+        limitations=uncalibrated(facts, run),
     )
     # The card lists the releases behind a model that the run started from. Tallies play no part.
     if all(each.encoding.mechanism.is_charged for each in facts.card.contributions):
@@ -101,14 +101,14 @@ def hidden_labels(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
             "out, in place of exact outcomes (complementary labels"
             + (f", randomised with ε = {spanning(epsilons)})." if epsilons else ").")
         )
-    elif any(sets):
+    elif any(sets) and not facts.schema.time:
         records = plural(sum(sets), "record")
         yield f"For {records}, the outcome was known only as classes to rule out."
 
 
-def uncalibrated(run: FederationReport) -> list[str]:
+def uncalibrated(facts: StudyFacts, run: FederationReport) -> list[str]:
     said = "The model is not calibrated, so check its risks before anyone acts on them."
-    return [] if run.inverse_temperature else [said]
+    return [] if run.inverse_temperature or facts.bundle.model.link else [said]
 
 
 def _rows(facts: StudyFacts, run: FederationReport) -> Iterator[str]:

@@ -12,12 +12,13 @@ from inpp.storage.errors import plural
 def account(facts: StudyFacts, run: FederationReport, private: PrivateReport) -> Account:
     cost, one = noise.terms([private.epsilon], [private.delta]), facts.unit[0]
     is_linear = facts.bundle.model.members[0].predictor.kind == "linear"
+    linear = "a linear model" if facts.schema.axis else "a logistic regression"
     condition = (
         f"that secure aggregation held, and that at least {private.least_clients} sites added "
         "their share of the noise to each sum"
     )
     return Account(
-        model="a logistic regression" if is_linear else "a neural network with one hidden layer",
+        model=linear if is_linear else "a neural network with one hidden layer",
         source="noisy sums over records that stayed at the sites",
         size=facts.about(private.people),
         sharing=[
@@ -30,7 +31,7 @@ def account(facts: StudyFacts, run: FederationReport, private: PrivateReport) ->
             *federated.hidden_labels(facts, run),
         ],
         missing_values=list(_missing_values(facts)),
-        fitting=list(_fitting(run)),
+        fitting=list(_fitting(facts, run)),
         sent={"Noisy sums for training, under a mask": len(run.clients)},
         promised=[*federated.promised(facts, run), *noise.promised(facts, cost)],
         not_promised=[
@@ -39,7 +40,7 @@ def account(facts: StudyFacts, run: FederationReport, private: PrivateReport) ->
             federated.CHEATING,
             *noise.not_promised(facts),
         ],
-        limitations=list(_limitations(run, private)),
+        limitations=list(_limitations(facts, run, private)),
     )
 
 
@@ -53,7 +54,7 @@ def _missing_values(facts: StudyFacts) -> Iterator[str]:
     yield UNLABELLED_UNUSED
 
 
-def _limitations(run: FederationReport, private: PrivateReport) -> Iterator[str]:
+def _limitations(facts: StudyFacts, run: FederationReport, private: PrivateReport) -> Iterator[str]:
     yield "Clipping and noise bias the model's weights, so they are no estimates of effects."
     if private.signal < 1:
         yield (
@@ -62,17 +63,19 @@ def _limitations(run: FederationReport, private: PrivateReport) -> Iterator[str]
         )
     if private.lost_sums:
         yield f"{plural(private.lost_sums, 'step')} had been charged for, and came to nothing."
-    yield from federated.uncalibrated(run)
+    yield from federated.uncalibrated(facts, run)
 
 
-def _fitting(run: FederationReport) -> Iterator[str]:
+def _fitting(facts: StudyFacts, run: FederationReport) -> Iterator[str]:
     yield (
         "Predictors were centred on noisy means, and the model was fitted by "
         f"{plural(len(run.rounds), 'step')} of gradient descent (Adam) on the log loss, of which "
         "the last were averaged."
     )
     yield from federated.rounds(run)
-    if run.inverse_temperature:
+    if facts.bundle.model.link:
+        yield "It was reduced to one score, which a noisy tally of the outcome calibrated."
+    elif run.inverse_temperature:
         yield (
             "The probabilities were calibrated by a noisy tally of the scores of the training "
             f"records, which multiplied the log odds by {run.inverse_temperature:.2f}."

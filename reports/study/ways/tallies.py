@@ -11,6 +11,15 @@ from inpp.reports.study.ways.account import Account
 from inpp.reports.study.ways.boxes import describe_model
 from inpp.tables.tallies import TallyLayout
 
+_OF_TIMES = (
+    "The two outcomes were the event by the horizon, and the part of the horizon that was passed "
+    "without it. Events and censorings were also counted, with noise, in each range of time."
+)
+_OF_MEASUREMENTS = (
+    "The two outcomes were low and high values, and a middle one counted partly in each. Each "
+    "range of the measurement was also counted, with noise."
+)
+
 
 def account(facts: StudyFacts, tallies: TallyReport) -> Account:
     costs = [each.encoding.cost for each in facts.card.contributions]
@@ -21,12 +30,15 @@ def account(facts: StudyFacts, tallies: TallyReport) -> Account:
         "every predictor, to which it had added discrete Gaussian noise."
     ]
     sent = {"Noisy counts of each outcome, by range or category": total}
+    if facts.schema.axis:
+        sharing.append(_OF_TIMES if facts.schema.time else _OF_MEASUREMENTS)
+        sent["Noisy counts in each public range of the outcome"] = total
     refitting = ["Each refit used the stored counts of the other sites."]
     limitations = [
         f"The noise in its counts (a standard deviation of {tallies.noise:.3g} in each sum) blurs "
         "rare values."
     ]
-    if len(facts.schema.classes) == 2 or not tallies.paired:
+    if len(TallyLayout(facts.schema).classes) == 2 or not tallies.paired:
         limitations.append("No interaction between predictors was measured.")
     if answered:
         sharing.append(

@@ -15,6 +15,7 @@ from inpp.models.ensemble import Recalibration
 from inpp.tables import NumericColumn
 from tests.federated.regression.fitting import patients, regress
 from tests.support.models import KEY, bundle_of, clinic_bundle
+from tests.support.outcomes import followed
 from tests.support.processes import invoke
 from tests.support.tables import clinic_records, clinic_schema, save
 
@@ -39,6 +40,21 @@ def regression(classes=2, **settings):
         return bundle_from(run)
 
     return fit
+
+
+def of_outcome(schema, **settings):
+    return lambda folder: bundle_from(regress(folder, followed(), schema, **settings))
+
+
+def of_ranges(schema):
+    """A network with a chance for each range, and no link."""
+
+    def make(folder):
+        model = PrivateModel.new(schema, "network", rng := np.random.default_rng(1))
+        model = model.with_parameters(rng.normal(0, 0.3, len(model.parameters)))
+        return bundle_of(model.as_ensemble(schema), NO_FIT)
+
+    return make
 
 
 def bundle_from(run):
@@ -120,3 +136,19 @@ def predicted(exported, rows):
     table = save(rows, exported.with_name("rows.csv"))
     answer = study.predict(exported.with_suffix(".inpp"), table, accept_misfit=list(rows))
     return np.array(answer.summary["probabilities"])
+
+
+def forecast(exported, rows, schema):
+    """The same for a time, by each cut, or for a measurement, with its range."""
+    table, cuts = save(rows, exported.with_name("rows.csv")), schema.axis.column.grid[1:]
+    out, at = exported.with_name("out.csv"), list(cuts) if schema.time else []
+    study.predict(
+        exported.with_suffix(".inpp"),
+        table,
+        accept_misfit=list(rows),
+        at=at,
+        out=out,
+        overwrite=True,
+    )
+    names = [f"risk_at_{cut:g}" for cut in at] or ["prediction", "low", "high"]
+    return pd.read_csv(out)[names].to_numpy()

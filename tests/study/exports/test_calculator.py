@@ -17,6 +17,7 @@ from tests.study.exports import samples
 from tests.study.exports.samples import changed, export, predicted, rows_for, stored, trained
 from tests.support.evidence import noisy_clinic, release, respond, submit, work
 from tests.support.models import clinic_bundle
+from tests.support.outcomes import MEASUREMENTS, TIMES
 from tests.support.processes import invoke_json
 
 MODELS = {
@@ -86,6 +87,23 @@ def test_it_gives_the_answers_of_predict_on_200_rows(name, page, tmp_path):
     found = np.array(page.evaluate(ENTER_ROWS, rows.to_numpy().tolist()))
     difference = np.abs(found - predicted(out, rows)).max()
     assert difference < 1e-4
+
+
+@pytest.mark.parametrize("kind", [samples.of_outcome, samples.of_ranges])
+@pytest.mark.parametrize("schema", [TIMES, MEASUREMENTS], ids=["time", "measurement"])
+def test_it_gives_the_risks_or_the_value_and_range_of_predict(kind, schema, page, tmp_path):
+    out, rows = export(kind(schema)(tmp_path), tmp_path / "c.html"), rows_for(schema, 100)
+    page.goto(out.as_uri())
+    found = np.array(page.evaluate(ENTER_ROWS, rows.to_numpy().tolist()))
+    assert found == pytest.approx(samples.forecast(out, rows, schema), abs=1e-4, rel=1e-5)
+    enter(page, patient := {"age": "61", "ward": "west"})
+    (own,) = samples.forecast(out, pd.DataFrame([patient]), schema)
+    said = (
+        f"Risk of died by months 12 {own[-1]:.1%}"
+        if schema.time
+        else f"Predicted dose {own[0]:.0f}"
+    )
+    assert page.locator("#answer").inner_text().split() == said.split()
 
 
 def test_it_shows_the_events_risk_and_what_each_value_adds_to_it(page, tmp_path):

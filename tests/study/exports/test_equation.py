@@ -16,6 +16,7 @@ from tests.federated.regression.fitting import POOLED, logit, patients, regress
 from tests.study.exports import samples
 from tests.study.exports.samples import changed, export, predicted, rows_for, stored, trained
 from tests.support.models import KEY, clinic_bundle
+from tests.support.outcomes import MEASUREMENTS, TIMES
 
 MODELS = {
     "linear": trained("linear"),
@@ -78,6 +79,24 @@ def test_applied_by_hand_it_gives_the_answers_of_predict(name, tmp_path):
     equation, classes = read(out), bundle.schema.classes
     found = [by_hand(equation, patient, classes) for patient in rows.to_dict("records")]
     assert np.abs(found - predicted(out, rows)).max() < 1e-5
+
+
+@pytest.mark.parametrize("schema", [TIMES, MEASUREMENTS], ids=["time", "measurement"])
+def test_by_hand_it_gives_the_risks_or_the_value_and_range_of_predict(schema, tmp_path):
+    bundle = samples.of_outcome(schema, spline={"age": [45, 58, 72]})(tmp_path)
+    out, rows = export(bundle, tmp_path / "e.csv"), rows_for(schema, 100, beyond=0.1)
+    last = [row for row in read(out) if row["kind"] in ("baseline", "margin")]
+    terms, ends = read(out)[: -len(last)], np.array([float(row["coefficient"]) for row in last])
+    scores = np.array(
+        [
+            [sum(float(row["coefficient"]) * value_of(row, patient, {}) for row in terms)]
+            for patient in rows.to_dict("records")
+        ]
+    )
+    found = 1 - np.exp(-ends * np.exp(scores)) if schema.time else scores + ends * [0, -1, 1]
+    assert found == pytest.approx(samples.forecast(out, rows, schema), abs=1e-5, rel=1e-5)
+    with pytest.raises(InputError, match="no equation"):
+        export(samples.of_ranges(schema)(tmp_path), tmp_path / "none.csv")
 
 
 def test_a_recalibrated_model_of_several_parts_ends_with_its_powers_and_factors(tmp_path):
