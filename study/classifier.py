@@ -83,9 +83,7 @@ class _Fitted(BaseEstimator):  # type: ignore[misc]
         classes = "" if schema.axis else f": {quoted(schema.classes)}"
         rows = {
             "Trained": self.card.created,
-            "Predicts": schema.label
-            if schema.axis
-            else f"{schema.label}: {quoted(schema.classes)}",
+            "Predicts": schema.label + classes,
             "From": f"{plural(len(schema.names), 'column')}: {quoted(schema.names)}",
             "Signed by": self.signed.bundle.signer,
         }

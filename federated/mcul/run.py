@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 _RATES = {"log": 0.007, "unbiased": 0.003}
 _WARM_START = 0.5  # of the rate, for a model that has already learned
 _LAST_RATE = 0.05
+_MOST_MEASURED_DECAY = 1.0
 _BATCH = 96
 _BATCHES = (8, 200)
 
@@ -88,6 +89,8 @@ class MCULRun(Run):
         left = (1 + math.cos(math.pi * ((number - 1) / last))) / 2
         peak = _RATES[self._loss] * (_WARM_START if self.settings.start_from else 1)
         decay, checking = self._regularisation
+        if self.schema.measured:  # even a good model leaves the exact range mostly unexplained
+            decay = min(decay, _MOST_MEASURED_DECAY)
         return RoundRecipe(
             rate=peak * (_LAST_RATE + (1 - _LAST_RATE) * left),
             batches=int(np.clip(sum(state.counts) / len(state.cohort) / _BATCH, *_BATCHES)),
