@@ -15,6 +15,8 @@ from inpp.storage.printable import plain
 if TYPE_CHECKING:
     import numpy as np
 
+ADD_THE_REST = "Install inpp again in full, with `pip install .` in its source folder."
+
 _MOST_PROBLEMS = 20
 _MOST_ITEMS = 6
 
@@ -180,6 +182,9 @@ def known_cause(error: Exception) -> str | None:
         kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
         if kind in _FIXES:
             return f"The database in the home folder failed: {error}. {_FIXES[kind]}"
+    if isinstance(error, ModuleNotFoundError):
+        missing = (error.name or "a library").partition(".")[0]
+        return f"This needs {missing}, which is missing, as in an owner's light install. {ADD_THE_REST}"
     if isinstance(error, ImportError):
         return f"Cannot load {error.name or 'a library'}: {error}. Install inpp again."
     return None

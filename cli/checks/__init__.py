@@ -42,6 +42,7 @@ def examine(folder: Path) -> Iterator[Check]:
         yield from owner.examine(folder, folder, study)
         for further in study_folders(folder)[1:]:
             yield from _further_study(folder, further)
+        yield from owner.notifications(folder)
     if compute or membership.role == Role.INPUT:
         yield machine.gpu(compute.settings.device if compute else "auto")
 

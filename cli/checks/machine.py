@@ -4,6 +4,7 @@ import shlex
 import shutil
 import sqlite3
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 from inpp.cli.checks.check import Check
@@ -64,7 +65,8 @@ def _has_database(home: Path) -> bool:
 
 
 def privacy(home: Path) -> Check:
-    secrets = [home, *home.rglob("*.key"), *home.rglob("membership.toml")]
+    names = "*.key", "membership.toml", "notifications.toml"
+    secrets = [home, *(path for name in names for path in home.rglob(name))]
     if exposed := [path for path in secrets if path.stat().st_mode & 0o077]:
         fix = f"chmod -R go= {shlex.quote(str(home))}"
         return Check("problem", "permissions", f"Other users may open {exposed[0]}.", fix)
@@ -87,6 +89,8 @@ def disk(home: Path) -> Check:
 def gpu(device: str) -> Check:
     if device == "cpu":
         return Check("ok", "GPU", "The device is set to cpu, so none is used.")
+    if not find_spec("torch"):
+        return Check("ok", "GPU", "An owner's light install has no torch, so none is used.")
     tried = try_gpu_in_child()
     if tried.name:
         return Check("ok", "GPU", f"A small kernel ran on the {tried.name}.")

@@ -8,6 +8,8 @@ from inpp.cli.checks.check import Check
 from inpp.disclosures.releases.advice import advise
 from inpp.home.owner import OwnerHome
 from inpp.parties.input.continuity import marks_in
+from inpp.parties.input.notifications.delivery import recipients
+from inpp.parties.input.notifications.settings import SETTINGS_FILE, Settings
 from inpp.parties.input.steward.overview import read_table
 from inpp.parties.input.steward.requests import check_request
 from inpp.privacy.policy import Refusal
@@ -51,3 +53,11 @@ def examine(folder: Path, study_folder: Path, study: Study | None) -> Iterator[C
             yield Check("warning", "what was sent", sentence, "Nothing, if that may stand.")
     except InppError as error:
         yield Check("problem", subject, str(error), fix)
+
+
+def notifications(folder: Path) -> Iterator[Check]:
+    try:
+        if names := [*recipients(Settings.of(folder))]:
+            yield Check("ok", "notifications", f"They go to {', '.join(names)}.")
+    except InppError as error:
+        yield Check("problem", "notifications", str(error), f"Edit {folder / SETTINGS_FILE}.")

@@ -8,6 +8,7 @@ from inpp.cli.commands.owner import (
     decline,
     erase,
     ledger,
+    notifications,
     personalise,
     serve,
     status,
@@ -26,5 +27,6 @@ for command in (
     withdraw.withdraw,
     personalise.personalise,
     afresh.start_afresh,
+    notifications.test_notification,
 ):
     app.command()(command)

@@ -49,6 +49,7 @@ def serve(
     The first time, give --person-column or --one-row-per-person.
     """
     from inpp.parties.input.daemon import service
+    from inpp.parties.input.notifications.watcher import telling_steward
     from inpp.parties.input.steward import upkeep
     from inpp.parties.input.steward.steward import Steward
     from inpp.parties.lifetime import sole_daemon, until_stopped
@@ -76,4 +77,5 @@ def serve(
             for_one_study=study is not None,
             is_simulated=is_simulated(home),
         )
-        service.serve(owner, seed)
+        with telling_steward(home):
+            service.serve(owner, seed)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from inpp.disclosures.boxes.owner.drafts import PendingDraft
 from inpp.disclosures.kind import digest_of
+from inpp.disclosures.libraries import require_libraries
 from inpp.home.owner import OwnerHome
 from inpp.privacy.drafting import Draft, draft_release
 from inpp.privacy.encoders import Safeguards
@@ -45,6 +46,7 @@ def draft_for(
     with home.lock:
         policy, cohorts = home.policy, home.cohorts()
         policy.check(study.encoding, study.schema)
+        require_libraries("boxes and their risk report", "scipy", "matplotlib")
         matched, safeguards = home.read_matched(study.schema, policy, cohorts)
         changes = Changes.of(matched)
         left_out = home.standing(cohorts).left_out(changes, study.encoding.q)

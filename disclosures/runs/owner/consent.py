@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from inpp.disclosures.kind import Asked, Kind, Proposal, Quota, Review, digest_of
+from inpp.disclosures.libraries import require_libraries
 from inpp.federated.plan import NO_SCOPE, RunPlan
 from inpp.home import declines
 from inpp.home.outcomes import check_scope
@@ -143,6 +144,8 @@ def _check_terms(home: OwnerHome, plan: RunPlan) -> None:
             "The run would show the server each update, and the owner's policy does not set "
             "`plain_updates = true`. Use secure aggregation."
         )
+    for_training = () if plan.private or plan.regression else ("torch",)
+    require_libraries("federated runs", "flwr", "scipy", *for_training)
     if plan.schema_hash != home.study.schema.hash:
         raise Refusal("The run is not on the study's schema.")
     if plan.scope:
