@@ -1,9 +1,9 @@
 # Gives the computation party a GPU: docker compose -f compose.yaml -f compose.cuda.yaml up
+# It needs NVIDIA's driver 580 and a Turing card, or newer. Otherwise, set TORCH_INDEX.
 services:
   compute:
-    image: inpp:cuda
     build:
-      args: {DEVICE: cuda}
+      args: {DEVICE: cuda, TORCH_INDEX: "${TORCH_INDEX:-}"}
     deploy:
       resources:
         reservations:

@@ -2,9 +2,9 @@
 # data/south/south.csv. In a real study, each organisation runs only its own service.
 name: inpp
 
+# No service names an image, so each gets a tag of its own. Their layers are shared.
 x-party: &party
-  image: inpp
-  build:
+  build: &build
     context: ..
     dockerfile: deploy/Dockerfile
   init: true
@@ -23,6 +23,9 @@ x-member: &member
 
 x-owner: &owner
   <<: *member
+  build:
+    <<: *build
+    target: ${OWNER_IMAGE:-owner} # `whole` for groups and federated runs
   restart: on-failure:10
   command:
     - sh

@@ -184,7 +184,7 @@ def known_cause(error: Exception) -> str | None:
             return f"The database in the home folder failed: {error}. {_FIXES[kind]}"
     if isinstance(error, ModuleNotFoundError):
         missing = (error.name or "a library").partition(".")[0]
-        return f"This needs {missing}, which is missing, as in an owner's light install. {ADD_THE_REST}"
+        return f"This needs {missing}, which an owner's light install lacks. {ADD_THE_REST}"
     if isinstance(error, ImportError):
         return f"Cannot load {error.name or 'a library'}: {error}. Install inpp again."
     return None

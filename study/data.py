@@ -2,29 +2,38 @@
 
 import json
 import os
+import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias, cast
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard, cast
 
 import numpy as np
-import pandas as pd
 
 from inpp.storage.errors import InputError
 from inpp.tables.options import as_path
 from inpp.tables.reading import RawTable, ReadOptions
-from inpp.tables.reading.formats.frames import coded_columns, frame_table
 from inpp.tables.spelling import Vocabulary, as_name
 
-Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+if TYPE_CHECKING:  # an owner's light install has no pandas, and needs none for a path
+    import pandas as pd
+
+Data: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 Source: TypeAlias = Path | RawTable
+
+
+def _is_frame(data: object) -> "TypeGuard[pd.DataFrame]":
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.DataFrame)
 
 
 def source_of(
     data: Data, reading: ReadOptions, wanted: Iterable[str | None], name: str = "data"
 ) -> Source:
     """Take a path or a DataFrame as a table. The columns `wanted` may be levels of its index."""
-    if isinstance(data, pd.DataFrame):
+    if _is_frame(data):
+        from inpp.tables.reading.formats.frames import frame_table
+
         return frame_table(data, name, [*wanted, reading.person_column, *reading.column_map])
     if not isinstance(data, str | os.PathLike):
         raise InputError(
@@ -33,7 +42,7 @@ def source_of(
     return as_path(data)
 
 
-def tables_in(data: Data | Sequence[Data] | Mapping[str, Data]) -> dict[str, Data]:
+def tables_in(data: "Data | Sequence[Data] | Mapping[str, Data]") -> dict[str, Data]:
     """List each table under the name that messages give it."""
     if isinstance(data, str) or hasattr(data, "shape") or not isinstance(data, Iterable):
         return {"data": cast(Data, data)}  # `source_of` refuses what is no table
@@ -50,8 +59,11 @@ def coded_in(
     tables: Iterable[Data], reading: ReadOptions, unused: Iterable[str | None]
 ) -> list[str]:
     """List the features that DataFrames hold as categoricals of numbers, by the study's names."""
+    if not (frames := [table for table in tables if _is_frame(table)]):
+        return []
+    from inpp.tables.reading.formats.frames import coded_columns
+
     left = Vocabulary(filter(None, (reading.person_column, *unused)), headers=True)
-    frames = (table for table in tables if isinstance(table, pd.DataFrame))
     coded = (name for frame in frames for name in coded_columns(frame))
     return [reading.column_map.get(name, name) for name in coded if not left.matches(name)]
 
@@ -66,6 +78,8 @@ def typed_labels(names: Sequence[str], own: Iterable[Hashable] = ()) -> np.ndarr
     They are the user's `own` where those spell them, and else what `pandas.read_csv` would make
     of them: numbers or booleans, if all are.
     """
+    import pandas as pd
+
     vocabulary, found = Vocabulary(names), dict[int, Hashable]()
     for label in own:
         if (code := vocabulary.find(as_name(label))) is not None:

@@ -28,7 +28,7 @@ class SchemaResult(Result):
 @takes(InferSchema)
 def infer_schema(options: InferSchema) -> SchemaResult:
     """Draft a schema from your own tables, and write it to `out`."""
-    from inpp.study.data import coded_in, files_among, source_of, tables_in  # loads pandas
+    from inpp.study.data import coded_in, files_among, source_of, tables_in
     from inpp.tables import reading as read
 
     reading, label, out = options.reading(), options.label, Path(options.out)

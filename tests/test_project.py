@@ -1,6 +1,7 @@
 import doctest
 import importlib
 import pkgutil
+import re
 import shutil
 import subprocess
 import sys
@@ -9,23 +10,34 @@ import zipfile
 import pytest
 
 from tests.support.contract import commands
+from tests.support.light import HEAVY
 from tests.support.processes import inpp
 from tests.support.sources import FOLDERS, ROOT
 
 
-def test_the_wheel_holds_every_source_file_and_template(tmp_path):
-    for folder in FOLDERS:
-        shutil.copytree(
-            ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__")
-        )
-    expected = {f"inpp/{p.relative_to(tmp_path)}" for p in tmp_path.rglob("*") if p.is_file()}
-    for name in ("pyproject.toml", "setup.py", "README.md"):
-        shutil.copy(ROOT / name, tmp_path)
+def wheel_of(project, folder):
+    """Build it from only those files that a container's build is given."""
+    for name in re.findall("^!(.*)", (ROOT / "deploy/Dockerfile.dockerignore").read_text(), re.M):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        copy = shutil.copytree if (ROOT / name).is_dir() else shutil.copy
+        copy(ROOT / name, folder / name)
     command = [sys.executable, "-m", "build", "--wheel", "--no-isolation"]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    names = zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))).namelist()
-    assert {name for name in names if name.startswith("inpp/")} == expected
+    subprocess.run(command, cwd=folder / project, check=True, capture_output=True)
+    return zipfile.ZipFile(next((folder / project).glob("dist/*.whl")))
+
+
+@pytest.mark.parametrize(("project", "is_light"), [(".", False), ("deploy/owner", True)])
+def test_each_wheel_holds_every_source_file_and_template(tmp_path, project, is_light):
+    files = (path for folder in FOLDERS for path in (ROOT / folder).rglob("*") if path.is_file())
+    expected = {f"inpp/{p.relative_to(ROOT)}" for p in files if "__pycache__" not in p.parts}
+    wheel = wheel_of(project, tmp_path)
+    assert {name for name in wheel.namelist() if name.startswith("inpp/")} == expected
     assert {f"inpp/{folder}/py.typed" for folder in FOLDERS} <= expected
+    about = next(each for each in zipfile.Path(wheel).iterdir() if each.name != "inpp")
+    assert "inpp = inpp.cli.main:main" in (about / "entry_points.txt").read_text()
+    needed = {*re.findall(r"Requires-Dist: ([\w-]+)", (about / "METADATA").read_text())}
+    assert needed >= {"opendp", "pyarrow"}
+    assert HEAVY & needed == (set() if is_light else HEAVY)
 
 
 @pytest.mark.parametrize(

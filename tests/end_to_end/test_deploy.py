@@ -68,8 +68,16 @@ def test_the_compose_files_are_valid_and_open_no_port():
     services = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)[
         "services"
     ]
-    assert services["compute"]["build"]["args"] == {"DEVICE": "cuda"}
+    assert services["compute"]["build"]["args"] == {"DEVICE": "cuda", "TORCH_INDEX": ""}
     assert all(each["read_only"] and "ports" not in each for each in services.values())
+
+
+def test_no_two_services_build_one_tag_and_owners_build_the_light_stage(daemons):
+    services = Compose(daemons, {}).services
+    assert not any("image" in each for each in services.values())
+    stages = re.findall(r"^FROM .* AS (\S+)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)
+    assert stages[-2:] == ["owner", "whole"]
+    assert services["north"]["build"]["target"] == "${OWNER_IMAGE:-owner}"
 
 
 def test_the_image_is_not_root_and_owns_each_folder_that_gets_a_volume(daemons):

@@ -27,6 +27,6 @@ for command in (
     withdraw.withdraw,
     personalise.personalise,
     afresh.start_afresh,
-    notifications.test_notification,
+    notifications.notify_test,
 ):
     app.command()(command)

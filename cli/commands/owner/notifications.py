@@ -1,10 +1,10 @@
-"""`inpp input test-notification`."""
+"""`inpp input notify-test`."""
 
 from inpp.cli.options import DEFAULT_HOME, Home, Json
 from inpp.cli.output import report
 
 
-def test_notification(home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
+def notify_test(home: Home = DEFAULT_HOME, as_json: Json = False) -> None:
     """Send the steward a test message.
 
     It goes to each address, and to the command, that notifications.toml in the home names.

@@ -21,7 +21,7 @@ from inpp.storage.printable import plain
 
 _SECONDS = 30
 _FIXES: dict[type[OSError], str] = {
-    ssl.SSLCertVerificationError: "Check `server`, or name its authority's certificate as `ca_file`",
+    ssl.SSLCertVerificationError: "Check `server`, or name its authority as `ca_file`",
     smtplib.SMTPAuthenticationError: "Check `user` and `password`",
     smtplib.SMTPSenderRefused: "Check `from`, `user` and `password`",
     smtplib.SMTPRecipientsRefused: "Check `to`",

@@ -1,0 +1,65 @@
+"""An owner that has only the libraries of the light install."""
+
+import json
+
+import pytest
+
+from tests.support.light import light_install
+from tests.support.pages import Page
+from tests.support.processes import eventually, inpp, invoke_json
+from tests.support.study import LocalStudy, set_policy
+from tests.support.tables import clinic, save
+
+TWO_CLASSES = ("flu", "well")
+ADDS_THE_REST = "`pip install .`"
+
+
+@pytest.fixture(scope="module")
+def light(tmp_path_factory):
+    return light_install(tmp_path_factory.mktemp("light"))
+
+
+def test_it_takes_part_in_a_default_study_to_the_report(light, forked, tmp_path, daemons):
+    def steward(*words):
+        return inpp(*words, cwd=tmp_path, command=light)
+
+    def operator(*words):
+        return invoke_json("compute", *words, "--home=compute", cwd=tmp_path)
+
+    save(clinic(900, classes=TWO_CLASSES), tmp_path / "north.csv")
+    (tmp_path / "plan.toml").write_text('title = "Flu"\n[[analysis]]\nname = "primary"\n')
+    steward("schema", "infer", "north.csv", "--label=diagnosis", "--out=schema.toml")
+    operator("init", "--schema=schema.toml", "--listen=127.0.0.1:0")
+    daemons.start("compute", "compute", "serve", "--home=compute")
+    eventually(lambda: "Serving" in daemons.log("compute"))
+    operator("invite", "north")
+    steward("join", "north.invite", "--home=north")
+    serve = "input", "serve", "north.csv", "--one-row-per-person", "--home=north"
+    daemons.start("north", *serve, command=light)
+    eventually(lambda: "Connected" in daemons.log("north"))
+    assert operator("run", "plan.toml", "--out=results")["waiting_for"] == ["north"]
+    steward("input", "approve", "--yes", "--home=north")
+    done = operator("run", "plan.toml", "--out=results")
+
+    assert (done["waiting_for"], done["analyses"][0]["problem"]) == ([], None)
+    assert done["analyses"][0]["auroc"] > 0.8
+    assert "Table 1" in Page(tmp_path / "results" / "report.html").text
+    status = json.loads(steward("input", "status", "--json", "--home=north").stdout)
+    assert {each["kind"] for each in status["sent"]} >= {"tallies", "summary", "validation"}
+    assert "light install" in steward("doctor", "--home=north").stdout
+    assert "ERROR" not in daemons.log("north")
+
+
+def test_what_it_cannot_do_is_declined_with_the_command_that_adds_the_rest(
+    light, forked, tmp_path, daemons
+):
+    with LocalStudy(tmp_path) as study:
+        home = study.owner("north", clinic(400), approval="auto", federated=True)
+        set_policy(home, plain_updates=True)
+        daemons.start("north", "input", "serve", "--home=north", command=light)
+        assert ADDS_THE_REST in study.await_state("north", "refused").reason
+        run = "compute", "train", "--mode=federated", "--no-noise", "--aggregation=plain"
+        said = inpp(*run, "--home=compute", cwd=tmp_path, code=1).stderr
+        assert "lacks the libraries for federated runs" in said
+    tuning = inpp("input", "personalise", "--home=north", cwd=tmp_path, command=light, code=1)
+    assert ADDS_THE_REST in tuning.stderr
