@@ -10,6 +10,7 @@ from tests.support.processes import eventually, inpp, invoke_json
 from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import clinic, save
 
+SITES = ["north", "south"]
 TWO_CLASSES = ("flu", "well")
 ADDS_THE_REST = "`pip install .`"
 
@@ -19,31 +20,36 @@ def light(tmp_path_factory):
     return light_install(tmp_path_factory.mktemp("light"))
 
 
-def test_it_takes_part_in_a_default_study_to_the_report(light, forked, tmp_path, daemons):
+def test_it_takes_part_in_a_default_study_to_the_report(light, tmp_path, daemons):
     def steward(*words):
         return inpp(*words, cwd=tmp_path, command=light)
 
     def operator(*words):
         return invoke_json("compute", *words, "--home=compute", cwd=tmp_path)
 
-    save(clinic(900, classes=TWO_CLASSES), tmp_path / "north.csv")
+    for seed, name in enumerate(SITES):
+        save(clinic(900, seed, TWO_CLASSES), tmp_path / f"{name}.csv")
     (tmp_path / "plan.toml").write_text('title = "Flu"\n[[analysis]]\nname = "primary"\n')
     steward("schema", "infer", "north.csv", "--label=diagnosis", "--out=schema.toml")
     operator("init", "--schema=schema.toml", "--listen=127.0.0.1:0")
     daemons.start("compute", "compute", "serve", "--home=compute")
     eventually(lambda: "Serving" in daemons.log("compute"))
-    operator("invite", "north")
-    steward("join", "north.invite", "--home=north")
-    serve = "input", "serve", "north.csv", "--one-row-per-person", "--home=north"
-    daemons.start("north", *serve, command=light)
-    eventually(lambda: "Connected" in daemons.log("north"))
-    assert operator("run", "plan.toml", "--out=results")["waiting_for"] == ["north"]
-    steward("input", "approve", "--yes", "--home=north")
+    for name in SITES:
+        operator("invite", name)
+        steward("join", f"{name}.invite", f"--home={name}")
+        serve = "input", "serve", f"{name}.csv", "--one-row-per-person", f"--home={name}"
+        daemons.start(name, *serve, command=light)
+    eventually(lambda: all("Connected" in daemons.log(name) for name in SITES))
+    assert operator("run", "plan.toml", "--out=results")["waiting_for"] == SITES
+    for name in SITES:
+        steward("input", "approve", "--yes", f"--home={name}")
     done = operator("run", "plan.toml", "--out=results")
 
     assert (done["waiting_for"], done["analyses"][0]["problem"]) == ([], None)
     assert done["analyses"][0]["auroc"] > 0.8
-    assert "Table 1" in Page(tmp_path / "results" / "report.html").text
+    report = Page(tmp_path / "results" / "report.html").text
+    assert "Table 1" in report
+    assert "no validation" not in report
     status = json.loads(steward("input", "status", "--json", "--home=north").stdout)
     assert {each["kind"] for each in status["sent"]} >= {"tallies", "summary", "validation"}
     assert "light install" in steward("doctor", "--home=north").stdout
@@ -51,7 +57,7 @@ def test_it_takes_part_in_a_default_study_to_the_report(light, forked, tmp_path,
 
 
 def test_what_it_cannot_do_is_declined_with_the_command_that_adds_the_rest(
-    light, forked, tmp_path, daemons
+    light, tmp_path, daemons
 ):
     with LocalStudy(tmp_path) as study:
         home = study.owner("north", clinic(400), approval="auto", federated=True)
