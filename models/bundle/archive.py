@@ -125,7 +125,7 @@ class Bundle:
             bundle = cls(model, card, found, population, hessian)
             for rows in (1, 3):  # an array of the wrong shape may happen to fit one of these
                 bundle.predict_proba(schema.domain()[np.zeros(rows, int)])
-        except InputError:
+        except (InputError, ImportError):
             raise
         except Exception:  # zipfile alone raises a dozen kinds, and any signer may have made this
             raise InputError(f"{source} is signed, but is not a model that inpp made.") from None

@@ -52,6 +52,7 @@ def test_it_takes_part_in_a_default_study_to_the_report(light, tmp_path, daemons
     assert "no validation" not in report
     status = json.loads(steward("input", "status", "--json", "--home=north").stdout)
     assert {each["kind"] for each in status["sent"]} >= {"tallies", "summary", "validation"}
+    assert "Wrote" in steward("input", "personalise", "--recalibrate", "--home=north").stdout
     assert "light install" in steward("doctor", "--home=north").stdout
     assert "ERROR" not in daemons.log("north")
 

@@ -1,5 +1,7 @@
 """A peer's model that could fail for some rows only is refused before it meets any."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -51,3 +53,10 @@ def test_it_is_refused_as_it_is_opened(change, monkeypatch):
     change(arrays)
     with pytest.raises(InputError, match="not a model that inpp made"):
         Bundle.open(bundle.seal(KEY))
+
+
+def test_a_forest_is_not_called_unsound_where_scipy_is_missing(monkeypatch):
+    sealed = clinic_bundle("forest").seal(KEY)
+    monkeypatch.setitem(sys.modules, "scipy.sparse", None)
+    with pytest.raises(ModuleNotFoundError):
+        Bundle.open(sealed)

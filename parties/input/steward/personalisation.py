@@ -12,8 +12,6 @@ from inpp.models.bundle.archive import Bundle
 from inpp.models.ensemble import Ensemble
 from inpp.models.evaluation.joining import Judge
 from inpp.models.evaluation.scores import Scores
-from inpp.models.mviiie import local
-from inpp.models.nn.devices import resolve_device
 from inpp.models.progress import Progress, part_of
 from inpp.protocol.channel import connect
 from inpp.protocol.client import download_bundle
@@ -67,6 +65,9 @@ def personalise(
     progress: Progress | None = None,
 ) -> Personalised:
     """Tune the model, and judge all three on the held-out rows or `test`, which none saw."""
+    from inpp.models.mviiie import local  # recalibrating does without these, and so without torch
+    from inpp.models.nn.devices import resolve_device
+
     resolve_device(device)
     joint = fetch_model(home, model)
     schema, records = joint.schema, rows_for(home, joint)
