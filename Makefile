@@ -44,11 +44,11 @@ $(VENV)/dependencies: pyproject.toml constraints.txt
 	@$(BIN)/python -m compileall -qq -j 0 -x '$(SELDOM_IMPORTED)' $(VENV)/lib || true
 	@touch $@
 
-# The calculator's tests need a browser: the machine's own, else Debian's, else Playwright's.
+# Some tests need a browser: the machine's own, else Debian's, else Playwright's.
 browser: install
 	@command -v chromium >/dev/null || command -v google-chrome >/dev/null || \
 		if [ "$$(id -u)" = 0 ] && grep -qsx ID=debian /etc/os-release; then \
-			echo "Installing Debian's chromium, for the calculator's tests." && \
+			echo "Installing Debian's chromium, for the tests." && \
 			apt-get -qq update && \
 			DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends chromium; \
 		else $(BIN)/playwright install --only-shell chromium; fi

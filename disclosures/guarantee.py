@@ -63,10 +63,12 @@ def describe_budget(spending: Spending) -> str:
     spent = f"ε = {spending.epsilon:.3g}"
     if spending.cap is None:
         return f"The privacy budget has no limit, and {spent} is used."
-    return f"{_used(spending)} of the privacy budget is used ({spent}, limit {spending.cap:g})."
+    return (
+        f"{percent_used(spending)} of the privacy budget is used ({spent}, limit {spending.cap:g})."
+    )
 
 
-def _used(spending: Spending) -> str:
+def percent_used(spending: Spending) -> str:
     """Write the share used. Rounding never turns some into none, or most into all."""
     share = share_used(spending)
     if share is None:
@@ -84,7 +86,9 @@ def describe_spending(owners: Mapping[str, Spending]) -> Iterator[Block]:
     for name, each in owners.items():
         cap, left = ("none", "-") if each.cap is None else (f"{each.cap:g}", f"{each.left:.3g}")
         unit = "row" if each.per_row else "person"
-        grid.add(name, _used(each), f"{each.epsilon:.3g}", cap, left, f"{each.delta:g}", unit)
+        grid.add(
+            name, percent_used(each), f"{each.epsilon:.3g}", cap, left, f"{each.delta:g}", unit
+        )
     yield grid
     yield OnPage([_LEGEND])
     yield from exceptions(owners)

@@ -55,6 +55,7 @@ class Review:
     """All that a steward is shown. `fields` are for JSON, and `files` are texts by their names.
 
     `notes` are about the table, and any `misfits` stop the approval. `outcome` follows a yes.
+    `in_short` says what is sent, in three plain sentences.
     """
 
     document: "Document"
@@ -64,6 +65,7 @@ class Review:
     files: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
     misfits: Sequence[Misfit] = ()
+    in_short: Sequence[str] = ()
 
 
 class Proposal(ABC):

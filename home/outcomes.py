@@ -12,6 +12,7 @@ from inpp.privacy.policy import Refusal
 from inpp.storage.errors import InputError, quoted
 from inpp.tables import Boxes, Records, Schema
 from inpp.tables.reading import bind
+from inpp.tables.records import Misfit
 from inpp.tables.scope import Scope
 from inpp.tables.sets import locate
 
@@ -57,17 +58,22 @@ def _read(home: OwnerHome, wide: Schema) -> Records:
     return bind(table, wide, home.source.reading, labelled=False, clip=False)
 
 
-def outcome_notes(home: OwnerHome) -> list[str]:
-    """Say what is amiss with the further outcomes that the table has."""
+def outcome_misfits(home: OwnerHome) -> list[Misfit]:
+    """Give the misfits of the further outcomes that the table has."""
     study = home.study.schema
     if not study.outcomes:
         return []
     wide = study.with_outcomes()
+    misfits = leaving_misfits(_read(home, wide), wide, [*study.names, study.label], home.policy)
+    return [each for each in misfits if not each.is_lacking]
+
+
+def outcome_notes(home: OwnerHome) -> list[str]:
+    """Say what is amiss with the further outcomes that the table has."""
     try:
-        misfits = leaving_misfits(_read(home, wide), wide, [*study.names, study.label], home.policy)
+        return [f"{each} Until then no analysis can use it." for each in outcome_misfits(home)]
     except InputError as error:
         return [f"The further outcomes cannot be read. {error}"]
-    return [f"{each} Until then no analysis can use it." for each in misfits if not each.is_lacking]
 
 
 def in_scope(home: OwnerHome, records: Records, scope: Scope) -> Records:

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -28,7 +28,24 @@ def sole_daemon(home: Path) -> Iterator[None]:
 
 
 def has_daemon(home: Path) -> bool:
-    if not Path((lock := _daemon_lock(home)).lock_file).exists():
+    return _is_held(_daemon_lock(home))
+
+
+@contextmanager
+def connected(study_folder: Path) -> Iterator[None]:
+    """Let `is_connected` tell other processes that a daemon hears this study."""
+    with ExitStack() as held:
+        with suppress(OSError):  # a full disk must not end the connection
+            held.enter_context(_connection_lock(study_folder).acquire(timeout=0.5))
+        yield
+
+
+def is_connected(study_folder: Path) -> bool:
+    return _is_held(_connection_lock(study_folder))
+
+
+def _is_held(lock: FileLock) -> bool:
+    if not Path(lock.lock_file).exists():
         return False
     try:
         with lock.acquire(timeout=0):
@@ -39,6 +56,10 @@ def has_daemon(home: Path) -> bool:
 
 def _daemon_lock(home: Path) -> FileLock:
     return FileLock(home / "daemon.lock", mode=0o600)
+
+
+def _connection_lock(study_folder: Path) -> FileLock:
+    return FileLock(study_folder / "connected.lock", mode=0o600)
 
 
 def kill_group(leader: int) -> None:

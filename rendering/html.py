@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
 from inpp.rendering.blocks import Block, Details, Document, Items, pruned
@@ -33,12 +33,17 @@ def prose(text: object) -> Markup:
 @cache
 def template(name: str = "document.html") -> Template:
     """Load a page's template, which escapes every value."""
+    return environment_of().get_template(name)
+
+
+def environment_of(*loaders: BaseLoader) -> Environment:
+    """Make an environment of this package's templates, and any further ones."""
     environment = Environment(
-        loader=PackageLoader("inpp.rendering", "."),
+        loader=ChoiceLoader([*loaders, PackageLoader("inpp.rendering", ".")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters["prose"] = prose
-    return environment.get_template(name)
+    return environment

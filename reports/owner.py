@@ -44,10 +44,13 @@ def describe_overview(found: Overview, home: OwnerHome) -> list[str]:
     told = f" The operator was last told: {found.state}." if found.state else ""
     if found.state == "blocked":
         told += f" {found.reason}"
+    daemon = "running" if found.is_connected else "running, and not connected to the study"
+    if not found.daemon_is_running:
+        daemon = "not running"
     steps = [f"  {step.command}\n      {step.why}" for step in next_steps(found, home)]
     return [
         f"{found.owner} is in the study {found.study!r} at {found.address}{asks}.",
-        f"Its daemon is {'running' if found.daemon_is_running else 'not running'}.{told}",
+        f"Its daemon is {daemon}.{told}",
         *_section("What was sent", _sent(found)),
         *_section("What waits", _waiting(found, home)),
         *_section(f"The rows of {found.table}", _rows(found)),
@@ -179,6 +182,12 @@ def describe_audit(found: Audit) -> Iterator[str]:
     yield from (table(("Entry", "Time", "Study", "Kind", "By", ""), rows), "")
     if spending := found.spending:
         yield from (describe_budget(spending), *exceptions({"this home": spending}), "")
+    yield from audit_verdict(found)
+
+
+def audit_verdict(found: Audit) -> Iterator[str]:
+    """Say whether the ledger is verified, with the key and the hash that an auditor keeps."""
+    entries = found.entries
     if found.unknown:
         yield (
             f"Not verified: this ledger is an older copy, which does not know of {found.unknown}. "

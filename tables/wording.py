@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterable
 
 from inpp.tables.spelling import fold_header
 
+# What `option` writes, less the punctuation that follows it in a sentence.
+OPTION = re.compile(r"""--([a-z-]+) ((?:'[^']*'|"'")+|[\w@%+=:,./-]*[\w@%+=/-])""")
+
 
 def share(fraction: float) -> str:
     return f"{fraction:.0%}" if fraction >= 0.01 else "Under 1%"
@@ -15,6 +18,15 @@ def share(fraction: float) -> str:
 def option(flag: str, value: str) -> str:
     """Write an option so that it can be pasted into a shell."""
     return f"--{flag} {shlex.quote(value)}"
+
+
+def options_in(message: str) -> list[tuple[str, str]]:
+    """Read back each option that a message gives, as a flag and a value.
+
+    >>> options_in(f"Pass {option('missing', 'ward=not known')} or --scale age=0.1.")
+    [('missing', 'ward=not known'), ('scale', 'age=0.1')]
+    """
+    return [(flag, shlex.split(value)[0]) for flag, value in OPTION.findall(message)]
 
 
 def missing_options(column: str, codes: Iterable[str]) -> str:

@@ -1,9 +1,10 @@
 """The kind of question that puts a plan to a steward. A changed plan shows only what is new."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 
+from inpp.disclosures import in_short
 from inpp.disclosures.guarantee import describe_budget
 from inpp.disclosures.kind import Asked, Cost, Proposal, Review, digest_of
 from inpp.disclosures.plans import grants
@@ -25,6 +26,7 @@ from inpp.tables.answers import Answer, Question
 from inpp.tables.guarantee import USUAL_DELTA
 
 TITLE = "What this plan asks for"
+WHO_ASKS, VARIABLES = "Who asks, and why", "The variables"
 
 
 class PlanProposal(Proposal):
@@ -126,7 +128,23 @@ class PlanProposal(Proposal):
             files={"plan.html": page_of(document), **(release.files if release else {})},
             notes=release.notes if release else (),
             misfits=release.misfits if release else (),
+            in_short=self._in_short(),
         )
+
+    def _in_short(self) -> tuple[str, ...]:
+        what = "counts and sums over its patients, for the analyses of this plan"
+        if self._has_boxes:
+            return in_short.of_boxes(what if self._allowed else "")
+        if not (self._release or self._allowed):
+            return ("The plan asks your site for nothing new.",)
+        if all(part.cost for part in self._allowed):
+            return in_short.of_figures(what, in_short.NOISY)
+        has_some = self._release or any(part.cost for part in self._allowed)
+        return in_short.of_figures(what, in_short.PARTLY_NOISY if has_some else in_short.EXACT)
+
+    @property
+    def _has_boxes(self) -> bool:
+        return self._release is not None and not self._home.study.encoding.mechanism.is_charged
 
     @property
     def _heading(self) -> str:
@@ -149,30 +167,19 @@ class PlanProposal(Proposal):
 
     def _blocks(self, release: Review | None) -> Iterator[Block]:
         is_change = bool(grants.plans_in_force(self._home))
-        yield Section("Who asks, and why", [heading_grid(self._plan)])
+        yield Section(WHO_ASKS, [heading_grid(self._plan)])
         if is_change:
             yield "You have agreed to an earlier plan of this study. Only what is new is listed."
         else:
-            yield Section("The variables", [*self._variables()])
+            used = {name for each in self._plan.analyses for name in each.columns}
+            yield variables_of(self._home, used)
             yield Section("The analyses", [self._analyses()])
         yield Section("What you would send", [self._parts(), *self._without_noise()])
         yield Section("What your policy will decline", [Items(self._not_allowed())])
         if release:
             details = release.document.blocks
-            of_boxes = self._release is not None and self._release.cost is None
-            yield Section("The study's release", [*details] if of_boxes else [OnPage(details)])
+            yield Section("The study's release", details if self._has_boxes else [OnPage(details)])
         yield Summary("The whole cost", [*self._whole_cost()])
-
-    def _variables(self) -> Iterator[str]:
-        schema = self._home.study.schema
-        hidden = hidden_columns(self._home, schema)
-        used = {name for each in self._plan.analyses for name in each.columns}
-        yield f"The outcome: {schema.label}."
-        yield f"Predictors: {', '.join(name for name in schema.names if name not in hidden)}."
-        if further := [each.name for each in schema.outcomes if each.name in used]:
-            yield f"Further outcomes and scores: {', '.join(further)}."
-        if hidden:
-            yield f"Your policy keeps back: {', '.join(hidden)}."
 
     def _analyses(self) -> Grid:
         grid = Grid(["Analysis", "What sets it apart", "Made from"])
@@ -217,6 +224,21 @@ class PlanProposal(Proposal):
         else:
             yield "Nothing is charged to a privacy budget."
         yield "Your yes covers each of these once. Anything else waits for you again."
+
+
+def variables_of(home: OwnerHome, used: Collection[str] = ()) -> Section:
+    """List the study's variables, with those of its further outcomes that are `used`."""
+    schema = home.study.schema
+    hidden = hidden_columns(home, schema)
+    lines = [
+        f"The outcome: {schema.label}.",
+        f"Predictors: {', '.join(name for name in schema.names if name not in hidden)}.",
+    ]
+    if further := [each.name for each in schema.outcomes if each.name in used]:
+        lines.append(f"Further outcomes and scores: {', '.join(further)}.")
+    if hidden:
+        lines.append(f"Your policy keeps back: {', '.join(hidden)}.")
+    return Section(VARIABLES, lines)
 
 
 def _name(question: Question) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inpp.disclosures import in_short
 from inpp.disclosures.kind import Asked, Cost, digest_of
 from inpp.disclosures.questions.proposals import AnswerProposal
 from inpp.home import charges
@@ -60,6 +61,8 @@ class Counting:
 
 
 class NoisyAnswer(AnswerProposal):
+    protection = in_short.NOISY
+
     def __init__(self, home: OwnerHome, asked: Asked[Question], counting: Counting) -> None:
         question = asked.terms
         about = digest_of(counting.about, str(question.guarantee), _whom(home))

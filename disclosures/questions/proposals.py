@@ -6,15 +6,23 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from inpp.disclosures import in_short
 from inpp.disclosures.kind import Asked, Kind, Proposal, Quota, Review, digest_of
 from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import AnswerEntry, ChargeEntry, ReleaseEntry
 from inpp.rendering.blocks import Block, Document
 from inpp.tables.answers import Answer, Question
 
+_SENT = {
+    "describe": "how many of its patients have each value of each variable",
+    "validate": "figures of how well a model predicts for its patients",
+}
+
 
 class AnswerProposal(Proposal):
     """An answer with figures. Equal subjects are one disclosure, which is approved once."""
+
+    protection = in_short.EXACT
 
     def __init__(self, home: OwnerHome, question: Question, subject: str) -> None:
         self._home, self._question, self._subject = home, question, subject
@@ -50,7 +58,9 @@ class AnswerProposal(Proposal):
         blocks, topic = self.blocks(), self._question.kind
         if earlier := [e for e in self._home.sent(AnswerEntry) if e.topic == topic and e.subject]:
             blocks.append(f"Last sent at {earlier[-1].time}: {earlier[-1].describe()}.")
-        return Review(Document("What this answer gives away", blocks))
+        what = _SENT.get(topic, "counts and sums over its patients")
+        short = in_short.of_figures(what, self.protection)
+        return Review(Document("What this answer gives away", blocks), in_short=short)
 
     def _entry(self, answer: Answer, **more: Any) -> AnswerEntry:
         about = {"subject": self._subject, "mark": secrets.token_hex(16)}

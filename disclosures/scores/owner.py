@@ -2,6 +2,7 @@
 
 import hashlib
 
+from inpp.disclosures import in_short
 from inpp.disclosures.kind import Asked, Kind, Proposal, Quota, Review, digest_of
 from inpp.home.misfits import check_fit, leaving_misfits
 from inpp.home.owner import OwnerHome
@@ -65,7 +66,8 @@ class ScoreProposal(Proposal):
             "It would send how many of the held-out people the model gets right, without noise. "
             "Their rows stay here."
         )
-        return Review(Document("What this score gives away", [sentence, grid]))
+        short = in_short.of_figures("how often a model is right here", in_short.EXACT)
+        return Review(Document("What this score gives away", [sentence, grid]), in_short=short)
 
     def commit(self, approval: Approval) -> list[Entry]:
         return [self._entry]

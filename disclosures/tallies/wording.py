@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-from matplotlib.axes import Axes
+from typing import TYPE_CHECKING, Any
 
 from inpp.disclosures.guarantee import describe_schema
 from inpp.disclosures.tallies.owner.assessment import TallyAssessment
@@ -18,6 +16,9 @@ from inpp.rendering.html import page_of
 from inpp.rendering.text import lines_of
 from inpp.storage.errors import plural, quoted
 from inpp.storage.notes import Note
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 THROWAWAY = Note(
     "tallies.csv is a throwaway draw, of the noise that a release would get. It was not charged to "
@@ -165,7 +166,7 @@ def _factor(epsilon: float) -> str:
     return f"{math.exp(epsilon):,.1f}" if epsilon < 14 else f"e^{epsilon:.0f}"
 
 
-def _paint_sweep(axes: Axes, found: TallyAssessment) -> None:
+def _paint_sweep(axes: "Axes", found: TallyAssessment) -> None:
     epsilons, points = [point.epsilon for point in found.sweep], found.sweep
     together = f"with {points[0].sites - 1} more sites like this one"
     axes.plot(epsilons, [p.together for p in points], "o-", color=plots.BLUE, label=together)

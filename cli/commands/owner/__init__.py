@@ -5,6 +5,7 @@ import typer
 from inpp.cli.commands.owner import (
     afresh,
     approve,
+    console,
     decline,
     erase,
     ledger,
@@ -16,6 +17,7 @@ from inpp.cli.commands.owner import (
 
 app = typer.Typer(help="Take part as a data owner.")
 for command in (
+    console.console,
     serve.serve,
     status.status,
     approve.approve,

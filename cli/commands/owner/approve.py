@@ -106,7 +106,7 @@ def _show(steward: "Steward", case: "Case", out: Path, *, overwrite: bool) -> di
 
     review, table = case.review, steward.home.table_path
     written = write_files(out, review.files, overwrite=overwrite, table=table)
-    warn(*review.notes, *lines_of(review.document.blocks))
+    warn(*review.notes, *review.in_short, *lines_of(review.document.blocks))
     fields = {"request": case.request.topic, "digest": case.request.digest}
     if written:
         fields["report"] = next(path for path in written if path.endswith(".html"))

@@ -36,7 +36,6 @@ def erase(
 
     owner = Steward.of_each(home)[0].home
     plan = erasure.plan_erasure(owner, edited=edited, keep_counts=keep_counts)
-    lines = ["There is nobody to erase."]
     if plan.edits_left:
         warn(f"Changed, and erased only with --edited: {plural(plan.edits_left, *plan.nouns)}.")
     if not plan.is_empty:
@@ -47,12 +46,7 @@ def erase(
             warn("Nothing was erased.")
             raise typer.Exit(2 if answer is None else 1)
         erasure.record_erasure(owner, plan, edited=edited, by=by or this_user())
-        lines = ["The erasure is in the ledger."]
-    outcome = erasure_outcome.deliver(owner)
+    outcome = erasure_outcome.conclude(owner, plan)
     warn(*outcome.warnings)
-    if plan.entry.keeps_counts and not plan.reached:
-        lines.append("The noisy counts stand. These people stay out of all that is asked later.")
-    else:
-        lines += outcome.lines
     fields = plan.counts.model_dump() | {"erased": not plan.is_empty, "counts_kept": keep_counts}
-    report(as_json, fields | outcome.fields, *lines)
+    report(as_json, fields | outcome.fields, *outcome.lines)

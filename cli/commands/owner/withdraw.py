@@ -23,7 +23,7 @@ def withdraw(
 
     Any model that holds its boxes is deleted too.
     """
-    from inpp.parties.input.steward.steward import Steward
+    from inpp.parties.input.steward.steward import Steward, describe_withdrawal
     from inpp.protocol.messages import as_dict
 
     steward = Steward.of(home, study)
@@ -31,12 +31,4 @@ def withdraw(
         warn("Nothing was withdrawn.")
         raise typer.Exit(2 if answer is None else 1)
     reply = steward.withdraw(by)
-    lines = [
-        "The release is deleted." if reply.release_deleted else "The study held no release.",
-        f"Deleted, since they held its boxes: {', '.join(reply.deleted_models) or 'no model'}.",
-        f"Marked, since they learned from it: {', '.join(reply.marked_models) or 'no model'}.",
-    ]
-    if reply.submissions_deleted:
-        lines.append("Labellers' sets for your records are deleted too.")
-    remains = "Copies of models that were already fetched remain. The ledger keeps what was sent."
-    report(as_json, as_dict(reply), *lines, remains)
+    report(as_json, as_dict(reply), *describe_withdrawal(reply))

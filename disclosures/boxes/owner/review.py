@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from inpp.disclosures import in_short
 from inpp.disclosures.boxes.owner.drafting import Drafted
 from inpp.disclosures.boxes.owner.risk_reports import keep, recorded_report, risk_report
 from inpp.disclosures.boxes.wording.document import review_document
@@ -40,6 +41,7 @@ def review_boxes(drafted: Drafted, notes: Sequence[str], misfits: Sequence[Misfi
         files=review_files(assessment, page, drafted.draft.release, drafted.study.schema),
         notes=notes,
         misfits=misfits,
+        in_short=in_short.of_boxes(),
     )
 
 

@@ -8,6 +8,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from inpp.disclosures import in_short
 from inpp.disclosures.kind import Asked, Kind, Proposal, Quota, Review, digest_of
 from inpp.federated.plan import NO_SCOPE, RunPlan
 from inpp.home import declines
@@ -85,6 +86,10 @@ class RunProposal(Proposal):
             question="Take part?",
             outcome="The daemon joins the run, or the next one with the same settings.",
             misfits=self._misfits(),
+            in_short=in_short.of_figures(
+                "sums over its patients, in several rounds, to fit a model with the other sites",
+                in_short.NOISY if self._plan.private else in_short.EXACT,
+            ),
         )
 
     def commit(self, approval: Approval) -> list[Entry]:

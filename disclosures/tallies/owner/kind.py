@@ -9,6 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from inpp.disclosures import in_short
 from inpp.disclosures.kind import Asked, Cost, Kind, Proposal, Review
 from inpp.disclosures.releases.advice import advise
 from inpp.disclosures.releases.comparison import (
@@ -29,6 +30,7 @@ from inpp.privacy.noise.cost import best_auc
 from inpp.protocol.messages import Study
 from inpp.storage.errors import InputError, describe
 
+_SENT = "counts and sums of each variable over its patients, from which the study trains a model"
 _ATTESTATION = (
     "A yes attests that none of these people was ever counted, under any id. Anyone who was, would "
     "spend a second budget."
@@ -73,7 +75,7 @@ class FirstUpload(ReleaseProposal):
         return objections
 
     def review(self) -> Review:
-        from inpp.disclosures.tallies import wording  # its plots are slow to load
+        from inpp.disclosures.tallies import wording  # it is slow to load
         from inpp.rendering.html import page_of
 
         home, plan, population = self._home, self.plan, self.population
@@ -103,6 +105,7 @@ class FirstUpload(ReleaseProposal):
             fields=wording.request_fields(found) | comparison_fields(last, changes),
             files=wording.request_files(found, page_of(document)),
             misfits=counted.misfits if counted else [],
+            in_short=in_short.of_figures(_SENT, in_short.NOISY),
         )
 
     def commit(self, approval: Approval) -> list[Entry]:

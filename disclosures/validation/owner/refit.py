@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from inpp.disclosures import in_short
 from inpp.disclosures.questions.noisy import NoisyAnswer
 from inpp.disclosures.runs.owner.regression import check_policy
 from inpp.disclosures.runs.owner.regression_rows import read_part
@@ -41,6 +42,8 @@ def model_to_score(home: OwnerHome, bundle: Bundle) -> Bundle:
 
 class NoisyRefitAnswer(NoisyAnswer):
     """Noisy counts of such a fit. Every row has moved the fit, which the noise does not cover."""
+
+    protection = in_short.PARTLY_NOISY
 
     def objections(self) -> list[str]:
         return [*super().objections(), _OUTSIDE]

@@ -148,6 +148,15 @@ class Validation(Value):
         )
 
 
+def own_figures(name: str, question: Question, answer: Answer) -> SiteValidation:
+    """Give what one site's answer says by itself, which takes no pooling."""
+    if answer.tally:
+        figures = [each for each in SCALES if question.positive or each != "observed_expected"]
+        return _noisy_sites({name: question}, NoisySites([answer.tally]), figures)[name]
+    assert answer.performance, "an answer with figures has one or the other"
+    return _exact_site(name, question, answer.performance)
+
+
 def _pool(figure: str, exact: Sequence[Performance], noisy: NoisySites | None) -> Pooled | str:
     """Give the pooled figure, or why none would be sound."""
     source: Source | None

@@ -13,6 +13,7 @@ from inpp.parties.input.daemon.respondent import Respondent
 from inpp.parties.input.daemon.room import RoomWait
 from inpp.parties.input.daemon.streams import Listener
 from inpp.parties.input.gate.dispatch import Gate
+from inpp.parties.lifetime import connected
 from inpp.protocol.channel import is_server_full
 from inpp.protocol.client import assignments
 from inpp.protocol.joining import is_renewal_due
@@ -42,13 +43,14 @@ class Session:
                 return None
         self._news = news
         Journal(self._home).write(logging.INFO, f"Connected to the study {news.study.name!r}.")
-        while not self._stop.is_set():
-            try:
-                return self._follow(listener)
-            except Exception as error:
-                if not (is_disk_full(error) or is_server_full(error)):
-                    raise
-                self._await_room(at_server=is_server_full(error))
+        with connected(self._home.study_folder):
+            while not self._stop.is_set():
+                try:
+                    return self._follow(listener)
+                except Exception as error:
+                    if not (is_disk_full(error) or is_server_full(error)):
+                        raise
+                    self._await_room(at_server=is_server_full(error))
         return None
 
     def _await_room(self, *, at_server: bool) -> None:

@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 
+from inpp.disclosures.kind import digest_of
 from inpp.home.owner import OwnerHome
 from inpp.home.population import batches_in_use, division_up_to, read_population
 from inpp.privacy.ledger.boxes import Families
@@ -64,6 +65,11 @@ class Erasure:
     reached: dict[str, str]
 
     @property
+    def digest(self) -> str:
+        """Name just who and what would go."""
+        return digest_of(self.entry.body())
+
+    @property
     def is_empty(self) -> bool:
         return not (self.entry.rows or self.entry.families or self.entry.counted_rows)
 
@@ -87,7 +93,9 @@ def plan_erasure(home: OwnerHome, *, edited: bool = False, keep_counts: bool = F
             "people from the table, and run `inpp input withdraw` to have those deleted."
         )
     if not plans:
-        raise InputError("No row has left this home, so there is nobody to erase.")
+        raise InputError(
+            "No row has left this home, so there is nobody to erase.", code="nothing-sent"
+        )
     plan = reduce(_joined, plans)
     whom = {"concerns_study": home.recipient in plan.reached}
     told = tuple(each.recipient for each in home.other_studies() if each.recipient in plan.reached)

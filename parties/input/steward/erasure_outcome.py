@@ -27,7 +27,8 @@ def check_size(plan: Erasure) -> None:
         raise InputError(f"{cause} Nothing was erased. If they must all go, add --many.")
 
 
-def consequences(home: OwnerHome, plan: Erasure) -> Iterator[str]:
+def consequences(home: OwnerHome, plan: Erasure, keeping: str = "--keep-counts") -> Iterator[str]:
+    """Say what an erasure would do. `keeping` names the way to let the noisy counts stand."""
     counts, nouns = plan.counts, plan.nouns
     members = {each.recipient for each in home.studies()}
     told = [name for id, name in plan.reached.items() if id in members]
@@ -83,7 +84,17 @@ def consequences(home: OwnerHome, plan: Erasure) -> Iterator[str]:
         if each.recipient in plan.reached and each.has_heard_of_study:
             own = {*plan.entry.batches} & {*batches_in_use(each, each.study.schema)}
             if own and (cost := describe_recount(each, each.study, sorted(own))):
-                yield f"{cost} With --keep-counts, nothing is spent and the tallies stand."
+                yield f"{cost} With {keeping}, nothing is spent and the tallies stand."
+
+
+def conclude(home: OwnerHome, plan: Erasure) -> Outcome:
+    """Tell the studies of an erasure that was recorded, and say what became of it."""
+    outcome = deliver(home)
+    lines = outcome.lines
+    if plan.entry.keeps_counts and not plan.reached:
+        lines = ["The noisy counts stand. These people stay out of all that is asked later."]
+    opening = "There is nobody to erase." if plan.is_empty else "The erasure is in the ledger."
+    return outcome._replace(lines=[opening, *lines])
 
 
 def deliver(home: OwnerHome) -> Outcome:

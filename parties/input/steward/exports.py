@@ -1,17 +1,34 @@
-"""A release of the ledger as files for people."""
+"""The ledger, and a release in it, as files for people."""
+
+from collections.abc import Sequence
 
 from inpp.disclosures.boxes.owner.risk_reports import recorded_report
 from inpp.disclosures.boxes.wording.document import review_document
 from inpp.disclosures.boxes.wording.review import box_files, review_files
 from inpp.privacy.ledger.chain import Ledger
-from inpp.privacy.ledger.entries import ReceiptEntry, Released, ReleaseEntry, TalliesEntry
+from inpp.privacy.ledger.entries import Entry, ReceiptEntry, Released, ReleaseEntry, TalliesEntry
 from inpp.rendering.html import page_of
 from inpp.storage.errors import InputError
 from inpp.tables import Release
 from inpp.tables.tallies import Tallies, TallyLayout
 from inpp.tables.tallies.writing import tallies_csv
+from inpp.tables.writing import to_csv
 
 _NO_REPORT = "The ledger has no risk report for this release. `inpp preview` measures one like it."
+
+
+def ledger_csv(entries: Sequence[Entry]) -> str:
+    """Write entries as a table that a spreadsheet opens as text."""
+    columns = {
+        "entry": [str(each.number) for each in entries],
+        "time": [each.time for each in entries],
+        "study": [each.study for each in entries],
+        "kind": [each.KIND for each in entries],
+        "by": [each.by for each in entries],
+        "what": [each.describe() for each in entries],
+        "hash": [each.hash for each in entries],
+    }
+    return to_csv(columns)
 
 
 def export_release(ledger: Ledger, number: int) -> tuple[dict[str, str], list[str]]:

@@ -20,7 +20,7 @@ from inpp.home.owner import OwnerHome
 from inpp.home.population import batches_in_use, read_population
 from inpp.parties.input.gate import erasures
 from inpp.parties.input.steward import requests
-from inpp.parties.lifetime import has_daemon
+from inpp.parties.lifetime import has_daemon, is_connected
 from inpp.privacy.ledger import entries as ledger
 from inpp.privacy.policy import Refusal
 from inpp.protocol.messages import Study
@@ -93,6 +93,7 @@ class Overview(Value):
     refusal: str | None = None
     problem: str | None = None
     is_busy: bool = False
+    is_connected: bool = False
 
 
 def survey(home: OwnerHome) -> Overview:
@@ -103,6 +104,7 @@ def survey(home: OwnerHome) -> Overview:
         "study": home.membership.study,
         "address": home.membership.address,
         "daemon_is_running": has_daemon(home.folder),
+        "is_connected": is_connected(home.study_folder),
         "table": home.table_path and str(home.table_path),
         "state": notices[-1].state if notices else None,
         "reason": notices[-1].reason if notices else "",

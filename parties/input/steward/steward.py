@@ -1,4 +1,4 @@
-"""The steward's one interface to a home, which the commands call and do nothing beside."""
+"""The steward's one interface to a home, which the commands and the console call."""
 
 import getpass
 import os
@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from inpp.disclosures.kind import Asked, Kind, Request, Review
+from inpp.disclosures.kind import Asked, Cost, Kind, Request, Review
 from inpp.disclosures.releases.advice import advise
 from inpp.disclosures.releases.kinds import release_kind
 from inpp.disclosures.releases.proposals import ReleaseProposal
+from inpp.disclosures.tallies.owner.advice import RECOUNT
 from inpp.disclosures.tallies.owner.kind import TALLIES
 from inpp.home import declines
 from inpp.home.owner import OwnerHome
@@ -19,11 +20,13 @@ from inpp.home.population import Adding
 from inpp.parties.input.gate import admission, inbox, withdrawal
 from inpp.parties.input.steward import requests
 from inpp.parties.input.steward.changes import CHANGES, NEWCOMERS, RETURN, SCHEMA, Return
+from inpp.parties.lifetime import is_connected
 from inpp.privacy.ledger.entries import DeclineEntry, Entry, PeopleEntry, Released
 from inpp.privacy.policy import Refusal
 from inpp.protocol.v1.releases_pb2 import WithdrawResponse
 from inpp.rendering.blocks import Document
 from inpp.storage.errors import InputError, quoted
+from inpp.storage.notes import Note
 from inpp.tables.records import DoesNotFit
 
 _SHORTEST_DIGEST = 12
@@ -41,6 +44,7 @@ class Case:
     is_open: bool = True
     no: DeclineEntry | None = None
     stop: DoesNotFit | None = None
+    cost: Cost | None = None
 
     def is_named_by(self, digest: str | None) -> bool:
         return digest is not None and _names(digest, self.request.digest)
@@ -83,6 +87,15 @@ class Steward:
     @property
     def has_released(self) -> bool:
         return isinstance(self.home.decision, Released)
+
+    @property
+    def is_connected(self) -> bool:
+        """Say whether a daemon hears the study just now."""
+        return is_connected(self.home.study_folder)
+
+    def entries(self) -> list[Entry]:
+        """Give the whole ledger, of all the home's studies."""
+        return self.home.ledger.entries(Entry)
 
     def pending(self) -> list[Request]:
         """Give the requests that wait for a yes or a no."""
@@ -148,11 +161,11 @@ class Steward:
                 raise InputError(
                     "The pending request has another digest. Review it again.", code="changed"
                 )
-            review = proposal.review()
+            review, cost = proposal.review(), proposal.cost
         advice = proposal.advice() if isinstance(proposal, ReleaseProposal) else []
         review = replace(review, notes=[*advice, *review.notes, f"{self._asks(request)}."])
         stop = DoesNotFit({str(self.home.table_path): review.misfits}) if review.misfits else None
-        return Case(request, review, no=verdict.no, stop=stop)
+        return Case(request, review, no=verdict.no, stop=stop, cost=cost)
 
     def approve(
         self, id: str, digest: str, by: str | None = None, adding: Adding | None = None
@@ -166,10 +179,17 @@ class Steward:
             inbox.discard(home, id)
         return entry
 
-    def decline(self, id: str, reason: str, by: str | None = None) -> tuple[Request, DeclineEntry]:
-        """Record a no. Without an id, it is to the only request that waits."""
+    def decline(
+        self, id: str, reason: str, by: str | None = None, key: str | None = None
+    ) -> tuple[Request, DeclineEntry]:
+        """Record a no, to the request with `key` if given. Without an id, only one may wait."""
         self._check_topic(id)
         request = requests.to_decline(self.home, id)
+        if key not in (None, request.key):
+            raise InputError(
+                "The request changed while you were reading, so nothing was declined.",
+                code="changed",
+            )
         by = by or this_user()
         return request, declines.decline(self.home, request.topic, request.key, reason, by)
 
@@ -189,6 +209,12 @@ class Steward:
         with suppress(InputError):
             return advise(self.home, self.home.study)
         return []
+
+    def can_recount(self) -> bool:
+        """Say whether the table has people who are new or changed since they were counted."""
+        if self.home.has_withdrawn:
+            return False
+        return any(isinstance(each, Note) and each.action == RECOUNT for each in self.advice())
 
     def _asked(self, id: str, adding: Adding | None) -> tuple[Kind[Any, Any], Asked[Any]]:
         if id == declines.RELEASE:
@@ -226,6 +252,19 @@ def this_user() -> str:
     with suppress(KeyError, OSError):
         return os.environ.get("SUDO_USER") or getpass.getuser()
     return f"user {os.getuid()}"
+
+
+def describe_withdrawal(reply: WithdrawResponse) -> list[str]:
+    """Say what a study did about a withdrawal, and what remains."""
+    lines = [
+        "The release is deleted." if reply.release_deleted else "The study held no release.",
+        f"Deleted, since they held its boxes: {', '.join(reply.deleted_models) or 'no model'}.",
+        f"Marked, since they learned from it: {', '.join(reply.marked_models) or 'no model'}.",
+    ]
+    if reply.submissions_deleted:
+        lines.append("Labellers' sets for your records are deleted too.")
+    remains = "Copies of models that were already fetched remain. The ledger keeps what was sent."
+    return [*lines, remains]
 
 
 def adding_of(*, new_rows: bool, recount: bool) -> Adding | None:

@@ -4,17 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import tomlkit
-
 from inpp.home import served_tables
 from inpp.home.charges import budget_of
 from inpp.home.owner import OwnerHome
 from inpp.home.source import READING_FILE, remember_reading
 from inpp.parties.input.continuity import marks_in, remembered_by_study
-from inpp.privacy.ledger.entries import ConsentEntry, Entry, KeyEntry
+from inpp.parties.input.steward import settings
+from inpp.privacy.ledger.entries import Entry, KeyEntry
 from inpp.privacy.ledger.expected import name_marks
 from inpp.storage.errors import InputError
-from inpp.storage.files import write_atomically
 from inpp.tables.guarantee import Spending
 from inpp.tables.reading import ReadOptions
 from inpp.tables.reading.files import check_readable
@@ -53,20 +51,13 @@ def accept_misfits(home: OwnerHome, columns: Sequence[str]) -> None:
 def allow_regressions(home: OwnerHome, by: str) -> None:
     """Set `regression = true` in the policy, and record who did. The file keeps its comments."""
     with home.lock:
-        home.check_ledger()
         if home.policy.terms.hidden:
             raise InputError(
                 f"{home.policy_file} hides `labels`, and a regression reads exact ones. "
                 "Leave out --allow-regression.",
                 code="hidden-labels",
             )
-        if home.policy.regression:
-            return
-        policy = tomlkit.parse(home.policy_file.read_text("utf-8-sig"))
-        policy["regression"] = True
-        summary = "pooled regressions from now on, with `regression = true` in the policy"
-        home.record(ConsentEntry(terms="regression", summary=summary), by=by)
-        write_atomically(home.policy_file.resolve(), tomlkit.dumps(policy), private=True)
+        settings.change(home, {"regression": True}, by)
 
 
 def share_key(home: OwnerHome, out: Path, by: str = "") -> None:

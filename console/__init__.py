@@ -1,0 +1,1 @@
+"""The steward's web application. It routes, calls the steward, and shows."""

@@ -1,0 +1,50 @@
+"""How a study's model does at this site, from figures that the ledger has. It reads no row."""
+
+from typing import NamedTuple
+
+from inpp.disclosures.validation.server.validation import own_figures
+from inpp.home.owner import OwnerHome
+from inpp.privacy.ledger.entries import AnswerEntry, ScoreEntry
+from inpp.rendering.figures import SWAPPED, rounded, written
+from inpp.tables.answers import Question
+
+
+class Performance(NamedTuple):
+    """What was measured of one `model`, in sentences."""
+
+    model: str
+    time: str
+    sentences: list[str]
+
+
+def performance(home: OwnerHome) -> list[Performance]:
+    """Give the latest figures of each model, the newest first."""
+    found = {}
+    for entry in home.sent(AnswerEntry, ScoreEntry):
+        if sentences := _of_score(entry) if isinstance(entry, ScoreEntry) else _of_answer(entry):
+            found[entry.model] = Performance(entry.model, entry.time, sentences)
+    return [*found.values()][::-1]
+
+
+def _of_score(entry: ScoreEntry) -> list[str]:
+    if not (counts := entry.counts):
+        return []
+    return [f"It is right for {counts.correct:,} of {counts.rows:,} patients that it never saw."]
+
+
+def _of_answer(entry: AnswerEntry) -> list[str]:
+    if not (entry.answer.performance or entry.answer.tally):
+        return []
+    site = own_figures("", Question(id="0" * 32, kind=entry.topic), entry.answer)
+    sentences = []
+    if site.auroc:
+        sentences.append(
+            "Of two patients, one with the outcome and one without, it gives the first a higher "
+            f"risk {rounded(site.auroc)} of the time. A coin toss would give 50%."
+        )
+    if site.observed_expected:
+        ratio = written(site.observed_expected, ".2f")
+        sentences.append(f"The outcome is {ratio} times as common here as it predicts. 1 is ideal.")
+    if site.looks_swapped:
+        sentences.append(f"Check the table, since {SWAPPED}.")
+    return sentences or ["This site has too few patients for a figure of its own."]
