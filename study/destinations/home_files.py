@@ -18,7 +18,8 @@ _KEPT = {
         *("pending/batch", "pending/release", "pending/basis.json"),
         f"pending/{'[0-9a-f]' * 64}.report",
         *("pending/asked-to-*.question", "pending/asked-to-*.bundle"),
-        *("reading.toml", "notifications.toml", "notified.toml"),
+        *("notifications.toml", "notified.toml"),
+        *("reading.toml", "connected.lock", "console/*"),
         "federation/*.toml",
     ),
 }
