@@ -71,4 +71,7 @@ for owner in light offline; do
     $owner/bin/inpp input approve --yes --home homes/$owner > /dev/null
 done
 compute run plan.toml --out results
+offline/bin/inpp input console --listen 127.0.0.1:0 --home homes/offline > console.log &
+await sign-in console.log
+curl --silent --fail --location --noproxy '*' --cookie '' "$(cat console.log)" | grep '<title>'
 ls results/{report.html,description.json,validation.json}

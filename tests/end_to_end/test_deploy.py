@@ -117,6 +117,9 @@ def test_the_units_commands_serve_back_up_and_stop_cleanly(tmp_path, daemons):
     for name in ("compute", "input"):
         daemons.start(name, *command(name))
     eventually(lambda: "Released" in daemons.log("input"))
+    daemons.start("console", *command("console"), "--listen=127.0.0.1:0")
+    eventually(lambda: "http://127.0.0.1" in daemons.log("console"))
+    assert "token" not in daemons.log("console")
     inpp(*command("backup"))
     assert (tmp_path / "backup" / "study.tar").exists()
-    assert [daemons.stop("compute"), daemons.stop("input")] == [0, 0]
+    assert [daemons.stop(name) for name in ("console", "compute", "input")] == [0, 0, 0]

@@ -1,7 +1,9 @@
 """An owner that has only the libraries of the light install."""
 
 import json
+import re
 
+import httpx
 import pytest
 
 from tests.support.light import light_install
@@ -18,6 +20,16 @@ ADDS_THE_REST = "`pip install .`"
 @pytest.fixture(scope="module")
 def light(tmp_path_factory):
     return light_install(tmp_path_factory.mktemp("light"))
+
+
+def every_page(browser):
+    """Follow each of the console's links, and give the pages' text."""
+    paths, pages = ["/"], []
+    for path in paths:
+        pages.append(browser.get(path).raise_for_status().text)
+        paths += {*re.findall(r'<a [^>]*href="(/[^"]*)"', pages[-1])} - {*paths}
+    assert not any("light install" in page or "a bug in inpp" in page for page in pages)
+    return " ".join(pages)
 
 
 def test_it_takes_part_in_a_default_study_to_the_report(light, tmp_path, daemons):
@@ -39,8 +51,14 @@ def test_it_takes_part_in_a_default_study_to_the_report(light, tmp_path, daemons
         steward("join", f"{name}.invite", f"--home={name}")
         serve = "input", "serve", f"{name}.csv", "--one-row-per-person", f"--home={name}"
         daemons.start(name, *serve, command=light)
+    console = "input", "console", "--listen=127.0.0.1:0", "--no-daemon", "--home=north"
+    daemons.start("console", *console, command=light)
+    link = eventually(lambda: re.search(r"(http://\S+)/sign-in\S+\n", daemons.log("console")))
+    browser = httpx.Client(base_url=link[1], follow_redirects=True, trust_env=False, timeout=60)
+    browser.get(link[0].strip())
     eventually(lambda: all("Connected" in daemons.log(name) for name in SITES))
     assert operator("run", "plan.toml", "--out=results")["waiting_for"] == SITES
+    assert "Who asks, and why" in every_page(browser)
     for name in SITES:
         steward("input", "approve", "--yes", f"--home={name}")
     done = operator("run", "plan.toml", "--out=results")
@@ -52,6 +70,7 @@ def test_it_takes_part_in_a_default_study_to_the_report(light, tmp_path, daemons
     assert "no validation" not in report
     status = json.loads(steward("input", "status", "--json", "--home=north").stdout)
     assert {each["kind"] for each in status["sent"]} >= {"tallies", "summary", "validation"}
+    assert "A coin toss would give 50%" in every_page(browser)
     assert "Wrote" in steward("input", "personalise", "--recalibrate", "--home=north").stdout
     assert "light install" in steward("doctor", "--home=north").stdout
     assert "ERROR" not in daemons.log("north")
