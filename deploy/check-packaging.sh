@@ -12,9 +12,9 @@ export XDG_STATE_HOME=$work/state
 pip() { "$1/bin/pip" "$2" --quiet "${@:3}"; }
 measure() {
     "${PYTHON:-python3}" -m venv "$1"
-    SECONDS=0
-    pip "$1" install --no-cache-dir --constraint constraints.txt "$2"
-    echo "== $1: $(du -sm "$1" | cut -f1) MB in $SECONDS s"
+    local TIMEFORMAT="== $1: %0R s, of which %0U s of user time"
+    time pip "$1" install --no-cache-dir --constraint constraints.txt "$2"
+    echo "== $1: $(du -sm "$1" | cut -f1) MiB"
 }
 await() {
     for _ in $(seq 120); do grep -qs "$1" "$2" && return; sleep 1; done
