@@ -1,5 +1,6 @@
 """Running a home's one console."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from inpp.storage.files import write_atomically
 
 _PARTING_SECONDS = 5
 
+_log = logging.getLogger("inpp.console")
+
 
 def serve(home: Path, site: Site, daemon: Daemon, announce: Callable[[str], None]) -> None:
     """Announce the console's origin, and serve until interrupted unless another already does."""
@@ -24,6 +27,7 @@ def serve(home: Path, site: Site, daemon: Daemon, announce: Callable[[str], None
         try:
             sole = FileLock(folder / "serving.lock", mode=0o600).acquire(timeout=0)
         except Timeout:
+            _log.info("A console already serves this home, and goes on as it is.")
             announce((folder / "origin").read_text())
             return
         Links(home).clear()

@@ -1,8 +1,10 @@
 import gc
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 from tests.support import forking
 from tests.support.processes import Daemons
@@ -55,6 +57,15 @@ def forked(forking_python):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("sys.executable", forking_python)
         yield
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """The one that `make browser` finds or installs. It can reach only this machine."""
+    own = shutil.which("chromium") or shutil.which("google-chrome")
+    flags = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=own, args=flags)
 
 
 @pytest.fixture

@@ -35,6 +35,10 @@ def test_the_wheel_holds_every_source_file_and_template(tmp_path):
         ("inpp.study", {"numpy", "pandas", "grpc"}),
         ("inpp.parties.computation.server.listener", {"torch", "pyarrow", "scipy"}),
         ("inpp.parties.input.daemon.service", {"torch", "scipy"}),
+        (
+            "inpp.console.server, inpp.disclosures.tallies.wording",
+            {"torch", "flwr", "onnx", "sklearn", "scipy", "pandas", "matplotlib"},
+        ),
         ("inpp.parties.results.party", {"torch", "sklearn"}),
     ],
 )

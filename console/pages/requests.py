@@ -42,7 +42,7 @@ def approve(visit: Visit) -> Response:
     steward, id, count = visit.steward, visit.field("id"), visit.query("count")
     adding = adding_of(new_rows=count == "new", recount=count == "all")
     with visit.deciding():
-        case = steward.review(id, adding)
+        case = steward.review(id, adding, visit.field("digest"))
         if case.stop:
             raise case.stop
         if not case.is_open:

@@ -9,6 +9,7 @@ from inpp.storage.errors import InppError, InputError, describe
 
 # The choice of a patient's column is "column:" and its name, or else this.
 _ONE_ROW_EACH = "rows"
+_NOT_KNOWN = "--missing"  # offered beside the study's own values
 
 
 def show(visit: Visit) -> Response:
@@ -23,7 +24,9 @@ def show(visit: Visit) -> Response:
         except InppError as error:
             checks.append({"home": home, "error": describe(error)})
     source = homes[0].source if homes else None
-    return visit.render("setup.html", homes=homes, source=source, checks=checks)
+    return visit.render(
+        "setup.html", homes=homes, source=source, checks=checks, not_known=_NOT_KNOWN
+    )
 
 
 def join(visit: Visit) -> Response:
@@ -93,7 +96,8 @@ def _remedy(visit: Visit, number: str) -> fitting.Remedy:
         else visit.field(f"{side}-{number}").strip() or None
         for side in ("yours", "theirs")
     ]
-    return fitting.Remedy(visit.field(f"flag-{number}"), visit.field(f"column-{number}"), *sides)
+    flag = "missing" if sides[1] == _NOT_KNOWN else visit.field(f"flag-{number}")
+    return fitting.Remedy(flag, visit.field(f"column-{number}"), *sides)
 
 
 PAGES = [

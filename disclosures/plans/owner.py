@@ -22,6 +22,7 @@ from inpp.privacy.ledger.entries import Approval, Entry, PlanEntry
 from inpp.privacy.policy import Refusal
 from inpp.rendering.blocks import Alert, Block, Document, Items, OnPage, Section, Summary
 from inpp.rendering.figures import Grid
+from inpp.storage.errors import quoted
 from inpp.tables.answers import Answer, Question
 from inpp.tables.guarantee import USUAL_DELTA
 
@@ -231,7 +232,7 @@ def variables_of(home: OwnerHome, used: Collection[str] = ()) -> Section:
     schema = home.study.schema
     hidden = hidden_columns(home, schema)
     lines = [
-        f"The outcome: {schema.label}.",
+        f"The outcome: {schema.label}, which is one of {quoted(schema.classes)}.",
         f"Predictors: {', '.join(name for name in schema.names if name not in hidden)}.",
     ]
     if further := [each.name for each in schema.outcomes if each.name in used]:

@@ -148,10 +148,11 @@ class Validation(Value):
         )
 
 
-def own_figures(name: str, question: Question, answer: Answer) -> SiteValidation:
+def site_figures(name: str, question: Question, answer: Answer) -> SiteValidation:
     """Give what one site's answer says by itself, which takes no pooling."""
     if answer.tally:
-        figures = [each for each in SCALES if question.positive or each != "observed_expected"]
+        has_one_class = len(answer.tally.classes) == 1
+        figures = [each for each in SCALES if has_one_class or each != "observed_expected"]
         return _noisy_sites({name: question}, NoisySites([answer.tally]), figures)[name]
     assert answer.performance, "an answer with figures has one or the other"
     return _exact_site(name, question, answer.performance)

@@ -18,7 +18,9 @@ class NewSchema(Proposal):
 
     def __init__(self, home: OwnerHome, adding: Adding | None) -> None:
         if (offered := home.offered_schema) is None:
-            raise InputError("The study's schema has not changed. Leave out --new-schema.")
+            raise InputError(
+                "The study's schema has not changed. Leave out --new-schema.", code="none-waits"
+            )
         self._home, self._offered = home, offered
 
     @property

@@ -84,7 +84,10 @@ def consequences(home: OwnerHome, plan: Erasure, keeping: str = "--keep-counts")
         if each.recipient in plan.reached and each.has_heard_of_study:
             own = {*plan.entry.batches} & {*batches_in_use(each, each.study.schema)}
             if own and (cost := describe_recount(each, each.study, sorted(own))):
-                yield f"{cost} With {keeping}, nothing is spent and the tallies stand."
+                yield (
+                    f"The others would have to be counted again. {cost} With {keeping}, nothing is "
+                    "spent and the tallies stand."
+                )
 
 
 def conclude(home: OwnerHome, plan: Erasure) -> Outcome:

@@ -1,6 +1,7 @@
 """Checking the table against a study's schema, with each remedy as a choice to make."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,13 +11,16 @@ from inpp.home.outcomes import outcome_misfits
 from inpp.home.owner import OwnerHome
 from inpp.parties.input.steward import onboarding, upkeep
 from inpp.parties.input.steward.overview import read_table
-from inpp.storage.errors import InputError
+from inpp.storage.errors import InputError, quoted
 from inpp.tables.columns import CategoryColumn
 from inpp.tables.reading.checks.files import check_file
 from inpp.tables.reading.flags import options_of
 from inpp.tables.records import Misfit
+from inpp.tables.spelling import natural_order
 from inpp.tables.wording import OPTION, options_in
 
+_FEWEST_ROWS = 5  # a rarer value may be one person's own
+_MOST_VALUES = 30
 _BLANKS = ("YOURS", "THEIRS", "CODE", "FACTOR", "WORD")
 _FLAGS = ("map-column", "map-class", "map-value", "missing", "scale", "accept-misfit")
 _ADVICE = re.compile(rf"(?:([Pp]ass|[Uu]se) )?(?:{OPTION.pattern} ?)+(?<! )")
@@ -76,6 +80,9 @@ def check(home: OwnerHome) -> Fit:
 
 def apply(home: OwnerHome, remedies: Sequence[Remedy]) -> None:
     """Read the table with these remedies from now on, beside the earlier ones."""
+    accepted = {each.column for each in remedies if each.flag == "accept-misfit"}
+    if both := {each.column for each in remedies if each.flag != "accept-misfit"} & accepted:
+        raise InputError(f"Either correct {quoted(both)} or leave it as it is, and not both.")
     with home.lock:
         earlier = home.source.reading
         given: dict[str, Any] = {"map_value": {}, "missing": {}, "scale": {}, "accept_misfit": []}
@@ -137,6 +144,7 @@ def _problem(home: OwnerHome, misfit: Misfit, *, can_stand: bool) -> Problem:
     for flag, text in options_in(misfit.message):
         remedies += _remedies(name, flag, text)
     message = _ADVICE.sub(_point_below, misfit.message) if remedies else misfit.message
+    remedies = [each for remedy in remedies for each in _for_each_value(home, remedy)]
     if can_stand:
         remedies.append(Remedy("accept-misfit", name))
     values = schema.classes if name == schema.label else values
@@ -155,6 +163,20 @@ def _remedies(column: str, flag: str, text: str) -> Iterator[Remedy]:
     }
     if flag in patterns and (found := re.fullmatch(patterns[flag], text)):
         yield Remedy(flag, column, *(None if side in _BLANKS else side for side in found.groups()))
+
+
+def _for_each_value(home: OwnerHome, remedy: Remedy) -> list[Remedy]:
+    """Offer a translation for each of a column's common values, where the check names none."""
+    if remedy.flag not in ("map-class", "map-value") or remedy.yours is not None:
+        return [remedy]
+    table = home.read_table(home.study.schema)
+    if (position := table.find(remedy.column)) is None:
+        return [remedy]
+    rows = Counter(table.columns[position].to_pylist())
+    common = [text for text in natural_order(rows) if text and rows[text] >= _FEWEST_ROWS]
+    if not 0 < len(common) <= _MOST_VALUES:
+        return [remedy]
+    return [replace(remedy, yours=text) for text in common]
 
 
 def _point_below(found: re.Match[str]) -> str:

@@ -21,6 +21,7 @@ from inpp.tables.spelling import Vocabulary
 # What a file cannot always say of itself, by the names of the commands' options.
 LAYOUT = ("sheet", "skip_rows", "decimal", "encoding")
 
+_MOST_LISTED = 20
 _TABLES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _TABLES += (".sav", ".zsav", ".dta", ".sas7bdat", ".xpt")
 
@@ -63,7 +64,8 @@ def hear(home: OwnerHome) -> None:
 def tables_near(home: OwnerHome) -> list[Path]:
     """List the tables in the working folder, and beside the one in use."""
     folders = {Path.cwd(), (home.table_path or Path.cwd() / "table").parent}
-    return sorted(path for each in folders for path in each.glob("*") if _is_table(path))
+    found = sorted(path for each in folders for path in each.glob("*") if _is_table(path))
+    return found[:_MOST_LISTED]
 
 
 def path_of(typed: str) -> Path:

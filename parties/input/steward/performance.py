@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from inpp.disclosures.validation.server.validation import own_figures
+from inpp.disclosures.validation.server.validation import site_figures
 from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import AnswerEntry, ScoreEntry
 from inpp.rendering.figures import SWAPPED, rounded, written
+from inpp.storage.errors import describe
 from inpp.tables.answers import Question
 
 
@@ -35,7 +36,10 @@ def _of_score(entry: ScoreEntry) -> list[str]:
 def _of_answer(entry: AnswerEntry) -> list[str]:
     if not (entry.answer.performance or entry.answer.tally):
         return []
-    site = own_figures("", Question(id="0" * 32, kind=entry.topic), entry.answer)
+    try:
+        site = site_figures("", Question(id="0" * 32, kind=entry.topic), entry.answer)
+    except ImportError as error:  # figures without noise need more than an owner's light install
+        return [describe(error)]
     sentences = []
     if site.auroc:
         sentences.append(

@@ -1,12 +1,10 @@
 """The calculator in a real browser, beside `inpp predict`."""
 
-import shutil
 import socket
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 from inpp.models.bundle.card import Training
 from inpp.protocol.identity import Role
@@ -44,15 +42,6 @@ ENTER_ROWS = """(rows) => rows.map((row) => {
   const shown = !document.getElementById("answer").hidden;
   return [...document.querySelectorAll("#chances data")].map((each) => shown ? +each.value : NaN);
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """The one that `make browser` finds or installs. It can reach only this machine."""
-    own = shutil.which("chromium") or shutil.which("google-chrome")
-    flags = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=own, args=flags)
 
 
 @pytest.fixture
