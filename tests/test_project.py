@@ -47,6 +47,10 @@ def test_each_wheel_holds_every_source_file_and_template(tmp_path, project, is_l
         ("inpp.study", {"numpy", "pandas", "grpc"}),
         ("inpp.parties.computation.server.listener", {"torch", "pyarrow", "scipy"}),
         ("inpp.parties.input.daemon.service", {"torch", "scipy"}),
+        (
+            "inpp.console.server, inpp.disclosures.tallies.wording",
+            {"torch", "flwr", "onnx", "sklearn", "scipy", "pandas", "matplotlib"},
+        ),
         ("inpp.parties.results.party", {"torch", "sklearn"}),
     ],
 )
