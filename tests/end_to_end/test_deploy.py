@@ -68,8 +68,16 @@ def test_the_compose_files_are_valid_and_open_no_port():
     services = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)[
         "services"
     ]
-    assert services["compute"]["build"]["args"] == {"DEVICE": "cuda"}
+    assert services["compute"]["build"]["args"] == {"DEVICE": "cuda", "TORCH_INDEX": ""}
     assert all(each["read_only"] and "ports" not in each for each in services.values())
+
+
+def test_no_two_services_build_one_tag_and_owners_build_the_light_stage(daemons):
+    services = Compose(daemons, {}).services
+    assert not any("image" in each for each in services.values())
+    stages = re.findall(r"^FROM .* AS (\S+)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)
+    assert stages[-2:] == ["owner", "whole"]
+    assert services["north"]["build"]["target"] == "${OWNER_IMAGE:-owner}"
 
 
 def test_the_image_is_not_root_and_owns_each_folder_that_gets_a_volume(daemons):
@@ -109,6 +117,9 @@ def test_the_units_commands_serve_back_up_and_stop_cleanly(tmp_path, daemons):
     for name in ("compute", "input"):
         daemons.start(name, *command(name))
     eventually(lambda: "Released" in daemons.log("input"))
+    daemons.start("console", *command("console"), "--listen=127.0.0.1:0")
+    eventually(lambda: "http://127.0.0.1" in daemons.log("console"))
+    assert "token" not in daemons.log("console")
     inpp(*command("backup"))
     assert (tmp_path / "backup" / "study.tar").exists()
-    assert [daemons.stop("compute"), daemons.stop("input")] == [0, 0]
+    assert [daemons.stop(name) for name in ("console", "compute", "input")] == [0, 0, 0]

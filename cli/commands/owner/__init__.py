@@ -5,9 +5,11 @@ import typer
 from inpp.cli.commands.owner import (
     afresh,
     approve,
+    console,
     decline,
     erase,
     ledger,
+    notifications,
     personalise,
     serve,
     status,
@@ -16,6 +18,7 @@ from inpp.cli.commands.owner import (
 
 app = typer.Typer(help="Take part as a data owner.")
 for command in (
+    console.console,
     serve.serve,
     status.status,
     approve.approve,
@@ -26,5 +29,6 @@ for command in (
     withdraw.withdraw,
     personalise.personalise,
     afresh.start_afresh,
+    notifications.notify_test,
 ):
     app.command()(command)

@@ -203,6 +203,16 @@ def _summed_site(name: str, question: Question, answer: Answer) -> SiteValidatio
     )
 
 
+def site_figures(name: str, question: Question, answer: Answer) -> SiteValidation:
+    """Give what one site's answer says by itself, which takes no pooling."""
+    if answer.tally:
+        has_one_class = len(answer.tally.classes) == 1
+        figures = [each for each in SCALES if has_one_class or each != "observed_expected"]
+        return _noisy_sites({name: question}, NoisySites([answer.tally]), figures)[name]
+    assert answer.performance, "an answer with figures has one or the other"
+    return _exact_site(name, question, answer.performance)
+
+
 def _pool(figure: str, exact: Sequence[Performance], noisy: NoisySites | None) -> Pooled | str:
     """Give the pooled figure, or why none would be sound."""
     source: Source | None
