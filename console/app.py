@@ -9,7 +9,6 @@ from pathlib import Path
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData
-from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -142,5 +141,5 @@ def _refusal(why: str) -> Response:
     return html("message.html", status, title=title, text=text)
 
 
-def _not_found(request: Request, error: HTTPException) -> Response:
+def _not_found(request: Request, error: Exception) -> Response:
     return html("message.html", 404, title="There is no such page", text="Check its address.")

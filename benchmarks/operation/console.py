@@ -2,30 +2,53 @@
 
 import argparse
 import os
-import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
+from statistics import median
 
 from benchmarks.harness import print_table
-from inpp.privacy.ledger.entries import Entry, NoticeEntry
+from inpp.privacy.ledger.entries import NoticeEntry
 from inpp.tables import Encoding
 from tests.support import console
 from tests.support.processes import Daemons, inpp
 from tests.support.study import LocalStudy
 from tests.support.tables import PEOPLE, save, visits
 
+STATUS = "`inpp input status`"
 
-def seconds(work: Callable[[], object], runs: int) -> float:
-    """Give the median of some runs."""
+
+def seconds(work: Callable[[], object], runs: int) -> list[float]:
     times = []
     for _ in range(runs):
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)
-    return statistics.median(times)
+    return times
+
+
+def measure(folder: Path, options: argparse.Namespace) -> dict[str, list[float]]:
+    """Time a request that waits, and then the pages of a home that has ten people to erase."""
+    table = visits(options.rows, each=1)
+    with LocalStudy(folder, encoding=Encoding.of(options.preset)) as study:
+        make = study.new_owner if options.preset == "private" else study.owner
+        home = make("north", table, PEOPLE)
+    home.record(*[NoticeEntry(state="released", reason="")] * options.entries)
+    with Daemons(folder) as daemons:
+        client = console.Client(console.start(daemons, "north", "--no-daemon"))
+        client.timeout = None
+
+        def page(path: str) -> list[float]:
+            return seconds(lambda: client.get(path).raise_for_status(), options.runs)
+
+        release = f"requests/{home.recipient}/release"
+        request = page(release)
+        client.submit(release, "approve")
+        save(table[10:], home.table_path)
+        status = seconds(lambda: inpp("input", "status", "--home", home.folder), options.runs)
+        pages = {name.capitalize(): page(f"{name}?show=all") for name in console.PAGES}
+    return {STATUS: status, "One request": request, **pages}
 
 
 def main() -> None:
@@ -33,30 +56,16 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--entries", type=int, default=1_000)
     parser.add_argument("--runs", type=int, default=5)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder, os.environ["XDG_STATE_HOME"] = Path(name), name
-        with LocalStudy(folder, encoding=Encoding.of("private")) as study:
-            table = visits(options.rows, each=1)
-            home = study.new_owner("north", table, PEOPLE)
-        with Daemons(folder) as daemons:
-            client = console.Client(console.start(daemons, "north", "--no-daemon"))
-            release = f"requests/{home.recipient}/release"
-            client.submit(release, "approve")
-            save(table[10:], home.table_path)  # so that there are people to erase
-            lacking = options.entries - len(home.ledger.entries(Entry))
-            home.record(*[NoticeEntry(state="released", reason="")] * lacking)
-
-            def fetch(path: str) -> None:
-                client.get(path).raise_for_status()
-
-            pages = {name.capitalize(): name for name in console.PAGES}
-            pages |= {"Ledger": "ledger?show=all", "One request": f"{release}?count=all"}
-            status = seconds(partial(inpp, "input", "status", "--home", home.folder), options.runs)
-            times = {"`inpp input status`": status}
-            times |= {name: seconds(partial(fetch, at), options.runs) for name, at in pages.items()}
-    rows = [(name, f"{each:.2f}", f"{each / status:.2f}") for name, each in times.items()]
-    print_table(("Page", "Seconds", "Ratio"), rows)
+    parser.add_argument("--preset", default="private")
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_STATE_HOME"] = folder
+        times = measure(Path(folder), parser.parse_args())
+    status = median(times[STATUS])
+    rows = [
+        (name, f"{median(each):.2f}", f"{max(each):.2f}", f"{median(each) / status:.2f}")
+        for name, each in times.items()
+    ]
+    print_table(("Page", "Seconds, median", "Slowest", "Ratio of medians"), rows)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Patients: how many were deleted or changed, and erasing them. No id or row is shown."""
 
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from inpp.console.visit import Page, Visit
 from inpp.parties.input.steward import erasure, erasure_outcome
@@ -37,6 +37,9 @@ def erase(visit: Visit) -> Response:
         erasure.record_erasure(home, plan, edited=edited, by=visit.session.name)
     outcome = erasure_outcome.conclude(home, plan)
     visit.warn(*outcome.warnings)
+    if not outcome.fields["delivered"]:
+        visit.warn(*outcome.lines)
+        return RedirectResponse("/patients", 303)
     return visit.done("/patients", *outcome.lines)
 
 

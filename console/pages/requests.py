@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from inpp.console.visit import Page, Visit
-from inpp.parties.input.steward import briefing
+from inpp.parties.input.steward import briefing, requests
 from inpp.parties.input.steward.overview import survey
 from inpp.parties.input.steward.steward import adding_of
 from inpp.storage.errors import InputError
@@ -14,6 +14,7 @@ def show(visit: Visit) -> Response:
         {
             "home": each.home,
             "found": survey(each.home),
+            "refused": requests.refused(each.home),
             "plan": briefing.plan_that_waits(each.home),
         }
         for each in visit.stewards

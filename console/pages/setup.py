@@ -41,19 +41,19 @@ def table(visit: Visit) -> Response:
     """Ask for the table, and once it can be read, for the column that names its patients."""
     home, typed = visit.steward.home, visit.query("path")
     layout = {name: visit.query(name) for name in onboarding.LAYOUT}
-    columns, error, person = None, "", None
+    person = home.source.reading.person_column if home.table_path else None
+    is_given = any(name in visit.request.query_params for name in layout)
+    if home.table_path and typed in ("", str(home.table_path)) and not is_given:
+        layout = onboarding.layout_of(home)
+    columns, error = None, ""
     if typed:
         try:
             columns = onboarding.columns_of(home, onboarding.path_of(typed), layout)
         except InppError as failure:
             error = describe(failure)
-    if home.table_path:
-        person = home.source.reading.person_column
-        if not typed:
-            typed, layout = str(home.table_path), onboarding.layout_of(home)
     return visit.render(
         "table.html",
-        path=typed,
+        path=typed or home.table_path or "",
         layout=layout,
         columns=columns,
         error=error,

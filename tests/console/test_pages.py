@@ -136,6 +136,13 @@ def test_boxes_are_reviewed_with_their_risk_and_exported_as_text(tmp_path, daemo
     assert "fails its check" in client.submit("/ledger", "verify")
 
 
+def test_what_the_policy_refused_by_itself_is_shown(home, ann):
+    home.record(AnswerEntry(topic="plan", answer=Answer(declined="It is beyond the budget.")))
+    assert "It is beyond the budget." in ann.get("/requests").text
+    home.record(AnswerEntry(topic="plan", answer=Answer(agrees=True)))
+    assert "It is beyond the budget." not in ann.get("/requests").text
+
+
 def test_remedies_add_up_and_are_taken_back(study):
     table = clinic(300).rename(columns={"age": "Alter", "ward": "Station"})
     home = study.new_owner("north", table)
@@ -145,6 +152,17 @@ def test_remedies_add_up_and_are_taken_back(study):
     assert not fitting.check(home).problems
     fitting.take_back(home)
     assert len(fitting.check(home).problems) == 2
+
+
+def test_a_word_among_numbers_and_a_range_of_another_name_can_be_mended(study):
+    table = clinic(300).rename(columns={"pulse_lo": "hr_lo", "pulse_hi": "hr_hi"})
+    home = study.new_owner("north", table.assign(age=["a=old"] * 150 + [40] * 150))
+    fit = fitting.check(home)
+    offered = [remedy for each in fit.problems for remedy in each.remedies]
+    assert [(each.yours, each.theirs) for each in offered if each.flag == "map-value"] == [
+        ("a=old", None)
+    ]
+    assert "hr" in fit.headers
 
 
 def test_a_site_sees_how_a_model_ranks_its_patients(home):

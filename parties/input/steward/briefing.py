@@ -15,6 +15,7 @@ from inpp.parties.input.steward.steward import Case
 from inpp.rendering.blocks import Block, Section, pruned
 from inpp.tables.guarantee import Spending
 
+_BEYOND_PLAN = "The plan below was agreed earlier, and that approval does not cover this request."
 _NO_PLAN = "The study has sent no plan that says who leads it, or why. Ask its operator."
 
 
@@ -51,7 +52,8 @@ def brief(home: OwnerHome, case: Case) -> Briefing:
     blocks = pruned(case.review.document.blocks, for_page=True)
     sections = {each.title: each for each in blocks if isinstance(each, Section)}
     plan, budget = plan_in_force(home), budget_of(home)
-    who = sections.get(WHO_ASKS) or Section(WHO_ASKS, [heading_grid(plan) if plan else _NO_PLAN])
+    earlier: list[Block] = [_BEYOND_PLAN, heading_grid(plan)] if plan else [_NO_PLAN]
+    who = sections.get(WHO_ASKS) or Section(WHO_ASKS, earlier)
     variables = sections.get(VARIABLES) or variables_of(home)
     before = after = budget.spending()
     if before and (cost := case.cost):

@@ -16,12 +16,12 @@ from inpp.tables.columns import CategoryColumn
 from inpp.tables.reading.checks.files import check_file
 from inpp.tables.reading.flags import options_of
 from inpp.tables.records import Misfit
-from inpp.tables.spelling import natural_order
+from inpp.tables.spelling import interval_name, natural_order
 from inpp.tables.wording import OPTION, options_in
 
 _FEWEST_ROWS = 5  # a rarer value may be one person's own
 _MOST_VALUES = 30
-_BLANKS = ("YOURS", "THEIRS", "CODE", "FACTOR", "WORD")
+_BLANKS = ("YOURS", "THEIRS", "CODE", "FACTOR")
 _FLAGS = ("map-column", "map-class", "map-value", "missing", "scale", "accept-misfit")
 _ADVICE = re.compile(rf"(?:([Pp]ass|[Uu]se) )?(?:{OPTION.pattern} ?)+(?<! )")
 
@@ -75,7 +75,9 @@ def check(home: OwnerHome) -> Fit:
     if not any(remedy.flag == "map-column" for each in fit.problems for remedy in each.remedies):
         return fit
     layout = onboarding.layout_of(home)
-    return replace(fit, headers=onboarding.columns_of(home, path, layout).names)
+    names = onboarding.columns_of(home, path, layout).names
+    # The two ends of a range are renamed together.
+    return replace(fit, headers=[*dict.fromkeys(interval_name(name) or name for name in names)])
 
 
 def apply(home: OwnerHome, remedies: Sequence[Remedy]) -> None:
@@ -156,12 +158,14 @@ def _remedies(column: str, flag: str, text: str) -> Iterator[Remedy]:
     name = re.escape(column)
     patterns = {
         "map-column": rf"(.+)={name}()",
-        "map-class": r"(.+?)(?<![<>])=(.+)",
-        "map-value": rf"{name}:(.*?)(?<![<>])=(.+)",
+        "map-class": r"(.+)(?<![<>])=(.+)",
+        "map-value": rf"{name}:(.*)(?<![<>])=(.+)",
         "missing": rf"{name}=(.+)()",
         "scale": rf"{name}=(.+)()",
     }
-    if flag in patterns and (found := re.fullmatch(patterns[flag], text)):
+    if flag == "map-value" and text.endswith(":WORD=0"):  # only an example
+        yield Remedy(flag, column, None, None)
+    elif flag in patterns and (found := re.fullmatch(patterns[flag], text)):
         yield Remedy(flag, column, *(None if side in _BLANKS else side for side in found.groups()))
 
 
@@ -174,6 +178,8 @@ def _for_each_value(home: OwnerHome, remedy: Remedy) -> list[Remedy]:
         return [remedy]
     rows = Counter(table.columns[position].to_pylist())
     common = [text for text in natural_order(rows) if text and rows[text] >= _FEWEST_ROWS]
+    if remedy.flag == "map-value":  # among words, numbers need no translation
+        common = [text for text in common if any(map(str.isalpha, text))] or common
     if not 0 < len(common) <= _MOST_VALUES:
         return [remedy]
     return [replace(remedy, yours=text) for text in common]

@@ -19,11 +19,13 @@ from inpp.tables.reading.whose.identifiers import find_identifiers
 from inpp.tables.spelling import Vocabulary
 
 # What a file cannot always say of itself, by the names of the commands' options.
-LAYOUT = ("sheet", "skip_rows", "decimal", "encoding")
+LAYOUT = ("sheet", "skip_rows", "decimal", "encoding", "columns")
 
 _MOST_LISTED = 20
-_TABLES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-_TABLES += (".sav", ".zsav", ".dta", ".sas7bdat", ".xpt")
+_TABLES = (
+    *(".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"),
+    *(".sav", ".zsav", ".dta", ".sas7bdat", ".xpt"),
+)
 
 
 class Columns(NamedTuple):
@@ -79,7 +81,10 @@ def path_of(typed: str) -> Path:
 
 
 def layout_of(home: OwnerHome) -> dict[str, str]:
-    return {name: str(getattr(home.source.reading, name) or "") for name in LAYOUT}
+    """Give how the table in use is read, as it would be typed."""
+    reading = home.source.reading
+    names = ",".join('"{}"'.format(name.replace('"', '""')) for name in reading.columns or ())
+    return {name: str(getattr(reading, name) or "") for name in LAYOUT} | {"columns": names}
 
 
 def columns_of(home: OwnerHome, path: Path, layout: dict[str, str]) -> Columns:

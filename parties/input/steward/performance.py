@@ -20,11 +20,12 @@ class Performance(NamedTuple):
 
 def performance(home: OwnerHome) -> list[Performance]:
     """Give the latest figures of each model, the newest first."""
-    found = {}
-    for entry in home.sent(AnswerEntry, ScoreEntry):
-        if sentences := _of_score(entry) if isinstance(entry, ScoreEntry) else _of_answer(entry):
-            found[entry.model] = Performance(entry.model, entry.time, sentences)
-    return [*found.values()][::-1]
+    found = [
+        *(Performance(each.model, each.time, _of_score(each)) for each in home.sent(ScoreEntry)),
+        *(Performance(each.model, each.time, _of_answer(each)) for each in home.sent(AnswerEntry)),
+    ]
+    latest = {each.model: each for each in found if each.sentences}
+    return sorted(latest.values(), key=lambda each: each.time, reverse=True)
 
 
 def _of_score(entry: ScoreEntry) -> list[str]:

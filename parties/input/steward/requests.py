@@ -15,7 +15,7 @@ from inpp.home import declines
 from inpp.home.owner import OwnerHome
 from inpp.parties.input.gate import inbox
 from inpp.parties.input.gate.admission import examine
-from inpp.privacy.ledger.entries import DeclineEntry
+from inpp.privacy.ledger.entries import AnswerEntry, DeclineEntry
 from inpp.protocol.messages import Study
 from inpp.storage.errors import InputError
 
@@ -74,6 +74,12 @@ def declined(home: OwnerHome) -> list[DeclineEntry]:
     asked = {each.key for each in in_inbox(home)}
     said = filter(None, (declines.latest(home, topic) for topic in topics()))
     return [e for e in said if e.topic in (declines.RELEASE, declines.RUNS) or e.request in asked]
+
+
+def refused(home: OwnerHome) -> list[AnswerEntry]:
+    """Give the last answer on each topic, where that was a refusal which no steward saw."""
+    last = {entry.topic: entry for entry in home.sent(AnswerEntry)}.values()
+    return [each for each in last if each.answer.declined and not each.answer.awaits_approval]
 
 
 def to_decline(home: OwnerHome, topic: str) -> Request:
