@@ -21,7 +21,7 @@ from inpp.tables.wording import OPTION, options_in
 
 _FEWEST_ROWS = 5  # a rarer value may be one person's own
 _MOST_VALUES = 30
-_BLANKS = ("YOURS", "THEIRS", "CODE", "FACTOR")
+_BLANKS = ("YOURS", "THEIRS", "CODE", "FACTOR", "WORD")
 _FLAGS = ("map-column", "map-class", "map-value", "missing", "scale", "accept-misfit")
 _ADVICE = re.compile(rf"(?:([Pp]ass|[Uu]se) )?(?:{OPTION.pattern} ?)+(?<! )")
 
