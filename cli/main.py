@@ -30,7 +30,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(simulate.demo)
-app.command()(simulate.simulate)
+app.command(cls=simulate.SimulateCommand)(simulate.simulate)
 app.command("preview")(command_for("preview", Preview, out=REQUIRED))
 app.command("predict")(command_for("predict", Predict))
 app.command("evaluate")(command_for("evaluate", Evaluate))

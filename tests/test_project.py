@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.contract import commands
 from tests.support.light import HEAVY
-from tests.support.processes import inpp
+from tests.support.processes import inpp, invoke
 from tests.support.sources import FOLDERS, ROOT
 
 
@@ -79,6 +79,17 @@ def test_help_is_plain_text():
     shown = inpp("simulate", "--help").stdout
     assert "[required]" in shown
     assert "\\" not in shown
+
+
+def test_the_help_of_simulate_starts_with_six_options_and_lists_each_once():
+    shown = invoke("simulate", "--help").stdout
+    flags = re.compile(r"^  (?:-h, )?(--[\w-]+)", re.MULTILINE)
+    six = ["--label", "--out", "--owner-column", "--person-column", "--validate", "--plan"]
+    assert flags.findall(shown)[:6] == six
+    _, *options = dict(commands())["inpp simulate"].params
+    assert sorted(flags.findall(shown)) == sorted(
+        ["--help", *(option.opts[0] for option in options)]
+    )
 
 
 def test_no_summary_is_cut_short_in_a_list_of_commands():

@@ -1,6 +1,6 @@
 """Groups, tallies and private federation on one table: AUROC against the risk of membership.
 
-Writes docs/privacy/choosing.svg.
+Writes docs/choosing.svg.
 """
 
 import tempfile
@@ -74,7 +74,7 @@ def plot(points: np.ndarray, pooled: float, alone: float) -> None:
     axes.set(xlabel="risk: the AUC of telling who took part (0.5 is a coin toss)")
     axes.margins(y=0.1)
     axes.legend(frameon=False, loc="center right")
-    figure.savefig(ROOT / "docs" / "privacy" / "choosing.svg", metadata={"Date": None})
+    figure.savefig(ROOT / "docs" / "choosing.svg", metadata={"Date": None})
 
 
 def main() -> None:

@@ -57,7 +57,7 @@ class Simulate(
     by_outcome: bool = False
     """As --describe, with Table 1 split by the outcome."""
     validates: bool = Field(default=False, alias="validate")
-    """As --describe, and leave each site out in turn."""
+    """Also leave each site out in turn, and write a report with Table 1."""
     keep_tables: bool = False
     """Leave each site's raw rows in DIR afterwards."""
     overwrite: bool = False

@@ -27,15 +27,16 @@ diagnosis,category,,,asthma; flu; well
 """
 # Each turn is a page, and the command at which the next role must take over.
 TURNS = [
-    ("guides/operator.md", "status"),
-    ("guides/data-owner.md", "status"),
-    ("guides/operator.md", "request"),
+    ("guides/investigator.md", "status"),
+    ("guides/steward.md", "status"),
+    ("guides/investigator.md", "revoke"),
+    ("plans.md", None),
     ("guides/analyst.md", None),
     ("operations.md", None),
-    ("audit.md", None),
-    ("guides/data-owner.md", "withdraw"),
-    ("guides/operator.md", None),
-    ("guides/data-owner.md", None),
+    ("guides/steward.md", "withdraw"),
+    ("sites.md", None),
+    ("guides/investigator.md", None),
+    ("guides/steward.md", None),
 ]
 
 
@@ -113,11 +114,15 @@ def test_a_study_runs_as_the_guides_say(tmp_path, daemons):
     assert [daemons.stop(name) for name in ("north", "south", "compute")] == [0, 0, 0]
 
 
-def test_the_examples_in_the_docs_hold(brief_networks):
+def test_the_examples_in_the_docs_hold(brief_networks, tmp_path):
     (example,) = blocks("models.md", "python")
     exec(example)
-    (schema,) = (block for block in blocks("tables.md", "toml") if "[[columns]]" in block)
-    assert Schema.from_toml(schema, "tables.md").columns[0].ends[-1] == 110
+    (schema,) = (block for block in blocks("schemas.md", "toml") if "[[columns]]" in block)
+    assert Schema.from_toml(schema, "schemas.md").columns[0].ends[-1] == 110
+    (tmp_path / "dictionary.csv").write_text(*blocks("schemas.md", "csv"))
+    invoke("schema", "import", "dictionary.csv", "--label=died", "--out=schema.toml", cwd=tmp_path)
+    imported = Schema.from_toml((tmp_path / "schema.toml").read_text(), "schemas.md")
+    assert list(imported.names) == ["age", "sex", "pain"]
 
 
 def test_every_link_in_the_manual_leads_to_a_page_and_heading():

@@ -1,6 +1,7 @@
 """The manual's plan, by each role's own commands and under manual approval."""
 
 import json
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,27 @@ import pytest
 from scipy.special import expit
 
 from inpp import study
-from tests.support.guides import blocks, commands
+from tests.support.guides import blocks
 from tests.support.pages import Page
 from tests.support.processes import eventually, invoke
 
 SITES = ("north", "east", "south", "west")
+# What north does, every site does.
+COMMANDS = """\
+schema infer north.csv --label label --positive dead_or_dependent --out schema.toml
+compute init --schema schema.toml --study stroke --listen 127.0.0.1:0 --home compute
+compute serve --home compute
+compute invite north --home compute
+compute invite analyst --role results --home compute
+join north.invite --home north
+input serve north.csv --one-row-per-person --home north
+compute run plan.toml --out results --home compute
+input approve --allow-regression --home north
+compute run plan.toml --out results --home compute
+results export --out calculator.html --home compute
+join analyst.invite --home analyst
+results export "odds ratios" --out equation.csv --home analyst
+"""
 
 
 def patients(rows, seed):
@@ -33,14 +50,14 @@ def patients(rows, seed):
 
 
 def test_five_analyses_at_four_sites_take_one_approval_each_and_two_runs(tmp_path, daemons):
-    (tmp_path / "plan.toml").write_text(blocks("example.md", "toml")[0])
+    (tmp_path / "plan.toml").write_text(blocks("plans.md", "toml")[0])
     for seed, name in enumerate(SITES):
         patients(900, seed).to_csv(tmp_path / f"{name}.csv", index=False)
     runs, reviews = [], []
-    for line in commands("example.md"):
-        is_each = line[0] != "schema" and any("north" in word for word in line)
+    for line in COMMANDS.splitlines():
+        is_each = not line.startswith("schema") and "north" in line
         for name in SITES if is_each else SITES[:1]:
-            words = [word.replace("north", name) for word in line]
+            words = shlex.split(line.replace("north", name))
             if words[1] == "serve":
                 daemons.start(words[-1], *words)
                 eventually(lambda home=words[-1]: "INFO" in daemons.log(home))

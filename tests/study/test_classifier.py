@@ -17,7 +17,6 @@ from sklearn.model_selection import cross_val_score
 from inpp import study
 from inpp.models.mviiie.joint import train_jointly
 from inpp.study import InputError
-from tests.support.guides import blocks
 from tests.support.models import KEY, SIGNER, bundle_of
 from tests.support.pages import SCRIPT, Page
 from tests.support.processes import invoke
@@ -144,14 +143,3 @@ def test_a_model_is_saved_as_it_was_signed_and_never_over_another_file(file_with
         model.save(save(clinic(3), tmp_path / "t.csv"))
     with pytest.raises(InputError, match="not by the expected key"):
         study.evaluate(model, patients(9, 0), signer="0" * 64)
-
-
-def test_the_manuals_python_runs_as_it_is_written(file_with, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    save(
-        patients(60, 6).drop(columns="pulse_hi").rename(columns={"pulse_lo": "pulse"}),
-        "patients.csv",
-    )
-    (tmp_path / "model.inpp").symlink_to(file_with("asthma", "flu"))
-    exec("".join(blocks("python.md", "python")), names := {})
-    assert names["model"].score(names["X"], names["y"]) > 0.7

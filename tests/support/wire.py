@@ -1,4 +1,4 @@
-"""What owners sent, by the classes of docs/privacy/outbound.md."""
+"""What owners sent, by the classes of docs/reference/outbound.md."""
 
 import re
 from collections import defaultdict
@@ -9,7 +9,7 @@ from inpp.parties.computation.server.access import ALLOWED
 from inpp.protocol.identity import Role
 from tests.support.guides import DOCS
 
-PAGE = DOCS / "privacy" / "outbound.md"
+PAGE = DOCS / "reference" / "outbound.md"
 ROWS = re.findall(r"^\| `(\w+)` \| (.+?) \| (\w+) \|", PAGE.read_text("utf-8"), re.MULTILINE)
 CLASSES = {
     f"{message}.{field}": kind

@@ -62,7 +62,7 @@ def send_test(home: Path) -> list[str]:
     if not (found := recipients(settings)):
         raise InputError(
             f"Nobody is to be told. Write an `[email]` table or a `command` in "
-            f"{home / SETTINGS_FILE}, as docs/approving.md shows.",
+            f"{home / SETTINGS_FILE}, as docs/sites.md shows.",
             code="not-configured",
         )
     for deliver in found.values():

@@ -1,4 +1,4 @@
-"""docs/privacy/outbound.md classes all that an owner can send, and a capped owner keeps to it."""
+"""docs/reference/outbound.md classes all that an owner can send, and a capped one keeps to it."""
 
 import pytest
 
