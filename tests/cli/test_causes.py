@@ -119,8 +119,10 @@ def test_a_damaged_key_is_named_and_never_backed_up(homes, tmp_path, name):
 
 @pytest.mark.parametrize("out", [".", "..", "/", ""])
 def test_a_folder_given_for_a_file_is_called_a_folder(homes, tmp_path, out):
-    for command in (("results", "fetch"), ("results", "export"), ("compute", "backup")):
+    for command in (("results", "fetch"), ("compute", "backup")):
         with pytest.raises(InputError, match="is a folder"):
             invoke(*command, "--home", homes / "compute", f"--out={out}", cwd=tmp_path)
+    with pytest.raises(InputError, match="End --out in"):
+        invoke("results", "export", "--home", homes / "compute", f"--out={out}", cwd=tmp_path)
     with pytest.raises(InputError):
         invoke("card", out, cwd=tmp_path)

@@ -39,7 +39,7 @@ def test_a_score_comes_with_its_rows_an_interval_guessing_and_who_is_missing(tmp
         assert "Not scored by east. It has not answered." in text
         assert "Not scored by south. The owner holds no rows out." in text
         assert "Not scored by west. It withdrew." in text
-    assert "AUROC and calibration" in trained.splitlines()[0]
+    assert "discrimination and calibration" in trained.splitlines()[0]
     assert "told apart" not in trained
     assert "Of the 7 rows reported as 'flu', it found 14.3%" in trained
     fields = model_fields(MODEL)

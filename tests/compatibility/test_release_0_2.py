@@ -44,9 +44,8 @@ def test_a_ledger_verifies_and_has_spent_what_it_had(name):
 
 def test_the_ledgers_have_every_kind_of_entry():
     homes = map(OwnerHome, map(Path, EXPECTED["owners"]))
-    assert {entry.KIND for home in homes for entry in home.ledger.entries(Entry)} == {*KINDS} - {
-        "consent"
-    }
+    found = {entry.KIND for home in homes for entry in home.ledger.entries(Entry)}
+    assert {*KINDS} - found == {"consent", "plan"}  # which 0.2 did not have
 
 
 @pytest.mark.parametrize("name", ["counts/west", "counts/east", "counts/lost"])
