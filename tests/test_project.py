@@ -86,10 +86,9 @@ def test_the_help_of_simulate_starts_with_six_options_and_lists_each_once():
     flags = re.compile(r"^  (?:-h, )?(--[\w-]+)", re.MULTILINE)
     six = ["--label", "--out", "--owner-column", "--person-column", "--validate", "--plan"]
     assert flags.findall(shown)[:6] == six
-    _, *options = dict(commands())["inpp simulate"].params
-    assert sorted(flags.findall(shown)) == sorted(
-        ["--help", *(option.opts[0] for option in options)]
-    )
+    parameters = dict(commands())["inpp simulate"].params
+    every = [each.opts[0] for each in parameters if each.param_type_name == "option"]
+    assert sorted(flags.findall(shown)) == sorted(["--help", *every])
 
 
 def test_no_summary_is_cut_short_in_a_list_of_commands():
