@@ -51,7 +51,7 @@ def test_an_upgraded_study_trains_on_what_it_had_and_releases_nothing_again(
 
     daemons.start("server", "compute", "serve", "--home", compute)
     eventually(lambda: "Serving" in daemons.log("server"))
-    assert [path for path in compute.glob("state*.db*") if "2" in path.name]
+    assert (compute / "state.db.format-2").exists()
 
     for owner in map(Path, owners):
         assert invoke_json("input", "status", "--home", owner)["state"] == "released"
