@@ -12,7 +12,6 @@ import numpy as np
 from inpp.federated.plan import PrivateSum, PrivateTerms, RunPlan
 from inpp.federated.private.calibration import fit_tally
 from inpp.federated.private.model import UNREAD, PrivateModel
-from inpp.federated.private.outcomes import linked
 from inpp.federated.private.sums import PERSON, SCORE_CELLS, read_means, read_products, size_of
 from inpp.federated.server.checkpoint import Checkpoint
 from inpp.federated.server.run import Added, Run, Sum
@@ -108,6 +107,8 @@ class PrivateRun(Run):
         if "tally" in self._kept:
             tally, noise = self._kept["tally"], self._kept["tally_variance"].item() ** 0.5
             if self.schema.axis:
+                from inpp.federated.private.outcomes import linked  # loads scipy
+
                 last = linked(self._averaged(), self.schema, tally, noise)
             else:
                 is_binary = len(self.schema.classes) == 2

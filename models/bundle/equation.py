@@ -36,7 +36,7 @@ def equation_of(model: Ensemble) -> list[Part]:
     is_linear = all(isinstance(member.predictor, Linear | Splines) for member in model.members)
     is_mixture = all(np.array_equal(block, np.diag(np.diag(block))) for block in blocks)
     has_one_score = len(model.members) == 1 and model.link
-    is_further = model.recalibration or (model.space.schema.axis and not has_one_score)
+    is_further = model.space.schema.axis and not has_one_score
     if not (is_linear and is_mixture) or is_further:
         kinds = " and ".join(dict.fromkeys(member.predictor.kind for member in model.members))
         if is_linear:

@@ -1,13 +1,15 @@
 """What the card says of a pooled regression."""
 
 import math
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeAlias
 
 from pydantic import Field
 
 from inpp.models.bundle.formula import Formula
 from inpp.storage.values import Value
-from inpp.tables import Schema
+
+if TYPE_CHECKING:  # the commands load this module for their help, and no numpy
+    from inpp.tables import Schema
 
 Z_95 = 1.959963984540054
 _OVERFLOWS = 700
@@ -29,7 +31,7 @@ class Effects(NamedTuple):
         return f"{self.one}s"
 
 
-def effects_of(schema: Schema) -> Effects:
+def effects_of(schema: "Schema") -> Effects:
     if schema.time:
         return Effects("cox", "Cox regression", "hazard ratio", "a baseline hazard")
     if schema.measured:

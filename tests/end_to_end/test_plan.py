@@ -77,7 +77,7 @@ def test_five_analyses_at_four_sites_take_one_approval_each_and_two_runs(tmp_pat
     pooled = json.loads((tmp_path / "results" / "validation.json").read_text())
     assert [each["name"] for each in pooled["subgroups"]] == ["aged 75 or more"]
     assert "consciousness" in (tmp_path / "calculator.html").read_text()
-    assert "(intercept)" in (tmp_path / "equation.csv").read_text()
+    assert "\nintercept," in (tmp_path / "equation.csv").read_text()
 
     ledger = json.loads(invoke("input", "ledger", "--home=north", "--json", cwd=tmp_path).stdout)
     assert ledger["spending"]["epsilon"] == pytest.approx(done["epsilon"], abs=0.01)

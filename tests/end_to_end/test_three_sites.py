@@ -80,5 +80,5 @@ def test_three_sites_that_follow_the_messages_reach_the_boxes_of_clean_files(tmp
             site = study.owner(keep.__name__, own, holdout_share=0.0)
             site.use_table(file, options_of(flags))
             found, wanted = (gate.propose(home, seed=1) for home in (site, clean))
-            assert (found.draft.census.new, found.misfits) == (120, [])
+            assert (found.draft.census.new, gate.objections(site)) == (120, [])
             assert found.digest == wanted.digest

@@ -9,6 +9,7 @@ def test_a_new_policy_is_capped_and_its_comments_show_every_setting():
     # A file that lacks these keeps what it meant before they were there.
     later = {"record_epsilon": 5.0, "presets": ["private"], "refuse_svm": True}
     later |= {"summaries": True, "validation": True, "event_counts": True}
+    later |= {"further_analyses": True}
     assert Policy.from_toml(Policy.template(), "policy.toml") == Policy(**later)
     assert all(name in Policy.template() for name in {*Policy.model_fields} - {"pooled_regression"})
     assert Policy().approval == "manual"

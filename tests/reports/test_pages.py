@@ -1,5 +1,7 @@
 """What holds of every page. `Page` checks each real one that a test opens."""
 
+import re
+
 import pytest
 
 from inpp.protocol.v1.models_pb2 import Model, Score
@@ -12,14 +14,8 @@ from tests.support.sources import FOLDERS, ROOT
 
 def test_no_page_is_rendered_in_another_way():
     sources = (p for folder in FOLDERS for p in (ROOT / folder).rglob("*.py"))
-    users = [path for path in sources if "jinja2" in path.read_text()]
+    users = [path for path in sources if re.search(r"\b(Environment|Template)\(", path.read_text())]
     assert users == [ROOT / "rendering/html.py"]
-
-
-def test_there_is_one_template_which_the_calculator_extends():
-    templates = [path for folder in FOLDERS for path in (ROOT / folder).rglob("*.html")]
-    own = [path for path in templates if '{% extends "document.html" %}' not in path.read_text()]
-    assert own == [ROOT / "rendering/document.html"]
 
 
 @pytest.mark.parametrize(

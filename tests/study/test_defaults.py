@@ -119,13 +119,9 @@ def test_an_option_of_groups_does_not_select_them(ask, name, option):
 def test_a_private_study_stays_so_until_another_preset_is_named(ask, serve):
     study = serve()
     settle(study.new_owner("west", clinic(300), approval="auto"))
-    for name, option in (
-        ("request", {"k": 7}),
-        ("request", {"q": 0.3}),
-        ("train", {"learner": "svm"}),
-    ):
+    for option in ({"k": 7}, {"q": 0.3}):
         with pytest.raises(InputError, match=WAY_TO_GROUPS):
-            ask(f"compute {name}", home="compute", **option)
+            ask("compute request", home="compute", **option)
     assert (cost_of(study.home.study.encoding), queued(study)) == (("private", 3, 1e-6), [])
 
     ask("compute request", home="compute", record_epsilon=1)

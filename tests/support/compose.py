@@ -39,7 +39,7 @@ class Compose:
         for owner in ("north", "south"):
             self.start(owner)
         for owner in ("north", "south"):
-            eventually(lambda owner=owner: "is ready" in self.daemons.log(owner))
+            eventually(lambda owner=owner: "The study asks for" in self.daemons.log(owner))
         return self.run("analyst", *self._command("analyst"))
 
     def start(self, name):

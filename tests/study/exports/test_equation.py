@@ -174,12 +174,6 @@ def test_what_cannot_be_written_is_refused(learner, options, code, tmp_path, mon
     assert [path.name for path in tmp_path.iterdir()] == ["m.inpp"]
 
 
-def test_a_mixture_that_was_recalibrated_has_no_equation(tmp_path):
-    with pytest.raises(InputError) as refusal:
-        export(samples.recalibrated(samples.two_views)(tmp_path), tmp_path / "e.csv")
-    assert refusal.value.code == "no-equation"
-
-
 @pytest.mark.parametrize("name", ["e.CSV", "c.html"])
 def test_an_earlier_export_is_replaced_and_a_users_file_is_not(name, tmp_path):
     bundle, out = clinic_bundle("linear"), tmp_path / name

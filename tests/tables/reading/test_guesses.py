@@ -80,7 +80,7 @@ def test_a_class_that_may_stand_for_a_missing_label_is_named(draft, classes, cod
 
 @pytest.mark.parametrize("spell", ["{}", "{} mmol/L", "{}%", "2024-03-{:.0f}"])
 def test_a_label_is_a_measurement_however_it_is_written(draft, spell):
-    with pytest.raises(InputError, match=r"looks like a measurement.*Cut it into a few classes"):
+    with pytest.raises(InputError, match=r"looks like a measurement.*--measured"):
         draft(y=[spell.format(n + 0.4) for n in np.r_[repeated(*range(10, 26))[1:], 28]])
 
 

@@ -103,7 +103,7 @@ def test_public_tables_raise_no_alarm(name):
 )
 def test_a_label_that_is_a_measurement_is_refused(tmp_path, labels, message):
     path = save(clinic(len(labels)).assign(diagnosis=labels), tmp_path / "t.csv")
-    with pytest.raises(InputError, match=f"{message}.*Cut it into a few classes"):
+    with pytest.raises(InputError, match=f"{message}.*--measured"):
         infer(path)
 
 

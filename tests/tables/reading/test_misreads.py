@@ -93,8 +93,8 @@ TIMES = np.where(BASE.y, RNG.integers(1, 170, ROWS), RNG.integers(150, 900, ROWS
 def test_the_time_to_the_event_is_no_predictor(draft, fine, name, times):
     schema, notes = draft(BASE.assign(**{name: times}), fine)
     assert schema.names == ["weight"]
-    assert "time-to-event outcome" in notes
-    assert {*re.findall(r"--[\w-]+", notes)} == {"--keep"}
+    assert "pass --time" in notes
+    assert {*re.findall(r"--[\w-]+", notes)} == {"--keep", "--time"}
     assert draft(BASE.assign(**{name: times}), fine, keep=[name])[0].names == ["weight", name]
 
 

@@ -63,7 +63,8 @@ def trained(study, **policy):
 
 @pytest.mark.usefixtures("online")
 def test_two_callers_at_once_get_their_own_answers_and_the_report_the_less_noisy(study):
-    north = study.owner("north", FRAME, approval="auto", record_epsilon=5.0)
+    frame = clinic(600)  # enough for a correction to stand out from the noise
+    north = study.owner("north", frame, approval="auto", record_epsilon=5.0)
     evidence, terms = study.operator.evidence, [ask(study, 2), ask(study, 0.5)]
     respond(north)
     sharp, blurred = (evidence.description(each).sites[0].noise for each in terms)
@@ -76,7 +77,7 @@ def test_two_callers_at_once_get_their_own_answers_and_the_report_the_less_noisy
     assert "beyond the owner's budget" in evidence.description().earlier["north"]
     assert evidence.description().sites[0].noise == sharp
 
-    put(north, FRAME.assign(ward="east"))  # a noisier answer about a corrected table is better
+    put(north, frame.assign(ward="east"))  # a noisier answer about a corrected table is better
     assert describe(study, north, epsilon=1).sites[0].noise > sharp
 
 

@@ -1,5 +1,7 @@
 """A steward's no, from the command to what the operator sees."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -96,7 +98,7 @@ def test_of_tallies_the_operator_hears_nothing_of_new_people_and_no_job_waits_fo
         assert "It is private, ε = 1, δ = 1e-06, and the study now" in warnings_of_train(study)
         with study.home.database.transaction() as connection:
             connection.execute("INSERT INTO score_questions VALUES ('north', ?)", [np.ones(1)])
-        tallying._wait(study.home, ["north"], 60, lambda stage, share: pytest.fail(stage))
+        assert tallying._Releases(study.home, SimpleNamespace(contributions=())).silent() == []
 
 
 def test_a_declined_question_is_not_waited_for_and_can_still_be_answered(study):

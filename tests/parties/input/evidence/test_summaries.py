@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inpp.disclosures.summaries.owner.layout import SummaryLayout
-from inpp.disclosures.validation.owner.score_tallies import score_spans, tally_scores
+from inpp.disclosures.validation.owner.extras import Extras, Scoring
+from inpp.disclosures.validation.owner.score_tallies import Tallies, score_spans
 from inpp.home.charges import budget_of
 from inpp.home.owner import OwnerHome
 from inpp.parties.computation.store import members, questions
@@ -28,6 +29,7 @@ from inpp.storage.errors import InputError
 from inpp.tables import Encoding
 from inpp.tables.answers import described_columns
 from inpp.tables.guarantee import Guarantee
+from inpp.tables.scope import Scope
 from inpp.tables.tallies import STEPS
 from tests.support.evidence import describe, put, release, respond
 from tests.support.models import clinic_bundle
@@ -251,7 +253,8 @@ def test_one_person_moves_each_noisy_table_by_at_most_one(person):
         layout = SummaryLayout(clinic_schema(), [column], by_outcome)
         assert np.abs(layout.count(both[0]) - layout.count(both[1])).sum() == 1
     spans = score_spans(bundle.model, [0, 1, 2])
-    first, second = (tally_scores(records, bundle, [0, 1, 2], spans) for records in both)
+    tallies = Tallies(bundle, [0, 1, 2], spans, Extras(Scope(), None, {}))
+    first, second = (tallies.count(Scoring(records, None, {})) for records in both)
     moved = np.abs(first - second).sum(axis=(1, 2))
     assert ((moved > 0.99 * STEPS) & (moved <= STEPS)).all()
 
