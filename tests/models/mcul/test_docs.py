@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-PAGE = Path(__file__).resolve().parents[3] / "docs" / "mcul.md"
+PAGE = Path(__file__).resolve().parents[3] / "docs" / "label-sets.md"
 
 
 def test_the_examples_on_the_library_page_run_and_hold_what_they_assert():
