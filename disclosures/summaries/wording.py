@@ -177,26 +177,33 @@ def describe_unsure(description: Description) -> str:
 def description_csv(description: Description) -> str:
     """Write a line for each figure. The site is empty for all of them together.
 
-    A figure of one class has that after its name, as in `median | died`.
+    A figure of one class has that after its name, as in `median | died`. A noisy number of
+    people has no ends, since equal ones would call it exact.
     """
-    lines = []
+    lines, noisy = [], {site.name for site in description.sites if site.noise}
     for column in (description.outcome, *description.columns):
         parts = [(site, "", own) for site, own in {"": column.overall, **column.sites}.items()]
         parts += [("", f" | {name}", own) for name, own in column.by_outcome.items()]
         for site, given, figures in parts:
-            for figure, category, estimate in _figures(figures) if figures else ():
-                ends = ("" if end is None else f"{end:.10g}" for _, end in estimate)
+            is_noisy = site in noisy if site else bool(noisy)
+            for figure, category, values in _figures(figures, is_noisy) if figures else ():
+                ends = ("" if end is None else f"{end:.10g}" for end in values)
                 lines.append((column.name, site, figure + given, category, *ends))
     return to_csv({name: [line[at] for line in lines] for at, name in enumerate(CSV_HEADER)})
 
 
-def _figures(figures: ColumnFigures) -> Iterator[tuple[str, str, Estimate | Quantile]]:
-    yield "people", "", Estimate(**dict.fromkeys(("value", "low", "high"), figures.people))
+def _figures(
+    figures: ColumnFigures, is_noisy: bool
+) -> Iterator[tuple[str, str, tuple[float | None, ...]]]:
+    """Give each figure's name, its category, and its value with both ends."""
+    end = None if is_noisy else figures.people
+    yield "people", "", (figures.people, end, end)
     for name in ("missing", *QUARTILES):
         if estimate := getattr(figures, name):
-            yield name, "", estimate
+            yield name, "", (estimate.value, estimate.low, estimate.high)
     for name, by_category in (("count", figures.counts), ("share", figures.shares)):
-        yield from ((name, *pair) for pair in (by_category or {}).items())
+        for category, estimate in (by_category or {}).items():
+            yield name, category, (estimate.value, estimate.low, estimate.high)
 
 
 def _size(sites: Sequence[SiteDescription], people: int | None = None) -> str:

@@ -223,7 +223,10 @@ def test_a_median_among_ties_is_their_value_or_their_cell_and_never_a_guess(grid
         assert ours["egfr"].overall.third_quartile.value == 90
         assert ours["egfr"].overall.median.value == 90 or noise
     assert [row[2].value for row in overall_grid(found).rows if row[0] == "packs"] == ["0"]
-    assert "packs,,median,,0,0,0" in words.description_csv(found).replace('"', "")
+    lines = words.description_csv(found).replace('"', "").splitlines()
+    assert "packs,,median,,0,0,0" in lines
+    (people,) = (line for line in lines if line.startswith("packs,,people,"))
+    assert people.endswith(",," if noise else ",900,900,900")
 
 
 def hospitals():
