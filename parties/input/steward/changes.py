@@ -1,14 +1,18 @@
 """Decisions that change what a home may send later, and send nothing themselves."""
 
+import json
 from collections.abc import Callable
+from typing import Any
 
 from inpp.disclosures.kind import Proposal, Review
 from inpp.home.charges import batch_entry
 from inpp.home.owner import OwnerHome
 from inpp.home.population import Adding, read_population
 from inpp.privacy.ledger.entries import Approval, ConsentEntry, Entry, ReturnEntry
-from inpp.rendering.blocks import Document
+from inpp.rendering.blocks import Block, Document
+from inpp.rendering.figures import Grid
 from inpp.storage.errors import InputError, plural, quoted
+from inpp.tables.schema import Schema
 
 SCHEMA, NEWCOMERS, RETURN = "schema", "newcomers", "return"
 
@@ -28,14 +32,17 @@ class NewSchema(Proposal):
         return self._offered.hash
 
     def review(self) -> Review:
-        was, now = (
-            {column.name: column for column in (*schema.columns, schema.label_column)}
-            for schema in (self._home.study.schema, self._offered)
-        )
+        was, now = _by_variable(self._home.study.schema), _by_variable(self._offered)
         differing = [name for name in was | now if was.get(name) != now.get(name)]
-        blocks = [
+        grid = Grid(["Variable", "Until now", "From now on"])
+        for name in differing:
+            before, after = was.get(name, {}), now.get(name, {})
+            grid.add(name, _what_differs(before, after), _what_differs(after, before))
+        blocks: list[Block] = [
             f"The study now sends the schema {self.digest[:12]}, which differs in "
-            f"{quoted(differing, 30) or 'its description'}. Read it in {self._home.offer_file}.",
+            f"{quoted(differing, 30) or 'the order of its variables'}. All of it is in "
+            f"{self._home.offer_file}.",
+            grid,
             "A study never changes its schema by itself, so ask the operator why. Ranges or names "
             "that are aimed at one person could show in whether your table fits.",
         ]
@@ -46,6 +53,21 @@ class NewSchema(Proposal):
 
     def tidy(self) -> None:
         self._home.accept_schema(self._offered)
+
+
+def _by_variable(schema: Schema) -> dict[str, dict[str, Any]]:
+    """Give each variable's fields. Those of the whole schema go with its outcome."""
+    fields = schema.model_dump(mode="json", exclude_defaults=True)
+    columns = [*fields.pop("columns"), *fields.pop("outcomes", ())]
+    return {column.pop("name"): column for column in columns} | {fields.pop("label"): fields}
+
+
+def _what_differs(fields: dict[str, Any], others: dict[str, Any]) -> str:
+    if not fields:
+        return "Not in the study"
+    own = {name: value for name, value in fields.items() if value != others.get(name)}
+    said = [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in own.items()]
+    return "; ".join(said) or "-"
 
 
 class Newcomers(Proposal):
