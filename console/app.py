@@ -35,12 +35,17 @@ _HEADERS = {
 }
 _LARGEST_FORM = 1_000_000
 _NEW_LINK = (
-    "Ask whoever runs this machine for a new link. They make one with "
-    '`inpp input console --as "Your Name"`.'
+    "Ask whoever runs this machine for a new link. The command "
+    '`inpp input console --as "Your Name"` makes one.'
 )
+_SIGN_IN_ENDS = "A sign-in lasts some hours, or until the console restarts."
 _REFUSALS = {
     "link": (403, "This link has expired, or was already used", _NEW_LINK),
-    "session": (401, "You are not signed in", f"A sign-in lasts some hours. {_NEW_LINK}"),
+    "session": (
+        401,
+        "You are not signed in",
+        f"Nothing was done. {_SIGN_IN_ENDS} {_NEW_LINK}",
+    ),
     "form": (403, "Nothing was done", "That form is from another site, or an earlier sign-in."),
     "size": (413, "Nothing was done", "That is too large. Choose only the invite, never a table."),
 }

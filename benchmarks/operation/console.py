@@ -29,11 +29,15 @@ def seconds(work: Callable[[], object], runs: int) -> list[float]:
 
 
 def measure(folder: Path, options: argparse.Namespace) -> dict[str, list[float]]:
-    """Time a request that waits, and then the pages of a home that has ten people to erase."""
+    """Time a plan that waits, and then the pages of a home that has ten people to erase."""
     table = visits(options.rows, each=1)
-    with LocalStudy(folder, encoding=Encoding.of(options.preset)) as study:
+    with LocalStudy(folder, encoding=Encoding.of(options.preset)) as study, Daemons(folder) as own:
         make = study.new_owner if options.preset == "private" else study.owner
         home = make("north", table, PEOPLE)
+        own.start("north", "input", "serve", "--home=north")
+        study.await_state("north", "awaiting-approval")
+        console.send_plan(study, home.folder, "A plan")
+        own.stop("north")
     home.record(*[NoticeEntry(state="released", reason="")] * options.entries)
     with Daemons(folder) as daemons:
         client = console.Client(console.start(daemons, "north", "--no-daemon"))
@@ -42,13 +46,13 @@ def measure(folder: Path, options: argparse.Namespace) -> dict[str, list[float]]
         def page(path: str) -> list[float]:
             return seconds(lambda: client.get(path).raise_for_status(), options.runs)
 
-        release = f"requests/{home.recipient}/release"
-        request = page(release)
-        client.submit(release, "approve")
+        plan = f"requests/{home.recipient}/plan"
+        earlier = {"Table": page(f"setup/table?path={home.table_path}"), "A plan": page(plan)}
+        client.submit(plan, "approve")
         save(table[10:], home.table_path)
         status = seconds(lambda: inpp("input", "status", "--home", home.folder), options.runs)
         pages = {name.capitalize(): page(f"{name}?show=all") for name in console.PAGES}
-    return {STATUS: status, "One request": request, **pages}
+    return {STATUS: status, **earlier, **pages}
 
 
 def main() -> None:

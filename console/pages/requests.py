@@ -50,7 +50,8 @@ def approve(visit: Visit) -> Response:
             raise InputError(case.review.outcome)
         steward.approve(id, visit.field("digest"), visit.session.name, adding)
     said = f"You approved request {case.request.digest[:12]}. It is in the ledger under your name."
-    return visit.done("/requests", said, _what_follows(visit, "It is sent"))
+    follows = _what_follows(visit, "It is sent") if case.sends else case.review.outcome
+    return visit.done("/requests", said, follows)
 
 
 def decline(visit: Visit) -> Response:

@@ -55,8 +55,9 @@ def review_document(
     blocks: list[Block] = []
     if not is_preview:
         blocks.append(
-            f"The study {found.study!r} asks for {found.encoding}, in request {found.digest[:12]}. "
-            "No noise is drawn until you approve, so that nobody can choose among draws."
+            f"The study {found.study!r} asks for noisy counts ({found.encoding}), in request "
+            f"{found.digest[:12]}. No noise is drawn until you approve, so that nobody can choose "
+            "among draws."
         )
     if has_counts:
         blocks.append(THROWAWAY)

@@ -7,9 +7,9 @@ from inpp.home.owner import OwnerHome
 from inpp.privacy.ledger.entries import ChargeEntry, ErasureEntry, PlanEntry
 from inpp.tables import Encoding
 from tests.support import console
-from tests.support.console import check_accessible, press
+from tests.support.console import check_accessible, press, send_plan
 from tests.support.pages import SCRIPT
-from tests.support.processes import eventually, invoke
+from tests.support.processes import invoke
 from tests.support.study import LocalStudy
 from tests.support.tables import PEOPLE, clinic, infer, save
 
@@ -45,13 +45,6 @@ def shows(page, text):
 
 def patients(rows):
     return clinic(rows, seed=1).assign(patient=[f"MRN{number:05}" for number in range(rows)])
-
-
-def send_plan(study, home, title):
-    (study.folder / "plan.toml").write_text(f"title = '{title}'\n[[analysis]]\nname = 'primary'")
-    invoke("compute", "run", "plan.toml", "--out=results", "--home=compute", cwd=study.folder)
-    waiting = home / "pending" / "asked-to-plan.question"
-    eventually(lambda: waiting.exists() and title in waiting.read_text())
 
 
 def test_from_an_invite_to_an_erasure_without_a_terminal(tmp_path, daemons, open_page):
@@ -136,6 +129,7 @@ def test_from_an_invite_to_an_erasure_without_a_terminal(tmp_path, daemons, open
 
         press(page, "Studies", "link")
         press(page, "Withdraw from this study", "link")
+        check_accessible(page)
         press(page, "Withdraw")
         study.await_state("north", "withdrawn")
     assert daemons.stop("console") == 0
@@ -175,6 +169,7 @@ def test_nothing_is_sent_twice_or_unseen(study, daemons, open_page):
     shows(ann, "The daemon is not running")
     ann.go_back()
     shows(ann, "There is nothing to decide")
+    check_accessible(ann)
     assert study.party("north").state != "released"
 
     press(ann, "Start the daemon")
@@ -186,3 +181,16 @@ def test_nothing_is_sent_twice_or_unseen(study, daemons, open_page):
     bob.route("**/patients", lambda route: route.fulfill(status=204))
     bob.get_by_role("link", name="Patients").click()
     expect(bob.get_by_role("progressbar")).to_be_visible()
+
+
+def test_an_expired_link_and_a_request_for_groups_are_accessible(tmp_path, daemons, open_page):
+    with LocalStudy(tmp_path) as study:
+        home = study.owner("north", clinic(120))
+    url = console.start(daemons, "north", "--no-daemon")
+    page = open_page(console.link(home.folder, "Ann Lee", "--hours=0"))
+    shows(page, "This link has expired")
+    check_accessible(page)
+    page.goto(url)
+    press(page, "Review", "link")
+    shows(page, "can often tell that they took part")
+    check_accessible(page)

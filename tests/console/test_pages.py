@@ -4,6 +4,7 @@ import csv
 import io
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -134,6 +135,20 @@ def test_boxes_are_reviewed_with_their_risk_and_exported_as_text(tmp_path, daemo
 
     (home.ledger_folder / "files" / entry.file).write_bytes(b"other")
     assert "fails its check" in client.submit("/ledger", "verify")
+
+
+def test_a_new_schema_is_shown_before_it_is_accepted(study, home, ann):
+    aimed = study.schema.model_copy(update={"classes": (*study.schema.classes, "measles")})
+    home.hear(replace(home.study, schema=aimed.without(["ward"])))
+    assert "No request waits" not in ann.get("/requests").text
+    path = f"/requests/{home.recipient}/schema"
+    shown = ann.get(path).text
+    assert "measles" in shown
+    assert "Not in the study" in shown.partition("<td>ward")[2]
+    said = ann.submit(path, "approve")
+    assert "The schema is accepted" in said
+    assert "It is sent" not in said
+    assert "measles" in home.study.schema.classes
 
 
 def test_what_the_policy_refused_by_itself_is_shown(home, ann):

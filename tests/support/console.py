@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 import httpx
 from axe_playwright_python.sync_playwright import Axe
 
-from tests.support.processes import eventually, invoke_json
+from tests.support.processes import eventually, invoke, invoke_json
 
 PAGES = ("requests", "studies", "patients", "policy", "ledger", "setup")
 
@@ -24,6 +24,13 @@ def start(daemons, home, *options, name="Ann Lee"):
 def link(home, name, *options):
     """Ask the console that is serving for another."""
     return invoke_json("input", "console", "--home", home, "--as", name, *options)["url"]
+
+
+def send_plan(study, home, title):
+    (study.folder / "plan.toml").write_text(f"title = '{title}'\n[[analysis]]\nname = 'primary'")
+    invoke("compute", "run", "plan.toml", "--out=results", "--home=compute", cwd=study.folder)
+    waiting = home / "pending" / "asked-to-plan.question"
+    eventually(lambda: waiting.exists() and title in waiting.read_text())
 
 
 class Client(httpx.Client):

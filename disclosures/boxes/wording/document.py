@@ -113,10 +113,10 @@ def _assumptions(assessment: Assessment) -> Iterator[str]:
 
 def _risk_grid(risk: Risk, ceilings: dict[str, float]) -> Grid:
     above = above_ceilings(risk, ceilings)
-    grid = Grid(["Risk", "Measured", "To compare", "Ceiling" if ceilings else ""])
+    grid = Grid(["Risk", "Measured", "To compare", *(["Ceiling"] if ceilings else [])])
     for name, title, estimate, comparison in figures_of(risk):
         ceiling = f"{100 * ceilings[name]:g}%" if name in ceilings else ""
         if name in above:
             ceiling += ", exceeded"
-        grid.add(title, rounded(estimate), comparison, Cell(ceiling))
+        grid.add(title, rounded(estimate), comparison, *([Cell(ceiling)] if ceilings else []))
     return grid

@@ -16,7 +16,7 @@ from inpp.rendering.blocks import Block, Section, pruned
 from inpp.tables.guarantee import Spending
 
 _BEYOND_PLAN = "The plan below was agreed earlier, and that approval does not cover this request."
-_NO_PLAN = "The study has sent no plan that says who leads it, or why. Ask its operator."
+_NO_PLAN = "No agreed plan says who leads the study, or why. Ask its operator."
 
 
 class Level(NamedTuple):

@@ -49,7 +49,7 @@ def consequences(home: OwnerHome, plan: Erasure, keeping: str = "--keep-counts")
         ),
         (
             counts.batches,
-            f"The tallies of {plural(counts.batches, 'batch', 'batches')} will go. They also count "
+            "The noisy counts that include them will go. They also count "
             f"{plural(counts.to_count_again, *(f'other {noun}' for noun in nouns))}, who are "
             "counted again after a new approval.",
         ),
@@ -61,8 +61,8 @@ def consequences(home: OwnerHome, plan: Erasure, keeping: str = "--keep-counts")
         ),
         (
             told and not counts.boxes,
-            "The study deletes your release, gets any that remains from the daemon, and marks its "
-            "models for retraining. It learns that someone was erased, and models that were "
+            "The study deletes your release, is sent again any part that is without them, and "
+            "marks its models for retraining. It learns that someone was erased. Models that were "
             "already fetched remain.",
         ),
         (
@@ -86,7 +86,7 @@ def consequences(home: OwnerHome, plan: Erasure, keeping: str = "--keep-counts")
             if own and (cost := describe_recount(each, each.study, sorted(own))):
                 yield (
                     f"The others would have to be counted again. {cost} With {keeping}, nothing is "
-                    "spent and the tallies stand."
+                    "spent and the study keeps the counts."
                 )
 
 

@@ -46,6 +46,11 @@ class Case:
     stop: DoesNotFit | None = None
     cost: Cost | None = None
 
+    @property
+    def sends(self) -> bool:
+        """Say whether a yes sends anything, or only changes what may be sent later."""
+        return self.request.topic not in CHANGES
+
     def is_named_by(self, digest: str | None) -> bool:
         return digest is not None and _names(digest, self.request.digest)
 
@@ -256,11 +261,11 @@ def this_user() -> str:
 
 def describe_withdrawal(reply: WithdrawResponse) -> list[str]:
     """Say what a study did about a withdrawal, and what remains."""
-    lines = [
-        "The release is deleted." if reply.release_deleted else "The study held no release.",
-        f"Deleted, since they held its boxes: {', '.join(reply.deleted_models) or 'no model'}.",
-        f"Marked, since they learned from it: {', '.join(reply.marked_models) or 'no model'}.",
-    ]
+    lines = ["The release is deleted." if reply.release_deleted else "The study held no release."]
+    if reply.deleted_models:
+        lines.append(f"Models deleted, since they held it: {', '.join(reply.deleted_models)}.")
+    if reply.marked_models:
+        lines.append(f"Models marked as having learned from it: {', '.join(reply.marked_models)}.")
     if reply.submissions_deleted:
         lines.append("Labellers' sets for your records are deleted too.")
     remains = "Copies of models that were already fetched remain. The ledger keeps what was sent."
