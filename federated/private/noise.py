@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from inpp.federated.private.model import PrivateModel
 from inpp.federated.private.sums import PrivateRows, sensitivity, sum_before_noise
 from inpp.federated.vectors import STEP
 from inpp.privacy.noise.cost import rho_of
-from inpp.privacy.noise.gaussian import Gaussian
+from inpp.privacy.noise.gaussian import DrawnAhead, Gaussian
 from inpp.storage.arrays import Arrays
 from inpp.storage.toml_files import TomlFile
 from inpp.tables import Schema
@@ -48,7 +48,7 @@ class NoisySums:
 
     A `seed` is a simulation's.
 
-    A draw is noted on disk before it is made, so neither a kill nor a server gets a second one.
+    A sum is noted on disk before it gets noise, so neither a kill nor a server gets a second draw.
     """
 
     def __init__(
@@ -76,5 +76,12 @@ class NoisySums:
         _Drawn(number=task.number, used=used).save(self._file, private=True)
 
         exact = sum_before_noise(task.kind, self._rows(), model)
+        if task.kind == "gradient" and self._seed is None:
+            return STEP * self._noise_of_rounds.add(exact)
         seed = None if self._seed is None else (self._seed, task.number)
         return STEP * noise_of(self._plan, task.kind, len(exact)).add(exact, seed)
+
+    @cached_property
+    def _noise_of_rounds(self) -> DrawnAhead:
+        size = len(self._model.parameters)
+        return DrawnAhead(noise_of(self._plan, "gradient", size), size)

@@ -1,8 +1,10 @@
 """The one source of noise: OpenDP's discrete Gaussian, on whole numbers of fixed-point steps."""
 
 import math
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -57,3 +59,21 @@ class Gaussian:
             return exact + np.rint(noise).astype(np.int64)
         values = exact.astype(np.int64, casting="safe").ravel().tolist()
         return np.array(self.measurement(values), np.int64).reshape(exact.shape)
+
+
+class DrawnAhead:
+    """Adds a Gaussian's noise to one vector after another, each of `size` numbers.
+
+    Noise depends on no row, so a thread draws the next vector's while the caller waits for work.
+    A draw is only ever in memory, and leaves the queue as it is used, so none is added twice.
+    """
+
+    def __init__(self, noise: Gaussian, size: int) -> None:
+        self._size = size
+        self._draw = partial(ThreadPoolExecutor(1).submit, noise.add, np.zeros(size, np.int64))
+        self._unused = SimpleQueue[Future[np.ndarray]]()
+        self._unused.put(self._draw())
+
+    def add(self, exact: np.ndarray) -> np.ndarray:
+        self._unused.put(self._draw())
+        return exact.reshape(self._size) + self._unused.get().result()

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 from sklearn.metrics import roc_auc_score
 
 from inpp.privacy.noise.cost import best_auc, epsilon_of, rho_of
-from inpp.privacy.noise.gaussian import Gaussian
+from inpp.privacy.noise.gaussian import DrawnAhead, Gaussian
 from inpp.privacy.policy import Policy
 from inpp.storage.errors import InputError
 from inpp.tables import Encoding
@@ -63,6 +63,13 @@ def test_the_sampler_adds_whole_numbers_with_the_variance_that_is_charged_for():
     assert stats.kstest(added, stats.norm(0, 1_500).cdf).pvalue > 1e-7  # 300 / √(2 × 0.02)
     assert added.std() == pytest.approx(1_500, rel=0.07)
     assert (noise.add(exact[0, :50]) != noise.add(exact[0, :50])).any()
+
+
+def test_noise_that_is_drawn_ahead_is_as_large_and_never_added_twice():
+    ahead, exact = DrawnAhead(Gaussian(scale=1e9, sensitivity=1), 500), np.arange(500) * 10**10
+    added = np.concatenate([ahead.add(exact) - exact for _ in range(4)])
+    assert stats.kstest(added, stats.norm(0, 1e9).cdf).pvalue > 1e-7
+    assert len(np.unique(added)) >= len(added) - 2
 
 
 def test_the_best_auc_is_that_of_the_likelihood_ratio():
