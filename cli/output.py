@@ -2,8 +2,9 @@
 
 import json
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +15,9 @@ from inpp.storage.printable import plain
 
 if TYPE_CHECKING:
     from inpp.study.results import Result
+
+_SHARE_A_LINE = 0.2
+_LONG_STAGE_SECONDS = 10
 
 
 def say(*lines: str) -> None:
@@ -45,19 +49,37 @@ def show(as_json: bool, result: "Result") -> None:
     report(as_json, result.summary, *result.parts)
 
 
+class _ProgressLines:
+    """Prints a line for each fifth of the work, and for any stage that lasts, as a wait does."""
+
+    def __init__(self) -> None:
+        self._stage, self._next_share = "", 0.0
+        self._later: threading.Timer | None = None
+
+    def hear(self, stage: str, share: float) -> None:
+        if stage in ("", self._stage):
+            return
+        self.close()
+        self._stage, line = stage, f"[{share:4.0%}] {stage}"
+        if share >= self._next_share:
+            self._next_share = share + _SHARE_A_LINE
+            warn(line)
+        else:
+            self._later = threading.Timer(_LONG_STAGE_SECONDS, warn, [line])
+            self._later.start()
+
+    def close(self) -> None:
+        if self._later:
+            self._later.cancel()
+
+
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
-    """Show a live bar on a terminal, and elsewhere a line for each stage."""
+    """Show a live bar on a terminal, and elsewhere a few lines."""
     console = literal_console(stderr=True)
     if not console.is_terminal:
-        stages = [""]
-
-        def announce(stage: str, share: float) -> None:
-            if stage not in ("", stages[-1]):
-                stages.append(stage)
-                warn(f"[{share:4.0%}] {stage}")
-
-        yield announce
+        with closing(_ProgressLines()) as lines:
+            yield lines.hear
         return
     columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     description = TextColumn("{task.description}", markup=False)

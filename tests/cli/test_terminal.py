@@ -12,12 +12,13 @@ import pytest
 
 from inpp import study
 from inpp.cli.logs import start_log
+from inpp.cli.output import progress_bar
 from inpp.models.bundle.card import Training
 from inpp.models.mviiie.joint import train_jointly
 from inpp.rendering.text import table
 from inpp.storage.errors import InputError
 from tests.support.models import KEY, bundle_of, clinic_bundle
-from tests.support.processes import inpp, installed, invoke
+from tests.support.processes import eventually, inpp, installed, invoke
 from tests.support.tables import as_records, clinic, clinic_schema, release_of, save
 
 pytestmark = pytest.mark.usefixtures("forked")
@@ -121,3 +122,19 @@ def test_a_name_cannot_steer_the_log_or_forge_an_entry(capsys, monkeypatch):
     first, second = capsys.readouterr().err.splitlines()
     assert first.endswith(f"ERROR {DEFUSED}")
     assert second.startswith("  2027")
+
+
+def test_without_a_terminal_progress_is_a_few_lines_and_any_long_wait(capsys, monkeypatch):
+    with progress_bar() as progress:
+        for step in range(100):
+            progress(f"round {step}", step / 200)
+        monkeypatch.setattr("inpp.cli.output._LONG_STAGE_SECONDS", 0)
+        progress("waiting for north", 0.5)
+        said = []
+        eventually(lambda: said.extend(capsys.readouterr().err.splitlines()) or len(said) > 3)
+    assert said == [
+        "[  0%] round 0",
+        "[ 20%] round 40",
+        "[ 40%] round 80",
+        "[ 50%] waiting for north",
+    ]
