@@ -4,8 +4,10 @@ import atexit
 import gc
 import os
 import sys
+from functools import cache
 from typing import Annotated
 
+import click
 import typer
 import typer.core
 
@@ -64,6 +66,12 @@ def _options(
     pass
 
 
+@cache
+def command_tree() -> click.Command:
+    """Build the commands once, also for the processes that a simulation forks."""
+    return typer.main.get_command(app)
+
+
 def main() -> None:
     """Run a command. Exits with 0 when done, 2 on bad input or usage, and 1 on other failures."""
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # children always exec
@@ -73,7 +81,7 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         refuse_windows()
-        app(prog_name="inpp")
+        command_tree()(prog_name="inpp")
     except Exception as error:
         if os.environ.get("INPP_DEBUG"):
             raise

@@ -1,6 +1,8 @@
 """Values that are stored as TOML files with a format version."""
 
+import json
 import tomllib
+from functools import lru_cache
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -36,7 +38,12 @@ class TomlFile(Value):
 
     def to_toml(self) -> str:
         fields = self.model_dump(mode="json", exclude_none=True)
-        return tomlkit.dumps({"format": self.FORMAT.version, **fields})
+        return _toml_of(json.dumps({"format": self.FORMAT.version, **fields}))
 
     def save(self, path: Path, *, private: bool = False) -> None:
         write_atomically(path, self.to_toml(), private=private)
+
+
+@lru_cache(maxsize=16)  # tomlkit is slow, and a server writes one schema for every owner
+def _toml_of(as_json: str) -> str:
+    return tomlkit.dumps(json.loads(as_json))

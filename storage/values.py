@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from pydantic import (
@@ -49,10 +50,18 @@ class Stable(Value):
 
     @model_serializer(mode="wrap")
     def _leave_out_later_defaults(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {name: value for name, value in write(self).items() if self._is_written(name)}
+        defaults = self._later_defaults()
+        return {
+            name: value
+            for name, value in write(self).items()
+            if name not in defaults or getattr(self, name) != defaults[name]
+        }
 
-    def _is_written(self, name: str) -> bool:
-        if name in self.FIRST_FIELDS:
-            return True
-        default = type(self).model_fields[name].get_default(call_default_factory=True)
-        return getattr(self, name) != default
+    @classmethod
+    @cache
+    def _later_defaults(cls) -> dict[str, Any]:
+        return {
+            name: field.get_default(call_default_factory=True)
+            for name, field in cls.model_fields.items()
+            if name not in cls.FIRST_FIELDS
+        }

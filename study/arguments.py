@@ -67,7 +67,9 @@ def public(call: Callable[_P, _R]) -> Callable[_P, _R]:
         )
         for name, each in signature.parameters.items()
     }
-    options = create_model(call.__name__, __base__=Options, **fields)
+    # It has no source, which pydantic would seek in every loaded module.
+    sourceless = {"use_attribute_docstrings": False}
+    options = create_model(call.__name__, __base__=Options, __cls_kwargs__=sourceless, **fields)
 
     @functools.wraps(call)
     def checked(*arguments: _P.args, **keywords: _P.kwargs) -> _R:

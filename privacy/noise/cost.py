@@ -10,6 +10,7 @@ _PRECISION = 1e-9
 _OVERFLOWS = 1_000  # a cost beyond any meaning, which a simulation may still ask for
 
 
+@lru_cache(maxsize=1_024)
 def epsilon_of(rho: float, delta: float) -> float:
     """Convert ρ to the ε that holds at `delta`, as OpenDP does.
 

@@ -1,80 +1,71 @@
 """The simulation's child processes. None outlives the simulation, however it ends."""
 
+import json
 import signal
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 from inpp.models.progress import Progress
-from inpp.parties.lifetime import kill_group
 from inpp.protocol.channel import Unreachable
 from inpp.storage.errors import InppError
 
-_GRACE_SECONDS = 5
 _NOTICE_SECONDS = 0.5
 
 
 class Processes:
-    """The child processes. Each has its own session, so Ctrl-C reaches only us, who end them.
+    """The parties' processes, which `cli/launcher.py` starts. Ctrl-C reaches only us, who end them.
 
-    Should we be killed outright, each daemon sees its standard input close, and stops. Should a
-    daemon end early, the others are stopped, so that whatever we are waiting for fails at once.
+    Should we be killed outright, the launcher sees its standard input close, and ends them. Should
+    a daemon end early, the others are stopped, so that whatever we are waiting for fails at once.
     """
 
     def __init__(self, logs: Path) -> None:
         self._logs = logs
-        self._children: dict[str, subprocess.Popen[bytes]] = {}
+        self._commands: dict[str, Future[int]] = {}
         self._ending = threading.Lock()  # taken by the first to end the simulation, and kept
         self._early: InppError | None = None
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
 
     def __enter__(self) -> Self:
         self._logs.mkdir(parents=True, exist_ok=True)
+        self._launcher = subprocess.Popen(
+            [sys.executable, "-P", "-m", "inpp.cli.launcher"],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self._watcher.start()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if isinstance(error, Unreachable):  # a server that has just died is yet to be noticed
             time.sleep(_NOTICE_SECONDS)
-        self._ending.acquire(blocking=False)
-        children = list(reversed(self._children.values()))
-        try:
-            for child in children:
-                child.terminate()
-            deadline = time.monotonic() + _GRACE_SECONDS
-            for child in children:
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(max(deadline - time.monotonic(), 0))
-        finally:
-            for child in children:
-                if child.poll() is None:
-                    kill_group(child.pid)
-                child.communicate()
+        self._end()
+        self._watcher.join()
         if isinstance(error, Exception):
             self.check()
 
     def start(self, name: str, *arguments: object) -> None:
         """Start a daemon."""
-        self._spawn(name, *arguments)
-        threading.Thread(target=self._watch, args=(name,), daemon=True).start()
-
-    def _spawn(self, name: str, *arguments: object) -> None:
-        with (self._logs / f"{name}.log").open("ab") as log:
-            self._children[name] = subprocess.Popen(
-                [sys.executable, "-P", "-m", "inpp.cli", *map(str, arguments)],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+        request = json.dumps([name, list(map(str, arguments)), str(self._log_of(name))])
+        assert self._launcher.stdin
+        with suppress(BrokenPipeError, ValueError):  # all has ended early, as `check` will say
+            self._launcher.stdin.write(f"{request}\n".encode())
 
     def run(self, name: str, *arguments: object) -> None:
         """Run a command to its end."""
-        self._spawn(name, *arguments)
-        self._children[name].communicate()
-        if code := self._children.pop(name).returncode:
+        ended = self._commands[name] = Future[int]()
+        self.start(name, *arguments)
+        while not wait([ended], _NOTICE_SECONDS).done:
+            self.check()
+        if code := ended.result():
             raise self._failure(name, code)
 
     def check(self) -> None:
@@ -93,19 +84,33 @@ class Processes:
 
     def messages(self, name: str, *levels: str) -> list[str]:
         """List what a daemon has logged at these levels."""
-        lines = (self._logs / f"{name}.log").read_text(errors="replace").splitlines()
+        lines = self._log_of(name).read_text(errors="replace").splitlines()
         fields = (line.split(" ", 3) for line in lines)
         return [each[3] for each in fields if len(each) == 4 and each[2] in levels]
 
-    def _watch(self, name: str) -> None:
-        code = self._children[name].wait()
+    def _log_of(self, name: str) -> Path:
+        return self._logs / f"{name}.log"
+
+    def _watch(self) -> None:
+        assert self._launcher.stdout
+        with self._launcher.stdout as endings:
+            for name, code in map(json.loads, endings):
+                if name in self._commands:
+                    self._commands.pop(name).set_result(code)
+                else:
+                    self._end(self._failure(name, code))
+        code = self._launcher.wait()
+        self._end(InppError(f"The process that starts the parties ended early, with code {code}."))
+
+    def _end(self, cause: InppError | None = None) -> None:
+        """Have the launcher stop every party. Only the first cause counts."""
+        assert self._launcher.stdin
         if self._ending.acquire(blocking=False):
-            self._early = self._failure(name, code)
-            for child in list(self._children.values()):
-                child.terminate()
+            self._early = cause
+            self._launcher.stdin.close()
 
     def _failure(self, name: str, code: int) -> InppError:
-        log = self._logs / f"{name}.log"
+        log = self._log_of(name)
         if code < 0:
             cause = f"It was killed by {signal.Signals(-code).name}"
             if -code == signal.SIGKILL:

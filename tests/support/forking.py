@@ -24,7 +24,11 @@ from pathlib import Path
 PARSED = "parsed.log"  # if it is beside the homes: the SHA-256 of each file that a worker parsed
 
 _IMPORTS = (
-    *("privacy.encoders.groups", "parties.computation.evidence.job"),
+    *(
+        "privacy.encoders.groups",
+        "parties.input.steward.upkeep",
+        "parties.computation.evidence.job",
+    ),
     *("cli.main", "study.analyst", "reports.card", "disclosures.boxes.wording.document"),
     *("parties.computation.server.listener", "parties.computation.jobs.tallying"),
     *(
