@@ -41,7 +41,8 @@ def run(
     if not issubclass(options, Noting):
         warn(*result.notes)
     if issubclass(options, Predicting) and not (as_json or result.out):
-        write_data(result.to_csv())
+        for text in result.csv_parts():
+            write_data(text)
     elif as_json:
         report(True, result.summary)
     else:

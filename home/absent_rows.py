@@ -8,6 +8,7 @@ import numpy as np
 
 from inpp.privacy.ledger.chain import Ledger
 from inpp.privacy.ledger.entries import ErasureEntry, PeopleEntry
+from inpp.privacy.noise.lookup import is_among
 from inpp.privacy.noise.people import KEY_PURPOSE, PeopleKeys, keys_of_names
 from inpp.storage.errors import InputError, Problems
 from inpp.tables import LabelSets, Records, Schema
@@ -38,7 +39,7 @@ def without_erased(
             continue
         keys = PeopleKeys.from_bytes(ledger.attachment(batch))
         if (own := names.get(batch.known_by)) is not None:
-            found |= np.isin(keys_of_names(own, secret), keys.people[is_erased])
+            found |= is_among(keys_of_names(own, secret), keys.people[is_erased])
         if own is None or (batch.known_by == "id" and ids is None):
             for schema in (each for each in schemas() if each.hash == batch.schema_hash):
                 rows = _read_content(table, schema, reading)

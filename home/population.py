@@ -21,12 +21,12 @@ from inpp.privacy.ledger.entries import (
     PeopleEntry,
     TalliesEntry,
 )
+from inpp.privacy.noise.lookup import find, is_among, words_of
 from inpp.privacy.noise.people import KEY_PURPOSE, PeopleKeys, known_by
 from inpp.storage.errors import InputError
 from inpp.tables import Records, Schema
 from inpp.tables.reading import RawTable, bind
 from inpp.tables.records import Misfit
-from inpp.tables.sets import locate
 
 NEVER_COUNTED = -1
 
@@ -102,8 +102,8 @@ class Population:
     @cached_property
     def batch(self) -> np.ndarray:
         """Each row's, which depends on that row's person alone."""
-        found = locate(self.keys.people, self.recorded.people[~self.is_erased])
-        return np.append(self.recorded_batch[~self.is_erased], NEVER_COUNTED)[found]
+        found = find(words_of(self.keys.people), words_of(self.recorded[~self.is_erased].people))
+        return np.append(self.recorded_batch[~self.is_erased], np.int32(NEVER_COUNTED))[found]
 
     @property
     def gone(self) -> np.ndarray:
@@ -114,7 +114,7 @@ class Population:
     def edited(self) -> np.ndarray:
         """The same, for people of whom a row differs. A further row is no edit."""
         differs = self.same_schema & ~self.recorded.unchanged_in(self.keys)
-        people = np.isin(self.recorded.people, self.recorded.people[differs])
+        people = is_among(self.recorded.people, self.recorded.people[differs])
         return people & self.is_present & ~self.is_erased
 
     @cached_property
@@ -177,7 +177,7 @@ class Population:
 
     def _counted(self, rows: np.ndarray, batches: Collection[int]) -> Counted:
         records = self.records if rows.all() else self.records[rows]
-        return Counted(records, self.keys.people[rows], tuple(batches), self.misfits)
+        return Counted(records, self.keys[rows].people, tuple(batches), self.misfits)
 
 
 def batches_in_use(home: OwnerHome, schema: Schema) -> range:
@@ -234,18 +234,22 @@ def read_population(home: OwnerHome, schema: Schema, batches: range | None = Non
         [PeopleKeys.from_bytes(home.ledger.attachment(entry)) for entry in in_use]
     )
     erased = [row for entry in home.ledger.entries(ErasureEntry) for row in entry.counted_rows]
-    is_erased = np.isin(offset + np.arange(len(recorded)), erased)
-    is_present = np.isin(recorded.people, keys.people)
+    is_erased = np.isin(np.arange(offset, offset + len(recorded), dtype=np.uint32), erased)
+    is_present = is_among(recorded.people, keys.people)
     if not (is_present | is_erased).all():  # some may only have lost their label, or have another
         unlabelled = read_unlabelled(table, records, schema, reading)
         if known_by(records) == "content":
-            strangers = records[~np.isin(keys.people, recorded.people)]
+            strangers = records[~is_among(keys.people, recorded.people)]
             others = with_each_class(Records.concatenate([unlabelled, strangers]), schema)
-            is_present |= np.isin(recorded.contents, PeopleKeys.of(others, schema, secret).contents)
+            is_present |= is_among(
+                recorded.contents, PeopleKeys.of(others, schema, secret).contents
+            )
         else:
-            is_present |= np.isin(recorded.people, PeopleKeys.of(unlabelled, schema, secret).people)
+            is_present |= is_among(
+                recorded.people, PeopleKeys.of(unlabelled, schema, secret).people
+            )
 
-    batch = np.repeat(np.arange(len(in_use)), [entry.rows for entry in in_use])
+    batch = np.repeat(np.arange(len(in_use), dtype=np.int32), [entry.rows for entry in in_use])
     return Population(
         replace(records, boxes=safeguards.hide(records.boxes, schema)),
         keys,

@@ -14,10 +14,13 @@ from inpp.models.space import Space
 from inpp.models.views import View
 from inpp.storage.arrays import Arrays
 from inpp.tables import Boxes, Schema
+from inpp.tables.sets import slices_of
 
 Setting = dict[str, Any]
 
 SMALLEST_SCORE = 1e-6
+
+_ROWS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,10 +101,13 @@ class Ensemble:
         return links.values_of(self.predict_any(boxes), axis)
 
     def _fused(self, boxes: Boxes) -> np.ndarray:
-        lo, hi = self.space.place(boxes)
-        if not self.measured:
-            lo = hi = (lo + hi) / 2
-        return self.predict_placed(lo, hi)
+        parts = []
+        for rows in slices_of(len(boxes), _ROWS_AT_ONCE):
+            lo, hi = self.space.place(boxes[rows])
+            if not self.measured:
+                lo = hi = (lo + hi) / 2
+            parts.append(self.predict_placed(lo, hi))
+        return np.concatenate(parts)
 
     def predict_any(self, boxes: Boxes) -> np.ndarray:
         """Predict an owner's rows, none of which can raise or change another's answer.

@@ -87,18 +87,20 @@ class Space:
 
     def place(self, boxes: Boxes) -> tuple[np.ndarray, np.ndarray]:
         """Return lower and upper ends, as float32 of shape (rows, features)."""
-        lo, hi = np.empty(boxes.lo.shape, np.float32), np.empty(boxes.lo.shape, np.float32)
+        ends = np.empty((2, len(boxes), boxes.features), np.float32)
+        domain = self.schema.domain()
         for at, values, positions in self.axes():
-            lo[:, at] = np.interp(boxes.lo[:, at], values, positions)
-            hi[:, at] = np.interp(boxes.hi[:, at], values, positions)
+            column = boxes.column(slice(at, at + 1))
+            placed = np.interp([column.lo, column.hi], values, positions).astype(np.float32)
+            if self.gaps is not None:
+                is_gap = (column.lo <= domain.lo[0, at]) & (column.hi >= domain.hi[0, at])
+                placed[:, is_gap] = self.gaps[at]
+            ends[0, :, at], ends[1, :, at] = (column.of_rows(end[:, 0]) for end in placed)
         for _, span in self.schema.categorical():
-            lo[:, span] = hi[:, span] = chances_of(boxes.hi[:, span], self.prior[span])
-        if self.gaps is not None:
-            domain = self.schema.domain()
-            is_gap = (boxes.lo <= domain.lo) & (boxes.hi >= domain.hi) & self.is_numeric
-            for end in (lo, hi):
-                np.copyto(end, self.gaps, where=is_gap)
-        return lo, hi
+            column = boxes.column(span)
+            chances = chances_of(column.hi, self.prior[span]).astype(np.float32)
+            ends[:, :, span] = column.of_rows(chances)
+        return ends[0], ends[1]
 
     def typical_rows(self, count: int, *, ranges: bool = False) -> Boxes:
         """Make up rows, in which each column is spread about as it was in training."""

@@ -22,7 +22,7 @@ Data: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 Source: TypeAlias = Path | RawTable
 
 
-def _is_frame(data: object) -> "TypeGuard[pd.DataFrame]":
+def is_frame(data: object) -> "TypeGuard[pd.DataFrame]":
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(data, pandas.DataFrame)
 
@@ -31,7 +31,7 @@ def source_of(
     data: Data, reading: ReadOptions, wanted: Iterable[str | None], name: str = "data"
 ) -> Source:
     """Take a path or a DataFrame as a table. The columns `wanted` may be levels of its index."""
-    if _is_frame(data):
+    if is_frame(data):
         from inpp.tables.reading.formats.frames import frame_table
 
         return frame_table(data, name, [*wanted, reading.person_column, *reading.column_map])
@@ -59,7 +59,7 @@ def coded_in(
     tables: Iterable[Data], reading: ReadOptions, unused: Iterable[str | None]
 ) -> list[str]:
     """List the features that DataFrames hold as categoricals of numbers, by the study's names."""
-    if not (frames := [table for table in tables if _is_frame(table)]):
+    if not (frames := [table for table in tables if is_frame(table)]):
         return []
     from inpp.tables.reading.formats.frames import coded_columns
 

@@ -1,22 +1,21 @@
 """`predict`: a model's answers for a table."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from inpp.models.bundle.archive import Bundle
 from inpp.parties.results.predictions import FigureTable, PredictionTable, Threshold
 from inpp.rendering.figures import Grid
 from inpp.rendering.text import Part
 from inpp.storage.errors import InputError, plural
-from inpp.storage.files import write_atomically
+from inpp.storage.files import replacing
 from inpp.study.arguments import path_or_none, takes
-from inpp.study.data import Data, files_among, source_of, typed_labels
+from inpp.study.data import Data, files_among, is_frame, source_of, typed_labels
 from inpp.study.destinations import check_outputs, kinds
 from inpp.study.options.groups import Predicting
 from inpp.study.options.local import Predict
@@ -24,9 +23,15 @@ from inpp.study.results import Notes, Shown
 from inpp.study.signed import SignedModel
 from inpp.tables import Boxes, Schema
 from inpp.tables.reading.queries import read_queries
+from inpp.tables.sets import slices_of
 from inpp.tables.writing import ROW_COLUMN, to_csv
 
-_SHOWN_ROWS = 10
+if TYPE_CHECKING:
+    import pandas as pd
+
+Answers = Callable[[slice], np.ndarray]  # gives those of some rows
+
+_SHOWN_ROWS, _ROWS_AT_ONCE = 10, 20_000
 
 
 @dataclass(eq=False, repr=False)
@@ -34,7 +39,8 @@ class Predictions(Shown):
     """A model's answers. `frame` has the CSV file's columns, under your DataFrame's index."""
 
     _table: PredictionTable
-    _answers: np.ndarray
+    _rows: int
+    _answers: Answers
     _labels: Sequence[Hashable]
     _index: "pd.Index[Any] | None"
     _about: dict[str, Any]
@@ -42,39 +48,49 @@ class Predictions(Shown):
     notes: Sequence[str]
 
     @cached_property
-    def frame(self) -> pd.DataFrame:
-        table, shares = self._table, self._answers
-        columns: dict[str, Any] = dict(table.columns(shares))
+    def frame(self) -> "pd.DataFrame":
+        return self._frame_of(slice(None))
+
+    def _frame_of(self, part: slice) -> "pd.DataFrame":
+        import pandas as pd
+
+        table, shares = self._table, self._answers(part)
+        columns: dict[str, Any] = dict(table.columns(shares, part))
         if isinstance(table, FigureTable):
             names = table.names
         else:
             columns["prediction"] = typed_labels(table.classes, self._labels)[table.calls(shares)]
             names = [f"p_{name}" for name in table.classes]
         columns |= dict(zip(names, shares.T, strict=True))
-        if table.rows:
-            columns[ROW_COLUMN] = table.rows
-        return pd.DataFrame(columns, self._index)
+        if table.rows is not None:
+            columns[ROW_COLUMN] = table.rows[part].astype(int)
+        return pd.DataFrame(columns, None if self._index is None else self._index[part])
 
     @property
     def summary(self) -> dict[str, Any]:
         """What the command prints with `--json`."""
         if self.out:
-            return {"rows": len(self._answers), "out": str(self.out)} | self._about
-        return self._table.fields(self._answers) | self._about
+            return {"rows": self._rows, "out": str(self.out)} | self._about
+        return self._table.fields(self._answers(slice(None))) | self._about
 
     @property
     def parts(self) -> Sequence[Part]:  # type: ignore[override]
-        rows = plural(len(self._answers), "prediction")
+        rows = plural(self._rows, "prediction")
         if self.out:
             return [f"Wrote {rows} to {self.out}."]
-        first = self.frame.head(_SHOWN_ROWS).round(3)
+        first = self._frame_of(slice(_SHOWN_ROWS)).round(3)
         return [
             Grid(list(first.columns), list(first.itertuples(index=False))),
             f"`frame` has {rows}.",
         ]
 
     def to_csv(self) -> str:
-        return to_csv(self._table.columns(self._answers))
+        return "".join(self.csv_parts())
+
+    def csv_parts(self) -> Iterator[str]:
+        """Write the CSV file's text, some rows at a time."""
+        for part in slices_of(self._rows, _ROWS_AT_ONCE):
+            yield to_csv(self._table.columns(self._answers(part), part), header=not part.start)
 
 
 class Query:
@@ -84,8 +100,7 @@ class Query:
         self.notes, self._data, self._options = Notes(options.on_note), data, options
         self._reading = options.reading(model.reading if model else None)
         self._out = path_or_none(options.out)
-        is_frame = isinstance(data, pd.DataFrame)
-        file = None if is_frame else source_of(data, self._reading, ())
+        file = None if is_frame(data) else source_of(data, self._reading, ())
         self._check_out(files_among(file, model and model.path))
 
     def read(self, schema: Schema, bundle: Callable[[], Bundle]) -> Boxes:
@@ -111,27 +126,37 @@ class Query:
             threshold=cut,
         )
         self.notes.add(*self._table.remarks())
+        self._rows = len(queries.boxes)
         return queries.boxes
 
-    def predict(self, bundle: Bundle) -> np.ndarray:
-        """Read the table, and give the model's answers."""
+    def predict(self, bundle: Bundle) -> Answers:
+        """Read the table, and give the model's answers. A file's are made as it is written."""
         boxes = self.read(bundle.schema, lambda: bundle)
-        if isinstance(self._table, FigureTable):
-            return self._table.of_model(bundle.model, boxes)
-        return bundle.predict_proba(boxes)
 
-    def of_chances(self, chances: np.ndarray) -> np.ndarray:
+        def answers(part: slice) -> np.ndarray:
+            if isinstance(self._table, FigureTable):
+                return self._table.of_model(bundle.model, boxes[part])
+            return bundle.predict_proba(boxes[part])
+
+        return answers if self._out else answers(slice(None)).__getitem__
+
+    def of_chances(self, chances: np.ndarray) -> Answers:
         """Give the answers that follow from a server's probabilities."""
-        return self._table.of_chances(chances) if isinstance(self._table, FigureTable) else chances
+        if isinstance(self._table, FigureTable):
+            return self._table.of_chances(chances).__getitem__
+        return chances.__getitem__
 
     def answer(
-        self, answers: np.ndarray, labels: Sequence[Hashable] = (), **about: Any
+        self, answers: Answers, labels: Sequence[Hashable] = (), **about: Any
     ) -> Predictions:
-        index = self._data.index if isinstance(self._data, pd.DataFrame) else None
+        index = self._data.index if is_frame(self._data) else None
         about |= self._table.threshold_fields()
-        made = Predictions(self._table, answers, labels, index, about, self._out, self.notes)
+        made = Predictions(
+            self._table, self._rows, answers, labels, index, about, self._out, self.notes
+        )
         if self._out:
-            write_atomically(self._out, made.to_csv(), private=True)
+            with replacing(self._out, private=True) as file:
+                file.writelines(text.encode() for text in made.csv_parts())
         return made
 
     def _check_out(self, inputs: list[Path], keepable: list[str] | None = None) -> None:

@@ -110,6 +110,13 @@ class Records:
         """Each row's person, numbered from 0 in the order in which they first appear."""
         return np.arange(len(self)) if self.people is None else number_in_order(self.people)
 
+    def rows_of_their_people(self) -> np.ndarray:
+        """For each row, how many rows its person has."""
+        if self.people is None:
+            return np.ones(len(self), np.int32)
+        person = self.person_numbers()
+        return np.bincount(person).astype(np.int32)[person]
+
     def count_people(self) -> int:
         return len(self) if self.people is None else len(np.unique(self.people))
 
@@ -119,7 +126,8 @@ class Records:
         return self.labels.codes >= 0 if self.observed is None else self.observed.is_known
 
     def labelled(self) -> "Records":
-        return self[self.is_labelled]
+        is_labelled = self.is_labelled
+        return self if is_labelled.all() else self[is_labelled]
 
     def without_labels(self) -> "Records":
         labels = LabelSets.unlabelled(len(self), self.labels.classes)

@@ -1,6 +1,6 @@
 """Every value is a set: `Boxes` for features and `LabelSets` for classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,6 +9,32 @@ import numpy as np
 from inpp.storage.errors import InputError, name_rows
 
 Rows = np.ndarray | slice
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ColumnValues:
+    """One column of boxes. Row r has the ends `lo[which[r]]` and `hi[which[r]]`.
+
+    Both have shape (values, features). Without `which`, each row has a value of its own.
+    """
+
+    lo: np.ndarray
+    hi: np.ndarray
+    which: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.lo if self.which is None else self.which)
+
+    def __getitem__(self, rows: Rows) -> "ColumnValues":
+        if self.which is not None:
+            rows = self.which[rows]
+            if len(rows) >= len(self.lo):
+                return ColumnValues(self.lo, self.hi, rows)
+        return ColumnValues(self.lo[rows], self.hi[rows])
+
+    def of_rows(self, figures: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+        """Given something for each value, give it for each row."""
+        return figures[rows] if self.which is None else figures.take(self.which[rows], axis=0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,6 +91,10 @@ class Boxes:
     @property
     def features(self) -> int:
         return int(self.lo.shape[1])
+
+    def column(self, at: slice) -> ColumnValues:
+        """Give the features that one column takes."""
+        return ColumnValues(self.lo[:, at], self.hi[:, at])
 
     def contains(self, other: "Boxes") -> np.ndarray:
         """Whether each row holds the same row of `other`."""
@@ -167,6 +197,16 @@ class LabelSets:
         return np.where(self.ruled_out, penalty[:, None], np.float32(0))
 
 
+def slices_of(rows: int, size: int) -> Iterator[slice]:
+    """Cut a number of rows into slices. No rows give one empty slice."""
+    return (slice(start, start + size) for start in range(0, max(rows, 1), size))
+
+
+def index_type(values: int) -> np.dtype[np.signedinteger]:
+    """Give the narrowest signed type that can number so many values."""
+    return np.min_scalar_type(-values - 1)
+
+
 def row_bytes(*parts: np.ndarray) -> np.ndarray:
     """Each row of the stacked parts as one opaque value, to sort, compare or hash whole rows."""
     stacked = np.ascontiguousarray(np.column_stack(parts))
@@ -181,9 +221,13 @@ def rank_among_equals(values: np.ndarray) -> np.ndarray:
     >>> rank_among_equals(np.array([7, 3, 7, 7]))
     array([0, 0, 1, 2])
     """
-    order = np.argsort(values, kind="stable")
-    rank = np.empty(len(values), np.int64)
-    rank[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
+    rank, ordered = np.zeros(len(values), np.int64), np.sort(values)
+    is_repeat = ordered[1:] == ordered[:-1]
+    if is_repeat.any():
+        ordered = np.arange(len(values))
+        ordered[1:][is_repeat] = 0
+        np.maximum.accumulate(ordered, out=ordered)  # where each run of equal values starts
+        rank[np.argsort(values, kind="stable")] = np.arange(len(values)) - ordered
     return rank
 
 

@@ -22,6 +22,7 @@ EQUATION_HEADER = (
     *("low", "high", "knot", "knots", "if_missing", "first", "second", "meaning"),
 )
 
+_MAY_BE_FORMULA = re.compile(r"\n[\s=+\-@]")  # among cells that each follow a line feed
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -35,15 +36,20 @@ def as_text_cell(text: str) -> str:
     return "'" + text if is_risky and not _PLAIN_NUMBER.fullmatch(text) else text
 
 
-def to_csv(columns: Mapping[str, Sequence[str]]) -> str:
-    out = io.StringIO()
+def to_csv(columns: Mapping[str, Sequence[str]], *, header: bool = True) -> str:
+    out, written = io.StringIO(), ["\n".join(["", *cells]) for cells in columns.values()]
     # The csv module quotes a cell only for the characters of its own line end.
-    has_return = any("\r" in cell for cells in (columns, *columns.values()) for cell in cells)
+    has_return = any("\r" in text for text in (*columns, *written))
     writer = csv.writer(
         out, lineterminator="\n", quoting=csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL
     )
-    writer.writerow(map(as_text_cell, columns))
-    writer.writerows(zip(*(map(as_text_cell, cells) for cells in columns.values()), strict=True))
+    if header:
+        writer.writerow(map(as_text_cell, columns))
+    safe = (
+        map(as_text_cell, cells) if _MAY_BE_FORMULA.search(text) else cells
+        for cells, text in zip(columns.values(), written, strict=True)
+    )
+    writer.writerows(zip(*safe, strict=True))
     return out.getvalue()
 
 
@@ -125,7 +131,7 @@ def prediction_columns(
     probabilities: np.ndarray, classes: Sequence[str], calls: np.ndarray
 ) -> TextColumns:
     """`prediction`, from the codes in `calls`, and `p_CLASS` for each class."""
-    columns = {"prediction": [classes[code] for code in calls]}
+    columns = {"prediction": [classes[code] for code in calls.tolist()]}
     for name, shares in zip(classes, probabilities.T, strict=True):
         columns[f"p_{name}"] = [f"{share:.6g}" for share in shares.tolist()]
     return columns

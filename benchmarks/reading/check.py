@@ -16,6 +16,7 @@ from inpp.storage.errors import InputError
 from inpp.tables import CategoryColumn, Records, Schema
 from inpp.tables.columns import Column
 from inpp.tables.reading import InferOptions, RawTable, bind, infer_schema
+from inpp.tables.reading.cells.column import TEXT, TextColumn
 
 TABLES = ("ist_hospitals", "ist", "gusto", "covid_mx", "acs_gov", "heart_4sites")
 MOST_ROWS = 1_500
@@ -41,10 +42,7 @@ Change = tuple[str, str, pd.Series]
 
 
 def as_table(frame: Cells) -> RawTable:
-    columns = [
-        pa.chunked_array([pa.array(frame[name], pa.large_string())], pa.large_string())
-        for name in frame
-    ]
+    columns = [TextColumn.of(pa.array(frame[name], TEXT)) for name in frame]
     return RawTable("site", list(frame), columns, np.arange(len(columns[0])), likely_decimal=".")
 
 

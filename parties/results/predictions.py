@@ -82,8 +82,8 @@ class PredictionTable:
         self._queries, self._threshold = queries, threshold
         self.classes = queries.options.own_spellings(schema.classes)
         self._kept = dict(map(queries.column, keep))
-        self.rows = queries.table.rows.tolist() if row_numbers else None
-        self._notes = queries.row_notes() if notes else None
+        self.rows = queries.table.rows if row_numbers else None
+        self._has_notes = notes
 
     def _answer_names(self) -> list[str]:
         return ["prediction", *(f"p_{name}" for name in self.classes)]
@@ -99,9 +99,9 @@ class PredictionTable:
     def _headers(self) -> dict[str, str]:
         """Each kept column's header. Ours never change, since programs read them."""
         ours = self._answer_names()
-        if self.rows:
+        if self.rows is not None:
             ours.append(ROW_COLUMN)
-        if self._notes:
+        if self._has_notes:
             ours.append(NOTES_COLUMN)
         reserved = set(map(fold_header, ours))
         headers, taken = {}, reserved | set(map(fold_header, self._kept))
@@ -126,16 +126,28 @@ class PredictionTable:
             lines.append(f"A row is called {name!r} from a probability of {cut.value:g}.")
         return lines
 
-    def columns(self, answers: np.ndarray) -> TextColumns:
-        columns = {ROW_COLUMN: list(map(str, self.rows))} if self.rows else {}
-        columns |= {self._headers[name]: cells for name, cells in self._kept.items()}
+    def columns(self, answers: np.ndarray, part: slice = slice(None)) -> TextColumns:
+        """Write the table, or the `part` of it that the `answers` are for."""
+        columns: TextColumns = {}
+        if self.rows is not None:
+            columns[ROW_COLUMN] = list(map(str, self.rows[part].tolist()))
+        for name, cells in self._kept.items():
+            columns[self._headers[name]] = cells[part].to_pylist()
         columns |= self._answer_columns(answers)
-        return columns | ({NOTES_COLUMN: self._notes} if self._notes else {})
+        if self._has_notes:
+            columns[NOTES_COLUMN] = self._queries.row_notes(part)
+        return columns
 
     def fields(self, answers: np.ndarray) -> dict[str, Any]:
         """Give the table for JSON. Each list has an item for each row."""
-        asked = {"row_numbers": self.rows, "kept": self._kept, "notes": self._notes}
-        return self._answer_fields(answers) | {key: value for key, value in asked.items() if value}
+        fields = self._answer_fields(answers)
+        if self.rows is not None:
+            fields["row_numbers"] = self.rows.tolist()
+        if self._kept:
+            fields["kept"] = {name: cells.to_pylist() for name, cells in self._kept.items()}
+        if self._has_notes:
+            fields["notes"] = self._queries.row_notes(slice(None))
+        return fields
 
     def threshold_fields(self) -> dict[str, Any]:
         cut = self._threshold

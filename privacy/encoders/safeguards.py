@@ -8,6 +8,7 @@ from pydantic import Field
 from inpp.privacy.randomness import Randomness
 from inpp.storage.values import Value
 from inpp.tables import Boxes, NumericColumn, Schema
+from inpp.tables.coded_boxes import CodedBoxes, missing_column
 
 Width = Annotated[int, Field(ge=1, le=10_000, strict=True)]
 Diversity = Annotated[int, Field(ge=2, le=1_000, strict=True)]
@@ -37,11 +38,15 @@ class Safeguards(Value):
         """Replace the columns that are never released by their whole domain."""
         if not self.never_release:
             return boxes
-        hidden = np.zeros(schema.features, bool)
-        for column, at in schema.layout():
-            hidden[at] = column.name in self.never_release
         domain = schema.domain()
-        return Boxes(np.where(hidden, domain.lo, boxes.lo), np.where(hidden, domain.hi, boxes.hi))
+        return CodedBoxes(
+            [
+                missing_column(domain, at, len(boxes))
+                if column.name in self.never_release
+                else boxes.column(at)
+                for column, at in schema.layout()
+            ]
+        )
 
     def widen(self, cells: Boxes, schema: Schema, randomness: Randomness) -> Boxes:
         """Grow each narrow range to its least width, at a random one of the places that fit."""

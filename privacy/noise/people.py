@@ -1,24 +1,26 @@
 """Knowing the people who were counted again, so that each is charged wherever they are read."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from inpp.privacy.ledger.entries import KnownBy
+from inpp.privacy.noise.lookup import count_different, find, is_among, words_of
 from inpp.storage.arrays import pack_arrays, unpack_arrays
 from inpp.storage.formats import Format
 from inpp.tables import Records, Schema
-from inpp.tables.sets import rank_among_equals, row_bytes
+from inpp.tables.sets import rank_among_equals, row_bytes, slices_of
 
 FORMAT = Format()
 KEY_PURPOSE = "counted people"
 
 _DIGEST = 16
 _KEY = np.dtype(f"V{_DIGEST}")
-_ROWS_AT_ONCE = 50_000
+_ROWS_AT_ONCE = 20_000
 _MOVED_BY_CHANCE = 4  # a new person's row may happen to equal that of one who was deleted
 
 
@@ -31,9 +33,8 @@ def known_by(records: Records) -> KnownBy:
 def keys_of_names(names: np.ndarray, secret: bytes) -> np.ndarray:
     """Hash each row's person, which is bytes, or its id, which is text."""
     if names.dtype == object:
-        return _digests((text.encode() for text in names), secret)
-    distinct, which = np.unique(names, return_inverse=True)
-    return _digests(distinct.tolist(), secret)[which]
+        return _digests(len(names), lambda rows: map(str.encode, names[rows]), secret)
+    return _digests(len(names), lambda rows: names[rows].tolist(), secret)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,15 +49,21 @@ class PeopleKeys:
 
     @classmethod
     def of(cls, records: Records, schema: Schema, secret: bytes) -> Self:
-        contents = _digests(_contents(records, schema), secret)
+        contents = _digests(len(records), partial(_contents, records, schema), secret)
         if (names := records.ids if records.people is None else records.people) is not None:
             return cls(keys_of_names(names, secret), contents)
-        halves = contents.view(np.uint64).reshape(-1, 2).copy()
-        halves[:, 1] += rank_among_equals(halves[:, 0]).astype(np.uint64)
+        halves = contents.view(np.uint64).reshape(-1, 2)
+        ranks = rank_among_equals(halves[:, 0]).view(np.uint64)
+        if not ranks.any():
+            return cls(contents, contents)
+        halves = halves.copy()
+        halves[:, 1] += ranks
         return cls(halves.view(_KEY).ravel(), contents)
 
     @classmethod
     def concatenate(cls, parts: Sequence["PeopleKeys"]) -> Self:
+        if len(parts) == 1:
+            return cls(parts[0].people, parts[0].contents)
         nothing = np.empty(0, _KEY)
         people = np.concatenate([nothing, *(part.people for part in parts)])
         return cls(people, np.concatenate([nothing, *(part.contents for part in parts)]))
@@ -75,44 +82,49 @@ class PeopleKeys:
         return len(self.people)
 
     def __getitem__(self, rows: np.ndarray) -> "PeopleKeys":
+        if rows.dtype == bool and rows.all():
+            return self
         return PeopleKeys(self.people[rows], self.contents[rows])
 
     def count(self) -> int:
-        return len(np.unique(self.people))
+        return count_different(self.people)
 
     def unchanged_in(self, table: "PeopleKeys") -> np.ndarray:
         """Which rows the table still has, with the same content and the same person."""
-        return np.isin(self._pairs(), table._pairs())
+        own, theirs = (words_of(keys.people, keys.contents) for keys in (self, table))
+        return find(own, theirs) >= 0
 
     def were_renumbered(self, table: "PeopleKeys") -> bool:
         """Whether rows that these people had are now under other people's ids."""
-        stays = self.unchanged_in(table)
+        if (stays := self.unchanged_in(table)).all():
+            return False
         strangers = table.contents[~table.unchanged_in(self)]
-        moved = ~stays & np.isin(self.contents, strangers)
-        moved &= ~np.isin(self.contents, self.contents[stays])  # a common row proves nothing
-        return self[moved].count() > _MOVED_BY_CHANCE
-
-    def _pairs(self) -> np.ndarray:
-        parts = (keys.view(np.uint64).reshape(-1, 2) for keys in (self.people, self.contents))
-        return row_bytes(*parts)
+        moved = self[~stays]
+        moved = moved[is_among(moved.contents, strangers)]
+        moved = moved[~is_among(moved.contents, self.contents[stays])]  # a common row is no proof
+        return moved.count() > _MOVED_BY_CHANCE
 
 
-def _contents(records: Records, schema: Schema) -> Iterable[bytes]:
-    is_numeric = np.zeros(schema.features, bool)
-    is_numeric[[at for _, at in schema.numeric()]] = True
-    for start in range(0, len(records), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        lo, hi = records.boxes.lo[rows], records.boxes.hi[rows]
-        ends = np.ascontiguousarray(np.hstack([lo[:, is_numeric], hi[:, is_numeric]]) + 0.0)
-        ticks = np.hstack([hi[:, ~is_numeric] > 0, records.labels.ruled_out[rows]])
-        yield from row_bytes(ends.view(np.uint8), np.packbits(ticks, axis=1)).tolist()
+def _contents(records: Records, schema: Schema, rows: slice) -> list[bytes]:
+    """Spell some rows: the numbers' lower ends, their upper ends, and a bit for each category."""
+    boxes = records.boxes[rows]
+    numbers = [boxes.column(slice(at, at + 1)) for _, at in schema.numeric()]
+    categories = [boxes.column(at) for _, at in schema.categorical()]
+    lows = [column.of_rows(column.lo + 0.0) for column in numbers]
+    highs = [column.of_rows(column.hi + 0.0) for column in numbers]
+    ticks = [column.of_rows(column.hi > 0) for column in categories]
+    bits = np.packbits(np.hstack([*ticks, records.labels.ruled_out[rows]]), axis=1)
+    return list(row_bytes(*(end.view(np.uint8) for end in (*lows, *highs)), bits).tolist())
 
 
-def _digests(texts: Iterable[bytes], secret: bytes) -> np.ndarray:
-    keyed = hashlib.blake2b(key=secret, digest_size=_DIGEST)
+def _digests(count: int, texts_of: Callable[[slice], Iterable[bytes]], secret: bytes) -> np.ndarray:
+    keyed, digests = hashlib.blake2b(key=secret, digest_size=_DIGEST), np.empty(count, _KEY)
 
     def digest(text: bytes) -> bytes:
-        (own := keyed.copy()).update(text)
+        own = keyed.copy()
+        own.update(text)
         return own.digest()
 
-    return np.frombuffer(b"".join(map(digest, texts)), _KEY)
+    for rows in slices_of(count, _ROWS_AT_ONCE):
+        digests[rows] = np.frombuffer(b"".join(map(digest, texts_of(rows))), _KEY)
+    return digests

@@ -88,8 +88,8 @@ def _open(path: Path, wanted: Wanted, options: ReadOptions) -> RawTable:
         return read_parquet(path)
     if kind := kind_of(start):
         return read_statistics(path, kind, options.encoding)
-    text = TextFile(path, wanted, options.encoding)
-    table = tabulate(str(path), text, wanted)
+    with TextFile(path, wanted, options.encoding) as text:
+        table = tabulate(str(path), text.head(), text.rest, wanted)
     # Semicolons are the custom where the comma is decimal, so there 1.234 could be either.
     likely = None if text.separator == ";" else "."
     return replace(

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from inpp.storage.errors import name_rows, plural
+from inpp.tables.reading.cells.column import TextColumn
 from inpp.tables.reading.files import read_table
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.reader import Finding, Findings, bind
@@ -28,24 +29,25 @@ class Queries:
     found: Findings
     notes: tuple[str, ...]
 
-    def column(self, name: str) -> tuple[str, list[str]]:
+    def column(self, name: str) -> tuple[str, TextColumn]:
         """A column's header and text. It may be named as it was before --map-column."""
         own, agreed = list(self.options.column_map), list(self.options.column_map.values())
         mapped = Vocabulary(own, headers=True).find(name)
         position = self.table.require(name if mapped is None else agreed[mapped], "for --keep")
-        cells = self.table.columns[position].to_pylist()
+        cells = self.table.columns[position]
         return self.table.names[position] if mapped is None else own[mapped], cells
 
-    def row_notes(self) -> list[str]:
-        """Write each row's findings, such as `blank: weight, pulse; beyond the range: age`."""
-        notes = np.full(len(self.table), "", object)
+    def row_notes(self, part: slice) -> list[str]:
+        """Write some rows' findings, such as `blank: weight, pulse; beyond the range: age`."""
+        notes = np.full(len(self.table.rows[part]), "", object)
         for finding in Finding:
             names = np.full(len(notes), "", object)
-            for column, rows in self.found[finding].items():
-                names[rows] += f", {column}"
+            for column, (values, is_so) in self.found[finding].items():
+                names[values.of_rows(is_so, part)] += f", {column}"
             rows = names != ""
             notes[rows] += np.array([f"; {finding}: {each[2:]}" for each in names[rows]], object)
-        notes[_wholly_blank(self.found)] = f"; {Finding.BLANK}: every column"
+        is_blank = _wholly_blank(self.found, len(notes), part)
+        notes[is_blank] = f"; {Finding.BLANK}: every column"
         return [note[2:] for note in notes]
 
 
@@ -58,7 +60,7 @@ def read_queries(
 
     records = bind(table, schema, options, labelled=False, allow_absent=allow_absent, found=found)
     notes = (*records.notes, *require_fit_to_predict(table.source, records.misfits))
-    blank = table.rows[_wholly_blank(found)]
+    blank = table.rows[_wholly_blank(found, len(table))]
     if len(blank):
         notes += (
             f"{table.source}: every value is blank in {plural(len(blank), 'row')} "
@@ -73,5 +75,9 @@ def require_fit_to_predict(source: str, misfits: Sequence[Misfit]) -> list[str]:
     return list(map(str, misfits))
 
 
-def _wholly_blank(found: Findings) -> np.ndarray:
-    return np.asarray(np.all(list(found[Finding.BLANK].values()), axis=0))
+def _wholly_blank(found: Findings, rows: int, part: slice = slice(None)) -> np.ndarray:
+    is_blank = np.ones(rows, bool)
+    for values, is_gap in found[Finding.BLANK].values():
+        if is_blank.any():
+            is_blank &= values.of_rows(is_gap, part)
+    return is_blank

@@ -8,8 +8,8 @@ import numpy as np
 
 from inpp.storage.errors import Problems, name_rows, plural, quoted
 from inpp.tables.axes import Observed
+from inpp.tables.coded_boxes import CodedBoxes, missing_column
 from inpp.tables.columns import Column, NumericColumn
-from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.checks.columns import ColumnCheck
 from inpp.tables.reading.columns.categories import read_categories
 from inpp.tables.reading.columns.labels import (
@@ -33,7 +33,7 @@ from inpp.tables.reading.whose.ids import as_first_read, former_ids, read_ids
 from inpp.tables.reading.whose.people import read_people, with_people_of
 from inpp.tables.records import Records
 from inpp.tables.schema import Schema
-from inpp.tables.sets import Boxes, LabelSets
+from inpp.tables.sets import ColumnValues, LabelSets
 from inpp.tables.spelling import SET_COLUMN, Vocabulary
 from inpp.tables.wording import suggestion
 
@@ -47,8 +47,8 @@ class Finding(StrEnum):
     BEYOND = "beyond the range"
 
 
-# For each finding and column, which rows it concerns.
-Findings = dict[Finding, dict[str, np.ndarray]]
+# For each finding and column, the column's values and which of them it concerns.
+Findings = dict[Finding, dict[str, tuple[ColumnValues, np.ndarray]]]
 
 
 def read_records(path: Path, schema: Schema, options: ReadOptions | None = None) -> Records:
@@ -94,25 +94,24 @@ def bind(
         table = _rows_to_read(table, schema, options, check, keep_unlabelled)
         labels = read_labels(table, schema, options, problems)
     notes = list(table.notes)
-    bare = int((labels.sizes == 0 if observed is None else ~observed.is_known).sum())
-    if labelled and bare and len(schema.classes) > 1:
-        notes.append(f"{table.source}: kept {plural(bare, 'row')} without a label, as unlabelled.")
+    if labelled and len(schema.classes) > 1:
+        is_bare = labels.sizes == 0 if observed is None else ~observed.is_known
+        if is_bare.any():
+            bare = plural(int(is_bare.sum()), "row")
+            notes.append(f"{table.source}: kept {bare} without a label, as unlabelled.")
 
     check.start(table, options.person_column)
     check.codings(table, options)
     if labelled and has_sets(table) and allows_unlisted(table, schema):
         notes += _check_sets(table, schema, options, check)
-    domain = schema.domain()
-    lo, hi = (np.repeat(end, len(table), axis=0) for end in (domain.lo, domain.hi))
-    reader, absent = _ColumnReader(table, problems, notes, check, found, clip), []
+    reader, absent, columns = _ColumnReader(table, problems, notes, check, found, clip), [], []
     for column, at in schema.layout():
-        boxes = reader.read(column)
-        if boxes is None:
+        if (values := reader.read(column)) is None:
+            values = missing_column(schema.domain(), at, len(table))
             absent.append(column.name)
             check.absent(column.name, table.names)
-            reader.mark(Finding.BLANK, column, np.ones(len(table), bool))
-        else:
-            lo[:, at], hi[:, at] = boxes.lo, boxes.hi
+            reader.mark(Finding.BLANK, column, values, np.ones(1, bool))
+        columns.append(values)
     if absent:
         lack = _describe_absent(table, schema, absent)
         if allow_absent and len(absent) < len(schema.columns):
@@ -127,7 +126,7 @@ def bind(
     problems.raise_if_any(describe_extra_headers(whole) if problems else "")
     if labelled and to_release and not person:
         notes += warn_of_people(table, find_identifiers(table, schema.label, options), schema.names)
-    boxes = Boxes.exact(lo) if np.array_equal(lo, hi) else Boxes(lo, hi)
+    boxes = CodedBoxes(columns)
     former, misfits = _former(table, schema, options), check.without(options.accept_misfits)
     records = Records(boxes, labels, ids, tuple(notes), people, misfits, *former, table.rows)
     return replace(records, observed=observed)
@@ -234,41 +233,49 @@ class _ColumnReader:
     found: Findings | None
     clip: bool
 
-    def read(self, column: Column) -> Boxes | None:
-        """Give a column's boxes, or None if the table lacks it."""
+    def read(self, column: Column) -> ColumnValues | None:
+        """Give a column's values, or None if the table lacks it."""
         if isinstance(column, NumericColumn):
             ranges = read_numeric(self.table, column, self.problems, self.notes, self.check)
-            return None if ranges is None else self._on_grid(column, ranges)
+            if ranges is None:
+                return None
+            self.check.numbers(column, ranges)
+            return self._on_grid(column, *ranges.distinct_ends())
         if (categories := read_categories(self.table, column, self.notes, self.check)) is None:
             return None
-        self.mark(Finding.BLANK, column, categories.blank)
-        self.mark(Finding.UNKNOWN, column, categories.unlisted)
-        return categories.boxes
+        self.mark(Finding.BLANK, column, categories.values, categories.blank)
+        self.mark(Finding.UNKNOWN, column, categories.values, categories.unlisted)
+        return categories.values
 
-    def mark(self, finding: Finding, column: Column, rows: np.ndarray) -> None:
+    def mark(
+        self, finding: Finding, column: Column, values: ColumnValues, is_so: np.ndarray
+    ) -> None:
         if self.found is not None:
-            self.found[finding][column.name] = rows
+            self.found[finding][column.name] = values, is_so
 
-    def _on_grid(self, column: NumericColumn, ranges: Ranges) -> Boxes:
-        self.check.numbers(column, ranges)
+    def _on_grid(
+        self, column: NumericColumn, ends: np.ndarray, which: np.ndarray | None
+    ) -> ColumnValues:
         low, high = column.starts[0], column.ends[-1]
-        ends = np.stack([ranges.lo, ranges.hi])
-        is_beyond = (np.isfinite(ends) & ((ends < low) | (ends > high))).any(axis=0)
-        self.mark(Finding.BLANK, column, ~ranges.given)
-        if self.table.find(column.name) is None:  # in one cell, an open end is meant, as in `65+`
-            self.mark(Finding.HALF_BLANK, column, ranges.given & np.isinf(ends).any(axis=0))
-        self.mark(Finding.BEYOND, column, is_beyond)
+        is_number = np.isfinite(ends)
+        is_given = is_number.any(axis=0)
+        is_beyond = (is_number & ((ends < low) | (ends > high))).any(axis=0)
+        lo, hi = np.clip(ends, low, high)
         if not self.clip:  # an open end is still the schema's, unless the other lies beyond that
-            lo, hi = np.where(np.isfinite(ends), ends, np.clip(ends, low, high))
-            lo = np.where(np.isfinite(ends[0]), lo, np.minimum(lo, hi))
-            return Boxes(lo[:, None], np.maximum(lo, hi)[:, None])
-        if outside := int(is_beyond.sum()):
+            lo, hi = np.where(is_number, ends, [lo, hi])
+            lo = np.where(is_number[0], lo, np.minimum(lo, hi))
+        values = ColumnValues(lo[:, None], np.maximum(lo, hi)[:, None], which)
+        self.mark(Finding.BLANK, column, values, ~is_given)
+        if self.table.find(column.name) is None:  # in one cell, an open end is meant, as in `65+`
+            self.mark(Finding.HALF_BLANK, column, values, is_given & ~is_number.all(axis=0))
+        self.mark(Finding.BEYOND, column, values, is_beyond)
+        if self.clip and is_beyond.any():
+            outside = plural(np.count_nonzero(values.of_rows(is_beyond)), "value")
             self.notes.append(
-                f"{self.table.source}: clipped {plural(outside, 'value')} in {column.name!r} to "
+                f"{self.table.source}: clipped {outside} in {column.name!r} to "
                 f"the schema's ends, {low:g} and {high:g}."
             )
-        lo, hi = np.clip(ends, low, high)[:, :, None]
-        return Boxes(lo, np.maximum(lo, hi))
+        return values
 
 
 def _describe_absent(table: RawTable, schema: Schema, absent: list[str]) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from inpp.storage.errors import InputError, name_rows, plural, quoted
+from inpp.tables.reading.cells.column import TextColumn
 from inpp.tables.reading.cells.numbers import NumberReader
 from inpp.tables.reading.cells.recoding import Recoding, recode, with_true_zeros
 from inpp.tables.spelling import END_SUFFIXES, Vocabulary
@@ -38,7 +39,7 @@ class RawTable:
 
     source: str
     names: list[str]
-    columns: list[pa.ChunkedArray] = field(repr=False)
+    columns: list[TextColumn] = field(repr=False)
     rows: np.ndarray = field(repr=False)
     decimal: str | None = None
     likely_decimal: str | None = None
@@ -62,18 +63,18 @@ class RawTable:
         return len(self.rows)
 
     @cached_property
-    def cells(self) -> list[pa.ChunkedArray]:
+    def cells(self) -> list[TextColumn]:
         return [self._recoded(at, column) for at, column in enumerate(self.columns)]
 
-    def _recoded(self, position: int, column: pa.ChunkedArray) -> pa.ChunkedArray:
-        return recode(with_true_zeros(column), self.recoding(position).values)
+    def _recoded(self, position: int, column: TextColumn) -> TextColumn:
+        return recode(column.respelled(with_true_zeros), self.recoding(position).values)
 
     @cached_property
     def numbers(self) -> NumberReader:
         typed = {at: ~self.is_stored(at) if at in self.text_rows else None for at in self.typed}
         cells = list(self.cells)
         for at in self.dates:
-            cells[at] = self._recoded(at, self.stored[at].take(self.rows - 1))
+            cells[at] = self._recoded(at, TextColumn.of(self.stored[at].take(self.rows - 1)))
         return NumberReader(cells, self.decimal, self.likely_decimal, typed, self.row_by_row)
 
     def is_stored(self, position: int) -> np.ndarray:
@@ -125,12 +126,12 @@ class RawTable:
         self, position: int, *, as_written: bool = False, first: int | None = None
     ) -> tuple[list[str], np.ndarray]:
         """A column's distinct spellings, and which of them each row has. A code has its label."""
-        column = (self.columns if as_written else self.cells)[position][:first]
-        encoded = column.combine_chunks().dictionary_encode()
-        spellings = encoded.dictionary.to_pylist()
+        column = (self.columns if as_written else self.cells)[position]
+        column = (column if first is None else column[:first]).distinct
+        spellings = column.spellings.to_pylist()
         if not as_written and (labels := self.value_labels.get(position)):
             spellings = [labels.get(text, text) for text in spellings]
-        return spellings, encoded.indices.to_numpy()
+        return spellings, column.which
 
     def where(
         self, position: int, is_such: Callable[[str], object], *, as_written: bool = False
@@ -144,8 +145,7 @@ class RawTable:
 
     def number_rows(self, position: int) -> np.ndarray:
         """Number the rows from 0, so that those with one spelling in a column share a number."""
-        encoded = self.columns[position].combine_chunks().dictionary_encode()
-        return np.asarray(encoded.indices.to_numpy())
+        return self.columns[position].distinct.which
 
     def leave_out(self, unwanted: np.ndarray, reason: str) -> "RawTable":
         """Drop rows, with a note that counts and names them."""
@@ -164,8 +164,9 @@ class RawTable:
         return self if len(numbers) == len(self) else self.keep(np.isin(self.rows, numbers))
 
     def keep(self, wanted: np.ndarray) -> "RawTable":
-        mask = pa.array(wanted)
-        return replace(self, columns=[c.filter(mask) for c in self.columns], rows=self.rows[wanted])
+        if wanted.all():
+            return self
+        return replace(self, columns=[c[wanted] for c in self.columns], rows=self.rows[wanted])
 
 
 def places_of(name: str, tables: Iterable[RawTable]) -> list[tuple[RawTable, int]]:

@@ -11,14 +11,14 @@ from inpp.storage.errors import InputError
 from inpp.tables.columns import Column, NumericColumn
 from inpp.tables.limits import MAX_TALLIES
 from inpp.tables.schema import Schema
-from inpp.tables.sets import Boxes
+from inpp.tables.sets import Boxes, slices_of
 from inpp.tables.tallies.outcome_cells import OutcomeCells
 
 STEPS = 2**16  # to one person. Counts are whole numbers of these.
 
 _FINE_RANGES = 64
 _COLUMNS_TO_OUTCOME = 5  # an outcome's histogram costs as much as one in so many columns
-_ROWS_AT_ONCE = 4_096  # so that a column is read from the cache
+_ROWS_AT_ONCE = 8_192  # so that a column is read from the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,17 +137,18 @@ class TallyLayout:
         """Give the line of each value, as (rows, columns). A range counts at its middle."""
         lines = np.empty((len(boxes), len(self.schema.columns)), np.int32)
         cuts = [self._cuts(column) for column in self.schema.columns]
-        for start in range(0, len(boxes), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+        for rows in slices_of(len(boxes), _ROWS_AT_ONCE):
+            part = boxes[rows]
             for position, (column, at) in enumerate(self.schema.layout()):
-                lo, hi = boxes.lo[rows, at], boxes.hi[rows, at]
+                values = part.column(at)
+                lo, hi = values.lo, values.hi
                 if isinstance(column, NumericColumn):
                     line = np.searchsorted(cuts[position], (lo[:, 0] + hi[:, 0]) / 2, side="right")
                     is_gap = (lo[:, 0] <= column.starts[0]) & (hi[:, 0] >= column.ends[-1])
                 else:
                     line, is_gap = lo.argmax(axis=1), lo @ np.ones(column.cells) == 0
-                gaps = self.missing[position]
-                lines[rows, position] = np.where(is_gap, gaps, self.starts[position] + line)
+                line = np.where(is_gap, self.missing[position], self.starts[position] + line)
+                lines[rows, position] = values.of_rows(line)
         return lines
 
     def boxes_of(self, lines: np.ndarray) -> Boxes:

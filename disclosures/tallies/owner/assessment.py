@@ -133,8 +133,7 @@ def size_warnings(records: Records, schema: Schema, cost: Guarantee) -> list[str
     """Say where the table is too small for its noise, or too large for its δ."""
     labelled, layout = records.labelled(), TallyLayout(schema)
     noise = noise_for(cost, layout)[0].scale / STEPS
-    person = labelled.person_numbers()
-    weights, people = 1 / np.bincount(person)[person], labelled.count_people()
+    weights, people = 1 / labelled.rows_of_their_people(), labelled.count_people()
     if layout.outcome:
         sizes = weights @ layout.outcome.shares[layout.outcome.of(labelled.labels)]
     else:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from inpp.tables.reading.cells.column import TextColumn
 from inpp.tables.spelling import GAP_PATTERN
 
 _EXPONENT = r"([eE][+-]?\d+)?"
@@ -32,7 +33,7 @@ class Marks:
     With `row_by_row` no number of cells can, since only one reading is ever accepted.
     """
 
-    columns: Sequence[pa.ChunkedArray]
+    columns: Sequence[TextColumn]
     given: str | None
     likely: str | None
     row_by_row: bool
@@ -88,7 +89,7 @@ class Marks:
         """For each mark, how many cells prove it, in columns that are wholly numbers with it."""
         proofs: Counter[str] = Counter()
         for column in self.columns:
-            cells = column.slice(0, _SAMPLE)
+            cells = column[:_SAMPLE].texts()
             cells = cells.filter(~matches(cells, NO_NUMBER))
             fits = {mark: matches(cells, style) for mark, style in STYLES.items()}
             proofs += {m: int((~fits[OTHER[m]]).sum()) for m in STYLES if fits[m].all()}

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from inpp.tables.reading.cells.column import TextColumn, spread
 from inpp.tables.reading.cells.marks import NO_NUMBER, STYLES, Marks, matches
 from inpp.tables.reading.cells.recoding import recode
 
@@ -47,7 +48,7 @@ class Ranges:
     `units` has each cell's unit, or "", if any cell has one. `unit` is the column's.
     `rival_units` are named if cells are bad because the column is in several. `unscaled` is
     `lo` as it was written, if --scale has changed it. `skipped` cells could not be read either, but
-    count as gaps.
+    count as gaps. Rows that share a number in `alike` have the same cell.
     """
 
     lo: np.ndarray
@@ -60,6 +61,7 @@ class Ranges:
     rival_units: tuple[str, ...] = ()
     unscaled: np.ndarray | None = None
     skipped: np.ndarray | None = None
+    alike: np.ndarray | None = None
 
     @property
     def given(self) -> np.ndarray:
@@ -75,6 +77,17 @@ class Ranges:
         """Which cells are bad, or have their ends the wrong way round."""
         return np.asarray(self.bad | (self.lo > self.hi))
 
+    def distinct_ends(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """Give the ends, (2, values), once for rows that are `alike`; and which each row has."""
+        if self.alike is None:
+            return np.stack([self.lo, self.hi]), None
+        ends = np.empty((2, int(self.alike.max(initial=-1)) + 1))
+        ends[0][self.alike] = self.lo
+        ends[1] = ends[0]
+        if self.hi is not self.lo:
+            ends[1][self.alike] = self.hi
+        return ends, self.alike
+
     def stating(self, unit: str) -> np.ndarray:
         """Which values are in this very spelling of a unit. Where no cell states one, all are."""
         if self.units is None:
@@ -83,13 +96,15 @@ class Ranges:
 
     def unread(self, cells: np.ndarray) -> "Ranges":
         """Mark these cells as bad ones."""
+        if not cells.any():
+            return self
         lo, hi = np.where(cells, -np.inf, self.lo), np.where(cells, np.inf, self.hi)
         return replace(self, lo=lo, hi=hi, bad=self.bad | cells)
 
     def skipping(self, cells: np.ndarray) -> "Ranges":
         """Count these cells, and the bad ones, as missing."""
         skipped = self.bad | cells if self.skipped is None else self.bad | cells | self.skipped
-        return replace(self.unread(skipped), bad=np.zeros_like(skipped), skipped=skipped)
+        return replace(self.unread(skipped), bad=np.zeros(len(skipped), bool), skipped=skipped)
 
 
 class NumberReader:
@@ -101,7 +116,7 @@ class NumberReader:
 
     def __init__(
         self,
-        columns: Sequence[pa.ChunkedArray],
+        columns: Sequence[TextColumn],
         decimal: str | None,
         likely: str | None,
         typed: Mapping[int, np.ndarray | None],
@@ -121,22 +136,23 @@ class NumberReader:
             return self._read(column, None, decimal)
         if (is_text := self._typed[position]) is None:
             return self._read(column, ".")
-        text = self._read(pc.if_else(is_text, column, ""), None, decimal)
-        stored = self._read(pc.if_else(is_text, "", column), ".")
+        text = self._read(column.replacing(~is_text, ""), None, decimal)
+        stored = self._read(column.replacing(is_text, ""), ".")
         units = None
         if text.units is not None or stored.units is not None:
             units = pc.if_else(is_text, text.units or "", stored.units or "")
         lo, hi = np.where(is_text, [text.lo, text.hi], [stored.lo, stored.hi])
         return Ranges(lo, hi, text.bad | stored.bad, text.ambiguous, text.remarks, units)
 
-    def _read(self, column: pa.ChunkedArray, mark: str | None, own: str | None = None) -> Ranges:
+    def _read(self, column: TextColumn, mark: str | None, own: str | None = None) -> Ranges:
         """Parse cells. `mark` is that of stored numbers, and `own` the column's by the schema."""
+        column = column.distinct
+        which = column.which
         if (plain := self._as_plain(column, mark)) is not None:
-            nowhere = np.zeros(len(plain), bool)
-            return Ranges(*_closed(plain, plain), nowhere, nowhere)
+            nowhere = np.zeros(len(which), bool)
+            return Ranges(*_of_rows(*_closed(plain, plain), which), nowhere, nowhere, alike=which)
 
-        encoded = column.combine_chunks().dictionary_encode()
-        cells, which = _normalise(encoded.dictionary), encoded.indices.to_numpy()
+        cells = _normalise(column.spellings)
         is_untold = mark is None and self._marks.given is None
         if is_untold and pc.any(pc.match_substring_regex(cells, _THOUSAND_DOLLARS)).as_py():
             cells = pc.replace_substring_regex(cells, _THOUSAND_DOLLARS, r"\1\2")
@@ -151,9 +167,10 @@ class NumberReader:
         if matches(cells.filter(gap), "(?i)^none$").any():
             remarks += ("read 'none' as missing, not as zero,",)
         bad = np.isnan(values).any(axis=0) & ~gap & ~ambiguous
-        lo, hi = _closed(values[0], values[-1])
+        lo, hi = _of_rows(*_closed(values[0], values[-1]), which)
         units = None if units is None else units.take(which)
-        return Ranges(lo[which], hi[which], bad[which], ambiguous[which], remarks, units)
+        bad, ambiguous = spread(bad, which), spread(ambiguous, which)
+        return Ranges(lo, hi, bad, ambiguous, remarks, units, alike=which)
 
     def _parse(
         self, ends: pa.Array, weights: np.ndarray, mark: str | None, own: str | None
@@ -184,18 +201,19 @@ class NumberReader:
         remarks = ("read both points and commas as decimal marks",) if is_mixed else ()
         return values.reshape(shape), ambiguous, remarks
 
-    def _as_plain(self, column: pa.ChunkedArray, mark: str | None) -> np.ndarray | None:
-        """Parse machine-written numbers quickly, to what `_parse` would give, or give None."""
+    def _as_plain(self, column: TextColumn, mark: str | None) -> np.ndarray | None:
+        """Parse spellings that a machine wrote, quickly, to what `_parse` would, or give None."""
+        spellings = column.spellings
         try:
-            cells = pc.if_else(pc.equal(column, ""), None, column)
-            values: np.ndarray = pc.cast(cells, pa.float64()).to_numpy()
+            cells = pc.if_else(pc.equal(spellings, ""), None, spellings)
+            values: np.ndarray = pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             return None
         if (np.abs(values) >= LARGEST).any():
             return None
-        if mark == "." or not pc.any(pc.match_substring(column, ".")).as_py():
+        if mark == "." or not pc.any(pc.match_substring(spellings, ".")).as_py():
             return values
-        start = column.slice(0, 1_000)
+        start = column[:1_000].texts()
         shown = Counter({".": int((matches(start, r"\.") & ~matches(start, STYLES[","])).sum())})
         is_sure = (shown["."] or self._marks.given) and self._marks.settle(".", shown) == "."
         return values if is_sure else None
@@ -205,6 +223,12 @@ def _closed(lo: np.ndarray, hi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Turn ends that are NaN, where there is no number, into infinite ones."""
     unread = np.isnan(lo) | np.isnan(hi)
     return np.where(unread, -np.inf, lo), np.where(unread, np.inf, hi)
+
+
+def _of_rows(lo: np.ndarray, hi: np.ndarray, which: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give each row its spelling's ends, as one array if they are the same."""
+    own = lo[which]
+    return own, own if np.array_equal(lo, hi) else hi[which]
 
 
 def _split(cells: pa.Array, filled: np.ndarray) -> tuple[list[pa.Array], pa.Array | None]:

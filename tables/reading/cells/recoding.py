@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from inpp.tables.reading.cells.column import TextColumn
 from inpp.tables.spelling import TRANSPORT_ZERO, Vocabulary, fold
 
 GAP = "NaN"  # and not an empty cell, to which a schema may give a meaning
@@ -26,14 +27,14 @@ def as_gaps(codes: Iterable[str]) -> dict[str, str]:
     return dict.fromkeys(codes, GAP)
 
 
-def recode(column: pa.ChunkedArray, values: Mapping[str, str]) -> pa.ChunkedArray:
+def recode(column: TextColumn, values: Mapping[str, str]) -> TextColumn:
     """Replace each cell that spells a key of `values`. `-9,0` spells `-9`."""
     if not values:
         return column
     own, agreed = Vocabulary(values, codes=True), list(values.values())
-    spellings = pc.unique(column)
+    spellings = column.spellings
     # A column may hold a million numbers, and only those of a key's value can spell it.
-    keys = _values(pa.array([fold(key) for key in values], column.type))
+    keys = _values(pa.array([fold(key) for key in values], spellings.type))
     numbers = _values(spellings)
     found = {
         text: agreed[matches[0]]
@@ -42,16 +43,17 @@ def recode(column: pa.ChunkedArray, values: Mapping[str, str]) -> pa.ChunkedArra
     }
     if not found:
         return column
-    which = pc.index_in(column, pa.array(found, column.type))
-    return pc.coalesce(pa.array(found.values(), column.type).take(which), column)
+    which = pc.index_in(spellings, pa.array(found, spellings.type))
+    meant = pa.array(found.values(), spellings.type).take(which)
+    return TextColumn(pc.coalesce(meant, spellings), column.which)
 
 
-def with_true_zeros(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def with_true_zeros(cells: pa.Array) -> pa.Array:
     """Replace the tiny number that some readers of SAS transport files make of zero."""
-    if not pc.any(pc.or_(pc.ends_with(column, "-79"), pc.ends_with(column, "-079"))).as_py():
-        return column
-    is_zero = pc.match_substring_regex(column, f"(?i)^{TRANSPORT_ZERO}$")
-    return pc.if_else(is_zero, "0", column) if pc.any(is_zero).as_py() else column
+    if not pc.any(pc.or_(pc.ends_with(cells, "-79"), pc.ends_with(cells, "-079"))).as_py():
+        return cells
+    is_zero = pc.match_substring_regex(cells, f"(?i)^{TRANSPORT_ZERO}$")
+    return pc.if_else(is_zero, "0", cells) if pc.any(is_zero).as_py() else cells
 
 
 def _values(texts: pa.Array) -> np.ndarray:

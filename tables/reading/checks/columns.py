@@ -38,19 +38,23 @@ class ColumnCheck:
         self.misfits: list[Misfit] = []
         self._schema, self.label = schema, schema.label
         self._agreed = Vocabulary([*schema.outcome_names, *schema.names], headers=True)
-        self._person = np.empty(0, np.intp)
+        self._rows = 0
+        self._person: np.ndarray | None = None
         self._fewest = 1  # people, for their cells to be judged at all
 
     def start(self, table: RawTable, person_column: str | None) -> None:
         """Take the rows that the masks and values of the next calls are about."""
         position = table.find(person_column) if person_column else None
-        self._person = np.arange(len(table)) if position is None else table.number_rows(position)
+        self._rows = len(table)
+        self._person = None if position is None else table.number_rows(position)
         self._fewest = _FEWEST_ROWS if table.row_by_row else 1
 
     def one_each(self, wanted: np.ndarray) -> np.ndarray:
         """Pick each person's last row among those that are `wanted`."""
         rows = np.flatnonzero(wanted)
-        last = np.full(len(self._person), -1)
+        if self._person is None:
+            return rows
+        last = np.full(self._rows, -1)
         last[self._person[rows]] = rows
         return last[last >= 0]
 
@@ -67,6 +71,8 @@ class ColumnCheck:
 
     def unread(self, name: str, cells: np.ndarray, filled: np.ndarray, fix: str) -> None:
         """Judge `cells` that cannot be read, among the `filled` ones. A few are only slips."""
+        if not cells.any():
+            return
         people, everyone = len(self.one_each(cells)), len(self.one_each(filled))
         if people >= max(FEWEST_NAMED, everyone / 20) or people >= max(_FEWEST_ROWS, everyone / 2):
             part = share(cells.sum() / filled.sum())
@@ -81,7 +87,7 @@ class ColumnCheck:
         """Judge the columns in which one spelling is both a code and another code's label."""
         for column, position in clashing_columns(table, self._schema, options):
             rows = np.zeros(len(table), bool)
-            rows[self.one_each(np.asarray(table.cells[position].to_numpy() != ""))] = True
+            rows[self.one_each(table.where(position, bool))] = True
             if coding_of(table.keep(rows), self._schema, column, position) != Coding.CODES:
                 self._add(column.name, [advise_coding(column)])
 
@@ -93,8 +99,9 @@ class ColumnCheck:
         schema, is_unlisted = self._schema, which >= 0
         if schema.time:
             schema = schema.of_status()
-        commonest = count_distinct(which[is_unlisted], self._person[is_unlisted]).max()
-        people, everyone = len(self.one_each(is_unlisted)), self._person.max() + 1
+        person = np.arange(self._rows) if self._person is None else self._person
+        commonest = count_distinct(which[is_unlisted], person[is_unlisted]).max()
+        people, everyone = len(self.one_each(is_unlisted)), int(person.max()) + 1
         is_swap = bool(absent) and len(schema.classes) == 2 and commonest >= _FEWEST_SWAPPED
         is_many = people > everyone / 4 and people >= self._fewest
         is_many &= bool(absent) or people >= ALWAYS_NAMED
@@ -141,7 +148,8 @@ class ColumnCheck:
             self._only_ticks(column.name, "0", len(rows), len(self.one_each(~is_given)))
 
         # A code for missing is known by how it is written, and one row of it is enough to matter.
-        searched = _sample(np.flatnonzero(is_given) if self._fewest == 1 else rows)
+        is_each_row = self._fewest == 1 and self._person is not None
+        searched = _sample(np.flatnonzero(is_given) if is_each_row else rows)
         written = ranges.written
         ends = expected_ends(column) if ranges.unscaled is None else (-np.inf, np.inf)
         values = written[searched][np.isfinite(written[searched])]
@@ -167,7 +175,8 @@ class ColumnCheck:
         encoding: str | None,
     ) -> None:
         """Judge the cells. Row r holds `spellings[which[r]]`, which names those `possible`."""
-        counts = np.bincount(which[self.one_each(~is_blank[which])], minlength=len(spellings))
+        judged = which if self._person is None else which[self.one_each(~is_blank[which])]
+        counts = np.bincount(judged, minlength=len(spellings)) * ~is_blank
         if not counts.any():
             return self._empty(column.name, len(which))
         if counts.sum() < self._fewest:

@@ -10,7 +10,7 @@ from inpp.tables.columns import CategoryColumn
 from inpp.tables.reading.cells.names import Names
 from inpp.tables.reading.checks.columns import ColumnCheck
 from inpp.tables.reading.table import RawTable
-from inpp.tables.sets import Boxes
+from inpp.tables.sets import Boxes, ColumnValues
 from inpp.tables.wording import value_options
 
 _COUNTRY = re.compile("[A-Z]{2}")  # among such codes, NA may be Namibia's
@@ -18,9 +18,9 @@ _COUNTRY = re.compile("[A-Z]{2}")  # among such codes, NA may be Namibia's
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Categories:
-    """Each row's box, and whether its cell is a gap, or one that the schema does not list."""
+    """The `values`, and of each whether it is a gap, or one that the schema does not list."""
 
-    boxes: Boxes
+    values: ColumnValues
     blank: np.ndarray
     unlisted: np.ndarray
 
@@ -69,4 +69,5 @@ def read_categories(
             f"since the schema does not list the category ({name_rows(rows)}). If it has another "
             f"name for it, use {value_options(column.name)}."
         )
-    return Categories(Boxes.of_categories(possible)[which], is_blank[which], unlisted[which])
+    boxes = Boxes.of_categories(possible)
+    return Categories(ColumnValues(boxes.lo, boxes.hi, which), is_blank, unlisted)

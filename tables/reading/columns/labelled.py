@@ -47,7 +47,7 @@ def report_labels(
         if not (labels := _unexplained(table, position, column)):
             continue
         meant = read_labels_of(table, position, column)
-        cells, written = table.cells[position].to_numpy(), ranges.written
+        cells, written = np.asarray(table.cells[position].texts()), ranges.written
         plain = written[np.isfinite(written) & ~np.isin(cells, list(labels))]
         fates: dict[str, list[str]] = {}
         for code in filter({*cells}.__contains__, labels):

@@ -156,7 +156,7 @@ def _describe_bad(table: RawTable, name: str, ranges: Ranges) -> str:
             "one in the file. Or name one in the schema, or in brackets after the header, and "
             "convert the rest with --scale."
         )
-    cells = (pc.unique(table.cells[at].filter(ranges.bad)) for at in table.find_all(name))
+    cells = (table.cells[at][ranges.bad].distinct.spellings for at in table.find_all(name))
     words = {word for each in cells for word in each[:_MOST_WORDS].to_pylist()}
     gaps = sorted(filter(means_missing, words))[:8] or ["WORD"]
     unit = "" if ranges.units is None else ", or not in the other cells' unit"

@@ -136,7 +136,7 @@ class Rows:
         columns = [
             [""] * len(self._table)
             if at is None
-            else pc.utf8_normalize(self._table.columns[at], "NFC").to_pylist()
+            else pc.utf8_normalize(self._table.columns[at].texts(), "NFC").to_pylist()
             for at in self._positions.values()
         ]
         return (dict(zip(self._positions, row, strict=True)) for row in zip(*columns, strict=True))

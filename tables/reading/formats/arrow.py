@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from inpp.storage.errors import InputError
 from inpp.tables import limits
+from inpp.tables.reading.cells.column import TextColumn, encode
 from inpp.tables.reading.formats.stored import spell
 from inpp.tables.reading.table import RawTable
 
@@ -45,7 +46,7 @@ def from_arrow(stored: pa.Table, source: str) -> RawTable:
     return RawTable(
         source,
         [name.strip() for name in stored.column_names],
-        [as_text(column) for column in columns],
+        [text_column(column) for column in columns],
         np.arange(1, stored.num_rows + 1),
         likely_decimal=".",
         typed=frozenset(at for at, column in enumerate(columns) if _is_number(column.type)),
@@ -64,6 +65,16 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_timestamp(column.type):  # in UTC, since a zone may have any system's name
         column = column.cast(pa.timestamp(column.type.unit))
     return column
+
+
+def text_column(column: pa.ChunkedArray) -> TextColumn:
+    """Spell a column's cells, each distinct value once."""
+    kind, types = column.type, pa.types
+    is_hashed = (types.is_primitive, types.is_string, types.is_large_string, types.is_decimal)
+    if not any(holds(kind) for holds in is_hashed) or types.is_float16(kind):
+        return TextColumn.of(as_text(column))
+    values, which = encode(column)
+    return TextColumn(as_text(pa.chunked_array([values])).combine_chunks(), which)
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from inpp.storage.errors import InputError
 from inpp.tables import limits
-from inpp.tables.reading.formats.arrow import as_text
+from inpp.tables.reading.cells.column import TextColumn
+from inpp.tables.reading.formats.arrow import text_column
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import Vocabulary, as_name
 
@@ -76,7 +77,7 @@ def _levels(frame: pd.DataFrame) -> list[tuple[str, pd.Series]]:
     ]
 
 
-def _as_text(cells: pd.Series, name: str, source: str) -> pa.ChunkedArray:
+def _as_text(cells: pd.Series, name: str, source: str) -> TextColumn:
     if isinstance(cells.dtype, pd.SparseDtype):
         cells = pd.Series(np.asarray(cells))
     try:
@@ -87,4 +88,4 @@ def _as_text(cells: pd.Series, name: str, source: str) -> pa.ChunkedArray:
             f"{source}: column {name!r} holds values that are neither numbers nor text. "
             "Convert it, or drop it from the DataFrame."
         ) from None
-    return as_text(pa.table([stored], ["cells"])["cells"])
+    return text_column(pa.table([stored], ["cells"])["cells"])

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from inpp.storage.errors import InputError
 from inpp.tables import limits
+from inpp.tables.reading.cells.column import TextColumn
 from inpp.tables.reading.formats.arrow import from_arrow
 from inpp.tables.reading.formats.display import display_of, format_name
 from inpp.tables.reading.formats.stored import spell
@@ -56,13 +57,14 @@ def read_statistics(path: Path, kind: str, encoding: str | None) -> RawTable:
     texts, before, dates, exact = list(table.columns), {}, set(), dict(table.exact_below)
     for at, name in enumerate(names):
         if types[name] == "string":
-            if overruled and not pc.all(pc.string_is_ascii(texts[at])).as_py():
-                before[at] = _misread(texts[at], overruled)
+            if overruled and not pc.all(pc.string_is_ascii(texts[at].spellings)).as_py():
+                before[at] = _misread(texts[at].texts(), overruled)
             continue
         if kind in ("sas7bdat", "xport") and 0 < widths[name] < 8:  # SAS drops the last bytes
             exact[at] = 2 ** (8 * widths[name] - (11 if kind == "sas7bdat" else 8))
         if display := display_of(kind, about.original_variable_types.get(name)):
-            before[at], texts[at] = texts[at], display.spell(stored.column(at))
+            before[at] = pa.chunked_array([texts[at].texts()])
+            texts[at] = TextColumn.of(display.spell(stored.column(at)))
             if display.is_date:
                 dates.add(at)
 

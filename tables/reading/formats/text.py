@@ -8,41 +8,44 @@ import math
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain, islice, tee
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import charset_normalizer
 from charset_normalizer.utils import identify_sig_or_bom
 
 from inpp.storage.errors import InputError
 from inpp.tables import limits
+from inpp.tables.reading.formats.blocks import Block, count_bytes, parse_block
 from inpp.tables.reading.formats.header import Wanted
 
 _SEPARATORS = "\t;,|"  # in order of preference: commas and bars also occur inside cells
-_ENCODINGS = ["utf_8", "utf_16_le", "utf_16_be", "cp1252"]
-_BLOCK, _START = 1 << 22, 100
+_OTHER_ENCODINGS = ["utf_16_le", "utf_16_be", "cp1252"]
+_BLOCK, _START = 1 << 21, 100
 _SNIFFED_LINES = 200
 _SPACED_NAMES = re.compile(r'"[^"]+"( "[^"]+")+\s*')
 
 csv.field_size_limit(2**31 - 1)
 
 
-class TextFile:
-    """The rows of a CSV or TSV file, gzipped or not."""
+class TextFile(ExitStack):
+    """The rows of a CSV or TSV file, gzipped or not. It is read in blocks, and is never held."""
 
     def __init__(self, path: Path, wanted: Wanted, encoding: str | None) -> None:
-        self._path, self._wanted, self._content = path, wanted, _read_bytes(path)
+        super().__init__()
+        self._path, self._wanted = path, wanted
+        self._start, self._is_utf_8 = _scan(path)
+        self._rows_read = self._lines_read = 0
         self.notes: tuple[str, ...] = ()
         # A byte order mark outranks an --encoding that a home remembers from an earlier export.
-        self._encoding = identify_sig_or_bom(self._content)[0] or encoding or self._find_encoding()
-        try:
-            lines = list(islice(self._lines(), _SNIFFED_LINES))
-        except UnicodeError:
-            raise self._undecodable() from None
+        self._encoding = identify_sig_or_bom(self._start)[0] or encoding or self._find_encoding()
+        with self._opened() as text:
+            lines = list(islice(text, _SNIFFED_LINES))
         start = "".join(lines)
-        if 50 * start.count("\0") > len(start) or (len(lines) == 1 and 0 in self._content):
+        if 50 * start.count("\0") > len(start) or (len(lines) == 1 and 0 in self._start):
             raise InputError(
                 f"{path} is not a table. Give CSV, TSV, Parquet, Excel, SPSS, Stata or SAS; or if "
                 "it is text, name its encoding, as in --encoding utf-16-le."
@@ -54,24 +57,43 @@ class TextFile:
     def legacy_encoding(self) -> str | None:
         return None if codecs.lookup(self._encoding).name.startswith("utf") else self._encoding
 
-    def __iter__(self) -> Iterator[list[str]]:
+    def head(self) -> list[list[str]]:
+        """Read the rows among which the header is sought."""
+        self._text = self.enter_context(self._opened())
+        return list(islice(self._rows(self._text), self._wanted.head))
+
+    def rest(self, width: int) -> Iterator[list[str] | Block]:
+        """Read on. Lines that are all plain rows of `width` cells come as one block."""
+        while text := self._text.read(_BLOCK):
+            text += self._text.readline()
+            if block := parse_block(text, self.separator, width):
+                self._rows_read += len(block[0])
+                self._lines_read += len(block[0])
+                yield block
+                continue
+            lines = io.StringIO(text, newline="").readlines()
+            last_line = self._lines_read + len(lines)
+            for row in self._rows(chain(lines, self._text)):  # its last row may reach beyond it
+                yield row
+                if self._lines_read >= last_line:
+                    break
+
+    def _rows(self, lines: Iterable[str]) -> Iterator[list[str]]:
         dialect: dict[str, Any] = {"delimiter": self.separator, "skipinitialspace": True}
-        reader, again = csv.reader(self._lines(), **dialect), self._lines()
-        number = done = passed = 0
+        lines, again = tee(lines)
+        reader, before = csv.reader(lines, **dialect), self._lines_read
         try:
-            for number, row in enumerate(reader, 1):
-                done += 1
-                if reader.line_num > done:
-                    lines = list(islice(again, done - 1 - passed, reader.line_num - passed))
-                    done = passed = reader.line_num
-                    self._check_joined(number, lines, len(row), done)
+            for row in reader:
+                own = list(islice(again, before + reader.line_num - self._lines_read))
+                self._rows_read += 1
+                self._lines_read += len(own)
+                if len(own) > 1:
+                    self._check_joined(self._rows_read, own, len(row), self._lines_read)
                     # A stray space after a quote is harmless, but a stray quote swallows rows.
-                    list(csv.reader(lines, strict=True, **dialect))
+                    list(csv.reader(own, strict=True, **dialect))
                 yield row
         except csv.Error:
-            raise self._unclosed(number) from None
-        except UnicodeError:
-            raise self._undecodable() from None
+            raise self._unclosed(self._rows_read) from None
 
     def _check_joined(self, number: int, lines: list[str], width: int, last_line: int) -> None:
         """Refuse a row of several lines, if two stray quotes may have joined records into it."""
@@ -84,20 +106,25 @@ class TextFile:
                 "take the break out, or save the table as a workbook or as Parquet."
             )
 
-    def _lines(self) -> io.TextIOWrapper:
-        text = io.TextIOWrapper(io.BytesIO(self._content), self._encoding, newline="")
-        if text.read(1) != "\ufeff":
-            text.seek(0)
-        return text
+    @contextmanager
+    def _opened(self, errors: str = "strict") -> Iterator[IO[str]]:
+        try:
+            with _binary(self._path) as file:
+                text = io.TextIOWrapper(file, self._encoding, errors, newline="")
+                if text.read(1) != "\ufeff":
+                    text.seek(0)
+                yield text
+        except UnicodeError:
+            raise self._undecodable() from None
 
     def _find_encoding(self) -> str:
-        if self._wanted.row_by_row:
+        is_plain = self._is_utf_8 and _has_lines(self._start.decode(errors="ignore"))
+        if self._wanted.row_by_row or is_plain:
             return "utf-8"
         # The library scores prose, where a table's ticks and accents are noise. A finite threshold
         # refuses a header such as `id,sex,Âge`, and its ranking may put cp1252 before valid UTF-8.
-        fitting = charset_normalizer.from_bytes(
-            self._content, threshold=math.inf, cp_isolation=_ENCODINGS
-        )
+        tried = ["utf_8", *_OTHER_ENCODINGS] if self._is_utf_8 else _OTHER_ENCODINGS
+        fitting = charset_normalizer.from_bytes(self._start, threshold=math.inf, cp_isolation=tried)
         found = max(
             fitting, key=lambda m: (_has_lines(str(m)), m.encoding == "utf_8"), default=None
         )
@@ -125,8 +152,10 @@ class TextFile:
         best = max(_SEPARATORS, key=merit)
         best = best if any(merit(best)) else ","
         if self._wanted.row_by_row and self._wanted.columns and not self._header_lines:
-            text = self._content.decode(self._encoding, "replace")
-            if any(rival in text for rival in _SEPARATORS[: _SEPARATORS.index(best)]):
+            rivals = _SEPARATORS[: _SEPARATORS.index(best)]
+            with self._opened("replace") as text:
+                has_rival = any(rival in line for line in text for rival in rivals)
+            if has_rival:
                 raise InputError(
                     f"{self._path} has no header to show its separator, and under differential "
                     f"privacy its rows may not decide. Add a header, or a first line `sep={best}`."
@@ -147,20 +176,32 @@ class TextFile:
         )
 
 
-def _read_bytes(path: Path) -> bytes:
-    """Read a file in blocks, so that too many lines are refused before they fill the memory."""
+@contextmanager
+def _binary(path: Path) -> Iterator[Any]:
     with path.open("rb") as file:
-        is_gzipped = file.read(2) == b"\x1f\x8b"
-    content, feeds, returns = io.BytesIO(), 0, 0
-    try:
-        with gzip.open(path) if is_gzipped else path.open("rb") as stream:
-            while block := stream.read(_BLOCK):
-                feeds, returns = feeds + block.count(b"\n"), returns + block.count(b"\r")
-                limits.check_size(str(path), lines=feeds or returns)
-                content.write(block)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(f"{path} is a damaged or cut-off gzip file. Copy it again.") from None
-    return content.getvalue()
+        is_gzipped = file.peek(2).startswith(b"\x1f\x8b")
+        try:
+            yield gzip.GzipFile(fileobj=file) if is_gzipped else file
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise InputError(f"{path} is a damaged or cut-off gzip file. Copy it again.") from None
+
+
+def _scan(path: Path) -> tuple[bytes, bool]:
+    """Refuse too many lines, before parsing. Give the first block, and whether all is UTF-8."""
+    start, feeds, returns, is_utf_8 = b"", 0, 0, True
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    with _binary(path) as file:
+        while True:
+            block = file.read(_BLOCK)
+            start = start or block
+            feeds, returns = feeds + count_bytes(block, b"\n"), returns + count_bytes(block, b"\r")
+            limits.check_size(str(path), lines=feeds or returns)
+            try:
+                decoder.decode(block, final=not block)
+            except UnicodeError:
+                is_utf_8 = False
+            if not block:
+                return start, is_utf_8
 
 
 def _has_lines(text: str) -> bool:

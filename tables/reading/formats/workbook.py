@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from inpp.storage.errors import InputError, Problems, name_rows, plural, quoted
 from inpp.tables import limits
+from inpp.tables.reading.cells.column import TextColumn
 from inpp.tables.reading.formats.header import Wanted
 from inpp.tables.reading.formats.layout import tabulate
 from inpp.tables.reading.formats.markup import DAMAGED, Markup, read_markup
@@ -37,7 +38,9 @@ def read_workbook(path: Path, wanted: Wanted, options: ReadOptions) -> RawTable:
             f"{path} is not a workbook that can be opened. If it has a password, save a copy "
             "without one; if it is an archive, unpack it."
         ) from None
-    table = replace(tabulate(str(path), map(_texts, cells), wanted), likely_decimal=".")
+    rows = map(_texts, cells)
+    table = tabulate(str(path), list(islice(rows, wanted.head)), lambda _: rows, wanted)
+    table = replace(table, likely_decimal=".")
     return Sheet(cells, sheet.merged_cell_ranges or (), markup).as_shown(table, wanted.row_by_row)
 
 
@@ -91,7 +94,7 @@ class Sheet:
             self._fill_merged(position, cells, said)
             if any(new is not old for new, old in zip(cells, stored, strict=True)):
                 texts = [spell(cell).strip() for cell in cells]
-                columns[position] = pa.chunked_array([texts], pa.large_string())
+                columns[position] = TextColumn.of(texts)
             # A stored number is never parsed as text, whatever stands above or below it.
             if any(not isinstance(cell, str) for cell in cells):
                 typed.add(position)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import pyarrow.compute as pc
 
 from inpp.storage.errors import Problems
 from inpp.tables.columns import Column
@@ -140,7 +139,7 @@ class ColumnDrafter:
         words = {
             word
             for table, at in places
-            for word in pc.unique(table.cells[at].filter(parsed[table].bad))[:_SAMPLE].to_pylist()
+            for word in table.cells[at][parsed[table].bad].distinct.spellings[:_SAMPLE].to_pylist()
         }
         if not is_text(parsed.values(), list(words), self.options.k):
             return False
@@ -160,7 +159,7 @@ class ColumnDrafter:
             return True
         k = self.options.k
         enough = k if self.options.fine else max(k + NAMING_SPREAD, ALWAYS_NAMED)
-        rows = (pc.max(pc.value_counts(t.cells[at]).field("counts")).as_py() for t, at in places)
+        rows = (np.bincount(t.cells[at].distinct.which).max() for t, at in places)
         if sum(rows) < enough:  # as in a column of ids, whose people are slow to count
             return False
         return any(n >= enough and not is_gap(t) for t, n in self._texts(places).counts().items())

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pyarrow.compute as pc
 
 from inpp.storage.errors import plural, quoted
 from inpp.tables.columns import Column
@@ -37,7 +36,7 @@ def blank_unanswered(table: RawTable, expected: Sequence[str], schema: Schema | 
         is_unanswered = export.is_unanswered(boxes)
         for at in boxes:
             is_changed = is_unanswered & ~export.is_filled(at)
-            columns[at] = pc.if_else(is_changed, GAP, columns[at])
+            columns[at] = columns[at].replacing(is_changed, GAP)
         was_no = np.any([table.where(at, _is_no, as_written=True) for at in boxes], 0)
         if count := int((is_unanswered & was_no).sum()):
             rows[question] = count

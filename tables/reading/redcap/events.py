@@ -11,7 +11,6 @@ import numpy as np
 
 from inpp.storage.errors import Problems, plural
 from inpp.tables.columns import CategoryColumn, Column
-from inpp.tables.reading.cells.marks import matches
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.redcap.bookkeeping import bookkeeping, find_marks
 from inpp.tables.reading.table import RawTable
@@ -68,7 +67,7 @@ def join_events(
         only[person[filled[at]]] = rows[filled[at]]
         source = np.where(once[at], only[person], instruments.partners(filled[at]))
         if (is_copied := ~filled[at] & filled[at][source]).any():
-            columns[at] = columns[at].take(np.where(is_copied, source, rows))
+            columns[at] = columns[at][np.where(is_copied, source, rows)]
             copied += at in counted
 
     # A person's rows that have nothing of their own are now alike, so the first stands for all.
@@ -85,7 +84,7 @@ def _is_filled(table: RawTable, position: int, column: Column | None) -> np.ndar
     missing = Vocabulary(column.missing if column else (), codes=True)
     listed = column.categories if isinstance(column, CategoryColumn) else ()
     is_value = table.where(position, lambda t: t in listed or not (is_gap(t) or missing.matches(t)))
-    return np.asarray(is_value & ~matches(table.columns[position], "^(NA)?$"))
+    return np.asarray(is_value & ~table.where(position, _EMPTY.__contains__, as_written=True))
 
 
 def _is_once(person: np.ndarray, is_filled: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inpp.storage.errors import quoted
+from inpp.tables.reading.cells.column import TextColumn
+from inpp.tables.reading.cells.marks import matches
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
 from inpp.tables.spelling import GAP_PATTERN, SET_COLUMN, Vocabulary, fold
@@ -97,10 +99,11 @@ def warn_of_people(table: RawTable, found: list[str], features: Sequence[str] = 
     return notes
 
 
-def _encode(cells: pa.ChunkedArray) -> _Column:
-    texts = pc.unique(cells)
-    texts = texts.filter(pc.invert(pc.match_substring_regex(texts, f"(?i)^({GAP_PATTERN})$")))
-    return _Column(texts, pc.index_in(cells, texts).fill_null(-1).to_numpy())
+def _encode(cells: TextColumn) -> _Column:
+    texts = cells.distinct.spellings
+    is_value = ~matches(texts, f"(?i)^({GAP_PATTERN})$")
+    numbers = np.where(is_value, np.cumsum(is_value, dtype=np.int32) - 1, -1)
+    return _Column(texts.filter(is_value), numbers[cells.distinct.which])
 
 
 def _are_keys(texts: list[str]) -> bool:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inpp.storage.errors import Problems
+from inpp.tables.reading.cells.column import TEXT, TextColumn
 from inpp.tables.reading.table import RawTable
 from inpp.tables.reading.whose.people import SCIENTIFIC, lost_digits, refuse_rounded
 from inpp.tables.spelling import unmarked
@@ -40,7 +41,8 @@ def former_ids(table: RawTable, name: str) -> np.ndarray | None:
     """
     position = table.require(name, "for the ids")
     former = as_first_read(table, position)
-    if former is table and pc.all(pc.utf8_is_alnum(table.columns[position])).as_py():
+    spellings = table.columns[position].distinct.spellings
+    if former is table and pc.all(pc.utf8_is_alnum(spellings)).as_py():
         return None
     return np.array([_bare(text) for text in former.columns[position].to_pylist()], object)
 
@@ -51,13 +53,12 @@ def as_first_read(table: RawTable, position: int) -> RawTable:
     if position in table.stored:
         stored = table.stored[position].take(table.rows - 1)
         try:
-            column = pc.utf8_trim_whitespace(pc.fill_null(stored.cast(column.type), ""))
+            column = TextColumn.of(pc.utf8_trim_whitespace(pc.fill_null(stored.cast(TEXT), "")))
         except pa.ArrowException:
-            column = pa.chunked_array([[str(cell) for cell in stored.to_pylist()]], column.type)
-    elif table.encoding and not pc.all(pc.string_is_ascii(column)).as_py():
+            column = TextColumn.of([str(cell) for cell in stored.to_pylist()])
+    elif table.encoding and not pc.all(pc.string_is_ascii(column.distinct.spellings)).as_py():
         saved = (text.encode(table.encoding, "replace") for text in column.to_pylist())
-        texts = [text.decode("cp1252", "replace") for text in saved]
-        column = pa.chunked_array([texts], column.type)
+        column = TextColumn.of([text.decode("cp1252", "replace") for text in saved])
     else:
         return table
     columns = list(table.columns)

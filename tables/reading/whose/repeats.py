@@ -49,8 +49,8 @@ def refuse_repeats(table: RawTable, records: Records, schema: Schema, reading: R
 
 def count_copies(records: Records, schema: Schema) -> int:
     """Count the rows that repeat another, or give 0 unless they are far more than chance gives."""
-    boxes = records.boxes
-    columns = [_hashes(boxes.lo[:, at], boxes.hi[:, at]) for _, at in schema.layout()]
+    values = (records.boxes.column(at) for _, at in schema.layout())
+    columns = [each.of_rows(_hashes(each.lo, each.hi)) for each in values]
     return _excess_copies([*columns, _hashes(_outcomes(records))])
 
 
@@ -66,9 +66,13 @@ def guess_people(table: RawTable, identifiers: Sequence[str]) -> np.ndarray | No
         ids, person = max(map(table.distinct, positions), key=lambda found: len(found[0]))
         is_blank = np.array([is_gap(text) for text in ids])[person]
         return np.where(is_blank, len(ids) + np.arange(len(table)), person)
-    encoded = (column.combine_chunks().dictionary_encode() for column in table.cells)
+    encoded = (column.distinct for column in table.cells)
     # A row's number differs even between copies.
-    columns = [_hashes(e.indices.to_numpy()) for e in encoded if len(e.dictionary) < len(table)]
+    columns = [
+        _hashes(np.arange(len(column.spellings)))[column.which]
+        for column in encoded
+        if len(column.spellings) < len(table)
+    ]
     if len(columns) < len(table.names) - 1 or not _excess_copies(columns):
         return None
     return number_in_order(_hashes(*columns))
