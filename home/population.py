@@ -241,13 +241,11 @@ def read_population(home: OwnerHome, schema: Schema, batches: range | None = Non
         if known_by(records) == "content":
             strangers = records[~is_among(keys.people, recorded.people)]
             others = with_each_class(Records.concatenate([unlabelled, strangers]), schema)
-            is_present |= is_among(
-                recorded.contents, PeopleKeys.of(others, schema, secret).contents
-            )
+            contents = PeopleKeys.of(others, schema, secret).contents
+            is_present |= is_among(recorded.contents, contents)
         else:
-            is_present |= is_among(
-                recorded.people, PeopleKeys.of(unlabelled, schema, secret).people
-            )
+            people = PeopleKeys.of(unlabelled, schema, secret).people
+            is_present |= is_among(recorded.people, people)
 
     batch = np.repeat(np.arange(len(in_use), dtype=np.int32), [entry.rows for entry in in_use])
     return Population(

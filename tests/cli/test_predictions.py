@@ -227,3 +227,30 @@ def test_results_predict_names_its_model_and_sends_nothing_that_is_kept(study):
     assert study.wiretap.of("Predict") == bare * 2
     assert "for a box of ranges around the row, and not for the patient" in remote.stderr
     assert column(rows_of(remote.stdout), "id") == column(rows_of(local.stdout), "id")
+
+
+def test_a_file_that_is_written_in_parts_is_the_same(monkeypatch):
+    frame = clinic(7).assign(id=list("abcdefg"), weight=[70, None] * 3 + [70])
+    options = "--keep=id", "--row-numbers", "--notes"
+    whole, _ = predict(frame, *options)
+    monkeypatch.setattr("inpp.study.predictions._ROWS_AT_ONCE", 3)
+    assert predict(frame, *options)[0] == whole
+    predict(frame, *options, "--out=out.csv")
+    assert rows_of(Path("out.csv").read_text()) == whole
+
+
+def test_a_failure_after_the_first_part_leaves_the_earlier_file(monkeypatch):
+    predict(clinic(2), "--out=out.csv")
+    before, answer = Path("out.csv").read_bytes(), Bundle.predict_proba
+
+    def failing(bundle, boxes):
+        if len(boxes) == 2:
+            raise MemoryError
+        return answer(bundle, boxes)
+
+    monkeypatch.setattr("inpp.study.predictions._ROWS_AT_ONCE", 5)
+    monkeypatch.setattr(Bundle, "predict_proba", failing)
+    with pytest.raises(MemoryError):
+        predict(clinic(7), "--out=out.csv")
+    assert Path("out.csv").read_bytes() == before
+    assert sorted(path.name for path in Path().iterdir()) == ["new.csv", "out.csv"]

@@ -116,3 +116,14 @@ def test_a_stored_question_that_does_not_fit_is_refused(column, share):
     with pytest.raises(InputError) as refusal:
         earlier.read_question(vector, layout)
     assert refusal.value.code == "question-misfit"
+
+
+def test_a_person_whose_rows_are_counted_in_several_parts_still_weighs_one(tmp_path, monkeypatch):
+    schema = schema_of("ab")
+    question = any_question(TallyLayout(schema), 0)
+    whole = sums(tmp_path / "t.csv", OTHERS, schema, ",", question)
+    monkeypatch.setattr("inpp.privacy.noise.tallies._ROWS_AT_ONCE", 7)
+    parts = sums(tmp_path / "t.csv", OTHERS, schema, ",", question)
+    assert all(map(np.array_equal, whole, parts))
+    people = len({row[0] for row in OTHERS})
+    assert parts[0].sum() / 2**16 == pytest.approx(people * len(schema.columns), rel=1e-4)

@@ -1,0 +1,1 @@
+"""One benchmark of every command, Python call and console page, each beside a peer."""

@@ -1,0 +1,121 @@
+"""The process in which calls are timed. It runs each line that it reads, and answers with its cost.
+
+What this module defines is at hand for those lines.
+"""
+
+import ctypes
+import gc
+import importlib
+import json
+import os
+import pkgutil
+import re
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import httpx
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import tomlkit
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from benchmarks.wide.memory import megabytes, reset_peak
+
+_LOADED = "inpp.study", "inpp.models", "inpp.reports"
+_AT_HAND = """
+import pickle, shutil
+from pyarrow import csv
+from sklearn import metrics
+from sklearn.neural_network import MLPClassifier
+from inpp import study
+from inpp.models import MCULClassifier, MvIIIEClassifier
+"""
+_FITTED_ROWS, _SITES = 20_000, 4
+
+
+def make_table(source: str, rows: int, out: str, seed: int = 0) -> None:
+    """Draw each column by itself among a class's real rows, so that no row copies another."""
+    real, rng = pd.read_csv(source, dtype=str), np.random.default_rng(seed)
+    real["site"] = [f"site {row % _SITES}" for row in range(len(real))]
+    real = real.sort_values("label", ignore_index=True)
+    _, starts, sizes = np.unique(real["label"], return_index=True, return_counts=True)
+    for start in range(0, rows, 500_000):
+        classes = rng.choice(len(sizes), min(rows - start, 500_000), p=sizes / len(real))
+        drawn = {
+            name: cells.array.take(starts[classes] + rng.integers(sizes[classes]))
+            for name, cells in real.items()
+        }
+        pd.DataFrame(drawn).to_csv(out, mode="a" if start else "w", header=not start, index=False)
+
+
+def features(frame: pd.DataFrame) -> pd.DataFrame:
+    """Give the predictors as scikit-learn's boosting takes them."""
+    x = frame.drop(columns=["site", "label"])
+    return x.astype(dict.fromkeys(x.select_dtypes(exclude="number"), "category"))
+
+
+def boosted(frame: pd.DataFrame) -> HistGradientBoostingClassifier:
+    """Fit the peer that predicts: the default hundred trees, on the first rows."""
+    peer = HistGradientBoostingClassifier(early_stopping=False, random_state=0)
+    return peer.fit(features(frame[:_FITTED_ROWS]), frame["label"][:_FITTED_ROWS])
+
+
+def numbers(frame: pd.DataFrame) -> np.ndarray:
+    x = pd.get_dummies(features(frame), dtype=float).fillna(0).to_numpy()
+    return np.asarray((x - x.mean(axis=0)) / (x.std(axis=0) + 1e-9))
+
+
+def set_policy(home: str, **settings: Any) -> None:
+    path = Path(home, "policy.toml")
+    policy = tomlkit.parse(path.read_text())
+    policy.update(settings)
+    path.write_text(tomlkit.dumps(policy))
+
+
+def sign_in(log: str) -> httpx.Client:
+    """Follow the link that a console has printed."""
+    found = re.search(r"(http://[^/]+)/sign-in\S+", Path(log).read_text())
+    assert found
+    browser = httpx.Client(base_url=found[1], follow_redirects=True, trust_env=False, timeout=None)
+    browser.get(found[0]).raise_for_status()
+    return browser
+
+
+def _load_libraries() -> None:
+    for name in _LOADED:
+        for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
+            importlib.import_module(module.name)
+
+
+def _give_memory_back() -> None:
+    gc.collect()
+    pa.default_memory_pool().release_unused()
+    ctypes.CDLL(None).malloc_trim(0)
+
+
+def main() -> None:
+    answers, sys.stdout, names = sys.stdout, sys.stderr, dict(globals())
+    _load_libraries()
+    exec(_AT_HAND, names)
+    gc.freeze()
+    for line in sys.stdin:
+        folder, code = json.loads(line)
+        os.chdir(folder)
+        _give_memory_back()
+        reset_peak(os.getpid())
+        before, start = megabytes(os.getpid(), "VmRSS"), _seconds()
+        exec(code, names)
+        cost = _seconds() - start, megabytes(os.getpid(), "VmHWM") - before
+        print(json.dumps(cost), file=answers, flush=True)
+
+
+def _seconds() -> float:
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+if __name__ == "__main__":
+    main()
