@@ -146,7 +146,7 @@ class PredictionTable:
         if self._kept:
             fields["kept"] = {name: cells.to_pylist() for name, cells in self._kept.items()}
         if self._has_notes:
-            fields["notes"] = self._queries.row_notes(slice(None))
+            fields["notes"] = self._queries.row_notes()
         return fields
 
     def threshold_fields(self) -> dict[str, Any]:

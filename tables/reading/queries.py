@@ -37,7 +37,7 @@ class Queries:
         cells = self.table.columns[position]
         return self.table.names[position] if mapped is None else own[mapped], cells
 
-    def row_notes(self, part: slice) -> list[str]:
+    def row_notes(self, part: slice = slice(None)) -> list[str]:
         """Write some rows' findings, such as `blank: weight, pulse; beyond the range: age`."""
         notes = np.full(len(self.table.rows[part]), "", object)
         for finding in Finding:

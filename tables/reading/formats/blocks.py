@@ -25,7 +25,7 @@ def parse_block(text: str, separator: str, width: int) -> Block | None:
         table = csv.read_csv(
             pa.BufferReader(content),
             csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
-            csv.ParseOptions(separator, newlines_in_values=True),
+            csv.ParseOptions(delimiter=separator, newlines_in_values=True),
             csv.ConvertOptions(column_types=dict.fromkeys(names, _CODED), check_utf8=False),
         )
     except pa.ArrowInvalid:

@@ -166,7 +166,7 @@ def test_parquets_own_types_read_as_people_write_them(tmp_path):
     types = {"x": pa.duration("ms"), "short": pa.float32(), "day": pa.timestamp("ns")}
     types["seen"] = pa.timestamp("us", "W. Europe Standard Time")
     path = save_parquet(rows, tmp_path / "t", **types)
-    assert [column[0].as_py() for column in read_table(path, ["y"]).columns] == [
+    assert [column.cell(0) for column in read_table(path, ["y"]).columns] == [
         *("129600 seconds", "73.6", "ok", "2024-03-01 12:00:00", "2024-03-01", "True", "0")
     ]
     assert values(save_csv(rows, tmp_path / "t.csv")) == values(path) == [129_600]
@@ -285,7 +285,7 @@ def test_text_that_is_not_western_is_refused_with_the_option_and_a_mark_outranks
     for encoding in ("cp1250", "utf-8-sig"):
         path.write_bytes("town,y\nšťáva,0\n".encode(encoding))
         assert (
-            read_table(path, ["y"], ReadOptions(encoding="cp1250")).cells[0][0].as_py() == "šťáva"
+            read_table(path, ["y"], ReadOptions(encoding="cp1250")).cells[0].cell(0) == "šťáva"
         )
 
 

@@ -104,7 +104,7 @@ SPSS_1960 = 11_903_760_000  # seconds from 14 October 1582
 )
 def test_a_date_is_known_by_any_display_format(write, kind, display, stored, spelled):
     path = write(kind, np.r_[stored, AGES[1:]], {"variable_format": {"x": display}}, age=AGES)
-    assert read_table(path, ["y"]).columns[0][0].as_py() == spelled
+    assert read_table(path, ["y"]).columns[0].cell(0) == spelled
     schema, notes = infer(path, "y")
     assert schema.names == ["age"]
     assert "--keep x" in notes[0]
@@ -160,7 +160,7 @@ def test_a_file_that_says_utf_8_keeps_its_letters_and_a_ledger_knows_its_old_ids
 def test_a_file_in_a_code_page_is_read_with_the_option(write):
     path = write("xport", AGES[:1], town=["Malm?"])
     path.write_bytes(path.read_bytes().replace(b"Malm?", b"Malm\xf6"))
-    assert read_table(path, ["y"], ReadOptions(encoding="latin-1")).cells[2][0].as_py() == "Malmö"
+    assert read_table(path, ["y"], ReadOptions(encoding="latin-1")).cells[2].cell(0) == "Malmö"
 
 
 @pytest.mark.parametrize("name", ["formats.sas7bcat", "FORMATS.SAS7BCAT", "Cohort.sas7bcat"])
