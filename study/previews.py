@@ -3,9 +3,7 @@
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from inpp.disclosures.boxes.owner.assessment import Assessor, known_columns
 from inpp.disclosures.boxes.wording.document import review_document
@@ -32,6 +30,9 @@ from inpp.tables.reading import bind, read_table
 from inpp.tables.reading.whose.repeats import check_one_answer, refuse_repeats
 from inpp.tables.records import misfit_fields
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PreviewResult(Result):
@@ -40,8 +41,10 @@ class PreviewResult(Result):
     files: dict[str, str]
 
     @property
-    def tables(self) -> dict[str, pd.DataFrame]:
+    def tables(self) -> "dict[str, pd.DataFrame]":
         """What would be sent: each CSV file, under its name without the ending."""
+        import pandas as pd
+
         return {
             name.removesuffix(".csv"): pd.read_csv(io.StringIO(text), keep_default_na=False)
             for name, text in self.files.items()

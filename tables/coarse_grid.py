@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from inpp.tables.grid import CELLS, reach
+from inpp.tables.grid import CELLS
 
 _STEPS = (1, 2, 5, 10)
 _ROUND_TIMES = (10, 12, 15, 20, 30, 40, 50, 60, 80)
@@ -23,15 +23,22 @@ def coarse_grid(
     >>> grid[0], grid[-1] - 1
     (20.0, 100.0)
     """
-    order = np.argsort(values, kind="stable")
-    values, people = values[order], order if people is None else people[order]
-    ends = values[reach(people, ranks[0]) - 1], values[-reach(people[::-1], ranks[1])]
+    ends = _least(values, people, ranks[0]), -_least(-values, people, ranks[1]) + 0.0
     low, high = sorted(Decimal(repr(float(end))) for end in ends)
     if low == high:  # nearly everyone has this value, as in a column of zeros with a few ones
         low, high = sorted((Decimal(0), 2 * high or Decimal(1)))
     step = _round(float(high - low) / 2, integer)
     low, high = math.floor(low / step) * step, math.ceil(high / step) * step
     return declared_grid(float(low), float(high), integer=integer, even=True)
+
+
+def _least(values: np.ndarray, people: np.ndarray | None, rank: int) -> float:
+    """Give the value at which so many people are met from below, or all that there are."""
+    if people is not None:
+        own = np.full(int(people.max()) + 1, np.inf)
+        np.minimum.at(own, people, values)
+        values = own[own < np.inf]
+    return float(np.sort(values)[:rank][-1])
 
 
 def declared_grid(

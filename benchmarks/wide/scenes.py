@@ -9,7 +9,7 @@ from benchmarks.wide.steps import Call, Command, Peer, Scene, Step
 
 _DRAFT = "--label label --drop site"
 _SIMULATE = "--label label --owner-column site --no-baselines --seed 0"
-_SIMULATE_CALL = "label='label', owner_column='site', no_baselines=True, seed=0"
+_SIMULATE_CALL = "label='label', owner_column='site', baselines=False, seed=0"
 _ROOMY = "record_epsilon=99.0, max_validations=99"
 _ALLOWS_GROUPS = """
     record_epsilon='none', presets=['balanced'], approval='auto', labels='hidden', pseudonyms=True

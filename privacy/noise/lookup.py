@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inpp.tables.sets import index_type, locate, row_bytes, slices_of
+from inpp.tables.sets import count_different, index_type, locate, row_bytes, slices_of
 
 Words = Sequence[np.ndarray]  # the keys of some rows, as columns of 64 bits
 
@@ -47,11 +47,9 @@ def is_among(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
     return find(words_of(keys), words_of(among)) >= 0
 
 
-def count_different(keys: np.ndarray) -> int:
+def count_keys(keys: np.ndarray) -> int:
     """Count them by 64 bits each. Among ten million, it is one short once in 400,000 tables."""
-    sums = _sums(words_of(keys), slice(None))
-    sums.sort()
-    return len(sums) - int(np.count_nonzero(sums[1:] == sums[:-1]))
+    return count_different(_sums(words_of(keys), slice(None)))
 
 
 def _sums(keys: Words, rows: np.ndarray | slice) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from inpp.privacy.ledger.entries import KnownBy
-from inpp.privacy.noise.lookup import count_different, find, is_among, words_of
+from inpp.privacy.noise.lookup import count_keys, find, is_among, words_of
 from inpp.storage.arrays import pack_arrays, unpack_arrays
 from inpp.storage.formats import Format
 from inpp.tables import Records, Schema
@@ -87,7 +87,7 @@ class PeopleKeys:
         return PeopleKeys(self.people[rows], self.contents[rows])
 
     def count(self) -> int:
-        return count_different(self.people)
+        return count_keys(self.people)
 
     def unchanged_in(self, table: "PeopleKeys") -> np.ndarray:
         """Which rows the table still has, with the same content and the same person."""

@@ -27,7 +27,7 @@ from inpp.tables.reading.inference.non_features import (
 )
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.table import RawTable
-from inpp.tables.sets import first_of_pairs
+from inpp.tables.sets import count_different, first_of_pairs
 from inpp.tables.units import advise_conversion, unit_in, usual_unit
 from inpp.tables.wording import option
 
@@ -62,7 +62,7 @@ class NumberDrafter:
             raise LeftOut(f"fewer than {options.threshold_in_words} have a value in it.")
 
         lo, hi = np.where(np.isfinite(lo), lo, hi), np.where(np.isfinite(hi), hi, lo)
-        is_fraction = (lo % 1 != 0) | (np.abs(lo) >= 2**50)
+        is_fraction = (lo != np.floor(lo)) | (np.abs(lo) >= 2**50)
         fractional = _count_among(is_fraction, people)
         integer = 2 * fractional < everyone and not options.may_show(fractional, name, "fractions")
         if is_pair or 2 * _count_among(lo < hi, people) > everyone:
@@ -148,9 +148,9 @@ def count_people(people: People, rows: Mapping[RawTable, np.ndarray]) -> int:
     """Count those who have any of the rows that each table's mask picks."""
     known = [own[mask] for table, mask in rows.items() if (own := people[table]) is not None]
     if known:
-        return len(np.unique(np.concatenate(known)))
+        return count_different(np.concatenate(known))
     return sum(int(mask.sum()) for mask in rows.values())
 
 
 def _count_among(rows: np.ndarray, people: np.ndarray | None) -> int:
-    return int(rows.sum()) if people is None else len(np.unique(people[rows]))
+    return int(rows.sum()) if people is None else count_different(people[rows])

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from inpp.tables.reading.checks.missing import means_missing
 from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.reading.table import RawTable
-from inpp.tables.sets import count_distinct
+from inpp.tables.sets import count_different, count_distinct
 from inpp.tables.spelling import fold, truth
 
 # A table's distinct spellings, which of them each cell has, and each cell's person, if known.
@@ -34,30 +35,35 @@ class Texts:
     @classmethod
     def gather(cls, parts: Iterable[Part]) -> Self:
         numbers: dict[str, int] = {}
-        cells, people = [np.empty(0, np.int64)], []
+        cells, people = [np.empty(0, np.int8)], []
         for spellings, which, persons in parts:
             own = [numbers.setdefault(text, len(numbers)) for text in spellings]
-            cells.append(np.array(own, np.int64)[which])
+            is_same = own == list(range(len(own)))
+            cells.append(which if is_same else np.array(own, np.int64)[which])
             people += [] if persons is None else [persons]
         return cls(list(numbers), np.concatenate(cells), np.concatenate(people) if people else None)
 
     def counts(self) -> Counter[str]:
+        return Counter(dict(zip(self.names, self._counts.tolist(), strict=True)))
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
         if self.people is None:
-            counts = np.bincount(self.which, minlength=len(self.names))
-        else:
-            counts = count_distinct(self.which, self.people, len(self.names))
-        return Counter(dict(zip(self.names, counts.tolist(), strict=True)))
+            return np.bincount(self.which, minlength=len(self.names))
+        return count_distinct(self.which, self.people, len(self.names))
 
     def count_outside(self, names: Collection[str]) -> int:
         """How many people have a cell that is none of these."""
         outside = np.array([name not in names for name in self.names], bool)[self.which]
-        return int(outside.sum()) if self.people is None else len(np.unique(self.people[outside]))
+        return int(outside.sum()) if self.people is None else count_different(self.people[outside])
 
     def codes_for(self, names: Collection[str]) -> dict[str, str]:
         return {text: name for text, name in self.answers.items() if name in names}
 
     def without(self, gaps: Collection[str]) -> "Texts":
         is_name = np.array([text not in gaps for text in self.names], bool)
+        if is_name.all():
+            return self
         kept = is_name[self.which]
         return Texts(
             [self.names[number] for number in np.flatnonzero(is_name)],
@@ -71,6 +77,10 @@ class Texts:
     def renamed(self, rename: Callable[[str], str]) -> "Texts":
         names = [rename(text) for text in self.names]
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        if names == self.names:
+            return self
+        if len(numbers) == len(names):
+            return Texts(names, self.which, self.people)
         which = np.array([numbers[name] for name in names], np.int64)[self.which]
         return Texts(list(numbers), which, self.people)
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pyarrow.compute as pc
 
 from inpp.storage.errors import InputError, plural, quoted
 from inpp.tables.reading.options import ReadOptions
@@ -12,7 +11,7 @@ from inpp.tables.reading.table import RawTable
 from inpp.tables.reading.whose.identifiers import find_identifiers
 from inpp.tables.records import Records
 from inpp.tables.schema import Schema
-from inpp.tables.sets import number_in_order
+from inpp.tables.sets import count_different, number_in_order, slices_of
 from inpp.tables.spelling import is_gap
 
 WHOSE_ROWS = (
@@ -21,6 +20,9 @@ WHOSE_ROWS = (
     "have several is protected far less."
 )
 
+Hashed = tuple[np.ndarray, np.ndarray | None]  # a column's values' hashes, and which each row has
+
+_ROWS_AT_ONCE = 50_000
 _TOO_MANY_COPIES = 0.2  # of the rows, beyond what chance gives
 _FEWEST_COPIES = 10
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -50,8 +52,8 @@ def refuse_repeats(table: RawTable, records: Records, schema: Schema, reading: R
 def count_copies(records: Records, schema: Schema) -> int:
     """Count the rows that repeat another, or give 0 unless they are far more than chance gives."""
     values = (records.boxes.column(at) for _, at in schema.layout())
-    columns = [each.of_rows(_hashes(each.lo, each.hi)) for each in values]
-    return _excess_copies([*columns, _hashes(_outcomes(records))])
+    columns = [(_hashes(each.lo, each.hi), each.which) for each in values]
+    return _excess_copies([*columns, (_hashes(_outcomes(records)), None)], len(records))
 
 
 def as_originals(records: Records) -> Records:
@@ -68,39 +70,45 @@ def guess_people(table: RawTable, identifiers: Sequence[str]) -> np.ndarray | No
         return np.where(is_blank, len(ids) + np.arange(len(table)), person)
     encoded = (column.distinct for column in table.cells)
     # A row's number differs even between copies.
-    columns = [
-        _hashes(np.arange(len(column.spellings)))[column.which]
+    columns: list[Hashed] = [
+        (_hashes(np.arange(len(column.spellings))), column.which)
         for column in encoded
         if len(column.spellings) < len(table)
     ]
-    if len(columns) < len(table.names) - 1 or not _excess_copies(columns):
+    if len(columns) < len(table.names) - 1 or not _excess_copies(columns, len(table)):
         return None
-    return number_in_order(_hashes(*columns))
+    return number_in_order(_joined(columns, len(table)))
 
 
 def _outcomes(records: Records) -> np.ndarray:
     return records.labels.codes if records.observed is None else records.observed.values
 
 
-def _excess_copies(columns: list[np.ndarray]) -> int:
+def _excess_copies(columns: list[Hashed], rows: int) -> int:
     """Count the copies, or give 0 if about as many remain once the most varied column is shuffled.
 
     The other columns stay together, since those that depend on each other make copies by chance.
     """
     if not columns:
         return 0
-    rows = len(columns[0])
     many = max(_FEWEST_COPIES, _TOO_MANY_COPIES * rows)
-    if (copies := rows - _count_distinct(_hashes(*columns))) < many:
+    if (copies := rows - count_different(_joined(columns, rows))) < many:
         return 0
-    *others, varied = sorted(columns, key=_count_distinct)
-    shuffled = np.random.default_rng(0).permutation(varied)
-    by_chance = rows - _count_distinct(_hashes(*others, shuffled))
+    *others, (hashes, which) = sorted(columns, key=lambda column: count_different(column[0]))
+    shuffled = np.random.default_rng(0).permutation(hashes if which is None else hashes[which])
+    by_chance = rows - count_different(_joined([*others, (shuffled, None)], rows))
     return copies if copies - by_chance >= many else 0
 
 
-def _count_distinct(hashes: np.ndarray) -> int:
-    return int(pc.count_distinct(hashes).as_py())
+def _joined(columns: list[Hashed], rows: int) -> np.ndarray:
+    """Give one hash for each row."""
+    joined = np.zeros(rows, np.uint64)
+    for part in slices_of(rows, _ROWS_AT_ONCE):
+        own = joined[part]
+        for hashes, which in columns:
+            own *= _ODD
+            own += hashes[part] if which is None else hashes.take(which[part])
+    return joined
 
 
 def _hashes(*parts: np.ndarray) -> np.ndarray:

@@ -284,9 +284,7 @@ def test_text_that_is_not_western_is_refused_with_the_option_and_a_mark_outranks
         read_table(path, ["y"])
     for encoding in ("cp1250", "utf-8-sig"):
         path.write_bytes("town,y\nšťáva,0\n".encode(encoding))
-        assert (
-            read_table(path, ["y"], ReadOptions(encoding="cp1250")).cells[0].cell(0) == "šťáva"
-        )
+        assert read_table(path, ["y"], ReadOptions(encoding="cp1250")).cells[0].cell(0) == "šťáva"
 
 
 def test_a_percentage_as_text_is_refused_where_the_schema_has_fractions(tmp_path):
