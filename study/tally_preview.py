@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import softmax
 
 from inpp.disclosures.tallies.owner.assessment import SweepPoint, assess
 from inpp.disclosures.tallies.wording import (
@@ -16,8 +15,8 @@ from inpp.disclosures.tallies.wording import (
     request_page,
 )
 from inpp.models.evaluation import auroc
+from inpp.models.predictors.numerics import softmax
 from inpp.models.progress import Progress
-from inpp.models.tallies.joint import TallyFit
 from inpp.privacy.encoders import Safeguards
 from inpp.privacy.noise.budget import Budget
 from inpp.privacy.noise.cost import best_auc, rho_of
@@ -27,6 +26,9 @@ from inpp.storage.errors import InputError
 from inpp.tables import Encoding, Records, Schema
 from inpp.tables.tallies import Tallies, TallyLayout
 from inpp.tables.tallies.writing import tallies_csv
+
+if TYPE_CHECKING:  # scipy takes longer to load than a preview does
+    from inpp.models.tallies.joint import TallyFit
 
 _EPSILONS = (0.3, 1, 3, 8)
 _SITES, _SPLITS = 5, 3
@@ -71,8 +73,10 @@ def preview_tallies(
 
 def trial_fit(
     owners: list[Records], schema: Schema, encoding: Encoding, seed: int, thinning: float = 1
-) -> tuple[TallyFit, list[Tallies]]:
+) -> tuple["TallyFit", list[Tallies]]:
     """Both steps in one process, with seeded noise that is `thinning` times smaller."""
+    from inpp.models.tallies.joint import TallyFit
+
     layout = TallyLayout(schema)
     first, second = (replace(n, scale=n.scale / thinning) for n in noise_for(encoding.cost, layout))
     counters, nothing = [Counter.of(records, layout) for records in owners], np.empty(0)
@@ -112,7 +116,7 @@ def _sweep(
             # Alike sites multiply the counts by their number, and the noise by its root.
             fit, sent = trial_fit([train], schema, asked, int(rng.integers(2**31)), sites**0.5)
             lines = TallyLayout(schema).fine.lines_of(test.boxes)
-            chances = softmax(fit.second(sent).logits(lines), axis=1)
+            chances = softmax(fit.second(sent).logits(lines))
             codes = test.labels.codes
             aurocs.append(np.mean([auroc(codes == c, chances[:, c]) for c in np.unique(codes)]))
         return float(np.mean(aurocs))

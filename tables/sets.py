@@ -176,9 +176,7 @@ class LabelSets:
     @property
     def sizes(self) -> np.ndarray:
         """How many classes each row rules out."""
-        return np.asarray(
-            np.einsum("rc->r", self.ruled_out, dtype=np.int64)
-        )  # 4 times `sum`'s speed
+        return np.asarray(np.einsum("rc->r", self.ruled_out, dtype=np.int64))  # `sum` is slow here
 
     @property
     def codes(self) -> np.ndarray:

@@ -93,6 +93,7 @@ def main() -> None:
     if not (source := next(options.data.glob(f"{options.table}.csv*"), None)):
         sys.exit(f"{options.data} has no {options.table}.csv. Name the folder with --data.")
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command would compile inpp anew
     with tempfile.TemporaryDirectory() as root:
         print_table(measure(options, source.resolve(), Path(root)))
 
