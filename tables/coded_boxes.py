@@ -22,11 +22,11 @@ class CodedBoxes(Boxes):
         self._rows, self._features = len(columns[0]), int(stops[-1])
 
     @cached_property
-    def lo(self) -> np.ndarray:  # type: ignore[override]
+    def lo(self) -> np.ndarray:
         return self._laid_out([column.lo for column in self._columns.values()])
 
     @cached_property
-    def hi(self) -> np.ndarray:  # type: ignore[override]
+    def hi(self) -> np.ndarray:
         if all(np.array_equal(column.lo, column.hi) for column in self._columns.values()):
             return self.lo
         return self._laid_out([column.hi for column in self._columns.values()])

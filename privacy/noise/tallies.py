@@ -85,8 +85,8 @@ class Counter:
                 vectors *= _INSIDE * steps[rows, None]
                 answer[places] += vectors.astype(np.int64).sum(axis=0)
         if question.curves_factor:
-            places = question.risk_groups(self._lines), self.codes
-            np.add.at(question.curves(answer), places, self._times(question.curves_factor))
+            cells = question.risk_groups(self._lines), self.codes
+            np.add.at(question.curves(answer), cells, self._times(question.curves_factor))
         return answer
 
     def _by_class(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

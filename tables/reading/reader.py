@@ -270,7 +270,7 @@ class _ColumnReader:
             self.mark(Finding.HALF_BLANK, column, values, is_given & ~is_number.all(axis=0))
         self.mark(Finding.BEYOND, column, values, is_beyond)
         if self.clip and is_beyond.any():
-            outside = plural(np.count_nonzero(values.of_rows(is_beyond)), "value")
+            outside = plural(int(values.of_rows(is_beyond).sum()), "value")
             self.notes.append(
                 f"{self.table.source}: clipped {outside} in {column.name!r} to "
                 f"the schema's ends, {low:g} and {high:g}."

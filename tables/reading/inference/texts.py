@@ -35,7 +35,8 @@ class Texts:
     @classmethod
     def gather(cls, parts: Iterable[Part]) -> Self:
         numbers: dict[str, int] = {}
-        cells, people = [np.empty(0, np.int8)], []
+        cells: list[np.ndarray] = [np.empty(0, np.int8)]
+        people = []
         for spellings, which, persons in parts:
             own = [numbers.setdefault(text, len(numbers)) for text in spellings]
             is_same = own == list(range(len(own)))
