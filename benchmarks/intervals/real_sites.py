@@ -15,17 +15,12 @@ from inpp.models.evaluation.baselines import fit_baselines
 from inpp.study.trial.inputs import TrialInputs
 
 TABLES = ("ist_hospitals", "ist", "gusto", "covid_mx", "acs_gov", "heart_4sites")
-RARE = "ist, 7% class"
 
 
 def split(data: Path, name: str, seed: int, out: Path) -> tuple[Path, Path]:
     """A 70/30 split of its own for each seed."""
-    path = data_file(data, "ist" if name == RARE else name)
+    path = data_file(data, name)
     frame = pd.read_csv(path, dtype=str, keep_default_na=False).sample(frac=1, random_state=seed)
-    if name == RARE:
-        is_rarer = frame["label"] == frame["label"].value_counts().idxmin()
-        is_kept = ~is_rarer | (is_rarer.cumsum() <= (~is_rarer).sum() * 7 / 93)
-        frame = frame[is_kept].sample(frac=1, random_state=seed)
     files, cut = (out / "train.csv", out / "test.csv"), round(0.7 * len(frame))
     for file, part in zip(files, (frame[:cut], frame[cut:]), strict=True):
         part.to_csv(file, index=False)
@@ -61,7 +56,7 @@ def one_run(data: Path, name: str, seed: int) -> tuple[float, ...]:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--tables", nargs="+", default=(*TABLES, RARE))
+    parser.add_argument("--tables", nargs="+", default=TABLES)
     options, rows = parser.parse_args(), []
     for name in options.tables:
         cases = [(options.data, name, seed) for seed in range(options.seeds)]

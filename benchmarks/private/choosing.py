@@ -1,4 +1,4 @@
-"""Groups, tallies and private federation on one table: AUROC against the risk of membership.
+"""Groups, noisy counts and private federation on one table: AUROC against membership risk.
 
 Writes docs/choosing.svg.
 """
@@ -27,7 +27,7 @@ SIZES = (20, 11, 5)
 EPSILONS = (0.5, 1, 3, 8)
 WAYS = {
     "Groups": [f"k = {k}" for k in SIZES],
-    "Tallies": [f"ε = {epsilon:g}" for epsilon in EPSILONS],
+    "Noisy counts": [f"ε = {epsilon:g}" for epsilon in EPSILONS],
     "Private federation": [f"ε = {epsilon:g}" for epsilon in EPSILONS],
 }
 _ATTACKED = 3  # of the owners
@@ -61,11 +61,11 @@ def plot(points: np.ndarray, pooled: float, alone: float) -> None:
         np.split(points, [len(SIZES), -len(EPSILONS)]),
     )
     axes.plot(*groups.T, "s--", color=plots.ORANGE, label="Groups: what one attack reaches")
-    axes.plot(*tallies.T, "o-", color=plots.BLUE, label="Tallies: a proven limit")
+    axes.plot(*tallies.T, "o-", color=plots.BLUE, label="Noisy counts: a proven limit")
     axes.plot(*federated.T, "^-", color="black", label="Private federation: a proven limit")
     for setting, point in zip(WAYS["Groups"], groups, strict=True):
         axes.annotate(setting, point, (5, -19), textcoords="offset points", color=plots.ORANGE)
-    budgets = axes.secondary_xaxis("top", xlabel="ε, for tallies and private federation")
+    budgets = axes.secondary_xaxis("top", xlabel="ε, for noisy counts and private federation")
     budgets.set_xticks(tallies[:, 0], [f"{epsilon:g}" for epsilon in EPSILONS])
     for title, level in (("All raw rows pooled", pooled), ("A hospital alone", alone)):
         axes.axhline(level, color=plots.GREY, linestyle=":")

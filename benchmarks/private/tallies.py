@@ -11,14 +11,12 @@ from sklearn.datasets import load_digits
 from benchmarks import peers
 from benchmarks.harness import (
     arguments,
-    cpu_seconds,
     fit_peer,
     print_table,
     run_all,
     spread,
     trial_inputs,
 )
-from benchmarks.intervals.in_process import Study
 from benchmarks.intervals.real_sites import TABLES, split
 from benchmarks.private import dp_ebm
 from inpp.models.bundle.card import Training
@@ -143,21 +141,8 @@ def other_tables(data: Path, seeds: int, jobs: int) -> None:
     print_table(("Table", "ε", "Model 1", "Model 2", "Slope or confidence"), rows)
 
 
-def training_time(data: Path, seeds: int, jobs: int) -> None:
-    """Time both models on gusto's tallies and on its groups, one after the other."""
-    times = []
-    for seed in range(seeds):
-        with tempfile.TemporaryDirectory() as folder:
-            files = split(data, "gusto", seed, Path(folder))
-            inputs, groups = inputs_of(files, seed), Study.of(files, seed, "site")
-        sent, training = released(inputs, 3, seed), Training(seed=seed)
-        ours = cpu_seconds(train_on_tallies, sent, inputs.schema, training)
-        times.append((ours, cpu_seconds(groups.train)))
-    print_table(("Tallies, CPU seconds", "Groups"), [np.median(times, axis=0).round(1)])
-
-
 def main() -> None:
-    parts = {"sites": real_sites, "others": other_tables, "time": training_time}
+    parts = {"sites": real_sites, "others": other_tables}
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)
     options = parser.parse_args()
