@@ -10,7 +10,6 @@ import pytest
 
 from inpp.parties.computation.store import members
 from inpp.parties.input.steward import fitting
-from inpp.parties.input.steward.performance import performance
 from inpp.privacy.ledger.entries import (
     AnswerEntry,
     ChargeEntry,
@@ -180,13 +179,13 @@ def test_a_word_among_numbers_and_a_range_of_another_name_can_be_mended(study):
     assert "hr" in fit.headers
 
 
-def test_a_site_sees_how_a_model_ranks_its_patients(home):
-    assert performance(home) == []
+def test_a_site_sees_how_a_model_ranks_its_patients(home, ann):
+    assert "No model has been tested" in ann.get("/studies").text
     flat = (2_000 / SCORE_RANGES,) * SCORE_RANGES
     tally = ScoreTally(
         noise=1, classes=[ClassTally(low=-3, high=3, positives=flat, negatives=flat)]
     )
     home.record(AnswerEntry(topic="validate", model="job1-model2", answer=Answer(tally=tally)))
-    (found,) = performance(home)
-    assert found.model == "job1-model2"
-    assert "a higher risk 50% (" in found.sentences[0]
+    shown = ann.get("/studies").text
+    assert "job1-model2" in shown
+    assert "a higher risk 50% (" in shown
