@@ -17,6 +17,7 @@ from inpp.storage.values import Stable
 from inpp.tables.columns import Name, NumericColumn
 from inpp.tables.sets import LabelSets, Rows
 
+STILL_FOLLOWED = 0.2  # the share of the people who reach the usual follow-up
 OTHER_UNIT = 5  # the ratio of two follow-ups that means another unit. A week has seven days.
 
 

@@ -16,17 +16,20 @@ import pandas as pd
 from scipy.stats import beta
 
 from benchmarks.harness import arguments, print_table
+from inpp.disclosures.validation.owner import outcomes, score_tallies
 from inpp.federated.plan import PrivateTerms, RunPlan
 from inpp.federated.private.model import PrivateModel
 from inpp.federated.private.noise import noise_of
 from inpp.federated.private.sums import PrivateRows, sum_before_noise
+from inpp.privacy.noise.cost import rho_of
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.privacy.noise.tallies import Counter, noise_for
 from inpp.study.tally_preview import trial_fit
 from inpp.tables import Encoding, Records, Schema
+from inpp.tables.axes import MeasuredAxis, TimeAxis
 from inpp.tables.guarantee import Guarantee
 from inpp.tables.reading import ReadOptions, bind, read_table
-from inpp.tables.tallies import TallyLayout
+from inpp.tables.tallies import STEPS, TallyLayout
 
 CLAIM = Guarantee(epsilon=3)
 SCHEMA = Schema.model_validate(
@@ -37,6 +40,9 @@ SCHEMA = Schema.model_validate(
     }
 )
 THREE_CLASSES = SCHEMA.model_copy(update={"classes": ("no", "yes", "maybe")})
+_NUMBER = {"name": "t", "kind": "number", "grid": [0, 1, 2, 3]}
+TIME = SCHEMA.on_axis(TimeAxis(statuses=SCHEMA.classes, column=_NUMBER))
+MEASURED = SCHEMA.model_copy(update={"label": "t"}).on_axis(MeasuredAxis(column=_NUMBER))
 _DOUBT = 0.005  # for each of the two limits
 
 _CLIENTS = 3  # the fewest over which the run's sums may be opened
@@ -46,21 +52,26 @@ Effect = tuple[list[Gaussian], np.ndarray]
 
 
 def tables(schema: Schema) -> Iterator[Records]:
-    """Without and with a person whose 64 rows are all far beyond the schema's ends."""
+    """Without and with a person whose 64 rows are all far beyond the schema's ends.
+
+    The person's event is at time 0, and their measurement is far beyond its ends too.
+    """
     rng = np.random.default_rng(0)
     others = pd.DataFrame(rng.uniform(0, 2, (200, 2)), columns=[*"ab"]).round(2)
-    others = others.assign(y=rng.choice(schema.classes, 200), patient=range(200))
+    labels = schema.classes if not schema.axis else SCHEMA.classes
+    others = others.assign(y=rng.choice(labels, 200), patient=range(200))
+    others["t"] = rng.uniform(0, 4, 200).round(2)
     planted = pd.DataFrame({"a": [1e9] * 64, "b": 1e9, "y": "yes", "patient": 999})
+    planted["t"] = 0 if schema.time else 1e9
     options = ReadOptions(person_column="patient")
     with tempfile.TemporaryDirectory() as folder:
         for frame in (others, pd.concat([others, planted])):
             frame.to_csv(path := Path(folder) / "table.csv", index=False)
-            yield bind(read_table(path, schema.names, options, row_by_row=True), schema, options)
+            yield bind(read_table(path, schema, options, row_by_row=True), schema, options)
 
 
-def of_tallies(without: Records, within: Records) -> list[Effect]:
+def of_tallies(schema: Schema, without: Records, within: Records) -> list[Effect]:
     """Both uploads, under the question that a larger study would ask, so that it has every part."""
-    schema = SCHEMA if without.labels.classes == 2 else THREE_CLASSES
     layout = TallyLayout(schema)
     question = trial_fit([without], schema, Encoding.of("private"), 0, thinning=10)[0].question
     before, after = (Counter.of(records, layout) for records in (without, within))
@@ -69,17 +80,17 @@ def of_tallies(without: Records, within: Records) -> list[Effect]:
     return [([noise], each) for noise, each in zip(noise_for(CLAIM, layout), moved, strict=True)]
 
 
-def of_a_run(without: Records, within: Records) -> list[Effect]:
+def of_a_run(schema: Schema, without: Records, within: Records) -> list[Effect]:
     """A private run of the network in one round, whose server sends what suits the attack.
 
     The planted person lies far out for the moments. Then the model is sure of the wrong class.
     """
     terms = PrivateTerms(**CLAIM.model_dump(), learner="network", least_clients=_CLIENTS)
     sizes = {"rounds": 1, "local_epochs": 1, "parameters": 6, "private": terms}
-    plan = RunPlan(run="0" * 32, job=0, schema_hash=SCHEMA.hash, loss="log", secure=True, **sizes)
-    before, after = (PrivateRows.of(SCHEMA, records) for records in (without, within))
-    new = PrivateModel.new(SCHEMA, "network", np.random.default_rng(0))
-    aimed = replace(new, centre=after.inputs[-1, : SCHEMA.features]).calibrated(1, -20)
+    plan = RunPlan(run="0" * 32, job=0, schema_hash=schema.hash, loss="log", secure=True, **sizes)
+    before, after = (PrivateRows.of(schema, records) for records in (without, within))
+    new = PrivateModel.new(schema, "network", np.random.default_rng(0))
+    aimed = replace(new, centre=after.inputs[-1, : schema.features]).calibrated(1, -20)
     far = replace(new, scale=new.scale / 100)
     sums = [(kind, far) for kind in ("means", "spreads", "products")]
     effects = []
@@ -87,6 +98,20 @@ def of_a_run(without: Records, within: Records) -> list[Effect]:
         moved = sum_before_noise(kind, after, model) - sum_before_noise(kind, before, model)
         effects.append(([noise_of(plan, kind, len(moved))] * _CLIENTS, moved))
     return effects
+
+
+def of_a_validation(schema: Schema, without: Records, within: Records) -> list[Effect]:
+    """The sums that validate a model of a time or of a measurement."""
+    model = PrivateModel.new(schema, "linear", np.random.default_rng(0)).as_ensemble(schema)
+
+    def sums(rows: Records) -> np.ndarray:
+        if schema.measured:
+            return score_tallies.sum_moments(model, rows, outcomes.typical_scales(model))
+        given = outcomes.follow_up(model, rows), score_tallies.row_weights(rows)
+        return score_tallies.count_follow_up(*given, score_tallies.score_spans(model, [0])[0])
+
+    sensitivity = STEPS * (score_tallies.TIMED if schema.time else 1) ** 0.5
+    return [([Gaussian.costing(rho_of(CLAIM), sensitivity)], sums(within) - sums(without))]
 
 
 def variance(shares: list[Gaussian]) -> float:
@@ -124,12 +149,18 @@ def main() -> None:
         "tallies": ("Tallies of two classes", of_tallies, SCHEMA),
         "classes": ("Tallies of three classes", of_tallies, THREE_CLASSES),
         "run": ("A federated run", of_a_run, SCHEMA),
+        "time": ("Tallies of a time", of_tallies, TIME),
+        "measured": ("Tallies of a measurement", of_tallies, MEASURED),
+        "time-run": ("A federated run of a time", of_a_run, TIME),
+        "measured-run": ("A federated run of a measurement", of_a_run, MEASURED),
+        "time-validation": ("Validating a time", of_a_validation, TIME),
+        "measured-validation": ("Validating a measurement", of_a_validation, MEASURED),
     }
     parser.add_argument("--draws", type=int, default=20_000)
     parser.add_argument("--only", choices=cases, nargs="+", default=cases)
     options, rows = parser.parse_args(), []
     for title, effects_of, schema in map(cases.get, options.only):
-        effects, draws = effects_of(*tables(schema)), options.draws
+        effects, draws = effects_of(schema, *tables(schema)), options.draws
         reached = sum((effect**2.0).sum() / variance(shares) / 2 for shares, effect in effects)
         bounds = [
             lower_bound(*(statistics(effects, draws, share, each) for each in (False, True)))

@@ -96,8 +96,8 @@ def statuses_of(schema: Schema) -> tuple[str, str]:
     if len(statuses) > 2:
         raise InputError(
             f"With --time, {label!r} must say only whether the event was seen, and it has "
-            f"{quoted(statuses)}. Competing risks are not modelled. Join the values into two with "
-            "--map-class YOURS=THEIRS.",
+            f"{quoted(statuses)}. If sites code it differently, give all the same codes. Competing "
+            "risks are not modelled, but --map-class YOURS=THEIRS joins values.",
             code="many-statuses",
         )
     # A yes in a column called `censored` is no event.

@@ -8,13 +8,16 @@ import pytest
 from inpp.disclosures.validation.moments import moments_of
 from inpp.disclosures.validation.owner import outcomes
 from inpp.disclosures.validation.owner.score_tallies import TIMED, count_follow_up, score_spans
-from inpp.disclosures.validation.server.validation import Validation
+from inpp.disclosures.validation.server.validation import Validation, site_figures
 from inpp.models.evaluation.forecasts import forecast_of
+from inpp.parties.input.steward.performance import performance
+from inpp.privacy.ledger.entries import AnswerEntry
 from inpp.privacy.policy import Refusal
 from inpp.tables.answers import Answer, ClassTally, NoisyCounts, Question, ScoreTally
 from inpp.tables.tallies import STEPS
 from tests.federated.regression.fitting import regress
 from tests.support.outcomes import MEASUREMENTS, TIMES, followed
+from tests.support.study import LocalStudy
 from tests.support.tables import as_records
 
 NOISE = 4.5  # people, as at ε = 1
@@ -108,3 +111,20 @@ def test_without_noise_few_people_or_few_events_give_no_figure(model_of):
     frame = followed(200).assign(died=np.arange(200) < 3).astype({"died": int})
     found = outcomes.exact_figures(model_of(TIMES), as_records(frame, TIMES), 5)
     assert (found.too_few, found.events, found.c_index, found.brier) == ("events", None, None, None)
+
+
+@pytest.mark.parametrize(
+    ("schema", "figure", "said"),
+    [(TIMES, "c_index", "a higher risk {:.0%}"), (MEASUREMENTS, "r2", "R² here is {:.2f}")],
+)
+def test_a_steward_sees_the_sites_own_figure(model_of, tmp_path, schema, figure, said):
+    model, rows = model_of(schema), everyone(schema)[:4_000]
+    noisy = noisy_answer(model, rows, np.random.default_rng(0), 0.01)
+    exact = Answer(performance=outcomes.exact_figures(model, rows, 5))
+    with LocalStudy(tmp_path, schema) as study:
+        home = study.new_owner("north", followed(30))
+    for answer in (noisy, exact):
+        own = getattr(site_figures("north", QUESTION, answer), figure).value
+        assert own == pytest.approx(truths(model, rows)[figure], abs=0.015)
+        home.record(AnswerEntry(topic="validate", model="m", answer=answer))
+        assert said.format(own) in performance(home)[0].sentences[0]

@@ -20,7 +20,7 @@ from inpp.disclosures.validation.owner import outcomes
 from inpp.disclosures.validation.owner.exact_answers import ExactFigures
 from inpp.disclosures.validation.owner.extras import Extras
 from inpp.disclosures.validation.owner.refit import NoisyRefitAnswer, model_to_score
-from inpp.disclosures.validation.owner.score_tallies import Tallies, row_weights, score_spans
+from inpp.disclosures.validation.owner.score_tallies import Tallies, score_spans, sum_moments
 from inpp.home.outcomes import check_scope, with_outcomes
 from inpp.home.owner import OwnerHome
 from inpp.home.population import hidden_columns
@@ -102,9 +102,7 @@ def _summing(home: OwnerHome, question: Question, bundle: Bundle) -> Counting:
 
     def count(records: Records) -> np.ndarray:
         wide, layout = with_outcomes(home, records.labelled(), extras.columns)
-        rows = extras.arrange(wide, layout, bundle.schema).records
-        parts = outcomes.moments_by_row(model, rows, scales) * row_weights(rows)[:, None]
-        return np.asarray(parts.astype(np.int64).sum(axis=0))
+        return sum_moments(model, extras.arrange(wide, layout, bundle.schema).records, scales)
 
     def answer(drawn: Drawn) -> Answer:
         values, vector = drawn.counts.tolist(), drawn.kept["scales"][1:].tolist()
@@ -121,19 +119,20 @@ def _exact(home: OwnerHome, question: Question, bundle: Bundle, classes: list[in
     k, extras = least_people(home), Extras.of(home, question, bundle.card.training.scope)
     covered = read_covered(home, home.study.schema, k, extras.scope)
     scoring = extras.arrange(*with_outcomes(home, covered.records, extras.columns), bundle.schema)
-    probabilities = bundle.model.predict_any(scoring.records.boxes)
-    figures = ExactFigures(covered, scoring, probabilities, answered_people(home), k)
+    parts: list[np.ndarray] = []
     if bundle.schema.axis:
         own = outcomes.exact_figures(bundle.model, scoring.records, k)
         found, scored = Answer(performance=own), list[int]()
     else:
-        found, scored = figures.answer(classes, extras.score)
+        probabilities = bundle.model.predict_any(scoring.records.boxes)
+        figures = ExactFigures(covered, scoring, probabilities, answered_people(home), k)
+        (found, scored), parts = figures.answer(classes, extras.score), figures.parts
     # An answer that only bounds a class has none that was scored.
     about = scored or (classes, k)
-    hidden, parts = covered.safeguards.never_release, (each.tolist() for each in figures.parts)
-    subject = digest_of(covered.digest(), question.bundle, about, hidden, *extras.about, *parts)
+    hidden, people = covered.safeguards.never_release, (each.tolist() for each in parts)
+    subject = digest_of(covered.digest(), question.bundle, about, hidden, *extras.about, *people)
     answer = given_before(home, subject) or found
-    covered = replace(covered, parts=figures.parts)
+    covered = replace(covered, parts=parts)
     return ExactAnswer(
         home, question, subject, answer, covered, lambda: _describe(question, answer, covered)
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inpp.disclosures.validation.owner.extras import Extras, Scoring
-from inpp.disclosures.validation.owner.outcomes import FollowUp, follow_up
+from inpp.disclosures.validation.owner.outcomes import FollowUp, follow_up, moments_by_row
 from inpp.models.bundle.archive import Bundle
 from inpp.models.ensemble import Ensemble
 from inpp.models.evaluation.calibration import log_odds
@@ -84,6 +84,12 @@ def count_follow_up(found: FollowUp, weights: np.ndarray, span: np.ndarray) -> n
     edges = np.linspace(span[0], span[1], SCORE_RANGES + 1)[1:-1]
     is_in = np.searchsorted(edges, log_odds(found.risks))[:, None] == np.arange(SCORE_RANGES)
     return (shares * weights).astype(np.int64) @ is_in
+
+
+def sum_moments(model: Ensemble, records: Records, scales: np.ndarray) -> np.ndarray:
+    """Give the sums that validate a measurement, in steps. Rounding is toward zero."""
+    parts = moments_by_row(model, records, scales) * row_weights(records)[:, None]
+    return np.asarray(parts.astype(np.int64).sum(axis=0))
 
 
 def row_weights(records: Records) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Pooling the figures that only times and measurements have, from sites with noise and without."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -24,74 +25,81 @@ _SCALES = {
 _NONE = "No site has enough people to give it."
 
 
-class Found(NamedTuple):
-    """A figure at each site that has it, and pooled. In place of that, why none would be sound."""
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """One figure, in the sites' `answers`. `noisy` gives it from those that have noise.
 
-    sites: dict[str, SiteFigure]
-    pooled: Pooled | str
+    An RMSE is pooled as a mean square, in the square of a `unit` that suits the errors.
+    """
+
+    name: str
+    answers: Mapping[str, Answer]
+    noisy: Quotient | None
+    unit: float | None = None
+
+    def by_site(self) -> dict[str, SiteFigure]:
+        """Give it at each site that has enough people."""
+        scale, measured = _SCALES[self.name], self._exact()
+        if self.noisy:
+            names = [site for site, each in self.answers.items() if not each.performance]
+            for site, own in zip(names, self.noisy.own_figures(), strict=True):
+                if own:
+                    inside = {"value": float(np.clip(own.value, *scale.limits))}
+                    measured[site] = own.model_copy(update=inside)
+        return {site: self._root(with_interval(own, scale)) for site, own in measured.items()}
+
+    def pooled(self) -> Pooled | str:
+        """Give it for all the sites, or why none would be sound."""
+        exact = self._exact()
+        if not exact and not (self.noisy and self.noisy.is_clear):
+            return NOISE if self.noisy else _NONE
+        sizes = {site: each.performance for site, each in self.answers.items() if each.performance}
+        sources = [exact_figures.by_size([(sizes[site], own) for site, own in exact.items()])]
+        sources.append(self.noisy.terms if self.noisy else None)
+        found = meta_analysis.pool([*filter(None, sources)], _SCALES[self.name], start=0.5)
+        return self._root(found)
+
+    def _exact(self) -> dict[str, Measurement]:
+        given = _exact(self.answers, self.name)
+        if self.unit:
+            for site, own in given.items():
+                root, error = own.value / self.unit, own.standard_error / self.unit
+                given[site] = Measurement(value=root**2, standard_error=2 * root * error + 1e-9)
+        return given
+
+    def _root(self, found: _F) -> _F:
+        """Turn a mean square and its intervals into the RMSE's."""
+        if not self.unit:
+            return found
+        ends = {
+            name: self.unit * value**0.5
+            for name, value in found
+            if name.endswith(("value", "low", "high")) and value is not None
+        }
+        if isinstance(found, SiteFigure):
+            ends["standard_error"] = self.unit * found.standard_error / (2 * found.value**0.5 or 1)
+        return found.model_copy(update=ends)
 
 
-def of_times(answers: Mapping[str, Answer], noisy: NoisySites | None) -> dict[str, Found]:
+def of_times(answers: Mapping[str, Answer], noisy: NoisySites | None) -> list[Figure]:
     """Give the C-index and the Brier score. `noisy` has the tallies among the answers."""
     tallies = [each.tally for each in answers.values() if each.tally]
     quotients = noisy_quotients.of_times(tallies, noisy) if noisy else {}
-    return {
-        name: _pool(name, answers, _exact(answers, name), quotients.get(name))
-        for name in ("c_index", "brier")
-    }
+    return [Figure(name, answers, quotients.get(name)) for name in ("c_index", "brier")]
 
 
-def of_measurements(answers: Mapping[str, Answer]) -> dict[str, Found]:
-    """Give R², the RMSE and the slope. Errors are pooled as squares, in a unit that suits them."""
+def of_measurements(answers: Mapping[str, Answer]) -> list[Figure]:
+    """Give R², the RMSE and the slope."""
     counts = [each.counts for each in answers.values() if each.counts]
-    exact = {name: _exact(answers, name) for name in ("r2", "rmse", "calibration_slope")}
-    errors = [each.vector[1] for each in counts] + [each.value for each in exact["rmse"].values()]
-    unit = max(errors, default=0) or 1
-    for site, own in exact["rmse"].items():
-        root, error = own.value / unit, own.standard_error / unit
-        exact["rmse"][site] = Measurement(value=root**2, standard_error=2 * root * error + 1e-9)
+    errors = [each.value for each in _exact(answers, "rmse").values()]
+    unit = max([*errors, *(each.vector[1] for each in counts)], default=0) or 1
     quotients = noisy_quotients.of_measurements(counts, unit) if counts else {}
-    found = {name: _pool(name, answers, own, quotients.get(name)) for name, own in exact.items()}
-    sites, pooled = found["rmse"]
-    sites = {site: _root(own, unit) for site, own in sites.items()}
-    return found | {
-        "rmse": Found(sites, pooled if isinstance(pooled, str) else _root(pooled, unit))
-    }
+    return [
+        Figure(name, answers, quotients.get(name), unit if name == "rmse" else None)
+        for name in ("r2", "rmse", "calibration_slope")
+    ]
 
 
 def _exact(answers: Mapping[str, Answer], figure: str) -> dict[str, Measurement]:
     given = {site: getattr(each.performance, figure, None) for site, each in answers.items()}
     return {site: own for site, own in given.items() if own}
-
-
-def _pool(
-    figure: str,
-    answers: Mapping[str, Answer],
-    exact: Mapping[str, Measurement],
-    noisy: Quotient | None,
-) -> Found:
-    scale, measured = _SCALES[figure], dict(exact)
-    sizes = {site: each.performance for site, each in answers.items() if each.performance}
-    sources = [exact_figures.by_size([(sizes[site], own) for site, own in exact.items()])]
-    if noisy:
-        sources.append(noisy.terms)
-        names = [site for site in answers if site not in sizes]
-        for site, own in zip(names, noisy.own_figures(), strict=True):
-            if own:
-                measured[site] = own.model_copy(update={"value": np.clip(own.value, *scale.limits)})
-    sites = {site: with_interval(own, scale) for site, own in measured.items()}
-    if not exact and not (noisy and noisy.is_clear):
-        return Found(sites, NOISE if noisy else _NONE)
-    return Found(sites, meta_analysis.pool([*filter(None, sources)], scale, start=0.5))
-
-
-def _root(squared: _F, unit: float) -> _F:
-    """Turn a mean squared error and its intervals into the RMSE's."""
-    ends = {
-        name: unit * value**0.5
-        for name, value in squared
-        if name.endswith(("value", "low", "high")) and value is not None
-    }
-    if isinstance(squared, SiteFigure):
-        ends["standard_error"] = unit * squared.standard_error / (2 * squared.value**0.5 or 1)
-    return squared.model_copy(update=ends)

@@ -17,7 +17,7 @@ from inpp.disclosures.validation.server.meta_analysis import (
 )
 from inpp.disclosures.validation.server.noisy_figures import START, NoisySites
 from inpp.storage.values import Value
-from inpp.tables.answers import Answer, Performance, Question
+from inpp.tables.answers import Answer, NoisyCounts, Performance, Question
 from inpp.tables.estimates import Estimate, Z, wald
 
 SCALES = {
@@ -136,30 +136,8 @@ class Validation(PooledFigures):
 
         `silent` says why some sites have not answered this time.
         """
-        exact = {name: a.performance for name, (_, a) in answers.items() if a.performance}
-        tallies = {name: answer.tally for name, (_, answer) in answers.items() if answer.tally}
-        noisy = NoisySites([*tallies.values()]) if tallies else None
-        sites = {name: _exact_site(name, answers[name][0], own) for name, own in exact.items()}
-        has_one_class = all(len(each.classes) == 1 for each in tallies.values()) and all(
-            each.too_few or each.observed_expected for each in exact.values()
-        )
-        given = {name: answer for name, (_, answer) in answers.items()}
-        outcome = _outcome_of([*given.values()])
-        figures = [name for name in SCALES if has_one_class or name != "observed_expected"]
-        further = {}
-        if outcome == "time":
-            figures.remove("auroc")
-            further = outcome_figures.of_times(given, noisy)
-        elif outcome == "measurement":
-            figures, further = [], outcome_figures.of_measurements(given)
-            sites |= {name: _summed_site(name, *answers[name]) for name in given.keys() - exact}
-        if noisy:
-            sites |= _noisy_sites({name: answers[name][0] for name in tallies}, noisy, figures)
-
-        found = {name: _pool(name, [*exact.values()], noisy) for name in figures if sites}
-        for figure, (by_site, overall) in further.items():
-            found[figure] = overall
-            sites |= {n: sites[n].model_copy(update={figure: own}) for n, own in by_site.items()}
+        given = _Given(answers)
+        found = given.pooled()
         absent = {name: reason for name, reason in silent.items() if name not in answers}
         has_dropped = any(reason.startswith(_DECLINED_FOR_FEW) for reason in absent.values())
         if has_dropped and "observed_expected" in found:
@@ -169,8 +147,8 @@ class Validation(PooledFigures):
             model=model,
             asked=asked,
             positive=positive or None,
-            outcome=outcome,
-            sites=tuple(sites[name] for name in answers),
+            outcome=given.outcome,
+            sites=given.sites(),
             **pooled,
             withheld={name: each for name, each in found.items() if isinstance(each, str)},
             absent=absent,
@@ -178,6 +156,54 @@ class Validation(PooledFigures):
             waiting_for=tuple(waiting_for),
             notes=tuple(notes),
         )
+
+
+def site_figures(name: str, question: Question, answer: Answer) -> SiteValidation:
+    """Give what one site's answer says by itself, which takes no pooling."""
+    return _Given({name: (question, answer)}).sites()[0]
+
+
+class _Given:
+    """The sites' answers, with noise and without, and the figures that they hold."""
+
+    def __init__(self, answers: Mapping[str, tuple[Question, Answer]]) -> None:
+        self._answers, given = answers, {name: answer for name, (_, answer) in answers.items()}
+        self._exact = {name: each.performance for name, each in given.items() if each.performance}
+        tallies = [each.tally for each in given.values() if each.tally]
+        self._noisy = NoisySites(tallies) if tallies else None
+        self.outcome = _outcome_of([*given.values()])
+        self._further = []
+        if self.outcome == "time":
+            self._further = outcome_figures.of_times(given, self._noisy)
+        elif self.outcome == "measurement":
+            self._further = outcome_figures.of_measurements(given)
+        others = {each.name for each in self._further}
+        if not all(len(each.classes) == 1 for each in tallies) or not all(
+            each.too_few or each.observed_expected for each in self._exact.values()
+        ):
+            others.add("observed_expected")  # which is of one class
+        self._of_classes = [name for name in FIGURES_OF[self.outcome] if name not in others]
+
+    def sites(self) -> tuple[SiteValidation, ...]:
+        tallied = {name: asked for name, (asked, answer) in self._answers.items() if answer.tally}
+        sites = _noisy_sites(tallied, self._noisy, self._of_classes) if self._noisy else {}
+        for name, (question, answer) in self._answers.items():
+            if answer.performance:
+                sites[name] = _exact_site(name, question, answer.performance)
+            elif answer.counts:
+                sites[name] = _summed_site(name, question, answer.counts)
+        for figure in self._further:
+            for name, own in figure.by_site().items():
+                sites[name] = sites[name].model_copy(update={figure.name: own})
+        return tuple(sites[name] for name in self._answers)
+
+    def pooled(self) -> dict[str, Pooled | str]:
+        """Give each figure, or why none would be sound."""
+        if not self._answers:
+            return {}
+        exact = [*self._exact.values()]
+        found = {name: _pool(name, exact, self._noisy) for name in self._of_classes}
+        return found | {figure.name: figure.pooled() for figure in self._further}
 
 
 def _outcome_of(answers: Sequence[Answer]) -> Literal["class", "time", "measurement"]:
@@ -190,27 +216,16 @@ def _outcome_of(answers: Sequence[Answer]) -> Literal["class", "time", "measurem
     return "class"
 
 
-def _summed_site(name: str, question: Question, answer: Answer) -> SiteValidation:
-    assert answer.counts
-    people = max(round(answer.counts.values[0] / WEIGHTS[0]), 1)
+def _summed_site(name: str, question: Question, sums: NoisyCounts) -> SiteValidation:
+    people = max(round(sums.values[0] / WEIGHTS[0]), 1)
     return SiteValidation(
         name=name,
         rows=people,
         people=people,
         left_out=question.left_out,
         record_epsilon=question.record_epsilon,
-        noise=answer.counts.noise,
+        noise=sums.noise,
     )
-
-
-def site_figures(name: str, question: Question, answer: Answer) -> SiteValidation:
-    """Give what one site's answer says by itself, which takes no pooling."""
-    if answer.tally:
-        has_one_class = len(answer.tally.classes) == 1
-        figures = [each for each in SCALES if has_one_class or each != "observed_expected"]
-        return _noisy_sites({name: question}, NoisySites([answer.tally]), figures)[name]
-    assert answer.performance, "an answer with figures has one or the other"
-    return _exact_site(name, question, answer.performance)
 
 
 def _pool(figure: str, exact: Sequence[Performance], noisy: NoisySites | None) -> Pooled | str:
@@ -253,6 +268,8 @@ def _exact_site(name: str, question: Question, own: Performance) -> SiteValidati
         count = float(np.clip(own.expected, low, low + own.least - 1))
         events = Estimate(value=count, low=low, high=low + own.least - 1)
     area, expected = figures.get("auroc"), exact_figures.expected_of(own)
+    if own.c_index:
+        area = with_interval(own.c_index, meta_analysis.SHARE)
     looks_swapped = bool(area and area.high < 0.5)
     if count is not None and not (area and area.value >= 0.5):
         looks_swapped |= _is_mirrored(count, expected, own.people)

@@ -35,10 +35,11 @@ def _of_score(entry: ScoreEntry) -> list[str]:
 
 
 def _of_answer(entry: AnswerEntry) -> list[str]:
-    if not (entry.answer.performance or entry.answer.tally):
+    answer = entry.answer
+    if entry.topic != "validate" or not (answer.performance or answer.tally or answer.counts):
         return []
     try:
-        site = site_figures("", Question(id="0" * 32, kind=entry.topic), entry.answer)
+        site = site_figures("", Question(id="0" * 32, kind=entry.topic), answer)
     except ImportError as error:  # figures without noise need more than an owner's light install
         return [describe(error)]
     sentences = []
@@ -47,6 +48,17 @@ def _of_answer(entry: AnswerEntry) -> list[str]:
             "Of two patients, one with the outcome and one without, it gives the first a higher "
             f"risk {rounded(site.auroc)} of the time. A coin toss would give 50%."
         )
+    if site.c_index:
+        sentences.append(
+            "Of two patients, it gives the one whose event came first a higher risk "
+            f"{rounded(site.c_index)} of the time. A coin toss would give 50%."
+        )
+    if site.r2:
+        share = written(site.r2, ".2f")
+        sentences.append(f"Its R² here is {share}. 1 is ideal, and the site's own mean gives 0.")
+    if site.rmse:
+        error = written(site.rmse, ".3g")
+        sentences.append(f"Its typical error (RMSE) is {error}, in the measurement's unit.")
     if site.observed_expected:
         ratio = written(site.observed_expected, ".2f")
         sentences.append(f"The outcome is {ratio} times as common here as it predicts. 1 is ideal.")

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from inpp.storage.errors import quoted
-from inpp.tables.axes import OTHER_UNIT, TimeAxis
+from inpp.tables.axes import TimeAxis
 from inpp.tables.columns import CategoryColumn, NumericColumn
 from inpp.tables.limits import ALWAYS_NAMED, FEWEST_NAMED
 from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.checks.categories import check_categories
 from inpp.tables.reading.checks.missing import likely_missing
 from inpp.tables.reading.checks.numbers import check_numbers, describe_codes, expected_ends
+from inpp.tables.reading.checks.times import check_times
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.redcap.choices import Coding, advise_coding, clashing_columns, coding_of
 from inpp.tables.reading.table import RawTable
@@ -117,17 +118,8 @@ class ColumnCheck:
                 "without one the time to their last contact."
             )
             self._add(name, [said])
-        if len(rows) < ALWAYS_NAMED:
-            return
-        ratio = np.quantile(times[rows], 0.8) / (axis.follow_up or axis.horizon)
-        if ratio < 1 / OTHER_UNIT or (axis.follow_up and ratio > OTHER_UNIT):
-            said = (
-                f"The follow-up is far {'shorter' if ratio < 1 else 'longer'} than the study's, "
-                f"about {axis.follow_up or axis.horizon:g}, as when the unit is days at one site "
-                f"and months at another. Convert it with {option('scale', f'{name}=FACTOR')}: "
-                "30.4375 turns months into days, and 0.032854 days into months."
-            )
-            self._add(name, [said])
+        if len(rows) >= ALWAYS_NAMED:
+            self._add(name, check_times(axis, times[_sample(rows)], self._fewest))
 
     def numbers(self, column: NumericColumn, ranges: Ranges) -> None:
         """Judge the values before they are clipped."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from inpp.storage.errors import InputError, Problems, quoted
 from inpp.tables import limits
+from inpp.tables.axes import OTHER_UNIT
 from inpp.tables.coarse_grid import declared_grid, measured_grid
 from inpp.tables.columns import CategoryColumn, Column, NumericColumn
 from inpp.tables.reading.axis_options import AxisOptions, with_measurement
@@ -81,7 +82,14 @@ def import_schema(
         "columns": [_column(entry) for entry in features],
     }
     schema = Schema.parse(fields, f"The schema from {path}")
-    return _with_axis(name_outcomes(schema, options.outcomes, notes), entries, options.axis), notes
+    schema = _with_axis(name_outcomes(schema, options.outcomes, notes), entries, options.axis)
+    if schema.time and not schema.time.column.range:
+        way = option("range", f"{schema.time.column.name}=0:LONGEST")
+        notes.append(
+            f"A site whose follow-up is usually over {OTHER_UNIT} times the horizon will be taken "
+            f"to have another unit. If it can be that long, pass {way}."
+        )
+    return schema, notes
 
 
 def _with_axis(schema: Schema, entries: list[Entry], wanted: AxisOptions) -> Schema:
@@ -99,6 +107,8 @@ def _with_axis(schema: Schema, entries: list[Entry], wanted: AxisOptions) -> Sch
             code="no-horizon",
         )
     if wanted.horizon is not None:
+        if entry.high:
+            numbers["range"] = 0, entry.high
         return wanted.with_time(schema, numbers, wanted.horizon)
     if entry.low is None or entry.high is None or _is_reversed(entry):
         raise InputError(

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from inpp.storage.errors import InputError, Problems
+from inpp.tables.axes import STILL_FOLLOWED
 from inpp.tables.coarse_grid import measured_grid, round_time
 from inpp.tables.grid import reach
 from inpp.tables.reading.axis_options import with_measurement
@@ -19,7 +20,6 @@ from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import is_gap
 
-_STILL_FOLLOWED = 0.2  # the share of the people who reach the default horizon
 _BEYOND = 0.005  # the share of the measurements that may lie beyond each end
 
 
@@ -86,14 +86,14 @@ def _time(schema: Schema, people: People, options: InferOptions, notes: list[str
         events.append(np.where(observed.is_event, observed.values, np.nan))
 
     everyone, fewest = np.concatenate(times), options.threshold(name, "follow-up")
-    usual = _reached(everyone, people, _STILL_FOLLOWED, fewest)
+    usual = _reached(everyone, people, STILL_FOLLOWED, fewest)
     if not usual > 0:
         raise InputError(
             f"Fewer than {options.threshold_in_words} have a time above 0 in {name!r}. Give "
             "everyone the time to their event, or to their last contact.",
             code="no-times",
         )
-    is_common_end = (everyone == usual).mean() >= _STILL_FOLLOWED / 2 and usual == round(usual, 2)
+    is_common_end = (everyone == usual).mean() >= STILL_FOLLOWED / 2 and usual == round(usual, 2)
     is_shared = _reached(np.where(everyone == usual, usual, np.nan), people, 0, fewest) == usual
     follow_up = usual if is_common_end and is_shared else round_time(usual)
     horizon = wanted.horizon or follow_up

@@ -24,8 +24,7 @@ from inpp.models.bundle.onnx_export import export_onnx
 from inpp.privacy.label_sets import LabelTerms, draw_keyed
 from inpp.privacy.noise.people import PeopleKeys
 from inpp.storage.errors import InputError
-from inpp.tables.reading import ReadOptions, bind, read_table
-from tests.privacy.noise.test_sensitivity import OTHERS, rows, schema_of
+from tests.privacy.noise.test_sensitivity import OTHERS, person_of, read, rows, schema_of
 from tests.support.models import KEY, bundle_of
 from tests.support.tables import clinic_records
 
@@ -41,30 +40,27 @@ def any_model(schema, learner, seed):
 
 
 def sums(path, lines, schema, separator, terms, model):
-    text = "".join(
-        separator.join(f'"{cell}"' if separator in cell else cell for cell in line) + "\n"
-        for line in [("patient", *schema.names, "y"), *lines]
-    )
-    path.write_bytes(text.encode())
-    options = ReadOptions(person_column="patient")
-    records = bind(read_table(path, schema, options, row_by_row=True), schema, options)
+    records = read(path, lines, schema, separator)
     labels = draw_keyed(terms, records, PeopleKeys.of(records, schema, b"k").people, b"secret")
     own = PrivateRows.of(schema, replace(records, labels=labels))
     return [sum_before_noise(kind, own, model) for kind in KINDS]
 
 
 @pytest.mark.parametrize(
-    ("classes", "learner", "terms"),
+    ("outcome", "learner", "terms"),
     [
         ("ab", "linear", LabelTerms()),
         ("abc", "network", LabelTerms(hidden=True)),
         ("abc", "linear", LabelTerms(hidden=True, epsilon=1.0)),
+        ("time", "network", LabelTerms()),
+        ("measured", "linear", LabelTerms()),
+        ("measured", "linear", LabelTerms(hidden=True)),
     ],
 )
 def test_one_person_with_many_odd_rows_moves_each_sum_within_its_sensitivity(
-    tmp_path, classes, learner, terms
+    tmp_path, outcome, learner, terms
 ):
-    schema, path, moved = schema_of(classes), tmp_path / "table.csv", []
+    schema, path, moved = schema_of(outcome), tmp_path / "table.csv", []
 
     @settings(max_examples=20)
     @given(
@@ -74,7 +70,7 @@ def test_one_person_with_many_odd_rows_moves_each_sum_within_its_sensitivity(
         separator=st.sampled_from(",;\t"),
     )
     def check(own, times, at, separator):
-        person = [("Q", *row[:-1], min(row[-1], classes[-1])) for row in own] * times
+        person = person_of("Q", own, schema) * times
         how = schema, separator, terms, any_model(schema, learner, at)
         without = sums(path, OTHERS, *how)
         try:

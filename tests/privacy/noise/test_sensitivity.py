@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from inpp.privacy.noise.tallies import Counter, noise_for
 from inpp.storage.errors import InputError
 from inpp.tables import Schema
+from inpp.tables.axes import MeasuredAxis, TimeAxis
 from inpp.tables.guarantee import Guarantee
 from inpp.tables.reading import ReadOptions, bind, read_table
 from inpp.tables.tallies import SumQuestion, TallyLayout, earlier
@@ -20,30 +21,52 @@ COLUMNS = [
 ]
 NUMBERS = ["1.1", "2,5", "1.100", "1,100", "", "NA", "-3", "1e9", "40-49", "65+", "5 mg", "7%", "0"]
 WORDS = ["east", "WEST ", "", "east|west", "Łódź", "yes", "x", "1", "0", "TRUE", "?", "Total"]
+DATES = ["2020-01-01", "2020-01-04 23:59", "1 Feb 2020", "03/04/2020", "9999-12-31", "", "43831"]
+HEADER = ("patient", *(column["name"] for column in COLUMNS), "t", "start", "end", "y")
 OTHERS = [
     (
         str(n % 17) if n % 2 else f"P{n % 17}",
         *("1.1" if n % 3 else "2.25", str(20 + n)),
-        *(("east", "west")[n % 2], ("yes", "")[n % 4 == 0], "ab"[n % 3 == 0]),
+        *(("east", "west")[n % 2], ("yes", "")[n % 4 == 0]),
+        *(f"{n % 9}.5", "2020-01-01", f"2020-01-0{1 + n % 9}", "ab"[n % 3 == 0]),
     )
     for n in range(40)
 ]
-rows = st.tuples(*[st.sampled_from(cells) for cells in (NUMBERS, NUMBERS[4:], WORDS, WORDS, "abc")])
+_CELLS = NUMBERS, NUMBERS[4:], WORDS, WORDS, NUMBERS, DATES[::5], DATES, "abc"
+rows = st.tuples(*map(st.sampled_from, _CELLS))
+
+_NUMBER = {"name": "t", "kind": "number", "grid": [0, 1, 2, 4, 6]}
+AXES = {
+    "time": TimeAxis(statuses=("a", "b"), column=_NUMBER),
+    "dates": TimeAxis(statuses=("a", "b"), column=_NUMBER | {"name": "end"}, since="start"),
+    "measured": MeasuredAxis(column=_NUMBER),
+}
 
 
-def schema_of(classes):
-    return Schema.model_validate({"label": "y", "classes": [*classes], "columns": COLUMNS})
+def schema_of(outcome):
+    """Of one of `AXES`, or else of a class for each letter."""
+    label, axis = "t" if outcome == "measured" else "y", AXES.get(outcome)
+    schema = Schema.model_validate({"label": label, "classes": [*"ab"], "columns": COLUMNS})
+    return schema.on_axis(axis) if axis else schema.model_copy(update={"classes": (*outcome,)})
 
 
-def sums(path, lines, schema, separator, question):
+def person_of(name, own, schema):
+    last = "b" if schema.axis else schema.classes[-1]
+    return [(name, *row[:-1], min(row[-1], last)) for row in own]
+
+
+def read(path, lines, schema, separator):
     text = "".join(
         separator.join(f'"{cell}"' if separator in cell else cell for cell in line) + "\n"
-        for line in [("patient", *schema.names, "y"), *lines]
+        for line in [HEADER, *lines]
     )
     path.write_bytes(text.encode())
     options = ReadOptions(person_column="patient")
-    table = read_table(path, [*schema.names, "y"], options, row_by_row=True)
-    counter = Counter.of(bind(table, schema, options), TallyLayout(schema))
+    return bind(read_table(path, schema, options, row_by_row=True), schema, options)
+
+
+def sums(path, lines, schema, separator, question):
+    counter = Counter.of(read(path, lines, schema, separator), TallyLayout(schema))
     return counter.columns(), counter.sums(question)
 
 
@@ -59,9 +82,9 @@ def any_question(layout, seed, **fixed):
     return SumQuestion.from_vector(SumQuestion(layout, **parts | fixed).to_vector(), layout)
 
 
-@pytest.mark.parametrize("classes", ["ab", "abc"])
-def test_one_person_with_many_odd_rows_moves_each_step_within_its_sensitivity(tmp_path, classes):
-    schema, moved = schema_of(classes), []
+@pytest.mark.parametrize("outcome", ["ab", "abc", *AXES])
+def test_one_person_with_many_odd_rows_moves_each_step_within_its_sensitivity(tmp_path, outcome):
+    schema, moved = schema_of(outcome), []
     layout = TallyLayout(schema)
     bounds = [noise.sensitivity for noise in noise_for(Guarantee.of(1), layout)]
 
@@ -74,7 +97,7 @@ def test_one_person_with_many_odd_rows_moves_each_step_within_its_sensitivity(tm
         separator=st.sampled_from(",;\t"),
     )
     def check(own, times, patient, at, separator):
-        person = [(patient, *row[:-1], min(row[-1], classes[-1])) for row in own] * times
+        person = person_of(patient, own, schema) * times
         question, path = any_question(layout, at), tmp_path / "table.csv"
         without = sums(path, OTHERS, schema, separator, question)
         try:

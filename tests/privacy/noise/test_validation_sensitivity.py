@@ -14,7 +14,9 @@ from inpp.parties.computation.store import catalogue
 from inpp.privacy.noise.gaussian import Gaussian
 from inpp.tables import NumericColumn
 from inpp.tables.answers import Question, Subgroup
+from tests.study.exports.samples import of_outcome
 from tests.support.evidence import noisy_clinic, release
+from tests.support.outcomes import MEASUREMENTS, TIMES, followed
 from tests.support.study import LocalStudy
 from tests.support.tables import PEOPLE, clinic_schema
 
@@ -50,29 +52,33 @@ def trained(tmp_path_factory, forked):
         yield study, catalogue.bundle_path(study.home, model).read_bytes()
 
 
-@pytest.mark.parametrize("score", SCORES)
-def test_one_person_with_odd_rows_moves_the_counts_within_the_sensitivity(
-    trained, score, monkeypatch
-):
-    study, bundle = trained
-    others = noisy_clinic(40, 1).assign(patient=np.arange(40) % 17, points=np.arange(40) % 9)
-    others = others.assign(risk=np.linspace(0.05, 0.9, 40).round(2), level=np.arange(40))
-    home = study.new_owner(score, others, PEOPLE, approval="auto", record_epsilon=3.0)
-    home.quiet_seconds = 0
-    asked = {"bundle": hashlib.sha256(bundle).hexdigest(), "compare": score, "subgroups": SUBGROUPS}
-    question = Question(id="1" * 32, kind="validate", model="m", positive="flu", **asked)
+@pytest.fixture
+def counts(monkeypatch):
+    """Gives the sums that an owner of a table would add noise to, and their sensitivity."""
 
     def stop_before_the_noise(noise, exact, seed=None):
         raise Counted(exact, noise.sensitivity)
 
-    def counts(frame):
+    def count(home, frame, bundle, **terms):
         frame.to_csv(home.table_path, index=False)
+        home.quiet_seconds, digest = 0, hashlib.sha256(bundle).hexdigest()
+        question = Question(id="1" * 32, kind="validate", model="m", bundle=digest, **terms)
         with pytest.raises(Counted) as caught:
             VALIDATION.propose(home, Asked(question, bundle)).commit("auto")
         return caught.value.args
 
     monkeypatch.setattr(Gaussian, "add", stop_before_the_noise)
-    (without, bound), moved = counts(others), []
+    return count
+
+
+@pytest.mark.parametrize("score", SCORES)
+def test_one_person_with_odd_rows_moves_the_counts_within_the_sensitivity(trained, score, counts):
+    study, bundle = trained
+    others = noisy_clinic(40, 1).assign(patient=np.arange(40) % 17, points=np.arange(40) % 9)
+    others = others.assign(risk=np.linspace(0.05, 0.9, 40).round(2), level=np.arange(40))
+    home = study.new_owner(score, others, PEOPLE, approval="auto", record_epsilon=3.0)
+    asked = {"bundle": bundle, "positive": "flu", "compare": score, "subgroups": SUBGROUPS}
+    (without, bound), moved = counts(home, others, **asked), []
 
     @settings(max_examples=12)
     @example(own=[("70", "east", "1", "flu")], times=1)
@@ -81,9 +87,33 @@ def test_one_person_with_odd_rows_moves_the_counts_within_the_sensitivity(
         person = others.iloc[[0] * len(own) * times].assign(patient="Q")
         age, ward, cell, label = zip(*own * times, strict=True)
         person = person.assign(age=age, ward=ward, diagnosis=label, **dict.fromkeys(SCORES, cell))
-        within, _ = counts(pd.concat([others[:9], person, others[9:]]))
+        within, _ = counts(home, pd.concat([others[:9], person, others[9:]]), **asked)
         moved.append(np.linalg.norm(within - without))
         assert moved[-1] <= bound * (1 + 1e-12)
 
     check()
     assert max(moved) == pytest.approx(bound)
+
+
+@pytest.mark.parametrize(("schema", "reached"), [(TIMES, 0.999), (MEASUREMENTS, 0.95)])
+def test_the_same_holds_for_a_time_and_for_a_measurement(tmp_path, schema, reached, counts):
+    others = followed(40).assign(patient=np.arange(40) % 17)
+    cells = st.sampled_from([*CELLS, "12", "480"])
+    odd_rows = st.tuples(st.sampled_from(["70", "30", "65+", ""]), cells, st.sampled_from("01 "))
+    with LocalStudy(tmp_path, schema) as study:
+        home = study.new_owner("north", others, PEOPLE, approval="auto", record_epsilon=3.0)
+        bundle = of_outcome(schema)(tmp_path).seal(study.home.signing_key)
+    (without, bound), moved = counts(home, others, bundle), []
+
+    @settings(max_examples=12)
+    @example(own=[("70", "0", "1")], times=1)
+    @given(own=st.lists(odd_rows, min_size=1, max_size=3), times=st.sampled_from([1, 7, 60]))
+    def check(own, times):
+        age, cell, died = zip(*own * times, strict=True)
+        person = others.iloc[[0] * len(age)].assign(patient="Q", age=age, died=died)
+        table = pd.concat([others[:9], person.assign(months=cell, dose=cell), others[9:]])
+        moved.append(np.linalg.norm(counts(home, table, bundle)[0] - without))
+        assert moved[-1] <= bound
+
+    check()
+    assert max(moved) >= reached * bound
