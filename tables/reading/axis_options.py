@@ -10,9 +10,10 @@ from inpp.tables.axes import MeasuredAxis, TimeAxis
 from inpp.tables.coarse_grid import time_grid
 from inpp.tables.columns import NumericColumn
 from inpp.tables.schema import Schema
-from inpp.tables.spelling import Vocabulary
+from inpp.tables.spelling import Vocabulary, truth
 
-_CENSORED = "censored", "alive"
+_CENSORED = "censored", "alive", "living"
+_OF_CENSORING = "cens", "cnsr", "alive", "surviv", "free"  # in such a column, a yes is no event
 
 
 @dataclass(frozen=True)
@@ -100,16 +101,23 @@ def statuses_of(schema: Schema) -> tuple[str, str]:
             "risks are not modelled, but --map-class YOURS=THEIRS joins values.",
             code="many-statuses",
         )
-    # A yes in a column called `censored` is no event.
-    is_reversed = any(word in label.lower() for word in ("cens", "cnsr", "alive", "surviv"))
-    if schema.positive is not None or (schema.event is not None and not is_reversed):
-        assert schema.event is not None
-        return statuses[1 - schema.event], statuses[schema.event]
-    censored = [code for code, name in enumerate(statuses) if name.lower() in _CENSORED]
-    if len(censored) == 1:
-        return statuses[censored[0]], statuses[1 - censored[0]]
+    if (event := _event_of(schema)) is not None:
+        return statuses[1 - event], statuses[event]
     raise InputError(
         f"Column {label!r} holds {quoted(statuses)}, and either could be the event or mean "
         "censored. Name the event with --positive.",
         code="unknown-event",
     )
+
+
+def _event_of(schema: Schema) -> int | None:
+    """Tell the event from two statuses. Beside a 2, a 1 may be either."""
+    if schema.positive is not None:
+        return schema.event
+    censored = [code for code, name in enumerate(schema.classes) if name.lower() in _CENSORED]
+    if len(censored) == 1:
+        return 1 - censored[0]
+    is_yes_or_no = {*map(truth, schema.classes)} == {False, True}
+    is_reversed = any(word in schema.label.lower() for word in _OF_CENSORING)
+    is_clear = (is_yes_or_no or schema.class_codes.keys() == {"0", "1"}) and not is_reversed
+    return schema.event if is_clear else None
