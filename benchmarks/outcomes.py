@@ -34,8 +34,8 @@ MEASUREMENTS = "iwpc_dose", "exam_score"
 DRAWS = 3  # of the noise, for each split
 PENALTIES = 3, 30, 300
 
-# Some sites of iwpc_dose leave these empty for a no. The peers read them as they stand too.
-_MISFITS = "amiodarone", "enzyme_inducer", "diabetes", "valve", "smoker"
+# Some sites of iwpc_dose leave these empty for a no, or have alleles that are too rare to name.
+_MISFITS = "amiodarone", "enzyme_inducer", "diabetes", "valve", "smoker", "cyp2c9"
 
 
 def inputs_of(data: Path, name: str, seed: int, *, fine: bool = False) -> TrialInputs:

@@ -96,4 +96,4 @@ def values_of(chances: np.ndarray, axis: Axis) -> Values:
         passed = np.clip((share - below) / np.maximum(chances, LEAST_CHANCE), 0, 1)
         return np.asarray(edges[0] + passed @ np.diff(edges))
 
-    return Values(chances @ (edges[:-1] + edges[1:]) / 2, quantile(TAIL), quantile(1 - TAIL))
+    return Values(chances @ axis.middles, quantile(TAIL), quantile(1 - TAIL))

@@ -66,6 +66,10 @@ class Axis(Stable):
         return np.array(self.column.grid)
 
     @property
+    def middles(self) -> np.ndarray:
+        return np.asarray(self.edges[:-1] + self.edges[1:]) / 2
+
+    @property
     def classes(self) -> tuple[str, ...]:
         return tuple(f"{lo:.10g} to {hi:.10g}" for lo, hi in pairwise(self.column.grid))
 
@@ -80,14 +84,30 @@ class Axis(Stable):
         """
         codes = np.where(observed.is_event, self.ranges_of(observed.values), -1)
         ruled_out = LabelSets.exact(codes, len(self.classes)).ruled_out
-        middles = (self.edges[:-1] + self.edges[1:]) / 2
-        is_outlived = observed.is_censored[:, None] & (observed.values[:, None] > middles)
-        ruled_out[:, : len(middles)] |= is_outlived
+        is_outlived = observed.is_censored[:, None] & (observed.values[:, None] > self.middles)
+        ruled_out[:, : self.column.cells] |= is_outlived
         return LabelSets(ruled_out)
 
 
 class MeasuredAxis(Axis):
-    """The label is a number. One beyond the grid counts in the nearest range."""
+    """The label is a number. One beyond the grid counts in the nearest range.
+
+    About half of the people lie between the `usual` two values, where tallies part the lower from
+    the upper. Without them, that is the middle quarter of the grid.
+    """
+
+    usual: tuple[float, float] | None = None
+
+    @model_validator(mode="after")
+    def _check_usual(self) -> Self:
+        if self.usual and not self.edges[0] <= self.usual[0] < self.usual[1] <= self.edges[-1]:
+            raise ValueError("`usual` must be two rising values within the grid")
+        return self
+
+    @property
+    def middle_half(self) -> tuple[float, float]:
+        low, high = self.column.grid[0], self.column.grid[-1]
+        return self.usual or ((5 * low + 3 * high) / 8, (3 * low + 5 * high) / 8)
 
 
 class TimeAxis(Axis):

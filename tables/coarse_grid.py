@@ -69,13 +69,18 @@ def declared_grid(
         cuts.append(cut)
 
 
-def measured_grid(low: float, high: float) -> tuple[float, ...]:
+def measured_grid(low: float, high: float, *, whole: bool = False) -> tuple[float, ...]:
     """Cut a measurement's range into about ten equal parts with round ends.
 
-    >>> measured_grid(2.6, 9.8)[:3], measured_grid(2.6, 9.8)[-1]
-    ((2.0, 3.0, 4.0), 10.0)
+    Short ranges of `whole` numbers are cut between two of them, so that their middles are true.
+
+    >>> measured_grid(2.6, 9.8)[:3], measured_grid(2.6, 9.8)[-1], measured_grid(0, 2, whole=True)
+    ((2.0, 3.0, 4.0), 10.0, (-0.5, 0.5, 1.5, 2.5))
     """
     step = _round((high - low) / _MEASURED_RANGES, integer=False)
+    if whole and step < 10:
+        size = max(int(step), 1)
+        return tuple(size * n - 0.5 for n in range(int(low // size), int(high // size) + 2))
     first, last = math.floor(Decimal(repr(low)) / step), math.ceil(Decimal(repr(high)) / step)
     return tuple(float(step * number) for number in range(first, last + 1))
 

@@ -82,7 +82,7 @@ def with_link(model: Ensemble, cells: OutcomeCells, people: np.ndarray, scored: 
         slope, baseline = _proportional_hazards(cells, people, scored)
         model = recalibrated(model, Recalibration(np.array([0, -slope * centre]), slope))
         return replace(model, link=ProportionalHazards(baseline))
-    middles = (cells.axis.edges[:-1] + cells.axis.edges[1:]) / 2
+    middles = cells.axis.middles
     (variance, with_share), _ = np.cov(middles, cells.shares[:, 1], aweights=people, ddof=0)
     # The score goes with the share only through the value, of which the share keeps a part.
     deviation = np.sqrt(scored.mean(scored.scores**2)) + 1e-9

@@ -79,9 +79,11 @@ class AxisOptions:
         return schema.on_axis(axis)
 
 
-def with_measurement(schema: Schema, column: Mapping[str, Any]) -> Schema:
+def with_measurement(
+    schema: Schema, column: Mapping[str, Any], usual: tuple[float, float] | None = None
+) -> Schema:
     numbers = NumericColumn.parse({**column, "kind": "number"}, "The label")
-    return schema.on_axis(MeasuredAxis(column=numbers))
+    return schema.on_axis(MeasuredAxis(column=numbers, usual=usual))
 
 
 def statuses_of(schema: Schema) -> tuple[str, str]:

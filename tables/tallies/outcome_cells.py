@@ -8,10 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from inpp.tables.axes import Axis, TimeAxis
+from inpp.tables.axes import Axis, MeasuredAxis, TimeAxis
 from inpp.tables.sets import LabelSets
-
-_STEEPNESS = 4  # a measurement's share goes from 0 to 1 over the middle quarter of its grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +34,12 @@ class OutcomeCells:
 
         Someone without the event by the horizon counts for the part of it that they were followed.
         """
-        edges = self.axis.edges
-        place = (edges - edges[0]) / (edges[-1] - edges[0])
-        if isinstance(self.axis, TimeAxis):
-            free = np.r_[np.zeros(len(edges) - 1), 1, place[:-1]]
-            return np.column_stack([free, np.arange(len(free)) < len(edges) - 1])
-        upper = np.clip(0.5 + _STEEPNESS * ((place[:-1] + place[1:]) / 2 - 0.5), 0, 1)
-        return np.column_stack([1 - upper, upper])
+        if isinstance(self.axis, MeasuredAxis):
+            upper = np.interp(self.axis.middles, self.axis.middle_half, (0, 1))
+            return np.column_stack([1 - upper, upper])
+        ranges, edges = self.axis.column.cells, self.axis.edges
+        free = np.r_[np.zeros(ranges), 1, edges[:-1] / edges[-1]]
+        return np.column_stack([free, np.arange(len(free)) < ranges])
 
     def __len__(self) -> int:
         return len(self.shares)

@@ -31,7 +31,7 @@ def check_times(axis: TimeAxis, times: np.ndarray, fewest: int) -> Iterator[str]
             f"{option('scale', f'{column.name}=FACTOR')}: 30.4375 turns months into days, and "
             "0.032854 days into months."
         )
-    elif not axis.follow_up and (times > axis.edges[-2:].mean()).sum() < _FEWEST_FOLLOWED:
+    elif not axis.follow_up and (times > axis.middles[-1]).sum() < _FEWEST_FOLLOWED:
         yield (
             f"The horizon, {axis.horizon:g}, is beyond the follow-up of nearly everyone here. "
             "Unless other sites reach it, the risks by then would be too low. Ask the operator "

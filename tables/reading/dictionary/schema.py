@@ -117,7 +117,8 @@ def _with_axis(schema: Schema, entries: list[Entry], wanted: AxisOptions) -> Sch
             code="no-range",
         )
     ends = entry.low, entry.high
-    return with_measurement(schema, numbers | {"range": ends, "grid": measured_grid(*ends)})
+    grid = measured_grid(*ends, whole=entry.kind == "integer")
+    return with_measurement(schema, numbers | {"range": ends, "grid": grid})
 
 
 def _entry_named(entries: list[Entry], name: str) -> Entry:

@@ -20,6 +20,7 @@ from inpp.tables.reading.inference.options import InferOptions
 from inpp.tables.schema import Schema
 from inpp.tables.spelling import is_gap
 
+_MOSTLY = 0.95
 _BEYOND = 0.005  # the share of the measurements that may lie beyond each end
 
 
@@ -44,18 +45,33 @@ def _measurement(schema: Schema, people: People, options: InferOptions) -> Schem
     values = np.concatenate(parts)
     codes = likely_missing(values[~np.isnan(values)], (-np.inf, np.inf))
     values[np.isin(values, codes)] = np.nan  # the check against the schema names them
-    low, high = (
-        sign * _reached(sign * values, people, _BEYOND, options.threshold(name, f"{sign} end"))
-        for sign in (-1, 1)
-    )
-    if not low < high:
+
+    def ends(share: float) -> tuple[float, float]:
+        low, high = (
+            sign * _reached(sign * values, people, share, options.threshold(name, f"{sign} end"))
+            for sign in (-1, 1)
+        )
+        return low, high
+
+    (low, high), whole = ends(_BEYOND), np.mean(values[~np.isnan(values)] % 1 == 0) > _MOSTLY
+    if not low + whole < high:
         raise InputError(
             f"Column {name!r} has too few different values in enough people to be a measurement. "
             "Leave out --measured, or add rows.",
             code="not-measured",
         )
-    column = {"name": name, "unit": units[0], "grid": measured_grid(low, high)}
-    return with_measurement(schema, column | {"missing": schema.label_missing})
+    grid = measured_grid(low, high, whole=bool(whole))
+    column = {"name": name, "unit": units[0], "grid": grid, "missing": schema.label_missing}
+    return with_measurement(schema, column, _on_grid(ends(0.25), grid))
+
+
+def _on_grid(quartiles: tuple[float, float], grid: tuple[float, ...]) -> tuple[float, float]:
+    """Round each to the nearest cut, and keep them a range apart."""
+    first, last = np.abs(np.subtract.outer(quartiles, grid)).argmin(axis=1)
+    if first >= last:
+        first = min(max(np.searchsorted(grid, np.mean(quartiles)) - 1, 0), len(grid) - 2)
+        last = first + 1
+    return grid[first], grid[last]
 
 
 def _time(schema: Schema, people: People, options: InferOptions, notes: list[str]) -> Schema:
