@@ -8,17 +8,23 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import statsmodels.api as sm
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold
 
-from benchmarks.federation.in_process import train_privately, train_without_noise
-from benchmarks.harness import arguments, print_table, run_all
+from benchmarks.federation.in_process import regression_run, train_privately, train_without_noise
+from benchmarks.harness import arguments, data_file, print_table, run_all
 from benchmarks.intervals.real_sites import split
 from benchmarks.private.tallies import released
+from inpp.federated.regression.expansion import name_features
+from inpp.federated.regression.plausible import numbers_in
 from inpp.models.bundle.card import Training
+from inpp.models.bundle.federation import Federation
 from inpp.models.ensemble import Ensemble
 from inpp.models.evaluation.measurements import Values
 from inpp.models.evaluation.survival import Risks, concordance
@@ -38,13 +44,11 @@ PENALTIES = 3, 30, 300
 _MISFITS = "amiodarone", "enzyme_inducer", "diabetes", "valve", "smoker", "cyp2c9"
 
 
-def inputs_of(data: Path, name: str, seed: int, *, fine: bool = False) -> TrialInputs:
+def read(path: Path, name: str, seed: int, *, fine: bool, **more: Any) -> TrialInputs:
     axis = AxisOptions(time="time") if name in TIMES else AxisOptions(measured=True)
     label, reading = "event" if axis.time else "label", ReadOptions(accept_misfits=_MISFITS)
     options = InferOptions(label, reading=reading, fine=fine, seed=seed, axis=axis)
-    with tempfile.TemporaryDirectory() as folder:
-        train, test = split(data, name, seed, Path(folder))
-        return prepare([train], options, test=test, owner_column="site", one_row_per_person=True)
+    return prepare([path], options, owner_column="site", one_row_per_person=True, **more)
 
 
 def censored_early(inputs: TrialInputs, seed: int) -> TrialInputs:
@@ -117,24 +121,55 @@ def figures(model: Ensemble, inputs: TrialInputs) -> list[float]:
     return [found[name].estimate.value for name in names]
 
 
-def tallied(inputs: TrialInputs, seed: int, epsilon: float = 3) -> Ensemble:
-    sent = released(inputs, epsilon, seed)
+def regression(data: Path, name: str) -> list[float]:
+    """Give the rounds, and the largest relative differences from statsmodels on all the rows.
+
+    It gets the same terms and a stratum or an intercept for each site. A missing value is at its
+    term's mean, and a category without events is left out with its rows.
+    """
+    inputs = read(data_file(data, name), name, 0, fine=True, clip=False)
+    run = regression_run(inputs.schema, inputs.owners, Federation(site_terms=True)).result()[2]
+    rows = Records.concatenate([*inputs.owners.values()])
+    sites = np.repeat(np.arange(len(inputs.owners)), [*map(len, inputs.owners.values())])
+    places = {(c.name, of): at for at, (c, of) in enumerate(name_features(inputs.schema))}
+    x, is_fitted = numbers_in(inputs.schema, rows.boxes), np.ones(len(rows), bool)
+    for term in (each for each in run.regression.omitted if "separation" in each.cause):
+        is_separated = x[:, places[term.column, term.category]] == 1
+        x[np.ix_(is_separated, [column == term.column for column, _ in places])] = np.nan
+        is_fitted &= ~is_separated
+    terms = [each for each in run.regression.coefficients if each.column]
+    x = x[:, [places[each.column, each.category] for each in terms]]
+    x, sites = np.where(np.isnan(x), np.nanmean(x, axis=0), x)[is_fitted], sites[is_fitted]
+    outcome = rows.observed[is_fitted]
+    ours = np.array([(each.estimate, each.standard_error) for each in terms]).T
+    if inputs.schema.time:  # statsmodels has nobody at risk at time 0, and from 0 its steps diverge
+        fit = sm.PHReg(outcome.values + 1, x, outcome.is_event, strata=sites).fit(
+            start_params=ours[0] / 2
+        )
+    else:
+        fit = sm.OLS(outcome.values, np.hstack([x, np.eye(len(inputs.owners))[sites]])).fit()
+    theirs = np.array([fit.params, fit.bse])[:, : len(terms)]
+    return [len(run.rounds), *np.abs(ours / theirs - 1).max(axis=1)]
+
+
+def tallied(inputs: TrialInputs, seed: int) -> Ensemble:
+    sent = released(inputs, 3, seed)
     return train_on_tallies(sent, inputs.schema, Training(seed=seed))[1][0]
 
 
 WAYS: dict[str, Callable[[TrialInputs, int], Ensemble]] = {
     "default": tallied,
     "censored": lambda inputs, seed: tallied(censored_early(inputs, seed), seed),
-    "epsilon-1": partial(tallied, epsilon=1),
     "federated": lambda inputs, seed: train_privately(inputs, "network", 3, seed)[0],
-    "linear": lambda inputs, seed: train_privately(inputs, "linear", 3, seed)[0],
     "no-noise": train_without_noise,
 }
 
 
-def one_split(data: Path, name: str, way: str, seed: int) -> np.ndarray:
+def one_split(way: str, data: Path, name: str, seed: int) -> np.ndarray:
     """Give a row of figures for each draw of the noise."""
-    inputs = inputs_of(data, name, seed, fine=way in ("peers", "no-noise"))
+    with tempfile.TemporaryDirectory() as folder:
+        train, test = split(data, name, seed, Path(folder))
+        inputs = read(train, name, seed, fine=way in ("peers", "no-noise"), test=test)
     if way == "peers":
         sites = [own for own in inputs.owners.values() if len(own) >= 10]
         alone = np.average([peer(own, inputs) for own in sites], weights=[*map(len, sites)])
@@ -147,21 +182,22 @@ def one_split(data: Path, name: str, way: str, seed: int) -> np.ndarray:
 
 
 def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--only", choices=["peers", *WAYS], nargs="+", default=["peers", *WAYS])
+    parser, ways = arguments(__doc__), ["peers", *WAYS, "regression"]
+    parser.add_argument("--only", choices=ways, nargs="+", default=ways)
     parser.add_argument("--tables", nargs="+", default=[*TIMES, *MEASUREMENTS])
-    parser.add_argument("--first-seed", type=int, default=0)
-    options, rows = parser.parse_args(), []
-    seeds = range(options.first_seed, options.first_seed + options.seeds)
-    for way in options.only:
-        for name in options.tables:
-            if way != "censored" or name in TIMES:
-                cases = [(options.data, name, way, seed) for seed in seeds]
-                runs = np.vstack(run_all(one_split, cases, options.jobs))
-                cells = [f"{r.mean():.3f} ({r.min():.3f} to {r.max():.3f})" for r in runs.T]
-                rows.append((way, name, *cells))
+    options, rows, fits = parser.parse_args(), [], []
+    for way, name in product(options.only, options.tables):
+        cases = [(options.data, name, seed) for seed in range(options.seeds)]
+        if way == "regression":
+            rounds, *errors = regression(options.data, name)
+            fits.append((name, rounds, *(f"{error:.0e}" for error in errors)))
+        elif way != "censored" or name in TIMES:
+            runs = np.vstack(run_all(partial(one_split, way), cases, options.jobs))
+            cells = [f"{r.mean():.3f} ({r.min():.3f} to {r.max():.3f})" for r in runs.T]
+            rows.append((way, name, *cells))
     headers = "C-index or R²", "Observed/expected or coverage (peers: a site alone)", "Slope"
     print_table(("Way", "Table", *headers), rows)
+    print_table(("Regression", "Rounds", "Coefficients", "Standard errors"), fits)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ from inpp.tables import Boxes, Schema
 HIDDEN_SCALE = 0.65  # of a hidden unit's output, which sets its share of a clipped gradient
 
 _HIDDEN = 64
-_SCORE_UNITS, _TIME_UNITS = 2, 1.5  # so that a usual score spreads over many cells of a tally
+_SCORE_SPREAD = 2.0  # in cells of a tally, so that few people lie beyond its ends
+_PROBES = 256
 _GAIN = 1.0
 _MOST_MIXED = 256  # inputs; the sum of their products grows with the square
 _USUAL_SPREAD = 2.5  # of a numeric column, in the public space
@@ -127,19 +128,30 @@ class PrivateModel:
         return replace(self, first=first, second=slope * self.second)
 
     def as_score(self, schema: Schema) -> Self:
-        """Turn a model of an outcome's ranges into one of two classes, with 0 at the centre.
+        """Turn a model of an outcome's ranges into one of two classes.
 
-        Its log odds grow with a measurement, and with the chance of an early event.
+        Its log odds grow with a measurement, and with the chance of an early event. They are
+        standardised on made-up rows, so that the server and every client get the same.
         """
-        place = np.linspace(-1, 1, len(schema.classes))
-        contrast = _SCORE_UNITS * place / (place @ place)
+        contrast = np.linspace(-1, 1, len(schema.classes))
         if schema.time:
-            early = 2 - place[:-1]
-            contrast = _TIME_UNITS * np.append(early / early.sum(), -1)
+            early = 2 - contrast[:-1]
+            contrast = np.append(early / early.sum(), -1)
         units, direct = np.hsplit(self.first, [len(self.second)])
         pair = np.outer(contrast, [0, 1])
         model = replace(self, first=np.hstack([units, direct @ pair]), second=self.second @ pair)
-        return model.calibrated(1, -model.forward(self.centre[None]).logits[0, 1])
+        scores = model.forward(self._made_up_inputs(schema)).logits[:, 1]
+        slope = _SCORE_SPREAD / max(scores.std(), 1 / _LARGEST)
+        return model.calibrated(slope, -slope * scores.mean())
+
+    def _made_up_inputs(self, schema: Schema) -> np.ndarray:
+        """Draw independent inputs, from a generator whose stream no NumPy release changes."""
+        spreads = np.where(np.arange(len(self.scale)) < schema.features, self.scale, 0)
+        for _, at in schema.categorical():
+            shares = self.centre[at].clip(0, 1)
+            spreads[at] = np.sqrt(shares * (1 - shares))
+        normal = np.random.RandomState(0).standard_normal((_PROBES, len(spreads)))
+        return np.asarray(self.centre + spreads * normal)
 
     def as_ensemble(self, schema: Schema) -> Ensemble:
         features = schema.features

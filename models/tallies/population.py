@@ -148,7 +148,7 @@ class Population:
     def logits(self, lines: np.ndarray) -> np.ndarray:
         """Give each class's log odds for each row, up to a constant of the row."""
         joint = self.paired[self._is_joint]
-        ratios = self._ratios()
+        ratios = self._least_squares() if self.layout.schema.measured else self._ratios()
         logits = np.zeros((len(lines), len(self.prior)))
         for position in np.setdiff1d(np.arange(lines.shape[1]), joint):
             logits += ratios[lines[:, position]]
@@ -189,6 +189,19 @@ class Population:
             (trends**2).sum(axis=1) + 1e-12
         )
         return ratios * weights.clip(0, _MOST_WEIGHT)[fine.column_of, None]
+
+    def _least_squares(self) -> np.ndarray:
+        """Give each line's part in a ridge regression of a measurement's share on the values.
+
+        Unlike a likelihood ratio, it does not run away where a line holds only one of the classes.
+        """
+        fine, spreads = self.layout.fine, np.sqrt(self.prior @ self.variances)
+        common = np.eye(len(spreads))
+        common[np.ix_(self.paired, self.paired)] = _correlations(self.covariances[0])
+        apart = (self.means[1] - self.means[0]) / spreads
+        slopes = np.linalg.solve(common + _RIDGE * np.eye(len(spreads)), (1 + _RIDGE) * apart)
+        centred = self.values - self.means.mean(axis=0)[fine.column_of]
+        return np.outer(centred * (slopes / spreads)[fine.column_of], [0, 1])
 
     def _reached(self, at: slice) -> tuple[np.ndarray, np.ndarray]:
         """Give a column's lines by rising value, and the share of each class up to each."""

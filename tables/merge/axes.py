@@ -1,6 +1,8 @@
 """Joining the drafts' times to an event, or their measurements."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from inpp.storage.errors import quoted
 from inpp.tables.axes import OTHER_UNIT, Axis, MeasuredAxis
@@ -28,11 +30,20 @@ def merge_axes(drafts: Mapping[str, Schema], remarks: Remarks) -> Axis | None:
             f"span {quoted([f'{span:g}' for span in spans])}. Use --scale to draft in one unit."
         )
     if not times:
-        low, high = min(axis.edges[0] for axis in axes), max(axis.edges[-1] for axis in axes)
-        is_agreed = len({axis.column.grid for axis in axes}) == 1
-        grid = column.grid if is_agreed else measured_grid(float(low), float(high))
-        return MeasuredAxis(column=column.model_copy(update={"grid": grid}))
+        return _covering([draft.measured for draft in drafts.values() if draft.measured])
     shortest = min(times, key=lambda each: each.horizon)
     if any(each.horizon != shortest.horizon for each in times):
         remarks.notes.append(f"The drafts' horizons differ. It is the least, {shortest.horizon:g}.")
     return shortest
+
+
+def _covering(axes: Sequence[MeasuredAxis]) -> MeasuredAxis:
+    if all(axis == axes[0] for axis in axes):
+        return axes[0]
+    edges = np.concatenate([axis.edges for axis in axes])
+    whole = bool((edges % 1 == 0.5).all())  # they are cut between whole numbers
+    grid = measured_grid(
+        float(edges.min() + whole / 2), float(edges.max() - whole / 2), whole=whole
+    )
+    low, high = np.mean([axis.middle_half for axis in axes], axis=0).tolist()
+    return MeasuredAxis(column=axes[0].column.model_copy(update={"grid": grid}), usual=(low, high))
