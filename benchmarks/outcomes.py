@@ -143,9 +143,8 @@ def regression(data: Path, name: str) -> list[float]:
     outcome = rows.observed[is_fitted]
     ours = np.array([(each.estimate, each.standard_error) for each in terms]).T
     if inputs.schema.time:  # statsmodels has nobody at risk at time 0, and from 0 its steps diverge
-        fit = sm.PHReg(outcome.values + 1, x, outcome.is_event, strata=sites).fit(
-            start_params=ours[0] / 2
-        )
+        model = sm.PHReg(outcome.values + 1, x, outcome.is_event, strata=sites)
+        fit = model.fit(start_params=ours[0] / 2)
     else:
         fit = sm.OLS(outcome.values, np.hstack([x, np.eye(len(inputs.owners))[sites]])).fit()
     theirs = np.array([fit.params, fit.bse])[:, : len(terms)]

@@ -42,8 +42,7 @@ def _covering(axes: Sequence[MeasuredAxis]) -> MeasuredAxis:
         return axes[0]
     edges = np.concatenate([axis.edges for axis in axes])
     whole = bool((edges % 1 == 0.5).all())  # they are cut between whole numbers
-    grid = measured_grid(
-        float(edges.min() + whole / 2), float(edges.max() - whole / 2), whole=whole
-    )
+    inset = 0.5 if whole else 0
+    grid = measured_grid(float(edges.min()) + inset, float(edges.max()) - inset, whole=whole)
     low, high = np.mean([axis.middle_half for axis in axes], axis=0).tolist()
     return MeasuredAxis(column=axes[0].column.model_copy(update={"grid": grid}), usual=(low, high))

@@ -206,6 +206,20 @@ def test_a_measurement_is_read_exactly_and_cut_at_round_numbers(tmp_path, at_a_s
     assert [each.column for each in other_unit.misfits] == ["dose"]
 
 
+def test_whole_numbers_lie_in_the_middle_of_their_ranges_and_part_at_their_quartiles(tmp_path):
+    def draft(shift):
+        points = np.random.default_rng(0).geometric(0.3, len(CLEAN)) + shift
+        path = save(CLEAN[["age"]].assign(points=points), tmp_path / "t.csv")
+        return infer(path, "points", axis=AxisOptions(measured=True))[0], points
+
+    schema, points = draft(0)
+    axis, common = schema.measured, points[points < 8]
+    assert axis.middles[axis.ranges_of(common)].tolist() == common.tolist()
+    assert axis.usual == pytest.approx(np.quantile(points, [0.25, 0.75]), abs=0.5)
+    merged = merge_drafts({"north": schema, "south": draft(2)[0]}).schema.measured
+    assert (merged.edges[0], merged.usual[0]) == (0.5, axis.usual[0] + 1)
+
+
 def test_a_dictionary_needs_a_horizon_and_its_range_allows_a_long_follow_up(tmp_path, at_a_site):
     def imported(longest, **axis):
         (path := tmp_path / "dictionary.csv").write_text(DICTIONARY.format(longest=longest))
