@@ -7,7 +7,7 @@ from typing import Any
 
 from inpp.storage.errors import Problems, quoted
 from inpp.tables import limits
-from inpp.tables.axes import MeasuredAxis, TimeAxis
+from inpp.tables.axes import TimeAxis
 from inpp.tables.columns import CategoryColumn, Column, NumericColumn
 from inpp.tables.merge.axes import merge_axes
 from inpp.tables.merge.categories import Names, merge_names, union
@@ -93,7 +93,8 @@ def merge_drafts(drafts: Mapping[str, Schema], translations: Translations | None
     if isinstance(axis, TimeAxis):
         axis = axis.model_copy(update={"statuses": statuses_of(schema)})
     elif axis:
-        axis = MeasuredAxis(column=axis.column.model_copy(update={"name": schema.label}))
+        column = axis.column.model_copy(update={"name": schema.label})
+        axis = axis.model_copy(update={"column": column})
     return Merged(schema.on_axis(axis) if axis else schema, notes, remarks.disagreements)
 
 

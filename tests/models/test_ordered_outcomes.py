@@ -1,6 +1,5 @@
 """Each way of training gives calibrated risks and ranges, which its exports repeat."""
 
-from functools import cache
 from types import SimpleNamespace
 
 import numpy as np

@@ -19,6 +19,8 @@ from inpp.tables.tallies import STEPS, SumQuestion, TallyLayout
 
 _VALIDATION = Guarantee(epsilon=1)  # with less, a site's AUROC is mostly noise
 
+_LOPSIDED = 0.1  # the share of the people on the rarer side of a measurement
+
 
 class SweepPoint(Value):
     """The AUROC to expect from this table alone, and among `sites` like it."""
@@ -140,6 +142,14 @@ def size_warnings(records: Records, schema: Schema, cost: Guarantee) -> list[str
         sizes = np.bincount(labelled.labels.codes, weights, len(layout.classes))
     warnings: list[str] = [*drowning(schema, cost, people)]
     rare = [name for name, size in zip(layout.classes, sizes, strict=True) if size < noise]
+    if schema.measured and sizes.min() < _LOPSIDED * people:
+        low, high = schema.measured.middle_half
+        text = (
+            f"The schema takes about half of the values of {schema.label!r} to lie between "
+            f"{low:g} and {high:g}, and here nearly all lie to one side. Unless other sites "
+            "differ, the counts will teach little: ask the operator for a range that fits."
+        )
+        warnings.append(Note(text, "lopsided-measurement"))
     if rare and not warnings:
         text = (
             f"The table has too few people of {quoted(rare)} to show through noise of about "

@@ -1,7 +1,7 @@
 """From a data dictionary to a schema. No record is read, so the schema tells nothing of anyone."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -83,13 +83,24 @@ def import_schema(
     }
     schema = Schema.parse(fields, f"The schema from {path}")
     schema = _with_axis(name_outcomes(schema, options.outcomes, notes), entries, options.axis)
+    return schema, [*notes, *_describe_assumptions(schema)]
+
+
+def _describe_assumptions(schema: Schema) -> Iterator[str]:
+    """Say what is taken for granted of a time or a measurement, which rows would have shown."""
     if schema.time and not schema.time.column.range:
         way = option("range", f"{schema.time.column.name}=0:LONGEST")
-        notes.append(
+        yield (
             f"A site whose follow-up is usually over {OTHER_UNIT} times the horizon will be taken "
             f"to have another unit. If it can be that long, pass {way}."
         )
-    return schema, notes
+    elif schema.measured:
+        low, high = schema.measured.middle_half
+        yield (
+            f"About half of the values of {schema.label!r} are taken to lie between {low:g} and "
+            f"{high:g}. If they do not, noisy counts will teach little: pass a "
+            f"{option('range', f'{schema.label}=LOW:HIGH')} that just holds nearly everyone."
+        )
 
 
 def _with_axis(schema: Schema, entries: list[Entry], wanted: AxisOptions) -> Schema:

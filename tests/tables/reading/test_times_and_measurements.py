@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from inpp.disclosures.tallies.owner.assessment import size_warnings
 from inpp.storage.errors import InputError
 from inpp.study.trial.inputs import prepare
 from inpp.tables import Schema
+from inpp.tables.guarantee import Guarantee
 from inpp.tables.merge.drafts import merge_drafts
 from inpp.tables.reading import InferOptions, ReadOptions, bind, read_table
 from inpp.tables.reading.axis_options import AxisOptions
@@ -232,3 +234,17 @@ def test_a_dictionary_needs_a_horizon_and_its_range_allows_a_long_follow_up(tmp_
     schema, notes = imported("", horizon=1)
     assert "--range months=0:LONGEST" in " ".join(notes)
     assert "far longer" in str(at_a_site(CLEAN, schema).misfits[0])
+
+
+def test_a_measurements_range_that_is_far_too_wide_is_named_before_anything_is_spent(
+    tmp_path, at_a_site
+):
+    (path := tmp_path / "dictionary.csv").write_text(DICTIONARY.format(longest=36))
+
+    def warnings(**ranges):
+        wanted = ImportOptions("dose", drop=["months"], axis=AxisOptions(measured=True), **ranges)
+        schema = import_schema(path, wanted)[0]
+        return " ".join(size_warnings(at_a_site(followed(600), schema), schema, Guarantee.of(3)))
+
+    assert "one side" not in warnings()
+    assert "one side" in warnings(ranges=["dose=0:2000"])
