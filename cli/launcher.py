@@ -21,6 +21,8 @@ from pathlib import Path
 from inpp.cli.main import command_tree, main
 from inpp.parties.lifetime import kill_group
 from inpp.parties.loading import long_imports
+from inpp.privacy.noise.cost import rho_of
+from inpp.tables.guarantee import USUAL_EPSILON, Guarantee
 
 _GRACE_SECONDS = 5
 _IMPORTS = (
@@ -30,7 +32,6 @@ _IMPORTS = (
     "inpp.parties.input.steward.steward",
     "inpp.parties.input.steward.upkeep",
     "inpp.study.ownership",
-    "opendp.measurements",
     "pandas",  # pyarrow loads it
     "psutil",
 )
@@ -68,6 +69,7 @@ def serve() -> None:
         for module in _IMPORTS:
             import_module(module)
         command_tree()
+        rho_of(Guarantee(epsilon=USUAL_EPSILON))  # a search that each owner would repeat
     requests, lifeline = os.fdopen(0, "rb", buffering=0, closefd=False), os.pipe()
     with suppress(BrokenPipeError), _ended_at_last() as children:
         while True:

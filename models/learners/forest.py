@@ -5,7 +5,6 @@ from itertools import groupby
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
-from sklearn.ensemble import RandomForestClassifier
 
 from inpp.models.ensemble import Setting
 from inpp.models.learners.tabular import Table, TabularLearner
@@ -41,6 +40,8 @@ class ForestLearner(TabularLearner):
 
 
 def _grow(table: Table, leaf: int, trees: int, jobs: int) -> Forest:
+    from sklearn.ensemble import RandomForestClassifier  # slow to load, and seldom asked for
+
     grown = RandomForestClassifier(
         trees, min_samples_leaf=leaf, random_state=table.seed, n_jobs=jobs
     ).fit(table.inputs, table.codes, table.weights)

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array
-from sklearn.utils import gen_even_slices
 
 _BINS = 64
 _FEATURE_SHARE = 0.5
@@ -70,7 +69,8 @@ class Grower:
         blocks = max(len(inputs) // int(np.clip(len(inputs) // 8, *_BLOCK_ROWS)), 1)
         before = (widths.cumsum() - widths - 1).astype(np.int32)
         self._blocks = []
-        for rows in gen_even_slices(len(inputs), blocks):
+        for numbers in np.array_split(np.arange(len(inputs)), blocks):
+            rows = slice(numbers[0], numbers[-1] + 1)
             is_kept = bins[rows] > 0
             self._blocks.append(_Block(rows, (bins[rows] + before)[is_kept], is_kept.sum(axis=1)))
 

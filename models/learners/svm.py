@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
-import sklearn
-from sklearn.svm import SVC
 
 from inpp.models.ensemble import Setting
 from inpp.models.learners.tabular import Table, TabularLearner
 from inpp.models.predictors import KERNELS, SupportVectors, kernel_matrix
+
+if TYPE_CHECKING:
+    from sklearn.svm import SVC
 
 _PAPER_COSTS = (*(tenths / 10 for tenths in range(1, 10)), *map(float, range(1, 11)))
 _TOLERANCE = 0.001  # libsvm's own, as a share of the margin
@@ -38,6 +40,8 @@ class SvmLearner(TabularLearner):
         return grid[:1] if search == "none" else grid
 
     def _fit(self, table: Table, setting: Setting) -> SupportVectors:
+        from sklearn.svm import SVC  # slow to load, and seldom asked for
+
         gamma = _gamma(table, setting)
         machine = SVC(C=setting["C"], kernel=setting["kernel"], gamma=gamma, cache_size=1000)
         machine.fit(table.inputs, table.codes, table.weights)
@@ -58,6 +62,9 @@ def _try_costs(
     table: Table, kernel: str, gamma: float, costs: Sequence[float], queries: np.ndarray
 ) -> Iterator[np.ndarray]:
     """Return the probabilities of `queries` at each value of C, from one kernel matrix."""
+    import sklearn
+    from sklearn.svm import SVC
+
     gram = kernel_matrix(table.inputs, table.inputs, kernel, gamma)
     to_queries = kernel_matrix(queries, table.inputs, kernel, gamma)
     tolerance = _LOOSE_TOLERANCE if len(costs) >= _MANY_COSTS else _TOLERANCE
@@ -80,7 +87,7 @@ def _gamma(table: Table, setting: Setting) -> float:
     return float(setting["gamma"] / (table.inputs.var(axis=0).sum() or 1))
 
 
-def _export(machine: SVC, table: Table, kernel: str, gamma: float) -> SupportVectors:
+def _export(machine: "SVC", table: Table, kernel: str, gamma: float) -> SupportVectors:
     counts = np.zeros(table.classes, np.int64)
     counts[machine.classes_] = machine.n_support_
     sign = -1 if len(machine.classes_) == 2 else 1  # scikit-learn flips libsvm's binary sign

@@ -36,6 +36,7 @@ _IMPORTS = (
         "parties.labeller.party",
         "models.mviiie.joint",
         "models.mcul.joint",
+        "models.tallies.training",
     ),
 )
 _SCRIPT = """#!{python} -IS

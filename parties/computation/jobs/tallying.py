@@ -12,12 +12,12 @@ from inpp.models.bundle.card import Contribution, FitReport
 from inpp.models.ensemble import Ensemble
 from inpp.models.progress import Progress, part_of
 from inpp.models.tallies.joint import TallyFit
-from inpp.models.tallies.training import PopulationTrainer
 from inpp.parties.computation.evidence.analyses import Analysis
 from inpp.parties.computation.jobs.orders import Order
 from inpp.parties.computation.store.home import ComputeHome
 from inpp.parties.computation.store.integrity import Damaged
 from inpp.parties.computation.store.releases import contribution_of, open_stored
+from inpp.parties.loading import long_imports
 from inpp.protocol.messages import OwnerState
 from inpp.storage.errors import quoted
 from inpp.tables.tallies import Tallies
@@ -35,7 +35,6 @@ def on_tallies(
         order.training.schema_in(home.schema),
     )
     owners = Analysis(home, order.training) if order.training.scope else _Releases(home, order)
-    trainer = PopulationTrainer(schema, order.training)
     contributions = {each.owner: each for each in order.contributions}
     releases = {}
     for number, owner in enumerate(contributions):
@@ -46,6 +45,10 @@ def on_tallies(
     lacking = [owner for owner, each in releases.items() if len(each.answers) < len(each.counts)]
     if lacking:  # they answer while Model 1 trains
         owners.ask_for_sums(lacking, fit.question.to_vector())
+    with long_imports():  # only now, so that the owners also answer while torch loads
+        from inpp.models.tallies.training import PopulationTrainer
+
+    trainer = PopulationTrainer(schema, order.training)
     prior = fit.first.prior
     rarer = schema.classes[int(prior[1] <= prior[0])] if len(schema.classes) == 2 else None
     about: dict[str, Any] = {"rarer_class": rarer}

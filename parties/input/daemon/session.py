@@ -66,7 +66,7 @@ class Session:
             self._news = news
         releaser.hear(self._news)
         respondent = Respondent(home, self._channel, self._seed)
-        seen: object = None
+        seen: object = home.stamps()
         settled: object = None
         while not self._stop.is_set():
             if (news := listener.next(_TICK_SECONDS)) is not None:
