@@ -1,11 +1,13 @@
 """SQLite files with a format version, which are migrated as they are opened."""
 
+import json
 import re
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from inpp.storage.errors import InppError
 from inpp.storage.files import sync_folder
@@ -107,6 +109,15 @@ class Database:
                 return self._reader.execute(sql, parameters).fetchall()
         with closing(self._connect()) as connection:
             return connection.execute(sql, parameters).fetchall()
+
+    def query_at_once(self, columns: Sequence[str], source: str) -> list[dict[str, Any]]:
+        """Select `columns` from `source`, in no order, as one value.
+
+        Python lets other threads run after each row, so in a busy server many rows come slowly.
+        """
+        pairs = ", ".join(f"'{name}', {name}" for name in columns)
+        found = self.query(f"SELECT json_group_array(json_object({pairs})) FROM {source}")
+        return json.loads(found[0][0])
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:

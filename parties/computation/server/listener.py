@@ -26,7 +26,7 @@ from inpp.parties.computation.server.services.study import StudyService
 from inpp.parties.computation.server.status import Attendance, status
 from inpp.parties.computation.store import audit, files
 from inpp.parties.computation.store.home import ComputeHome
-from inpp.parties.computation.store.integrity import scrub
+from inpp.parties.computation.store.integrity import faults, scrub
 from inpp.parties.lifetime import sole_daemon
 from inpp.protocol import certificates
 from inpp.protocol.address import Address
@@ -68,6 +68,7 @@ def serving(
     with sole_daemon(home.folder), ThreadPoolExecutor(_THREADS) as threads, ExitStack() as extras:
         home.check()
         files.sweep(home)
+        faults(home)  # so that the first `status` knows of them
         for warning in files.disagreements(home):
             log.warning("%s", warning)
         if metrics_port is not None:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from operator import itemgetter
 
 from inpp.models.bundle.card import Contribution
 from inpp.parties.computation.jobs import queue
@@ -20,6 +21,10 @@ from inpp.protocol.versions import PROTOCOL
 _UNCONFIRMED = "Restored from a backup. Run `inpp compute confirm` or `inpp compute revoke`."
 _AWAITED = "Restored from a backup. Nothing of it is used until its daemon connects, or it submits."
 _OUTDATED = "Its last call came from an older inpp. It must upgrade."
+_OF_A_PARTY = (
+    *("id", "name", "role", "state", "reason"),
+    *("revoked", "confirmed", "awaited", "holder", "protocol"),
+)
 _REDIAL_SECONDS = 35  # a daemon waits up to 30 between tries
 
 
@@ -54,13 +59,13 @@ class Attendance:
 
 def status(home: ComputeHome, attendance: Attendance) -> Status:
     study, parties = home.study, []
-    stored = home.database.query("SELECT owner, contribution, received FROM releases")
-    held = {owner: _summary(*release) for owner, *release in stored}
+    stored = home.database.query_at_once(("owner", "contribution", "received"), "releases")
+    held = {row["owner"]: _summary(row["contribution"], row["received"]) for row in stored}
     totals = home.database.query("SELECT labeller, sum(records) FROM submissions GROUP BY 1")
     sets = {row[0]: row[1] for row in totals}
     spent, declined = spending.by_owner(home), _waiting_questions(home)
-    latest = "SELECT * FROM parties WHERE id IN (SELECT max(id) FROM parties GROUP BY name)"
-    for row in home.database.query(latest):
+    latest = "parties WHERE id IN (SELECT max(id) FROM parties GROUP BY name)"
+    for row in sorted(home.database.query_at_once(_OF_A_PARTY, latest), key=itemgetter("id")):
         party = Party(
             name=row["name"],
             role=row["role"],

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from inpp.disclosures.plans.terms import what_sets_apart
 from inpp.models.bundle.card import Training
@@ -24,25 +25,31 @@ def bundle_path(home: ComputeHome, model: str) -> Path:
 
 
 def list_models(home: ComputeHome) -> list[Model]:
-    query = home.database.query
-    rows = query(
+    rows = home.database.query(
         "SELECT models.*, training FROM models JOIN jobs ON jobs.id = job ORDER BY job, stage"
     )
     models = {row["id"]: _record(home, row) for row in rows}
     if default := _default(home, [*models.values()]):
         default.is_default = True
-    for model, owner, withdrawn, erased in query(
-        "SELECT id, owner, withdrawn, erased FROM models JOIN contributions USING (job) "
-        "WHERE NOT is_labeller ORDER BY owner"
-    ):
-        if model in models:  # a job may have finished since the first query
-            models[model].owners.append(owner)
-            models[model].withdrawn.extend([owner] * withdrawn)
-            models[model].erased.extend([owner] * erased)
-    for model, score in query("SELECT model, score FROM scores ORDER BY owner"):
-        if model in models:
-            models[model].scores.append(Score.FromString(score))
+    # A row for each owner of each model would make this slow in a busy server.
+    owners = _lists_by(
+        home, "job", "owner, withdrawn, erased", "contributions WHERE NOT is_labeller"
+    )
+    scores = _lists_by(home, "model", "owner, hex(score)", "scores")
+    for model in models.values():
+        given = owners.get(model.job, ())
+        model.owners.extend(owner for owner, _, _ in given)
+        model.withdrawn.extend(owner for owner, withdrawn, _ in given if withdrawn)
+        model.erased.extend(owner for owner, _, erased in given if erased)
+        for _, score in scores.get(model.id, ()):
+            model.scores.add().ParseFromString(bytes.fromhex(score))
     return list(models.values())
+
+
+def _lists_by(home: ComputeHome, key: str, columns: str, source: str) -> dict[Any, list[Any]]:
+    """Give the sorted rows of `columns` for each value of `key`."""
+    query = f"SELECT {key}, json_group_array(json_array({columns})) FROM {source} GROUP BY 1"
+    return {value: sorted(json.loads(rows)) for value, rows in home.database.query(query)}
 
 
 def _record(home: ComputeHome, row: sqlite3.Row) -> Model:

@@ -133,9 +133,9 @@ class Disagreement(NamedTuple):
 
 
 def disagreements(home: ComputeHome) -> Iterator[Disagreement]:
-    """Tell the operator where the files and the database disagree."""
+    """Tell the operator where the files and the database disagreed, when last checked."""
     yield from strays(home)
-    yield from (Disagreement(each.found, each.fix) for each in integrity.faults(home))
+    yield from (Disagreement(each.found, each.fix) for each in integrity.known_faults(home))
 
 
 def strays(home: ComputeHome) -> Iterator[Disagreement]:

@@ -62,6 +62,7 @@ class ComputeHome:
         self.releases, self.models, self.jobs = (folder / n for n in ("releases", "models", "jobs"))
         self.incoming, self.set_aside = folder / "incoming", folder / "set-aside"
         self._authority: Authority | None = None
+        self._studies: dict[tuple[str, str], Study] = {}
 
     @staticmethod
     def exists(folder: Path) -> bool:
@@ -177,7 +178,10 @@ class ComputeHome:
     @property
     def study(self) -> Study:
         name, encoding = self.database.query("SELECT name, encoding FROM study")[0]
-        return Study(name, self.schema, Encoding.model_validate_json(encoding))
+        if (name, encoding) not in self._studies:  # each owner's stream asks twice a second
+            asked = Encoding.model_validate_json(encoding)
+            self._studies[name, encoding] = Study(name, self.schema, asked)
+        return self._studies[name, encoding]
 
     def check_schema_for_budget(self) -> None:
         """Refuse to begin a budget on a fine schema. A study that has had one keeps its schema."""

@@ -1,7 +1,7 @@
 """Noticing that a stored file is no longer what arrived, or what was signed.
 
 A file is read whole and checked before each use. The verdict is kept with the file's `stamp`, so
-that `status` and the owners' daemons hear of it, and of any later write, for the cost of a `stat`.
+that `scrub` notices any later write for the cost of a `stat`. `status` reports the kept verdicts.
 """
 
 import errno
@@ -81,6 +81,11 @@ def listed_in(database: Database, kind: Kind | None = None, whose: str = "") -> 
     return [StoredFile(*row) for row in rows]
 
 
+def known_faults(home: ComputeHome) -> list[StoredFile]:
+    """List the files that were faulty at their last check. No file is touched."""
+    return [StoredFile(*row) for row in home.database.query(f"{_FILES} WHERE fault != ''")]
+
+
 def faults(home: ComputeHome, *, thorough: bool = False) -> list[StoredFile]:
     """List the faulty files. Unless `thorough`, read only those written since their last check."""
     checked = (check(home, each, thorough=thorough) for each in listed_in(home.database))
@@ -98,7 +103,7 @@ def check(home: ComputeHome, file: StoredFile, *, thorough: bool = False) -> Sto
 
     The verdict is noted, so do not hold a transaction.
     """
-    path = f"{home.folder}/{file.name}"  # joining as text, since `status` does this for every file
+    path = f"{home.folder}/{file.name}"  # joining as text, since `scrub` does this for every file
     stamp = _stamp(path)
     if stamp == file.stamp and file.fault != "unreadable" and not thorough:
         return file

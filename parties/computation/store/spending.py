@@ -36,5 +36,6 @@ def _is_lower(said: Spending | None, known: Spending) -> bool:
 
 
 def by_owner(home: ComputeHome) -> dict[str, Spending]:
-    found = "SELECT name, spending FROM parties WHERE spending NOTNULL AND revoked IS NULL"
-    return {name: Spending.model_validate_json(text) for name, text in home.database.query(found)}
+    telling = "parties WHERE spending NOTNULL AND revoked IS NULL"
+    found = home.database.query_at_once(("name", "spending"), telling)
+    return {row["name"]: Spending.model_validate_json(row["spending"]) for row in found}

@@ -100,6 +100,7 @@ def test_a_study_with_a_flipped_bit_mends_itself_and_trains(tmp_path, daemons):
 def test_status_and_a_job_say_whose_file_it_is(study, mishap, fault):
     study.upload(north := study.join("north"), RELEASE)
     mishap(path := only(study, "*"))
+    integrity.faults(study.home)  # as the server does every second
     said = f"The stored release of 'north' is {fault}"
     assert said in " ".join(invoke("compute", "status", "--home", study.home.folder).stdout.split())
     with pytest.raises(InppError, match=said):
