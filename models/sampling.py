@@ -8,7 +8,7 @@ import torch
 
 from inpp.models.examples import Examples
 from inpp.models.nn.devices import generator_from
-from inpp.tables.geometry import split_into_blocks, squared_distances
+from inpp.tables.geometry import split_into_blocks
 
 NEIGHBOURS = 6
 _BLOCK = 2_000
@@ -49,7 +49,7 @@ class Sampler:
         centres = (examples.lo + examples.hi) / 2
         self._centres = tensor(centres)
         self._half_widths = tensor((examples.hi - examples.lo) / 2)
-        self._neighbours = tensor(_nearest_in_class(centres, examples.codes))
+        self._neighbours = _nearest_in_class(centres, examples.codes, device)
         self._is_exact = tensor((examples.lo == examples.hi).all(axis=1) & jitter)
         self._is_numeric = tensor(examples.space.is_numeric)
 
@@ -96,16 +96,18 @@ def draw_points(examples: Examples, rows: np.ndarray, rng: np.random.Generator) 
     return replace(picked, lo=points, hi=points, weights=picked.weights / np.bincount(rows)[rows])
 
 
-def _nearest_in_class(centres: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def _nearest_in_class(centres: np.ndarray, codes: np.ndarray, device: torch.device) -> torch.Tensor:
     """Find (rows, NEIGHBOURS) row numbers. Searching block by block keeps it near-linear."""
-    nearest = np.empty((len(centres), NEIGHBOURS), np.int64)
+    nearest = torch.empty((len(centres), NEIGHBOURS), dtype=torch.int64, device=device)
     for code in np.unique(codes):
         members = np.flatnonzero(codes == code)
         for block in split_into_blocks(centres[members], _BLOCK):
-            rows = members[block]
-            distances = squared_distances(centres[rows], centres[rows])
-            np.fill_diagonal(distances, np.inf)
+            rows = torch.as_tensor(members[block], device=device)
+            points = torch.as_tensor(centres[members[block]], device=device)
+            # Squared distances, less a constant in each row.
+            distances = torch.addmm(points.square().sum(dim=1), points, points.T, alpha=-2)
+            distances.fill_diagonal_(torch.inf)
             count = max(min(NEIGHBOURS, len(rows) - 1), 1)
-            found = np.argpartition(distances, count - 1, axis=1)[:, np.arange(NEIGHBOURS) % count]
-            nearest[rows] = rows[found]
+            found = distances.topk(count, dim=1, largest=False).indices
+            nearest[rows] = rows[found.tile(NEIGHBOURS)[:, :NEIGHBOURS]]
     return nearest
