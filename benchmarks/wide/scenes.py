@@ -224,7 +224,7 @@ OPERATION = Scene(
         call("Operator.confirm", "study.Operator('d').confirm(['south'])"),
         command("compute revoke", "south --home c"),
         call("Operator.revoke", "operator.revoke('west')"),
-        prepare("Path('north/notifications.toml').write_text('command = [\"true\"]')"),
+        prepare("Path('north/notifications.toml').write_text('format = 1\\ncommand = [\"true\"]')"),
         command("input notify-test", "--home north"),
     ],
     share=0,
