@@ -1,6 +1,7 @@
 """What the operator of a study does."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from inpp.disclosures.tallies.drowning import drowning
 from inpp.disclosures.validation.wording import describe_briefly
@@ -22,9 +23,7 @@ from inpp.reports.status import (
 )
 from inpp.reports.wording import describe_labels
 from inpp.storage.errors import InppError, InputError
-from inpp.study import study_report
 from inpp.study.arguments import path_or_none, public, takes
-from inpp.study.description import DescriptionResult, describe
 from inpp.study.homes import membership_in
 from inpp.study.options.groups import Cost
 from inpp.study.options.operator import (
@@ -37,13 +36,17 @@ from inpp.study.options.operator import (
     Train,
     Validate,
 )
-from inpp.study.plans.results import PlanResult, run_plan
 from inpp.study.results import Notes, Result, describe_queued
 from inpp.study.signed import SignedModel
 from inpp.study.trial.marker import is_in_a_trial
 from inpp.study.upkeep import Upkeep
-from inpp.study.validation import ValidationResult, validate
 from inpp.tables.guarantee import cautions
+
+if TYPE_CHECKING:  # each loads with its own call, so that the other commands start sooner
+    from inpp.study.description import DescriptionResult
+    from inpp.study.plans.results import PlanResult
+    from inpp.study.study_report import ReportResult
+    from inpp.study.validation import ValidationResult
 
 _SCORE_SECONDS = 30
 
@@ -132,8 +135,10 @@ class Operator(Upkeep):
         return Result(fields, parts, notes)
 
     @takes(Run)
-    def run(self, options: Run) -> PlanResult:
+    def run(self, options: Run) -> "PlanResult":
         """Carry out a plan, which is a TOML file or a dict of its keys, as far as it can be now."""
+        from inpp.study.plans.results import run_plan
+
         return run_plan(self._client(), self.home, options, is_trial=is_in_a_trial(self.home))
 
     @takes(Choose)
@@ -143,18 +148,24 @@ class Operator(Upkeep):
         return Result({"model": model.id}, [f"The study's model is now {model.id}."], ())
 
     @takes(Describe)
-    def describe(self, options: Describe) -> DescriptionResult:
+    def describe(self, options: Describe) -> "DescriptionResult":
         """Ask each site who its people are. `out` is a folder for the page, CSV and JSON."""
+        from inpp.study.description import describe
+
         return describe(self._client(), self.home, options)
 
     @takes(Validate)
-    def validate(self, options: Validate) -> ValidationResult:
+    def validate(self, options: Validate) -> "ValidationResult":
         """Leave each site out in turn, and pool their figures. By default, of the study's model."""
+        from inpp.study.validation import validate
+
         return validate(self._client(), self.home, options)
 
     @takes(Report)
-    def report(self, options: Report) -> study_report.ReportResult:
+    def report(self, options: Report) -> "ReportResult":
         """Write one page for a paper, by default of the study's model. It asks no site."""
+        from inpp.study import study_report
+
         signed, is_trial = self._fetch(options.model), is_in_a_trial(self.home)
         facts = study_report.gather(self._client(), signed, is_trial=is_trial)
         return study_report.report(facts, path_or_none(options.out), options.overwrite)

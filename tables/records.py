@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -108,17 +109,21 @@ class Records:
 
     def person_numbers(self) -> np.ndarray:
         """Each row's person, numbered from 0 in the order in which they first appear."""
-        return np.arange(len(self)) if self.people is None else number_in_order(self.people)
+        return np.arange(len(self)) if self.people is None else self._numbers.astype(int)
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        assert self.people is not None
+        return number_in_order(self.people).astype(np.int32)
 
     def rows_of_their_people(self) -> np.ndarray:
         """For each row, how many rows its person has."""
         if self.people is None:
             return np.ones(len(self), np.int32)
-        person = self.person_numbers()
-        return np.bincount(person).astype(np.int32)[person]
+        return np.bincount(self._numbers).astype(np.int32)[self._numbers]
 
     def count_people(self) -> int:
-        return len(self) if self.people is None else len(np.unique(self.people))
+        return len(self) if self.people is None else int(self._numbers.max(initial=-1)) + 1
 
     @property
     def is_labelled(self) -> np.ndarray:

@@ -248,8 +248,21 @@ def number_in_order(values: np.ndarray) -> np.ndarray:
     >>> number_in_order(np.array([7, 3, 7, 9]))
     array([0, 1, 0, 2])
     """
-    _, first, which = np.unique(values, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[which]
+    # Bytes sort many times faster as whole numbers, eight at a time.
+    words = _words(values) if values.dtype.kind == "S" else [values]
+    order = np.lexsort(words).astype(index_type(len(values)))
+    is_first = _starts_run(values[order])
+    appears = np.zeros(len(values), bool)
+    appears[order[is_first]] = True
+    of_run = np.cumsum(appears, dtype=order.dtype)[order[is_first]] - 1
+    numbers = np.empty(len(values), np.int64)
+    numbers[order] = of_run[np.cumsum(is_first, dtype=order.dtype) - 1]
+    return numbers
+
+
+def _words(texts: np.ndarray) -> list[np.ndarray]:
+    width = -(-texts.itemsize // 8)
+    return list(np.ascontiguousarray(texts, f"S{8 * width}").view(np.uint64).reshape(-1, width).T)
 
 
 def count_distinct(groups: np.ndarray, members: np.ndarray, least: int = 0) -> np.ndarray:

@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import tomlkit
+from pyarrow import csv
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks.wide.memory import megabytes, reset_peak
@@ -27,13 +28,12 @@ from benchmarks.wide.memory import megabytes, reset_peak
 _LOADED = "inpp.study", "inpp.models", "inpp.reports"
 _AT_HAND = """
 import pickle, shutil
-from pyarrow import csv
 from sklearn import metrics
 from sklearn.neural_network import MLPClassifier
 from inpp import study
 from inpp.models import MCULClassifier, MvIIIEClassifier
 """
-_FITTED_ROWS, _SITES = 20_000, 4
+_FITTED_ROWS, _ROWS_AT_ONCE, _SITES = 20_000, 500_000, 4
 
 
 def make_table(source: str, rows: int, out: str, seed: int = 0) -> None:
@@ -42,13 +42,14 @@ def make_table(source: str, rows: int, out: str, seed: int = 0) -> None:
     real["site"] = [f"site {row % _SITES}" for row in range(len(real))]
     real = real.sort_values("label", ignore_index=True)
     _, starts, sizes = np.unique(real["label"], return_index=True, return_counts=True)
-    for start in range(0, rows, 500_000):
-        classes = rng.choice(len(sizes), min(rows - start, 500_000), p=sizes / len(real))
-        drawn = {
-            name: cells.array.take(starts[classes] + rng.integers(sizes[classes]))
-            for name, cells in real.items()
-        }
-        pd.DataFrame(drawn).to_csv(out, mode="a" if start else "w", header=not start, index=False)
+    cells = pa.table(real.replace(",", "", regex=True))
+    with Path(out).open("wb") as file:
+        file.write(",".join(real).encode() + b"\n")
+        for start in range(0, rows, _ROWS_AT_ONCE):
+            classes = rng.choice(len(sizes), min(rows - start, _ROWS_AT_ONCE), p=sizes / len(real))
+            drawn = [c.take(starts[classes] + rng.integers(sizes[classes])) for c in cells.columns]
+            plain = csv.WriteOptions(include_header=False, quoting_style="none")
+            csv.write_csv(pa.table(drawn, list(real)), file, plain)
 
 
 def features(frame: pd.DataFrame) -> pd.DataFrame:

@@ -54,7 +54,7 @@ class ColumnCheck:
         rows = np.flatnonzero(wanted)
         if self._person is None:
             return rows
-        last = np.full(self._rows, -1)
+        last = np.full(int(self._person.max(initial=0)) + 1, -1, np.int32)
         last[self._person[rows]] = rows
         return last[last >= 0]
 

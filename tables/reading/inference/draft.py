@@ -27,6 +27,7 @@ from inpp.tables.reading.whose.identifiers import find_identifiers, warn_of_peop
 from inpp.tables.reading.whose.people import read_people, require_k_people, with_people_of
 from inpp.tables.reading.whose.repeats import guess_people
 from inpp.tables.schema import NO_CLASSES, Schema
+from inpp.tables.sets import number_in_order
 from inpp.tables.spelling import SET_COLUMN, Vocabulary, fold_header, interval_name
 from inpp.tables.wording import option
 
@@ -119,8 +120,8 @@ def _number_people(
         problems = Problems(table.source)
         ids.append(read_people(table, column, options.label, problems, notes))
         problems.raise_if_any()
-    distinct, numbers = np.unique(np.concatenate(ids), return_inverse=True)
-    require_k_people(len(distinct), options.k, column)
+    numbers = number_in_order(np.concatenate(ids))
+    require_k_people(int(numbers.max()) + 1, options.k, column)
     return dict(zip(tables, np.split(numbers, np.cumsum([*map(len, tables)])[:-1]), strict=True))
 
 

@@ -1,14 +1,18 @@
 """Reading the column that says whose each row is."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from inpp.storage.errors import InputError, Problems, name_rows, plural
+from inpp.tables.reading.cells.marks import matches
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
+from inpp.tables.sets import number_in_order, slices_of
 from inpp.tables.spelling import fold, is_gap, unmarked
 
 _BLANK = "the person's id is blank. Fill it in on every row, or leave those rows out."
@@ -16,7 +20,14 @@ _ROUNDED = (
     "the person's id was saved as a rounded number, so different people may share it. "
     "Export the column again, as text."
 )
+_TWO_READINGS = (
+    "a point or comma in the id can mark decimals or thousands. "
+    "Give the decimal mark with --decimal . or --decimal ,"
+)
+_IDS_AT_ONCE = 100_000
 _NOBODY = frozenset({"none", "unknown", "missing"})
+# Words of ASCII with a digit, as nearly all ids are, which need only their case and zeros settled.
+_SIMPLE = r"^([A-Za-z]+[-_]?)*[0-9][A-Za-z0-9]*([-_][A-Za-z0-9]+)*$"
 _GROUPED = re.compile(r"\d{1,3}([,.'\u2019]\d{3})+")
 SCIENTIFIC = re.compile(r"\d(\.\d+)?e\+\d\d?|0e-\d+")
 _SHORTEST_ROUNDED = 5  # R writes 1.2e+07 for that very number; a spreadsheet shows six digits
@@ -36,31 +47,58 @@ def read_people(
             f"--person-column {name!r} is the label. Name the column that says whose each row is."
         )
     refuse_rounded(table, position, problems)
-    spellings, which = table.distinct(position, as_written=True)
+    column = table.columns[position].distinct
+    is_odd = ~matches(column.spellings, _SIMPLE) | matches(column.spellings, "^0[eE]-")
+
+    def refuse(is_bad: Sequence[bool], problem: str) -> None:
+        cells = np.zeros(len(is_odd), bool)
+        cells[is_odd] = is_bad
+        problems.add_cells(table.rows[column.where(cells)], name, problem)
+
+    odd = _read_odd(column.spellings.filter(is_odd).to_pylist(), table, refuse)
+    texts = pc.ascii_lower(column.spellings)
+    if odd:
+        texts = pc.replace_with_mask(texts, pa.array(is_odd), pa.array(odd, texts.type))
+    texts = pc.ascii_ltrim(texts, "0")
+    ids = _as_bytes(pc.if_else(pc.equal(texts, ""), "0", texts))
+    person = number_in_order(ids)
+    if (is_varied := np.bincount(person)[person] > 1).any():
+        notes.append(
+            f"{table.source}: in {name!r}, ids that differ only in case, spaces, leading zeros or "
+            f"the way a number is written are taken as one person's "
+            f"({name_rows(table.rows[column.where(is_varied)])})."
+        )
+    return ids[column.which]
+
+
+def _read_odd(
+    spellings: list[str], table: RawTable, refuse: Callable[[Sequence[bool], str], None]
+) -> list[str]:
+    """Settle the ids that have marks, spaces or no digit, and `refuse` those that name nobody."""
     # In a column where no other id has a mark, 42.000 is 42 with three decimals.
     is_grouped = any(_GROUPED.fullmatch(text) and text[-3:] != "000" for text in spellings)
     texts = [_plain(text, is_grouped) for text in spellings]
     if table.row_by_row:
-        texts = _each_alone(table, name, spellings, texts, which, problems)
+        alone = _each_alone(table, spellings, texts)
+        if not table.decimal:
+            refuse([own != text for own, text in zip(alone, texts, strict=True)], _TWO_READINGS)
+        texts = alone
+    refuse([_names_nobody(text) for text in texts], _BLANK)
 
-    is_blank = np.array([_names_nobody(text) for text in texts], bool)
-    is_rounded = np.zeros(len(texts), bool)
+    is_rounded = [False] * len(texts)
     for number, text in enumerate(texts):
         if SCIENTIFIC.fullmatch(text):
             is_rounded[number] = lost_digits(Decimal(text))
             texts[number] = f"{Decimal(text).normalize():f}"
-    problems.add_cells(table.rows[is_blank[which]], name, _BLANK)
-    problems.add_cells(table.rows[is_rounded[which]], name, _ROUNDED)
+    refuse(is_rounded, _ROUNDED)
+    return texts
 
-    ids = np.array([(text.lstrip("0") or "0").encode() for text in texts], bytes)
-    _, person, variants = np.unique(ids, return_inverse=True, return_counts=True)
-    if (is_varied := variants[person] > 1).any():
-        notes.append(
-            f"{table.source}: in {name!r}, ids that differ only in case, spaces, leading zeros or "
-            f"the way a number is written are taken as one person's "
-            f"({name_rows(table.rows[is_varied[which]])})."
-        )
-    return ids[which]
+
+def _as_bytes(texts: pa.Array) -> np.ndarray:
+    ids = np.zeros(len(texts), f"S{pc.max(pc.binary_length(texts)).as_py() or 1}")
+    for rows in slices_of(len(texts), _IDS_AT_ONCE):
+        ids[rows] = texts[rows].cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+    return ids
 
 
 def refuse_rounded(table: RawTable, position: int, problems: Problems) -> None:
@@ -90,34 +128,18 @@ def require_k_people(people: int, k: int, column: str) -> None:
         )
 
 
-def _each_alone(
-    table: RawTable,
-    name: str,
-    spellings: list[str],
-    texts: list[str],
-    which: np.ndarray,
-    problems: Problems,
-) -> list[str]:
-    """Settle `42.000` by the file's decimal mark. The other ids must not speak against it."""
+def _each_alone(table: RawTable, spellings: list[str], texts: list[str]) -> list[str]:
+    """Settle `42.000` by the file's decimal mark, whatever the other ids suggest."""
     mark, alone = table.decimal or table.likely_decimal or ",", list(texts)
     for number, written in enumerate(spellings):
         text = "" if written.isalnum() else unmarked(written)
         if _GROUPED.fullmatch(text):
             is_fraction = text[-4:] == f"{mark}000" and text[:-4].isdigit()
             alone[number] = _plain(text, is_grouped=not is_fraction)
-    if not table.decimal and alone != texts:
-        problems.add_cells(
-            table.rows[(np.array(alone, object) != np.array(texts, object))[which]],
-            name,
-            "a point or comma in the id can mark decimals or thousands. "
-            "Give the decimal mark with --decimal . or --decimal ,",
-        )
     return alone
 
 
 def _plain(text: str, is_grouped: bool) -> str:
-    if text.isascii() and text.isalnum():  # as nearly all ids are, and there may be millions
-        return text.lower()
     text = unmarked(text)
     if is_grouped and _GROUPED.fullmatch(text):
         return re.sub(r"\D", "", text)
