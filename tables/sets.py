@@ -251,6 +251,7 @@ def number_in_order(values: np.ndarray) -> np.ndarray:
     # Bytes sort many times faster as whole numbers, eight at a time.
     words = _words(values) if values.dtype.kind == "S" else [values]
     order = np.lexsort(words).astype(index_type(len(values)))
+    del words
     is_first = _starts_run(values[order])
     appears = np.zeros(len(values), bool)
     appears[order[is_first]] = True

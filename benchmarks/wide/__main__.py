@@ -30,12 +30,14 @@ def arguments() -> argparse.Namespace:
 
 def steps_to_run(scene: Scene, only: str) -> list[tuple[Step, bool]]:
     """List the chosen steps and those that they rest on, each with whether it was chosen."""
-    chosen = [bool(step.name and re.search(only, step.name)) for step in scene.steps]
-    return [
-        (step, chosen[at])
-        for at, step in enumerate(scene.steps)
-        if chosen[at] or ((step.is_needed or not step.name) and any(chosen[at:]))
-    ]
+    steps, later = [], list[str]()
+    for step in reversed(scene.steps):
+        is_chosen = bool(step.name and re.search(only, step.name))
+        if is_chosen or (step.needed_by and any(re.search(step.needed_by, n) for n in later)):
+            steps.insert(0, (step, is_chosen))
+        if is_chosen:
+            later.append(step.name)
+    return steps
 
 
 def play(steps: list[tuple[Step, bool]], stage: Stage, measured: Measured) -> None:
@@ -46,7 +48,7 @@ def play(steps: list[tuple[Step, bool]], stage: Stage, measured: Measured) -> No
             if step.peer not in peers:
                 peers[step.peer] = stage.measure(step.peer.work)
             measured.setdefault(step.name, []).append((ours, peers[step.peer]))
-            print(step.name, ours, peers[step.peer], file=sys.stderr)
+            print(f"{step.name}: {ours} beside {peers[step.peer]}", file=sys.stderr)
 
 
 def measure(options: argparse.Namespace, source: Path, root: Path) -> Measured:

@@ -7,6 +7,8 @@ from benchmarks.wide import peers
 from benchmarks.wide.peers import FIT, INSTANT, READ, READ_CALL, START
 from benchmarks.wide.steps import Call, Command, Peer, Scene, Step
 
+ALL, _PAGES = ".", "^/"
+
 _DRAFT = "--label label --drop site"
 _SIMULATE = "--label label --owner-column site --no-baselines --seed 0"
 _SIMULATE_CALL = "label='label', owner_column='site', baselines=False, seed=0"
@@ -18,13 +20,15 @@ _DICTIONARY = "name,type,min,max,choices\nage,integer,18,110,\nlabel,category,,,
 _PLAN = "title='t'\ninvestigator='i'\npurpose='p'\nethics='e'\n[[analysis]]\nname='primary'\n"
 
 
-def command(name: str, rest: str, peer: Peer = START, *, needed: bool = False, **more: str) -> Step:
+def command(
+    name: str, rest: str, peer: Peer = START, *, needed_by: str | None = None, **more: str
+) -> Step:
     """A command, which `name` starts. What follows a comma there only tells rows apart."""
-    return Step(name, Command(f"{name.partition(',')[0]} {rest}", **more), peer, needed)
+    return Step(name, Command(f"{name.partition(',')[0]} {rest}", **more), peer, needed_by)
 
 
-def call(name: str, code: str, peer: Peer = INSTANT, *, needed: bool = False) -> Step:
-    return Step(f"{name}()", Call(code), peer, needed)
+def call(name: str, code: str, peer: Peer = INSTANT, *, needed_by: str | None = None) -> Step:
+    return Step(f"{name}()", Call(code), peer, needed_by)
 
 
 def page(path: str, peer: Peer = INSTANT) -> Step:
@@ -32,8 +36,12 @@ def page(path: str, peer: Peer = INSTANT) -> Step:
     return Step(name, Call(f"browser.get(f'{path}?show=all').raise_for_status()"), peer)
 
 
-def prepare(code: str) -> Step:
-    return Step("", Call(code))
+def prepare(code: str, needed_by: str = ALL) -> Step:
+    return Step("", Call(code), needed_by=needed_by)
+
+
+def run(words: str, serves: str = "") -> Step:
+    return Step("", Command(words, serves), needed_by=ALL)
 
 
 def _other_owner(name: str) -> list[Step]:
@@ -41,7 +49,7 @@ def _other_owner(name: str) -> list[Step]:
     return [
         prepare(f"operator.invite('{name}'); study.join('{name}.invite', home='{name}')"),
         prepare(f"set_policy('{name}', approval='auto', {_ROOMY})"),
-        Step("", Command(serve, serves="Connected")),
+        run(serve, serves="Connected"),
     ]
 
 
@@ -73,7 +81,7 @@ FILES = Scene(
         call("preview", "study.preview(frame, schema='schema.toml')", READ_CALL),
         call("predict", "study.predict('model.inpp', frame).frame", peers.PREDICT_CALL),
         call("evaluate", "study.evaluate('model.inpp', frame)", peers.SCORE_CALL),
-        call("load_model", "model = study.load_model('model.inpp')", needed=True),
+        call("load_model", "model = study.load_model('model.inpp')", needed_by=ALL),
         call("model.predict_proba", "model.predict_proba(frame)", peers.PREDICT_CALL),
     ]
 )
@@ -104,14 +112,14 @@ TRAINING = Scene(
             "MvIIIE.fit",
             "mviiie = MvIIIEClassifier(random_state=0).fit(x, y)",
             peers.NETWORK_FIT,
-            needed=True,
+            needed_by="MvIIIE",
         ),
         call("MvIIIE.fine_tune", "mviiie.fine_tune(x, y)", peers.NETWORK_FIT),
         call(
             "MCUL.fit",
             "mcul = MCULClassifier(random_state=0).fit(x, y)",
             peers.NETWORK_FIT,
-            needed=True,
+            needed_by="MCUL",
         ),
         prepare("peer = boosted(frame)"),
         call("MvIIIE.predict_proba", "mviiie.predict_proba(x)", peers.PREDICT_CALL),
@@ -125,31 +133,35 @@ STUDY = Scene(
     [
         _SCHEMA,
         _OPERATOR,
-        command("compute init", "--schema schema.toml --listen 127.0.0.1:0 --home c", needed=True),
-        command("compute serve", "--home c", needed=True, serves="Serving"),
-        command("compute invite", "north --home c", needed=True),
-        command("join", "north.invite --home north", needed=True),
+        command(
+            "compute init", "--schema schema.toml --listen 127.0.0.1:0 --home c", needed_by=ALL
+        ),
+        command("compute serve", "--home c", needed_by=ALL, serves="Serving"),
+        command("compute invite", "north --home c", needed_by=ALL),
+        command("join", "north.invite --home north", needed_by=ALL),
         prepare(f"set_policy('north', {_ROOMY})"),
         command(
             "input serve",
             "table.csv --one-row-per-person --home north",
             READ,
-            needed=True,
+            needed_by=ALL,
             serves="Connected",
         ),
         command(
             "input console",
             "--no-daemon --listen 127.0.0.1:0 --home north",
-            needed=True,
+            needed_by=_PAGES,
             serves="/sign-in",
         ),
-        prepare("browser = sign_in('console-north.log')"),
-        prepare("joined = re.search('/requests/(\\\\w+)/', browser.get('/requests').text)[1]"),
+        prepare("browser = sign_in('console-north.log')", _PAGES),
+        prepare(
+            "joined = re.search('/requests/(\\\\w+)/', browser.get('/requests').text)[1]", _PAGES
+        ),
         page("/requests/{joined}/release", READ_CALL),
-        command("input approve", "--yes --home north", READ, needed=True),
+        command("input approve", "--yes --home north", READ, needed_by=ALL),
         *_other_owner("south"),
         *_other_owner("west"),
-        command("compute train", "--seed 0 --home c", FIT, needed=True),
+        command("compute train", "--seed 0 --home c", FIT, needed_by=ALL),
         command("input status", "--home north", READ),
         command("input ledger", "--home north"),
         command("doctor", "--home north", READ),
@@ -181,23 +193,23 @@ OPERATION = Scene(
         call(
             "Operator.init",
             "operator.init(schema='schema.toml', listen='127.0.0.1:0')",
-            needed=True,
+            needed_by=ALL,
         ),
-        Step("", Command("compute serve --home c", serves="Serving")),
-        call("Operator.invite", "operator.invite('north')", needed=True),
-        call("join", "study.join('north.invite', home='north')", needed=True),
-        Step("", Command("input serve table.csv --one-row-per-person --home north", "Connected")),
-        command("input decline", "--reason later --home north", needed=True),
-        Step("", Command("input decline --undo --home north")),
+        run("compute serve --home c", serves="Serving"),
+        call("Operator.invite", "operator.invite('north')", needed_by=ALL),
+        call("join", "study.join('north.invite', home='north')", needed_by=ALL),
+        run("input serve table.csv --one-row-per-person --home north", serves="Connected"),
+        command("input decline", "--reason later --home north", needed_by=ALL),
+        run("input decline --undo --home north"),
         prepare(f"set_policy('north', approval='auto', {_ROOMY})"),
         *_other_owner("south"),
         *_other_owner("west"),
         prepare("frame = pd.read_csv('table.csv'); analyst = study.Analyst('c')"),
-        call("Operator.train", "operator.train(seed=0)", peers.FIT_CALL, needed=True),
+        call("Operator.train", "operator.train(seed=0)", peers.FIT_CALL, needed_by=ALL),
         call("Operator.describe", "operator.describe()"),
         call("Operator.validate", "operator.validate()", peers.FIT_CALL),
         prepare(f"Path('plan.toml').write_text({_PLAN!r})"),
-        command("compute run", "plan.toml --out results --home c", FIT, needed=True),
+        command("compute run", "plan.toml --out results --home c", FIT, needed_by=ALL),
         call("Operator.run", "operator.run('plan.toml', out='again')"),
         command("compute choose", "primary --home c"),
         call("Operator.choose", "operator.choose('primary')"),
@@ -216,9 +228,9 @@ OPERATION = Scene(
         call("Operator.audit", "operator.audit(verify=True)"),
         command("compute request", "--record-epsilon 3 --home c"),
         call("Operator.request", "operator.request(record_epsilon=3)"),
-        command("compute backup", "--out backup.tar --home c", needed=True),
+        command("compute backup", "--out backup.tar --home c", needed_by=ALL),
         call("Operator.backup", "operator.backup(out='other.tar')"),
-        command("compute restore", "backup.tar --home d", needed=True, answer="n\n" * 9),
+        command("compute restore", "backup.tar --home d", needed_by=ALL, answer="n\n" * 9),
         call("Operator.restore", "study.Operator('e').restore('backup.tar')"),
         command("compute confirm", "north --home d"),
         call("Operator.confirm", "study.Operator('d').confirm(['south'])"),
@@ -240,7 +252,7 @@ GROUPS = Scene(
         command("preview, groups", "table.csv --schema schema.toml --preset balanced --out p", FIT),
         _OPERATOR,
         prepare("operator.init(schema='schema.toml', preset='balanced', listen='127.0.0.1:0')"),
-        Step("", Command("compute serve --home c", serves="Serving")),
+        run("compute serve --home c", serves="Serving"),
         prepare("operator.invite('ann', role='labeller'); study.join('ann.invite', home='ann')"),
         prepare("operator.invite('north'); study.join('north.invite', home='north')"),
         prepare(f"set_policy('north', {_ALLOWS_GROUPS})"),
@@ -248,15 +260,15 @@ GROUPS = Scene(
             "input serve, groups",
             "north.csv --id-column id --one-row-per-person --home north",
             FIT,
-            needed=True,
+            needed_by=ALL,
             serves="Connected",
         ),
-        command("input share-key", "--home north", needed=True),
-        command("labels submit", "sets.csv --key north.labelkey --home ann", READ, needed=True),
+        command("input share-key", "--home north", needed_by=ALL),
+        command("labels submit", "sets.csv --key north.labelkey --home ann", READ, needed_by=ALL),
         command("labels retract", "--home ann"),
         # A federated job waits for its clients, and so is still there to be cancelled.
         prepare("operator.train(mode='federated', wait=False)"),
-        command("compute cancel", "1 --home c", needed=True),
+        command("compute cancel", "1 --home c", needed_by=ALL),
         prepare("operator.train(mode='federated', wait=False)"),
         call("Operator.cancel", "operator.cancel(2)"),
         prepare("shutil.copytree('north', 'lost', ignore=shutil.ignore_patterns('ledger'))"),

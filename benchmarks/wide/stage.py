@@ -27,6 +27,9 @@ class Cost(NamedTuple):
     seconds: float
     megabytes: float | None = None
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s" + (f", {self.megabytes:.0f} MB" if self.megabytes else "")
+
 
 class Notebook(subprocess.Popen[str]):
     def __init__(self) -> None:

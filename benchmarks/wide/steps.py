@@ -44,12 +44,15 @@ class Peer:
 
 @dataclass(frozen=True)
 class Step:
-    """A row of the table. One without a name only prepares. Later steps rest on one `is_needed`."""
+    """A row of the table, or without a name what prepares others.
+
+    Later steps whose names match `needed_by` rest on it, so it runs if one of them is chosen.
+    """
 
     name: str
     work: Work
     peer: Peer | None = None
-    is_needed: bool = False
+    needed_by: str | None = None
 
 
 @dataclass(frozen=True)

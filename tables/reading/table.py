@@ -12,6 +12,7 @@ from inpp.storage.errors import InputError, name_rows, plural, quoted
 from inpp.tables.reading.cells.column import TextColumn
 from inpp.tables.reading.cells.numbers import NumberReader
 from inpp.tables.reading.cells.recoding import Recoding, recode, with_true_zeros
+from inpp.tables.sets import number_in_order
 from inpp.tables.spelling import END_SUFFIXES, Vocabulary
 from inpp.tables.units import unit_in
 from inpp.tables.wording import suggestion
@@ -145,7 +146,7 @@ class RawTable:
 
     def number_rows(self, position: int) -> np.ndarray:
         """Number the rows from 0, so that those with one spelling in a column share a number."""
-        return self.columns[position].distinct.which
+        return number_in_order(self.columns[position].as_bytes()).astype(np.int32)
 
     def leave_out(self, unwanted: np.ndarray, reason: str) -> "RawTable":
         """Drop rows, with a note that counts and names them."""

@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from inpp.tables.sets import Rows, index_type
+from inpp.tables.sets import Rows, index_type, slices_of
 
 TEXT = pa.large_string()
 
-_SAMPLE = 200_000
+_SAMPLE, _ROWS_AT_ONCE = 200_000, 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,10 +46,11 @@ class TextColumn:
         else:
             spellings, numbers = encode(spellings)
         starts = np.cumsum([0, *(len(part.spellings) for part in parts)])
-        which = [
-            numbers[start:].take(part.which) for start, part in zip(starts, parts, strict=False)
-        ]
-        return cls(spellings, np.concatenate([numbers[:0], *which]))
+        which, row = np.empty(sum(map(len, parts)), numbers.dtype), 0
+        for start, part in zip(starts, parts, strict=False):
+            which[row : row + len(part)] = numbers[start:].take(part.which)
+            row += len(part)
+        return cls(spellings, which)
 
     def __len__(self) -> int:
         return len(self.which)
@@ -76,6 +78,14 @@ class TextColumn:
         renumbered[used.to_numpy()] = numbers
         return TextColumn(spellings, renumbered[self.which])
 
+    def as_bytes(self) -> np.ndarray:
+        """Give each row's text as bytes of one width. Ids are numbered so, in little memory."""
+        width = pc.max(pc.binary_length(self.spellings)).as_py() or 1
+        cells = np.zeros(len(self), f"S{width}")
+        for rows in slices_of(len(self), _ROWS_AT_ONCE):
+            cells[rows] = np.asarray(self[rows].texts().cast(pa.large_binary()))
+        return cells
+
     def respelled(self, respell: Callable[[pa.Array], pa.Array]) -> "TextColumn":
         spellings = respell(self.spellings)
         return self if spellings is self.spellings else TextColumn(spellings, self.which)
@@ -99,7 +109,8 @@ def encode(cells: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
 
 
 def narrow_indices(encoded: pa.DictionaryArray) -> np.ndarray:
-    return np.asarray(encoded.indices.to_numpy().astype(index_type(len(encoded.dictionary))))
+    narrow = pa.from_numpy_dtype(index_type(len(encoded.dictionary)))
+    return np.asarray(encoded.indices.cast(narrow).to_numpy())
 
 
 def spread(is_such: np.ndarray, which: np.ndarray) -> np.ndarray:

@@ -39,14 +39,19 @@ class ColumnCheck:
         self._schema, self.label = schema, schema.label
         self._agreed = Vocabulary([*schema.outcome_names, *schema.names], headers=True)
         self._rows = 0
+        self._table: RawTable | None = None
         self._person: np.ndarray | None = None
         self._fewest = 1  # people, for their cells to be judged at all
 
     def start(self, table: RawTable, person_column: str | None) -> None:
         """Take the rows that the masks and values of the next calls are about."""
-        position = table.find(person_column) if person_column else None
+        if table is self._table:
+            return
+        self._table, position = table, table.find(person_column) if person_column else None
         self._rows = len(table)
         self._person = None if position is None else table.number_rows(position)
+        if self._person is not None and self._person.max(initial=-1) + 1 == len(table):
+            self._person = None  # nobody has two rows
         self._fewest = _FEWEST_ROWS if table.row_by_row else 1
 
     def one_each(self, wanted: np.ndarray) -> np.ndarray:

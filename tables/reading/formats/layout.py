@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from inpp.storage.errors import InputError, Problems, name_rows, plural
@@ -87,7 +88,11 @@ class _Columns:
 
     def table(self, source: str, names: list[str]) -> RawTable:
         self._flush()
-        columns = [TextColumn.concatenate(self._parts.pop(0)) for _ in names]
+        columns = []
+        while self._parts:
+            columns.append(TextColumn.concatenate(self._parts.pop(0)))
+            if len(columns[-1]) > _BATCH_CELLS:  # or Arrow would keep the parts' memory
+                pa.default_memory_pool().release_unused()
         return RawTable(source, names, columns, np.concatenate(self._numbers))
 
     def _flush(self) -> None:

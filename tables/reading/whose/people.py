@@ -5,14 +5,12 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from inpp.storage.errors import InputError, Problems, name_rows, plural
 from inpp.tables.reading.cells.marks import matches
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.table import RawTable
-from inpp.tables.sets import number_in_order, slices_of
+from inpp.tables.sets import number_in_order
 from inpp.tables.spelling import fold, is_gap, unmarked
 
 _BLANK = "the person's id is blank. Fill it in on every row, or leave those rows out."
@@ -24,7 +22,7 @@ _TWO_READINGS = (
     "a point or comma in the id can mark decimals or thousands. "
     "Give the decimal mark with --decimal . or --decimal ,"
 )
-_IDS_AT_ONCE = 100_000
+_TO_LOWER = np.uint8(ord("a") - ord("A"))
 _NOBODY = frozenset({"none", "unknown", "missing"})
 # Words of ASCII with a digit, as nearly all ids are, which need only their case and zeros settled.
 _SIMPLE = r"^([A-Za-z]+[-_]?)*[0-9][A-Za-z0-9]*([-_][A-Za-z0-9]+)*$"
@@ -47,28 +45,40 @@ def read_people(
             f"--person-column {name!r} is the label. Name the column that says whose each row is."
         )
     refuse_rounded(table, position, problems)
-    column = table.columns[position].distinct
-    is_odd = ~matches(column.spellings, _SIMPLE) | matches(column.spellings, "^0[eE]-")
+    column = table.columns[position]
+    is_simple = matches(column.spellings, _SIMPLE) & ~matches(column.spellings, "^0[eE]-")
+    is_odd = column.where(~is_simple)
+    odd = column[is_odd].distinct
 
     def refuse(is_bad: Sequence[bool], problem: str) -> None:
-        cells = np.zeros(len(is_odd), bool)
-        cells[is_odd] = is_bad
-        problems.add_cells(table.rows[column.where(cells)], name, problem)
+        problems.add_cells(table.rows[is_odd][odd.where(np.array(is_bad, bool))], name, problem)
 
-    odd = _read_odd(column.spellings.filter(is_odd).to_pylist(), table, refuse)
-    texts = pc.ascii_lower(column.spellings)
-    if odd:
-        texts = pc.replace_with_mask(texts, pa.array(is_odd), pa.array(odd, texts.type))
-    texts = pc.ascii_ltrim(texts, "0")
-    ids = _as_bytes(pc.if_else(pc.equal(texts, ""), "0", texts))
-    person = number_in_order(ids)
-    if (is_varied := np.bincount(person)[person] > 1).any():
+    settled = _read_odd(odd.spellings.to_pylist(), table, refuse)
+    odd_ids = np.array([text.encode() for text in settled], bytes)[odd.which]
+    written = column.as_bytes()
+    ids = written.astype(np.result_type(written, odd_ids))
+    letters = ids.view(np.uint8)
+    np.add(letters, _TO_LOWER, out=letters, where=letters - np.uint8(ord("A")) < 26)
+    ids[is_odd] = odd_ids
+    ids = np.strings.lstrip(ids, b"0")
+    ids[ids == b""] = b"0"
+    if (is_varied := _has_variants(ids, written)).any():
         notes.append(
             f"{table.source}: in {name!r}, ids that differ only in case, spaces, leading zeros or "
             f"the way a number is written are taken as one person's "
-            f"({name_rows(table.rows[column.where(is_varied)])})."
+            f"({name_rows(table.rows[is_varied])})."
         )
-    return ids[column.which]
+    return ids
+
+
+def _has_variants(ids: np.ndarray, written: np.ndarray) -> np.ndarray:
+    """Say which rows' person has their id written in several ways."""
+    person = number_in_order(ids)
+    some = np.zeros(person.max(initial=0) + 1, written.dtype)
+    some[person] = written
+    is_varied = np.zeros(len(some), bool)
+    is_varied[person[some[person] != written]] = True
+    return is_varied[person]
 
 
 def _read_odd(
@@ -92,13 +102,6 @@ def _read_odd(
             texts[number] = f"{Decimal(text).normalize():f}"
     refuse(is_rounded, _ROUNDED)
     return texts
-
-
-def _as_bytes(texts: pa.Array) -> np.ndarray:
-    ids = np.zeros(len(texts), f"S{pc.max(pc.binary_length(texts)).as_py() or 1}")
-    for rows in slices_of(len(texts), _IDS_AT_ONCE):
-        ids[rows] = texts[rows].cast(pa.large_binary()).to_numpy(zero_copy_only=False)
-    return ids
 
 
 def refuse_rounded(table: RawTable, position: int, problems: Problems) -> None:
