@@ -6,6 +6,7 @@ Times are CPU seconds on one thread, with all that the server and the daemons sp
 import argparse
 import os
 import re
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -46,7 +47,9 @@ def play(steps: list[tuple[Step, bool]], stage: Stage, measured: Measured) -> No
         ours = stage.measure(step.work)
         if is_chosen and step.peer:
             if step.peer not in peers:
-                peers[step.peer] = stage.measure(step.peer.work)
+                peers[step.peer] = min(
+                    stage.measure(step.peer.work) for _ in range(step.peer.turns)
+                )
             measured.setdefault(step.name, []).append((ours, peers[step.peer]))
             print(f"{step.name}: {ours} beside {peers[step.peer]}", file=sys.stderr)
 
@@ -96,6 +99,7 @@ def main() -> None:
         sys.exit(f"{options.data} has no {options.table}.csv. Name the folder with --data.")
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command would compile inpp anew
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the daemons are stopped
     with tempfile.TemporaryDirectory() as root:
         print_table(measure(options, source.resolve(), Path(root)))
 

@@ -26,14 +26,16 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 HistGradientBoostingClassifier().fit(x, frame["label"])
 """
 
-START = Peer("start", Script("import numpy, grpc, cryptography.x509, pydantic.main, typer"))
-READ = Peer("read", Script("from pyarrow import csv; csv.read_csv('table.csv')"))
+START = Peer(
+    "start", Script("import numpy, grpc, cryptography.x509, pydantic.main, typer"), turns=3
+)
+READ = Peer("read", Script("from pyarrow import csv; csv.read_csv('table.csv')"), turns=3)
 PREDICT = Peer("predict", Script(_PREDICTED + _WRITTEN))
 SCORE = Peer("score", Script(_PREDICTED + _SCORED))
 FIT = Peer("fit", Script(_FEATURES + _FITTED))
 
 INSTANT = Peer("instant", Floor(0.1))
-READ_CALL = Peer("read", Call("csv.read_csv('table.csv')"))
+READ_CALL = Peer("read", Call("csv.read_csv('table.csv')"), turns=3)
 PREDICT_CALL = Peer("predict", Call("peer.predict_proba(features(frame))"))
 SCORE_CALL = Peer("score", Call("shares = peer.predict_proba(features(frame))" + _SCORED))
 FIT_CALL = Peer(

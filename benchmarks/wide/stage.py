@@ -114,4 +114,15 @@ class Stage(ExitStack):
     def _is_busy(self) -> bool:
         before = self._spent()
         time.sleep(_PAUSE)
-        return any(now - before[pid] >= _BUSY for pid, now in self._spent().items())
+        return any(
+            now - before[pid] >= _BUSY or _wants_to_run(pid) for pid, now in self._spent().items()
+        )
+
+
+def _wants_to_run(pid: int) -> bool:
+    """Whether a thread waits for the processor or the disk, as one does on a busy machine."""
+    for stat in Path(f"/proc/{pid}/task").glob("*/stat"):
+        with suppress(OSError):
+            if stat.read_text().rpartition(") ")[2][0] in "RD":
+                return True
+    return False

@@ -38,8 +38,11 @@ Work = Command | Script | Call | Floor
 
 @dataclass(frozen=True)
 class Peer:
+    """The best of its `turns` counts, since a short one may be slowed many times by chance."""
+
     name: str
     work: Work
+    turns: int = 1
 
 
 @dataclass(frozen=True)
