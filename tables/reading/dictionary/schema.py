@@ -1,13 +1,14 @@
 """From a data dictionary to a schema. No record is read, so the schema tells nothing of anyone."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from inpp.storage.errors import InputError, Problems, quoted
 from inpp.tables import limits
+from inpp.tables.axes import OTHER_UNIT
 from inpp.tables.coarse_grid import declared_grid, measured_grid
 from inpp.tables.columns import CategoryColumn, Column, NumericColumn
 from inpp.tables.reading.axis_options import AxisOptions, with_measurement
@@ -81,7 +82,25 @@ def import_schema(
         "columns": [_column(entry) for entry in features],
     }
     schema = Schema.parse(fields, f"The schema from {path}")
-    return _with_axis(name_outcomes(schema, options.outcomes, notes), entries, options.axis), notes
+    schema = _with_axis(name_outcomes(schema, options.outcomes, notes), entries, options.axis)
+    return schema, [*notes, *_describe_assumptions(schema)]
+
+
+def _describe_assumptions(schema: Schema) -> Iterator[str]:
+    """Say what is taken for granted of a time or a measurement, which rows would have shown."""
+    if schema.time and not schema.time.column.range:
+        way = option("range", f"{schema.time.column.name}=0:LONGEST")
+        yield (
+            f"A site whose follow-up is usually over {OTHER_UNIT} times the horizon will be taken "
+            f"to have another unit. If it can be that long, pass {way}."
+        )
+    elif schema.measured:
+        low, high = schema.measured.middle_half
+        yield (
+            f"About half of the values of {schema.label!r} are taken to lie between {low:g} and "
+            f"{high:g}. If they do not, noisy counts will teach little: pass a "
+            f"{option('range', f'{schema.label}=LOW:HIGH')} that just holds nearly everyone."
+        )
 
 
 def _with_axis(schema: Schema, entries: list[Entry], wanted: AxisOptions) -> Schema:
@@ -99,6 +118,8 @@ def _with_axis(schema: Schema, entries: list[Entry], wanted: AxisOptions) -> Sch
             code="no-horizon",
         )
     if wanted.horizon is not None:
+        if entry.high:
+            numbers["range"] = 0, entry.high
         return wanted.with_time(schema, numbers, wanted.horizon)
     if entry.low is None or entry.high is None or _is_reversed(entry):
         raise InputError(
@@ -107,7 +128,8 @@ def _with_axis(schema: Schema, entries: list[Entry], wanted: AxisOptions) -> Sch
             code="no-range",
         )
     ends = entry.low, entry.high
-    return with_measurement(schema, numbers | {"range": ends, "grid": measured_grid(*ends)})
+    grid = measured_grid(*ends, whole=entry.kind == "integer")
+    return with_measurement(schema, numbers | {"range": ends, "grid": grid})
 
 
 def _entry_named(entries: list[Entry], name: str) -> Entry:
