@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from inpp.storage.errors import quoted
-from inpp.tables.axes import OTHER_UNIT, TimeAxis
+from inpp.tables.axes import TimeAxis
 from inpp.tables.columns import CategoryColumn, NumericColumn
 from inpp.tables.limits import ALWAYS_NAMED, FEWEST_NAMED
 from inpp.tables.reading.cells.numbers import Ranges
 from inpp.tables.reading.checks.categories import check_categories
 from inpp.tables.reading.checks.missing import likely_missing
 from inpp.tables.reading.checks.numbers import check_numbers, describe_codes, expected_ends
+from inpp.tables.reading.checks.times import check_times
 from inpp.tables.reading.options import ReadOptions
 from inpp.tables.reading.redcap.choices import Coding, advise_coding, clashing_columns, coding_of
 from inpp.tables.reading.table import RawTable
@@ -39,14 +40,19 @@ class ColumnCheck:
         self._schema, self.label = schema, schema.label
         self._agreed = Vocabulary([*schema.outcome_names, *schema.names], headers=True)
         self._rows = 0
+        self._table: RawTable | None = None
         self._person: np.ndarray | None = None
         self._fewest = 1  # people, for their cells to be judged at all
 
     def start(self, table: RawTable, person_column: str | None) -> None:
         """Take the rows that the masks and values of the next calls are about."""
-        position = table.find(person_column) if person_column else None
+        if table is self._table:
+            return
+        self._table, position = table, table.find(person_column) if person_column else None
         self._rows = len(table)
         self._person = None if position is None else table.number_rows(position)
+        if self._person is not None and self._person.max(initial=-1) + 1 == len(table):
+            self._person = None  # nobody has two rows
         self._fewest = _FEWEST_ROWS if table.row_by_row else 1
 
     def one_each(self, wanted: np.ndarray) -> np.ndarray:
@@ -54,7 +60,7 @@ class ColumnCheck:
         rows = np.flatnonzero(wanted)
         if self._person is None:
             return rows
-        last = np.full(self._rows, -1)
+        last = np.full(int(self._person.max(initial=0)) + 1, -1, np.int32)
         last[self._person[rows]] = rows
         return last[last >= 0]
 
@@ -124,17 +130,8 @@ class ColumnCheck:
                 "without one the time to their last contact."
             )
             self._add(name, [said])
-        if len(rows) < ALWAYS_NAMED:
-            return
-        ratio = np.quantile(times[rows], 0.8) / (axis.follow_up or axis.horizon)
-        if ratio < 1 / OTHER_UNIT or (axis.follow_up and ratio > OTHER_UNIT):
-            said = (
-                f"The follow-up is far {'shorter' if ratio < 1 else 'longer'} than the study's, "
-                f"about {axis.follow_up or axis.horizon:g}, as when the unit is days at one site "
-                f"and months at another. Convert it with {option('scale', f'{name}=FACTOR')}: "
-                "30.4375 turns months into days, and 0.032854 days into months."
-            )
-            self._add(name, [said])
+        if len(rows) >= ALWAYS_NAMED:
+            self._add(name, check_times(axis, times[_sample(rows)], self._fewest))
 
     def numbers(self, column: NumericColumn, ranges: Ranges) -> None:
         """Judge the values before they are clipped."""
