@@ -47,9 +47,8 @@ def play(steps: list[tuple[Step, bool]], stage: Stage, measured: Measured) -> No
         ours = stage.measure(step.work)
         if is_chosen and step.peer:
             if step.peer not in peers:
-                peers[step.peer] = min(
-                    stage.measure(step.peer.work) for _ in range(step.peer.turns)
-                )
+                turns = [stage.measure(step.peer.work) for _ in range(step.peer.turns)]
+                peers[step.peer] = min(turns)
             measured.setdefault(step.name, []).append((ours, peers[step.peer]))
             print(f"{step.name}: {ours} beside {peers[step.peer]}", file=sys.stderr)
 

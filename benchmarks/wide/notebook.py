@@ -52,10 +52,12 @@ def make_table(source: str, rows: int, out: str, seed: int = 0) -> None:
             csv.write_csv(pa.table(drawn, list(real)), file, plain)
 
 
-def features(frame: pd.DataFrame) -> pd.DataFrame:
-    """Give the predictors as scikit-learn's boosting takes them."""
+def features(frame: pd.DataFrame) -> np.ndarray:
+    """Give the predictors as scikit-learn's boosting takes them fastest: categories as codes."""
     x = frame.drop(columns=["site", "label"])
-    return x.astype(dict.fromkeys(x.select_dtypes(exclude="number"), "category"))
+    for name in x.select_dtypes(exclude="number"):
+        x[name] = pd.factorize(x[name], sort=True)[0]
+    return x.to_numpy(float)
 
 
 def boosted(frame: pd.DataFrame) -> HistGradientBoostingClassifier:
@@ -65,7 +67,7 @@ def boosted(frame: pd.DataFrame) -> HistGradientBoostingClassifier:
 
 
 def numbers(frame: pd.DataFrame) -> np.ndarray:
-    x = pd.get_dummies(features(frame), dtype=float).fillna(0).to_numpy()
+    x = pd.get_dummies(frame.drop(columns=["site", "label"]), dtype=float).fillna(0).to_numpy()
     return np.asarray((x - x.mean(axis=0)) / (x.std(axis=0) + 1e-9))
 
 

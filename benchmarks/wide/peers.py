@@ -6,7 +6,9 @@ _FEATURES = """
 import pandas as pd
 frame = pd.read_csv("table.csv")
 x = frame.drop(columns=["site", "label"])
-x = x.astype(dict.fromkeys(x.select_dtypes(exclude="number"), "category"))
+for name in x.select_dtypes(exclude="number"):
+    x[name] = pd.factorize(x[name], sort=True)[0]
+x = x.to_numpy(float)
 """
 _PREDICTED = f"""{_FEATURES}
 import pickle
@@ -36,9 +38,7 @@ FIT = Peer("fit", Script(_FEATURES + _FITTED))
 
 INSTANT = Peer("instant", Floor(0.1))
 READ_CALL = Peer("read", Call("csv.read_csv('table.csv')"), turns=3)
-PREDICT_CALL = Peer("predict", Call("peer.predict_proba(features(frame))"))
-SCORE_CALL = Peer("score", Call("shares = peer.predict_proba(features(frame))" + _SCORED))
-FIT_CALL = Peer(
-    "fit", Call("HistGradientBoostingClassifier().fit(features(frame), frame['label'])")
-)
+PREDICT_CALL = Peer("predict", Call("peer.predict_proba(coded)"))
+SCORE_CALL = Peer("score", Call("shares = peer.predict_proba(coded)" + _SCORED))
+FIT_CALL = Peer("fit", Call("HistGradientBoostingClassifier().fit(coded, frame['label'])"))
 NETWORK_FIT = Peer("network", Call("network = MLPClassifier(early_stopping=True).fit(x, y)"))

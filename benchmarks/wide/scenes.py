@@ -16,6 +16,9 @@ _ROOMY = "record_epsilon=99.0, max_validations=99"
 _ALLOWS_GROUPS = """
     record_epsilon='none', presets=['balanced'], approval='auto', labels='hidden', pseudonyms=True
 """
+_QUEUE = """
+operator.train(mode='federated', no_noise=True, aggregation='plain', min_clients=1, wait=False)
+"""
 _DICTIONARY = "name,type,min,max,choices\nage,integer,18,110,\nlabel,category,,,no|yes\n"
 _PLAN = "title='t'\ninvestigator='i'\npurpose='p'\nethics='e'\n[[analysis]]\nname='primary'\n"
 
@@ -55,7 +58,7 @@ def _other_owner(name: str) -> list[Step]:
 
 _SCHEMA = prepare("study.infer_schema('south.csv', label='label', drop='site', out='schema.toml')")
 _MODEL = prepare(f"study.simulate('south.csv', {_SIMULATE_CALL}).model.save('model.inpp')")
-_FRAME = prepare("frame = pd.read_csv('table.csv')")
+_FRAME = prepare("frame = pd.read_csv('table.csv'); coded = features(frame)")
 _PEER = prepare("""
 peer = boosted(pd.read_csv('table.csv', nrows=20_000))
 Path('peer.pickle').write_bytes(pickle.dumps(peer))
@@ -204,7 +207,8 @@ OPERATION = Scene(
         prepare(f"set_policy('north', approval='auto', {_ROOMY})"),
         *_other_owner("south"),
         *_other_owner("west"),
-        prepare("frame = pd.read_csv('table.csv'); analyst = study.Analyst('c')"),
+        _FRAME,
+        prepare("analyst = study.Analyst('c')"),
         call("Operator.train", "operator.train(seed=0)", peers.FIT_CALL, needed_by=ALL),
         call("Operator.describe", "operator.describe()"),
         call("Operator.validate", "operator.validate()", peers.FIT_CALL),
@@ -267,9 +271,9 @@ GROUPS = Scene(
         command("labels submit", "sets.csv --key north.labelkey --home ann", READ, needed_by=ALL),
         command("labels retract", "--home ann"),
         # A federated job waits for its clients, and so is still there to be cancelled.
-        prepare("operator.train(mode='federated', wait=False)"),
+        prepare(_QUEUE),
         command("compute cancel", "1 --home c", needed_by=ALL),
-        prepare("operator.train(mode='federated', wait=False)"),
+        prepare(_QUEUE),
         call("Operator.cancel", "operator.cancel(2)"),
         prepare("shutil.copytree('north', 'lost', ignore=shutil.ignore_patterns('ledger'))"),
         command("input start-afresh", "--yes --home lost"),

@@ -113,6 +113,8 @@ def narrow_indices(encoded: pa.DictionaryArray) -> np.ndarray:
     return np.asarray(encoded.indices.cast(narrow).to_numpy())
 
 
-def spread(is_such: np.ndarray, which: np.ndarray) -> np.ndarray:
-    """Give `is_such[which]`. It is usually all false, which then takes no time and no memory."""
-    return is_such[which] if is_such.any() else np.zeros(len(which), bool)
+def spread(figures: np.ndarray, which: np.ndarray) -> np.ndarray:
+    """Give `figures[which]`, only to be read. If all are the same, that takes no time or memory."""
+    if len(figures) and (figures == figures[0]).all():
+        return np.broadcast_to(figures[0], len(which))
+    return np.asarray(figures[which])

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -63,7 +64,7 @@ class Ranges:
     skipped: np.ndarray | None = None
     alike: np.ndarray | None = None
 
-    @property
+    @cached_property
     def given(self) -> np.ndarray:
         return np.asarray(np.isfinite(self.lo) | np.isfinite(self.hi))
 
@@ -227,8 +228,8 @@ def _closed(lo: np.ndarray, hi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _of_rows(lo: np.ndarray, hi: np.ndarray, which: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give each row its spelling's ends, as one array if they are the same."""
-    own = lo[which]
-    return own, own if np.array_equal(lo, hi) else hi[which]
+    own = spread(lo, which)
+    return own, own if np.array_equal(lo, hi) else spread(hi, which)
 
 
 def _split(cells: pa.Array, filled: np.ndarray) -> tuple[list[pa.Array], pa.Array | None]:

@@ -79,7 +79,9 @@ class NumberDrafter:
             refuse_numeric_key(name, once_each, self.notes)
 
         unit = self._unit(name, parsed)
-        self.doubts.of_ranges(name, {t.source: r.lo[np.isfinite(r.lo)] for t, r in parsed.items()})
+        if len(parsed) > 1:
+            by_table = {table.source: r.lo[np.isfinite(r.lo)] for table, r in parsed.items()}
+            self.doubts.of_ranges(name, by_table)
         if kind != "interval":
             written = np.concatenate([ranges.written for ranges in parsed.values()])
             self.doubts.of_numbers(name, written, integer=integer)
