@@ -59,7 +59,9 @@ def preview(options: Preview) -> PreviewResult:
     schema, policy = Path(options.schema_file), path_or_none(options.policy)
     out, counts, seed = path_or_none(options.out), options.counts, options.seed
     agreed, rules = Schema.load(schema), Policy(**Policy.settings_for(terms))
-    source = source_of(options.data, reading, [*agreed.names, agreed.label, options.person_column])
+    encoding.check_outcome(agreed)
+    wanted = [*agreed.names, *agreed.outcome_names, options.person_column]
+    source = source_of(options.data, reading, wanted)
     of_tallies = encoding.mechanism.payload == "tallies"
     if counts and not of_tallies:
         raise InputError(f"The preset {encoding.preset} has no noisy counts. Leave out --counts.")

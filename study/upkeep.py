@@ -47,6 +47,7 @@ class Upkeep:
         study, encoding = options.study, options.request()
         check_device(options.device)
         schema = Schema.load(Path(options.schema_file))
+        encoding.check_outcome(schema)
         created = ComputeHome.create(
             self.home,
             Study(study, schema, encoding),

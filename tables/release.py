@@ -92,6 +92,16 @@ class Encoding(Stable):
         assert self.record_epsilon, "only tallies have one"
         return Guarantee.of(self.record_epsilon, self.delta)
 
+    def check_outcome(self, schema: Schema) -> None:
+        """Refuse groups for a time. They treat events and censored people unlike each other."""
+        if schema.time and self.mechanism.payload == "boxes":
+            raise InputError(
+                f"The preset {self.preset} makes groups, which would distort the risks of a time "
+                "to an event. Use the preset private. A study with it can also train with "
+                "--mode federated or --mode regression.",
+                code="needs-classes",
+            )
+
     def __str__(self) -> str:
         terms = self.cost if self.mechanism.is_charged else f"k = {self.k}, q = {self.q:g}"
         return f"{self.preset}, {terms}"

@@ -186,7 +186,7 @@ def _check_follow_up(observed: Observed, axis: TimeAxis) -> None:
             f"of {axis.column.name!r}.",
             code="no-events",
         )
-    if observed.values.max() < axis.horizon:
+    if np.nanmax(observed.values) < axis.horizon:
         raise InputError(
             f"The horizon, {axis.horizon:g}, is beyond all follow-up. Make the schema with a "
             f"shorter --horizon, in the unit of {axis.column.name!r}.",

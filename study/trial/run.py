@@ -111,6 +111,8 @@ class Simulation:
         """Refuse tables that do not suit the study, and hold rows out where no owner would."""
         options, federation = self._options, self._training.federation
         self._labelling.check(inputs.schema)
+        if not federation:
+            self._encoding.check_outcome(inputs.schema)
         inputs.schema.without(self._training.leave_out)  # refuses an unknown column
         if federation and len(inputs.owners) < federation.quorum:
             raise InputError(

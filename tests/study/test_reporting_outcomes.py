@@ -101,3 +101,27 @@ def test_a_plan_of_a_measurement_gives_each_analysis_its_r2(tmp_path):
     assert 0.2 < older["r2"] < primary["r2"] == found["r2"]
     assert found["validation_pooled"]["rmse"]["value"] == pytest.approx(40, rel=0.1)
     assert "AUROC" not in (tmp_path / "run" / "report.html").read_text()
+
+
+def test_groups_are_refused_for_a_time_with_the_ways_that_work(tmp_path):
+    frame, ways = followed(300).drop(columns=["dose", "patient"]), "private.*federated.*regression"
+    TIMES.save(schema := tmp_path / "schema.toml")
+    with pytest.raises(InputError, match=ways):
+        study.simulate(frame, label="died", time="months", preset="balanced")
+    with pytest.raises(InputError, match=ways):
+        study.preview(frame, schema=schema, preset="balanced")
+    with pytest.raises(InputError, match=ways):
+        invoke_json("compute", "init", f"--schema={schema}", "--preset=balanced", cwd=tmp_path)
+
+
+def test_a_preview_of_a_frame_reads_its_two_dates(tmp_path):
+    frame = followed(300).drop(columns=["dose", "patient", "site"])
+    start = pd.Timestamp("2020-01-01")
+    dated = frame.drop(columns="months").assign(
+        enrolled=start, last_seen=start + pd.to_timedelta(30 * frame["months"], "D")
+    )
+    asked = {"label": "died", "time": "last_seen", "since": "enrolled", "horizon": 360}
+    study.infer_schema(dated, **asked, out=(schema := tmp_path / "schema.toml"))
+    found = study.preview(dated, schema=schema, out=tmp_path / "preview")
+    assert found.summary["people"] == len(frame)
+    assert "No exact time and no date is sent" in Page(tmp_path / "preview/report.html").text

@@ -188,6 +188,7 @@ class ComputeHome:
             self.schema.check_for_budget()
 
     def set_encoding(self, encoding: Encoding, by: str) -> None:
+        encoding.check_outcome(self.schema)
         if encoding.mechanism.needs_stable_schema:
             self.check_schema_for_budget()
         replace(self.study, encoding=encoding)  # which refuses what the schema is too large for
