@@ -14,7 +14,7 @@ def leaving_misfits(
 ) -> list[Misfit]:
     """Give those of the columns that would leave, and that the policy does not accept."""
     accepted = Vocabulary(policy.accept_misfits, headers=True)
-    leaving = {name for name in (*study.names, study.label) if not accepted.matches(name)}
+    leaving = {name for name in (*study.names, *study.outcome_names) if not accepted.matches(name)}
     return [misfit for misfit in records.misfits if misfit.column in leaving - {*hidden}]
 
 

@@ -4,6 +4,7 @@ A model of an ordered outcome either has a chance for each range, or one score a
 gives those chances. The score is the log odds of a two-class model.
 """
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,10 @@ import numpy as np
 from inpp.tables.axes import Axis
 
 TAIL = 0.05  # of a predicted range, on each side
-REACH = 1.6448536269514722  # the normal quantile that leaves `TAIL`
+REACH = NormalDist().inv_cdf(1 - TAIL)
 LEAST_CHANCE = 1e-12
+
+_normal_below = np.vectorize(NormalDist().cdf, [float])  # an owner's light install has no SciPy
 
 
 class Values(NamedTuple):
@@ -50,10 +53,8 @@ class NormalErrors(NamedTuple):
         return Values(mean, mean - REACH * self.spread, mean + REACH * self.spread)
 
     def chances(self, scores: np.ndarray, axis: Axis) -> np.ndarray:
-        from scipy.special import ndtr  # it is slow to load
-
         errors = axis.edges[1:-1] - self.values(scores).prediction[:, None]
-        return np.diff(ndtr(errors / self.spread), prepend=0, append=1)
+        return np.diff(_normal_below(errors / self.spread), prepend=0, append=1)
 
     def to_array(self) -> np.ndarray:
         return np.array(self, float)

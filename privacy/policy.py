@@ -222,6 +222,7 @@ class Policy(TomlFile):
         """
         problems = Problems("The policy")
         agreed = Vocabulary(schema.names, headers=True)
+        outcome = Vocabulary(schema.outcome_names, headers=True)
         mapped = Vocabulary(column_map, headers=True)
         own = Vocabulary(own_columns, headers=True)
 
@@ -231,7 +232,14 @@ class Policy(TomlFile):
                     spelling = list(column_map.values())[position]
                 if found := agreed.matches(spelling):
                     return [schema.names[position] for position in found]
-                if Vocabulary([schema.label], headers=True).matches(spelling):
+                if schema.time and outcome.matches(spelling):
+                    problems.add(
+                        f"`{setting}` names {name!r}, which the study's outcome is read from. No "
+                        "exact time or date is sent, but the study cannot do without their "
+                        "ranges. Remove it, or stay out of the study."
+                    )
+                    return []
+                if outcome.matches(spelling):
                     problems.add(f'`{setting}` names the label. To keep it, set labels = "hidden".')
                     return []
             if not own.matches(name):

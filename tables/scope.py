@@ -90,7 +90,7 @@ class Scope(Value):
         elif self.positive:
             yield "`positive` names the event of an `outcome`. Give that too, or leave it out."
         for name, wanted in self.where.items():
-            if name in (study.label, self.outcome):
+            if name in (*study.outcome_names, self.outcome):
                 yield f"`where` names the outcome {name!r}. Choose people by other columns."
             elif name not in known:
                 yield f"`where` names {name!r}, which is no column. Use any of {quoted([*known])}."

@@ -23,6 +23,7 @@ from inpp.privacy.policy import Refusal
 from inpp.rendering.blocks import Alert, Block, Document, Items, OnPage, Section, Summary
 from inpp.rendering.figures import Grid
 from inpp.storage.errors import quoted
+from inpp.tables import Schema
 from inpp.tables.answers import Answer, Question
 from inpp.tables.guarantee import USUAL_DELTA
 
@@ -232,7 +233,7 @@ def variables_of(home: OwnerHome, used: Collection[str] = ()) -> Section:
     schema = home.study.schema
     hidden = hidden_columns(home, schema)
     lines = [
-        f"The outcome: {schema.label}, which is one of {quoted(schema.classes)}.",
+        f"The outcome: {schema.label}, {_kind_of_outcome(schema)}.",
         f"Predictors: {', '.join(name for name in schema.names if name not in hidden)}.",
     ]
     if further := [each.name for each in schema.outcomes if each.name in used]:
@@ -251,3 +252,9 @@ def _name(question: Question) -> tuple[str, str]:
 
 
 PLAN = replace(question_kind("plan", "a plan", PlanProposal), name=_name)
+
+
+def _kind_of_outcome(schema: Schema) -> str:
+    if schema.time:
+        return f"with the time to it or to censoring ({schema.time.column.name})"
+    return "a measurement" if schema.measured else f"which is one of {quoted(schema.classes)}"

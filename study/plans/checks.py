@@ -57,7 +57,8 @@ def draft(
             if not found:
                 trainings[analysis.name] = training = _training(analysis, scope, schema)
                 fit = training.federation or Federation()
-                check_site_terms(fit, scope.schema_in(schema))
+                if training.is_regression:
+                    check_site_terms(fit, scope.schema_in(schema))
                 formula = read_formula(fit, scope.schema_in(schema), fit.leave_out)
         except InputError as error:
             found.append(str(error))
@@ -107,7 +108,7 @@ def _can_be_validated(source: Source) -> bool:
 def _problems(
     analysis: Analysis, scope: Scope, schema: Schema, sites: Collection[str]
 ) -> Iterator[str]:
-    outcomes = {schema.label, scope.outcome, *(column.name for column in schema.outcomes)}
+    outcomes = {*schema.outcome_names, scope.outcome, *(column.name for column in schema.outcomes)}
     if among := [name for name in analysis.predictors if name in outcomes]:
         yield f"`predictors` has the outcome {quoted(among)}. Take it out."
     for key in ("predictors", "leave_out"):

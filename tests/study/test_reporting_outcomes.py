@@ -69,9 +69,8 @@ def test_evaluate_gives_a_measurements_figures(tmp_path):
 def test_a_private_study_of_a_time_is_validated_and_reported_with_its_curves(tmp_path):
     frame = followed(3_000, apart=0).drop(columns=["dose", "patient"])
     asked = {"label": "died", "time": "months", "horizon": HORIZON, "owner_column": "site"}
-    found = study.simulate(
-        frame, **asked, validate=True, by_outcome=True, seed=0, out=tmp_path / "run"
-    )
+    plan = {"analysis": [{"name": "primary", "by_outcome": True}]}
+    found = study.simulate(frame, **asked, plan=plan, seed=0, out=tmp_path / "run")
     pooled = found.validation
     assert (
         pooled.c_index.low

@@ -149,7 +149,7 @@ def _problem(home: OwnerHome, misfit: Misfit, *, can_stand: bool) -> Problem:
     remedies = [each for remedy in remedies for each in _for_each_value(home, remedy)]
     if can_stand:
         remedies.append(Remedy("accept-misfit", name))
-    values = schema.classes if name == schema.label else values
+    values = schema.label_column.categories if name == schema.label else values
     return Problem(name, message, [*dict.fromkeys(remedies)], values, misfit.is_lacking)
 
 

@@ -92,7 +92,7 @@ def columns_of(home: OwnerHome, path: Path, layout: dict[str, str]) -> Columns:
     hear(home)
     schema = home.study.schema
     table = read_table(path, schema, _reading(layout))
-    used = Vocabulary([*schema.with_outcomes().names, schema.label], headers=True)
+    used = Vocabulary([*schema.with_outcomes().names, *schema.outcome_names], headers=True)
     names = sorted(filter(None, table.names), key=lambda name: bool(used.matches(name)))
     return Columns(len(table), names, _likely_people(table, schema.label))
 

@@ -32,9 +32,8 @@ def read_times(
 ) -> Observed:
     """Read each row's time, given its place among the axis's statuses, or -1 if it has none."""
     name, has_status = axis.column.name, statuses >= 0
-    end = table.require(name, "for the time") if axis.since else None
-    if axis.since and end is not None and (start := table.find(axis.since)) is not None:
-        first, last = (_read_days(table, at, problems, check) for at in (start, end))
+    if axis.since and table.find(axis.since) is not None:
+        first, last = (_read_days(table, each, problems, check) for each in (axis.since, name))
         times, negative = last - first, f"it is before {axis.since!r}. Correct the dates."
     else:
         times = read_exact(table, axis.column, problems, notes, check)
@@ -63,13 +62,11 @@ def read_exact(
     return np.where(is_exact, ranges.lo, np.nan)
 
 
-def _read_days(
-    table: RawTable, position: int, problems: Problems, check: ColumnCheck
-) -> np.ndarray:
-    spellings, which = table.distinct(position)
+def _read_days(table: RawTable, name: str, problems: Problems, check: ColumnCheck) -> np.ndarray:
+    spellings, which = table.distinct(table.require(name, "for the time"))
     days = np.array([_day_of(text) for text in spellings])
     is_bad = np.isnan(days) & ~np.array([is_gap(text) for text in spellings])
-    _refuse(table, table.names[position], is_bad[which], _NO_DATE, problems, check)
+    _refuse(table, name, is_bad[which], _NO_DATE, problems, check)
     return np.asarray(days[which])
 
 

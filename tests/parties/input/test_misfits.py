@@ -11,11 +11,13 @@ from inpp.federated.plan import PrivateTerms, RegressionTerms
 from inpp.privacy.ledger.entries import Entry
 from inpp.storage.errors import InputError
 from inpp.study.trial.inputs import prepare
+from inpp.tables import Encoding
 from inpp.tables.reading import InferOptions
 from tests.federated.test_consent import plan_for
 from tests.support import gate
 from tests.support.evidence import describe
 from tests.support.gate import accept
+from tests.support.outcomes import TIMES, followed
 from tests.support.processes import invoke
 from tests.support.study import LocalStudy, set_policy
 from tests.support.tables import clinic, clinic_schema, save
@@ -109,6 +111,21 @@ def test_the_check_guards_every_way_out(tmp_path, way):
         assert not any(b"weight" in content for _, content in study.wiretap.received)
         set_policy(home, accept_misfits=["weight"])
         assert goes(study, home)
+
+
+def test_a_time_in_another_unit_stops_tallies_and_a_policy_cannot_seem_to_keep_it_back(tmp_path):
+    frame = followed(120)
+    with LocalStudy(tmp_path, TIMES, Encoding.of("private")) as study:
+        home = study.new_owner("north", frame.assign(months=frame["months"] * 30))
+        with pytest.raises(InputError, match="days at one site and months at another"):
+            steward(home, "approve", "--yes")
+        save(frame, home.table_path)
+        set_policy(home, never_release=["months"])
+        with pytest.raises(InputError, match="which the study's outcome is read from"):
+            steward(home, "approve", "--yes")
+        assert not home.ledger.entries(Entry)
+        set_policy(home, never_release=[])
+        assert steward(home, "approve", "--yes")["approved"]
 
 
 def test_tallies_stop_at_a_misfit_until_the_steward_accepts_the_column(private_study):
