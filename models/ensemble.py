@@ -131,6 +131,13 @@ class Ensemble:
         fused = fuse([member.probabilities(lo, hi) for member in self.members], self.fusion)
         return self.recalibration.apply(fused) if self.recalibration else fused
 
+    def outcome_placed(self, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
+        """Give the same as the chances of the schema's classes, which with a `link` differ."""
+        chances = self.predict_placed(lo, hi)
+        if self.link and (axis := self.space.schema.axis):
+            return self.link.chances(np.log(chances[:, 1] / chances[:, 0]), axis)
+        return chances
+
     @property
     def shares(self) -> np.ndarray:
         """How much each member weighs in the fusion. They sum to 1."""

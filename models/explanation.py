@@ -33,19 +33,12 @@ def importances(model: Ensemble) -> dict[str, float]:
     schema = model.space.schema
     rows = int(np.clip(_PREDICTIONS // len(schema.columns), *_ROWS))
     lo, hi = model.space.place(model.space.typical_rows(rows, ranges=model.measured))
-
-    def predict(lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
-        chances = model.predict_placed(lo, hi)
-        if model.link and schema.axis:
-            return model.link.chances(np.log(chances[:, 1] / chances[:, 0]), schema.axis)
-        return chances
-
-    usual, moved = predict(lo, hi), {}
+    usual, moved = model.outcome_placed(lo, hi), {}
     for column, at in schema.layout():
         ends = lo.copy(), hi.copy()
         for end in ends:
             end[:, at] = np.roll(end[:, at], 1, axis=0)
-        moved[column.name] = float(np.abs(predict(*ends) - usual).sum() / (2 * rows))
+        moved[column.name] = float(np.abs(model.outcome_placed(*ends) - usual).sum() / (2 * rows))
     return dict(sorted(moved.items(), key=lambda item: -item[1]))
 
 

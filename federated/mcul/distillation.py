@@ -40,10 +40,7 @@ def distil(
     lo, hi = (end.numpy() for end in LocalBatches(local, student, guesses, generator).draw(rows))
     (member,) = student.members
     inputs = torch.tensor(member.inputs(lo, hi), dtype=torch.float32)
-    chances = teacher.predict_placed(lo, hi)
-    if teacher.link and schema.axis:
-        chances = teacher.link.chances(np.log(chances[:, 1] / chances[:, 0]), schema.axis)
-    targets = torch.tensor(chances, dtype=torch.float32)
+    targets = torch.tensor(teacher.outcome_placed(lo, hi), dtype=torch.float32)
 
     network = MLP([network_of(student)])
     picks = (torch.randint(_POINTS, (_BATCH,), generator=generator) for _ in count())

@@ -7,6 +7,7 @@ from inpp.models import links
 from inpp.models.bundle.onnx_graph import Graph
 from inpp.models.ensemble import Ensemble
 from inpp.tables import Schema
+from inpp.tables.axes import Axis
 
 
 def table_output(schema: Schema) -> str:
@@ -33,7 +34,7 @@ def add_outputs(graph: Graph, model: Ensemble, scores: str) -> list[ValueInfoPro
         _add_risks(graph, model, chances, width)
     else:
         width, places = 3, {name: at for at, name in enumerate(links.Values._fields)}
-        _add_values(graph, model, chances, schema.axis.edges)
+        _add_values(graph, model, chances, schema.axis)
     for name, place in places.items():
         graph.op("Gather", table, np.array(place), axis=1, output=name)
     shapes: dict[str, list[str | int]] = {name: ["rows"] for name in places}
@@ -53,15 +54,16 @@ def _add_risks(graph: Graph, model: Ensemble, chances: str, cuts: int) -> None:
         graph.op("MatMul", chances, np.triu(np.ones((cuts + 1, cuts))), output="risks")
 
 
-def _add_values(graph: Graph, model: Ensemble, chances: str, edges: np.ndarray) -> None:
+def _add_values(graph: Graph, model: Ensemble, chances: str, axis: Axis) -> None:
     """Add the prediction and its range, as `Ensemble.values` has them."""
     if isinstance(model.link, links.NormalErrors):
         moved = graph.op("Mul", _score(graph, chances), np.float64(model.link.slope))
         graph.op("Add", moved, np.concatenate(model.link.values(np.zeros(1))), output="values")
         return
+    edges = axis.edges
     below = graph.op("MatMul", chances, np.triu(np.ones((len(edges) - 1,) * 2), 1))
     positive = graph.op("Max", chances, np.float64(links.LEAST_CHANCE))
-    columns = [graph.op("MatMul", chances, (edges[:-1] + edges[1:])[:, None] / 2)]
+    columns = [graph.op("MatMul", chances, axis.middles[:, None])]
     for share in (links.TAIL, 1 - links.TAIL):
         passed = graph.op("Div", graph.op("Sub", np.float64(share), below), positive)
         passed = graph.op("Min", graph.op("Max", passed, np.float64(0)), np.float64(1))

@@ -6,7 +6,10 @@ import re
 import httpx
 import pytest
 
+from tests.study.exports.samples import of_outcome
 from tests.support.light import light_install
+from tests.support.models import KEY
+from tests.support.outcomes import MEASUREMENTS, followed
 from tests.support.pages import Page
 from tests.support.processes import eventually, inpp, invoke_json
 from tests.support.study import LocalStudy, set_policy
@@ -89,3 +92,10 @@ def test_what_it_cannot_do_is_declined_with_the_command_that_adds_the_rest(
         assert "lacks the libraries for federated runs" in said
     tuning = inpp("input", "personalise", "--home=north", cwd=tmp_path, command=light, code=1)
     assert ADDS_THE_REST in tuning.stderr
+
+
+def test_it_predicts_a_measurement(light, tmp_path):
+    (tmp_path / "model.inpp").write_bytes(of_outcome(MEASUREMENTS)(tmp_path).seal(KEY))
+    table = save(followed(30), tmp_path / "rows.csv")
+    said = inpp("predict", "model.inpp", table, cwd=tmp_path, command=light).stdout
+    assert said.startswith("prediction,low,high\n")
