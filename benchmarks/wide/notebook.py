@@ -24,6 +24,8 @@ from pyarrow import csv
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks.wide.memory import megabytes, reset_peak
+from inpp.home.owner import OwnerHome
+from inpp.privacy.ledger.entries import NoticeEntry
 
 _LOADED = "inpp.study", "inpp.models", "inpp.reports"
 _AT_HAND = """
@@ -76,6 +78,10 @@ def set_policy(home: str, **settings: Any) -> None:
     policy = tomlkit.parse(path.read_text())
     policy.update(settings)
     path.write_text(tomlkit.dumps(policy))
+
+
+def lengthen_ledger(home: str, entries: int) -> None:
+    OwnerHome(Path(home)).record(*[NoticeEntry(state="released", reason="")] * entries)
 
 
 def sign_in(log: str) -> httpx.Client:

@@ -165,6 +165,7 @@ STUDY = Scene(
         *_other_owner("south"),
         *_other_owner("west"),
         command("compute train", "--seed 0 --home c", READ, needed_by=ALL),
+        prepare("lengthen_ledger('north', 1_000)"),
         command("input status", "--home north", READ),
         command("input ledger", "--home north"),
         command("doctor", "--home north", READ),
