@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("forked")
 SITES = ("north", "east", "south")
 
 
-def test_the_tutorial_goes_from_three_tables_to_the_report(tmp_path, daemons):
+def test_the_tutorial_goes_from_three_tables_to_the_report(tmp_path, daemons, brief_networks):
     setup, *steps, stop = blocks("tutorial.md", "sh")
     assert "cp -r docs/tutorial " in setup
     assert stop == "kill $(jobs -p)\n"
@@ -39,6 +39,6 @@ def test_the_tutorial_goes_from_three_tables_to_the_report(tmp_path, daemons):
     assert all(text in report.text for text in (*SITES, "Table 1", "without blood tests"))
     patients = pd.read_csv(tmp_path / "new.csv").merge(pd.read_csv(tmp_path / "predictions.csv"))
     assert len(patients) == 600
-    assert roc_auc_score(patients["died"] == "yes", patients["p_yes"]) > 0.7
+    assert roc_auc_score(patients["died"] == "yes", patients["p_yes"]) > 0.78
     assert all((tmp_path / f"{page}.html").exists() for page in ("evaluation", "calculator"))
     assert [daemons.stop(name) for name in (*SITES, "compute")] == [0] * 4
