@@ -6,6 +6,7 @@ Times are CPU seconds on one thread, with all that the server and the daemons sp
 import argparse
 import os
 import re
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -30,12 +31,14 @@ def arguments() -> argparse.Namespace:
 
 def steps_to_run(scene: Scene, only: str) -> list[tuple[Step, bool]]:
     """List the chosen steps and those that they rest on, each with whether it was chosen."""
-    chosen = [bool(step.name and re.search(only, step.name)) for step in scene.steps]
-    return [
-        (step, chosen[at])
-        for at, step in enumerate(scene.steps)
-        if chosen[at] or ((step.is_needed or not step.name) and any(chosen[at:]))
-    ]
+    steps, later = [], list[str]()
+    for step in reversed(scene.steps):
+        is_chosen = bool(step.name and re.search(only, step.name))
+        if is_chosen or (step.needed_by and any(re.search(step.needed_by, n) for n in later)):
+            steps.insert(0, (step, is_chosen))
+        if is_chosen:
+            later.append(step.name)
+    return steps
 
 
 def play(steps: list[tuple[Step, bool]], stage: Stage, measured: Measured) -> None:
@@ -44,9 +47,11 @@ def play(steps: list[tuple[Step, bool]], stage: Stage, measured: Measured) -> No
         ours = stage.measure(step.work)
         if is_chosen and step.peer:
             if step.peer not in peers:
-                peers[step.peer] = stage.measure(step.peer.work)
+                peers[step.peer] = min(
+                    stage.measure(step.peer.work) for _ in range(step.peer.turns)
+                )
             measured.setdefault(step.name, []).append((ours, peers[step.peer]))
-            print(step.name, ours, peers[step.peer], file=sys.stderr)
+            print(f"{step.name}: {ours} beside {peers[step.peer]}", file=sys.stderr)
 
 
 def measure(options: argparse.Namespace, source: Path, root: Path) -> Measured:
@@ -94,6 +99,7 @@ def main() -> None:
         sys.exit(f"{options.data} has no {options.table}.csv. Name the folder with --data.")
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command would compile inpp anew
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the daemons are stopped
     with tempfile.TemporaryDirectory() as root:
         print_table(measure(options, source.resolve(), Path(root)))
 
