@@ -34,9 +34,9 @@ def split_into_blocks(
         if len(rows) <= largest or len(rows) < 2 * unit:
             blocks.append(rows)
             continue
-        order = rows[np.argsort(_principal_scores(points[rows]), kind="stable")]
         parts = -(-len(rows) // largest) if even else 2
         half = max(len(rows) // unit * (parts // 2) // parts, 1) * unit
+        order = rows[np.argpartition(_principal_scores(points.take(rows, axis=0)), half)]
         pending += [order[half:], order[:half]]
     return blocks
 
@@ -47,7 +47,7 @@ def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _principal_scores(points: np.ndarray) -> np.ndarray:
-    centred = points - points.mean(axis=0)
+    centred = points - np.full(len(points), 1 / len(points), points.dtype) @ points
     axis = centred[np.einsum("ij,ij->i", centred, centred).argmax()]
     for _ in range(4):  # power iteration: a rough axis splits as well as an exact one
         axis = (centred @ axis) @ centred

@@ -27,8 +27,6 @@ Step = Callable[[OwnerHome], Callable[[], object]]
 
 
 def release(home: OwnerHome) -> Callable[[], object]:
-    import scipy.optimize  # noqa: F401 (so that loading it is not timed)
-
     return lambda: home.record(*BoxProposal(home, Asked(home.study)).commit("auto"))
 
 

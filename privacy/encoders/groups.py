@@ -128,7 +128,7 @@ def embed(cells: Boxes, codes: np.ndarray, schema: Schema, ignored: Collection[s
 
 def _information(values: np.ndarray, codes: np.ndarray) -> float:
     """Mutual information in nats, less what chance alone would give."""
-    values, codes = (np.unique(part, return_inverse=True)[1] for part in (values, codes))
+    values, codes = ((np.bincount(part) > 0).cumsum()[part] - 1 for part in (values, codes))
     rows, columns = values.max() + 1, codes.max() + 1
     joint = np.bincount(values * columns + codes, minlength=rows * columns) / len(values)
     apart = np.outer(np.bincount(values), np.bincount(codes)).ravel() / len(values) ** 2
