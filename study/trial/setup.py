@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import tomlkit
@@ -80,8 +81,10 @@ class Setup:
             self._label(admit(name, Role.LABELLER))
         return operator, owned
 
-    def _start_owner(self, name: str, number: int) -> Records:
-        home, federation = self.homes / name, self.options.training.federation
+    @cached_property
+    def _policy(self) -> str:
+        """The policy that every owner is given."""
+        federation = self.options.training.federation
         policy = tomlkit.parse(Policy.template())
         policy.update(
             approval="auto", min_k=self.options.asked.k, presets=[str(self.options.asked.preset)]
@@ -107,8 +110,11 @@ class Setup:
             policy.update(policy_for(self.plan))
         if self.inputs.test:
             policy.update(holdout_share=0.0)
-        write_atomically(home / POLICY_FILE, tomlkit.dumps(policy), private=True)
+        return tomlkit.dumps(policy)
 
+    def _start_owner(self, name: str, number: int) -> Records:
+        home = self.homes / name
+        write_atomically(home / POLICY_FILE, self._policy, private=True)
         table = (home / TABLE_FILE).resolve()
         owned = self.labelling.as_owned(self.inputs.owners[name], self._randomness(name))
         write_table(table, owned, self.inputs.schema)
