@@ -5,30 +5,39 @@ import numpy as np
 from inpp.tables import NumericColumn, Records, Schema
 from inpp.tables.answers import Histogram, described_columns, median_cell
 from inpp.tables.columns import Column
+from inpp.tables.sets import slices_of
 
 LEAST_K = 3  # or "some, and fewer than k" would mean one
+
+_ROWS_AT_ONCE = 20_000
 
 
 def first_rows(records: Records) -> Records:
     """Give each person's first row, which is the one that describes them."""
+    if records.people is None:
+        return records
     return records[np.unique(records.person_numbers(), return_index=True)[1]]
 
 
 def count_cells(records: Records, schema: Schema) -> dict[str, np.ndarray]:
     """Count people by their first row's cell of the label and each column, missing last."""
     first = first_rows(records)
-    cells = [first.labels.codes, *schema.middle_cells(schema.to_cells(first.boxes)).T]
-    return {
-        column.name: np.bincount(found % (column.cells + 1), minlength=column.cells + 1)
-        for column, found in zip(described_columns(schema), cells, strict=True)
-    }
+    columns, codes = described_columns(schema), first.labels.codes
+    counts = {column.name: np.zeros(column.cells + 1, int) for column in columns}
+    for rows in slices_of(len(first), _ROWS_AT_ONCE):
+        cells = [codes[rows], *schema.middle_cells(schema.to_cells(first.boxes[rows])).T]
+        for column, found in zip(columns, cells, strict=True):
+            size = column.cells + 1
+            counts[column.name] += np.bincount(found % size, minlength=size)
+    return counts
 
 
 def count_ties(records: Records, schema: Schema) -> dict[str, np.ndarray]:
     """Count, in each numeric column, people at each cell's very start, and at its end."""
     boxes, found = first_rows(records).boxes, dict[str, np.ndarray]()
     for column, at in schema.numeric():
-        values = np.sort(boxes.lo[boxes.lo[:, at] == boxes.hi[:, at], at])
+        own = boxes.column(slice(at, at + 1))
+        values = np.sort(own.of_rows(np.where(own.lo == own.hi, own.lo, np.inf)[:, 0]))
         points = np.r_[column.starts, column.ends[-1]]
         below, up_to = np.searchsorted(values, points), np.searchsorted(values, points, "right")
         found[column.name] = np.subtract(up_to, below)

@@ -238,9 +238,11 @@ class Schema(TomlFile, Stable):
         """Snap outward to the grid, and give numeric features as cell numbers."""
         lo, hi = np.empty(boxes.lo.shape, np.int16), np.empty(boxes.lo.shape, np.int16)
         for column, at in self.numeric():
-            lo[:, at], hi[:, at] = column.cells_of(boxes.lo[:, at], boxes.hi[:, at])
+            values = boxes.column(slice(at, at + 1))
+            lo[:, at], hi[:, at] = map(values.of_rows, column.cells_of(*values.lo.T, *values.hi.T))
         for _, span in self.categorical():
-            lo[:, span], hi[:, span] = boxes.lo[:, span], boxes.hi[:, span]
+            values = boxes.column(span)
+            lo[:, span], hi[:, span] = values.of_rows(values.lo), values.of_rows(values.hi)
         return Boxes(lo, hi)
 
     def from_cells(self, cells: Boxes) -> Boxes:

@@ -135,24 +135,27 @@ class Scope(Value):
         """Mask the rows that are in scope. `schema` lays them out, and has all its `columns`."""
         kept = np.ones(len(boxes), bool)
         for column, at in schema.layout():
-            lo, hi = boxes.lo[:, at], boxes.hi[:, at]
+            values = boxes.column(at)
+            lo, hi = values.lo, values.hi
             if column.name == self.outcome:
-                kept &= _codes(column, lo, hi) >= 0
+                kept &= values.of_rows(_codes(column, lo, hi) >= 0)
             wanted = self.where.get(column.name)
             if isinstance(wanted, Between):
                 assert isinstance(column, NumericColumn)
                 is_missing = (lo <= column.starts[0]) & (hi >= column.ends[-1]) & (lo < hi)
-                kept &= ((lo >= wanted.ends[0]) & (hi <= wanted.ends[1]) & ~is_missing)[:, 0]
+                is_within = (lo >= wanted.ends[0]) & (hi <= wanted.ends[1]) & ~is_missing
+                kept &= values.of_rows(is_within[:, 0])
             elif wanted is not None:
                 assert isinstance(column, CategoryColumn)
-                kept &= lo[:, np.isin(column.categories, wanted)].any(axis=1)
+                kept &= values.of_rows(lo[:, np.isin(column.categories, wanted)].any(axis=1))
         return kept
 
     def relabel(self, records: Records, schema: Schema, wanted: Schema) -> Records:
         """Lay out as `wanted` the rows of `schema` that `holds` has chosen."""
         for column, at in schema.layout():
             if column.name == self.outcome:
-                codes = _codes(column, records.boxes.lo[:, at], records.boxes.hi[:, at])
+                values = records.boxes.column(at)
+                codes = values.of_rows(_codes(column, values.lo, values.hi))
                 labels = LabelSets.exact(codes, column.cells)
                 records = replace(records, labels=labels, observed=None)
         return replace(records, boxes=schema.select(records.boxes, wanted))

@@ -94,8 +94,7 @@ def sum_moments(model: Ensemble, records: Records, scales: np.ndarray) -> np.nda
 
 def row_weights(records: Records) -> np.ndarray:
     """Weigh rows in steps, so that a person's weigh at most 1 together."""
-    person = records.person_numbers()
-    return STEPS // np.bincount(person)[person]
+    return STEPS // records.rows_of_their_people().astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
