@@ -22,7 +22,7 @@ def first_rows(records: Records) -> Records:
 def count_cells(records: Records, schema: Schema) -> dict[str, np.ndarray]:
     """Count people by their first row's cell of the label and each column, missing last."""
     first = first_rows(records)
-    columns, codes = described_columns(schema), first.labels.codes
+    columns, codes = list(described_columns(schema)), first.labels.codes
     counts = {column.name: np.zeros(column.cells + 1, int) for column in columns}
     for rows in slices_of(len(first), _ROWS_AT_ONCE):
         cells = [codes[rows], *schema.middle_cells(schema.to_cells(first.boxes[rows])).T]
