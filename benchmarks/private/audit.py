@@ -84,15 +84,17 @@ def of_a_run(schema: Schema, without: Records, within: Records) -> list[Effect]:
     """A private run of the network in one round, whose server sends what suits the attack.
 
     The planted person lies far out for the moments. Then the model is sure of the wrong class.
+    An outcome with many ranges has a linear model, whose fewer weights are quicker to draw for.
     """
-    terms = PrivateTerms(**CLAIM.model_dump(), learner="network", least_clients=_CLIENTS)
+    learner = "linear" if schema.axis else "network"
+    terms = PrivateTerms(**CLAIM.model_dump(), learner=learner, least_clients=_CLIENTS)
     sizes = {"rounds": 1, "local_epochs": 1, "parameters": 6, "private": terms}
     plan = RunPlan(run="0" * 32, job=0, schema_hash=schema.hash, loss="log", secure=True, **sizes)
     before, after = (PrivateRows.of(schema, records) for records in (without, within))
-    new = PrivateModel.new(schema, "network", np.random.default_rng(0))
-    aimed = replace(new, centre=after.inputs[-1, : schema.features]).calibrated(1, -20)
+    new = PrivateModel.new(schema, learner, np.random.default_rng(0))
+    aimed = replace(new, centre=after.inputs[-1, : len(new.centre)]).calibrated(1, -20)
     far = replace(new, scale=new.scale / 100)
-    sums = [(kind, far) for kind in ("means", "spreads", "products")]
+    sums = [(kind, far) for kind in ("means", "spreads", "products")[: 1 if schema.axis else 3]]
     effects = []
     for kind, model in [*sums, ("gradient", aimed), *[("scores", aimed)] * 2]:
         moved = sum_before_noise(kind, after, model) - sum_before_noise(kind, before, model)
