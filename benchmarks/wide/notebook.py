@@ -24,6 +24,8 @@ from pyarrow import csv
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks.wide.memory import megabytes, reset_peak
+from inpp.home.owner import OwnerHome
+from inpp.privacy.ledger.entries import NoticeEntry
 
 _LOADED = "inpp.study", "inpp.models", "inpp.reports"
 _AT_HAND = """
@@ -52,10 +54,12 @@ def make_table(source: str, rows: int, out: str, seed: int = 0) -> None:
             csv.write_csv(pa.table(drawn, list(real)), file, plain)
 
 
-def features(frame: pd.DataFrame) -> pd.DataFrame:
-    """Give the predictors as scikit-learn's boosting takes them."""
+def features(frame: pd.DataFrame) -> np.ndarray:
+    """Give the predictors as scikit-learn's boosting takes them fastest: categories as codes."""
     x = frame.drop(columns=["site", "label"])
-    return x.astype(dict.fromkeys(x.select_dtypes(exclude="number"), "category"))
+    for name in x.select_dtypes(exclude="number"):
+        x[name] = pd.factorize(x[name], sort=True)[0]
+    return x.to_numpy(float)
 
 
 def boosted(frame: pd.DataFrame) -> HistGradientBoostingClassifier:
@@ -65,7 +69,7 @@ def boosted(frame: pd.DataFrame) -> HistGradientBoostingClassifier:
 
 
 def numbers(frame: pd.DataFrame) -> np.ndarray:
-    x = pd.get_dummies(features(frame), dtype=float).fillna(0).to_numpy()
+    x = pd.get_dummies(frame.drop(columns=["site", "label"]), dtype=float).fillna(0).to_numpy()
     return np.asarray((x - x.mean(axis=0)) / (x.std(axis=0) + 1e-9))
 
 
@@ -74,6 +78,10 @@ def set_policy(home: str, **settings: Any) -> None:
     policy = tomlkit.parse(path.read_text())
     policy.update(settings)
     path.write_text(tomlkit.dumps(policy))
+
+
+def lengthen_ledger(home: str, entries: int) -> None:
+    OwnerHome(Path(home)).record(*[NoticeEntry(state="released", reason="")] * entries)
 
 
 def sign_in(log: str) -> httpx.Client:
