@@ -50,7 +50,7 @@ def fit_cox(
     for _ in range(_MOST_STEPS):
         tried = slopes + step
         found = partial_likelihood(x, x @ tried, times, events)
-        merit = found.logarithm - penalty * tried @ tried / 2
+        merit = found.logarithm - penalty * float(tried @ tried) / 2
         if merit < best - 1e-9:
             step /= 2
             continue

@@ -7,7 +7,7 @@ ordinary label, and a censored time is the set of ranges that it rules out.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -51,7 +51,7 @@ class Observed:
 class Axis(Stable):
     """What both kinds have. The grid of the `column` that holds the numbers cuts the axis."""
 
-    FIRST_FIELDS = ("column",)
+    FIRST_FIELDS: ClassVar[tuple[str, ...]] = ("column",)
 
     column: NumericColumn
 

@@ -26,8 +26,9 @@ def schema_at_horizon(schema: Schema) -> Schema:
         return schema
     event = event_by_horizon(schema.time)
     classes = event, f"no {event}", "censored earlier"
-    plain = {"time": None, "classes": classes, "class_codes": {}, "positive": event}
-    return schema.model_copy(update=plain)
+    return schema.model_copy(
+        update={"time": None, "classes": classes, "class_codes": {}, "positive": event}
+    )
 
 
 def records_at_horizon(records: Records, schema: Schema) -> Records:

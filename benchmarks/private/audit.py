@@ -92,7 +92,8 @@ def of_a_run(schema: Schema, without: Records, within: Records) -> list[Effect]:
     plan = RunPlan(run="0" * 32, job=0, schema_hash=schema.hash, loss="log", secure=True, **sizes)
     before, after = (PrivateRows.of(schema, records) for records in (without, within))
     new = PrivateModel.new(schema, learner, np.random.default_rng(0))
-    aimed = replace(new, centre=after.inputs[-1, : len(new.centre)]).calibrated(1, -20)
+    aimed = replace(new, centre=after.inputs[-1, : len(new.centre)])
+    aimed = aimed.calibrated(1, 20 if schema.time else -20)
     far = replace(new, scale=new.scale / 100)
     sums = [(kind, far) for kind in ("means", "spreads", "products")[: 1 if schema.axis else 3]]
     effects = []

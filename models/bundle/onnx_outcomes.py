@@ -38,9 +38,10 @@ def add_outputs(graph: Graph, model: Ensemble, scores: str) -> list[ValueInfoPro
     for name, place in places.items():
         graph.op("Gather", table, np.array(place), axis=1, output=name)
     shapes: dict[str, list[str | int]] = {name: ["rows"] for name in places}
+    shapes[table] = ["rows", width]
     return [
         helper.make_tensor_value_info(name, TensorProto.DOUBLE, shape)
-        for name, shape in (shapes | {table: ["rows", width]}).items()
+        for name, shape in shapes.items()
     ]
 
 

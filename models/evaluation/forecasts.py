@@ -1,7 +1,7 @@
 """Every figure of a model of a time or a measurement on one set of rows, each with its interval."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from inpp.tables import Records
 from inpp.tables.estimates import Estimate
 
 Forecast = Risks | Values
+_F = TypeVar("_F", bound=Forecast)
 
 _MOST_GROUPS, _FEWEST_IN_GROUP = 10, 40
 
@@ -63,11 +64,11 @@ class ForecastScores(Value):
         return {name: each for name, each in self if isinstance(each, Figure)}
 
 
-def by_prediction(forecast: Forecast, groups: int) -> Iterator[Forecast]:
+def by_prediction(forecast: _F, groups: int) -> Iterator[_F]:
     """Part the rows into groups of about one size, from the lowest prediction to the highest."""
     cuts = np.quantile(forecast.predicted, np.arange(1, groups) / groups)
     group = np.searchsorted(cuts, forecast.predicted)
-    return (forecast[group == number] for number in np.unique(group))
+    return (cast(_F, forecast[group == number]) for number in np.unique(group))
 
 
 def calibration_points(forecast: Forecast) -> list[tuple[float, Estimate]]:

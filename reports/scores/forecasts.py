@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -150,7 +150,7 @@ def _paint_survival(curves: Mapping[str, Curve], time: TimeAxis, axes: Axes) -> 
 
     def write(line: int, x: float, text: str, **style: str) -> None:
         place, below = ("data", "axes fraction"), (-26 if style.get("ha") else 0, -44 - 13 * line)
-        given = {"ha": "center", "size": "small"} | style
+        given: dict[str, Any] = {"ha": "center", "size": "small"} | style
         axes.annotate(text, (x, 0), below, place, "offset points", annotation_clip=False, **given)
 
     write(0, 0, "At risk", ha="right", weight="bold")

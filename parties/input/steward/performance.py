@@ -57,8 +57,8 @@ def _of_answer(entry: AnswerEntry) -> list[str]:
         share = written(site.r2, ".2f")
         sentences.append(f"Its R² here is {share}. 1 is ideal, and the site's own mean gives 0.")
     if site.rmse:
-        error = written(site.rmse, ".3g")
-        sentences.append(f"Its typical error (RMSE) is {error}, in the measurement's unit.")
+        rmse = written(site.rmse, ".3g")
+        sentences.append(f"Its typical error (RMSE) is {rmse}, in the measurement's unit.")
     if site.observed_expected:
         ratio = written(site.observed_expected, ".2f")
         sentences.append(f"The outcome is {ratio} times as common here as it predicts. 1 is ideal.")

@@ -110,7 +110,7 @@ def _with_axis(schema: Schema, entries: list[Entry], wanted: AxisOptions) -> Sch
     entry = _entry_named(entries, wanted.time or schema.label)
     column = {"name": entry.name, "description": entry.description[:2_000]}
     column |= {"unit": "days" if wanted.since else entry.unit}
-    numbers = {**column, "missing": entry.missing, "decimal": entry.decimal}
+    numbers: dict[str, Any] = {**column, "missing": entry.missing, "decimal": entry.decimal}
     if wanted.time and wanted.horizon is None:
         raise InputError(
             "A dictionary does not say how long people were followed. Give the time by which the "
