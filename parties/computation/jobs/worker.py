@@ -158,7 +158,10 @@ def main() -> None:
     os.dup2(2, 1)
 
     def report(**fields: object) -> None:
-        print(json.dumps(fields), file=reports)
+        try:
+            print(json.dumps(fields), file=reports)
+        except BrokenPipeError:  # the server has just died
+            os._exit(1)
 
     home, folder = map(Path, sys.argv[1:])
     try:

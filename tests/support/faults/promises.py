@@ -5,6 +5,8 @@ import itertools
 import re
 from collections import Counter
 
+import numpy as np
+
 from inpp.models.bundle.archive import Bundle
 from inpp.parties.computation.jobs import queue
 from inpp.parties.computation.store import audit, releases
@@ -15,11 +17,13 @@ from inpp.privacy.ledger.entries import (
     AnswerEntry,
     ChargeEntry,
     ErasureEntry,
+    PeopleEntry,
     ReceiptEntry,
     ReleaseEntry,
     TalliesEntry,
     WithdrawalEntry,
 )
+from inpp.privacy.noise.people import PeopleKeys
 from inpp.tables import Groups, Release
 from inpp.tables.sets import row_bytes
 from inpp.tables.tallies import Tallies
@@ -39,11 +43,11 @@ def _memberships(run):
 
 def nothing_acknowledged_is_lost(run):
     for name, home, study in _memberships(run):
-        acknowledged = max((entry.of for entry in home.sent(ReceiptEntry)), default=0)
+        receipts = {entry.of for entry in home.sent(ReceiptEntry)}
         named = releases.contribution_of(study, name)
-        since = [
-            e.digest for e in home.sent(ReleaseEntry, TalliesEntry) if e.number >= acknowledged
-        ]
+        approved = home.sent(ReleaseEntry, TalliesEntry)
+        acknowledged = max(receipts & {entry.number for entry in approved}, default=0)
+        since = [entry.digest for entry in approved if entry.number >= acknowledged]
         taken_back = *erasures.due(home), *home.sent(WithdrawalEntry)
         may_be_none = not acknowledged or any(e.number >= acknowledged for e in taken_back)
         assert named[0].digest in since if named else may_be_none, f"{name}'s release was lost"
@@ -77,14 +81,17 @@ def all_hold(run):
 
 
 def _only_what_stands_was_stored(home, events):
-    """In the ledger's order, each once, and nothing from before an erasure after it."""
+    """In the ledger's order and each once. An erasure deletes a release, which may come again
+    only if it holds nobody who was erased."""
     approved, due = home.sent(ReleaseEntry, TalliesEntry), iter(erasures.due(home))
-    reached, last = 0, None
+    standing, reached, last = approved, 0, None
     for event in events:
         if event.action == "erased people":
-            reached, last = max(reached, next(due).number), None
+            erasure, last = next(due), None
+            standing = [entry for entry in standing if _outlasts(home, entry, erasure)]
         elif event.action == "released":
-            later = [e for e in approved if e.number > reached and e.digest == event.detail]
+            first = reached + 1 if last else reached
+            later = [e for e in standing if e.number >= first and e.digest == event.detail]
             assert later, "stored twice, never approved, or erased"
             reached, last = later[0].number, event.detail
         elif event.action == "sent again":
@@ -100,6 +107,18 @@ def _only_what_stands_was_stored(home, events):
             "withdrawals": len(home.sent(WithdrawalEntry)),
         }
     )
+
+
+def _outlasts(home, entry, erasure):
+    """Earlier boxes never do. Earlier tallies do if no batch that they read has an erased key."""
+    if entry.number > erasure.number or isinstance(entry, ReleaseEntry):
+        return entry.number > erasure.number
+    stored = map(home.ledger.attachment, home.ledger.entries(PeopleEntry))
+    batches = [PeopleKeys.from_bytes(content).people for content in stored]
+    erased = np.concatenate(batches)[list(erasure.counted_rows)]
+    charges = home.ledger.entries(ChargeEntry)
+    read = {batch for place in entry.draws for batch in charges[place].batches}
+    return not any(np.isin(erased, batches[batch]).any() for batch in read)
 
 
 def _released_once(home, table):
