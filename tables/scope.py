@@ -147,7 +147,8 @@ class Scope(Value):
                 kept &= values.of_rows(is_within[:, 0])
             elif wanted is not None:
                 assert isinstance(column, CategoryColumn)
-                kept &= values.of_rows(lo[:, np.isin(column.categories, wanted)].any(axis=1))
+                is_wanted = lo[:, np.isin(column.categories, wanted)].any(axis=1)
+                kept &= values.of_rows(np.asarray(is_wanted))
         return kept
 
     def relabel(self, records: Records, schema: Schema, wanted: Schema) -> Records:
