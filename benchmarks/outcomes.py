@@ -21,6 +21,7 @@ from benchmarks.federation.in_process import regression_run, train_privately, tr
 from benchmarks.harness import arguments, data_file, print_table, run_all
 from benchmarks.intervals.real_sites import split
 from benchmarks.private.tallies import released
+from inpp.federated.private.model import learner_for
 from inpp.federated.regression.expansion import name_features
 from inpp.federated.regression.plausible import numbers_in
 from inpp.models.bundle.card import Training
@@ -156,10 +157,14 @@ def tallied(inputs: TrialInputs, seed: int) -> Ensemble:
     return train_on_tallies(sent, inputs.schema, Training(seed=seed))[1][0]
 
 
+def federated(inputs: TrialInputs, seed: int) -> Ensemble:
+    return train_privately(inputs, learner_for("auto", inputs.schema), 3, seed)[0]
+
+
 WAYS: dict[str, Callable[[TrialInputs, int], Ensemble]] = {
     "default": tallied,
     "censored": lambda inputs, seed: tallied(censored_early(inputs, seed), seed),
-    "federated": lambda inputs, seed: train_privately(inputs, "network", 3, seed)[0],
+    "federated": federated,
     "no-noise": train_without_noise,
 }
 

@@ -37,6 +37,13 @@ def public_inputs(schema: Schema, boxes: Boxes) -> np.ndarray:
     return np.hstack([(lo + hi) / 2, (hi - lo)[:, space.is_numeric]])
 
 
+def learner_for(asked: str, schema: Schema) -> Learner:
+    """Settle `auto`. A time gets a linear model, since a network makes its risks too extreme."""
+    if asked == "auto":
+        return "linear" if schema.time else "network"
+    return "linear" if asked == "linear" else "network"
+
+
 class Pass(NamedTuple):
     """What a model makes of some rows. `projections` are its hidden units before |x| − 1."""
 

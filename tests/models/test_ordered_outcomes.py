@@ -11,6 +11,7 @@ from statsmodels.duration.survfunc import SurvfuncRight
 
 from benchmarks.federation.in_process import train_privately
 from inpp import study
+from inpp.federated.private.model import learner_for
 from inpp.models.bundle.card import Training
 from inpp.models.tallies.training import train_on_tallies
 from inpp.storage.errors import InputError
@@ -36,7 +37,7 @@ def tallied(schema, owners):
 
 def federated(schema, owners):
     inputs = SimpleNamespace(schema=schema, owners=dict(zip("abc", owners, strict=True)))
-    return train_privately(inputs, "network", 3, 0)[0]
+    return train_privately(inputs, learner_for("auto", schema), 3, 0)[0]
 
 
 def owners_of(frame, schema):

@@ -9,7 +9,7 @@ import numpy as np
 from inpp.federated.mcul.run import MCULRun
 from inpp.federated.network import flatten
 from inpp.federated.plan import MOST_PARAMETERS, NO_SCOPE
-from inpp.federated.private.model import PrivateModel
+from inpp.federated.private.model import PrivateModel, learner_for
 from inpp.federated.private.run import PrivateRun
 from inpp.federated.regression.design import MOST_COEFFICIENTS, largest_shape
 from inpp.federated.regression.run import RegressionRun
@@ -120,4 +120,4 @@ def _open_run(
 def _private_model(schema: Schema, training: Training) -> PrivateModel:
     """Draw the first weights, which are public. The operator's seed sets nothing else."""
     rng = np.random.default_rng(training.seed)
-    return PrivateModel.new(schema, "linear" if training.learner == "linear" else "network", rng)
+    return PrivateModel.new(schema, learner_for(training.learner, schema), rng)
