@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Install inpp as a user would, and run it outside the checkout: whole, from a wheel and from a git
-# URL; and as an owner's light install, directly and from a folder of wheels.
+# URL; and as an owner's light install, from a git URL and from a folder of wheels.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -42,6 +42,8 @@ for package in dist/*.whl "git+file://$root"; do
 done
 
 echo "== A study of two light owners, of which one was installed without an index"
+pip light uninstall --yes inpp
+pip light install --constraint constraints.txt "git+file://$root#subdirectory=deploy/owner"
 "${PYTHON:-python3}" -m venv offline
 pip offline install --no-index --find-links wheels inpp
 whole/bin/python - <<'PYTHON'
