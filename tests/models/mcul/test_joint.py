@@ -1,4 +1,3 @@
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -14,6 +13,7 @@ from inpp.models.mviiie.local import personalise
 from inpp.privacy.label_sets import select_subsets, uniform_sets
 from inpp.privacy.randomness import Randomness
 from inpp.storage.errors import InputError
+from inpp.tables import Boxes
 from tests.support.models import KEY, SIGNER, bundle_of
 from tests.support.tables import clinic_records, clinic_schema
 
@@ -73,7 +73,7 @@ def test_a_job_resumed_from_a_sealed_model_1_ends_as_it_would_have():
 
 def test_the_model_exports_to_onnx():
     bundle = bundle_of(*both_models()[0][1])
-    exact = replace(UNSEEN.boxes, hi=UNSEEN.boxes.lo)
+    exact = Boxes(UNSEEN.boxes.lo, UNSEEN.boxes.lo)
     session = onnxruntime.InferenceSession(export_onnx(bundle).content)
     probabilities, _ = session.run(None, {"X": exact.lo.astype(np.float32)})
     np.testing.assert_allclose(probabilities, bundle.predict_proba(exact), atol=1e-4)
