@@ -105,7 +105,8 @@ def test_without_noise_the_figures_are_those_of_the_raw_rows(study, model, tmp_p
     assert validate(study, homes, compare="").compared == found.compared
 
 
-def test_without_noise_no_count_and_no_difference_is_of_fewer_than_k(study, model):
+def with_a_few_apart():
+    """Two lack a score, two are just under 60, and one with flu is under 30."""
     frame = patients(300, 1).fillna({"health": 5})
     frame["age"] = np.where(frame["age"].between(59, 61), 70, frame["age"])
     flu, rest = (frame.index[(frame["diagnosis"] == "flu") == each] for each in (True, False))
@@ -113,9 +114,12 @@ def test_without_noise_no_count_and_no_difference_is_of_fewer_than_k(study, mode
     frame.loc[rest[:2], "age"] = 59
     frame.loc[frame["age"] < 30, "age"] = 30
     frame.loc[[flu[1], *rest[2:22]], "age"] = 25
-    (home,) = guests(study, [frame])
-    subgroups = {"old": OLD, "nearly": {"age": {"min": 59}}, "most": {"age": {"min": 30}}}
-    validate(study, [home], **subgroups, young={"age": {"max": 29}})
+    return frame
+
+
+def test_without_noise_a_compared_score_shows_no_count_of_fewer_than_k(study, model):
+    (home,) = guests(study, [with_a_few_apart()])
+    validate(study, [home])
 
     answer, k = last_answer(home), 6  # one more than min_k, among three classes
     whole, scored = answer.performance, answer.compared.performance
@@ -123,6 +127,14 @@ def test_without_noise_no_count_and_no_difference_is_of_fewer_than_k(study, mode
     for bands in (whole.bands, answer.compared.bands, answer.compared.score_bands):
         rows = np.bincount(bands.groups, bands.rows)
         assert min(*bands.rows, *bands.events, *(rows - bands.events)) >= k
+
+
+def test_without_noise_no_two_subgroups_differ_by_fewer_than_k(study, model):
+    (home,) = guests(study, [with_a_few_apart()])
+    subgroups = {"old": OLD, "nearly": {"age": {"min": 59}}, "most": {"age": {"min": 30}}}
+    validate(study, [home], compare="", **subgroups, young={"age": {"max": 29}})
+
+    answer = last_answer(home)
     given = {each.name: each.performance for each in answer.subgroups}
     assert "most" not in given  # all its events but one
     assert (given["young"].events, given["young"].too_few) == (None, "events")
