@@ -1,11 +1,12 @@
 """`inpp simulate` and `inpp demo`, which end their child processes on SIGTERM as on Ctrl-C."""
 
 import signal
+from pathlib import Path
 from typing import Any, ClassVar
 
 from inpp import study
 from inpp.cli.calls import run
-from inpp.cli.flags import REQUIRED, with_flags
+from inpp.cli.flags import with_flags
 from inpp.cli.options import Json
 from inpp.cli.sections import SectionedCommand
 from inpp.models.bundle.choices import Learning
@@ -28,7 +29,7 @@ class SimulateCommand(SectionedCommand):
     }
 
 
-@with_flags(Simulate, out=REQUIRED)
+@with_flags(Simulate, out=Path("simulation"))
 def simulate(given: dict[str, Any], as_json: Json = False) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     run(study.simulate, Simulate, given, as_json)
