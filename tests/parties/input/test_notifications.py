@@ -12,10 +12,8 @@ from inpp.parties.input.steward.steward import Steward
 from inpp.privacy.ledger.entries import NoticeEntry
 from inpp.protocol.identity import MEMBERSHIP_FILE
 from inpp.storage.errors import InppError, InputError
-from inpp.tables import Encoding
 from tests.support.mail import PASSWORD, USER, mail_server
 from tests.support.processes import eventually, invoke
-from tests.support.study import LocalStudy
 from tests.support.tables import clinic, save
 
 STEWARD = "steward@hospital.example"
@@ -48,24 +46,18 @@ def mail(tmp_path):
 
 
 @pytest.fixture
-def noisy_study(tmp_path):
-    with LocalStudy(tmp_path, encoding=Encoding.of("private")) as study:
-        yield study
-
-
-@pytest.fixture
-def owner(noisy_study):
-    return noisy_study.new_owner("north", clinic(400))
+def owner(private_study):
+    return private_study.new_owner("north", clinic(400))
 
 
 def test_a_daemon_outlasts_a_failing_server_and_tells_once_across_a_restart(
-    forked, noisy_study, owner, mail, daemons
+    forked, private_study, owner, mail, daemons
 ):
     configure(owner.folder, mail, {"footer": "https://inpp.hospital.example"})
     mail.is_failing = True
     daemons.start("north", "input", "serve", "--home=north")
     eventually(lambda: "Cannot send mail" in daemons.log("north"))
-    noisy_study.await_state("north", "awaiting-approval")
+    private_study.await_state("north", "awaiting-approval")
     mail.is_failing = False
     eventually(lambda: "Told" in daemons.log("north"))
     assert daemons.stop("north") == 0
@@ -77,7 +69,7 @@ def test_a_daemon_outlasts_a_failing_server_and_tells_once_across_a_restart(
     eventually(lambda: mail.mails[1:])
     save(clinic(400), owner.table_path)
     invoke("input", "approve", "--yes", "--home", owner.folder)
-    noisy_study.await_state("north", "released")
+    private_study.await_state("north", "released")
     assert subjects(mail) == ["inpp: A request waits for you", "inpp: The table needs attention"]
 
 
@@ -124,10 +116,10 @@ def test_a_table_that_is_being_written_is_no_news_and_a_lost_one_is(owner, mail)
     assert subjects(mail) == ["inpp: The table needs attention"]
 
 
-def test_a_certificate_is_told_of_two_months_and_one_week_ahead(noisy_study, owner, mail):
+def test_a_certificate_is_told_of_two_months_and_one_week_ahead(private_study, owner, mail):
     configure(owner.folder, mail)
     for days, told in ((61, 0), (59, 1), (30, 1), (6, 2), (730, 2)):
-        short = noisy_study.home.authority.renew(owner.membership.certificate, timedelta(days))
+        short = private_study.home.authority.renew(owner.membership.certificate, timedelta(days))
         membership = owner.membership.model_copy(update={"certificate": short})
         membership.save(owner.folder / MEMBERSHIP_FILE)
         look(owner)
